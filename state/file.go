@@ -1,0 +1,76 @@
+package state
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+
+	"foundry/internal/fault"
+)
+
+// The codes of a stored file that can't be used.
+const (
+	CodeNewerFormat fault.Code = "newer_format"
+	CodeDamaged     fault.Code = "damaged_state"
+)
+
+// WriteFile replaces path so that a crash or a full disk leaves the old
+// content or the new: write, fsync, rename, fsync of the folder.
+func WriteFile(path string, data []byte, mode fs.FileMode) error {
+	dir := filepath.Dir(path)
+	err := renameio.WriteFile(path, data, mode, renameio.WithTempDir(dir), renameio.WithStaticPermissions(mode))
+	if err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	return SyncDir(dir)
+}
+
+// SyncDir makes the creations, renames and removals in dir durable.
+func SyncDir(dir string) error {
+	f, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+// WriteJSON stores value at path with WriteFile, for the owner alone.
+func WriteJSON[T any](path string, value T) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return fmt.Errorf("encode %s: %w", path, err)
+	}
+	return WriteFile(path, append(data, '\n'), 0o600)
+}
+
+// ReadJSON reads a file that has a "version" from 1 to newest. The error is
+// fs.ErrNotExist, or has CodeNewerFormat or CodeDamaged, where one applies.
+func ReadJSON[T any](path string, newest int) (T, error) {
+	var value T
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return value, err
+	}
+	var head struct {
+		Version int `json:"version"`
+	}
+	if err := json.Unmarshal(data, &head); err != nil {
+		return value, fault.New(CodeDamaged, "%s is damaged: %w", path, err)
+	}
+	if head.Version > newest {
+		return value, fault.New(CodeNewerFormat, "%s has format %d, and this foundry knows up to %d", path, head.Version, newest).
+			Hint("upgrade foundry; the file was left as it is")
+	}
+	if head.Version < 1 {
+		return value, fault.New(CodeDamaged, "%s is damaged: it has no version", path)
+	}
+	if err := json.Unmarshal(data, &value); err != nil {
+		return value, fault.New(CodeDamaged, "%s is damaged: %w", path, err)
+	}
+	return value, nil
+}
