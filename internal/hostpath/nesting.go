@@ -1,0 +1,64 @@
+package hostpath
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+
+	"foundry/internal/fault"
+	"foundry/state"
+)
+
+// CheckNesting refuses a mount whose source lies below a folder that a sandbox
+// can write: the sandbox could swap it for a symlink, which Docker follows on
+// the host at the next start. Those folders are the sources of the writable
+// mounts, and alsoWritable, such as worktrees and other sandboxes' mounts.
+func CheckNesting(mounts []Mount, alsoWritable ...string) error {
+	writable := slices.Clone(alsoWritable)
+	for _, mount := range mounts {
+		if !mount.ReadOnly {
+			writable = append(writable, mount.Source)
+		}
+	}
+	for _, mount := range mounts {
+		parent := filepath.Dir(mount.Source)
+		for _, folder := range writable {
+			if parent != mount.Source && contains(folder, parent) {
+				return fault.New(fault.Refused, "can't mount %q: it lies below %q, which a sandbox can write", mount.Source, folder).
+					Hint("mount the outer folder read-only, or copy the inner one with --copy")
+			}
+		}
+	}
+	return nil
+}
+
+// Recheck fails unless the recorded source still exists and resolves to itself.
+func (m Mount) Recheck() error {
+	resolved, err := resolve(m.Source)
+	if err != nil {
+		return fault.New(fault.CodeOf(err), "mount at %q: %w", m.Target, err).Hint("put it back, then try again")
+	}
+	if resolved != m.Source {
+		return fault.New(fault.Refused, "the mount source %q now leads to %q through a symlink", m.Source, resolved).
+			Hint("put the real file or folder back, then try again")
+	}
+	return nil
+}
+
+// contains reports whether inner is outer or lies below it. It compares files
+// as well as names, for bind mounts, hard links and disks that ignore case.
+func contains(outer, inner string) bool {
+	if state.Within(inner, outer) {
+		return true
+	}
+	outerInfo, err := os.Stat(outer)
+	if err != nil {
+		return false
+	}
+	for ; inner != filepath.Dir(inner); inner = filepath.Dir(inner) {
+		if info, err := os.Lstat(inner); err == nil && os.SameFile(info, outerInfo) {
+			return true
+		}
+	}
+	return false
+}
