@@ -1,0 +1,39 @@
+# Shared by the scripts in this folder. Source it from bash.
+# shellcheck shell=bash disable=SC2034
+set -euo pipefail
+
+scripts=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+# Root's folder: the private engines and the root file systems of their images.
+engines=/var/lib/foundry-dev
+# The caller's folder: the programs that tests and linters need.
+tools=${FOUNDRY_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/foundry-dev}
+
+say() { echo "${0##*/}: $*" >&2; }
+die() { say "$@"; exit 1; }
+have() { PATH=$PATH:/usr/sbin:/sbin command -v "$1" >/dev/null; }
+
+# as_root COMMAND...: keeps PATH and the proxy, CA and registry settings.
+as_root() {
+	if ((EUID == 0)); then
+		PATH=$PATH:/usr/sbin:/sbin "$@"
+	else
+		have sudo || die "this step needs root, and sudo is missing: $*"
+		sudo --preserve-env --set-home env "PATH=$PATH:/usr/sbin:/sbin" "$@"
+	fi
+}
+
+# need PROGRAM:PACKAGE...: installs the Debian package of each missing program.
+need() {
+	local pair missing=()
+	for pair; do
+		have "${pair%%:*}" || missing+=("${pair#*:}")
+	done
+	((${#missing[@]})) || return 0
+	have apt-get || die "install these and try again (Debian's names): ${missing[*]}"
+	say "installing Debian's packages: ${missing[*]}"
+	as_root apt-get -qq update >&2
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}" >&2
+}
+
+# digest FILE...: a short hash that tells when something cached is out of date.
+digest() { cat "$@" | sha256sum | cut -c1-12; }
