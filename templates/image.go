@@ -1,0 +1,110 @@
+// Package templates holds the files that foundry puts into images and
+// sandboxes. It is not an API.
+package templates
+
+import (
+	"archive/tar"
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	_ "embed" // for the Dockerfile
+	"encoding/hex"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"foundry/internal/fault"
+)
+
+// DefaultBase is the image that the default image is built on.
+const DefaultBase = "node:24-bookworm-slim"
+
+//go:embed Dockerfile
+var dockerfile string
+
+// ImageOptions vary the default image.
+type ImageOptions struct {
+	// Base is a Debian or Ubuntu image. Empty means DefaultBase.
+	Base string
+	// NPMRegistry is where the agents come from. Empty means npm's default.
+	NPMRegistry string
+	// CABundle holds PEM certificates that npm trusts during the build.
+	CABundle []byte
+	// Packages are further Debian packages, each NAME or NAME=VERSION.
+	Packages []string
+}
+
+// ImageContext returns the default image's build context, which needs no build
+// arguments, and a digest that is fit for a tag. The registry and certificates
+// only say how to fetch, so they don't count towards the digest.
+func ImageContext(opts ImageOptions) (tarball []byte, digest string, err error) {
+	opts.Base = cmp.Or(opts.Base, DefaultBase)
+	if err := opts.check(); err != nil {
+		return nil, "", err
+	}
+	recipe := strings.Replace(dockerfile, "\nARG BASE\n", "\nARG BASE="+opts.Base+"\n", 1)
+	packages := strings.Join(slices.Compact(slices.Sorted(slices.Values(opts.Packages))), "\n")
+	tarball, err = pack([]file{
+		{"Dockerfile", []byte(recipe)},
+		{"npm/ca.pem", opts.CABundle},
+		{"npm/registry", []byte(opts.NPMRegistry)},
+		{"packages", []byte(packages)},
+	})
+	if err != nil {
+		return nil, "", fmt.Errorf("pack the image's build context: %w", err)
+	}
+	sum := sha256.Sum256([]byte(recipe + "\x00" + packages))
+	return tarball, hex.EncodeToString(sum[:6]), nil
+}
+
+// check keeps each value from being read as a Dockerfile line or an option.
+func (o ImageOptions) check() error {
+	if !regexp.MustCompile(`^[\w\[][\w.:/@\[\]-]*$`).MatchString(o.Base) {
+		return fault.New(fault.Config, "%q is not an image name", o.Base).
+			Hint("set build.base_image to a name such as %s", DefaultBase)
+	}
+	// To apt, a final dash means "remove".
+	debianPackage := regexp.MustCompile(`^[a-z0-9][a-z0-9.+-]*[a-z0-9+](:[a-z0-9]+)?(=[\w.+:~-]*[\w~])?$`)
+	for _, name := range o.Packages {
+		if !debianPackage.MatchString(name) {
+			return fault.New(fault.Config, "%q is not a Debian package", name).Hint("write NAME or NAME=VERSION")
+		}
+	}
+	if o.NPMRegistry == "" {
+		return nil
+	}
+	// The URL is not quoted in errors, because it may hold a password.
+	registry, err := url.Parse(o.NPMRegistry)
+	if err != nil || registry.Host == "" || (registry.Scheme != "http" && registry.Scheme != "https") {
+		return fault.New(fault.Config, "npm's registry is not an http or https URL").Hint("check `npm config get registry`")
+	}
+	if registry.User != nil {
+		return fault.New(fault.Config, "the URL of the npm registry %s holds a login, which would stay in the image", registry.Host).
+			Hint("build with npm_config_registry set to a registry that needs none")
+	}
+	return nil
+}
+
+type file struct {
+	name string
+	data []byte
+}
+
+func pack(files []file) ([]byte, error) {
+	var out bytes.Buffer
+	archive := tar.NewWriter(&out)
+	for _, f := range files {
+		if err := archive.WriteHeader(&tar.Header{Name: f.name, Mode: 0o644, Size: int64(len(f.data))}); err != nil {
+			return nil, err
+		}
+		if _, err := archive.Write(f.data); err != nil {
+			return nil, err
+		}
+	}
+	if err := archive.Close(); err != nil {
+		return nil, err
+	}
+	return out.Bytes(), nil
+}

@@ -1,0 +1,42 @@
+package templates
+
+import _ "embed" // for the session's files
+
+// PathPrefix goes before the image's PATH, with a colon between them. It holds
+// the folders that Environment sends installed programs to.
+const PathPrefix = "/home/dev/.local/bin:/home/dev/go/bin:/home/dev/.cargo/bin"
+
+// Environment returns the KEY=VALUE pairs that let package managers work in any
+// image with a read-only root, for any uid whose HOME is /home/dev.
+func Environment() []string {
+	return []string{
+		"CARGO_HOME=/home/dev/.cargo",
+		"COREPACK_ENABLE_DOWNLOAD_PROMPT=0",
+		"COREPACK_HOME=/home/dev/.cache/corepack",
+		"GOPATH=/home/dev/go",
+		"LANG=C.UTF-8",
+		"NPM_CONFIG_PREFIX=/home/dev/.local",
+		// pip then falls back on ~/.local. PIP_USER would break virtual environments.
+		"PIP_BREAK_SYSTEM_PACKAGES=1",
+		"PNPM_HOME=/home/dev/.local/bin",
+	}
+}
+
+var (
+	//go:embed tmux.conf
+	tmuxConf string
+	//go:embed bashrc
+	bashrc string
+	//go:embed profile
+	profile string
+)
+
+// TmuxConf returns the settings of the session that attach joins.
+func TmuxConf() []byte { return []byte(tmuxConf) }
+
+// Bashrc returns a sandbox's ~/.bashrc.
+func Bashrc() []byte { return []byte(bashrc) }
+
+// Profile returns a sandbox's ~/.profile. Where FOUNDRY_PATH holds the
+// container's PATH, a login shell gets it back after /etc/profile.
+func Profile() []byte { return []byte(profile) }
