@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [acceptance, faults]
+  build-tags: [acceptance]
 linters:
   default: standard
   enable:

@@ -1,0 +1,36 @@
+VERSION ?= $(shell git describe --tags --dirty 2>/dev/null || echo dev)
+COMMIT ?= $(shell git rev-parse --short HEAD 2>/dev/null)
+REPO ?= .
+# Further flags for `go test`, such as TESTFLAGS='-run Attach -v'.
+TESTFLAGS ?=
+export REPO
+
+.PHONY: build unit test lint cross try
+
+# Without cgo the binary is static, and so serves as its own relay.
+build:
+	CGO_ENABLED=0 go build -ldflags "-X main.version=$(VERSION) -X main.commit=$(COMMIT)" -o bin/foundry ./cmd/foundry
+
+unit:
+	go test $(TESTFLAGS) ./...
+
+# The engine's namespace has no network, so the downloads come first.
+test:
+	go mod download
+	scripts/tools claude codex gemini gh docker-compose >/dev/null
+	scripts/with-engine go test -tags acceptance -count=1 -parallel 4 -timeout 15m $(TESTFLAGS) ./...
+
+# Twice, because a build tag also hides the files that stand in for it.
+lint:
+	bin=$$(scripts/tools golangci-lint) && \
+		"$$bin/golangci-lint" run --allow-serial-runners ./... && \
+		"$$bin/golangci-lint" run --allow-serial-runners --build-tags faults ./...
+	go vet -tags acceptance ./...
+	go vet -tags acceptance,faults ./...
+
+cross:
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
+	CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go build ./...
+
+try: build
+	@scripts/try "$$REPO"
