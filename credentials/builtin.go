@@ -1,0 +1,72 @@
+package credentials
+
+import "strings"
+
+// Provider is a service whose credential foundry knows without being told.
+type Provider string
+
+// The providers.
+const (
+	Anthropic Provider = "anthropic"
+	OpenAI    Provider = "openai"
+	Gemini    Provider = "gemini"
+	GitHub    Provider = "github"
+)
+
+type builtin struct {
+	provider Provider
+	env      string
+	// prefix starts the placeholder, for programs that check a key's shape.
+	prefix string
+	// alias is a second variable that may hold the value on the host.
+	alias string
+	query string
+}
+
+func builtins() []builtin {
+	return []builtin{
+		{provider: Anthropic, env: "ANTHROPIC_API_KEY", prefix: "sk-ant-api03-"},
+		{provider: Anthropic, env: "ANTHROPIC_AUTH_TOKEN"},
+		{provider: Anthropic, env: "CLAUDE_CODE_OAUTH_TOKEN", prefix: "sk-ant-oat01-"},
+		{provider: OpenAI, env: "OPENAI_API_KEY", prefix: "sk-"},
+		{provider: Gemini, env: "GEMINI_API_KEY", query: "key"},
+	}
+}
+
+func secretVariables() []string {
+	variables := []string{"GH_TOKEN", "GITHUB_TOKEN", "GOOGLE_API_KEY", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"}
+	for _, known := range builtins() {
+		variables = append(variables, known.env)
+	}
+	return variables
+}
+
+func (b builtin) find(getenv func(string) string) (variable string, found bool) {
+	for _, variable := range []string{b.env, b.alias} {
+		if variable != "" && strings.TrimSpace(getenv(variable)) != "" {
+			return variable, true
+		}
+	}
+	return "", false
+}
+
+func (p Provider) hosts() []string {
+	return map[Provider][]string{
+		Anthropic: {"api.anthropic.com"},
+		OpenAI:    {"api.openai.com"},
+		Gemini:    {"generativelanguage.googleapis.com"},
+		GitHub:    {"api.github.com", "uploads.github.com"},
+	}[p]
+}
+
+func (p Provider) baseVariable() string {
+	return map[Provider]string{Anthropic: "ANTHROPIC_BASE_URL", OpenAI: "OPENAI_BASE_URL", Gemini: "GOOGLE_GEMINI_BASE_URL"}[p]
+}
+
+// BasePath is the part of the provider's own paths that a base URL replaces.
+func (p Provider) BasePath() string {
+	if p == OpenAI {
+		return "/v1"
+	}
+	return ""
+}

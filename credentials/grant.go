@@ -1,0 +1,146 @@
+package credentials
+
+import (
+	"context"
+	"crypto/rand"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"foundry/internal/fault"
+	"foundry/state"
+)
+
+// Grant is one credential of one sandbox. It holds no secret, and is stored.
+type Grant struct {
+	// Config has its source spelled out.
+	Config
+	// Placeholder is the value of Env in the sandbox.
+	Placeholder string `json:"placeholder"`
+	// Provider is set for a built-in credential.
+	Provider Provider `json:"provider,omitempty"`
+	// BaseURL is where requests to the provider go instead.
+	BaseURL string `json:"base_url,omitempty"`
+}
+
+// Secrets holds the real value of each grant, by the grant's Env.
+type Secrets map[string]Secret
+
+// Plan grants a new sandbox the configured credentials, and the built-in ones
+// whose real value exists. A later entry replaces an earlier or built-in one
+// with the same Env. Plan reads variables only, and runs nothing.
+func Plan(configured []Config, getenv func(string) string) ([]Grant, error) {
+	var grants []Grant
+	for _, known := range builtins() {
+		variable, found := known.find(getenv)
+		if !found || slices.ContainsFunc(configured, func(c Config) bool { return c.Env == known.env }) {
+			continue
+		}
+		base, err := baseURL(known.provider, getenv)
+		if err != nil {
+			return nil, err
+		}
+		config := Config{Env: known.env, From: Source{Env: variable}, Hosts: known.provider.hosts(), Query: known.query}
+		grants = append(grants, Grant{config, placeholder(known.prefix), known.provider, base})
+	}
+	for _, config := range configured {
+		grant, err := planConfigured(config, getenv)
+		if err != nil {
+			return nil, err
+		}
+		grants = append(slices.DeleteFunc(grants, func(g Grant) bool { return g.Env == config.Env }), grant)
+	}
+	return grants, nil
+}
+
+func planConfigured(config Config, getenv func(string) string) (Grant, error) {
+	if err := config.Validate(); err != nil {
+		return Grant{}, err
+	}
+	grant := Grant{Config: config, Placeholder: placeholder("")}
+	var err error
+	switch {
+	case config.From.count() == 0:
+		grant.From.Env = config.Env
+	case config.From.File != "":
+		grant.From.File, err = absolute(config.From.File, getenv)
+	}
+	if err != nil {
+		return Grant{}, err
+	}
+	// Another source for a provider's key is still that provider's key.
+	for _, known := range builtins() {
+		if known.env == config.Env && slices.Contains(config.Hosts, known.provider.hosts()[0]) {
+			grant.Provider, grant.Placeholder = known.provider, placeholder(known.prefix)
+			grant.BaseURL, err = baseURL(known.provider, getenv)
+		}
+	}
+	return grant, err
+}
+
+// absolute fixes a path now, because a restart may come from another folder.
+func absolute(path string, getenv func(string) string) (string, error) {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		home, err := state.UserHome(getenv)
+		return filepath.Join(home, rest), err
+	}
+	return filepath.Abs(path)
+}
+
+func placeholder(prefix string) string { return prefix + "foundry-placeholder-" + rand.Text() }
+
+func baseURL(provider Provider, getenv func(string) string) (string, error) {
+	variable := provider.baseVariable()
+	if variable == "" || getenv(variable) == "" {
+		return "", nil
+	}
+	base, err := url.Parse(strings.TrimSpace(getenv(variable)))
+	if err != nil || base.Scheme != "https" || base.Hostname() == "" || base.User != nil || base.RawQuery != "" {
+		return "", fault.New(fault.Credential, "%s must be an https URL with no password or query", variable).
+			Hint("foundry never sends a key over plain HTTP; correct %s, or unset it", variable)
+	}
+	return strings.TrimSuffix(base.String(), "/"), nil
+}
+
+// Resolve reads the real value of each grant. The error names the first one
+// that is missing, and has the code fault.Credential.
+func Resolve(ctx context.Context, grants []Grant, getenv func(string) string) (Secrets, error) {
+	secrets := Secrets{}
+	for _, grant := range grants {
+		secret, err := grant.From.read(ctx, getenv)
+		if err != nil {
+			return nil, fault.New(fault.Credential, "the credential %s is missing: %w", grant.Env, err).Hint("%s", grant.From.remedy())
+		}
+		secrets[grant.Env] = secret
+	}
+	return secrets, nil
+}
+
+// Known returns resolved, and every built-in credential that the host's
+// variables hold, granted or not.
+func Known(resolved Secrets, getenv func(string) string) Secrets {
+	known := Secrets{}
+	for _, variable := range secretVariables() {
+		if value := strings.TrimSpace(getenv(variable)); value != "" {
+			known[variable] = NewSecret(value)
+		}
+	}
+	for name, secret := range resolved {
+		if other, ok := known[name]; ok && other.Reveal() != secret.Reveal() {
+			known["$"+name] = other
+		}
+		known[name] = secret
+	}
+	return known
+}
+
+// FoundIn returns the name of a secret that text is or holds.
+func (s Secrets) FoundIn(text string) (name string, found bool) {
+	for name, secret := range s {
+		if value := secret.Reveal(); text == value || len(value) >= minSecretLength && strings.Contains(text, value) {
+			return name, true
+		}
+	}
+	return "", false
+}

@@ -1,0 +1,115 @@
+package credentials
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Scrubber turns real values that a server echoes back into placeholders.
+// The zero value changes nothing.
+type Scrubber struct{ pairs []pair }
+
+type pair struct{ secret, placeholder []byte }
+
+// Add covers secret as it is, and as a URL or JSON spells it.
+func (s *Scrubber) Add(secret Secret, placeholder string) {
+	value := secret.Reveal()
+	quoted := strconv.Quote(value)
+	for _, spelling := range []string{value, url.QueryEscape(value), quoted[1 : len(quoted)-1], strings.ReplaceAll(value, "/", `\/`)} {
+		s.add(spelling, placeholder)
+	}
+}
+
+func (s *Scrubber) add(secret, placeholder string) {
+	if len(secret) < minSecretLength || slices.ContainsFunc(s.pairs, func(p pair) bool { return string(p.secret) == secret }) {
+		return
+	}
+	s.pairs = append(s.pairs, pair{[]byte(secret), []byte(placeholder)})
+	// Longest first, as one secret may hold another.
+	slices.SortFunc(s.pairs, func(a, b pair) int { return len(b.secret) - len(a.secret) })
+}
+
+// Active reports whether there is anything to scrub.
+func (s *Scrubber) Active() bool { return len(s.pairs) > 0 }
+
+// String scrubs a whole text.
+func (s *Scrubber) String(text string) string { return string(s.replace([]byte(text))) }
+
+// Header scrubs the values of header in place.
+func (s *Scrubber) Header(header http.Header) {
+	for _, values := range header {
+		for i, value := range values {
+			values[i] = s.String(value)
+		}
+	}
+}
+
+// Mask overwrites secrets in data, for framed streams whose lengths must hold.
+func (s *Scrubber) Mask(data []byte) {
+	for _, p := range s.pairs {
+		for at := bytes.Index(data, p.secret); at >= 0; at = bytes.Index(data, p.secret) {
+			for i := range p.secret {
+				data[at+i] = '*'
+			}
+			if bytes.HasPrefix(data[at:], p.secret) {
+				break
+			}
+		}
+	}
+}
+
+func (s *Scrubber) replace(data []byte) []byte {
+	for _, p := range s.pairs {
+		if bytes.Contains(data, p.secret) {
+			data = bytes.ReplaceAll(data, p.secret, p.placeholder)
+		}
+	}
+	return data
+}
+
+// undecided returns how many bytes at the end of data may be the start of a secret.
+func (s *Scrubber) undecided(data []byte) int {
+	longest := 0
+	for _, p := range s.pairs {
+		for n := min(len(p.secret)-1, len(data)); n > longest; n-- {
+			if bytes.HasPrefix(p.secret, data[len(data)-n:]) {
+				longest = n
+			}
+		}
+	}
+	return longest
+}
+
+// Reader scrubs a stream. It holds back only bytes that may start a secret,
+// so an event that ends in a newline passes at once.
+func (s *Scrubber) Reader(from io.Reader) io.Reader { return &scrubReader{scrubber: s, from: from} }
+
+type scrubReader struct {
+	scrubber    *Scrubber
+	from        io.Reader
+	ready, held []byte
+	err         error
+}
+
+func (r *scrubReader) Read(p []byte) (int, error) {
+	for len(r.ready) == 0 && r.err == nil && len(p) > 0 {
+		var n int
+		n, r.err = r.from.Read(p)
+		data := r.scrubber.replace(slices.Concat(r.held, p[:n]))
+		cut := len(data)
+		if r.err != io.EOF {
+			cut -= r.scrubber.undecided(data)
+		}
+		r.ready, r.held = data[:cut], data[cut:]
+	}
+	n := copy(p, r.ready)
+	if r.ready = r.ready[n:]; len(r.ready) > 0 {
+		return n, nil
+	}
+	return n, r.err
+}

@@ -1,0 +1,78 @@
+package relay
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/yamux"
+)
+
+const (
+	copyBuffer = 64 << 10
+	drainTime  = 5 * time.Second
+)
+
+// Conn makes a yamux stream behave like a TCP connection. A bare stream's Close
+// only ends its writing, and its time-outs are fatal to crypto/tls.
+type Conn struct {
+	*yamux.Stream
+	closed atomic.Bool
+}
+
+// NewConn wraps stream.
+func NewConn(stream *yamux.Stream) *Conn { return &Conn{Stream: stream} }
+
+func (c *Conn) Read(p []byte) (int, error) {
+	if c.closed.Load() {
+		return 0, net.ErrClosed
+	}
+	n, err := c.Stream.Read(p)
+	if errors.Is(err, yamux.ErrTimeout) {
+		err = os.ErrDeadlineExceeded
+	}
+	return n, err
+}
+
+// CloseWrite tells the other end that nothing more comes.
+func (c *Conn) CloseWrite() error { return c.Stream.Close() }
+
+// Close ends both directions. What still arrives is dropped for a moment, so
+// that the other end isn't stuck in a write when it should notice the end.
+func (c *Conn) Close() error {
+	if c.closed.Swap(true) {
+		return nil
+	}
+	err := errors.Join(c.Stream.Close(), c.SetReadDeadline(time.Now().Add(drainTime)))
+	go func() { _, _ = io.Copy(io.Discard, c.Stream) }()
+	return err
+}
+
+// Hangup closes a connection that has served its purpose. Closing one can
+// only report that the other end went first, which changes nothing.
+func Hangup(conn io.Closer) { _ = conn.Close() }
+
+// Join copies both ways until both have ended, passing on a half-close, and
+// then closes a and b. A failure in either direction ends both.
+func Join(a, b io.ReadWriteCloser) {
+	var both sync.WaitGroup
+	pour := func(to, from io.ReadWriteCloser) {
+		defer both.Done()
+		// The wrappers hide ReadFrom and WriteTo, which would use a smaller buffer.
+		_, err := io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, make([]byte, copyBuffer))
+		if half, ok := to.(interface{ CloseWrite() error }); !ok || err != nil || half.CloseWrite() != nil {
+			Hangup(a)
+			Hangup(b)
+		}
+	}
+	both.Add(2)
+	go pour(a, b)
+	pour(b, a)
+	both.Wait()
+	Hangup(a)
+	Hangup(b)
+}

@@ -1,0 +1,113 @@
+package relay
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"time"
+
+	"github.com/hashicorp/yamux"
+)
+
+// Argument is the one argument that the relay is started with.
+const Argument = "relay"
+
+const dialTimeout = 5 * time.Second
+
+// Main is the relay program. It takes the arguments after the program's name,
+// and serves on stdin and stdout until they end.
+func Main(args []string) error {
+	if len(args) != 1 || args[0] != Argument {
+		return errors.New("foundry starts this program in a sandbox; it is not for use by hand")
+	}
+	return Serve(stdio{os.Stdin, os.Stdout})
+}
+
+// stdio stays open until the process ends.
+type stdio struct {
+	io.Reader
+	io.Writer
+}
+
+func (stdio) Close() error { return nil }
+
+type server struct {
+	session *yamux.Session
+	slots   chan struct{}
+}
+
+// Serve carries out a gateway's orders until stream ends.
+func Serve(stream io.ReadWriteCloser) error {
+	session, err := yamux.Server(stream, Config())
+	if err != nil {
+		return err
+	}
+	s := server{session, make(chan struct{}, MaxConnections)}
+	for {
+		next, err := session.AcceptStream()
+		if errors.Is(err, io.EOF) || errors.Is(err, yamux.ErrSessionShutdown) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		go s.obey(NewConn(next))
+	}
+}
+
+func (s server) obey(conn *Conn) {
+	defer Hangup(conn)
+	order, err := Receive[Order](conn)
+	switch {
+	case err != nil:
+	case order.Version == Version && order.Op == Listen:
+		err = s.listen(conn, order)
+	case order.Version == Version && order.Op == Dial:
+		err = dial(conn, order)
+	default:
+		err = fmt.Errorf("this relay speaks version %d, and doesn't know %q of version %d", Version, order.Op, order.Version)
+	}
+	if err != nil {
+		// If this fails too, the gateway sees the stream end.
+		_ = Send(conn, Reply{Error: err.Error()})
+	}
+}
+
+func dial(conn *Conn, order Order) error {
+	local, err := net.DialTimeout(order.Network, order.Address, dialTimeout)
+	if err != nil {
+		return err
+	}
+	defer Hangup(local)
+	if err := Send(conn, Reply{}); err != nil {
+		return err
+	}
+	Join(conn, local)
+	return nil
+}
+
+// carry runs use on a new stream to the gateway, if there is room for one.
+// Then, or at once if there is none, it calls done.
+func (s server) carry(id int, use func(*Conn), done func()) {
+	select {
+	case s.slots <- struct{}{}:
+	default:
+		done()
+		return
+	}
+	go func() {
+		defer func() { <-s.slots }()
+		defer done()
+		stream, err := s.session.OpenStream()
+		if err != nil {
+			return
+		}
+		conn := NewConn(stream)
+		defer Hangup(conn)
+		if Send(conn, Arrival{id}) == nil {
+			use(conn)
+		}
+	}()
+}

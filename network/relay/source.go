@@ -1,0 +1,12 @@
+package relay
+
+import (
+	"embed"
+	"io/fs"
+)
+
+//go:embed conn.go evict_linux.go listen.go relay.go wire.go
+var source embed.FS
+
+// Source returns the files of this package that make the Linux relay.
+func Source() fs.FS { return source }

@@ -1,0 +1,116 @@
+// Package relay carries bytes between a sandbox's loopback and its gateway,
+// over one multiplexed stream. It holds no policy and no secret: the gateway
+// tells it where to listen. It is not an API.
+//
+// The files that Source embeds use only the standard library and yamux, and
+// build with Go 1.22.
+package relay
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"io"
+	"math"
+	"time"
+
+	"github.com/hashicorp/yamux"
+)
+
+const (
+	// Version is the version of the messages below.
+	Version = 1
+	// MaxConnections is how many connections the relay carries at once.
+	MaxConnections = 512
+
+	window = 4 << 20
+)
+
+// Op is what the gateway asks of the relay.
+type Op string
+
+// The operations.
+const (
+	// Listen accepts at an address until the order's stream closes.
+	Listen Op = "listen"
+	// Dial joins the order's stream to an address in the sandbox.
+	Dial Op = "dial"
+)
+
+// Order starts each stream that the gateway opens.
+type Order struct {
+	Version int    `json:"version"`
+	Op      Op     `json:"op"`
+	Network string `json:"network"`
+	Address string `json:"address"`
+	// ID comes back in the Arrival of each connection to this listener.
+	ID int `json:"id,omitempty"`
+	// Evict ends an earlier relay that still holds the address.
+	Evict bool `json:"evict,omitempty"`
+}
+
+// Reply answers an Order.
+type Reply struct {
+	Address string `json:"address,omitempty"`
+	Error   string `json:"error,omitempty"`
+}
+
+// Arrival starts each stream that the relay opens. For a datagram, one frame
+// follows each way.
+type Arrival struct {
+	ID int `json:"id"`
+}
+
+// Message is what starts a stream.
+type Message interface{ Order | Reply | Arrival }
+
+// Config returns the multiplexer's settings, which both ends share.
+func Config() *yamux.Config {
+	config := yamux.DefaultConfig()
+	config.MaxStreamWindowSize = window
+	// The stream is local, so its end is always seen, and pings would wake an idle machine.
+	config.EnableKeepAlive = false
+	config.ConnectionWriteTimeout = time.Minute
+	config.LogOutput = io.Discard
+	return config
+}
+
+// Send writes a message as one frame.
+func Send[M Message](w io.Writer, message M) error {
+	data, err := json.Marshal(message)
+	if err != nil {
+		return err
+	}
+	return WriteFrame(w, data)
+}
+
+// Receive reads a message, and no byte beyond it.
+func Receive[M Message](r io.Reader) (M, error) {
+	var message M
+	data, err := ReadFrame(r)
+	if err == nil {
+		err = json.Unmarshal(data, &message)
+	}
+	return message, err
+}
+
+// WriteFrame writes data after its length in two bytes, as DNS does over TCP.
+func WriteFrame(w io.Writer, data []byte) error {
+	size := len(data)
+	if size > math.MaxUint16 {
+		return errors.New("the frame is too long")
+	}
+	_, err := w.Write(append(binary.BigEndian.AppendUint16(nil, uint16(size)), data...))
+	return err
+}
+
+// ReadFrame reads what WriteFrame wrote.
+func ReadFrame(r io.Reader) ([]byte, error) {
+	var size [2]byte
+	if _, err := io.ReadFull(r, size[:]); err != nil {
+		return nil, err
+	}
+	data := make([]byte, binary.BigEndian.Uint16(size[:]))
+	_, err := io.ReadFull(r, data)
+	return data, err
+}
