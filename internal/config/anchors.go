@@ -1,0 +1,111 @@
+package config
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"foundry/internal/fault"
+	"foundry/internal/hostpath"
+	"foundry/state"
+)
+
+// anchors makes one setting's host paths absolute, and remembers them for trust.
+type anchors struct {
+	dir, home string
+	// paths are absolute. Trust covers where each leads.
+	paths []string
+	// files are relative to dir. Trust covers their content.
+	files []string
+	// err counts only if the setting applies: an untrusted repository can't block its own use.
+	err error
+}
+
+// path returns name as an absolute path.
+func (a *anchors) path(name string) string {
+	if relative := !filepath.IsAbs(name) && name != "~" && !strings.HasPrefix(name, "~/"); relative {
+		a.mention(name)
+		if a.dir == "" {
+			a.err = fault.New(fault.Config, "%q is relative to a checkout, and the source is not one", name).
+				Hint("clone the repository, and give foundry the path of the clone")
+			return name
+		}
+	}
+	dir, err := filepath.Abs(a.dir)
+	a.err = errors.Join(a.err, err)
+	name = hostpath.Base{Dir: dir, Home: a.home}.Abs(name)
+	a.paths = append(a.paths, name)
+	return name
+}
+
+// mention ties trust to the repository's file of that name, if there is one.
+func (a *anchors) mention(name string) {
+	if filepath.IsLocal(name) && !strings.ContainsAny(name, "\x00\n") {
+		a.files = append(a.files, path.Clean(name))
+	}
+}
+
+// fingerprint describes all that the setting refers to. The checkout's copy of
+// a file counts beside the commit's, since that is the one the host would run.
+func (a *anchors) fingerprint(readBase func(string) ([]byte, error)) ([]byte, error) {
+	var out []byte
+	for _, name := range a.paths {
+		out = fmt.Appendf(out, "path %q\n", leadsTo(name))
+	}
+	for _, name := range a.files {
+		if readBase != nil {
+			data, err := readBase(name)
+			if err != nil && !isAbsent(err) {
+				return nil, err
+			}
+			out = fmt.Appendf(out, "base %q %t %x\n", name, err == nil, sha256.Sum256(data))
+		}
+		if a.dir != "" {
+			file := leadsTo(filepath.Join(a.dir, name))
+			sum, err := hashFileIn(leadsTo(a.dir), file)
+			if err != nil {
+				return nil, err
+			}
+			out = fmt.Appendf(out, "checkout %q %x\n", file, sum)
+		}
+	}
+	return out, nil
+}
+
+func isAbsent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EISDIR) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ENAMETOOLONG)
+}
+
+// leadsTo resolves symlinks. A path that can't be opened leads to "", which is a state like any other.
+func leadsTo(name string) string {
+	resolved, err := filepath.EvalSymlinks(name)
+	if err != nil {
+		return ""
+	}
+	return resolved
+}
+
+// hashFileIn returns nil for anything but a regular file in dir. A repository's
+// symlink could otherwise make foundry read any of the host's files, without end.
+func hashFileIn(dir, name string) ([]byte, error) {
+	if name == "" || !state.Within(name, dir) {
+		return nil, nil
+	}
+	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
+		return nil, err
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return hash.Sum(nil), errors.Join(err, file.Close())
+}

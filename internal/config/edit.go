@@ -1,0 +1,141 @@
+package config
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"foundry/internal/fault"
+	"foundry/state"
+)
+
+// Editor changes the user's config file. It keeps comments, replaces the file
+// atomically under a lock, and leaves a symlink to it in place.
+type Editor struct {
+	Home state.Home
+	// Path is state.ConfigFile's. The file need not exist.
+	Path string
+}
+
+// Add appends item to a list such as network.allow, unless it is there already.
+func (e Editor) Add(ctx context.Context, path, item string) error {
+	k, err := findKey(path)
+	if err != nil {
+		return err
+	}
+	if !k.isScalarList() {
+		return fault.New(fault.Usage, "%s is not a list of single values", path).Hint("edit %s", e.Path)
+	}
+	return e.change(ctx, k, &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{textNode(item)}})
+}
+
+// Set gives a value to a scalar key such as network.mode.
+func (e Editor) Set(ctx context.Context, path, value string) error {
+	k, err := findKey(path)
+	if err != nil {
+		return err
+	}
+	if !k.isScalar() {
+		return fault.New(fault.Usage, "%s holds more than a single value", path).Hint("edit %s", e.Path)
+	}
+	node := textNode(value)
+	if kind := schemaOf(k).Type; !slices.Contains(kind, "string") {
+		node.Tag = "" // A number or a boolean stays unquoted.
+	}
+	return e.change(ctx, k, node)
+}
+
+func (e Editor) source() *source {
+	return &source{layer: User, name: e.Path, dir: filepath.Dir(e.Path), home: "~"}
+}
+
+func (e Editor) change(ctx context.Context, k key, node *yaml.Node) error {
+	argument := e.source()
+	argument.name = "can't save that"
+	added, err := argument.settings(node, k)
+	if err != nil {
+		return fault.New(fault.Usage, "%w", err)
+	}
+	return withLock(ctx, e.Home, "user", func() error {
+		target, err := followLinks(e.Path)
+		if err != nil {
+			return err
+		}
+		old, err := ReadFile(target)
+		if err != nil {
+			return err
+		}
+		want, err := e.meaning(old)
+		if err != nil {
+			return err
+		}
+		if value, ok := want[added[0].id()]; ok && value == added[0].shown.Value {
+			return nil
+		}
+		want[added[0].id()] = added[0].shown.Value
+		candidates, err := e.source().rewrite(old, strings.Split(k.path, "."), node)
+		if err != nil {
+			return err
+		}
+		// Through an anchor, one edit can change other keys too, such as a credential's hosts.
+		for _, data := range candidates {
+			if got, err := e.meaning(data); err == nil && maps.Equal(got, want) {
+				return replaceFile(target, data)
+			}
+		}
+		return fault.New(fault.Config, "can't change %s in %s without changing another key", k.path, e.Path).
+			Hint("it shares a YAML anchor; edit the file by hand")
+	})
+}
+
+// meaning maps the id of each setting in a file to its value.
+func (e Editor) meaning(data []byte) (map[string]string, error) {
+	settings, err := e.source().file(data)
+	values := map[string]string{}
+	for _, s := range settings {
+		values[s.id()] = s.shown.Value
+	}
+	return values, err
+}
+
+// followLinks is state.RealPath that also follows a link to a file that doesn't exist yet.
+func followLinks(path string) (string, error) {
+	for {
+		resolved, err := state.RealPath(path) // It fails on a cycle.
+		if err != nil {
+			return "", err
+		}
+		next, err := os.Readlink(resolved)
+		if err != nil {
+			return resolved, nil //nolint:nilerr // It is no link.
+		}
+		if path = next; !filepath.IsAbs(next) {
+			path = filepath.Join(filepath.Dir(resolved), next)
+		}
+	}
+}
+
+func replaceFile(path string, data []byte) error {
+	mode := fs.FileMode(0o600)
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		err = os.MkdirAll(filepath.Dir(path), 0o700)
+	case err != nil:
+	case !info.Mode().IsRegular() || info.Mode()&0o200 == 0:
+		return fault.New(fault.Config, "%s is not a writable file", path).Hint("change it wherever it is generated, or make it writable")
+	default:
+		mode = info.Mode().Perm()
+	}
+	if err != nil {
+		return err
+	}
+	return state.WriteFile(path, data, mode)
+}

@@ -1,0 +1,150 @@
+package config
+
+import (
+	"encoding"
+	"reflect"
+	"slices"
+	"strings"
+
+	"foundry/internal/fault"
+)
+
+// scope says what the project and local layers may do with a key.
+type scope string
+
+const (
+	// scopeFree narrows access, or has no bearing on it.
+	scopeFree scope = "free"
+	// scopeWidens always waits for trust.
+	scopeWidens scope = "widens"
+	// scopeLimit is a number that waits for trust if it rises. Zero is no limit.
+	scopeLimit scope = "limit"
+	// scopeOrder waits for trust if it moves to an earlier word of its enum.
+	scopeOrder scope = "order"
+	// scopeItem asks the key's type, a widener, about each item.
+	scopeItem scope = "item"
+	// scopeUser is an error in a repository's files.
+	scopeUser scope = "user"
+)
+
+// key is a struct field as a file spells it: a section, a key, or a field of an item.
+type key struct {
+	name  string
+	path  string // dotted, from the top of the file
+	index []int  // from Config, or from the item that holds it
+	typ   reflect.Type
+	tag   reflect.StructTag
+}
+
+func rootKey() key { return key{typ: reflect.TypeFor[Config]()} }
+
+// children lists the fields of a struct, with inline ones flattened.
+func (k key) children() []key {
+	var keys []key
+	for i := range k.typ.NumField() {
+		field := k.typ.Field(i)
+		name, options, _ := strings.Cut(field.Tag.Get("yaml"), ",")
+		child := key{name: name, path: k.path, index: append(slices.Clip(k.index), i), typ: field.Type, tag: field.Tag}
+		switch {
+		case options == "inline":
+			keys = append(keys, child.children()...)
+		case name != "" && name != "-":
+			child.path = strings.TrimPrefix(k.path+"."+name, ".")
+			keys = append(keys, child)
+		}
+	}
+	return keys
+}
+
+// leaves lists the keys that hold values, through all sections.
+func (k key) leaves() []key {
+	if !k.isSection() {
+		return []key{k}
+	}
+	var keys []key
+	for _, child := range k.children() {
+		keys = append(keys, child.leaves()...)
+	}
+	return keys
+}
+
+// of describes k's items, or k's own value as the start of new field indexes.
+func (k key) of(typ reflect.Type) key { return key{name: k.name, path: k.path, typ: typ, tag: k.tag} }
+
+func (k key) scope() scope { return scope(k.tag.Get("scope")) }
+
+func (k key) isSection() bool { return k.scope() == "" && k.kind() == reflect.Struct }
+
+// kind is reflect.String for any type that reads itself from text.
+func (k key) kind() reflect.Kind {
+	if reflect.PointerTo(k.typ).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) {
+		return reflect.String
+	}
+	return k.typ.Kind()
+}
+
+func (k key) isScalar() bool {
+	return !slices.Contains([]reflect.Kind{reflect.Struct, reflect.Slice, reflect.Map}, k.kind())
+}
+
+func (k key) isScalarList() bool { return k.kind() == reflect.Slice && k.of(k.typ.Elem()).isScalar() }
+
+func (k key) list(tag string) []string {
+	return strings.FieldsFunc(k.tag.Get(tag), func(r rune) bool { return r == ',' })
+}
+
+// variable names the key's FOUNDRY_ variable, if it has one.
+func (k key) variable() string {
+	if !k.isScalar() && !k.isScalarList() {
+		return ""
+	}
+	return "FOUNDRY_" + strings.ToUpper(strings.ReplaceAll(k.path, ".", "_"))
+}
+
+func (k key) allowedIn(layer Layer) bool {
+	if !layer.inRepository() {
+		return true
+	}
+	layers := k.list("layers")
+	return k.scope() != scopeUser && (len(layers) == 0 || slices.Contains(layers, string(layer)))
+}
+
+// widens reports whether value grants more than previous did. An unknown scope does.
+func (k key) widens(value, previous reflect.Value) bool {
+	switch k.scope() {
+	case scopeFree:
+		return false
+	case scopeLimit:
+		return !previous.IsZero() && (value.IsZero() || number(value) > number(previous))
+	case scopeOrder:
+		return slices.Index(k.list("enum"), value.String()) < slices.Index(k.list("enum"), previous.String())
+	case scopeItem:
+		item, ok := reflect.TypeAssert[widener](value)
+		return !ok || item.widens()
+	default:
+		return true
+	}
+}
+
+func number(value reflect.Value) float64 { return value.Convert(reflect.TypeFor[float64]()).Float() }
+
+func findKey(path string) (key, error) {
+	keys := rootKey().leaves()
+	if i := slices.IndexFunc(keys, func(k key) bool { return k.path == path }); i >= 0 {
+		return keys[i], nil
+	}
+	return key{}, unknownKey(path)
+}
+
+func unknownKey(path string) error {
+	return fault.New(fault.Usage, "unknown key %q", path).Hint("%s", suggest(path, Keys()))
+}
+
+// Keys lists every key by its dotted path.
+func Keys() []string {
+	var paths []string
+	for _, k := range rootKey().leaves() {
+		paths = append(paths, k.path)
+	}
+	return paths
+}

@@ -1,0 +1,129 @@
+package config
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"foundry/credentials"
+	"foundry/network"
+)
+
+// NetworkKeys say what a sandbox reaches, and with which credentials.
+type NetworkKeys struct {
+	Network     Network     `yaml:"network" doc:"What a sandbox may reach."`
+	Credentials Credentials `yaml:"credentials" scope:"widens" doc:"Secrets that the gateway adds to requests. The sandbox holds placeholders."`
+}
+
+// Network says what a sandbox may reach.
+type Network struct {
+	Mode      network.Mode   `yaml:"mode" scope:"order" enum:"limited,host-only,none" default:"limited" doc:"How much of the outside a sandbox reaches: limited, host-only or none."`
+	Allow     AllowRules     `yaml:"allow" scope:"widens" doc:"Host rules for what a sandbox may reach."`
+	Deny      []network.Rule `yaml:"deny" scope:"free" doc:"Host rules for what it may not. A deny always beats an allow."`
+	ConnectTo ConnectTo      `yaml:"connect_to" scope:"user" doc:"Where an allowed host is dialled, from host to HOST:PORT."`
+	Pool      Pool           `yaml:"pool" scope:"user" default:"10.213.0.0/16" doc:"The IPv4 range that each sandbox's /27 comes from."`
+}
+
+// AllowRules are rules that network.ParseAllow accepts.
+type AllowRules []network.Rule
+
+// Validate refuses rules that allow too much.
+func (a AllowRules) Validate() error {
+	for _, rule := range a {
+		if _, err := network.ParseAllow(rule.String()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ConnectTo maps HOST or HOST:PORT to the HOST:PORT that is dialled for it.
+type ConnectTo map[string]string
+
+// Validate checks both sides of each entry.
+func (c ConnectTo) Validate() error {
+	for from, to := range c {
+		if _, err := network.NormalizeHost(from); err != nil && !isHostPort(from) {
+			return fmt.Errorf("%q is not a host, such as api.example.com", from)
+		}
+		if !isHostPort(to) {
+			return fmt.Errorf("%q is not HOST:PORT, such as 127.0.0.1:8443", to)
+		}
+	}
+	return nil
+}
+
+func isHostPort(text string) bool {
+	host, port, splitErr := net.SplitHostPort(text)
+	number, portErr := strconv.ParseUint(port, 10, 16)
+	_, hostErr := network.NormalizeHost(host)
+	return splitErr == nil && portErr == nil && hostErr == nil && number > 0
+}
+
+// Pool is an IPv4 range that holds at least one sandbox's subnet.
+type Pool struct{ netip.Prefix }
+
+// UnmarshalText reads a range in CIDR notation.
+func (p *Pool) UnmarshalText(text []byte) error {
+	prefix, err := netip.ParsePrefix(string(text))
+	if err != nil || !prefix.Addr().Is4() || prefix.Bits() > 27 {
+		return fmt.Errorf("%q is not an IPv4 range of at least a /27, such as 10.213.0.0/16", text)
+	}
+	p.Prefix = prefix.Masked()
+	return nil
+}
+
+// Credentials have absolute paths in their sources, and one entry for each Env.
+type Credentials []credentials.Config
+
+// Validate checks the hosts. The rest is credentials.Config's own check.
+func (c Credentials) Validate() error {
+	for _, credential := range c {
+		for _, host := range credential.Hosts {
+			if _, err := network.ParseAllow(host); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Files lists the files that credentials are read from.
+func (c Credentials) Files() []string {
+	var files []string
+	for _, credential := range c {
+		if credential.From.File != "" {
+			files = append(files, credential.From.File)
+		}
+	}
+	return files
+}
+
+func (c Credentials) identity() string { return c[0].Env }
+
+func (c Credentials) anchor(a *anchors) {
+	from := &c[0].From
+	if from.File != "" {
+		from.File = a.path(from.File)
+	}
+	for i, word := range from.Command {
+		isPath := slices.ContainsFunc([]string{"/", "./", "../", "~/"}, func(start string) bool { return strings.HasPrefix(word, start) })
+		if isPath || i == 0 && strings.Contains(word, "/") {
+			from.Command[i] = a.path(word)
+		} else {
+			a.mention(word)
+		}
+	}
+}
+
+func (c Credentials) redacted() string {
+	credential := c[0]
+	if command := credential.From.Command; len(command) > 1 {
+		credential.From.Command = []string{command[0], hidden}
+	}
+	return show(reflect.ValueOf(credential))
+}

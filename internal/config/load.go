@@ -1,0 +1,129 @@
+package config
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"syscall"
+
+	"foundry/internal/fault"
+	"foundry/state"
+)
+
+// Repo holds a repository's layers. The zero Repo has none.
+type Repo struct {
+	// Project is ProjectFile in the base commit, and Local is LocalFile in the user's checkout.
+	Project, Local []byte
+	// ReadBase reads a file of the base commit by its path from the top. Its error
+	// is fs.ErrNotExist for anything but a file. Only Request calls it, and it may be nil.
+	ReadBase func(name string) ([]byte, error)
+	// Checkout is the top of the user's own checkout, where relative host paths
+	// start. It is "" for a remote source, and never a sandbox's worktree.
+	Checkout string
+}
+
+// Layers are all layers but the flags, read and checked.
+type Layers struct {
+	repo     Repo
+	settings []setting
+}
+
+// Load reads the built-in values, the user's file, repo's files and the FOUNDRY_ variables.
+func Load(getenv func(string) string, repo Repo) (*Layers, error) {
+	home, err := state.UserHome(getenv)
+	if err != nil {
+		return nil, err
+	}
+	userFile, err := state.ConfigFile(getenv)
+	if err != nil {
+		return nil, err
+	}
+	userData, err := ReadFile(userFile)
+	if err != nil {
+		return nil, err
+	}
+	layers := &Layers{repo: repo}
+	keys := rootKey().leaves()
+	for _, k := range keys {
+		if err := layers.addDefault(k); err != nil {
+			return nil, err
+		}
+	}
+	for _, file := range []struct {
+		source
+		data []byte
+	}{
+		{source{layer: User, name: userFile, dir: filepath.Dir(userFile), home: home}, userData},
+		{source{layer: Project, name: ProjectFile, dir: repo.Checkout, home: home}, repo.Project},
+		{source{layer: Local, name: LocalFile, dir: repo.Checkout, home: home}, repo.Local},
+	} {
+		if err := layers.add(file.file(file.data)); err != nil {
+			return nil, err
+		}
+	}
+	for _, k := range keys {
+		if name := k.variable(); name != "" && getenv(name) != "" {
+			variable := source{layer: Environment, name: name, dir: ".", home: home}
+			if err := layers.add(variable.text(getenv(name), k)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	layers.withhold()
+	return layers, nil
+}
+
+// ReadFile reads a config file, and returns nil if there is none. It won't
+// hang on a pipe or read without end, whatever a symlink points at.
+func ReadFile(path string) ([]byte, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fault.New(fault.Config, "read the config: %w", err)
+	}
+	var data []byte
+	info, err := file.Stat()
+	if err == nil && !info.Mode().IsRegular() && info.Mode()&fs.ModeCharDevice == 0 {
+		err = errors.New("it is not a file")
+	}
+	if err == nil && info.Mode().IsRegular() {
+		data, err = io.ReadAll(io.LimitReader(file, MaxFileSize+1))
+	}
+	if err = errors.Join(err, file.Close()); err != nil {
+		return nil, fault.New(fault.Config, "read %s: %w", path, err)
+	}
+	return data, nil
+}
+
+func (l *Layers) add(settings []setting, err error) error {
+	l.settings = append(l.settings, settings...)
+	return err
+}
+
+func (l *Layers) addDefault(k key) error {
+	if text := k.tag.Get("default"); text != "" {
+		return l.add((&source{layer: BuiltIn}).text(text, k))
+	}
+	if k.isScalar() {
+		zero := reflect.Zero(k.typ)
+		l.settings = append(l.settings, setting{shown: Value{Key: k.path, Value: show(zero), Layer: BuiltIn}, key: k, decoded: zero})
+	}
+	return nil
+}
+
+// withhold marks what the repository's layers would add to the access that holds without trust.
+func (l *Layers) withhold() {
+	var untrusted Config
+	for i := range l.settings {
+		s := &l.settings[i]
+		previous := reflect.ValueOf(&untrusted).Elem().FieldByIndex(s.key.index)
+		if s.withheld = s.shown.Layer.inRepository() && s.key.widens(s.decoded, previous); !s.withheld && s.key.isScalar() {
+			s.applyTo(&untrusted)
+		}
+	}
+}

@@ -1,0 +1,62 @@
+package config
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"foundry/internal/fault"
+)
+
+// Result is the outcome of all layers.
+type Result struct {
+	Config Config `json:"-"`
+	// Values are those in Config, in the order of Keys, without secrets.
+	Values []Value `json:"values"`
+	// Withheld are those that wait for trust, without secrets.
+	Withheld []Value `json:"withheld"`
+}
+
+// Resolve combines the layers. Unless trusted, it leaves out what the repository's layers widen.
+func (l *Layers) Resolve(trusted bool) (Result, error) {
+	result := Result{Withheld: []Value{}}
+	var winners []setting
+	position := map[string]int{}
+	for _, s := range l.settings {
+		if s.withheld && !trusted {
+			result.Withheld = append(result.Withheld, s.public())
+			continue
+		}
+		if s.anchors.err != nil {
+			return Result{}, fault.New(fault.Config, "%s: %s: %w", s.shown.Place(), s.shown.Key, s.anchors.err)
+		}
+		if i, replaces := position[s.id()]; replaces {
+			winners[i] = s
+		} else {
+			position[s.id()] = len(winners)
+			winners = append(winners, s)
+		}
+	}
+	slices.SortStableFunc(winners, func(a, b setting) int { return slices.Compare(a.key.index, b.key.index) })
+	for _, s := range winners {
+		s.applyTo(&result.Config)
+		result.Values = append(result.Values, s.public())
+	}
+	return result, nil
+}
+
+// Get returns the values of a key, of a section, or of one name in a map.
+func (r Result) Get(path string) ([]Value, error) {
+	within := func(inner, outer string) bool { return inner == outer || strings.HasPrefix(inner, outer+".") }
+	if !slices.ContainsFunc(rootKey().leaves(), func(k key) bool {
+		return within(k.path, path) || k.kind() == reflect.Map && within(path, k.path)
+	}) {
+		return nil, unknownKey(path)
+	}
+	return slices.DeleteFunc(slices.Clone(r.Values), func(v Value) bool { return !within(v.Key, path) }), nil
+}
+
+// SetByRepository reports whether the project or local layer set a value of the key.
+func (r Result) SetByRepository(path string) bool {
+	return slices.ContainsFunc(r.Values, func(v Value) bool { return v.Key == path && v.Layer.inRepository() })
+}

@@ -1,0 +1,107 @@
+package config
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"foundry/state"
+)
+
+const (
+	trustVersion = 1
+	// Branches of one repository differ in what they ask for, so several grants stand at once.
+	maxGrants = 32
+)
+
+// Trust records which of one repository's requests the user has granted.
+type Trust struct {
+	Home state.Home
+	// Repo is the repository's key.
+	Repo string
+}
+
+type trustFile struct {
+	Version int `json:"version"`
+	// Hashes are those of the granted requests, the newest last.
+	Hashes []string `json:"hashes"`
+}
+
+func (t Trust) path() string { return t.Home.Path("trust", url.PathEscape(t.Repo)+".json") }
+
+func (t Trust) granted() ([]string, error) {
+	file, err := state.ReadJSON[trustFile](t.path(), trustVersion)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return file.Hashes, err
+}
+
+// Check reports whether exactly this request was granted. An empty one needs no grant.
+func (t Trust) Check(request Request) (bool, error) {
+	if len(request) == 0 {
+		return true, nil
+	}
+	hashes, err := t.granted()
+	return err == nil && slices.Contains(hashes, request.hash()), err
+}
+
+// Grant trusts exactly this request.
+func (t Trust) Grant(ctx context.Context, request Request) error {
+	if len(request) == 0 {
+		return nil
+	}
+	return withLock(ctx, t.Home, "trust", func() error {
+		hashes, err := t.granted()
+		if err != nil {
+			return err
+		}
+		hash := request.hash()
+		hashes = append(slices.DeleteFunc(hashes, func(old string) bool { return old == hash }), hash)
+		if err := os.MkdirAll(filepath.Dir(t.path()), 0o700); err != nil {
+			return err
+		}
+		return state.WriteJSON(t.path(), trustFile{Version: trustVersion, Hashes: hashes[max(0, len(hashes)-maxGrants):]})
+	})
+}
+
+// Revoke withdraws every grant, and reports whether there was one.
+func (t Trust) Revoke(ctx context.Context) (revoked bool, err error) {
+	err = withLock(ctx, t.Home, "trust", func() error {
+		err := os.Remove(t.path())
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		revoked = true
+		return state.SyncDir(filepath.Dir(t.path()))
+	})
+	return revoked, err
+}
+
+// Resolve is Layers.Resolve with the stored trust in the layers' request and the extra items.
+func (t Trust) Resolve(layers *Layers, extra ...Item) (result Result, trusted bool, err error) {
+	request, err := layers.Request()
+	if err != nil {
+		return Result{}, false, err
+	}
+	if trusted, err = t.Check(append(request, extra...)); err != nil {
+		return Result{}, false, err
+	}
+	result, err = layers.Resolve(trusted)
+	return result, trusted, err
+}
+
+func withLock(ctx context.Context, home state.Home, name string, change func() error) error {
+	lock, err := state.Acquire(ctx, home.Lock("config", name), nil)
+	if err != nil {
+		return err
+	}
+	return errors.Join(change(), lock.Unlock())
+}
