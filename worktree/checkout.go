@@ -1,0 +1,150 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"foundry/internal/progress"
+	"foundry/internal/safefs"
+)
+
+// Where a sandbox sees its repository.
+const (
+	GuestWorkspace = "/workspace"
+	GuestGitDir    = "/foundry/git"
+	GuestObjects   = "/foundry/objects"
+)
+
+// Checkout is one sandbox's files with their two git directories: the host's,
+// a linked worktree of work.git, and the sandbox's private one.
+type Checkout struct {
+	Mirror *Mirror
+	ID     string // the sandbox's id, which names its refs
+	Name   string
+}
+
+// Dir is the folder of the files.
+func (c Checkout) Dir() string { return c.Mirror.home.Worktree(c.Name) }
+
+// PrivateDir is the sandbox's git directory. Git on the host never opens it.
+func (c Checkout) PrivateDir() string {
+	return filepath.Join(c.Mirror.home.Sandbox(c.Name), "guest", "git")
+}
+
+// AdminDir is the host's git directory for the files.
+func (c Checkout) AdminDir() string { return filepath.Join(c.Mirror.WorkDir(), "worktrees", c.Name) }
+
+// HostBranch is the branch of the host's worktree.
+func (c Checkout) HostBranch() string { return "foundry/" + c.Name }
+
+func (c Checkout) hostRef() string { return heads + c.HostBranch() }
+
+func (c Checkout) ownRef(name string) string { return ownRefs + c.ID + "/" + name }
+
+const ownRefs = "refs/foundry/"
+
+func (c Checkout) host() git { return git{dir: c.AdminDir(), workTree: c.Dir()} }
+
+// Add makes the worktree at commit, as yet without files.
+func (c Checkout) Add(ctx context.Context, commit string, report progress.Reporter) error {
+	return c.Mirror.locked(ctx, report, func() error {
+		// The user may have deleted a kept worktree of this name.
+		if err := c.forget(ctx, true); err != nil {
+			return err
+		}
+		if err := c.Mirror.work().run(ctx, "worktree", "add", "--quiet", "--no-checkout", "-b", c.HostBranch(), "--", c.Dir(), commit); err != nil {
+			return err
+		}
+		return c.updateRefs(ctx, refUpdate{name: c.ownRef(syncedRef), to: commit})
+	})
+}
+
+// Remove deletes the files, the worktree and its branch. What is absent is no error.
+func (c Checkout) Remove(ctx context.Context, report progress.Reporter) error {
+	if err := safefs.RemoveAll(c.Dir()); err != nil {
+		return err
+	}
+	if _, err := os.Stat(c.Mirror.WorkDir()); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return c.Mirror.locked(ctx, report, func() error { return c.forget(ctx, false) })
+}
+
+// forget drops the worktree's records in work.git. The caller holds the mirror's lock.
+func (c Checkout) forget(ctx context.Context, keepTip bool) error {
+	if err := os.RemoveAll(c.AdminDir()); err != nil {
+		return err
+	}
+	if err := removeIfPresent(filepath.Join(c.Mirror.WorkDir(), c.hostRef()+".lock")); err != nil {
+		return err
+	}
+	tip, err := c.hostTip()
+	if err != nil || tip == "" {
+		return err
+	}
+	updates := []refUpdate{{name: c.hostRef()}}
+	if keepTip {
+		updates = append(updates, refUpdate{name: heads + "kept/" + c.Name + "-" + tip[:10], to: tip})
+	}
+	return c.updateRefs(ctx, updates...)
+}
+
+// DropRefs deletes the refs that hold a sandbox's replaced and saved commits.
+func (c Checkout) DropRefs(ctx context.Context) error {
+	if _, err := os.Stat(c.Mirror.WorkDir()); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return c.Mirror.locked(ctx, nil, func() error {
+		if err := removeRefLocks(filepath.Join(c.Mirror.WorkDir(), c.ownRef(""))); err != nil {
+			return err
+		}
+		names, err := c.Mirror.work().output(ctx, "for-each-ref", "--format=%(refname)", c.ownRef(""))
+		if err != nil || names == "" {
+			return err
+		}
+		var updates []refUpdate
+		for name := range strings.SplitSeq(names, "\n") {
+			updates = append(updates, refUpdate{name: name})
+		}
+		return c.updateRefs(ctx, updates...)
+	})
+}
+
+// Keep marks the worktree as the user's own, which no cleanup may take.
+func (c Checkout) Keep() error {
+	return os.WriteFile(filepath.Join(c.AdminDir(), keptMark), nil, 0o644)
+}
+
+// Kept reports whether Keep was called.
+func (c Checkout) Kept() bool {
+	_, err := os.Stat(filepath.Join(c.AdminDir(), keptMark))
+	return err == nil
+}
+
+const keptMark = "foundry-kept"
+
+// refUpdate sets a ref of work.git, or with no "to" deletes it. With a "from"
+// it does so only if the ref still has that value.
+type refUpdate struct{ name, to, from string }
+
+// updateRefs applies all the updates or none.
+func (c Checkout) updateRefs(ctx context.Context, updates ...refUpdate) error {
+	var script strings.Builder
+	for _, u := range updates {
+		if u.to == "" {
+			fmt.Fprintf(&script, "delete %s\x00%s\x00", u.name, u.from)
+		} else {
+			fmt.Fprintf(&script, "update %s\x00%s\x00%s\x00", u.name, u.to, u.from)
+		}
+	}
+	if err := c.Mirror.clearPackedRefsLock(); err != nil {
+		return err
+	}
+	g := c.Mirror.work().withConfig("core.packedRefsTimeout=10000")
+	return g.pipe(ctx, strings.NewReader(script.String()), nil, "update-ref", "-m", "foundry", "-z", "--stdin")
+}

@@ -1,0 +1,64 @@
+package worktree
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+
+	"github.com/go-git/go-git/v5/plumbing/format/config"
+
+	"foundry/state"
+)
+
+type gitConfig = config.Config
+
+func decodeConfig(data []byte) (*gitConfig, error) {
+	c := config.New()
+	return c, config.NewDecoder(bytes.NewReader(data)).Decode(c)
+}
+
+func encodeConfig(c *gitConfig) ([]byte, error) {
+	var out bytes.Buffer
+	err := config.NewEncoder(&out).Encode(c)
+	return out.Bytes(), err
+}
+
+func readConfig(path string) (*gitConfig, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	c, err := decodeConfig(data)
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", path, err)
+	}
+	return c, nil
+}
+
+func editConfig(path string, edit func(*gitConfig)) error {
+	c, err := readConfig(path)
+	if err != nil {
+		return err
+	}
+	edit(c)
+	data, err := encodeConfig(c)
+	if err != nil {
+		return err
+	}
+	return state.WriteFile(path, data, 0o644)
+}
+
+// GuestUserConfig renders the ~/.gitconfig of a sandbox.
+func GuestUserConfig(who Identity, lfs bool) ([]byte, error) {
+	c := config.New()
+	c.Section("user").SetOption("name", who.Name).SetOption("email", who.Email)
+	// Docker Desktop shows shared folders as root's, whoever owns them.
+	c.Section("safe").SetOption("directory", "*")
+	c.Section("push").SetOption("autoSetupRemote", "true")
+	c.Section("init").SetOption("defaultBranch", "main")
+	if lfs {
+		c.Section("filter").Subsection("lfs").SetOption("process", "git-lfs filter-process").
+			SetOption("clean", "git-lfs clean -- %f").SetOption("smudge", "git-lfs smudge -- %f").SetOption("required", "true")
+	}
+	return encodeConfig(c)
+}

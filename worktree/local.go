@@ -1,0 +1,108 @@
+package worktree
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"foundry/internal/fault"
+	"foundry/state"
+)
+
+// inspectPath reads what a path on this machine is: a checkout, part of one, or
+// a bare repository.
+func inspectPath(ctx context.Context, spelling string) (Source, error) {
+	dir, err := state.RealPath(spelling)
+	if err != nil {
+		return Source{}, err
+	}
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return Source{}, fault.New(fault.Usage, "%s is not a folder", dir).Hint(spellings)
+	}
+	user := git{checkout: dir, asUser: true}
+	out, err := user.output(ctx, "rev-parse", "--path-format=absolute", "--is-inside-work-tree", "--git-common-dir", "--show-cdup")
+	if gitSaid(err, "not a git repository") {
+		return Source{}, fault.New(fault.NotFound, "%s is not a git repository", dir).Hint("run `git init` there and commit, or %s", spellings)
+	}
+	if err != nil {
+		return Source{}, err
+	}
+	lines := append(strings.Split(out, "\n"), "", "")
+	if lines[0] != "true" {
+		return pathSource(lines[1]), nil
+	}
+	top, common := filepath.Join(dir, lines[2]), lines[1]
+	source := Source{Location: top, Origin: top, Local: true, Name: filepath.Base(top)}
+	if filepath.Base(common) == ".git" {
+		source.Name = filepath.Base(filepath.Dir(common))
+	}
+	// A checkout has unpushed commits, so it never shares its remote's mirror.
+	source.Key = mirrorKey(source.Name, "local:"+common)
+	source.Subfolder = strings.TrimPrefix(strings.TrimPrefix(dir, top), "/")
+
+	settings, err := user.settings(ctx, `^remote\.origin\.url$|^remote\..*\.promisor$|^extensions\.partialclone$`)
+	if err != nil {
+		return Source{}, err
+	}
+	if origin, ok := settings["remote.origin.url"]; ok {
+		source.Origin = cleanOrigin(top, origin)
+		delete(settings, "remote.origin.url")
+	}
+	source.partial = len(settings) > 0
+	return source, nil
+}
+
+// cleanOrigin makes a checkout's origin fit to store: absolute, and with no token.
+func cleanOrigin(top, origin string) string {
+	if strings.HasPrefix(origin, "http://") || strings.HasPrefix(origin, "https://") {
+		if clean, _, err := splitLogin(origin); err == nil {
+			return clean
+		}
+		return top
+	}
+	if before, _, found := strings.Cut(origin, ":"); filepath.IsAbs(origin) || found && !strings.Contains(before, "/") {
+		return origin
+	}
+	return filepath.Join(top, origin)
+}
+
+// settings returns the last value of each config key that matches pattern.
+func (g git) settings(ctx context.Context, pattern string) (map[string]string, error) {
+	out, err := g.output(ctx, "config", "--null", "--get-regexp", pattern)
+	if err != nil && !exitedWith(err, 1) {
+		return nil, err
+	}
+	settings := map[string]string{}
+	for _, entry := range fields(out) {
+		key, value, _ := strings.Cut(entry, "\n")
+		settings[key] = value
+	}
+	return settings, nil
+}
+
+// Uncommitted lists the changed, deleted and untracked paths of a local source.
+func (s Source) Uncommitted(ctx context.Context) ([]string, error) {
+	out, err := s.user().output(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=all")
+	if err != nil {
+		return nil, fmt.Errorf("look for uncommitted changes in %s: %w", s.Location, err)
+	}
+	var paths []string
+	for _, entry := range fields(out) {
+		paths = append(paths, strings.TrimSuffix(entry[len("XY "):], "/"))
+	}
+	return paths, nil
+}
+
+// Ignored lists the ignored files of a local source that match one of globs.
+func (s Source) Ignored(ctx context.Context, globs []string) ([]string, error) {
+	args := []string{"ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"}
+	for _, glob := range globs {
+		args = append(args, ":(glob)"+glob)
+	}
+	out, err := s.user().output(ctx, args...)
+	return fields(out), err
+}
+
+func (s Source) user() git { return git{checkout: s.Location, asUser: true} }

@@ -1,0 +1,187 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"foundry/internal/fault"
+	"foundry/internal/progress"
+	"foundry/state"
+)
+
+// Mirror is foundry's copy of one source. upstream.git holds what the source's
+// branches and tags reach, and sandboxes read its objects. work.git borrows
+// those, owns the worktrees, and is never shown to a sandbox. Neither is ever
+// pruned, since others borrow from them and saved work points into them.
+type Mirror struct {
+	Source Source
+	// Listing is set by Update.
+	Listing Listing
+	home    state.Home
+}
+
+// mirrorRecord is mirror.json. It is written last, so it marks a whole mirror.
+type mirrorRecord struct {
+	Version int     `json:"version"`
+	Source  Source  `json:"source"`
+	Listing Listing `json:"listing"`
+}
+
+const mirrorVersion = 1
+
+// MirrorOf returns the mirror of source, which need not exist yet.
+func MirrorOf(home state.Home, source Source) *Mirror { return &Mirror{Source: source, home: home} }
+
+func (m *Mirror) path(parts ...string) string {
+	return filepath.Join(append([]string{m.home.Repo(m.Source.Key)}, parts...)...)
+}
+
+// ObjectsDir is the folder that sandboxes mount read-only.
+func (m *Mirror) ObjectsDir() string { return m.path("upstream.git", "objects") }
+
+// WorkDir is the git directory that owns the worktrees.
+func (m *Mirror) WorkDir() string { return m.path("work.git") }
+
+func (m *Mirror) upstream() git { return git{dir: m.path("upstream.git")} }
+
+func (m *Mirror) work() git { return git{dir: m.WorkDir()} }
+
+// locked runs change while no other process changes the mirror.
+func (m *Mirror) locked(ctx context.Context, report progress.Reporter, change func() error) error {
+	lock, err := state.Acquire(ctx, m.home.Lock("repo", m.Source.Key), report.Waiting("another foundry that is working on the mirror of "+m.Source.Name))
+	if err != nil {
+		return err
+	}
+	return errors.Join(change(), lock.Unlock())
+}
+
+// stored returns the listing of the last whole update, if there was one.
+func (m *Mirror) stored() (Listing, bool, error) {
+	record, err := state.ReadJSON[mirrorRecord](m.path("mirror.json"), mirrorVersion)
+	if errors.Is(err, fs.ErrNotExist) || err != nil && fault.CodeOf(err) == state.CodeDamaged {
+		return Listing{}, false, nil
+	}
+	return record.Listing, err == nil, err
+}
+
+// Look sets Listing from the source itself, and changes nothing on disk.
+func (m *Mirror) Look(ctx context.Context, transfer Transfer) error {
+	return m.unreadable(m.look(ctx, transfer, transferAttempts))
+}
+
+func (m *Mirror) look(ctx context.Context, transfer Transfer, attempts int) error {
+	args := []string{"ls-remote", "--symref", "--", m.Source.Location, "HEAD"}
+	for _, namespace := range m.Source.namespaces() {
+		args = append(args, namespace+"*")
+	}
+	out, err := transfer.retry(ctx, m.Source.authorized(git{}), attempts, args...)
+	if err != nil {
+		return err
+	}
+	m.Listing = parseListing(out, m.Source)
+	if len(m.Listing.Refs) == 0 && m.Listing.Head == "" {
+		return fault.New(fault.NotFound, "%s has no commits yet", m.Source.Location).
+			Hint("a sandbox starts from a commit; `git commit --allow-empty -m Start` makes one")
+	}
+	return nil
+}
+
+// Update brings the mirror level with the source. If the network is down and
+// there is an earlier copy, it warns and goes on with that.
+func (m *Mirror) Update(ctx context.Context, transfer Transfer) error {
+	stored, whole, err := m.stored()
+	if err != nil {
+		return err
+	}
+	attempts := transferAttempts
+	if whole {
+		attempts--
+	}
+	err = m.look(ctx, transfer, attempts)
+	if err == nil && (!whole || !stored.equal(m.Listing)) {
+		err = m.locked(ctx, transfer.Report, func() error { return m.fetch(ctx, transfer) })
+	}
+	if whole && isTransient(err) {
+		transfer.Report.Warn("%s can't be reached, so the copy fetched earlier is used (%v)", m.Source.Location, err)
+		m.Listing = stored
+		return nil
+	}
+	return m.unreadable(err)
+}
+
+func (m *Mirror) unreadable(err error) error {
+	if _, fromGit := errors.AsType[*gitError](err); !fromGit && !errors.Is(err, errSilent) {
+		return err
+	}
+	failure := fault.New(fault.Git, "read %s: %w", m.Source.Location, err)
+	switch {
+	case m.Source.partial:
+		return fault.New(fault.Git, "%s is a partial clone, and lacks objects that a sandbox needs: %w", m.Source.Location, err).
+			Hint("make the sandbox from its origin instead: foundry new %s", m.Source.Origin)
+	case isDenied(err):
+		return failure.Hint("foundry uses your own git and its logins; check that `git ls-remote %s` works", m.Source.Location)
+	case isTransient(err):
+		return failure.Hint("check the address and your network, then try again")
+	}
+	return failure.Hint("check the spelling, and that `git ls-remote %s` works", m.Source.Location)
+}
+
+// fetch copies what Listing names. The caller holds the lock.
+func (m *Mirror) fetch(ctx context.Context, transfer Transfer) (err error) {
+	stored, whole, err := m.stored()
+	if err != nil || whole && stored.equal(m.Listing) {
+		return err // whoever held the lock has just done it
+	}
+	_, absent := os.Stat(m.WorkDir())
+	if absent != nil {
+		transfer.Report.Step("Cloning %s", m.Source.Location)
+		defer func() {
+			if _, missing := os.Stat(m.WorkDir()); err != nil && missing != nil {
+				err = errors.Join(err, os.RemoveAll(m.path()))
+			}
+		}()
+		if err := m.initUpstream(ctx); err != nil {
+			return err
+		}
+	} else {
+		transfer.Report.Step("Fetching %s", m.Source.Location)
+	}
+	refspecs := []string{"^" + originRefs + "HEAD"}
+	for _, namespace := range m.Source.namespaces() {
+		refspecs = append(refspecs, "+"+namespace+"*:"+namespace+"*")
+	}
+	if err := m.download(ctx, transfer, refspecs...); err != nil {
+		return err
+	}
+	// The source may have moved since it was listed; what arrived is what counts.
+	refs, err := m.upstream().output(ctx, "for-each-ref", "--format=%(objectname)%09%(refname)")
+	if err != nil {
+		return err
+	}
+	m.Listing.Refs = parseListing(refs, m.Source).Refs
+	if id, ok := m.Listing.Refs[heads+m.Listing.Default]; ok {
+		m.Listing.Head = id
+	}
+	if err := m.refreshWork(ctx); err != nil {
+		return fmt.Errorf("prepare the mirror: %w", err)
+	}
+	return state.WriteJSON(m.path("mirror.json"), mirrorRecord{mirrorVersion, m.Source, m.Listing})
+}
+
+// download fetches into upstream.git. The caller holds the lock.
+func (m *Mirror) download(ctx context.Context, transfer Transfer, refspecs ...string) error {
+	if err := removeRefLocks(m.upstream().dir); err != nil {
+		return err
+	}
+	// Only a fetch that keeps its pack reports progress while a large object arrives.
+	g := m.Source.authorized(m.upstream()).withConfig("fetch.unpackLimit=1", "fetch.pruneTags=false", "fetch.writeCommitGraph=false")
+	args := []string{"fetch", "--progress", "--prune", "--no-tags", "--update-shallow", "--no-recurse-submodules", "--no-write-fetch-head", "--", m.Source.Location}
+	if _, err := transfer.retry(ctx, g, transferAttempts, append(args, refspecs...)...); err != nil {
+		return err
+	}
+	return consolidate(ctx, m.upstream())
+}

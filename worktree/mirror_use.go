@@ -1,0 +1,92 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"foundry/state"
+)
+
+// Hold keeps cleanup from removing the mirror before a sandbox's state names it.
+func (m *Mirror) Hold(ctx context.Context) (*state.Lock, error) {
+	return state.AcquireShared(ctx, m.home.Lock("hold", m.Source.Key), nil)
+}
+
+// Exclusively runs use unless somebody holds the mirror, and keeps others off it meanwhile.
+func (m *Mirror) Exclusively(use func() error) error {
+	lock, ok, err := state.TryAcquire(m.home.Lock("hold", m.Source.Key))
+	if !ok {
+		return err
+	}
+	return errors.Join(use(), lock.Unlock())
+}
+
+// Contents is what a mirror's work.git holds beside the source's own history.
+type Contents struct {
+	Worktrees []string // by sandbox name
+	Branches  []string // foundry's, by sandbox name
+	IDs       []string // of the sandboxes that have refs
+	// UserRefs are branches, tags and stashes that the user made in a worktree.
+	UserRefs []string
+}
+
+// Contents lists what depends on the mirror.
+func (m *Mirror) Contents(ctx context.Context) (Contents, error) {
+	var contents Contents
+	if _, err := os.Stat(m.WorkDir()); errors.Is(err, fs.ErrNotExist) {
+		return contents, nil
+	}
+	entries, err := os.ReadDir(filepath.Join(m.WorkDir(), "worktrees"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return contents, err
+	}
+	for _, entry := range entries {
+		contents.Worktrees = append(contents.Worktrees, entry.Name())
+	}
+	refs, err := m.work().output(ctx, "for-each-ref", "--format=%(refname)")
+	for ref := range strings.FieldsSeq(refs) {
+		if name, ok := strings.CutPrefix(ref, heads+"foundry/"); ok && !strings.Contains(name, "/") {
+			contents.Branches = append(contents.Branches, name)
+		} else if rest, ok := strings.CutPrefix(ref, ownRefs); ok {
+			id, _, _ := strings.Cut(rest, "/")
+			contents.IDs = append(contents.IDs, id)
+		} else if !strings.HasPrefix(ref, "refs/remotes/") {
+			contents.UserRefs = append(contents.UserRefs, ref)
+		}
+	}
+	contents.IDs = slices.Compact(contents.IDs)
+	return contents, err
+}
+
+// Retire drops the records of a worktree whose files are gone. If its branch
+// has commits that the source lacks, they stay, on a branch below kept/.
+func (c Checkout) Retire(ctx context.Context) error {
+	return c.Mirror.locked(ctx, nil, func() error {
+		tip, err := c.hostTip()
+		if err != nil || tip == "" {
+			return errors.Join(err, c.forget(ctx, false))
+		}
+		known, err := c.Mirror.upstream().commit(ctx, tip)
+		if err != nil {
+			return err
+		}
+		return c.forget(ctx, known == "")
+	})
+}
+
+// Delete removes the mirror. Call it within Exclusively.
+func (m *Mirror) Delete() error {
+	// In this order, a mirror that is removed halfway reads as one not yet cloned.
+	if err := removeIfPresent(m.path("mirror.json")); err != nil {
+		return err
+	}
+	if err := os.Rename(m.WorkDir(), m.path("removed")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.RemoveAll(m.path())
+}

@@ -1,0 +1,122 @@
+package worktree
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/format/config"
+)
+
+// privateDir describes a git directory for the sandbox. It is written as plain
+// files, so that git on the host never has it open.
+type privateDir struct {
+	path       string
+	mirror     *Mirror
+	commit     string
+	branch     string // empty for a detached HEAD
+	sparse     string
+	submodules []submodule
+	// mountedAt is a submodule's place in the workspace. Its directory holds
+	// its own objects, where the top one borrows the mirror's.
+	mountedAt string
+}
+
+func (p privateDir) render() error {
+	settings, err := p.config()
+	if err != nil {
+		return err
+	}
+	files := map[string]string{"HEAD": p.commit + "\n", "config": string(settings), "packed-refs": p.packedRefs(), "info/exclude": ""}
+	if p.branch != "" {
+		files["HEAD"] = "ref: " + heads + p.branch + "\n"
+		files[heads+p.branch] = p.commit + "\n"
+	}
+	if p.mountedAt == "" {
+		files["objects/info/alternates"] = GuestObjects + "\n"
+	}
+	if branch := p.originDefault(); p.onOrigin(branch) {
+		files[originRefs+"HEAD"] = "ref: " + originRefs + branch + "\n"
+	}
+	if p.sparse != "" {
+		files["info/sparse-checkout"] = conePatterns(p.sparse)
+	}
+	for name, content := range files {
+		if err := writeNew(filepath.Join(p.path, name), content); err != nil {
+			return err
+		}
+	}
+	for _, dir := range []string{"hooks", "objects/pack", heads, tags} {
+		if err := os.MkdirAll(filepath.Join(p.path, dir), 0o755); err != nil {
+			return err
+		}
+	}
+	return p.mirror.copyShallow(p.path)
+}
+
+func (p privateDir) originDefault() string {
+	return cmp.Or(p.mirror.Listing.OriginDefault, p.mirror.Listing.Default)
+}
+
+func (p privateDir) onOrigin(branch string) bool {
+	namespace := heads
+	if p.mirror.Source.hasOwnOrigin() {
+		namespace = originRefs
+	}
+	return p.mirror.Listing.Refs[namespace+branch] != ""
+}
+
+// packedRefs gives the sandbox what a fresh clone has, the default branch included.
+func (p privateDir) packedRefs() string {
+	listing := p.mirror.Listing
+	refs := listing.cloneRefs(p.mirror.Source)
+	for _, branch := range []string{listing.Default, listing.OriginDefault} {
+		if id := listing.Refs[heads+branch]; id != "" && branch != p.branch {
+			refs[heads+branch] = id
+		}
+	}
+	var out strings.Builder
+	out.WriteString("# pack-refs with: sorted \n")
+	for _, name := range slices.Sorted(maps.Keys(refs)) {
+		out.WriteString(refs[name] + " " + name + "\n")
+	}
+	return out.String()
+}
+
+func (p privateDir) config() ([]byte, error) {
+	host, err := readConfig(filepath.Join(p.mirror.WorkDir(), "config"))
+	if err != nil {
+		return nil, err
+	}
+	c := config.New()
+	core := c.Section("core").SetOption("bare", "false").SetOption("logAllRefUpdates", "true")
+	// What git found out about this file system holds inside too.
+	for _, key := range []string{"repositoryformatversion", "filemode", "symlinks", "ignorecase"} {
+		if host.Section("core").HasOption(key) {
+			core.SetOption(key, host.Section("core").Option(key))
+		}
+	}
+	if format := formatOf(p.commit); format != "sha1" {
+		c.Section("extensions").SetOption("objectformat", format)
+	}
+	if p.sparse != "" {
+		core.SetOption("sparseCheckout", "true").SetOption("sparseCheckoutCone", "true")
+	}
+	if p.mountedAt != "" {
+		core.SetOption("worktree", path.Join(GuestWorkspace, p.mountedAt))
+	}
+	c.Section("remote").Subsection("origin").SetOption("url", p.mirror.Source.GuestURL()).SetOption("fetch", "+"+heads+"*:"+originRefs+"*")
+	for _, branch := range []string{p.branch, p.originDefault()} {
+		if p.onOrigin(branch) {
+			c.Section("branch").Subsection(branch).SetOption("remote", "origin").SetOption("merge", heads+branch)
+		}
+	}
+	for _, module := range p.submodules {
+		c.Section("submodule").Subsection(module.name).SetOption("url", module.url).SetOption("active", "true")
+	}
+	return encodeConfig(c)
+}

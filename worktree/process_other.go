@@ -1,0 +1,8 @@
+//go:build !linux
+
+package worktree
+
+import "syscall"
+
+// endWithParent has no means outside Linux: there git runs on to its end.
+func endWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{} }

@@ -1,0 +1,162 @@
+package worktree
+
+import (
+	"context"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"foundry/internal/safefs"
+)
+
+// The sections of a snapshot's archive.
+const (
+	sectionFiles   = "files"   // what differs from the base commit
+	sectionDeleted = "deleted" // an empty member for each file of the base that is gone
+	sectionPrivate = "git"     // the sandbox's git directory
+	sectionAdmin   = "host"    // the host's index, and any rebase under way there
+)
+
+// Snapshot is what, beside its archive, it takes to bring a checkout back.
+type Snapshot struct {
+	// Base is the commit that holds the files that the archive leaves out.
+	Base   string `json:"base"`
+	Host   string `json:"host_commit"`
+	Synced string `json:"synced_commit"`
+	// HostHead is the host worktree's HEAD, if that had left its branch.
+	HostHead string `json:"host_head,omitempty"`
+	// Dropped names the ignored build output that was not kept.
+	Dropped []string `json:"dropped,omitempty"`
+}
+
+// Save adds the whole checkout to archive, as bytes that the host doesn't
+// interpret. It needs no container. With no base, every file is stored.
+func (c Checkout) Save(ctx context.Context, archive *safefs.Archive, base string) (Snapshot, error) {
+	snapshot := Snapshot{Base: base}
+	tree := &Tree{}
+	if base != "" {
+		var err error
+		if tree, err = c.Mirror.Tree(ctx, base); err != nil {
+			return snapshot, err
+		}
+		if err := c.saveHostSide(ctx, archive, &snapshot); err != nil {
+			return snapshot, err
+		}
+	}
+	if err := archive.AddTree(ctx, sectionPrivate, c.PrivateDir(), nil); err != nil {
+		return snapshot, err
+	}
+	filter, err := c.newOutputFilter(ctx, tree, snapshot.Host)
+	if err != nil {
+		return snapshot, err
+	}
+	missing := maps.Clone(tree.entries)
+	err = c.walkFiles(ctx, func(entry safefs.Entry) error {
+		if filter.defers(entry) {
+			return nil
+		}
+		if committed, ok := tree.entries[entry.Path]; ok {
+			delete(missing, entry.Path)
+			if same, err := committed.matches(entry); same || err != nil {
+				return err
+			}
+		}
+		return archive.Add(sectionFiles, entry)
+	})
+	if err != nil {
+		return snapshot, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(missing)) {
+		if err := archive.Note(sectionDeleted, name); err != nil {
+			return snapshot, err
+		}
+	}
+	var kept map[string]bool
+	kept, snapshot.Dropped = filter.verdict()
+	return snapshot, c.saveIgnored(ctx, archive, kept)
+}
+
+// walkFiles walks the worktree, less foundry's own .git file.
+func (c Checkout) walkFiles(ctx context.Context, visit func(safefs.Entry) error) error {
+	return safefs.Walk(ctx, c.Dir(), func(entry safefs.Entry) error {
+		if entry.Path == ".git" && !entry.Info.IsDir() {
+			return nil
+		}
+		return visit(entry)
+	})
+}
+
+func (c Checkout) saveIgnored(ctx context.Context, archive *safefs.Archive, kept map[string]bool) error {
+	if len(kept) == 0 {
+		return nil
+	}
+	return archive.AddTree(ctx, sectionFiles, c.Dir(), func(entry safefs.Entry) bool { return !kept[entry.Path] })
+}
+
+func (c Checkout) saveHostSide(ctx context.Context, archive *safefs.Archive, snapshot *Snapshot) (err error) {
+	if snapshot.Host, err = c.hostTip(); err != nil {
+		return err
+	}
+	if snapshot.Synced, err = c.workRef(c.ownRef(syncedRef)); err != nil {
+		return err
+	}
+	at, err := os.ReadFile(c.AdminDir() + "/HEAD")
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if string(at) != "ref: "+c.hostRef()+"\n" {
+		snapshot.HostHead = string(at)
+	}
+	// These tie the directory to one name and place, and are made anew.
+	return archive.AddTree(ctx, sectionAdmin, c.AdminDir(), func(entry safefs.Entry) bool {
+		return slices.Contains([]string{"HEAD", "gitdir", "commondir", "locked"}, entry.Path) ||
+			strings.HasPrefix(entry.Path, "foundry-") || strings.HasPrefix(entry.Path, "index.")
+	})
+}
+
+// matches reports whether a file has just the content and mode of the commit's.
+func (e treeEntry) matches(entry safefs.Entry) (bool, error) {
+	sum := sha1.New()
+	if formatOf(e.id) == "sha256" {
+		sum = sha256.New()
+	}
+	switch mode := entry.Info.Mode(); {
+	case mode.Type() == fs.ModeSymlink && e.mode == modeSymlink:
+		target, err := entry.Target()
+		if err != nil {
+			return false, err
+		}
+		fmt.Fprintf(sum, "blob %d\x00%s", len(target), target)
+	case mode.IsRegular() && e.mode != modeSymlink && e.mode != modeGitlink && e.allows(mode):
+		f, err := entry.Open()
+		if err != nil {
+			return false, err
+		}
+		fmt.Fprintf(sum, "blob %d\x00", entry.Info.Size())
+		_, err = io.Copy(sum, io.LimitReader(f, entry.Info.Size()+1))
+		if err := errors.Join(err, f.Close()); err != nil {
+			return false, err
+		}
+	default:
+		return false, nil
+	}
+	return hex.EncodeToString(sum.Sum(nil)) == e.id, nil
+}
+
+func (e treeEntry) perm() fs.FileMode {
+	if e.mode == modeExecutable {
+		return 0o755
+	}
+	return 0o644
+}
+
+// allows takes a group's write bit for the umask's doing, not the user's.
+func (e treeEntry) allows(mode fs.FileMode) bool { return mode.Perm()&^0o020 == e.perm() }

@@ -1,0 +1,195 @@
+package worktree
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/go-git/go-git/v5/plumbing/transport"
+
+	"foundry/internal/fault"
+	"foundry/state"
+)
+
+// Source is a repository that sandboxes are made from. It holds no secret that
+// JSON or a message could show.
+type Source struct {
+	// Location is a URL, or an absolute path.
+	Location string `json:"location"`
+	// Key names the mirror. The spellings of one repository share it.
+	Key string `json:"key"`
+	// Name is the repository's short name.
+	Name string `json:"name"`
+	// Local marks a checkout of the user's own, taken as it stands.
+	Local bool `json:"local,omitempty"`
+	// Origin is where pushes go: Location, or a local source's origin if it has one.
+	Origin string `json:"origin"`
+	// Subfolder is where in a local source the user pointed.
+	Subfolder string `json:"-"`
+
+	login   func() string // the Authorization header for a token given in the URL
+	partial bool
+}
+
+const spellings = "give owner/repo, an https, ssh or file URL, git@host:owner/repo, or the path of a repository"
+
+// ParseSource understands every spelling of a repository. It sends no traffic.
+func ParseSource(ctx context.Context, spelling string) (Source, error) {
+	if _, err := os.Stat(spelling); err == nil && !strings.HasPrefix(spelling, "-") {
+		return inspectPath(ctx, spelling)
+	}
+	if regexp.MustCompile(`^[A-Za-z0-9][\w-]*/[\w.-]+$`).MatchString(spelling) && strings.Trim(path.Base(spelling), ".") != "" {
+		spelling = "https://github.com/" + spelling
+	}
+	return parseURL(spelling)
+}
+
+func parseURL(spelling string) (Source, error) {
+	bad := func(why string) (Source, error) {
+		shown := regexp.MustCompile(`(^|//).*@`).ReplaceAllString(spelling, "${1}***@")
+		shown, _, _ = strings.Cut(shown, "?")
+		return Source{}, fault.New(fault.Usage, "%q is not a repository: %s", shown, why).Hint(spellings)
+	}
+	if spelling == "" || strings.HasPrefix(spelling, "-") || strings.ContainsFunc(spelling, unicode.IsControl) {
+		return bad("it is empty, starts with a dash or holds a control character")
+	}
+	if strings.Contains(spelling, "::") && !strings.Contains(spelling, "[") {
+		return bad("git's remote helpers are not supported")
+	}
+	endpoint, err := transport.NewEndpoint(spelling)
+	if err != nil {
+		return bad("the URL is malformed")
+	}
+	repoPath := trimRepoPath(endpoint.Path)
+	source := Source{Location: spelling, Name: path.Base(repoPath)}
+	switch endpoint.Protocol {
+	case "file":
+		if !strings.HasPrefix(spelling, "file:///") && !strings.HasPrefix(spelling, "file://localhost/") {
+			return Source{}, fault.New(fault.NotFound, "there is no folder %q", spelling).Hint(spellings)
+		}
+		dir, err := state.RealPath(endpoint.Path)
+		if err != nil {
+			return Source{}, err
+		}
+		return pathSource(dir), nil
+	case "http", "https":
+		if strings.ContainsAny(spelling, "?# ") {
+			return bad("the URL holds a space, a query or a fragment")
+		}
+		if source.Location, source.login, err = splitLogin(spelling); err != nil {
+			return bad("the URL is malformed")
+		}
+	case "ssh", "git":
+		if endpoint.Password != "" {
+			return bad("ssh takes no password in the URL")
+		}
+	default:
+		return bad("the scheme " + endpoint.Protocol + " is not supported")
+	}
+	if endpoint.Host == "" || repoPath == "" || strings.HasPrefix(endpoint.Host, "-") || strings.HasPrefix(endpoint.User, "-") {
+		return bad("it needs a host and a path")
+	}
+	host := hostOf(endpoint)
+	if host == "github.com" {
+		repoPath = strings.ToLower(repoPath)
+	}
+	source.Origin = source.Location
+	source.Key = mirrorKey(path.Base(repoPath), host+"/"+repoPath)
+	return source, nil
+}
+
+// pathSource is a repository on this machine that plays a remote.
+func pathSource(dir string) Source {
+	name := path.Base(trimRepoPath(dir))
+	return Source{Location: dir, Origin: dir, Name: name, Key: mirrorKey(name, "file:"+dir)}
+}
+
+func trimRepoPath(repoPath string) string {
+	return strings.Trim(strings.TrimSuffix(strings.TrimRight(repoPath, "/"), ".git"), "/")
+}
+
+// hostOf returns the host in lower case, with its port unless that is a usual one.
+func hostOf(endpoint *transport.Endpoint) string {
+	host := strings.ToLower(strings.TrimSuffix(endpoint.Host, "."))
+	switch endpoint.Port {
+	case 0, 22, 80, 443, 9418:
+		return host
+	}
+	return net.JoinHostPort(strings.Trim(host, "[]"), strconv.Itoa(endpoint.Port))
+}
+
+// splitLogin takes a password, or a user name that is really a token, out of a URL.
+func splitLogin(spelling string) (clean string, login func() string, err error) {
+	const longestUserName = 19
+	parsed, err := url.Parse(spelling)
+	if err != nil {
+		return "", nil, err
+	}
+	password, has := parsed.User.Password()
+	if !has && len(parsed.User.Username()) <= longestUserName {
+		return spelling, nil, nil
+	}
+	header := "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(parsed.User.Username()+":"+password))
+	parsed.User = nil
+	return parsed.String(), func() string { return header }, nil
+}
+
+// HasToken reports whether the URL came with a token, which is used once and not kept.
+func (s Source) HasToken() bool { return s.login != nil }
+
+// authorized returns g with the URL's token, which stays off every command line.
+func (s Source) authorized(g git) git {
+	g.asUser = true
+	if s.login == nil {
+		return g
+	}
+	// An unset count reads as zero, and git itself reports a malformed one.
+	n, err := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT"))
+	if err != nil {
+		n = 0
+	}
+	return g.withEnv(
+		fmt.Sprintf("GIT_CONFIG_COUNT=%d", n+1),
+		fmt.Sprintf("GIT_CONFIG_KEY_%d=http.%s.extraHeader", n, s.Location),
+		fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", n, s.login()))
+}
+
+// PathHost is the made-up host under which a sandbox sees a remote that is a path.
+const PathHost = "git.foundry.internal"
+
+// GuestURL is the https URL that a sandbox has as its origin.
+func (s Source) GuestURL() string {
+	endpoint, err := transport.NewEndpoint(s.Origin)
+	if err != nil || endpoint.Protocol == "file" {
+		return "https://" + PathHost + "/local/" + Slug(s.Name) + ".git"
+	}
+	if endpoint.Protocol != "https" {
+		endpoint.Port = 0
+	}
+	return (&url.URL{Scheme: "https", Host: hostOf(endpoint), Path: "/" + trimRepoPath(endpoint.Path) + ".git"}).String()
+}
+
+func mirrorKey(name, identity string) string {
+	sum := sha256.Sum256([]byte(identity))
+	return Slug(name) + "-" + hex.EncodeToString(sum[:6])
+}
+
+// Slug turns any text into at most 30 lower-case letters, digits and inner dashes.
+func Slug(text string) string {
+	words := strings.FieldsFunc(strings.ToLower(text), func(c rune) bool { return (c < 'a' || c > 'z') && (c < '0' || c > '9') })
+	slug := strings.Join(words, "-")
+	if slug = strings.TrimRight(slug[:min(len(slug), 30)], "-"); slug == "" {
+		return "x"
+	}
+	return slug
+}

@@ -1,0 +1,118 @@
+package worktree
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"foundry/internal/progress"
+)
+
+// Transfer is how git talks to a remote.
+type Transfer struct {
+	// Silence ends an attempt during which git has reported nothing for this
+	// long, however much there is to fetch. Zero waits for ever.
+	Silence time.Duration
+	// Prompt lets git and ssh ask for passwords on the terminal.
+	Prompt bool
+	Report progress.Reporter
+}
+
+const (
+	transferAttempts = 3
+	firstBackoff     = 400 * time.Millisecond
+)
+
+var errSilent = errors.New("the remote went silent")
+
+// retry runs git until it succeeds, or fails in a way that waiting can't mend.
+func (t Transfer) retry(ctx context.Context, g git, attempts int, args ...string) (string, error) {
+	backoff := firstBackoff
+	for attempt := 1; ; attempt++ {
+		out, err := t.once(ctx, g, args...)
+		if attempt == attempts || !isTransient(err) {
+			return out, err
+		}
+		t.Report.Step("Trying again in %s: %v", backoff, err)
+		select {
+		case <-ctx.Done():
+			return "", context.Cause(ctx)
+		case <-time.After(backoff):
+		}
+		backoff *= 3
+	}
+}
+
+func (t Transfer) once(ctx context.Context, g git, args ...string) (string, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	heard := func() {}
+	if t.Silence > 0 {
+		watchdog := time.AfterFunc(t.Silence, func() { cancel(fmt.Errorf("git %s: %w for %s", args[0], errSilent, t.Silence)) })
+		defer watchdog.Stop()
+		heard = func() { watchdog.Reset(t.Silence) }
+	}
+	var stdout, stderr bytes.Buffer
+	cmd := g.command(ctx, args...)
+	cmd.Stdout = io.MultiWriter(&stdout, listener(func([]byte) { heard() }))
+	cmd.Stderr = io.MultiWriter(&stderr, listener(func(chunk []byte) {
+		heard()
+		t.Report.Detail(string(chunk))
+	}))
+	if !t.Prompt {
+		// ssh asks on /dev/tty, which a new session doesn't have.
+		cmd.Env = append(cmd.Env, "GIT_TERMINAL_PROMPT=0")
+		cmd.SysProcAttr.Setsid = true
+		cmd.Cancel = func() error {
+			if err := syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM); !errors.Is(err, syscall.ESRCH) {
+				return err
+			}
+			return os.ErrProcessDone
+		}
+	}
+	err := cmd.Run()
+	return stdout.String(), gitFailure(ctx, args[0], err, stderr.String())
+}
+
+type listener func([]byte)
+
+func (l listener) Write(chunk []byte) (int, error) {
+	l(chunk)
+	return len(chunk), nil
+}
+
+// isTransient tells a network's failure from a remote's answer. Git exits with
+// 128 for both, so its words, in the C locale, are all there is to go by.
+func isTransient(err error) bool {
+	if errors.Is(err, errSilent) {
+		return true
+	}
+	return !isDenied(err) && gitSaid(err,
+		"could not resolve", "temporary failure in name resolution", "failed to connect", "couldn't connect",
+		"connection refused", "connection reset", "connection closed", "timed out", "network is unreachable",
+		"no route to host", "early eof", "unexpected disconnect", "hung up unexpectedly", "empty reply",
+		"transfer closed", "recv failure", "send failure", "rpc failed", "non-properly terminated",
+		"returned error: 5", "returned error: 429", "returned error: 408")
+}
+
+func isDenied(err error) bool {
+	return gitSaid(err,
+		"authentication failed", "permission denied", "could not read username", "could not read password",
+		"host key verification failed", "returned error: 401", "returned error: 403", "http 401", "http 403")
+}
+
+func gitSaid(err error, phrases ...string) bool {
+	failure, ok := errors.AsType[*gitError](err)
+	if !ok {
+		return false
+	}
+	said := strings.ToLower(failure.stderr)
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(said, phrase) })
+}
