@@ -1,0 +1,91 @@
+package registries
+
+import (
+	"slices"
+	"strings"
+)
+
+// Access is what a sandbox needs to install packages.
+type Access struct {
+	// Allow holds sorted rules for network.ParseAllow.
+	Allow []string
+	// Env holds sorted NAME=VALUE pairs that point the sandbox's tools at the host's registries.
+	Env []string
+}
+
+// Combine works out a sandbox's access. An image can name any host as its
+// registry, so pass nil for one that an untrusted repository chose.
+func Combine(host, image []Registry) Access {
+	// The sandbox's apt can't be pointed at the host's sources, which are often vendors' own.
+	host = slices.DeleteFunc(slices.Clone(host), func(r Registry) bool { return r.Kind == "apt" })
+	var access Access
+	for _, registry := range slices.Concat(host, image) {
+		access.Allow = append(append(access.Allow, registry.Rule), companions(registry.Rule)...)
+	}
+	for _, p := range pointers() {
+		if value := p.value(host); value != "" && value != p.value(image) {
+			for _, name := range p.variables {
+				access.Env = append(access.Env, name+"="+value)
+			}
+		}
+	}
+	slices.Sort(access.Allow)
+	slices.Sort(access.Env)
+	access.Allow = slices.Compact(access.Allow)
+	return access
+}
+
+// companions are the hosts that a public index sends its clients to.
+func companions(host string) []string {
+	switch host {
+	case "pypi.org":
+		return []string{"files.pythonhosted.org"}
+	case "index.crates.io":
+		return []string{"static.crates.io"}
+	case "rubygems.org":
+		return []string{"index.rubygems.org"}
+	}
+	return nil
+}
+
+// pointer says which variables set a registry.
+type pointer struct {
+	// kinds are tried in order, and the first that has a URL counts.
+	kinds     []Kind
+	variables []string
+	// separator joins several URLs. Without one, the first counts.
+	separator string
+}
+
+func pointers() []pointer {
+	return []pointer{
+		{kinds: []Kind{"npm", "pnpm"}, variables: []string{"npm_config_registry", "YARN_NPM_REGISTRY_SERVER", "COREPACK_NPM_REGISTRY"}},
+		{kinds: []Kind{"go"}, variables: []string{"GOPROXY"}, separator: ","},
+		{kinds: []Kind{"pip", "uv"}, variables: []string{"PIP_INDEX_URL"}},
+		{kinds: []Kind{"pip-extra"}, variables: []string{"PIP_EXTRA_INDEX_URL"}, separator: " "},
+		{kinds: []Kind{"uv", "pip"}, variables: []string{"UV_DEFAULT_INDEX"}},
+		{kinds: []Kind{"conda"}, variables: []string{"CONDA_CHANNEL_ALIAS", "MAMBA_CHANNEL_ALIAS"}},
+	}
+}
+
+func (p pointer) value(registries []Registry) string {
+	for _, kind := range p.kinds {
+		var urls []string
+		for _, registry := range registries {
+			if registry.Kind == kind && registry.URL != "" {
+				urls = append(urls, strings.TrimSuffix(registry.URL, "/"))
+			}
+		}
+		switch {
+		case len(urls) == 0:
+		case p.separator == "":
+			return urls[0]
+		case kind == "go":
+			// Modules that no proxy has are then fetched from their own hosts, if those are allowed.
+			return strings.Join(append(urls, "direct"), p.separator)
+		default:
+			return strings.Join(urls, p.separator)
+		}
+	}
+	return ""
+}

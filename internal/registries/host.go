@@ -1,0 +1,99 @@
+package registries
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"foundry/state"
+)
+
+const (
+	// hostCacheLife covers the settings that hostKey can't see, such as a version manager's.
+	hostCacheLife = 24 * time.Hour
+	hostTimeout   = 30 * time.Second
+)
+
+// OnHost returns the host's registries. It asks the tools again only when a
+// tool, its variables or its config files have changed, or a day has passed.
+func OnHost(ctx context.Context, home state.Home, environ []string) ([]Registry, error) {
+	key, err := hostKey(environ)
+	if err != nil {
+		return nil, err
+	}
+	fresh := cacheFile{Key: key, Expires: time.Now().Add(hostCacheLife)}
+	return cached(ctx, home, "host", fresh, func(ctx context.Context, script string) ([]byte, error) {
+		ctx, cancel := context.WithTimeoutCause(ctx, hostTimeout, fmt.Errorf("a package tool gave no answer in %s", hostTimeout))
+		defer cancel()
+		cmd := exec.CommandContext(ctx, "/bin/sh", "-c", script)
+		cmd.Env = append([]string{}, environ...) // A nil Env would inherit.
+		// A session of its own lets one signal end every tool, and keeps them off the terminal.
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+		cmd.WaitDelay = time.Second
+		output, err := cmd.Output()
+		switch {
+		case ctx.Err() != nil:
+			return nil, context.Cause(ctx)
+		case errors.Is(err, exec.ErrWaitDelay): // A tool left a daemon that holds the pipe.
+			return output, nil
+		}
+		return output, err
+	})
+}
+
+// hostKey describes all that the tools' answers are known to depend on.
+func hostKey(environ []string) (string, error) {
+	prefixes := []string{"NPM_CONFIG_", "YARN_", "PNPM_CONFIG_", "GOPROXY=", "GOSUMDB=", "GOENV=", "PIP_", "UV_", "CARGO_HOME=", "CARGO_REGISTRIES_", "GEMRC=", "CONDA", "MAMBA"}
+	variables := map[string]string{}
+	var lines []string
+	for _, pair := range environ {
+		name, value, _ := strings.Cut(pair, "=")
+		variables[name] = value
+		if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(strings.ToUpper(pair), prefix) }) {
+			lines = append(lines, pair)
+		}
+	}
+	slices.Sort(lines)
+	files, err := hostFiles(func(name string) string { return variables[name] })
+	for _, file := range files {
+		if info, err := os.Stat(file); err == nil {
+			lines = append(lines, fmt.Sprintf("%s %d %d", file, info.Size(), info.ModTime().UnixNano()))
+		}
+	}
+	return strings.Join(lines, "\x00"), err
+}
+
+// hostFiles lists the places of the tools and of their config files.
+func hostFiles(getenv func(string) string) ([]string, error) {
+	home, err := state.UserHome(getenv)
+	if err != nil {
+		return nil, err
+	}
+	var files []string
+	add := func(names string, dirs ...string) {
+		for _, dir := range dirs {
+			for name := range strings.FieldsSeq(names) {
+				if dir != "" {
+					files = append(files, filepath.Join(dir, name))
+				}
+			}
+		}
+	}
+	add("npm yarn pnpm go pip pip3 uv cargo gem conda micromamba ../etc/npmrc ../go.env", filepath.SplitList(getenv("PATH"))...)
+	add(".npmrc .yarnrc .yarnrc.yml .pip/pip.conf .gemrc .condarc .mambarc .conda/.condarc", home)
+	add("go/env pip/pip.conf uv/uv.toml pnpm/rc gem/gemrc conda/.condarc",
+		getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config"), filepath.Join(home, "Library/Application Support"))
+	add("config config.toml", getenv("CARGO_HOME"), filepath.Join(home, ".cargo"))
+	add("npmrc pip.conf xdg/pip/pip.conf uv/uv.toml gemrc conda/.condarc", "/etc")
+	add(".", getenv("NPM_CONFIG_USERCONFIG"), getenv("npm_config_userconfig"), getenv("NPM_CONFIG_GLOBALCONFIG"), getenv("GOENV"),
+		getenv("PIP_CONFIG_FILE"), getenv("UV_CONFIG_FILE"), getenv("GEMRC"), getenv("CONDARC"), getenv("MAMBARC"))
+	return files, nil
+}

@@ -1,0 +1,108 @@
+// Package registries finds the package registries that the host and an image
+// are set to use, so that no registry's host need be built in and company
+// mirrors work. It is not an API.
+package registries
+
+import (
+	"cmp"
+	_ "embed"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"foundry/internal/fault"
+	"foundry/network"
+)
+
+//go:embed probe.sh
+var script string
+
+// Script returns a program for `sh -c` whose output Parse reads. It needs no
+// network and no writable folder. Its output may hold passwords: never log it.
+func Script() string { return script }
+
+// maxRegistries bounds what an image can claim.
+const maxRegistries = 100
+
+// Kind is a tool, or one of its settings, as the script names it.
+type Kind string
+
+// Registry is one setting of one tool. It holds no credential.
+type Registry struct {
+	Kind Kind `json:"kind"`
+	// Rule is the allow rule for it: a host, with the port if that is unusual.
+	Rule string `json:"rule"`
+	// URL is empty if its path seems to hold a token.
+	URL string `json:"url,omitempty"`
+}
+
+// Parse reads the script's output. It skips all but http and https URLs, and
+// those on loopback or link-local addresses. One kind's stay in order.
+func Parse(output []byte) ([]Registry, error) {
+	urls := regexp.MustCompile(`https?://[^\s"'\\,|]+`)
+	// A password may hold the characters that otherwise end a URL.
+	userinfo := regexp.MustCompile(`://[^/\s]*@`)
+	var found []Registry
+	for line := range strings.Lines(string(output)) {
+		rest, ok := strings.CutPrefix(strings.TrimSpace(line), "registry ")
+		if !ok {
+			continue
+		}
+		if rest == "end" {
+			slices.SortStableFunc(found, func(a, b Registry) int { return cmp.Compare(a.Kind, b.Kind) })
+			return found, nil
+		}
+		kind, text, _ := strings.Cut(rest, " ")
+		for _, address := range urls.FindAllString(userinfo.ReplaceAllString(text, "://"), maxRegistries) {
+			if registry, ok := parseURL(Kind(kind), address); ok && len(found) < maxRegistries && !slices.Contains(found, registry) {
+				found = append(found, registry)
+			}
+		}
+	}
+	return nil, fault.New(fault.Failed, "the search for package registries ended early")
+}
+
+func parseURL(kind Kind, text string) (Registry, bool) {
+	address, err := url.Parse(text)
+	// After a password with a bare slash, the "host" would be the user's name.
+	if err != nil || strings.Contains(strings.ReplaceAll(text, "/@", ""), "@") {
+		return Registry{}, false
+	}
+	host, err := network.NormalizeHost(address.Hostname())
+	if err != nil || isLocal(host) {
+		return Registry{}, false
+	}
+	if strings.Contains(host, ":") {
+		host = "[" + host + "]"
+	}
+	if port := address.Port(); port != "" && port != "80" && port != "443" {
+		host += ":" + port
+	}
+	rule, err := network.ParseAllow(host)
+	if err != nil {
+		return Registry{}, false
+	}
+	registry := Registry{Kind: kind, Rule: rule.String()}
+	if !slices.ContainsFunc(strings.Split(address.Path, "/"), looksLikeToken) {
+		registry.URL = address.Scheme + "://" + address.Host + address.EscapedPath()
+	}
+	return registry, true
+}
+
+func isLocal(host string) bool {
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return !addr.IsGlobalUnicast()
+	}
+	return host == "localhost" || strings.HasSuffix(host, ".localhost")
+}
+
+// looksLikeToken spots the secrets that some hosted registries put in the path: a long run that is not a plain word.
+func looksLikeToken(segment string) bool {
+	runs := strings.FieldsFunc(segment, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	return slices.ContainsFunc(runs, func(run string) bool {
+		return len(run) >= 16 && strings.ContainsFunc(run[1:], func(r rune) bool { return !unicode.IsLower(r) })
+	})
+}
