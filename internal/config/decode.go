@@ -99,7 +99,12 @@ func (s *source) decodeMap(node *yaml.Node, k key, table reflect.Value) error {
 	}
 	table.Set(reflect.MakeMap(k.typ))
 	for _, e := range entries {
-		item, err := s.decode(e.value, k.of(k.typ.Elem()))
+		named := k.of(k.typ.Elem())
+		named.path += "." + strconv.Quote(e.name.Value)
+		if isNull(e.value) && named.isScalar() {
+			return s.errorf(e.name.Line, "%s has no value", named.path).Hint(`give it one, or "" for an empty one`)
+		}
+		item, err := s.decode(e.value, named)
 		if err != nil {
 			return err
 		}

@@ -2,11 +2,9 @@ package config
 
 import (
 	"fmt"
-	"net"
 	"net/netip"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"foundry/credentials"
@@ -47,21 +45,14 @@ type ConnectTo map[string]string
 // Validate checks both sides of each entry.
 func (c ConnectTo) Validate() error {
 	for from, to := range c {
-		if _, err := network.NormalizeHost(from); err != nil && !isHostPort(from) {
+		if _, err := network.ParseTarget(from, 443); err != nil {
 			return fmt.Errorf("%q is not a host, such as api.example.com", from)
 		}
-		if !isHostPort(to) {
+		if _, err := network.ParseTarget(to, 0); err != nil {
 			return fmt.Errorf("%q is not HOST:PORT, such as 127.0.0.1:8443", to)
 		}
 	}
 	return nil
-}
-
-func isHostPort(text string) bool {
-	host, port, splitErr := net.SplitHostPort(text)
-	number, portErr := strconv.ParseUint(port, 10, 16)
-	_, hostErr := network.NormalizeHost(host)
-	return splitErr == nil && portErr == nil && hostErr == nil && number > 0
 }
 
 // Pool is an IPv4 range that holds at least one sandbox's subnet.

@@ -142,7 +142,7 @@ func TestErrorsSayWhereAndWhatIsValid(t *testing.T) {
 		bomb += fmt.Sprintf("x-%d: &a%[1]d {<<: [*a%d, *a%[2]d]}\n", i+1, i)
 	}
 	for text, want := range map[string][]string{
-		"\nnetwrok: {}":                              {":2: unknown key \"netwrok\"", "did you mean network?"},
+		"\nnetwerk: {}":                              {":2: unknown key \"netwerk\"", "did you mean network?"},
 		"network:\n  alow: []":                       {":2: unknown key \"network.alow\"", "did you mean allow?"},
 		"network.mode: none":                         {"`mode:` indented under `network:`"},
 		"network:\n  mode: hostonly":                 {":2: network.mode", "did you mean host-only?", "limited, host-only, none"},
@@ -162,7 +162,7 @@ func TestErrorsSayWhereAndWhatIsValid(t *testing.T) {
 		"image: a\n---\nimage: b":                    {"second YAML document"},
 		"image: --rm":                                {"my/image:tag"},
 		"env: [A=1]":                                 {"env needs `name: value` pairs"},
-		"env:\n  A:":                                 {":2:", "has nothing"},
+		"env:\n  A:":                                 {":2:", `env."A" has no value`},
 		"mounts: [/x]":                               {"SOURCE:TARGET"},
 		"include: [../x]":                            {"inside the repository"},
 		"include:\n- !x":                             {"quotes"},

@@ -87,15 +87,25 @@ func (t Trust) Revoke(ctx context.Context) (revoked bool, err error) {
 
 // Resolve is Layers.Resolve with the stored trust in the layers' request and the extra items.
 func (t Trust) Resolve(layers *Layers, extra ...Item) (result Result, trusted bool, err error) {
-	request, err := layers.Request()
-	if err != nil {
-		return Result{}, false, err
-	}
-	if trusted, err = t.Check(append(request, extra...)); err != nil {
+	if len(extra) == 0 && !slices.ContainsFunc(layers.settings, func(s setting) bool { return s.withheld }) {
+		trusted = true
+	} else if trusted, err = t.covers(layers, extra); err != nil {
 		return Result{}, false, err
 	}
 	result, err = layers.Resolve(trusted)
 	return result, trusted, err
+}
+
+// covers reads no file that the repository names unless it was trusted before.
+func (t Trust) covers(layers *Layers, extra []Item) (bool, error) {
+	if hashes, err := t.granted(); len(hashes) == 0 {
+		return false, err
+	}
+	request, err := layers.Request()
+	if err != nil {
+		return false, err
+	}
+	return t.Check(append(request, extra...))
 }
 
 func withLock(ctx context.Context, home state.Home, name string, change func() error) error {
