@@ -1,0 +1,141 @@
+package gatewayd
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"path/filepath"
+	"time"
+
+	"foundry/credentials"
+	"foundry/internal/fault"
+)
+
+// ErrNotRunning means that the sandbox has no gateway process.
+var ErrNotRunning = errors.New("the sandbox's gateway is not running")
+
+const (
+	callTimeout = 10 * time.Second
+	readyPoll   = 10 * time.Millisecond
+)
+
+// Ask returns the gateway's status now, or ErrNotRunning.
+func Ask(ctx context.Context, dir string) (Status, error) {
+	return call[Status](ctx, dir, "status", struct{}{})
+}
+
+// Ready is Ask, but waits up to ten seconds for a gateway that has no relay at
+// the moment. After any error, Stop and Start give the sandbox a fresh one.
+func Ready(ctx context.Context, dir string) (Status, error) {
+	for began := time.Now(); ; {
+		status, err := Ask(ctx, dir)
+		if err != nil || status.Connected {
+			return status, err
+		}
+		if time.Since(began) > callTimeout {
+			return status, fault.New(fault.Gateway, "the gateway can't reach its sandbox").Hint("its log is %s", filepath.Join(dir, LogFile))
+		}
+		if err := pause(ctx, readyPoll); err != nil {
+			return status, err
+		}
+	}
+}
+
+// Refresh gives a running gateway new real values, one for each of its grants.
+func Refresh(ctx context.Context, dir string, secrets credentials.Secrets) error {
+	_, err := call[struct{}](ctx, dir, "secrets", reveal(secrets))
+	return err
+}
+
+// Watch makes requests to unlisted hosts wait for Approve, Deny or Dismiss, for
+// up to gateway.ApprovalWait. It calls show with the rules that would let them
+// go on, at once and after each change. It returns nil when ctx ends, and
+// ErrNotRunning when the gateway does.
+func Watch(ctx context.Context, dir string, show func(asked []string) error) error {
+	body, err := post(ctx, dir, "watch", struct{}{})
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	decoder := json.NewDecoder(body)
+	for asked := []string(nil); decoder.Decode(&asked) == nil; asked = nil {
+		if err := show(asked); err != nil {
+			return err
+		}
+	}
+	select {
+	case <-ctx.Done():
+		return nil
+	default:
+		return ErrNotRunning
+	}
+}
+
+// Dismiss refuses the requests that now wait for a rule that Watch showed, and stores nothing.
+func Dismiss(ctx context.Context, dir, rule string) error {
+	_, err := call[struct{}](ctx, dir, "dismiss", rule)
+	return err
+}
+
+func call[Out, In any](ctx context.Context, dir, name string, in In) (out Out, err error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	body, err := post(ctx, dir, name, in)
+	if err != nil {
+		return out, err
+	}
+	defer body.Close()
+	return out, json.NewDecoder(body).Decode(&out)
+}
+
+func post[In any](ctx context.Context, dir, name string, in In) (io.ReadCloser, error) {
+	data, err := json.Marshal(in)
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://gateway"+controlPath(name), bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	transport := &http.Transport{
+		DisableKeepAlives: true,
+		DialContext:       func(context.Context, string, string) (net.Conn, error) { return dialControl(ctx, dir) },
+	}
+	const restart = "stop the sandbox and start it again"
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		if _, alive := Alive(dir); !alive {
+			return nil, ErrNotRunning
+		}
+		return nil, fault.New(fault.Gateway, "the gateway doesn't answer: %w", err).Hint(restart)
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusNotFound {
+		return nil, fault.New(fault.Gateway, "the gateway is of another version of foundry").Hint(restart)
+	}
+	reason, err := io.ReadAll(response.Body)
+	return nil, errors.Join(fault.New(fault.Gateway, "%s", bytes.TrimSpace(reason)), err)
+}
+
+// dialControl waits for a gateway that has only just started, or is just ending.
+func dialControl(ctx context.Context, dir string) (conn net.Conn, err error) {
+	for {
+		if _, alive := Alive(dir); !alive {
+			return nil, ErrNotRunning
+		}
+		err = withSocketPath(dir, func(path string) (err error) {
+			conn, err = (&net.Dialer{}).DialContext(ctx, "unix", path)
+			return err
+		})
+		if err == nil || pause(ctx, readyPoll) != nil {
+			return conn, err
+		}
+	}
+}

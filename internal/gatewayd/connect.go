@@ -1,0 +1,72 @@
+package gatewayd
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"foundry/network/gateway"
+)
+
+const (
+	// StartPatience is how long a new gateway waits for its container.
+	StartPatience = 3 * time.Minute
+	// startAttempts is how many relays may start and fail before the first is ready.
+	startAttempts = 5
+
+	minRetry = 10 * time.Millisecond
+	maxRetry = 2 * time.Second
+)
+
+// stayConnected serves one relay after another, until the container has stopped or ctx ends.
+func (d *daemon) stayConnected(ctx context.Context, connect func(context.Context) (io.ReadWriteCloser, error), ready func()) error {
+	var (
+		since    = time.Now()
+		wasReady bool
+		failures int
+		lastSaid string
+	)
+	for {
+		opened, err := d.serveOne(ctx, connect, func(gateway.Addresses) {
+			wasReady = true
+			ready()
+		})
+		if opened > 0 {
+			failures++
+		}
+		// A relay that keeps dying at once is not replaced ever faster.
+		if opened > time.Second {
+			since = time.Now()
+		}
+		switch {
+		case err == nil, wasReady && errors.Is(err, ErrStopped):
+			return nil
+		case !wasReady && (failures >= startAttempts || time.Since(since) > StartPatience):
+			return err
+		case err.Error() != lastSaid && !errors.Is(err, ErrStopped):
+			lastSaid = err.Error()
+			d.log.Printf("connecting again: %v", err)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(min(max(time.Since(since)/20, minRetry), maxRetry)):
+		}
+	}
+}
+
+// serveOne returns how long the stream was open, and no error if ctx ended it.
+func (d *daemon) serveOne(
+	ctx context.Context, connect func(context.Context) (io.ReadWriteCloser, error), ready func(gateway.Addresses),
+) (time.Duration, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := connect(ctx)
+	if err != nil {
+		return 0, err
+	}
+	began := time.Now()
+	err = d.gateway.Serve(ctx, stream, ready)
+	return max(time.Since(began), 1), err
+}

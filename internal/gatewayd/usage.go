@@ -1,0 +1,60 @@
+package gatewayd
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+
+	"foundry/network/gateway"
+	"foundry/state"
+)
+
+const usageVersion = 1
+
+// Activity is what a sandbox has used and been refused. It outlives the gateway.
+type Activity struct {
+	Usage gateway.Usage `json:"usage"`
+	// Refusals are by host, newest first. Their hosts come from the sandbox.
+	Refusals []gateway.Refusal `json:"refusals"`
+}
+
+type storedUsage struct {
+	Version int `json:"version"`
+	Activity
+}
+
+// ReadActivity asks the gateway, or reads what it last saved if none runs.
+func ReadActivity(ctx context.Context, dir string) (Activity, error) {
+	status, err := Ask(ctx, dir)
+	if errors.Is(err, ErrNotRunning) {
+		return readUsage(dir)
+	}
+	return status.Activity, err
+}
+
+func readUsage(dir string) (Activity, error) {
+	stored, err := state.ReadJSON[storedUsage](filepath.Join(dir, UsageFile), usageVersion)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Activity{}, nil
+	}
+	return stored.Activity, err
+}
+
+func (d *daemon) activity() Activity { return Activity{d.gateway.Usage(), d.gateway.Refusals()} }
+
+func (d *daemon) changed() {
+	select {
+	case d.dirty <- struct{}{}:
+	default:
+	}
+}
+
+func (d *daemon) saveUsage() {
+	if !d.atHome() {
+		return
+	}
+	if err := state.WriteJSON(d.path(UsageFile), storedUsage{usageVersion, d.activity()}); err != nil {
+		d.log.Printf("save the counters: %v", err)
+	}
+}

@@ -1,0 +1,116 @@
+package gateway
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"sync"
+	"time"
+
+	"foundry/network"
+	"foundry/network/relay"
+)
+
+// client is a connection from the sandbox. It counts its bytes, and can take
+// back what was read too early.
+type client struct {
+	*relay.Conn
+	recorder *recorder
+	release  func()
+	unread   []byte
+
+	// target is where the connection leads, once that is fixed. Without one, each request names its own.
+	target network.Target
+	// port is set on the transparent path, where only the port is known at first.
+	port uint16
+}
+
+func newClient(conn *relay.Conn, recorder *recorder, release func()) *client {
+	return &client{Conn: conn, recorder: recorder, release: sync.OnceFunc(release)}
+}
+
+func (c *client) Read(p []byte) (int, error) {
+	if len(c.unread) > 0 {
+		n := copy(p, c.unread)
+		c.unread = c.unread[n:]
+		return n, nil
+	}
+	n, err := c.Conn.Read(p)
+	c.recorder.moved(&c.recorder.sent, n)
+	return n, err
+}
+
+func (c *client) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	c.recorder.moved(&c.recorder.received, n)
+	return n, err
+}
+
+func (c *client) Close() error {
+	c.release()
+	return c.Conn.Close()
+}
+
+func (c *client) putBack(data []byte) { c.unread = append(append([]byte(nil), data...), c.unread...) }
+
+// peek returns the next byte, and leaves it to be read.
+func (c *client) peek() (byte, error) {
+	buffer := make([]byte, 1)
+	for {
+		if n, err := c.Read(buffer); n > 0 {
+			c.putBack(buffer)
+			return buffer[0], nil
+		} else if err != nil {
+			return 0, err
+		}
+	}
+}
+
+// expect limits the wait for a greeting, and relax lifts that. A stream's deadline can't fail to be set.
+func (c *client) expect() { _ = c.SetReadDeadline(time.Now().Add(greetingTimeout)) }
+func (c *client) relax()  { _ = c.SetReadDeadline(time.Time{}) }
+
+type clientKey struct{}
+
+func withClient(ctx context.Context, conn net.Conn) context.Context {
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn()
+	}
+	return context.WithValue(ctx, clientKey{}, conn)
+}
+
+// clientOf works on the context of every request that the session's server makes.
+func clientOf(ctx context.Context) *client { return ctx.Value(clientKey{}).(*client) }
+
+// handoff is a listener whose connections are given to it.
+type handoff struct {
+	conns chan net.Conn
+	done  chan struct{}
+	once  sync.Once
+}
+
+func newHandoff() *handoff { return &handoff{conns: make(chan net.Conn), done: make(chan struct{})} }
+
+func (h *handoff) give(conn net.Conn) {
+	select {
+	case h.conns <- conn:
+	case <-h.done:
+		relay.Hangup(conn)
+	}
+}
+
+func (h *handoff) Accept() (net.Conn, error) {
+	select {
+	case conn := <-h.conns:
+		return conn, nil
+	case <-h.done:
+		return nil, net.ErrClosed
+	}
+}
+
+func (h *handoff) Close() error {
+	h.once.Do(func() { close(h.done) })
+	return nil
+}
+
+func (*handoff) Addr() net.Addr { return &net.UnixAddr{Net: "relay"} }

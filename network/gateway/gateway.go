@@ -1,0 +1,162 @@
+// Package gateway is a sandbox's one way out. It serves a policy over a stream
+// to a relay, adds credentials, and records what it decided. It knows its caller
+// by that stream alone, and trusts nothing that arrives on it.
+// It is not an API.
+package gateway
+
+import (
+	"crypto/tls"
+	"errors"
+	"log"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"foundry/credentials"
+	"foundry/internal/audit"
+	"foundry/network"
+	"foundry/network/relay"
+)
+
+// The limits past which a sandbox is refused at once.
+const (
+	// MaxConnections counts open connections and DNS queries.
+	MaxConnections = relay.MaxConnections
+	// MaxRequests counts HTTP requests under way, of which HTTP/2 has many a connection.
+	MaxRequests = 1024
+	// MaxHeaderBytes limits a request's line and headers.
+	MaxHeaderBytes = 128 << 10
+
+	// greetingTimeout is how long a client may take to say where it wants to go.
+	greetingTimeout = 30 * time.Second
+	idleTimeout     = 90 * time.Second
+)
+
+// Settings is what a gateway allows. It holds no secret, and is stored.
+type Settings struct {
+	Mode  network.Mode   `json:"mode"`
+	Allow []network.Rule `json:"allow,omitempty"`
+	Deny  []network.Rule `json:"deny,omitempty"`
+	// Registries are the hosts that "group:registries" stands for. They may have private addresses.
+	Registries []network.Rule `json:"registries,omitempty"`
+	// ConnectTo maps HOST or HOST:PORT to the HOST:PORT at which it is dialled, if it is allowed.
+	ConnectTo map[string]string `json:"connect_to,omitempty"`
+	// Grants' hosts are allowed too.
+	Grants []credentials.Grant `json:"grants,omitempty"`
+}
+
+// Validate reports what New would refuse in s.
+func (s Settings) Validate() error {
+	grants, grantErr := bindGrants(s.Grants)
+	_, policyErr := s.policy(grants, nil, nil)
+	_, routeErr := parseRoutes(s.ConnectTo)
+	return errors.Join(grantErr, policyErr, routeErr)
+}
+
+func (s Settings) policy(grants []*grant, allow, deny []network.Rule) (*network.Policy, error) {
+	allow = slices.Concat(s.Allow, allow)
+	for _, grant := range grants {
+		allow = append(allow, grant.rules...)
+	}
+	return network.NewPolicy(s.Mode, allow, slices.Concat(s.Deny, deny), s.Registries)
+}
+
+// GitHook answers the sandbox's git traffic in every mode but none, whether or
+// not its hosts are allowed. Only a deny rule stops it. Its requests have an
+// absolute URL, and no credential is added to them.
+type GitHook interface {
+	// Hosts lists where it answers. They resolve in the sandbox, and their TLS is opened.
+	Hosts() []network.Target
+	// Claims reports whether it answers this decoded path on one of its Hosts.
+	Claims(host network.Target, path string) bool
+	http.Handler
+}
+
+// Config is all that a gateway needs. Fields below Getenv are optional.
+type Config struct {
+	Settings Settings
+	Secrets  credentials.Secrets
+	CA       *credentials.CA
+	// Getenv gives the host's proxy variables and SSL_CERT_FILE.
+	Getenv func(string) string
+
+	Git GitHook
+	// Addresses default to those that Environment and DNSAddress tell a sandbox.
+	Addresses Addresses
+	// Audit gets each event, at a bounded rate.
+	Audit func(audit.Event)
+	// Log gets the gateway's own troubles.
+	Log *log.Logger
+	// Usage and Refusals are those so far. Changed is called when they have grown, and must not block.
+	Usage    Usage
+	Refusals []Refusal
+	Changed  func()
+}
+
+// Gateway serves one sandbox, through one relay at a time.
+type Gateway struct {
+	config   Config
+	grants   []*grant
+	policy   atomic.Pointer[network.Policy]
+	secrets  atomic.Pointer[credentials.Secrets]
+	session  atomic.Pointer[session]
+	gitHosts []network.Target
+
+	tls      *tls.Config
+	upstream *upstream
+	requests chan struct{}
+	buffers  bufferPool
+	open     openSet
+	names    nameTable
+	desk     desk
+	recorder recorder
+	// changing orders the changes of rules.
+	changing sync.Mutex
+}
+
+// New returns a gateway that serves nothing yet.
+func New(config Config) (*Gateway, error) {
+	config.fillIn()
+	g := &Gateway{config: config, requests: make(chan struct{}, MaxRequests)}
+	var err error
+	if g.grants, err = bindGrants(config.Settings.Grants); err != nil {
+		return nil, err
+	}
+	if g.upstream, err = newUpstream(g); err != nil {
+		return nil, err
+	}
+	if config.Git != nil && config.Settings.Mode != network.None {
+		g.gitHosts = config.Git.Hosts()
+	}
+	g.recorder.start(config)
+	g.desk.refusals = slices.Clone(config.Refusals)
+	slices.Reverse(g.desk.refusals)
+	g.tls = &tls.Config{MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}, GetCertificate: g.certificate}
+	return g, errors.Join(g.SetSecrets(config.Secrets), g.SetRules(nil, nil))
+}
+
+// SetRules replaces the rules that are added to those of the settings. It acts
+// at once: it closes what is no longer allowed, and wakes what waits for approval.
+func (g *Gateway) SetRules(allow, deny []network.Rule) error {
+	g.changing.Lock()
+	defer g.changing.Unlock()
+	policy, err := g.config.Settings.policy(g.grants, allow, deny)
+	if err != nil {
+		return err
+	}
+	g.policy.Store(policy)
+	g.open.review()
+	if s := g.session.Load(); s != nil {
+		s.syncListeners()
+	}
+	g.desk.wake()
+	return nil
+}
+
+// Close drops the idle connections to servers.
+func (g *Gateway) Close() {
+	g.upstream.closeIdle()
+	g.recorder.flush()
+}

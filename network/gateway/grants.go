@@ -1,0 +1,118 @@
+package gateway
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"golang.org/x/time/rate"
+
+	"foundry/credentials"
+	"foundry/internal/fault"
+	"foundry/network"
+)
+
+// grant is a credential with its hosts parsed.
+type grant struct {
+	credentials.Grant
+	rules []network.Rule
+	base  *url.URL
+	rate  *rate.Limiter
+}
+
+func bindGrants(stored []credentials.Grant) ([]*grant, error) {
+	var grants []*grant
+	for _, one := range stored {
+		bound, err := bindGrant(one)
+		if err != nil {
+			return nil, fmt.Errorf("the credential %s: %w", one.Env, err)
+		}
+		grants = append(grants, bound)
+	}
+	return grants, nil
+}
+
+func bindGrant(stored credentials.Grant) (bound *grant, err error) {
+	if stored.Placeholder == "" {
+		return nil, fault.New(fault.Config, "it has no placeholder")
+	}
+	bound = &grant{Grant: stored, rate: rate.NewLimiter(rate.Inf, 0)}
+	if limit := stored.RequestsPerMinute; limit > 0 {
+		bound.rate = rate.NewLimiter(rate.Limit(limit)/60, limit)
+	}
+	for _, host := range stored.Hosts {
+		rule, err := network.ParseAllow(host)
+		if err != nil {
+			return nil, err
+		}
+		if strings.HasPrefix(rule.String(), "group:") {
+			return nil, fault.New(fault.Config, "it can't be sent to a whole group").Hint("name its hosts one by one")
+		}
+		bound.rules = append(bound.rules, rule)
+	}
+	if stored.BaseURL != "" {
+		bound.base, err = url.Parse(stored.BaseURL)
+	}
+	return bound, err
+}
+
+func (g *grant) covers(target network.Target) bool {
+	return slices.ContainsFunc(g.rules, func(r network.Rule) bool { return r.Covers(target) })
+}
+
+func (g *Gateway) hasGrant(target network.Target) bool {
+	return slices.ContainsFunc(g.grants, func(one *grant) bool { return one.covers(target) })
+}
+
+// SetSecrets replaces the real values, for all requests from now on.
+func (g *Gateway) SetSecrets(secrets credentials.Secrets) error {
+	for _, one := range g.grants {
+		if secrets[one.Env].Reveal() == "" {
+			return fault.New(fault.Credential, "the credential %s is missing", one.Env)
+		}
+	}
+	secrets = maps.Clone(secrets)
+	g.secrets.Store(&secrets)
+	return nil
+}
+
+// authorize swaps the placeholders in r that belong to its host, unless a budget forbids it.
+func (x *exchange) authorize(r *http.Request) *refusal {
+	if !x.hasGrant(x.target) {
+		return nil
+	}
+	secrets := *x.secrets.Load()
+	// TRACE asks for an echo.
+	eligible := r.URL.Scheme == "https" && r.Method != http.MethodTrace && !isGit(r)
+	for _, one := range x.grants {
+		// A host may also repeat what an earlier request sent it.
+		x.echoes.Add(secrets[one.Env], one.Placeholder)
+		permitted := slices.ContainsFunc(one.rules, func(rule network.Rule) bool {
+			return rule.Permits(x.target, r.Method, r.URL.EscapedPath())
+		})
+		if !eligible || !permitted || !one.Swap(r, secrets[one.Env], &x.echoes) {
+			continue
+		}
+		if !one.rate.Allow() {
+			return overLimit("rate_limit", "the credential %s is limited to %d requests a minute", one.Env, one.RequestsPerMinute)
+		}
+		x.used, x.event.Credentials = append(x.used, one), append(x.event.Credentials, one.Env)
+	}
+	return nil
+}
+
+// route points r at its provider's base URL, if the host has one, and returns what carries it.
+func (x *exchange) route(r *http.Request) http.RoundTripper {
+	at := slices.IndexFunc(x.grants, func(one *grant) bool { return one.base != nil && one.covers(x.target) })
+	if at < 0 || r.URL.Scheme != "https" {
+		return x.upstream.transportFor(r.URL.Scheme, x.target)
+	}
+	base, prefix := x.grants[at].base, x.grants[at].Provider.BasePath()
+	r.URL.RawPath = base.EscapedPath() + strings.TrimPrefix(r.URL.EscapedPath(), prefix)
+	r.URL.Path = base.Path + strings.TrimPrefix(r.URL.Path, prefix)
+	r.URL.Host, r.Host = base.Host, base.Host
+	return x.upstream.transports().chosen
+}

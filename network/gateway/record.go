@@ -1,0 +1,119 @@
+package gateway
+
+import (
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"foundry/internal/audit"
+)
+
+// The audit log takes this many events of each class: refusals, uses of a
+// credential, and the rest. So a flood of one class hides no other.
+const (
+	EventsPerSecond = 100
+	EventBurst      = 2000
+)
+
+// Usage is what a sandbox has used since it was made.
+type Usage struct {
+	// Requests counts the requests and tunnels that were let through.
+	Requests      int64 `json:"requests"`
+	Refusals      int64 `json:"refusals"`
+	BytesSent     int64 `json:"bytes_sent"`
+	BytesReceived int64 `json:"bytes_received"`
+	// Answers counts the servers' answers, and WaitMicros sums the waits for them.
+	Answers    int64 `json:"answers"`
+	WaitMicros int64 `json:"wait_micros"`
+	Tokens     int64 `json:"tokens"`
+	// LastActive is when a byte last moved, to the second.
+	LastActive time.Time `json:"last_active,omitzero"`
+}
+
+// MeanLatency is the mean wait for a server's headers, or for its connection in a tunnel.
+func (u Usage) MeanLatency() time.Duration {
+	return time.Duration(u.WaitMicros/max(u.Answers, 1)) * time.Microsecond
+}
+
+// recorder keeps the counters, and feeds the audit log.
+type recorder struct {
+	before  Usage
+	audit   func(audit.Event)
+	changed func()
+
+	requests, refusals, sent, received atomic.Int64
+	answers, waited, tokens, active    atomic.Int64
+
+	refusalRate, credentialRate, otherRate *rate.Limiter
+	dropped                                atomic.Int64
+}
+
+func (r *recorder) start(config Config) {
+	r.before, r.audit, r.changed = config.Usage, config.Audit, config.Changed
+	for _, limiter := range []**rate.Limiter{&r.refusalRate, &r.credentialRate, &r.otherRate} {
+		*limiter = rate.NewLimiter(EventsPerSecond, EventBurst)
+	}
+}
+
+// Usage returns the counters.
+func (g *Gateway) Usage() Usage {
+	r := &g.recorder
+	usage := r.before
+	usage.Requests += r.requests.Load()
+	usage.Refusals += r.refusals.Load()
+	usage.BytesSent += r.sent.Load()
+	usage.BytesReceived += r.received.Load()
+	usage.Answers += r.answers.Load()
+	usage.WaitMicros += r.waited.Load()
+	usage.Tokens += r.tokens.Load()
+	if active := r.active.Load(); active != 0 {
+		usage.LastActive = time.Unix(active, 0).UTC()
+	}
+	return usage
+}
+
+func (r *recorder) moved(counter *atomic.Int64, n int) {
+	if n > 0 {
+		counter.Add(int64(n))
+		r.active.Store(time.Now().Unix())
+		r.changed()
+	}
+}
+
+func (r *recorder) answered(wait time.Duration) {
+	r.answers.Add(1)
+	r.waited.Add(wait.Microseconds())
+}
+
+func (r *recorder) allowed(event audit.Event) {
+	r.requests.Add(1)
+	r.log(event)
+}
+
+func (r *recorder) refused(event audit.Event) {
+	r.refusals.Add(1)
+	r.changed()
+	r.log(event)
+}
+
+func (r *recorder) log(event audit.Event) {
+	limiter := r.otherRate
+	if event.Denied {
+		limiter = r.refusalRate
+	} else if len(event.Credentials) > 0 {
+		limiter = r.credentialRate
+	}
+	if limiter.Allow() {
+		r.audit(event)
+	} else if r.dropped.Add(1) == 1 {
+		time.AfterFunc(time.Second, r.flush)
+	}
+}
+
+// flush records how many events were dropped.
+func (r *recorder) flush() {
+	if count := r.dropped.Swap(0); count > 0 {
+		r.audit(audit.Event{Kind: audit.Dropped, Count: int(count)})
+	}
+}

@@ -1,0 +1,176 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/yamux"
+
+	"foundry/network/relay"
+)
+
+// An honest relay stops at MaxConnections, and listeners and closing streams add to that.
+const maxStreams = 8 * MaxConnections
+
+// session is the life of one stream to a relay.
+type session struct {
+	*Gateway
+	ctx    context.Context
+	mux    *yamux.Session
+	web    *handoff
+	slots  chan struct{}
+	bound  Addresses
+	doors  sync.Map // listener id to func(*client)
+	lastID int
+
+	// mu guards lastID and local, and is held while the relay is asked to listen.
+	mu    sync.Mutex
+	local map[string]io.Closer
+}
+
+// Serve serves the relay at the other end of stream, and closes stream. It calls
+// ready once the relay listens. It returns nil when ctx ends, and an error when
+// the stream does; it may then be called again with a new one.
+func (g *Gateway) Serve(ctx context.Context, stream io.ReadWriteCloser, ready func(Addresses)) error {
+	mux, err := yamux.Client(stream, relay.Config())
+	if err != nil {
+		return errors.Join(err, stream.Close())
+	}
+	defer relay.Hangup(mux)
+	life, cancel := context.WithCancel(ctx)
+	defer cancel()
+	context.AfterFunc(life, func() { relay.Hangup(mux) })
+
+	s := &session{Gateway: g, ctx: life, mux: mux, web: newHandoff(), slots: make(chan struct{}, MaxConnections), local: map[string]io.Closer{}}
+	server := s.webServer()
+	defer relay.Hangup(server)
+	go func() { cancelOn(server.Serve(s.web), cancel) }()
+
+	if err = s.listenAll(); err == nil {
+		g.session.Store(s)
+		defer g.session.CompareAndSwap(s, nil)
+		s.syncListeners()
+		ready(s.bound)
+		err = s.acceptAll()
+	}
+	select {
+	case <-ctx.Done():
+		return nil
+	default:
+		return err
+	}
+}
+
+func cancelOn(err error, cancel func()) {
+	if !errors.Is(err, http.ErrServerClosed) {
+		cancel()
+	}
+}
+
+// Connected reports whether a relay is ready.
+func (g *Gateway) Connected() bool {
+	s := g.session.Load()
+	return s != nil && !s.mux.IsClosed()
+}
+
+func (s *session) webServer() *http.Server {
+	return &http.Server{
+		Handler:           s,
+		MaxHeaderBytes:    MaxHeaderBytes,
+		ReadHeaderTimeout: greetingTimeout,
+		// Longer than clients keep a connection, so that none reuses one as it closes.
+		IdleTimeout: 10 * time.Minute,
+		HTTP2:       &http.HTTP2Config{MaxConcurrentStreams: 128},
+		BaseContext: func(net.Listener) context.Context { return s.ctx },
+		ConnContext: withClient,
+		// All that it would log is what a sandbox did wrong, as often as the sandbox likes.
+		ErrorLog: log.New(io.Discard, "", 0),
+	}
+}
+
+func (s *session) listenAll() (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	want := s.config.Addresses
+	if _, s.bound.Proxy, err = s.listen(relay.Order{Network: "tcp", Address: want.Proxy, Evict: true}, s.serveProxy); err != nil {
+		return err
+	}
+	if _, s.bound.DNS, err = s.listen(relay.Order{Network: "tcp", Address: want.DNS, Evict: true}, s.serveDNS); err != nil {
+		return err
+	}
+	_, _, err = s.listen(relay.Order{Network: "udp", Address: s.bound.DNS, Evict: true}, s.serveDNS)
+	return err
+}
+
+// listen has the relay listen until the result is closed. The caller holds s.mu.
+func (s *session) listen(order relay.Order, serve func(*client)) (io.Closer, string, error) {
+	s.lastID++
+	order.Op, order.ID = relay.Listen, s.lastID
+	s.doors.Store(order.ID, serve)
+	conn, reply, err := s.order(order)
+	if err != nil {
+		s.doors.Delete(order.ID)
+		return nil, "", fmt.Errorf("listen on %s in the sandbox: %w", order.Address, err)
+	}
+	return conn, reply.Address, nil
+}
+
+func (s *session) order(order relay.Order) (*relay.Conn, relay.Reply, error) {
+	stream, err := s.mux.OpenStream()
+	if err != nil {
+		return nil, relay.Reply{}, fmt.Errorf("the relay is gone: %w", err)
+	}
+	conn := relay.NewConn(stream)
+	order.Version = relay.Version
+	if err := errors.Join(conn.SetReadDeadline(time.Now().Add(greetingTimeout)), relay.Send(conn, order)); err != nil {
+		return nil, relay.Reply{}, errors.Join(fmt.Errorf("the relay is gone: %w", err), conn.Close())
+	}
+	reply, err := relay.Receive[relay.Reply](conn)
+	switch {
+	case err != nil:
+		err = fmt.Errorf("the relay didn't answer: %w", err)
+	case reply.Error != "":
+		err = fmt.Errorf("the relay says %.200q", reply.Error)
+	default:
+		return conn, reply, conn.SetReadDeadline(time.Time{})
+	}
+	relay.Hangup(conn)
+	return nil, reply, err
+}
+
+func (s *session) acceptAll() error {
+	for {
+		stream, err := s.mux.AcceptStream()
+		if err != nil {
+			return fmt.Errorf("the relay is gone: %w", err)
+		}
+		if s.mux.NumStreams() > maxStreams {
+			return errors.New("the relay holds too many streams")
+		}
+		select {
+		case s.slots <- struct{}{}:
+			go s.admit(newClient(relay.NewConn(stream), &s.recorder, func() { <-s.slots }))
+		default:
+			relay.Hangup(relay.NewConn(stream))
+		}
+	}
+}
+
+// admit gives c to the function behind its listener, which must see that it is closed.
+func (s *session) admit(c *client) {
+	c.expect()
+	arrival, err := relay.Receive[relay.Arrival](c.Conn)
+	door, _ := s.doors.Load(arrival.ID)
+	if serve, ok := door.(func(*client)); ok && err == nil {
+		serve(c)
+		return
+	}
+	relay.Hangup(c)
+}
