@@ -90,3 +90,35 @@ func (m *Mirror) Delete() error {
 	}
 	return os.RemoveAll(m.path())
 }
+
+// FindCheckout finds a worktree by its name alone, for when no state says whose it is.
+func FindCheckout(home state.Home, name string) (Checkout, bool, error) {
+	keys, err := home.Names("repos")
+	for _, key := range keys {
+		checkout := Checkout{Mirror: MirrorOf(home, Source{Key: key, Name: key}), Name: name}
+		if _, err := os.Stat(checkout.AdminDir()); err == nil {
+			return checkout, true, nil
+		}
+	}
+	return Checkout{}, false, err
+}
+
+// Peek is Commit and Tree with nothing fetched. It returns nil if only a fetch could tell.
+func (m *Mirror) Peek(ctx context.Context, revision string) (*Tree, error) {
+	repo := m.work()
+	if m.Source.Local {
+		repo = m.Source.user()
+	} else if _, whole, err := m.stored(); !whole {
+		return nil, err
+	} else if !isObjectID(revision) {
+		repo = m.upstream()
+	}
+	commit, err := repo.commit(ctx, revision)
+	if err == nil && commit == "" && m.Source.Local {
+		err = m.noSuchRevision(revision)
+	}
+	if commit == "" {
+		return nil, err
+	}
+	return listTree(ctx, repo, commit)
+}

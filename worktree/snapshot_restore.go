@@ -3,24 +3,23 @@ package worktree
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"foundry/internal/safefs"
 )
 
-// Restore fills a worktree that Add has made at the snapshot's HostCommit.
-func (c Checkout) Restore(ctx context.Context, archive string, snapshot Snapshot) (err error) {
+// Restore fills a worktree that Add has made at the snapshot's HostCommit. The
+// caller may have given unpacker sections of its own, and closes it.
+func (c Checkout) Restore(ctx context.Context, unpacker *safefs.Unpacker, archive string, snapshot Snapshot) error {
 	base, err := c.Mirror.Tree(ctx, snapshot.Base)
 	if err != nil {
 		return err
 	}
-	var unpacker safefs.Unpacker
-	defer func() { err = errors.Join(err, unpacker.Close()) }()
 	files, err := unpacker.Section(sectionFiles, c.Dir())
 	if err != nil {
 		return err
@@ -66,3 +65,18 @@ func (c Checkout) Restore(ctx context.Context, archive string, snapshot Snapshot
 
 // HostCommit is where the host's branch stood.
 func (s Snapshot) HostCommit() string { return cmp.Or(s.Host, s.Synced, s.Base) }
+
+// AdoptRefs copies the replaced and diverged commits that another id had.
+func (c Checkout) AdoptRefs(ctx context.Context, from string) error {
+	prefix := ownRefs + from + "/"
+	refs, err := c.Mirror.work().output(ctx, "for-each-ref", "--format=%(objectname) %(refname)", prefix+replacedRef, prefix+sandboxRef)
+	if err != nil || refs == "" {
+		return err
+	}
+	var updates []refUpdate
+	for line := range strings.SplitSeq(refs, "\n") {
+		id, name, _ := strings.Cut(line, " "+prefix)
+		updates = append(updates, refUpdate{name: c.ownRef(name), to: id})
+	}
+	return c.updateRefs(ctx, updates...)
+}

@@ -29,11 +29,15 @@ type Tree struct {
 
 // Tree lists a commit of the source or of one of its sandboxes.
 func (m *Mirror) Tree(ctx context.Context, commit string) (*Tree, error) {
-	out, err := m.work().output(ctx, "ls-tree", "-r", "-z", "--full-tree", commit)
+	return listTree(ctx, m.work(), commit)
+}
+
+func listTree(ctx context.Context, repo git, commit string) (*Tree, error) {
+	out, err := repo.output(ctx, "ls-tree", "-r", "-z", "--full-tree", commit)
 	if err != nil {
 		return nil, err
 	}
-	tree := &Tree{Commit: commit, entries: map[string]treeEntry{}, repo: m.work()}
+	tree := &Tree{Commit: commit, entries: map[string]treeEntry{}, repo: repo}
 	for _, line := range fields(out) {
 		facts, name, _ := strings.Cut(line, "\t")
 		mode, facts, _ := strings.Cut(facts, " ")

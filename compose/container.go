@@ -1,0 +1,136 @@
+package compose
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/compose-spec/compose-go/v2/types"
+	"github.com/docker/docker/api/types/container"
+
+	"foundry/internal/fault"
+)
+
+// changeTimeout bounds one change to the engine's resources.
+const changeTimeout = 3 * time.Minute
+
+// uninterrupted lets a change finish after Ctrl-C. Docker would finish it
+// anyway, and a rollback that ran ahead of it would miss the result.
+func uninterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), changeTimeout)
+}
+
+// CreateContainer makes the container of one of the project's services.
+func (e *Engine) CreateContainer(ctx context.Context, project *types.Project, name string) error {
+	service := project.Services[name]
+	request := convert(service)
+	if err := request.joinProject(project, service); err != nil {
+		return err
+	}
+	_, err := e.create(ctx, request, service.ContainerName)
+	return err
+}
+
+func (e *Engine) create(ctx context.Context, request containerRequest, name string) (id string, err error) {
+	if ctx.Err() != nil {
+		return "", context.Cause(ctx)
+	}
+	ctx, cancel := uninterrupted(ctx)
+	defer cancel()
+	created, err := e.api.ContainerCreate(ctx, &request.config, &request.host, &request.network, nil, name)
+	return created.ID, e.mountFailure("create the container", err)
+}
+
+// Start starts a container. One that runs already is no error.
+func (e *Engine) Start(ctx context.Context, name string) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	ctx, cancel := uninterrupted(ctx)
+	defer cancel()
+	return e.mountFailure("start the container", e.api.ContainerStart(ctx, name, container.StartOptions{}))
+}
+
+func (e *Engine) mountFailure(doing string, err error) error {
+	if err != nil {
+		for _, sign := range []string{"bind source path does not exist", "Mounts denied", "mount a directory onto a file"} {
+			if strings.Contains(err.Error(), sign) {
+				return e.Unseen(engineReason{err})
+			}
+		}
+	}
+	return e.failure(doing, err)
+}
+
+// Unseen is the failure of an engine that can't see the host's files.
+func (e *Engine) Unseen(evidence error) error {
+	return fault.New(CodeUnseen, "the Docker engine at %s can't see the worktree: %w", e.Endpoint.Host, evidence).
+		Hint("use an engine on this machine, and share the foundry home with its VM or set FOUNDRY_HOME to a shared folder")
+}
+
+// Stop ends a container, by force once grace has passed. A missing one is no error.
+func (e *Engine) Stop(ctx context.Context, name string, grace time.Duration) error {
+	err := e.api.ContainerStop(ctx, name, container.StopOptions{Timeout: new(int(grace.Round(time.Second).Seconds()))})
+	if IsGone(err) {
+		return nil
+	}
+	return e.failure("stop the container", err)
+}
+
+// Unpause lets a paused container go on.
+func (e *Engine) Unpause(ctx context.Context, name string) error {
+	return e.failure("unpause the container", e.api.ContainerUnpause(ctx, name))
+}
+
+// Condition is the engine's word on one container.
+type Condition struct {
+	Exists, Running, Paused bool
+	// OutOfMemory says that the kernel has killed one of its processes for memory.
+	OutOfMemory bool
+}
+
+// Inspect asks after a container.
+func (e *Engine) Inspect(ctx context.Context, name string) (Condition, error) {
+	found, err := e.api.ContainerInspect(ctx, name)
+	if IsGone(err) {
+		return Condition{}, nil
+	}
+	if err != nil {
+		return Condition{}, e.failure("inspect the container", err)
+	}
+	state := found.State
+	return Condition{Exists: state.Status != container.StateDead, Running: state.Running, Paused: state.Paused, OutOfMemory: state.OOMKilled}, nil
+}
+
+// RunOnce runs a service's command in a container that lasts no longer, and
+// returns its exit code.
+func (e *Engine) RunOnce(ctx context.Context, service types.ServiceConfig, streams Streams) (code int, err error) {
+	request := convert(service)
+	hasInput := streams.Stdin != nil
+	request.config.OpenStdin, request.config.StdinOnce, request.config.AttachStdin = hasInput, hasInput, hasInput
+	request.host.LogConfig.Type = "none"
+	id, err := e.create(ctx, request, "")
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, e.Remove(ctx, Resource{Kind: KindContainer, ID: id, Name: id})) }()
+	conn, err := e.api.ContainerAttach(ctx, id, container.AttachOptions{Stream: true, Stdin: hasInput, Stdout: true, Stderr: true})
+	if err != nil {
+		return 0, e.failure("attach to the container", err)
+	}
+	defer conn.Close()
+	if err := e.Start(ctx, id); err != nil {
+		return 0, err
+	}
+	if err := streams.carry(ctx, conn, false); err != nil {
+		return 0, err
+	}
+	ended, failed := e.api.ContainerWait(ctx, id, container.WaitConditionNotRunning)
+	select {
+	case result := <-ended:
+		return int(result.StatusCode), nil
+	case err := <-failed:
+		return 0, e.failure("wait for the container", err)
+	}
+}

@@ -1,0 +1,111 @@
+package compose
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/docker/docker/client"
+	"github.com/docker/go-connections/tlsconfig"
+
+	"foundry/internal/fault"
+	"foundry/state"
+)
+
+// Endpoint is how to reach an engine. It is stored, so that later commands find
+// the same engine whatever their environment.
+type Endpoint struct {
+	Host string `json:"host"`
+	// TLSDir holds ca.pem, cert.pem and key.pem, as far as they are needed.
+	TLSDir     string `json:"tls_dir,omitempty"`
+	SkipVerify bool   `json:"skip_verify,omitempty"`
+}
+
+// FindEndpoint chooses as the docker command does: DOCKER_HOST, else the context
+// in DOCKER_CONTEXT, else the current context, else the default socket.
+func FindEndpoint(getenv func(string) string) (Endpoint, error) {
+	dir := getenv("DOCKER_CONFIG")
+	if dir == "" {
+		home, err := state.UserHome(getenv)
+		if err != nil {
+			return Endpoint{}, err
+		}
+		dir = filepath.Join(home, ".docker")
+	}
+	if host := getenv("DOCKER_HOST"); host != "" {
+		endpoint := Endpoint{Host: host}
+		if verify := getenv("DOCKER_TLS_VERIFY") != ""; verify || getenv("DOCKER_TLS") != "" {
+			endpoint.TLSDir, endpoint.SkipVerify = cmp.Or(getenv("DOCKER_CERT_PATH"), dir), !verify
+		}
+		return endpoint, nil
+	}
+	name := getenv("DOCKER_CONTEXT")
+	if name == "" {
+		settings, err := readDockerFile[struct{ CurrentContext string }](filepath.Join(dir, "config.json"))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return Endpoint{}, err
+		}
+		name = settings.CurrentContext
+	}
+	if name == "" || name == "default" {
+		return Endpoint{Host: client.DefaultDockerHost}, nil
+	}
+	return contextEndpoint(dir, name)
+}
+
+func contextEndpoint(dir, name string) (Endpoint, error) {
+	type contextFile struct {
+		Endpoints struct {
+			Docker struct {
+				Host          string
+				SkipTLSVerify bool
+			}
+		}
+	}
+	sum := sha256.Sum256([]byte(name))
+	id := hex.EncodeToString(sum[:])
+	meta, err := readDockerFile[contextFile](filepath.Join(dir, "contexts", "meta", id, "meta.json"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return Endpoint{}, fault.New(fault.Engine, "there is no Docker context %q", name).Hint("`docker context ls` lists them")
+	}
+	if err != nil {
+		return Endpoint{}, err
+	}
+	endpoint := Endpoint{Host: meta.Endpoints.Docker.Host, SkipVerify: meta.Endpoints.Docker.SkipTLSVerify}
+	endpoint.TLSDir = ifPresent(filepath.Join(dir, "contexts", "tls", id, "docker"))
+	return endpoint, nil
+}
+
+func readDockerFile[T any](path string) (T, error) {
+	var value T
+	data, err := os.ReadFile(path)
+	if err != nil || len(data) == 0 {
+		return value, err
+	}
+	if err := json.Unmarshal(data, &value); err != nil {
+		return value, fault.New(fault.Engine, "read %s: %w", path, err).Hint("mend the file, or set DOCKER_HOST")
+	}
+	return value, nil
+}
+
+func (e Endpoint) tlsOptions() tlsconfig.Options {
+	options := tlsconfig.Options{InsecureSkipVerify: e.SkipVerify, ExclusiveRootPools: true}
+	if e.TLSDir != "" {
+		options.CAFile = ifPresent(filepath.Join(e.TLSDir, "ca.pem"))
+		options.CertFile = ifPresent(filepath.Join(e.TLSDir, "cert.pem"))
+		options.KeyFile = ifPresent(filepath.Join(e.TLSDir, "key.pem"))
+	}
+	return options
+}
+
+func ifPresent(path string) string {
+	if _, err := os.Stat(path); err != nil {
+		return ""
+	}
+	return path
+}
