@@ -77,7 +77,7 @@ func dialPlain(ctx context.Context, target network.Target) (net.Conn, error) {
 
 // resolve returns target's addresses that may be dialled, or a refusal if none may.
 func (u *upstream) resolve(ctx context.Context, target network.Target) ([]netip.Addr, error) {
-	found, err := net.DefaultResolver.LookupNetIP(ctx, "ip", target.Host)
+	found, err := u.gateway.config.Resolver.LookupNetIP(ctx, "ip", target.Host)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"log"
+	"net"
 	"strings"
 
 	"foundry/credentials"
@@ -29,6 +30,9 @@ type Addresses struct {
 func (c *Config) fillIn() {
 	c.Addresses.Proxy = cmp.Or(c.Addresses.Proxy, ProxyAddress)
 	c.Addresses.DNS = cmp.Or(c.Addresses.DNS, DNSAddress+":53")
+	if c.Resolver == nil {
+		c.Resolver = net.DefaultResolver
+	}
 	if c.Audit == nil {
 		c.Audit = func(audit.Event) {}
 	}

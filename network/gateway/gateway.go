@@ -5,10 +5,12 @@
 package gateway
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"log"
 	"net/http"
+	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -74,6 +76,11 @@ type GitHook interface {
 	http.Handler
 }
 
+// Resolver finds a name's addresses, as a net.Resolver does.
+type Resolver interface {
+	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
+}
+
 // Config is all that a gateway needs. Fields below Getenv are optional.
 type Config struct {
 	Settings Settings
@@ -83,6 +90,8 @@ type Config struct {
 	Getenv func(string) string
 
 	Git GitHook
+	// Resolver defaults to the host's.
+	Resolver Resolver
 	// Addresses default to those that Environment and DNSAddress tell a sandbox.
 	Addresses Addresses
 	// Audit gets each event, at a bounded rate.
