@@ -30,11 +30,12 @@ func builtins() []builtin {
 		{provider: Anthropic, env: "CLAUDE_CODE_OAUTH_TOKEN", prefix: "sk-ant-oat01-"},
 		{provider: OpenAI, env: "OPENAI_API_KEY", prefix: "sk-"},
 		{provider: Gemini, env: "GEMINI_API_KEY", query: "key"},
+		{provider: GitHub, env: "GH_TOKEN", alias: "GITHUB_TOKEN"},
 	}
 }
 
 func secretVariables() []string {
-	variables := []string{"GH_TOKEN", "GITHUB_TOKEN", "GOOGLE_API_KEY", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"}
+	variables := []string{"GITHUB_TOKEN", "GOOGLE_API_KEY", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"}
 	for _, known := range builtins() {
 		variables = append(variables, known.env)
 	}

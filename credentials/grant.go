@@ -65,6 +65,9 @@ func planConfigured(config Config, getenv func(string) string) (Grant, error) {
 		grant.From.Env = config.Env
 	case config.From.File != "":
 		grant.From.File, err = absolute(config.From.File, getenv)
+	case len(config.From.Command) > 0 && strings.HasPrefix(config.From.Command[0], "~/"):
+		grant.From.Command = slices.Clone(config.From.Command)
+		grant.From.Command[0], err = absolute(config.From.Command[0], getenv)
 	}
 	if err != nil {
 		return Grant{}, err

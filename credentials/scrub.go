@@ -34,9 +34,6 @@ func (s *Scrubber) add(secret, placeholder string) {
 	slices.SortFunc(s.pairs, func(a, b pair) int { return len(b.secret) - len(a.secret) })
 }
 
-// Active reports whether there is anything to scrub.
-func (s *Scrubber) Active() bool { return len(s.pairs) > 0 }
-
 // String scrubs a whole text.
 func (s *Scrubber) String(text string) string { return string(s.replace([]byte(text))) }
 

@@ -262,6 +262,30 @@ func TestRulesActAtOnceAndOutliveTheGatewayWithItsCounters(t *testing.T) {
 	}
 }
 
+func TestAForwardedPortOutlivesTheGateway(t *testing.T) {
+	b, ctx := newBox(t), t.Context()
+	b.start()
+	inside := must(network.ParseTarget(b.Settings.ConnectTo["web.test"], 0)).Port
+	port := must(AddPort(ctx, b.Dir, Port{Sandbox: inside}))
+	answers := func() bool {
+		client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+		response, err := client.Get(fmt.Sprint("http://127.0.0.1:", port.Host))
+		return err == nil && response.Body.Close() == nil
+	}
+	if _, err := AddPort(ctx, b.Dir, Port{Host: inside, Sandbox: 1}); err == nil || !strings.Contains(err.Error(), "in use") {
+		t.Errorf("a busy port: %v", err)
+	}
+	check(t, Stop(ctx, b.Dir))
+	b.start()
+	if ports := must(ReadPorts(b.Dir)); len(ports) != 1 || ports[0] != port || !answers() {
+		t.Errorf("after a restart: %v", ports)
+	}
+	check(t, RemovePort(ctx, b.Dir, port.Host))
+	if len(must(ReadPorts(b.Dir))) != 0 || answers() {
+		t.Error("the port is still there")
+	}
+}
+
 func TestAWatcherApprovesAWaitingRequest(t *testing.T) {
 	b := newBox(t)
 	b.start()

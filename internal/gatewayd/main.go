@@ -54,8 +54,9 @@ type daemon struct {
 	gateway *gateway.Gateway
 	// dirty holds a token while the counters are newer than their file.
 	dirty chan struct{}
-	// mu orders reloads of the rules.
-	mu sync.Mutex
+	// mu orders changes of the rules and of the forwards.
+	mu       sync.Mutex
+	forwards []forward
 }
 
 // Main is the gateway's side of Start. It returns when the container has stopped,
@@ -123,15 +124,15 @@ func takeOver(input io.Reader, hooks Hooks) (*daemon, error) {
 }
 
 func (d *daemon) run(ctx context.Context, hooks Hooks, ready func()) (err error) {
-	// Listen first: whoever changes the rules later than they are read must find the socket.
+	// Whoever changes the rules meanwhile finds the lock held, and waits for the socket.
+	if err := errors.Join(d.reload(), d.restorePorts()); err != nil {
+		return err
+	}
 	control, err := d.serveControl()
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, control.Close()) }()
-	if err := d.reload(); err != nil {
-		return err
-	}
 	ctx, cancel := context.WithCancel(ctx)
 	var tasks, chores sync.WaitGroup
 	chores.Go(func() { d.keepHouse(ctx); cancel() })

@@ -71,6 +71,10 @@ func Start(ctx context.Context, launch Launch) (pid int, err error) {
 	}
 	if child == nil {
 		status, err := Ready(ctx, launch.Dir)
+		if errors.Is(err, ErrNotRunning) {
+			// That one was on its way out.
+			return Start(ctx, launch)
+		}
 		return status.PID, err
 	}
 	reported := make(chan error, 1)

@@ -24,12 +24,13 @@ const (
 
 // Addresses says where the relay listens. Port 0 picks a free one.
 type Addresses struct {
-	Proxy, DNS string
+	Proxy, DNS, SSHAgent string
 }
 
 func (c *Config) fillIn() {
 	c.Addresses.Proxy = cmp.Or(c.Addresses.Proxy, ProxyAddress)
 	c.Addresses.DNS = cmp.Or(c.Addresses.DNS, DNSAddress+":53")
+	c.Addresses.SSHAgent = cmp.Or(c.Addresses.SSHAgent, SSHAgentSocket)
 	if c.Resolver == nil {
 		c.Resolver = net.DefaultResolver
 	}

@@ -24,7 +24,9 @@ type exchange struct {
 	// used holds the grants whose real value the request carries.
 	used   []*grant
 	echoes credentials.Scrubber
-	began  time.Time
+	// guarded is set where the host gets credentials, so that its replies are read.
+	guarded bool
+	began   time.Time
 }
 
 func (g *Gateway) forward(w http.ResponseWriter, r *http.Request, target network.Target, event audit.Event) {
@@ -38,6 +40,10 @@ func (g *Gateway) forward(w http.ResponseWriter, r *http.Request, target network
 		return
 	}
 	transport := x.route(r)
+	if refused := x.vetGitHub(r, transport); refused != nil {
+		g.refuse(event, refused).write(w)
+		return
+	}
 	g.recorder.allowed(x.event)
 	// Without this, net/http guesses a type for a reply that has none.
 	w.Header()["Content-Type"] = nil
@@ -48,11 +54,10 @@ func (g *Gateway) forward(w http.ResponseWriter, r *http.Request, target network
 		BufferPool:     &g.buffers,
 		ErrorLog:       log.New(io.Discard, "", 0),
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			refused := g.fail(event, target, scrubbedError{err, &x.echoes})
-			refused.write(w)
+			g.fail(event, target, scrubbedError{err, &x.echoes}).write(w)
 		},
 	}
-	if x.echoes.Active() {
+	if x.guarded {
 		w = finalOnly{w}
 	}
 	proxy.ServeHTTP(w, r)
@@ -63,7 +68,7 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 	r.Out.URL.RawQuery = r.In.URL.RawQuery
 	// A request's trailers are filled in at the end of its body.
 	r.Out.Trailer = r.In.Trailer
-	if x.echoes.Active() {
+	if x.guarded {
 		r.Out.Header.Set("Accept-Encoding", "identity")
 		r.Out.Header.Del("Sec-Websocket-Extensions")
 	}
@@ -71,7 +76,7 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 
 func (x *exchange) reply(response *http.Response) error {
 	x.recorder.answered(time.Since(x.began))
-	if !x.echoes.Active() {
+	if !x.guarded {
 		return nil
 	}
 	x.echoes.Header(response.Header)
@@ -86,7 +91,7 @@ func (x *exchange) reply(response *http.Response) error {
 	if err != nil {
 		return err
 	}
-	response.Body = scrubbedBody{x.echoes.Reader(body), response.Body, func() { x.echoes.Header(response.Trailer) }}
+	response.Body = scrubbedBody{x.echoes.Reader(x.metered(response.Request.Method, body)), response.Body, func() { x.echoes.Header(response.Trailer) }}
 	response.ContentLength = -1
 	response.Header.Del("Content-Length")
 	return nil

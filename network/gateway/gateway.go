@@ -19,6 +19,7 @@ import (
 	"foundry/credentials"
 	"foundry/internal/audit"
 	"foundry/network"
+	"foundry/network/githubapi"
 	"foundry/network/relay"
 )
 
@@ -47,6 +48,12 @@ type Settings struct {
 	ConnectTo map[string]string `json:"connect_to,omitempty"`
 	// Grants' hosts are allowed too.
 	Grants []credentials.Grant `json:"grants,omitempty"`
+	// GitHub says what may be written through GitHub's API. By default nothing may.
+	GitHub githubapi.Policy `json:"github,omitzero"`
+	// MaxTokens is the budget of model tokens. Zero is no limit.
+	MaxTokens int64 `json:"max_tokens,omitempty"`
+	// SSHAgent relays the host's ssh agent to SSHAgentSocket.
+	SSHAgent bool `json:"ssh_agent,omitempty"`
 }
 
 // Validate reports what New would refuse in s.
@@ -86,7 +93,7 @@ type Config struct {
 	Settings Settings
 	Secrets  credentials.Secrets
 	CA       *credentials.CA
-	// Getenv gives the host's proxy variables and SSL_CERT_FILE.
+	// Getenv gives the host's proxy variables, SSL_CERT_FILE and SSH_AUTH_SOCK.
 	Getenv func(string) string
 
 	Git GitHook
@@ -113,14 +120,15 @@ type Gateway struct {
 	session  atomic.Pointer[session]
 	gitHosts []network.Target
 
-	tls      *tls.Config
-	upstream *upstream
-	requests chan struct{}
-	buffers  bufferPool
-	open     openSet
-	names    nameTable
-	desk     desk
-	recorder recorder
+	tls         *tls.Config
+	upstream    *upstream
+	requests    chan struct{}
+	inspections chan struct{}
+	buffers     bufferPool
+	open        openSet
+	names       nameTable
+	desk        desk
+	recorder    recorder
 	// changing orders the changes of rules.
 	changing sync.Mutex
 }
@@ -128,7 +136,7 @@ type Gateway struct {
 // New returns a gateway that serves nothing yet.
 func New(config Config) (*Gateway, error) {
 	config.fillIn()
-	g := &Gateway{config: config, requests: make(chan struct{}, MaxRequests)}
+	g := &Gateway{config: config, requests: make(chan struct{}, MaxRequests), inspections: make(chan struct{}, maxInspections)}
 	var err error
 	if g.grants, err = bindGrants(config.Settings.Grants); err != nil {
 		return nil, err
@@ -157,10 +165,10 @@ func (g *Gateway) SetRules(allow, deny []network.Rule) error {
 	}
 	g.policy.Store(policy)
 	g.open.review()
+	g.desk.wake()
 	if s := g.session.Load(); s != nil {
 		s.syncListeners()
 	}
-	g.desk.wake()
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/time/rate"
 
@@ -21,6 +22,8 @@ type grant struct {
 	rules []network.Rule
 	base  *url.URL
 	rate  *rate.Limiter
+	// metered is set once a reply to it has reported tokens.
+	metered atomic.Bool
 }
 
 func bindGrants(stored []credentials.Grant) ([]*grant, error) {
@@ -84,6 +87,7 @@ func (x *exchange) authorize(r *http.Request) *refusal {
 	if !x.hasGrant(x.target) {
 		return nil
 	}
+	x.guarded = true
 	secrets := *x.secrets.Load()
 	// TRACE asks for an echo.
 	eligible := r.URL.Scheme == "https" && r.Method != http.MethodTrace && !isGit(r)
@@ -101,7 +105,7 @@ func (x *exchange) authorize(r *http.Request) *refusal {
 		}
 		x.used, x.event.Credentials = append(x.used, one), append(x.event.Credentials, one.Env)
 	}
-	return nil
+	return x.checkBudget(r)
 }
 
 // route points r at its provider's base URL, if the host has one, and returns what carries it.

@@ -63,6 +63,9 @@ func TestTheHostHeaderAndTheHelloCantChooseAnotherServer(t *testing.T) {
 		t.Error("the handshake passed")
 	}
 	equal(t, r.logged(func(e audit.Event) bool { return e.Denied && strings.Contains(e.Detail, "hello names hidden.test") }), true)
+	conn, _ = r.connectTo("tunnel.test:443")
+	fmt.Fprint(conn, "\x15\x03\x01\x00\x02\x01\x5a") // A warning, which a server skips.
+	has(t, fmt.Sprint(tls.Client(conn, r.trust("veiled.test")).Handshake()), "EOF")
 	api.saw(t, 0)
 	tunnel.saw(t, 0)
 	other.saw(t, 0)

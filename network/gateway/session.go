@@ -80,6 +80,19 @@ func (g *Gateway) Connected() bool {
 	return s != nil && !s.mux.IsClosed()
 }
 
+// DialSandbox connects to a port of the sandbox's loopback.
+func (g *Gateway) DialSandbox(port uint16) (net.Conn, error) {
+	s := g.session.Load()
+	if s == nil {
+		return nil, errors.New("the gateway has no relay")
+	}
+	conn, _, err := s.order(relay.Order{Op: relay.Dial, Network: "tcp", Address: fmt.Sprintf("localhost:%d", port)})
+	if err != nil {
+		return nil, err
+	}
+	return conn, nil
+}
+
 func (s *session) webServer() *http.Server {
 	return &http.Server{
 		Handler:           s,
@@ -104,6 +117,11 @@ func (s *session) listenAll() (err error) {
 	}
 	if _, s.bound.DNS, err = s.listen(relay.Order{Network: "tcp", Address: want.DNS, Evict: true}, s.serveDNS); err != nil {
 		return err
+	}
+	if s.config.Settings.SSHAgent {
+		if _, s.bound.SSHAgent, err = s.listen(relay.Order{Network: "unix", Address: want.SSHAgent}, s.serveSSHAgent); err != nil {
+			return err
+		}
 	}
 	_, _, err = s.listen(relay.Order{Network: "udp", Address: s.bound.DNS, Evict: true}, s.serveDNS)
 	return err

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"bytes"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -13,12 +14,15 @@ import (
 
 	"foundry/internal/audit"
 	"foundry/network"
+	"foundry/network/githubapi"
 	"foundry/network/relay"
 )
 
 const (
-	tlsHandshake  = 0x16
-	maxHelloBytes = 64 << 10
+	tlsHandshake = 0x16
+	// Servers skip some records of the other kinds before a hello.
+	firstTLSRecord, lastTLSRecord = 0x14, 0x18
+	maxHelloBytes                 = 64 << 10
 )
 
 // tunnelTo is tunnel for an address as a proxy's client spelled it.
@@ -69,6 +73,7 @@ func (s *session) tunnel(c *client, target network.Target, answer func(*refusal)
 	}
 	defer relay.Hangup(server)
 	defer relay.Hangup(c)
+	defer context.AfterFunc(s.ctx, func() { relay.Hangup(server) })()
 	event.Rule = decision.Rule
 	s.recorder.allowed(event)
 	s.recorder.answered(time.Since(began))
@@ -98,7 +103,7 @@ func (g *Gateway) connect(target network.Target) network.Decision {
 
 // opens reports whether the gateway must read the requests to target.
 func (g *Gateway) opens(target network.Target, decision network.Decision) bool {
-	return decision.Inspect || target.Port == 80 || g.hasGrant(target)
+	return decision.Inspect || target.Port == 80 || g.hasGrant(target) || githubapi.Covers(target.Host)
 }
 
 // openTunnel serves c as target's own web server would, with TLS or without.
@@ -138,7 +143,7 @@ func (v *vetted) Read(p []byte) (int, error) {
 
 // vetHello refuses a TLS hello that would pick another site on a shared server.
 func (s *session) vetHello(c *client, target network.Target) error {
-	if first, err := c.peek(); err != nil || first != tlsHandshake {
+	if first, err := c.peek(); err != nil || first < firstTLSRecord || first > lastTLSRecord {
 		return err
 	}
 	if _, err := netip.ParseAddr(target.Host); err == nil || target.IsLoopback() {

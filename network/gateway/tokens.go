@@ -1,0 +1,99 @@
+package gateway
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"foundry/credentials"
+)
+
+// checkBudget refuses a model call once the sandbox's tokens are spent. Calls
+// that are under way finish, so the count may pass the budget.
+func (x *exchange) checkBudget(r *http.Request) *refusal {
+	budget := x.config.Settings.MaxTokens
+	if budget <= 0 || !slices.ContainsFunc(x.used, (*grant).buysTokens) {
+		return nil
+	}
+	if used := x.Usage().Tokens; used >= budget {
+		refused := forbidden("token_budget", "this sandbox has used %d tokens, and its budget is %d", used, budget)
+		// Clients retry a 429, and take a 403 for a bad key.
+		refused.status = http.StatusPaymentRequired
+		return refused
+	}
+	if r.Header.Get("Upgrade") != "" {
+		return forbidden("token_budget", "tokens can't be counted on a WebSocket, so with a budget use plain requests")
+	}
+	return nil
+}
+
+func (g *grant) buysTokens() bool {
+	return g.Provider != "" && g.Provider != credentials.GitHub || g.metered.Load()
+}
+
+// metered counts the tokens that the reply to a POST reports, as they pass.
+func (x *exchange) metered(method string, body io.Reader) io.Reader {
+	if method != http.MethodPost || len(x.used) == 0 || x.used[0].Provider == credentials.GitHub {
+		return body
+	}
+	return io.TeeReader(body, &meter{spend: func(tokens int64) {
+		x.used[0].metered.Store(true)
+		x.recorder.tokens.Add(tokens)
+		x.recorder.changed()
+	}})
+}
+
+// meter finds the usage fields of Anthropic, OpenAI and Gemini in JSON or in
+// events, however they are cut. Within a reply each field only grows.
+type meter struct {
+	spend func(tokens int64)
+	// tail is the end of what was seen, in which a field may have begun.
+	tail    []byte
+	inUsage bool
+	parts   [6]int64
+	total   int64
+	spent   int64
+}
+
+const meterOverlap = 96
+
+func (m *meter) Write(p []byte) (int, error) {
+	data := slices.Concat(m.tail, p)
+	m.tail = data[max(0, len(data)-meterOverlap):]
+	// In a model's text the quotes are escaped, so it can't imitate these.
+	m.inUsage = m.inUsage || bytes.Contains(data, []byte(`"usage"`)) || bytes.Contains(data, []byte(`"usageMetadata"`))
+	if !m.inUsage {
+		return len(p), nil
+	}
+	var sum int64
+	for i, name := range []string{
+		"input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "prompt_tokens", "completion_tokens",
+	} {
+		m.parts[i] = max(m.parts[i], largest(data, name))
+		sum += m.parts[i]
+	}
+	m.total = max(m.total, largest(data, "total_tokens"), largest(data, "totalTokenCount"))
+	if now := max(sum, m.total); now > m.spent {
+		m.spend(now - m.spent)
+		m.spent = now
+	}
+	return len(p), nil
+}
+
+// largest returns the largest value of a field in data. A number that is cut
+// short is too small, and is read again with the next piece.
+func largest(data []byte, name string) (most int64) {
+	for key := []byte(`"` + name + `"`); ; {
+		var found bool
+		if _, data, found = bytes.Cut(data, key); !found {
+			return most
+		}
+		value := bytes.TrimLeft(data, ": \t\r\n")
+		digits := value[:len(value)-len(bytes.TrimLeft(value, "0123456789"))]
+		if n, err := strconv.ParseInt(string(digits), 10, 40); err == nil {
+			most = max(most, n)
+		}
+	}
+}

@@ -1,0 +1,142 @@
+package githubapi
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vektah/gqlparser/v2/ast"
+	"github.com/vektah/gqlparser/v2/parser"
+)
+
+const (
+	maxTokens    = 20000
+	maxMutations = 10
+)
+
+type graphQLBody struct {
+	Query         string                     `json:"query"`
+	Variables     map[string]json.RawMessage `json:"variables,omitempty"`
+	OperationName string                     `json:"operationName,omitempty"`
+}
+
+// checkGraphQL checks every operation in the document, whichever one is chosen.
+func (p Policy) checkGraphQL(data []byte) (Permit, error) {
+	var body graphQLBody
+	if err := json.Unmarshal(data, &body); err != nil {
+		return Permit{}, errors.New("the body is not one GraphQL request")
+	}
+	document, err := parser.ParseQueryWithTokenLimit(&ast.Source{Input: body.Query}, maxTokens)
+	if err != nil {
+		return Permit{}, errors.New("the GraphQL query can't be parsed")
+	}
+	variables, err := body.settleVariables()
+	if err != nil {
+		return Permit{}, err
+	}
+	var permit Permit
+	for _, operation := range document.Operations {
+		if operation.Operation == ast.Query {
+			continue
+		}
+		for _, selection := range operation.SelectionSet {
+			field, ok := selection.(*ast.Field)
+			if !ok || operation.Operation != ast.Mutation || len(permit.Nodes) == maxMutations {
+				return Permit{}, p.refusal("this operation")
+			}
+			node, err := p.checkMutation(field, variables)
+			if err != nil {
+				return Permit{}, err
+			}
+			permit.Nodes = append(permit.Nodes, node)
+		}
+	}
+	permit.Body, err = json.Marshal(body)
+	return permit, err
+}
+
+// settleVariables decodes the variables, and encodes them again without repeated keys.
+func (b graphQLBody) settleVariables() (map[string]any, error) {
+	variables := map[string]any{}
+	for name, raw := range b.Variables {
+		decoder := json.NewDecoder(bytes.NewReader(raw))
+		decoder.UseNumber()
+		var value any
+		err := decoder.Decode(&value)
+		if err == nil {
+			b.Variables[name], err = json.Marshal(value)
+		}
+		if err != nil {
+			return nil, err
+		}
+		variables[name] = value
+	}
+	return variables, nil
+}
+
+// checkMutation returns the id of what the mutation changes.
+func (p Policy) checkMutation(field *ast.Field, variables map[string]any) (string, error) {
+	refused := p.refusal(fmt.Sprintf("the mutation %.60s", field.Name))
+	// The first input field is the id.
+	fields, known := map[string][]string{
+		"addComment":                    {"subjectId", "body"},
+		"createPullRequest":             {"repositoryId", "title", "body", "baseRefName", "headRefName", "headRepositoryId", "draft", "maintainerCanModify"},
+		"updatePullRequest":             {"pullRequestId", "title", "body", "baseRefName", "maintainerCanModify", "labelIds", "assigneeIds", "milestoneId"},
+		"markPullRequestReadyForReview": {"pullRequestId"},
+		"convertPullRequestToDraft":     {"pullRequestId"},
+	}[field.Name]
+	if !known || p.Repo == "" || len(field.Arguments) != 1 || field.Arguments[0].Name != "input" {
+		return "", refused
+	}
+	if field.Name != "addComment" && !p.AllowPR {
+		return "", errNeedsFlag
+	}
+	argument := field.Arguments[0].Value
+	value, err := argument.Value(variables)
+	input, _ := value.(map[string]any)
+	id, _ := input[fields[0]].(string)
+	if repeated := len(argument.Children) > len(input); err != nil || id == "" || repeated {
+		return "", refused
+	}
+	for name := range input {
+		if name != "clientMutationId" && !slices.Contains(fields, name) {
+			return "", refused
+		}
+	}
+	return id, nil
+}
+
+// OwnerQuery returns the GraphQL request that asks which repository a node is in.
+func OwnerQuery(node string) ([]byte, error) {
+	id, err := json.Marshal(node)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(graphQLBody{
+		Query:     `query Owner($id: ID!) {node(id: $id) {... on Repository {nameWithOwner} ... on RepositoryNode {repository {nameWithOwner}}}}`,
+		Variables: map[string]json.RawMessage{"id": id},
+	})
+}
+
+// CheckOwner reads the answer to an OwnerQuery.
+func (p Policy) CheckOwner(answer []byte) error {
+	type repository struct {
+		NameWithOwner string `json:"nameWithOwner"`
+	}
+	var reply struct {
+		Data struct {
+			Node struct {
+				repository
+				Repository repository `json:"repository"`
+			} `json:"node"`
+		} `json:"data"`
+	}
+	err := json.Unmarshal(answer, &reply)
+	if node := reply.Data.Node; err != nil || p.Repo == "" || !strings.EqualFold(node.NameWithOwner+node.Repository.NameWithOwner, p.Repo) {
+		return p.refusal("a write that GitHub doesn't place in the sandbox's repository")
+	}
+	return nil
+}

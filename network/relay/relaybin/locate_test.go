@@ -1,0 +1,62 @@
+package relaybin
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"foundry/internal/fault"
+	"foundry/network/relay"
+)
+
+func TestTheRelayIsCompiledOfflineOnceAndAPackagedOneIsPreferred(t *testing.T) {
+	t.Setenv("GOPROXY", "off")
+	root, cache := t.TempDir(), filepath.Join(t.TempDir(), "relay")
+	builds := 0
+	find := func() string {
+		path, err := locate(t.Context(), filepath.Join(root, "bin", "foundry"), runtime.GOARCH, cache, func() { builds++ })
+		if err != nil {
+			t.Fatal(err)
+		}
+		if info, err := os.Stat(path); err != nil || info.Mode() != 0o755 || filepath.Dir(path) != cache {
+			t.Fatalf("%s: %v, %v", path, info, err)
+		}
+		// With nothing on its stdin, the relay ends at once.
+		if output, err := exec.Command(path, relay.Argument).CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, output)
+		}
+		return path
+	}
+	built := find()
+	if find() != built || builds != 1 {
+		t.Errorf("built %d times", builds)
+	}
+	packaged := filepath.Join(root, "lib", "foundry", "foundry-relay-linux-"+runtime.GOARCH)
+	if err := os.MkdirAll(filepath.Dir(packaged), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Rename(built, packaged); err != nil {
+		t.Fatal(err)
+	}
+	if find() == built || builds != 1 {
+		t.Error("the packaged relay was not used")
+	}
+}
+
+func TestAnUnknownArchitectureIsNamed(t *testing.T) {
+	if _, err := Locate(t.Context(), "s390x", t.TempDir(), nil); fault.CodeOf(err) != fault.Gateway || !strings.Contains(err.Error(), "s390x") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheRelayUsesTheProjectsOwnYamux(t *testing.T) {
+	sums, sumErr := os.ReadFile("../../../go.sum")
+	module, modErr := os.ReadFile("../../../go.mod")
+	_, required, _ := strings.Cut(goMod, "require ")
+	if sumErr != nil || modErr != nil || !strings.Contains(string(sums), goSum) || !strings.Contains(string(module), required) {
+		t.Errorf("goMod and goSum differ from the project's: %v, %v", sumErr, modErr)
+	}
+}
