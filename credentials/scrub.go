@@ -2,6 +2,7 @@ package credentials
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -33,6 +34,9 @@ func (s *Scrubber) add(secret, placeholder string) {
 	// Longest first, as one secret may hold another.
 	slices.SortFunc(s.pairs, func(a, b pair) int { return len(b.secret) - len(a.secret) })
 }
+
+// Clone returns a scrubber that can be added to without changing s.
+func (s *Scrubber) Clone() Scrubber { return Scrubber{slices.Clone(s.pairs)} }
 
 // String scrubs a whole text.
 func (s *Scrubber) String(text string) string { return string(s.replace([]byte(text))) }
@@ -99,7 +103,7 @@ func (r *scrubReader) Read(p []byte) (int, error) {
 		n, r.err = r.from.Read(p)
 		data := r.scrubber.replace(slices.Concat(r.held, p[:n]))
 		cut := len(data)
-		if r.err != io.EOF {
+		if !errors.Is(r.err, io.EOF) {
 			cut -= r.scrubber.undecided(data)
 		}
 		r.ready, r.held = data[:cut], data[cut:]

@@ -171,7 +171,7 @@ func TestStartWaitsForTheContainerAndTwoStartsMakeOneGateway(t *testing.T) {
 		t.Error("connected with no container")
 	}
 	b.up(relay.Argument)
-	if pid, _ := Alive(b.Dir); <-pids != pid || <-pids != pid || must(Ready(t.Context(), b.Dir)).PID != pid {
+	if pid, _ := Alive(b.Dir); [2]int{<-pids, <-pids} != [2]int{pid, pid} || must(Ready(t.Context(), b.Dir)).PID != pid {
 		t.Error("the pids differ")
 	}
 	b.want(http.StatusForbidden)

@@ -117,7 +117,7 @@ func takeOver(input io.Reader, hooks Hooks) (*daemon, error) {
 	var err error
 	d.gateway, err = gateway.New(gateway.Config{
 		Settings: given.Settings, Secrets: conceal(given.Secrets), CA: ca, Getenv: os.Getenv,
-		Git: hooks.Git, Addresses: given.Addresses, Audit: d.audit, Log: d.log,
+		Name: filepath.Base(d.dir), Git: hooks.Git, Addresses: given.Addresses, Audit: d.audit, Log: d.log,
 		Usage: stored.Usage, Refusals: stored.Refusals, Changed: d.changed,
 	})
 	return d, err

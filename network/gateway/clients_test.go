@@ -98,7 +98,8 @@ func TestSharedAddressRoutesByServerNameAndHost(t *testing.T) {
 	r.client = &http.Client{Transport: &http.Transport{
 		TLSClientConfig: r.trust(""),
 		DialContext: func(_ context.Context, _, address string) (net.Conn, error) {
-			conn, _ := r.connectTo("127.77.0.1" + address[strings.Index(address, ":"):])
+			_, port, _ := strings.Cut(address, ":")
+			conn, _ := r.connectTo("127.77.0.1:" + port)
 			return conn, nil
 		},
 	}}

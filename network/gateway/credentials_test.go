@@ -104,12 +104,12 @@ func TestAnEchoedKeyComesBackAsThePlaceholder(t *testing.T) {
 func TestSecretsRotateOnAnOpenConnection(t *testing.T) {
 	r := newRig(t)
 	r.grant("api.test")
-	api := r.serve("api.test", nil)
+	api := r.serve("api.test", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, realKey) })
 	r.start()
 	r.get("https://api.test", "X-Api-Key", placeholder)
 	has(t, r.SetSecrets(nil).Error(), "KEY is missing")
 	check(t, r.SetSecrets(credentials.Secrets{"KEY": credentials.NewSecret("second-key")}))
-	r.get("https://api.test", "X-Api-Key", placeholder)
+	equal(t, r.get("https://api.test", "X-Api-Key", placeholder), "200 OK "+placeholder)
 	equal(t, api.last().Header.Get("X-Api-Key"), "second-key")
 }
 

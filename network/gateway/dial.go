@@ -95,7 +95,7 @@ func (u *upstream) resolve(ctx context.Context, target network.Target) ([]netip.
 		}
 	}
 	if len(usable) == 0 {
-		return nil, byPolicy(target, refused)
+		return nil, u.gateway.byPolicy(target, refused)
 	}
 	return usable, nil
 }

@@ -62,7 +62,7 @@ func answerDNS(query []byte, lookUp func(name string, kind dnsmessage.Type) (net
 func (s *session) lookUp(name string, kind dnsmessage.Type) (netip.Addr, bool) {
 	host, err := network.NormalizeHost(name)
 	if err != nil {
-		s.refuse(audit.Event{Kind: audit.DNS, Host: name}, malformed(err))
+		s.record(audit.Event{Kind: audit.DNS, Host: name}, malformed(err))
 		return netip.Addr{}, false
 	}
 	target := network.Target{Host: host, Port: 443}
@@ -74,7 +74,7 @@ func (s *session) lookUp(name string, kind dnsmessage.Type) (netip.Addr, bool) {
 	if len(ports) == 0 && !decision.Allowed() && (decision.Verdict != network.Unlisted || !s.desk.watched()) {
 		// An AAAA query comes with an A query, and a reverse one asks about the sandbox's own addresses.
 		if kind != dnsmessage.TypeAAAA && !strings.HasSuffix(host, ".arpa") {
-			s.refuse(audit.Event{Kind: audit.DNS, Host: host}, byPolicy(target, decision))
+			s.record(audit.Event{Kind: audit.DNS, Host: host}, s.byPolicy(target, decision))
 		}
 		return netip.Addr{}, false
 	}

@@ -58,13 +58,17 @@ type Settings struct {
 
 // Validate reports what New would refuse in s.
 func (s Settings) Validate() error {
-	grants, grantErr := bindGrants(s.Grants)
-	_, policyErr := s.policy(grants, nil, nil)
+	_, policyErr := s.Policy(nil, nil)
 	_, routeErr := parseRoutes(s.ConnectTo)
-	return errors.Join(grantErr, policyErr, routeErr)
+	return errors.Join(policyErr, routeErr)
 }
 
-func (s Settings) policy(grants []*grant, allow, deny []network.Rule) (*network.Policy, error) {
+// Policy returns what a gateway with these settings and these added rules enforces.
+func (s Settings) Policy(allow, deny []network.Rule) (*network.Policy, error) {
+	grants, err := bindGrants(s.Grants)
+	if err != nil {
+		return nil, err
+	}
 	allow = slices.Concat(s.Allow, allow)
 	for _, grant := range grants {
 		allow = append(allow, grant.rules...)
@@ -96,7 +100,9 @@ type Config struct {
 	// Getenv gives the host's proxy variables, SSL_CERT_FILE and SSH_AUTH_SOCK.
 	Getenv func(string) string
 
-	Git GitHook
+	// Name is the sandbox's, for the command that a refusal suggests.
+	Name string
+	Git  GitHook
 	// Resolver defaults to the host's.
 	Resolver Resolver
 	// Addresses default to those that Environment and DNSAddress tell a sandbox.
@@ -116,7 +122,7 @@ type Gateway struct {
 	config   Config
 	grants   []*grant
 	policy   atomic.Pointer[network.Policy]
-	secrets  atomic.Pointer[credentials.Secrets]
+	secrets  atomic.Pointer[keyring]
 	session  atomic.Pointer[session]
 	gitHosts []network.Target
 
@@ -129,7 +135,7 @@ type Gateway struct {
 	names       nameTable
 	desk        desk
 	recorder    recorder
-	// changing orders the changes of rules.
+	// changing orders the changes of rules and secrets.
 	changing sync.Mutex
 }
 
@@ -159,7 +165,7 @@ func New(config Config) (*Gateway, error) {
 func (g *Gateway) SetRules(allow, deny []network.Rule) error {
 	g.changing.Lock()
 	defer g.changing.Unlock()
-	policy, err := g.config.Settings.policy(g.grants, allow, deny)
+	policy, err := g.config.Settings.Policy(allow, deny)
 	if err != nil {
 		return err
 	}

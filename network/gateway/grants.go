@@ -70,6 +70,13 @@ func (g *Gateway) hasGrant(target network.Target) bool {
 	return slices.ContainsFunc(g.grants, func(one *grant) bool { return one.covers(target) })
 }
 
+// keyring never changes once it is stored.
+type keyring struct {
+	current credentials.Secrets
+	// echoes covers replaced values too, as a host may repeat what an earlier request sent it.
+	echoes credentials.Scrubber
+}
+
 // SetSecrets replaces the real values, for all requests from now on.
 func (g *Gateway) SetSecrets(secrets credentials.Secrets) error {
 	for _, one := range g.grants {
@@ -77,8 +84,16 @@ func (g *Gateway) SetSecrets(secrets credentials.Secrets) error {
 			return fault.New(fault.Credential, "the credential %s is missing", one.Env)
 		}
 	}
-	secrets = maps.Clone(secrets)
-	g.secrets.Store(&secrets)
+	g.changing.Lock()
+	defer g.changing.Unlock()
+	next := &keyring{current: maps.Clone(secrets)}
+	if last := g.secrets.Load(); last != nil {
+		next.echoes = last.echoes.Clone()
+	}
+	for _, one := range g.grants {
+		next.echoes.Add(secrets[one.Env], one.Placeholder)
+	}
+	g.secrets.Store(next)
 	return nil
 }
 
@@ -87,17 +102,15 @@ func (x *exchange) authorize(r *http.Request) *refusal {
 	if !x.hasGrant(x.target) {
 		return nil
 	}
-	x.guarded = true
-	secrets := *x.secrets.Load()
+	keys := x.secrets.Load()
+	x.guarded, x.echoes = true, keys.echoes.Clone()
 	// TRACE asks for an echo.
 	eligible := r.URL.Scheme == "https" && r.Method != http.MethodTrace && !isGit(r)
 	for _, one := range x.grants {
-		// A host may also repeat what an earlier request sent it.
-		x.echoes.Add(secrets[one.Env], one.Placeholder)
 		permitted := slices.ContainsFunc(one.rules, func(rule network.Rule) bool {
 			return rule.Permits(x.target, r.Method, r.URL.EscapedPath())
 		})
-		if !eligible || !permitted || !one.Swap(r, secrets[one.Env], &x.echoes) {
+		if !eligible || !permitted || !one.Swap(r, keys.current[one.Env], &x.echoes) {
 			continue
 		}
 		if !one.rate.Allow() {

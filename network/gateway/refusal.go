@@ -38,14 +38,14 @@ func overLimit(reason, format string, args ...any) *refusal {
 
 func malformed(err error) *refusal { return forbidden("malformed", "%.300s", err.Error()) }
 
-func byPolicy(target network.Target, decision network.Decision) *refusal {
+func (g *Gateway) byPolicy(target network.Target, decision network.Decision) *refusal {
 	host := ruleFor(target)
 	refused := forbidden(string(decision.Verdict), "the network mode of this sandbox doesn't reach %s", host)
 	refused.rule = decision.Rule
 	switch decision.Verdict {
 	case network.Unlisted:
 		refused.suggestion = host
-		refused.message = fmt.Sprintf("%s is not allowed. To allow it, run on the host: foundry allow SANDBOX %s", host, host)
+		refused.message = fmt.Sprintf("%s is not allowed. To allow it, run on the host: foundry allow %s %s", host, g.config.Name, host)
 	case network.Denied:
 		refused.message = fmt.Sprintf("%s is denied by the rule %q", host, decision.Rule)
 	case network.LocalAddress:
@@ -95,12 +95,16 @@ func (r *refusal) writeRaw(w io.Writer) error {
 	return err
 }
 
-// refuse puts a refusal on record, and returns it.
+// refuse puts a refusal on record, and returns it for the client.
 func (g *Gateway) refuse(event audit.Event, refused *refusal) *refusal {
+	g.record(event, refused)
+	return refused
+}
+
+func (g *Gateway) record(event audit.Event, refused *refusal) {
 	event.Denied, event.Reason, event.Rule, event.Detail = true, refused.reason, refused.rule, refused.message
 	g.desk.note(event, refused)
 	g.recorder.refused(event)
-	return refused
 }
 
 // fail turns the failure to reach target into what the client is told.

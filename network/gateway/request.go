@@ -36,7 +36,7 @@ func (g *Gateway) serveRequest(w http.ResponseWriter, r *http.Request, target ne
 	}
 	decision := g.await(r.Context(), target, decide)
 	if !decision.Allowed() {
-		g.refuse(event, byPolicy(target, decision)).write(w)
+		g.refuse(event, g.byPolicy(target, decision)).write(w)
 		return
 	}
 	ctx, cancel := context.WithCancel(r.Context())

@@ -43,7 +43,7 @@ func (s *session) answerSSHAgent(request []byte) []byte {
 	if event.Detail == "" {
 		// Every ssh offers an extension, and does without.
 		if request[0] != agentExtension {
-			s.refuse(event, forbidden("ssh_agent", "the ssh agent only lists keys and signs"))
+			s.record(event, forbidden("ssh_agent", "the ssh agent only lists keys and signs"))
 		}
 		return []byte{agentFailure}
 	}

@@ -151,7 +151,7 @@ func (s *session) serveUnnamed(c *client, port uint16) {
 		err = errors.New("the TLS hello names no server")
 	}
 	if err != nil {
-		s.refuse(audit.Event{Kind: audit.Connection, Port: port}, malformed(err))
+		s.record(audit.Event{Kind: audit.Connection, Port: port}, malformed(err))
 		relay.Hangup(c)
 		return
 	}

@@ -54,7 +54,7 @@ func (s *session) tunnel(c *client, target network.Target, answer func(*refusal)
 	event := audit.Event{Kind: audit.Connection, Host: target.Host, Port: target.Port}
 	decision := s.await(s.ctx, target, func() network.Decision { return s.connect(target) })
 	if !decision.Allowed() {
-		dismiss(c, answer, s.refuse(event, byPolicy(target, decision)))
+		dismiss(c, answer, s.refuse(event, s.byPolicy(target, decision)))
 		return
 	}
 	if s.opens(target, decision) {
