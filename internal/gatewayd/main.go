@@ -36,6 +36,7 @@ const (
 // Hooks tie the gateway to its sandbox.
 type Hooks struct {
 	// Connect starts a relay, and returns its stdin and stdout, without its stderr.
+	// Closing the stream must end a Read on it.
 	// ctx lasts as long as the stream is used. Until a relay has been ready,
 	// ErrStopped means "not yet". After that it ends the process.
 	Connect func(ctx context.Context) (io.ReadWriteCloser, error)

@@ -11,8 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hashicorp/yamux"
-
 	"foundry/network/relay"
 )
 
@@ -23,7 +21,7 @@ const maxStreams = 8 * MaxConnections
 type session struct {
 	*Gateway
 	ctx    context.Context
-	mux    *yamux.Session
+	mux    *relay.Mux
 	web    *handoff
 	slots  chan struct{}
 	bound  Addresses
@@ -35,11 +33,11 @@ type session struct {
 	local map[string]io.Closer
 }
 
-// Serve serves the relay at the other end of stream, and closes stream. It calls
-// ready once the relay listens. It returns nil when ctx ends, and an error when
-// the stream does; it may then be called again with a new one.
+// Serve serves the relay at the other end of stream, and closes stream, which
+// must end a Read on it. It calls ready once the relay listens. It returns nil
+// when ctx ends, and an error when the stream does; it may then be called again with a new one.
 func (g *Gateway) Serve(ctx context.Context, stream io.ReadWriteCloser, ready func(Addresses)) error {
-	mux, err := yamux.Client(stream, relay.Config())
+	mux, err := relay.NewMux(stream)
 	if err != nil {
 		return errors.Join(err, stream.Close())
 	}
@@ -77,7 +75,7 @@ func cancelOn(err error, cancel func()) {
 // Connected reports whether a relay is ready.
 func (g *Gateway) Connected() bool {
 	s := g.session.Load()
-	return s != nil && !s.mux.IsClosed()
+	return s != nil && !s.mux.Closed()
 }
 
 // DialSandbox connects to a port of the sandbox's loopback.
@@ -141,11 +139,10 @@ func (s *session) listen(order relay.Order, serve func(*client)) (io.Closer, str
 }
 
 func (s *session) order(order relay.Order) (*relay.Conn, relay.Reply, error) {
-	stream, err := s.mux.OpenStream()
+	conn, err := s.mux.Open()
 	if err != nil {
 		return nil, relay.Reply{}, fmt.Errorf("the relay is gone: %w", err)
 	}
-	conn := relay.NewConn(stream)
 	order.Version = relay.Version
 	if err := errors.Join(conn.SetReadDeadline(time.Now().Add(greetingTimeout)), relay.Send(conn, order)); err != nil {
 		return nil, relay.Reply{}, errors.Join(fmt.Errorf("the relay is gone: %w", err), conn.Close())
@@ -165,18 +162,18 @@ func (s *session) order(order relay.Order) (*relay.Conn, relay.Reply, error) {
 
 func (s *session) acceptAll() error {
 	for {
-		stream, err := s.mux.AcceptStream()
+		conn, err := s.mux.Accept()
 		if err != nil {
 			return fmt.Errorf("the relay is gone: %w", err)
 		}
-		if s.mux.NumStreams() > maxStreams {
+		if s.mux.Streams() > maxStreams {
 			return errors.New("the relay holds too many streams")
 		}
 		select {
 		case s.slots <- struct{}{}:
-			go s.admit(newClient(relay.NewConn(stream), &s.recorder, func() { <-s.slots }))
+			go s.admit(newClient(conn, &s.recorder, func() { <-s.slots }))
 		default:
-			relay.Hangup(relay.NewConn(stream))
+			relay.Hangup(conn)
 		}
 	}
 }

@@ -21,21 +21,22 @@ const (
 // only ends its writing, and its time-outs are fatal to crypto/tls.
 type Conn struct {
 	*yamux.Stream
+	mux    *Mux
 	closed atomic.Bool
 }
-
-// NewConn wraps stream.
-func NewConn(stream *yamux.Stream) *Conn { return &Conn{Stream: stream} }
 
 func (c *Conn) Read(p []byte) (int, error) {
 	if c.closed.Load() {
 		return 0, net.ErrClosed
 	}
 	n, err := c.Stream.Read(p)
-	if errors.Is(err, yamux.ErrTimeout) {
-		err = os.ErrDeadlineExceeded
+	switch {
+	case !errors.Is(err, yamux.ErrTimeout):
+		return n, err
+	case c.mux.Closed():
+		return n, net.ErrClosed
 	}
-	return n, err
+	return n, os.ErrDeadlineExceeded
 }
 
 // CloseWrite tells the other end that nothing more comes.
@@ -48,7 +49,12 @@ func (c *Conn) Close() error {
 		return nil
 	}
 	err := errors.Join(c.Stream.Close(), c.SetReadDeadline(time.Now().Add(drainTime)))
-	go func() { _, _ = io.Copy(io.Discard, c.Stream) }()
+	go func() {
+		defer c.mux.live.Delete(c.Stream)
+		if !c.mux.Closed() {
+			_, _ = io.Copy(io.Discard, c.Stream)
+		}
+	}()
 	return err
 }
 

@@ -34,26 +34,26 @@ type stdio struct {
 func (stdio) Close() error { return nil }
 
 type server struct {
-	session *yamux.Session
-	slots   chan struct{}
+	mux   *Mux
+	slots chan struct{}
 }
 
 // Serve carries out a gateway's orders until stream ends.
 func Serve(stream io.ReadWriteCloser) error {
-	session, err := yamux.Server(stream, Config())
+	mux, err := newMux(stream, yamux.Server)
 	if err != nil {
 		return err
 	}
-	s := server{session, make(chan struct{}, MaxConnections)}
+	s := server{mux, make(chan struct{}, MaxConnections)}
 	for {
-		next, err := session.AcceptStream()
+		next, err := mux.Accept()
 		if errors.Is(err, io.EOF) || errors.Is(err, yamux.ErrSessionShutdown) {
 			return nil
 		}
 		if err != nil {
 			return err
 		}
-		go s.obey(NewConn(next))
+		go s.obey(next)
 	}
 }
 
@@ -100,11 +100,10 @@ func (s server) carry(id int, use func(*Conn), done func()) {
 	go func() {
 		defer func() { <-s.slots }()
 		defer done()
-		stream, err := s.session.OpenStream()
+		conn, err := s.mux.Open()
 		if err != nil {
 			return
 		}
-		conn := NewConn(stream)
 		defer Hangup(conn)
 		if Send(conn, Arrival{id}) == nil {
 			use(conn)

@@ -3,7 +3,7 @@
 // tells it where to listen. It is not an API.
 //
 // The files that Source embeds use only the standard library and yamux, and
-// build with Go 1.22.
+// build with Go 1.23.
 package relay
 
 import (
@@ -12,9 +12,6 @@ import (
 	"errors"
 	"io"
 	"math"
-	"time"
-
-	"github.com/hashicorp/yamux"
 )
 
 const (
@@ -22,8 +19,6 @@ const (
 	Version = 1
 	// MaxConnections is how many connections the relay carries at once.
 	MaxConnections = 512
-
-	window = 4 << 20
 )
 
 // Op is what the gateway asks of the relay.
@@ -63,17 +58,6 @@ type Arrival struct {
 
 // Message is what starts a stream.
 type Message interface{ Order | Reply | Arrival }
-
-// Config returns the multiplexer's settings, which both ends share.
-func Config() *yamux.Config {
-	config := yamux.DefaultConfig()
-	config.MaxStreamWindowSize = window
-	// The stream is local, so its end is always seen, and pings would wake an idle machine.
-	config.EnableKeepAlive = false
-	config.ConnectionWriteTimeout = time.Minute
-	config.LogOutput = io.Discard
-	return config
-}
 
 // Send writes a message as one frame.
 func Send[M Message](w io.Writer, message M) error {

@@ -15,7 +15,7 @@ import (
 
 // With its sums at hand, go asks no server about a module that it has cached.
 const (
-	goMod = "module foundry\n\ngo 1.22\n\nrequire github.com/hashicorp/yamux v0.1.2\n"
+	goMod = "module foundry\n\ngo 1.23\n\nrequire github.com/hashicorp/yamux v0.1.2\n"
 	goSum = `github.com/hashicorp/yamux v0.1.2 h1:XtB8kyFOyHXYVFnwT5C3+Bdo8gArse7j2AQ0DA0Uey8=
 github.com/hashicorp/yamux v0.1.2/go.mod h1:C+zze2n6e/7wshOZep2A70/aQU6QBRWJO/G6FT1wIns=
 `

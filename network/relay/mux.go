@@ -1,0 +1,73 @@
+package relay
+
+import (
+	"io"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/yamux"
+)
+
+const window = 4 << 20
+
+// Mux carries many connections over one stream.
+type Mux struct {
+	session *yamux.Session
+	// live holds each *yamux.Stream that may have a reader.
+	live sync.Map
+}
+
+// NewMux returns the gateway's end of stream. Closing stream must end a Read on it.
+func NewMux(stream io.ReadWriteCloser) (*Mux, error) { return newMux(stream, yamux.Client) }
+
+func newMux(stream io.ReadWriteCloser, end func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error)) (*Mux, error) {
+	config := yamux.DefaultConfig()
+	config.MaxStreamWindowSize = window
+	// The stream is local, so its end is always seen, and pings would wake an idle machine.
+	config.EnableKeepAlive = false
+	config.ConnectionWriteTimeout = time.Minute
+	config.LogOutput = io.Discard
+	m := &Mux{}
+	var err error
+	m.session, err = end(carrier{stream, m}, config)
+	return m, err
+}
+
+// Open starts a connection.
+func (m *Mux) Open() (*Conn, error) { return m.track(m.session.OpenStream()) }
+
+// Accept waits for the other end to start one.
+func (m *Mux) Accept() (*Conn, error) { return m.track(m.session.AcceptStream()) }
+
+// Streams counts the connections that either end still holds.
+func (m *Mux) Streams() int { return m.session.NumStreams() }
+
+// Closed reports whether the stream has ended.
+func (m *Mux) Closed() bool { return m.session.IsClosed() }
+
+// Close ends the stream and every connection.
+func (m *Mux) Close() error { return m.session.Close() }
+
+func (m *Mux) track(stream *yamux.Stream, err error) (*Conn, error) {
+	if err != nil {
+		return nil, err
+	}
+	m.live.Store(stream, nil)
+	return &Conn{Stream: stream, mux: m}, nil
+}
+
+// carrier times out every waiting call when the session ends. Those would
+// otherwise spin in yamux, and starve the goroutine that is to release them.
+type carrier struct {
+	io.ReadWriteCloser
+	mux *Mux
+}
+
+func (c carrier) Close() error {
+	c.mux.live.Range(func(stream, _ any) bool {
+		// This only stores a value.
+		_ = stream.(*yamux.Stream).SetDeadline(time.Now())
+		return true
+	})
+	return c.ReadWriteCloser.Close()
+}
