@@ -134,3 +134,12 @@ func (e *Engine) RunOnce(ctx context.Context, service types.ServiceConfig, strea
 		return 0, e.failure("wait for the container", err)
 	}
 }
+
+// Kill ends a container at once, and waits until it has. One that isn't running is no error.
+func (e *Engine) Kill(ctx context.Context, name string) error {
+	err := e.api.ContainerKill(ctx, name, "SIGKILL")
+	if IsNotRunning(err) {
+		return nil
+	}
+	return e.failure("kill the container", err)
+}

@@ -2,7 +2,9 @@ package state
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -17,12 +19,27 @@ const (
 )
 
 // Lock is a held file lock. The kernel releases it when its process dies, so
-// none is ever stale. Lock files are never removed: a waiter could hold the
-// removed one while a newcomer holds its successor.
+// none is ever stale.
 type Lock struct{ file *flock.Flock }
 
-// Unlock releases the lock.
-func (l *Lock) Unlock() error { return l.file.Unlock() }
+// Unlock releases the lock. The last holder removes its file.
+func (l *Lock) Unlock() error {
+	if l.file.Locked() {
+		err := os.Remove(l.file.Path())
+		if errors.Is(err, fs.ErrNotExist) {
+			err = nil
+		}
+		return errors.Join(err, l.file.Unlock())
+	}
+	if err := l.file.Unlock(); err != nil {
+		return err
+	}
+	last, ok, err := TryAcquire(l.file.Path())
+	if !ok {
+		return err
+	}
+	return last.Unlock()
+}
 
 // Acquire takes the lock at path. If that takes a while it calls waiting,
 // which may be nil, once.
@@ -63,13 +80,22 @@ func try(path string, take func(*flock.Flock) (bool, error)) (*Lock, bool, error
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, false, err
 	}
-	file := flock.New(path)
-	ok, err := take(file)
-	if err != nil {
-		return nil, false, fmt.Errorf("lock %s: %w", path, err)
+	for {
+		file := flock.New(path)
+		ok, err := take(file)
+		if err != nil {
+			return nil, false, fmt.Errorf("lock %s: %w", path, err)
+		}
+		if !ok {
+			return nil, false, nil
+		}
+		// The holder before may have removed the file between the open and the lock.
+		held, err := file.Stat()
+		if named, gone := os.Stat(path); err == nil && gone == nil && os.SameFile(held, named) {
+			return &Lock{file}, true, nil
+		}
+		if err := errors.Join(err, file.Unlock()); err != nil {
+			return nil, false, err
+		}
 	}
-	if !ok {
-		return nil, false, nil
-	}
-	return &Lock{file}, true, nil
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"foundry/internal/fault"
 	"foundry/internal/progress"
 	"foundry/internal/safefs"
 )
@@ -53,6 +54,9 @@ func (c Checkout) host() git { return git{dir: c.AdminDir(), workTree: c.Dir()} 
 // Add makes the worktree at commit, as yet without files.
 func (c Checkout) Add(ctx context.Context, commit string, report progress.Reporter) error {
 	return c.Mirror.locked(ctx, report, func() error {
+		if c.Elsewhere() {
+			return fault.New(fault.Exists, "a worktree of yours is named %q, see %s", c.Name, c.AdminDir()).Hint("choose another name with --name")
+		}
 		// The user may have deleted a kept worktree of this name.
 		if err := c.forget(ctx, true); err != nil {
 			return err
@@ -70,6 +74,9 @@ func (c Checkout) Remove(ctx context.Context, report progress.Reporter) error {
 		return err
 	}
 	if _, err := os.Stat(c.Mirror.WorkDir()); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if c.Elsewhere() {
 		return nil
 	}
 	return c.Mirror.locked(ctx, report, func() error { return c.forget(ctx, false) })

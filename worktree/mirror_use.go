@@ -122,3 +122,15 @@ func (m *Mirror) Peek(ctx context.Context, revision string) (*Tree, error) {
 	}
 	return listTree(ctx, repo, commit)
 }
+
+// Elsewhere reports whether the worktree of this name lives on in a folder of
+// the user's choosing, by their own `git worktree add` or `move`.
+func (c Checkout) Elsewhere() bool {
+	link, err := os.ReadFile(filepath.Join(c.AdminDir(), "gitdir"))
+	if err != nil {
+		return false
+	}
+	gitFile := strings.TrimSuffix(string(link), "\n")
+	_, err = os.Lstat(gitFile)
+	return filepath.Dir(gitFile) != c.Dir() && !errors.Is(err, fs.ErrNotExist)
+}

@@ -193,3 +193,21 @@ func Slug(text string) string {
 	}
 	return slug
 }
+
+// OriginKey is the Key of the repository that pushes go to.
+func (s Source) OriginKey() string {
+	if path.IsAbs(s.Origin) {
+		return pathSource(s.Origin).Key
+	}
+	origin, err := parseURL(s.Origin)
+	if err != nil {
+		return ""
+	}
+	return origin.Key
+}
+
+// ShortName is the last part of a repository's URL or path.
+func ShortName(location string) string {
+	location = trimRepoPath(location)
+	return location[strings.LastIndexAny(location, "/:")+1:]
+}

@@ -1,0 +1,172 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"foundry/internal/config"
+	"foundry/internal/fault"
+	"foundry/internal/hostpath"
+	"foundry/internal/safefs"
+	"foundry/state"
+	"foundry/worktree"
+)
+
+// fill checks the base out, and adds what the user asked to bring along.
+func (p *Plan) fill(ctx context.Context, checkout worktree.Checkout) error {
+	m, source := p.box.manager, p.mirror.Source
+	layout := worktree.Layout{
+		Tree: p.tree, Branch: p.box.Branch, LFS: p.runtime.image.HasLFS,
+		NoSubmodules: p.request.NoSubmodules, Transfer: m.Transfer(p.config.Config),
+	}
+	if p.request.Sparse {
+		layout.Sparse = p.box.Settings.Workdir
+	}
+	var uncommitted []string
+	group, inner := errgroup.WithContext(ctx)
+	group.Go(func() error { return checkout.Populate(inner, layout) })
+	if source.Local {
+		group.Go(func() (err error) {
+			uncommitted, err = source.Uncommitted(inner)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	if err := p.bringUncommitted(ctx, uncommitted); err != nil {
+		return err
+	}
+	if err := p.bringIncluded(ctx); err != nil {
+		return err
+	}
+	for _, spec := range p.copies {
+		folder, rel := spec.Place()
+		err := safefs.In(p.box.hostFolder(folder), func(root *os.Root) error { return hostpath.Copy(ctx, spec.Source, root, rel) })
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// hostFolder is where the host has the workspace, or the home.
+func (b *Sandbox) hostFolder(guestFolder string) string {
+	if guestFolder == hostpath.GuestHome {
+		return b.HomeDir()
+	}
+	return b.Checkout().Dir()
+}
+
+func (p *Plan) bringUncommitted(ctx context.Context, paths []string) error {
+	top := p.mirror.Source.Location
+	var present, deleted []string
+	for _, name := range paths {
+		switch _, err := os.Lstat(filepath.Join(top, name)); {
+		case name == config.LocalFile: // the user's own settings stay on the host
+		case err != nil:
+			deleted = append(deleted, name)
+		default:
+			present = append(present, name)
+		}
+	}
+	count := len(present) + len(deleted)
+	if count == 0 {
+		return nil
+	}
+	if !p.request.Dirty {
+		p.box.manager.Report.Note("uncommitted changes in %s were left out (%d files); --dirty brings them along", top, count)
+		return nil
+	}
+	return safefs.In(p.box.Checkout().Dir(), func(root *os.Root) error {
+		// A changed path may also have changed its kind, so the old one goes first.
+		for _, name := range append(deleted, present...) {
+			if _, err := safefs.Lstat(root, name); err == nil {
+				if err := root.RemoveAll(name); err != nil {
+					return err
+				}
+			}
+		}
+		for _, name := range present {
+			if err := hostpath.Copy(ctx, filepath.Join(top, name), root, name); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (p *Plan) bringIncluded(ctx context.Context) error {
+	const largestScanned = 1 << 20
+	source, globs := p.mirror.Source, p.config.Config.Include
+	if !source.Local || len(globs) == 0 {
+		return nil
+	}
+	names, err := source.Ignored(ctx, globs)
+	if err != nil {
+		return err
+	}
+	return safefs.In(p.box.Checkout().Dir(), func(root *os.Root) error {
+		for _, name := range names {
+			name = path.Clean(name)
+			if err := hostpath.Copy(ctx, filepath.Join(source.Location, name), root, name); err != nil {
+				return err
+			}
+			// What is too large to read, or no plain file, is no .env either.
+			if content, err := safefs.ReadFile(root, name, largestScanned); err == nil {
+				if keys := hostpath.SecretKeys(content); len(keys) > 0 {
+					p.box.manager.Report.Warn("the included file %s seems to hold secrets, which the sandbox can read: %s", name, strings.Join(keys, ", "))
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// makeMountPoints makes what Docker would otherwise make as root, in folders that are the user's.
+func (b *Sandbox) makeMountPoints() error {
+	for _, mount := range b.Settings.Mounts {
+		for _, folder := range []string{hostpath.Workspace, hostpath.GuestHome} {
+			rel, below := strings.CutPrefix(mount.Target, folder+"/")
+			if !below {
+				continue
+			}
+			err := safefs.In(b.hostFolder(folder), func(root *os.Root) error {
+				if info, err := os.Stat(mount.Source); err != nil || info.IsDir() {
+					return safefs.MkdirAll(root, rel)
+				}
+				if info, err := safefs.Lstat(root, rel); err == nil && info.Mode().IsRegular() {
+					return nil
+				} else if err == nil {
+					return fmt.Errorf("%s is not a plain file", rel)
+				}
+				return safefs.Write(root, rel, strings.NewReader(""), 0o644)
+			})
+			if err != nil {
+				return fault.New(fault.Failed, "mount at %s: %w", mount.Target, err).Hint("move away what is in its place, in %s", b.hostFolder(folder))
+			}
+		}
+	}
+	return nil
+}
+
+// Workdir is the folder that commands start in, as the sandbox sees it.
+func (b *Sandbox) Workdir() string { return path.Join(hostpath.Workspace, b.Settings.Workdir) }
+
+func (b *Sandbox) checkWorkdir() error {
+	for _, mount := range b.Settings.Mounts {
+		if state.Within(b.Workdir(), mount.Target) {
+			return nil
+		}
+	}
+	if !exists(filepath.Join(b.Checkout().Dir(), b.Settings.Workdir)) {
+		return fault.New(fault.NotFound, "the workspace has no folder %q", b.Settings.Workdir).Hint("--wd takes a folder of the repository, from its top")
+	}
+	return nil
+}

@@ -1,0 +1,104 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"foundry/compose"
+	"foundry/credentials"
+	"foundry/internal/config"
+	"foundry/internal/fault"
+	"foundry/internal/gatewayd"
+	"foundry/network"
+	"foundry/network/gateway"
+	"foundry/network/relay"
+)
+
+// gatewaySettings works out what a new sandbox may reach, and with which credentials.
+func (r Request) gatewaySettings(m *Manager, cfg config.Config) (s gatewayd.Settings, err error) {
+	s = gatewayd.Settings{Mode: cfg.Network.Mode, Allow: slices.Clone(cfg.Network.Allow), Deny: cfg.Network.Deny, ConnectTo: cfg.Network.ConnectTo}
+	if r.Network != "" {
+		s.Mode = r.Network
+	}
+	if s.Mode == network.None && len(r.Allow) > 0 {
+		return s, fault.New(fault.Usage, "--allow has no effect when the network mode is none").Hint("leave it out, or use --network limited")
+	}
+	for _, text := range slices.Concat(r.Allow, []string{"group:agents", "group:" + network.GroupRegistries}) {
+		rule, err := network.ParseAllow(text)
+		if err != nil {
+			return s, fault.New(fault.Usage, "%w", err)
+		}
+		s.Allow = append(s.Allow, rule)
+	}
+	if s.Grants, err = credentials.Plan(cfg.Credentials, m.Getenv); err != nil {
+		return s, err
+	}
+	return s, s.Validate()
+}
+
+func (b *Sandbox) gatewayEnvironment() []string {
+	var env []string
+	for name, value := range gateway.Environment(guestCA, b.Settings.Gateway.Grants) {
+		env = append(env, name+"="+value)
+	}
+	return env
+}
+
+func (b *Sandbox) startGateway(ctx context.Context, secrets credentials.Secrets) error {
+	_, err := gatewayd.Start(ctx, gatewayd.Launch{
+		Dir: b.Path(), Settings: b.Settings.Gateway, Secrets: secrets, Args: []string{string(b.manager.Home), b.Name},
+	})
+	return err
+}
+
+func (b *Sandbox) stopGateway(ctx context.Context) error { return gatewayd.Stop(ctx, b.Path()) }
+
+func (b *Sandbox) gatewayReady(ctx context.Context) error {
+	_, err := gatewayd.Ready(ctx, b.Path())
+	return err
+}
+
+// isGatewayRuntimeFile tells the key, lock, socket and log of one gateway from
+// the rules and counts that follow the sandbox.
+func isGatewayRuntimeFile(name string) bool {
+	return name == "ca.pem" || strings.HasPrefix(name, "gateway.")
+}
+
+// ServeGateway is the life of the named sandbox's gateway process.
+func (m *Manager) ServeGateway(ctx context.Context, name string) error {
+	box, err := m.read(name)
+	if err != nil {
+		return err
+	}
+	if box.Damage != nil {
+		return box.Damage
+	}
+	return gatewayd.Main(ctx, gatewayd.Hooks{
+		Connect: box.startRelay,
+		Tasks: []func(context.Context) error{func(ctx context.Context) error {
+			box.followCommits(ctx, func(err error) { box.logInGateway(fmt.Errorf("sync: %w", err)) })
+			return nil
+		}},
+	})
+}
+
+func (b *Sandbox) logInGateway(err error) { fmt.Fprintln(os.Stderr, err) }
+
+func (b *Sandbox) startRelay(ctx context.Context) (io.ReadWriteCloser, error) {
+	engine, err := b.Engine(ctx)
+	if err != nil {
+		return nil, err
+	}
+	process, err := engine.Exec(ctx, b.Container(), compose.Command{Args: []string{guestRelay, relay.Argument}, User: relayUser(), Dir: "/"}, true)
+	if compose.IsNotRunning(err) {
+		return nil, gatewayd.ErrStopped
+	}
+	if err != nil {
+		return nil, err
+	}
+	return process.Stream(nil), nil
+}

@@ -1,0 +1,101 @@
+// Package sandbox is a sandbox's life: made, started, used, stopped, destroyed
+// and restored, each whole or not at all. It is not an API.
+package sandbox
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"foundry/compose"
+	"foundry/internal/config"
+	"foundry/internal/fault"
+	"foundry/internal/progress"
+	"foundry/state"
+	"foundry/worktree"
+)
+
+// Manager holds what all of one home's sandboxes share.
+type Manager struct {
+	Home   state.Home
+	Getenv func(string) string
+	Report progress.Reporter
+	// Prompt says that a person is there to answer git and ssh.
+	Prompt bool
+
+	enginesLock sync.Mutex
+	engines     map[compose.Endpoint]func() (*compose.Engine, error)
+}
+
+// CodeOtherEngine is the code for an endpoint at which another engine answers now.
+const CodeOtherEngine fault.Code = "engine_changed"
+
+// EngineRef names the one engine whose word on a sandbox counts.
+type EngineRef struct {
+	compose.Endpoint
+	ID string `json:"id"`
+}
+
+// CurrentEngine connects to the engine that the docker command would use.
+func (m *Manager) CurrentEngine(ctx context.Context) (*compose.Engine, error) {
+	endpoint, err := compose.FindEndpoint(m.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	return m.engineAt(ctx, endpoint)
+}
+
+// engineAt connects once to each endpoint, so that a dead one is waited for once.
+func (m *Manager) engineAt(ctx context.Context, endpoint compose.Endpoint) (*compose.Engine, error) {
+	m.enginesLock.Lock()
+	connect := m.engines[endpoint]
+	if connect == nil {
+		connect = sync.OnceValues(func() (*compose.Engine, error) { return compose.Connect(ctx, endpoint) })
+		if m.engines == nil {
+			m.engines = map[compose.Endpoint]func() (*compose.Engine, error){}
+		}
+		m.engines[endpoint] = connect
+	}
+	m.enginesLock.Unlock()
+	return connect()
+}
+
+// Engine connects to the sandbox's engine. What it finds there is the sandbox's,
+// since names hold the id. What it doesn't find is gone only after verifiedEngine.
+func (b *Sandbox) Engine(ctx context.Context) (*compose.Engine, error) {
+	if b.Docker.Host == "" {
+		return b.manager.CurrentEngine(ctx)
+	}
+	return b.manager.engineAt(ctx, b.Docker.Endpoint)
+}
+
+func (b *Sandbox) verifiedEngine(ctx context.Context) (*compose.Engine, error) {
+	engine, err := b.Engine(ctx)
+	if err != nil {
+		return nil, err
+	}
+	facts, err := engine.Facts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if b.Docker.ID != "" && facts.ID != b.Docker.ID {
+		return nil, fault.New(CodeOtherEngine, "%s was made on another Docker engine than the one now at %s", b.Name, b.Docker.Host).
+			Hint("if that engine is gone for good, move over with `foundry destroy --without-engine %[1]s && foundry restore %[1]s`", b.Name)
+	}
+	return engine, nil
+}
+
+// UserConfig reads the settings that no repository has a say in.
+func (m *Manager) UserConfig() (config.Config, error) {
+	layers, err := config.Load(m.Getenv, config.Repo{})
+	if err != nil {
+		return config.Config{}, err
+	}
+	result, err := layers.Resolve(false)
+	return result.Config, err
+}
+
+// Transfer is how git reaches remotes under the given settings.
+func (m *Manager) Transfer(settings config.Config) worktree.Transfer {
+	return worktree.Transfer{Silence: time.Duration(settings.Git.Timeout), Prompt: m.Prompt, Report: m.Report}
+}

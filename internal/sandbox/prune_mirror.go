@@ -1,0 +1,141 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"foundry/worktree"
+)
+
+// usage is what the sandboxes and the trash depend on.
+type usage struct {
+	mirrors, ids, images map[string]bool
+	// doomed are the ids whose refs go with their trash entries.
+	doomed map[string]bool
+}
+
+// inUse reads every record, as if the entries in doomed were gone.
+func (m *Manager) inUse(doomed []TrashEntry) (usage, error) {
+	used := usage{map[string]bool{}, map[string]bool{}, map[string]bool{}, map[string]bool{}}
+	for _, entry := range doomed {
+		used.doomed[entry.ID] = true
+	}
+	add := func(id string, record Record) {
+		used.ids[id], used.mirrors[record.Source.Key], used.images[record.Settings.ImageID] = true, true, true
+	}
+	readTrash := func() error {
+		entries, err := m.trashEntries()
+		for _, entry := range entries {
+			if !used.doomed[entry.ID] {
+				add(entry.ID, entry.Sandbox)
+			}
+		}
+		return err
+	}
+	// A restore and a destroy move a record in opposite directions, writing the
+	// new before removing the old. Reading the trash on both sides misses neither.
+	if err := readTrash(); err != nil {
+		return used, err
+	}
+	names, err := m.names()
+	for _, name := range names {
+		if box, unread := m.read(name); unread == nil {
+			add(box.ID, box.Record)
+		} else if !errors.Is(unread, ErrNoSandbox) {
+			return used, unread
+		}
+	}
+	return used, errors.Join(err, readTrash())
+}
+
+func (m *Manager) nameInUse(name string) bool {
+	return exists(m.Home.Sandbox(name)) || exists(m.Home.Worktree(name))
+}
+
+func (m *Manager) orphansInMirrors(ctx context.Context, used usage) ([]Orphan, error) {
+	keys, err := m.Home.Names("repos")
+	if err != nil {
+		return nil, err
+	}
+	var orphans []Orphan
+	for _, key := range keys {
+		mirror := worktree.MirrorOf(m.Home, worktree.Source{Key: key, Name: key})
+		err := mirror.Exclusively(func() error {
+			contents, err := mirror.Contents(ctx)
+			if err != nil {
+				m.Report.Warn("the mirror %s is left alone: %v", key, err)
+				return nil
+			}
+			orphans = append(orphans, m.orphansInMirror(mirror, contents, used)...)
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return orphans, nil
+}
+
+func (m *Manager) orphansInMirror(mirror *worktree.Mirror, contents worktree.Contents, used usage) []Orphan {
+	var orphans []Orphan
+	names := slices.DeleteFunc(slices.Concat(contents.Worktrees, contents.Branches), func(name string) bool { return !validName(name) })
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		checkout := worktree.Checkout{Mirror: mirror, Name: name}
+		if !m.nameInUse(name) && !checkout.Elsewhere() {
+			orphans = append(orphans, Orphan{"branch", checkout.HostBranch(), "its worktree is gone", m.whileFree(name, func(ctx context.Context) error {
+				if m.nameInUse(name) {
+					return ErrInUse
+				}
+				return checkout.Retire(ctx)
+			})})
+		}
+	}
+	// A record that can't be read has no id, and may own any of these.
+	for _, id := range contents.IDs {
+		if !used.ids[id] && !used.doomed[id] && !used.ids[""] {
+			orphans = append(orphans, Orphan{"refs", "refs/foundry/" + id, "their sandbox is gone", func(ctx context.Context) error {
+				now, err := m.inUse(nil)
+				if err != nil || now.ids[id] {
+					return errors.Join(err, onlyIf(err == nil, ErrInUse))
+				}
+				return worktree.Checkout{Mirror: mirror, ID: id}.DropRefs(ctx)
+			}})
+		}
+	}
+	if !m.needs(mirror, contents, used) {
+		orphans = append(orphans, Orphan{"mirror", mirror.Source.Key, "no sandbox and nothing in the trash uses it", func(ctx context.Context) error {
+			return m.deleteMirror(ctx, mirror)
+		}})
+	}
+	return orphans
+}
+
+func (m *Manager) needs(mirror *worktree.Mirror, contents worktree.Contents, used usage) bool {
+	return used.mirrors[mirror.Source.Key] || len(contents.UserRefs) > 0 ||
+		slices.ContainsFunc(contents.IDs, func(id string) bool { return used.ids[id] }) ||
+		slices.ContainsFunc(contents.Worktrees, func(name string) bool {
+			return m.nameInUse(name) || worktree.Checkout{Mirror: mirror, Name: name}.Elsewhere()
+		})
+}
+
+func (m *Manager) deleteMirror(ctx context.Context, mirror *worktree.Mirror) error {
+	verdict := ErrInUse
+	err := mirror.Exclusively(func() error {
+		used, err := m.inUse(nil)
+		if err != nil {
+			return err
+		}
+		contents, err := mirror.Contents(ctx)
+		if err != nil || len(contents.Branches) > 0 || m.needs(mirror, contents, used) {
+			return err
+		}
+		verdict = nil
+		return mirror.Delete()
+	})
+	if err != nil {
+		return err
+	}
+	return verdict
+}

@@ -1,0 +1,114 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+
+	"foundry/internal/config"
+	"foundry/internal/fault"
+	"foundry/state"
+	"foundry/worktree"
+)
+
+// ParseSource is worktree.ParseSource, but refuses a sandbox's own files: git on
+// the host must not look into them.
+func (m *Manager) ParseSource(ctx context.Context, spelling string) (worktree.Source, error) {
+	if dir, err := state.RealPath(spelling); err == nil && exists(dir) && state.Within(dir, string(m.Home)) {
+		return worktree.Source{}, fault.New(fault.Refused, "%s lies in the foundry home, and a sandbox may have written it", dir).
+			Hint("name the repository that it came from")
+	}
+	return worktree.ParseSource(ctx, spelling)
+}
+
+// Layers reads the config with a repository's files in it: the project's from
+// tree, which may be nil, and the local one from the user's own checkout.
+func (m *Manager) Layers(ctx context.Context, source worktree.Source, tree *worktree.Tree) (*config.Layers, error) {
+	var repo config.Repo
+	var err error
+	if tree != nil {
+		repo.ReadBase = func(name string) ([]byte, error) { return tree.ReadFile(ctx, name) }
+		if repo.Project, err = repo.ReadBase(config.ProjectFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, fault.New(fault.Config, "%w", err).Hint("commit %s as a plain file", config.ProjectFile)
+		}
+	}
+	if source.Local {
+		repo.Checkout = source.Location
+		if repo.Local, err = config.ReadFile(filepath.Join(source.Location, config.LocalFile)); err != nil {
+			return nil, err
+		}
+	}
+	return config.Load(m.Getenv, repo)
+}
+
+// repoConfig resolves the config for the plan's repository, and says what waits for trust.
+func (p *Plan) repoConfig(ctx context.Context) (config.Result, error) {
+	m := p.box.manager
+	layers, err := m.Layers(ctx, p.mirror.Source, p.tree)
+	if err != nil {
+		return config.Result{}, err
+	}
+	trust := config.Trust{Home: m.Home, Repo: p.mirror.Source.Key}
+	if p.request.Trust {
+		request, err := layers.Request()
+		if err == nil && !p.dryRun && len(request) > 0 {
+			err = trust.Grant(ctx, request)
+		}
+		if err != nil {
+			return config.Result{}, err
+		}
+		return layers.Resolve(true)
+	}
+	result, _, err := trust.Resolve(layers)
+	for _, value := range result.Withheld {
+		m.Report.Warn("%s asks for %s: %s, which is left out until you pass --trust", value.Place(), value.Key, value.Value)
+	}
+	return result, err
+}
+
+// ConfigHere resolves the config as a sandbox made from the current folder would have it.
+func (m *Manager) ConfigHere(ctx context.Context) (config.Result, error) {
+	source, err := m.ParseSource(ctx, ".")
+	var tree *worktree.Tree
+	if err == nil && source.Local {
+		tree, err = worktree.MirrorOf(m.Home, source).Peek(ctx, "HEAD")
+	}
+	// Outside a repository, in a sandbox's worktree or before the first commit, there is no project layer.
+	if code := fault.CodeOf(err); err != nil && code != fault.NotFound && code != fault.Refused {
+		m.Report.Warn("the settings of the repository here are left out: %v", err)
+	}
+	layers, err := m.Layers(ctx, source, tree)
+	if err != nil {
+		return config.Result{}, err
+	}
+	if source.Key == "" {
+		return layers.Resolve(false)
+	}
+	result, _, err := config.Trust{Home: m.Home, Repo: source.Key}.Resolve(layers)
+	return result, err
+}
+
+// TrustRequest lists what a source's files ask for, at from or at its HEAD.
+func (m *Manager) TrustRequest(ctx context.Context, source worktree.Source, from string) (request config.Request, err error) {
+	p := &Plan{request: Request{From: from}, box: &Sandbox{manager: m}, mirror: worktree.MirrorOf(m.Home, source)}
+	if p.config.Config, err = m.UserConfig(); err != nil {
+		return nil, err
+	}
+	if err := m.Home.Create(); err != nil {
+		return nil, err
+	}
+	hold, err := p.mirror.Hold(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, hold.Unlock()) }()
+	if err := p.findBase(ctx); err != nil {
+		return nil, err
+	}
+	layers, err := m.Layers(ctx, source, p.tree)
+	if err != nil {
+		return nil, err
+	}
+	return layers.Request()
+}
