@@ -1,0 +1,99 @@
+package commands
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"foundry/internal/fault"
+	"foundry/internal/sandbox"
+	"foundry/state"
+)
+
+func attachCommand(env *Env) *command {
+	var last bool
+	c := &command{
+		name: "attach", group: groupWork, summary: "Join a sandbox's terminal session", usage: "[NAME] [flags]", most: 1,
+		details: `Ctrl-\ detaches, and whatever runs in the session goes on. If the image has no tmux, attach opens a plain shell that ends with the terminal. ` +
+			"A stopped sandbox is started.\n\n" +
+			"With no NAME, attach takes the sandbox whose worktree you are in, else the only one, else asks.",
+		examples: []string{"foundry attach", "foundry attach login", "foundry attach --last"},
+		flags:    []cli.Flag{toggle(&last, "last", "take the sandbox that was used last")},
+	}
+	c.run = func(ctx context.Context, args []string) error {
+		if last && len(args) > 0 {
+			return c.misuse("give either a NAME or --last")
+		}
+		box, err := env.choose(ctx, args, last)
+		if err != nil {
+			return err
+		}
+		if !env.onTerminal() {
+			return fault.New("no_terminal", "attach needs a terminal").Hint("in a script, use `foundry exec %s -- COMMAND`", box.Name)
+		}
+		return env.attach(ctx, box, nil)
+	}
+	return c
+}
+
+// attach joins the session. command is for an image with no tmux, and may be nil.
+func (e *Env) attach(ctx context.Context, box *sandbox.Sandbox, command []string) error {
+	if err := box.Wake(ctx); err != nil {
+		return err
+	}
+	e.sayf(`Attaching to %s. Ctrl-\ detaches.`, box.Name)
+	code, err := e.withTerminal(sandbox.Run{Args: command, Streams: e.streams()}, func(run sandbox.Run) (int, error) { return box.Attach(ctx, run) })
+	if err != nil || code > 128 {
+		e.resetScreen()
+	}
+	if err != nil {
+		return err
+	}
+	e.sayf("Left %[1]s. `foundry attach %[1]s` goes back, and `foundry destroy %[1]s` removes it.", box.Name)
+	return &exitError{code: code}
+}
+
+// choose returns the sandbox that args name, or with no name the one that the user most likely means.
+func (e *Env) choose(ctx context.Context, args []string, last bool) (*sandbox.Sandbox, error) {
+	if len(args) > 0 {
+		return e.open(ctx, args[0])
+	}
+	manager, err := e.Manager()
+	if err != nil {
+		return nil, err
+	}
+	boxes, err := manager.All(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(boxes) == 0 {
+		return nil, fault.New(fault.NotFound, "there are no sandboxes").Hint("make one with `foundry new REPO`")
+	}
+	slices.SortStableFunc(boxes, func(a, b *sandbox.Sandbox) int { return b.LastUsed().Compare(a.LastUsed()) })
+	if last || len(boxes) == 1 {
+		return boxes[0], nil
+	}
+	if at := slices.IndexFunc(boxes, standsIn); at >= 0 {
+		return boxes[at], nil
+	}
+	if !e.canAsk() {
+		names := make([]string, len(boxes))
+		for i, box := range boxes {
+			names[i] = box.Name
+		}
+		return nil, fault.New(fault.Usage, "there are %d sandboxes, and none is named", len(boxes)).Hint("name one of: %s", strings.Join(names, ", "))
+	}
+	at, err := e.pick(ctx, "Which sandbox?", sandboxTable(manager.Infos(ctx, boxes)))
+	return boxes[at], err
+}
+
+func standsIn(box *sandbox.Sandbox) bool {
+	dir, err := os.Getwd()
+	if err == nil {
+		dir, err = state.RealPath(dir)
+	}
+	return err == nil && state.Within(dir, box.Checkout().Dir())
+}

@@ -1,0 +1,86 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"foundry/internal/fault"
+	"foundry/internal/sandbox"
+)
+
+// bulkReport is the JSON of a command that works on several sandboxes.
+type bulkReport[Item any] struct {
+	Home      string     `json:"home"`
+	Sandboxes []Item     `json:"sandboxes"`
+	Error     *jsonError `json:"error,omitempty"`
+}
+
+// endBulk prints the report, and fails if any item has. Each failure has been
+// printed already, so the last line only counts them.
+func endBulk[Item any](ctx context.Context, env *Env, manager *sandbox.Manager, items []Item, failures []error) error {
+	failures = slices.DeleteFunc(slices.Clone(failures), func(err error) bool { return err == nil })
+	var err error
+	if len(failures) == 1 {
+		err = failures[0]
+	} else if len(failures) > 1 {
+		err = fault.New(fault.CodeOf(failures[0]), "%d of %d failed", len(failures), len(items)).Hint("%s", hintFor(failures[0]))
+	}
+	if env.JSON {
+		env.printJSON(bulkReport[Item]{string(manager.Home), append([]Item{}, items...), errorJSON(err)})
+	}
+	if len(failures) == 1 && ctx.Err() == nil {
+		return &exitError{code: exitFailed}
+	}
+	return err
+}
+
+// reportFailure prints one item's failure, named unless it names itself.
+func (e *Env) reportFailure(name string, err error) {
+	if errors.Is(err, sandbox.ErrNoSandbox) {
+		e.printError(err)
+	} else if !errors.Is(err, errInterrupted) {
+		e.printError(fmt.Errorf("%s: %w", name, err))
+	}
+}
+
+// sandboxItem is one sandbox of a bulk start or stop.
+type sandboxItem struct {
+	sandbox.Info
+	Error *jsonError `json:"error,omitempty"`
+}
+
+// eachSandbox applies change to the named sandboxes in parallel, and goes on past a failure.
+func (e *Env) eachSandbox(ctx context.Context, names []string, done string, change func(*sandbox.Sandbox) error) error {
+	manager, err := e.Manager()
+	if err != nil {
+		return err
+	}
+	names = distinct(names)
+	items, failures := make([]sandboxItem, len(names)), make([]error, len(names))
+	sandbox.InParallel(len(names), func(i int) {
+		items[i].Info = sandbox.Info{Name: names[i], Status: sandbox.Unknown}
+		box, err := e.open(ctx, names[i])
+		if err == nil {
+			if err = change(box); e.JSON {
+				items[i].Info = box.Info(ctx)
+			}
+		}
+		if failures[i], items[i].Error = err, errorJSON(err); err != nil {
+			e.reportFailure(names[i], err)
+		} else if !e.JSON {
+			e.printf("%s %s\n", done, box.Name)
+		}
+	})
+	return endBulk(ctx, e, manager, items, failures)
+}
+
+func distinct(names []string) (unique []string) {
+	for _, name := range names {
+		if !slices.Contains(unique, name) {
+			unique = append(unique, name)
+		}
+	}
+	return unique
+}

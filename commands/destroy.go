@@ -1,0 +1,124 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"foundry/internal/sandbox"
+)
+
+type destroyOptions struct {
+	sandbox.DestroyOptions
+	force, yes bool
+}
+
+func destroyCommand(env *Env) *command {
+	var opts destroyOptions
+	return &command{
+		name: "destroy", aliases: []string{"rm"}, group: groupClean, summary: "Remove sandboxes, after saving their work in the trash",
+		usage: "NAME... [flags]", least: 1, most: many, json: true,
+		details: "Commits, stashes, staged, changed and untracked files, small ignored files and the sandbox's home go to the trash, " +
+			"from which `foundry restore` brings them back. Caches and ignored build output don't. If saving fails, nothing is removed.",
+		examples: []string{"foundry destroy login", "foundry destroy login --keep-worktree", "foundry destroy --force --purge scratch"},
+		flags: append(destroyFlags(&opts.DestroyOptions),
+			toggle(&opts.force, "force,f", "take an unknown name as no error, and don't ask"),
+			toggle(&opts.yes, "yes,y", "don't ask before a --purge"),
+		),
+		run: func(ctx context.Context, names []string) error { return runDestroy(ctx, env, distinct(names), opts) },
+	}
+}
+
+func destroyFlags(options *sandbox.DestroyOptions) []cli.Flag {
+	return []cli.Flag{
+		toggle(&options.KeepWorktree, "keep-worktree", "leave the worktree and its branch on the host"),
+		toggle(&options.Purge, "purge", "skip the trash; this can't be undone"),
+		toggle(&options.WithoutEngine, "without-engine", "go ahead although the sandbox's Docker engine is gone for good"),
+	}
+}
+
+func runDestroy(ctx context.Context, env *Env, names []string, opts destroyOptions) error {
+	manager, err := env.Manager()
+	if err != nil {
+		return err
+	}
+	if opts.Purge && env.canAsk() {
+		if err := env.confirm(ctx, opts.yes || opts.force, "destroy "+escape(strings.Join(names, ", "))+" for good"); err != nil {
+			return err
+		}
+	}
+	outcomes := make([]sandbox.Outcome, len(names))
+	sandbox.InParallel(len(names), func(i int) {
+		box, err := manager.Open(ctx, names[i])
+		outcome := sandbox.Outcome{Name: names[i], Result: sandbox.Failed, Err: err}
+		if err == nil {
+			outcome = box.Destroy(ctx, opts.DestroyOptions)
+		}
+		if opts.force {
+			outcome = forgiveAbsence(outcome)
+		}
+		outcomes[i] = env.reportOutcome(outcome)
+	})
+	expireTrash(ctx, manager)
+	return env.endDestroy(ctx, manager, outcomes)
+}
+
+func forgiveAbsence(outcome sandbox.Outcome) sandbox.Outcome {
+	if errors.Is(outcome.Err, sandbox.ErrNoSandbox) {
+		outcome.Result, outcome.Reason, outcome.Err = sandbox.Skipped, "it doesn't exist", nil
+	}
+	return outcome
+}
+
+func (e *Env) reportOutcome(outcome sandbox.Outcome) sandbox.Outcome {
+	if outcome.Err != nil {
+		e.reportFailure(outcome.Name, outcome.Err)
+	}
+	if outcome.Err != nil || e.JSON {
+		return outcome
+	}
+	line := strings.ReplaceAll(string(outcome.Result), "_", " ") + " " + outcome.Name
+	if outcome.Reason != "" {
+		line += ": " + outcome.Reason
+	}
+	if outcome.Worktree != "" {
+		line += ", and kept " + outcome.Worktree
+	}
+	e.printf("%s\n", escape(line))
+	if len(outcome.Dropped) > 0 {
+		e.sayf("  not saved, as ignored build output: %s", strings.Join(outcome.Dropped, ", "))
+	}
+	return outcome
+}
+
+type outcomeItem struct {
+	sandbox.Outcome
+	Error *jsonError `json:"error,omitempty"`
+}
+
+func (e *Env) endDestroy(ctx context.Context, manager *sandbox.Manager, outcomes []sandbox.Outcome) error {
+	var items []outcomeItem
+	var failures []error
+	var saved []string
+	for _, outcome := range outcomes {
+		items, failures = append(items, outcomeItem{outcome, errorJSON(outcome.Err)}), append(failures, outcome.Err)
+		if outcome.Result == sandbox.Destroyed && outcome.TrashID != "" {
+			saved = append(saved, outcome.Name)
+		}
+	}
+	if len(saved) == 1 {
+		e.sayf("`foundry restore %s` undoes that.", saved[0])
+	} else if len(saved) > 1 {
+		e.sayf("`foundry restore NAME` brings one back.")
+	}
+	return endBulk(ctx, e, manager, items, failures)
+}
+
+// expireTrash is a chore on the side, so its failure doesn't fail the command.
+func expireTrash(ctx context.Context, manager *sandbox.Manager) {
+	if err := manager.ExpireTrash(ctx); err != nil {
+		manager.Report.Warn("old entries stay in the trash: %v", err)
+	}
+}

@@ -1,0 +1,118 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"foundry/internal/fault"
+	"foundry/internal/sandbox"
+)
+
+type destroyAllOptions struct {
+	sandbox.DestroyOptions
+	filter      sandbox.Filter
+	yes, dryRun bool
+}
+
+func destroyAllCommand(env *Env) *command {
+	var opts destroyAllOptions
+	return &command{
+		name: "destroy-all", group: groupClean, summary: "Destroy every sandbox, or those that match", usage: "[flags]", json: true,
+		details: "Each sandbox's work goes to the trash first, as with destroy. On a terminal it asks; without one it needs --yes. " +
+			"It goes on past a failure, and exits with 0 if there is nothing to do.\n\n" +
+			"--older-than and --idle skip and report a sandbox that is attached or has a program running.",
+		examples: []string{"foundry destroy-all", "foundry destroy-all --yes --idle 2d", "foundry destroy-all --dry-run --repo owner/repo --label ci"},
+		flags: slices.Concat(
+			[]cli.Flag{
+				toggle(&opts.yes, "yes,y", "don't ask"),
+				toggle(&opts.dryRun, "dry-run", "only say what would be destroyed"),
+			},
+			filterFlags(&opts.filter),
+			[]cli.Flag{
+				optional(&opts.filter.OlderThan, "older-than", "only those made more than `DURATION` ago, such as 12h or 7d", parseDuration),
+				optional(&opts.filter.Idle, "idle", "only those with no command, request or changed file for `DURATION`", parseDuration),
+			},
+			destroyFlags(&opts.DestroyOptions),
+		),
+		run: func(ctx context.Context, _ []string) error { return runDestroyAll(ctx, env, opts) },
+	}
+}
+
+func runDestroyAll(ctx context.Context, env *Env, opts destroyAllOptions) error {
+	manager, err := env.Manager()
+	if err != nil {
+		return err
+	}
+	boxes, err := manager.Select(ctx, opts.filter)
+	if err != nil {
+		return err
+	}
+	if len(boxes) == 0 {
+		env.sayf("There is nothing to destroy in %s.", manager.Home)
+	} else {
+		env.sayf("%s in %s:", plural(len(boxes), "sandbox"), manager.Home)
+	}
+	if len(boxes) > 0 && !opts.dryRun {
+		what := "destroy " + plural(len(boxes), "sandbox")
+		if opts.Purge {
+			what += " for good"
+		}
+		if !opts.yes && env.canAsk() {
+			for _, box := range boxes {
+				env.sayf("  %s", box.Name)
+			}
+		}
+		if err := env.confirm(ctx, opts.yes, what); err != nil {
+			return err
+		}
+	}
+	opts.Unless = opts.filter.Spare
+	outcomes := make([]sandbox.Outcome, len(boxes))
+	sandbox.InParallel(len(boxes), func(i int) { outcomes[i] = env.reportOutcome(destroyOne(ctx, boxes[i], opts)) })
+	if !opts.dryRun && ctx.Err() == nil {
+		expireTrash(ctx, manager)
+		if opts.filter.IsZero() {
+			sweep(ctx, manager)
+		}
+	}
+	return env.endDestroy(ctx, manager, outcomes)
+}
+
+func destroyOne(ctx context.Context, box *sandbox.Sandbox, opts destroyAllOptions) sandbox.Outcome {
+	outcome := sandbox.Outcome{Name: box.Name, ID: box.ID, Result: sandbox.Failed, Err: context.Cause(ctx)}
+	if outcome.Err != nil {
+		return outcome
+	}
+	if !opts.dryRun {
+		return forgiveAbsence(box.Destroy(ctx, opts.DestroyOptions))
+	}
+	if outcome.Reason, outcome.Err = opts.filter.Spare(ctx, box); outcome.Err == nil {
+		if outcome.Result = sandbox.WouldDestroy; outcome.Reason != "" {
+			outcome.Result = sandbox.Skipped
+		}
+	}
+	return outcome
+}
+
+// sweep removes what Docker finished after its foundry had been killed.
+func sweep(ctx context.Context, manager *sandbox.Manager) {
+	engine, err := manager.CurrentEngine(ctx)
+	if fault.CodeOf(err) == fault.Engine {
+		return // any sandbox has reported that, and with none there is no work to fail
+	}
+	var orphans []sandbox.Orphan
+	if err == nil {
+		orphans, err = manager.OrphanResources(ctx, engine)
+	}
+	for _, orphan := range orphans {
+		if failure := orphan.Remove(ctx); !errors.Is(failure, sandbox.ErrInUse) {
+			err = errors.Join(err, failure)
+		}
+	}
+	if err != nil {
+		manager.Report.Warn("`foundry prune` may find more to remove: %v", err)
+	}
+}

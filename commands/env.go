@@ -1,0 +1,61 @@
+package commands
+
+import (
+	"context"
+	"os"
+	"sync"
+
+	"golang.org/x/term"
+
+	"foundry/internal/sandbox"
+	"foundry/state"
+)
+
+// Env is what commands work with.
+type Env struct {
+	Build  Build
+	Getenv func(string) string
+	// JSON says that --json was given.
+	JSON bool
+
+	// in, out and errOut are the process's own streams. Results go through stdout.
+	in, out, errOut *os.File
+	stdout          *output
+	progress        *progressPrinter
+	interrupts      interrupts
+	printedJSON     bool
+
+	// Manager finds the foundry home on first use.
+	Manager func() (*sandbox.Manager, error)
+}
+
+func newEnv(build Build) *Env {
+	env := &Env{Build: build, Getenv: os.Getenv, in: os.Stdin, out: os.Stdout, errOut: os.Stderr}
+	env.stdout = &output{to: env.out}
+	env.progress = &progressPrinter{to: env.errOut, live: env.isScreen(env.errOut), paint: env.painter(env.errOut)}
+	env.Manager = sync.OnceValues(func() (*sandbox.Manager, error) {
+		home, err := state.FindHome(env.Getenv)
+		return &sandbox.Manager{Home: home, Getenv: env.Getenv, Report: env.progress.show, Prompt: env.canAsk()}, err
+	})
+	return env
+}
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+// isScreen reports whether f understands colours and cursor movement.
+func (e *Env) isScreen(f *os.File) bool { return isTerminal(f) && e.Getenv("TERM") != "dumb" }
+
+// canAsk reports whether a person can see a question and answer it.
+func (e *Env) canAsk() bool { return isTerminal(e.in) && isTerminal(e.errOut) }
+
+// onTerminal reports whether a program in a sandbox can be given the terminal.
+func (e *Env) onTerminal() bool { return isTerminal(e.in) && isTerminal(e.out) }
+
+// open returns the named sandbox.
+func (e *Env) open(ctx context.Context, name string) (*sandbox.Sandbox, error) {
+	manager, err := e.Manager()
+	if err != nil {
+		return nil, err
+	}
+	return manager.Open(ctx, name)
+}

@@ -1,0 +1,157 @@
+package commands
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/docker/go-units"
+	"github.com/urfave/cli/v2"
+
+	"foundry/internal/sandbox"
+	"foundry/worktree"
+)
+
+type listOptions struct {
+	filter       sandbox.Filter
+	trash, quiet bool
+}
+
+func listCommand(env *Env) *command {
+	var opts listOptions
+	c := &command{
+		name: "list", aliases: []string{"ls"}, group: groupWork, summary: "List the sandboxes", usage: "[flags]", json: true,
+		details: "A sandbox is running, stopped, degraded (it runs, but has no gateway and so no network), " +
+			"broken (its state, container or files are lost), or unknown (its Docker engine doesn't answer).",
+		examples: []string{"foundry list", "foundry list --label team=web --json", "foundry list --trash"},
+		flags: append(filterFlags(&opts.filter),
+			toggle(&opts.trash, "trash", "list the destroyed sandboxes that can be restored"),
+			toggle(&opts.quiet, "quiet,q", "print names only"),
+		),
+	}
+	c.run = func(ctx context.Context, _ []string) error {
+		if !opts.trash {
+			return runList(ctx, env, opts)
+		}
+		if !opts.filter.IsZero() {
+			return c.misuse("--trash takes no --repo or --label")
+		}
+		return runListTrash(env, opts)
+	}
+	return c
+}
+
+func filterFlags(filter *sandbox.Filter) []cli.Flag {
+	return []cli.Flag{
+		text(&filter.Repo, "repo", "only those made from `REPO`"),
+		repeated(&filter.Labels, "label", "only those with the label `KEY[=VALUE]`"),
+	}
+}
+
+func runList(ctx context.Context, env *Env, opts listOptions) error {
+	manager, err := env.Manager()
+	if err != nil {
+		return err
+	}
+	boxes, err := manager.Select(ctx, opts.filter)
+	if err != nil {
+		return err
+	}
+	if opts.quiet && !env.JSON {
+		for _, box := range boxes {
+			env.printf("%s\n", box.Name)
+		}
+		return nil
+	}
+	infos := manager.Infos(ctx, boxes)
+	// A running gateway syncs by itself, within a moment. This closes that moment.
+	sandbox.InParallel(len(boxes), func(i int) {
+		if infos[i].Status == sandbox.Running || infos[i].Status == sandbox.Degraded {
+			if standing, err := boxes[i].Checkout().Standing(); err == nil && standing.State == worktree.Pending {
+				brief, cancel := context.WithTimeout(ctx, 5*time.Second)
+				defer cancel()
+				boxes[i].SyncOrWarn(brief)
+			}
+		}
+	})
+	switch {
+	case env.JSON:
+		env.printJSON(infos)
+	case len(infos) == 0:
+		env.sayf("There are no sandboxes. `foundry new REPO` makes one.")
+	default:
+		env.printTable(sandboxTable(infos))
+		if at := slices.IndexFunc(infos, func(info sandbox.Info) bool { return len(info.Problems) > 0 }); at >= 0 {
+			env.sayf("%s is %s: %s. `foundry status NAME` says more.", infos[at].Name, infos[at].Status, infos[at].Problems[0].Message)
+		}
+	}
+	return nil
+}
+
+func sandboxTable(infos []sandbox.Info) table {
+	t := table{headings: []string{"NAME", "STATUS", "REPO", "BRANCH", "NETWORK", "AGE"}, elastic: []int{2, 3}}
+	t.colours = func(column int, cell string) colour {
+		if column != 1 {
+			return ""
+		}
+		return map[sandbox.Status]colour{sandbox.Running: green, sandbox.Degraded: yellow, sandbox.Unknown: yellow, sandbox.Broken: red}[sandbox.Status(cell)]
+	}
+	for _, info := range infos {
+		t.add(info.Name, string(info.Status), worktree.ShortName(info.Repo), info.Branch, string(info.NetworkMode), age(info.CreatedAt))
+	}
+	return t
+}
+
+// trashItem is an entry of `list --trash --json`.
+type trashItem struct {
+	ID          string     `json:"id"`
+	Name        string     `json:"name"`
+	Repo        string     `json:"repo"`
+	Branch      string     `json:"branch"`
+	Base        string     `json:"base"`
+	DestroyedAt time.Time  `json:"destroyed_at"`
+	ExpiresAt   time.Time  `json:"expires_at"`
+	Size        int64      `json:"size"`
+	Error       *jsonError `json:"error,omitempty"`
+}
+
+func runListTrash(env *Env, opts listOptions) error {
+	manager, err := env.Manager()
+	if err != nil {
+		return err
+	}
+	cfg, err := manager.UserConfig()
+	if err != nil {
+		return err
+	}
+	entries, err := manager.Trash()
+	if err != nil {
+		return err
+	}
+	items := []trashItem{}
+	t := table{headings: []string{"NAME", "ID", "REPO", "BRANCH", "SIZE", "DESTROYED"}, elastic: []int{2, 3}}
+	for _, entry := range entries {
+		was := entry.Sandbox
+		items = append(items, trashItem{
+			entry.ID, was.Name, was.Source.Location, was.Branch, was.Base,
+			entry.DestroyedAt, entry.DestroyedAt.Add(time.Duration(cfg.Trash.Keep)), entry.Size, errorJSON(entry.Damage),
+		})
+		if entry.Damage != nil {
+			was.Name = "(unreadable)"
+		}
+		t.add(was.Name, entry.ID, was.Source.Name, was.Branch, units.HumanSizeWithPrecision(float64(entry.Size), 3), age(entry.DestroyedAt)+" ago")
+	}
+	switch {
+	case env.JSON:
+		env.printJSON(items)
+	case opts.quiet:
+		for _, row := range t.rows {
+			env.printf("%s\n", row[0])
+		}
+	case len(items) == 0:
+		env.sayf("The trash is empty.")
+	default:
+		env.printTable(t)
+	}
+	return nil
+}

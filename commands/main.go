@@ -1,0 +1,92 @@
+// Package commands is foundry's command line: each file parses one command's
+// arguments, calls a use case, and prints. It is not an API.
+package commands
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"foundry/internal/fault"
+	"foundry/internal/gatewayd"
+	"foundry/internal/sandbox"
+	"foundry/network/relay"
+	"foundry/state"
+)
+
+// The exit codes that every command shares.
+const (
+	exitFailed      = 1
+	exitUsage       = 2
+	exitInterrupted = 130
+)
+
+// Main runs foundry with the arguments after its name, and returns the exit code.
+func Main(build Build, args []string) int {
+	env := newEnv(build)
+	if len(args) > 0 && args[0] == relay.Argument {
+		return env.finish(context.Background(), relay.Main(args))
+	}
+	if len(args) == 3 && args[0] == gatewayd.Argument {
+		manager := &sandbox.Manager{Home: state.Home(args[1]), Getenv: os.Getenv}
+		return env.finish(context.Background(), manager.ServeGateway(context.Background(), args[2]))
+	}
+	ctx, stop := env.interrupts.watch()
+	defer stop()
+	return env.finish(ctx, env.dispatch(ctx, allCommands(env), args))
+}
+
+// allCommands lists the commands in the order of the help.
+func allCommands(env *Env) []*command {
+	return slices.Concat(
+		[]*command{
+			newCommand(env), attachCommand(env), execCommand(env), listCommand(env), statusCommand(env),
+			startCommand(env), stopCommand(env), destroyCommand(env), destroyAllCommand(env), restoreCommand(env), pruneCommand(env),
+		},
+		[]*command{buildCommand(env), configCommand(env), trustCommand(env), versionCommand(env)},
+	)
+}
+
+// exitError ends foundry with a code of the command's choosing. With no cause,
+// all has been said already.
+type exitError struct {
+	code  int
+	cause error
+}
+
+func (e *exitError) Error() string { return fmt.Sprintf("exit code %d: %v", e.code, e.cause) }
+
+// finish prints a failure, once, and chooses the exit code.
+func (e *Env) finish(ctx context.Context, err error) int {
+	e.progress.clear()
+	code := exitFailed
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		if code, err = exit.code, exit.cause; err == nil {
+			return code
+		}
+	}
+	if err == nil {
+		if err = e.stdout.failure(); err == nil {
+			return 0
+		}
+	}
+	switch {
+	case ctx.Err() != nil:
+		code = exitInterrupted
+		if !errors.Is(err, errInterrupted) {
+			err = fmt.Errorf("%w: %w", errInterrupted, err)
+		}
+		err = fault.New(fault.Interrupted, "%w", err)
+	case fault.CodeOf(err) == fault.Usage:
+		code = exitUsage
+	}
+	e.printError(err)
+	if e.JSON && !e.printedJSON {
+		e.printJSON(struct {
+			Error *jsonError `json:"error"`
+		}{errorJSON(err)})
+	}
+	return code
+}

@@ -1,0 +1,135 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"foundry/internal/config"
+	"foundry/internal/sandbox"
+	"foundry/network"
+)
+
+type newOptions struct {
+	request        sandbox.Request
+	command        []string
+	detach, dryRun bool
+}
+
+func newCommand(env *Env) *command {
+	var opts newOptions
+	request := &opts.request
+	c := &command{
+		name: "new", group: groupWork, summary: "Make a sandbox from a repository",
+		usage: "[REPO] [BRANCH] [FROM] [flags] [-- COMMAND...]", most: 3, tail: &opts.command, json: true,
+		details: "REPO is owner/repo on GitHub, an https, ssh, scp-style or file URL, or a path. It is the current folder if left out. " +
+			"BRANCH is checked out if the repository has it, and otherwise made from FROM, by default the repository's HEAD. " +
+			"With no BRANCH a fresh one is made.\n\n" +
+			"On a terminal, new attaches to the sandbox. COMMAND runs in that session, attached or not.",
+		examples: []string{
+			"foundry new owner/repo",
+			"foundry new . fix-login main --name login -- claude",
+			"foundry new . --detach --allow api.example.com --mount ~/data:/data:ro",
+		},
+		flags: []cli.Flag{
+			text(&request.Name, "name", "call the sandbox `NAME`, in place of <repo>-<branch>"),
+			text(&request.From, "from", "make the branch from `FROM`: a branch, tag or commit"),
+			text(&request.Image, "image", "use `IMAGE`, which needs sh and git"),
+			parsed(&request.Network, "network", "network `MODE`: limited, host-only or none", network.ParseMode),
+			repeated(&request.Allow, "allow", "let the sandbox reach `HOST`"),
+			repeated(&request.Mounts, "mount,v", "mount a host path, as `SRC:DEST[:ro]`"),
+			repeated(&request.Copies, "copy,c", "copy a host path in, as `SRC[:DEST]`"),
+			repeated(&request.Env, "env,e", "set a variable, as `NAME[=VALUE]`"),
+			text(&request.Workdir, "wd", "start commands in the repository's `FOLDER`"),
+			toggle(&request.Sparse, "sparse", "check out only the folder of --wd"),
+			toggle(&request.Dirty, "dirty", "bring a local repository's uncommitted changes"),
+			toggle(&request.NoSubmodules, "no-submodules", "leave submodules empty"),
+			optional(&request.Memory, "memory", "limit memory to `SIZE`, such as 4g", config.ParseSize),
+			optional(&request.CPUs, "cpus", "limit the sandbox to `N` CPUs", parseNumber),
+			repeated(&request.Labels, "label", "label it `KEY[=VALUE]`, for list and destroy-all"),
+			toggle(&request.Trust, "trust", "grant what the repository's own settings ask for"),
+			toggle(&request.AllowDangerousMount, "allow-dangerous-mount", "allow a mount or copy that exposes credentials, Docker or foundry's home"),
+			toggle(&opts.detach, "detach,d", "don't attach"),
+			toggle(&opts.dryRun, "dry-run", "print the plan and the compose file, and change nothing"),
+		},
+	}
+	c.run = func(ctx context.Context, args []string) error {
+		if len(args) == 3 && request.From != "" && request.From != args[2] {
+			return c.misuse("FROM is given twice, as %q and as %q", args[2], request.From)
+		}
+		request.Repo = "."
+		for i, dest := range []*string{&request.Repo, &request.Branch, &request.From}[:len(args)] {
+			*dest = args[i]
+		}
+		return runNew(ctx, env, opts)
+	}
+	return c
+}
+
+func runNew(ctx context.Context, env *Env, opts newOptions) error {
+	manager, err := env.Manager()
+	if err != nil {
+		return err
+	}
+	if opts.dryRun {
+		preview, err := manager.DryRun(ctx, opts.request)
+		if err == nil {
+			env.printPreview(preview, opts.command)
+		}
+		return err
+	}
+	box, err := manager.Create(ctx, opts.request)
+	if err != nil {
+		return err
+	}
+	attaching := env.onTerminal() && !opts.detach && !env.JSON
+	pending := opts.command
+	if len(pending) > 0 {
+		begun, err := box.BeginSession(ctx, pending, attaching)
+		if err != nil {
+			// Nothing has run in it, so there is nothing to save.
+			undo := box.Destroy(context.WithoutCancel(ctx), sandbox.DestroyOptions{Purge: true})
+			return errors.Join(err, undo.Err)
+		}
+		if begun {
+			pending = nil
+		}
+	}
+	env.sayf("%s is ready, on the branch %s at %.10s, with its files in %s", box.Name, box.Branch, box.Base, box.Checkout().Dir())
+	if attaching {
+		return env.attach(ctx, box, pending)
+	}
+	env.printSandbox(ctx, box)
+	return nil
+}
+
+// printSandbox ends a command that made a sandbox: its name is the result.
+func (e *Env) printSandbox(ctx context.Context, box *sandbox.Sandbox) {
+	if e.JSON {
+		e.printJSON(box.Info(ctx))
+		return
+	}
+	e.printf("%s\n", box.Name)
+	e.sayf("Join it with `foundry attach %s`", box.Name)
+}
+
+func (e *Env) printPreview(preview sandbox.Preview, command []string) {
+	if e.JSON {
+		e.printJSON(preview)
+		return
+	}
+	// As comments, the plan leaves the whole output a valid compose file.
+	fields := infoFields(preview.Info)
+	for _, spec := range preview.Copies {
+		fields = append(fields, [2]string{"copy", fmt.Sprintf("%s to %s", spec.Source, spec.Target)})
+	}
+	fields = append(fields, [2]string{"command", strings.Join(command, " ")})
+	for i := range fields {
+		fields[i][0] = "# " + fields[i][0]
+	}
+	e.printFields(fields)
+	e.printf("\n%s", preview.Compose)
+}

@@ -1,0 +1,111 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/urfave/cli/v2"
+
+	"foundry/internal/fault"
+	"foundry/internal/sandbox"
+)
+
+type pruneOptions struct {
+	sandbox.PruneOptions
+	yes, dryRun bool
+}
+
+func pruneCommand(env *Env) *command {
+	var opts pruneOptions
+	return &command{
+		name: "prune", group: groupClean, summary: "Remove what no sandbox uses", usage: "[flags]", json: true,
+		details: "prune finds containers, networks, volumes, worktrees, branches and gateways that have no sandbox, " +
+			"sandboxes that have lost their container or files, expired trash, unused mirrors and old images. Work goes to the trash first.\n\n" +
+			"It touches only what this foundry home has labelled, and removes nothing if Docker doesn't answer.",
+		examples: []string{"foundry prune --dry-run", "foundry prune --yes --stopped", "foundry prune --trash"},
+		flags: []cli.Flag{
+			toggle(&opts.yes, "yes,y", "don't ask"),
+			toggle(&opts.dryRun, "dry-run", "only say what would be removed"),
+			toggle(&opts.Stopped, "stopped", "destroy stopped sandboxes too"),
+			toggle(&opts.Trash, "trash", "empty the trash; this can't be undone"),
+			toggle(&opts.Purge, "purge", "don't save pruned sandboxes in the trash"),
+		},
+		run: func(ctx context.Context, _ []string) error { return runPrune(ctx, env, opts) },
+	}
+}
+
+type pruneItem struct {
+	sandbox.Orphan
+	// Result is removed, would_remove, skipped or failed.
+	Result string     `json:"result"`
+	Error  *jsonError `json:"error,omitempty"`
+}
+
+type pruneReport struct {
+	Home  string      `json:"home"`
+	Items []pruneItem `json:"items"`
+	Error *jsonError  `json:"error,omitempty"`
+}
+
+func runPrune(ctx context.Context, env *Env, opts pruneOptions) error {
+	manager, err := env.Manager()
+	if err != nil {
+		return err
+	}
+	orphans, err := manager.Orphans(ctx, opts.PruneOptions)
+	if err != nil {
+		return err
+	}
+	if len(orphans) == 0 {
+		env.sayf("There is nothing to prune in %s.", manager.Home)
+	} else {
+		env.sayf("%s to prune in %s:", plural(len(orphans), "thing"), manager.Home)
+	}
+	if len(orphans) > 0 && !opts.dryRun && !opts.yes {
+		for _, orphan := range orphans {
+			env.sayf("  %s %s: %s", orphan.Kind, orphan.Name, orphan.Reason)
+		}
+		if err := env.confirm(ctx, false, "remove "+plural(len(orphans), "thing")); err != nil {
+			return err
+		}
+	}
+	report, failed := pruneReport{Home: string(manager.Home), Items: []pruneItem{}}, 0
+	for _, orphan := range orphans {
+		if err = context.Cause(ctx); err != nil {
+			break
+		}
+		item := env.pruneOne(ctx, orphan, opts.dryRun)
+		if report.Items = append(report.Items, item); item.Error != nil {
+			failed++
+		}
+	}
+	if err == nil && failed > 0 {
+		err = fault.New(fault.Failed, "%d of %d could not be removed", failed, len(orphans))
+	}
+	if report.Error = errorJSON(err); env.JSON {
+		env.printJSON(report)
+	}
+	return err
+}
+
+func (e *Env) pruneOne(ctx context.Context, orphan sandbox.Orphan, dryRun bool) pruneItem {
+	item, said := pruneItem{Orphan: orphan, Result: "would_remove"}, "would remove"
+	if !dryRun {
+		switch err := orphan.Remove(ctx); {
+		case errors.Is(err, sandbox.ErrInUse):
+			item.Result, item.Reason = "skipped", err.Error()
+		case err != nil:
+			item.Result, item.Error = "failed", errorJSON(err)
+			e.printError(fmt.Errorf("%s %s: %w", orphan.Kind, orphan.Name, err))
+			return item
+		default:
+			item.Result = "removed"
+		}
+		said = item.Result
+	}
+	if !e.JSON {
+		e.printf("%s %s %s: %s\n", said, item.Kind, escape(item.Name), item.Reason)
+	}
+	return item
+}

@@ -1,0 +1,32 @@
+package commands
+
+import (
+	"context"
+
+	"github.com/urfave/cli/v2"
+)
+
+func restoreCommand(env *Env) *command {
+	var name string
+	return &command{
+		name: "restore", group: groupClean, summary: "Bring a destroyed sandbox back from the trash",
+		usage: "NAME|ID [flags]", least: 1, most: 1, json: true,
+		details: "The sandbox comes back with its settings, files, index, branches, stashes and home, and is started. " +
+			"Of several with one name, it is the newest; `foundry list --trash` shows the ids of the others.",
+		examples: []string{"foundry restore login", "foundry restore 3f9a1c07be42 --name login-old"},
+		flags:    []cli.Flag{text(&name, "name", "call it `NAME` now")},
+		run: func(ctx context.Context, args []string) error {
+			manager, err := env.Manager()
+			if err != nil {
+				return err
+			}
+			box, err := manager.Restore(ctx, args[0], name)
+			if err != nil {
+				return err
+			}
+			box.SyncOrWarn(ctx)
+			env.printSandbox(ctx, box)
+			return nil
+		},
+	}
+}

@@ -1,0 +1,85 @@
+package commands
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"foundry/internal/sandbox"
+	"foundry/worktree"
+)
+
+func statusCommand(env *Env) *command {
+	return &command{
+		name: "status", group: groupWork, summary: "Show one sandbox in detail", usage: "[NAME] [flags]", most: 1, json: true,
+		details:  "status also says whether the host's worktree has the sandbox's commits, and what to do about anything that is wrong.",
+		examples: []string{"foundry status login", "foundry status login --json"},
+		run: func(ctx context.Context, args []string) error {
+			box, err := env.choose(ctx, args, false)
+			if err != nil {
+				return err
+			}
+			return runStatus(ctx, env, box)
+		},
+	}
+}
+
+func runStatus(ctx context.Context, env *Env, box *sandbox.Sandbox) error {
+	details, err := box.Details(ctx)
+	if err != nil {
+		return err
+	}
+	if env.JSON {
+		env.printJSON(details)
+		return nil
+	}
+	fields := infoFields(details.Info)
+	if details.Sync != nil {
+		fields = append(fields, [2]string{"sync", describeSync(*details.Sync, details.Branch)})
+	}
+	for _, dir := range details.NestedRepositories {
+		fields = append(fields, [2]string{"warning", dir + " is a nested repository: git run there on the host obeys settings that the sandbox can write"})
+	}
+	for _, problem := range details.Problems {
+		fields = append(fields, [2]string{"problem", problem.Message}, [2]string{"hint", problem.Hint})
+	}
+	env.printFields(fields)
+	return nil
+}
+
+func infoFields(info sandbox.Info) [][2]string {
+	var labels []string
+	for _, key := range slices.Sorted(maps.Keys(info.Labels)) {
+		labels = append(labels, strings.TrimSuffix(key+"="+info.Labels[key], "="))
+	}
+	gateway, created := "", ""
+	if info.GatewayPID != 0 {
+		gateway = fmt.Sprintf("pid %d", info.GatewayPID)
+	}
+	if !info.CreatedAt.IsZero() && info.Status != sandbox.Planned {
+		created = fmt.Sprintf("%s (%s ago)", info.CreatedAt.Local().Format(time.DateTime), age(info.CreatedAt))
+	}
+	return [][2]string{
+		{"name", info.Name}, {"id", info.ID}, {"status", string(info.Status)},
+		{"repo", info.Repo}, {"branch", info.Branch}, {"base", info.Base}, {"worktree", info.Worktree},
+		{"image", info.Image}, {"container", info.Container}, {"compose file", info.ComposeFile},
+		{"network", string(info.NetworkMode)}, {"subnet", info.Subnet}, {"gateway", gateway},
+		{"credentials", strings.Join(info.Credentials, ", ")}, {"labels", strings.Join(labels, ", ")}, {"created", created},
+	}
+}
+
+func describeSync(standing worktree.Standing, madeFor string) string {
+	if standing.State != worktree.InSync {
+		return strings.TrimSuffix(string(standing.State)+": "+standing.Reason, ": ")
+	}
+	text := fmt.Sprintf("both sides are at %.10s", standing.Host)
+	if standing.Branch == "" {
+		return text + ", with HEAD detached inside"
+	} else if standing.Branch != madeFor {
+		return text + ", on the branch " + standing.Branch + " inside"
+	}
+	return text
+}

@@ -1,0 +1,88 @@
+package commands
+
+import (
+	"context"
+
+	"github.com/urfave/cli/v2"
+
+	"foundry/internal/config"
+	"foundry/internal/sandbox"
+	"foundry/worktree"
+)
+
+type trustOptions struct {
+	repo, from  string
+	yes, revoke bool
+}
+
+func trustCommand(env *Env) *command {
+	opts := trustOptions{repo: "."}
+	return &command{
+		name: "trust", group: groupSetup, summary: "Grant what a repository's own settings ask for", usage: "[REPO] [flags]", most: 1, json: true,
+		details: "A repository's files may narrow a sandbox's access freely. What widens it, such as hosts, mounts and credentials, " +
+			"is left out until you have seen and granted it. Any change to those settings needs a new grant.",
+		examples: []string{"foundry trust", "foundry trust owner/repo --from release", "foundry trust --revoke"},
+		flags: []cli.Flag{
+			text(&opts.from, "from", "read the settings at `FROM`, in place of HEAD"),
+			toggle(&opts.yes, "yes,y", "don't ask"),
+			toggle(&opts.revoke, "revoke", "withdraw every grant to the repository"),
+		},
+		run: func(ctx context.Context, args []string) error {
+			if len(args) > 0 {
+				opts.repo = args[0]
+			}
+			return runTrust(ctx, env, opts)
+		},
+	}
+}
+
+type trustReport struct {
+	Repo    string         `json:"repo"`
+	Trusted bool           `json:"trusted"`
+	Items   config.Request `json:"items"`
+}
+
+func runTrust(ctx context.Context, env *Env, opts trustOptions) error {
+	manager, err := env.Manager()
+	if err != nil {
+		return err
+	}
+	source, err := manager.ParseSource(ctx, opts.repo)
+	if err != nil {
+		return err
+	}
+	trust := config.Trust{Home: manager.Home, Repo: source.Key}
+	report := trustReport{Repo: source.Location, Trusted: !opts.revoke, Items: config.Request{}}
+	said := "%s is trusted no more."
+	if opts.revoke {
+		_, err = trust.Revoke(ctx)
+	} else {
+		said, err = grantTrust(ctx, env, manager, trust, source, opts, &report)
+	}
+	if err != nil {
+		return err
+	}
+	if env.sayf(said, source.Location); env.JSON {
+		env.printJSON(report)
+	}
+	return nil
+}
+
+func grantTrust(ctx context.Context, env *Env, manager *sandbox.Manager, trust config.Trust, source worktree.Source, opts trustOptions, report *trustReport) (string, error) {
+	request, err := manager.TrustRequest(ctx, source, opts.from)
+	if err != nil || len(request) == 0 {
+		return "%s asks for nothing that needs trust.", err
+	}
+	report.Items = request
+	env.sayf("%s asks for:", source.Location)
+	for _, item := range request {
+		env.sayf("  %s: %s (%s)", escape(item.Key), escape(item.Value.Value), item.Place())
+	}
+	if granted, err := trust.Check(request); err != nil || granted {
+		return "%s has all of that already.", err
+	}
+	if err := env.confirm(ctx, opts.yes, "grant "+plural(len(request), "setting")); err != nil {
+		return "", err
+	}
+	return "Granted to new sandboxes of %s.", trust.Grant(ctx, request)
+}

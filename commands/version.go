@@ -1,0 +1,46 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"runtime"
+	"runtime/debug"
+)
+
+// Build is what the linker knew of this binary. Its fields may be empty.
+type Build struct {
+	Version  string `json:"version"`
+	Commit   string `json:"commit"`
+	Go       string `json:"go"`
+	Platform string `json:"platform"`
+}
+
+// complete fills in what the go command recorded, as it does for `go install`.
+func (b Build) complete() Build {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		if info.Main.Version != "(devel)" {
+			b.Version = cmp.Or(b.Version, info.Main.Version)
+		}
+		for _, setting := range info.Settings {
+			if setting.Key == "vcs.revision" {
+				b.Commit = cmp.Or(b.Commit, setting.Value[:min(len(setting.Value), 12)])
+			}
+		}
+	}
+	return Build{cmp.Or(b.Version, "dev"), cmp.Or(b.Commit, "unknown"), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+}
+
+func versionCommand(env *Env) *command {
+	return &command{
+		name: "version", group: groupSetup, summary: "Show foundry's version", usage: "[flags]", json: true,
+		examples: []string{"foundry version --json"},
+		run: func(context.Context, []string) error {
+			if build := env.Build.complete(); env.JSON {
+				env.printJSON(build)
+			} else {
+				env.printf("foundry %s (commit %s, %s, %s)\n", build.Version, build.Commit, build.Go, build.Platform)
+			}
+			return nil
+		},
+	}
+}
