@@ -121,7 +121,7 @@ func (e *Env) invoke(ctx context.Context, c *command, args []string) error {
 	}
 	e.JSON = e.JSON && c.json && slices.Contains(line.flags, "--json")
 	app := &cli.App{
-		Name: "foundry", Flags: c.flags, HideHelp: true, HideVersion: true,
+		Name: "foundry", Flags: withoutAliases(c.flags), HideHelp: true, HideVersion: true,
 		Writer: e.stdout, ErrWriter: e.errOut, ExitErrHandler: func(*cli.Context, error) {},
 		OnUsageError: func(_ *cli.Context, err error, _ bool) error { return c.misuse("%w", err) },
 		Action: func(*cli.Context) error {

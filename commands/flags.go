@@ -43,6 +43,18 @@ func (v *flagValue) Set(value string) error {
 	return nil
 }
 
+// withoutAliases keeps the library from setting a value once more for each
+// other name. split has spelled every flag by its long one.
+func withoutAliases(flags []cli.Flag) []cli.Flag {
+	flags = slices.Clone(flags)
+	for i, flag := range flags {
+		if generic, ok := flag.(*cli.GenericFlag); ok {
+			flags[i] = &cli.GenericFlag{Name: generic.Name, Value: generic.Value}
+		}
+	}
+	return flags
+}
+
 func (c *command) checkValues() error {
 	for _, flag := range c.flags {
 		if generic, ok := flag.(*cli.GenericFlag); ok {
