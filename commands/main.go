@@ -45,7 +45,7 @@ func allCommands(env *Env) []*command {
 			newCommand(env), attachCommand(env), execCommand(env), listCommand(env), statusCommand(env),
 			startCommand(env), stopCommand(env), destroyCommand(env), destroyAllCommand(env), restoreCommand(env), pruneCommand(env),
 		},
-		[]*command{buildCommand(env), configCommand(env), trustCommand(env), versionCommand(env)},
+		[]*command{doctorCommand(env), buildCommand(env), configCommand(env), trustCommand(env), versionCommand(env)},
 	)
 }
 

@@ -118,11 +118,12 @@ func (b *Sandbox) info(ctx context.Context, condition compose.Condition, unanswe
 
 // Info asks after one sandbox.
 func (b *Sandbox) Info(ctx context.Context) Info {
-	condition, err := b.condition(ctx)
+	condition, err := b.Condition(ctx)
 	return b.info(ctx, condition, err)
 }
 
-func (b *Sandbox) condition(ctx context.Context) (compose.Condition, error) {
+// Condition is the engine's word on the sandbox's container.
+func (b *Sandbox) Condition(ctx context.Context) (compose.Condition, error) {
 	if b.ID == "" {
 		return compose.Condition{}, nil
 	}
@@ -178,7 +179,7 @@ func (b *Sandbox) Details(ctx context.Context) (Details, error) {
 			details.Sync = &standing
 		}
 	}
-	condition, err := b.condition(ctx)
+	condition, err := b.Condition(ctx)
 	details.Info = b.info(ctx, condition, err)
 	if details.Status == Running {
 		if err := b.gatewayReady(ctx); err != nil {

@@ -155,7 +155,7 @@ func (b *Sandbox) whyPrune(ctx context.Context, options PruneOptions) (reason st
 	_, err := b.verifiedEngine(ctx)
 	var condition compose.Condition
 	if err == nil {
-		condition, err = b.condition(ctx)
+		condition, err = b.Condition(ctx)
 	}
 	switch {
 	case err != nil:

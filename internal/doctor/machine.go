@@ -1,0 +1,188 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/docker/docker/api/types/versions"
+	"github.com/docker/go-units"
+	"golang.org/x/sys/unix"
+
+	"foundry/compose"
+	"foundry/credentials"
+	"foundry/internal/config"
+	"foundry/internal/sandbox"
+	"foundry/network"
+	"foundry/worktree"
+)
+
+// machine holds what its earlier checks have found, for the later ones.
+type machine struct {
+	manager *sandbox.Manager
+	box     *sandbox.Sandbox // may be nil
+	config  *config.Config
+	engine  *compose.Engine
+}
+
+func (m *machine) probes() []probe {
+	return []probe{
+		{"git", m.git}, {"config", m.readConfig}, {"engine", m.reachEngine}, {"image", m.image},
+		{"subnet pool", m.pool}, {"home", m.home}, {"disk", m.disk}, {"credentials", m.credentials},
+	}
+}
+
+func (m *machine) git(ctx context.Context) Check {
+	version, err := worktree.GitVersion(ctx)
+	if err == nil && versions.LessThan(version, worktree.MinimumGit) {
+		err = fmt.Errorf("git %s is too old", version)
+	}
+	if err != nil {
+		return failed(err, "install git "+worktree.MinimumGit+" or later")
+	}
+	return ok("%s", version)
+}
+
+func (m *machine) readConfig(ctx context.Context) Check {
+	result, err := m.manager.ConfigHere(ctx)
+	if err != nil {
+		return failed(err, "mend the file; `foundry config path` says where yours is")
+	}
+	m.config = &result.Config
+	if len(result.Withheld) > 0 {
+		return warned("this repository asks for settings that you haven't granted", "`foundry trust` shows them")
+	}
+	return ok("valid")
+}
+
+func (m *machine) reachEngine(ctx context.Context) Check {
+	connect := m.manager.CurrentEngine
+	if m.box != nil {
+		connect = m.box.Engine
+	}
+	engine, err := connect(ctx)
+	var facts compose.Facts
+	if err == nil {
+		facts, err = engine.Facts(ctx)
+	}
+	if err != nil {
+		return failed(err, "start Docker")
+	}
+	m.engine = engine
+	return ok("Docker %s on %s at %s", facts.Version, facts.Arch, engine.Endpoint.Host)
+}
+
+func (m *machine) image(ctx context.Context) Check {
+	if m.engine == nil || m.config == nil {
+		return skipped("needs the engine and the config")
+	}
+	name, err := m.config.Image, error(nil)
+	repair := func(ctx context.Context) error { return m.engine.Pull(ctx, name, m.manager.Report) }
+	if name == "" {
+		name, err = sandbox.DefaultImage(*m.config)
+		repair = func(ctx context.Context) error {
+			_, err := m.manager.BuildImage(ctx, m.engine, *m.config, false)
+			return err
+		}
+	}
+	id := ""
+	if err == nil {
+		id, err = m.engine.ImageID(ctx, name)
+	}
+	switch {
+	case err != nil:
+		return failed(err, "check the setting image")
+	case id != "":
+		return ok("%s", name)
+	case m.box != nil:
+		return warned(name+" is not there for new sandboxes", "`foundry doctor --fix` gets it")
+	case m.config.Image == "":
+		return warned(name+" is not built yet", "the first `foundry new` builds it, as does `foundry build`").repairedBy(repair)
+	}
+	return failed(fmt.Errorf("the engine has no image %s", name), "`foundry doctor --fix` pulls it").repairedBy(repair)
+}
+
+func (m *machine) pool(ctx context.Context) Check {
+	if m.engine == nil || m.config == nil {
+		return skipped("needs the engine and the config")
+	}
+	routes, err := network.HostRoutes()
+	if err != nil {
+		return failed(err, "let foundry read the routing table")
+	}
+	subnets, err := m.engine.Subnets(ctx)
+	if err != nil {
+		return failed(err, "start Docker")
+	}
+	next, err := network.FreeSubnet(m.config.Network.Pool.Prefix, append(routes, subnets...))
+	if err != nil {
+		return failed(err, "")
+	}
+	return ok("%s, with %s free", m.config.Network.Pool, next)
+}
+
+func (m *machine) home(context.Context) Check {
+	home := m.manager.Home
+	info, err := os.Stat(string(home))
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && unix.Access(nearest(string(home)), unix.W_OK) == nil:
+		return ok("%s will be made on first use", home)
+	case err != nil || !info.IsDir() || unix.Access(string(home), unix.W_OK) != nil:
+		return failed(fmt.Errorf("%s is not a folder that you can write", home), "set FOUNDRY_HOME to a folder of your own")
+	case info.Mode().Perm()&0o077 != 0:
+		return warned(fmt.Sprintf("other users can open %s", home), "`foundry doctor --fix` closes it, as does the next `foundry new`").
+			repairedBy(func(context.Context) error { return home.Create() })
+	}
+	return ok("%s", home)
+}
+
+// nearest returns path, or the closest folder above it that exists.
+func nearest(path string) string {
+	for _, err := os.Stat(path); err != nil && path != "/"; _, err = os.Stat(path) {
+		path = filepath.Dir(path)
+	}
+	return path
+}
+
+func (m *machine) disk(context.Context) Check {
+	const little, tooLittle = 2 << 30, 100 << 20
+	const fix = "free some space; `foundry prune --trash` removes what foundry can spare"
+	var stats unix.Statfs_t
+	if err := unix.Statfs(nearest(string(m.manager.Home)), &stats); err != nil {
+		return failed(fmt.Errorf("measure the disk: %w", err), "check FOUNDRY_HOME")
+	}
+	free := float64(stats.Bavail) * float64(stats.Bsize)
+	detail := units.HumanSizeWithPrecision(free, 3) + " free"
+	switch {
+	case free < tooLittle:
+		return failed(errors.New("only "+detail), fix)
+	case free < little:
+		return warned("only "+detail, fix)
+	}
+	return ok("%s", detail)
+}
+
+func (m *machine) credentials(ctx context.Context) Check {
+	if m.config == nil {
+		return skipped("needs the config")
+	}
+	grants, err := credentials.Plan(m.config.Credentials, m.manager.Getenv)
+	if err == nil {
+		_, err = credentials.Resolve(ctx, grants, m.manager.Getenv)
+	}
+	if err != nil {
+		return failed(err, "set it, or take it out of the config")
+	}
+	if len(grants) == 0 {
+		return warned("none found", "export ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, or log in inside a sandbox")
+	}
+	names := make([]string, len(grants))
+	for i, grant := range grants {
+		names[i] = grant.Env
+	}
+	return ok("%s", strings.Join(names, ", "))
+}
