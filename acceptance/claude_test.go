@@ -1,0 +1,113 @@
+//go:build acceptance
+
+package acceptance
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// playClaude stands in for the Messages API. It asks for one shell command, and
+// says farewell once it has the result.
+func (w *world) playClaude(command, farewell string) http.Handler {
+	input, err := json.Marshal(struct {
+		Command string `json:"command"`
+	}{command})
+	check(w.t, err)
+	return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(r.Body)
+		if err != nil || r.URL.Path != "/v1/messages" {
+			fmt.Fprint(rw, "{}")
+			return
+		}
+		block, delta, stop := `{"type":"text","text":""}`, `{"type":"text_delta","text":`+strconv.Quote(farewell)+`}`, "end_turn"
+		if strings.Contains(string(body), `"name":"Bash"`) && !strings.Contains(string(body), `"type":"tool_result"`) {
+			block = `{"type":"tool_use","id":"toolu_1","name":"Bash","input":{}}`
+			delta, stop = `{"type":"input_json_delta","partial_json":`+strconv.Quote(string(input))+`}`, "tool_use"
+		}
+		rw.Header().Set("Content-Type", "text/event-stream")
+		for _, event := range [][2]string{
+			{"message_start", `,"message":{"id":"msg_1","type":"message","role":"assistant","model":"stand-in","content":[],"usage":{"input_tokens":1,"output_tokens":1}}`},
+			{"content_block_start", `,"index":0,"content_block":` + block},
+			{"content_block_delta", `,"index":0,"delta":` + delta},
+			{"content_block_stop", `,"index":0`},
+			{"message_delta", `,"delta":{"stop_reason":"` + stop + `"},"usage":{"output_tokens":1}`},
+			{"message_stop", ""},
+		} {
+			fmt.Fprintf(rw, "event: %s\ndata: {\"type\":%[1]q%s}\n\n", event[0], event[1])
+		}
+	})
+}
+
+// wantHidden fails if secret is anywhere that the sandbox or Docker can see, or
+// under the foundry home. The placeholder in variable shows that the search works.
+func (w *world) wantHidden(box sandbox, variable, secret string) {
+	w.t.Helper()
+	placeholder := w.sh(box.Name, "printenv "+variable)
+	// Without capabilities, only a process's own user may read its environment.
+	processes := w.foundry("exec", box.Name, "--", "env")
+	for _, row := range strings.Split(w.must("docker", "top", box.Container, "-o", "uid,gid,pid"), "\n")[1:] {
+		ids := strings.Fields(row)
+		processes += w.must("docker", "exec", "--user", ids[0]+":"+ids[1], box.Container, "sh", "-c", "cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; true")
+	}
+	w.contains("the container's processes", processes, variable+"="+placeholder)
+	files := w.must("docker", "exec", box.Container, "sh", "-c",
+		"tar -c --exclude=/proc --exclude=/sys --exclude=/usr --exclude=/opt/tools /; true")
+	if !strings.Contains(files, "workspace/README.md") {
+		w.t.Error("the container's files were not searched")
+	}
+	places := map[string]string{
+		"the container's processes":  processes,
+		"the container's files":      files,
+		"docker inspect":             w.must("docker", "inspect", box.Container),
+		"the gateway's command line": w.must("cat", fmt.Sprintf("/proc/%d/cmdline", box.GatewayPID)),
+	}
+	check(w.t, filepath.WalkDir(string(w.home), func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		data, err := os.ReadFile(path)
+		places[path] = string(data)
+		return err
+	}))
+	for place, content := range places {
+		if strings.Contains(content, secret) {
+			w.t.Errorf("the real %s is in %s", variable, place)
+		}
+	}
+}
+
+func TestClaudeCodeCommitsAndNeverHoldsTheKey(t *testing.T) {
+	w := newWorld(t)
+	const key = "sk-ant-api03-the-real-key-of-this-test-0123456789"
+	model := w.serveTLS(w.playClaude("env >agent.env && git add . && git commit -m 'Work by the agent'", "All done."), "api.anthropic.com")
+	w.configure("network: {connect_to: {api.anthropic.com: %q}}", model.addr())
+	w.setenv("ANTHROPIC_API_KEY", key)
+	box := w.create(w.remote(w.repo("app")), w.toolMount("claude"))
+
+	said := w.foundry("exec", box.Name, "--", "claude", "-p", "Commit something", "--dangerously-skip-permissions")
+
+	w.contains("Claude's answer", said, "All done.")
+	turns := 0
+	for _, r := range model.requests() {
+		if r.URL.Path == "/v1/messages" {
+			turns++
+			w.equal("the key that the model saw", r.Header.Get("X-Api-Key"), key)
+		}
+	}
+	if turns < 2 {
+		t.Errorf("the model had %d turns, want a tool call and an answer", turns)
+	}
+	host := w.in(box.Worktree)
+	w.equal("the host's last commit", host.git("log", "-1", "--format=%s, %an <%ae>"), "Work by the agent, Test User <user@example.test>")
+	w.equal("the host's status", host.git("status", "--porcelain"), "")
+	w.wantHidden(box, "ANTHROPIC_API_KEY", key)
+}

@@ -1,0 +1,92 @@
+//go:build acceptance
+
+// Package acceptance drives the built foundry binary against a real Docker
+// engine. Run it with `make test`. It is not an API.
+package acceptance
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+)
+
+const testImage = "foundry-test:latest"
+
+// A variant is a way to build the binary.
+type variant struct {
+	tags string
+	cgo  bool
+}
+
+// builds holds the variants that this run has built, a folder each.
+var builds struct {
+	dir  string
+	once sync.Map // variant to func() (string, error)
+}
+
+func TestMain(m *testing.M) {
+	if err := runSuite(m); err != nil {
+		fmt.Fprintln(os.Stderr, "acceptance:", err)
+		os.Exit(1)
+	}
+}
+
+func runSuite(m *testing.M) (err error) {
+	if err := checkEngine(); err != nil {
+		return fmt.Errorf("%w\nhint: run `make test`, or `scripts/with-engine go test -tags acceptance ./acceptance`", err)
+	}
+	if builds.dir, err = os.MkdirTemp("", "foundry-bin-"); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(builds.dir)) }()
+	// Some tests run the binary as another user.
+	if err := os.Chmod(builds.dir, 0o755); err != nil {
+		return err
+	}
+	if _, err := build(variant{}); err != nil {
+		return err
+	}
+	m.Run()
+	return nil
+}
+
+// checkEngine also refuses a network with a way out, so that a test of
+// isolation can't send anything off the machine even when it fails.
+func checkEngine() error {
+	if out, err := exec.Command("docker", "image", "inspect", testImage).CombinedOutput(); err != nil {
+		return fmt.Errorf("no engine with %s: %w: %s", testImage, err, out)
+	}
+	routes, err := os.ReadFile("/proc/net/route")
+	if err != nil {
+		return err
+	}
+	for line := range strings.Lines(string(routes)) {
+		if fields := strings.Fields(line); len(fields) > 1 && fields[1] == "00000000" {
+			return errors.New("these tests run only in the test engine's network namespace")
+		}
+	}
+	return nil
+}
+
+// build returns the path of a variant of the binary, and builds it only once.
+func build(v variant) (string, error) {
+	once, _ := builds.once.LoadOrStore(v, sync.OnceValues(func() (string, error) {
+		dir := filepath.Join(builds.dir, fmt.Sprintf("tags-%s-cgo-%t", v.tags, v.cgo))
+		cmd := exec.Command("go", "install", "-tags", v.tags, "./cmd/foundry")
+		cmd.Dir = ".."
+		cmd.Env = append(os.Environ(), "GOBIN="+dir, "CGO_ENABLED=0")
+		if v.cgo {
+			cmd.Env = append(cmd.Env, "CGO_ENABLED=1")
+		}
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return "", fmt.Errorf("build foundry: %w\n%s", err, out)
+		}
+		return filepath.Join(dir, "foundry"), nil
+	}))
+	return once.(func() (string, error))()
+}
