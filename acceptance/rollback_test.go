@@ -48,6 +48,7 @@ func eachEngineStep(t *testing.T, test func(w *world, isStep func(*http.Request)
 		"network":   `/networks/create$`,
 		"container": `/containers/create$`,
 		"start":     `/containers/[^/]+/start$`,
+		"exec":      `/containers/[^/]+/exec$`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			step := regexp.MustCompile(path)
@@ -146,6 +147,11 @@ func TestNewRollsBackACopyThatFailsHalfway(t *testing.T) {
 func TestNewNoticesAnEngineThatCannotSeeTheHome(t *testing.T) {
 	w := newWorld(t)
 	w.wantUnseenNoticed(string(w.home))
+}
+
+func TestNewNoticesAnEngineThatCannotSeeTheWorktree(t *testing.T) {
+	w := newWorld(t)
+	w.wantUnseenNoticed(w.home.Worktree("box"))
 }
 
 // wantUnseenNoticed plays an engine that finds an empty folder in place of unseen.

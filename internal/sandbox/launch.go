@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
+	"unicode/utf8"
 
 	"golang.org/x/sync/errgroup"
 
@@ -88,13 +91,17 @@ func (b *Sandbox) boot(ctx context.Context, engine *compose.Engine, secrets cred
 	if err := crashpoint.At("launch.started"); err != nil {
 		return err
 	}
-	var gateway errgroup.Group
+	group, inner := errgroup.WithContext(ctx)
 	if secrets != nil {
-		gateway.Go(func() error { return b.startGateway(ctx, secrets) })
+		group.Go(func() error { return b.startGateway(inner, secrets) })
 	}
+	var unusable error
+	group.Go(func() error {
+		unusable = b.checkMounted(ctx, engine)
+		return unusable
+	})
 	// Files that the engine can't see also fail the gateway, less clearly.
-	unusable := b.checkMounted(ctx, engine)
-	if err := gateway.Wait(); unusable == nil {
+	if err := group.Wait(); unusable == nil {
 		return errors.Join(err, crashpoint.At("launch.gateway"))
 	}
 	return unusable
@@ -104,14 +111,25 @@ func (b *Sandbox) boot(ctx context.Context, engine *compose.Engine, secrets cred
 // see as an empty one, and says nothing.
 func (b *Sandbox) checkMounted(ctx context.Context, engine *compose.Engine) error {
 	const script = `read -r id <` + GuestEtc + `/` + idFile + ` && [ "$id" = "$1" ] && [ -s /workspace/.git ] || exit 3
+[ -e "/workspace/$2" ] || [ -L "/workspace/$2" ] || exit 3
 [ -w /workspace ] && [ -w "$HOME" ] || exit 4`
+	entries, err := os.ReadDir(b.Checkout().Dir())
+	if err != nil {
+		return err
+	}
+	witness := ""
+	if at := slices.IndexFunc(entries, func(e os.DirEntry) bool { return e.Name() != ".git" && utf8.ValidString(e.Name()) }); at >= 0 {
+		witness = entries[at].Name()
+	}
 	output := &Capture{Limit: 4 << 10}
-	code, err := engine.Run(ctx, b.Container(), compose.Command{Args: []string{"sh", "-c", script, "sh", b.ID}}, compose.Streams{Stdout: output, Stderr: output})
+	code, err := engine.Run(ctx, b.Container(), compose.Command{Args: []string{"sh", "-c", script, "sh", b.ID, witness}}, compose.Streams{Stdout: output, Stderr: output})
 	switch {
 	case err != nil, code == 0:
 		return err
-	case code == 3:
+	case code == 3 && exists(filepath.Join(b.Checkout().Dir(), witness)):
 		return engine.Unseen(errors.New("its mounts are empty"))
+	case code == 3:
+		return b.checkMounted(ctx, engine) // the witness was deleted meanwhile
 	case code == 4:
 		return engine.Unseen(errors.New("the sandbox's user can't write its mounts"))
 	}
