@@ -1,0 +1,132 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"foundry/internal/config"
+	"foundry/internal/fault"
+	"foundry/internal/pipeline"
+)
+
+// The exit codes that exec and run have beside their command's.
+const (
+	exitOwnError  = 125
+	exitRefused   = 126
+	exitNoCommand = 127
+)
+
+// guardDetails is the part of the help that exec and run share.
+const guardDetails = "The rules under `commands` in the config can allow a command, forbid it, or have a person asked.\n\n" +
+	"foundry exits with the command's code, or with 124 after --timeout, 125 if it failed itself, " +
+	"126 if the policy refused the command, and 127 if there is no such program."
+
+// guardOptions are the flags that exec and run share. Both also take --json.
+type guardOptions struct {
+	approval  pipeline.Approval
+	level     pipeline.Level
+	escalate  bool
+	timeout   time.Duration
+	maxOutput config.Size
+	redact    bool
+}
+
+func (o *guardOptions) flags() []cli.Flag {
+	return []cli.Flag{
+		approvalFlag(&o.approval),
+		parsed(&o.level, "sandbox", "confine it to `LEVEL`: read-only, workspace-write (the default) or danger-full-access",
+			wordAmong(pipeline.ReadOnly, pipeline.WorkspaceWrite, pipeline.FullAccess)),
+		toggle(&o.escalate, "escalate", "ask a person for more access before it runs"),
+		parsed(&o.timeout, "timeout", "end it and all that it started after `DURATION`, such as 90s", parseDuration),
+		parsed(&o.maxOutput, "max-output", "cut stdout and stderr at `SIZE` each (with --json, 10m by default)", parseMaxOutput),
+	}
+}
+
+func approvalFlag(dest *pipeline.Approval) cli.Flag {
+	return parsed(dest, "approval", "ask a person by `POLICY`: never (the default), on-failure, on-request or untrusted",
+		wordAmong(pipeline.Never, pipeline.OnFailure, pipeline.OnRequest, pipeline.Untrusted))
+}
+
+func wordAmong[T ~string](valid ...T) func(string) (T, error) {
+	return func(value string) (T, error) {
+		if !slices.Contains(valid, T(value)) {
+			return "", fmt.Errorf("%q is not one of %v", value, valid)
+		}
+		return T(value), nil
+	}
+}
+
+func parseMaxOutput(value string) (config.Size, error) {
+	size, err := config.ParseSize(value)
+	if err == nil && (size < 1 || size > 1<<30) {
+		return 0, fmt.Errorf("%s is not between 1 byte and 1g", value)
+	}
+	return size, err
+}
+
+// runGuarded takes a command through guard, which comes from pipeline.Configured,
+// and prints the result. It adds the flags, foundry's streams and signals, and the
+// person to ask. folder is where the command runs. Hand what it returns to commandExit.
+func (e *Env) runGuarded(ctx context.Context, guard pipeline.Pipeline, opts guardOptions, folder string, args []string) (int, error) {
+	guard.Approval = cmp.Or(opts.approval, guard.Approval)
+	guard.Ask, guard.Divert = e.askPerson, e.interrupts.divert
+	result, err := guard.Run(ctx, pipeline.Request{
+		Args: args, Folder: folder, Level: opts.level, Escalate: opts.escalate, Timeout: opts.timeout,
+		Capture: e.JSON, MaxOutput: int64(opts.maxOutput), Redact: opts.redact,
+		Stdin: e.in, Stdout: e.out, Stderr: e.errOut,
+	})
+	code := fault.CodeOf(err)
+	if result.Attempts == 0 || err != nil && code != fault.Refused && code != pipeline.CodeAborted {
+		return 0, err
+	}
+	if e.JSON {
+		e.printJSON(struct {
+			pipeline.Result
+			Error *jsonError `json:"error,omitempty"`
+		}{result, errorJSON(err)})
+		return result.ExitCode, cmp.Or(err, e.stdout.failure())
+	}
+	e.explainResult(result, opts)
+	return result.ExitCode, err
+}
+
+// explainResult says what the command's own output can't.
+func (e *Env) explainResult(result pipeline.Result, opts guardOptions) {
+	for _, denial := range result.Denials {
+		if denial.Suspected {
+			e.sayf("foundry: suspected denial: %s", denial.Message)
+		} else {
+			e.sayf("foundry: refused %s: %s", cmp.Or(denial.Host, denial.Path), denial.Message)
+		}
+	}
+	if result.Truncated {
+		e.sayf("foundry: the output was cut at %s (--max-output)", opts.maxOutput)
+	}
+	if result.TimedOut {
+		e.sayf("foundry: the command timed out after %s, and was ended with all that it started", config.Duration(opts.timeout))
+	}
+	if result.OutOfMemory {
+		e.sayf("foundry: the sandbox ran out of memory, and a process was killed; the limit is resources.memory")
+	}
+}
+
+// commandExit is how exec and run end.
+func commandExit(code int, err error) error {
+	switch kind := fault.CodeOf(err); {
+	case err == nil:
+	case kind == pipeline.CodeNoProgram:
+		code = exitNoCommand
+	case kind == pipeline.CodeAborted:
+		code = exitInterrupted
+	case kind == fault.Refused:
+		code = exitRefused
+	default:
+		code = exitOwnError
+	}
+	return &exitError{code, err}
+}

@@ -1,0 +1,53 @@
+package commands
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"foundry/internal/cmdrule"
+	"foundry/internal/fault"
+	"foundry/internal/pipeline"
+)
+
+// askPerson gets the answer to a question about a command.
+func (e *Env) askPerson(ctx context.Context, q pipeline.Question) (pipeline.Answer, error) {
+	if !e.canAsk() {
+		return "", pipeline.ErrNobody
+	}
+	return e.askAboutCommand(ctx, q)
+}
+
+// askAboutCommand puts a question on the terminal. Enter and the end of input deny.
+func (e *Env) askAboutCommand(ctx context.Context, q pipeline.Question) (pipeline.Answer, error) {
+	e.progress.clear()
+	fmt.Fprintf(e.errOut, "%s %s\n", e.progress.paint(yellow, "foundry:"), escape(q.Place+" wants to "+q.Wish()))
+	for _, line := range [][2]string{{"command", cmdrule.Quote(q.Command)}, {"folder", q.Folder}, {"why", q.Reason}} {
+		if line[1] != "" {
+			fmt.Fprintf(e.errOut, "  %-8s %s\n", line[0]+":", escape(line[1]))
+		}
+	}
+	labels := map[pipeline.Answer]string{
+		pipeline.Once: "[o]nce", pipeline.ForSandbox: "for this [s]andbox", pipeline.Always: "[a]lways", pipeline.Deny: "[d]eny", pipeline.Abort: "a[b]ort",
+	}
+	var offered []string
+	for _, answer := range q.Answers {
+		offered = append(offered, labels[answer])
+	}
+	for {
+		typed, err := e.ask(ctx, "Allow? "+strings.Join(offered, ", ")+":")
+		switch typed = strings.ToLower(typed); {
+		case fault.CodeOf(err) == fault.CodeOf(errDeclined()), err == nil && (typed == "" || typed == "n" || typed == "no"):
+			return pipeline.Deny, nil
+		case err != nil:
+			return "", err
+		case typed == "y" || typed == "yes":
+			return pipeline.Once, nil
+		}
+		for _, answer := range q.Answers {
+			if typed == string(answer) || strings.Contains(labels[answer], "["+typed+"]") {
+				return answer, nil
+			}
+		}
+	}
+}

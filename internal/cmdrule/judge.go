@@ -1,0 +1,91 @@
+package cmdrule
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+)
+
+// Verdict is the judgement of a command and of all that it would run.
+type Verdict struct {
+	// Decision is the strictest of the parts'. It is Allow only if all of them are allowed.
+	Decision Decision `json:"decision"`
+	Reason   string   `json:"reason,omitempty"`
+	Rule     *Rule    `json:"rule,omitempty"`
+	// Trusted says that each part is allowed by a rule, or known to only read.
+	Trusted bool   `json:"trusted"`
+	Parts   []Part `json:"commands"`
+}
+
+// Part is one simple command.
+type Part struct {
+	Command string `json:"command"`
+	// Program is its name without the folder, or "" if only the shell will know.
+	Program  string   `json:"-"`
+	Decision Decision `json:"decision,omitempty"`
+	Rule     *Rule    `json:"rule,omitempty"`
+	// Unjudged says why there is no telling what it runs.
+	Unjudged string `json:"unjudged,omitempty"`
+	ReadOnly bool   `json:"read_only"`
+}
+
+// Judge applies rules to a command.
+func Judge(rules []Rule, args []string) Verdict {
+	words := make([]word, len(args))
+	for i, arg := range args {
+		words[i] = word{text: arg, known: true}
+	}
+	var found finder
+	found.command(words, 0)
+	restricted := slices.ContainsFunc(rules, func(r Rule) bool { return r.Decision != Allow })
+	verdict := Verdict{Decision: Allow, Trusted: true}
+	for _, c := range found.calls {
+		part := c.judge(rules)
+		if part.Unjudged != "" && restricted && part.Decision.strictness() < Prompt.strictness() {
+			part.Decision, part.Rule = Prompt, nil
+		}
+		verdict.Parts = append(verdict.Parts, part)
+		if part.Decision == "" && c.transparent {
+			continue
+		}
+		verdict.Trusted = verdict.Trusted && (part.Decision == Allow || part.Decision == "" && part.ReadOnly)
+		if part.Decision.strictness() > verdict.Decision.strictness() {
+			verdict.Decision, verdict.Rule, verdict.Reason = part.Decision, part.Rule, part.reason()
+		}
+	}
+	at := slices.IndexFunc(rules, func(r Rule) bool { return r.Approved && slices.Equal(r.Prefix, args) })
+	if at >= 0 && verdict.Decision != Forbid {
+		verdict.Decision, verdict.Rule, verdict.Reason, verdict.Trusted = Allow, &rules[at], "exactly this command was approved for always", true
+	}
+	return verdict
+}
+
+func (c call) judge(rules []Rule) Part {
+	part := Part{Command: c.String(), Unjudged: c.unjudged, ReadOnly: c.unjudged == "" && onlyReads(c.words)}
+	if len(c.words) == 0 {
+		return part
+	}
+	if c.words[0].known {
+		part.Program = path.Base(c.words[0].text)
+	}
+	for i, rule := range rules {
+		switch found := rule.match(c.words); {
+		case found == mayMatch && rule.Decision != Allow:
+			part.Unjudged = cmp.Or(part.Unjudged, "a word that only the shell will know may match the rule `"+rule.String()+"`")
+		case found == matches && (part.Rule == nil || rule.Decision.strictness() > part.Decision.strictness()):
+			part.Decision, part.Rule = rule.Decision, &rules[i]
+		}
+	}
+	return part
+}
+
+func (p Part) reason() string {
+	switch {
+	case p.Decision == "":
+		return ""
+	case p.Rule == nil:
+		return "it can't be judged: " + p.Unjudged
+	}
+	return strings.TrimSuffix("the rule `"+p.Rule.String()+"` matches: "+p.Rule.Reason, ": ")
+}

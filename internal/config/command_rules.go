@@ -1,0 +1,6 @@
+package config
+
+import "foundry/internal/cmdrule"
+
+// CommandRules are the rules for commands from every key that can hold one.
+func (c Config) CommandRules() []cmdrule.Rule { return c.Commands }

@@ -1,0 +1,40 @@
+package config
+
+import (
+	"context"
+
+	"go.yaml.in/yaml/v3"
+
+	"foundry/internal/cmdrule"
+)
+
+// CommandKeys say which commands run, and who is asked.
+type CommandKeys struct {
+	Commands Commands `yaml:"commands" scope:"item" doc:"Rules for the commands that exec, run and MCP are given. The strictest match wins."`
+	Approval Approval `yaml:"approval" doc:"When a person is asked about a command."`
+}
+
+// Approval holds the settings of approvals.
+type Approval struct {
+	Policy     string           `yaml:"policy" scope:"user" enum:"never,on-failure,on-request,untrusted" default:"never" doc:"The default of --approval: never, on-failure, on-request or untrusted."`
+	Unconfined cmdrule.Decision `yaml:"unconfined" scope:"order" enum:"prompt,forbid" default:"prompt" doc:"Whether a command may run unconfined on the host: prompt or forbid."`
+}
+
+// Commands are rules for commands.
+type Commands []cmdrule.Rule
+
+func (c Commands) widens() bool { return c[0].Decision == cmdrule.Allow }
+
+// AddCommand appends a rule to commands, unless it is there already.
+func (e Editor) AddCommand(ctx context.Context, rule cmdrule.Rule) error {
+	k, err := findKey("commands")
+	if err != nil {
+		return err
+	}
+	item := &yaml.Node{}
+	if err := item.Encode(rule); err != nil {
+		return err
+	}
+	item.Style = yaml.FlowStyle
+	return e.change(ctx, k, &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{item}})
+}

@@ -1,0 +1,85 @@
+package pipeline
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"unicode"
+
+	"foundry/internal/audit"
+	"foundry/internal/fault"
+)
+
+const maxProgramName = 24
+
+// programs is all that the log says of a command. No pattern tells a password
+// from another argument, so it holds no argument at all.
+func (j *job) programs() string {
+	var names []string
+	for _, part := range j.verdict.Parts {
+		name := part.Program
+		if len(name) > maxProgramName || strings.ContainsFunc(name, func(r rune) bool {
+			return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._+-[:", r)
+		}) {
+			name = "?"
+		}
+		if name != "" && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
+func (j *job) audit(event audit.Event, what string) error {
+	event.Detail = j.programs() + ": " + what
+	if rule := j.verdict.Rule; rule != nil && !rule.Approved && event.Kind == audit.Exec {
+		event.Rule = rule.String()
+	}
+	// The folder is gone if the sandbox was destroyed meanwhile.
+	if err := audit.Append(j.Dir, event); err != nil && (j.result.Attempts == 0 || !errors.Is(err, fs.ErrNotExist)) {
+		return fmt.Errorf("write the audit log: %w", err)
+	}
+	return nil
+}
+
+func (j *job) auditStart() error {
+	return j.audit(audit.Event{Kind: audit.Exec}, "started, "+string(j.Level))
+}
+
+func (j *job) auditEnd(failure error) error {
+	r := j.result
+	if failure != nil {
+		return j.audit(audit.Event{Kind: audit.Exec}, "ended with the error "+string(fault.CodeOf(failure)))
+	}
+	what := fmt.Sprintf("exit code %d after %d ms", r.ExitCode, r.DurationMS)
+	for _, note := range []struct {
+		applies bool
+		text    string
+	}{
+		{r.TimedOut, "timed out"}, {r.OutOfMemory, "out of memory"}, {r.Truncated, "output cut"},
+		{len(r.Denials) > 0, fmt.Sprintf("denials: %d", len(r.Denials))},
+	} {
+		if note.applies {
+			what += ", " + note.text
+		}
+	}
+	return j.audit(audit.Event{Kind: audit.Exec}, what)
+}
+
+func (j *job) auditRefusal(code fault.Code) error {
+	reason := string(code)
+	if j.verdict.Decision == "forbid" {
+		reason = "forbidden"
+	}
+	return j.audit(audit.Event{Kind: audit.Exec, Denied: true, Reason: reason}, reason)
+}
+
+func (j *job) auditAnswer(q Question, answer Answer) error {
+	event := audit.Event{Kind: audit.Approval, Denied: answer == Deny || answer == Abort}
+	if q.Topic == AskHost {
+		event.Rule = q.Target
+	}
+	return j.audit(event, fmt.Sprintf("asked about %s, answered %s", q.Topic, answer))
+}

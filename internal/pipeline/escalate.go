@@ -1,0 +1,92 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+
+	"foundry/internal/fault"
+)
+
+// maxOffers bounds the questions that one command can cause.
+const maxOffers = 5
+
+// escalate offers the narrowest thing that would lift the denials, and reports
+// whether it was granted. Whoever denies that is not asked for something wider.
+func (j *job) escalate(ctx context.Context, denials []Denial) (bool, error) {
+	if narrow := j.liftable(denials); len(narrow) > 0 {
+		return j.offerEach(ctx, narrow)
+	}
+	// A host that no rule can allow was denied on purpose.
+	if at := slices.IndexFunc(denials, func(d Denial) bool { return d.Kind == File }); at >= 0 {
+		return j.offerLevel(ctx, "it seems to have been refused a file: "+denials[at].Message)
+	}
+	return false, nil
+}
+
+// escalateOnRequest offers what the same command was last refused, or else the next level.
+func (j *job) escalateOnRequest(ctx context.Context) error {
+	denials, err := j.lastDenials()
+	if err != nil {
+		return err
+	}
+	var granted bool
+	if narrow := j.liftable(denials); len(narrow) > 0 {
+		granted, err = j.offerEach(ctx, narrow)
+	} else if j.Level == WorkspaceWrite && j.NoUnconfined {
+		return fault.New(fault.Refused, "all that is left to escalate to is running unconfined, which is forbidden").Hint("the setting is approval.unconfined")
+	} else {
+		granted, err = j.offerLevel(ctx, "its caller asks for that")
+	}
+	if err == nil && !granted {
+		return fault.New(fault.Refused, "the escalation was denied")
+	}
+	return err
+}
+
+func (j *job) liftable(denials []Denial) []Denial {
+	var narrow []Denial
+	for _, denial := range denials {
+		same := func(other Denial) bool { return other.Kind == denial.Kind && other.target() == denial.target() }
+		if denial.target() != "" && j.Confinement.Lifts(denial) && !slices.ContainsFunc(narrow, same) && !slices.ContainsFunc(j.lifted, same) {
+			narrow = append(narrow, denial)
+		}
+	}
+	return narrow[:min(len(narrow), maxOffers)]
+}
+
+func (j *job) offerEach(ctx context.Context, denials []Denial) (granted bool, err error) {
+	for _, denial := range denials {
+		q := j.question(AskHost, denial.Rule, "the gateway refused it")
+		if denial.Kind == File {
+			q = j.question(AskPath, denial.Path, "it seems to have been refused: "+denial.Message)
+		}
+		answer, err := j.consult(ctx, q)
+		if answer == ForSandbox || answer == Always {
+			if err == nil {
+				err = j.Confinement.Keep(ctx, denial, answer)
+			}
+		}
+		if err != nil {
+			return false, err
+		}
+		if answer != Deny {
+			j.lifted, granted = append(j.lifted, denial), true
+		}
+	}
+	return granted, nil
+}
+
+func (j *job) offerLevel(ctx context.Context, reason string) (bool, error) {
+	next, topic := WorkspaceWrite, AskWrite
+	if j.Level != ReadOnly {
+		if next, topic = FullAccess, AskUnconfined; j.NoUnconfined {
+			return false, nil
+		}
+	}
+	answer, err := j.consult(ctx, j.question(topic, "", reason))
+	if err != nil || answer == Deny {
+		return false, err
+	}
+	j.Level = next
+	return true, nil
+}

@@ -1,0 +1,77 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"foundry/internal/fault"
+	"foundry/internal/proctree"
+)
+
+// pipeGrace is how long output is waited for after a command has ended and left a child behind.
+const pipeGrace = 2 * time.Second
+
+// RunOnHost is an attempt at FullAccess: a plain process in dir, with foundry's environment and env.
+func RunOnHost(ctx context.Context, attempt Attempt, dir string, env []string) (Outcome, error) {
+	program := attempt.Args[0]
+	if !strings.Contains(program, "/") {
+		// Not left to sh, which would find a program in dir if the PATH has a relative entry.
+		var err error
+		if program, err = exec.LookPath(program); err != nil {
+			return Outcome{}, fault.New(CodeNoProgram, "this machine has no program %q", attempt.Args[0])
+		}
+	}
+	mark := proctree.NewMark()
+	process := exec.Command("/bin/sh", append([]string{"-c", mark.Apply() + `exec "$@"`, "foundry", program}, attempt.Args[1:]...)...)
+	process.Dir, process.WaitDelay = dir, pipeGrace
+	process.Env = append(process.Environ(), env...)
+	process.Stdin, process.Stdout, process.Stderr = attempt.Stdin, attempt.Stdout, attempt.Stderr
+	if err := process.Start(); err != nil {
+		return Outcome{}, err
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- process.Wait() }()
+	for {
+		select {
+		case received := <-attempt.Signals:
+			if err := forward(process.Process, received); err != nil {
+				return Outcome{}, err
+			}
+		case <-ctx.Done():
+			kill := mark.Kill(process.Process.Pid)
+			err := exec.Command("/bin/sh", kill[1:]...).Run()
+			if err == nil {
+				<-ended
+			}
+			return Outcome{}, errors.Join(context.Cause(ctx), err)
+		case err := <-ended:
+			if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited && !errors.Is(err, exec.ErrWaitDelay) {
+				return Outcome{}, err
+			}
+			if status, ok := process.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+				return Outcome{ExitCode: 128 + int(status.Signal())}, nil
+			}
+			return Outcome{ExitCode: process.ProcessState.ExitCode()}, nil
+		}
+	}
+}
+
+// forward passes on a signal, unless it is a key's, which the terminal has sent to the command too.
+func forward(process *os.Process, received os.Signal) error {
+	if received == syscall.SIGINT || received == syscall.SIGQUIT {
+		if group, err := unix.IoctlGetInt(syscall.Stdin, unix.TIOCGPGRP); err == nil && group == syscall.Getpgrp() {
+			return nil
+		}
+	}
+	if err := process.Signal(received); !errors.Is(err, os.ErrProcessDone) {
+		return err
+	}
+	return nil
+}

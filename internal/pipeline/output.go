@@ -1,0 +1,92 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"unicode/utf8"
+)
+
+// output is where one attempt's output goes.
+type output struct{ stdout, stderr *stream }
+
+// stream passes output through a limit, to the caller or into memory.
+type stream struct {
+	head     io.Writer
+	cutter   *cutter
+	captured strings.Builder
+}
+
+func (j *job) newOutput(context.Context) (output, error) {
+	return output{j.newStream(j.Stdout), j.newStream(j.Stderr)}, nil
+}
+
+func (j *job) newStream(to io.Writer) *stream {
+	s, limit := &stream{head: to}, j.MaxOutput
+	if j.Capture {
+		s.head, limit = &s.captured, cmp.Or(limit, DefaultMaxOutput)
+	}
+	if limit > 0 {
+		s.cutter = &cutter{to: s.head, left: limit}
+		s.head = s.cutter
+	}
+	return s
+}
+
+func (s *stream) writer() io.Writer { return s.head }
+
+func (s *stream) finish(text *string, truncated *bool) (err error) {
+	if s.cutter != nil {
+		err = s.cutter.flush()
+		*truncated = *truncated || s.cutter.cut
+	}
+	*text = s.captured.String()
+	return err
+}
+
+func (o output) finish(result *Result) error {
+	return errors.Join(o.stdout.finish(&result.Stdout, &result.Truncated), o.stderr.finish(&result.Stderr, &result.Truncated))
+}
+
+// cutter passes on a number of bytes, less a character that the limit would split.
+// It takes the rest too, so that the command runs on to its end.
+type cutter struct {
+	to   io.Writer
+	left int64
+	// partial is the start of a character whose end hasn't come yet.
+	partial []byte
+	cut     bool
+}
+
+func (c *cutter) Write(data []byte) (int, error) {
+	if c.cut {
+		return len(data), nil
+	}
+	pending := append(c.partial, data...) //nolint:gocritic // partial is replaced below.
+	if int64(len(pending)) > c.left {
+		pending, c.cut = pending[:c.left], true
+	}
+	whole := len(pending)
+	for start := whole - 1; start >= max(0, whole-utf8.UTFMax); start-- {
+		if utf8.RuneStart(pending[start]) {
+			if !utf8.FullRune(pending[start:]) {
+				whole = start
+			}
+			break
+		}
+	}
+	c.left -= int64(whole)
+	_, err := c.to.Write(pending[:whole])
+	c.partial = append(pending[:0], pending[whole:]...)
+	return len(data), err
+}
+
+func (c *cutter) flush() error {
+	if c.cut || len(c.partial) == 0 {
+		return nil
+	}
+	_, err := c.to.Write(c.partial)
+	return err
+}

@@ -1,0 +1,233 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"foundry/internal/cmdrule"
+	"foundry/internal/fault"
+)
+
+// Approval says when a person is asked.
+type Approval string
+
+// The approval policies. A rule that says prompt asks under all but Never, where it refuses.
+const (
+	Never     Approval = "never"
+	OnFailure Approval = "on-failure"
+	OnRequest Approval = "on-request"
+	Untrusted Approval = "untrusted"
+)
+
+// asksAfterDenial reports whether a second attempt can follow the first.
+func (a Approval) asksAfterDenial() bool { return a == OnFailure || a == Untrusted }
+
+// ExitTimeout is the exit code of a command whose time ran out.
+const ExitTimeout = 124
+
+// DefaultMaxOutput is how much of each captured stream is kept.
+const DefaultMaxOutput = 10 << 20
+
+// Pipeline is the policy, and the place, that commands run under.
+type Pipeline struct {
+	Confinement Confinement
+	Rules       []cmdrule.Rule
+	Approval    Approval
+	// NoUnconfined forbids FullAccess, however it is asked for.
+	NoUnconfined bool
+	// HostileFiles says that a sandbox wrote the folder, so that each command at FullAccess needs its own approval.
+	HostileFiles bool
+	// Dir is an existing host-only folder. It holds the audit log and the remembered answers.
+	Dir string
+	// Place names the sandbox in questions.
+	Place string
+	// Ask gets a person's answer, or fails with ErrNobody. Nil is nobody.
+	Ask func(context.Context, Question) (Answer, error)
+	// SaveRule stores the rule for the answer Always.
+	SaveRule func(context.Context, cmdrule.Rule) error
+	// Divert, if set, gives an attempt foundry's signals until restore.
+	Divert func() (signals <-chan os.Signal, restore func())
+}
+
+// Request is a command, and how its caller wants it run.
+type Request struct {
+	Args []string
+	// Folder is where it runs. Answers are remembered by it.
+	Folder string
+	// Level is WorkspaceWrite if empty.
+	Level Level
+	// Escalate asks for more access before the first attempt.
+	Escalate bool
+	// Timeout bounds each attempt. Zero is no limit.
+	Timeout time.Duration
+	// Capture puts the output in the Result, and not in Stdout and Stderr.
+	Capture bool
+	// MaxOutput bounds each stream. Zero is DefaultMaxOutput if captured, and else no limit.
+	MaxOutput      int64
+	Redact         bool
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+}
+
+// Result is the last attempt at a command.
+type Result struct {
+	ExitCode    int      `json:"exit_code"`
+	Stdout      string   `json:"stdout"`
+	Stderr      string   `json:"stderr"`
+	Truncated   bool     `json:"truncated"`
+	TimedOut    bool     `json:"timed_out"`
+	OutOfMemory bool     `json:"out_of_memory"`
+	DurationMS  int64    `json:"duration_ms"`
+	Denials     []Denial `json:"denials"`
+	Level       Level    `json:"sandbox"`
+	// Attempts is 0 if the command was refused, and 2 after an escalation.
+	Attempts int `json:"attempts"`
+}
+
+// job is one request on its way through the pipeline.
+type job struct {
+	Pipeline
+	Request
+	verdict cmdrule.Verdict
+	input   *replay
+	lifted  []Denial
+	result  Result
+}
+
+// Run takes a command through the pipeline. A refusal has the code fault.Refused.
+// The Result counts beside an error if it has attempts.
+func (p Pipeline) Run(ctx context.Context, request Request) (Result, error) {
+	p.Approval, request.Level = cmp.Or(p.Approval, Never), cmp.Or(request.Level, WorkspaceWrite)
+	j := &job{Pipeline: p, Request: request}
+	if len(j.Args) == 0 {
+		return Result{}, fault.New(fault.Usage, "there is no command to run")
+	}
+	j.verdict = cmdrule.Judge(j.Rules, j.Args)
+	if j.Approval.asksAfterDenial() {
+		j.input = newReplay(j.Stdin)
+		defer j.input.close()
+	}
+	err := j.run(ctx)
+	if code := fault.CodeOf(err); code == fault.Refused || code == CodeAborted {
+		err = errors.Join(err, j.auditRefusal(code))
+	}
+	return j.result, err
+}
+
+func (j *job) run(ctx context.Context) error {
+	if err := j.admit(ctx); err != nil {
+		return err
+	}
+	if err := j.attempt(ctx); err != nil {
+		return err
+	}
+	if j.result.ExitCode == 0 || j.result.TimedOut || len(j.result.Denials) == 0 {
+		return nil
+	}
+	if !j.Approval.asksAfterDenial() || !j.input.whole() {
+		return j.rememberDenials(ctx)
+	}
+	if widened, err := j.escalate(ctx, j.result.Denials); err != nil || !widened {
+		return err
+	}
+	return j.attempt(ctx)
+}
+
+// admit returns nil if the command may have its first attempt.
+func (j *job) admit(ctx context.Context) error {
+	switch {
+	case j.verdict.Decision == cmdrule.Forbid:
+		return fault.New(fault.Refused, "the command is forbidden: %s", j.verdict.Reason).Hint("`foundry policy check -- COMMAND` explains the verdict")
+	case j.Level == FullAccess && j.NoUnconfined:
+		return fault.New(fault.Refused, "running a command unconfined is forbidden").Hint("the setting is approval.unconfined")
+	case j.Level == FullAccess && j.HostileFiles:
+		// This question shows the whole command, so it stands for the rules' question too.
+		return j.require(ctx, j.question(AskUnconfined, "", j.verdict.Reason))
+	case j.verdict.Decision == cmdrule.Prompt:
+		if err := j.require(ctx, j.question(AskCommand, "", j.verdict.Reason)); err != nil {
+			return err
+		}
+	case j.Approval == Untrusted && !j.verdict.Trusted:
+		if err := j.require(ctx, j.question(AskCommand, "", "it is not known to only read")); err != nil {
+			return err
+		}
+	}
+	if j.Escalate && j.Level != FullAccess {
+		return j.escalateOnRequest(ctx)
+	}
+	return nil
+}
+
+func (j *job) attempt(ctx context.Context) (err error) {
+	attempt := Attempt{Args: j.Args, Level: j.Level, Lifted: j.lifted, Stdin: j.Stdin}
+	output, err := j.newOutput(ctx)
+	if err != nil {
+		return err
+	}
+	attempt.Stdout, attempt.Stderr = output.stdout.writer(), output.stderr.writer()
+	var watched seen
+	if j.Level != FullAccess && (j.Capture || j.Approval != Never) {
+		attempt.Seen = &watched
+	}
+	if err := j.auditStart(); err != nil {
+		return err
+	}
+	if j.input != nil {
+		var stop func() error
+		if attempt.Stdin, stop, err = j.input.open(); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, stop()) }()
+	}
+	began := time.Now()
+	outcome, timedOut, err := j.confine(ctx, attempt)
+	j.result = Result{
+		ExitCode: outcome.ExitCode, TimedOut: timedOut, OutOfMemory: outcome.OutOfMemory, DurationMS: time.Since(began).Milliseconds(),
+		Denials: append([]Denial{}, outcome.Denials...), Level: j.Level, Attempts: j.result.Attempts + 1,
+	}
+	if timedOut {
+		j.result.ExitCode = ExitTimeout
+	} else if outcome.ExitCode != 0 {
+		j.result.Denials = append(j.result.Denials, watched.suspects()...)
+	}
+	return errors.Join(err, output.finish(&j.result), j.auditEnd(err))
+}
+
+var errTimedOut = errors.New("the time ran out")
+
+func (j *job) confine(ctx context.Context, attempt Attempt) (outcome Outcome, timedOut bool, err error) {
+	if j.Divert != nil {
+		var restore func()
+		attempt.Signals, restore = j.Divert()
+		defer restore()
+	}
+	if j.Timeout > 0 {
+		var cancel func()
+		ctx, cancel = context.WithTimeoutCause(ctx, j.Timeout, errTimedOut)
+		defer cancel()
+	}
+	outcome, err = j.Confinement.Run(ctx, attempt)
+	if err == nil || !errors.Is(context.Cause(ctx), errTimedOut) {
+		return outcome, false, err
+	}
+	return outcome, true, withoutTimeout(err)
+}
+
+// withoutTimeout keeps what else went wrong, such as a failure to end the command.
+func withoutTimeout(err error) error {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // Only the outermost join is taken apart.
+		var rest []error
+		for _, one := range joined.Unwrap() {
+			rest = append(rest, withoutTimeout(one))
+		}
+		return errors.Join(rest...)
+	}
+	if errors.Is(err, errTimedOut) || errors.Is(err, context.DeadlineExceeded) {
+		return nil
+	}
+	return err
+}
