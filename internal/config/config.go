@@ -27,6 +27,7 @@ type Config struct {
 	NetworkKeys   `yaml:",inline"`
 	GitKeys       `yaml:",inline"`
 	LifecycleKeys `yaml:",inline"`
+	CommandKeys   `yaml:",inline"`
 }
 
 // Layer names where a value came from.
