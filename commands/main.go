@@ -42,7 +42,7 @@ func Main(build Build, args []string) int {
 func allCommands(env *Env) []*command {
 	return slices.Concat(
 		[]*command{
-			newCommand(env), attachCommand(env), execCommand(env), listCommand(env), statusCommand(env),
+			newCommand(env), attachCommand(env), execCommand(env), listCommand(env), statusCommand(env), pushCommand(env),
 			startCommand(env), stopCommand(env), destroyCommand(env), destroyAllCommand(env), restoreCommand(env), pruneCommand(env),
 		},
 		[]*command{doctorCommand(env), buildCommand(env), configCommand(env), trustCommand(env), versionCommand(env)},

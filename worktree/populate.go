@@ -23,6 +23,8 @@ type Layout struct {
 	LFS          bool
 	NoSubmodules bool
 	Transfer     Transfer
+	// Filled, if not nil, is told the source of each submodule.
+	Filled func(Source)
 }
 
 // Populate writes the files and the private git directory. It reads files with

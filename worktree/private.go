@@ -108,6 +108,8 @@ func (p privateDir) config() ([]byte, error) {
 	}
 	if p.mountedAt != "" {
 		core.SetOption("worktree", path.Join(GuestWorkspace, p.mountedAt))
+		// `git submodule sync` brings back the spelling in .gitmodules.
+		addRewrites(c, Reach{Origin: p.mirror.Source})
 	}
 	c.Section("remote").Subsection("origin").SetOption("url", p.mirror.Source.GuestURL()).SetOption("fetch", "+"+heads+"*:"+originRefs+"*")
 	for _, branch := range []string{p.branch, p.originDefault()} {

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
-	"fmt"
 	"net"
 	"net/url"
 	"os"
@@ -153,15 +152,7 @@ func (s Source) authorized(g git) git {
 	if s.login == nil {
 		return g
 	}
-	// An unset count reads as zero, and git itself reports a malformed one.
-	n, err := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT"))
-	if err != nil {
-		n = 0
-	}
-	return g.withEnv(
-		fmt.Sprintf("GIT_CONFIG_COUNT=%d", n+1),
-		fmt.Sprintf("GIT_CONFIG_KEY_%d=http.%s.extraHeader", n, s.Location),
-		fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", n, s.login()))
+	return g.withHiddenConfig([2]string{"http." + s.Location + ".extraHeader", s.login()})
 }
 
 // PathHost is the made-up host under which a sandbox sees a remote that is a path.

@@ -99,6 +99,9 @@ func (c Checkout) addSubmodule(ctx context.Context, layout Layout, parent superp
 	if private.submodules, err = c.addSubmodules(ctx, layout, self); err != nil {
 		return "", err
 	}
+	if layout.Filled != nil {
+		layout.Filled(source)
+	}
 	return source.GuestURL(), private.render()
 }
 

@@ -23,6 +23,8 @@ type Transfer struct {
 	// Prompt lets git and ssh ask for passwords on the terminal.
 	Prompt bool
 	Report progress.Reporter
+	// echo, if not nil, also gets git's stderr.
+	echo io.Writer
 }
 
 const (
@@ -66,6 +68,9 @@ func (t Transfer) once(ctx context.Context, g git, args ...string) (string, erro
 		heard()
 		t.Report.Detail(string(chunk))
 	}))
+	if t.echo != nil {
+		cmd.Stderr = io.MultiWriter(cmd.Stderr, t.echo)
+	}
 	if !t.Prompt {
 		// ssh asks on /dev/tty, which a new session doesn't have.
 		cmd.Env = append(cmd.Env, "GIT_TERMINAL_PROMPT=0")

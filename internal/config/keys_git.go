@@ -8,4 +8,11 @@ type GitKeys struct {
 // Git holds the settings of git transfers.
 type Git struct {
 	Timeout Duration `yaml:"timeout" scope:"free" default:"60s" min:"1s" doc:"How long a git transfer may stay silent before it is given up."`
+
+	Read                RepositoryPatterns `yaml:"read" scope:"widens" doc:"Other repositories that a sandbox may fetch with your logins, as HOST/PATH patterns."`
+	ProtectedBranches   NamePatterns       `yaml:"protected_branches" scope:"free" doc:"Branches that a sandbox may not push, beside the built-in ones."`
+	UnprotectedBranches NamePatterns       `yaml:"unprotected_branches" scope:"widens" doc:"Branches that lose their built-in protection."`
+	ProtectedPaths      NamePatterns       `yaml:"protected_paths" scope:"free" doc:"Paths that a sandbox's pushes may not change, beside the built-in ones."`
+	UnprotectedPaths    NamePatterns       `yaml:"unprotected_paths" scope:"widens" doc:"Paths that lose their built-in protection."`
+	MaxPushSize         Size               `yaml:"max_push_size" scope:"limit" default:"100m" min:"1k" doc:"The most that one push of a sandbox may carry. 0 is no limit."`
 }

@@ -136,6 +136,7 @@ func (p *Plan) build(ctx context.Context) error {
 	checkout := worktree.Checkout{Mirror: p.mirror, ID: b.ID, Name: b.Name}
 	group, inner := errgroup.WithContext(ctx)
 	mountable := make(chan struct{})
+	var submodules []worktree.Source
 	// A mount point in the workspace has to be made after the checkout.
 	early := len(b.Settings.Mounts) == 0
 	group.Go(func() error {
@@ -151,7 +152,7 @@ func (p *Plan) build(ctx context.Context) error {
 		if early {
 			close(mountable)
 		}
-		if err := p.fill(inner, checkout); err != nil {
+		if err := p.fill(inner, checkout, func(s worktree.Source) { submodules = append(submodules, s) }); err != nil {
 			return err
 		}
 		if !early {
@@ -165,6 +166,7 @@ func (p *Plan) build(ctx context.Context) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
+	b.Settings.Git.Submodules = submodules
 	if err := b.checkWorkdir(); err != nil {
 		return err
 	}

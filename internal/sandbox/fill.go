@@ -19,11 +19,11 @@ import (
 )
 
 // fill checks the base out, and adds what the user asked to bring along.
-func (p *Plan) fill(ctx context.Context, checkout worktree.Checkout) error {
+func (p *Plan) fill(ctx context.Context, checkout worktree.Checkout, filled func(worktree.Source)) error {
 	m, source := p.box.manager, p.mirror.Source
 	layout := worktree.Layout{
 		Tree: p.tree, Branch: p.box.Branch, LFS: p.runtime.image.HasLFS,
-		NoSubmodules: p.request.NoSubmodules, Transfer: m.Transfer(p.config.Config),
+		NoSubmodules: p.request.NoSubmodules, Transfer: m.Transfer(p.config.Config), Filled: filled,
 	}
 	if p.request.Sparse {
 		layout.Sparse = p.box.Settings.Workdir

@@ -13,6 +13,7 @@ import (
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
+	"foundry/internal/githttp"
 	"foundry/network"
 	"foundry/network/gateway"
 	"foundry/network/relay"
@@ -79,6 +80,7 @@ func (m *Manager) ServeGateway(ctx context.Context, name string) error {
 	}
 	return gatewayd.Main(ctx, gatewayd.Hooks{
 		Connect: box.startRelay,
+		Git:     githttp.New(name, &servedGit{box: box}),
 		Tasks: []func(context.Context) error{func(ctx context.Context) error {
 			box.followCommits(ctx, func(err error) { box.logInGateway(fmt.Errorf("sync: %w", err)) })
 			return nil

@@ -79,7 +79,7 @@ func withAccount(file string, id int, entry string) []byte {
 
 // renderHome writes the files that a sandbox's home begins with.
 func (p *Plan) renderHome() error {
-	gitconfig, err := worktree.GuestUserConfig(p.box.Settings.Identity, p.runtime.image.HasLFS)
+	gitconfig, err := worktree.GuestUserConfig(p.box.Settings.Identity, p.runtime.image.HasLFS, p.box.reach())
 	if err != nil {
 		return err
 	}

@@ -71,6 +71,7 @@ type Settings struct {
 	Pool     netip.Prefix      `json:"pool"`
 	Identity worktree.Identity `json:"identity"`
 	Gateway  gatewayd.Settings `json:"gateway"`
+	Git      GitSettings       `json:"git"`
 }
 
 // Sandbox is one sandbox, as its record described it when it was last read.

@@ -74,6 +74,7 @@ func (r Request) settings(m *Manager, cfg config.Config, endpoint string) (Setti
 		CPUs:   *cmp.Or(r.CPUs, &cfg.Resources.CPUs),
 		PIDs:   cfg.Resources.PIDs,
 		Pool:   cfg.Network.Pool.Prefix,
+		Git:    gitSettings(cfg.Git),
 	}
 	var err error
 	if s.Gateway, err = r.gatewaySettings(m, cfg); err != nil {

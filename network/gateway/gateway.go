@@ -119,12 +119,11 @@ type Config struct {
 
 // Gateway serves one sandbox, through one relay at a time.
 type Gateway struct {
-	config   Config
-	grants   []*grant
-	policy   atomic.Pointer[network.Policy]
-	secrets  atomic.Pointer[keyring]
-	session  atomic.Pointer[session]
-	gitHosts []network.Target
+	config  Config
+	grants  []*grant
+	policy  atomic.Pointer[network.Policy]
+	secrets atomic.Pointer[keyring]
+	session atomic.Pointer[session]
 
 	tls         *tls.Config
 	upstream    *upstream
@@ -149,9 +148,6 @@ func New(config Config) (*Gateway, error) {
 	}
 	if g.upstream, err = newUpstream(g); err != nil {
 		return nil, err
-	}
-	if config.Git != nil && config.Settings.Mode != network.None {
-		g.gitHosts = config.Git.Hosts()
 	}
 	g.recorder.start(config)
 	g.desk.refusals = slices.Clone(config.Refusals)

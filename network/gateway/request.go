@@ -26,7 +26,7 @@ func (g *Gateway) serveRequest(w http.ResponseWriter, r *http.Request, target ne
 		g.serveOwn(w, r)
 		return
 	}
-	claimed := slices.Contains(g.gitHosts, target) && g.config.Git.Claims(target, r.URL.Path)
+	claimed := slices.Contains(g.gitHosts(), target) && g.config.Git.Claims(target, r.URL.Path)
 	decide := func() network.Decision {
 		decision := g.policy.Load().Request(target, r.Method, path)
 		if claimed && decision.Verdict != network.Denied {
@@ -46,8 +46,7 @@ func (g *Gateway) serveRequest(w http.ResponseWriter, r *http.Request, target ne
 
 	switch {
 	case claimed:
-		g.recorder.allowed(event)
-		g.config.Git.ServeHTTP(w, r)
+		g.serveGit(w, r, event)
 	case isPush(r.URL):
 		event.Kind = audit.Push
 		g.refuse(event, forbidden("git_push", "a sandbox may push only to its own origin, not to %s", target.Host)).write(w)

@@ -66,7 +66,7 @@ func (t *nameTable) snapshot() (names []string, shared bool) {
 // ports lists the ports at which host may be reached.
 func (g *Gateway) ports(host string) []uint16 {
 	ports := g.policy.Load().Ports(host)
-	for _, target := range append([]network.Target{{Host: ownHost, Port: 80}}, g.gitHosts...) {
+	for _, target := range append([]network.Target{{Host: ownHost, Port: 80}}, g.gitHosts()...) {
 		if target.Host == host && g.connect(target).Allowed() {
 			ports = append(ports, target.Port)
 		}
@@ -92,7 +92,7 @@ func (g *Gateway) wantedListeners() map[string]network.Target {
 			add(nameAddress(i), network.Target{Host: name, Port: port})
 		}
 	}
-	for _, target := range slices.Concat(g.policy.Load().HostPorts(), g.gitHosts) {
+	for _, target := range slices.Concat(g.policy.Load().HostPorts(), g.gitHosts()) {
 		if addr, err := netip.ParseAddr(target.Host); err == nil && addr.IsLoopback() {
 			add(addr, target)
 		} else if target.IsLoopback() {

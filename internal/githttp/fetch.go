@@ -1,0 +1,65 @@
+package githttp
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/format/pktline"
+
+	"foundry/worktree"
+)
+
+// largestRequest bounds the wants and haves of one round of a fetch, and a batch of Git LFS.
+const largestRequest = 16 << 20
+
+func speaksVersion2(r *http.Request) bool {
+	return strings.Contains(r.Header.Get("Git-Protocol"), "version=2")
+}
+
+// openFetch begins every fetch with a look at the real remote.
+func (s *Server) openFetch(reply *reply, r *http.Request, at place) error {
+	remote := s.sandbox.Remote(at.source)
+	if _, err := remote.Refresh(r.Context()); err != nil {
+		return unreachable(err)
+	}
+	reply.kind("application/x-git-upload-pack-advertisement")
+	if !speaksVersion2(r) {
+		if err := announce(reply, uploadPack); err != nil {
+			return err
+		}
+	}
+	return remote.Advertise(r.Context(), speaksVersion2(r), reply)
+}
+
+func unreachable(err error) error {
+	return errors.New("git on the host can't reach this remote: " + worktree.Explain(err))
+}
+
+func announce(to io.Writer, service string) error {
+	lines := pktline.NewEncoder(to)
+	return errors.Join(lines.Encodef("# service=%s\n", service), lines.Flush())
+}
+
+func (s *Server) fetch(reply *reply, r *http.Request, at place) error {
+	request, err := readRequest(r)
+	if err != nil {
+		return err
+	}
+	reply.kind("application/x-git-upload-pack-result")
+	return s.sandbox.Remote(at.source).Upload(r.Context(), speaksVersion2(r), string(request), reply)
+}
+
+func readRequest(r *http.Request) ([]byte, error) {
+	body, err := decoded(r)
+	if err != nil {
+		return nil, err
+	}
+	request, err := io.ReadAll(io.LimitReader(body, largestRequest+1))
+	if len(request) > largestRequest {
+		return nil, fmt.Errorf("the request is larger than the limit of %d MiB", largestRequest>>20)
+	}
+	return request, err
+}

@@ -1,0 +1,86 @@
+package githttp
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"foundry/worktree"
+)
+
+const lfsPrefix = "info/lfs/"
+
+func isLFS(at place) bool { return strings.HasPrefix(at.endpoint, lfsPrefix) }
+
+// lfsBatch is a request to Git LFS's batch API, and its answer.
+type lfsBatch struct {
+	Operation string      `json:"operation,omitempty"`
+	Objects   []lfsObject `json:"objects"`
+}
+
+type lfsObject struct {
+	ID            string             `json:"oid"`
+	Size          int64              `json:"size"`
+	Authenticated bool               `json:"authenticated,omitempty"`
+	Actions       map[string]lfsLink `json:"actions,omitempty"`
+}
+
+type lfsLink struct {
+	URL string `json:"href"`
+}
+
+// serveLFS lets large files be fetched through the user's own git-lfs. It asks for
+// no upload: a push that passes the policy takes its files from the sandbox's store.
+func (s *Server) serveLFS(reply *reply, r *http.Request, at place) error {
+	name, isObject := strings.CutPrefix(strings.TrimPrefix(at.endpoint, lfsPrefix), "objects/")
+	switch {
+	case !isObject:
+		return refuseLFS(reply, http.StatusNotImplemented, "a sandbox can't lock files")
+	case name == "batch" && r.Method == http.MethodPost:
+		return s.answerBatch(reply, r, at)
+	}
+	size, err := strconv.ParseInt(r.URL.Query().Get("size"), 10, 64)
+	if err != nil || r.Method != http.MethodGet {
+		return refuseLFS(reply, http.StatusBadRequest, "this is not a download that the batch API gave")
+	}
+	reply.kind("application/octet-stream")
+	if err = s.sandbox.Remote(at.source).LargeFile(r.Context(), name, size, reply); err != nil && !reply.begun {
+		return refuseLFS(reply, http.StatusUnprocessableEntity, worktree.Explain(err))
+	}
+	return err
+}
+
+func (s *Server) answerBatch(reply *reply, r *http.Request, at place) error {
+	var batch lfsBatch
+	request, err := readRequest(r)
+	if err := cmp.Or(err, json.Unmarshal(request, &batch)); err != nil {
+		return refuseLFS(reply, http.StatusBadRequest, err.Error())
+	}
+	download := batch.Operation == "download"
+	if !download && !s.sandbox.Reach().IsOrigin(at.address) {
+		return refuseLFS(reply, http.StatusUnprocessableEntity, fetchOnly(at))
+	}
+	for i, object := range batch.Objects {
+		if !download {
+			break
+		}
+		link := *r.URL
+		link.Path, link.RawPath = strings.TrimSuffix(link.Path, "batch")+object.ID, ""
+		link.RawQuery = "size=" + strconv.FormatInt(object.Size, 10)
+		batch.Objects[i].Authenticated, batch.Objects[i].Actions = true, map[string]lfsLink{"download": {link.String()}}
+	}
+	reply.kind(lfsJSON)
+	return json.NewEncoder(reply).Encode(lfsBatch{Objects: batch.Objects})
+}
+
+const lfsJSON = "application/vnd.git-lfs+json"
+
+func refuseLFS(reply *reply, status int, message string) error {
+	reply.kind(lfsJSON)
+	reply.w.WriteHeader(status)
+	return json.NewEncoder(reply).Encode(struct {
+		Message string `json:"message"`
+	}{"foundry: " + message})
+}

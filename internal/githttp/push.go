@@ -1,0 +1,157 @@
+package githttp
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/format/pktline"
+
+	"foundry/internal/audit"
+	"foundry/network/gateway"
+	"foundry/worktree"
+)
+
+// openPush lists the remote's refs. Deletions are offered, so that it is the
+// policy that refuses one, with its reason. Push options are not: some merge.
+func (s *Server) openPush(reply *reply, r *http.Request) error {
+	origin := s.sandbox.Pusher().Origin
+	remote, err := origin.Refresh(r.Context())
+	if err != nil {
+		return unreachable(err)
+	}
+	format, zero, err := origin.ObjectFormat()
+	if err != nil {
+		return err
+	}
+	refs := remote.Refs
+	if len(refs) == 0 {
+		refs = map[string]string{"capabilities^{}": zero}
+	}
+	reply.kind("application/x-git-receive-pack-advertisement")
+	out := bufio.NewWriter(reply)
+	lines := pktline.NewEncoder(out)
+	err = announce(out, receivePack)
+	capabilities := "\x00report-status side-band-64k delete-refs atomic quiet ofs-delta object-format=" + format
+	for _, name := range slices.Sorted(maps.Keys(refs)) {
+		err = cmp.Or(err, lines.Encodef("%s %s%s\n", refs[name], name, capabilities))
+		capabilities = ""
+	}
+	return cmp.Or(err, lines.Flush(), out.Flush())
+}
+
+func (s *Server) push(reply *reply, r *http.Request) error {
+	body, err := decoded(r)
+	if err != nil {
+		return err
+	}
+	request, err := readCommands(body)
+	if err != nil {
+		gateway.RecordPush(r.Context(), audit.Event{Denied: true, Reason: "malformed", Detail: err.Error()})
+		return err
+	}
+	reply.kind("application/x-git-receive-pack-result")
+	// Before a large push, git sends an empty one to see whether it is let in.
+	if len(request.updates) == 0 {
+		return nil
+	}
+	report := report{to: reply, banded: request.asks("side-band-64k")}
+	outcome, failure := s.sandbox.Pusher().Receive(r.Context(), worktree.Push{
+		Updates: request.updates, Atomic: request.asks("atomic"), Pack: body, Messages: report,
+	})
+	answers, messages := s.conclude(r, request.updates, outcome, failure)
+	// Git reads no answer until it has sent all.
+	if _, err := io.Copy(io.Discard, r.Body); err != nil {
+		return err
+	}
+	if _, err := io.WriteString(report, messages); err != nil {
+		return err
+	}
+	return report.finish(request.updates, answers)
+}
+
+// conclude puts a push on record. It returns why each ref that didn't move didn't, and what else to say.
+func (s *Server) conclude(r *http.Request, updates []worktree.Update, outcome worktree.Outcome, failure error) (map[string]string, string) {
+	answers := map[string]string{}
+	var messages strings.Builder
+	for _, objection := range outcome.Objections {
+		detail := objection.Ref + ": " + objection.Message
+		gateway.RecordPush(r.Context(), audit.Event{Denied: true, Reason: string(objection.Rule), Detail: detail})
+		answers[objection.Ref] = cmp.Or(answers[objection.Ref], objection.Message)
+		fmt.Fprintf(&messages, "foundry: refused %s\n", detail)
+	}
+	if len(outcome.Objections) > 0 {
+		fmt.Fprintf(&messages, "foundry: nothing was pushed. Use another branch or other commits, or ask the user to run on the host: foundry push %s\n", s.name)
+		for _, u := range updates {
+			answers[u.Ref] = cmp.Or(answers[u.Ref], "another ref of this push was refused")
+		}
+		return answers, messages.String()
+	}
+	for _, u := range updates {
+		event := audit.Event{Rule: "push policy", Detail: u.String()}
+		if reason, rejected := outcome.Rejected[u.Ref]; rejected {
+			event.Reason, answers[u.Ref] = "rejected", reason
+		} else if failure != nil {
+			event.Reason, answers[u.Ref] = "failed", "foundry: "+worktree.Explain(failure)
+		}
+		if event.Reason != "" {
+			event.Detail += ": " + answers[u.Ref]
+		}
+		gateway.RecordPush(r.Context(), event)
+	}
+	return answers, ""
+}
+
+// report writes the answer to a push. Its Write is for messages to the person who pushes.
+type report struct {
+	to     io.Writer
+	banded bool
+}
+
+// The channels of git's side band.
+const (
+	dataBand    = "\x01"
+	messageBand = "\x02"
+)
+
+func (r report) Write(text []byte) (int, error) {
+	if !r.banded {
+		return len(text), nil
+	}
+	return len(text), r.band(messageBand, text)
+}
+
+func (r report) band(channel string, data []byte) error {
+	for chunk := range slices.Chunk(data, pktline.MaxPayloadSize-len(channel)) {
+		if err := pktline.NewEncoder(r.to).EncodeString(channel + string(chunk)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r report) finish(updates []worktree.Update, answers map[string]string) error {
+	status := []string{"unpack ok\n"}
+	for _, u := range updates {
+		if reason, refused := answers[u.Ref]; refused {
+			status = append(status, fmt.Sprintf("ng %s %.1000s\n", u.Ref, strings.Join(strings.Fields(reason), " ")))
+		} else {
+			status = append(status, "ok "+u.Ref+"\n")
+		}
+	}
+	var encoded strings.Builder
+	if err := pktline.NewEncoder(&encoded).EncodeString(append(status, pktline.FlushString)...); err != nil {
+		return err
+	}
+	if !r.banded {
+		_, err := io.WriteString(r.to, encoded.String())
+		return err
+	}
+	return errors.Join(r.band(dataBand, []byte(encoded.String())), pktline.NewEncoder(r.to).Flush())
+}

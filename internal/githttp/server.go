@@ -1,0 +1,177 @@
+// Package githttp answers a sandbox's git over git's smart HTTP protocol. Fetches
+// come from the host's copy of a remote, and pushes go on only through the policy.
+// It is not an API.
+package githttp
+
+import (
+	"compress/gzip"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+
+	"foundry/internal/audit"
+	"foundry/network"
+	"foundry/network/gateway"
+	"foundry/worktree"
+)
+
+// Sandbox is what a Server needs to know of the sandbox that it serves.
+type Sandbox interface {
+	Reach() worktree.Reach
+	Remote(worktree.Source) *worktree.Remote
+	Pusher() worktree.Pusher
+}
+
+// mostTransfers bounds the gits that a sandbox keeps busy on the host. Further requests wait.
+const mostTransfers = 8
+
+// Server is a gateway.GitHook.
+type Server struct {
+	name      string
+	sandbox   Sandbox
+	route     *regexp.Regexp
+	transfers turnstile
+	pushes    turnstile
+}
+
+// New returns the server for the named sandbox.
+func New(name string, sandbox Sandbox) *Server {
+	return &Server{
+		name: name, sandbox: sandbox, transfers: make(turnstile, mostTransfers), pushes: make(turnstile, 1),
+		route: regexp.MustCompile(`^(/.+?)/+(info/refs|git-upload-pack|git-receive-pack|info/lfs/.*)$`),
+	}
+}
+
+// Hosts lists the hosts of the repositories within reach.
+func (s *Server) Hosts() []network.Target {
+	var targets []network.Target
+	for _, host := range s.sandbox.Reach().Hosts() {
+		// The gateway refuses a name that it can't parse, and says why.
+		if target, err := network.ParseTarget(host, 443); err == nil {
+			targets = append(targets, target)
+		}
+	}
+	return targets
+}
+
+// Claims reports whether path is git's, in a repository within reach.
+func (s *Server) Claims(host network.Target, path string) bool {
+	_, ok := s.locate(host.String(), path)
+	return ok
+}
+
+// place is where a request leads.
+type place struct {
+	address, endpoint string
+	source            worktree.Source
+}
+
+func (s *Server) locate(host, path string) (at place, ok bool) {
+	match := s.route.FindStringSubmatch(path)
+	if match == nil {
+		return at, false
+	}
+	at = place{address: host + match[1], endpoint: match[2]}
+	at.source, ok = s.sandbox.Reach().Find(at.address)
+	return at, ok
+}
+
+const (
+	uploadPack  = "git-upload-pack"
+	receivePack = "git-receive-pack"
+)
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	at, ok := s.locate(r.URL.Host, r.URL.Path)
+	if !ok {
+		http.NotFound(w, r)
+		return
+	}
+	service, opening := at.endpoint, at.endpoint == "info/refs"
+	if opening {
+		service = r.URL.Query().Get("service")
+	}
+	if service == receivePack && !s.sandbox.Reach().IsOrigin(at.address) {
+		message := fetchOnly(at)
+		gateway.RecordPush(r.Context(), audit.Event{Denied: true, Reason: "git_push", Detail: message})
+		http.Error(w, "foundry: "+message, http.StatusForbidden)
+		return
+	}
+	reply := &reply{w: w}
+	err := s.transfers.pass(r.Context(), func() error {
+		switch post := r.Method == http.MethodPost; {
+		case opening && service == uploadPack:
+			return s.openFetch(reply, r, at)
+		case opening && service == receivePack:
+			return s.openPush(reply, r)
+		case post && service == uploadPack:
+			return s.fetch(reply, r, at)
+		case post && service == receivePack:
+			return s.pushes.pass(r.Context(), func() error { return s.push(reply, r) })
+		case isLFS(at):
+			return s.serveLFS(reply, r, at)
+		}
+		http.Error(w, "foundry: only git's smart protocol is served here", http.StatusForbidden)
+		return nil
+	})
+	if err != nil {
+		reply.fail(err)
+	}
+}
+
+func fetchOnly(at place) string {
+	return "a sandbox may push only to its own origin, and may only fetch from " + at.source.GuestURL()
+}
+
+// turnstile lets as many through at once as it has room for.
+type turnstile chan struct{}
+
+func (t turnstile) pass(ctx context.Context, work func() error) error {
+	select {
+	case t <- struct{}{}:
+		defer func() { <-t }()
+		return work()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// reply is a body that goes out as it is written.
+type reply struct {
+	w     http.ResponseWriter
+	begun bool
+}
+
+func (r *reply) kind(contentType string) {
+	r.w.Header().Set("Content-Type", contentType)
+	r.w.Header().Set("Cache-Control", "no-cache")
+}
+
+func (r *reply) Write(data []byte) (int, error) {
+	r.begun = true
+	n, err := r.w.Write(data)
+	if err != nil {
+		return n, err
+	}
+	return n, http.NewResponseController(r.w).Flush()
+}
+
+// fail tells git why, in the plain text that it shows. In a reply under way, git's own protocol has done so.
+func (r *reply) fail(err error) {
+	if !r.begun {
+		http.Error(r.w, "foundry: "+worktree.Explain(err), http.StatusBadGateway)
+	}
+}
+
+func decoded(r *http.Request) (io.Reader, error) {
+	switch encoding := r.Header.Get("Content-Encoding"); encoding {
+	case "", "identity":
+		return r.Body, nil
+	case "gzip", "x-gzip":
+		return gzip.NewReader(r.Body)
+	default:
+		return nil, fmt.Errorf("a request encoded as %q can't be read", encoding)
+	}
+}

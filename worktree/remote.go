@@ -1,0 +1,183 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"foundry/state"
+)
+
+// Remote is a repository as one sandbox sees it: a copy, in that sandbox's
+// host-only folder, of what the real one has published. No other sandbox's work
+// is ever in it, so it may be served whole, and no cleanup but its sandbox's takes it.
+type Remote struct {
+	source   Source // its Origin is the real repository
+	dir      string
+	private  string  // the sandbox's git directory
+	base     *Mirror // lends its objects; nil unless this is the sandbox's origin
+	transfer Transfer
+}
+
+// remotesFolder is named as the gateway's files are, which stay out of the trash.
+const remotesFolder = "gateway.git"
+
+// Origin returns the repository that the sandbox pushes to.
+func (c Checkout) Origin(transfer Transfer) *Remote {
+	origin := c.Remote(c.Mirror.Source, transfer)
+	origin.base = c.Mirror
+	return origin
+}
+
+// Remote returns the origin of another source, for fetching.
+func (c Checkout) Remote(source Source, transfer Transfer) *Remote {
+	dir := filepath.Join(c.Mirror.home.Sandbox(c.Name), remotesFolder, mirrorKey(source.Name, source.Origin))
+	return &Remote{source: source, dir: dir, private: c.PrivateDir(), transfer: transfer}
+}
+
+func (r *Remote) copy() git { return git{dir: r.dir} }
+
+// locked runs change while no other process changes the copy.
+func (r *Remote) locked(ctx context.Context, change func() error) error {
+	// Not MkdirAll, which would bring back the folder of a destroyed sandbox.
+	if err := os.Mkdir(filepath.Dir(r.dir), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	lock, err := state.Acquire(ctx, r.dir+".lock", r.transfer.Report.Waiting("a fetch or push of the sandbox"))
+	if err != nil {
+		return err
+	}
+	return errors.Join(change(), lock.Unlock())
+}
+
+// Refresh brings the copy level with the real repository, or fails.
+func (r *Remote) Refresh(ctx context.Context) (listing Listing, err error) {
+	err = r.locked(ctx, func() error {
+		listing, err = r.refresh(ctx)
+		return err
+	})
+	return listing, err
+}
+
+func (r *Remote) refresh(ctx context.Context) (Listing, error) {
+	user, err := r.source.access(ctx)
+	if err != nil {
+		return Listing{}, err
+	}
+	out, err := r.transfer.retry(ctx, user.git, transferAttempts-1, "ls-remote", "--symref", "--", r.source.Origin, "HEAD", heads+"*", tags+"*")
+	if err != nil {
+		return Listing{}, err
+	}
+	listing := parseListing(out, Source{})
+	if err := r.create(ctx, listing); err != nil {
+		return listing, err
+	}
+	held, err := r.refs(ctx)
+	if err == nil && !maps.Equal(held, listing.Refs) {
+		if err := r.download(ctx, user, heads, tags); err != nil {
+			return listing, err
+		}
+		// The remote may have moved since it was listed; what arrived is what counts.
+		listing.Refs, err = r.refs(ctx)
+	}
+	if err != nil || CheckBranch(listing.Default) != nil {
+		return listing, err
+	}
+	return listing, r.copy().run(ctx, "symbolic-ref", "HEAD", heads+listing.Default)
+}
+
+func (r *Remote) refs(ctx context.Context) (map[string]string, error) {
+	out, err := r.copy().output(ctx, "for-each-ref", "--format=%(objectname)%09%(refname)", heads, tags)
+	return parseListing(out, Source{}).Refs, err
+}
+
+// ObjectFormat returns the hash function of a copy that was refreshed, and its id for no object.
+func (r *Remote) ObjectFormat() (format, zero string, err error) {
+	settings, err := readConfig(filepath.Join(r.dir, "config"))
+	if err == nil && settings.Section("extensions").Option("objectformat") == "sha256" {
+		return "sha256", strings.Repeat("0", 64), nil
+	}
+	return "sha1", strings.Repeat("0", 40), err
+}
+
+// create makes the copy, whole or not at all, unless it exists.
+func (r *Remote) create(ctx context.Context, listing Listing) (err error) {
+	if _, err := os.Stat(r.dir); !errors.Is(err, fs.ErrNotExist) {
+		return errors.Join(err, removeRefLocks(r.dir))
+	}
+	if r.base != nil {
+		// An empty origin has no id to tell its hash function by.
+		if listing, _, err = r.base.stored(); err != nil {
+			return err
+		}
+	}
+	draft := r.dir + ".new"
+	if err := (&Mirror{Listing: listing}).initBare(ctx, draft); err != nil {
+		return err
+	}
+	if r.base != nil {
+		if err := errors.Join(borrow(filepath.Join(draft, "objects"), r.base.ObjectsDir()), r.base.copyShallow(draft)); err != nil {
+			return err
+		}
+	}
+	return os.Rename(draft, r.dir)
+}
+
+func borrow(objects string, lenders ...string) error {
+	return writeNew(filepath.Join(objects, "info", "alternates"), strings.Join(lenders, "\n")+"\n")
+}
+
+// download copies the refs that begin with one of prefixes. The caller holds the lock.
+func (r *Remote) download(ctx context.Context, user access, prefixes ...string) error {
+	args := []string{"fetch", "--progress", "--prune", "--no-tags", "--update-shallow", "--no-recurse-submodules", "--no-write-fetch-head", "--", r.source.Origin}
+	for _, prefix := range prefixes {
+		args = append(args, "+"+prefix+"*:"+prefix+"*")
+	}
+	g := user.in(r.copy()).withConfig("fetch.unpackLimit=1", "fetch.pruneTags=false", "fetch.writeCommitGraph=false")
+	if _, err := r.transfer.retry(ctx, g, transferAttempts, args...); err != nil {
+		return err
+	}
+	return consolidate(ctx, r.copy())
+}
+
+// Advertise writes what `git upload-pack` opens with.
+func (r *Remote) Advertise(ctx context.Context, version2 bool, to io.Writer) error {
+	return r.uploadPack(ctx, version2, nil, to, "--advertise-refs")
+}
+
+// Upload answers one request of a fetch.
+func (r *Remote) Upload(ctx context.Context, version2 bool, request string, to io.Writer) error {
+	const mostReviews = 16
+	// A forge keeps a ref for every review that there ever was, so these come only when asked for.
+	var reviews []string
+	for _, match := range regexp.MustCompile(`ref-prefix (refs/(?:pull|merge-requests|changes)/(?:\w+/)*\w*)\n`).FindAllStringSubmatch(request, mostReviews) {
+		reviews = append(reviews, match[1])
+	}
+	if len(reviews) > 0 {
+		user, err := r.source.access(ctx)
+		if err != nil {
+			return err
+		}
+		slices.Sort(reviews)
+		if err := r.locked(ctx, func() error { return r.download(ctx, user, slices.Compact(reviews)...) }); err != nil {
+			return err
+		}
+	}
+	return r.uploadPack(ctx, version2, strings.NewReader(request), to)
+}
+
+func (r *Remote) uploadPack(ctx context.Context, version2 bool, request io.Reader, to io.Writer, options ...string) error {
+	protocol := "GIT_PROTOCOL=version=0"
+	if version2 {
+		protocol = "GIT_PROTOCOL=version=2"
+	}
+	g := git{}.withEnv(protocol).withConfig("uploadpack.allowFilter=true", "uploadpack.allowAnySHA1InWant=true")
+	return g.pipe(ctx, request, to, slices.Concat([]string{"upload-pack", "--strict", "--stateless-rpc"}, options, []string{"--", r.dir})...)
+}

@@ -1,0 +1,63 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"foundry/internal/fault"
+)
+
+// lfsAt returns g set up to run the user's git-lfs against url, as the remote "origin".
+func lfsAt(g git, user access, url string) (git, error) {
+	if _, err := exec.LookPath("git-lfs"); err != nil {
+		return g, fault.New(fault.Git, "the repository uses Git LFS, and the host has no git-lfs").Hint("install git-lfs on the host")
+	}
+	if filepath.IsAbs(url) {
+		url = "file://" + url
+	}
+	return user.in(g).withConfig("remote.origin.url="+url).withEnv("GIT_TERMINAL_PROMPT=0", "GIT_LFS_SKIP_SMUDGE=0", "GIT_LFS_FORCE_PROGRESS=1"), nil
+}
+
+const lfsVersionLine = "version https://git-lfs.github.com/spec/v1"
+
+func isLargeFileID(id string) bool { return isObjectID(id) && formatOf(id) == "sha256" }
+
+func lfsName(id string) string { return path.Join("lfs", "objects", id[:2], id[2:4], id) }
+
+// LargeFile writes the content of a Git LFS object, as the user's own git-lfs fetches it.
+func (r *Remote) LargeFile(ctx context.Context, id string, size int64, to io.Writer) (err error) {
+	if !isLargeFileID(id) || size < 0 {
+		return fmt.Errorf("%q is not the id of a Git LFS object", id)
+	}
+	if _, err := os.Stat(r.dir); err != nil {
+		if _, err := r.Refresh(ctx); err != nil {
+			return err
+		}
+	}
+	user, err := r.source.access(ctx)
+	if err != nil {
+		return err
+	}
+	g, err := lfsAt(r.copy(), user, r.source.Origin)
+	if err != nil {
+		return err
+	}
+	pointer := fmt.Sprintf("%s\noid sha256:%s\nsize %d\n", lfsVersionLine, id, size)
+	// On a failure git-lfs prints the pointer, so the content is taken from its store.
+	if err := g.withConfig("lfs.storage=lfs", "lfs.fetchinclude=", "lfs.fetchexclude=").pipe(ctx, strings.NewReader(pointer), nil, "lfs", "smudge"); err != nil {
+		return err
+	}
+	file, err := os.Open(filepath.Join(r.dir, lfsName(id)))
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(to, file)
+	return errors.Join(err, file.Close())
+}
