@@ -1,0 +1,59 @@
+package safefs
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestNoSymlinkOrSpecialFileIsFollowed(t *testing.T) {
+	dir := t.TempDir()
+	check(t, In(dir, func(root *os.Root) error {
+		check(t, Write(root, "real/file", strings.NewReader("content"), 0o644))
+		check(t, errors.Join(root.Symlink("real", "folder"), root.Symlink("real/file", "link"), syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o644)))
+		for _, name := range []string{"folder/file", "link", "pipe"} {
+			if _, err := ReadFile(root, name, 100); !errors.Is(err, ErrUnsafe) {
+				t.Errorf("read %s: got %v, want ErrUnsafe", name, err)
+			}
+		}
+		if err := Write(root, "folder/file", strings.NewReader("changed"), 0o644); !errors.Is(err, ErrUnsafe) {
+			t.Errorf("write through a folder's link: got %v, want ErrUnsafe", err)
+		}
+		check(t, Write(root, "link", strings.NewReader("changed"), 0o644))
+		if data, err := ReadFile(root, "real/file", 100); string(data) != "content" {
+			t.Errorf("the real file holds %q, %v", data, err)
+		}
+		if _, err := ReadFile(root, "real/file", 3); err == nil {
+			t.Error("a file past the limit was read")
+		}
+		return nil
+	}))
+}
+
+func TestADamagedArchiveIsNoticed(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(t.TempDir(), "a.tar.gz")
+	check(t, os.WriteFile(filepath.Join(dir, "file"), []byte("content"), 0o644))
+	check(t, WriteArchive(path, func(a *Archive) error { return a.AddTree(t.Context(), "s", dir, nil) }))
+	check(t, new(Unpacker).Unpack(t.Context(), path, nil))
+	data, err := os.ReadFile(path)
+	check(t, err)
+	check(t, os.WriteFile(path, data[:len(data)-4], 0o644))
+	if new(Unpacker).Unpack(t.Context(), path, nil) == nil {
+		t.Error("a cut archive unpacks")
+	}
+	check(t, WriteArchive(path, func(a *Archive) error { return a.Note("s", "../outside") }))
+	if new(Unpacker).Unpack(t.Context(), path, nil) == nil {
+		t.Error("a member that leads outside unpacks")
+	}
+}
