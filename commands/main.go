@@ -45,6 +45,7 @@ func allCommands(env *Env) []*command {
 			newCommand(env), attachCommand(env), execCommand(env), listCommand(env), statusCommand(env), pushCommand(env),
 			startCommand(env), stopCommand(env), destroyCommand(env), destroyAllCommand(env), restoreCommand(env), pruneCommand(env),
 		},
+		[]*command{allowCommand(env), denyCommand(env), approvalsCommand(env), auditCommand(env), portsCommand(env), refreshCredentialsCommand(env)},
 		[]*command{doctorCommand(env), buildCommand(env), configCommand(env), trustCommand(env), versionCommand(env)},
 	)
 }

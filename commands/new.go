@@ -40,6 +40,7 @@ func newCommand(env *Env) *command {
 			text(&request.Image, "image", "use `IMAGE`, which needs sh and git"),
 			parsed(&request.Network, "network", "network `MODE`: limited, host-only or none", network.ParseMode),
 			repeated(&request.Allow, "allow", "let the sandbox reach `HOST`"),
+			repeated(&request.Ports, "port,p", "forward a port of the host's loopback, as `[HOSTPORT:]PORT`"),
 			repeated(&request.Mounts, "mount,v", "mount a host path, as `SRC:DEST[:ro]`"),
 			repeated(&request.Copies, "copy,c", "copy a host path in, as `SRC[:DEST]`"),
 			repeated(&request.Env, "env,e", "set a variable, as `NAME[=VALUE]`"),

@@ -3,7 +3,6 @@ package gatewayd
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net"
 	"path/filepath"
@@ -35,14 +34,22 @@ type storedPorts struct {
 }
 
 // AddPort forwards a port from now on, also after a restart, and returns it.
-// A Host of 0 picks a free one. Like RemovePort it needs a running gateway.
+// A Host of 0 picks a free one. Like RemovePort it also works on a stopped
+// sandbox, which the caller keeps from starting meanwhile.
 func AddPort(ctx context.Context, dir string, port Port) (Port, error) {
-	return call[Port](ctx, dir, "add-port", port)
+	opened, err := call[Port](ctx, dir, "add-port", port)
+	if errors.Is(err, ErrNotRunning) {
+		return storePort(dir, port)
+	}
+	return opened, err
 }
 
 // RemovePort stops forwarding a port of the host. Its open connections go on.
 func RemovePort(ctx context.Context, dir string, host uint16) error {
 	_, err := call[struct{}](ctx, dir, "remove-port", host)
+	if errors.Is(err, ErrNotRunning) {
+		return forgetPort(dir, host)
+	}
 	return err
 }
 
@@ -87,8 +94,8 @@ func (d *daemon) addPort(port Port) (Port, error) {
 	if port.Sandbox == 0 {
 		return Port{}, errors.New("the sandbox's port can't be 0")
 	}
-	if slices.ContainsFunc(d.forwards, func(f forward) bool { return f.Port == port }) {
-		return port, nil
+	if at := slices.IndexFunc(d.forwards, func(f forward) bool { return f.Host == port.Host && f.listener != nil }); at >= 0 {
+		return port, checkSameTarget(d.forwards[at].Port, port)
 	}
 	opened, err := d.open(port)
 	if err != nil {
@@ -119,11 +126,11 @@ func (d *daemon) forwardsBut(host uint16) []forward {
 }
 
 func (d *daemon) keep(forwards []forward) error {
-	stored := storedPorts{Version: portsVersion}
+	var ports []Port
 	for _, f := range forwards {
-		stored.Ports = append(stored.Ports, f.Port)
+		ports = append(ports, f.Port)
 	}
-	if err := state.WriteJSON(d.path(PortsFile), stored); err != nil {
+	if err := writePorts(d.dir, ports); err != nil {
 		return err
 	}
 	d.forwards = forwards
@@ -131,12 +138,12 @@ func (d *daemon) keep(forwards []forward) error {
 }
 
 func (d *daemon) open(port Port) (forward, error) {
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(port.Host)})
+	listener, host, err := listenOnHost(port.Host)
 	if err != nil {
-		return forward{}, fmt.Errorf("can't forward port %d: %w", port.Host, err)
+		return forward{}, err
 	}
 	go d.carry(listener, port.Sandbox)
-	return forward{Port{Host: listener.Addr().(*net.TCPAddr).AddrPort().Port(), Sandbox: port.Sandbox}, listener}, nil
+	return forward{Port{Host: host, Sandbox: port.Sandbox}, listener}, nil
 }
 
 func (d *daemon) carry(listener net.Listener, port uint16) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"foundry/internal/audit"
+	"foundry/internal/fault"
 	"foundry/network"
 	"foundry/state"
 )
@@ -60,6 +61,19 @@ func Deny(ctx context.Context, dir string, rule network.Rule) error {
 	return editRules(ctx, dir, audit.Event{Rule: rule.String(), Detail: "deny"}, func(r *Rules) {
 		r.Allow, r.Deny = without(r.Allow, rule), append(without(r.Deny, rule), rule)
 	})
+}
+
+// Remove takes an added rule off the list that from picks.
+func Remove(ctx context.Context, dir string, rule network.Rule, from func(*Rules) *[]network.Rule) error {
+	rules, err := ReadRules(dir)
+	if err != nil {
+		return err
+	}
+	if !slices.Contains(*from(&rules), rule) {
+		return fault.New(fault.NotFound, "no such rule as %q was added to this sandbox", rule).
+			Hint("the rules that a sandbox was made with stay; `foundry deny` overrides an allow")
+	}
+	return editRules(ctx, dir, audit.Event{Rule: rule.String(), Detail: "remove"}, func(r *Rules) { *from(r) = without(*from(r), rule) })
 }
 
 func without(rules []network.Rule, rule network.Rule) []network.Rule {

@@ -167,6 +167,9 @@ func (p *Plan) build(ctx context.Context) error {
 		return err
 	}
 	b.Settings.Git.Submodules = submodules
+	if err := p.forwardPorts(ctx); err != nil {
+		return err
+	}
 	if err := b.checkWorkdir(); err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"foundry/internal/config"
 	"foundry/internal/fault"
+	"foundry/internal/gatewayd"
 	"foundry/internal/hostpath"
 	"foundry/network"
 	"foundry/state"
@@ -26,6 +27,7 @@ type Request struct {
 	Image   string       `json:"image,omitempty"`
 	Network network.Mode `json:"network,omitempty"`
 	Allow   []string     `json:"allow,omitempty"`
+	Ports   []string     `json:"ports,omitempty"`
 	Mounts  []string     `json:"mounts,omitempty"`
 	Copies  []string     `json:"copies,omitempty"`
 	Env     []string     `json:"env,omitempty"`    // NAME=VALUE, or NAME for the host's value
@@ -53,6 +55,9 @@ func (r Request) check() error {
 		if err := worktree.CheckBranch(r.Branch); err != nil {
 			return err
 		}
+	}
+	if _, err := gatewayd.ParsePorts(r.Ports); err != nil {
+		return err
 	}
 	switch {
 	case strings.HasPrefix(r.From, "-"):

@@ -68,12 +68,17 @@ func (g *Gateway) Refusals() []Refusal {
 	refusals := slices.Clone(g.desk.refusals)
 	g.desk.mu.Unlock()
 	slices.Reverse(refusals)
+	return Unsettled(refusals, g.policy.Load())
+}
+
+// Unsettled removes the refusals that a rule of policy has since answered.
+func Unsettled(refusals []Refusal, policy *network.Policy) []Refusal {
 	return slices.DeleteFunc(refusals, func(r Refusal) bool {
 		target, err := network.ParseTarget(r.Rule, 443)
 		if err != nil {
 			return false
 		}
-		decision := g.policy.Load().Connect(target)
+		decision := policy.Connect(target)
 		return decision.Verdict == network.Denied || decision.Allowed() && !decision.Inspect
 	})
 }

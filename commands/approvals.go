@@ -1,0 +1,125 @@
+package commands
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"foundry/internal/sandbox"
+)
+
+// approval is something that a sandbox was refused, or waits for. Its JSON is a contract.
+type approval struct {
+	Kind    string `json:"kind"`
+	Sandbox string `json:"sandbox"`
+	// Subject is what was asked for, such as a host. It comes from the sandbox.
+	Subject string `json:"subject"`
+	// Waiting says that the sandbox is held up until the answer comes.
+	Waiting bool      `json:"waiting"`
+	Count   int       `json:"count"`
+	Last    time.Time `json:"last"`
+	Reason  string    `json:"reason"`
+	Message string    `json:"message,omitempty"`
+
+	// Host and Rule are for the kind "host". Rule is the allow rule that would lift the refusal, if one can.
+	Host string `json:"host,omitempty"`
+	Rule string `json:"rule,omitempty"`
+
+	// ask puts it to the user, and acts on the answer. It is nil if no answer could change anything.
+	ask func(ctx context.Context) error
+}
+
+// approvalSource finds the approvals of one kind.
+type approvalSource struct {
+	list func(ctx context.Context, box *sandbox.Sandbox) ([]approval, error)
+	// watch calls show with all that now waits, after each change. It returns nil
+	// when ctx ends or there is nothing to watch, and is then soon called again.
+	watch func(ctx context.Context, box *sandbox.Sandbox, show func([]approval)) error
+}
+
+func (e *Env) approvalSources() []approvalSource {
+	return []approvalSource{{e.refusedHosts, e.watchHosts}}
+}
+
+func approvalsCommand(env *Env) *command {
+	var watch bool
+	return &command{
+		name: "approvals", group: groupNetwork, summary: "See what was refused, and allow it", usage: "[NAME...] [flags]", most: many, json: true,
+		details: "approvals lists what the sandboxes were refused, by host. On a terminal it then asks about each: allow it for that sandbox, always, or never.\n\n" +
+			"While --watch runs, a request to an unknown host waits up to a minute for the answer, and then goes on. " +
+			"Without a terminal, or with --json, each request is printed on a line, and `foundry allow` or `foundry deny` answers it. No approval lifts a deny rule.",
+		examples: []string{"foundry approvals", "foundry approvals --watch", "foundry approvals login --json"},
+		flags:    []cli.Flag{toggle(&watch, "watch,w", "hold new requests until they are answered, until Ctrl-C")},
+		run: func(ctx context.Context, names []string) error {
+			if watch {
+				return env.watchApprovals(ctx, names)
+			}
+			return runApprovals(ctx, env, names)
+		},
+	}
+}
+
+// namedOrAll opens the named sandboxes, or with no name all that aren't damaged.
+func (e *Env) namedOrAll(ctx context.Context, names []string) (boxes []*sandbox.Sandbox, err error) {
+	manager, err := e.Manager()
+	if err != nil {
+		return nil, err
+	}
+	if len(names) == 0 {
+		boxes, err = manager.All(ctx)
+		return slices.DeleteFunc(boxes, func(box *sandbox.Sandbox) bool { return box.Damage != nil }), err
+	}
+	for _, name := range distinct(names) {
+		box, err := manager.Open(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		boxes = append(boxes, box)
+	}
+	return boxes, nil
+}
+
+func runApprovals(ctx context.Context, env *Env, names []string) error {
+	boxes, err := env.namedOrAll(ctx, names)
+	if err != nil {
+		return err
+	}
+	items := []approval{}
+	for _, box := range boxes {
+		for _, source := range env.approvalSources() {
+			found, err := source.list(ctx, box)
+			if err != nil {
+				return err
+			}
+			items = append(items, found...)
+		}
+	}
+	if env.JSON {
+		env.printJSON(items)
+		return nil
+	}
+	if len(items) == 0 {
+		env.sayf("Nothing has been refused, and nothing waits.")
+		return nil
+	}
+	t := table{headings: []string{"SANDBOX", "KIND", "ASKED FOR", "TIMES", "LAST", "REASON"}}
+	for _, item := range items {
+		t.add(item.Sandbox, item.Kind, item.Subject, strconv.Itoa(item.Count), age(item.Last)+" ago", item.Reason)
+	}
+	env.printTable(t)
+	if !env.canAsk() || !isTerminal(env.out) {
+		env.sayf("`foundry allow NAME HOST` allows a host, and `foundry audit NAME --denied` says more.")
+		return nil
+	}
+	for _, item := range items {
+		if item.ask != nil {
+			if err := env.answer(ctx, item); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,75 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"foundry/internal/gatewayd"
+	"foundry/internal/sandbox"
+	"foundry/network"
+)
+
+func (e *Env) hostApproval(box *sandbox.Sandbox, item approval) approval {
+	item.Kind, item.Sandbox, item.Subject = "host", box.Name, cmp.Or(item.Rule, item.Host)
+	if item.Rule != "" {
+		item.ask = func(ctx context.Context) error { return e.askAboutHost(ctx, box, item.Rule) }
+	}
+	return item
+}
+
+func (e *Env) refusedHosts(ctx context.Context, box *sandbox.Sandbox) (items []approval, err error) {
+	refusals, err := box.Refusals(ctx)
+	for _, r := range refusals {
+		items = append(items, e.hostApproval(box, approval{Count: r.Count, Last: r.Last, Reason: r.Reason, Message: r.Message, Host: r.Host, Rule: r.Rule}))
+	}
+	return items, err
+}
+
+func (e *Env) watchHosts(ctx context.Context, box *sandbox.Sandbox, show func([]approval)) error {
+	err := gatewayd.Watch(ctx, box.Path(), func(rules []string) error {
+		var items []approval
+		for _, rule := range rules {
+			target, err := network.ParseTarget(rule, 443)
+			if err != nil {
+				return err
+			}
+			items = append(items, e.hostApproval(box, approval{Waiting: true, Count: 1, Last: time.Now().UTC(), Reason: string(network.Unlisted), Host: target.Host, Rule: rule}))
+		}
+		show(items)
+		return nil
+	})
+	if errors.Is(err, gatewayd.ErrNotRunning) {
+		return nil
+	}
+	return err
+}
+
+func (e *Env) askAboutHost(ctx context.Context, box *sandbox.Sandbox, rule string) error {
+	approving := allowing()
+	approving.apply = (*sandbox.Sandbox).Approve
+	for {
+		answer, err := e.ask(ctx, fmt.Sprintf("Let %s reach %s? [y]es, [a]lways, [N]ot now, ne[v]er:", box.Name, escape(rule)))
+		if err != nil {
+			return err
+		}
+		switch strings.ToLower(answer) {
+		case "y", "yes":
+			_, err = e.changeRules(ctx, box, approving, []string{rule}, false)
+		case "a", "always":
+			_, err = e.changeRules(ctx, box, approving, []string{rule}, true)
+		case "v", "never":
+			_, err = e.changeRules(ctx, box, denying(), []string{rule}, true)
+		case "", "n", "no":
+			if err = gatewayd.Dismiss(ctx, box.Path(), rule); errors.Is(err, gatewayd.ErrNotRunning) {
+				err = nil
+			}
+		default:
+			continue
+		}
+		return err
+	}
+}
