@@ -6,18 +6,13 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/credentials"
-	"foundry/internal/fault"
+	"foundry/internal/boxexec"
 	"foundry/internal/sandbox"
 )
 
-// The exit codes that exec has beside its command's.
-const (
-	exitOwnFailure = 125
-	exitNoProgram  = 127
-)
-
 type execOptions struct {
-	name       string
+	guardOptions
+	name, cwd  string
 	command    []string
 	env        []string
 	tty, noTTY bool
@@ -27,33 +22,29 @@ func execCommand(env *Env) *command {
 	var opts execOptions
 	c := &command{
 		name: "exec", group: groupWork, summary: "Run a command in a sandbox", usage: "NAME [flags] -- COMMAND...",
-		least: 1, most: 1, tail: &opts.command, bareTail: true,
+		least: 1, most: 1, tail: &opts.command, bareTail: true, json: true,
 		details: "The command gets foundry's stdin, stdout, stderr and signals, and the same environment as attach. " +
-			"It gets a terminal if foundry has one. A stopped sandbox is started.\n\n" +
-			"foundry exits with the command's code, with 127 if there is no such program, and with 125 if it failed itself.",
+			"It gets a terminal if foundry has one. A stopped sandbox is started.\n\n" + guardDetails,
 		examples: []string{
 			"foundry exec login -- npm test",
 			`foundry exec login -- claude -p "fix the test" --dangerously-skip-permissions`,
 			"foundry exec login -- sh -c 'git log | head'",
+			"foundry exec login --json --timeout 5m --cwd web -- npm test",
+			"foundry exec login --approval on-failure -- npm install  # asks if a host is refused",
 		},
-		flags: []cli.Flag{
+		flags: append([]cli.Flag{
+			text(&opts.cwd, "cwd", "run it in the workspace's `FOLDER`"),
 			repeated(&opts.env, "env,e", "set a variable, as `NAME[=VALUE]`"),
 			toggle(&opts.tty, "tty,t", "give the command a terminal even if foundry has none"),
 			toggle(&opts.noTTY, "no-tty,T", "give the command no terminal"),
-		},
+		}, opts.flags()...),
 	}
 	c.run = func(ctx context.Context, args []string) error {
 		if len(opts.command) == 0 {
 			return c.misuse("exec needs a command")
 		}
 		opts.name = args[0]
-		code, err := runExec(ctx, env, opts)
-		if fault.CodeOf(err) == sandbox.CodeNoProgram {
-			code = exitNoProgram
-		} else if err != nil {
-			code = exitOwnFailure
-		}
-		return &exitError{code, err}
+		return commandExit(runExec(ctx, env, opts))
 	}
 	return c
 }
@@ -70,18 +61,33 @@ func runExec(ctx context.Context, env *Env, opts execOptions) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	inside := boxexec.Confinement{Box: box}
+	if inside.Dir, err = boxexec.Folder(opts.cwd); err != nil {
+		return 0, err
+	}
+	for name, value := range variables {
+		inside.Env = append(inside.Env, name+"="+value)
+	}
+	// Redaction would hold back the echo of each word as it is typed.
+	wantsTerminal := opts.tty || env.onTerminal() && isTerminal(env.errOut) && !opts.noTTY && !env.JSON && !opts.redact
+	inside.Through = func(run sandbox.Run, use func(sandbox.Run) (int, error)) (int, error) {
+		if isTerminal(env.in) {
+			keys := &keyboard{terminal: env.in}
+			defer keys.stop()
+			run.Stdin = keys
+		}
+		if wantsTerminal {
+			return env.withTerminal(run, use)
+		}
+		return use(run)
+	}
+	guard, err := inside.Pipeline(ctx)
+	if err != nil {
+		return 0, err
+	}
+	// Starting a stopped sandbox is no part of the command's time, and Ctrl-C cancels it.
 	if err := box.Wake(ctx); err != nil {
 		return 0, err
 	}
-	run := sandbox.Run{Args: opts.command, Streams: env.streams()}
-	for name, value := range variables {
-		run.Env = append(run.Env, name+"="+value)
-	}
-	var restore func()
-	run.Signals, restore = env.interrupts.divert()
-	defer restore()
-	if opts.tty || env.onTerminal() && isTerminal(env.errOut) && !opts.noTTY {
-		return env.withTerminal(run, func(run sandbox.Run) (int, error) { return box.Exec(ctx, run) })
-	}
-	return box.Exec(ctx, run)
+	return env.runGuarded(ctx, guard, opts.guardOptions, inside.Workdir(), opts.command)
 }

@@ -44,6 +44,7 @@ func (o *guardOptions) flags() []cli.Flag {
 		toggle(&o.escalate, "escalate", "ask a person for more access before it runs"),
 		parsed(&o.timeout, "timeout", "end it and all that it started after `DURATION`, such as 90s", parseDuration),
 		parsed(&o.maxOutput, "max-output", "cut stdout and stderr at `SIZE` each (with --json, 10m by default)", parseMaxOutput),
+		toggle(&o.redact, "redact", "replace emails, phone and card numbers and API keys in the output with tokens"),
 	}
 }
 
@@ -90,6 +91,10 @@ func (e *Env) runGuarded(ctx context.Context, guard pipeline.Pipeline, opts guar
 			Error *jsonError `json:"error,omitempty"`
 		}{result, errorJSON(err)})
 		return result.ExitCode, cmp.Or(err, e.stdout.failure())
+	}
+	// A plain exec adds nothing: the gateway has told the command why, and a sandbox's other processes are refused things too.
+	if guard.HostileFiles && guard.Approval == pipeline.Never {
+		result.Denials = nil
 	}
 	e.explainResult(result, opts)
 	return result.ExitCode, err

@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"foundry/internal/audit"
+	"foundry/internal/cmdrule"
 	"foundry/internal/fault"
 )
 
@@ -70,7 +71,7 @@ func (j *job) auditEnd(failure error) error {
 
 func (j *job) auditRefusal(code fault.Code) error {
 	reason := string(code)
-	if j.verdict.Decision == "forbid" {
+	if j.verdict.Decision == cmdrule.Forbid {
 		reason = "forbidden"
 	}
 	return j.audit(audit.Event{Kind: audit.Exec, Denied: true, Reason: reason}, reason)

@@ -61,10 +61,8 @@ func (j *job) offerEach(ctx context.Context, denials []Denial) (granted bool, er
 			q = j.question(AskPath, denial.Path, "it seems to have been refused: "+denial.Message)
 		}
 		answer, err := j.consult(ctx, q)
-		if answer == ForSandbox || answer == Always {
-			if err == nil {
-				err = j.Confinement.Keep(ctx, denial, answer)
-			}
+		if err == nil && (answer == ForSandbox || answer == Always) {
+			err = j.Confinement.Keep(ctx, denial, answer)
 		}
 		if err != nil {
 			return false, err

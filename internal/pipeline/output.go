@@ -2,25 +2,23 @@ package pipeline
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"io"
 	"strings"
 	"unicode/utf8"
+
+	"foundry/internal/redact"
 )
 
 // output is where one attempt's output goes.
 type output struct{ stdout, stderr *stream }
 
-// stream passes output through a limit, to the caller or into memory.
+// stream passes output through redaction and then a limit, to the caller or into memory.
 type stream struct {
 	head     io.Writer
+	redactor *redact.Writer
 	cutter   *cutter
 	captured strings.Builder
-}
-
-func (j *job) newOutput(context.Context) (output, error) {
-	return output{j.newStream(j.Stdout), j.newStream(j.Stderr)}, nil
 }
 
 func (j *job) newStream(to io.Writer) *stream {
@@ -32,14 +30,19 @@ func (j *job) newStream(to io.Writer) *stream {
 		s.cutter = &cutter{to: s.head, left: limit}
 		s.head = s.cutter
 	}
+	if j.vault != nil {
+		s.redactor = j.vault.Writer(s.head)
+		s.head = s.redactor
+	}
 	return s
 }
 
-func (s *stream) writer() io.Writer { return s.head }
-
 func (s *stream) finish(text *string, truncated *bool) (err error) {
+	if s.redactor != nil {
+		err = s.redactor.Flush()
+	}
 	if s.cutter != nil {
-		err = s.cutter.flush()
+		err = errors.Join(err, s.cutter.flush())
 		*truncated = *truncated || s.cutter.cut
 	}
 	*text = s.captured.String()

@@ -10,6 +10,7 @@ import (
 
 	"foundry/internal/cmdrule"
 	"foundry/internal/fault"
+	"foundry/internal/redact"
 )
 
 // Approval says when a person is asked.
@@ -94,6 +95,7 @@ type job struct {
 	Request
 	verdict cmdrule.Verdict
 	input   *replay
+	vault   *redact.Vault
 	lifted  []Denial
 	result  Result
 }
@@ -106,7 +108,10 @@ func (p Pipeline) Run(ctx context.Context, request Request) (Result, error) {
 	if len(j.Args) == 0 {
 		return Result{}, fault.New(fault.Usage, "there is no command to run")
 	}
-	j.verdict = cmdrule.Judge(j.Rules, j.Args)
+	if err := j.prepareRedaction(); err != nil {
+		return Result{}, err
+	}
+	j.verdict = Check(j.Rules, j.Approval, j.Args)
 	if j.Approval.asksAfterDenial() {
 		j.input = newReplay(j.Stdin)
 		defer j.input.close()
@@ -115,7 +120,22 @@ func (p Pipeline) Run(ctx context.Context, request Request) (Result, error) {
 	if code := fault.CodeOf(err); code == fault.Refused || code == CodeAborted {
 		err = errors.Join(err, j.auditRefusal(code))
 	}
+	err = j.redactReport(err)
 	return j.result, err
+}
+
+// Check is the verdict on a command under an approval policy. Its decision is never empty.
+func Check(rules []cmdrule.Rule, approval Approval, args []string) cmdrule.Verdict {
+	verdict := cmdrule.Judge(rules, args)
+	switch {
+	case verdict.Decision == "" && approval == Untrusted && !verdict.Trusted:
+		verdict.Decision, verdict.Reason = cmdrule.Prompt, "it is not known to only read"
+	case verdict.Decision == "":
+		verdict.Decision, verdict.Reason = cmdrule.Allow, "no rule stands against it"
+	case verdict.Reason == "":
+		verdict.Reason = "a rule allows each of its commands"
+	}
+	return verdict
 }
 
 func (j *job) run(ctx context.Context) error {
@@ -146,13 +166,13 @@ func (j *job) admit(ctx context.Context) error {
 		return fault.New(fault.Refused, "running a command unconfined is forbidden").Hint("the setting is approval.unconfined")
 	case j.Level == FullAccess && j.HostileFiles:
 		// This question shows the whole command, so it stands for the rules' question too.
-		return j.require(ctx, j.question(AskUnconfined, "", j.verdict.Reason))
+		q := j.question(AskUnconfined, "", "its caller asks for that")
+		if j.verdict.Decision == cmdrule.Prompt {
+			q.Reason += ", and " + j.verdict.Reason
+		}
+		return j.require(ctx, q)
 	case j.verdict.Decision == cmdrule.Prompt:
 		if err := j.require(ctx, j.question(AskCommand, "", j.verdict.Reason)); err != nil {
-			return err
-		}
-	case j.Approval == Untrusted && !j.verdict.Trusted:
-		if err := j.require(ctx, j.question(AskCommand, "", "it is not known to only read")); err != nil {
 			return err
 		}
 	}
@@ -164,11 +184,8 @@ func (j *job) admit(ctx context.Context) error {
 
 func (j *job) attempt(ctx context.Context) (err error) {
 	attempt := Attempt{Args: j.Args, Level: j.Level, Lifted: j.lifted, Stdin: j.Stdin}
-	output, err := j.newOutput(ctx)
-	if err != nil {
-		return err
-	}
-	attempt.Stdout, attempt.Stderr = output.stdout.writer(), output.stderr.writer()
+	output := output{j.newStream(j.Stdout), j.newStream(j.Stderr)}
+	attempt.Stdout, attempt.Stderr = output.stdout.head, output.stderr.head
 	var watched seen
 	if j.Level != FullAccess && (j.Capture || j.Approval != Never) {
 		attempt.Seen = &watched

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"foundry/internal/cmdrule"
 	"foundry/internal/fault"
+	"foundry/internal/redact"
 )
 
 // Answer is what a person says to a question.
@@ -89,7 +91,10 @@ func (j *job) rule() cmdrule.Rule {
 	return cmdrule.Rule{Prefix: j.Args, Decision: cmdrule.Allow, Approved: true}
 }
 
-func (j *job) canSaveRule() bool { return j.SaveRule != nil && j.rule().Validate() == nil }
+// canSaveRule keeps a key that was typed as an argument out of the config file.
+func (j *job) canSaveRule() bool {
+	return j.SaveRule != nil && j.rule().Validate() == nil && !redact.Finds(strings.Join(j.Args, "\n"))
+}
 
 // require is consult for a question that the command can't run without.
 func (j *job) require(ctx context.Context, q Question) error {

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,12 +9,13 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"foundry/compose"
 	"foundry/internal/fault"
+	"foundry/internal/hostpath"
+	"foundry/internal/proctree"
 )
 
 // Run is a user's command.
@@ -23,12 +23,24 @@ type Run struct {
 	Args []string
 	Env  []string
 	// Dir is where it runs, as the sandbox sees it. Empty means Workdir.
+	// It is refused if it leads outside the workspace.
 	Dir string
+	// ReadOnly runs it where it can write only to a /tmp of its own.
+	ReadOnly bool
+	// Diagnose looks for a memory kill after any failure, and not only after SIGKILL. That takes a second exec.
+	Diagnose bool
 	compose.Streams
 	// Terminal, if set, gives the command a terminal. All output then goes to Stdout.
 	Terminal *Terminal
 	// Signals are passed on to the command's process group.
 	Signals <-chan os.Signal
+}
+
+// Ending is how a command ended.
+type Ending struct {
+	Code int
+	// OutOfMemory says that it failed, and that the kernel killed a process for memory meanwhile.
+	OutOfMemory bool
 }
 
 // Terminal describes the user's terminal.
@@ -45,9 +57,11 @@ const CodeNoProgram fault.Code = "program_not_found"
 
 // launcher stands between Docker and the command. Docker can't signal an exec,
 // nor tell a command that failed from one that never started, so the launcher
-// first prints a line with the verdict and the process id, and then becomes
-// the command. Its arguments are the folder, the size and the command.
-const launcher = `cd -- "$1" 2>/dev/null || { echo "foundry:no-folder" >&2; exit 125; }
+// first prints a line with the verdict, or with the process id and the count of
+// memory kills so far, and then becomes the command. Its arguments are the
+// folder, the folder that it must lie in, the size and the command.
+const launcher = `cd -P -- "$1" 2>/dev/null || { echo "foundry:no-folder" >&2; exit 125; }
+case $PWD/ in "$2"/*) shift ;; *) echo "foundry:no-way-out" >&2; exit 126 ;; esac
 command -v -- "$4" >/dev/null || { echo "foundry:no-program" >&2; exit 127; }
 if [ "$2" != 0 ]; then
 	stty cols "$2" rows "$3" 2>/dev/null
@@ -60,34 +74,52 @@ if [ "$2" != 0 ]; then
 fi
 shift 3
 unset OLDPWD
-echo "foundry:$$" >&2
+` + countMemoryKills + `
+echo "foundry:$$ $foundry_kills" >&2
 exec "$@"`
 
-// Exec runs a command to its end, and returns its exit code. If stale state
-// keeps it from starting, Exec repairs that and tries once more. A command that
-// did start is never run again. Cancelling ctx kills the command's process group.
-func (b *Sandbox) Exec(ctx context.Context, run Run) (code int, err error) {
+// countMemoryKills sets a variable from cgroup v2 or v1, and starts no process.
+const countMemoryKills = `foundry_kills=0
+for foundry_file in /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control; do
+	[ ! -r "$foundry_file" ] || while read -r foundry_key foundry_count; do
+		[ "$foundry_key" != oom_kill ] || foundry_kills=$foundry_count
+	done <"$foundry_file"
+done`
+
+// Exec is Run for a caller that needs only the exit code.
+func (b *Sandbox) Exec(ctx context.Context, run Run) (int, error) {
+	ending, err := b.Run(ctx, run)
+	return ending.Code, err
+}
+
+// Run runs a command to its end. If stale state
+// keeps it from starting, Run repairs that and tries once more. A command that
+// did start is never run again. Cancelling ctx kills all that the command started.
+func (b *Sandbox) Run(ctx context.Context, run Run) (ending Ending, err error) {
 	if err := b.Wake(ctx); err != nil {
-		return 0, err
+		return Ending{}, err
 	}
 	release, err := b.use(ctx)
 	if err != nil {
-		return 0, err
+		return Ending{}, err
 	}
 	defer func() { err = errors.Join(err, release()) }()
 	if _, err := b.Sync(ctx); fault.CodeOf(err) == CodeUncovered {
-		return 0, err
+		return Ending{}, err
 	}
 	// Any other failure to sync shows again below.
-	defer b.SyncOrWarn(ctx)
-	code, err = b.attempt(ctx, run)
+	defer b.SyncOrWarn(context.WithoutCancel(ctx))
+	if run.ReadOnly {
+		return b.attemptReadOnly(ctx, run)
+	}
+	ending, err = b.attempt(ctx, b.Container(), run)
 	if _, stale := errors.AsType[notLaunched](err); !stale || ctx.Err() != nil {
-		return code, err
+		return ending, err
 	}
 	if err := b.repair(ctx); err != nil {
-		return 0, err
+		return Ending{}, err
 	}
-	return b.attempt(ctx, run)
+	return b.attempt(ctx, b.Container(), run)
 }
 
 // notLaunched is a failure that came before the command could start.
@@ -95,52 +127,62 @@ type notLaunched struct{ error }
 
 func (e notLaunched) Unwrap() error { return e.error }
 
-func (b *Sandbox) attempt(ctx context.Context, run Run) (int, error) {
+func (b *Sandbox) attempt(ctx context.Context, container string, run Run) (Ending, error) {
 	engine, err := b.Engine(ctx)
 	if err != nil {
-		return 0, err
+		return Ending{}, err
 	}
 	var size Size
 	if run.Terminal != nil {
 		size = run.Terminal.Size
 	}
-	dir := cmp.Or(run.Dir, b.Workdir())
+	dir, fence, mark := b.Workdir(), "", proctree.NewMark()
+	if run.Dir != "" {
+		dir, fence = run.Dir, hostpath.Workspace
+	}
 	command := compose.Command{
-		Args: append([]string{"sh", "-c", launcher, "foundry", dir, strconv.Itoa(size.Columns), strconv.Itoa(size.Rows)}, run.Args...),
+		Args: append([]string{"sh", "-c", mark.Apply() + launcher, "foundry", dir, fence, strconv.Itoa(size.Columns), strconv.Itoa(size.Rows)}, run.Args...),
 		Env:  run.Env, TTY: run.Terminal != nil,
 	}
-	process, err := engine.Exec(ctx, b.Container(), command, run.Stdin != nil)
+	process, err := engine.Exec(ctx, container, command, run.Stdin != nil)
 	if compose.IsNotRunning(err) {
-		return 0, notLaunched{err}
+		return Ending{}, notLaunched{err}
 	} else if err != nil {
-		return 0, err
+		return Ending{}, err
 	}
 	verdict := newVerdict()
 	steering, stop := context.WithCancel(ctx)
 	var steerer sync.WaitGroup
-	steerer.Go(func() { b.steer(steering, process, verdict, run) })
-	code, err := process.Wait(ctx, verdict.intercept(run))
+	steerer.Go(func() { b.steer(steering, container, process, verdict, run) })
+	// Hanging up before the launcher has spoken would leave a command that nobody knows to end.
+	waiting, hangUp := verdict.outlast(ctx)
+	code, err := process.Wait(waiting, verdict.intercept(run))
+	hangUp()
 	verdict.settle()
 	stop()
 	steerer.Wait()
 	switch {
 	case verdict.pid != 0 && errors.Is(err, syscall.EPIPE):
-		return 128 + int(syscall.SIGPIPE), b.signal(ctx, verdict.pid, syscall.SIGPIPE)
+		return Ending{Code: 128 + int(syscall.SIGPIPE)}, b.signal(ctx, container, verdict.pid, syscall.SIGPIPE)
 	case verdict.pid != 0 && err != nil:
-		return 0, errors.Join(err, b.signal(ctx, verdict.pid, syscall.SIGKILL))
-	case verdict.pid != 0, err != nil:
-		return code, err
+		return Ending{}, errors.Join(err, b.intervene(ctx, container, mark.Kill(verdict.pid), nil))
+	case err != nil:
+		return Ending{}, err
+	case verdict.pid != 0:
+		return Ending{Code: code, OutOfMemory: (code == 128+int(syscall.SIGKILL) || code != 0 && run.Diagnose) && b.killedForMemory(ctx, container, verdict.memoryKills)}, nil
+	case verdict.word == "no-way-out":
+		return Ending{}, fault.New(fault.Refused, "%s leads outside the workspace", dir).Hint("choose another folder with --cwd")
 	case verdict.word == "no-program":
-		return 0, fault.New(CodeNoProgram, "the image %s has no program %q", b.Settings.Image, run.Args[0]).
+		return Ending{}, fault.New(CodeNoProgram, "the image %s has no program %q", b.Settings.Image, run.Args[0]).
 			Hint("for a shell line use `sh -c '...'`; for a missing tool, install it inside or choose another --image")
 	case verdict.word == "no-folder":
-		return 0, fault.New(fault.NotFound, "%s has no folder %s", b.Name, dir).Hint("choose another with --cwd")
+		return Ending{}, fault.New(fault.NotFound, "%s has no folder %s", b.Name, dir).Hint("choose another with --cwd")
 	}
-	return 0, notLaunched{fmt.Errorf("the command could not be started (exit code %d): %s", code, bytes.TrimSpace(verdict.noise.Bytes()))}
+	return Ending{}, notLaunched{fmt.Errorf("the command could not be started (exit code %d): %s", code, bytes.TrimSpace(verdict.noise.Bytes()))}
 }
 
 // steer passes on signals and sizes while the command runs.
-func (b *Sandbox) steer(ctx context.Context, process *compose.Process, verdict *verdict, run Run) {
+func (b *Sandbox) steer(ctx context.Context, container string, process *compose.Process, verdict *verdict, run Run) {
 	if <-verdict.known; verdict.pid == 0 {
 		return
 	}
@@ -162,27 +204,10 @@ func (b *Sandbox) steer(ctx context.Context, process *compose.Process, verdict *
 			err = process.Resize(ctx, size.Columns, size.Rows)
 		case received := <-run.Signals:
 			if number, ok := received.(syscall.Signal); ok {
-				if err := b.signal(ctx, verdict.pid, number); err != nil {
+				if err := b.signal(ctx, container, verdict.pid, number); err != nil {
 					b.manager.Report.Warn("pass on %s: %v", unix.SignalName(number), err)
 				}
 			}
 		}
 	}
-}
-
-// signal sends a signal to a command's process group, if that still exists.
-func (b *Sandbox) signal(ctx context.Context, pid int, signal syscall.Signal) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
-	defer cancel()
-	engine, err := b.Engine(ctx)
-	if err != nil {
-		return err
-	}
-	// Numbers differ between macOS and Linux; names don't.
-	name := unix.SignalName(signal)[len("SIG"):]
-	command := compose.Command{Args: []string{"sh", "-c", `kill -"$1" -"$2" || kill -"$1" "$2"`, "sh", name, strconv.Itoa(pid)}}
-	if _, err = engine.Run(ctx, b.Container(), command, compose.Streams{}); compose.IsNotRunning(err) {
-		return nil
-	}
-	return err
 }

@@ -1,0 +1,124 @@
+// Package redact replaces emails, phone numbers, card numbers and API keys with
+// stable tokens, and turns tokens back. It is not an API.
+package redact
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// finder knows the shapes of what is redacted.
+type finder struct{ email, key, card, phone *regexp.Regexp }
+
+func newFinder() *finder {
+	return &finder{
+		email: regexp.MustCompile(`[\pL\d_][\pL\d._%+-]*@(?:[\pL\d-]+\.)+\pL{2,}`),
+		key: regexp.MustCompile(`\b(?:` + strings.Join([]string{
+			`sk-[\w-]{20,}`, `[sr]k_(?:live|test)_\w{16,}`, `gh[pousr]_\w{30,}`, `github_pat_\w{30,}`, `glpat-[\w-]{20,}`,
+			`(?:AKIA|ASIA)[A-Z0-9]{16}\b`, `AIza[\w-]{35,}`, `xox[abeprs]-[\w-]{10,}`, `npm_[A-Za-z0-9]{30,}`, `hf_[A-Za-z0-9]{30,}`,
+			`pypi-[\w-]{50,}`, `SG\.[\w-]{16,}\.[\w-]{16,}`, `eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}`,
+		}, "|") + `)`),
+		card:  regexp.MustCompile(`\b(?:[2-6]\d{3}(?:[ -]\d{4}){3}|3\d{3}[ -]\d{6}[ -]\d{4,5}|[2-6]\d{12,18})\b`),
+		phone: regexp.MustCompile(`\+[1-9]\d{0,2}[ .-]?(?:\(\d{1,4}\)[ .-]?)?\d(?:[ .-]?\d){6,11}\b|\(\d{3}\)[ -]?\d{3}[ .-]\d{4}\b|\b\d{3}-\d{3}-\d{4}\b|\b\d{3}\.\d{3}\.\d{4}\b`),
+	}
+}
+
+type finding struct {
+	kind       string
+	start, end int
+}
+
+// separates reports whether no finding can hold the byte at i, so that text can be split after it.
+func separates(text []byte, i int) bool {
+	c := text[i]
+	if c == ' ' {
+		return i == 0 || !isDigit(text[i-1]) && text[i-1] != ')'
+	}
+	return c < 0x80 && !isDigit(c) && (c|0x20 < 'a' || c|0x20 > 'z') && strings.IndexByte("@._%+-()", c) < 0
+}
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+
+// find lists the findings in text, in order.
+func (f *finder) find(text []byte) (found []finding) {
+	const shortest = len("a@b.cc")
+	start := 0
+	for i := 0; i <= len(text); i++ {
+		if i < len(text) && !separates(text, i) {
+			continue
+		}
+		if i-start >= shortest {
+			// The end of a colour code would pass for the first letter.
+			start += colourCode(text, start)
+			for _, one := range f.findInRun(text[start:i]) {
+				found = append(found, finding{one.kind, start + one.start, start + one.end})
+			}
+		}
+		start = i + 1
+	}
+	return found
+}
+
+// colourCode is the length of "31m" at start, if ESC [ and perhaps other numbers stand before it.
+func colourCode(text []byte, start int) int {
+	digits := len(text[start:]) - len(bytes.TrimLeft(text[start:], "0123456789"))
+	if rest := text[start+digits:]; len(rest) == 0 || rest[0] != 'm' && rest[0] != 'K' || !endsInColourCode(text[:start]) {
+		return 0
+	}
+	return digits + 1
+}
+
+func endsInColourCode(text []byte) bool {
+	const longest = 32
+	return bytes.HasSuffix(bytes.TrimRight(text[max(0, len(text)-longest):], "0123456789;"), []byte("\x1b["))
+}
+
+// findInRun searches text without a separator. Cheap tests spare most runs the patterns.
+func (f *finder) findInRun(run []byte) (found []finding) {
+	digits := 0
+	for _, c := range run {
+		if isDigit(c) {
+			digits++
+		}
+	}
+	for _, shape := range []struct {
+		kind     string
+		pattern  *regexp.Regexp
+		possible bool
+	}{
+		{"KEY", f.key, len(run) >= 15}, {"EMAIL", f.email, bytes.IndexByte(run, '@') >= 0},
+		{"CARD", f.card, digits >= 13}, {"PHONE", f.phone, digits >= 8},
+	} {
+		if !shape.possible {
+			continue
+		}
+		earlier := found[:len(found):len(found)]
+		for _, at := range shape.pattern.FindAllIndex(run, -1) {
+			overlaps := slices.ContainsFunc(earlier, func(other finding) bool { return at[0] < other.end && other.start < at[1] })
+			if !overlaps && (shape.kind != "CARD" || passesLuhn(run[at[0]:at[1]])) {
+				found = append(found, finding{shape.kind, at[0], at[1]})
+			}
+		}
+	}
+	slices.SortFunc(found, func(a, b finding) int { return a.start - b.start })
+	return found
+}
+
+func passesLuhn(number []byte) bool {
+	sum, double := 0, false
+	for _, c := range slices.Backward(number) {
+		if isDigit(c) {
+			digit := int(c - '0')
+			if double {
+				digit = digit*2/10 + digit*2%10
+			}
+			sum, double = sum+digit, !double
+		}
+	}
+	return sum%10 == 0
+}
+
+// Finds reports whether text holds anything that would be redacted.
+func Finds(text string) bool { return len(newFinder().find([]byte(text))) > 0 }
