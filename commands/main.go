@@ -46,7 +46,7 @@ func allCommands(env *Env) []*command {
 			startCommand(env), stopCommand(env), destroyCommand(env), destroyAllCommand(env), restoreCommand(env), pruneCommand(env),
 		},
 		[]*command{allowCommand(env), denyCommand(env), approvalsCommand(env), auditCommand(env), portsCommand(env), refreshCredentialsCommand(env)},
-		[]*command{doctorCommand(env), buildCommand(env), configCommand(env), trustCommand(env), versionCommand(env)},
+		[]*command{doctorCommand(env), buildCommand(env), configCommand(env), policyCommand(env), trustCommand(env), versionCommand(env)},
 	)
 }
 

@@ -73,6 +73,7 @@ func (c controlSocket) Close() error {
 
 func (d *daemon) controlCalls() http.Handler {
 	mux := http.NewServeMux()
+	d.serveLoans(mux)
 	handle(mux, "status", func(struct{}) (Status, error) {
 		return Status{os.Getpid(), d.gateway.Connected(), d.activity()}, nil
 	})

@@ -58,6 +58,7 @@ type daemon struct {
 	// mu orders changes of the rules and of the forwards.
 	mu       sync.Mutex
 	forwards []forward
+	loans    []loan
 }
 
 // Main is the gateway's side of Start. It returns when the container has stopped,

@@ -108,5 +108,5 @@ func (d *daemon) reload() error {
 	if err != nil {
 		return err
 	}
-	return d.gateway.SetRules(rules.Allow, rules.Deny)
+	return d.gateway.SetRules(d.withLoans(rules.Allow), rules.Deny)
 }

@@ -18,6 +18,8 @@ type verdict struct {
 	settle func()
 	word   string
 	pid    int // zero unless the command started
+	// memoryKills is the container's count of them when the command started.
+	memoryKills int
 	// noise is what came instead of the line: the runtime's complaint.
 	noise Capture
 
@@ -90,10 +92,14 @@ func (v *verdict) read() error {
 	v.line = nil
 	// A terminal may have echoed something ahead of it.
 	_, word, ours := strings.Cut(strings.TrimSpace(line), "foundry:")
+	word, count, _ := strings.Cut(word, " ")
 	pid, notNumber := strconv.Atoi(word)
 	if !ours || notNumber != nil && !strings.HasPrefix(word, "no-") {
 		_, err := v.noise.Write([]byte(line + "\n"))
 		return err
+	}
+	if kills, err := strconv.Atoi(count); err == nil {
+		v.memoryKills = kills
 	}
 	v.word, v.pid = word, pid
 	v.settle()
