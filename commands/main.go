@@ -33,6 +33,12 @@ func Main(build Build, args []string) int {
 		manager := &sandbox.Manager{Home: state.Home(args[1]), Getenv: os.Getenv}
 		return env.finish(context.Background(), manager.ServeGateway(context.Background(), args[2]))
 	}
+	// Under `env -i` there is no PATH, and Go has no default for it as a shell does.
+	if os.Getenv("PATH") == "" {
+		if err := os.Setenv("PATH", "/usr/local/bin:/opt/homebrew/bin:/usr/bin:/bin"); err != nil {
+			return env.finish(context.Background(), err)
+		}
+	}
 	ctx, stop := env.interrupts.watch()
 	defer stop()
 	return env.finish(ctx, env.dispatch(ctx, allCommands(env), args))

@@ -43,7 +43,7 @@ func (g git) command(ctx context.Context, args ...string) *exec.Cmd {
 	settings := []string{
 		"core.hooksPath=" + os.DevNull, "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false", "submodule.recurse=false",
 	}
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return g.drops(entry) })
+	env := slices.DeleteFunc(os.Environ(), g.drops)
 	env = append(env, "LC_ALL=C", "GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1", "GIT_DEFAULT_REF_FORMAT=files")
 	if !g.asUser {
 		settings = append(settings, "core.attributesFile="+os.DevNull, "user.name=foundry", "user.email=foundry@localhost")

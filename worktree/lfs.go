@@ -23,7 +23,7 @@ func (c Checkout) fetchLFS(ctx context.Context, layout Layout) error {
 	}
 	report := layout.Transfer.Report
 	const stay = "the repository uses Git LFS, and its large files stay pointers: "
-	if _, missing := exec.LookPath("git-lfs"); missing != nil || !layout.LFS {
+	if !layout.LFS || !onPath("git-lfs") {
 		report.Warn(stay + "git-lfs must be installed both on the host and in the image")
 		return nil
 	}
@@ -35,6 +35,11 @@ func (c Checkout) fetchLFS(ctx context.Context, layout Layout) error {
 		report.Warn(stay+"%v", err)
 	}
 	return nil
+}
+
+func onPath(program string) bool {
+	_, err := exec.LookPath(program)
+	return err == nil
 }
 
 func (c Checkout) smudgeLFS(ctx context.Context, layout Layout) error {

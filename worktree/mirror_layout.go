@@ -50,7 +50,8 @@ func (m *Mirror) initWork(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := state.WriteFile(filepath.Join(draft, "objects", "info", "alternates"), []byte("../../upstream.git/objects\n"), 0o644); err != nil {
+	// git-lfs can't follow a relative path here.
+	if err := state.WriteFile(filepath.Join(draft, "objects", "info", "alternates"), []byte(m.ObjectsDir()+"\n"), 0o644); err != nil {
 		return err
 	}
 	return os.Rename(draft, m.WorkDir())

@@ -35,6 +35,9 @@ func (c Checkout) Populate(ctx context.Context, layout Layout) error {
 	}
 	private := privateDir{path: c.PrivateDir(), mirror: c.Mirror, commit: layout.Tree.Commit, branch: layout.Branch, sparse: layout.Sparse}
 	var err error
+	if private.excludes, err = c.Mirror.userExcludes(ctx); err != nil {
+		return err
+	}
 	if private.submodules, err = c.addSubmodules(ctx, layout, superproject{c.Mirror, layout.Tree, "", ""}); err != nil {
 		return err
 	}

@@ -20,6 +20,7 @@ type privateDir struct {
 	commit     string
 	branch     string // empty for a detached HEAD
 	sparse     string
+	excludes   string
 	submodules []submodule
 	// mountedAt is a submodule's place in the workspace. Its directory holds
 	// its own objects, where the top one borrows the mirror's.
@@ -31,7 +32,7 @@ func (p privateDir) render() error {
 	if err != nil {
 		return err
 	}
-	files := map[string]string{"HEAD": p.commit + "\n", "config": string(settings), "packed-refs": p.packedRefs(), "info/exclude": ""}
+	files := map[string]string{"HEAD": p.commit + "\n", "config": string(settings), "packed-refs": p.packedRefs(), "info/exclude": p.excludes}
 	if p.branch != "" {
 		files["HEAD"] = "ref: " + heads + p.branch + "\n"
 		files[heads+p.branch] = p.commit + "\n"

@@ -108,6 +108,12 @@ func (c Checkout) saveHostSide(ctx context.Context, archive *safefs.Archive, sna
 	if snapshot.Synced, err = c.workRef(c.ownRef(syncedRef)); err != nil {
 		return err
 	}
+	// The branch may be about to go, and with it the only ref to the host's own commits.
+	if snapshot.Host != "" && snapshot.Host != snapshot.Synced {
+		if err := c.updateRefs(ctx, refUpdate{name: c.ownRef(replacedRef + snapshot.Host), to: snapshot.Host}); err != nil {
+			return err
+		}
+	}
 	at, err := os.ReadFile(c.AdminDir() + "/HEAD")
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

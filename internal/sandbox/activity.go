@@ -70,15 +70,18 @@ func (b *Sandbox) activeSince(ctx context.Context, moment time.Time) (bool, erro
 
 // busyScript names a process of the agent's, other than the container's main
 // one, tmux and shells that wait at their prompt.
-const busyScript = `for dir in /proc/[0-9]*; do
+const busyScript = `plumbing=
+for dir in /proc/[0-9]*; do
 	pid=${dir#/proc/}
 	[ "$pid" != 1 ] && [ "$pid" != $$ ] && kill -0 "$pid" 2>/dev/null || continue
 	line=$(tr '\0' ' ' <"$dir/cmdline" 2>/dev/null) || continue
 	case $line in
 	'' | 'sh -c trap '*'read -r _ ' | tmux* | 'sh ' | 'bash ' | -sh\  | -bash\  | /*/sh\  | /*/bash\ ) ;;
-	*) echo "${line%% *}"; break ;;
+	'sh '* | 'cat ') plumbing=${line%% *} ;;
+	*) echo "${line%% *}"; exit ;;
 	esac
-done`
+done
+[ -z "$plumbing" ] || echo "$plumbing"`
 
 // busy says what the sandbox is doing, or "" if nothing.
 func (b *Sandbox) busy(ctx context.Context) (string, error) {

@@ -45,7 +45,8 @@ func (m *Manager) CurrentEngine(ctx context.Context) (*compose.Engine, error) {
 	return m.engineAt(ctx, endpoint)
 }
 
-// engineAt connects once to each endpoint, so that a dead one is waited for once.
+// engineAt connects once to each endpoint. Those who ask at the same time share
+// a failure, so that a dead engine is waited for once; whoever asks later tries again.
 func (m *Manager) engineAt(ctx context.Context, endpoint compose.Endpoint) (*compose.Engine, error) {
 	m.enginesLock.Lock()
 	connect := m.engines[endpoint]
@@ -57,7 +58,13 @@ func (m *Manager) engineAt(ctx context.Context, endpoint compose.Endpoint) (*com
 		m.engines[endpoint] = connect
 	}
 	m.enginesLock.Unlock()
-	return connect()
+	engine, err := connect()
+	if err != nil {
+		m.enginesLock.Lock()
+		delete(m.engines, endpoint)
+		m.enginesLock.Unlock()
+	}
+	return engine, err
 }
 
 // Engine connects to the sandbox's engine. What it finds there is the sandbox's,

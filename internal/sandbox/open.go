@@ -161,7 +161,8 @@ func readRecord(path, name string) (Record, error) {
 	}
 	// A sandbox with no record at all is removed under one that has no id.
 	described := validName(record.ID) && validName(record.Source.Key) && record.Base != ""
-	if record.Name != name || !(record.Phase == Removing || described && (record.Phase == Creating || record.Phase == Ready)) {
+	sound := record.Phase == Removing || described && (record.Phase == Creating || record.Phase == Ready)
+	if record.Name != name || !sound {
 		return Record{}, fault.New(state.CodeDamaged, "%s is damaged: it doesn't describe %s", path, name)
 	}
 	return record, nil

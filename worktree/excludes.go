@@ -1,0 +1,46 @@
+package worktree
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// userExcludes returns the patterns that the user's git ignores beside those of
+// the repository. Without them an agent's `git add -A` would commit the files of
+// the user's editor, or an included .env.
+func (m *Mirror) userExcludes(ctx context.Context) (string, error) {
+	user := git{dir: m.WorkDir(), asUser: true}
+	var files []string
+	if m.Source.Local {
+		user = m.Source.user()
+		own, err := user.output(ctx, "rev-parse", "--path-format=absolute", "--git-path", "info/exclude")
+		if err != nil {
+			return "", err
+		}
+		files = append(files, own)
+	}
+	global, err := user.output(ctx, "config", "--path", "--default=", "core.excludesFile")
+	if err != nil {
+		return "", err
+	}
+	if home := os.Getenv("HOME"); global == "" && home != "" {
+		global = filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git", "ignore")
+	}
+	var patterns strings.Builder
+	for _, file := range append([]string{global}, files...) {
+		data, err := os.ReadFile(file)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return "", fmt.Errorf("read your git's ignore patterns: %w", err)
+		}
+		if len(data) > 0 {
+			patterns.WriteString(strings.TrimPrefix(string(data), "\ufeff") + "\n")
+		}
+	}
+	return patterns.String(), nil
+}
