@@ -30,6 +30,10 @@ type command struct {
 	tail *[]string
 	// bareTail lets the user's command also begin, without "--", after the last argument.
 	bareTail bool
+	// flagsOf names the command whose flags it shares, so that the help lists them once.
+	flagsOf string
+	// expand, if not nil, may rewrite the command line before its flags are parsed.
+	expand   func(ctx context.Context, typed commandLine) (commandLine, error)
 	run      func(ctx context.Context, args []string) error
 	children []*command
 
@@ -60,15 +64,22 @@ func (c *command) synopsis() string { return strings.TrimSpace("foundry " + c.pa
 
 // dispatch finds the command that args name, and runs it.
 func (e *Env) dispatch(ctx context.Context, commands []*command, args []string) error {
+	switch {
+	case len(args) > 0 && args[0] == completeArgument:
+		return e.complete(commands, args[1:])
+	case len(args) == 2 && args[0] == manualArgument:
+		return e.printManual(commands, args[1])
+	}
 	own := args
 	if dashes := slices.Index(args, "--"); dashes >= 0 {
 		own = args[:dashes]
 	}
 	// Until the flags are parsed, this decides how a misuse is reported.
 	e.JSON = slices.Contains(own, "--json")
-	if len(args) > 1 && args[0] == "--json" {
-		args = slices.Concat(args[1:2], args[:1], args[2:])
-	}
+	// These two may also stand before the command.
+	leading := slices.IndexFunc(args, func(word string) bool { return word != "--json" && word != "--verbose" })
+	shared := slices.Clone(args[:max(leading, 0)])
+	args = args[len(shared):]
 	wantsHelp := len(args) == 0 || slices.Contains([]string{"help", "--help", "-h"}, args[0])
 	if wantsHelp && len(args) <= 1 {
 		e.printOverview(commands)
@@ -92,7 +103,7 @@ func (e *Env) dispatch(ctx context.Context, commands []*command, args []string) 
 			chosen, args = child, args[1:]
 		}
 	}
-	return e.invoke(ctx, chosen, args)
+	return e.invoke(ctx, chosen, append(shared, args...))
 }
 
 func unknownCommand(commands []*command, name string) error {
@@ -107,10 +118,15 @@ func unknownCommand(commands []*command, name string) error {
 	return failure.Hint("`foundry help` lists the commands")
 }
 
-func (e *Env) invoke(ctx context.Context, c *command, args []string) error {
+func (e *Env) addSharedFlags(c *command) {
 	if c.json {
 		c.flags = append(c.flags, toggle(&e.JSON, "json", "print JSON"))
 	}
+	c.flags = append(c.flags, verboseFlag())
+}
+
+func (e *Env) invoke(ctx context.Context, c *command, args []string) error {
+	e.addSharedFlags(c)
 	line, err := c.split(args)
 	if err != nil {
 		return err
@@ -118,6 +134,14 @@ func (e *Env) invoke(ctx context.Context, c *command, args []string) error {
 	if line.help {
 		e.printHelp(c)
 		return nil
+	}
+	if line.isOn("verbose") {
+		e.logVerbosely(c)
+	}
+	if c.expand != nil {
+		if line, err = c.expand(ctx, line); err != nil {
+			return err
+		}
 	}
 	e.JSON = e.JSON && c.json && slices.Contains(line.flags, "--json")
 	app := &cli.App{

@@ -51,7 +51,7 @@ func runDestroy(ctx context.Context, env *Env, names []string, opts destroyOptio
 	}
 	outcomes := make([]sandbox.Outcome, len(names))
 	sandbox.InParallel(len(names), func(i int) {
-		box, err := manager.Open(ctx, names[i])
+		box, err := env.openExactly(ctx, names[i])
 		outcome := sandbox.Outcome{Name: names[i], Result: sandbox.Failed, Err: err}
 		if err == nil {
 			outcome = box.Destroy(ctx, opts.DestroyOptions)

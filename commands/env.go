@@ -1,7 +1,6 @@
 package commands
 
 import (
-	"context"
 	"os"
 	"sync"
 
@@ -24,13 +23,15 @@ type Env struct {
 	progress        *progressPrinter
 	interrupts      interrupts
 	printedJSON     bool
+	// made is called once `new` has made its sandbox, before it may attach.
+	made func()
 
 	// Manager finds the foundry home on first use.
 	Manager func() (*sandbox.Manager, error)
 }
 
 func newEnv(build Build) *Env {
-	env := &Env{Build: build, Getenv: os.Getenv, in: os.Stdin, out: os.Stdout, errOut: os.Stderr}
+	env := &Env{Build: build, Getenv: os.Getenv, in: os.Stdin, out: os.Stdout, errOut: os.Stderr, made: func() {}}
 	env.stdout = &output{to: env.out}
 	env.progress = &progressPrinter{to: env.errOut, live: env.isScreen(env.errOut), paint: env.painter(env.errOut)}
 	env.Manager = sync.OnceValues(func() (*sandbox.Manager, error) {
@@ -50,12 +51,3 @@ func (e *Env) canAsk() bool { return isTerminal(e.in) && isTerminal(e.errOut) }
 
 // onTerminal reports whether a program in a sandbox can be given the terminal.
 func (e *Env) onTerminal() bool { return isTerminal(e.in) && isTerminal(e.out) }
-
-// open returns the named sandbox.
-func (e *Env) open(ctx context.Context, name string) (*sandbox.Sandbox, error) {
-	manager, err := e.Manager()
-	if err != nil {
-		return nil, err
-	}
-	return manager.Open(ctx, name)
-}

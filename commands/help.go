@@ -9,8 +9,10 @@ import (
 
 const helpWidth = 80
 
+const purpose = "foundry gives each AI coding agent a disposable sandbox: a git worktree, a\nhardened container, and a gateway that holds the real credentials."
+
 func (e *Env) printOverview(commands []*command) {
-	e.printf("foundry gives each AI coding agent a disposable sandbox: a git worktree, a\nhardened container, and a gateway that holds the real credentials.\n\n")
+	e.printf("%s\n\n", purpose)
 	e.printf("Usage: foundry COMMAND [ARGUMENTS] [FLAGS]\n")
 	var groups []string
 	for _, c := range commands {
@@ -27,7 +29,7 @@ func (e *Env) printOverview(commands []*command) {
 		}
 		e.printf("\n%s:\n%s", group, columns(rows, 13))
 	}
-	e.printf("\nExamples:\n  foundry new owner/repo\n  foundry attach\n  foundry destroy-all --yes\n\n`foundry help COMMAND` says more.\n")
+	e.printf("\nExamples:\n  foundry new owner/repo\n  foundry attach\n  foundry destroy-all --yes\n\n`foundry help COMMAND` says more. Every command takes --verbose.\n")
 }
 
 func (e *Env) printHelp(c *command) {
@@ -35,7 +37,7 @@ func (e *Env) printHelp(c *command) {
 	if len(c.aliases) > 0 {
 		e.printf("Also called: %s\n", strings.Join(c.aliases, ", "))
 	}
-	for paragraph := range strings.SplitSeq(c.details, "\n\n") {
+	for paragraph := range strings.SplitSeq(c.fullDetails(), "\n\n") {
 		if paragraph != "" {
 			e.printf("\n%s\n", strings.Join(wrap(paragraph, helpWidth), "\n"))
 		}
@@ -44,7 +46,7 @@ func (e *Env) printHelp(c *command) {
 	for _, child := range c.children {
 		children = append(children, [2]string{child.name + " " + child.usage, child.summary})
 	}
-	for _, flag := range c.flags {
+	for _, flag := range c.listedFlags() {
 		flags = append(flags, describeFlag(flag))
 	}
 	if len(children) > 0 {
@@ -54,6 +56,21 @@ func (e *Env) printHelp(c *command) {
 		e.printf("\nFlags:\n%s", columns(flags, 26))
 	}
 	e.printf("\nExamples:\n  %s\n", strings.Join(c.examples, "\n  "))
+}
+
+func (c *command) fullDetails() string {
+	if c.flagsOf == "" {
+		return c.details
+	}
+	return c.details + " It takes the arguments and flags of `foundry " + c.flagsOf + "`."
+}
+
+// listedFlags are the flags that the help names for this very command.
+func (c *command) listedFlags() []cli.Flag {
+	if c.flagsOf != "" {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(c.flags), func(flag cli.Flag) bool { return flag.Names()[0] == "verbose" })
 }
 
 // describeFlag returns a flag's spellings with its value's name, and what it does.

@@ -48,11 +48,12 @@ func Main(build Build, args []string) int {
 func allCommands(env *Env) []*command {
 	return slices.Concat(
 		[]*command{
-			newCommand(env), attachCommand(env), execCommand(env), listCommand(env), statusCommand(env), pushCommand(env),
+			withPresets(env, newCommand(env)), repeatCommand(env), attachCommand(env), openCommand(env), pathCommand(env),
+			execCommand(env), listCommand(env), statusCommand(env), pushCommand(env),
 			startCommand(env), stopCommand(env), destroyCommand(env), destroyAllCommand(env), restoreCommand(env), pruneCommand(env),
 		},
 		[]*command{allowCommand(env), denyCommand(env), approvalsCommand(env), auditCommand(env), portsCommand(env), refreshCredentialsCommand(env)},
-		[]*command{doctorCommand(env), buildCommand(env), configCommand(env), policyCommand(env), trustCommand(env), versionCommand(env)},
+		[]*command{doctorCommand(env), buildCommand(env), configCommand(env), policyCommand(env), trustCommand(env), presetCommand(env), completionCommand(env), versionCommand(env)},
 	)
 }
 

@@ -99,6 +99,7 @@ func runNew(ctx context.Context, env *Env, opts newOptions) error {
 			pending = nil
 		}
 	}
+	env.made()
 	env.sayf("%s is ready, on the branch %s at %.10s, with its files in %s", box.Name, box.Branch, box.Base, box.Checkout().Dir())
 	if attaching {
 		return env.attach(ctx, box, pending)

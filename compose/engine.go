@@ -47,18 +47,21 @@ func Connect(ctx context.Context, endpoint Endpoint) (*Engine, error) {
 		return nil, fault.New(CodeUnseen, "the Docker engine at %s is on another machine, and can't see this one's files", endpoint.Host).
 			Hint("use a local engine: `docker context use default`, or run foundry on that machine")
 	}
-	var options []client.Opt
+	transport := &http.Transport{MaxIdleConns: 6, IdleConnTimeout: 30 * time.Second}
 	if endpoint.TLSDir != "" || endpoint.SkipVerify {
 		config, err := tlsconfig.Client(endpoint.tlsOptions())
 		if err != nil {
 			return nil, fault.New(fault.Engine, "read Docker's certificates: %w", err).Hint("check DOCKER_CERT_PATH, or the Docker context")
 		}
-		options = append(options, client.WithHTTPClient(&http.Client{Transport: &http.Transport{TLSClientConfig: config}}))
+		transport.TLSClientConfig = config
 	}
-	api, err := client.NewClientWithOpts(append(options, client.WithHost(endpoint.Host))...)
+	caller := &http.Client{Transport: transport, CheckRedirect: client.CheckRedirect}
+	api, err := client.NewClientWithOpts(client.WithHTTPClient(caller), client.WithHost(endpoint.Host))
 	if err != nil {
 		return nil, fault.New(fault.Engine, "%q is not the address of a Docker engine: %w", endpoint.Host, err).Hint("check DOCKER_HOST, or the Docker context")
 	}
+	// Not earlier: the library configures only a plain transport.
+	caller.Transport = loggedTransport{caller.Transport}
 	engine := &Engine{Endpoint: endpoint, api: api}
 	patient, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()

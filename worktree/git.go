@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"os"
 	"os/exec"
 	"slices"
@@ -59,6 +60,7 @@ func (g git) command(ctx context.Context, args ...string) *exec.Cmd {
 	if g.workTree != "" {
 		options = append(options, "--work-tree="+g.workTree)
 	}
+	slog.Debug("git", "args", args, "in", g.dir+g.checkout)
 	cmd := exec.CommandContext(ctx, "git", append(options, args...)...)
 	cmd.Env = slices.Concat(env, g.env)
 	// The caller may stand in a folder that a sandbox writes, or one that is gone.

@@ -1,0 +1,33 @@
+package commands
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+)
+
+// flagFacts is what a flag's line in the help tells of it.
+type flagFacts struct {
+	// value names what it takes, such as "SRC:DEST[:ro]". It is "" for a switch.
+	value      string
+	repeatable bool
+	// choices are the values of a usage that ends like "`MODE`: a, b or c".
+	choices []string
+}
+
+func aboutFlag(flag cli.Flag) (about flagFacts) {
+	generic, ok := flag.(*cli.GenericFlag)
+	if !ok {
+		return about
+	}
+	usage, repeatable := strings.CutSuffix(generic.Usage, " (repeatable)")
+	about = flagFacts{value: "VALUE", repeatable: repeatable}
+	if parts := strings.Split(usage, "`"); len(parts) == 3 {
+		about.value = parts[1]
+	}
+	if listed := regexp.MustCompile(`: ((?:[a-z-]+, )*[a-z-]+ or [a-z-]+)$`).FindStringSubmatch(usage); listed != nil {
+		about.choices = strings.Split(strings.Replace(listed[1], " or ", ", ", 1), ", ")
+	}
+	return about
+}

@@ -1,0 +1,67 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"foundry/internal/fault"
+	"foundry/internal/sandbox"
+)
+
+// open returns the sandbox with the given name, or the only one whose name begins so.
+func (e *Env) open(ctx context.Context, name string) (*sandbox.Sandbox, error) {
+	return e.lookUp(ctx, name, true)
+}
+
+// openExactly is open for what must not hit a sandbox that the user didn't name in full.
+func (e *Env) openExactly(ctx context.Context, name string) (*sandbox.Sandbox, error) {
+	return e.lookUp(ctx, name, false)
+}
+
+func (e *Env) lookUp(ctx context.Context, name string, byPrefix bool) (*sandbox.Sandbox, error) {
+	manager, err := e.Manager()
+	if err != nil {
+		return nil, err
+	}
+	box, missing := manager.Open(ctx, name)
+	if !errors.Is(missing, sandbox.ErrNoSandbox) || name == "" {
+		return box, missing
+	}
+	names, err := manager.Home.Names("sandboxes")
+	if err != nil {
+		return nil, errors.Join(missing, err)
+	}
+	destroyed, err := trashNames(manager)
+	if err != nil {
+		return nil, errors.Join(missing, err)
+	}
+	longer := slices.DeleteFunc(slices.Clone(names), func(other string) bool { return other == name || !strings.HasPrefix(other, name) })
+	failure := fault.New(fault.NotFound, "%w", missing)
+	switch near := closest(name, names); {
+	// Whoever names a destroyed "api" doesn't mean "api-2".
+	case slices.Contains(destroyed, name):
+		return nil, failure.Hint("it was destroyed; `foundry restore %s` brings it back", name)
+	case len(longer) == 1 && byPrefix:
+		manager.Report.Note("taking %s for %s", name, longer[0])
+		return manager.Open(ctx, longer[0])
+	case len(longer) == 1:
+		return nil, failure.Hint("did you mean %s? This command needs the whole name", longer[0])
+	case len(longer) > 1:
+		return nil, failure.Hint("several names begin so: %s", strings.Join(longer, ", "))
+	case near != "" && near != name:
+		return nil, failure.Hint("did you mean %s?", near)
+	}
+	return nil, missing
+}
+
+func trashNames(manager *sandbox.Manager) (names []string, err error) {
+	entries, err := manager.Trash()
+	for _, entry := range entries {
+		if entry.Damage == nil {
+			names = append(names, entry.Sandbox.Name)
+		}
+	}
+	return distinct(names), err
+}

@@ -1,0 +1,98 @@
+// Package editor starts the user's editor on a container or a folder. It is not an API.
+package editor
+
+import (
+	"bytes"
+	"context"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"os/exec"
+	"slices"
+	"time"
+
+	"foundry/compose"
+	"foundry/internal/fault"
+)
+
+// Kind is an editor, named as its command is.
+type Kind string
+
+// The editors.
+const (
+	Code   Kind = "code"
+	Cursor Kind = "cursor"
+	Zed    Kind = "zed"
+)
+
+// CodeMissing is the code for an editor whose command is not installed.
+const CodeMissing fault.Code = "editor_not_found"
+
+// ParseKind reads an editor's name.
+func ParseKind(name string) (Kind, error) {
+	if !slices.Contains([]Kind{Code, Cursor, Zed}, Kind(name)) {
+		return "", fault.New(fault.Usage, "%q is not an editor that foundry knows", name).
+			Hint("choose code, cursor or zed; give any other the folder that `foundry path` prints")
+	}
+	return Kind(name), nil
+}
+
+// CanAttach reports whether the editor can work inside a running container.
+func (k Kind) CanAttach() bool { return k != Zed }
+
+// Program is an installed editor.
+type Program struct {
+	Kind
+	path string
+}
+
+// Find looks for an editor on the PATH. With no kind it takes the first that
+// can attach, or with onHost the first of all.
+func Find(kind Kind, onHost bool) (Program, error) {
+	// Some distributions call Zed's command zeditor.
+	for _, known := range []Program{{Code, "code"}, {Cursor, "cursor"}, {Zed, "zeditor"}, {Zed, "zed"}} {
+		if known.Kind == kind || kind == "" && (onHost || known.CanAttach()) {
+			if path, err := exec.LookPath(known.path); err == nil {
+				return Program{known.Kind, path}, nil
+			}
+		}
+	}
+	const hint = "install the editor's shell command from its command palette, or give any editor the folder that `foundry path` prints"
+	if kind == "" {
+		return Program{}, fault.New(CodeMissing, "neither code nor cursor is on the PATH").Hint(hint)
+	}
+	return Program{}, fault.New(CodeMissing, "%s is not on the PATH", kind).Hint(hint)
+}
+
+// OpenFolder opens a folder of the host's.
+func (p Program) OpenFolder(ctx context.Context, dir string) error { return p.run(ctx, dir) }
+
+// Attach opens a folder of a running container.
+func (p Program) Attach(ctx context.Context, engine compose.Endpoint, container, dir string) error {
+	type settings struct {
+		Host string `json:"host"`
+	}
+	target, err := json.Marshal(struct {
+		Container string   `json:"containerName"`
+		Settings  settings `json:"settings"`
+	}{"/" + container, settings{engine.Host}})
+	if err != nil {
+		return err
+	}
+	uri := url.URL{Scheme: "vscode-remote", Host: "attached-container+" + hex.EncodeToString(target), Path: dir}
+	return p.run(ctx, "--folder-uri", uri.String())
+}
+
+// run waits for the editor's command, which hands over to a window and ends.
+func (p Program) run(ctx context.Context, args ...string) error {
+	cmd := exec.CommandContext(ctx, p.path, args...)
+	// The caller may stand in a folder that a sandbox writes, and the window may keep the pipe.
+	cmd.Dir, cmd.WaitDelay = "/", time.Second
+	output, err := cmd.CombinedOutput()
+	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		return fmt.Errorf("%s failed: %w: %s", p.path, err, bytes.TrimSpace(output))
+	}
+	return nil
+}
