@@ -97,7 +97,7 @@ func sandboxTable(infos []sandbox.Info) table {
 		return map[sandbox.Status]colour{sandbox.Running: green, sandbox.Degraded: yellow, sandbox.Unknown: yellow, sandbox.Broken: red}[sandbox.Status(cell)]
 	}
 	for _, info := range infos {
-		t.add(info.Name, string(info.Status), worktree.ShortName(info.Repo), info.Branch, string(info.NetworkMode), age(info.CreatedAt))
+		t.add(info.Name, string(info.Status), worktree.ShortName(info.Repo), info.Branch, networkCell(info), age(info.CreatedAt))
 	}
 	return t
 }

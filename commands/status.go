@@ -37,6 +37,7 @@ func runStatus(ctx context.Context, env *Env, box *sandbox.Sandbox) error {
 		return nil
 	}
 	fields := infoFields(details.Info)
+	fields = append(fields, gatewayFields(details)...)
 	if details.Sync != nil {
 		fields = append(fields, [2]string{"sync", describeSync(*details.Sync, details.Branch)})
 	}

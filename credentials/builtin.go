@@ -71,3 +71,8 @@ func (p Provider) BasePath() string {
 	}
 	return ""
 }
+
+// FromGH is GitHub's credential, taken from the login of the host's gh command.
+func FromGH() Config {
+	return Config{Env: "GH_TOKEN", From: Source{Command: []string{"gh", "auth", "token", "--hostname", "github.com"}}, Hosts: GitHub.hosts()}
+}

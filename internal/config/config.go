@@ -25,6 +25,7 @@ package config
 type Config struct {
 	SandboxKeys   `yaml:",inline"`
 	NetworkKeys   `yaml:",inline"`
+	AccessKeys    `yaml:",inline"`
 	GitKeys       `yaml:",inline"`
 	LifecycleKeys `yaml:",inline"`
 	CommandKeys   `yaml:",inline"`

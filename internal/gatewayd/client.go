@@ -51,6 +51,12 @@ func Refresh(ctx context.Context, dir string, secrets credentials.Secrets) error
 	return err
 }
 
+// Exposed returns the real values of a gateway with Settings.ExposeCredentials. Any other tells none.
+func Exposed(ctx context.Context, dir string) (credentials.Secrets, error) {
+	values, err := call[map[string]string](ctx, dir, "exposed", struct{}{})
+	return conceal(values), err
+}
+
 // Watch makes requests to unlisted hosts wait for Approve, Deny or Dismiss, for
 // up to gateway.ApprovalWait. It calls show with the rules that would let them
 // go on, at once and after each change. It returns nil when ctx ends, and

@@ -81,6 +81,7 @@ func (d *daemon) controlCalls() http.Handler {
 	handle(mux, "secrets", func(values map[string]string) (struct{}, error) {
 		return struct{}{}, d.gateway.SetSecrets(conceal(values))
 	})
+	handle(mux, "exposed", func(struct{}) (map[string]string, error) { return reveal(d.gateway.Exposed()), nil })
 	handle(mux, "add-port", d.addPort)
 	handle(mux, "remove-port", func(host uint16) (struct{}, error) { return struct{}{}, d.removePort(host) })
 	handle(mux, "dismiss", func(rule string) (struct{}, error) {

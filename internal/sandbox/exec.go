@@ -132,6 +132,10 @@ func (b *Sandbox) attempt(ctx context.Context, container string, run Run) (Endin
 	if err != nil {
 		return Ending{}, err
 	}
+	exposed, err := b.exposedVariables(ctx)
+	if err != nil {
+		return Ending{}, err
+	}
 	var size Size
 	if run.Terminal != nil {
 		size = run.Terminal.Size
@@ -142,7 +146,7 @@ func (b *Sandbox) attempt(ctx context.Context, container string, run Run) (Endin
 	}
 	command := compose.Command{
 		Args: append([]string{"sh", "-c", mark.Apply() + launcher, "foundry", dir, fence, strconv.Itoa(size.Columns), strconv.Itoa(size.Rows)}, run.Args...),
-		Env:  run.Env, TTY: run.Terminal != nil,
+		Env:  append(exposed, run.Env...), TTY: run.Terminal != nil,
 	}
 	process, err := engine.Exec(ctx, container, command, run.Stdin != nil)
 	if compose.IsNotRunning(err) {

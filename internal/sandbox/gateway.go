@@ -35,7 +35,7 @@ func (r Request) gatewaySettings(m *Manager, cfg config.Config) (s gatewayd.Sett
 		}
 		s.Allow = append(s.Allow, rule)
 	}
-	if s.Grants, err = credentials.Plan(cfg.Credentials, m.Getenv); err != nil {
+	if err := r.grant(&s, cfg, m.Getenv); err != nil {
 		return s, err
 	}
 	return s, s.Validate()
@@ -45,6 +45,9 @@ func (b *Sandbox) gatewayEnvironment() []string {
 	var env []string
 	for name, value := range gateway.Environment(guestCA, b.Settings.Gateway.Grants) {
 		env = append(env, name+"="+value)
+	}
+	if b.Settings.Gateway.SSHAgent {
+		env = append(env, "SSH_AUTH_SOCK="+gateway.SSHAgentSocket)
 	}
 	return env
 }

@@ -83,9 +83,13 @@ func (p *Plan) renderHome() error {
 	if err != nil {
 		return err
 	}
-	return writeFiles(p.box.HomeDir(), map[string][]byte{
+	err = writeFiles(p.box.HomeDir(), map[string][]byte{
 		".gitconfig": gitconfig,
 		".bashrc":    templates.Bashrc(),
 		".profile":   templates.Profile(),
 	})
+	if err != nil {
+		return err
+	}
+	return p.renderAgents()
 }

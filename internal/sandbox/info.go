@@ -50,6 +50,8 @@ type Info struct {
 	Labels      map[string]string `json:"labels"`
 	CreatedAt   time.Time         `json:"created_at"`
 	LastUsedAt  time.Time         `json:"last_used_at"`
+	// CredentialsExposed marks a sandbox made with --no-isolate-credentials.
+	CredentialsExposed bool `json:"credentials_exposed"`
 	// Problems say why the status isn't running or stopped, and what else needs the user.
 	Problems []Problem `json:"problems"`
 }
@@ -70,7 +72,7 @@ func (b *Sandbox) describe(status Status) Info {
 		ID: b.ID, Name: b.Name, Status: status, Repo: b.Source.Location, Branch: b.Branch, Base: b.Base,
 		Worktree: b.Checkout().Dir(), HostBranch: b.Checkout().HostBranch(), Workdir: b.Workdir(),
 		ComposeFile: b.Path(composeFile), Image: b.Settings.Image, NetworkMode: b.Settings.Gateway.Mode,
-		Credentials: []string{}, Labels: map[string]string{}, Problems: []Problem{},
+		Credentials: []string{}, Labels: map[string]string{}, Problems: []Problem{}, CredentialsExposed: b.Settings.Gateway.ExposeCredentials,
 		CreatedAt: b.CreatedAt.Truncate(time.Millisecond), LastUsedAt: b.LastUsed().Truncate(time.Millisecond),
 	}
 	if b.ID != "" {
@@ -165,6 +167,7 @@ func (m *Manager) Infos(ctx context.Context, boxes []*Sandbox) []Info {
 type Details struct {
 	Info
 	Sync               *worktree.Standing `json:"sync,omitempty"`
+	Gateway            *GatewayDetails    `json:"gateway,omitempty"`
 	OutOfMemory        bool               `json:"out_of_memory"`
 	NestedRepositories []string           `json:"nested_repositories"`
 }
@@ -184,6 +187,12 @@ func (b *Sandbox) Details(ctx context.Context) (Details, error) {
 	if details.Status == Running {
 		if err := b.gatewayReady(ctx); err != nil {
 			details.report(Degraded, fault.New(fault.Gateway, "%w", err).Hint("`foundry start %s` repairs that", b.Name))
+		}
+	}
+	if b.Damage == nil {
+		traffic, err := b.gatewayDetails(ctx)
+		if details.Gateway = &traffic; err != nil && details.Status != Degraded {
+			details.report(details.Status, err)
 		}
 	}
 	if unsynced != nil && details.Status != Unknown {

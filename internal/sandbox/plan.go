@@ -95,6 +95,7 @@ func (p *Plan) complete(ctx context.Context, engine *compose.Engine) error {
 	if p.secrets, err = credentials.Resolve(ctx, p.box.Settings.Gateway.Grants, m.Getenv); err != nil {
 		return err
 	}
+	p.settleAccess()
 	return CheckNoSecret(p.box.Settings.Env, credentials.Known(p.secrets, m.Getenv))
 }
 

@@ -40,6 +40,7 @@ type Request struct {
 	Dirty               bool `json:"dirty,omitempty"`
 	Sparse              bool `json:"sparse,omitempty"`
 	NoSubmodules        bool `json:"no_submodules,omitempty"`
+	Access
 	// Trust grants what the repository's files ask for.
 	Trust bool `json:"-"`
 }

@@ -97,6 +97,14 @@ func (g *Gateway) SetSecrets(secrets credentials.Secrets) error {
 	return nil
 }
 
+// Exposed returns the real values if the settings expose them, and otherwise none.
+func (g *Gateway) Exposed() credentials.Secrets {
+	if !g.config.Settings.ExposeCredentials {
+		return nil
+	}
+	return maps.Clone(g.secrets.Load().current)
+}
+
 // authorize swaps the placeholders in r that belong to its host, unless a budget forbids it.
 func (x *exchange) authorize(r *http.Request) *refusal {
 	if !x.hasGrant(x.target) {

@@ -1,0 +1,105 @@
+package agents
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// The limits on the user's files. What is past them is skipped.
+const (
+	maxFileSize  = 1 << 20
+	maxTotalSize = 16 << 20
+	maxFiles     = 2000
+)
+
+var errTooMuch = fmt.Errorf("at most %d files and %d MB come along", maxFiles, maxTotalSize>>20)
+
+// bring copies the named files and folders of the host's dir to the sandbox's folder to.
+func (r *renderer) bring(dir, to string, names ...string) {
+	for _, name := range names {
+		if dir != "" && errors.Is(r.bringEntry(filepath.Join(dir, name), path.Join(to, name), 0), errTooMuch) {
+			r.skip("the rest of "+filepath.Join(dir, name), errTooMuch)
+		}
+	}
+}
+
+// bringEntry returns no error but errTooMuch.
+func (r *renderer) bringEntry(source, to string, depth int) error {
+	// People link a folder, or one skill, from their dotfiles. A deeper link is its author's, and may lead anywhere.
+	stat := os.Lstat
+	if depth <= 1 {
+		stat = os.Stat
+	}
+	info, err := stat(source)
+	switch {
+	case err != nil:
+	case info.IsDir():
+		err = r.bringFolder(source, to, depth)
+	case !info.Mode().IsRegular():
+		err = errors.New("it is a link or a special file")
+	default:
+		err = r.bringFile(source, to, info)
+	}
+	if errors.Is(err, errTooMuch) {
+		return err
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		r.skip(source, err)
+	}
+	return nil
+}
+
+func (r *renderer) bringFolder(source, to string, depth int) error {
+	entries, err := os.ReadDir(source)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		name := entry.Name()
+		if strings.HasPrefix(name, ".") || slices.Contains([]string{"node_modules", "__pycache__", "venv"}, name) {
+			continue
+		}
+		if err := r.bringEntry(filepath.Join(source, name), path.Join(to, name), depth+1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *renderer) bringFile(source, to string, info fs.FileInfo) error {
+	name := strings.ToLower(path.Base(to))
+	stem, extension, _ := strings.Cut(name, ".")
+	if slices.Contains([]string{"env", "pem", "key", "p12", "pfx"}, extension) ||
+		slices.Contains([]string{"credentials", "secrets", "token", "auth"}, stem) && slices.Contains([]string{"", "json", "yaml", "yml", "txt"}, extension) {
+		return errSecret
+	}
+	content, err := readFile(source, maxFileSize)
+	if err != nil {
+		return err
+	}
+	if r.count, r.size = r.count+1, r.size+len(content); r.count > maxFiles || r.size > maxTotalSize {
+		return errTooMuch
+	}
+	if content, err = r.swap(content); err != nil {
+		return err
+	}
+	r.Files[to] = File{content, 0o644 | info.Mode()&0o111}
+	return nil
+}
+
+func readFile(path string, limit int64) ([]byte, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() || info.Size() > limit {
+		return nil, fmt.Errorf("it is not a file of at most %d MB", limit>>20)
+	}
+	return os.ReadFile(path)
+}
