@@ -57,6 +57,7 @@ func newCommand(env *Env) *command {
 			toggle(&opts.dryRun, "dry-run", "print the plan and the compose file, and change nothing"),
 		},
 	}
+	c.flags = append(c.flags, accessFlags(&request.Access)...)
 	c.run = func(ctx context.Context, args []string) error {
 		if len(args) == 3 && request.From != "" && request.From != args[2] {
 			return c.misuse("FROM is given twice, as %q and as %q", args[2], request.From)
