@@ -28,6 +28,7 @@ type Config struct {
 	AccessKeys    `yaml:",inline"`
 	GitKeys       `yaml:",inline"`
 	LifecycleKeys `yaml:",inline"`
+	RunKeys       `yaml:",inline"`
 	CommandKeys   `yaml:",inline"`
 }
 

@@ -42,6 +42,7 @@ func (l *Layers) Resolve(trusted bool) (Result, error) {
 		s.applyTo(&result.Config)
 		result.Values = append(result.Values, s.public())
 	}
+	result.Config.Permissions.addHosts(&result.Config.Network)
 	return result, nil
 }
 

@@ -22,14 +22,19 @@ const (
 	Repository  = "an embedded repository, whose settings git obeys there"
 )
 
-// Rules lists the risky paths. Each pattern names one file or one folder's content.
-func Rules() []Rule {
-	var rules []Rule
-	add := func(reason, patterns string) {
-		for pattern := range strings.FieldsSeq(patterns) {
-			rules = append(rules, Rule{pattern, reason})
-		}
+type ruleList []Rule
+
+func (l *ruleList) add(reason, patterns string) {
+	for pattern := range strings.FieldsSeq(patterns) {
+		*l = append(*l, Rule{pattern, reason})
 	}
+}
+
+// SettingsRules are those of the Rules that name the settings of the user's
+// own tools. Each pattern has just one name, since `foundry run` looks for those.
+func SettingsRules() []Rule {
+	var rules ruleList
+	add := rules.add
 	add("a shell start-up file", `**/.bashrc **/.bash_profile **/.bash_login **/.bash_logout **/.bash_aliases **/.profile
 		**/.zshrc **/.zshenv **/.zprofile **/.zlogin **/.zlogout **/.cshrc **/.kshrc **/config.fish`)
 	add("git hooks, which run at a commit or checkout", `**/.githooks/** **/.git-hooks/** **/.husky/** **/.lefthook/**
@@ -41,6 +46,13 @@ func Rules() []Rule {
 	add("agent or MCP settings, which can run commands", `**/.mcp.json **/.claude/** **/.codex/** **/.gemini/** **/.cursor/**
 		**/.opencode/** **/opencode.json **/opencode.jsonc **/.aider.conf.yml`)
 	add("foundry's own settings", `.foundry.yaml .foundry.local.yaml`)
+	return rules
+}
+
+// Rules lists the risky paths. Each pattern names one file or one folder's content.
+func Rules() []Rule {
+	rules := ruleList(SettingsRules())
+	add := rules.add
 	add("runs in CI", `.github/workflows/** .github/actions/** .gitea/workflows/** .forgejo/workflows/** .circleci/** .buildkite/**
 		.gitlab-ci.yml .travis.yml .drone.yml .woodpecker.yml .woodpecker/** azure-pipelines.yml bitbucket-pipelines.yml **/Jenkinsfile`)
 	add("can run code when dependencies are installed", `**/package.json **/.npmrc **/.yarnrc **/.yarnrc.yml **/.pnpmfile.cjs **/binding.gyp

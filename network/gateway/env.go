@@ -29,6 +29,7 @@ type Addresses struct {
 
 func (c *Config) fillIn() {
 	c.Name = cmp.Or(c.Name, "SANDBOX")
+	c.AllowCommand = cmp.Or(c.AllowCommand, "foundry allow "+c.Name)
 	c.Addresses.Proxy = cmp.Or(c.Addresses.Proxy, ProxyAddress)
 	c.Addresses.DNS = cmp.Or(c.Addresses.DNS, DNSAddress+":53")
 	c.Addresses.SSHAgent = cmp.Or(c.Addresses.SSHAgent, SSHAgentSocket)

@@ -104,7 +104,11 @@ type Config struct {
 
 	// Name is the sandbox's, for the command that a refusal suggests.
 	Name string
-	Git  GitHook
+	// AllowCommand, followed by a rule, is that command. It defaults to `foundry allow` for Name.
+	AllowCommand string
+	// ProxyOnly keeps the relay off all other addresses, for one that runs on the host's own loopback.
+	ProxyOnly bool
+	Git       GitHook
 	// Resolver defaults to the host's.
 	Resolver Resolver
 	// Addresses default to those that Environment and DNSAddress tell a sandbox.

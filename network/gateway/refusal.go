@@ -45,7 +45,7 @@ func (g *Gateway) byPolicy(target network.Target, decision network.Decision) *re
 	switch decision.Verdict {
 	case network.Unlisted:
 		refused.suggestion = host
-		refused.message = fmt.Sprintf("%s is not allowed. To allow it, run on the host: foundry allow %s %s", host, g.config.Name, host)
+		refused.message = fmt.Sprintf("%s is not allowed. To allow it, run on the host: %s %s", host, g.config.AllowCommand, host)
 	case network.Denied:
 		refused.message = fmt.Sprintf("%s is denied by the rule %q", host, decision.Rule)
 	case network.LocalAddress:

@@ -79,6 +79,9 @@ func (g *Gateway) ports(host string) []uint16 {
 // free for the sandbox's own servers.
 func (g *Gateway) wantedListeners() map[string]network.Target {
 	wanted := map[string]network.Target{}
+	if g.config.ProxyOnly {
+		return wanted
+	}
 	add := func(addr netip.Addr, target network.Target) {
 		wanted[netip.AddrPortFrom(addr, target.Port).String()] = target
 	}

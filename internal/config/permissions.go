@@ -1,0 +1,129 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"foundry/internal/cmdrule"
+	"foundry/network"
+)
+
+// Permissions are rules for hosts, files and commands in one spelling.
+type Permissions struct {
+	Allow Granted      `yaml:"allow" scope:"widens" doc:"Permissions to grant, such as WebFetch(domain:example.com), Edit(./src/**) or Bash(npm test)."`
+	Ask   []Permission `yaml:"ask" scope:"free" doc:"Permissions that need a person's answer, such as Bash(git push:*)."`
+	Deny  []Permission `yaml:"deny" scope:"free" doc:"Permissions to refuse, such as Read(~/.ssh)."`
+}
+
+// Granted are permissions whose hosts network.ParseAllow accepts.
+type Granted []Permission
+
+// Validate refuses a permission for the whole internet.
+func (g Granted) Validate() error { return AllowRules(hostsOf(g)).Validate() }
+
+type permissionKind int
+
+const (
+	fetches permissionKind = iota + 1
+	readsFiles
+	writesFiles
+	runsCommands
+)
+
+// Permission is Tool or Tool(argument).
+type Permission struct {
+	text, argument string
+	kind           permissionKind
+	host           network.Rule
+	command        cmdrule.Rule
+}
+
+// MarshalText returns the permission as it was written.
+func (p Permission) MarshalText() ([]byte, error) { return []byte(p.text), nil }
+
+func (p Permission) String() string { return p.text }
+
+// UnmarshalText reads a permission.
+func (p *Permission) UnmarshalText(data []byte) (err error) {
+	text := strings.TrimSpace(string(data))
+	tool, rest, opened := strings.Cut(text, "(")
+	argument, closed := strings.CutSuffix(rest, ")")
+	*p = Permission{text: text, argument: strings.TrimSpace(argument)}
+	if opened != closed {
+		return fmt.Errorf("%q lacks its closing bracket", text)
+	}
+	switch tool {
+	case "WebFetch":
+		domain, ok := strings.CutPrefix(p.argument, "domain:")
+		if !opened {
+			domain = "*"
+		} else if !ok {
+			return fmt.Errorf("%q is not spelled like WebFetch(domain:example.com)", text)
+		}
+		p.kind = fetches
+		p.host, err = network.ParseDeny(domain)
+	case "Read", "Edit", "Write":
+		if p.kind = writesFiles; tool == "Read" {
+			p.kind = readsFiles
+		}
+		if !opened {
+			p.argument = "."
+		}
+		err = Paths{p.argument}.Validate()
+	case "Bash":
+		p.kind = runsCommands
+		p.command, err = cmdrule.FromPermission(p.argument, "")
+	default:
+		err = fmt.Errorf("%q is not a permission of WebFetch, Read, Edit, Write or Bash, such as Read(~/.ssh)", text)
+	}
+	return err
+}
+
+// paths spells a permission on files as filesystem does. Claude Code reads
+// "//x" from the root, "/x" from the project, and a bare name at any depth. A
+// denial covers each reading, and a grant only the plainest.
+func (p Permission) paths(denies bool) []string {
+	switch path := p.argument; {
+	case p.kind != readsFiles && p.kind != writesFiles:
+		return nil
+	case strings.HasPrefix(path, "//"):
+		return []string{path[1:]}
+	case denies && strings.HasPrefix(path, "/"):
+		return []string{path, "." + path}
+	case denies && !strings.Contains(path, "/") && !slices.Contains([]string{".", "..", "~", "**"}, path):
+		return []string{path, "**/" + path}
+	default:
+		return []string{path}
+	}
+}
+
+func hostsOf(permissions []Permission) (rules []network.Rule) {
+	for _, p := range permissions {
+		if p.kind == fetches {
+			rules = append(rules, p.host)
+		}
+	}
+	return rules
+}
+
+// addHosts makes the permissions on hosts count wherever network does. One
+// under ask adds nothing, since a person can be asked about any unlisted host.
+func (p Permissions) addHosts(to *Network) {
+	to.Allow, to.Deny = append(to.Allow, hostsOf(p.Allow)...), append(to.Deny, hostsOf(p.Deny)...)
+}
+
+func (p Permissions) commandRules() (rules []cmdrule.Rule) {
+	add := func(permissions []Permission, decision cmdrule.Decision) {
+		for _, permission := range permissions {
+			if rule := permission.command; permission.kind == runsCommands {
+				rule.Decision, rule.Reason = decision, "the permission "+permission.text
+				rules = append(rules, rule)
+			}
+		}
+	}
+	add(p.Allow, cmdrule.Allow)
+	add(p.Ask, cmdrule.Prompt)
+	add(p.Deny, cmdrule.Forbid)
+	return rules
+}
