@@ -86,7 +86,9 @@ func (e *Env) choose(ctx context.Context, args []string, last bool) (*sandbox.Sa
 		}
 		return nil, fault.New(fault.Usage, "there are %d sandboxes, and none is named", len(boxes)).Hint("name one of: %s", strings.Join(names, ", "))
 	}
-	at, err := e.pick(ctx, "Which sandbox?", sandboxTable(manager.Infos(ctx, boxes)))
+	infos := manager.Infos(ctx, boxes)
+	manager.AddWork(ctx, boxes, infos)
+	at, err := e.pick(ctx, "Which sandbox?", sandboxTable(infos))
 	return boxes[at], err
 }
 

@@ -44,9 +44,10 @@ const many = -1
 
 // The help's headings.
 const (
-	groupWork  = "Work in a sandbox"
-	groupClean = "Stop and clean up"
-	groupSetup = "Set up"
+	groupWork   = "Work in a sandbox"
+	groupReview = "Review and merge"
+	groupClean  = "Stop and clean up"
+	groupSetup  = "Set up"
 )
 
 func find(commands []*command, name string) *command {

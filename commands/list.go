@@ -22,7 +22,8 @@ func listCommand(env *Env) *command {
 	c := &command{
 		name: "list", aliases: []string{"ls"}, group: groupWork, summary: "List the sandboxes", usage: "[flags]", json: true,
 		details: "A sandbox is running, stopped, degraded (it runs, but has no gateway and so no network), " +
-			"broken (its state, container or files are lost), or unknown (its Docker engine doesn't answer).",
+			"broken (its state, container or files are lost), or unknown (its Docker engine doesn't answer).\n\n" +
+			"AHEAD counts the commits since its base. WORK is dirty with uncommitted changes, and unpushed with commits that origin lacks.",
 		examples: []string{"foundry list", "foundry list --label team=web --json", "foundry list --trash"},
 		flags: append(filterFlags(&opts.filter),
 			toggle(&opts.trash, "trash", "list the destroyed sandboxes that can be restored"),
@@ -74,6 +75,7 @@ func runList(ctx context.Context, env *Env, opts listOptions) error {
 			}
 		}
 	})
+	manager.AddWork(ctx, boxes, infos)
 	switch {
 	case env.JSON:
 		env.printJSON(infos)
@@ -89,7 +91,7 @@ func runList(ctx context.Context, env *Env, opts listOptions) error {
 }
 
 func sandboxTable(infos []sandbox.Info) table {
-	t := table{headings: []string{"NAME", "STATUS", "REPO", "BRANCH", "NETWORK", "AGE"}, elastic: []int{2, 3}}
+	t := table{headings: []string{"NAME", "STATUS", "REPO", "BRANCH", "NETWORK", "AHEAD", "WORK", "AGE"}, elastic: []int{2, 3}, spare: []int{3, 2}}
 	t.colours = func(column int, cell string) colour {
 		if column != 1 {
 			return ""
@@ -97,7 +99,7 @@ func sandboxTable(infos []sandbox.Info) table {
 		return map[sandbox.Status]colour{sandbox.Running: green, sandbox.Degraded: yellow, sandbox.Unknown: yellow, sandbox.Broken: red}[sandbox.Status(cell)]
 	}
 	for _, info := range infos {
-		t.add(info.Name, string(info.Status), worktree.ShortName(info.Repo), info.Branch, networkCell(info), age(info.CreatedAt))
+		t.add(info.Name, string(info.Status), worktree.ShortName(info.Repo), info.Branch, networkCell(info), aheadCell(info.Work), workCell(info.Work), age(info.CreatedAt))
 	}
 	return t
 }

@@ -50,6 +50,8 @@ func allCommands(env *Env) []*command {
 		[]*command{
 			withPresets(env, newCommand(env)), repeatCommand(env), attachCommand(env), openCommand(env), pathCommand(env),
 			execCommand(env), listCommand(env), statusCommand(env), pushCommand(env),
+			diffCommand(env), logCommand(env), mergeCommand(env), checkpointCommand(env), rewindCommand(env), forkCommand(env),
+			logsCommand(env), waitCommand(env), compareCommand(env),
 			startCommand(env), stopCommand(env), destroyCommand(env), destroyAllCommand(env), restoreCommand(env), pruneCommand(env),
 		},
 		[]*command{allowCommand(env), denyCommand(env), approvalsCommand(env), auditCommand(env), portsCommand(env), refreshCredentialsCommand(env)},

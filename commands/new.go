@@ -16,6 +16,7 @@ import (
 type newOptions struct {
 	request        sandbox.Request
 	command        []string
+	count          int
 	detach, dryRun bool
 }
 
@@ -32,6 +33,7 @@ func newCommand(env *Env) *command {
 		examples: []string{
 			"foundry new owner/repo",
 			"foundry new . fix-login main --name login -- claude",
+			`foundry new . --name try --count 3 -- claude -p "fix the test"`,
 			"foundry new . --detach --allow api.example.com --mount ~/data:/data:ro",
 		},
 		flags: []cli.Flag{
@@ -53,6 +55,7 @@ func newCommand(env *Env) *command {
 			repeated(&request.Labels, "label", "label it `KEY[=VALUE]`, for list and destroy-all"),
 			toggle(&request.Trust, "trust", "grant what the repository's own settings ask for"),
 			toggle(&request.AllowDangerousMount, "allow-dangerous-mount", "allow a mount or copy that exposes credentials, Docker or foundry's home"),
+			parsed(&opts.count, "count", "make `N` sandboxes from one commit, with numbered names and branches", parseCount),
 			toggle(&opts.detach, "detach,d", "don't attach"),
 			toggle(&opts.dryRun, "dry-run", "print the plan and the compose file, and change nothing"),
 		},
@@ -75,6 +78,9 @@ func runNew(ctx context.Context, env *Env, opts newOptions) error {
 	manager, err := env.Manager()
 	if err != nil {
 		return err
+	}
+	if opts.count > 0 {
+		return runFanOut(ctx, env, manager, opts)
 	}
 	if opts.dryRun {
 		preview, err := manager.DryRun(ctx, opts.request)

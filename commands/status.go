@@ -65,7 +65,7 @@ func infoFields(info sandbox.Info) [][2]string {
 	}
 	return [][2]string{
 		{"name", info.Name}, {"id", info.ID}, {"status", string(info.Status)},
-		{"repo", info.Repo}, {"branch", info.Branch}, {"base", info.Base}, {"worktree", info.Worktree},
+		{"repo", info.Repo}, {"branch", info.Branch}, {"base", info.Base}, {"work", describeWork(info.Work)}, {"worktree", info.Worktree},
 		{"image", info.Image}, {"container", info.Container}, {"compose file", info.ComposeFile},
 		{"network", string(info.NetworkMode)}, {"subnet", info.Subnet}, {"gateway", gateway},
 		{"credentials", strings.Join(info.Credentials, ", ")}, {"labels", strings.Join(labels, ", ")}, {"created", created},

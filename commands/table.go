@@ -14,6 +14,8 @@ type table struct {
 	rows     [][]string
 	// elastic lists the columns that are cut short to fit the screen, or 80 columns.
 	elastic []int
+	// spare lists the columns that are left out, in this order, while that isn't enough.
+	spare []int
 	// colours picks a colour for a cell, or "". It may be nil.
 	colours func(column int, cell string) colour
 }
@@ -51,10 +53,19 @@ func (t table) render(room int, paint func(colour, string) string) string {
 		}
 		widths[widest]--
 	}
+	var dropped []int
+	for _, column := range t.spare {
+		if total > room {
+			dropped, total = append(dropped, column), total-widths[column]-gap
+		}
+	}
 	var out strings.Builder
 	for i, row := range rows {
 		line := ""
 		for column, cell := range row {
+			if slices.Contains(dropped, column) {
+				continue
+			}
 			cell = clip(cell, widths[column])
 			padding := strings.Repeat(" ", widths[column]+gap-utf8.RuneCountInString(cell))
 			if i == 0 {

@@ -16,21 +16,36 @@ import (
 // Restore fills a worktree that Add has made at the snapshot's HostCommit. The
 // caller may have given unpacker sections of its own, and closes it.
 func (c Checkout) Restore(ctx context.Context, unpacker *safefs.Unpacker, archive string, snapshot Snapshot) error {
+	if err := c.unpack(ctx, unpacker, archive, snapshot, places{c.Dir(), c.PrivateDir(), c.AdminDir()}); err != nil {
+		return err
+	}
+	if snapshot.HostHead != "" {
+		if err := os.WriteFile(filepath.Join(c.AdminDir(), "HEAD"), []byte(snapshot.HostHead), 0o644); err != nil {
+			return err
+		}
+	}
+	return c.updateRefs(ctx, refUpdate{name: c.ownRef(syncedRef), to: cmp.Or(snapshot.Synced, snapshot.HostCommit())})
+}
+
+// places are the folders that a snapshot is unpacked into.
+type places struct{ files, private, admin string }
+
+func (c Checkout) unpack(ctx context.Context, unpacker *safefs.Unpacker, archive string, snapshot Snapshot, to places) error {
 	base, err := c.Mirror.Tree(ctx, snapshot.Base)
 	if err != nil {
 		return err
 	}
-	files, err := unpacker.Section(sectionFiles, c.Dir())
+	files, err := unpacker.Section(sectionFiles, to.files)
 	if err != nil {
 		return err
 	}
-	for section, dir := range map[string]string{sectionPrivate: c.PrivateDir(), sectionAdmin: c.AdminDir()} {
+	for section, dir := range map[string]string{sectionPrivate: to.private, sectionAdmin: to.admin} {
 		if _, err := unpacker.Section(section, dir); err != nil {
 			return err
 		}
 	}
 	// The archive may hold a repository that had taken this file's place. Seal sorts that out.
-	if err := files.Remove(".git"); err != nil {
+	if err := removeIfPresent(filepath.Join(to.files, ".git")); err != nil {
 		return err
 	}
 	unchanged := maps.Clone(base.entries)
@@ -42,7 +57,7 @@ func (c Checkout) Restore(ctx context.Context, unpacker *safefs.Unpacker, archiv
 	if err != nil {
 		return err
 	}
-	err = base.readBlobs(ctx, slices.Sorted(maps.Keys(unchanged)), func(name string, content io.Reader) error {
+	return base.readBlobs(ctx, slices.Sorted(maps.Keys(unchanged)), func(name string, content io.Reader) error {
 		if unchanged[name].mode != modeSymlink {
 			return safefs.Write(files, name, content, unchanged[name].perm())
 		}
@@ -52,15 +67,6 @@ func (c Checkout) Restore(ctx context.Context, unpacker *safefs.Unpacker, archiv
 		}
 		return safefs.Symlink(files, name, string(target))
 	})
-	if err != nil {
-		return err
-	}
-	if snapshot.HostHead != "" {
-		if err := os.WriteFile(filepath.Join(c.AdminDir(), "HEAD"), []byte(snapshot.HostHead), 0o644); err != nil {
-			return err
-		}
-	}
-	return c.updateRefs(ctx, refUpdate{name: c.ownRef(syncedRef), to: cmp.Or(snapshot.Synced, snapshot.HostCommit())})
 }
 
 // HostCommit is where the host's branch stood.

@@ -23,13 +23,14 @@ package config
 
 // Config holds the settings that result from all layers.
 type Config struct {
-	SandboxKeys   `yaml:",inline"`
-	NetworkKeys   `yaml:",inline"`
-	AccessKeys    `yaml:",inline"`
-	GitKeys       `yaml:",inline"`
-	LifecycleKeys `yaml:",inline"`
-	RunKeys       `yaml:",inline"`
-	CommandKeys   `yaml:",inline"`
+	SandboxKeys    `yaml:",inline"`
+	NetworkKeys    `yaml:",inline"`
+	AccessKeys     `yaml:",inline"`
+	GitKeys        `yaml:",inline"`
+	CheckpointKeys `yaml:",inline"`
+	LifecycleKeys  `yaml:",inline"`
+	RunKeys        `yaml:",inline"`
+	CommandKeys    `yaml:",inline"`
 }
 
 // Layer names where a value came from.

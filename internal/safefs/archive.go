@@ -18,7 +18,13 @@ import (
 
 // Archive is a .tar.gz under construction. Each member's name begins with a
 // section, so that one archive holds several folders.
-type Archive struct{ tar *tar.Writer }
+type Archive struct {
+	tar         *tar.Writer
+	size, limit int64
+}
+
+// Limit makes Add fail once the archive's content would pass limit bytes. 0 is no limit.
+func (a *Archive) Limit(limit int64) { a.limit = limit }
 
 // WriteArchive creates the archive at path and makes its content durable.
 func WriteArchive(path string, fill func(*Archive) error) (err error) {
@@ -32,7 +38,7 @@ func WriteArchive(path string, fill func(*Archive) error) (err error) {
 	if err != nil {
 		return err
 	}
-	archive := &Archive{tar.NewWriter(zip)}
+	archive := &Archive{tar: tar.NewWriter(zip)}
 	if err := fill(archive); err != nil {
 		return err
 	}
@@ -75,6 +81,9 @@ func (a *Archive) Add(section string, entry Entry) (err error) {
 			return err
 		}
 		return a.tar.WriteHeader(header)
+	}
+	if a.size += entry.Info.Size(); a.limit > 0 && a.size > a.limit {
+		return fmt.Errorf("there is more to save than the limit of %d MiB", a.limit>>20)
 	}
 	f, err := entry.Open()
 	if err != nil {

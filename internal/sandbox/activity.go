@@ -97,7 +97,11 @@ func (b *Sandbox) busy(ctx context.Context) (string, error) {
 		return "", err
 	}
 	program := &Capture{Limit: 200}
-	_, err = engine.Run(ctx, b.Container(), compose.Command{Args: []string{"sh", "-c", busyScript}}, compose.Streams{Stdout: program})
+	// foundry's own look at the files is no sign of life.
+	err = b.holding(ctx, lookLock, func() error {
+		_, err := engine.Run(ctx, b.Container(), compose.Command{Args: []string{"sh", "-c", busyScript}}, compose.Streams{Stdout: program})
+		return err
+	})
 	if err != nil || len(program.Bytes()) == 0 {
 		return "", onlyIf(!compose.IsNotRunning(err), err)
 	}

@@ -84,7 +84,7 @@ func (m *Manager) ServeGateway(ctx context.Context, name string) error {
 	return gatewayd.Main(ctx, gatewayd.Hooks{
 		Connect: box.startRelay,
 		Git:     githttp.New(name, &servedGit{box: box}),
-		Tasks: []func(context.Context) error{func(ctx context.Context) error {
+		Tasks: []func(context.Context) error{box.watchWork, func(ctx context.Context) error {
 			box.followCommits(ctx, func(err error) { box.logInGateway(fmt.Errorf("sync: %w", err)) })
 			return nil
 		}},

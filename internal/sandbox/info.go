@@ -52,6 +52,8 @@ type Info struct {
 	LastUsedAt  time.Time         `json:"last_used_at"`
 	// CredentialsExposed marks a sandbox made with --no-isolate-credentials.
 	CredentialsExposed bool `json:"credentials_exposed"`
+	// Work is set by list and status, if the sandbox's git can tell.
+	Work *Work `json:"work,omitempty"`
 	// Problems say why the status isn't running or stopped, and what else needs the user.
 	Problems []Problem `json:"problems"`
 }
@@ -207,6 +209,11 @@ func (b *Sandbox) Details(ctx context.Context) (Details, error) {
 	}
 	if details.OutOfMemory {
 		details.report(details.Status, fault.New(fault.Failed, "a process was killed because the sandbox ran out of memory").Hint("make the next one with a larger --memory"))
+	}
+	if details.Sync != nil && details.Status != Unknown && details.Status != Broken && !condition.Paused {
+		if details.Work, err = b.Work(ctx); err != nil {
+			details.report(details.Status, err)
+		}
 	}
 	nested, err := b.Checkout().NestedRepositories(ctx)
 	details.NestedRepositories = append([]string{}, nested...)

@@ -41,6 +41,7 @@ log=` + hostpath.GuestHome + `/` + SessionLog + ` code=` + hostpath.GuestHome + 
 if [ -z "${TMUX:-}" ]; then
 	"$@" >>"$log" 2>&1
 	echo $? >"$code.new" && mv "$code.new" "$code"
+	printf '\n[%s ended with exit code %s]\n' "$1" "$(cat "$code")" >>"$log"
 	exit
 fi
 tmux pipe-pane -t "$TMUX_PANE" "cat >>$log"

@@ -100,7 +100,7 @@ func isRuntimeFile(entry safefs.Entry) bool {
 	if entry.Path == etcFolder+"/"+commandFile || entry.Path == etcFolder {
 		return false
 	}
-	return slices.Contains([]string{"guest", stateFile, composeFile}, entry.Path) ||
+	return slices.Contains([]string{"guest", scratchFolder, workFile, stateFile, composeFile}, entry.Path) ||
 		strings.HasPrefix(entry.Path, etcFolder+"/") || isGatewayRuntimeFile(entry.Path)
 }
 

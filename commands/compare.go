@@ -1,0 +1,117 @@
+package commands
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"foundry/internal/sandbox"
+)
+
+type compareOptions struct {
+	test  []string
+	limit time.Duration
+}
+
+// compareItem is an entry of `compare --json`.
+type compareItem struct {
+	sandbox.Score
+	Error *jsonError `json:"error,omitempty"`
+}
+
+func compareCommand(env *Env) *command {
+	var opts compareOptions
+	return &command{
+		name: "compare", group: groupReview, summary: "Set several sandboxes' work side by side", usage: "NAME... [flags] [-- TEST...]",
+		least: 1, most: many, tail: &opts.test, json: true,
+		details: "compare prints a row for each sandbox: its command's exit code and time, the tokens that it used, its changes and commits, " +
+			"and the result of TEST, which runs in each sandbox on the files as they are. " +
+			"A test that fails is a result, and leaves foundry's exit code at 0. --json has the end of its output.",
+		examples: []string{"foundry compare try-1 try-2 try-3", "foundry compare try-1 try-2 try-3 --timeout 10m -- npm test"},
+		flags:    []cli.Flag{parsed(&opts.limit, "timeout", "end a test after `DURATION`", parseDuration)},
+		run:      func(ctx context.Context, names []string) error { return runCompare(ctx, env, distinct(names), opts) },
+	}
+}
+
+func runCompare(ctx context.Context, env *Env, names []string, opts compareOptions) error {
+	boxes, err := env.openAll(ctx, names)
+	if err != nil {
+		return err
+	}
+	items := make([]compareItem, len(boxes))
+	sandbox.InParallel(len(boxes), func(i int) {
+		// The work is measured first, or the test's own files would count.
+		score, err := boxes[i].Score(ctx)
+		if err == nil && len(opts.test) > 0 {
+			score.Test, err = boxes[i].Test(ctx, opts.test, opts.limit)
+		}
+		if items[i] = (compareItem{score, errorJSON(err)}); err != nil {
+			env.reportFailure(score.Name, err)
+		}
+	})
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if env.JSON {
+		env.printJSON(items)
+	} else {
+		env.printComparison(items, len(opts.test) > 0)
+	}
+	if slices.ContainsFunc(items, func(item compareItem) bool { return item.Error != nil }) {
+		return &exitError{code: exitFailed}
+	}
+	return nil
+}
+
+func (e *Env) printComparison(items []compareItem, tested bool) {
+	t := table{headings: []string{"NAME", "EXIT", "TIME", "TOKENS", "FILES", "LINES", "COMMITS"}}
+	if tested {
+		t.headings = append(t.headings, "TEST")
+	}
+	t.colours = func(column int, cell string) colour {
+		if column == 0 {
+			return ""
+		}
+		word, _, _ := strings.Cut(cell, " ")
+		return map[string]colour{"pass": green, "fail": red, "timeout": red, "error": red}[word]
+	}
+	for _, item := range items {
+		row := []string{
+			item.Name, describeExit(item.Command), describeTime(item.Command), strconv.FormatInt(item.Tokens, 10), strconv.Itoa(item.Files),
+			fmt.Sprintf("+%d -%d", item.Additions, item.Deletions), strconv.Itoa(item.Commits), describeTest(item.Test),
+		}
+		if item.Command.State == "" {
+			row = append(row[:1], slices.Repeat([]string{"?"}, len(row)-1)...)
+		}
+		t.add(row[:len(t.headings)]...)
+	}
+	e.printTable(t)
+	for _, item := range items {
+		for _, warning := range item.Warnings {
+			e.sayf("warning: %s: %s", item.Name, warning)
+		}
+		if item.Uncommitted {
+			e.sayf("%s has uncommitted work, which counts here but which merge leaves out.", item.Name)
+		}
+		if len(item.Risks) > 0 {
+			e.sayf("%s changes files that could run on your machine or in CI: see `foundry diff %[1]s`.", item.Name)
+		}
+	}
+}
+
+func describeTest(run *sandbox.TestRun) string {
+	switch {
+	case run == nil:
+		return "error"
+	case run.TimedOut:
+		return "timeout"
+	case run.Passed:
+		return "pass"
+	}
+	return fmt.Sprintf("fail (%d)", *run.ExitCode)
+}

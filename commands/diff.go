@@ -1,0 +1,130 @@
+package commands
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"foundry/worktree"
+)
+
+type diffOptions struct{ stat, raw bool }
+
+func diffCommand(env *Env) *command {
+	var opts diffOptions
+	c := &command{
+		name: "diff", group: groupReview, summary: "Show a sandbox's work against its base", usage: "[NAME] [flags]", most: 1, json: true,
+		details: "diff shows what is committed, which is what merge brings, and then what is not, new files included. " +
+			"It points out files that could run on the host or in CI. A stopped sandbox stays stopped.\n\n" +
+			"On a terminal it uses the pager in GIT_PAGER or PAGER, or less. Control characters are spelled out.",
+		examples: []string{"foundry diff login", "foundry diff login --stat", "foundry diff login --raw | git apply"},
+		flags: []cli.Flag{
+			toggle(&opts.stat, "stat", "list the files, with no patch"),
+			toggle(&opts.raw, "raw", "print the exact bytes, binary files too, for git apply"),
+		},
+	}
+	c.run = func(ctx context.Context, args []string) error {
+		if opts.raw && (opts.stat || env.JSON) {
+			return c.misuse("--raw can't go with --stat or --json")
+		}
+		return runDiff(ctx, env, args, opts)
+	}
+	return c
+}
+
+func runDiff(ctx context.Context, env *Env, args []string, opts diffOptions) error {
+	box, err := env.choose(ctx, args, false)
+	if err != nil {
+		return err
+	}
+	format := worktree.TextPatch
+	if opts.stat {
+		format = worktree.NoPatch
+	} else if opts.raw {
+		format = worktree.BinaryPatch
+	}
+	review, err := box.Review(ctx, format)
+	if err != nil {
+		return err
+	}
+	if review.Committed.Truncated || review.Uncommitted.Truncated {
+		tooLong := fmt.Errorf("the patch is longer than the limit of %d MiB; --stat lists every file", worktree.LargestPatch>>20)
+		if opts.raw {
+			return tooLong
+		}
+		review.Warnings = append(review.Warnings, tooLong.Error())
+	}
+	switch {
+	case env.JSON:
+		env.printJSON(review)
+		return nil
+	case len(review.Committed.Files)+len(review.Uncommitted.Files) == 0:
+		env.sayf("%s has no changes since %.10s.", box.Name, review.Base)
+	case opts.raw && !isTerminal(env.out):
+		env.printf("%s%s", review.Committed.Patch, review.Uncommitted.Patch)
+	default:
+		paint := env.painter(env.out)
+		err = env.page(renderDiff("Committed", review.Committed, opts.stat, paint) + renderDiff("Uncommitted", review.Uncommitted, opts.stat, paint))
+	}
+	env.warnOf(review.Risks, review.Warnings)
+	return err
+}
+
+func renderDiff(title string, diff worktree.Diff, stat bool, paint func(colour, string) string) string {
+	if len(diff.Files) == 0 {
+		return ""
+	}
+	var out strings.Builder
+	out.WriteString(paint(yellow, "# "+title+": "+describeDiff(diff)) + "\n")
+	if stat {
+		for _, file := range diff.Files {
+			counts := fmt.Sprintf("+%d -%d", file.Additions, file.Deletions)
+			if file.Binary {
+				counts = "binary"
+			}
+			fmt.Fprintf(&out, "%-8s  %-11s  %s\n", file.Status, counts, escape(strings.TrimPrefix(file.From+" -> "+file.Path, " -> ")))
+		}
+	}
+	for line := range strings.Lines(diff.Patch) {
+		line = escapeKeepingTabs(strings.TrimSuffix(line, "\n"))
+		switch {
+		case strings.HasPrefix(line, "diff --git "):
+			line = paint(yellow, line)
+		case strings.HasPrefix(line, "@@"):
+			line = paint(faint, line)
+		case strings.HasPrefix(line, "+"):
+			line = paint(green, line)
+		case strings.HasPrefix(line, "-"):
+			line = paint(red, line)
+		}
+		out.WriteString(line + "\n")
+	}
+	return out.String()
+}
+
+func escapeKeepingTabs(line string) string {
+	parts := strings.Split(line, "\t")
+	for i, part := range parts {
+		parts[i] = escape(part)
+	}
+	return strings.Join(parts, "\t")
+}
+
+func describeDiff(diff worktree.Diff) string {
+	return fmt.Sprintf("%s, +%d -%d", plural(len(diff.Files), "file"), diff.Additions, diff.Deletions)
+}
+
+// warnOf ends a review or a merge with what the user should look at.
+func (e *Env) warnOf(risks []worktree.Risk, warnings []string) {
+	for _, warning := range warnings {
+		e.sayf("warning: %s", warning)
+	}
+	if len(risks) > 0 {
+		e.sayf("warning: read these closely, as they could run on your machine or in CI:")
+	}
+	for _, risk := range risks {
+		e.sayf("  %s: %s", escape(risk.Path), risk.Reason)
+	}
+}

@@ -1,0 +1,44 @@
+package commands
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"foundry/internal/sandbox"
+)
+
+func aheadCell(work *sandbox.Work) string {
+	if work == nil {
+		return "?"
+	}
+	return strconv.Itoa(work.Ahead)
+}
+
+func workCell(work *sandbox.Work) string {
+	switch {
+	case work == nil:
+		return "?"
+	case work.Uncommitted && work.Unpushed > 0:
+		return "dirty,unpushed"
+	case work.Uncommitted:
+		return "dirty"
+	case work.Unpushed > 0:
+		return "unpushed"
+	}
+	return "clean"
+}
+
+func describeWork(work *sandbox.Work) string {
+	if work == nil {
+		return ""
+	}
+	parts := []string{plural(work.Ahead, "commit") + " ahead"}
+	if work.Unpushed > 0 {
+		parts = append(parts, fmt.Sprintf("%d unpushed", work.Unpushed))
+	}
+	if work.Uncommitted {
+		parts = append(parts, "uncommitted changes")
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,67 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"foundry/internal/fault"
+	"foundry/internal/sandbox"
+)
+
+func parseCount(value string) (int, error) {
+	count, err := strconv.Atoi(value)
+	if err != nil || count < 1 || count > sandbox.MostAtOnce {
+		return 0, fmt.Errorf("%q is not a whole number from 1 to %d", value, sandbox.MostAtOnce)
+	}
+	return count, nil
+}
+
+// runFanOut is `new --count`. It goes on past a failure, unless that is the first sandbox's.
+func runFanOut(ctx context.Context, env *Env, manager *sandbox.Manager, opts newOptions) error {
+	if opts.dryRun {
+		return fault.New(fault.Usage, "--dry-run shows one sandbox").Hint("leave out --count: the sandboxes differ only in name, branch and subnet")
+	}
+	requests, err := manager.FanOut(ctx, opts.request, opts.count)
+	if err != nil {
+		return err
+	}
+	boxes, failures := make([]*sandbox.Sandbox, len(requests)), make([]error, len(requests))
+	create := func(i int) {
+		if boxes[i], failures[i] = manager.Create(ctx, requests[i]); failures[i] != nil || len(opts.command) == 0 {
+			return
+		}
+		if _, err := boxes[i].BeginSession(ctx, opts.command, false); err != nil {
+			failures[i] = errors.Join(err, boxes[i].Destroy(context.WithoutCancel(ctx), sandbox.DestroyOptions{Purge: true}).Err)
+		}
+	}
+	// The first one alone meets whatever would fail them all, and fills the caches.
+	if create(0); failures[0] != nil {
+		return failures[0]
+	}
+	env.made()
+	sandbox.InParallel(len(requests)-1, func(i int) { create(i + 1) })
+	var made []*sandbox.Sandbox
+	var names []string
+	for i, box := range boxes {
+		if failures[i] != nil {
+			env.reportFailure(fmt.Sprintf("sandbox %d of %d", i+1, len(boxes)), failures[i])
+			continue
+		}
+		made, names = append(made, box), append(names, box.Name)
+	}
+	if env.JSON {
+		env.printJSON(manager.Infos(ctx, made))
+	} else {
+		env.printf("%s\n", strings.Join(names, "\n"))
+	}
+	if len(made) < len(boxes) {
+		return fmt.Errorf("only %d of %d sandboxes were made", len(made), len(boxes))
+	}
+	if len(opts.command) > 0 && !env.JSON {
+		env.sayf("Wait for them with `foundry wait %s`", strings.Join(names, " "))
+	}
+	return nil
+}

@@ -1,0 +1,231 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"foundry/internal/fault"
+	"foundry/internal/safefs"
+	"foundry/state"
+	"foundry/worktree"
+)
+
+const (
+	checkpointsFolder = "checkpoints"
+	checkpointFile    = "checkpoint.json"
+	checkpointVersion = 1
+	// scratchFolder holds what is being written or removed, under the checkpoint lock.
+	scratchFolder = "scratch"
+)
+
+// CheckpointKind says who wanted a checkpoint.
+type CheckpointKind string
+
+// The kinds. Only automatic checkpoints ever go by themselves.
+const (
+	Manual       CheckpointKind = "manual"
+	Automatic    CheckpointKind = "auto"
+	BeforeRewind CheckpointKind = "before-rewind"
+)
+
+// Checkpoint is a saved state of a sandbox's files and git directory. Its JSON is a contract.
+type Checkpoint struct {
+	Label     string         `json:"label"`
+	Kind      CheckpointKind `json:"kind"`
+	CreatedAt time.Time      `json:"created_at"`
+	// Commit and Branch are where HEAD stood, if that could be told.
+	Commit string `json:"commit"`
+	Branch string `json:"branch"`
+	Size   int64  `json:"size"`
+}
+
+// storedCheckpoint is checkpoint.json, in a numbered folder with its archive.
+type storedCheckpoint struct {
+	Version int `json:"version"`
+	Checkpoint
+	Fingerprint string            `json:"fingerprint"`
+	Snapshot    worktree.Snapshot `json:"snapshot"`
+
+	number int
+}
+
+func (b *Sandbox) checkpointPath(c storedCheckpoint, parts ...string) string {
+	return b.Path(append([]string{checkpointsFolder, strconv.Itoa(c.number)}, parts...)...)
+}
+
+// storedCheckpoints lists them oldest first, and returns the next free number.
+// One that can't be read is passed over with a warning, and left as it is.
+func (b *Sandbox) storedCheckpoints() (all []storedCheckpoint, next int, err error) {
+	entries, err := os.ReadDir(b.Path(checkpointsFolder))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, 0, err
+	}
+	for _, entry := range entries {
+		number, err := strconv.Atoi(entry.Name())
+		if err != nil {
+			continue
+		}
+		next = max(next, number)
+		c, err := state.ReadJSON[storedCheckpoint](b.Path(checkpointsFolder, entry.Name(), checkpointFile), checkpointVersion)
+		if c.number = number; err == nil {
+			all = append(all, c)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			b.manager.Report.Warn("a checkpoint is passed over: %v", err)
+		}
+	}
+	slices.SortFunc(all, func(a, b storedCheckpoint) int { return a.number - b.number })
+	return all, next + 1, nil
+}
+
+// Checkpoints lists the sandbox's checkpoints, oldest first.
+func (b *Sandbox) Checkpoints() ([]Checkpoint, error) {
+	all, _, err := b.storedCheckpoints()
+	checkpoints := []Checkpoint{}
+	for _, c := range all {
+		checkpoints = append(checkpoints, c.Checkpoint)
+	}
+	return checkpoints, err
+}
+
+// withCheckpoints runs use while nothing else changes the sandbox or its checkpoints.
+func (b *Sandbox) withCheckpoints(ctx context.Context, use func() error) error {
+	return b.Locked(ctx, func() error {
+		if b.Damage != nil {
+			return b.Damage
+		}
+		return b.holding(ctx, checkpointLock, use)
+	})
+}
+
+// Checkpoint saves the files, the index and HEAD on the host. It needs no
+// container, and changes nothing in the sandbox. An empty label gets a number.
+func (b *Sandbox) Checkpoint(ctx context.Context, label string) (Checkpoint, error) {
+	if label != "" && !validName(label) {
+		return Checkpoint{}, fault.New(fault.Usage, "%q is not a valid label", label).Hint("%s", fault.HintOf(CheckName(label)))
+	}
+	var taken storedCheckpoint
+	err := b.withCheckpoints(ctx, func() (err error) {
+		taken, err = b.takeCheckpoint(ctx, Manual, label, 0)
+		return err
+	})
+	return taken.Checkpoint, err
+}
+
+// takeCheckpoint saves at most limit bytes, if that isn't 0. The caller holds the checkpoint lock.
+func (b *Sandbox) takeCheckpoint(ctx context.Context, kind CheckpointKind, label string, limit int64) (c storedCheckpoint, err error) {
+	all, number, err := b.storedCheckpoints()
+	if err != nil {
+		return c, err
+	}
+	if labelled(all, label) >= 0 {
+		return c, fault.New(fault.Exists, "%s already has a checkpoint %q", b.Name, label).
+			Hint("choose another label, or remove that one with `foundry checkpoint %s %s --delete`", b.Name, label)
+	}
+	for nth := number; label == "" || labelled(all, label) >= 0; nth++ {
+		if label = strconv.Itoa(nth); kind != Manual {
+			label = fmt.Sprintf("%s-%d", kind, nth)
+		}
+	}
+	c = storedCheckpoint{Version: checkpointVersion, number: number, Checkpoint: Checkpoint{Label: label, Kind: kind, CreatedAt: time.Now().UTC().Truncate(time.Millisecond)}}
+	if c.Fingerprint, err = b.Checkout().Fingerprint(ctx); err != nil {
+		return c, err
+	}
+	// What a sandbox has wrecked is saved all the same, with no commit to show.
+	if standing, err := b.Checkout().Standing(); err == nil {
+		c.Commit, c.Branch = standing.Sandbox, standing.Branch
+	}
+	err = b.inScratch("checkpoint", func(draft string) error {
+		archive := filepath.Join(draft, archiveFile)
+		if c.Snapshot, err = b.saveLive(ctx, archive, func(archive *safefs.Archive) error { archive.Limit(limit); return nil }); err != nil {
+			return err
+		}
+		info, err := os.Stat(archive)
+		if err != nil {
+			return err
+		}
+		c.Size = info.Size()
+		if err := errors.Join(state.WriteJSON(filepath.Join(draft, checkpointFile), c), os.MkdirAll(b.Path(checkpointsFolder), 0o700)); err != nil {
+			return err
+		}
+		if err := os.Rename(draft, b.checkpointPath(c)); err != nil {
+			return err
+		}
+		return state.SyncDir(b.Path(checkpointsFolder))
+	})
+	return c, err
+}
+
+func labelled(all []storedCheckpoint, label string) int {
+	return slices.IndexFunc(all, func(c storedCheckpoint) bool { return c.Label == label })
+}
+
+func (b *Sandbox) noCheckpoint(label string) error {
+	return fault.New(fault.NotFound, "%s has no checkpoint %q", b.Name, label).Hint("`foundry checkpoint %s --list` shows them", b.Name)
+}
+
+// inScratch gives use an empty host-only folder, and removes it afterwards.
+func (b *Sandbox) inScratch(name string, use func(dir string) error) error {
+	dir := b.Path(scratchFolder, name)
+	if err := safefs.RemoveAll(dir); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return errors.Join(use(dir), safefs.RemoveAll(dir))
+}
+
+// saveLive archives a checkout that may be in use, after what begin adds. It
+// starts over if a ref moved meanwhile, since that may name an unsaved commit.
+func (b *Sandbox) saveLive(ctx context.Context, path string, begin func(*safefs.Archive) error) (snapshot worktree.Snapshot, err error) {
+	const attempts = 8
+	checkout := b.Checkout()
+	for range attempts {
+		err = safefs.WriteArchive(path, func(archive *safefs.Archive) error {
+			if err := begin(archive); err != nil {
+				return err
+			}
+			before, err := checkout.RefsFingerprint(ctx)
+			if err != nil {
+				return err
+			}
+			if snapshot, err = checkout.Save(ctx, archive, b.Base); err != nil {
+				return err
+			}
+			after, err := checkout.RefsFingerprint(ctx)
+			return errors.Join(err, onlyIf(after != before, fmt.Errorf("its index or a ref %w", safefs.ErrChanged)))
+		})
+		if !errors.Is(err, safefs.ErrChanged) {
+			return snapshot, err
+		}
+	}
+	return snapshot, fault.New(CodeNotSaved, "%s changes too fast to be saved: %w", b.Name, err).Hint("try again, or first `foundry stop %s`", b.Name)
+}
+
+// DeleteCheckpoint removes a checkpoint for good.
+func (b *Sandbox) DeleteCheckpoint(ctx context.Context, label string) (deleted Checkpoint, err error) {
+	err = b.withCheckpoints(ctx, func() error {
+		all, _, err := b.storedCheckpoints()
+		if err != nil {
+			return err
+		}
+		at := labelled(all, label)
+		if at < 0 {
+			return b.noCheckpoint(label)
+		}
+		deleted = all[at].Checkpoint
+		return b.dropCheckpoint(all[at])
+	})
+	return deleted, err
+}
+
+func (b *Sandbox) dropCheckpoint(c storedCheckpoint) error {
+	return b.inScratch("dropped", func(dir string) error { return os.Rename(b.checkpointPath(c), filepath.Join(dir, "checkpoint")) })
+}
