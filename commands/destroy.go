@@ -87,6 +87,9 @@ func (e *Env) reportOutcome(outcome sandbox.Outcome) sandbox.Outcome {
 		line += ", and kept " + outcome.Worktree
 	}
 	e.printf("%s\n", escape(line))
+	if outcome.VolumesDropped {
+		e.sayf("  its volumes, with its services' data, are not kept in the trash")
+	}
 	if len(outcome.Dropped) > 0 {
 		e.sayf("  not saved, as ignored build output: %s", strings.Join(outcome.Dropped, ", "))
 	}

@@ -61,6 +61,7 @@ func newCommand(env *Env) *command {
 		},
 	}
 	c.flags = append(c.flags, accessFlags(&request.Access)...)
+	c.flags = append(c.flags, needsFlags(&request.NeedsRequest)...)
 	c.run = func(ctx context.Context, args []string) error {
 		if len(args) == 3 && request.From != "" && request.From != args[2] {
 			return c.misuse("FROM is given twice, as %q and as %q", args[2], request.From)

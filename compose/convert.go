@@ -72,6 +72,7 @@ func convert(service types.ServiceConfig) containerRequest {
 	for _, volume := range service.Volumes {
 		request.addVolume(volume)
 	}
+	request.addServiceSettings(service)
 	return request
 }
 
@@ -88,10 +89,14 @@ func (r *containerRequest) addVolume(volume types.ServiceVolumeConfig) {
 
 // joinProject puts the container on the project's network, with compose's labels.
 func (r *containerRequest) joinProject(project *types.Project, service types.ServiceConfig) error {
-	if _, ok := service.Networks[Network]; ok {
+	if joined, ok := service.Networks[Network]; ok {
 		name := project.Networks[Network].Name
 		r.host.NetworkMode = container.NetworkMode(name)
-		r.network.EndpointsConfig = map[string]*network.EndpointSettings{name: {Aliases: []string{service.Name}}}
+		aliases := []string{service.Name}
+		if joined != nil {
+			aliases = append(aliases, joined.Aliases...)
+		}
+		r.network.EndpointsConfig = map[string]*network.EndpointSettings{name: {Aliases: aliases}}
 	}
 	settings, err := json.Marshal(service)
 	if err != nil {

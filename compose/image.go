@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/compose-spec/compose-go/v2/types"
 	"github.com/docker/docker/api/types/build"
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
@@ -44,12 +45,17 @@ type Build struct {
 	Network string
 	Home    string // the id of the foundry home that may prune the image
 	NoCache bool
+	// Dockerfile, if set, is its name in the context.
+	Dockerfile string
+	Target     string
+	Args       map[string]string
 }
 
 // Build builds an image.
 func (e *Engine) Build(ctx context.Context, request Build, report progress.Reporter) error {
 	response, err := e.api.ImageBuild(ctx, bytes.NewReader(request.Context), build.ImageBuildOptions{
 		Tags: []string{request.Tag}, NetworkMode: request.Network, NoCache: request.NoCache,
+		Dockerfile: request.Dockerfile, Target: request.Target, BuildArgs: types.Mapping(request.Args).ToMappingWithEquals(),
 		Remove: true, ForceRemove: true, Labels: map[string]string{labelImage: request.Home},
 	})
 	if err == nil {

@@ -20,6 +20,7 @@ const (
 	composeProject = "com.docker.compose.project"
 	composeService = "com.docker.compose.service"
 	composeNetwork = "com.docker.compose.network"
+	composeVolume  = "com.docker.compose.volume"
 	composeOneOff  = "com.docker.compose.oneoff"
 	composeHash    = "com.docker.compose.config-hash"
 	composeNumber  = "com.docker.compose.container-number"

@@ -24,6 +24,7 @@ package config
 // Config holds the settings that result from all layers.
 type Config struct {
 	SandboxKeys    `yaml:",inline"`
+	ProjectKeys    `yaml:",inline"`
 	NetworkKeys    `yaml:",inline"`
 	AccessKeys     `yaml:",inline"`
 	GitKeys        `yaml:",inline"`

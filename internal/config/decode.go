@@ -24,6 +24,10 @@ func (s *source) decode(node *yaml.Node, k key) (reflect.Value, error) {
 	if err != nil {
 		return value, err
 	}
+	if k.typ == reflect.TypeFor[Service]() {
+		service, err := s.decodeService(node, k)
+		return reflect.ValueOf(service), err
+	}
 	switch k.kind() {
 	case reflect.Struct:
 		err = s.eachField(node, k.of(k.typ), func(field key, e entry) error {

@@ -15,6 +15,8 @@ type Item struct {
 	Value
 	// Content is whatever else the item depends on, such as a Dockerfile. It is hashed, never shown.
 	Content []byte `json:"-"`
+	// Apart has it granted by itself, since flags decide whether a sandbox asks for it.
+	Apart bool `json:"-"`
 }
 
 // Request is all that a repository asks for. Callers append their own items.
@@ -38,6 +40,22 @@ func (l *Layers) Request() (Request, error) {
 		request = append(request, Item{Value: s.shown, Content: content})
 	}
 	return request, nil
+}
+
+// hashes has one hash for each item that stands apart, and one for the rest.
+func (r Request) hashes() (hashes []string) {
+	var rest Request
+	for _, item := range r {
+		if item.Apart {
+			hashes = append(hashes, Request{item}.hash())
+		} else {
+			rest = append(rest, item)
+		}
+	}
+	if len(rest) > 0 {
+		hashes = append(hashes, rest.hash())
+	}
+	return hashes
 }
 
 // hash ignores lines and order, so that tidying a file keeps its trust.

@@ -42,6 +42,9 @@ func Schema() ([]byte, error) {
 }
 
 func schemaOf(k key) schema {
+	if k.typ == reflect.TypeFor[Service]() {
+		return schema{Type: []string{"object"}}
+	}
 	var out schema
 	// An empty list, map or section is often left as a bare name, which is null.
 	switch k.kind() {
@@ -52,7 +55,7 @@ func schemaOf(k key) schema {
 		}
 	case reflect.Map:
 		values := schemaOf(k.of(k.typ.Elem()))
-		if k.typ.Elem().Kind() == reflect.String {
+		if k.typ.Elem().Kind() == reflect.String && values.Type[0] == "string" {
 			values.Type = append(values.Type, "number", "boolean")
 		}
 		out = schema{Type: []string{"object", "null"}, Others: others{&values}}

@@ -15,7 +15,7 @@ import (
 const (
 	trustVersion = 1
 	// Branches of one repository differ in what they ask for, so several grants stand at once.
-	maxGrants = 32
+	maxGrants = 256
 )
 
 // Trust records which of one repository's requests the user has granted.
@@ -47,7 +47,7 @@ func (t Trust) Check(request Request) (bool, error) {
 		return true, nil
 	}
 	hashes, err := t.granted()
-	return err == nil && slices.Contains(hashes, request.hash()), err
+	return err == nil && !slices.ContainsFunc(request.hashes(), func(hash string) bool { return !slices.Contains(hashes, hash) }), err
 }
 
 // Grant trusts exactly this request.
@@ -60,8 +60,8 @@ func (t Trust) Grant(ctx context.Context, request Request) error {
 		if err != nil {
 			return err
 		}
-		hash := request.hash()
-		hashes = append(slices.DeleteFunc(hashes, func(old string) bool { return old == hash }), hash)
+		fresh := request.hashes()
+		hashes = append(slices.DeleteFunc(hashes, func(old string) bool { return slices.Contains(fresh, old) }), fresh...)
 		if err := os.MkdirAll(filepath.Dir(t.path()), 0o700); err != nil {
 			return err
 		}

@@ -138,7 +138,7 @@ func (p *Plan) build(ctx context.Context) error {
 	mountable := make(chan struct{})
 	var submodules []worktree.Source
 	// A mount point in the workspace has to be made after the checkout.
-	early := len(b.Settings.Mounts) == 0
+	early := len(b.Settings.Mounts)+len(b.Settings.Needs.Volumes) == 0
 	group.Go(func() error {
 		if err := checkout.Add(inner, b.Base, b.manager.Report); err != nil {
 			return err
@@ -171,6 +171,9 @@ func (p *Plan) build(ctx context.Context) error {
 		return err
 	}
 	if err := b.checkWorkdir(); err != nil {
+		return err
+	}
+	if err := p.setUp(ctx); err != nil {
 		return err
 	}
 	if err := errors.Join(crashpoint.At("new.launched"), context.Cause(ctx)); err != nil {

@@ -35,6 +35,8 @@ type Outcome struct {
 	TrashID string `json:"trash_id,omitempty"`
 	// Dropped names the ignored build output that the trash didn't keep.
 	Dropped []string `json:"dropped,omitempty"`
+	// VolumesDropped says that it had volumes, which the trash doesn't keep.
+	VolumesDropped bool `json:"volumes_dropped,omitempty"`
 	// Worktree is set if it was kept.
 	Worktree string `json:"worktree,omitempty"`
 	Err      error  `json:"-"`
@@ -90,7 +92,7 @@ func (b *Sandbox) destroy(ctx context.Context, options DestroyOptions, outcome *
 			return fault.New(CodeNotSaved, "the work in %s could not be saved, so it was stopped and nothing was removed: %w", b.Name, err).
 				Hint("mend that and try again; --purge destroys it without saving")
 		}
-		outcome.TrashID, outcome.Dropped = entry.ID, entry.Snapshot.Dropped
+		outcome.TrashID, outcome.Dropped, outcome.VolumesDropped = entry.ID, entry.Snapshot.Dropped, b.HasVolumes()
 		if err := crashpoint.At("destroy.saved"); err != nil {
 			return err
 		}

@@ -43,7 +43,7 @@ func (r Request) gatewaySettings(m *Manager, cfg config.Config) (s gatewayd.Sett
 
 func (b *Sandbox) gatewayEnvironment() []string {
 	var env []string
-	for name, value := range gateway.Environment(guestCA, b.Settings.Gateway.Grants) {
+	for name, value := range gateway.Environment(guestCA, b.Settings.Gateway.Grants, b.localNames()...) {
 		env = append(env, name+"="+value)
 	}
 	if b.Settings.Gateway.SSHAgent {

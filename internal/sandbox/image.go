@@ -117,6 +117,11 @@ func (b *Sandbox) obtainImage(ctx context.Context, engine *compose.Engine, cfg c
 			return nil
 		}
 	}
+	if s.Needs.Build != nil {
+		id, err := b.buildRecipe(ctx, engine, cfg, *s.Needs.Build, s.Image)
+		s.ImageID = id
+		return err
+	}
 	if s.Image == "" || strings.HasPrefix(s.Image, compose.ImageRepository+":") {
 		image, err := b.manager.BuildImage(ctx, engine, cfg, false)
 		s.Image, s.ImageID = image.Name, image.ID

@@ -187,6 +187,7 @@ func (b *Sandbox) Details(ctx context.Context) (Details, error) {
 	condition, err := b.Condition(ctx)
 	details.Info = b.info(ctx, condition, err)
 	if details.Status == Running {
+		b.reportServices(ctx, &details.Info)
 		if err := b.gatewayReady(ctx); err != nil {
 			details.report(Degraded, fault.New(fault.Gateway, "%w", err).Hint("`foundry start %s` repairs that", b.Name))
 		}

@@ -62,6 +62,9 @@ func (b *Sandbox) launch(ctx context.Context, l launch) error {
 		return state.WriteFile(b.Path(composeFile), text, 0o600)
 	})
 	group.Go(func() error {
+		if err := b.createVolumes(inner, engine, project, l.runtime.engine); err != nil {
+			return err
+		}
 		if err := engine.CreateContainer(inner, project, compose.DevService); err != nil {
 			return err
 		}
@@ -80,7 +83,7 @@ func (b *Sandbox) boot(ctx context.Context, engine *compose.Engine, secrets cred
 			return err
 		}
 	}
-	for _, prepare := range []func() error{b.checkIsolation, b.makeMountPoints, b.Checkout().Seal} {
+	for _, prepare := range []func() error{b.checkIsolation, b.makeMountPoints, b.makeVolumePoints, b.Checkout().Seal} {
 		if err := prepare(); err != nil {
 			return err
 		}

@@ -30,6 +30,7 @@ type Plan struct {
 	mirror  *worktree.Mirror
 	tree    *worktree.Tree // nil in a dry run that would have to fetch it
 	copies  []hostpath.CopySpec
+	needs   plannedNeeds
 	runtime runtime
 	secrets credentials.Secrets
 	// hostRegistries waits for the answer that askHostTools asked for.
@@ -92,10 +93,16 @@ func (p *Plan) complete(ctx context.Context, engine *compose.Engine) error {
 	if err := p.chooseWorkdir(); err != nil {
 		return err
 	}
+	if err := p.planNeeds(ctx); err != nil {
+		return err
+	}
 	if p.secrets, err = credentials.Resolve(ctx, p.box.Settings.Gateway.Grants, m.Getenv); err != nil {
 		return err
 	}
 	p.settleAccess()
+	if err := p.checkNeeds(); err != nil {
+		return err
+	}
 	return CheckNoSecret(p.box.Settings.Env, credentials.Known(p.secrets, m.Getenv))
 }
 
@@ -172,6 +179,9 @@ func (p *Plan) equip(ctx context.Context) error {
 		if p.runtime, err = p.box.prepareRuntime(ctx, p.config.Config); err != nil {
 			return err
 		}
+		if err := p.equipNeeds(ctx); err != nil {
+			return err
+		}
 		return p.addRegistries(ctx)
 	})
 	group.Go(func() error {
@@ -229,6 +239,9 @@ func (m *Manager) DryRun(ctx context.Context, request Request) (Preview, error) 
 		return Preview{}, err
 	}
 	p.runtime.relay, p.runtime.image = m.Home.Cache("relay"), usualImage()
+	if err := p.settleEnv(nil); err != nil {
+		return Preview{}, err
+	}
 	text, err := compose.Marshal(box.project(p.runtime))
 	preview := Preview{Info: box.describe(Planned), Compose: string(text)}
 	preview.Mounts, preview.Copies = append([]hostpath.Mount{}, box.Settings.Mounts...), append([]hostpath.CopySpec{}, p.copies...)

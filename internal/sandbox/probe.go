@@ -60,6 +60,9 @@ func (b *Sandbox) prepareRuntime(ctx context.Context, cfg config.Config) (r runt
 	if err := b.obtainImage(ctx, engine, cfg); err != nil {
 		return r, err
 	}
+	if err := b.addPackages(ctx, engine, cfg); err != nil {
+		return r, err
+	}
 	r.imageRef = b.Settings.Image
 	if tagged, err := engine.ImageID(ctx, r.imageRef); err != nil {
 		return r, err

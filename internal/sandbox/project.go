@@ -67,6 +67,7 @@ func (b *Sandbox) project(r runtime) *types.Project {
 		dev.Volumes = append(dev.Volumes, compose.Bind(mount.Source, mount.Target, mount.ReadOnly))
 	}
 	project.Services[compose.DevService] = dev
+	b.addNeeds(project, r.engine)
 	return project
 }
 

@@ -71,6 +71,7 @@ type Settings struct {
 	Pool     netip.Prefix      `json:"pool"`
 	Identity worktree.Identity `json:"identity"`
 	Gateway  gatewayd.Settings `json:"gateway"`
+	Needs    Needs             `json:"needs,omitzero"`
 	Git      GitSettings       `json:"git"`
 }
 

@@ -110,5 +110,9 @@ func (m *Manager) TrustRequest(ctx context.Context, source worktree.Source, from
 	if err != nil {
 		return nil, err
 	}
-	return layers.Request()
+	if request, err = layers.Request(); err != nil {
+		return nil, err
+	}
+	builds, err := p.buildItems(ctx, layers)
+	return append(request, builds...), err
 }

@@ -41,6 +41,7 @@ type Request struct {
 	Sparse              bool `json:"sparse,omitempty"`
 	NoSubmodules        bool `json:"no_submodules,omitempty"`
 	Access
+	NeedsRequest
 	// Trust grants what the repository's files ask for.
 	Trust bool `json:"-"`
 }

@@ -12,7 +12,7 @@ import (
 	"foundry/internal/fault"
 )
 
-// ErrDegraded is in the error of a sandbox that runs, but has no gateway.
+// ErrDegraded is in the error of a sandbox that runs, but has no gateway or lacks a service.
 var ErrDegraded = errors.New("has no network")
 
 // Start brings the sandbox up with its recorded settings, and repairs what has
@@ -39,7 +39,10 @@ func (b *Sandbox) start(ctx context.Context) error {
 		}
 	}
 	if condition.Running && b.gatewayReady(ctx) == nil {
-		return b.setStopped(false)
+		if err := b.setStopped(false); err != nil {
+			return err
+		}
+		return b.resume(ctx, engine, false)
 	}
 	if err := b.stopGateway(ctx); err != nil {
 		return err
@@ -61,10 +64,11 @@ func (b *Sandbox) start(ctx context.Context) error {
 	if err := errors.Join(crashpoint.At("start.launched"), b.setStopped(false), b.touch()); err != nil {
 		return err
 	}
-	if missing != nil {
-		return fmt.Errorf("%s %w: %w", b.Name, ErrDegraded, missing)
+	err = b.resume(ctx, engine, !condition.Running)
+	if missing != nil && ctx.Err() == nil {
+		return errors.Join(fmt.Errorf("%s %w: %w", b.Name, ErrDegraded, missing), err)
 	}
-	return nil
+	return err
 }
 
 func (b *Sandbox) startContainer(ctx context.Context, engine *compose.Engine, condition compose.Condition, secrets credentials.Secrets) error {
@@ -95,7 +99,7 @@ func (b *Sandbox) startContainer(ctx context.Context, engine *compose.Engine, co
 	return errors.Join(err, b.commit())
 }
 
-// clearRuntime removes what holds no data: the root is read-only, and volumes stay.
+// clearRuntime removes what holds no work: the root is read-only, and volumes, with the services' data, stay.
 func (b *Sandbox) clearRuntime(ctx context.Context, engine *compose.Engine) error {
 	if err := b.stopGateway(ctx); err != nil {
 		return err
@@ -152,7 +156,7 @@ func (b *Sandbox) Stop(ctx context.Context, grace time.Duration) error {
 		if err := errors.Join(b.stopGateway(ctx), crashpoint.At("stop.gateway")); err != nil {
 			return err
 		}
-		if err := errors.Join(engine.Stop(ctx, b.Container(), grace), crashpoint.At("stop.container")); err != nil || b.Damage != nil {
+		if err := errors.Join(engine.Stop(ctx, b.Container(), grace), b.stopServices(ctx, engine, grace), crashpoint.At("stop.container")); err != nil || b.Damage != nil {
 			return err
 		}
 		b.SyncOrWarn(ctx)

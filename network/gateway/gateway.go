@@ -54,6 +54,8 @@ type Settings struct {
 	MaxTokens int64 `json:"max_tokens,omitempty"`
 	// SSHAgent relays the host's ssh agent to SSHAgentSocket.
 	SSHAgent bool `json:"ssh_agent,omitempty"`
+	// Links bring the sandbox's services to its localhost.
+	Links []Link `json:"links,omitempty"`
 	// ExposeCredentials lets the host ask for the real values, to hand them to commands.
 	ExposeCredentials bool `json:"expose_credentials,omitempty"`
 }

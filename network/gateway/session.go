@@ -55,6 +55,7 @@ func (g *Gateway) Serve(ctx context.Context, stream io.ReadWriteCloser, ready fu
 		g.session.Store(s)
 		defer g.session.CompareAndSwap(s, nil)
 		s.syncListeners()
+		s.openLinks()
 		ready(s.bound)
 		err = s.acceptAll()
 	}

@@ -60,7 +60,7 @@ func (s server) bind(order Order) (socket io.Closer, address string, err error) 
 	if err != nil {
 		return nil, "", err
 	}
-	go s.accept(listener, order.ID)
+	go s.accept(listener, order)
 	return listener, listener.Addr().String(), nil
 }
 
@@ -82,7 +82,7 @@ func listenStream(order Order) (net.Listener, error) {
 	return listener, nil
 }
 
-func (s server) accept(listener net.Listener, id int) {
+func (s server) accept(listener net.Listener, order Order) {
 	for {
 		local, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -93,7 +93,21 @@ func (s server) accept(listener net.Listener, id int) {
 			time.Sleep(retryPause)
 			continue
 		}
-		s.carry(id, func(conn *Conn) { Join(conn, local) }, func() { Hangup(local) })
+		if order.To != "" {
+			go bridge(local, order.To)
+			continue
+		}
+		s.carry(order.ID, func(conn *Conn) { Join(conn, local) }, func() { Hangup(local) })
+	}
+}
+
+// bridge joins a connection to an address in the sandbox's own network. Where
+// nothing listens, the client sees its connection close.
+func bridge(local net.Conn, address string) {
+	defer Hangup(local)
+	if service, err := net.DialTimeout("tcp", address, dialTimeout); err == nil {
+		defer Hangup(service)
+		Join(local, service)
 	}
 }
 

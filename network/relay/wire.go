@@ -42,6 +42,8 @@ type Order struct {
 	ID int `json:"id,omitempty"`
 	// Evict ends an earlier relay that still holds the address.
 	Evict bool `json:"evict,omitempty"`
+	// To, if set, is where the relay joins each connection by itself, with no Arrival.
+	To string `json:"to,omitempty"`
 }
 
 // Reply answers an Order.

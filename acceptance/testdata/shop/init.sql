@@ -1,0 +1,1 @@
+create table items (name text primary key);

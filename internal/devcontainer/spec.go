@@ -1,0 +1,190 @@
+// Package devcontainer reads a repository's devcontainer.json. It is not an API.
+package devcontainer
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/tailscale/hujson"
+
+	"foundry/internal/fault"
+	"foundry/internal/fileset"
+	"foundry/internal/imagebuild"
+)
+
+// Spec is what foundry takes from a devcontainer.json. Its paths are from the repository's top.
+type Spec struct {
+	File  string
+	Image string
+	Build *imagebuild.Recipe
+
+	ComposeFiles []string
+	Service      string
+	RunServices  []string
+
+	// WorkspaceFolder is where the file expects the repository, or "".
+	WorkspaceFolder string
+	ContainerEnv    map[string]string
+	// RemoteEnv has nil for a variable that it takes away.
+	RemoteEnv map[string]*string
+	Ports     []Port
+	Volumes   []Volume
+	// Create runs once, and Start at every start.
+	Create, Start []Stage
+
+	// Refused are the keys that would weaken the sandbox, and Ignored the others that have no effect.
+	Refused, Ignored []string
+	// Unset are the host's variables that the file refers to, and that have no value.
+	Unset []string
+}
+
+// Port is a port to forward, of a service or, without one, of the dev container.
+type Port struct {
+	Service string
+	Number  uint16
+}
+
+// Volume is a volume that the dev container mounts.
+type Volume struct{ Name, Target string }
+
+// Stage is commands that run side by side. It is stored.
+type Stage []Command
+
+// Command is a program with its arguments.
+type Command struct {
+	// Label names it in messages.
+	Label string   `json:"label"`
+	Args  []string `json:"args"`
+	// Dir is the folder that it runs in, or "" for the sandbox's working folder.
+	Dir string `json:"dir,omitempty"`
+}
+
+// Find lists the repository's files, the one to use first.
+func Find(set fileset.Set) (found []string, err error) {
+	inFolder, err := set.Names(".devcontainer")
+	atTop, topErr := set.Names(".devcontainer.json")
+	names := slices.Concat(inFolder, atTop)
+	for _, pattern := range []string{".devcontainer/devcontainer.json", ".devcontainer.json", ".devcontainer/*/devcontainer.json"} {
+		for _, name := range names {
+			if matched, _ := path.Match(pattern, name); matched {
+				found = append(found, name)
+			}
+		}
+	}
+	return found, errors.Join(err, topErr)
+}
+
+// Load reads one of the files that Find listed.
+func Load(ctx context.Context, set fileset.Set, file string, variables Variables) (*Spec, error) {
+	text, err := fileset.ReadText(ctx, set, file)
+	if err != nil {
+		return nil, fault.New(fault.Config, "%w", err)
+	}
+	r := &reader{Spec: Spec{File: file}, set: set, variables: variables}
+	if err := r.read(text); err != nil {
+		return nil, fault.New(fault.Config, "%s: %w", file, err)
+	}
+	return &r.Spec, nil
+}
+
+type object map[string]json.RawMessage
+
+type reader struct {
+	Spec
+	set       fileset.Set
+	variables Variables
+}
+
+func (r *reader) read(text []byte) error {
+	// A comment on the last line may lack its line end.
+	text, err := hujson.Standardize(append(text, '\n'))
+	if err != nil {
+		return errors.New("not valid JSON: " + strings.TrimPrefix(err.Error(), "hujson: "))
+	}
+	var keys object
+	if json.Unmarshal(text, &keys) != nil {
+		return errors.New("it needs an object, in { and }")
+	}
+	var build buildKeys
+	var ports, appPorts list[scalar]
+	var files, runServices list[string]
+	var mounts list[mount]
+	var containerEnv, remoteEnv map[string]*scalar
+	var onCreate, updateContent, postCreate, postStart lifecycle
+	err = r.each(keys, "", fields{
+		"image": into(&r.Image, "text"), "dockerFile": into(&build.dockerfile, "text"), "context": into(&build.context, "text"),
+		"build":             func(raw json.RawMessage) error { return r.readBuild(raw, &build) },
+		"dockerComposeFile": into(&files, "a path or a list of paths"), "service": into(&r.Service, "text"), "runServices": into(&runServices, "a list of names"),
+		"workspaceFolder": into(&r.WorkspaceFolder, "text"), "mounts": into(&mounts, "a list of mounts"),
+		"containerEnv": into(&containerEnv, wantPairs), "remoteEnv": into(&remoteEnv, wantPairs),
+		"forwardPorts": into(&ports, "a list of ports"), "appPort": into(&appPorts, "a port or a list of ports"),
+		"onCreateCommand": into(&onCreate, wantCommand), "updateContentCommand": into(&updateContent, wantCommand),
+		"postCreateCommand": into(&postCreate, wantCommand), "postStartCommand": into(&postStart, wantCommand),
+	})
+	if err != nil {
+		return err
+	}
+	r.Image, r.WorkspaceFolder, r.RunServices = r.expand(r.Image), r.expand(r.WorkspaceFolder), runServices
+	r.ContainerEnv, r.RemoteEnv = r.pairs(containerEnv), map[string]*string{}
+	for name, value := range remoteEnv {
+		if r.RemoteEnv[name] = nil; value != nil {
+			r.RemoteEnv[name] = new(r.expand(string(*value)))
+		}
+	}
+	r.Create = slices.Concat(r.stage("onCreateCommand", onCreate), r.stage("updateContentCommand", updateContent), r.stage("postCreateCommand", postCreate))
+	r.Start = r.stage("postStartCommand", postStart)
+	r.addMounts(mounts)
+	return cmp.Or(r.addPorts(ports, appPorts), r.addBuild(build), r.addComposeFiles(files))
+}
+
+// fields are the readers of an object's keys.
+type fields map[string]func(json.RawMessage) error
+
+// each reads the known keys, and sorts the rest into Refused and Ignored.
+func (r *reader) each(keys object, prefix string, known fields) error {
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		name, raw := prefix+key, keys[key]
+		switch read := known[key]; {
+		case read != nil:
+			if err := read(raw); err != nil {
+				return fmt.Errorf("%s %w", key, err)
+			}
+		case key == "name", key == "$schema", isEmpty(raw):
+		case slices.Contains([]string{"privileged", "runArgs", "initializeCommand", "capAdd", "securityOpt", "workspaceMount", "secrets", "build.options"}, name):
+			r.Refused = append(r.Refused, name)
+		default:
+			r.Ignored = append(r.Ignored, name)
+		}
+	}
+	return nil
+}
+
+// resolve returns the name of a file that the spec refers to.
+func (r *reader) resolve(key, spelling string) (string, error) {
+	name, inside := fileset.Resolve(r.set, path.Dir(r.File), r.expand(spelling))
+	if !inside {
+		return "", fmt.Errorf("%s leads out of the repository, to %q", key, spelling)
+	}
+	return name, nil
+}
+
+func (r *reader) addComposeFiles(files []string) error {
+	for _, file := range files {
+		name, err := r.resolve("dockerComposeFile", file)
+		if err != nil {
+			return err
+		}
+		r.ComposeFiles = append(r.ComposeFiles, name)
+	}
+	if len(files) > 0 && r.Service == "" {
+		return errors.New(`dockerComposeFile needs "service", the name of the service to work in`)
+	}
+	return nil
+}

@@ -1,0 +1,186 @@
+package devcontainer
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"foundry/internal/hostpath"
+	"foundry/internal/imagebuild"
+)
+
+const (
+	wantPairs   = `pairs, as in {"NAME": "value"}`
+	wantCommand = "a command line, a list of words, or an object of those"
+)
+
+// into reads a value, and says what was wanted if it can't.
+func into[T any](dest *T, want string) func(json.RawMessage) error {
+	return func(raw json.RawMessage) error {
+		if json.Unmarshal(raw, dest) != nil {
+			return errors.New("needs " + want)
+		}
+		return nil
+	}
+}
+
+func isEmpty(raw json.RawMessage) bool {
+	return slices.Contains([]string{"null", "false", `""`, "[]", "{}"}, string(bytes.Join(bytes.Fields(raw), nil)))
+}
+
+// scalar is text, or a number or truth value as it is written.
+type scalar string
+
+func (s *scalar) UnmarshalJSON(raw []byte) error {
+	if bytes.ContainsAny(raw[:1], `"[{`) {
+		return json.Unmarshal(raw, (*string)(s))
+	}
+	*s = scalar(raw)
+	return nil
+}
+
+// list is a list, or one item by itself.
+type list[T any] []T
+
+func (l *list[T]) UnmarshalJSON(raw []byte) error {
+	if raw[0] == '[' || isEmpty(raw) {
+		return json.Unmarshal(raw, (*[]T)(l))
+	}
+	*l = make([]T, 1)
+	return json.Unmarshal(raw, &(*l)[0])
+}
+
+// words is a command: a line for the shell, or a list that needs none.
+type words []string
+
+func (w *words) UnmarshalJSON(raw []byte) error {
+	if raw[0] != '"' {
+		return json.Unmarshal(raw, (*[]string)(w))
+	}
+	*w = words{"sh", "-c", ""}
+	return json.Unmarshal(raw, &(*w)[2])
+}
+
+// lifecycle is commands by name. One that stands alone has the name "".
+type lifecycle map[string]words
+
+func (l *lifecycle) UnmarshalJSON(raw []byte) error {
+	if raw[0] == '{' {
+		return json.Unmarshal(raw, (*map[string]words)(l))
+	}
+	var only words
+	err := json.Unmarshal(raw, &only)
+	*l = lifecycle{"": only}
+	return err
+}
+
+func (r *reader) stage(key string, commands lifecycle) []Stage {
+	var stage Stage
+	for _, name := range slices.Sorted(maps.Keys(commands)) {
+		command := Command{Label: strings.TrimSpace(key + " " + name), Dir: hostpath.Workspace}
+		for _, word := range commands[name] {
+			command.Args = append(command.Args, r.expand(word))
+		}
+		if len(command.Args) > 0 {
+			stage = append(stage, command)
+		}
+	}
+	if len(stage) == 0 {
+		return nil
+	}
+	return []Stage{stage}
+}
+
+func (r *reader) pairs(written map[string]*scalar) map[string]string {
+	pairs := map[string]string{}
+	for name, value := range written {
+		if value != nil {
+			pairs[name] = r.expand(string(*value))
+		}
+	}
+	return pairs
+}
+
+type mount struct{ Type, Source, Target string }
+
+func (m *mount) UnmarshalJSON(raw []byte) error {
+	type plain mount
+	var line string
+	if raw[0] != '"' {
+		return json.Unmarshal(raw, (*plain)(m))
+	}
+	err := json.Unmarshal(raw, &line)
+	options := map[string]string{}
+	for option := range strings.SplitSeq(line, ",") {
+		name, value, _ := strings.Cut(strings.TrimSpace(option), "=")
+		options[name] = value
+	}
+	*m = mount{options["type"], cmp.Or(options["source"], options["src"]), cmp.Or(options["target"], options["dst"], options["destination"])}
+	return err
+}
+
+func (r *reader) addMounts(mounts []mount) {
+	for _, m := range mounts {
+		if cmp.Or(m.Type, "volume") == "volume" {
+			r.Volumes = append(r.Volumes, Volume{r.expand(m.Source), r.expand(m.Target)})
+		} else {
+			r.Refused = append(r.Refused, fmt.Sprintf("the mount of %q", cmp.Or(m.Source, m.Type)))
+		}
+	}
+}
+
+func (r *reader) addPorts(forwarded, published []scalar) error {
+	for _, port := range published {
+		forwarded = append(forwarded, port[strings.LastIndexByte(string(port), ':')+1:])
+	}
+	for _, port := range forwarded {
+		host, digits, named := strings.Cut(string(port), ":")
+		if !named {
+			host, digits = "", host
+		}
+		number, err := strconv.ParseUint(digits, 10, 16)
+		if err != nil || number == 0 {
+			return fmt.Errorf(`%q is not a port, such as 3000 or "db:5432"`, port)
+		}
+		if slices.Contains([]string{"localhost", "127.0.0.1", r.Service}, host) {
+			host = ""
+		}
+		r.Ports = append(r.Ports, Port{host, uint16(number)})
+	}
+	return nil
+}
+
+type buildKeys struct {
+	dockerfile, context, target string
+	args                        map[string]*scalar
+}
+
+func (r *reader) readBuild(raw json.RawMessage, build *buildKeys) error {
+	var keys object
+	if err := into(&keys, `an object, as in {"dockerfile": "Dockerfile"}`)(raw); err != nil {
+		return err
+	}
+	return r.each(keys, "build.", fields{
+		"dockerfile": into(&build.dockerfile, "text"), "context": into(&build.context, "text"),
+		"target": into(&build.target, "text"), "args": into(&build.args, wantPairs),
+	})
+}
+
+func (r *reader) addBuild(build buildKeys) error {
+	if build.dockerfile == "" {
+		if build.context != "" || build.target != "" || build.args != nil {
+			return errors.New(`build needs "dockerfile"`)
+		}
+		return nil
+	}
+	dockerfile, fileErr := r.resolve("build.dockerfile", build.dockerfile)
+	context, contextErr := r.resolve("build.context", cmp.Or(build.context, build.dockerfile+"/.."))
+	r.Build = &imagebuild.Recipe{Context: context, Dockerfile: dockerfile, Target: build.target, Args: r.pairs(build.args)}
+	return cmp.Or(fileErr, contextErr)
+}

@@ -1,0 +1,32 @@
+package imagebuild
+
+import (
+	"slices"
+	"strings"
+
+	"foundry/internal/fileset"
+)
+
+const packagesRecipe = `ARG BASE
+FROM $BASE
+USER root
+COPY packages /tmp/packages
+RUN set -ef; set -- $(cat /tmp/packages); set +f; rm /tmp/packages; \
+    if command -v apt-get >/dev/null; then \
+      apt-get update; \
+      DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "$@"; \
+      rm -rf /var/lib/apt/lists/*; \
+    elif command -v apk >/dev/null; then apk add --no-cache "$@"; \
+    elif command -v dnf >/dev/null; then dnf install -y "$@"; dnf clean all; \
+    else echo "the image has none of apt-get, apk and dnf" >&2; exit 1; fi
+`
+
+// WithPackages returns the build that adds system packages to an image.
+func WithPackages(imageID string, packages []string) (Packed, error) {
+	list := strings.Join(slices.Compact(slices.Sorted(slices.Values(packages))), "\n")
+	data, err := pack([]fileset.File{
+		{Name: DockerfileName, Mode: 0o644, Data: []byte(packagesRecipe)},
+		{Name: "packages", Mode: 0o644, Data: []byte(list)},
+	})
+	return Packed{Tar: data, Args: map[string]string{"BASE": imageID}}, err
+}

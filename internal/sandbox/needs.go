@@ -1,0 +1,178 @@
+package sandbox
+
+import (
+	"context"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"foundry/credentials"
+	"foundry/internal/config"
+	"foundry/internal/devcontainer"
+	"foundry/internal/fault"
+	"foundry/internal/hostpath"
+	"foundry/internal/imagebuild"
+	"foundry/internal/services"
+	"foundry/state"
+)
+
+// NeedsRequest is the flags that say what a project needs.
+type NeedsRequest struct {
+	NoDevcontainer  bool     `json:"no_devcontainer,omitempty"`
+	ComposeExtra    []string `json:"compose_extra,omitempty"`
+	ComposeProfiles []string `json:"compose_profiles,omitempty"`
+	// PipRequirements is a file of the repository, or "auto".
+	PipRequirements string `json:"pip_requirements,omitempty"`
+}
+
+// Needs is what a sandbox has for its project's sake, beside the plain container.
+type Needs struct {
+	// Commit is where builds and copies find the repository's files.
+	Commit string `json:"commit,omitempty"`
+	// Build makes Settings.Image, and Packages go on top of that.
+	Build    *imagebuild.Recipe `json:"build,omitempty"`
+	Packages []string           `json:"packages,omitempty"`
+	Services []services.Service `json:"services,omitempty"`
+	// Aliases and Volumes are the dev container's.
+	Aliases []string          `json:"aliases,omitempty"`
+	Volumes []services.Volume `json:"volumes,omitempty"`
+	// Start runs whenever the container has started.
+	Start []devcontainer.Stage `json:"start,omitempty"`
+}
+
+// plannedNeeds is what only the making of a sandbox uses.
+type plannedNeeds struct {
+	// given are the --env values, which a project's files see in place of the host's environment.
+	given map[string]string
+	// containerEnv and remoteEnv wait for the image, to whose variables they may refer.
+	containerEnv map[string]string
+	remoteEnv    map[string]*string
+	setup        []devcontainer.Stage
+	// forwards are the ports of the sandbox's localhost that the host reaches.
+	forwards []uint16
+	// untrustedImage says that the repository chose the image, and no one vouched for it.
+	untrustedImage bool
+}
+
+// planNeeds reads the devcontainer, the compose files and the set-up keys. It
+// starts no process for a repository that has none of them.
+func (p *Plan) planNeeds(ctx context.Context) (err error) {
+	if p.needs.given, err = ParseVariables(p.request.Env); err != nil {
+		return err
+	}
+	found, err := p.describeNeeds(ctx)
+	if err != nil {
+		return err
+	}
+	running, dev, err := services.Choose(found.services, found.choice)
+	if err != nil {
+		return err
+	}
+	if err := p.adoptServices(ctx, running); err != nil {
+		return err
+	}
+	if err := p.adoptDevcontainer(ctx, found, dev); err != nil {
+		return err
+	}
+	cfg, needs := p.config.Config, &p.box.Settings.Needs
+	for _, name := range cfg.Packages {
+		needs.Packages = append(needs.Packages, string(name))
+	}
+	for _, folder := range cfg.Volumes {
+		if err := p.addVolume(services.OwnVolume("dev", hostpath.GuestPath(string(folder)))); err != nil {
+			return fault.New(fault.Config, "volumes: %w", err)
+		}
+	}
+	if err := p.planPip(); err != nil {
+		return err
+	}
+	for _, line := range cfg.Setup {
+		p.needs.setup = append(p.needs.setup, devcontainer.Stage{{Label: "setup", Args: []string{"sh", "-ec", line}}})
+	}
+	if needs.Build != nil || len(needs.Services) > 0 {
+		needs.Commit = p.box.Base
+	}
+	return nil
+}
+
+// addVolume mounts a volume in the dev container, unless it would hide something.
+func (p *Plan) addVolume(volume services.Volume) error {
+	s := &p.box.Settings
+	if err := config.Volume(volume.Target).Validate(); err != nil {
+		return err
+	}
+	const hint = "a volume is for what a tool can fetch or build again, such as node_modules"
+	if rel, below := strings.CutPrefix(volume.Target, hostpath.Workspace+"/"); below && p.tree != nil && len(p.tree.Names(rel)) > 0 {
+		return fault.New(fault.Config, "a volume at %s would hide files that git tracks", volume.Target).Hint(hint)
+	}
+	if slices.ContainsFunc(p.copies, func(c hostpath.CopySpec) bool { return state.Within(c.Target, volume.Target) }) ||
+		slices.ContainsFunc(s.Mounts, func(m hostpath.Mount) bool { return state.Within(volume.Target, m.Target) }) {
+		return fault.New(fault.Config, "a volume at %s is in the way of a mount or a copy", volume.Target).Hint(hint)
+	}
+	if !slices.ContainsFunc(s.Needs.Volumes, func(v services.Volume) bool { return v.Target == volume.Target }) {
+		s.Needs.Volumes = append(s.Needs.Volumes, volume)
+	}
+	return nil
+}
+
+func (p *Plan) planPip() error {
+	file, workdir := p.request.PipRequirements, p.box.Settings.Workdir
+	if file == "" || p.tree == nil {
+		return nil
+	}
+	tracked := func(name string) bool { return slices.Contains(p.tree.Names(name), name) }
+	if file == "auto" {
+		candidates := []string{path.Join(workdir, "requirements.txt"), "requirements.txt"}
+		at := slices.IndexFunc(candidates, tracked)
+		if at < 0 {
+			p.box.manager.Report.Note("the repository has no requirements.txt, so pip installs nothing")
+			return nil
+		}
+		file = candidates[at]
+	}
+	inside := hostpath.GuestPath(file)
+	// A mount, a copy or an uncommitted change may bring the file; pip checks that.
+	if mayCome := len(p.box.Settings.Mounts)+len(p.copies) > 0 || p.request.Dirty; !mayCome && !tracked(strings.TrimPrefix(inside, hostpath.Workspace+"/")) {
+		return fault.New(fault.NotFound, "%s has no file %q", p.mirror.Source.Name, file).
+			Hint("--pip-requirements takes a file of the repository, from its top; --copy brings one in from elsewhere")
+	}
+	p.needs.setup = append(p.needs.setup, devcontainer.Stage{{Label: "--pip-requirements", Args: []string{"python3", "-m", "pip", "install", "-r", inside}}})
+	return nil
+}
+
+// settleEnv lays the config's and the flags' variables over the devcontainer's.
+func (p *Plan) settleEnv(imageEnv map[string]string) error {
+	s, own := &p.box.Settings, map[string]string{}
+	inContainer := map[string]string{}
+	maps.Copy(inContainer, imageEnv)
+	for _, entry := range p.box.environment(p.runtime.image) {
+		name, value, _ := strings.Cut(entry, "=")
+		inContainer[name] = value
+	}
+	for name, value := range p.needs.containerEnv {
+		own[name] = devcontainer.InContainer(value, inContainer)
+	}
+	maps.Copy(inContainer, own)
+	maps.Copy(inContainer, s.Env)
+	for name, value := range p.needs.remoteEnv {
+		if delete(own, name); value != nil {
+			own[name] = devcontainer.InContainer(*value, inContainer)
+		}
+	}
+	for _, stage := range slices.Concat(p.needs.setup, s.Needs.Start) {
+		for _, command := range stage {
+			for i, word := range command.Args {
+				command.Args[i] = devcontainer.InContainer(word, inContainer)
+			}
+		}
+	}
+	// The home is foundry's to choose, since the image's own is read-only.
+	delete(own, "HOME")
+	maps.Copy(own, s.Env)
+	s.Env = own
+	if err := config.Variables(own).Validate(); err != nil {
+		return fault.New(fault.Config, "the devcontainer's variables: %w", err)
+	}
+	return CheckNoSecret(own, credentials.Known(p.secrets, p.box.manager.Getenv))
+}

@@ -1,0 +1,154 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"foundry/compose"
+	"foundry/internal/config"
+	"foundry/internal/devcontainer"
+	"foundry/internal/fault"
+	"foundry/internal/fileset"
+	"foundry/internal/hostpath"
+	"foundry/internal/services"
+	"foundry/state"
+)
+
+// adoptDevcontainer applies what describes the dev container: compose services, then devcontainer.json.
+func (p *Plan) adoptDevcontainer(ctx context.Context, found described, dev []services.Service) error {
+	spec, needs := found.spec, &p.box.Settings.Needs
+	if spec == nil && len(dev) == 0 {
+		return nil
+	}
+	p.needs.containerEnv = map[string]string{}
+	var image wanted
+	var mountedAt string
+	var volumes []services.Volume
+	for _, service := range dev {
+		p.remark(service.Source.Label+": service "+service.Name, service.Refused, service.Rewritten, service.Ignored)
+		maps.Copy(p.needs.containerEnv, service.Env)
+		needs.Aliases = slices.Concat(needs.Aliases, []string{service.Name}, service.Aliases)
+		volumes, mountedAt = append(volumes, service.Volumes...), cmp.Or(service.Workspace, mountedAt)
+		for _, port := range service.Ports {
+			p.forward(port.Target)
+		}
+		if service.Image != "" || service.Build != nil {
+			image = wantedBy(service)
+		}
+	}
+	if spec == nil {
+		p.adoptVolumes(volumes, cmp.Or(mountedAt, hostpath.Workspace))
+		return nil
+	}
+	p.box.manager.Report.Note("using %s", spec.File)
+	p.remark(spec.File, spec.Refused, nil, spec.Ignored)
+	maps.Copy(p.needs.containerEnv, spec.ContainerEnv)
+	p.needs.remoteEnv = spec.RemoteEnv
+	for _, volume := range spec.Volumes {
+		volumes = append(volumes, services.Volume{Name: cmp.Or(volume.Name, volume.Target), Target: volume.Target})
+	}
+	p.adoptVolumes(volumes, p.adoptWorkspace(spec, mountedAt))
+	p.adoptPorts(spec)
+	if image.source == nil {
+		image = found.devcontainerImage(fileset.Commit{Tree: p.tree})
+	}
+	withheld, err := p.adoptImage(ctx, image)
+	if err != nil {
+		return fault.New(fault.CodeOf(err), "%w", err).Hint("%s", cmp.Or(fault.HintOf(err), skipDevcontainer))
+	}
+	if !withheld {
+		p.needs.setup, needs.Start = spec.Create, spec.Start
+	} else if len(spec.Create)+len(spec.Start) > 0 {
+		p.box.manager.Report.Warn("the commands in %s are left out with the image that they are meant for", spec.File)
+	}
+	return nil
+}
+
+// remark names, once, what a file doesn't get as it asked for it.
+func (p *Plan) remark(subject string, refused, rewritten, ignored []string) {
+	report := p.box.manager.Report
+	if len(refused) > 0 {
+		report.Warn("%s: refused, to keep the sandbox closed: %s", subject, strings.Join(refused, ", "))
+	}
+	if len(ignored) > 0 {
+		rewritten = append(rewritten, "ignored: "+strings.Join(ignored, ", "))
+	}
+	if len(rewritten) > 0 {
+		report.Note("%s: %s", subject, strings.Join(rewritten, "; "))
+	}
+}
+
+// adoptImage lets the devcontainer's image take the place of the user's usual one.
+func (p *Plan) adoptImage(ctx context.Context, image wanted) (withheld bool, err error) {
+	s := &p.box.Settings
+	if image.image == "" && image.build == nil {
+		return false, nil
+	}
+	if p.request.Image != "" || slices.ContainsFunc(p.config.Values, func(v config.Value) bool {
+		return v.Key == "image" && v.Layer != config.BuiltIn && v.Layer != config.User
+	}) {
+		p.box.manager.Report.Note("the image %s takes the place of the one in %s", s.Image, image.source.Label)
+		return false, nil
+	}
+	name, err := p.permit(ctx, image)
+	if err != nil || name == "" {
+		return true, err
+	}
+	s.Image, s.Needs.Build, p.needs.untrustedImage = name, image.build, image.build == nil
+	return false, nil
+}
+
+// adoptWorkspace returns the folder at which the devcontainer expects the top of the repository.
+func (p *Plan) adoptWorkspace(spec *devcontainer.Spec, mountedAt string) (top string) {
+	top = cmp.Or(mountedAt, hostpath.Workspace)
+	folder := path.Clean(cmp.Or(spec.WorkspaceFolder, top))
+	if !state.Within(folder, top) {
+		top = cmp.Or(mountedAt, folder)
+	} else if below := strings.TrimPrefix(folder, top+"/"); p.tree.HasFolder(below) {
+		if s := &p.box.Settings; s.Workdir == "." && p.request.Workdir == "" {
+			s.Workdir = below
+		}
+		for _, stage := range slices.Concat(spec.Create, spec.Start) {
+			for i := range stage {
+				stage[i].Dir = path.Join(hostpath.Workspace, below)
+			}
+		}
+	}
+	if top != hostpath.Workspace {
+		p.box.manager.Report.Note("%s: the repository is at %s, in place of %s", spec.File, hostpath.Workspace, top)
+	}
+	return top
+}
+
+func (p *Plan) adoptVolumes(volumes []services.Volume, top string) {
+	for _, volume := range volumes {
+		for _, prefix := range []string{top, "/workspaces/" + p.mirror.Source.Name} {
+			if below, ok := strings.CutPrefix(volume.Target, prefix+"/"); ok {
+				volume.Target = below
+			}
+		}
+		volume.Target = hostpath.GuestPath(volume.Target)
+		if err := p.addVolume(volume); err != nil {
+			p.box.manager.Report.Warn("a volume is left out: %v", err)
+		}
+	}
+}
+
+func (p *Plan) adoptPorts(spec *devcontainer.Spec) {
+	running := p.box.Settings.Needs.Services
+	for _, port := range spec.Ports {
+		at := slices.IndexFunc(running, func(s services.Service) bool { return s.Name == port.Service })
+		switch {
+		case port.Service == "", port.Service == compose.DevService:
+			p.forward(port.Number)
+		case at < 0:
+			p.box.manager.Report.Warn("%s: port %d is not forwarded, since no service %s runs", spec.File, port.Number, port.Service)
+		case !slices.ContainsFunc(running[at].Ports, func(published services.Port) bool { return published.Target == port.Number }):
+			p.publish(port.Service, services.Port{Published: port.Number, Target: port.Number})
+		}
+	}
+}

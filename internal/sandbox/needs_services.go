@@ -1,0 +1,154 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"foundry/compose"
+	"foundry/credentials"
+	"foundry/internal/config"
+	"foundry/internal/fault"
+	"foundry/internal/services"
+	"foundry/network/gateway"
+)
+
+// mostPorts keeps a range of ports from using up the host's listeners.
+const mostPorts = 64
+
+func (p *Plan) adoptServices(ctx context.Context, running []services.Service) (err error) {
+	var withheld []string
+	for i := range running {
+		service := &running[i]
+		if service.Image, err = p.permit(ctx, wantedBy(*service)); err != nil {
+			return err
+		}
+		if service.Image == "" {
+			withheld = append(withheld, service.Name)
+		}
+	}
+	running, gone := services.Without(running, withheld)
+	if dependent := gone[len(withheld):]; len(dependent) > 0 {
+		p.box.manager.Report.Warn("these services depend on one that is left out, and are left out too: %s", strings.Join(dependent, ", "))
+	}
+	for _, service := range running {
+		p.remark(service.Source.Label+": service "+service.Name, service.Refused, service.Rewritten, service.Ignored)
+		for _, port := range service.Ports {
+			p.publish(service.Name, port)
+		}
+	}
+	p.box.Settings.Needs.Services = running
+	return nil
+}
+
+// publish makes a service's port one of the sandbox's localhost, and of the host's.
+func (p *Plan) publish(service string, port services.Port) {
+	if p.link(service, port) {
+		p.forward(port.Published)
+	} else {
+		p.box.manager.Report.Warn("another service has port %d, so %s is reached only by its name", port.Published, service)
+	}
+}
+
+// link reports whether the port of the sandbox's localhost now leads to the service.
+func (p *Plan) link(service string, port services.Port) bool {
+	links, link := &p.box.Settings.Gateway.Links, gateway.Link{Port: port.Published, To: fmt.Sprintf("%s:%d", service, port.Target)}
+	if !slices.ContainsFunc(*links, func(l gateway.Link) bool { return l.Port == link.Port }) {
+		*links = append(*links, link)
+	}
+	return slices.Contains(*links, link)
+}
+
+func (p *Plan) forward(port uint16) {
+	if !slices.Contains(p.needs.forwards, port) {
+		p.needs.forwards = append(p.needs.forwards, port)
+	}
+}
+
+// checkNeeds refuses what is past the limits, or would carry a credential in.
+func (p *Plan) checkNeeds() error {
+	if count := len(p.needs.forwards); count > mostPorts {
+		return fault.New(fault.Config, "the project publishes %d ports, and the limit is %d", count, mostPorts).
+			Hint("publish fewer: a service is reached by its name on any port")
+	}
+	for _, service := range p.box.Settings.Needs.Services {
+		known := credentials.Known(p.secrets, p.box.manager.Getenv)
+		if err := CheckNoSecret(service.Env, known); err != nil {
+			return fmt.Errorf("service %s: %w", service.Name, err)
+		}
+		if credential, found := known.FoundIn(fmt.Sprint(service.Entrypoint, service.Command, service.Health, service.Copies, service.Build)); found {
+			return fault.New(fault.Refused, "service %s would get the real value of %s", service.Name, credential).Hint("leave it out: a service has no way out to use it")
+		}
+	}
+	return nil
+}
+
+// equipNeeds gets the services' images, and works out what depends on them and on the sandbox's own.
+func (p *Plan) equipNeeds(ctx context.Context) error {
+	b := p.box
+	engine, err := b.Engine(ctx)
+	if err != nil {
+		return err
+	}
+	for i := range b.Settings.Needs.Services {
+		if err := p.equipService(ctx, engine, &b.Settings.Needs.Services[i]); err != nil {
+			return err
+		}
+	}
+	if p.needs.containerEnv == nil {
+		return nil
+	}
+	image, err := engine.ImageConfig(ctx, b.Settings.ImageID)
+	if err != nil {
+		return err
+	}
+	return p.settleEnv(image.Env)
+}
+
+func (p *Plan) equipService(ctx context.Context, engine *compose.Engine, service *services.Service) error {
+	if _, err := p.box.obtainServiceImage(ctx, engine, p.config.Config, service); err != nil {
+		return err
+	}
+	image, err := engine.ImageConfig(ctx, service.ImageID)
+	if err != nil {
+		return err
+	}
+	// Docker's own volume for these would be lost whenever the container is made again.
+	for _, target := range image.Volumes {
+		if !service.Mounts(target) {
+			service.Volumes = append(service.Volumes, services.OwnVolume(service.Name, target))
+		}
+	}
+	if service.SharesLocalhost {
+		for _, port := range slices.Concat(service.Exposed, image.Ports) {
+			p.link(service.Name, services.Port{Published: port, Target: port})
+		}
+	}
+	return nil
+}
+
+// obtainServiceImage returns the image's name, or its id once the name means another image.
+func (b *Sandbox) obtainServiceImage(ctx context.Context, engine *compose.Engine, cfg config.Config, service *services.Service) (ref string, err error) {
+	tagged, err := engine.ImageID(ctx, service.Image)
+	if err == nil && service.ImageID != "" && tagged != service.ImageID {
+		if earlier, err := engine.ImageID(ctx, service.ImageID); err != nil || earlier != "" {
+			return earlier, err
+		}
+	}
+	switch {
+	case err != nil, tagged != "":
+	case service.Build != nil:
+		tagged, err = b.buildRecipe(ctx, engine, cfg, *service.Build, service.Image)
+	default:
+		b.manager.Report.Step("Pulling %s", service.Image)
+		if err = engine.Pull(ctx, service.Image, b.manager.Report); err == nil {
+			tagged, err = engine.ImageID(ctx, service.Image)
+		}
+	}
+	if err != nil {
+		return "", fmt.Errorf("service %s: %w", service.Name, unavailable(service.Image, err))
+	}
+	service.ImageID = tagged
+	return service.Image, nil
+}

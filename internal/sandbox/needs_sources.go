@@ -1,0 +1,152 @@
+package sandbox
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"foundry/internal/config"
+	"foundry/internal/devcontainer"
+	"foundry/internal/fault"
+	"foundry/internal/fileset"
+	"foundry/internal/hostpath"
+	"foundry/internal/services"
+	"foundry/state"
+)
+
+// described is all that a project's files and the user's say it needs.
+type described struct {
+	spec     *devcontainer.Spec // nil without one
+	services []services.Service
+	choice   services.Choice
+}
+
+const skipDevcontainer = "mend it and commit, or leave it out with --no-devcontainer"
+
+func (p *Plan) describeNeeds(ctx context.Context) (found described, err error) {
+	found.choice.Profiles = slices.Clone(p.request.ComposeProfiles)
+	if !p.request.NoDevcontainer {
+		if err := p.describeDevcontainer(ctx, &found); err != nil {
+			return found, fault.New(fault.Config, "%w", err).Hint(skipDevcontainer)
+		}
+	}
+	sources, err := p.configSources()
+	if err != nil {
+		return found, err
+	}
+	for _, file := range p.request.ComposeExtra {
+		source, err := p.extraSource(file)
+		if err != nil {
+			return found, err
+		}
+		sources = append(sources, source)
+	}
+	for _, source := range sources {
+		if err := p.describeServices(ctx, source, &found); err != nil {
+			return found, err
+		}
+	}
+	return found, nil
+}
+
+func (p *Plan) describeDevcontainer(ctx context.Context, found *described) error {
+	repo := fileset.Commit{Tree: p.tree}
+	files, err := devcontainer.Find(repo)
+	if err != nil || len(files) == 0 {
+		return err
+	}
+	if len(files) > 1 {
+		p.box.manager.Report.Note("of the repository's %d devcontainers, %s is used", len(files), files[0])
+	}
+	id := fmt.Sprintf("%x", sha256.Sum256([]byte(p.mirror.Source.Key)))[:16]
+	spec, err := devcontainer.Load(ctx, repo, files[0], devcontainer.Variables{Repository: p.mirror.Source.Name, ID: id, Given: p.needs.given})
+	if err != nil {
+		return err
+	}
+	found.spec = spec
+	p.noteUnset(spec.File, spec.Unset)
+	if len(spec.ComposeFiles) == 0 {
+		return nil
+	}
+	source := &services.Source{Label: strings.Join(spec.ComposeFiles, ", "), Set: repo, Files: spec.ComposeFiles, Repository: true}
+	if err := p.describeServices(ctx, source, found); err != nil {
+		return err
+	}
+	for _, name := range append([]string{spec.Service}, spec.RunServices...) {
+		if !slices.ContainsFunc(found.services, func(s services.Service) bool { return s.Name == name }) {
+			return fmt.Errorf("%s names the service %q, which %s doesn't have", spec.File, name, source.Label)
+		}
+	}
+	found.choice.Dev, found.choice.Only, found.choice.Within = spec.Service, spec.RunServices, source
+	return nil
+}
+
+func (p *Plan) describeServices(ctx context.Context, source *services.Source, found *described) error {
+	loaded, err := services.Load(ctx, source, p.needs.given)
+	found.services, found.choice.Profiles = append(found.services, loaded.Services...), append(found.choice.Profiles, loaded.Profiles...)
+	p.noteUnset(source.Label, loaded.Unset)
+	return err
+}
+
+func (p *Plan) noteUnset(file string, names []string) {
+	if len(names) > 0 {
+		p.box.manager.Report.Note("%s doesn't see the host's environment, so these are empty unless --env sets them: %s", file, strings.Join(slices.Sorted(slices.Values(names)), ", "))
+	}
+}
+
+// configSources makes a compose file of each config file's services.
+func (p *Plan) configSources() (sources []*services.Source, err error) {
+	byFile := map[config.Value]map[string]json.RawMessage{}
+	for _, value := range p.config.Values {
+		if name, ok := strings.CutPrefix(value.Key, "services."); ok {
+			file := config.Value{Layer: value.Layer, Source: value.Source}
+			if byFile[file] == nil {
+				byFile[file] = map[string]json.RawMessage{}
+			}
+			byFile[file][name] = json.RawMessage(p.config.Config.Services[name])
+		}
+	}
+	for _, file := range slices.SortedFunc(maps.Keys(byFile), func(a, b config.Value) int { return strings.Compare(a.Source, b.Source) }) {
+		source := &services.Source{Label: file.Source, Set: fileset.Commit{Tree: p.tree}, Files: []string{filepath.Base(file.Source)}, Repository: true}
+		if file.Layer == config.User {
+			source.Set, source.Repository = fileset.Folder{Path: filepath.Dir(file.Source)}, false
+		}
+		if source.Text, err = json.Marshal(map[string]map[string]json.RawMessage{"services": byFile[file]}); err != nil {
+			return nil, err
+		}
+		sources = append(sources, source)
+	}
+	return sources, nil
+}
+
+// extraSource confines a --compose-extra file to its folder, or to the checkout that it lies in.
+func (p *Plan) extraSource(file string) (*services.Source, error) {
+	m := p.box.manager
+	absolute, err := filepath.Abs(file)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := filepath.EvalSymlinks(filepath.Dir(absolute))
+	if err != nil || !exists(absolute) {
+		return nil, fault.New(fault.NotFound, "there is no compose file %s", file).Hint("--compose-extra takes a path on this machine")
+	}
+	guard, err := hostpath.NewGuard(m.Getenv, hostpath.InUse{Home: m.Home, DockerEndpoint: p.box.Docker.Host, CredentialFiles: p.config.Config.Credentials.Files()})
+	if err != nil {
+		return nil, err
+	}
+	folder, source := fileset.Folder{Path: dir, Check: guard.Check}, &services.Source{Label: file}
+	if p.request.AllowDangerousMount {
+		folder.Check = nil
+	}
+	if checkout := p.mirror.Source; checkout.Local && state.Within(dir, checkout.Location) {
+		folder.Path, source.Repository = checkout.Location, true
+	}
+	name, _ := fileset.Resolve(folder, ".", filepath.Join(dir, filepath.Base(absolute)))
+	source.Set, source.Files = folder, []string{name}
+	return source, nil
+}

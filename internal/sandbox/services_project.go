@@ -1,0 +1,96 @@
+package sandbox
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/compose-spec/compose-go/v2/types"
+
+	"foundry/compose"
+	"foundry/internal/services"
+	"foundry/worktree"
+)
+
+func (b *Sandbox) serviceContainer(name string) string { return b.projectName() + "-" + name }
+
+// localNames are the names on the sandbox's own network, which need no proxy.
+func (b *Sandbox) localNames() []string {
+	names := slices.Clone(b.Settings.Needs.Aliases)
+	for _, service := range b.Settings.Needs.Services {
+		names = slices.Concat(names, []string{service.Name}, service.Aliases)
+	}
+	return names
+}
+
+// addNeeds describes the services, and what the dev container has for their sake.
+func (b *Sandbox) addNeeds(project *types.Project, engine compose.Facts) {
+	needs := b.Settings.Needs
+	if dev, ok := project.Services[compose.DevService]; ok {
+		if len(needs.Aliases) > 0 {
+			dev.Networks[compose.Network] = &types.ServiceNetworkConfig{Aliases: needs.Aliases}
+		}
+		dev.Volumes = append(dev.Volumes, b.mountVolumes(project, needs.Volumes)...)
+		project.Services[compose.DevService] = dev
+	}
+	for _, service := range needs.Services {
+		described := b.describeService(service, engine)
+		described.Volumes = append(described.Volumes, b.mountVolumes(project, service.Volumes)...)
+		project.Services[service.Name] = described
+	}
+}
+
+// mountVolumes declares volumes under names that no other sandbox has.
+func (b *Sandbox) mountVolumes(project *types.Project, volumes []services.Volume) (mounts []types.ServiceVolumeConfig) {
+	for _, volume := range volumes {
+		sum := sha256.Sum256([]byte(volume.Name))
+		name := fmt.Sprintf("%s_%.40s-%x", b.projectName(), worktree.Slug(volume.Name), sum[:4])
+		if project.Volumes == nil {
+			project.Volumes = types.Volumes{}
+		}
+		project.Volumes[name] = types.VolumeConfig{Name: name, Labels: b.Owner().Labels()}
+		mounts = append(mounts, compose.Volume(name, volume.Target, volume.ReadOnly))
+	}
+	return mounts
+}
+
+func (b *Sandbox) describeService(from services.Service, engine compose.Facts) types.ServiceConfig {
+	to := compose.Confined(from.Name, from.Image, b.Owner())
+	to.ContainerName, to.Hostname = b.serviceContainer(from.Name), from.Hostname
+	to.Entrypoint, to.Command, to.Environment = from.Entrypoint, from.Command, types.Mapping(from.Env).ToMappingWithEquals()
+	to.User, to.WorkingDir, to.StopSignal = from.User, from.WorkingDir, from.StopSignal
+	to.Init, to.ReadOnly, to.StdinOpen, to.Tty, to.Tmpfs = &from.Init, from.ReadOnly, from.Stdin, from.TTY, from.Tmpfs
+	to.Networks = map[string]*types.ServiceNetworkConfig{compose.Network: {Aliases: from.Aliases}}
+	to.MemLimit = types.UnitBytes(lowerLimit(from.Memory, b.Settings.Memory))
+	to.MemSwapLimit, to.ShmSize, to.PidsLimit = to.MemLimit, types.UnitBytes(from.ShmSize), b.Settings.PIDs
+	if to.CPUS = float32(lowerLimit(from.CPUs, b.Settings.CPUs)); engine.CPUs > 0 {
+		to.CPUS = min(to.CPUS, float32(engine.CPUs))
+	}
+	if from.Restart {
+		// With "always", the engine would start it without its sandbox.
+		to.Restart = types.RestartPolicyOnFailure
+	}
+	if check := from.Health; check != nil {
+		to.HealthCheck = &types.HealthCheckConfig{
+			Test: check.Test, Interval: new(types.Duration(check.Interval)), Timeout: new(types.Duration(check.Timeout)),
+			StartPeriod: new(types.Duration(check.StartPeriod)), Retries: &check.Retries,
+		}
+	}
+	to.DependsOn = types.DependsOnConfig{}
+	for _, need := range from.Needs {
+		to.DependsOn[need.Service] = types.ServiceDependency{Condition: need.Condition, Required: !need.Optional}
+	}
+	for i, copied := range from.Copies {
+		to.Volumes = append(to.Volumes, relabel(engine, compose.Bind(b.copyPath(from, i), copied.Target, true))...)
+	}
+	return to
+}
+
+// lowerLimit returns the stricter of two limits, where zero is none.
+func lowerLimit[T int64 | float64](own, sandbox T) T {
+	if own <= 0 {
+		return sandbox
+	}
+	return min(own, cmp.Or(sandbox, own))
+}

@@ -1,0 +1,136 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"foundry/compose"
+	"foundry/internal/crashpoint"
+	"foundry/internal/devcontainer"
+	"foundry/internal/fault"
+	"foundry/internal/gatewayd"
+	"foundry/internal/progress"
+)
+
+// CodeSetup is the code of a set-up command that failed.
+const CodeSetup fault.Code = "setup_failed"
+
+// setUp readies a new sandbox, which runs and has its files, for its project.
+func (p *Plan) setUp(ctx context.Context) error {
+	b := p.box
+	engine, err := b.Engine(ctx)
+	if err != nil {
+		return err
+	}
+	if err := b.startServices(ctx, engine, true); err != nil {
+		return err
+	}
+	if stages := slices.Concat(p.needs.setup, b.Settings.Needs.Start); len(stages) > 0 {
+		// The gateway learns from the record which submodules it may serve.
+		if err := b.save(); err != nil {
+			return err
+		}
+		if err := b.runStages(ctx, stages); err != nil {
+			return err
+		}
+	}
+	if len(p.needs.forwards) == 0 {
+		return nil
+	}
+	chosen, err := gatewayd.ReadPorts(b.Path())
+	if err != nil {
+		return err
+	}
+	for _, number := range p.needs.forwards {
+		if slices.ContainsFunc(chosen, func(port gatewayd.Port) bool { return port.Sandbox == number }) {
+			continue
+		}
+		port, err := gatewayd.AddPort(ctx, b.Path(), gatewayd.Port{Sandbox: number})
+		if err != nil {
+			return err
+		}
+		b.manager.Report.Note("127.0.0.1:%d leads to port %d of %s", port.Host, number, b.Name)
+	}
+	return crashpoint.At("setup.forwarded")
+}
+
+// setback is a failure that leaves the sandbox itself fit for commands.
+type setback struct{ error }
+
+func (s setback) Unwrap() error { return s.error }
+
+func (setback) Is(target error) bool { return target == ErrDegraded }
+
+// resume brings back the services, and after a start of the container runs the start commands.
+func (b *Sandbox) resume(ctx context.Context, engine *compose.Engine, restarted bool) error {
+	err := b.startServices(ctx, engine, restarted)
+	if err == nil && restarted {
+		err = b.runStages(ctx, b.Settings.Needs.Start)
+	}
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	return setback{fmt.Errorf("%s runs, but %w", b.Name, err)}
+}
+
+func (b *Sandbox) runStages(ctx context.Context, stages []devcontainer.Stage) error {
+	for _, stage := range stages {
+		group, ctx := errgroup.WithContext(ctx)
+		for _, command := range stage {
+			group.Go(func() error { return b.runSetupCommand(ctx, command) })
+		}
+		if err := errors.Join(group.Wait(), crashpoint.At("setup.stage")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *Sandbox) runSetupCommand(ctx context.Context, command devcontainer.Command) error {
+	shown := command.Args
+	if len(shown) == 3 && shown[0] == "sh" {
+		shown = shown[2:]
+	}
+	line, _, _ := strings.Cut(strings.TrimSpace(strings.Join(shown, " ")), "\n")
+	b.manager.Report.Step("Running %s: %.100s", command.Label, line)
+	output := &tail{report: b.manager.Report}
+	ending, err := b.attempt(ctx, b.Container(), Run{Args: command.Args, Dir: command.Dir, Streams: compose.Streams{Stdout: output, Stderr: output}})
+	if err != nil {
+		return fmt.Errorf("%s: %w", command.Label, err)
+	}
+	if ending.Code == 0 {
+		return nil
+	}
+	hint := "it runs as you, with a read-only root, behind the gateway: --allow HOST lets it reach a host, and `packages` in the config adds system packages"
+	if command.Dir != "" {
+		hint += "; --no-devcontainer leaves it out"
+	}
+	return fault.New(CodeSetup, "%s (%.100s) failed with exit code %d%s", command.Label, line, ending.Code, quoteOutput(string(output.kept))).Hint("%s", hint)
+}
+
+// tail shows a command's progress, and keeps the end of its output.
+type tail struct {
+	report progress.Reporter
+	kept   []byte
+}
+
+func (t *tail) Write(data []byte) (int, error) {
+	t.report.Detail(string(data))
+	t.kept = append(t.kept, data...)
+	t.kept = t.kept[max(0, len(t.kept)-mostQuoted):]
+	return len(data), nil
+}
+
+const mostQuoted = 8 << 10
+
+// quoteOutput indents the end of a program's output, to follow a message.
+func quoteOutput(output string) string {
+	const mostLines = 40
+	lines := strings.FieldsFunc(output[max(0, len(output)-mostQuoted):], func(c rune) bool { return c == '\n' || c == '\r' })
+	return strings.Join(append([]string{""}, lines[max(0, len(lines)-mostLines):]...), "\n  ")
+}

@@ -1,0 +1,68 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/compose-spec/compose-go/v2/types"
+
+	"foundry/compose"
+	"foundry/internal/fault"
+	"foundry/internal/hostpath"
+	"foundry/internal/safefs"
+	"foundry/internal/services"
+)
+
+// HasVolumes reports whether the sandbox keeps data on the engine's disk, which the trash doesn't.
+func (b *Sandbox) HasVolumes() bool {
+	needs := b.Settings.Needs
+	return len(needs.Volumes) > 0 || slices.ContainsFunc(needs.Services, func(s services.Service) bool { return len(s.Volumes) > 0 })
+}
+
+// createVolumes makes the dev container's volumes, and gives the new ones, which are root's, to its user.
+func (b *Sandbox) createVolumes(ctx context.Context, engine *compose.Engine, project *types.Project, facts compose.Facts) error {
+	const script = `for dir; do [ ! -O "$dir" ] || chown "$0" "$dir" || exit; done`
+	volumes := b.Settings.Needs.Volumes
+	if len(volumes) == 0 {
+		return nil
+	}
+	if err := engine.CreateVolumes(ctx, project); err != nil {
+		return err
+	}
+	dev := project.Services[compose.DevService]
+	service := compose.Hardened("volumes", b.Settings.ImageID, b.Owner())
+	service.User, service.UserNSMode, service.CapAdd, service.WorkingDir = "0:0", dev.UserNSMode, []string{"CHOWN"}, "/"
+	service.MemLimit, service.PidsLimit = dev.MemLimit, dev.PidsLimit
+	uid, gid := guestIDs(facts)
+	service.Entrypoint, service.Command = []string{"sh", "-c"}, []string{script, fmt.Sprintf("%d:%d", uid, gid)}
+	for i, mount := range b.mountVolumes(project, volumes) {
+		target := fmt.Sprint("/foundry/volumes/", i)
+		service.Volumes, service.Command = append(service.Volumes, compose.Volume(mount.Source, target, false)), append(service.Command, target)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, scriptTimeout, fmt.Errorf("no answer within %s", scriptTimeout))
+	defer cancel()
+	output := &Capture{Limit: 4 << 10}
+	code, err := engine.RunOnce(ctx, service, compose.Streams{Stdout: output, Stderr: output})
+	if err == nil && code != 0 {
+		err = fmt.Errorf("give the volumes to the sandbox's user: exit code %d: %s", code, bytes.TrimSpace(output.Bytes()))
+	}
+	return err
+}
+
+// makeVolumePoints is makeMountPoints for the volumes.
+func (b *Sandbox) makeVolumePoints() error {
+	for _, volume := range b.Settings.Needs.Volumes {
+		for _, folder := range []string{hostpath.Workspace, hostpath.GuestHome} {
+			if rel, below := strings.CutPrefix(volume.Target, folder+"/"); below {
+				if err := safefs.In(b.hostFolder(folder), func(root *os.Root) error { return safefs.MkdirAll(root, rel) }); err != nil {
+					return fault.New(fault.Failed, "mount a volume at %s: %w", volume.Target, err).Hint("move away what is in its place, in %s", b.hostFolder(folder))
+				}
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,163 @@
+package services
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"foundry/compose"
+	"foundry/internal/fault"
+)
+
+// Most is how many services fit in a sandbox's subnet, with room to spare.
+const Most = 24
+
+// Choice says which of the described services run.
+type Choice struct {
+	// Dev names the service that stands for the dev container, or is "".
+	Dev      string
+	Profiles []string
+	// Only, if not nil, names those of Within that run, beside what they need.
+	Only   []string
+	Within *Source
+}
+
+// Choose returns the services that run, by name, and those that describe the
+// dev container. A later service replaces an earlier one of its name.
+func Choose(described []Service, choice Choice) (running, dev []Service, err error) {
+	c := chooser{Choice: choice, all: map[string]Service{}, chosen: map[string]Service{}}
+	for _, service := range described {
+		// A file made for foundry adds to the dev container under its name.
+		if service.Name == choice.Dev || service.Name == compose.DevService && service.Image == "" && service.Build == nil {
+			dev = append(dev, service)
+		} else {
+			c.all[service.Name] = service
+		}
+	}
+	for i, service := range dev {
+		if _, err := c.needsOf(service, nil); err != nil {
+			return nil, nil, err
+		}
+		dev[i] = asDev(service)
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.all)) {
+		if c.wants(c.all[name]) {
+			if err := c.add(c.all[name], nil); err != nil {
+				return nil, nil, err
+			}
+		}
+	}
+	if len(c.chosen) > Most {
+		return nil, nil, fault.New(fault.Config, "%d services are more than the %d that a sandbox has room for", len(c.chosen), Most).Hint("put some in a profile")
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.chosen)) {
+		service := c.chosen[name]
+		if c.isDev(service.sharesWith) || slices.ContainsFunc(dev, func(d Service) bool {
+			return d.sharesWith != "" && d.sharesWith == cmp.Or(service.sharesWith, name)
+		}) {
+			service.SharesLocalhost = true
+		}
+		if service.sharesWith != "" {
+			service.Rewritten = append(service.Rewritten, "it has a network stack of its own, and reaches "+service.sharesWith+" by that name")
+		}
+		running = append(running, service)
+	}
+	return running, dev, nil
+}
+
+type chooser struct {
+	Choice
+	all, chosen map[string]Service
+}
+
+func (c chooser) isDev(name string) bool {
+	return name == compose.DevService || name == c.Dev && name != ""
+}
+
+func (c chooser) wants(service Service) bool {
+	if c.Only != nil && service.Source == c.Within {
+		return slices.Contains(c.Only, service.Name)
+	}
+	return len(service.Profiles) == 0 || slices.Contains(c.Profiles, "*") ||
+		slices.ContainsFunc(service.Profiles, func(profile string) bool { return slices.Contains(c.Profiles, profile) })
+}
+
+// add chooses a service and all that it needs. waiting are those that led to it.
+func (c chooser) add(service Service, waiting []string) (err error) {
+	if _, done := c.chosen[service.Name]; done {
+		return nil
+	}
+	switch {
+	case slices.Contains(waiting, service.Name):
+		return service.fail(fmt.Errorf("it depends on itself: %s", strings.Join(append(waiting, service.Name), " -> ")))
+	case service.Name == compose.DevService:
+		return service.fail(errors.New("the sandbox's own container has that name, so give the service another"))
+	case service.Problem == nil && service.Image == "" && service.Build == nil:
+		return service.fail(errors.New("it needs an image or a build"))
+	}
+	service.Needs, err = c.needsOf(service, append(waiting, service.Name))
+	c.chosen[service.Name] = service
+	return err
+}
+
+// needsOf chooses what a service needs, and returns the needs that are left to wait for.
+func (c chooser) needsOf(service Service, waiting []string) (needs []Need, err error) {
+	if service.Problem != nil {
+		return nil, service.fail(service.Problem)
+	}
+	for _, need := range service.Needs {
+		switch other, known := c.all[need.Service]; {
+		case c.isDev(need.Service), need.Optional && (!known || !c.wants(other)):
+		case !known:
+			return nil, service.fail(fmt.Errorf("it depends on %s, and there is no such service", need.Service))
+		default:
+			if err := c.add(other, waiting); err != nil {
+				return nil, err
+			}
+			needs = append(needs, need)
+		}
+	}
+	return needs, nil
+}
+
+func (s Service) fail(err error) error {
+	return fault.New(fault.Config, "%s: service %s: %w", s.Source.Label, s.Name, err)
+}
+
+// asDev leaves what applies to the dev container, which has the real workspace and foundry's own main process.
+func asDev(service Service) Service {
+	isWorkspace := func(remark string) bool {
+		return remark == hostMountAt(service.above) || remark == copyAt(service.Workspace)
+	}
+	service.Refused, service.Rewritten = slices.DeleteFunc(service.Refused, isWorkspace), slices.DeleteFunc(service.Rewritten, isWorkspace)
+	for _, copied := range service.Copies {
+		if copied.Target != service.Workspace {
+			service.Ignored = append(service.Ignored, "the mount at "+copied.Target)
+			service.Rewritten = slices.DeleteFunc(service.Rewritten, func(remark string) bool { return remark == copyAt(copied.Target) })
+		}
+	}
+	for key, set := range map[string]bool{"entrypoint": service.Entrypoint != nil, "command": service.Command != nil, "user": service.User != "", "tmpfs": service.Tmpfs != nil, "healthcheck": service.Health != nil} {
+		if set {
+			service.Ignored = append(service.Ignored, key)
+		}
+	}
+	slices.Sort(service.Ignored)
+	return service
+}
+
+// Without leaves out the named services and all that depend on them, and returns the names of both.
+func Without(running []Service, names []string) (rest []Service, gone []string) {
+	gone = names
+	for before := -1; before != len(gone); {
+		before = len(gone)
+		for _, service := range running {
+			if !slices.Contains(gone, service.Name) && slices.ContainsFunc(service.Needs, func(n Need) bool { return slices.Contains(gone, n.Service) }) {
+				gone = append(gone, service.Name)
+			}
+		}
+	}
+	return slices.DeleteFunc(running, func(s Service) bool { return slices.Contains(gone, s.Name) }), gone
+}

@@ -1,0 +1,119 @@
+// Package services turns compose files into the containers that run beside a
+// sandbox. A Service has no field for what a sandbox must not have, so nothing
+// that a file asks for gets through by being overlooked. It is not an API.
+package services
+
+import (
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"foundry/internal/imagebuild"
+)
+
+// Service is one container. It is stored.
+type Service struct {
+	Name    string             `json:"name"`
+	Aliases []string           `json:"aliases,omitempty"`
+	Image   string             `json:"image"`
+	ImageID string             `json:"image_id"`
+	Build   *imagebuild.Recipe `json:"build,omitempty"`
+
+	// Entrypoint and Command are nil for the image's own.
+	Entrypoint []string          `json:"entrypoint"`
+	Command    []string          `json:"command"`
+	Env        map[string]string `json:"env,omitempty"`
+	Hostname   string            `json:"hostname,omitempty"`
+	User       string            `json:"user,omitempty"`
+	WorkingDir string            `json:"working_dir,omitempty"`
+	StopSignal string            `json:"stop_signal,omitempty"`
+	Init       bool              `json:"init,omitempty"`
+	ReadOnly   bool              `json:"read_only,omitempty"`
+	Stdin      bool              `json:"stdin,omitempty"`
+	TTY        bool              `json:"tty,omitempty"`
+	// Restart starts it again when it fails.
+	Restart bool    `json:"restart,omitempty"`
+	Memory  int64   `json:"memory,omitempty"`
+	CPUs    float64 `json:"cpus,omitempty"`
+	ShmSize int64   `json:"shm_size,omitempty"`
+
+	Volumes []Volume `json:"volumes,omitempty"`
+	Copies  []Copy   `json:"copies,omitempty"`
+	Tmpfs   []string `json:"tmpfs,omitempty"`
+	Health  *Health  `json:"health,omitempty"`
+	Needs   []Need   `json:"needs,omitempty"`
+
+	Ports []Port `json:"-"`
+	// SharesLocalhost says that the file gives it and the dev container one network stack.
+	SharesLocalhost bool `json:"-"`
+	// Exposed are the ports that it listens on without publishing them.
+	Exposed  []uint16 `json:"-"`
+	Profiles []string `json:"-"`
+	// Source is where it was described.
+	Source *Source `json:"-"`
+	// Refused is what it asked for that would weaken the sandbox, and Rewritten
+	// what it gets in another way. Ignored are keys that have no effect.
+	Refused, Rewritten, Ignored []string `json:"-"`
+	// Problem is why it can't be used, which matters only if it is.
+	Problem error `json:"-"`
+
+	// Workspace is where it mounts the top of its files, or "".
+	Workspace string `json:"-"`
+	// above is where it mounts a folder that holds that top.
+	above string
+	// sharesWith names the service whose network stack the file gives it.
+	sharesWith string
+}
+
+// Volume is a folder on the engine's disk, that lives as long as the sandbox.
+type Volume struct {
+	// Name is the same for those who share it.
+	Name     string `json:"name"`
+	Target   string `json:"target"`
+	ReadOnly bool   `json:"read_only,omitempty"`
+}
+
+// Copy is a file or folder that is mounted read-only, from a copy.
+type Copy struct {
+	// Dir is the host folder that Name lies in, or "" for the repository's commit.
+	Dir string `json:"dir,omitempty"`
+	// Name is "" for a file whose text is Content.
+	Name    string `json:"name,omitempty"`
+	Content string `json:"content,omitempty"`
+	Folder  bool   `json:"folder,omitempty"`
+	Target  string `json:"target"`
+}
+
+// Health is a health check. What is zero is the image's, or Docker's default.
+type Health struct {
+	Test        []string      `json:"test,omitempty"`
+	Interval    time.Duration `json:"interval,omitempty"`
+	Timeout     time.Duration `json:"timeout,omitempty"`
+	StartPeriod time.Duration `json:"start_period,omitempty"`
+	Retries     uint64        `json:"retries,omitempty"`
+}
+
+// Need is another service that has to come first.
+type Need struct {
+	Service string `json:"service"`
+	// Condition is compose's word for what to wait for.
+	Condition string `json:"condition"`
+	Optional  bool   `json:"optional,omitempty"`
+}
+
+// Port leads from the dev container's localhost to a service's own port.
+type Port struct{ Published, Target uint16 }
+
+// OwnVolume returns the volume at target that no one else shares.
+func OwnVolume(service, target string) Volume {
+	return Volume{Name: service + ":" + target, Target: target}
+}
+
+// Mounts reports whether the service has any mount at target.
+func (s Service) Mounts(target string) bool {
+	target = path.Clean(target)
+	return slices.ContainsFunc(s.Volumes, func(v Volume) bool { return v.Target == target }) ||
+		slices.ContainsFunc(s.Copies, func(c Copy) bool { return c.Target == target }) ||
+		slices.ContainsFunc(s.Tmpfs, func(spec string) bool { return spec == target || strings.HasPrefix(spec, target+":") })
+}
