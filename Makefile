@@ -1,11 +1,12 @@
 VERSION ?= $(shell git describe --tags --dirty 2>/dev/null || echo dev)
 COMMIT ?= $(shell git rev-parse --short HEAD 2>/dev/null)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 REPO ?= .
 # Further flags for `go test`, such as TESTFLAGS='-run Attach -v'.
 TESTFLAGS ?=
 export REPO
 
-.PHONY: build unit test lint cross try
+.PHONY: build unit test lint cross docs docs-check dist try
 
 # Without cgo the binary is static, and so serves as its own relay.
 build:
@@ -17,7 +18,7 @@ unit:
 # The engine's namespace has no network, so the downloads come first.
 test:
 	go mod download
-	scripts/tools git-lfs claude codex gemini devcontainer gh docker-compose tmux >/dev/null
+	scripts/tools git-lfs claude codex gemini devcontainer gh docker-compose tmux zsh fish >/dev/null
 	scripts/with-engine go test -tags acceptance -count=1 -parallel 4 -timeout 15m $(TESTFLAGS) ./...
 
 # Twice, because a build tag also hides the files that stand in for it.
@@ -31,6 +32,17 @@ lint:
 cross:
 	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
 	CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go build ./...
+
+docs:
+	go test ./internal/config -update
+	scripts/docs
+
+# The tests of internal/config check the pages that it writes.
+docs-check:
+	scripts/docs --check
+
+dist:
+	scripts/dist "$(VERSION)" "$(COMMIT)" $(PLATFORMS)
 
 try: build
 	@scripts/try "$$REPO"

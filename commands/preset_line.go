@@ -148,7 +148,7 @@ func absoluteIfPresent(name string, base hostpath.Base) string {
 // that is given to a name such as API_KEY.
 func looksSecret(text string, known credentials.Secrets) bool {
 	_, found := known.FoundIn(text)
-	return found || regexp.MustCompile(`(?i)://[^/\s:]*:[^/\s]+@|(key|token|secret|pass|passw(or)?d|pwd|credentials?|auth)(_\w*)?=\S`).MatchString(text)
+	return found || regexp.MustCompile(`(?i)://[^/\s:]*:[^/\s]+@|((\b|_|api)key|(\b|_)(pass|pwd|auth)|token|secret|passw(or)?d|credentials?)(_\w*)?=\S`).MatchString(text)
 }
 
 func presetLine(p preset.Preset) string {
@@ -177,6 +177,9 @@ func (l commandLine) spell(program string) string {
 }
 
 func shellWord(word string) string {
+	if regexp.MustCompile(`^[\w@+:,./-][\w@+:,./=-]*$`).MatchString(word) {
+		return word
+	}
 	quoted, err := syntax.Quote(word, syntax.LangBash)
 	if err != nil {
 		return strconv.Quote(word) // it holds a NUL, which no shell can pass on

@@ -1,0 +1,91 @@
+package commands
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"mvdan.cc/sh/v3/shell"
+
+	"foundry/internal/preset"
+)
+
+func typedNew(t *testing.T, typed string) (*command, commandLine) {
+	t.Helper()
+	env := newEnv(Build{})
+	c := withPresets(env, newCommand(env))
+	env.addSharedFlags(c)
+	words, err := shell.Fields(typed, func(string) string { return "" })
+	if err != nil {
+		t.Fatal(err)
+	}
+	line, err := c.split(words)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c, line
+}
+
+func TestTypedWordsOverrideStoredOnes(t *testing.T) {
+	stored := preset.Preset{
+		Args:    []string{"/repo", "topic"},
+		Flags:   []string{"--from=main", "--dirty", "--allow=a.test", "--env=A=1", "--mount=/x:/data:ro"},
+		Command: []string{"claude"},
+	}
+	for typed, want := range map[string]string{
+		"":                         "/repo topic --from=main --dirty --allow=a.test --env=A=1 --mount=/x:/data:ro -- claude",
+		"/other --dirty=false --":  "/other topic --from=main --allow=a.test --env=A=1 --mount=/x:/data:ro --dirty=false",
+		"/repo b v1 -- codex":      "/repo b v1 --dirty --allow=a.test --env=A=1 --mount=/x:/data:ro -- codex",
+		"--allow b.test -e A=2 --": "/repo topic --from=main --dirty --allow=a.test --mount=/x:/data:ro --allow=b.test --env=A=2",
+		"-v /y:/data -v /z:/z --":  "/repo topic --from=main --dirty --allow=a.test --env=A=1 --mount=/y:/data --mount=/z:/z",
+	} {
+		c, line := typedNew(t, typed)
+		if got := c.overlay(stored, line).spell("new"); got != "new "+want {
+			t.Errorf("typed %q:\n got %s\nwant new %s", typed, got, want)
+		}
+	}
+}
+
+func TestWhatIsStored(t *testing.T) {
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Chdir(dir)
+	const key = "sk-ant-real-0123456789abcdef"
+	t.Setenv("ANTHROPIC_API_KEY", key)
+	t.Setenv("HOME", "/home/user")
+	for _, test := range []struct {
+		typed, want string
+		omitted     int
+	}{
+		{"o/r b main --name x --json --verbose --save-as p -d", "o/r b --detach --from=main", 0},
+		{"-v data:/data:ro -v '~/d:/d' -c ./notes", "--mount=" + dir + "/data:/data:ro --mount=/home/user/d:/d --copy=" + dir + "/notes", 0},
+		{"--trust --allow-dangerous-mount --dirty", "--dirty", 2},
+		{"--trust=false", "", 0},
+		{"https://me:hunter2@example.test/o/r", "https://example.test/o/r", 1},
+		{"-e X=" + key + " -e DB=postgres://u:hunter2@db/x -e MY_TOKEN=hunter2", "--env=X --env=DB --env=MY_TOKEN", 3},
+		{"-e MODE=dev -e AUTHOR=me -e MONKEY=1 -e MY_TOKEN", "--env=MODE=dev --env=AUTHOR=me --env=MONKEY=1 --env=MY_TOKEN", 0},
+		{"--label k=" + key + " -- tool --api-key=hunter2", "", 2},
+		{`-- claude -p "it's done"`, `-- claude -p "it's done"`, 0},
+	} {
+		c, line := typedNew(t, test.typed)
+		kept, err := c.storable(t.Context(), line, os.Getenv)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, want := presetLine(kept), strings.TrimSpace("foundry new "+test.want); got != want || len(kept.Omitted) != test.omitted {
+			t.Errorf("typed %s:\n got %s, less %q\nwant %s, less %d", test.typed, got, kept.Omitted, want, test.omitted)
+		}
+	}
+}
+
+func TestAShellReadsASpelledLineBack(t *testing.T) {
+	line := commandLine{args: []string{"/my repo", "~"}, flags: []string{"--env=A=$HOME;'x'", "--label=*"}, tail: []string{"sh", "", "a\nb", "A=b", "if"}}
+	_, again := typedNew(t, line.spell(""))
+	if diff := cmp.Diff(line, again, cmp.AllowUnexported(commandLine{})); diff != "" {
+		t.Error(diff)
+	}
+}
