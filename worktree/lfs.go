@@ -44,12 +44,12 @@ func onPath(program string) bool {
 
 func (c Checkout) smudgeLFS(ctx context.Context, layout Layout) error {
 	source := c.Mirror.Source
-	storage, remote := c.Mirror.path("lfs"), source.Location
+	storage, remote := filepath.Join(c.Mirror.WorkDir(), "lfs"), source.Location
 	if filepath.IsAbs(remote) {
 		remote = "file://" + remote
 	}
 	g := source.authorized(c.host()).
-		withConfig("lfs.storage="+storage, "remote.source.url="+remote, "filter.lfs.process=git-lfs filter-process", "filter.lfs.clean=git-lfs clean -- %f").
+		withConfig("remote.source.url="+remote, "filter.lfs.process=git-lfs filter-process", "filter.lfs.clean=git-lfs clean -- %f").
 		withEnv("GIT_LFS_FORCE_PROGRESS=1")
 	if _, err := layout.Transfer.retry(ctx, g, transferAttempts, "lfs", "fetch", "source", layout.Tree.Commit); err != nil {
 		return err
