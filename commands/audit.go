@@ -14,21 +14,24 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/audit"
+	"foundry/internal/confine"
+	"foundry/internal/fault"
 )
 
 func auditCommand(env *Env) *command {
-	var denied, follow bool
+	var denied, follow, confined bool
 	return &command{
-		name: "audit", group: groupNetwork, summary: "Show what a sandbox did and was refused", usage: "NAME [flags]", least: 1, most: 1, json: true,
+		name: "audit", group: groupNetwork, summary: "Show what a sandbox did and was refused", usage: "NAME | --run [flags]", most: 1, json: true,
 		details: "The log has each connection, request, use of a credential, refusal, push, command and approval, with the rule that decided, oldest first. " +
 			"It holds no secret, body or query string. With --json, each event is one line.",
 		examples: []string{"foundry audit login", "foundry audit login --denied --follow", "foundry audit login --json | jq -r .host | sort -u"},
 		flags: []cli.Flag{
 			toggle(&denied, "denied", "show only refusals"),
 			toggle(&follow, "follow,f", "go on with new events, until Ctrl-C"),
+			toggle(&confined, "run", "show the log of foundry run, and not a sandbox's"),
 		},
 		run: func(ctx context.Context, args []string) error {
-			box, err := env.open(ctx, args[0])
+			dir, err := auditFolder(ctx, env, args, confined)
 			if err != nil {
 				return err
 			}
@@ -52,11 +55,29 @@ func auditCommand(env *Env) *command {
 				return nil
 			}
 			if follow {
-				return audit.Follow(ctx, box.Path(), show)
+				return audit.Follow(ctx, dir, show)
 			}
-			return audit.Read(box.Path(), show)
+			return audit.Read(dir, show)
 		},
 	}
+}
+
+func auditFolder(ctx context.Context, env *Env, args []string, confined bool) (string, error) {
+	if confined == (len(args) == 1) {
+		return "", fault.New(fault.Usage, "audit needs either a sandbox's name or --run").Hint("`foundry list` shows the names")
+	}
+	manager, err := env.Manager()
+	if err != nil {
+		return "", err
+	}
+	if confined {
+		return confine.RecordDir(manager.Home), nil
+	}
+	box, err := env.open(ctx, args[0])
+	if err != nil {
+		return "", err
+	}
+	return box.Path(), nil
 }
 
 func describeEvent(event audit.Event, paint func(colour, string) string) string {

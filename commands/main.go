@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 
+	"foundry/internal/confine/job"
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
 	"foundry/internal/sandbox"
@@ -28,6 +29,9 @@ func Main(build Build, args []string) int {
 	env := newEnv(build)
 	if len(args) > 0 && args[0] == relay.Argument {
 		return env.finish(context.Background(), relay.Main(args))
+	}
+	if len(args) == 1 && args[0] == job.Argument {
+		return env.finish(context.Background(), job.Supervise())
 	}
 	if len(args) == 3 && args[0] == gatewayd.Argument {
 		manager := &sandbox.Manager{Home: state.Home(args[1]), Getenv: os.Getenv}
@@ -49,7 +53,7 @@ func allCommands(env *Env) []*command {
 	return slices.Concat(
 		[]*command{
 			withPresets(env, newCommand(env)), repeatCommand(env), attachCommand(env), openCommand(env), pathCommand(env),
-			execCommand(env), listCommand(env), statusCommand(env), pushCommand(env),
+			execCommand(env), runCommand(env), listCommand(env), statusCommand(env), pushCommand(env),
 			diffCommand(env), logCommand(env), mergeCommand(env), checkpointCommand(env), rewindCommand(env), forkCommand(env),
 			logsCommand(env), waitCommand(env), compareCommand(env),
 			startCommand(env), stopCommand(env), destroyCommand(env), destroyAllCommand(env), restoreCommand(env), pruneCommand(env),

@@ -1,0 +1,63 @@
+package confine
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"foundry/credentials"
+	"foundry/state"
+)
+
+// bundleLife is how soon a change to the system's roots reaches confined commands.
+const bundleLife = time.Hour
+
+// authority returns the CA that confined commands share, and the path of the bundle that they trust.
+func authority(ctx context.Context, home state.Home) (ca *credentials.CA, bundle string, err error) {
+	if ca, err = credentials.LoadCA(RecordDir(home)); err == nil {
+		if bundle = bundlePath(home, ca); isFresh(bundle) {
+			return ca, bundle, nil
+		}
+	}
+	lock, err := state.Acquire(ctx, home.Lock("run", "authority"), nil)
+	if err != nil {
+		return nil, "", err
+	}
+	defer func() { err = errors.Join(err, lock.Unlock()) }()
+	if ca, err = credentials.EnsureCA(RecordDir(home)); err != nil {
+		return nil, "", err
+	}
+	data, err := ca.Bundle(os.Getenv)
+	if err != nil {
+		return nil, "", err
+	}
+	bundle = bundlePath(home, ca)
+	// To replace the file would take it from under a command that is about to mount it.
+	if old, err := os.ReadFile(filepath.Clean(bundle)); err == nil && bytes.Equal(old, data) {
+		return ca, bundle, os.Chtimes(bundle, time.Time{}, time.Now())
+	}
+	if err := os.MkdirAll(filepath.Dir(bundle), 0o700); err != nil {
+		return nil, "", err
+	}
+	return ca, bundle, state.WriteFile(bundle, data, 0o600)
+}
+
+func bundlePath(home state.Home, ca *credentials.CA) string {
+	key := sha256.Sum256(append(ca.CertPEM(), os.Getenv("SSL_CERT_FILE")...))
+	return home.Cache("run", fmt.Sprintf("roots-%x.pem", key[:8]))
+}
+
+func isFresh(bundle string) bool {
+	made, err := os.Stat(bundle)
+	if err != nil || time.Since(made.ModTime()) > bundleLife {
+		return false
+	}
+	extra := os.Getenv("SSL_CERT_FILE")
+	source, err := os.Stat(extra)
+	return extra == "" || err == nil && source.ModTime().Before(made.ModTime())
+}

@@ -1,0 +1,124 @@
+// Package confine runs a command in a folder of the host without Docker, under
+// bubblewrap or Seatbelt, with a gateway in this process. It is not an API.
+package confine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+
+	"foundry/internal/config"
+	"foundry/internal/confine/files"
+	"foundry/internal/fault"
+	"foundry/internal/progress"
+	"foundry/internal/srtsettings"
+	"foundry/network"
+	"foundry/state"
+)
+
+// CodeUnavailable is the code for a machine that can't confine a command.
+const CodeUnavailable fault.Code = "confinement_unavailable"
+
+// Options are what the user adds to the config.
+type Options struct {
+	Allow                []network.Rule
+	AllowWrite, DenyRead []string
+	// Settings, if not nil, stand in for the default hosts and the writable current folder.
+	Settings *srtsettings.Settings
+	// Variables are set in the command's environment, whatever they hold.
+	Variables map[string]string
+	// ListMoves adds the files that went to quarantine to the denials, for a caller that reads no warnings.
+	ListMoves bool
+}
+
+// Confinement runs commands in one folder. It is a pipeline.Confinement.
+type Confinement struct {
+	// Dir is the folder, without symlinks.
+	Dir    string
+	Config config.Config
+
+	home    state.Home
+	report  progress.Reporter
+	options Options
+	// binary is foundry's own.
+	binary string
+	rules  files.Rules
+}
+
+// RecordDir is the folder of the audit log that all confined commands share.
+func RecordDir(home state.Home) string { return home.Path("run") }
+
+// Open reads the config for the current folder, and works out the rules on files.
+func Open(ctx context.Context, home state.Home, options Options, report progress.Reporter) (*Confinement, error) {
+	c := &Confinement{home: home, report: report, options: options}
+	var dirErr, binaryErr error
+	c.Dir, dirErr = resolved(os.Getwd())
+	c.binary, binaryErr = resolved(os.Executable())
+	if err := errors.Join(dirErr, binaryErr); err != nil {
+		return nil, fmt.Errorf("find the current folder and the foundry binary: %w", err)
+	}
+	if err := home.Create(); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(RecordDir(home), 0o700); err != nil {
+		return nil, err
+	}
+	top := c.settingsFolder()
+	result, err := c.readConfig(ctx, top)
+	if err != nil {
+		return nil, err
+	}
+	c.Config = result.Config
+	if c.Config.Network.Mode == network.None && len(options.Allow) > 0 {
+		return nil, fault.New(fault.Usage, "--allow has no effect when the network mode is none").Hint("leave it out, or change network.mode")
+	}
+	if s := options.Settings; s != nil {
+		for _, key := range s.Ignored {
+			report.Warn("%s in %s is ignored", key, filepath.Base(s.File))
+		}
+	}
+	c.rules, err = c.fileRules(result.PathRules(), top)
+	return c, err
+}
+
+func resolved(path string, err error) (string, error) {
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
+}
+
+// InWorktree reports whether a sandbox may have written the folder.
+func (c *Confinement) InWorktree() bool { return state.Within(c.Dir, string(c.home)) }
+
+// couldWrite reports whether a confined command could have written path, so that the host must not run it.
+func (c *Confinement) couldWrite(path string) bool {
+	actual, err := state.RealPath(path)
+	if err != nil || !filepath.IsAbs(path) {
+		return true
+	}
+	// The system's folders count only under rules that leave nothing to protect.
+	return !slices.Contains([]string{"/usr/bin", "/bin"}, actual) && (state.Within(actual, c.Dir) || within(actual, c.rules.AllowWrite))
+}
+
+// hostPath is the PATH without such folders, of which an active virtualenv is one.
+func (c *Confinement) hostPath() []string {
+	return slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), c.couldWrite)
+}
+
+// checkHostProgram refuses a program that the PATH finds in such a folder.
+func (c *Confinement) checkHostProgram(name string) error {
+	if path, err := exec.LookPath(name); err == nil && !filepath.IsAbs(name) && c.couldWrite(filepath.Dir(path)) {
+		return fault.New(CodeUnavailable, "foundry would have to run %s on the host, and a confined command can write it", path).
+			Hint("take %s off the PATH", filepath.Dir(path))
+	}
+	return nil
+}
+
+func within(path string, patterns ...[]files.Pattern) bool {
+	return slices.ContainsFunc(slices.Concat(patterns...), func(p files.Pattern) bool { return p.Glob == "" && state.Within(path, p.Path) })
+}

@@ -1,0 +1,95 @@
+package confine
+
+import (
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"foundry/credentials"
+	"foundry/internal/confine/files"
+	"foundry/state"
+)
+
+// variables maps names to values.
+type variables map[string]string
+
+func parseVariables(environ []string) variables {
+	parsed := variables{}
+	for _, entry := range environ {
+		if name, value, ok := strings.Cut(entry, "="); ok {
+			parsed[name] = value
+		}
+	}
+	return parsed
+}
+
+func (v variables) list() []string {
+	var entries []string
+	for _, name := range slices.Sorted(maps.Keys(v)) {
+		entries = append(entries, name+"="+v[name])
+	}
+	return entries
+}
+
+// withoutSecrets drops each variable that holds a known secret, that is named or
+// shaped like one, or that leads to a socket of the host.
+func withoutSecrets(environ []string, known credentials.Secrets) variables {
+	shape := regexp.MustCompile(`://[^/\s@]*:[^/\s@]+@|-----BEGIN [A-Z ]*PRIVATE KEY|^(sk-|[sr]k_live_|gh[opsur]_|github_pat_|glpat-|xox[abprs]-|npm_|AKIA|ASIA|AIza)[\w-]{16}|^eyJ[\w-]+\.eyJ|(?i:authorization: )`)
+	kept := parseVariables(environ)
+	for name, value := range kept {
+		if _, found := known.FoundIn(value); found || namesSecret(name) || namesSocket(name) || shape.MatchString(value) {
+			// Git refuses to start if one of its numbered settings is missing.
+			if kept[name] = ""; !strings.HasPrefix(name, "GIT_CONFIG_VALUE_") {
+				delete(kept, name)
+			}
+		}
+	}
+	return kept
+}
+
+func namesSecret(name string) bool {
+	words := strings.FieldsFunc(strings.ToUpper(name), func(r rune) bool { return r < 'A' || r > 'Z' })
+	for i, word := range words {
+		hasSuffix := func(suffix string) bool { return strings.HasSuffix(word, suffix) }
+		switch {
+		case slices.ContainsFunc([]string{"TOKEN", "SECRET", "SECRETS", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY", "CREDENTIAL", "CREDENTIALS"}, hasSuffix),
+			i > 0 && i == len(words)-1 && slices.Contains([]string{"PWD", "PASS", "PAT", "AUTH", "DSN", "COOKIE", "WEBHOOK"}, word),
+			i > 0 && word == "KEY" && !strings.HasPrefix(name, "GIT_CONFIG_KEY_"):
+			return true
+		}
+	}
+	return name == "BW_SESSION" || strings.HasPrefix(name, "OP_SESSION_")
+}
+
+func namesSocket(name string) bool {
+	return slices.Contains([]string{
+		"SSH_AUTH_SOCK", "SSH_AGENT_PID", "GPG_AGENT_INFO", "DOCKER_HOST", "DBUS_SESSION_BUS_ADDRESS", "DBUS_SYSTEM_BUS_ADDRESS",
+		"DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "XDG_RUNTIME_DIR", "TMUX", "ALL_PROXY", "all_proxy",
+	}, name)
+}
+
+// useTemp points the temp variables at temp, and with them the caches that their tools can't do without and can't write.
+func (v variables) useTemp(temp string, layout files.Layout) {
+	for _, name := range []string{"TMP", "TEMP"} {
+		if _, set := v[name]; set {
+			v[name] = temp
+		}
+	}
+	v["TMPDIR"] = temp
+	cache := v["XDG_CACHE_HOME"]
+	if cache == "" {
+		cache = filepath.Join(v["HOME"], ".cache")
+	}
+	for name, usual := range map[string]string{
+		"GOCACHE": filepath.Join(cache, "go-build"), "UV_CACHE_DIR": filepath.Join(cache, "uv"), "npm_config_cache": filepath.Join(v["HOME"], ".npm"),
+	} {
+		if v[name] != "" {
+			usual = v[name]
+		}
+		if path, err := state.RealPath(usual); err != nil || layout.Access(path) != files.Write {
+			v[name] = filepath.Join(temp, strings.ToLower(name))
+		}
+	}
+}

@@ -1,0 +1,204 @@
+package files
+
+import (
+	"context"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"foundry/internal/fault"
+	"foundry/state"
+)
+
+// MaxRegions is how many mounts a command can be given in reasonable time.
+const MaxRegions = 2000
+
+// Rules say what a command may do with the host's files.
+type Rules struct {
+	AllowWrite, DenyWrite []Pattern
+	DenyRead, AllowRead   []Pattern
+	// Secret is DenyRead for paths that may not be made either.
+	Secret []Pattern
+	// Unsearched are folders, such as caches, that aren't searched for files that run on the host.
+	Unsearched []string
+}
+
+// Guard holds the state of the files before a command, to compare with that after it.
+type Guard struct {
+	Layout Layout
+
+	rules    Rules
+	sets     sets
+	searches []*search
+	// known holds the guarded paths that were there before, as they were found.
+	known map[string]bool
+	// mounted describes the guarded files that would otherwise be writable.
+	mounted map[string]fs.FileInfo
+	// No mount can hold a symlink in place, or keep a name free.
+	links  []link
+	absent []string
+}
+
+// NewGuard resolves the rules for a command that starts in dir. It keeps what it
+// learns of folders in cacheDir.
+func NewGuard(ctx context.Context, rules Rules, dir, cacheDir string) (*Guard, error) {
+	g := &Guard{
+		rules: rules, sets: sets{pathSet{}, pathSet{}, pathSet{}, pathSet{}},
+		known: map[string]bool{}, mounted: map[string]fs.FileInfo{},
+	}
+	if err := g.open(dir); err != nil {
+		return nil, err
+	}
+	if err := g.hide(); err != nil {
+		return nil, err
+	}
+	unsearched := pathSet{}
+	for _, path := range rules.Unsearched {
+		unsearched.add(follow(path))
+	}
+	for _, root := range slices.Sorted(maps.Keys(g.sets.writable)) {
+		_, listed := unsearched[root]
+		if root == dir || !listed && g.sets.access(root) == Write && !g.searched(root, unsearched) {
+			g.searches = append(g.searches, newSearch(root, cacheDir, unsearched, g.sets.hidden))
+		}
+	}
+	found, err := g.find(ctx, false)
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range found {
+		g.protect(path)
+	}
+	g.reserveSecrets()
+	g.links = slices.DeleteFunc(g.links, func(l link) bool { return !g.sets.canReplace(l.path) })
+	g.Layout = g.sets.layout(g.links)
+	if count := len(g.Layout.Regions) + len(g.Layout.Pinned); count > MaxRegions {
+		return nil, fault.New(fault.Refused, "%d paths would need guarding, and the limit is %d", count, MaxRegions).
+			Hint("run in a smaller folder, or deny whole folders instead of the files in them")
+	}
+	return g, nil
+}
+
+// searched reports whether the search of an outer folder enters root.
+func (g *Guard) searched(root string, unsearched pathSet) bool {
+	return slices.ContainsFunc(g.searches, func(s *search) bool {
+		return state.Within(root, s.root) && max(unsearched.nearest(root), g.sets.hidden.nearest(root)) <= len(s.root)
+	})
+}
+
+// open refuses a way out that an earlier command could have laid, with a symlink where a rule expects a folder.
+func (g *Guard) open(dir string) error {
+	var routes []route
+	for _, kind := range []struct {
+		patterns []Pattern
+		set      pathSet
+	}{{g.rules.AllowWrite, g.sets.writable}, {g.rules.AllowRead, g.sets.readable}} {
+		paths, err := expand(kind.patterns)
+		if err != nil {
+			return err
+		}
+		for _, path := range paths {
+			r := follow(path)
+			kind.set.add(r)
+			routes = append(routes, r)
+		}
+	}
+	reach := maps.Clone(g.sets.writable)
+	reach[dir] = true
+	for _, r := range routes {
+		for _, l := range r.links {
+			if length := reach.nearest(filepath.Dir(l.path)); length > 0 && r.info != nil && !state.Within(r.end, l.path[:length]) {
+				return fault.New(fault.Refused, "the allowed path %s is a symlink that a confined command could have made", l.path).
+					Hint("if you mean %s, allow it by that name", r.end)
+			}
+		}
+	}
+	return nil
+}
+
+func (g *Guard) hide() error {
+	paths, err := expand(slices.Concat(g.rules.DenyRead, g.rules.Secret))
+	if err != nil {
+		return err
+	}
+	for _, path := range paths {
+		// Most credential stores don't exist, and this takes one call to tell.
+		if _, err := os.Lstat(path); isAbsent(err) {
+			continue
+		}
+		r := follow(path)
+		if r.end != "/" {
+			g.sets.hidden.add(r)
+			g.links = append(g.links, r.links...)
+			continue
+		}
+		// The top stays, for symlinks such as /bin.
+		entries, err := os.ReadDir("/")
+		if err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			if top := "/" + entry.Name(); entry.Type()&fs.ModeSymlink == 0 {
+				g.sets.hidden[top] = entry.IsDir()
+			}
+		}
+	}
+	return nil
+}
+
+// reserveSecrets keeps a command from making a store, such as ~/.ssh, that the host would then obey.
+func (g *Guard) reserveSecrets() {
+	ends := map[string]string{}
+	for _, secret := range g.rules.Secret {
+		dir, name := filepath.Split(secret.Path)
+		if _, ok := ends[dir]; !ok {
+			ends[dir] = follow(dir).end
+		}
+		if g.sets.access(filepath.Join(ends[dir], name)) == Write {
+			if _, err := os.Lstat(secret.Path); err != nil {
+				g.protect(secret.Path)
+			}
+		}
+	}
+}
+
+// find lists what must not be written, be it there or not.
+func (g *Guard) find(ctx context.Context, after bool) ([]string, error) {
+	found, err := expand(g.rules.DenyWrite)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range g.searches {
+		more, err := s.run(ctx, after)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, more...)
+	}
+	return found, nil
+}
+
+// protect guards path, and all else that the host would run in its name.
+func (g *Guard) protect(path string) {
+	if g.known[path] {
+		return
+	}
+	g.known[path] = true
+	r := follow(path)
+	g.known[r.end] = true
+	g.links = append(g.links, r.links...)
+	writable := g.sets.access(r.end) == Write
+	g.sets.readOnly.add(r)
+	switch {
+	case !writable:
+	case r.info == nil:
+		g.absent = append(g.absent, r.end)
+	default:
+		g.mounted[r.end] = r.info
+		for _, other := range referredTo(r) {
+			g.protect(other)
+		}
+	}
+}

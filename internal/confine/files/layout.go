@@ -1,0 +1,115 @@
+package files
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Access is what a command may do with a path.
+type Access int
+
+// The kinds of access.
+const (
+	Read Access = iota
+	Write
+	Hidden
+)
+
+// Region is a file or folder whose access differs from that of its parent.
+type Region struct {
+	Path   string
+	Access Access
+	Dir    bool
+}
+
+// Layout is the host's files as a command sees them. All outside its regions can only be read.
+type Layout struct {
+	// Regions have no symlink in their paths. An inner one follows the outer one.
+	Regions []Region
+	// Pinned are writable folders that must keep their names, or a region could be carried off in one.
+	Pinned []string
+}
+
+// Access says what the layout allows at a path without symlinks.
+func (l Layout) Access(path string) Access {
+	for _, region := range slices.Backward(l.Regions) {
+		if path == region.Path || strings.HasPrefix(path, strings.TrimSuffix(region.Path, "/")+"/") {
+			return region.Access
+		}
+	}
+	return Read
+}
+
+// pathSet maps existing paths without symlinks to whether each is a folder.
+type pathSet map[string]bool
+
+func (s pathSet) add(r route) {
+	if r.info != nil {
+		s[r.end] = r.info.IsDir()
+	}
+}
+
+// nearest returns the length of the innermost member that is path or holds it, or 0.
+func (s pathSet) nearest(path string) int {
+	for {
+		if _, ok := s[path]; ok {
+			return len(path)
+		}
+		if path == "/" {
+			return 0
+		}
+		path = filepath.Dir(path)
+	}
+}
+
+// sets are the rules, resolved.
+type sets struct{ writable, readOnly, hidden, readable pathSet }
+
+// access lets the innermost rule decide on reading. On writing, any denial wins.
+func (s sets) access(path string) Access {
+	hidden, writable := s.hidden.nearest(path), s.writable.nearest(path)
+	switch {
+	case hidden > s.readable.nearest(path) && hidden >= writable:
+		return Hidden
+	case writable > 0 && s.readOnly.nearest(path) == 0:
+		return Write
+	}
+	return Read
+}
+
+// canReplace reports whether a command could put something else at path, were it not for a region there.
+func (s sets) canReplace(path string) bool { return s.access(filepath.Dir(path)) == Write }
+
+// layout also pins the folders above links.
+func (s sets) layout(links []link) Layout {
+	all := pathSet{}
+	for _, set := range []pathSet{s.writable, s.readOnly, s.hidden, s.readable} {
+		maps.Copy(all, set)
+	}
+	var layout Layout
+	pinned := pathSet{}
+	pinAbove := func(path string) {
+		for dir := filepath.Dir(path); dir != "/"; dir = filepath.Dir(dir) {
+			if s.access(dir) == Write && s.canReplace(dir) {
+				pinned[dir] = true
+			}
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(all)) {
+		outer := Read
+		if path != "/" {
+			outer = s.access(filepath.Dir(path))
+		}
+		if access := s.access(path); access != outer {
+			layout.Regions = append(layout.Regions, Region{path, access, all[path]})
+			pinAbove(path)
+		}
+	}
+	for _, l := range links {
+		pinAbove(l.path)
+	}
+	layout.Pinned = slices.Sorted(maps.Keys(pinned))
+	return layout
+}

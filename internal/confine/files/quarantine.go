@@ -1,0 +1,117 @@
+package files
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"syscall"
+)
+
+// Move is one file or folder that was put in quarantine.
+type Move struct{ From, To string }
+
+// Findings are what Settle saw and did.
+type Findings struct {
+	Moved []Move
+	// Exposed are guarded files that the host replaced meanwhile, which takes their mounts away.
+	Exposed []string
+}
+
+// Settle moves the guarded paths that have come into being to the folder
+// quarantine, and puts guarded symlinks back. No confined process may be left.
+func (g *Guard) Settle(ctx context.Context, quarantine string) (Findings, error) {
+	var findings Findings
+	// The search comes first, as it opens the folders that the command has locked.
+	found, err := g.find(ctx, true)
+	errs := []error{err}
+	putAside := func(path string) {
+		to, err := moveAway(path, filepath.Join(quarantine, path))
+		if err != nil {
+			errs = append(errs, fmt.Errorf("%s could run on the host, and can't be moved to quarantine: %w", path, err))
+			return
+		}
+		findings.Moved = append(findings.Moved, Move{path, to})
+	}
+	for _, l := range g.links {
+		if target, err := os.Readlink(l.path); target != l.target {
+			if !isAbsent(err) {
+				putAside(l.path)
+			}
+			errs = append(errs, os.Symlink(l.target, l.path))
+		}
+	}
+	for _, path := range slices.Concat(g.absent, slices.DeleteFunc(found, func(path string) bool { return g.known[path] })) {
+		if culprit, ok := g.culprit(path); ok {
+			putAside(culprit)
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(g.mounted)) {
+		if now, err := os.Lstat(path); err == nil && !os.SameFile(now, g.mounted[path]) {
+			findings.Exposed = append(findings.Exposed, path)
+		}
+	}
+	for _, s := range g.searches {
+		errs = append(errs, s.index.save())
+	}
+	return findings, errors.Join(errs...)
+}
+
+// culprit returns what the command made so that path now leads somewhere: that
+// path, or a symlink on the way. It is never something that the command couldn't write.
+func (g *Guard) culprit(path string) (string, bool) {
+	if _, err := os.Lstat(path); isAbsent(err) {
+		return "", false
+	}
+	r := follow(path)
+	for _, l := range r.links {
+		if g.sets.canReplace(l.path) && !slices.Contains(g.links, l) {
+			return l.path, true
+		}
+	}
+	if r.info == nil || g.sets.access(r.end) != Write {
+		return "", false
+	}
+	return r.end, slices.Contains(g.absent, path) || !isPlainGit(r.end, r.info)
+}
+
+// moveAway first gives path a name that nothing runs. There it stays if it can't go further.
+func moveAway(path, to string) (string, error) {
+	// The command may have taken away the right to do this.
+	for _, dir := range []string{filepath.Dir(path), path} {
+		if info, err := os.Lstat(dir); err == nil && info.IsDir() && info.Mode()&0o700 != 0o700 {
+			if err := os.Chmod(dir, info.Mode()|0o700); err != nil {
+				return "", err
+			}
+		}
+	}
+	aside := filepath.Join(filepath.Dir(path), "quarantined-"+rand.Text()[:8])
+	if err := os.Rename(path, aside); err != nil {
+		return "", err
+	}
+	if _, err := os.Lstat(to); !errors.Is(err, fs.ErrNotExist) {
+		to += "." + filepath.Base(aside)
+	}
+	if carry(aside, to) != nil {
+		to = aside
+	}
+	return to, nil
+}
+
+func carry(from, to string) error {
+	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
+		return err
+	}
+	err := os.Rename(from, to)
+	if errors.Is(err, syscall.EXDEV) {
+		// mv carries symlinks, modes and special files between file systems.
+		return exec.Command("/bin/mv", "--", from, to).Run()
+	}
+	return err
+}

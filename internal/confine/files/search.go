@@ -1,0 +1,152 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"foundry/internal/fault"
+)
+
+const (
+	// MaxFolders is how many folders a writable one may hold.
+	MaxFolders = 200_000
+	// A folder with a longer path is guarded whole, as its content could not be named.
+	maxPath = 700
+	// settling covers the coarsest clock of a file system. A folder that changed
+	// more recently could change again and keep its time.
+	settling = 2 * time.Second
+)
+
+// folder is what one listing told. It holds for as long as the inode and its
+// change time do, and no program can set that time.
+type folder struct {
+	inode   uint64
+	changed int64
+	// found are the guarded names in it, and inner the folders to enter.
+	found, inner []string
+}
+
+// search finds, in one writable folder, the files that would later run on the host.
+type search struct {
+	root  string
+	names names
+	skip  []pathSet
+	index index
+
+	after   bool
+	settled int64
+	seen    map[string]folder
+	found   []string
+}
+
+func newSearch(root, cacheDir string, skip ...pathSet) *search {
+	s := &search{root: root, names: guardedNames(), skip: skip}
+	s.index = loadIndex(cacheDir, root, s.names)
+	return s
+}
+
+// run searches before the command or after it. Afterwards it has no limit, and opens what was locked.
+func (s *search) run(ctx context.Context, after bool) ([]string, error) {
+	s.after, s.settled = after, time.Now().Add(-settling).UnixNano()
+	s.seen, s.found = make(map[string]folder, len(s.index.folders)), nil
+	err := s.visit(ctx, s.root)
+	s.index.folders = s.seen
+	return s.found, err
+}
+
+func (s *search) visit(ctx context.Context, dir string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if len(s.seen) > MaxFolders && !s.after {
+		return fault.New(fault.Refused, "%s holds more than %d folders, too many to guard", s.root, MaxFolders).
+			Hint("make a smaller folder writable")
+	}
+	listed, err := s.list(dir)
+	if isAbsent(err) {
+		return nil
+	}
+	if err != nil || len(dir) > len(s.root)+maxPath {
+		s.found = append(s.found, dir)
+		return nil //nolint:nilerr // What can't be searched is guarded whole.
+	}
+	s.seen[dir] = listed
+	prefix := strings.TrimSuffix(dir, "/") + "/"
+	for _, name := range listed.found {
+		s.found = append(s.found, prefix+name)
+	}
+	for _, name := range listed.inner {
+		if inner := prefix + name; !s.skips(inner) {
+			if err := s.visit(ctx, inner); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *search) skips(dir string) bool {
+	for _, set := range s.skip {
+		if set[dir] {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *search) list(dir string) (folder, error) {
+	var stat unix.Stat_t
+	if err := unix.Lstat(dir, &stat); err != nil {
+		return folder{}, err
+	}
+	if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+		return folder{}, fs.ErrNotExist
+	}
+	if old, ok := s.index.folders[dir]; ok && old.inode == stat.Ino && old.changed == stat.Ctim.Nano() {
+		return old, nil
+	}
+	const enter = unix.S_IRUSR | unix.S_IXUSR
+	mine := int(stat.Uid) == os.Getuid()
+	if mine && stat.Mode&enter != enter {
+		if !s.after {
+			return folder{}, fs.ErrPermission
+		}
+		if err := unix.Chmod(dir, uint32(stat.Mode)&^unix.S_IFMT|enter); err != nil {
+			return folder{}, err
+		}
+	}
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrPermission) && !mine && unix.Access(dir, unix.X_OK) != nil {
+		// The command can't enter it either.
+		return folder{}, nil
+	}
+	if err != nil {
+		return folder{}, fmt.Errorf("list %s: %w", dir, err)
+	}
+	listed := s.classify(dir, entries)
+	if stat.Ctim.Nano() < s.settled {
+		listed.inode, listed.changed = stat.Ino, stat.Ctim.Nano()
+		s.index.stale = true
+	}
+	return listed, nil
+}
+
+func (s *search) classify(dir string, entries []fs.DirEntry) (listed folder) {
+	git := isGitDir(dir, entries)
+	for _, entry := range entries {
+		switch lower := strings.ToLower(entry.Name()); {
+		case s.names.has(lower), lower == ".git" && !entry.IsDir(), git && steersGit(lower):
+			listed.found = append(listed.found, entry.Name())
+		case entry.IsDir() && !isInstalled(lower) && (!git || !isGitData(lower)):
+			listed.inner = append(listed.inner, entry.Name())
+		}
+	}
+	return listed
+}

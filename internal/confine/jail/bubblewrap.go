@@ -1,0 +1,55 @@
+// Package jail spells a layout of files for the system's own confinement:
+// bubblewrap's arguments and system call filter, or a Seatbelt profile. It is not an API.
+package jail
+
+import (
+	"slices"
+	"strconv"
+
+	"foundry/internal/confine/files"
+	"foundry/state"
+)
+
+// TempDir is the private temp folder under bubblewrap. It lives in memory, so
+// it is gone however the command ends, and it hides nothing of the host's /tmp.
+const TempDir = "/dev/shm/tmp"
+
+// Bubblewrap returns bwrap's options for a command in dir. It reads Filter's program from the descriptor filter.
+func Bubblewrap(layout files.Layout, dir string, filter int) []string {
+	args := []string{
+		"--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try",
+		"--cap-drop", "ALL", "--die-with-parent", "--as-pid-1", "--seccomp", strconv.Itoa(filter), "--chdir", dir,
+		"--ro-bind", "/", "/",
+	}
+	// A mount point can't be renamed, even once a later mount covers it. Covered,
+	// it doesn't make a rename into or out of it cross a device.
+	for _, pinned := range layout.Pinned {
+		args = append(args, "--ro-bind", pinned, pinned)
+	}
+	regions := layout.Regions
+	if len(regions) > 0 && regions[0].Path == "/" {
+		args, regions = append(args, "--bind", "/", "/", "--ro-bind", "/sys", "/sys"), regions[1:]
+	}
+	args = append(args, "--dev", "/dev", "--proc", "/proc", "--dir", TempDir)
+	var seal []string
+	for _, region := range regions {
+		switch path := region.Path; {
+		case isOwn(path):
+		case region.Access == files.Write:
+			args = append(args, "--bind", path, path)
+		case region.Access == files.Read:
+			args = append(args, "--ro-bind", path, path)
+		case region.Dir:
+			args, seal = append(args, "--tmpfs", path), append(seal, "--remount-ro", path)
+		default:
+			// The mount allows no devices, so opening this is refused.
+			args = append(args, "--ro-bind", "/dev/null", path)
+		}
+	}
+	return slices.Concat(args, seal)
+}
+
+// isOwn reports whether the confinement has its own path in place of the host's.
+func isOwn(path string) bool {
+	return state.Within(path, "/proc") || state.Within(path, "/dev") && (path == "/dev/shm" || !state.Within(path, "/dev/shm"))
+}

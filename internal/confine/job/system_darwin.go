@@ -1,0 +1,21 @@
+package job
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+// A process that has left the command's group outlives it.
+const leavesSurvivors = true
+
+// shield has nothing to do: the profile allows no tracing.
+func shield() error { return nil }
+
+// withoutTTOU lets a background process change the terminal without being stopped.
+func withoutTTOU(change func() error) error {
+	signal.Ignore(syscall.SIGTTOU)
+	// Later children would inherit an ignored signal, but not a caught one.
+	defer signal.Notify(make(chan os.Signal, 1), syscall.SIGTTOU)
+	return change()
+}

@@ -1,0 +1,91 @@
+package confine
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"foundry/internal/confine/files"
+	"foundry/internal/confine/jail"
+	"foundry/internal/confine/job"
+	"foundry/internal/fault"
+	"foundry/internal/pipeline"
+	"foundry/internal/safefs"
+	"foundry/network/relay"
+)
+
+const (
+	seatbeltHint = "Seatbelt can't be nested: run foundry outside any other sandbox, or use `foundry new`"
+	logTimeout   = 5 * time.Second
+)
+
+// run confines the attempt with Seatbelt. The relay is in this process, on the host's loopback.
+func (l launch) run(ctx context.Context) (outcome pipeline.Outcome, err error) {
+	d, err := l.door()
+	if err != nil {
+		return outcome, err
+	}
+	ours, theirs := net.Pipe()
+	// Its end shows at the gateway.
+	go func() { _ = relay.Serve(theirs) }()
+	proxy, stop, err := d.serve(ctx, ours)
+	if err != nil {
+		return outcome, err
+	}
+	defer stop()
+	address, err := netip.ParseAddrPort(proxy)
+	if err != nil {
+		return outcome, err
+	}
+	temp, err := resolved(os.MkdirTemp("", "foundry-run-"))
+	if err != nil {
+		return outcome, err
+	}
+	defer func() { err = errors.Join(err, safefs.RemoveAll(temp)) }()
+	l.layout.Regions = append(slices.Clip(l.layout.Regions), files.Region{Path: temp, Access: files.Write, Dir: true})
+
+	tag, began := "foundry-"+rand.Text(), time.Now()
+	args := []string{"/usr/bin/sandbox-exec", "-p", jail.Seatbelt(l.layout, address.Port(), tag), l.binary, job.Argument}
+	started, err := job.Start(job.Wrapper{Args: args}, l.Dir, l.streams())
+	if err != nil {
+		return outcome, fault.New(CodeUnavailable, "start sandbox-exec: %w", err).Hint(seatbeltHint)
+	}
+	outcome.ExitCode, err = l.command(ctx, started, d, proxy, temp)
+	ended := started.End()
+	if setup, ok := errors.AsType[*job.SetupError](ended); ok && err != nil && ctx.Err() == nil {
+		return outcome, fault.New(CodeUnavailable, "Seatbelt can't confine the command: %w", setup).Hint(seatbeltHint)
+	}
+	if outcome.ExitCode != 0 {
+		outcome.Denials = l.logged(ctx, tag, began)
+	}
+	return outcome, errors.Join(err, ended)
+}
+
+// logged asks the system's log what was refused. That is slow, so only a failure is worth it.
+func (l launch) logged(ctx context.Context, tag string, since time.Time) (denials []pipeline.Denial) {
+	ctx, cancel := context.WithTimeout(ctx, logTimeout)
+	defer cancel()
+	output, err := exec.CommandContext(ctx, "/usr/bin/log", "show", "--style", "ndjson", "--start", since.Format(time.DateTime),
+		"--predicate", fmt.Sprintf("eventMessage CONTAINS %q", tag)).Output()
+	if err != nil {
+		l.report.Warn("the system's log can't be read for refusals: %v", err)
+	}
+	for _, violation := range jail.ParseLog(output, tag) {
+		denial := pipeline.Denial{Kind: pipeline.File, Path: violation.Target, Reason: pipeline.ReasonNoPermission, Message: "Seatbelt refused " + violation.Operation}
+		if strings.HasPrefix(violation.Operation, "network") {
+			denial.Kind, denial.Host, denial.Path = pipeline.Network, violation.Target, ""
+		} else if strings.HasPrefix(violation.Operation, "file-write") {
+			denial.Reason = pipeline.ReasonReadOnly
+		}
+		denials = append(denials, denial)
+	}
+	return denials
+}

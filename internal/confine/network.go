@@ -1,0 +1,182 @@
+package confine
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"foundry/credentials"
+	"foundry/internal/audit"
+	"foundry/internal/fault"
+	"foundry/internal/pipeline"
+	"foundry/internal/registries"
+	"foundry/network"
+	"foundry/network/gateway"
+)
+
+// door is one attempt's gateway, and the environment that leads to it.
+type door struct {
+	*gateway.Gateway
+	grants []credentials.Grant
+	// env is the command's, but for what depends on the gateway's address.
+	env variables
+
+	auditFailure sync.Once
+	auditErr     error
+}
+
+func (c *Confinement) gatewaySettings(lifted []pipeline.Denial) (s gateway.Settings, err error) {
+	n := c.Config.Network
+	s = gateway.Settings{Mode: n.Mode, Allow: slices.Concat([]network.Rule(n.Allow), c.options.Allow), Deny: n.Deny, ConnectTo: n.ConnectTo}
+	texts := []string{"group:agents", "group:" + network.GroupRegistries}
+	if given := c.options.Settings; given != nil {
+		texts, s.Allow, s.Deny = nil, append(s.Allow, given.Allow...), slices.Concat(s.Deny, given.Deny)
+	}
+	for _, denial := range lifted {
+		if denial.Kind == pipeline.Network {
+			texts = append(texts, denial.Rule)
+		}
+	}
+	for _, text := range texts {
+		rule, err := network.ParseAllow(text)
+		if err != nil {
+			return s, err
+		}
+		s.Allow = append(s.Allow, rule)
+	}
+	return s, nil
+}
+
+// grants leaves out, under a settings file, the built-in credentials that would open a host which it doesn't list.
+func (c *Confinement) grants(s gateway.Settings) ([]credentials.Grant, error) {
+	grants, err := credentials.Plan(c.Config.Credentials, os.Getenv)
+	if err != nil || c.options.Settings == nil {
+		return grants, err
+	}
+	policy, err := s.Policy(nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	var kept []credentials.Grant
+	for _, grant := range grants {
+		if grant.Provider != "" {
+			grant.Hosts = slices.DeleteFunc(grant.Hosts, func(host string) bool { return !policy.Connect(network.Target{Host: host, Port: 443}).Allowed() })
+		}
+		if len(grant.Hosts) > 0 && !slices.Contains(c.options.Settings.DropEnv, grant.Env) {
+			kept = append(kept, grant)
+		}
+	}
+	return kept, nil
+}
+
+// addRegistries returns the variables that name them, since the tools' own config files may be hidden.
+func (c *Confinement) addRegistries(ctx context.Context, s *gateway.Settings) (variables, error) {
+	if s.Mode != network.Limited || !slices.ContainsFunc(s.Allow, func(r network.Rule) bool { return r.String() == "group:"+network.GroupRegistries }) {
+		return variables{}, nil
+	}
+	environ := parseVariables(os.Environ())
+	environ["PATH"] = strings.Join(c.hostPath(), ":")
+	found, err := registries.OnHost(ctx, c.home, environ.list())
+	if err != nil {
+		return nil, fmt.Errorf("ask the host for its package registries: %w", err)
+	}
+	access := registries.Combine(found, nil)
+	for _, text := range access.Allow {
+		if rule, err := network.ParseAllow(text); err == nil {
+			s.Registries = append(s.Registries, rule)
+		} else {
+			c.report.Warn("a package registry is left out: %v", err)
+		}
+	}
+	return parseVariables(access.Env), nil
+}
+
+func (c *Confinement) openDoor(ctx context.Context, ca *credentials.CA, lifted []pipeline.Denial) (*door, error) {
+	settings, err := c.gatewaySettings(lifted)
+	if err != nil {
+		return nil, err
+	}
+	d := &door{}
+	if d.env, err = c.addRegistries(ctx, &settings); err != nil {
+		return nil, err
+	}
+	if d.grants, err = c.grants(settings); err != nil {
+		return nil, err
+	}
+	for _, grant := range d.grants {
+		if command := grant.From.Command; len(command) > 0 {
+			if err := c.checkHostProgram(command[0]); err != nil {
+				return nil, err
+			}
+		}
+	}
+	secrets, err := credentials.Resolve(ctx, d.grants, os.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(d.env, withoutSecrets(os.Environ(), credentials.Known(secrets, os.Getenv)))
+	if given := c.options.Settings; given != nil {
+		maps.DeleteFunc(d.env, func(name, _ string) bool { return slices.Contains(given.DropEnv, name) })
+	}
+	for _, grant := range d.grants {
+		// The gateway sends the provider's requests there.
+		maps.DeleteFunc(d.env, func(name, value string) bool {
+			return grant.BaseURL != "" && strings.HasSuffix(name, "_BASE_URL") && strings.TrimSuffix(value, "/") == grant.BaseURL
+		})
+	}
+	settings.Grants = d.grants
+	// The command's loopback is its own on Linux, and the host's on macOS.
+	addresses := gateway.Addresses{DNS: "127.0.0.1:0"}
+	if runtime.GOOS == "darwin" {
+		addresses.Proxy = "127.0.0.1:0"
+	}
+	d.Gateway, err = gateway.New(gateway.Config{
+		Settings: settings, Secrets: secrets, CA: ca, Getenv: os.Getenv, Addresses: addresses, ProxyOnly: runtime.GOOS == "darwin",
+		AllowCommand: "foundry run --allow",
+		Audit: func(event audit.Event) {
+			if err := audit.Append(RecordDir(c.home), event); err != nil {
+				d.auditFailure.Do(func() { d.auditErr = fmt.Errorf("write the audit log: %w", err) })
+			}
+		},
+	})
+	return d, err
+}
+
+// serve returns the proxy's address once the relay at the end of stream listens.
+func (d *door) serve(ctx context.Context, stream io.ReadWriteCloser) (proxy string, stop func(), err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	ready, ended := make(chan string, 1), make(chan error, 1)
+	go func() { ended <- d.Serve(ctx, stream, func(bound gateway.Addresses) { ready <- bound.Proxy }) }()
+	select {
+	case proxy = <-ready:
+		// The stream's end is the command's, and is reported as that.
+		return proxy, func() { cancel(); <-ended }, nil
+	case err = <-ended:
+		defer cancel()
+		if ctx.Err() != nil {
+			return "", nil, context.Cause(ctx)
+		}
+		return "", nil, fault.New(fault.Gateway, "start the gateway: %w", err)
+	}
+}
+
+// lead sets the variables that lead to the proxy, and the placeholders.
+func (d *door) lead(bundle, proxy string) {
+	for name, value := range gateway.Environment(bundle, d.grants) {
+		if d.env[name] = strings.Replace(value, gateway.ProxyAddress, proxy, 1); runtime.GOOS == "darwin" && strings.EqualFold(name, "NO_PROXY") {
+			d.env[name] = ""
+		}
+	}
+}
+
+func (d *door) close() error {
+	d.Close()
+	d.auditFailure.Do(func() {})
+	return d.auditErr
+}

@@ -1,0 +1,116 @@
+package confine
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"foundry/internal/config"
+	"foundry/internal/confine/files"
+	"foundry/internal/fault"
+	"foundry/internal/hostpath"
+	"foundry/state"
+)
+
+// homeStartups are what a login or git runs from the user's home, beside the names that are guarded at any depth.
+func homeStartups() []string {
+	return []string{".config/git", ".config/fish", ".config/nvim", ".config/autostart", ".config/systemd", ".config/environment.d", ".local/bin", "Library/LaunchAgents"}
+}
+
+// homeCaches hold other projects' files, settings included, which their tools must be able to write.
+func homeCaches() []string {
+	return []string{".cache", ".npm", ".bun/install", ".cargo/registry", ".cargo/git", ".rustup", ".m2", ".gradle", "go/pkg", "Library/Caches"}
+}
+
+func literal(paths ...string) (patterns []files.Pattern) {
+	for _, path := range paths {
+		if filepath.IsAbs(path) {
+			patterns = append(patterns, files.Pattern{Path: filepath.Clean(path)})
+		}
+	}
+	return patterns
+}
+
+// fileRules joins the built-in rules, the config's, the settings file's and the flags'.
+func (c *Confinement) fileRules(configured config.PathRules, top string) (files.Rules, error) {
+	userHome, err := state.UserHome(os.Getenv)
+	if err != nil {
+		return files.Rules{}, err
+	}
+	rules, err := c.builtInRules(userHome)
+	errs := []error{err}
+	var given config.Filesystem
+	if s := c.options.Settings; s != nil {
+		given = s.Filesystem
+		rules.DenyWrite = append(rules.DenyWrite, literal(s.File)...)
+	} else {
+		rules.AllowWrite = literal(c.Dir)
+	}
+	add := func(to *[]files.Pattern, list []config.PathRule, more ...string) {
+		for _, text := range more {
+			list = append(list, config.PathRule{Text: text})
+		}
+		for _, rule := range list {
+			base := hostpath.Base{Dir: c.Dir, Home: userHome}
+			if rule.InRepository {
+				base.Dir = top
+			}
+			pattern, err := files.Parse(rule.Text, base)
+			*to, errs = append(*to, pattern), append(errs, err)
+		}
+	}
+	add(&rules.DenyWrite, configured.DenyWrite, given.DenyWrite...)
+	add(&rules.DenyRead, configured.DenyRead, slices.Concat(given.DenyRead, c.options.DenyRead)...)
+	add(&rules.AllowRead, configured.AllowRead, given.AllowRead...)
+	add(&rules.AllowWrite, configured.AllowWrite, given.AllowWrite...)
+	var flagged []files.Pattern
+	add(&flagged, nil, c.options.AllowWrite...)
+	if err := errors.Join(errs...); err != nil {
+		return rules, err
+	}
+	for _, pattern := range flagged {
+		if _, err := os.Stat(pattern.Path); err != nil && !within(pattern.Path, rules.AllowWrite) {
+			return rules, fault.New(fault.Usage, "--allow-write: %w", err).Hint("make it first, or allow the folder that holds it")
+		}
+	}
+	rules.AllowWrite = append(rules.AllowWrite, flagged...)
+	for _, pattern := range rules.AllowWrite {
+		if path, err := state.RealPath(pattern.Path); err == nil && c.isOwnRecord(path) {
+			return rules, fault.New(fault.Refused, "%s holds foundry's own records, and a confined command may not write there", path).
+				Hint("use a folder outside %s", c.home)
+		}
+	}
+	return rules, nil
+}
+
+func (c *Confinement) isOwnRecord(path string) bool {
+	return state.Within(path, string(c.home)) && !state.Within(filepath.Dir(path), c.home.Path("worktrees"))
+}
+
+func (c *Confinement) builtInRules(userHome string) (files.Rules, error) {
+	stores, err := hostpath.CredentialPaths(os.Getenv)
+	secret := append(c.Config.Credentials.Files(), string(c.home))
+	for _, store := range stores {
+		secret = append(secret, store.Path)
+	}
+	rules := files.Rules{
+		Secret:    literal(secret...),
+		DenyRead:  literal(os.Getenv("XDG_RUNTIME_DIR"), "/run/secrets", "/etc/shadow", "/etc/ssl/private"),
+		AllowRead: literal(c.binary),
+		DenyWrite: literal(c.binary),
+		// Other programs' new files turn up in the shared temp folders.
+		Unsearched: []string{"/tmp", "/var/tmp", os.TempDir()},
+	}
+	for _, name := range homeStartups() {
+		rules.DenyWrite = append(rules.DenyWrite, literal(filepath.Join(userHome, name))...)
+	}
+	for _, name := range homeCaches() {
+		rules.Unsearched = append(rules.Unsearched, filepath.Join(userHome, name))
+	}
+	// The user's config may name a program that foundry runs for a credential.
+	for _, credential := range c.Config.Credentials {
+		rules.DenyWrite = append(rules.DenyWrite, literal(credential.From.Command...)...)
+	}
+	return rules, err
+}

@@ -1,0 +1,141 @@
+package confine
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/term"
+
+	"foundry/internal/audit"
+	"foundry/internal/confine/files"
+	"foundry/internal/confine/job"
+	"foundry/internal/fault"
+	"foundry/internal/pipeline"
+)
+
+// ReasonQuarantined is the reason of a denial whose file was made, and then moved to quarantine.
+const ReasonQuarantined = "quarantined"
+
+// launch is one confined attempt, ready for the system's own means to start it.
+type launch struct {
+	*Confinement
+	pipeline.Attempt
+	layout files.Layout
+	bundle string
+	// door waits until the gateway is made, which happens while the confinement starts.
+	door func() (*door, error)
+}
+
+// Run runs one attempt, and afterwards puts what it must not have made in quarantine.
+func (c *Confinement) Run(ctx context.Context, attempt pipeline.Attempt) (outcome pipeline.Outcome, err error) {
+	if attempt.Level == pipeline.FullAccess {
+		return pipeline.RunOnHost(ctx, attempt, c.Dir, variables(c.options.Variables).list())
+	}
+	ca, bundle, err := authority(ctx, c.home)
+	if err != nil {
+		return outcome, err
+	}
+	var opened *door
+	var opening errgroup.Group
+	opening.Go(func() (err error) {
+		opened, err = c.openDoor(ctx, ca, attempt.Lifted)
+		return err
+	})
+	defer func() {
+		if opening.Wait() == nil {
+			err = errors.Join(err, opened.close())
+			outcome.Denials = append(pipeline.NetworkDenials(opened.Refusals(), time.Time{}), outcome.Denials...)
+		}
+	}()
+	rules, err := c.rulesFor(attempt, bundle)
+	if err != nil {
+		return outcome, err
+	}
+	guard, err := files.NewGuard(ctx, rules, c.Dir, c.home.Cache("run", "folders"))
+	if err != nil {
+		return outcome, err
+	}
+	outcome, err = launch{c, attempt, guard.Layout, bundle, func() (*door, error) {
+		err := opening.Wait()
+		return opened, err
+	}}.run(ctx)
+	moves, settleErr := c.settle(context.WithoutCancel(ctx), guard)
+	if c.options.ListMoves {
+		outcome.Denials = append(outcome.Denials, moves...)
+	}
+	return outcome, errors.Join(err, settleErr)
+}
+
+func (c *Confinement) rulesFor(attempt pipeline.Attempt, bundle string) (files.Rules, error) {
+	rules := c.rules
+	rules.AllowRead = append(literal(bundle), rules.AllowRead...)
+	if attempt.Level == pipeline.ReadOnly {
+		if rules.AllowWrite = nil; c.InWorktree() {
+			rules.AllowRead = append(rules.AllowRead, literal(c.Dir)...)
+		}
+	}
+	for _, denial := range attempt.Lifted {
+		if path, ok := c.liftedPath(denial); ok {
+			if err := makeMountable(path, denial); err != nil {
+				return rules, err
+			}
+			rules.AllowWrite = slices.Concat(rules.AllowWrite, literal(path))
+		}
+	}
+	return rules, nil
+}
+
+func (c *Confinement) settle(ctx context.Context, guard *files.Guard) (moves []pipeline.Denial, err error) {
+	quarantine := filepath.Join(RecordDir(c.home), "quarantine", time.Now().Format("20060102-150405-")+rand.Text()[:6])
+	findings, err := guard.Settle(ctx, quarantine)
+	for _, move := range findings.Moved {
+		c.report.Warn("%s could run on the host, so it was moved to quarantine: %s", move.From, move.To)
+		event := audit.Event{Kind: audit.Exec, Denied: true, Reason: ReasonQuarantined, Path: move.From, Detail: "moved to " + move.To}
+		moves = append(moves, pipeline.Denial{Kind: pipeline.File, Path: move.From, Reason: ReasonQuarantined, Message: event.Detail})
+		err = errors.Join(err, audit.Append(RecordDir(c.home), event))
+	}
+	for _, path := range findings.Exposed {
+		c.report.Warn("%s was replaced from outside meanwhile, and from then on the command could write it", path)
+	}
+	return moves, err
+}
+
+// streams copies the output to Seen, except where that would cost stdout its terminal.
+func (l launch) streams() job.Streams {
+	streams := job.Streams{In: l.Stdin, Out: l.Stdout, Err: l.Stderr}
+	if l.Seen != nil {
+		streams.Err = io.MultiWriter(l.Seen, l.Stderr)
+		if file, ok := l.Stdout.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+			streams.Out = io.MultiWriter(l.Seen, l.Stdout)
+		}
+	}
+	return streams
+}
+
+// command has the supervisor run the command. The config's variables get no
+// further than that: no trust is needed to set them.
+func (l launch) command(ctx context.Context, started *job.Job, d *door, proxy, temp string) (int, error) {
+	maps.Copy(d.env, l.Config.Env)
+	d.env.useTemp(temp, l.layout)
+	d.lead(l.bundle, proxy)
+	maps.Copy(d.env, l.options.Variables)
+	code, err := started.Run(ctx, l.Args, d.env.list(), l.Signals)
+	unstarted, ok := errors.AsType[*job.StartError](err)
+	switch {
+	case !ok:
+		return code, err
+	case unstarted.Cause == syscall.ENOENT:
+		return 0, fault.New(pipeline.CodeNoProgram, "there is no program %q that the confined command may read", l.Args[0]).
+			Hint("a shell line needs a shell: foundry run -- sh -c 'LINE'")
+	}
+	return 0, fault.New(fault.Refused, "%q can't be run: %w", l.Args[0], unstarted)
+}
