@@ -8,6 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"foundry/internal/pipeline"
 	"foundry/internal/sandbox"
 )
 
@@ -28,6 +29,10 @@ type approval struct {
 	Host string `json:"host,omitempty"`
 	Rule string `json:"rule,omitempty"`
 
+	// ID and Question are for the kind "command". The ID is what --answer takes.
+	ID       string             `json:"id,omitempty"`
+	Question *pipeline.Question `json:"question,omitempty"`
+
 	// ask puts it to the user, and acts on the answer. It is nil if no answer could change anything.
 	ask func(ctx context.Context) error
 }
@@ -46,14 +51,22 @@ func (e *Env) approvalSources() []approvalSource {
 
 func approvalsCommand(env *Env) *command {
 	var watch bool
+	var given givenAnswer
 	return &command{
 		name: "approvals", group: groupNetwork, summary: "See what was refused, and allow it", usage: "[NAME...] [flags]", most: many, json: true,
 		details: "approvals lists what the sandboxes were refused, by host. On a terminal it then asks about each: allow it for that sandbox, always, or never.\n\n" +
 			"While --watch runs, a request to an unknown host waits up to a minute for the answer, and then goes on. " +
-			"Without a terminal, or with --json, each request is printed on a line, and `foundry allow` or `foundry deny` answers it. No approval lifts a deny rule.",
+			"Without a terminal, or with --json, each request is printed on a line, and `foundry allow` or `foundry deny` answers it. No approval lifts a deny rule.\n\n" +
+			"While --watch runs, exec, run and mcp also send here the questions that they have no terminal for. --answer answers one by its id.",
 		examples: []string{"foundry approvals", "foundry approvals --watch", "foundry approvals login --json"},
-		flags:    []cli.Flag{toggle(&watch, "watch,w", "hold new requests until they are answered, until Ctrl-C")},
+		flags: []cli.Flag{
+			toggle(&watch, "watch,w", "hold new requests until they are answered, until Ctrl-C"),
+			parsed(&given, "answer", "answer a waiting command, as `ID=ANSWER`: once, sandbox, always, deny or abort", parseGivenAnswer),
+		},
 		run: func(ctx context.Context, names []string) error {
+			if given.id != "" {
+				return env.giveAnswer(ctx, given)
+			}
 			if watch {
 				return env.watchApprovals(ctx, names)
 			}
@@ -87,7 +100,10 @@ func runApprovals(ctx context.Context, env *Env, names []string) error {
 	if err != nil {
 		return err
 	}
-	items := []approval{}
+	items, err := env.waitingCommands(ctx, names)
+	if err != nil {
+		return err
+	}
 	for _, box := range boxes {
 		for _, source := range env.approvalSources() {
 			found, err := source.list(ctx, box)
@@ -98,7 +114,7 @@ func runApprovals(ctx context.Context, env *Env, names []string) error {
 		}
 	}
 	if env.JSON {
-		env.printJSON(items)
+		env.printJSON(append([]approval{}, items...))
 		return nil
 	}
 	if len(items) == 0 {

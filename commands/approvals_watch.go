@@ -24,7 +24,7 @@ type waitingRoom struct {
 }
 
 func (a approval) same(b approval) bool {
-	return a.Kind == b.Kind && a.Sandbox == b.Sandbox && a.Subject == b.Subject
+	return a.Kind == b.Kind && a.Sandbox == b.Sandbox && a.Subject == b.Subject && a.ID == b.ID
 }
 
 // update queues what is new in a feed, and drops what waits no longer.
@@ -81,6 +81,9 @@ func (e *Env) watchApprovals(ctx context.Context, names []string) error {
 	watching, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	room := &waitingRoom{feeds: map[string][]approval{}, arrived: make(chan struct{}, 1)}
+	if err := e.attendCommands(watching, names, room, fail); err != nil {
+		return err
+	}
 	go func() { fail(e.feedApprovals(watching, names, room, fail)) }()
 	e.sayf("Watching for requests. Ctrl-C ends this.")
 	for watching.Err() == nil {
@@ -134,6 +137,8 @@ func (e *Env) present(ctx context.Context, item approval) (err error) {
 		err = json.NewEncoder(e.stdout).Encode(item)
 	case e.canAsk() && item.ask != nil:
 		err = e.answer(ctx, item)
+	case item.ID != "":
+		_, err = fmt.Fprintf(e.stdout, "%s waits with the command %s: %s (--answer %s=once)\n", escape(item.Sandbox), escape(item.Subject), escape(item.Message), escape(item.ID))
 	default:
 		_, err = fmt.Fprintf(e.stdout, "%s waits for the %s %s\n", item.Sandbox, item.Kind, escape(item.Subject))
 	}

@@ -81,8 +81,7 @@ func (e *Env) runGuarded(ctx context.Context, guard pipeline.Pipeline, opts guar
 		Capture: e.JSON, MaxOutput: int64(opts.maxOutput), Redact: opts.redact,
 		Stdin: e.in, Stdout: e.out, Stderr: e.errOut,
 	})
-	code := fault.CodeOf(err)
-	if result.Attempts == 0 || err != nil && code != fault.Refused && code != pipeline.CodeAborted {
+	if !result.RanDespite(err) {
 		return 0, err
 	}
 	if e.JSON {

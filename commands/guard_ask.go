@@ -10,12 +10,16 @@ import (
 	"foundry/internal/pipeline"
 )
 
-// askPerson gets the answer to a question about a command.
+// askPerson gets the answer to a question about a command: on the terminal, or else from `foundry approvals`.
 func (e *Env) askPerson(ctx context.Context, q pipeline.Question) (pipeline.Answer, error) {
-	if !e.canAsk() {
-		return "", pipeline.ErrNobody
+	if e.canAsk() {
+		return e.askAboutCommand(ctx, q)
 	}
-	return e.askAboutCommand(ctx, q)
+	questions, err := e.desk()
+	if err != nil {
+		return "", err
+	}
+	return questions.Ask(ctx, q)
 }
 
 // askAboutCommand puts a question on the terminal. Enter and the end of input deny.

@@ -154,7 +154,7 @@ func (c Confinement) Keep(ctx context.Context, denial pipeline.Denial, answer pi
 	if err != nil {
 		return err
 	}
-	if err := gatewayd.Approve(ctx, c.Box.Path(), rule); err != nil || answer != pipeline.Always {
+	if err := c.Box.Approve(ctx, rule); err != nil || answer != pipeline.Always {
 		return err
 	}
 	manager := c.Box.Manager()

@@ -9,17 +9,15 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"path/filepath"
-	"runtime"
 	"time"
+
+	"foundry/state"
 )
 
 const (
 	// controlVersion starts each path of the control protocol, which is JSON
 	// over HTTP. Within a version, calls and fields are only added.
 	controlVersion = 1
-	// maxSocketPath is below the limit of both Linux and macOS.
-	maxSocketPath = 100
 )
 
 // Status is what a running gateway says of itself.
@@ -120,26 +118,6 @@ func handle[In, Out any](mux *http.ServeMux, name string, serve func(In) (Out, e
 	})
 }
 
-// withSocketPath calls use with a path to the control socket that is short
-// enough. The socket itself is always in dir, whatever the environment.
 func withSocketPath(dir string, use func(path string) error) error {
-	if path := filepath.Join(dir, socketFile); len(path) <= maxSocketPath {
-		return use(path)
-	}
-	if runtime.GOOS == "linux" {
-		folder, err := os.Open(dir)
-		if err != nil {
-			return err
-		}
-		return errors.Join(use(fmt.Sprintf("/proc/self/fd/%d/%s", folder.Fd(), socketFile)), folder.Close())
-	}
-	short, err := os.MkdirTemp("/tmp", "foundry")
-	if err != nil {
-		return err
-	}
-	link := filepath.Join(short, "d")
-	if err = os.Symlink(dir, link); err == nil {
-		err = use(filepath.Join(link, socketFile))
-	}
-	return errors.Join(err, os.RemoveAll(short))
+	return state.WithSocketPath(dir, socketFile, use)
 }

@@ -39,14 +39,16 @@ func (j *job) audit(event audit.Event, what string) error {
 		event.Rule = rule.String()
 	}
 	// The folder is gone if the sandbox was destroyed meanwhile.
-	if err := audit.Append(j.Dir, event); err != nil && (j.result.Attempts == 0 || !errors.Is(err, fs.ErrNotExist)) {
+	if err := audit.Append(j.Dir, event); err != nil && (!j.started || !errors.Is(err, fs.ErrNotExist)) {
 		return fmt.Errorf("write the audit log: %w", err)
 	}
 	return nil
 }
 
 func (j *job) auditStart() error {
-	return j.audit(audit.Event{Kind: audit.Exec}, "started, "+string(j.Level))
+	err := j.audit(audit.Event{Kind: audit.Exec}, "started, "+string(j.Level))
+	j.started = true
+	return err
 }
 
 func (j *job) auditEnd(failure error) error {

@@ -89,6 +89,12 @@ type Result struct {
 	Attempts int `json:"attempts"`
 }
 
+// RanDespite reports whether the command ran, and err is at most a refusal to try it again.
+func (r Result) RanDespite(err error) bool {
+	code := fault.CodeOf(err)
+	return r.Attempts > 0 && (err == nil || code == fault.Refused || code == CodeAborted)
+}
+
 // job is one request on its way through the pipeline.
 type job struct {
 	Pipeline
@@ -97,11 +103,12 @@ type job struct {
 	input   *replay
 	vault   *redact.Vault
 	lifted  []Denial
+	started bool
 	result  Result
 }
 
 // Run takes a command through the pipeline. A refusal has the code fault.Refused.
-// The Result counts beside an error if it has attempts.
+// See Result.RanDespite.
 func (p Pipeline) Run(ctx context.Context, request Request) (Result, error) {
 	p.Approval, request.Level = cmp.Or(p.Approval, Never), cmp.Or(request.Level, WorkspaceWrite)
 	j := &job{Pipeline: p, Request: request}
@@ -205,6 +212,9 @@ func (j *job) attempt(ctx context.Context) (err error) {
 	j.result = Result{
 		ExitCode: outcome.ExitCode, TimedOut: timedOut, OutOfMemory: outcome.OutOfMemory, DurationMS: time.Since(began).Milliseconds(),
 		Denials: append([]Denial{}, outcome.Denials...), Level: j.Level, Attempts: j.result.Attempts + 1,
+	}
+	if err != nil {
+		j.result.Attempts = 0 // There is no ending to report.
 	}
 	if timedOut {
 		j.result.ExitCode = ExitTimeout
