@@ -60,6 +60,10 @@ func (p Pusher) uploadLargeFiles(ctx context.Context, g git, updates []Update, l
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(store)) }()
+	// A repository of its own, since a folder named by lfs.storage would also be taken for that of an origin that is a path.
+	if err := (&Mirror{}).initBare(ctx, store); err != nil {
+		return err
+	}
 	held, err := p.copyLargeFiles(ids, store, limit)
 	if err != nil || len(held) == 0 {
 		return err
@@ -68,10 +72,9 @@ func (p Pusher) uploadLargeFiles(ctx context.Context, g git, updates []Update, l
 	if err != nil {
 		return err
 	}
-	if g, err = lfsAt(p.Origin.copy(), user, user.pushURL); err != nil {
+	if g, err = lfsAt(git{dir: store}, user, user.pushURL); err != nil {
 		return err
 	}
-	g = g.withConfig("lfs.storage=" + filepath.Join(store, "lfs"))
 	for some := range slices.Chunk(held, mostPerCall) {
 		if _, err := p.Origin.transfer.retry(ctx, g, transferAttempts, append([]string{"lfs", "push", "--object-id", "origin"}, some...)...); err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path"
@@ -22,7 +23,8 @@ func lfsAt(g git, user access, url string) (git, error) {
 	if filepath.IsAbs(url) {
 		url = "file://" + url
 	}
-	return user.in(g).withConfig("remote.origin.url="+url).withEnv("GIT_TERMINAL_PROMPT=0", "GIT_LFS_SKIP_SMUDGE=0", "GIT_LFS_FORCE_PROGRESS=1"), nil
+	return user.in(g).withConfig("remote.origin.url="+url, "lfs.storage=lfs").
+		withEnv("GIT_TERMINAL_PROMPT=0", "GIT_LFS_SKIP_SMUDGE=0", "GIT_LFS_FORCE_PROGRESS=1"), nil
 }
 
 const lfsVersionLine = "version https://git-lfs.github.com/spec/v1"
@@ -36,25 +38,34 @@ func (r *Remote) LargeFile(ctx context.Context, id string, size int64, to io.Wri
 	if !isLargeFileID(id) || size < 0 {
 		return fmt.Errorf("%q is not the id of a Git LFS object", id)
 	}
-	if _, err := os.Stat(r.dir); err != nil {
-		if _, err := r.Refresh(ctx); err != nil {
+	// A repository with no commits has no .lfsconfig that could send the user's git-lfs elsewhere.
+	store := r.dir + ".lfs"
+	err = r.locked(ctx, func() error {
+		if _, err := os.Stat(store); !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
+		if err := (&Mirror{}).initBare(ctx, store+".new"); err != nil {
+			return err
+		}
+		return os.Rename(store+".new", store)
+	})
+	if err != nil {
+		return err
 	}
 	user, err := r.source.access(ctx)
 	if err != nil {
 		return err
 	}
-	g, err := lfsAt(r.copy(), user, r.source.Origin)
+	g, err := lfsAt(git{dir: store}, user, r.source.Origin)
 	if err != nil {
 		return err
 	}
 	pointer := fmt.Sprintf("%s\noid sha256:%s\nsize %d\n", lfsVersionLine, id, size)
 	// On a failure git-lfs prints the pointer, so the content is taken from its store.
-	if err := g.withConfig("lfs.storage=lfs", "lfs.fetchinclude=", "lfs.fetchexclude=").pipe(ctx, strings.NewReader(pointer), nil, "lfs", "smudge"); err != nil {
+	if err := g.withConfig("lfs.fetchinclude=", "lfs.fetchexclude=").pipe(ctx, strings.NewReader(pointer), nil, "lfs", "smudge"); err != nil {
 		return err
 	}
-	file, err := os.Open(filepath.Join(r.dir, lfsName(id)))
+	file, err := os.Open(filepath.Join(store, lfsName(id)))
 	if err != nil {
 		return err
 	}
