@@ -35,6 +35,9 @@ func (p Proposal) Update() Update { return Update{heads + p.Branch, p.From, p.To
 // unless approve returns an error. The remote's lines go to messages.
 func (p Pusher) PushAsUser(ctx context.Context, branch, commit string, approve func(Proposal) error, messages io.Writer) (err error) {
 	remote, book, err := p.look(ctx)
+	if _, fromGit := errors.AsType[*gitError](err); fromGit {
+		return fault.New(fault.Git, "%s", Explain(err)).Hint("foundry uses your own git and its logins; check that `git ls-remote %s` works", p.Origin.source.Origin)
+	}
 	if err != nil {
 		return err
 	}
