@@ -86,7 +86,7 @@ func (e *Env) namedOrAll(ctx context.Context, names []string) (boxes []*sandbox.
 		return slices.DeleteFunc(boxes, func(box *sandbox.Sandbox) bool { return box.Damage != nil }), err
 	}
 	for _, name := range distinct(names) {
-		box, err := manager.Open(ctx, name)
+		box, err := e.open(ctx, name)
 		if err != nil {
 			return nil, err
 		}

@@ -75,8 +75,12 @@ func (w *waitingRoom) follow(feed string, watch func(show func([]approval))) {
 }
 
 func (e *Env) watchApprovals(ctx context.Context, names []string) error {
-	if _, err := e.namedOrAll(ctx, names); err != nil {
-		return err
+	for i, name := range names {
+		box, err := e.open(ctx, name)
+		if err != nil {
+			return err
+		}
+		names[i] = box.Name
 	}
 	watching, fail := context.WithCancelCause(ctx)
 	defer fail(nil)

@@ -12,6 +12,8 @@ type flagFacts struct {
 	// value names what it takes, such as "SRC:DEST[:ro]". It is "" for a switch.
 	value      string
 	repeatable bool
+	// hostFile says that the value is a file on the host, and not "the repository's `FILE`".
+	hostFile bool
 	// choices are the values of a usage that ends like "`MODE`: a, b or c".
 	choices []string
 }
@@ -26,6 +28,7 @@ func aboutFlag(flag cli.Flag) (about flagFacts) {
 	if parts := strings.Split(usage, "`"); len(parts) == 3 {
 		about.value = parts[1]
 	}
+	about.hostFile = about.value == "FILE" && !strings.Contains(usage, "repository's `FILE`")
 	if listed := regexp.MustCompile(`: ((?:[a-z-]+, )*[a-z-]+ or [a-z-]+)$`).FindStringSubmatch(usage); listed != nil {
 		about.choices = strings.Split(strings.Replace(listed[1], " or ", ", ", 1), ", ")
 	}

@@ -13,8 +13,8 @@ import (
 )
 
 type listOptions struct {
-	filter       sandbox.Filter
-	trash, quiet bool
+	filter              sandbox.Filter
+	trash, quiet, watch bool
 }
 
 func listCommand(env *Env) *command {
@@ -24,13 +24,19 @@ func listCommand(env *Env) *command {
 		details: "A sandbox is running, stopped, degraded (it runs, but has no gateway and so no network), " +
 			"broken (its state, container or files are lost), or unknown (its Docker engine doesn't answer).\n\n" +
 			"AHEAD counts the commits since its base. WORK is dirty with uncommitted changes, and unpushed with commits that origin lacks.",
-		examples: []string{"foundry list", "foundry list --label team=web --json", "foundry list --trash"},
+		examples: []string{"foundry list", "foundry list --label team=web --json", "foundry list --trash", "foundry list --watch"},
 		flags: append(filterFlags(&opts.filter),
 			toggle(&opts.trash, "trash", "list the destroyed sandboxes that can be restored"),
 			toggle(&opts.quiet, "quiet,q", "print names only"),
+			toggle(&opts.watch, "watch,w", "keep a live view with CPU, memory, changes and what waits for approval"),
 		),
 	}
 	c.run = func(ctx context.Context, _ []string) error {
+		if opts.watch && (opts.trash || opts.quiet || env.JSON) {
+			return c.misuse("--watch takes no --trash, --quiet or --json")
+		} else if opts.watch {
+			return env.watchList(ctx, opts.filter)
+		}
 		if !opts.trash {
 			return runList(ctx, env, opts)
 		}

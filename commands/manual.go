@@ -61,7 +61,7 @@ func (m *manual) commands(parent string, commands []*command) {
 		c.path = strings.TrimSpace(parent + " " + c.name)
 		m.env.addSharedFlags(c)
 		level := "##"
-		if parent != "" {
+		if parent != "" || m.man {
 			level = "###"
 		}
 		m.paragraph("%s foundry %s\n\n%s.\n\n```\n%s\n```", level, c.path, plainMarkdown(c.summary), c.synopsis())

@@ -88,7 +88,7 @@ func (e *Env) commandSettings(ctx context.Context, name string) (config.Config, 
 		result, err := manager.ConfigHere(ctx)
 		return result.Config, err
 	}
-	box, err := manager.Open(ctx, name)
+	box, err := e.open(ctx, name)
 	if err != nil {
 		return config.Config{}, err
 	}

@@ -14,7 +14,7 @@ func presetCommand(env *Env) *command {
 	return &command{
 		name: "preset", group: groupSetup, summary: "List, show and delete saved command lines", usage: "[COMMAND] [flags]", json: true,
 		details: "`foundry new --save-as PRESET` saves a command line, and `foundry new --preset PRESET` uses it. " +
-			"A preset keeps no --name, --trust or --allow-dangerous-mount, and no value that seems to be a secret.",
+			"A preset keeps no --name, --trust, --allow-dangerous-mount or --no-isolate-credentials, and no value that seems to be a secret.",
 		examples: []string{"foundry preset list", "foundry preset show big", "foundry preset delete big"},
 		run:      list,
 		children: []*command{

@@ -44,7 +44,9 @@ func (l commandLine) isOn(name string) bool {
 func (l commandLine) isBare() bool { return len(l.args)+len(l.flags)+len(l.tail) == 0 }
 
 // needsConsent lists the flags that a person has to type each time.
-func needsConsent(name string) bool { return name == "trust" || name == "allow-dangerous-mount" }
+func needsConsent(name string) bool {
+	return slices.Contains([]string{"trust", "allow-dangerous-mount", "no-isolate-credentials"}, name)
+}
 
 func forThisRunOnly(name string) bool {
 	return needsConsent(name) || slices.Contains([]string{"name", "json", "verbose", "dry-run", "yes", "preset", "last", "save-as"}, name)
@@ -122,7 +124,7 @@ func (c *command) storable(ctx context.Context, line commandLine, getenv func(st
 			kept.Omitted = append(kept.Omitted, "a --"+name+" that seems to hold a secret")
 		case strings.HasPrefix(about.value, "SRC") && !strings.HasPrefix(value, "~:"):
 			kept.Flags = append(kept.Flags, "--"+name+"="+base.Abs(value))
-		case about.value == "FILE":
+		case about.hostFile:
 			kept.Flags = append(kept.Flags, "--"+name+"="+absoluteIfPresent(value, base))
 		default:
 			kept.Flags = append(kept.Flags, word)

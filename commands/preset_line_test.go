@@ -54,6 +54,9 @@ func TestWhatIsStored(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Chdir(dir)
+	if err := os.WriteFile("both", nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
 	const key = "sk-ant-real-0123456789abcdef"
 	t.Setenv("ANTHROPIC_API_KEY", key)
 	t.Setenv("HOME", "/home/user")
@@ -64,7 +67,8 @@ func TestWhatIsStored(t *testing.T) {
 		{"o/r b main --name x --json --verbose --save-as p -d", "o/r b --detach --from=main", 0},
 		{"-v data:/data:ro -v '~/d:/d' -c ./notes", "--mount=" + dir + "/data:/data:ro --mount=/home/user/d:/d --copy=" + dir + "/notes", 0},
 		{"--trust --allow-dangerous-mount --dirty", "--dirty", 2},
-		{"--trust=false", "", 0},
+		{"--trust=false --no-isolate-credentials", "", 1},
+		{"--compose-extra both --pip-requirements both", "--compose-extra=" + dir + "/both --pip-requirements=both", 0},
 		{"https://me:hunter2@example.test/o/r", "https://example.test/o/r", 1},
 		{"-e X=" + key + " -e DB=postgres://u:hunter2@db/x -e MY_TOKEN=hunter2", "--env=X --env=DB --env=MY_TOKEN", 3},
 		{"-e MODE=dev -e AUTHOR=me -e MONKEY=1 -e MY_TOKEN", "--env=MODE=dev --env=AUTHOR=me --env=MONKEY=1 --env=MY_TOKEN", 0},

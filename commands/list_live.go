@@ -1,0 +1,116 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/docker/go-units"
+
+	"foundry/compose"
+	"foundry/internal/progress"
+	"foundry/internal/sandbox"
+	"foundry/state"
+)
+
+// liveView gathers what `list --watch` shows.
+type liveView struct {
+	env    *Env
+	home   state.Home
+	filter sandbox.Filter
+
+	// manager is kept while its engines answer, since it also remembers one that didn't.
+	manager *sandbox.Manager
+	usage   map[string]compose.Usage // from the last look, by sandbox id
+
+	lock    sync.Mutex
+	warning string
+}
+
+// liveRow is one sandbox's measurements.
+type liveRow struct {
+	usage compose.Usage
+	asked []string
+	err   error
+}
+
+// look returns the table, and a problem that is worth a line below it.
+func (v *liveView) look(ctx context.Context) (t table, problem string, err error) {
+	if v.manager == nil {
+		v.manager = &sandbox.Manager{Home: v.home, Getenv: v.env.Getenv, Report: v.note}
+	}
+	boxes, err := v.manager.Select(ctx, v.filter)
+	if err != nil {
+		return t, "", err
+	}
+	infos := v.manager.Infos(ctx, boxes)
+	v.manager.AddWork(ctx, boxes, infos)
+	rows := make([]liveRow, len(boxes))
+	sandbox.InParallel(len(boxes), func(i int) { rows[i] = v.measure(ctx, boxes[i], infos[i].Status) })
+
+	t = table{headings: []string{"NAME", "STATUS", "CPU", "MEMORY", "AHEAD", "WORK", "ASKS FOR"}, elastic: []int{0, 6}, colours: sandboxTable(nil).colours}
+	earlier := v.usage
+	v.usage = map[string]compose.Usage{}
+	for i, info := range infos {
+		row, cpu, memory := rows[i], "-", "-"
+		if cores, ok := row.usage.CoresSince(earlier[info.ID]); ok {
+			cpu = fmt.Sprintf("%.0f%%", 100*cores)
+		}
+		if v.usage[info.ID] = row.usage; row.usage.Memory > 0 {
+			memory = units.CustomSize("%.1f%s", float64(row.usage.Memory), 1024, []string{"B", "KiB", "MiB", "GiB", "TiB"})
+		}
+		t.add(info.Name, string(info.Status), cpu, memory, aheadCell(info.Work), workCell(info.Work), askedCell(row.asked))
+		if len(info.Problems) > 0 {
+			problem = cmp.Or(problem, info.Name+": "+info.Problems[0].Message)
+		} else if row.err != nil {
+			problem = cmp.Or(problem, info.Name+": "+row.err.Error())
+		}
+		if info.Status == sandbox.Unknown {
+			v.manager = nil
+		}
+	}
+	problem, v.warning = cmp.Or(problem, v.warning), ""
+	return t, problem, nil
+}
+
+// note keeps a warning for the view's last line, since printing it would tear the screen.
+func (v *liveView) note(event progress.Event) {
+	v.lock.Lock()
+	defer v.lock.Unlock()
+	if event.Kind == progress.Warning {
+		v.warning = event.Text
+	}
+}
+
+func (v *liveView) measure(ctx context.Context, box *sandbox.Sandbox, status sandbox.Status) (row liveRow) {
+	if status != sandbox.Running && status != sandbox.Degraded {
+		return row
+	}
+	engine, err := box.Engine(ctx)
+	if err == nil {
+		row.usage, err = engine.Usage(ctx, box.Container())
+	}
+	row.err = err
+	for _, source := range v.env.approvalSources() {
+		items, err := source.list(ctx, box)
+		row.err = errors.Join(row.err, err)
+		for _, item := range items {
+			if item.ask != nil {
+				row.asked = append(row.asked, item.Subject)
+			}
+		}
+	}
+	return row
+}
+
+func askedCell(asked []string) string {
+	switch asked = distinct(asked); len(asked) {
+	case 0:
+		return "-"
+	case 1:
+		return asked[0]
+	}
+	return fmt.Sprintf("%d: %s, …", len(asked), asked[0])
+}
