@@ -53,7 +53,7 @@ func allCommands(env *Env) []*command {
 	return slices.Concat(
 		[]*command{
 			withPresets(env, newCommand(env)), repeatCommand(env), attachCommand(env), openCommand(env), pathCommand(env),
-			execCommand(env), runCommand(env), listCommand(env), statusCommand(env), pushCommand(env),
+			execCommand(env), mcpCommand(env), runCommand(env), listCommand(env), statusCommand(env), pushCommand(env),
 			diffCommand(env), logCommand(env), mergeCommand(env), checkpointCommand(env), rewindCommand(env), forkCommand(env),
 			logsCommand(env), waitCommand(env), compareCommand(env),
 			startCommand(env), stopCommand(env), destroyCommand(env), destroyAllCommand(env), restoreCommand(env), pruneCommand(env),

@@ -18,6 +18,8 @@ func onlyReads(words []word) bool {
 		return true
 	case "printf", "test", "[":
 		return lacks(args, "-v")
+	case "command":
+		return len(args) > 0 && args[0].text == "-v"
 	case "find":
 		return lacks(args, "-exec", "-ok", "-delete", "-fls", "-fprint")
 	case "rg":

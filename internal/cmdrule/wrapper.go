@@ -39,7 +39,7 @@ func lookInside(program string, args []word) inside {
 		return insideFind(args)
 	case "command":
 		if len(args) > 0 && (args[0].text == "-v" || args[0].text == "-V") {
-			return inside{transparent: true}
+			return inside{}
 		}
 		return wrapper{toggles: "-p"}.unwrap(args)
 	case "builtin", "busybox":

@@ -32,6 +32,7 @@ type Config struct {
 	LifecycleKeys  `yaml:",inline"`
 	RunKeys        `yaml:",inline"`
 	CommandKeys    `yaml:",inline"`
+	MCPKeys        `yaml:",inline"`
 }
 
 // Layer names where a value came from.

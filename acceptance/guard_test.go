@@ -1,0 +1,161 @@
+//go:build acceptance
+
+package acceptance
+
+import (
+	"os"
+	"strings"
+	"testing"
+)
+
+// A guarded is what exec prints under --json.
+type guarded struct {
+	ExitCode    int    `json:"exit_code"`
+	Stdout      string `json:"stdout"`
+	Stderr      string `json:"stderr"`
+	Truncated   bool   `json:"truncated"`
+	TimedOut    bool   `json:"timed_out"`
+	OutOfMemory bool   `json:"out_of_memory"`
+	Attempts    int    `json:"attempts"`
+	Denials     []struct {
+		Kind, Host, Path string
+		Suspected        bool
+	} `json:"denials"`
+}
+
+func (w *world) guarded(name, script string, flags ...string) guarded {
+	w.t.Helper()
+	r := w.try(append(append([]string{"exec", name, "--json"}, flags...), "--", "sh", "-c", script)...)
+	got := decode[guarded](w, r.stdout)
+	if got.ExitCode != r.code {
+		w.t.Errorf("exit_code is not the exit code: %s", r)
+	}
+	return got
+}
+
+func (w *world) wantRefused(r result, why string) {
+	w.t.Helper()
+	if r.code != 126 || !strings.Contains(r.stderr, why) {
+		w.t.Errorf("want a refusal that says %q: %s", why, r)
+	}
+}
+
+func TestRefusedHostIsApprovedAtTheTerminal(t *testing.T) {
+	w := newWorld(t)
+	api := w.serveTLS(reply("hello-from-api"), "api.example.com")
+	w.configure("network: {connect_to: {api.example.com: %q}}", api.addr())
+	box := w.create(w.repo("app"))
+	// A tunnel shows the server's own certificate, which only the host trusts.
+	const fetch = `curl -fsSk https://api.example.com/ && echo " in-$FOUNDRY_SANDBOX" && ! touch /etc/x 2>/dev/null`
+
+	got := w.guarded(box.Name, fetch)
+	if len(got.Denials) != 1 || got.Denials[0].Host != "api.example.com" || got.Denials[0].Suspected || len(api.requests()) != 0 {
+		t.Fatalf("want one exact denial, and nothing at the server: %+v", got)
+	}
+	if got := w.guarded(box.Name, "echo 'git@host: Permission denied (publickey).' >&2; exit 3", "--approval", "on-failure"); got.ExitCode != 3 || len(got.Denials) != 0 {
+		t.Errorf("an ordinary failure became a denial: %+v", got)
+	}
+	w.wantRefused(w.try("exec", box.Name, "--approval", "on-failure", "--", "sh", "-c", fetch), "nobody")
+
+	for _, answer := range []string{"o", "s"} {
+		term := w.terminal("exec", box.Name, "--approval", "on-failure", "--", "sh", "-c", fetch)
+		term.expect("wants to reach api.example.com")
+		term.expect("Allow?")
+		term.finish(answer + "\r")
+		term.expect("hello-from-api in-" + box.Name)
+		if lasts := w.guarded(box.Name, fetch).ExitCode == 0; lasts != (answer == "s") {
+			t.Errorf("after the answer %s, the host stays allowed: %t", answer, lasts)
+		}
+	}
+}
+
+func TestRulesAndAnswers(t *testing.T) {
+	w := newWorld(t)
+	repo := w.repo("app")
+	w.write(repo+"/.foundry.yaml", "commands:\n- {prefix: [rm, -rf], decision: forbid, reason: too broad}\n- {prefix: [mkdir], decision: allow}\n")
+	w.git("-C", repo, "add", "-A")
+	w.git("-C", repo, "commit", "-m", "Add rules")
+	box := w.create(repo)
+
+	w.sh(box.Name, "echo > .foundry.yaml")
+	w.wantRefused(w.try("exec", box.Name, "--", "sh", "-c", "echo $(env A=b /bin/rm -rf src)"), "too broad")
+	w.equal("the file", w.sh(box.Name, "ls src"), "app.txt")
+	w.contains("the verdict", w.foundry("policy", "check", box.Name, "--", "sh", "-c", "ls | rm -rf x"), "forbid", "too broad")
+
+	untrusted := []string{"exec", box.Name, "--approval", "untrusted", "--"}
+	w.foundry(append(untrusted, "ls")...)
+	w.wantRefused(w.try(append(untrusted, "mkdir", "new")...), "nobody")
+	w.foundry("trust", repo, "--yes")
+	w.foundry(append(untrusted, "mkdir", "new")...)
+
+	w.configure("commands: [{prefix: [touch], decision: prompt}]")
+	w.wantRefused(w.try("exec", box.Name, "--", "touch", "hunter2"), "never")
+	watcher := w.terminal("approvals", "--watch")
+	watcher.expect("Watching")
+	asking := w.start(w.command(w.bin, "exec", box.Name, "--approval", "on-request", "--", "touch", "hunter2"))
+	watcher.expect("touch hunter2")
+	watcher.expect("Allow?")
+	watcher.send("a\r")
+	if r := asking.wait(); r.code != 0 {
+		t.Error(r)
+	}
+	w.foundry("exec", box.Name, "--", "touch", "hunter2")
+
+	onHost := []string{"exec", box.Name, "--sandbox", "danger-full-access", "--approval", "on-request", "--", "pwd"}
+	asking = w.start(w.command(w.bin, onHost...))
+	watcher.expect("UNCONFINED")
+	waiting := decode[[]struct{ ID string }](w, w.foundry("approvals", "--json"))
+	if r := w.try("approvals", "--answer", waiting[0].ID+"=always"); r.code != 2 {
+		t.Errorf("running on the host can be approved for good: %s", r)
+	}
+	w.foundry("approvals", "--answer", waiting[0].ID+"=once")
+	w.equal("the folder on the host", asking.wait().stdout, box.Worktree+"\n")
+	w.wantRefused(w.with("FOUNDRY_APPROVAL_UNCONFINED", "forbid").try(onHost...), "forbidden")
+
+	log := w.foundry("audit", box.Name, "--json")
+	w.contains("the audit log", log, "forbidden", "answered always", "touch: exit code 0", "danger-full-access")
+	if strings.Contains(log, "hunter2") {
+		t.Errorf("the audit log holds an argument:\n%s", log)
+	}
+}
+
+func TestExecLimits(t *testing.T) {
+	w := newWorld(t)
+	box := w.create(w.repo("app"), "--memory", "128m")
+
+	w.sh(box.Name, "setsid sleep 7001 >/dev/null 2>&1 &")
+	got := w.guarded(box.Name, "(env -i setsid sleep 7002 >/dev/null 2>&1 &); echo begun; sleep 7003", "--timeout", "3s")
+	if got.ExitCode != 124 || !got.TimedOut || got.Stdout != "begun\n" {
+		t.Errorf("want a timeout with the output so far: %+v", got)
+	}
+	w.eventually("only the other command's sleep to be left", func() bool {
+		left := w.must("docker", "top", box.Container)
+		return strings.Contains(left, "7001") && !strings.Contains(left, "7002") && !strings.Contains(left, "7003")
+	})
+
+	if got := w.guarded(box.Name, "printf aéé; exit 5", "--max-output", "4"); got.Stdout != "aé" || !got.Truncated || got.ExitCode != 5 {
+		t.Errorf("want the output cut between characters: %+v", got)
+	}
+	if got := w.guarded(box.Name, "tail /dev/zero"); !got.OutOfMemory {
+		t.Errorf("want the memory kill named: %+v", got)
+	}
+	if got := w.guarded(box.Name, "kill -9 $$"); got.OutOfMemory || got.ExitCode != 137 {
+		t.Errorf("want a plain kill: %+v", got)
+	}
+
+	w.equal("the folder", w.foundry("exec", box.Name, "--cwd", "src", "--", "pwd"), "/workspace/src")
+	w.sh(box.Name, "ln -s /tmp out")
+	for _, outside := range []string{"..", "/tmp", "src/../../tmp", "out"} {
+		w.wantRefused(w.try("exec", box.Name, "--cwd", outside, "--", "pwd"), "outside the workspace")
+	}
+
+	got = w.guarded(box.Name, "git status --short && echo x >/tmp/x && ! touch ~/x && touch made", "--sandbox", "read-only")
+	if _, err := os.Stat(box.Worktree + "/made"); err == nil || got.Stdout != "?? out\n" || len(got.Denials) != 2 || got.Denials[1].Path != "made" || !got.Denials[1].Suspected {
+		t.Errorf("want reads to work, and two suspected denials: %+v", got)
+	}
+
+	w.sh(box.Name, "echo ada@example.com > who")
+	token := w.foundry("exec", box.Name, "--redact", "--", "cat", "who")
+	w.contains("the token", token, "REDACTED_EMAIL_")
+	w.equal("the token, turned back", w.foundry("exec", box.Name, "--", "grep", "-c", token, "who"), "1")
+}

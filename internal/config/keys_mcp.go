@@ -1,0 +1,45 @@
+package config
+
+import (
+	"slices"
+
+	"foundry/internal/fault"
+)
+
+// MCPKeys say what the MCP server offers.
+type MCPKeys struct {
+	MCP MCP `yaml:"mcp" doc:"What foundry mcp offers to its client."`
+}
+
+// MCP holds the settings of the MCP server.
+type MCP struct {
+	Tools ToolPolicies `yaml:"tools" scope:"user" enum:"allow,prompt,deny" doc:"From a tool's name to its policy: allow, prompt or deny. The default is allow."`
+}
+
+// ToolPolicy says what happens when a client calls a tool.
+type ToolPolicy string
+
+// The policies of a tool.
+const (
+	ToolAllow  ToolPolicy = "allow"
+	ToolPrompt ToolPolicy = "prompt"
+	ToolDeny   ToolPolicy = "deny"
+)
+
+// ToolPolicies maps a tool's name to its policy.
+type ToolPolicies map[string]ToolPolicy
+
+// ToolNames lists the MCP server's tools.
+func ToolNames() []string {
+	return []string{"create", "list", "exec", "read_file", "write_file", "diff", "checkpoint", "destroy"}
+}
+
+// Validate checks the names, so that a slip doesn't leave a tool allowed.
+func (t ToolPolicies) Validate() error {
+	for name := range t {
+		if !slices.Contains(ToolNames(), name) {
+			return fault.New(fault.Config, "%q is not a tool", name).Hint("%s", suggest(name, ToolNames()))
+		}
+	}
+	return nil
+}

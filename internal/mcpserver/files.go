@@ -1,0 +1,144 @@
+package mcpserver
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"foundry/internal/boxexec"
+	"foundry/internal/fault"
+	"foundry/internal/hostpath"
+	"foundry/internal/redact"
+	"foundry/internal/sandbox"
+)
+
+const (
+	maxFile     = 1 << 20
+	fileTimeout = time.Minute
+)
+
+// The exit codes of resolveScript.
+const (
+	exitOutside = 3 + iota
+	exitNoFile
+	exitNotRegular
+)
+
+// resolveScript sets file to where the path $1 leads, and fails unless that is in
+// the folder $2. It runs in the container, so that a symlink which is swapped after
+// the check still leads to nothing of the host's. The x keeps a name's last newline.
+const resolveScript = `known=$1 rest=
+while [ ! -e "$known" ] && [ ! -L "$known" ]; do rest=/${known##*/}$rest known=${known%/*}; done
+file=$(readlink -f -- "$known" && echo x) || exit 3
+file=${file%?x}$rest
+case $file in "$2"/*) ;; "$2") exit 5 ;; *) exit 3 ;; esac
+[ ! -e "$file" ] || [ -f "$file" ] || exit 5
+`
+
+const (
+	readScript  = resolveScript + `[ -e "$file" ] || exit 4; exec head -c "$3" -- "$file"`
+	writeScript = resolveScript + `mkdir -p -- "${file%/*}" && exec cat >"$file"`
+)
+
+type readInput struct {
+	inSandbox
+	Path string `json:"path" jsonschema:"from the top of the workspace"`
+}
+
+func (in readInput) describe() (string, []string) { return in.Sandbox, []string{in.Path} }
+
+type fileContent struct {
+	Content string `json:"content"`
+	Base64  bool   `json:"base64,omitempty" jsonschema:"whether content is base64, as for a file that isn't UTF-8"`
+}
+
+type writeInput struct {
+	readInput
+	fileContent
+}
+
+type writeOutput struct {
+	Bytes int `json:"bytes"`
+}
+
+func (s *server) addFileTools(life context.Context) {
+	addTool(life, s, &mcp.Tool{
+		Name: "read_file", Description: "Read a file of up to 1 MiB from a sandbox's workspace.", Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
+	}, s.readFile)
+	addTool(life, s, &mcp.Tool{
+		Name: "write_file", Description: "Create or replace a file of up to 1 MiB in a sandbox's workspace. Missing folders are made.",
+		Annotations: &mcp.ToolAnnotations{IdempotentHint: true},
+	}, s.writeFile)
+}
+
+func (s *server) readFile(ctx context.Context, box *sandbox.Sandbox, in readInput) (fileContent, error) {
+	data := &sandbox.Capture{Limit: maxFile + 1}
+	if err := onFile(ctx, box, readScript, in.Path, nil, data); err != nil {
+		return fileContent{}, err
+	}
+	if len(data.Bytes()) > maxFile {
+		return fileContent{}, errTooLarge(in.Path)
+	}
+	text, err := s.redacted(box, string(data.Bytes()))
+	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
+		return fileContent{base64.StdEncoding.EncodeToString([]byte(text)), true}, err
+	}
+	return fileContent{Content: text}, err
+}
+
+func (s *server) writeFile(ctx context.Context, box *sandbox.Sandbox, in writeInput) (writeOutput, error) {
+	if in.Base64 {
+		data, err := base64.StdEncoding.DecodeString(in.Content)
+		if err != nil {
+			return writeOutput{}, fault.New(fault.Usage, "the content is not base64: %w", err)
+		}
+		in.Content = string(data)
+	}
+	if len(in.Content) > maxFile {
+		return writeOutput{}, errTooLarge(in.Path)
+	}
+	restored, err := redact.Restore(box.Path(), []string{in.Content})
+	if err != nil {
+		return writeOutput{}, err
+	}
+	return writeOutput{len(restored[0])}, onFile(ctx, box, writeScript, in.Path, strings.NewReader(restored[0]), nil)
+}
+
+func errTooLarge(name string) error {
+	return fault.New(fault.Usage, "%s is larger than 1 MiB", name).Hint("work on a part of it with exec")
+}
+
+func onFile(ctx context.Context, box *sandbox.Sandbox, script, name string, stdin io.Reader, stdout io.Writer) error {
+	if name == "" || strings.ContainsRune(name, 0) {
+		return fault.New(fault.Usage, "%q is not a path", name)
+	}
+	file, err := boxexec.Folder(name)
+	if err != nil {
+		return err
+	}
+	if err := box.Wake(ctx); err != nil {
+		return err
+	}
+	// A write that was cut off would leave half a file.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), fileTimeout)
+	defer cancel()
+	err = box.Script(ctx, stdin, stdout, script, file, hostpath.Workspace, fmt.Sprint(maxFile+1))
+	if failed, ok := errors.AsType[*sandbox.ScriptError](err); ok {
+		switch failed.Code {
+		case exitOutside:
+			return fault.New(fault.Refused, "%s doesn't lead to a place in the workspace", name)
+		case exitNoFile:
+			return fault.New(fault.NotFound, "there is no file %s", name)
+		case exitNotRegular:
+			return fault.New(fault.Usage, "%s is not a regular file", name)
+		}
+	}
+	return err
+}

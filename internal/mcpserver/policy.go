@@ -1,0 +1,81 @@
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+
+	"foundry/internal/audit"
+	"foundry/internal/config"
+	"foundry/internal/desk"
+	"foundry/internal/fault"
+	"foundry/internal/pipeline"
+	"foundry/internal/sandbox"
+)
+
+// kindTool marks a tool call in the audit log.
+const kindTool audit.Kind = "tool"
+
+type toolUse struct{ tool, sandboxID string }
+
+// policies reads the config afresh.
+func (s *server) policies() (config.ToolPolicies, error) {
+	settings, err := s.sandboxes().UserConfig()
+	policies := config.ToolPolicies{}
+	maps.Copy(policies, settings.MCP.Tools)
+	maps.Copy(policies, s.Tools)
+	return policies, err
+}
+
+// admit returns nil if the call may go ahead, and records it in the sandbox's audit log.
+func (s *server) admit(ctx context.Context, tool string, box *sandbox.Sandbox, words []string) error {
+	policies, err := s.policies()
+	if err != nil {
+		return err
+	}
+	policy := cmp.Or(policies[tool], config.ToolAllow)
+	switch policy {
+	case config.ToolDeny:
+		err = fault.New(fault.Refused, "the user's policy denies the tool %s", tool)
+	case config.ToolPrompt:
+		err = s.ask(ctx, tool, box, words)
+	}
+	if box == nil {
+		return err
+	}
+	return errors.Join(err, audit.Append(box.Path(), audit.Event{Kind: kindTool, Denied: err != nil, Rule: string(policy), Detail: tool}))
+}
+
+// ask goes to `foundry approvals`, and never to the client, which could answer for itself.
+func (s *server) ask(ctx context.Context, tool string, box *sandbox.Sandbox, words []string) error {
+	q := pipeline.Question{
+		Topic: pipeline.AskTool, Place: "foundry mcp", Command: append([]string{tool}, words...), Reason: "the policy of this MCP tool is prompt",
+		Answers: []pipeline.Answer{pipeline.Once, pipeline.Deny, pipeline.Abort},
+	}
+	use := toolUse{tool: tool}
+	if box != nil {
+		q.Place, use.sandboxID = box.Name, box.ID
+		q.Answers = []pipeline.Answer{pipeline.Once, pipeline.ForSandbox, pipeline.Deny, pipeline.Abort}
+	}
+	s.lock.Lock()
+	known := s.approved[use]
+	s.lock.Unlock()
+	if known {
+		return nil
+	}
+	answer, err := desk.Desk{Home: s.sandboxes().Home}.Ask(ctx, q)
+	switch {
+	case errors.Is(err, pipeline.ErrNobody):
+		return fault.New(fault.Refused, "the tool %s needs the user's approval, and %w", tool, err).Hint("the user can answer with `foundry approvals --watch`")
+	case answer == pipeline.Deny:
+		return fault.New(fault.Refused, "the user denied this call")
+	case answer == pipeline.Abort:
+		return fault.New(pipeline.CodeAborted, "the user denied this call, and asks you to stop")
+	case answer == pipeline.ForSandbox:
+		s.lock.Lock()
+		defer s.lock.Unlock()
+		s.approved[use] = true
+	}
+	return err
+}

@@ -1,0 +1,130 @@
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"foundry/internal/fault"
+	"foundry/internal/sandbox"
+	"foundry/network"
+)
+
+const (
+	// maxSandboxes bounds what one client can have at a time.
+	maxSandboxes = 16
+	// label lets the user find what a client made.
+	label = "mcp"
+)
+
+// createInput has no branch: an older commit may lack the limits that the project's config has now.
+type createInput struct {
+	Repo string `json:"repo,omitempty" jsonschema:"one of the repositories in the tool's description; the first by default"`
+	Name string `json:"name,omitempty" jsonschema:"a short name, such as fix-login; made up by default"`
+}
+
+func (in createInput) describe() (string, []string) {
+	return "", slices.DeleteFunc([]string{in.Repo, in.Name}, func(word string) bool { return word == "" })
+}
+
+type listInput struct{}
+
+func (listInput) describe() (string, []string) { return "", nil }
+
+// summary leaves out the host's paths, which are of no use to a client.
+type summary struct {
+	Name        string         `json:"name"`
+	Status      sandbox.Status `json:"status"`
+	Branch      string         `json:"branch"`
+	Base        string         `json:"base"`
+	Workdir     string         `json:"workdir"`
+	NetworkMode network.Mode   `json:"network_mode"`
+}
+
+type listOutput struct {
+	Sandboxes []summary `json:"sandboxes"`
+}
+
+type destroyOutput struct {
+	Name    string `json:"name"`
+	TrashID string `json:"trash_id" jsonschema:"what the user can give to foundry restore"`
+}
+
+func (s *server) addSandboxTools(life context.Context) {
+	addTool(life, s, &mcp.Tool{
+		Name: "create", Description: "Make a sandbox on a fresh branch of a repository. The repositories are: " + strings.Join(s.Repos, ", "),
+		Annotations: &mcp.ToolAnnotations{DestructiveHint: new(false)},
+	}, s.create)
+	addTool(life, s, &mcp.Tool{
+		Name: "list", Description: "List the sandboxes that you made or were given.", Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
+	}, s.list)
+	addTool(life, s, &mcp.Tool{Name: "destroy", Description: "Remove a sandbox. Its work goes to the trash, from which the user can restore it."}, s.destroy)
+}
+
+func summarize(ctx context.Context, box *sandbox.Sandbox) summary {
+	info := box.Info(ctx)
+	return summary{info.Name, info.Status, info.Branch, info.Base, box.Workdir(), info.NetworkMode}
+}
+
+func (s *server) create(ctx context.Context, _ *sandbox.Sandbox, in createInput) (summary, error) {
+	repo := cmp.Or(in.Repo, s.Repos[0])
+	if !slices.Contains(s.Repos, repo) {
+		return summary{}, fault.New(fault.Refused, "the user has not given this server the repository %q", repo).Hint("it has: %s", strings.Join(s.Repos, ", "))
+	}
+	present, err := s.present(ctx)
+	if err != nil {
+		return summary{}, err
+	}
+	s.lock.Lock()
+	s.making++
+	full := len(present)+s.making > maxSandboxes
+	s.lock.Unlock()
+	var box *sandbox.Sandbox
+	if full {
+		err = fault.New(fault.Refused, "a client may have %d sandboxes at a time", maxSandboxes).Hint("destroy one first")
+	} else {
+		box, err = s.sandboxes().Create(ctx, sandbox.Request{Repo: repo, Name: in.Name, Labels: []string{label}})
+	}
+	s.lock.Lock()
+	if s.making--; err == nil {
+		s.owned[box.Name] = box.ID
+	}
+	s.lock.Unlock()
+	if err != nil {
+		return summary{}, err
+	}
+	return summarize(ctx, box), nil
+}
+
+// present opens the client's sandboxes, less those that have been destroyed.
+func (s *server) present(ctx context.Context) (boxes []*sandbox.Sandbox, err error) {
+	s.lock.Lock()
+	names := slices.Sorted(maps.Keys(s.owned))
+	s.lock.Unlock()
+	for _, name := range names {
+		if box, err := s.open(ctx, name); err == nil {
+			boxes = append(boxes, box)
+		} else if fault.CodeOf(err) != fault.NotFound {
+			return nil, err
+		}
+	}
+	return boxes, nil
+}
+
+func (s *server) list(ctx context.Context, _ *sandbox.Sandbox, _ listInput) (listOutput, error) {
+	boxes, err := s.present(ctx)
+	out := listOutput{Sandboxes: []summary{}}
+	for _, box := range boxes {
+		out.Sandboxes = append(out.Sandboxes, summarize(ctx, box))
+	}
+	return out, err
+}
+
+func (s *server) destroy(ctx context.Context, box *sandbox.Sandbox, _ inSandbox) (destroyOutput, error) {
+	outcome := box.Destroy(ctx, sandbox.DestroyOptions{})
+	return destroyOutput{outcome.Name, outcome.TrashID}, outcome.Err
+}

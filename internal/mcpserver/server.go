@@ -1,0 +1,151 @@
+// Package mcpserver offers sandboxes to an MCP client. The client is not trusted:
+// it reaches only the sandboxes that it made or was given, and no argument of
+// any tool widens what they reach. It is not an API.
+package mcpserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"foundry/internal/config"
+	"foundry/internal/fault"
+	"foundry/internal/pipeline"
+	"foundry/internal/sandbox"
+)
+
+// Options are the user's choices.
+type Options struct {
+	Version string
+	// Repos are what create may make a sandbox from. The first is the default.
+	Repos []string
+	// Given are existing sandboxes that the client may use.
+	Given []*sandbox.Sandbox
+	// Tools override the config's policies.
+	Tools    config.ToolPolicies
+	Approval pipeline.Approval
+	Redact   bool
+}
+
+const instructions = "Each sandbox is a disposable copy of a git repository, at /workspace in a container with a restricted network. " +
+	"Use list to see yours and create to make one. Work with exec, read_file and write_file, and review with diff. " +
+	"The user merges the work. Only the user can allow a refused host or command."
+
+type server struct {
+	Options
+	sdk *mcp.Server
+
+	lock    sync.Mutex
+	manager *sandbox.Manager
+	// owned maps names to ids, since another sandbox can get a name that was ours.
+	owned map[string]string
+	// making counts the sandboxes that are being created.
+	making int
+	// approved holds the answers "for this sandbox".
+	approved map[toolUse]bool
+}
+
+// Serve answers one client on stdin and stdout, until it leaves or ctx ends. Sandboxes outlive it.
+func Serve(ctx context.Context, manager *sandbox.Manager, options Options) error {
+	s := &server{Options: options, manager: manager, owned: map[string]string{}, approved: map[toolUse]bool{}}
+	for _, box := range options.Given {
+		if box.Damage != nil {
+			return box.Damage
+		}
+		s.owned[box.Name] = box.ID
+	}
+	policies, err := s.policies()
+	if err != nil {
+		return err
+	}
+	s.sdk = mcp.NewServer(&mcp.Implementation{Name: "foundry", Version: options.Version}, &mcp.ServerOptions{Instructions: instructions})
+	s.addSandboxTools(ctx)
+	s.addWorkTools(ctx)
+	s.addFileTools(ctx)
+	for name, policy := range policies {
+		if policy == config.ToolDeny {
+			s.sdk.RemoveTools(name)
+		}
+	}
+	return s.sdk.Run(ctx, &mcp.StdioTransport{})
+}
+
+// input is a tool's arguments.
+type input interface {
+	// describe gives the sandbox that the call is about, if any, and the words that a person would be shown.
+	describe() (sandboxName string, words []string)
+}
+
+// inSandbox starts the arguments of most tools.
+type inSandbox struct {
+	Sandbox string `json:"sandbox" jsonschema:"the sandbox's name, from create or list"`
+}
+
+func (in inSandbox) describe() (string, []string) { return in.Sandbox, nil }
+
+// addTool puts ownership and policy in front of a tool. Its box is nil if its input names none.
+func addTool[In input, Out any](life context.Context, s *server, tool *mcp.Tool, run func(context.Context, *sandbox.Sandbox, In) (Out, error)) {
+	mcp.AddTool(s.sdk, tool, func(ctx context.Context, _ *mcp.CallToolRequest, in In) (_ *mcp.CallToolResult, out Out, err error) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(life, cancel)()
+		var box *sandbox.Sandbox
+		name, words := in.describe()
+		if tool.Name != "create" && tool.Name != "list" {
+			box, err = s.open(ctx, name)
+		}
+		if err == nil {
+			err = s.admit(ctx, tool.Name, box, words)
+		}
+		if err == nil {
+			out, err = run(ctx, box, in)
+		}
+		if ctx.Err() != nil || fault.CodeOf(err) == fault.Engine {
+			s.reconnect()
+		}
+		return nil, out, explain(err)
+	})
+}
+
+func explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	if hint := fault.HintOf(err); hint != "" {
+		return fmt.Errorf("%s: %w\nhint: %s", fault.CodeOf(err), err, hint)
+	}
+	return fmt.Errorf("%s: %w", fault.CodeOf(err), err)
+}
+
+func (s *server) sandboxes() *sandbox.Manager {
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	return s.manager
+}
+
+// reconnect drops the manager, which would remember a failure to reach Docker for good.
+func (s *server) reconnect() {
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	s.manager = &sandbox.Manager{Home: s.manager.Home, Getenv: s.manager.Getenv, Report: s.manager.Report}
+}
+
+// open answers alike for a sandbox that doesn't exist and for one that isn't the client's.
+func (s *server) open(ctx context.Context, name string) (*sandbox.Sandbox, error) {
+	s.lock.Lock()
+	id, ours := s.owned[name]
+	s.lock.Unlock()
+	if ours {
+		box, err := s.sandboxes().Open(ctx, name)
+		if err == nil && box.ID == id {
+			return box, nil
+		}
+		if err != nil && !errors.Is(err, sandbox.ErrNoSandbox) {
+			return nil, err
+		}
+	}
+	return nil, fault.New(fault.NotFound, "this server has no sandbox %q", name).Hint("the tool list shows those that it has")
+}

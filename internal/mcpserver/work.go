@@ -1,0 +1,147 @@
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"foundry/internal/boxexec"
+	"foundry/internal/desk"
+	"foundry/internal/fault"
+	"foundry/internal/pipeline"
+	"foundry/internal/redact"
+	"foundry/internal/sandbox"
+	"foundry/worktree"
+)
+
+const (
+	defaultTimeout = 10 * time.Minute
+	maxTimeout     = 24 * time.Hour
+	// A client's model reads all that a tool returns, and a message holds it twice.
+	defaultOutput = 64 << 10
+	maxOutput     = 512 << 10
+)
+
+type execInput struct {
+	inSandbox
+	Command        []string `json:"command,omitempty" jsonschema:"the program and its arguments; give this or script"`
+	Script         string   `json:"script,omitempty" jsonschema:"a line for sh -c; give this or command"`
+	Cwd            string   `json:"cwd,omitempty" jsonschema:"a folder of the workspace, from its top"`
+	Stdin          string   `json:"stdin,omitempty"`
+	ReadOnly       bool     `json:"read_only,omitempty" jsonschema:"run it where it can write only to a /tmp of its own"`
+	TimeoutSeconds uint32   `json:"timeout_seconds,omitempty" jsonschema:"600 by default"`
+	MaxOutput      uint32   `json:"max_output,omitempty" jsonschema:"the bytes to keep of stdout and of stderr; 65536 by default, and at most 524288"`
+}
+
+func (in execInput) args() []string {
+	if in.Script != "" {
+		return []string{"sh", "-c", in.Script}
+	}
+	return in.Command
+}
+
+func (in execInput) describe() (string, []string) { return in.Sandbox, in.args() }
+
+type execOutput struct {
+	pipeline.Result
+	Refusal string `json:"refusal,omitempty" jsonschema:"why the command was not tried again after a denial"`
+}
+
+type diffOutput struct {
+	Files     []worktree.FileChange `json:"files"`
+	Patch     string                `json:"patch" jsonschema:"the committed changes, then the uncommitted ones"`
+	Truncated bool                  `json:"truncated"`
+	Warnings  []string              `json:"warnings,omitempty"`
+}
+
+type checkpointInput struct {
+	inSandbox
+	Label string `json:"label,omitempty" jsonschema:"a short name; a number by default"`
+}
+
+type checkpointOutput struct {
+	Label string `json:"label" jsonschema:"what the user can give to foundry rewind"`
+}
+
+func (s *server) addWorkTools(life context.Context) {
+	addTool(life, s, &mcp.Tool{
+		Name: "exec", Description: "Run a command in a sandbox, and get its exit code, its output and what it was denied.",
+	}, s.exec)
+	addTool(life, s, &mcp.Tool{
+		Name: "diff", Description: "Show all that has changed in a sandbox since it was made, committed or not.",
+		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
+	}, s.diff)
+	addTool(life, s, &mcp.Tool{
+		Name: "checkpoint", Description: "Save a sandbox's files and git state, so that the user can rewind to them.",
+		Annotations: &mcp.ToolAnnotations{DestructiveHint: new(false)},
+	}, s.checkpoint)
+}
+
+func (s *server) exec(ctx context.Context, box *sandbox.Sandbox, in execInput) (out execOutput, err error) {
+	timeout := cmp.Or(time.Duration(in.TimeoutSeconds)*time.Second, defaultTimeout)
+	switch {
+	case (in.Script == "") == (len(in.Command) == 0):
+		return out, fault.New(fault.Usage, "give either command or script")
+	case timeout > maxTimeout || in.MaxOutput > maxOutput:
+		return out, fault.New(fault.Usage, "timeout_seconds is at most %.0f, and max_output at most %d", maxTimeout.Seconds(), maxOutput)
+	}
+	inside := boxexec.Confinement{Box: box}
+	if inside.Dir, err = boxexec.Folder(in.Cwd); err != nil {
+		return out, err
+	}
+	guard, err := inside.Pipeline(ctx)
+	if err != nil {
+		return out, err
+	}
+	guard.Approval, guard.NoUnconfined = cmp.Or(s.Approval, guard.Approval), true
+	guard.Ask = desk.Desk{Home: box.Manager().Home}.Ask
+	request := pipeline.Request{
+		Args: in.args(), Folder: inside.Workdir(), Timeout: timeout,
+		Capture: true, MaxOutput: int64(cmp.Or(in.MaxOutput, defaultOutput)), Redact: s.Redact,
+	}
+	if in.ReadOnly {
+		request.Level = pipeline.ReadOnly
+	}
+	if in.Stdin != "" {
+		request.Stdin = strings.NewReader(in.Stdin)
+	}
+	if err := box.Wake(ctx); err != nil {
+		return out, err
+	}
+	if out.Result, err = guard.Run(ctx, request); out.RanDespite(err) && err != nil {
+		out.Refusal, err = err.Error(), nil
+	}
+	return out, err
+}
+
+func (s *server) diff(ctx context.Context, box *sandbox.Sandbox, _ inSandbox) (diffOutput, error) {
+	review, err := box.Review(ctx, worktree.TextPatch)
+	if err != nil {
+		return diffOutput{}, err
+	}
+	out := diffOutput{Files: append([]worktree.FileChange{}, review.Files...), Patch: review.Committed.Patch + review.Uncommitted.Patch, Warnings: review.Warnings}
+	if len(out.Patch) > maxOutput {
+		out.Patch, out.Truncated = out.Patch[:strings.LastIndexByte(out.Patch[:maxOutput], '\n')+1], true
+	}
+	out.Patch, err = s.redacted(box, out.Patch)
+	return out, err
+}
+
+func (s *server) checkpoint(ctx context.Context, box *sandbox.Sandbox, in checkpointInput) (checkpointOutput, error) {
+	taken, err := box.Checkpoint(ctx, in.Label)
+	return checkpointOutput{taken.Label}, err
+}
+
+func (s *server) redacted(box *sandbox.Sandbox, text string) (string, error) {
+	if !s.Redact {
+		return text, nil
+	}
+	vault, err := redact.Open(box.Path())
+	if err != nil {
+		return "", err
+	}
+	return vault.Text(text)
+}

@@ -1,0 +1,50 @@
+package pipeline
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestCutFallsBetweenCharacters(t *testing.T) {
+	const text = "aé€😀z"
+	for limit, want := range []string{"", "a", "a", "aé", "aé", "aé", "aé€", "aé€", "aé€", "aé€", "aé€😀", text, text} {
+		for size := 1; size <= len(text); size++ {
+			var got strings.Builder
+			c := &cutter{to: &got, left: int64(limit)}
+			for chunk := range slices.Chunk([]byte(text), size) {
+				if n, err := c.Write(chunk); n != len(chunk) || err != nil {
+					t.Fatal(n, err)
+				}
+			}
+			if err := c.flush(); err != nil || got.String() != want || c.cut != (want != text) {
+				t.Errorf("limit %d in chunks of %d: got %q, cut %t, %v", limit, size, got.String(), c.cut, err)
+			}
+		}
+	}
+}
+
+func TestSuspectedDenials(t *testing.T) {
+	for line, want := range map[string]string{
+		"touch: cannot touch 'a b': Read-only file system":                "[a b]",
+		"mkdir: cannot create directory ‘/x’: Read-only file system":      "[/x]",
+		"sh: 1: cannot create /etc/x: Read-only file system":              "[/etc/x]",
+		"bash: line 1: /etc/x: Permission denied":                         "[/etc/x]",
+		"open /etc/x: read-only file system":                              "[/etc/x]",
+		"OSError: [Errno 30] Read-only file system: '/etc/x'":             "[/etc/x]",
+		"Error: EROFS: read-only file system, open '/etc/x'":              "[/etc/x]",
+		"git@example.com: Permission denied (publickey).":                 "[]",
+		"sh: 1: ./build.sh: Permission denied":                            "[]",
+		"cat: /etc/x: No such file or directory":                          "[]",
+		"ERROR: permission denied for table users; see the sandbox guide": "[]",
+	} {
+		paths := []string{}
+		for _, denial := range (&seen{data: []byte(line)}).suspects() {
+			paths = append(paths, denial.Path)
+		}
+		if got := fmt.Sprint(paths); got != want {
+			t.Errorf("%s: got %s, want %s", line, got, want)
+		}
+	}
+}

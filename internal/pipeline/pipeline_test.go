@@ -1,0 +1,212 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"foundry/internal/cmdrule"
+	"foundry/internal/fault"
+)
+
+// play is a confinement whose command is named after what happens to it.
+type play struct {
+	levels []string
+	kept   []Answer
+}
+
+func (p *play) Run(ctx context.Context, a Attempt) (Outcome, error) {
+	p.levels = append(p.levels, string(a.Level))
+	if a.Stdin != nil {
+		if _, err := io.Copy(a.Stdout, a.Stdin); err != nil {
+			return Outcome{}, err
+		}
+	}
+	complain := func(text string) (Outcome, error) {
+		if a.Seen != nil {
+			fmt.Fprintln(a.Seen, text)
+		}
+		return Outcome{ExitCode: 1}, nil
+	}
+	host := Denial{Kind: Network, Host: "a.example", Rule: "a.example"}
+	switch program := a.Args[0]; {
+	case program == "hang":
+		<-ctx.Done()
+		return Outcome{Denials: []Denial{host}}, context.Cause(ctx)
+	case program == "fail":
+		return complain("Permission denied (publickey).")
+	case a.Level == FullAccess:
+	case program == "fetch" && len(a.Lifted) == 0, program == "fetch-on":
+		return Outcome{ExitCode: 1, Denials: []Denial{host}}, nil
+	case program == "fetch-denied":
+		return Outcome{ExitCode: 1, Denials: []Denial{{Kind: Network, Host: "b.example"}}}, nil
+	case program == "shrug":
+		return Outcome{Denials: []Denial{host}}, nil
+	case program == "edit" && a.Level == ReadOnly, program == "install":
+		return complain("touch: cannot touch '/x': Read-only file system")
+	}
+	return Outcome{}, nil
+}
+
+func (*play) Lifts(d Denial) bool { return d.Kind == Network }
+
+func (p *play) Keep(_ context.Context, _ Denial, answer Answer) error {
+	p.kept = append(p.kept, answer)
+	return nil
+}
+
+// bench is a pipeline whose person always gives one answer, or with "" is away.
+type bench struct {
+	Pipeline
+	play
+	asked []string
+}
+
+func newBench(t *testing.T, approval Approval, answer Answer) *bench {
+	b := &bench{}
+	b.Pipeline = Pipeline{Confinement: &b.play, Approval: approval, Dir: t.TempDir(), HostileFiles: true}
+	b.SaveRule = func(_ context.Context, rule cmdrule.Rule) error {
+		b.Rules = append(b.Rules, rule)
+		return nil
+	}
+	if answer != "" {
+		b.Ask = func(_ context.Context, q Question) (Answer, error) {
+			b.asked = append(b.asked, string(q.Topic))
+			return answer, nil
+		}
+	}
+	return b
+}
+
+// ending is the exit code, or the error's code.
+func (b *bench) ending(t *testing.T, request Request) string {
+	request.Capture = true
+	result, err := b.Pipeline.Run(t.Context(), request)
+	if err != nil {
+		return string(fault.CodeOf(err))
+	}
+	return fmt.Sprint(result.ExitCode)
+}
+
+func TestPromptsAndAttempts(t *testing.T) {
+	const ro, ww, full = ReadOnly, WorkspaceWrite, FullAccess
+	const allow, prompt, forbid = cmdrule.Allow, cmdrule.Prompt, cmdrule.Forbid
+	for _, c := range []struct {
+		approval Approval
+		level    Level
+		rule     cmdrule.Decision
+		program  string
+		options  string
+		answer   Answer
+
+		prompts  string
+		attempts []Level
+		ending   string
+	}{
+		{Never, ww, "", "make", "", Once, "", []Level{ww}, "0"},
+		{Never, ww, "", "fetch", "", Once, "", []Level{ww}, "1"},
+		{Never, ro, "", "edit", "", Once, "", []Level{ro}, "1"},
+		{Never, ww, prompt, "make", "", Once, "", nil, "refused"},
+		{Never, ww, "", "make", "escalate", Once, "", nil, "refused"},
+		{Never, full, allow, "make", "", Once, "", nil, "refused"},
+		{Never, full, "", "make", "own-files", Once, "", []Level{full}, "0"},
+		{Never, full, "", "make", "own-files confined", Once, "", nil, "refused"},
+
+		{OnFailure, ww, "", "make", "", Once, "", []Level{ww}, "0"},
+		{OnFailure, ww, "", "fail", "", Once, "", []Level{ww}, "1"},
+		{OnFailure, ww, "", "shrug", "", Once, "", []Level{ww}, "0"},
+		{OnFailure, ww, "", "hang", "", Once, "", []Level{ww}, "124"},
+		{OnFailure, ww, "", "fetch", "", Once, "host", []Level{ww, ww}, "0"},
+		{OnFailure, ro, "", "fetch", "", Always, "host", []Level{ro, ro}, "0"},
+		{OnFailure, ww, "", "fetch-on", "", Once, "host", []Level{ww, ww}, "1"},
+		{OnFailure, ww, "", "fetch", "", Deny, "host", []Level{ww}, "1"},
+		{OnFailure, ww, "", "fetch", "", Abort, "host", []Level{ww}, "aborted"},
+		{OnFailure, ww, "", "fetch", "", "", "", []Level{ww}, "refused"},
+		{OnFailure, ww, "", "fetch-denied", "", Once, "", []Level{ww}, "1"},
+		{OnFailure, ro, "", "edit", "", Once, "write", []Level{ro, ww}, "0"},
+		{OnFailure, ro, "", "install", "", Once, "write", []Level{ro, ww}, "1"},
+		{OnFailure, ww, "", "install", "", Once, "unconfined", []Level{ww, full}, "0"},
+		{OnFailure, ww, allow, "install", "", Deny, "unconfined", []Level{ww}, "1"},
+		{OnFailure, ww, "", "install", "confined", Once, "", []Level{ww}, "1"},
+		{OnFailure, ww, prompt, "fetch", "", Once, "command host", []Level{ww, ww}, "0"},
+		{OnFailure, ww, forbid, "make", "", Once, "", nil, "refused"},
+
+		{OnRequest, ww, "", "fetch", "", Once, "", []Level{ww}, "1"},
+		{OnRequest, ww, prompt, "make", "", Deny, "command", nil, "refused"},
+		{OnRequest, ww, prompt, "make", "", Abort, "command", nil, "aborted"},
+		{OnRequest, ww, prompt, "make", "", "", "", nil, "refused"},
+		{OnRequest, ro, "", "edit", "escalate", Once, "write", []Level{ww}, "0"},
+		{OnRequest, ww, "", "install", "escalate", Once, "unconfined", []Level{full}, "0"},
+		{OnRequest, ww, "", "install", "escalate", Deny, "unconfined", nil, "refused"},
+		{OnRequest, ww, "", "install", "escalate confined", Once, "", nil, "refused"},
+		{OnRequest, full, allow, "make", "", Once, "unconfined", []Level{full}, "0"},
+		{OnRequest, full, prompt, "make", "", Once, "unconfined", []Level{full}, "0"},
+		{OnRequest, full, "", "make", "", Always, "unconfined", nil, "failed"},
+		{OnRequest, full, forbid, "make", "", Once, "", nil, "refused"},
+
+		{Untrusted, ww, "", "ls", "", Once, "", []Level{ww}, "0"},
+		{Untrusted, ww, prompt, "ls", "", Once, "command", []Level{ww}, "0"},
+		{Untrusted, ww, "", "make", "", Once, "command", []Level{ww}, "0"},
+		{Untrusted, ro, "", "make", "", "", "", nil, "refused"},
+		{Untrusted, ww, allow, "make", "", Once, "", []Level{ww}, "0"},
+		{Untrusted, ww, "", "fetch", "", Once, "command host", []Level{ww, ww}, "0"},
+	} {
+		t.Run(fmt.Sprint(c.approval, ",", c.level, ",", c.rule, ",", c.program, ",", c.options, ",", c.answer), func(t *testing.T) {
+			b := newBench(t, c.approval, c.answer)
+			b.HostileFiles, b.NoUnconfined = !strings.Contains(c.options, "own-files"), strings.Contains(c.options, "confined")
+			if c.rule != "" {
+				b.Rules = []cmdrule.Rule{{Prefix: []string{c.program}, Decision: c.rule}}
+			}
+			request := Request{Args: []string{c.program}, Level: c.level, Escalate: strings.Contains(c.options, "escalate")}
+			if c.program == "hang" {
+				request.Timeout = time.Millisecond
+			}
+			ending := b.ending(t, request)
+			if strings.Join(b.asked, " ") != c.prompts || fmt.Sprint(b.levels) != fmt.Sprint(c.attempts) || ending != c.ending {
+				t.Errorf("got prompts %v, attempts %v and %s; want [%s], %v and %s", b.asked, b.levels, ending, c.prompts, c.attempts, c.ending)
+			}
+		})
+	}
+}
+
+func TestHowFarAnAnswerReaches(t *testing.T) {
+	for answer, want := range map[Answer][]int{Once: {1, 2, 3, 4}, ForSandbox: {1, 1, 2, 3}, Always: {1, 1, 1, 2}} {
+		b := newBench(t, OnRequest, answer)
+		b.Rules = []cmdrule.Rule{{Prefix: []string{"make"}, Decision: cmdrule.Prompt}}
+		var prompts []int
+		for _, request := range []Request{
+			{Args: []string{"make"}}, {Args: []string{"make"}}, {Args: []string{"make"}, Folder: "web"}, {Args: []string{"make", "deploy"}},
+		} {
+			if ending := b.ending(t, request); ending != "0" {
+				t.Fatal(ending)
+			}
+			prompts = append(prompts, len(b.asked))
+		}
+		if !slices.Equal(prompts, want) {
+			t.Errorf("%s: the prompts so far were %v, want %v", answer, prompts, want)
+		}
+	}
+}
+
+func TestEscalateOffersWhatWasLastRefused(t *testing.T) {
+	b := newBench(t, OnRequest, ForSandbox)
+	endings := b.ending(t, Request{Args: []string{"fetch"}}) + b.ending(t, Request{Args: []string{"fetch"}, Escalate: true})
+	if endings != "10" || !slices.Equal(b.asked, []string{"host"}) || !slices.Equal(b.kept, []Answer{ForSandbox}) || b.levels[1] != string(WorkspaceWrite) {
+		t.Errorf("got endings %s, prompts %v, kept %v, attempts %v", endings, b.asked, b.kept, b.levels)
+	}
+}
+
+func TestRetryGetsTheSameInput(t *testing.T) {
+	for size, attempts := range map[int]int{0: 2, 300_000: 2, maxReplay + 1: 1} {
+		input := strings.Repeat("x", size)
+		request := Request{Args: []string{"fetch"}, Stdin: strings.NewReader(input), Capture: true, MaxOutput: 2 * maxReplay}
+		result, err := newBench(t, OnFailure, Once).Pipeline.Run(t.Context(), request)
+		if err != nil || result.Attempts != attempts || result.Stdout != input {
+			t.Errorf("%d bytes: got %d back from attempt %d, %v", size, len(result.Stdout), result.Attempts, err)
+		}
+	}
+}
