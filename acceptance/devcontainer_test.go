@@ -106,8 +106,8 @@ secrets:
   file: {file: PRIVATE/key.env}
   variable: {environment: PAYMENTS_KEY}
 `))
-	const look = "env; cat /private/* /from-json/* /from-compose/* /relative/* /disk/* /run/secrets/* 2>/dev/null; true"
-	fetch := fmt.Sprintf("curl -s --noproxy '' http://localhost:%d; true", server.port())
+	const look = "env; cat /private/* /from-json/* /from-compose/* /relative/* /disk/* /run/secrets/* 2>/dev/null || true"
+	fetch := fmt.Sprintf("curl -s --noproxy '' http://localhost:%d || true", server.port())
 
 	made := w.try("new", repo, "--name", "box")
 	if made.code != 0 {

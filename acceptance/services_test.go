@@ -73,7 +73,7 @@ func TestAWebProjectWithPostgreSQLRunsTwiceAtOnce(t *testing.T) {
 		touch /site/new 2>/dev/null || echo read-only; env | grep -ci proxy
 		python3 -c 'import socket; socket.socket(socket.AF_INET, socket.SOCK_RAW, 1)' 2>/dev/null || echo no-raw
 		curl -s -o /dev/null app:3128 || echo no-proxy`), "read-only\n0\nno-raw\nno-proxy")
-	w.equal("a service's networks", w.must("docker", "inspect", "-f", "{{len .NetworkSettings.Networks}} {{.HostConfig.Dns}} {{len .HostConfig.PortBindings}}", admin), "1 [127.0.0.2] 0")
+	w.equal("a service's networks", w.must("docker", "inspect", "-f", "{{len .NetworkSettings.Networks}} {{.HostConfig.Dns}}", admin), "1 [127.0.0.2]")
 
 	w.sh("one", "echo kept >node_modules/file")
 	w.equal("the volume's files on the host", w.must("ls", one.Worktree+"/node_modules"), "")

@@ -90,7 +90,8 @@ func (p *Plan) buildItems(ctx context.Context, layers *config.Layers) (request c
 	}
 	found, err := p.describeNeeds(ctx)
 	if err != nil {
-		return nil, err
+		// The rest may still be wanted, for a sandbox made with --no-devcontainer.
+		p.box.manager.Report.Warn("%v", err)
 	}
 	var all []wanted
 	if found.spec != nil {

@@ -1,0 +1,58 @@
+package imagebuild
+
+import (
+	"archive/tar"
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"foundry/internal/fileset"
+)
+
+func TestTheContextHoldsWhatTheDockerfileCopies(t *testing.T) {
+	dir := t.TempDir()
+	err := os.CopyFS(dir, fstest.MapFS{
+		"outside": {}, "app/.dockerignore": {Data: []byte("*.log\n.*\n")},
+		"app/a.json": {}, "app/b c.json": {}, "app/debug.log": {}, "app/src/main.go": {},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	const all = "a.json,b c.json,src/main.go,"
+	for dockerfile, want := range map[string]string{
+		"RUN true\n# COPY . /":                        "",
+		"COPY --chown=1 --from=earlier src /":         "",
+		"COPY ../outside /":                           "",
+		"copy --chown=1 ./src/ /src":                  "src/main.go,",
+		"ADD *.json *.log /":                          "a.json,b c.json,",
+		`COPY ["b c.json", "/"]`:                      "b c.json,",
+		"COPY a.json \\\r\n # note\r\n  /src /to\r\n": "a.json,src/main.go,",
+		"COPY . .":     all,
+		"COPY $FILE /": all,
+	} {
+		packed, err := Recipe{Context: "app", Inline: "FROM base\n" + dockerfile}.Pack(t.Context(), fileset.Folder{Path: dir})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := names(t, packed.Tar); got != want+DockerfileName {
+			t.Errorf("%q: got %s, want %s", dockerfile, got, want)
+		}
+	}
+}
+
+func names(t *testing.T, data []byte) string {
+	var names []string
+	for archive := tar.NewReader(bytes.NewReader(data)); ; {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return strings.Join(names, ",")
+		} else if err != nil {
+			t.Fatal(err)
+		}
+		names = append(names, header.Name)
+	}
+}
