@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,7 +42,11 @@ func (b *Sandbox) tip(ctx context.Context) (commit, warning string, err error) {
 	if err != nil {
 		return "", "", err
 	}
-	if commit, err = b.Checkout().Tip(ctx, b.briefScript, standing); err == nil && standing.State != worktree.InSync {
+	err = b.holding(ctx, lookLock, func() (err error) {
+		commit, err = b.Checkout().Tip(ctx, b.briefScript, standing)
+		return err
+	})
+	if err == nil && standing.State != worktree.InSync {
 		warning = fmt.Sprintf("the commits up to %.10s are taken, since %s", commit, standing.Reason)
 	}
 	return commit, warning, err
@@ -87,16 +92,15 @@ func (b *Sandbox) Merge(ctx context.Context, request worktree.MergeRequest) (mer
 	if err != nil {
 		return merged, err
 	}
-	work, err := b.Work(ctx)
-	if err != nil {
-		return merged, err
-	}
+	// Commits that the host has already can be merged with no engine.
+	work, unknown := b.Work(ctx)
 	merged, err = b.Checkout().Merge(ctx, request, tip, b.Branch)
 	if warning != "" {
 		merged.Warnings = append(merged.Warnings, warning)
 	}
-	if work == nil {
-		merged.Warnings = append(merged.Warnings, fmt.Sprintf("%s may have uncommitted work: its git could not tell", b.Name))
+	if unknown != nil || work == nil {
+		why := cmp.Or(unknown, errors.New("its git could not tell"))
+		merged.Warnings = append(merged.Warnings, fmt.Sprintf("%s may have uncommitted work: %v", b.Name, why))
 	} else if work.Uncommitted {
 		merged.Warnings = append(merged.Warnings, fmt.Sprintf("%s has uncommitted work, which is not merged; `foundry diff %[1]s` shows it", b.Name))
 	}
