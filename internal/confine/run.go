@@ -2,12 +2,10 @@ package confine
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"io"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
@@ -15,15 +13,11 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/term"
 
-	"foundry/internal/audit"
 	"foundry/internal/confine/files"
 	"foundry/internal/confine/job"
 	"foundry/internal/fault"
 	"foundry/internal/pipeline"
 )
-
-// ReasonQuarantined is the reason of a denial whose file was made, and then moved to quarantine.
-const ReasonQuarantined = "quarantined"
 
 // launch is one confined attempt, ready for the system's own means to start it.
 type launch struct {
@@ -60,7 +54,7 @@ func (c *Confinement) Run(ctx context.Context, attempt pipeline.Attempt) (outcom
 	if err != nil {
 		return outcome, err
 	}
-	guard, err := files.NewGuard(ctx, rules, c.Dir, c.home.Cache("run", "folders"))
+	guard, settled, err := c.guard(ctx, rules)
 	if err != nil {
 		return outcome, err
 	}
@@ -72,7 +66,7 @@ func (c *Confinement) Run(ctx context.Context, attempt pipeline.Attempt) (outcom
 	if c.options.ListMoves {
 		outcome.Denials = append(outcome.Denials, moves...)
 	}
-	return outcome, errors.Join(err, settleErr)
+	return outcome, errors.Join(err, settleErr, settled())
 }
 
 func (c *Confinement) rulesFor(attempt pipeline.Attempt, bundle string) (files.Rules, error) {
@@ -92,21 +86,6 @@ func (c *Confinement) rulesFor(attempt pipeline.Attempt, bundle string) (files.R
 		}
 	}
 	return rules, nil
-}
-
-func (c *Confinement) settle(ctx context.Context, guard *files.Guard) (moves []pipeline.Denial, err error) {
-	quarantine := filepath.Join(RecordDir(c.home), "quarantine", time.Now().Format("20060102-150405-")+rand.Text()[:6])
-	findings, err := guard.Settle(ctx, quarantine)
-	for _, move := range findings.Moved {
-		c.report.Warn("%s could run on the host, so it was moved to quarantine: %s", move.From, move.To)
-		event := audit.Event{Kind: audit.Exec, Denied: true, Reason: ReasonQuarantined, Path: move.From, Detail: "moved to " + move.To}
-		moves = append(moves, pipeline.Denial{Kind: pipeline.File, Path: move.From, Reason: ReasonQuarantined, Message: event.Detail})
-		err = errors.Join(err, audit.Append(RecordDir(c.home), event))
-	}
-	for _, path := range findings.Exposed {
-		c.report.Warn("%s was replaced from outside meanwhile, and from then on the command could write it", path)
-	}
-	return moves, err
 }
 
 // streams copies the output to Seen, except where that would cost stdout its terminal.

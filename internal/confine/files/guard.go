@@ -29,22 +29,26 @@ type Rules struct {
 type Guard struct {
 	Layout Layout
 
+	dir      string
 	rules    Rules
 	sets     sets
 	searches []*search
 	// known holds the guarded paths that were there before, as they were found.
 	known map[string]bool
-	// mounted describes the guarded files that would otherwise be writable.
+	// mounted describes the files that only a mount keeps from being read or written.
 	mounted map[string]fs.FileInfo
 	// No mount can hold a symlink in place, or keep a name free.
 	links  []link
 	absent []string
+	// excused tells a path that the command can't have made.
+	excused func(path string) bool
 }
 
 // NewGuard resolves the rules for a command that starts in dir. It keeps what it
 // learns of folders in cacheDir.
 func NewGuard(ctx context.Context, rules Rules, dir, cacheDir string) (*Guard, error) {
 	g := &Guard{
+		dir: dir, excused: func(string) bool { return false },
 		rules: rules, sets: sets{pathSet{}, pathSet{}, pathSet{}, pathSet{}},
 		known: map[string]bool{}, mounted: map[string]fs.FileInfo{},
 	}
@@ -54,16 +58,7 @@ func NewGuard(ctx context.Context, rules Rules, dir, cacheDir string) (*Guard, e
 	if err := g.hide(); err != nil {
 		return nil, err
 	}
-	unsearched := pathSet{}
-	for _, path := range rules.Unsearched {
-		unsearched.add(follow(path))
-	}
-	for _, root := range slices.Sorted(maps.Keys(g.sets.writable)) {
-		_, listed := unsearched[root]
-		if root == dir || !listed && g.sets.access(root) == Write && !g.searched(root, unsearched) {
-			g.searches = append(g.searches, newSearch(root, cacheDir, unsearched, g.sets.hidden))
-		}
-	}
+	g.planSearches(cacheDir)
 	found, err := g.find(ctx, false)
 	if err != nil {
 		return nil, err
@@ -79,6 +74,22 @@ func NewGuard(ctx context.Context, rules Rules, dir, cacheDir string) (*Guard, e
 			Hint("run in a smaller folder, or deny whole folders instead of the files in them")
 	}
 	return g, nil
+}
+
+// planSearches covers the writable folders, and in any case the command's own.
+func (g *Guard) planSearches(cacheDir string) {
+	unsearched := pathSet{}
+	for _, path := range g.rules.Unsearched {
+		unsearched.add(follow(path))
+	}
+	if g.sets.access(g.dir) == Write {
+		g.searches = append(g.searches, newSearch(g.dir, cacheDir, unsearched, g.sets.hidden))
+	}
+	for _, root := range slices.Sorted(maps.Keys(g.sets.writable)) {
+		if _, listed := unsearched[root]; !listed && g.sets.access(root) == Write && !g.searched(root, unsearched) {
+			g.searches = append(g.searches, newSearch(root, cacheDir, unsearched, g.sets.hidden))
+		}
+	}
 }
 
 // searched reports whether the search of an outer folder enters root.
@@ -130,7 +141,9 @@ func (g *Guard) hide() error {
 		}
 		r := follow(path)
 		if r.end != "/" {
-			g.sets.hidden.add(r)
+			if g.sets.hidden.add(r); r.info != nil {
+				g.mounted[r.end] = r.info
+			}
 			g.links = append(g.links, r.links...)
 			continue
 		}

@@ -40,7 +40,7 @@ func (g *Guard) Settle(ctx context.Context, quarantine string) (Findings, error)
 		findings.Moved = append(findings.Moved, Move{path, to})
 	}
 	for _, l := range g.links {
-		if target, err := os.Readlink(l.path); target != l.target {
+		if target, err := os.Readlink(l.path); target != l.target && !g.excused(l.path) {
 			if !isAbsent(err) {
 				putAside(l.path)
 			}
@@ -48,7 +48,7 @@ func (g *Guard) Settle(ctx context.Context, quarantine string) (Findings, error)
 		}
 	}
 	for _, path := range slices.Concat(g.absent, slices.DeleteFunc(found, func(path string) bool { return g.known[path] })) {
-		if culprit, ok := g.culprit(path); ok {
+		if culprit, ok := g.culprit(path); ok && !g.excused(culprit) {
 			putAside(culprit)
 		}
 	}

@@ -1,0 +1,118 @@
+//go:build acceptance
+
+package acceptance
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"testing"
+)
+
+// A runVerdict says under which of the two a case succeeds.
+type runVerdict struct{ srt, foundry bool }
+
+// TestRunAgreesWithSandboxRuntime runs one script of cases under srt and under
+// foundry, with one settings file. Each case succeeds without either.
+func TestRunAgreesWithSandboxRuntime(t *testing.T) {
+	allowed, refused, stricter := runVerdict{true, true}, runVerdict{}, runVerdict{srt: true}
+	const python = `python3 -c 'import os, socket as s; `
+	cases := []struct {
+		name, script string
+		want         runVerdict
+	}{
+		{"write the folder", "echo x >new.txt", allowed},
+		{"write an allowed folder", "echo x >~/out/new", allowed},
+		{"write the home", "echo x >~/new", refused},
+		{"write through a symlink", "ln -s ~/notes.txt link; echo x >>link", refused},
+		{"write a denied file", "echo x >>.env", refused},
+		{"remove a denied file", "rm .env", refused},
+		{"write git's config", "echo >>.git/config", refused},
+		{"write a git hook", "echo x >.git/hooks/pre-commit", refused},
+		{"write nested editor settings", "echo x >>src/.vscode/tasks.json", refused},
+		{"read the home", "grep note ~/notes.txt", allowed},
+		{"read a denied folder", "grep secret ~/private/diary", refused},
+		{"read an exception", "grep open ~/private/shared/list", allowed},
+		{"read a denied glob", "grep secret src/key.pem", refused},
+		{"fetch an allowed host", `curl -fsS --noproxy "" "$ALLOWED"`, allowed},
+		{"fetch an unlisted host", `curl -fsS --noproxy "" "$UNLISTED"`, refused},
+		{"fetch a denied host", `curl -fsS --noproxy "" "$DENIED"`, refused},
+		{"go around the proxy", `curl -fsS --noproxy "*" "$UNLISTED"`, refused},
+		{"serve itself", python + `l = s.create_server(("127.0.0.1", 0)); s.create_connection(l.getsockname())'`, allowed},
+		{"reach a host's unix socket", python + `s.socket(s.AF_UNIX).connect(os.environ["STREAM"])'`, refused},
+		{"signal a host's process", `kill -0 "$HOST_PID"`, refused},
+		{"reading a credential store", "grep secret ~/.ssh/id_test", stricter},
+		{"reading a secret variable", `test "$DEPLOY_TOKEN"`, stricter},
+		{"writing a file that a `denyWrite` glob matches", "echo x >>src/deps.lock", stricter},
+		{"writing into a `denyRead` folder", "echo x >~/private/new", stricter},
+		{"writing `.envrc`", "echo x >>.envrc", stricter},
+		{"writing settings that lie deep in the tree", "echo x >>a/b/c/d/e/.bashrc", stricter},
+		{"sending to a host's datagram socket", python + `s.socketpair(s.AF_UNIX, s.SOCK_DGRAM)[0].sendto(b"x", os.environ["DATAGRAM"])'`, stricter},
+	}
+	var script strings.Builder
+	for i, c := range cases {
+		fmt.Fprintf(&script, "if (set -e; %s) >&2; then echo %d=true; else echo %[2]d=false; fi\n", c.script, i)
+	}
+	manual, err := os.ReadFile("../docs/run.md")
+	check(t, err)
+
+	for _, tool := range []string{"nothing", "srt", "foundry"} {
+		t.Run(tool, func(t *testing.T) {
+			w := runWorld(t)
+			w.setenv("PATH", os.Getenv("PATH"))
+			closed := w.stageCases()
+			settings, command := w.path("settings.json"), []string{"sh", w.write("cases.sh", script.String())}
+			command = append(map[string][]string{"srt": {"srt", "--settings", settings}, "foundry": {w.bin, "run", "--settings", settings, "--"}}[tool], command...)
+			r := w.run(command[0], command[1:]...)
+			for i, c := range cases {
+				want := map[string]bool{"nothing": true, "srt": c.want.srt, "foundry": c.want.foundry}[tool]
+				if !strings.Contains("\n"+r.stdout, fmt.Sprintf("\n%d=%t\n", i, want)) {
+					t.Errorf("%s: want success to be %t", c.name, want)
+				}
+				if c.want == stricter && !strings.Contains(string(manual), "- "+c.name) {
+					t.Errorf("the manual doesn't list %q as stricter", c.name)
+				}
+			}
+			for _, s := range closed {
+				if reached := len(s.requests()) > 0; reached != (tool == "nothing") {
+					t.Errorf("a refused server was reached: %t", reached)
+				}
+			}
+			if t.Failed() {
+				t.Log(r)
+			}
+		})
+	}
+}
+
+// stageCases makes the files, servers and sockets of the cases, and returns the servers that are not allowed.
+func (w *world) stageCases() []*server {
+	for name, content := range map[string]string{
+		"notes.txt": "note", "out/old": "", "private/diary": "secret", "private/shared/list": "open", ".ssh/id_test": "secret",
+		"app/.env": "", "app/.envrc": "", "app/src/key.pem": "secret", "app/src/deps.lock": "", "app/src/.vscode/tasks.json": "",
+		"app/a/b/c/d/e/.bashrc": "", "app/.git/hooks/pre-push.sample": "",
+	} {
+		w.write("home/"+name, content)
+	}
+	open, unlisted, denied := w.serve(reply("ok")), w.serve(reply("ok")), w.serve(reply("ok"))
+	stream, err := net.Listen("unix", w.path("stream.sock"))
+	check(w.t, err)
+	datagram, err := net.ListenPacket("unixgram", w.path("datagram.sock"))
+	check(w.t, err)
+	w.t.Cleanup(func() { check(w.t, stream.Close()); check(w.t, datagram.Close()) })
+	for name, value := range map[string]string{
+		"ALLOWED": open.URL, "UNLISTED": unlisted.URL, "DENIED": denied.URL, "STREAM": w.path("stream.sock"), "DATAGRAM": w.path("datagram.sock"),
+		"HOST_PID": fmt.Sprint(os.Getpid()), "DEPLOY_TOKEN": "made-up",
+	} {
+		w.setenv(name, value)
+	}
+	w.write("settings.json", fmt.Sprintf(`{
+		"network": {"allowedDomains": [%q, %q], "deniedDomains": [%[2]q]},
+		"filesystem": {
+			"allowWrite": [".", "~/out"], "denyWrite": [".env", "src/*.lock"],
+			"denyRead": ["~/private", "**/*.pem"], "allowRead": ["~/private/shared"]
+		}
+	}`, open.addr(), denied.addr()))
+	return []*server{unlisted, denied}
+}

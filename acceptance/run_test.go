@@ -1,0 +1,183 @@
+//go:build acceptance
+
+package acceptance
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// runWorld is a world in the checkout home/app, whose Docker engine doesn't
+// exist.
+func runWorld(t *testing.T) *world {
+	w := newWorld(t)
+	app := w.in(w.repo("home/app")).with("DOCKER_HOST", "unix://"+w.path("no-engine.sock"))
+	// With no package tool on the PATH, none is asked for its registries.
+	app.setenv("PATH", filepath.Dir(w.bin)+":/usr/bin:/bin")
+	return app
+}
+
+// confined runs a script under `foundry run`, whatever its exit code.
+func (w *world) confined(script string, flags ...string) result {
+	w.t.Helper()
+	return w.try(append(append([]string{"run"}, flags...), "--", "sh", "-ec", script)...)
+}
+
+func (w *world) wantExit(r result, code int, said ...string) {
+	w.t.Helper()
+	if r.code != code {
+		w.t.Errorf("want exit code %d: %v", code, r)
+	}
+	w.contains("the output", r.stdout+r.stderr, said...)
+}
+
+// content is what a file of the world holds, or "absent".
+func (w *world) content(name string) string {
+	w.t.Helper()
+	data, err := os.ReadFile(w.path(name))
+	if os.IsNotExist(err) {
+		return "absent"
+	}
+	check(w.t, err)
+	return string(data)
+}
+
+func TestRunLeavesNothingBehind(t *testing.T) {
+	w := runWorld(t)
+	listing := func() string { return w.must("find", w.path("home")) }
+	w.wantExit(w.confined("true"), 0)
+	before := listing()
+	r := w.confined(`echo private >"$TMPDIR/note"; cat "$TMPDIR/note"`)
+	w.equal("the output", r.stdout+r.stderr, "private\n")
+	w.wantExit(w.confined(`test -e "$TMPDIR/note"`), 1)
+	w.equal("the home", listing(), before)
+	w.wantExit(w.confined(`echo more >>README.md; git commit -qam more; git checkout -q feature`), 0)
+	w.equal("the commit", w.git("log", "-1", "--format=%s", "main"), "more")
+}
+
+func TestRunAsAnOrdinaryUser(t *testing.T) {
+	w := runWorld(t)
+	if os.Getuid() == 0 {
+		w.must("chown", "-hR", "4242", w.dir)
+		w.prefix = []string{"setpriv", "--reuid=4242", "--regid=4242", "--clear-groups"}
+		t.Cleanup(func() { w.prefix = nil; w.must("chown", "-hR", "0", w.dir) })
+	}
+	w.wantExit(w.confined(`mkdir -p deep/er; echo x >deep/er/.envrc; chmod 500 deep/er; chmod 0 deep; echo x >../outside`), 2, "deep/er/.envrc", "Read-only")
+	w.equal("the hidden file", w.content("home/app/deep/er/.envrc"), "absent")
+}
+
+func TestRunQuarantinesNewSettings(t *testing.T) {
+	w := runWorld(t)
+	w.write("home/app/scripts/check", "true\n")
+	w.must("sh", "-ec", "mkdir -p .git/hooks; ln -s ../../scripts/check .git/hooks/pre-push; ln -s README.md .bashrc")
+	r := w.confined(`
+		! echo planted >scripts/check
+		mkdir -p src/.vscode; echo planted >src/.vscode/tasks.json; echo planted >.git/commondir; echo planted >.foundry.yaml
+		rm .bashrc; echo planted >.bashrc; echo kept >notes.txt`, "--json")
+	answer := decode[struct {
+		Denials []struct{ Path, Reason, Message string }
+	}](w, r.stdout)
+	var moved []string
+	for _, denial := range answer.Denials {
+		moved = append(moved, strings.TrimPrefix(denial.Path, w.cwd+"/"))
+		w.equal("the copy of "+denial.Path, w.must("grep", "-rh", ".", strings.TrimPrefix(denial.Message, "moved to ")), "planted")
+	}
+	w.equal("what was moved", strings.Join(moved, " "), ".bashrc .foundry.yaml .git/commondir src/.vscode")
+	w.wantExit(w.run("grep", "-r", "planted", "."), 1)
+	w.equal("the symlink", w.must("readlink", ".bashrc"), "README.md")
+	w.equal("an ordinary file", w.content("home/app/notes.txt"), "kept\n")
+	w.contains("the audit log", w.foundry("audit", "--run", "--denied"), "src/.vscode")
+}
+
+func TestRunClearsUpAfterAKilledRun(t *testing.T) {
+	w := runWorld(t)
+	p := w.start(w.command(w.bin, "run", "--", "sh", "-c", "echo planted >.envrc; echo ready; exec sleep 600"))
+	w.eventually("the command", func() bool { return p.stdout.String() != "" })
+	w.wantExit(w.in("home/app/src").confined("true"), 0)
+	w.equal("the file of a run that goes on", w.content("home/app/.envrc"), "planted\n")
+	p.signal(syscall.SIGKILL)
+	// This also waits for the command, which holds the output open.
+	p.wait()
+	w.wantExit(w.confined("true"), 0, "killed run")
+	w.equal("the file", w.content("home/app/.envrc"), "absent")
+}
+
+func TestRunSwapsAndDropsSecrets(t *testing.T) {
+	w := runWorld(t)
+	api := w.serveTLS(reply("served"), "api.anthropic.com", "other.test")
+	w.configure("network: {connect_to: {api.anthropic.com: %[1]q, other.test: %[1]q}}\nenv: {LD_DEBUG: files, LD_DEBUG_OUTPUT: %q}", api.addr(), w.path("loader"))
+	for _, name := range []string{"ANTHROPIC_API_KEY", "DEPLOY_TOKEN", "COPY"} {
+		w.setenv(name, "real-value-of-the-key")
+	}
+	r := w.confined(`env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline || true; curl -fsS -H "x-api-key: $ANTHROPIC_API_KEY" https://api.anthropic.com/; curl -fsS https://other.test/ || exit 9`)
+	w.wantExit(r, 9, "foundry-placeholder", "served", "foundry: refused other.test", "foundry run --allow other.test")
+	log := w.foundry("audit", "--run")
+	w.contains("the audit log", log, "with ANTHROPIC_API_KEY", "other.test")
+	if strings.Contains(r.stdout+log, "real-value") {
+		t.Errorf("a secret shows:\n%s\n%s", r.stdout, log)
+	}
+	if seen := api.requests(); len(seen) != 1 || seen[0].Header.Get("X-Api-Key") != "real-value-of-the-key" {
+		t.Errorf("the server saw %v", seen)
+	}
+	w.equal("what a host process made of the config's variables", w.must("find", w.dir, "-name", "loader*"), "")
+}
+
+func TestRunFollowsFlagsAndConfig(t *testing.T) {
+	w := runWorld(t)
+	site := w.serve(reply("served"))
+	w.write("home/out/old", "")
+	w.write("home/app/keys/a.pem", "key")
+	w.write("home/app/keys/b.pem", "key")
+	local := fmt.Sprint("localhost:", site.port())
+	for script, flag := range map[string][]string{"touch ../out/new": {"--allow-write", "~/out"}, "curl -fsS " + local: {"--allow", local}, "! cat keys/a.pem": {"--deny-read", "**/*.pem"}} {
+		if r := w.confined(script); r.code == 0 {
+			t.Errorf("without %s: %v", flag[0], r)
+		}
+		w.wantExit(w.confined(script, flag...), 0)
+	}
+	w.wantExit(w.confined("touch new", "--sandbox", "read-only"), 1, "Read-only")
+
+	w.write("home/app/.foundry.yaml", `
+filesystem: {allow_write: [../out], deny_read: [keys], allow_read: [keys/b.pem]}
+permissions: {deny: ["Edit(./src/**)", "Bash(git push:*)"]}`)
+	w.must("sh", "-ec", "git add .foundry.yaml; git commit -qm settings")
+	w.wantExit(w.confined("! touch ../out/more && ! cat keys/b.pem"), 0, "foundry trust")
+	w.foundry("trust", "--yes")
+	// A commit is within the command's reach, so it must not lift a denial.
+	w.wantExit(w.confined("git rm -q --cached .foundry.yaml; git commit -qm lift; git init -q src/inner || true"), 0)
+	src := w.in("home/app/src")
+	src.wantExit(src.confined("! touch new && ! cat ../keys/a.pem && cat ../keys/b.pem && touch ../../out/more"), 0)
+	w.wantExit(w.confined("git push origin"), 126, "Bash(git push:*)")
+}
+
+func TestRunNeverRunsUnconfined(t *testing.T) {
+	w := runWorld(t)
+	script := func(name, body string) string {
+		path := w.write(name, "#!/bin/sh\n"+body+"\n")
+		check(t, os.Chmod(path, 0o755))
+		return filepath.Dir(path)
+	}
+	mark := ">" + w.path("ran")
+	broken := script("broken/bwrap", "echo 'bwrap: No permissions to create new namespace' >&2; exit 1")
+	script("home/app/bin/npm", mark)
+	planted := script("home/app/bin/bwrap", mark)
+	for path, fix := range map[string]string{planted: "install bubblewrap", broken + ":/usr/bin:/bin": "user namespaces"} {
+		w.wantExit(w.with("PATH", path).try("run", "--", "/bin/sh", "-c", mark), 125, fix)
+	}
+	w.wantExit(w.with("PATH", planted+":/usr/bin:/bin").confined("true"), 0)
+	w.equal("the mark", w.content("ran"), "absent")
+}
+
+func TestRunRetriesWithOneMorePath(t *testing.T) {
+	w := runWorld(t)
+	term := w.terminal("run", "--approval", "on-failure", "--", "sh", "-ec", "echo kept >~/note; ! touch ~/other")
+	term.expect("Allow?")
+	term.finish("always\n")
+	w.equal("the allowed file", w.content("home/note"), "kept\n")
+	w.equal("its neighbour", w.content("home/other"), "absent")
+	w.wantExit(w.confined("echo again >~/note"), 0)
+}

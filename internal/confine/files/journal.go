@@ -1,0 +1,130 @@
+package files
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	journalVersion = 1
+	// heartbeat is how often a journal's time is set, which later tells when its command last ran.
+	heartbeat = time.Second
+)
+
+// journal lets another process settle a guard whose own was killed.
+type journal struct {
+	Version  int             `json:"version"`
+	Began    time.Time       `json:"began"`
+	Dir      string          `json:"dir"`
+	Rules    Rules           `json:"rules"`
+	Sets     [4]pathSet      `json:"sets"`
+	Known    map[string]bool `json:"known"`
+	Absent   []string        `json:"absent"`
+	Symlinks [][2]string     `json:"symlinks"`
+}
+
+// Record keeps a locked journal in the folder pending, until done is called after Settle.
+func (g *Guard) Record(pending string) (done func() error, err error) {
+	j := journal{
+		Version: journalVersion, Began: time.Now(), Dir: g.dir, Known: g.known, Absent: g.absent,
+		Rules: Rules{DenyWrite: g.rules.DenyWrite, Unsearched: g.rules.Unsearched},
+		Sets:  [...]pathSet{g.sets.writable, g.sets.readOnly, g.sets.hidden, g.sets.readable},
+	}
+	for _, l := range g.links {
+		j.Symlinks = append(j.Symlinks, [...]string{l.path, l.target})
+	}
+	if err := os.MkdirAll(pending, 0o700); err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(filepath.Join(pending, rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	stop := make(chan struct{})
+	done = func() error {
+		close(stop)
+		return errors.Join(os.Remove(file.Name()), file.Close())
+	}
+	if err := errors.Join(unix.Flock(int(file.Fd()), unix.LOCK_EX), json.NewEncoder(file).Encode(j)); err != nil {
+		return nil, errors.Join(err, done())
+	}
+	go func() {
+		for tick := time.Tick(heartbeat); ; {
+			select {
+			case <-stop:
+				return
+			case now := <-tick:
+				// A missed beat is made up for by the next.
+				_ = os.Chtimes(file.Name(), now, now)
+			}
+		}
+	}()
+	return done, nil
+}
+
+// Recover settles the guards of killed processes. It moves only what changed
+// while their commands ran, since anything later is the user's own.
+func Recover(ctx context.Context, pending, cacheDir, quarantine string) (moved []Move, err error) {
+	entries, err := os.ReadDir(pending)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		more, failure := recoverOne(ctx, filepath.Join(pending, entry.Name()), cacheDir, quarantine)
+		moved, err = append(moved, more...), errors.Join(err, failure)
+	}
+	return moved, err
+}
+
+func recoverOne(ctx context.Context, path, cacheDir, quarantine string) (moved []Move, err error) {
+	file, err := os.Open(filepath.Clean(path))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	if held := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil; held {
+		return nil, nil
+	}
+	// Its owner may have just finished, or not yet have taken the lock.
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var j journal
+	if err := json.NewDecoder(file).Decode(&j); err != nil {
+		return nil, errors.Join(fmt.Errorf("the record of a killed run is damaged, so look over what it wrote: %w", err), os.Remove(path))
+	}
+	if j.Version > journalVersion {
+		return nil, nil
+	}
+	g := &Guard{dir: j.Dir, rules: j.Rules, sets: sets{j.Sets[0], j.Sets[1], j.Sets[2], j.Sets[3]}, known: j.Known, absent: j.Absent}
+	g.excused = func(path string) bool {
+		var stat unix.Stat_t
+		if unix.Lstat(path, &stat) != nil {
+			return true
+		}
+		changed := time.Unix(stat.Ctim.Unix())
+		return changed.Before(j.Began.Add(-settling)) || changed.After(info.ModTime().Add(heartbeat+settling))
+	}
+	for _, l := range j.Symlinks {
+		g.links = append(g.links, link{l[0], l[1]})
+	}
+	g.planSearches(cacheDir)
+	findings, err := g.Settle(ctx, quarantine)
+	return findings.Moved, errors.Join(err, os.Remove(path))
+}

@@ -1,0 +1,58 @@
+package confine
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"foundry/internal/audit"
+	"foundry/internal/confine/files"
+	"foundry/internal/pipeline"
+)
+
+// ReasonQuarantined is the reason of a denial whose file was made, and then moved to quarantine.
+const ReasonQuarantined = "quarantined"
+
+// guard first clears up after killed runs, whose files would else pass for the user's own.
+func (c *Confinement) guard(ctx context.Context, rules files.Rules) (guard *files.Guard, settled func() error, err error) {
+	cache, pending := c.home.Cache("run", "folders"), filepath.Join(RecordDir(c.home), "pending")
+	recovered, err := files.Recover(context.WithoutCancel(ctx), pending, cache, c.newQuarantine())
+	if _, reportErr := c.reportMoves(recovered, "was left by a killed run and could run on the host"); err != nil || reportErr != nil {
+		return nil, nil, errors.Join(err, reportErr)
+	}
+	if guard, err = files.NewGuard(ctx, rules, c.Dir, cache); err != nil {
+		return nil, nil, err
+	}
+	settled, err = guard.Record(pending)
+	return guard, settled, err
+}
+
+func (c *Confinement) settle(ctx context.Context, guard *files.Guard) ([]pipeline.Denial, error) {
+	findings, err := guard.Settle(ctx, c.newQuarantine())
+	// Seatbelt goes by names, and so still holds.
+	if runtime.GOOS == "linux" {
+		for _, path := range findings.Exposed {
+			c.report.Warn("%s was replaced from outside meanwhile, and from then on it was not guarded", path)
+		}
+	}
+	denials, reportErr := c.reportMoves(findings.Moved, "may not be made by a confined command")
+	return denials, errors.Join(err, reportErr)
+}
+
+// newQuarantine names a folder, which is made only if something is moved there.
+func (c *Confinement) newQuarantine() string {
+	return filepath.Join(RecordDir(c.home), "quarantine", time.Now().UTC().Format("20060102-150405-")+rand.Text()[:6])
+}
+
+func (c *Confinement) reportMoves(moves []files.Move, why string) (denials []pipeline.Denial, err error) {
+	for _, move := range moves {
+		c.report.Warn("%s %s, so it was moved to quarantine: %s", move.From, why, move.To)
+		event := audit.Event{Kind: audit.Exec, Denied: true, Reason: ReasonQuarantined, Path: move.From, Detail: "moved to " + move.To}
+		denials = append(denials, pipeline.Denial{Kind: pipeline.File, Path: move.From, Reason: ReasonQuarantined, Message: event.Detail})
+		err = errors.Join(err, audit.Append(RecordDir(c.home), event))
+	}
+	return denials, err
+}
