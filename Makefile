@@ -18,7 +18,7 @@ unit:
 # The engine's namespace has no network, so the downloads come first.
 test:
 	go mod download
-	scripts/tools git-lfs claude codex gemini devcontainer gh docker-compose tmux sshd zsh fish >/dev/null
+	scripts/tools git-lfs claude codex gemini devcontainer srt gh docker-compose tmux sshd zsh fish >/dev/null
 	scripts/with-engine go test -tags acceptance -count=1 -parallel 4 -timeout 15m $(TESTFLAGS) ./...
 
 # Twice, because a build tag also hides the files that stand in for it.
