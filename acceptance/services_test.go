@@ -88,6 +88,10 @@ func TestAWebProjectWithPostgreSQLRunsTwiceAtOnce(t *testing.T) {
 	w.foundry("start", "two")
 	w.equal("the data after a crash", shop("two", "GET", ""), "oil tea")
 
+	w.foundry("fork", "two", "--name", "three")
+	w.equal("the data of a fork", shop("three", "GET", ""), "tea")
+	w.foundry("destroy", "three", "--purge")
+
 	w.contains("destroy's words", w.try("destroy", "two").stderr, "volumes", "not kept")
 	w.foundry("restore", "two")
 	w.equal("the data after restore", shop("two", "GET", ""), "tea")
@@ -108,6 +112,13 @@ func TestAFailedServiceOrSetUpLeavesNothing(t *testing.T) {
 		w.contains("the message", failed.Error.Message, c.want)
 		w.wantNothingLeft()
 	}
+
+	w.use(variant{tags: "faults"})
+	if r := w.with("CRASHPOINT", "kill:setup.stage").try("new", repo); r.code != -1 {
+		t.Fatal("not killed:", r)
+	}
+	w.foundry("prune", "--yes")
+	w.wantNothingLeft()
 }
 
 func TestPackagesAndRequirementsAreInstalled(t *testing.T) {

@@ -72,7 +72,7 @@ func (r *containerRequest) addServiceSettings(service types.ServiceConfig) {
 
 // Progress is how far a service has come.
 type Progress struct {
-	Exists, Running bool
+	Exists, Running, Paused bool
 	// Ended is set once it has run, and won't be started again by the engine.
 	Ended    bool
 	ExitCode int
@@ -93,7 +93,7 @@ func (e *Engine) Progress(ctx context.Context, name string) (Progress, error) {
 	}
 	state := found.State
 	progress := Progress{
-		Exists: true, Running: state.Running && !state.Restarting, Ended: state.Status == container.StateExited,
+		Exists: true, Running: state.Running && !state.Restarting, Paused: state.Paused, Ended: state.Status == container.StateExited,
 		ExitCode: state.ExitCode, Restarts: found.RestartCount,
 	}
 	if health := state.Health; health != nil {

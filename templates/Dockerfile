@@ -26,13 +26,5 @@ RUN export HOME=/tmp/npm \
  && corepack enable \
  && rm -rf /tmp/* /tmp/.[!.]*
 
-# Last, so that a change to the list repeats nothing above.
-COPY packages /tmp/packages
-RUN if [ -s /tmp/packages ]; then \
-      apt-get update \
-      && DEBIAN_FRONTEND=noninteractive xargs -a /tmp/packages apt-get install -y --no-install-recommends; \
-    fi \
- && rm -rf /tmp/packages /var/lib/apt/lists/*
-
 ENTRYPOINT []
 CMD ["bash"]

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 
 	"foundry/internal/fault"
@@ -32,8 +31,6 @@ type ImageOptions struct {
 	NPMRegistry string
 	// CABundle holds PEM certificates that npm trusts during the build.
 	CABundle []byte
-	// Packages are further Debian packages, each NAME or NAME=VERSION.
-	Packages []string
 }
 
 // ImageContext returns the default image's build context, which needs no build
@@ -45,17 +42,15 @@ func ImageContext(opts ImageOptions) (tarball []byte, digest string, err error) 
 		return nil, "", err
 	}
 	recipe := strings.Replace(dockerfile, "\nARG BASE\n", "\nARG BASE="+opts.Base+"\n", 1)
-	packages := strings.Join(slices.Compact(slices.Sorted(slices.Values(opts.Packages))), "\n")
 	tarball, err = pack([]file{
 		{"Dockerfile", []byte(recipe)},
 		{"npm/ca.pem", opts.CABundle},
 		{"npm/registry", []byte(opts.NPMRegistry)},
-		{"packages", []byte(packages)},
 	})
 	if err != nil {
 		return nil, "", fmt.Errorf("pack the image's build context: %w", err)
 	}
-	sum := sha256.Sum256([]byte(recipe + "\x00" + packages))
+	sum := sha256.Sum256([]byte(recipe))
 	return tarball, hex.EncodeToString(sum[:6]), nil
 }
 
@@ -64,13 +59,6 @@ func (o ImageOptions) check() error {
 	if !regexp.MustCompile(`^[\w\[][\w.:/@\[\]-]*$`).MatchString(o.Base) {
 		return fault.New(fault.Config, "%q is not an image name", o.Base).
 			Hint("set build.base_image to a name such as %s", DefaultBase)
-	}
-	// To apt, a final dash means "remove".
-	debianPackage := regexp.MustCompile(`^[a-z0-9][a-z0-9.+-]*[a-z0-9+](:[a-z0-9]+)?(=[\w.+:~-]*[\w~])?$`)
-	for _, name := range o.Packages {
-		if !debianPackage.MatchString(name) {
-			return fault.New(fault.Config, "%q is not a Debian package", name).Hint("write NAME or NAME=VERSION")
-		}
 	}
 	if o.NPMRegistry == "" {
 		return nil

@@ -19,19 +19,14 @@ func mustContext(t *testing.T, opts ImageOptions) ([]byte, string) {
 }
 
 func TestDigestFollowsWhatIsInstalled(t *testing.T) {
-	first, want := mustContext(t, ImageOptions{Packages: []string{"g++", "jq"}})
-	if again, _ := mustContext(t, ImageOptions{Packages: []string{"jq", "g++", "jq"}}); !bytes.Equal(first, again) {
-		t.Error("the same packages gave another context")
-	}
+	_, want := mustContext(t, ImageOptions{})
 	for _, c := range []struct {
 		opts ImageOptions
 		same bool
 	}{
-		{ImageOptions{Packages: []string{"g++", "jq"}, Base: DefaultBase}, true},
-		{ImageOptions{Packages: []string{"g++", "jq"}, NPMRegistry: "https://npm.example", CABundle: []byte("pem")}, true},
-		{ImageOptions{Packages: []string{"g++", "jq"}, Base: "images.example:5000/a/b:1"}, false},
-		{ImageOptions{Packages: []string{"g++", "jq=1.6-2"}}, false},
-		{ImageOptions{}, false},
+		{ImageOptions{Base: DefaultBase}, true},
+		{ImageOptions{NPMRegistry: "https://npm.example", CABundle: []byte("pem")}, true},
+		{ImageOptions{Base: "images.example:5000/a/b:1"}, false},
 	} {
 		if _, got := mustContext(t, c.opts); (got == want) != c.same {
 			t.Errorf("%+v: digest %s against %s, want same = %t", c.opts, got, want, c.same)
@@ -40,12 +35,11 @@ func TestDigestFollowsWhatIsInstalled(t *testing.T) {
 }
 
 func TestContextCarriesTheOptions(t *testing.T) {
-	tarball, _ := mustContext(t, ImageOptions{Base: "my/base:1", NPMRegistry: "https://npm.example", CABundle: []byte("pem"), Packages: []string{"zsh", "bc"}})
+	tarball, _ := mustContext(t, ImageOptions{Base: "my/base:1", NPMRegistry: "https://npm.example", CABundle: []byte("pem")})
 	want := map[string]string{
 		"Dockerfile":   "\nARG BASE=my/base:1\nFROM $BASE\n",
 		"npm/ca.pem":   "pem",
 		"npm/registry": "https://npm.example",
-		"packages":     "bc\nzsh",
 	}
 	archive := tar.NewReader(bytes.NewReader(tarball))
 	for {
@@ -74,10 +68,6 @@ func TestBadOptionsAreRefused(t *testing.T) {
 		{Base: "debian\nRUN true"},
 		{Base: "debian AS other"},
 		{Base: "$HOME"},
-		{Packages: []string{"--allow-unauthenticated"}},
-		{Packages: []string{"jq zsh"}},
-		{Packages: []string{"git-"}},
-		{Packages: []string{""}},
 		{NPMRegistry: "npm.example"},
 		{NPMRegistry: "https://me:hunter2@npm.example"},
 		{NPMRegistry: "https://me:hunter2@npm.example/%"},

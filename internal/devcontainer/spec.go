@@ -103,6 +103,9 @@ type reader struct {
 }
 
 func (r *reader) read(text []byte) error {
+	if strings.TrimSpace(string(text)) == "" {
+		return errors.New("it is empty")
+	}
 	// A comment on the last line may lack its line end.
 	text, err := hujson.Standardize(append(text, '\n'))
 	if err != nil {

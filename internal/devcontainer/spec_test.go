@@ -55,13 +55,14 @@ func TestAFileIsReadHoweverItWasSaved(t *testing.T) {
 
 func TestABadFileNamesItsFault(t *testing.T) {
 	for text, want := range map[string]string{
-		"{\n\"a\": 1\n\"b\": 2}":                   "line 3",
-		"[]":                                       "needs an object",
-		`{"image": 5}`:                             "image needs text",
-		`{"forwardPorts": [70000]}`:                `"70000" is not a port`,
-		`{"postCreateCommand": 5}`:                 "postCreateCommand needs a command",
-		`{"containerEnv": {"A": []}}`:              "containerEnv needs pairs",
-		`{"dockerComposeFile": "a.yml"}`:           `needs "service"`,
+		"{\n\"a\": 1\n\"b\": 2}":         "line 3",
+		"":                               "it is empty",
+		"[]":                             "needs an object",
+		`{"image": 5}`:                   "image needs text",
+		`{"forwardPorts": [70000]}`:      `"70000" is not a port`,
+		`{"postCreateCommand": 5}`:       "postCreateCommand needs a command",
+		`{"containerEnv": {"A": []}}`:    "containerEnv needs pairs",
+		`{"dockerComposeFile": "a.yml"}`: `needs "service"`,
 		`{"build": {"dockerfile": "../outside"}}`:  "leads out of the repository",
 		`{"build": {"dockerfile": "/etc/passwd"}}`: "leads out of the repository",
 	} {

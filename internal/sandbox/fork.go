@@ -96,6 +96,12 @@ func (b *Sandbox) forkFrom(ctx context.Context, parent *Sandbox, renew *strings.
 	} else if err != nil {
 		return fmt.Errorf("%s is made, but could not start: %w", b.Name, err)
 	}
+	if err := b.openForwards(ctx); err != nil {
+		b.manager.Report.Warn("the project's ports are not forwarded: %v", err)
+	}
+	if b.HasVolumes() {
+		b.manager.Report.Note("volumes, with the services' data, are not copied")
+	}
 	b.SyncOrWarn(ctx)
 	return nil
 }

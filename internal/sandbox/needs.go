@@ -37,6 +37,8 @@ type Needs struct {
 	// Aliases and Volumes are the dev container's.
 	Aliases []string          `json:"aliases,omitempty"`
 	Volumes []services.Volume `json:"volumes,omitempty"`
+	// Forwards are the ports of the sandbox's localhost that the host reaches at first.
+	Forwards []uint16 `json:"forwards,omitempty"`
 	// Start runs whenever the container has started.
 	Start []devcontainer.Stage `json:"start,omitempty"`
 }
@@ -49,10 +51,8 @@ type plannedNeeds struct {
 	containerEnv map[string]string
 	remoteEnv    map[string]*string
 	setup        []devcontainer.Stage
-	// forwards are the ports of the sandbox's localhost that the host reaches.
-	forwards []uint16
-	// untrustedImage says that the repository chose the image, and no one vouched for it.
-	untrustedImage bool
+	// ownImage says that the devcontainer chose the image.
+	ownImage bool
 }
 
 // planNeeds reads the devcontainer, the compose files and the set-up keys. It

@@ -98,7 +98,7 @@ func (p *Plan) adoptImage(ctx context.Context, image wanted) (withheld bool, err
 	if err != nil || name == "" {
 		return true, err
 	}
-	s.Image, s.Needs.Build, p.needs.untrustedImage = name, image.build, image.build == nil
+	s.Image, s.Needs.Build, p.needs.ownImage = name, image.build, true
 	return false, nil
 }
 
@@ -151,4 +151,16 @@ func (p *Plan) adoptPorts(spec *devcontainer.Spec) {
 			p.publish(port.Service, services.Port{Published: port.Number, Target: port.Number})
 		}
 	}
+}
+
+// unvouchedImage reports whether a devcontainer named the image. One that it builds has been trusted.
+func (p *Plan) unvouchedImage() bool { return p.needs.ownImage && p.box.Settings.Needs.Build == nil }
+
+// blameImage adds the ways around a devcontainer's image that can't serve.
+func (p *Plan) blameImage(err error) error {
+	if !p.needs.ownImage || fault.CodeOf(err) != CodeImage {
+		return err
+	}
+	return fault.New(CodeImage, "the devcontainer's image: %w", err).
+		Hint("it needs sh and git, and a `docker pull` first if it is behind a login; --image takes its place, and --no-devcontainer leaves the whole file out")
 }

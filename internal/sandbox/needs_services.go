@@ -61,14 +61,14 @@ func (p *Plan) link(service string, port services.Port) bool {
 }
 
 func (p *Plan) forward(port uint16) {
-	if !slices.Contains(p.needs.forwards, port) {
-		p.needs.forwards = append(p.needs.forwards, port)
+	if needs := &p.box.Settings.Needs; !slices.Contains(needs.Forwards, port) {
+		needs.Forwards = append(needs.Forwards, port)
 	}
 }
 
 // checkNeeds refuses what is past the limits, or would carry a credential in.
 func (p *Plan) checkNeeds() error {
-	if count := len(p.needs.forwards); count > mostPorts {
+	if count := len(p.box.Settings.Needs.Forwards); count > mostPorts {
 		return fault.New(fault.Config, "the project publishes %d ports, and the limit is %d", count, mostPorts).
 			Hint("publish fewer: a service is reached by its name on any port")
 	}

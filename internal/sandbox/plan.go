@@ -177,7 +177,7 @@ func (p *Plan) equip(ctx context.Context) error {
 	s := &p.box.Settings
 	group.Go(func() (err error) {
 		if p.runtime, err = p.box.prepareRuntime(ctx, p.config.Config); err != nil {
-			return err
+			return p.blameImage(err)
 		}
 		if err := p.equipNeeds(ctx); err != nil {
 			return err

@@ -31,7 +31,7 @@ func (p *Plan) addRegistries(ctx context.Context) (err error) {
 	}
 	var inImage []registries.Registry
 	// An image can name any host as its registry, so one that the repository chose has no say.
-	if p.request.Image != "" || p.request.Trust || !p.config.SetByRepository("image") && !p.needs.untrustedImage {
+	if p.request.Image != "" || p.request.Trust || !p.config.SetByRepository("image") && !p.unvouchedImage() {
 		if inImage, err = registries.InImage(ctx, p.box.manager.Home, s.ImageID, p.box.runInImage); err != nil {
 			return fmt.Errorf("ask the image for its package registries: %w", err)
 		}

@@ -110,6 +110,9 @@ func (b *Sandbox) createService(ctx context.Context, engine *compose.Engine, pro
 func (b *Sandbox) startService(ctx context.Context, engine *compose.Engine, service services.Service, again bool) error {
 	name := b.serviceContainer(service.Name)
 	found, err := engine.Progress(ctx, name)
+	if found.Paused {
+		return engine.Unpause(ctx, name)
+	}
 	if err != nil || found.Running || !again && found.Ended && found.ExitCode == 0 && b.isJob(service.Name) {
 		return err
 	}
@@ -164,6 +167,8 @@ func troubleOf(found compose.Progress) string {
 		return "has lost its container"
 	case found.ExitCode != 0 && (found.Ended || found.Restarts >= mostRestarts):
 		return fmt.Sprint("ended with exit code ", found.ExitCode)
+	case found.Paused:
+		return "is paused"
 	case found.Running && found.Unhealthy:
 		return strings.TrimSuffix(fmt.Sprintf("fails its health check: %.300s", found.Verdict), ": ")
 	}

@@ -39,14 +39,19 @@ func (p *Plan) setUp(ctx context.Context) error {
 			return err
 		}
 	}
-	if len(p.needs.forwards) == 0 {
+	return errors.Join(b.warnOfUnignoredVolumes(ctx, engine), b.openForwards(ctx))
+}
+
+// openForwards gives each of the project's ports a free one of the host's, unless the user chose one.
+func (b *Sandbox) openForwards(ctx context.Context) error {
+	if len(b.Settings.Needs.Forwards) == 0 {
 		return nil
 	}
 	chosen, err := gatewayd.ReadPorts(b.Path())
 	if err != nil {
 		return err
 	}
-	for _, number := range p.needs.forwards {
+	for _, number := range b.Settings.Needs.Forwards {
 		if slices.ContainsFunc(chosen, func(port gatewayd.Port) bool { return port.Sandbox == number }) {
 			continue
 		}
@@ -56,7 +61,7 @@ func (p *Plan) setUp(ctx context.Context) error {
 		}
 		b.manager.Report.Note("127.0.0.1:%d leads to port %d of %s", port.Host, number, b.Name)
 	}
-	return crashpoint.At("setup.forwarded")
+	return nil
 }
 
 // setback is a failure that leaves the sandbox itself fit for commands.

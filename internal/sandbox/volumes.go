@@ -66,3 +66,18 @@ func (b *Sandbox) makeVolumePoints() error {
 	}
 	return nil
 }
+
+// warnOfUnignoredVolumes names the volumes in which work could be mistaken for saved.
+func (b *Sandbox) warnOfUnignoredVolumes(ctx context.Context, engine *compose.Engine) error {
+	for _, volume := range b.Settings.Needs.Volumes {
+		if rel, below := strings.CutPrefix(volume.Target, hostpath.Workspace+"/"); below {
+			ask := compose.Command{Args: []string{"git", "check-ignore", "--quiet", "./" + rel + "/file"}, Dir: hostpath.Workspace}
+			if code, err := engine.Run(ctx, b.Container(), ask, compose.Streams{}); err != nil {
+				return err
+			} else if code != 0 {
+				b.manager.Report.Warn("git doesn't ignore the volume %s: uncommitted files there are not seen on the host, and not kept in the trash", rel)
+			}
+		}
+	}
+	return nil
+}
