@@ -21,7 +21,7 @@ func groupMembers(group string) []string {
 	case "gemini":
 		return []string{"generativelanguage.googleapis.com"}
 	case "opencode":
-		return []string{"models.dev", "opencode.ai"}
+		return []string{"models.dev", "opencode.ai", "models.opencode.ai"}
 	case "github":
 		return []string{
 			"github.com", "api.github.com", "uploads.github.com", "codeload.github.com",

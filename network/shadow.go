@@ -12,6 +12,8 @@ func (p *Policy) Obstacle(rule Rule) (decision Decision, found bool) {
 	switch {
 	case rule.group != "":
 		return Decision{Verdict: OutsideMode}, p.mode != Limited
+	case rule.addrs.IsValid() && !rule.addrs.IsSingleIP():
+		return Decision{Verdict: OutsideMode}, p.mode == None
 	case rule.addrs.IsValid():
 		target.Host = rule.addrs.Addr().String()
 	case strings.HasPrefix(rule.name, "."):

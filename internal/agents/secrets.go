@@ -17,17 +17,26 @@ var errSecret = errors.New("it seems to hold a secret")
 // swap puts placeholders for the real values of granted credentials. It fails
 // if text holds another that is known, or one of a well-known shape.
 func (r *renderer) swap(text []byte) ([]byte, error) {
+	text = r.withPlaceholders(text)
+	if r.isSecret(r.withoutPlaceholders(string(text))) {
+		return nil, errSecret
+	}
+	return text, nil
+}
+
+func (r *renderer) isSecret(text string) bool {
+	_, found := r.Secrets.FoundIn(text)
+	return found || hasKeyShape(text)
+}
+
+func (r *renderer) withPlaceholders(text []byte) []byte {
 	const shortest = 8 // A shorter value turns up in ordinary text by chance.
 	for _, grant := range r.Grants {
 		if value := r.Secrets[grant.Env].Reveal(); len(value) >= shortest || value != "" && value == string(text) {
 			text = bytes.ReplaceAll(text, []byte(value), []byte(grant.Placeholder))
 		}
 	}
-	rest := r.withoutPlaceholders(string(text))
-	if _, found := r.Secrets.FoundIn(rest); found && rest != "" || hasKeyShape(rest) {
-		return nil, errSecret
-	}
-	return text, nil
+	return text
 }
 
 func (r *renderer) withoutPlaceholders(text string) string {
@@ -48,7 +57,7 @@ func hasKeyShape(text string) bool {
 	}
 	starts := []string{"sk-", "sk_live_", "ghp_", "gho_", "ghu_", "ghs_", "github_pat_", "glpat-", "xox", "AKIA", "AIza", "npm_", "hf_", "pplx-", "tvly-", "eyJ"}
 	for word := range strings.FieldsFuncSeq(text, func(c rune) bool { return !inToken(c) }) {
-		if len(word) >= 20 && isRandom(word) && slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(word, start) }) {
+		if len(word) >= 20 && slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(word, start) }) && isRandom(word) {
 			return true
 		}
 	}
@@ -84,6 +93,10 @@ func (r *renderer) clean(name string, value any, strict bool) (_ any, err error)
 			err = r.checkPlain(name, string(text))
 		}
 		return string(text), err
+	case float64, int64:
+		if strict && namesSecret(name) && !strings.HasSuffix(strings.ToLower(name), "tokens") {
+			return nil, errSecret
+		}
 	case []any:
 		for i, item := range value {
 			if value[i], err = r.clean(name, item, strict); err != nil {
@@ -98,6 +111,9 @@ func (r *renderer) clean(name string, value any, strict bool) (_ any, err error)
 		}
 	case document:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
+			if r.isSecret(key) {
+				return nil, errSecret
+			}
 			if value[key], err = r.clean(key, value[key], strict); err != nil {
 				return nil, err
 			}

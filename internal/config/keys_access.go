@@ -1,5 +1,11 @@
 package config
 
+import (
+	"slices"
+
+	"foundry/credentials"
+)
+
 // AccessKeys say what a sandbox's credentials may do, and what its agents start with.
 type AccessKeys struct {
 	GitHub GitHub `yaml:"github" doc:"What a sandbox may do through GitHub's API."`
@@ -18,8 +24,8 @@ type TokenSource string
 
 // The sources other than the host's variables.
 const (
-	TokenFromGH TokenSource = "gh"
-	NoToken     TokenSource = "none"
+	tokenFromGH TokenSource = "gh"
+	noToken     TokenSource = "none"
 )
 
 // Budget limits the use of credentials. Zero is no limit.
@@ -31,4 +37,23 @@ type Budget struct {
 // Agents says what the agents in a sandbox start with.
 type Agents struct {
 	BringSettings bool `yaml:"bring_settings" scope:"widens" default:"true" doc:"Whether your agents' instructions, settings, skills, commands and MCP servers come along."`
+}
+
+// Grants plans the credentials that these settings and the host's variables give.
+func (c Config) Grants(getenv func(string) string) ([]credentials.Grant, error) {
+	configured := c.Credentials
+	if c.GitHub.Token == tokenFromGH {
+		configured = append(Credentials{credentials.FromGH()}, configured...)
+	}
+	grants, err := credentials.Plan(configured, getenv)
+	if c.GitHub.Token == noToken {
+		grants = slices.DeleteFunc(grants, func(g credentials.Grant) bool { return g.Provider == credentials.GitHub })
+	}
+	for i := range grants {
+		own := &grants[i].RequestsPerMinute
+		if limit := int(c.Budget.RequestsPerMinute); limit > 0 && (*own == 0 || limit < *own) {
+			*own = limit
+		}
+	}
+	return grants, err
 }

@@ -55,7 +55,7 @@ func (c *Confinement) gatewaySettings(lifted []pipeline.Denial) (s gateway.Setti
 
 // grants leaves out, under a settings file, the built-in credentials that would open a host which it doesn't list.
 func (c *Confinement) grants(s gateway.Settings) ([]credentials.Grant, error) {
-	grants, err := credentials.Plan(c.Config.Credentials, os.Getenv)
+	grants, err := c.Config.Grants(os.Getenv)
 	if err != nil || c.options.Settings == nil {
 		return grants, err
 	}

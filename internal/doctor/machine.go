@@ -170,7 +170,7 @@ func (m *machine) credentials(ctx context.Context) Check {
 	if m.config == nil {
 		return skipped("needs the config")
 	}
-	grants, err := credentials.Plan(m.config.Credentials, m.manager.Getenv)
+	grants, err := m.config.Grants(m.manager.Getenv)
 	if err == nil {
 		_, err = credentials.Resolve(ctx, grants, m.manager.Getenv)
 	}

@@ -32,23 +32,8 @@ func (a Access) grant(s *gatewayd.Settings, cfg config.Config, getenv func(strin
 	s.SSHAgent, s.ExposeCredentials = a.WithSSH, a.NoIsolateCredentials
 	s.GitHub.AllowPR = a.AllowPR || cfg.GitHub.AllowPR
 	s.MaxTokens = *cmp.Or(a.MaxTokens, &cfg.Budget.MaxTokens)
-	configured := cfg.Credentials
-	if cfg.GitHub.Token == config.TokenFromGH {
-		configured = append(config.Credentials{credentials.FromGH()}, configured...)
-	}
-	if s.Grants, err = credentials.Plan(configured, getenv); err != nil {
-		return err
-	}
-	if cfg.GitHub.Token == config.NoToken {
-		s.Grants = slices.DeleteFunc(s.Grants, isGitHub)
-	}
-	for i := range s.Grants {
-		own := &s.Grants[i].RequestsPerMinute
-		if limit := int(cfg.Budget.RequestsPerMinute); limit > 0 && (*own == 0 || limit < *own) {
-			*own = limit
-		}
-	}
-	return nil
+	s.Grants, err = cfg.Grants(getenv)
+	return err
 }
 
 func isGitHub(grant credentials.Grant) bool { return grant.Provider == credentials.GitHub }

@@ -13,6 +13,8 @@ const (
 	MaxInspectedBody = 1 << 20
 	// maxInspections bounds the memory that such bodies take.
 	maxInspections = 16
+
+	reasonGitHub = "github_policy"
 )
 
 // vetGitHub applies the GitHub policy to r, which carries its credential, and replaces its body.
@@ -47,7 +49,7 @@ func (x *exchange) vetGitHub(r *http.Request, transport http.RoundTripper) *refu
 		}
 	}
 	if err != nil {
-		return forbidden("github_policy", "%s", x.echoes.String(err.Error()))
+		return forbidden(reasonGitHub, "%s", x.echoes.String(err.Error()))
 	}
 	r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(permit.Body)), int64(len(permit.Body)), nil
 	r.Header.Set("Content-Type", "application/json")

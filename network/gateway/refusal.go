@@ -74,7 +74,14 @@ func (r *refusal) text() string {
 
 func (r *refusal) write(w http.ResponseWriter) {
 	w.Header().Set(reasonHeader, r.reason)
-	http.Error(w, r.text(), r.status)
+	if r.reason != reasonGitHub {
+		http.Error(w, r.text(), r.status)
+		return
+	}
+	// gh shows a reason only in GitHub's own form. The text is ASCII, which Go and JSON quote alike.
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(r.status)
+	fmt.Fprintf(w, "{\"message\":%q}\n", r.text())
 }
 
 // writeRaw answers a CONNECT. Clients drop the body of that answer, but many show its status line.

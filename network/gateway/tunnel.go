@@ -103,7 +103,9 @@ func (g *Gateway) connect(target network.Target) network.Decision {
 
 // opens reports whether the gateway must read the requests to target.
 func (g *Gateway) opens(target network.Target, decision network.Decision) bool {
-	return decision.Inspect || target.Port == 80 || g.hasGrant(target) || githubapi.Covers(target.Host)
+	// In a tunnel to github.com, a sandbox with a token of its own could push unseen.
+	github := githubapi.Covers(target.Host) || target == network.Target{Host: "github.com", Port: 443}
+	return decision.Inspect || target.Port == 80 || g.hasGrant(target) || github
 }
 
 // openTunnel serves c as target's own web server would, with TLS or without.
