@@ -95,7 +95,7 @@ func (c Confinement) Run(ctx context.Context, attempt pipeline.Attempt) (outcome
 
 func (c Confinement) runInside(ctx context.Context, attempt pipeline.Attempt) (ending sandbox.Ending, err error) {
 	run := sandbox.Run{
-		Args: attempt.Args, Env: c.Env, Dir: c.Dir, Signals: attempt.Signals, ReadOnly: attempt.Level == pipeline.ReadOnly,
+		Args: attempt.Args, Env: c.Env, Dir: c.Dir, Signals: attempt.Signals, ReadOnly: attempt.Level == pipeline.ReadOnly, WholeTree: true,
 		Streams: compose.Streams{Stdin: attempt.Stdin, Stdout: attempt.Stdout, Stderr: attempt.Stderr},
 	}
 	if attempt.Seen != nil {

@@ -76,10 +76,10 @@ func (q Question) Wish() string {
 func (j *job) question(topic Topic, target, reason string) Question {
 	q := Question{Topic: topic, Place: j.Place, Command: j.Args, Folder: j.Folder, Target: target, Reason: reason}
 	switch {
-	case topic == AskUnconfined && j.HostileFiles:
-		// The sandbox can change what the same words run.
+	case topic == AskUnconfined:
+		// A confined command can change what the same words run.
 		q.Answers = []Answer{Once, Deny, Abort}
-	case topic == AskUnconfined, topic == AskWrite, topic == AskCommand && !j.canSaveRule():
+	case topic == AskWrite, topic == AskCommand && !j.canSaveRule():
 		q.Answers = []Answer{Once, ForSandbox, Deny, Abort}
 	default:
 		q.Answers = []Answer{Once, ForSandbox, Always, Deny, Abort}

@@ -29,6 +29,9 @@ type Run struct {
 	ReadOnly bool
 	// Diagnose looks for a memory kill after any failure, and not only after SIGKILL. That takes a second exec.
 	Diagnose bool
+	// WholeTree makes a cancelled context kill all that the command started, and not
+	// only its process group. A session's tmux must outlive the attach that began it.
+	WholeTree bool
 	compose.Streams
 	// Terminal, if set, gives the command a terminal. All output then goes to Stdout.
 	Terminal *Terminal
@@ -94,7 +97,7 @@ func (b *Sandbox) Exec(ctx context.Context, run Run) (int, error) {
 
 // Run runs a command to its end. If stale state
 // keeps it from starting, Run repairs that and tries once more. A command that
-// did start is never run again. Cancelling ctx kills all that the command started.
+// did start is never run again. Cancelling ctx kills the command.
 func (b *Sandbox) Run(ctx context.Context, run Run) (ending Ending, err error) {
 	if err := b.Wake(ctx); err != nil {
 		return Ending{}, err
@@ -168,8 +171,10 @@ func (b *Sandbox) attempt(ctx context.Context, container string, run Run) (Endin
 	switch {
 	case verdict.pid != 0 && errors.Is(err, syscall.EPIPE):
 		return Ending{Code: 128 + int(syscall.SIGPIPE)}, b.signal(ctx, container, verdict.pid, syscall.SIGPIPE)
-	case verdict.pid != 0 && err != nil:
+	case verdict.pid != 0 && err != nil && run.WholeTree:
 		return Ending{}, errors.Join(err, b.intervene(ctx, container, mark.Kill(verdict.pid), nil))
+	case verdict.pid != 0 && err != nil:
+		return Ending{}, errors.Join(err, b.signal(ctx, container, verdict.pid, syscall.SIGKILL))
 	case err != nil:
 		return Ending{}, err
 	case verdict.pid != 0:
