@@ -1,0 +1,62 @@
+//go:build acceptance
+
+package acceptance
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"testing"
+)
+
+func TestEachInstallWorksWithTheCheckoutGone(t *testing.T) {
+	w := newWorld(t)
+	const version = "v1.2.3-rc1"
+	// The project as it stands, so that uncommitted work is tested too.
+	project, err := filepath.Abs("..")
+	check(t, err)
+	builder := *w
+	builder.env = append(os.Environ(), "GIT_CONFIG_GLOBAL="+w.path("home/.gitconfig"), "GOBIN="+w.path("gobin"))
+	builder.in(project).must("sh", "-ec", `
+		git init -q --bare "$1"
+		git --git-dir "$1" --work-tree . add --all
+		git --git-dir "$1" --work-tree . commit -qm release
+		git --git-dir "$1" tag "$3"
+		git clone -q "file://$1" "$2"`, "sh", w.path("project.git"), w.path("clone"), version)
+	clone := builder.in("clone")
+	commit := clone.git("rev-parse", "--short", "HEAD")
+	// With trimmed paths, Go would compile every library once more.
+	clone.must("make", "dist", "PLATFORMS=linux/"+runtime.GOARCH, "TRIMPATH=false")
+	clone.must("go", "install", "-buildvcs=auto", "./cmd/foundry")
+	w.must("sh", "-ec", `
+		(cd clone/dist && sha256sum --check checksums.txt)
+		mkdir archive links
+		tar -xzf clone/dist/*.tar.gz -C archive --strip-components 1
+		ln -s ../archive/foundry links/foundry
+		dpkg-deb -x clone/dist/*.deb root`)
+	w.equal("the package", w.must("sh", "-c", "dpkg-deb --show clone/dist/*.deb"), "foundry\t1.2.3~rc1")
+	w.contains("the man page", w.must("zcat", "root/usr/share/man/man1/foundry.1.gz"), "foundry new")
+	w.must("rm", "-rf", "clone", "project.git")
+
+	w.lendRelayModules()
+	w.setenv("GOCACHE", builder.must("go", "env", "GOCACHE"))
+	site := w.serveTLS(reply("hello"), "site.test")
+	w.configure("network: {connect_to: {site.test: %q}}", site.addr())
+	repo := w.repo("app")
+	for _, folder := range []string{"root/usr/bin", "links", "gobin"} {
+		user := w.in(repo)
+		user.bin = w.path(folder + "/foundry")
+		if slices.Contains([]string{"root/usr/bin", "links"}, folder) {
+			// A package needs no Go, so here is one that fails.
+			check(t, os.Chmod(w.write("no-go/go", "#!/bin/sh\nexit 1\n"), 0o755))
+			user.setenv("PATH", w.path("no-go")+":/usr/bin:/bin")
+		}
+		w.contains(folder+"'s version", user.foundry("version"), version, commit)
+		box := user.create("--allow", "site.test")
+		user.sh(box.Name, "curl -fsS https://site.test >reply.txt; git add .; git commit -qm reply")
+		w.equal(folder+"'s commit", w.in(box.Worktree).git("show", "HEAD:reply.txt"), "hello")
+		user.foundry("destroy", box.Name)
+		w.must("rm", "-r", w.home.Cache("relay"))
+	}
+}
