@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 
 	"foundry/internal/fault"
+	"foundry/internal/progress"
 	"foundry/internal/sandbox"
 )
 
@@ -19,11 +21,25 @@ func parseCount(value string) (int, error) {
 	return count, nil
 }
 
+// onceEach passes on no note or warning twice.
+func onceEach(report progress.Reporter) progress.Reporter {
+	var said sync.Map
+	return func(event progress.Event) {
+		if event.Kind == progress.Note || event.Kind == progress.Warning {
+			if _, again := said.LoadOrStore(event, true); again {
+				return
+			}
+		}
+		report(event)
+	}
+}
+
 // runFanOut is `new --count`. It goes on past a failure, unless that is the first sandbox's.
 func runFanOut(ctx context.Context, env *Env, manager *sandbox.Manager, opts newOptions) error {
 	if opts.dryRun {
 		return fault.New(fault.Usage, "--dry-run shows one sandbox").Hint("leave out --count: the sandboxes differ only in name, branch and subnet")
 	}
+	manager.Report = onceEach(manager.Report)
 	requests, err := manager.FanOut(ctx, opts.request, opts.count)
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"foundry/internal/pipeline"
 	"foundry/internal/sandbox"
 )
 
@@ -44,7 +45,6 @@ func (e *Env) openAll(ctx context.Context, names []string) (boxes []*sandbox.San
 }
 
 func runWait(ctx context.Context, env *Env, names []string, limit time.Duration) error {
-	const exitLate = 124
 	boxes, err := env.openAll(ctx, names)
 	if err != nil {
 		return err
@@ -74,7 +74,7 @@ func runWait(ctx context.Context, env *Env, names []string, limit time.Duration)
 	for i, item := range items {
 		t.add(item.Name, describeExit(item.Job), describeTime(item.Job))
 		if errors.Is(failures[i], errLate) {
-			code = exitLate
+			code = pipeline.ExitTimeout
 		} else if failures[i] != nil || item.ExitCode == nil || *item.ExitCode != 0 {
 			code = max(code, exitFailed)
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"sync"
 	"time"
 
 	"foundry/compose"
@@ -65,7 +64,7 @@ func (b *Sandbox) Test(ctx context.Context, args []string, limit time.Duration) 
 		ctx, cancel = context.WithTimeoutCause(ctx, limit, errLate)
 		defer cancel()
 	}
-	var output lastOutput
+	var output tail
 	began := time.Now()
 	code, err := b.Exec(ctx, Run{Args: args, Streams: compose.Streams{Stdout: &output, Stderr: &output}})
 	run := &TestRun{Seconds: time.Since(began).Round(time.Millisecond).Seconds(), Output: strings.ToValidUTF8(string(output.kept), "")}
@@ -76,19 +75,4 @@ func (b *Sandbox) Test(ctx context.Context, args []string, limit time.Duration) 
 	}
 	run.Passed, run.ExitCode = code == 0, &code
 	return run, nil
-}
-
-// lastOutput keeps the end of what is written to it.
-type lastOutput struct {
-	lock sync.Mutex
-	kept []byte
-}
-
-func (o *lastOutput) Write(data []byte) (int, error) {
-	const most = 4 << 10
-	o.lock.Lock()
-	defer o.lock.Unlock()
-	o.kept = append(o.kept, data...)
-	o.kept = o.kept[max(0, len(o.kept)-most):]
-	return len(data), nil
 }
