@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/config"
 	"foundry/internal/sandbox"
+	"foundry/internal/timing"
 	"foundry/network"
 )
 
@@ -18,6 +20,7 @@ type newOptions struct {
 	command        []string
 	count          int
 	detach, dryRun bool
+	timings        bool
 }
 
 func newCommand(env *Env) *command {
@@ -57,6 +60,7 @@ func newCommand(env *Env) *command {
 			toggle(&request.AllowDangerousMount, "allow-dangerous-mount", "allow a mount or copy that exposes credentials, Docker or foundry's home"),
 			parsed(&opts.count, "count", "make `N` sandboxes from one commit, with numbered names and branches", parseCount),
 			toggle(&opts.detach, "detach,d", "don't attach"),
+			toggle(&opts.timings, "timings", "print where the time went"),
 			toggle(&opts.dryRun, "dry-run", "print the plan and the compose file, and change nothing"),
 		},
 	}
@@ -79,6 +83,13 @@ func runNew(ctx context.Context, env *Env, opts newOptions) error {
 	manager, err := env.Manager()
 	if err != nil {
 		return err
+	}
+	showTimings := func() {}
+	if opts.timings {
+		var recorder *timing.Recorder
+		ctx, recorder = timing.Record(ctx)
+		showTimings = sync.OnceFunc(func() { env.printTimings(recorder) })
+		defer showTimings()
 	}
 	if opts.count > 0 {
 		return runFanOut(ctx, env, manager, opts)
@@ -108,6 +119,7 @@ func runNew(ctx context.Context, env *Env, opts newOptions) error {
 		}
 	}
 	env.made()
+	showTimings()
 	env.sayf("%s is ready, on the branch %s at %.10s, with its files in %s", box.Name, box.Branch, box.Base, box.Checkout().Dir())
 	if attaching {
 		return env.attach(ctx, box, pending)

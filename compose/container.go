@@ -10,6 +10,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 
 	"foundry/internal/fault"
+	"foundry/internal/timing"
 )
 
 // changeTimeout bounds one change to the engine's resources.
@@ -23,6 +24,7 @@ func uninterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
 
 // CreateContainer makes the container of one of the project's services.
 func (e *Engine) CreateContainer(ctx context.Context, project *types.Project, name string) error {
+	defer timing.Step(ctx, "create a container")()
 	service := project.Services[name]
 	request := convert(service)
 	if err := request.joinProject(project, service); err != nil {
@@ -44,6 +46,7 @@ func (e *Engine) create(ctx context.Context, request containerRequest, name stri
 
 // Start starts a container. One that runs already is no error.
 func (e *Engine) Start(ctx context.Context, name string) error {
+	defer timing.Step(ctx, "start a container")()
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

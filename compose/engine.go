@@ -18,6 +18,7 @@ import (
 	"github.com/docker/go-connections/tlsconfig"
 
 	"foundry/internal/fault"
+	"foundry/internal/timing"
 )
 
 // The codes of what an engine that does answer may say.
@@ -138,6 +139,7 @@ func (e *Engine) Facts(ctx context.Context) (Facts, error) {
 	if e.facts != nil {
 		return *e.facts, nil
 	}
+	defer timing.Step(ctx, "ask Docker about itself")()
 	info, err := e.api.Info(ctx)
 	if err != nil {
 		return Facts{}, e.failure("ask Docker about itself", err)

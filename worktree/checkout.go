@@ -12,6 +12,7 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/progress"
 	"foundry/internal/safefs"
+	"foundry/internal/timing"
 )
 
 // Where a sandbox sees its repository.
@@ -53,6 +54,7 @@ func (c Checkout) host() git { return git{dir: c.AdminDir(), workTree: c.Dir()} 
 
 // Add makes the worktree at commit, as yet without files.
 func (c Checkout) Add(ctx context.Context, commit string, report progress.Reporter) error {
+	defer timing.Step(ctx, "add the worktree")()
 	return c.Mirror.locked(ctx, report, func() error {
 		if c.Elsewhere() {
 			return fault.New(fault.Exists, "a worktree of yours is named %q, see %s", c.Name, c.AdminDir()).Hint("choose another name with --name")

@@ -11,6 +11,7 @@ import (
 
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
+	"foundry/internal/timing"
 	"foundry/state"
 	"foundry/worktree"
 )
@@ -173,6 +174,7 @@ func (p *Plan) build(ctx context.Context) error {
 	if err := b.checkWorkdir(); err != nil {
 		return err
 	}
+	defer timing.Step(ctx, "set up, and record")()
 	if err := p.setUp(ctx); err != nil {
 		return err
 	}

@@ -14,12 +14,14 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/hostpath"
 	"foundry/internal/safefs"
+	"foundry/internal/timing"
 	"foundry/state"
 	"foundry/worktree"
 )
 
 // fill checks the base out, and adds what the user asked to bring along.
 func (p *Plan) fill(ctx context.Context, checkout worktree.Checkout, filled func(worktree.Source)) error {
+	defer timing.Step(ctx, "check out")()
 	m, source := p.box.manager, p.mirror.Source
 	layout := worktree.Layout{
 		Tree: p.tree, Branch: p.box.Branch, LFS: p.runtime.image.HasLFS,

@@ -14,6 +14,7 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
 	"foundry/internal/githttp"
+	"foundry/internal/timing"
 	"foundry/network"
 	"foundry/network/gateway"
 	"foundry/network/relay"
@@ -53,6 +54,7 @@ func (b *Sandbox) gatewayEnvironment() []string {
 }
 
 func (b *Sandbox) startGateway(ctx context.Context, secrets credentials.Secrets) error {
+	defer timing.Step(ctx, "start the gateway")()
 	_, err := gatewayd.Start(ctx, gatewayd.Launch{
 		Dir: b.Path(), Settings: b.Settings.Gateway, Secrets: secrets, Args: []string{string(b.manager.Home), b.Name},
 	})

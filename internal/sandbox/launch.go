@@ -15,6 +15,7 @@ import (
 	"foundry/compose"
 	"foundry/credentials"
 	"foundry/internal/crashpoint"
+	"foundry/internal/timing"
 	"foundry/state"
 )
 
@@ -113,6 +114,7 @@ func (b *Sandbox) boot(ctx context.Context, engine *compose.Engine, secrets cred
 // checkMounted runs a first command. An engine mounts a folder that it can't
 // see as an empty one, and says nothing.
 func (b *Sandbox) checkMounted(ctx context.Context, engine *compose.Engine) error {
+	defer timing.Step(ctx, "run a first command")()
 	const script = `read -r id <` + GuestEtc + `/` + idFile + ` && [ "$id" = "$1" ] && [ -s /workspace/.git ] || exit 3
 [ -e "/workspace/$2" ] || [ -L "/workspace/$2" ] || exit 3
 [ -w /workspace ] && [ -w "$HOME" ] || exit 4`

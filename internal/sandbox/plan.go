@@ -17,6 +17,7 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/hostpath"
 	"foundry/internal/registries"
+	"foundry/internal/timing"
 	"foundry/worktree"
 )
 
@@ -39,6 +40,7 @@ type Plan struct {
 
 // newPlan checks all that can be checked before the repository is fetched.
 func (m *Manager) newPlan(ctx context.Context, request Request, dryRun bool) (*Plan, error) {
+	defer timing.Step(ctx, "check the request")()
 	if err := request.check(); err != nil {
 		return nil, err
 	}
@@ -119,6 +121,7 @@ func CheckNoSecret(variables config.Variables, known credentials.Secrets) error 
 
 // findBase settles the branch and the commit that the sandbox starts from.
 func (p *Plan) findBase(ctx context.Context) (err error) {
+	defer timing.Step(ctx, "update the mirror")()
 	m, request := p.box.manager, p.request
 	transfer := m.Transfer(p.config.Config)
 	if p.dryRun {
@@ -173,6 +176,7 @@ func (p *Plan) chooseWorkdir() error {
 
 // equip gets the image, and works out what depends on it and on this machine.
 func (p *Plan) equip(ctx context.Context) error {
+	defer timing.Step(ctx, "get the image and relay")()
 	group, ctx := errgroup.WithContext(ctx)
 	s := &p.box.Settings
 	group.Go(func() (err error) {

@@ -8,6 +8,7 @@ import (
 
 	"foundry/compose"
 	"foundry/internal/fault"
+	"foundry/internal/timing"
 	"foundry/network"
 	"foundry/state"
 )
@@ -35,6 +36,7 @@ func (b *Sandbox) freeSubnet(ctx context.Context, engine *compose.Engine, refuse
 // createNetwork gives the sandbox a subnet. The lock orders this home's
 // sandboxes; against another home or tool, only Docker's refusal tells.
 func (b *Sandbox) createNetwork(ctx context.Context, engine *compose.Engine) (err error) {
+	defer timing.Step(ctx, "create the network")()
 	const mostRefusals = 64
 	lock, err := state.Acquire(ctx, b.manager.Home.Lock("subnet", "pool"), b.manager.Report.Waiting("other sandboxes to get their subnets"))
 	if err != nil {
