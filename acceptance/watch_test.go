@@ -4,6 +4,7 @@ package acceptance
 
 import (
 	"regexp"
+	"syscall"
 	"testing"
 )
 
@@ -27,6 +28,17 @@ func TestListWatchFollowsASandbox(t *testing.T) {
 		python3 -c 'held = b"x" * (100 << 20)
 while True: pass' >/dev/null 2>&1 &`)
 	shows(`busy .* [1-9]\d*% +1\d\d\.\dMiB +1 +dirty,unpushed +unlisted\.test`)
+
+	approvals := w.start(w.command(w.bin, "approvals", "--watch"))
+	// Until the watcher has reached the gateway, a request is refused and not held.
+	w.eventually("a held request", func() bool {
+		w.sh(box.Name, "curl -s http://unlisted.test >/dev/null 2>&1 &")
+		return approvals.stdout.String() != ""
+	})
+	w.sh(box.Name, "curl -s http://held.test >/dev/null 2>&1 &")
+	shows(`busy .* 2: held\.test`)
+	approvals.signal(syscall.SIGINT)
+	approvals.wait()
 
 	w.foundry("stop", box.Name)
 	shows(`busy +stopped +- +- `)

@@ -10,6 +10,7 @@ import (
 	"github.com/docker/go-units"
 
 	"foundry/compose"
+	"foundry/internal/gatewayd"
 	"foundry/internal/progress"
 	"foundry/internal/sandbox"
 	"foundry/state"
@@ -92,7 +93,10 @@ func (v *liveView) measure(ctx context.Context, box *sandbox.Sandbox, status san
 	if err == nil {
 		row.usage, err = engine.Usage(ctx, box.Container())
 	}
-	row.err = err
+	gateway, unasked := gatewayd.Ask(ctx, box.Path())
+	if row.asked, row.err = gateway.Waiting, err; !errors.Is(unasked, gatewayd.ErrNotRunning) {
+		row.err = errors.Join(err, unasked)
+	}
 	for _, source := range v.env.approvalSources() {
 		items, err := source.list(ctx, box)
 		row.err = errors.Join(row.err, err)

@@ -130,7 +130,7 @@ func (c *command) storable(ctx context.Context, line commandLine, getenv func(st
 			kept.Flags = append(kept.Flags, word)
 		}
 	}
-	if slices.ContainsFunc(line.tail, func(word string) bool { return looksSecret(word, known) }) {
+	if looksSecret(strings.Join(line.tail, " "), known) {
 		kept.Omitted = append(kept.Omitted, "the command (it seems to hold a secret)")
 	} else {
 		kept.Command = line.tail
@@ -150,7 +150,12 @@ func absoluteIfPresent(name string, base hostpath.Base) string {
 // that is given to a name such as API_KEY.
 func looksSecret(text string, known credentials.Secrets) bool {
 	_, found := known.FoundIn(text)
-	return found || regexp.MustCompile(`(?i)://[^/\s:]*:[^/\s]+@|((\b|_|api)key|(\b|_)(pass|pwd|auth)|token|secret|passw(or)?d|credentials?)(_\w*)?=\S`).MatchString(text)
+	const (
+		inURL    = `://[^/\s:]*:[^/\s]+@`
+		inFlag   = `--([\w-]+-)?(key|token|secret|password) [^\s-]|authorization: `
+		assigned = `((\b|_|api)key|(\b|_)(pass|pwd|auth)|token|secret|passw(or)?d|credentials?)(_\w*)?=\S`
+	)
+	return found || regexp.MustCompile(`(?i)`+inURL+"|"+inFlag+"|"+assigned).MatchString(text)
 }
 
 func presetLine(p preset.Preset) string {

@@ -73,6 +73,8 @@ func TestWhatIsStored(t *testing.T) {
 		{"-e X=" + key + " -e DB=postgres://u:hunter2@db/x -e MY_TOKEN=hunter2", "--env=X --env=DB --env=MY_TOKEN", 3},
 		{"-e MODE=dev -e AUTHOR=me -e MONKEY=1 -e MY_TOKEN", "--env=MODE=dev --env=AUTHOR=me --env=MONKEY=1 --env=MY_TOKEN", 0},
 		{"--label k=" + key + " -- tool --api-key=hunter2", "", 2},
+		{"-- tool --api-key hunter2", "", 1},
+		{"-- tool --max-tokens 5 fix the token bug", "-- tool --max-tokens 5 fix the token bug", 0},
 		{`-- claude -p "it's done"`, `-- claude -p "it's done"`, 0},
 	} {
 		c, line := typedNew(t, test.typed)

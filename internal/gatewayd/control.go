@@ -25,6 +25,8 @@ type Status struct {
 	PID int `json:"pid"`
 	// Connected is false while it has no relay.
 	Connected bool `json:"connected"`
+	// Waiting has the allow rules that requests are held for.
+	Waiting []string `json:"waiting,omitempty"`
 	Activity
 }
 
@@ -73,7 +75,7 @@ func (d *daemon) controlCalls() http.Handler {
 	mux := http.NewServeMux()
 	d.serveLoans(mux)
 	handle(mux, "status", func(struct{}) (Status, error) {
-		return Status{os.Getpid(), d.gateway.Connected(), d.activity()}, nil
+		return Status{os.Getpid(), d.gateway.Connected(), d.gateway.Waiting(), d.activity()}, nil
 	})
 	handle(mux, "reload", func(struct{}) (struct{}, error) { return struct{}{}, d.reload() })
 	handle(mux, "secrets", func(values map[string]string) (struct{}, error) {

@@ -128,6 +128,12 @@ func (d *desk) observe() (asked []string, changed <-chan struct{}) {
 	return asked, d.changed
 }
 
+// Waiting lists the allow rules that requests are held for. Unlike Watch, it holds none up.
+func (g *Gateway) Waiting() []string {
+	asked, _ := g.desk.observe()
+	return asked
+}
+
 // Watch makes requests to unlisted hosts wait, until ctx ends or show fails.
 // It calls show with the allow rules that would let them go on: at once, and
 // after each change. SetRules or Dismiss answers them.
