@@ -133,3 +133,21 @@ secrets:
 	w.create(repo, "--name", "control", "--no-devcontainer", "--mount", w.path("private")+":/private", "--allow", fmt.Sprint("localhost:", server.port()))
 	w.contains("the control", w.sh("control", look+";"+fetch), secret, "reached")
 }
+
+func TestPruneKeepsAnImageThatAnotherIsBuiltOn(t *testing.T) {
+	w := newWorld(t)
+	w.setenv("FOUNDRY_IMAGE", "")
+	w.setenv("FOUNDRY_BUILD_NETWORK", "none")
+	repo := w.project("app", ".foundry.yaml", "packages: [jq]", ".devcontainer.json", `{"build": {"dockerfile": "Dockerfile"}}`,
+		"Dockerfile", "FROM "+testImage+"\nRUN ln -s /bin/true /usr/local/bin/apt-get # "+rand.Text())
+	box := w.create(repo, "--trust")
+	images := func() string {
+		return fmt.Sprint(strings.Count(w.foundry("prune", "--dry-run", "--json"), `"foundry-sandbox:project-`))
+	}
+
+	w.equal("images to prune while the sandbox exists", images(), "0")
+	w.foundry("destroy", box.Name, "--purge")
+	w.equal("images to prune after it", images(), "2")
+	w.foundry("prune", "--yes")
+	w.equal("images left", images(), "0")
+}

@@ -141,6 +141,15 @@ func TestPackagesAndRequirementsAreInstalled(t *testing.T) {
 		t.Error("the image was not reused:", again)
 	}
 	w.equal("the packages of the next sandbox", w.sh("again", "head -n 1 /installed"), "update")
+
+	// The user's own list doesn't let an image of the repository's run outside the gateway.
+	other := w.project("other", ".foundry.yaml", "image: "+base)
+	w.setenv("FOUNDRY_IMAGE", "")
+	w.configure("packages: [jq, bc=1.07]")
+	const installed = "test -e /installed && echo yes || echo no"
+	w.equal("packages without trust", w.sh(w.create(other).Name, installed), "no")
+	w.foundry("trust", other, "--yes")
+	w.equal("packages with trust", w.sh(w.create(other).Name, installed), "yes")
 }
 
 func (w *world) removeImageAtEnd(container string) {

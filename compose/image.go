@@ -12,7 +12,6 @@ import (
 
 	"github.com/compose-spec/compose-go/v2/types"
 	"github.com/docker/docker/api/types/build"
-	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/image"
 	"github.com/docker/docker/pkg/jsonmessage"
@@ -107,7 +106,10 @@ func (e *Engine) UnusedImages(ctx context.Context, home string) ([]Resource, err
 	if err != nil || len(images) == 0 {
 		return nil, e.failure("list images", err)
 	}
-	containers, err := e.api.ContainerList(ctx, container.ListOptions{All: true})
+	used, err := e.imagesInUse(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var unused []Resource
 	for _, found := range images {
 		resource := Resource{Kind: KindImage, ID: found.ID, Name: found.ID, Created: time.Unix(found.Created, 0)}
@@ -117,11 +119,11 @@ func (e *Engine) UnusedImages(ctx context.Context, home string) ([]Resource, err
 		}
 		// The user's own images inherit the label when they are built on one of foundry's.
 		foreign := slices.ContainsFunc(tags, func(tag string) bool { return !strings.HasPrefix(tag, ImageRepository+":") })
-		if !foreign && !slices.ContainsFunc(containers, func(c container.Summary) bool { return c.ImageID == found.ID }) {
+		if !foreign && !used[found.ID] {
 			unused = append(unused, resource)
 		}
 	}
-	return unused, e.failure("list containers", err)
+	return unused, nil
 }
 
 // ImageRepository is the name that foundry's own images are tagged under.

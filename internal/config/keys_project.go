@@ -40,7 +40,7 @@ type Service string
 
 func (s *source) decodeService(node *yaml.Node, k key) (Service, error) {
 	if node.Kind != yaml.MappingNode {
-		return "", s.wrongShape(node, k, "`name: value` pairs, such as `image: postgres:17`")
+		return "", s.wrongShape(node, k, "`name: value` pairs")
 	}
 	var settings map[string]any
 	if err := node.Decode(&settings); err != nil {

@@ -76,8 +76,8 @@ func (p *Plan) planNeeds(ctx context.Context) (err error) {
 		return err
 	}
 	cfg, needs := p.config.Config, &p.box.Settings.Needs
-	for _, name := range cfg.Packages {
-		needs.Packages = append(needs.Packages, string(name))
+	if err := p.planPackages(ctx); err != nil {
+		return err
 	}
 	for _, folder := range cfg.Volumes {
 		if err := p.addVolume(services.OwnVolume("dev", hostpath.GuestPath(string(folder)))); err != nil {

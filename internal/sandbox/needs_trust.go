@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"foundry/compose"
@@ -57,18 +58,64 @@ func (p *Plan) permit(ctx context.Context, w wanted) (string, error) {
 	if err != nil || !w.source.Repository {
 		return tag, err
 	}
-	trust := config.Trust{Home: p.box.manager.Home, Repo: p.mirror.Source.Key}
-	if p.request.Trust {
-		if p.dryRun {
-			return tag, nil
-		}
-		return tag, trust.Grant(ctx, config.Request{item})
-	}
-	if trusted, err := trust.Check(config.Request{item}); trusted || err != nil {
+	if trusted, err := p.trusts(ctx, item); trusted || err != nil {
 		return tag, err
 	}
 	p.box.manager.Report.Warn("%s asks for %s: %s, which would run outside the gateway, and is left out until you pass --trust", item.Place(), item.Key, item.Value.Value)
 	return "", nil
+}
+
+// trusts reports whether an item that stands apart is granted, now or before.
+func (p *Plan) trusts(ctx context.Context, item config.Item) (bool, error) {
+	trust := config.Trust{Home: p.box.manager.Home, Repo: p.mirror.Source.Key}
+	switch {
+	case !p.request.Trust:
+		return trust.Check(config.Request{item})
+	case p.dryRun:
+		return true, nil
+	}
+	return true, trust.Grant(ctx, config.Request{item})
+}
+
+// packagesItem asks to run the package manager of an image that the repository
+// names: whoever lists the packages, that program runs outside the gateway.
+func packagesItem(image, source string) config.Item {
+	return config.Item{Value: config.Value{Key: "packages", Value: "installed by the image " + image, Layer: config.Project, Source: source}, Apart: true}
+}
+
+func (p *Plan) planPackages(ctx context.Context) error {
+	s, packages := &p.box.Settings, p.config.Config.Packages
+	if len(packages) > 0 && (p.unvouchedImage() || p.request.Image == "" && p.config.SetByRepository("image")) {
+		if trusted, err := p.trusts(ctx, packagesItem(s.Image, "")); err != nil {
+			return err
+		} else if !trusted {
+			p.box.manager.Report.Warn("the repository's image %s would install the packages outside the gateway, so they are left out until you pass --trust", s.Image)
+			return nil
+		}
+	}
+	for _, name := range packages {
+		s.Needs.Packages = append(s.Needs.Packages, string(name))
+	}
+	return nil
+}
+
+// packagesItems has an item for each image of the repository's that may get packages.
+func (p *Plan) packagesItems(found described) (request config.Request) {
+	if len(p.config.Config.Packages) == 0 && !slices.ContainsFunc(p.config.Withheld, func(v config.Value) bool { return v.Key == "packages" }) {
+		return nil
+	}
+	if p.config.SetByRepository("image") {
+		return config.Request{packagesItem(p.config.Config.Image, config.ProjectFile)}
+	}
+	if found.spec != nil && found.spec.Image != "" {
+		request = append(request, packagesItem(found.spec.Image, found.spec.File))
+	}
+	for _, service := range found.services {
+		if service.Name == found.choice.Dev && service.Build == nil {
+			request = append(request, packagesItem(service.Image, service.Source.Label))
+		}
+	}
+	return request
 }
 
 // checkImageName keeps a pull, which is outside the gateway, from carrying a
@@ -111,5 +158,5 @@ func (p *Plan) buildItems(ctx context.Context, layers *config.Layers) (request c
 			request = append(request, item)
 		}
 	}
-	return request, nil
+	return append(request, p.packagesItems(found)...), nil
 }
