@@ -100,13 +100,18 @@ func shorten(text string, most int) string {
 	return text
 }
 
-// UnusedImages lists the images that a home built, and that no container uses.
-func (e *Engine) UnusedImages(ctx context.Context, home string) ([]Resource, error) {
+// UnusedImages lists the images that a home built, and that neither a container
+// nor a kept id needs, in an order in which they can be removed.
+func (e *Engine) UnusedImages(ctx context.Context, home string, kept []string) ([]Resource, error) {
 	images, err := e.api.ImageList(ctx, image.ListOptions{Filters: filters.NewArgs(filters.Arg("label", labelImage+"="+home))})
 	if err != nil || len(images) == 0 {
 		return nil, e.failure("list images", err)
 	}
-	used, err := e.imagesInUse(ctx)
+	parents, err := e.family(ctx)
+	if err != nil {
+		return nil, err
+	}
+	used, err := e.imagesInUse(ctx, parents, kept)
 	if err != nil {
 		return nil, err
 	}
@@ -123,6 +128,7 @@ func (e *Engine) UnusedImages(ctx context.Context, home string) ([]Resource, err
 			unused = append(unused, resource)
 		}
 	}
+	slices.SortStableFunc(unused, func(a, b Resource) int { return len(parents.line(b.ID)) - len(parents.line(a.ID)) })
 	return unused, nil
 }
 

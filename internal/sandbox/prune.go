@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -230,10 +231,10 @@ func (m *Manager) orphanImages(ctx context.Context, engine *compose.Engine, cfg 
 	if err != nil {
 		return nil, err
 	}
-	images, err := engine.UnusedImages(ctx, m.Home.ID())
+	images, err := engine.UnusedImages(ctx, m.Home.ID(), slices.Collect(maps.Keys(used.images)))
 	var orphans []Orphan
 	for _, image := range images {
-		if image.Name != current && !used.images[image.ID] {
+		if image.Name != current {
 			orphans = append(orphans, Orphan{"image", image.Name, "it is out of date, and no sandbox uses it", func(ctx context.Context) error {
 				return engine.Remove(ctx, image)
 			}})
