@@ -57,6 +57,15 @@ func TestRefusedHostIsApprovedAtTheTerminal(t *testing.T) {
 	}
 	w.wantRefused(w.try("exec", box.Name, "--approval", "on-failure", "--", "sh", "-c", fetch), "nobody")
 
+	killed := w.terminal("exec", box.Name, "--approval", "on-failure", "--sandbox", "read-only", "--", "sh", "-c", fetch+" && sleep 600")
+	killed.expect("Allow?")
+	killed.send("once\r")
+	killed.expect("hello-from-api in-" + box.Name)
+	check(t, killed.cmd.Process.Kill())
+	w.eventually("the host and the second container to go with foundry", func() bool {
+		return w.guarded(box.Name, fetch).ExitCode != 0 && len(strings.Fields(w.must("docker", "ps", "-aq", "--filter", "label=dev.foundry.id="+box.ID))) == 1
+	})
+
 	for _, answer := range []string{"o", "s"} {
 		term := w.terminal("exec", box.Name, "--approval", "on-failure", "--", "sh", "-c", fetch)
 		term.expect("wants to reach api.example.com")
@@ -124,7 +133,7 @@ func TestExecLimits(t *testing.T) {
 	box := w.create(w.repo("app"), "--memory", "128m")
 
 	w.sh(box.Name, "setsid sleep 7001 >/dev/null 2>&1 &")
-	got := w.guarded(box.Name, "(env -i setsid sleep 7002 >/dev/null 2>&1 &); echo begun; sleep 7003", "--timeout", "3s")
+	got := w.guarded(box.Name, "(env -i setsid sleep 7002 >/dev/null 2>&1 &); echo begun; sleep 7003", "--timeout", "5s")
 	if got.ExitCode != 124 || !got.TimedOut || got.Stdout != "begun\n" {
 		t.Errorf("want a timeout with the output so far: %+v", got)
 	}

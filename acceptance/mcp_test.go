@@ -3,7 +3,9 @@
 package acceptance
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"os"
 	"strings"
 	"testing"
@@ -92,6 +94,22 @@ func TestMCPClientDoesAWholeTask(t *testing.T) {
 	w.foundry("restore", "task")
 	given := w.mcp("task")
 	given.call("read_file", `{"sandbox": "task", "path": "README.md"}`, "more")
+
+	// A client that gives up a call leaves no command behind.
+	ctx, giveUp := context.WithCancel(t.Context())
+	gaveUp := make(chan error, 1)
+	go func() {
+		_, err := given.session.CallTool(ctx, &mcp.CallToolParams{Name: "exec", Arguments: json.RawMessage(`{"sandbox": "task", "script": "sleep 7004"}`)})
+		gaveUp <- err
+	}()
+	container := w.status("task").Container
+	sleeps := func() bool { return strings.Contains(w.must("docker", "top", container), "7004") }
+	w.eventually("the command", sleeps)
+	giveUp()
+	if err := <-gaveUp; !errors.Is(err, context.Canceled) {
+		t.Error(err)
+	}
+	w.eventually("its end", func() bool { return !sleeps() })
 	check(t, given.session.Close())
 }
 

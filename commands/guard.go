@@ -109,7 +109,7 @@ func (e *Env) explainResult(result pipeline.Result, opts guardOptions) {
 		}
 	}
 	if result.Truncated {
-		e.sayf("foundry: the output was cut at %s (--max-output)", opts.maxOutput)
+		e.sayf("foundry: the output was cut at %s (--max-output)", plural(int(opts.maxOutput), "byte"))
 	}
 	if result.TimedOut {
 		e.sayf("foundry: the command timed out after %s, and was ended with all that it started", config.Duration(opts.timeout))

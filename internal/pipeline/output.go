@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -67,7 +68,7 @@ func (c *cutter) Write(data []byte) (int, error) {
 	if c.cut {
 		return len(data), nil
 	}
-	pending := append(c.partial, data...) //nolint:gocritic // partial is replaced below.
+	pending := slices.Concat(c.partial, data)
 	if int64(len(pending)) > c.left {
 		pending, c.cut = pending[:c.left], true
 	}
@@ -82,7 +83,7 @@ func (c *cutter) Write(data []byte) (int, error) {
 	}
 	c.left -= int64(whole)
 	_, err := c.to.Write(pending[:whole])
-	c.partial = append(pending[:0], pending[whole:]...)
+	c.partial = pending[whole:]
 	return len(data), err
 }
 

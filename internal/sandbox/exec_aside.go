@@ -18,7 +18,7 @@ import (
 const asideTimeout = 30 * time.Second
 
 // intervene runs one of foundry's own commands beside a user's, even after ctx
-// has ended. A container that has stopped needs none.
+// has ended. It waits for a paused container. One that has stopped needs none.
 func (b *Sandbox) intervene(ctx context.Context, container string, args []string, stdout io.Writer) error {
 	ctx, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), asideTimeout, fmt.Errorf("%s did not answer within %s", b.Name, asideTimeout))
 	defer cancel()
@@ -26,14 +26,23 @@ func (b *Sandbox) intervene(ctx context.Context, container string, args []string
 	if err != nil {
 		return err
 	}
-	code, err := engine.Run(ctx, container, compose.Command{Args: args}, compose.Streams{Stdout: stdout})
-	switch {
-	case compose.IsNotRunning(err):
-		return nil
-	case err == nil && code != 0:
-		return fmt.Errorf("%s could not run a shell beside the command (exit code %d), which may still be running", b.Name, code)
+	for {
+		code, err := engine.Run(ctx, container, compose.Command{Args: args}, compose.Streams{Stdout: stdout})
+		if err == nil && code != 0 {
+			return fmt.Errorf("%s could not run a shell beside the command (exit code %d), which may still be running", b.Name, code)
+		}
+		if !compose.IsNotRunning(err) {
+			return err
+		}
+		if condition, err := engine.Inspect(ctx, container); err != nil || !condition.Running {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(100 * time.Millisecond):
+		}
 	}
-	return err
 }
 
 // signal sends a signal to a command's process group, if that still exists.
