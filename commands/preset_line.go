@@ -49,7 +49,7 @@ func needsConsent(name string) bool {
 }
 
 func forThisRunOnly(name string) bool {
-	return needsConsent(name) || slices.Contains([]string{"name", "json", "verbose", "dry-run", "yes", "preset", "last", "save-as"}, name)
+	return needsConsent(name) || slices.Contains([]string{"name", "json", "verbose", "timings", "dry-run", "yes", "preset", "last", "save-as"}, name)
 }
 
 // overlay lays a typed command line over a stored one.

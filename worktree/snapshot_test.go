@@ -48,8 +48,8 @@ func snapshotMirror(t *testing.T) (*Mirror, *Tree) {
 // roundTrip edits a fresh checkout, saves and restores it, and describes it before and after.
 func roundTrip(t *testing.T, f fataler, mirror *Mirror, tree *Tree, edit func(*os.Root)) (before, after map[string]string, snapshot Snapshot) {
 	ctx, c := t.Context(), Checkout{Mirror: mirror, ID: "1", Name: "box"}
-	clear := func() { noError(f, errors.Join(c.Remove(ctx, nil), os.RemoveAll(c.PrivateDir()))) }
-	clear()
+	remove := func() { noError(f, errors.Join(c.Remove(ctx, nil), os.RemoveAll(c.PrivateDir()))) }
+	remove()
 	noError(f, c.Add(ctx, tree.Commit, nil))
 	noError(f, c.Populate(ctx, Layout{Tree: tree, Branch: "work"}))
 	noError(f, safefs.In(c.Dir(), func(root *os.Root) error { edit(root); return nil }))
@@ -59,7 +59,7 @@ func roundTrip(t *testing.T, f fataler, mirror *Mirror, tree *Tree, edit func(*o
 		snapshot, err = c.Save(ctx, a, tree.Commit)
 		return err
 	}))
-	clear()
+	remove()
 	var unpacker safefs.Unpacker
 	noError(f, c.Add(ctx, snapshot.HostCommit(), nil))
 	noError(f, errors.Join(c.Restore(ctx, &unpacker, archive, snapshot), c.Seal(), unpacker.Close()))

@@ -133,33 +133,3 @@ func enter(parent *os.Root, info fs.FileInfo, use func(*os.Root) error) (err err
 	}
 	return use(inside)
 }
-
-// RemoveAll removes dir, read-only folders included. A missing dir is no error.
-func RemoveAll(dir string) error {
-	err := os.RemoveAll(dir)
-	if !errors.Is(err, fs.ErrPermission) {
-		return err
-	}
-	err = In(filepath.Dir(dir), func(parent *os.Root) error { return unlock(parent, filepath.Base(dir)) })
-	if err != nil {
-		return fmt.Errorf("remove %s: %w", dir, err)
-	}
-	return os.RemoveAll(dir)
-}
-
-func unlock(parent *os.Root, name string) error {
-	if err := parent.Chmod(name, 0o700); err != nil {
-		return err
-	}
-	inside, err := parent.OpenRoot(name)
-	if err != nil {
-		return err
-	}
-	entries, err := fs.ReadDir(inside.FS(), ".")
-	for _, entry := range entries {
-		if entry.IsDir() {
-			err = errors.Join(err, unlock(inside, entry.Name()))
-		}
-	}
-	return errors.Join(err, inside.Close())
-}
