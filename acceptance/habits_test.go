@@ -108,6 +108,7 @@ func TestShellsComplete(t *testing.T) {
 			"new --network=ho":    "new --network=host-only",
 			"preset del\tev":      "preset delete everyday",
 			"new -v a-lo":         "new -v a-long-folder-name/",
+			"new --copy=a-lo":     "new --copy=a-long-folder-name/",
 			"config get trash.ke": "config get trash.keep",
 		} {
 			// Ctrl-A goes to the line's start, so that the shell prints the line that it completed.
