@@ -139,6 +139,8 @@ func TestRunFollowsFlagsAndConfig(t *testing.T) {
 		}
 		w.wantExit(w.confined(script, flag...), 0)
 	}
+	w.write("home/app/caf\u00e9", "")
+	w.wantExit(w.confined("cat caf*", "--deny-read", "cafe\u0301"), 1, "Permission denied")
 	w.wantExit(w.confined("touch new", "--sandbox", "read-only"), 1, "Read-only")
 
 	w.write("home/app/.foundry.yaml", `

@@ -2,6 +2,7 @@ package commands
 
 import (
 	"context"
+	"runtime/debug"
 
 	"github.com/urfave/cli/v2"
 
@@ -57,6 +58,8 @@ func runCommand(env *Env) *command {
 }
 
 func runRun(ctx context.Context, env *Env, opts runOptions) (int, error) {
+	// A short command would else spend a tenth of its time on a garbage collection.
+	debug.SetGCPercent(400)
 	manager, err := env.Manager()
 	if err != nil {
 		return 0, err

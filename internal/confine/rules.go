@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/text/unicode/norm"
+
 	"foundry/internal/config"
 	"foundry/internal/confine/files"
 	"foundry/internal/fault"
@@ -32,6 +34,11 @@ func literal(paths ...string) (patterns []files.Pattern) {
 	return patterns
 }
 
+// spellings covers both ways to encode an accent, which look the same and name two files on Linux.
+func spellings(text string) []string {
+	return slices.Compact(slices.Sorted(slices.Values([]string{text, norm.NFC.String(text), norm.NFD.String(text)})))
+}
+
 // fileRules joins the built-in rules, the config's, the settings file's and the flags'.
 func (c *Confinement) fileRules(configured config.PathRules, top string) (files.Rules, error) {
 	userHome, err := state.UserHome(os.Getenv)
@@ -56,25 +63,26 @@ func (c *Confinement) fileRules(configured config.PathRules, top string) (files.
 			if rule.InRepository {
 				base.Dir = top
 			}
-			pattern, err := files.Parse(rule.Text, base)
-			*to, errs = append(*to, pattern), append(errs, err)
+			for _, text := range spellings(rule.Text) {
+				pattern, err := files.Parse(text, base)
+				*to, errs = append(*to, pattern), append(errs, err)
+			}
 		}
 	}
 	add(&rules.DenyWrite, configured.DenyWrite, given.DenyWrite...)
 	add(&rules.DenyRead, configured.DenyRead, slices.Concat(given.DenyRead, c.options.DenyRead)...)
 	add(&rules.AllowRead, configured.AllowRead, given.AllowRead...)
 	add(&rules.AllowWrite, configured.AllowWrite, given.AllowWrite...)
-	var flagged []files.Pattern
-	add(&flagged, nil, c.options.AllowWrite...)
+	for _, text := range c.options.AllowWrite {
+		pattern, err := files.Parse(text, hostpath.Base{Dir: c.Dir, Home: userHome})
+		if _, missing := os.Stat(pattern.Path); err == nil && missing != nil && !within(pattern.Path, rules.AllowWrite) {
+			err = fault.New(fault.Usage, "--allow-write: %w", missing).Hint("make it first, or allow the folder that holds it")
+		}
+		rules.AllowWrite, errs = append(rules.AllowWrite, pattern), append(errs, err)
+	}
 	if err := errors.Join(errs...); err != nil {
 		return rules, err
 	}
-	for _, pattern := range flagged {
-		if _, err := os.Stat(pattern.Path); err != nil && !within(pattern.Path, rules.AllowWrite) {
-			return rules, fault.New(fault.Usage, "--allow-write: %w", err).Hint("make it first, or allow the folder that holds it")
-		}
-	}
-	rules.AllowWrite = append(rules.AllowWrite, flagged...)
 	for _, pattern := range rules.AllowWrite {
 		if path, err := state.RealPath(pattern.Path); err == nil && c.isOwnRecord(path) {
 			return rules, fault.New(fault.Refused, "%s holds foundry's own records, and a confined command may not write there", path).

@@ -5,10 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
 )
 
 // indexVersion must rise when the format, or search.classify, changes.
@@ -43,6 +49,28 @@ func loadIndex(cacheDir, root string, guarded names) index {
 		}
 	}
 	return x
+}
+
+// forgetChanged keeps the listings that still hold. This is most of a search's time, so every core helps.
+func (x index) forgetChanged() {
+	dirs := slices.Collect(maps.Keys(x.folders))
+	changed := make([]bool, len(dirs))
+	var asking sync.WaitGroup
+	for first, step := 0, runtime.GOMAXPROCS(0); first < step; first++ {
+		asking.Go(func() {
+			for i := first; i < len(dirs); i += step {
+				var stat unix.Stat_t
+				old := x.folders[dirs[i]]
+				changed[i] = unix.Lstat(dirs[i], &stat) != nil || old.inode != stat.Ino || old.changed != stat.Ctim.Nano()
+			}
+		})
+	}
+	asking.Wait()
+	for i, dir := range dirs {
+		if changed[i] {
+			delete(x.folders, dir)
+		}
+	}
 }
 
 func splitNames(joined string) []string {

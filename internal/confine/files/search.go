@@ -56,6 +56,7 @@ func newSearch(root, cacheDir string, skip ...pathSet) *search {
 func (s *search) run(ctx context.Context, after bool) ([]string, error) {
 	s.after, s.settled = after, time.Now().Add(-settling).UnixNano()
 	s.seen, s.found = make(map[string]folder, len(s.index.folders)), nil
+	s.index.forgetChanged()
 	err := s.visit(ctx, s.root)
 	s.index.folders = s.seen
 	return s.found, err
@@ -102,15 +103,15 @@ func (s *search) skips(dir string) bool {
 }
 
 func (s *search) list(dir string) (folder, error) {
+	if old, ok := s.index.folders[dir]; ok {
+		return old, nil
+	}
 	var stat unix.Stat_t
 	if err := unix.Lstat(dir, &stat); err != nil {
 		return folder{}, err
 	}
 	if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
 		return folder{}, fs.ErrNotExist
-	}
-	if old, ok := s.index.folders[dir]; ok && old.inode == stat.Ino && old.changed == stat.Ctim.Nano() {
-		return old, nil
 	}
 	const enter = unix.S_IRUSR | unix.S_IXUSR
 	mine := int(stat.Uid) == os.Getuid()

@@ -22,6 +22,8 @@ const (
 	killGrace = 10 * time.Second
 	// maxReports bounds what a supervisor can make foundry read.
 	maxReports = 1 << 20
+	// startsFaster spares the supervisor a garbage collection while it starts.
+	startsFaster = "GOGC=400"
 )
 
 // Wrapper is the program that confines the supervisor.
@@ -62,7 +64,7 @@ type Job struct {
 	seat     seat
 }
 
-// Start starts the wrapper in dir, with no environment. End must follow.
+// Start starts the wrapper in dir, with nothing of the environment. End must follow.
 func Start(wrapper Wrapper, dir string, streams Streams) (*Job, error) {
 	j := &Job{cmd: exec.Command(wrapper.Args[0], wrapper.Args[1:]...)}
 	p := &j.plumbing
@@ -72,7 +74,7 @@ func Start(wrapper Wrapper, dir string, streams Streams) (*Job, error) {
 		j.Relay, relay = p.socket()
 	}
 	in, out := p.input(streams.In), p.output(streams.Out)
-	j.cmd.Dir, j.cmd.Env, j.cmd.Stdin, j.cmd.Stdout, j.cmd.Stderr = dir, []string{}, in, out, &j.said
+	j.cmd.Dir, j.cmd.Env, j.cmd.Stdin, j.cmd.Stdout, j.cmd.Stderr = dir, []string{startsFaster}, in, out, &j.said
 	j.cmd.ExtraFiles = []*os.File{control, p.output(streams.Err), relay, p.input(bytes.NewReader(wrapper.Extra))}
 	// The terminal's signals are for the command, and would end the wrapper.
 	j.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

@@ -24,10 +24,14 @@ func Supervise() error {
 	if !isKind(controlDescriptor, unix.S_IFSOCK) {
 		return errors.New("foundry starts this program in a confinement; it is not for use by hand")
 	}
-	if err := errors.Join(shield(), keepDescriptors()); err != nil {
+	// A read that blocks its thread would keep the other goroutines waiting for the scheduler.
+	if err := errors.Join(shield(), keepDescriptors(), unix.SetNonblock(controlDescriptor, true)); err != nil {
 		return err
 	}
 	if isKind(relayDescriptor, unix.S_IFSOCK) {
+		if err := unix.SetNonblock(relayDescriptor, true); err != nil {
+			return err
+		}
 		// Its end shows at the gateway.
 		go func() { _ = relay.Serve(os.NewFile(relayDescriptor, "relay")) }()
 	}
