@@ -114,7 +114,7 @@ func TestRunSwapsAndDropsSecrets(t *testing.T) {
 		w.setenv(name, "real-value-of-the-key")
 	}
 	r := w.confined(`env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline || true; curl -fsS -H "x-api-key: $ANTHROPIC_API_KEY" https://api.anthropic.com/; curl -fsS https://other.test/ || exit 9`)
-	w.wantExit(r, 9, "foundry-placeholder", "served", "foundry: refused other.test", "foundry run --allow other.test")
+	w.wantExit(r, 9, "foundry-placeholder", "served", "foundry: refused other.test: other.test is", "foundry run --allow other.test")
 	log := w.foundry("audit", "--run")
 	w.contains("the audit log", log, "with ANTHROPIC_API_KEY", "other.test")
 	if strings.Contains(r.stdout+log, "real-value") {

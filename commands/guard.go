@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -105,7 +106,7 @@ func (e *Env) explainResult(result pipeline.Result, opts guardOptions) {
 		if denial.Suspected {
 			e.sayf("foundry: suspected denial: %s", denial.Message)
 		} else {
-			e.sayf("foundry: refused %s: %s", cmp.Or(denial.Host, denial.Path), denial.Message)
+			e.sayf("foundry: refused %s: %s", cmp.Or(denial.Host, denial.Path), strings.TrimPrefix(denial.Message, "foundry: "))
 		}
 	}
 	if result.Truncated {
