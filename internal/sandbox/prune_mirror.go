@@ -23,6 +23,9 @@ func (m *Manager) inUse(doomed []TrashEntry) (usage, error) {
 	}
 	add := func(id string, record Record) {
 		used.ids[id], used.mirrors[record.Source.Key], used.images[record.Settings.ImageID] = true, true, true
+		for _, service := range record.Settings.Needs.Services {
+			used.images[service.ImageID] = true
+		}
 	}
 	readTrash := func() error {
 		entries, err := m.trashEntries()
