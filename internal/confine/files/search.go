@@ -119,12 +119,12 @@ func (s *search) list(dir string) (folder, error) {
 		if !s.after {
 			return folder{}, fs.ErrPermission
 		}
-		if err := unix.Chmod(dir, uint32(stat.Mode)&^unix.S_IFMT|enter); err != nil {
+		if err := unix.Chmod(dir, uint32(stat.Mode)&^unix.S_IFMT|enter); err != nil { //nolint:unconvert // It is narrower on macOS.
 			return folder{}, err
 		}
 	}
 	entries, err := os.ReadDir(dir)
-	if errors.Is(err, fs.ErrPermission) && !mine && unix.Access(dir, unix.X_OK) != nil {
+	if errors.Is(err, fs.ErrPermission) && !mine && !canEnter(dir) {
 		// The command can't enter it either.
 		return folder{}, nil
 	}
@@ -138,6 +138,8 @@ func (s *search) list(dir string) (folder, error) {
 	}
 	return listed, nil
 }
+
+func canEnter(dir string) bool { return unix.Access(dir, unix.X_OK) == nil }
 
 func (s *search) classify(dir string, entries []fs.DirEntry) (listed folder) {
 	git := isGitDir(dir, entries)
