@@ -77,6 +77,7 @@ func TestASandboxSaysWhatItsAgentsLackAndHold(t *testing.T) {
 }
 
 // Each agent shows its input box only once no wizard, trust or login prompt is left.
+// Codex draws one while it loads too, so there the sign is the session's status line.
 func TestAgentsOpenReady(t *testing.T) {
 	w := newWorld(t)
 	w.route(reply("{}"), "  deny: [chatgpt.com, 'group:opencode', 'group:registries']", "api.anthropic.com", "api.openai.com", "generativelanguage.googleapis.com")
@@ -84,7 +85,7 @@ func TestAgentsOpenReady(t *testing.T) {
 		w.setenv(variable, "real-value-of-"+variable)
 	}
 	box := w.create(w.repo("app"), w.toolMount("claude"))
-	for program, inputBox := range map[string]string{"claude": "for shortcuts", "codex": "for shortcuts", "gemini": "Type your message"} {
+	for program, inputBox := range map[string]string{"claude": "for shortcuts", "codex": "· /workspace", "gemini": "Type your message"} {
 		w.tool(program)
 		w.sh(box.Name, "tmux -u new-session -d -x 120 -y 40 -s "+program+" "+program)
 		var screen string

@@ -105,7 +105,9 @@ func TestForwardedPortsOutliveAStop(t *testing.T) {
 
 	box := w.create(w.path("app"), "-p", "0:8000", "--network", "none")
 	type forward struct{ Host, Sandbox int }
-	get := func(port forward) result { return w.run("curl", "-fs", fmt.Sprintf("http://127.0.0.1:%d/README.md", port.Host)) }
+	get := func(port forward) result {
+		return w.run("curl", "-fs", fmt.Sprintf("http://127.0.0.1:%d/README.md", port.Host))
+	}
 	wantServed := func(port forward) {
 		w.must("docker", "exec", "--detach", box.Container, "python3", "-m", "http.server", "--bind", "127.0.0.1", fmt.Sprint(port.Sandbox))
 		w.eventually("the sandbox's server", func() bool { return get(port).stdout == "hello\n" })
