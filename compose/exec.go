@@ -99,7 +99,9 @@ func (s Streams) carry(ctx context.Context, conn types.HijackedResponse, tty boo
 	if tty {
 		_, err = io.Copy(orDiscard(s.Stdout), conn.Reader)
 	} else {
-		_, err = stdcopy.StdCopy(orDiscard(s.Stdout), orDiscard(s.Stderr), conn.Reader)
+		output := newReadAhead(conn.Reader)
+		defer output.stop()
+		_, err = stdcopy.StdCopy(orDiscard(s.Stdout), orDiscard(s.Stderr), output)
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

@@ -170,7 +170,9 @@ func (b *Sandbox) attempt(ctx context.Context, container string, run Run) (Endin
 	steerer.Wait()
 	switch {
 	case verdict.pid != 0 && errors.Is(err, syscall.EPIPE):
-		return Ending{Code: 128 + int(syscall.SIGPIPE)}, b.signal(ctx, container, verdict.pid, syscall.SIGPIPE)
+		// Python and Node ignore SIGPIPE, and as Docker goes on reading, no write of theirs would ever fail.
+		err := errors.Join(b.signal(ctx, container, verdict.pid, syscall.SIGPIPE), b.signal(ctx, container, verdict.pid, syscall.SIGTERM))
+		return Ending{Code: 128 + int(syscall.SIGPIPE)}, err
 	case verdict.pid != 0 && err != nil && run.WholeTree:
 		return Ending{}, errors.Join(err, b.intervene(ctx, container, mark.Kill(verdict.pid), nil))
 	case verdict.pid != 0 && err != nil:
