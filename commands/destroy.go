@@ -105,13 +105,16 @@ func (e *Env) endDestroy(ctx context.Context, manager *sandbox.Manager, outcomes
 	var items []outcomeItem
 	var failures []error
 	var saved []string
+	kept := false
 	for _, outcome := range outcomes {
 		items, failures = append(items, outcomeItem{outcome, errorJSON(outcome.Err)}), append(failures, outcome.Err)
 		if outcome.Result == sandbox.Destroyed && outcome.TrashID != "" {
-			saved = append(saved, outcome.Name)
+			saved, kept = append(saved, outcome.Name), kept || outcome.Worktree != ""
 		}
 	}
-	if len(saved) == 1 {
+	if kept {
+		e.sayf("`foundry restore NAME --name NEW` brings a sandbox back beside its kept worktree.")
+	} else if len(saved) == 1 {
 		e.sayf("`foundry restore %s` undoes that.", saved[0])
 	} else if len(saved) > 1 {
 		e.sayf("`foundry restore NAME` brings one back.")

@@ -129,10 +129,12 @@ func (c Checkout) Keep() error {
 	return os.WriteFile(filepath.Join(c.AdminDir(), keptMark), nil, 0o644)
 }
 
-// Kept reports whether Keep was called.
+// Kept reports whether the worktree is the user's own: Keep was called, or no
+// sandbox ever had it, as after their `git worktree add ../other`.
 func (c Checkout) Kept() bool {
-	_, err := os.Stat(filepath.Join(c.AdminDir(), keptMark))
-	return err == nil
+	_, unmarked := os.Stat(filepath.Join(c.AdminDir(), keptMark))
+	_, unsealed := os.Stat(c.sealFile())
+	return unmarked == nil || errors.Is(unsealed, fs.ErrNotExist)
 }
 
 const keptMark = "foundry-kept"

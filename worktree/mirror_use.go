@@ -92,15 +92,16 @@ func (m *Mirror) Delete() error {
 }
 
 // FindCheckout finds a worktree by its name alone, for when no state says whose it is.
-func FindCheckout(home state.Home, name string) (Checkout, bool, error) {
+func FindCheckout(home state.Home, name string) (found Checkout, linked bool, err error) {
 	keys, err := home.Names("repos")
 	for _, key := range keys {
 		checkout := Checkout{Mirror: MirrorOf(home, Source{Key: key, Name: key}), Name: name}
-		if _, err := os.Stat(checkout.AdminDir()); err == nil {
-			return checkout, true, nil
+		// Another mirror may still have the records of a kept worktree that the user has deleted.
+		if _, err := os.Stat(checkout.AdminDir()); err == nil && (!linked || found.Kept()) {
+			found, linked = checkout, true
 		}
 	}
-	return Checkout{}, false, err
+	return found, linked, err
 }
 
 // Peek is Commit and Tree with nothing fetched. It returns nil if only a fetch could tell.

@@ -35,6 +35,10 @@ type Snapshot struct {
 	HostHead string `json:"host_head,omitempty"`
 	// Dropped names the ignored build output that was not kept.
 	Dropped []string `json:"dropped,omitempty"`
+	// Umask is the read and execute bits that the user's umask took from the checkout.
+	Umask fs.FileMode `json:"umask,omitempty"`
+
+	hostLost bool // what was saved of the host's git directory names objects that are gone
 }
 
 // Save adds the whole checkout to archive, as bytes that the host doesn't
@@ -54,6 +58,13 @@ func (c Checkout) Save(ctx context.Context, archive *safefs.Archive, base string
 	if err := archive.AddTree(ctx, sectionPrivate, c.PrivateDir(), nil); err != nil {
 		return snapshot, err
 	}
+	folder, err := os.Lstat(c.Dir())
+	if errors.Is(err, fs.ErrNotExist) {
+		return snapshot, c.saveWithoutFiles(ctx, archive, &snapshot)
+	} else if err != nil {
+		return snapshot, err
+	}
+	snapshot.Umask = ^folder.Mode() & 0o055
 	filter, err := c.newOutputFilter(ctx, tree, snapshot.Host)
 	if err != nil {
 		return snapshot, err
@@ -65,7 +76,7 @@ func (c Checkout) Save(ctx context.Context, archive *safefs.Archive, base string
 		}
 		if committed, ok := tree.entries[entry.Path]; ok {
 			delete(missing, entry.Path)
-			if same, err := committed.matches(entry); same || err != nil {
+			if same, err := committed.matches(entry, snapshot.Umask); same || err != nil {
 				return err
 			}
 		}
@@ -82,6 +93,22 @@ func (c Checkout) Save(ctx context.Context, archive *safefs.Archive, base string
 	var kept map[string]bool
 	kept, snapshot.Dropped = filter.verdict()
 	return snapshot, c.saveIgnored(ctx, archive, kept)
+}
+
+// saveWithoutFiles lets the last commit stand in for a worktree that has been
+// deleted, or it would come back with every file marked for deletion.
+func (c Checkout) saveWithoutFiles(ctx context.Context, archive *safefs.Archive, snapshot *Snapshot) error {
+	if snapshot.Base = snapshot.HostCommit(); snapshot.Base == "" {
+		return nil
+	}
+	tree, err := c.Mirror.Tree(ctx, snapshot.Base)
+	if err != nil {
+		return err
+	}
+	for _, name := range tree.gitlinks() {
+		err = errors.Join(err, archive.Note(sectionDeleted, name))
+	}
+	return err
 }
 
 // walkFiles walks the worktree, less foundry's own .git file.
@@ -121,6 +148,12 @@ func (c Checkout) saveHostSide(ctx context.Context, archive *safefs.Archive, sna
 	if string(at) != "ref: "+c.hostRef()+"\n" {
 		snapshot.HostHead = string(at)
 	}
+	// Nothing else holds the commits of a detached HEAD against the user's `git gc`.
+	if id := strings.TrimSpace(snapshot.HostHead); isObjectID(id) {
+		if err := c.updateRefs(ctx, refUpdate{name: c.ownRef(replacedRef + id), to: id}); err != nil {
+			return err
+		}
+	}
 	// These tie the directory to one name and place, and are made anew.
 	return archive.AddTree(ctx, sectionAdmin, c.AdminDir(), func(entry safefs.Entry) bool {
 		return slices.Contains([]string{"HEAD", "gitdir", "commondir", "locked"}, entry.Path) ||
@@ -129,7 +162,7 @@ func (c Checkout) saveHostSide(ctx context.Context, archive *safefs.Archive, sna
 }
 
 // matches reports whether a file has just the content and mode of the commit's.
-func (e treeEntry) matches(entry safefs.Entry) (bool, error) {
+func (e treeEntry) matches(entry safefs.Entry, umask fs.FileMode) (bool, error) {
 	sum := sha1.New()
 	if formatOf(e.id) == "sha256" {
 		sum = sha256.New()
@@ -141,7 +174,7 @@ func (e treeEntry) matches(entry safefs.Entry) (bool, error) {
 			return false, err
 		}
 		fmt.Fprintf(sum, "blob %d\x00%s", len(target), target)
-	case mode.IsRegular() && e.mode != modeSymlink && e.mode != modeGitlink && e.allows(mode):
+	case mode.IsRegular() && e.mode != modeSymlink && e.mode != modeGitlink && e.allows(mode, umask):
 		f, err := entry.Open()
 		if err != nil {
 			return false, err
@@ -157,12 +190,12 @@ func (e treeEntry) matches(entry safefs.Entry) (bool, error) {
 	return hex.EncodeToString(sum.Sum(nil)) == e.id, nil
 }
 
-func (e treeEntry) perm() fs.FileMode {
+func (e treeEntry) perm(umask fs.FileMode) fs.FileMode {
 	if e.mode == modeExecutable {
-		return 0o755
+		return 0o755 &^ umask
 	}
-	return 0o644
+	return 0o644 &^ umask
 }
 
 // allows takes a group's write bit for the umask's doing, not the user's.
-func (e treeEntry) allows(mode fs.FileMode) bool { return mode.Perm()&^0o020 == e.perm() }
+func (e treeEntry) allows(mode, umask fs.FileMode) bool { return mode.Perm()&^0o020 == e.perm(umask) }

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
 	"github.com/go-git/go-git/v5/plumbing/format/index"
 
 	"foundry/internal/safefs"
@@ -37,6 +36,7 @@ func isBuildFolder(name string) bool {
 
 // outputFilter sorts a walk's entries into work, and ignored files to weigh.
 type outputFilter struct {
+	private string // the sandbox's git directory
 	tracked map[string]bool
 	scopes  []ignoreScope // one for each folder that the walk is in
 	groups  map[string]*ignoredGroup
@@ -44,7 +44,7 @@ type outputFilter struct {
 }
 
 type ignoreScope struct {
-	patterns []gitignore.Pattern
+	patterns ignoreRules
 	group    string // set inside an ignored folder
 	verbatim bool   // inside a nested .git, where no pattern applies
 }
@@ -55,7 +55,7 @@ type ignoredGroup struct {
 }
 
 func (c Checkout) newOutputFilter(ctx context.Context, base *Tree, hostTip string) (*outputFilter, error) {
-	filter := &outputFilter{tracked: map[string]bool{}, groups: map[string]*ignoredGroup{}, scopes: []ignoreScope{{}}}
+	filter := &outputFilter{private: c.PrivateDir(), tracked: map[string]bool{}, groups: map[string]*ignoredGroup{}, scopes: []ignoreScope{{}}}
 	trees := []*Tree{base}
 	if hostTip != "" && hostTip != base.Commit {
 		tip, err := c.Mirror.Tree(ctx, hostTip)
@@ -72,12 +72,12 @@ func (c Checkout) newOutputFilter(ctx context.Context, base *Tree, hostTip strin
 	top := &filter.scopes[0]
 	for dir, read := range map[string]func(*os.Root){
 		c.PrivateDir(): func(private *os.Root) {
-			top.patterns = append(readPatterns(private, "info/exclude", nil), top.patterns...)
-			for _, name := range stagedNames(private) {
+			top.patterns = append(readIgnoreRules(private, "info/exclude", ""), top.patterns...)
+			for _, name := range stagedNames(private, "index") {
 				filter.tracked[name] = true
 			}
 		},
-		c.Dir(): func(files *os.Root) { top.patterns = append(top.patterns, readPatterns(files, ".gitignore", nil)...) },
+		c.Dir(): func(files *os.Root) { top.patterns = append(top.patterns, readIgnoreRules(files, ".gitignore", "")...) },
 	} {
 		err := safefs.In(dir, func(root *os.Root) error { read(root); return nil })
 		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
@@ -87,10 +87,10 @@ func (c Checkout) newOutputFilter(ctx context.Context, base *Tree, hostTip strin
 	return filter, nil
 }
 
-// stagedNames lists the sandbox's index as far as it can be read. A damaged
+// stagedNames lists an index as far as it can be read. A damaged
 // one must not prevent saving, and is itself saved as it is.
-func stagedNames(private *os.Root) []string {
-	data, err := safefs.ReadFile(private, "index", largestIndex)
+func stagedNames(dir *os.Root, file string) []string {
+	data, err := safefs.ReadFile(dir, file, largestIndex)
 	if err != nil {
 		return nil
 	}
@@ -105,19 +105,27 @@ func stagedNames(private *os.Root) []string {
 	return names
 }
 
-// readPatterns ignores nothing where the file can't be read, so more is saved.
-func readPatterns(dir *os.Root, name string, domain []string) []gitignore.Pattern {
-	data, err := safefs.ReadFile(dir, name, largestSettingsFile)
-	if err != nil {
-		return nil
-	}
-	var patterns []gitignore.Pattern
-	for line := range strings.Lines(strings.TrimPrefix(string(data), "\ufeff")) {
-		if line = strings.TrimRight(line, "\r\n"); strings.TrimSpace(line) != "" && line[0] != '#' {
-			patterns = append(patterns, gitignore.ParsePattern(line, domain))
+// trackNested takes in the index of a nested repository or a submodule.
+func (f *outputFilter) trackNested(folder safefs.Entry) {
+	names := stagedNames(folder.Inside, ".git/index")
+	if link, err := safefs.ReadFile(folder.Inside, ".git", largestRefFile); err == nil {
+		gitDir := strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir:"))
+		if !path.IsAbs(gitDir) {
+			gitDir = path.Join(GuestWorkspace, folder.Path, gitDir)
+		}
+		if module, ok := strings.CutPrefix(gitDir, GuestGitDir+"/"); ok {
+			err = safefs.In(f.private, func(private *os.Root) error {
+				names = stagedNames(private, path.Join(module, "index"))
+				return nil
+			})
+		}
+		if err != nil {
+			return
 		}
 	}
-	return patterns
+	for _, name := range names {
+		f.tracked[folder.Path+"/"+name] = true
+	}
 }
 
 // defers reports whether the entry is ignored, and so waits for the verdict.
@@ -127,14 +135,15 @@ func (f *outputFilter) defers(entry safefs.Entry) bool {
 	f.scopes = f.scopes[:len(parts)]
 	scope := f.scopes[len(parts)-1]
 	scope.verbatim = scope.verbatim || name == ".git"
-	ignored := !scope.verbatim && (scope.group != "" || gitignore.NewMatcher(scope.patterns).Match(parts, entry.Info.IsDir()))
+	ignored := !scope.verbatim && (scope.group != "" || scope.patterns.ignore(entry.Path, entry.Info.IsDir()))
 	if entry.Info.IsDir() {
 		if _, err := entry.Inside.Lstat(".git"); err == nil {
 			// A nested repository is work wherever it lies, and has its own rules.
 			scope, ignored = ignoreScope{verbatim: scope.verbatim}, false
+			f.trackNested(entry)
 		}
 		if !ignored {
-			scope.patterns = slices.Concat(scope.patterns, readPatterns(entry.Inside, ".gitignore", parts))
+			scope.patterns = slices.Concat(scope.patterns, readIgnoreRules(entry.Inside, ".gitignore", entry.Path+"/"))
 		} else if scope.group == "" {
 			scope.group = entry.Path + "/"
 		}

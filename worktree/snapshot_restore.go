@@ -19,6 +19,9 @@ func (c Checkout) Restore(ctx context.Context, unpacker *safefs.Unpacker, archiv
 	if err := c.unpack(ctx, unpacker, archive, snapshot, places{c.Dir(), c.PrivateDir(), c.AdminDir()}); err != nil {
 		return err
 	}
+	if err := c.mendIndex(ctx); err != nil {
+		return err
+	}
 	if snapshot.HostHead != "" {
 		if err := os.WriteFile(filepath.Join(c.AdminDir(), "HEAD"), []byte(snapshot.HostHead), 0o644); err != nil {
 			return err
@@ -30,16 +33,21 @@ func (c Checkout) Restore(ctx context.Context, unpacker *safefs.Unpacker, archiv
 // places are the folders that a snapshot is unpacked into.
 type places struct{ files, private, admin string }
 
-func (c Checkout) unpack(ctx context.Context, unpacker *safefs.Unpacker, archive string, snapshot Snapshot, to places) error {
-	base, err := c.Mirror.Tree(ctx, snapshot.Base)
-	if err != nil {
-		return err
+func (c Checkout) unpack(ctx context.Context, unpacker *safefs.Unpacker, archive string, snapshot Snapshot, to places) (err error) {
+	base := &Tree{repo: c.Mirror.work()}
+	if snapshot.Base != "" {
+		if base, err = c.Mirror.Tree(ctx, snapshot.Base); err != nil {
+			return err
+		}
 	}
 	files, err := unpacker.Section(sectionFiles, to.files)
 	if err != nil {
 		return err
 	}
 	for section, dir := range map[string]string{sectionPrivate: to.private, sectionAdmin: to.admin} {
+		if section == sectionAdmin && snapshot.hostLost {
+			continue
+		}
 		if _, err := unpacker.Section(section, dir); err != nil {
 			return err
 		}
@@ -59,7 +67,7 @@ func (c Checkout) unpack(ctx context.Context, unpacker *safefs.Unpacker, archive
 	}
 	return base.readBlobs(ctx, slices.Sorted(maps.Keys(unchanged)), func(name string, content io.Reader) error {
 		if unchanged[name].mode != modeSymlink {
-			return safefs.Write(files, name, content, unchanged[name].perm())
+			return safefs.Write(files, name, content, unchanged[name].perm(snapshot.Umask))
 		}
 		target, err := io.ReadAll(content)
 		if err != nil {

@@ -49,7 +49,7 @@ func (p *patient) container(ctx context.Context) Check {
 		return skipped("needs the state")
 	}
 	condition, err := p.box.Condition(ctx)
-	p.running = condition.Running && !condition.Paused
+	p.running = condition.Running && !condition.Paused && p.box.LostPart() == nil
 	if p.running {
 		return ok("%s is running", p.box.Container())
 	}
@@ -57,7 +57,7 @@ func (p *patient) container(ctx context.Context) Check {
 	switch {
 	case err != nil:
 		return failed(err, "start Docker")
-	case info.Status == sandbox.Unknown && len(info.Problems) > 0:
+	case (info.Status == sandbox.Unknown || p.box.LostPart() != nil) && len(info.Problems) > 0:
 		return failed(errors.New(info.Problems[0].Message), info.Problems[0].Hint)
 	case len(info.Problems) > 0:
 		return p.byStarting(errors.New(info.Problems[0].Message))

@@ -3,13 +3,13 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 
 	"foundry/compose"
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
 	"foundry/state"
+	"foundry/worktree"
 )
 
 // DestroyOptions vary a destroy.
@@ -76,6 +76,10 @@ func (b *Sandbox) destroy(ctx context.Context, options DestroyOptions, outcome *
 	if fault.CodeOf(b.Damage) == state.CodeNewerFormat {
 		return b.Damage
 	}
+	if checkout := b.Checkout(); options.KeepWorktree && (!exists(checkout.Dir()) || !exists(checkout.AdminDir())) {
+		return fault.New(fault.NotFound, "%s is gone, or no longer a worktree of git's, so it can't be kept", checkout.Dir()).
+			Hint("without --keep-worktree, the trash takes what is left")
+	}
 	engine, err := b.verifiedEngine(ctx)
 	if err != nil && (!options.WithoutEngine || ctx.Err() != nil) {
 		return err
@@ -133,10 +137,25 @@ func (b *Sandbox) halt(ctx context.Context, engine *compose.Engine, options Dest
 		return err
 	}
 	// The trash has the sandbox's own git directory, and needs no sync. A kept worktree does.
-	if options.KeepWorktree && b.Damage == nil {
-		if _, err := b.Sync(ctx); err != nil {
-			return fmt.Errorf("bring the worktree up to date: %w", err)
-		}
+	if options.KeepWorktree {
+		return b.updateKept(ctx, options.Purge)
 	}
+	return nil
+}
+
+// updateKept gives a worktree that is to be kept the sandbox's commits, or says that it lacks them.
+func (b *Sandbox) updateKept(ctx context.Context, purge bool) error {
+	standing, err := b.Sync(ctx)
+	if err == nil && standing.State == worktree.InSync || ctx.Err() != nil {
+		return err
+	}
+	if err == nil {
+		err = errors.New(standing.Reason)
+	}
+	if purge {
+		return fault.New(CodeNotSaved, "the kept worktree would lack commits, so %s was stopped and nothing was removed: %w", b.Name, err).
+			Hint("without --purge, the trash keeps them")
+	}
+	b.manager.Report.Warn("the kept worktree of %s may lack commits that only the trash has: %v", b.Name, err)
 	return nil
 }

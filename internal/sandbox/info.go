@@ -99,13 +99,13 @@ func (b *Sandbox) info(ctx context.Context, condition compose.Condition, unanswe
 		_, unanswered = b.verifiedEngine(ctx)
 	}
 	revive := fmt.Sprintf("`foundry start %s` repairs that", b.Name)
-	switch {
+	switch lost := b.LostPart(); {
 	case fault.CodeOf(b.Damage) == state.CodeNewerFormat:
 		info.report(Unknown, b.Damage)
 	case b.Damage != nil:
 		info.report(Broken, b.Damage)
-	case !exists(info.Worktree):
-		info.report(Broken, fault.New(fault.NotFound, "its worktree is gone").Hint("`foundry destroy %s` saves its commits and removes the rest", b.Name))
+	case lost != nil:
+		info.report(Broken, lost)
 	case unanswered != nil:
 		info.report(Unknown, unanswered)
 	case !condition.Exists && !b.Stopped:
@@ -178,7 +178,7 @@ type Details struct {
 func (b *Sandbox) Details(ctx context.Context) (Details, error) {
 	var details Details
 	var unsynced error
-	if b.Damage == nil && exists(b.Checkout().Dir()) {
+	if b.Damage == nil && b.LostPart() == nil {
 		var standing worktree.Standing
 		if standing, unsynced = b.Sync(ctx); unsynced == nil {
 			details.Sync = &standing

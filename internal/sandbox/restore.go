@@ -13,6 +13,7 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/safefs"
 	"foundry/state"
+	"foundry/worktree"
 )
 
 // Restore brings back the newest destroyed sandbox with a name or an id, under
@@ -71,8 +72,8 @@ func (m *Manager) findInTrash(nameOrID string) (TrashEntry, error) {
 	if fault.CodeOf(entry.Damage) == state.CodeNewerFormat {
 		return entry, entry.Damage
 	}
-	if entry.Damage != nil || entry.Snapshot.Base == "" {
-		return entry, fault.New(state.CodeDamaged, "the settings or the mirror of %s were lost, so it can't be made again", nameOrID).
+	if entry.Damage != nil || entry.Sandbox.Base == "" {
+		return entry, fault.New(state.CodeDamaged, "the settings of %s were lost, so it can't be made again", nameOrID).
 			Hint("its files and git directory are in %s", filepath.Join(m.Home.Trash(entry.ID), archiveFile))
 	}
 	return entry, nil
@@ -107,8 +108,25 @@ func (b *Sandbox) revive(ctx context.Context, entry TrashEntry) error {
 	return nil
 }
 
+// refit fetches the source again if the mirror was deleted, before or after the destroy.
+func (b *Sandbox) refit(ctx context.Context, snapshot worktree.Snapshot) (worktree.Snapshot, error) {
+	mirror := b.Checkout().Mirror
+	if whole, err := mirror.Has(ctx, snapshot.HostCommit()); whole || err != nil {
+		return snapshot, err
+	}
+	cfg, err := b.manager.UserConfig()
+	if err != nil {
+		return snapshot, err
+	}
+	return mirror.Refit(ctx, snapshot, b.Base, b.manager.Transfer(cfg))
+}
+
 func (b *Sandbox) unpack(ctx context.Context, entry TrashEntry) (err error) {
-	checkout := b.Checkout()
+	checkout, archive := b.Checkout(), filepath.Join(b.manager.Home.Trash(entry.ID), archiveFile)
+	if entry.Snapshot, err = b.refit(ctx, entry.Snapshot); err != nil {
+		return fault.New(fault.Git, "the mirror that %s needs is gone, and can't be fetched again: %w", b.Name, err).
+			Hint("try again once %s can be read; the sandbox's changed files and git directory are in %s", b.Source.Location, archive)
+	}
 	if err := checkout.Add(ctx, entry.Snapshot.HostCommit(), b.manager.Report); err != nil {
 		return err
 	}
@@ -119,10 +137,10 @@ func (b *Sandbox) unpack(ctx context.Context, entry TrashEntry) (err error) {
 			return err
 		}
 	}
-	if err := checkout.Restore(ctx, &unpacker, filepath.Join(b.manager.Home.Trash(entry.ID), archiveFile), entry.Snapshot); err != nil {
+	if err := checkout.Restore(ctx, &unpacker, archive, entry.Snapshot); err != nil {
 		return err
 	}
-	if err := checkout.Seal(); err != nil {
+	if err := errors.Join(checkout.MendPrivate(ctx, b.Branch), checkout.Seal()); err != nil {
 		return err
 	}
 	return checkout.AdoptRefs(ctx, entry.ID)

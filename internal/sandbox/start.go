@@ -72,8 +72,8 @@ func (b *Sandbox) start(ctx context.Context) error {
 }
 
 func (b *Sandbox) startContainer(ctx context.Context, engine *compose.Engine, condition compose.Condition, secrets credentials.Secrets) error {
-	if dir := b.Checkout().Dir(); !exists(dir) {
-		return fault.New(fault.NotFound, "the worktree %s is gone", dir).Hint("`foundry destroy %s` saves its commits and removes the rest", b.Name)
+	if err := b.LostPart(); err != nil {
+		return err
 	}
 	b.manager.Report.Step("Starting %s", b.Name)
 	if condition.Exists {

@@ -25,11 +25,12 @@ func (b *Sandbox) Sync(ctx context.Context) (worktree.Standing, error) {
 		return worktree.Standing{}, b.Damage
 	}
 	if err := b.guardCover(ctx); err != nil {
-		return worktree.Standing{}, err
+		return worktree.Standing{}, b.explainLoss(err)
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, scriptTimeout, fmt.Errorf("git in the sandbox gave no answer within %s", scriptTimeout))
 	defer cancel()
-	return b.Checkout().Sync(ctx, b.Script)
+	standing, err := b.Checkout().Sync(ctx, b.Script)
+	return standing, b.explainLoss(err)
 }
 
 // SyncOrWarn is Sync for a command that has another job, and shouldn't fail for this one.

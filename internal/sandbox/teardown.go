@@ -67,6 +67,11 @@ func (b *Sandbox) removeFiles(ctx context.Context) (err error) {
 	case b.Removal.KeepWorktree && linked && exists(checkout.Dir()):
 		err = errors.Join(checkout.Seal(), checkout.Keep())
 	case b.Removal.KeepWorktree:
+	case linked && b.ID == "" && b.Removal.KeepRefs:
+		// With no id, no ref of the trash holds the commits that were made on the host.
+		if err = safefs.RemoveAll(checkout.Dir()); err == nil && !checkout.Elsewhere() {
+			err = checkout.Retire(ctx)
+		}
 	case linked:
 		err = checkout.Remove(ctx, b.manager.Report)
 	default:

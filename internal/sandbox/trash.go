@@ -55,12 +55,22 @@ func (b *Sandbox) saveToTrash(ctx context.Context) (entry TrashEntry, err error)
 		return entry, err
 	}
 	base := b.Base
-	if !exists(b.Checkout().Mirror.WorkDir()) {
-		base = "" // with the mirror gone, every file has to be stored
+	if !exists(b.Checkout().AdminDir()) {
+		// The mirror may be gone, or cloned anew. Without the base, every file has to be stored.
+		if has, err := b.Checkout().Mirror.Has(ctx, base); err != nil {
+			return entry, err
+		} else if !has {
+			base = ""
+		}
 	}
 	archive := filepath.Join(draft, archiveFile)
 	err = safefs.WriteArchive(archive, func(archive *safefs.Archive) (err error) {
-		if entry.Snapshot, err = b.Checkout().Save(ctx, archive, base); err != nil {
+		// A command that the destroy has just ended goes on to sync, which moves both sides' refs.
+		err = b.holding(ctx, syncLock, func() (err error) {
+			entry.Snapshot, err = b.Checkout().Save(ctx, archive, base)
+			return err
+		})
+		if err != nil {
 			return err
 		}
 		if err := archive.AddTree(ctx, sectionHome, b.HomeDir(), isCache); err != nil {
