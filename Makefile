@@ -4,9 +4,10 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 REPO ?= .
 # Further flags for `go test`, such as TESTFLAGS='-run Attach -v'.
 TESTFLAGS ?=
+BENCH ?= .
 export REPO
 
-.PHONY: build unit test lint cross docs docs-check dist try
+.PHONY: build unit test bench lint cross docs docs-check dist try
 
 # Without cgo the binary is static, and so serves as its own relay.
 build:
@@ -20,6 +21,12 @@ test:
 	go mod download
 	scripts/tools git-lfs claude codex gemini devcontainer srt gh docker-compose tmux sshd zsh fish >/dev/null
 	scripts/with-engine go test -tags acceptance -count=1 -parallel 4 -timeout 15m $(TESTFLAGS) ./...
+
+# BENCH=Run picks benchmarks by name. Each does its own rounds, so go runs it once.
+bench:
+	go mod download
+	scripts/tools codex devcontainer srt docker-compose mitmdump >/dev/null
+	scripts/with-engine go test -tags acceptance -timeout 60m -run '^$$' -bench '$(BENCH)' -benchtime 1x ./acceptance
 
 # Twice, because a build tag also hides the files that stand in for it.
 lint:
