@@ -35,7 +35,7 @@ func (m *Manager) Create(ctx context.Context, request Request) (box *Sandbox, er
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, hold.Unlock()) }()
-	plan.askHostTools(ctx)
+	defer plan.askHostTools(ctx)()
 	if err := plan.complete(ctx, engine); err != nil {
 		return nil, err
 	}

@@ -12,7 +12,9 @@ import (
 )
 
 // askHostTools asks the host's package tools for their registries while the repository is fetched.
-func (p *Plan) askHostTools(ctx context.Context) {
+// The tools would outlive a command that failed meanwhile, so stop ends them.
+func (p *Plan) askHostTools(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
 	var found []registries.Registry
 	var err error
 	var asking sync.WaitGroup
@@ -20,6 +22,10 @@ func (p *Plan) askHostTools(ctx context.Context) {
 	p.hostRegistries = func() ([]registries.Registry, error) {
 		asking.Wait()
 		return found, err
+	}
+	return func() {
+		cancel()
+		asking.Wait()
 	}
 }
 
