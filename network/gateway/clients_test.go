@@ -11,6 +11,8 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -243,4 +245,17 @@ func TestTheHostsProxyIsHonoured(t *testing.T) {
 	r.start()
 	equal(t, r.get("https://far.test"), "200 OK hello")
 	equal(t, r.get("http://far.test/a"), "200 OK proxied http://far.test/a")
+}
+
+func TestAnAnswerThatComesBeforeTheUploadEndsReachesCurl(t *testing.T) {
+	r := newRig(t)
+	r.grant("api.test")
+	r.serve("api.test", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "early") })
+	r.start()
+	// More than HTTP/2 lets a client send unread.
+	upload := filepath.Join(t.TempDir(), "upload")
+	check(t, os.WriteFile(upload, make([]byte, 4<<20), 0o600))
+	for path, want := range map[string]string{"/": "early", "/git-receive-pack": "foundry: a sandbox may push only to its own origin, not to api.test\n"} {
+		equal(t, r.run("curl", "-sS", "--http2", "--data-binary", "@"+upload, "https://api.test"+path), want)
+	}
 }

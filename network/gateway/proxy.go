@@ -34,6 +34,11 @@ func (s *session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.serveConnect(w, r, c)
 		return
 	}
+	// A body of unknown length may be a stream, such as gRPC's, that only the answer ends.
+	if r.ProtoMajor == 2 && r.ContentLength > 0 {
+		r.Body = newUpload(w, r.Body)
+		defer relay.Hangup(r.Body)
+	}
 	target, err := locate(r, c)
 	if err != nil {
 		s.refuse(audit.Event{Kind: audit.Request, Host: r.Host, Method: r.Method}, malformed(err)).write(w)
