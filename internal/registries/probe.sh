@@ -58,8 +58,13 @@ ask_cargo() {
 	assignments 'registry|index' "${CARGO_HOME:-$HOME/.cargo}/config.toml" "${CARGO_HOME:-$HOME/.cargo}/config" | report cargo
 	env | grep '^CARGO_REGISTRIES_[A-Z0-9_]*_INDEX=' | report cargo
 }
+# Without its package lists, apt answers at once.
 # shellcheck disable=SC2016
-ask_apt() { has apt-get && apt-get indextargets --no-release-info --format '$(REPO_URI)' | report apt; }
+ask_apt() {
+	has apt-get || return
+	apt-get indextargets --no-release-info -o Dir::State::lists=/nonexistent -o Dir::State::status=/dev/null \
+		-o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= --format '$(REPO_URI)' | report apt
+}
 ask_gem() { has gem && gem sources --list | report gem; }
 ask_conda() {
 	if has micromamba; then
