@@ -55,6 +55,30 @@ func (e *Engine) Start(ctx context.Context, name string) error {
 	return e.mountFailure("start the container", e.api.ContainerStart(ctx, name, container.StartOptions{}))
 }
 
+// StartAndHear is Start, and returns the first line that the container prints:
+// nothing, if it has printed none within a second.
+func (e *Engine) StartAndHear(ctx context.Context, name string) (string, error) {
+	conn, err := e.api.ContainerAttach(ctx, name, container.AttachOptions{Stream: true, Stdout: true})
+	if err != nil {
+		return "", e.failure("attach to the container", err)
+	}
+	defer conn.Close()
+	if err := e.Start(ctx, name); err != nil {
+		return "", err
+	}
+	if err := conn.Conn.SetReadDeadline(time.Now().Add(time.Second)); err != nil {
+		return "", err
+	}
+	// The engine sends each write as one frame, behind a header.
+	const header = 8
+	if _, err := conn.Reader.Discard(header); err == nil {
+		if line, err := conn.Reader.ReadSlice('\n'); err == nil {
+			return strings.TrimSpace(string(line)), nil
+		}
+	}
+	return "", nil
+}
+
 func (e *Engine) mountFailure(doing string, err error) error {
 	if err != nil {
 		for _, sign := range []string{"bind source path does not exist", "Mounts denied", "mount a directory onto a file"} {

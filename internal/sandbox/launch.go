@@ -1,21 +1,15 @@
 package sandbox
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"path/filepath"
-	"slices"
-	"unicode/utf8"
 
 	"golang.org/x/sync/errgroup"
 
 	"foundry/compose"
 	"foundry/credentials"
 	"foundry/internal/crashpoint"
-	"foundry/internal/timing"
 	"foundry/state"
 )
 
@@ -89,54 +83,30 @@ func (b *Sandbox) boot(ctx context.Context, engine *compose.Engine, secrets cred
 			return err
 		}
 	}
-	if err := engine.Start(ctx, b.Container()); err != nil {
-		return err
-	}
-	if err := crashpoint.At("launch.started"); err != nil {
-		return err
-	}
 	group, inner := errgroup.WithContext(ctx)
 	if secrets != nil {
+		// It waits for the container, and meanwhile gets its own start behind it.
 		group.Go(func() error { return b.startGateway(inner, secrets) })
 	}
 	var unusable error
 	group.Go(func() error {
-		unusable = b.checkMounted(ctx, engine)
+		unusable = b.startAndCheck(ctx, engine)
 		return unusable
 	})
-	// Files that the engine can't see also fail the gateway, less clearly.
+	// What is wrong with the container also fails the gateway, less clearly.
 	if err := group.Wait(); unusable == nil {
 		return errors.Join(err, crashpoint.At("launch.gateway"))
 	}
 	return unusable
 }
 
-// checkMounted runs a first command. An engine mounts a folder that it can't
-// see as an empty one, and says nothing.
-func (b *Sandbox) checkMounted(ctx context.Context, engine *compose.Engine) error {
-	defer timing.Step(ctx, "run a first command")()
-	const script = `read -r id <` + GuestEtc + `/` + idFile + ` && [ "$id" = "$1" ] && [ -s /workspace/.git ] || exit 3
-[ -e "/workspace/$2" ] || [ -L "/workspace/$2" ] || exit 3
-[ -w /workspace ] && [ -w "$HOME" ] || exit 4`
-	entries, err := os.ReadDir(b.Checkout().Dir())
+func (b *Sandbox) startAndCheck(ctx context.Context, engine *compose.Engine) error {
+	greeting, err := engine.StartAndHear(ctx, b.Container())
 	if err != nil {
 		return err
 	}
-	witness := ""
-	if at := slices.IndexFunc(entries, func(e os.DirEntry) bool { return e.Name() != ".git" && utf8.ValidString(e.Name()) }); at >= 0 {
-		witness = entries[at].Name()
-	}
-	output := &Capture{Limit: 4 << 10}
-	code, err := engine.Run(ctx, b.Container(), compose.Command{Args: []string{"sh", "-c", script, "sh", b.ID, witness}}, compose.Streams{Stdout: output, Stderr: output})
-	switch {
-	case err != nil, code == 0:
+	if err := crashpoint.At("launch.started"); err != nil || greeting == b.ID {
 		return err
-	case code == 3 && exists(filepath.Join(b.Checkout().Dir(), witness)):
-		return engine.Unseen(errors.New("its mounts are empty"))
-	case code == 3:
-		return b.checkMounted(ctx, engine) // the witness was deleted meanwhile
-	case code == 4:
-		return engine.Unseen(errors.New("the sandbox's user can't write its mounts"))
 	}
-	return fmt.Errorf("the first command in the container failed with exit code %d: %s", code, bytes.TrimSpace(output.Bytes()))
+	return b.checkMounted(ctx, engine)
 }

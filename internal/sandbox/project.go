@@ -47,7 +47,7 @@ func (b *Sandbox) project(r runtime) *types.Project {
 	project := compose.NewProject(b.projectName(), b.Path(composeFile), b.Owner(), b.Subnet)
 	dev := b.workspaceService(compose.DevService, cmp.Or(r.imageRef, b.Settings.Image), r.engine)
 	dev.ContainerName, dev.Hostname = b.Container(), worktree.Slug(b.Name)
-	dev.Entrypoint, dev.Command = []string{"sh", "-c"}, []string{keepAlive}
+	dev.Entrypoint, dev.Command = []string{"sh", "-c"}, []string{greet + keepAlive}
 	dev.StdinOpen, dev.StopSignal = true, "SIGTERM"
 	dev.NetworkMode, dev.Networks = "", map[string]*types.ServiceNetworkConfig{compose.Network: nil}
 	// The relay answers here. With no server set, some engines forward queries outside.
