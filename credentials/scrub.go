@@ -91,8 +91,10 @@ func (s *Scrubber) undecided(data []byte) int {
 func (s *Scrubber) Reader(from io.Reader) io.Reader { return &scrubReader{scrubber: s, from: from} }
 
 type scrubReader struct {
-	scrubber    *Scrubber
-	from        io.Reader
+	scrubber *Scrubber
+	from     io.Reader
+	// joined is reused for each read. ready and held may lie in it.
+	joined      []byte
 	ready, held []byte
 	err         error
 }
@@ -101,7 +103,8 @@ func (r *scrubReader) Read(p []byte) (int, error) {
 	for len(r.ready) == 0 && r.err == nil && len(p) > 0 {
 		var n int
 		n, r.err = r.from.Read(p)
-		data := r.scrubber.replace(slices.Concat(r.held, p[:n]))
+		r.joined = append(append(r.joined[:0], r.held...), p[:n]...)
+		data := r.scrubber.replace(r.joined)
 		cut := len(data)
 		if !errors.Is(r.err, io.EOF) {
 			cut -= r.scrubber.undecided(data)

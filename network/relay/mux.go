@@ -29,7 +29,7 @@ func newMux(stream io.ReadWriteCloser, end func(io.ReadWriteCloser, *yamux.Confi
 	config.LogOutput = io.Discard
 	m := &Mux{}
 	var err error
-	m.session, err = end(carrier{stream, m}, config)
+	m.session, err = end(carrier{stream, newBatcher(stream), m}, config)
 	return m, err
 }
 
@@ -59,7 +59,8 @@ func (m *Mux) track(stream *yamux.Stream, err error) (*Conn, error) {
 // carrier times out every waiting call when the session ends. Those would
 // otherwise spin in yamux, and starve the goroutine that is to release them.
 type carrier struct {
-	io.ReadWriteCloser
+	io.ReadCloser
+	*batcher
 	mux *Mux
 }
 
@@ -69,5 +70,6 @@ func (c carrier) Close() error {
 		_ = stream.(*yamux.Stream).SetDeadline(time.Now())
 		return true
 	})
-	return c.ReadWriteCloser.Close()
+	c.stop()
+	return c.ReadCloser.Close()
 }

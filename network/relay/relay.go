@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime"
 	"time"
 
 	"github.com/hashicorp/yamux"
@@ -22,6 +23,8 @@ func Main(args []string) error {
 	if len(args) != 1 || args[0] != Argument {
 		return errors.New("foundry starts this program in a sandbox; it is not for use by hand")
 	}
+	// It only copies, and a second thread costs more in wake-ups than it gains.
+	runtime.GOMAXPROCS(1)
 	return Serve(stdio{os.Stdin, os.Stdout})
 }
 
