@@ -9,9 +9,9 @@ export REPO
 
 .PHONY: build unit test bench lint cross docs docs-check dist try
 
-# Without cgo the binary is static, and so serves as its own relay.
 build:
 	CGO_ENABLED=0 go build -ldflags "-X main.version=$(VERSION) -X main.commit=$(COMMIT)" -o bin/foundry ./cmd/foundry
+	CGO_ENABLED=0 GOOS=linux go build -o bin/foundry-relay-linux-$(shell go env GOARCH) ./cmd/foundry-relay
 
 unit:
 	go test $(TESTFLAGS) ./...

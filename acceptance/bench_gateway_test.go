@@ -76,9 +76,9 @@ func BenchmarkRequests(b *testing.B) {
 	}
 }
 
-// kilobytes reads one figure from a file of a process, such as Pss from smaps_rollup.
-func (w *world) kilobytes(pid int, file, key string) float64 {
-	return w.number(regexp.MustCompile(`(?m)^` + key + `:\s+(\d+)`).FindStringSubmatch(w.asRoot("cat", fmt.Sprintf("/proc/%d/%s", pid, file)))[1])
+// megabytes reads one figure from a file of a process, such as Pss from smaps_rollup.
+func (w *world) megabytes(pid int, file, key string) float64 {
+	return 1024 / 1e6 * w.number(regexp.MustCompile(`(?m)^` + key + `:\s+(\d+)`).FindStringSubmatch(w.asRoot("cat", fmt.Sprintf("/proc/%d/%s", pid, file)))[1])
 }
 
 func BenchmarkDownload(b *testing.B) {
@@ -97,20 +97,26 @@ func BenchmarkDownload(b *testing.B) {
 	}}
 	for _, gigabytes := range []int{1, 10} {
 		download("files.test", gigabytes)
-		fmt.Printf("| the gateway's peak resident memory after a %d GB download | %s MB |\n", gigabytes, figure(w.kilobytes(box.GatewayPID, "status", "VmHWM")/1e3))
+		fmt.Printf("| the gateway's peak resident memory after a %d GB download | %s MB |\n", gigabytes, figure(w.megabytes(box.GatewayPID, "status", "VmHWM")))
 	}
 	versus("1 GB download", "MB/s", 3, contender{"foundry", func() float64 { return download("files.test", 1) }}, cat)
 	versus("1 GB download, with a credential added", "MB/s", 3, contender{"foundry", func() float64 { return download("api.test", 1) }}, cat)
 }
 
-func BenchmarkIdle(b *testing.B) {
-	const watch = 20 * time.Second
-	w := makeWorld(b)
-	w.benchSite()
-	box := w.create(w.generatedRepo("small", 400, 100, 10), "--name", "box")
-	w.sh("box", `curl -fsS -H "Authorization: Bearer $BENCH_KEY" https://api.test/key`)
+// helpers returns the process ids of a sandbox's gateway and relay.
+func (w *world) helpers(box sandbox) []int {
 	relay := regexp.MustCompile(`(?m)^(\d+)\s+/foundry/relay`).FindStringSubmatch(w.must("docker", "top", box.Container, "-o", "pid,args"))
-	pids := []int{box.GatewayPID, int(w.number(relay[1]))}
+	return []int{box.GatewayPID, int(w.number(relay[1]))}
+}
+
+// idle leaves the sandboxes alone for a while, and prints what each one's gateway and relay then use.
+func (w *world) idle(what string) {
+	const settle, watch = 10 * time.Second, 20 * time.Second
+	var pids []int
+	boxes := w.list()
+	for _, box := range boxes {
+		pids = append(pids, w.helpers(box)...)
+	}
 	busy := func() (milliseconds float64) {
 		for _, pid := range pids {
 			// User and system time, and those of children, in ticks of 10 ms.
@@ -120,8 +126,28 @@ func BenchmarkIdle(b *testing.B) {
 		}
 		return milliseconds
 	}
+	<-time.After(settle)
 	before := busy()
 	<-time.After(watch)
-	fmt.Printf("| an idle sandbox's gateway and relay, CPU over %s | %.2f%% of a core |\n", watch, 100*(busy()-before)/float64(watch.Milliseconds()))
-	fmt.Printf("| the same, memory (PSS) | %s MB |\n", figure((w.kilobytes(pids[0], "smaps_rollup", "Pss")+w.kilobytes(pids[1], "smaps_rollup", "Pss"))/1e3))
+	share := (busy() - before) / float64(watch.Milliseconds())
+	var memory float64
+	for _, pid := range pids {
+		memory += w.megabytes(pid, "smaps_rollup", "Pss")
+	}
+	fmt.Printf("| %s | %.1f MB | %.2f%% |\n", what, memory/float64(len(boxes)), 100*share/float64(len(boxes)))
+}
+
+func BenchmarkIdle(b *testing.B) {
+	const request = `curl -fsS -H "Authorization: Bearer $BENCH_KEY" https://api.test/key`
+	w := makeWorld(b)
+	w.benchSite()
+	repo := w.generatedRepo("small", 400, 100, 10)
+	box := w.create(repo)
+	w.idle("one new sandbox")
+	w.sh(box.Name, request)
+	w.idle("the same, after an HTTPS request with a credential")
+	for range 9 {
+		w.sh(w.create(repo).Name, request)
+	}
+	w.idle("each of ten such sandboxes")
 }

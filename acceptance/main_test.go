@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -20,7 +21,8 @@ const testImage = "foundry-test:latest"
 // A variant is a way to build the binary.
 type variant struct {
 	tags string
-	cgo  bool
+	// cgo builds it as a plain `go install` does, with no relay beside it.
+	cgo bool
 }
 
 // builds holds the variants that this run has built, a folder each.
@@ -82,11 +84,17 @@ func build(v variant) (string, error) {
 		cmd.Env = append(os.Environ(), "GOBIN="+dir, "CGO_ENABLED=0")
 		if v.cgo {
 			cmd.Env = append(cmd.Env, "CGO_ENABLED=1")
+		} else {
+			cmd.Args = append(cmd.Args, "./cmd/foundry-relay")
 		}
 		if out, err := cmd.CombinedOutput(); err != nil {
 			return "", fmt.Errorf("build foundry: %w\n%s", err, out)
 		}
-		return filepath.Join(dir, "foundry"), nil
+		var err error
+		if relay := filepath.Join(dir, "foundry-relay"); !v.cgo {
+			err = os.Rename(relay, relay+"-linux-"+runtime.GOARCH)
+		}
+		return filepath.Join(dir, "foundry"), err
 	}))
 	return once.(func() (string, error))()
 }

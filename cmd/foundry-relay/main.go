@@ -1,5 +1,4 @@
-// Command foundry-relay is the part of foundry that runs in a sandbox, for
-// hosts whose foundry binary can't.
+// Command foundry-relay is the part of foundry that runs in a sandbox.
 package main
 
 import (

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"syscall"
@@ -163,13 +164,19 @@ func (d *daemon) run(ctx context.Context, hooks Hooks, ready func()) (err error)
 	return err
 }
 
-// keepHouse saves the counters, and returns when the folder is gone or ctx ends.
+// keepHouse saves the counters, and gives memory back once traffic has ceased.
+// It returns when the folder is gone or ctx ends.
 func (d *daemon) keepHouse(ctx context.Context) {
-	for pause(ctx, folderPoll) == nil && d.atHome() {
+	for wasBusy := true; pause(ctx, folderPoll) == nil && d.atHome(); {
 		select {
 		case <-d.dirty:
 			d.saveUsage()
+			wasBusy = true
 		default:
+			if wasBusy {
+				debug.FreeOSMemory()
+			}
+			wasBusy = false
 		}
 	}
 }

@@ -5,6 +5,7 @@ package relaybin
 import (
 	"context"
 	"crypto/sha256"
+	"debug/buildinfo"
 	"debug/elf"
 	"errors"
 	"fmt"
@@ -17,9 +18,9 @@ import (
 )
 
 // Locate returns the path, in cacheDir, of a world-executable static Linux
-// relay for arch, as Docker or Go spells it. It takes the running binary if
-// that fits, else foundry-relay-linux-<arch> beside it or in ../lib/foundry,
-// else it compiles one, and first calls building, which may be nil.
+// relay for arch, as Docker or Go spells it. It takes foundry-relay-linux-<arch>
+// from beside the running binary or from ../lib/foundry, else that binary if it
+// fits, else it compiles one, and first calls building, which may be nil.
 // The file at a returned path never changes.
 func Locate(ctx context.Context, arch, cacheDir string, building func()) (string, error) {
 	self, err := os.Executable()
@@ -39,7 +40,10 @@ func locate(ctx context.Context, self, arch, cacheDir string, building func()) (
 	}
 	name := "foundry-relay-linux-" + arch
 	dir := filepath.Dir(self)
-	for _, candidate := range []string{self, filepath.Join(dir, name), filepath.Join(dir, "..", "lib", "foundry", name)} {
+	packaged := []string{filepath.Join(dir, name), filepath.Join(dir, "..", "lib", "foundry", name)}
+	// A packaged relay needs a fraction of the memory, but one that an upgrade left behind may not match.
+	current := slices.DeleteFunc(slices.Clone(packaged), func(path string) bool { return releaseOf(path) != releaseOf(self) })
+	for _, candidate := range slices.Concat(current, []string{self}, packaged) {
 		if key, ok := fits(candidate, machine); ok {
 			return cached(ctx, cacheDir, name, key, func() ([]byte, error) { return os.ReadFile(filepath.Clean(candidate)) })
 		}
@@ -59,6 +63,15 @@ func locate(ctx context.Context, self, arch, cacheDir string, building func()) (
 		}
 		return program, nil
 	})
+}
+
+// releaseOf returns the version that go gave a program, or "" if that can't be read.
+func releaseOf(path string) string {
+	info, err := buildinfo.ReadFile(path)
+	if err != nil {
+		return ""
+	}
+	return info.Main.Version
 }
 
 func parseArch(arch string) (string, elf.Machine, error) {

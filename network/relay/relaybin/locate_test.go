@@ -46,6 +46,32 @@ func TestTheRelayIsCompiledOfflineOnceAndAPackagedOneIsPreferred(t *testing.T) {
 	}
 }
 
+func TestOnlyAPackagedRelayOfTheSameReleaseIsPreferredToTheBinary(t *testing.T) {
+	dir := t.TempDir()
+	self, packaged := filepath.Join(dir, "foundry"), filepath.Join(dir, "foundry-relay-linux-"+runtime.GOARCH)
+	// Go takes a program's version from the git tag.
+	release := func(tag, output string) {
+		cmd := exec.Command("sh", "-ec", `git init -q; echo 'module tiny' >go.mod; echo 'go 1.24' >>go.mod
+			echo 'package main; func main() { println("'"$1"'") }' >main.go
+			git add .; git -c user.name=T -c user.email=t@t.test commit -qm one; git tag "$0"; go build -buildvcs=true -o "$1"`, tag, output)
+		cmd.Dir, cmd.Env = t.TempDir(), append(os.Environ(), "CGO_ENABLED=0", "GIT_CONFIG_GLOBAL="+os.DevNull)
+		if said, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, said)
+		}
+	}
+	release("v1.1.0", self)
+	for tag, want := range map[string]string{"v1.0.0": self, "v1.1.0": packaged} {
+		release(tag, packaged)
+		path, err := locate(t.Context(), self, runtime.GOARCH, t.TempDir(), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := exec.Command(path).CombinedOutput(); err != nil || string(got) != want+"\n" {
+			t.Errorf("with a relay of %s, got %q, %v; want %s", tag, got, err, want)
+		}
+	}
+}
+
 func TestAnUnknownArchitectureIsNamed(t *testing.T) {
 	if _, err := Locate(t.Context(), "s390x", t.TempDir(), nil); fault.CodeOf(err) != fault.Gateway || !strings.Contains(err.Error(), "s390x") {
 		t.Errorf("got %v", err)
