@@ -10,7 +10,7 @@ import (
 )
 
 func TestBadInputGetsOneMessageAndAHint(t *testing.T) {
-	w := newWorld(t)
+	w := newBareWorld(t)
 	repo := w.repo("app")
 	empty := w.serveTLS(http.NotFoundHandler())
 	down := w.with("DOCKER_HOST", "unix://"+w.path("down.sock"))

@@ -86,7 +86,7 @@ func (w *world) wantHidden(box sandbox, variable, secret string) {
 }
 
 func TestClaudeCodeCommitsAndNeverHoldsTheKey(t *testing.T) {
-	w := newWorld(t)
+	w := newBareWorld(t)
 	const key = "sk-ant-api03-the-real-key-of-this-test-0123456789"
 	model := w.serveTLS(w.playClaude("env >agent.env && git add . && git commit -m 'Work by the agent'", "All done."), "api.anthropic.com")
 	w.configure("network: {connect_to: {api.anthropic.com: %q}}", model.addr())

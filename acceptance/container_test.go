@@ -74,7 +74,7 @@ func TestFortySandboxesAtOnce(t *testing.T) {
 }
 
 func TestAPlainInstallWorksForAnyUser(t *testing.T) {
-	w := newWorld(t)
+	w := newBareWorld(t)
 	w.use(variant{cgo: true})
 	site := w.serve(reply("site"))
 	w.configure("network: {connect_to: {site.test: %q}}", site.addr())

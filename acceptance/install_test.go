@@ -11,7 +11,7 @@ import (
 )
 
 func TestEachInstallWorksWithTheCheckoutGone(t *testing.T) {
-	w := newWorld(t)
+	w := newBareWorld(t)
 	const version = "v1.2.3-rc1"
 	// The project as it stands, so that uncommitted work is tested too.
 	project, err := filepath.Abs("..")

@@ -27,7 +27,7 @@ func (w *world) race(commands ...[]string) (results []result) {
 }
 
 func TestTwentyNewAtOnceCloneOnce(t *testing.T) {
-	w := newWorld(t)
+	w := newBareWorld(t)
 	backend := w.gitBackend(w.repo("app"))
 	var clones atomic.Int32
 	url := w.serveTLS(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {

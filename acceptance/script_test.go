@@ -20,7 +20,7 @@ func TestScripts(t *testing.T) {
 		Dir:                 "testdata",
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
-			w := makeWorld(env.T().(testing.TB))
+			w := makeWorld(env.T().(testing.TB)).warm()
 			env.Vars = append(env.Vars, w.env...)
 			env.Setenv("REPO", w.repo("app"))
 			env.Values[worldKey{}] = w

@@ -157,7 +157,7 @@ func (w *world) asRoot(program string, args ...string) string {
 }
 
 func TestAFullDiskLosesNothing(t *testing.T) {
-	w := newWorld(t)
+	w := newBareWorld(t)
 	check(t, os.Mkdir(string(w.home), 0o700))
 	w.asRoot("mount", "-t", "tmpfs", "-o", "size=96m,uid="+w.must("id", "-u"), "tmpfs", string(w.home))
 	w.atEnd(func() { w.asRoot("umount", "--lazy", string(w.home)) })

@@ -34,9 +34,9 @@ type world struct {
 	closers []func() // run once the sandboxes are gone
 }
 
-// newWorld makes t parallel. When t ends, every sandbox is destroyed, and
-// anything left behind fails it.
-func newWorld(t *testing.T) *world {
+// newBareWorld has no foundry home yet, and makes t parallel. When t ends, every
+// sandbox is destroyed, and anything left behind fails it.
+func newBareWorld(t *testing.T) *world {
 	t.Parallel()
 	return makeWorld(t)
 }
