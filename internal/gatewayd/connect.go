@@ -12,7 +12,7 @@ import (
 const (
 	// StartPatience is how long a new gateway waits for its container.
 	StartPatience = 3 * time.Minute
-	// startAttempts is how many relays may start and fail before the first is ready.
+	// startAttempts is how many relays may fail before the first is ready.
 	startAttempts = 5
 
 	minRetry = 10 * time.Millisecond
@@ -32,7 +32,7 @@ func (d *daemon) stayConnected(ctx context.Context, connect func(context.Context
 			wasReady = true
 			ready()
 		})
-		if opened > 0 {
+		if !errors.Is(err, ErrStopped) {
 			failures++
 		}
 		// A relay that keeps dying at once is not replaced ever faster.

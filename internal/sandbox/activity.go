@@ -76,7 +76,7 @@ for dir in /proc/[0-9]*; do
 	[ "$pid" != 1 ] && [ "$pid" != $$ ] && kill -0 "$pid" 2>/dev/null || continue
 	line=$(tr '\0' ' ' <"$dir/cmdline" 2>/dev/null) || continue
 	case $line in
-	'' | 'sh -c trap '*'read -r _ ' | tmux* | 'sh ' | 'bash ' | -sh\  | -bash\  | /*/sh\  | /*/bash\ ) ;;
+	'' | 'sh -c set -- /workspace/'*'read -r _ ' | tmux* | 'sh ' | 'bash ' | -sh\  | -bash\  | /*/sh\  | /*/bash\ ) ;;
 	'sh '* | 'cat ') plumbing=${line%% *} ;;
 	*) echo "${line%% *}"; exit ;;
 	esac
