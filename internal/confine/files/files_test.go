@@ -55,14 +55,14 @@ func (tr tree) patterns(texts ...string) (patterns []Pattern) {
 
 func TestLayout(t *testing.T) {
 	tr := newTree(t, `mkdir -p 'app/[id]' app/i logs/keep private/open/shut node_modules/x/.vscode; touch a.pem app/b.pem app/.ENVRC x.code-workspace package.json
-		git init -q; git config core.hooksPath tools; git config include.path ../shared.cfg; mkdir tools; touch shared.cfg; git init -q --bare app/bare`)
+		git init -q; git config core.hooksPath tools; git config include.path ../team.cfg; mkdir tools; touch team.cfg; git init -q --bare app/bare`)
 	layout := must(NewGuard(t.Context(), Rules{
 		AllowWrite: tr.patterns(".", "logs/keep"), DenyWrite: tr.patterns("logs/**", "app/[id]"),
 		DenyRead: tr.patterns("~/private/", "private/open/shut", "*.pem"), AllowRead: tr.patterns("private/open"),
 	}, tr.dir, t.TempDir()))(t).Layout
 	for want, names := range map[Access]string{
 		Write:  "new app/i app/b.pem package.json private/open/x .git/index node_modules/x/.vscode",
-		Read:   ".. logs/keep/x app/[id]/x app/.ENVRC x.code-workspace .git/config .git/hooks/x tools/x shared.cfg app/bare/config",
+		Read:   ".. logs/keep/x app/[id]/x app/.ENVRC x.code-workspace .git/config .git/hooks/x tools/x team.cfg app/bare/config",
 		Hidden: "a.pem private/x private/open/shut/x",
 	} {
 		for name := range strings.FieldsSeq(names) {
