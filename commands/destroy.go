@@ -112,11 +112,12 @@ func (e *Env) endDestroy(ctx context.Context, manager *sandbox.Manager, outcomes
 			saved, kept = append(saved, outcome.Name), kept || outcome.Worktree != ""
 		}
 	}
-	if kept {
+	switch {
+	case kept:
 		e.sayf("`foundry restore NAME --name NEW` brings a sandbox back beside its kept worktree.")
-	} else if len(saved) == 1 {
+	case len(saved) == 1:
 		e.sayf("`foundry restore %s` undoes that.", saved[0])
-	} else if len(saved) > 1 {
+	case len(saved) > 1:
 		e.sayf("`foundry restore NAME` brings one back.")
 	}
 	return endBulk(ctx, e, manager, items, failures)

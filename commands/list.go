@@ -3,6 +3,7 @@ package commands
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/docker/go-units"
@@ -70,17 +71,7 @@ func runList(ctx context.Context, env *Env, opts listOptions) error {
 		}
 		return nil
 	}
-	infos := manager.Infos(ctx, boxes)
-	// A running gateway syncs by itself, within a moment. This closes that moment.
-	sandbox.InParallel(len(boxes), func(i int) {
-		if infos[i].Status == sandbox.Running || infos[i].Status == sandbox.Degraded {
-			if standing, err := boxes[i].Checkout().Standing(); err == nil && standing.State == worktree.Pending {
-				brief, cancel := context.WithTimeout(ctx, 5*time.Second)
-				defer cancel()
-				boxes[i].SyncOrWarn(brief)
-			}
-		}
-	})
+	infos := syncedInfos(ctx, manager, boxes)
 	manager.AddWork(ctx, boxes, infos)
 	switch {
 	case env.JSON:
@@ -94,6 +85,25 @@ func runList(ctx context.Context, env *Env, opts listOptions) error {
 		}
 	}
 	return nil
+}
+
+// syncedInfos closes the moment that a running gateway takes to sync by itself.
+func syncedInfos(ctx context.Context, manager *sandbox.Manager, boxes []*sandbox.Sandbox) []sandbox.Info {
+	var infos []sandbox.Info
+	var asking sync.WaitGroup
+	asking.Go(func() { infos = manager.Infos(ctx, boxes) })
+	sandbox.InParallel(len(boxes), func(i int) {
+		if standing, err := boxes[i].Checkout().Standing(); err != nil || standing.State != worktree.Pending {
+			return
+		}
+		if asking.Wait(); infos[i].Status == sandbox.Running || infos[i].Status == sandbox.Degraded {
+			brief, cancel := context.WithTimeout(ctx, 5*time.Second)
+			defer cancel()
+			boxes[i].SyncOrWarn(brief)
+		}
+	})
+	asking.Wait()
+	return infos
 }
 
 func sandboxTable(infos []sandbox.Info) table {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
 
 	"foundry/internal/confine/job"
@@ -43,6 +44,8 @@ func Main(build Build, args []string) int {
 			return env.finish(context.Background(), err)
 		}
 	}
+	// A command's heap is small and brief, so collecting it often only costs time.
+	debug.SetGCPercent(400)
 	ctx, stop := env.interrupts.watch()
 	defer stop()
 	return env.finish(ctx, env.dispatch(ctx, allCommands(env), args))

@@ -44,9 +44,11 @@ func (m *Manager) All(ctx context.Context) ([]*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
+	read, failures := make([]*Sandbox, len(names)), make([]error, len(names))
+	InParallel(len(names), func(i int) { read[i], failures[i] = m.read(names[i]) })
 	var boxes []*Sandbox
-	for _, name := range names {
-		box, err := m.read(name)
+	for i, name := range names {
+		box, err := read[i], failures[i]
 		if err == nil && (box.Phase != Ready || box.Damage != nil) {
 			box, err = m.settleIfFree(ctx, name)
 		}

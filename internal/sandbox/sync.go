@@ -117,7 +117,7 @@ func (b *Sandbox) runAside(ctx context.Context, argv []string, streams compose.S
 // reads, and works where file events don't, such as on Docker Desktop's shares.
 func (b *Sandbox) followCommits(ctx context.Context, log func(error)) {
 	const (
-		interval   = 500 * time.Millisecond
+		interval   = 750 * time.Millisecond
 		afterFault = 5 * time.Second
 	)
 	var stuck worktree.Standing
@@ -136,6 +136,9 @@ func (b *Sandbox) followCommits(ctx context.Context, log func(error)) {
 		}
 		standing, err := b.Checkout().Standing()
 		if err == nil && standing == stuck && time.Now().Before(retryAt) {
+			continue
+		}
+		if err == nil && standing.State == worktree.InSync && b.Checkout().CheckSeal() == nil {
 			continue
 		}
 		after, err := b.Sync(ctx)
