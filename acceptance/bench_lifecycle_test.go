@@ -43,7 +43,7 @@ func BenchmarkNew(b *testing.B) {
 		defer func() { w.must("docker", "rm", "--force", decode[struct{ ContainerID string }](w, said).ContainerID) }()
 		return milliseconds(func() { said = w.must(w.tool("devcontainer"), "up", "--workspace-folder", small, "--config", settings) })
 	}}
-	versus("`new`, 400 files", "ms", 15, w.making(small+".git"), devcontainer, w.byHand(small))
+	versus("`new`, 400 files", "ms", 31, w.making(small+".git"), devcontainer, w.byHand(small))
 	versus("`new`, 11,000 files", "ms", 9, w.making(large+".git"), w.byHand(large))
 }
 

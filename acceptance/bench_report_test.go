@@ -19,15 +19,12 @@ type contender struct {
 // samples are one contender's results.
 type samples []float64
 
-func (s samples) quantile(q float64) float64 {
-	return slices.Sorted(slices.Values(s))[int(q*float64(len(s)-1)+0.5)]
-}
-
-func (s samples) median() float64 { return s.quantile(0.5) }
+func (s samples) median() float64 { return slices.Sorted(slices.Values(s))[len(s)/2] }
 
 // String is the median, with the quartiles as its spread.
 func (s samples) String() string {
-	return fmt.Sprintf("%s (%s-%s)", figure(s.median()), figure(s.quantile(0.25)), figure(s.quantile(0.75)))
+	sorted, quarter := slices.Sorted(slices.Values(s)), len(s)/4
+	return fmt.Sprintf("%s (%s-%s)", figure(s.median()), figure(sorted[quarter]), figure(sorted[len(s)-1-quarter]))
 }
 
 func figure(value float64) string {

@@ -1,6 +1,6 @@
 //go:build faults
 
-// Package crashpoint, in this build, obeys the variable CRASHPOINT. It is not an API.
+// Package crashpoint obeys, in this build, the variable CRASHPOINT. It is not an API.
 package crashpoint
 
 import (
