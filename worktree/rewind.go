@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 
@@ -32,6 +33,35 @@ func (c Checkout) Stage(ctx context.Context, dir, archive string, snapshot Snaps
 	return staged, clearIndexLock(staged.places.private)
 }
 
+// Paths is a set of paths in the worktree.
+type Paths map[string]bool
+
+// covers reports whether name is one of the paths, or lies below one.
+func (p Paths) covers(name string) bool {
+	for ; len(p) > 0 && name != "."; name = path.Dir(name) {
+		if p[name] {
+			return true
+		}
+	}
+	return false
+}
+
+// Overwrites returns the paths whose present content a rewind to s replaces.
+func (s Staged) Overwrites(ctx context.Context, c Checkout) (Paths, error) {
+	paths := Paths{}
+	err := safefs.In(c.Dir(), func(files *os.Root) error {
+		return safefs.Walk(ctx, s.places.files, func(entry safefs.Entry) error {
+			if !entry.Info.IsDir() {
+				paths[entry.Path] = true
+			} else if now, err := safefs.Lstat(files, entry.Path); err == nil && !now.IsDir() {
+				paths[entry.Path] = true
+			}
+			return nil
+		})
+	})
+	return paths, err
+}
+
 // clearIndexLock removes the lock of a git that was at work when a snapshot was taken.
 func clearIndexLock(private string) error {
 	return safefs.In(private, func(root *os.Root) error { return root.RemoveAll("index.lock") })
@@ -51,8 +81,8 @@ func (c Checkout) CanRewind() error {
 }
 
 // Rewind puts the files, the private git directory and the host's branch back.
-// Ignored build output, which no snapshot holds, stays. The caller has saved the
-// present state, holds off syncs, and lets nothing run in the sandbox.
+// Ignored build output that is not in the way stays. The caller has saved the present
+// state, with what staged overwrites, holds off syncs, and lets nothing run in the sandbox.
 func (c Checkout) Rewind(ctx context.Context, staged Staged, present Snapshot) error {
 	unsaved, err := c.unsaved(ctx, present)
 	if err != nil {

@@ -43,7 +43,8 @@ type Snapshot struct {
 
 // Save adds the whole checkout to archive, as bytes that the host doesn't
 // interpret. It needs no container. With no base, every file is stored.
-func (c Checkout) Save(ctx context.Context, archive *safefs.Archive, base string) (Snapshot, error) {
+// What lies at or below a path of also is stored even if it is ignored build output.
+func (c Checkout) Save(ctx context.Context, archive *safefs.Archive, base string, also Paths) (Snapshot, error) {
 	snapshot := Snapshot{Base: base}
 	tree := &Tree{}
 	if base != "" {
@@ -71,7 +72,7 @@ func (c Checkout) Save(ctx context.Context, archive *safefs.Archive, base string
 	}
 	missing := maps.Clone(tree.entries)
 	err = c.walkFiles(ctx, func(entry safefs.Entry) error {
-		if filter.defers(entry) {
+		if filter.defers(entry) && !also.covers(entry.Path) {
 			return nil
 		}
 		if committed, ok := tree.entries[entry.Path]; ok {
@@ -92,6 +93,7 @@ func (c Checkout) Save(ctx context.Context, archive *safefs.Archive, base string
 	}
 	var kept map[string]bool
 	kept, snapshot.Dropped = filter.verdict()
+	maps.DeleteFunc(kept, func(name string, _ bool) bool { return also.covers(name) })
 	return snapshot, c.saveIgnored(ctx, archive, kept)
 }
 

@@ -56,7 +56,7 @@ func roundTrip(t *testing.T, f fataler, mirror *Mirror, tree *Tree, edit func(*o
 	before = describeFiles(t, f, c.Dir())
 	archive := mirror.home.Path("saved.tar.gz")
 	noError(f, safefs.WriteArchive(archive, func(a *safefs.Archive) (err error) {
-		snapshot, err = c.Save(ctx, a, tree.Commit)
+		snapshot, err = c.Save(ctx, a, tree.Commit, nil)
 		return err
 	}))
 	remove()

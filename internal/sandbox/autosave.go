@@ -33,7 +33,7 @@ func (a *autosaver) consider(ctx context.Context, box *Sandbox, note workNote) e
 			return err
 		}
 		a.last = time.Now()
-		taken, err := box.takeCheckpoint(ctx, Automatic, "", automaticRoom)
+		taken, err := box.takeCheckpoint(ctx, Automatic, "", extent{limit: automaticRoom})
 		if err != nil {
 			a.tried = ""
 			return fmt.Errorf("take an automatic checkpoint: %w", err)

@@ -112,14 +112,22 @@ func (b *Sandbox) Checkpoint(ctx context.Context, label string) (Checkpoint, err
 	}
 	var taken storedCheckpoint
 	err := b.withCheckpoints(ctx, func() (err error) {
-		taken, err = b.takeCheckpoint(ctx, Manual, label, 0)
+		taken, err = b.takeCheckpoint(ctx, Manual, label, extent{})
 		return err
 	})
 	return taken.Checkpoint, err
 }
 
-// takeCheckpoint saves at most limit bytes, if that isn't 0. The caller holds the checkpoint lock.
-func (b *Sandbox) takeCheckpoint(ctx context.Context, kind CheckpointKind, label string, limit int64) (c storedCheckpoint, err error) {
+// extent varies what a checkpoint holds.
+type extent struct {
+	// limit is the most bytes that it may have, if that isn't 0.
+	limit int64
+	// also is saved even if it is ignored build output.
+	also worktree.Paths
+}
+
+// takeCheckpoint saves the present state. The caller holds the checkpoint lock.
+func (b *Sandbox) takeCheckpoint(ctx context.Context, kind CheckpointKind, label string, held extent) (c storedCheckpoint, err error) {
 	all, number, err := b.storedCheckpoints()
 	if err != nil {
 		return c, err
@@ -143,7 +151,7 @@ func (b *Sandbox) takeCheckpoint(ctx context.Context, kind CheckpointKind, label
 	}
 	err = b.inScratch("checkpoint", func(draft string) error {
 		archive := filepath.Join(draft, archiveFile)
-		if c.Snapshot, err = b.saveLive(ctx, archive, func(archive *safefs.Archive) error { archive.Limit(limit); return nil }); err != nil {
+		if c.Snapshot, err = b.saveLive(ctx, archive, held.also, func(archive *safefs.Archive) error { archive.Limit(held.limit); return nil }); err != nil {
 			return err
 		}
 		info, err := os.Stat(archive)
@@ -184,7 +192,7 @@ func (b *Sandbox) inScratch(name string, use func(dir string) error) error {
 
 // saveLive archives a checkout that may be in use, after what begin adds. It
 // starts over if a ref moved meanwhile, since that may name an unsaved commit.
-func (b *Sandbox) saveLive(ctx context.Context, path string, begin func(*safefs.Archive) error) (snapshot worktree.Snapshot, err error) {
+func (b *Sandbox) saveLive(ctx context.Context, path string, also worktree.Paths, begin func(*safefs.Archive) error) (snapshot worktree.Snapshot, err error) {
 	const attempts = 8
 	checkout := b.Checkout()
 	for range attempts {
@@ -196,7 +204,7 @@ func (b *Sandbox) saveLive(ctx context.Context, path string, begin func(*safefs.
 			if err != nil {
 				return err
 			}
-			if snapshot, err = checkout.Save(ctx, archive, b.Base); err != nil {
+			if snapshot, err = checkout.Save(ctx, archive, b.Base, also); err != nil {
 				return err
 			}
 			after, err := checkout.RefsFingerprint(ctx)

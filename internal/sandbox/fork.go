@@ -63,7 +63,7 @@ func (b *Sandbox) forkFrom(ctx context.Context, parent *Sandbox, renew *strings.
 		archive := filepath.Join(dir, archiveFile)
 		var snapshot worktree.Snapshot
 		err := parent.Locked(ctx, func() (err error) {
-			snapshot, err = parent.saveLive(ctx, archive, func(archive *safefs.Archive) error {
+			snapshot, err = parent.saveLive(ctx, archive, nil, func(archive *safefs.Archive) error {
 				return archive.AddTree(ctx, sectionHome, parent.HomeDir(), func(entry safefs.Entry) bool {
 					return isCache(entry) || entry.Path == path.Dir(SessionLog)
 				})

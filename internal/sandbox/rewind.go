@@ -50,7 +50,11 @@ func (b *Sandbox) Rewind(ctx context.Context, label string) (result Rewound, err
 }
 
 func (b *Sandbox) rewind(ctx context.Context, staged worktree.Staged) (Checkpoint, error) {
-	undo, err := b.takeCheckpoint(ctx, BeforeRewind, "", 0)
+	var undo storedCheckpoint
+	overwritten, err := staged.Overwrites(ctx, b.Checkout())
+	if err == nil {
+		undo, err = b.takeCheckpoint(ctx, BeforeRewind, "", extent{also: overwritten})
+	}
 	if err != nil {
 		return Checkpoint{}, fault.New(CodeNotSaved, "the present state of %s could not be saved, so nothing was changed: %w", b.Name, err)
 	}

@@ -67,7 +67,7 @@ func (b *Sandbox) saveToTrash(ctx context.Context) (entry TrashEntry, err error)
 	err = safefs.WriteArchive(archive, func(archive *safefs.Archive) (err error) {
 		// A command that the destroy has just ended goes on to sync, which moves both sides' refs.
 		err = b.holding(ctx, syncLock, func() (err error) {
-			entry.Snapshot, err = b.Checkout().Save(ctx, archive, base)
+			entry.Snapshot, err = b.Checkout().Save(ctx, archive, base, nil)
 			return err
 		})
 		if err != nil {
