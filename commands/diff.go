@@ -16,7 +16,7 @@ func diffCommand(env *Env) *command {
 	var opts diffOptions
 	c := &command{
 		name: "diff", group: groupReview, summary: "Show a sandbox's work against its base", usage: "[NAME] [flags]", most: 1, json: true,
-		details: "diff shows what is committed, which is what merge brings, and then what is not, new files included. " +
+		details: "diff shows what has been committed since the base, and then what is not, new files included. " +
 			"It points out files that could run on the host or in CI. A stopped sandbox stays stopped.\n\n" +
 			"On a terminal it uses the pager in GIT_PAGER or PAGER, or less. Control characters are spelled out.",
 		examples: []string{"foundry diff login", "foundry diff login --stat", "foundry diff login --raw | git apply"},

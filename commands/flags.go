@@ -152,7 +152,11 @@ func (c *command) split(words []string) (line commandLine, err error) {
 			}
 			return line, c.unknownFlag(spelled)
 		}
-		if _, isToggle := flag.(*cli.BoolFlag); !isToggle && !hasValue {
+		_, isToggle := flag.(*cli.BoolFlag)
+		if _, notBool := strconv.ParseBool(value); isToggle && hasValue && notBool != nil {
+			return line, c.misuse("%s is a switch, and takes no value after = but true or false", spelled)
+		}
+		if !isToggle && !hasValue {
 			if i++; i == len(words) || words[i] == "--" {
 				return line, c.misuse("%s needs a value", spelled)
 			}

@@ -16,12 +16,13 @@ func aheadCell(work *sandbox.Work) string {
 }
 
 func workCell(work *sandbox.Work) string {
-	switch {
-	case work == nil:
+	if work == nil {
 		return "?"
-	case work.Uncommitted && work.Unpushed > 0:
+	}
+	switch dirty := work.Uncommitted || work.Stashed; {
+	case dirty && work.Unpushed > 0:
 		return "dirty,unpushed"
-	case work.Uncommitted:
+	case dirty:
 		return "dirty"
 	case work.Unpushed > 0:
 		return "unpushed"
@@ -36,6 +37,12 @@ func describeWork(work *sandbox.Work) string {
 	parts := []string{plural(work.Ahead, "commit") + " ahead"}
 	if work.Unpushed > 0 {
 		parts = append(parts, fmt.Sprintf("%d unpushed", work.Unpushed))
+	}
+	if work.Elsewhere > 0 {
+		parts = append(parts, fmt.Sprintf("%d on other branches", work.Elsewhere))
+	}
+	if work.Stashed {
+		parts = append(parts, "a stash")
 	}
 	if work.Uncommitted {
 		parts = append(parts, "uncommitted changes")

@@ -85,6 +85,10 @@ func (g git) settings(ctx context.Context, pattern string) (map[string]string, e
 // Uncommitted lists the changed, deleted and untracked paths of a local source.
 func (s Source) Uncommitted(ctx context.Context) ([]string, error) {
 	out, err := s.user().output(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=all")
+	return s.statusPaths(out, err)
+}
+
+func (s Source) statusPaths(out string, err error) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("look for uncommitted changes in %s: %w", s.Location, err)
 	}
@@ -93,6 +97,17 @@ func (s Source) Uncommitted(ctx context.Context) ([]string, error) {
 		paths = append(paths, strings.TrimSuffix(entry[len("XY "):], "/"))
 	}
 	return paths, nil
+}
+
+// ChangedSubmodules lists those of tree's submodules that have uncommitted changes in a local source.
+func (s Source) ChangedSubmodules(ctx context.Context, tree *Tree) ([]string, error) {
+	submodules := tree.gitlinks()
+	if len(submodules) == 0 {
+		return nil, nil
+	}
+	args := []string{"status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=none", "--"}
+	out, err := s.user().withEnv("GIT_LITERAL_PATHSPECS=1").output(ctx, append(args, submodules...)...)
+	return s.statusPaths(out, err)
 }
 
 // Ignored lists the ignored files of a local source that match one of globs.

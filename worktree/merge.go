@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"foundry/internal/fault"
@@ -70,9 +71,12 @@ type merger struct {
 
 // Merge brings tip into the user's checkout, and runs nothing that it brings.
 // With conflicts it returns the result, and an error too.
-func (c Checkout) Merge(ctx context.Context, request MergeRequest, tip, madeFor string) (Merged, error) {
+func (c Checkout) Merge(ctx context.Context, request MergeRequest, base, tip, madeFor string) (Merged, error) {
 	m := &merger{MergeRequest: request, name: c.Name, tip: tip, result: Merged{Conflicts: []string{}, Warnings: []string{}}}
 	err := m.prepare(ctx, c.Mirror)
+	if err == nil {
+		err = m.warnOfSurprises(ctx, base)
+	}
 	switch {
 	case err != nil:
 	case request.BranchOnly:
@@ -125,6 +129,28 @@ func (m *merger) prepare(ctx context.Context, mirror *Mirror) error {
 	risks, err := m.result.risks(ctx, m.user)
 	m.result.Risks = sortRisks(risks)
 	return err
+}
+
+// warnOfSurprises names what comes along that `diff` doesn't show, and what it shows that doesn't come.
+func (m *merger) warnOfSurprises(ctx context.Context, base string) error {
+	// A base that the checkout lacks even now is not in the history of the tip.
+	out, err := m.user.output(ctx, "rev-list", "--count", "--ignore-missing", m.tip, "^"+m.head, "^"+base, "--")
+	if err != nil {
+		return err
+	}
+	own, err := strconv.Atoi(out)
+	if err != nil {
+		return err
+	}
+	if older := len(m.result.Commits) - own; older > 0 {
+		m.result.Warnings = append(m.result.Warnings, fmt.Sprintf("%d of these commits are older than %s: it started from %.10s, which your branch lacks", older, m.name, base))
+	}
+	for _, file := range m.result.Files {
+		if file.now.mode == modeGitlink {
+			m.result.Warnings = append(m.result.Warnings, fmt.Sprintf("only the pointer of the submodule %s arrives: commits made in it stay in the sandbox", file.Path))
+		}
+	}
+	return nil
 }
 
 func (m *merger) makeBranch(ctx context.Context, candidates ...string) error {
@@ -226,8 +252,20 @@ func (m *merger) explain(ctx context.Context, failure error) error {
 	abort := "git merge --abort"
 	if m.Squash {
 		abort = "git reset --merge"
+		// git's own draft ignores the message.
+		if err := m.draftSquashMessage(ctx); err != nil {
+			m.result.Warnings = append(m.result.Warnings, fmt.Sprintf("`git commit` won't offer the message: %v", err))
+		}
 	}
 	return fault.New(CodeConflict, "the merge has conflicts in %s", nameSome(m.result.Conflicts)).Hint("resolve them and `git commit`, or give up with `%s`", abort)
+}
+
+func (m *merger) draftSquashMessage(ctx context.Context) error {
+	file, err := m.user.output(ctx, "rev-parse", "--path-format=absolute", "--git-path", "SQUASH_MSG")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(file, []byte(m.message()+"\n"), 0o644)
 }
 
 // checkIdle refuses while the user is in the middle of something, or has staged what a commit would sweep up.

@@ -31,6 +31,9 @@ func (m *Mirror) Start(branch, from string) (string, error) {
 		return "", fault.New(fault.Usage, "the branch %q can't exist beside the branch %q of %s", branch, other, m.Source.Name).
 			Hint("git stores branches as paths; choose a name that is not a folder of the other")
 	}
+	if listing.Refs[tags+branch] != "" {
+		return "", fault.New(fault.Usage, "%q is a tag of %s, and not a branch", branch, m.Source.Name).Hint("start from it with --from %s, on a branch of another name", branch)
+	}
 	if from != "" {
 		tracked := strings.TrimPrefix(from, "origin/")
 		if m.Source.hasOwnOrigin() && tracked != from {

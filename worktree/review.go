@@ -83,7 +83,33 @@ func (c Checkout) Review(ctx context.Context, guest Guest, base, tip string, for
 		}
 	}
 	r.Risks = sortRisks(r.Risks)
-	return r, nil
+	if changed, err := changedInside(ctx, guest, nested); err != nil {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("nested repositories may have uncommitted work: %v", err))
+	} else if len(changed) > 0 {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("uncommitted work inside %s is left out; `git status` there, in the sandbox, shows it", nameSome(changed)))
+	}
+	return r, context.Cause(ctx)
+}
+
+// changedInside returns those of the nested repositories that have uncommitted work.
+func changedInside(ctx context.Context, guest Guest, nested []string) (changed []string, err error) {
+	const script = GuestGit + `for dir; do
+	[ -z "$(git -C "./$dir" --no-optional-locks -c core.fsmonitor=false status --porcelain 2>/dev/null)" ] && printf n || printf y
+done`
+	const most = 1000
+	nested = nested[:min(len(nested), most)]
+	err = connect(
+		func(w io.Writer) error { return guest(ctx, nil, w, script, nested...) },
+		func(r io.Reader) error {
+			answers, err := io.ReadAll(io.LimitReader(r, int64(len(nested))))
+			for i, answer := range answers {
+				if answer == 'y' {
+					changed = append(changed, nested[i])
+				}
+			}
+			return err
+		})
+	return changed, err
 }
 
 // largestUncommitted bounds the packed size of what is not committed.
@@ -100,7 +126,8 @@ ulimit -f "$(($1 / 512))"; shift
 mkdir "$tmp/objects"
 export GIT_INDEX_FILE="$tmp/index" GIT_OBJECT_DIRECTORY="$tmp/objects" GIT_NO_REPLACE_OBJECTS=1
 export GIT_ALTERNATE_OBJECT_DIRECTORIES=` + GuestGitDir + `/objects
-g -c core.splitIndex=false -c core.safecrlf=false -c advice.addEmbeddedRepo=false add --all --ignore-errors || [ $? = 1 ]
+sparse=; [ "$(g config --bool core.sparseCheckout)" != true ] || sparse=--sparse
+g -c core.splitIndex=false -c core.safecrlf=false -c advice.addEmbeddedRepo=false add --all $sparse --ignore-errors || [ $? = 1 ]
 tree=$(g -c core.splitIndex=false write-tree)
 echo "$tree"
 { echo "$tree"; for known; do g rev-parse --quiet --verify "^$known^{tree}" || :; done; } | g pack-objects --revs --stdout --quiet`

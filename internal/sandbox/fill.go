@@ -35,7 +35,13 @@ func (p *Plan) fill(ctx context.Context, checkout worktree.Checkout, filled func
 	group.Go(func() error { return checkout.Populate(inner, layout) })
 	if source.Local {
 		group.Go(func() (err error) {
-			uncommitted, err = source.Uncommitted(inner)
+			if uncommitted, err = source.Uncommitted(inner); err != nil {
+				return err
+			}
+			submodules, err := source.ChangedSubmodules(inner, p.tree)
+			if len(submodules) > 0 {
+				m.Report.Note("uncommitted changes in submodules were left out: %s", strings.Join(submodules, ", "))
+			}
 			return err
 		})
 	}

@@ -65,6 +65,10 @@ func (b *Sandbox) Review(ctx context.Context, format worktree.PatchFormat) (revi
 	if warning != "" {
 		review.Warnings = append(review.Warnings, warning)
 	}
+	// If the sandbox's git can't be asked, the review has warned of that already.
+	if work, unknown := b.Work(ctx); unknown == nil {
+		review.Warnings = append(review.Warnings, work.besideHead(b.Name)...)
+	}
 	return review, err
 }
 
@@ -94,10 +98,11 @@ func (b *Sandbox) Merge(ctx context.Context, request worktree.MergeRequest) (mer
 	}
 	// Commits that the host has already can be merged with no engine.
 	work, unknown := b.Work(ctx)
-	merged, err = b.Checkout().Merge(ctx, request, tip, b.Branch)
+	merged, err = b.Checkout().Merge(ctx, request, b.Base, tip, b.Branch)
 	if warning != "" {
 		merged.Warnings = append(merged.Warnings, warning)
 	}
+	merged.Warnings = append(merged.Warnings, work.besideHead(b.Name)...)
 	if unknown != nil || work == nil {
 		why := cmp.Or(unknown, errors.New("its git could not tell"))
 		merged.Warnings = append(merged.Warnings, fmt.Sprintf("%s may have uncommitted work: %v", b.Name, why))

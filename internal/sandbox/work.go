@@ -13,10 +13,24 @@ import (
 
 // Work sums up what a sandbox has done, by its own git's word. Its JSON is a contract.
 type Work struct {
-	// Ahead counts the commits since the base, and Unpushed those of them that origin lacks.
-	Ahead       int  `json:"ahead"`
+	// Ahead counts HEAD's commits since the base, and Elsewhere the unpushed ones that only other branches have.
+	Ahead     int `json:"ahead"`
+	Elsewhere int `json:"elsewhere"`
+	// Unpushed counts those of either kind that origin lacks.
 	Unpushed    int  `json:"unpushed"`
 	Uncommitted bool `json:"uncommitted"`
+	Stashed     bool `json:"stashed"`
+}
+
+// besideHead warns of the work that a look at HEAD and the files misses. w may be nil.
+func (w *Work) besideHead(name string) (warnings []string) {
+	if w != nil && w.Elsewhere > 0 {
+		warnings = append(warnings, fmt.Sprintf("%s has unpushed commits on other branches, which are left out; `foundry exec %[1]s -- git branch -v` lists them", name))
+	}
+	if w != nil && w.Stashed {
+		warnings = append(warnings, name+" has stashed changes, which are left out")
+	}
+	return warnings
 }
 
 const (
@@ -37,8 +51,10 @@ type workNote struct {
 const workScript = worktree.GuestGit + `export GIT_OPTIONAL_LOCKS=0 GIT_NO_REPLACE_OBJECTS=1
 changes=$(g status --porcelain --untracked-files=normal)
 g rev-list --count --ignore-missing HEAD "^$1" --
+g rev-list --count --ignore-missing --branches "^$1" --not HEAD --remotes --
 g rev-list --count --ignore-missing HEAD "^$1" --not --remotes=origin --
-[ -z "$changes" ] && echo false || echo true`
+[ -z "$changes" ] && echo false || echo true
+g show-ref --quiet --verify refs/stash && echo true || echo false`
 
 // workNote returns an empty note in place of one that is missing or damaged.
 func (b *Sandbox) workNote() workNote {
@@ -97,9 +113,10 @@ func (b *Sandbox) askWork(ctx context.Context) (*Work, error) {
 		return nil, err
 	}
 	var work Work
-	if read, _ := fmt.Sscan(string(output.Bytes()), &work.Ahead, &work.Unpushed, &work.Uncommitted); read < 3 {
+	if read, _ := fmt.Sscan(string(output.Bytes()), &work.Ahead, &work.Elsewhere, &work.Unpushed, &work.Uncommitted, &work.Stashed); read < 5 {
 		return nil, nil
 	}
+	work.Unpushed += work.Elsewhere
 	return &work, nil
 }
 
