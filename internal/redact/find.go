@@ -12,15 +12,18 @@ import (
 // finder knows the shapes of what is redacted.
 type finder struct{ email, key, card, phone *regexp.Regexp }
 
+// wordStart also holds after an escape of a URL's, such as %20. What is found is a pattern's last group, if it has one.
+const wordStart = `(?:%[[:xdigit:]]{2}|\b)`
+
 func newFinder() *finder {
 	return &finder{
 		email: regexp.MustCompile(`[\pL\d_][\pL\d._%+-]*@(?:[\pL\d-]+\.)+\pL{2,}`),
-		key: regexp.MustCompile(`\b(?:` + strings.Join([]string{
+		key: regexp.MustCompile(wordStart + `(` + strings.Join([]string{
 			`sk-[\w-]{20,}`, `[sr]k_(?:live|test)_\w{16,}`, `gh[pousr]_\w{30,}`, `github_pat_\w{30,}`, `glpat-[\w-]{20,}`,
 			`(?:AKIA|ASIA)[A-Z0-9]{16}\b`, `AIza[\w-]{35,}`, `xox[abeprs]-[\w-]{10,}`, `npm_[A-Za-z0-9]{30,}`, `hf_[A-Za-z0-9]{30,}`,
 			`pypi-[\w-]{50,}`, `SG\.[\w-]{16,}\.[\w-]{16,}`, `eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}`,
 		}, "|") + `)`),
-		card:  regexp.MustCompile(`\b(?:[2-6]\d{3}(?:[ -]\d{4}){3}|3\d{3}[ -]\d{6}[ -]\d{4,5}|[2-6]\d{12,18})\b`),
+		card:  regexp.MustCompile(wordStart + `([2-6]\d{3}(?:[ -]\d{4}){3}|3\d{3}[ -]\d{6}[ -]\d{4,5}|[2-6]\d{12,18})\b`),
 		phone: regexp.MustCompile(`\+[1-9]\d{0,2}[ .-]?(?:\(\d{1,4}\)[ .-]?)?\d(?:[ .-]?\d){6,11}\b|\(\d{3}\)[ -]?\d{3}[ .-]\d{4}\b|\b\d{3}-\d{3}-\d{4}\b|\b\d{3}\.\d{3}\.\d{4}\b`),
 	}
 }
@@ -52,13 +55,32 @@ func (f *finder) find(text []byte) (found []finding) {
 		if i-start >= shortest {
 			// The end of a colour code would pass for the first letter.
 			start += colourCode(text, start)
-			for _, one := range f.findInRun(text[start:i]) {
-				found = append(found, finding{one.kind, start + one.start, start + one.end})
+			// So would the n of \n, unless the backslash is a path's.
+			skipped := escapeCode(text[:i], start)
+			inRun := f.findInRun(text[start+skipped : i])
+			if len(inRun) == 0 && skipped > 0 {
+				skipped, inRun = 0, f.findInRun(text[start:i])
+			}
+			for _, one := range inRun {
+				found = append(found, finding{one.kind, start + skipped + one.start, start + skipped + one.end})
 			}
 		}
 		start = i + 1
 	}
 	return found
+}
+
+// escapeCode is the length of the n of \n or the u003c of \u003c, if such an escape goes on at start.
+func escapeCode(text []byte, start int) int {
+	const unicode = len("u003c")
+	switch rest := text[start:]; {
+	case start == 0 || text[start-1] != '\\':
+	case strings.IndexByte("bfnrt", rest[0]) >= 0:
+		return 1
+	case rest[0] == 'u' && len(rest) >= unicode && len(bytes.Trim(rest[1:unicode], "0123456789abcdefABCDEF")) == 0:
+		return unicode
+	}
+	return 0
 }
 
 // colourCode is the length of "31m" at start, if ESC [ and perhaps other numbers stand before it.
@@ -95,7 +117,8 @@ func (f *finder) findInRun(run []byte) (found []finding) {
 			continue
 		}
 		earlier := found[:len(found):len(found)]
-		for _, at := range shape.pattern.FindAllIndex(run, -1) {
+		for _, at := range shape.pattern.FindAllSubmatchIndex(run, -1) {
+			at = at[len(at)-2:]
 			overlaps := slices.ContainsFunc(earlier, func(other finding) bool { return at[0] < other.end && other.start < at[1] })
 			if !overlaps && (shape.kind != "CARD" || passesLuhn(run[at[0]:at[1]])) {
 				found = append(found, finding{shape.kind, at[0], at[1]})

@@ -35,11 +35,13 @@ func TestAnyChunksGiveTheSameTokensAndTurnBack(t *testing.T) {
 	dir, key := t.TempDir(), "sk-"+strings.Repeat("a1B", 12)
 	const harmless = "2026-12-25 05:30:00 +0100 10.213.0.2 v1.22.333 1766640000 4111 1111 1111 1112 left-pad@1.3.0 task-list-of-things-to-do-today \xff\n"
 	for text, want := range map[string]string{
-		"Ada <ada.l+x@mail.example.com>, zoë@example.org.":      "Ada <EMAIL>, EMAIL.",
-		"+44 20 7946 0958, (415) 555-0132 or 415-555-0132":      "PHONE, PHONE or PHONE",
-		"4111 1111 1111 1111;378282246310005":                   "CARD;CARD",
-		"KEY=" + key + "\n\x1b[01;31m\x1b[K" + key + "\x1b[m":   "KEY=KEY\n\x1b[01;31m\x1b[KKEY\x1b[m",
-		"\x1b[1;32mada@example.com AKIA" + "ABCDEFGHIJKLMNOP\"": "\x1b[1;32mEMAIL KEY\"",
+		"Ada <ada.l+x@mail.example.com>, zoë@example.org.":                                            "Ada <EMAIL>, EMAIL.",
+		"+44 20 7946 0958, (415) 555-0132 or 415-555-0132":                                            "PHONE, PHONE or PHONE",
+		"4111 1111 1111 1111;378282246310005":                                                         "CARD;CARD",
+		"KEY=" + key + "\n\x1b[01;31m\x1b[K" + key + "\x1b[m":                                         "KEY=KEY\n\x1b[01;31m\x1b[KKEY\x1b[m",
+		"\x1b[1;32mada@example.com AKIA" + "ABCDEFGHIJKLMNOP\"":                                       "\x1b[1;32mEMAIL KEY\"",
+		`"\nada@example.com\t` + key + `\n4111111111111111\r415-555-0132\u003cada@example.com\u003e"`: `"\nEMAIL\tKEY\nCARD\rPHONE\u003cEMAIL\u003e"`,
+		"Bearer%20" + key + `&n%3D4111111111111111 C:\npm_` + strings.Repeat("a", 36):                 `Bearer%20KEY&n%3DCARD C:\KEY`,
 		harmless: harmless,
 	} {
 		whole := inChunks(t, open(t, dir), text, len(text))

@@ -24,7 +24,7 @@ func (w *Writer) Write(data []byte) (int, error) {
 	before := len(w.held)
 	w.held = append(w.held, data...)
 	for end := len(w.held); end > before; end-- {
-		if separates(w.held, end-1) && w.held[end-1] != '\x1b' && !endsInColourCode(w.held[:end]) {
+		if separates(w.held, end-1) && w.held[end-1] != '\x1b' && w.held[end-1] != '\\' && !endsInColourCode(w.held[:end]) {
 			return len(data), w.pass(end, w.vault.finder.find(w.held[:end]))
 		}
 	}
