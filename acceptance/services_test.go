@@ -112,6 +112,15 @@ func TestAFailedServiceOrSetUpLeavesNothing(t *testing.T) {
 		w.contains("the message", failed.Error.Message, c.want)
 		w.wantNothingLeft()
 	}
+	plain := w.repo("plain")
+	for settings, want := range map[string]string{
+		"services: {db: {image: " + testImage + ", command: [sh, -c, 'sleep 0.1; echo no password; exit 2']}}": "db ended with exit code 2\n    no password",
+		"setup: ['curl -fsS https://refused.test']":                                                            "--allow refused.test",
+	} {
+		w.configure("%s", settings)
+		w.wantExit(w.try("new", plain), 1, want)
+	}
+	w.configure("")
 
 	w.use(variant{tags: "faults"})
 	if r := w.with("CRASHPOINT", "kill:setup.stage").try("new", repo); r.code != -1 {
@@ -119,6 +128,16 @@ func TestAFailedServiceOrSetUpLeavesNothing(t *testing.T) {
 	}
 	w.foundry("prune", "--yes")
 	w.wantNothingLeft()
+}
+
+func TestAServerThatASetUpCommandLeavesCanGoOnPrinting(t *testing.T) {
+	w := newWorld(t)
+	w.configure("setup: [%q]", "(until [ -e go ]; do sleep 0.05; done; seq 100000 && seq 100000 >&2 && touch done) &")
+	box := w.create(w.repo("app"))
+
+	w.sh(box.Name, "touch go")
+
+	w.eventually("the server to have printed", func() bool { return exists(box.Worktree + "/done") })
 }
 
 func TestPackagesAndRequirementsAreInstalled(t *testing.T) {

@@ -23,6 +23,8 @@ const CodeService fault.Code = "service_failed"
 const (
 	servicePatience = 10 * time.Minute
 	mostRestarts    = 5
+	// serviceProbation is how long a service with no health check has to last. One that lacks a setting ends at once.
+	serviceProbation = time.Second
 )
 
 // startServices makes the containers that are missing, starts each once those
@@ -54,10 +56,18 @@ func (b *Sandbox) startServices(ctx context.Context, engine *compose.Engine, aga
 					return err
 				}
 			}
-			if err := b.startService(ctx, engine, service, again); err != nil {
+			fresh, err := b.startService(ctx, engine, service, again)
+			if err != nil {
 				return err
 			}
 			close(started[service.Name])
+			if fresh && service.Health == nil {
+				select {
+				case <-time.After(serviceProbation):
+				case <-ctx.Done():
+					return context.Cause(ctx)
+				}
+			}
 			return b.await(ctx, engine, service, types.ServiceConditionHealthy)
 		})
 	}
@@ -107,20 +117,20 @@ func (b *Sandbox) createService(ctx context.Context, engine *compose.Engine, pro
 	return nil
 }
 
-func (b *Sandbox) startService(ctx context.Context, engine *compose.Engine, service services.Service, again bool) error {
+func (b *Sandbox) startService(ctx context.Context, engine *compose.Engine, service services.Service, again bool) (started bool, err error) {
 	name := b.serviceContainer(service.Name)
 	found, err := engine.Progress(ctx, name)
 	if found.Paused {
-		return engine.Unpause(ctx, name)
+		return false, engine.Unpause(ctx, name)
 	}
 	if err != nil || found.Running || !again && found.Ended && found.ExitCode == 0 && b.isJob(service.Name) {
-		return err
+		return false, err
 	}
 	b.manager.Report.Step("Starting the service %s", service.Name)
 	if err := engine.Start(ctx, name); err != nil {
-		return fmt.Errorf("service %s: %w", service.Name, err)
+		return false, fmt.Errorf("service %s: %w", service.Name, err)
 	}
-	return nil
+	return true, nil
 }
 
 // isJob reports whether a service is meant to end: another waits for that.

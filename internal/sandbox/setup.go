@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -15,6 +16,7 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
 	"foundry/internal/progress"
+	"foundry/network/gateway"
 )
 
 // CodeSetup is the code of a set-up command that failed.
@@ -96,6 +98,11 @@ func (b *Sandbox) runStages(ctx context.Context, stages []devcontainer.Stage) er
 	return nil
 }
 
+// keepOutputOpen runs its arguments, and exits with their code. What they leave
+// running in the background can go on printing after foundry has stopped reading.
+const keepOutputOpen = `exec 3>&1
+exit "$(exec 4>&1 >/dev/null; { "$@" 2>&1 3>&- 4>&-; echo $? >&4; } | { exec 4>&- 2>/dev/null; cat >&3 || cat; } &)"`
+
 func (b *Sandbox) runSetupCommand(ctx context.Context, command devcontainer.Command) error {
 	shown := command.Args
 	if len(shown) == 3 && shown[0] == "sh" {
@@ -104,7 +111,8 @@ func (b *Sandbox) runSetupCommand(ctx context.Context, command devcontainer.Comm
 	line, _, _ := strings.Cut(strings.TrimSpace(strings.Join(shown, " ")), "\n")
 	b.manager.Report.Step("Running %s: %.100s", command.Label, line)
 	output := &tail{report: b.manager.Report}
-	ending, err := b.attempt(ctx, b.Container(), Run{Args: command.Args, Dir: command.Dir, Streams: compose.Streams{Stdout: output, Stderr: output}})
+	args, began := append([]string{"sh", "-c", keepOutputOpen, "foundry"}, command.Args...), time.Now()
+	ending, err := b.attempt(ctx, b.Container(), Run{Args: args, Dir: command.Dir, Streams: compose.Streams{Stdout: output, Stderr: output}})
 	if err != nil {
 		return fmt.Errorf("%s: %w", command.Label, err)
 	}
@@ -112,10 +120,29 @@ func (b *Sandbox) runSetupCommand(ctx context.Context, command devcontainer.Comm
 		return nil
 	}
 	hint := "it runs as you, with a read-only root, behind the gateway: --allow HOST lets it reach a host, and `packages` in the config adds system packages"
+	// The audit log is about to go, with the sandbox.
+	activity, unread := gatewayd.ReadActivity(ctx, b.Path())
+	if unread != nil {
+		b.manager.Report.Warn("the hosts that it was refused are unknown: %v", unread)
+	}
+	if allow := allowFlags(activity.Refusals, began); allow != "" {
+		hint = "the gateway refused what" + allow + " would let it reach"
+	}
 	if command.Dir != "" {
 		hint += "; --no-devcontainer leaves it out"
 	}
 	return fault.New(CodeSetup, "%s (%.100s) failed with exit code %d%s", command.Label, line, ending.Code, quoteOutput(string(output.kept))).Hint("%s", hint)
+}
+
+// allowFlags spells out the flags that would lift the latest refusals since a moment.
+func allowFlags(refusals []gateway.Refusal, since time.Time) (flags string) {
+	const most = 5
+	for _, refused := range refusals[:min(len(refusals), most)] {
+		if flag := " --allow " + refused.Rule; refused.Rule != "" && !refused.Last.Before(since) && !strings.Contains(flags+" ", flag+" ") {
+			flags += flag
+		}
+	}
+	return flags
 }
 
 // tail shows a command's progress, and keeps the end of its output.
