@@ -46,6 +46,18 @@ func (w *world) content(name string) string {
 	return string(data)
 }
 
+func TestRunSaysWhatWouldSurprise(t *testing.T) {
+	w := runWorld(t)
+	w.write("home/app/notes/mine.txt", "untracked")
+	w.equal("hiding what is untracked", w.confined("true", "--deny-read", "notes").stderr, "")
+	w.wantExit(w.confined("true", "--deny-read", "src"), 0, "git tracks what is hidden", "app/src")
+	w.wantExit(w.confined("true", "--allow-write", "../missing"), 2, "make it first")
+
+	w.write("home/app/.foundry.yaml", "commands: [{prefix: [make], decision: forbid}]")
+	w.wantExit(w.try("policy", "check", "--", "make"), 0, "forbid: ")
+	w.wantExit(w.try("config"), 0, "uncommitted changes")
+}
+
 func TestRunLeavesNothingBehind(t *testing.T) {
 	w := runWorld(t)
 	listing := func() string { return w.must("find", w.path("home")) }

@@ -8,6 +8,7 @@ import (
 
 	"foundry/internal/cmdrule"
 	"foundry/internal/config"
+	"foundry/internal/confine"
 	"foundry/internal/pipeline"
 )
 
@@ -23,7 +24,7 @@ func policyCommand(env *Env) *command {
 		name: "check", summary: "Explain what the rules say to a command", usage: "[NAME] [flags] -- COMMAND...",
 		most: 1, tail: &opts.command, json: true,
 		details: "It runs nothing, and exits with 0 whatever the verdict: allow, prompt or forbid. " +
-			"With NAME it uses that sandbox's rules, and otherwise those of the current folder.",
+			"With NAME it uses that sandbox's rules, and otherwise those that run has in the current folder.",
 		examples: []string{"foundry policy check -- git push --force", "foundry policy check login --json -- sh -c 'make && rm -rf out'"},
 		flags:    []cli.Flag{approvalFlag(&opts.approval)},
 	}
@@ -85,8 +86,11 @@ func (e *Env) commandSettings(ctx context.Context, name string) (config.Config, 
 		return config.Config{}, err
 	}
 	if name == "" {
-		result, err := manager.ConfigHere(ctx)
-		return result.Config, err
+		here, err := confine.Open(ctx, manager.Home, confine.Options{}, manager.Report)
+		if err != nil {
+			return config.Config{}, err
+		}
+		return here.Config, nil
 	}
 	box, err := e.open(ctx, name)
 	if err != nil {

@@ -2,12 +2,16 @@ package worktree
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"foundry/internal/fault"
+	"foundry/internal/safefs"
 	"foundry/state"
 )
 
@@ -108,6 +112,26 @@ func (s Source) ChangedSubmodules(ctx context.Context, tree *Tree) ([]string, er
 	args := []string{"status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=none", "--"}
 	out, err := s.user().withEnv("GIT_LITERAL_PATHSPECS=1").output(ctx, append(args, submodules...)...)
 	return s.statusPaths(out, err)
+}
+
+// Tracked returns those of paths, which are absolute, that are or hold files of the checkout
+// around dir. It runs no git, and finds none if it can't read the index.
+func Tracked(dir string, paths []string) []string {
+	var names []string
+	for top := dir; len(paths) > 0 && names == nil && top != filepath.Dir(top); top = filepath.Dir(top) {
+		err := safefs.In(filepath.Join(top, ".git"), func(gitDir *os.Root) error {
+			for _, name := range stagedNames(gitDir, "index") {
+				names = append(names, filepath.Join(top, name))
+			}
+			return nil
+		})
+		if !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+		return !slices.ContainsFunc(names, func(name string) bool { return state.Within(name, path) })
+	})
 }
 
 // Ignored lists the ignored files of a local source that match one of globs.

@@ -120,5 +120,7 @@ func (c *Confinement) checkHostProgram(name string) error {
 }
 
 func within(path string, patterns ...[]files.Pattern) bool {
-	return slices.ContainsFunc(slices.Concat(patterns...), func(p files.Pattern) bool { return p.Glob == "" && state.Within(path, p.Path) })
+	return slices.ContainsFunc(slices.Concat(patterns...), func(p files.Pattern) bool {
+		return p.Glob == "" && state.Within(filepath.Clean(path), filepath.Clean(p.Path))
+	})
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -17,6 +18,8 @@ import (
 	"foundry/internal/confine/job"
 	"foundry/internal/fault"
 	"foundry/internal/pipeline"
+	"foundry/state"
+	"foundry/worktree"
 )
 
 // launch is one confined attempt, ready for the system's own means to start it.
@@ -58,6 +61,7 @@ func (c *Confinement) Run(ctx context.Context, attempt pipeline.Attempt) (outcom
 	if err != nil {
 		return outcome, err
 	}
+	c.warnOfHiddenWork(guard.Layout)
 	outcome, err = launch{c, attempt, guard.Layout, bundle, func() (*door, error) {
 		err := opening.Wait()
 		return opened, err
@@ -67,6 +71,18 @@ func (c *Confinement) Run(ctx context.Context, attempt pipeline.Attempt) (outcom
 		outcome.Denials = append(outcome.Denials, moves...)
 	}
 	return outcome, errors.Join(err, settleErr, settled())
+}
+
+func (c *Confinement) warnOfHiddenWork(layout files.Layout) {
+	var hidden []string
+	for _, region := range layout.Regions {
+		if region.Access == files.Hidden && state.Within(region.Path, c.Dir) {
+			hidden = append(hidden, region.Path)
+		}
+	}
+	if tracked := worktree.Tracked(c.Dir, hidden); len(tracked) > 0 {
+		c.report.Warn("git tracks what is hidden, so `git commit -a` in this run could delete it: %s", strings.Join(tracked, ", "))
+	}
 }
 
 func (c *Confinement) rulesFor(attempt pipeline.Attempt, bundle string) (files.Rules, error) {

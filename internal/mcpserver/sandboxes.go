@@ -12,6 +12,7 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/sandbox"
 	"foundry/network"
+	"foundry/state"
 )
 
 const (
@@ -72,6 +73,9 @@ func summarize(ctx context.Context, box *sandbox.Sandbox) summary {
 
 func (s *server) create(ctx context.Context, _ *sandbox.Sandbox, in createInput) (summary, error) {
 	repo := cmp.Or(in.Repo, s.Repos[0])
+	if here, err := state.RealPath("."); repo == "." && err == nil && slices.Contains(s.Repos, here) {
+		repo = here
+	}
 	if !slices.Contains(s.Repos, repo) {
 		return summary{}, fault.New(fault.Refused, "the user has not given this server the repository %q", repo).Hint("it has: %s", strings.Join(s.Repos, ", "))
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -39,8 +40,8 @@ func (w wanted) item(ctx context.Context) (item config.Item, tag string, err err
 		return item, "", fault.New(fault.Config, "%s: %s: %w", w.source.Label, w.key, err)
 	}
 	shown := config.Value{Key: w.key, Value: cmp.Or(w.build.Dockerfile, w.build.Inline), Layer: config.Project, Source: w.source.Label}
-	if len(w.build.Args) > 0 {
-		shown.Value += fmt.Sprintf(" with %q", w.build.Args)
+	for _, name := range slices.Sorted(maps.Keys(w.build.Args)) {
+		shown.Value += fmt.Sprintf(" %s=%q", name, w.build.Args[name])
 	}
 	return config.Item{Value: shown, Content: []byte(packed.Digest()), Apart: true}, buildTag(packed), nil
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"foundry/internal/config"
 	"foundry/internal/fault"
@@ -82,11 +84,24 @@ func (m *Manager) ConfigHere(ctx context.Context) (config.Result, error) {
 	if err != nil {
 		return config.Result{}, err
 	}
+	if tree != nil {
+		m.noteUncommittedSettings(ctx, source, tree)
+	}
 	if source.Key == "" {
 		return layers.Resolve(false)
 	}
 	result, _, err := config.Trust{Home: m.Home, Repo: source.Key}.Resolve(layers)
 	return result, err
+}
+
+func (m *Manager) noteUncommittedSettings(ctx context.Context, source worktree.Source, tree *worktree.Tree) {
+	committed, absent := tree.ReadFile(ctx, config.ProjectFile)
+	onDisk, unread := config.ReadFile(filepath.Join(source.Location, config.ProjectFile))
+	if err := errors.Join(onlyIf(!errors.Is(absent, fs.ErrNotExist), absent), unread); err != nil {
+		m.Report.Warn("%v", err)
+	} else if !slices.Equal(strings.Fields(string(committed)), strings.Fields(string(onDisk))) {
+		m.Report.Note("%s has uncommitted changes, which sandboxes don't get", config.ProjectFile)
+	}
 }
 
 // TrustRequest lists what a source's files ask for, at from or at its HEAD.
