@@ -43,6 +43,10 @@ func TestExecRepairsStaleState(t *testing.T) {
 		w.wantOnly(1, "of "+what)
 	}
 
+	w.sh("box", "rm ~/.gitconfig; echo mine >~/.bashrc")
+	w.foundry("start", "box")
+	w.equal("a mended home", w.sh("box", "git config user.name; cat ~/.bashrc"), "Test User\nmine")
+
 	// The container ends under a command that has started, which must not run again.
 	if r := w.try("exec", "box", "--", "sh", "-c", "echo once >>started; kill -KILL -1; sleep 60"); r.code == 0 {
 		t.Errorf("a command that was cut off succeeded: %s", r)

@@ -2,8 +2,11 @@ package sandbox
 
 import (
 	"bytes"
+	"context"
 	"fmt"
+	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -79,17 +82,31 @@ func withAccount(file string, id int, entry string) []byte {
 
 // renderHome writes the files that a sandbox's home begins with.
 func (p *Plan) renderHome() error {
-	gitconfig, err := worktree.GuestUserConfig(p.box.Settings.Identity, p.runtime.image.HasLFS, p.box.reach())
-	if err != nil {
-		return err
-	}
-	err = writeFiles(p.box.HomeDir(), map[string][]byte{
-		".gitconfig": gitconfig,
-		".bashrc":    templates.Bashrc(),
-		".profile":   templates.Profile(),
-	})
-	if err != nil {
+	if err := p.box.renderDotfiles(p.runtime.image); err != nil {
 		return err
 	}
 	return p.renderAgents()
+}
+
+// renderDotfiles writes the settings of git and the shell, where the home has none.
+func (b *Sandbox) renderDotfiles(image imageFacts) error {
+	gitconfig, err := worktree.GuestUserConfig(b.Settings.Identity, image.HasLFS, b.reach())
+	if err != nil {
+		return err
+	}
+	files := map[string][]byte{".gitconfig": gitconfig, ".bashrc": templates.Bashrc(), ".profile": templates.Profile()}
+	maps.DeleteFunc(files, func(name string, _ []byte) bool { return exists(filepath.Join(b.HomeDir(), name)) })
+	return writeFiles(b.HomeDir(), files)
+}
+
+// mendHome brings those settings back if git's have been deleted, as it can't commit without them.
+func (b *Sandbox) mendHome(ctx context.Context) error {
+	if exists(filepath.Join(b.HomeDir(), ".gitconfig")) {
+		return nil
+	}
+	image, err := b.imageFacts(ctx)
+	if err != nil {
+		return err
+	}
+	return b.renderDotfiles(image)
 }

@@ -73,9 +73,9 @@ func (s setback) Unwrap() error { return s.error }
 
 func (setback) Is(target error) bool { return target == ErrDegraded }
 
-// resume brings back the services, and after a start of the container runs the start commands.
+// resume mends the home, brings back the services, and after a start of the container runs the start commands.
 func (b *Sandbox) resume(ctx context.Context, engine *compose.Engine, restarted bool) error {
-	err := b.startServices(ctx, engine, restarted)
+	err := errors.Join(b.mendHome(ctx), b.startServices(ctx, engine, restarted))
 	if err == nil && restarted {
 		err = b.runStages(ctx, b.Settings.Needs.Start)
 	}
