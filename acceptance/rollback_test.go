@@ -106,6 +106,30 @@ func TestNewRollsBackOnInterrupt(t *testing.T) {
 	})
 }
 
+func TestNewRollsBackAContainerThatEndsBeforeItsRelayStarts(t *testing.T) {
+	w := newWorld(t)
+	direct := *w
+	var mended atomic.Bool
+	w.meddleWithEngine(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+		if !strings.HasSuffix(r.URL.Path, "/exec") || mended.Load() {
+			next.ServeHTTP(rw, r)
+			return
+		}
+		http.Error(rw, "not running", http.StatusConflict)
+	})
+	p := w.start(w.command(w.bin, "new", w.repo("app"), "work", "--name", "box"))
+	w.eventually("the container to run", func() bool {
+		id := direct.must("docker", "ps", "--quiet", "--filter", "label=dev.foundry.home="+w.home.ID())
+		return id != "" && direct.must("docker", "logs", id) != ""
+	})
+
+	direct.must("docker", "kill", direct.owned("container")[0])
+
+	r := p.wait()
+	mended.Store(true)
+	w.wantRolledBack(r, 1)
+}
+
 // A lateWriter holds a reply back until wait returns.
 type lateWriter struct {
 	http.ResponseWriter

@@ -1,12 +1,16 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"foundry/compose"
 	"foundry/credentials"
@@ -53,12 +57,48 @@ func (b *Sandbox) gatewayEnvironment() []string {
 	return env
 }
 
-func (b *Sandbox) startGateway(ctx context.Context, secrets credentials.Secrets) error {
-	defer timing.Step(ctx, "start the gateway")()
-	_, err := gatewayd.Start(ctx, gatewayd.Launch{
-		Dir: b.Path(), Settings: b.Settings.Gateway, Secrets: secrets, Args: []string{string(b.manager.Home), b.Name},
+// startGateway starts the gateway beside startContainer, which may be nil for a container that runs.
+func (b *Sandbox) startGateway(ctx context.Context, secrets credentials.Secrets, startContainer func() error) error {
+	group, inner := errgroup.WithContext(ctx)
+	over := make(chan struct{})
+	group.Go(func() error {
+		defer close(over)
+		defer timing.Step(ctx, "start the gateway")()
+		_, err := gatewayd.Start(inner, gatewayd.Launch{
+			Dir: b.Path(), Settings: b.Settings.Gateway, Secrets: secrets, Args: []string{string(b.manager.Home), b.Name},
+		})
+		return err
 	})
-	return err
+	var unusable error
+	group.Go(func() error {
+		if startContainer != nil {
+			unusable = startContainer()
+		}
+		if unusable == nil {
+			unusable = b.awaitGateway(ctx, over)
+		}
+		return unusable
+	})
+	// What is wrong with the container also fails the gateway, less clearly.
+	err := group.Wait()
+	return cmp.Or(unusable, err)
+}
+
+// awaitGateway waits until over is closed, and fails if the container ends first.
+// The gateway itself can't tell that from a container that has yet to start.
+func (b *Sandbox) awaitGateway(ctx context.Context, over <-chan struct{}) error {
+	for {
+		select {
+		case <-over:
+			return nil
+		case <-time.After(time.Second):
+		}
+		if condition, err := b.Condition(ctx); err != nil {
+			return err
+		} else if !condition.Running {
+			return fault.New(fault.Failed, "the container of %s ended before its gateway was ready", b.Name).Hint("try again; another program may have stopped it")
+		}
+	}
 }
 
 func (b *Sandbox) stopGateway(ctx context.Context) error { return gatewayd.Stop(ctx, b.Path()) }

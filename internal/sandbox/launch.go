@@ -83,21 +83,14 @@ func (b *Sandbox) boot(ctx context.Context, engine *compose.Engine, secrets cred
 			return err
 		}
 	}
-	group, inner := errgroup.WithContext(ctx)
-	if secrets != nil {
-		// It waits for the container, and meanwhile gets its own start behind it.
-		group.Go(func() error { return b.startGateway(inner, secrets) })
+	start := func() error { return b.startAndCheck(ctx, engine) }
+	if secrets == nil {
+		return start()
 	}
-	var unusable error
-	group.Go(func() error {
-		unusable = b.startAndCheck(ctx, engine)
-		return unusable
-	})
-	// What is wrong with the container also fails the gateway, less clearly.
-	if err := group.Wait(); unusable == nil {
-		return errors.Join(err, crashpoint.At("launch.gateway"))
+	if err := b.startGateway(ctx, secrets, start); err != nil {
+		return err
 	}
-	return unusable
+	return crashpoint.At("launch.gateway")
 }
 
 func (b *Sandbox) startAndCheck(ctx context.Context, engine *compose.Engine) error {

@@ -56,7 +56,7 @@ func (b *Sandbox) start(ctx context.Context) error {
 	if !condition.Running {
 		err = b.startContainer(ctx, engine, condition, secrets)
 	} else if missing == nil {
-		err = b.startGateway(ctx, secrets)
+		err = b.startGateway(ctx, secrets, nil)
 	}
 	if err != nil {
 		return err
