@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -84,6 +85,8 @@ func (b *Sandbox) startGateway(ctx context.Context, secrets credentials.Secrets,
 	return cmp.Or(unusable, err)
 }
 
+var errEndedEarly = errors.New("ended before its gateway was ready")
+
 // awaitGateway waits until over is closed, and fails if the container ends first.
 // The gateway itself can't tell that from a container that has yet to start.
 func (b *Sandbox) awaitGateway(ctx context.Context, over <-chan struct{}) error {
@@ -96,7 +99,7 @@ func (b *Sandbox) awaitGateway(ctx context.Context, over <-chan struct{}) error 
 		if condition, err := b.Condition(ctx); err != nil {
 			return err
 		} else if !condition.Running {
-			return fault.New(fault.Failed, "the container of %s ended before its gateway was ready", b.Name).Hint("try again; another program may have stopped it")
+			return fault.New(fault.Failed, "the container of %s %w", b.Name, errEndedEarly).Hint("try again; another program may have stopped it")
 		}
 	}
 }

@@ -53,10 +53,14 @@ func (b *Sandbox) start(ctx context.Context) error {
 	} else if secrets == nil {
 		secrets = credentials.Secrets{}
 	}
+	if condition.Running && missing == nil {
+		// Docker may still be at work on the request of a stop that was killed.
+		if err = b.startGateway(ctx, secrets, nil); errors.Is(err, errEndedEarly) {
+			condition.Running = false
+		}
+	}
 	if !condition.Running {
 		err = b.startContainer(ctx, engine, condition, secrets)
-	} else if missing == nil {
-		err = b.startGateway(ctx, secrets, nil)
 	}
 	if err != nil {
 		return err
