@@ -33,6 +33,7 @@ func TestKindsOfRepository(t *testing.T) {
 		{name: "submodules in a checkout", make: sub + "; rm -rf lib mid", args: "app",
 			look: "cat vendor/mid/inner/deep.txt; git status --porcelain; git submodule status --recursive | cut -c1 | tr ' ' =", want: "deep\n=\n="},
 		{name: "changes in a submodule", make: sub + "; touch app/vendor/mid/new", args: "app|--dirty", says: "submodules were left out: vendor/mid", look: "git status --porcelain"},
+		{name: "a damaged submodule, left empty", make: sub + "; rm -rf app/.git/modules", args: "app|--no-submodules", says: "submodules may have", look: "ls vendor/mid"},
 		{name: "submodules of a remote", make: sub + "; git clone -q --bare app r.git", args: "r.git",
 			look: "git -C vendor/mid/inner commit -q --allow-empty -m mine; git status --porcelain", want: "M vendor/mid"},
 		{name: "a lost submodule", make: sub + "; git clone -q --bare app r.git; rm -rf lib", args: "r.git", refusal: "--no-submodules"},

@@ -38,11 +38,12 @@ func (p *Plan) fill(ctx context.Context, checkout worktree.Checkout, filled func
 			if uncommitted, err = source.Uncommitted(inner); err != nil {
 				return err
 			}
-			submodules, err := source.ChangedSubmodules(inner, p.tree)
-			if len(submodules) > 0 {
+			if submodules, unknown := source.ChangedSubmodules(inner, p.tree); unknown != nil && inner.Err() == nil {
+				m.Report.Warn("submodules may have uncommitted changes, which were left out: %v", unknown)
+			} else if len(submodules) > 0 {
 				m.Report.Note("uncommitted changes in submodules were left out: %s", strings.Join(submodules, ", "))
 			}
-			return err
+			return nil
 		})
 	}
 	if err := group.Wait(); err != nil {
