@@ -75,6 +75,7 @@ func TestMCPClientDoesAWholeTask(t *testing.T) {
 	c.refuses("write_file", `{"sandbox": "task", "path": ".git", "content": "y"}`, "Read-only")
 	c.refuses("exec", `{"sandbox": "other", "script": "true"}`, "not_found")
 	c.refuses("destroy", `{"sandbox": "other"}`, "not_found")
+	c.refuses("create", `{"repo": ".", "name": "task"}`, "already_exists")
 	c.refuses("create", `{"repo": "`+w.repo("private")+`"}`, "refused")
 	c.refuses("create", `{"allow": ["example.com"]}`, "allow")
 	if listed := c.call("list", `{}`, "task"); strings.Contains(listed, "other") {
