@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -12,7 +13,6 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/sandbox"
 	"foundry/network"
-	"foundry/state"
 )
 
 const (
@@ -73,7 +73,7 @@ func summarize(ctx context.Context, box *sandbox.Sandbox) summary {
 
 func (s *server) create(ctx context.Context, _ *sandbox.Sandbox, in createInput) (summary, error) {
 	repo := cmp.Or(in.Repo, s.Repos[0])
-	if here, err := state.RealPath("."); repo == "." && err == nil && slices.Contains(s.Repos, here) {
+	if here, err := filepath.Abs("."); repo == "." && err == nil && slices.Contains(s.Repos, here) {
 		repo = here
 	}
 	if !slices.Contains(s.Repos, repo) {
