@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"context"
 	"os"
 	"sync"
 
@@ -34,11 +35,20 @@ func newEnv(build Build) *Env {
 	env := &Env{Build: build, Getenv: os.Getenv, in: os.Stdin, out: os.Stdout, errOut: os.Stderr, made: func() {}}
 	env.stdout = &output{to: env.out}
 	env.progress = &progressPrinter{to: env.errOut, live: env.isScreen(env.errOut), paint: env.painter(env.errOut)}
-	env.Manager = sync.OnceValues(func() (*sandbox.Manager, error) {
-		home, err := state.FindHome(env.Getenv)
-		return &sandbox.Manager{Home: home, Getenv: env.Getenv, Report: env.progress.show, Prompt: env.canAsk()}, err
-	})
 	return env
+}
+
+// findManager sets Manager. Its first use recovers what killed commands have left half made.
+func (e *Env) findManager(ctx context.Context) {
+	e.Manager = sync.OnceValues(func() (*sandbox.Manager, error) {
+		home, err := state.FindHome(e.Getenv)
+		if err != nil {
+			return nil, err
+		}
+		manager := &sandbox.Manager{Home: home, Getenv: e.Getenv, Report: e.progress.show, Prompt: e.canAsk()}
+		manager.Recover(ctx)
+		return manager, nil
+	})
 }
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }

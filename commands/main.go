@@ -48,6 +48,7 @@ func Main(build Build, args []string) int {
 	debug.SetGCPercent(400)
 	ctx, stop := env.interrupts.watch()
 	defer stop()
+	env.findManager(ctx)
 	return env.finish(ctx, env.dispatch(ctx, allCommands(env), args))
 }
 

@@ -1,0 +1,5 @@
+package sandbox
+
+import "context"
+
+func (m *Manager) recoverMerges(context.Context) error { return nil }
