@@ -20,7 +20,7 @@ import (
 const (
 	checkpointsFolder = "checkpoints"
 	checkpointFile    = "checkpoint.json"
-	checkpointVersion = 1
+	checkpointVersion = 2
 	// scratchFolder holds what is being written or removed, under the checkpoint lock.
 	scratchFolder = "scratch"
 )

@@ -15,8 +15,11 @@ import (
 	"foundry/worktree"
 )
 
-// recordVersion is the format of state.json.
-const recordVersion = 1
+// recordVersion is the format of state.json. A foundry drops the fields that it
+// doesn't know, so the version rises with each field whose loss would matter. A
+// record keeps the version that it was made with until it gains such a field,
+// since the gateway that an older foundry started goes on reading it.
+const recordVersion = 2
 
 // Phase is the intent that is recorded before its effects.
 type Phase string

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	trashVersion = 1
+	trashVersion = 2
 	entryFile    = "entry.json"
 	archiveFile  = "work.tar.gz"
 	// draftPrefix, before a sandbox's name, is a folder of the trash that is being written or removed.
