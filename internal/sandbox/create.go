@@ -184,5 +184,11 @@ func (p *Plan) build(ctx context.Context) error {
 	if err := b.touch(); err != nil {
 		return err
 	}
-	return b.commit()
+	if err := b.commit(); err != nil {
+		return err
+	}
+	if err := p.trust().Grant(context.WithoutCancel(ctx), p.granted); err != nil {
+		b.manager.Report.Warn("the next sandbox will need --trust again, as it could not be stored: %v", err)
+	}
+	return nil
 }

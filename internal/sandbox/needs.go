@@ -76,7 +76,7 @@ func (p *Plan) planNeeds(ctx context.Context) (err error) {
 		return err
 	}
 	cfg, needs := p.config.Config, &p.box.Settings.Needs
-	if err := p.planPackages(ctx); err != nil {
+	if err := p.planPackages(); err != nil {
 		return err
 	}
 	for _, folder := range cfg.Volumes {

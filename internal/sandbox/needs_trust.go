@@ -59,7 +59,7 @@ func (p *Plan) permit(ctx context.Context, w wanted) (string, error) {
 	if err != nil || !w.source.Repository {
 		return tag, err
 	}
-	if trusted, err := p.trusts(ctx, item); trusted || err != nil {
+	if trusted, err := p.trusts(item); trusted || err != nil {
 		return tag, err
 	}
 	p.box.manager.Report.Warn("%s asks for %s: %s, which would run outside the gateway, and is left out until you pass --trust", item.Place(), item.Key, item.Value.Value)
@@ -67,15 +67,16 @@ func (p *Plan) permit(ctx context.Context, w wanted) (string, error) {
 }
 
 // trusts reports whether an item that stands apart is granted, now or before.
-func (p *Plan) trusts(ctx context.Context, item config.Item) (bool, error) {
-	trust := config.Trust{Home: p.box.manager.Home, Repo: p.mirror.Source.Key}
-	switch {
-	case !p.request.Trust:
-		return trust.Check(config.Request{item})
-	case p.dryRun:
+func (p *Plan) trusts(item config.Item) (bool, error) {
+	if p.request.Trust {
+		p.granted = append(p.granted, item)
 		return true, nil
 	}
-	return true, trust.Grant(ctx, config.Request{item})
+	return p.trust().Check(config.Request{item})
+}
+
+func (p *Plan) trust() config.Trust {
+	return config.Trust{Home: p.box.manager.Home, Repo: p.mirror.Source.Key}
 }
 
 // packagesItem asks to run the package manager of an image that the repository
@@ -84,10 +85,10 @@ func packagesItem(image, source string) config.Item {
 	return config.Item{Value: config.Value{Key: "packages", Value: "installed by the image " + image, Layer: config.Project, Source: source}, Apart: true}
 }
 
-func (p *Plan) planPackages(ctx context.Context) error {
+func (p *Plan) planPackages() error {
 	s, packages := &p.box.Settings, p.config.Config.Packages
 	if len(packages) > 0 && (p.unvouchedImage() || p.request.Image == "" && p.config.SetByRepository("image")) {
-		if trusted, err := p.trusts(ctx, packagesItem(s.Image, "")); err != nil {
+		if trusted, err := p.trusts(packagesItem(s.Image, "")); err != nil {
 			return err
 		} else if !trusted {
 			p.box.manager.Report.Warn("the repository's image %s would install the packages outside the gateway, so they are left out until you pass --trust", s.Image)

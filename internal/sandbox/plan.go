@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"os/user"
 	"slices"
 	"time"
 
@@ -34,6 +33,8 @@ type Plan struct {
 	needs   plannedNeeds
 	runtime runtime
 	secrets credentials.Secrets
+	// granted is what --trust grants. It is stored only once the sandbox is made.
+	granted config.Request
 	// hostRegistries waits for the answer that askHostTools asked for.
 	hostRegistries func() ([]registries.Registry, error)
 }
@@ -178,7 +179,6 @@ func (p *Plan) chooseWorkdir() error {
 func (p *Plan) equip(ctx context.Context) error {
 	defer timing.Step(ctx, "get the image and relay")()
 	group, ctx := errgroup.WithContext(ctx)
-	s := &p.box.Settings
 	group.Go(func() (err error) {
 		if p.runtime, err = p.box.prepareRuntime(ctx, p.config.Config); err != nil {
 			return p.blameImage(err)
@@ -188,20 +188,7 @@ func (p *Plan) equip(ctx context.Context) error {
 		}
 		return p.addRegistries(ctx)
 	})
-	group.Go(func() error {
-		who, err := p.mirror.Identity(ctx)
-		if err != nil || who.Name != "" && who.Email != "" {
-			s.Identity = who
-			return err
-		}
-		login := "dev"
-		if account, err := user.Current(); err == nil {
-			login = account.Username
-		}
-		s.Identity = worktree.Identity{Name: cmp.Or(who.Name, login), Email: cmp.Or(who.Email, login+"@localhost")}
-		p.box.manager.Report.Note("git has no user.name and user.email here, so commits are by %s <%s>", s.Identity.Name, s.Identity.Email)
-		return nil
-	})
+	group.Go(func() error { return p.findIdentity(ctx) })
 	return group.Wait()
 }
 

@@ -51,18 +51,13 @@ func (p *Plan) repoConfig(ctx context.Context) (config.Result, error) {
 	if err != nil {
 		return config.Result{}, err
 	}
-	trust := config.Trust{Home: m.Home, Repo: p.mirror.Source.Key}
 	if p.request.Trust {
-		request, err := layers.Request()
-		if err == nil && !p.dryRun && len(request) > 0 {
-			err = trust.Grant(ctx, request)
-		}
-		if err != nil {
+		if p.granted, err = layers.Request(); err != nil {
 			return config.Result{}, err
 		}
 		return layers.Resolve(true)
 	}
-	result, _, err := trust.Resolve(layers)
+	result, _, err := p.trust().Resolve(layers)
 	for _, value := range result.Withheld {
 		m.Report.Warn("%s asks for %s: %s, which is left out until you pass --trust", value.Place(), value.Key, value.Value)
 	}
