@@ -24,8 +24,8 @@ var ErrUncovered = errors.New("the worktree's .git file was changed or replaced"
 func (c Checkout) sealFile() string { return filepath.Join(c.AdminDir(), "foundry-seal") }
 
 // seal returns what identifies the .git file, or "" if it isn't foundry's.
-func (c Checkout) seal(files *os.Root) string {
-	data, err := safefs.ReadFile(files, ".git", largestRefFile)
+func (c Checkout) seal(files *safefs.Root) string {
+	data, err := files.ReadFile(".git", largestRefFile)
 	if err != nil || string(data) != "gitdir: "+c.AdminDir()+"\n" {
 		return ""
 	}
@@ -42,14 +42,14 @@ func (c Checkout) seal(files *os.Root) string {
 // Seal makes .git foundry's own file again if need be, and remembers it for
 // CheckSeal. No container may be running on the worktree.
 func (c Checkout) Seal() error {
-	return safefs.In(c.Dir(), func(files *os.Root) error {
+	return safefs.In(c.Dir(), func(files *safefs.Root) error {
 		if c.seal(files) == "" {
 			// What stands there may be a repository with work in it.
 			aside := fmt.Sprintf("git-replaced-%d", time.Now().Unix())
-			if err := files.Rename(".git", aside); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			if err := files.Rename(".git", files, aside); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
-			if err := safefs.Write(files, ".git", strings.NewReader("gitdir: "+c.AdminDir()+"\n"), 0o644); err != nil {
+			if err := files.Write(".git", strings.NewReader("gitdir: "+c.AdminDir()+"\n"), 0o644); err != nil {
 				return err
 			}
 		}
@@ -63,7 +63,7 @@ func (c Checkout) CheckSeal() error {
 	if err != nil {
 		return err
 	}
-	return safefs.In(c.Dir(), func(files *os.Root) error {
+	return safefs.In(c.Dir(), func(files *safefs.Root) error {
 		if seal := c.seal(files); seal == "" || seal != string(sealed) {
 			return ErrUncovered
 		}

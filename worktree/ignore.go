@@ -1,7 +1,6 @@
 package worktree
 
 import (
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -24,8 +23,8 @@ type ignoreRule struct {
 type ignoreRules []ignoreRule
 
 // readIgnoreRules ignores nothing where the file can't be read, so more is saved.
-func readIgnoreRules(dir *os.Root, name, below string) ignoreRules {
-	data, err := safefs.ReadFile(dir, name, largestSettingsFile)
+func readIgnoreRules(dir *safefs.Root, name, below string) ignoreRules {
+	data, err := dir.ReadFile(name, largestSettingsFile)
 	if err != nil {
 		return nil
 	}

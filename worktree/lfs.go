@@ -62,7 +62,7 @@ func (c Checkout) smudgeLFS(ctx context.Context, layout Layout) error {
 		return err
 	}
 	// The sandbox gets its own copies, so that it can check the files out again.
-	return safefs.In(c.PrivateDir(), func(private *os.Root) error {
+	return safefs.In(c.PrivateDir(), func(private *safefs.Root) error {
 		for line := range strings.Lines(list) {
 			id, _, _ := strings.Cut(line, " ")
 			if !isObjectID(id) {
@@ -73,7 +73,7 @@ func (c Checkout) smudgeLFS(ctx context.Context, layout Layout) error {
 			if err != nil {
 				return err
 			}
-			if err := errors.Join(safefs.Write(private, "lfs/"+name, object, 0o644), object.Close()); err != nil {
+			if err := errors.Join(private.Write("lfs/"+name, object, 0o644), object.Close()); err != nil {
 				return err
 			}
 		}

@@ -119,7 +119,7 @@ func (s Source) ChangedSubmodules(ctx context.Context, tree *Tree) ([]string, er
 func Tracked(dir string, paths []string) []string {
 	var names []string
 	for top := dir; len(paths) > 0 && names == nil && top != filepath.Dir(top); top = filepath.Dir(top) {
-		err := safefs.In(filepath.Join(top, ".git"), func(gitDir *os.Root) error {
+		err := safefs.In(filepath.Join(top, ".git"), func(gitDir *safefs.Root) error {
 			for _, name := range stagedNames(gitDir, "index") {
 				names = append(names, filepath.Join(top, name))
 			}

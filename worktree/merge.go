@@ -274,7 +274,7 @@ func (m *merger) checkIdle(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = safefs.In(gitDir, func(root *os.Root) error {
+	err = safefs.In(gitDir, func(root *safefs.Root) error {
 		if operation := underWay(root); operation != "" {
 			return fault.New(fault.Refused, "a %s is under way in %s", operation, m.result.Checkout).Hint("finish or abort it first")
 		}

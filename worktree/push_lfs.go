@@ -87,9 +87,9 @@ func (p Pusher) uploadLargeFiles(ctx context.Context, g git, updates []Update, l
 // it has. One that it lacks, it has only moved or copied as a pointer.
 func (p Pusher) copyLargeFiles(ids []string, store string, limit int64) (held []string, err error) {
 	var total int64
-	err = safefs.In(p.Origin.private, func(private *os.Root) error {
+	err = safefs.In(p.Origin.private, func(private *safefs.Root) error {
 		for _, id := range ids {
-			info, err := safefs.Lstat(private, lfsName(id))
+			info, err := private.Lstat(lfsName(id))
 			if errors.Is(err, fs.ErrNotExist) {
 				continue
 			}
@@ -109,14 +109,14 @@ func (p Pusher) copyLargeFiles(ids []string, store string, limit int64) (held []
 	return held, err
 }
 
-func copyLargeFile(private *os.Root, store, id string, size int64) error {
-	file, err := safefs.Open(private, lfsName(id))
+func copyLargeFile(private *safefs.Root, store, id string, size int64) error {
+	file, err := private.Open(lfsName(id))
 	if err != nil {
 		return err
 	}
 	sum := sha256.New()
-	err = safefs.In(store, func(root *os.Root) error {
-		return safefs.Write(root, lfsName(id), io.TeeReader(io.LimitReader(file, size), sum), 0o600)
+	err = safefs.In(store, func(root *safefs.Root) error {
+		return root.Write(lfsName(id), io.TeeReader(io.LimitReader(file, size), sum), 0o600)
 	})
 	if err == nil && hex.EncodeToString(sum.Sum(nil)) != id {
 		err = errors.New("its content doesn't match its id")

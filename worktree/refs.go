@@ -23,8 +23,8 @@ type head struct{ branch, commit string }
 
 // readHead and readRef look at git's files without git, which makes the check
 // for "nothing has moved" free, and safe on a directory that a sandbox writes.
-func readHead(gitDir *os.Root) (head, error) {
-	data, err := safefs.ReadFile(gitDir, "HEAD", largestRefFile)
+func readHead(gitDir *safefs.Root) (head, error) {
+	data, err := gitDir.ReadFile("HEAD", largestRefFile)
 	if err != nil {
 		return head{}, err
 	}
@@ -41,11 +41,11 @@ func readHead(gitDir *os.Root) (head, error) {
 }
 
 // readRef returns "" for a ref that doesn't exist.
-func readRef(gitDir *os.Root, name string) (string, error) {
-	data, err := safefs.ReadFile(gitDir, name, largestRefFile)
+func readRef(gitDir *safefs.Root, name string) (string, error) {
+	data, err := gitDir.ReadFile(name, largestRefFile)
 	id := strings.TrimSpace(string(data))
 	if errors.Is(err, fs.ErrNotExist) {
-		data, err = safefs.ReadFile(gitDir, "packed-refs", largestPackedRefs)
+		data, err = gitDir.ReadFile("packed-refs", largestPackedRefs)
 		before, _, found := strings.Cut(string(data), " "+name+"\n")
 		if errors.Is(err, fs.ErrNotExist) || err == nil && !found {
 			return "", nil
@@ -62,7 +62,7 @@ func readRef(gitDir *os.Root, name string) (string, error) {
 }
 
 func (c Checkout) workRef(name string) (id string, err error) {
-	err = safefs.In(c.Mirror.WorkDir(), func(work *os.Root) error {
+	err = safefs.In(c.Mirror.WorkDir(), func(work *safefs.Root) error {
 		id, err = readRef(work, name)
 		return err
 	})
@@ -72,7 +72,7 @@ func (c Checkout) workRef(name string) (id string, err error) {
 func (c Checkout) hostTip() (string, error) { return c.workRef(c.hostRef()) }
 
 // underWay names the operation that a git directory is in the middle of, if any.
-func underWay(gitDir *os.Root) string {
+func underWay(gitDir *safefs.Root) string {
 	for _, mark := range [][2]string{
 		{"rebase-merge", "rebase"}, {"rebase-apply", "rebase"}, {"MERGE_HEAD", "merge"},
 		{"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"},

@@ -44,7 +44,7 @@ func (c Checkout) Tip(ctx context.Context, guest Guest, s Standing) (string, err
 
 // Rebasing reports whether the sandbox is in the middle of a rebase.
 func (c Checkout) Rebasing() (rebasing bool) {
-	err := safefs.In(c.PrivateDir(), func(private *os.Root) error {
+	err := safefs.In(c.PrivateDir(), func(private *safefs.Root) error {
 		rebasing = underWay(private) == "rebase"
 		return nil
 	})

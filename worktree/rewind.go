@@ -49,11 +49,11 @@ func (p Paths) covers(name string) bool {
 // Overwrites returns the paths whose present content a rewind to s replaces.
 func (s Staged) Overwrites(ctx context.Context, c Checkout) (Paths, error) {
 	paths := Paths{}
-	err := safefs.In(c.Dir(), func(files *os.Root) error {
+	err := safefs.In(c.Dir(), func(files *safefs.Root) error {
 		return safefs.Walk(ctx, s.places.files, func(entry safefs.Entry) error {
 			if !entry.Info.IsDir() {
 				paths[entry.Path] = true
-			} else if now, err := safefs.Lstat(files, entry.Path); err == nil && !now.IsDir() {
+			} else if now, err := files.Lstat(entry.Path); err == nil && !now.IsDir() {
 				paths[entry.Path] = true
 			}
 			return nil
@@ -64,7 +64,7 @@ func (s Staged) Overwrites(ctx context.Context, c Checkout) (Paths, error) {
 
 // clearIndexLock removes the lock of a git that was at work when a snapshot was taken.
 func clearIndexLock(private string) error {
-	return safefs.In(private, func(root *os.Root) error { return root.RemoveAll("index.lock") })
+	return safefs.In(private, func(root *safefs.Root) error { return root.RemoveAll("index.lock") })
 }
 
 // CanRewind refuses while the user is in the middle of something in the host's worktree.
@@ -158,17 +158,17 @@ func (c Checkout) rewindIndex(ctx context.Context, staged Staged) error {
 // Rebranch puts a restored git directory on a new branch at its present commit,
 // and leaves its index alone. No container may be running on it.
 func (c Checkout) Rebranch(branch string) error {
-	err := safefs.In(c.PrivateDir(), func(private *os.Root) error {
+	err := safefs.In(c.PrivateDir(), func(private *safefs.Root) error {
 		at, err := readHead(private)
 		if err != nil {
 			return fmt.Errorf("its git directory can't be read: %w", err)
 		}
 		if at.commit != "" {
-			if err := safefs.Write(private, heads+branch, strings.NewReader(at.commit+"\n"), 0o644); err != nil {
+			if err := private.Write(heads+branch, strings.NewReader(at.commit+"\n"), 0o644); err != nil {
 				return err
 			}
 		}
-		return safefs.Write(private, "HEAD", strings.NewReader("ref: "+heads+branch+"\n"), 0o644)
+		return private.Write("HEAD", strings.NewReader("ref: "+heads+branch+"\n"), 0o644)
 	})
 	return errors.Join(err, clearIndexLock(c.PrivateDir()))
 }

@@ -7,13 +7,15 @@ import (
 	"syscall"
 	"testing"
 
+	"foundry/internal/safefs"
+
 	"github.com/google/go-cmp/cmp"
 )
 
 func TestASnapshotKeepsWhatANestedRepositoryTracks(t *testing.T) {
 	mirror, tree := snapshotMirror(t)
 	private := Checkout{Mirror: mirror, Name: "box"}.PrivateDir()
-	_, after, _ := roundTrip(t, t, mirror, tree, func(root *os.Root) {
+	_, after, _ := roundTrip(t, t, mirror, tree, func(root *safefs.Root) {
 		script := exec.Command("sh", "-ec", `for repo in nested module; do
 				mkdir -p $repo/dist; echo dist >$repo/.gitignore; echo edit >$repo/dist/tracked; head -c 300000 /dev/zero >$repo/dist/output
 				git init -q $repo; git -C $repo add -f dist/tracked
@@ -32,7 +34,7 @@ func TestASnapshotKeepsWhatANestedRepositoryTracks(t *testing.T) {
 func TestASnapshotStoresNoFileForTheUmaskAlone(t *testing.T) {
 	mirror, tree := snapshotMirror(t)
 	defer syscall.Umask(syscall.Umask(0o077))
-	before, after, _ := roundTrip(t, t, mirror, tree, func(root *os.Root) { noError(t, root.Chmod("a/b", 0o644)) })
+	before, after, _ := roundTrip(t, t, mirror, tree, func(root *safefs.Root) { noError(t, root.Chmod("a/b", 0o644)) })
 	after[".git"] = before[".git"] // foundry's own, made anew
 	if diff := cmp.Diff(before, after); diff != "" {
 		t.Errorf("-saved +restored:\n%s", diff)

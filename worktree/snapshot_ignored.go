@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -70,16 +69,18 @@ func (c Checkout) newOutputFilter(ctx context.Context, base *Tree, hostTip strin
 		}
 	}
 	top := &filter.scopes[0]
-	for dir, read := range map[string]func(*os.Root){
-		c.PrivateDir(): func(private *os.Root) {
+	for dir, read := range map[string]func(*safefs.Root){
+		c.PrivateDir(): func(private *safefs.Root) {
 			top.patterns = append(readIgnoreRules(private, "info/exclude", ""), top.patterns...)
 			for _, name := range stagedNames(private, "index") {
 				filter.tracked[name] = true
 			}
 		},
-		c.Dir(): func(files *os.Root) { top.patterns = append(top.patterns, readIgnoreRules(files, ".gitignore", "")...) },
+		c.Dir(): func(files *safefs.Root) {
+			top.patterns = append(top.patterns, readIgnoreRules(files, ".gitignore", "")...)
+		},
 	} {
-		err := safefs.In(dir, func(root *os.Root) error { read(root); return nil })
+		err := safefs.In(dir, func(root *safefs.Root) error { read(root); return nil })
 		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
 			return nil, err
 		}
@@ -89,8 +90,8 @@ func (c Checkout) newOutputFilter(ctx context.Context, base *Tree, hostTip strin
 
 // stagedNames lists an index as far as it can be read. A damaged
 // one must not prevent saving, and is itself saved as it is.
-func stagedNames(dir *os.Root, file string) []string {
-	data, err := safefs.ReadFile(dir, file, largestIndex)
+func stagedNames(dir *safefs.Root, file string) []string {
+	data, err := dir.ReadFile(file, largestIndex)
 	if err != nil {
 		return nil
 	}
@@ -108,13 +109,13 @@ func stagedNames(dir *os.Root, file string) []string {
 // trackNested takes in the index of a nested repository or a submodule.
 func (f *outputFilter) trackNested(folder safefs.Entry) {
 	names := stagedNames(folder.Inside, ".git/index")
-	if link, err := safefs.ReadFile(folder.Inside, ".git", largestRefFile); err == nil {
+	if link, err := folder.Inside.ReadFile(".git", largestRefFile); err == nil {
 		gitDir := strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir:"))
 		if !path.IsAbs(gitDir) {
 			gitDir = path.Join(GuestWorkspace, folder.Path, gitDir)
 		}
 		if module, ok := strings.CutPrefix(gitDir, GuestGitDir+"/"); ok {
-			err = safefs.In(f.private, func(private *os.Root) error {
+			err = safefs.In(f.private, func(private *safefs.Root) error {
 				names = stagedNames(private, path.Join(module, "index"))
 				return nil
 			})

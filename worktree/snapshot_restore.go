@@ -67,13 +67,13 @@ func (c Checkout) unpack(ctx context.Context, unpacker *safefs.Unpacker, archive
 	}
 	return base.readBlobs(ctx, slices.Sorted(maps.Keys(unchanged)), func(name string, content io.Reader) error {
 		if unchanged[name].mode != modeSymlink {
-			return safefs.Write(files, name, content, unchanged[name].perm(snapshot.Umask))
+			return files.Write(name, content, unchanged[name].perm(snapshot.Umask))
 		}
 		target, err := io.ReadAll(content)
 		if err != nil {
 			return err
 		}
-		return safefs.Symlink(files, name, string(target))
+		return files.Symlink(name, string(target))
 	})
 }
 

@@ -46,13 +46,13 @@ func snapshotMirror(t *testing.T) (*Mirror, *Tree) {
 }
 
 // roundTrip edits a fresh checkout, saves and restores it, and describes it before and after.
-func roundTrip(t *testing.T, f fataler, mirror *Mirror, tree *Tree, edit func(*os.Root)) (before, after map[string]string, snapshot Snapshot) {
+func roundTrip(t *testing.T, f fataler, mirror *Mirror, tree *Tree, edit func(*safefs.Root)) (before, after map[string]string, snapshot Snapshot) {
 	ctx, c := t.Context(), Checkout{Mirror: mirror, ID: "1", Name: "box"}
 	remove := func() { noError(f, errors.Join(c.Remove(ctx, nil), os.RemoveAll(c.PrivateDir()))) }
 	remove()
 	noError(f, c.Add(ctx, tree.Commit, nil))
 	noError(f, c.Populate(ctx, Layout{Tree: tree, Branch: "work"}))
-	noError(f, safefs.In(c.Dir(), func(root *os.Root) error { edit(root); return nil }))
+	noError(f, safefs.In(c.Dir(), func(root *safefs.Root) error { edit(root); return nil }))
 	before = describeFiles(t, f, c.Dir())
 	archive := mirror.home.Path("saved.tar.gz")
 	noError(f, safefs.WriteArchive(archive, func(a *safefs.Archive) (err error) {
@@ -94,15 +94,15 @@ func TestASnapshotRestoresAnyEdits(t *testing.T) {
 	applied := 0
 	for seed := range 25 {
 		script := edits.Example(seed)
-		before, after, _ := roundTrip(t, t, mirror, tree, func(root *os.Root) {
+		before, after, _ := roundTrip(t, t, mirror, tree, func(root *safefs.Root) {
 			for _, edit := range script {
 				name, other := edit[1], edit[2]
 				err := map[string]func() error{
-					"write":  func() error { return safefs.Write(root, name, strings.NewReader(other), 0o640) },
+					"write":  func() error { return root.Write(name, strings.NewReader(other), 0o640) },
 					"remove": func() error { return root.RemoveAll(name) },
-					"link":   func() error { return safefs.Symlink(root, name, other) },
-					"mkdir":  func() error { return safefs.MkdirAll(root, name) },
-					"move":   func() error { return root.Rename(name, other) },
+					"link":   func() error { return root.Symlink(name, other) },
+					"mkdir":  func() error { return root.MkdirAll(name) },
+					"move":   func() error { return root.Rename(name, root, other) },
 					"chmod":  func() error { return root.Chmod(name, 0o700) },
 				}[edit[0]]()
 				if err == nil {
@@ -121,12 +121,12 @@ func TestASnapshotRestoresAnyEdits(t *testing.T) {
 
 func TestASnapshotDropsOnlyLargeIgnoredOutput(t *testing.T) {
 	mirror, tree := snapshotMirror(t)
-	_, after, snapshot := roundTrip(t, t, mirror, tree, func(root *os.Root) {
+	_, after, snapshot := roundTrip(t, t, mirror, tree, func(root *safefs.Root) {
 		for name, size := range map[string]int{
 			"small.o": 10, "huge.o": 9 << 20, "untracked": 9 << 20,
 			"big/1": 6 << 20, "big/2": 6 << 20, "big/3": 6 << 20, "big/.env": 10, "big/repo/.git/HEAD": 10, "big/repo/file.o": 9 << 20,
 		} {
-			noError(t, safefs.Write(root, name, strings.NewReader(strings.Repeat("x", size)), 0o644))
+			noError(t, root.Write(name, strings.NewReader(strings.Repeat("x", size)), 0o644))
 		}
 	})
 	for name, want := range map[string]bool{

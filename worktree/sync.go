@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 
 	"foundry/internal/safefs"
@@ -53,7 +52,7 @@ func (c Checkout) Standing() (s Standing, err error) {
 	if s.synced, err = c.workRef(c.ownRef(syncedRef)); err != nil {
 		return s, err
 	}
-	err = safefs.In(c.PrivateDir(), func(private *os.Root) error {
+	err = safefs.In(c.PrivateDir(), func(private *safefs.Root) error {
 		at, err := readHead(private)
 		s.Branch, s.Sandbox = at.branch, at.commit
 		switch operation := underWay(private); {
@@ -81,8 +80,8 @@ func (c Checkout) Standing() (s Standing, err error) {
 }
 
 func (c Checkout) hostObstacle(s Standing) (reason string, err error) {
-	err = safefs.In(c.AdminDir(), func(admin *os.Root) error {
-		at, err := admin.ReadFile("HEAD")
+	err = safefs.In(c.AdminDir(), func(admin *safefs.Root) error {
+		at, err := admin.ReadFile("HEAD", 4<<10)
 		if operation := underWay(admin); operation != "" {
 			reason = "a " + operation + " is under way in the host's worktree"
 		} else if s.Host == "" || string(at) != "ref: "+c.hostRef()+"\n" {

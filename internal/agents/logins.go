@@ -2,7 +2,6 @@ package agents
 
 import (
 	"bytes"
-	"os"
 
 	"foundry/internal/safefs"
 )
@@ -19,8 +18,8 @@ func OwnLogins(home string) []string {
 		{"gh", ".config/gh/hosts.yml", "oauth_token:"},
 	} {
 		var content []byte
-		err := safefs.In(home, func(root *os.Root) (err error) {
-			content, err = safefs.ReadFile(root, store.path, maxFileSize)
+		err := safefs.In(home, func(root *safefs.Root) (err error) {
+			content, err = root.ReadFile(store.path, maxFileSize)
 			return err
 		})
 		if err == nil && bytes.Contains(content, []byte(store.mark)) {

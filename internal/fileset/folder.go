@@ -5,7 +5,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"os"
+	"path"
 	"path/filepath"
 	"strings"
 
@@ -24,8 +24,8 @@ func (f Folder) Dir() string { return f.Path }
 
 // Names lists the file of that name, or the files below that folder.
 func (f Folder) Names(name string) (names []string, err error) {
-	err = safefs.In(f.Path, func(root *os.Root) error {
-		info, err := safefs.Lstat(root, name)
+	err = safefs.In(f.Path, func(root *safefs.Root) error {
+		info, err := root.Lstat(name)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
@@ -36,24 +36,32 @@ func (f Folder) Names(name string) (names []string, err error) {
 			names = []string{name}
 			return err
 		}
-		return fs.WalkDir(root.FS(), name, func(found string, entry fs.DirEntry, err error) error {
-			switch {
-			case err != nil:
-				return err
-			case entry.IsDir() && entry.Name() == ".git":
-				return fs.SkipDir
-			case entry.Type()&^fs.ModeSymlink == 0:
-				names = append(names, found)
-			}
-			return nil
-		})
+		names, err = filesBelow(root, name)
+		return err
 	})
+	return names, err
+}
+
+func filesBelow(root *safefs.Root, dir string) (names []string, err error) {
+	entries, err := root.ReadDir(dir)
+	for _, entry := range entries {
+		switch name := path.Join(dir, entry.Name()); {
+		case entry.IsDir() && entry.Name() != ".git":
+			below, err := filesBelow(root, name)
+			if err != nil {
+				return nil, err
+			}
+			names = append(names, below...)
+		case entry.Type()&^fs.ModeSymlink == 0:
+			names = append(names, name)
+		}
+	}
 	return names, err
 }
 
 // ReadEach hands use each file, with the mode that git would give it.
 func (f Folder) ReadEach(ctx context.Context, names []string, use func(string, fs.FileMode, io.Reader) error) error {
-	return safefs.In(f.Path, func(root *os.Root) error {
+	return safefs.In(f.Path, func(root *safefs.Root) error {
 		for _, name := range names {
 			if err := errors.Join(context.Cause(ctx), readOne(root, name, use)); err != nil {
 				return err
@@ -63,8 +71,8 @@ func (f Folder) ReadEach(ctx context.Context, names []string, use func(string, f
 	})
 }
 
-func readOne(root *os.Root, name string, use func(string, fs.FileMode, io.Reader) error) error {
-	info, err := safefs.Lstat(root, name)
+func readOne(root *safefs.Root, name string, use func(string, fs.FileMode, io.Reader) error) error {
+	info, err := root.Lstat(name)
 	if err != nil {
 		return err
 	}
@@ -75,7 +83,7 @@ func readOne(root *os.Root, name string, use func(string, fs.FileMode, io.Reader
 		}
 		return use(name, fs.ModeSymlink|fs.ModePerm, strings.NewReader(target))
 	}
-	file, err := safefs.Open(root, name)
+	file, err := root.Open(name)
 	if err != nil {
 		return err
 	}

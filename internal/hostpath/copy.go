@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"foundry/internal/fault"
+	"foundry/internal/safefs"
 )
 
 // copyChunk is how much is copied between two looks at the context.
@@ -21,11 +22,11 @@ const copyChunk = 8 << 20
 // bits, and symlinks as symlinks. It merges folders and replaces files, but
 // never writes through a symlink, nor to the .git at root's top. After an
 // error, part of the copy may be there.
-func Copy(ctx context.Context, source string, root *os.Root, rel string) error {
+func Copy(ctx context.Context, source string, root *safefs.Root, rel string) error {
 	if !filepath.IsLocal(rel) {
 		return fault.New(fault.Refused, "can't copy to %q: it lies outside the sandbox", rel)
 	}
-	top, err := root.Stat(".")
+	top, err := root.Lstat(".")
 	if err != nil {
 		return err
 	}
@@ -37,7 +38,7 @@ func Copy(ctx context.Context, source string, root *os.Root, rel string) error {
 	parent := ""
 	for part := range strings.SplitSeq(filepath.Dir(rel), "/") {
 		parent = filepath.Join(parent, part)
-		if _, err := c.ensureDir(parent, 0o755); err != nil {
+		if _, err := c.ensureDir(parent); err != nil {
 			return err
 		}
 	}
@@ -45,7 +46,7 @@ func Copy(ctx context.Context, source string, root *os.Root, rel string) error {
 }
 
 type copier struct {
-	root *os.Root
+	root *safefs.Root
 	top  fs.FileInfo
 }
 
@@ -87,7 +88,7 @@ func (c copier) dir(ctx context.Context, source, rel string, info fs.FileInfo) e
 	if err != nil {
 		return fmt.Errorf("copy %q: %w", source, err)
 	}
-	made, err := c.ensureDir(rel, 0o700)
+	made, err := c.ensureDir(rel)
 	if err != nil {
 		return err
 	}
@@ -103,11 +104,11 @@ func (c copier) dir(ctx context.Context, source, rel string, info fs.FileInfo) e
 	return c.root.Chmod(rel, info.Mode().Perm())
 }
 
-func (c copier) ensureDir(rel string, mode fs.FileMode) (made bool, err error) {
+func (c copier) ensureDir(rel string) (made bool, err error) {
 	info, err := c.root.Lstat(rel)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return true, c.root.Mkdir(rel, mode)
+		return true, c.root.MkdirAll(rel)
 	case err == nil && !info.IsDir():
 		return false, fault.New(fault.Refused, "can't copy into %q: in the sandbox it is %s", rel, kindOf(info.Mode())).Hint("choose another target")
 	}
@@ -136,7 +137,7 @@ func (c copier) link(source, rel string) error {
 	if err := c.clear(rel); err != nil {
 		return err
 	}
-	return c.root.Symlink(to, rel)
+	return c.root.Symlink(rel, to)
 }
 
 func (c copier) file(ctx context.Context, source, rel string, mode fs.FileMode) (err error) {
@@ -149,7 +150,7 @@ func (c copier) file(ctx context.Context, source, rel string, mode fs.FileMode) 
 	if err := c.clear(rel); err != nil {
 		return err
 	}
-	out, err := c.root.OpenFile(rel, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	out, err := c.root.Create(rel, 0o600)
 	if err != nil {
 		return err
 	}

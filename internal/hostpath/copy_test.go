@@ -7,10 +7,12 @@ import (
 	"os"
 	"syscall"
 	"testing"
+
+	"foundry/internal/safefs"
 )
 
 func copyTo(ctx context.Context, source, dir, rel string) error {
-	root, err := os.OpenRoot(dir)
+	root, err := safefs.OpenRoot(dir)
 	if err != nil {
 		return err
 	}

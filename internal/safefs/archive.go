@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 )
 
 // Archive is a .tar.gz under construction. Each member's name begins with a
@@ -108,27 +107,27 @@ func (a *Archive) Note(section, name string) error {
 // Unpacker extracts an archive. Folders get their own modes only at Close,
 // so that until then more files can go into read-only ones.
 type Unpacker struct {
-	roots   map[string]*os.Root
+	roots   map[string]*Root
 	folders []folder
 }
 
 type folder struct {
-	root *os.Root
+	root *Root
 	name string
 	mode fs.FileMode
 }
 
 // Section sends a section's members to dir, which is created if need be.
-func (u *Unpacker) Section(section, dir string) (*os.Root, error) {
+func (u *Unpacker) Section(section, dir string) (*Root, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
 	}
-	root, err := os.OpenRoot(dir)
+	root, err := OpenRoot(dir)
 	if err != nil {
 		return nil, err
 	}
 	if u.roots == nil {
-		u.roots = map[string]*os.Root{}
+		u.roots = map[string]*Root{}
 	}
 	u.roots[section] = root
 	return root, nil
@@ -174,19 +173,19 @@ func (u *Unpacker) Unpack(ctx context.Context, path string, seen func(section, n
 	return context.Cause(ctx)
 }
 
-func (u *Unpacker) extract(root *os.Root, name string, header *tar.Header, content io.Reader) error {
+func (u *Unpacker) extract(root *Root, name string, header *tar.Header, content io.Reader) error {
 	mode := header.FileInfo().Mode().Perm()
 	switch header.Typeflag {
 	case tar.TypeDir:
 		u.folders = append(u.folders, folder{root, name, mode})
-		return MkdirAll(root, name)
+		return root.MkdirAll(name)
 	case tar.TypeSymlink:
-		return Symlink(root, name, header.Linkname)
+		return root.Symlink(name, header.Linkname)
 	}
-	if err := Write(root, name, content, mode); err != nil {
+	if err := root.Write(name, content, mode); err != nil {
 		return err
 	}
-	return root.Chtimes(name, time.Time{}, header.ModTime)
+	return root.SetModTime(name, header.ModTime)
 }
 
 // Close gives the folders their modes.

@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"syscall"
-	"time"
 )
 
 // Mirror makes the folder To like the folder From. What is alike already is
@@ -52,7 +51,7 @@ func (m Mirror) Apply(ctx context.Context) error {
 	if err := os.Chmod(m.To, 0o755); err != nil {
 		return err
 	}
-	return In(m.To, func(to *os.Root) error {
+	return In(m.To, func(to *Root) error {
 		for _, closed := range folders {
 			if err := to.Chmod(closed.name, 0o755); err != nil {
 				return err
@@ -79,7 +78,7 @@ func (m Mirror) walk(ctx context.Context, dir string, visit func(Entry) error) e
 	})
 }
 
-func (m Mirror) fill(ctx context.Context, to *os.Root) error {
+func (m Mirror) fill(ctx context.Context, to *Root) error {
 	var folders []folder
 	err := m.walk(ctx, m.From, func(entry Entry) error {
 		// The walk has made each parent a real folder.
@@ -93,13 +92,13 @@ func (m Mirror) fill(ctx context.Context, to *os.Root) error {
 		switch entry.Info.Mode().Type() {
 		case fs.ModeDir:
 			folders = append(folders, folder{to, entry.Path, entry.Info.Mode().Perm()})
-			return MkdirAll(to, entry.Path)
+			return to.MkdirAll(entry.Path)
 		case fs.ModeSymlink:
 			target, err := entry.Target()
 			if err != nil {
 				return err
 			}
-			return Symlink(to, entry.Path, target)
+			return to.Symlink(entry.Path, target)
 		}
 		return m.place(to, entry, present)
 	})
@@ -110,7 +109,7 @@ func (m Mirror) fill(ctx context.Context, to *os.Root) error {
 }
 
 // place writes a file unless present, which may be nil, is its like.
-func (m Mirror) place(to *os.Root, entry Entry, present fs.FileInfo) (err error) {
+func (m Mirror) place(to *Root, entry Entry, present fs.FileInfo) (err error) {
 	content, err := entry.Open()
 	if err != nil {
 		return err
@@ -119,7 +118,7 @@ func (m Mirror) place(to *os.Root, entry Entry, present fs.FileInfo) (err error)
 	mode := entry.Info.Mode().Perm()
 	// A group's write bit is the umask's doing.
 	if present != nil && present.Size() == entry.Info.Size() && (present.Mode().Perm()^mode)&^0o020 == 0 && mode&0o400 != 0 {
-		old, err := openSame(to, entry.Path, present)
+		old, err := to.Open(entry.Path)
 		if err != nil {
 			return err
 		}
@@ -128,10 +127,10 @@ func (m Mirror) place(to *os.Root, entry Entry, present fs.FileInfo) (err error)
 			return err
 		}
 	}
-	if err := Write(to, entry.Path, content, mode); err != nil || !m.KeepTimes {
+	if err := to.Write(entry.Path, content, mode); err != nil || !m.KeepTimes {
 		return err
 	}
-	return to.Chtimes(entry.Path, time.Time{}, entry.Info.ModTime())
+	return to.SetModTime(entry.Path, entry.Info.ModTime())
 }
 
 func sameBytes(a, b io.Reader, size int64) (bool, error) {

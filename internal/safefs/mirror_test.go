@@ -21,13 +21,13 @@ func TestMirrorMakesAnyFolderLikeAnyOther(t *testing.T) {
 	made := 0
 	fill := func(seed int) string {
 		dir := t.TempDir()
-		check(t, In(dir, func(root *os.Root) error {
+		check(t, In(dir, func(root *Root) error {
 			for _, it := range items.Example(seed) {
 				err := map[string]func() error{
-					"file":    func() error { return Write(root, it.name, strings.NewReader(it.content), 0o644) },
-					"program": func() error { return Write(root, it.name, strings.NewReader(it.content), 0o755) },
-					"link":    func() error { return Symlink(root, it.name, it.content) },
-					"folder":  func() error { return MkdirAll(root, it.name) },
+					"file":    func() error { return root.Write(it.name, strings.NewReader(it.content), 0o644) },
+					"program": func() error { return root.Write(it.name, strings.NewReader(it.content), 0o755) },
+					"link":    func() error { return root.Symlink(it.name, it.content) },
+					"folder":  func() error { return root.MkdirAll(it.name) },
 				}[it.kind]()
 				if err == nil {
 					made++
@@ -67,7 +67,7 @@ func TestMirrorLeavesAloneWhatIsAlikeSkippedOrSpared(t *testing.T) {
 	from, to := t.TempDir(), t.TempDir()
 	for dir, names := range map[string][]string{from: {"d/same", "skip/x"}, to: {"d/same", "skip", "out/spared", "out/extra"}} {
 		for _, name := range names {
-			check(t, In(dir, func(root *os.Root) error { return Write(root, name, strings.NewReader(name), 0o644) }))
+			check(t, In(dir, func(root *Root) error { return root.Write(name, strings.NewReader(name), 0o644) }))
 		}
 	}
 	before := map[string]fs.FileInfo{}

@@ -23,7 +23,7 @@ func RemoveAll(dir string) error {
 	if !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
-	err = In(filepath.Dir(dir), func(parent *os.Root) error { return unlock(parent, filepath.Base(dir)) })
+	err = In(filepath.Dir(dir), func(parent *Root) error { return unlock(parent.dir, filepath.Base(dir)) })
 	if err != nil {
 		return fmt.Errorf("remove %s: %w", dir, err)
 	}
@@ -32,7 +32,8 @@ func RemoveAll(dir string) error {
 
 // removeBranches removes a tree's upper branches side by side.
 // Removal mostly waits for the disk, so this is several times quicker.
-func removeBranches(root *os.Root) error {
+func removeBranches(tree *Root) error {
+	root := tree.dir
 	var group errgroup.Group
 	group.SetLimit(16)
 	tops, err := fs.ReadDir(root.FS(), ".")

@@ -18,22 +18,22 @@ func check(t *testing.T, err error) {
 
 func TestNoSymlinkOrSpecialFileIsFollowed(t *testing.T) {
 	dir := t.TempDir()
-	check(t, In(dir, func(root *os.Root) error {
-		check(t, Write(root, "real/file", strings.NewReader("content"), 0o644))
-		check(t, errors.Join(root.Symlink("real", "folder"), root.Symlink("real/file", "link"), syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o644)))
+	check(t, In(dir, func(root *Root) error {
+		check(t, root.Write("real/file", strings.NewReader("content"), 0o644))
+		check(t, errors.Join(root.Symlink("folder", "real"), root.Symlink("link", "real/file"), syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o644)))
 		for _, name := range []string{"folder/file", "link", "pipe"} {
-			if _, err := ReadFile(root, name, 100); !errors.Is(err, ErrUnsafe) {
+			if _, err := root.ReadFile(name, 100); !errors.Is(err, ErrUnsafe) {
 				t.Errorf("read %s: got %v, want ErrUnsafe", name, err)
 			}
 		}
-		if err := Write(root, "folder/file", strings.NewReader("changed"), 0o644); !errors.Is(err, ErrUnsafe) {
+		if err := root.Write("folder/file", strings.NewReader("changed"), 0o644); !errors.Is(err, ErrUnsafe) {
 			t.Errorf("write through a folder's link: got %v, want ErrUnsafe", err)
 		}
-		check(t, Write(root, "link", strings.NewReader("changed"), 0o644))
-		if data, err := ReadFile(root, "real/file", 100); string(data) != "content" {
+		check(t, root.Write("link", strings.NewReader("changed"), 0o644))
+		if data, err := root.ReadFile("real/file", 100); string(data) != "content" {
 			t.Errorf("the real file holds %q, %v", data, err)
 		}
-		if _, err := ReadFile(root, "real/file", 3); err == nil {
+		if _, err := root.ReadFile("real/file", 3); err == nil {
 			t.Error("a file past the limit was read")
 		}
 		return nil

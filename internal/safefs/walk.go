@@ -16,7 +16,7 @@ import (
 type Entry struct {
 	Path   string // slash-separated, from the top of the walk
 	Info   fs.FileInfo
-	Inside *os.Root // a folder's own content; nil for other entries
+	Inside *Root // a folder's own content; nil for other entries
 	parent *os.Root
 }
 
@@ -51,8 +51,8 @@ func Walk(ctx context.Context, dir string, visit func(Entry) error) error {
 	if !info.IsDir() {
 		return fmt.Errorf("%s %w", dir, ErrUnsafe)
 	}
-	return In(filepath.Dir(dir), func(parent *os.Root) error {
-		return enter(parent, info, func(inside *os.Root) error { return walk(ctx, inside, "", visit) })
+	return In(filepath.Dir(dir), func(parent *Root) error {
+		return enter(parent.dir, info, func(inside *os.Root) error { return walk(ctx, inside, "", visit) })
 	})
 }
 
@@ -89,7 +89,7 @@ func step(ctx context.Context, entry Entry, visit func(Entry) error) error {
 	switch entry.Info.Mode().Type() {
 	case fs.ModeDir:
 		err = enter(entry.parent, entry.Info, func(inside *os.Root) error {
-			entry.Inside = inside
+			entry.Inside = &Root{inside}
 			if err := visit(entry); errors.Is(err, fs.SkipDir) {
 				return nil
 			} else if err != nil {
@@ -119,17 +119,9 @@ func enter(parent *os.Root, info fs.FileInfo, use func(*os.Root) error) (err err
 		}
 		defer func() { err = errors.Join(err, parent.Chmod(name, mode)) }()
 	}
-	inside, err := parent.OpenRoot(name)
+	inside, err := openSameFolder(parent, name, info)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, inside.Close()) }()
-	opened, err := inside.Stat(".")
-	if err != nil {
-		return err
-	}
-	if !os.SameFile(info, opened) {
-		return fmt.Errorf("%s %w", name, ErrChanged)
-	}
-	return use(inside)
+	return errors.Join(use(inside), inside.Close())
 }

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"bytes"
 	"fmt"
-	"os"
 	"strings"
 
 	"foundry/credentials"
@@ -32,9 +31,9 @@ func (p *Plan) renderAgents() (err error) {
 	if skipped := home.Skipped; len(skipped) > 0 {
 		m.Report.Note("skipped, of your agents' settings:\n%s", strings.ReplaceAll(strings.Join(skipped, "\n"), setup.HostHome+"/", "~/"))
 	}
-	return safefs.In(b.HomeDir(), func(root *os.Root) error {
+	return safefs.In(b.HomeDir(), func(root *safefs.Root) error {
 		for name, file := range home.Files {
-			if err := safefs.Write(root, name, bytes.NewReader(file.Content), file.Mode); err != nil {
+			if err := root.Write(name, bytes.NewReader(file.Content), file.Mode); err != nil {
 				return fmt.Errorf("set up the agents: %w", err)
 			}
 		}

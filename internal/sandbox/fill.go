@@ -57,7 +57,7 @@ func (p *Plan) fill(ctx context.Context, checkout worktree.Checkout, filled func
 	}
 	for _, spec := range p.copies {
 		folder, rel := spec.Place()
-		err := safefs.In(p.box.hostFolder(folder), func(root *os.Root) error { return hostpath.Copy(ctx, spec.Source, root, rel) })
+		err := safefs.In(p.box.hostFolder(folder), func(root *safefs.Root) error { return hostpath.Copy(ctx, spec.Source, root, rel) })
 		if err != nil {
 			return err
 		}
@@ -93,10 +93,10 @@ func (p *Plan) bringUncommitted(ctx context.Context, paths []string) error {
 		p.box.manager.Report.Note("uncommitted changes in %s were left out (%d files); --dirty brings them along", top, count)
 		return nil
 	}
-	return safefs.In(p.box.Checkout().Dir(), func(root *os.Root) error {
+	return safefs.In(p.box.Checkout().Dir(), func(root *safefs.Root) error {
 		// A changed path may also have changed its kind, so the old one goes first.
 		for _, name := range append(deleted, present...) {
-			if _, err := safefs.Lstat(root, name); err == nil {
+			if _, err := root.Lstat(name); err == nil {
 				if err := root.RemoveAll(name); err != nil {
 					return err
 				}
@@ -121,14 +121,14 @@ func (p *Plan) bringIncluded(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return safefs.In(p.box.Checkout().Dir(), func(root *os.Root) error {
+	return safefs.In(p.box.Checkout().Dir(), func(root *safefs.Root) error {
 		for _, name := range names {
 			name = path.Clean(name)
 			if err := hostpath.Copy(ctx, filepath.Join(source.Location, name), root, name); err != nil {
 				return err
 			}
 			// What is too large to read, or no plain file, is no .env either.
-			if content, err := safefs.ReadFile(root, name, largestScanned); err == nil {
+			if content, err := root.ReadFile(name, largestScanned); err == nil {
 				if keys := hostpath.SecretKeys(content); len(keys) > 0 {
 					p.box.manager.Report.Warn("the included file %s seems to hold secrets, which the sandbox can read: %s", name, strings.Join(keys, ", "))
 				}
@@ -146,16 +146,16 @@ func (b *Sandbox) makeMountPoints() error {
 			if !below {
 				continue
 			}
-			err := safefs.In(b.hostFolder(folder), func(root *os.Root) error {
+			err := safefs.In(b.hostFolder(folder), func(root *safefs.Root) error {
 				if info, err := os.Stat(mount.Source); err != nil || info.IsDir() {
-					return safefs.MkdirAll(root, rel)
+					return root.MkdirAll(rel)
 				}
-				if info, err := safefs.Lstat(root, rel); err == nil && info.Mode().IsRegular() {
+				if info, err := root.Lstat(rel); err == nil && info.Mode().IsRegular() {
 					return nil
 				} else if err == nil {
 					return fmt.Errorf("%s is not a plain file", rel)
 				}
-				return safefs.Write(root, rel, strings.NewReader(""), 0o644)
+				return root.Write(rel, strings.NewReader(""), 0o644)
 			})
 			if err != nil {
 				return fault.New(fault.Failed, "mount at %s: %w", mount.Target, err).Hint("move away what is in its place, in %s", b.hostFolder(folder))

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"net/netip"
-	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -130,7 +129,7 @@ func (b *Sandbox) renewPlaceholders(ctx context.Context, renew *strings.Replacer
 	if len(b.Settings.Gateway.Grants) == 0 {
 		return nil
 	}
-	return safefs.In(b.HomeDir(), func(home *os.Root) error {
+	return safefs.In(b.HomeDir(), func(home *safefs.Root) error {
 		return safefs.Walk(ctx, b.HomeDir(), func(entry safefs.Entry) error {
 			mode := entry.Info.Mode()
 			if mode.IsDir() && (strings.Count(entry.Path, "/") == deepest || mode&0o700 != 0o700) {
@@ -139,9 +138,9 @@ func (b *Sandbox) renewPlaceholders(ctx context.Context, renew *strings.Replacer
 			if !mode.IsRegular() || mode&0o400 == 0 || entry.Info.Size() > largest {
 				return nil
 			}
-			old, err := safefs.ReadFile(home, entry.Path, largest)
+			old, err := home.ReadFile(entry.Path, largest)
 			if renewed := renew.Replace(string(old)); err == nil && renewed != string(old) {
-				return safefs.Write(home, entry.Path, strings.NewReader(renewed), mode.Perm())
+				return home.Write(entry.Path, strings.NewReader(renewed), mode.Perm())
 			}
 			return err
 		})

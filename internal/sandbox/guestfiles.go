@@ -60,9 +60,9 @@ func writeFiles(dir string, files map[string][]byte) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	return safefs.In(dir, func(root *os.Root) error {
+	return safefs.In(dir, func(root *safefs.Root) error {
 		for name, content := range files {
-			if err := safefs.Write(root, name, bytes.NewReader(content), 0o644); err != nil {
+			if err := root.Write(name, bytes.NewReader(content), 0o644); err != nil {
 				return err
 			}
 		}

@@ -52,9 +52,9 @@ func (b *Sandbox) recordedJob() (Job, error) {
 		return Job{State: NoJob}, onlyIf(!errors.Is(err, fs.ErrNotExist), err)
 	}
 	job := Job{State: JobRunning, ended: time.Now()}
-	err = safefs.In(b.HomeDir(), func(home *os.Root) error {
+	err = safefs.In(b.HomeDir(), func(home *safefs.Root) error {
 		// The sandbox writes this file. Anything but a number in it is no exit code.
-		text, unreadable := safefs.ReadFile(home, SessionExit, 16)
+		text, unreadable := home.ReadFile(SessionExit, 16)
 		code, garbled := strconv.Atoi(strings.TrimSpace(string(text)))
 		if info, gone := home.Lstat(SessionExit); errors.Join(unreadable, garbled, gone) == nil {
 			job.State, job.ExitCode = JobExited, &code
@@ -155,8 +155,8 @@ func (b *Sandbox) logIsComplete() bool {
 
 // copyLog copies the log from where start says, and returns how far it got.
 func (b *Sandbox) copyLog(to io.Writer, start func(size int64) int64) (end int64, err error) {
-	err = safefs.In(b.HomeDir(), func(home *os.Root) error {
-		log, err := safefs.Open(home, SessionLog)
+	err = safefs.In(b.HomeDir(), func(home *safefs.Root) error {
+		log, err := home.Open(SessionLog)
 		if err != nil {
 			return onlyIf(!errors.Is(err, fs.ErrNotExist), fmt.Errorf("read the output of %s: %w", b.Name, err))
 		}

@@ -47,13 +47,13 @@ func (b *Sandbox) makeCopy(ctx context.Context, service services.Service, copied
 		return err
 	}
 	defer func() { err = errors.Join(err, safefs.RemoveAll(draft)) }()
-	err = safefs.In(draft, func(root *os.Root) error {
+	err = safefs.In(draft, func(root *safefs.Root) error {
 		for _, file := range files {
 			if err := writeCopied(root, path.Join(top, file.Name), file); err != nil {
 				return err
 			}
 		}
-		return errors.Join(makeInnerMountPoints(root, top, service, copied.Target), openFolders(root))
+		return errors.Join(makeInnerMountPoints(root, top, service, copied.Target), openFolders(root, "."))
 	})
 	if err != nil {
 		return err
@@ -86,18 +86,18 @@ func (b *Sandbox) filesOf(ctx context.Context, copied services.Copy) ([]fileset.
 	return files, err
 }
 
-func writeCopied(root *os.Root, name string, file fileset.File) error {
+func writeCopied(root *safefs.Root, name string, file fileset.File) error {
 	switch {
 	case !filepath.IsLocal(file.Name) || path.Clean(file.Name) != file.Name:
 		return fmt.Errorf("%q is not a file's name", file.Name)
 	case file.Mode.IsRegular():
-		return safefs.Write(root, name, bytes.NewReader(file.Data), file.Mode)
+		return root.Write(name, bytes.NewReader(file.Data), file.Mode)
 	}
-	return safefs.Symlink(root, name, string(file.Data))
+	return root.Symlink(name, string(file.Data))
 }
 
 // makeInnerMountPoints makes what Docker can't make in a read-only mount.
-func makeInnerMountPoints(root *os.Root, top string, service services.Service, target string) (err error) {
+func makeInnerMountPoints(root *safefs.Root, top string, service services.Service, target string) (err error) {
 	folders := append([]string{}, service.Tmpfs...)
 	for _, volume := range service.Volumes {
 		folders = append(folders, volume.Target)
@@ -105,7 +105,7 @@ func makeInnerMountPoints(root *os.Root, top string, service services.Service, t
 	for _, folder := range folders {
 		folder, _, _ = strings.Cut(folder, ":")
 		if below, ok := strings.CutPrefix(path.Clean(folder), target+"/"); ok {
-			err = errors.Join(err, safefs.MkdirAll(root, path.Join(top, below)))
+			err = errors.Join(err, root.MkdirAll(path.Join(top, below)))
 		}
 	}
 	for _, other := range service.Copies {
@@ -113,20 +113,21 @@ func makeInnerMountPoints(root *os.Root, top string, service services.Service, t
 		switch name := path.Join(top, below); {
 		case !ok:
 		case other.Folder:
-			err = errors.Join(err, safefs.MkdirAll(root, name))
+			err = errors.Join(err, root.MkdirAll(name))
 		default:
-			err = errors.Join(err, safefs.Write(root, name, strings.NewReader(""), 0o644))
+			err = errors.Join(err, root.Write(name, strings.NewReader(""), 0o644))
 		}
 	}
 	return err
 }
 
 // openFolders lets the service's own user in, whatever the umask.
-func openFolders(root *os.Root) error {
-	return fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.IsDir() {
-			return err
+func openFolders(root *safefs.Root, dir string) error {
+	entries, err := root.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.IsDir() {
+			err = errors.Join(err, openFolders(root, path.Join(dir, entry.Name())))
 		}
-		return root.Chmod(name, 0o755)
-	})
+	}
+	return errors.Join(err, root.Chmod(dir, 0o755))
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -58,7 +57,7 @@ func (b *Sandbox) makeVolumePoints() error {
 	for _, volume := range b.Settings.Needs.Volumes {
 		for _, folder := range []string{hostpath.Workspace, hostpath.GuestHome} {
 			if rel, below := strings.CutPrefix(volume.Target, folder+"/"); below {
-				if err := safefs.In(b.hostFolder(folder), func(root *os.Root) error { return safefs.MkdirAll(root, rel) }); err != nil {
+				if err := safefs.In(b.hostFolder(folder), func(root *safefs.Root) error { return root.MkdirAll(rel) }); err != nil {
 					return fault.New(fault.Failed, "mount a volume at %s: %w", volume.Target, err).Hint("move away what is in its place, in %s", b.hostFolder(folder))
 				}
 			}

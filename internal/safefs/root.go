@@ -1,0 +1,334 @@
+// Package safefs reads, writes, archives and removes folders that a sandbox
+// has written. It stays inside the folder, follows no symlink, not even one
+// that stays inside, and opens no special file. It is not an API.
+package safefs
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrUnsafe marks a path that leads through a symlink or to a special file.
+var ErrUnsafe = errors.New("is a symlink or a special file")
+
+// ErrChanged marks a file that was replaced between a look and a read.
+var ErrChanged = errors.New("was replaced while it was read")
+
+// Root is an open folder. Its methods take slash-separated names below it. An
+// os.Root would follow a symlink that stays inside, such as notes.txt -> .git,
+// so each call opens the parents one by one and acts in the last.
+type Root struct{ dir *os.Root }
+
+// OpenRoot opens a folder that no sandbox can replace.
+func OpenRoot(dir string) (*Root, error) {
+	opened, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	return &Root{opened}, nil
+}
+
+// In runs use on the folder dir.
+func In(dir string, use func(*Root) error) error {
+	root, err := OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(root), root.Close())
+}
+
+// Close releases the folder.
+func (r *Root) Close() error { return r.dir.Close() }
+
+// Name is the path that the folder was opened by.
+func (r *Root) Name() string { return r.dir.Name() }
+
+// inParent runs use in the folder that holds name. With create it makes the missing parents.
+func (r *Root) inParent(name string, create bool, use func(parent *os.Root, base string) error) (err error) {
+	if !filepath.IsLocal(name) {
+		return fmt.Errorf("%q leads outside %s", name, r.Name())
+	}
+	parts := strings.Split(path.Clean(name), "/")
+	parent := r.dir
+	release := func() error {
+		if parent == r.dir {
+			return nil
+		}
+		return parent.Close()
+	}
+	defer func() {
+		if unclosed := release(); unclosed != nil {
+			err = errors.Join(err, unclosed)
+		}
+	}()
+	for i, part := range parts[:len(parts)-1] {
+		inside, err := descend(parent, part, create)
+		if err != nil {
+			return naming(path.Join(parts[:i+1]...), err)
+		}
+		if err, parent = release(), inside; err != nil {
+			return err
+		}
+	}
+	return naming(name, use(parent, parts[len(parts)-1]))
+}
+
+var errNotFolder = errors.New("is a file, not a folder")
+
+// naming gives an error the whole name, where the call knew only its last part.
+func naming(name string, err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		failed.Path = name
+	} else if slices.Contains([]error{ErrUnsafe, ErrChanged, errNotFolder}, err) {
+		return fmt.Errorf("%s %w", name, err)
+	}
+	return err
+}
+
+// folderInfo describes the folder base. With create it makes a missing one.
+func folderInfo(parent *os.Root, base string, create bool) (fs.FileInfo, error) {
+	info, err := parent.Lstat(base)
+	if create && errors.Is(err, fs.ErrNotExist) {
+		if err = parent.Mkdir(base, 0o755); err == nil || errors.Is(err, fs.ErrExist) {
+			info, err = parent.Lstat(base)
+		}
+	}
+	switch {
+	case err != nil || info.IsDir():
+		return info, err
+	case !info.Mode().IsRegular():
+		return nil, ErrUnsafe
+	case create:
+		return nil, errNotFolder
+	}
+	return nil, &fs.PathError{Op: "open", Path: base, Err: fs.ErrNotExist}
+}
+
+func descend(parent *os.Root, base string, create bool) (*os.Root, error) {
+	info, err := folderInfo(parent, base, create)
+	if err != nil {
+		return nil, err
+	}
+	return openSameFolder(parent, base, info)
+}
+
+func openSameFolder(parent *os.Root, base string, seen fs.FileInfo) (*os.Root, error) {
+	inside, err := parent.OpenRoot(base)
+	if err != nil {
+		return nil, err
+	}
+	opened, err := inside.Stat(".")
+	if err == nil && !os.SameFile(seen, opened) {
+		err = ErrChanged
+	}
+	if err != nil {
+		return nil, errors.Join(naming(base, err), inside.Close())
+	}
+	return inside, nil
+}
+
+// Lstat describes name, which may itself be a symlink.
+func (r *Root) Lstat(name string) (info fs.FileInfo, err error) {
+	err = r.inParent(name, false, func(parent *os.Root, base string) error {
+		info, err = parent.Lstat(base)
+		return err
+	})
+	return info, err
+}
+
+// Readlink returns the target of a symlink.
+func (r *Root) Readlink(name string) (target string, err error) {
+	err = r.inParent(name, false, func(parent *os.Root, base string) error {
+		target, err = parent.Readlink(base)
+		return err
+	})
+	return target, err
+}
+
+// Open opens a regular file for reading.
+func (r *Root) Open(name string) (f *os.File, err error) {
+	err = r.inParent(name, false, func(parent *os.Root, base string) error {
+		info, err := parent.Lstat(base)
+		if err == nil {
+			f, err = openSame(parent, base, info)
+		}
+		return err
+	})
+	return f, err
+}
+
+func openSame(parent *os.Root, base string, seen fs.FileInfo) (*os.File, error) {
+	if !seen.Mode().IsRegular() {
+		return nil, ErrUnsafe
+	}
+	// Without O_NONBLOCK, a FIFO swapped in after the look would hang the open.
+	f, err := parent.OpenFile(base, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	opened, err := f.Stat()
+	if err == nil && (!os.SameFile(seen, opened) || !opened.Mode().IsRegular()) {
+		err = naming(base, ErrChanged)
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
+}
+
+// ReadFile reads a regular file of at most limit bytes.
+func (r *Root) ReadFile(name string, limit int64) ([]byte, error) {
+	f, err := r.Open(name)
+	// Git replaces files by rename, so a second look finds the new one.
+	for tries := 0; errors.Is(err, ErrChanged) && tries < 3; tries++ {
+		f, err = r.Open(name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(io.LimitReader(f, limit+1))
+	if err == nil && int64(len(data)) > limit {
+		err = fmt.Errorf("%s is larger than %d bytes", name, limit)
+	}
+	return data, errors.Join(err, f.Close())
+}
+
+// In runs use on the folder name.
+func (r *Root) In(name string, use func(*Root) error) error {
+	var inside *os.Root
+	err := r.inParent(name, false, func(parent *os.Root, base string) (err error) {
+		inside, err = descend(parent, base, false)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(&Root{inside}), inside.Close())
+}
+
+// ReadDir lists a folder in name order.
+func (r *Root) ReadDir(name string) (entries []fs.DirEntry, err error) {
+	err = r.In(name, func(inside *Root) error {
+		entries, err = fs.ReadDir(inside.dir.FS(), ".")
+		return err
+	})
+	return entries, err
+}
+
+// MkdirAll makes the folder name and its parents.
+func (r *Root) MkdirAll(name string) error {
+	return r.inParent(name, true, func(parent *os.Root, base string) error {
+		_, err := folderInfo(parent, base, true)
+		return err
+	})
+}
+
+// Create makes a file that doesn't exist yet, and its parents.
+func (r *Root) Create(name string, mode fs.FileMode) (f *os.File, err error) {
+	err = r.inParent(name, true, func(parent *os.Root, base string) error {
+		f, err = parent.OpenFile(base, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+		return err
+	})
+	return f, err
+}
+
+// Write puts a new file in name's place, making its parents.
+func (r *Root) Write(name string, content io.Reader, mode fs.FileMode) error {
+	var f *os.File
+	err := r.replace(name, func(parent *os.Root, base string) (err error) {
+		f, err = parent.OpenFile(base, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(f, content)
+	return errors.Join(err, f.Chmod(mode), f.Close())
+}
+
+// WriteFile is Write for content that is at hand.
+func (r *Root) WriteFile(name string, content []byte, mode fs.FileMode) error {
+	return r.Write(name, bytes.NewReader(content), mode)
+}
+
+// Symlink puts a symlink in name's place, making its parents.
+func (r *Root) Symlink(name, target string) error {
+	return r.replace(name, func(parent *os.Root, base string) error { return parent.Symlink(target, base) })
+}
+
+func (r *Root) replace(name string, create func(parent *os.Root, base string) error) error {
+	return r.inParent(name, true, func(parent *os.Root, base string) error {
+		if err := parent.Remove(base); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return create(parent, base)
+	})
+}
+
+// Remove removes a file, a symlink or an empty folder.
+func (r *Root) Remove(name string) error { return r.inParent(name, false, (*os.Root).Remove) }
+
+// RemoveAll removes name and what lies below it. A missing one is no error.
+func (r *Root) RemoveAll(name string) error {
+	if err := r.inParent(name, false, (*os.Root).RemoveAll); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// Chmod sets the mode of a file or folder.
+func (r *Root) Chmod(name string, mode fs.FileMode) error {
+	return r.change(name, func(parent *os.Root, base string) error { return parent.Chmod(base, mode) })
+}
+
+// SetModTime sets the time at which a file or folder was last changed.
+func (r *Root) SetModTime(name string, changed time.Time) error {
+	return r.change(name, func(parent *os.Root, base string) error { return parent.Chtimes(base, time.Time{}, changed) })
+}
+
+func (r *Root) change(name string, apply func(parent *os.Root, base string) error) error {
+	return r.inParent(name, false, func(parent *os.Root, base string) error {
+		info, err := parent.Lstat(base)
+		if err != nil {
+			return err
+		}
+		if !info.IsDir() && !info.Mode().IsRegular() {
+			return ErrUnsafe
+		}
+		return apply(parent, base)
+	})
+}
+
+// Rename moves name to newName in the folder to, which may be r itself.
+func (r *Root) Rename(name string, to *Root, newName string) error {
+	return r.inOpenParent(name, func(from int, base string) error {
+		return to.inOpenParent(newName, func(into int, newBase string) error {
+			if err := unix.Renameat(from, base, into, newBase); err != nil {
+				return &os.LinkError{Op: "rename", Old: name, New: newName, Err: err}
+			}
+			return nil
+		})
+	})
+}
+
+func (r *Root) inOpenParent(name string, use func(parent int, base string) error) error {
+	return r.inParent(name, false, func(parent *os.Root, base string) error {
+		f, err := parent.Open(".")
+		if err != nil {
+			return err
+		}
+		return errors.Join(use(int(f.Fd()), base), f.Close())
+	})
+}
