@@ -42,6 +42,9 @@ func newEnv(build Build) *Env {
 func (e *Env) findManager(ctx context.Context) {
 	e.Manager = sync.OnceValues(func() (*sandbox.Manager, error) {
 		home, err := state.FindHome(e.Getenv)
+		if err == nil {
+			err = home.Open()
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -1,6 +1,8 @@
 package compose
 
 import (
+	"slices"
+
 	"github.com/compose-spec/compose-go/v2/types"
 	"github.com/docker/docker/api/types/filters"
 )
@@ -28,11 +30,14 @@ const (
 	composeFiles   = "com.docker.compose.project.config_files"
 )
 
-// Owner is whom a resource belongs to. As a filter, an empty ID or Name matches any.
+// Owner is whom a resource belongs to. As a filter, an ID is all that counts, for
+// a name is used again. Without one it takes what the home has, under Name if that is set.
 type Owner struct {
 	Home string
-	ID   string
-	Name string
+	// FormerHome, if set, is another id of the same home. Nothing new gets it as a label.
+	FormerHome string
+	ID         string
+	Name       string
 }
 
 // Labels marks a resource as the owner's.
@@ -41,16 +46,29 @@ func (o Owner) Labels() types.Labels {
 }
 
 func ownerOf(labels map[string]string) Owner {
-	return Owner{labels[labelHome], labels[labelID], labels[labelName]}
+	return Owner{Home: labels[labelHome], ID: labels[labelID], Name: labels[labelName]}
 }
 
+// filter narrows a listing as far as the engine can. It has no "or", so owns does the rest.
 func (o Owner) filter() filters.Args {
-	filter := filters.NewArgs(filters.Arg("label", labelHome+"="+o.Home))
+	switch {
+	case o.ID != "":
+		return filters.NewArgs(filters.Arg("label", labelID+"="+o.ID))
+	case o.FormerHome != "":
+		return filters.NewArgs(filters.Arg("label", labelHome))
+	}
+	return filters.NewArgs(filters.Arg("label", labelHome+"="+o.Home))
+}
+
+func (o Owner) isHome(id string) bool { return id != "" && (id == o.Home || id == o.FormerHome) }
+
+func (o Owner) owns(resource Resource) bool {
 	if o.ID != "" {
-		filter.Add("label", labelID+"="+o.ID)
+		return resource.Owner.ID == o.ID
 	}
-	if o.Name != "" {
-		filter.Add("label", labelName+"="+o.Name)
-	}
-	return filter
+	return o.isHome(resource.Owner.Home) && (o.Name == "" || resource.Owner.Name == o.Name)
+}
+
+func (o Owner) own(resources []Resource) []Resource {
+	return slices.DeleteFunc(resources, func(resource Resource) bool { return !o.owns(resource) })
 }

@@ -9,6 +9,7 @@ import (
 
 	cerrdefs "github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/image"
 	"github.com/docker/docker/api/types/network"
 	"github.com/docker/docker/api/types/volume"
@@ -38,7 +39,17 @@ type Resource struct {
 
 // Containers lists the owner's containers in one call.
 func (e *Engine) Containers(ctx context.Context, owner Owner) ([]Resource, error) {
-	found, err := e.api.ContainerList(ctx, container.ListOptions{All: true, Filters: owner.filter()})
+	found, err := e.containers(ctx, owner.filter())
+	return owner.own(found), err
+}
+
+// AllContainers lists the containers of every foundry home in one call.
+func (e *Engine) AllContainers(ctx context.Context) ([]Resource, error) {
+	return e.containers(ctx, filters.NewArgs(filters.Arg("label", labelID)))
+}
+
+func (e *Engine) containers(ctx context.Context, filter filters.Args) ([]Resource, error) {
+	found, err := e.api.ContainerList(ctx, container.ListOptions{All: true, Filters: filter})
 	var resources []Resource
 	for _, c := range found {
 		resource := Resource{Kind: KindContainer, ID: c.ID, Name: c.ID, Owner: ownerOf(c.Labels), Created: time.Unix(c.Created, 0)}
@@ -59,7 +70,7 @@ func (e *Engine) Networks(ctx context.Context, owner Owner) ([]Resource, error) 
 	for _, n := range found {
 		resources = append(resources, Resource{Kind: KindNetwork, ID: n.ID, Name: n.Name, Owner: ownerOf(n.Labels)})
 	}
-	return resources, e.failure("list networks", err)
+	return owner.own(resources), e.failure("list networks", err)
 }
 
 // Resources lists the owner's containers, networks and volumes, in that order.
@@ -77,7 +88,7 @@ func (e *Engine) Resources(ctx context.Context, owner Owner) ([]Resource, error)
 	for _, v := range volumes.Volumes {
 		resources = append(resources, Resource{Kind: KindVolume, ID: v.Name, Name: v.Name, Owner: ownerOf(v.Labels)})
 	}
-	return resources, e.failure("list volumes", err)
+	return owner.own(resources), e.failure("list volumes", err)
 }
 
 // Down removes all that the owner has.

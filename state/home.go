@@ -3,8 +3,6 @@
 package state
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -35,7 +33,7 @@ func FindHome(getenv func(string) string) (Home, error) {
 	return Home(dir), nil
 }
 
-// Create makes the home, for its owner alone.
+// Create makes the home, for its owner alone, and gives it an id.
 func (h Home) Create() error {
 	err := os.MkdirAll(string(h), 0o700)
 	if err == nil {
@@ -44,13 +42,7 @@ func (h Home) Create() error {
 	if err != nil {
 		return fault.New(fault.Failed, "create the foundry home: %w", err).Hint("set FOUNDRY_HOME to a folder of your own")
 	}
-	return nil
-}
-
-// ID labels the Docker resources that this home owns.
-func (h Home) ID() string {
-	sum := sha256.Sum256([]byte(h))
-	return hex.EncodeToString(sum[:8])
+	return h.identify(true)
 }
 
 // Path joins parts to the home.

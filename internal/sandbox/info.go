@@ -151,7 +151,7 @@ func (m *Manager) Infos(ctx context.Context, boxes []*Sandbox) []Info {
 		if !asked && box.ID != "" {
 			var engine *compose.Engine
 			if engine, said.err = box.Engine(ctx); said.err == nil {
-				said.containers, said.err = engine.Containers(ctx, compose.Owner{Home: m.Home.ID()})
+				said.containers, said.err = engine.AllContainers(ctx)
 			}
 			answers[box.Docker.Endpoint] = said
 		}

@@ -150,7 +150,7 @@ func (b *Sandbox) runInImage(ctx context.Context, script string) (output []byte,
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, lock.Unlock()) }()
-	service := compose.Hardened("probe", b.Settings.ImageID, compose.Owner{Home: b.manager.Home.ID()})
+	service := compose.Hardened("probe", b.Settings.ImageID, b.manager.owner())
 	service.Entrypoint, service.Command = []string{"sh", "-c"}, []string{script}
 	service.Environment = map[string]*string{"HOME": new(hostpath.GuestHome)}
 	service.User, service.WorkingDir = relayUser(), "/"

@@ -113,7 +113,14 @@ func (b *Sandbox) Checkout() worktree.Checkout {
 
 // Owner is what the sandbox's Docker resources are labelled with.
 func (b *Sandbox) Owner() compose.Owner {
-	return compose.Owner{Home: b.manager.Home.ID(), ID: b.ID, Name: b.Name}
+	owner := b.manager.owner()
+	owner.ID, owner.Name = b.ID, b.Name
+	return owner
+}
+
+// owner stands for all of the home's resources.
+func (m *Manager) owner() compose.Owner {
+	return compose.Owner{Home: m.Home.ID(), FormerHome: m.Home.FormerID()}
 }
 
 func (b *Sandbox) projectName() string {
