@@ -9,12 +9,14 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"os/exec"
 	"slices"
 	"time"
 
 	"foundry/compose"
 	"foundry/internal/fault"
+	"foundry/internal/hostprogram"
 )
 
 // Kind is an editor, named as its command is.
@@ -54,7 +56,7 @@ func Find(kind Kind, onHost bool) (Program, error) {
 	// Some distributions call Zed's command zeditor.
 	for _, known := range []Program{{Code, "code"}, {Cursor, "cursor"}, {Zed, "zeditor"}, {Zed, "zed"}} {
 		if known.Kind == kind || kind == "" && (onHost || known.CanAttach()) {
-			if path, err := exec.LookPath(known.path); err == nil {
+			if path, err := hostprogram.LookPath(known.path); err == nil {
 				return Program{known.Kind, path}, nil
 			}
 		}
@@ -87,7 +89,7 @@ func (p Program) Attach(ctx context.Context, engine compose.Endpoint, container,
 
 // run waits for the editor's command, which hands over to a window and ends.
 func (p Program) run(ctx context.Context, args ...string) error {
-	cmd := exec.CommandContext(ctx, p.path, args...)
+	cmd := hostprogram.Command(ctx, os.Environ(), p.path, args...)
 	// The caller may stand in a folder that a sandbox writes, and the window may keep the pipe.
 	cmd.Dir, cmd.WaitDelay = "/", time.Second
 	output, err := cmd.CombinedOutput()

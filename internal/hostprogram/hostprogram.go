@@ -1,0 +1,98 @@
+// Package hostprogram starts the programs that foundry itself needs on the host,
+// such as git. It finds none in a folder that a sandbox or a confined command
+// could have written, whatever the user's PATH says. It is not an API.
+package hostprogram
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"foundry/state"
+)
+
+// Path splits the user's PATH into the folders that foundry takes programs from,
+// and the rest. It looks afresh each time, since a gateway lives for days.
+func Path() (trusted, dropped []string, err error) {
+	home, err := state.FindHome(os.Getenv)
+	if err != nil {
+		return nil, nil, err
+	}
+	return PathIn(home, os.Getenv("PATH"))
+}
+
+// PathIn is Path for a given home and PATH.
+func PathIn(home state.Home, path string) (trusted, dropped []string, err error) {
+	writable, err := writableFolders(home)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, dir := range filepath.SplitList(path) {
+		if couldBeWritten(dir, writable) {
+			dropped = append(dropped, dir)
+		} else {
+			trusted = append(trusted, dir)
+		}
+	}
+	return trusted, dropped, nil
+}
+
+// couldBeWritten looks at every parent too: who can write one can point the path anywhere.
+func couldBeWritten(path string, writable []string) bool {
+	if !filepath.IsAbs(path) {
+		return true
+	}
+	// Rules that open these leave nothing to protect, and foundry has to find git somewhere.
+	if dir := filepath.Clean(path); slices.Contains([]string{"/usr/bin", "/bin"}, dir) {
+		return false
+	}
+	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
+		actual, err := state.RealPath(path)
+		if err != nil || slices.ContainsFunc(writable, func(dir string) bool { return state.Within(actual, dir) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// LookPath is exec.LookPath over the trusted folders. A name with a slash is the user's own choice.
+func LookPath(name string) (string, error) {
+	trusted, _, err := Path()
+	if err != nil {
+		return "", err
+	}
+	return lookIn(trusted, name)
+}
+
+func lookIn(dirs []string, name string) (string, error) {
+	if strings.Contains(name, "/") {
+		return exec.LookPath(name)
+	}
+	for _, dir := range dirs {
+		if found, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
+			return found, nil
+		}
+	}
+	return "", &exec.Error{Name: name, Err: exec.ErrNotFound}
+}
+
+// Command is exec.CommandContext over the trusted folders. The program gets env
+// with those as its PATH, for the sake of what it starts in turn.
+func Command(ctx context.Context, env []string, name string, args ...string) *exec.Cmd {
+	trusted, _, err := Path()
+	program := name
+	if err == nil {
+		program, err = lookIn(trusted, name)
+	}
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Args[0], cmd.Err = name, err
+	// An empty PATH would stand for the current folder.
+	if len(trusted) == 0 {
+		trusted = []string{os.DevNull}
+	}
+	cmd.Env = append(slices.Clone(env), "PATH="+strings.Join(trusted, string(filepath.ListSeparator)))
+	return cmd
+}

@@ -1,0 +1,82 @@
+package hostprogram
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+
+	"foundry/internal/fault"
+	"foundry/state"
+)
+
+// RecordFile, in the foundry home, lists the host's folders that a sandbox or a
+// confined command has been allowed to write. What was written there outlives
+// the writer, so a folder stays listed for as long as it exists.
+const RecordFile = "writable.json"
+
+const recordVersion = 1
+
+type record struct {
+	Version int      `json:"version"`
+	Folders []string `json:"folders"`
+}
+
+func readRecord(home state.Home) (record, error) {
+	found, err := state.ReadJSON[record](home.Path(RecordFile), recordVersion)
+	if errors.Is(err, fs.ErrNotExist) {
+		return record{Version: recordVersion}, nil
+	}
+	if fault.CodeOf(err) == state.CodeDamaged {
+		return found, fault.New(state.CodeDamaged, "%w", err).
+			Hint("mend it, or delete it if no folder on your PATH was open to a sandbox or to `foundry run`")
+	}
+	return found, err
+}
+
+func writableFolders(home state.Home) ([]string, error) {
+	found, err := readRecord(home)
+	return append(found.Folders, string(home)), err
+}
+
+// MarkWritable records folders before a sandbox or a confined command gets to write them.
+func MarkWritable(ctx context.Context, home state.Home, folders ...string) (err error) {
+	if _, added, err := withFolders(home, folders); err != nil || !added {
+		return err
+	}
+	lock, err := state.Acquire(ctx, home.Lock("config", "writable"), nil)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, lock.Unlock()) }()
+	changed, _, err := withFolders(home, folders)
+	if err != nil {
+		return err
+	}
+	return state.WriteJSON(home.Path(RecordFile), changed)
+}
+
+func withFolders(home state.Home, folders []string) (changed record, added bool, err error) {
+	if changed, err = readRecord(home); err != nil {
+		return changed, false, err
+	}
+	var fresh []string
+	for _, folder := range folders {
+		actual, err := state.RealPath(folder)
+		if err != nil {
+			return changed, false, err
+		}
+		covers := func(dir string) bool { return state.Within(actual, dir) }
+		if !covers(string(home)) && !slices.ContainsFunc(changed.Folders, covers) {
+			fresh = append(fresh, actual)
+		}
+	}
+	if len(fresh) > 0 {
+		changed.Folders = append(slices.DeleteFunc(changed.Folders, func(dir string) bool {
+			_, err := os.Lstat(dir)
+			return errors.Is(err, fs.ErrNotExist)
+		}), fresh...)
+	}
+	return changed, len(fresh) > 0, nil
+}
