@@ -47,6 +47,9 @@ func RecordIntent[T any](ctx context.Context, home Home, kind, key string, value
 	return &Intent{path, lock}, nil
 }
 
+// UpdateIntent replaces the record, as the change goes from one step to the next.
+func UpdateIntent[T any](intent *Intent, value T) error { return WriteJSON(intent.path, value) }
+
 // Done removes the record, once the change is whole or undone.
 func (i *Intent) Done() error {
 	return errors.Join(os.Remove(i.path), SyncDir(filepath.Dir(i.path)), i.lock.Unlock())
@@ -62,37 +65,53 @@ func (h Home) HasIntent(kind, key string) bool {
 	return err == nil
 }
 
-// RecoverIntents calls finish for each intent of a kind whose command is gone.
-// An intent stays until finish has succeeded, so finish must be safe to repeat.
-func RecoverIntents[T any](home Home, kind string, newest int, finish func(T) error) error {
-	entries, err := os.ReadDir(home.Path(intentsFolder))
+// IntentKeys lists the changes of a kind that are under way, or were cut short.
+func (h Home) IntentKeys(kind string) (keys []string, err error) {
+	entries, err := os.ReadDir(h.Path(intentsFolder))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return nil, nil
 	}
 	for _, entry := range entries {
 		key, ofKind := strings.CutPrefix(entry.Name(), kind+"-")
 		if key, whole := strings.CutSuffix(key, ".json"); ofKind && whole {
-			err = errors.Join(err, recoverIntent(home, kind, key, newest, finish))
+			keys = append(keys, key)
 		}
+	}
+	return keys, err
+}
+
+// ResumeIntent takes over the intent of a command that is gone. It returns nil
+// if there is no such intent, or if its command still lives.
+func ResumeIntent[T any](home Home, kind, key string, newest int) (intent *Intent, value T, err error) {
+	path, lockPath := home.intent(kind, key)
+	lock, free, err := TryAcquire(lockPath)
+	if !free {
+		return nil, value, err
+	}
+	if value, err = ReadJSON[T](path, newest); errors.Is(err, fs.ErrNotExist) {
+		return nil, value, lock.Unlock() // its command has just finished
+	} else if err != nil {
+		return nil, value, errors.Join(err, lock.Unlock())
+	}
+	return &Intent{path, lock}, value, nil
+}
+
+// RecoverIntents calls finish for each intent of a kind whose command is gone.
+// An intent stays until finish has succeeded, so finish must be safe to repeat.
+func RecoverIntents[T any](home Home, kind string, newest int, finish func(T) error) error {
+	keys, err := home.IntentKeys(kind)
+	for _, key := range keys {
+		err = errors.Join(err, recoverIntent(home, kind, key, newest, finish))
 	}
 	return err
 }
 
 func recoverIntent[T any](home Home, kind, key string, newest int, finish func(T) error) error {
-	path, lockPath := home.intent(kind, key)
-	lock, free, err := TryAcquire(lockPath)
-	if !free {
+	intent, value, err := ResumeIntent[T](home, kind, key, newest)
+	if intent == nil {
 		return err
 	}
-	intent := &Intent{path, lock}
-	value, err := ReadJSON[T](path, newest)
-	if errors.Is(err, fs.ErrNotExist) {
-		return intent.Abandon() // its command has just finished
-	}
-	if err == nil {
-		err = finish(value)
-	}
-	if err != nil {
+	if err := finish(value); err != nil {
 		return errors.Join(err, intent.Abandon())
 	}
 	return intent.Done()

@@ -19,14 +19,14 @@ func TestAnIntentIsRecoveredOnlyOnceItsCommandIsGone(t *testing.T) {
 		}
 		return seen
 	}
-	intent, err := RecordIntent(t.Context(), home, "move", "a", change{1, "b"}, nil)
+	intent, err := RecordIntent(t.Context(), home, "move", "a", change{1, "first step"}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	if seen := recovered(nil); seen != "" {
 		t.Errorf("a live command's intent was recovered: %q", seen)
 	}
-	if err := intent.Abandon(); err != nil {
+	if err := errors.Join(UpdateIntent(intent, change{1, "b"}), intent.Abandon()); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := RecordIntent(t.Context(), home, "move", "a", change{1, "c"}, nil); !errors.Is(err, ErrUnfinished) {
