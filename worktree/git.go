@@ -4,14 +4,16 @@
 package worktree
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -26,8 +28,11 @@ type git struct {
 	workTree string
 	checkout string // instead of dir: a checkout of the user's own, found as git finds it
 	asUser   bool   // read the user's config, as transfers must
-	config   []string
-	env      []string
+	// terminal lets git ask for a password. Ctrl-C then reaches it, whatever its context says.
+	terminal  bool
+	config    []string
+	configEnv []string // KEY=VARIABLE
+	env       []string
 }
 
 func (g git) withConfig(settings ...string) git {
@@ -38,6 +43,43 @@ func (g git) withConfig(settings ...string) git {
 func (g git) withEnv(variables ...string) git {
 	g.env = slices.Concat(g.env, variables)
 	return g
+}
+
+// withSetting is withConfig for a key that foundry didn't choose. With -c, git
+// would end the key at the first "=" in it.
+func (g git) withSetting(key, value string) git {
+	variable := "FOUNDRY_GIT_SETTING_" + strconv.Itoa(len(g.configEnv))
+	g.configEnv = slices.Concat(g.configEnv, []string{key + "=" + variable})
+	return g.withEnv(variable + "=" + value)
+}
+
+// execute is the one way in which git is started. The caller gives ctx a deadline.
+func (g git) execute(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer, args ...string) error {
+	g, err := g.withoutHooks(ctx, args[0])
+	if err != nil {
+		return err
+	}
+	limited := g.limitsMemory(args[0])
+	if limited {
+		g = g.withLessMemory()
+	}
+	var said tail
+	cmd := g.command(ctx, args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, io.MultiWriter(&said, stderr)
+	if err = cmd.Start(); err == nil {
+		var unlimited error
+		if limited {
+			unlimited = limitMemory(cmd.Process.Pid, mostGitMemory)
+		}
+		if err = cmd.Wait(); unlimited != nil {
+			return fmt.Errorf("limit the memory of git %s: %w", args[0], unlimited)
+		}
+	}
+	err = gitFailure(ctx, args[0], err, string(said))
+	if limited && gitSaid(err, "out of memory", "over limit") {
+		return fault.New(fault.Git, "git needs more than its limit of %d GiB of memory: %w", mostGitMemory>>30, err)
+	}
+	return err
 }
 
 func (g git) command(ctx context.Context, args ...string) *exec.Cmd {
@@ -54,6 +96,9 @@ func (g git) command(ctx context.Context, args ...string) *exec.Cmd {
 	for _, setting := range slices.Concat(settings, g.config) {
 		options = append(options, "-c", setting)
 	}
+	for _, setting := range g.configEnv {
+		options = append(options, "--config-env="+setting)
+	}
 	if g.dir != "" {
 		options = append(options, "--git-dir="+g.dir)
 	}
@@ -64,14 +109,22 @@ func (g git) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "git", append(options, args...)...)
 	cmd.Env = slices.Concat(env, g.env)
 	// The caller may stand in a folder that a sandbox writes, or one that is gone.
-	cmd.Dir = "/"
-	if g.checkout != "" || g.workTree != "" {
-		cmd.Dir = g.checkout + g.workTree
-	}
+	cmd.Dir = cmp.Or(g.checkout, g.workTree, "/")
 	cmd.SysProcAttr = endWithParent()
 	// On SIGTERM git removes its lock files.
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = 2 * time.Second
+	if !g.terminal {
+		// A session of its own has no /dev/tty for ssh to ask on, and gets no Ctrl-C: ctx alone ends it.
+		cmd.Env = append(cmd.Env, "GIT_TERMINAL_PROMPT=0")
+		cmd.SysProcAttr.Setsid = true
+		cmd.Cancel = func() error {
+			if err := syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM); !errors.Is(err, syscall.ESRCH) {
+				return err
+			}
+			return os.ErrProcessDone
+		}
+	}
 	return cmd
 }
 
@@ -91,18 +144,29 @@ func (g git) drops(entry string) bool {
 
 // output runs git and returns what it printed, less the last newline.
 func (g git) output(ctx context.Context, args ...string) (string, error) {
+	return g.ask(ctx, nil, args...)
+}
+
+// ask is output for a command that reads stdin.
+func (g git) ask(ctx context.Context, stdin io.Reader, args ...string) (string, error) {
 	var stdout strings.Builder
-	err := g.pipe(ctx, nil, &stdout, args...)
+	ctx, capped, release := capOutput(ctx, &stdout, args[0])
+	defer release()
+	err := g.pipe(ctx, stdin, capped, args...)
 	return strings.TrimSuffix(stdout.String(), "\n"), err
 }
 
 func (g git) run(ctx context.Context, args ...string) error { return g.pipe(ctx, nil, nil, args...) }
 
+// pipe streams, so a caller that keeps what it gets has to cap it. A ctx with no deadline gets gitTimeout.
 func (g git) pipe(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
-	var stderr bytes.Buffer
-	cmd := g.command(ctx, args...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &stderr
-	return gitFailure(ctx, args[0], cmd.Run(), stderr.String())
+	if _, limited := ctx.Deadline(); !limited {
+		var cancel context.CancelFunc
+		late := fault.New(fault.Git, "git %s did not finish within %s", args[0], gitTimeout)
+		ctx, cancel = context.WithTimeoutCause(ctx, gitTimeout, late)
+		defer cancel()
+	}
+	return g.execute(ctx, stdin, stdout, io.Discard, args...)
 }
 
 // holds runs a git command that answers by its exit code.
@@ -149,7 +213,7 @@ func (e *gitError) Error() string {
 func gitFailure(ctx context.Context, verb string, err error, stderr string) error {
 	switch {
 	// A helper that git started, such as an ssh master, may keep the pipes open.
-	case err == nil, errors.Is(err, exec.ErrWaitDelay):
+	case err == nil, errors.Is(err, exec.ErrWaitDelay) && ctx.Err() == nil:
 		return nil
 	case ctx.Err() != nil:
 		return context.Cause(ctx)

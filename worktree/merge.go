@@ -98,6 +98,7 @@ func (m *merger) prepare(ctx context.Context, mirror *Mirror) error {
 		return err
 	}
 	m.user, m.result.Checkout = source.user(), source.Location
+	m.user.terminal = true
 	if m.head, err = m.user.commit(ctx, "HEAD"); err != nil {
 		return err
 	}

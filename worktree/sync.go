@@ -65,6 +65,9 @@ func (c Checkout) Standing() (s Standing, err error) {
 		}
 		return nil
 	})
+	if s.Reason == "" && c.Mirror.home.HasIntent("rewind", c.Name) {
+		s.Reason = "a rewind has not finished"
+	}
 	if err == nil && s.Reason == "" {
 		s.Reason, err = c.hostObstacle(s)
 	}
@@ -81,7 +84,7 @@ func (c Checkout) Standing() (s Standing, err error) {
 
 func (c Checkout) hostObstacle(s Standing) (reason string, err error) {
 	err = safefs.In(c.AdminDir(), func(admin *safefs.Root) error {
-		at, err := admin.ReadFile("HEAD", 4<<10)
+		at, err := admin.ReadFile("HEAD", largestRefFile)
 		if operation := underWay(admin); operation != "" {
 			reason = "a " + operation + " is under way in the host's worktree"
 		} else if s.Host == "" || string(at) != "ref: "+c.hostRef()+"\n" {

@@ -1,24 +1,22 @@
 package worktree
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
+	"foundry/internal/fault"
 	"foundry/internal/progress"
 )
 
 // Transfer is how git talks to a remote.
 type Transfer struct {
 	// Silence ends an attempt during which git has reported nothing for this
-	// long, however much there is to fetch. Zero waits for ever.
+	// long, however much there is to fetch. Zero leaves only transferTimeout.
 	Silence time.Duration
 	// Prompt lets git and ssh ask for passwords on the terminal.
 	Prompt bool
@@ -30,6 +28,8 @@ type Transfer struct {
 const (
 	transferAttempts = 3
 	firstBackoff     = 400 * time.Millisecond
+	// transferTimeout ends an attempt with a remote that trickles for ever.
+	transferTimeout = 12 * time.Hour
 )
 
 var errSilent = errors.New("the remote went silent")
@@ -55,35 +55,29 @@ func (t Transfer) retry(ctx context.Context, g git, attempts int, args ...string
 func (t Transfer) once(ctx context.Context, g git, args ...string) (string, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
+	late := fault.New(fault.Git, "git %s did not finish within %s", args[0], transferTimeout)
+	ctx, stop := context.WithTimeoutCause(ctx, transferTimeout, late)
+	defer stop()
 	heard := func() {}
 	if t.Silence > 0 {
 		watchdog := time.AfterFunc(t.Silence, func() { cancel(fmt.Errorf("git %s: %w for %s", args[0], errSilent, t.Silence)) })
 		defer watchdog.Stop()
 		heard = func() { watchdog.Reset(t.Silence) }
 	}
-	var stdout, stderr bytes.Buffer
-	cmd := g.command(ctx, args...)
-	cmd.Stdout = io.MultiWriter(&stdout, listener(func([]byte) { heard() }))
-	cmd.Stderr = io.MultiWriter(&stderr, listener(func(chunk []byte) {
+	var out strings.Builder
+	ctx, capped, release := capOutput(ctx, &out, args[0])
+	defer release()
+	stdout := io.MultiWriter(capped, listener(func([]byte) { heard() }))
+	var stderr io.Writer = listener(func(chunk []byte) {
 		heard()
 		t.Report.Detail(string(chunk))
-	}))
+	})
 	if t.echo != nil {
-		cmd.Stderr = io.MultiWriter(cmd.Stderr, t.echo)
+		stderr = io.MultiWriter(stderr, t.echo)
 	}
-	if !t.Prompt {
-		// ssh asks on /dev/tty, which a new session doesn't have.
-		cmd.Env = append(cmd.Env, "GIT_TERMINAL_PROMPT=0")
-		cmd.SysProcAttr.Setsid = true
-		cmd.Cancel = func() error {
-			if err := syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM); !errors.Is(err, syscall.ESRCH) {
-				return err
-			}
-			return os.ErrProcessDone
-		}
-	}
-	err := cmd.Run()
-	return stdout.String(), gitFailure(ctx, args[0], err, stderr.String())
+	g.terminal = t.Prompt
+	err := g.execute(ctx, nil, stdout, stderr, args...)
+	return out.String(), err
 }
 
 type listener func([]byte)
