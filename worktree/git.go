@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"foundry/internal/fault"
+	"foundry/internal/hostprogram"
 )
 
 // git describes how to call the git binary. Its zero value reads none of the
@@ -106,8 +107,7 @@ func (g git) command(ctx context.Context, args ...string) *exec.Cmd {
 		options = append(options, "--work-tree="+g.workTree)
 	}
 	slog.Debug("git", "args", args, "in", g.dir+g.checkout)
-	cmd := exec.CommandContext(ctx, "git", append(options, args...)...)
-	cmd.Env = slices.Concat(env, g.env)
+	cmd := hostprogram.Command(ctx, slices.Concat(env, g.env), "git", append(options, args...)...)
 	// The caller may stand in a folder that a sandbox writes, or one that is gone.
 	cmd.Dir = cmp.Or(g.checkout, g.workTree, "/")
 	cmd.SysProcAttr = endWithParent()
