@@ -41,6 +41,7 @@ type Standing struct {
 const (
 	syncedRef   = "synced"    // the last commit on which both sides agreed
 	sandboxRef  = "sandbox"   // the sandbox's commit while the two have diverged
+	receivedRef = "received"  // the last commit that the sandbox sent
 	replacedRef = "replaced/" // tips that an amend, rebase or switch left behind
 )
 

@@ -7,8 +7,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"strconv"
+	"path/filepath"
 	"strings"
+
+	"foundry/internal/safefs"
 )
 
 // GuestGit begins a script for a Guest. It defines `g` as the sandbox's git,
@@ -18,31 +20,8 @@ cd ` + GuestWorkspace + `
 g() { git --git-dir=` + GuestGitDir + ` --work-tree=` + GuestWorkspace + ` -c core.hooksPath=/dev/null -c core.fsmonitor=false -c gc.auto=0 "$@"; }
 `
 
-// largestPack bounds one sync, so that a sandbox can't fill the disk twice over.
-const largestPack int64 = 4 << 30
-
-// receive copies the sandbox's commit into work.git, with git's object checks on.
-func (c Checkout) receive(ctx context.Context, guest Guest, s Standing) error {
-	if kept, err := c.workRef(c.ownRef(sandboxRef)); err != nil || kept == s.Sandbox {
-		return err
-	}
-	// --local leaves out what the sandbox borrows, which the host has too.
-	const script = GuestGit + `{ echo "$1"; if g cat-file -e "$2" 2>/dev/null; then echo "^$2"; fi; } |
-g pack-objects --revs --local --stdout --quiet --delta-base-offset`
-	err := connect(
-		func(pack io.Writer) error { return guest(ctx, nil, pack, script, s.Sandbox, s.synced) },
-		func(pack io.Reader) error {
-			return c.Mirror.work().pipe(ctx, pack, nil, "index-pack", "--stdin", "--strict", "--max-input-size="+strconv.FormatInt(largestPack, 10))
-		})
-	if err != nil {
-		return err
-	}
-	id, err := c.Mirror.work().commit(ctx, s.Sandbox)
-	if err == nil && id != s.Sandbox {
-		return errors.New("its HEAD is not a commit")
-	}
-	return err
-}
+// largestHostIndex holds more files than checkTreeSize lets pass.
+const largestHostIndex = 256 << 20
 
 // send copies the host's commit into the sandbox, and moves its index and HEAD.
 // The index goes first: if the ref then fails to move, carrying it again is harmless.
@@ -66,11 +45,12 @@ func (c Checkout) carryIndex(ctx context.Context, from, to string) (err error) {
 	if err := c.clearIndexDraft(draft); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, removeIfPresent(draft)) }()
+	defer func() { err = errors.Join(err, c.clearIndexDraft(draft)) }()
 	if err := copyIndex(index, draft); err != nil {
 		return err
 	}
-	before, err := os.ReadFile(draft)
+	admin := safefs.Dir(c.AdminDir())
+	before, err := admin.ReadFile(filepath.Base(draft), largestHostIndex)
 	if err != nil {
 		return err
 	}
@@ -87,25 +67,26 @@ func (c Checkout) carryIndex(ctx context.Context, from, to string) (err error) {
 	} else if err != nil {
 		return err
 	}
-	now, err := os.ReadFile(index)
+	now, err := admin.ReadFile("index", largestHostIndex)
 	if err == nil && !bytes.Equal(before, now) {
 		err = errors.New("another git has just changed it")
 	}
 	if err != nil {
-		return errors.Join(err, os.Remove(index+".lock"))
+		return errors.Join(err, admin.Remove("index.lock"))
 	}
-	return os.Rename(index+".lock", index)
+	return admin.Rename("index.lock", admin, "index")
 }
 
 // clearIndexDraft removes what a killed carryIndex left. The index's lock is
 // ours only if it is the draft under another name.
 func (c Checkout) clearIndexDraft(draft string) error {
-	left, noDraft := os.Stat(draft)
-	lock, noLock := os.Stat(c.index() + ".lock")
+	dir, name, admin := safefs.Dir(filepath.Dir(draft)), filepath.Base(draft), safefs.Dir(c.AdminDir())
+	left, noDraft := dir.Lstat(name)
+	lock, noLock := admin.Lstat("index.lock")
 	if noDraft == nil && noLock == nil && os.SameFile(left, lock) {
-		if err := os.Remove(c.index() + ".lock"); err != nil {
+		if err := admin.Remove("index.lock"); err != nil {
 			return err
 		}
 	}
-	return errors.Join(removeIfPresent(draft), removeIfPresent(draft+".lock"))
+	return removeFiles(dir, name, name+".lock")
 }
