@@ -1,0 +1,83 @@
+// Package parse reads text, YAML, JSON and env files that a repository may have
+// written, within one set of limits. Its errors leave naming the file to the
+// caller. It is not an API.
+package parse
+
+import (
+	"context"
+	"time"
+
+	"foundry/internal/fault"
+)
+
+const (
+	// MaxBytes is the size of the largest file.
+	MaxBytes = 1 << 20
+	// MaxDepth is how deep lists and mappings may nest.
+	MaxDepth = 64
+	// MaxValues and MaxExpanded bound what aliases, variables and references to other files multiply into.
+	MaxValues   = 100_000
+	MaxExpanded = 8 << 20
+	// Timeout bounds the work that those limits leave slow.
+	Timeout = 30 * time.Second
+)
+
+// Size is an amount of expanded content.
+type Size struct{ Values, Bytes int }
+
+// Add adds other to s.
+func (s *Size) Add(other Size) {
+	s.Values += other.Values
+	s.Bytes += other.Bytes
+}
+
+// Budget counts what a file, and all that it refers to, expands to. The zero Budget has nothing spent.
+type Budget struct{ spent Size }
+
+// Spend counts size, and returns Err.
+func (b *Budget) Spend(size Size) error {
+	b.spent.Add(size)
+	return b.Err()
+}
+
+// Err is not nil once a limit is passed.
+func (b *Budget) Err() error {
+	const hint = "each use of an alias, a variable or another service counts in full, so repeat less"
+	switch {
+	case b.spent.Values > MaxValues:
+		return fault.New(fault.Config, "it expands to more than %d values", MaxValues).Hint(hint)
+	case b.spent.Bytes > MaxExpanded:
+		return fault.New(fault.Config, "it expands to more than %d MiB", MaxExpanded>>20).Hint(hint)
+	}
+	return nil
+}
+
+func tooDeep(line int, otherwise string) error {
+	return fault.New(fault.Config, "line %d: it is nested more than %d levels deep%s", line, MaxDepth, otherwise).
+		Hint("nest fewer lists and mappings in each other")
+}
+
+// Run returns what read does, or an error as soon as ctx ends or Timeout has
+// passed. Since libraries heed no context, read may go on for a while after
+// that, and must guard whatever it shares with the caller.
+func Run[T any](ctx context.Context, read func(context.Context) (T, error)) (T, error) {
+	slow := fault.New(fault.Config, "reading it takes more than %s", Timeout).Hint("make it smaller or simpler")
+	ctx, cancel := context.WithTimeoutCause(ctx, Timeout, slow)
+	defer cancel()
+	type outcome struct {
+		value T
+		err   error
+	}
+	done := make(chan outcome, 1)
+	go func() {
+		value, err := read(ctx)
+		done <- outcome{value, err}
+	}()
+	select {
+	case got := <-done:
+		return got.value, got.err
+	case <-ctx.Done():
+		var none T
+		return none, context.Cause(ctx)
+	}
+}
