@@ -22,7 +22,7 @@ func configCommand(env *Env) *command {
 			},
 			{
 				name: "set", summary: "Set a value in your own config file", usage: "KEY VALUE", least: 2, most: 2,
-				examples: []string{"foundry config set image my/image:tag"},
+				examples: []string{"foundry config set image my/image:tag", "foundry config set env.EDITOR vim"},
 				run: func(ctx context.Context, args []string) error {
 					return env.editConfig(func(editor config.Editor) error { return editor.Set(ctx, args[0], args[1]) })
 				},

@@ -12,6 +12,7 @@
 //	enum     the valid words, the widest first
 //	pattern  a regular expression for valid text, with an example tag
 //	min      the least valid number
+//	finite   "true" if a limit can't be turned off with 0
 //	secret   "true" if the value is never shown
 //
 // A value's type may have UnmarshalText and Validate methods. A key's type may

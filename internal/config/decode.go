@@ -128,7 +128,7 @@ func (k key) setScalar(value reflect.Value, text string) error {
 		return err
 	}
 	least := k.tag.Get("min")
-	if least == "" || k.scope() == scopeLimit && value.IsZero() {
+	if least == "" || k.scope() == scopeLimit && value.IsZero() && k.tag.Get("finite") == "" {
 		return nil
 	}
 	floor := reflect.New(k.typ).Elem()

@@ -1,9 +1,6 @@
 package config
 
 import (
-	"bytes"
-	"errors"
-	"io"
 	"regexp"
 	"slices"
 	"strconv"
@@ -12,13 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"foundry/internal/fault"
-)
-
-const (
-	// MaxFileSize is the size of the largest config file, in bytes.
-	MaxFileSize = 1 << 20
-	// maxSteps bounds what aliases can multiply a file into, and ends their cycles.
-	maxSteps = 50_000
+	"foundry/internal/parse"
 )
 
 // source is one file or variable while it is read.
@@ -28,8 +19,7 @@ type source struct {
 	// dir is what its relative paths start at, or "" if there is no such folder.
 	dir string
 	// home is what "~" stands for.
-	home  string
-	steps int
+	home string
 }
 
 func (s *source) errorf(line int, format string, args ...any) *fault.Error {
@@ -45,48 +35,36 @@ func place(name string, line int) string {
 
 // parse returns the one document in data, or nil if it has none.
 func (s *source) parse(data []byte) (*yaml.Node, error) {
-	if len(data) > MaxFileSize {
-		return nil, s.errorf(0, "it is larger than %s", Size(MaxFileSize))
+	text, err := parse.Text(data)
+	if err != nil {
+		return nil, s.fileError(err)
 	}
-	var found *yaml.Node
-	// With CRLF, the library attaches comments to other nodes.
-	decoder := yaml.NewDecoder(bytes.NewReader(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))))
-	for {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF):
-			return found, nil
-		case err != nil:
-			return nil, s.syntaxError(err)
-		case isNull(document.Content[0]):
-		case found != nil:
-			return nil, s.errorf(document.Line, "a second YAML document starts here").Hint("remove the --- line")
-		default:
-			found = &document
-		}
+	documents, err := parse.YAML(text, &parse.Budget{})
+	switch {
+	case err != nil:
+		return nil, s.fileError(err)
+	case len(documents) == 0:
+		return nil, nil
+	case len(documents) > 1:
+		return nil, s.errorf(documents[1].Line, "a second YAML document starts here").Hint("remove the --- line")
 	}
+	return documents[0], nil
 }
 
-// syntaxError takes the line out of the text, which is all that the library offers.
-func (s *source) syntaxError(err error) error {
-	problem, where := strings.TrimPrefix(err.Error(), "yaml: "), s.name
+// fileError takes the line out of the text, which is all that the YAML library offers.
+func (s *source) fileError(err error) error {
+	problem, where := err.Error(), s.name
 	if parts := regexp.MustCompile(`^line (\d+): (.*)`).FindStringSubmatch(problem); parts != nil {
 		problem, where = parts[2], s.name+":"+parts[1]
 	}
-	return fault.New(fault.Config, "%s: not valid YAML: %s", where, problem).
-		Hint(`save it as UTF-8, indent with spaces, and quote a value that starts with *, as in "*.example.com"`)
+	return fault.New(fault.Config, "%s: %s", where, problem).Hint("%s", fault.HintOf(err))
 }
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
 
 // follow resolves an alias.
 func (s *source) follow(node *yaml.Node) (*yaml.Node, error) {
-	if s.steps++; s.steps > maxSteps {
-		return nil, s.errorf(node.Line, "it has more than %d values, or an alias that holds itself", maxSteps)
-	}
-	if node.Kind == yaml.AliasNode {
-		node = node.Alias
-	}
+	node = parse.Follow(node)
 	if strings.HasPrefix(node.Tag, "!") && !strings.HasPrefix(node.Tag, "!!") {
 		return nil, s.errorf(node.Line, "YAML reads a value that starts with ! as a tag").Hint("put the value in quotes")
 	}
@@ -141,12 +119,16 @@ func (s *source) entries(node *yaml.Node, k key) ([]entry, error) {
 	return entries, nil
 }
 
+var shapes = map[yaml.Kind]string{
+	yaml.ScalarNode: "a single value", yaml.SequenceNode: "a list", yaml.MappingNode: "`name: value` pairs",
+}
+
 func (s *source) wrongShape(node *yaml.Node, k key, want string) *fault.Error {
 	subject := k.path
 	if subject == "" {
 		subject = "the file"
 	}
-	got := map[yaml.Kind]string{yaml.ScalarNode: "a single value", yaml.SequenceNode: "a list", yaml.MappingNode: "`name: value` pairs"}[node.Kind]
+	got := shapes[node.Kind]
 	if isNull(node) {
 		got = "nothing"
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -24,42 +25,51 @@ type Editor struct {
 	Path string
 }
 
-// Add appends item to a list such as network.allow, unless it is there already.
+// Add appends item to a list such as network.allow or services.db.ports, unless it is there already.
 func (e Editor) Add(ctx context.Context, path, item string) error {
-	k, err := findKey(path)
+	to, err := findTarget(path)
 	if err != nil {
 		return err
 	}
-	if !k.isScalarList() {
+	if !to.key.isScalarList() && !to.inService() {
 		return fault.New(fault.Usage, "%s is not a list of single values", path).Hint("edit %s", e.Path)
 	}
-	return e.change(ctx, k, &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{textNode(item)}})
+	node := textNode(item)
+	if to.inService() {
+		node = to.scalar(item)
+	}
+	return e.change(ctx, to.key, &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{node}}, to.below...)
 }
 
-// Set gives a value to a scalar key such as network.mode.
+// Set gives a value to a scalar key such as network.mode, or to one below a map, such as env.NAME.
 func (e Editor) Set(ctx context.Context, path, value string) error {
-	k, err := findKey(path)
+	to, err := findTarget(path)
 	if err != nil {
 		return err
 	}
-	if !k.isScalar() {
-		return fault.New(fault.Usage, "%s holds more than a single value", path).Hint("edit %s", e.Path)
+	if !to.isScalar() && !to.inService() {
+		hint := "edit " + e.Path
+		if to.key.kind() == reflect.Map {
+			hint = "set " + path + ".NAME, or " + hint
+		}
+		return fault.New(fault.Usage, "%s holds more than a single value", path).Hint("%s", hint)
 	}
-	node := textNode(value)
-	if kind := schemaOf(k).Type; !slices.Contains(kind, "string") {
-		node.Tag = "" // A number or a boolean stays unquoted.
-	}
-	return e.change(ctx, k, node)
+	return e.change(ctx, to.key, to.scalar(value), to.below...)
 }
 
 func (e Editor) source() *source {
 	return &source{layer: User, name: e.Path, dir: filepath.Dir(e.Path), home: "~"}
 }
 
-func (e Editor) change(ctx context.Context, k key, node *yaml.Node) error {
+// change puts node at k, or at the names below it.
+func (e Editor) change(ctx context.Context, k key, node *yaml.Node, below ...string) error {
+	whole := node
+	for _, name := range slices.Backward(below) {
+		whole = &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{textNode(name), whole}}
+	}
 	argument := e.source()
 	argument.name = "can't save that"
-	added, err := argument.settings(node, k)
+	added, err := argument.settings(whole, k)
 	if err != nil {
 		return fault.New(fault.Usage, "%w", err)
 	}
@@ -80,13 +90,18 @@ func (e Editor) change(ctx context.Context, k key, node *yaml.Node) error {
 			return nil
 		}
 		want[added[0].id()] = added[0].shown.Value
-		candidates, err := e.source().rewrite(old, strings.Split(k.path, "."), node)
+		candidates, err := e.source().rewrite(old, append(strings.Split(k.path, "."), below...), node)
 		if err != nil {
 			return err
 		}
 		// Through an anchor, one edit can change other keys too, such as a credential's hosts.
 		for _, data := range candidates {
-			if got, err := e.meaning(data); err == nil && maps.Equal(got, want) {
+			got, err := e.meaning(data)
+			if len(below) > 1 {
+				// The setting is the whole service, of which the argument is only a part.
+				want[added[0].id()] = got[added[0].id()]
+			}
+			if err == nil && maps.Equal(got, want) {
 				return replaceFile(target, data)
 			}
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"foundry/internal/parse"
 	"foundry/network"
 )
 
@@ -15,6 +16,9 @@ type NamePatterns []string
 // Validate refuses a glob that could never match.
 func (n NamePatterns) Validate() error {
 	for _, pattern := range n {
+		if err := parse.CheckGlob(pattern); err != nil {
+			return err
+		}
 		if strings.Trim(pattern, "./ ") == "" || !doublestar.ValidatePattern(pattern) || strings.HasPrefix(pattern, "!") {
 			return fmt.Errorf("%q is not a pattern, such as deploy, hotfix/* or **/*.tf", pattern)
 		}

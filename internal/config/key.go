@@ -17,12 +17,14 @@ const (
 	scopeFree scope = "free"
 	// scopeWidens always waits for trust.
 	scopeWidens scope = "widens"
-	// scopeLimit is a number that waits for trust if it rises. Zero is no limit.
+	// scopeLimit is a number that waits for trust if it rises. Zero is no limit, unless it is tagged finite.
 	scopeLimit scope = "limit"
 	// scopeOrder waits for trust if it moves to an earlier word of its enum.
 	scopeOrder scope = "order"
 	// scopeItem asks the key's type, a widener, about each item.
 	scopeItem scope = "item"
+	// scopeAdd is a map whose item waits for trust if the user's own file has its name.
+	scopeAdd scope = "add"
 	// scopeUser is an error in a repository's files.
 	scopeUser scope = "user"
 )
@@ -118,6 +120,8 @@ func (k key) widens(value, previous reflect.Value) bool {
 		return !previous.IsZero() && (value.IsZero() || number(value) > number(previous))
 	case scopeOrder:
 		return slices.Index(k.list("enum"), value.String()) < slices.Index(k.list("enum"), previous.String())
+	case scopeAdd:
+		return previous.MapIndex(value.MapKeys()[0]).IsValid()
 	case scopeItem:
 		item, ok := reflect.TypeAssert[widener](value)
 		return !ok || item.widens()

@@ -7,7 +7,7 @@ type GitKeys struct {
 
 // Git holds the settings of git transfers.
 type Git struct {
-	Timeout Duration `yaml:"timeout" scope:"free" default:"60s" min:"1s" doc:"How long a git transfer may stay silent before it is given up."`
+	Timeout Duration `yaml:"timeout" scope:"limit" finite:"true" default:"60s" min:"1s" doc:"How long a git transfer may stay silent before it is given up."`
 
 	Read                RepositoryPatterns `yaml:"read" scope:"widens" doc:"Other repositories that a sandbox may fetch with your logins, as HOST/PATH patterns."`
 	ProtectedBranches   NamePatterns       `yaml:"protected_branches" scope:"free" doc:"Branches that a sandbox may not push, beside the built-in ones."`

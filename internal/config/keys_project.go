@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"strconv"
 
 	"go.yaml.in/yaml/v3"
 
@@ -15,15 +16,17 @@ type ProjectKeys struct {
 	Packages []Package          `yaml:"packages" scope:"widens" doc:"System packages to add to the image, each NAME or NAME=VERSION."`
 	Setup    []string           `yaml:"setup" scope:"free" doc:"Shell commands that run once in a new sandbox, in order."`
 	Volumes  []Volume           `yaml:"volumes" scope:"free" doc:"Folders of the sandbox to keep on the engine's disk, such as node_modules."`
-	Services map[string]Service `yaml:"services" scope:"free" secret:"true" doc:"Containers that run beside the sandbox, each written as in a compose file."`
+	Services map[string]Service `yaml:"services" scope:"add" secret:"true" doc:"Containers that run beside the sandbox, each written as in a compose file."`
 }
 
 // Package names a system package.
 type Package string
 
+var packageName = regexp.MustCompile(`^[A-Za-z0-9][\w.+-]*[A-Za-z0-9+](:[a-z0-9]+)?(=[\w.+:~-]*[\w~])?$`)
+
 // Validate keeps a name from being read as an option. To apt, a final dash means "remove".
 func (p Package) Validate() error {
-	if !regexp.MustCompile(`^[A-Za-z0-9][\w.+-]*[A-Za-z0-9+](:[a-z0-9]+)?(=[\w.+:~-]*[\w~])?$`).MatchString(string(p)) {
+	if !packageName.MatchString(string(p)) {
 		return fmt.Errorf("%q is not a package: write NAME or NAME=VERSION, one to an item", string(p))
 	}
 	return nil
@@ -42,10 +45,48 @@ func (s *source) decodeService(node *yaml.Node, k key) (Service, error) {
 	if node.Kind != yaml.MappingNode {
 		return "", s.wrongShape(node, k, "`name: value` pairs")
 	}
-	var settings map[string]any
-	if err := node.Decode(&settings); err != nil {
-		return "", s.locate(node, k, err)
+	text, err := s.asJSON(node, k)
+	return Service(text), err
+}
+
+// asJSON keeps each value as it is written, where YAML would read 3.10 as 3.1
+// and 01234 as 668. compose-go takes text wherever it wants a number.
+func (s *source) asJSON(node *yaml.Node, k key) (json.RawMessage, error) {
+	node, err := s.follow(node)
+	if err != nil {
+		return nil, err
 	}
-	text, err := json.Marshal(settings)
-	return Service(text), s.locate(node, k, err)
+	switch {
+	case node.Kind == yaml.MappingNode:
+		entries, err := s.entries(node, k)
+		if err != nil {
+			return nil, err
+		}
+		pairs := map[string]json.RawMessage{}
+		for _, e := range entries {
+			if pairs[e.name.Value], err = s.asJSON(e.value, k); err != nil {
+				return nil, err
+			}
+		}
+		return json.Marshal(pairs)
+	case node.Kind == yaml.SequenceNode:
+		items := make([]json.RawMessage, len(node.Content))
+		for i, item := range node.Content {
+			if items[i], err = s.asJSON(item, k); err != nil {
+				return nil, err
+			}
+		}
+		return json.Marshal(items)
+	case isNull(node):
+		return json.RawMessage("null"), nil
+	case node.ShortTag() != "!!str" && keepsSpelling(node.Value):
+		return json.RawMessage(node.Value), nil
+	}
+	return json.Marshal(node.Value)
+}
+
+// keepsSpelling reports whether text is a whole number or a truth value that reads back as it is.
+func keepsSpelling(text string) bool {
+	number, err := strconv.Atoi(text)
+	return err == nil && strconv.Itoa(number) == text || text == "true" || text == "false"
 }

@@ -5,12 +5,20 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"foundry/internal/parse"
 )
 
 // RunKeys say what a command under `foundry run` may do.
 type RunKeys struct {
 	Filesystem  Filesystem  `yaml:"filesystem" doc:"What a command under foundry run may read and write."`
 	Permissions Permissions `yaml:"permissions" doc:"Rules in the spelling of Claude Code's permissions."`
+	Seatbelt    Seatbelt    `yaml:"seatbelt" doc:"What foundry run allows on macOS."`
+}
+
+// Seatbelt holds the exceptions to the profile on macOS.
+type Seatbelt struct {
+	AllowTrustd bool `yaml:"allow_trustd" scope:"user" default:"false" doc:"Whether foundry run on macOS may ask the system to check certificates, as Go programs do. That service can fetch URLs outside the gateway."`
 }
 
 // Filesystem holds the rules on the host's files.
@@ -36,6 +44,9 @@ func (p Paths) Validate() error {
 			return fmt.Errorf("%q starts with a variable, and those are not expanded: write ~ or the whole path", path)
 		case !doublestar.ValidatePattern(path):
 			return fmt.Errorf(`%q is not a valid glob: close each [ and {, or put a \ before it`, path)
+		}
+		if err := parse.CheckGlob(path); err != nil {
+			return err
 		}
 	}
 	return nil

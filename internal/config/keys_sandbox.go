@@ -67,9 +67,11 @@ func (m Mounts) Validate() error {
 	return nil
 }
 
+var mountParts = regexp.MustCompile(`(?s)^(.+?)(:[^:]+(?::r[ow])?)$`)
+
 func (m Mounts) anchor(a *anchors) {
 	for i, spec := range m {
-		parts := regexp.MustCompile(`(?s)^(.+?)(:[^:]+(?::r[ow])?)$`).FindStringSubmatch(spec)
+		parts := mountParts.FindStringSubmatch(spec)
 		m[i] = a.path(parts[1]) + parts[2]
 	}
 }

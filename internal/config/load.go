@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"foundry/internal/fault"
+	"foundry/internal/parse"
 	"foundry/state"
 )
 
@@ -92,7 +93,7 @@ func ReadFile(path string) ([]byte, error) {
 		err = errors.New("it is not a file")
 	}
 	if err == nil && info.Mode().IsRegular() {
-		data, err = io.ReadAll(io.LimitReader(file, MaxFileSize+1))
+		data, err = io.ReadAll(io.LimitReader(file, parse.MaxBytes+1))
 	}
 	if err = errors.Join(err, file.Close()); err != nil {
 		return nil, fault.New(fault.Config, "read %s: %w", path, err)
@@ -122,7 +123,8 @@ func (l *Layers) withhold() {
 	for i := range l.settings {
 		s := &l.settings[i]
 		previous := reflect.ValueOf(&untrusted).Elem().FieldByIndex(s.key.index)
-		if s.withheld = s.shown.Layer.inRepository() && s.key.widens(s.decoded, previous); !s.withheld && s.key.isScalar() {
+		s.withheld = s.shown.Layer.inRepository() && s.key.widens(s.decoded, previous)
+		if !s.withheld && s.key.isScalar() || s.key.scope() == scopeAdd && s.shown.Layer == User {
 			s.applyTo(&untrusted)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"foundry/internal/fault"
+	"foundry/internal/parse"
 	"foundry/network"
 )
 
@@ -169,7 +170,7 @@ func TestErrorsSayWhereAndWhatIsValid(t *testing.T) {
 		"just words":                                 {"the file needs"},
 		"env: &a {<<: *a}":                           {"holds itself"},
 		bomb + "env: *a30":                           {"more than"},
-		strings.Repeat("#", MaxFileSize+1):           {"larger than 1m"},
+		strings.Repeat("#", parse.MaxBytes+1):        {"larger than 1 MiB"},
 	} {
 		_, err := Load(userEnv(t, text), Repo{})
 		expect(t, err, append(want, "config.yaml")...)

@@ -41,6 +41,7 @@ func TestManualListsEveryKey(t *testing.T) {
 	inRepository := map[scope]string{
 		scopeFree: "yes", scopeWidens: "with trust", scopeLimit: "lower; higher with trust",
 		scopeOrder: "narrower; wider with trust", scopeItem: "narrowing items; others with trust", scopeUser: "no",
+		scopeAdd: "new names; one of yours with trust",
 	}
 	const header = "| key | default | in a repository's files | meaning |\n"
 	table := header + "|---|---|---|---|\n"

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"foundry/internal/parse"
 )
 
 const byteOrderMark = "\ufeff"
@@ -17,7 +19,11 @@ func (s *source) rewrite(old []byte, path []string, value *yaml.Node) ([][]byte,
 	if err != nil {
 		return nil, err
 	}
-	text, hadMark := strings.CutPrefix(strings.ReplaceAll(string(old), "\r\n", "\n"), byteOrderMark)
+	decoded, err := parse.Text(old)
+	if err != nil {
+		return nil, err
+	}
+	text := strings.ReplaceAll(string(decoded), "\r\n", "\n")
 	var before string
 	if document == nil {
 		// The library drops the comments of a file that holds nothing else.
@@ -38,10 +44,11 @@ func (s *source) rewrite(old []byte, path []string, value *yaml.Node) ([][]byte,
 	}
 	var spellings [][]byte
 	for _, spelling := range []string{restoreBlankLines(text, before+out.String()), before + out.String()} {
-		if bytes.Contains(old, []byte("\r\n")) {
+		if bytes.Contains(decoded, []byte("\r\n")) {
 			spelling = strings.ReplaceAll(spelling, "\n", "\r\n")
 		}
-		if hadMark {
+		// A file in UTF-16 becomes UTF-8, which Windows tells by the mark.
+		if !bytes.Equal(old, decoded) {
 			spelling = byteOrderMark + spelling
 		}
 		spellings = append(spellings, []byte(spelling))
@@ -59,6 +66,9 @@ func (s *source) put(mapping *yaml.Node, path []string, value *yaml.Node) error 
 	if len(path) > 1 {
 		kind = yaml.MappingNode
 	}
+	if node.Kind != 0 && node.Kind != kind && !isNull(node) {
+		return s.wrongShape(node, key{path: "that change to " + path[0]}, shapes[kind]).Hint("edit the file by hand")
+	}
 	if kind != yaml.ScalarNode && node.Kind != kind {
 		name.LineComment += node.LineComment
 		*node = yaml.Node{Kind: kind, HeadComment: node.HeadComment, FootComment: node.FootComment}
@@ -67,9 +77,16 @@ func (s *source) put(mapping *yaml.Node, path []string, value *yaml.Node) error 
 	case yaml.MappingNode:
 		return s.put(node, path[1:], value)
 	case yaml.SequenceNode:
-		node.Content = append(node.Content, value.Content...)
+		for _, item := range value.Content {
+			same := func(old *yaml.Node) bool {
+				return item.Kind == yaml.ScalarNode && parse.Follow(old).Value == item.Value
+			}
+			if !slices.ContainsFunc(node.Content, same) {
+				node.Content = append(node.Content, item)
+			}
+		}
 	default:
-		node.Kind, node.Tag, node.Style, node.Value = kind, value.Tag, 0, value.Value
+		node.Kind, node.Tag, node.Style, node.Value = kind, value.Tag, value.Style, value.Value
 	}
 	return nil
 }

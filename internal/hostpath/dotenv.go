@@ -5,13 +5,19 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"foundry/internal/parse"
 )
 
 // SecretKeys names the keys in a .env-like file whose values look like
 // secrets, in the file's order. It is a heuristic, fit for a warning.
 func SecretKeys(content []byte) []string {
 	var keys []string
-	for line := range strings.Lines(strings.TrimPrefix(string(content), "\ufeff")) {
+	text, err := parse.Decode(content)
+	if err != nil {
+		return nil
+	}
+	for line := range strings.Lines(string(text)) {
 		key, value, ok := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), "export "), "=")
 		key = strings.TrimSpace(key)
 		if ok && isKey(key) && looksSecret(key, unquote(value)) && !slices.Contains(keys, key) {

@@ -2,34 +2,13 @@ package srtsettings
 
 import (
 	"bytes"
-	"encoding/binary"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/tailscale/hujson"
 )
-
-// toUTF8 also reads UTF-16, which PowerShell writes.
-func toUTF8(data []byte) ([]byte, error) {
-	for mark, order := range map[string]binary.ByteOrder{"\xff\xfe": binary.LittleEndian, "\xfe\xff": binary.BigEndian} {
-		if bytes.HasPrefix(data, []byte(mark)) {
-			units := make([]uint16, len(data)/2)
-			if _, err := binary.Decode(data, order, units); err != nil {
-				return nil, err
-			}
-			data = []byte(string(utf16.Decode(units)))
-		}
-	}
-	if !utf8.Valid(data) {
-		return nil, errors.New("it is not UTF-8 text: save it as UTF-8")
-	}
-	return bytes.TrimPrefix(data, []byte("\ufeff")), nil
-}
 
 // node is a value, with what an error needs to point at it.
 type node struct {

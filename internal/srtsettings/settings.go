@@ -3,18 +3,17 @@
 package srtsettings
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 
-	"github.com/tailscale/hujson"
-
 	"foundry/internal/config"
 	"foundry/internal/fault"
+	"foundry/internal/parse"
 	"foundry/network"
 )
 
@@ -35,7 +34,7 @@ func Read(path string) (*Settings, error) {
 	file, err := os.Open(filepath.Clean(path))
 	var data []byte
 	if err == nil {
-		data, err = io.ReadAll(io.LimitReader(file, config.MaxFileSize+1))
+		data, err = io.ReadAll(io.LimitReader(file, parse.MaxBytes+1))
 		err = errors.Join(err, file.Close())
 	}
 	if err != nil {
@@ -43,8 +42,9 @@ func Read(path string) (*Settings, error) {
 	}
 	settings, err := Parse(data)
 	if err != nil {
+		const example = `{"network": {"allowedDomains": ["example.com"]}, "filesystem": {"allowWrite": ["."]}}`
 		return nil, fault.New(fault.Config, "%s: %w", path, err).
-			Hint(`the file looks like {"network": {"allowedDomains": ["example.com"]}, "filesystem": {"allowWrite": ["."]}}`)
+			Hint("%s", cmp.Or(fault.HintOf(err), "the file looks like "+example))
 	}
 	settings.File, err = filepath.Abs(path)
 	return settings, err
@@ -52,17 +52,13 @@ func Read(path string) (*Settings, error) {
 
 // Parse reads JSON, which may have comments and trailing commas.
 func Parse(data []byte) (*Settings, error) {
-	if len(data) > config.MaxFileSize {
-		return nil, fmt.Errorf("it is larger than %s", config.Size(config.MaxFileSize))
-	}
-	data, err := toUTF8(data)
+	data, err := parse.Text(data)
 	if err != nil {
 		return nil, err
 	}
-	// A comment needs the end of its line.
-	top, err := hujson.Parse(append(data, '\n'))
+	top, err := parse.JSON(data)
 	if err != nil {
-		return nil, fmt.Errorf("it is not JSON: %s", strings.TrimPrefix(err.Error(), "hujson: "))
+		return nil, err
 	}
 	s := &Settings{}
 	return s, s.fields()(node{top, "", data})
@@ -108,16 +104,18 @@ func (s *Settings) ignoring(fields map[string]reader, names string) map[string]r
 
 func (s *Settings) deny(text string) error { return addRule(&s.Deny, text, network.ParseDeny) }
 
+var needsNoPort = regexp.MustCompile(`:\d+$|[/ ]|^\*?$`)
+
 // anyPort spells out that in this format a host without a port has them all.
 func anyPort(text string) string {
-	if text = strings.TrimSpace(text); regexp.MustCompile(`:\d+$|[/ ]|^\*?$`).MatchString(text) {
+	if text = strings.TrimSpace(text); needsNoPort.MatchString(text) {
 		return text
 	}
 	return text + ":*"
 }
 
-func addRule(rules *[]network.Rule, text string, parse func(string) (network.Rule, error)) error {
-	rule, err := parse(text)
+func addRule(rules *[]network.Rule, text string, read func(string) (network.Rule, error)) error {
+	rule, err := read(text)
 	*rules = append(*rules, rule)
 	return err
 }

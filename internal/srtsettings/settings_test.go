@@ -37,7 +37,7 @@ func TestFilesReadTheSameHoweverTheyAreSaved(t *testing.T) {
 
 func TestErrorsNameTheCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                       "not JSON",
+		"":                                       "not valid JSON",
 		"[]":                                     "an object",
 		"{\n\"filesystem\": {\"denyread\": []}}": "line 2: filesystem.denyread: unknown key; valid here: allowGitConfig",
 		`{"filesystem": {"denyRead": "~/a"}}`:    "filesystem.denyRead: a list",

@@ -1,0 +1,63 @@
+package config
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"foundry/internal/fault"
+)
+
+// target is what an edit changes: a key, or what the names below a map lead to.
+type target struct {
+	key   key
+	below []string
+}
+
+func findTarget(path string) (target, error) {
+	for _, k := range rootKey().leaves() {
+		rest, isBelow := strings.CutPrefix(path, k.path+".")
+		if !isBelow || k.kind() != reflect.Map {
+			continue
+		}
+		to := target{k, []string{rest}}
+		if to.holdsServices() {
+			// The name of a variable or a label may have dots.
+			if to.below = strings.SplitN(rest, ".", 3); len(to.below) == 3 && !isNamedFreely(to.below[1]) {
+				to.below = strings.Split(rest, ".")
+			}
+		}
+		if slices.Contains(to.below, "") {
+			return to, fault.New(fault.Usage, "%q lacks a name", path).Hint("write it like env.NAME or services.db.image")
+		}
+		return to, nil
+	}
+	k, err := findKey(path)
+	return target{key: k}, err
+}
+
+func isNamedFreely(serviceKey string) bool {
+	return serviceKey == "environment" || serviceKey == "labels"
+}
+
+func (t target) holdsServices() bool { return t.key.typ == reflect.TypeFor[map[string]Service]() }
+
+// inService reports whether t is a part of a service, whose shape only compose-go knows.
+func (t target) inService() bool { return len(t.below) > 1 }
+
+func (t target) isScalar() bool { return t.key.isScalar() || len(t.below) == 1 && !t.holdsServices() }
+
+// scalar spells a value, with a number or a boolean unquoted where the key takes one.
+func (t target) scalar(value string) *yaml.Node {
+	node := textNode(value)
+	if t.inService() && keepsSpelling(value) || t.key.isScalar() && !slices.Contains(schemaOf(t.key).Type, "string") {
+		node.Tag = ""
+	}
+	// The library writes some text of several lines in a way that it can't read.
+	if strings.Contains(value, "\n") {
+		node.Style = yaml.DoubleQuotedStyle
+	}
+	return node
+}
