@@ -12,9 +12,10 @@ import (
 const sampleDevcontainer = `// Comments and trailing commas are allowed.
 {
 	"build": {"dockerfile": "Dockerfile", "context": "..", "args": {"FLAVOUR": "${localEnv:FLAVOUR:mint}"}, "target": "tools",},
-	"runArgs": ["--network=none"],
+	"runArgs": ["--network=none", "--env-file", "dev.env", "-e", "APP_FLAG=a=b", "--env=APP_LAST=flag"],
 	"customizations": {"vscode": {"extensions": ["golang.go"]}},
-	"containerEnv": {"APP_PLAIN": "a b \"c\" $d", "APP_BOTH": "container", "APP_REPO": "${localWorkspaceFolderBasename}"},
+	"containerEnv": {"APP_LAST": "container", "APP_MIDDLE": "container",
+		"APP_PLAIN": "a b \"c\" $d", "APP_BOTH": "container", "APP_REPO": "${localWorkspaceFolderBasename}"},
 	"remoteEnv": {
 		"APP_BOTH": "remote over ${containerEnv:APP_BOTH}",
 		"APP_IMAGE": "${containerEnv:APP_FLAVOUR}/${containerEnv:MISSING:fallback}/${localEnv:MISSING}",
@@ -33,6 +34,7 @@ func TestADevcontainerGivesTheSameEnvironmentAsTheReferenceCLI(t *testing.T) {
 	w.setenv("FOUNDRY_BUILD_NETWORK", "none")
 	w.setenv("DOCKER_BUILDKIT", "0")
 	repo := w.project("app", ".devcontainer/devcontainer.json", sampleDevcontainer, "tools/hello", "#!/bin/sh\necho hello\n",
+		"dev.env", "# note\r\n  APP_FILE=\"quoted\" $kept # too\r\nAPP_LAST=file\nAPP_MIDDLE=file\nAPP_ABSENT\n",
 		".devcontainer/Dockerfile", "FROM "+testImage+" AS tools\nARG FLAVOUR\nENV APP_FLAVOUR=$FLAVOUR\nCOPY tools /opt/app\n"+
 			"RUN chmod +x /opt/app/hello # "+rand.Text()+"\nFROM tools\nENV APP_FLAVOUR=wrong\n")
 	const look = `env | grep ^APP_ | sort | sed "s,$PWD,TOP,"; command -v hello; cat steps`
@@ -51,6 +53,7 @@ func TestADevcontainerGivesTheSameEnvironmentAsTheReferenceCLI(t *testing.T) {
 	t.Cleanup(func() { w.must("docker", "rm", "--force", up.ContainerID) })
 	w.equal("the environment", ours, cli.must(w.tool("devcontainer"), "exec", "--workspace-folder", ".", "sh", "-c", look))
 	w.contains("the environment", ours, "APP_IMAGE=mint/fallback/\n", "APP_DATA=TOP/data", "/opt/app/hello", "on-create $not;expanded\nupdate remote over container\nstart hello two")
+	w.contains("the variables of runArgs", ours, "APP_FLAG=a=b\n", "APP_FILE=\"quoted\" $kept # too\n")
 	for _, key := range []string{"runArgs", "customizations"} {
 		w.equal("mentions of "+key, fmt.Sprint(strings.Count(made.stderr, key)), "1")
 	}

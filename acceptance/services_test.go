@@ -48,7 +48,7 @@ func TestAWebProjectWithPostgreSQLRunsTwiceAtOnce(t *testing.T) {
 		return r.stdout
 	}
 
-	making := w.start(w.command(w.bin, "new", repo, "--name", "two", "--network", "none"))
+	making := w.start(w.command(w.bin, "new", repo, "--name", "two", "--network", "none", "--trust"))
 	one := w.create(repo, "--name", "one", "--compose-profile", "tools")
 	if r := making.wait(); r.code != 0 {
 		t.Fatal(r)

@@ -12,11 +12,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tailscale/hujson"
-
 	"foundry/internal/fault"
 	"foundry/internal/fileset"
 	"foundry/internal/imagebuild"
+	"foundry/internal/parse"
 )
 
 // Spec is what foundry takes from a devcontainer.json. Its paths are from the repository's top.
@@ -41,6 +40,8 @@ type Spec struct {
 
 	// Refused are the keys that would weaken the sandbox, and Ignored the others that have no effect.
 	Refused, Ignored []string
+	// Rewritten is what it gets in another way than it asked.
+	Rewritten []string
 	// Unset are the host's variables that the file refers to, and that have no value.
 	Unset []string
 }
@@ -87,11 +88,16 @@ func Load(ctx context.Context, set fileset.Set, file string, variables Variables
 	if err != nil {
 		return nil, fault.New(fault.Config, "%w", err)
 	}
-	r := &reader{Spec: Spec{File: file}, set: set, variables: variables}
-	if err := r.read(text); err != nil {
+	spec, err := parse.Run(ctx, func(ctx context.Context) (*Spec, error) {
+		r := &reader{Spec: Spec{File: file}, set: set, variables: variables, unset: map[string]bool{}}
+		err := r.read(ctx, text)
+		r.Unset = slices.Sorted(maps.Keys(r.unset))
+		return &r.Spec, cmp.Or(r.budget.Err(), err)
+	})
+	if err != nil {
 		return nil, fault.New(fault.Config, "%s: %w", file, err)
 	}
-	return &r.Spec, nil
+	return spec, nil
 }
 
 type object map[string]json.RawMessage
@@ -100,23 +106,25 @@ type reader struct {
 	Spec
 	set       fileset.Set
 	variables Variables
+	unset     map[string]bool
+	budget    parse.Budget
 }
 
-func (r *reader) read(text []byte) error {
+func (r *reader) read(ctx context.Context, text []byte) error {
 	if strings.TrimSpace(string(text)) == "" {
 		return errors.New("it is empty")
 	}
-	// A comment on the last line may lack its line end.
-	text, err := hujson.Standardize(append(text, '\n'))
+	top, err := parse.JSON(text)
 	if err != nil {
-		return errors.New("not valid JSON: " + strings.TrimPrefix(err.Error(), "hujson: "))
+		return err
 	}
+	top.Standardize()
 	var keys object
-	if json.Unmarshal(text, &keys) != nil {
+	if json.Unmarshal(top.Pack(), &keys) != nil {
 		return errors.New("it needs an object, in { and }")
 	}
 	var build buildKeys
-	var ports, appPorts list[scalar]
+	var ports, appPorts, runArgs list[scalar]
 	var files, runServices list[string]
 	var mounts list[mount]
 	var containerEnv, remoteEnv map[string]*scalar
@@ -127,6 +135,7 @@ func (r *reader) read(text []byte) error {
 		"dockerComposeFile": into(&files, "a path or a list of paths"), "service": into(&r.Service, "text"), "runServices": into(&runServices, "a list of names"),
 		"workspaceFolder": into(&r.WorkspaceFolder, "text"), "mounts": into(&mounts, "a list of mounts"),
 		"containerEnv": into(&containerEnv, wantPairs), "remoteEnv": into(&remoteEnv, wantPairs),
+		"runArgs":      into(&runArgs, "a list of options"),
 		"forwardPorts": into(&ports, "a list of ports"), "appPort": into(&appPorts, "a port or a list of ports"),
 		"onCreateCommand": into(&onCreate, wantCommand), "updateContentCommand": into(&updateContent, wantCommand),
 		"postCreateCommand": into(&postCreate, wantCommand), "postStartCommand": into(&postStart, wantCommand),
@@ -144,7 +153,7 @@ func (r *reader) read(text []byte) error {
 	r.Create = slices.Concat(r.stage("onCreateCommand", onCreate), r.stage("updateContentCommand", updateContent), r.stage("postCreateCommand", postCreate))
 	r.Start = r.stage("postStartCommand", postStart)
 	r.addMounts(mounts)
-	return cmp.Or(r.addPorts(ports, appPorts), r.addBuild(build), r.addComposeFiles(files))
+	return cmp.Or(r.addPorts(ports, appPorts), r.addBuild(build), r.addComposeFiles(files), r.addRunArgs(ctx, runArgs))
 }
 
 // fields are the readers of an object's keys.
@@ -160,7 +169,7 @@ func (r *reader) each(keys object, prefix string, known fields) error {
 				return fmt.Errorf("%s %w", key, err)
 			}
 		case key == "name", key == "$schema", isEmpty(raw):
-		case slices.Contains([]string{"privileged", "runArgs", "initializeCommand", "capAdd", "securityOpt", "workspaceMount", "secrets", "build.options"}, name):
+		case slices.Contains([]string{"privileged", "initializeCommand", "capAdd", "securityOpt", "workspaceMount", "secrets", "build.options"}, name):
 			r.Refused = append(r.Refused, name)
 		default:
 			r.Ignored = append(r.Ignored, name)

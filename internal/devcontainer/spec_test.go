@@ -39,7 +39,7 @@ func TestAFileIsReadHoweverItWasSaved(t *testing.T) {
 		Ports:   []Port{{"", 3000}, {"db", 5432}, {"", 80}, {"", 8000}},
 		Volumes: []Volume{{"shop-deps", "/workspace/deps"}},
 		Create:  []Stage{{{"postCreateCommand a", []string{"sh", "-c", "npm ci"}, "/workspace"}, {"postCreateCommand b", []string{"make", "all"}, "/workspace"}}},
-		Refused: []string{"build.options", "runArgs", `the mount of "/etc"`}, Ignored: []string{"features"}, Unset: []string{"OUTSIDE"},
+		Refused: []string{"build.options", `the mount of "/etc"`, "runArgs --gpus"}, Ignored: []string{"features"}, Unset: []string{"OUTSIDE"},
 	}
 	var wide []byte
 	for _, unit := range utf16.Encode([]rune("\ufeff" + text)) {
@@ -57,6 +57,7 @@ func TestABadFileNamesItsFault(t *testing.T) {
 	for text, want := range map[string]string{
 		"{\n\"a\": 1\n\"b\": 2}":         "line 3",
 		"":                               "it is empty",
+		"{\"name\": \"caf\xe9\"}":        ".devcontainer.json: line 1 is not UTF-8",
 		"[]":                             "needs an object",
 		`{"image": 5}`:                   "image needs text",
 		`{"forwardPorts": [70000]}`:      `"70000" is not a port`,

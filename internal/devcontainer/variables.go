@@ -3,10 +3,11 @@ package devcontainer
 import (
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 
+	"foundry/internal/fileset"
 	"foundry/internal/hostpath"
+	"foundry/internal/parse"
 )
 
 // Variables are what a file's ${...} stand for.
@@ -15,21 +16,24 @@ type Variables struct {
 	Repository, ID string
 	// Given stands in for the host's environment, which a repository never sees.
 	Given map[string]string
+	// Included, if not nil, has the user's env files that stand in for the repository's.
+	Included fileset.Set
 }
 
-// substitute replaces each ${KIND} and ${KIND:NAME[:DEFAULT]} that lookup knows.
-func substitute(text string, lookup func(kind, name string, fallback *string) (string, bool)) string {
-	if !strings.Contains(text, "${") {
-		return text
-	}
-	return regexp.MustCompile(`\$\{[^{}]*\}`).ReplaceAllStringFunc(text, func(whole string) string {
+var reference = regexp.MustCompile(`\$\{[^{}]*\}`)
+
+type lookup func(kind, name string, fallback *string) (string, bool)
+
+// substitute replaces each ${KIND} and ${KIND:NAME[:DEFAULT]} that find knows, while the budget lasts.
+func substitute(text string, budget *parse.Budget, find lookup) string {
+	return reference.ReplaceAllStringFunc(text, func(whole string) string {
 		kind, rest, _ := strings.Cut(whole[2:len(whole)-1], ":")
 		var fallback *string
 		name, value, hasDefault := strings.Cut(rest, ":")
 		if hasDefault {
 			fallback = &value
 		}
-		if value, known := lookup(kind, name, fallback); known {
+		if value, known := find(kind, name, fallback); known && budget.Spend(parse.Size{Bytes: len(value)}) == nil {
 			return value
 		}
 		return whole
@@ -43,13 +47,22 @@ func valueOf(env map[string]string, name string, fallback *string) (string, bool
 	return *fallback, true
 }
 
+// given returns a variable that the file expects of the host.
+func (r *reader) given(name string) (string, bool) {
+	value, set := r.variables.Given[name]
+	if !set {
+		r.unset[name] = true
+	}
+	return value, set
+}
+
 func (r *reader) expand(text string) string {
-	return substitute(text, func(kind, name string, fallback *string) (string, bool) {
+	return substitute(text, &r.budget, func(kind, name string, fallback *string) (string, bool) {
 		switch kind {
 		case "localEnv", "env":
 			value, set := valueOf(r.variables.Given, name, fallback)
-			if !set && !slices.Contains(r.Unset, name) {
-				r.Unset = append(r.Unset, name)
+			if !set {
+				r.unset[name] = true
 			}
 			return value, true
 		case "localWorkspaceFolder", "containerWorkspaceFolder":
@@ -66,8 +79,9 @@ func (r *reader) expand(text string) string {
 }
 
 // InContainer replaces each ${containerEnv:NAME}, which Load leaves until the image is known.
-func InContainer(text string, env map[string]string) string {
-	return substitute(text, func(kind, name string, fallback *string) (string, bool) {
+// The result counts only if the budget has no error.
+func InContainer(text string, env map[string]string, budget *parse.Budget) string {
+	return substitute(text, budget, func(kind, name string, fallback *string) (string, bool) {
 		value, _ := valueOf(env, name, fallback)
 		return value, kind == "containerEnv"
 	})

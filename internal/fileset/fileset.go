@@ -9,21 +9,15 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
-	"slices"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"foundry/internal/hostpath"
+	"foundry/internal/parse"
 	"foundry/state"
 	"foundry/worktree"
 )
 
-const (
-	largestText = 1 << 20
-	// largestLoad bounds what one mount or one build holds in memory.
-	largestLoad = 256 << 20
-)
+// largestLoad bounds what one mount or one build holds in memory.
+const largestLoad = 256 << 20
 
 // Set is the files below one top. Their names are relative to it, and clean.
 type Set interface {
@@ -99,22 +93,32 @@ func load(ctx context.Context, set Set, names []string, limit int64) (files []Fi
 	return files, err
 }
 
-// ReadText returns a small text file as UTF-8, or fs.ErrNotExist.
-func ReadText(ctx context.Context, set Set, name string) ([]byte, error) {
-	names, err := set.Names(name)
-	if err != nil {
+// ReadFile returns a file of at most parse.MaxBytes, or fs.ErrNotExist.
+func ReadFile(ctx context.Context, set Set, name string) ([]byte, error) {
+	if found, err := Has(set, name); err != nil {
 		return nil, err
-	}
-	if !slices.Contains(names, name) {
+	} else if !found {
 		return nil, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
 	}
-	files, err := load(ctx, set, names, largestText)
+	files, err := load(ctx, set, []string{name}, parse.MaxBytes)
 	if err != nil {
 		return nil, err
 	}
 	if !files[0].Mode.IsRegular() {
 		return nil, fmt.Errorf("%s is a symlink, which foundry doesn't follow", name)
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), files[0].Data)
-	return text, err
+	return files[0].Data, nil
+}
+
+// ReadText is ReadFile through parse.Text.
+func ReadText(ctx context.Context, set Set, name string) ([]byte, error) {
+	data, err := ReadFile(ctx, set, name)
+	if err != nil {
+		return nil, err
+	}
+	text, err := parse.Text(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return text, nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/moby/patternmatcher/ignorefile"
 
 	"foundry/internal/fileset"
+	"foundry/internal/parse"
 )
 
 // Recipe says how to build an image from a file set. It is stored.
@@ -52,7 +53,7 @@ func (p Packed) Digest() string {
 func (r Recipe) Pack(ctx context.Context, set fileset.Set) (packed Packed, err error) {
 	dockerfile := []byte(r.Inline)
 	if r.Inline == "" {
-		if dockerfile, err = fileset.ReadText(ctx, set, r.Dockerfile); err != nil {
+		if dockerfile, err = readForDocker(ctx, set, r.Dockerfile); err != nil {
 			return packed, err
 		}
 	}
@@ -66,15 +67,42 @@ func (r Recipe) Pack(ctx context.Context, set fileset.Set) (packed Packed, err e
 	return Packed{Tar: data, Target: r.Target, Args: r.Args}, err
 }
 
+// readForDocker takes bytes that aren't UTF-8, as Docker does, since none is changed on the way.
+func readForDocker(ctx context.Context, set fileset.Set, name string) ([]byte, error) {
+	data, err := fileset.ReadFile(ctx, set, name)
+	if err != nil {
+		return nil, err
+	}
+	return parse.Decode(data)
+}
+
 func (r Recipe) files(ctx context.Context, set fileset.Set, sources []string) ([]fileset.File, error) {
 	prefix := strings.TrimPrefix(r.Context+"/", "./")
-	text, err := fileset.ReadText(ctx, set, prefix+".dockerignore")
+	wanted, err := parse.Run(ctx, func(ctx context.Context) ([]string, error) {
+		return r.choose(ctx, set, prefix, sources)
+	})
+	if err != nil {
+		return nil, err
+	}
+	files, err := fileset.Load(ctx, set, wanted)
+	for i := range files {
+		files[i].Name = strings.TrimPrefix(files[i].Name, prefix)
+	}
+	return files, err
+}
+
+// choose lists the files that sources cover, and that .dockerignore leaves.
+func (r Recipe) choose(ctx context.Context, set fileset.Set, prefix string, sources []string) ([]string, error) {
+	text, err := readForDocker(ctx, set, prefix+".dockerignore")
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	patterns, err := ignorefile.ReadAll(bytes.NewReader(text))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf(".dockerignore: %w", err)
+	}
+	if len(patterns) > parse.MaxPatterns {
+		return nil, fmt.Errorf(".dockerignore has more than %d patterns", parse.MaxPatterns)
 	}
 	ignored, err := patternmatcher.New(patterns)
 	if err != nil {
@@ -86,6 +114,9 @@ func (r Recipe) files(ctx context.Context, set fileset.Set, sources []string) ([
 	}
 	var wanted []string
 	for _, name := range names {
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
 		inner := strings.TrimPrefix(name, prefix)
 		if !slices.ContainsFunc(sources, func(source string) bool { return covers(source, inner) }) {
 			continue
@@ -96,16 +127,18 @@ func (r Recipe) files(ctx context.Context, set fileset.Set, sources []string) ([
 			wanted = append(wanted, name)
 		}
 	}
-	files, err := fileset.Load(ctx, set, wanted)
-	for i := range files {
-		files[i].Name = strings.TrimPrefix(files[i].Name, prefix)
-	}
-	return files, err
+	return wanted, nil
 }
 
 func pack(files []fileset.File) ([]byte, error) {
-	var out bytes.Buffer
-	archive := tar.NewWriter(&out)
+	// A buffer that doubles as it fills would take several times the context's size.
+	const blocksBesideData = 4 * 512
+	size := blocksBesideData
+	for _, file := range files {
+		size += len(file.Data) + len(file.Name) + blocksBesideData
+	}
+	out := bytes.NewBuffer(make([]byte, 0, size))
+	archive := tar.NewWriter(out)
 	for _, file := range files {
 		header := &tar.Header{Name: file.Name, Mode: int64(file.Mode.Perm()), Size: int64(len(file.Data))}
 		if !file.Mode.IsRegular() {

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"path"
@@ -13,6 +14,7 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/hostpath"
 	"foundry/internal/imagebuild"
+	"foundry/internal/parse"
 	"foundry/internal/services"
 	"foundry/state"
 )
@@ -51,6 +53,10 @@ type plannedNeeds struct {
 	containerEnv map[string]string
 	remoteEnv    map[string]*string
 	setup        []devcontainer.Stage
+	// file is the devcontainer's, or "".
+	file string
+	// offlinePorts are the repository's forwards, which wait for trust in the network mode none.
+	offlinePorts []uint16
 	// ownImage says that the devcontainer chose the image.
 	ownImage bool
 }
@@ -73,6 +79,9 @@ func (p *Plan) planNeeds(ctx context.Context) (err error) {
 		return err
 	}
 	if err := p.adoptDevcontainer(ctx, found, dev); err != nil {
+		return err
+	}
+	if err := p.forwardOfflinePorts(); err != nil {
 		return err
 	}
 	cfg, needs := p.config.Config, &p.box.Settings.Needs
@@ -145,27 +154,31 @@ func (p *Plan) planPip() error {
 func (p *Plan) settleEnv(imageEnv map[string]string) error {
 	s, own := &p.box.Settings, map[string]string{}
 	inContainer := map[string]string{}
+	var budget parse.Budget
 	maps.Copy(inContainer, imageEnv)
 	for _, entry := range p.box.environment(p.runtime.image) {
 		name, value, _ := strings.Cut(entry, "=")
 		inContainer[name] = value
 	}
 	for name, value := range p.needs.containerEnv {
-		own[name] = devcontainer.InContainer(value, inContainer)
+		own[name] = devcontainer.InContainer(value, inContainer, &budget)
 	}
 	maps.Copy(inContainer, own)
 	maps.Copy(inContainer, s.Env)
 	for name, value := range p.needs.remoteEnv {
 		if delete(own, name); value != nil {
-			own[name] = devcontainer.InContainer(*value, inContainer)
+			own[name] = devcontainer.InContainer(*value, inContainer, &budget)
 		}
 	}
 	for _, stage := range slices.Concat(p.needs.setup, s.Needs.Start) {
 		for _, command := range stage {
 			for i, word := range command.Args {
-				command.Args[i] = devcontainer.InContainer(word, inContainer)
+				command.Args[i] = devcontainer.InContainer(word, inContainer, &budget)
 			}
 		}
+	}
+	if err := budget.Err(); err != nil {
+		return fault.New(fault.Config, "%s: %w", cmp.Or(p.needs.file, "the project's settings"), err)
 	}
 	// The home is foundry's to choose, since the image's own is read-only.
 	delete(own, "HOME")

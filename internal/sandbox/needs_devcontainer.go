@@ -31,10 +31,10 @@ func (p *Plan) adoptDevcontainer(ctx context.Context, found described, dev []ser
 	for _, service := range dev {
 		p.remark(service.Source.Label+": service "+service.Name, service.Refused, service.Rewritten, service.Ignored)
 		maps.Copy(p.needs.containerEnv, service.Env)
-		needs.Aliases = slices.Concat(needs.Aliases, []string{service.Name}, service.Aliases)
+		needs.Aliases = append(needs.Aliases, service.Aliases...)
 		volumes, mountedAt = append(volumes, service.Volumes...), cmp.Or(service.Workspace, mountedAt)
 		for _, port := range service.Ports {
-			p.forward(port.Target)
+			p.forward(port.Target, service.Source.Repository)
 		}
 		if service.Image != "" || service.Build != nil {
 			image = wantedBy(service)
@@ -45,9 +45,9 @@ func (p *Plan) adoptDevcontainer(ctx context.Context, found described, dev []ser
 		return nil
 	}
 	p.box.manager.Report.Note("using %s", spec.File)
-	p.remark(spec.File, spec.Refused, nil, spec.Ignored)
+	p.remark(spec.File, spec.Refused, spec.Rewritten, spec.Ignored)
 	maps.Copy(p.needs.containerEnv, spec.ContainerEnv)
-	p.needs.remoteEnv = spec.RemoteEnv
+	p.needs.remoteEnv, p.needs.file = spec.RemoteEnv, spec.File
 	for _, volume := range spec.Volumes {
 		volumes = append(volumes, services.Volume{Name: cmp.Or(volume.Name, volume.Target), Target: volume.Target})
 	}
@@ -144,11 +144,11 @@ func (p *Plan) adoptPorts(spec *devcontainer.Spec) {
 		at := slices.IndexFunc(running, func(s services.Service) bool { return s.Name == port.Service })
 		switch {
 		case port.Service == "", port.Service == compose.DevService:
-			p.forward(port.Number)
+			p.forward(port.Number, true)
 		case at < 0:
 			p.box.manager.Report.Warn("%s: port %d is not forwarded, since no service %s runs", spec.File, port.Number, port.Service)
 		case !slices.ContainsFunc(running[at].Ports, func(published services.Port) bool { return published.Target == port.Number }):
-			p.publish(port.Service, services.Port{Published: port.Number, Target: port.Number})
+			p.publish(port.Service, services.Port{Published: port.Number, Target: port.Number}, true)
 		}
 	}
 }

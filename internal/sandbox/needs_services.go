@@ -34,18 +34,28 @@ func (p *Plan) adoptServices(ctx context.Context, running []services.Service) (e
 	}
 	for _, service := range running {
 		p.remark(service.Source.Label+": service "+service.Name, service.Refused, service.Rewritten, service.Ignored)
-		for _, port := range service.Ports {
-			p.publish(service.Name, port)
+	}
+	// The user's services have the first pick of ports.
+	for _, byRepository := range []bool{false, true} {
+		for _, service := range running {
+			if err := checkPorts(len(service.Ports)); err != nil {
+				return fmt.Errorf("%s: %w", service.Source.Label, err)
+			}
+			for _, port := range service.Ports {
+				if service.Source.Repository == byRepository {
+					p.publish(service.Name, port, byRepository)
+				}
+			}
 		}
 	}
 	p.box.Settings.Needs.Services = running
-	return nil
+	return p.shareLimits(running)
 }
 
 // publish makes a service's port one of the sandbox's localhost, and of the host's.
-func (p *Plan) publish(service string, port services.Port) {
+func (p *Plan) publish(service string, port services.Port, byRepository bool) {
 	if p.link(service, port) {
-		p.forward(port.Published)
+		p.forward(port.Published, byRepository)
 	} else {
 		p.box.manager.Report.Warn("another service has port %d, so %s is reached only by its name", port.Published, service)
 	}
@@ -60,17 +70,18 @@ func (p *Plan) link(service string, port services.Port) bool {
 	return slices.Contains(*links, link)
 }
 
-func (p *Plan) forward(port uint16) {
-	if needs := &p.box.Settings.Needs; !slices.Contains(needs.Forwards, port) {
-		needs.Forwards = append(needs.Forwards, port)
+func checkPorts(count int) error {
+	if count > mostPorts {
+		return fault.New(fault.Config, "the project publishes %d ports, and the limit is %d", count, mostPorts).
+			Hint("publish fewer: a service is reached by its name on any port")
 	}
+	return nil
 }
 
 // checkNeeds refuses what is past the limits, or would carry a credential in.
 func (p *Plan) checkNeeds() error {
-	if count := len(p.box.Settings.Needs.Forwards); count > mostPorts {
-		return fault.New(fault.Config, "the project publishes %d ports, and the limit is %d", count, mostPorts).
-			Hint("publish fewer: a service is reached by its name on any port")
+	if err := checkPorts(max(len(p.box.Settings.Needs.Forwards), len(p.needs.offlinePorts))); err != nil {
+		return err
 	}
 	for _, service := range p.box.Settings.Needs.Services {
 		known := credentials.Known(p.secrets, p.box.manager.Getenv)

@@ -24,20 +24,27 @@ type described struct {
 	spec     *devcontainer.Spec // nil without one
 	services []services.Service
 	choice   services.Choice
+	// included is the user's ignored files that a repository's files may read, or nil.
+	included fileset.Set
 }
 
 const skipDevcontainer = "mend it and commit, or leave it out with --no-devcontainer"
 
 func (p *Plan) describeNeeds(ctx context.Context) (found described, err error) {
 	found.choice.Profiles = slices.Clone(p.request.ComposeProfiles)
+	found.included = p.includedFiles(ctx)
 	if !p.request.NoDevcontainer {
 		if err := p.describeDevcontainer(ctx, &found); err != nil {
-			return found, fault.New(fault.Config, "%w", err).Hint(skipDevcontainer)
+			hint := strings.TrimPrefix(fault.HintOf(err)+"; "+skipDevcontainer, "; ")
+			return found, fault.New(fault.Config, "%w", err).Hint("%s", hint)
 		}
 	}
 	sources, err := p.configSources()
 	if err != nil {
 		return found, err
+	}
+	if at := slices.IndexFunc(sources, func(s *services.Source) bool { return !s.Repository }); at >= 0 {
+		found.choice.Own = sources[at]
 	}
 	for _, file := range p.request.ComposeExtra {
 		source, err := p.extraSource(file)
@@ -64,7 +71,9 @@ func (p *Plan) describeDevcontainer(ctx context.Context, found *described) error
 		p.box.manager.Report.Note("of the repository's %d devcontainers, %s is used", len(files), files[0])
 	}
 	id := fmt.Sprintf("%x", sha256.Sum256([]byte(p.mirror.Source.Key)))[:16]
-	spec, err := devcontainer.Load(ctx, repo, files[0], devcontainer.Variables{Repository: p.mirror.Source.Name, ID: id, Given: p.needs.given})
+	spec, err := devcontainer.Load(ctx, repo, files[0], devcontainer.Variables{
+		Repository: p.mirror.Source.Name, ID: id, Given: p.needs.given, Included: found.included,
+	})
 	if err != nil {
 		return err
 	}
@@ -86,8 +95,16 @@ func (p *Plan) describeDevcontainer(ctx context.Context, found *described) error
 	return nil
 }
 
-func (p *Plan) describeServices(ctx context.Context, source *services.Source, found *described) error {
-	loaded, err := services.Load(ctx, source, p.needs.given)
+func (p *Plan) describeServices(ctx context.Context, source *services.Source, found *described) (err error) {
+	if source.Repository {
+		source.Included = found.included
+	}
+	var loaded services.Loaded
+	if checkout, onDisk := source.Set.(fileset.Folder); onDisk && source.Repository {
+		loaded, err = p.loadFromCheckout(ctx, source, checkout)
+	} else {
+		loaded, err = services.Load(ctx, source, p.needs.given)
+	}
 	found.services, found.choice.Profiles = append(found.services, loaded.Services...), append(found.choice.Profiles, loaded.Profiles...)
 	p.noteUnset(source.Label, loaded.Unset)
 	return err
@@ -95,7 +112,7 @@ func (p *Plan) describeServices(ctx context.Context, source *services.Source, fo
 
 func (p *Plan) noteUnset(file string, names []string) {
 	if len(names) > 0 {
-		p.box.manager.Report.Note("%s doesn't see the host's environment, so these are empty unless --env sets them: %s", file, strings.Join(slices.Sorted(slices.Values(names)), ", "))
+		p.box.manager.Report.Note("%s doesn't see the host's environment, so these are empty unless --env sets them: %s", file, strings.Join(names, ", "))
 	}
 }
 

@@ -23,19 +23,36 @@ type wanted struct {
 	source *services.Source
 	image  string
 	build  *imagebuild.Recipe
+	// variable names one in image whose value comes from an included file, or is "".
+	variable string
 }
 
 func wantedBy(service services.Service) wanted {
-	return wanted{"services." + service.Name + ".build", service.Source, service.Image, service.Build}
+	return wanted{"services." + service.Name + ".build", service.Source, service.Image, service.Build, service.ImageVariable}
 }
 
 func (d described) devcontainerImage(repo fileset.Set) wanted {
-	return wanted{"build", &services.Source{Label: d.spec.File, Set: repo, Repository: true}, d.spec.Image, d.spec.Build}
+	source := &services.Source{Label: d.spec.File, Set: repo, Repository: true}
+	return wanted{key: "build", source: source, image: d.spec.Image, build: d.spec.Build}
+}
+
+// nameItem asks to pull an image whose name has a value of the user's, which the registry would learn.
+func (w wanted) nameItem() config.Item {
+	shown := config.Value{
+		Key: strings.TrimSuffix(w.key, "build") + "image", Value: "a name with " + w.variable + " from your included files",
+		Layer: config.Project, Source: w.source.Label,
+	}
+	return config.Item{Value: shown, Content: []byte(w.image), Apart: true}
 }
 
 // item is the build as a request for trust. A Dockerfile runs outside the gateway.
 func (w wanted) item(ctx context.Context) (item config.Item, tag string, err error) {
-	packed, err := w.build.Pack(ctx, w.source.Set)
+	set := w.source.Set
+	if selected, ok := set.(fileset.Selected); ok {
+		// Trust in a build covers each file that it copies, tracked or not.
+		set = selected.Folder
+	}
+	packed, err := w.build.Pack(ctx, set)
 	if err != nil {
 		return item, "", fault.New(fault.Config, "%s: %s: %w", w.source.Label, w.key, err)
 	}
@@ -50,8 +67,18 @@ func buildTag(packed imagebuild.Packed) string {
 	return compose.ImageRepository + ":project-" + packed.Digest()[:32]
 }
 
-// permit returns the name of the image, or "" if building it waits for trust.
+// permit returns the name of the image, or "" if building or pulling it waits for trust.
 func (p *Plan) permit(ctx context.Context, w wanted) (string, error) {
+	if w.build == nil && w.variable != "" {
+		item := w.nameItem()
+		if trusted, err := p.trusts(item); err != nil {
+			return "", err
+		} else if !trusted {
+			p.box.manager.Report.Warn("%s asks for %s: %s, which its registry would learn, so it is left out until you pass --trust",
+				item.Place(), item.Key, item.Value.Value)
+			return "", nil
+		}
+	}
 	if w.build == nil {
 		return w.image, p.checkImageName(w)
 	}
@@ -137,6 +164,12 @@ func (p *Plan) buildItems(ctx context.Context, layers *config.Layers) (request c
 	if p.config, err = layers.Resolve(false); err != nil {
 		return nil, err
 	}
+	// Once it is granted, the repository's files see what it includes.
+	for _, value := range p.config.Withheld {
+		if value.Key == "include" {
+			p.config.Config.Include = append(p.config.Config.Include, value.Value)
+		}
+	}
 	found, err := p.describeNeeds(ctx)
 	if err != nil {
 		// The rest may still be wanted, for a sandbox made with --no-devcontainer.
@@ -150,6 +183,12 @@ func (p *Plan) buildItems(ctx context.Context, layers *config.Layers) (request c
 		all = append(all, wantedBy(service))
 	}
 	for _, w := range all {
+		if w.build == nil && w.variable != "" {
+			request = append(request, w.nameItem())
+		}
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
 		if w.build == nil || !w.source.Repository {
 			continue
 		}
@@ -160,5 +199,5 @@ func (p *Plan) buildItems(ctx context.Context, layers *config.Layers) (request c
 			request = append(request, item)
 		}
 	}
-	return append(request, p.packagesItems(found)...), nil
+	return slices.Concat(request, p.packagesItems(found), p.limitItems(found)), context.Cause(ctx)
 }

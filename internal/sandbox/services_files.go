@@ -70,6 +70,9 @@ func (b *Sandbox) filesOf(ctx context.Context, copied services.Copy) ([]fileset.
 	if err != nil {
 		return nil, err
 	}
+	if copied.Only != nil {
+		set = copied.Only.Of(ctx, fileset.Folder{Path: copied.Dir})
+	}
 	names, err := set.Names(copied.Name)
 	if err != nil || len(names) == 0 {
 		return nil, errors.Join(err, onlyIf(err == nil, fs.ErrNotExist))

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -62,9 +61,10 @@ func (b *Sandbox) describeService(from services.Service, engine compose.Facts) t
 	to.User, to.WorkingDir, to.StopSignal = from.User, from.WorkingDir, from.StopSignal
 	to.Init, to.ReadOnly, to.StdinOpen, to.Tty, to.Tmpfs = &from.Init, from.ReadOnly, from.Stdin, from.TTY, from.Tmpfs
 	to.Networks = map[string]*types.ServiceNetworkConfig{compose.Network: {Aliases: from.Aliases}}
-	to.MemLimit = types.UnitBytes(lowerLimit(from.Memory, b.Settings.Memory))
-	to.MemSwapLimit, to.ShmSize, to.PidsLimit = to.MemLimit, types.UnitBytes(from.ShmSize), b.Settings.PIDs
-	if to.CPUS = float32(lowerLimit(from.CPUs, b.Settings.CPUs)); engine.CPUs > 0 {
+	limits := from.Limits(b.limits())
+	to.MemLimit = types.UnitBytes(limits.Memory)
+	to.MemSwapLimit, to.ShmSize, to.PidsLimit = to.MemLimit, types.UnitBytes(from.ShmSize), limits.PIDs
+	if to.CPUS = float32(limits.CPUs); engine.CPUs > 0 {
 		to.CPUS = min(to.CPUS, float32(engine.CPUs))
 	}
 	if from.Restart {
@@ -85,12 +85,4 @@ func (b *Sandbox) describeService(from services.Service, engine compose.Facts) t
 		to.Volumes = append(to.Volumes, relabel(engine, compose.Bind(b.copyPath(from, i), copied.Target, true))...)
 	}
 	return to
-}
-
-// lowerLimit returns the stricter of two limits, where zero is none.
-func lowerLimit[T int64 | float64](own, sandbox T) T {
-	if own <= 0 {
-		return sandbox
-	}
-	return min(own, cmp.Or(sandbox, own))
 }

@@ -23,13 +23,21 @@ type Choice struct {
 	// Only, if not nil, names those of Within that run, beside what they need.
 	Only   []string
 	Within *Source
+	// Own is the user's config. A repository takes the name of none of its services.
+	Own *Source
 }
 
 // Choose returns the services that run, by name, and those that describe the
-// dev container. A later service replaces an earlier one of its name.
+// dev container, with their names among their aliases.
+// A later service replaces an earlier one of its name.
 func Choose(described []Service, choice Choice) (running, dev []Service, err error) {
 	c := chooser{Choice: choice, all: map[string]Service{}, chosen: map[string]Service{}}
 	for _, service := range described {
+		// A repository picks the dev container's name, which may be that of a service of the user's.
+		if service.Source == choice.Own && (service.Image != "" || service.Build != nil) {
+			c.all[service.Name], c.ownNames = service, slices.Concat(c.ownNames, []string{service.Name}, service.Aliases)
+			continue
+		}
 		// A file made for foundry adds to the dev container under its name.
 		if service.Name == choice.Dev || service.Name == compose.DevService && service.Image == "" && service.Build == nil {
 			dev = append(dev, service)
@@ -41,6 +49,7 @@ func Choose(described []Service, choice Choice) (running, dev []Service, err err
 		if _, err := c.needsOf(service, nil); err != nil {
 			return nil, nil, err
 		}
+		service.Aliases = c.aliasesOf(service, service.Name)
 		dev[i] = asDev(service)
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.all)) {
@@ -55,6 +64,7 @@ func Choose(described []Service, choice Choice) (running, dev []Service, err err
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.chosen)) {
 		service := c.chosen[name]
+		service.Aliases = c.aliasesOf(service)
 		if c.isDev(service.sharesWith) || slices.ContainsFunc(dev, func(d Service) bool {
 			return d.sharesWith != "" && d.sharesWith == cmp.Or(service.sharesWith, name)
 		}) {
@@ -71,10 +81,21 @@ func Choose(described []Service, choice Choice) (running, dev []Service, err err
 type chooser struct {
 	Choice
 	all, chosen map[string]Service
+	// ownNames are the names and aliases of the services in Own.
+	ownNames []string
 }
 
 func (c chooser) isDev(name string) bool {
 	return name == compose.DevService || name == c.Dev && name != ""
+}
+
+// aliasesOf returns a service's aliases and more, less the names of the user's services if it is a repository's.
+func (c chooser) aliasesOf(service Service, more ...string) []string {
+	return slices.DeleteFunc(slices.Concat(more, service.Aliases), func(alias string) bool {
+		return service.Source.Repository && slices.ContainsFunc(c.ownNames, func(own string) bool {
+			return strings.EqualFold(own, alias)
+		})
+	})
 }
 
 func (c chooser) wants(service Service) bool {

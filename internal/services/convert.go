@@ -28,19 +28,19 @@ const (
 
 // converter makes one Service.
 type converter struct {
-	*loading
-	ctx       context.Context
-	project   *types.Project
-	variables map[string]string
-	from      types.ServiceConfig
-	to        Service
+	*project
+	ctx   context.Context
+	model *types.Project
+	from  types.ServiceConfig
+	to    Service
 }
 
 func (c *converter) convert(keys []string) Service {
 	from := c.from
 	c.to = Service{
 		Name: from.Name, Image: from.Image, Source: c.source, Profiles: from.Profiles,
-		Entrypoint: from.Entrypoint, Command: from.Command, Hostname: from.Hostname, User: from.User, WorkingDir: from.WorkingDir,
+		ImageVariable: c.private[from.Image],
+		Entrypoint:    from.Entrypoint, Command: from.Command, Hostname: from.Hostname, User: from.User, WorkingDir: from.WorkingDir,
 		StopSignal: from.StopSignal, Init: from.Init != nil && *from.Init, ReadOnly: from.ReadOnly, Stdin: from.StdinOpen, TTY: from.Tty,
 		Restart: from.Restart != "" && from.Restart != types.RestartPolicyNo,
 		Memory:  int64(from.MemLimit), CPUs: float64(from.CPUS), ShmSize: int64(from.ShmSize), Tmpfs: from.Tmpfs,
@@ -83,7 +83,7 @@ func (c *converter) network() {
 			aliases = append(aliases, network.Aliases...)
 		}
 	}
-	for _, other := range c.project.Services {
+	for _, other := range c.model.Services {
 		for _, link := range other.Links {
 			if alias, ok := strings.CutPrefix(link, from.Name+":"); ok {
 				aliases = append(aliases, alias)
@@ -134,17 +134,17 @@ func (c *converter) environment() error {
 			c.to.Refused = append(c.to.Refused, "the host's env_file "+file.Path)
 			continue
 		}
-		switch err := c.readEnv(c.ctx, name, file.Format, c.variables, c.to.Env); {
+		switch found, err := c.readEnv(c.ctx, name, file.Format, c.variables); {
+		case err == nil:
+			maps.Copy(c.to.Env, found.values())
 		case !errors.Is(err, fs.ErrNotExist):
-			if err != nil {
-				return err
-			}
+			return err
 		case bool(file.Required):
 			// Most env files are ignored by git, and many services start without them.
 			c.to.Rewritten = append(c.to.Rewritten, fmt.Sprintf("env_file %s is not among its files, and counts as empty", name))
 		}
 	}
-	maps.Copy(c.to.Env, c.from.Environment.Resolve(types.Mapping(c.variables).Resolve).ToMapping())
+	maps.Copy(c.to.Env, c.from.Environment.Resolve(c.variables.lookup).ToMapping())
 	return nil
 }
 

@@ -2,6 +2,7 @@ package services
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"path"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/compose-spec/compose-go/v2/types"
 
 	"foundry/internal/fileset"
+	"foundry/internal/parse"
 	"foundry/state"
 )
 
@@ -24,7 +26,7 @@ func (c *converter) mounts() error {
 		case mount.Type == types.VolumeTypeVolume && mount.Source == "":
 			c.to.Volumes = append(c.to.Volumes, OwnVolume(c.from.Name, target))
 		case mount.Type == types.VolumeTypeVolume:
-			if declared := c.project.Volumes[mount.Source]; bool(declared.External) || declared.Driver != "" && declared.Driver != "local" || len(declared.DriverOpts) > 0 {
+			if declared := c.model.Volumes[mount.Source]; bool(declared.External) || declared.Driver != "" && declared.Driver != "local" || len(declared.DriverOpts) > 0 {
 				c.to.Rewritten = append(c.to.Rewritten, fmt.Sprintf("the volume %s is a new and empty one", mount.Source))
 			}
 			c.to.Volumes = append(c.to.Volumes, Volume{mount.Source, target, mount.ReadOnly})
@@ -51,7 +53,7 @@ func (c *converter) bind(source, target string, readOnly bool) error {
 		c.to.Refused = append(c.to.Refused, hostMountAt(target))
 		return nil
 	}
-	names, err := set.Names(name)
+	copied, names, err := c.copyOf(name, target)
 	if err != nil {
 		return err
 	}
@@ -61,11 +63,23 @@ func (c *converter) bind(source, target string, readOnly bool) error {
 		c.to.Volumes = append(c.to.Volumes, Volume{"./" + name, target, readOnly})
 		return nil
 	}
-	if !readOnly && names[0] != name {
+	if !readOnly && copied.Folder {
 		c.to.Rewritten = append(c.to.Rewritten, copyAt(target))
 	}
-	c.to.Copies = append(c.to.Copies, Copy{Dir: set.Dir(), Name: name, Folder: names[0] != name, Target: target})
+	c.to.Copies = append(c.to.Copies, copied)
 	return nil
+}
+
+// copyOf describes the copy of a file or folder, and lists its files.
+func (c *converter) copyOf(name, target string) (copied Copy, names []string, err error) {
+	set := c.source.Set
+	if names, err = set.Names(name); err == nil && len(names) == 0 && c.source.Included != nil {
+		set = c.source.Included
+		names, err = set.Names(name)
+	}
+	copied = Copy{Dir: set.Dir(), Only: fileset.SelectionOf(set), Name: name, Target: target}
+	copied.Folder = !slices.Contains(names, name)
+	return copied, names, cmp.Or(context.Cause(c.ctx), err)
 }
 
 func hostMountAt(target string) string { return "the host mount at " + target }
@@ -79,12 +93,12 @@ func isPlaceholder(name string) bool {
 // sharedFiles mounts the service's secrets and configs.
 func (c *converter) sharedFiles() error {
 	for _, secret := range c.from.Secrets {
-		if err := c.sharedFile(types.FileReferenceConfig(secret), types.FileObjectConfig(c.project.Secrets[secret.Source]), "/run/secrets"); err != nil {
+		if err := c.sharedFile(types.FileReferenceConfig(secret), types.FileObjectConfig(c.model.Secrets[secret.Source]), "/run/secrets"); err != nil {
 			return err
 		}
 	}
 	for _, config := range c.from.Configs {
-		if err := c.sharedFile(types.FileReferenceConfig(config), types.FileObjectConfig(c.project.Configs[config.Source]), "/"); err != nil {
+		if err := c.sharedFile(types.FileReferenceConfig(config), types.FileObjectConfig(c.model.Configs[config.Source]), "/"); err != nil {
 			return err
 		}
 	}
@@ -97,17 +111,18 @@ func (c *converter) sharedFile(use types.FileReferenceConfig, file types.FileObj
 		target = path.Join(dir, target)
 	}
 	name, inside := fileset.Resolve(c.source.Set, ".", file.File)
-	switch content := cmp.Or(file.Content, c.variables[file.Environment]); {
+	switch content := cmp.Or(file.Content, c.variables[file.Environment].value); {
 	case content != "":
 		c.to.Copies = append(c.to.Copies, Copy{Content: content, Target: target})
+		return c.budget.Spend(parse.Size{Bytes: len(content)})
 	case file.File == "" || !inside:
 		c.to.Refused = append(c.to.Refused, "the host's secret or config "+use.Source)
 	default:
-		names, err := c.source.Set.Names(name)
+		copied, names, err := c.copyOf(name, target)
 		if len(names) == 0 || err != nil {
 			return cmp.Or(err, fmt.Errorf("%s, the file of %s, is not among its files", name, use.Source))
 		}
-		c.to.Copies = append(c.to.Copies, Copy{Dir: c.source.Set.Dir(), Name: name, Folder: names[0] != name, Target: target})
+		c.to.Copies = append(c.to.Copies, copied)
 	}
 	return nil
 }

@@ -6,14 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
 
 	"foundry/internal/fileset"
+	"foundry/internal/parse"
 )
 
 // inclusion is a project within a source: the source itself, or what it includes.
@@ -27,47 +26,47 @@ type inclusion struct {
 // prepare reads a compose file, unless text stands for it. It takes the includes
 // out, which compose-go would read from the host, and makes the paths of
 // `extends` absolute, since baseFiles isn't told which file has one.
-func (l *loading) prepare(ctx context.Context, name string, text []byte) (content []byte, includes []inclusion, err error) {
-	if l.opened++; l.opened > mostFiles {
-		return nil, nil, fmt.Errorf("it refers to more than %d compose files, or %s includes itself", mostFiles, name)
-	}
+func (p *project) prepare(ctx context.Context, name string, text []byte) (_ []byte, includes []inclusion, err error) {
 	if text == nil {
-		if text, err = fileset.ReadText(ctx, l.source.Set, name); err != nil {
+		if text, err = p.readText(ctx, p.source.Set, name); err != nil {
 			return nil, nil, err
 		}
 	}
-	var out bytes.Buffer
-	encoder := yaml.NewEncoder(&out)
+	documents, err := parse.YAML(text, &p.budget)
+	if err = cmp.Or(err, p.budget.Spend(parse.Size{Bytes: len(text)})); err != nil {
+		return nil, nil, p.in(name, err)
+	}
+	if len(documents) == 0 {
+		return nil, nil, fmt.Errorf("%s is empty", name)
+	}
+	if p.opened += len(documents); p.opened > mostFiles {
+		return nil, nil, fmt.Errorf("with %s, it refers to more than %d compose files", name, mostFiles)
+	}
 	rewritten := false
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, nil, err
-		}
+	for _, document := range documents {
 		top := document.Content[0]
 		if list := child(top, "include"); list != nil {
-			more, err := l.includes(list, path.Dir(name))
+			more, err := p.includes(list, path.Dir(name))
 			if err != nil {
-				return nil, nil, fmt.Errorf("include: %w", err)
+				return nil, nil, p.in(name, fmt.Errorf("include: %w", err))
 			}
 			includes, *list, rewritten = append(includes, more...), yaml.Node{Kind: yaml.SequenceNode}, true
 		}
-		rewritten = anchorExtends(top, path.Join(fileset.Top(l.source.Set), path.Dir(name))) || rewritten
-		if top.ShortTag() == "!!null" {
-			continue
-		}
-		if err := encoder.Encode(&document); err != nil {
-			return nil, nil, err
-		}
+		rewritten = anchorExtends(top, path.Join(fileset.Top(p.source.Set), path.Dir(name))) || rewritten
 	}
-	if out.Len() == 0 {
-		return nil, nil, fmt.Errorf("%s is empty", name)
+	if err := p.measure(ctx, name, documents); err != nil {
+		return nil, nil, p.in(name, err)
 	}
 	if !rewritten {
 		// The lines in compose-go's errors are then the file's own.
 		return text, nil, nil
+	}
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
+	for _, document := range documents {
+		if err := encoder.Encode(document); err != nil {
+			return nil, nil, err
+		}
 	}
 	err = encoder.Close()
 	return out.Bytes(), includes, err
@@ -85,8 +84,10 @@ func child(node *yaml.Node, key string) *yaml.Node {
 }
 
 func anchorExtends(node *yaml.Node, dir string) (changed bool) {
-	if file := child(child(node, "extends"), "file"); file != nil && !path.IsAbs(file.Value) {
-		file.Value, changed = path.Join(dir, file.Value), true
+	if file := child(child(node, "extends"), "file"); file != nil {
+		if name := parse.Follow(file); name.Kind == yaml.ScalarNode && !path.IsAbs(name.Value) {
+			file.Kind, file.Tag, file.Value, file.Alias, changed = yaml.ScalarNode, "!!str", path.Join(dir, name.Value), nil, true
+		}
 	}
 	for _, inner := range node.Content {
 		changed = anchorExtends(inner, dir) || changed
@@ -138,41 +139,4 @@ func (l *loading) resolve(dir, spelling string) (string, error) {
 		return "", fmt.Errorf("%q lies outside %s", spelling, cmp.Or(l.source.Set.Dir(), "the repository"))
 	}
 	return name, nil
-}
-
-// baseFiles answers for every file that `extends` names, so that compose-go's
-// own loader, which would open the host's, never does.
-type baseFiles struct {
-	*loading
-	dir, scratch string
-}
-
-func (b *baseFiles) Accept(string) bool { return true }
-
-func (b *baseFiles) Dir(spelling string) string { return path.Dir(b.absolute(spelling)) }
-
-func (b *baseFiles) absolute(spelling string) string {
-	if path.IsAbs(spelling) {
-		return spelling
-	}
-	return path.Join(b.dir, spelling)
-}
-
-func (b *baseFiles) Load(ctx context.Context, spelling string) (string, error) {
-	name, err := b.resolve(".", b.absolute(spelling))
-	if err != nil {
-		return "", fmt.Errorf("extends: %w", err)
-	}
-	content, _, err := b.prepare(ctx, name, nil)
-	if err == nil && b.scratch == "" {
-		b.scratch, err = os.MkdirTemp("", "foundry-compose-")
-	}
-	if err != nil {
-		return "", err
-	}
-	copied := path.Join(b.scratch, name)
-	if err := os.MkdirAll(path.Dir(copied), 0o700); err != nil {
-		return "", err
-	}
-	return copied, os.WriteFile(copied, content, 0o600)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"foundry/internal/fileset"
 	"foundry/internal/imagebuild"
 )
 
@@ -36,6 +37,7 @@ type Service struct {
 	Restart bool    `json:"restart,omitempty"`
 	Memory  int64   `json:"memory,omitempty"`
 	CPUs    float64 `json:"cpus,omitempty"`
+	PIDs    int64   `json:"pids,omitempty"`
 	ShmSize int64   `json:"shm_size,omitempty"`
 
 	Volumes []Volume `json:"volumes,omitempty"`
@@ -50,6 +52,8 @@ type Service struct {
 	// Exposed are the ports that it listens on without publishing them.
 	Exposed  []uint16 `json:"-"`
 	Profiles []string `json:"-"`
+	// ImageVariable names a variable in Image whose value comes from one of Source.Included, or is "".
+	ImageVariable string `json:"-"`
 	// Source is where it was described.
 	Source *Source `json:"-"`
 	// Refused is what it asked for that would weaken the sandbox, and Rewritten
@@ -78,6 +82,8 @@ type Volume struct {
 type Copy struct {
 	// Dir is the host folder that Name lies in, or "" for the repository's commit.
 	Dir string `json:"dir,omitempty"`
+	// Only, if not nil, picks the files of Dir that may be copied.
+	Only *fileset.Selection `json:"only,omitempty"`
 	// Name is "" for a file whose text is Content.
 	Name    string `json:"name,omitempty"`
 	Content string `json:"content,omitempty"`

@@ -1,0 +1,64 @@
+package fileset
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"slices"
+	"sync"
+)
+
+// Watched is all the files of a checkout, and notes what is asked of them. It is safe for concurrent use.
+type Watched struct {
+	Folder
+	open Set
+
+	mu     sync.Mutex
+	beyond map[string]bool
+	sums   map[string]string
+}
+
+// Watch returns the whole checkout of which open is a part.
+func Watch(open Selected) *Watched {
+	return &Watched{Folder: open.Folder, open: open, beyond: map[string]bool{}, sums: map[string]string{}}
+}
+
+// Names is Folder.Names.
+func (w *Watched) Names(name string) ([]string, error) {
+	names, err := w.Folder.Names(name)
+	if err != nil {
+		return nil, err
+	}
+	open, err := w.open.Names(name)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err == nil && len(open) < len(names) {
+		w.beyond[name] = true
+	}
+	return names, err
+}
+
+// ReadEach is Folder.ReadEach.
+func (w *Watched) ReadEach(ctx context.Context, names []string, use func(string, fs.FileMode, io.Reader) error) error {
+	return w.Folder.ReadEach(ctx, names, func(name string, mode fs.FileMode, content io.Reader) error {
+		hash := sha256.New()
+		err := use(name, mode, io.TeeReader(content, hash))
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if !w.beyond[name] {
+			w.sums[name] = string(hash.Sum(nil))
+		}
+		return err
+	})
+}
+
+// Asked lists the files and folders that were asked for and are not wholly in
+// the open part. The digest changes with any file of the open part that was read.
+func (w *Watched) Asked() (beyond []string, digest []byte) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Sorted(maps.Keys(w.beyond)), fmt.Appendf(nil, "%q", w.sums)
+}
