@@ -7,6 +7,9 @@ import (
 	"os/signal"
 	"sync/atomic"
 	"syscall"
+	"time"
+
+	"foundry/compose"
 )
 
 var errInterrupted = errors.New("interrupted")
@@ -20,6 +23,9 @@ type interrupts struct {
 
 func (i *interrupts) watch() (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(context.Background())
+	twice, again := context.WithCancel(context.Background())
+	// A rollback goes on after Ctrl-C, but not for long against an engine that doesn't answer.
+	bounded := compose.GiveUpAfter(compose.GiveUpAfter(ctx, ctx, 15*time.Second), twice, time.Second)
 	i.received = make(chan os.Signal, 8)
 	i.notify(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	// A closed pipe must be an error to handle, and not the end of a cleanup halfway.
@@ -27,16 +33,20 @@ func (i *interrupts) watch() (context.Context, func()) {
 	go func() {
 		for received := range i.received {
 			if to := i.diverted.Load(); to == nil {
+				if ctx.Err() != nil {
+					again()
+				}
 				cancel(errInterrupted)
 			} else if len(*to) < cap(*to) {
 				*to <- received
 			}
 		}
 	}()
-	return ctx, func() {
+	return bounded, func() {
 		signal.Stop(i.received)
 		close(i.received)
 		cancel(nil)
+		again()
 	}
 }
 

@@ -7,30 +7,31 @@ import (
 	"time"
 
 	"github.com/compose-spec/compose-go/v2/types"
+	api "github.com/docker/docker/api/types"
 	"github.com/docker/docker/api/types/container"
 
 	"foundry/internal/fault"
 	"foundry/internal/timing"
 )
 
-// changeTimeout bounds one change to the engine's resources.
-const changeTimeout = 3 * time.Minute
-
 // uninterrupted lets a change finish after Ctrl-C. Docker would finish it
 // anyway, and a rollback that ran ahead of it would miss the result.
 func uninterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), changeTimeout)
+	return context.WithTimeoutCause(context.WithoutCancel(ctx), changeLimits.silence, unanswered{changeLimits.silence})
 }
 
 // CreateContainer makes the container of one of the project's services.
 func (e *Engine) CreateContainer(ctx context.Context, project *types.Project, name string) error {
 	defer timing.Step(ctx, "create a container")()
 	service := project.Services[name]
-	request := convert(service)
+	request, err := convert(service)
+	if err != nil {
+		return err
+	}
 	if err := request.joinProject(project, service); err != nil {
 		return err
 	}
-	_, err := e.create(ctx, request, service.ContainerName)
+	_, err = e.create(ctx, request, service.ContainerName)
 	return err
 }
 
@@ -41,6 +42,7 @@ func (e *Engine) create(ctx context.Context, request containerRequest, name stri
 	ctx, cancel := uninterrupted(ctx)
 	defer cancel()
 	created, err := e.api.ContainerCreate(ctx, &request.config, &request.host, &request.network, nil, name)
+	e.passOn(created.Warnings...)
 	return created.ID, e.mountFailure("create the container", err)
 }
 
@@ -55,12 +57,21 @@ func (e *Engine) Start(ctx context.Context, name string) error {
 	return e.mountFailure("start the container", e.api.ContainerStart(ctx, name, container.StartOptions{}))
 }
 
+// attach joins a container's streams.
+func (e *Engine) attach(ctx context.Context, name string, options container.AttachOptions) (api.HijackedResponse, error) {
+	options.Stream = true
+	conn, err := openStream(ctx, func(ctx context.Context) (api.HijackedResponse, error) {
+		return e.api.ContainerAttach(ctx, name, options)
+	})
+	return conn, e.failure("attach to the container", err)
+}
+
 // StartAndHear is Start, and returns the first line that the container prints:
 // nothing, if it has printed none within a second.
 func (e *Engine) StartAndHear(ctx context.Context, name string) (string, error) {
-	conn, err := e.api.ContainerAttach(ctx, name, container.AttachOptions{Stream: true, Stdout: true})
+	conn, err := e.attach(ctx, name, container.AttachOptions{Stdout: true})
 	if err != nil {
-		return "", e.failure("attach to the container", err)
+		return "", err
 	}
 	defer conn.Close()
 	if err := e.Start(ctx, name); err != nil {
@@ -98,6 +109,7 @@ func (e *Engine) Unseen(evidence error) error {
 
 // Stop ends a container, by force once grace has passed. A missing one is no error.
 func (e *Engine) Stop(ctx context.Context, name string, grace time.Duration) error {
+	ctx = withLimits(ctx, limits{silence: changeLimits.silence + grace, reply: changeLimits.reply})
 	err := e.api.ContainerStop(ctx, name, container.StopOptions{Timeout: new(int(grace.Round(time.Second).Seconds()))})
 	if IsGone(err) {
 		return nil
@@ -133,18 +145,21 @@ func (e *Engine) Inspect(ctx context.Context, name string) (Condition, error) {
 // RunOnce runs a service's command in a container that lasts no longer, and
 // returns its exit code.
 func (e *Engine) RunOnce(ctx context.Context, service types.ServiceConfig, streams Streams) (code int, err error) {
-	request := convert(service)
+	request, err := convert(service)
+	if err != nil {
+		return 0, err
+	}
 	hasInput := streams.Stdin != nil
 	request.config.OpenStdin, request.config.StdinOnce, request.config.AttachStdin = hasInput, hasInput, hasInput
-	request.host.LogConfig.Type = "none"
+	request.host.LogConfig = container.LogConfig{Type: "none"}
 	id, err := e.create(ctx, request, "")
 	if err != nil {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, e.Remove(ctx, Resource{Kind: KindContainer, ID: id, Name: id})) }()
-	conn, err := e.api.ContainerAttach(ctx, id, container.AttachOptions{Stream: true, Stdin: hasInput, Stdout: true, Stderr: true})
+	conn, err := e.attach(ctx, id, container.AttachOptions{Stdin: hasInput, Stdout: true, Stderr: true})
 	if err != nil {
-		return 0, e.failure("attach to the container", err)
+		return 0, err
 	}
 	defer conn.Close()
 	if err := e.Start(ctx, id); err != nil {

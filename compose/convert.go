@@ -1,12 +1,16 @@
 package compose
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/compose-spec/compose-go/v2/types"
 	"github.com/docker/docker/api/types/container"
@@ -19,84 +23,155 @@ type containerRequest struct {
 	config  container.Config
 	host    container.HostConfig
 	network network.NetworkingConfig
+	// joined is the service's place on the project's network, if it has one.
+	joined *network.EndpointSettings
 }
 
-func convert(service types.ServiceConfig) containerRequest {
-	request := containerRequest{
-		config: container.Config{
-			Image:      service.Image,
-			Hostname:   service.Hostname,
-			User:       service.User,
-			Entrypoint: []string(service.Entrypoint),
-			Cmd:        []string(service.Command),
-			WorkingDir: service.WorkingDir,
-			OpenStdin:  service.StdinOpen,
-			StopSignal: service.StopSignal,
-			Labels:     maps.Clone(service.Labels),
-		},
-		host: container.HostConfig{
-			NetworkMode:    container.NetworkMode(service.NetworkMode),
-			ReadonlyRootfs: service.ReadOnly,
-			CapDrop:        service.CapDrop,
-			SecurityOpt:    service.SecurityOpt,
-			Init:           service.Init,
-			UsernsMode:     container.UsernsMode(service.UserNSMode),
-			DNS:            service.DNS,
-			DNSSearch:      service.DNSSearch,
-			Sysctls:        service.Sysctls,
-			ShmSize:        int64(service.ShmSize),
-			Tmpfs:          map[string]string{},
-			Resources: container.Resources{
-				Memory:     int64(service.MemLimit),
-				MemorySwap: int64(service.MemSwapLimit),
-				// A float32 of 0.1 is not a tenth, so round to thousandths.
-				NanoCPUs: int64(service.CPUS*1000+0.5) * 1e6,
-			},
-		},
-	}
-	if service.PidsLimit > 0 {
-		request.host.PidsLimit = &service.PidsLimit
-	}
-	if service.HealthCheck != nil && service.HealthCheck.Disable {
-		request.config.Healthcheck = &container.HealthConfig{Test: []string{"NONE"}}
-	}
-	for _, name := range slices.Sorted(maps.Keys(service.Environment)) {
-		if value := service.Environment[name]; value != nil {
-			request.config.Env = append(request.config.Env, name+"="+*value)
+// take returns a field's value and clears the field, so that what stays was not converted.
+func take[T any](field *T) T {
+	value := *field
+	*field = *new(T)
+	return value
+}
+
+// untaken names the fields of a struct that still have a value.
+func untaken[T any](prefix string, rest T) (names []string) {
+	value := reflect.ValueOf(rest)
+	for _, field := range reflect.VisibleFields(value.Type()) {
+		if held := value.FieldByIndex(field.Index); !field.Anonymous && !isEmpty(held) {
+			name, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
+			names = append(names, prefix+cmp.Or(name, field.Name))
 		}
 	}
-	for _, tmpfs := range service.Tmpfs {
-		target, options, _ := strings.Cut(tmpfs, ":")
-		request.host.Tmpfs[target] = options
-	}
-	for _, volume := range service.Volumes {
-		request.addVolume(volume)
-	}
-	request.addServiceSettings(service)
-	return request
+	return names
 }
 
-func (r *containerRequest) addVolume(volume types.ServiceVolumeConfig) {
-	if volume.Bind != nil && volume.Bind.SELinux != "" {
-		// Only the string form can ask for a relabel.
-		r.host.Binds = append(r.host.Binds, volume.String())
-		return
+func isEmpty(value reflect.Value) bool {
+	kind := value.Kind()
+	return value.IsZero() || (kind == reflect.Map || kind == reflect.Slice) && value.Len() == 0
+}
+
+// convert refuses a service with a field that it doesn't carry over, or
+// compose.yaml would promise more than the container does.
+func convert(service types.ServiceConfig) (containerRequest, error) {
+	s := &service
+	// The caller names the container, and starts services in their order.
+	name, _, _ := take(&s.Name), take(&s.ContainerName), take(&s.DependsOn)
+	request := containerRequest{config: processConfig(s), host: hostConfig(s)}
+	var left []string
+	if check := take(&s.HealthCheck); check != nil {
+		left = append(left, request.addHealthCheck(*check)...)
 	}
-	r.host.Mounts = append(r.host.Mounts, mount.Mount{
-		Type: mount.Type(volume.Type), Source: volume.Source, Target: volume.Target, ReadOnly: volume.ReadOnly,
-	})
+	if logging := take(&s.Logging); logging != nil {
+		request.host.LogConfig = container.LogConfig{Type: logging.Driver, Config: logging.Options}
+	}
+	for _, volume := range take(&s.Volumes) {
+		left = append(left, request.addVolume(volume)...)
+	}
+	for key, joined := range take(&s.Networks) {
+		place := *cmp.Or(joined, &types.ServiceNetworkConfig{})
+		request.joined = &network.EndpointSettings{Aliases: append([]string{name}, take(&place.Aliases)...)}
+		if left = append(left, untaken("networks.", place)...); key != Network {
+			left = append(left, "networks."+key)
+		}
+	}
+	if left = append(left, untaken("", service)...); len(left) > 0 {
+		return request, fmt.Errorf("the service %s sets what foundry can't apply: %s", name, strings.Join(left, ", "))
+	}
+	return request, nil
+}
+
+func processConfig(s *types.ServiceConfig) container.Config {
+	config := container.Config{
+		Image:      take(&s.Image),
+		Hostname:   take(&s.Hostname),
+		User:       take(&s.User),
+		Entrypoint: []string(take(&s.Entrypoint)),
+		Cmd:        []string(take(&s.Command)),
+		WorkingDir: take(&s.WorkingDir),
+		OpenStdin:  take(&s.StdinOpen),
+		Tty:        take(&s.Tty),
+		StopSignal: take(&s.StopSignal),
+		Labels:     maps.Clone(take(&s.Labels)),
+	}
+	if config.Entrypoint != nil && len(config.Entrypoint) == 0 {
+		// An empty list would be taken for the image's own.
+		config.Entrypoint = []string{""}
+	}
+	environment := take(&s.Environment)
+	for _, name := range slices.Sorted(maps.Keys(environment)) {
+		if value := environment[name]; value != nil {
+			config.Env = append(config.Env, name+"="+*value)
+		}
+	}
+	return config
+}
+
+func hostConfig(s *types.ServiceConfig) container.HostConfig {
+	host := container.HostConfig{
+		NetworkMode:    container.NetworkMode(take(&s.NetworkMode)),
+		ReadonlyRootfs: take(&s.ReadOnly),
+		CapAdd:         take(&s.CapAdd),
+		CapDrop:        take(&s.CapDrop),
+		SecurityOpt:    take(&s.SecurityOpt),
+		Init:           take(&s.Init),
+		UsernsMode:     container.UsernsMode(take(&s.UserNSMode)),
+		DNS:            take(&s.DNS),
+		DNSSearch:      take(&s.DNSSearch),
+		Sysctls:        take(&s.Sysctls),
+		ShmSize:        int64(take(&s.ShmSize)),
+		RestartPolicy:  container.RestartPolicy{Name: container.RestartPolicyMode(take(&s.Restart))},
+		Tmpfs:          map[string]string{},
+		Resources: container.Resources{
+			Memory:     int64(take(&s.MemLimit)),
+			MemorySwap: int64(take(&s.MemSwapLimit)),
+			// A float32 of 0.1 is not a tenth, so round to thousandths.
+			NanoCPUs: int64(take(&s.CPUS)*1000+0.5) * 1e6,
+		},
+	}
+	if pids := take(&s.PidsLimit); pids > 0 {
+		host.PidsLimit = &pids
+	}
+	for _, tmpfs := range take(&s.Tmpfs) {
+		target, options, _ := strings.Cut(tmpfs, ":")
+		host.Tmpfs[target] = options
+	}
+	return host
+}
+
+func (r *containerRequest) addHealthCheck(check types.HealthCheckConfig) (left []string) {
+	duration := func(d **types.Duration) time.Duration { return time.Duration(*cmp.Or(take(d), new(types.Duration))) }
+	r.config.Healthcheck = &container.HealthConfig{
+		Test: take(&check.Test), Interval: duration(&check.Interval), Timeout: duration(&check.Timeout),
+		StartPeriod: duration(&check.StartPeriod), Retries: int(*cmp.Or(take(&check.Retries), new(uint64))),
+	}
+	if take(&check.Disable) {
+		r.config.Healthcheck = &container.HealthConfig{Test: []string{"NONE"}}
+	}
+	return untaken("healthcheck.", check)
+}
+
+func (r *containerRequest) addVolume(volume types.ServiceVolumeConfig) (left []string) {
+	spelled, bind := volume.String(), *cmp.Or(take(&volume.Bind), &types.ServiceVolumeBind{})
+	mounted := mount.Mount{
+		Type: mount.Type(take(&volume.Type)), ReadOnly: take(&volume.ReadOnly),
+		Source: take(&volume.Source), Target: take(&volume.Target),
+	}
+	if take(&bind.SELinux) != "" {
+		// Only the string form can ask for a relabel.
+		r.host.Binds = append(r.host.Binds, spelled)
+	} else {
+		r.host.Mounts = append(r.host.Mounts, mounted)
+	}
+	return append(untaken("volumes.", volume), untaken("volumes.bind.", bind)...)
 }
 
 // joinProject puts the container on the project's network, with compose's labels.
 func (r *containerRequest) joinProject(project *types.Project, service types.ServiceConfig) error {
-	if joined, ok := service.Networks[Network]; ok {
+	if r.joined != nil {
 		name := project.Networks[Network].Name
 		r.host.NetworkMode = container.NetworkMode(name)
-		aliases := []string{service.Name}
-		if joined != nil {
-			aliases = append(aliases, joined.Aliases...)
-		}
-		r.network.EndpointsConfig = map[string]*network.EndpointSettings{name: {Aliases: aliases}}
+		r.network.EndpointsConfig = map[string]*network.EndpointSettings{name: r.joined}
 	}
 	settings, err := json.Marshal(service)
 	if err != nil {

@@ -18,6 +18,7 @@ import (
 	"github.com/docker/go-connections/tlsconfig"
 
 	"foundry/internal/fault"
+	"foundry/internal/progress"
 	"foundry/internal/timing"
 )
 
@@ -37,13 +38,15 @@ const (
 type Engine struct {
 	Endpoint Endpoint
 	api      *client.Client
+	report   progress.Reporter
+	warned   sync.Map
 
 	factsLock sync.Mutex
 	facts     *Facts
 }
 
-// Connect reaches an engine and agrees on an API version with it.
-func Connect(ctx context.Context, endpoint Endpoint) (*Engine, error) {
+// Connect reaches an engine and agrees on an API version with it. report gets the engine's warnings.
+func Connect(ctx context.Context, endpoint Endpoint, report progress.Reporter) (*Engine, error) {
 	if strings.HasPrefix(endpoint.Host, "ssh://") {
 		return nil, fault.New(CodeUnseen, "the Docker engine at %s is on another machine, and can't see this one's files", endpoint.Host).
 			Hint("use a local engine: `docker context use default`, or run foundry on that machine")
@@ -62,15 +65,18 @@ func Connect(ctx context.Context, endpoint Endpoint) (*Engine, error) {
 		return nil, fault.New(fault.Engine, "%q is not the address of a Docker engine: %w", endpoint.Host, err).Hint("check DOCKER_HOST, or the Docker context")
 	}
 	// Not earlier: the library configures only a plain transport.
-	caller.Transport = loggedTransport{caller.Transport}
-	engine := &Engine{Endpoint: endpoint, api: api}
-	patient, cancel := context.WithTimeout(ctx, answerTimeout)
+	caller.Transport = boundedTransport{caller.Transport}
+	engine := &Engine{Endpoint: endpoint, api: api, report: report}
+	patient, cancel := context.WithTimeoutCause(ctx, answerTimeout, unanswered{answerTimeout})
 	defer cancel()
 	pong, err := api.Ping(patient)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
 	if err != nil {
+		if over, ok := errors.AsType[ended](err); ok {
+			err = over.cause
+		}
 		return nil, engine.silent(err)
 	}
 	if versions.LessThan(pong.APIVersion, oldestAPI) {
@@ -95,13 +101,31 @@ func (e *Engine) silent(err error) error {
 
 // failure gives Docker's own reason for a call that failed, and nil for one that didn't.
 func (e *Engine) failure(doing string, err error) error {
+	over, cutShort := errors.AsType[ended](err)
 	switch {
+	case cutShort && errors.As(over.cause, new(unanswered)):
+		return e.silent(over.cause)
+	case cutShort:
+		return over.cause
 	case err == nil, errors.Is(err, context.Canceled):
 		return err
 	case client.IsErrConnectionFailed(err):
 		return e.silent(err)
 	}
 	return fault.New(CodeRefused, "%s: %w", doing, engineReason{err})
+}
+
+// passOn shows, once, what the engine has said as it dropped a setting and went on.
+func (e *Engine) passOn(warnings ...string) {
+	for _, warning := range warnings {
+		// A sandbox's network is meant to lead nowhere.
+		if warning == "" || strings.HasPrefix(warning, "IPv4 forwarding is disabled") {
+			continue
+		}
+		if _, again := e.warned.LoadOrStore(warning, true); !again {
+			e.report.Warn("Docker says: %s", warning)
+		}
+	}
 }
 
 type engineReason struct{ error }
@@ -128,8 +152,12 @@ type Facts struct {
 	Rootless bool
 	Remapped bool // users are shifted by userns-remap
 	SELinux  bool
-	// LimitsMemory and LimitsPIDs are false where the kernel can't enforce them.
-	LimitsMemory, LimitsPIDs bool
+	// Seccomp says that containers get a filter on their system calls.
+	Seccomp bool
+	// These are false where the kernel can't enforce that limit.
+	LimitsMemory, LimitsSwap, LimitsCPU, LimitsPIDs bool
+	// Snap marks Ubuntu's snap package of Docker.
+	Snap bool
 }
 
 // Facts asks the engine about itself, once.
@@ -154,7 +182,9 @@ func (e *Engine) Facts(ctx context.Context) (Facts, error) {
 		ID: info.ID, Version: info.ServerVersion, CPUs: info.NCPU,
 		Arch:     strings.NewReplacer("x86_64", "amd64", "aarch64", "arm64").Replace(info.Architecture),
 		Rootless: has("rootless"), Remapped: has("userns"), SELinux: has("selinux"),
-		LimitsMemory: info.MemoryLimit, LimitsPIDs: info.PidsLimit,
+		Seccomp:      has("seccomp") && !has("seccomp,profile=unconfined"),
+		LimitsMemory: info.MemoryLimit, LimitsSwap: info.SwapLimit, LimitsCPU: info.CPUCfsQuota, LimitsPIDs: info.PidsLimit,
+		Snap: strings.HasPrefix(info.DockerRootDir, "/var/snap/"),
 	}
 	return *e.facts, nil
 }

@@ -46,7 +46,9 @@ func (e *Engine) Exec(ctx context.Context, name string, command Command, withStd
 	if err != nil {
 		return nil, e.failure("run a command in the container", err)
 	}
-	conn, err := e.api.ContainerExecAttach(ctx, created.ID, container.ExecAttachOptions{Tty: command.TTY})
+	conn, err := openStream(ctx, func(ctx context.Context) (types.HijackedResponse, error) {
+		return e.api.ContainerExecAttach(ctx, created.ID, container.ExecAttachOptions{Tty: command.TTY})
+	})
 	if err != nil {
 		return nil, e.failure("run a command in the container", err)
 	}

@@ -30,7 +30,7 @@ func (e *Engine) ImageID(ctx context.Context, name string) (string, error) {
 
 // Pull fetches an image that needs no login.
 func (e *Engine) Pull(ctx context.Context, name string, report progress.Reporter) error {
-	messages, err := e.api.ImagePull(ctx, name, image.PullOptions{})
+	messages, err := e.api.ImagePull(withLimits(ctx, imageLimits), name, image.PullOptions{})
 	if err == nil {
 		err = follow(messages, report)
 	}
@@ -52,6 +52,7 @@ type Build struct {
 
 // Build builds an image.
 func (e *Engine) Build(ctx context.Context, request Build, report progress.Reporter) error {
+	ctx = withLimits(ctx, imageLimits)
 	response, err := e.api.ImageBuild(ctx, bytes.NewReader(request.Context), build.ImageBuildOptions{
 		Tags: []string{request.Tag}, NetworkMode: request.Network, NoCache: request.NoCache,
 		Dockerfile: request.Dockerfile, Target: request.Target, BuildArgs: types.Mapping(request.Args).ToMappingWithEquals(),

@@ -39,7 +39,7 @@ func (e *Engine) CreateNetwork(ctx context.Context, project *types.Project) erro
 	labels[composeProject], labels[composeNetwork] = project.Name, Network
 	ctx, cancel := uninterrupted(ctx)
 	defer cancel()
-	_, err := e.api.NetworkCreate(ctx, config.Name, network.CreateOptions{
+	created, err := e.api.NetworkCreate(ctx, config.Name, network.CreateOptions{
 		Driver:     config.Driver,
 		Internal:   config.Internal,
 		EnableIPv6: config.EnableIPv6,
@@ -47,6 +47,7 @@ func (e *Engine) CreateNetwork(ctx context.Context, project *types.Project) erro
 		IPAM:       &network.IPAM{Config: []network.IPAMConfig{{Subnet: config.Ipam.Config[0].Subnet}}},
 		Labels:     labels,
 	})
+	e.passOn(created.Warning)
 	// The status of this refusal differs between engines; the word doesn't.
 	if err != nil && strings.Contains(err.Error(), "overlap") {
 		return fmt.Errorf("%w: %w", ErrSubnetTaken, engineReason{err})

@@ -1,13 +1,10 @@
 package compose
 
 import (
-	"bytes"
 	"net/netip"
 	"path/filepath"
-	"strings"
 
 	"github.com/compose-spec/compose-go/v2/types"
-	"go.yaml.in/yaml/v3"
 )
 
 // The names of the agent's service and of the one network, within a project.
@@ -48,6 +45,7 @@ func Hardened(name, image string, owner Owner) types.ServiceConfig {
 			Init:        new(true),
 			Tmpfs:       types.StringList{"/tmp:exec,mode=1777", "/var/tmp:exec,mode=1777", "/run:mode=1777"},
 			NetworkMode: "none",
+			Logging:     boundedLog(),
 			Labels:      owner.Labels(),
 		},
 		WorkloadSpec: types.WorkloadSpec{HealthCheck: &types.HealthCheckConfig{Disable: true}},
@@ -59,34 +57,7 @@ func Bind(source, target string, readOnly bool) types.ServiceVolumeConfig {
 	return types.ServiceVolumeConfig{Type: types.VolumeTypeBind, Source: source, Target: target, ReadOnly: readOnly}
 }
 
-// Marshal renders a project as a compose file. Compose would take a dollar sign
-// for a variable, so each is doubled.
-func Marshal(project *types.Project) ([]byte, error) {
-	plain, err := project.MarshalYAML()
-	if err != nil {
-		return nil, err
-	}
-	var document yaml.Node
-	if err := yaml.Unmarshal(plain, &document); err != nil {
-		return nil, err
-	}
-	escapeDollars(&document)
-	document.HeadComment = "Written by foundry from state.json. Changes here have no effect."
-	var out bytes.Buffer
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
-	if err := encoder.Encode(&document); err != nil {
-		return nil, err
-	}
-	err = encoder.Close()
-	return out.Bytes(), err
-}
-
-func escapeDollars(node *yaml.Node) {
-	node.Value = strings.ReplaceAll(node.Value, "$", "$$")
-	for i, child := range node.Content {
-		if isKey := node.Kind == yaml.MappingNode && i%2 == 0; !isKey {
-			escapeDollars(child)
-		}
-	}
+// boundedLog keeps a container's output small and on this machine, whatever the engine's default.
+func boundedLog() *types.LoggingConfig {
+	return &types.LoggingConfig{Driver: "json-file", Options: types.Options{"max-size": "10m", "max-file": "2"}}
 }

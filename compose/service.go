@@ -2,12 +2,10 @@ package compose
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/compose-spec/compose-go/v2/types"
 	"github.com/docker/docker/api/types/container"
@@ -29,7 +27,7 @@ func Confined(name, image string, owner Owner) types.ServiceConfig {
 			SecurityOpt: []string{"no-new-privileges:true"},
 			// Nothing listens here. With no server set, some engines forward queries outside.
 			DNS: types.StringList{"127.0.0.2"}, DNSSearch: types.StringList{"."},
-			Labels: owner.Labels(),
+			Labels: owner.Labels(), Logging: boundedLog(),
 		},
 	}
 }
@@ -51,23 +49,6 @@ func (e *Engine) CreateVolumes(ctx context.Context, project *types.Project) erro
 		}
 	}
 	return nil
-}
-
-// addServiceSettings sets what only a sandbox's services use.
-func (r *containerRequest) addServiceSettings(service types.ServiceConfig) {
-	r.config.Tty, r.host.CapAdd = service.Tty, service.CapAdd
-	if service.Entrypoint != nil && len(service.Entrypoint) == 0 {
-		// An empty list would be taken for the image's own.
-		r.config.Entrypoint = []string{""}
-	}
-	r.host.RestartPolicy.Name = container.RestartPolicyMode(service.Restart)
-	if check := service.HealthCheck; check != nil && !check.Disable {
-		duration := func(d *types.Duration) time.Duration { return time.Duration(*cmp.Or(d, new(types.Duration))) }
-		r.config.Healthcheck = &container.HealthConfig{
-			Test: check.Test, Interval: duration(check.Interval), Timeout: duration(check.Timeout),
-			StartPeriod: duration(check.StartPeriod), Retries: int(*cmp.Or(check.Retries, new(uint64))),
-		}
-	}
 }
 
 // Progress is how far a service has come.
@@ -107,6 +88,7 @@ func (e *Engine) Progress(ctx context.Context, name string) (Progress, error) {
 
 // LastOutput returns the last lines that a container printed.
 func (e *Engine) LastOutput(ctx context.Context, name string, tty bool) (string, error) {
+	ctx = withLimits(ctx, limits{silence: questionLimits.silence, reply: 4 << 20})
 	logs, err := e.api.ContainerLogs(ctx, name, container.LogsOptions{ShowStdout: true, ShowStderr: true, Tail: "20"})
 	if err != nil {
 		return "", e.failure("read the container's output", err)

@@ -10,6 +10,7 @@ import (
 	"foundry/compose"
 	"foundry/internal/config"
 	"foundry/internal/fault"
+	"foundry/internal/pipeline"
 	"foundry/internal/progress"
 	"foundry/state"
 	"foundry/worktree"
@@ -22,6 +23,8 @@ type Manager struct {
 	Report progress.Reporter
 	// Prompt says that a person is there to answer git and ssh.
 	Prompt bool
+	// Ask gets a person's answer about a command. Nil is nobody.
+	Ask func(context.Context, pipeline.Question) (pipeline.Answer, error)
 
 	enginesLock sync.Mutex
 	engines     map[compose.Endpoint]func() (*compose.Engine, error)
@@ -51,7 +54,7 @@ func (m *Manager) engineAt(ctx context.Context, endpoint compose.Endpoint) (*com
 	m.enginesLock.Lock()
 	connect := m.engines[endpoint]
 	if connect == nil {
-		connect = sync.OnceValues(func() (*compose.Engine, error) { return compose.Connect(ctx, endpoint) })
+		connect = sync.OnceValues(func() (*compose.Engine, error) { return compose.Connect(ctx, endpoint, m.Report) })
 		if m.engines == nil {
 			m.engines = map[compose.Endpoint]func() (*compose.Engine, error){}
 		}

@@ -1,0 +1,25 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"foundry/internal/audit"
+	"foundry/internal/fault"
+)
+
+// Admit applies the rules to a command that its caller then leaves running, and
+// records its start. Its end is not foundry's to see.
+func (p Pipeline) Admit(ctx context.Context, folder string, args []string) error {
+	p.Approval = cmp.Or(p.Approval, Never)
+	j := &job{Pipeline: p, Request: Request{Args: args, Folder: folder, Level: WorkspaceWrite}}
+	j.verdict = Check(j.Rules, j.Approval, j.Args)
+	err := j.admit(ctx)
+	if code := fault.CodeOf(err); code == fault.Refused || code == CodeAborted {
+		return errors.Join(err, j.auditRefusal(code))
+	} else if err != nil {
+		return err
+	}
+	return j.audit(audit.Event{Kind: audit.Exec}, "started in the session, "+string(j.Level))
+}
