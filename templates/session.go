@@ -4,7 +4,10 @@ import _ "embed" // for the session's files
 
 // PathPrefix goes before the image's PATH, with a colon between them. It holds
 // the folders that Environment sends installed programs to.
-const PathPrefix = "/home/dev/.local/bin:/home/dev/go/bin:/home/dev/.cargo/bin"
+const PathPrefix = "/home/dev/.local/bin:/home/dev/go/bin:/home/dev/.cargo/bin:" + pnpmHome + ":" + pnpmHome + "/bin"
+
+// pnpmHome is where pnpm installs programs, and below which it keeps its store.
+const pnpmHome = "/home/dev/.local/share/pnpm"
 
 // Environment returns the KEY=VALUE pairs that let package managers work in any
 // image with a read-only root, for any uid whose HOME is /home/dev.
@@ -18,7 +21,7 @@ func Environment() []string {
 		"NPM_CONFIG_PREFIX=/home/dev/.local",
 		// pip then falls back on ~/.local. PIP_USER would break virtual environments.
 		"PIP_BREAK_SYSTEM_PACKAGES=1",
-		"PNPM_HOME=/home/dev/.local/bin",
+		"PNPM_HOME=" + pnpmHome,
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"foundry/compose"
 	"foundry/credentials"
 	"foundry/internal/config"
+	"foundry/internal/hostprogram"
 	"foundry/internal/sandbox"
 	"foundry/network"
 	"foundry/worktree"
@@ -31,9 +32,20 @@ type machine struct {
 
 func (m *machine) probes() []probe {
 	return []probe{
-		{"git", m.git}, {"config", m.readConfig}, {"engine", m.reachEngine}, {"image", m.image},
+		{"path", m.path}, {"git", m.git}, {"config", m.readConfig}, {"engine", m.reachEngine}, {"image", m.image},
 		{"subnet pool", m.pool}, {"home", m.home}, {"disk", m.disk}, {"credentials", m.credentials},
 	}
+}
+
+func (m *machine) path(context.Context) Check {
+	trusted, dropped, err := hostprogram.Path()
+	if err != nil {
+		return failed(err, "")
+	}
+	if len(dropped) > 0 {
+		return ok("foundry runs no program from these, which are relative or which a sandbox could write: %q", dropped)
+	}
+	return ok("foundry takes its programs from all %d folders", len(trusted))
 }
 
 func (m *machine) git(ctx context.Context) Check {
@@ -73,6 +85,16 @@ func (m *machine) reachEngine(ctx context.Context) Check {
 		return failed(err, "start Docker")
 	}
 	m.engine = engine
+	if !facts.Seccomp {
+		return failed(sandbox.ErrNoSeccomp, "")
+	}
+	if facts.Snap {
+		return warned("this is the snap of Docker, which is known not to start containers with no-new-privileges",
+			"if `foundry new` fails, install Docker from your distribution's or Docker's own packages")
+	}
+	if shortfalls := sandbox.Shortfalls(facts); len(shortfalls) > 0 {
+		return warned(strings.Join(shortfalls, "; "), "use an engine without that, if it matters to you")
+	}
 	return ok("Docker %s on %s at %s", facts.Version, facts.Arch, engine.Endpoint.Host)
 }
 

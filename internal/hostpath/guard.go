@@ -51,8 +51,7 @@ func NewGuard(getenv func(string) string, inUse InUse) (*Guard, error) {
 		if !filepath.IsAbs(entry.Path) {
 			continue
 		}
-		// A link's own place counts too: who can write there can redirect it.
-		for _, name := range []string{realPath(entry.Path), filepath.Join(realPath(filepath.Dir(entry.Path)), filepath.Base(entry.Path))} {
+		for _, name := range places(entry.Path) {
 			if last := len(guard.protected) - 1; last < 0 || guard.protected[last].Path != name {
 				guard.protected = append(guard.protected, Protected{name, entry.What})
 			}

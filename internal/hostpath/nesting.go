@@ -3,7 +3,6 @@ package hostpath
 import (
 	"os"
 	"path/filepath"
-	"slices"
 
 	"foundry/internal/fault"
 	"foundry/state"
@@ -14,12 +13,7 @@ import (
 // the host at the next start. Those folders are the sources of the writable
 // mounts, and alsoWritable, such as worktrees and other sandboxes' mounts.
 func CheckNesting(mounts []Mount, alsoWritable ...string) error {
-	writable := slices.Clone(alsoWritable)
-	for _, mount := range mounts {
-		if !mount.ReadOnly {
-			writable = append(writable, mount.Source)
-		}
-	}
+	writable := append(Writable(mounts), alsoWritable...)
 	for _, mount := range mounts {
 		parent := filepath.Dir(mount.Source)
 		for _, folder := range writable {
@@ -30,6 +24,36 @@ func CheckNesting(mounts []Mount, alsoWritable ...string) error {
 		}
 	}
 	return nil
+}
+
+// Writable lists the sources of the mounts that can be written.
+func Writable(mounts []Mount) (sources []string) {
+	for _, mount := range mounts {
+		if !mount.ReadOnly {
+			sources = append(sources, mount.Source)
+		}
+	}
+	return sources
+}
+
+// Overlap finds a source that holds one of paths or lies in it. A path may be a
+// symlink, whose own place counts too, and need not exist.
+func Overlap(sources, paths []string) (source, path string, found bool) {
+	for _, path := range paths {
+		for _, place := range places(path) {
+			for _, source := range sources {
+				if contains(source, place) || contains(place, source) {
+					return source, path, true
+				}
+			}
+		}
+	}
+	return "", "", false
+}
+
+// places returns where a path leads and where it lies: who can write beside a link can redirect it.
+func places(path string) []string {
+	return []string{realPath(path), filepath.Join(realPath(filepath.Dir(path)), filepath.Base(path))}
 }
 
 // Recheck fails unless the recorded source still exists and resolves to itself.

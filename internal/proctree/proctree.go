@@ -22,9 +22,10 @@ func (m Mark) Apply() string {
 	return "{ ulimit -x " + string(m) + " || ulimit -w " + string(m) + " || :; } 2>/dev/null\n"
 }
 
-// killScript looks again until it finds nobody, since a process may fork while it looks.
+// KillScript takes a mark and the first process. It looks again until it finds
+// nobody, since a process may fork while it looks.
 // Without /proc, as on macOS, it follows parents.
-const killScript = `below() { kill -STOP "$1"; for child in $(pgrep -P "$1"); do below "$child"; done; kill -KILL "$1"; }
+const KillScript = `below() { kill -STOP "$1"; for child in $(pgrep -P "$1"); do below "$child"; done; kill -KILL "$1"; }
 [ -d /proc/self ] || below "$2"
 kill -KILL -"$2" || kill -KILL "$2"
 killed=' ' found=1
@@ -42,5 +43,5 @@ exit 0`
 
 // Kill returns the command that kills the marked processes, and the group of the first one.
 func (m Mark) Kill(first int) []string {
-	return []string{"sh", "-c", killScript, "sh", string(m), strconv.Itoa(first)}
+	return []string{"sh", "-c", KillScript, "sh", string(m), strconv.Itoa(first)}
 }

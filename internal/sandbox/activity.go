@@ -3,8 +3,9 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
-	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -16,11 +17,13 @@ import (
 
 // touch records that the user has used the sandbox just now.
 func (b *Sandbox) touch() error {
-	now := time.Now()
-	err := os.Chtimes(b.Path(activityFile), now, now)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = os.WriteFile(b.Path(activityFile), nil, 0o600)
-	}
+	err := safefs.In(b.Path(), func(root *safefs.Root) error {
+		err := root.SetModTime(activityFile, time.Now())
+		if errors.Is(err, fs.ErrNotExist) {
+			err = root.WriteFile(activityFile, nil, 0o600)
+		}
+		return onlyIf(!errors.Is(err, fs.ErrExist), err) // another command has just made it
+	})
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // destroyed meanwhile
 	}
@@ -43,7 +46,7 @@ func (b *Sandbox) use(ctx context.Context) (release func() error, err error) {
 func (b *Sandbox) LastUsed() time.Time { return later(b.CreatedAt, b.Path(activityFile)) }
 
 func later(moment time.Time, path string) time.Time {
-	if info, err := os.Stat(path); err == nil && info.ModTime().After(moment) {
+	if info, err := safefs.Dir(filepath.Dir(path)).Lstat(filepath.Base(path)); err == nil && info.ModTime().After(moment) {
 		return info.ModTime().UTC()
 	}
 	return moment
@@ -76,8 +79,8 @@ for dir in /proc/[0-9]*; do
 	[ "$pid" != 1 ] && [ "$pid" != $$ ] && kill -0 "$pid" 2>/dev/null || continue
 	line=$(tr '\0' ' ' <"$dir/cmdline" 2>/dev/null) || continue
 	case $line in
-	'' | 'sh -c set -- /workspace/'*'read -r _ ' | tmux* | 'sh ' | 'bash ' | -sh\  | -bash\  | /*/sh\  | /*/bash\ ) ;;
-	'sh '* | 'cat ') plumbing=${line%% *} ;;
+	'' | *'sh -c set -- /workspace/'*'read -r _ ' | tmux* | 'sh ' | 'bash ' | -sh\  | -bash\  | /*/sh\  | /*/bash\ ) ;;
+	'sh '* | /*/'sh -c PATH='* | 'cat ') plumbing=${line%% *} ;;
 	*) echo "${line%% *}"; exit ;;
 	esac
 done
@@ -92,16 +95,17 @@ func (b *Sandbox) busy(ctx context.Context) (string, error) {
 	if err := lock.Unlock(); err != nil || b.ID == "" {
 		return "", err
 	}
-	engine, err := b.Engine(ctx)
-	if err != nil {
-		return "", err
-	}
+	ctx, cancel := b.answerWithin(ctx, checkTimeout)
+	defer cancel()
 	program := &Capture{Limit: 200}
 	// foundry's own look at the files is no sign of life.
 	err = b.holding(ctx, lookLock, func() error {
-		_, err := engine.Run(ctx, b.Container(), compose.Command{Args: []string{"sh", "-c", busyScript}}, compose.Streams{Stdout: program})
+		_, err := b.check(ctx, b.Container(), program, busyScript)
 		return err
 	})
+	if errors.Is(err, errNoAnswer) {
+		return fmt.Sprintf("it did not say within %s what it is running", checkTimeout), nil
+	}
 	if err != nil || len(program.Bytes()) == 0 {
 		return "", onlyIf(!compose.IsNotRunning(err), err)
 	}

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"foundry/compose"
 	"foundry/internal/gatewayd"
+	"foundry/internal/pipeline"
 	"foundry/worktree"
 )
 
@@ -58,21 +58,23 @@ func (b *Sandbox) Test(ctx context.Context, args []string, limit time.Duration) 
 	if err := b.Wake(ctx); err != nil {
 		return nil, err
 	}
-	errLate := errors.New("the test took too long")
-	if limit > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, limit, errLate)
-		defer cancel()
-	}
-	var output tail
-	began := time.Now()
-	code, err := b.Exec(ctx, Run{Args: args, Streams: compose.Streams{Stdout: &output, Stderr: &output}})
-	run := &TestRun{Seconds: time.Since(began).Round(time.Millisecond).Seconds(), Output: strings.ToValidUTF8(string(output.kept), "")}
-	if run.TimedOut = err != nil && errors.Is(context.Cause(ctx), errLate); run.TimedOut {
-		return run, nil
-	} else if err != nil {
+	settings, err := b.CommandConfig(ctx)
+	if err != nil {
 		return nil, err
 	}
-	run.Passed, run.ExitCode = code == 0, &code
+	var output tail
+	request := pipeline.Request{Args: args, Timeout: limit, Stdout: &output, Stderr: &output}
+	result, err := b.runGuarded(ctx, settings, request, b.Run)
+	if err != nil {
+		return nil, err
+	}
+	run := &TestRun{
+		TimedOut: result.TimedOut, Seconds: float64(result.DurationMS) / 1000,
+		Output: strings.ToValidUTF8(string(output.kept), ""),
+	}
+	if run.TimedOut {
+		return run, nil
+	}
+	run.Passed, run.ExitCode = result.ExitCode == 0, &result.ExitCode
 	return run, nil
 }

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
+	"foundry/internal/safefs"
 	"foundry/internal/timing"
 	"foundry/state"
 	"foundry/worktree"
@@ -115,7 +115,7 @@ func onlyIf(condition bool, err error) error {
 }
 
 func (b *Sandbox) recordIntent() error {
-	if err := os.MkdirAll(b.Path(), 0o700); err != nil {
+	if err := safefs.Dir(b.Path()).Make(0o700); err != nil {
 		return err
 	}
 	if err := crashpoint.At("claim.folder"); err != nil {
@@ -130,16 +130,15 @@ func (b *Sandbox) recordIntent() error {
 	return crashpoint.At("claim.recorded")
 }
 
-// build makes the files while Docker makes the network and the container.
+// build makes the files while Docker makes the network and the container. The
+// container starts only after them, so no program of the image meets the host at work.
 func (p *Plan) build(ctx context.Context) error {
 	b := p.box
 	b.manager.Report.Step("Creating %s", b.Name)
 	checkout := worktree.Checkout{Mirror: p.mirror, ID: b.ID, Name: b.Name}
 	group, inner := errgroup.WithContext(ctx)
-	mountable := make(chan struct{})
+	mountable, filled := make(chan struct{}), make(chan struct{})
 	var submodules []worktree.Source
-	// A mount point in the workspace has to be made after the checkout.
-	early := len(b.Settings.Mounts)+len(b.Settings.Needs.Volumes) == 0
 	group.Go(func() error {
 		if err := checkout.Add(inner, b.Base, b.manager.Report); err != nil {
 			return err
@@ -150,19 +149,15 @@ func (p *Plan) build(ctx context.Context) error {
 		if err := p.renderHome(); err != nil {
 			return err
 		}
-		if early {
-			close(mountable)
-		}
+		close(mountable)
 		if err := p.fill(inner, checkout, func(s worktree.Source) { submodules = append(submodules, s) }); err != nil {
 			return err
 		}
-		if !early {
-			close(mountable)
-		}
+		close(filled)
 		return crashpoint.At("new.files")
 	})
 	group.Go(func() error {
-		return b.launch(inner, launch{runtime: p.runtime, secrets: p.secrets, mountable: mountable})
+		return b.launch(inner, launch{runtime: p.runtime, secrets: p.secrets, mountable: mountable, filled: filled})
 	})
 	if err := group.Wait(); err != nil {
 		return err

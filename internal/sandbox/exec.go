@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"sync"
 	"syscall"
@@ -62,12 +63,12 @@ const CodeNoProgram fault.Code = "program_not_found"
 // nor tell a command that failed from one that never started, so the launcher
 // first prints a line with the verdict, or with the process id and the count of
 // memory kills so far, and then becomes the command. Its arguments are the
-// folder, the folder that it must lie in, the size and the command.
+// folder, the folder that it must lie in, the size and the command. Until that
+// line it runs nothing but the shell's own commands, which the agent can't replace.
 const launcher = `cd -P -- "$1" 2>/dev/null || { echo "foundry:no-folder" >&2; exit 125; }
 case $PWD/ in "$2"/*) shift ;; *) echo "foundry:no-way-out" >&2; exit 126 ;; esac
 command -v -- "$4" >/dev/null || { echo "foundry:no-program" >&2; exit 127; }
 if [ "$2" != 0 ]; then
-	stty cols "$2" rows "$3" 2>/dev/null
 	known=
 	for dir in /etc/terminfo /lib/terminfo /usr/lib/terminfo /usr/share/terminfo; do
 		for file in "$dir"/*/"$TERM"; do [ ! -f "$file" ] || known=1; done
@@ -75,10 +76,11 @@ if [ "$2" != 0 ]; then
 	[ -n "$known" ] || TERM=xterm-256color
 	unset known dir file
 fi
-shift 3
 unset OLDPWD
 ` + countMemoryKills + `
 echo "foundry:$$ $foundry_kills" >&2
+[ "$2" = 0 ] || stty cols "$2" rows "$3" 2>/dev/null
+shift 3
 exec "$@"`
 
 // countMemoryKills sets a variable from cgroup v2 or v1, and starts no process.
@@ -107,7 +109,7 @@ func (b *Sandbox) Run(ctx context.Context, run Run) (ending Ending, err error) {
 		return Ending{}, err
 	}
 	defer func() { err = errors.Join(err, release()) }()
-	if _, err := b.Sync(ctx); fault.CodeOf(err) == CodeUncovered {
+	if err := b.syncBriefly(ctx); fault.CodeOf(err) == CodeUncovered {
 		return Ending{}, err
 	}
 	// Any other failure to sync shows again below.
@@ -139,6 +141,10 @@ func (b *Sandbox) attempt(ctx context.Context, container string, run Run) (Endin
 	if err != nil {
 		return Ending{}, err
 	}
+	image, err := b.imageFacts(ctx)
+	if err != nil {
+		return Ending{}, err
+	}
 	var size Size
 	if run.Terminal != nil {
 		size = run.Terminal.Size
@@ -148,8 +154,8 @@ func (b *Sandbox) attempt(ctx context.Context, container string, run Run) (Endin
 		dir, fence = run.Dir, hostpath.Workspace
 	}
 	command := compose.Command{
-		Args: append([]string{"sh", "-c", mark.Apply() + launcher, "foundry", dir, fence, strconv.Itoa(size.Columns), strconv.Itoa(size.Rows)}, run.Args...),
-		Env:  append(exposed, run.Env...), TTY: run.Terminal != nil,
+		Args: append([]string{image.Sh, "-c", mark.Apply() + launcher, "foundry", dir, fence, strconv.Itoa(size.Columns), strconv.Itoa(size.Rows)}, run.Args...),
+		Env:  append(exposed, b.commandEnvironment(image, run.Env)...), TTY: run.Terminal != nil,
 	}
 	process, err := engine.Exec(ctx, container, command, run.Stdin != nil)
 	if compose.IsNotRunning(err) {
@@ -158,9 +164,15 @@ func (b *Sandbox) attempt(ctx context.Context, container string, run Run) (Endin
 		return Ending{}, err
 	}
 	verdict := newVerdict()
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
 	steering, stop := context.WithCancel(ctx)
 	var steerer sync.WaitGroup
-	steerer.Go(func() { b.steer(steering, container, process, verdict, run) })
+	steerer.Go(func() {
+		if err := b.steer(steering, container, process, verdict, run); err != nil {
+			giveUp(err)
+		}
+	})
 	// Hanging up before the launcher has spoken would leave a command that nobody knows to end.
 	waiting, hangUp := verdict.outlast(ctx)
 	code, err := process.Wait(waiting, verdict.intercept(run))
@@ -174,7 +186,7 @@ func (b *Sandbox) attempt(ctx context.Context, container string, run Run) (Endin
 		err := errors.Join(b.signal(ctx, container, verdict.pid, syscall.SIGPIPE), b.signal(ctx, container, verdict.pid, syscall.SIGTERM))
 		return Ending{Code: 128 + int(syscall.SIGPIPE)}, err
 	case verdict.pid != 0 && err != nil && run.WholeTree:
-		return Ending{}, errors.Join(err, b.intervene(ctx, container, mark.Kill(verdict.pid), nil))
+		return Ending{}, errors.Join(err, b.killTree(ctx, container, mark, verdict.pid))
 	case verdict.pid != 0 && err != nil:
 		return Ending{}, errors.Join(err, b.signal(ctx, container, verdict.pid, syscall.SIGKILL))
 	case err != nil:
@@ -192,10 +204,11 @@ func (b *Sandbox) attempt(ctx context.Context, container string, run Run) (Endin
 	return Ending{}, notLaunched{fmt.Errorf("the command could not be started (exit code %d): %s", code, bytes.TrimSpace(verdict.noise.Bytes()))}
 }
 
-// steer passes on signals and sizes while the command runs.
-func (b *Sandbox) steer(ctx context.Context, container string, process *compose.Process, verdict *verdict, run Run) {
+// steer passes on signals and sizes while the command runs. It fails if a signal
+// that asks for the end can't be passed on, or nothing could end foundry.
+func (b *Sandbox) steer(ctx context.Context, container string, process *compose.Process, verdict *verdict, run Run) error {
 	if <-verdict.known; verdict.pid == 0 {
-		return
+		return nil
 	}
 	var resizes <-chan Size
 	var err error
@@ -210,12 +223,15 @@ func (b *Sandbox) steer(ctx context.Context, container string, process *compose.
 		}
 		select {
 		case <-ctx.Done():
-			return
+			return nil
 		case size := <-resizes:
 			err = process.Resize(ctx, size.Columns, size.Rows)
 		case received := <-run.Signals:
 			if number, ok := received.(syscall.Signal); ok {
 				if err := b.signal(ctx, container, verdict.pid, number); err != nil {
+					if slices.Contains([]syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP}, number) {
+						return fmt.Errorf("pass on %s: %w", unix.SignalName(number), err)
+					}
 					b.manager.Report.Warn("pass on %s: %v", unix.SignalName(number), err)
 				}
 			}

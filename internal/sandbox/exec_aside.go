@@ -1,10 +1,10 @@
 package sandbox
 
 import (
-	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"io"
 	"strconv"
 	"syscall"
 	"time"
@@ -12,24 +12,22 @@ import (
 	"golang.org/x/sys/unix"
 
 	"foundry/compose"
+	"foundry/internal/proctree"
 )
 
-// asideTimeout bounds what foundry does beside a command.
-const asideTimeout = 30 * time.Second
-
-// intervene runs one of foundry's own commands beside a user's, even after ctx
-// has ended. It waits for a paused container. One that has stopped needs none.
-func (b *Sandbox) intervene(ctx context.Context, container string, args []string, stdout io.Writer) error {
-	ctx, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), asideTimeout, fmt.Errorf("%s did not answer within %s", b.Name, asideTimeout))
+// intervene runs one of foundry's own scripts beside a user's command, even after
+// ctx has ended. It waits for a paused container. One that has stopped needs none.
+func (b *Sandbox) intervene(ctx context.Context, container, script string, args ...string) error {
+	ctx, cancel := b.answerWithin(context.WithoutCancel(ctx), checkTimeout)
 	defer cancel()
 	engine, err := b.Engine(ctx)
 	if err != nil {
 		return err
 	}
 	for {
-		code, err := engine.Run(ctx, container, compose.Command{Args: args}, compose.Streams{Stdout: stdout})
+		code, err := b.check(ctx, container, &Capture{}, script, args...)
 		if err == nil && code != 0 {
-			return fmt.Errorf("%s could not run a shell beside the command (exit code %d), which may still be running", b.Name, code)
+			return fmt.Errorf("%s could not run a shell beside the command (exit code %d)", b.Name, code)
 		}
 		if !compose.IsNotRunning(err) {
 			return err
@@ -45,19 +43,57 @@ func (b *Sandbox) intervene(ctx context.Context, container string, args []string
 	}
 }
 
+// killTree ends a command and all that it started. The agent can hinder the
+// script that does so, and then the whole container has to go.
+func (b *Sandbox) killTree(ctx context.Context, container string, mark proctree.Mark, pid int) error {
+	hindered := b.intervene(ctx, container, proctree.KillScript, string(mark), strconv.Itoa(pid))
+	if hindered == nil {
+		return nil
+	}
+	ctx, cancel := b.answerWithin(context.WithoutCancel(ctx), checkTimeout)
+	defer cancel()
+	if err := b.killUnlessPaused(ctx, container); err != nil {
+		return fmt.Errorf("the command may still be running: %w", errors.Join(hindered, err))
+	}
+	b.manager.Report.Warn("all programs in %s were ended, since the command alone could not be: %v", b.Name, hindered)
+	return nil
+}
+
+// killUnlessPaused spares a container that the host itself has kept from answering.
+func (b *Sandbox) killUnlessPaused(ctx context.Context, container string) error {
+	engine, err := b.Engine(ctx)
+	if err != nil {
+		return err
+	}
+	if condition, err := engine.Inspect(ctx, container); err != nil || condition.Paused {
+		return cmp.Or(err, errors.New("the sandbox is paused"))
+	}
+	return engine.Kill(ctx, container)
+}
+
 // signal sends a signal to a command's process group, if that still exists.
 func (b *Sandbox) signal(ctx context.Context, container string, pid int, signal syscall.Signal) error {
 	// Numbers differ between macOS and Linux; names don't.
 	name := unix.SignalName(signal)[len("SIG"):]
-	return b.intervene(ctx, container, []string{"sh", "-c", `kill -"$1" -"$2" || kill -"$1" "$2" || :`, "sh", name, strconv.Itoa(pid)}, nil)
+	return b.intervene(ctx, container, `kill -"$1" -"$2" || kill -"$1" "$2" || :`, name, strconv.Itoa(pid))
 }
 
 // killedForMemory reports whether the container's count of memory kills has passed before.
 func (b *Sandbox) killedForMemory(ctx context.Context, container string, before int) bool {
+	now, err := b.memoryKills(context.WithoutCancel(ctx), container)
+	return err == nil && now > before
+}
+
+// memoryKills counts the processes that the kernel has killed for memory since the container started.
+func (b *Sandbox) memoryKills(ctx context.Context, container string) (kills int, err error) {
 	output := &Capture{Limit: 100}
-	err := b.intervene(ctx, container, []string{"sh", "-c", countMemoryKills + "\necho $foundry_kills"}, output)
-	now, unread := strconv.Atoi(string(bytes.TrimSpace(output.Bytes())))
-	return err == nil && unread == nil && now > before
+	if _, err = b.check(ctx, container, output, countMemoryKills+"\necho $foundry_kills"); err == nil {
+		_, err = fmt.Sscan(string(output.Bytes()), &kills)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("look for out-of-memory kills: %w", err)
+	}
+	return kills, nil
 }
 
 // outlast returns a context that ends with ctx, but not before the verdict is known or overdue.
@@ -66,7 +102,7 @@ func (v *verdict) outlast(ctx context.Context) (context.Context, func()) {
 	forget := context.AfterFunc(ctx, func() {
 		select {
 		case <-v.known:
-		case <-time.After(asideTimeout):
+		case <-time.After(checkTimeout):
 		}
 		cancel(context.Cause(ctx))
 	})

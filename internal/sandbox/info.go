@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"foundry/compose"
@@ -202,8 +201,8 @@ func (b *Sandbox) Details(ctx context.Context) (Details, error) {
 		details.report(details.Status, unsynced)
 	}
 	if details.OutOfMemory = condition.OutOfMemory; condition.Running && !condition.Paused {
-		kills, err := b.MemoryKills(ctx)
-		if err != nil {
+		kills, err := b.memoryKills(ctx, b.Container())
+		if err != nil && !compose.IsNotRunning(err) {
 			details.report(details.Status, err)
 		}
 		details.OutOfMemory = kills > 0
@@ -219,19 +218,4 @@ func (b *Sandbox) Details(ctx context.Context) (Details, error) {
 	nested, err := b.Checkout().NestedRepositories(ctx)
 	details.NestedRepositories = append([]string{}, nested...)
 	return details, err
-}
-
-// MemoryKills counts the processes that the kernel has killed for memory since the container started.
-func (b *Sandbox) MemoryKills(ctx context.Context) (kills int, err error) {
-	const script = `for file in /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control; do
-	[ ! -r "$file" ] || while read -r key count; do [ "$key" != oom_kill ] || echo "$count"; done <"$file"
-done`
-	output := &Capture{Limit: 100}
-	if err := b.Script(ctx, nil, output, script); err != nil {
-		return 0, fmt.Errorf("look for out-of-memory kills: %w", err)
-	}
-	if count := strings.TrimSpace(string(output.Bytes())); count != "" {
-		_, err = fmt.Sscan(count, &kills)
-	}
-	return kills, err
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -47,7 +46,7 @@ func (b *Sandbox) noJob() error {
 
 // recordedJob reads the files alone, and so takes a killed job for a running one.
 func (b *Sandbox) recordedJob() (Job, error) {
-	begun, err := os.Stat(b.Path(etcFolder, commandFile))
+	begun, err := safefs.Dir(b.Path(etcFolder)).Lstat(commandFile)
 	if err != nil {
 		return Job{State: NoJob}, onlyIf(!errors.Is(err, fs.ErrNotExist), err)
 	}
@@ -95,11 +94,10 @@ func (b *Sandbox) Job(ctx context.Context) (Job, error) {
 }
 
 func (b *Sandbox) jobAlive(ctx context.Context) (bool, error) {
-	engine, err := b.Engine(ctx)
-	if err != nil {
-		return false, err
+	code, err := b.check(ctx, b.Container(), &Capture{}, jobScript)
+	if errors.Is(err, errNoAnswer) {
+		return true, nil // a later look may tell
 	}
-	code, err := engine.Run(ctx, b.Container(), compose.Command{Args: []string{"sh", "-c", jobScript}}, compose.Streams{})
 	if compose.IsNotRunning(err) {
 		condition, err := b.Condition(ctx)
 		return condition.Running, err // paused, as for a rewind

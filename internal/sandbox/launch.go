@@ -3,13 +3,13 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"os"
 
 	"golang.org/x/sync/errgroup"
 
 	"foundry/compose"
 	"foundry/credentials"
 	"foundry/internal/crashpoint"
+	"foundry/internal/safefs"
 	"foundry/state"
 )
 
@@ -18,8 +18,21 @@ type launch struct {
 	runtime runtime
 	// secrets is nil to start no gateway.
 	secrets credentials.Secrets
-	// mountable, if not nil, is closed once the worktree and the home exist.
-	mountable <-chan struct{}
+	// mountable is closed once the worktree and the home exist, and filled once
+	// the host has written all their files. Nil stands for closed.
+	mountable, filled <-chan struct{}
+}
+
+func waitFor(ctx context.Context, closed <-chan struct{}) error {
+	if closed == nil {
+		return nil
+	}
+	select {
+	case <-closed:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 // launch makes the network and the container, and starts it and the gateway.
@@ -35,16 +48,12 @@ func (b *Sandbox) launch(ctx context.Context, l launch) error {
 		return err
 	}
 	project := b.project(l.runtime)
-	if l.mountable != nil {
-		select {
-		case <-l.mountable:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
+	if err := waitFor(ctx, l.mountable); err != nil {
+		return err
 	}
 	// Docker would take a missing one for a file that it can't see.
 	for _, dir := range []string{b.Checkout().PrivateDir(), b.HomeDir()} {
-		if err := os.MkdirAll(dir, 0o755); err != nil {
+		if err := safefs.Dir(dir).Make(0o755); err != nil {
 			return err
 		}
 	}
@@ -66,6 +75,9 @@ func (b *Sandbox) launch(ctx context.Context, l launch) error {
 		if err := crashpoint.At("launch.container"); err != nil {
 			return err
 		}
+		if err := waitFor(inner, l.filled); err != nil {
+			return err
+		}
 		return b.boot(inner, engine, l.secrets)
 	})
 	return group.Wait()
@@ -73,10 +85,8 @@ func (b *Sandbox) launch(ctx context.Context, l launch) error {
 
 // boot starts a container that exists, and with secrets the gateway too.
 func (b *Sandbox) boot(ctx context.Context, engine *compose.Engine, secrets credentials.Secrets) error {
-	for _, mount := range b.Settings.Mounts {
-		if err := mount.Recheck(); err != nil {
-			return err
-		}
+	if err := b.checkMounts(ctx); err != nil {
+		return err
 	}
 	for _, prepare := range []func() error{b.checkIsolation, b.makeMountPoints, b.makeVolumePoints, b.Checkout().Seal} {
 		if err := prepare(); err != nil {

@@ -33,6 +33,8 @@ type Plan struct {
 	needs   plannedNeeds
 	runtime runtime
 	secrets credentials.Secrets
+	// imageVolumes are the volumes that only the image has asked for.
+	imageVolumes []string
 	// granted is what --trust grants. It is stored only once the sandbox is made.
 	granted config.Request
 	// hostRegistries waits for the answer that askHostTools asked for.
@@ -60,7 +62,10 @@ func (m *Manager) newPlan(ctx context.Context, request Request, dryRun bool) (*P
 	if p.config.Config, err = m.UserConfig(); err != nil {
 		return nil, err
 	}
-	if _, _, err := request.settings(m, p.config.Config, p.box.Docker.Host); err != nil {
+	if p.box.Settings, _, err = request.settings(m, p.config.Config, p.box.Docker.Host); err != nil {
+		return nil, err
+	}
+	if err := p.box.checkNewMounts(ctx); err != nil {
 		return nil, err
 	}
 	if request.Name != "" {
@@ -91,6 +96,9 @@ func (p *Plan) complete(ctx context.Context, engine *compose.Engine) error {
 		return err
 	}
 	if p.box.Settings, p.copies, err = p.request.settings(m, p.config.Config, p.box.Docker.Host); err != nil {
+		return err
+	}
+	if err := p.box.checkNewMounts(ctx); err != nil {
 		return err
 	}
 	if err := p.chooseWorkdir(); err != nil {
@@ -182,6 +190,12 @@ func (p *Plan) equip(ctx context.Context) error {
 	group.Go(func() (err error) {
 		if p.runtime, err = p.box.prepareRuntime(ctx, p.config.Config); err != nil {
 			return p.blameImage(err)
+		}
+		for _, shortfall := range Shortfalls(p.runtime.engine) {
+			p.box.manager.Report.Warn("%s", shortfall)
+		}
+		if err := p.adoptImageVolumes(); err != nil {
+			return err
 		}
 		if err := p.equipNeeds(ctx); err != nil {
 			return err

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/hostpath"
+	"foundry/internal/safefs"
 	"foundry/network/relay/relaybin"
 	"foundry/state"
 )
@@ -33,16 +33,23 @@ type imageFacts struct {
 	// CABundle is the real path of the system's certificates.
 	CABundle string `json:"ca_bundle"`
 	HasLFS   bool   `json:"has_lfs"`
-	Shell    string `json:"shell"`
-	Passwd   string `json:"passwd"`
-	Group    string `json:"group"`
+	// Shell is the one for people, and Sh the path of the one for foundry's scripts.
+	Shell string `json:"shell"`
+	Sh    string `json:"sh"`
+	// Volumes are the folders over which the image has the engine mount a volume.
+	Volumes []string `json:"volumes"`
+	Passwd  string   `json:"passwd"`
+	Group   string   `json:"group"`
 }
 
-const imageFactsVersion = 1
+const imageFactsVersion = 2
 
 // usualImage stands in for a look into the image, where nothing may be run.
 func usualImage() imageFacts {
-	return imageFacts{Path: "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", CABundle: "/etc/ssl/certs/ca-certificates.crt", Shell: "/bin/bash"}
+	return imageFacts{
+		Path: "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", CABundle: "/etc/ssl/certs/ca-certificates.crt",
+		Shell: "/bin/bash", Sh: "/bin/sh",
+	}
 }
 
 // prepareRuntime gets the image and the relay.
@@ -54,7 +61,7 @@ func (b *Sandbox) prepareRuntime(ctx context.Context, cfg config.Config) (r runt
 	if r.engine, err = engine.Facts(ctx); err != nil {
 		return r, err
 	}
-	if err := checkLimits(b.Settings, r.engine); err != nil {
+	if err := checkEnforced(b.Settings, r.engine); err != nil {
 		return r, err
 	}
 	if err := b.obtainImage(ctx, engine, cfg); err != nil {
@@ -77,18 +84,6 @@ func (b *Sandbox) prepareRuntime(ctx context.Context, cfg config.Config) (r runt
 	return r, err
 }
 
-// checkLimits refuses what Docker would quietly not enforce.
-func checkLimits(s Settings, engine compose.Facts) error {
-	switch {
-	case s.Memory > 0 && !engine.LimitsMemory, s.PIDs > 0 && !engine.LimitsPIDs:
-		return fault.New(fault.Engine, "this Docker engine can't limit memory and processes").
-			Hint("give it cgroup v2 with those controllers, or go without: set resources.memory and resources.pids to 0")
-	case s.CPUs > float64(engine.CPUs):
-		return fault.New(fault.Usage, "%v CPUs is more than the %d that Docker has", s.CPUs, engine.CPUs).Hint("give a smaller --cpus, or 0 for no limit")
-	}
-	return nil
-}
-
 const probeScript = `command -v git >/dev/null || exit 3
 printf '%s\0' "$PATH"
 for file in /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt /etc/ssl/cert.pem; do
@@ -99,12 +94,13 @@ printf '\0'; command -v bash || command -v sh
 for file in /etc/passwd /etc/group; do
 	printf '\0'; [ ! -r "$file" ] || while IFS= read -r line; do printf '%s\n' "$line"; done <"$file"
 done
+printf '\0'; command -v sh
 exit 0`
 
 func (b *Sandbox) imageFacts(ctx context.Context) (facts imageFacts, err error) {
 	home, key := b.manager.Home, strings.TrimPrefix(b.Settings.ImageID, "sha256:")
 	path := home.Cache("images", key+".json")
-	if facts, err := state.ReadJSON[imageFacts](path, imageFactsVersion); err == nil {
+	if facts, err := state.ReadJSON[imageFacts](path, imageFactsVersion); err == nil && facts.Version == imageFactsVersion {
 		return facts, nil
 	}
 	lock, err := state.Acquire(ctx, home.Lock("image", key), nil)
@@ -112,7 +108,7 @@ func (b *Sandbox) imageFacts(ctx context.Context) (facts imageFacts, err error) 
 		return facts, err
 	}
 	defer func() { err = errors.Join(err, lock.Unlock()) }()
-	if facts, err := state.ReadJSON[imageFacts](path, imageFactsVersion); err == nil {
+	if facts, err := state.ReadJSON[imageFacts](path, imageFactsVersion); err == nil && facts.Version == imageFactsVersion {
 		return facts, nil
 	}
 	output, err := b.runInImage(ctx, probeScript)
@@ -120,19 +116,22 @@ func (b *Sandbox) imageFacts(ctx context.Context) (facts imageFacts, err error) 
 	if fault.CodeOf(err) == fault.Engine || ctx.Err() != nil {
 		return facts, err
 	}
-	if err != nil || len(parts) != 6 {
+	if err != nil || len(parts) != 7 {
 		return facts, fault.New(CodeImage, "the image %s can't run sh and git: %w", b.Settings.Image, errors.Join(err, onlyIf(err == nil, errors.New("its answer was cut short")))).
 			Hint("any image with sh and git will do; without --image, foundry builds its own")
 	}
 	facts = imageFacts{
 		Version: imageFactsVersion, Path: parts[0], CABundle: strings.TrimSpace(parts[1]), HasLFS: parts[2] != "",
-		Shell: strings.TrimSpace(parts[3]), Passwd: parts[4], Group: parts[5],
+		Shell: strings.TrimSpace(parts[3]), Passwd: parts[4], Group: parts[5], Sh: strings.TrimSpace(parts[6]),
+	}
+	if facts.Volumes, err = b.imageVolumes(ctx); err != nil {
+		return facts, err
 	}
 	// The image chooses this mount point, so it mustn't land in a folder of the host's.
 	if !state.Within(filepath.Clean(facts.CABundle), "/etc") && !state.Within(filepath.Clean(facts.CABundle), "/usr") {
 		facts.CABundle = usualImage().CABundle
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+	if err := safefs.Dir(filepath.Dir(path)).Make(0o700); err != nil {
 		return facts, err
 	}
 	return facts, state.WriteJSON(path, facts)
@@ -166,17 +165,3 @@ func (b *Sandbox) runInImage(ctx context.Context, script string) (output []byte,
 	}
 	return stdout.Bytes(), err
 }
-
-// Capture keeps the first Limit bytes that are written to it, since a sandbox can print without end.
-type Capture struct {
-	Limit int
-	kept  []byte
-}
-
-func (c *Capture) Write(data []byte) (int, error) {
-	c.kept = append(c.kept, data[:min(len(data), c.Limit-len(c.kept))]...)
-	return len(data), nil
-}
-
-// Bytes returns what was kept.
-func (c *Capture) Bytes() []byte { return c.kept }

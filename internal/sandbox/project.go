@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/compose-spec/compose-go/v2/types"
 
@@ -47,7 +49,7 @@ func (b *Sandbox) project(r runtime) *types.Project {
 	project := compose.NewProject(b.projectName(), b.Path(composeFile), b.Owner(), b.Subnet)
 	dev := b.workspaceService(compose.DevService, cmp.Or(r.imageRef, b.Settings.Image), r.engine)
 	dev.ContainerName, dev.Hostname = b.Container(), worktree.Slug(b.Name)
-	dev.Entrypoint, dev.Command = []string{"sh", "-c"}, []string{greet + keepAlive}
+	dev.Entrypoint, dev.Command = []string{r.image.Sh, "-c"}, []string{greet + keepAlive}
 	dev.StdinOpen, dev.StopSignal = true, "SIGTERM"
 	dev.NetworkMode, dev.Networks = "", map[string]*types.ServiceNetworkConfig{compose.Network: nil}
 	// The relay answers here. With no server set, some engines forward queries outside.
@@ -105,10 +107,7 @@ func relabel(engine compose.Facts, volumes ...types.ServiceVolumeConfig) []types
 // environment is the container's, and so that of every exec and session alike.
 // Later entries win.
 func (b *Sandbox) environment(image imageFacts) []string {
-	path := templates.PathPrefix + ":" + image.Path
-	if chosen, ok := b.Settings.Env["PATH"]; ok {
-		path = chosen
-	}
+	path := b.searchPath(image)
 	env := []string{
 		"HOME=" + hostpath.GuestHome, "USER=" + guestUser, "SHELL=" + image.Shell, "LANG=C.UTF-8",
 		"PATH=" + path, "FOUNDRY_PATH=" + path, "FOUNDRY_SANDBOX=" + b.Name, "IS_SANDBOX=1",
@@ -116,7 +115,40 @@ func (b *Sandbox) environment(image imageFacts) []string {
 	env = append(env, templates.Environment()...)
 	env = append(env, b.gatewayEnvironment()...)
 	for name, value := range b.Settings.Env {
-		env = append(env, name+"="+value)
+		if name != "PATH" {
+			env = append(env, name+"="+value)
+		}
 	}
 	return env
+}
+
+// searchPath is the sandbox's PATH.
+func (b *Sandbox) searchPath(image imageFacts) string {
+	usual := templates.PathPrefix + ":" + image.Path
+	if chosen, ok := b.Settings.Env["PATH"]; ok {
+		return extendPath(chosen, usual)
+	}
+	return usual
+}
+
+// commandEnvironment is what one command adds to the container's.
+func (b *Sandbox) commandEnvironment(image imageFacts, given []string) []string {
+	env := slices.Clone(given)
+	for i, entry := range env {
+		if chosen, ok := strings.CutPrefix(entry, "PATH="); ok {
+			env[i] = "PATH=" + extendPath(chosen, b.searchPath(image))
+		}
+	}
+	return env
+}
+
+// extendPath reads an entry $PATH as the folders that would apply otherwise, which the user can't know.
+func extendPath(chosen, usual string) string {
+	dirs := strings.Split(chosen, ":")
+	for i, dir := range dirs {
+		if dir == "$PATH" || dir == "${PATH}" {
+			dirs[i] = usual
+		}
+	}
+	return strings.Join(dirs, ":")
 }

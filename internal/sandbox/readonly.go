@@ -25,9 +25,16 @@ func (b *Sandbox) attemptReadOnly(ctx context.Context, run Run) (ending Ending, 
 	if err != nil {
 		return ending, err
 	}
+	if err := b.checkMounts(ctx); err != nil {
+		return ending, err
+	}
+	if err := b.guardCover(ctx); err != nil {
+		return ending, err
+	}
 	twin := b.project(r).Services[compose.DevService]
 	twin.NetworkMode = "container:" + b.Container()
 	twin.Hostname, twin.DNS, twin.DNSSearch, twin.Sysctls, twin.ExtraHosts = "", nil, nil, nil, nil
+	twin.Networks = nil
 	for i := range twin.Volumes {
 		twin.Volumes[i].ReadOnly = true
 	}

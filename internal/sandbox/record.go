@@ -3,7 +3,6 @@ package sandbox
 import (
 	"encoding/json"
 	"net/netip"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"foundry/compose"
 	"foundry/internal/gatewayd"
 	"foundry/internal/hostpath"
+	"foundry/internal/safefs"
 	"foundry/state"
 	"foundry/worktree"
 )
@@ -76,6 +76,9 @@ type Settings struct {
 	Gateway  gatewayd.Settings `json:"gateway"`
 	Needs    Needs             `json:"needs,omitzero"`
 	Git      GitSettings       `json:"git"`
+
+	// DangerousMounts records --allow-dangerous-mount, for the checks at each start.
+	DangerousMounts bool `json:"dangerous_mounts,omitempty"`
 }
 
 // Sandbox is one sandbox, as its record described it when it was last read.
@@ -141,7 +144,7 @@ func (b *Sandbox) commit() error {
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(filepath.Join(b.Checkout().AdminDir(), backupFile), data, 0o600); err != nil {
+	if err := safefs.Dir(b.Checkout().AdminDir()).WriteFile(backupFile, data, 0o600); err != nil {
 		return err
 	}
 	if err := state.WriteJSON(b.Path(stateFile), whole); err != nil {

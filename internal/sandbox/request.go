@@ -82,6 +82,8 @@ func (r Request) settings(m *Manager, cfg config.Config, endpoint string) (Setti
 		PIDs:   cfg.Resources.PIDs,
 		Pool:   cfg.Network.Pool.Prefix,
 		Git:    gitSettings(cfg.Git),
+
+		DangerousMounts: r.AllowDangerousMount,
 	}
 	var err error
 	if s.Gateway, err = r.gatewaySettings(m, cfg); err != nil {
@@ -193,28 +195,5 @@ func (r Request) hostPaths(m *Manager, cfg config.Config, endpoint string) (moun
 	if err := hostpath.CheckTargets(mounts, copies); err != nil {
 		return nil, nil, err
 	}
-	return mounts, copies, m.checkNesting(mounts)
-}
-
-// checkNesting keeps every bind source from below a folder that any sandbox writes.
-func (m *Manager) checkNesting(mounts []hostpath.Mount) error {
-	if len(mounts) == 0 {
-		return nil
-	}
-	names, err := m.names()
-	if err != nil {
-		return err
-	}
-	var writable []string
-	for _, name := range names {
-		writable = append(writable, m.Home.Worktree(name), m.Home.Path("sandboxes", name, "guest"))
-		if other, err := m.read(name); err == nil {
-			for _, mount := range other.Settings.Mounts {
-				if !mount.ReadOnly {
-					writable = append(writable, mount.Source)
-				}
-			}
-		}
-	}
-	return hostpath.CheckNesting(mounts, writable...)
+	return mounts, copies, nil
 }

@@ -65,6 +65,9 @@ sh ` + GuestEtc + `/` + commandFile + ` </dev/null >/dev/null 2>&1 &`
 // no tmux and the caller is about to attach, it starts nothing and returns
 // false: Attach must then be given the command.
 func (b *Sandbox) BeginSession(ctx context.Context, command []string, attaching bool) (begun bool, err error) {
+	if err := b.admit(ctx, command); err != nil {
+		return false, err
+	}
 	// tmux would read some arguments as its own, so the command goes by file.
 	quoted := make([]string, len(command))
 	for i, word := range command {

@@ -11,10 +11,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"foundry/compose"
+	"foundry/internal/config"
 	"foundry/internal/crashpoint"
 	"foundry/internal/devcontainer"
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
+	"foundry/internal/pipeline"
 	"foundry/internal/progress"
 	"foundry/network/gateway"
 )
@@ -29,6 +31,9 @@ func (p *Plan) setUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := p.checkVolumesIgnored(ctx); err != nil {
+		return err
+	}
 	if err := b.startServices(ctx, engine, true); err != nil {
 		return err
 	}
@@ -37,11 +42,11 @@ func (p *Plan) setUp(ctx context.Context) error {
 		if err := b.save(); err != nil {
 			return err
 		}
-		if err := b.runStages(ctx, stages); err != nil {
+		if err := b.runStages(ctx, p.config.Config, stages); err != nil {
 			return err
 		}
 	}
-	return errors.Join(b.warnOfUnignoredVolumes(ctx, engine), b.openForwards(ctx))
+	return b.openForwards(ctx)
 }
 
 // openForwards gives each of the project's ports a free one of the host's, unless the user chose one.
@@ -76,8 +81,11 @@ func (setback) Is(target error) bool { return target == ErrDegraded }
 // resume mends the home, brings back the services, and after a start of the container runs the start commands.
 func (b *Sandbox) resume(ctx context.Context, engine *compose.Engine, restarted bool) error {
 	err := errors.Join(b.mendHome(ctx), b.startServices(ctx, engine, restarted))
-	if err == nil && restarted {
-		err = b.runStages(ctx, b.Settings.Needs.Start)
+	if err == nil && restarted && len(b.Settings.Needs.Start) > 0 {
+		var settings config.Config
+		if settings, err = b.CommandConfig(ctx); err == nil {
+			err = b.runStages(ctx, settings, b.Settings.Needs.Start)
+		}
 	}
 	if err == nil || ctx.Err() != nil {
 		return err
@@ -85,11 +93,11 @@ func (b *Sandbox) resume(ctx context.Context, engine *compose.Engine, restarted 
 	return setback{fmt.Errorf("%s runs, but %w", b.Name, err)}
 }
 
-func (b *Sandbox) runStages(ctx context.Context, stages []devcontainer.Stage) error {
+func (b *Sandbox) runStages(ctx context.Context, settings config.Config, stages []devcontainer.Stage) error {
 	for _, stage := range stages {
 		group, ctx := errgroup.WithContext(ctx)
 		for _, command := range stage {
-			group.Go(func() error { return b.runSetupCommand(ctx, command) })
+			group.Go(func() error { return b.runSetupCommand(ctx, settings, command) })
 		}
 		if err := errors.Join(group.Wait(), crashpoint.At("setup.stage")); err != nil {
 			return err
@@ -103,7 +111,7 @@ func (b *Sandbox) runStages(ctx context.Context, stages []devcontainer.Stage) er
 const keepOutputOpen = `exec 3>&1
 exit "$(exec 4>&1 >/dev/null; { "$@" 2>&1 3>&- 4>&-; echo $? >&4; } | { exec 4>&- 2>/dev/null; cat >&3 || cat; } &)"`
 
-func (b *Sandbox) runSetupCommand(ctx context.Context, command devcontainer.Command) error {
+func (b *Sandbox) runSetupCommand(ctx context.Context, settings config.Config, command devcontainer.Command) error {
 	shown := command.Args
 	if len(shown) == 3 && shown[0] == "sh" {
 		shown = shown[2:]
@@ -111,12 +119,16 @@ func (b *Sandbox) runSetupCommand(ctx context.Context, command devcontainer.Comm
 	line, _, _ := strings.Cut(strings.TrimSpace(strings.Join(shown, " ")), "\n")
 	b.manager.Report.Step("Running %s: %.100s", command.Label, line)
 	output := &tail{report: b.manager.Report}
-	args, began := append([]string{"sh", "-c", keepOutputOpen, "foundry"}, command.Args...), time.Now()
-	ending, err := b.attempt(ctx, b.Container(), Run{Args: args, Dir: command.Dir, Streams: compose.Streams{Stdout: output, Stderr: output}})
+	began := time.Now()
+	request := pipeline.Request{Args: command.Args, Folder: command.Dir, Stdout: output, Stderr: output}
+	result, err := b.runGuarded(ctx, settings, request, func(ctx context.Context, run Run) (Ending, error) {
+		run.Args, run.Dir = append([]string{"sh", "-c", keepOutputOpen, "foundry"}, run.Args...), command.Dir
+		return b.attempt(ctx, b.Container(), run)
+	})
 	if err != nil {
 		return fmt.Errorf("%s: %w", command.Label, err)
 	}
-	if ending.Code == 0 {
+	if result.ExitCode == 0 {
 		return nil
 	}
 	hint := "it runs as you, with a read-only root, behind the gateway: --allow HOST lets it reach a host, and `packages` in the config adds system packages"
@@ -131,7 +143,7 @@ func (b *Sandbox) runSetupCommand(ctx context.Context, command devcontainer.Comm
 	if command.Dir != "" {
 		hint += "; --no-devcontainer leaves it out"
 	}
-	return fault.New(CodeSetup, "%s (%.100s) failed with exit code %d%s", command.Label, line, ending.Code, quoteOutput(string(output.kept))).Hint("%s", hint)
+	return fault.New(CodeSetup, "%s (%.100s) failed with exit code %d%s", command.Label, line, result.ExitCode, quoteOutput(string(output.kept))).Hint("%s", hint)
 }
 
 // allowFlags spells out the flags that would lift the latest refusals since a moment.

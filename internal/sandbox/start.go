@@ -153,17 +153,17 @@ func (b *Sandbox) Stop(ctx context.Context, grace time.Duration) error {
 		if err != nil {
 			return err
 		}
-		if b.Damage == nil {
-			b.SyncOrWarn(ctx)
-		}
-		// The gateway goes first: the container waits for all its processes, the relay among them.
+		// The gateway goes first, so that the network ends at once. Also, the container waits for the relay.
 		if err := errors.Join(b.stopGateway(ctx), crashpoint.At("stop.gateway")); err != nil {
 			return err
 		}
 		if err := errors.Join(engine.Stop(ctx, b.Container(), grace), b.stopServices(ctx, engine, grace), crashpoint.At("stop.container")); err != nil || b.Damage != nil {
 			return err
 		}
+		if err := b.setStopped(true); err != nil {
+			return err
+		}
 		b.SyncOrWarn(ctx)
-		return b.setStopped(true)
+		return nil
 	})
 }

@@ -42,7 +42,7 @@ func (b *Sandbox) createVolumes(ctx context.Context, engine *compose.Engine, pro
 		target := fmt.Sprint("/foundry/volumes/", i)
 		service.Volumes, service.Command = append(service.Volumes, compose.Volume(mount.Source, target, false)), append(service.Command, target)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, scriptTimeout, fmt.Errorf("no answer within %s", scriptTimeout))
+	ctx, cancel := b.answerWithin(ctx, scriptTimeout)
 	defer cancel()
 	output := &Capture{Limit: 4 << 10}
 	code, err := engine.RunOnce(ctx, service, compose.Streams{Stdout: output, Stderr: output})
@@ -66,13 +66,17 @@ func (b *Sandbox) makeVolumePoints() error {
 	return nil
 }
 
-// warnOfUnignoredVolumes names the volumes in which work could be mistaken for saved.
-func (b *Sandbox) warnOfUnignoredVolumes(ctx context.Context, engine *compose.Engine) error {
+// checkVolumesIgnored names the volumes in which work could be mistaken for
+// saved. It refuses one that the image brought unasked.
+func (p *Plan) checkVolumesIgnored(ctx context.Context) error {
+	b := p.box
 	for _, volume := range b.Settings.Needs.Volumes {
 		if rel, below := strings.CutPrefix(volume.Target, hostpath.Workspace+"/"); below {
-			ask := compose.Command{Args: []string{"git", "check-ignore", "--quiet", "./" + rel + "/file"}, Dir: hostpath.Workspace}
-			if code, err := engine.Run(ctx, b.Container(), ask, compose.Streams{}); err != nil {
+			const ignored = `cd ` + hostpath.Workspace + ` && git check-ignore --quiet "./$1/file"`
+			if code, err := b.check(ctx, b.Container(), &Capture{}, ignored, rel); err != nil {
 				return err
+			} else if code != 0 && slices.Contains(p.imageVolumes, volume.Target) {
+				return p.hidesWork(volume.Target)
 			} else if code != 0 {
 				b.manager.Report.Warn("git doesn't ignore the volume %s: uncommitted files there are not seen on the host, and not kept in the trash", rel)
 			}

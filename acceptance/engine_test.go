@@ -1,0 +1,107 @@
+//go:build acceptance
+
+package acceptance
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+)
+
+func TestCtrlCEndsCommandsOnAFrozenEngine(t *testing.T) {
+	w := newWorld(t)
+	var frozenAt atomic.Pointer[string]
+	var frozen atomic.Bool
+	w.meddleWithEngine(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+		if step := frozenAt.Load(); step != nil && strings.HasSuffix(r.URL.Path, *step) {
+			frozen.Store(true)
+		}
+		if !frozen.Load() {
+			next.ServeHTTP(rw, r)
+			return
+		}
+		poll(2*patience, func() bool { return !frozen.Load() })
+	})
+	interrupt := func(step string, args ...string) result {
+		frozenAt.Store(&step)
+		p := w.start(w.command(w.bin, args...))
+		w.eventually("the engine to freeze", frozen.Load)
+		// Two signals that come at once would count as one.
+		p.signal(syscall.SIGINT)
+		p.signal(syscall.SIGTERM)
+		r := p.wait()
+		frozenAt.Store(nil)
+		frozen.Store(false)
+		w.equal(args[0]+"'s exit code", fmt.Sprint(r.code), "130")
+		return r
+	}
+	repo := w.repo("app")
+	for _, step := range []string{"/networks/create", "/attach"} {
+		interrupt(step, "new", repo, "--name", "box")
+		w.equal("the sandboxes", fmt.Sprint(len(w.list())), "0")
+		w.wantNothingLeft()
+	}
+	w.create(repo, "--name", "box")
+	w.foundry("stop", "box")
+	interrupt("/attach", "diff", "box")
+	w.equal("what destroy says", strings.TrimSpace(interrupt("/info", "destroy", "box").stderr), "foundry: interrupted")
+}
+
+func TestAnEngineIsNeverQuietlyWeaker(t *testing.T) {
+	w := newWorld(t)
+	var change atomic.Pointer[[2]string]
+	w.meddleWithEngine(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+		pair := change.Load()
+		if pair == nil || !strings.HasSuffix(r.URL.Path, "/info") && !strings.HasSuffix(r.URL.Path, "/create") {
+			next.ServeHTTP(rw, r)
+			return
+		}
+		reply := httptest.NewRecorder()
+		next.ServeHTTP(reply, r)
+		rw.WriteHeader(reply.Code)
+		fmt.Fprint(rw, strings.ReplaceAll(reply.Body.String(), pair[0], pair[1]))
+	})
+	repo := w.repo("app")
+	for _, c := range []struct {
+		old, changed, want string
+		code               int
+	}{
+		{`name=seccomp`, `name=other`, "without a seccomp filter", 1},
+		{`"CpuCfsQuota":true`, `"CpuCfsQuota":false`, "can't limit CPU", 1},
+		{`"SwapLimit":true`, `"SwapLimit":false`, "can't limit swap", 0},
+		{`"SecurityOptions":[`, `"SecurityOptions":["name=userns",`, "userns-remap doesn't apply", 0},
+		{`"Warnings":[]`, `"Warnings":["Limitation discarded."]`, "Docker says: Limitation discarded.", 0},
+	} {
+		change.Store(&[2]string{c.old, c.changed})
+		r := w.try("new", repo, "--cpus", "1")
+		w.contains("what new says", r.stderr, c.want)
+		w.equal("the exit code after "+c.changed, fmt.Sprint(r.code), fmt.Sprint(c.code))
+	}
+	change.Store(&[2]string{`"DockerRootDir":"`, `"DockerRootDir":"/var/snap/docker`})
+	w.contains("what doctor says", w.try("doctor").stdout, "no-new-privileges")
+	change.Store(nil)
+	log := w.must("docker", "inspect", "--format", "{{json .HostConfig.LogConfig}}", w.list()[0].Container)
+	w.contains("the log", log, "json-file", `"max-size":"10m"`)
+}
+
+func TestTwoHomesAtOnePathLeaveEachOtherAlone(t *testing.T) {
+	w := newWorld(t)
+	repo := w.repo("app")
+	first := w.create(repo, "--name", "box")
+	w.foundry("stop", "box")
+	check(t, os.Rename(string(w.home), w.path("first")))
+
+	w.warm().configure("setup: [exit 1]")
+	w.contains("a namesake that fails", w.refusal("new", repo, "--name", "box"), "setup_failed")
+	w.configure("")
+	w.foundry("prune", "--yes")
+	w.foundry("destroy-all", "--yes")
+	check(t, os.RemoveAll(string(w.home)))
+	check(t, os.Rename(w.path("first"), string(w.home)))
+	w.equal("the first one's container", w.must("docker", "inspect", "--format", "{{.State.Status}}", first.Container), "exited")
+}

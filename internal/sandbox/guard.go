@@ -1,0 +1,60 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"foundry/compose"
+	"foundry/internal/config"
+	"foundry/internal/pipeline"
+)
+
+// Guard returns the rules, the approvals and the audit log that each of a user's
+// commands has to pass on its way into the sandbox. The caller adds the Confinement.
+func (b *Sandbox) Guard(settings config.Config) (pipeline.Pipeline, error) {
+	guard, err := pipeline.Configured(settings, b.manager.Home, b.manager.Getenv)
+	guard.Dir, guard.Place, guard.Ask = b.Path(), b.Name, b.manager.Ask
+	return guard, err
+}
+
+// admit takes a command that will run unattended through Guard.
+func (b *Sandbox) admit(ctx context.Context, command []string) error {
+	settings, err := b.CommandConfig(ctx)
+	if err != nil {
+		return err
+	}
+	guard, err := b.Guard(settings)
+	if err != nil {
+		return err
+	}
+	return guard.Admit(ctx, b.Workdir(), command)
+}
+
+// runGuarded takes a command that foundry runs for the user, such as a set-up
+// command, through Guard. run makes the one attempt, with the streams it is given.
+func (b *Sandbox) runGuarded(
+	ctx context.Context, settings config.Config, request pipeline.Request, run func(context.Context, Run) (Ending, error),
+) (pipeline.Result, error) {
+	guard, err := b.Guard(settings)
+	if err != nil {
+		return pipeline.Result{}, err
+	}
+	guard.Confinement, request.Folder = oneAttempt(run), cmp.Or(request.Folder, b.Workdir())
+	return guard.Run(ctx, request)
+}
+
+// oneAttempt is a confinement that reports no denial, and so is never widened.
+type oneAttempt func(context.Context, Run) (Ending, error)
+
+func (run oneAttempt) Run(ctx context.Context, attempt pipeline.Attempt) (pipeline.Outcome, error) {
+	streams := compose.Streams{Stdout: attempt.Stdout, Stderr: attempt.Stderr}
+	ending, err := run(ctx, Run{Args: attempt.Args, Streams: streams, WholeTree: true})
+	return pipeline.Outcome{ExitCode: ending.Code, OutOfMemory: ending.OutOfMemory}, err
+}
+
+func (oneAttempt) Lifts(pipeline.Denial) bool { return false }
+
+func (oneAttempt) Keep(context.Context, pipeline.Denial, pipeline.Answer) error {
+	return errors.ErrUnsupported
+}

@@ -1,0 +1,93 @@
+package worktree
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"foundry/internal/safefs"
+	"foundry/state"
+)
+
+// HostGitPaths lists the files and folders on this machine that git obeys when
+// it works with the source. Whoever can write one can make it run a program.
+// Some may not exist.
+func (s Source) HostGitPaths(ctx context.Context) ([]string, error) {
+	var paths []string
+	for _, repo := range []string{s.Location, s.Origin} {
+		if !filepath.IsAbs(repo) {
+			continue
+		}
+		paths = append(paths, filepath.Join(repo, ".git"))
+		switch dir := safefs.Dir(repo); {
+		case dir.Exists(".git"):
+			user := git{checkout: repo, asUser: true}
+			common, err := user.output(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir")
+			if gitSaid(err, "not a git repository") {
+				continue
+			} else if err != nil {
+				return nil, err
+			}
+			files, err := configFiles(ctx, user)
+			if err != nil {
+				return nil, err
+			}
+			paths = append(append(paths, common), files...)
+		case dir.Exists("objects"):
+			paths = append(paths, repo)
+		}
+	}
+	return paths, nil
+}
+
+// UserConfigPaths lists where the user's git looks for settings, whether or not there are any yet.
+func UserConfigPaths(ctx context.Context) ([]string, error) {
+	home, err := state.UserHome(os.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	paths, err := configFiles(ctx, git{asUser: true})
+	paths = append(paths, filepath.Join(home, ".gitconfig"), filepath.Join(home, ".config/git/config"), "/etc/gitconfig")
+	for _, path := range []string{
+		os.Getenv("GIT_CONFIG_GLOBAL"), os.Getenv("GIT_CONFIG_SYSTEM"), filepath.Join(os.Getenv("XDG_CONFIG_HOME"), "git/config"),
+	} {
+		if filepath.IsAbs(path) && path != os.DevNull {
+			paths = append(paths, path)
+		}
+	}
+	return paths, err
+}
+
+// configFiles lists the files that g takes settings from, and those that they would include.
+func configFiles(ctx context.Context, g git) ([]string, error) {
+	home, err := state.UserHome(os.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	out, err := g.output(ctx, "config", "--list", "--show-origin", "-z")
+	var files []string
+	for entries := fields(out); len(entries) >= 2; entries = entries[2:] {
+		file, isFile := strings.CutPrefix(entries[0], "file:")
+		if !isFile {
+			continue
+		}
+		file = resolveFrom(g.checkout, home, file)
+		files = append(files, file)
+		key, value, _ := strings.Cut(entries[1], "\n")
+		if key == "include.path" || strings.HasPrefix(key, "includeif.") && strings.HasSuffix(key, ".path") {
+			files = append(files, resolveFrom(filepath.Dir(file), home, value))
+		}
+	}
+	return files, err
+}
+
+func resolveFrom(dir, home, path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		return filepath.Join(home, rest)
+	}
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join("/", dir, path)
+}
