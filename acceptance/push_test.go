@@ -149,7 +149,8 @@ func TestPushToCheckoutWithNoOrigin(t *testing.T) {
 
 	t.Log("another sandbox gets what was pushed, and nothing else")
 	pushed := p.passes("git rev-parse HEAD")
-	refused := p.passes("commit CODEOWNERS; ! git push origin HEAD:added 2>/dev/null; git rev-parse HEAD")
+	p.refused("commit CODEOWNERS; git push origin HEAD:added", `protected path "CODEOWNERS"`)
+	refused := p.passes("git rev-parse HEAD")
 	unpushed := p.passes("commit private.txt; git rev-parse HEAD")
 	w.equal("the host's copy", w.git("-C", w.status(p.box).Worktree, "rev-parse", "HEAD"), unpushed)
 	other := pushRig{w, "other", checkout}
