@@ -15,6 +15,8 @@ func TestKindsOfRepository(t *testing.T) {
 		git init -q mid; git -C mid -c protocol.file.allow=always submodule -q add ../lib inner; git -C mid commit -qm mid
 		cd app; git -c protocol.file.allow=always submodule -q add ../mid vendor/mid; git commit -qm sub
 		git -c protocol.file.allow=always submodule -q update --init --recursive; cd ..`
+	const lfs = `git lfs install --skip-repo; cd app; git lfs track '*.dat'; echo large >a.dat
+		git add .; git commit -qm lfs`
 	for _, c := range []struct{ name, make, args, look, want, says, refusal string }{
 		{name: "another default branch", make: "git -C app branch -m main trunk; git clone -q --bare app r.git", args: "r.git",
 			look: "git rev-parse --abbrev-ref origin/HEAD; git diff trunk", want: "origin/trunk"},
@@ -34,16 +36,22 @@ func TestKindsOfRepository(t *testing.T) {
 			look: "cat vendor/mid/inner/deep.txt; git status --porcelain; git submodule status --recursive | cut -c1 | tr ' ' =", want: "deep\n=\n="},
 		{name: "changes in a submodule", make: sub + "; touch app/vendor/mid/new", args: "app|--dirty", says: "submodules were left out: vendor/mid", look: "git status --porcelain"},
 		{name: "a damaged submodule, left empty", make: sub + "; rm -rf app/.git/modules", args: "app|--no-submodules", says: "submodules may have", look: "ls vendor/mid"},
-		{name: "submodules of a remote", make: sub + "; git clone -q --bare app r.git", args: "r.git",
+		{name: "submodules of a remote", make: sub + "; git clone -q --bare app r.git", args: "r.git|--trust",
 			look: "git -C vendor/mid/inner commit -q --allow-empty -m mine; git status --porcelain", want: "M vendor/mid"},
-		{name: "a lost submodule", make: sub + "; git clone -q --bare app r.git; rm -rf lib", args: "r.git", refusal: "--no-submodules"},
-		{name: "LFS", make: "git lfs install --skip-repo; cd app; git lfs track '*.dat'; echo large >a.dat; git add .; git commit -qm lfs", args: "app",
+		{name: "a lost submodule", make: sub + "; git clone -q --bare app r.git; rm -rf lib",
+			args: "r.git|--trust", refusal: "--no-submodules"},
+		{name: "LFS", make: lfs, args: "app",
 			look: "cat a.dat; git status --porcelain; rm a.dat; git checkout -q a.dat; cat a.dat", want: "large\nlarge"},
 		{name: "sparse", make: "cd app; mkdir docs; echo d >docs/d; git add .; git commit -qm docs", args: "app|--sparse|--wd|src",
 			look: "ls ..; git status --porcelain; echo more >>app.txt; git commit -qam more; git ls-tree --full-tree --name-only HEAD", want: "README.md\nsrc\nREADME.md\ndocs\nsrc"},
 		{name: "odd branch", args: "app|fix/größe/№1", look: "git branch --show-current", want: "fix/größe/№1"},
 		{name: "clashing ref", args: "app|feature/login", refusal: `can't exist beside the branch "feature"`},
 		{name: "odd path", make: "mv app 'my app, v2: $HOME'", args: "my app, v2: $HOME", look: "cat README.md", want: "hello"},
+		{name: "a path with a newline", make: lfs + "; cd ..; mv app 'my\napp #1%\n'", args: "my\napp #1%\n/src",
+			look: "pwd; git fetch -q; git push -q origin HEAD; cat ../a.dat", want: "/workspace/src\nlarge"},
+		{name: "bare, where git must be told so", args: "r.git",
+			make: "git clone -q --bare app r.git; git config --global safe.bareRepository explicit",
+			look: "git fetch -q; git push -q origin HEAD; cat README.md", want: "hello"},
 		{name: "unusual git config", make: `mkdir hooks; printf '#!/bin/sh\nexit 1\n' >hooks/reference-transaction; cp hooks/reference-transaction hooks/post-checkout; chmod +x hooks/*
 			for setting in core.hooksPath=$PWD/hooks commit.gpgsign=true core.autocrlf=true safe.bareRepository=explicit protocol.version=0 color.ui=always \
 				fetch.pruneTags=true transfer.fsckObjects=true core.splitIndex=true feature.manyFiles=true clone.defaultRemoteName=up init.templateDir=/none status.branch=true; do

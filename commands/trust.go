@@ -1,7 +1,9 @@
 package commands
 
 import (
+	"bytes"
 	"context"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -19,7 +21,8 @@ func trustCommand(env *Env) *command {
 	opts := trustOptions{repo: "."}
 	return &command{
 		name: "trust", group: groupSetup, summary: "Grant what a repository's own settings ask for", usage: "[REPO] [flags]", most: 1, json: true,
-		details: "A repository's files may narrow a sandbox's access freely. What widens it, such as hosts, mounts and credentials, " +
+		details: "A repository's files may narrow a sandbox's access freely. What widens it, such as hosts, mounts, " +
+			"credentials and submodules of other owners, " +
 			"is left out until you have seen and granted it. Any change to those settings needs a new grant.",
 		examples: []string{"foundry trust", "foundry trust owner/repo --from release", "foundry trust --revoke"},
 		flags: []cli.Flag{
@@ -68,21 +71,39 @@ func runTrust(ctx context.Context, env *Env, opts trustOptions) error {
 	return nil
 }
 
-func grantTrust(ctx context.Context, env *Env, manager *sandbox.Manager, trust config.Trust, source worktree.Source, opts trustOptions, report *trustReport) (string, error) {
-	request, err := manager.TrustRequest(ctx, source, opts.from)
-	if err != nil || len(request) == 0 {
-		return "%s asks for nothing that needs trust.", err
+// grantTrust asks until nothing new turns up, since what a submodule asks for can be read only once that is trusted.
+func grantTrust(
+	ctx context.Context, env *Env, manager *sandbox.Manager, trust config.Trust, source worktree.Source,
+	opts trustOptions, report *trustReport,
+) (string, error) {
+	said := "%s asks for nothing that needs trust."
+	for {
+		request, err := manager.TrustRequest(ctx, source, opts.from)
+		if err != nil {
+			return "", err
+		}
+		fresh := slices.DeleteFunc(slices.Clone(request), func(item config.Item) bool {
+			return slices.ContainsFunc(report.Items, func(shown config.Item) bool {
+				return shown.Value == item.Value && bytes.Equal(shown.Content, item.Content)
+			})
+		})
+		if len(fresh) == 0 {
+			return said, nil
+		}
+		report.Items = request
+		env.sayf("%s asks for:", source.Location)
+		for _, item := range fresh {
+			env.sayf("  %s: %s (%s)", escape(item.Key), escape(item.Value.Value), escape(item.Place()))
+		}
+		if granted, err := trust.Check(request); err != nil || granted && len(fresh) == len(request) {
+			return "%s has all of that already.", err
+		}
+		if err := env.confirm(ctx, opts.yes, "grant "+plural(len(fresh), "setting")); err != nil {
+			return "", err
+		}
+		said = "Granted to new sandboxes of %s."
+		if err := trust.Grant(ctx, request); err != nil || !slices.ContainsFunc(fresh, sandbox.IsSubmoduleItem) {
+			return said, err
+		}
 	}
-	report.Items = request
-	env.sayf("%s asks for:", source.Location)
-	for _, item := range request {
-		env.sayf("  %s: %s (%s)", escape(item.Key), escape(item.Value.Value), item.Place())
-	}
-	if granted, err := trust.Check(request); err != nil || granted {
-		return "%s has all of that already.", err
-	}
-	if err := env.confirm(ctx, opts.yes, "grant "+plural(len(request), "setting")); err != nil {
-		return "", err
-	}
-	return "Granted to new sandboxes of %s.", trust.Grant(ctx, request)
 }

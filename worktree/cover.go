@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -53,13 +52,23 @@ func (c Checkout) Seal() error {
 				return err
 			}
 		}
-		return os.WriteFile(c.sealFile(), []byte(c.seal(files)), 0o644)
+		return c.writeSeal(c.seal(files))
 	})
+}
+
+// writeSeal never leaves the seal missing, which would mark the worktree as the user's own.
+func (c Checkout) writeSeal(seal string) error {
+	draft := c.sealFile() + ".new"
+	if err := safefs.Dir(c.AdminDir()).WriteFile(filepath.Base(draft), []byte(seal), 0o644); err != nil {
+		return err
+	}
+	return renameFile(draft, c.sealFile())
 }
 
 // CheckSeal returns ErrUncovered if .git is not what Seal saw.
 func (c Checkout) CheckSeal() error {
-	sealed, err := os.ReadFile(c.sealFile())
+	admin, name := parentOf(c.sealFile())
+	sealed, err := admin.ReadFile(name, largestRefFile)
 	if err != nil {
 		return err
 	}

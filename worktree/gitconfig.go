@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/go-git/go-git/v5/plumbing/format/config"
@@ -25,8 +24,12 @@ func encodeConfig(c *gitConfig) ([]byte, error) {
 	return out.Bytes(), err
 }
 
+// largestConfig bounds the config of one of foundry's own repositories.
+const largestConfig = 16 << 20
+
 func readConfig(path string) (*gitConfig, error) {
-	data, err := os.ReadFile(path)
+	gitDir, name := parentOf(path)
+	data, err := gitDir.ReadFile(name, largestConfig)
 	if err != nil {
 		return nil, err
 	}
@@ -65,6 +68,10 @@ func GuestUserConfig(who Identity, lfs bool, reach Reach) ([]byte, error) {
 			SetOption("clean", "git-lfs clean -- %f").SetOption("smudge", "git-lfs smudge -- %f").SetOption("required", "true")
 	}
 	return encodeConfig(c)
+}
+
+func addRemote(c *gitConfig, name, url string) {
+	c.Section("remote").Subsection(name).SetOption("url", url).SetOption("fetch", "+"+heads+"*:"+remoteRefs+name+"/*")
 }
 
 func addRewrites(c *gitConfig, reach Reach) {

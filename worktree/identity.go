@@ -12,16 +12,15 @@ type Identity struct {
 	Email string `json:"email"`
 }
 
-// Identity asks the user's git, within the repository, so that settings made
-// for one folder or one remote count.
-func (m *Mirror) Identity(ctx context.Context) (Identity, error) {
-	user := git{dir: m.WorkDir(), asUser: true}
-	if m.Source.Local {
-		user = m.Source.user()
+// Identity is the one that the user's git would choose in the repository, so that
+// settings made for one folder or one remote count. Call it after Update.
+func (m *Mirror) Identity(ctx context.Context) (who Identity, err error) {
+	settings := m.settings
+	if !m.Source.Local {
+		settings, err = git{dir: m.WorkDir(), asUser: true}.settings(ctx, identityKeys)
 	}
-	settings, err := user.settings(ctx, `^user\.(name|email)$`)
-	return Identity{
-		Name:  cmp.Or(os.Getenv("GIT_AUTHOR_NAME"), settings["user.name"]),
-		Email: cmp.Or(os.Getenv("GIT_AUTHOR_EMAIL"), settings["user.email"], os.Getenv("EMAIL")),
-	}, err
+	who.Name = cmp.Or(os.Getenv("GIT_AUTHOR_NAME"), settings["author.name"], settings["user.name"])
+	who.Email = cmp.Or(os.Getenv("GIT_AUTHOR_EMAIL"), settings["author.email"], settings["user.email"],
+		os.Getenv("EMAIL"))
+	return who, err
 }

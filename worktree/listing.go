@@ -9,8 +9,10 @@ import (
 const (
 	heads      = "refs/heads/"
 	tags       = "refs/tags/"
-	originRefs = "refs/remotes/origin/"
-	localRefs  = "refs/remotes/local/"
+	remoteRefs = "refs/remotes/"
+	originRefs = remoteRefs + "origin/"
+	localRefs  = remoteRefs + "local/"
+	tagRefs    = remoteRefs + "tags/"
 )
 
 // Listing is a source's branches and tags at one moment.
@@ -38,7 +40,8 @@ func parseListing(output string, source Source) Listing {
 			listing.Head = value
 		case name == originRefs+"HEAD" && symbolic && source.Local:
 			listing.OriginDefault = strings.TrimPrefix(target, originRefs)
-		case symbolic, name == originRefs+"HEAD", strings.HasSuffix(name, "^{}"):
+		case symbolic, strings.HasSuffix(name, "^{}"):
+		case strings.HasPrefix(name, remoteRefs) && strings.HasSuffix(name, "/HEAD"):
 		case slices.ContainsFunc(source.namespaces(), func(prefix string) bool { return strings.HasPrefix(name, prefix) }):
 			listing.Refs[name] = value
 		}
@@ -52,10 +55,17 @@ func (l Listing) equal(other Listing) bool {
 
 // namespaces are the refs that a mirror copies. Stashes are not among them.
 func (s Source) namespaces() []string {
+	namespaces := []string{heads, tags}
 	if s.hasOwnOrigin() {
-		return []string{heads, tags, originRefs}
+		namespaces = append(namespaces, originRefs)
 	}
-	return []string{heads, tags}
+	for _, remote := range s.Remotes {
+		// One whose refs would mix with others gets them at its first fetch.
+		if !slices.Contains([]string{localRefs, tagRefs}, remote.refs()) && !strings.Contains(remote.Name, "/") {
+			namespaces = append(namespaces, remote.refs())
+		}
+	}
+	return namespaces
 }
 
 func (s Source) hasOwnOrigin() bool { return s.Origin != s.Location }
@@ -84,12 +94,26 @@ func (l Listing) cloneRefs(source Source) map[string]string {
 }
 
 // Branch returns the commit of a branch, or "". A local source also has the
-// branches that it knows of from its origin.
+// branches that it knows of from its origin or, as in git, from just one other remote.
 func (l Listing) Branch(name string) string {
 	if id, ok := l.Refs[heads+name]; ok {
 		return id
 	}
-	return l.Refs[originRefs+name]
+	if id, ok := l.Refs[originRefs+name]; ok {
+		return id
+	}
+	var found []string
+	for ref, id := range l.Refs {
+		if tracked, ok := strings.CutPrefix(ref, remoteRefs); ok {
+			if _, branch, _ := strings.Cut(tracked, "/"); branch == name {
+				found = append(found, id)
+			}
+		}
+	}
+	if len(found) != 1 {
+		return ""
+	}
+	return found[0]
 }
 
 // Clash returns a branch that can't exist beside name, as "a" can't beside "a/b".

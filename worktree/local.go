@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,23 +21,31 @@ func inspectPath(ctx context.Context, spelling string) (Source, error) {
 	if err != nil {
 		return Source{}, err
 	}
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+	if info, err := safefs.Dir(filepath.Dir(dir)).Lstat(filepath.Base(dir)); err != nil || !info.IsDir() {
 		return Source{}, fault.New(fault.Usage, "%s is not a folder", dir).Hint(spellings)
 	}
 	user := git{checkout: dir, asUser: true}
-	out, err := user.output(ctx, "rev-parse", "--path-format=absolute", "--is-inside-work-tree", "--git-common-dir", "--show-cdup")
+	out, err := user.output(ctx, "rev-parse", "--path-format=absolute",
+		"--is-inside-work-tree", "--show-cdup", "--git-common-dir")
+	// safe.bareRepository keeps git from entering it, and allows a fetch from it, which is all that a remote needs.
+	if gitSaid(err, "cannot use bare repository") {
+		return pathSource(dir), nil
+	}
 	if gitSaid(err, "not a git repository") {
 		return Source{}, fault.New(fault.NotFound, "%s is not a git repository", dir).Hint("run `git init` there and commit, or %s", spellings)
 	}
 	if err != nil {
 		return Source{}, err
 	}
-	lines := append(strings.Split(out, "\n"), "", "")
-	if lines[0] != "true" {
-		return pathSource(lines[1]), nil
+	// Only the last answer may hold a newline.
+	answers, inside := strings.CutPrefix(out, "true\n")
+	if !inside {
+		gitDir, err := user.output(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir")
+		return pathSource(gitDir), err
 	}
-	top, common := filepath.Join(dir, lines[2]), lines[1]
-	source := Source{Location: top, Origin: top, Local: true, Name: filepath.Base(top)}
+	up, common, _ := strings.Cut(answers, "\n")
+	top := filepath.Join(dir, up)
+	source := Source{Location: top, Origin: top, Local: true, Name: filepath.Base(top), gitDir: common}
 	if filepath.Base(common) == ".git" {
 		source.Name = filepath.Base(filepath.Dir(common))
 	}
@@ -46,15 +53,17 @@ func inspectPath(ctx context.Context, spelling string) (Source, error) {
 	source.Key = mirrorKey(source.Name, "local:"+common)
 	source.Subfolder = strings.TrimPrefix(strings.TrimPrefix(dir, top), "/")
 
-	settings, err := user.settings(ctx, `^remote\.origin\.url$|^remote\..*\.promisor$|^extensions\.partialclone$`)
+	settings, err := user.settings(ctx, `^remote\.(.*\.(url|promisor)|pushdefault)$|^extensions\.partialclone$`)
 	if err != nil {
 		return Source{}, err
 	}
 	if origin, ok := settings["remote.origin.url"]; ok {
 		source.Origin = cleanOrigin(top, origin)
-		delete(settings, "remote.origin.url")
 	}
-	source.partial = len(settings) > 0
+	for key := range settings {
+		source.partial = source.partial || strings.HasSuffix(key, ".promisor") || key == "extensions.partialclone"
+	}
+	source.Remotes = namedRemotes(source, settings)
 	return source, nil
 }
 

@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
+	"strings"
 
 	"foundry/internal/fault"
 	"foundry/internal/progress"
+	"foundry/internal/safefs"
 	"foundry/state"
 )
 
@@ -21,7 +22,9 @@ type Mirror struct {
 	Source Source
 	// Listing is set by Update.
 	Listing Listing
-	home    state.Home
+	// settings are those of the user's git in a local source that a sandbox takes over. Update sets them.
+	settings map[string]string
+	home     state.Home
 }
 
 // mirrorRecord is mirror.json. It is written last, so it marks a whole mirror.
@@ -107,10 +110,15 @@ func (m *Mirror) Update(ctx context.Context, transfer Transfer) error {
 	}
 	if whole && isTransient(err) {
 		transfer.Report.Warn("%s can't be reached, so the copy fetched earlier is used (%v)", m.Source.Location, err)
-		m.Listing = stored
-		return nil
+		m.Listing, err = stored, nil
 	}
-	return m.unreadable(err)
+	if err != nil || !m.Source.Local {
+		return m.unreadable(err)
+	}
+	if err := m.readSettings(ctx); err != nil {
+		return err
+	}
+	return m.shareSettings(ctx, transfer.Report)
 }
 
 func (m *Mirror) unreadable(err error) error {
@@ -136,12 +144,11 @@ func (m *Mirror) fetch(ctx context.Context, transfer Transfer) (err error) {
 	if err != nil || whole && stored.equal(m.Listing) {
 		return err // whoever held the lock has just done it
 	}
-	_, absent := os.Stat(m.WorkDir())
-	if absent != nil {
+	if isMissing(m.WorkDir()) {
 		transfer.Report.Step("Cloning %s", m.Source.Location)
 		defer func() {
-			if _, missing := os.Stat(m.WorkDir()); err != nil && missing != nil {
-				err = errors.Join(err, os.RemoveAll(m.path()))
+			if err != nil && isMissing(m.WorkDir()) {
+				err = errors.Join(err, safefs.RemoveAll(m.path()))
 			}
 		}()
 		if err := m.initUpstream(ctx); err != nil {
@@ -150,9 +157,12 @@ func (m *Mirror) fetch(ctx context.Context, transfer Transfer) (err error) {
 	} else {
 		transfer.Report.Step("Fetching %s", m.Source.Location)
 	}
-	refspecs := []string{"^" + originRefs + "HEAD"}
+	var refspecs []string
 	for _, namespace := range m.Source.namespaces() {
 		refspecs = append(refspecs, "+"+namespace+"*:"+namespace+"*")
+		if strings.HasPrefix(namespace, remoteRefs) {
+			refspecs = append(refspecs, "^"+namespace+"HEAD")
+		}
 	}
 	if err := m.download(ctx, transfer, refspecs...); err != nil {
 		return err

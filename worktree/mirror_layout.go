@@ -2,17 +2,15 @@ package worktree
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
+	"foundry/internal/safefs"
 	"foundry/state"
 )
 
 func (m *Mirror) initBare(ctx context.Context, dir string) error {
-	if err := os.RemoveAll(dir); err != nil {
+	if err := safefs.RemoveAll(dir); err != nil {
 		return err
 	}
 	err := git{}.run(ctx, "init", "--quiet", "--bare", "--template=", "--object-format="+m.Listing.objectFormat(), "--", dir)
@@ -27,7 +25,7 @@ func (m *Mirror) initBare(ctx context.Context, dir string) error {
 
 // initUpstream starts afresh. Without a work.git nothing can have borrowed from it.
 func (m *Mirror) initUpstream(ctx context.Context) error {
-	if err := os.RemoveAll(m.path()); err != nil {
+	if err := safefs.RemoveAll(m.path()); err != nil {
 		return err
 	}
 	return m.initBare(ctx, m.upstream().dir)
@@ -45,7 +43,7 @@ func (m *Mirror) initWork(ctx context.Context) error {
 			SetOption("sparseCheckout", "false").SetOption("splitIndex", "false").
 			SetOption("autocrlf", "false").SetOption("logAllRefUpdates", "true")
 		c.Section("submodule").SetOption("recurse", "false")
-		c.Section("remote").Subsection("origin").SetOption("url", m.Source.Origin).SetOption("fetch", "+"+heads+"*:"+originRefs+"*")
+		addRemote(c, "origin", m.Source.Origin)
 	})
 	if err != nil {
 		return err
@@ -54,13 +52,13 @@ func (m *Mirror) initWork(ctx context.Context) error {
 	if err := state.WriteFile(filepath.Join(draft, "objects", "info", "alternates"), []byte(m.ObjectsDir()+"\n"), 0o644); err != nil {
 		return err
 	}
-	return os.Rename(draft, m.WorkDir())
+	return renameFile(draft, m.WorkDir())
 }
 
 // refreshWork gives work.git the source's branches and tags, so that the
 // user can name them in a worktree.
 func (m *Mirror) refreshWork(ctx context.Context) error {
-	if _, err := os.Stat(m.WorkDir()); errors.Is(err, fs.ErrNotExist) {
+	if isMissing(m.WorkDir()) {
 		if err := m.initWork(ctx); err != nil {
 			return err
 		}
@@ -80,54 +78,32 @@ func (m *Mirror) refreshWork(ctx context.Context) error {
 		}
 	}
 	// The source's tags go under a name of their own, to leave the user's tags alone.
-	if err := m.work().run(ctx, append(fetch, "+"+tags+"*:refs/remotes/tags/*")...); err != nil {
+	if err := m.work().run(ctx, append(fetch, "+"+tags+"*:"+tagRefs+"*")...); err != nil {
 		return err
 	}
 	return consolidate(ctx, m.work())
 }
 
-// copyShallow tells a repository that borrows upstream's objects where their history ends.
+// shallowBoundary returns the commits at which upstream's history ends, or nil if it is whole.
+func (m *Mirror) shallowBoundary() ([]byte, error) {
+	boundary, err := safefs.Dir(m.upstream().dir).ReadFile("shallow", largestPackedRefs)
+	return boundary, unlessMissing(err)
+}
+
+// copyShallow tells a host-only repository that borrows upstream's objects where their history ends.
 func (m *Mirror) copyShallow(gitDir string) error {
-	boundary, err := os.ReadFile(m.path("upstream.git", "shallow"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
+	boundary, err := m.shallowBoundary()
+	if err != nil || boundary == nil {
 		return err
 	}
 	return state.WriteFile(filepath.Join(gitDir, "shallow"), boundary, 0o644)
-}
-
-// removeRefLocks clears what a killed git left below dir. The caller holds a
-// lock that keeps every other writer of dir away.
-func removeRefLocks(dir string) error {
-	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-			return nil
-		case err != nil:
-			return err
-		case entry.IsDir() && path == filepath.Join(dir, "objects"):
-			return fs.SkipDir
-		case strings.HasSuffix(path, ".lock"):
-			return removeIfPresent(path)
-		}
-		return nil
-	})
-}
-
-func removeIfPresent(path string) error {
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
 }
 
 // consolidate joins a repository's packs once there are enough to slow git
 // down. It keeps every object.
 func consolidate(ctx context.Context, g git) error {
 	const mostFiles = 150 // two or three for each pack
-	files, err := os.ReadDir(filepath.Join(g.dir, "objects", "pack"))
+	files, err := safefs.Dir(g.dir).ReadDir("objects/pack")
 	if err != nil || len(files) <= mostFiles {
 		return err
 	}

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
+
+	"foundry/internal/safefs"
 )
 
 // Layout says what a new checkout holds.
@@ -23,6 +23,8 @@ type Layout struct {
 	LFS          bool
 	NoSubmodules bool
 	Transfer     Transfer
+	// Permit is asked about each dependency that needs trust. One that lacks it is left out.
+	Permit Permit
 	// Filled, if not nil, is told the source of each submodule.
 	Filled func(Source)
 }
@@ -33,28 +35,45 @@ func (c Checkout) Populate(ctx context.Context, layout Layout) error {
 	if err := c.checkOut(ctx, layout); err != nil {
 		return fmt.Errorf("check out %.10s: %w", layout.Tree.Commit, err)
 	}
-	private := privateDir{path: c.PrivateDir(), mirror: c.Mirror, commit: layout.Tree.Commit, branch: layout.Branch, sparse: layout.Sparse}
-	var err error
-	if private.excludes, err = c.Mirror.userExcludes(ctx); err != nil {
+	if err := safefs.Dir(c.PrivateDir()).Make(0o755); err != nil {
 		return err
 	}
-	if private.submodules, err = c.addSubmodules(ctx, layout, superproject{c.Mirror, layout.Tree, "", ""}); err != nil {
-		return err
-	}
-	if err := private.render(); err != nil {
-		return fmt.Errorf("make the sandbox's git directory: %w", err)
-	}
-	if err := c.fetchLFS(ctx, layout); err != nil {
-		return err
-	}
-	// With the host's index, the first `git status` inside reads no file.
-	if err := copyIndex(c.index(), filepath.Join(c.PrivateDir(), "index")); err != nil {
+	err := safefs.In(c.PrivateDir(), func(root *safefs.Root) error { return c.fillPrivate(ctx, layout, root) })
+	if err != nil {
 		return err
 	}
 	if len(layout.Tree.gitlinks()) == 0 {
 		return nil
 	}
 	return hideGitlinks(ctx, c.host())
+}
+
+func (c Checkout) fillPrivate(ctx context.Context, layout Layout, root *safefs.Root) (err error) {
+	private := privateDir{
+		mirror: c.Mirror, listing: c.Mirror.Listing,
+		commit: layout.Tree.Commit, branch: layout.Branch, sparse: layout.Sparse,
+	}
+	if private.excludes, err = c.Mirror.userExcludes(ctx); err != nil {
+		return err
+	}
+	err = c.Mirror.withSubmodules(ctx, layout, func(modules []submodule) error {
+		private.submodules = modules
+		if err := c.fillSubmodules(ctx, layout, root, modules); err != nil {
+			return skippable(err)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if err := private.render(root); err != nil {
+		return fmt.Errorf("make the sandbox's git directory: %w", err)
+	}
+	if err := c.fetchLFS(ctx, layout, root); err != nil {
+		return err
+	}
+	// With the host's index, the first `git status` inside reads no file.
+	return copyIndexInto(c.index(), root, "index")
 }
 
 func (c Checkout) index() string { return filepath.Join(c.AdminDir(), "index") }
@@ -71,7 +90,7 @@ func (c Checkout) checkOut(ctx context.Context, layout Layout) error {
 		return err
 	}
 	g = g.withConfig("core.sparseCheckout=true", "core.sparseCheckoutCone=true")
-	return errors.Join(g.run(ctx, "read-tree", "--reset", "-u", layout.Tree.Commit), os.Remove(patterns))
+	return errors.Join(g.run(ctx, "read-tree", "--reset", "-u", layout.Tree.Commit), removeIfPresent(patterns))
 }
 
 // conePatterns is what `git sparse-checkout set --cone dir` would write.
@@ -119,27 +138,4 @@ func hideGitlinks(ctx context.Context, g git) error {
 		return nil
 	}
 	return g.pipe(ctx, strings.NewReader(names.String()), nil, "update-index", "--skip-worktree", "-z", "--stdin")
-}
-
-// copyIndex keeps the index's time, by which git tells which entries to distrust.
-func copyIndex(from, to string) error {
-	info, err := os.Stat(from)
-	if err != nil {
-		return err
-	}
-	data, err := os.ReadFile(from)
-	if err != nil {
-		return err
-	}
-	if err := os.WriteFile(to, data, 0o644); err != nil {
-		return err
-	}
-	return os.Chtimes(to, time.Time{}, info.ModTime())
-}
-
-func writeNew(path, content string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	return os.WriteFile(path, []byte(content), 0o644)
 }

@@ -3,20 +3,22 @@ package worktree
 import (
 	"cmp"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/format/config"
+
+	"foundry/internal/safefs"
 )
 
 // privateDir describes a git directory for the sandbox. It is written as plain
 // files, so that git on the host never has it open.
 type privateDir struct {
-	path       string
+	path       string // from the top of the private git directory
 	mirror     *Mirror
+	listing    Listing
 	commit     string
 	branch     string // empty for a detached HEAD
 	sparse     string
@@ -27,7 +29,7 @@ type privateDir struct {
 	mountedAt string
 }
 
-func (p privateDir) render() error {
+func (p privateDir) render(root *safefs.Root) error {
 	settings, err := p.config()
 	if err != nil {
 		return err
@@ -46,21 +48,26 @@ func (p privateDir) render() error {
 	if p.sparse != "" {
 		files["info/sparse-checkout"] = conePatterns(p.sparse)
 	}
+	if boundary, err := p.mirror.shallowBoundary(); err != nil {
+		return err
+	} else if boundary != nil {
+		files["shallow"] = string(boundary)
+	}
 	for name, content := range files {
-		if err := writeNew(filepath.Join(p.path, name), content); err != nil {
+		if err := root.WriteFile(path.Join(p.path, name), []byte(content), 0o644); err != nil {
 			return err
 		}
 	}
 	for _, dir := range []string{"hooks", "objects/pack", heads, tags} {
-		if err := os.MkdirAll(filepath.Join(p.path, dir), 0o755); err != nil {
+		if err := root.MkdirAll(path.Join(p.path, dir)); err != nil {
 			return err
 		}
 	}
-	return p.mirror.copyShallow(p.path)
+	return nil
 }
 
 func (p privateDir) originDefault() string {
-	return cmp.Or(p.mirror.Listing.OriginDefault, p.mirror.Listing.Default)
+	return cmp.Or(p.listing.OriginDefault, p.listing.Default)
 }
 
 func (p privateDir) onOrigin(branch string) bool {
@@ -68,12 +75,12 @@ func (p privateDir) onOrigin(branch string) bool {
 	if p.mirror.Source.hasOwnOrigin() {
 		namespace = originRefs
 	}
-	return p.mirror.Listing.Refs[namespace+branch] != ""
+	return p.listing.Refs[namespace+branch] != ""
 }
 
 // packedRefs gives the sandbox what a fresh clone has, the default branch included.
 func (p privateDir) packedRefs() string {
-	listing := p.mirror.Listing
+	listing := p.listing
 	refs := listing.cloneRefs(p.mirror.Source)
 	for _, branch := range []string{listing.Default, listing.OriginDefault} {
 		if id := listing.Refs[heads+branch]; id != "" && branch != p.branch {
@@ -112,14 +119,23 @@ func (p privateDir) config() ([]byte, error) {
 		// `git submodule sync` brings back the spelling in .gitmodules.
 		addRewrites(c, Reach{Origin: p.mirror.Source})
 	}
-	c.Section("remote").Subsection("origin").SetOption("url", p.mirror.Source.GuestURL()).SetOption("fetch", "+"+heads+"*:"+originRefs+"*")
+	if hooks, err := p.mirror.hooksFolder(); err != nil {
+		return nil, err
+	} else if hooks != "" {
+		core.SetOption("hooksPath", hooks)
+	}
+	addRemote(c, "origin", p.mirror.Source.GuestURL())
+	for _, remote := range p.mirror.Source.Remotes {
+		addRemote(c, remote.Name, p.mirror.Source.through(remote).GuestURL())
+	}
 	for _, branch := range []string{p.branch, p.originDefault()} {
 		if p.onOrigin(branch) {
 			c.Section("branch").Subsection(branch).SetOption("remote", "origin").SetOption("merge", heads+branch)
 		}
 	}
 	for _, module := range p.submodules {
-		c.Section("submodule").Subsection(module.name).SetOption("url", module.url).SetOption("active", "true")
+		c.Section("submodule").Subsection(module.name).
+			SetOption("url", module.mirror.Source.GuestURL()).SetOption("active", "true")
 	}
 	return encodeConfig(c)
 }

@@ -6,14 +6,14 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"path/filepath"
 	"time"
 
 	"foundry/internal/fault"
+	"foundry/internal/safefs"
 )
 
-// Pusher sends a sandbox's commits to its origin.
+// Pusher sends a sandbox's commits to one of its remotes.
 type Pusher struct {
 	Origin *Remote
 	Policy PushPolicy
@@ -35,13 +35,29 @@ type Outcome struct {
 	Objections []Objection
 	// Rejected holds the remote's reason for each ref that it did not take.
 	Rejected map[string]string
+	// Unrecorded is what went wrong on the host once the remote had answered. The answer stands.
+	Unrecorded error
+	answered   bool
+}
+
+// keepAnswer turns an error that came after the remote's answer into a remark on that.
+func (o *Outcome) keepAnswer(err error) error {
+	if !o.answered {
+		return err
+	}
+	o.Unrecorded = err
+	return nil
 }
 
 // checkTimeout bounds the inspection of one push.
 const checkTimeout = 10 * time.Minute
 
 func (p Pusher) ledgerPath() string {
-	return filepath.Join(filepath.Dir(filepath.Dir(p.Origin.dir)), ledgerFile)
+	name := ledgerFile
+	if p.Origin.source.remote.Name != "" {
+		name = "pushes-" + filepath.Base(p.Origin.dir) + ".json"
+	}
+	return filepath.Join(filepath.Dir(filepath.Dir(p.Origin.dir)), name)
 }
 
 // Receive checks a push and, if nothing in it is refused, sends it on. Its objects
@@ -65,7 +81,7 @@ func (p Pusher) Receive(ctx context.Context, push Push) (outcome Outcome, err er
 	if err != nil {
 		return outcome, err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(objects)) }()
+	defer func() { err = outcome.keepAnswer(errors.Join(err, safefs.RemoveAll(objects))) }()
 	if outcome.Objections, err = p.unpack(ctx, g, push); err != nil || len(outcome.Objections) > 0 {
 		return outcome, err
 	}
@@ -85,7 +101,7 @@ func (p Pusher) Receive(ctx context.Context, push Push) (outcome Outcome, err er
 		return outcome, err
 	}
 	err = p.Origin.locked(ctx, func() error {
-		if outcome.Rejected, err = p.send(ctx, g, remote, push); err != nil || len(outcome.Rejected) == len(push.Updates) {
+		if outcome, err = p.send(ctx, g, remote, push); err != nil || len(outcome.Rejected) == len(push.Updates) {
 			return err
 		}
 		return p.Origin.keepPacks(objects)
@@ -108,7 +124,7 @@ func (p Pusher) look(ctx context.Context) (remote Listing, book ledger, err erro
 
 func (p Pusher) checkRef(u Update, remote Listing, book ledger) []Objection {
 	objections := p.Policy.checkRef(u, remote, u.branch() == p.Branch || book.Branches[u.branch()].Created)
-	if source := p.Origin.source; len(objections) > 0 && source.Local && !source.hasOwnOrigin() && u.New != "" && u.Ref == heads+remote.Default {
+	if len(objections) > 0 && p.Origin.source.IsOwnOrigin() && u.New != "" && u.Ref == heads+remote.Default {
 		objections[0].Message = remote.Default + " is checked out in the repository that this sandbox was made from"
 	}
 	return objections
@@ -130,20 +146,22 @@ func stale(updates []Update, remote Listing) map[string]string {
 // quarantine returns a git that has an empty object folder of its own, and reads the copy's.
 func (r *Remote) quarantine(name string, lenders ...string) (g git, objects string, err error) {
 	objects = r.dir + "." + name
-	if err := os.RemoveAll(objects); err != nil {
+	if err := safefs.RemoveAll(objects); err != nil {
 		return g, "", err
 	}
 	err = borrow(objects, append(lenders, filepath.Join(r.dir, "objects"))...)
-	return r.copy().withEnv("GIT_OBJECT_DIRECTORY=" + objects), objects, errors.Join(err, os.Mkdir(filepath.Join(objects, "pack"), 0o700))
+	err = errors.Join(err, safefs.Dir(objects).MkdirAll("pack"))
+	return r.copy().withEnv("GIT_OBJECT_DIRECTORY=" + objects), objects, err
 }
 
 // keepPacks spares the copy from fetching what has just been pushed. Git sees a pack once it has its index.
 func (r *Remote) keepPacks(objects string) error {
-	files, err := os.ReadDir(filepath.Join(objects, "pack"))
+	files, err := safefs.Dir(objects).ReadDir("pack")
 	for _, kind := range []string{".pack", ".idx"} {
 		for _, file := range files {
 			if err == nil && filepath.Ext(file.Name()) == kind {
-				err = os.Rename(filepath.Join(objects, "pack", file.Name()), filepath.Join(r.dir, "objects", "pack", file.Name()))
+				name := "pack/" + file.Name()
+				err = safefs.Dir(objects).Rename(name, safefs.Dir(r.dir), "objects/"+name)
 			}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"foundry/internal/fault"
+	"foundry/internal/safefs"
 )
 
 // CodeRejected is the code of a push that the remote did not take.
@@ -45,7 +46,16 @@ func (p Pusher) PushAsUser(ctx context.Context, branch, commit string, approve f
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(objects)) }()
+	var outcome Outcome
+	defer func() {
+		if err = outcome.keepAnswer(errors.Join(err, safefs.RemoveAll(objects))); outcome.Unrecorded != nil {
+			p.Origin.transfer.Report.Warn("the remote's answer stands, but could not be recorded: %v",
+				outcome.Unrecorded)
+		}
+		if reason, ok := outcome.Rejected[heads+branch]; ok {
+			err = fault.New(CodeRejected, "%s did not take %s: %s", p.Origin.source.Origin, branch, reason)
+		}
+	}()
 	proposal := Proposal{Remote: p.Origin.source.Origin, Branch: branch, From: remote.Refs[heads+branch], To: commit, Objections: []Objection{}}
 	if proposal.From != commit {
 		if err := p.assess(ctx, g, &proposal, remote, book); err != nil {
@@ -59,10 +69,7 @@ func (p Pusher) PushAsUser(ctx context.Context, branch, commit string, approve f
 		return err
 	}
 	return p.Origin.locked(ctx, func() error {
-		rejected, err := p.send(ctx, g, remote, Push{Updates: []Update{proposal.Update()}, Messages: messages})
-		if reason, ok := rejected[heads+branch]; ok {
-			return fault.New(CodeRejected, "%s did not take %s: %s", proposal.Remote, branch, reason)
-		}
+		outcome, err = p.send(ctx, g, remote, Push{Updates: []Update{proposal.Update()}, Messages: messages})
 		return err
 	})
 }
@@ -88,8 +95,13 @@ func (p Pusher) assess(ctx context.Context, g git, proposal *Proposal, remote Li
 	if err != nil {
 		return err
 	}
+	_, err = p.heldLargeFiles(ctx, g, []Update{u}, p.Policy.MaxSize)
+	tooLarge := errors.Is(err, errLargeFilesTooLarge)
+	if err != nil && !tooLarge {
+		return err
+	}
 	objections, err := p.checkCommits(ctx, g, u, book)
-	if p.Policy.MaxSize > 0 && int64(size) > p.Policy.MaxSize {
+	if tooLarge || p.Policy.MaxSize > 0 && int64(size) > p.Policy.MaxSize {
 		objections = append(objections, p.Policy.tooLarge(u)...)
 	}
 	proposal.Objections = append(append(proposal.Objections, p.checkRef(u, remote, book)...), objections...)

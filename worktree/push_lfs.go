@@ -9,15 +9,20 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
-	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
+	"foundry/internal/fault"
 	"foundry/internal/safefs"
 )
 
 var errLargeFilesTooLarge = errors.New("the Git LFS files are over the limit")
+
+// mostLargeFiles bounds the Git LFS pointers of one push.
+const mostLargeFiles = 100_000
 
 // largeFiles lists the Git LFS objects that the new commits of updates point at.
 func largeFiles(ctx context.Context, g git, updates []Update) (ids []string, err error) {
@@ -40,6 +45,9 @@ func largeFiles(ctx context.Context, g git, updates []Update) (ids []string, err
 				if id, ok := strings.CutPrefix(lines.Text(), "oid sha256:"); ok && inPointer && isLargeFileID(id) {
 					ids = append(ids, id)
 				}
+				if len(ids) > mostLargeFiles {
+					return fault.New(fault.Refused, "a push may have at most %d Git LFS files", mostLargeFiles)
+				}
 			}
 			return lines.Err()
 		})
@@ -51,22 +59,21 @@ func largeFiles(ctx context.Context, g git, updates []Update) (ids []string, err
 // point at them, unless they hold more than limit bytes. Zero is no limit.
 func (p Pusher) uploadLargeFiles(ctx context.Context, g git, updates []Update, limit int64) (err error) {
 	const mostPerCall = 500
-	ids, err := largeFiles(ctx, g, updates)
-	if err != nil || len(ids) == 0 {
+	held, err := p.heldLargeFiles(ctx, g, updates, limit)
+	if err != nil || len(held) == 0 {
 		return err
 	}
-	store, err := os.MkdirTemp(filepath.Dir(p.Origin.dir), "lfs-")
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(store)) }()
+	store := p.Origin.dir + ".upload-" + strconv.Itoa(os.Getpid())
+	defer func() { err = errors.Join(err, safefs.RemoveAll(store)) }()
 	// A repository of its own, since a folder named by lfs.storage would also be taken for that of an origin that is a path.
 	if err := (&Mirror{}).initBare(ctx, store); err != nil {
 		return err
 	}
-	held, err := p.copyLargeFiles(ids, store, limit)
-	if err != nil || len(held) == 0 {
-		return err
+	ids := slices.Sorted(maps.Keys(held))
+	for _, id := range ids {
+		if err := p.copyLargeFile(ctx, store, id, held[id]); err != nil {
+			return fmt.Errorf("read the Git LFS object %.10s: %w", id, err)
+		}
 	}
 	user, err := p.Origin.source.access(ctx)
 	if err != nil {
@@ -75,7 +82,7 @@ func (p Pusher) uploadLargeFiles(ctx context.Context, g git, updates []Update, l
 	if g, err = lfsAt(git{dir: store}, user, user.pushURL); err != nil {
 		return err
 	}
-	for some := range slices.Chunk(held, mostPerCall) {
+	for some := range slices.Chunk(ids, mostPerCall) {
 		if _, err := p.Origin.transfer.retry(ctx, g, transferAttempts, append([]string{"lfs", "push", "--object-id", "origin"}, some...)...); err != nil {
 			return err
 		}
@@ -83,43 +90,53 @@ func (p Pusher) uploadLargeFiles(ctx context.Context, g git, updates []Update, l
 	return nil
 }
 
-// copyLargeFiles takes objects out of the sandbox's store, and returns those that
-// it has. One that it lacks, it has only moved or copied as a pointer.
-func (p Pusher) copyLargeFiles(ids []string, store string, limit int64) (held []string, err error) {
-	var total int64
-	err = safefs.In(p.Origin.private, func(private *safefs.Root) error {
-		for _, id := range ids {
-			info, err := private.Lstat(lfsName(id))
-			if errors.Is(err, fs.ErrNotExist) {
-				continue
-			}
-			if err == nil {
-				if total += info.Size(); limit > 0 && total > limit {
-					return errLargeFilesTooLarge
-				}
-				err = copyLargeFile(private, store, id, info.Size())
-			}
-			if err != nil {
-				return fmt.Errorf("read the Git LFS object %.10s: %w", id, err)
-			}
-			held = append(held, id)
+// heldLargeFiles returns the size of each object of updates that the sandbox's store has. One that it
+// lacks, it has only moved or copied as a pointer. Together they may hold limit bytes, unless that is zero.
+func (p Pusher) heldLargeFiles(ctx context.Context, g git, updates []Update, limit int64) (map[string]int64, error) {
+	ids, err := largeFiles(ctx, g, updates)
+	if err != nil {
+		return nil, err
+	}
+	held, left := map[string]int64{}, limit
+	for _, id := range ids {
+		info, err := safefs.Dir(p.Origin.private).Lstat(lfsName(id))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return nil, fmt.Errorf("read the Git LFS object %.10s: %w", id, err)
 		}
-		return nil
-	})
-	return held, err
+		if left -= info.Size(); limit > 0 && left < 0 {
+			return nil, errLargeFilesTooLarge
+		}
+		held[id] = info.Size()
+	}
+	return held, nil
 }
 
-func copyLargeFile(private *safefs.Root, store, id string, size int64) error {
-	file, err := private.Open(lfsName(id))
+func (p Pusher) copyLargeFile(ctx context.Context, store, id string, size int64) error {
+	file, err := safefs.Dir(p.Origin.private).Open(lfsName(id))
 	if err != nil {
 		return err
 	}
 	sum := sha256.New()
 	err = safefs.In(store, func(root *safefs.Root) error {
-		return root.Write(lfsName(id), io.TeeReader(io.LimitReader(file, size), sum), 0o600)
+		return root.Write(lfsName(id), io.TeeReader(io.LimitReader(untilDone{ctx, file}, size), sum), 0o600)
 	})
 	if err == nil && hex.EncodeToString(sum.Sum(nil)) != id {
 		err = errors.New("its content doesn't match its id")
 	}
 	return errors.Join(err, file.Close())
+}
+
+// untilDone is a reader that ends with its context.
+type untilDone struct {
+	ctx context.Context
+	io.Reader
+}
+
+func (r untilDone) Read(data []byte) (int, error) {
+	if err := context.Cause(r.ctx); err != nil {
+		return 0, err
+	}
+	return r.Reader.Read(data)
 }

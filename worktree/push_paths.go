@@ -7,16 +7,19 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 )
 
 // The limits of what one push may bring for inspection. A small pack can describe a vast tree.
 const (
-	mostChanges          = 5_000_000
-	mostProtectedChanges = 100_000
+	mostChanges        = 5_000_000
+	mostProtectedBytes = 4 << 20 // in the names of the protected paths that it changes
+	mostCommits        = 200_000
+	longestPath        = 4096
 )
 
-var errTooManyChanges = errors.New("its commits change too many files to check")
+var errTooManyChanges = errors.New("it has too many commits or changed files to check, or a path that is too long")
 
 // edge is a commit and one to compare it with. With no parent, all its files count as changed.
 type edge struct{ commit, parent string }
@@ -25,7 +28,8 @@ type edge struct{ commit, parent string }
 func (p PushPolicy) checkPaths(ctx context.Context, g git, u Update) ([]Objection, error) {
 	const mostShown = 10
 	// Refs of reviews don't count as the remote's: anybody can open one.
-	out, err := g.output(ctx, "rev-list", "--parents", "--reverse", u.New, "--not", "--branches", "--tags")
+	out, err := g.output(ctx, "rev-list", "--parents", "--reverse", "--max-count="+strconv.Itoa(mostCommits+1),
+		u.New, "--not", "--branches", "--tags")
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +38,10 @@ func (p PushPolicy) checkPaths(ctx context.Context, g git, u Update) ([]Objectio
 	for line := range strings.Lines(out) {
 		ids := strings.Fields(line)
 		commits = append(commits, ids)
-		edges = append(edges, edgesOf(ids)...)
+		// A commit may have any number of parents.
+		if edges = append(edges, edgesOf(ids)...); len(commits) > mostCommits || len(edges) > 2*mostCommits {
+			return nil, errTooManyChanges
+		}
 	}
 	changes, err := p.protectedChanges(ctx, g, edges)
 	if err != nil {
@@ -114,7 +121,7 @@ func (p PushPolicy) protectedChanges(ctx context.Context, g git, edges []edge) (
 				"diff-tree", "--stdin", "--always", "--root", "-r", "--raw", "-z", "--no-renames", "--ignore-submodules=none")
 		},
 		func(out io.Reader) error {
-			unread = p.readChanges(bufio.NewReader(out), edges, changes)
+			unread = p.readChanges(out, edges, changes)
 			return unread
 		})
 	if errors.Is(unread, errTooManyChanges) {
@@ -124,7 +131,8 @@ func (p PushPolicy) protectedChanges(ctx context.Context, g git, edges []edge) (
 }
 
 // readChanges reads diff-tree's output: a commit's id for each edge, then ":FACTS" and a name for each change.
-func (p PushPolicy) readChanges(out *bufio.Reader, edges []edge, changes map[edge][]string) error {
+func (p PushPolicy) readChanges(from io.Reader, edges []edge, changes map[edge][]string) error {
+	out := bufio.NewReaderSize(from, longestPath+1)
 	at, seen, kept := -1, 0, 0
 	for {
 		record, err := out.ReadString(0)
@@ -140,15 +148,17 @@ func (p PushPolicy) readChanges(out *bufio.Reader, edges []edge, changes map[edg
 			}
 			continue
 		}
-		name, err := out.ReadString(0)
-		if err != nil {
+		terminated, err := out.ReadSlice(0)
+		if errors.Is(err, bufio.ErrBufferFull) {
+			return errTooManyChanges
+		} else if err != nil {
 			return fmt.Errorf("read the list of changes: %w", err)
 		}
-		if name = strings.TrimSuffix(name, "\x00"); p.protectsPath(name) {
+		if name := strings.TrimSuffix(string(terminated), "\x00"); p.protectsPath(name) {
 			changes[edges[at]] = append(changes[edges[at]], name)
-			kept++
+			kept += len(name)
 		}
-		if seen++; seen > mostChanges || kept > mostProtectedChanges {
+		if seen++; seen > mostChanges || kept > mostProtectedBytes {
 			return errTooManyChanges
 		}
 	}

@@ -2,43 +2,48 @@ package worktree
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"foundry/state"
 )
 
-// send pushes with the user's own git, and returns the refs that the remote
-// rejected. Each ref moves only from the value that was checked. The caller holds the lock.
-func (p Pusher) send(ctx context.Context, g git, remote Listing, push Push) (map[string]string, error) {
+// send pushes with the user's own git, and returns the remote's answer, which stands even beside an
+// error. Each ref moves only from the value that was checked. The caller holds the lock.
+func (p Pusher) send(ctx context.Context, g git, remote Listing, push Push) (Outcome, error) {
 	user, err := p.Origin.source.access(ctx)
 	if err != nil {
-		return nil, err
+		return Outcome{}, err
 	}
 	book, err := readLedger(p.ledgerPath())
 	if err != nil {
-		return nil, err
+		return Outcome{}, err
 	}
 	book.settle(remote)
 	for _, u := range push.Updates {
 		book.Attempts[u.branch()] = book.after(u)
 	}
 	if err := state.WriteJSON(p.ledgerPath(), book); err != nil {
-		return nil, err
+		return Outcome{}, err
 	}
 	transfer := p.Origin.transfer
 	transfer.echo = &remoteLines{to: push.Messages}
 	out, failure := transfer.once(ctx, user.in(g), pushArguments(user.pushURL, push)...)
 	answers := parsePushAnswers(out)
+	if p.findLostAnswers(ctx, user, push.Updates, answers) != nil {
+		failure = errors.Join(failure, errors.New("the remote can't be reached now to see whether it took the push"))
+	}
 	rejected := map[string]string{}
 	for _, u := range push.Updates {
 		answer, ok := answers[u.Ref]
 		if !ok {
-			return nil, errors.Join(failure, onlyIf(failure == nil, fmt.Errorf("git push gave no answer for %s", u.Ref)))
+			return Outcome{}, cmp.Or(failure, fmt.Errorf("git push gave no answer for %s", u.Ref))
 		}
 		switch answer.flag {
 		case "!":
@@ -50,7 +55,32 @@ func (p Pusher) send(ctx context.Context, g git, remote Listing, push Push) (map
 			delete(book.Attempts, u.branch())
 		}
 	}
-	return rejected, state.WriteJSON(p.ledgerPath(), book)
+	return Outcome{Rejected: rejected, answered: true}, state.WriteJSON(p.ledgerPath(), book)
+}
+
+// findLostAnswers looks where the remote has each ref whose answer never came: it may have moved all the same.
+func (p Pusher) findLostAnswers(
+	ctx context.Context, user access, updates []Update, answers map[string]pushAnswer,
+) error {
+	args := []string{"ls-remote", "--", user.pushURL}
+	lost := slices.DeleteFunc(slices.Clone(updates), func(u Update) bool {
+		answer, ok := answers[u.Ref]
+		return ok && !answer.lost
+	})
+	if len(lost) == 0 {
+		return nil
+	}
+	for _, u := range lost {
+		args = append(args, u.Ref)
+	}
+	out, err := p.Origin.transfer.once(ctx, user.git, args...)
+	now := parseListing(out, Source{})
+	for _, u := range lost {
+		if now.Refs[u.Ref] == u.New {
+			answers[u.Ref] = pushAnswer{flag: " "}
+		}
+	}
+	return err
 }
 
 func onlyIf(condition bool, err error) error {
@@ -106,10 +136,14 @@ type remoteLines struct {
 	partial []byte
 }
 
+// longestRemoteLine bounds what is kept of a line that has not ended yet.
+const longestRemoteLine = 64 << 10
+
 func (r *remoteLines) Write(chunk []byte) (int, error) {
 	for r.partial = append(r.partial, chunk...); ; {
 		end := bytes.IndexAny(r.partial, "\r\n")
 		if end < 0 {
+			r.partial = r.partial[:min(len(r.partial), longestRemoteLine)]
 			return len(chunk), nil
 		}
 		line, fromRemote := bytes.CutPrefix(r.partial[:end], []byte("remote: "))

@@ -37,7 +37,7 @@ func foldAddress(address string) string {
 	return host + "/" + strings.TrimSuffix(strings.TrimRight(repoPath, "/"), ".git")
 }
 
-func (r Reach) sources() []Source { return append([]Source{r.Origin}, r.Submodules...) }
+func (r Reach) sources() []Source { return append(r.Origin.withRemotes(), r.Submodules...) }
 
 // Hosts lists each HOST[:PORT] that has a repository within reach.
 func (r Reach) Hosts() []string {
@@ -52,9 +52,14 @@ func (r Reach) Hosts() []string {
 	return slices.Compact(addresses)
 }
 
-// IsOrigin reports whether address names the one repository that takes pushes.
-func (r Reach) IsOrigin(address string) bool {
-	return foldAddress(address) == foldAddress(r.Origin.address())
+// PushTarget returns the source whose Origin is the repository at address, if that takes pushes.
+func (r Reach) PushTarget(address string) (Source, bool) {
+	for i, source := range r.Origin.withRemotes() {
+		if (i == 0 || source.remote.Push) && foldAddress(source.address()) == foldAddress(address) {
+			return source, true
+		}
+	}
+	return Source{}, false
 }
 
 // Find returns the source whose Origin is the repository at address.

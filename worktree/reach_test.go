@@ -27,7 +27,7 @@ func TestReach(t *testing.T) {
 		if got, _ := reach.Find(address); got.Origin != want {
 			t.Errorf("%s: got %q, want %q", address, got.Origin, want)
 		}
-		if got := reach.IsOrigin(address); got != (want == reach.Origin.Origin) {
+		if _, got := reach.PushTarget(address); got != (want == reach.Origin.Origin) {
 			t.Errorf("%s is the origin: %v", address, got)
 		}
 	}

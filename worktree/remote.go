@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -22,32 +20,36 @@ type Remote struct {
 	source   Source // its Origin is the real repository
 	dir      string
 	private  string  // the sandbox's git directory
-	base     *Mirror // lends its objects; nil unless this is the sandbox's origin
+	base     *Mirror // lends its objects; nil unless this is a remote of the sandbox's own source
 	transfer Transfer
 }
 
 // remotesFolder is named as the gateway's files are, which stay out of the trash.
 const remotesFolder = "gateway.git"
 
-// Origin returns the repository that the sandbox pushes to.
-func (c Checkout) Origin(transfer Transfer) *Remote {
-	origin := c.Remote(c.Mirror.Source, transfer)
-	origin.base = c.Mirror
-	return origin
+// Remote returns the repository that is the Origin of source.
+func (c Checkout) Remote(source Source, transfer Transfer) *Remote {
+	remote := &Remote{source: source, private: c.PrivateDir(), transfer: transfer}
+	if source.Origin == c.Mirror.Source.Origin {
+		remote.source, remote.base = c.Mirror.Source, c.Mirror
+	} else if source.remote.Name != "" {
+		remote.base = c.Mirror
+	}
+	key := mirrorKey(remote.source.Name, source.Origin)
+	remote.dir = filepath.Join(c.Mirror.home.Sandbox(c.Name), remotesFolder, key)
+	return remote
 }
 
-// Remote returns the origin of another source, for fetching.
-func (c Checkout) Remote(source Source, transfer Transfer) *Remote {
-	dir := filepath.Join(c.Mirror.home.Sandbox(c.Name), remotesFolder, mirrorKey(source.Name, source.Origin))
-	return &Remote{source: source, dir: dir, private: c.PrivateDir(), transfer: transfer}
-}
+// Name is what the user's checkout calls the remote.
+func (r *Remote) Name() string { return r.source.remoteName() }
 
 func (r *Remote) copy() git { return git{dir: r.dir} }
 
 // locked runs change while no other process changes the copy.
 func (r *Remote) locked(ctx context.Context, change func() error) error {
-	// Not MkdirAll, which would bring back the folder of a destroyed sandbox.
-	if err := os.Mkdir(filepath.Dir(r.dir), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+	// This fails for a destroyed sandbox, where the lock would bring its folder back.
+	sandbox, name := parentOf(filepath.Dir(r.dir))
+	if err := sandbox.MkdirAll(name); err != nil {
 		return err
 	}
 	lock, err := state.Acquire(ctx, r.dir+".lock", r.transfer.Report.Waiting("a fetch or push of the sandbox"))
@@ -109,8 +111,8 @@ func (r *Remote) ObjectFormat() (format, zero string, err error) {
 
 // create makes the copy, whole or not at all, unless it exists.
 func (r *Remote) create(ctx context.Context, listing Listing) (err error) {
-	if _, err := os.Stat(r.dir); !errors.Is(err, fs.ErrNotExist) {
-		return errors.Join(err, removeRefLocks(r.dir))
+	if !isMissing(r.dir) {
+		return removeRefLocks(r.dir)
 	}
 	if r.base != nil {
 		// An empty origin has no id to tell its hash function by.
@@ -127,7 +129,7 @@ func (r *Remote) create(ctx context.Context, listing Listing) (err error) {
 			return err
 		}
 	}
-	return os.Rename(draft, r.dir)
+	return renameFile(draft, r.dir)
 }
 
 func borrow(objects string, lenders ...string) error {

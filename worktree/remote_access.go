@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"regexp"
 	"slices"
@@ -29,10 +28,12 @@ func (a access) in(g git) git {
 // They are read anew each time, and passed on in the environment.
 func (s Source) access(ctx context.Context) (access, error) {
 	a := access{git: git{asUser: true}, pushURL: s.Origin}
-	if _, err := os.Stat(s.Location); !s.Local || !s.hasOwnOrigin() || errors.Is(err, fs.ErrNotExist) {
+	if !s.Local || !s.hasOwnOrigin() || isMissing(s.Location) {
 		return a, nil
 	}
-	const transport = `^(credential|http|url|ssh|protocol)\.|^core\.(sshcommand|askpass)$|^remote\.origin\.(url|pushurl)$`
+	remote := "remote." + s.remoteName()
+	transport := `^(credential|http|url|ssh|protocol)\.|^core\.(sshcommand|askpass)$|^` +
+		regexp.QuoteMeta(remote) + `\.(url|pushurl)$`
 	var lists [2][]string
 	for i, g := range []git{a.git, s.user()} {
 		out, err := g.output(ctx, "config", "--null", "--get-regexp", transport)
@@ -53,9 +54,9 @@ func (s Source) access(ctx context.Context) (access, error) {
 		switch {
 		case !valued:
 			value = "true"
-		case key == "remote.origin.url":
+		case key == remote+".url":
 			sameOrigin = sameOrigin || cleanOrigin(s.Location, value) == s.Origin
-		case key == "remote.origin.pushurl":
+		case key == remote+".pushurl":
 			pushURL = cleanOrigin(s.Location, value)
 		}
 		if !strings.HasPrefix(key, "remote.") {

@@ -5,26 +5,31 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
-	"os/exec"
+	"net/url"
 	"path"
 	"path/filepath"
 	"strings"
 
 	"foundry/internal/fault"
+	"foundry/internal/hostprogram"
+	"foundry/internal/safefs"
 )
 
-// lfsAt returns g set up to run the user's git-lfs against url, as the remote "origin".
-func lfsAt(g git, user access, url string) (git, error) {
-	if _, err := exec.LookPath("git-lfs"); err != nil {
+// lfsAt returns g set up to run the user's git-lfs against location, as the remote "origin".
+func lfsAt(g git, user access, location string) (git, error) {
+	if _, err := hostprogram.LookPath("git-lfs"); err != nil {
 		return g, fault.New(fault.Git, "the repository uses Git LFS, and the host has no git-lfs").Hint("install git-lfs on the host")
 	}
-	if filepath.IsAbs(url) {
-		url = "file://" + url
-	}
-	return user.in(g).withConfig("remote.origin.url="+url, "lfs.storage=lfs").
+	return user.in(g).withConfig("remote.origin.url="+lfsURL(location), "lfs.storage=lfs").
 		withEnv("GIT_TERMINAL_PROMPT=0", "GIT_LFS_SKIP_SMUDGE=0", "GIT_LFS_FORCE_PROGRESS=1"), nil
+}
+
+// lfsURL spells a path as the URL that git-lfs wants.
+func lfsURL(location string) string {
+	if !filepath.IsAbs(location) {
+		return location
+	}
+	return (&url.URL{Scheme: "file", Path: location}).String()
 }
 
 const lfsVersionLine = "version https://git-lfs.github.com/spec/v1"
@@ -41,13 +46,13 @@ func (r *Remote) LargeFile(ctx context.Context, id string, size int64, to io.Wri
 	// A repository with no commits has no .lfsconfig that could send the user's git-lfs elsewhere.
 	store := r.dir + ".lfs"
 	err = r.locked(ctx, func() error {
-		if _, err := os.Stat(store); !errors.Is(err, fs.ErrNotExist) {
-			return err
+		if !isMissing(store) {
+			return nil
 		}
 		if err := (&Mirror{}).initBare(ctx, store+".new"); err != nil {
 			return err
 		}
-		return os.Rename(store+".new", store)
+		return renameFile(store+".new", store)
 	})
 	if err != nil {
 		return err
@@ -65,7 +70,7 @@ func (r *Remote) LargeFile(ctx context.Context, id string, size int64, to io.Wri
 	if err := g.withConfig("lfs.fetchinclude=", "lfs.fetchexclude=").pipe(ctx, strings.NewReader(pointer), nil, "lfs", "smudge"); err != nil {
 		return err
 	}
-	file, err := os.Open(filepath.Join(store, lfsName(id)))
+	file, err := safefs.Dir(store).Open(lfsName(id))
 	if err != nil {
 		return err
 	}

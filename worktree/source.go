@@ -7,8 +7,8 @@ import (
 	"encoding/hex"
 	"net"
 	"net/url"
-	"os"
 	"path"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -33,18 +33,22 @@ type Source struct {
 	Local bool `json:"local,omitempty"`
 	// Origin is where pushes go: Location, or a local source's origin if it has one.
 	Origin string `json:"origin"`
+	// Remotes are the other remotes of a local source.
+	Remotes []NamedRemote `json:"remotes,omitempty"`
 	// Subfolder is where in a local source the user pointed.
 	Subfolder string `json:"-"`
 
 	login   func() string // the Authorization header for a token given in the URL
 	partial bool
+	gitDir  string      // of a local source, as its linked worktrees share it
+	remote  NamedRemote // set if Origin is that of one of a local source's Remotes
 }
 
 const spellings = "give owner/repo, an https, ssh or file URL, git@host:owner/repo, or the path of a repository"
 
 // ParseSource understands every spelling of a repository. It sends no traffic.
 func ParseSource(ctx context.Context, spelling string) (Source, error) {
-	if _, err := os.Stat(spelling); err == nil && !strings.HasPrefix(spelling, "-") {
+	if _, err := filepath.EvalSymlinks(spelling); spelling != "" && err == nil && !strings.HasPrefix(spelling, "-") {
 		return inspectPath(ctx, spelling)
 	}
 	if regexp.MustCompile(`^[A-Za-z0-9][\w-]*/[\w.-]+$`).MatchString(spelling) && strings.Trim(path.Base(spelling), ".") != "" {
@@ -162,6 +166,9 @@ const PathHost = "git.foundry.internal"
 func (s Source) GuestURL() string {
 	endpoint, err := transport.NewEndpoint(s.Origin)
 	if err != nil || endpoint.Protocol == "file" {
+		if s.remote.Name != "" {
+			return "https://" + PathHost + "/remotes/" + mirrorKey(s.remote.Name, s.Origin) + ".git"
+		}
 		return "https://" + PathHost + "/local/" + Slug(s.Name) + ".git"
 	}
 	if endpoint.Protocol != "https" {

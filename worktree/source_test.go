@@ -76,7 +76,8 @@ func TestRelativeSubmoduleURLs(t *testing.T) {
 
 func TestARemoteCannotNameAFolderAsSubmodule(t *testing.T) {
 	for _, url := range []string{"/home/me/private", "file:///home/me/private", "ext::sh -c id", "private"} {
-		if source, err := submoduleSource(t.Context(), mustParse(t, "owner/repo"), submodule{url: url}); err == nil {
+		source, _, err := submoduleSource(t.Context(), mustParse(t, "owner/repo"), moduleEntry{url: url})
+		if err == nil {
 			t.Errorf("%s became %+v", url, source)
 		}
 	}

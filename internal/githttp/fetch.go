@@ -12,7 +12,7 @@ import (
 	"foundry/worktree"
 )
 
-// largestRequest bounds the wants and haves of one round of a fetch, and a batch of Git LFS.
+// largestRequest bounds the wants and haves of one round of a fetch, and the refs of a push.
 const largestRequest = 16 << 20
 
 func speaksVersion2(r *http.Request) bool {
@@ -44,7 +44,7 @@ func announce(to io.Writer, service string) error {
 }
 
 func (s *Server) fetch(reply *reply, r *http.Request, at place) error {
-	request, err := readRequest(r)
+	request, err := readRequest(r, largestRequest)
 	if err != nil {
 		return err
 	}
@@ -52,14 +52,14 @@ func (s *Server) fetch(reply *reply, r *http.Request, at place) error {
 	return s.sandbox.Remote(at.source).Upload(r.Context(), speaksVersion2(r), string(request), reply)
 }
 
-func readRequest(r *http.Request) ([]byte, error) {
+func readRequest(r *http.Request, limit int) ([]byte, error) {
 	body, err := decoded(r)
 	if err != nil {
 		return nil, err
 	}
-	request, err := io.ReadAll(io.LimitReader(body, largestRequest+1))
-	if len(request) > largestRequest {
-		return nil, fmt.Errorf("the request is larger than the limit of %d MiB", largestRequest>>20)
+	request, err := io.ReadAll(io.LimitReader(body, int64(limit)+1))
+	if len(request) > limit {
+		return nil, fmt.Errorf("the request is larger than the limit of %d MiB", limit>>20)
 	}
 	return request, err
 }

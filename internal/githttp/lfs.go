@@ -3,6 +3,7 @@ package githttp
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
@@ -11,6 +12,12 @@ import (
 )
 
 const lfsPrefix = "info/lfs/"
+
+// The limits of one batch. git-lfs asks for 100 objects at a time.
+const (
+	largestBatch     = 1 << 20
+	mostBatchObjects = 1000
+)
 
 func isLFS(at place) bool { return strings.HasPrefix(at.endpoint, lfsPrefix) }
 
@@ -39,7 +46,7 @@ func (s *Server) serveLFS(reply *reply, r *http.Request, at place) error {
 	case !isObject:
 		return refuseLFS(reply, http.StatusNotImplemented, "a sandbox can't lock files")
 	case name == "batch" && r.Method == http.MethodPost:
-		return s.answerBatch(reply, r, at)
+		return answerBatch(reply, r, at)
 	}
 	size, err := strconv.ParseInt(r.URL.Query().Get("size"), 10, 64)
 	if err != nil || r.Method != http.MethodGet {
@@ -52,14 +59,18 @@ func (s *Server) serveLFS(reply *reply, r *http.Request, at place) error {
 	return err
 }
 
-func (s *Server) answerBatch(reply *reply, r *http.Request, at place) error {
+func answerBatch(reply *reply, r *http.Request, at place) error {
 	var batch lfsBatch
-	request, err := readRequest(r)
+	request, err := readRequest(r, largestBatch)
 	if err := cmp.Or(err, json.Unmarshal(request, &batch)); err != nil {
 		return refuseLFS(reply, http.StatusBadRequest, err.Error())
 	}
+	if len(batch.Objects) > mostBatchObjects {
+		return refuseLFS(reply, http.StatusRequestEntityTooLarge,
+			fmt.Sprintf("a batch may have at most %d objects", mostBatchObjects))
+	}
 	download := batch.Operation == "download"
-	if !download && !s.sandbox.Reach().IsOrigin(at.address) {
+	if !download && !at.takesPushes {
 		return refuseLFS(reply, http.StatusUnprocessableEntity, fetchOnly(at))
 	}
 	for i, object := range batch.Objects {

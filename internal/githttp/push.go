@@ -20,8 +20,8 @@ import (
 
 // openPush lists the remote's refs. Deletions are offered, so that it is the
 // policy that refuses one, with its reason. Push options are not: some merge.
-func (s *Server) openPush(reply *reply, r *http.Request) error {
-	origin := s.sandbox.Pusher().Origin
+func (s *Server) openPush(reply *reply, r *http.Request, at place) error {
+	origin := s.sandbox.Remote(at.source)
 	remote, err := origin.Refresh(r.Context())
 	if err != nil {
 		return unreachable(err)
@@ -46,7 +46,7 @@ func (s *Server) openPush(reply *reply, r *http.Request) error {
 	return cmp.Or(err, lines.Flush(), out.Flush())
 }
 
-func (s *Server) push(reply *reply, r *http.Request) error {
+func (s *Server) push(reply *reply, r *http.Request, at place) error {
 	body, err := decoded(r)
 	if err != nil {
 		return err
@@ -62,10 +62,11 @@ func (s *Server) push(reply *reply, r *http.Request) error {
 		return nil
 	}
 	report := report{to: reply, banded: request.asks("side-band-64k")}
-	outcome, failure := s.sandbox.Pusher().Receive(r.Context(), worktree.Push{
+	pusher := s.sandbox.Pusher(at.source)
+	outcome, failure := pusher.Receive(r.Context(), worktree.Push{
 		Updates: request.updates, Atomic: request.asks("atomic"), Pack: body, Messages: report,
 	})
-	answers, messages := s.conclude(r, request.updates, outcome, failure)
+	answers, messages := s.conclude(r, pusher.Origin.Name(), request.updates, outcome, failure)
 	// Git reads no answer until it has sent all.
 	if _, err := io.Copy(io.Discard, r.Body); err != nil {
 		return err
@@ -77,7 +78,9 @@ func (s *Server) push(reply *reply, r *http.Request) error {
 }
 
 // conclude puts a push on record. It returns why each ref that didn't move didn't, and what else to say.
-func (s *Server) conclude(r *http.Request, updates []worktree.Update, outcome worktree.Outcome, failure error) (map[string]string, string) {
+func (s *Server) conclude(
+	r *http.Request, remote string, updates []worktree.Update, outcome worktree.Outcome, failure error,
+) (map[string]string, string) {
 	answers := map[string]string{}
 	var messages strings.Builder
 	for _, objection := range outcome.Objections {
@@ -87,7 +90,12 @@ func (s *Server) conclude(r *http.Request, updates []worktree.Update, outcome wo
 		fmt.Fprintf(&messages, "foundry: refused %s\n", detail)
 	}
 	if len(outcome.Objections) > 0 {
-		fmt.Fprintf(&messages, "foundry: nothing was pushed. Use another branch or other commits, or ask the user to run on the host: foundry push %s\n", s.name)
+		way := "run on the host: foundry push " + s.name
+		if remote != "origin" {
+			way = "push to " + remote + " from the worktree on the host"
+		}
+		messages.WriteString("foundry: nothing was pushed. Use another branch or other commits, or ask the user to ")
+		messages.WriteString(way + "\n")
 		for _, u := range updates {
 			answers[u.Ref] = cmp.Or(answers[u.Ref], "another ref of this push was refused")
 		}
@@ -105,7 +113,11 @@ func (s *Server) conclude(r *http.Request, updates []worktree.Update, outcome wo
 		}
 		gateway.RecordPush(r.Context(), event)
 	}
-	return answers, ""
+	if outcome.Unrecorded != nil {
+		fmt.Fprintf(&messages, "foundry: the remote's answer stands, but the host could not record it: %s\n",
+			worktree.Explain(outcome.Unrecorded))
+	}
+	return answers, messages.String()
 }
 
 // report writes the answer to a push. Its Write is for messages to the person who pushes.

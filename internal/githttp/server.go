@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"time"
 
 	"foundry/internal/audit"
 	"foundry/network"
@@ -21,7 +22,7 @@ import (
 type Sandbox interface {
 	Reach() worktree.Reach
 	Remote(worktree.Source) *worktree.Remote
-	Pusher() worktree.Pusher
+	Pusher(worktree.Source) worktree.Pusher
 }
 
 // mostTransfers bounds the gits that a sandbox keeps busy on the host. Further requests wait.
@@ -34,13 +35,15 @@ type Server struct {
 	route     *regexp.Regexp
 	transfers turnstile
 	pushes    turnstile
+	silence   time.Duration
 }
 
 // New returns the server for the named sandbox.
 func New(name string, sandbox Sandbox) *Server {
 	return &Server{
 		name: name, sandbox: sandbox, transfers: make(turnstile, mostTransfers), pushes: make(turnstile, 1),
-		route: regexp.MustCompile(`^(/.+?)/+(info/refs|git-upload-pack|git-receive-pack|info/lfs/.*)$`),
+		silence: longestSilence,
+		route:   regexp.MustCompile(`^(/.+?)/+(info/refs|git-upload-pack|git-receive-pack|info/lfs/.*)$`),
 	}
 }
 
@@ -66,15 +69,22 @@ func (s *Server) Claims(host network.Target, path string) bool {
 type place struct {
 	address, endpoint string
 	source            worktree.Source
+	takesPushes       bool
 }
 
 func (s *Server) locate(host, path string) (at place, ok bool) {
+	// Each link of an answer to Git LFS repeats the path.
+	const longestPath = 2048
 	match := s.route.FindStringSubmatch(path)
-	if match == nil {
+	if match == nil || len(path) > longestPath {
 		return at, false
 	}
 	at = place{address: host + match[1], endpoint: match[2]}
-	at.source, ok = s.sandbox.Reach().Find(at.address)
+	reach := s.sandbox.Reach()
+	if at.source, at.takesPushes = reach.PushTarget(at.address); at.takesPushes {
+		return at, true
+	}
+	at.source, ok = reach.Find(at.address)
 	return at, ok
 }
 
@@ -93,23 +103,29 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if opening {
 		service = r.URL.Query().Get("service")
 	}
-	if service == receivePack && !s.sandbox.Reach().IsOrigin(at.address) {
+	if service == receivePack && !at.takesPushes {
 		message := fetchOnly(at)
 		gateway.RecordPush(r.Context(), audit.Event{Denied: true, Reason: "git_push", Detail: message})
 		http.Error(w, "foundry: "+message, http.StatusForbidden)
 		return
 	}
-	reply := &reply{w: w}
+	limits := deadlines{http.NewResponseController(w), s.silence, time.Now().Add(requestTimeout)}
+	late := fmt.Errorf("the request did not finish within %s", requestTimeout)
+	ctx, cancel := context.WithDeadlineCause(r.Context(), limits.end, late)
+	defer cancel()
+	r = r.WithContext(ctx)
+	r.Body = timedBody{r.Body, limits}
+	reply := &reply{w: w, deadlines: limits}
 	err := s.transfers.pass(r.Context(), func() error {
 		switch post := r.Method == http.MethodPost; {
 		case opening && service == uploadPack:
 			return s.openFetch(reply, r, at)
 		case opening && service == receivePack:
-			return s.openPush(reply, r)
+			return s.openPush(reply, r, at)
 		case post && service == uploadPack:
 			return s.fetch(reply, r, at)
 		case post && service == receivePack:
-			return s.pushes.pass(r.Context(), func() error { return s.push(reply, r) })
+			return s.pushes.pass(r.Context(), func() error { return s.push(reply, r, at) })
 		case isLFS(at):
 			return s.serveLFS(reply, r, at)
 		}
@@ -140,8 +156,9 @@ func (t turnstile) pass(ctx context.Context, work func() error) error {
 
 // reply is a body that goes out as it is written.
 type reply struct {
-	w     http.ResponseWriter
-	begun bool
+	w         http.ResponseWriter
+	deadlines deadlines
+	begun     bool
 }
 
 func (r *reply) kind(contentType string) {
@@ -149,13 +166,15 @@ func (r *reply) kind(contentType string) {
 	r.w.Header().Set("Cache-Control", "no-cache")
 }
 
-func (r *reply) Write(data []byte) (int, error) {
+func (r *reply) Write(data []byte) (n int, err error) {
 	r.begun = true
-	n, err := r.w.Write(data)
-	if err != nil {
-		return n, err
-	}
-	return n, http.NewResponseController(r.w).Flush()
+	err = r.deadlines.within(r.deadlines.SetWriteDeadline, func() (err error) {
+		if n, err = r.w.Write(data); err != nil {
+			return err
+		}
+		return r.deadlines.Flush()
+	})
+	return n, err
 }
 
 // fail tells git why, in the plain text that it shows. In a reply under way, git's own protocol has done so.

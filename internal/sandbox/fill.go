@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"fmt"
-	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -26,6 +25,7 @@ func (p *Plan) fill(ctx context.Context, checkout worktree.Checkout, filled func
 	layout := worktree.Layout{
 		Tree: p.tree, Branch: p.box.Branch, LFS: p.runtime.image.HasLFS,
 		NoSubmodules: p.request.NoSubmodules, Transfer: m.Transfer(p.config.Config), Filled: filled,
+		Permit: p.permitDependency,
 	}
 	if p.request.Sparse {
 		layout.Sparse = p.box.Settings.Workdir
@@ -55,14 +55,8 @@ func (p *Plan) fill(ctx context.Context, checkout worktree.Checkout, filled func
 	if err := p.bringIncluded(ctx); err != nil {
 		return err
 	}
-	for _, spec := range p.copies {
-		folder, rel := spec.Place()
-		err := safefs.In(p.box.hostFolder(folder), func(root *safefs.Root) error { return hostpath.Copy(ctx, spec.Source, root, rel) })
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	p.noteOrigin()
+	return p.bringCopies(ctx)
 }
 
 // hostFolder is where the host has the workspace, or the home.
@@ -77,7 +71,7 @@ func (p *Plan) bringUncommitted(ctx context.Context, paths []string) error {
 	top := p.mirror.Source.Location
 	var present, deleted []string
 	for _, name := range paths {
-		switch _, err := os.Lstat(filepath.Join(top, name)); {
+		switch _, err := safefs.Dir(top).Lstat(name); {
 		case name == config.LocalFile: // the user's own settings stay on the host
 		case err != nil:
 			deleted = append(deleted, name)
@@ -93,7 +87,7 @@ func (p *Plan) bringUncommitted(ctx context.Context, paths []string) error {
 		p.box.manager.Report.Note("uncommitted changes in %s were left out (%d files); --dirty brings them along", top, count)
 		return nil
 	}
-	return safefs.In(p.box.Checkout().Dir(), func(root *safefs.Root) error {
+	err := safefs.In(p.box.Checkout().Dir(), func(root *safefs.Root) error {
 		// A changed path may also have changed its kind, so the old one goes first.
 		for _, name := range append(deleted, present...) {
 			if _, err := root.Lstat(name); err == nil {
@@ -109,6 +103,10 @@ func (p *Plan) bringUncommitted(ctx context.Context, paths []string) error {
 		}
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	return p.box.Checkout().NormalizeCopies(ctx, p.tree, present)
 }
 
 func (p *Plan) bringIncluded(ctx context.Context) error {
@@ -147,7 +145,8 @@ func (b *Sandbox) makeMountPoints() error {
 				continue
 			}
 			err := safefs.In(b.hostFolder(folder), func(root *safefs.Root) error {
-				if info, err := os.Stat(mount.Source); err != nil || info.IsDir() {
+				parent := safefs.Dir(filepath.Dir(mount.Source))
+				if info, err := parent.Lstat(filepath.Base(mount.Source)); err != nil || info.IsDir() {
 					return root.MkdirAll(rel)
 				}
 				if info, err := root.Lstat(rel); err == nil && info.Mode().IsRegular() {
@@ -174,7 +173,8 @@ func (b *Sandbox) checkWorkdir() error {
 			return nil
 		}
 	}
-	if !exists(filepath.Join(b.Checkout().Dir(), b.Settings.Workdir)) {
+	// A path through a symlink of the repository is for the sandbox to resolve.
+	if !safefs.Dir(b.Checkout().Dir()).Exists(b.Settings.Workdir) {
 		return fault.New(fault.NotFound, "the workspace has no folder %q", b.Settings.Workdir).Hint("--wd takes a folder of the repository, from its top")
 	}
 	return nil

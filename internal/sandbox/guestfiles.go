@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -57,7 +55,7 @@ func (b *Sandbox) writeEtc(files map[string][]byte) error {
 }
 
 func writeFiles(dir string, files map[string][]byte) error {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	if err := safefs.Dir(dir).Make(0o755); err != nil {
 		return err
 	}
 	return safefs.In(dir, func(root *safefs.Root) error {
@@ -94,14 +92,14 @@ func (b *Sandbox) renderDotfiles(image imageFacts) error {
 	if err != nil {
 		return err
 	}
-	files := map[string][]byte{".gitconfig": gitconfig, ".bashrc": templates.Bashrc(), ".profile": templates.Profile()}
-	maps.DeleteFunc(files, func(name string, _ []byte) bool { return exists(filepath.Join(b.HomeDir(), name)) })
+	files := map[string][]byte{gitconfigFile: gitconfig, ".bashrc": templates.Bashrc(), ".profile": templates.Profile()}
+	maps.DeleteFunc(files, func(name string, _ []byte) bool { return safefs.Dir(b.HomeDir()).Exists(name) })
 	return writeFiles(b.HomeDir(), files)
 }
 
 // mendHome brings those settings back if git's have been deleted, as it can't commit without them.
 func (b *Sandbox) mendHome(ctx context.Context) error {
-	if exists(filepath.Join(b.HomeDir(), ".gitconfig")) {
+	if safefs.Dir(b.HomeDir()).Exists(gitconfigFile) {
 		return nil
 	}
 	image, err := b.imageFacts(ctx)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"time"
 
@@ -39,8 +40,23 @@ func (b *Sandbox) transfer() worktree.Transfer {
 	return worktree.Transfer{Silence: time.Duration(b.Settings.Git.Timeout), Prompt: b.manager.Prompt, Report: b.manager.Report}
 }
 
-func (b *Sandbox) pusher() worktree.Pusher {
-	return worktree.Pusher{Origin: b.Checkout().Origin(b.transfer()), Policy: b.Settings.Git.Push, Branch: b.Branch}
+// pusher pushes to the Origin of source.
+func (b *Sandbox) pusher(source worktree.Source) worktree.Pusher {
+	remote := b.Checkout().Remote(source, b.transfer())
+	return worktree.Pusher{Origin: remote, Policy: b.Settings.Git.Push, Branch: b.Branch}
+}
+
+// noteOrigin speaks up where a plain `git push` doesn't go where the user's own would.
+func (p *Plan) noteOrigin() {
+	source := p.mirror.Source
+	var names []string
+	for _, remote := range source.Remotes {
+		names = append(names, remote.Name)
+	}
+	if source.IsOwnOrigin() && len(names) > 0 {
+		p.box.manager.Report.Note("in the sandbox, origin is your checkout, which has no remote of that name; "+
+			"to push to %s, name it: git push %s HEAD", strings.Join(names, " or "), names[0])
+	}
 }
 
 // servedGit is a sandbox as its gateway's git server sees it.
@@ -63,13 +79,10 @@ func (s *servedGit) current() *Sandbox {
 
 func (s *servedGit) Reach() worktree.Reach { return s.current().reach() }
 
-func (s *servedGit) Pusher() worktree.Pusher { return s.current().pusher() }
+func (s *servedGit) Pusher(source worktree.Source) worktree.Pusher { return s.current().pusher(source) }
 
 func (s *servedGit) Remote(source worktree.Source) *worktree.Remote {
 	box := s.current()
-	if source.Origin == box.Source.Origin {
-		return box.Checkout().Origin(box.transfer())
-	}
 	return box.Checkout().Remote(source, box.transfer())
 }
 
@@ -98,7 +111,7 @@ func (b *Sandbox) Push(ctx context.Context, request PushRequest) error {
 		return err
 	}
 	var approved worktree.Proposal
-	err = b.pusher().PushAsUser(ctx, branch, standing.Sandbox, func(proposal worktree.Proposal) error {
+	err = b.pusher(b.Source).PushAsUser(ctx, branch, standing.Sandbox, func(proposal worktree.Proposal) error {
 		approved = proposal
 		return request.Approve(proposal)
 	}, request.Messages)

@@ -21,7 +21,14 @@ func (m *Manager) ParseSource(ctx context.Context, spelling string) (worktree.So
 		return worktree.Source{}, fault.New(fault.Refused, "%s lies in the foundry home, and a sandbox may have written it", dir).
 			Hint("name the repository that it came from")
 	}
-	return worktree.ParseSource(ctx, spelling)
+	source, err := worktree.ParseSource(ctx, spelling)
+	// A user may have added a sandbox's worktree as a remote. Served, it would show every sandbox's work.
+	source.Remotes = slices.DeleteFunc(source.Remotes, func(remote worktree.NamedRemote) bool {
+		location := strings.TrimPrefix(strings.TrimPrefix(remote.URL, "file://localhost"), "file://")
+		dir, err := state.RealPath(location)
+		return filepath.IsAbs(location) && (err != nil || state.Within(dir, string(m.Home)))
+	})
+	return source, err
 }
 
 // Layers reads the config with a repository's files in it: the project's from
@@ -124,5 +131,9 @@ func (m *Manager) TrustRequest(ctx context.Context, source worktree.Source, from
 		return nil, err
 	}
 	builds, err := p.buildItems(ctx, layers)
-	return append(request, builds...), err
+	if err != nil {
+		return nil, err
+	}
+	dependencies, err := p.dependencyItems(ctx)
+	return slices.Concat(request, builds, dependencies), err
 }

@@ -1,0 +1,100 @@
+package worktree
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/format/config"
+
+	"foundry/internal/progress"
+	"foundry/internal/safefs"
+	"foundry/state"
+)
+
+// identityKeys match the settings that say who makes a commit and signs it. None names a program.
+const identityKeys = `^(user|author|committer)\.(name|email)$|^user\.signingkey$|^gpg\.format$|^(commit|tag)\.gpgsign$`
+
+const hooksKey = "core.hookspath"
+
+// readSettings asks the user's git within a local source, so that what is set for that one folder counts.
+func (m *Mirror) readSettings(ctx context.Context) error {
+	m.settings = map[string]string{}
+	if !m.Source.Local || isMissing(m.Source.Location) {
+		return nil
+	}
+	const keys = identityKeys + "|^" + hooksKey + "$"
+	out, err := m.Source.user().output(ctx, "config", "--null", "--show-scope", "--get-regexp", keys)
+	if err != nil && !exitedWith(err, 1) {
+		return err
+	}
+	for entry := range slices.Chunk(fields(out), 2) {
+		key, value, valued := strings.Cut(entry[len(entry)-1], "\n")
+		if !valued {
+			value = "true"
+		}
+		// foundry's own git runs with hooks turned off.
+		if scope := entry[0]; key != hooksKey || scope != "command" {
+			m.settings[key] = value
+		}
+	}
+	return nil
+}
+
+// hooksFolder returns the folder of the checkout's hooks from its top, if they are among its files.
+func (m *Mirror) hooksFolder() (string, error) {
+	folder := m.settings[hooksKey]
+	if rest, ok := strings.CutPrefix(folder, "~/"); ok {
+		folder = filepath.Join(os.Getenv("HOME"), rest)
+	}
+	if filepath.IsAbs(folder) {
+		real, err := state.RealPath(folder)
+		if err != nil || !state.Within(real, m.Source.Location) {
+			return "", unlessMissing(err)
+		}
+		folder = "." + strings.TrimPrefix(real, m.Source.Location)
+	}
+	if !filepath.IsLocal(folder) || state.Within("/"+filepath.Clean(folder), "/.git") {
+		return "", nil
+	}
+	return filepath.Clean(folder), nil
+}
+
+// checkoutConfig is the file of work.git that holds what it takes over from a local source.
+const checkoutConfig = "checkout.config"
+
+// shareSettings gives the user's git in a worktree the identity and the remotes that it has in the checkout.
+func (m *Mirror) shareSettings(ctx context.Context, report progress.Reporter) error {
+	c := config.New()
+	for _, key := range slices.Sorted(maps.Keys(m.settings)) {
+		if section, name, _ := strings.Cut(key, "."); key != hooksKey {
+			c.Section(section).SetOption(name, m.settings[key])
+		}
+	}
+	for _, remote := range m.Source.Remotes {
+		addRemote(c, remote.Name, remote.URL)
+	}
+	wanted, err := encodeConfig(c)
+	if err != nil {
+		return err
+	}
+	present, err := safefs.Dir(m.WorkDir()).ReadFile(checkoutConfig, largestConfig)
+	if err := unlessMissing(err); err != nil || bytes.Equal(present, wanted) {
+		return err
+	}
+	return m.locked(ctx, report, func() error {
+		if err := removeIfStale(filepath.Join(m.WorkDir(), "config.lock")); err != nil {
+			return err
+		}
+		earlier := regexp.QuoteMeta(checkoutConfig)
+		if err := m.work().run(ctx, "config", "--replace-all", "include.path", checkoutConfig, earlier); err != nil {
+			return err
+		}
+		return state.WriteFile(filepath.Join(m.WorkDir(), checkoutConfig), wanted, 0o644)
+	})
+}
