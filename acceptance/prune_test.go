@@ -36,6 +36,7 @@ func TestPruneTakesOrphansAndNothingElse(t *testing.T) {
 	w.foundry("stop", "stopped")
 	w.must("docker", "rm", boxes["stopped"].Container) // as `docker system prune` does
 	w.must("docker", "rm", "--force", boxes["no-container"].Container)
+	w.eventually("its gateway to end", func() bool { return !slices.Contains(w.gateways(), boxes["no-container"].GatewayPID) })
 	check(t, os.Remove(w.home.Path("sandboxes/no-state/state.json")))
 	w.create(w.repo("unused"), "--name", "unused")
 	w.foundry("destroy", "--purge", "unused")
@@ -54,18 +55,19 @@ func TestPruneTakesOrphansAndNothingElse(t *testing.T) {
 	w.atEnd(func() { w.must("docker", append([]string{"rm"}, bystanders...)...) })
 	w.must("docker", "commit", "--change", "LABEL dev.foundry.image="+w.home.ID(), bystanders[0], "foundry-sandbox:"+w.home.ID())
 
-	want := "branch:X container:X image:X mirror:X network:X sandbox:X sandbox:X volume:X"
+	want := "branch:X container:X image:X mirror:X network:X sandbox:X volume:X"
 	w.equal("the dry run", w.pruned("--dry-run"), strings.ReplaceAll(want, "X", "would_remove"))
 	if r := w.try("prune"); r.code != 2 {
 		t.Errorf("with no terminal and no --yes: %s", r)
 	}
 	w.equal("the prune", w.pruned("--yes"), strings.ReplaceAll(want, "X", "removed"))
 	w.equal("a second prune", w.pruned("--yes"), "")
-	w.equal("the sandboxes", w.foundry("list", "--quiet"), "running\nstopped")
+	w.equal("the sandboxes", w.foundry("list", "--quiet"), "no-container\nrunning\nstopped")
+	w.equal("a sandbox that exec repairs", w.sh("no-container", "cat draft"), "no-container")
 	w.must("docker", append([]string{"inspect"}, bystanders...)...)
 
 	w.equal("--stopped", w.pruned("--yes", "--stopped"), "sandbox:removed")
-	for _, name := range []string{"stopped", "no-container", "no-state"} {
+	for _, name := range []string{"stopped", "no-state"} {
 		w.foundry("restore", name)
 		w.equal("pruned work", w.sh(name, "cat draft"), name)
 	}
@@ -133,4 +135,16 @@ func TestAgeFiltersSpareWhatIsInUse(t *testing.T) {
 
 	w.foundry("destroy", "held")
 	held.wait()
+}
+
+func TestPruneKeepsTheImageWithTheConfiguredPackages(t *testing.T) {
+	w := newWorld(t)
+	w.setenv("FOUNDRY_IMAGE", w.image("ln -s /bin/true /usr/local/bin/apt-get"))
+	w.configure("packages: [jq]\nbuild: {network: none}")
+	w.create(w.repo("app"), "--name", "box")
+	w.foundry("destroy", "--purge", "box")
+
+	w.equal("while the config asks for it", w.pruned("--yes"), "mirror:removed")
+	w.configure("packages: [tree]")
+	w.equal("once it doesn't", w.pruned("--yes"), "image:removed")
 }

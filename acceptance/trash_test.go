@@ -105,7 +105,8 @@ func TestTheTrashLeavesOutBuildOutputAndExpires(t *testing.T) {
 	w.sh("box", `mkdir artifacts ~/.cache; truncate -s 1G artifacts/big
 		head -c 20M /dev/urandom | split -b 100k - artifacts/part
 		head -c 20M /dev/urandom | split -b 1M --additional-suffix .bin
-		head -c 2M /dev/urandom >~/.cache/download`)
+		head -c 2M /dev/urandom >~/.cache/download
+		mkdir -p ~/.local/bin/store/v10; head -c 2M /dev/urandom >~/.local/bin/store/v10/package`)
 
 	w.contains("what destroy says", w.try("destroy", "box").stderr, "artifacts/", "*.bin")
 

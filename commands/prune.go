@@ -21,7 +21,7 @@ func pruneCommand(env *Env) *command {
 	return &command{
 		name: "prune", group: groupClean, summary: "Remove what no sandbox uses", usage: "[flags]", json: true,
 		details: "prune finds containers, networks, volumes, worktrees, branches and gateways that have no sandbox, " +
-			"sandboxes that have lost their container or files, expired trash, unused mirrors and old images. Work goes to the trash first.\n\n" +
+			"sandboxes that have lost their state or files, expired trash, unused mirrors and old images. Work goes to the trash first.\n\n" +
 			"It touches only what this foundry home has labelled, and removes nothing if Docker doesn't answer.",
 		examples: []string{"foundry prune --dry-run", "foundry prune --yes --stopped", "foundry prune --trash"},
 		flags: []cli.Flag{

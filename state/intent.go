@@ -65,6 +65,15 @@ func (h Home) HasIntent(kind, key string) bool {
 	return err == nil
 }
 
+// DropIntent removes the intent, if there is one, of a change to something that no longer exists.
+func (h Home) DropIntent(kind, key string) error {
+	path, _ := h.intent(kind, key)
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
 // IntentKeys lists the changes of a kind that are under way, or were cut short.
 func (h Home) IntentKeys(kind string) (keys []string, err error) {
 	entries, err := os.ReadDir(h.Path(intentsFolder))

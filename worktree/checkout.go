@@ -2,10 +2,7 @@ package worktree
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -60,7 +57,7 @@ func (c Checkout) Add(ctx context.Context, commit string, report progress.Report
 			return fault.New(fault.Exists, "a worktree of yours is named %q, see %s", c.Name, c.AdminDir()).Hint("choose another name with --name")
 		}
 		// The user may have deleted a kept worktree of this name.
-		if err := c.forget(ctx, true); err != nil {
+		if _, err := c.forget(ctx, func(string) (bool, error) { return true, nil }); err != nil {
 			return err
 		}
 		if err := c.Mirror.work().run(ctx, "worktree", "add", "--quiet", "--no-checkout", "-b", c.HostBranch(), "--", c.Dir(), commit); err != nil {
@@ -70,42 +67,9 @@ func (c Checkout) Add(ctx context.Context, commit string, report progress.Report
 	})
 }
 
-// Remove deletes the files, the worktree and its branch. What is absent is no error.
-func (c Checkout) Remove(ctx context.Context, report progress.Reporter) error {
-	if err := safefs.RemoveAll(c.Dir()); err != nil {
-		return err
-	}
-	if _, err := os.Stat(c.Mirror.WorkDir()); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if c.Elsewhere() {
-		return nil
-	}
-	return c.Mirror.locked(ctx, report, func() error { return c.forget(ctx, false) })
-}
-
-// forget drops the worktree's records in work.git. The caller holds the mirror's lock.
-func (c Checkout) forget(ctx context.Context, keepTip bool) error {
-	if err := os.RemoveAll(c.AdminDir()); err != nil {
-		return err
-	}
-	if err := removeIfPresent(filepath.Join(c.Mirror.WorkDir(), c.hostRef()+".lock")); err != nil {
-		return err
-	}
-	tip, err := c.hostTip()
-	if err != nil || tip == "" {
-		return err
-	}
-	updates := []refUpdate{{name: c.hostRef()}}
-	if keepTip {
-		updates = append(updates, refUpdate{name: heads + "kept/" + c.Name + "-" + tip[:10], to: tip})
-	}
-	return c.updateRefs(ctx, updates...)
-}
-
 // DropRefs deletes the refs that hold a sandbox's replaced and saved commits.
 func (c Checkout) DropRefs(ctx context.Context) error {
-	if _, err := os.Stat(c.Mirror.WorkDir()); errors.Is(err, fs.ErrNotExist) {
+	if !c.Mirror.exists() {
 		return nil
 	}
 	return c.Mirror.locked(ctx, nil, func() error {
@@ -126,15 +90,14 @@ func (c Checkout) DropRefs(ctx context.Context) error {
 
 // Keep marks the worktree as the user's own, which no cleanup may take.
 func (c Checkout) Keep() error {
-	return os.WriteFile(filepath.Join(c.AdminDir(), keptMark), nil, 0o644)
+	return safefs.Dir(c.AdminDir()).WriteFile(keptMark, nil, 0o644)
 }
 
 // Kept reports whether the worktree is the user's own: Keep was called, or no
 // sandbox ever had it, as after their `git worktree add ../other`.
 func (c Checkout) Kept() bool {
-	_, unmarked := os.Stat(filepath.Join(c.AdminDir(), keptMark))
-	_, unsealed := os.Stat(c.sealFile())
-	return unmarked == nil || errors.Is(unsealed, fs.ErrNotExist)
+	admin := safefs.Dir(c.AdminDir())
+	return admin.Exists(keptMark) || !admin.Exists(filepath.Base(c.sealFile()))
 }
 
 const keptMark = "foundry-kept"

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"foundry/internal/safefs"
 	"foundry/state"
 )
 
@@ -26,6 +26,8 @@ func (m *Mirror) Exclusively(use func() error) error {
 	return errors.Join(use(), lock.Unlock())
 }
 
+func (m *Mirror) exists() bool { return safefs.Dir(m.WorkDir()).Exists(".") }
+
 // Contents is what a mirror's work.git holds beside the source's own history.
 type Contents struct {
 	Worktrees []string // by sandbox name
@@ -38,10 +40,10 @@ type Contents struct {
 // Contents lists what depends on the mirror.
 func (m *Mirror) Contents(ctx context.Context) (Contents, error) {
 	var contents Contents
-	if _, err := os.Stat(m.WorkDir()); errors.Is(err, fs.ErrNotExist) {
+	if !m.exists() {
 		return contents, nil
 	}
-	entries, err := os.ReadDir(filepath.Join(m.WorkDir(), "worktrees"))
+	entries, err := safefs.Dir(m.WorkDir()).ReadDir("worktrees")
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return contents, err
 	}
@@ -63,32 +65,17 @@ func (m *Mirror) Contents(ctx context.Context) (Contents, error) {
 	return contents, err
 }
 
-// Retire drops the records of a worktree whose files are gone. If its branch
-// has commits that the source lacks, they stay, on a branch below kept/.
-func (c Checkout) Retire(ctx context.Context) error {
-	return c.Mirror.locked(ctx, nil, func() error {
-		tip, err := c.hostTip()
-		if err != nil || tip == "" {
-			return errors.Join(err, c.forget(ctx, false))
-		}
-		known, err := c.Mirror.upstream().commit(ctx, tip)
-		if err != nil {
-			return err
-		}
-		return c.forget(ctx, known == "")
-	})
-}
-
 // Delete removes the mirror. Call it within Exclusively.
 func (m *Mirror) Delete() error {
 	// In this order, a mirror that is removed halfway reads as one not yet cloned.
 	if err := removeIfPresent(m.path("mirror.json")); err != nil {
 		return err
 	}
-	if err := os.Rename(m.WorkDir(), m.path("removed")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	dir := safefs.Dir(m.path())
+	if err := dir.Rename(filepath.Base(m.WorkDir()), dir, "removed"); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return os.RemoveAll(m.path())
+	return safefs.RemoveAll(m.path())
 }
 
 // FindCheckout finds a worktree by its name alone, for when no state says whose it is.
@@ -97,7 +84,7 @@ func FindCheckout(home state.Home, name string) (found Checkout, linked bool, er
 	for _, key := range keys {
 		checkout := Checkout{Mirror: MirrorOf(home, Source{Key: key, Name: key}), Name: name}
 		// Another mirror may still have the records of a kept worktree that the user has deleted.
-		if _, err := os.Stat(checkout.AdminDir()); err == nil && (!linked || found.Kept()) {
+		if safefs.Dir(checkout.AdminDir()).Exists(".") && (!linked || found.Kept()) {
 			found, linked = checkout, true
 		}
 	}
@@ -127,11 +114,10 @@ func (m *Mirror) Peek(ctx context.Context, revision string) (*Tree, error) {
 // Elsewhere reports whether the worktree of this name lives on in a folder of
 // the user's choosing, by their own `git worktree add` or `move`.
 func (c Checkout) Elsewhere() bool {
-	link, err := os.ReadFile(filepath.Join(c.AdminDir(), "gitdir"))
+	link, err := safefs.Dir(c.AdminDir()).ReadFile("gitdir", largestRefFile)
 	if err != nil {
 		return false
 	}
-	gitFile := strings.TrimSuffix(string(link), "\n")
-	_, err = os.Lstat(gitFile)
-	return filepath.Dir(gitFile) != c.Dir() && !errors.Is(err, fs.ErrNotExist)
+	dir, gitFile := filepath.Split(strings.TrimSuffix(string(link), "\n"))
+	return filepath.Clean(dir) != c.Dir() && safefs.Dir(dir).Exists(gitFile)
 }

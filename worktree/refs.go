@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -92,7 +91,8 @@ func (m *Mirror) clearPackedRefsLock() error {
 
 func removeIfStale(lock string) error {
 	const stale = 8 * time.Second
-	if info, err := os.Stat(lock); err == nil && time.Since(info.ModTime()) > stale {
+	info, err := safefs.Dir(filepath.Dir(lock)).Lstat(filepath.Base(lock))
+	if err == nil && time.Since(info.ModTime()) > stale {
 		return removeIfPresent(lock)
 	}
 	return nil

@@ -1,36 +1,70 @@
 package worktree
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"strings"
 
+	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
 	"foundry/internal/safefs"
 )
 
-// Staged is a snapshot that has been unpacked beside the checkout, so that a
-// damaged one is found out before anything changes.
-type Staged struct {
-	places   places
-	snapshot Snapshot
+// RewindIntent is the kind of intent that a rewind records, under its sandbox's name.
+const RewindIntent = "rewind"
+
+func stagedIn(dir string) places {
+	return places{filepath.Join(dir, sectionFiles), filepath.Join(dir, sectionPrivate), filepath.Join(dir, sectionAdmin)}
 }
 
-// Stage unpacks a snapshot below dir, which no sandbox can write.
-func (c Checkout) Stage(ctx context.Context, dir, archive string, snapshot Snapshot) (Staged, error) {
-	staged := Staged{places{filepath.Join(dir, sectionFiles), filepath.Join(dir, sectionPrivate), filepath.Join(dir, sectionAdmin)}, snapshot}
+// Stage unpacks a snapshot below dir, which no sandbox can write, so that a
+// damaged one is found out before anything changes.
+func (c Checkout) Stage(ctx context.Context, dir, archive string, snapshot Snapshot) error {
 	var unpacker safefs.Unpacker
-	err := c.unpack(ctx, &unpacker, archive, snapshot, staged.places)
+	err := c.unpack(ctx, &unpacker, archive, snapshot, stagedIn(dir))
 	if err := errors.Join(err, unpacker.Close()); err != nil {
-		return staged, err
+		return err
 	}
-	return staged, clearIndexLock(staged.places.private)
+	return clearIndexLock(stagedIn(dir).private)
+}
+
+// RewindPlan is all that it takes to carry out a rewind, or to finish one that was cut short.
+type RewindPlan struct {
+	To     Snapshot    `json:"to"`
+	Files  safefs.Plan `json:"files"`
+	GitDir safefs.Plan `json:"git_dir"`
+	// Host and HostIndex are the host's commit, and a digest of its index, as the plan found them.
+	Host      string `json:"host_commit"`
+	HostIndex string `json:"host_index"`
+}
+
+func (c Checkout) mirrors(staged string) (files, gitDir safefs.Mirror) {
+	return safefs.Mirror{From: stagedIn(staged).files, To: c.Dir(), Skip: ".git"},
+		safefs.Mirror{From: stagedIn(staged).private, To: c.PrivateDir(), KeepTimes: true}
+}
+
+// PlanRewind works out how to get to the snapshot that is staged in a folder. The
+// present state is saved after this, so what is unchanged since the plan is known to be saved.
+func (c Checkout) PlanRewind(ctx context.Context, staged string, to Snapshot) (plan RewindPlan, err error) {
+	plan.To = to
+	if err := c.awaitIndex(ctx); err != nil {
+		return plan, err
+	}
+	if plan.Host, err = c.hostTip(); err != nil {
+		return plan, err
+	}
+	if plan.HostIndex, err = indexDigest(ctx, c.host()); err != nil {
+		return plan, err
+	}
+	files, gitDir := c.mirrors(staged)
+	if plan.Files, err = files.Plan(ctx); err != nil {
+		return plan, err
+	}
+	plan.GitDir, err = gitDir.Plan(ctx)
+	return plan, err
 }
 
 // Paths is a set of paths in the worktree.
@@ -38,7 +72,7 @@ type Paths map[string]bool
 
 // covers reports whether name is one of the paths, or lies below one.
 func (p Paths) covers(name string) bool {
-	for ; len(p) > 0 && name != "."; name = path.Dir(name) {
+	for ; len(p) > 0 && name != ""; name = name[:max(0, strings.LastIndexByte(name, '/'))] {
 		if p[name] {
 			return true
 		}
@@ -46,20 +80,23 @@ func (p Paths) covers(name string) bool {
 	return false
 }
 
-// Overwrites returns the paths whose present content a rewind to s replaces.
-func (s Staged) Overwrites(ctx context.Context, c Checkout) (Paths, error) {
+// Overwrites returns the paths whose present content the rewind replaces.
+func (p RewindPlan) Overwrites() Paths {
 	paths := Paths{}
-	err := safefs.In(c.Dir(), func(files *safefs.Root) error {
-		return safefs.Walk(ctx, s.places.files, func(entry safefs.Entry) error {
-			if !entry.Info.IsDir() {
-				paths[entry.Path] = true
-			} else if now, err := files.Lstat(entry.Path); err == nil && !now.IsDir() {
-				paths[entry.Path] = true
-			}
-			return nil
-		})
-	})
-	return paths, err
+	for _, change := range p.Files.Changes {
+		if change.Action == safefs.Put && change.Was != nil {
+			paths[string(change.Path)] = true
+		}
+	}
+	return paths
+}
+
+// SpareUnsaved lets the ignored build output stay that present, which was saved with plan.Overwrites, lacks.
+func (c Checkout) SpareUnsaved(ctx context.Context, plan *RewindPlan, present Snapshot) error {
+	unsaved, err := c.unsaved(ctx, present)
+	saved := plan.Overwrites()
+	plan.Files.Spare(func(name string) bool { return unsaved[name] && !saved.covers(name) })
+	return err
 }
 
 // clearIndexLock removes the lock of a git that was at work when a snapshot was taken.
@@ -80,31 +117,30 @@ func (c Checkout) CanRewind() error {
 	return err
 }
 
-// Rewind puts the files, the private git directory and the host's branch back.
-// Ignored build output that is not in the way stays. The caller has saved the present
-// state, with what staged overwrites, holds off syncs, and lets nothing run in the sandbox.
-func (c Checkout) Rewind(ctx context.Context, staged Staged, present Snapshot) error {
-	unsaved, err := c.unsaved(ctx, present)
-	if err != nil {
-		return err
+// Rewind puts the files, the private git directory and the host's branch back. It is safe to repeat.
+// What was done on the host since the plan is kept, and named in warnings. The caller has saved
+// the present state, holds off syncs, and lets nothing run in the sandbox.
+func (c Checkout) Rewind(ctx context.Context, staged string, plan RewindPlan) (warnings []string, err error) {
+	files, gitDir := c.mirrors(staged)
+	edited, err := files.Apply(ctx, plan.Files)
+	if err := errors.Join(err, crashpoint.At("rewind.files")); err != nil {
+		return nil, err
 	}
-	for _, mirror := range []safefs.Mirror{
-		{From: staged.places.files, To: c.Dir(), Skip: ".git", Spare: unsaved},
-		{From: staged.places.private, To: c.PrivateDir(), KeepTimes: true},
-	} {
-		if err := mirror.Apply(ctx); err != nil {
-			return err
-		}
+	editedInGit, err := gitDir.Apply(ctx, plan.GitDir)
+	if err := errors.Join(err, crashpoint.At("rewind.git")); err != nil {
+		return nil, err
 	}
-	target := staged.snapshot.HostCommit()
-	if err := c.rewindIndex(ctx, staged); err != nil {
-		return fmt.Errorf("rewind the host's index: %w", err)
+	for _, name := range editedInGit {
+		edited = append(edited, path.Join(GuestGitDir, name))
 	}
-	updates := []refUpdate{{c.hostRef(), target, present.Host}, {name: c.ownRef(syncedRef), to: cmp.Or(staged.snapshot.Synced, target)}}
-	if present.Host != target {
-		updates = append(updates, refUpdate{name: c.ownRef(replacedRef + present.Host), to: present.Host})
+	if len(edited) > 0 {
+		warnings = append(warnings, "changed since the rewind began, and so left as they are: "+nameSome(edited))
 	}
-	return c.updateRefs(ctx, updates...)
+	kept, err := c.rewindHost(ctx, stagedIn(staged).admin, plan)
+	if kept != "" {
+		warnings = append(warnings, c.keptOn("what was committed or staged on the host since the rewind began", kept))
+	}
+	return warnings, err
 }
 
 // unsaved returns the paths that Save has passed over.
@@ -132,27 +168,6 @@ func (c Checkout) unsaved(ctx context.Context, present Snapshot) (map[string]boo
 		delete(paths, name)
 	}
 	return paths, err
-}
-
-func (c Checkout) rewindIndex(ctx context.Context, staged Staged) error {
-	draft := filepath.Join(staged.places.admin, "index")
-	g := c.host().withEnv("GIT_INDEX_FILE=" + draft)
-	// The saved index belongs to the branch only if the host's worktree was on it.
-	if _, missing := os.Stat(draft); missing != nil || staged.snapshot.HostHead != "" {
-		if err := g.run(ctx, "read-tree", staged.snapshot.HostCommit()); err != nil {
-			return err
-		}
-	}
-	if err := hideGitlinks(ctx, g); err != nil {
-		return err
-	}
-	lock := c.index() + ".lock"
-	if err := os.Link(draft, lock); errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("another git holds %s", lock)
-	} else if err != nil {
-		return err
-	}
-	return os.Rename(lock, c.index())
 }
 
 // Rebranch puts a restored git directory on a new branch at its present commit,

@@ -3,67 +3,96 @@ package safefs
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"slices"
 	"syscall"
+	"time"
 )
 
 // Mirror makes the folder To like the folder From. What is alike already is
 // left untouched, so that mount points and the folders that programs stand in
-// keep their inodes. Nothing else may write To meanwhile.
+// keep their inodes.
 type Mirror struct {
 	From, To string
 	// Skip names one entry at the top that is left alone, whatever From has.
 	Skip string
-	// Spare holds the paths that stay although From lacks them.
-	Spare map[string]bool
 	// KeepTimes gives a written file the time that it has in From. Otherwise it
 	// is new, and build tools notice it.
 	KeepTimes bool
 }
 
-// Apply changes To. If it is cut short, it can be applied again.
-func (m Mirror) Apply(ctx context.Context) error {
-	wanted := map[string]bool{}
-	if err := m.walk(ctx, m.From, func(entry Entry) error { wanted[entry.Path] = true; return nil }); err != nil {
-		return err
-	}
-	var extra []string
-	var folders []folder
-	err := m.walk(ctx, m.To, func(entry Entry) error {
-		if !wanted[entry.Path] && m.Spare[entry.Path] {
-			return nil
-		}
-		if !wanted[entry.Path] {
-			extra = append(extra, entry.Path)
-		}
-		if mode := entry.Info.Mode(); mode.IsDir() && mode&0o700 != 0o700 {
-			folders = append(folders, folder{name: entry.Path})
-		}
+// Plan is what a Mirror has to do. It can be stored as JSON, and applied again after a crash.
+type Plan struct {
+	// Changes has each folder before its content.
+	Changes []Change `json:"changes"`
+	// Time is what written files get, and Draft the name under which each is written first.
+	Time  time.Time `json:"time"`
+	Draft string    `json:"draft"`
+}
+
+// Change is what happens at one path of To.
+type Change struct {
+	Path   []byte `json:"path"` // not a string, since JSON would mend one that isn't UTF-8
+	Action Action `json:"action"`
+	// Was is nil if nothing was there.
+	Was *Stamp `json:"was,omitempty"`
+}
+
+// Action is a kind of Change.
+type Action string
+
+// The actions.
+const (
+	Put    Action = "put"
+	Delete Action = "delete"
+	// SetMode is for a folder that stays.
+	SetMode Action = "set_mode"
+)
+
+// Stamp tells whether a file has been changed, without reading it.
+type Stamp struct {
+	Mode fs.FileMode `json:"mode"`
+	Size int64       `json:"size"`
+	Time int64       `json:"time"`
+}
+
+func stampOf(info fs.FileInfo) Stamp {
+	return Stamp{info.Mode(), info.Size(), info.ModTime().UnixNano()}
+}
+
+func isClosed(mode fs.FileMode) bool { return mode.IsDir() && mode&0o700 != 0o700 }
+
+// Plan compares the two folders, and changes neither.
+func (m Mirror) Plan(ctx context.Context) (Plan, error) {
+	plan := Plan{Time: time.Now(), Draft: ".foundry-" + rand.Text()}
+	var names []string
+	missing := map[string]fs.FileInfo{}
+	err := m.walk(ctx, m.From, func(entry Entry) error {
+		names, missing[entry.Path] = append(names, entry.Path), entry.Info
 		return nil
 	})
 	if err != nil {
-		return err
+		return plan, err
 	}
-	if err := os.Chmod(m.To, 0o755); err != nil {
-		return err
-	}
-	return In(m.To, func(to *Root) error {
-		for _, closed := range folders {
-			if err := to.Chmod(closed.name, 0o755); err != nil {
-				return err
+	err = In(m.From, func(from *Root) error {
+		return m.walk(ctx, m.To, func(entry Entry) error {
+			action, err := compare(ctx, from, missing[entry.Path], entry)
+			if delete(missing, entry.Path); action != "" {
+				plan.Changes = append(plan.Changes, Change{[]byte(entry.Path), action, new(stampOf(entry.Info))})
 			}
-		}
-		for _, name := range slices.Backward(extra) {
-			if err := to.Remove(name); err != nil && !errors.Is(err, syscall.ENOTEMPTY) {
-				return err
-			}
-		}
-		return m.fill(ctx, to)
+			return err
+		})
 	})
+	for _, name := range names {
+		if missing[name] != nil {
+			plan.Changes = append(plan.Changes, Change{Path: []byte(name), Action: Put})
+		}
+	}
+	return plan, err
 }
 
 func (m Mirror) walk(ctx context.Context, dir string, visit func(Entry) error) error {
@@ -78,71 +107,73 @@ func (m Mirror) walk(ctx context.Context, dir string, visit func(Entry) error) e
 	})
 }
 
-func (m Mirror) fill(ctx context.Context, to *Root) error {
-	var folders []folder
-	err := m.walk(ctx, m.From, func(entry Entry) error {
-		// The walk has made each parent a real folder.
-		present, err := to.Lstat(entry.Path)
-		if err == nil && present.Mode().Type() != entry.Info.Mode().Type() {
-			present, err = nil, to.RemoveAll(entry.Path)
-		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		switch entry.Info.Mode().Type() {
-		case fs.ModeDir:
-			folders = append(folders, folder{to, entry.Path, entry.Info.Mode().Perm()})
-			return to.MkdirAll(entry.Path)
-		case fs.ModeSymlink:
-			target, err := entry.Target()
-			if err != nil {
-				return err
-			}
-			return to.Symlink(entry.Path, target)
-		}
-		return m.place(to, entry, present)
-	})
-	for _, f := range slices.Backward(folders) {
-		err = errors.Join(err, to.Chmod(f.name, f.mode))
+// compare returns "" if present is like wanted, which may be nil.
+func compare(ctx context.Context, from *Root, wanted fs.FileInfo, present Entry) (Action, error) {
+	mode := present.Info.Mode()
+	switch {
+	case wanted == nil:
+		return Delete, nil
+	case wanted.Mode().Type() != mode.Type():
+		return Put, nil
+	case mode.IsDir() && (isClosed(mode) || mode.Perm() != wanted.Mode().Perm()):
+		return SetMode, nil
+	case mode.IsDir():
+		return "", nil
 	}
-	return err
+	same, err := alike(ctx, from, wanted, present)
+	if same || err != nil && !errors.Is(err, fs.ErrPermission) {
+		return "", err
+	}
+	return Put, nil
 }
 
-// place writes a file unless present, which may be nil, is its like.
-func (m Mirror) place(to *Root, entry Entry, present fs.FileInfo) (err error) {
-	content, err := entry.Open()
+func alike(ctx context.Context, from *Root, wanted fs.FileInfo, present Entry) (same bool, err error) {
+	if wanted.Mode().Type() == fs.ModeSymlink {
+		target, err := from.Readlink(present.Path)
+		now, unread := present.Target()
+		return err == nil && unread == nil && target == now, errors.Join(err, unread)
+	}
+	// A group's write bit is the umask's doing.
+	if wanted.Size() != present.Info.Size() || (wanted.Mode().Perm()^present.Info.Mode().Perm())&^0o020 != 0 {
+		return false, nil
+	}
+	if mostlyHoles(wanted) {
+		return false, nil // writing it is quicker than reading it
+	}
+	content, err := from.Open(present.Path)
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer func() { err = errors.Join(err, content.Close()) }()
-	mode := entry.Info.Mode().Perm()
-	// A group's write bit is the umask's doing.
-	if present != nil && present.Size() == entry.Info.Size() && (present.Mode().Perm()^mode)&^0o020 == 0 && mode&0o400 != 0 {
-		old, err := to.Open(entry.Path)
-		if err != nil {
-			return err
-		}
-		same, err := sameBytes(old, io.NewSectionReader(content, 0, present.Size()), present.Size())
-		if err := errors.Join(err, old.Close()); err != nil || same {
-			return err
-		}
+	old, err := present.Open()
+	if err != nil {
+		return false, err
 	}
-	if err := to.Write(entry.Path, content, mode); err != nil || !m.KeepTimes {
-		return err
-	}
-	return to.SetModTime(entry.Path, entry.Info.ModTime())
+	same, err = sameBytes(ctx, old, content, wanted.Size())
+	return same, errors.Join(err, old.Close())
 }
 
-func sameBytes(a, b io.Reader, size int64) (bool, error) {
+func mostlyHoles(info fs.FileInfo) bool {
+	const blockSize, slack = 512, 1 << 20
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	return ok && info.Size() > 2*stat.Blocks*blockSize+slack
+}
+
+func sameBytes(ctx context.Context, a, b *os.File, size int64) (bool, error) {
 	chunk := min(size, 1<<16)
 	left, right := make([]byte, chunk), make([]byte, chunk)
 	for ; size > 0; size -= chunk {
 		n := min(size, chunk)
 		_, errLeft := io.ReadFull(a, left[:n])
 		_, errRight := io.ReadFull(b, right[:n])
-		if err := errors.Join(errLeft, errRight); err != nil || !bytes.Equal(left[:n], right[:n]) {
+		if err := errors.Join(errLeft, errRight, context.Cause(ctx)); err != nil || !bytes.Equal(left[:n], right[:n]) {
 			return false, err
 		}
 	}
 	return true, nil
+}
+
+// Spare takes back the deletion of the paths for which keep holds.
+func (p *Plan) Spare(keep func(name string) bool) {
+	p.Changes = slices.DeleteFunc(p.Changes, func(c Change) bool { return c.Action == Delete && keep(string(c.Path)) })
 }

@@ -1,8 +1,11 @@
 package safefs
 
 import (
+	"context"
+	"encoding/json"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -18,7 +21,7 @@ func TestMirrorMakesAnyFolderLikeAnyOther(t *testing.T) {
 		kind := rapid.SampledFrom([]string{"file", "program", "link", "folder"}).Draw(r, "kind")
 		return item{kind, strings.Join(rapid.SliceOfN(word, 1, 3).Draw(r, "name"), "/"), word.Draw(r, "content")}
 	}), 4, 12)
-	made := 0
+	made, cut := 0, 0
 	fill := func(seed int) string {
 		dir := t.TempDir()
 		check(t, In(dir, func(root *Root) error {
@@ -53,13 +56,71 @@ func TestMirrorMakesAnyFolderLikeAnyOther(t *testing.T) {
 	}
 	for seed := range 100 {
 		from, to := fill(2*seed), fill(2*seed+1)
-		check(t, Mirror{From: from, To: to}.Apply(t.Context()))
+		mirror := Mirror{From: from, To: to}
+		plan, err := mirror.Plan(t.Context())
+		check(t, err)
+		// A first attempt is cut short somewhere, and a third finds nothing left to do.
+		if _, err := mirror.Apply(&cutShort{t.Context(), seed % 30}, plan); err != nil {
+			cut++
+		}
+		for range 2 {
+			if edited, err := mirror.Apply(t.Context(), plan); err != nil || len(edited) > 0 {
+				t.Fatalf("seed %d: %v, with the edits %q", seed, err, edited)
+			}
+		}
 		if diff := cmp.Diff(describe(from), describe(to)); diff != "" {
 			t.Fatalf("seed %d, -want +got:\n%s", seed, diff)
 		}
 	}
-	if made < 400 {
-		t.Errorf("only %d entries were made", made)
+	if made < 400 || cut < 20 {
+		t.Errorf("only %d entries were made, and %d attempts cut short", made, cut)
+	}
+}
+
+// cutShort is a context that is cancelled once it has been asked a number of times.
+type cutShort struct {
+	context.Context
+	left int
+}
+
+func (c *cutShort) Err() error {
+	if c.left--; c.left < 0 {
+		return context.Canceled
+	}
+	return nil
+}
+
+func (*cutShort) Value(any) any { return nil }
+
+func TestMirrorLeavesWhatWasEditedAfterThePlan(t *testing.T) {
+	from, to := t.TempDir(), t.TempDir()
+	sh := func(dir, script string) string {
+		cmd := exec.Command("sh", "-ec", script)
+		cmd.Dir = dir
+		out, err := cmd.Output()
+		check(t, err)
+		return string(out)
+	}
+	sh(from, `mkdir d; for f in changed deleted new plain was-folder d/f "$(printf 'odd\377')"; do echo old >"$f"; done`)
+	sh(to, `mkdir was-folder gone; for f in changed deleted extra plain gone/f; do echo present >$f; done`)
+	mirror := Mirror{From: from, To: to}
+	planned, err := mirror.Plan(t.Context())
+	check(t, err)
+	stored, err := json.Marshal(planned)
+	check(t, err)
+	var plan Plan
+	check(t, json.Unmarshal(stored, &plan))
+	sh(to, `for f in changed new extra added d was-folder/f gone/added; do echo mine >$f; done; rm deleted`)
+
+	edited, err := mirror.Apply(t.Context(), plan)
+
+	check(t, err)
+	want := "added:mine changed:mine d:mine extra:mine gone/added:mine new:mine odd\377:old plain:old was-folder/f:mine"
+	if got := strings.Join(strings.Fields(sh(to, "export LC_ALL=C; grep -ar . | sort")), " "); got != want {
+		t.Errorf("the files are %q, want %q", got, want)
+	}
+	if diff := cmp.Diff(strings.Fields("changed d d/f deleted extra new was-folder"), edited); diff != "" {
+		t.Errorf("the edits, -want +got:\n%s", diff)
 	}
 }
 
@@ -78,7 +139,12 @@ func TestMirrorLeavesAloneWhatIsAlikeSkippedOrSpared(t *testing.T) {
 		before[name], err = f.Stat()
 		check(t, err)
 	}
-	check(t, Mirror{From: from, To: to, Skip: "skip", Spare: map[string]bool{"out/spared": true}}.Apply(t.Context()))
+	mirror := Mirror{From: from, To: to, Skip: "skip"}
+	plan, err := mirror.Plan(t.Context())
+	check(t, err)
+	plan.Spare(func(name string) bool { return name == "out/spared" })
+	_, err = mirror.Apply(t.Context(), plan)
+	check(t, err)
 	for name, was := range before {
 		if now, err := os.Stat(filepath.Join(to, name)); err != nil || !os.SameFile(was, now) {
 			t.Errorf("%s was replaced: %v", name, err)

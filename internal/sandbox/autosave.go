@@ -27,6 +27,9 @@ func (a *autosaver) consider(ctx context.Context, box *Sandbox, note workNote) e
 		return nil
 	}
 	return box.holding(ctx, checkpointLock, func() error {
+		if box.manager.isRewinding(box.Name) {
+			return nil // it was killed, and the files may be half of each
+		}
 		a.tried = note.Fingerprint
 		all, _, err := box.storedCheckpoints()
 		if err != nil || len(all) == 0 && *note.Work == (Work{}) || len(all) > 0 && all[len(all)-1].Fingerprint == note.Fingerprint {

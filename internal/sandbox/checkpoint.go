@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"time"
 
+	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
 	"foundry/internal/safefs"
 	"foundry/state"
@@ -63,7 +63,7 @@ func (b *Sandbox) checkpointPath(c storedCheckpoint, parts ...string) string {
 // storedCheckpoints lists them oldest first, and returns the next free number.
 // One that can't be read is passed over with a warning, and left as it is.
 func (b *Sandbox) storedCheckpoints() (all []storedCheckpoint, next int, err error) {
-	entries, err := os.ReadDir(b.Path(checkpointsFolder))
+	entries, err := safefs.Dir(b.Path()).ReadDir(checkpointsFolder)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, 0, err
 	}
@@ -154,18 +154,19 @@ func (b *Sandbox) takeCheckpoint(ctx context.Context, kind CheckpointKind, label
 		if c.Snapshot, err = b.saveLive(ctx, archive, held.also, func(archive *safefs.Archive) error { archive.Limit(held.limit); return nil }); err != nil {
 			return err
 		}
-		info, err := os.Stat(archive)
-		if err != nil {
+		info, err := safefs.Dir(draft).Lstat(archiveFile)
+		if err := errors.Join(err, crashpoint.At("checkpoint.archived")); err != nil {
 			return err
 		}
 		c.Size = info.Size()
-		if err := errors.Join(state.WriteJSON(filepath.Join(draft, checkpointFile), c), os.MkdirAll(b.Path(checkpointsFolder), 0o700)); err != nil {
+		checkpoints := safefs.Dir(b.Path(checkpointsFolder))
+		if err := errors.Join(state.WriteJSON(filepath.Join(draft, checkpointFile), c), checkpoints.Make(0o700)); err != nil {
 			return err
 		}
-		if err := os.Rename(draft, b.checkpointPath(c)); err != nil {
+		if err := safefs.Dir(filepath.Dir(draft)).Rename(filepath.Base(draft), checkpoints, strconv.Itoa(number)); err != nil {
 			return err
 		}
-		return state.SyncDir(b.Path(checkpointsFolder))
+		return errors.Join(state.SyncDir(string(checkpoints)), crashpoint.At("checkpoint.recorded"))
 	})
 	return c, err
 }
@@ -184,7 +185,7 @@ func (b *Sandbox) inScratch(name string, use func(dir string) error) error {
 	if err := safefs.RemoveAll(dir); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := safefs.Dir(dir).Make(0o700); err != nil {
 		return err
 	}
 	return errors.Join(use(dir), safefs.RemoveAll(dir))
@@ -235,5 +236,7 @@ func (b *Sandbox) DeleteCheckpoint(ctx context.Context, label string) (deleted C
 }
 
 func (b *Sandbox) dropCheckpoint(c storedCheckpoint) error {
-	return b.inScratch("dropped", func(dir string) error { return os.Rename(b.checkpointPath(c), filepath.Join(dir, "checkpoint")) })
+	return b.inScratch("dropped", func(dir string) error {
+		return safefs.Dir(b.Path(checkpointsFolder)).Rename(strconv.Itoa(c.number), safefs.Dir(dir), "checkpoint")
+	})
 }

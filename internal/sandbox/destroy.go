@@ -3,11 +3,11 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"os"
 
 	"foundry/compose"
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
+	"foundry/internal/safefs"
 	"foundry/state"
 	"foundry/worktree"
 )
@@ -101,12 +101,12 @@ func (b *Sandbox) destroy(ctx context.Context, options DestroyOptions, outcome *
 			return err
 		}
 	}
-	if options.KeepWorktree {
-		outcome.Worktree = b.Checkout().Dir()
+	if b.Damage != nil && b.manager.isRewinding(b.Name) {
+		b.manager.Report.Warn("%s is destroyed half rewound; its newest before-rewind checkpoint has what it had", b.Name)
 	}
 	b.Version, b.Phase = recordVersion, Removing
 	b.Removal = Removal{KeepWorktree: options.KeepWorktree, KeepRefs: !options.Purge, WithoutEngine: engine == nil}
-	if err := os.MkdirAll(b.Path(), 0o700); err != nil {
+	if err := safefs.Dir(b.Path()).Make(0o700); err != nil {
 		return err
 	}
 	// A purge is how a full disk is relieved, so it goes on without the record.
@@ -116,7 +116,11 @@ func (b *Sandbox) destroy(ctx context.Context, options DestroyOptions, outcome *
 	if err := crashpoint.At("destroy.recorded"); err != nil {
 		return err
 	}
-	return b.teardown(ctx)
+	err = b.teardown(ctx)
+	if dir := b.Checkout().Dir(); err == nil && exists(dir) {
+		outcome.Worktree = dir
+	}
+	return err
 }
 
 // CodeNotSaved is the code of a destroy that stopped short because it couldn't save.
@@ -127,7 +131,7 @@ func (b *Sandbox) halt(ctx context.Context, engine *compose.Engine, options Dest
 	if err := b.stopGateway(ctx); err != nil || engine == nil {
 		return err
 	}
-	containers, err := engine.Containers(ctx, compose.Owner{Home: b.manager.Home.ID(), Name: b.Name})
+	containers, err := engine.Containers(ctx, b.ownerToRemove())
 	for _, container := range containers {
 		if container.Condition.Running {
 			err = errors.Join(err, engine.Kill(ctx, container.ID))

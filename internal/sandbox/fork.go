@@ -58,10 +58,32 @@ func (b *Sandbox) Fork(ctx context.Context, name string) (*Sandbox, error) {
 // forkFrom first makes a whole, stopped sandbox, as a restore does.
 func (b *Sandbox) forkFrom(ctx context.Context, parent *Sandbox, renew *strings.Replacer) error {
 	b.manager.Report.Step("Forking %s as %s", parent.Name, b.Name)
+	if err := b.withCopyIntent(ctx, "fork", "", func() error { return b.copyFrom(ctx, parent, renew) }); err != nil {
+		return err
+	}
+	if err := b.start(ctx); errors.Is(err, ErrDegraded) {
+		b.manager.Report.Warn("%v", err)
+	} else if err != nil {
+		return fmt.Errorf("%s is made, but could not start: %w", b.Name, err)
+	}
+	if err := b.openForwards(ctx); err != nil {
+		b.manager.Report.Warn("the project's ports are not forwarded: %v", err)
+	}
+	if b.HasVolumes() {
+		b.manager.Report.Note("volumes, with the services' data, are not copied")
+	}
+	b.SyncOrWarn(ctx)
+	return nil
+}
+
+func (b *Sandbox) copyFrom(ctx context.Context, parent *Sandbox, renew *strings.Replacer) error {
 	err := b.inScratch("fork", func(dir string) error {
 		archive := filepath.Join(dir, archiveFile)
 		var snapshot worktree.Snapshot
 		err := parent.Locked(ctx, func() (err error) {
+			if parent.Damage != nil {
+				return parent.Damage
+			}
 			snapshot, err = parent.saveLive(ctx, archive, nil, func(archive *safefs.Archive) error {
 				return archive.AddTree(ctx, sectionHome, parent.HomeDir(), func(entry safefs.Entry) bool {
 					return isCache(entry) || entry.Path == path.Dir(SessionLog)
@@ -87,22 +109,7 @@ func (b *Sandbox) forkFrom(ctx context.Context, parent *Sandbox, renew *strings.
 	if err := errors.Join(state.WriteJSON(b.Path(gatewayd.RulesFile), rules), b.renewPlaceholders(ctx, renew), b.touch(), context.Cause(ctx)); err != nil {
 		return err
 	}
-	if err := b.commit(); err != nil {
-		return err
-	}
-	if err := b.start(ctx); errors.Is(err, ErrDegraded) {
-		b.manager.Report.Warn("%v", err)
-	} else if err != nil {
-		return fmt.Errorf("%s is made, but could not start: %w", b.Name, err)
-	}
-	if err := b.openForwards(ctx); err != nil {
-		b.manager.Report.Warn("the project's ports are not forwarded: %v", err)
-	}
-	if b.HasVolumes() {
-		b.manager.Report.Note("volumes, with the services' data, are not copied")
-	}
-	b.SyncOrWarn(ctx)
-	return nil
+	return errors.Join(b.commit(), crashpoint.At("fork.recorded"))
 }
 
 func (b *Sandbox) unpackFork(ctx context.Context, archive string, snapshot worktree.Snapshot) (err error) {

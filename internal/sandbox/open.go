@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"foundry/internal/fault"
+	"foundry/internal/safefs"
 	"foundry/state"
 	"foundry/worktree"
 )
@@ -22,13 +22,13 @@ func notFound(name string) error {
 }
 
 // Open returns the named sandbox, which may be damaged. It waits for one that
-// is being made, and clears away one that a killed command left half made.
+// is being made or rewound, and sees to what a killed command has left of it.
 func (m *Manager) Open(ctx context.Context, name string) (*Sandbox, error) {
 	if !validName(name) {
 		return nil, notFound(name)
 	}
 	box, err := m.read(name)
-	if err != nil || box.Phase == Ready && box.Damage == nil {
+	if err != nil || box.Phase == Ready && box.Damage == nil && !m.isRewinding(name) {
 		return box, err
 	}
 	err = m.withLock(ctx, name, func() (err error) {
@@ -109,11 +109,17 @@ func (b *Sandbox) Locked(ctx context.Context, change func() error) error {
 	})
 }
 
-// settle reads a sandbox whose lock the caller holds.
+// settle reads a sandbox whose lock the caller holds. One that is left half rewound counts as damaged.
 func (m *Manager) settle(ctx context.Context, name string) (*Sandbox, error) {
 	box, err := m.read(name)
-	if err != nil || box.Phase == Ready {
-		return box, err
+	if err != nil {
+		return nil, err
+	}
+	if box.Phase == Ready {
+		if box.Damage == nil {
+			box.Damage = box.finishRewind(ctx)
+		}
+		return box, nil
 	}
 	m.Report.Step("Clearing away what an interrupted command left of %s", name)
 	if err := box.teardown(ctx); err != nil {
@@ -203,7 +209,7 @@ func (b *Sandbox) salvage(cause error) (*Sandbox, error) {
 // Mend writes state.json again from its copy.
 func (b *Sandbox) Mend(ctx context.Context) error {
 	return b.Locked(ctx, func() error {
-		if b.Damage == nil || b.ID == "" {
+		if b.Damage == nil || b.ID == "" || b.manager.isRewinding(b.Name) && fault.CodeOf(b.Damage) != state.CodeDamaged {
 			return b.Damage
 		}
 		if !exists(b.Checkout().PrivateDir()) {
@@ -214,7 +220,4 @@ func (b *Sandbox) Mend(ctx context.Context) error {
 	})
 }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return !errors.Is(err, fs.ErrNotExist)
-}
+func exists(path string) bool { return safefs.Dir(filepath.Dir(path)).Exists(filepath.Base(path)) }

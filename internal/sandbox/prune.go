@@ -1,10 +1,10 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +13,8 @@ import (
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
+	"foundry/internal/imagebuild"
+	"foundry/internal/safefs"
 	"foundry/state"
 )
 
@@ -168,8 +170,6 @@ func (b *Sandbox) whyPrune(ctx context.Context, options PruneOptions) (reason st
 		return "", true
 	case !exists(b.Checkout().Dir()):
 		reason = "its worktree is gone"
-	case !condition.Exists && !b.Stopped && b.Damage == nil:
-		reason = "its container is gone"
 	case !condition.Running && options.Stopped:
 		reason = "it is stopped"
 	}
@@ -179,7 +179,7 @@ func (b *Sandbox) whyPrune(ctx context.Context, options PruneOptions) (reason st
 // OrphanResources finds this home's containers, networks and volumes that belong to no sandbox.
 func (m *Manager) OrphanResources(ctx context.Context, engine *compose.Engine) ([]Orphan, error) {
 	// A record is written before its resources are made, so they are listed first.
-	resources, err := engine.Resources(ctx, compose.Owner{Home: m.Home.ID()})
+	resources, err := engine.Resources(ctx, m.owner())
 	var orphans []Orphan
 	for _, resource := range resources {
 		name := resource.Owner.Name
@@ -209,17 +209,17 @@ func (m *Manager) OrphanResources(ctx context.Context, engine *compose.Engine) (
 func (m *Manager) orphanTrash(expired []TrashEntry, options PruneOptions) ([]Orphan, error) {
 	var orphans []Orphan
 	for _, entry := range expired {
-		reason := "it has been in the trash for longer than trash.keep"
+		reason, remove := "it has been in the trash for longer than trash.keep", m.expire
 		if options.Trash {
-			reason = "it is in the trash, and can't be restored afterwards"
+			reason, remove = "it is in the trash, and can't be restored afterwards", m.RemoveFromTrash
 		}
 		name := strings.TrimSpace(entry.Sandbox.Name + " (" + entry.ID + ")")
-		orphans = append(orphans, Orphan{"trash", name, reason, func(ctx context.Context) error { return m.RemoveFromTrash(ctx, entry) }})
+		orphans = append(orphans, Orphan{"trash", name, reason, func(ctx context.Context) error { return remove(ctx, entry) }})
 	}
 	folders, err := m.Home.Names("trash")
 	for _, folder := range folders {
 		if name, draft := strings.CutPrefix(folder, draftPrefix); draft {
-			remove := func(context.Context) error { return os.RemoveAll(m.Home.Trash(folder)) }
+			remove := func(context.Context) error { return safefs.RemoveAll(m.Home.Trash(folder)) }
 			orphans = append(orphans, Orphan{"trash", folder, "an interrupted command left it", m.whileFree(name, remove)})
 		}
 	}
@@ -227,18 +227,52 @@ func (m *Manager) orphanTrash(expired []TrashEntry, options PruneOptions) ([]Orp
 }
 
 func (m *Manager) orphanImages(ctx context.Context, engine *compose.Engine, cfg config.Config, used usage) ([]Orphan, error) {
-	current, err := DefaultImage(cfg)
+	kept, err := configuredImages(ctx, engine, cfg)
 	if err != nil {
 		return nil, err
 	}
-	images, err := engine.UnusedImages(ctx, m.Home.ID(), slices.Collect(maps.Keys(used.images)))
+	kept = slices.AppendSeq(kept, maps.Keys(used.images))
 	var orphans []Orphan
-	for _, image := range images {
-		if image.Name != current {
-			orphans = append(orphans, Orphan{"image", image.Name, "it is out of date, and no sandbox uses it", func(ctx context.Context) error {
-				return engine.Remove(ctx, image)
-			}})
+	for _, home := range []string{m.Home.ID(), m.Home.FormerID()} {
+		if home == "" {
+			continue
+		}
+		images, err := engine.UnusedImages(ctx, home, kept)
+		if err != nil {
+			return nil, err
+		}
+		for _, image := range images {
+			remove := func(ctx context.Context) error { return engine.Remove(ctx, image) }
+			orphans = append(orphans, Orphan{"image", image.Name, "neither a sandbox nor your config uses it", remove})
 		}
 	}
-	return orphans, err
+	return orphans, nil
+}
+
+// configuredImages returns the ids of the images that the user's config gives a new sandbox, and the default one's.
+func configuredImages(ctx context.Context, engine *compose.Engine, cfg config.Config) (ids []string, err error) {
+	standard, err := DefaultImage(cfg)
+	if err != nil {
+		return nil, err
+	}
+	var packages []string
+	for _, name := range cfg.Packages {
+		packages = append(packages, string(name))
+	}
+	for _, name := range []string{standard, cmp.Or(cfg.Image, standard)} {
+		base, err := engine.ImageID(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		packed, err := imagebuild.WithPackages(base, packages)
+		if err != nil {
+			return nil, err
+		}
+		withPackages, err := engine.ImageID(ctx, buildTag(packed))
+		if err != nil {
+			return nil, err
+		}
+		ids = append(ids, base, withPackages)
+	}
+	return ids, nil
 }

@@ -103,7 +103,7 @@ func (m *Manager) orphansInMirror(mirror *worktree.Mirror, contents worktree.Con
 				if err != nil || now.ids[id] {
 					return errors.Join(err, onlyIf(err == nil, ErrInUse))
 				}
-				return worktree.Checkout{Mirror: mirror, ID: id}.DropRefs(ctx)
+				return m.dropCommits(ctx, worktree.Checkout{Mirror: mirror, ID: id})
 			}})
 		}
 	}

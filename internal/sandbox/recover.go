@@ -6,7 +6,7 @@ import "context"
 // have left half made, and says so. Every command begins with it. What can't be
 // recovered yet is only a warning here: the commands that need it refuse.
 func (m *Manager) Recover(ctx context.Context) {
-	for _, recoverKind := range []func(context.Context) error{m.recoverMerges, m.recoverRewinds} {
+	for _, recoverKind := range []func(context.Context) error{m.recoverMerges, m.recoverRewinds, m.recoverCopies} {
 		if err := recoverKind(ctx); err != nil && ctx.Err() == nil {
 			m.Report.Warn("%v", err)
 		}

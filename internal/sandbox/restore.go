@@ -83,6 +83,19 @@ func (m *Manager) findInTrash(nameOrID string) (TrashEntry, error) {
 func (b *Sandbox) revive(ctx context.Context, entry TrashEntry) error {
 	m := b.manager
 	m.Report.Step("Restoring %s", b.Name)
+	if err := b.withCopyIntent(ctx, "restore", entry.ID, func() error { return b.takeFromTrash(ctx, entry) }); err != nil {
+		return err
+	}
+	err := b.start(ctx)
+	if errors.Is(err, ErrDegraded) {
+		m.Report.Warn("%v", err)
+	} else if err != nil {
+		return fmt.Errorf("%s is restored, but could not start: %w", b.Name, err)
+	}
+	return nil
+}
+
+func (b *Sandbox) takeFromTrash(ctx context.Context, entry TrashEntry) error {
 	if err := errors.Join(b.unpack(ctx, entry), crashpoint.At("restore.files")); err != nil {
 		return err
 	}
@@ -96,16 +109,10 @@ func (b *Sandbox) revive(ctx context.Context, entry TrashEntry) error {
 	if err := errors.Join(b.commit(), crashpoint.At("restore.recorded")); err != nil {
 		return err
 	}
-	if err := errors.Join(m.forgetEntry(ctx, entry, b.Name), crashpoint.At("restore.emptied")); err != nil {
-		return err
-	}
-	err := b.start(ctx)
-	if errors.Is(err, ErrDegraded) {
-		m.Report.Warn("%v", err)
-	} else if err != nil {
-		return fmt.Errorf("%s is restored, but could not start: %w", b.Name, err)
-	}
-	return nil
+	// The sandbox is whole, so Ctrl-C is too late to leave it in the trash.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), teardownTimeout)
+	defer cancel()
+	return errors.Join(b.manager.forgetEntry(ctx, entry, b.Name), crashpoint.At("restore.emptied"))
 }
 
 // refit fetches the source again if the mirror was deleted, before or after the destroy.

@@ -5,9 +5,10 @@ import (
 	"errors"
 	"slices"
 
-	"foundry/compose"
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
+	"foundry/internal/safefs"
+	"foundry/state"
 	"foundry/worktree"
 )
 
@@ -31,17 +32,14 @@ func (b *Sandbox) Rewind(ctx context.Context, label string) (result Rewound, err
 		}
 		b.manager.Report.Step("Rewinding %s to %s", b.Name, target.Label)
 		result.To = target.Checkpoint
-		return b.inScratch("rewind", func(dir string) error {
-			staged, err := b.Checkout().Stage(ctx, dir, b.checkpointPath(target, archiveFile), target.Snapshot)
-			if err != nil {
-				return fault.New(fault.Failed, "the checkpoint %s can't be read, so nothing was changed: %w", target.Label, err).
-					Hint("`foundry checkpoint %s --list` shows the others", b.Name)
-			}
-			return b.whileFrozen(ctx, func() (err error) {
-				result.Undo, err = b.rewind(ctx, staged)
-				return err
-			})
-		})
+		record := rewindIntent{Version: rewindIntentVersion, ID: b.ID, To: target.Label}
+		intent, err := state.RecordIntent(ctx, b.manager.Home, worktree.RewindIntent, b.Name, record, nil)
+		if err != nil {
+			return err
+		}
+		r := rewinding{record, b, intent}
+		result.Undo, err = r.run(ctx, target)
+		return r.end(err)
 	})
 	if err == nil {
 		b.SyncOrWarn(ctx)
@@ -49,24 +47,48 @@ func (b *Sandbox) Rewind(ctx context.Context, label string) (result Rewound, err
 	return result, err
 }
 
-func (b *Sandbox) rewind(ctx context.Context, staged worktree.Staged) (Checkpoint, error) {
-	var undo storedCheckpoint
-	overwritten, err := staged.Overwrites(ctx, b.Checkout())
-	if err == nil {
-		undo, err = b.takeCheckpoint(ctx, BeforeRewind, "", extent{also: overwritten})
+func (r *rewinding) run(ctx context.Context, target storedCheckpoint) (undo Checkpoint, err error) {
+	b := r.box
+	if err := safefs.RemoveAll(r.staged()); err != nil {
+		return undo, err
+	}
+	if err := b.Checkout().Stage(ctx, r.staged(), b.checkpointPath(target, archiveFile), target.Snapshot); err != nil {
+		return undo, fault.New(fault.Failed, "the checkpoint %s can't be read, so nothing was changed: %w", r.To, err).
+			Hint("`foundry checkpoint %s --list` shows the others", b.Name)
+	}
+	err = r.whilePaused(ctx, func() (err error) {
+		if undo, err = r.prepare(ctx, target.Snapshot); err != nil {
+			return fault.New(CodeNotSaved, "the present state of %s could not be saved, so nothing was changed: %w", b.Name, err)
+		}
+		if err := crashpoint.At("rewind.saved"); err != nil {
+			return err
+		}
+		return r.apply(ctx)
+	})
+	return undo, err
+}
+
+// prepare makes the plan, saves the present state, and records both.
+func (r *rewinding) prepare(ctx context.Context, to worktree.Snapshot) (Checkpoint, error) {
+	checkout := r.box.Checkout()
+	plan, err := checkout.PlanRewind(ctx, r.staged(), to)
+	if err != nil {
+		return Checkpoint{}, err
+	}
+	undo, err := r.box.takeCheckpoint(ctx, BeforeRewind, "", extent{also: plan.Overwrites()})
+	if err != nil {
+		return Checkpoint{}, err
+	}
+	record := r.rewindIntent
+	record.Undo, record.Plan = undo.Label, &plan
+	if err = errors.Join(checkout.SpareUnsaved(ctx, &plan, undo.Snapshot), context.Cause(ctx)); err == nil {
+		err = state.UpdateIntent(r.intent, record)
 	}
 	if err != nil {
-		return Checkpoint{}, fault.New(CodeNotSaved, "the present state of %s could not be saved, so nothing was changed: %w", b.Name, err)
+		return Checkpoint{}, errors.Join(err, r.box.dropCheckpoint(undo))
 	}
-	if err = crashpoint.At("rewind.saved"); err == nil {
-		// Half a rewind is of no use to anybody, so Ctrl-C waits for the rest.
-		err = b.Checkout().Rewind(context.WithoutCancel(ctx), staged, undo.Snapshot)
-	}
-	if err != nil {
-		return undo.Checkpoint, fault.New(fault.Failed, "the rewind did not finish: %w", err).
-			Hint("run it again, or go back with `foundry rewind %s %s`", b.Name, undo.Label)
-	}
-	return undo.Checkpoint, b.touch()
+	r.rewindIntent = record
+	return undo.Checkpoint, nil
 }
 
 // rewindTarget finds a checkpoint by its label. With none it is the newest that
@@ -94,34 +116,4 @@ func (b *Sandbox) rewindTarget(ctx context.Context, label string) (storedCheckpo
 		return all[at], nil
 	}
 	return storedCheckpoint{}, fault.New(fault.NotFound, "%s has no earlier checkpoint", b.Name).Hint("`foundry checkpoint %s` takes one", b.Name)
-}
-
-// whileFrozen runs change while nothing can write the sandbox's files, and so
-// swap a folder for a symlink under the host's hands. The caller holds the sandbox's lock.
-func (b *Sandbox) whileFrozen(ctx context.Context, change func() error) error {
-	engine, err := b.verifiedEngine(ctx)
-	if err != nil {
-		return err
-	}
-	freeze := func() (err error) {
-		containers, err := engine.Containers(ctx, compose.Owner{Home: b.manager.Home.ID(), Name: b.Name})
-		if err != nil {
-			return err
-		}
-		lasting := context.WithoutCancel(ctx)
-		for _, container := range containers {
-			if !container.Condition.Running && !container.Condition.Paused {
-				continue
-			}
-			// One that is paused already was left so by a rewind that was killed.
-			if !container.Condition.Paused {
-				if err := engine.Pause(lasting, container.ID); err != nil {
-					return fault.New(fault.Failed, "%w", err).Hint("`foundry stop %s` first makes that needless", b.Name)
-				}
-			}
-			defer func() { err = errors.Join(err, engine.Unpause(lasting, container.ID)) }()
-		}
-		return change()
-	}
-	return b.holding(ctx, lookLock, func() error { return b.holding(ctx, syncLock, freeze) })
 }

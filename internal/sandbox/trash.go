@@ -6,14 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"foundry/internal/crashpoint"
-	"foundry/internal/fault"
 	"foundry/internal/safefs"
 	"foundry/state"
 	"foundry/worktree"
@@ -42,32 +40,78 @@ type TrashEntry struct {
 	Damage error `json:"-"`
 }
 
+// saveToTrash starts over if the user changes the worktree meanwhile. If they
+// go on doing so, the teardown notices that too, and keeps the worktree.
 func (b *Sandbox) saveToTrash(ctx context.Context) (entry TrashEntry, err error) {
+	const attempts = 3
 	home := b.manager.Home
-	entry = TrashEntry{Version: trashVersion, ID: cmp.Or(b.ID, newID()), DestroyedAt: time.Now().UTC(), Sandbox: b.Record}
-	draft := home.Trash(draftPrefix + b.Name)
-	defer func() { err = errors.Join(err, os.RemoveAll(draft)) }()
+	entry = TrashEntry{Version: trashVersion, ID: cmp.Or(b.ID, newID()), Sandbox: b.Record}
+	trash, draft := safefs.Dir(home.Path("trash")), home.Trash(draftPrefix+b.Name)
+	defer func() { err = errors.Join(err, safefs.RemoveAll(draft)) }()
 	// An earlier destroy may have been killed after it had saved.
 	if err := b.manager.discard(entry.ID, b.Name); err != nil {
 		return entry, err
 	}
-	if err := os.MkdirAll(draft, 0o700); err != nil {
+	if err := safefs.Dir(draft).Make(0o700); err != nil {
 		return entry, err
 	}
-	base := b.Base
-	if !exists(b.Checkout().AdminDir()) {
-		// The mirror may be gone, or cloned anew. Without the base, every file has to be stored.
-		if has, err := b.Checkout().Mirror.Has(ctx, base); err != nil {
-			return entry, err
-		} else if !has {
-			base = ""
+	base, err := b.baseToSave(ctx)
+	if err != nil {
+		return entry, err
+	}
+	entry.Sandbox.Base = cmp.Or(base, b.Base)
+	for attempt, changed := 1, true; changed && attempt <= attempts; attempt++ {
+		entry.DestroyedAt = time.Now().UTC()
+		if entry.Snapshot, err = b.archive(ctx, filepath.Join(draft, archiveFile), base); err == nil {
+			changed, err = b.Checkout().ChangedSince(ctx, entry.Snapshot, entry.DestroyedAt)
+		}
+		if err != nil && !errors.Is(err, safefs.ErrChanged) {
+			break
 		}
 	}
-	archive := filepath.Join(draft, archiveFile)
-	err = safefs.WriteArchive(archive, func(archive *safefs.Archive) (err error) {
+	if err != nil {
+		return entry, err
+	}
+	info, err := safefs.Dir(draft).Lstat(archiveFile)
+	if err != nil {
+		return entry, err
+	}
+	entry.Size = info.Size()
+	if err := state.WriteJSON(filepath.Join(draft, entryFile), entry); err != nil {
+		return entry, err
+	}
+	if err := trash.Rename(draftPrefix+b.Name, trash, entry.ID); err != nil {
+		return entry, err
+	}
+	return entry, state.SyncDir(string(trash))
+}
+
+// baseToSave returns a commit of the mirror's that can stand for the sandbox's base. With "",
+// as when the mirror is gone or was cloned anew, every file has to be stored.
+func (b *Sandbox) baseToSave(ctx context.Context) (string, error) {
+	checkout := b.Checkout()
+	candidates := []string{b.Base}
+	if b.ID != "" && exists(checkout.AdminDir()) {
+		if backup, err := readRecord(filepath.Join(checkout.AdminDir(), backupFile), b.Name); err == nil {
+			candidates = append(candidates, backup.Base)
+		}
+		// Only the host's commit is wanted, which is told even where the rest can't be.
+		standing, _ := checkout.Standing()
+		candidates = append(candidates, standing.Host)
+	}
+	for _, commit := range candidates {
+		if has, err := checkout.Mirror.Has(ctx, commit); has || err != nil {
+			return commit, err
+		}
+	}
+	return "", nil
+}
+
+func (b *Sandbox) archive(ctx context.Context, path, base string) (snapshot worktree.Snapshot, err error) {
+	err = safefs.WriteArchive(path, func(archive *safefs.Archive) error {
 		// A command that the destroy has just ended goes on to sync, which moves both sides' refs.
-		err = b.holding(ctx, syncLock, func() (err error) {
-			entry.Snapshot, err = b.Checkout().Save(ctx, archive, base, nil)
+		err := b.holding(ctx, syncLock, func() (err error) {
+			snapshot, err = b.Checkout().Save(ctx, archive, base, nil)
 			return err
 		})
 		if err != nil {
@@ -78,25 +122,15 @@ func (b *Sandbox) saveToTrash(ctx context.Context) (entry TrashEntry, err error)
 		}
 		return archive.AddTree(ctx, sectionRecords, b.Path(), isRuntimeFile)
 	})
-	if err := errors.Join(err, crashpoint.At("destroy.archived")); err != nil {
-		return entry, err
-	}
-	info, err := os.Stat(archive)
-	if err != nil {
-		return entry, err
-	}
-	entry.Size = info.Size()
-	if err := state.WriteJSON(filepath.Join(draft, entryFile), entry); err != nil {
-		return entry, err
-	}
-	if err := os.Rename(draft, home.Trash(entry.ID)); err != nil {
-		return entry, err
-	}
-	return entry, state.SyncDir(home.Path("trash"))
+	return snapshot, errors.Join(err, crashpoint.At("destroy.archived"))
 }
 
 // isCache reports whether a folder of the sandbox's home holds only what tools download again.
 func isCache(entry safefs.Entry) bool {
+	// pnpm keeps its store here where PNPM_HOME is ~/.local/bin. A program of that name is the user's.
+	if entry.Path == ".local/bin/store" {
+		return entry.Info.IsDir()
+	}
 	return slices.Contains([]string{
 		".cache", ".npm", ".yarn/berry/cache", ".pnpm-store", ".local/share/pnpm/store", ".bun/install/cache", "go/pkg",
 		".cargo/registry", ".cargo/git", ".rustup/toolchains", ".gradle/caches", ".gradle/wrapper", ".m2/repository", ".nuget/packages",
@@ -129,6 +163,10 @@ func (m *Manager) isLive(entry TrashEntry) bool {
 	return err == nil && box.ID == entry.ID && box.Phase == Ready
 }
 
+func (m *Manager) readEntry(id string) (TrashEntry, error) {
+	return state.ReadJSON[TrashEntry](filepath.Join(m.Home.Trash(id), entryFile), trashVersion)
+}
+
 func (m *Manager) trashEntries() ([]TrashEntry, error) {
 	ids, err := m.Home.Names("trash")
 	var entries []TrashEntry
@@ -136,7 +174,7 @@ func (m *Manager) trashEntries() ([]TrashEntry, error) {
 		if strings.HasPrefix(id, draftPrefix) {
 			continue
 		}
-		entry, err := state.ReadJSON[TrashEntry](filepath.Join(m.Home.Trash(id), entryFile), trashVersion)
+		entry, err := m.readEntry(id)
 		if errors.Is(err, fs.ErrNotExist) && !exists(m.Home.Trash(id)) {
 			continue
 		}
@@ -154,14 +192,14 @@ func (m *Manager) trashEntries() ([]TrashEntry, error) {
 
 // discard removes an entry's folder, whole or not at all. The caller holds the lock of name.
 func (m *Manager) discard(id, name string) error {
-	draft := m.Home.Trash(draftPrefix + name)
-	if err := os.RemoveAll(draft); err != nil {
+	trash, draft := safefs.Dir(m.Home.Path("trash")), m.Home.Trash(draftPrefix+name)
+	if err := safefs.RemoveAll(draft); err != nil {
 		return err
 	}
-	if err := os.Rename(m.Home.Trash(id), draft); err != nil {
+	if err := trash.Rename(id, trash, draftPrefix+name); err != nil {
 		return onlyIf(!errors.Is(err, fs.ErrNotExist), err)
 	}
-	return os.RemoveAll(draft)
+	return safefs.RemoveAll(draft)
 }
 
 // withEntry runs use while nothing else restores or removes the entry.
@@ -175,10 +213,13 @@ func (m *Manager) withEntry(ctx context.Context, entry TrashEntry, use func() er
 
 // RemoveFromTrash deletes an entry for good.
 func (m *Manager) RemoveFromTrash(ctx context.Context, entry TrashEntry) error {
+	return m.holdingEntry(ctx, entry, func(name string) error { return m.forgetEntry(ctx, entry, name) })
+}
+
+// holdingEntry is withEntry, with the lock of the entry's name as well.
+func (m *Manager) holdingEntry(ctx context.Context, entry TrashEntry, use func(name string) error) error {
 	name := cmp.Or(entry.Sandbox.Name, entry.ID)
-	return m.withEntry(ctx, entry, func() error {
-		return m.withLock(ctx, name, func() error { return m.forgetEntry(ctx, entry, name) })
-	})
+	return m.withEntry(ctx, entry, func() error { return m.withLock(ctx, name, func() error { return use(name) }) })
 }
 
 // forgetEntry deletes an entry and its refs. The caller holds the entry, and the lock of name.
@@ -186,26 +227,5 @@ func (m *Manager) forgetEntry(ctx context.Context, entry TrashEntry, name string
 	if err := m.discard(entry.ID, name); err != nil || entry.Sandbox.ID == "" || m.isLive(entry) {
 		return err
 	}
-	return (&Sandbox{Record: entry.Sandbox, manager: m}).Checkout().DropRefs(ctx)
-}
-
-// Expired lists the entries that are older than keep. One of a newer format is left to a newer foundry.
-func (m *Manager) Expired(keep time.Duration) ([]TrashEntry, error) {
-	entries, err := m.trashEntries()
-	return slices.DeleteFunc(entries, func(entry TrashEntry) bool {
-		return time.Since(entry.DestroyedAt) < keep || fault.CodeOf(entry.Damage) == state.CodeNewerFormat
-	}), err
-}
-
-// ExpireTrash deletes what the trash has kept for longer than the user's setting.
-func (m *Manager) ExpireTrash(ctx context.Context) error {
-	cfg, err := m.UserConfig()
-	if err != nil {
-		return err
-	}
-	entries, err := m.Expired(time.Duration(cfg.Trash.Keep))
-	for _, entry := range entries {
-		err = errors.Join(err, m.RemoveFromTrash(ctx, entry))
-	}
-	return err
+	return m.dropCommits(ctx, (&Sandbox{Record: entry.Sandbox, manager: m}).Checkout())
 }
