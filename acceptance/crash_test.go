@@ -4,102 +4,93 @@ package acceptance
 
 import (
 	"bytes"
+	"context"
 	"fmt"
-	"math/rand/v2"
+	"net/http"
 	"os"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
-)
-
-// A crashCase is a lifecycle command, and how to get from a running sandbox to where it applies.
-type crashCase struct {
-	name    string
-	args    []string
-	prepare func(w *world)
-}
-
-const (
-	randomFoundryKills = 4
-	randomGatewayKills = 1
 )
 
 func TestKillAtEveryStep(t *testing.T) {
 	t.Parallel()
-	for _, c := range []crashCase{
-		{"new", []string{"new", "app", "--name", "box"}, func(w *world) { w.foundry("destroy", "--purge", "box") }},
-		{"start", []string{"start", "box"}, func(w *world) { w.foundry("stop", "box") }},
-		{"stop", []string{"stop", "box"}, func(*world) {}},
-		{"destroy", []string{"destroy", "box"}, func(*world) {}},
-		{"restore", []string{"restore", "box"}, func(w *world) { w.foundry("destroy", "box") }},
-	} {
-		t.Run(c.name, func(t *testing.T) { c.run(newWorld(t)) })
+	for _, c := range crashCases() {
+		if c.command != "merge" { // its steps have tests of their own
+			t.Run(c.command, func(t *testing.T) { killAtEveryStep(newWorld(t), c) })
+		}
 	}
 }
 
-func (c crashCase) run(w *world) {
+func killAtEveryStep(w *world, c crashCase) {
 	w.use(variant{tags: "faults"})
-	work, look := w.workedIn(w.repo("app")), fingerprint
-	if c.name == "new" {
-		work, look = "hello\napp", "git status --porcelain; cat README.md src/app.txt"
-	}
-	survive := func(when string, crash func()) {
-		c.prepare(w)
-		crash()
-		if len(w.list()) == 0 && c.name == "new" {
-			w.wantOnly(0, when)
-			w.foundry(c.args...)
-		} else if len(w.list()) == 0 {
-			w.foundry("restore", "box")
-		}
-		// A request of the killed command may still be on its way through Docker.
-		var r result
-		if !poll(patience, func() bool { r = w.try("exec", "box", "--", "sh", "-ec", look); return r.code == 0 }) {
-			w.t.Fatalf("after a kill %s: %s", when, r)
-		}
-		w.equal("the work after a kill "+when, strings.TrimSpace(r.stdout), work)
-		w.wantOnly(1, when)
-	}
-
+	rig := newCrashRig(w, c.duringRebase)
+	rig.awaitEngine = w.followEngine()
 	var steps []string
-	var took time.Duration
-	survive("that never came", func() {
-		began := time.Now()
-		trace := w.with("CRASHPOINT", "trace").try(c.args...)
-		took = time.Since(began)
+	rig.survive(c, "no signal", func(args []string) result {
+		trace := w.with("CRASHPOINT", "trace").try(args...)
 		for _, match := range regexp.MustCompile(`(?m)^crashpoint (\S+)$`).FindAllStringSubmatch(trace.stderr, -1) {
 			steps = append(steps, match[1])
 		}
+		return trace
 	})
 	if len(steps) < 2 {
 		w.t.Fatalf("found only the steps %q", steps)
 	}
 	for _, step := range steps {
-		survive("at "+step, func() {
-			if r := w.with("CRASHPOINT", "kill:"+step).try(c.args...); r.code != -1 {
+		rig.survive(c, "a kill at "+step, func(args []string) result {
+			r := w.with("CRASHPOINT", "kill:"+step).try(args...)
+			if r.code != killed {
 				w.t.Fatalf("not killed at %s: %s", step, r)
 			}
+			return r
 		})
+		if c.alsoCtrlC {
+			rig.survive(c, "Ctrl-C at "+step, func(args []string) result {
+				return w.with("CRASHPOINT", "interrupt:"+step).try(args...)
+			})
+		}
 	}
-	random := rand.New(rand.NewPCG(1, uint64(len(c.name))))
-	for i := range randomFoundryKills + randomGatewayKills {
-		delay := time.Duration(random.Float64() * float64(took))
-		survive(fmt.Sprintf("%s into %s", delay, took), func() {
-			p := w.start(w.command(w.bin, c.args...))
-			<-time.After(delay)
-			if i < randomFoundryKills {
-				check(w.t, p.cmd.Process.Kill())
-			} else {
-				w.killGateways()
-			}
-			p.wait()
-		})
+	w.t.Logf("%s survived at each of its %d steps", c.command, len(steps))
+}
+
+// followEngine returns a function that waits until Docker has carried out what it was asked,
+// as it does even for a caller that has died. Whatever is left after that is foundry's to clear.
+func (w *world) followEngine() (await func()) {
+	var underWay atomic.Int32
+	stream := regexp.MustCompile(`/(exec/[^/]+/start|attach|wait)$`)
+	w.meddleWithEngine(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.Method != http.MethodGet && !stream.MatchString(r.URL.Path) {
+			underWay.Add(1)
+			defer underWay.Add(-1)
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), patience)
+			defer cancel()
+			r = r.WithContext(ctx)
+		}
+		next.ServeHTTP(rw, r)
+	})
+	return func() {
+		w.must("docker", "version") // it queues behind the requests that have yet to be read
+		w.eventually("Docker to finish", func() bool { return underWay.Load() == 0 })
 	}
-	w.t.Logf("%s survived kills at its %d steps, and at %d random moments", c.name, len(steps), randomFoundryKills+randomGatewayKills)
+}
+
+// holdAt starts a command of the faults build, and returns once it waits at a step.
+func (w *world) holdAt(step string, args ...string) (proceed func() result) {
+	w.t.Helper()
+	cmd := w.with("CRASHPOINT", "hold:"+step).command(w.bin, args...)
+	stdin, err := cmd.StdinPipe()
+	check(w.t, err)
+	p := w.start(cmd)
+	w.eventually(step, func() bool { return strings.Contains(p.stderr.String(), "crashpoint "+step) })
+	return func() result {
+		check(w.t, stdin.Close())
+		return p.wait()
+	}
 }
 
 // gateways lists the process ids of this world's gateways.
@@ -126,27 +117,6 @@ func (w *world) killGateways() {
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
-}
-
-// wantOnly fails unless there are just the parts of n sandboxes. Only what Docker
-// finishes after its caller has died may take a prune.
-func (w *world) wantOnly(n int, when string) {
-	w.t.Helper()
-	if files := append(w.glob("sandboxes/*"), w.glob("worktrees/*")...); len(files) != 2*n {
-		w.t.Fatalf("after a kill %s, there are the folders %q", when, files)
-	}
-	var counts []int
-	exact := poll(patience, func() bool {
-		counts = []int{len(w.owned("container")), len(w.owned("network")), len(w.gateways()), len(w.glob("repos/*/work.git/worktrees/*"))}
-		if slices.Min(counts) == n && slices.Max(counts) == n {
-			return true
-		}
-		w.foundry("prune", "--yes")
-		return false
-	})
-	if !exact {
-		w.t.Fatalf("after a kill %s, there are %v containers, networks, gateways and worktrees; want %d of each", when, counts, n)
-	}
 }
 
 func TestAReleaseBuildHasNoFaultSwitch(t *testing.T) {

@@ -30,7 +30,9 @@ type model struct {
 }
 
 func TestRandomCommandsMatchTheModel(t *testing.T) {
-	for name, value := range map[string]string{"rapid.seed": "7", "rapid.checks": "3", "rapid.steps": "20", "rapid.nofailfile": "true", "rapid.shrinktime": "20s"} {
+	// Each run has a new seed. A failure prints it, and -rapid.seed repeats that run.
+	defaults := map[string]string{"rapid.checks": "3", "rapid.nofailfile": "true", "rapid.shrinktime": "20s"}
+	for name, value := range defaults {
 		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
 			check(t, f.Value.Set(value))
 		}

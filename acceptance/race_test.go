@@ -4,10 +4,14 @@ package acceptance
 
 import (
 	"bytes"
+	"context"
+	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -74,27 +78,58 @@ func TestOneNameHasOneWinner(t *testing.T) {
 func TestDestroyRacesStartAndExec(t *testing.T) {
 	w := newWorld(t)
 	w.create(w.repo("app"), "--name", "box")
-	write := []string{"exec", "box", "--", "sh", "-c", "echo x >>written"}
-	written := 0
 	for round := range 4 {
+		// It reports each write once it is made, and goes on until the destroy ends it.
+		script := fmt.Sprintf(`n=0; while n=$((n+1)); echo %d.$n >>written; do echo %[1]d.$n; sleep 0.01; done`, round)
+		writer := w.start(w.command(w.bin, "exec", "box", "--", "sh", "-c", script))
+		w.eventually("the first write", func() bool { return strings.Contains(writer.stdout.String(), "\n") })
 		if round%2 == 0 {
-			w.foundry("stop", "box")
+			w.foundry("stop", "box", "--grace", "1s")
 		}
+		late := fmt.Sprint("late.", round)
+		write := []string{"exec", "box", "--", "sh", "-c", "echo " + late + " >>written && echo " + late}
 		results := w.race(write, []string{"start", "box"}, []string{"destroy", "box"}, write)
 		if results[2].code != 0 {
 			t.Fatal(results[2])
 		}
+		reported := strings.Fields(writer.wait().stdout + results[0].stdout + results[3].stdout)
 		w.wantNothingLeft()
 		w.foundry("restore", "box")
-		for _, r := range []result{results[0], results[3]} {
-			if r.code == 0 {
-				written++
+		survivors := strings.Fields(w.sh("box", "cat written"))
+		for _, line := range reported {
+			at := slices.Index(survivors, line)
+			if at < 0 {
+				t.Fatalf("the write %s was reported, and is lost", line)
 			}
-		}
-		if got := strings.Count(w.sh("box", "touch written; cat written"), "x"); got < written {
-			t.Fatalf("%d writes were reported, and %d survived", written, got)
+			survivors = slices.Delete(survivors, at, at+1)
 		}
 	}
+}
+
+func TestDestroyBesideCommandsThatLook(t *testing.T) {
+	w := newWorld(t)
+	w.create(w.repo("app"), "--name", "box")
+	w.sh("box", "echo idea >draft")
+	// status writes a note in the sandbox's folder. This does so as often as it can, to meet the worst moment.
+	noting, stop := context.WithCancel(t.Context())
+	var noter sync.WaitGroup
+	noter.Go(func() {
+		for n := 0; noting.Err() == nil; n++ {
+			if exists(w.home.Path("sandboxes/box/guest")) {
+				continue
+			}
+			if os.WriteFile(w.home.Path("sandboxes/box", fmt.Sprint("note", n%50)), nil, 0o600) != nil {
+				return
+			}
+		}
+	})
+	results := w.race([]string{"destroy", "box"}, []string{"diff", "box"}, []string{"status", "box"})
+	stop()
+	noter.Wait()
+	if results[0].code != 0 {
+		t.Fatal(results[0])
+	}
+	w.wantNothingLeft()
 }
 
 func TestAWaitSaysWhatFor(t *testing.T) {

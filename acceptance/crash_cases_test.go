@@ -1,0 +1,253 @@
+//go:build acceptance
+
+package acceptance
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// The exit codes of a command that a signal has reached.
+const (
+	killed      = -1
+	interrupted = 130
+)
+
+// A crashRig is a running sandbox "box" with every kind of work, on which commands are cut short.
+type crashRig struct {
+	*world
+	source string // the user's checkout
+	work   string // the fingerprint that box must have
+	edits  int
+	when   string // what has just happened, for messages
+	// awaitEngine, if set, waits for what Docker finishes late. Without it, that may take a prune.
+	awaitEngine func()
+}
+
+func newCrashRig(w *world, duringRebase bool) *crashRig {
+	rig := &crashRig{world: w, source: w.repo("app")}
+	w.create(rig.source, "--name", "box")
+	script := everyKindOfWork
+	if !duringRebase {
+		script = strings.Replace(script, "git rebase side", "true", 1)
+	}
+	rig.work = w.sh("box", script+fingerprint)
+	return rig
+}
+
+// A crashCase is a command to cut short.
+type crashCase struct {
+	command      string
+	duringRebase bool // its steps are tested with a rebase under way
+	alsoCtrlC    bool // and with Ctrl-C as well as SIGKILL
+	// prepare gets from a running box to where the command applies. verify is given the sandboxes
+	// that the next command lists, and gets back to a running box.
+	prepare func(*crashRig) (args []string, verify func(r result, listed []string))
+}
+
+func crashCases() []crashCase {
+	return []crashCase{
+		{"new", false, false, (*crashRig).prepareNew},
+		{"start", true, false, lifecycleCase("stop", "start")},
+		{"stop", true, false, lifecycleCase("", "stop")},
+		{"destroy", true, true, lifecycleCase("", "destroy")},
+		{"restore", true, true, lifecycleCase("destroy", "restore")},
+		{"checkpoint", true, true, (*crashRig).prepareCheckpoint},
+		{"rewind", false, true, (*crashRig).prepareRewind},
+		{"fork", false, true, (*crashRig).prepareFork},
+		{"merge", false, true, (*crashRig).prepareMerge},
+	}
+}
+
+// survive has strike run the command, and then checks that no work is lost and nothing is half made.
+func (c *crashRig) survive(command crashCase, when string, strike func(args []string) result) {
+	c.t.Helper()
+	c.when = command.command + ", after " + when
+	args, verify := command.prepare(c)
+	r := strike(args)
+	if r.code != 0 && r.code != killed && r.code != interrupted {
+		c.t.Fatalf("%s: %s", c.when, r)
+	}
+	if c.awaitEngine != nil {
+		c.awaitEngine()
+	}
+	unfinished := c.glob("intents/*.json")
+	next := c.try("list", "--quiet")
+	switch {
+	case next.code != 0 || strings.Contains(next.stderr, "warning") || len(c.glob("intents/*.json")) > 0:
+		c.t.Fatalf("%s: the next command did not see to it: %s", c.when, next)
+	case r.code != killed && (len(unfinished) > 0 || strings.Contains(next.stderr, "interrupted")):
+		c.t.Fatalf("%s: it exited, and left something to the next command: %s\n%s", c.when, r, next)
+	case len(unfinished) > 0 && !strings.Contains(next.stderr, command.command):
+		c.t.Fatalf("%s: the next command did not say what it did: %s", c.when, next)
+	}
+	verify(r, strings.Fields(next.stdout))
+	if c.awaitEngine == nil && r.code == killed {
+		c.foundry("prune", "--yes")
+	}
+	c.wantOnly(1, c.when)
+	if c.t.Failed() {
+		c.t.Fatalf("%s: %s", c.when, r)
+	}
+}
+
+// look runs a script in a sandbox, which it starts if need be.
+func (c *crashRig) look(name, script string) string {
+	c.t.Helper()
+	var r result
+	// A request of the killed command may still be on its way through Docker.
+	poll(patience, func() bool {
+		r = c.try("exec", name, "--", "sh", "-ec", script)
+		return r.code == 0 || c.awaitEngine != nil
+	})
+	if r.code != 0 {
+		c.t.Fatalf("%s: %s", c.when, r)
+	}
+	return strings.TrimSpace(r.stdout)
+}
+
+func (c *crashRig) wantWork() { c.equal("the work", c.look("box", fingerprint), c.work) }
+
+// edit commits a change to many files, and leaves one more uncommitted.
+func (c *crashRig) edit() {
+	c.edits++
+	c.work = c.look("box", fmt.Sprintf(`rm -rf many; mkdir many; for n in $(seq 30); do echo %d >many/$((n + %d)); done
+		git add many; git commit -qm edit many; echo %[1]d >draft`, c.edits, c.edits%2*10)+fingerprint)
+}
+
+// wantOnly fails unless there are just the parts of n running sandboxes.
+func (w *world) wantOnly(n int, when string) {
+	w.t.Helper()
+	if files := append(w.glob("sandboxes/*"), w.glob("worktrees/*")...); len(files) != 2*n {
+		w.t.Fatalf("%s: there are the folders %q", when, files)
+	}
+	var counts []int
+	exact := poll(patience, func() bool {
+		worktrees := w.glob("repos/*/work.git/worktrees/*")
+		counts = []int{len(w.owned("container")), len(w.owned("network")), len(w.gateways()), len(worktrees)}
+		return slices.Min(counts) == n && slices.Max(counts) == n
+	})
+	if !exact {
+		w.t.Fatalf("%s: there are %v containers, networks, gateways and worktrees; want %d of each", when, counts, n)
+	}
+}
+
+// lifecycleCase runs command on box, after the command before if there is one.
+func lifecycleCase(before, command string) func(*crashRig) ([]string, func(result, []string)) {
+	return func(c *crashRig) ([]string, func(result, []string)) {
+		if before != "" {
+			c.foundry(before, "box")
+		}
+		return []string{command, "box"}, func(r result, listed []string) {
+			if r.code == 0 && (len(listed) == 0) != (command == "destroy") {
+				c.t.Errorf("it succeeded, and the sandboxes are %q", listed)
+			}
+			if len(listed) == 0 {
+				c.foundry("restore", "box")
+			}
+			c.wantWork()
+		}
+	}
+}
+
+// verifyOther checks a command that makes the sandbox "other".
+func (c *crashRig) verifyOther(wantWhole func()) func(result, []string) {
+	return func(r result, listed []string) {
+		if slices.Contains(listed, "other") {
+			wantWhole()
+			c.foundry("destroy", "--purge", "other")
+		} else if r.code == 0 {
+			c.t.Errorf("it succeeded, and the sandboxes are %q", listed)
+		}
+		c.wantWork()
+	}
+}
+
+func (c *crashRig) prepareNew() ([]string, func(result, []string)) {
+	return []string{"new", c.source, "feature", "--name", "other"}, c.verifyOther(func() {
+		files := c.look("other", "git status --porcelain; cat README.md src/app.txt")
+		c.equal("the new files", files, "hello\napp")
+	})
+}
+
+func (c *crashRig) prepareFork() ([]string, func(result, []string)) {
+	ownBranch := regexp.MustCompile(`(?m)^(On branch .*|.*refs/heads/foundry/other)\n`)
+	return []string{"fork", "box", "--name", "other"}, c.verifyOther(func() {
+		forked := c.look("other", fingerprint)
+		c.equal("the fork", ownBranch.ReplaceAllString(forked, ""), ownBranch.ReplaceAllString(c.work, ""))
+	})
+}
+
+func (c *crashRig) checkpoints() (labels []string) {
+	for _, found := range decode[[]struct{ Label, Kind string }](c.world, c.foundry("checkpoint", "box", "--list", "--json")) {
+		if found.Kind != "auto" {
+			labels = append(labels, found.Label)
+		}
+	}
+	return labels
+}
+
+func (c *crashRig) deleteCheckpoints() {
+	for _, label := range c.checkpoints() {
+		c.foundry("checkpoint", "box", label, "--delete")
+	}
+}
+
+func (c *crashRig) prepareCheckpoint() ([]string, func(result, []string)) {
+	return []string{"checkpoint", "box", "saved"}, func(r result, _ []string) {
+		c.wantWork()
+		if slices.Contains(c.checkpoints(), "saved") {
+			c.look("box", "rm -f README.md run.sh; git stash clear")
+			c.foundry("rewind", "box", "saved")
+			c.wantWork()
+			c.deleteCheckpoints()
+		} else if r.code == 0 {
+			c.t.Error("it succeeded, and there is no checkpoint")
+		}
+	}
+}
+
+func (c *crashRig) prepareRewind() ([]string, func(result, []string)) {
+	c.foundry("checkpoint", "box", "earlier")
+	earlier := c.work
+	c.edit()
+	return []string{"rewind", "box", "earlier"}, func(r result, _ []string) {
+		now, labels := c.look("box", fingerprint), c.checkpoints()
+		onHost := c.git("-C", c.home.Worktree("box"), "rev-parse", "HEAD", "HEAD^{tree}")
+		c.contains("the sandbox", now, "\n"+strings.Fields(onHost)[0]+"\n")
+		c.equal("the host's index", c.git("-C", c.home.Worktree("box"), "write-tree"), strings.Fields(onHost)[1])
+		if now == earlier && len(labels) == 2 {
+			c.foundry("rewind", "box", labels[1]) // what it replaced must not be lost
+			now = c.look("box", fingerprint)
+		} else if r.code == 0 {
+			c.t.Errorf("it succeeded, and did not rewind; the checkpoints are %q", labels)
+		}
+		c.equal("the work", now, c.work)
+		c.deleteCheckpoints()
+	}
+}
+
+func (c *crashRig) prepareMerge() ([]string, func(result, []string)) {
+	c.edit()
+	checkout := c.in(c.source)
+	describe := func() string {
+		return checkout.must("sh", "-ec", "git status --porcelain; cat mine; ls .git | grep -e MERGE_HEAD -e .lock || :")
+	}
+	// The user has a commit that the sandbox lacks, and an edit.
+	before := checkout.must("sh", "-ec", fmt.Sprintf(`echo %d >mine; git add mine; git commit -qm mine
+		echo edited >>mine; git rev-parse HEAD`, c.edits))
+	want := describe()
+	c.cwd = c.source
+	return []string{"merge", "box"}, func(r result, _ []string) {
+		c.cwd = c.dir
+		c.equal("the user's checkout", describe(), want)
+		if parents := strings.Fields(checkout.git("log", "-1", "--format=%H %P")); parents[0] != before {
+			c.equal("the merge's parents", strings.Join(parents[1:], " "), before+" "+c.look("box", "git rev-parse HEAD"))
+		} else if r.code == 0 {
+			c.t.Error("it succeeded, and did not merge")
+		}
+		c.wantWork()
+	}
+}

@@ -1,0 +1,110 @@
+//go:build acceptance
+
+package acceptance
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+)
+
+var (
+	soakKills = flag.Int("soak.kills", 24, "how many commands TestSoak cuts short")
+	soakFor   = flag.Duration("soak.for", 0, "how long TestSoak runs, in place of -soak.kills")
+	soakSeed  = flag.Uint64("soak.seed", 0, "the seed of TestSoak; 0 draws one")
+)
+
+// A soak counts the signals that reached a command before it had finished.
+type soak struct {
+	began     time.Time
+	mu        sync.Mutex
+	kills     int
+	byCommand map[string]int
+	bySignal  map[string]int
+}
+
+// TestSoak cuts random commands short, by a random signal at a random moment, in two homes at once.
+// The seed fixes those choices. Just where a command has got to by then is up to the machine.
+func TestSoak(t *testing.T) {
+	t.Parallel()
+	seed := cmp.Or(*soakSeed, rand.Uint64())
+	s := &soak{began: time.Now(), byCommand: map[string]int{}, bySignal: map[string]int{}}
+	t.Logf("seed %d", seed)
+	t.Cleanup(func() {
+		t.Logf("seed %d: %d kills in %s: %v %v", seed, s.kills, time.Since(s.began).Round(time.Second), s.bySignal, s.byCommand)
+	})
+	for home := range uint64(2) {
+		t.Run(fmt.Sprint("home", home), func(inner *testing.T) {
+			rig, random := newCrashRig(newWorld(inner), false), rand.New(rand.NewPCG(seed, home))
+			took := map[string]time.Duration{}
+			for !t.Failed() && !s.over() {
+				s.round(rig, random, took)
+			}
+		})
+	}
+}
+
+func (s *soak) over() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if *soakFor > 0 {
+		return time.Since(s.began) >= *soakFor
+	}
+	return s.kills >= *soakKills
+}
+
+// round strikes one command. took holds how long each is known to last.
+func (s *soak) round(rig *crashRig, random *rand.Rand, took map[string]time.Duration) {
+	const firstGuess = 500 * time.Millisecond
+	cases := crashCases()
+	c, share := cases[random.IntN(len(cases))], random.Float64()
+	signal := []string{"SIGKILL", "SIGKILL to the group", "Ctrl-C", "Ctrl-C", "SIGKILL with the gateways"}[random.IntN(5)]
+	lasts := cmp.Or(took[c.command], firstGuess)
+	delay := time.Duration(share * float64(lasts))
+	rig.survive(c, fmt.Sprintf("%s at %s of %s", signal, delay, lasts), func(args []string) result {
+		began := time.Now()
+		p := rig.start(rig.command(rig.bin, args...))
+		ended := make(chan error, 1)
+		go func() { ended <- p.cmd.Wait() }()
+		select {
+		case <-ended:
+			took[c.command] = time.Since(began)
+		case <-time.After(delay):
+			struck := strike(p, signal)
+			<-ended
+			// The guess grows until a command outruns its signal, so that the last steps are reached too.
+			if took[c.command] = lasts + lasts/20; struck {
+				s.count(c.command, signal)
+			}
+		}
+		r := result{args, p.stdout.String(), p.stderr.String(), p.cmd.ProcessState.ExitCode()}
+		if signal == "SIGKILL with the gateways" {
+			rig.killGateways()
+		}
+		return r
+	})
+}
+
+// strike reports whether the process was still there.
+func strike(p *process, signal string) bool {
+	switch signal {
+	case "Ctrl-C":
+		return syscall.Kill(-p.cmd.Process.Pid, syscall.SIGINT) == nil
+	case "SIGKILL to the group":
+		return syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) == nil
+	}
+	return p.cmd.Process.Kill() == nil
+}
+
+func (s *soak) count(command, signal string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.kills++
+	s.byCommand[command]++
+	s.bySignal[signal]++
+}
