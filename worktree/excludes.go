@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"foundry/internal/safefs"
 )
 
 // userExcludes returns the patterns that the user's git ignores beside those of
@@ -34,7 +36,7 @@ func (m *Mirror) userExcludes(ctx context.Context) (string, error) {
 	}
 	var patterns strings.Builder
 	for _, file := range append([]string{global}, files...) {
-		data, err := os.ReadFile(file)
+		data, err := readExcludes(file)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return "", fmt.Errorf("read your git's ignore patterns: %w", err)
 		}
@@ -43,4 +45,18 @@ func (m *Mirror) userExcludes(ctx context.Context) (string, error) {
 		}
 	}
 	return patterns.String(), nil
+}
+
+// readExcludes reads a file of the user's own, which may be a symlink. One such as /dev/null holds no patterns.
+func readExcludes(file string) ([]byte, error) {
+	const largest = 16 << 20
+	file, err := filepath.EvalSymlinks(cmp.Or(file, os.DevNull))
+	if err != nil {
+		return nil, err
+	}
+	data, err := safefs.Dir(filepath.Dir(file)).ReadFile(filepath.Base(file), largest)
+	if errors.Is(err, safefs.ErrUnsafe) {
+		return nil, nil
+	}
+	return data, err
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // Fingerprint changes when a file that isn't ignored does, or the sandbox's
-// index or refs. It goes by sizes and times, and runs nothing.
+// index or refs. It goes by sizes and times, and runs and changes nothing.
 func (c Checkout) Fingerprint(ctx context.Context) (string, error) {
 	refs, err := c.RefsFingerprint(ctx)
 	if err != nil {
@@ -24,22 +24,16 @@ func (c Checkout) Fingerprint(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	holdsTracked := map[string]bool{}
-	for name := range filter.tracked {
-		for dir := path.Dir(name); !holdsTracked[dir]; dir = path.Dir(dir) {
-			holdsTracked[dir] = true
-		}
-	}
 	sum := sha256.New()
 	fmt.Fprintln(sum, refs)
-	err = c.walkFiles(ctx, func(entry safefs.Entry) error {
+	err = safefs.WalkReadable(ctx, c.Dir(), lessGitFile(func(entry safefs.Entry) error {
 		if !filter.defers(entry) {
 			stamp(sum, entry)
-		} else if entry.Info.IsDir() && !holdsTracked[entry.Path] {
+		} else if entry.Info.IsDir() {
 			return fs.SkipDir
 		}
 		return nil
-	})
+	}))
 	return hex.EncodeToString(sum.Sum(nil)), err
 }
 
@@ -51,7 +45,7 @@ func (c Checkout) RefsFingerprint(ctx context.Context) (string, error) {
 	}
 	sum := sha256.New()
 	fmt.Fprintln(sum, tip)
-	err = safefs.Walk(ctx, c.PrivateDir(), func(entry safefs.Entry) error {
+	err = safefs.WalkReadable(ctx, c.PrivateDir(), func(entry safefs.Entry) error {
 		top, _, _ := strings.Cut(entry.Path, "/")
 		switch {
 		case top == "refs", top == "HEAD", top == "index", top == "packed-refs", path.Dir(entry.Path) == "objects/pack":
@@ -66,7 +60,7 @@ func (c Checkout) RefsFingerprint(ctx context.Context) (string, error) {
 
 // stamp leaves out a folder's time, which every passing lock file changes.
 func stamp(sum io.Writer, entry safefs.Entry) {
-	if info := entry.Info; !info.IsDir() {
+	if info := entry.Info; !info.IsDir() || entry.Barred != nil {
 		fmt.Fprintf(sum, "%s\x00%d %d %d\n", entry.Path, info.Mode(), info.Size(), info.ModTime().UnixNano())
 	}
 }

@@ -1,13 +1,13 @@
 package worktree
 
 import (
+	"errors"
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
-
-	"foundry/internal/safefs"
 )
 
 // ignoreRule is a line of a .gitignore. go-git's matcher isn't used, since it
@@ -20,17 +20,39 @@ type ignoreRule struct {
 	anchored bool // it matches the path, and not just the last name
 }
 
+// ignoreRules are the rules in force in a folder, the later ones first in rank. A folder's extend its parent's in
+// place, so they hold only until the walk has left it.
 type ignoreRules []ignoreRule
 
-// readIgnoreRules ignores nothing where the file can't be read, so more is saved.
-func readIgnoreRules(dir *safefs.Root, name, below string) ignoreRules {
+const (
+	mostIgnoreRules   = 10_000 // in force at one place
+	longestIgnoreRule = 1 << 10
+)
+
+// ignoreNothing overrules all the rules before it. It stands in for what can't be read as git reads it, which may
+// have been an exception.
+func ignoreNothing() ignoreRule { return ignoreRule{glob: "*", negated: true} }
+
+// fresh puts the rules so far out of force. They still count toward the limit.
+func (rules ignoreRules) fresh() ignoreRules { return append(rules, ignoreNothing()) }
+
+type fileReader interface {
+	ReadFile(name string, limit int64) ([]byte, error)
+}
+
+// with adds the rules of a file.
+func (rules ignoreRules) with(dir fileReader, name, below string) ignoreRules {
 	data, err := dir.ReadFile(name, largestSettingsFile)
-	if err != nil {
-		return nil
+	if errors.Is(err, fs.ErrNotExist) {
+		return rules
+	} else if err != nil {
+		return rules.fresh()
 	}
-	var rules ignoreRules
 	for line := range strings.Lines(strings.TrimPrefix(string(data), "\ufeff")) {
-		if rule, ok := parseIgnoreRule(strings.TrimRight(line, "\r\n"), below); ok {
+		rule, ok := parseIgnoreRule(strings.TrimRight(line, "\r\n"), below)
+		if ok && len(rules) >= mostIgnoreRules {
+			return rules.fresh()
+		} else if ok {
 			rules = append(rules, rule)
 		}
 	}
@@ -54,10 +76,11 @@ func parseIgnoreRule(line, below string) (rule ignoreRule, ok bool) {
 	if strings.HasSuffix(rule.glob, "/**") {
 		rule.glob += "/*"
 	}
-	if strings.Contains(text, "[:") || strings.Contains(text, "***") || !doublestar.ValidatePattern(rule.glob) {
-		// What can't be read as git reads it must not cost a file.
-		return ignoreRule{below: below, glob: "*", negated: true}, rule.negated
+	unlikeGit := strings.Contains(text, "[:") || strings.Contains(text, "***")
+	if unlikeGit || len(text) > longestIgnoreRule || !doublestar.ValidatePattern(rule.glob) {
+		return ignoreNothing(), rule.negated
 	}
+	rule.glob = strings.Clone(rule.glob) // or it would keep the whole file in memory
 	return rule, true
 }
 

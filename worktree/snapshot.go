@@ -10,7 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -59,7 +59,7 @@ func (c Checkout) Save(ctx context.Context, archive *safefs.Archive, base string
 	if err := archive.AddTree(ctx, sectionPrivate, c.PrivateDir(), nil); err != nil {
 		return snapshot, err
 	}
-	folder, err := os.Lstat(c.Dir())
+	folder, err := safefs.Dir(filepath.Dir(c.Dir())).Lstat(filepath.Base(c.Dir()))
 	if errors.Is(err, fs.ErrNotExist) {
 		return snapshot, c.saveWithoutFiles(ctx, archive, &snapshot)
 	} else if err != nil {
@@ -71,18 +71,18 @@ func (c Checkout) Save(ctx context.Context, archive *safefs.Archive, base string
 		return snapshot, err
 	}
 	missing := maps.Clone(tree.entries)
-	err = c.walkFiles(ctx, func(entry safefs.Entry) error {
+	err = archive.Walk(ctx, c.Dir(), lessGitFile(func(entry safefs.Entry) error {
 		if filter.defers(entry) && !also.covers(entry.Path) {
 			return nil
 		}
 		if committed, ok := tree.entries[entry.Path]; ok {
 			delete(missing, entry.Path)
-			if same, err := committed.matches(entry, snapshot.Umask); same || err != nil {
+			if same, err := committed.matches(ctx, entry, snapshot.Umask); same || err != nil {
 				return err
 			}
 		}
-		return archive.Add(sectionFiles, entry)
-	})
+		return archive.Add(ctx, sectionFiles, entry)
+	}))
 	if err != nil {
 		return snapshot, err
 	}
@@ -113,14 +113,19 @@ func (c Checkout) saveWithoutFiles(ctx context.Context, archive *safefs.Archive,
 	return err
 }
 
-// walkFiles walks the worktree, less foundry's own .git file.
+// walkFiles walks the worktree while nothing else writes it.
 func (c Checkout) walkFiles(ctx context.Context, visit func(safefs.Entry) error) error {
-	return safefs.Walk(ctx, c.Dir(), func(entry safefs.Entry) error {
+	return safefs.WalkUnlocking(ctx, c.Dir(), lessGitFile(visit))
+}
+
+// lessGitFile keeps foundry's own .git file from a walk of the worktree.
+func lessGitFile(visit func(safefs.Entry) error) func(safefs.Entry) error {
+	return func(entry safefs.Entry) error {
 		if entry.Path == ".git" && !entry.Info.IsDir() {
 			return nil
 		}
 		return visit(entry)
-	})
+	}
 }
 
 func (c Checkout) saveIgnored(ctx context.Context, archive *safefs.Archive, kept map[string]bool) error {
@@ -137,13 +142,16 @@ func (c Checkout) saveHostSide(ctx context.Context, archive *safefs.Archive, sna
 	if snapshot.Synced, err = c.workRef(c.ownRef(syncedRef)); err != nil {
 		return err
 	}
+	if err := c.holdSaved(ctx, *snapshot); err != nil {
+		return err
+	}
 	// The branch may be about to go, and with it the only ref to the host's own commits.
 	if snapshot.Host != "" && snapshot.Host != snapshot.Synced {
 		if err := c.updateRefs(ctx, refUpdate{name: c.ownRef(replacedRef + snapshot.Host), to: snapshot.Host}); err != nil {
 			return err
 		}
 	}
-	at, err := os.ReadFile(c.AdminDir() + "/HEAD")
+	at, err := safefs.Dir(c.AdminDir()).ReadFile("HEAD", largestRefFile)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -164,7 +172,8 @@ func (c Checkout) saveHostSide(ctx context.Context, archive *safefs.Archive, sna
 }
 
 // matches reports whether a file has just the content and mode of the commit's.
-func (e treeEntry) matches(entry safefs.Entry, umask fs.FileMode) (bool, error) {
+// A sparse file never does: hashing its holes could take hours, and the commit would bring them back filled.
+func (e treeEntry) matches(ctx context.Context, entry safefs.Entry, umask fs.FileMode) (bool, error) {
 	sum := sha1.New()
 	if formatOf(e.id) == "sha256" {
 		sum = sha256.New()
@@ -181,9 +190,12 @@ func (e treeEntry) matches(entry safefs.Entry, umask fs.FileMode) (bool, error) 
 		if err != nil {
 			return false, err
 		}
-		fmt.Fprintf(sum, "blob %d\x00", entry.Info.Size())
-		_, err = io.Copy(sum, io.LimitReader(f, entry.Info.Size()+1))
-		if err := errors.Join(err, f.Close()); err != nil {
+		sparse, err := safefs.HasHoles(f, entry.Info.Size())
+		if err == nil && !sparse {
+			fmt.Fprintf(sum, "blob %d\x00", entry.Info.Size())
+			_, err = io.Copy(sum, safefs.Interruptible(ctx, io.LimitReader(f, entry.Info.Size()+1)))
+		}
+		if err := errors.Join(err, f.Close()); err != nil || sparse {
 			return false, err
 		}
 	default:

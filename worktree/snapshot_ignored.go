@@ -1,15 +1,11 @@
 package worktree
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/go-git/go-git/v5/plumbing/format/index"
 
 	"foundry/internal/safefs"
 )
@@ -23,7 +19,6 @@ const (
 	largestBuildFolder  = 256 << 10 // for a folder with a build tool's name
 	largestEnvFile      = 64 << 10  // kept whatever its group weighs
 	entryWeight         = 512       // so that countless empty files weigh something
-	largestIndex        = 512 << 20
 )
 
 func isBuildFolder(name string) bool {
@@ -35,8 +30,8 @@ func isBuildFolder(name string) bool {
 
 // outputFilter sorts a walk's entries into work, and ignored files to weigh.
 type outputFilter struct {
-	private string // the sandbox's git directory
-	tracked map[string]bool
+	folders map[string]string // where the host has the folders of the sandbox that may hold an index
+	tracked trackedSet
 	scopes  []ignoreScope // one for each folder that the walk is in
 	groups  map[string]*ignoredGroup
 	dropped []string
@@ -45,7 +40,7 @@ type outputFilter struct {
 type ignoreScope struct {
 	patterns ignoreRules
 	group    string // set inside an ignored folder
-	verbatim bool   // inside a nested .git, where no pattern applies
+	verbatim bool   // no pattern applies: inside a nested .git, and where it isn't known what is tracked
 }
 
 type ignoredGroup struct {
@@ -53,104 +48,78 @@ type ignoredGroup struct {
 	paths []string
 }
 
+// newOutputFilter never fails for what a sandbox wrote. If it can't tell what is tracked, nothing counts as ignored.
 func (c Checkout) newOutputFilter(ctx context.Context, base *Tree, hostTip string) (*outputFilter, error) {
-	filter := &outputFilter{private: c.PrivateDir(), tracked: map[string]bool{}, groups: map[string]*ignoredGroup{}, scopes: []ignoreScope{{}}}
-	trees := []*Tree{base}
-	if hostTip != "" && hostTip != base.Commit {
-		tip, err := c.Mirror.Tree(ctx, hostTip)
-		if err != nil {
-			return nil, err
-		}
-		trees = append(trees, tip)
+	filter := &outputFilter{
+		folders: map[string]string{GuestGitDir: c.PrivateDir(), GuestWorkspace: c.Dir()},
+		groups:  map[string]*ignoredGroup{},
 	}
-	for _, tree := range trees {
-		for name := range tree.entries {
-			filter.tracked[name] = true
+	unknown := filter.tracked.addIndexIn(c.PrivateDir(), "index", "")
+	for name := range base.entries {
+		if unknown == nil {
+			unknown = filter.tracked.add(name)
 		}
 	}
-	top := &filter.scopes[0]
-	for dir, read := range map[string]func(*safefs.Root){
-		c.PrivateDir(): func(private *safefs.Root) {
-			top.patterns = append(readIgnoreRules(private, "info/exclude", ""), top.patterns...)
-			for _, name := range stagedNames(private, "index") {
-				filter.tracked[name] = true
-			}
-		},
-		c.Dir(): func(files *safefs.Root) {
-			top.patterns = append(top.patterns, readIgnoreRules(files, ".gitignore", "")...)
-		},
-	} {
-		err := safefs.In(dir, func(root *safefs.Root) error { read(root); return nil })
-		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
-			return nil, err
-		}
+	if hostTip != "" && unknown == nil {
+		unknown = filter.tracked.addIndexIn(c.AdminDir(), "index", "")
 	}
-	return filter, nil
+	if hostTip != "" && hostTip != base.Commit && unknown == nil {
+		unknown = filter.tracked.addCommit(ctx, c.Mirror.work(), hostTip)
+	}
+	top := ignoreScope{verbatim: unknown != nil}
+	for _, file := range [][2]string{{c.PrivateDir(), "info/exclude"}, {c.Dir(), ".gitignore"}} {
+		top.patterns = top.patterns.with(safefs.Dir(file[0]), file[1], "")
+	}
+	filter.scopes = []ignoreScope{top}
+	return filter, context.Cause(ctx)
 }
 
-// stagedNames lists an index as far as it can be read. A damaged
-// one must not prevent saving, and is itself saved as it is.
-func stagedNames(dir *safefs.Root, file string) []string {
-	data, err := dir.ReadFile(file, largestIndex)
+// trackNested takes in the index of a nested repository or a submodule, and reports whether it could.
+func (f *outputFilter) trackNested(folder safefs.Entry, dotGit fs.FileInfo) bool {
+	prefix := folder.Path + "/"
+	if dotGit.IsDir() {
+		return f.tracked.addIndex(folder.Inside, ".git/index", prefix) == nil
+	}
+	link, err := folder.Inside.ReadFile(".git", largestRefFile)
 	if err != nil {
-		return nil
+		return false
 	}
-	var staged index.Index
-	if err := index.NewDecoder(bytes.NewReader(data)).Decode(&staged); err != nil && len(staged.Entries) == 0 {
-		return nil
+	gitDir := strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir:"))
+	if !path.IsAbs(gitDir) {
+		gitDir = path.Join(GuestWorkspace, folder.Path, gitDir)
 	}
-	names := make([]string, len(staged.Entries))
-	for i, entry := range staged.Entries {
-		names[i] = entry.Name
-	}
-	return names
-}
-
-// trackNested takes in the index of a nested repository or a submodule.
-func (f *outputFilter) trackNested(folder safefs.Entry) {
-	names := stagedNames(folder.Inside, ".git/index")
-	if link, err := folder.Inside.ReadFile(".git", largestRefFile); err == nil {
-		gitDir := strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir:"))
-		if !path.IsAbs(gitDir) {
-			gitDir = path.Join(GuestWorkspace, folder.Path, gitDir)
-		}
-		if module, ok := strings.CutPrefix(gitDir, GuestGitDir+"/"); ok {
-			err = safefs.In(f.private, func(private *safefs.Root) error {
-				names = stagedNames(private, path.Join(module, "index"))
-				return nil
-			})
-		}
-		if err != nil {
-			return
+	for inside, onHost := range f.folders {
+		if below, ok := strings.CutPrefix(gitDir, inside+"/"); ok {
+			return f.tracked.addIndexIn(onHost, path.Join(below, "index"), prefix) == nil
 		}
 	}
-	for _, name := range names {
-		f.tracked[folder.Path+"/"+name] = true
-	}
+	return false
 }
 
 // defers reports whether the entry is ignored, and so waits for the verdict.
 func (f *outputFilter) defers(entry safefs.Entry) bool {
-	parts := strings.Split(entry.Path, "/")
-	name := parts[len(parts)-1]
-	f.scopes = f.scopes[:len(parts)]
-	scope := f.scopes[len(parts)-1]
-	scope.verbatim = scope.verbatim || name == ".git"
+	name, depth := entry.Info.Name(), strings.Count(entry.Path, "/")
+	f.scopes = f.scopes[:depth+1]
+	scope := f.scopes[depth]
+	// A sparse index doesn't say which files of a folder are tracked.
+	scope.verbatim = scope.verbatim || name == ".git" || entry.Info.IsDir() && f.tracked.has(entry.Path+"/")
 	ignored := !scope.verbatim && (scope.group != "" || scope.patterns.ignore(entry.Path, entry.Info.IsDir()))
-	if entry.Info.IsDir() {
-		if _, err := entry.Inside.Lstat(".git"); err == nil {
+	if entry.Inside != nil && !scope.verbatim {
+		if dotGit, err := entry.Inside.Lstat(".git"); err == nil {
 			// A nested repository is work wherever it lies, and has its own rules.
-			scope, ignored = ignoreScope{verbatim: scope.verbatim}, false
-			f.trackNested(entry)
+			scope, ignored = ignoreScope{verbatim: !f.trackNested(entry, dotGit), patterns: scope.patterns.fresh()}, false
 		}
 		if !ignored {
-			scope.patterns = slices.Concat(scope.patterns, readIgnoreRules(entry.Inside, ".gitignore", entry.Path+"/"))
+			scope.patterns = scope.patterns.with(entry.Inside, ".gitignore", entry.Path+"/")
 		} else if scope.group == "" {
 			scope.group = entry.Path + "/"
 		}
+	}
+	if entry.Info.IsDir() {
 		f.scopes = append(f.scopes, scope)
 	}
-	if !ignored || f.tracked[entry.Path] || strings.HasPrefix(name, ".env") && !entry.Info.IsDir() && entry.Info.Size() <= largestEnvFile {
+	isEnvFile := strings.HasPrefix(name, ".env") && !entry.Info.IsDir() && entry.Info.Size() <= largestEnvFile
+	if !ignored || isEnvFile || f.tracked.has(entry.Path) {
 		return false
 	}
 	f.weigh(entry, scope.group)

@@ -3,10 +3,10 @@ package worktree
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
+	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -23,7 +23,7 @@ func (c Checkout) Restore(ctx context.Context, unpacker *safefs.Unpacker, archiv
 		return err
 	}
 	if snapshot.HostHead != "" {
-		if err := os.WriteFile(filepath.Join(c.AdminDir(), "HEAD"), []byte(snapshot.HostHead), 0o644); err != nil {
+		if err := safefs.Dir(c.AdminDir()).WriteFile("HEAD", []byte(snapshot.HostHead), 0o644); err != nil {
 			return err
 		}
 	}
@@ -53,9 +53,10 @@ func (c Checkout) unpack(ctx context.Context, unpacker *safefs.Unpacker, archive
 		}
 	}
 	// The archive may hold a repository that had taken this file's place. Seal sorts that out.
-	if err := removeIfPresent(filepath.Join(to.files, ".git")); err != nil {
+	if err := files.Remove(".git"); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	unpacker.Skip = isGitLock
 	unchanged := maps.Clone(base.entries)
 	err = unpacker.Unpack(ctx, archive, func(section, name string) {
 		if section == sectionFiles || section == sectionDeleted {

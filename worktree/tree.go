@@ -33,16 +33,18 @@ func (m *Mirror) Tree(ctx context.Context, commit string) (*Tree, error) {
 }
 
 func listTree(ctx context.Context, repo git, commit string) (*Tree, error) {
-	out, err := repo.output(ctx, "ls-tree", "-r", "-z", "--full-tree", commit)
+	// With -t, countless empty folders reach the limit on output too.
+	out, err := repo.output(ctx, "ls-tree", "-r", "-t", "-z", "--full-tree", commit)
 	if err != nil {
 		return nil, err
 	}
 	tree := &Tree{Commit: commit, entries: map[string]treeEntry{}, repo: repo}
-	for _, line := range fields(out) {
+	for line := range strings.SplitSeq(out, "\x00") {
 		facts, name, _ := strings.Cut(line, "\t")
 		mode, facts, _ := strings.Cut(facts, " ")
-		_, id, _ := strings.Cut(facts, " ")
-		tree.entries[name] = treeEntry{mode, id}
+		if kind, id, _ := strings.Cut(facts, " "); kind == "blob" || kind == "commit" {
+			tree.entries[name] = treeEntry{mode, id}
+		}
 	}
 	return tree, nil
 }

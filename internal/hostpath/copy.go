@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,11 +14,8 @@ import (
 	"foundry/internal/safefs"
 )
 
-// copyChunk is how much is copied between two looks at the context.
-const copyChunk = 8 << 20
-
 // Copy copies the file or tree at source to rel in root. It keeps permission
-// bits, and symlinks as symlinks. It merges folders and replaces files, but
+// bits, holes, and symlinks as symlinks. It merges folders and replaces files, but
 // never writes through a symlink, nor to the .git at root's top. After an
 // error, part of the copy may be there.
 func Copy(ctx context.Context, source string, root *safefs.Root, rel string) error {
@@ -83,6 +79,10 @@ func (c copier) entry(ctx context.Context, source, rel string) error {
 func (c copier) dir(ctx context.Context, source, rel string, info fs.FileInfo) error {
 	if os.SameFile(info, c.top) {
 		return fault.New(fault.Refused, "can't copy %q into itself", source).Hint("choose a narrower source")
+	}
+	if strings.Count(rel, "/") >= safefs.MaxDepth {
+		return fault.New(fault.Refused, "can't copy %q: it %w", safefs.Abridge(source), safefs.ErrTooDeep).
+			Hint("choose a narrower source")
 	}
 	entries, err := os.ReadDir(source)
 	if err != nil {
@@ -155,12 +155,5 @@ func (c copier) file(ctx context.Context, source, rel string, mode fs.FileMode) 
 		return err
 	}
 	defer func() { err = errors.Join(err, out.Close()) }()
-	for ctx.Err() == nil {
-		if _, err := io.CopyN(out, in, copyChunk); errors.Is(err, io.EOF) {
-			return out.Chmod(mode)
-		} else if err != nil {
-			return err
-		}
-	}
-	return context.Cause(ctx)
+	return errors.Join(safefs.CopyContent(ctx, out, in), out.Chmod(mode))
 }

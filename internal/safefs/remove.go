@@ -1,73 +1,157 @@
 package safefs
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"unicode/utf8"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 )
 
-// RemoveAll removes dir, read-only folders included. A missing dir is no error.
+// RemoveAll removes dir, however deep it is, closed and read-only folders included. A missing dir is no error.
 func RemoveAll(dir string) error {
-	if info, err := os.Lstat(dir); err == nil && info.IsDir() {
-		if err := In(dir, removeBranches); err != nil && !errors.Is(err, fs.ErrPermission) {
-			return fmt.Errorf("remove %s: %w", dir, err)
-		}
+	dir = filepath.Clean(dir)
+	err := In(filepath.Dir(dir), func(parent *Root) error { return parent.RemoveAll(filepath.Base(dir)) })
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("in %s: %w", filepath.Dir(dir), err)
 	}
-	err := os.RemoveAll(dir)
-	if !errors.Is(err, fs.ErrPermission) {
-		return err
-	}
-	err = In(filepath.Dir(dir), func(parent *Root) error { return unlock(parent.dir, filepath.Base(dir)) })
-	if err != nil {
-		return fmt.Errorf("remove %s: %w", dir, err)
-	}
-	return os.RemoveAll(dir)
+	return nil
 }
 
-// removeBranches removes a tree's upper branches side by side.
-// Removal mostly waits for the disk, so this is several times quicker.
-func removeBranches(tree *Root) error {
-	root := tree.dir
-	var group errgroup.Group
-	group.SetLimit(16)
-	tops, err := fs.ReadDir(root.FS(), ".")
-	for _, top := range tops {
-		// fs.FS takes only UTF-8. Whatever is passed over here goes with the rest.
-		if !top.IsDir() || !utf8.ValidString(top.Name()) {
+// RemoveAll removes name and what lies below it. A missing one is no error.
+func (r *Root) RemoveAll(name string) error {
+	if filepath.Clean(name) == "." {
+		return &fs.PathError{Op: "remove", Path: name, Err: fs.ErrInvalid}
+	}
+	err := r.inOpenParent(name, func(parent int, base string) error {
+		// Removal mostly waits for the disk, so several branches at once are several times quicker.
+		const workers = 16
+		return (&remover{slots: make(chan struct{}, workers)}).remove(parent, base)
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// remover keeps one folder open for each level that it is in. So that no depth
+// can exhaust the descriptors, it moves a deep folder to the top, and goes on from there.
+type remover struct {
+	slots chan struct{}
+	top   int
+
+	mu    sync.Mutex
+	moved []string
+}
+
+const deepestRemoved = 24
+
+func (r *remover) remove(parent int, base string) error {
+	return removeAt(parent, base, func(top *os.File) error {
+		r.top = int(top.Fd())
+		err := r.empty(top, 0)
+		for err == nil && len(r.moved) > 0 {
+			moved := r.moved
+			r.moved = nil
+			err = r.removeEach(r.top, moved, 0)
+		}
+		return err
+	})
+}
+
+func (r *remover) empty(folder *os.File, depth int) error {
+	names, err := folder.Readdirnames(-1)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return r.removeEach(int(folder.Fd()), names, depth)
+}
+
+// removeEach goes on after a failure, so that as little as possible stays, and returns the first.
+func (r *remover) removeEach(parent int, names []string, depth int) (err error) {
+	var branches errgroup.Group
+	for _, name := range names {
+		if unix.Unlinkat(parent, name, 0) == nil {
 			continue
 		}
-		branches, unread := fs.ReadDir(root.FS(), top.Name())
-		err = errors.Join(err, unread)
-		if slices.ContainsFunc(branches, fs.DirEntry.IsDir) {
-			for _, branch := range branches {
-				group.Go(func() error { return root.RemoveAll(top.Name() + "/" + branch.Name()) })
+		branch := func() error {
+			return removeAt(parent, name, func(folder *os.File) error {
+				if depth == deepestRemoved {
+					return r.moveUp(parent, name)
+				}
+				return r.empty(folder, depth+1)
+			})
+		}
+		select {
+		case r.slots <- struct{}{}:
+			branches.Go(func() error {
+				defer func() { <-r.slots }()
+				return branch()
+			})
+		default:
+			if failed := branch(); err == nil {
+				err = failed
 			}
-		} else {
-			group.Go(func() error { return root.RemoveAll(top.Name()) })
 		}
 	}
-	return errors.Join(err, group.Wait())
+	if failed := branches.Wait(); err == nil {
+		err = failed
+	}
+	return err
 }
 
-func unlock(parent *os.Root, name string) error {
-	if err := parent.Chmod(name, 0o700); err != nil {
-		return err
+func (r *remover) moveUp(parent int, base string) error {
+	name := "removed-" + rand.Text()
+	if err := unix.Renameat(parent, base, r.top, name); err != nil {
+		return removeFailure(base, err)
 	}
-	inside, err := parent.OpenRoot(name)
-	if err != nil {
-		return err
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.moved = append(r.moved, name)
+	return nil
+}
+
+// removeAt removes an entry of any kind. A folder is first opened up to its owner, and handed to empty.
+func removeAt(parent int, base string, empty func(*os.File) error) error {
+	var stat unix.Stat_t
+	if err := unix.Fstatat(parent, base, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		return removeFailure(base, err)
 	}
-	entries, err := fs.ReadDir(inside.FS(), ".")
-	for _, entry := range entries {
-		if entry.IsDir() {
-			err = errors.Join(err, unlock(inside, entry.Name()))
+	if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+		return removeFailure(base, unix.Unlinkat(parent, base, 0))
+	}
+	// An empty folder goes even if it is another user's, as a mount point that Docker made is.
+	if unix.Unlinkat(parent, base, unix.AT_REMOVEDIR) == nil {
+		return nil
+	}
+	if stat.Mode&0o700 != 0o700 {
+		if err := chmodAt(parent, base, 0o700); err != nil {
+			return removeFailure(base, err)
 		}
 	}
-	return errors.Join(err, inside.Close())
+	fd, err := unix.Openat(parent, base, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return removeFailure(base, err)
+	}
+	folder := os.NewFile(uintptr(fd), base)
+	err = empty(folder)
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		err = &fs.PathError{Op: failed.Op, Path: base + "/" + failed.Path, Err: failed.Err}
+	}
+	if unclosed := folder.Close(); err != nil || unclosed != nil {
+		return errors.Join(err, unclosed)
+	}
+	return removeFailure(base, unix.Unlinkat(parent, base, unix.AT_REMOVEDIR))
+}
+
+func removeFailure(base string, err error) error {
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return &fs.PathError{Op: "remove", Path: base, Err: err}
 }

@@ -5,6 +5,7 @@ package safefs
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -29,7 +30,17 @@ var ErrChanged = errors.New("was replaced while it was read")
 // Root is an open folder. Its methods take slash-separated names below it. An
 // os.Root would follow a symlink that stays inside, such as notes.txt -> .git,
 // so each call opens the parents one by one and acts in the last.
-type Root struct{ dir *os.Root }
+type Root struct {
+	dir *os.Root
+	// After KeepParents, these are the open parents of the last name, outermost first.
+	keep    bool
+	parents []openFolder
+}
+
+type openFolder struct {
+	base string
+	dir  *os.Root
+}
 
 // OpenRoot opens a folder that no sandbox can replace.
 func OpenRoot(dir string) (*Root, error) {
@@ -37,7 +48,7 @@ func OpenRoot(dir string) (*Root, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Root{opened}, nil
+	return &Root{dir: opened}, nil
 }
 
 // In runs use on the folder dir.
@@ -50,7 +61,23 @@ func In(dir string, use func(*Root) error) error {
 }
 
 // Close releases the folder.
-func (r *Root) Close() error { return r.dir.Close() }
+func (r *Root) Close() error { return errors.Join(r.closeParents(0), r.dir.Close()) }
+
+// KeepParents leaves a name's parents open for the next call, so that calls on neighbouring names cost the same at
+// any depth. From then on r is for one goroutine, and doesn't notice if somebody else moves a folder that it has open.
+func (r *Root) KeepParents() { r.keep = true }
+
+// closeParents closes the kept parents, other than the first n.
+func (r *Root) closeParents(n int) (err error) {
+	if !r.keep {
+		return nil
+	}
+	for _, parent := range r.parents[n:] {
+		err = errors.Join(err, parent.dir.Close())
+	}
+	r.parents = r.parents[:n]
+	return err
+}
 
 // Name is the path that the folder was opened by.
 func (r *Root) Name() string { return r.dir.Name() }
@@ -61,9 +88,16 @@ func (r *Root) inParent(name string, create bool, use func(parent *os.Root, base
 		return fmt.Errorf("%q leads outside %s", name, r.Name())
 	}
 	parts := strings.Split(path.Clean(name), "/")
-	parent := r.dir
+	parts, base := parts[:len(parts)-1], parts[len(parts)-1]
+	parent, kept := r.dir, 0
+	for kept < min(len(parts), len(r.parents)) && r.parents[kept].base == parts[kept] {
+		parent, kept = r.parents[kept].dir, kept+1
+	}
+	if err := r.closeParents(kept); err != nil {
+		return err
+	}
 	release := func() error {
-		if parent == r.dir {
+		if r.keep || parent == r.dir {
 			return nil
 		}
 		return parent.Close()
@@ -73,16 +107,19 @@ func (r *Root) inParent(name string, create bool, use func(parent *os.Root, base
 			err = errors.Join(err, unclosed)
 		}
 	}()
-	for i, part := range parts[:len(parts)-1] {
-		inside, err := descend(parent, part, create)
+	for i := kept; i < len(parts); i++ {
+		inside, err := descend(parent, parts[i], create)
 		if err != nil {
 			return naming(path.Join(parts[:i+1]...), err)
+		}
+		if r.keep {
+			r.parents = append(r.parents, openFolder{parts[i], inside})
 		}
 		if err, parent = release(), inside; err != nil {
 			return err
 		}
 	}
-	return naming(name, use(parent, parts[len(parts)-1]))
+	return naming(name, use(parent, base))
 }
 
 var errNotFolder = errors.New("is a file, not a folder")
@@ -90,6 +127,9 @@ var errNotFolder = errors.New("is a file, not a folder")
 // naming gives an error the whole name, where the call knew only its last part.
 func naming(name string, err error) error {
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		if _, below, deeper := strings.Cut(failed.Path, "/"); deeper && failed.Op == "remove" {
+			name += "/" + below
+		}
 		failed.Path = name
 	} else if slices.Contains([]error{ErrUnsafe, ErrChanged, errNotFolder}, err) {
 		return fmt.Errorf("%s %w", name, err)
@@ -125,7 +165,11 @@ func descend(parent *os.Root, base string, create bool) (*os.Root, error) {
 }
 
 func openSameFolder(parent *os.Root, base string, seen fs.FileInfo) (*os.Root, error) {
-	inside, err := parent.OpenRoot(base)
+	// Only a parent is opened with O_DIRECTORY. Without that, a FIFO swapped in after the look would hang the open.
+	inside, err := parent.OpenRoot(base + "/.")
+	if errors.Is(err, syscall.ENOTDIR) {
+		err = naming(base, ErrChanged)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -160,11 +204,16 @@ func (r *Root) Readlink(name string) (target string, err error) {
 // Open opens a regular file for reading.
 func (r *Root) Open(name string) (f *os.File, err error) {
 	err = r.inParent(name, false, func(parent *os.Root, base string) error {
-		info, err := parent.Lstat(base)
-		if err == nil {
-			f, err = openSame(parent, base, info)
+		// Git replaces files by rename, so a second look finds the new one.
+		for tries := 1; ; tries++ {
+			info, err := parent.Lstat(base)
+			if err == nil {
+				f, err = openSame(parent, base, info)
+			}
+			if !errors.Is(err, ErrChanged) || tries == 4 {
+				return err
+			}
 		}
-		return err
 	})
 	return f, err
 }
@@ -191,10 +240,6 @@ func openSame(parent *os.Root, base string, seen fs.FileInfo) (*os.File, error) 
 // ReadFile reads a regular file of at most limit bytes.
 func (r *Root) ReadFile(name string, limit int64) ([]byte, error) {
 	f, err := r.Open(name)
-	// Git replaces files by rename, so a second look finds the new one.
-	for tries := 0; errors.Is(err, ErrChanged) && tries < 3; tries++ {
-		f, err = r.Open(name)
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -215,7 +260,8 @@ func (r *Root) In(name string, use func(*Root) error) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(use(&Root{inside}), inside.Close())
+	root := &Root{dir: inside}
+	return errors.Join(use(root), root.Close())
 }
 
 // ReadDir lists a folder in name order.
@@ -246,6 +292,18 @@ func (r *Root) Create(name string, mode fs.FileMode) (f *os.File, err error) {
 
 // Write puts a new file in name's place, making its parents.
 func (r *Root) Write(name string, content io.Reader, mode fs.FileMode) error {
+	return r.write(name, mode, func(f *os.File) error {
+		_, err := io.Copy(f, content)
+		return err
+	})
+}
+
+// Copy is Write for the content of a newly opened file, whose holes stay holes.
+func (r *Root) Copy(ctx context.Context, name string, from *os.File, mode fs.FileMode) error {
+	return r.write(name, mode, func(f *os.File) error { return CopyContent(ctx, f, from) })
+}
+
+func (r *Root) write(name string, mode fs.FileMode, fill func(*os.File) error) error {
 	var f *os.File
 	err := r.replace(name, func(parent *os.Root, base string) (err error) {
 		f, err = parent.OpenFile(base, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
@@ -254,8 +312,7 @@ func (r *Root) Write(name string, content io.Reader, mode fs.FileMode) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(f, content)
-	return errors.Join(err, f.Chmod(mode), f.Close())
+	return errors.Join(fill(f), f.Chmod(mode), f.Close())
 }
 
 // WriteFile is Write for content that is at hand.
@@ -280,34 +337,45 @@ func (r *Root) replace(name string, create func(parent *os.Root, base string) er
 // Remove removes a file, a symlink or an empty folder.
 func (r *Root) Remove(name string) error { return r.inParent(name, false, (*os.Root).Remove) }
 
-// RemoveAll removes name and what lies below it. A missing one is no error.
-func (r *Root) RemoveAll(name string) error {
-	if err := r.inParent(name, false, (*os.Root).RemoveAll); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}
-
 // Chmod sets the mode of a file or folder.
 func (r *Root) Chmod(name string, mode fs.FileMode) error {
-	return r.change(name, func(parent *os.Root, base string) error { return parent.Chmod(base, mode) })
+	return r.change("chmod", name, func(parent int, base string) error { return chmodAt(parent, base, mode) })
+}
+
+func modeBits(mode fs.FileMode) uint32 {
+	bits := uint32(mode.Perm())
+	special := map[fs.FileMode]uint32{fs.ModeSetuid: unix.S_ISUID, fs.ModeSetgid: unix.S_ISGID, fs.ModeSticky: unix.S_ISVTX}
+	for flag, bit := range special {
+		if mode&flag != 0 {
+			bits |= bit
+		}
+	}
+	return bits
 }
 
 // SetModTime sets the time at which a file or folder was last changed.
 func (r *Root) SetModTime(name string, changed time.Time) error {
-	return r.change(name, func(parent *os.Root, base string) error { return parent.Chtimes(base, time.Time{}, changed) })
+	return r.change("chtimes", name, func(parent int, base string) error {
+		times := []unix.Timespec{unix.NsecToTimespec(time.Now().UnixNano()), unix.NsecToTimespec(changed.UnixNano())}
+		return unix.UtimesNanoAt(parent, base, times, unix.AT_SYMLINK_NOFOLLOW)
+	})
 }
 
-func (r *Root) change(name string, apply func(parent *os.Root, base string) error) error {
-	return r.inParent(name, false, func(parent *os.Root, base string) error {
-		info, err := parent.Lstat(base)
-		if err != nil {
-			return err
-		}
-		if !info.IsDir() && !info.Mode().IsRegular() {
+// change refuses a symlink. One may still be swapped in after the look, so apply must not follow it.
+func (r *Root) change(op, name string, apply func(parent int, base string) error) error {
+	return r.inOpenParent(name, func(parent int, base string) error {
+		var stat unix.Stat_t
+		err := unix.Fstatat(parent, base, &stat, unix.AT_SYMLINK_NOFOLLOW)
+		if kind := stat.Mode & unix.S_IFMT; err == nil && kind != unix.S_IFDIR && kind != unix.S_IFREG {
 			return ErrUnsafe
 		}
-		return apply(parent, base)
+		if err == nil {
+			err = apply(parent, base)
+		}
+		if err != nil {
+			return &fs.PathError{Op: op, Path: base, Err: err}
+		}
+		return nil
 	})
 }
 
@@ -329,6 +397,10 @@ func (r *Root) inOpenParent(name string, use func(parent int, base string) error
 		if err != nil {
 			return err
 		}
-		return errors.Join(use(int(f.Fd()), base), f.Close())
+		err = use(int(f.Fd()), base)
+		if unclosed := f.Close(); unclosed != nil {
+			return errors.Join(err, unclosed)
+		}
+		return err
 	})
 }

@@ -6,41 +6,97 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 )
 
-// Entry is a file, folder or symlink that Walk has met. Its methods work only
+// MaxDepth is how many folders deep a walk goes.
+const MaxDepth = 1000
+
+// ErrTooDeep marks a folder past MaxDepth.
+var ErrTooDeep = fmt.Errorf("is more than %d folders deep, which is the limit", MaxDepth)
+
+// ErrClosed marks a file or folder whose mode forbids reading it.
+var ErrClosed = errors.New("has a mode that forbids reading it")
+
+// Entry is a file, folder or symlink that a walk has met. Its methods work only
 // during the visit.
 type Entry struct {
 	Path   string // slash-separated, from the top of the walk
 	Info   fs.FileInfo
-	Inside *Root // a folder's own content; nil for other entries
+	Inside *Root // a folder's own content; nil for other entries, and if it is barred
+	// Barred is ErrClosed, ErrTooDeep or ErrChanged for a folder that the walk can't enter.
+	// The walk fails with it, unless the visit returns fs.SkipDir.
+	Barred error
+
 	parent *os.Root
+	unlock bool
 }
 
-// Open opens a regular file, even one whose mode forbids its owner to read it.
+// Open opens a regular file.
 func (e Entry) Open() (*os.File, error) {
-	name := e.Info.Name()
-	f, err := openSame(e.parent, name, e.Info)
+	f, err := openSame(e.parent, e.Info.Name(), e.Info)
 	if !errors.Is(err, fs.ErrPermission) {
 		return f, err
 	}
-	if e.parent.Chmod(name, e.Info.Mode().Perm()|0o400) != nil {
-		return nil, err
+	err = e.unlocked(0o400, func() (err error) {
+		f, err = openSame(e.parent, e.Info.Name(), e.Info)
+		return err
+	})
+	if err != nil && f != nil {
+		return nil, errors.Join(err, f.Close())
 	}
-	f, err = openSame(e.parent, name, e.Info)
-	return f, errors.Join(err, e.parent.Chmod(name, e.Info.Mode().Perm()))
+	return f, err
+}
+
+// unlocked lends the owner the rights in bits while use runs, if the walk may.
+func (e Entry) unlocked(bits fs.FileMode, use func() error) error {
+	if !e.unlock {
+		return ErrClosed
+	}
+	parent := &Root{dir: e.parent}
+	if err := parent.Chmod(e.Info.Name(), e.Info.Mode()|bits); err != nil {
+		return fmt.Errorf("%w: %w", ErrClosed, err)
+	}
+	return errors.Join(use(), parent.Chmod(e.Info.Name(), e.Info.Mode()))
 }
 
 // Target reads a symlink.
 func (e Entry) Target() (string, error) { return e.parent.Readlink(e.Info.Name()) }
 
-// Walk visits what lies below dir in name order, a folder before its content.
-// visit may return fs.SkipDir for a folder. Special files hold no content and
-// are passed over, as is whatever vanishes during the walk, and a missing dir.
+// Walk visits what lies below dir in name order, a folder before its content, and
+// changes nothing. visit may return fs.SkipDir for a folder. Special files hold no
+// content and are passed over, as is whatever vanishes during the walk, and a missing dir.
 func Walk(ctx context.Context, dir string, visit func(Entry) error) error {
+	return walker{visit: visit}.start(ctx, dir)
+}
+
+// WalkReadable is Walk, but passes over the content of folders that it can't enter.
+func WalkReadable(ctx context.Context, dir string, visit func(Entry) error) error {
+	err := Walk(ctx, dir, func(entry Entry) error {
+		if err := visit(entry); err != nil || entry.Barred == nil {
+			return err
+		}
+		return fs.SkipDir
+	})
+	if errors.Is(err, ErrClosed) {
+		return nil // dir itself
+	}
+	return err
+}
+
+// WalkUnlocking is Walk for a folder that nothing else writes meanwhile. It reads
+// closed files and folders too, by changing their mode and changing it back.
+func WalkUnlocking(ctx context.Context, dir string, visit func(Entry) error) error {
+	return walker{visit: visit, unlock: true}.start(ctx, dir)
+}
+
+type walker struct {
+	visit  func(Entry) error
+	unlock bool
+}
+
+func (w walker) start(ctx context.Context, dir string) error {
 	info, err := os.Lstat(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -52,16 +108,24 @@ func Walk(ctx context.Context, dir string, visit func(Entry) error) error {
 		return fmt.Errorf("%s %w", dir, ErrUnsafe)
 	}
 	return In(filepath.Dir(dir), func(parent *Root) error {
-		return enter(parent.dir, info, func(inside *os.Root) error { return walk(ctx, inside, "", visit) })
+		return enter(Entry{Info: info, parent: parent.dir, unlock: w.unlock}, func(top Entry) error {
+			if top.Barred != nil {
+				return fmt.Errorf("%s %w", dir, top.Barred)
+			}
+			return w.walk(ctx, top.Inside.dir, "", 1)
+		})
 	})
 }
 
-func walk(ctx context.Context, dir *os.Root, prefix string, visit func(Entry) error) error {
+func (w walker) walk(ctx context.Context, dir *os.Root, prefix string, depth int) error {
 	f, err := dir.Open(".")
 	if err != nil {
 		return err
 	}
 	names, err := f.Readdirnames(-1)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil // removed since it was opened
+	}
 	if err := errors.Join(err, f.Close()); err != nil {
 		return err
 	}
@@ -77,28 +141,23 @@ func walk(ctx context.Context, dir *os.Root, prefix string, visit func(Entry) er
 		if err != nil {
 			return err
 		}
-		if err := step(ctx, Entry{Path: path.Join(prefix, name), Info: info, parent: dir}, visit); err != nil {
+		if err := w.step(ctx, Entry{Path: prefix + name, Info: info, parent: dir, unlock: w.unlock}, depth); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func step(ctx context.Context, entry Entry, visit func(Entry) error) error {
+func (w walker) step(ctx context.Context, entry Entry, depth int) error {
 	var err error
-	switch entry.Info.Mode().Type() {
-	case fs.ModeDir:
-		err = enter(entry.parent, entry.Info, func(inside *os.Root) error {
-			entry.Inside = &Root{inside}
-			if err := visit(entry); errors.Is(err, fs.SkipDir) {
-				return nil
-			} else if err != nil {
-				return err
-			}
-			return walk(ctx, inside, entry.Path, visit)
-		})
-	case 0, fs.ModeSymlink:
-		if err = visit(entry); err != nil {
+	switch kind := entry.Info.Mode().Type(); {
+	case kind == fs.ModeDir && depth > MaxDepth:
+		entry.Barred = ErrTooDeep
+		err = w.folder(ctx, entry, depth)
+	case kind == fs.ModeDir:
+		err = enter(entry, func(entered Entry) error { return w.folder(ctx, entered, depth) })
+	case kind == 0, kind == fs.ModeSymlink:
+		if err = w.visit(entry); err != nil {
 			err = fmt.Errorf("%s: %w", entry.Path, err)
 		}
 	}
@@ -110,18 +169,47 @@ func step(ctx context.Context, entry Entry, visit func(Entry) error) error {
 	return err
 }
 
-// enter opens a folder, lending its owner the right to list it if need be.
-func enter(parent *os.Root, info fs.FileInfo, use func(*os.Root) error) (err error) {
-	name, mode := info.Name(), info.Mode().Perm()
-	if mode&0o500 != 0o500 {
-		if err := parent.Chmod(name, mode|0o500); err != nil {
+func (w walker) folder(ctx context.Context, entry Entry, depth int) error {
+	switch err := w.visit(entry); {
+	case errors.Is(err, fs.SkipDir):
+		return nil
+	case err != nil:
+		return err
+	case entry.Barred != nil:
+		return fmt.Errorf("the folder %s %w", Abridge(entry.Path), entry.Barred)
+	}
+	return w.walk(ctx, entry.Inside.dir, entry.Path+"/", depth+1)
+}
+
+// Abridge cuts a path down to what a message has room for.
+func Abridge(name string) string {
+	const longest = 80
+	if short := fmt.Sprintf("%.*s", longest, name); short != name {
+		return short + "..."
+	}
+	return name
+}
+
+// enter hands use the folder with either Inside or Barred set.
+func enter(entry Entry, use func(Entry) error) error {
+	entered := false
+	open := func() error {
+		inside, err := openSameFolder(entry.parent, entry.Info.Name(), entry.Info)
+		if err != nil {
 			return err
 		}
-		defer func() { err = errors.Join(err, parent.Chmod(name, mode)) }()
+		entered, entry.Inside = true, &Root{dir: inside}
+		return errors.Join(use(entry), entry.Inside.Close())
 	}
-	inside, err := openSameFolder(parent, name, info)
-	if err != nil {
-		return err
+	err := open()
+	if !entered && errors.Is(err, fs.ErrPermission) {
+		err = entry.unlocked(0o500, open)
 	}
-	return errors.Join(use(inside), inside.Close())
+	for _, reason := range []error{ErrClosed, ErrChanged} {
+		if !entered && errors.Is(err, reason) {
+			entry.Barred = reason
+			return use(entry)
+		}
+	}
+	return err
 }

@@ -1,0 +1,168 @@
+package safefs
+
+import (
+	"archive/tar"
+	"bufio"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Unpacker extracts an archive. Folders get their own modes only at Close,
+// so that until then more files can go into read-only ones.
+type Unpacker struct {
+	// Skip, if set, says which files are left out.
+	Skip func(section, name string) bool
+
+	roots   map[string]*Root
+	folders []folder
+}
+
+type folder struct {
+	root *Root
+	name string
+	mode fs.FileMode
+}
+
+// Section sends a section's members to dir, which is created if need be.
+func (u *Unpacker) Section(section, dir string) (*Root, error) {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
+	}
+	root, err := OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	if u.roots == nil {
+		u.roots = map[string]*Root{}
+	}
+	root.KeepParents()
+	u.roots[section] = root
+	return root, nil
+}
+
+// Unpack extracts the members of the chosen sections. It calls seen, which may
+// be nil, for every member of every section.
+func (u *Unpacker) Unpack(ctx context.Context, path string, seen func(section, name string)) (err error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, f.Close()) }()
+	zip, err := gzip.NewReader(bufio.NewReaderSize(f, 1<<16))
+	if err != nil {
+		return fmt.Errorf("read %s: %w", path, err)
+	}
+	stream := Interruptible(ctx, zip)
+	members := &memberReader{Reader: tar.NewReader(stream)}
+	for {
+		header, err := members.next()
+		if errors.Is(err, io.EOF) {
+			// The checksum lies behind the last member.
+			if _, err = io.Copy(io.Discard, stream); err == nil {
+				return nil
+			}
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if err != nil {
+			return fmt.Errorf("read %s: %w", path, err)
+		}
+		if header.PAXRecords[offsetRecord] != "" {
+			continue // the data of a file that was left out
+		}
+		section, name, _ := strings.Cut(strings.TrimSuffix(header.Name, "/"), "/")
+		if !filepath.IsLocal(name) {
+			return fmt.Errorf("read %s: the member %q leads outside", path, header.Name)
+		}
+		if seen != nil {
+			seen(section, name)
+		}
+		root := u.roots[section]
+		if root == nil || header.Typeflag != tar.TypeDir && u.Skip != nil && u.Skip(section, name) {
+			continue
+		}
+		if err := u.extract(root, name, header, members); err != nil {
+			return fmt.Errorf("unpack %s: %w", name, err)
+		}
+	}
+}
+
+func (u *Unpacker) extract(root *Root, name string, header *tar.Header, members *memberReader) error {
+	mode := header.FileInfo().Mode().Perm()
+	switch header.Typeflag {
+	case tar.TypeDir:
+		u.folders = append(u.folders, folder{root, name, mode})
+		return root.MkdirAll(name)
+	case tar.TypeSymlink:
+		return root.Symlink(name, header.Linkname)
+	}
+	if err := root.write(name, mode, func(f *os.File) error { return members.fill(f, header) }); err != nil {
+		return err
+	}
+	return root.SetModTime(name, header.ModTime)
+}
+
+// memberReader can look one member ahead, which is how the end of a sparse file shows.
+type memberReader struct {
+	*tar.Reader
+	ahead *tar.Header
+}
+
+func (m *memberReader) next() (*tar.Header, error) {
+	if header := m.ahead; header != nil {
+		m.ahead = nil
+		return header, nil
+	}
+	return m.Next()
+}
+
+// fill writes the content of the file whose header has just been read.
+func (m *memberReader) fill(f *os.File, header *tar.Header) error {
+	if header.PAXRecords[sizeRecord] == "" {
+		_, err := io.Copy(f, m)
+		return err
+	}
+	size, err := strconv.ParseInt(header.PAXRecords[sizeRecord], 10, 64)
+	if err != nil {
+		return err
+	}
+	for {
+		part, err := m.Next()
+		if errors.Is(err, io.EOF) || err == nil && part.PAXRecords[offsetRecord] == "" {
+			m.ahead = part
+			return f.Truncate(size)
+		}
+		if err != nil {
+			return err
+		}
+		offset, err := strconv.ParseInt(part.PAXRecords[offsetRecord], 10, 64)
+		if err != nil {
+			return err
+		}
+		if _, err := io.Copy(io.NewOffsetWriter(f, offset), m); err != nil {
+			return err
+		}
+	}
+}
+
+// Close gives the folders their modes.
+func (u *Unpacker) Close() error {
+	var err error
+	for _, f := range slices.Backward(u.folders) {
+		err = errors.Join(err, f.root.Chmod(f.name, f.mode))
+	}
+	for _, root := range u.roots {
+		err = errors.Join(err, root.Close())
+	}
+	return err
+}
