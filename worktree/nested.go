@@ -1,38 +1,52 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"io/fs"
-	"os"
-	"path/filepath"
+	"slices"
+
+	"foundry/internal/safefs"
 )
+
+// survey is what a review has to know of the files before the sandbox's git reads them.
+type survey struct {
+	nested  []string
+	large   []string // files past largestUncommitted, the largest first
+	tooDeep string   // the first folder that wasn't looked into for its depth
+}
 
 // NestedRepositories lists the folders of the worktree in which git would obey
 // a config that the sandbox can write: checkouts, and bare repositories.
 func (c Checkout) NestedRepositories(ctx context.Context) ([]string, error) {
-	var found []string
-	top := c.Dir()
-	// WalkDir follows no symlink and opens only folders, and needs no lstat for a file.
-	err := filepath.WalkDir(top, func(path string, entry fs.DirEntry, unreadable error) error {
-		if unreadable != nil {
-			return fs.SkipDir // as the user's git would have to
-		}
-		dir := filepath.Dir(path)
-		if dir != top && path != top && (entry.Name() == ".git" || entry.Name() == "HEAD" && isBare(dir)) {
-			found = append(found, dir[len(top)+1:])
-		}
-		if entry.Name() == ".git" && entry.IsDir() {
+	found, err := c.survey(ctx)
+	return found.nested, err
+}
+
+func (c Checkout) survey(ctx context.Context) (found survey, err error) {
+	sizes := map[string]int64{}
+	err = safefs.WalkReadable(ctx, c.Dir(), func(entry safefs.Entry) error {
+		switch info := entry.Info; {
+		case info.Name() == ".git" && info.IsDir():
 			return fs.SkipDir
+		case errors.Is(entry.Barred, safefs.ErrTooDeep):
+			found.tooDeep = cmp.Or(found.tooDeep, entry.Path)
+		case entry.Inside != nil && isRepository(entry.Inside):
+			found.nested = append(found.nested, entry.Path)
+		case info.Mode().IsRegular() && info.Size() > largestUncommitted && len(entry.Path) < longestIndexName:
+			found.large, sizes[entry.Path] = append(found.large, entry.Path), info.Size()
 		}
-		return context.Cause(ctx)
+		return nil
 	})
+	slices.SortStableFunc(found.large, func(a, b string) int { return cmp.Compare(sizes[b], sizes[a]) })
 	return found, err
 }
 
-func isBare(dir string) bool {
+func isRepository(dir *safefs.Root) bool {
 	has := func(name string) bool {
-		_, err := os.Lstat(filepath.Join(dir, name))
+		_, err := dir.Lstat(name)
 		return err == nil
 	}
-	return has("commondir") || has("objects") && has("refs")
+	return has(".git") || has("HEAD") && (has("commondir") || has("objects") && has("refs"))
 }

@@ -1,14 +1,10 @@
 package worktree
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -56,6 +52,12 @@ func (c Checkout) Rebasing() (rebasing bool) {
 func (c Checkout) Review(ctx context.Context, guest Guest, base, tip string, format PatchFormat) (r Review, err error) {
 	r = Review{Base: base, Head: tip, Uncommitted: Diff{Files: []FileChange{}}, Warnings: []string{}}
 	work := c.Mirror.work()
+	// Git holds a whole diff in memory before it prints any of it.
+	if tip != base {
+		if err := checkTreeSize(ctx, work, tip); err != nil {
+			return r, err
+		}
+	}
 	if r.Committed, err = diffTrees(ctx, work, base, tip, format); err != nil {
 		return r, err
 	}
@@ -63,22 +65,30 @@ func (c Checkout) Review(ctx context.Context, guest Guest, base, tip string, for
 	if r.Risks, err = r.Committed.risks(ctx, work); err != nil {
 		return r, err
 	}
-	if err := c.addUncommitted(ctx, guest, &r, format); ctx.Err() != nil {
+	files, err := c.survey(ctx)
+	if err != nil {
+		return r, err
+	}
+	if files.tooDeep != "" {
+		const warning = "the folder %s %v; what it holds may be left out, and `destroy` can't save it"
+		r.Warnings = append(r.Warnings, fmt.Sprintf(warning, safefs.Abridge(files.tooDeep), safefs.ErrTooDeep))
+	}
+	if err := c.addUncommitted(ctx, guest, &r, files.large, format); ctx.Err() != nil {
 		return r, context.Cause(ctx)
 	} else if err != nil {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("uncommitted work is left out, as it could not be read: %v", err))
 	}
-	nested, err := c.NestedRepositories(ctx)
-	if err != nil || len(nested) == 0 {
+	nested := files.nested
+	if len(nested) == 0 {
 		r.Risks = sortRisks(r.Risks)
-		return r, err
+		return r, nil
 	}
 	known, err := c.Mirror.Tree(ctx, base)
 	if err != nil {
 		return r, err
 	}
 	for _, dir := range nested {
-		if !known.HasFolder(dir) || known.entries[dir].mode != modeGitlink && known.entries[dir+"/HEAD"].id == "" {
+		if known.entries[dir].mode != modeGitlink && known.entries[dir+"/HEAD"].id == "" {
 			r.Risks = append(r.Risks, Risk{dir, risky.Repository})
 		}
 	}
@@ -110,64 +120,6 @@ done`
 			return err
 		})
 	return changed, err
-}
-
-// largestUncommitted bounds the packed size of what is not committed.
-const largestUncommitted = 256 << 20
-
-// filesScript prints the id of a tree of the files as they are, and then a pack
-// of what the commits in its arguments lack. It leaves the git directory as it
-// is. git add exits with 1 when it has passed over something, such as an empty
-// nested repository.
-const filesScript = GuestGit + `tmp=$(mktemp -d)
-trap 'rm -rf "$tmp"' EXIT
-ulimit -f "$(($1 / 512))"; shift
-[ ! -f ` + GuestGitDir + `/index ] || cp -p ` + GuestGitDir + `/index "$tmp/index"
-mkdir "$tmp/objects"
-export GIT_INDEX_FILE="$tmp/index" GIT_OBJECT_DIRECTORY="$tmp/objects" GIT_NO_REPLACE_OBJECTS=1
-export GIT_ALTERNATE_OBJECT_DIRECTORIES=` + GuestGitDir + `/objects
-sparse=; [ "$(g config --bool core.sparseCheckout)" != true ] || sparse=--sparse
-g -c core.splitIndex=false -c core.safecrlf=false -c advice.addEmbeddedRepo=false add --all $sparse --ignore-errors || [ $? = 1 ]
-tree=$(g -c core.splitIndex=false write-tree)
-echo "$tree"
-{ echo "$tree"; for known; do g rev-parse --quiet --verify "^$known^{tree}" || :; done; } | g pack-objects --revs --stdout --quiet`
-
-// addUncommitted has the sandbox pack its files, and compares them in a passing object store.
-func (c Checkout) addUncommitted(ctx context.Context, guest Guest, r *Review, format PatchFormat) (err error) {
-	objects, err := os.MkdirTemp("", "foundry-diff-")
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(objects)) }()
-	if err := writeNew(filepath.Join(objects, "info", "alternates"), filepath.Join(c.Mirror.WorkDir(), "objects")+"\n"); err != nil {
-		return err
-	}
-	g, limit := c.Mirror.work().withEnv("GIT_OBJECT_DIRECTORY="+objects), strconv.Itoa(largestUncommitted)
-	var tree string
-	err = connect(
-		func(w io.Writer) error { return guest(ctx, nil, w, filesScript, limit, r.Base, r.Head) },
-		func(from io.Reader) error {
-			pack := bufio.NewReader(from)
-			line, err := pack.ReadSlice('\n')
-			if tree = strings.TrimSpace(string(line)); err != nil || !isObjectID(tree) {
-				return errors.Join(errors.New("git in the sandbox named no tree"), err)
-			}
-			return g.pipe(ctx, pack, nil, "index-pack", "--stdin", "--max-input-size="+limit)
-		})
-	if err != nil {
-		return err
-	}
-	uncommitted, err := diffTrees(ctx, g, r.Head, tree, format)
-	if err != nil || len(uncommitted.Files) == 0 {
-		return err
-	}
-	all, err := diffTrees(ctx, g, r.Base, tree, NoPatch)
-	if err != nil {
-		return err
-	}
-	risks, err := uncommitted.risks(ctx, g)
-	r.Diff, r.Uncommitted, r.Risks = all, uncommitted, append(r.Risks, risks...)
-	return err
 }
 
 // LogEntry is one commit. Its JSON is a contract, and its text is the sandbox's.

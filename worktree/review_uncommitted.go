@@ -1,0 +1,129 @@
+package worktree
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+
+	"foundry/internal/safefs"
+)
+
+// largestUncommitted bounds the packed size of what is not committed, and the size of one file that git is to read.
+const largestUncommitted = 256 << 20
+
+// filesScript takes the limit, two commits, and the files past the limit. It
+// prints a line with a y for each of those that git would have read and is left
+// out, the id of a tree of the files as they are, and then a pack of what the
+// commits lack. It leaves the git directory as it is.
+//
+// git add writes a file for each object, which is most of its time. So new files
+// first go straight into packs, as update-index can from git 2.37 on, in batches
+// since a pack's cost is quadratic. What fails there, git add does or reports.
+// It exits with 1 when it has passed over something, such as an empty nested repository.
+const filesScript = GuestGit + `tmp=$(mktemp -d)
+trap 'rm -rf "$tmp"' EXIT
+ulimit -f "$(($1 / 512))"; base=$2 head=$3; shift 3
+[ ! -f ` + GuestGitDir + `/index ] || cp -p ` + GuestGitDir + `/index "$tmp/index"
+mkdir "$tmp/objects"
+export GIT_INDEX_FILE="$tmp/index" GIT_OBJECT_DIRECTORY="$tmp/objects" GIT_NO_REPLACE_OBJECTS=1
+export GIT_ALTERNATE_OBJECT_DIRECTORIES=` + GuestGitDir + `/objects
+for large; do
+	shift
+	it=":(literal)$large"
+	if [ -z "$(g ls-files --others --exclude-standard -- "$it"; g diff-files --name-only -- "$it")" ]; then
+		printf n
+	else
+		printf y; set -- "$@" ":(exclude,literal)$large"
+	fi
+done
+echo
+case $(git version) in *' 2.3'[7-9].* | *' 2.'[4-9][0-9].* | *' '[3-9].*)
+	g ls-files -z --others --exclude-standard -- "$@" |
+	xargs -0 -r git --git-dir=` + GuestGitDir + ` --work-tree=` + GuestWorkspace + ` -c core.hooksPath=/dev/null \
+		-c core.fsmonitor=false -c core.splitIndex=false -c core.safecrlf=false -c core.bigFileThreshold=0 \
+		-c core.fsync=none update-index --add --replace -- || :
+esac >/dev/null 2>&1
+sparse=; [ "$(g config --bool core.sparseCheckout)" != true ] || sparse=--sparse
+g -c core.splitIndex=false -c core.safecrlf=false -c advice.addEmbeddedRepo=false \
+	add --all $sparse --ignore-errors -- "$@" || [ $? = 1 ]
+tree=$(g -c core.splitIndex=false write-tree)
+echo "$tree"
+{ echo "$tree"; for known in "$base" "$head"; do g rev-parse --quiet --verify "^$known^{tree}" || :; done; } |
+g pack-objects --revs --stdout --quiet --window=0 --no-use-bitmap-index`
+
+// addUncommitted has the sandbox pack its files, and compares them in a passing object store.
+func (c Checkout) addUncommitted(
+	ctx context.Context, guest Guest, r *Review, large []string, format PatchFormat,
+) (err error) {
+	objects, err := os.MkdirTemp("", "foundry-diff-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, safefs.RemoveAll(objects)) }()
+	g, err := c.Mirror.withObjects(objects, string(c.Mirror.workObjects()))
+	if err != nil {
+		return err
+	}
+	tree, leftOut, err := receiveFiles(ctx, guest, g, r, large)
+	if err != nil {
+		return err
+	}
+	if len(leftOut) > 0 {
+		const warning = "uncommitted changes to files past the limit of %d MiB are left out: %s"
+		r.Warnings = append(r.Warnings, fmt.Sprintf(warning, largestUncommitted>>20, nameSome(leftOut)))
+	}
+	if err := checkTreeSize(ctx, g, tree); err != nil {
+		return err
+	}
+	if err := c.Mirror.checkSent(ctx, objects, tree, r.Base+"^{tree}", r.Head+"^{tree}"); err != nil {
+		return err
+	}
+	uncommitted, err := diffTrees(ctx, g, r.Head, tree, format)
+	if err != nil || len(uncommitted.Files) == 0 {
+		return err
+	}
+	all := Diff{Files: uncommitted.Files, Additions: uncommitted.Additions, Deletions: uncommitted.Deletions}
+	if r.Base != r.Head {
+		if all, err = diffTrees(ctx, g, r.Base, tree, NoPatch); err != nil {
+			return err
+		}
+	}
+	risks, err := uncommitted.risks(ctx, g)
+	r.Diff, r.Uncommitted, r.Risks = all, uncommitted, append(r.Risks, risks...)
+	return err
+}
+
+// receiveFiles runs filesScript, and gives g its pack.
+func receiveFiles(
+	ctx context.Context, guest Guest, g git, r *Review, large []string,
+) (tree string, leftOut []string, err error) {
+	const mostLarge = 200
+	large = large[:min(len(large), mostLarge)]
+	limit := strconv.Itoa(largestUncommitted)
+	args := append([]string{limit, r.Base, r.Head}, large...)
+	err = connect(
+		func(w io.Writer) error { return guest(ctx, nil, w, filesScript, args...) },
+		func(from io.Reader) error {
+			pack := bufio.NewReader(from)
+			answers, err := pack.ReadSlice('\n')
+			for i, answer := range answers[:min(len(answers), len(large))] {
+				if answer == 'y' {
+					leftOut = append(leftOut, large[i])
+				}
+			}
+			var line []byte
+			if err == nil {
+				line, err = pack.ReadSlice('\n')
+			}
+			if tree = strings.TrimSpace(string(line)); err != nil || !isObjectID(tree) {
+				return errors.Join(errors.New("git in the sandbox named no tree"), err)
+			}
+			return g.pipe(ctx, pack, nil, "index-pack", "--stdin", "--max-input-size="+limit)
+		})
+	return tree, leftOut, err
+}
