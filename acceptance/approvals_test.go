@@ -36,8 +36,10 @@ func TestRulesChangeLiveAndAreOnRecord(t *testing.T) {
 	w.equal("what is left to approve", w.foundry("approvals", "--json"), "[]")
 	w.contains("allowing a denied host", w.try("allow", box.Name, "banned.test").stderr, "a deny beats an allow")
 	w.wantStopped(box, site, "curl -fsS https://banned.test/", "403")
-	if r := w.try("allow", box.Name, "*.com"); r.code != 2 {
-		t.Errorf("want wrong usage: %s", r)
+	for _, suffix := range []string{"*.com", "*.github.io"} {
+		if r := w.try("allow", box.Name, suffix); r.code != 2 {
+			t.Errorf("want wrong usage: %s", r)
+		}
 	}
 
 	open := w.start(w.command(w.bin, "exec", box.Name, "--", "curl", "-fsSN", "https://site.test/endless"))
@@ -58,7 +60,9 @@ func TestRulesChangeLiveAndAreOnRecord(t *testing.T) {
 	if strings.Contains(log, "private") || strings.Contains(log, "the-real-key") {
 		t.Errorf("the audit log holds a query or a secret:\n%s", log)
 	}
-	for line := range strings.Lines(w.foundry("audit", box.Name, "--denied")) {
+	denied := w.foundry("audit", box.Name, "--denied")
+	w.contains("the refusals in the log", denied, "site.test", "banned.test", "unlisted.test")
+	for line := range strings.Lines(denied) {
 		w.contains("a line of --denied", line, "refused")
 	}
 	follower := w.start(w.command(w.bin, "audit", box.Name, "--follow", "--denied"))

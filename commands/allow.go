@@ -59,7 +59,7 @@ func ruleCommand(env *Env, change ruleChange, c *command) *command {
 		if remove && save {
 			return c.misuse("--remove doesn't change your config file, so it takes no --save")
 		} else if remove {
-			change = ruleChange{"remove", "took back", change.parse, change.undo, nil}
+			change = ruleChange{"remove", "took back", network.ParseDeny, change.undo, nil}
 		}
 		box, err := env.open(ctx, args[0])
 		if err != nil {

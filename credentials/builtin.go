@@ -72,6 +72,16 @@ func (p Provider) BasePath() string {
 	return ""
 }
 
+// APIPaths are the paths of the provider's host that a base URL takes over, with all below them.
+// The others serve its own agent's account and settings, which are no business of another server.
+func (p Provider) APIPaths() []string {
+	return map[Provider][]string{
+		Anthropic: {"/v1/messages", "/v1/models", "/v1/files", "/v1/complete", "/v1/chat"},
+		OpenAI:    {"/v1"},
+		Gemini:    {"/*"},
+	}[p]
+}
+
 // FromGH is GitHub's credential, taken from the login of the host's gh command.
 func FromGH() Config {
 	return Config{Env: "GH_TOKEN", From: Source{Command: []string{"gh", "auth", "token", "--hostname", "github.com"}}, Hosts: GitHub.hosts()}

@@ -30,7 +30,7 @@ type Source struct {
 	Command []string `json:"command,omitempty" yaml:"command,omitempty"`
 }
 
-// Validate checks everything but the syntax of Hosts, which is network.ParseAllow's.
+// Validate checks everything but the syntax of Hosts, which is network.ParseSavedAllow's.
 func (c Config) Validate() error {
 	variable := regexp.MustCompile(`^[A-Za-z_]\w*$`)
 	word := regexp.MustCompile(`^[\w.-]*$`)

@@ -47,7 +47,7 @@ func NewPolicy(mode Mode, allow, deny, registries []Rule) (*Policy, error) {
 		return nil, err
 	}
 	if at := slices.IndexFunc(allow, Rule.tooWide); at >= 0 {
-		_, err := ParseAllow(allow[at].text)
+		_, err := ParseSavedAllow(allow[at].text)
 		return nil, err
 	}
 	deny, err = expand(deny, registries, "")
@@ -123,16 +123,23 @@ func (r Rule) decision(verdict Verdict) Decision {
 	return Decision{Verdict: verdict, Rule: r.text}
 }
 
+// HostNetwork is what Address needs to know of the host.
+type HostNetwork struct {
+	Own []netip.Addr
+	// FakeIPs says that its resolver answers public names with addresses for which IsFakeIP holds.
+	FakeIPs bool
+}
+
 // Address decides whether an allowed target may be dialled at addr. An address
 // that is not public, or is one of the host's own, must be named by a rule.
 // A package registry may also be on a private network, as company mirrors are.
-func (p *Policy) Address(target Target, addr netip.Addr, own []netip.Addr) Decision {
+func (p *Policy) Address(target Target, addr netip.Addr, host HostNetwork) Decision {
 	addr = addr.Unmap().WithZone("")
 	at := Target{addr.String(), target.Port}
 	if i := slices.IndexFunc(p.deny, func(r Rule) bool { return !r.limited() && r.names(at) }); i >= 0 {
 		return p.deny[i].decision(Denied)
 	}
-	if isPublic(addr) && !slices.Contains(own, addr) {
+	if (isPublic(addr) || host.FakeIPs && IsFakeIP(addr)) && !slices.Contains(host.Own, addr) {
 		return Decision{Verdict: Allowed}
 	}
 	for _, rule := range p.allow {

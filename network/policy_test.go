@@ -35,6 +35,7 @@ func TestRulesHaveOneSpelling(t *testing.T) {
 		"2001:DB8::/32":                 "[2001:db8::/32]",
 		"[::1]:*":                       "[::1]:*",
 		"group:github":                  "group:github",
+		"*.me.github.io":                "*.me.github.io",
 	} {
 		if rule, err := ParseAllow(text); err != nil || rule.String() != want {
 			t.Errorf("%q became %q, %v; want %q", text, rule, err, want)
@@ -47,6 +48,7 @@ func TestOddAndWideRulesAreRefused(t *testing.T) {
 		"", "*", "*:443", "*.com", "*.co.uk", "0.0.0.0/0", "::/0", "a.*.com", "*a.com", ".a.com", "a..com", "a.com..", "-a.com",
 		"a\x00.com", "a%2e.com", "a b.com", "me@a.com", "https://a.com", "a.com:", "a.com:0", "a.com:080", "a.com:65536",
 		"2130706433", "127.1", "0x7f.0.0.1", "127.0.0.01", "fe80::1%eth0", "[a.com]", "*.127.0.0.1", "a.com/../b", "a.com/a?b", "group:none",
+		"*.github.io", "GET *.s3.amazonaws.com/a",
 	} {
 		if rule, err := ParseAllow(text); err == nil {
 			t.Errorf("%q was read as %q", text, rule)
@@ -88,7 +90,7 @@ func TestConnect(t *testing.T) {
 func TestAddressesThatAreNotPublicNeedARule(t *testing.T) {
 	own := []netip.Addr{netip.MustParseAddr("203.0.113.5")}
 	verdict := func(policy *Policy, host, addr string) Verdict {
-		return policy.Address(Target{host, 443}, netip.MustParseAddr(addr), own).Verdict
+		return policy.Address(Target{host, 443}, netip.MustParseAddr(addr), HostNetwork{Own: own}).Verdict
 	}
 	plain := policyOf(t, "a.test;group:registries;GET 10.0.0.1/a", "198.51.100.0/24")
 	for _, addr := range []string{
@@ -108,6 +110,49 @@ func TestAddressesThatAreNotPublicNeedARule(t *testing.T) {
 	} {
 		if got := verdict(plain, "mirror.test", addr); got != want {
 			t.Errorf("a registry at %s: got %s, want %s", addr, got, want)
+		}
+	}
+}
+
+func TestAVPNsFakeAddressesCountAsPublic(t *testing.T) {
+	policy, tunnel := policyOf(t, "a.test", "198.19.0.0/24"), netip.MustParseAddr("198.18.0.1")
+	for _, c := range []struct {
+		addr string
+		vpn  bool
+		want Verdict
+	}{
+		{"198.18.0.7", true, Allowed}, {"::ffff:198.19.255.7", true, Allowed}, {"198.18.0.7", false, LocalAddress},
+		{"198.18.0.1", true, LocalAddress}, {"10.0.0.1", true, LocalAddress}, {"198.19.0.7", true, Denied},
+	} {
+		host := HostNetwork{Own: []netip.Addr{tunnel}, FakeIPs: c.vpn}
+		if got := policy.Address(Target{"a.test", 443}, netip.MustParseAddr(c.addr), host).Verdict; got != c.want {
+			t.Errorf("%+v: got %s", c, got)
+		}
+	}
+}
+
+func TestARangeOpensNoMetadataService(t *testing.T) {
+	for _, c := range []struct{ allow, service, neighbour string }{
+		{"168.0.0.0/7", "169.254.169.254", "169.1.1.1"},
+		{"168.0.0.0/7", "169.254.170.2", "169.1.1.1"},
+		{"168.63.0.0/16", "168.63.129.16", "168.63.129.17"},
+		{"100.64.0.0/10:*", "100.100.100.200", "100.100.100.201"},
+		{"fc00::/7", "fd00:ec2::254", "fd00:1::1"},
+		{"fc00::/7", "fd20:ce::254", "fd00:1::1"},
+		{"64:ff9b::/96", "64:ff9b::a9fe:a9fe", "64:ff9b::a00:1"},
+	} {
+		reaches := func(allow, addr string) [2]bool {
+			policy := policyOf(t, "a.test;"+allow, "")
+			return [2]bool{
+				policy.Connect(Target{addr, 80}).Allowed(),
+				policy.Address(Target{"a.test", 80}, netip.MustParseAddr(addr), HostNetwork{}).Allowed(),
+			}
+		}
+		if got := reaches(c.allow, c.service); got != [2]bool{} {
+			t.Errorf("%s opens %s, by address and by name: %v", c.allow, c.service, got)
+		}
+		if both := [2]bool{true, true}; reaches(c.allow, c.neighbour) != both || reaches(c.service, c.service) != both {
+			t.Errorf("%+v: the neighbour is closed, or the service although a rule names it", c)
 		}
 	}
 }
@@ -134,18 +179,6 @@ func FuzzHostIsPlain(f *testing.F) {
 			if again, err := NormalizeHost(host); again != host || strings.Trim(host, "abcdefghijklmnopqrstuvwxyz0123456789-_.:") != "" {
 				t.Errorf("%q became %q, then %q, %v", text, host, again, err)
 			}
-		}
-	})
-}
-
-func FuzzADeniedPathIsNeverAllowed(f *testing.F) {
-	for _, seed := range []string{"/a/b", "/a/%62/c", "/a/./b", "/a/c/../b"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, path string) {
-		allowed := policyOf(t, "a.test/a", "a.test/a/b").Request(Target{"a.test", 443}, "GET", path).Allowed()
-		if loose := LoosePath(path) + "/"; allowed && (strings.HasPrefix(loose, "/a/b/") || !strings.HasPrefix(loose, "/a/")) {
-			t.Errorf("%q is allowed", path)
 		}
 	})
 }

@@ -41,6 +41,17 @@ type Rule struct {
 // ParseAllow reads an allow rule. It refuses one that covers the whole
 // internet or a whole public suffix.
 func ParseAllow(text string) (Rule, error) {
+	rule, err := ParseSavedAllow(text)
+	if err == nil && rule.CoversPublicSuffix() {
+		return Rule{}, fault.New(CodeInvalidRule, "the rule %q allows too much: anyone can have a name there", text).
+			Hint("name the host; if you do mean everyone's, put the rule in network.allow of your config")
+	}
+	return rule, err
+}
+
+// ParseSavedAllow reads an allow rule from a config file or a sandbox's record. There it may
+// cover a company's public suffix, such as *.github.io, though not a registrar's, such as *.com.
+func ParseSavedAllow(text string) (Rule, error) {
 	rule, err := ParseDeny(text)
 	if err != nil {
 		return Rule{}, err
@@ -75,6 +86,13 @@ func (r Rule) MarshalText() ([]byte, error) { return []byte(r.text), nil }
 func (r *Rule) UnmarshalText(text []byte) (err error) {
 	*r, err = ParseDeny(string(text))
 	return err
+}
+
+// CoversPublicSuffix reports whether r is a wildcard for a domain under which anyone can have a name.
+func (r Rule) CoversPublicSuffix() bool {
+	domain, wild := strings.CutPrefix(r.name, ".")
+	suffix, _ := publicsuffix.PublicSuffix("any." + domain)
+	return wild && (suffix == domain || suffix == "any."+domain)
 }
 
 func (r Rule) tooWide() bool {

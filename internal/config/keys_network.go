@@ -26,13 +26,13 @@ type Network struct {
 	Pool      Pool           `yaml:"pool" scope:"user" default:"10.213.0.0/16" doc:"The IPv4 range that each sandbox's /27 comes from."`
 }
 
-// AllowRules are rules that network.ParseAllow accepts.
+// AllowRules are rules that network.ParseSavedAllow accepts.
 type AllowRules []network.Rule
 
 // Validate refuses rules that allow too much.
 func (a AllowRules) Validate() error {
 	for _, rule := range a {
-		if _, err := network.ParseAllow(rule.String()); err != nil {
+		if _, err := network.ParseSavedAllow(rule.String()); err != nil {
 			return err
 		}
 	}
@@ -75,7 +75,7 @@ type Credentials []credentials.Config
 func (c Credentials) Validate() error {
 	for _, credential := range c {
 		for _, host := range credential.Hosts {
-			if _, err := network.ParseAllow(host); err != nil {
+			if _, err := network.ParseSavedAllow(host); err != nil {
 				return err
 			}
 		}

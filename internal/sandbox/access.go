@@ -55,7 +55,12 @@ func (p *Plan) settleAccess() {
 	if s.ExposeCredentials {
 		report.Warn("credentials are not isolated: every program in the sandbox can read the real values, and send them to any allowed host")
 	}
-	hasModel := slices.ContainsFunc(s.Grants, func(g credentials.Grant) bool { return g.Provider != "" && !isGitHub(g) })
+	for _, rule := range s.PublicSuffixRules() {
+		report.Warn("the rule %s covers a domain under which anyone can have a name; name the hosts instead", rule)
+	}
+	hasModel := slices.ContainsFunc(s.Grants, func(g credentials.Grant) bool {
+		return g.Provider != "" && !isGitHub(g) || g.Env == "AWS_BEARER_TOKEN_BEDROCK"
+	})
 	if !hasModel && s.Mode == network.Limited {
 		report.Note("no agent has a credential: export ANTHROPIC_API_KEY, CLAUDE_CODE_OAUTH_TOKEN, OPENAI_API_KEY or GEMINI_API_KEY before `new`, or log in inside")
 	}

@@ -126,6 +126,26 @@ func TestABaseURLRedirectsItsProvider(t *testing.T) {
 	has(t, r.get("https://"+company.address), "Forbidden")
 }
 
+func TestABaseURLGetsOnlyTheModelsAPI(t *testing.T) {
+	r := newRig(t)
+	provider, other := r.serve("api.test", nil), r.serve("other.test", nil)
+	grant := r.grant("api.test")
+	grant.Provider, grant.BaseURL = credentials.Anthropic, "https://other.test/anthropic"
+	r.start()
+	for _, path := range []string{"/v1/messages", "/v1/messages/count_tokens", "/v1/models"} {
+		r.get("https://api.test"+path, "X-Api-Key", placeholder)
+		equal(t, other.last().RequestURI+" "+other.last().Header.Get("X-Api-Key"), "/anthropic"+path+" "+realKey)
+	}
+	provider.saw(t, 0)
+	for i, path := range []string{"/api/oauth/profile", "/v1/mcp_servers", "/v1/messages/../../admin"} {
+		has(t, r.get("https://api.test"+path, "X-Api-Key", placeholder), "404", "model requests to other.test")
+		provider.saw(t, i)
+		equal(t, r.get("https://api.test"+path, "Authorization", "a login made inside"), "200 OK hello")
+		provider.saw(t, i+1)
+	}
+	other.saw(t, 3)
+}
+
 func TestACredentialsRate(t *testing.T) {
 	r := newRig(t)
 	r.grant("api.test").RequestsPerMinute = 1

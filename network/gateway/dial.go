@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"time"
 
 	"golang.org/x/net/proxy"
@@ -25,6 +26,8 @@ const (
 	nextAddressDelay = 250 * time.Millisecond
 	// Behind a proxy, outside names often don't resolve at all.
 	proxiedLookupTimeout = time.Second
+	// publicName has public addresses in every honest resolver. It is looked up, and never dialled.
+	publicName = "example.com"
 )
 
 // dial connects to a target that the policy allows. The name is resolved once,
@@ -54,7 +57,9 @@ func (u *upstream) dial(ctx context.Context, target network.Target) (net.Conn, e
 		return nil, err
 	}
 	addr := conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr()
-	allowed := func() bool { return u.gateway.policy.Load().Address(target, addr, nil).Allowed() }
+	// resolve has judged what depends on the host, so from here on only the rules count.
+	host := network.HostNetwork{FakeIPs: true}
+	allowed := func() bool { return u.gateway.policy.Load().Address(target, addr, host).Allowed() }
 	return watchedConn{conn, u.gateway.open.add(allowed, func() { relay.Hangup(conn) })}, nil
 }
 
@@ -85,10 +90,11 @@ func (u *upstream) resolve(ctx context.Context, target network.Target) ([]netip.
 	if err != nil {
 		return nil, err
 	}
+	host := network.HostNetwork{Own: own, FakeIPs: slices.ContainsFunc(found, network.IsFakeIP) && u.fakesEveryName(ctx)}
 	var usable []netip.Addr
 	refused := network.Decision{Verdict: network.LocalAddress}
 	for _, addr := range found {
-		if decision := u.gateway.policy.Load().Address(target, addr, own); decision.Allowed() {
+		if decision := u.gateway.policy.Load().Address(target, addr, host); decision.Allowed() {
 			usable = append(usable, addr.Unmap())
 		} else {
 			refused = decision
@@ -98,6 +104,12 @@ func (u *upstream) resolve(ctx context.Context, target network.Target) ([]netip.
 		return nil, u.gateway.byPolicy(target, refused)
 	}
 	return usable, nil
+}
+
+// fakesEveryName tells a VPN that answers all names from its range from a private network that has the same range.
+func (u *upstream) fakesEveryName(ctx context.Context) bool {
+	found, err := u.gateway.config.Resolver.LookupNetIP(ctx, "ip", publicName)
+	return err == nil && slices.ContainsFunc(found, network.IsFakeIP)
 }
 
 func ownAddresses() ([]netip.Addr, error) {

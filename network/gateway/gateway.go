@@ -80,6 +80,18 @@ func (s Settings) Policy(allow, deny []network.Rule) (*network.Policy, error) {
 	return network.NewPolicy(s.Mode, allow, slices.Concat(s.Deny, deny), s.Registries)
 }
 
+// PublicSuffixRules returns the allow rules and the credentials' hosts that network.ParseAllow would refuse as such.
+func (s Settings) PublicSuffixRules() []network.Rule {
+	rules := slices.Clone(s.Allow)
+	for _, grant := range s.Grants {
+		// Validate reports one that can't be bound.
+		if bound, err := bindGrant(grant); err == nil {
+			rules = append(rules, bound.rules...)
+		}
+	}
+	return slices.DeleteFunc(rules, func(r network.Rule) bool { return !r.CoversPublicSuffix() })
+}
+
 // GitHook answers the sandbox's git traffic in every mode but none, whether or
 // not its hosts are allowed. Only a deny rule stops it. Its requests have an
 // absolute URL, and no credential is added to them.

@@ -22,7 +22,7 @@ func (x *exchange) vetGitHub(r *http.Request, transport http.RoundTripper) *refu
 	if !githubapi.Covers(x.target.Host) {
 		return nil
 	}
-	for _, name := range []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"} {
+	for _, name := range overrideHeaders {
 		r.Header.Del(name)
 	}
 	if githubapi.Reads(r.Method) {

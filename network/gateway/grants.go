@@ -47,7 +47,7 @@ func bindGrant(stored credentials.Grant) (bound *grant, err error) {
 		bound.rate = rate.NewLimiter(rate.Limit(limit)/60, limit)
 	}
 	for _, host := range stored.Hosts {
-		rule, err := network.ParseAllow(host)
+		rule, err := network.ParseSavedAllow(host)
 		if err != nil {
 			return nil, err
 		}
@@ -64,6 +64,22 @@ func bindGrant(stored credentials.Grant) (bound *grant, err error) {
 
 func (g *grant) covers(target network.Target) bool {
 	return slices.ContainsFunc(g.rules, func(r network.Rule) bool { return r.Covers(target) })
+}
+
+// permits reports whether the grant's rules cover a request as each of its methods.
+func (g *grant) permits(target network.Target, methods []string, escapedPath string) bool {
+	for _, method := range methods {
+		if !slices.ContainsFunc(g.rules, func(r network.Rule) bool { return r.Permits(target, method, escapedPath) }) {
+			return false
+		}
+	}
+	return true
+}
+
+// redirects reports whether r, a request to one of the grant's hosts, goes to its base URL.
+func (g *grant) redirects(r *http.Request) bool {
+	inAPI := func(path string) bool { return network.Within(path, r.URL.EscapedPath()) }
+	return g.base != nil && r.URL.Scheme == "https" && slices.ContainsFunc(g.Provider.APIPaths(), inAPI)
 }
 
 func (g *Gateway) hasGrant(target network.Target) bool {
@@ -114,12 +130,17 @@ func (x *exchange) authorize(r *http.Request) *refusal {
 	x.guarded, x.echoes = true, keys.echoes.Clone()
 	// TRACE asks for an echo.
 	eligible := r.URL.Scheme == "https" && r.Method != http.MethodTrace && !isGit(r)
+	methods := methodsOf(r)
 	for _, one := range x.grants {
-		permitted := slices.ContainsFunc(one.rules, func(rule network.Rule) bool {
-			return rule.Permits(x.target, r.Method, r.URL.EscapedPath())
-		})
+		permitted := one.permits(x.target, methods, r.URL.EscapedPath())
 		if !eligible || !permitted || !one.Swap(r, keys.current[one.Env], &x.echoes) {
 			continue
+		}
+		if one.base != nil && !one.redirects(r) {
+			refused := forbidden("base_url", "%s is for the model requests to %s, and this is none", one.Env, one.base.Host)
+			// Claude Code takes this status for an account with no settings, and warns at any other.
+			refused.status = http.StatusNotFound
+			return refused
 		}
 		if !one.rate.Allow() {
 			return overLimit("rate_limit", "the credential %s is limited to %d requests a minute", one.Env, one.RequestsPerMinute)
@@ -129,15 +150,19 @@ func (x *exchange) authorize(r *http.Request) *refusal {
 	return x.checkBudget(r)
 }
 
-// route points r at its provider's base URL, if the host has one, and returns what carries it.
+// route points r at its provider's base URL, if that is where it goes, and returns what carries it.
 func (x *exchange) route(r *http.Request) http.RoundTripper {
-	at := slices.IndexFunc(x.grants, func(one *grant) bool { return one.base != nil && one.covers(x.target) })
-	if at < 0 || r.URL.Scheme != "https" {
+	at := slices.IndexFunc(x.grants, func(one *grant) bool { return one.covers(x.target) && one.redirects(r) })
+	if at < 0 {
 		return x.upstream.transportFor(r.URL.Scheme, x.target)
 	}
-	base, prefix := x.grants[at].base, x.grants[at].Provider.BasePath()
+	rebase(r, x.grants[at].Provider.BasePath(), x.grants[at].base)
+	return x.upstream.transports().chosen
+}
+
+// rebase puts base in place of r's server, and of the prefix of its path.
+func rebase(r *http.Request, prefix string, base *url.URL) {
 	r.URL.RawPath = base.EscapedPath() + strings.TrimPrefix(r.URL.EscapedPath(), prefix)
 	r.URL.Path = base.Path + strings.TrimPrefix(r.URL.Path, prefix)
-	r.URL.Host, r.Host = base.Host, base.Host
-	return x.upstream.transports().chosen
+	r.URL.Scheme, r.URL.Host, r.Host = base.Scheme, base.Host, base.Host
 }

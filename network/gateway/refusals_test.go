@@ -99,6 +99,37 @@ func TestMethodAndPathLimits(t *testing.T) {
 	equal(t, r.get("https://web.test/docs/a"), "200 OK hello")
 }
 
+func TestAMethodOverrideCountsAsTheMethod(t *testing.T) {
+	r := newRig(t, "GET,POST web.test", "open.test", "api.test")
+	r.config.Settings.Deny = rules("DELETE open.test")
+	r.grant("POST api.test")
+	web, open, api := r.serve("web.test", nil), r.serve("open.test", nil), r.serve("api.test", nil)
+	r.start()
+	for _, address := range []string{"https://web.test/", "https://open.test/"} {
+		for _, header := range []string{"X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override", "X_HTTP_Method"} {
+			has(t, r.send(http.MethodPost, address, "", header, "get, delete"), "403")
+		}
+		has(t, r.send(http.MethodPost, address+"?a=%&%5Fmethod=DELETE", ""), "403")
+		has(t, r.send(http.MethodPost, address+"?$httpMethod=DELETE", ""), "403")
+	}
+	web.saw(t, 0)
+	open.saw(t, 0)
+	equal(t, r.send(http.MethodPost, "https://web.test", "", "X-HTTP-Method-Override", "GET"), "200 OK hello")
+	equal(t, web.last().Header.Get("X-HTTP-Method-Override"), "GET")
+	for override, want := range map[string]string{"": realKey, "DELETE": placeholder} {
+		r.send(http.MethodPost, "https://api.test", "", "X-Api-Key", placeholder, "X-HTTP-Method-Override", override)
+		equal(t, api.last().Header.Get("X-Api-Key"), want)
+	}
+}
+
+func TestAStoredRuleForASharedDomainStillHolds(t *testing.T) {
+	r := newRig(t, "*.github.io")
+	r.grant("*.googleapis.com")
+	r.serve("me.github.io", nil)
+	r.start()
+	equal(t, r.get("https://me.github.io"), "200 OK hello")
+}
+
 func TestModes(t *testing.T) {
 	for mode, want := range map[network.Mode][2]int{network.Limited: {1, 1}, network.HostOnly: {0, 1}, network.None: {0, 0}} {
 		r := newRig(t)

@@ -27,8 +27,9 @@ func (g *Gateway) serveRequest(w http.ResponseWriter, r *http.Request, target ne
 		return
 	}
 	claimed := slices.Contains(g.gitHosts(), target) && g.config.Git.Claims(target, r.URL.Path)
+	methods := methodsOf(r)
 	decide := func() network.Decision {
-		decision := g.policy.Load().Request(target, r.Method, path)
+		decision := g.decide(target, methods, path)
 		if claimed && decision.Verdict != network.Denied {
 			return network.Decision{Verdict: network.Allowed, Rule: "git remote"}
 		}
@@ -53,6 +54,19 @@ func (g *Gateway) serveRequest(w http.ResponseWriter, r *http.Request, target ne
 	default:
 		g.forward(w, r, target, event)
 	}
+}
+
+// decide allows a request only if it is allowed as each of its methods. A deny of any one is the verdict.
+func (g *Gateway) decide(target network.Target, methods []string, escapedPath string) network.Decision {
+	policy := g.policy.Load()
+	decision := policy.Request(target, methods[0], escapedPath)
+	for _, method := range methods[1:] {
+		other := policy.Request(target, method, escapedPath)
+		if other.Verdict == network.Denied || decision.Allowed() && !other.Allowed() {
+			decision = other
+		}
+	}
+	return decision
 }
 
 func isPush(u *url.URL) bool {
