@@ -8,26 +8,56 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"golang.org/x/net/websocket"
 )
 
-// playModels stands in for OpenAI's Responses API and for Gemini. It answers
-// only a request that carries the user's instructions and the note on the sandbox.
+// answerTo is content only with a request that carries the user's instructions and the note on the sandbox.
+func answerTo(request string) string {
+	if strings.Contains(request, "Prefer tabs") && strings.Contains(request, "foundry.internal/refusals") {
+		return "All done."
+	}
+	return "Not briefed."
+}
+
+// responseEvents returns the types and the other fields of a reply of OpenAI's Responses API.
+func responseEvents(text string) [][2]string {
+	const usage = `"usage":{"input_tokens":30,"output_tokens":12,"total_tokens":42}`
+	content := `"content":[{"type":"output_text","text":"` + text + `"}]`
+	return [][2]string{
+		{"response.created", `"response":{"id":"resp_1"}`},
+		{"response.output_item.done", `"item":{"type":"message","id":"msg_1","role":"assistant",` + content + `}`},
+		{"response.completed", `"response":{"id":"resp_1",` + usage + `}`},
+	}
+}
+
+func playResponsesSocket(socket *websocket.Conn) {
+	var history, request string
+	for websocket.Message.Receive(socket, &request) == nil {
+		history += request
+		events := responseEvents(answerTo(history))
+		// Codex first warms the connection up, with a request that asks for no output.
+		if strings.Contains(request, `"generate":false`) {
+			events = [][2]string{events[0], {"response.completed", `"response":{"id":"resp_1"}`}}
+		}
+		for _, event := range events {
+			fmt.Fprintf(socket, `{"type":%q,%s}`, event[0], event[1])
+		}
+	}
+}
+
+// playModels stands in for OpenAI's Responses API and for Gemini.
 func playModels(rw http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
-	text := "Not briefed."
-	if err == nil && strings.Contains(string(body), "Prefer tabs") && strings.Contains(string(body), "foundry.internal/refusals") {
-		text = "All done."
-	}
+	text := answerTo(string(body))
 	switch {
+	case err != nil:
+		http.Error(rw, err.Error(), http.StatusBadRequest)
 	case r.Header.Get("Upgrade") != "":
-		rw.WriteHeader(http.StatusUpgradeRequired)
+		websocket.Server{Handler: playResponsesSocket}.ServeHTTP(rw, r)
 	case r.URL.Path == "/v1/responses":
 		rw.Header().Set("Content-Type", "text/event-stream")
-		for _, event := range [][2]string{
-			{"response.created", `"response":{"id":"resp_1"}`},
-			{"response.output_item.done", `"item":{"type":"message","id":"msg_1","role":"assistant","content":[{"type":"output_text","text":"` + text + `"}]}`},
-			{"response.completed", `"response":{"id":"resp_1","usage":{"input_tokens":30,"output_tokens":12,"total_tokens":42}}`},
-		} {
+		for _, event := range responseEvents(text) {
 			fmt.Fprintf(rw, "event: %s\ndata: {\"type\":%[1]q,%s}\n\n", event[0], event[1])
 		}
 	case strings.HasSuffix(r.URL.Path, ":streamGenerateContent"):
@@ -61,6 +91,44 @@ func TestCodexAndGeminiFinishATurnWithPlaceholders(t *testing.T) {
 			w.equal("files with the key", w.run("grep", "-rlD", "skip", key, string(w.home)).stdout, "")
 			w.equal("the worktree", w.sh(box.Name, "git status --porcelain"), "")
 		})
+	}
+}
+
+func TestCodexUnderABudgetLeavesItsWebSocketAtOnce(t *testing.T) {
+	w := newWorld(t)
+	w.route(http.HandlerFunc(playModels), "  deny: [chatgpt.com]", "api.openai.com")
+	w.setenv("OPENAI_API_KEY", "the-real-key-of-this-test")
+	w.write("home/.codex/AGENTS.md", "Prefer tabs.")
+	box := w.create(w.repo("app"), w.toolMount("codex"), "--max-tokens", "1000")
+
+	w.contains("the answer", w.sh(box.Name, "codex exec hello"), "All done.")
+	refused := strings.Count(w.foundry("audit", box.Name, "--denied", "--json"), `"token_budget"`)
+	w.equal("the attempts at a WebSocket", fmt.Sprint(refused), "1")
+	w.contains("the status", w.foundry("status", box.Name, "--json"), `"tokens": 42`)
+	w.equal("Codex's daemon", w.sh(box.Name, `codex features list | awk '/^daemon_auto_start/ {print $NF}'`), "false")
+}
+
+func TestClaudeCodeSendsABaseURLOnlyItsModelCalls(t *testing.T) {
+	w := newWorld(t)
+	const key = "the-other-servers-key"
+	anthropic := w.route(http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) {
+		const unknownKey = `{"type":"error","error":{"type":"authentication_error","message":"invalid x-api-key"}}`
+		http.Error(rw, unknownKey, http.StatusUnauthorized)
+	}), "", "api.anthropic.com")
+	other := w.serveTLS(w.playClaude("true", "All done."))
+	w.setenv("ANTHROPIC_API_KEY", key)
+	w.setenv("ANTHROPIC_BASE_URL", other.URL)
+	box := w.create(w.repo("app"), w.toolMount("claude"))
+
+	w.contains("the answer", w.sh(box.Name, "claude -p hello --dangerously-skip-permissions"), "All done.")
+	for _, r := range other.requests() {
+		w.equal("a request to the other server", r.URL.Path+" "+r.Header.Get("X-Api-Key"), "/v1/messages "+key)
+	}
+	w.contains("the calls that went nowhere", w.foundry("audit", box.Name, "--denied", "--json"), `"reason":"base_url"`)
+	for _, r := range anthropic.requests() {
+		if strings.Contains(fmt.Sprint(r.Header), key) {
+			t.Errorf("the key went to Anthropic, at %s", r.URL.Path)
+		}
 	}
 }
 

@@ -10,6 +10,8 @@ func (r *renderer) codex() error {
 	// Codex's own sandbox needs namespaces, which a container without capabilities can't make.
 	settings["sandbox_mode"] = "danger-full-access"
 	settings["check_for_update_on_startup"] = false
+	// The daemon runs from a copy of the program that it puts in the home, and keeps that up to date.
+	settings["features"] = document{"daemon_auto_start": false}
 	settings["analytics"] = document{"enabled": false}
 	for _, folder := range r.Folders {
 		section(settings, "projects")[folder] = document{"trust_level": "trusted"}

@@ -81,7 +81,7 @@ func (x *exchange) reply(response *http.Response) error {
 	}
 	x.echoes.Header(response.Header)
 	if socket, ok := response.Body.(io.ReadWriteCloser); ok && response.StatusCode == http.StatusSwitchingProtocols {
-		response.Body = maskedSocket{socket, &x.echoes}
+		response.Body = maskedSocket{socket, x.meteredSocket(socket), &x.echoes}
 		return nil
 	}
 	if response.Request.Method == http.MethodHead || response.ContentLength == 0 || response.StatusCode == http.StatusNotModified {
@@ -123,12 +123,13 @@ func (b scrubbedBody) Close() error {
 }
 
 type maskedSocket struct {
-	io.ReadWriteCloser
+	io.WriteCloser
+	from   io.Reader
 	echoes *credentials.Scrubber
 }
 
 func (m maskedSocket) Read(p []byte) (int, error) {
-	n, err := m.ReadWriteCloser.Read(p)
+	n, err := m.from.Read(p)
 	m.echoes.Mask(p[:n])
 	return n, err
 }

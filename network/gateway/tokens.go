@@ -24,7 +24,10 @@ func (x *exchange) checkBudget(r *http.Request) *refusal {
 		return refused
 	}
 	if r.Header.Get("Upgrade") != "" {
-		return forbidden("token_budget", "tokens can't be counted on a WebSocket, so with a budget use plain requests")
+		refused := forbidden("token_budget", "a budget can't be enforced on a WebSocket, so use plain requests")
+		// At this status alone Codex turns to HTTP at once.
+		refused.status = http.StatusUpgradeRequired
+		return refused
 	}
 	return nil
 }
@@ -35,14 +38,28 @@ func (g *grant) buysTokens() bool {
 
 // metered counts the tokens that the reply to a POST reports, as they pass.
 func (x *exchange) metered(method string, body io.Reader) io.Reader {
-	if method != http.MethodPost || len(x.used) == 0 || x.used[0].Provider == credentials.GitHub {
+	if method != http.MethodPost || !x.mayReportTokens() {
 		return body
 	}
-	return io.TeeReader(body, &meter{spend: func(tokens int64) {
-		x.used[0].metered.Store(true)
-		x.recorder.tokens.Add(tokens)
-		x.recorder.changed()
-	}})
+	return io.TeeReader(body, &meter{spend: x.spend})
+}
+
+// meteredSocket is metered for what a server says on a WebSocket.
+func (x *exchange) meteredSocket(socket io.Reader) io.Reader {
+	if !x.mayReportTokens() {
+		return socket
+	}
+	return io.TeeReader(socket, &socketMeter{spend: x.spend})
+}
+
+func (x *exchange) mayReportTokens() bool {
+	return len(x.used) > 0 && x.used[0].Provider != credentials.GitHub
+}
+
+func (x *exchange) spend(tokens int64) {
+	x.used[0].metered.Store(true)
+	x.recorder.tokens.Add(tokens)
+	x.recorder.changed()
 }
 
 // meter finds the usage fields of Anthropic, OpenAI and Gemini in JSON or in
