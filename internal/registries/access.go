@@ -1,6 +1,7 @@
 package registries
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -11,6 +12,10 @@ type Access struct {
 	Allow []string
 	// Env holds sorted NAME=VALUE pairs that point the sandbox's tools at the host's registries.
 	Env []string
+	// NPM is the URL of npm's registry, if it is known.
+	NPM string
+	// scopes are the host's registries for npm scopes.
+	scopes []Registry
 }
 
 // Combine works out a sandbox's access. An image can name any host as its
@@ -29,6 +34,11 @@ func Combine(host, image []Registry) Access {
 			}
 		}
 	}
+	// By themselves these two turn to hosts of their own, and not to npm's registry.
+	if access.NPM = cmp.Or(npmPointer().value(host), npmPointer().value(image)); access.NPM != "" {
+		access.Env = append(access.Env, "COREPACK_NPM_REGISTRY="+access.NPM, yarnVariable+"="+access.NPM)
+	}
+	access.scopes = slices.DeleteFunc(host, func(r Registry) bool { return r.Scope == "" || r.URL == "" })
 	slices.Sort(access.Allow)
 	slices.Sort(access.Env)
 	access.Allow = slices.Compact(access.Allow)
@@ -57,13 +67,17 @@ type pointer struct {
 	separator string
 }
 
+func npmPointer() pointer {
+	return pointer{kinds: []Kind{"npm", "pnpm"}, variables: []string{npmVariable}}
+}
+
 func pointers() []pointer {
 	return []pointer{
-		{kinds: []Kind{"npm", "pnpm"}, variables: []string{"npm_config_registry", "YARN_NPM_REGISTRY_SERVER", "COREPACK_NPM_REGISTRY"}},
+		npmPointer(),
 		{kinds: []Kind{"go"}, variables: []string{"GOPROXY"}, separator: ","},
 		{kinds: []Kind{"pip", "uv"}, variables: []string{"PIP_INDEX_URL"}},
 		{kinds: []Kind{"pip-extra"}, variables: []string{"PIP_EXTRA_INDEX_URL"}, separator: " "},
-		{kinds: []Kind{"uv", "pip"}, variables: []string{"UV_DEFAULT_INDEX"}},
+		{kinds: []Kind{"uv", "pip"}, variables: []string{uvVariable}},
 		{kinds: []Kind{"conda"}, variables: []string{"CONDA_CHANNEL_ALIAS", "MAMBA_CHANNEL_ALIAS"}},
 	}
 }

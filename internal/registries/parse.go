@@ -27,6 +27,8 @@ func Script() string { return script }
 // maxRegistries bounds what an image can claim.
 const maxRegistries = 100
 
+var scopeSetting = regexp.MustCompile(`^(@[\w.-]+):registry\b`)
+
 // Kind is a tool, or one of its settings, as the script names it.
 type Kind string
 
@@ -37,6 +39,8 @@ type Registry struct {
 	Rule string `json:"rule"`
 	// URL is empty if its path seems to hold a token.
 	URL string `json:"url,omitempty"`
+	// Scope is set for the registry of an npm scope, such as "@shop".
+	Scope string `json:"scope,omitempty"`
 }
 
 // Parse reads the script's output. It skips all but http and https URLs, and
@@ -57,7 +61,11 @@ func Parse(output []byte) ([]Registry, error) {
 		}
 		kind, text, _ := strings.Cut(rest, " ")
 		for _, address := range urls.FindAllString(userinfo.ReplaceAllString(text, "://"), maxRegistries) {
-			if registry, ok := parseURL(Kind(kind), address); ok && len(found) < maxRegistries && !slices.Contains(found, registry) {
+			registry, ok := parseURL(Kind(kind), address)
+			if scope := scopeSetting.FindStringSubmatch(text); scope != nil {
+				registry.Scope = scope[1]
+			}
+			if ok && len(found) < maxRegistries && !slices.Contains(found, registry) {
 				found = append(found, registry)
 			}
 		}

@@ -1,5 +1,6 @@
 # Prints "registry KIND TEXT" for each package registry that a tool here is set
-# to use, where TEXT holds its URL. It reads settings and sends no traffic.
+# to use, where TEXT holds its URL, and starts with the scope if it has one.
+# It reads settings and sends no traffic.
 
 # A project's own settings are not the user's, and may be a sandbox's.
 cd / || exit

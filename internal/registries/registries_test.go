@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"foundry/state"
 )
@@ -32,12 +33,12 @@ func write(t *testing.T, path, content string) {
 
 func TestParse(t *testing.T) {
 	for line, want := range map[string][]Registry{
-		"npm https://NPM.example.com/":                         {{"npm", "npm.example.com", "https://NPM.example.com/"}},
-		"npm https://me:p,w'@d@npm.example.com:8443/a?token=x": {{"npm", "npm.example.com:8443", "https://npm.example.com:8443/a"}},
-		"go https://a.example|http://b.example:80,direct":      {{"go", "a.example", "https://a.example"}, {"go", "b.example", "http://b.example:80"}},
-		`cargo registry = "sparse+https://c.example/index/"`:   {{"cargo", "c.example", "https://c.example/index/"}},
-		"pip https://dl.example/Ab3dEf6hIj9lMn2p/simple":       {{"pip", "dl.example", ""}},
-		"pip http://[2001:db8::1]:81/":                         {{"pip", "[2001:db8::1]:81", "http://[2001:db8::1]:81/"}},
+		"npm https://NPM.example.com/":                         {{"npm", "npm.example.com", "https://NPM.example.com/", ""}},
+		"npm https://me:p,w'@d@npm.example.com:8443/a?token=x": {{"npm", "npm.example.com:8443", "https://npm.example.com:8443/a", ""}},
+		"go https://a.example|http://b.example:80,direct":      {{"go", "a.example", "https://a.example", ""}, {"go", "b.example", "http://b.example:80", ""}},
+		`cargo registry = "sparse+https://c.example/index/"`:   {{"cargo", "c.example", "https://c.example/index/", ""}},
+		"pip https://dl.example/Ab3dEf6hIj9lMn2p/simple":       {{"pip", "dl.example", "", ""}},
+		"pip http://[2001:db8::1]:81/":                         {{"pip", "[2001:db8::1]:81", "http://[2001:db8::1]:81/", ""}},
 		"pip https://token:12/34@pip.example/":                 nil,
 		"npm http://localhost:4873":                            nil,
 		"npm http://127.0.0.2:4873":                            nil,
@@ -66,12 +67,23 @@ func TestCombine(t *testing.T) {
 			"COREPACK_NPM_REGISTRY=https://mirror.example/npm", "PIP_EXTRA_INDEX_URL=https://more.example",
 			"YARN_NPM_REGISTRY_SERVER=https://mirror.example/npm", "npm_config_registry=https://mirror.example/npm",
 		},
+		NPM: "https://mirror.example/npm",
 	}
-	if diff := cmp.Diff(want, Combine(host, image)); diff != "" {
+	if diff := cmp.Diff(want, Combine(host, image), cmpopts.IgnoreUnexported(Access{})); diff != "" {
 		t.Error(diff)
 	}
 	if env := Combine(host, nil).Env; !slices.Contains(env, "GOPROXY=https://go.example,direct") {
 		t.Errorf("an image without Go gets %q", env)
+	}
+}
+
+func TestYarnAndCorepackFollowNPMEvenWhereItIsTheImagesOwn(t *testing.T) {
+	npm := parse(t, "npm https://npm.example/")
+	want := []string{"COREPACK_NPM_REGISTRY=https://npm.example", "YARN_NPM_REGISTRY_SERVER=https://npm.example"}
+	for _, host := range [][]Registry{npm, nil} {
+		if diff := cmp.Diff(want, Combine(host, npm).Env); diff != "" {
+			t.Error(diff)
+		}
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 	"foundry/state"
 )
 
-// renderAgents writes what lets the agents start ready into a home that exists.
+// renderAgents writes what lets the agents start ready, and find their packages, into a home that exists.
 func (p *Plan) renderAgents() (err error) {
 	b, m := p.box, p.box.manager
 	setup := agents.Setup{
@@ -30,6 +30,13 @@ func (p *Plan) renderAgents() (err error) {
 	}
 	if skipped := home.Skipped; len(skipped) > 0 {
 		m.Report.Note("skipped, of your agents' settings:\n%s", strings.ReplaceAll(strings.Join(skipped, "\n"), setup.HostHome+"/", "~/"))
+	}
+	forTools, err := p.registryFiles()
+	if err != nil {
+		return err
+	}
+	for name, content := range forTools {
+		home.Files[name] = agents.File{Content: content, Mode: 0o600}
 	}
 	return safefs.In(b.HomeDir(), func(root *safefs.Root) error {
 		for name, file := range home.Files {

@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path"
 	"strings"
 	"sync"
 
+	"foundry/internal/parse"
 	"foundry/internal/registries"
 	"foundry/network"
 )
@@ -55,6 +57,25 @@ func (p *Plan) addRegistries(ctx context.Context) (err error) {
 		}
 		s.Gateway.Registries = append(s.Gateway.Registries, rule)
 	}
+	s.Gateway.NPMRegistry = access.NPM
+	getenv := p.box.manager.Getenv
+	// registryFiles has what this takes out.
+	if _, err = access.MoveToFiles(getenv); err != nil {
+		return err
+	}
+	access.YieldToProject(getenv, func(name string) (content []byte) {
+		for _, dir := range []string{".", s.Workdir} {
+			own, err := p.tree.ReadFile(ctx, path.Join(dir, name))
+			if err == nil {
+				own, err = parse.Text(own)
+			}
+			// Reporting a file that can't be read is left to its own tool.
+			if err == nil {
+				content = append(append(content, own...), '\n')
+			}
+		}
+		return content
+	})
 	for _, entry := range access.Env {
 		name, value, _ := strings.Cut(entry, "=")
 		if _, chosen := s.Env[name]; !chosen {
@@ -62,4 +83,17 @@ func (p *Plan) addRegistries(ctx context.Context) (err error) {
 		}
 	}
 	return nil
+}
+
+// registryFiles returns the files of the home that point the sandbox's tools at the host's registries.
+func (p *Plan) registryFiles() (map[string][]byte, error) {
+	if p.box.Settings.Gateway.Mode != network.Limited {
+		return nil, nil
+	}
+	onHost, err := p.hostRegistries()
+	if err != nil {
+		return nil, err
+	}
+	access := registries.Combine(onHost, nil)
+	return access.MoveToFiles(p.box.manager.Getenv)
 }

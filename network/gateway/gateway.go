@@ -44,6 +44,8 @@ type Settings struct {
 	Deny  []network.Rule `json:"deny,omitempty"`
 	// Registries are the hosts that "group:registries" stands for. They may have private addresses.
 	Registries []network.Rule `json:"registries,omitempty"`
+	// NPMRegistry is the URL of npm's registry, which also answers for Yarn's alias of it.
+	NPMRegistry string `json:"npm_registry,omitempty"`
 	// ConnectTo maps HOST or HOST:PORT to the HOST:PORT at which it is dialled, if it is allowed.
 	ConnectTo map[string]string `json:"connect_to,omitempty"`
 	// Grants' hosts are allowed too.
@@ -141,6 +143,7 @@ type Config struct {
 type Gateway struct {
 	config  Config
 	grants  []*grant
+	npm     *npmRegistry
 	policy  atomic.Pointer[network.Policy]
 	secrets atomic.Pointer[keyring]
 	session atomic.Pointer[session]
@@ -164,6 +167,9 @@ func New(config Config) (*Gateway, error) {
 	g := &Gateway{config: config, requests: make(chan struct{}, MaxRequests), inspections: make(chan struct{}, maxInspections)}
 	var err error
 	if g.grants, err = bindGrants(config.Settings.Grants); err != nil {
+		return nil, err
+	}
+	if g.npm, err = parseNPMRegistry(config.Settings.NPMRegistry); err != nil {
 		return nil, err
 	}
 	if g.upstream, err = newUpstream(g); err != nil {

@@ -95,7 +95,8 @@ func dismiss(c *client, answer func(*refusal) error, refused *refusal) {
 // connect is the policy's decision, widened by the hosts that the gateway answers itself.
 func (g *Gateway) connect(target network.Target) network.Decision {
 	decision := g.policy.Load().Connect(target)
-	if target.Host == ownHost || decision.Verdict != network.Denied && slices.Contains(g.gitHosts(), target) {
+	isGit := decision.Verdict != network.Denied && slices.Contains(g.gitHosts(), target)
+	if target.Host == ownHost || isGit || g.standsIn(target) {
 		return network.Decision{Verdict: network.Allowed, Inspect: true}
 	}
 	return decision
