@@ -51,7 +51,7 @@ func (d *daemon) serveControl() (io.Closer, error) {
 	}
 	server := &http.Server{Handler: d.controlCalls(), ReadHeaderTimeout: time.Minute, ErrorLog: d.log}
 	go func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		if err := server.Serve(d.retrying(listener)); !errors.Is(err, http.ErrServerClosed) {
 			d.log.Printf("the control socket failed: %v", err)
 		}
 	}()

@@ -146,15 +146,17 @@ func (d *daemon) open(port Port) (forward, error) {
 	return forward{Port{Host: host, Sandbox: port.Sandbox}, listener}, nil
 }
 
+func (d *daemon) retrying(listener net.Listener) net.Listener {
+	return relay.Retrying(listener, func(err error) { d.log.Printf("clients of %s have to wait: %v", listener.Addr(), err) })
+}
+
 func (d *daemon) carry(listener net.Listener, port uint16) {
 	slots := make(chan struct{}, gateway.MaxConnections)
+	listener = d.retrying(listener)
 	for {
 		slots <- struct{}{}
 		outside, err := listener.Accept()
 		if err != nil {
-			if !errors.Is(err, net.ErrClosed) {
-				d.log.Printf("no longer forwarding %s: %v", listener.Addr(), err)
-			}
 			return
 		}
 		go func() {

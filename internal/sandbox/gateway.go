@@ -23,6 +23,7 @@ import (
 	"foundry/network"
 	"foundry/network/gateway"
 	"foundry/network/relay"
+	"foundry/worktree"
 )
 
 // gatewaySettings works out what a new sandbox may reach, and with which credentials.
@@ -49,7 +50,11 @@ func (r Request) gatewaySettings(m *Manager, cfg config.Config) (s gatewayd.Sett
 
 func (b *Sandbox) gatewayEnvironment() []string {
 	var env []string
-	for name, value := range gateway.Environment(guestCA, b.Settings.Gateway.Grants, b.localNames()...) {
+	direct := append(b.localNames(), worktree.Slug(b.Name))
+	if b.Subnet.IsValid() {
+		direct = append(direct, b.Subnet.String())
+	}
+	for name, value := range gateway.Environment(guestCA, b.Settings.Gateway.Grants, direct...) {
 		env = append(env, name+"="+value)
 	}
 	if b.Settings.Gateway.SSHAgent {

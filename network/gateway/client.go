@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"foundry/internal/audit"
 	"foundry/network"
 	"foundry/network/relay"
 )
@@ -18,6 +19,8 @@ type client struct {
 	recorder *recorder
 	release  func()
 	unread   []byte
+	// refuse is set on a connection past MaxConnections. It logs that, once it is known where the client wanted to go.
+	refuse func(audit.Event) *refusal
 
 	// target is where the connection leads, once that is fixed. Without one, each request names its own.
 	target network.Target

@@ -49,10 +49,10 @@ func (c *Config) fillIn() {
 
 // Environment returns the variables that lead a sandbox's programs to the
 // gateway, and its placeholders. bundle is the path, in the sandbox, of the CA's
-// Bundle. direct names hosts in the sandbox's own network, such as its services.
+// Bundle. direct names hosts in the sandbox's own network, such as itself and its services.
 func Environment(bundle string, grants []credentials.Grant, direct ...string) map[string]string {
 	env := map[string]string{"NODE_USE_ENV_PROXY": "1"}
-	bypass := strings.Join(append([]string{"localhost", "127.0.0.1", "::1"}, direct...), ",")
+	bypass := strings.Join(append([]string{"localhost", "127.0.0.1", "::1", "0.0.0.0"}, direct...), ",")
 	// A socks5:// URL would break httpx and gRPC.
 	proxy := "http://" + ProxyAddress
 	for name, value := range map[string]string{"HTTP_PROXY": proxy, "HTTPS_PROXY": proxy, "NO_PROXY": bypass} {

@@ -20,15 +20,14 @@ import (
 	"foundry/internal/audit"
 	"foundry/network"
 	"foundry/network/githubapi"
-	"foundry/network/relay"
 )
 
 // The limits past which a sandbox is refused at once.
 const (
 	// MaxConnections counts open connections and DNS queries.
-	MaxConnections = relay.MaxConnections
+	MaxConnections = 4096
 	// MaxRequests counts HTTP requests under way, of which HTTP/2 has many a connection.
-	MaxRequests = 1024
+	MaxRequests = MaxConnections
 	// MaxHeaderBytes limits a request's line and headers.
 	MaxHeaderBytes = 128 << 10
 

@@ -44,7 +44,12 @@ func (s *session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.refuse(audit.Event{Kind: audit.Request, Host: r.Host, Method: r.Method}, malformed(err)).write(w)
 		return
 	}
-	s.serveRequest(w, r, target)
+	if c.refuse != nil {
+		w.Header().Set("Connection", "close")
+		c.refuse(audit.Event{Kind: audit.Request, Host: target.Host, Port: target.Port, Method: r.Method}).write(w)
+		return
+	}
+	s.serveRequest(w, r, s.unalias(r, target))
 }
 
 // locate finds the one server that r is for, and makes r's URL absolute.

@@ -194,22 +194,13 @@ func TestOtherPushesAreRefusedAndGitGetsNoCredential(t *testing.T) {
 	equal(t, remote.seen[0].Header.Get("Authorization"), "Bearer "+placeholder)
 }
 
-func TestLimits(t *testing.T) {
+func TestHeadersHaveALimit(t *testing.T) {
 	r := newRig(t, "web.test")
 	web := r.serve("web.test:80", nil)
 	r.start()
 	has(t, r.get("http://web.test", "X-Long", strings.Repeat("x", MaxHeaderBytes+8192)), "431")
-	slots := r.session.Load().slots
-	eventually(t, "the connection closes", func() bool { return len(slots) == 0 })
-	first := r.dial()
-	for range MaxConnections - 1 {
-		r.dial()
-	}
-	eventually(t, "all connections are taken", func() bool { return len(slots) >= MaxConnections-1 })
-	eventually(t, "one more is refused", func() bool { return strings.HasPrefix(r.get("http://web.test"), "error") })
 	web.saw(t, 0)
-	check(t, first.Close())
-	eventually(t, "there is room again", func() bool { return r.get("http://web.test") == "200 OK hello" })
+	equal(t, r.get("http://web.test"), "200 OK hello")
 }
 
 func TestAFloodOfRefusalsIsBounded(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 	"foundry/network/relay"
 )
 
-// An honest relay stops at MaxConnections, and listeners and closing streams add to that.
-const maxStreams = 8 * MaxConnections
+// An honest relay stops at its MaxConnections, and listeners and closing streams add to that.
+const maxStreams = 4 * relay.MaxConnections
 
 // session is the life of one stream to a relay.
 type session struct {
@@ -24,6 +24,7 @@ type session struct {
 	mux    *relay.Mux
 	web    *handoff
 	slots  chan struct{}
+	excess chan struct{}
 	bound  Addresses
 	doors  sync.Map // listener id to func(*client)
 	lastID int
@@ -46,7 +47,10 @@ func (g *Gateway) Serve(ctx context.Context, stream io.ReadWriteCloser, ready fu
 	defer cancel()
 	context.AfterFunc(life, func() { relay.Hangup(mux) })
 
-	s := &session{Gateway: g, ctx: life, mux: mux, web: newHandoff(), slots: make(chan struct{}, MaxConnections), local: map[string]io.Closer{}}
+	s := &session{
+		Gateway: g, ctx: life, mux: mux, web: newHandoff(), local: map[string]io.Closer{},
+		slots: make(chan struct{}, MaxConnections), excess: make(chan struct{}, maxExcess),
+	}
 	server := s.webServer()
 	defer relay.Hangup(server)
 	go func() { cancelOn(server.Serve(s.web), cancel) }()
@@ -170,12 +174,11 @@ func (s *session) acceptAll() error {
 		if s.mux.Streams() > maxStreams {
 			return errors.New("the relay holds too many streams")
 		}
-		select {
-		case s.slots <- struct{}{}:
-			go s.admit(newClient(conn, &s.recorder, func() { <-s.slots }))
-		default:
-			relay.Hangup(conn)
+		c := s.seat(conn)
+		if c == nil {
+			return context.Cause(s.ctx)
 		}
+		go s.admit(c)
 	}
 }
 

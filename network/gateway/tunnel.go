@@ -52,6 +52,10 @@ func (s *session) tunnel(c *client, target network.Target, answer func(*refusal)
 		return
 	}
 	event := audit.Event{Kind: audit.Connection, Host: target.Host, Port: target.Port}
+	if c.refuse != nil {
+		dismiss(c, answer, c.refuse(event))
+		return
+	}
 	decision := s.await(s.ctx, target, func() network.Decision { return s.connect(target) })
 	if !decision.Allowed() {
 		dismiss(c, answer, s.refuse(event, s.byPolicy(target, decision)))

@@ -83,15 +83,12 @@ func listenStream(order Order) (net.Listener, error) {
 }
 
 func (s server) accept(listener net.Listener, order Order) {
+	// The relay has no log.
+	listener = Retrying(listener, func(error) {})
 	for {
 		local, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
 		if err != nil {
-			// Out of descriptors, for now.
-			time.Sleep(retryPause)
-			continue
+			return
 		}
 		if order.To != "" {
 			go bridge(local, order.To)
@@ -116,8 +113,12 @@ func (s server) answer(packets net.PacketConn, id int) {
 	buffer := make([]byte, maxDatagram)
 	for {
 		n, from, err := packets.ReadFrom(buffer)
-		if err != nil {
+		if errors.Is(err, net.ErrClosed) {
 			return
+		}
+		if err != nil {
+			time.Sleep(retryPause)
+			continue
 		}
 		query := bytes.Clone(buffer[:n])
 		s.carry(id, func(conn *Conn) {

@@ -8,7 +8,14 @@ import (
 	"github.com/hashicorp/yamux"
 )
 
-const window = 4 << 20
+// How much of one connection each end holds for a reader that is slow. The gateway's is
+// the smaller, as a sandbox can fill it on every connection, and it is the host's memory.
+const (
+	relayWindow   = 4 << 20
+	gatewayWindow = 512 << 10
+)
+
+type yamuxEnd func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error)
 
 // Mux carries many connections over one stream.
 type Mux struct {
@@ -18,9 +25,11 @@ type Mux struct {
 }
 
 // NewMux returns the gateway's end of stream. Closing stream must end a Read on it.
-func NewMux(stream io.ReadWriteCloser) (*Mux, error) { return newMux(stream, yamux.Client) }
+func NewMux(stream io.ReadWriteCloser) (*Mux, error) {
+	return newMux(stream, yamux.Client, gatewayWindow)
+}
 
-func newMux(stream io.ReadWriteCloser, end func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error)) (*Mux, error) {
+func newMux(stream io.ReadWriteCloser, end yamuxEnd, window uint32) (*Mux, error) {
 	config := yamux.DefaultConfig()
 	config.MaxStreamWindowSize = window
 	// The stream is local, so its end is always seen, and pings would wake an idle machine.

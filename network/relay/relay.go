@@ -43,7 +43,7 @@ type server struct {
 
 // Serve carries out a gateway's orders until stream ends.
 func Serve(stream io.ReadWriteCloser) error {
-	mux, err := newMux(stream, yamux.Server)
+	mux, err := newMux(stream, yamux.Server, relayWindow)
 	if err != nil {
 		return err
 	}
@@ -91,15 +91,9 @@ func dial(conn *Conn, order Order) error {
 	return nil
 }
 
-// carry runs use on a new stream to the gateway, if there is room for one.
-// Then, or at once if there is none, it calls done.
+// carry waits for room, and starts use on a new stream to the gateway. After that it calls done.
 func (s server) carry(id int, use func(*Conn), done func()) {
-	select {
-	case s.slots <- struct{}{}:
-	default:
-		done()
-		return
-	}
+	s.slots <- struct{}{}
 	go func() {
 		defer func() { <-s.slots }()
 		defer done()

@@ -17,8 +17,9 @@ import (
 const (
 	// Version is the version of the messages below.
 	Version = 1
-	// MaxConnections is how many connections the relay carries at once.
-	MaxConnections = 512
+	// MaxConnections is how many connections the relay carries at once. Later ones wait. It is more than
+	// a gateway serves, as only the gateway can tell a client why it is refused, and log that.
+	MaxConnections = 8192
 )
 
 // Op is what the gateway asks of the relay.
