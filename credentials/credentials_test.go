@@ -115,6 +115,34 @@ func TestTheCALastsAndItsBundleHoldsNoKey(t *testing.T) {
 	}
 }
 
+func TestNodesExtraCertificatesAreTrustedOnBothSides(t *testing.T) {
+	dir := t.TempDir()
+	own, company := must(EnsureCA(t.TempDir())), must(EnsureCA(dir))
+	leaf := must(company.Leaf("a.test")).Leaf
+	// Node goes on without a file that is missing.
+	for file, want := range map[string]bool{caFile: true, "missing.pem": false} {
+		host := env{"NODE_EXTRA_CA_CERTS": filepath.Join(dir, file)}
+		inside := x509.NewCertPool()
+		inside.AppendCertsFromPEM(must(own.Bundle(host.get)))
+		for side, roots := range map[string]*x509.CertPool{"sandbox": inside, "gateway": must(HostRoots(host.get))} {
+			if _, err := leaf.Verify(x509.VerifyOptions{DNSName: "a.test", Roots: roots}); (err == nil) != want {
+				t.Errorf("the %s, with %s: %v", side, file, err)
+			}
+		}
+	}
+}
+
+func TestOfAKeychainOnlyTheTrustedCAsAreKept(t *testing.T) {
+	company, stranger := must(EnsureCA(t.TempDir())), must(EnsureCA(t.TempDir()))
+	system := x509.NewCertPool()
+	system.AppendCertsFromPEM(company.CertPEM())
+	listed := string(stranger.CertPEM()) + string(encodeCert(must(company.Leaf("a.test")).Leaf.Raw)) +
+		string(encodeCert([]byte("damaged"))) + string(company.CertPEM())
+	if kept := trustedCAs([]byte(listed), system); string(kept) != string(company.CertPEM()) {
+		t.Errorf("kept:\n%s", kept)
+	}
+}
+
 func FuzzScrubbingAStreamMatchesScrubbingItWhole(f *testing.F) {
 	f.Add("a real-", "real-key")
 	f.Add(key, "")

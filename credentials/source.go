@@ -11,6 +11,9 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"foundry/internal/hostprogram"
+	"foundry/internal/parse"
 )
 
 const (
@@ -28,7 +31,11 @@ func (s Source) read(ctx context.Context, getenv func(string) string) (Secret, e
 	if err != nil {
 		return Secret{}, err
 	}
-	line, _, _ := strings.Cut(strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")), "\n")
+	decoded, err := parse.Decode([]byte(text))
+	if err != nil {
+		return Secret{}, fmt.Errorf("%s: %w", s, err)
+	}
+	line, _, _ := strings.Cut(strings.TrimSpace(string(decoded)), "\n")
 	switch line = strings.TrimSpace(line); {
 	case line == "":
 		return Secret{}, fmt.Errorf("%s has no value", s)
@@ -56,7 +63,7 @@ func (s Source) text(ctx context.Context, getenv func(string) string) (string, e
 func (s Source) run(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, s.Command[0], s.Command[1:]...)
+	cmd := hostprogram.Command(ctx, os.Environ(), s.Command[0], s.Command[1:]...)
 	// The current folder may be a worktree, whose files a sandbox wrote.
 	cmd.Dir = "/"
 	cmd.WaitDelay = time.Second

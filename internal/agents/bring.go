@@ -4,11 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"foundry/internal/safefs"
 )
 
 // The limits on the user's files. What is past them is skipped.
@@ -32,11 +33,11 @@ func (r *renderer) bring(dir, to string, names ...string) {
 // bringEntry returns no error but errTooMuch.
 func (r *renderer) bringEntry(source, to string, depth int) error {
 	// People link a folder, or one skill, from their dotfiles. A deeper link is its author's, and may lead anywhere.
-	stat := os.Lstat
-	if depth <= 1 {
-		stat = os.Stat
+	dir, name, err := locate(source, depth <= 1)
+	var info fs.FileInfo
+	if err == nil {
+		info, err = dir.Lstat(name)
 	}
-	info, err := stat(source)
 	switch {
 	case err != nil:
 	case info.IsDir():
@@ -56,7 +57,7 @@ func (r *renderer) bringEntry(source, to string, depth int) error {
 }
 
 func (r *renderer) bringFolder(source, to string, depth int) error {
-	entries, err := os.ReadDir(source)
+	entries, err := safefs.Dir(source).ReadDir(".")
 	if err != nil {
 		return err
 	}
@@ -93,13 +94,25 @@ func (r *renderer) bringFile(source, to string, info fs.FileInfo) error {
 	return nil
 }
 
+// locate splits the path of one of the user's files. With follow, it takes a link for what that leads to.
+func locate(path string, follow bool) (dir safefs.Dir, name string, err error) {
+	if follow {
+		path, err = filepath.EvalSymlinks(path)
+	}
+	return safefs.Dir(filepath.Dir(path)), filepath.Base(path), err
+}
+
 func readFile(path string, limit int64) ([]byte, error) {
-	info, err := os.Stat(path)
+	dir, name, err := locate(path, true)
+	if err != nil {
+		return nil, err
+	}
+	info, err := dir.Lstat(name)
 	if err != nil {
 		return nil, err
 	}
 	if !info.Mode().IsRegular() || info.Size() > limit {
 		return nil, fmt.Errorf("it is not a file of at most %d MB", limit>>20)
 	}
-	return os.ReadFile(path)
+	return dir.ReadFile(name, limit)
 }

@@ -12,7 +12,8 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
-	"github.com/tailscale/hujson"
+
+	"foundry/internal/parse"
 )
 
 // document is an agent's settings. Their shape is the agent's, and changes with its versions.
@@ -77,8 +78,11 @@ func readDocument(path string, wanted []string) (document, error) {
 	if err != nil {
 		return nil, err
 	}
+	if data, err = parse.Decode(data); err != nil {
+		return nil, err
+	}
 	doc := document{}
-	if data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff"))); len(data) == 0 {
+	if data = bytes.TrimSpace(data); len(data) == 0 {
 		return doc, nil
 	}
 	if strings.HasSuffix(path, ".toml") {
@@ -89,7 +93,12 @@ func readDocument(path string, wanted []string) (document, error) {
 	}
 	var raw map[string]json.RawMessage
 	if json.Unmarshal(data, &raw) != nil {
-		if data, err = hujson.Standardize(append(data, '\n')); err != nil || json.Unmarshal(data, &raw) != nil {
+		value, err := parse.JSON(append(data, '\n'))
+		if err == nil {
+			value.Standardize()
+			err = json.Unmarshal(value.Pack(), &raw)
+		}
+		if err != nil {
 			return nil, errors.New("it is not a valid JSON object")
 		}
 	}

@@ -1,6 +1,7 @@
 package registries
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"foundry/internal/hostprogram"
 	"foundry/state"
 )
 
@@ -24,6 +26,10 @@ const (
 // OnHost returns the host's registries. It asks the tools again only when a
 // tool, its variables or its config files have changed, or a day has passed.
 func OnHost(ctx context.Context, home state.Home, environ []string) ([]Registry, error) {
+	environ, err := withTrustedPath(home, environ)
+	if err != nil {
+		return nil, err
+	}
 	key, err := hostKey(environ)
 	if err != nil {
 		return nil, err
@@ -32,8 +38,8 @@ func OnHost(ctx context.Context, home state.Home, environ []string) ([]Registry,
 	return cached(ctx, home, "host", fresh, func(ctx context.Context, script string) ([]byte, error) {
 		ctx, cancel := context.WithTimeoutCause(ctx, hostTimeout, fmt.Errorf("a package tool gave no answer in %s", hostTimeout))
 		defer cancel()
-		cmd := exec.CommandContext(ctx, "/bin/sh", "-c", script)
-		cmd.Env = append([]string{}, environ...) // A nil Env would inherit.
+		cmd := hostprogram.Command(ctx, nil, "/bin/sh", "-c", script)
+		cmd.Env = append(cmd.Env, environ...)
 		// A session of its own lets one signal end every tool, and keeps them off the terminal.
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
@@ -47,6 +53,20 @@ func OnHost(ctx context.Context, home state.Home, environ []string) ([]Registry,
 		}
 		return output, err
 	})
+}
+
+// withTrustedPath keeps the script from a tool that a sandbox wrote, such as a virtual environment's pip.
+func withTrustedPath(home state.Home, environ []string) ([]string, error) {
+	var path string
+	for _, pair := range environ {
+		if value, ok := strings.CutPrefix(pair, "PATH="); ok {
+			path = value
+		}
+	}
+	trusted, _, err := hostprogram.PathIn(home, path)
+	// An empty PATH would stand for the current folder.
+	path = cmp.Or(strings.Join(trusted, string(filepath.ListSeparator)), os.DevNull)
+	return append(slices.Clone(environ), "PATH="+path), err
 }
 
 // hostKey describes all that the tools' answers are known to depend on.

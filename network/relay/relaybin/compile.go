@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 
+	"foundry/internal/hostprogram"
 	"foundry/network/relay"
 )
 
@@ -66,13 +67,15 @@ func compile(ctx context.Context, files []sourceFile, arch, cacheDir string) (pr
 			return nil, err
 		}
 	}
-	cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", "program", ".")
-	if errors.Is(cmd.Err, exec.ErrNotFound) {
+	compiler := "go"
+	if _, err := hostprogram.LookPath(compiler); errors.Is(err, exec.ErrNotFound) {
 		// Cron and sudo leave Go's standard place out of PATH.
-		if path, err := exec.LookPath("/usr/local/go/bin/go"); err == nil {
-			cmd.Path, cmd.Err = path, nil
+		if path, err := hostprogram.LookPath("/usr/local/go/bin/go"); err == nil {
+			compiler = path
 		}
 	}
+	cmd := hostprogram.Command(ctx, os.Environ(), compiler,
+		"build", "-buildvcs=false", "-ldflags=-s -w", "-o", "program", ".")
 	cmd.Dir = dir
 	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch, "GOFLAGS=-mod=mod", "GOWORK=off", "GO111MODULE=on")
 	if _, err := os.UserCacheDir(); err != nil && os.Getenv("GOCACHE") == "" {
