@@ -6,14 +6,15 @@ import (
 	"errors"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 
 	"foundry/credentials"
 	"foundry/internal/fault"
+	"foundry/internal/hostprogram"
 	"foundry/network/gateway"
 )
 
@@ -150,8 +151,10 @@ func run(launch Launch, lock *os.File) (_ *child, err error) {
 
 	c := &child{reports: reports, ended: make(chan struct{})}
 	c.handover = handover{controlVersion, launch.Dir, launch.Settings, launch.Addresses, reveal(launch.Secrets), nil}
-	cmd := exec.Command(self, append([]string{Argument}, launch.Args...)...)
-	cmd.Env, c.handover.Env = splitEnvironment(os.Environ(), credentials.Known(launch.Secrets, os.Getenv))
+	var environ []string
+	environ, c.handover.Env = splitEnvironment(hostEnviron(launch.Settings), credentials.Known(launch.Secrets, os.Getenv))
+	// The gateway outlives its starter's context.
+	cmd := hostprogram.Command(context.Background(), environ, self, append([]string{Argument}, launch.Args...)...)
 	cmd.Dir, cmd.Stderr, cmd.ExtraFiles = "/", logFile, []*os.File{lock, reporter}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if c.input, err = cmd.StdinPipe(); err == nil {
@@ -179,7 +182,8 @@ func splitEnvironment(environ []string, secrets credentials.Secrets) (plain, sec
 				entry = name + "=" + path
 			}
 		}
-		if _, found := secrets.FoundIn(value); found {
+		hasLogin := slices.Contains(proxyVariables, name) && withoutLogin(value) != value
+		if _, found := secrets.FoundIn(value); found || hasLogin {
 			secret = append(secret, entry)
 		} else {
 			plain = append(plain, entry)

@@ -45,6 +45,9 @@ func (r Request) gatewaySettings(m *Manager, cfg config.Config) (s gatewayd.Sett
 	if err := r.grant(&s, cfg, m.Getenv); err != nil {
 		return s, err
 	}
+	if s.HostEnv, err = gatewayd.RecordHostEnv(m.Getenv); err != nil {
+		return s, err
+	}
 	return s, s.Validate()
 }
 
@@ -65,6 +68,7 @@ func (b *Sandbox) gatewayEnvironment() []string {
 
 // startGateway starts the gateway beside startContainer, which may be nil for a container that runs.
 func (b *Sandbox) startGateway(ctx context.Context, secrets credentials.Secrets, startContainer func() error) error {
+	b.warnOfGonePaths()
 	group, inner := errgroup.WithContext(ctx)
 	over := make(chan struct{})
 	group.Go(func() error {

@@ -84,10 +84,14 @@ func (b *Sandbox) checkEffect(rule network.Rule, denied []network.Rule) error {
 
 // RefreshCredentials reads each credential from its source again. A running
 // sandbox uses the new values at once, and a degraded one gets its gateway back.
+// It also takes over the proxy, CA files and ssh agent that the caller has set.
 func (b *Sandbox) RefreshCredentials(ctx context.Context) error {
 	return b.Locked(ctx, func() error {
 		if b.Damage != nil {
 			return b.Damage
+		}
+		if err := b.renewHostEnv(ctx); err != nil {
+			return err
 		}
 		if _, alive := gatewayd.Alive(b.Path()); !alive {
 			condition, err := b.Condition(ctx)

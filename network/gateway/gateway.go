@@ -59,6 +59,17 @@ type Settings struct {
 	Links []Link `json:"links,omitempty"`
 	// ExposeCredentials lets the host ask for the real values, to hand them to commands.
 	ExposeCredentials bool `json:"expose_credentials,omitempty"`
+	// HostEnv has the host's proxy, CA files and ssh agent, for whoever starts the gateway's process.
+	// It is nil in a record that is older than the field, and the starter's own count then.
+	HostEnv []HostVariable `json:"host_env,omitzero"`
+}
+
+// HostVariable is a variable of the host's environment.
+type HostVariable struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+	// Login says that the value, a proxy's URL, had a user or password. Those are never stored.
+	Login bool `json:"login,omitempty"`
 }
 
 // Validate reports what New would refuse in s.
@@ -114,7 +125,7 @@ type Config struct {
 	Settings Settings
 	Secrets  credentials.Secrets
 	CA       *credentials.CA
-	// Getenv gives the host's proxy variables, SSL_CERT_FILE and SSH_AUTH_SOCK.
+	// Getenv gives the host's proxy variables, CA files and SSH_AUTH_SOCK.
 	Getenv func(string) string
 
 	// Name is the sandbox's, for the command that a refusal suggests.
