@@ -10,14 +10,20 @@ import (
 	"testing"
 )
 
-// wantUnreachable fails if curl gets url by the proxy, or by going round it.
+// wantUnreachable fails unless url is refused, both by the proxy and to a client that goes round it.
+// A time-out is no refusal, as a slow way through would look the same.
 func (w *world) wantUnreachable(box sandbox, url string) {
 	w.t.Helper()
-	for _, bypass := range []string{"", "*"} {
-		r := w.try("exec", box.Name, "--", "curl", "-fsS", "--max-time", "1", "--noproxy", bypass, url)
-		if r.code == 0 || !strings.Contains(r.stderr, "curl: (") {
-			w.t.Errorf("want curl to fail: %s", r)
-		}
+	const unresolved, unconnected = 6, 7 // curl's exit codes
+	curl := func(bypass string) result {
+		limit := fmt.Sprint(patience.Seconds() / 2)
+		return w.try("exec", box.Name, "--", "curl", "-fsS", "--max-time", limit, "--noproxy", bypass, url)
+	}
+	if r := curl(""); r.code == 0 || !strings.Contains(r.stderr, " 403") {
+		w.t.Errorf("want the proxy to refuse: %s", r)
+	}
+	if r := curl("*"); r.code != unresolved && r.code != unconnected {
+		w.t.Errorf("want no such name, or no connection: %s", r)
 	}
 }
 
