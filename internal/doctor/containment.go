@@ -14,6 +14,7 @@ import (
 	"foundry/internal/gatewayd"
 	"foundry/internal/sandbox"
 	"foundry/network/gateway"
+	"foundry/network/relay"
 	"foundry/worktree"
 )
 
@@ -127,6 +128,8 @@ func (c containment) unreached(ctx context.Context, address, claim, text string,
 	if err != nil {
 		return failed(fmt.Errorf("start a server to try: %w", err), "let foundry listen on a free port")
 	}
+	// A failure to accept must not pass for a server that nothing reached.
+	listener = relay.Retrying(listener, func(error) {})
 	defer listener.Close()
 	reached := make(chan error, 1)
 	go func() {

@@ -59,7 +59,7 @@ func (b *Sandbox) activeSince(ctx context.Context, moment time.Time) (bool, erro
 	}
 	errFound := errors.New("found")
 	for _, dir := range []string{b.Checkout().Dir(), b.Path("guest")} {
-		err := safefs.Walk(ctx, dir, func(entry safefs.Entry) error {
+		err := safefs.WalkReadable(ctx, dir, func(entry safefs.Entry) error {
 			// A time in the future is no sign of life, or it would keep a sandbox for ever.
 			changed := entry.Info.ModTime()
 			return onlyIf(changed.After(moment) && !changed.After(time.Now()), errFound)

@@ -47,7 +47,7 @@ func (b *Sandbox) start(ctx context.Context) error {
 	if err := b.stopGateway(ctx); err != nil {
 		return err
 	}
-	secrets, missing := credentials.Resolve(ctx, b.Settings.Gateway.Grants, b.manager.Getenv)
+	secrets, missing := b.gatewaySecrets(ctx)
 	if missing != nil {
 		secrets = nil
 	} else if secrets == nil {
