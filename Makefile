@@ -5,9 +5,10 @@ REPO ?= .
 # Further flags for `go test`, such as TESTFLAGS='-run Attach -v'.
 TESTFLAGS ?=
 BENCH ?= .
+KILLS ?= 1000
 export REPO
 
-.PHONY: build unit test bench lint cross docs docs-check dist try
+.PHONY: build unit race test soak bench lint cross docs docs-check dist try
 
 build:
 	CGO_ENABLED=0 go build -ldflags "-X main.version=$(VERSION) -X main.commit=$(COMMIT)" -o bin/foundry ./cmd/foundry
@@ -16,11 +17,21 @@ build:
 unit:
 	go test $(TESTFLAGS) ./...
 
+race:
+	go test -race $(TESTFLAGS) ./...
+
 # The engine's namespace has no network, so the downloads come first.
 test:
 	go mod download
 	scripts/tools git-lfs claude codex gemini devcontainer srt gh docker-compose tmux sshd zsh fish recent-git yarn >/dev/null
+	scripts/released >/dev/null
 	scripts/with-engine go test -tags acceptance -count=1 -parallel 4 -timeout 45m $(TESTFLAGS) ./...
+
+# Cuts random commands short, KILLS times or for as long as FOR says, such as 30m. SEED repeats a run's choices.
+soak:
+	go mod download
+	scripts/with-engine go test -tags acceptance -count=1 -parallel 2 -timeout 0 -v -run '^TestSoak$$' ./acceptance \
+		-soak.kills=$(KILLS) -soak.for=$(or $(FOR),0) -soak.seed=$(or $(SEED),0)
 
 # BENCH=Run picks benchmarks by name. Each does its own rounds, so go runs it once.
 bench:

@@ -62,11 +62,15 @@ func (w *world) wantNothingLeft() {
 // owned lists the ids of this home's containers, networks or volumes.
 func (w *world) owned(kind string) []string {
 	w.t.Helper()
-	args := []string{kind, "ls", "--quiet", "--filter", "label=dev.foundry.home=" + w.home.ID()}
-	if kind == "container" {
-		args = append(args, "--all")
+	var ids []string
+	for _, home := range slices.DeleteFunc([]string{w.home.ID(), w.home.FormerID()}, func(id string) bool { return id == "" }) {
+		args := []string{kind, "ls", "--quiet", "--filter", "label=dev.foundry.home=" + home}
+		if kind == "container" {
+			args = append(args, "--all")
+		}
+		ids = append(ids, strings.Fields(w.must("docker", args...))...)
 	}
-	return strings.Fields(w.must("docker", args...))
+	return ids
 }
 
 // glob matches paths in the foundry home.
