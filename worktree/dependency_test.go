@@ -72,6 +72,17 @@ func TestTheLimitsOnSubmodules(t *testing.T) {
 	}
 }
 
+func TestTheLimitOnTheLinesOfGitmodules(t *testing.T) {
+	for lines, refused := range map[int]bool{10_000: false, 10_001: true} {
+		r := newGitRig(t)
+		r.sh(`cd app; yes '# line' | head -n $1 >.gitmodules; git add .; git commit -qm long`, fmt.Sprint(lines))
+		_, tree := r.checkout("app")
+		if _, err := tree.submodules(t.Context()); (err != nil) != refused {
+			t.Errorf("%d lines: got %v", lines, err)
+		}
+	}
+}
+
 func TestWhichSubmodulesOfACheckoutNeedTrust(t *testing.T) {
 	const add = "git -c protocol.file.allow=always submodule -q add ../lib; git commit -qm lib;"
 	for script, want := range map[string]string{

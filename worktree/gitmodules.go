@@ -46,9 +46,13 @@ func (t *Tree) readConfig(ctx context.Context, name string) (*gitConfig, error) 
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	// The decoder's time grows with the square of their number.
+	// The decoder searches the sections for each line.
+	const mostLines = 10 * mostSubmodules
 	if bytes.Count(data, []byte("[")) > mostSubmodules {
 		return nil, fmt.Errorf("%s has more sections than the limit of %d", name, mostSubmodules)
+	}
+	if bytes.Count(data, []byte("\n")) > mostLines {
+		return nil, fmt.Errorf("%s has more lines than the limit of %d", name, mostLines)
 	}
 	settings, err := decodeConfig(bytes.TrimPrefix(data, []byte("\ufeff")))
 	if err != nil {

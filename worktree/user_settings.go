@@ -53,11 +53,11 @@ func (m *Mirror) hooksFolder() (string, error) {
 		folder = filepath.Join(os.Getenv("HOME"), rest)
 	}
 	if filepath.IsAbs(folder) {
-		real, err := state.RealPath(folder)
-		if err != nil || !state.Within(real, m.Source.Location) {
+		resolved, err := state.RealPath(folder)
+		if err != nil || !state.Within(resolved, m.Source.Location) {
 			return "", unlessMissing(err)
 		}
-		folder = "." + strings.TrimPrefix(real, m.Source.Location)
+		folder = "." + strings.TrimPrefix(resolved, m.Source.Location)
 	}
 	if !filepath.IsLocal(folder) || state.Within("/"+filepath.Clean(folder), "/.git") {
 		return "", nil
