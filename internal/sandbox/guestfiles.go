@@ -35,7 +35,7 @@ func (b *Sandbox) renderEtc(r runtime) error {
 	if err != nil {
 		return err
 	}
-	bundle, err := ca.Bundle(b.manager.Getenv)
+	bundle, err := ca.Bundle(b.hostGetenv)
 	if err != nil {
 		return err
 	}
