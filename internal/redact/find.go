@@ -1,5 +1,5 @@
 // Package redact replaces emails, phone numbers, card numbers and API keys with
-// stable tokens, and turns tokens back. It is not an API.
+// stable tokens, and turns those back that stand for no key. It is not an API.
 package redact
 
 import (
@@ -27,6 +27,8 @@ func newFinder() *finder {
 		phone: regexp.MustCompile(`\+[1-9]\d{0,2}[ .-]?(?:\(\d{1,4}\)[ .-]?)?\d(?:[ .-]?\d){6,11}\b|\(\d{3}\)[ -]?\d{3}[ .-]\d{4}\b|\b\d{3}-\d{3}-\d{4}\b|\b\d{3}\.\d{3}\.\d{4}\b`),
 	}
 }
+
+const kindEmail = "EMAIL"
 
 type finding struct {
 	kind       string
@@ -110,7 +112,7 @@ func (f *finder) findInRun(run []byte) (found []finding) {
 		pattern  *regexp.Regexp
 		possible bool
 	}{
-		{"KEY", f.key, len(run) >= 15}, {"EMAIL", f.email, bytes.IndexByte(run, '@') >= 0},
+		{kindKey, f.key, len(run) >= 15}, {kindEmail, f.email, bytes.IndexByte(run, '@') >= 0},
 		{"CARD", f.card, digits >= 13}, {"PHONE", f.phone, digits >= 8},
 	} {
 		if !shape.possible {

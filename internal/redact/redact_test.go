@@ -54,7 +54,10 @@ func TestAnyChunksGiveTheSameTokensAndTurnBack(t *testing.T) {
 				t.Errorf("in chunks of %d: got %q, want %q", size, got, whole)
 			}
 		}
-		if back, err := Restore(dir, []string{whole}); err != nil || back[0] != text {
+		lessKeys := regexp.MustCompile(`(sk-|AKIA|npm_)\w{16,}`).ReplaceAllStringFunc(text, func(key string) string {
+			return inChunks(t, vault, key, len(key))
+		})
+		if back, err := Restore(dir, []string{whole}); err != nil || back[0] != lessKeys {
 			t.Errorf("%q came back as %q, %v", text, back, err)
 		}
 	}

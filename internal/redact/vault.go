@@ -8,10 +8,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -65,8 +65,8 @@ func Open(dir string) (*Vault, error) {
 
 func read(dir string) (*Vault, error) {
 	v := &Vault{path: filepath.Join(dir, FileName), values: map[string]string{}}
-	data, err := os.ReadFile(v.path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	data, err := readWithoutKeys(v.path)
+	if err != nil {
 		return nil, err
 	}
 	v.size = len(data)
@@ -107,17 +107,21 @@ func (v *Vault) token(kind string, value []byte) (string, error) {
 	token := fmt.Sprintf("%s%s_%x", tokenPrefix, kind, mac.Sum(nil)[:6])
 	v.lock.Lock()
 	defer v.lock.Unlock()
-	if _, known := v.values[token]; known || v.size > maxStored {
+	if _, known := v.values[token]; known || kind == kindKey || v.size > maxStored {
 		return token, nil
 	}
 	v.values[token] = string(value)
 	return token, v.store(entry{Token: token, Value: string(value)})
 }
 
-func (v *Vault) replace(text []byte, found []finding) ([]byte, error) {
+// replace is given, as before, the end of what came ahead of text.
+func (v *Vault) replace(before, text []byte, found []finding) ([]byte, error) {
 	var out []byte
 	done := 0
 	for _, one := range found {
+		if one.kind == kindEmail && startsPassword(slices.Concat(before, lastBytes(text[:one.start], maxLogin))) {
+			one.kind = kindKey
+		}
 		token, err := v.token(one.kind, text[one.start:one.end])
 		if err != nil {
 			return nil, fmt.Errorf("store a redacted value: %w", err)
@@ -129,11 +133,11 @@ func (v *Vault) replace(text []byte, found []finding) ([]byte, error) {
 
 // Text redacts a whole text.
 func (v *Vault) Text(text string) (string, error) {
-	out, err := v.replace([]byte(text), v.finder.find([]byte(text)))
+	out, err := v.replace(nil, []byte(text), v.finder.find([]byte(text)))
 	return string(out), err
 }
 
-// Restore turns back the tokens that the vault in dir has made. Other text stays as it is.
+// Restore turns back the tokens that the vault in dir has made. Those of keys, and other text, stay as they are.
 func Restore(dir string, texts []string) ([]string, error) {
 	if !strings.Contains(strings.Join(texts, " "), tokenPrefix) {
 		return texts, nil

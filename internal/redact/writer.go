@@ -1,6 +1,9 @@
 package redact
 
-import "io"
+import (
+	"io"
+	"slices"
+)
 
 const (
 	// maxHeld is how long a run without a separator may grow before its start is passed on.
@@ -15,6 +18,8 @@ type Writer struct {
 	vault *Vault
 	to    io.Writer
 	held  []byte
+	// passed is the end of what has been passed on, as it came.
+	passed []byte
 }
 
 // Writer returns a writer that redacts into to. Flush it at the end.
@@ -51,7 +56,8 @@ func (w *Writer) Flush() error {
 }
 
 func (w *Writer) pass(end int, found []finding) error {
-	out, err := w.vault.replace(w.held[:end], found)
+	out, err := w.vault.replace(w.passed, w.held[:end], found)
+	w.passed = lastBytes(slices.Concat(w.passed, lastBytes(w.held[:end], maxLogin)), maxLogin)
 	if w.held = append(w.held[:0], w.held[end:]...); err == nil {
 		_, err = w.to.Write(out)
 	}
