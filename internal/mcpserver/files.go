@@ -4,8 +4,8 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -43,8 +43,17 @@ case $file in "$2"/*) ;; "$2") exit 5 ;; *) exit 3 ;; esac
 `
 
 const (
-	readScript  = resolveScript + `[ -e "$file" ] || exit 4; exec head -c "$3" -- "$file"`
-	writeScript = resolveScript + `mkdir -p -- "${file%/*}" && exec cat >"$file"`
+	readScript = resolveScript + `[ -e "$file" ] || exit 4; exec head -c "$3" -- "$file"`
+	// writeScript replaces the file whole, and only once all $3 bytes have come: input also ends if foundry is killed.
+	writeScript = resolveScript + `set -e
+mkdir -p -- "${file%/*}"
+[ ! -e "$file" ] || true >>"$file"
+draft=${file%/*}/.foundry-write-$$
+trap 'rm -f -- "$draft"' EXIT
+(set -C; exec cat >"$draft")
+[ "$(wc -c <"$draft")" -eq "$3" ]
+[ ! -e "$file" ] || chmod "$(stat -c %a -- "$file")" "$draft"
+mv -f -- "$draft" "$file"`
 )
 
 type readInput struct {
@@ -79,18 +88,26 @@ func (s *server) addFileTools(life context.Context) {
 }
 
 func (s *server) readFile(ctx context.Context, box *sandbox.Sandbox, in readInput) (fileContent, error) {
-	data := &sandbox.Capture{Limit: maxFile + 1}
-	if err := onFile(ctx, box, readScript, in.Path, nil, data); err != nil {
+	text, err := readText(ctx, box, in.Path)
+	if err != nil {
 		return fileContent{}, err
 	}
-	if len(data.Bytes()) > maxFile {
-		return fileContent{}, errTooLarge(in.Path)
-	}
-	text, err := s.redacted(box, string(data.Bytes()))
+	text, err = s.redacted(box, text)
 	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
 		return fileContent{base64.StdEncoding.EncodeToString([]byte(text)), true}, err
 	}
 	return fileContent{Content: text}, err
+}
+
+func readText(ctx context.Context, box *sandbox.Sandbox, name string) (string, error) {
+	data := &sandbox.Capture{Limit: maxFile + 1}
+	if err := onFile(ctx, box, readScript, name, data.Limit, nil, data); err != nil {
+		return "", err
+	}
+	if len(data.Bytes()) > maxFile {
+		return "", errTooLarge(name)
+	}
+	return string(data.Bytes()), nil
 }
 
 func (s *server) writeFile(ctx context.Context, box *sandbox.Sandbox, in writeInput) (writeOutput, error) {
@@ -104,18 +121,50 @@ func (s *server) writeFile(ctx context.Context, box *sandbox.Sandbox, in writeIn
 	if len(in.Content) > maxFile {
 		return writeOutput{}, errTooLarge(in.Path)
 	}
+	if err := box.Wake(ctx); err != nil {
+		return writeOutput{}, err
+	}
+	if err := s.checkKeysStay(ctx, box, in); err != nil {
+		return writeOutput{}, err
+	}
 	restored, err := redact.Restore(box.Path(), []string{in.Content})
 	if err != nil {
 		return writeOutput{}, err
 	}
-	return writeOutput{len(restored[0])}, onFile(ctx, box, writeScript, in.Path, strings.NewReader(restored[0]), nil)
+	size := len(restored[0])
+	return writeOutput{size}, onFile(ctx, box, writeScript, in.Path, size, strings.NewReader(restored[0]), nil)
+}
+
+// checkKeysStay refuses to replace a key with its own token, as a client would that edits what it has read.
+func (s *server) checkKeysStay(ctx context.Context, box *sandbox.Sandbox, in writeInput) error {
+	tokens := redact.KeyTokens(in.Content)
+	if len(tokens) == 0 {
+		return nil
+	}
+	old, err := readText(ctx, box, in.Path)
+	if fault.CodeOf(err) == fault.NotFound {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	shown, err := s.redacted(box, old)
+	for _, token := range tokens {
+		if strings.Count(shown, token) > strings.Count(old, token) {
+			return fault.New(fault.Refused, "%s would lose the key that %s stands for, as a key is never turned back", in.Path, token).
+				Hint("change the other lines with exec")
+		}
+	}
+	return err
 }
 
 func errTooLarge(name string) error {
 	return fault.New(fault.Usage, "%s is larger than 1 MiB", name).Hint("work on a part of it with exec")
 }
 
-func onFile(ctx context.Context, box *sandbox.Sandbox, script, name string, stdin io.Reader, stdout io.Writer) error {
+// onFile starts no sandbox. For one that is stopped, the script gets a container with only the worktree.
+func onFile(
+	ctx context.Context, box *sandbox.Sandbox, script, name string, size int, stdin io.Reader, stdout io.Writer,
+) error {
 	if name == "" || strings.ContainsRune(name, 0) {
 		return fault.New(fault.Usage, "%q is not a path", name)
 	}
@@ -123,18 +172,18 @@ func onFile(ctx context.Context, box *sandbox.Sandbox, script, name string, stdi
 	if err != nil {
 		return err
 	}
-	if err := box.Wake(ctx); err != nil {
-		return err
-	}
-	// A write that was cut off would leave half a file.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), fileTimeout)
+	ctx, cancel := context.WithTimeout(ctx, fileTimeout)
 	defer cancel()
-	err = box.Script(ctx, stdin, stdout, script, file, hostpath.Workspace, fmt.Sprint(maxFile+1))
+	err = box.Script(ctx, stdin, stdout, script, file, hostpath.Workspace, strconv.Itoa(size))
 	if failed, ok := errors.AsType[*sandbox.ScriptError](err); ok {
 		switch failed.Code {
 		case exitOutside:
 			return fault.New(fault.Refused, "%s doesn't lead to a place in the workspace", name)
 		case exitNoFile:
+			if box.Stopped {
+				return fault.New(fault.NotFound, "there is no file %s", name).
+					Hint("the sandbox is stopped, so what is mounted in its workspace can't be read")
+			}
 			return fault.New(fault.NotFound, "there is no file %s", name)
 		case exitNotRegular:
 			return fault.New(fault.Usage, "%s is not a regular file", name)

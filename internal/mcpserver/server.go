@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -70,7 +71,7 @@ func Serve(ctx context.Context, manager *sandbox.Manager, options Options) error
 			s.sdk.RemoveTools(name)
 		}
 	}
-	return s.sdk.Run(ctx, &mcp.StdioTransport{})
+	return s.sdk.Run(ctx, newTransport(os.Stdin, os.Stdout))
 }
 
 // input is a tool's arguments.
