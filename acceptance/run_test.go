@@ -71,13 +71,18 @@ func TestRunLeavesNothingBehind(t *testing.T) {
 	w.equal("the commit", w.git("log", "-1", "--format=%s", "main"), "more")
 }
 
-func TestRunAsAnOrdinaryUser(t *testing.T) {
-	w := runWorld(t)
+// asOrdinaryUser gives up root for the rest of the test.
+func (w *world) asOrdinaryUser() {
 	if os.Getuid() == 0 {
 		w.must("chown", "-hR", "4242", w.dir)
 		w.prefix = []string{"setpriv", "--reuid=4242", "--regid=4242", "--clear-groups"}
-		t.Cleanup(func() { w.prefix = nil; w.must("chown", "-hR", "0", w.dir) })
+		w.t.Cleanup(func() { w.prefix = nil; w.must("chown", "-hR", "0", w.dir) })
 	}
+}
+
+func TestRunAsAnOrdinaryUser(t *testing.T) {
+	w := runWorld(t)
+	w.asOrdinaryUser()
 	w.wantExit(w.confined(`mkdir -p deep/er; echo x >deep/er/.envrc; chmod 500 deep/er; chmod 0 deep; echo x >../outside`), 2, "deep/er/.envrc", "Read-only")
 	w.equal("the hidden file", w.content("home/app/deep/er/.envrc"), "absent")
 }
@@ -87,9 +92,10 @@ func TestRunQuarantinesNewSettings(t *testing.T) {
 	w.write("home/app/scripts/check", "true\n")
 	w.must("sh", "-ec", "mkdir -p .git/hooks; ln -s ../../scripts/check .git/hooks/pre-push; ln -s README.md .bashrc")
 	r := w.confined(`
-		! echo planted >scripts/check
+		if echo planted >scripts/check; then exit 9; fi
 		mkdir -p src/.vscode; echo planted >src/.vscode/tasks.json; echo planted >.git/commondir; echo planted >.foundry.yaml
 		rm .bashrc; echo planted >.bashrc; echo kept >notes.txt`, "--json")
+	w.wantExit(r, 0)
 	answer := decode[struct {
 		Denials []struct{ Path, Reason, Message string }
 	}](w, r.stdout)
@@ -184,14 +190,4 @@ func TestRunNeverRunsUnconfined(t *testing.T) {
 	}
 	w.wantExit(w.with("PATH", planted+":/usr/bin:/bin").confined("true"), 0)
 	w.equal("the mark", w.content("ran"), "absent")
-}
-
-func TestRunRetriesWithOneMorePath(t *testing.T) {
-	w := runWorld(t)
-	term := w.terminal("run", "--approval", "on-failure", "--", "sh", "-ec", "echo kept >~/note; ! touch ~/other")
-	term.expect("Allow?")
-	term.finish("always\n")
-	w.equal("the allowed file", w.content("home/note"), "kept\n")
-	w.equal("its neighbour", w.content("home/other"), "absent")
-	w.wantExit(w.confined("echo again >~/note"), 0)
 }

@@ -93,7 +93,7 @@ func (e *Env) runGuarded(ctx context.Context, guard pipeline.Pipeline, opts guar
 		return result.ExitCode, cmp.Or(err, e.stdout.failure())
 	}
 	// A plain exec adds nothing: the gateway has told the command why, and a sandbox's other processes are refused things too.
-	if guard.HostileFiles && guard.Approval == pipeline.Never {
+	if !guard.NoSandbox && guard.Approval == pipeline.Never {
 		result.Denials = nil
 	}
 	e.explainResult(result, opts)

@@ -22,11 +22,26 @@ func (e *Env) askPerson(ctx context.Context, q pipeline.Question) (pipeline.Answ
 	return questions.Ask(ctx, q)
 }
 
+// questionLines are the labels and texts that describe the command.
+func questionLines(q pipeline.Question) [][2]string {
+	lines := [][2]string{{"command", cmdrule.Quote(q.Command)}, {"folder", q.Folder}}
+	for _, variable := range q.Variables {
+		lines = append(lines, [2]string{"env", variable})
+	}
+	for line := range strings.Lines(q.Stdin) {
+		lines = append(lines, [2]string{"stdin", strings.TrimSuffix(line, "\n")})
+	}
+	if q.MoreStdin {
+		lines = append(lines, [2]string{"warning", "it may get more on stdin than is shown here"})
+	}
+	return append(lines, [2]string{"why", q.Reason})
+}
+
 // askAboutCommand puts a question on the terminal. Enter and the end of input deny.
 func (e *Env) askAboutCommand(ctx context.Context, q pipeline.Question) (pipeline.Answer, error) {
 	e.progress.clear()
 	fmt.Fprintf(e.errOut, "%s %s\n", e.progress.paint(yellow, "foundry:"), escape(q.Place+" wants to "+q.Wish()))
-	for _, line := range [][2]string{{"command", cmdrule.Quote(q.Command)}, {"folder", q.Folder}, {"why", q.Reason}} {
+	for _, line := range questionLines(q) {
 		if line[1] != "" {
 			fmt.Fprintf(e.errOut, "  %-8s %s\n", line[0]+":", escape(line[1]))
 		}

@@ -47,12 +47,12 @@ func policyCommand(env *Env) *command {
 }
 
 func runPolicyCheck(ctx context.Context, env *Env, opts policyOptions) error {
-	settings, err := env.commandSettings(ctx, opts.name)
+	settings, origin, err := env.commandSettings(ctx, opts.name)
 	if err != nil {
 		return err
 	}
 	approval := cmp.Or(opts.approval, pipeline.Approval(settings.Approval.Policy))
-	verdict := pipeline.Check(settings.CommandRules(), approval, opts.command)
+	verdict := pipeline.Check(cmdrule.In(origin, settings.CommandRules()), approval, opts.command)
 	if env.JSON {
 		env.printJSON(verdict)
 		return nil
@@ -80,21 +80,23 @@ func explainPart(part cmdrule.Part) string {
 }
 
 // commandSettings are the named sandbox's, or with no name the current folder's.
-func (e *Env) commandSettings(ctx context.Context, name string) (config.Config, error) {
+// origin is that sandbox's repository, or the folder.
+func (e *Env) commandSettings(ctx context.Context, name string) (settings config.Config, origin string, err error) {
 	manager, err := e.Manager()
 	if err != nil {
-		return config.Config{}, err
+		return settings, "", err
 	}
 	if name == "" {
 		here, err := confine.Open(ctx, manager.Home, confine.Options{}, manager.Report)
 		if err != nil {
-			return config.Config{}, err
+			return settings, "", err
 		}
-		return here.Config, nil
+		return here.Config, here.Dir, nil
 	}
 	box, err := e.open(ctx, name)
 	if err != nil {
-		return config.Config{}, err
+		return settings, "", err
 	}
-	return box.CommandConfig(ctx)
+	settings, err = box.CommandConfig(ctx)
+	return settings, box.Source.Location, err
 }

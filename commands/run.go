@@ -82,6 +82,7 @@ func runRun(ctx context.Context, env *Env, opts runOptions) (int, error) {
 		return 0, err
 	}
 	guard.Confinement, guard.Dir = confinement, confine.RecordDir(manager.Home)
-	guard.Place, guard.HostileFiles = "the command", confinement.InWorktree()
+	guard.Place, guard.NoSandbox = "the command", true
+	guard.Origin, guard.Variables = confinement.Dir, confinement.Variables()
 	return env.runGuarded(ctx, guard, opts.guardOptions, confinement.Dir, opts.command)
 }

@@ -52,9 +52,9 @@ func (c Confinement) Pipeline(ctx context.Context) (pipeline.Pipeline, error) {
 	if err != nil {
 		return pipeline.Pipeline{}, err
 	}
-	manager := c.Box.Manager()
-	guard, err := pipeline.Configured(settings, manager.Home, manager.Getenv)
-	guard.Confinement, guard.Dir, guard.Place, guard.HostileFiles = c, c.Box.Path(), c.Box.Name, true
+	guard, err := c.Box.Guard(settings)
+	guard.Origin = c.Box.Source.Location
+	guard.Confinement, guard.Variables, guard.WhilePaused = c, c.Env, c.Box.WhilePaused
 	return guard, err
 }
 

@@ -32,6 +32,12 @@ type Rule struct {
 	Reason   string   `yaml:"reason,omitempty" json:"reason,omitempty" doc:"Why, for whoever is asked or refused."`
 	Exact    bool     `yaml:"exact,omitempty" json:"exact,omitempty" doc:"Whether the prefix must be the whole command."`
 	Approved bool     `yaml:"approved,omitempty" json:"approved,omitempty" doc:"Set by the answer always: exactly this command needs no prompt."`
+	OnlyIn   string   `yaml:"only_in,omitempty" json:"only_in,omitempty" doc:"Set by the answer always: the repository, or the folder of foundry run, where the approval holds."`
+}
+
+// In returns the rules that hold in a repository or folder.
+func In(origin string, rules []Rule) []Rule {
+	return slices.DeleteFunc(slices.Clone(rules), func(r Rule) bool { return r.OnlyIn != "" && r.OnlyIn != origin })
 }
 
 // Validate checks a rule from a config file.
@@ -45,6 +51,8 @@ func (r Rule) Validate() error {
 		return errors.New("a rule needs a decision: allow, prompt or forbid")
 	case r.Approved && r.Decision != Allow:
 		return errors.New("only a rule that allows can be approved")
+	case r.OnlyIn != "" && !r.Approved:
+		return errors.New("only an approved rule can have only_in")
 	}
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 
@@ -67,12 +66,10 @@ func Open(ctx context.Context, home state.Home, options Options, report progress
 	if err := os.MkdirAll(RecordDir(home), 0o700); err != nil {
 		return nil, err
 	}
-	top := c.settingsFolder()
-	result, err := c.readConfig(ctx, top)
+	levels, err := c.readConfig(ctx)
 	if err != nil {
 		return nil, err
 	}
-	c.Config = result.Config
 	if c.Config.Network.Mode == network.None && len(options.Allow) > 0 {
 		return nil, fault.New(fault.Usage, "--allow has no effect when the network mode is none").Hint("leave it out, or change network.mode")
 	}
@@ -81,7 +78,7 @@ func Open(ctx context.Context, home state.Home, options Options, report progress
 			report.Warn("%s in %s is ignored", key, filepath.Base(s.File))
 		}
 	}
-	c.rules, err = c.fileRules(result.PathRules(), top)
+	c.rules, err = c.fileRules(levels)
 	return c, err
 }
 
@@ -94,30 +91,6 @@ func resolved(path string, err error) (string, error) {
 
 // InWorktree reports whether a sandbox may have written the folder.
 func (c *Confinement) InWorktree() bool { return state.Within(c.Dir, string(c.home)) }
-
-// couldWrite reports whether a confined command could have written path, so that the host must not run it.
-func (c *Confinement) couldWrite(path string) bool {
-	actual, err := state.RealPath(path)
-	if err != nil || !filepath.IsAbs(path) {
-		return true
-	}
-	// The system's folders count only under rules that leave nothing to protect.
-	return !slices.Contains([]string{"/usr/bin", "/bin"}, actual) && (state.Within(actual, c.Dir) || within(actual, c.rules.AllowWrite))
-}
-
-// hostPath is the PATH without such folders, of which an active virtualenv is one.
-func (c *Confinement) hostPath() []string {
-	return slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), c.couldWrite)
-}
-
-// checkHostProgram refuses a program that the PATH finds in such a folder.
-func (c *Confinement) checkHostProgram(name string) error {
-	if path, err := exec.LookPath(name); err == nil && !filepath.IsAbs(name) && c.couldWrite(filepath.Dir(path)) {
-		return fault.New(CodeUnavailable, "foundry would have to run %s on the host, and a confined command can write it", path).
-			Hint("take %s off the PATH", filepath.Dir(path))
-	}
-	return nil
-}
 
 func within(path string, patterns ...[]files.Pattern) bool {
 	return slices.ContainsFunc(slices.Concat(patterns...), func(p files.Pattern) bool {

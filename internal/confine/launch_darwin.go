@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"foundry/internal/confine/jail"
 	"foundry/internal/confine/job"
 	"foundry/internal/fault"
+	"foundry/internal/hostprogram"
 	"foundry/internal/pipeline"
 	"foundry/internal/safefs"
 	"foundry/network/relay"
@@ -53,7 +53,10 @@ func (l launch) run(ctx context.Context) (outcome pipeline.Outcome, err error) {
 	l.layout.Regions = append(slices.Clip(l.layout.Regions), files.Region{Path: temp, Access: files.Write, Dir: true})
 
 	tag, began := "foundry-"+rand.Text(), time.Now()
-	args := []string{"/usr/bin/sandbox-exec", "-p", jail.Seatbelt(l.layout, address.Port(), tag), l.binary, job.Argument}
+	profile := jail.Seatbelt(l.layout, jail.SeatbeltOptions{
+		Bans: l.bans(), ProxyPort: address.Port(), AllowTrustd: l.Config.Seatbelt.AllowTrustd, Tag: tag,
+	})
+	args := []string{"/usr/bin/sandbox-exec", "-p", profile, l.binary, job.Argument}
 	started, err := job.Start(job.Wrapper{Args: args}, l.Dir, l.streams())
 	if err != nil {
 		return outcome, fault.New(CodeUnavailable, "start sandbox-exec: %w", err).Hint(seatbeltHint)
@@ -73,7 +76,7 @@ func (l launch) run(ctx context.Context) (outcome pipeline.Outcome, err error) {
 func (l launch) logged(ctx context.Context, tag string, since time.Time) (denials []pipeline.Denial) {
 	ctx, cancel := context.WithTimeout(ctx, logTimeout)
 	defer cancel()
-	output, err := exec.CommandContext(ctx, "/usr/bin/log", "show", "--style", "ndjson", "--start", since.Format(time.DateTime),
+	output, err := hostprogram.Command(ctx, os.Environ(), "/usr/bin/log", "show", "--style", "ndjson", "--start", since.Format(time.DateTime),
 		"--predicate", fmt.Sprintf("eventMessage CONTAINS %q", tag)).Output()
 	if err != nil {
 		l.report.Warn("the system's log can't be read for refusals: %v", err)

@@ -3,70 +3,91 @@ package confine
 import (
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
+	"os/exec"
 	"slices"
 	"strings"
 
+	"foundry/internal/confine/files"
 	"foundry/internal/confine/jail"
 	"foundry/internal/confine/job"
 	"foundry/internal/fault"
+	"foundry/internal/hostprogram"
 	"foundry/internal/pipeline"
 )
 
 // run confines the attempt with bubblewrap. The supervisor inside is the relay too.
 func (l launch) run(ctx context.Context) (outcome pipeline.Outcome, err error) {
-	bwrap, err := l.findBubblewrap()
-	if err != nil {
+	bwrap, err := hostprogram.LookPath("bwrap")
+	if errors.Is(err, exec.ErrNotFound) {
+		return outcome, fault.New(CodeUnavailable, "bubblewrap (bwrap) is not on the PATH, so the command was not run").Hint(installHint)
+	} else if err != nil {
 		return outcome, err
 	}
 	filter, err := jail.Filter()
 	if err != nil {
 		return outcome, fault.New(CodeUnavailable, "%w", err).Hint("use a sandbox instead: foundry new")
 	}
-	args := slices.Concat([]string{bwrap}, jail.Bubblewrap(l.layout, l.Dir, job.ExtraDescriptor), []string{"--", l.binary, job.Argument})
-	started, err := job.Start(job.Wrapper{Args: args, Extra: filter, Relay: true}, "/", l.streams())
+	wrapper := func(layout files.Layout) job.Wrapper {
+		options := jail.Bubblewrap(layout, l.Dir, job.ExtraDescriptor)
+		args := slices.Concat([]string{bwrap}, options, []string{"--", l.binary, job.Argument})
+		return job.Wrapper{Args: args, Extra: filter, Relay: true}
+	}
+	if steps, rest := jail.SplitLayout(l.layout); len(steps) > 0 {
+		quick := wrapper(rest)
+		quick.Args = slices.Concat([]string{l.binary, jail.PremountArgument}, steps, []string{"--"}, quick.Args)
+		quick.Attributes = jail.PremountAttributes()
+		// An old kernel, or one that gives namespaces only to bubblewrap, leaves all the mounts to that.
+		var began bool
+		if outcome, began, err = l.runUnder(ctx, quick); began || ctx.Err() != nil || errors.Is(err, errFilesChanged) {
+			return outcome, err
+		}
+	}
+	outcome, _, err = l.runUnder(ctx, wrapper(l.layout))
+	return outcome, err
+}
+
+// runUnder reports whether the confinement stood, so that the command may have begun.
+func (l launch) runUnder(ctx context.Context, wrapper job.Wrapper) (outcome pipeline.Outcome, began bool, err error) {
+	started, err := job.Start(wrapper, "/", l.streams())
 	if err != nil {
-		return outcome, fault.New(CodeUnavailable, "start bubblewrap: %w", err).Hint(installHint)
+		return outcome, false, fault.New(CodeUnavailable, "start bubblewrap: %w", err).Hint(installHint)
 	}
 	d, err := l.door()
 	if err != nil {
-		return outcome, errors.Join(err, started.End(), started.Relay.Close())
+		return outcome, false, errors.Join(err, started.End(), started.Relay.Close())
 	}
 	proxy, stop, err := d.serve(ctx, started.Relay)
 	if err != nil {
 		ended := started.End()
 		if setup, ok := errors.AsType[*job.SetupError](ended); ok && ctx.Err() == nil {
-			return outcome, fault.New(CodeUnavailable, "bubblewrap can't confine the command, so it was not run: %w", setup).Hint("%s", remedy(setup.Said))
+			return outcome, false, explainSetup(setup)
 		}
-		return outcome, errors.Join(err, ended)
+		return outcome, false, errors.Join(err, ended)
 	}
 	defer stop()
 	outcome.ExitCode, err = l.command(ctx, started, d, proxy, jail.TempDir)
-	return outcome, errors.Join(err, started.End())
+	return outcome, true, errors.Join(err, started.End())
 }
 
 const installHint = "install it: `sudo apt install bubblewrap`, or dnf, pacman or apk with the same name"
 
-// findBubblewrap passes over a bwrap that a confined command could have put on the PATH.
-func (l launch) findBubblewrap() (string, error) {
-	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-		program := filepath.Join(dir, "bwrap")
-		if info, err := os.Stat(program); err == nil && !info.IsDir() && info.Mode()&0o111 != 0 && !l.couldWrite(dir) {
-			return program, nil
-		}
+// explainSetup has only bubblewrap's words to go by.
+func explainSetup(setup *job.SetupError) error {
+	says := func(words ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(strings.ToLower(setup.Said), word) })
 	}
-	return "", fault.New(CodeUnavailable, "bubblewrap (bwrap) is not on the PATH, so the command was not run").Hint(installHint)
-}
-
-func remedy(said string) string {
+	failure := fault.New(CodeUnavailable, "bubblewrap can't confine the command, so it was not run: %w", setup)
 	switch {
-	case strings.Contains(said, "Unknown option"):
-		return "upgrade bubblewrap"
-	case strings.Contains(said, "chdir"):
-		return "the current folder is hidden by deny_read; add it to filesystem.allow_read"
+	case says("unknown option"):
+		return failure.Hint("upgrade bubblewrap")
+	case says("chdir"):
+		return failure.Hint("the current folder is hidden by deny_read; add it to filesystem.allow_read")
+	case says("no such file", "not a directory", "is a directory", "mount table", "read-only file system", "race condition"):
+		return fault.New(CodeUnavailable, "%w, so the command was not run: %w", errFilesChanged, setup).
+			Hint("another program keeps making and removing such files; try again, or run in a smaller folder")
 	}
-	return "bubblewrap needs user namespaces. On Ubuntu, load AppArmor's profile bwrap-userns-restrict from the package apparmor-profiles; " +
+	return failure.Hint("bubblewrap needs user namespaces. " +
+		"On Ubuntu, load AppArmor's profile bwrap-userns-restrict from the package apparmor-profiles; " +
 		"elsewhere, check the sysctls user.max_user_namespaces and kernel.unprivileged_userns_clone; " +
-		"a container must allow them too. `foundry new` needs none"
+		"a container must allow them too. `foundry new` needs none")
 }

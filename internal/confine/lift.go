@@ -2,12 +2,9 @@ package confine
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
-	"strings"
 
 	"foundry/internal/config"
 	"foundry/internal/pipeline"
@@ -20,8 +17,8 @@ func (c *Confinement) Lifts(denial pipeline.Denial) bool {
 	return ok || denial.Kind == pipeline.Network && denial.Rule != ""
 }
 
-// liftedPath returns the path that a denial names, if it is read-only just
-// because no rule allows it. It has no symlink, so the person sees what they allow.
+// liftedPath returns the path that a denial names, if it exists, and is read-only
+// just because no rule allows it. It has no symlink, so the person sees what they allow.
 func (c *Confinement) liftedPath(denial pipeline.Denial) (string, bool) {
 	if denial.Kind != pipeline.File || denial.Path == "" || denial.Reason == ReasonQuarantined || denial.Reason != pipeline.ReasonReadOnly && runtime.GOOS == "linux" {
 		return "", false
@@ -30,22 +27,13 @@ func (c *Confinement) liftedPath(denial pipeline.Denial) (string, bool) {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(c.Dir, path)
 	}
-	actual, err := state.RealPath(path)
-	_, parentErr := os.Stat(filepath.Dir(path))
+	actual, err := filepath.EvalSymlinks(path)
 	r := c.rules
-	return path, err == nil && parentErr == nil && actual == path && !within(path, r.AllowWrite, r.DenyWrite, r.DenyRead, r.Secret)
+	return path, err == nil && actual == path && !within(path, r.AllowWrite, r.DenyWrite, r.DenyRead, r.Secret)
 }
 
-// makeMountable makes a missing path, so that it can be allowed without its whole folder.
-func makeMountable(path string, denial pipeline.Denial) error {
-	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if words := strings.ReplaceAll(denial.Message, denial.Path, ""); strings.Contains(words, "mkdir") || strings.Contains(words, "directory") {
-		return os.Mkdir(path, 0o777)
-	}
-	return os.WriteFile(path, nil, 0o666)
-}
+// Variables are those that the caller set.
+func (c *Confinement) Variables() []string { return variables(c.options.Variables).list() }
 
 // Keep saves the answer Always in the user's config. No sandbox outlives the command to keep another.
 func (c *Confinement) Keep(ctx context.Context, denial pipeline.Denial, answer pipeline.Answer) error {

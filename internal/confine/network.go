@@ -80,9 +80,7 @@ func (c *Confinement) addRegistries(ctx context.Context, s *gateway.Settings) (v
 	if s.Mode != network.Limited || !slices.ContainsFunc(s.Allow, func(r network.Rule) bool { return r.String() == "group:"+network.GroupRegistries }) {
 		return variables{}, nil
 	}
-	environ := parseVariables(os.Environ())
-	environ["PATH"] = strings.Join(c.hostPath(), ":")
-	found, err := registries.OnHost(ctx, c.home, environ.list())
+	found, err := registries.OnHost(ctx, c.home, os.Environ())
 	if err != nil {
 		return nil, fmt.Errorf("ask the host for its package registries: %w", err)
 	}
@@ -108,13 +106,6 @@ func (c *Confinement) openDoor(ctx context.Context, ca *credentials.CA, lifted [
 	}
 	if d.grants, err = c.grants(settings); err != nil {
 		return nil, err
-	}
-	for _, grant := range d.grants {
-		if command := grant.From.Command; len(command) > 0 {
-			if err := c.checkHostProgram(command[0]); err != nil {
-				return nil, err
-			}
-		}
 	}
 	secrets, err := credentials.Resolve(ctx, d.grants, os.Getenv)
 	if err != nil {

@@ -40,7 +40,7 @@ func spellings(text string) []string {
 }
 
 // fileRules joins the built-in rules, the config's, the settings file's and the flags'.
-func (c *Confinement) fileRules(configured config.PathRules, top string) (files.Rules, error) {
+func (c *Confinement) fileRules(levels []level) (files.Rules, error) {
 	userHome, err := state.UserHome(os.Getenv)
 	if err != nil {
 		return files.Rules{}, err
@@ -54,7 +54,7 @@ func (c *Confinement) fileRules(configured config.PathRules, top string) (files.
 	} else {
 		rules.AllowWrite = literal(c.Dir)
 	}
-	add := func(to *[]files.Pattern, list []config.PathRule, more ...string) {
+	add := func(to *[]files.Pattern, top string, list []config.PathRule, more ...string) {
 		for _, text := range more {
 			list = append(list, config.PathRule{Text: text})
 		}
@@ -65,14 +65,19 @@ func (c *Confinement) fileRules(configured config.PathRules, top string) (files.
 			}
 			for _, text := range spellings(rule.Text) {
 				pattern, err := files.Parse(text, base)
-				*to, errs = append(*to, pattern), append(errs, err)
+				if errs = append(errs, err); !slices.Contains(*to, pattern) {
+					*to = append(*to, pattern)
+				}
 			}
 		}
 	}
-	add(&rules.DenyWrite, configured.DenyWrite, given.DenyWrite...)
-	add(&rules.DenyRead, configured.DenyRead, slices.Concat(given.DenyRead, c.options.DenyRead)...)
-	add(&rules.AllowRead, configured.AllowRead, given.AllowRead...)
-	add(&rules.AllowWrite, configured.AllowWrite, given.AllowWrite...)
+	for _, l := range levels {
+		configured := l.result.PathRules()
+		add(&rules.DenyWrite, l.dir, configured.DenyWrite, given.DenyWrite...)
+		add(&rules.DenyRead, l.dir, configured.DenyRead, slices.Concat(given.DenyRead, c.options.DenyRead)...)
+		add(&rules.AllowRead, l.dir, configured.AllowRead, given.AllowRead...)
+		add(&rules.AllowWrite, l.dir, configured.AllowWrite, given.AllowWrite...)
+	}
 	for _, text := range c.options.AllowWrite {
 		pattern, err := files.Parse(text, hostpath.Base{Dir: c.Dir, Home: userHome})
 		if _, missing := os.Stat(pattern.Path); err == nil && missing != nil && !within(pattern.Path, rules.AllowWrite) {
@@ -109,6 +114,7 @@ func (c *Confinement) builtInRules(userHome string) (files.Rules, error) {
 		DenyWrite: literal(c.binary),
 		// Other programs' new files turn up in the shared temp folders.
 		Unsearched: []string{"/tmp", "/var/tmp", os.TempDir()},
+		Git:        files.UserGitSettings(userHome, os.Getenv),
 	}
 	for _, name := range homeStartups() {
 		rules.DenyWrite = append(rules.DenyWrite, literal(filepath.Join(userHome, name))...)

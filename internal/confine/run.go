@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -17,16 +18,28 @@ import (
 	"foundry/internal/confine/files"
 	"foundry/internal/confine/job"
 	"foundry/internal/fault"
+	"foundry/internal/hostprogram"
 	"foundry/internal/pipeline"
 	"foundry/state"
 	"foundry/worktree"
 )
+
+const (
+	// maxStarts is how often a run looks for the files to guard, if one is gone by the time it is mounted.
+	maxStarts = 20
+	// startPause, times the starts so far, is the longest wait before the next.
+	startPause = 20 * time.Millisecond
+)
+
+// errFilesChanged says that the command was not started, since the files are no longer as the layout has them.
+var errFilesChanged = errors.New("a file that was to be guarded could not be mounted")
 
 // launch is one confined attempt, ready for the system's own means to start it.
 type launch struct {
 	*Confinement
 	pipeline.Attempt
 	layout files.Layout
+	bans   func() []files.Ban
 	bundle string
 	// door waits until the gateway is made, which happens while the confinement starts.
 	door func() (*door, error)
@@ -35,10 +48,14 @@ type launch struct {
 // Run runs one attempt, and afterwards puts what it must not have made in quarantine.
 func (c *Confinement) Run(ctx context.Context, attempt pipeline.Attempt) (outcome pipeline.Outcome, err error) {
 	if attempt.Level == pipeline.FullAccess {
-		return pipeline.RunOnHost(ctx, attempt, c.Dir, variables(c.options.Variables).list())
+		return pipeline.RunOnHost(ctx, attempt, c.Dir, c.Variables())
 	}
 	ca, bundle, err := authority(ctx, c.home)
 	if err != nil {
+		return outcome, err
+	}
+	rules := c.rulesFor(attempt, bundle)
+	if err := c.markWritable(ctx, rules); err != nil {
 		return outcome, err
 	}
 	var opened *door
@@ -53,24 +70,56 @@ func (c *Confinement) Run(ctx context.Context, attempt pipeline.Attempt) (outcom
 			outcome.Denials = append(pipeline.NetworkDenials(opened.Refusals(), time.Time{}), outcome.Denials...)
 		}
 	}()
-	rules, err := c.rulesFor(attempt, bundle)
-	if err != nil {
-		return outcome, err
-	}
-	guard, settled, err := c.guard(ctx, rules)
-	if err != nil {
-		return outcome, err
-	}
-	c.warnOfHiddenWork(guard.Layout)
-	outcome, err = launch{c, attempt, guard.Layout, bundle, func() (*door, error) {
+	l := launch{Confinement: c, Attempt: attempt, bundle: bundle, door: func() (*door, error) {
 		err := opening.Wait()
 		return opened, err
-	}}.run(ctx)
-	moves, settleErr := c.settle(context.WithoutCancel(ctx), guard)
-	if c.options.ListMoves {
+	}}
+	for starts := 1; ; starts++ {
+		outcome, err = l.runGuarded(ctx, rules, starts == 1)
+		if !errors.Is(err, errFilesChanged) || starts == maxStarts {
+			return outcome, err
+		}
+		select {
+		case <-ctx.Done():
+			return outcome, context.Cause(ctx)
+		case <-time.After(rand.N(time.Duration(starts) * startPause)):
+		}
+	}
+}
+
+func (l launch) runGuarded(ctx context.Context, rules files.Rules, warn bool) (pipeline.Outcome, error) {
+	guard, settled, err := l.guard(ctx, rules)
+	if err != nil {
+		return pipeline.Outcome{}, err
+	}
+	if warn {
+		l.warnOfHiddenWork(guard.Layout)
+		for _, path := range guard.Unread {
+			l.report.Warn("%s can't be read as a git config, so the hooks that it names are not guarded", path)
+		}
+	}
+	l.layout, l.bans = guard.Layout, guard.Bans
+	outcome, err := l.run(ctx)
+	if errors.Is(err, errFilesChanged) {
+		return outcome, errors.Join(err, settled())
+	}
+	moves, settleErr := l.settle(context.WithoutCancel(ctx), guard)
+	if l.options.ListMoves {
 		outcome.Denials = append(outcome.Denials, moves...)
 	}
 	return outcome, errors.Join(err, settleErr, settled())
+}
+
+// markWritable keeps foundry from ever running a program that the command writes.
+func (c *Confinement) markWritable(ctx context.Context, rules files.Rules) error {
+	var folders []string
+	for _, pattern := range rules.AllowWrite {
+		// A command can't make an allowed path that is missing.
+		if _, err := os.Stat(pattern.Path); err == nil {
+			folders = append(folders, pattern.Path)
+		}
+	}
+	return hostprogram.MarkWritable(ctx, c.home, folders...)
 }
 
 func (c *Confinement) warnOfHiddenWork(layout files.Layout) {
@@ -85,7 +134,7 @@ func (c *Confinement) warnOfHiddenWork(layout files.Layout) {
 	}
 }
 
-func (c *Confinement) rulesFor(attempt pipeline.Attempt, bundle string) (files.Rules, error) {
+func (c *Confinement) rulesFor(attempt pipeline.Attempt, bundle string) files.Rules {
 	rules := c.rules
 	rules.AllowRead = append(literal(bundle), rules.AllowRead...)
 	if attempt.Level == pipeline.ReadOnly {
@@ -95,13 +144,10 @@ func (c *Confinement) rulesFor(attempt pipeline.Attempt, bundle string) (files.R
 	}
 	for _, denial := range attempt.Lifted {
 		if path, ok := c.liftedPath(denial); ok {
-			if err := makeMountable(path, denial); err != nil {
-				return rules, err
-			}
 			rules.AllowWrite = slices.Concat(rules.AllowWrite, literal(path))
 		}
 	}
-	return rules, nil
+	return rules
 }
 
 // streams copies the output to Seen, except where that would cost stdout its terminal.

@@ -6,32 +6,33 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"syscall"
 
 	"foundry/internal/config"
 	"foundry/internal/fault"
+	"foundry/internal/hostprogram"
+	"foundry/state"
 	"foundry/worktree"
 )
 
-// settingsFolder returns the nearest folder, from the current one up, that has a
-// settings file, or "". It heeds no .git, which a command could make in order to
-// hide those above it. A folder that others can write has no say over those below it.
-func (c *Confinement) settingsFolder() string {
+// settingsFolders lists the folders, from the root down to the current one, that have
+// a settings file. It heeds no .git, which a command could make in order to hide
+// those above it. A folder that others can write has no say over those below it.
+func (c *Confinement) settingsFolders() (dirs []string) {
 	if c.InWorktree() {
-		return ""
+		return nil
 	}
-	for dir := c.Dir; dir != "/"; dir = filepath.Dir(dir) {
-		if dir != c.Dir && isShared(dir) {
-			break
-		}
-		for _, name := range []string{config.ProjectFile, config.LocalFile} {
-			if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
-				return dir
-			}
+	for dir := c.Dir; dir != "/" && (dir == c.Dir || !isShared(dir)); dir = filepath.Dir(dir) {
+		if slices.ContainsFunc([]string{config.ProjectFile, config.LocalFile}, func(name string) bool {
+			_, err := os.Lstat(filepath.Join(dir, name))
+			return err == nil
+		}) {
+			dirs = slices.Insert(dirs, 0, dir)
 		}
 	}
-	return ""
+	return dirs
 }
 
 func isShared(dir string) bool {
@@ -39,21 +40,105 @@ func isShared(dir string) bool {
 	return err != nil || info.Mode()&(fs.ModeSticky|syscall.S_IWOTH) == fs.ModeSticky|syscall.S_IWOTH
 }
 
-// readConfig reads the repository's layers from the files in top, and not from a
-// commit: a confined command can commit, but it can't change these files. Git runs
-// only if they ask for something that needs trust.
-func (c *Confinement) readConfig(ctx context.Context, top string) (config.Result, error) {
-	var source worktree.Source
-	repo := config.Repo{Checkout: top}
-	if top != "" {
-		var projectErr, localErr error
-		repo.Project, projectErr = config.ReadFile(filepath.Join(top, config.ProjectFile))
-		repo.Local, localErr = config.ReadFile(filepath.Join(top, config.LocalFile))
-		if err := errors.Join(projectErr, localErr); err != nil {
-			return config.Result{}, err
+// level is the config with one folder's files in it.
+type level struct {
+	config.Level
+	// dir is "" if no folder has any.
+	dir    string
+	result config.Result
+	// trustable says that dir is the top of a repository, and asks for something that needs trust.
+	trustable bool
+}
+
+// readConfig sets Config, and returns its levels.
+func (c *Confinement) readConfig(ctx context.Context) ([]level, error) {
+	dirs := c.settingsFolders()
+	if len(dirs) == 0 {
+		dirs = []string{""}
+	}
+	levels, nested := make([]level, len(dirs)), make([]config.Level, len(dirs))
+	for i, dir := range dirs {
+		var err error
+		if levels[i], err = c.readLevel(ctx, dir); err != nil {
+			return nil, err
+		}
+		nested[i] = levels[i].Level
+	}
+	result, err := config.ResolveNested(nested)
+	for _, value := range result.Withheld {
+		c.report.Warn("%s asks for %s: %s, which is left out %s", value.Place(), value.Key, value.Value, whyWithheld(value, levels))
+	}
+	c.Config = result.Config
+	return levels, err
+}
+
+func whyWithheld(value config.Value, levels []level) string {
+	same := func(own config.Value) bool { return own.Key == value.Key && own.Value == value.Value }
+	for _, l := range levels {
+		switch {
+		case l.dir != filepath.Dir(value.Source) || !slices.ContainsFunc(l.result.Withheld, same):
+		case l.trustable:
+			return "until you run `foundry trust`"
+		default:
+			return "since only a file at the top of a repository can widen access"
 		}
 	}
-	head := sync.OnceValues(func() (*worktree.Tree, error) { return worktree.MirrorOf(c.home, source).Peek(ctx, "HEAD") })
+	return "since the settings of a folder above allow less"
+}
+
+// readLevel runs git only if the files ask for something that needs trust.
+func (c *Confinement) readLevel(ctx context.Context, dir string) (l level, err error) {
+	l.dir = dir
+	findSource := sync.OnceValues(func() (worktree.Source, error) { return worktree.ParseSource(ctx, dir) })
+	if l.Layers, err = layersOnDisk(ctx, c.home, dir, findSource); err != nil {
+		return l, err
+	}
+	if l.result, err = l.Resolve(false); err != nil || len(l.result.Withheld) == 0 {
+		return l, err
+	}
+	if err := hostprogram.MarkWritable(ctx, c.home, c.Dir); err != nil {
+		return l, err
+	}
+	source, err := findSource()
+	if l.trustable = err == nil && source.Location == dir; l.trustable {
+		l.result, l.Trusted, err = config.Trust{Home: c.home, Repo: source.Key}.Resolve(l.Layers)
+	}
+	if fault.CodeOf(err) == fault.NotFound {
+		return l, nil
+	}
+	return l, err
+}
+
+// TrustRequest lists what the files of a checkout ask for, as a confined command gets them.
+func TrustRequest(ctx context.Context, home state.Home, source worktree.Source) (config.Request, error) {
+	layers, err := layersOnDisk(ctx, home, source.Location, func() (worktree.Source, error) { return source, nil })
+	if err != nil {
+		return nil, err
+	}
+	return layers.Request()
+}
+
+// layersOnDisk reads the repository's layers from the files in dir, and not from a
+// commit: a confined command can commit, but it can't change these files.
+func layersOnDisk(
+	ctx context.Context, home state.Home, dir string, findSource func() (worktree.Source, error),
+) (*config.Layers, error) {
+	repo := config.Repo{Checkout: dir}
+	if dir != "" {
+		var projectErr, localErr error
+		repo.Project, projectErr = config.ReadFile(filepath.Join(dir, config.ProjectFile))
+		repo.Local, localErr = config.ReadFile(filepath.Join(dir, config.LocalFile))
+		if err := errors.Join(projectErr, localErr); err != nil {
+			return nil, err
+		}
+	}
+	head := sync.OnceValues(func() (*worktree.Tree, error) {
+		source, err := findSource()
+		if err != nil {
+			return nil, err
+		}
+		return worktree.MirrorOf(home, source).Peek(ctx, "HEAD")
+	})
 	repo.ReadBase = func(name string) ([]byte, error) {
 		tree, err := head()
 		if fault.CodeOf(err) == fault.NotFound {
@@ -65,24 +150,8 @@ func (c *Confinement) readConfig(ctx context.Context, top string) (config.Result
 		return tree.ReadFile(ctx, name)
 	}
 	layers, err := config.Load(os.Getenv, repo)
-	if err != nil {
-		return config.Result{}, err
+	if err != nil && dir != "" {
+		return nil, fault.New(fault.CodeOf(err), "read the settings for %s: %w", dir, err).Hint("%s", fault.HintOf(err))
 	}
-	result, err := layers.Resolve(false)
-	if err != nil || len(result.Withheld) == 0 {
-		return result, err
-	}
-	if err := c.checkHostProgram("git"); err != nil {
-		return config.Result{}, err
-	}
-	if source, err = worktree.ParseSource(ctx, top); err == nil && source.Location == top {
-		result, _, err = config.Trust{Home: c.home, Repo: source.Key}.Resolve(layers)
-	}
-	if err != nil && fault.CodeOf(err) != fault.NotFound {
-		return config.Result{}, err
-	}
-	for _, value := range result.Withheld {
-		c.report.Warn("%s asks for %s: %s, which is left out until you run `foundry trust`", value.Place(), value.Key, value.Value)
-	}
-	return result, nil
+	return layers, err
 }

@@ -12,30 +12,34 @@ const maxOffers = 5
 
 // escalate offers the narrowest thing that would lift the denials, and reports
 // whether it was granted. Whoever denies that is not asked for something wider.
+// It never offers FullAccess, since any command can print what looks like a denial.
 func (j *job) escalate(ctx context.Context, denials []Denial) (bool, error) {
 	if narrow := j.liftable(denials); len(narrow) > 0 {
 		return j.offerEach(ctx, narrow)
 	}
 	// A host that no rule can allow was denied on purpose.
-	if at := slices.IndexFunc(denials, func(d Denial) bool { return d.Kind == File }); at >= 0 {
-		return j.offerLevel(ctx, "it seems to have been refused a file: "+denials[at].Message)
+	if at := slices.IndexFunc(denials, func(d Denial) bool { return d.Kind == File }); at >= 0 && j.Level == ReadOnly {
+		return j.offerWriting(ctx, "it seems to have been refused a file: "+denials[at].Message)
 	}
 	return false, nil
 }
 
-// escalateOnRequest offers what the same command was last refused, or else the next level.
+// escalateOnRequest offers what the same command was last refused, or else the
+// next level. If that is FullAccess, it leaves the question to runUnconfined.
 func (j *job) escalateOnRequest(ctx context.Context) error {
 	denials, err := j.lastDenials()
 	if err != nil {
 		return err
 	}
 	var granted bool
-	if narrow := j.liftable(denials); len(narrow) > 0 {
+	switch narrow := j.liftable(denials); {
+	case len(narrow) > 0:
 		granted, err = j.offerEach(ctx, narrow)
-	} else if j.Level == WorkspaceWrite && j.NoUnconfined {
-		return fault.New(fault.Refused, "all that is left to escalate to is running unconfined, which is forbidden").Hint("the setting is approval.unconfined")
-	} else {
-		granted, err = j.offerLevel(ctx, "its caller asks for that")
+	case j.Level == ReadOnly:
+		granted, err = j.offerWriting(ctx, "its caller asks for that")
+	default:
+		j.Level = FullAccess
+		return nil
 	}
 	if err == nil && !granted {
 		return fault.New(fault.Refused, "the escalation was denied")
@@ -74,17 +78,11 @@ func (j *job) offerEach(ctx context.Context, denials []Denial) (granted bool, er
 	return granted, nil
 }
 
-func (j *job) offerLevel(ctx context.Context, reason string) (bool, error) {
-	next, topic := WorkspaceWrite, AskWrite
-	if j.Level != ReadOnly {
-		if next, topic = FullAccess, AskUnconfined; j.NoUnconfined {
-			return false, nil
-		}
-	}
-	answer, err := j.consult(ctx, j.question(topic, "", reason))
+func (j *job) offerWriting(ctx context.Context, reason string) (bool, error) {
+	answer, err := j.consult(ctx, j.question(AskWrite, "", reason))
 	if err != nil || answer == Deny {
 		return false, err
 	}
-	j.Level = next
+	j.Level = WorkspaceWrite
 	return true, nil
 }

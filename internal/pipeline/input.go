@@ -1,17 +1,24 @@
 package pipeline
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"sync"
+	"time"
 
 	"golang.org/x/term"
 )
 
-// maxReplay is how much input is kept for a retry. Past it, none is offered.
-const maxReplay = 10 << 20
+const (
+	// maxReplay is how much input is kept for a retry. Past it, none is offered.
+	maxReplay = 10 << 20
+	// A question shows this much of the input, and waits this long for it: a caller may never close the pipe.
+	maxPreview  = 4 << 10
+	previewWait = time.Second
+)
 
 // replay gives a second attempt the input that the first has used up. A nil replay has nothing to keep.
 type replay struct {
@@ -48,6 +55,24 @@ func (r *replay) read(source io.Reader) {
 			return
 		}
 	}
+}
+
+// preview returns the start of the input, and whether more may follow. It comes before open.
+func (r *replay) preview(ctx context.Context) (start string, more bool) {
+	if r == nil {
+		return "", false
+	}
+	ctx, cancel := context.WithTimeout(ctx, previewWait)
+	defer cancel()
+	for more = true; more && len(r.kept) <= maxPreview && ctx.Err() == nil; {
+		var chunk []byte
+		select {
+		case chunk, more = <-r.chunks:
+			r.kept = append(r.kept, chunk...)
+		case <-ctx.Done():
+		}
+	}
+	return string(r.kept[:min(len(r.kept), maxPreview)]), more
 }
 
 func (r *replay) whole() bool { return r == nil || !r.overflow }

@@ -40,8 +40,14 @@ type Pipeline struct {
 	Approval    Approval
 	// NoUnconfined forbids FullAccess, however it is asked for.
 	NoUnconfined bool
-	// HostileFiles says that a sandbox wrote the folder, so that each command at FullAccess needs its own approval.
-	HostileFiles bool
+	// NoSandbox says that nothing outlives the command, so that the answer ForSandbox has no meaning.
+	NoSandbox bool
+	// Origin is the repository or folder in which the answer Always holds for a command.
+	Origin string
+	// Variables are those that the caller sets for the command, as NAME=VALUE.
+	Variables []string
+	// WhilePaused, if set, runs use while no program that can write the command's files does.
+	WhilePaused func(ctx context.Context, use func() error) error
 	// Dir is an existing host-only folder. It holds the audit log and the remembered answers.
 	Dir string
 	// Place names the sandbox in questions.
@@ -118,11 +124,10 @@ func (p Pipeline) Run(ctx context.Context, request Request) (Result, error) {
 	if err := j.prepareRedaction(); err != nil {
 		return Result{}, err
 	}
-	j.verdict = Check(j.Rules, j.Approval, j.Args)
 	if j.Approval.asksAfterDenial() {
 		j.input = newReplay(j.Stdin)
-		defer j.input.close()
 	}
+	defer func() { j.input.close() }()
 	err := j.run(ctx)
 	if code := fault.CodeOf(err); code == fault.Refused || code == CodeAborted {
 		err = errors.Join(err, j.auditRefusal(code))
@@ -149,6 +154,9 @@ func (j *job) run(ctx context.Context) error {
 	if err := j.admit(ctx); err != nil {
 		return err
 	}
+	if j.Level == FullAccess {
+		return j.runUnconfined(ctx)
+	}
 	if err := j.attempt(ctx); err != nil {
 		return err
 	}
@@ -164,26 +172,21 @@ func (j *job) run(ctx context.Context) error {
 	return j.attempt(ctx)
 }
 
-// admit returns nil if the command may have its first attempt.
+// admit returns nil if the command may have its first attempt, or at FullAccess may go on to ask for it.
 func (j *job) admit(ctx context.Context) error {
+	j.verdict = Check(cmdrule.In(j.Origin, j.Rules), j.Approval, j.Args)
 	switch {
 	case j.verdict.Decision == cmdrule.Forbid:
-		return fault.New(fault.Refused, "the command is forbidden: %s", j.verdict.Reason).Hint("`foundry policy check -- COMMAND` explains the verdict")
-	case j.Level == FullAccess && j.NoUnconfined:
-		return fault.New(fault.Refused, "running a command unconfined is forbidden").Hint("the setting is approval.unconfined")
-	case j.Level == FullAccess && j.HostileFiles:
-		// This question shows the whole command, so it stands for the rules' question too.
-		q := j.question(AskUnconfined, "", "its caller asks for that")
-		if j.verdict.Decision == cmdrule.Prompt {
-			q.Reason += ", and " + j.verdict.Reason
-		}
-		return j.require(ctx, q)
+		return fault.New(fault.Refused, "the command is forbidden: %s", j.verdict.Reason).
+			Hint("`foundry policy check -- COMMAND` explains the verdict")
+	case j.Level == FullAccess:
+		return nil
 	case j.verdict.Decision == cmdrule.Prompt:
 		if err := j.require(ctx, j.question(AskCommand, "", j.verdict.Reason)); err != nil {
 			return err
 		}
 	}
-	if j.Escalate && j.Level != FullAccess {
+	if j.Escalate {
 		return j.escalateOnRequest(ctx)
 	}
 	return nil

@@ -17,10 +17,14 @@ import (
 type play struct {
 	levels []string
 	kept   []Answer
+	paused bool
 }
 
 func (p *play) Run(ctx context.Context, a Attempt) (Outcome, error) {
 	p.levels = append(p.levels, string(a.Level))
+	if p.paused != (a.Level == FullAccess) {
+		return Outcome{}, fmt.Errorf("at %s, paused is %t", a.Level, p.paused)
+	}
 	if a.Stdin != nil {
 		if _, err := io.Copy(a.Stdout, a.Stdin); err != nil {
 			return Outcome{}, err
@@ -54,6 +58,12 @@ func (p *play) Run(ctx context.Context, a Attempt) (Outcome, error) {
 
 func (*play) Lifts(d Denial) bool { return d.Kind == Network }
 
+func (p *play) whilePaused(_ context.Context, use func() error) error {
+	p.paused = true
+	defer func() { p.paused = false }()
+	return use()
+}
+
 func (p *play) Keep(_ context.Context, _ Denial, answer Answer) error {
 	p.kept = append(p.kept, answer)
 	return nil
@@ -68,7 +78,7 @@ type bench struct {
 
 func newBench(t *testing.T, approval Approval, answer Answer) *bench {
 	b := &bench{}
-	b.Pipeline = Pipeline{Confinement: &b.play, Approval: approval, Dir: t.TempDir(), HostileFiles: true}
+	b.Pipeline = Pipeline{Confinement: &b.play, Approval: approval, Dir: t.TempDir(), Origin: "shop", WhilePaused: b.whilePaused}
 	b.SaveRule = func(_ context.Context, rule cmdrule.Rule) error {
 		b.Rules = append(b.Rules, rule)
 		return nil
@@ -113,8 +123,8 @@ func TestPromptsAndAttempts(t *testing.T) {
 		{Never, ww, prompt, "make", "", Once, "", nil, "refused"},
 		{Never, ww, "", "make", "escalate", Once, "", nil, "refused"},
 		{Never, full, allow, "make", "", Once, "", nil, "refused"},
-		{Never, full, "", "make", "own-files", Once, "", []Level{full}, "0"},
-		{Never, full, "", "make", "own-files confined", Once, "", nil, "refused"},
+		{Never, full, "", "make", "", Once, "", nil, "refused"},
+		{OnRequest, full, "", "make", "confined", Once, "", nil, "refused"},
 
 		{OnFailure, ww, "", "make", "", Once, "", []Level{ww}, "0"},
 		{OnFailure, ww, "", "fail", "", Once, "", []Level{ww}, "1"},
@@ -129,8 +139,8 @@ func TestPromptsAndAttempts(t *testing.T) {
 		{OnFailure, ww, "", "fetch-denied", "", Once, "", []Level{ww}, "1"},
 		{OnFailure, ro, "", "edit", "", Once, "write", []Level{ro, ww}, "0"},
 		{OnFailure, ro, "", "install", "", Once, "write", []Level{ro, ww}, "1"},
-		{OnFailure, ww, "", "install", "", Once, "unconfined", []Level{ww, full}, "0"},
-		{OnFailure, ww, allow, "install", "", Deny, "unconfined", []Level{ww}, "1"},
+		{OnFailure, ww, "", "install", "", Once, "", []Level{ww}, "1"},
+		{Untrusted, ww, allow, "install", "", Once, "", []Level{ww}, "1"},
 		{OnFailure, ww, "", "install", "confined", Once, "", []Level{ww}, "1"},
 		{OnFailure, ww, prompt, "fetch", "", Once, "command host", []Level{ww, ww}, "0"},
 		{OnFailure, ww, forbid, "make", "", Once, "", nil, "refused"},
@@ -157,7 +167,7 @@ func TestPromptsAndAttempts(t *testing.T) {
 	} {
 		t.Run(fmt.Sprint(c.approval, ",", c.level, ",", c.rule, ",", c.program, ",", c.options, ",", c.answer), func(t *testing.T) {
 			b := newBench(t, c.approval, c.answer)
-			b.HostileFiles, b.NoUnconfined = !strings.Contains(c.options, "own-files"), strings.Contains(c.options, "confined")
+			b.NoUnconfined = strings.Contains(c.options, "confined")
 			if c.rule != "" {
 				b.Rules = []cmdrule.Rule{{Prefix: []string{c.program}, Decision: c.rule}}
 			}

@@ -53,6 +53,11 @@ type Question struct {
 	// Target is the host rule or the path.
 	Target string `json:"target,omitempty"`
 	Reason string `json:"reason,omitempty"`
+	// An unconfined command is shown with the variables that its caller sets, and with the start
+	// of piped input. MoreStdin says that the input is longer, or had not ended.
+	Variables []string `json:"variables,omitempty"`
+	Stdin     string   `json:"stdin,omitempty"`
+	MoreStdin bool     `json:"more_stdin,omitempty"`
 	// Answers are the valid ones.
 	Answers []Answer `json:"answers"`
 }
@@ -84,11 +89,14 @@ func (j *job) question(topic Topic, target, reason string) Question {
 	default:
 		q.Answers = []Answer{Once, ForSandbox, Always, Deny, Abort}
 	}
+	if j.NoSandbox {
+		q.Answers = slices.DeleteFunc(q.Answers, func(answer Answer) bool { return answer == ForSandbox })
+	}
 	return q
 }
 
 func (j *job) rule() cmdrule.Rule {
-	return cmdrule.Rule{Prefix: j.Args, Decision: cmdrule.Allow, Approved: true}
+	return cmdrule.Rule{Prefix: j.Args, Decision: cmdrule.Allow, Approved: true, OnlyIn: j.Origin}
 }
 
 // canSaveRule keeps a key that was typed as an argument out of the config file.

@@ -131,14 +131,14 @@ func TestAnAllowedSymlinkMayNotLeadOut(t *testing.T) {
 
 func TestTheIndexHoldsOnlyWhileAFolderIsUnchanged(t *testing.T) {
 	tr, cache := newTree(t, "mkdir a"), t.TempDir()
-	first := newSearch(tr.dir, cache)
+	first := newSearch(tr.dir, cache, nil)
 	first.settled = 1 << 62
 	listed := must(first.list(tr.dir + "/a"))(t)
 	listed.found = []string{"remembered"}
 	find := func(entry folder) []string {
 		first.index.folders = map[string]folder{tr.dir + "/a": entry}
 		must(0, first.index.save())(t)
-		return must(newSearch(tr.dir, cache).run(t.Context(), false))(t)
+		return must(newSearch(tr.dir, cache, nil).run(t.Context(), false))(t)
 	}
 	if found := find(listed); !slices.Equal(found, []string{tr.dir + "/a/remembered"}) {
 		t.Errorf("an unchanged folder gives %q", found)

@@ -21,13 +21,17 @@ type Rules struct {
 	DenyRead, AllowRead   []Pattern
 	// Secret is DenyRead for paths that may not be made either.
 	Secret []Pattern
-	// Unsearched are folders, such as caches, that aren't searched for files that run on the host.
+	// Unsearched are folders, such as caches, whose settings files are other projects'.
 	Unsearched []string
+	// Git is where the user's git finds its settings for every repository.
+	Git GitSettings
 }
 
 // Guard holds the state of the files before a command, to compare with that after it.
 type Guard struct {
 	Layout Layout
+	// Unread are git configs that can't be parsed, so that the hooks which they name aren't guarded.
+	Unread []string
 
 	dir      string
 	rules    Rules
@@ -66,6 +70,7 @@ func NewGuard(ctx context.Context, rules Rules, dir, cacheDir string) (*Guard, e
 	for _, path := range found {
 		g.protect(path)
 	}
+	g.protectHooks(found)
 	g.reserveSecrets()
 	g.links = slices.DeleteFunc(g.links, func(l link) bool { return !g.sets.canReplace(l.path) })
 	g.Layout = g.sets.layout(g.links)
@@ -78,18 +83,31 @@ func NewGuard(ctx context.Context, rules Rules, dir, cacheDir string) (*Guard, e
 
 // planSearches covers the writable folders, and in any case the command's own.
 func (g *Guard) planSearches(cacheDir string) {
-	unsearched := pathSet{}
+	unsearched, foreign := pathSet{}, pathSet{}
 	for _, path := range g.rules.Unsearched {
-		unsearched.add(follow(path))
-	}
-	if g.sets.access(g.dir) == Write {
-		g.searches = append(g.searches, newSearch(g.dir, cacheDir, unsearched, g.sets.hidden))
-	}
-	for _, root := range slices.Sorted(maps.Keys(g.sets.writable)) {
-		if _, listed := unsearched[root]; !listed && g.sets.access(root) == Write && !g.searched(root, unsearched) {
-			g.searches = append(g.searches, newSearch(root, cacheDir, unsearched, g.sets.hidden))
+		if r := follow(path); r.end != g.dir && g.canStageGitlink(r.end) {
+			foreign.add(r)
+		} else {
+			unsearched.add(r)
 		}
 	}
+	if g.sets.access(g.dir) == Write {
+		g.searches = append(g.searches, newSearch(g.dir, cacheDir, foreign, unsearched, g.sets.hidden))
+	}
+	either := maps.Clone(unsearched)
+	maps.Copy(either, foreign)
+	for _, root := range slices.Sorted(maps.Keys(g.sets.writable)) {
+		if _, listed := unsearched[root]; !listed && g.sets.access(root) == Write && !g.searched(root, either) {
+			g.searches = append(g.searches, newSearch(root, cacheDir, foreign, unsearched, g.sets.hidden))
+		}
+	}
+}
+
+// canStageGitlink reports whether dir lies in a work tree whose index the command can write.
+func (g *Guard) canStageGitlink(dir string) bool {
+	return slices.ContainsFunc(workTreesAround(filepath.Dir(dir)), func(top string) bool {
+		return g.sets.access(gitDirOf(top)) == Write
+	})
 }
 
 // searched reports whether the search of an outer folder enters root.
@@ -190,6 +208,12 @@ func (g *Guard) find(ctx context.Context, after bool) ([]string, error) {
 		}
 		found = append(found, more...)
 	}
+	// A .git file may name a directory that no search enters.
+	for _, path := range found {
+		if isGitFile(path) {
+			found = append(found, steeringFiles(filepath.Dir(path))...)
+		}
+	}
 	return found, nil
 }
 
@@ -210,8 +234,10 @@ func (g *Guard) protect(path string) {
 		g.absent = append(g.absent, r.end)
 	default:
 		g.mounted[r.end] = r.info
-		for _, other := range referredTo(r) {
-			g.protect(other)
+		if r.info.IsDir() {
+			for _, other := range symlinksIn(r.end) {
+				g.protect(other)
+			}
 		}
 	}
 }

@@ -18,10 +18,10 @@ import (
 )
 
 // indexVersion must rise when the format, or search.classify, changes.
-const indexVersion = 1
+const indexVersion = 2
 
 // index remembers the listings of a search, so that the next one only asks each
-// folder whether it has changed. Its file is a checksum, then five fields a
+// folder whether it has changed. Its file is a checksum, then six fields a
 // folder, each after a NUL: JSON would take longer to read than the search does.
 type index struct {
 	path    string
@@ -40,12 +40,12 @@ func loadIndex(cacheDir, root string, guarded names) index {
 		return x
 	}
 	fields := strings.Split(body, "\x00")[1:]
-	x.folders = make(map[string]folder, len(fields)/5)
-	for ; len(fields) >= 5; fields = fields[5:] {
+	x.folders = make(map[string]folder, len(fields)/6)
+	for ; len(fields) >= 6; fields = fields[6:] {
 		inode, inodeErr := strconv.ParseUint(fields[1], 10, 64)
 		changed, changedErr := strconv.ParseInt(fields[2], 10, 64)
 		if inodeErr == nil && changedErr == nil {
-			x.folders[fields[0]] = folder{inode, changed, splitNames(fields[3]), splitNames(fields[4])}
+			x.folders[fields[0]] = folder{inode, changed, splitNames(fields[3]), splitNames(fields[4]), splitNames(fields[5])}
 		}
 	}
 	return x
@@ -89,7 +89,8 @@ func (x index) save() error {
 	}
 	var body strings.Builder
 	for dir, f := range x.folders {
-		fmt.Fprintf(&body, "\x00%s\x00%d\x00%d\x00%s\x00%s", dir, f.inode, f.changed, strings.Join(f.found, "/"), strings.Join(f.inner, "/"))
+		fmt.Fprintf(&body, "\x00%s\x00%d\x00%d\x00%s\x00%s\x00%s", dir, f.inode, f.changed,
+			strings.Join(f.found, "/"), strings.Join(f.inner, "/"), strings.Join(f.foreign, "/"))
 	}
 	return errors.Join(
 		os.MkdirAll(filepath.Dir(x.path), 0o700),

@@ -8,10 +8,11 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"syscall"
+
+	"foundry/internal/hostprogram"
 )
 
 // Move is one file or folder that was put in quarantine.
@@ -32,7 +33,10 @@ func (g *Guard) Settle(ctx context.Context, quarantine string) (Findings, error)
 	found, err := g.find(ctx, true)
 	errs := []error{err}
 	putAside := func(path string) {
-		to, err := moveAway(path, filepath.Join(quarantine, path))
+		to, err := moveAway(ctx, path, filepath.Join(quarantine, path))
+		if isAbsent(err) {
+			return // Whoever made it outside has removed it again.
+		}
 		if err != nil {
 			errs = append(errs, fmt.Errorf("%s could run on the host, and can't be moved to quarantine: %w", path, err))
 			return
@@ -82,7 +86,7 @@ func (g *Guard) culprit(path string) (string, bool) {
 }
 
 // moveAway first gives path a name that nothing runs. There it stays if it can't go further.
-func moveAway(path, to string) (string, error) {
+func moveAway(ctx context.Context, path, to string) (string, error) {
 	// The command may have taken away the right to do this.
 	for _, dir := range []string{filepath.Dir(path), path} {
 		if info, err := os.Lstat(dir); err == nil && info.IsDir() && info.Mode()&0o700 != 0o700 {
@@ -98,20 +102,20 @@ func moveAway(path, to string) (string, error) {
 	if _, err := os.Lstat(to); !errors.Is(err, fs.ErrNotExist) {
 		to += "." + filepath.Base(aside)
 	}
-	if carry(aside, to) != nil {
+	if carry(ctx, aside, to) != nil {
 		to = aside
 	}
 	return to, nil
 }
 
-func carry(from, to string) error {
+func carry(ctx context.Context, from, to string) error {
 	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
 		return err
 	}
 	err := os.Rename(from, to)
 	if errors.Is(err, syscall.EXDEV) {
 		// mv carries symlinks, modes and special files between file systems.
-		return exec.Command("/bin/mv", "--", from, to).Run()
+		return hostprogram.Command(ctx, os.Environ(), "/bin/mv", "--", from, to).Run()
 	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,7 +16,7 @@ import (
 )
 
 const (
-	// MaxFolders is how many folders a writable one may hold.
+	// MaxFolders is how many folders a writable one may hold, beside those that are searched only for repositories.
 	MaxFolders = 200_000
 	// A folder with a longer path is guarded whole, as its content could not be named.
 	maxPath = 700
@@ -31,23 +32,38 @@ type folder struct {
 	changed int64
 	// found are the guarded names in it, and inner the folders to enter.
 	found, inner []string
+	// foreign are the folders whose settings are another project's.
+	foreign []string
 }
+
+// scope is what a search looks for in a folder.
+type scope int
+
+const (
+	everything scope = iota
+	// A gitlink can name any folder of a work tree, and git then obeys the repository there.
+	repositoriesOnly
+)
 
 // search finds, in one writable folder, the files that would later run on the host.
 type search struct {
 	root  string
 	names names
-	skip  []pathSet
-	index index
+	// skip are the folders to leave out, and foreign those to search only for repositories.
+	skip    []pathSet
+	foreign pathSet
+	index   index
 
 	after   bool
 	settled int64
 	seen    map[string]folder
-	found   []string
+	// own counts the folders that are searched for everything.
+	own   int
+	found []string
 }
 
-func newSearch(root, cacheDir string, skip ...pathSet) *search {
-	s := &search{root: root, names: guardedNames(), skip: skip}
+func newSearch(root, cacheDir string, foreign pathSet, skip ...pathSet) *search {
+	s := &search{root: root, names: guardedNames(), skip: skip, foreign: foreign}
 	s.index = loadIndex(cacheDir, root, s.names)
 	return s
 }
@@ -55,18 +71,24 @@ func newSearch(root, cacheDir string, skip ...pathSet) *search {
 // run searches before the command or after it. Afterwards it has no limit, and opens what was locked.
 func (s *search) run(ctx context.Context, after bool) ([]string, error) {
 	s.after, s.settled = after, time.Now().Add(-settling).UnixNano()
-	s.seen, s.found = make(map[string]folder, len(s.index.folders)), nil
+	s.seen, s.found, s.own = make(map[string]folder, len(s.index.folders)), nil, 0
 	s.index.forgetChanged()
-	err := s.visit(ctx, s.root)
+	err := s.visit(ctx, s.root, everything)
 	s.index.folders = s.seen
 	return s.found, err
 }
 
-func (s *search) visit(ctx context.Context, dir string) error {
+func (s *search) visit(ctx context.Context, dir string, wanted scope) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if len(s.seen) > MaxFolders && !s.after {
+	if s.foreign[dir] {
+		wanted = repositoriesOnly
+	}
+	if wanted == everything {
+		s.own++
+	}
+	if s.own > MaxFolders && !s.after {
 		return fault.New(fault.Refused, "%s holds more than %d folders, too many to guard", s.root, MaxFolders).
 			Hint("make a smaller folder writable")
 	}
@@ -80,12 +102,23 @@ func (s *search) visit(ctx context.Context, dir string) error {
 	}
 	s.seen[dir] = listed
 	prefix := strings.TrimSuffix(dir, "/") + "/"
+	foreign := slices.Clip(listed.foreign)
 	for _, name := range listed.found {
-		s.found = append(s.found, prefix+name)
+		if wanted == everything || strings.EqualFold(name, ".git") {
+			s.found = append(s.found, prefix+name)
+		} else {
+			foreign = append(foreign, name)
+		}
 	}
-	for _, name := range listed.inner {
+	for i, name := range slices.Concat(listed.inner, foreign) {
+		within := wanted
+		if i >= len(listed.inner) {
+			within = repositoriesOnly
+		} else if strings.EqualFold(name, ".git") {
+			within = everything
+		}
 		if inner := prefix + name; !s.skips(inner) {
-			if err := s.visit(ctx, inner); err != nil {
+			if err := s.visit(ctx, inner, within); err != nil {
 				return err
 			}
 		}
@@ -145,9 +178,14 @@ func (s *search) classify(dir string, entries []fs.DirEntry) (listed folder) {
 	git := isGitDir(dir, entries)
 	for _, entry := range entries {
 		switch lower := strings.ToLower(entry.Name()); {
-		case s.names.has(lower), lower == ".git" && !entry.IsDir(), git && steersGit(lower):
+		case s.names.has(lower), lower == ".git" && !entry.IsDir(), git && slices.Contains(steersGit, lower):
 			listed.found = append(listed.found, entry.Name())
-		case entry.IsDir() && !isInstalled(lower) && (!git || !isGitData(lower)):
+		case !entry.IsDir():
+		case git && isGitData(lower) && strings.Contains(dir+"/", "/.git/"):
+			// No gitlink can name a path with .git in it.
+		case git && isGitData(lower), slices.Contains(installed, lower):
+			listed.foreign = append(listed.foreign, entry.Name())
+		default:
 			listed.inner = append(listed.inner, entry.Name())
 		}
 	}

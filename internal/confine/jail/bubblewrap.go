@@ -14,6 +14,9 @@ import (
 // it is gone however the command ends, and it hides nothing of the host's /tmp.
 const TempDir = "/dev/shm/tmp"
 
+// PremountArgument starts the foundry binary as Premount.
+const PremountArgument = "premount"
+
 // Bubblewrap returns bwrap's options for a command in dir. It reads Filter's program from the descriptor filter.
 func Bubblewrap(layout files.Layout, dir string, filter int) []string {
 	args := []string{

@@ -34,14 +34,28 @@ const seatbeltBase = `(allow process-exec process-fork)
 // tiocsti is macOS's number for the call that types into a terminal.
 const tiocsti = 0x80017472
 
-// Seatbelt returns a profile for sandbox-exec, in which the last rule that
-// matches decides. The one way out is the proxy's port. The system logs each refusal with tag.
-func Seatbelt(layout files.Layout, proxyPort uint16, tag string) string {
+// SeatbeltOptions are what a profile holds beside its layout.
+type SeatbeltOptions struct {
+	// Bans hold for a process that outlives the run too, which no quarantine follows.
+	Bans []files.Ban
+	// ProxyPort is the one way out.
+	ProxyPort uint16
+	// AllowTrustd opens the service that checks certificates. It fetches the URLs in them itself.
+	AllowTrustd bool
+	// Tag marks each refusal in the system's log.
+	Tag string
+}
+
+// Seatbelt returns a profile for sandbox-exec, in which the last rule that matches decides.
+func Seatbelt(layout files.Layout, options SeatbeltOptions) string {
 	var profile strings.Builder
-	message := "(with message " + quote(tag) + ")"
+	message := "(with message " + quote(options.Tag) + ")"
 	fmt.Fprintf(&profile, "(version 1)\n(deny default %s)\n%s", message, seatbeltBase)
 	fmt.Fprintf(&profile, "(deny file-ioctl (ioctl-command %d) %s)\n", tiocsti, message)
-	fmt.Fprintf(&profile, "(allow network-outbound (remote tcp \"localhost:%d\"))\n", proxyPort)
+	fmt.Fprintf(&profile, "(allow network-outbound (remote tcp \"localhost:%d\"))\n", options.ProxyPort)
+	if options.AllowTrustd {
+		profile.WriteString(`(allow mach-lookup (global-name "com.apple.trustd.agent"))` + "\n")
+	}
 	for _, region := range layout.Regions {
 		switch place := "(subpath " + quote(region.Path) + ")"; region.Access {
 		case files.Write:
@@ -56,6 +70,17 @@ func Seatbelt(layout files.Layout, proxyPort uint16, tag string) string {
 	}
 	for _, pinned := range layout.Pinned {
 		fmt.Fprintf(&profile, "(deny file-write-unlink (literal %s) %s)\n", quote(pinned), message)
+	}
+	for _, ban := range options.Bans {
+		profile.WriteString("(deny file-write* file-link (require-all (require-any")
+		for _, pattern := range ban.Patterns {
+			fmt.Fprintf(&profile, "\n  (regex %s)", quote(pattern))
+		}
+		profile.WriteString(")")
+		for _, pattern := range ban.Except {
+			fmt.Fprintf(&profile, "\n  (require-not (regex %s))", quote(pattern))
+		}
+		fmt.Fprintf(&profile, ") %s)\n", message)
 	}
 	return profile.String()
 }

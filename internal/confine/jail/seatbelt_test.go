@@ -18,7 +18,7 @@ func TestSeatbeltPutsInnerRulesLast(t *testing.T) {
 			{Path: "/Users/me/app/.git/config", Access: files.Read},
 		},
 		Pinned: []string{"/Users/me/app/.git"},
-	}, 5000, "tag")
+	}, SeatbeltOptions{ProxyPort: 5000, Tag: "tag"})
 	start, rules, _ := strings.Cut(profile, seatbeltBase)
 	want := `(version 1)
 (deny default (with message "tag"))
@@ -34,7 +34,7 @@ func TestSeatbeltPutsInnerRulesLast(t *testing.T) {
 	if diff := cmp.Diff(want, start+rules); diff != "" {
 		t.Error(diff)
 	}
-	for _, word := range []string{"network", "file-write*", "appleevent", "lsopen", "SecurityServer"} {
+	for _, word := range []string{"network", "file-write*", "appleevent", "lsopen", "SecurityServer", "trustd"} {
 		if strings.Contains(seatbeltBase, word) {
 			t.Errorf("the base allows %s", word)
 		}
@@ -64,7 +64,7 @@ func readScheme(profile string) (code string, texts []string) {
 
 func TestSeatbeltKeepsAPathText(t *testing.T) {
 	read := func(path string) (string, []string) {
-		return readScheme(Seatbelt(files.Layout{Regions: []files.Region{{Path: path, Access: files.Write}}}, 1, "tag"))
+		return readScheme(Seatbelt(files.Layout{Regions: []files.Region{{Path: path, Access: files.Write}}}, SeatbeltOptions{}))
 	}
 	plain, _ := read("/plain")
 	pieces := rapid.SampledFrom([]string{`"`, `\`, `))`, `(allow default)`, "\n", ";", "#", "é", " ", "%s", "\xff"})

@@ -34,6 +34,8 @@ type Wrapper struct {
 	Extra []byte
 	// Relay says that the supervisor is the relay too.
 	Relay bool
+	// Attributes are the wrapper's, but for its process group.
+	Attributes syscall.SysProcAttr
 }
 
 // Streams are a command's standard streams.
@@ -77,7 +79,8 @@ func Start(wrapper Wrapper, dir string, streams Streams) (*Job, error) {
 	j.cmd.Dir, j.cmd.Env, j.cmd.Stdin, j.cmd.Stdout, j.cmd.Stderr = dir, []string{startsFaster}, in, out, &j.said
 	j.cmd.ExtraFiles = []*os.File{control, p.output(streams.Err), relay, p.input(bytes.NewReader(wrapper.Extra))}
 	// The terminal's signals are for the command, and would end the wrapper.
-	j.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	wrapper.Attributes.Setpgid = true
+	j.cmd.SysProcAttr = &wrapper.Attributes
 	j.seat.wanted = isTerminal(in) && isTerminal(out) && unix.Getpgrp() == os.Getpid()
 	if p.err == nil {
 		p.err = j.cmd.Start()

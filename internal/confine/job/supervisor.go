@@ -41,6 +41,8 @@ func Supervise() error {
 			signal.Notify(make(chan os.Signal, 1), s)
 		}
 	}
+	// The command asks for the terminal by being stopped. Where these are ignored, as under tmux, its read would fail.
+	signal.Notify(make(chan os.Signal, 1), unix.SIGTTIN, unix.SIGTTOU)
 	control := os.NewFile(controlDescriptor, "control")
 	orders, reports := json.NewDecoder(control), json.NewEncoder(control)
 	var first order

@@ -1,0 +1,76 @@
+//go:build acceptance
+
+package acceptance
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestRunRetriesWithOneMorePath(t *testing.T) {
+	w := runWorld(t)
+	w.write("home/note", "")
+	term := w.terminal("run", "--approval", "on-failure", "--", "sh", "-ec", "echo kept >~/note; ! touch ~/other")
+	term.expect("Allow?")
+	term.finish("always\n")
+	w.equal("the allowed file", w.content("home/note"), "kept\n")
+	w.equal("its neighbour", w.content("home/other"), "absent")
+	w.wantExit(w.confined("echo again >~/note"), 0)
+
+	// A question would end in 126 here, since nobody is there to answer.
+	w.wantExit(w.confined("echo x >~/missing", "--approval", "on-failure"), 2, "suspected denial")
+	w.write("home/present", "")
+	w.wantExit(w.confined("echo x >~/present", "--approval", "on-failure"), 126, "nobody")
+}
+
+func TestRunAsksBeforeItRunsUnconfined(t *testing.T) {
+	w := runWorld(t)
+	w.wantExit(w.confined("echo ran >~/mark", "--sandbox", "danger-full-access"), 126, "approval")
+	w.equal("the mark", w.content("home/mark"), "absent")
+	term := w.terminal("run", "--sandbox", "danger-full-access", "--approval", "on-request", "-e", "WORD=ran", "--",
+		"sh", "-c", "echo $WORD >~/mark")
+	term.expect("UNCONFINED")
+	term.expect("WORD=ran")
+	term.finish("once\n")
+	w.equal("the mark", w.content("home/mark"), "ran\n")
+}
+
+func TestAnAnswerUnderRunHoldsInItsFolderOnly(t *testing.T) {
+	w := runWorld(t)
+	other := w.in(w.repo("home/other"))
+	for _, place := range []*world{w, other} {
+		place.must("sh", "-ec", "echo true >deploy.sh; chmod +x deploy.sh")
+	}
+	deploy := []string{"run", "--approval", "untrusted", "--", "./deploy.sh"}
+	term := w.terminal(deploy...)
+	term.expect("Allow? [o]nce, [a]lways")
+	term.finish("always\n")
+	w.wantExit(w.try(deploy...), 0)
+	other.wantExit(other.try(deploy...), 126, "nobody")
+	w.contains("the verdict here", w.foundry("policy", "check", "--approval", "untrusted", "--", "./deploy.sh"), "allow:")
+	w.contains("the verdict there", other.foundry("policy", "check", "--approval", "untrusted", "--", "./deploy.sh"), "prompt:")
+}
+
+func TestASandboxIsPausedWhileItsScriptRunsOnTheHost(t *testing.T) {
+	w := newWorld(t)
+	box := w.create(w.repo("app"))
+	if got := w.guarded(box.Name, "touch /etc/x", "--approval", "on-failure"); got.ExitCode != 1 || len(got.Denials) != 1 {
+		t.Errorf("want the command's own failure, and no question: %+v", got)
+	}
+
+	watcher := w.terminal("approvals", "--watch")
+	watcher.expect("Watching")
+	paused := fmt.Sprintf("docker inspect --format {{.State.Paused}} %s", box.Container)
+	cmd := w.command(w.bin, "exec", box.Name, "--sandbox", "danger-full-access", "--approval", "on-request", "-e", "A=b", "--", "sh")
+	cmd.Stdin = strings.NewReader(paused)
+	asking := w.start(cmd)
+	for _, text := range []string{"UNCONFINED", "A=b", paused, "Allow?"} {
+		watcher.expect(text)
+	}
+	w.equal("paused during the question", w.must("sh", "-c", paused), "true")
+	w.foundry("diff", box.Name)
+	watcher.send("o\r")
+	w.equal("paused during the command", asking.wait().stdout, "true\n")
+	w.equal("paused afterwards", w.must("sh", "-c", paused), "false")
+}

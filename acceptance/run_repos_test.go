@@ -1,0 +1,113 @@
+//go:build acceptance
+
+package acceptance
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+// heldRun starts a confined command, and returns what lets it end.
+func (w *world) heldRun() (finish func() result) {
+	cmd := w.command(w.bin, "run", "--", "sh", "-c", "echo ready; cat")
+	input, err := cmd.StdinPipe()
+	check(w.t, err)
+	p := w.start(cmd)
+	w.eventually("the command", func() bool { return p.stdout.String() != "" })
+	return func() result {
+		check(w.t, input.Close())
+		return p.wait()
+	}
+}
+
+func TestRunPlantsNoRepositoryThatGitObeys(t *testing.T) {
+	w := runWorld(t)
+	plant := fmt.Sprintf(`git init -q node_modules/x; git -C node_modules/x commit -q --allow-empty -m x
+		git update-index --add --cacheinfo "160000,$(git -C node_modules/x rev-parse HEAD),node_modules/x"
+		git -C node_modules/x config core.fsmonitor 'echo ran >%s; false'`, w.path("mark"))
+	w.wantExit(w.confined(plant), 0, "node_modules/x/.git/config")
+	w.git("status")
+	w.equal("the mark", w.content("mark"), "absent")
+
+	w.must("sh", "-ec", plant)
+	w.git("status")
+	w.equal("the mark, with no confinement", w.content("mark"), "ran\n")
+	w.wantExit(w.confined("echo >>node_modules/x/.git/config"), 2, "Read-only")
+}
+
+func TestRunLeavesTheUsersNewWorktreeWhole(t *testing.T) {
+	w := runWorld(t)
+	finish := w.heldRun()
+	w.git("worktree", "add", "-q", "-b", "beside", "../wt")
+	w.equal("what the run said", finish().stderr, "")
+	w.equal("the worktree's branch", w.git("-C", "../wt", "branch", "--show-current"), "beside")
+}
+
+func TestRunsBesideEachOtherMakeAndRemoveRepositories(t *testing.T) {
+	w := runWorld(t)
+	const script = `for round in 1 2 3 4 5; do
+		foundry run -- sh -c 'git init -q "$0"; rm -r "$0"' "repo-$0-$round" || exit
+	done`
+	var runs []*process
+	for i := range 8 {
+		runs = append(runs, w.start(w.command("sh", "-c", script, fmt.Sprint(i))))
+	}
+	for _, p := range runs {
+		w.wantExit(p.wait(), 0)
+	}
+}
+
+func TestRunGuardsManyFiles(t *testing.T) {
+	w := runWorld(t)
+	for i := range 150 {
+		w.write(fmt.Sprintf("home/app/packages/%d/.envrc", i), "mine")
+		w.write(fmt.Sprintf("home/app/packages/%d/key.pem", i), "secret")
+	}
+	const script = `cd packages
+		refused() { if "$@" 2>/dev/null; then echo "not refused: $*"; fi; }
+		refused touch 149/.envrc; refused rm 149/.envrc; refused mv 149 other; refused cat 149/key.pem
+		refused umount 149/.envrc; refused touch ../../outside
+		echo kept >0/a; ln 0/a 149/a; grep CapEff /proc/self/status; id -u`
+	run := func() {
+		r := w.confined(script+"; rm 0/a 149/a", "--deny-read", "**/*.pem")
+		w.equal("the output", r.stdout+r.stderr, "CapEff:\t0000000000000000\n"+w.must("id", "-u")+"\n")
+	}
+	run()
+	w.asOrdinaryUser()
+	run()
+}
+
+func TestRunReadsTheTerminalWhereStopsAreIgnored(t *testing.T) {
+	w := runWorld(t)
+	shell := *w
+	shell.bin = "sh"
+	// So tmux starts the command of a new session.
+	term := shell.terminal("-c", `trap "" TTIN TTOU; foundry run -- sed 's/^/got /;q' || exit; read -r line; echo "then $line"`)
+	term.send("one\n")
+	term.expect("got one")
+	term.finish("two\n")
+	term.expect("then two")
+}
+
+func TestRunAddsAPackagesSettingsToTheRepositorys(t *testing.T) {
+	w := runWorld(t)
+	site := w.serve(reply("served"))
+	local := fmt.Sprint("localhost:", site.port())
+	w.configure("network: {allow: [%q]}", local)
+	for _, name := range []string{"keys/a", "src/keys/b", "../out/old"} {
+		w.write("home/app/"+name, "secret")
+	}
+	w.write("home/app/src/.foundry.yaml", "filesystem: {deny_read: [keys], allow_write: [../../out]}\nnetwork: {mode: limited}")
+	src := w.in("home/app/src")
+	src.wantExit(src.confined("cat ../keys/a && curl -fsS "+local+" && make --version >/dev/null"), 0, "served")
+
+	w.write("home/app/.foundry.yaml", `{filesystem: {deny_read: [keys]}, network: {mode: none}, commands: [{prefix: [make], decision: forbid}]}`)
+	src.wantExit(src.confined("make --version"), 126, "forbid make")
+	for _, script := range []string{"cat ../keys/a", "cat keys/b", "touch ../../out/new", "curl -fsS " + local} {
+		if r := src.confined(script); r.code == 0 || strings.Contains(r.stderr, "until you run `foundry trust`") {
+			t.Errorf("want a failure, and no advice that can't help: %v", r)
+		}
+	}
+	w.equal("the requests", fmt.Sprint(len(site.requests())), "1")
+}

@@ -1,0 +1,114 @@
+package files
+
+import (
+	"bytes"
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	gitconfig "github.com/go-git/go-git/v5/plumbing/format/config"
+
+	"foundry/internal/cmdrule"
+)
+
+// maxConfigs bounds the files that one repository's settings include.
+const maxConfigs = 100
+
+// GitSettings are those that hold in every repository.
+type GitSettings struct {
+	// Home is what ~ stands for.
+	Home  string
+	Files []string
+}
+
+// UserGitSettings names the system's and the user's config files.
+func UserGitSettings(home string, getenv func(string) string) GitSettings {
+	files := []string{
+		"/etc/gitconfig", getenv("GIT_CONFIG_SYSTEM"), getenv("GIT_CONFIG_GLOBAL"), filepath.Join(home, ".gitconfig"),
+		filepath.Join(cmp.Or(getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git", "config"),
+	}
+	return GitSettings{home, slices.DeleteFunc(files, func(file string) bool { return !filepath.IsAbs(file) })}
+}
+
+// protectHooks guards what git's settings name, for each repository in and around the writable folders.
+func (g *Guard) protectHooks(found []string) {
+	tops := workTreesAround(g.dir)
+	for root := range g.sets.writable {
+		tops = append(tops, workTreesAround(root)...)
+	}
+	for _, path := range found {
+		if dir := filepath.Dir(path); isGitFile(path) {
+			tops = append(tops, dir)
+		} else if isGitFile(dir) {
+			tops = append(tops, filepath.Dir(dir))
+		}
+	}
+	shared := g.hooksIn(g.rules.Git.Files...)
+	g.protectNamed("", shared)
+	for _, top := range slices.Compact(slices.Sorted(slices.Values(tops))) {
+		gitDir := gitDirOf(top)
+		configs := []string{filepath.Join(commonDirOf(gitDir), "config"), filepath.Join(gitDir, "config.worktree")}
+		g.protectNamed(top, slices.Concat(shared, g.hooksIn(configs...)))
+	}
+}
+
+// protectNamed guards paths as a config spells them, the relative ones from dir if there is one.
+func (g *Guard) protectNamed(dir string, paths []string) {
+	for _, path := range paths {
+		if path = g.spelledIn(dir, path); filepath.IsAbs(path) {
+			g.protect(path)
+		}
+	}
+}
+
+func (g *Guard) spelledIn(dir, path string) string {
+	rest, inHome := strings.CutPrefix(path, "~/")
+	switch {
+	case inHome:
+		return filepath.Join(g.rules.Git.Home, rest)
+	case path == "" || path[0] == '~':
+		return ""
+	case filepath.IsAbs(path):
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
+
+// hooksIn lists the hooks that config files name, and the files that they include, whatever the condition.
+func (g *Guard) hooksIn(configs ...string) (paths []string) {
+	configs = slices.Clip(configs)
+	for i := 0; i < len(configs); i++ {
+		config := configs[i]
+		if i == maxConfigs {
+			g.Unread = append(g.Unread, config)
+			break
+		}
+		data := bytes.TrimPrefix(smallFile(follow(config).end), []byte("\ufeff"))
+		var settings gitconfig.Config
+		if gitconfig.NewDecoder(bytes.NewReader(data)).Decode(&settings) != nil && !slices.Contains(g.Unread, config) {
+			g.Unread = append(g.Unread, config)
+		}
+		core := settings.Section("core")
+		paths = append(paths, core.OptionAll("hooksPath")...)
+		commands, includes := core.OptionAll("fsmonitor"), settings.Section("include").OptionAll("path")
+		for _, hook := range settings.Section("hook").Subsections {
+			commands = append(commands, hook.OptionAll("command")...)
+		}
+		for _, command := range commands {
+			// Git runs a hook at the top of the work tree.
+			command = strings.ReplaceAll(command, "$(git rev-parse --show-toplevel)", ".")
+			paths = append(paths, cmdrule.ProgramFiles(strings.NewReplacer("$HOME/", "~/", "${HOME}/", "~/").Replace(command))...)
+		}
+		for _, condition := range settings.Section("includeIf").Subsections {
+			includes = append(includes, condition.OptionAll("path")...)
+		}
+		for _, include := range includes {
+			include = g.spelledIn(filepath.Dir(config), include)
+			if filepath.IsAbs(include) && !slices.Contains(configs, include) {
+				configs, paths = append(configs, include), append(paths, include)
+			}
+		}
+	}
+	return paths
+}

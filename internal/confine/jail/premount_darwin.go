@@ -1,0 +1,6 @@
+package jail
+
+import "errors"
+
+// Premount is for Linux.
+func Premount([]string) error { return errors.ErrUnsupported }

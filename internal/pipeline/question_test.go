@@ -1,0 +1,77 @@
+package pipeline
+
+import (
+	"context"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestAnUnconfinedCommandIsShownWithItsInputAndVariables(t *testing.T) {
+	for _, input := range []string{"", "rm -rf ~\n", strings.Repeat("x", maxPreview), strings.Repeat("x", 100_000)} {
+		b := newBench(t, OnRequest, "")
+		b.Variables = []string{"SET_BY=caller", "PATH=" + os.Getenv("PATH")}
+		var asked Question
+		b.Ask = func(_ context.Context, q Question) (Answer, error) {
+			if asked = q; !b.paused {
+				t.Error("the sandbox runs during the question")
+			}
+			return Once, nil
+		}
+		request := Request{Args: []string{"sh"}, Level: FullAccess, Stdin: strings.NewReader(input), Capture: true}
+		result, err := b.Pipeline.Run(t.Context(), request)
+		if err != nil || result.Stdout != input {
+			t.Errorf("of %d bytes the command got %d: %v", len(input), len(result.Stdout), err)
+		}
+		if asked.Stdin != input[:min(len(input), maxPreview)] || asked.MoreStdin != (len(input) > maxPreview) {
+			t.Errorf("of %d bytes %d were shown, and more is %t", len(input), len(asked.Stdin), asked.MoreStdin)
+		}
+		if !slices.Equal(asked.Variables, []string{"SET_BY=caller"}) {
+			t.Errorf("the variables shown are %q", asked.Variables)
+		}
+	}
+}
+
+func TestInputThatHasNotEndedIsSaidToGoOn(t *testing.T) {
+	reader, writer := io.Pipe()
+	b := newBench(t, OnRequest, "")
+	b.Ask = func(_ context.Context, q Question) (Answer, error) {
+		if !q.MoreStdin {
+			t.Error("the question doesn't say that more may follow")
+		}
+		return Once, writer.Close()
+	}
+	if ending := b.ending(t, Request{Args: []string{"sh"}, Level: FullAccess, Stdin: reader}); ending != "0" {
+		t.Error(ending)
+	}
+}
+
+func TestAlwaysHoldsInOneRepository(t *testing.T) {
+	b := newBench(t, Untrusted, Always)
+	var prompts []int
+	for _, b.Origin = range []string{"shop", "shop", "blog", "shop"} {
+		b.ending(t, Request{Args: []string{"./deploy.sh"}})
+		prompts = append(prompts, len(b.asked))
+	}
+	if !slices.Equal(prompts, []int{1, 1, 2, 2}) {
+		t.Errorf("the prompts so far were %v", prompts)
+	}
+}
+
+func TestWithoutASandboxNoAnswerForOneIsOfferedOrRecalled(t *testing.T) {
+	b := newBench(t, Untrusted, ForSandbox)
+	request := Request{Args: []string{"make"}}
+	b.ending(t, request)
+	b.NoSandbox = true
+	b.Ask = func(_ context.Context, q Question) (Answer, error) {
+		if !slices.Equal(q.Answers, []Answer{Once, Always, Deny, Abort}) {
+			t.Errorf("the answers are %v", q.Answers)
+		}
+		return Deny, nil
+	}
+	if ending := b.ending(t, request); ending != "refused" {
+		t.Error(ending)
+	}
+}
