@@ -32,6 +32,7 @@ ulimit -f "$(($1 / 512))"; base=$2 head=$3; shift 3
 mkdir "$tmp/objects"
 export GIT_INDEX_FILE="$tmp/index" GIT_OBJECT_DIRECTORY="$tmp/objects" GIT_NO_REPLACE_OBJECTS=1
 export GIT_ALTERNATE_OBJECT_DIRECTORIES=` + GuestGitDir + `/objects
+export MALLOC_TOP_PAD_=4194304 # or glibc hands zlib's memory back to the kernel after each file
 for large; do
 	shift
 	it=":(literal)$large"
