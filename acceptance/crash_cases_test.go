@@ -84,7 +84,7 @@ func (c *crashRig) survive(command crashCase, when string, strike func(args []st
 		c.t.Fatalf("%s: the next command did not say what it did: %s", c.when, next)
 	}
 	verify(r, strings.Fields(next.stdout))
-	if c.awaitEngine == nil && r.code == killed {
+	if c.awaitEngine == nil && r.code == killed && len(c.owned("container"))+len(c.owned("network")) > 2 {
 		c.foundry("prune", "--yes")
 	}
 	c.wantOnly(1, c.when)

@@ -4,7 +4,6 @@ package acceptance
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -108,26 +107,26 @@ func TestDestroyRacesStartAndExec(t *testing.T) {
 
 func TestDestroyBesideCommandsThatLook(t *testing.T) {
 	w := newWorld(t)
+	w.use(variant{tags: "faults"})
 	w.create(w.repo("app"), "--name", "box")
-	w.sh("box", "echo idea >draft")
-	// status writes a note in the sandbox's folder. This does so as often as it can, to meet the worst moment.
-	noting, stop := context.WithCancel(t.Context())
+	if r := w.race([]string{"destroy", "box"}, []string{"diff", "box"}, []string{"status", "box"})[0]; r.code != 0 {
+		t.Fatal(r)
+	}
+	w.foundry("restore", "box")
+
+	// status writes a note in the sandbox's folder. To meet the worst moment, this writes many while that is removed.
+	proceed := w.holdAt("teardown.record", "destroy", "box")
+	var notes atomic.Int32
 	var noter sync.WaitGroup
 	noter.Go(func() {
-		for n := 0; noting.Err() == nil; n++ {
-			if exists(w.home.Path("sandboxes/box/guest")) {
-				continue
-			}
-			if os.WriteFile(w.home.Path("sandboxes/box", fmt.Sprint("note", n%50)), nil, 0o600) != nil {
-				return
-			}
+		for notes.Add(1) < 5000 && os.Symlink("note", w.home.Path("sandboxes/box", fmt.Sprint(notes.Load()))) == nil {
 		}
 	})
-	results := w.race([]string{"destroy", "box"}, []string{"diff", "box"}, []string{"status", "box"})
-	stop()
+	w.eventually("the first notes", func() bool { return notes.Load() > 100 })
+	r := proceed()
 	noter.Wait()
-	if results[0].code != 0 {
-		t.Fatal(results[0])
+	if r.code != 0 {
+		t.Fatal(r)
 	}
 	w.wantNothingLeft()
 }
