@@ -86,8 +86,12 @@ func (c Checkout) changedSince(ctx context.Context, folder string, saved Snapsho
 		return true, err
 	}
 	changed := false
-	err = safefs.Walk(ctx, c.Mirror.home.Worktree(folder), func(entry safefs.Entry) error {
+	err = safefs.WalkUnlocking(ctx, c.Mirror.home.Worktree(folder), func(entry safefs.Entry) error {
 		if entry.Info.IsDir() && (changed || slices.Contains(saved.Dropped, entry.Path+"/")) {
+			return fs.SkipDir
+		}
+		if errors.Is(entry.Barred, safefs.ErrTooDeep) {
+			changed = true // no snapshot has such a folder
 			return fs.SkipDir
 		}
 		if recent(entry.Info) && !slices.Contains(saved.Dropped, entry.Path) {

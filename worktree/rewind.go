@@ -25,10 +25,7 @@ func stagedIn(dir string) places {
 func (c Checkout) Stage(ctx context.Context, dir, archive string, snapshot Snapshot) error {
 	var unpacker safefs.Unpacker
 	err := c.unpack(ctx, &unpacker, archive, snapshot, stagedIn(dir))
-	if err := errors.Join(err, unpacker.Close()); err != nil {
-		return err
-	}
-	return clearIndexLock(stagedIn(dir).private)
+	return errors.Join(err, unpacker.Close())
 }
 
 // RewindPlan is all that it takes to carry out a rewind, or to finish one that was cut short.
@@ -97,11 +94,6 @@ func (c Checkout) SpareUnsaved(ctx context.Context, plan *RewindPlan, present Sn
 	saved := plan.Overwrites()
 	plan.Files.Spare(func(name string) bool { return unsaved[name] && !saved.covers(name) })
 	return err
-}
-
-// clearIndexLock removes the lock of a git that was at work when a snapshot was taken.
-func clearIndexLock(private string) error {
-	return safefs.In(private, func(root *safefs.Root) error { return root.RemoveAll("index.lock") })
 }
 
 // CanRewind refuses while the user is in the middle of something in the host's worktree.
@@ -173,7 +165,7 @@ func (c Checkout) unsaved(ctx context.Context, present Snapshot) (map[string]boo
 // Rebranch puts a restored git directory on a new branch at its present commit,
 // and leaves its index alone. No container may be running on it.
 func (c Checkout) Rebranch(branch string) error {
-	err := safefs.In(c.PrivateDir(), func(private *safefs.Root) error {
+	return safefs.In(c.PrivateDir(), func(private *safefs.Root) error {
 		at, err := readHead(private)
 		if err != nil {
 			return fmt.Errorf("its git directory can't be read: %w", err)
@@ -185,7 +177,6 @@ func (c Checkout) Rebranch(branch string) error {
 		}
 		return private.Write("HEAD", strings.NewReader("ref: "+heads+branch+"\n"), 0o644)
 	})
-	return errors.Join(err, clearIndexLock(c.PrivateDir()))
 }
 
 // LastListing is the source's refs as the last fetch saw them.

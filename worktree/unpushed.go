@@ -73,7 +73,7 @@ func unpushedTips(ctx context.Context, gitDir string, also ...string) ([]string,
 		refs[name] = id
 	}
 	err = safefs.In(gitDir, func(root *safefs.Root) error {
-		return safefs.Walk(ctx, gitDir, func(entry safefs.Entry) error {
+		return safefs.WalkUnlocking(ctx, gitDir, func(entry safefs.Entry) error {
 			isRef := entry.Path == "HEAD" || strings.HasPrefix(entry.Path, "refs/")
 			if !isRef || !entry.Info.Mode().IsRegular() || entry.Info.Size() > largestRefFile {
 				return nil
@@ -119,10 +119,11 @@ var objectFile = regexp.MustCompile(`^([0-9a-f]{2}/[0-9a-f]+|pack/pack-[0-9a-f]+
 // Git gets only the plain object files, in the new folder objects, and nothing else that the sandbox wrote.
 func (c Checkout) importCommits(ctx context.Context, gitDir, objects string, tips []string, base string) error {
 	from, to := safefs.Dir(gitDir), safefs.Dir(objects)
-	if err := writeNew(filepath.Join(objects, "info", "alternates"), c.Mirror.path("work.git", "objects")+"\n"); err != nil {
+	unpacked, err := c.Mirror.withObjects(objects, string(c.Mirror.workObjects()))
+	if err != nil {
 		return err
 	}
-	err := safefs.Walk(ctx, filepath.Join(gitDir, "objects"), func(entry safefs.Entry) error {
+	err = safefs.WalkUnlocking(ctx, filepath.Join(gitDir, "objects"), func(entry safefs.Entry) error {
 		if !entry.Info.Mode().IsRegular() || !objectFile.MatchString(entry.Path) {
 			return nil
 		}
@@ -138,8 +139,8 @@ func (c Checkout) importCommits(ctx context.Context, gitDir, objects string, tip
 	work, limit := c.Mirror.work(), "--max-input-size="+strconv.FormatInt(largestPack, 10)
 	return connect(
 		func(pack io.Writer) error {
-			g := work.withEnv("GIT_OBJECT_DIRECTORY=" + objects)
-			return g.pipe(ctx, strings.NewReader(revisions), pack, "pack-objects", "--revs", "--local", "--stdout", "--quiet")
+			wanted := strings.NewReader(revisions)
+			return unpacked.pipe(ctx, wanted, pack, "pack-objects", "--revs", "--local", "--stdout", "--quiet")
 		},
 		func(pack io.Reader) error {
 			return work.pipe(ctx, pack, nil, "index-pack", "--stdin", "--strict", limit)

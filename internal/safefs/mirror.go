@@ -1,15 +1,11 @@
 package safefs
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
-	"io"
 	"io/fs"
-	"os"
 	"slices"
-	"syscall"
 	"time"
 )
 
@@ -79,6 +75,7 @@ func (m Mirror) Plan(ctx context.Context) (Plan, error) {
 		return plan, err
 	}
 	err = In(m.From, func(from *Root) error {
+		from.KeepParents()
 		return m.walk(ctx, m.To, func(entry Entry) error {
 			action, err := compare(ctx, from, missing[entry.Path], entry)
 			if delete(missing, entry.Path); action != "" {
@@ -96,7 +93,7 @@ func (m Mirror) Plan(ctx context.Context) (Plan, error) {
 }
 
 func (m Mirror) walk(ctx context.Context, dir string, visit func(Entry) error) error {
-	return Walk(ctx, dir, func(entry Entry) error {
+	return WalkUnlocking(ctx, dir, func(entry Entry) error {
 		switch {
 		case entry.Path != m.Skip:
 			return visit(entry)
@@ -137,9 +134,6 @@ func alike(ctx context.Context, from *Root, wanted fs.FileInfo, present Entry) (
 	if wanted.Size() != present.Info.Size() || (wanted.Mode().Perm()^present.Info.Mode().Perm())&^0o020 != 0 {
 		return false, nil
 	}
-	if mostlyHoles(wanted) {
-		return false, nil // writing it is quicker than reading it
-	}
 	content, err := from.Open(present.Path)
 	if err != nil {
 		return false, err
@@ -149,28 +143,8 @@ func alike(ctx context.Context, from *Root, wanted fs.FileInfo, present Entry) (
 	if err != nil {
 		return false, err
 	}
-	same, err = sameBytes(ctx, old, content, wanted.Size())
+	same, err = SameContent(ctx, old, content, wanted.Size())
 	return same, errors.Join(err, old.Close())
-}
-
-func mostlyHoles(info fs.FileInfo) bool {
-	const blockSize, slack = 512, 1 << 20
-	stat, ok := info.Sys().(*syscall.Stat_t)
-	return ok && info.Size() > 2*stat.Blocks*blockSize+slack
-}
-
-func sameBytes(ctx context.Context, a, b *os.File, size int64) (bool, error) {
-	chunk := min(size, 1<<16)
-	left, right := make([]byte, chunk), make([]byte, chunk)
-	for ; size > 0; size -= chunk {
-		n := min(size, chunk)
-		_, errLeft := io.ReadFull(a, left[:n])
-		_, errRight := io.ReadFull(b, right[:n])
-		if err := errors.Join(errLeft, errRight, context.Cause(ctx)); err != nil || !bytes.Equal(left[:n], right[:n]) {
-			return false, err
-		}
-	}
-	return true, nil
 }
 
 // Spare takes back the deletion of the paths for which keep holds.

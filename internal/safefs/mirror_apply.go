@@ -25,24 +25,28 @@ func (m Mirror) Apply(ctx context.Context, plan Plan) (edited []string, err erro
 			return nil, err
 		}
 	}
+	a := applier{Mirror: m, plan: plan}
 	err = In(m.To, func(to *Root) error {
-		a := applier{Mirror: m, plan: plan, to: to}
-		for _, step := range []func(context.Context) error{a.openFolders, a.deleteAll, a.putAll} {
-			if err := step(ctx); err != nil {
-				return err
+		to.KeepParents()
+		return In(m.To, func(top *Root) error {
+			a.to, a.top = to, top
+			for _, step := range []func(context.Context) error{a.openFolders, a.deleteAll, a.putAll} {
+				if err := step(ctx); err != nil {
+					return err
+				}
 			}
-		}
-		edited = slices.Sorted(slices.Values(a.edited))
-		return to.RemoveAll(plan.Draft)
+			return top.RemoveAll(plan.Draft)
+		})
 	})
-	return edited, err
+	return slices.Sorted(slices.Values(a.edited)), err
 }
 
 type applier struct {
 	Mirror
-	plan   Plan
-	to     *Root
-	edited []string
+	plan Plan
+	// Both are To. top is for the draft, so that to keeps its parents open.
+	to, top *Root
+	edited  []string
 }
 
 // look returns nil if nothing is at name, or one of its parents is no folder.
@@ -124,7 +128,7 @@ func (a *applier) putAll(ctx context.Context) error {
 		if entry.Info.IsDir() {
 			put = a.putFolder
 		}
-		done, err := put(entry, change)
+		done, err := put(ctx, entry, change)
 		switch {
 		case err != nil && !errors.Is(err, ErrUnsafe) && !errors.Is(err, errNotFolder):
 			return err
@@ -144,7 +148,7 @@ func (a *applier) putAll(ctx context.Context) error {
 	return err
 }
 
-func (a *applier) putFolder(entry Entry, change Change) (done bool, err error) {
+func (a *applier) putFolder(_ context.Context, entry Entry, change Change) (done bool, err error) {
 	present, err := a.look(entry.Path)
 	switch {
 	case err != nil:
@@ -162,9 +166,9 @@ func (a *applier) putFolder(entry Entry, change Change) (done bool, err error) {
 	return err == nil, err
 }
 
-func (a *applier) putFile(entry Entry, change Change) (done bool, err error) {
+func (a *applier) putFile(ctx context.Context, entry Entry, change Change) (done bool, err error) {
 	// The look comes after the slow part, so that no edit slips in between.
-	if err := errors.Join(a.writeDraft(entry), a.to.MkdirAll(path.Dir(entry.Path))); err != nil {
+	if err := errors.Join(a.writeDraft(ctx, entry), a.to.MkdirAll(path.Dir(entry.Path))); err != nil {
 		return false, err
 	}
 	present, err := a.look(entry.Path)
@@ -179,41 +183,41 @@ func (a *applier) putFile(entry Entry, change Change) (done bool, err error) {
 			return false, err
 		}
 	}
-	err = a.to.Rename(a.plan.Draft, a.to, entry.Path)
+	err = a.top.Rename(a.plan.Draft, a.to, entry.Path)
 	return err == nil, err
 }
 
-func (a *applier) writeDraft(entry Entry) error {
+func (a *applier) writeDraft(ctx context.Context, entry Entry) error {
 	if entry.Info.Mode().Type() == fs.ModeSymlink {
 		target, err := entry.Target()
 		if err != nil {
 			return err
 		}
-		return a.to.Symlink(a.plan.Draft, target)
+		return a.top.Symlink(a.plan.Draft, target)
 	}
 	content, err := entry.Open()
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(a.to.Write(a.plan.Draft, content, entry.Info.Mode().Perm()), content.Close()); err != nil {
+	if err := errors.Join(a.top.Copy(ctx, a.plan.Draft, content, entry.Info.Mode().Perm()), content.Close()); err != nil {
 		return err
 	}
 	if a.KeepTimes {
-		return a.to.SetModTime(a.plan.Draft, entry.Info.ModTime())
+		return a.top.SetModTime(a.plan.Draft, entry.Info.ModTime())
 	}
-	return a.to.SetModTime(a.plan.Draft, a.plan.Time)
+	return a.top.SetModTime(a.plan.Draft, a.plan.Time)
 }
 
 // isDraft reports whether an earlier attempt has put the draft's like at name.
 func (a *applier) isDraft(name string, present fs.FileInfo) (bool, error) {
-	draft, err := a.to.Lstat(a.plan.Draft)
+	draft, err := a.top.Lstat(a.plan.Draft)
 	if err != nil || present == nil {
 		return false, err
 	}
 	if draft.Mode().Type()&present.Mode().Type() != fs.ModeSymlink {
 		return stampOf(draft) == stampOf(present), nil
 	}
-	wanted, err := a.to.Readlink(a.plan.Draft)
+	wanted, err := a.top.Readlink(a.plan.Draft)
 	target, unread := a.to.Readlink(name)
 	return target == wanted, errors.Join(err, unread)
 }

@@ -151,7 +151,19 @@ func (b *Sandbox) takeCheckpoint(ctx context.Context, kind CheckpointKind, label
 	}
 	err = b.inScratch("checkpoint", func(draft string) error {
 		archive := filepath.Join(draft, archiveFile)
-		if c.Snapshot, err = b.saveLive(ctx, archive, held.also, func(archive *safefs.Archive) error { archive.Limit(held.limit); return nil }); err != nil {
+		switch kind {
+		case Automatic:
+			c.Snapshot, err = b.saveSteady(ctx, archive, nil, func(archive *safefs.Archive) error {
+				archive.Limit(held.limit)
+				archive.Live()
+				return nil
+			})
+		case BeforeRewind: // it is paused
+			c.Snapshot, err = b.saveSteady(ctx, archive, held.also, addNothing)
+		case Manual:
+			c.Snapshot, err = b.saveLive(ctx, archive, addNothing)
+		}
+		if err != nil {
 			return err
 		}
 		info, err := safefs.Dir(draft).Lstat(archiveFile)
@@ -191,9 +203,35 @@ func (b *Sandbox) inScratch(name string, use func(dir string) error) error {
 	return errors.Join(use(dir), safefs.RemoveAll(dir))
 }
 
-// saveLive archives a checkout that may be in use, after what begin adds. It
-// starts over if a ref moved meanwhile, since that may name an unsaved commit.
-func (b *Sandbox) saveLive(ctx context.Context, path string, also worktree.Paths, begin func(*safefs.Archive) error) (snapshot worktree.Snapshot, err error) {
+// A prelude adds to an archive before the checkout.
+type prelude func(*safefs.Archive) error
+
+func addNothing(*safefs.Archive) error { return nil }
+
+// saveLive archives a sandbox that may be running. Reading a closed file means changing its
+// mode for a moment, so only for that is the sandbox paused. The caller holds its lock.
+func (b *Sandbox) saveLive(ctx context.Context, path string, begin prelude) (snapshot worktree.Snapshot, err error) {
+	snapshot, err = b.saveSteady(ctx, path, nil, func(archive *safefs.Archive) error {
+		archive.Live()
+		return begin(archive)
+	})
+	if !errors.Is(err, safefs.ErrClosed) {
+		return snapshot, err
+	}
+	if b.Stopped {
+		return b.saveSteady(ctx, path, nil, begin)
+	}
+	resume, err := b.pause(ctx)
+	if err == nil {
+		snapshot, err = b.saveSteady(ctx, path, nil, begin)
+	}
+	return snapshot, errors.Join(err, resume())
+}
+
+// saveSteady archives the checkout. It starts over if a ref moved meanwhile, since that may name an unsaved commit.
+func (b *Sandbox) saveSteady(
+	ctx context.Context, path string, also worktree.Paths, begin prelude,
+) (snapshot worktree.Snapshot, err error) {
 	const attempts = 8
 	checkout := b.Checkout()
 	for range attempts {

@@ -84,7 +84,7 @@ func (b *Sandbox) copyFrom(ctx context.Context, parent *Sandbox, renew *strings.
 			if parent.Damage != nil {
 				return parent.Damage
 			}
-			snapshot, err = parent.saveLive(ctx, archive, nil, func(archive *safefs.Archive) error {
+			snapshot, err = parent.saveLive(ctx, archive, func(archive *safefs.Archive) error {
 				return archive.AddTree(ctx, sectionHome, parent.HomeDir(), func(entry safefs.Entry) bool {
 					return isCache(entry) || entry.Path == path.Dir(SessionLog)
 				})
@@ -137,7 +137,7 @@ func (b *Sandbox) renewPlaceholders(ctx context.Context, renew *strings.Replacer
 		return nil
 	}
 	return safefs.In(b.HomeDir(), func(home *safefs.Root) error {
-		return safefs.Walk(ctx, b.HomeDir(), func(entry safefs.Entry) error {
+		return safefs.WalkReadable(ctx, b.HomeDir(), func(entry safefs.Entry) error {
 			mode := entry.Info.Mode()
 			if mode.IsDir() && (strings.Count(entry.Path, "/") == deepest || mode&0o700 != 0o700) {
 				return fs.SkipDir
