@@ -58,7 +58,7 @@ func (p *Plan) homeFilesBelowCopies(ctx context.Context) (map[string][]byte, err
 	if len(p.copies) == 0 {
 		return files, nil
 	}
-	err := safefs.Walk(ctx, p.box.HomeDir(), func(entry safefs.Entry) (err error) {
+	err := safefs.WalkReadable(ctx, p.box.HomeDir(), func(entry safefs.Entry) (err error) {
 		inGuest := hostpath.GuestHome + "/" + entry.Path
 		covers := func(spec hostpath.CopySpec) bool { return state.Within(inGuest, spec.Target) }
 		if entry.Info.Mode().IsRegular() && slices.ContainsFunc(p.copies, covers) {
