@@ -14,7 +14,6 @@ import (
 func (p Pipeline) Admit(ctx context.Context, folder string, args []string) error {
 	p.Approval = cmp.Or(p.Approval, Never)
 	j := &job{Pipeline: p, Request: Request{Args: args, Folder: folder, Level: WorkspaceWrite}}
-	j.verdict = Check(j.Rules, j.Approval, j.Args)
 	err := j.admit(ctx)
 	if code := fault.CodeOf(err); code == fault.Refused || code == CodeAborted {
 		return errors.Join(err, j.auditRefusal(code))

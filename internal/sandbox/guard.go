@@ -15,6 +15,7 @@ import (
 func (b *Sandbox) Guard(settings config.Config) (pipeline.Pipeline, error) {
 	guard, err := pipeline.Configured(settings, b.manager.Home, b.manager.Getenv)
 	guard.Dir, guard.Place, guard.Ask = b.Path(), b.Name, b.manager.Ask
+	guard.Origin = b.Source.Location
 	return guard, err
 }
 

@@ -149,6 +149,9 @@ func (b *Sandbox) Stop(ctx context.Context, grace time.Duration) error {
 		if b.ID == "" {
 			return b.Damage
 		}
+		if b.manager.isRewinding(b.Name) {
+			grace = 0 // Docker would let it run on half a tree meanwhile
+		}
 		engine, err := b.verifiedEngine(ctx)
 		if err != nil {
 			return err
