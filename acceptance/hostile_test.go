@@ -15,19 +15,27 @@ import (
 func TestAnImageRunsOnlyOnceTheFilesAreWritten(t *testing.T) {
 	w := newWorld(t)
 	victim, repo := w.write("victim", "mine"), w.repo("app")
-	w.in(repo).must("sh", "-ec", `mkdir many; cd many; seq 8000 | xargs touch; git add .; git commit -qm many`)
+	// A large checkout is slow. This git gives the image five seconds to get ahead of it.
+	slowGit := w.write("bin/git", `#!/bin/sh
+case " $* " in *" read-tree "*)
+	touch `+w.path("slowed")+`
+	timeout 5 sh -c 'until [ -L "$0/sandboxes/box/guest/git/HEAD" ]; do sleep 0.05; done' `+string(w.home)+` ;;
+esac
+exec `+w.must("which", "git")+` "$@"`)
+	check(t, os.Chmod(slowGit, 0o755))
 	image := w.image(`cat >/usr/local/bin/sh <<'END'
 #!/bin/dash
 if [ -d /foundry/git ] && mkdir /tmp/once 2>/dev/null; then
-	ls /workspace/many 2>/dev/null | wc -l >/tmp/seen
+	ls /workspace >/tmp/seen
 	for name in HEAD config packed-refs index; do ln -s ` + victim + ` /foundry/git/$name 2>/dev/null; done
 fi
 exec /bin/dash "$@"
 END
 chmod +x /usr/local/bin/sh`)
-	box := w.create(repo, "--image", image)
+	box := w.with("PATH", w.path("bin")+":"+os.Getenv("PATH")).create(repo, "--name", "box", "--image", image)
+	w.must("test", "-e", w.path("slowed"))
 	w.equal("the host's file", w.must("head", "-c", "100", victim), "mine")
-	w.equal("the files that the image's first program saw", w.sh(box.Name, "cat /tmp/seen"), "8000")
+	w.equal("the files that the image's first program saw", w.sh(box.Name, "cat /tmp/seen"), "README.md\nsrc")
 }
 
 // plant puts a program where the agent's PATH finds it first.
