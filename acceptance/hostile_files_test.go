@@ -4,6 +4,7 @@ package acceptance
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 )
@@ -61,6 +62,7 @@ func TestHostileFilesAreRefusedByNameUnderAMemoryCap(t *testing.T) {
 		{json, "deep", []string{json, brackets}},
 		{json, "expands", []string{json, fmt.Sprintf(`{"containerEnv": {"A": %q}, "remoteEnv": {"B": %q}}`,
 			long, strings.Repeat("${containerEnv:A}", 50_000))}},
+		{".foundry.yaml", "limit is 256", []string{".foundry.yaml", "volumes:\n" + numbered(5000, "- vTHIS\n")}},
 		{".dockerignore", "patterns", []string{json, `{"build": {"dockerfile": "Dockerfile"}}`,
 			"Dockerfile", "FROM base\nCOPY . /", ".dockerignore", strings.Repeat("?a?\n", 250_000)}},
 	} {
@@ -69,7 +71,8 @@ func TestHostileFilesAreRefusedByNameUnderAMemoryCap(t *testing.T) {
 			r := capped.try(append([]string{"new", repo}, flags...)...)
 			_, message, _ := strings.Cut(r.stderr, "foundry: ")
 			if r.code != 1 || !strings.Contains(message, c.file) || !strings.Contains(message, c.want) {
-				t.Errorf("case %d %v: want %q of %s, got exit code %d: %.300s", i, flags, c.want, c.file, r.code, r.stderr)
+				t.Errorf("case %d %v: want %q of %s, got exit code %d: %.300s",
+					i, flags, c.want, c.file, r.code, r.stderr)
 			}
 		}
 	}
@@ -82,4 +85,16 @@ func TestHostileFilesAreRefusedByNameUnderAMemoryCap(t *testing.T) {
 	modest := w.project("modest", composed("x-a: &a {B: '${A1}'}\nservices: {app: {environment: *a}}",
 		".env", "A0=x\nA1=${A0}${A0}")...)
 	w.equal("a modest file under the same cap", w.sh(capped.create(modest).Name, "echo $B"), "xx")
+}
+
+func TestALargeBuildContextTakesNoMemoryBeforeTrust(t *testing.T) {
+	w := newWorld(t)
+	w.setenv("FOUNDRY_IMAGE", "")
+	check(t, os.Truncate(w.write("app/large", ""), 250<<20))
+	repo := w.project("app", ".devcontainer.json", `{"build": {"dockerfile": "Dockerfile"}}`,
+		"Dockerfile", "FROM base\nCOPY . /")
+
+	r := w.withMemoryCap().try("new", repo, "--dry-run")
+
+	w.wantExit(r, 0, "--trust")
 }

@@ -65,7 +65,8 @@ func TestYourOwnComposeFileInACheckoutReadsYourNewFiles(t *testing.T) {
 
 func TestIncludedFilesReachTheProjectsSettings(t *testing.T) {
 	w := newWorld(t)
-	repo := w.project("app", ".gitignore", ".env\n*.key\n.foundry.local.yaml\n", ".env", "PORT=8123\nTAG=t0p", "db.key", "opened",
+	repo := w.project("app", ".gitignore", ".env\n*.key\n.foundry.local.yaml\n",
+		".env", "PORT=8123\nTAG=t0p", "db.key", "opened",
 		".devcontainer.json", `{"dockerComposeFile": "compose.yaml", "service": "app"}`, "compose.yaml", `
 services:
   app: {env_file: .env}
@@ -113,9 +114,11 @@ func TestARepositorysServicesStayWithinTheUsersLimits(t *testing.T) {
 
 	box := w.create(repo)
 	w.contains("the user's service", inspect(box, "db", "{{.Config.Env}}"), "OWNER=user")
-	w.lacks("another service's names", inspect(box, "a", "{{range .NetworkSettings.Networks}}{{json .Aliases}}{{end}}"), `"db"`)
+	w.lacks("another service's names",
+		inspect(box, "a", "{{range .NetworkSettings.Networks}}{{json .Aliases}}{{end}}"), `"db"`)
 	for service, want := range map[string]string{
-		"a": fmt.Sprint(400<<20, 300), "b": fmt.Sprint(400<<20, 300), "c": fmt.Sprint(100<<20, 300), "db": fmt.Sprint(900<<20, 900),
+		"a": fmt.Sprint(400<<20, 300), "b": fmt.Sprint(400<<20, 300), "c": fmt.Sprint(100<<20, 300),
+		"db": fmt.Sprint(900<<20, 900),
 	} {
 		w.equal("the limits of "+service, limits(box, service), want)
 	}

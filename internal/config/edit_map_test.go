@@ -26,7 +26,8 @@ func TestSetReachesBelowAMap(t *testing.T) {
 
 	for path, want := range map[string]string{
 		"env": "env.NAME", "env.": "name", "env.A B": "name", "mcp.tools.exce": "did you mean exec?",
-		"network.connect_to.a.example": "HOST:PORT", "services.db": "more than a single value", "image.x": "unknown key",
+		"network.connect_to.a.example": "HOST:PORT", "services.db": "more than a single value",
+		"image.x":           "unknown key",
 		"services.db.ports": "a list", "services.db.image.tag": "a single value", "services..image": "name",
 	} {
 		expect(t, editor.Set(t.Context(), path, "allow"), want)

@@ -30,7 +30,8 @@ func findTarget(path string) (target, error) {
 			}
 		}
 		if slices.Contains(to.below, "") {
-			return to, fault.New(fault.Usage, "%q lacks a name", path).Hint("write it like env.NAME or services.db.image")
+			return to, fault.New(fault.Usage, "%q lacks a name", path).
+				Hint("write it like env.NAME or services.db.image")
 		}
 		return to, nil
 	}

@@ -23,6 +23,6 @@ services:
     environment: {<<: *shared, DAY: 2024-01-02, HEX: 0x1F, BIG: 123456789012345678901, ON: True, 1: .inf, FROM: null}
 `
 	same(t, resolve(t, userEnv(t, file), Repo{}, false).Config.Services["db"], `{"environment":{"1":".inf",`+
-		`"BIG":"123456789012345678901","DAY":"2024-01-02","FROM":null,"HEX":"0x1F","ON":"True","PY":"3.10","ZIP":"01234"},`+
-		`"init":true,"ports":[5432]}`)
+		`"BIG":"123456789012345678901","DAY":"2024-01-02","FROM":null,"HEX":"0x1F",`+
+		`"ON":"True","PY":"3.10","ZIP":"01234"},"init":true,"ports":[5432]}`)
 }

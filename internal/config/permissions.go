@@ -16,7 +16,7 @@ type Permissions struct {
 	Deny  []Permission `yaml:"deny" scope:"free" doc:"Permissions to refuse, such as Read(~/.ssh)."`
 }
 
-// Granted are permissions whose hosts network.ParseAllow accepts.
+// Granted are permissions whose hosts network.ParseSavedAllow accepts.
 type Granted []Permission
 
 // Validate refuses a permission for the whole internet.

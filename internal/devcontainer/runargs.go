@@ -82,7 +82,8 @@ func (r *reader) addEnvFile(ctx context.Context, env map[string]string, spelling
 	}
 	text, err := fileset.ReadText(ctx, set, name)
 	if errors.Is(err, fs.ErrNotExist) {
-		r.Rewritten = append(r.Rewritten, "the env file "+name+" is neither committed nor included, and counts as empty")
+		r.Rewritten = append(r.Rewritten,
+			"the env file "+name+" is neither committed nor included, and counts as empty")
 		return context.Cause(ctx)
 	} else if err != nil {
 		return err

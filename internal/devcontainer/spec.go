@@ -156,6 +156,8 @@ func (r *reader) read(ctx context.Context, text []byte) error {
 	return cmp.Or(r.addPorts(ports, appPorts), r.addBuild(build), r.addComposeFiles(files), r.addRunArgs(ctx, runArgs))
 }
 
+const refusedKeys = "privileged initializeCommand capAdd securityOpt workspaceMount secrets build.options"
+
 // fields are the readers of an object's keys.
 type fields map[string]func(json.RawMessage) error
 
@@ -169,7 +171,7 @@ func (r *reader) each(keys object, prefix string, known fields) error {
 				return fmt.Errorf("%s %w", key, err)
 			}
 		case key == "name", key == "$schema", isEmpty(raw):
-		case slices.Contains([]string{"privileged", "initializeCommand", "capAdd", "securityOpt", "workspaceMount", "secrets", "build.options"}, name):
+		case slices.Contains(strings.Fields(refusedKeys), name):
 			r.Refused = append(r.Refused, name)
 		default:
 			r.Ignored = append(r.Ignored, name)

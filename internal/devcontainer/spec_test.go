@@ -39,7 +39,8 @@ func TestAFileIsReadHoweverItWasSaved(t *testing.T) {
 		Ports:   []Port{{"", 3000}, {"db", 5432}, {"", 80}, {"", 8000}},
 		Volumes: []Volume{{"shop-deps", "/workspace/deps"}},
 		Create:  []Stage{{{"postCreateCommand a", []string{"sh", "-c", "npm ci"}, "/workspace"}, {"postCreateCommand b", []string{"make", "all"}, "/workspace"}}},
-		Refused: []string{"build.options", `the mount of "/etc"`, "runArgs --gpus"}, Ignored: []string{"features"}, Unset: []string{"OUTSIDE"},
+		Refused: []string{"build.options", `the mount of "/etc"`, "runArgs --gpus"},
+		Ignored: []string{"features"}, Unset: []string{"OUTSIDE"},
 	}
 	var wide []byte
 	for _, unit := range utf16.Encode([]rune("\ufeff" + text)) {

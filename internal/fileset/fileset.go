@@ -16,7 +16,7 @@ import (
 	"foundry/worktree"
 )
 
-// largestLoad bounds what one mount or one build holds in memory.
+// largestLoad bounds the files of one mount or one build.
 const largestLoad = 256 << 20
 
 // Set is the files below one top. Their names are relative to it, and clean.
@@ -65,49 +65,63 @@ func Resolve(set Set, dir, spelling string) (name string, inside bool) {
 	return name, err == nil
 }
 
-// File is a regular file, or a symlink with its target as Data.
+// File is a regular file, or a symlink with its target as Content.
 type File struct {
-	Name string
-	Mode fs.FileMode
-	Data []byte
+	Name    string
+	Mode    fs.FileMode
+	Size    int64
+	Content io.Reader
 }
 
-// Load reads files that Names listed.
-func Load(ctx context.Context, set Set, names []string) ([]File, error) {
-	return load(ctx, set, names, largestLoad)
-}
-
-func load(ctx context.Context, set Set, names []string, limit int64) (files []File, err error) {
-	if len(names) == 0 {
-		return nil, nil
+// Target returns a symlink's target. In a commit, that can be any text.
+func (f File) Target() (string, error) {
+	const longestPath = 4096
+	if f.Size > longestPath {
+		return "", fmt.Errorf("the target of the symlink %s is longer than %d bytes", f.Name, longestPath)
 	}
-	room := limit
-	err = set.ReadEach(ctx, names, func(name string, mode fs.FileMode, content io.Reader) error {
-		data, err := io.ReadAll(io.LimitReader(content, room+1))
-		if room -= int64(len(data)); room < 0 {
-			return fmt.Errorf("the limit of %d MiB is passed at %s", limit>>20, name)
+	target, err := io.ReadAll(f.Content)
+	return string(target), err
+}
+
+// Stream hands use each of the files that Names listed, and holds none in memory.
+// It measures them first, so use gets none if they are too large together.
+func Stream(ctx context.Context, set Set, names []string, use func(File) error) error {
+	if len(names) == 0 {
+		return nil
+	}
+	sizes, room := map[string]int64{}, int64(largestLoad)
+	err := set.ReadEach(ctx, names, func(name string, _ fs.FileMode, content io.Reader) (err error) {
+		sizes[name], err = io.Copy(io.Discard, io.LimitReader(content, room+1))
+		if room -= sizes[name]; room < 0 {
+			return fmt.Errorf("the limit of %d MiB is passed at %s", largestLoad>>20, name)
 		}
-		files = append(files, File{name, mode, data})
 		return err
 	})
-	return files, err
+	if err != nil {
+		return err
+	}
+	return set.ReadEach(ctx, names, func(name string, mode fs.FileMode, content io.Reader) error {
+		return use(File{name, mode, sizes[name], io.LimitReader(content, sizes[name])})
+	})
 }
 
 // ReadFile returns a file of at most parse.MaxBytes, or fs.ErrNotExist.
-func ReadFile(ctx context.Context, set Set, name string) ([]byte, error) {
+func ReadFile(ctx context.Context, set Set, name string) (data []byte, err error) {
 	if found, err := Has(set, name); err != nil {
 		return nil, err
 	} else if !found {
 		return nil, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
 	}
-	files, err := load(ctx, set, []string{name}, parse.MaxBytes)
-	if err != nil {
-		return nil, err
-	}
-	if !files[0].Mode.IsRegular() {
-		return nil, fmt.Errorf("%s is a symlink, which foundry doesn't follow", name)
-	}
-	return files[0].Data, nil
+	err = set.ReadEach(ctx, []string{name}, func(_ string, mode fs.FileMode, content io.Reader) (err error) {
+		if !mode.IsRegular() {
+			return fmt.Errorf("%s is a symlink, which foundry doesn't follow", name)
+		}
+		if data, err = io.ReadAll(io.LimitReader(content, parse.MaxBytes+1)); len(data) > parse.MaxBytes {
+			return fmt.Errorf("%s is larger than %d MiB", name, parse.MaxBytes>>20)
+		}
+		return err
+	})
+	return data, err
 }
 
 // ReadText is ReadFile through parse.Text.

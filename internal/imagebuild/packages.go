@@ -1,10 +1,11 @@
 package imagebuild
 
 import (
+	"archive/tar"
+	"bytes"
+	"errors"
 	"slices"
 	"strings"
-
-	"foundry/internal/fileset"
 )
 
 const packagesRecipe = `ARG BASE
@@ -24,9 +25,9 @@ RUN set -ef; set -- $(cat /tmp/packages); set +f; rm /tmp/packages; \
 // WithPackages returns the build that adds system packages to an image.
 func WithPackages(imageID string, packages []string) (Packed, error) {
 	list := strings.Join(slices.Compact(slices.Sorted(slices.Values(packages))), "\n")
-	data, err := pack([]fileset.File{
-		{Name: DockerfileName, Mode: 0o644, Data: []byte(packagesRecipe)},
-		{Name: "packages", Mode: 0o644, Data: []byte(list)},
-	})
-	return Packed{Tar: data, Args: map[string]string{"BASE": imageID}}, err
+	var out bytes.Buffer
+	archive := tar.NewWriter(&out)
+	err := errors.Join(addText(archive, DockerfileName, packagesRecipe), addText(archive, "packages", list),
+		archive.Close())
+	return Packed{Tar: out.Bytes(), Args: map[string]string{"BASE": imageID}}, err
 }

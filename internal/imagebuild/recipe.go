@@ -9,6 +9,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"slices"
 	"strings"
@@ -44,27 +45,44 @@ type Packed struct {
 
 // Digest changes with anything that the build can see.
 func (p Packed) Digest() string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %x", p.Target, p.Args, sha256.Sum256(p.Tar)))
+	sum := sha256.Sum256(p.Tar)
+	return digest(p.Target, p.Args, sum[:])
+}
+
+func digest(target string, args map[string]string, tarSum []byte) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %x", target, args, tarSum))
 	return hex.EncodeToString(sum[:])
+}
+
+// Digest is that of what Pack returns. It holds no context in memory, since it comes before trust.
+func (r Recipe) Digest(ctx context.Context, set fileset.Set) (string, error) {
+	hash := sha256.New()
+	err := r.write(ctx, set, hash)
+	return digest(r.Target, r.Args, hash.Sum(nil)), err
 }
 
 // Pack makes the context. It holds only the files that the Dockerfile copies,
 // so a commit that changes none of them keeps both the image and the trust in it.
-func (r Recipe) Pack(ctx context.Context, set fileset.Set) (packed Packed, err error) {
+func (r Recipe) Pack(ctx context.Context, set fileset.Set) (Packed, error) {
+	var out bytes.Buffer
+	err := r.write(ctx, set, &out)
+	return Packed{Tar: out.Bytes(), Target: r.Target, Args: r.Args}, err
+}
+
+func (r Recipe) write(ctx context.Context, set fileset.Set, out io.Writer) (err error) {
 	dockerfile := []byte(r.Inline)
 	if r.Inline == "" {
 		if dockerfile, err = readForDocker(ctx, set, r.Dockerfile); err != nil {
-			return packed, err
+			return err
 		}
 	}
-	var files []fileset.File
+	archive := tar.NewWriter(out)
 	if sources := copied(string(dockerfile)); len(sources) > 0 {
-		if files, err = r.files(ctx, set, sources); err != nil {
-			return packed, fmt.Errorf("read the build context %s: %w", r.Context, err)
+		if err := r.addFiles(ctx, archive, set, sources); err != nil {
+			return fmt.Errorf("read the build context %s: %w", r.Context, err)
 		}
 	}
-	data, err := pack(append(files, fileset.File{Name: DockerfileName, Mode: 0o644, Data: dockerfile}))
-	return Packed{Tar: data, Target: r.Target, Args: r.Args}, err
+	return errors.Join(addText(archive, DockerfileName, string(dockerfile)), archive.Close())
 }
 
 // readForDocker takes bytes that aren't UTF-8, as Docker does, since none is changed on the way.
@@ -76,19 +94,18 @@ func readForDocker(ctx context.Context, set fileset.Set, name string) ([]byte, e
 	return parse.Decode(data)
 }
 
-func (r Recipe) files(ctx context.Context, set fileset.Set, sources []string) ([]fileset.File, error) {
+func (r Recipe) addFiles(ctx context.Context, archive *tar.Writer, set fileset.Set, sources []string) error {
 	prefix := strings.TrimPrefix(r.Context+"/", "./")
 	wanted, err := parse.Run(ctx, func(ctx context.Context) ([]string, error) {
 		return r.choose(ctx, set, prefix, sources)
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	files, err := fileset.Load(ctx, set, wanted)
-	for i := range files {
-		files[i].Name = strings.TrimPrefix(files[i].Name, prefix)
-	}
-	return files, err
+	return fileset.Stream(ctx, set, wanted, func(file fileset.File) error {
+		file.Name = strings.TrimPrefix(file.Name, prefix)
+		return add(archive, file)
+	})
 }
 
 // choose lists the files that sources cover, and that .dockerignore leaves.
@@ -130,27 +147,22 @@ func (r Recipe) choose(ctx context.Context, set fileset.Set, prefix string, sour
 	return wanted, nil
 }
 
-func pack(files []fileset.File) ([]byte, error) {
-	// A buffer that doubles as it fills would take several times the context's size.
-	const blocksBesideData = 4 * 512
-	size := blocksBesideData
-	for _, file := range files {
-		size += len(file.Data) + len(file.Name) + blocksBesideData
+func addText(archive *tar.Writer, name, text string) error {
+	return add(archive, fileset.File{Name: name, Mode: 0o644, Size: int64(len(text)), Content: strings.NewReader(text)})
+}
+
+func add(archive *tar.Writer, file fileset.File) error {
+	header := &tar.Header{Name: file.Name, Mode: int64(file.Mode.Perm()), Size: file.Size}
+	if !file.Mode.IsRegular() {
+		target, err := file.Target()
+		if err != nil {
+			return err
+		}
+		header.Typeflag, header.Linkname, header.Size = tar.TypeSymlink, target, 0
 	}
-	out := bytes.NewBuffer(make([]byte, 0, size))
-	archive := tar.NewWriter(out)
-	for _, file := range files {
-		header := &tar.Header{Name: file.Name, Mode: int64(file.Mode.Perm()), Size: int64(len(file.Data))}
-		if !file.Mode.IsRegular() {
-			header.Typeflag, header.Linkname, header.Size = tar.TypeSymlink, string(file.Data), 0
-		}
-		if err := archive.WriteHeader(header); err != nil {
-			return nil, err
-		}
-		if _, err := archive.Write(file.Data[:header.Size]); err != nil {
-			return nil, err
-		}
+	if err := archive.WriteHeader(header); err != nil {
+		return err
 	}
-	err := archive.Close()
-	return out.Bytes(), err
+	_, err := io.CopyN(archive, file.Content, header.Size)
+	return err
 }

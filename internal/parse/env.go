@@ -34,7 +34,7 @@ func Env(ctx context.Context, text []byte, lookup Lookup, budget *Budget) (env m
 		return value, set
 	}, budget)
 	// The library takes a last line without a value or a line end for a value without a name.
-	whole := bytes.NewReader(slices.Concat(text, []byte("\n")))
+	whole := bytes.NewReader(slices.Concat(withLineFeeds(text), []byte("\n")))
 	if err := dotenv.ParseWithFormat(whole, "", env, either, dotenv.DotEnv); err != nil {
 		return nil, cmp.Or(errors.Unwrap(err), err)
 	}
@@ -45,7 +45,7 @@ func Env(ctx context.Context, text []byte, lookup Lookup, budget *Budget) (env m
 // plain characters, and a name by itself has the value that lookup gives it.
 func RawEnv(text []byte, lookup Lookup, budget *Budget) (map[string]string, error) {
 	env := map[string]string{}
-	for i, line := range strings.Split(string(text), "\n") {
+	for i, line := range strings.Split(string(withLineFeeds(text)), "\n") {
 		line = strings.TrimLeft(strings.TrimSuffix(line, "\r"), " \t")
 		if line == "" || line[0] == '#' {
 			continue
@@ -66,6 +66,14 @@ func RawEnv(text []byte, lookup Lookup, budget *Budget) (map[string]string, erro
 		}
 	}
 	return env, budget.Spend(Size{Bytes: len(text)})
+}
+
+// withLineFeeds keeps a file whose lines end in CR alone from being read as one line.
+func withLineFeeds(text []byte) []byte {
+	if bytes.Contains(text, []byte("\n")) {
+		return text
+	}
+	return bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 }
 
 // stop is the panic that ends compose-go's work, since a lookup has no way to return an error.

@@ -33,7 +33,8 @@ func CheckGlob(glob string) error {
 			open[len(open)-1].current *= last.finished + last.current
 		}
 		if last := open[len(open)-1]; last.finished+last.current > MaxAlternatives || len(open) > MaxDepth {
-			return fmt.Errorf("the braces in %.60q make more than %d alternatives, or nest too deep", glob, MaxAlternatives)
+			return fmt.Errorf("the braces in %.60q make more than %d alternatives, or nest too deep",
+				glob, MaxAlternatives)
 		}
 	}
 	return nil

@@ -86,12 +86,19 @@ func TestJSONHasLimits(t *testing.T) {
 func TestEnvFiles(t *testing.T) {
 	const text = "# note\r\n A=\"1 $GIVEN\"\r\nB=${A}\nABSENT\n\nGIVEN"
 	env, err := Env(t.Context(), []byte(text), given, &Budget{})
-	if diff := cmp.Diff(map[string]string{"A": "1 given", "B": "1 given", "GIVEN": "given"}, env); err != nil || diff != "" {
+	want := map[string]string{"A": "1 given", "B": "1 given", "GIVEN": "given"}
+	if diff := cmp.Diff(want, env); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
 	env, err = RawEnv([]byte(text), given, &Budget{})
-	if diff := cmp.Diff(map[string]string{"A": `"1 $GIVEN"`, "B": "${A}", "GIVEN": "given"}, env); err != nil || diff != "" {
+	want = map[string]string{"A": `"1 $GIVEN"`, "B": "${A}", "GIVEN": "given"}
+	if diff := cmp.Diff(want, env); err != nil || diff != "" {
 		t.Error(err, diff)
+	}
+	env, err = Env(t.Context(), []byte("# note\rA=1\rB=2\r"), given, &Budget{})
+	raw, rawErr := RawEnv([]byte("# note\rA=1\rB=2\r"), given, &Budget{})
+	if got := fmt.Sprint(env, raw, err, rawErr); got != "map[A:1 B:2] map[A:1 B:2] <nil> <nil>" {
+		t.Error("lines that end in CR:", got)
 	}
 	_, err = RawEnv([]byte("A=1\nexport B=2"), given, &Budget{})
 	expect(t, "export", err, "line 2")

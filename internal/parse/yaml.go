@@ -12,6 +12,8 @@ import (
 	"foundry/internal/fault"
 )
 
+var errorStart = regexp.MustCompile(`^(?:yaml: )?(line \d+: )?`)
+
 // YAML returns the documents in text that aren't empty, and spends what they
 // hold with every alias followed. So a caller may follow aliases without care.
 func YAML(text []byte, budget *Budget) (documents []*yaml.Node, err error) {
@@ -22,7 +24,7 @@ func YAML(text []byte, budget *Budget) (documents []*yaml.Node, err error) {
 		if err := decoder.Decode(document); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
-			problem := regexp.MustCompile(`^(?:yaml: )?(line \d+: )?`).ReplaceAllString(err.Error(), "${1}not valid YAML: ")
+			problem := errorStart.ReplaceAllString(err.Error(), "${1}not valid YAML: ")
 			return nil, fault.New(fault.Config, "%s", problem).
 				Hint(`indent with spaces, and quote a value that starts with *, as in "*.example.com"`)
 		}

@@ -5,13 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
 	"foundry/internal/config"
+	"foundry/internal/safefs"
 	"foundry/state"
 	"foundry/worktree"
 )
@@ -83,5 +83,5 @@ func (b *Sandbox) projectLayer(readBase func(string) ([]byte, error)) ([]byte, e
 	if err != nil {
 		return nil, err
 	}
-	return content, os.WriteFile(b.Path(projectFile), data, 0o600)
+	return content, safefs.Dir(b.Path()).WriteFile(projectFile, data, 0o600)
 }

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -88,6 +89,9 @@ func (p *Plan) planNeeds(ctx context.Context) (err error) {
 	if err := p.planPackages(); err != nil {
 		return err
 	}
+	if err := checkVolumes(len(cfg.Volumes)); err != nil {
+		return fmt.Errorf("%s: %w", p.placeOfLast("volumes"), err)
+	}
 	for _, folder := range cfg.Volumes {
 		if err := p.addVolume(services.OwnVolume("dev", hostpath.GuestPath(string(folder)))); err != nil {
 			return fault.New(fault.Config, "volumes: %w", err)
@@ -103,6 +107,24 @@ func (p *Plan) planNeeds(ctx context.Context) (err error) {
 		needs.Commit = p.box.Base
 	}
 	return nil
+}
+
+func checkVolumes(count int) error {
+	if count > services.MostMounts {
+		return fault.New(fault.Config, "it asks for %d volumes, and the limit is %d", count, services.MostMounts).
+			Hint("keep the folders in fewer volumes")
+	}
+	return nil
+}
+
+// placeOfLast returns the file and line of a list's last item.
+func (p *Plan) placeOfLast(key string) (place string) {
+	for _, value := range p.config.Values {
+		if value.Key == key {
+			place = value.Place()
+		}
+	}
+	return place
 }
 
 // addVolume mounts a volume in the dev container, unless it would hide something.

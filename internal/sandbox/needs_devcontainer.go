@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -29,6 +30,9 @@ func (p *Plan) adoptDevcontainer(ctx context.Context, found described, dev []ser
 	var mountedAt string
 	var volumes []services.Volume
 	for _, service := range dev {
+		if err := cmp.Or(checkPorts(len(service.Ports)), checkVolumes(len(volumes)+len(service.Volumes))); err != nil {
+			return fmt.Errorf("%s: %w", service.Source.Label, err)
+		}
 		p.remark(service.Source.Label+": service "+service.Name, service.Refused, service.Rewritten, service.Ignored)
 		maps.Copy(p.needs.containerEnv, service.Env)
 		needs.Aliases = append(needs.Aliases, service.Aliases...)
@@ -43,6 +47,9 @@ func (p *Plan) adoptDevcontainer(ctx context.Context, found described, dev []ser
 	if spec == nil {
 		p.adoptVolumes(volumes, cmp.Or(mountedAt, hostpath.Workspace))
 		return nil
+	}
+	if err := cmp.Or(checkPorts(len(spec.Ports)), checkVolumes(len(spec.Volumes))); err != nil {
+		return fmt.Errorf("%s: %w", spec.File, err)
 	}
 	p.box.manager.Report.Note("using %s", spec.File)
 	p.remark(spec.File, spec.Refused, spec.Rewritten, spec.Ignored)
@@ -73,6 +80,11 @@ func (p *Plan) remark(subject string, refused, rewritten, ignored []string) {
 	report := p.box.manager.Report
 	if len(refused) > 0 {
 		report.Warn("%s: refused, to keep the sandbox closed: %s", subject, strings.Join(refused, ", "))
+	}
+	// A range of UDP ports has thousands.
+	const mostNamed = 32
+	if more := len(ignored) - mostNamed; more > 0 {
+		ignored = append(ignored[:mostNamed:mostNamed], fmt.Sprintf("and %d more", more))
 	}
 	if len(ignored) > 0 {
 		rewritten = append(rewritten, "ignored: "+strings.Join(ignored, ", "))

@@ -15,6 +15,7 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/fileset"
 	"foundry/internal/hostpath"
+	"foundry/internal/safefs"
 	"foundry/internal/services"
 	"foundry/state"
 )
@@ -35,6 +36,9 @@ func (p *Plan) describeNeeds(ctx context.Context) (found described, err error) {
 	found.included = p.includedFiles(ctx)
 	if !p.request.NoDevcontainer {
 		if err := p.describeDevcontainer(ctx, &found); err != nil {
+			if ctx.Err() != nil {
+				return found, err
+			}
 			hint := strings.TrimPrefix(fault.HintOf(err)+"; "+skipDevcontainer, "; ")
 			return found, fault.New(fault.Config, "%w", err).Hint("%s", hint)
 		}
@@ -112,7 +116,8 @@ func (p *Plan) describeServices(ctx context.Context, source *services.Source, fo
 
 func (p *Plan) noteUnset(file string, names []string) {
 	if len(names) > 0 {
-		p.box.manager.Report.Note("%s doesn't see the host's environment, so these are empty unless --env sets them: %s", file, strings.Join(names, ", "))
+		p.box.manager.Report.Note("%s doesn't see the host's environment, so these are empty unless --env sets them: %s",
+			file, strings.Join(names, ", "))
 	}
 }
 
@@ -149,7 +154,7 @@ func (p *Plan) extraSource(file string) (*services.Source, error) {
 		return nil, err
 	}
 	dir, err := filepath.EvalSymlinks(filepath.Dir(absolute))
-	if err != nil || !exists(absolute) {
+	if err != nil || !safefs.Dir(dir).Exists(filepath.Base(absolute)) {
 		return nil, fault.New(fault.NotFound, "there is no compose file %s", file).Hint("--compose-extra takes a path on this machine")
 	}
 	guard, err := hostpath.NewGuard(m.Getenv, hostpath.InUse{Home: m.Home, DockerEndpoint: p.box.Docker.Host, CredentialFiles: p.config.Config.Credentials.Files()})

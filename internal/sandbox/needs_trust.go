@@ -28,7 +28,8 @@ type wanted struct {
 }
 
 func wantedBy(service services.Service) wanted {
-	return wanted{"services." + service.Name + ".build", service.Source, service.Image, service.Build, service.ImageVariable}
+	key := "services." + service.Name + ".build"
+	return wanted{key, service.Source, service.Image, service.Build, service.ImageVariable}
 }
 
 func (d described) devcontainerImage(repo fileset.Set) wanted {
@@ -39,7 +40,8 @@ func (d described) devcontainerImage(repo fileset.Set) wanted {
 // nameItem asks to pull an image whose name has a value of the user's, which the registry would learn.
 func (w wanted) nameItem() config.Item {
 	shown := config.Value{
-		Key: strings.TrimSuffix(w.key, "build") + "image", Value: "a name with " + w.variable + " from your included files",
+		Key:   strings.TrimSuffix(w.key, "build") + "image",
+		Value: "a name with " + w.variable + " from your included files",
 		Layer: config.Project, Source: w.source.Label,
 	}
 	return config.Item{Value: shown, Content: []byte(w.image), Apart: true}
@@ -52,7 +54,7 @@ func (w wanted) item(ctx context.Context) (item config.Item, tag string, err err
 		// Trust in a build covers each file that it copies, tracked or not.
 		set = selected.Folder
 	}
-	packed, err := w.build.Pack(ctx, set)
+	digest, err := w.build.Digest(ctx, set)
 	if err != nil {
 		return item, "", fault.New(fault.Config, "%s: %s: %w", w.source.Label, w.key, err)
 	}
@@ -60,12 +62,12 @@ func (w wanted) item(ctx context.Context) (item config.Item, tag string, err err
 	for _, name := range slices.Sorted(maps.Keys(w.build.Args)) {
 		shown.Value += fmt.Sprintf(" %s=%q", name, w.build.Args[name])
 	}
-	return config.Item{Value: shown, Content: []byte(packed.Digest()), Apart: true}, buildTag(packed), nil
+	return config.Item{Value: shown, Content: []byte(digest), Apart: true}, digestTag(digest), nil
 }
 
-func buildTag(packed imagebuild.Packed) string {
-	return compose.ImageRepository + ":project-" + packed.Digest()[:32]
-}
+func buildTag(packed imagebuild.Packed) string { return digestTag(packed.Digest()) }
+
+func digestTag(digest string) string { return compose.ImageRepository + ":project-" + digest[:32] }
 
 // permit returns the name of the image, or "" if building or pulling it waits for trust.
 func (p *Plan) permit(ctx context.Context, w wanted) (string, error) {
@@ -74,8 +76,8 @@ func (p *Plan) permit(ctx context.Context, w wanted) (string, error) {
 		if trusted, err := p.trusts(item); err != nil {
 			return "", err
 		} else if !trusted {
-			p.box.manager.Report.Warn("%s asks for %s: %s, which its registry would learn, so it is left out until you pass --trust",
-				item.Place(), item.Key, item.Value.Value)
+			p.box.manager.Report.Warn("%s asks for %s: %s, which its registry would learn, "+
+				"so it is left out until you pass --trust", item.Place(), item.Key, item.Value.Value)
 			return "", nil
 		}
 	}

@@ -1,12 +1,11 @@
 package sandbox
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -20,15 +19,19 @@ import (
 // servicesFolder holds the copies that services mount. Only the host writes it.
 const servicesFolder = "services"
 
-func (b *Sandbox) copyPath(service services.Service, nth int) string {
-	return b.Path(servicesFolder, fmt.Sprintf("%s-%d", service.Name, nth))
+// copyName is where a copy lies in the sandbox's folder.
+func copyName(service services.Service, nth int) string {
+	return path.Join(servicesFolder, fmt.Sprintf("%s-%d", service.Name, nth))
 }
 
 // copyFiles makes those of a service's copies that are missing.
 func (b *Sandbox) copyFiles(ctx context.Context, service services.Service) error {
 	for i, copied := range service.Copies {
-		if final := b.copyPath(service, i); !exists(final) {
-			if err := b.makeCopy(ctx, service, copied, final); err != nil {
+		if final := copyName(service, i); !safefs.Dir(b.Path()).Exists(final) {
+			err := safefs.In(b.Path(), func(root *safefs.Root) error {
+				return b.makeCopy(ctx, root, service, copied, final)
+			})
+			if err != nil {
 				return fault.New(fault.Config, "copy %s for the service %s: %w", copied.Name, service.Name, err)
 			}
 		}
@@ -36,57 +39,50 @@ func (b *Sandbox) copyFiles(ctx context.Context, service services.Service) error
 	return nil
 }
 
-func (b *Sandbox) makeCopy(ctx context.Context, service services.Service, copied services.Copy, final string) (err error) {
-	const top = "copy"
-	files, err := b.filesOf(ctx, copied)
-	if err != nil {
-		return err
-	}
+func (b *Sandbox) makeCopy(
+	ctx context.Context, root *safefs.Root, service services.Service, copied services.Copy, final string,
+) (err error) {
 	draft := final + ".draft"
-	if err := errors.Join(safefs.RemoveAll(draft), os.MkdirAll(draft, 0o755)); err != nil {
+	top := path.Join(draft, "copy")
+	if err := errors.Join(root.MkdirAll(servicesFolder), root.RemoveAll(draft), root.MkdirAll(draft)); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, safefs.RemoveAll(draft)) }()
-	err = safefs.In(draft, func(root *safefs.Root) error {
-		for _, file := range files {
-			if err := writeCopied(root, path.Join(top, file.Name), file); err != nil {
-				return err
-			}
-		}
-		return errors.Join(makeInnerMountPoints(root, top, service, copied.Target), openFolders(root, "."))
-	})
+	defer func() { err = errors.Join(err, root.RemoveAll(draft)) }()
+	if err := b.writeCopy(ctx, root, top, copied); err != nil {
+		return err
+	}
+	err = errors.Join(makeInnerMountPoints(root, top, service, copied.Target), openFolders(root, draft))
 	if err != nil {
 		return err
 	}
-	return os.Rename(filepath.Join(draft, top), final)
+	return root.Rename(top, root, final)
 }
 
-// filesOf reads a copy's files, and names them from its top.
-func (b *Sandbox) filesOf(ctx context.Context, copied services.Copy) ([]fileset.File, error) {
+// writeCopy writes the copy's file or folder at top.
+func (b *Sandbox) writeCopy(ctx context.Context, root *safefs.Root, top string, copied services.Copy) error {
 	if copied.Name == "" {
-		return []fileset.File{{Name: ".", Mode: 0o644, Data: []byte(copied.Content)}}, nil
+		return root.WriteFile(top, []byte(copied.Content), 0o644)
 	}
 	set, err := b.files(ctx, copied.Dir)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if copied.Only != nil {
 		set = copied.Only.Of(ctx, fileset.Folder{Path: copied.Dir})
 	}
 	names, err := set.Names(copied.Name)
 	if err != nil || len(names) == 0 {
-		return nil, errors.Join(err, onlyIf(err == nil, fs.ErrNotExist))
+		return cmp.Or(err, fs.ErrNotExist)
 	}
-	files, err := fileset.Load(ctx, set, names)
-	for i, file := range files {
+	return fileset.Stream(ctx, set, names, func(file fileset.File) error {
 		if file.Name != copied.Name {
-			files[i].Name = strings.TrimPrefix(file.Name, copied.Name+"/")
-		} else if files[i].Name = "."; !file.Mode.IsRegular() {
+			file.Name = strings.TrimPrefix(file.Name, copied.Name+"/")
+		} else if file.Name = "."; !file.Mode.IsRegular() {
 			// Docker would follow it on the host.
-			return nil, errors.New("it is a symlink, which foundry doesn't follow")
+			return errors.New("it is a symlink, which foundry doesn't follow")
 		}
-	}
-	return files, err
+		return writeCopied(root, path.Join(top, file.Name), file)
+	})
 }
 
 func writeCopied(root *safefs.Root, name string, file fileset.File) error {
@@ -94,9 +90,13 @@ func writeCopied(root *safefs.Root, name string, file fileset.File) error {
 	case !filepath.IsLocal(file.Name) || path.Clean(file.Name) != file.Name:
 		return fmt.Errorf("%q is not a file's name", file.Name)
 	case file.Mode.IsRegular():
-		return root.Write(name, bytes.NewReader(file.Data), file.Mode)
+		return root.Write(name, file.Content, file.Mode)
 	}
-	return root.Symlink(name, string(file.Data))
+	target, err := file.Target()
+	if err != nil {
+		return err
+	}
+	return root.Symlink(name, target)
 }
 
 // makeInnerMountPoints makes what Docker can't make in a read-only mount.

@@ -82,7 +82,8 @@ func (b *Sandbox) describeService(from services.Service, engine compose.Facts) t
 		to.DependsOn[need.Service] = types.ServiceDependency{Condition: need.Condition, Required: !need.Optional}
 	}
 	for i, copied := range from.Copies {
-		to.Volumes = append(to.Volumes, relabel(engine, compose.Bind(b.copyPath(from, i), copied.Target, true))...)
+		bind := compose.Bind(b.Path(copyName(from, i)), copied.Target, true)
+		to.Volumes = append(to.Volumes, relabel(engine, bind)...)
 	}
 	return to
 }

@@ -15,6 +15,9 @@ import (
 // Most is how many services fit in a sandbox's subnet, with room to spare.
 const Most = 24
 
+// MostMounts is how many volumes and copies one container may have.
+const MostMounts = 256
+
 // Choice says which of the described services run.
 type Choice struct {
 	// Dev names the service that stands for the dev container, or is "".
@@ -35,7 +38,8 @@ func Choose(described []Service, choice Choice) (running, dev []Service, err err
 	for _, service := range described {
 		// A repository picks the dev container's name, which may be that of a service of the user's.
 		if service.Source == choice.Own && (service.Image != "" || service.Build != nil) {
-			c.all[service.Name], c.ownNames = service, slices.Concat(c.ownNames, []string{service.Name}, service.Aliases)
+			c.all[service.Name] = service
+			c.ownNames = slices.Concat(c.ownNames, []string{service.Name}, service.Aliases)
 			continue
 		}
 		// A file made for foundry adds to the dev container under its name.

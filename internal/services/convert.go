@@ -39,12 +39,12 @@ func (c *converter) convert(keys []string) Service {
 	from := c.from
 	c.to = Service{
 		Name: from.Name, Image: from.Image, Source: c.source, Profiles: from.Profiles,
-		ImageVariable: c.private[from.Image],
-		Entrypoint:    from.Entrypoint, Command: from.Command, Hostname: from.Hostname, User: from.User, WorkingDir: from.WorkingDir,
+		Entrypoint: from.Entrypoint, Command: from.Command, Hostname: from.Hostname, User: from.User, WorkingDir: from.WorkingDir,
 		StopSignal: from.StopSignal, Init: from.Init != nil && *from.Init, ReadOnly: from.ReadOnly, Stdin: from.StdinOpen, TTY: from.Tty,
 		Restart: from.Restart != "" && from.Restart != types.RestartPolicyNo,
 		Memory:  int64(from.MemLimit), CPUs: float64(from.CPUS), ShmSize: int64(from.ShmSize), Tmpfs: from.Tmpfs,
 	}
+	c.to.ImageVariable = c.private[from.Image]
 	for _, key := range keys {
 		if slices.Contains(strings.Fields(refusedKeys), key) {
 			c.to.Refused = append(c.to.Refused, key)

@@ -41,7 +41,8 @@ func Share(all []Service, sandbox Limits) []Limits {
 	var cpus []*float64
 	for i, service := range all {
 		limits[i] = service.Limits(sandbox)
-		memory, cpus, pids = append(memory, &limits[i].Memory), append(cpus, &limits[i].CPUs), append(pids, &limits[i].PIDs)
+		memory, cpus = append(memory, &limits[i].Memory), append(cpus, &limits[i].CPUs)
+		pids = append(pids, &limits[i].PIDs)
 	}
 	divide(memory, sandbox.Memory, leastMemory)
 	divide(cpus, sandbox.CPUs, leastCPUs)

@@ -61,8 +61,9 @@ func Load(ctx context.Context, source *Source, given map[string]string) (Loaded,
 		err := l.load(ctx, inclusion{files: source.Files, dir: path.Dir(source.Files[0])}, source.Text, known, nil)
 		l.Unset = slices.Sorted(maps.Keys(l.unset))
 		if err != nil && len(l.Unset) > 0 {
+			const hint = "set them with --env, or name your .env under `include` in the config"
 			err = fault.New(fault.Config, "%w (these variables have no value: %s)", err, strings.Join(l.Unset, ", ")).
-				Hint("%s", cmp.Or(fault.HintOf(err), "set them with --env, or name your .env under `include` in the config"))
+				Hint("%s", cmp.Or(fault.HintOf(err), hint))
 		}
 		return l.Loaded, err
 	})
@@ -168,7 +169,9 @@ func (p *project) parse(
 		o.SetProjectName("foundry", true)
 		o.SkipInclude, o.SkipResolveEnvironment, o.SkipResolveLabels, o.SkipConsistencyCheck = true, true, true, true
 		o.Profiles, o.ResourceLoaders = []string{"*"}, []loader.ResourceLoader{baseFiles{p, map[string]string{}}}
-		o.Interpolate.Substitute = func(text string, _ template.Mapping) (string, error) { return p.substitute(ctx, text) }
+		o.Interpolate.Substitute = func(text string, _ template.Mapping) (string, error) {
+			return p.substitute(ctx, text)
+		}
 	}}
 	plain, err := loader.LoadModelWithContext(ctx, details, options...)
 	if err != nil {

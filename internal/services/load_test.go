@@ -124,15 +124,20 @@ services:
 }
 
 func TestABadFileNamesItsFault(t *testing.T) {
+	manyMounts := ""
+	for i := range MostMounts + 1 {
+		manyMounts += fmt.Sprintf("/m%d,", i)
+	}
 	for text, want := range map[string]string{
-		"":                                           "is empty",
-		"services:\n  a: [":                          "line 2",
-		"include: [compose.yaml]":                    "includes itself",
-		"services: {a: {imag: a}}":                   "imag",
-		"services: {a: {command: x}}":                "needs an image",
-		"services: {dev: {image: a}}":                "give the service another",
-		"services: {a: {image: '${X:?set X}'}}":      "set X",
-		"services: {a: {image: a, depends_on: [b]}}": "no such service",
+		"":                            "is empty",
+		"services:\n  a: [":           "line 2",
+		"include: [compose.yaml]":     "includes itself",
+		"services: {a: {imag: a}}":    "imag",
+		"services: {a: {command: x}}": "needs an image",
+		"services: {a: {image: a, volumes: [" + manyMounts + "]}}":                   "257 mounts",
+		"services: {dev: {image: a}}":                                                "give the service another",
+		"services: {a: {image: '${X:?set X}'}}":                                      "set X",
+		"services: {a: {image: a, depends_on: [b]}}":                                 "no such service",
 		"services: {a: {image: a, depends_on: [b]}, b: {image: a, depends_on: [a]}}": "a -> b -> a",
 		"services: {a: {extends: {file: [], service: b}}}":                           "wrong type",
 	} {

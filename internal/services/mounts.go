@@ -15,6 +15,9 @@ import (
 )
 
 func (c *converter) mounts() error {
+	if count := len(c.from.Volumes) + len(c.from.Secrets) + len(c.from.Configs); count > MostMounts {
+		return fmt.Errorf("it has %d mounts, and the limit is %d", count, MostMounts)
+	}
 	for _, mount := range c.from.Volumes {
 		if !path.IsAbs(mount.Target) {
 			return fmt.Errorf("the mount at %q needs an absolute path", mount.Target)
@@ -26,7 +29,8 @@ func (c *converter) mounts() error {
 		case mount.Type == types.VolumeTypeVolume && mount.Source == "":
 			c.to.Volumes = append(c.to.Volumes, OwnVolume(c.from.Name, target))
 		case mount.Type == types.VolumeTypeVolume:
-			if declared := c.model.Volumes[mount.Source]; bool(declared.External) || declared.Driver != "" && declared.Driver != "local" || len(declared.DriverOpts) > 0 {
+			if declared := c.model.Volumes[mount.Source]; bool(declared.External) ||
+				declared.Driver != "" && declared.Driver != "local" || len(declared.DriverOpts) > 0 {
 				c.to.Rewritten = append(c.to.Rewritten, fmt.Sprintf("the volume %s is a new and empty one", mount.Source))
 			}
 			c.to.Volumes = append(c.to.Volumes, Volume{mount.Source, target, mount.ReadOnly})
@@ -93,12 +97,14 @@ func isPlaceholder(name string) bool {
 // sharedFiles mounts the service's secrets and configs.
 func (c *converter) sharedFiles() error {
 	for _, secret := range c.from.Secrets {
-		if err := c.sharedFile(types.FileReferenceConfig(secret), types.FileObjectConfig(c.model.Secrets[secret.Source]), "/run/secrets"); err != nil {
+		if err := c.sharedFile(types.FileReferenceConfig(secret),
+			types.FileObjectConfig(c.model.Secrets[secret.Source]), "/run/secrets"); err != nil {
 			return err
 		}
 	}
 	for _, config := range c.from.Configs {
-		if err := c.sharedFile(types.FileReferenceConfig(config), types.FileObjectConfig(c.model.Configs[config.Source]), "/"); err != nil {
+		if err := c.sharedFile(types.FileReferenceConfig(config),
+			types.FileObjectConfig(c.model.Configs[config.Source]), "/"); err != nil {
 			return err
 		}
 	}

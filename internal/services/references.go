@@ -86,7 +86,8 @@ func child(node *yaml.Node, key string) *yaml.Node {
 func anchorExtends(node *yaml.Node, dir string) (changed bool) {
 	if file := child(child(node, "extends"), "file"); file != nil {
 		if name := parse.Follow(file); name.Kind == yaml.ScalarNode && !path.IsAbs(name.Value) {
-			file.Kind, file.Tag, file.Value, file.Alias, changed = yaml.ScalarNode, "!!str", path.Join(dir, name.Value), nil, true
+			file.Kind, file.Tag, file.Value = yaml.ScalarNode, "!!str", path.Join(dir, name.Value)
+			changed = true
 		}
 	}
 	for _, inner := range node.Content {

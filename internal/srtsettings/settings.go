@@ -69,7 +69,9 @@ func (s *Settings) fields() reader {
 	f := &s.Filesystem
 	top := map[string]reader{
 		"network": object(s.ignoring(map[string]reader{
-			"allowedDomains":          texts(func(text string) error { return addRule(&s.Allow, anyPort(text), network.ParseAllow) }),
+			"allowedDomains": texts(func(text string) error {
+				return addRule(&s.Allow, anyPort(text), network.ParseSavedAllow)
+			}),
 			"deniedDomains":           texts(s.deny),
 			"deniedResolvedAddresses": texts(s.deny),
 			"deniedDomainReasons":     skip, "strictAllowlist": skip,

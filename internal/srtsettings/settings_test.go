@@ -35,6 +35,13 @@ func TestFilesReadTheSameHoweverTheyAreSaved(t *testing.T) {
 	}
 }
 
+func TestAWildcardOverSharedHostingStillLoads(t *testing.T) {
+	settings, err := Parse([]byte(`{"network": {"allowedDomains": ["*.githubusercontent.com"]}}`))
+	if err != nil || fmt.Sprint(settings.Allow) != "[*.githubusercontent.com:*]" {
+		t.Error(settings, err)
+	}
+}
+
 func TestErrorsNameTheCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                       "not valid JSON",
