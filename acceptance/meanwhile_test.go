@@ -58,6 +58,41 @@ func TestARewindThatCannotFinishKeepsTheAgentPaused(t *testing.T) {
 	w.equal("once it can finish", w.sh("box", "cat a; git status --porcelain"), "old")
 }
 
+func TestARewindThatCannotFinishCanBeLeftThroughTheTrash(t *testing.T) {
+	w := newWorld(t)
+	w.rewindable()
+	w.with("CRASHPOINT", "kill:rewind.files").try("rewind", "box", "old")
+	check(t, os.RemoveAll(w.home.Path("sandboxes/box/scratch")))
+	w.contains("the way out", w.try("start", "box").stderr, "foundry destroy box", "rewind box before-rewind-2")
+
+	w.foundry("destroy", "box")
+	w.foundry("restore", "box")
+	w.foundry("rewind", "box", "before-rewind-2")
+
+	w.equal("the work", w.sh("box", "cat a extra; git status --porcelain"), "new\nnew")
+}
+
+func TestAUserWhoIsNotRootRewindsClosedFolders(t *testing.T) {
+	w := newWorld(t)
+	repo := w.repo("app")
+	w.become(4242)
+	w.create(repo, "--name", "box")
+	const look = `stat -c '%a %n' fixed shut; chmod 700 shut; grep -r . fixed shut | sort; chmod 0 shut; ls`
+	fill := func(word string) string {
+		return w.sh("box", `mkdir -p fixed shut `+word+`; chmod 700 fixed shut; rm -f fixed/* shut/*
+			echo `+word+` | tee fixed/file shut/file shut/`+word+` `+word+`/file >/dev/null
+			chmod 555 fixed `+word+`; chmod 0 shut; `+look)
+	}
+	old := fill("old")
+	w.foundry("checkpoint", "box", "old")
+	present := fill("new")
+
+	w.foundry("rewind", "box", "old")
+	w.equal("rewound", w.sh("box", look), old)
+	w.foundry("rewind", "box", "before-rewind-2")
+	w.equal("undone", w.sh("box", look), present)
+}
+
 func TestRewindKeepsWhatTheHostDoesMeanwhile(t *testing.T) {
 	w := newWorld(t)
 	box := w.rewindable()
