@@ -181,7 +181,8 @@ func (c *crashRig) prepareFork() ([]string, func(result, []string)) {
 }
 
 func (c *crashRig) checkpoints() (labels []string) {
-	for _, found := range decode[[]struct{ Label, Kind string }](c.world, c.foundry("checkpoint", "box", "--list", "--json")) {
+	listing := c.foundry("checkpoint", "box", "--list", "--json")
+	for _, found := range decode[[]struct{ Label, Kind string }](c.world, listing) {
 		if found.Kind != "auto" {
 			labels = append(labels, found.Label)
 		}
@@ -233,7 +234,8 @@ func (c *crashRig) prepareMerge() ([]string, func(result, []string)) {
 	c.edit()
 	checkout := c.in(c.source)
 	describe := func() string {
-		return checkout.must("sh", "-ec", "git status --porcelain; cat mine; ls .git | grep -e MERGE_HEAD -e .lock || :")
+		return checkout.must("sh", "-ec", `git status --porcelain; cat mine
+			ls .git | grep -e MERGE_HEAD -e .lock || :`)
 	}
 	// The user has a commit that the sandbox lacks, and an edit.
 	before := checkout.must("sh", "-ec", fmt.Sprintf(`echo %d >mine; git add mine; git commit -qm mine
@@ -244,7 +246,8 @@ func (c *crashRig) prepareMerge() ([]string, func(result, []string)) {
 		c.cwd = c.dir
 		c.equal("the user's checkout", describe(), want)
 		if parents := strings.Fields(checkout.git("log", "-1", "--format=%H %P")); parents[0] != before {
-			c.equal("the merge's parents", strings.Join(parents[1:], " "), before+" "+c.look("box", "git rev-parse HEAD"))
+			tip := c.look("box", "git rev-parse HEAD")
+			c.equal("the merge's parents", strings.Join(parents[1:], " "), before+" "+tip)
 		} else if r.code == 0 {
 			c.t.Error("it succeeded, and did not merge")
 		}

@@ -33,7 +33,8 @@ func TestANamesakeOfAnotherHomeIsLeftAlone(t *testing.T) {
 	untouched("a failed new")
 
 	w.foundry("restore", "box")
-	for _, record := range append(w.glob("sandboxes/box/state.json"), w.glob("repos/*/work.git/worktrees/box/*.json")...) {
+	backups := w.glob("repos/*/work.git/worktrees/box/*.json")
+	for _, record := range append(backups, w.home.Path("sandboxes/box/state.json")) {
 		check(t, os.Remove(record))
 	}
 	w.foundry("destroy", "box")

@@ -133,7 +133,8 @@ func TestDestroyKeepsWhatTheHostDoesMeanwhile(t *testing.T) {
 
 	w.foundry("restore", "box")
 	w.contains("what it says", during("teardown.containers", "echo later >b").stdout, "kept "+box.Worktree)
-	w.equal("an edit after the save", w.in(box.Worktree).must("sh", "-ec", "cat b; git status --porcelain"), "later\n?? b")
+	kept := w.in(box.Worktree).must("sh", "-ec", "cat b; git status --porcelain")
+	w.equal("an edit after the save", kept, "later\n?? b")
 	check(t, os.RemoveAll(box.Worktree))
 	w.foundry("prune", "--yes")
 }

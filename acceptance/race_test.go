@@ -119,7 +119,10 @@ func TestDestroyBesideCommandsThatLook(t *testing.T) {
 	var notes atomic.Int32
 	var noter sync.WaitGroup
 	noter.Go(func() {
-		for notes.Add(1) < 5000 && os.Symlink("note", w.home.Path("sandboxes/box", fmt.Sprint(notes.Load()))) == nil {
+		for n := range 5000 {
+			if notes.Add(1); os.Symlink("note", w.home.Path("sandboxes/box", fmt.Sprint(n))) != nil {
+				return // the folder is gone
+			}
 		}
 	})
 	w.eventually("the first notes", func() bool { return notes.Load() > 100 })

@@ -19,6 +19,14 @@ var (
 	soakSeed  = flag.Uint64("soak.seed", 0, "the seed of TestSoak; 0 draws one")
 )
 
+// The ways to cut a command short.
+const (
+	killAlone        = "SIGKILL"
+	killGroup        = "SIGKILL to the group"
+	killWithGateways = "SIGKILL with the gateways"
+	ctrlC            = "Ctrl-C"
+)
+
 // A soak counts the signals that reached a command before it had finished.
 type soak struct {
 	began     time.Time
@@ -36,7 +44,8 @@ func TestSoak(t *testing.T) {
 	s := &soak{began: time.Now(), byCommand: map[string]int{}, bySignal: map[string]int{}}
 	t.Logf("seed %d", seed)
 	t.Cleanup(func() {
-		t.Logf("seed %d: %d kills in %s: %v %v", seed, s.kills, time.Since(s.began).Round(time.Second), s.bySignal, s.byCommand)
+		took := time.Since(s.began).Round(time.Second)
+		t.Logf("seed %d: %d kills in %s: %v %v", seed, s.kills, took, s.bySignal, s.byCommand)
 	})
 	for home := range uint64(2) {
 		t.Run(fmt.Sprint("home", home), func(inner *testing.T) {
@@ -63,7 +72,7 @@ func (s *soak) round(rig *crashRig, random *rand.Rand, took map[string]time.Dura
 	const firstGuess = 500 * time.Millisecond
 	cases := crashCases()
 	c, share := cases[random.IntN(len(cases))], random.Float64()
-	signal := []string{"SIGKILL", "SIGKILL to the group", "Ctrl-C", "Ctrl-C", "SIGKILL with the gateways"}[random.IntN(5)]
+	signal := []string{killAlone, killGroup, killWithGateways, ctrlC, ctrlC}[random.IntN(5)]
 	lasts := cmp.Or(took[c.command], firstGuess)
 	delay := time.Duration(share * float64(lasts))
 	rig.survive(c, fmt.Sprintf("%s at %s of %s", signal, delay, lasts), func(args []string) result {
@@ -83,7 +92,7 @@ func (s *soak) round(rig *crashRig, random *rand.Rand, took map[string]time.Dura
 			}
 		}
 		r := result{args, p.stdout.String(), p.stderr.String(), p.cmd.ProcessState.ExitCode()}
-		if signal == "SIGKILL with the gateways" {
+		if signal == killWithGateways {
 			rig.killGateways()
 		}
 		return r
@@ -93,9 +102,9 @@ func (s *soak) round(rig *crashRig, random *rand.Rand, took map[string]time.Dura
 // strike reports whether the process was still there.
 func strike(p *process, signal string) bool {
 	switch signal {
-	case "Ctrl-C":
+	case ctrlC:
 		return syscall.Kill(-p.cmd.Process.Pid, syscall.SIGINT) == nil
-	case "SIGKILL to the group":
+	case killGroup:
 		return syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) == nil
 	}
 	return p.cmd.Process.Kill() == nil

@@ -70,6 +70,9 @@ func (c Checkout) workRef(name string) (id string, err error) {
 
 func (c Checkout) hostTip() (string, error) { return c.workRef(c.hostRef()) }
 
+// HostCommit is where the host's branch stands, or "" if it is gone.
+func (c Checkout) HostCommit() (string, error) { return c.hostTip() }
+
 // underWay names the operation that a git directory is in the middle of, if any.
 func underWay(gitDir *safefs.Root) string {
 	for _, mark := range [][2]string{

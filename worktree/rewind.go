@@ -17,7 +17,9 @@ import (
 const RewindIntent = "rewind"
 
 func stagedIn(dir string) places {
-	return places{filepath.Join(dir, sectionFiles), filepath.Join(dir, sectionPrivate), filepath.Join(dir, sectionAdmin)}
+	return places{
+		filepath.Join(dir, sectionFiles), filepath.Join(dir, sectionPrivate), filepath.Join(dir, sectionAdmin),
+	}
 }
 
 // Stage unpacks a snapshot below dir, which no sandbox can write, so that a

@@ -41,7 +41,8 @@ func (c Checkout) rewindHost(ctx context.Context, staged string, plan RewindPlan
 		if err != nil {
 			return err
 		}
-		updates := []refUpdate{{c.hostRef(), target, tip}, {name: c.ownRef(syncedRef), to: cmp.Or(plan.To.Synced, target)}}
+		synced := cmp.Or(plan.To.Synced, target)
+		updates := []refUpdate{{c.hostRef(), target, tip}, {name: c.ownRef(syncedRef), to: synced}}
 		if plan.Host != target {
 			updates = append(updates, refUpdate{name: c.ownRef(replacedRef + plan.Host), to: plan.Host})
 		}

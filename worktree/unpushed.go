@@ -22,7 +22,9 @@ const mostKeptTips = 100
 
 // KeepUnpushed puts each branch or HEAD of a saved checkout that was neither pushed nor
 // merged on a branch below kept/, and returns those. scratch is an empty host-only folder.
-func (c Checkout) KeepUnpushed(ctx context.Context, scratch, archive string, saved Snapshot, base string) ([]string, error) {
+func (c Checkout) KeepUnpushed(
+	ctx context.Context, scratch, archive string, saved Snapshot, base string,
+) ([]string, error) {
 	gitDir := filepath.Join(scratch, sectionPrivate)
 	var unpacker safefs.Unpacker
 	_, err := unpacker.Section(sectionPrivate, gitDir)
@@ -109,7 +111,8 @@ func (m *Mirror) sourceHas(ctx context.Context, commit string) bool {
 	if !m.Source.Local {
 		return false
 	}
-	holder, err := m.Source.user().output(ctx, "for-each-ref", "--count=1", "--contains", commit, heads, "refs/remotes/")
+	user := m.Source.user()
+	holder, err := user.output(ctx, "for-each-ref", "--count=1", "--contains", commit, heads, "refs/remotes/")
 	return err == nil && holder != ""
 }
 
@@ -127,7 +130,7 @@ func (c Checkout) importCommits(ctx context.Context, gitDir, objects string, tip
 		if !entry.Info.Mode().IsRegular() || !objectFile.MatchString(entry.Path) {
 			return nil
 		}
-		return errors.Join(to.MkdirAll(path.Dir(entry.Path)), from.Rename(path.Join("objects", entry.Path), to, entry.Path))
+		return errors.Join(to.MkdirAll(path.Dir(entry.Path)), from.Rename("objects/"+entry.Path, to, entry.Path))
 	})
 	if err != nil {
 		return err

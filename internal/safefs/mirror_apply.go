@@ -199,7 +199,8 @@ func (a *applier) writeDraft(ctx context.Context, entry Entry) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(a.top.Copy(ctx, a.plan.Draft, content, entry.Info.Mode().Perm()), content.Close()); err != nil {
+	err = a.top.Copy(ctx, a.plan.Draft, content, entry.Info.Mode().Perm())
+	if err := errors.Join(err, content.Close()); err != nil {
 		return err
 	}
 	if a.KeepTimes {

@@ -101,7 +101,8 @@ func TestMirrorLeavesWhatWasEditedAfterThePlan(t *testing.T) {
 		check(t, err)
 		return string(out)
 	}
-	sh(from, `mkdir d; for f in changed deleted new plain was-folder d/f "$(printf 'odd\377')"; do echo old >"$f"; done`)
+	sh(from, `mkdir d
+		for f in changed deleted new plain was-folder d/f "$(printf 'odd\377')"; do echo old >"$f"; done`)
 	sh(to, `mkdir was-folder gone; for f in changed deleted extra plain gone/f; do echo present >$f; done`)
 	mirror := Mirror{From: from, To: to}
 	planned, err := mirror.Plan(t.Context())

@@ -172,10 +172,12 @@ func (b *Sandbox) takeCheckpoint(ctx context.Context, kind CheckpointKind, label
 		}
 		c.Size = info.Size()
 		checkpoints := safefs.Dir(b.Path(checkpointsFolder))
-		if err := errors.Join(state.WriteJSON(filepath.Join(draft, checkpointFile), c), checkpoints.Make(0o700)); err != nil {
+		err = state.WriteJSON(filepath.Join(draft, checkpointFile), c)
+		if err := errors.Join(err, checkpoints.Make(0o700)); err != nil {
 			return err
 		}
-		if err := safefs.Dir(filepath.Dir(draft)).Rename(filepath.Base(draft), checkpoints, strconv.Itoa(number)); err != nil {
+		scratch := safefs.Dir(filepath.Dir(draft))
+		if err := scratch.Rename(filepath.Base(draft), checkpoints, strconv.Itoa(number)); err != nil {
 			return err
 		}
 		return errors.Join(state.SyncDir(string(checkpoints)), crashpoint.At("checkpoint.recorded"))

@@ -52,7 +52,7 @@ func (m *Manager) recoverCopies(ctx context.Context) error {
 				return err
 			}
 		}
-		m.Report.Note("the interrupted %s has made %s whole; it starts when it is next used", record.Command, record.Name)
+		m.Report.Note("the interrupted %s has made %s whole; `foundry start %[2]s` starts it", record.Command, record.Name)
 		return nil
 	})
 }

@@ -102,7 +102,7 @@ func (b *Sandbox) destroy(ctx context.Context, options DestroyOptions, outcome *
 		}
 	}
 	if b.Damage != nil && b.manager.isRewinding(b.Name) {
-		b.manager.Report.Warn("%s is destroyed half rewound; its newest before-rewind checkpoint has what it had", b.Name)
+		b.manager.Report.Warn("%s may be half rewound; its last before-rewind checkpoint has what it had", b.Name)
 	}
 	b.Version, b.Phase = recordVersion, Removing
 	b.Removal = Removal{KeepWorktree: options.KeepWorktree, KeepRefs: !options.Purge, WithoutEngine: engine == nil}

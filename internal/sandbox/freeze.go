@@ -40,7 +40,8 @@ func (b *Sandbox) pause(ctx context.Context) (resume func() error, err error) {
 			if err := lasting(engine.Pause, container.ID); err != nil {
 				now, unknown := engine.Inspect(ctx, container.ID)
 				if unknown != nil || now.Running && !now.Paused {
-					return resume, fault.New(fault.Failed, "%w", err).Hint("`foundry stop %s` first makes that needless", b.Name)
+					return resume, fault.New(fault.Failed, "%w", err).
+						Hint("`foundry stop %s` first makes that needless", b.Name)
 				} else if !now.Running {
 					continue
 				}

@@ -209,7 +209,8 @@ func (b *Sandbox) salvage(cause error) (*Sandbox, error) {
 // Mend writes state.json again from its copy.
 func (b *Sandbox) Mend(ctx context.Context) error {
 	return b.Locked(ctx, func() error {
-		if b.Damage == nil || b.ID == "" || b.manager.isRewinding(b.Name) && fault.CodeOf(b.Damage) != state.CodeDamaged {
+		halfRewound := b.manager.isRewinding(b.Name) && fault.CodeOf(b.Damage) != state.CodeDamaged
+		if b.Damage == nil || b.ID == "" || halfRewound {
 			return b.Damage
 		}
 		if !exists(b.Checkout().PrivateDir()) {

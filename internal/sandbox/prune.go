@@ -214,7 +214,9 @@ func (m *Manager) orphanTrash(expired []TrashEntry, options PruneOptions) ([]Orp
 			reason, remove = "it is in the trash, and can't be restored afterwards", m.RemoveFromTrash
 		}
 		name := strings.TrimSpace(entry.Sandbox.Name + " (" + entry.ID + ")")
-		orphans = append(orphans, Orphan{"trash", name, reason, func(ctx context.Context) error { return remove(ctx, entry) }})
+		orphans = append(orphans, Orphan{"trash", name, reason, func(ctx context.Context) error {
+			return remove(ctx, entry)
+		}})
 	}
 	folders, err := m.Home.Names("trash")
 	for _, folder := range folders {

@@ -83,7 +83,8 @@ func (m *Manager) findInTrash(nameOrID string) (TrashEntry, error) {
 func (b *Sandbox) revive(ctx context.Context, entry TrashEntry) error {
 	m := b.manager
 	m.Report.Step("Restoring %s", b.Name)
-	if err := b.withCopyIntent(ctx, "restore", entry.ID, func() error { return b.takeFromTrash(ctx, entry) }); err != nil {
+	fill := func() error { return b.takeFromTrash(ctx, entry) }
+	if err := b.withCopyIntent(ctx, "restore", entry.ID, fill); err != nil {
 		return err
 	}
 	err := b.start(ctx)

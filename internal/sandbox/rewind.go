@@ -58,7 +58,8 @@ func (r *rewinding) run(ctx context.Context, target storedCheckpoint) (undo Chec
 	}
 	err = r.whilePaused(ctx, func() (err error) {
 		if undo, err = r.prepare(ctx, target.Snapshot); err != nil {
-			return fault.New(CodeNotSaved, "the present state of %s could not be saved, so nothing was changed: %w", b.Name, err)
+			return fault.New(CodeNotSaved, "the present state of %s could not be saved, so nothing was changed: %w",
+				b.Name, err)
 		}
 		if err := crashpoint.At("rewind.saved"); err != nil {
 			return err

@@ -110,7 +110,9 @@ func (b *Sandbox) finishRewind(ctx context.Context) error {
 		return intent.Done() // of an earlier sandbox with this name
 	}
 	r := rewinding{record, b, intent}
-	err = b.holding(ctx, checkpointLock, func() error { return r.whilePaused(ctx, func() error { return r.apply(ctx) }) })
+	err = b.holding(ctx, checkpointLock, func() error {
+		return r.whilePaused(ctx, func() error { return r.apply(ctx) })
+	})
 	if err := r.end(err); err != nil {
 		return err
 	}

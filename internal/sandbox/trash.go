@@ -95,9 +95,11 @@ func (b *Sandbox) baseToSave(ctx context.Context) (string, error) {
 		if backup, err := readRecord(filepath.Join(checkout.AdminDir(), backupFile), b.Name); err == nil {
 			candidates = append(candidates, backup.Base)
 		}
-		// Only the host's commit is wanted, which is told even where the rest can't be.
-		standing, _ := checkout.Standing()
-		candidates = append(candidates, standing.Host)
+		tip, err := checkout.HostCommit()
+		if err != nil {
+			return "", err
+		}
+		candidates = append(candidates, tip)
 	}
 	for _, commit := range candidates {
 		if has, err := checkout.Mirror.Has(ctx, commit); has || err != nil {

@@ -40,7 +40,7 @@ func (m *Manager) expire(ctx context.Context, entry TrashEntry) error {
 	return m.holdingEntry(ctx, entry, func(name string) error {
 		if entry.Sandbox.Source.Key != "" && !m.isLive(entry) && exists(m.Home.Trash(entry.ID)) {
 			if err := m.keepUnpushed(ctx, entry); err != nil {
-				return fmt.Errorf("%s (%s) may have unpushed commits, which can't be kept without it: %w", name, entry.ID, err)
+				return fmt.Errorf("%s (%s) stays, as its commits can't be kept otherwise: %w", name, entry.ID, err)
 			}
 		}
 		return m.forgetEntry(ctx, entry, name)
