@@ -198,7 +198,9 @@ func (e *gitError) Unwrap() error { return e.cause }
 
 func (e *gitError) Error() string {
 	var lines []string
-	for line := range strings.FieldsFuncSeq(e.stderr, func(c rune) bool { return c == '\n' || c == '\r' }) {
+	// Git's advice on locks is long enough to push out the line that names the file.
+	said, _, _ := strings.Cut(e.stderr, "\nAnother git process seems")
+	for line := range strings.FieldsFuncSeq(said, func(c rune) bool { return c == '\n' || c == '\r' }) {
 		line = strings.TrimSpace(strings.TrimPrefix(line, "fatal: "))
 		if line != "" && !strings.Contains(line, "% (") && !strings.HasPrefix(line, "hint:") {
 			lines = append(lines, line)

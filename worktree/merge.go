@@ -2,14 +2,13 @@ package worktree
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"os"
-	"slices"
 	"strconv"
 	"strings"
 
+	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
-	"foundry/internal/safefs"
 )
 
 // MergeRequest says where a sandbox's commits go, and how.
@@ -63,16 +62,27 @@ type Merged struct {
 type merger struct {
 	MergeRequest
 	result Merged
+	mirror *Mirror
 	user   git
 	name   string // the sandbox's
 	// head is the user's commit, tip the sandbox's, and fork the last that they share.
 	head, tip, fork string
+	// bases are all the last that they share, and squashed is the last that head has as a squash.
+	bases       []string
+	squashed    string
+	fastForward bool
+	included    []string // the files that the user's git config includes
+}
+
+func (m *merger) warn(format string, args ...any) {
+	m.result.Warnings = append(m.result.Warnings, fmt.Sprintf(format, args...))
 }
 
 // Merge brings tip into the user's checkout, and runs nothing that it brings.
 // With conflicts it returns the result, and an error too.
 func (c Checkout) Merge(ctx context.Context, request MergeRequest, base, tip, madeFor string) (Merged, error) {
-	m := &merger{MergeRequest: request, name: c.Name, tip: tip, result: Merged{Conflicts: []string{}, Warnings: []string{}}}
+	m := &merger{MergeRequest: request, mirror: c.Mirror, name: c.Name, tip: tip}
+	m.result = Merged{Conflicts: []string{}, Warnings: []string{}}
 	err := m.prepare(ctx, c.Mirror)
 	if err == nil {
 		err = m.warnOfSurprises(ctx, base)
@@ -99,10 +109,7 @@ func (m *merger) prepare(ctx context.Context, mirror *Mirror) error {
 	}
 	m.user, m.result.Checkout = source.user(), source.Location
 	m.user.terminal = true
-	if m.head, err = m.user.commit(ctx, "HEAD"); err != nil {
-		return err
-	}
-	if m.result.Branch, err = m.user.output(ctx, "branch", "--show-current"); err != nil {
+	if m.head, m.result.Branch, err = m.user.position(ctx); err != nil {
 		return err
 	}
 	err = m.user.withConfig("protocol.version=2", "protocol.file.allow=always").
@@ -111,15 +118,23 @@ func (m *merger) prepare(ctx context.Context, mirror *Mirror) error {
 		return err
 	}
 	if m.head != "" {
-		if m.fork, err = m.user.output(ctx, "merge-base", m.head, m.tip); err != nil && !exitedWith(err, 1) {
+		out, err := m.user.output(ctx, "merge-base", "--all", m.head, m.tip)
+		if err != nil && !exitedWith(err, 1) {
 			return err
 		}
+		m.bases = strings.Fields(out)
 	}
-	if m.fork == "" {
+	if len(m.bases) == 0 {
 		return fault.New(fault.Refused, "%s shares no history with %s", source.Location, m.name).Hint("run `foundry merge %s` in your checkout of %s", m.name, mirror.Source.Name)
 	}
+	m.fork = m.bases[0]
 	if m.result.Commits, err = listCommits(ctx, m.user, m.head, m.tip); err != nil {
 		return err
+	}
+	if !m.BranchOnly {
+		if err := m.skipSquashed(ctx); err != nil {
+			return err
+		}
 	}
 	if err := m.leaveOutPrivate(ctx); err != nil {
 		return err
@@ -135,7 +150,11 @@ func (m *merger) prepare(ctx context.Context, mirror *Mirror) error {
 // warnOfSurprises names what comes along that `diff` doesn't show, and what it shows that doesn't come.
 func (m *merger) warnOfSurprises(ctx context.Context, base string) error {
 	// A base that the checkout lacks even now is not in the history of the tip.
-	out, err := m.user.output(ctx, "rev-list", "--count", "--ignore-missing", m.tip, "^"+m.head, "^"+base, "--")
+	args := []string{"rev-list", "--count", "--ignore-missing", m.tip, "^" + m.head, "^" + base}
+	if m.Squash && m.squashed != "" {
+		args = append(args, "^"+m.squashed)
+	}
+	out, err := m.user.output(ctx, append(args, "--")...)
 	if err != nil {
 		return err
 	}
@@ -144,11 +163,11 @@ func (m *merger) warnOfSurprises(ctx context.Context, base string) error {
 		return err
 	}
 	if older := len(m.result.Commits) - own; older > 0 {
-		m.result.Warnings = append(m.result.Warnings, fmt.Sprintf("%d of these commits are older than %s: it started from %.10s, which your branch lacks", older, m.name, base))
+		m.warn("%d of these commits are older than %s: it started from %.10s, which your branch lacks", older, m.name, base)
 	}
 	for _, file := range m.result.Files {
 		if file.now.mode == modeGitlink {
-			m.result.Warnings = append(m.result.Warnings, fmt.Sprintf("only the pointer of the submodule %s arrives: commits made in it stay in the sandbox", file.Path))
+			m.warn("only the pointer of the submodule %s arrives: commits made in it stay in the sandbox", file.Path)
 		}
 	}
 	return nil
@@ -164,6 +183,8 @@ func (m *merger) makeBranch(ctx context.Context, candidates ...string) error {
 	for _, branch := range candidates {
 		at, err := m.user.commit(ctx, heads+branch)
 		if err == nil && at == "" {
+			// Off the terminal, a kill of foundry's process group lets git remove its lock.
+			m.user.terminal = false
 			at, err = m.tip, m.user.run(ctx, "branch", "--no-track", "--", branch, m.tip)
 		}
 		if err != nil {
@@ -177,122 +198,93 @@ func (m *merger) makeBranch(ctx context.Context, candidates ...string) error {
 	return fault.New(fault.Exists, "your checkout already has a branch %s", candidates[len(candidates)-1]).Hint("name another: `foundry merge %s --branch BRANCH`", m.name)
 }
 
-func (m *merger) merge(ctx context.Context) (err error) {
-	for _, check := range []func(context.Context) error{m.checkIdle, m.disarm, m.checkOverwrites} {
-		if err := check(ctx); err != nil {
-			return err
+// position returns HEAD's commit and branch, either of which may be empty.
+func (g git) position(ctx context.Context) (commit, branch string, err error) {
+	if commit, err = g.commit(ctx, "HEAD"); err == nil {
+		branch, err = g.output(ctx, "branch", "--show-current")
+	}
+	return commit, branch, err
+}
+
+// merge changes the checkout, wholly or not at all. See mergeIntent.
+func (m *merger) merge(ctx context.Context) error {
+	if err := m.disarm(ctx); err != nil {
+		return err
+	}
+	if err := m.obeyConfig(ctx); err != nil {
+		return err
+	}
+	// A split index would share a file with the draft's, which git could expire.
+	m.user = m.user.withConfig("core.splitIndex=false")
+	intent, err := m.begin(ctx)
+	if err != nil {
+		return err
+	}
+	var plan *mergePlan
+	if err = crashpoint.At("merge.recorded"); err == nil {
+		plan, err = m.draft(ctx, intent)
+	}
+	empty := err == nil && plan.Commit == m.head
+	if err == nil && !empty {
+		intent.Plan = plan
+		err = intent.apply(ctx, m.user)
+	}
+	err = errors.Join(err, intent.settle(ctx))
+	switch outcome := intent.Outcome; {
+	case outcome == nil:
+		return fault.New(fault.Git, "the merge stopped halfway: %w", err).Hint("the next foundry command finishes or undoes it")
+	case outcome.Finished:
+		if err != nil {
+			m.warn("the merge is made, but: %v", err)
 		}
+		return m.describe(ctx, plan)
+	case empty:
+		m.result.Result, m.result.Commit = UpToDate, m.head
+		return err
+	case err == nil:
+		err = m.headMoved()
+	case ctx.Err() != nil:
+		err = fmt.Errorf("%w; the merge is undone", err)
 	}
-	// Git that is stopped halfway leaves some of the files changed.
-	ctx = context.WithoutCancel(ctx)
-	args := []string{"merge", "--quiet", "--no-edit", "--no-autostash", "--no-overwrite-ignore", "--no-squash", "--commit", "--message", m.message()}
-	if m.Squash {
-		args = append(args[:5], "--squash", "--ff")
+	if kept := intent.Outcome.Kept; len(kept) > 0 {
+		return fmt.Errorf("%w; you have just changed %s, which may still hold its changes", err, nameSome(kept))
 	}
-	// Following a renamed folder would put files where checkOverwrites hasn't looked.
-	if err := m.user.withConfig("merge.directoryRenames=false").run(ctx, append(args, m.tip)...); err != nil {
-		return m.explain(ctx, err)
-	}
-	if m.Squash {
-		err = m.commitSquash(ctx)
-	}
-	if err == nil {
-		m.result.Commit, err = m.user.commit(ctx, "HEAD")
-	}
-	switch {
-	case err != nil:
-	case m.result.Commit == m.head:
-		m.result.Result = UpToDate
+	return err
+}
+
+func (m *merger) headMoved() error {
+	return fault.New(fault.Refused, "HEAD has just moved in %s, so nothing is merged", m.result.Checkout).
+		Hint("run `foundry merge %s` again", m.name)
+}
+
+// describe fills in the result of a merge that has been made.
+func (m *merger) describe(ctx context.Context, plan *mergePlan) error {
+	switch m.result.Commit = plan.Commit; {
+	case plan.Commit == "":
+		return m.explainConflicts(ctx)
 	case m.Squash:
 		m.result.Result = Squashed
-	case m.result.Commit == m.tip:
+	case m.fastForward:
 		m.result.Result = FastForward
 	default:
 		m.result.Result = MergeCommit
 	}
-	return err
-}
-
-func (m *merger) commitSquash(ctx context.Context) error {
-	if empty, err := m.user.holds(ctx, "diff-index", "--quiet", "--cached", "--ignore-submodules=none", "HEAD", "--"); empty || err != nil {
-		return err
-	}
-	if err := m.user.pipe(ctx, strings.NewReader(m.message()), nil, "commit", "--quiet", "--file=-"); err != nil {
-		return fault.New(fault.Git, "the changes are staged, but not committed: %w", err).Hint("mend that, and run `git commit`")
-	}
 	return nil
 }
 
-func (m *merger) message() string {
-	switch commits := m.result.Commits; {
-	case m.Message != "":
-		return m.Message
-	case !m.Squash:
-		return "Merge the sandbox " + m.name
-	case len(commits) == 1 && commits[0].Subject != "":
-		return commits[0].Subject
+func (m *merger) explainConflicts(ctx context.Context) error {
+	m.result.Result, m.result.Commit = Conflicted, m.head
+	// If the user has turned it on, this notes the conflicts, and resolves those that they have resolved before.
+	m.user.terminal = false
+	if err := m.user.run(context.WithoutCancel(ctx), "rerere", "--no-rerere-autoupdate"); err != nil {
+		m.warn("%v", err)
 	}
-	message := "Squash the sandbox " + m.name + "\n\n"
-	for _, commit := range slices.Backward(m.result.Commits) {
-		message += "* " + commit.Subject + "\n"
-	}
-	return message
-}
-
-// explain tells conflicts, which git has left in the files, from its other failures.
-func (m *merger) explain(ctx context.Context, failure error) error {
-	out, err := m.user.output(ctx, "ls-files", "--unmerged", "-z")
-	if err != nil || out == "" {
-		return failure
-	}
-	for _, line := range fields(out) {
-		_, name, _ := strings.Cut(line, "\t")
-		m.result.Conflicts = append(m.result.Conflicts, name)
-	}
-	m.result.Result, m.result.Commit, m.result.Conflicts = Conflicted, m.head, slices.Compact(m.result.Conflicts)
 	abort := "git merge --abort"
 	if m.Squash {
 		abort = "git reset --merge"
-		// git's own draft ignores the message.
-		if err := m.draftSquashMessage(ctx); err != nil {
-			m.result.Warnings = append(m.result.Warnings, fmt.Sprintf("`git commit` won't offer the message: %v", err))
-		}
 	}
-	return fault.New(CodeConflict, "the merge has conflicts in %s", nameSome(m.result.Conflicts)).Hint("resolve them and `git commit`, or give up with `%s`", abort)
-}
-
-func (m *merger) draftSquashMessage(ctx context.Context) error {
-	file, err := m.user.output(ctx, "rev-parse", "--path-format=absolute", "--git-path", "SQUASH_MSG")
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(file, []byte(m.message()+"\n"), 0o644)
-}
-
-// checkIdle refuses while the user is in the middle of something, or has staged what a commit would sweep up.
-func (m *merger) checkIdle(ctx context.Context) error {
-	gitDir, err := m.user.output(ctx, "rev-parse", "--absolute-git-dir")
-	if err != nil {
-		return err
-	}
-	err = safefs.In(gitDir, func(root *safefs.Root) error {
-		if operation := underWay(root); operation != "" {
-			return fault.New(fault.Refused, "a %s is under way in %s", operation, m.result.Checkout).Hint("finish or abort it first")
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	filter := "--diff-filter=ACDMRTU"
-	if !m.Squash && m.fork == m.head {
-		filter = "--diff-filter=U"
-	}
-	staged, err := m.user.output(ctx, "diff-index", "--cached", "--name-only", "-z", filter, "HEAD", "--")
-	if err == nil && staged != "" {
-		return fault.New(CodeWouldOverwrite, "you have staged changes in %s", nameSome(fields(staged))).Hint("commit or stash them first")
-	}
-	return err
+	return fault.New(CodeConflict, "the merge has conflicts in %s", nameSome(m.result.Conflicts)).
+		Hint("resolve them and `git commit`, or give up with `%s`", abort)
 }
 
 func nameSome(paths []string) string {

@@ -2,18 +2,14 @@ package worktree
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"foundry/internal/fault"
+	"foundry/internal/safefs"
 )
 
 // leaveOutPrivate adds a commit that undoes whatever the sandbox did to the private file.
@@ -48,7 +44,7 @@ func (m *merger) leaveOutPrivate(ctx context.Context) error {
 	for _, role := range []string{"GIT_AUTHOR_", "GIT_COMMITTER_"} {
 		g = g.withEnv(role+"NAME=foundry", role+"EMAIL=foundry@localhost", role+"DATE="+date)
 	}
-	m.result.Warnings = append(m.result.Warnings, fmt.Sprintf("%s committed %s, which is left out: it holds your own settings", m.name, m.Private))
+	m.warn("%s committed %s, which is left out: it holds your own settings", m.name, m.Private)
 	m.tip, err = g.output(ctx, "commit-tree", "--no-gpg-sign", "-p", m.tip, "-m", "Leave out "+m.Private, strings.TrimSpace(tree.String()))
 	return err
 }
@@ -67,14 +63,12 @@ func (m *merger) disarm(ctx context.Context) error {
 		program, _, _ := strings.Cut(value, " ")
 		switch program = path.Base(strings.Trim(program, `"'`)); {
 		case strings.HasPrefix(key, "include"):
-			if err := m.checkIncluded(value); err != nil {
-				return err
-			}
+			m.included = append(m.included, value)
 		case program == "git-lfs", program == "git-crypt", value == "true", value == "cat":
 		case strings.HasPrefix(key, "merge."):
-			m.user, off[section] = m.user.withConfig(key+"=git merge-file --marker-size=%L %A %O %B"), true
+			m.user, off[section] = m.user.withSetting(key, "git merge-file --marker-size=%L %A %O %B"), true
 		default:
-			m.user, off[section] = m.user.withConfig(key+"=", section+".required=false"), true
+			m.user, off[section] = m.user.withSetting(key, "").withSetting(section+".required", "false"), true
 		}
 	}
 	// A merged .lfsconfig would choose the server to download from.
@@ -85,80 +79,163 @@ func (m *merger) disarm(ctx context.Context) error {
 	return nil
 }
 
-// checkIncluded refuses to change a file that the user's git config includes.
-func (m *merger) checkIncluded(included string) error {
+// checkIdle refuses while the user is in the middle of something, or has staged what a commit would sweep up.
+func (m *merger) checkIdle(ctx context.Context, gitDir string) error {
+	err := safefs.In(gitDir, func(root *safefs.Root) error {
+		if operation := underWay(root); operation != "" {
+			return fault.New(fault.Refused, "a %s is under way in %s", operation, m.result.Checkout).Hint("finish or abort it first")
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if head, branch, err := m.user.position(ctx); err != nil {
+		return err
+	} else if head != m.head || branch != m.result.Branch {
+		return m.headMoved()
+	}
+	out, err := m.user.output(ctx, "diff-index", "--cached", "--name-status", "--no-renames", "-z", "HEAD", "--")
+	if err != nil {
+		return err
+	}
+	merged := map[string]bool{}
 	for _, file := range m.result.Files {
-		if strings.EqualFold(path.Base(file.Path), path.Base(included)) {
-			return fault.New(fault.Refused, "%s changes %s, and your git config includes %s", m.name, file.Path, included).
-				Hint("read it with `foundry diff %[1]s`; then `foundry merge %[1]s --branch`, and merge that branch yourself", m.name)
+		merged[file.Path], merged[file.From] = true, true
+	}
+	var staged []string
+	for change := range slices.Chunk(fields(out), 2) {
+		if status, name := change[0], change[1]; !m.fastForward || status == "U" || merged[name] {
+			staged = append(staged, name)
+		}
+	}
+	if len(staged) > 0 {
+		return fault.New(CodeWouldOverwrite, "you have staged changes in %s", nameSome(staged)).Hint("commit or stash them first")
+	}
+	return nil
+}
+
+// checkMoves refuses to change the user's settings, and to replace what isn't committed, ignored files too.
+func (m *merger) checkMoves(ctx context.Context, p *mergeIntent, moves []fileMove, index map[string]indexEntry) error {
+	// A disk may take names that differ in case for one. Where it doesn't, the move itself finds the clash.
+	leaving := map[string]bool{}
+	for _, move := range moves {
+		if err := m.checkSettingsFile(move.name()); err != nil {
+			return err
+		}
+		if move.Old != "" {
+			leaving[strings.ToLower(move.name())] = true
+		}
+	}
+	changed, err := m.changedFiles(ctx, p, moves, index)
+	if err != nil {
+		return err
+	}
+	var clashes []string
+	err = safefs.In(p.Checkout, func(checkout *safefs.Root) error {
+		for _, move := range moves {
+			if changed[move.name()] {
+				clashes = append(clashes, move.name())
+			} else if move.Old == "" && (move.New != "" || move.Submodule) {
+				found, err := inTheWay(checkout, move)
+				if err != nil {
+					return err
+				}
+				clashes = append(clashes, slices.DeleteFunc(found, func(name string) bool { return leaving[strings.ToLower(name)] })...)
+			}
+		}
+		return nil
+	})
+	if slices.Sort(clashes); err == nil && len(clashes) > 0 {
+		return wouldOverwrite(m.name, slices.Compact(clashes))
+	}
+	return err
+}
+
+func wouldOverwrite(sandbox string, names []string) error {
+	const format = "the merge would overwrite your changed, untracked or ignored files: %s"
+	return fault.New(CodeWouldOverwrite, format, nameSome(names)).
+		Hint("commit them or move them away, or leave your files alone with `foundry merge %s --branch`", sandbox)
+}
+
+// checkSettingsFile refuses a file that the user's git config includes, and the
+// private one, which a rename on the user's side can still lead a change to.
+func (m *merger) checkSettingsFile(name string) error {
+	const hint = "read it with `foundry diff %[1]s`; then `foundry merge %[1]s --branch`, and merge that branch yourself"
+	if strings.EqualFold(name, m.Private) {
+		return fault.New(fault.Refused, "%s changes %s, which holds your own settings", m.name, name).Hint(hint, m.name)
+	}
+	for _, included := range m.included {
+		if strings.EqualFold(path.Base(name), path.Base(included)) {
+			return fault.New(fault.Refused, "%s changes %s, and your git config includes %s", m.name, name, included).
+				Hint(hint, m.name)
 		}
 	}
 	return nil
 }
 
-// checkOverwrites refuses to replace what isn't committed. Git would too, except for ignored files.
-func (m *merger) checkOverwrites(ctx context.Context) error {
-	ours, err := listTree(ctx, m.user, m.head)
-	if err != nil {
-		return err
+// changedFiles lists the tracked files with uncommitted changes. It has git look
+// also at those of the moves that the user has told it to take for unchanged.
+func (m *merger) changedFiles(ctx context.Context, p *mergeIntent, moves []fileMove, index map[string]indexEntry) (
+	map[string]bool, error,
+) {
+	var unwatched strings.Builder
+	for _, move := range moves {
+		if move.Old != "" && index[move.name()].unwatched {
+			unwatched.WriteString(move.name() + "\x00")
+		}
 	}
-	status, err := m.user.output(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all")
+	g := m.user
+	if unwatched.Len() > 0 {
+		const copied = "index.watched"
+		g = g.withEnv("GIT_INDEX_FILE=" + filepath.Join(string(p.draftDir()), copied))
+		if err := p.copyIndex(copied); err != nil {
+			return nil, err
+		}
+		for _, option := range []string{"--no-assume-unchanged", "--no-skip-worktree"} {
+			if _, err := g.ask(ctx, strings.NewReader(unwatched.String()), "update-index", option, "-z", "--stdin"); err != nil {
+				return nil, err
+			}
+		}
+	}
+	status, err := g.output(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all")
 	if err != nil {
-		return err
+		return nil, err
 	}
 	changed := map[string]bool{}
 	for _, entry := range fields(status) {
 		changed[entry[len("XY "):]] = true
 	}
-	var clashes []string
-	for _, file := range m.result.Files {
-		if file.Status == Renamed && changed[file.From] {
-			clashes = append(clashes, file.From)
-		}
-		switch {
-		case ours.entries[file.Path] == file.now:
-		case changed[file.Path]:
-			clashes = append(clashes, file.Path)
-		case file.Status != Deleted:
-			found, err := inTheWay(m.result.Checkout, file, ours)
-			if err != nil {
-				return err
-			}
-			clashes = append(clashes, found...)
-		}
-	}
-	if slices.Sort(clashes); len(clashes) > 0 {
-		return fault.New(CodeWouldOverwrite, "the merge would overwrite your changed, untracked or ignored files: %s", nameSome(slices.Compact(clashes))).
-			Hint("commit them or move them away, or leave your files alone with `foundry merge %s --branch`", m.name)
-	}
-	return nil
+	return changed, nil
 }
 
-// inTheWay lists the files that ours lacks and that stand in file's place, or in that of one of its folders.
-func inTheWay(top string, file FileChange, ours *Tree) (found []string, err error) {
+// inTheWay lists the files that stand in a new file's place, or in that of one of its folders.
+func inTheWay(checkout *safefs.Root, move fileMove) ([]string, error) {
 	name := ""
-	for part := range strings.SplitSeq(file.Path, "/") {
+	for part := range strings.SplitSeq(move.name(), "/") {
 		name = path.Join(name, part)
-		info, err := os.Lstat(filepath.Join(top, name))
-		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		if info, err := checkout.Lstat(name); absent(err) {
 			return nil, nil
-		} else if err != nil {
-			return nil, err
-		}
-		if _, tracked := ours.entries[name]; !info.IsDir() && tracked {
-			return nil, nil
-		} else if !info.IsDir() {
-			return []string{name}, nil
+		} else if err != nil || !info.IsDir() {
+			return []string{name}, err
 		}
 	}
-	if file.now.mode == modeGitlink {
+	if move.Submodule {
 		return nil, nil
 	}
-	err = fs.WalkDir(os.DirFS(top), name, func(below string, entry fs.DirEntry, err error) error {
-		if _, tracked := ours.entries[below]; err == nil && !entry.IsDir() && !tracked {
-			found = append(found, below)
+	return filesBelow(checkout, name)
+}
+
+func filesBelow(root *safefs.Root, dir string) (found []string, err error) {
+	entries, err := root.ReadDir(dir)
+	for _, entry := range entries {
+		below := []string{dir + "/" + entry.Name()}
+		if entry.IsDir() {
+			if below, err = filesBelow(root, below[0]); err != nil {
+				return nil, err
+			}
 		}
-		return err
-	})
+		found = append(found, below...)
+	}
 	return found, err
 }

@@ -66,7 +66,7 @@ func (c Checkout) Standing() (s Standing, err error) {
 		}
 		return nil
 	})
-	if s.Reason == "" && c.Mirror.home.HasIntent("rewind", c.Name) {
+	if s.Reason == "" && c.Mirror.home.HasIntent(RewindIntent, c.Name) {
 		s.Reason = "a rewind has not finished"
 	}
 	if err == nil && s.Reason == "" {

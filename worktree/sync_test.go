@@ -30,7 +30,7 @@ type project struct {
 func newProject(t *testing.T, script string) project {
 	top := userFolder(t)
 	p := project{t: t, dir: filepath.Join(top, "app")}
-	p.base = shellIn(t, top, "git init -q app; cd app; "+script+"\ngit add .; git commit -qm first; git rev-parse HEAD")
+	p.base = shellIn(t, top, "git init -q app; cd app; { "+script+"\n} >&2; git add .; git commit -qm first; git rev-parse HEAD")
 	p.mirror = MirrorOf(state.Home(filepath.Join(top, "home")), mustParse(t, p.dir))
 	noError(t, p.mirror.Update(t.Context(), Transfer{}))
 	return p
@@ -78,7 +78,7 @@ func (b localBox) guest(ctx context.Context, stdin io.Reader, stdout io.Writer, 
 // commit commits what script changes, and syncs.
 func (b localBox) commit(script string) string {
 	b.t.Helper()
-	id := b.inside(script + "\ngit add -A; git commit -q --allow-empty -m work; git rev-parse HEAD")
+	id := b.inside("{ " + script + "\n} >&2; git add -A; git commit -q --allow-empty -m work; git rev-parse HEAD")
 	standing, err := b.Sync(b.t.Context(), b.guest)
 	if noError(b.t, err); standing.Host != id {
 		b.t.Fatalf("after a commit, the sync stands at %+v", standing)

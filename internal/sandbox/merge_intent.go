@@ -1,5 +1,11 @@
 package sandbox
 
-import "context"
+import (
+	"context"
 
-func (m *Manager) recoverMerges(context.Context) error { return nil }
+	"foundry/worktree"
+)
+
+func (m *Manager) recoverMerges(ctx context.Context) error {
+	return worktree.RecoverMerges(ctx, m.Home, m.Report)
+}
