@@ -12,6 +12,7 @@ import (
 
 // survey is what a review has to know of the files before the sandbox's git reads them.
 type survey struct {
+	count   int // of entries, ignored ones included
 	nested  []string
 	large   []string // files past largestUncommitted, the largest first
 	tooDeep string   // the first folder that wasn't looked into for its depth
@@ -27,6 +28,7 @@ func (c Checkout) NestedRepositories(ctx context.Context) ([]string, error) {
 func (c Checkout) survey(ctx context.Context) (found survey, err error) {
 	sizes := map[string]int64{}
 	err = safefs.WalkReadable(ctx, c.Dir(), func(entry safefs.Entry) error {
+		found.count++
 		switch info := entry.Info; {
 		case info.Name() == ".git" && info.IsDir():
 			return fs.SkipDir

@@ -73,7 +73,7 @@ func (c Checkout) Review(ctx context.Context, guest Guest, base, tip string, for
 		const warning = "the folder %s %v; what it holds may be left out, and `destroy` can't save it"
 		r.Warnings = append(r.Warnings, fmt.Sprintf(warning, safefs.Abridge(files.tooDeep), safefs.ErrTooDeep))
 	}
-	if err := c.addUncommitted(ctx, guest, &r, files.large, format); ctx.Err() != nil {
+	if err := c.addUncommitted(ctx, guest, &r, files, format); ctx.Err() != nil {
 		return r, context.Cause(ctx)
 	} else if err != nil {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("uncommitted work is left out, as it could not be read: %v", err))

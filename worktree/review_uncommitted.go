@@ -16,18 +16,15 @@ import (
 // largestUncommitted bounds the packed size of what is not committed, and the size of one file that git is to read.
 const largestUncommitted = 256 << 20
 
-// filesScript takes the limit, two commits, and the files past the limit. It
-// prints a line with a y for each of those that git would have read and is left
-// out, the id of a tree of the files as they are, and then a pack of what the
-// commits lack. It leaves the git directory as it is.
-//
-// git add writes a file for each object, which is most of its time. So new files
-// first go straight into packs, as update-index can from git 2.37 on, in batches
-// since a pack's cost is quadratic. What fails there, git add does or reports.
-// It exits with 1 when it has passed over something, such as an empty nested repository.
+// filesScript takes the limit, two commits, a folder whose new files are left
+// out or "", and the files past the limit. It prints a line with a y for each of
+// those that git would have read and is left out, the id of a tree of the files
+// as they are, and then a pack of what the commits lack. It leaves the git
+// directory as it is. git add exits with 1 when it has passed over something,
+// such as an empty nested repository.
 const filesScript = GuestGit + `tmp=$(mktemp -d)
 trap 'rm -rf "$tmp"' EXIT
-ulimit -f "$(($1 / 512))"; base=$2 head=$3; shift 3
+ulimit -f "$(($1 / 512))"; base=$2 head=$3 crowded=$4; shift 4
 [ ! -f ` + GuestGitDir + `/index ] || cp -p ` + GuestGitDir + `/index "$tmp/index"
 mkdir "$tmp/objects"
 export GIT_INDEX_FILE="$tmp/index" GIT_OBJECT_DIRECTORY="$tmp/objects" GIT_NO_REPLACE_OBJECTS=1
@@ -43,15 +40,16 @@ for large; do
 	fi
 done
 echo
-case $(git version) in *' 2.3'[7-9].* | *' 2.'[4-9][0-9].* | *' '[3-9].*)
-	g ls-files -z --others --exclude-standard -- "$@" |
-	xargs -0 -r git --git-dir=` + GuestGitDir + ` --work-tree=` + GuestWorkspace + ` -c core.hooksPath=/dev/null \
-		-c core.fsmonitor=false -c core.splitIndex=false -c core.safecrlf=false -c core.bigFileThreshold=0 \
-		-c core.fsync=none update-index --add --replace -- || :
-esac >/dev/null 2>&1
 sparse=; [ "$(g config --bool core.sparseCheckout)" != true ] || sparse=--sparse
-g -c core.splitIndex=false -c core.safecrlf=false -c advice.addEmbeddedRepo=false \
-	add --all $sparse --ignore-errors -- "$@" || [ $? = 1 ]
+add() {
+	g -c core.splitIndex=false -c core.safecrlf=false -c advice.addEmbeddedRepo=false \
+		add $sparse --ignore-errors "$@" || [ $? = 1 ]
+}
+if [ -n "$crowded" ]; then
+	add --update -- "$@"
+	set -- "$@" ":(exclude,literal)$crowded"
+fi
+[ "$crowded" = . ] || add --all -- "$@"
 tree=$(g -c core.splitIndex=false write-tree)
 echo "$tree"
 { echo "$tree"; for known in "$base" "$head"; do g rev-parse --quiet --verify "^$known^{tree}" || :; done; } |
@@ -59,7 +57,7 @@ g pack-objects --revs --stdout --quiet --window=0 --no-use-bitmap-index`
 
 // addUncommitted has the sandbox pack its files, and compares them in a passing object store.
 func (c Checkout) addUncommitted(
-	ctx context.Context, guest Guest, r *Review, large []string, format PatchFormat,
+	ctx context.Context, guest Guest, r *Review, files survey, format PatchFormat,
 ) (err error) {
 	objects, err := os.MkdirTemp("", "foundry-diff-")
 	if err != nil {
@@ -70,7 +68,16 @@ func (c Checkout) addUncommitted(
 	if err != nil {
 		return err
 	}
-	tree, leftOut, err := receiveFiles(ctx, guest, g, r, large)
+	var crowded crowdedFolder
+	if files.count > mostNewFiles {
+		if crowded, err = findCrowded(ctx, guest); err != nil {
+			return err
+		}
+	}
+	if crowded.path != "" {
+		r.Warnings = append(r.Warnings, crowded.warning())
+	}
+	tree, leftOut, err := receiveFiles(ctx, guest, g, r, crowded.path, files.large)
 	if err != nil {
 		return err
 	}
@@ -101,12 +108,12 @@ func (c Checkout) addUncommitted(
 
 // receiveFiles runs filesScript, and gives g its pack.
 func receiveFiles(
-	ctx context.Context, guest Guest, g git, r *Review, large []string,
+	ctx context.Context, guest Guest, g git, r *Review, crowded string, large []string,
 ) (tree string, leftOut []string, err error) {
 	const mostLarge = 200
 	large = large[:min(len(large), mostLarge)]
 	limit := strconv.Itoa(largestUncommitted)
-	args := append([]string{limit, r.Base, r.Head}, large...)
+	args := append([]string{limit, r.Base, r.Head, crowded}, large...)
 	err = connect(
 		func(w io.Writer) error { return guest(ctx, nil, w, filesScript, args...) },
 		func(from io.Reader) error {
