@@ -4,6 +4,8 @@ package acceptance
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -69,13 +71,30 @@ func TestRunGuardsManyFiles(t *testing.T) {
 		refused touch 149/.envrc; refused rm 149/.envrc; refused mv 149 other; refused cat 149/key.pem
 		refused umount 149/.envrc; refused touch ../../outside
 		echo kept >0/a; ln 0/a 149/a; grep CapEff /proc/self/status; id -u`
-	run := func() {
-		r := w.confined(script+"; rm 0/a 149/a", "--deny-read", "**/*.pem")
-		w.equal("the output", r.stdout+r.stderr, "CapEff:\t0000000000000000\n"+w.must("id", "-u")+"\n")
+	// This bwrap says how many arguments it has, and can refuse to run in a namespace of foundry's.
+	shim := func(name, inNamespace string) string {
+		path := w.write(name+"/bwrap", `#!/bin/sh
+			if [ "$(readlink /proc/self/ns/mnt)" != "`+w.must("readlink", "/proc/self/ns/mnt")+`" ]; then `+inNamespace+`; fi
+			echo $(($# / 1000)) thousand; exec /usr/bin/bwrap "$@"`)
+		check(t, os.Chmod(path, 0o755))
+		return filepath.Dir(path) + ":/usr/bin:/bin"
 	}
-	run()
+	plain, refusing := shim("plain", ":"), shim("refusing", "exit 1")
+	run := func(path, arguments string) {
+		r := w.with("PATH", path).confined(script+"; rm 0/a 149/a", "--deny-read", "**/*.pem")
+		w.equal("the output", r.stdout+r.stderr, arguments+"\nCapEff:\t0000000000000000\n"+w.must("id", "-u")+"\n")
+	}
+	runQuickly := func() {
+		if w.run("unshare", "--map-root-user", "--mount", "true").code == 0 {
+			run(plain, "0 thousand")
+		} else {
+			run(plain, "1 thousand")
+		}
+	}
+	runQuickly()
+	run(refusing, "1 thousand")
 	w.asOrdinaryUser()
-	run()
+	runQuickly()
 }
 
 func TestRunReadsTheTerminalWhereStopsAreIgnored(t *testing.T) {
@@ -110,4 +129,17 @@ func TestRunAddsAPackagesSettingsToTheRepositorys(t *testing.T) {
 		}
 	}
 	w.equal("the requests", fmt.Sprint(len(site.requests())), "1")
+}
+
+func TestTrustGrantsWhatRunAsksForAfterAnEdit(t *testing.T) {
+	w := runWorld(t)
+	w.write("home/one/old", "")
+	w.write("home/two/old", "")
+	w.write("home/app/.foundry.yaml", "filesystem: {allow_write: [../one]}")
+	w.must("sh", "-ec", "git add .foundry.yaml; git commit -qm settings; foundry trust --yes")
+	w.write("home/app/.foundry.yaml", "filesystem: {allow_write: [../one, ../two]}")
+	w.wantExit(w.confined("touch ../two/new"), 1, "foundry trust")
+	w.wantExit(w.try("trust", "--yes"), 0, "../two")
+	r := w.confined("touch ../one/new ../two/new")
+	w.equal("the result", fmt.Sprint(r.code, r.stderr), "0")
 }

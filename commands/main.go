@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"slices"
 
+	"foundry/internal/confine/jail"
 	"foundry/internal/confine/job"
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
@@ -33,6 +34,9 @@ func Main(build Build, args []string) int {
 	}
 	if len(args) == 1 && args[0] == job.Argument {
 		return env.finish(context.Background(), job.Supervise())
+	}
+	if len(args) > 0 && args[0] == jail.PremountArgument {
+		return env.finish(context.Background(), jail.Premount(args[1:]))
 	}
 	if len(args) == 3 && args[0] == gatewayd.Argument {
 		manager := &sandbox.Manager{Home: state.Home(args[1]), Getenv: os.Getenv}
