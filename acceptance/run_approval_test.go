@@ -5,6 +5,7 @@ package acceptance
 import (
 	"fmt"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -73,4 +74,10 @@ func TestASandboxIsPausedWhileItsScriptRunsOnTheHost(t *testing.T) {
 	watcher.send("o\r")
 	w.equal("paused during the command", asking.wait().stdout, "true\n")
 	w.equal("paused afterwards", w.must("sh", "-c", paused), "false")
+
+	killed := w.start(w.command(w.bin, "exec", box.Name, "--escalate", "--approval", "on-request", "--", "true"))
+	watcher.expect("UNCONFINED")
+	killed.signal(syscall.SIGKILL)
+	killed.wait()
+	w.equal("the next command after a kill", w.sh(box.Name, "echo awake"), "awake")
 }

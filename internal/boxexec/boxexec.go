@@ -53,7 +53,6 @@ func (c Confinement) Pipeline(ctx context.Context) (pipeline.Pipeline, error) {
 		return pipeline.Pipeline{}, err
 	}
 	guard, err := c.Box.Guard(settings)
-	guard.Origin = c.Box.Source.Location
 	guard.Confinement, guard.Variables, guard.WhilePaused = c, c.Env, c.Box.WhilePaused
 	return guard, err
 }

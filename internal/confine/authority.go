@@ -48,16 +48,19 @@ func authority(ctx context.Context, home state.Home) (ca *credentials.CA, bundle
 }
 
 func bundlePath(home state.Home, ca *credentials.CA) string {
-	key := sha256.Sum256(append(ca.CertPEM(), os.Getenv("SSL_CERT_FILE")...))
+	inputs := ca.CertPEM()
+	for _, variable := range credentials.RootVariables() {
+		// A file that has changed, or is gone, gives another bundle.
+		inputs = fmt.Appendf(inputs, "%q", os.Getenv(variable))
+		if info, err := os.Stat(os.Getenv(variable)); err == nil {
+			inputs = fmt.Append(inputs, info.ModTime().UnixNano(), info.Size())
+		}
+	}
+	key := sha256.Sum256(inputs)
 	return home.Cache("run", fmt.Sprintf("roots-%x.pem", key[:8]))
 }
 
 func isFresh(bundle string) bool {
 	made, err := os.Stat(bundle)
-	if err != nil || time.Since(made.ModTime()) > bundleLife {
-		return false
-	}
-	extra := os.Getenv("SSL_CERT_FILE")
-	source, err := os.Stat(extra)
-	return extra == "" || err == nil && source.ModTime().Before(made.ModTime())
+	return err == nil && time.Since(made.ModTime()) <= bundleLife
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -14,10 +15,13 @@ import (
 	"foundry/credentials"
 	"foundry/internal/audit"
 	"foundry/internal/fault"
+	"foundry/internal/parse"
 	"foundry/internal/pipeline"
 	"foundry/internal/registries"
+	"foundry/internal/safefs"
 	"foundry/network"
 	"foundry/network/gateway"
+	"foundry/state"
 )
 
 // door is one attempt's gateway, and the environment that leads to it.
@@ -85,6 +89,8 @@ func (c *Confinement) addRegistries(ctx context.Context, s *gateway.Settings) (v
 		return nil, fmt.Errorf("ask the host for its package registries: %w", err)
 	}
 	access := registries.Combine(found, nil)
+	s.NPMRegistry = access.NPM
+	access.YieldToProject(os.Getenv, c.projectFile)
 	for _, text := range access.Allow {
 		if rule, err := network.ParseAllow(text); err == nil {
 			s.Registries = append(s.Registries, rule)
@@ -93,6 +99,25 @@ func (c *Confinement) addRegistries(ctx context.Context, s *gateway.Settings) (v
 		}
 	}
 	return parseVariables(access.Env), nil
+}
+
+// projectFile joins the texts of the files of that name, from the current folder up to the top of its repository.
+func (c *Confinement) projectFile(name string) (content []byte) {
+	userHome, _ := resolved(state.UserHome(os.Getenv))
+	for dir := c.Dir; dir != userHome && dir != "/"; dir = filepath.Dir(dir) {
+		text, err := safefs.Dir(dir).ReadFile(name, parse.MaxBytes)
+		if err == nil {
+			text, err = parse.Text(text)
+		}
+		// Reporting a file that can't be read is left to its own tool.
+		if err == nil {
+			content = append(append(content, text...), '\n')
+		}
+		if safefs.Dir(dir).Exists(".git") {
+			break
+		}
+	}
+	return content
 }
 
 func (c *Confinement) openDoor(ctx context.Context, ca *credentials.CA, lifted []pipeline.Denial) (*door, error) {
