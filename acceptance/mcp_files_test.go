@@ -25,14 +25,17 @@ func TestMCPFileTools(t *testing.T) {
 	check(t, err)
 	check(t, reader.Close())
 	w.equal("what a reader of the old file gets", string(old), "old\n")
-	w.equal("the new file", w.sh(box.Name, "stat -c %a tool; cat tool; echo; git status --short"), "751\nnew\n?? keys\n?? tool")
+	w.equal("the new file", w.sh(box.Name, "stat -c %a tool; cat tool; echo; git status --short"),
+		"751\nnew\n?? keys\n?? tool")
 
-	shown := decode[struct{ Content string }](w, c.call("read_file", `{"sandbox": "task", "path": "keys"}`, "REDACTED_KEY_")).Content
+	shown := decode[struct{ Content string }](w,
+		c.call("read_file", `{"sandbox": "task", "path": "keys"}`, "REDACTED_KEY_")).Content
 	content, err := json.Marshal(shown)
 	check(t, err)
 	c.refuses("write_file", fmt.Sprintf(`{"sandbox": "task", "path": "keys", "content": %s}`, content), "key")
 	c.call("write_file", fmt.Sprintf(`{"sandbox": "task", "path": "copy", "content": %s}`, content))
-	w.equal("the files", w.sh(box.Name, "cat keys copy"), "ada@example.com "+key+"\nada@example.com "+strings.Fields(shown)[1])
+	w.equal("the files", w.sh(box.Name, "cat keys copy"),
+		"ada@example.com "+key+"\nada@example.com "+strings.Fields(shown)[1])
 	w.wantExit(w.run("grep", "-rlF", "--include=redacted.jsonl", key, w.dir), 1)
 
 	w.foundry("stop", box.Name)
@@ -50,7 +53,7 @@ func TestMCPAnswersABadLineAndGoesOn(t *testing.T) {
 	p := w.start(cmd)
 	const ping = `{"jsonrpc": "2.0", "id": %d, "method": "ping"}`
 	for i, c := range []struct{ line, answer string }{
-		{`{"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-06-18"}} `, `"serverInfo"`},
+		{`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18"}} `, `"serverInfo"`},
 		{"not JSON", "-32700"},
 		{`{"id": 2}`, "-32600"},
 		{"[" + fmt.Sprintf(ping, 3) + "]", "-32600"},

@@ -49,21 +49,24 @@ func TestAnAnswerUnderRunHoldsInItsFolderOnly(t *testing.T) {
 	term.finish("always\n")
 	w.wantExit(w.try(deploy...), 0)
 	other.wantExit(other.try(deploy...), 126, "nobody")
-	w.contains("the verdict here", w.foundry("policy", "check", "--approval", "untrusted", "--", "./deploy.sh"), "allow:")
-	w.contains("the verdict there", other.foundry("policy", "check", "--approval", "untrusted", "--", "./deploy.sh"), "prompt:")
+	verdict := []string{"policy", "check", "--approval", "untrusted", "--", "./deploy.sh"}
+	w.contains("the verdict here", w.foundry(verdict...), "allow:")
+	w.contains("the verdict there", other.foundry(verdict...), "prompt:")
 }
 
 func TestASandboxIsPausedWhileItsScriptRunsOnTheHost(t *testing.T) {
 	w := newWorld(t)
 	box := w.create(w.repo("app"))
-	if got := w.guarded(box.Name, "touch /etc/x", "--approval", "on-failure"); got.ExitCode != 1 || len(got.Denials) != 1 {
+	got := w.guarded(box.Name, "touch /etc/x", "--approval", "on-failure")
+	if got.ExitCode != 1 || len(got.Denials) != 1 {
 		t.Errorf("want the command's own failure, and no question: %+v", got)
 	}
 
 	watcher := w.terminal("approvals", "--watch")
 	watcher.expect("Watching")
 	paused := fmt.Sprintf("docker inspect --format {{.State.Paused}} %s", box.Container)
-	cmd := w.command(w.bin, "exec", box.Name, "--sandbox", "danger-full-access", "--approval", "on-request", "-e", "A=b", "--", "sh")
+	cmd := w.command(w.bin, "exec", box.Name, "--sandbox", "danger-full-access", "--approval", "on-request",
+		"-e", "A=b", "--", "sh")
 	cmd.Stdin = strings.NewReader(paused)
 	asking := w.start(cmd)
 	for _, text := range []string{"UNCONFINED", "A=b", paused, "Allow?"} {

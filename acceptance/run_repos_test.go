@@ -72,9 +72,10 @@ func TestRunGuardsManyFiles(t *testing.T) {
 		refused umount 149/.envrc; refused touch ../../outside
 		echo kept >0/a; ln 0/a 149/a; grep CapEff /proc/self/status; id -u`
 	// This bwrap says how many arguments it has, and can refuse to run in a namespace of foundry's.
+	own := w.must("readlink", "/proc/self/ns/mnt")
 	shim := func(name, inNamespace string) string {
 		path := w.write(name+"/bwrap", `#!/bin/sh
-			if [ "$(readlink /proc/self/ns/mnt)" != "`+w.must("readlink", "/proc/self/ns/mnt")+`" ]; then `+inNamespace+`; fi
+			if [ "$(readlink /proc/self/ns/mnt)" != "`+own+`" ]; then `+inNamespace+`; fi
 			echo $(($# / 1000)) thousand; exec /usr/bin/bwrap "$@"`)
 		check(t, os.Chmod(path, 0o755))
 		return filepath.Dir(path) + ":/usr/bin:/bin"
@@ -102,7 +103,8 @@ func TestRunReadsTheTerminalWhereStopsAreIgnored(t *testing.T) {
 	shell := *w
 	shell.bin = "sh"
 	// So tmux starts the command of a new session.
-	term := shell.terminal("-c", `trap "" TTIN TTOU; foundry run -- sed 's/^/got /;q' || exit; read -r line; echo "then $line"`)
+	term := shell.terminal("-c",
+		`trap "" TTIN TTOU; foundry run -- sed 's/^/got /;q' || exit; read -r line; echo "then $line"`)
 	term.send("one\n")
 	term.expect("got one")
 	term.finish("two\n")
@@ -117,11 +119,13 @@ func TestRunAddsAPackagesSettingsToTheRepositorys(t *testing.T) {
 	for _, name := range []string{"keys/a", "src/keys/b", "../out/old"} {
 		w.write("home/app/"+name, "secret")
 	}
-	w.write("home/app/src/.foundry.yaml", "filesystem: {deny_read: [keys], allow_write: [../../out]}\nnetwork: {mode: limited}")
+	w.write("home/app/src/.foundry.yaml",
+		"filesystem: {deny_read: [keys], allow_write: [../../out]}\nnetwork: {mode: limited}")
 	src := w.in("home/app/src")
 	src.wantExit(src.confined("cat ../keys/a && curl -fsS "+local+" && make --version >/dev/null"), 0, "served")
 
-	w.write("home/app/.foundry.yaml", `{filesystem: {deny_read: [keys]}, network: {mode: none}, commands: [{prefix: [make], decision: forbid}]}`)
+	w.write("home/app/.foundry.yaml",
+		`{filesystem: {deny_read: [keys]}, network: {mode: none}, commands: [{prefix: [make], decision: forbid}]}`)
 	src.wantExit(src.confined("make --version"), 126, "forbid make")
 	for _, script := range []string{"cat ../keys/a", "cat keys/b", "touch ../../out/new", "curl -fsS " + local} {
 		if r := src.confined(script); r.code == 0 || strings.Contains(r.stderr, "until you run `foundry trust`") {
@@ -129,17 +133,4 @@ func TestRunAddsAPackagesSettingsToTheRepositorys(t *testing.T) {
 		}
 	}
 	w.equal("the requests", fmt.Sprint(len(site.requests())), "1")
-}
-
-func TestTrustGrantsWhatRunAsksForAfterAnEdit(t *testing.T) {
-	w := runWorld(t)
-	w.write("home/one/old", "")
-	w.write("home/two/old", "")
-	w.write("home/app/.foundry.yaml", "filesystem: {allow_write: [../one]}")
-	w.must("sh", "-ec", "git add .foundry.yaml; git commit -qm settings; foundry trust --yes")
-	w.write("home/app/.foundry.yaml", "filesystem: {allow_write: [../one, ../two]}")
-	w.wantExit(w.confined("touch ../two/new"), 1, "foundry trust")
-	w.wantExit(w.try("trust", "--yes"), 0, "../two")
-	r := w.confined("touch ../one/new ../two/new")
-	w.equal("the result", fmt.Sprint(r.code, r.stderr), "0")
 }

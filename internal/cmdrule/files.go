@@ -21,7 +21,8 @@ func ProgramFiles(line string) (files []string) {
 			files = append(files, program)
 		}
 		name := path.Base(program)
-		if slices.Contains(interpreters, name) || slices.Contains(interpreters, strings.TrimRight(name, "0123456789.")) {
+		if slices.Contains(interpreters, name) ||
+			slices.Contains(interpreters, strings.TrimRight(name, "0123456789.")) {
 			files = append(files, scriptAmong(c.words[1:])...)
 		}
 	}
@@ -33,7 +34,8 @@ func scriptAmong(args []word) []string {
 	for _, arg := range args {
 		option := strings.HasPrefix(arg.text, "-")
 		switch {
-		case !arg.known, arg.text == "-m", option && !strings.HasPrefix(arg.text, "--") && strings.HasSuffix(arg.text, "c"):
+		case !arg.known, arg.text == "-m",
+			option && !strings.HasPrefix(arg.text, "--") && strings.HasSuffix(arg.text, "c"):
 			return nil
 		case !option && strings.ContainsAny(arg.text, " ("):
 			return nil // It is code, as after -e.

@@ -76,7 +76,8 @@ func (l launch) run(ctx context.Context) (outcome pipeline.Outcome, err error) {
 func (l launch) logged(ctx context.Context, tag string, since time.Time) (denials []pipeline.Denial) {
 	ctx, cancel := context.WithTimeout(ctx, logTimeout)
 	defer cancel()
-	output, err := hostprogram.Command(ctx, os.Environ(), "/usr/bin/log", "show", "--style", "ndjson", "--start", since.Format(time.DateTime),
+	output, err := hostprogram.Command(ctx, os.Environ(), "/usr/bin/log", "show",
+		"--style", "ndjson", "--start", since.Format(time.DateTime),
 		"--predicate", fmt.Sprintf("eventMessage CONTAINS %q", tag)).Output()
 	if err != nil {
 		l.report.Warn("the system's log can't be read for refusals: %v", err)

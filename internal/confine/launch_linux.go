@@ -19,7 +19,8 @@ import (
 func (l launch) run(ctx context.Context) (outcome pipeline.Outcome, err error) {
 	bwrap, err := hostprogram.LookPath("bwrap")
 	if errors.Is(err, exec.ErrNotFound) {
-		return outcome, fault.New(CodeUnavailable, "bubblewrap (bwrap) is not on the PATH, so the command was not run").Hint(installHint)
+		return outcome, fault.New(CodeUnavailable, "bubblewrap (bwrap) is not on the PATH, so the command was not run").
+			Hint(installHint)
 	} else if err != nil {
 		return outcome, err
 	}
@@ -73,8 +74,9 @@ const installHint = "install it: `sudo apt install bubblewrap`, or dnf, pacman o
 
 // explainSetup has only bubblewrap's words to go by.
 func explainSetup(setup *job.SetupError) error {
+	said := strings.ToLower(setup.Said)
 	says := func(words ...string) bool {
-		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(strings.ToLower(setup.Said), word) })
+		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(said, word) })
 	}
 	failure := fault.New(CodeUnavailable, "bubblewrap can't confine the command, so it was not run: %w", setup)
 	switch {
@@ -82,7 +84,8 @@ func explainSetup(setup *job.SetupError) error {
 		return failure.Hint("upgrade bubblewrap")
 	case says("chdir"):
 		return failure.Hint("the current folder is hidden by deny_read; add it to filesystem.allow_read")
-	case says("no such file", "not a directory", "is a directory", "mount table", "read-only file system", "race condition"):
+	case says("no such file", "not a directory", "is a directory",
+		"mount table", "read-only file system", "race condition"):
 		return fault.New(CodeUnavailable, "%w, so the command was not run: %w", errFilesChanged, setup).
 			Hint("another program keeps making and removing such files; try again, or run in a smaller folder")
 	}

@@ -66,7 +66,8 @@ func (c *Confinement) readConfig(ctx context.Context) ([]level, error) {
 	}
 	result, err := config.ResolveNested(nested)
 	for _, value := range result.Withheld {
-		c.report.Warn("%s asks for %s: %s, which is left out %s", value.Place(), value.Key, value.Value, whyWithheld(value, levels))
+		c.report.Warn("%s asks for %s: %s, which is left out %s",
+			value.Place(), value.Key, value.Value, whyWithheld(value, levels))
 	}
 	c.Config = result.Config
 	return levels, err

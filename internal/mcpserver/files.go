@@ -150,7 +150,8 @@ func (s *server) checkKeysStay(ctx context.Context, box *sandbox.Sandbox, in wri
 	shown, err := s.redacted(box, old)
 	for _, token := range tokens {
 		if strings.Count(shown, token) > strings.Count(old, token) {
-			return fault.New(fault.Refused, "%s would lose the key that %s stands for, as a key is never turned back", in.Path, token).
+			return fault.New(fault.Refused, "%s would lose the key that %s stands for, as a key is never turned back",
+				in.Path, token).
 				Hint("change the other lines with exec")
 		}
 	}

@@ -22,7 +22,10 @@ func TestEachLineGetsAnAnswer(t *testing.T) {
 	ping := func(id string) string { return `{"jsonrpc":"2.0","method":"ping","id":` + id + `}` }
 	reader := bufio.NewReader(answers)
 	for _, c := range []struct{ line, answer string }{
-		{"\ufeff" + `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-03-26"}}`, "serverInfo"},
+		{
+			"\ufeff" + `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-03-26"}}`,
+			"serverInfo",
+		},
 		{ping("2") + ping("3"), `"id":null,"error":{"code":-32700`},
 		{"null", "-32600"},
 		{ping("{}"), "-32600"},

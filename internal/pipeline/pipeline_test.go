@@ -78,7 +78,8 @@ type bench struct {
 
 func newBench(t *testing.T, approval Approval, answer Answer) *bench {
 	b := &bench{}
-	b.Pipeline = Pipeline{Confinement: &b.play, Approval: approval, Dir: t.TempDir(), Origin: "shop", WhilePaused: b.whilePaused}
+	b.Pipeline = Pipeline{Confinement: &b.play, Approval: approval, Dir: t.TempDir()}
+	b.Origin, b.WhilePaused = "shop", b.whilePaused
 	b.SaveRule = func(_ context.Context, rule cmdrule.Rule) error {
 		b.Rules = append(b.Rules, rule)
 		return nil

@@ -14,7 +14,8 @@ import (
 // the sandbox stands still from the question on, so that it can't change what they approve.
 func (j *job) runUnconfined(ctx context.Context) error {
 	if j.NoUnconfined {
-		return fault.New(fault.Refused, "running a command unconfined is forbidden").Hint("the setting is approval.unconfined")
+		return fault.New(fault.Refused, "running a command unconfined is forbidden").
+			Hint("the setting is approval.unconfined")
 	}
 	q := j.question(AskUnconfined, "", "its caller asks for that")
 	// This question shows the whole command, so it stands for the rules' question too.

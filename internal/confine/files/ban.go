@@ -44,7 +44,8 @@ func (g *Guard) Bans() []Ban {
 		// A submodule may have a branch that is called config.
 		git.Except = []string{dotGit + "/modules/.+/refs/(heads|tags|remotes)/"}
 		for _, set := range s.skip {
-			settings.Except, git.Except = append(settings.Except, below(s.root, set)...), append(git.Except, below(s.root, set)...)
+			settings.Except = append(settings.Except, below(s.root, set)...)
+			git.Except = append(git.Except, below(s.root, set)...)
 		}
 		settings.Except = append(settings.Except, below(s.root, s.foreign)...)
 		bans = append(bans, settings, git)

@@ -44,7 +44,8 @@ func TestARepositoryIsGuardedWhereverAGitlinkCanLead(t *testing.T) {
 		t.Run(place, func(t *testing.T) {
 			tr := newTree(t, "git init -q; git init -q --bare bare; mkdir cache")
 			rules := Rules{Unsearched: []string{tr.dir + "/cache"}}
-			plant := "git init -q " + place + "; git -C " + place + " config core.fsmonitor x; touch " + place + "/.envrc"
+			plant := "git init -q " + place + "; git -C " + place + " config core.fsmonitor x; touch " +
+				place + "/.envrc"
 			guard := tr.guard(".", rules)
 			tr.sh(plant)
 			tr.wantMoved(guard, place+"/.git/config")
@@ -73,10 +74,13 @@ func TestLinksStayOnlyAsGitWritesThem(t *testing.T) {
 		{"a sparse worktree", "git -C app sparse-checkout set src", add, ""},
 		{"a worktree of another repository", "git clone -q app other", "git -C other worktree add -q ../app/wt", ""},
 		{"a submodule", "git clone -q app other", "cd app; git submodule -q add ../other sub; rm .gitmodules", ""},
-		{"a worktree with settings", "", add + "git config -f " + admin + "config.worktree core.fsmonitor x", admin + "config.worktree"},
-		{"another common directory", "", add + "echo ../../../x >" + admin + "commondir", admin + "commondir app/wt/.git"},
+		{"a worktree with settings", "", add + "git config -f " + admin + "config.worktree core.fsmonitor x",
+			admin + "config.worktree"},
+		{"another common directory", "", add + "echo ../../../x >" + admin + "commondir",
+			admin + "commondir app/wt/.git"},
 		{"a link that nothing links back to", "", add + "mkdir app/b; cp app/wt/.git app/b", "app/b/.git"},
-		{"a config that moves the work tree", "", "git init -q app/b; git -C app/b config core.worktree ../../..", "app/b/.git/config"},
+		{"a config that moves the work tree", "", "git init -q app/b; git -C app/b config core.worktree ../../..",
+			"app/b/.git/config"},
 		{
 			"a common directory that is no repository", "",
 			`cd app; mkdir -p c/worktrees/w; cd c/worktrees/w; echo ../.. >commondir; cp ../../../.git/HEAD .`,
@@ -99,7 +103,8 @@ func TestLinksStayOnlyAsGitWritesThem(t *testing.T) {
 }
 
 func TestWhatAConfiguredHookRunsIsGuarded(t *testing.T) {
-	tr := newTree(t, newApp+`cd app; mkdir tools src; cd tools; touch lint check.py wrapped top included watch free ../src/a.js; cd ..
+	tr := newTree(t, newApp+`cd app; mkdir tools src
+		cd tools; touch lint check.py wrapped top included watch free ../src/a.js; cd ..
 		git config hook.a.command './tools/lint src/a.js'
 		git config hook.b.command 'make && python3 -u tools/check.py tools/free'
 		git config hook.c.command "env A=b sh -c 'tools/wrapped --fast'"
@@ -124,7 +129,8 @@ func TestTheUsersOwnGitSettingsNameHooksToo(t *testing.T) {
 	tr := newTree(t, newApp+`mkdir bin app/shared; touch bin/lint bin/free app/check; echo '[broken' >broken.cfg
 		git config -f .gitconfig hook.a.command '~/bin/lint --all'; git config -f .gitconfig hook.b.command 'sh check'
 		git config -f .gitconfig core.hooksPath shared; git config -f .gitconfig include.path broken.cfg`)
-	guard := tr.guard("app", Rules{AllowWrite: tr.patterns("bin"), Git: GitSettings{tr.dir, []string{tr.dir + "/.gitconfig"}}})
+	guard := tr.guard("app", Rules{AllowWrite: tr.patterns("bin"),
+		Git: GitSettings{tr.dir, []string{tr.dir + "/.gitconfig"}}})
 	tr.wantAccess(guard.Layout, Read, "bin/lint app/check app/shared/pre-commit")
 	tr.wantAccess(guard.Layout, Write, "bin/free")
 	if len(guard.Unread) != 1 || guard.Unread[0] != tr.dir+"/broken.cfg" {

@@ -95,7 +95,8 @@ func isPlainGit(name string, info fs.FileInfo) bool {
 		return regexp.MustCompile(plainConfig()).Match(smallFile(name))
 	case "commondir":
 		common := filepath.Dir(filepath.Dir(dir))
-		return string(smallFile(name)) == "../..\n" && filepath.Base(filepath.Dir(dir)) == "worktrees" && looksLikeGitDir(common)
+		return string(smallFile(name)) == "../..\n" && filepath.Base(filepath.Dir(dir)) == "worktrees" &&
+			looksLikeGitDir(common)
 	case ".git":
 		r, ok := linkIn(name, "gitdir: ")
 		if !ok || len(r.links) > 0 || !looksLikeGitDir(r.end) {

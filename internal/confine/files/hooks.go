@@ -98,7 +98,8 @@ func (g *Guard) hooksIn(configs ...string) (paths []string) {
 		for _, command := range commands {
 			// Git runs a hook at the top of the work tree.
 			command = strings.ReplaceAll(command, "$(git rev-parse --show-toplevel)", ".")
-			paths = append(paths, cmdrule.ProgramFiles(strings.NewReplacer("$HOME/", "~/", "${HOME}/", "~/").Replace(command))...)
+			command = strings.NewReplacer("$HOME/", "~/", "${HOME}/", "~/").Replace(command)
+			paths = append(paths, cmdrule.ProgramFiles(command)...)
 		}
 		for _, condition := range settings.Section("includeIf").Subsections {
 			includes = append(includes, condition.OptionAll("path")...)

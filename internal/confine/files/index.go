@@ -45,7 +45,9 @@ func loadIndex(cacheDir, root string, guarded names) index {
 		inode, inodeErr := strconv.ParseUint(fields[1], 10, 64)
 		changed, changedErr := strconv.ParseInt(fields[2], 10, 64)
 		if inodeErr == nil && changedErr == nil {
-			x.folders[fields[0]] = folder{inode, changed, splitNames(fields[3]), splitNames(fields[4]), splitNames(fields[5])}
+			x.folders[fields[0]] = folder{
+				inode, changed, splitNames(fields[3]), splitNames(fields[4]), splitNames(fields[5]),
+			}
 		}
 	}
 	return x

@@ -42,7 +42,8 @@ func isGitDir(dir string, entries []fs.DirEntry) bool {
 		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return strings.EqualFold(e.Name(), name) })
 	}
 	// The directory that worktrees share works without a HEAD.
-	return isGitFile(dir) || has("HEAD") && has("commondir") || (has("HEAD") || has("worktrees")) && has("objects") && has("refs")
+	return isGitFile(dir) || has("HEAD") && has("commondir") ||
+		(has("HEAD") || has("worktrees")) && has("objects") && has("refs")
 }
 
 // steersGit names what, in a git directory, makes git run a program or read other settings.

@@ -51,7 +51,8 @@ func SplitLayout(layout files.Layout) (steps []string, rest files.Layout) {
 			guards = append(guards, stepHide+":"+path)
 		default:
 			rest.Regions = append(rest.Regions, region)
-			if region.Access == files.Write && slices.ContainsFunc(layout.Pinned, func(pin string) bool { return state.Within(pin, path) }) {
+			inside := func(pin string) bool { return state.Within(pin, path) }
+			if region.Access == files.Write && slices.ContainsFunc(layout.Pinned, inside) {
 				steps, covers = append(steps, stepSave+":"+path), append(covers, stepCover+":"+path)
 			}
 		}

@@ -48,8 +48,11 @@ func TestSeatbeltDeniesGuardedNamesThatDoNotExistYet(t *testing.T) {
 		t.Fatal(err)
 	}
 	guard, err := files.NewGuard(t.Context(), files.Rules{
-		AllowWrite: []files.Pattern{{Path: dir}}, Unsearched: []string{dir + "/cache"}, Secret: []files.Pattern{{Path: dir + "/.ssh"}},
-		DenyWrite: []files.Pattern{{Path: dir + "/conf/prod"}, {Path: dir, Glob: "**/*.{key,pem}"}, {Path: dir, Glob: "v[!0-4]?"}},
+		AllowWrite: []files.Pattern{{Path: dir}}, Unsearched: []string{dir + "/cache"},
+		Secret: []files.Pattern{{Path: dir + "/.ssh"}},
+		DenyWrite: []files.Pattern{
+			{Path: dir + "/conf/prod"}, {Path: dir, Glob: "**/*.{key,pem}"}, {Path: dir, Glob: "v[!0-4]?"},
+		},
 	}, dir, t.TempDir())
 	if err != nil {
 		t.Fatal(err)
@@ -62,7 +65,8 @@ func TestSeatbeltDeniesGuardedNamesThatDoNotExistYet(t *testing.T) {
 		true: `.envrc a/b/.ENVRC .vscode a/.vscode/tasks.json x.code-workspace .foundry.yaml .git a/.git .git/config
 			.GIT/Hooks/pre-push .git/commondir .git/modules/a/b/config .git/worktrees/w/config.worktree
 			node_modules/x/.git node_modules/x/.git/config conf/prod conf/prod/a .ssh/config a.key b/c.pem v5x`,
-		false: `main.go config hooks/use.js a.envrc .envrc.bak .github/x .git/index .git/refs/heads/config .git/objects/ab/c
+		false: `main.go config hooks/use.js a.envrc .envrc.bak .github/x .git/index .git/refs/heads/config
+			.git/objects/ab/c
 			.git/modules/a/refs/heads/config .git/worktrees/w/HEAD node_modules/x/.vscode/a cache/x/.envrc cache/x/.git
 			conf/production a.keys v4x v5xy ../other/.envrc`,
 	} {

@@ -64,7 +64,8 @@ func readScheme(profile string) (code string, texts []string) {
 
 func TestSeatbeltKeepsAPathText(t *testing.T) {
 	read := func(path string) (string, []string) {
-		return readScheme(Seatbelt(files.Layout{Regions: []files.Region{{Path: path, Access: files.Write}}}, SeatbeltOptions{}))
+		layout := files.Layout{Regions: []files.Region{{Path: path, Access: files.Write}}}
+		return readScheme(Seatbelt(layout, SeatbeltOptions{}))
 	}
 	plain, _ := read("/plain")
 	pieces := rapid.SampledFrom([]string{`"`, `\`, `))`, `(allow default)`, "\n", ";", "#", "é", " ", "%s", "\xff"})
