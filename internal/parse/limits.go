@@ -15,8 +15,9 @@ const (
 	MaxBytes = 1 << 20
 	// MaxDepth is how deep lists and mappings may nest.
 	MaxDepth = 64
-	// MaxValues and MaxExpanded bound what aliases, variables and references to other files multiply into.
-	MaxValues   = 100_000
+	// MaxValues bounds what aliases, variables and references to other files multiply into.
+	MaxValues = 100_000
+	// MaxExpanded is the same bound in bytes.
 	MaxExpanded = 8 << 20
 	// Timeout bounds the work that those limits leave slow.
 	Timeout = 30 * time.Second
