@@ -80,7 +80,9 @@ func TestASandboxReachesItsOwnServerByEachOfItsNames(t *testing.T) {
 	w := newWorld(t)
 	box := w.create(w.repo("app"), "--name", "My_Box")
 	w.must("docker", "exec", "--detach", box.Container, "python3", "-m", "http.server", "8000")
-	w.eventually("the server", func() bool { return w.sh(box.Name, "curl -s localhost:8000/README.md || true") == "hello" })
+	w.eventually("the server", func() bool {
+		return w.sh(box.Name, "curl -s localhost:8000/README.md || true") == "hello"
+	})
 	for _, host := range []string{"0.0.0.0", "$(hostname)", "$(hostname -i)"} {
 		w.equal(host, w.sh(box.Name, "curl -sS http://"+host+":8000/README.md"), "hello")
 	}

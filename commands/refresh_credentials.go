@@ -14,7 +14,8 @@ func refreshCredentialsCommand(env *Env) *command {
 		name: "refresh-credentials", group: groupNetwork, summary: "Read credentials again, with no restart",
 		usage: "[NAME...] [flags]", most: many, json: true,
 		details: "Each credential is read from the source that the sandbox was made with; a variable is read from this command's environment. " +
-			"The placeholders inside stay the same. If one is missing, the sandbox keeps all the values that it has.\n\n" +
+			"The placeholders inside stay the same. " +
+			"If one is missing, the sandbox keeps all the values that it has.\n\n" +
 			"The sandbox also takes over the proxy, CA files and ssh agent that this command's environment sets. " +
 			"If that changes one, its open connections are closed.",
 		examples: []string{"ANTHROPIC_API_KEY=$(pass anthropic) foundry refresh-credentials login", "foundry refresh-credentials --all"},

@@ -81,7 +81,9 @@ func TestNoMixOfOddSpellingsPassesADeniedPath(t *testing.T) {
 }
 
 func TestOrdinaryPathsBesideADeniedOnePass(t *testing.T) {
-	for _, written := range []string{"/a", "/a/", "/a/bb", "/a/x/y/c", "/a/x/b/", "/a/@scope%2fname", "/a/100%25", "/a/x;v=1"} {
+	for _, written := range []string{
+		"/a", "/a/", "/a/bb", "/a/x/y/c", "/a/x/b/", "/a/@scope%2fname", "/a/100%25", "/a/x;v=1",
+	} {
 		if !checkPath(t, written) {
 			t.Errorf("%q is refused", written)
 		}

@@ -147,7 +147,9 @@ func (d *daemon) open(port Port) (forward, error) {
 }
 
 func (d *daemon) retrying(listener net.Listener) net.Listener {
-	return relay.Retrying(listener, func(err error) { d.log.Printf("clients of %s have to wait: %v", listener.Addr(), err) })
+	return relay.Retrying(listener, func(err error) {
+		d.log.Printf("clients of %s have to wait: %v", listener.Addr(), err)
+	})
 }
 
 func (d *daemon) carry(listener net.Listener, port uint16) {

@@ -151,8 +151,8 @@ func run(launch Launch, lock *os.File) (_ *child, err error) {
 
 	c := &child{reports: reports, ended: make(chan struct{})}
 	c.handover = handover{controlVersion, launch.Dir, launch.Settings, launch.Addresses, reveal(launch.Secrets), nil}
-	var environ []string
-	environ, c.handover.Env = splitEnvironment(hostEnviron(launch.Settings), credentials.Known(launch.Secrets, os.Getenv))
+	environ, secret := splitEnvironment(hostEnviron(launch.Settings), credentials.Known(launch.Secrets, os.Getenv))
+	c.handover.Env = secret
 	// The gateway outlives its starter's context.
 	cmd := hostprogram.Command(context.Background(), environ, self, append([]string{Argument}, launch.Args...)...)
 	cmd.Dir, cmd.Stderr, cmd.ExtraFiles = "/", logFile, []*os.File{lock, reporter}

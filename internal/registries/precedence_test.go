@@ -19,7 +19,8 @@ func TestTheUsersRegistriesGoWhereAProjectCanOverrideThem(t *testing.T) {
 	access := userAccess(t)
 	files, err := access.MoveToFiles(unset)
 	want := map[string][]byte{
-		".npmrc":             []byte("registry=\"https://npm.example/a;b/\"\n@shop:registry=\"https://scope.example/\"\n"),
+		".npmrc": []byte("registry=\"https://npm.example/a;b/\"\n" +
+			"@shop:registry=\"https://scope.example/\"\n"),
 		".config/uv/uv.toml": []byte("[[index]]\nurl = 'https://pip.example/simple'\ndefault = true\n"),
 	}
 	if diff := cmp.Diff(want, files); err != nil || diff != "" {
@@ -30,7 +31,9 @@ func TestTheUsersRegistriesGoWhereAProjectCanOverrideThem(t *testing.T) {
 	}
 
 	access = userAccess(t)
-	_, err = access.MoveToFiles(func(name string) string { return map[string]string{"NPM_CONFIG_REGISTRY": "set"}[name] })
+	_, err = access.MoveToFiles(func(name string) string {
+		return map[string]string{"NPM_CONFIG_REGISTRY": "set"}[name]
+	})
 	if err != nil || access.find(npmVariable) < 0 {
 		t.Errorf("a variable of the host's is none inside: %q, %v", access.Env, err)
 	}
@@ -47,8 +50,12 @@ func TestAVariableYieldsToAProjectsOwnRegistry(t *testing.T) {
 		{"pyproject.toml", "[tool.other]\ndefault = true\n", ""},
 	} {
 		access := userAccess(t)
-		want := slices.DeleteFunc(slices.Clone(access.Env), func(pair string) bool { return strings.HasPrefix(pair, c.gone+"=") })
-		access.YieldToProject(unset, func(name string) []byte { return []byte(map[string]string{c.file: c.content}[name]) })
+		want := slices.DeleteFunc(slices.Clone(access.Env), func(pair string) bool {
+			return strings.HasPrefix(pair, c.gone+"=")
+		})
+		access.YieldToProject(unset, func(name string) []byte {
+			return []byte(map[string]string{c.file: c.content}[name])
+		})
 		if diff := cmp.Diff(want, access.Env); diff != "" {
 			t.Errorf("%s with %q:\n%s", c.file, c.content, diff)
 		}

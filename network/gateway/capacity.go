@@ -39,16 +39,16 @@ func (s *session) seat(conn *relay.Conn) *client {
 func (s *session) newExcess(conn *relay.Conn) *client {
 	free := sync.OnceFunc(func() { <-s.excess })
 	var logged sync.Once
-	refuse := func(event audit.Event) *refusal {
-		logged.Do(func() { s.record(event, tooManyConnections()) })
-		return tooManyConnections()
-	}
+	record := func(event audit.Event) { logged.Do(func() { s.record(event, tooManyConnections()) }) }
 	timer := time.AfterFunc(excessLife, func() {
-		refuse(audit.Event{Kind: audit.Connection})
+		record(audit.Event{Kind: audit.Connection})
 		relay.Hangup(conn)
 		free()
 	})
 	c := newClient(conn, &s.recorder, func() { timer.Stop(); free() })
-	c.refuse = refuse
+	c.refuse = func(event audit.Event) *refusal {
+		record(event)
+		return tooManyConnections()
+	}
 	return c
 }

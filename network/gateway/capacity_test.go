@@ -35,7 +35,8 @@ func TestAConnectionPastTheLimitIsToldWhyAndLogged(t *testing.T) {
 	// One that says nothing can't keep its place.
 	must(io.ReadAll(r.dial()))
 	for _, host := range []string{"plain.web.test", "tunnel.web.test", "socks.web.test", ""} {
-		if !r.logged(func(e audit.Event) bool { return e.Denied && e.Reason == "too_many_connections" && e.Host == host }) {
+		refused := func(e audit.Event) bool { return e.Denied && e.Reason == "too_many_connections" && e.Host == host }
+		if !r.logged(refused) {
 			t.Errorf("the log lacks the refusal of %q", host)
 		}
 	}

@@ -137,7 +137,7 @@ func (x *exchange) authorize(r *http.Request) *refusal {
 			continue
 		}
 		if one.base != nil && !one.redirects(r) {
-			refused := forbidden("base_url", "%s is for the model requests to %s, and this is none", one.Env, one.base.Host)
+			refused := forbidden("base_url", "%s is only for model requests to %s", one.Env, one.base.Host)
 			// Claude Code takes this status for an account with no settings, and warns at any other.
 			refused.status = http.StatusNotFound
 			return refused

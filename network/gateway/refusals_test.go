@@ -105,8 +105,9 @@ func TestAMethodOverrideCountsAsTheMethod(t *testing.T) {
 	r.grant("POST api.test")
 	web, open, api := r.serve("web.test", nil), r.serve("open.test", nil), r.serve("api.test", nil)
 	r.start()
+	headers := []string{"X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override", "X_HTTP_Method"}
 	for _, address := range []string{"https://web.test/", "https://open.test/"} {
-		for _, header := range []string{"X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override", "X_HTTP_Method"} {
+		for _, header := range headers {
 			has(t, r.send(http.MethodPost, address, "", header, "get, delete"), "403")
 		}
 		has(t, r.send(http.MethodPost, address+"?a=%&%5Fmethod=DELETE", ""), "403")
