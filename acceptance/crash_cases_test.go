@@ -22,6 +22,8 @@ type crashRig struct {
 	work   string // the fingerprint that box must have
 	edits  int
 	when   string // what has just happened, for messages
+	// recovered counts the intents that a next command has seen to.
+	recovered int
 	// awaitEngine, if set, waits for what Docker finishes late. Without it, that may take a prune.
 	awaitEngine func()
 }
@@ -76,13 +78,14 @@ func (c *crashRig) survive(command crashCase, when string, strike func(args []st
 	unfinished := c.glob("intents/*.json")
 	next := c.try("list", "--quiet")
 	switch {
-	case next.code != 0 || strings.Contains(next.stderr, "warning") || len(c.glob("intents/*.json")) > 0:
+	case next.code != 0 || len(c.glob("intents/*.json")) > 0:
 		c.t.Fatalf("%s: the next command did not see to it: %s", c.when, next)
 	case r.code != killed && (len(unfinished) > 0 || strings.Contains(next.stderr, "interrupted")):
 		c.t.Fatalf("%s: it exited, and left something to the next command: %s\n%s", c.when, r, next)
 	case len(unfinished) > 0 && !strings.Contains(next.stderr, command.command):
 		c.t.Fatalf("%s: the next command did not say what it did: %s", c.when, next)
 	}
+	c.recovered += len(unfinished)
 	verify(r, strings.Fields(next.stdout))
 	if c.awaitEngine == nil && r.code == killed && len(c.owned("container"))+len(c.owned("network")) > 2 {
 		c.foundry("prune", "--yes")

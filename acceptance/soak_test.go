@@ -54,6 +54,7 @@ func TestSoak(t *testing.T) {
 			for !t.Failed() && !s.over() {
 				s.round(rig, random, took)
 			}
+			inner.Logf("%d commands were left for the next to finish or undo", rig.recovered)
 		})
 	}
 }
@@ -75,11 +76,19 @@ func (s *soak) round(rig *crashRig, random *rand.Rand, took map[string]time.Dura
 	signal := []string{killAlone, killGroup, killWithGateways, ctrlC, ctrlC}[random.IntN(5)]
 	lasts := cmp.Or(took[c.command], firstGuess)
 	delay := time.Duration(share * float64(lasts))
+	// A merge changes the checkout in so short a part of its time that the moment is drawn from that part.
+	fromIntent := c.command == "merge" && random.IntN(4) > 0
+	if fromIntent {
+		delay /= 8
+	}
 	rig.survive(c, fmt.Sprintf("%s at %s of %s", signal, delay, lasts), func(args []string) result {
 		began := time.Now()
 		p := rig.start(rig.command(rig.bin, args...))
 		ended := make(chan error, 1)
 		go func() { ended <- p.cmd.Wait() }()
+		for fromIntent && len(ended) == 0 && len(rig.glob("intents/*.json")) == 0 {
+			<-time.After(time.Millisecond)
+		}
 		select {
 		case <-ended:
 			took[c.command] = time.Since(began)
@@ -87,7 +96,10 @@ func (s *soak) round(rig *crashRig, random *rand.Rand, took map[string]time.Dura
 			struck := strike(p, signal)
 			<-ended
 			// The guess grows until a command outruns its signal, so that the last steps are reached too.
-			if took[c.command] = lasts + lasts/20; struck {
+			if !fromIntent {
+				took[c.command] = lasts + lasts/20
+			}
+			if struck {
 				s.count(c.command, signal)
 			}
 		}
