@@ -117,7 +117,8 @@ func (r *mergeRig) wantSettled(when string, ended result) {
 	}
 	switch state := r.host(checkoutState); {
 	case state != r.before && state != r.after:
-		r.t.Fatalf("%s the checkout is\n%s\nand neither\n%s\nnor\n%s\n%s\n%s", when, state, r.before, r.after, ended, said)
+		r.t.Fatalf("%s the checkout is\n%s\nand neither\n%s\nnor\n%s\n%s\n%s",
+			when, state, r.before, r.after, ended, said)
 	case ended.code == -1 && state == r.before:
 		r.contains("the next command's words "+when, said, "merge of box", "undone")
 	case ended.code == -1:
@@ -200,7 +201,8 @@ func TestRecoveryKeepsWhatTheUserDidSince(t *testing.T) {
 	withEachGit(t, func(w *world) {
 		r := newMergeRig(w)
 		r.prepare("git commit -q --allow-empty -m ahead", "merge", "box")
-		const look = "git log -1 --format=%s; git status --porcelain README.md z.txt lib src y.slow; cat README.md z.txt"
+		const look = "git log -1 --format=%s; git status --porcelain README.md z.txt lib src y.slow; " +
+			"cat README.md z.txt"
 		for _, c := range []struct{ step, user, said, want string }{
 			{"files", "echo edit >>README.md", "README.md", "ahead\n M README.md\ntheirs\nedit\nold"},
 			{"files", "rm lib/new; echo edit >lib/own", "undone", "ahead\n?? lib/\nhello\nold"},
@@ -208,7 +210,8 @@ func TestRecoveryKeepsWhatTheUserDidSince(t *testing.T) {
 			{"index", "echo edit >>README.md", "finished", "Merge the sandbox box\n M README.md\ntheirs\nedit\ntheirs"},
 			{"index", "rm .git/index.lock; git reset -q --hard", "undone", "ahead\nhello\nold"},
 			// Git that is killed as it moves the branch leaves these.
-			{"index", "touch .git/HEAD.lock .git/refs/heads/main.lock", "finished", "Merge the sandbox box\ntheirs\ntheirs"},
+			{"index", "touch .git/HEAD.lock .git/refs/heads/main.lock", "finished",
+				"Merge the sandbox box\ntheirs\ntheirs"},
 		} {
 			r.with("CRASHPOINT", "kill:merge."+c.step).try("merge", "box")
 			r.host(c.user)
@@ -256,7 +259,8 @@ func TestPurgeTakesASandboxsCommitsAlong(t *testing.T) {
 	w.foundry("fork", "box", "--name", "twin")
 	own := w.sh("box", commit)
 	has := func() string {
-		return fmt.Sprint(other.run("git", "cat-file", "-e", forked).code == 0, other.run("git", "cat-file", "-e", own).code == 0)
+		return fmt.Sprint(other.run("git", "cat-file", "-e", forked).code == 0,
+			other.run("git", "cat-file", "-e", own).code == 0)
 	}
 
 	w.sh("other", "git rev-parse HEAD >~/head; echo "+own+" >/foundry/git/HEAD")

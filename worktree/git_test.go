@@ -75,7 +75,8 @@ func TestOnlyItsContextEndsGit(t *testing.T) {
 		})
 		err := asGit(git{terminal: terminal}, "echo $$; exec sleep 1000").pipe(ctx, nil, started, "script")
 		if !errors.Is(err, stopped) || group == 0 || (group == syscall.Getpgrp()) != terminal {
-			t.Errorf("with terminal=%t git ended with %v in group %d; ours is %d", terminal, err, group, syscall.Getpgrp())
+			t.Errorf("with terminal=%t git ended with %v in group %d; ours is %d",
+				terminal, err, group, syscall.Getpgrp())
 		}
 	}
 }

@@ -163,7 +163,8 @@ func (m *merger) warnOfSurprises(ctx context.Context, base string) error {
 		return err
 	}
 	if older := len(m.result.Commits) - own; older > 0 {
-		m.warn("%d of these commits are older than %s: it started from %.10s, which your branch lacks", older, m.name, base)
+		m.warn("%d of these commits are older than %s: it started from %.10s, which your branch lacks",
+			older, m.name, base)
 	}
 	for _, file := range m.result.Files {
 		if file.now.mode == modeGitlink {
@@ -232,7 +233,8 @@ func (m *merger) merge(ctx context.Context) error {
 	err = errors.Join(err, intent.settle(ctx))
 	switch outcome := intent.Outcome; {
 	case outcome == nil:
-		return fault.New(fault.Git, "the merge stopped halfway: %w", err).Hint("the next foundry command finishes or undoes it")
+		return fault.New(fault.Git, "the merge stopped halfway: %w", err).
+			Hint("the next foundry command finishes or undoes it")
 	case outcome.Finished:
 		if err != nil {
 			m.warn("the merge is made, but: %v", err)

@@ -30,7 +30,7 @@ func (m *merger) obeyConfig(ctx context.Context) error {
 	}
 	m.fastForward = !m.Squash && ff != "false" && slices.Equal(m.bases, []string{m.head})
 	if ff == "only" && !m.Squash && !m.fastForward {
-		return fault.New(fault.Git, "your git config allows only fast-forwards, and your branch has commits that %s lacks", m.name).
+		return fault.New(fault.Git, "your git config allows only fast-forwards, and %s is behind your branch", m.name).
 			Hint("use --squash or --branch")
 	}
 	if verify, err := m.setting(ctx, "merge.verifySignatures"); err != nil || verify != "true" {
@@ -38,7 +38,7 @@ func (m *merger) obeyConfig(ctx context.Context) error {
 	}
 	signature, err := m.user.output(ctx, "log", "-1", "--no-show-signature", "--format=%G?", m.tip, "--")
 	if err == nil && signature != "G" {
-		return fault.New(fault.Git, "commit %.10s has no trusted signature, which merge.verifySignatures asks for", m.tip).
+		return fault.New(fault.Git, "commit %.10s has no trusted signature, and merge.verifySignatures is on", m.tip).
 			Hint("use --branch, and merge that branch yourself")
 	}
 	return err

@@ -128,7 +128,9 @@ func (m *merger) mergeAside(ctx context.Context, p *mergeIntent) (g git, err err
 	if err != nil {
 		return g, err
 	}
-	return g, safefs.In(string(p.draftDir()), func(dir *safefs.Root) error { return dir.SetModTime(draftIndex, old.ModTime()) })
+	return g, safefs.In(string(p.draftDir()), func(dir *safefs.Root) error {
+		return dir.SetModTime(draftIndex, old.ModTime())
+	})
 }
 
 // copyIndex copies the user's index to the draft, with its mode and time.
@@ -187,7 +189,7 @@ func unmerged(index map[string]indexEntry) []string {
 }
 
 // listMoves compares the draft with the user's index. Removals come first, to make room.
-func (p *mergeIntent) listMoves(ctx context.Context, before, after map[string]indexEntry) (moves []fileMove, err error) {
+func (p *mergeIntent) listMoves(ctx context.Context, before, after map[string]indexEntry) ([]fileMove, error) {
 	// changed says of each path whether the file that is there has to go.
 	changed := map[string]bool{}
 	for _, index := range []map[string]indexEntry{before, after} {
@@ -197,7 +199,7 @@ func (p *mergeIntent) listMoves(ctx context.Context, before, after map[string]in
 			}
 		}
 	}
-	err = safefs.Walk(ctx, filepath.Join(p.Files, newFiles), func(entry safefs.Entry) error {
+	err := safefs.Walk(ctx, filepath.Join(p.Files, newFiles), func(entry safefs.Entry) error {
 		if !entry.Info.IsDir() {
 			changed[entry.Path] = true
 			// In a conflict between a file and a folder, the file gets another name.
@@ -212,7 +214,7 @@ func (p *mergeIntent) listMoves(ctx context.Context, before, after map[string]in
 	if err != nil {
 		return nil, err
 	}
-	var removals []fileMove
+	var removals, moves []fileMove
 	err = p.withMover(func(m fileMover) (err error) {
 		for _, name := range slices.Sorted(maps.Keys(changed)) {
 			move := fileMove{Path: []byte(name), Entry: before[name].state}

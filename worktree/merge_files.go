@@ -98,7 +98,8 @@ func (m fileMover) move(move fileMove, aside string) (bool, error) {
 		if now, err := checksum(m.checkout, move.name()); now != move.Old {
 			return false, err
 		}
-		if err := errors.Join(m.checkout.Rename(move.name(), m.draft, aside), crashpoint.At("merge.aside")); err != nil {
+		err := m.checkout.Rename(move.name(), m.draft, aside)
+		if err := errors.Join(err, crashpoint.At("merge.aside")); err != nil {
 			return false, err
 		}
 		// An edit that came just before the rename has gone along with the file.

@@ -110,7 +110,8 @@ func (m *merger) checkIdle(ctx context.Context, gitDir string) error {
 		}
 	}
 	if len(staged) > 0 {
-		return fault.New(CodeWouldOverwrite, "you have staged changes in %s", nameSome(staged)).Hint("commit or stash them first")
+		return fault.New(CodeWouldOverwrite, "you have staged changes in %s", nameSome(staged)).
+			Hint("commit or stash them first")
 	}
 	return nil
 }
@@ -141,7 +142,8 @@ func (m *merger) checkMoves(ctx context.Context, p *mergeIntent, moves []fileMov
 				if err != nil {
 					return err
 				}
-				clashes = append(clashes, slices.DeleteFunc(found, func(name string) bool { return leaving[strings.ToLower(name)] })...)
+				found = slices.DeleteFunc(found, func(name string) bool { return leaving[strings.ToLower(name)] })
+				clashes = append(clashes, found...)
 			}
 		}
 		return nil
@@ -161,7 +163,8 @@ func wouldOverwrite(sandbox string, names []string) error {
 // checkSettingsFile refuses a file that the user's git config includes, and the
 // private one, which a rename on the user's side can still lead a change to.
 func (m *merger) checkSettingsFile(name string) error {
-	const hint = "read it with `foundry diff %[1]s`; then `foundry merge %[1]s --branch`, and merge that branch yourself"
+	const hint = "read it with `foundry diff %[1]s`; then `foundry merge %[1]s --branch`, " +
+		"and merge that branch yourself"
 	if strings.EqualFold(name, m.Private) {
 		return fault.New(fault.Refused, "%s changes %s, which holds your own settings", m.name, name).Hint(hint, m.name)
 	}
@@ -193,12 +196,14 @@ func (m *merger) changedFiles(ctx context.Context, p *mergeIntent, moves []fileM
 			return nil, err
 		}
 		for _, option := range []string{"--no-assume-unchanged", "--no-skip-worktree"} {
-			if _, err := g.ask(ctx, strings.NewReader(unwatched.String()), "update-index", option, "-z", "--stdin"); err != nil {
+			names := strings.NewReader(unwatched.String())
+			if err := g.pipe(ctx, names, nil, "update-index", option, "-z", "--stdin"); err != nil {
 				return nil, err
 			}
 		}
 	}
-	status, err := g.output(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all")
+	status, err := g.output(ctx, "status", "--porcelain", "-z", "--no-renames",
+		"--untracked-files=no", "--ignore-submodules=all")
 	if err != nil {
 		return nil, err
 	}

@@ -147,7 +147,8 @@ func (p *mergeIntent) finishOrUndo(ctx context.Context) (*mergeOutcome, error) {
 			}
 		}
 		if finished {
-			return &mergeOutcome{Finished: true}, errors.Join(unfinished, crashpoint.At("merge.concluded"), p.tidyFolders())
+			err := errors.Join(unfinished, crashpoint.At("merge.concluded"), p.tidyFolders())
+			return &mergeOutcome{Finished: true}, err
 		}
 	}
 	kept, err := p.undo(ctx)
@@ -244,5 +245,6 @@ func (p *mergeIntent) clearDraft(ctx context.Context) error {
 			return err
 		}
 	}
-	return errors.Join(crashpoint.At("merge.unlocked"), safefs.RemoveAll(p.Files), safefs.RemoveAll(string(p.draftDir())))
+	return errors.Join(crashpoint.At("merge.unlocked"),
+		safefs.RemoveAll(p.Files), safefs.RemoveAll(string(p.draftDir())))
 }

@@ -21,7 +21,8 @@ func RecoverMerges(ctx context.Context, home state.Home, report progress.Reporte
 		}
 		p.record = record
 		if failure := p.recover(ctx, report); failure != nil {
-			err = errors.Join(err, fmt.Errorf("recover the interrupted merge of %s into %s: %w", p.Sandbox, p.Checkout, failure))
+			failure = fmt.Errorf("recover the interrupted merge of %s into %s: %w", p.Sandbox, p.Checkout, failure)
+			err = errors.Join(err, failure)
 		}
 	}
 	return err
@@ -42,7 +43,7 @@ func (p *mergeIntent) recover(ctx context.Context, report progress.Reporter) err
 	case p.Outcome.Finished:
 		report.Warn("%s is now finished; `git status` there shows any conflicts", what)
 	case len(p.Outcome.Kept) > 0:
-		report.Warn("%s is undone, except in the files that you have changed since, which may still hold its changes: %s",
+		report.Warn("%s is undone, except in files that you have changed since, which may still hold its work: %s",
 			what, nameSome(p.Outcome.Kept))
 	default:
 		report.Warn("%s is undone; run `foundry merge %s` again", what, p.Sandbox)

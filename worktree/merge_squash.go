@@ -70,7 +70,8 @@ func (m *merger) recordSquash(ctx context.Context, plan *mergePlan, after map[st
 		}
 		// A conflict on the same parent was given up.
 		all = append(slices.DeleteFunc(all, func(s squash) bool { return s.Commit == "" && s.Parent == m.head }), made)
-		return state.WriteJSON(m.mirror.squashLogPath(), squashLog{squashLogVersion, all[max(0, len(all)-mostSquashes):]})
+		all = all[max(0, len(all)-mostSquashes):]
+		return state.WriteJSON(m.mirror.squashLogPath(), squashLog{squashLogVersion, all})
 	})
 }
 
@@ -152,7 +153,8 @@ func (m *merger) hasResolved(ctx context.Context, s squash) (bool, error) {
 			return false, err
 		}
 		if !slices.ContainsFunc(s.Files, func(file squashFile) bool { return tree.entries[file.Path].id != file.ID }) {
-			m.warn("your commit %.10s is taken for the squash of %s up to %.10s, which had conflicts", id, m.name, s.Tip)
+			m.warn("your commit %.10s is taken for the squash of %s up to %.10s, which had conflicts",
+				id, m.name, s.Tip)
 			return true, nil
 		}
 	}

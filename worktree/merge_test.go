@@ -44,7 +44,10 @@ const describeCheckout = `git diff-files --name-only; git log --format='%T %s' -
 // randomEdits adds, changes, deletes and renames a few files, and swaps files, folders and symlinks.
 func randomEdits(random *rand.Rand, side string) string {
 	names := []string{"a", "b", "d", "d/x", "d/y", "e/f/z", "new", "new/sub"}
-	script := "clear() { for p in ${1%%/*} $1; do [ -d $p ] && [ ! -L $p ] && [ $p != $1 ] || rm -rf $p; done; mkdir -p $(dirname $1); }\n"
+	script := `clear() {
+		for p in ${1%%/*} $1; do [ -d $p ] && [ ! -L $p ] && [ $p != $1 ] || rm -rf $p; done
+		mkdir -p $(dirname $1)
+	};`
 	for range 1 + random.IntN(3) {
 		name, other := names[random.IntN(len(names))], names[random.IntN(len(names))]
 		script += fmt.Sprintf([]string{
@@ -76,7 +79,8 @@ func TestMergeAgreesWithGit(t *testing.T) {
 		merged, err := box.merge(MergeRequest{Message: "merged"})
 		results[merged.Result]++
 		clean := shellIn(t, oracle, fmt.Sprintf(`git status -s >/dev/null; git fetch -q %q %s
-			git -c merge.directoryRenames=false merge -q -m merged %[2]s >&2 && echo yes || echo no`, p.mirror.WorkDir(), tip))
+			git -c merge.directoryRenames=false merge -q -m merged %[2]s >&2 && echo yes || echo no`,
+			p.mirror.WorkDir(), tip))
 		switch {
 		case clean == "yes":
 			noError(t, err)
@@ -88,7 +92,8 @@ func TestMergeAgreesWithGit(t *testing.T) {
 			const look = `git ls-files --stage; git status --porcelain
 				find . -name .git -prune -o -print -type f -exec cat {} \; | sort`
 			p.want(look, shellIn(t, oracle, `git reset -q --hard; git clean -qfd
-				git -c merge.directoryRenames=false merge-recursive $(git merge-base HEAD `+tip+`) -- HEAD `+tip+` >&2 || :
+				tip=`+tip+`
+				git -c merge.directoryRenames=false merge-recursive $(git merge-base HEAD $tip) -- HEAD $tip >&2 || :
 				`+look))
 			p.want("git rev-parse MERGE_HEAD", tip)
 		}
@@ -127,7 +132,8 @@ func TestMergeOverwritesNoEdit(t *testing.T) {
 		t.Run(what, func(t *testing.T) {
 			p := newProject(t, "seq 9 >a")
 			box := p.box("box")
-			box.commit("echo 10 >>a; mkdir new module; touch new/x file; git update-index --add --cacheinfo 160000," + p.base + ",module")
+			box.commit("echo 10 >>a; mkdir new module; touch new/x file; " +
+				"git update-index --add --cacheinfo 160000," + p.base + ",module")
 			before := p.sh(edit + "\n" + describeCheckout)
 			if _, err := box.merge(MergeRequest{}); fault.CodeOf(err) != CodeWouldOverwrite {
 				t.Errorf("the merge ended with %v", err)
@@ -143,12 +149,13 @@ func TestMergeOverwritesNoEdit(t *testing.T) {
 
 func TestMergeInEachKindOfCheckout(t *testing.T) {
 	for what, c := range map[string]struct{ setUp, dir, look, want string }{
-		"linked":   {"git worktree add -q --detach ../linked", "../linked", "ls -A", ".git\nin\nout\nown"},
-		"sparse":   {"git sparse-checkout init --cone; git sparse-checkout set in", "in", "ls ..; cat x", "in\nown\n2"},
-		"split":    {"git config core.splitIndex true; git update-index --split-index", ".", "cat in/x", "2"},
-		"crlf":     {"git config core.autocrlf true", ".", "cat in/x", "2\r"},
-		"emptied":  {":", "gone", "ls ..", "gone\nin\nout\nown"},
-		"filtered": {"echo '* filter=a=b' >.git/info/attributes; git config filter.a=b.smudge 'echo ran'", ".", "cat in/x", "2"},
+		"linked":  {"git worktree add -q --detach ../linked", "../linked", "ls -A", ".git\nin\nout\nown"},
+		"sparse":  {"git sparse-checkout init --cone; git sparse-checkout set in", "in", "ls ..; cat x", "in\nown\n2"},
+		"split":   {"git config core.splitIndex true; git update-index --split-index", ".", "cat in/x", "2"},
+		"crlf":    {"git config core.autocrlf true", ".", "cat in/x", "2\r"},
+		"emptied": {":", "gone", "ls ..", "gone\nin\nout\nown"},
+		"filtered": {"echo '* filter=a=b' >.git/info/attributes; git config filter.a=b.smudge 'echo ran'",
+			".", "cat in/x", "2"},
 	} {
 		t.Run(what, func(t *testing.T) {
 			p := newProject(t, "mkdir in out gone; echo 1 | tee in/x out/y gone/z")
@@ -216,7 +223,8 @@ func TestSquashedWorkComesOnlyOnce(t *testing.T) {
 			box.wantMerge(squash, UpToDate)
 			p.sh(c.between)
 			box.commit("echo 2 >a")
-			if merged := box.wantMerge(squash, Squashed); len(merged.Commits) != c.commits || len(merged.Files) != c.commits {
+			merged := box.wantMerge(squash, Squashed)
+			if len(merged.Commits) != c.commits || len(merged.Files) != c.commits {
 				t.Errorf("the squash reports %d commits and the files %v", len(merged.Commits), merged.Files)
 			}
 			box.commit("echo 3 >a")
@@ -235,7 +243,7 @@ func TestASquashWithConflictsCountsOnceItIsCommitted(t *testing.T) {
 		"known by a file":     {"echo 1 | tee a b", "echo both >a; git commit -qam other", Squashed},
 		"known by its words":  {"echo 1 >a", "echo both >a; git commit -qa --no-edit", Squashed},
 		"given up":            {"echo 1 >a", "git reset -q --merge; echo both >a; git commit -qam other", Conflicted},
-		"given up, same name": {"echo 1 | tee a b", "git reset -q --merge; echo both >a; git commit -qam A", Conflicted},
+		"given up, but named": {"echo 1 | tee a b", "git reset -q --merge; echo both >a; git commit -qamA", Conflicted},
 	} {
 		t.Run(what, func(t *testing.T) {
 			p := newProject(t, "echo 0 >a")

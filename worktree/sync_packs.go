@@ -59,7 +59,8 @@ func (m *Mirror) adoptPacks(from string) (adopted []string, err error) {
 		}
 		// Git sees a pack once it has its index.
 		for _, extension := range []string{".pack", ".idx"} {
-			if err := safefs.Dir(from).Rename("pack/"+pack+extension, m.workObjects(), "pack/"+name+extension); err != nil {
+			err := safefs.Dir(from).Rename("pack/"+pack+extension, m.workObjects(), "pack/"+name+extension)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -133,7 +134,8 @@ func (c Checkout) holdSaved(ctx context.Context, snapshot Snapshot) error {
 		return err
 	}
 	pack := filepath.Join(string(c.Mirror.workObjects()), "pack", "pack")
-	return c.Mirror.work().pipe(ctx, strings.NewReader(ids.String()), nil, "pack-objects", "--quiet", "--window=0", pack)
+	return c.Mirror.work().pipe(ctx, strings.NewReader(ids.String()), nil,
+		"pack-objects", "--quiet", "--window=0", pack)
 }
 
 // listInUse writes the ids of the objects that work.git uses and that the git received has.

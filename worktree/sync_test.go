@@ -30,7 +30,8 @@ type project struct {
 func newProject(t *testing.T, script string) project {
 	top := userFolder(t)
 	p := project{t: t, dir: filepath.Join(top, "app")}
-	p.base = shellIn(t, top, "git init -q app; cd app; { "+script+"\n} >&2; git add .; git commit -qm first; git rev-parse HEAD")
+	p.base = shellIn(t, top, "git init -q app; cd app; { "+script+"\n} >&2; "+
+		"git add .; git commit -qm first; git rev-parse HEAD")
 	p.mirror = MirrorOf(state.Home(filepath.Join(top, "home")), mustParse(t, p.dir))
 	noError(t, p.mirror.Update(t.Context(), Transfer{}))
 	return p
@@ -89,7 +90,8 @@ func (b localBox) commit(script string) string {
 // claim points HEAD at a commit, and syncs with a guest that sends pack whatever it is asked for.
 func (b localBox) claim(commit, pack string) error {
 	noError(b.t, os.WriteFile(filepath.Join(b.PrivateDir(), "HEAD"), []byte(commit+"\n"), 0o644))
-	_, err := b.Sync(b.t.Context(), func(_ context.Context, _ io.Reader, stdout io.Writer, _ string, _ ...string) error {
+	ctx := b.t.Context()
+	_, err := b.Sync(ctx, func(_ context.Context, _ io.Reader, stdout io.Writer, _ string, _ ...string) error {
 		_, err := io.WriteString(stdout, pack)
 		return err
 	})
@@ -99,7 +101,8 @@ func (b localBox) claim(commit, pack string) error {
 // pack packs just the objects named.
 func (b localBox) pack(ids ...string) string {
 	file := filepath.Join(b.t.TempDir(), "pack")
-	b.inside(fmt.Sprintf("for id in %s; do echo $id; done | git pack-objects -q --stdout >%q", strings.Join(ids, " "), file))
+	b.inside(fmt.Sprintf("for id in %s; do echo $id; done | git pack-objects -q --stdout >%q",
+		strings.Join(ids, " "), file))
 	pack, err := os.ReadFile(file)
 	noError(b.t, err)
 	return string(pack)
@@ -111,7 +114,8 @@ func TestASandboxGetsOnlyWhatItSent(t *testing.T) {
 	theirs := other.commit("echo secret >b")
 	tree, blob, _ := strings.Cut(other.inside("git rev-parse HEAD^{tree} HEAD:b"), "\n")
 	commit := func(tree, parent string) string {
-		return box.inside(fmt.Sprintf(`printf 'tree %s\nparent %s\nauthor a <a@b> 1 +0000\ncommitter a <a@b> 1 +0000\n\nx\n' |
+		return box.inside(fmt.Sprintf(`printf 'tree %s\nparent %s\nauthor %%s\ncommitter %%s\n\nx\n' \
+			'a <a@b> 1 +0000' 'a <a@b> 1 +0000' |
 			git hash-object -w -t commit --stdin`, tree, parent))
 	}
 	baseTree := p.sh("git rev-parse HEAD^{tree}")
@@ -222,7 +226,8 @@ func TestAPurgeSparesWhatASavedIndexNames(t *testing.T) {
 	p := newProject(t, "echo 1 >a")
 	ctx, saved, box := t.Context(), p.box("saved"), p.box("box")
 	commit := box.commit("echo staged >staged")
-	blob := shellIn(t, saved.Dir(), "git checkout -q "+commit+" -- staged; touch new; git add -N new; git rev-parse :staged")
+	blob := shellIn(t, saved.Dir(), "git checkout -q "+commit+" -- staged; touch new; "+
+		"git add -N new; git rev-parse :staged")
 	noError(t, saved.holdSaved(ctx, Snapshot{Host: p.base, Synced: p.base}))
 	noError(t, errors.Join(saved.Remove(ctx, nil), box.Remove(ctx, nil), box.DropRefs(ctx), box.DropObjects(ctx)))
 	if !p.mirrorHas(blob) || p.mirrorHas(commit) {

@@ -13,7 +13,8 @@ func (m *Manager) dropCommits(ctx context.Context, checkout worktree.Checkout) e
 		return err
 	}
 	if err := checkout.DropObjects(ctx); err != nil {
-		m.Report.Warn("commits of removed sandboxes stay in %s until the next purge: %v", checkout.Mirror.WorkDir(), err)
+		m.Report.Warn("commits of removed sandboxes stay in %s until the next purge: %v",
+			checkout.Mirror.WorkDir(), err)
 	}
 	return nil
 }
