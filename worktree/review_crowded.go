@@ -47,9 +47,11 @@ func chooseCrowded(names io.Reader, limit int) (crowdedFolder, error) {
 		name, err := in.ReadSlice(0)
 		if capped.N == 0 {
 			return crowdedFolder{}, fmt.Errorf("the names of the new files pass the limit of %d MiB", largestGitOutput>>20)
-		} else if errors.Is(err, io.EOF) {
+		}
+		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return crowdedFolder{}, err
 		}
 		parts := strings.SplitN(string(name), "/", deepest+1)
