@@ -61,6 +61,9 @@ func runTrust(ctx context.Context, env *Env, opts trustOptions) error {
 		_, err = trust.Revoke(ctx)
 	} else {
 		said, err = grantTrust(ctx, env, manager, trust, source, opts, &report)
+		if err == nil {
+			said, err = grantUncommitted(ctx, env, trust, source, opts, &report, said)
+		}
 	}
 	if err != nil {
 		return err
