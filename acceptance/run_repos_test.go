@@ -134,3 +134,16 @@ func TestRunAddsAPackagesSettingsToTheRepositorys(t *testing.T) {
 	}
 	w.equal("the requests", fmt.Sprint(len(site.requests())), "1")
 }
+
+func TestTrustGrantsWhatRunAsksForAfterAnEdit(t *testing.T) {
+	w := runWorld(t)
+	w.write("home/one/old", "")
+	w.write("home/two/old", "")
+	w.write("home/app/.foundry.yaml", "filesystem: {allow_write: [../one]}")
+	w.must("sh", "-ec", "git add .foundry.yaml; git commit -qm settings; foundry trust --yes")
+	w.write("home/app/.foundry.yaml", "filesystem: {allow_write: [../one, ../two]}")
+	w.wantExit(w.confined("touch ../two/new"), 1, "foundry trust")
+	w.wantExit(w.try("trust", "--yes"), 0, "../two")
+	r := w.confined("touch ../one/new ../two/new")
+	w.equal("the result", fmt.Sprint(r.code, r.stderr), "0")
+}
