@@ -5,13 +5,13 @@ package acceptance
 import (
 	"bytes"
 	"compress/gzip"
+	"crypto/sha256"
 	"encoding/base64"
 	"flag"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -21,18 +21,27 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 )
 
-// format1 is a foundry home as the first release wrote it. Every later one has to open it.
-const format1 = "homes/format-1.txtar"
+// newestFormat is the one that foundry writes. Each has a home in the folder homes.
+const newestFormat = 2
 
-var updateHome = flag.Bool("update-home", false, "write "+format1+" afresh; never once format 1 is released")
+var updateHome = flag.Bool("update-home", false, "write the newest format's home afresh; never once it is released")
 
-func TestAFormat1HomeOpens(t *testing.T) {
+func homeFixture(format int) string { return fmt.Sprintf("homes/format-%d.txtar", format) }
+
+func TestEveryStoredFormatOpens(t *testing.T) {
 	if *updateHome {
 		t.Run("update", func(t *testing.T) { makeWorld(t).recordHome() })
 	}
+	t.Parallel()
+	for format := 1; format <= newestFormat; format++ {
+		t.Run(fmt.Sprint(format), func(t *testing.T) { openStoredHome(t, format) })
+	}
+}
+
+func openStoredHome(t *testing.T, format int) {
 	w := newWorld(t)
 	w.repo("app")
-	w.unpackHome()
+	w.unpackHome(format)
 
 	box := w.status("kept")
 	w.equal("the sandbox", box.Status+" "+box.Branch+" "+box.NetworkMode, "stopped feature none")
@@ -54,11 +63,11 @@ func TestAFormat1HomeOpens(t *testing.T) {
 }
 
 // placeholders pairs what stands in the fixture with what it is in this world.
-func (w *world) placeholders() [][2]string {
+func (w *world) placeholders(homeID string) [][2]string {
 	pool := w.must("printenv", "FOUNDRY_NETWORK_POOL")
 	return [][2]string{
 		{"@WORLD@", w.dir},
-		{"@HOME_ID@", w.home.ID()},
+		{"@HOME_ID@", homeID},
 		{"@ENGINE@", os.Getenv("DOCKER_HOST")},
 		{"@ENGINE_ID@", w.must("docker", "info", "--format", "{{.ID}}")},
 		{"@POOL@.", strings.TrimSuffix(pool, "0/20")},
@@ -66,10 +75,11 @@ func (w *world) placeholders() [][2]string {
 }
 
 // unpackHome reads entries that are named "PATH MODE ENCODING".
-func (w *world) unpackHome() {
-	archive, err := txtar.ParseFile(format1)
+func (w *world) unpackHome(format int) {
+	archive, err := txtar.ParseFile(homeFixture(format))
 	check(w.t, err)
-	placeholders := w.placeholders()
+	// The id of a home of format 1 is a hash of its path. For a later one any id will do.
+	placeholders := w.placeholders(fmt.Sprintf("%x", sha256.Sum256([]byte(w.home)))[:16])
 	for _, file := range archive.Files {
 		fields := strings.Fields(file.Name)
 		path, data := w.home.Path(fields[0]), file.Data
@@ -105,9 +115,10 @@ func (w *world) recordHome() {
 	w.foundry("stop", "kept")
 	w.foundry("destroy", "binned")
 
-	archive := &txtar.Archive{Comment: []byte("A foundry home in format 1, less its caches, locks and keys. format_test.go reads it.\n")}
+	const comment = "A foundry home in format %d, less its caches, locks and keys. format_test.go reads it.\n"
+	archive := &txtar.Archive{Comment: fmt.Appendf(nil, comment, newestFormat)}
 	remade := regexp.MustCompile(`^(cache|locks)/|/(ca\.pem|ca-bundle\.pem|gateway\.(log|lock|sock))$`)
-	placeholders := w.placeholders()
+	placeholders := w.placeholders(w.home.ID())
 	check(w.t, fs.WalkDir(os.DirFS(string(w.home)), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || remade.MatchString(name) {
 			return err
@@ -122,8 +133,7 @@ func (w *world) recordHome() {
 		archive.Files = append(archive.Files, file)
 		return nil
 	}))
-	check(w.t, os.MkdirAll(filepath.Dir(format1), 0o755))
-	check(w.t, os.WriteFile(format1, txtar.Format(archive), 0o644))
+	check(w.t, os.WriteFile(homeFixture(newestFormat), txtar.Format(archive), 0o644))
 }
 
 func (w *world) encodeForHome(name string, placeholders [][2]string) (data []byte, encoding string) {

@@ -14,7 +14,7 @@ func TestKeysThatAnEarlierVersionStoredAreRemoved(t *testing.T) {
 {"version":1,"token":"REDACTED_KEY_0123456789ab","value":"sk-stored-key"}
 {"version":1,"token":"REDACTED_EMAIL_0123456789ab","value":"ada@example.com"}`
 	w.repo("app")
-	w.unpackHome()
+	w.unpackHome(1)
 	live, shared := w.write("foundry/sandboxes/kept/redacted.jsonl", vault), w.write("foundry/run/redacted.jsonl", vault)
 	w.write("old/records/redacted.jsonl", vault)
 	archive := w.must("find", w.home.Path("trash"), "-name", "work.tar.gz")
