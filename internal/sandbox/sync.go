@@ -66,11 +66,13 @@ func (b *Sandbox) guardCover(ctx context.Context) error {
 // reads, and works where file events don't, such as on Docker Desktop's shares.
 func (b *Sandbox) followCommits(ctx context.Context, log func(error)) {
 	const (
-		interval   = 750 * time.Millisecond
-		afterFault = 5 * time.Second
+		interval     = 750 * time.Millisecond
+		afterFault   = 5 * time.Second
+		longestPause = 5 * time.Minute
 	)
 	var stuck worktree.Standing
 	var retryAt time.Time
+	var pause time.Duration
 	for {
 		select {
 		case <-ctx.Done():
@@ -95,7 +97,11 @@ func (b *Sandbox) followCommits(ctx context.Context, log func(error)) {
 			log(err)
 		}
 		if err != nil || standing.State == worktree.Pending && after.State != worktree.InSync {
-			stuck, retryAt = standing, time.Now().Add(afterFault)
+			// A pack that was refused may be large, and will be refused again.
+			if pause = min(2*pause, longestPause); standing != stuck || err == nil {
+				pause = afterFault
+			}
+			stuck, retryAt = standing, time.Now().Add(max(pause, afterFault))
 		}
 	}
 }
