@@ -16,8 +16,9 @@ import (
 
 // Mirror is foundry's copy of one source. upstream.git holds what the source's
 // branches and tags reach, and sandboxes read its objects. work.git borrows
-// those, owns the worktrees, and is never shown to a sandbox. Neither is ever
-// pruned, since others borrow from them and saved work points into them.
+// those, owns the worktrees, and is never shown to a sandbox. Git never prunes
+// either, since others borrow from them and saved work points into them. A purge
+// removes only what sandboxes sent to work.git, and nothing else uses.
 type Mirror struct {
 	Source Source
 	// Listing is set by Update.
