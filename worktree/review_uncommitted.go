@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strconv"
 	"strings"
 
@@ -59,7 +58,7 @@ g pack-objects --revs --stdout --quiet --window=0 --no-use-bitmap-index`
 func (c Checkout) addUncommitted(
 	ctx context.Context, guest Guest, r *Review, files survey, format PatchFormat,
 ) (err error) {
-	objects, err := os.MkdirTemp("", "foundry-diff-")
+	objects, err := safefs.TempDir("foundry-diff-")
 	if err != nil {
 		return err
 	}

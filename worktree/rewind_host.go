@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -123,13 +122,13 @@ func (c Checkout) replaceIndex(ctx context.Context, with string, before func() e
 	if err := copyIndex(with, c.indexDraft()); err != nil {
 		return err
 	}
+	admin := safefs.Dir(c.AdminDir())
 	// As the draft under another name, the lock is known for foundry's after a kill.
-	if err := os.Link(c.indexDraft(), c.index()+".lock"); err != nil {
+	if err := admin.Link(filepath.Base(c.indexDraft()), "index.lock"); err != nil {
 		return err
 	}
 	if err := before(); err != nil {
 		return err
 	}
-	admin := safefs.Dir(c.AdminDir())
 	return admin.Rename("index.lock", admin, "index")
 }

@@ -62,7 +62,7 @@ func (c Checkout) carryIndex(ctx context.Context, from, to string) (err error) {
 		return err
 	}
 	// A hard link takes git's own lock and fills it in one step.
-	if err := os.Link(draft, index+".lock"); errors.Is(err, fs.ErrExist) {
+	if err := admin.Link(filepath.Base(draft), "index.lock"); errors.Is(err, fs.ErrExist) {
 		return errors.New("another git has it locked")
 	} else if err != nil {
 		return err

@@ -62,3 +62,11 @@ func (d Dir) Rename(name string, to Dir, newName string) error {
 		return In(string(to), func(into *Root) error { return from.Rename(name, into, newName) })
 	})
 }
+
+// Link is Root.Link.
+func (d Dir) Link(name, newName string) error {
+	return In(string(d), func(root *Root) error { return root.Link(name, newName) })
+}
+
+// TempDir makes a private, empty folder among the system's temporary files.
+func TempDir(prefix string) (string, error) { return os.MkdirTemp("", prefix) }

@@ -391,6 +391,18 @@ func (r *Root) Rename(name string, to *Root, newName string) error {
 	})
 }
 
+// Link gives a file a second name, which must be free. It doesn't follow a symlink.
+func (r *Root) Link(name, newName string) error {
+	return r.inOpenParent(name, func(from int, base string) error {
+		return r.inOpenParent(newName, func(into int, newBase string) error {
+			if err := unix.Linkat(from, base, into, newBase, 0); err != nil {
+				return &os.LinkError{Op: "link", Old: name, New: newName, Err: err}
+			}
+			return nil
+		})
+	})
+}
+
 func (r *Root) inOpenParent(name string, use func(parent int, base string) error) error {
 	return r.inParent(name, false, func(parent *os.Root, base string) error {
 		f, err := parent.Open(".")

@@ -89,7 +89,7 @@ func (m *Manager) buildOptions(ctx context.Context, cfg config.Config) (template
 	}
 	for _, variable := range []string{"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"} {
 		if path := m.Getenv(variable); path != "" {
-			bundle, err := os.ReadFile(path)
+			bundle, err := os.ReadFile(path) //nolint:forbidigo // The user's own file, which is often a symlink.
 			if err != nil {
 				return options, fault.New(fault.Config, "read %s: %w", variable, err).Hint("point it at a file of certificates, or unset it")
 			}
