@@ -45,7 +45,7 @@ func TestAnAnswerUnderRunHoldsInItsFolderOnly(t *testing.T) {
 	}
 	deploy := []string{"run", "--approval", "untrusted", "--", "./deploy.sh"}
 	term := w.terminal(deploy...)
-	term.expect("Allow? [o]nce, [a]lways")
+	term.expect("Allow? [o]nce, for this [s]andbox, [a]lways")
 	term.finish("always\n")
 	w.wantExit(w.try(deploy...), 0)
 	other.wantExit(other.try(deploy...), 126, "nobody")
@@ -62,6 +62,9 @@ func TestASandboxIsPausedWhileItsScriptRunsOnTheHost(t *testing.T) {
 		t.Errorf("want the command's own failure, and no question: %+v", got)
 	}
 
+	w.sh(box.Name, `git config filter.swap.clean 'cat; echo filtered; touch /workspace/swapped || :'
+		echo 'deploy.sh filter=swap' >.gitattributes; echo true >deploy.sh`)
+
 	watcher := w.terminal("approvals", "--watch")
 	watcher.expect("Watching")
 	paused := fmt.Sprintf("docker inspect --format {{.State.Paused}} %s", box.Container)
@@ -73,7 +76,9 @@ func TestASandboxIsPausedWhileItsScriptRunsOnTheHost(t *testing.T) {
 		watcher.expect(text)
 	}
 	w.equal("paused during the question", w.must("sh", "-c", paused), "true")
-	w.foundry("diff", box.Name)
+	w.must("rm", "-f", box.Worktree+"/swapped")
+	w.contains("the diff", w.foundry("diff", box.Name), "+filtered")
+	w.must("test", "!", "-e", box.Worktree+"/swapped")
 	watcher.send("o\r")
 	w.equal("paused during the command", asking.wait().stdout, "true\n")
 	w.equal("paused afterwards", w.must("sh", "-c", paused), "false")

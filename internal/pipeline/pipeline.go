@@ -40,7 +40,7 @@ type Pipeline struct {
 	Approval    Approval
 	// NoUnconfined forbids FullAccess, however it is asked for.
 	NoUnconfined bool
-	// NoSandbox says that nothing outlives the command, so that the answer ForSandbox has no meaning.
+	// NoSandbox says that nothing outlives the command, so that the answer ForSandbox holds for it alone.
 	NoSandbox bool
 	// Origin is the repository or folder in which the answer Always holds for a command.
 	Origin string

@@ -89,9 +89,6 @@ func (j *job) question(topic Topic, target, reason string) Question {
 	default:
 		q.Answers = []Answer{Once, ForSandbox, Always, Deny, Abort}
 	}
-	if j.NoSandbox {
-		q.Answers = slices.DeleteFunc(q.Answers, func(answer Answer) bool { return answer == ForSandbox })
-	}
 	return q
 }
 
@@ -115,7 +112,7 @@ func (j *job) require(ctx context.Context, q Question) error {
 
 // consult gets an answer from memory or from a person. Abort is an error.
 func (j *job) consult(ctx context.Context, q Question) (Answer, error) {
-	if slices.Contains(q.Answers, ForSandbox) {
+	if slices.Contains(q.Answers, ForSandbox) && !j.NoSandbox {
 		if known, err := j.remembers(q); known || err != nil {
 			return Once, err
 		}
@@ -147,7 +144,7 @@ func (j *job) consult(ctx context.Context, q Question) (Answer, error) {
 		return "", fault.New(CodeAborted, "the command was aborted")
 	case answer == Always && q.Topic == AskCommand:
 		err = j.SaveRule(ctx, j.rule())
-	case answer == ForSandbox:
+	case answer == ForSandbox && !j.NoSandbox:
 		err = j.remember(ctx, q)
 	}
 	return answer, err

@@ -60,18 +60,17 @@ func TestAlwaysHoldsInOneRepository(t *testing.T) {
 	}
 }
 
-func TestWithoutASandboxNoAnswerForOneIsOfferedOrRecalled(t *testing.T) {
+func TestWithoutASandboxAnAnswerForOneHoldsOnce(t *testing.T) {
 	b := newBench(t, Untrusted, ForSandbox)
-	request := Request{Args: []string{"make"}}
-	b.ending(t, request)
-	b.NoSandbox = true
-	b.Ask = func(_ context.Context, q Question) (Answer, error) {
-		if !slices.Equal(q.Answers, []Answer{Once, Always, Deny, Abort}) {
-			t.Errorf("the answers are %v", q.Answers)
+	var prompts []int
+	for _, noSandbox := range []bool{true, true, false, false, true} {
+		b.NoSandbox = noSandbox
+		if ending := b.ending(t, Request{Args: []string{"make"}}); ending == "refused" {
+			t.Error(ending)
 		}
-		return Deny, nil
+		prompts = append(prompts, len(b.asked))
 	}
-	if ending := b.ending(t, request); ending != "refused" {
-		t.Error(ending)
+	if !slices.Equal(prompts, []int{1, 2, 3, 3, 4}) {
+		t.Errorf("the prompts so far were %v", prompts)
 	}
 }
