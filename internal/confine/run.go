@@ -119,7 +119,7 @@ func (c *Confinement) markWritable(ctx context.Context, rules files.Rules) error
 			folders = append(folders, pattern.Path)
 		}
 	}
-	return hostprogram.MarkWritable(ctx, c.home, folders...)
+	return hostprogram.MarkWritable(ctx, c.home, c.report, folders...)
 }
 
 func (c *Confinement) warnOfHiddenWork(layout files.Layout) {

@@ -97,7 +97,7 @@ func (c *Confinement) readLevel(ctx context.Context, dir string) (l level, err e
 	if l.result, err = l.Resolve(false); err != nil || len(l.result.Withheld) == 0 {
 		return l, err
 	}
-	if err := hostprogram.MarkWritable(ctx, c.home, c.Dir); err != nil {
+	if err := hostprogram.MarkWritable(ctx, c.home, c.report, c.Dir); err != nil {
 		return l, err
 	}
 	source, err := findSource()

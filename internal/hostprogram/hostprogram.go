@@ -5,6 +5,7 @@ package hostprogram
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -60,11 +61,22 @@ func couldBeWritten(path string, writable []string) bool {
 
 // LookPath is exec.LookPath over the trusted folders. A name with a slash is the user's own choice.
 func LookPath(name string) (string, error) {
-	trusted, _, err := Path()
+	trusted, dropped, err := Path()
 	if err != nil {
 		return "", err
 	}
-	return lookIn(trusted, name)
+	return find(trusted, dropped, name)
+}
+
+func find(trusted, dropped []string, name string) (string, error) {
+	found, err := lookIn(trusted, name)
+	if err != nil {
+		if skipped, missing := lookIn(dropped, name); missing == nil {
+			return "", fmt.Errorf("%w, except as %s, which a sandbox could have written (see %s in the foundry home)",
+				err, skipped, recordFile)
+		}
+	}
+	return found, err
 }
 
 func lookIn(dirs []string, name string) (string, error) {
@@ -82,10 +94,10 @@ func lookIn(dirs []string, name string) (string, error) {
 // Command is exec.CommandContext over the trusted folders. The program gets env
 // with those as its PATH, for the sake of what it starts in turn.
 func Command(ctx context.Context, env []string, name string, args ...string) *exec.Cmd {
-	trusted, _, err := Path()
+	trusted, dropped, err := Path()
 	program := name
 	if err == nil {
-		program, err = lookIn(trusted, name)
+		program, err = find(trusted, dropped, name)
 	}
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Args[0], cmd.Err = name, err

@@ -30,12 +30,12 @@ func TestNoProgramComesFromAWritableFolder(t *testing.T) {
 	if got := ran(); !strings.HasPrefix(got, "project/.venv/bin ") {
 		t.Errorf("before the project was writable, ran %q", got)
 	}
-	check(t, MarkWritable(t.Context(), state.Home(top+"/foundry"), "project"))
+	check(t, MarkWritable(t.Context(), state.Home(top+"/foundry"), nil, "project"))
 	if got, want := ran(), "own "+top+"/own"; got != want {
 		t.Errorf("ran %q, want %q", got, want)
 	}
 	check(t, os.Remove("own/tool"))
-	if err := Command(t.Context(), nil, "tool").Run(); !errors.Is(err, exec.ErrNotFound) {
+	if err := Command(t.Context(), nil, "tool").Run(); !errors.Is(err, exec.ErrNotFound) || !strings.Contains(err.Error(), recordFile) {
 		t.Errorf("with no trusted copy, got %v", err)
 	}
 }

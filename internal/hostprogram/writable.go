@@ -6,15 +6,17 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"foundry/internal/fault"
+	"foundry/internal/progress"
 	"foundry/state"
 )
 
-// RecordFile, in the foundry home, lists the host's folders that a sandbox or a
+// recordFile, in the foundry home, lists the host's folders that a sandbox or a
 // confined command has been allowed to write. What was written there outlives
 // the writer, so a folder stays listed for as long as it exists.
-const RecordFile = "writable.json"
+const recordFile = "writable.json"
 
 const recordVersion = 1
 
@@ -24,7 +26,7 @@ type record struct {
 }
 
 func readRecord(home state.Home) (record, error) {
-	found, err := state.ReadJSON[record](home.Path(RecordFile), recordVersion)
+	found, err := state.ReadJSON[record](home.Path(recordFile), recordVersion)
 	if errors.Is(err, fs.ErrNotExist) {
 		return record{Version: recordVersion}, nil
 	}
@@ -40,8 +42,9 @@ func writableFolders(home state.Home) ([]string, error) {
 	return append(found.Folders, string(home)), err
 }
 
-// MarkWritable records folders before a sandbox or a confined command gets to write them.
-func MarkWritable(ctx context.Context, home state.Home, folders ...string) (err error) {
+// MarkWritable records folders before a sandbox or a confined command gets to write
+// them. It says so if that takes entries from the PATH.
+func MarkWritable(ctx context.Context, home state.Home, report progress.Reporter, folders ...string) (err error) {
 	if _, added, err := withFolders(home, folders); err != nil || !added {
 		return err
 	}
@@ -54,7 +57,15 @@ func MarkWritable(ctx context.Context, home state.Home, folders ...string) (err 
 	if err != nil {
 		return err
 	}
-	return state.WriteJSON(home.Path(RecordFile), changed)
+	trusted, _, err := PathIn(home, os.Getenv("PATH"))
+	if err != nil {
+		return err
+	}
+	if lost := slices.DeleteFunc(trusted, func(dir string) bool { return !couldBeWritten(dir, changed.Folders) }); len(lost) > 0 {
+		report.Note("from now on foundry takes no program of its own from %s, which a sandbox can write; %s lists such folders",
+			strings.Join(lost, ", "), home.Path(recordFile))
+	}
+	return state.WriteJSON(home.Path(recordFile), changed)
 }
 
 func withFolders(home state.Home, folders []string) (changed record, added bool, err error) {

@@ -59,7 +59,7 @@ func (b *Sandbox) checkMounts(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	return hostprogram.MarkWritable(ctx, b.manager.Home, hostpath.Writable(b.Settings.Mounts)...)
+	return hostprogram.MarkWritable(ctx, b.manager.Home, b.manager.Report, hostpath.Writable(b.Settings.Mounts)...)
 }
 
 // neighbours returns the other sandboxes, those being made included, if any of them could matter.
