@@ -116,3 +116,19 @@ func TestAnImagesVolumeHidesNoWork(t *testing.T) {
 	w.sh(box.Name, "echo built >node_modules/output")
 	w.contains("the report", w.foundry("destroy", "--json", box.Name), `"volumes_dropped": true`)
 }
+
+func TestAnImageWhoseShellIsBusyBoxWorks(t *testing.T) {
+	w := newWorld(t)
+	image := w.image("true")
+	id := w.must("docker", "create", image)
+	w.must("docker", "cp", "--follow-link", w.must("which", "busybox"), id+":/usr/local/bin/sh")
+	w.must("docker", "commit", id, image+":busybox")
+	w.must("docker", "rm", id)
+	w.atEnd(func() { w.must("docker", "rmi", image+":busybox") })
+	box := w.create(w.repo("app"), "--image", image+":busybox")
+	w.contains("its shell", w.try("exec", box.Name, "--", "sh", "--help").stderr, "BusyBox")
+	w.sh(box.Name, "echo more >>README.md; git commit -qam more")
+	w.contains("its work", w.foundry("diff", box.Name), "+more")
+	r := w.try("exec", box.Name, "--timeout", "1s", "--", "sh", "-c", "setsid sleep 601 & sleep 602")
+	w.equal("a time-out", fmt.Sprint(r.code, w.try("exec", box.Name, "--", "pgrep", "-f", "sleep 60[12]").stdout), "124")
+}

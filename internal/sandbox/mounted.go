@@ -18,12 +18,14 @@ import (
 
 // gitFileHolds is a shell function that fails if the host's .git file is within
 // the agent's reach: an engine may drop a mount that lies in another, and a disk
-// that ignores case may lead past it.
-const gitFileHolds = `git_file_holds() {
-	read -r line </workspace/.git && [ "$line" = "gitdir: ` + worktree.GuestGitDir + `" ] && [ ! -w /workspace/.git ] || return
+// that ignores case may lead past it. It opens the file to find out, since
+// BusyBox's test -w looks only at the mode.
+const gitFileHolds = `writable() { (: >>"$1") 2>/dev/null; }
+git_file_holds() {
+	read -r line </workspace/.git && [ "$line" = "gitdir: ` + worktree.GuestGitDir + `" ] && ! writable /workspace/.git || return
 	[ -f /workspace/.GIT ] || return 0
 	read -r line </workspace/.GIT
-	case $line in "gitdir: ` + worktree.GuestGitDir + `") [ ! -w /workspace/.GIT ] ;; gitdir:*) false ;; esac
+	case $line in "gitdir: ` + worktree.GuestGitDir + `") ! writable /workspace/.GIT ;; gitdir:*) false ;; esac
 }
 `
 
