@@ -16,12 +16,16 @@ func TestEveryCommandPassesTheRulesAndTheAuditLog(t *testing.T) {
 	w.configure(rules + "setup: [mkdir by-setup]")
 	w.contains("new's command", w.refusal("new", repo, "--", "touch", "made"), "refused: ", "forbidden")
 	w.wantNothingLeft()
+	w.in(repo).must("sh", "-ec", "echo 'network: {allow: [site.test]}' >.foundry.yaml; git add .; git commit -qm wider")
+	w.refusal("new", repo, "--trust", "--", "touch", "made")
+	w.refusal("new", repo, "--trust", "--wd", "nowhere")
+	w.contains("a plan after those failures", w.try("new", repo, "--dry-run").stderr, "until you pass --trust")
 
 	box := w.create(repo, "--", "sleep", "600")
 	w.contains("compare's test", w.try("compare", box.Name, "--", "touch", "made").stderr, "forbidden")
 	w.foundry("compare", box.Name, "--", "rmdir", "by-setup")
 	w.equal("the files", strings.Join(strings.Fields(w.must("ls", box.Worktree)), " "), "README.md src")
-	w.contains("the audit log", w.foundry("audit", box.Name), "mkdir: started", "sleep: started", "touch: forbidden", "rmdir: exit code 0")
+	w.contains("the audit log", w.foundry("audit", box.Name), "mkdir: started", "sleep: admitted", "touch: forbidden", "rmdir: exit code 0")
 }
 
 func TestVariablesArriveAsGiven(t *testing.T) {

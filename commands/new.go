@@ -74,6 +74,7 @@ func newCommand(env *Env) *command {
 		for i, dest := range []*string{&request.Repo, &request.Branch, &request.From}[:len(args)] {
 			*dest = args[i]
 		}
+		request.Command = opts.command
 		return runNew(ctx, env, opts)
 	}
 	return c

@@ -20,5 +20,5 @@ func (p Pipeline) Admit(ctx context.Context, folder string, args []string) error
 	} else if err != nil {
 		return err
 	}
-	return j.audit(audit.Event{Kind: audit.Exec}, "started in the session, "+string(j.Level))
+	return j.audit(audit.Event{Kind: audit.Exec}, "admitted to the session, "+string(j.Level))
 }

@@ -19,17 +19,16 @@ func (b *Sandbox) Guard(settings config.Config) (pipeline.Pipeline, error) {
 	return guard, err
 }
 
-// admit takes a command that will run unattended through Guard.
-func (b *Sandbox) admit(ctx context.Context, command []string) error {
-	settings, err := b.CommandConfig(ctx)
+// admitCommand takes the command that will run in the session through Guard.
+func (p *Plan) admitCommand(ctx context.Context) error {
+	if len(p.request.Command) == 0 {
+		return nil
+	}
+	guard, err := p.box.Guard(p.config.Config)
 	if err != nil {
 		return err
 	}
-	guard, err := b.Guard(settings)
-	if err != nil {
-		return err
-	}
-	return guard.Admit(ctx, b.Workdir(), command)
+	return guard.Admit(ctx, p.box.Workdir(), p.request.Command)
 }
 
 // runGuarded takes a command that foundry runs for the user, such as a set-up

@@ -42,6 +42,8 @@ type Request struct {
 	NoSubmodules        bool `json:"no_submodules,omitempty"`
 	Access
 	NeedsRequest
+	// Command is what BeginSession will be given. It has to pass the rules before anything is made.
+	Command []string `json:"-"`
 	// Trust grants what the repository's files ask for.
 	Trust bool `json:"-"`
 }

@@ -61,13 +61,10 @@ fi
 [ "$1" != true ] || exit 3
 sh ` + GuestEtc + `/` + commandFile + ` </dev/null >/dev/null 2>&1 &`
 
-// BeginSession runs command in the session that Attach joins. If the image has
+// BeginSession runs command, which must be the Request's, in the session that Attach joins. If the image has
 // no tmux and the caller is about to attach, it starts nothing and returns
 // false: Attach must then be given the command.
 func (b *Sandbox) BeginSession(ctx context.Context, command []string, attaching bool) (begun bool, err error) {
-	if err := b.admit(ctx, command); err != nil {
-		return false, err
-	}
 	// tmux would read some arguments as its own, so the command goes by file.
 	quoted := make([]string, len(command))
 	for i, word := range command {
