@@ -3,6 +3,7 @@
 package acceptance
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -11,6 +12,9 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+
+	"foundry/compose"
+	"foundry/state"
 )
 
 func TestCtrlCEndsCommandsOnAFrozenEngine(t *testing.T) {
@@ -31,9 +35,11 @@ func TestCtrlCEndsCommandsOnAFrozenEngine(t *testing.T) {
 		frozenAt.Store(&step)
 		p := w.start(w.command(w.bin, args...))
 		w.eventually("the engine to freeze", frozen.Load)
-		// Two signals that come at once would count as one.
 		p.signal(syscall.SIGINT)
-		p.signal(syscall.SIGTERM)
+		// destroy has nothing to undo yet. The others get a second signal, of another kind so that it counts.
+		if args[0] != "destroy" {
+			p.signal(syscall.SIGTERM)
+		}
 		r := p.wait()
 		frozenAt.Store(nil)
 		frozen.Store(false)
@@ -104,4 +110,31 @@ func TestTwoHomesAtOnePathLeaveEachOtherAlone(t *testing.T) {
 	check(t, os.RemoveAll(string(w.home)))
 	check(t, os.Rename(w.path("first"), string(w.home)))
 	w.equal("the first one's container", w.must("docker", "inspect", "--format", "{{.State.Status}}", first.Container), "exited")
+}
+
+// pause is `docker pause` at a moment when the gateway is not starting an exec.
+func (w *world) pause(box sandbox) {
+	w.t.Helper()
+	lock, err := state.Acquire(w.t.Context(), w.home.Lock("exec", box.Name), nil)
+	check(w.t, err)
+	engine, err := compose.Connect(w.t.Context(), compose.Endpoint{Host: os.Getenv("DOCKER_HOST")}, nil)
+	check(w.t, err)
+	check(w.t, errors.Join(engine.Pause(w.t.Context(), box.Container), lock.Unlock()))
+}
+
+// Docker never answers about a container again once it has frozen an exec that was starting.
+func TestAPauseMeetsNoExecHalfway(t *testing.T) {
+	w := newWorld(t)
+	box := w.create(w.repo("app"))
+	w.foundry("checkpoint", box.Name, "early")
+	const loop = `while [ ! -e done ]; do "$0" exec "$1" -- true || exit; echo ran; done`
+	busy := w.start(w.command("sh", "-c", loop, w.bin, box.Name))
+	for round := range 8 {
+		w.eventually("a command", func() bool { return strings.Count(busy.stdout.String(), "ran") > round })
+		w.foundry("rewind", box.Name, "early")
+	}
+	w.write("done", "")
+	if r := busy.wait(); r.code != 0 {
+		t.Error(r)
+	}
 }

@@ -18,7 +18,7 @@ func TestExecRepairsStaleState(t *testing.T) {
 	for what, mishap := range map[string]func(){
 		"a dead gateway":      w.killGateways,
 		"a dead relay":        func() { w.must("docker", "exec", "--user", "65533", box.Container, "sh", "-c", "kill -KILL -1") },
-		"a paused container":  func() { w.must("docker", "pause", box.Container) },
+		"a paused container":  func() { w.pause(box) },
 		"a killed container":  func() { w.must("docker", "kill", box.Container) },
 		"a removed container": dropContainer,
 		"a removed network": func() {

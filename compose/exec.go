@@ -55,15 +55,6 @@ func (e *Engine) Exec(ctx context.Context, name string, command Command, withStd
 	return &Process{engine: e, id: created.ID, tty: command.TTY, conn: conn}, nil
 }
 
-// Run runs a command to its end, and returns its exit code.
-func (e *Engine) Run(ctx context.Context, name string, command Command, streams Streams) (int, error) {
-	process, err := e.Exec(ctx, name, command, streams.Stdin != nil)
-	if err != nil {
-		return 0, err
-	}
-	return process.Wait(ctx, streams)
-}
-
 // Resize sets the size of the process's terminal.
 func (p *Process) Resize(ctx context.Context, columns, rows int) error {
 	err := p.engine.api.ContainerExecResize(ctx, p.id, container.ResizeOptions{Width: uint(columns), Height: uint(rows)})

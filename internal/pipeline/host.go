@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"foundry/internal/fault"
+	"foundry/internal/hostprogram"
 	"foundry/internal/proctree"
 )
 
@@ -45,8 +47,7 @@ func RunOnHost(ctx context.Context, attempt Attempt, dir string, env []string) (
 				return Outcome{}, err
 			}
 		case <-ctx.Done():
-			kill := mark.Kill(process.Process.Pid)
-			err := exec.Command("/bin/sh", kill[1:]...).Run()
+			err := killOnHost(ctx, mark, process.Process.Pid)
 			if err == nil {
 				<-ended
 			}
@@ -61,6 +62,13 @@ func RunOnHost(ctx context.Context, attempt Attempt, dir string, env []string) (
 			return Outcome{ExitCode: process.ProcessState.ExitCode()}, nil
 		}
 	}
+}
+
+func killOnHost(ctx context.Context, mark proctree.Mark, pid int) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 20*time.Second)
+	defer cancel()
+	args := []string{"-c", proctree.KillScript, "sh", string(mark), strconv.Itoa(pid)}
+	return hostprogram.Command(ctx, os.Environ(), "/bin/sh", args...).Run()
 }
 
 // forward passes on a signal, unless it is a key's, which the terminal has sent to the command too.

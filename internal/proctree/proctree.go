@@ -40,8 +40,3 @@ while [ -n "$found" ]; do
 	done
 done
 exit 0`
-
-// Kill returns the command that kills the marked processes, and the group of the first one.
-func (m Mark) Kill(first int) []string {
-	return []string{"sh", "-c", KillScript, "sh", string(m), strconv.Itoa(first)}
-}

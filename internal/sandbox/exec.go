@@ -133,10 +133,6 @@ type notLaunched struct{ error }
 func (e notLaunched) Unwrap() error { return e.error }
 
 func (b *Sandbox) attempt(ctx context.Context, container string, run Run) (Ending, error) {
-	engine, err := b.Engine(ctx)
-	if err != nil {
-		return Ending{}, err
-	}
 	exposed, err := b.exposedVariables(ctx)
 	if err != nil {
 		return Ending{}, err
@@ -157,7 +153,7 @@ func (b *Sandbox) attempt(ctx context.Context, container string, run Run) (Endin
 		Args: append([]string{image.Sh, "-c", mark.Apply() + launcher, "foundry", dir, fence, strconv.Itoa(size.Columns), strconv.Itoa(size.Rows)}, run.Args...),
 		Env:  append(exposed, b.commandEnvironment(image, run.Env)...), TTY: run.Terminal != nil,
 	}
-	process, err := engine.Exec(ctx, container, command, run.Stdin != nil)
+	process, err := b.startExec(ctx, container, command, run.Stdin != nil)
 	if compose.IsNotRunning(err) {
 		return Ending{}, notLaunched{err}
 	} else if err != nil {
@@ -186,7 +182,7 @@ func (b *Sandbox) attempt(ctx context.Context, container string, run Run) (Endin
 		err := errors.Join(b.signal(ctx, container, verdict.pid, syscall.SIGPIPE), b.signal(ctx, container, verdict.pid, syscall.SIGTERM))
 		return Ending{Code: 128 + int(syscall.SIGPIPE)}, err
 	case verdict.pid != 0 && err != nil && run.WholeTree:
-		return Ending{}, errors.Join(err, b.killTree(ctx, container, mark, verdict.pid))
+		return Ending{}, errors.Join(err, b.killTree(ctx, container, mark, verdict.pid, run.Signals))
 	case verdict.pid != 0 && err != nil:
 		return Ending{}, errors.Join(err, b.signal(ctx, container, verdict.pid, syscall.SIGKILL))
 	case err != nil:

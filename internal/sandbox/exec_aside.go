@@ -1,10 +1,9 @@
 package sandbox
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"syscall"
 	"time"
@@ -44,31 +43,29 @@ func (b *Sandbox) intervene(ctx context.Context, container, script string, args 
 }
 
 // killTree ends a command and all that it started. The agent can hinder the
-// script that does so, and then the whole container has to go.
-func (b *Sandbox) killTree(ctx context.Context, container string, mark proctree.Mark, pid int) error {
-	hindered := b.intervene(ctx, container, proctree.KillScript, string(mark), strconv.Itoa(pid))
-	if hindered == nil {
-		return nil
-	}
-	ctx, cancel := b.answerWithin(context.WithoutCancel(ctx), checkTimeout)
-	defer cancel()
-	if err := b.killUnlessPaused(ctx, container); err != nil {
-		return fmt.Errorf("the command may still be running: %w", errors.Join(hindered, err))
-	}
-	b.manager.Report.Warn("all programs in %s were ended, since the command alone could not be: %v", b.Name, hindered)
-	return nil
-}
-
-// killUnlessPaused spares a container that the host itself has kept from answering.
-func (b *Sandbox) killUnlessPaused(ctx context.Context, container string) error {
+// script that does so, and then the whole container has to go. One that the host
+// has paused is waited for, unless one of signals says otherwise.
+func (b *Sandbox) killTree(ctx context.Context, container string, mark proctree.Mark, pid int, signals <-chan os.Signal) error {
+	const longestPause = 10 * time.Minute
+	ctx = context.WithoutCancel(ctx)
 	engine, err := b.Engine(ctx)
-	if err != nil {
-		return err
+	for began := time.Now(); err == nil; {
+		hindered := b.intervene(ctx, container, proctree.KillScript, string(mark), strconv.Itoa(pid))
+		if hindered == nil {
+			return nil
+		}
+		var condition compose.Condition
+		switch condition, err = engine.Inspect(ctx, container); {
+		case err != nil:
+		case condition.Paused && len(signals) == 0 && time.Since(began) < longestPause:
+		default:
+			if err = engine.Kill(ctx, container); err == nil {
+				b.manager.Report.Warn("all programs in %s were ended, since the command alone could not be: %v", b.Name, hindered)
+				return nil
+			}
+		}
 	}
-	if condition, err := engine.Inspect(ctx, container); err != nil || condition.Paused {
-		return cmp.Or(err, errors.New("the sandbox is paused"))
-	}
-	return engine.Kill(ctx, container)
+	return fmt.Errorf("the command may still be running: %w", err)
 }
 
 // signal sends a signal to a command's process group, if that still exists.

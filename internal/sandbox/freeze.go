@@ -5,11 +5,36 @@ import (
 	"errors"
 	"time"
 
+	"foundry/compose"
 	"foundry/internal/fault"
+	"foundry/state"
 )
 
 // pauseTimeout bounds a pause or an unpause, which Ctrl-C doesn't end.
 const pauseTimeout = 30 * time.Second
+
+// execLock is shared while an exec is asked for, and exclusive while containers are being paused.
+const execLock = "exec"
+
+// startExec starts a command in one of the sandbox's containers, but not just as that is paused.
+func (b *Sandbox) startExec(
+	ctx context.Context, container string, command compose.Command, withStdin bool,
+) (*compose.Process, error) {
+	engine, err := b.Engine(ctx)
+	if err != nil {
+		return nil, err
+	}
+	lock, err := state.AcquireShared(ctx, b.manager.Home.Lock(execLock, b.Name), nil)
+	if err != nil {
+		return nil, err
+	}
+	process, err := engine.Exec(ctx, container, command, withStdin)
+	// The command has started, and its caller must get to see it end.
+	if stuck := lock.Unlock(); stuck != nil {
+		b.manager.Report.Warn("%v", stuck)
+	}
+	return process, err
+}
 
 // pause stops the programs of the sandbox and of its services until resume. If it
 // fails, resume undoes what it has done. The caller holds the sandbox's lock.
@@ -30,6 +55,11 @@ func (b *Sandbox) pause(ctx context.Context) (resume func() error, err error) {
 	if err != nil {
 		return resume, err
 	}
+	lock, err := state.Acquire(ctx, b.manager.Home.Lock(execLock, b.Name), nil)
+	if err != nil {
+		return resume, err
+	}
+	defer func() { err = errors.Join(err, lock.Unlock()) }()
 	containers, err := engine.Containers(ctx, b.Owner())
 	for _, container := range containers {
 		if !container.Condition.Running {

@@ -148,11 +148,7 @@ func (m *Manager) ServeGateway(ctx context.Context, name string) error {
 func (b *Sandbox) logInGateway(err error) { fmt.Fprintln(os.Stderr, err) }
 
 func (b *Sandbox) startRelay(ctx context.Context) (io.ReadWriteCloser, error) {
-	engine, err := b.Engine(ctx)
-	if err != nil {
-		return nil, err
-	}
-	process, err := engine.Exec(ctx, b.Container(), compose.Command{Args: []string{guestRelay, relay.Argument}, User: relayUser(), Dir: "/"}, true)
+	process, err := b.startExec(ctx, b.Container(), compose.Command{Args: []string{guestRelay, relay.Argument}, User: relayUser(), Dir: "/"}, true)
 	if compose.IsNotRunning(err) {
 		return nil, gatewayd.ErrStopped
 	}

@@ -65,15 +65,15 @@ func (b *Sandbox) readOnlyPath(image imageFacts) string {
 func (b *Sandbox) check(ctx context.Context, container string, output *Capture, script string, args ...string) (int, error) {
 	ctx, cancel := b.answerWithin(ctx, checkTimeout)
 	defer cancel()
-	engine, err := b.Engine(ctx)
-	if err != nil {
-		return 0, err
-	}
 	argv, err := b.ownScript(ctx, script, args...)
 	if err != nil {
 		return 0, err
 	}
-	return engine.Run(ctx, container, compose.Command{Args: argv}, compose.Streams{Stdout: output})
+	process, err := b.startExec(ctx, container, compose.Command{Args: argv}, false)
+	if err != nil {
+		return 0, err
+	}
+	return process.Wait(ctx, compose.Streams{Stdout: output})
 }
 
 // Script runs one of foundry's own shell scripts on the sandbox's files: in its
@@ -81,10 +81,6 @@ func (b *Sandbox) check(ctx context.Context, container string, output *Capture, 
 func (b *Sandbox) Script(ctx context.Context, stdin io.Reader, stdout io.Writer, script string, args ...string) error {
 	ctx, cancel := b.answerWithin(ctx, scriptTimeout)
 	defer cancel()
-	engine, err := b.Engine(ctx)
-	if err != nil {
-		return err
-	}
 	stderr := &Capture{Limit: 4 << 10}
 	streams := compose.Streams{Stdin: stdin, Stdout: stdout, Stderr: stderr}
 	argv, err := b.ownScript(ctx, script, args...)
@@ -92,7 +88,7 @@ func (b *Sandbox) Script(ctx context.Context, stdin io.Reader, stdout io.Writer,
 		return err
 	}
 	code := 0
-	process, err := engine.Exec(ctx, b.Container(), compose.Command{Args: argv}, stdin != nil)
+	process, err := b.startExec(ctx, b.Container(), compose.Command{Args: argv}, stdin != nil)
 	if err == nil {
 		code, err = process.Wait(ctx, streams)
 	} else if compose.IsNotRunning(err) {
@@ -128,6 +124,10 @@ func (b *Sandbox) runAside(ctx context.Context, argv []string, streams compose.S
 		return 0, err
 	}
 	service := b.workspaceService("aside", b.Settings.ImageID, facts)
+	// Git runs the agent's filters here, at a time when a person counts on the files to stay as they are.
+	for i, volume := range service.Volumes {
+		service.Volumes[i].ReadOnly = volume.ReadOnly || volume.Target == hostpath.Workspace
+	}
 	service.Entrypoint, service.Command = argv[:1], argv[1:]
 	service.Environment = map[string]*string{"HOME": new("/tmp")}
 	return engine.RunOnce(ctx, service, streams)
