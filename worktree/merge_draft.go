@@ -114,10 +114,17 @@ func (m *merger) mergeAside(ctx context.Context, p *mergeIntent) (g git, err err
 		// Unlike `git merge`, this takes the bases, and leaves the refs alone. With renamed
 		// folders followed, a file could land elsewhere than `foundry diff` showed.
 		args := slices.Concat([]string{"merge-recursive", "--histogram"}, m.bases, []string{"--", "HEAD", m.tip})
-		if err = g.withConfig("merge.directoryRenames=false").run(ctx, args...); exitedWith(err, 1) {
-			if conflicts, unlisted := g.output(ctx, "ls-files", "--unmerged"); unlisted != nil || conflicts != "" {
+		// A recent git takes no attributes from the index while it merges, and the folder has none.
+		merging := g.withConfig("merge.directoryRenames=false").withEnv("GIT_ATTR_SOURCE=" + m.head)
+		if err = merging.run(ctx, args...); exitedWith(err, 1) {
+			if conflicts, unlisted := g.output(ctx, "ls-files", "--unmerged", "-z"); unlisted != nil {
 				err = unlisted
+			} else if conflicts != "" {
+				err = m.forwardSubmodules(ctx, g, conflicts)
 			}
+		}
+		if err == nil {
+			err = m.applyMergedAttributes(ctx, g)
 		}
 	}
 	if err != nil {
@@ -131,6 +138,27 @@ func (m *merger) mergeAside(ctx context.Context, p *mergeIntent) (g git, err err
 	return g, safefs.In(string(p.draftDir()), func(dir *safefs.Root) error {
 		return dir.SetModTime(draftIndex, old.ModTime())
 	})
+}
+
+// applyMergedAttributes writes the draft's files again if the merge has changed the attributes.
+func (m *merger) applyMergedAttributes(ctx context.Context, drafting git) error {
+	out, err := drafting.output(ctx, "diff-index", "--cached", "--name-only", "--no-renames", "-z",
+		"--diff-filter=ADMT", m.head, "--")
+	names := fields(out)
+	if err != nil || !slices.ContainsFunc(names, func(name string) bool { return path.Base(name) == ".gitattributes" }) {
+		return err
+	}
+	index, err := listIndex(ctx, drafting)
+	if err != nil {
+		return err
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return !index[name].isFile() || index[name].unwatched })
+	// Git leaves alone a file that it takes to be up to date.
+	if err := removeFiles(safefs.Dir(drafting.workTree), names...); err != nil {
+		return err
+	}
+	list := strings.NewReader(strings.Join(names, "\x00"))
+	return drafting.pipe(ctx, list, nil, "checkout-index", "--index", "-z", "--stdin")
 }
 
 // copyIndex copies the user's index to the draft, with its mode and time.

@@ -19,6 +19,8 @@ func TestMergeWithARecentGit(t *testing.T) {
 	t.Run("overwrites no edit", TestMergeOverwritesNoEdit)
 	t.Run("kinds of checkout", TestMergeInEachKindOfCheckout)
 	t.Run("config", TestMergeObeysTheUsersConfig)
+	t.Run("submodule", TestMergeFastForwardsASubmodule)
+	t.Run("attributes", TestMergeReadsAttributesAsGitDoes)
 	t.Run("squashes", TestSquashedWorkComesOnlyOnce)
 	t.Run("purge", TestAPurgeLeavesOnlyWhatOthersUse)
 }
