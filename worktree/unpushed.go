@@ -23,7 +23,7 @@ const mostKeptTips = 100
 // KeepUnpushed puts each branch or HEAD of a saved checkout that was neither pushed nor
 // merged on a branch below kept/, and returns those. scratch is an empty host-only folder.
 func (c Checkout) KeepUnpushed(
-	ctx context.Context, scratch, archive string, saved Snapshot, base string,
+	ctx context.Context, scratch, archive string, saved Snapshot, _ string,
 ) ([]string, error) {
 	gitDir := filepath.Join(scratch, sectionPrivate)
 	var unpacker safefs.Unpacker
@@ -41,7 +41,7 @@ func (c Checkout) KeepUnpushed(
 	if len(tips) > mostKeptTips {
 		return nil, fmt.Errorf("it has more than %d branches", mostKeptTips)
 	}
-	tips = slices.DeleteFunc(tips, func(tip string) bool { return tip == base || c.Mirror.sourceHas(ctx, tip) })
+	tips = slices.DeleteFunc(tips, func(tip string) bool { return c.Mirror.sourceHas(ctx, tip) })
 	if len(tips) == 0 {
 		return nil, nil
 	}
