@@ -134,8 +134,12 @@ func (c Checkout) holdSaved(ctx context.Context, snapshot Snapshot) error {
 		return err
 	}
 	pack := filepath.Join(string(c.Mirror.workObjects()), "pack", "pack")
-	return c.Mirror.work().pipe(ctx, strings.NewReader(ids.String()), nil,
-		"pack-objects", "--quiet", "--window=0", pack)
+	made, err := c.Mirror.work().ask(ctx, strings.NewReader(ids.String()), "pack-objects", "--quiet", "--window=0", pack)
+	// A repack would drop this copy, since a received pack has the same objects.
+	for id := range strings.FieldsSeq(made) {
+		err = errors.Join(err, c.Mirror.workObjects().WriteFile("pack/pack-"+id+".keep", nil, 0o644))
+	}
+	return err
 }
 
 // listInUse writes the ids of the objects that work.git uses and that the git received has.

@@ -229,6 +229,7 @@ func TestAPurgeSparesWhatASavedIndexNames(t *testing.T) {
 	blob := shellIn(t, saved.Dir(), "git checkout -q "+commit+" -- staged; touch new; "+
 		"git add -N new; git rev-parse :staged")
 	noError(t, saved.holdSaved(ctx, Snapshot{Host: p.base, Synced: p.base}))
+	shellIn(t, p.mirror.WorkDir(), "git repack -qadl --keep-unreachable --no-write-bitmap-index")
 	noError(t, errors.Join(saved.Remove(ctx, nil), box.Remove(ctx, nil), box.DropRefs(ctx), box.DropObjects(ctx)))
 	if !p.mirrorHas(blob) || p.mirrorHas(commit) {
 		t.Errorf("the staged file is there: %t; the purged commit: %t", p.mirrorHas(blob), p.mirrorHas(commit))
