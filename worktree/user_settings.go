@@ -3,6 +3,7 @@ package worktree
 import (
 	"bytes"
 	"context"
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -29,7 +30,38 @@ func (m *Mirror) readSettings(ctx context.Context) error {
 		return nil
 	}
 	const keys = identityKeys + "|^" + hooksKey + "$"
-	out, err := m.Source.user().output(ctx, "config", "--null", "--show-scope", "--get-regexp", keys)
+	return m.Source.user().eachSetting(ctx, keys, func(scope, key, value string) {
+		// foundry's own git runs with hooks turned off.
+		if key != hooksKey || scope != "command" {
+			m.settings[key] = value
+		}
+	})
+}
+
+// checkoutIdentity returns the stored identity settings of a local source that differ from those outside it.
+func (m *Mirror) checkoutIdentity(ctx context.Context) (map[string]string, error) {
+	inside, outside := map[string]string{}, map[string]string{}
+	if len(m.settings) == 0 {
+		return inside, nil
+	}
+	read := func(g git, into map[string]string) error {
+		return g.eachSetting(ctx, identityKeys, func(scope, key, value string) {
+			if scope != "command" {
+				into[key] = value
+			}
+		})
+	}
+	err := errors.Join(read(m.Source.user(), inside), read(git{asUser: true}, outside))
+	maps.DeleteFunc(inside, func(key, value string) bool {
+		other, set := outside[key]
+		return set && other == value
+	})
+	return inside, err
+}
+
+// eachSetting visits the settings that match keys, the one that wins last.
+func (g git) eachSetting(ctx context.Context, keys string, visit func(scope, key, value string)) error {
+	out, err := g.output(ctx, "config", "--null", "--show-scope", "--get-regexp", keys)
 	if err != nil && !exitedWith(err, 1) {
 		return err
 	}
@@ -38,10 +70,7 @@ func (m *Mirror) readSettings(ctx context.Context) error {
 		if !valued {
 			value = "true"
 		}
-		// foundry's own git runs with hooks turned off.
-		if scope := entry[0]; key != hooksKey || scope != "command" {
-			m.settings[key] = value
-		}
+		visit(entry[0], key, value)
 	}
 	return nil
 }
@@ -70,11 +99,14 @@ const checkoutConfig = "checkout.config"
 
 // shareSettings gives the user's git in a worktree the identity and the remotes that it has in the checkout.
 func (m *Mirror) shareSettings(ctx context.Context, report progress.Reporter) error {
+	own, err := m.checkoutIdentity(ctx)
+	if err != nil {
+		return err
+	}
 	c := config.New()
-	for _, key := range slices.Sorted(maps.Keys(m.settings)) {
-		if section, name, _ := strings.Cut(key, "."); key != hooksKey {
-			c.Section(section).SetOption(name, m.settings[key])
-		}
+	for _, key := range slices.Sorted(maps.Keys(own)) {
+		section, name, _ := strings.Cut(key, ".")
+		c.Section(section).SetOption(name, own[key])
 	}
 	for _, remote := range m.Source.Remotes {
 		addRemote(c, remote.Name, remote.URL)

@@ -80,3 +80,15 @@ func TestCopyWithLFAtEveryBreakBetweenReads(t *testing.T) {
 		}
 	}
 }
+
+func TestTheHostsWorktreeFollowsALaterGlobalIdentity(t *testing.T) {
+	r := newGitRig(t)
+	checkout, _ := r.checkout("app")
+	t.Setenv("GIT_CONFIG_PARAMETERS", "'user.name=once'")
+	noError(t, checkout.Mirror.Update(t.Context(), Transfer{}))
+	got := r.sh(`unset GIT_CONFIG_PARAMETERS; git config --global user.email new@t.test
+		git -C "$1" var GIT_AUTHOR_IDENT`, checkout.Dir())
+	if !strings.HasPrefix(got, "t <new@t.test>") {
+		t.Errorf("the author is %q", got)
+	}
+}
