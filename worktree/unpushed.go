@@ -22,9 +22,7 @@ const mostKeptTips = 100
 
 // KeepUnpushed puts each branch or HEAD of a saved checkout that was neither pushed nor
 // merged on a branch below kept/, and returns those. scratch is an empty host-only folder.
-func (c Checkout) KeepUnpushed(
-	ctx context.Context, scratch, archive string, saved Snapshot, _ string,
-) ([]string, error) {
+func (c Checkout) KeepUnpushed(ctx context.Context, scratch, archive string, saved Snapshot) ([]string, error) {
 	gitDir := filepath.Join(scratch, sectionPrivate)
 	var unpacker safefs.Unpacker
 	_, err := unpacker.Section(sectionPrivate, gitDir)

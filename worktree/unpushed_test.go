@@ -20,7 +20,7 @@ func TestAnUnpushedHeadIsKeptThoughItStandsInForTheBase(t *testing.T) {
 			saved, err = box.Save(t.Context(), archive, base, nil)
 			return err
 		}))
-		if kept, err := box.KeepUnpushed(t.Context(), t.TempDir(), file, saved, base); err != nil || len(kept) != want {
+		if kept, err := box.KeepUnpushed(t.Context(), t.TempDir(), file, saved); err != nil || len(kept) != want {
 			t.Errorf("kept %q (%v), want %d", kept, err, want)
 		}
 	}

@@ -53,7 +53,7 @@ func (m *Manager) keepUnpushed(ctx context.Context, entry TrashEntry) error {
 	if err := safefs.RemoveAll(scratch); err != nil {
 		return err
 	}
-	kept, err := checkout.KeepUnpushed(ctx, scratch, archive, entry.Snapshot, entry.Sandbox.Base)
+	kept, err := checkout.KeepUnpushed(ctx, scratch, archive, entry.Snapshot)
 	if err == nil && len(kept) > 0 {
 		m.Report.Note("%s has left the trash; its unpushed commits stay in %s, on %s",
 			checkout.Name, checkout.Mirror.WorkDir(), strings.Join(kept, ", "))
