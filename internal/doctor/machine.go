@@ -32,8 +32,8 @@ type machine struct {
 
 func (m *machine) probes() []probe {
 	return []probe{
-		{"path", m.path}, {"git", m.git}, {"config", m.readConfig}, {"engine", m.reachEngine}, {"image", m.image},
-		{"subnet pool", m.pool}, {"home", m.home}, {"disk", m.disk}, {"credentials", m.credentials},
+		{"git", m.git}, {"config", m.readConfig}, {"engine", m.reachEngine}, {"image", m.image},
+		{"subnet pool", m.pool}, {"home", m.home}, {"disk", m.disk}, {"credentials", m.credentials}, {"path", m.path},
 	}
 }
 
