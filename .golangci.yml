@@ -38,11 +38,11 @@ linters:
       # These packages handle the folders that a sandbox writes.
       - linters: [forbidigo]
         text: use safefs
-        path-except: ^(worktree|internal/(sandbox|agents|githttp|mcpserver))/
+        path-except: (^|/)(worktree|internal/(sandbox|agents|githttp|mcpserver))/
       # These start the user's own command, or foundry itself.
       - linters: [forbidigo]
         text: use hostprogram
-        path: ^internal/(hostprogram/|pipeline/host\.go|confine/job/|gatewayd/start\.go)
+        path: (^|/)internal/(hostprogram/|pipeline/host\.go|confine/job/|gatewayd/start\.go)
 formatters:
   enable: [gofmt]
 issues:
