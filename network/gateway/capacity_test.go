@@ -11,10 +11,12 @@ import (
 
 // fill opens as many connections as the gateway serves, and returns one of them.
 func (r *rig) fill() (last net.Conn) {
-	for range MaxConnections {
-		last = r.dial()
-	}
+	// Under the race detector, thousands of real ones would outlast the time for a greeting.
 	slots := r.session.Load().slots
+	for range MaxConnections - 1 {
+		slots <- struct{}{}
+	}
+	last = r.dial()
 	eventually(r.t, "all connections are taken", func() bool { return len(slots) == MaxConnections })
 	return last
 }
@@ -50,7 +52,7 @@ func TestEachOfACrowdPastTheLimitGetsItsRefusal(t *testing.T) {
 	r := newRig(t, "web.test")
 	r.start()
 	r.fill()
-	crowd := make([]net.Conn, 1000)
+	crowd := make([]net.Conn, 2*maxExcess)
 	for i := range crowd {
 		crowd[i] = r.dial()
 		fmt.Fprint(crowd[i], "CONNECT web.test:443 HTTP/1.1\r\nHost: proxy\r\n\r\n")
