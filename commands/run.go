@@ -7,9 +7,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/confine"
+	"foundry/internal/confine/srtsettings"
 	"foundry/internal/pipeline"
 	"foundry/internal/sandbox"
-	"foundry/internal/srtsettings"
 	"foundry/network"
 )
 

@@ -12,9 +12,9 @@ import (
 
 	"foundry/internal/config"
 	"foundry/internal/confine/files"
+	"foundry/internal/confine/srtsettings"
 	"foundry/internal/fault"
 	"foundry/internal/progress"
-	"foundry/internal/srtsettings"
 	"foundry/network"
 	"foundry/state"
 )

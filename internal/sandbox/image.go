@@ -10,7 +10,7 @@ import (
 	"foundry/compose"
 	"foundry/internal/config"
 	"foundry/internal/fault"
-	"foundry/internal/registries"
+	"foundry/internal/image/registries"
 	"foundry/state"
 	"foundry/templates"
 )

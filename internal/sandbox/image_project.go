@@ -9,8 +9,8 @@ import (
 	"foundry/compose"
 	"foundry/internal/config"
 	"foundry/internal/fault"
-	"foundry/internal/fileset"
-	"foundry/internal/imagebuild"
+	"foundry/internal/image/imagebuild"
+	"foundry/internal/project/fileset"
 	"foundry/state"
 )
 

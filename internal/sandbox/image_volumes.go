@@ -9,8 +9,8 @@ import (
 	"foundry/compose"
 	"foundry/internal/fault"
 	"foundry/internal/hostpath"
+	"foundry/internal/project/services"
 	"foundry/internal/safefs"
-	"foundry/internal/services"
 	"foundry/state"
 )
 

@@ -11,12 +11,12 @@ import (
 
 	"foundry/credentials"
 	"foundry/internal/config"
-	"foundry/internal/devcontainer"
 	"foundry/internal/fault"
 	"foundry/internal/hostpath"
-	"foundry/internal/imagebuild"
+	"foundry/internal/image/imagebuild"
 	"foundry/internal/parse"
-	"foundry/internal/services"
+	"foundry/internal/project/devcontainer"
+	"foundry/internal/project/services"
 	"foundry/state"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"foundry/internal/config"
 	"foundry/internal/fault"
-	"foundry/internal/fileset"
-	"foundry/internal/services"
+	"foundry/internal/project/fileset"
+	"foundry/internal/project/services"
 )
 
 // includedFiles returns the checkout's ignored files that `include` brings into the sandbox, or nil.

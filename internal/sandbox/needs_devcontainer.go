@@ -11,11 +11,11 @@ import (
 
 	"foundry/compose"
 	"foundry/internal/config"
-	"foundry/internal/devcontainer"
 	"foundry/internal/fault"
-	"foundry/internal/fileset"
 	"foundry/internal/hostpath"
-	"foundry/internal/services"
+	"foundry/internal/project/devcontainer"
+	"foundry/internal/project/fileset"
+	"foundry/internal/project/services"
 	"foundry/state"
 )
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"foundry/internal/config"
-	"foundry/internal/services"
+	"foundry/internal/project/services"
 	"foundry/network"
 )
 

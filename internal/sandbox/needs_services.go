@@ -10,7 +10,7 @@ import (
 	"foundry/credentials"
 	"foundry/internal/config"
 	"foundry/internal/fault"
-	"foundry/internal/services"
+	"foundry/internal/project/services"
 	"foundry/network/gateway"
 )
 

@@ -11,12 +11,12 @@ import (
 	"strings"
 
 	"foundry/internal/config"
-	"foundry/internal/devcontainer"
 	"foundry/internal/fault"
-	"foundry/internal/fileset"
 	"foundry/internal/hostpath"
+	"foundry/internal/project/devcontainer"
+	"foundry/internal/project/fileset"
+	"foundry/internal/project/services"
 	"foundry/internal/safefs"
-	"foundry/internal/services"
 	"foundry/state"
 )
 

@@ -11,9 +11,9 @@ import (
 	"foundry/compose"
 	"foundry/internal/config"
 	"foundry/internal/fault"
-	"foundry/internal/fileset"
-	"foundry/internal/imagebuild"
-	"foundry/internal/services"
+	"foundry/internal/image/imagebuild"
+	"foundry/internal/project/fileset"
+	"foundry/internal/project/services"
 )
 
 // wanted is an image that a file asks for, by name or by recipe.

@@ -15,7 +15,7 @@ import (
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/hostpath"
-	"foundry/internal/registries"
+	"foundry/internal/image/registries"
 	"foundry/internal/timing"
 	"foundry/worktree"
 )

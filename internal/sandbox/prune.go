@@ -13,7 +13,7 @@ import (
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
-	"foundry/internal/imagebuild"
+	"foundry/internal/image/imagebuild"
 	"foundry/internal/safefs"
 	"foundry/state"
 )

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"foundry/internal/image/registries"
 	"foundry/internal/parse"
-	"foundry/internal/registries"
 	"foundry/network"
 )
 

@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"foundry/internal/fault"
-	"foundry/internal/fileset"
+	"foundry/internal/project/fileset"
+	"foundry/internal/project/services"
 	"foundry/internal/safefs"
-	"foundry/internal/services"
 )
 
 // servicesFolder holds the copies that services mount. Only the host writes it.

@@ -8,7 +8,7 @@ import (
 	"github.com/compose-spec/compose-go/v2/types"
 
 	"foundry/compose"
-	"foundry/internal/services"
+	"foundry/internal/project/services"
 	"foundry/worktree"
 )
 

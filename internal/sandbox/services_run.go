@@ -14,7 +14,7 @@ import (
 	"foundry/compose"
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
-	"foundry/internal/services"
+	"foundry/internal/project/services"
 )
 
 // CodeService is the code of a service that doesn't come up.

@@ -13,11 +13,11 @@ import (
 	"foundry/compose"
 	"foundry/internal/config"
 	"foundry/internal/crashpoint"
-	"foundry/internal/devcontainer"
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
 	"foundry/internal/pipeline"
 	"foundry/internal/progress"
+	"foundry/internal/project/devcontainer"
 	"foundry/network/gateway"
 )
 

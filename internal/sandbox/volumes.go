@@ -12,8 +12,8 @@ import (
 	"foundry/compose"
 	"foundry/internal/fault"
 	"foundry/internal/hostpath"
+	"foundry/internal/project/services"
 	"foundry/internal/safefs"
-	"foundry/internal/services"
 )
 
 // HasVolumes reports whether the sandbox keeps data on the engine's disk, which the trash doesn't.

@@ -17,8 +17,8 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"foundry/internal/fault"
-	"foundry/internal/fileset"
 	"foundry/internal/parse"
+	"foundry/internal/project/fileset"
 )
 
 // mostFiles counts each YAML document, and a file again for each include that leads to it.

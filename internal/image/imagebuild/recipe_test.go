@@ -10,7 +10,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"foundry/internal/fileset"
+	"foundry/internal/project/fileset"
 )
 
 func TestTheContextHoldsWhatTheDockerfileCopies(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"foundry/internal/fileset"
 	"foundry/internal/parse"
+	"foundry/internal/project/fileset"
 )
 
 // addRunArgs takes the variables from the options of `docker run`, and refuses each other option.

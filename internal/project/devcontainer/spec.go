@@ -13,9 +13,9 @@ import (
 	"strings"
 
 	"foundry/internal/fault"
-	"foundry/internal/fileset"
-	"foundry/internal/imagebuild"
+	"foundry/internal/image/imagebuild"
 	"foundry/internal/parse"
+	"foundry/internal/project/fileset"
 )
 
 // Spec is what foundry takes from a devcontainer.json. Its paths are from the repository's top.

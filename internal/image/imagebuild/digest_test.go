@@ -6,7 +6,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"foundry/internal/fileset"
+	"foundry/internal/project/fileset"
 )
 
 // Stored trust and the tags of built images hold digests, so these must not change.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"foundry/internal/fileset"
+	"foundry/internal/project/fileset"
 )
 
 // source writes files, given as name, content, into a folder beside one that holds a secret.

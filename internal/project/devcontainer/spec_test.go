@@ -9,8 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"foundry/internal/fileset"
-	"foundry/internal/imagebuild"
+	"foundry/internal/image/imagebuild"
+	"foundry/internal/project/fileset"
 )
 
 func load(t *testing.T, text string) (*Spec, error) {

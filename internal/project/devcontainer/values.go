@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"foundry/internal/hostpath"
-	"foundry/internal/imagebuild"
+	"foundry/internal/image/imagebuild"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"foundry/internal/fileset"
+	"foundry/internal/project/fileset"
 )
 
 func TestManyServicesExtendThroughOtherFiles(t *testing.T) {

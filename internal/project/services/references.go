@@ -11,8 +11,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"foundry/internal/fileset"
 	"foundry/internal/parse"
+	"foundry/internal/project/fileset"
 )
 
 // inclusion is a project within a source: the source itself, or what it includes.

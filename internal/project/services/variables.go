@@ -9,8 +9,8 @@ import (
 	"path"
 	"strings"
 
-	"foundry/internal/fileset"
 	"foundry/internal/parse"
+	"foundry/internal/project/fileset"
 )
 
 // variables are what a project's ${NAME} stand for.

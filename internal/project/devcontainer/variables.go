@@ -5,9 +5,9 @@ import (
 	"regexp"
 	"strings"
 
-	"foundry/internal/fileset"
 	"foundry/internal/hostpath"
 	"foundry/internal/parse"
+	"foundry/internal/project/fileset"
 )
 
 // Variables are what a file's ${...} stand for.

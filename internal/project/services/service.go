@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"foundry/internal/fileset"
-	"foundry/internal/imagebuild"
+	"foundry/internal/image/imagebuild"
+	"foundry/internal/project/fileset"
 )
 
 // Service is one container. It is stored.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/compose-spec/compose-go/v2/types"
 
-	"foundry/internal/fileset"
 	"foundry/internal/parse"
+	"foundry/internal/project/fileset"
 	"foundry/state"
 )
 

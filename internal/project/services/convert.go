@@ -15,7 +15,7 @@ import (
 
 	"github.com/compose-spec/compose-go/v2/types"
 
-	"foundry/internal/imagebuild"
+	"foundry/internal/image/imagebuild"
 )
 
 // Of a service's keys, those in neither list are ignored.
