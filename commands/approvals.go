@@ -8,7 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"foundry/internal/pipeline"
+	"foundry/internal/approvals"
 	"foundry/internal/sandbox"
 )
 
@@ -30,8 +30,8 @@ type approval struct {
 	Rule string `json:"rule,omitempty"`
 
 	// ID and Question are for the kind "command". The ID is what --answer takes.
-	ID       string             `json:"id,omitempty"`
-	Question *pipeline.Question `json:"question,omitempty"`
+	ID       string              `json:"id,omitempty"`
+	Question *approvals.Question `json:"question,omitempty"`
 
 	// ask puts it to the user, and acts on the answer. It is nil if no answer could change anything.
 	ask func(ctx context.Context) error

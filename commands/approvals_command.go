@@ -7,17 +7,16 @@ import (
 	"strings"
 	"time"
 
+	"foundry/internal/approvals"
 	"foundry/internal/cmdrule"
-	"foundry/internal/desk"
-	"foundry/internal/pipeline"
 )
 
-func (e *Env) desk() (desk.Desk, error) {
+func (e *Env) desk() (approvals.Queue, error) {
 	manager, err := e.Manager()
 	if err != nil {
-		return desk.Desk{}, err
+		return approvals.Queue{}, err
 	}
-	return desk.Desk{Home: manager.Home}, nil
+	return approvals.Queue{Home: manager.Home}, nil
 }
 
 // waitingCommands lists the questions of exec, run and MCP that have no terminal to be asked on.
@@ -60,7 +59,7 @@ func (e *Env) attendCommands(ctx context.Context, names []string, room *waitingR
 			var items []approval
 			items, err = e.waitingCommands(ctx, names)
 			show(items)
-			time.Sleep(desk.Poll)
+			time.Sleep(approvals.Poll)
 		}
 		fail(errors.Join(err, leave()))
 	})
@@ -70,7 +69,7 @@ func (e *Env) attendCommands(ctx context.Context, names []string, room *waitingR
 // givenAnswer is the value of --answer.
 type givenAnswer struct {
 	id     string
-	answer pipeline.Answer
+	answer approvals.Answer
 }
 
 func parseGivenAnswer(value string) (givenAnswer, error) {
@@ -78,7 +77,7 @@ func parseGivenAnswer(value string) (givenAnswer, error) {
 	if !ok || id == "" {
 		return givenAnswer{}, fmt.Errorf("%q is not ID=ANSWER, such as k3x7q2mz=once", value)
 	}
-	return givenAnswer{id, pipeline.Answer(answer)}, nil
+	return givenAnswer{id, approvals.Answer(answer)}, nil
 }
 
 func (e *Env) giveAnswer(ctx context.Context, given givenAnswer) error {
@@ -90,8 +89,8 @@ func (e *Env) giveAnswer(ctx context.Context, given givenAnswer) error {
 		return err
 	}
 	e.printJSON(struct {
-		ID     string          `json:"id"`
-		Answer pipeline.Answer `json:"answer"`
+		ID     string           `json:"id"`
+		Answer approvals.Answer `json:"answer"`
 	}{given.id, given.answer})
 	return nil
 }

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/term"
 
-	"foundry/internal/pipeline"
+	"foundry/internal/approvals"
 	"foundry/internal/sandbox"
 	"foundry/state"
 )
@@ -52,7 +52,7 @@ func (e *Env) findManager(ctx context.Context) {
 		manager := &sandbox.Manager{Home: home, Getenv: e.Getenv, Report: e.progress.show, Prompt: e.canAsk()}
 		// Set-up commands and the tests of compare run side by side, and there is one terminal.
 		var turn sync.Mutex
-		manager.Ask = func(ctx context.Context, q pipeline.Question) (pipeline.Answer, error) {
+		manager.Ask = func(ctx context.Context, q approvals.Question) (approvals.Answer, error) {
 			turn.Lock()
 			defer turn.Unlock()
 			return e.askPerson(ctx, q)

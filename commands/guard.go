@@ -10,6 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"foundry/internal/approvals"
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/pipeline"
@@ -126,7 +127,7 @@ func commandExit(code int, err error) error {
 	case err == nil:
 	case kind == pipeline.CodeNoProgram:
 		code = exitNoCommand
-	case kind == pipeline.CodeAborted:
+	case kind == approvals.CodeAborted:
 		code = exitInterrupted
 	case kind == fault.Refused:
 		code = exitRefused

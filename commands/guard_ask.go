@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"strings"
 
+	"foundry/internal/approvals"
 	"foundry/internal/cmdrule"
 	"foundry/internal/fault"
-	"foundry/internal/pipeline"
 )
 
 // askPerson gets the answer to a question about a command: on the terminal, or else from `foundry approvals`.
-func (e *Env) askPerson(ctx context.Context, q pipeline.Question) (pipeline.Answer, error) {
+func (e *Env) askPerson(ctx context.Context, q approvals.Question) (approvals.Answer, error) {
 	if e.canAsk() {
 		return e.askAboutCommand(ctx, q)
 	}
@@ -23,7 +23,7 @@ func (e *Env) askPerson(ctx context.Context, q pipeline.Question) (pipeline.Answ
 }
 
 // questionLines are the labels and texts that describe the command.
-func questionLines(q pipeline.Question) [][2]string {
+func questionLines(q approvals.Question) [][2]string {
 	lines := [][2]string{{"command", cmdrule.Quote(q.Command)}, {"folder", q.Folder}}
 	for _, variable := range q.Variables {
 		lines = append(lines, [2]string{"env", variable})
@@ -38,7 +38,7 @@ func questionLines(q pipeline.Question) [][2]string {
 }
 
 // askAboutCommand puts a question on the terminal. Enter and the end of input deny.
-func (e *Env) askAboutCommand(ctx context.Context, q pipeline.Question) (pipeline.Answer, error) {
+func (e *Env) askAboutCommand(ctx context.Context, q approvals.Question) (approvals.Answer, error) {
 	e.progress.clear()
 	fmt.Fprintf(e.errOut, "%s %s\n", e.progress.paint(yellow, "foundry:"), escape(q.Place+" wants to "+q.Wish()))
 	for _, line := range questionLines(q) {
@@ -46,8 +46,8 @@ func (e *Env) askAboutCommand(ctx context.Context, q pipeline.Question) (pipelin
 			fmt.Fprintf(e.errOut, "  %-8s %s\n", line[0]+":", escape(line[1]))
 		}
 	}
-	labels := map[pipeline.Answer]string{
-		pipeline.Once: "[o]nce", pipeline.ForSandbox: "for this [s]andbox", pipeline.Always: "[a]lways", pipeline.Deny: "[d]eny", pipeline.Abort: "a[b]ort",
+	labels := map[approvals.Answer]string{
+		approvals.Once: "[o]nce", approvals.ForSandbox: "for this [s]andbox", approvals.Always: "[a]lways", approvals.Deny: "[d]eny", approvals.Abort: "a[b]ort",
 	}
 	var offered []string
 	for _, answer := range q.Answers {
@@ -57,11 +57,11 @@ func (e *Env) askAboutCommand(ctx context.Context, q pipeline.Question) (pipelin
 		typed, err := e.ask(ctx, "Allow? "+strings.Join(offered, ", ")+":")
 		switch typed = strings.ToLower(typed); {
 		case fault.CodeOf(err) == fault.CodeOf(errDeclined()), err == nil && (typed == "" || typed == "n" || typed == "no"):
-			return pipeline.Deny, nil
+			return approvals.Deny, nil
 		case err != nil:
 			return "", err
 		case typed == "y" || typed == "yes":
-			return pipeline.Once, nil
+			return approvals.Once, nil
 		}
 		for _, answer := range q.Answers {
 			if typed == string(answer) || strings.Contains(labels[answer], "["+typed+"]") {

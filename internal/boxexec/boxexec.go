@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"foundry/compose"
+	"foundry/internal/approvals"
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
@@ -148,12 +149,12 @@ func (c Confinement) Lifts(denial pipeline.Denial) bool {
 }
 
 // Keep allows the host for the whole sandbox, and after Always for new ones too.
-func (c Confinement) Keep(ctx context.Context, denial pipeline.Denial, answer pipeline.Answer) error {
+func (c Confinement) Keep(ctx context.Context, denial pipeline.Denial, answer approvals.Answer) error {
 	rule, err := network.ParseAllow(denial.Rule)
 	if err != nil {
 		return err
 	}
-	if err := c.Box.Approve(ctx, rule); err != nil || answer != pipeline.Always {
+	if err := c.Box.Approve(ctx, rule); err != nil || answer != approvals.Always {
 		return err
 	}
 	manager := c.Box.Manager()

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"runtime"
 
+	"foundry/internal/approvals"
 	"foundry/internal/config"
 	"foundry/internal/pipeline"
 	"foundry/state"
@@ -36,8 +37,8 @@ func (c *Confinement) liftedPath(denial pipeline.Denial) (string, bool) {
 func (c *Confinement) Variables() []string { return variables(c.options.Variables).list() }
 
 // Keep saves the answer Always in the user's config. No sandbox outlives the command to keep another.
-func (c *Confinement) Keep(ctx context.Context, denial pipeline.Denial, answer pipeline.Answer) error {
-	if answer != pipeline.Always {
+func (c *Confinement) Keep(ctx context.Context, denial pipeline.Denial, answer approvals.Answer) error {
+	if answer != approvals.Always {
 		return nil
 	}
 	file, err := state.ConfigFile(os.Getenv)

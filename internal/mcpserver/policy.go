@@ -6,11 +6,10 @@ import (
 	"errors"
 	"maps"
 
+	"foundry/internal/approvals"
 	"foundry/internal/audit"
 	"foundry/internal/config"
-	"foundry/internal/desk"
 	"foundry/internal/fault"
-	"foundry/internal/pipeline"
 	"foundry/internal/sandbox"
 )
 
@@ -49,14 +48,14 @@ func (s *server) admit(ctx context.Context, tool string, box *sandbox.Sandbox, w
 
 // ask goes to `foundry approvals`, and never to the client, which could answer for itself.
 func (s *server) ask(ctx context.Context, tool string, box *sandbox.Sandbox, words []string) error {
-	q := pipeline.Question{
-		Topic: pipeline.AskTool, Place: "foundry mcp", Command: append([]string{tool}, words...), Reason: "the policy of this MCP tool is prompt",
-		Answers: []pipeline.Answer{pipeline.Once, pipeline.Deny, pipeline.Abort},
+	q := approvals.Question{
+		Topic: approvals.AskTool, Place: "foundry mcp", Command: append([]string{tool}, words...), Reason: "the policy of this MCP tool is prompt",
+		Answers: []approvals.Answer{approvals.Once, approvals.Deny, approvals.Abort},
 	}
 	use := toolUse{tool: tool}
 	if box != nil {
 		q.Place, use.sandboxID = box.Name, box.ID
-		q.Answers = []pipeline.Answer{pipeline.Once, pipeline.ForSandbox, pipeline.Deny, pipeline.Abort}
+		q.Answers = []approvals.Answer{approvals.Once, approvals.ForSandbox, approvals.Deny, approvals.Abort}
 	}
 	s.lock.Lock()
 	known := s.approved[use]
@@ -64,15 +63,15 @@ func (s *server) ask(ctx context.Context, tool string, box *sandbox.Sandbox, wor
 	if known {
 		return nil
 	}
-	answer, err := desk.Desk{Home: s.sandboxes().Home}.Ask(ctx, q)
+	answer, err := approvals.Queue{Home: s.sandboxes().Home}.Ask(ctx, q)
 	switch {
-	case errors.Is(err, pipeline.ErrNobody):
+	case errors.Is(err, approvals.ErrNobody):
 		return fault.New(fault.Refused, "the tool %s needs the user's approval, and %w", tool, err).Hint("the user can answer with `foundry approvals --watch`")
-	case answer == pipeline.Deny:
+	case answer == approvals.Deny:
 		return fault.New(fault.Refused, "the user denied this call")
-	case answer == pipeline.Abort:
-		return fault.New(pipeline.CodeAborted, "the user denied this call, and asks you to stop")
-	case answer == pipeline.ForSandbox:
+	case answer == approvals.Abort:
+		return fault.New(approvals.CodeAborted, "the user denied this call, and asks you to stop")
+	case answer == approvals.ForSandbox:
 		s.lock.Lock()
 		defer s.lock.Unlock()
 		s.approved[use] = true

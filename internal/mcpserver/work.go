@@ -8,8 +8,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"foundry/internal/approvals"
 	"foundry/internal/boxexec"
-	"foundry/internal/desk"
 	"foundry/internal/fault"
 	"foundry/internal/pipeline"
 	"foundry/internal/redact"
@@ -97,7 +97,7 @@ func (s *server) exec(ctx context.Context, box *sandbox.Sandbox, in execInput) (
 		return out, err
 	}
 	guard.Approval, guard.NoUnconfined = cmp.Or(s.Approval, guard.Approval), true
-	guard.Ask = desk.Desk{Home: box.Manager().Home}.Ask
+	guard.Ask = approvals.Queue{Home: box.Manager().Home}.Ask
 	request := pipeline.Request{
 		Args: in.args(), Folder: inside.Workdir(), Timeout: timeout,
 		Capture: true, MaxOutput: int64(cmp.Or(in.MaxOutput, defaultOutput)), Redact: s.Redact,

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"foundry/internal/approvals"
 	"foundry/internal/audit"
 	"foundry/internal/fault"
 )
@@ -15,7 +16,7 @@ func (p Pipeline) Admit(ctx context.Context, folder string, args []string) error
 	p.Approval = cmp.Or(p.Approval, Never)
 	j := &job{Pipeline: p, Request: Request{Args: args, Folder: folder, Level: WorkspaceWrite}}
 	err := j.admit(ctx)
-	if code := fault.CodeOf(err); code == fault.Refused || code == CodeAborted {
+	if code := fault.CodeOf(err); code == fault.Refused || code == approvals.CodeAborted {
 		return errors.Join(err, j.auditRefusal(code))
 	} else if err != nil {
 		return err

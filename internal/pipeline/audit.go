@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"foundry/internal/approvals"
 	"foundry/internal/audit"
 	"foundry/internal/cmdrule"
 	"foundry/internal/fault"
@@ -79,9 +80,9 @@ func (j *job) auditRefusal(code fault.Code) error {
 	return j.audit(audit.Event{Kind: audit.Exec, Denied: true, Reason: reason}, reason)
 }
 
-func (j *job) auditAnswer(q Question, answer Answer) error {
-	event := audit.Event{Kind: audit.Approval, Denied: answer == Deny || answer == Abort}
-	if q.Topic == AskHost {
+func (j *job) auditAnswer(q approvals.Question, answer approvals.Answer) error {
+	event := audit.Event{Kind: audit.Approval, Denied: answer == approvals.Deny || answer == approvals.Abort}
+	if q.Topic == approvals.AskHost {
 		event.Rule = q.Target
 	}
 	return j.audit(event, fmt.Sprintf("asked about %s, answered %s", q.Topic, answer))

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 
+	"foundry/internal/approvals"
 	"foundry/internal/fault"
 )
 
@@ -35,7 +36,7 @@ type Confinement interface {
 	Lifts(denial Denial) bool
 	// Keep makes the lifting of a denial last, for ForSandbox or Always.
 	// The pipeline also remembers it for the same command in the same folder.
-	Keep(ctx context.Context, denial Denial, answer Answer) error
+	Keep(ctx context.Context, denial Denial, answer approvals.Answer) error
 }
 
 // Attempt is one run of a command.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"foundry/internal/approvals"
 	"foundry/internal/fault"
 )
 
@@ -60,18 +61,18 @@ func (j *job) liftable(denials []Denial) []Denial {
 
 func (j *job) offerEach(ctx context.Context, denials []Denial) (granted bool, err error) {
 	for _, denial := range denials {
-		q := j.question(AskHost, denial.Rule, "the gateway refused it")
+		q := j.question(approvals.AskHost, denial.Rule, "the gateway refused it")
 		if denial.Kind == File {
-			q = j.question(AskPath, denial.Path, "it seems to have been refused: "+denial.Message)
+			q = j.question(approvals.AskPath, denial.Path, "it seems to have been refused: "+denial.Message)
 		}
 		answer, err := j.consult(ctx, q)
-		if err == nil && (answer == ForSandbox || answer == Always) {
+		if err == nil && (answer == approvals.ForSandbox || answer == approvals.Always) {
 			err = j.Confinement.Keep(ctx, denial, answer)
 		}
 		if err != nil {
 			return false, err
 		}
-		if answer != Deny {
+		if answer != approvals.Deny {
 			j.lifted, granted = append(j.lifted, denial), true
 		}
 	}
@@ -79,8 +80,8 @@ func (j *job) offerEach(ctx context.Context, denials []Denial) (granted bool, er
 }
 
 func (j *job) offerWriting(ctx context.Context, reason string) (bool, error) {
-	answer, err := j.consult(ctx, j.question(AskWrite, "", reason))
-	if err != nil || answer == Deny {
+	answer, err := j.consult(ctx, j.question(approvals.AskWrite, "", reason))
+	if err != nil || answer == approvals.Deny {
 		return false, err
 	}
 	j.Level = WorkspaceWrite

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"foundry/internal/approvals"
 	"foundry/state"
 )
 
@@ -32,7 +33,7 @@ type denied struct {
 	Denials []Denial `json:"denials"`
 }
 
-func (j *job) key(topic Topic, target string) string {
+func (j *job) key(topic approvals.Topic, target string) string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", topic, target, j.Folder, j.Args)))
 }
 
@@ -59,12 +60,12 @@ func (j *job) memorize(ctx context.Context, change func(*memory)) (err error) {
 	return state.WriteJSON(filepath.Join(j.Dir, memoryFile), known)
 }
 
-func (j *job) remembers(q Question) (bool, error) {
+func (j *job) remembers(q approvals.Question) (bool, error) {
 	known, err := j.recall()
 	return slices.Contains(known.Approved, j.key(q.Topic, q.Target)), err
 }
 
-func (j *job) remember(ctx context.Context, q Question) error {
+func (j *job) remember(ctx context.Context, q approvals.Question) error {
 	return j.memorize(ctx, func(m *memory) { m.Approved = append(m.Approved, j.key(q.Topic, q.Target)) })
 }
 

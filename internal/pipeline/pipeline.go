@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	"foundry/internal/approvals"
 	"foundry/internal/cmdrule"
 	"foundry/internal/fault"
 	"foundry/internal/redact"
@@ -53,7 +54,7 @@ type Pipeline struct {
 	// Place names the sandbox in questions.
 	Place string
 	// Ask gets a person's answer, or fails with ErrNobody. Nil is nobody.
-	Ask func(context.Context, Question) (Answer, error)
+	Ask func(context.Context, approvals.Question) (approvals.Answer, error)
 	// SaveRule stores the rule for the answer Always.
 	SaveRule func(context.Context, cmdrule.Rule) error
 	// Divert, if set, gives an attempt foundry's signals until restore.
@@ -98,7 +99,7 @@ type Result struct {
 // RanDespite reports whether the command ran, and err is at most a refusal to try it again.
 func (r Result) RanDespite(err error) bool {
 	code := fault.CodeOf(err)
-	return r.Attempts > 0 && (err == nil || code == fault.Refused || code == CodeAborted)
+	return r.Attempts > 0 && (err == nil || code == fault.Refused || code == approvals.CodeAborted)
 }
 
 // job is one request on its way through the pipeline.
@@ -129,7 +130,7 @@ func (p Pipeline) Run(ctx context.Context, request Request) (Result, error) {
 	}
 	defer func() { j.input.close() }()
 	err := j.run(ctx)
-	if code := fault.CodeOf(err); code == fault.Refused || code == CodeAborted {
+	if code := fault.CodeOf(err); code == fault.Refused || code == approvals.CodeAborted {
 		err = errors.Join(err, j.auditRefusal(code))
 	}
 	err = j.redactReport(err)
@@ -182,7 +183,7 @@ func (j *job) admit(ctx context.Context) error {
 	case j.Level == FullAccess:
 		return nil
 	case j.verdict.Decision == cmdrule.Prompt:
-		if err := j.require(ctx, j.question(AskCommand, "", j.verdict.Reason)); err != nil {
+		if err := j.require(ctx, j.question(approvals.AskCommand, "", j.verdict.Reason)); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"foundry/internal/approvals"
 	"foundry/internal/cmdrule"
 	"foundry/internal/fault"
 )
@@ -16,7 +17,7 @@ import (
 // play is a confinement whose command is named after what happens to it.
 type play struct {
 	levels []string
-	kept   []Answer
+	kept   []approvals.Answer
 	paused bool
 }
 
@@ -64,7 +65,7 @@ func (p *play) whilePaused(_ context.Context, use func() error) error {
 	return use()
 }
 
-func (p *play) Keep(_ context.Context, _ Denial, answer Answer) error {
+func (p *play) Keep(_ context.Context, _ Denial, answer approvals.Answer) error {
 	p.kept = append(p.kept, answer)
 	return nil
 }
@@ -76,7 +77,7 @@ type bench struct {
 	asked []string
 }
 
-func newBench(t *testing.T, approval Approval, answer Answer) *bench {
+func newBench(t *testing.T, approval Approval, answer approvals.Answer) *bench {
 	b := &bench{}
 	b.Pipeline = Pipeline{Confinement: &b.play, Approval: approval, Dir: t.TempDir()}
 	b.Origin, b.WhilePaused = "shop", b.whilePaused
@@ -85,7 +86,7 @@ func newBench(t *testing.T, approval Approval, answer Answer) *bench {
 		return nil
 	}
 	if answer != "" {
-		b.Ask = func(_ context.Context, q Question) (Answer, error) {
+		b.Ask = func(_ context.Context, q approvals.Question) (approvals.Answer, error) {
 			b.asked = append(b.asked, string(q.Topic))
 			return answer, nil
 		}
@@ -112,59 +113,59 @@ func TestPromptsAndAttempts(t *testing.T) {
 		rule     cmdrule.Decision
 		program  string
 		options  string
-		answer   Answer
+		answer   approvals.Answer
 
 		prompts  string
 		attempts []Level
 		ending   string
 	}{
-		{Never, ww, "", "make", "", Once, "", []Level{ww}, "0"},
-		{Never, ww, "", "fetch", "", Once, "", []Level{ww}, "1"},
-		{Never, ro, "", "edit", "", Once, "", []Level{ro}, "1"},
-		{Never, ww, prompt, "make", "", Once, "", nil, "refused"},
-		{Never, ww, "", "make", "escalate", Once, "", nil, "refused"},
-		{Never, full, allow, "make", "", Once, "", nil, "refused"},
-		{Never, full, "", "make", "", Once, "", nil, "refused"},
-		{OnRequest, full, "", "make", "confined", Once, "", nil, "refused"},
+		{Never, ww, "", "make", "", approvals.Once, "", []Level{ww}, "0"},
+		{Never, ww, "", "fetch", "", approvals.Once, "", []Level{ww}, "1"},
+		{Never, ro, "", "edit", "", approvals.Once, "", []Level{ro}, "1"},
+		{Never, ww, prompt, "make", "", approvals.Once, "", nil, "refused"},
+		{Never, ww, "", "make", "escalate", approvals.Once, "", nil, "refused"},
+		{Never, full, allow, "make", "", approvals.Once, "", nil, "refused"},
+		{Never, full, "", "make", "", approvals.Once, "", nil, "refused"},
+		{OnRequest, full, "", "make", "confined", approvals.Once, "", nil, "refused"},
 
-		{OnFailure, ww, "", "make", "", Once, "", []Level{ww}, "0"},
-		{OnFailure, ww, "", "fail", "", Once, "", []Level{ww}, "1"},
-		{OnFailure, ww, "", "shrug", "", Once, "", []Level{ww}, "0"},
-		{OnFailure, ww, "", "hang", "", Once, "", []Level{ww}, "124"},
-		{OnFailure, ww, "", "fetch", "", Once, "host", []Level{ww, ww}, "0"},
-		{OnFailure, ro, "", "fetch", "", Always, "host", []Level{ro, ro}, "0"},
-		{OnFailure, ww, "", "fetch-on", "", Once, "host", []Level{ww, ww}, "1"},
-		{OnFailure, ww, "", "fetch", "", Deny, "host", []Level{ww}, "1"},
-		{OnFailure, ww, "", "fetch", "", Abort, "host", []Level{ww}, "aborted"},
+		{OnFailure, ww, "", "make", "", approvals.Once, "", []Level{ww}, "0"},
+		{OnFailure, ww, "", "fail", "", approvals.Once, "", []Level{ww}, "1"},
+		{OnFailure, ww, "", "shrug", "", approvals.Once, "", []Level{ww}, "0"},
+		{OnFailure, ww, "", "hang", "", approvals.Once, "", []Level{ww}, "124"},
+		{OnFailure, ww, "", "fetch", "", approvals.Once, "host", []Level{ww, ww}, "0"},
+		{OnFailure, ro, "", "fetch", "", approvals.Always, "host", []Level{ro, ro}, "0"},
+		{OnFailure, ww, "", "fetch-on", "", approvals.Once, "host", []Level{ww, ww}, "1"},
+		{OnFailure, ww, "", "fetch", "", approvals.Deny, "host", []Level{ww}, "1"},
+		{OnFailure, ww, "", "fetch", "", approvals.Abort, "host", []Level{ww}, "aborted"},
 		{OnFailure, ww, "", "fetch", "", "", "", []Level{ww}, "refused"},
-		{OnFailure, ww, "", "fetch-denied", "", Once, "", []Level{ww}, "1"},
-		{OnFailure, ro, "", "edit", "", Once, "write", []Level{ro, ww}, "0"},
-		{OnFailure, ro, "", "install", "", Once, "write", []Level{ro, ww}, "1"},
-		{OnFailure, ww, "", "install", "", Once, "", []Level{ww}, "1"},
-		{Untrusted, ww, allow, "install", "", Once, "", []Level{ww}, "1"},
-		{OnFailure, ww, "", "install", "confined", Once, "", []Level{ww}, "1"},
-		{OnFailure, ww, prompt, "fetch", "", Once, "command host", []Level{ww, ww}, "0"},
-		{OnFailure, ww, forbid, "make", "", Once, "", nil, "refused"},
+		{OnFailure, ww, "", "fetch-denied", "", approvals.Once, "", []Level{ww}, "1"},
+		{OnFailure, ro, "", "edit", "", approvals.Once, "write", []Level{ro, ww}, "0"},
+		{OnFailure, ro, "", "install", "", approvals.Once, "write", []Level{ro, ww}, "1"},
+		{OnFailure, ww, "", "install", "", approvals.Once, "", []Level{ww}, "1"},
+		{Untrusted, ww, allow, "install", "", approvals.Once, "", []Level{ww}, "1"},
+		{OnFailure, ww, "", "install", "confined", approvals.Once, "", []Level{ww}, "1"},
+		{OnFailure, ww, prompt, "fetch", "", approvals.Once, "command host", []Level{ww, ww}, "0"},
+		{OnFailure, ww, forbid, "make", "", approvals.Once, "", nil, "refused"},
 
-		{OnRequest, ww, "", "fetch", "", Once, "", []Level{ww}, "1"},
-		{OnRequest, ww, prompt, "make", "", Deny, "command", nil, "refused"},
-		{OnRequest, ww, prompt, "make", "", Abort, "command", nil, "aborted"},
+		{OnRequest, ww, "", "fetch", "", approvals.Once, "", []Level{ww}, "1"},
+		{OnRequest, ww, prompt, "make", "", approvals.Deny, "command", nil, "refused"},
+		{OnRequest, ww, prompt, "make", "", approvals.Abort, "command", nil, "aborted"},
 		{OnRequest, ww, prompt, "make", "", "", "", nil, "refused"},
-		{OnRequest, ro, "", "edit", "escalate", Once, "write", []Level{ww}, "0"},
-		{OnRequest, ww, "", "install", "escalate", Once, "unconfined", []Level{full}, "0"},
-		{OnRequest, ww, "", "install", "escalate", Deny, "unconfined", nil, "refused"},
-		{OnRequest, ww, "", "install", "escalate confined", Once, "", nil, "refused"},
-		{OnRequest, full, allow, "make", "", Once, "unconfined", []Level{full}, "0"},
-		{OnRequest, full, prompt, "make", "", Once, "unconfined", []Level{full}, "0"},
-		{OnRequest, full, "", "make", "", Always, "unconfined", nil, "failed"},
-		{OnRequest, full, forbid, "make", "", Once, "", nil, "refused"},
+		{OnRequest, ro, "", "edit", "escalate", approvals.Once, "write", []Level{ww}, "0"},
+		{OnRequest, ww, "", "install", "escalate", approvals.Once, "unconfined", []Level{full}, "0"},
+		{OnRequest, ww, "", "install", "escalate", approvals.Deny, "unconfined", nil, "refused"},
+		{OnRequest, ww, "", "install", "escalate confined", approvals.Once, "", nil, "refused"},
+		{OnRequest, full, allow, "make", "", approvals.Once, "unconfined", []Level{full}, "0"},
+		{OnRequest, full, prompt, "make", "", approvals.Once, "unconfined", []Level{full}, "0"},
+		{OnRequest, full, "", "make", "", approvals.Always, "unconfined", nil, "failed"},
+		{OnRequest, full, forbid, "make", "", approvals.Once, "", nil, "refused"},
 
-		{Untrusted, ww, "", "ls", "", Once, "", []Level{ww}, "0"},
-		{Untrusted, ww, prompt, "ls", "", Once, "command", []Level{ww}, "0"},
-		{Untrusted, ww, "", "make", "", Once, "command", []Level{ww}, "0"},
+		{Untrusted, ww, "", "ls", "", approvals.Once, "", []Level{ww}, "0"},
+		{Untrusted, ww, prompt, "ls", "", approvals.Once, "command", []Level{ww}, "0"},
+		{Untrusted, ww, "", "make", "", approvals.Once, "command", []Level{ww}, "0"},
 		{Untrusted, ro, "", "make", "", "", "", nil, "refused"},
-		{Untrusted, ww, allow, "make", "", Once, "", []Level{ww}, "0"},
-		{Untrusted, ww, "", "fetch", "", Once, "command host", []Level{ww, ww}, "0"},
+		{Untrusted, ww, allow, "make", "", approvals.Once, "", []Level{ww}, "0"},
+		{Untrusted, ww, "", "fetch", "", approvals.Once, "command host", []Level{ww, ww}, "0"},
 	} {
 		t.Run(fmt.Sprint(c.approval, ",", c.level, ",", c.rule, ",", c.program, ",", c.options, ",", c.answer), func(t *testing.T) {
 			b := newBench(t, c.approval, c.answer)
@@ -185,7 +186,7 @@ func TestPromptsAndAttempts(t *testing.T) {
 }
 
 func TestHowFarAnAnswerReaches(t *testing.T) {
-	for answer, want := range map[Answer][]int{Once: {1, 2, 3, 4}, ForSandbox: {1, 1, 2, 3}, Always: {1, 1, 1, 2}} {
+	for answer, want := range map[approvals.Answer][]int{approvals.Once: {1, 2, 3, 4}, approvals.ForSandbox: {1, 1, 2, 3}, approvals.Always: {1, 1, 1, 2}} {
 		b := newBench(t, OnRequest, answer)
 		b.Rules = []cmdrule.Rule{{Prefix: []string{"make"}, Decision: cmdrule.Prompt}}
 		var prompts []int
@@ -204,9 +205,9 @@ func TestHowFarAnAnswerReaches(t *testing.T) {
 }
 
 func TestEscalateOffersWhatWasLastRefused(t *testing.T) {
-	b := newBench(t, OnRequest, ForSandbox)
+	b := newBench(t, OnRequest, approvals.ForSandbox)
 	endings := b.ending(t, Request{Args: []string{"fetch"}}) + b.ending(t, Request{Args: []string{"fetch"}, Escalate: true})
-	if endings != "10" || !slices.Equal(b.asked, []string{"host"}) || !slices.Equal(b.kept, []Answer{ForSandbox}) || b.levels[1] != string(WorkspaceWrite) {
+	if endings != "10" || !slices.Equal(b.asked, []string{"host"}) || !slices.Equal(b.kept, []approvals.Answer{approvals.ForSandbox}) || b.levels[1] != string(WorkspaceWrite) {
 		t.Errorf("got endings %s, prompts %v, kept %v, attempts %v", endings, b.asked, b.kept, b.levels)
 	}
 }
@@ -215,7 +216,7 @@ func TestRetryGetsTheSameInput(t *testing.T) {
 	for size, attempts := range map[int]int{0: 2, 300_000: 2, maxReplay + 1: 1} {
 		input := strings.Repeat("x", size)
 		request := Request{Args: []string{"fetch"}, Stdin: strings.NewReader(input), Capture: true, MaxOutput: 2 * maxReplay}
-		result, err := newBench(t, OnFailure, Once).Pipeline.Run(t.Context(), request)
+		result, err := newBench(t, OnFailure, approvals.Once).Pipeline.Run(t.Context(), request)
 		if err != nil || result.Attempts != attempts || result.Stdout != input {
 			t.Errorf("%d bytes: got %d back from attempt %d, %v", size, len(result.Stdout), result.Attempts, err)
 		}

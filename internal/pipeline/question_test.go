@@ -7,18 +7,20 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"foundry/internal/approvals"
 )
 
 func TestAnUnconfinedCommandIsShownWithItsInputAndVariables(t *testing.T) {
 	for _, input := range []string{"", "rm -rf ~\n", strings.Repeat("x", maxPreview), strings.Repeat("x", 100_000)} {
 		b := newBench(t, OnRequest, "")
 		b.Variables = []string{"SET_BY=caller", "PATH=" + os.Getenv("PATH")}
-		var asked Question
-		b.Ask = func(_ context.Context, q Question) (Answer, error) {
+		var asked approvals.Question
+		b.Ask = func(_ context.Context, q approvals.Question) (approvals.Answer, error) {
 			if asked = q; !b.paused {
 				t.Error("the sandbox runs during the question")
 			}
-			return Once, nil
+			return approvals.Once, nil
 		}
 		request := Request{Args: []string{"sh"}, Level: FullAccess, Stdin: strings.NewReader(input), Capture: true}
 		result, err := b.Pipeline.Run(t.Context(), request)
@@ -37,11 +39,11 @@ func TestAnUnconfinedCommandIsShownWithItsInputAndVariables(t *testing.T) {
 func TestInputThatHasNotEndedIsSaidToGoOn(t *testing.T) {
 	reader, writer := io.Pipe()
 	b := newBench(t, OnRequest, "")
-	b.Ask = func(_ context.Context, q Question) (Answer, error) {
+	b.Ask = func(_ context.Context, q approvals.Question) (approvals.Answer, error) {
 		if !q.MoreStdin {
 			t.Error("the question doesn't say that more may follow")
 		}
-		return Once, writer.Close()
+		return approvals.Once, writer.Close()
 	}
 	if ending := b.ending(t, Request{Args: []string{"sh"}, Level: FullAccess, Stdin: reader}); ending != "0" {
 		t.Error(ending)
@@ -49,7 +51,7 @@ func TestInputThatHasNotEndedIsSaidToGoOn(t *testing.T) {
 }
 
 func TestAlwaysHoldsInOneRepository(t *testing.T) {
-	b := newBench(t, Untrusted, Always)
+	b := newBench(t, Untrusted, approvals.Always)
 	var prompts []int
 	for _, b.Origin = range []string{"shop", "shop", "blog", "shop"} {
 		b.ending(t, Request{Args: []string{"./deploy.sh"}})
@@ -61,7 +63,7 @@ func TestAlwaysHoldsInOneRepository(t *testing.T) {
 }
 
 func TestWithoutASandboxAnAnswerForOneHoldsOnce(t *testing.T) {
-	b := newBench(t, Untrusted, ForSandbox)
+	b := newBench(t, Untrusted, approvals.ForSandbox)
 	var prompts []int
 	for _, noSandbox := range []bool{true, true, false, false, true} {
 		b.NoSandbox = noSandbox

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"foundry/internal/approvals"
 	"foundry/internal/cmdrule"
 	"foundry/internal/fault"
 )
@@ -17,7 +18,7 @@ func (j *job) runUnconfined(ctx context.Context) error {
 		return fault.New(fault.Refused, "running a command unconfined is forbidden").
 			Hint("the setting is approval.unconfined")
 	}
-	q := j.question(AskUnconfined, "", "its caller asks for that")
+	q := j.question(approvals.AskUnconfined, "", "its caller asks for that")
 	// This question shows the whole command, so it stands for the rules' question too.
 	if j.verdict.Decision == cmdrule.Prompt {
 		q.Reason += ", and " + j.verdict.Reason

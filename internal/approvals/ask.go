@@ -1,9 +1,9 @@
-// Package desk carries a question from a command without a terminal to
+// Package approvals carries a question from a command without a terminal to
 // `foundry approvals`, and the answer back. It is not an API.
 //
 // Whoever asks listens on a socket in the foundry home, which no sandbox reaches.
 // So a command line is never stored, and a question ends with its asker.
-package desk
+package approvals
 
 import (
 	"context"
@@ -17,7 +17,6 @@ import (
 	"strings"
 	"time"
 
-	"foundry/internal/pipeline"
 	"foundry/state"
 )
 
@@ -36,18 +35,18 @@ const (
 
 // Waiting is a question that has no answer yet.
 type Waiting struct {
-	Version  int               `json:"version"`
-	ID       string            `json:"id"`
-	Since    time.Time         `json:"since"`
-	Question pipeline.Question `json:"question"`
+	Version  int       `json:"version"`
+	ID       string    `json:"id"`
+	Since    time.Time `json:"since"`
+	Question Question  `json:"question"`
 }
 
-// Desk is where one home's questions wait.
-type Desk struct{ Home state.Home }
+// Queue is where one home's questions wait.
+type Queue struct{ Home state.Home }
 
 // Ask waits for the answer for as long as someone attends to the question's place.
-// Otherwise it fails with pipeline.ErrNobody.
-func (d Desk) Ask(ctx context.Context, q pipeline.Question) (answer pipeline.Answer, err error) {
+// Otherwise it fails with ErrNobody.
+func (d Queue) Ask(ctx context.Context, q Question) (answer Answer, err error) {
 	if err := d.attended(q.Place); err != nil {
 		return "", err
 	}
@@ -57,7 +56,7 @@ func (d Desk) Ask(ctx context.Context, q pipeline.Question) (answer pipeline.Ans
 		return "", fmt.Errorf("put up the question: %w", err)
 	}
 	defer func() { err = errors.Join(err, listener.Close(), os.RemoveAll(d.Home.Path(folder, waiting.ID+suffix))) }()
-	ctx, cancel := context.WithTimeoutCause(ctx, Wait, fmt.Errorf("%w within %s", pipeline.ErrNobody, Wait))
+	ctx, cancel := context.WithTimeoutCause(ctx, Wait, fmt.Errorf("%w within %s", ErrNobody, Wait))
 	defer cancel()
 	for {
 		if err := errors.Join(context.Cause(ctx), d.attended(q.Place), listener.SetDeadline(time.Now().Add(Poll))); err != nil {
@@ -77,14 +76,14 @@ func (d Desk) Ask(ctx context.Context, q pipeline.Question) (answer pipeline.Ans
 }
 
 // serve shows the question to one caller. Most only look, and hang up.
-func serve(conn net.Conn, waiting Waiting) (answer pipeline.Answer, ok bool) {
+func serve(conn net.Conn, waiting Waiting) (answer Answer, ok bool) {
 	encoder := json.NewEncoder(conn)
 	ok = conn.SetDeadline(time.Now().Add(callTimeout)) == nil && encoder.Encode(waiting) == nil &&
 		json.NewDecoder(conn).Decode(&answer) == nil && slices.Contains(waiting.Question.Answers, answer) && encoder.Encode(answer) == nil
 	return answer, ok
 }
 
-func (d Desk) listen(id string) (listener *net.UnixListener, err error) {
+func (d Queue) listen(id string) (listener *net.UnixListener, err error) {
 	if err := os.MkdirAll(d.Home.Path(folder), 0o700); err != nil {
 		return nil, err
 	}
@@ -103,7 +102,7 @@ func (d Desk) listen(id string) (listener *net.UnixListener, err error) {
 	return listener, nil
 }
 
-func (d Desk) attended(place string) error {
+func (d Queue) attended(place string) error {
 	for _, name := range []string{"", place} {
 		if _, err := os.Stat(d.presence(name)); err != nil {
 			continue
@@ -116,13 +115,13 @@ func (d Desk) attended(place string) error {
 			return err
 		}
 	}
-	return pipeline.ErrNobody
+	return ErrNobody
 }
 
-func (d Desk) presence(place string) string { return d.Home.Lock("approvals", place) }
+func (d Queue) presence(place string) string { return d.Home.Lock("approvals", place) }
 
 // Attend makes the questions from the named sandboxes wait, or with no name all, until leave.
-func (d Desk) Attend(ctx context.Context, places []string) (leave func() error, err error) {
+func (d Queue) Attend(ctx context.Context, places []string) (leave func() error, err error) {
 	if len(places) == 0 {
 		places = []string{""}
 	}

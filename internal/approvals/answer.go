@@ -1,4 +1,4 @@
-package desk
+package approvals
 
 import (
 	"context"
@@ -14,12 +14,11 @@ import (
 	"time"
 
 	"foundry/internal/fault"
-	"foundry/internal/pipeline"
 	"foundry/state"
 )
 
 // List returns the questions from the named sandboxes, or with no name all, oldest first.
-func (d Desk) List(ctx context.Context, places []string) (all []Waiting, err error) {
+func (d Queue) List(ctx context.Context, places []string) (all []Waiting, err error) {
 	entries, err := os.ReadDir(d.Home.Path(folder))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -44,7 +43,7 @@ func (d Desk) List(ctx context.Context, places []string) (all []Waiting, err err
 }
 
 // Answer returns nil once the asker has taken the answer.
-func (d Desk) Answer(ctx context.Context, id string, answer pipeline.Answer) error {
+func (d Queue) Answer(ctx context.Context, id string, answer Answer) error {
 	return d.call(ctx, id, func(waiting Waiting, conn net.Conn) error {
 		if !slices.Contains(waiting.Question.Answers, answer) {
 			return fault.New(fault.Usage, "%q is not an answer to that question", answer).Hint("its answers are %v", waiting.Question.Answers)
@@ -60,7 +59,7 @@ func errGone(id string) error {
 	return fault.New(fault.NotFound, "no question %q is waiting", id).Hint("it may have been answered or given up; `foundry approvals` lists what waits")
 }
 
-func (d Desk) call(ctx context.Context, id string, use func(Waiting, net.Conn) error) (err error) {
+func (d Queue) call(ctx context.Context, id string, use func(Waiting, net.Conn) error) (err error) {
 	name := id + suffix
 	if filepath.Base(name) != name {
 		return errGone(id)
