@@ -49,7 +49,7 @@ func (e *Env) findManager(ctx context.Context) {
 		if err != nil {
 			return nil, err
 		}
-		manager := &sandbox.Manager{Home: home, Getenv: e.Getenv, Report: e.progress.show, Prompt: e.canAsk()}
+		manager := &sandbox.Manager{Home: home, Getenv: e.Getenv, Report: e.progress.show, Prompt: e.canAsk(), Commands: sandbox.Runner{}}
 		// Set-up commands and the tests of compare run side by side, and there is one terminal.
 		var turn sync.Mutex
 		manager.Ask = func(ctx context.Context, q approvals.Question) (approvals.Answer, error) {

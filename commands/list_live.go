@@ -40,7 +40,7 @@ type liveRow struct {
 // look returns the table, and a problem that is worth a line below it.
 func (v *liveView) look(ctx context.Context) (t table, problem string, err error) {
 	if v.manager == nil {
-		v.manager = &sandbox.Manager{Home: v.home, Getenv: v.env.Getenv, Report: v.note}
+		v.manager = &sandbox.Manager{Home: v.home, Getenv: v.env.Getenv, Report: v.note, Commands: sandbox.Runner{}}
 	}
 	boxes, err := v.manager.Select(ctx, v.filter)
 	if err != nil {

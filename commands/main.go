@@ -39,7 +39,7 @@ func Main(build Build, args []string) int {
 		return env.finish(context.Background(), jail.Premount(args[1:]))
 	}
 	if len(args) == 3 && args[0] == gatewayd.Argument {
-		manager := &sandbox.Manager{Home: state.Home(args[1]), Getenv: os.Getenv}
+		manager := &sandbox.Manager{Home: state.Home(args[1]), Getenv: os.Getenv, Commands: sandbox.Runner{}}
 		return env.finish(context.Background(), manager.ServeGateway(context.Background(), args[2]))
 	}
 	// Under `env -i` there is no PATH, and Go has no default for it as a shell does.

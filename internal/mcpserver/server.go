@@ -131,7 +131,7 @@ func (s *server) sandboxes() *sandbox.Manager {
 func (s *server) reconnect() {
 	s.lock.Lock()
 	defer s.lock.Unlock()
-	s.manager = &sandbox.Manager{Home: s.manager.Home, Getenv: s.manager.Getenv, Report: s.manager.Report}
+	s.manager = &sandbox.Manager{Home: s.manager.Home, Getenv: s.manager.Getenv, Report: s.manager.Report, Commands: sandbox.Runner{}}
 }
 
 // open answers alike for a sandbox that doesn't exist and for one that isn't the client's.

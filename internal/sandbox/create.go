@@ -134,8 +134,10 @@ func (b *Sandbox) recordIntent() error {
 // container starts only after them, so no program of the image meets the host at work.
 func (p *Plan) build(ctx context.Context) error {
 	b := p.box
-	if err := p.admitCommand(ctx); err != nil {
-		return err
+	if len(p.request.Command) > 0 {
+		if err := b.manager.Commands.Admit(ctx, b, p.config.Config, p.request.Command); err != nil {
+			return err
+		}
 	}
 	b.manager.Report.Step("Creating %s", b.Name)
 	checkout := worktree.Checkout{Mirror: p.mirror, ID: b.ID, Name: b.Name}

@@ -19,16 +19,16 @@ func (b *Sandbox) Guard(settings config.Config) (pipeline.Pipeline, error) {
 	return guard, err
 }
 
-// admitCommand takes the command that will run in the session through Guard.
-func (p *Plan) admitCommand(ctx context.Context) error {
-	if len(p.request.Command) == 0 {
-		return nil
-	}
-	guard, err := p.box.Guard(p.config.Config)
+// Runner is the CommandRunner of a real sandbox.
+type Runner struct{}
+
+// Admit takes the command that will run in the session through Guard.
+func (Runner) Admit(ctx context.Context, b *Sandbox, settings config.Config, args []string) error {
+	guard, err := b.Guard(settings)
 	if err != nil {
 		return err
 	}
-	return guard.Admit(ctx, p.box.Workdir(), p.request.Command)
+	return guard.Admit(ctx, b.Workdir(), args)
 }
 
 // runGuarded takes a command that foundry runs for the user, such as a set-up

@@ -8,10 +8,11 @@ import (
 	"time"
 
 	"foundry/compose"
+	"foundry/internal/approvals"
 	"foundry/internal/config"
 	"foundry/internal/fault"
-	"foundry/internal/pipeline"
 	"foundry/internal/progress"
+	"foundry/internal/project/devcontainer"
 	"foundry/state"
 	"foundry/worktree"
 )
@@ -24,7 +25,10 @@ type Manager struct {
 	// Prompt says that a person is there to answer git and ssh.
 	Prompt bool
 	// Ask gets a person's answer about a command. Nil is nobody.
-	Ask func(context.Context, pipeline.Question) (pipeline.Answer, error)
+	Ask func(context.Context, approvals.Question) (approvals.Answer, error)
+
+	// Commands runs what the lifecycle runs for the user.
+	Commands CommandRunner
 
 	enginesLock sync.Mutex
 	engines     map[compose.Endpoint]func() (*compose.Engine, error)
@@ -108,4 +112,13 @@ func (m *Manager) UserConfig() (config.Config, error) {
 // Transfer is how git reaches remotes under the given settings.
 func (m *Manager) Transfer(settings config.Config) worktree.Transfer {
 	return worktree.Transfer{Silence: time.Duration(settings.Git.Timeout), Prompt: m.Prompt, Report: m.Report}
+}
+
+// CommandRunner takes a user's commands through the rules, the approvals and the audit log.
+// It is handed in, since the package that does so builds on the lifecycle.
+type CommandRunner interface {
+	// Admit fails if the rules, or the person that they ask, refuse a command.
+	Admit(ctx context.Context, box *Sandbox, settings config.Config, args []string) error
+	// SetUp runs one of a project's set-up commands, and fails if that does.
+	SetUp(ctx context.Context, box *Sandbox, settings config.Config, command devcontainer.Command) error
 }

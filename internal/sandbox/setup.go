@@ -97,7 +97,7 @@ func (b *Sandbox) runStages(ctx context.Context, settings config.Config, stages 
 	for _, stage := range stages {
 		group, ctx := errgroup.WithContext(ctx)
 		for _, command := range stage {
-			group.Go(func() error { return b.runSetupCommand(ctx, settings, command) })
+			group.Go(func() error { return b.manager.Commands.SetUp(ctx, b, settings, command) })
 		}
 		if err := errors.Join(group.Wait(), crashpoint.At("setup.stage")); err != nil {
 			return err
@@ -111,7 +111,8 @@ func (b *Sandbox) runStages(ctx context.Context, settings config.Config, stages 
 const keepOutputOpen = `exec 3>&1
 exit "$(exec 4>&1 >/dev/null; { "$@" 2>&1 3>&- 4>&-; echo $? >&4; } | { exec 4>&- 2>/dev/null; cat >&3 || cat; } &)"`
 
-func (b *Sandbox) runSetupCommand(ctx context.Context, settings config.Config, command devcontainer.Command) error {
+// SetUp runs a set-up command in a sandbox whose lock the caller holds.
+func (Runner) SetUp(ctx context.Context, b *Sandbox, settings config.Config, command devcontainer.Command) error {
 	shown := command.Args
 	if len(shown) == 3 && shown[0] == "sh" {
 		shown = shown[2:]
