@@ -38,7 +38,7 @@ linters:
       # These packages handle the folders that a sandbox writes.
       - linters: [forbidigo]
         text: use safefs
-        path-except: (^|/)(worktree|internal/(sandbox|agents|githttp|mcpserver))/
+        path-except: (^|/)(worktree|internal/(sandbox|record|plan|saved|run|review|status|access|watch|files|snapshot|git|agents|githttp|mcpserver))/
       # These start the user's own command, or foundry itself.
       - linters: [forbidigo]
         text: use hostprogram

@@ -10,11 +10,13 @@ import (
 	"github.com/docker/go-units"
 	"github.com/urfave/cli/v2"
 
-	"foundry/internal/sandbox"
+	"foundry/internal/plan"
+	"foundry/internal/record"
+	"foundry/internal/status"
 	"foundry/network"
 )
 
-func accessFlags(access *sandbox.Access) []cli.Flag {
+func accessFlags(access *plan.Access) []cli.Flag {
 	return []cli.Flag{
 		toggle(&access.AllowPR, "allow-pr", "let it create and edit pull requests in its GitHub repository"),
 		optional(&access.MaxTokens, "max-tokens", "refuse model calls once it has used `N` tokens, such as 500k or 2m", parseTokens),
@@ -38,14 +40,14 @@ func parseTokens(value string) (int64, error) {
 }
 
 // networkCell is a sandbox's mode, marked if it holds real credentials.
-func networkCell(info sandbox.Info) string {
+func networkCell(info record.Info) string {
 	if info.CredentialsExposed {
 		return string(info.NetworkMode) + " (not isolated)"
 	}
 	return string(info.NetworkMode)
 }
 
-func gatewayFields(details sandbox.Details) [][2]string {
+func gatewayFields(details status.Details) [][2]string {
 	g := details.Gateway
 	if g == nil {
 		return nil

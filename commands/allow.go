@@ -5,9 +5,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"foundry/internal/access"
 	"foundry/internal/config"
 	"foundry/internal/fault"
-	"foundry/internal/sandbox"
+	"foundry/internal/record"
 	"foundry/network"
 )
 
@@ -22,15 +23,15 @@ type ruleChange struct {
 	// list is the rule's key below "network" in a config file.
 	list, done  string
 	parse       func(string) (network.Rule, error)
-	apply, undo func(*sandbox.Sandbox, context.Context, network.Rule) error
+	apply, undo func(context.Context, *record.Sandbox, network.Rule) error
 }
 
 func allowing() ruleChange {
-	return ruleChange{"allow", "allowed", network.ParseAllow, (*sandbox.Sandbox).Allow, (*sandbox.Sandbox).RemoveAllow}
+	return ruleChange{"allow", "allowed", network.ParseAllow, access.Allow, access.RemoveAllow}
 }
 
 func denying() ruleChange {
-	return ruleChange{"deny", "denied", network.ParseDeny, (*sandbox.Sandbox).Deny, (*sandbox.Sandbox).RemoveDeny}
+	return ruleChange{"deny", "denied", network.ParseDeny, access.Deny, access.RemoveDeny}
 }
 
 func allowCommand(env *Env) *command {
@@ -79,7 +80,7 @@ func ruleCommand(env *Env, change ruleChange, c *command) *command {
 	return c
 }
 
-func (e *Env) changeRules(ctx context.Context, box *sandbox.Sandbox, change ruleChange, texts []string, save bool) (rules []network.Rule, err error) {
+func (e *Env) changeRules(ctx context.Context, box *record.Sandbox, change ruleChange, texts []string, save bool) (rules []network.Rule, err error) {
 	for _, text := range texts {
 		rule, err := change.parse(text)
 		if err != nil {
@@ -88,7 +89,7 @@ func (e *Env) changeRules(ctx context.Context, box *sandbox.Sandbox, change rule
 		rules = append(rules, rule)
 	}
 	for _, rule := range rules {
-		if err := change.apply(box, ctx, rule); err != nil {
+		if err := change.apply(ctx, box, rule); err != nil {
 			return nil, err
 		}
 		if !e.JSON {

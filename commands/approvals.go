@@ -9,6 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/approvals"
+	"foundry/internal/record"
 	"foundry/internal/sandbox"
 )
 
@@ -39,10 +40,10 @@ type approval struct {
 
 // approvalSource finds the approvals of one kind.
 type approvalSource struct {
-	list func(ctx context.Context, box *sandbox.Sandbox) ([]approval, error)
+	list func(ctx context.Context, box *record.Sandbox) ([]approval, error)
 	// watch calls show with all that now waits, after each change. It returns nil
 	// when ctx ends or there is nothing to watch, and is then soon called again.
-	watch func(ctx context.Context, box *sandbox.Sandbox, show func([]approval)) error
+	watch func(ctx context.Context, box *record.Sandbox, show func([]approval)) error
 }
 
 func (e *Env) approvalSources() []approvalSource {
@@ -76,14 +77,14 @@ func approvalsCommand(env *Env) *command {
 }
 
 // namedOrAll opens the named sandboxes, or with no name all that aren't damaged.
-func (e *Env) namedOrAll(ctx context.Context, names []string) (boxes []*sandbox.Sandbox, err error) {
-	manager, err := e.Manager()
+func (e *Env) namedOrAll(ctx context.Context, names []string) (boxes []*record.Sandbox, err error) {
+	host, err := e.Manager()
 	if err != nil {
 		return nil, err
 	}
 	if len(names) == 0 {
-		boxes, err = manager.All(ctx)
-		return slices.DeleteFunc(boxes, func(box *sandbox.Sandbox) bool { return box.Damage != nil }), err
+		boxes, err = sandbox.All(ctx, host)
+		return slices.DeleteFunc(boxes, func(box *record.Sandbox) bool { return box.Damage != nil }), err
 	}
 	for _, name := range distinct(names) {
 		box, err := e.open(ctx, name)

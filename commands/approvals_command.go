@@ -12,11 +12,11 @@ import (
 )
 
 func (e *Env) desk() (approvals.Queue, error) {
-	manager, err := e.Manager()
+	host, err := e.Manager()
 	if err != nil {
 		return approvals.Queue{}, err
 	}
-	return approvals.Queue{Home: manager.Home}, nil
+	return approvals.Queue{Home: host.Home}, nil
 }
 
 // waitingCommands lists the questions of exec, run and MCP that have no terminal to be asked on.

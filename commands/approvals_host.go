@@ -8,12 +8,13 @@ import (
 	"strings"
 	"time"
 
+	"foundry/internal/access"
 	"foundry/internal/gatewayd"
-	"foundry/internal/sandbox"
+	"foundry/internal/record"
 	"foundry/network"
 )
 
-func (e *Env) hostApproval(box *sandbox.Sandbox, item approval) approval {
+func (e *Env) hostApproval(box *record.Sandbox, item approval) approval {
 	item.Kind, item.Sandbox, item.Subject = "host", box.Name, cmp.Or(item.Rule, item.Host)
 	if item.Rule != "" {
 		item.ask = func(ctx context.Context) error { return e.askAboutHost(ctx, box, item.Rule) }
@@ -21,15 +22,15 @@ func (e *Env) hostApproval(box *sandbox.Sandbox, item approval) approval {
 	return item
 }
 
-func (e *Env) refusedHosts(ctx context.Context, box *sandbox.Sandbox) (items []approval, err error) {
-	refusals, err := box.Refusals(ctx)
+func (e *Env) refusedHosts(ctx context.Context, box *record.Sandbox) (items []approval, err error) {
+	refusals, err := access.Refusals(ctx, box)
 	for _, r := range refusals {
 		items = append(items, e.hostApproval(box, approval{Count: r.Count, Last: r.Last, Reason: r.Reason, Message: r.Message, Host: r.Host, Rule: r.Rule}))
 	}
 	return items, err
 }
 
-func (e *Env) watchHosts(ctx context.Context, box *sandbox.Sandbox, show func([]approval)) error {
+func (e *Env) watchHosts(ctx context.Context, box *record.Sandbox, show func([]approval)) error {
 	err := gatewayd.Watch(ctx, box.Path(), func(rules []string) error {
 		var items []approval
 		for _, rule := range rules {
@@ -48,9 +49,9 @@ func (e *Env) watchHosts(ctx context.Context, box *sandbox.Sandbox, show func([]
 	return err
 }
 
-func (e *Env) askAboutHost(ctx context.Context, box *sandbox.Sandbox, rule string) error {
+func (e *Env) askAboutHost(ctx context.Context, box *record.Sandbox, rule string) error {
 	approving := allowing()
-	approving.apply = (*sandbox.Sandbox).Approve
+	approving.apply = access.Approve
 	for {
 		answer, err := e.ask(ctx, fmt.Sprintf("Let %s reach %s? [y]es, [a]lways, [N]ot now, ne[v]er:", box.Name, escape(rule)))
 		if err != nil {

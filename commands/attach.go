@@ -9,7 +9,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/fault"
+	"foundry/internal/record"
+	"foundry/internal/run"
 	"foundry/internal/sandbox"
+	"foundry/internal/status"
 	"foundry/state"
 )
 
@@ -40,12 +43,12 @@ func attachCommand(env *Env) *command {
 }
 
 // attach joins the session. command is for an image with no tmux, and may be nil.
-func (e *Env) attach(ctx context.Context, box *sandbox.Sandbox, command []string) error {
-	if err := box.Wake(ctx); err != nil {
+func (e *Env) attach(ctx context.Context, box *record.Sandbox, command []string) error {
+	if err := sandbox.EnsureRunning(ctx, box); err != nil {
 		return err
 	}
 	e.sayf(`Attaching to %s. Ctrl-\ detaches.`, box.Name)
-	code, err := e.withTerminal(sandbox.Run{Args: command, Streams: e.streams()}, func(run sandbox.Run) (int, error) { return box.Attach(ctx, run) })
+	code, err := e.withTerminal(run.Command{Args: command, Streams: e.streams()}, func(command run.Command) (int, error) { return run.Attach(ctx, box, command) })
 	if err != nil || code > 128 {
 		e.resetScreen()
 	}
@@ -57,22 +60,22 @@ func (e *Env) attach(ctx context.Context, box *sandbox.Sandbox, command []string
 }
 
 // choose returns the sandbox that args name, or with no name the one that the user most likely means.
-func (e *Env) choose(ctx context.Context, args []string, last bool) (*sandbox.Sandbox, error) {
+func (e *Env) choose(ctx context.Context, args []string, last bool) (*record.Sandbox, error) {
 	if len(args) > 0 {
 		return e.open(ctx, args[0])
 	}
-	manager, err := e.Manager()
+	host, err := e.Manager()
 	if err != nil {
 		return nil, err
 	}
-	boxes, err := manager.All(ctx)
+	boxes, err := sandbox.All(ctx, host)
 	if err != nil {
 		return nil, err
 	}
 	if len(boxes) == 0 {
 		return nil, fault.New(fault.NotFound, "there are no sandboxes").Hint("make one with `foundry new REPO`")
 	}
-	slices.SortStableFunc(boxes, func(a, b *sandbox.Sandbox) int { return b.LastUsed().Compare(a.LastUsed()) })
+	slices.SortStableFunc(boxes, func(a, b *record.Sandbox) int { return b.LastUsed().Compare(a.LastUsed()) })
 	if last || len(boxes) == 1 {
 		return boxes[0], nil
 	}
@@ -86,13 +89,13 @@ func (e *Env) choose(ctx context.Context, args []string, last bool) (*sandbox.Sa
 		}
 		return nil, fault.New(fault.Usage, "there are %d sandboxes, and none is named", len(boxes)).Hint("name one of: %s", strings.Join(names, ", "))
 	}
-	infos := manager.Infos(ctx, boxes)
-	manager.AddWork(ctx, boxes, infos)
+	infos := status.Infos(ctx, host, boxes)
+	status.AddWork(ctx, host, boxes, infos)
 	at, err := e.pick(ctx, "Which sandbox?", sandboxTable(infos))
 	return boxes[at], err
 }
 
-func standsIn(box *sandbox.Sandbox) bool {
+func standsIn(box *record.Sandbox) bool {
 	dir, err := os.Getwd()
 	if err == nil {
 		dir, err = state.RealPath(dir)

@@ -66,12 +66,12 @@ func auditFolder(ctx context.Context, env *Env, args []string, confined bool) (s
 	if confined == (len(args) == 1) {
 		return "", fault.New(fault.Usage, "audit needs either a sandbox's name or --run").Hint("`foundry list` shows the names")
 	}
-	manager, err := env.Manager()
+	host, err := env.Manager()
 	if err != nil {
 		return "", err
 	}
 	if confined {
-		return confine.RecordDir(manager.Home), nil
+		return confine.RecordDir(host.Home), nil
 	}
 	box, err := env.open(ctx, args[0])
 	if err != nil {

@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/urfave/cli/v2"
+
+	"foundry/internal/plan"
 )
 
 func buildCommand(env *Env) *command {
@@ -19,19 +21,19 @@ func buildCommand(env *Env) *command {
 }
 
 func runBuild(ctx context.Context, env *Env, noCache bool) error {
-	manager, err := env.Manager()
+	host, err := env.Manager()
 	if err != nil {
 		return err
 	}
-	cfg, err := manager.UserConfig()
+	cfg, err := host.UserConfig()
 	if err != nil {
 		return err
 	}
-	engine, err := manager.CurrentEngine(ctx)
+	engine, err := host.CurrentEngine(ctx)
 	if err != nil {
 		return err
 	}
-	image, err := manager.BuildImage(ctx, engine, cfg, noCache)
+	image, err := plan.BuildImage(ctx, host, engine, cfg, noCache)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,9 @@ import (
 	"slices"
 
 	"foundry/internal/fault"
+	"foundry/internal/record"
 	"foundry/internal/sandbox"
+	"foundry/internal/status"
 )
 
 // bulkReport is the JSON of a command that works on several sandboxes.
@@ -19,7 +21,7 @@ type bulkReport[Item any] struct {
 
 // endBulk prints the report, and fails if any item has. Each failure has been
 // printed already, so the last line only counts them.
-func endBulk[Item any](ctx context.Context, env *Env, manager *sandbox.Manager, items []Item, failures []error) error {
+func endBulk[Item any](ctx context.Context, env *Env, host *record.Host, items []Item, failures []error) error {
 	failures = slices.DeleteFunc(slices.Clone(failures), func(err error) bool { return err == nil })
 	var err error
 	if len(failures) == 1 {
@@ -28,7 +30,7 @@ func endBulk[Item any](ctx context.Context, env *Env, manager *sandbox.Manager, 
 		err = fault.New(fault.CodeOf(failures[0]), "%d of %d failed", len(failures), len(items)).Hint("%s", hintFor(failures[0]))
 	}
 	if env.JSON {
-		env.printJSON(bulkReport[Item]{string(manager.Home), append([]Item{}, items...), errorJSON(err)})
+		env.printJSON(bulkReport[Item]{string(host.Home), append([]Item{}, items...), errorJSON(err)})
 	}
 	if len(failures) == 1 && ctx.Err() == nil {
 		return &exitError{code: exitFailed}
@@ -38,7 +40,7 @@ func endBulk[Item any](ctx context.Context, env *Env, manager *sandbox.Manager, 
 
 // reportFailure prints one item's failure, named unless it names itself.
 func (e *Env) reportFailure(name string, err error) {
-	if errors.Is(err, sandbox.ErrNoSandbox) {
+	if errors.Is(err, record.ErrNoSandbox) {
 		e.printError(err)
 	} else if !errors.Is(err, errInterrupted) {
 		e.printError(fmt.Errorf("%s: %w", name, err))
@@ -47,24 +49,24 @@ func (e *Env) reportFailure(name string, err error) {
 
 // sandboxItem is one sandbox of a bulk start or stop.
 type sandboxItem struct {
-	sandbox.Info
+	record.Info
 	Error *jsonError `json:"error,omitempty"`
 }
 
 // eachSandbox applies change to the named sandboxes in parallel, and goes on past a failure.
-func (e *Env) eachSandbox(ctx context.Context, names []string, done string, change func(*sandbox.Sandbox) error) error {
-	manager, err := e.Manager()
+func (e *Env) eachSandbox(ctx context.Context, names []string, done string, change func(*record.Sandbox) error) error {
+	host, err := e.Manager()
 	if err != nil {
 		return err
 	}
 	names = distinct(names)
 	items, failures := make([]sandboxItem, len(names)), make([]error, len(names))
 	sandbox.InParallel(len(names), func(i int) {
-		items[i].Info = sandbox.Info{Name: names[i], Status: sandbox.Unknown}
+		items[i].Info = record.Info{Name: names[i], Status: record.Unknown}
 		box, err := e.open(ctx, names[i])
 		if err == nil {
 			if err = change(box); e.JSON {
-				items[i].Info = box.Info(ctx)
+				items[i].Info = status.Describe(ctx, box)
 			}
 		}
 		if failures[i], items[i].Error = err, errorJSON(err); err != nil {
@@ -73,7 +75,7 @@ func (e *Env) eachSandbox(ctx context.Context, names []string, done string, chan
 			e.printf("%s %s\n", done, box.Name)
 		}
 	})
-	return endBulk(ctx, e, manager, items, failures)
+	return endBulk(ctx, e, host, items, failures)
 }
 
 func distinct(names []string) (unique []string) {

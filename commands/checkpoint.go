@@ -7,6 +7,7 @@ import (
 	"github.com/docker/go-units"
 	"github.com/urfave/cli/v2"
 
+	"foundry/internal/record"
 	"foundry/internal/sandbox"
 )
 
@@ -33,9 +34,13 @@ func checkpointCommand(env *Env) *command {
 		if list {
 			return runListCheckpoints(env, box)
 		}
-		act, hint := box.Checkpoint, "Go back to it with `foundry rewind %s %s`"
+		act, hint := func(ctx context.Context, label string) (sandbox.Checkpoint, error) {
+			return sandbox.TakeCheckpoint(ctx, box, label)
+		}, "Go back to it with `foundry rewind %s %s`"
 		if remove {
-			act, hint = box.DeleteCheckpoint, "%s no longer has the checkpoint %s"
+			act, hint = func(ctx context.Context, label string) (sandbox.Checkpoint, error) {
+				return sandbox.DeleteCheckpoint(ctx, box, label)
+			}, "%s no longer has the checkpoint %s"
 		}
 		checkpoint, err := act(ctx, label)
 		if err == nil && env.JSON {
@@ -49,8 +54,8 @@ func checkpointCommand(env *Env) *command {
 	return c
 }
 
-func runListCheckpoints(env *Env, box *sandbox.Sandbox) error {
-	checkpoints, err := box.Checkpoints()
+func runListCheckpoints(env *Env, box *record.Sandbox) error {
+	checkpoints, err := sandbox.Checkpoints(box)
 	switch {
 	case err != nil:
 	case env.JSON:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"foundry/internal/review"
 	"foundry/internal/sandbox"
 )
 
@@ -20,7 +21,7 @@ type compareOptions struct {
 
 // compareItem is an entry of `compare --json`.
 type compareItem struct {
-	sandbox.Score
+	review.Score
 	Error *jsonError `json:"error,omitempty"`
 }
 
@@ -46,9 +47,9 @@ func runCompare(ctx context.Context, env *Env, names []string, opts compareOptio
 	items := make([]compareItem, len(boxes))
 	sandbox.InParallel(len(boxes), func(i int) {
 		// The work is measured first, or the test's own files would count.
-		score, err := boxes[i].Score(ctx)
+		score, err := review.Measure(ctx, boxes[i])
 		if err == nil && len(opts.test) > 0 {
-			score.Test, err = boxes[i].Test(ctx, opts.test, opts.limit)
+			score.Test, err = review.Test(ctx, boxes[i], opts.test, opts.limit)
 		}
 		if items[i] = (compareItem{score, errorJSON(err)}); err != nil {
 			env.reportFailure(score.Name, err)
@@ -104,7 +105,7 @@ func (e *Env) printComparison(items []compareItem, tested bool) {
 	}
 }
 
-func describeTest(run *sandbox.TestRun) string {
+func describeTest(run *review.TestRun) string {
 	switch {
 	case run == nil:
 		return "error"

@@ -85,14 +85,14 @@ func (c *command) argument(n int) string {
 }
 
 func (e *Env) argumentValues(c *command, kind string) ([]string, error) {
-	manager, err := e.Manager()
+	host, err := e.Manager()
 	switch {
 	case err != nil:
 		return nil, err
 	case c.path == "restore" && kind != "":
-		return trashNames(manager)
+		return trashNames(host)
 	case kind == "NAME":
-		return manager.Home.Names("sandboxes")
+		return host.Home.Names("sandboxes")
 	case kind == "KEY" && strings.HasPrefix(c.path, "config "):
 		return config.Keys(), nil
 	case strings.Contains(kind, "|") && kind == strings.ToLower(kind):

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"foundry/internal/config"
+	"foundry/internal/plan"
 	"foundry/state"
 )
 
@@ -57,7 +58,7 @@ func configCommand(env *Env) *command {
 }
 
 func (e *Env) editConfig(edit func(config.Editor) error) error {
-	manager, err := e.Manager()
+	host, err := e.Manager()
 	if err != nil {
 		return err
 	}
@@ -65,7 +66,7 @@ func (e *Env) editConfig(edit func(config.Editor) error) error {
 	if err != nil {
 		return err
 	}
-	if err := edit(config.Editor{Home: manager.Home, Path: path}); err != nil {
+	if err := edit(config.Editor{Home: host.Home, Path: path}); err != nil {
 		return err
 	}
 	e.sayf("Saved in %s.", path)
@@ -73,11 +74,11 @@ func (e *Env) editConfig(edit func(config.Editor) error) error {
 }
 
 func showConfig(ctx context.Context, env *Env) error {
-	manager, err := env.Manager()
+	host, err := env.Manager()
 	if err != nil {
 		return err
 	}
-	result, err := manager.ConfigHere(ctx)
+	result, err := plan.ConfigHere(ctx, host)
 	if err != nil {
 		return err
 	}
@@ -90,7 +91,7 @@ func showConfig(ctx context.Context, env *Env) error {
 			Home string `json:"home"`
 			File string `json:"file"`
 			config.Result
-		}{string(manager.Home), path, result})
+		}{string(host.Home), path, result})
 		return nil
 	}
 	t := table{headings: []string{"KEY", "VALUE", "LAYER", "SET IN"}}
@@ -101,16 +102,16 @@ func showConfig(ctx context.Context, env *Env) error {
 		t.add(value.Key, value.Value, string(value.Layer), value.Place()+" (waits for `foundry trust`)")
 	}
 	env.printTable(t)
-	env.sayf("Your config file is %s, and the foundry home is %s.", path, manager.Home)
+	env.sayf("Your config file is %s, and the foundry home is %s.", path, host.Home)
 	return nil
 }
 
 func getConfig(ctx context.Context, env *Env, key string) error {
-	manager, err := env.Manager()
+	host, err := env.Manager()
 	if err != nil {
 		return err
 	}
-	result, err := manager.ConfigHere(ctx)
+	result, err := plan.ConfigHere(ctx, host)
 	if err != nil {
 		return err
 	}

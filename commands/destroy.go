@@ -7,7 +7,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"foundry/internal/record"
 	"foundry/internal/sandbox"
+	"foundry/internal/saved"
 )
 
 type destroyOptions struct {
@@ -40,7 +42,7 @@ func destroyFlags(options *sandbox.DestroyOptions) []cli.Flag {
 }
 
 func runDestroy(ctx context.Context, env *Env, names []string, opts destroyOptions) error {
-	manager, err := env.Manager()
+	host, err := env.Manager()
 	if err != nil {
 		return err
 	}
@@ -49,30 +51,30 @@ func runDestroy(ctx context.Context, env *Env, names []string, opts destroyOptio
 			return err
 		}
 	}
-	outcomes := make([]sandbox.Outcome, len(names))
+	outcomes := make([]sandbox.DestroyResult, len(names))
 	sandbox.InParallel(len(names), func(i int) {
 		box, err := env.openExactly(ctx, names[i])
-		outcome := sandbox.Outcome{Name: names[i], Result: sandbox.Failed, Err: err}
+		outcome := sandbox.DestroyResult{Name: names[i], Result: sandbox.Failed, Err: err}
 		if err == nil {
-			outcome = box.Destroy(ctx, opts.DestroyOptions)
+			outcome = sandbox.Destroy(ctx, box, opts.DestroyOptions)
 		}
 		if opts.force {
 			outcome = forgiveAbsence(outcome)
 		}
 		outcomes[i] = env.reportOutcome(outcome)
 	})
-	expireTrash(ctx, manager)
-	return env.endDestroy(ctx, manager, outcomes)
+	expireTrash(ctx, host)
+	return env.endDestroy(ctx, host, outcomes)
 }
 
-func forgiveAbsence(outcome sandbox.Outcome) sandbox.Outcome {
-	if errors.Is(outcome.Err, sandbox.ErrNoSandbox) {
+func forgiveAbsence(outcome sandbox.DestroyResult) sandbox.DestroyResult {
+	if errors.Is(outcome.Err, record.ErrNoSandbox) {
 		outcome.Result, outcome.Reason, outcome.Err = sandbox.Skipped, "it doesn't exist", nil
 	}
 	return outcome
 }
 
-func (e *Env) reportOutcome(outcome sandbox.Outcome) sandbox.Outcome {
+func (e *Env) reportOutcome(outcome sandbox.DestroyResult) sandbox.DestroyResult {
 	if outcome.Err != nil {
 		e.reportFailure(outcome.Name, outcome.Err)
 	}
@@ -97,11 +99,11 @@ func (e *Env) reportOutcome(outcome sandbox.Outcome) sandbox.Outcome {
 }
 
 type outcomeItem struct {
-	sandbox.Outcome
+	sandbox.DestroyResult
 	Error *jsonError `json:"error,omitempty"`
 }
 
-func (e *Env) endDestroy(ctx context.Context, manager *sandbox.Manager, outcomes []sandbox.Outcome) error {
+func (e *Env) endDestroy(ctx context.Context, host *record.Host, outcomes []sandbox.DestroyResult) error {
 	var items []outcomeItem
 	var failures []error
 	var saved []string
@@ -120,12 +122,12 @@ func (e *Env) endDestroy(ctx context.Context, manager *sandbox.Manager, outcomes
 	case len(saved) > 1:
 		e.sayf("`foundry restore NAME` brings one back.")
 	}
-	return endBulk(ctx, e, manager, items, failures)
+	return endBulk(ctx, e, host, items, failures)
 }
 
 // expireTrash is a chore on the side, so its failure doesn't fail the command.
-func expireTrash(ctx context.Context, manager *sandbox.Manager) {
-	if err := manager.ExpireTrash(ctx); err != nil {
-		manager.Report.Warn("old entries stay in the trash: %v", err)
+func expireTrash(ctx context.Context, host *record.Host) {
+	if err := saved.ExpireTrash(ctx, host); err != nil {
+		host.Report.Warn("old entries stay in the trash: %v", err)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/fault"
+	"foundry/internal/record"
 	"foundry/internal/sandbox"
 )
 
@@ -42,18 +43,18 @@ func destroyAllCommand(env *Env) *command {
 }
 
 func runDestroyAll(ctx context.Context, env *Env, opts destroyAllOptions) error {
-	manager, err := env.Manager()
+	host, err := env.Manager()
 	if err != nil {
 		return err
 	}
-	boxes, err := manager.Select(ctx, opts.filter)
+	boxes, err := sandbox.Select(ctx, host, opts.filter)
 	if err != nil {
 		return err
 	}
 	if len(boxes) == 0 {
-		env.sayf("There is nothing to destroy in %s.", manager.Home)
+		env.sayf("There is nothing to destroy in %s.", host.Home)
 	} else {
-		env.sayf("%s in %s:", plural(len(boxes), "sandbox"), manager.Home)
+		env.sayf("%s in %s:", plural(len(boxes), "sandbox"), host.Home)
 	}
 	if len(boxes) > 0 && !opts.dryRun {
 		what := "destroy " + plural(len(boxes), "sandbox")
@@ -69,27 +70,27 @@ func runDestroyAll(ctx context.Context, env *Env, opts destroyAllOptions) error 
 			return err
 		}
 	}
-	opts.Unless = opts.filter.Spare
-	outcomes := make([]sandbox.Outcome, len(boxes))
+	opts.Unless = opts.filter.SkipReason
+	outcomes := make([]sandbox.DestroyResult, len(boxes))
 	sandbox.InParallel(len(boxes), func(i int) { outcomes[i] = env.reportOutcome(destroyOne(ctx, boxes[i], opts)) })
 	if !opts.dryRun && ctx.Err() == nil {
-		expireTrash(ctx, manager)
+		expireTrash(ctx, host)
 		if opts.filter.IsZero() {
-			sweep(ctx, manager)
+			sweep(ctx, host)
 		}
 	}
-	return env.endDestroy(ctx, manager, outcomes)
+	return env.endDestroy(ctx, host, outcomes)
 }
 
-func destroyOne(ctx context.Context, box *sandbox.Sandbox, opts destroyAllOptions) sandbox.Outcome {
-	outcome := sandbox.Outcome{Name: box.Name, ID: box.ID, Result: sandbox.Failed, Err: context.Cause(ctx)}
+func destroyOne(ctx context.Context, box *record.Sandbox, opts destroyAllOptions) sandbox.DestroyResult {
+	outcome := sandbox.DestroyResult{Name: box.Name, ID: box.ID, Result: sandbox.Failed, Err: context.Cause(ctx)}
 	if outcome.Err != nil {
 		return outcome
 	}
 	if !opts.dryRun {
-		return forgiveAbsence(box.Destroy(ctx, opts.DestroyOptions))
+		return forgiveAbsence(sandbox.Destroy(ctx, box, opts.DestroyOptions))
 	}
-	if outcome.Reason, outcome.Err = opts.filter.Spare(ctx, box); outcome.Err == nil {
+	if outcome.Reason, outcome.Err = opts.filter.SkipReason(ctx, box); outcome.Err == nil {
 		if outcome.Result = sandbox.WouldDestroy; outcome.Reason != "" {
 			outcome.Result = sandbox.Skipped
 		}
@@ -98,14 +99,14 @@ func destroyOne(ctx context.Context, box *sandbox.Sandbox, opts destroyAllOption
 }
 
 // sweep removes what Docker finished after its foundry had been killed.
-func sweep(ctx context.Context, manager *sandbox.Manager) {
-	engine, err := manager.CurrentEngine(ctx)
+func sweep(ctx context.Context, host *record.Host) {
+	engine, err := host.CurrentEngine(ctx)
 	if fault.CodeOf(err) == fault.Engine {
 		return // any sandbox has reported that, and with none there is no work to fail
 	}
 	var orphans []sandbox.Orphan
 	if err == nil {
-		orphans, err = manager.OrphanResources(ctx, engine)
+		orphans, err = sandbox.OrphanResources(ctx, host, engine)
 	}
 	for _, orphan := range orphans {
 		if failure := orphan.Remove(ctx); !errors.Is(failure, sandbox.ErrInUse) {
@@ -113,6 +114,6 @@ func sweep(ctx context.Context, manager *sandbox.Manager) {
 		}
 	}
 	if err != nil {
-		manager.Report.Warn("`foundry prune` may find more to remove: %v", err)
+		host.Report.Warn("`foundry prune` may find more to remove: %v", err)
 	}
 }

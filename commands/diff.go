@@ -7,6 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"foundry/internal/review"
 	"foundry/worktree"
 )
 
@@ -45,7 +46,7 @@ func runDiff(ctx context.Context, env *Env, args []string, opts diffOptions) err
 	} else if opts.raw {
 		format = worktree.BinaryPatch
 	}
-	review, err := box.Review(ctx, format)
+	review, err := review.Diff(ctx, box, format)
 	if err != nil {
 		return err
 	}

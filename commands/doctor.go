@@ -34,11 +34,11 @@ func doctorCommand(env *Env) *command {
 }
 
 func runDoctor(ctx context.Context, env *Env, opts doctor.Options) error {
-	manager, err := env.Manager()
+	host, err := env.Manager()
 	if err != nil {
 		return err
 	}
-	report, err := doctor.Examine(ctx, manager, opts)
+	report, err := doctor.Examine(ctx, host, opts)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,8 @@ import (
 	"golang.org/x/term"
 
 	"foundry/internal/approvals"
+	"foundry/internal/record"
+	"foundry/internal/run"
 	"foundry/internal/sandbox"
 	"foundry/state"
 )
@@ -29,7 +31,7 @@ type Env struct {
 	made func()
 
 	// Manager finds the foundry home on first use.
-	Manager func() (*sandbox.Manager, error)
+	Manager func() (*record.Host, error)
 }
 
 func newEnv(build Build) *Env {
@@ -41,7 +43,7 @@ func newEnv(build Build) *Env {
 
 // findManager sets Manager. Its first use recovers what killed commands have left half made.
 func (e *Env) findManager(ctx context.Context) {
-	e.Manager = sync.OnceValues(func() (*sandbox.Manager, error) {
+	e.Manager = sync.OnceValues(func() (*record.Host, error) {
 		home, err := state.FindHome(e.Getenv)
 		if err == nil {
 			err = home.Open()
@@ -49,16 +51,16 @@ func (e *Env) findManager(ctx context.Context) {
 		if err != nil {
 			return nil, err
 		}
-		manager := &sandbox.Manager{Home: home, Getenv: e.Getenv, Report: e.progress.show, Prompt: e.canAsk(), Commands: sandbox.Runner{}}
+		host := &record.Host{Home: home, Getenv: e.Getenv, Report: e.progress.show, Prompt: e.canAsk(), Commands: run.Runner{}}
 		// Set-up commands and the tests of compare run side by side, and there is one terminal.
 		var turn sync.Mutex
-		manager.Ask = func(ctx context.Context, q approvals.Question) (approvals.Answer, error) {
+		host.Ask = func(ctx context.Context, q approvals.Question) (approvals.Answer, error) {
 			turn.Lock()
 			defer turn.Unlock()
 			return e.askPerson(ctx, q)
 		}
-		manager.Recover(ctx)
-		return manager, nil
+		sandbox.Recover(ctx, host)
+		return host, nil
 	})
 }
 

@@ -6,7 +6,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/credentials"
-	"foundry/internal/boxexec"
+	"foundry/internal/plan"
+	"foundry/internal/run"
 	"foundry/internal/sandbox"
 )
 
@@ -50,19 +51,19 @@ func execCommand(env *Env) *command {
 }
 
 func runExec(ctx context.Context, env *Env, opts execOptions) (int, error) {
-	variables, err := sandbox.ParseVariables(opts.env)
+	variables, err := plan.ParseVariables(opts.env)
 	if err != nil {
 		return 0, err
 	}
-	if err := sandbox.CheckNoSecret(variables, credentials.Known(nil, env.Getenv)); err != nil {
+	if err := plan.CheckNoSecret(variables, credentials.Known(nil, env.Getenv)); err != nil {
 		return 0, err
 	}
 	box, err := env.open(ctx, opts.name)
 	if err != nil {
 		return 0, err
 	}
-	inside := boxexec.Confinement{Box: box}
-	if inside.Dir, err = boxexec.Folder(opts.cwd); err != nil {
+	inside := run.Confinement{Box: box}
+	if inside.Dir, err = run.Folder(opts.cwd); err != nil {
 		return 0, err
 	}
 	for name, value := range variables {
@@ -70,7 +71,7 @@ func runExec(ctx context.Context, env *Env, opts execOptions) (int, error) {
 	}
 	// Redaction would hold back the echo of each word as it is typed.
 	wantsTerminal := opts.tty || env.onTerminal() && isTerminal(env.errOut) && !opts.noTTY && !env.JSON && !opts.redact
-	inside.Through = func(run sandbox.Run, use func(sandbox.Run) (int, error)) (int, error) {
+	inside.Through = func(run run.Command, use func(run.Command) (int, error)) (int, error) {
 		if isTerminal(env.in) {
 			keys := &keyboard{terminal: env.in}
 			defer keys.stop()
@@ -86,7 +87,7 @@ func runExec(ctx context.Context, env *Env, opts execOptions) (int, error) {
 		return 0, err
 	}
 	// Starting a stopped sandbox is no part of the command's time, and Ctrl-C cancels it.
-	if err := box.Wake(ctx); err != nil {
+	if err := sandbox.EnsureRunning(ctx, box); err != nil {
 		return 0, err
 	}
 	return env.runGuarded(ctx, guard, opts.guardOptions, inside.Workdir(), opts.command)

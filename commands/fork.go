@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/urfave/cli/v2"
+
+	"foundry/internal/sandbox"
 )
 
 func forkCommand(env *Env) *command {
@@ -19,7 +21,7 @@ func forkCommand(env *Env) *command {
 			if err != nil {
 				return err
 			}
-			box, err := parent.Fork(ctx, name)
+			box, err := sandbox.Fork(ctx, parent, name)
 			if err != nil {
 				return err
 			}

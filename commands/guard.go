@@ -72,7 +72,7 @@ func parseMaxOutput(value string) (config.Size, error) {
 	return size, err
 }
 
-// runGuarded takes a command through guard, which comes from pipeline.Configured,
+// RunGuarded takes a command through guard, which comes from pipeline.Configured,
 // and prints the result. It adds the flags, foundry's streams and signals, and the
 // person to ask. folder is where the command runs. Hand what it returns to commandExit.
 func (e *Env) runGuarded(ctx context.Context, guard pipeline.Pipeline, opts guardOptions, folder string, args []string) (int, error) {

@@ -9,7 +9,10 @@ import (
 	"github.com/docker/go-units"
 	"github.com/urfave/cli/v2"
 
+	"foundry/internal/record"
 	"foundry/internal/sandbox"
+	"foundry/internal/saved"
+	"foundry/internal/status"
 	"foundry/worktree"
 )
 
@@ -57,11 +60,11 @@ func filterFlags(filter *sandbox.Filter) []cli.Flag {
 }
 
 func runList(ctx context.Context, env *Env, opts listOptions) error {
-	manager, err := env.Manager()
+	host, err := env.Manager()
 	if err != nil {
 		return err
 	}
-	boxes, err := manager.Select(ctx, opts.filter)
+	boxes, err := sandbox.Select(ctx, host, opts.filter)
 	if err != nil {
 		return err
 	}
@@ -71,8 +74,8 @@ func runList(ctx context.Context, env *Env, opts listOptions) error {
 		}
 		return nil
 	}
-	infos := syncedInfos(ctx, manager, boxes)
-	manager.AddWork(ctx, boxes, infos)
+	infos := syncedInfos(ctx, host, boxes)
+	status.AddWork(ctx, host, boxes, infos)
 	switch {
 	case env.JSON:
 		env.printJSON(infos)
@@ -80,7 +83,7 @@ func runList(ctx context.Context, env *Env, opts listOptions) error {
 		env.sayf("There are no sandboxes. `foundry new REPO` makes one.")
 	default:
 		env.printTable(sandboxTable(infos))
-		if at := slices.IndexFunc(infos, func(info sandbox.Info) bool { return len(info.Problems) > 0 }); at >= 0 {
+		if at := slices.IndexFunc(infos, func(info record.Info) bool { return len(info.Problems) > 0 }); at >= 0 {
 			env.sayf("%s is %s: %s. `foundry status NAME` says more.", infos[at].Name, infos[at].Status, infos[at].Problems[0].Message)
 		}
 	}
@@ -88,31 +91,31 @@ func runList(ctx context.Context, env *Env, opts listOptions) error {
 }
 
 // syncedInfos closes the moment that a running gateway takes to sync by itself.
-func syncedInfos(ctx context.Context, manager *sandbox.Manager, boxes []*sandbox.Sandbox) []sandbox.Info {
-	var infos []sandbox.Info
+func syncedInfos(ctx context.Context, host *record.Host, boxes []*record.Sandbox) []record.Info {
+	var infos []record.Info
 	var asking sync.WaitGroup
-	asking.Go(func() { infos = manager.Infos(ctx, boxes) })
+	asking.Go(func() { infos = status.Infos(ctx, host, boxes) })
 	sandbox.InParallel(len(boxes), func(i int) {
 		if standing, err := boxes[i].Checkout().Standing(); err != nil || standing.State != worktree.Pending {
 			return
 		}
-		if asking.Wait(); infos[i].Status == sandbox.Running || infos[i].Status == sandbox.Degraded {
+		if asking.Wait(); infos[i].Status == record.Running || infos[i].Status == record.Degraded {
 			brief, cancel := context.WithTimeout(ctx, 5*time.Second)
 			defer cancel()
-			boxes[i].SyncOrWarn(brief)
+			sandbox.SyncOrWarn(brief, boxes[i])
 		}
 	})
 	asking.Wait()
 	return infos
 }
 
-func sandboxTable(infos []sandbox.Info) table {
+func sandboxTable(infos []record.Info) table {
 	t := table{headings: []string{"NAME", "STATUS", "REPO", "BRANCH", "NETWORK", "AHEAD", "WORK", "AGE"}, elastic: []int{2, 3}, spare: []int{3, 2}}
 	t.colours = func(column int, cell string) colour {
 		if column != 1 {
 			return ""
 		}
-		return map[sandbox.Status]colour{sandbox.Running: green, sandbox.Degraded: yellow, sandbox.Unknown: yellow, sandbox.Broken: red}[sandbox.Status(cell)]
+		return map[record.Status]colour{record.Running: green, record.Degraded: yellow, record.Unknown: yellow, record.Broken: red}[record.Status(cell)]
 	}
 	for _, info := range infos {
 		t.add(info.Name, string(info.Status), worktree.ShortName(info.Repo), info.Branch, networkCell(info), aheadCell(info.Work), workCell(info.Work), age(info.CreatedAt))
@@ -134,15 +137,15 @@ type trashItem struct {
 }
 
 func runListTrash(env *Env, opts listOptions) error {
-	manager, err := env.Manager()
+	host, err := env.Manager()
 	if err != nil {
 		return err
 	}
-	cfg, err := manager.UserConfig()
+	cfg, err := host.UserConfig()
 	if err != nil {
 		return err
 	}
-	entries, err := manager.Trash()
+	entries, err := saved.Trash(host)
 	if err != nil {
 		return err
 	}

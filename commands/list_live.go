@@ -12,7 +12,10 @@ import (
 	"foundry/compose"
 	"foundry/internal/gatewayd"
 	"foundry/internal/progress"
+	"foundry/internal/record"
+	"foundry/internal/run"
 	"foundry/internal/sandbox"
+	"foundry/internal/status"
 	"foundry/state"
 )
 
@@ -23,7 +26,7 @@ type liveView struct {
 	filter sandbox.Filter
 
 	// manager is kept while its engines answer, since it also remembers one that didn't.
-	manager *sandbox.Manager
+	manager *record.Host
 	usage   map[string]compose.Usage // from the last look, by sandbox id
 
 	lock    sync.Mutex
@@ -40,14 +43,14 @@ type liveRow struct {
 // look returns the table, and a problem that is worth a line below it.
 func (v *liveView) look(ctx context.Context) (t table, problem string, err error) {
 	if v.manager == nil {
-		v.manager = &sandbox.Manager{Home: v.home, Getenv: v.env.Getenv, Report: v.note, Commands: sandbox.Runner{}}
+		v.manager = &record.Host{Home: v.home, Getenv: v.env.Getenv, Report: v.note, Commands: run.Runner{}}
 	}
-	boxes, err := v.manager.Select(ctx, v.filter)
+	boxes, err := sandbox.Select(ctx, v.manager, v.filter)
 	if err != nil {
 		return t, "", err
 	}
-	infos := v.manager.Infos(ctx, boxes)
-	v.manager.AddWork(ctx, boxes, infos)
+	infos := status.Infos(ctx, v.manager, boxes)
+	status.AddWork(ctx, v.manager, boxes, infos)
 	rows := make([]liveRow, len(boxes))
 	sandbox.InParallel(len(boxes), func(i int) { rows[i] = v.measure(ctx, boxes[i], infos[i].Status) })
 
@@ -68,7 +71,7 @@ func (v *liveView) look(ctx context.Context) (t table, problem string, err error
 		} else if row.err != nil {
 			problem = cmp.Or(problem, info.Name+": "+row.err.Error())
 		}
-		if info.Status == sandbox.Unknown {
+		if info.Status == record.Unknown {
 			v.manager = nil
 		}
 	}
@@ -85,8 +88,8 @@ func (v *liveView) note(event progress.Event) {
 	}
 }
 
-func (v *liveView) measure(ctx context.Context, box *sandbox.Sandbox, status sandbox.Status) (row liveRow) {
-	if status != sandbox.Running && status != sandbox.Degraded {
+func (v *liveView) measure(ctx context.Context, box *record.Sandbox, status record.Status) (row liveRow) {
+	if status != record.Running && status != record.Degraded {
 		return row
 	}
 	engine, err := box.Engine(ctx)

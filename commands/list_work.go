@@ -5,17 +5,17 @@ import (
 	"strconv"
 	"strings"
 
-	"foundry/internal/sandbox"
+	"foundry/internal/record"
 )
 
-func aheadCell(work *sandbox.Work) string {
+func aheadCell(work *record.Work) string {
 	if work == nil {
 		return "?"
 	}
 	return strconv.Itoa(work.Ahead)
 }
 
-func workCell(work *sandbox.Work) string {
+func workCell(work *record.Work) string {
 	if work == nil {
 		return "?"
 	}
@@ -30,7 +30,7 @@ func workCell(work *sandbox.Work) string {
 	return "clean"
 }
 
-func describeWork(work *sandbox.Work) string {
+func describeWork(work *record.Work) string {
 	if work == nil {
 		return ""
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"strings"
+
+	"foundry/internal/review"
 )
 
 func logCommand(env *Env) *command {
@@ -16,7 +18,7 @@ func logCommand(env *Env) *command {
 			if err != nil {
 				return err
 			}
-			commits, err := box.Log(ctx)
+			commits, err := review.Log(ctx, box)
 			if err != nil {
 				return err
 			}

@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"github.com/urfave/cli/v2"
+
+	"foundry/internal/run"
 )
 
 func logsCommand(env *Env) *command {
@@ -26,7 +28,7 @@ func logsCommand(env *Env) *command {
 				return err
 			}
 			plain := newPlainText(env.stdout)
-			if err := errors.Join(box.Logs(ctx, plain, follow), plain.flush()); !errors.Is(err, syscall.EPIPE) {
+			if err := errors.Join(run.Logs(ctx, box, plain, follow), plain.flush()); !errors.Is(err, syscall.EPIPE) {
 				return err
 			}
 			return nil

@@ -14,7 +14,9 @@ import (
 	"foundry/internal/confine/job"
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
-	"foundry/internal/sandbox"
+	"foundry/internal/record"
+	"foundry/internal/run"
+	"foundry/internal/watch"
 	"foundry/network/relay"
 	"foundry/state"
 )
@@ -39,8 +41,8 @@ func Main(build Build, args []string) int {
 		return env.finish(context.Background(), jail.Premount(args[1:]))
 	}
 	if len(args) == 3 && args[0] == gatewayd.Argument {
-		manager := &sandbox.Manager{Home: state.Home(args[1]), Getenv: os.Getenv, Commands: sandbox.Runner{}}
-		return env.finish(context.Background(), manager.ServeGateway(context.Background(), args[2]))
+		host := &record.Host{Home: state.Home(args[1]), Getenv: os.Getenv, Commands: run.Runner{}}
+		return env.finish(context.Background(), watch.ServeGateway(context.Background(), host, args[2]))
 	}
 	// Under `env -i` there is no PATH, and Go has no default for it as a shell does.
 	if os.Getenv("PATH") == "" {

@@ -36,7 +36,7 @@ func mcpCommand(env *Env) *command {
 }
 
 func runMCP(ctx context.Context, env *Env, names []string, opts mcpserver.Options) error {
-	manager, err := env.Manager()
+	host, err := env.Manager()
 	if err != nil {
 		return err
 	}
@@ -56,6 +56,6 @@ func runMCP(ctx context.Context, env *Env, names []string, opts mcpserver.Option
 		env.sayf("This is an MCP server, for an agent to start; `foundry help mcp` shows how. Ctrl-C ends it.")
 	}
 	// Stdin is the client's, so git and ssh can't ask anything on it.
-	manager.Prompt, opts.Version = false, env.Build.complete().Version
-	return mcpserver.Serve(ctx, manager, opts)
+	host.Prompt, opts.Version = false, env.Build.complete().Version
+	return mcpserver.Serve(ctx, host, opts)
 }

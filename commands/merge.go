@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/config"
+	"foundry/internal/review"
 	"foundry/worktree"
 )
 
@@ -44,7 +45,7 @@ func runMerge(ctx context.Context, env *Env, name string, request worktree.Merge
 	if err != nil {
 		return err
 	}
-	merged, err := box.Merge(ctx, request)
+	merged, err := review.Merge(ctx, box, request)
 	if err != nil && merged.Result != worktree.Conflicted {
 		return err
 	}

@@ -7,33 +7,35 @@ import (
 	"strings"
 
 	"foundry/internal/fault"
+	"foundry/internal/record"
 	"foundry/internal/sandbox"
+	"foundry/internal/saved"
 )
 
 // open returns the sandbox with the given name, or the only one whose name begins so.
-func (e *Env) open(ctx context.Context, name string) (*sandbox.Sandbox, error) {
+func (e *Env) open(ctx context.Context, name string) (*record.Sandbox, error) {
 	return e.lookUp(ctx, name, true)
 }
 
 // openExactly is open for what must not hit a sandbox that the user didn't name in full.
-func (e *Env) openExactly(ctx context.Context, name string) (*sandbox.Sandbox, error) {
+func (e *Env) openExactly(ctx context.Context, name string) (*record.Sandbox, error) {
 	return e.lookUp(ctx, name, false)
 }
 
-func (e *Env) lookUp(ctx context.Context, name string, byPrefix bool) (*sandbox.Sandbox, error) {
-	manager, err := e.Manager()
+func (e *Env) lookUp(ctx context.Context, name string, byPrefix bool) (*record.Sandbox, error) {
+	host, err := e.Manager()
 	if err != nil {
 		return nil, err
 	}
-	box, missing := manager.Open(ctx, name)
-	if !errors.Is(missing, sandbox.ErrNoSandbox) || name == "" {
+	box, missing := sandbox.Open(ctx, host, name)
+	if !errors.Is(missing, record.ErrNoSandbox) || name == "" {
 		return box, missing
 	}
-	names, err := manager.Home.Names("sandboxes")
+	names, err := host.Home.Names("sandboxes")
 	if err != nil {
 		return nil, errors.Join(missing, err)
 	}
-	destroyed, err := trashNames(manager)
+	destroyed, err := trashNames(host)
 	if err != nil {
 		return nil, errors.Join(missing, err)
 	}
@@ -44,8 +46,8 @@ func (e *Env) lookUp(ctx context.Context, name string, byPrefix bool) (*sandbox.
 	case slices.Contains(destroyed, name):
 		return nil, failure.Hint("it was destroyed; `foundry restore %s` brings it back", name)
 	case len(longer) == 1 && byPrefix:
-		manager.Report.Note("taking %s for %s", name, longer[0])
-		return manager.Open(ctx, longer[0])
+		host.Report.Note("taking %s for %s", name, longer[0])
+		return sandbox.Open(ctx, host, longer[0])
 	case len(longer) == 1:
 		return nil, failure.Hint("did you mean %s? This command needs the whole name", longer[0])
 	case len(longer) > 1:
@@ -56,8 +58,8 @@ func (e *Env) lookUp(ctx context.Context, name string, byPrefix bool) (*sandbox.
 	return nil, missing
 }
 
-func trashNames(manager *sandbox.Manager) (names []string, err error) {
-	entries, err := manager.Trash()
+func trashNames(host *record.Host) (names []string, err error) {
+	entries, err := saved.Trash(host)
 	for _, entry := range entries {
 		if entry.Damage == nil {
 			names = append(names, entry.Sandbox.Name)

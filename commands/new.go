@@ -10,13 +10,17 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/config"
+	"foundry/internal/plan"
+	"foundry/internal/record"
+	"foundry/internal/run"
 	"foundry/internal/sandbox"
+	"foundry/internal/status"
 	"foundry/internal/timing"
 	"foundry/network"
 )
 
 type newOptions struct {
-	request        sandbox.Request
+	request        plan.Request
 	command        []string
 	count          int
 	detach, dryRun bool
@@ -81,7 +85,7 @@ func newCommand(env *Env) *command {
 }
 
 func runNew(ctx context.Context, env *Env, opts newOptions) error {
-	manager, err := env.Manager()
+	host, err := env.Manager()
 	if err != nil {
 		return err
 	}
@@ -93,26 +97,26 @@ func runNew(ctx context.Context, env *Env, opts newOptions) error {
 		defer showTimings()
 	}
 	if opts.count > 0 {
-		return runFanOut(ctx, env, manager, opts)
+		return runFanOut(ctx, env, host, opts)
 	}
 	if opts.dryRun {
-		preview, err := manager.DryRun(ctx, opts.request)
+		preview, err := plan.DryRun(ctx, host, opts.request)
 		if err == nil {
 			env.printPreview(preview, opts.command)
 		}
 		return err
 	}
-	box, err := manager.Create(ctx, opts.request)
+	box, err := sandbox.Create(ctx, host, opts.request)
 	if err != nil {
 		return err
 	}
 	attaching := env.onTerminal() && !opts.detach && !env.JSON
 	pending := opts.command
 	if len(pending) > 0 {
-		begun, err := box.BeginSession(ctx, pending, attaching)
+		begun, err := run.BeginSession(ctx, box, pending, attaching)
 		if err != nil {
 			// Nothing has run in it, so there is nothing to save.
-			undo := box.Destroy(context.WithoutCancel(ctx), sandbox.DestroyOptions{Purge: true})
+			undo := sandbox.Destroy(context.WithoutCancel(ctx), box, sandbox.DestroyOptions{Purge: true})
 			return errors.Join(err, undo.Err)
 		}
 		if begun {
@@ -130,16 +134,16 @@ func runNew(ctx context.Context, env *Env, opts newOptions) error {
 }
 
 // printSandbox ends a command that made a sandbox: its name is the result.
-func (e *Env) printSandbox(ctx context.Context, box *sandbox.Sandbox) {
+func (e *Env) printSandbox(ctx context.Context, box *record.Sandbox) {
 	if e.JSON {
-		e.printJSON(box.Info(ctx))
+		e.printJSON(status.Describe(ctx, box))
 		return
 	}
 	e.printf("%s\n", box.Name)
 	e.sayf("Join it with `foundry attach %s`", box.Name)
 }
 
-func (e *Env) printPreview(preview sandbox.Preview, command []string) {
+func (e *Env) printPreview(preview plan.Preview, command []string) {
 	if e.JSON {
 		e.printJSON(preview)
 		return

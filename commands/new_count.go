@@ -9,14 +9,18 @@ import (
 	"sync"
 
 	"foundry/internal/fault"
+	"foundry/internal/plan"
 	"foundry/internal/progress"
+	"foundry/internal/record"
+	"foundry/internal/run"
 	"foundry/internal/sandbox"
+	"foundry/internal/status"
 )
 
 func parseCount(value string) (int, error) {
 	count, err := strconv.Atoi(value)
-	if err != nil || count < 1 || count > sandbox.MostAtOnce {
-		return 0, fmt.Errorf("%q is not a whole number from 1 to %d", value, sandbox.MostAtOnce)
+	if err != nil || count < 1 || count > plan.MostAtOnce {
+		return 0, fmt.Errorf("%q is not a whole number from 1 to %d", value, plan.MostAtOnce)
 	}
 	return count, nil
 }
@@ -35,22 +39,22 @@ func onceEach(report progress.Reporter) progress.Reporter {
 }
 
 // runFanOut is `new --count`. It goes on past a failure, unless that is the first sandbox's.
-func runFanOut(ctx context.Context, env *Env, manager *sandbox.Manager, opts newOptions) error {
+func runFanOut(ctx context.Context, env *Env, host *record.Host, opts newOptions) error {
 	if opts.dryRun {
 		return fault.New(fault.Usage, "--dry-run shows one sandbox").Hint("leave out --count: the sandboxes differ only in name, branch and subnet")
 	}
-	manager.Report = onceEach(manager.Report)
-	requests, err := manager.FanOut(ctx, opts.request, opts.count)
+	host.Report = onceEach(host.Report)
+	requests, err := plan.FanOut(ctx, host, opts.request, opts.count)
 	if err != nil {
 		return err
 	}
-	boxes, failures := make([]*sandbox.Sandbox, len(requests)), make([]error, len(requests))
+	boxes, failures := make([]*record.Sandbox, len(requests)), make([]error, len(requests))
 	create := func(i int) {
-		if boxes[i], failures[i] = manager.Create(ctx, requests[i]); failures[i] != nil || len(opts.command) == 0 {
+		if boxes[i], failures[i] = sandbox.Create(ctx, host, requests[i]); failures[i] != nil || len(opts.command) == 0 {
 			return
 		}
-		if _, err := boxes[i].BeginSession(ctx, opts.command, false); err != nil {
-			failures[i] = errors.Join(err, boxes[i].Destroy(context.WithoutCancel(ctx), sandbox.DestroyOptions{Purge: true}).Err)
+		if _, err := run.BeginSession(ctx, boxes[i], opts.command, false); err != nil {
+			failures[i] = errors.Join(err, sandbox.Destroy(context.WithoutCancel(ctx), boxes[i], sandbox.DestroyOptions{Purge: true}).Err)
 		}
 	}
 	// The first one alone meets whatever would fail them all, and fills the caches.
@@ -59,7 +63,7 @@ func runFanOut(ctx context.Context, env *Env, manager *sandbox.Manager, opts new
 	}
 	env.made()
 	sandbox.InParallel(len(requests)-1, func(i int) { create(i + 1) })
-	var made []*sandbox.Sandbox
+	var made []*record.Sandbox
 	var names []string
 	for i, box := range boxes {
 		if failures[i] != nil {
@@ -69,7 +73,7 @@ func runFanOut(ctx context.Context, env *Env, manager *sandbox.Manager, opts new
 		made, names = append(made, box), append(names, box.Name)
 	}
 	if env.JSON {
-		env.printJSON(manager.Infos(ctx, made))
+		env.printJSON(status.Infos(ctx, host, made))
 	} else {
 		env.printf("%s\n", strings.Join(names, "\n"))
 	}

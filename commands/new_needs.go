@@ -3,11 +3,11 @@ package commands
 import (
 	"github.com/urfave/cli/v2"
 
-	"foundry/internal/sandbox"
+	"foundry/internal/plan"
 )
 
 // needsFlags are the flags of new that say what a project needs.
-func needsFlags(request *sandbox.NeedsRequest) []cli.Flag {
+func needsFlags(request *plan.NeedsRequest) []cli.Flag {
 	return []cli.Flag{
 		toggle(&request.NoDevcontainer, "no-devcontainer", "leave the repository's devcontainer.json out"),
 		repeated(&request.ComposeExtra, "compose-extra", "run the services of the compose `FILE` beside the sandbox"),

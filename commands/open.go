@@ -6,6 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/editor"
+	"foundry/internal/record"
 	"foundry/internal/sandbox"
 )
 
@@ -37,7 +38,7 @@ func openCommand(env *Env) *command {
 	}
 }
 
-func runOpen(ctx context.Context, env *Env, box *sandbox.Sandbox, opts openOptions) error {
+func runOpen(ctx context.Context, env *Env, box *record.Sandbox, opts openOptions) error {
 	program, err := editor.Find(opts.ide, opts.host)
 	if err != nil {
 		return err
@@ -51,7 +52,7 @@ func runOpen(ctx context.Context, env *Env, box *sandbox.Sandbox, opts openOptio
 			"Don't trust the folder when it asks.", program.Kind, dir)
 		return program.OpenFolder(ctx, dir)
 	}
-	if err := box.Wake(ctx); err != nil {
+	if err := sandbox.EnsureRunning(ctx, box); err != nil {
 		return err
 	}
 	env.reporter().Warn("while %s is attached, it shares your ssh agent and git credentials with %s, past the gateway", program.Kind, box.Name)

@@ -5,7 +5,7 @@ import (
 	"os"
 
 	"foundry/internal/fault"
-	"foundry/internal/sandbox"
+	"foundry/internal/record"
 )
 
 func pathCommand(env *Env) *command {
@@ -35,7 +35,7 @@ func pathCommand(env *Env) *command {
 	}
 }
 
-func presentWorktree(box *sandbox.Sandbox) (string, error) {
+func presentWorktree(box *record.Sandbox) (string, error) {
 	dir := box.Checkout().Dir()
 	if _, err := os.Stat(dir); err != nil {
 		return "", fault.New(fault.NotFound, "the worktree of %s can't be found: %w", box.Name, err).Hint("`foundry status %s` says more", box.Name)

@@ -10,6 +10,7 @@ import (
 	"foundry/internal/config"
 	"foundry/internal/confine"
 	"foundry/internal/pipeline"
+	"foundry/internal/plan"
 )
 
 type policyOptions struct {
@@ -82,12 +83,12 @@ func explainPart(part cmdrule.Part) string {
 // commandSettings are the named sandbox's, or with no name the current folder's.
 // origin is that sandbox's repository, or the folder.
 func (e *Env) commandSettings(ctx context.Context, name string) (settings config.Config, origin string, err error) {
-	manager, err := e.Manager()
+	host, err := e.Manager()
 	if err != nil {
 		return settings, "", err
 	}
 	if name == "" {
-		here, err := confine.Open(ctx, manager.Home, confine.Options{}, manager.Report)
+		here, err := confine.Open(ctx, host.Home, confine.Options{}, host.Report)
 		if err != nil {
 			return settings, "", err
 		}
@@ -97,6 +98,6 @@ func (e *Env) commandSettings(ctx context.Context, name string) (settings config
 	if err != nil {
 		return settings, "", err
 	}
-	settings, err = box.CommandConfig(ctx)
+	settings, err = plan.CommandConfig(ctx, box)
 	return settings, box.Source.Location, err
 }

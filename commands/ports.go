@@ -6,6 +6,9 @@ import (
 	"strconv"
 
 	"github.com/urfave/cli/v2"
+
+	"foundry/internal/access"
+	"foundry/internal/sandbox"
 )
 
 func portsCommand(env *Env) *command {
@@ -29,11 +32,11 @@ func runPorts(ctx context.Context, env *Env, name string, add, remove []string) 
 		return err
 	}
 	if len(add)+len(remove) > 0 {
-		if err := box.ChangePorts(ctx, add, remove); err != nil {
+		if err := access.ChangePorts(ctx, box, add, remove); err != nil {
 			return err
 		}
 	}
-	ports, err := box.Ports()
+	ports, err := sandbox.Ports(box)
 	switch {
 	case err != nil:
 		return err

@@ -34,11 +34,11 @@ func presetCommand(env *Env) *command {
 }
 
 func (e *Env) presets() (preset.Store, error) {
-	manager, err := e.Manager()
+	host, err := e.Manager()
 	if err != nil {
 		return preset.Store{}, err
 	}
-	return preset.Store{Home: manager.Home}, nil
+	return preset.Store{Home: host.Home}, nil
 }
 
 func loadPreset(store preset.Store, name string) (preset.Preset, error) {

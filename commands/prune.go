@@ -49,18 +49,18 @@ type pruneReport struct {
 }
 
 func runPrune(ctx context.Context, env *Env, opts pruneOptions) error {
-	manager, err := env.Manager()
+	host, err := env.Manager()
 	if err != nil {
 		return err
 	}
-	orphans, err := manager.Orphans(ctx, opts.PruneOptions)
+	orphans, err := sandbox.Orphans(ctx, host, opts.PruneOptions)
 	if err != nil {
 		return err
 	}
 	if len(orphans) == 0 {
-		env.sayf("There is nothing to prune in %s.", manager.Home)
+		env.sayf("There is nothing to prune in %s.", host.Home)
 	} else {
-		env.sayf("%s to prune in %s:", plural(len(orphans), "thing"), manager.Home)
+		env.sayf("%s to prune in %s:", plural(len(orphans), "thing"), host.Home)
 	}
 	if len(orphans) > 0 && !opts.dryRun && !opts.yes {
 		for _, orphan := range orphans {
@@ -70,7 +70,7 @@ func runPrune(ctx context.Context, env *Env, opts pruneOptions) error {
 			return err
 		}
 	}
-	report, failed := pruneReport{Home: string(manager.Home), Items: []pruneItem{}}, 0
+	report, failed := pruneReport{Home: string(host.Home), Items: []pruneItem{}}, 0
 	for _, orphan := range orphans {
 		if err = context.Cause(ctx); err != nil {
 			break

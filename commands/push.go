@@ -9,7 +9,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/fault"
-	"foundry/internal/sandbox"
+	"foundry/internal/record"
+	"foundry/internal/review"
 	"foundry/worktree"
 )
 
@@ -50,10 +51,10 @@ type pushResult struct {
 	Pushed bool `json:"pushed"`
 }
 
-func runPush(ctx context.Context, env *Env, box *sandbox.Sandbox, opts pushOptions) error {
+func runPush(ctx context.Context, env *Env, box *record.Sandbox, opts pushOptions) error {
 	var result pushResult
 	onlyShown := errors.New("dry run")
-	err := box.Push(ctx, sandbox.PushRequest{Branch: opts.branch, Messages: remoteMessages{env}, Approve: func(proposal worktree.Proposal) error {
+	err := review.Push(ctx, box, review.PushRequest{Branch: opts.branch, Messages: remoteMessages{env}, Approve: func(proposal worktree.Proposal) error {
 		result.Proposal = proposal
 		if opts.dryRun {
 			return onlyShown

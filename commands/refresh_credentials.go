@@ -5,7 +5,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"foundry/internal/sandbox"
+	"foundry/internal/access"
+	"foundry/internal/record"
 )
 
 func refreshCredentialsCommand(env *Env) *command {
@@ -42,7 +43,7 @@ func refreshCredentialsCommand(env *Env) *command {
 			}
 			names = []string{box.Name}
 		}
-		return env.eachSandbox(ctx, names, "refreshed", func(box *sandbox.Sandbox) error { return box.RefreshCredentials(ctx) })
+		return env.eachSandbox(ctx, names, "refreshed", func(box *record.Sandbox) error { return access.RefreshCredentials(ctx, box) })
 	}
 	return c
 }

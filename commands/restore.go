@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/urfave/cli/v2"
+
+	"foundry/internal/sandbox"
 )
 
 func restoreCommand(env *Env) *command {
@@ -16,15 +18,15 @@ func restoreCommand(env *Env) *command {
 		examples: []string{"foundry restore login", "foundry restore 3f9a1c07be42 --name login-old"},
 		flags:    []cli.Flag{text(&name, "name", "call it `NAME` now")},
 		run: func(ctx context.Context, args []string) error {
-			manager, err := env.Manager()
+			host, err := env.Manager()
 			if err != nil {
 				return err
 			}
-			box, err := manager.Restore(ctx, args[0], name)
+			box, err := sandbox.Restore(ctx, host, args[0], name)
 			if err != nil {
 				return err
 			}
-			box.SyncOrWarn(ctx)
+			sandbox.SyncOrWarn(ctx, box)
 			env.printSandbox(ctx, box)
 			return nil
 		},

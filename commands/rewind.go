@@ -1,6 +1,10 @@
 package commands
 
-import "context"
+import (
+	"context"
+
+	"foundry/internal/sandbox"
+)
 
 func rewindCommand(env *Env) *command {
 	return &command{
@@ -14,7 +18,7 @@ func rewindCommand(env *Env) *command {
 			if err != nil {
 				return err
 			}
-			rewound, err := box.Rewind(ctx, append(args, "")[1])
+			rewound, err := sandbox.Rewind(ctx, box, append(args, "")[1])
 			if err == nil && env.JSON {
 				env.printJSON(rewound)
 			} else if err == nil {

@@ -9,7 +9,7 @@ import (
 	"foundry/internal/confine"
 	"foundry/internal/confine/srtsettings"
 	"foundry/internal/pipeline"
-	"foundry/internal/sandbox"
+	"foundry/internal/plan"
 	"foundry/network"
 )
 
@@ -60,11 +60,11 @@ func runCommand(env *Env) *command {
 func runRun(ctx context.Context, env *Env, opts runOptions) (int, error) {
 	// A short command would else spend a tenth of its time on a garbage collection.
 	debug.SetGCPercent(400)
-	manager, err := env.Manager()
+	host, err := env.Manager()
 	if err != nil {
 		return 0, err
 	}
-	if opts.confine.Variables, err = sandbox.ParseVariables(opts.env); err != nil {
+	if opts.confine.Variables, err = plan.ParseVariables(opts.env); err != nil {
 		return 0, err
 	}
 	if opts.settings != "" {
@@ -73,15 +73,15 @@ func runRun(ctx context.Context, env *Env, opts runOptions) (int, error) {
 		}
 	}
 	opts.confine.ListMoves = env.JSON
-	confinement, err := confine.Open(ctx, manager.Home, opts.confine, manager.Report)
+	confinement, err := confine.Open(ctx, host.Home, opts.confine, host.Report)
 	if err != nil {
 		return 0, err
 	}
-	guard, err := pipeline.Configured(confinement.Config, manager.Home, env.Getenv)
+	guard, err := pipeline.Configured(confinement.Config, host.Home, env.Getenv)
 	if err != nil {
 		return 0, err
 	}
-	guard.Confinement, guard.Dir = confinement, confine.RecordDir(manager.Home)
+	guard.Confinement, guard.Dir = confinement, confine.RecordDir(host.Home)
 	guard.Place, guard.NoSandbox = "the command", true
 	guard.Origin, guard.Variables = confinement.Dir, confinement.Variables()
 	return env.runGuarded(ctx, guard, opts.guardOptions, confinement.Dir, opts.command)

@@ -3,6 +3,7 @@ package commands
 import (
 	"context"
 
+	"foundry/internal/record"
 	"foundry/internal/sandbox"
 )
 
@@ -14,11 +15,11 @@ func startCommand(env *Env) *command {
 			"A container, network or gateway that has gone is made again.",
 		examples: []string{"foundry start login"},
 		run: func(ctx context.Context, names []string) error {
-			return env.eachSandbox(ctx, names, "started", func(box *sandbox.Sandbox) error {
-				if err := box.Start(ctx); err != nil {
+			return env.eachSandbox(ctx, names, "started", func(box *record.Sandbox) error {
+				if err := sandbox.Start(ctx, box); err != nil {
 					return err
 				}
-				box.SyncOrWarn(ctx)
+				sandbox.SyncOrWarn(ctx, box)
 				return nil
 			})
 		},

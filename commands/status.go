@@ -8,7 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"foundry/internal/sandbox"
+	"foundry/internal/record"
+	"foundry/internal/status"
 	"foundry/worktree"
 )
 
@@ -27,8 +28,8 @@ func statusCommand(env *Env) *command {
 	}
 }
 
-func runStatus(ctx context.Context, env *Env, box *sandbox.Sandbox) error {
-	details, err := box.Details(ctx)
+func runStatus(ctx context.Context, env *Env, box *record.Sandbox) error {
+	details, err := status.ReadDetails(ctx, box)
 	if err != nil {
 		return err
 	}
@@ -51,7 +52,7 @@ func runStatus(ctx context.Context, env *Env, box *sandbox.Sandbox) error {
 	return nil
 }
 
-func infoFields(info sandbox.Info) [][2]string {
+func infoFields(info record.Info) [][2]string {
 	var labels []string
 	for _, key := range slices.Sorted(maps.Keys(info.Labels)) {
 		labels = append(labels, strings.TrimSuffix(key+"="+info.Labels[key], "="))
@@ -60,7 +61,7 @@ func infoFields(info sandbox.Info) [][2]string {
 	if info.GatewayPID != 0 {
 		gateway = fmt.Sprintf("pid %d", info.GatewayPID)
 	}
-	if !info.CreatedAt.IsZero() && info.Status != sandbox.Planned {
+	if !info.CreatedAt.IsZero() && info.Status != record.Planned {
 		created = fmt.Sprintf("%s (%s ago)", info.CreatedAt.Local().Format(time.DateTime), age(info.CreatedAt))
 	}
 	return [][2]string{

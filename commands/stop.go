@@ -6,6 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"foundry/internal/record"
 	"foundry/internal/sandbox"
 )
 
@@ -18,7 +19,7 @@ func stopCommand(env *Env) *command {
 		examples: []string{"foundry stop login", "foundry stop $(foundry list --quiet)"},
 		flags:    []cli.Flag{parsed(&grace, "grace", "give processes `DURATION` to end before they are killed (default 5s)", parseDuration)},
 		run: func(ctx context.Context, names []string) error {
-			return env.eachSandbox(ctx, names, "stopped", func(box *sandbox.Sandbox) error { return box.Stop(ctx, grace) })
+			return env.eachSandbox(ctx, names, "stopped", func(box *record.Sandbox) error { return sandbox.Stop(ctx, box, grace) })
 		},
 	}
 }

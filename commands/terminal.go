@@ -11,7 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"foundry/compose"
-	"foundry/internal/sandbox"
+	"foundry/internal/run"
 )
 
 // streams are foundry's own, for a command in a sandbox to use.
@@ -21,7 +21,7 @@ func (e *Env) streams() compose.Streams {
 
 // withTerminal hands the user's terminal to run for as long as use takes: every
 // key goes to the sandbox, Ctrl-C included, and so does every change of size.
-func (e *Env) withTerminal(run sandbox.Run, use func(sandbox.Run) (int, error)) (code int, err error) {
+func (e *Env) withTerminal(command run.Command, use func(run.Command) (int, error)) (code int, err error) {
 	if isTerminal(e.in) {
 		fd := int(e.in.Fd())
 		before, failure := term.MakeRaw(fd)
@@ -34,7 +34,7 @@ func (e *Env) withTerminal(run sandbox.Run, use func(sandbox.Run) (int, error)) 
 			err = errors.Join(err, term.Restore(fd, before))
 		}()
 	}
-	changes, resizes, done := make(chan os.Signal, 1), make(chan sandbox.Size), make(chan struct{})
+	changes, resizes, done := make(chan os.Signal, 1), make(chan run.Size), make(chan struct{})
 	signal.Notify(changes, syscall.SIGWINCH)
 	defer signal.Stop(changes)
 	defer close(done)
@@ -51,24 +51,24 @@ func (e *Env) withTerminal(run sandbox.Run, use func(sandbox.Run) (int, error)) 
 			}
 		}
 	}()
-	run.Terminal = &sandbox.Terminal{Size: e.terminalSize(), Resizes: resizes}
+	command.Terminal = &run.Terminal{Size: e.terminalSize(), Resizes: resizes}
 	described := []string{"TERM=" + cmp.Or(e.Getenv("TERM"), "xterm-256color")}
 	for _, name := range []string{"COLORTERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "NO_COLOR"} {
 		if value := e.Getenv(name); value != "" {
 			described = append(described, name+"="+value)
 		}
 	}
-	run.Env = append(described, run.Env...)
-	return use(run)
+	command.Env = append(described, command.Env...)
+	return use(command)
 }
 
-func (e *Env) terminalSize() sandbox.Size {
+func (e *Env) terminalSize() run.Size {
 	for _, f := range []*os.File{e.out, e.in} {
 		if columns, rows, err := term.GetSize(int(f.Fd())); err == nil && columns > 0 && rows > 0 {
-			return sandbox.Size{Columns: columns, Rows: rows}
+			return run.Size{Columns: columns, Rows: rows}
 		}
 	}
-	return sandbox.Size{Columns: 80, Rows: 24}
+	return run.Size{Columns: 80, Rows: 24}
 }
 
 // resetScreen undoes what a full-screen program had switched on when it was cut

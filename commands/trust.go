@@ -8,7 +8,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/config"
-	"foundry/internal/sandbox"
+	"foundry/internal/plan"
+	"foundry/internal/record"
 	"foundry/worktree"
 )
 
@@ -46,21 +47,21 @@ type trustReport struct {
 }
 
 func runTrust(ctx context.Context, env *Env, opts trustOptions) error {
-	manager, err := env.Manager()
+	host, err := env.Manager()
 	if err != nil {
 		return err
 	}
-	source, err := manager.ParseSource(ctx, opts.repo)
+	source, err := plan.ParseSource(ctx, host, opts.repo)
 	if err != nil {
 		return err
 	}
-	trust := config.Trust{Home: manager.Home, Repo: source.Key}
+	trust := config.Trust{Home: host.Home, Repo: source.Key}
 	report := trustReport{Repo: source.Location, Trusted: !opts.revoke, Items: config.Request{}}
 	said := "%s is trusted no more."
 	if opts.revoke {
 		_, err = trust.Revoke(ctx)
 	} else {
-		said, err = grantTrust(ctx, env, manager, trust, source, opts, &report)
+		said, err = grantTrust(ctx, env, host, trust, source, opts, &report)
 		if err == nil {
 			said, err = grantUncommitted(ctx, env, trust, source, opts, &report, said)
 		}
@@ -76,12 +77,12 @@ func runTrust(ctx context.Context, env *Env, opts trustOptions) error {
 
 // grantTrust asks until nothing new turns up, since what a submodule asks for can be read only once that is trusted.
 func grantTrust(
-	ctx context.Context, env *Env, manager *sandbox.Manager, trust config.Trust, source worktree.Source,
+	ctx context.Context, env *Env, host *record.Host, trust config.Trust, source worktree.Source,
 	opts trustOptions, report *trustReport,
 ) (string, error) {
 	said := "%s asks for nothing that needs trust."
 	for {
-		request, err := manager.TrustRequest(ctx, source, opts.from)
+		request, err := plan.TrustRequest(ctx, host, source, opts.from)
 		if err != nil {
 			return "", err
 		}
@@ -105,7 +106,7 @@ func grantTrust(
 			return "", err
 		}
 		said = "Granted to new sandboxes of %s."
-		if err := trust.Grant(ctx, request); err != nil || !slices.ContainsFunc(fresh, sandbox.IsSubmoduleItem) {
+		if err := trust.Grant(ctx, request); err != nil || !slices.ContainsFunc(fresh, plan.IsSubmoduleItem) {
 			return said, err
 		}
 	}

@@ -11,13 +11,14 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/pipeline"
-	"foundry/internal/sandbox"
+	"foundry/internal/record"
+	"foundry/internal/run"
 )
 
 // waitItem is an entry of `wait --json`.
 type waitItem struct {
 	Name string `json:"name"`
-	sandbox.Job
+	run.Job
 	Error *jsonError `json:"error,omitempty"`
 }
 
@@ -34,8 +35,8 @@ func waitCommand(env *Env) *command {
 }
 
 // openAll returns all the named sandboxes, or none.
-func (e *Env) openAll(ctx context.Context, names []string) (boxes []*sandbox.Sandbox, err error) {
-	boxes = make([]*sandbox.Sandbox, len(names))
+func (e *Env) openAll(ctx context.Context, names []string) (boxes []*record.Sandbox, err error) {
+	boxes = make([]*record.Sandbox, len(names))
 	for i, name := range names {
 		if boxes[i], err = e.open(ctx, name); err != nil {
 			return nil, err
@@ -59,7 +60,7 @@ func runWait(ctx context.Context, env *Env, names []string, limit time.Duration)
 	var waiters sync.WaitGroup
 	for i, box := range boxes {
 		waiters.Go(func() {
-			job, err := box.WaitForJob(waiting, nil)
+			job, err := run.WaitForJob(waiting, box, nil)
 			if err != nil && waiting.Err() != nil {
 				err = context.Cause(waiting)
 			}
@@ -93,18 +94,18 @@ func runWait(ctx context.Context, env *Env, names []string, limit time.Duration)
 	return &exitError{code: code}
 }
 
-func describeExit(job sandbox.Job) string {
+func describeExit(job run.Job) string {
 	switch job.State {
-	case sandbox.JobExited:
+	case run.JobExited:
 		return strconv.Itoa(*job.ExitCode)
-	case sandbox.JobRunning, sandbox.JobKilled:
+	case run.JobRunning, run.JobKilled:
 		return string(job.State)
 	}
 	return "-"
 }
 
-func describeTime(job sandbox.Job) string {
-	if job.State != sandbox.JobExited && job.State != sandbox.JobRunning {
+func describeTime(job run.Job) string {
+	if job.State != run.JobExited && job.State != run.JobRunning {
 		return "-"
 	}
 	return time.Duration(job.Seconds * float64(time.Second)).Round(time.Second).String()

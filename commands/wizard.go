@@ -10,6 +10,7 @@ import (
 
 	"foundry/internal/fault"
 	"foundry/internal/hostpath"
+	"foundry/internal/plan"
 	"foundry/internal/preset"
 	"foundry/network"
 	"foundry/state"
@@ -61,7 +62,7 @@ func (e *Env) insist(ctx context.Context, q question) error {
 }
 
 func (e *Env) questions(ctx context.Context, line *commandLine) ([]question, error) {
-	manager, err := e.Manager()
+	host, err := e.Manager()
 	if err != nil {
 		return nil, err
 	}
@@ -69,12 +70,12 @@ func (e *Env) questions(ctx context.Context, line *commandLine) ([]question, err
 	if err != nil {
 		return nil, err
 	}
-	settings, err := manager.UserConfig()
+	settings, err := host.UserConfig()
 	if err != nil {
 		return nil, err
 	}
 	here := ""
-	if source, err := manager.ParseSource(ctx, "."); err == nil {
+	if source, err := plan.ParseSource(ctx, host, "."); err == nil {
 		here = "this one, " + source.Name
 	}
 	return []question{
@@ -86,7 +87,7 @@ func (e *Env) questions(ctx context.Context, line *commandLine) ([]question, err
 				answer = hostpath.Base{Dir: ".", Home: home}.Abs(answer)
 			}
 			line.args = []string{answer}
-			_, err := manager.ParseSource(ctx, answer)
+			_, err := plan.ParseSource(ctx, host, answer)
 			return err
 		}},
 		{"Branch", "a fresh one", unlessEmpty(worktree.CheckBranch, func(branch string) { line.args = append(line.args, branch) })},

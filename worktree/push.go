@@ -49,7 +49,7 @@ func (o *Outcome) keepAnswer(err error) error {
 	return nil
 }
 
-// checkTimeout bounds the inspection of one push.
+// CheckTimeout bounds the inspection of one push.
 const checkTimeout = 10 * time.Minute
 
 func (p Pusher) ledgerPath() string {

@@ -11,7 +11,10 @@ import (
 	"strings"
 
 	"foundry/credentials"
+	"foundry/internal/capture"
 	"foundry/internal/gatewayd"
+	"foundry/internal/plan"
+	"foundry/internal/record"
 	"foundry/internal/sandbox"
 	"foundry/network/gateway"
 	"foundry/network/relay"
@@ -22,13 +25,13 @@ const breach = "destroy this sandbox, and don't rely on this machine's Docker to
 
 // withSubject runs the containment checks on box, or if that is nil on a
 // sandbox that it makes for them.
-func withSubject(ctx context.Context, manager *sandbox.Manager, box *sandbox.Sandbox, run func([]probe)) {
+func withSubject(ctx context.Context, host *record.Host, box *record.Sandbox, run func([]probe)) {
 	var err error
 	if box != nil {
-		err = box.Start(ctx)
+		err = sandbox.Start(ctx, box)
 	} else {
 		var remove func() error
-		box, remove, err = scratchSandbox(ctx, manager)
+		box, remove, err = scratchSandbox(ctx, host)
 		defer func() {
 			if err := remove(); err != nil {
 				run([]probe{{"containment cleanup", func(context.Context) Check { return failed(err, "`foundry prune` removes what is left") }}})
@@ -46,18 +49,18 @@ func withSubject(ctx context.Context, manager *sandbox.Manager, box *sandbox.San
 	})
 }
 
-func scratchSandbox(ctx context.Context, manager *sandbox.Manager) (box *sandbox.Sandbox, remove func() error, err error) {
+func scratchSandbox(ctx context.Context, host *record.Host) (box *record.Sandbox, remove func() error, err error) {
 	dir, err := os.MkdirTemp("", "foundry-doctor-")
 	if err != nil {
 		return nil, func() error { return nil }, err
 	}
 	if err = worktree.InitEmpty(ctx, dir); err == nil {
-		box, err = manager.Create(ctx, sandbox.Request{Repo: dir})
+		box, err = sandbox.Create(ctx, host, plan.Request{Repo: dir})
 	}
 	made := err == nil
 	return box, func() (err error) {
 		if made {
-			err = box.Destroy(context.WithoutCancel(ctx), sandbox.DestroyOptions{Purge: true}).Err
+			err = sandbox.Destroy(context.WithoutCancel(ctx), box, sandbox.DestroyOptions{Purge: true}).Err
 		}
 		if made && err == nil {
 			mirror := box.Checkout().Mirror
@@ -68,7 +71,7 @@ func scratchSandbox(ctx context.Context, manager *sandbox.Manager) (box *sandbox
 }
 
 // containment tries the promises from inside. git is its client, since every image has it.
-type containment struct{ box *sandbox.Sandbox }
+type containment struct{ box *record.Sandbox }
 
 func (c containment) holds(ctx context.Context, claim, text string, args ...string) Check {
 	if err := script(ctx, c.box, `no() { echo "$1" >&2; exit 1; }`+"\n"+text, args...); err != nil {
@@ -110,9 +113,9 @@ func (c containment) secrets(ctx context.Context) Check {
 	}
 	// The search is made out here: sending a secret in to look for it would be the leak.
 	const dump = `cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline "$HOME"/.[!.]* "$HOME"/.[!.]*/*.json "$HOME"/.[!.]*/*.toml ` +
-		sandbox.GuestEtc + `/* ` + worktree.GuestGitDir + `/config 2>/dev/null; exit 0`
-	seen := &sandbox.Capture{Limit: 64 << 20}
-	if err := c.box.Script(ctx, nil, seen, dump); err != nil || !strings.Contains(string(seen.Bytes()), "FOUNDRY_SANDBOX=") {
+		record.GuestEtc + `/* ` + worktree.GuestGitDir + `/config 2>/dev/null; exit 0`
+	seen := &capture.Head{Limit: 64 << 20}
+	if err := sandbox.Script(ctx, c.box, nil, seen, dump); err != nil || !strings.Contains(string(seen.Bytes()), "FOUNDRY_SANDBOX=") {
 		return failed(errors.Join(errors.New("its environment can't be read"), err), "the image needs cat for this check")
 	}
 	if name, found := known.FoundIn(string(seen.Bytes())); found {

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"foundry/internal/fault"
-	"foundry/internal/sandbox"
+	"foundry/internal/record"
 )
 
 // Status is the outcome of one check.
@@ -47,7 +47,7 @@ type Report struct {
 // Options say what to check.
 type Options struct {
 	// Sandbox, if not nil, is checked after the machine.
-	Sandbox     *sandbox.Sandbox
+	Sandbox     *record.Sandbox
 	Fix         bool
 	Containment bool
 }
@@ -59,22 +59,22 @@ type probe struct {
 }
 
 // Examine runs the checks in order. It fails only if it is interrupted.
-func Examine(ctx context.Context, manager *sandbox.Manager, options Options) (Report, error) {
-	report := Report{Home: string(manager.Home)}
+func Examine(ctx context.Context, host *record.Host, options Options) (Report, error) {
+	report := Report{Home: string(host.Home)}
 	run := func(probes []probe) {
 		for _, p := range probes {
 			report.Checks = append(report.Checks, p.run(ctx, options.Fix))
 		}
 		report.Ready = !slices.ContainsFunc(report.Checks, func(c Check) bool { return c.Status == Fail })
 	}
-	run((&machine{manager: manager, box: options.Sandbox}).probes())
+	run((&machine{manager: host, box: options.Sandbox}).probes())
 	if options.Sandbox != nil {
 		run((&patient{box: options.Sandbox}).probes())
 	}
 	if options.Containment && !report.Ready {
 		run([]probe{{"containment", func(context.Context) Check { return skipped("other checks have failed") }}})
 	} else if options.Containment {
-		withSubject(ctx, manager, options.Sandbox, run)
+		withSubject(ctx, host, options.Sandbox, run)
 	}
 	return report, context.Cause(ctx)
 }

@@ -17,15 +17,16 @@ import (
 	"foundry/credentials"
 	"foundry/internal/config"
 	"foundry/internal/hostprogram"
-	"foundry/internal/sandbox"
+	"foundry/internal/plan"
+	"foundry/internal/record"
 	"foundry/network"
 	"foundry/worktree"
 )
 
 // machine holds what its earlier checks have found, for the later ones.
 type machine struct {
-	manager *sandbox.Manager
-	box     *sandbox.Sandbox // may be nil
+	manager *record.Host
+	box     *record.Sandbox // may be nil
 	config  *config.Config
 	engine  *compose.Engine
 }
@@ -60,7 +61,7 @@ func (m *machine) git(ctx context.Context) Check {
 }
 
 func (m *machine) readConfig(ctx context.Context) Check {
-	result, err := m.manager.ConfigHere(ctx)
+	result, err := plan.ConfigHere(ctx, m.manager)
 	if err != nil {
 		return failed(err, "mend the file; `foundry config path` says where yours is")
 	}
@@ -86,13 +87,13 @@ func (m *machine) reachEngine(ctx context.Context) Check {
 	}
 	m.engine = engine
 	if !facts.Seccomp {
-		return failed(sandbox.ErrNoSeccomp, "")
+		return failed(plan.ErrNoSeccomp, "")
 	}
 	if facts.Snap {
 		return warned("this is the snap of Docker, which is known not to start containers with no-new-privileges",
 			"if `foundry new` fails, install Docker from your distribution's or Docker's own packages")
 	}
-	if shortfalls := sandbox.Shortfalls(facts); len(shortfalls) > 0 {
+	if shortfalls := plan.Shortfalls(facts); len(shortfalls) > 0 {
 		return warned(strings.Join(shortfalls, "; "), "use an engine without that, if it matters to you")
 	}
 	return ok("Docker %s on %s at %s", facts.Version, facts.Arch, engine.Endpoint.Host)
@@ -105,9 +106,9 @@ func (m *machine) image(ctx context.Context) Check {
 	name, err := m.config.Image, error(nil)
 	repair := func(ctx context.Context) error { return m.engine.Pull(ctx, name, m.manager.Report) }
 	if name == "" {
-		name, err = sandbox.DefaultImage(*m.config)
+		name, err = plan.DefaultImage(*m.config)
 		repair = func(ctx context.Context) error {
-			_, err := m.manager.BuildImage(ctx, m.engine, *m.config, false)
+			_, err := plan.BuildImage(ctx, m.manager, m.engine, *m.config, false)
 			return err
 		}
 	}

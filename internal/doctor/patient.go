@@ -7,13 +7,15 @@ import (
 	"time"
 
 	"foundry/internal/gatewayd"
+	"foundry/internal/record"
 	"foundry/internal/sandbox"
+	"foundry/internal/status"
 	"foundry/worktree"
 )
 
 // patient is a sandbox under examination.
 type patient struct {
-	box     *sandbox.Sandbox
+	box     *record.Sandbox
 	running bool
 }
 
@@ -34,12 +36,12 @@ func (p *patient) probes() []probe {
 
 // byStarting is a failure that Start repairs.
 func (p *patient) byStarting(err error) Check {
-	return failed(err, fmt.Sprintf("`foundry doctor --fix %s` repairs it", p.box.Name)).repairedBy(p.box.Start)
+	return failed(err, fmt.Sprintf("`foundry doctor --fix %s` repairs it", p.box.Name)).repairedBy(func(ctx context.Context) error { return sandbox.Start(ctx, p.box) })
 }
 
 func (p *patient) state(context.Context) Check {
 	if p.box.Damage != nil {
-		return failed(p.box.Damage, "`foundry destroy` saves its work").repairedBy(p.box.Mend)
+		return failed(p.box.Damage, "`foundry destroy` saves its work").repairedBy(func(ctx context.Context) error { return sandbox.Repair(ctx, p.box) })
 	}
 	return ok("format %d", p.box.Version)
 }
@@ -48,16 +50,16 @@ func (p *patient) container(ctx context.Context) Check {
 	if p.box.Damage != nil {
 		return skipped("needs the state")
 	}
-	condition, err := p.box.Condition(ctx)
+	condition, err := sandbox.ContainerState(ctx, p.box)
 	p.running = condition.Running && !condition.Paused && p.box.LostPart() == nil
 	if p.running {
 		return ok("%s is running", p.box.Container())
 	}
-	info := p.box.Info(ctx)
+	info := status.Describe(ctx, p.box)
 	switch {
 	case err != nil:
 		return failed(err, "start Docker")
-	case (info.Status == sandbox.Unknown || p.box.LostPart() != nil) && len(info.Problems) > 0:
+	case (info.Status == record.Unknown || p.box.LostPart() != nil) && len(info.Problems) > 0:
 		return failed(errors.New(info.Problems[0].Message), info.Problems[0].Hint)
 	case len(info.Problems) > 0:
 		return p.byStarting(errors.New(info.Problems[0].Message))
@@ -102,10 +104,10 @@ func (p *patient) mounts(ctx context.Context) Check {
 }
 
 func (p *patient) restart(ctx context.Context) error {
-	if err := p.box.Stop(ctx, 5*time.Second); err != nil {
+	if err := sandbox.Stop(ctx, p.box, 5*time.Second); err != nil {
 		return err
 	}
-	return p.box.Start(ctx)
+	return sandbox.Start(ctx, p.box)
 }
 
 func (p *patient) storage(ctx context.Context) Check {
@@ -121,7 +123,7 @@ done`
 }
 
 func (p *patient) sync(ctx context.Context) Check {
-	standing, err := p.box.Sync(ctx)
+	standing, err := sandbox.Sync(ctx, p.box)
 	if err != nil {
 		return failed(err, "`git fsck` inside may say what is wrong; the sandbox's own commits are safe")
 	}
@@ -132,10 +134,10 @@ func (p *patient) sync(ctx context.Context) Check {
 }
 
 // script fails with just what the script said, if it said anything.
-func script(ctx context.Context, box *sandbox.Sandbox, text string, args ...string) error {
+func script(ctx context.Context, box *record.Sandbox, text string, args ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	err := box.Script(ctx, nil, nil, text, args...)
+	err := sandbox.Script(ctx, box, nil, nil, text, args...)
 	if failure, ran := errors.AsType[*sandbox.ScriptError](err); ran && failure.Stderr != "" {
 		return errors.New(failure.Stderr)
 	}

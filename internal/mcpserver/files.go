@@ -12,10 +12,12 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"foundry/internal/boxexec"
+	"foundry/internal/capture"
 	"foundry/internal/fault"
 	"foundry/internal/hostpath"
+	"foundry/internal/record"
 	"foundry/internal/redact"
+	"foundry/internal/run"
 	"foundry/internal/sandbox"
 )
 
@@ -87,7 +89,7 @@ func (s *server) addFileTools(life context.Context) {
 	}, s.writeFile)
 }
 
-func (s *server) readFile(ctx context.Context, box *sandbox.Sandbox, in readInput) (fileContent, error) {
+func (s *server) readFile(ctx context.Context, box *record.Sandbox, in readInput) (fileContent, error) {
 	text, err := readText(ctx, box, in.Path)
 	if err != nil {
 		return fileContent{}, err
@@ -99,8 +101,8 @@ func (s *server) readFile(ctx context.Context, box *sandbox.Sandbox, in readInpu
 	return fileContent{Content: text}, err
 }
 
-func readText(ctx context.Context, box *sandbox.Sandbox, name string) (string, error) {
-	data := &sandbox.Capture{Limit: maxFile + 1}
+func readText(ctx context.Context, box *record.Sandbox, name string) (string, error) {
+	data := &capture.Head{Limit: maxFile + 1}
 	if err := onFile(ctx, box, readScript, name, data.Limit, nil, data); err != nil {
 		return "", err
 	}
@@ -110,7 +112,7 @@ func readText(ctx context.Context, box *sandbox.Sandbox, name string) (string, e
 	return string(data.Bytes()), nil
 }
 
-func (s *server) writeFile(ctx context.Context, box *sandbox.Sandbox, in writeInput) (writeOutput, error) {
+func (s *server) writeFile(ctx context.Context, box *record.Sandbox, in writeInput) (writeOutput, error) {
 	if in.Base64 {
 		data, err := base64.StdEncoding.DecodeString(in.Content)
 		if err != nil {
@@ -121,7 +123,7 @@ func (s *server) writeFile(ctx context.Context, box *sandbox.Sandbox, in writeIn
 	if len(in.Content) > maxFile {
 		return writeOutput{}, errTooLarge(in.Path)
 	}
-	if err := box.Wake(ctx); err != nil {
+	if err := sandbox.EnsureRunning(ctx, box); err != nil {
 		return writeOutput{}, err
 	}
 	if err := s.checkKeysStay(ctx, box, in); err != nil {
@@ -136,7 +138,7 @@ func (s *server) writeFile(ctx context.Context, box *sandbox.Sandbox, in writeIn
 }
 
 // checkKeysStay refuses to replace a key with its own token, as a client would that edits what it has read.
-func (s *server) checkKeysStay(ctx context.Context, box *sandbox.Sandbox, in writeInput) error {
+func (s *server) checkKeysStay(ctx context.Context, box *record.Sandbox, in writeInput) error {
 	tokens := redact.KeyTokens(in.Content)
 	if len(tokens) == 0 {
 		return nil
@@ -164,18 +166,18 @@ func errTooLarge(name string) error {
 
 // onFile starts no sandbox. For one that is stopped, the script gets a container with only the worktree.
 func onFile(
-	ctx context.Context, box *sandbox.Sandbox, script, name string, size int, stdin io.Reader, stdout io.Writer,
+	ctx context.Context, box *record.Sandbox, script, name string, size int, stdin io.Reader, stdout io.Writer,
 ) error {
 	if name == "" || strings.ContainsRune(name, 0) {
 		return fault.New(fault.Usage, "%q is not a path", name)
 	}
-	file, err := boxexec.Folder(name)
+	file, err := run.Folder(name)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, fileTimeout)
 	defer cancel()
-	err = box.Script(ctx, stdin, stdout, script, file, hostpath.Workspace, strconv.Itoa(size))
+	err = sandbox.Script(ctx, box, stdin, stdout, script, file, hostpath.Workspace, strconv.Itoa(size))
 	if failed, ok := errors.AsType[*sandbox.ScriptError](err); ok {
 		switch failed.Code {
 		case exitOutside:

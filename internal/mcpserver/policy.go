@@ -10,7 +10,7 @@ import (
 	"foundry/internal/audit"
 	"foundry/internal/config"
 	"foundry/internal/fault"
-	"foundry/internal/sandbox"
+	"foundry/internal/record"
 )
 
 // kindTool marks a tool call in the audit log.
@@ -28,7 +28,7 @@ func (s *server) policies() (config.ToolPolicies, error) {
 }
 
 // admit returns nil if the call may go ahead, and records it in the sandbox's audit log.
-func (s *server) admit(ctx context.Context, tool string, box *sandbox.Sandbox, words []string) error {
+func (s *server) admit(ctx context.Context, tool string, box *record.Sandbox, words []string) error {
 	policies, err := s.policies()
 	if err != nil {
 		return err
@@ -47,7 +47,7 @@ func (s *server) admit(ctx context.Context, tool string, box *sandbox.Sandbox, w
 }
 
 // ask goes to `foundry approvals`, and never to the client, which could answer for itself.
-func (s *server) ask(ctx context.Context, tool string, box *sandbox.Sandbox, words []string) error {
+func (s *server) ask(ctx context.Context, tool string, box *record.Sandbox, words []string) error {
 	q := approvals.Question{
 		Topic: approvals.AskTool, Place: "foundry mcp", Command: append([]string{tool}, words...), Reason: "the policy of this MCP tool is prompt",
 		Answers: []approvals.Answer{approvals.Once, approvals.Deny, approvals.Abort},

@@ -11,7 +11,10 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"foundry/internal/fault"
+	"foundry/internal/plan"
+	"foundry/internal/record"
 	"foundry/internal/sandbox"
+	"foundry/internal/status"
 	"foundry/network"
 )
 
@@ -38,12 +41,12 @@ func (listInput) describe() (string, []string) { return "", nil }
 
 // summary leaves out the host's paths, which are of no use to a client.
 type summary struct {
-	Name        string         `json:"name"`
-	Status      sandbox.Status `json:"status"`
-	Branch      string         `json:"branch"`
-	Base        string         `json:"base"`
-	Workdir     string         `json:"workdir"`
-	NetworkMode network.Mode   `json:"network_mode"`
+	Name        string        `json:"name"`
+	Status      record.Status `json:"status"`
+	Branch      string        `json:"branch"`
+	Base        string        `json:"base"`
+	Workdir     string        `json:"workdir"`
+	NetworkMode network.Mode  `json:"network_mode"`
 }
 
 type listOutput struct {
@@ -66,12 +69,12 @@ func (s *server) addSandboxTools(life context.Context) {
 	addTool(life, s, &mcp.Tool{Name: "destroy", Description: "Remove a sandbox. Its work goes to the trash, from which the user can restore it."}, s.destroy)
 }
 
-func summarize(ctx context.Context, box *sandbox.Sandbox) summary {
-	info := box.Info(ctx)
+func summarize(ctx context.Context, box *record.Sandbox) summary {
+	info := status.Describe(ctx, box)
 	return summary{info.Name, info.Status, info.Branch, info.Base, box.Workdir(), info.NetworkMode}
 }
 
-func (s *server) create(ctx context.Context, _ *sandbox.Sandbox, in createInput) (summary, error) {
+func (s *server) create(ctx context.Context, _ *record.Sandbox, in createInput) (summary, error) {
 	repo := cmp.Or(in.Repo, s.Repos[0])
 	if here, err := filepath.Abs("."); repo == "." && err == nil && slices.Contains(s.Repos, here) {
 		repo = here
@@ -87,11 +90,11 @@ func (s *server) create(ctx context.Context, _ *sandbox.Sandbox, in createInput)
 	s.making++
 	full := len(present)+s.making > maxSandboxes
 	s.lock.Unlock()
-	var box *sandbox.Sandbox
+	var box *record.Sandbox
 	if full {
 		err = fault.New(fault.Refused, "a client may have %d sandboxes at a time", maxSandboxes).Hint("destroy one first")
 	} else {
-		box, err = s.sandboxes().Create(ctx, sandbox.Request{Repo: repo, Name: in.Name, Labels: []string{label}})
+		box, err = sandbox.Create(ctx, s.sandboxes(), plan.Request{Repo: repo, Name: in.Name, Labels: []string{label}})
 	}
 	s.lock.Lock()
 	if s.making--; err == nil {
@@ -105,7 +108,7 @@ func (s *server) create(ctx context.Context, _ *sandbox.Sandbox, in createInput)
 }
 
 // present opens the client's sandboxes, less those that have been destroyed.
-func (s *server) present(ctx context.Context) (boxes []*sandbox.Sandbox, err error) {
+func (s *server) present(ctx context.Context) (boxes []*record.Sandbox, err error) {
 	s.lock.Lock()
 	names := slices.Sorted(maps.Keys(s.owned))
 	s.lock.Unlock()
@@ -119,7 +122,7 @@ func (s *server) present(ctx context.Context) (boxes []*sandbox.Sandbox, err err
 	return boxes, nil
 }
 
-func (s *server) list(ctx context.Context, _ *sandbox.Sandbox, _ listInput) (listOutput, error) {
+func (s *server) list(ctx context.Context, _ *record.Sandbox, _ listInput) (listOutput, error) {
 	boxes, err := s.present(ctx)
 	out := listOutput{Sandboxes: []summary{}}
 	for _, box := range boxes {
@@ -128,7 +131,7 @@ func (s *server) list(ctx context.Context, _ *sandbox.Sandbox, _ listInput) (lis
 	return out, err
 }
 
-func (s *server) destroy(ctx context.Context, box *sandbox.Sandbox, _ inSandbox) (destroyOutput, error) {
-	outcome := box.Destroy(ctx, sandbox.DestroyOptions{})
+func (s *server) destroy(ctx context.Context, box *record.Sandbox, _ inSandbox) (destroyOutput, error) {
+	outcome := sandbox.Destroy(ctx, box, sandbox.DestroyOptions{})
 	return destroyOutput{outcome.Name, outcome.TrashID}, outcome.Err
 }

@@ -15,6 +15,8 @@ import (
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/pipeline"
+	"foundry/internal/record"
+	"foundry/internal/run"
 	"foundry/internal/sandbox"
 )
 
@@ -24,7 +26,7 @@ type Options struct {
 	// Repos are what create may make a sandbox from. The first is the default.
 	Repos []string
 	// Given are existing sandboxes that the client may use.
-	Given []*sandbox.Sandbox
+	Given []*record.Sandbox
 	// Tools override the config's policies.
 	Tools    config.ToolPolicies
 	Approval pipeline.Approval
@@ -40,7 +42,7 @@ type server struct {
 	sdk *mcp.Server
 
 	lock    sync.Mutex
-	manager *sandbox.Manager
+	manager *record.Host
 	// owned maps names to ids, since another sandbox can get a name that was ours.
 	owned map[string]string
 	// making counts the sandboxes that are being created.
@@ -50,8 +52,8 @@ type server struct {
 }
 
 // Serve answers one client on stdin and stdout, until it leaves or ctx ends. Sandboxes outlive it.
-func Serve(ctx context.Context, manager *sandbox.Manager, options Options) error {
-	s := &server{Options: options, manager: manager, owned: map[string]string{}, approved: map[toolUse]bool{}}
+func Serve(ctx context.Context, host *record.Host, options Options) error {
+	s := &server{Options: options, manager: host, owned: map[string]string{}, approved: map[toolUse]bool{}}
 	for _, box := range options.Given {
 		if box.Damage != nil {
 			return box.Damage
@@ -88,12 +90,12 @@ type inSandbox struct {
 func (in inSandbox) describe() (string, []string) { return in.Sandbox, nil }
 
 // addTool puts ownership and policy in front of a tool. Its box is nil if its input names none.
-func addTool[In input, Out any](life context.Context, s *server, tool *mcp.Tool, run func(context.Context, *sandbox.Sandbox, In) (Out, error)) {
+func addTool[In input, Out any](life context.Context, s *server, tool *mcp.Tool, run func(context.Context, *record.Sandbox, In) (Out, error)) {
 	mcp.AddTool(s.sdk, tool, func(ctx context.Context, _ *mcp.CallToolRequest, in In) (_ *mcp.CallToolResult, out Out, err error) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(life, cancel)()
-		var box *sandbox.Sandbox
+		var box *record.Sandbox
 		name, words := in.describe()
 		if tool.Name != "create" && tool.Name != "list" {
 			box, err = s.open(ctx, name)
@@ -121,7 +123,7 @@ func explain(err error) error {
 	return fmt.Errorf("%s: %w", fault.CodeOf(err), err)
 }
 
-func (s *server) sandboxes() *sandbox.Manager {
+func (s *server) sandboxes() *record.Host {
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	return s.manager
@@ -131,20 +133,20 @@ func (s *server) sandboxes() *sandbox.Manager {
 func (s *server) reconnect() {
 	s.lock.Lock()
 	defer s.lock.Unlock()
-	s.manager = &sandbox.Manager{Home: s.manager.Home, Getenv: s.manager.Getenv, Report: s.manager.Report, Commands: sandbox.Runner{}}
+	s.manager = &record.Host{Home: s.manager.Home, Getenv: s.manager.Getenv, Report: s.manager.Report, Commands: run.Runner{}}
 }
 
 // open answers alike for a sandbox that doesn't exist and for one that isn't the client's.
-func (s *server) open(ctx context.Context, name string) (*sandbox.Sandbox, error) {
+func (s *server) open(ctx context.Context, name string) (*record.Sandbox, error) {
 	s.lock.Lock()
 	id, ours := s.owned[name]
 	s.lock.Unlock()
 	if ours {
-		box, err := s.sandboxes().Open(ctx, name)
+		box, err := sandbox.Open(ctx, s.sandboxes(), name)
 		if err == nil && box.ID == id {
 			return box, nil
 		}
-		if err != nil && !errors.Is(err, sandbox.ErrNoSandbox) {
+		if err != nil && !errors.Is(err, record.ErrNoSandbox) {
 			return nil, err
 		}
 	}

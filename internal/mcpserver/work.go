@@ -9,10 +9,12 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"foundry/internal/approvals"
-	"foundry/internal/boxexec"
 	"foundry/internal/fault"
 	"foundry/internal/pipeline"
+	"foundry/internal/record"
 	"foundry/internal/redact"
+	"foundry/internal/review"
+	"foundry/internal/run"
 	"foundry/internal/sandbox"
 	"foundry/worktree"
 )
@@ -80,7 +82,7 @@ func (s *server) addWorkTools(life context.Context) {
 	}, s.checkpoint)
 }
 
-func (s *server) exec(ctx context.Context, box *sandbox.Sandbox, in execInput) (out execOutput, err error) {
+func (s *server) exec(ctx context.Context, box *record.Sandbox, in execInput) (out execOutput, err error) {
 	timeout := cmp.Or(time.Duration(in.TimeoutSeconds)*time.Second, defaultTimeout)
 	switch {
 	case (in.Script == "") == (len(in.Command) == 0):
@@ -88,8 +90,8 @@ func (s *server) exec(ctx context.Context, box *sandbox.Sandbox, in execInput) (
 	case timeout > maxTimeout || in.MaxOutput > maxOutput:
 		return out, fault.New(fault.Usage, "timeout_seconds is at most %.0f, and max_output at most %d", maxTimeout.Seconds(), maxOutput)
 	}
-	inside := boxexec.Confinement{Box: box}
-	if inside.Dir, err = boxexec.Folder(in.Cwd); err != nil {
+	inside := run.Confinement{Box: box}
+	if inside.Dir, err = run.Folder(in.Cwd); err != nil {
 		return out, err
 	}
 	guard, err := inside.Pipeline(ctx)
@@ -108,7 +110,7 @@ func (s *server) exec(ctx context.Context, box *sandbox.Sandbox, in execInput) (
 	if in.Stdin != "" {
 		request.Stdin = strings.NewReader(in.Stdin)
 	}
-	if err := box.Wake(ctx); err != nil {
+	if err := sandbox.EnsureRunning(ctx, box); err != nil {
 		return out, err
 	}
 	if out.Result, err = guard.Run(ctx, request); out.RanDespite(err) && err != nil {
@@ -117,8 +119,8 @@ func (s *server) exec(ctx context.Context, box *sandbox.Sandbox, in execInput) (
 	return out, err
 }
 
-func (s *server) diff(ctx context.Context, box *sandbox.Sandbox, _ inSandbox) (diffOutput, error) {
-	review, err := box.Review(ctx, worktree.TextPatch)
+func (s *server) diff(ctx context.Context, box *record.Sandbox, _ inSandbox) (diffOutput, error) {
+	review, err := review.Diff(ctx, box, worktree.TextPatch)
 	if err != nil {
 		return diffOutput{}, err
 	}
@@ -130,12 +132,12 @@ func (s *server) diff(ctx context.Context, box *sandbox.Sandbox, _ inSandbox) (d
 	return out, err
 }
 
-func (s *server) checkpoint(ctx context.Context, box *sandbox.Sandbox, in checkpointInput) (checkpointOutput, error) {
-	taken, err := box.Checkpoint(ctx, in.Label)
+func (s *server) checkpoint(ctx context.Context, box *record.Sandbox, in checkpointInput) (checkpointOutput, error) {
+	taken, err := sandbox.TakeCheckpoint(ctx, box, in.Label)
 	return checkpointOutput{taken.Label}, err
 }
 
-func (s *server) redacted(box *sandbox.Sandbox, text string) (string, error) {
+func (s *server) redacted(box *record.Sandbox, text string) (string, error) {
 	if !s.Redact {
 		return text, nil
 	}

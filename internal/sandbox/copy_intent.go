@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io/fs"
 
+	"foundry/internal/record"
+	"foundry/internal/saved"
 	"foundry/state"
 )
 
@@ -25,34 +27,34 @@ type copyIntent struct {
 }
 
 // withCopyIntent runs fill, which commits the sandbox or leaves it to claim's teardown.
-func (b *Sandbox) withCopyIntent(ctx context.Context, command, trashID string, fill func() error) error {
-	record := copyIntent{copyIntentVersion, command, b.Name, b.ID, trashID}
-	intent, err := state.RecordIntent(ctx, b.manager.Home, copyIntentKind, b.ID, record, nil)
+func withCopyIntent(ctx context.Context, box *record.Sandbox, command, trashID string, fill func() error) error {
+	record := copyIntent{copyIntentVersion, command, box.Name, box.ID, trashID}
+	intent, err := state.RecordIntent(ctx, box.Host.Home, copyIntentKind, box.ID, record, nil)
 	if err != nil {
 		return err
 	}
 	return errors.Join(fill(), intent.Done())
 }
 
-func (m *Manager) recoverCopies(ctx context.Context) error {
-	return state.RecoverIntents(m.Home, copyIntentKind, copyIntentVersion, func(record copyIntent) error {
-		box, err := m.Open(ctx, record.Name)
-		if errors.Is(err, ErrNoSandbox) || err == nil && box.ID != record.ID {
-			m.Report.Note("the interrupted %s that was making %s is undone", record.Command, record.Name)
+func recoverCopies(ctx context.Context, host *record.Host) error {
+	return state.RecoverIntents(host.Home, copyIntentKind, copyIntentVersion, func(stored copyIntent) error {
+		box, err := Open(ctx, host, stored.Name)
+		if errors.Is(err, record.ErrNoSandbox) || err == nil && box.ID != stored.ID {
+			host.Report.Note("the interrupted %s that was making %s is undone", stored.Command, stored.Name)
 			return nil
 		} else if err != nil {
 			return err
 		}
-		if record.TrashID != "" {
-			entry, err := m.readEntry(record.TrashID)
+		if stored.TrashID != "" {
+			entry, err := saved.ReadEntry(host, stored.TrashID)
 			if err == nil {
-				err = m.RemoveFromTrash(ctx, entry)
+				err = saved.RemoveFromTrash(ctx, host, entry)
 			}
 			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
 		}
-		m.Report.Note("the interrupted %s has made %s whole; `foundry start %[2]s` starts it", record.Command, record.Name)
+		host.Report.Note("the interrupted %s has made %s whole; `foundry start %[2]s` starts it", stored.Command, stored.Name)
 		return nil
 	})
 }

@@ -7,7 +7,9 @@ import (
 	"foundry/compose"
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
+	"foundry/internal/record"
 	"foundry/internal/safefs"
+	"foundry/internal/saved"
 	"foundry/state"
 	"foundry/worktree"
 )
@@ -21,14 +23,14 @@ type DestroyOptions struct {
 	// WithoutEngine goes ahead although the sandbox's engine can't be asked.
 	WithoutEngine bool
 	// Unless, if set, is asked under the sandbox's lock. A reason spares the sandbox.
-	Unless func(context.Context, *Sandbox) (reason string, err error)
+	Unless func(context.Context, *record.Sandbox) (reason string, err error)
 }
 
-// Outcome is what became of one sandbox in a cleanup. Its JSON is a contract.
-type Outcome struct {
-	Name   string `json:"name"`
-	ID     string `json:"id"`
-	Result Result `json:"result"`
+// DestroyResult is what became of one sandbox in a cleanup. Its JSON is a contract.
+type DestroyResult struct {
+	Name   string        `json:"name"`
+	ID     string        `json:"id"`
+	Result DestroyStatus `json:"result"`
 	// Reason says why it was skipped.
 	Reason string `json:"reason,omitempty"`
 	// TrashID is what `foundry restore` takes.
@@ -42,29 +44,29 @@ type Outcome struct {
 	Err      error  `json:"-"`
 }
 
-// Result is an Outcome in one word.
-type Result string
+// DestroyStatus is an Outcome in one word.
+type DestroyStatus string
 
 // The results.
 const (
-	Destroyed    Result = "destroyed"
-	WouldDestroy Result = "would_destroy"
-	Skipped      Result = "skipped"
-	Failed       Result = "failed"
+	Destroyed    DestroyStatus = "destroyed"
+	WouldDestroy DestroyStatus = "would_destroy"
+	Skipped      DestroyStatus = "skipped"
+	Failed       DestroyStatus = "failed"
 )
 
 // Destroy saves the sandbox's work in the trash, and removes the sandbox. If
 // saving fails, it is left stopped, and nothing is removed.
-func (b *Sandbox) Destroy(ctx context.Context, options DestroyOptions) Outcome {
-	outcome := Outcome{Name: b.Name, ID: b.ID, Result: Destroyed}
-	outcome.Err = b.Locked(ctx, func() (err error) {
+func Destroy(ctx context.Context, box *record.Sandbox, options DestroyOptions) DestroyResult {
+	outcome := DestroyResult{Name: box.Name, ID: box.ID, Result: Destroyed}
+	outcome.Err = Locked(ctx, box, func() (err error) {
 		if options.Unless != nil {
-			if outcome.Reason, err = options.Unless(ctx, b); err != nil || outcome.Reason != "" {
+			if outcome.Reason, err = options.Unless(ctx, box); err != nil || outcome.Reason != "" {
 				outcome.Result = Skipped
 				return err
 			}
 		}
-		return b.destroy(ctx, options, &outcome)
+		return destroyLocked(ctx, box, options, &outcome)
 	})
 	if outcome.Err != nil {
 		outcome.Result, outcome.Reason = Failed, ""
@@ -72,52 +74,52 @@ func (b *Sandbox) Destroy(ctx context.Context, options DestroyOptions) Outcome {
 	return outcome
 }
 
-func (b *Sandbox) destroy(ctx context.Context, options DestroyOptions, outcome *Outcome) error {
-	if fault.CodeOf(b.Damage) == state.CodeNewerFormat {
-		return b.Damage
+func destroyLocked(ctx context.Context, box *record.Sandbox, options DestroyOptions, outcome *DestroyResult) error {
+	if fault.CodeOf(box.Damage) == state.CodeNewerFormat {
+		return box.Damage
 	}
-	if checkout := b.Checkout(); options.KeepWorktree && (!exists(checkout.Dir()) || !exists(checkout.AdminDir())) {
+	if checkout := box.Checkout(); options.KeepWorktree && (!safefs.Exists(checkout.Dir()) || !safefs.Exists(checkout.AdminDir())) {
 		return fault.New(fault.NotFound, "%s is gone, or no longer a worktree of git's, so it can't be kept", checkout.Dir()).
 			Hint("without --keep-worktree, the trash takes what is left")
 	}
-	engine, err := b.verifiedEngine(ctx)
+	engine, err := box.VerifiedEngine(ctx)
 	if err != nil && (!options.WithoutEngine || ctx.Err() != nil) {
 		return err
 	}
-	if err := b.halt(ctx, engine, options); err != nil {
+	if err := halt(ctx, box, engine, options); err != nil {
 		return err
 	}
 	if err := crashpoint.At("destroy.halted"); err != nil {
 		return err
 	}
 	if !options.Purge {
-		entry, err := b.saveToTrash(ctx)
+		entry, err := saved.SaveToTrash(ctx, box)
 		if err != nil {
-			return fault.New(CodeNotSaved, "the work in %s could not be saved, so it was stopped and nothing was removed: %w", b.Name, err).
+			return fault.New(CodeNotSaved, "the work in %s could not be saved, so it was stopped and nothing was removed: %w", box.Name, err).
 				Hint("mend that and try again; --purge destroys it without saving")
 		}
-		outcome.TrashID, outcome.Dropped, outcome.VolumesDropped = entry.ID, entry.Snapshot.Dropped, b.HasVolumes()
+		outcome.TrashID, outcome.Dropped, outcome.VolumesDropped = entry.ID, entry.Snapshot.Dropped, box.HasVolumes()
 		if err := crashpoint.At("destroy.saved"); err != nil {
 			return err
 		}
 	}
-	if b.Damage != nil && b.manager.isRewinding(b.Name) {
-		b.manager.Report.Warn("%s may be half rewound; its last before-rewind checkpoint has what it had", b.Name)
+	if box.Damage != nil && box.Host.IsRewinding(box.Name) {
+		box.Host.Report.Warn("%s may be half rewound; its last before-rewind checkpoint has what it had", box.Name)
 	}
-	b.Version, b.Phase = recordVersion, Removing
-	b.Removal = Removal{KeepWorktree: options.KeepWorktree, KeepRefs: !options.Purge, WithoutEngine: engine == nil}
-	if err := safefs.Dir(b.Path()).Make(0o700); err != nil {
+	box.Version, box.Phase = record.RecordVersion, record.Removing
+	box.Removal = record.Removal{KeepWorktree: options.KeepWorktree, KeepRefs: !options.Purge, WithoutEngine: engine == nil}
+	if err := safefs.Dir(box.Path()).Make(0o700); err != nil {
 		return err
 	}
 	// A purge is how a full disk is relieved, so it goes on without the record.
-	if err := b.save(); err != nil && !options.Purge {
+	if err := box.Save(); err != nil && !options.Purge {
 		return err
 	}
 	if err := crashpoint.At("destroy.recorded"); err != nil {
 		return err
 	}
-	err = b.teardown(ctx)
-	if dir := b.Checkout().Dir(); err == nil && exists(dir) {
+	err = teardown(ctx, box)
+	if dir := box.Checkout().Dir(); err == nil && safefs.Exists(dir) {
 		outcome.Worktree = dir
 	}
 	return err
@@ -127,11 +129,11 @@ func (b *Sandbox) destroy(ctx context.Context, options DestroyOptions, outcome *
 const CodeNotSaved fault.Code = "not_saved"
 
 // halt ends all that could still write the sandbox's files. engine may be nil.
-func (b *Sandbox) halt(ctx context.Context, engine *compose.Engine, options DestroyOptions) error {
-	if err := b.stopGateway(ctx); err != nil || engine == nil {
+func halt(ctx context.Context, box *record.Sandbox, engine *compose.Engine, options DestroyOptions) error {
+	if err := StopGateway(ctx, box); err != nil || engine == nil {
 		return err
 	}
-	containers, err := engine.Containers(ctx, b.ownerToRemove())
+	containers, err := engine.Containers(ctx, ownerToRemove(box))
 	for _, container := range containers {
 		if container.Condition.Running {
 			err = errors.Join(err, engine.Kill(ctx, container.ID))
@@ -142,14 +144,14 @@ func (b *Sandbox) halt(ctx context.Context, engine *compose.Engine, options Dest
 	}
 	// The trash has the sandbox's own git directory, and needs no sync. A kept worktree does.
 	if options.KeepWorktree {
-		return b.updateKept(ctx, options.Purge)
+		return updateKept(ctx, box, options.Purge)
 	}
 	return nil
 }
 
 // updateKept gives a worktree that is to be kept the sandbox's commits, or says that it lacks them.
-func (b *Sandbox) updateKept(ctx context.Context, purge bool) error {
-	standing, err := b.Sync(ctx)
+func updateKept(ctx context.Context, box *record.Sandbox, purge bool) error {
+	standing, err := Sync(ctx, box)
 	if err == nil && standing.State == worktree.InSync || ctx.Err() != nil {
 		return err
 	}
@@ -157,9 +159,9 @@ func (b *Sandbox) updateKept(ctx context.Context, purge bool) error {
 		err = errors.New(standing.Reason)
 	}
 	if purge {
-		return fault.New(CodeNotSaved, "the kept worktree would lack commits, so %s was stopped and nothing was removed: %w", b.Name, err).
+		return fault.New(CodeNotSaved, "the kept worktree would lack commits, so %s was stopped and nothing was removed: %w", box.Name, err).
 			Hint("without --purge, the trash keeps them")
 	}
-	b.manager.Report.Warn("the kept worktree of %s may lack commits that only the trash has: %v", b.Name, err)
+	box.Host.Report.Warn("the kept worktree of %s may lack commits that only the trash has: %v", box.Name, err)
 	return nil
 }

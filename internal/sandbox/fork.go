@@ -14,79 +14,81 @@ import (
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
+	"foundry/internal/record"
 	"foundry/internal/safefs"
+	"foundry/internal/saved"
 	"foundry/state"
 	"foundry/worktree"
 )
 
 // Fork makes a sandbox from this one's present state, and starts it. With no name it chooses one.
-func (b *Sandbox) Fork(ctx context.Context, name string) (*Sandbox, error) {
-	if b.Damage != nil {
-		return nil, b.Damage
+func Fork(ctx context.Context, box *record.Sandbox, name string) (*record.Sandbox, error) {
+	if box.Damage != nil {
+		return nil, box.Damage
 	}
 	if name != "" {
-		if err := CheckName(name); err != nil {
+		if err := record.CheckName(name); err != nil {
 			return nil, err
 		}
 	}
-	if b.Checkout().Rebasing() {
-		return nil, fault.New(fault.Refused, "a rebase is under way in %s, and would end on its branch and not the fork's", b.Name).Hint("finish or abort it first")
+	if box.Checkout().Rebasing() {
+		return nil, fault.New(fault.Refused, "a rebase is under way in %s, and would end on its branch and not the fork's", box.Name).Hint("finish or abort it first")
 	}
-	if _, err := b.verifiedEngine(ctx); err != nil {
+	if _, err := box.VerifiedEngine(ctx); err != nil {
 		return nil, err
 	}
-	listing, err := b.Checkout().Mirror.LastListing()
+	listing, err := box.Checkout().Mirror.LastListing()
 	if err != nil {
 		return nil, err
 	}
-	fork := &Sandbox{Record: b.Record, manager: b.manager}
+	fork := &record.Sandbox{Record: box.Record, Host: box.Host}
 	fork.Stopped, fork.Subnet = true, netip.Prefix{}
 	var renew *strings.Replacer
-	fork.Settings.Gateway.Grants, renew = credentials.Renew(b.Settings.Gateway.Grants)
+	fork.Settings.Gateway.Grants, renew = credentials.Renew(box.Settings.Gateway.Grants)
 	for nth := 1; ; nth++ {
 		if fork.Name = name; name == "" {
-			fork.Name = defaultName(b.Name, "fork", nth)
+			fork.Name = record.DefaultName(box.Name, "fork", nth)
 		}
-		fork.Branch = freshBranch(listing, fork.Name)
-		err := fork.claim(ctx, name != "", func() error { return fork.forkFrom(ctx, b, renew) })
-		if name != "" || !errors.Is(err, errNameTaken) {
+		fork.Branch = record.FreshBranch(listing, fork.Name)
+		err := reserveName(ctx, fork, name != "", func() error { return forkFrom(ctx, fork, box, renew) })
+		if name != "" || !errors.Is(err, record.ErrNameTaken) {
 			return fork, err
 		}
 	}
 }
 
 // forkFrom first makes a whole, stopped sandbox, as a restore does.
-func (b *Sandbox) forkFrom(ctx context.Context, parent *Sandbox, renew *strings.Replacer) error {
-	b.manager.Report.Step("Forking %s as %s", parent.Name, b.Name)
-	if err := b.withCopyIntent(ctx, "fork", "", func() error { return b.copyFrom(ctx, parent, renew) }); err != nil {
+func forkFrom(ctx context.Context, box *record.Sandbox, parent *record.Sandbox, renew *strings.Replacer) error {
+	box.Host.Report.Step("Forking %s as %s", parent.Name, box.Name)
+	if err := withCopyIntent(ctx, box, "fork", "", func() error { return copyFrom(ctx, box, parent, renew) }); err != nil {
 		return err
 	}
-	if err := b.start(ctx); errors.Is(err, ErrDegraded) {
-		b.manager.Report.Warn("%v", err)
+	if err := StartLocked(ctx, box); errors.Is(err, ErrDegraded) {
+		box.Host.Report.Warn("%v", err)
 	} else if err != nil {
-		return fmt.Errorf("%s is made, but could not start: %w", b.Name, err)
+		return fmt.Errorf("%s is made, but could not start: %w", box.Name, err)
 	}
-	if err := b.openForwards(ctx); err != nil {
-		b.manager.Report.Warn("the project's ports are not forwarded: %v", err)
+	if err := openForwards(ctx, box); err != nil {
+		box.Host.Report.Warn("the project's ports are not forwarded: %v", err)
 	}
-	if b.HasVolumes() {
-		b.manager.Report.Note("volumes, with the services' data, are not copied")
+	if box.HasVolumes() {
+		box.Host.Report.Note("volumes, with the services' data, are not copied")
 	}
-	b.SyncOrWarn(ctx)
+	SyncOrWarn(ctx, box)
 	return nil
 }
 
-func (b *Sandbox) copyFrom(ctx context.Context, parent *Sandbox, renew *strings.Replacer) error {
-	err := b.inScratch("fork", func(dir string) error {
-		archive := filepath.Join(dir, archiveFile)
+func copyFrom(ctx context.Context, box *record.Sandbox, parent *record.Sandbox, renew *strings.Replacer) error {
+	err := inScratch(box, "fork", func(dir string) error {
+		archive := filepath.Join(dir, saved.ArchiveFile)
 		var snapshot worktree.Snapshot
-		err := parent.Locked(ctx, func() (err error) {
+		err := Locked(ctx, parent, func() (err error) {
 			if parent.Damage != nil {
 				return parent.Damage
 			}
-			snapshot, err = parent.saveLive(ctx, archive, func(archive *safefs.Archive) error {
-				return archive.AddTree(ctx, sectionHome, parent.HomeDir(), func(entry safefs.Entry) bool {
-					return isCache(entry) || entry.Path == path.Dir(SessionLog)
+			snapshot, err = saveLive(ctx, parent, archive, func(archive *safefs.Archive) error {
+				return archive.AddTree(ctx, saved.SectionHome, parent.HomeDir(), func(entry safefs.Entry) bool {
+					return saved.IsCache(entry) || entry.Path == path.Dir(record.SessionLog)
 				})
 			})
 			return err
@@ -95,9 +97,9 @@ func (b *Sandbox) copyFrom(ctx context.Context, parent *Sandbox, renew *strings.
 			return err
 		}
 		if len(snapshot.Dropped) > 0 {
-			b.manager.Report.Note("ignored build output is not copied: %s", strings.Join(snapshot.Dropped, ", "))
+			box.Host.Report.Note("ignored build output is not copied: %s", strings.Join(snapshot.Dropped, ", "))
 		}
-		return b.unpackFork(ctx, archive, snapshot)
+		return unpackFork(ctx, box, archive, snapshot)
 	})
 	if err := errors.Join(err, crashpoint.At("fork.files")); err != nil {
 		return err
@@ -106,38 +108,38 @@ func (b *Sandbox) copyFrom(ctx context.Context, parent *Sandbox, renew *strings.
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(state.WriteJSON(b.Path(gatewayd.RulesFile), rules), b.renewPlaceholders(ctx, renew), b.touch(), context.Cause(ctx)); err != nil {
+	if err := errors.Join(state.WriteJSON(box.Path(gatewayd.RulesFile), rules), renewPlaceholders(ctx, box, renew), box.Touch(), context.Cause(ctx)); err != nil {
 		return err
 	}
-	return errors.Join(b.commit(), crashpoint.At("fork.recorded"))
+	return errors.Join(box.Commit(), crashpoint.At("fork.recorded"))
 }
 
-func (b *Sandbox) unpackFork(ctx context.Context, archive string, snapshot worktree.Snapshot) (err error) {
-	checkout := b.Checkout()
+func unpackFork(ctx context.Context, box *record.Sandbox, archive string, snapshot worktree.Snapshot) (err error) {
+	checkout := box.Checkout()
 	if snapshot.HostHead != "" {
 		return fault.New(fault.Refused, "the host's worktree has left its branch").Hint("`foundry status` names the branch to switch back to")
 	}
-	if err := checkout.Add(ctx, snapshot.HostCommit(), b.manager.Report); err != nil {
+	if err := checkout.Add(ctx, snapshot.HostCommit(), box.Host.Report); err != nil {
 		return err
 	}
 	var unpacker safefs.Unpacker
-	if _, err = unpacker.Section(sectionHome, b.HomeDir()); err == nil {
+	if _, err = unpacker.Section(saved.SectionHome, box.HomeDir()); err == nil {
 		err = checkout.Restore(ctx, &unpacker, archive, snapshot)
 	}
 	if err == nil {
-		err = errors.Join(checkout.Seal(), checkout.Rebranch(b.Branch))
+		err = errors.Join(checkout.Seal(), checkout.Rebranch(box.Branch))
 	}
 	return errors.Join(err, unpacker.Close())
 }
 
 // renewPlaceholders rewrites the settings in which agents keep their key. Those are small, and lie near the top of the home.
-func (b *Sandbox) renewPlaceholders(ctx context.Context, renew *strings.Replacer) error {
+func renewPlaceholders(ctx context.Context, box *record.Sandbox, renew *strings.Replacer) error {
 	const deepest, largest = 3, 4 << 20
-	if len(b.Settings.Gateway.Grants) == 0 {
+	if len(box.Settings.Gateway.Grants) == 0 {
 		return nil
 	}
-	return safefs.In(b.HomeDir(), func(home *safefs.Root) error {
-		return safefs.WalkReadable(ctx, b.HomeDir(), func(entry safefs.Entry) error {
+	return safefs.In(box.HomeDir(), func(home *safefs.Root) error {
+		return safefs.WalkReadable(ctx, box.HomeDir(), func(entry safefs.Entry) error {
 			mode := entry.Info.Mode()
 			if mode.IsDir() && (strings.Count(entry.Path, "/") == deepest || mode&0o700 != 0o700) {
 				return fs.SkipDir

@@ -9,13 +9,15 @@ import (
 	"foundry/compose"
 	"foundry/credentials"
 	"foundry/internal/crashpoint"
+	"foundry/internal/plan"
+	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/state"
 )
 
-// launch is what it takes to bring up a sandbox that has nothing in Docker.
-type launch struct {
-	runtime runtime
+// launchOptions is what it takes to bring up a sandbox that has nothing in Docker.
+type launchOptions struct {
+	runtime plan.Runtime
 	// secrets is nil to start no gateway.
 	secrets credentials.Secrets
 	// mountable is closed once the worktree and the home exist, and filled once
@@ -36,23 +38,23 @@ func waitFor(ctx context.Context, closed <-chan struct{}) error {
 }
 
 // launch makes the network and the container, and starts it and the gateway.
-func (b *Sandbox) launch(ctx context.Context, l launch) error {
-	engine, err := b.Engine(ctx)
+func launch(ctx context.Context, box *record.Sandbox, l launchOptions) error {
+	engine, err := box.Engine(ctx)
 	if err != nil {
 		return err
 	}
 	group, inner := errgroup.WithContext(ctx)
-	group.Go(func() error { return b.renderEtc(l.runtime) })
-	group.Go(func() error { return b.createNetwork(inner, engine) })
+	group.Go(func() error { return plan.RenderEtc(box, l.runtime) })
+	group.Go(func() error { return createNetwork(inner, box, engine) })
 	if err := errors.Join(group.Wait(), crashpoint.At("launch.network")); err != nil {
 		return err
 	}
-	project := b.project(l.runtime)
+	project := plan.ComposeProject(box, l.runtime)
 	if err := waitFor(ctx, l.mountable); err != nil {
 		return err
 	}
 	// Docker would take a missing one for a file that it can't see.
-	for _, dir := range []string{b.Checkout().PrivateDir(), b.HomeDir()} {
+	for _, dir := range []string{box.Checkout().PrivateDir(), box.HomeDir()} {
 		if err := safefs.Dir(dir).Make(0o755); err != nil {
 			return err
 		}
@@ -63,10 +65,10 @@ func (b *Sandbox) launch(ctx context.Context, l launch) error {
 		if err != nil {
 			return err
 		}
-		return state.WriteFile(b.Path(composeFile), text, 0o600)
+		return state.WriteFile(box.Path(record.ComposeFile), text, 0o600)
 	})
 	group.Go(func() error {
-		if err := b.createVolumes(inner, engine, project, l.runtime.engine); err != nil {
+		if err := createVolumes(inner, box, engine, project, l.runtime.Engine); err != nil {
 			return err
 		}
 		if err := engine.CreateContainer(inner, project, compose.DevService); err != nil {
@@ -78,38 +80,38 @@ func (b *Sandbox) launch(ctx context.Context, l launch) error {
 		if err := waitFor(inner, l.filled); err != nil {
 			return err
 		}
-		return b.boot(inner, engine, l.secrets)
+		return boot(inner, box, engine, l.secrets)
 	})
 	return group.Wait()
 }
 
 // boot starts a container that exists, and with secrets the gateway too.
-func (b *Sandbox) boot(ctx context.Context, engine *compose.Engine, secrets credentials.Secrets) error {
-	if err := b.checkMounts(ctx); err != nil {
+func boot(ctx context.Context, box *record.Sandbox, engine *compose.Engine, secrets credentials.Secrets) error {
+	if err := plan.CheckMounts(ctx, box); err != nil {
 		return err
 	}
-	for _, prepare := range []func() error{b.checkIsolation, b.makeMountPoints, b.makeVolumePoints, b.Checkout().Seal} {
+	for _, prepare := range []func() error{func() error { return checkIsolation(box) }, func() error { return makeMountPoints(box) }, func() error { return makeVolumePoints(box) }, box.Checkout().Seal} {
 		if err := prepare(); err != nil {
 			return err
 		}
 	}
-	start := func() error { return b.startAndCheck(ctx, engine) }
+	start := func() error { return startAndCheck(ctx, box, engine) }
 	if secrets == nil {
 		return start()
 	}
-	if err := b.startGateway(ctx, secrets, start); err != nil {
+	if err := startGateway(ctx, box, secrets, start); err != nil {
 		return err
 	}
 	return crashpoint.At("launch.gateway")
 }
 
-func (b *Sandbox) startAndCheck(ctx context.Context, engine *compose.Engine) error {
-	greeting, err := engine.StartAndHear(ctx, b.Container())
+func startAndCheck(ctx context.Context, box *record.Sandbox, engine *compose.Engine) error {
+	greeting, err := engine.StartAndHear(ctx, box.Container())
 	if err != nil {
 		return err
 	}
-	if err := crashpoint.At("launch.started"); err != nil || greeting == b.ID {
+	if err := crashpoint.At("launch.started"); err != nil || greeting == box.ID {
 		return err
 	}
-	return b.checkMounted(ctx, engine)
+	return checkMounted(ctx, box, engine)
 }

@@ -3,20 +3,95 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"time"
+
+	"foundry/compose"
+	"foundry/internal/fault"
+	"foundry/internal/record"
+	"foundry/state"
 )
 
 // WhilePaused runs use while no program of the sandbox or of its services does.
 // It holds the sandbox's lock, so no other command lets them go on meanwhile.
-func (b *Sandbox) WhilePaused(ctx context.Context, use func() error) error {
-	return b.Locked(ctx, func() error {
+func WhilePaused(ctx context.Context, box *record.Sandbox, use func() error) error {
+	return Locked(ctx, box, func() error {
 		// It may be paused for an unfinished rewind, and must then stay so.
-		if b.Damage != nil {
-			return b.Damage
+		if box.Damage != nil {
+			return box.Damage
 		}
-		resume, err := b.pause(ctx)
+		resume, err := pause(ctx, box)
 		if err == nil {
 			err = use()
 		}
 		return errors.Join(err, resume())
 	})
+}
+
+// pauseTimeout bounds a pause or an unpause, which Ctrl-C doesn't end.
+const pauseTimeout = 30 * time.Second
+
+// StartExec starts a command in one of the sandbox's containers, but not just as that is paused.
+func StartExec(
+	ctx context.Context, box *record.Sandbox, container string, command compose.Command, withStdin bool,
+) (*compose.Process, error) {
+	engine, err := box.Engine(ctx)
+	if err != nil {
+		return nil, err
+	}
+	lock, err := state.AcquireShared(ctx, box.Host.Home.Lock(record.ExecLock, box.Name), nil)
+	if err != nil {
+		return nil, err
+	}
+	process, err := engine.Exec(ctx, container, command, withStdin)
+	// The command has started, and its caller must get to see it end.
+	if stuck := lock.Unlock(); stuck != nil {
+		box.Host.Report.Warn("%v", stuck)
+	}
+	return process, err
+}
+
+// pause stops the programs of the sandbox and of its services until resume. If it
+// fails, resume undoes what it has done. The caller holds the sandbox's lock.
+func pause(ctx context.Context, box *record.Sandbox) (resume func() error, err error) {
+	var paused []string
+	engine, err := box.VerifiedEngine(ctx)
+	lasting := func(call func(context.Context, string) error, id string) error {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pauseTimeout)
+		defer cancel()
+		return call(ctx, id)
+	}
+	resume = func() (err error) {
+		for _, id := range paused {
+			err = errors.Join(err, lasting(engine.Unpause, id))
+		}
+		return err
+	}
+	if err != nil {
+		return resume, err
+	}
+	lock, err := state.Acquire(ctx, box.Host.Home.Lock(record.ExecLock, box.Name), nil)
+	if err != nil {
+		return resume, err
+	}
+	defer func() { err = errors.Join(err, lock.Unlock()) }()
+	containers, err := engine.Containers(ctx, box.Owner())
+	for _, container := range containers {
+		if !container.Condition.Running {
+			continue
+		}
+		// One that is paused already was left so by a command that was killed, whose request may also be under way.
+		if !container.Condition.Paused {
+			if err := lasting(engine.Pause, container.ID); err != nil {
+				now, unknown := engine.Inspect(ctx, container.ID)
+				if unknown != nil || now.Running && !now.Paused {
+					return resume, fault.New(fault.Failed, "%w", err).
+						Hint("`foundry stop %s` first makes that needless", box.Name)
+				} else if !now.Running {
+					continue
+				}
+			}
+		}
+		paused = append(paused, container.ID)
+	}
+	return resume, err
 }

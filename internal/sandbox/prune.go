@@ -14,7 +14,10 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
 	"foundry/internal/image/imagebuild"
+	"foundry/internal/plan"
+	"foundry/internal/record"
 	"foundry/internal/safefs"
+	"foundry/internal/saved"
 	"foundry/state"
 )
 
@@ -44,20 +47,20 @@ func (o Orphan) Remove(ctx context.Context) error { return o.remove(ctx) }
 // Orphans finds what no sandbox accounts for, and sandboxes that have lost a
 // part, in an order in which they can be removed. It changes nothing, and fails
 // if Docker doesn't answer.
-func (m *Manager) Orphans(ctx context.Context, options PruneOptions) ([]Orphan, error) {
-	cfg, err := m.UserConfig()
+func Orphans(ctx context.Context, host *record.Host, options PruneOptions) ([]Orphan, error) {
+	cfg, err := host.UserConfig()
 	if err != nil {
 		return nil, err
 	}
-	engine, err := m.CurrentEngine(ctx)
+	engine, err := host.CurrentEngine(ctx)
 	if err != nil {
 		return nil, err
 	}
-	sandboxes, err := m.orphanSandboxes(ctx, options)
+	sandboxes, err := orphanSandboxes(ctx, host, options)
 	if err != nil {
 		return nil, err
 	}
-	resources, err := m.OrphanResources(ctx, engine)
+	resources, err := OrphanResources(ctx, host, engine)
 	if err != nil {
 		return nil, err
 	}
@@ -65,30 +68,30 @@ func (m *Manager) Orphans(ctx context.Context, options PruneOptions) ([]Orphan, 
 	if options.Trash {
 		keep = 0
 	}
-	expired, err := m.Expired(keep)
+	expired, err := saved.Expired(host, keep)
 	if err != nil {
 		return nil, err
 	}
-	trash, err := m.orphanTrash(expired, options)
+	trash, err := orphanTrash(host, expired, options)
 	if err != nil {
 		return nil, err
 	}
-	used, err := m.inUse(expired)
+	used, err := inUse(host, expired)
 	if err != nil {
 		return nil, err
 	}
-	mirrors, err := m.orphansInMirrors(ctx, used)
+	mirrors, err := orphansInMirrors(ctx, host, used)
 	if err != nil {
 		return nil, err
 	}
-	images, err := m.orphanImages(ctx, engine, cfg, used)
+	images, err := orphanImages(ctx, host, engine, cfg, used)
 	return slices.Concat(sandboxes, resources, trash, mirrors, images), err
 }
 
 // whileFree is a removal that gives way to any command that is working on name.
-func (m *Manager) whileFree(name string, remove func(context.Context) error) func(context.Context) error {
+func whileFree(host *record.Host, name string, remove func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
-		free, err := m.ifFree(name, func() error { return remove(ctx) })
+		free, err := host.TryLock(name, func() error { return remove(ctx) })
 		if err == nil && !free {
 			return ErrInUse
 		}
@@ -96,19 +99,19 @@ func (m *Manager) whileFree(name string, remove func(context.Context) error) fun
 	}
 }
 
-func (m *Manager) orphanSandboxes(ctx context.Context, options PruneOptions) ([]Orphan, error) {
-	names, err := m.names()
+func orphanSandboxes(ctx context.Context, host *record.Host, options PruneOptions) ([]Orphan, error) {
+	names, err := host.Names()
 	if err != nil {
 		return nil, err
 	}
 	var orphans []Orphan
 	for _, name := range names {
-		_, err := m.ifFree(name, func() error {
-			box, err := m.read(name)
+		_, err := host.TryLock(name, func() error {
+			box, err := host.Read(name)
 			if err != nil {
-				return onlyIf(!errors.Is(err, ErrNoSandbox), err)
+				return fault.OnlyIf(!errors.Is(err, record.ErrNoSandbox), err)
 			}
-			if orphan, found := box.asOrphan(ctx, options); found {
+			if orphan, found := asOrphan(ctx, box, options); found {
 				orphans = append(orphans, orphan)
 			}
 			return nil
@@ -120,55 +123,55 @@ func (m *Manager) orphanSandboxes(ctx context.Context, options PruneOptions) ([]
 	return orphans, nil
 }
 
-func (b *Sandbox) asOrphan(ctx context.Context, options PruneOptions) (Orphan, bool) {
-	m := b.manager
-	if b.Phase != Ready {
-		return Orphan{"sandbox", b.Name, "an interrupted command left it half made or half removed", m.whileFree(b.Name, func(ctx context.Context) error {
-			if _, err := m.settle(ctx, b.Name); !errors.Is(err, ErrNoSandbox) {
-				return errors.Join(err, onlyIf(err == nil, ErrInUse))
+func asOrphan(ctx context.Context, box *record.Sandbox, options PruneOptions) (Orphan, bool) {
+	host := box.Host
+	if box.Phase != record.Ready {
+		return Orphan{"sandbox", box.Name, "an interrupted command left it half made or half removed", whileFree(host, box.Name, func(ctx context.Context) error {
+			if _, err := recoverInterrupted(ctx, host, box.Name); !errors.Is(err, record.ErrNoSandbox) {
+				return errors.Join(err, fault.OnlyIf(err == nil, ErrInUse))
 			}
 			return nil
 		})}, true
 	}
-	reason, running := b.whyPrune(ctx, options)
+	reason, running := whyPrune(ctx, box, options)
 	if reason != "" {
-		return Orphan{"sandbox", b.Name, reason, func(ctx context.Context) error {
-			outcome := b.Destroy(ctx, DestroyOptions{Purge: options.Purge, Unless: func(ctx context.Context, now *Sandbox) (string, error) {
-				reason, _ := now.whyPrune(ctx, options)
-				return "", onlyIf(reason == "", ErrInUse)
+		return Orphan{"sandbox", box.Name, reason, func(ctx context.Context) error {
+			outcome := Destroy(ctx, box, DestroyOptions{Purge: options.Purge, Unless: func(ctx context.Context, now *record.Sandbox) (string, error) {
+				reason, _ := whyPrune(ctx, now, options)
+				return "", fault.OnlyIf(reason == "", ErrInUse)
 			}})
-			return onlyIf(!errors.Is(outcome.Err, ErrNoSandbox), outcome.Err)
+			return fault.OnlyIf(!errors.Is(outcome.Err, record.ErrNoSandbox), outcome.Err)
 		}}, true
 	}
-	_, alive := gatewayd.Alive(b.Path())
-	return Orphan{"gateway", b.Name, "its container is not running", m.whileFree(b.Name, func(ctx context.Context) error {
-		if _, running := b.whyPrune(ctx, options); running {
+	_, alive := gatewayd.Alive(box.Path())
+	return Orphan{"gateway", box.Name, "its container is not running", whileFree(host, box.Name, func(ctx context.Context) error {
+		if _, running := whyPrune(ctx, box, options); running {
 			return ErrInUse
 		}
-		return b.stopGateway(ctx)
+		return StopGateway(ctx, box)
 	})}, alive && !running
 }
 
 // whyPrune gives the reason to destroy the sandbox, or "". Where its engine
 // gives no word, it counts as running.
-func (b *Sandbox) whyPrune(ctx context.Context, options PruneOptions) (reason string, running bool) {
-	if fault.CodeOf(b.Damage) == state.CodeNewerFormat {
+func whyPrune(ctx context.Context, box *record.Sandbox, options PruneOptions) (reason string, running bool) {
+	if fault.CodeOf(box.Damage) == state.CodeNewerFormat {
 		return "", true
 	}
-	_, err := b.verifiedEngine(ctx)
+	_, err := box.VerifiedEngine(ctx)
 	var condition compose.Condition
 	if err == nil {
-		condition, err = b.Condition(ctx)
+		condition, err = ContainerState(ctx, box)
 	}
 	switch {
 	case err != nil:
-		b.manager.Report.Warn("%s is left alone: %v", b.Name, err)
+		box.Host.Report.Warn("%s is left alone: %v", box.Name, err)
 		return "", true
-	case !exists(b.Path(stateFile)):
+	case !safefs.Exists(box.Path(record.StateFile)):
 		reason = "its state is gone"
-	case b.ID == "":
+	case box.ID == "":
 		return "", true
-	case !exists(b.Checkout().Dir()):
+	case !safefs.Exists(box.Checkout().Dir()):
 		reason = "its worktree is gone"
 	case !condition.Running && options.Stopped:
 		reason = "it is stopped"
@@ -177,26 +180,26 @@ func (b *Sandbox) whyPrune(ctx context.Context, options PruneOptions) (reason st
 }
 
 // OrphanResources finds this home's containers, networks and volumes that belong to no sandbox.
-func (m *Manager) OrphanResources(ctx context.Context, engine *compose.Engine) ([]Orphan, error) {
+func OrphanResources(ctx context.Context, host *record.Host, engine *compose.Engine) ([]Orphan, error) {
 	// A record is written before its resources are made, so they are listed first.
-	resources, err := engine.Resources(ctx, m.owner())
+	resources, err := engine.Resources(ctx, host.Owner())
 	var orphans []Orphan
 	for _, resource := range resources {
 		name := resource.Owner.Name
-		if name != "" && !validName(name) {
+		if name != "" && !record.ValidName(name) {
 			name = ""
 		}
 		owned := func() bool {
 			if name == "" {
 				return false
 			}
-			box, err := m.read(name)
-			return !errors.Is(err, ErrNoSandbox) && (err != nil || box.ID == "" || box.ID == resource.Owner.ID)
+			box, err := host.Read(name)
+			return !errors.Is(err, record.ErrNoSandbox) && (err != nil || box.ID == "" || box.ID == resource.Owner.ID)
 		}
 		if owned() {
 			continue
 		}
-		orphans = append(orphans, Orphan{string(resource.Kind), resource.Name, "no sandbox has it", m.whileFree(name, func(ctx context.Context) error {
+		orphans = append(orphans, Orphan{string(resource.Kind), resource.Name, "no sandbox has it", whileFree(host, name, func(ctx context.Context) error {
 			if owned() {
 				return ErrInUse
 			}
@@ -206,36 +209,38 @@ func (m *Manager) OrphanResources(ctx context.Context, engine *compose.Engine) (
 	return orphans, err
 }
 
-func (m *Manager) orphanTrash(expired []TrashEntry, options PruneOptions) ([]Orphan, error) {
+func orphanTrash(host *record.Host, expired []saved.TrashEntry, options PruneOptions) ([]Orphan, error) {
 	var orphans []Orphan
 	for _, entry := range expired {
-		reason, remove := "it has been in the trash for longer than trash.keep", m.expire
+		reason, remove := "it has been in the trash for longer than trash.keep", func(ctx context.Context, entry saved.TrashEntry) error { return saved.Expire(ctx, host, entry) }
 		if options.Trash {
-			reason, remove = "it is in the trash, and can't be restored afterwards", m.RemoveFromTrash
+			reason, remove = "it is in the trash, and can't be restored afterwards", func(ctx context.Context, entry saved.TrashEntry) error {
+				return saved.RemoveFromTrash(ctx, host, entry)
+			}
 		}
 		name := strings.TrimSpace(entry.Sandbox.Name + " (" + entry.ID + ")")
 		orphans = append(orphans, Orphan{"trash", name, reason, func(ctx context.Context) error {
 			return remove(ctx, entry)
 		}})
 	}
-	folders, err := m.Home.Names("trash")
+	folders, err := host.Home.Names("trash")
 	for _, folder := range folders {
-		if name, draft := strings.CutPrefix(folder, draftPrefix); draft {
-			remove := func(context.Context) error { return safefs.RemoveAll(m.Home.Trash(folder)) }
-			orphans = append(orphans, Orphan{"trash", folder, "an interrupted command left it", m.whileFree(name, remove)})
+		if name, draft := strings.CutPrefix(folder, saved.DraftPrefix); draft {
+			remove := func(context.Context) error { return safefs.RemoveAll(host.Home.Trash(folder)) }
+			orphans = append(orphans, Orphan{"trash", folder, "an interrupted command left it", whileFree(host, name, remove)})
 		}
 	}
 	return orphans, err
 }
 
-func (m *Manager) orphanImages(ctx context.Context, engine *compose.Engine, cfg config.Config, used usage) ([]Orphan, error) {
+func orphanImages(ctx context.Context, host *record.Host, engine *compose.Engine, cfg config.Config, used usage) ([]Orphan, error) {
 	kept, err := configuredImages(ctx, engine, cfg)
 	if err != nil {
 		return nil, err
 	}
 	kept = slices.AppendSeq(kept, maps.Keys(used.images))
 	var orphans []Orphan
-	for _, home := range []string{m.Home.ID(), m.Home.FormerID()} {
+	for _, home := range []string{host.Home.ID(), host.Home.FormerID()} {
 		if home == "" {
 			continue
 		}
@@ -253,7 +258,7 @@ func (m *Manager) orphanImages(ctx context.Context, engine *compose.Engine, cfg 
 
 // configuredImages returns the ids of the images that the user's config gives a new sandbox, and the default one's.
 func configuredImages(ctx context.Context, engine *compose.Engine, cfg config.Config) (ids []string, err error) {
-	standard, err := DefaultImage(cfg)
+	standard, err := plan.DefaultImage(cfg)
 	if err != nil {
 		return nil, err
 	}
@@ -270,7 +275,7 @@ func configuredImages(ctx context.Context, engine *compose.Engine, cfg config.Co
 		if err != nil {
 			return nil, err
 		}
-		withPackages, err := engine.ImageID(ctx, buildTag(packed))
+		withPackages, err := engine.ImageID(ctx, plan.BuildTag(packed))
 		if err != nil {
 			return nil, err
 		}

@@ -5,6 +5,10 @@ import (
 	"errors"
 	"slices"
 
+	"foundry/internal/fault"
+	"foundry/internal/record"
+	"foundry/internal/safefs"
+	"foundry/internal/saved"
 	"foundry/worktree"
 )
 
@@ -16,19 +20,19 @@ type usage struct {
 }
 
 // inUse reads every record, as if the entries in doomed were gone.
-func (m *Manager) inUse(doomed []TrashEntry) (usage, error) {
+func inUse(host *record.Host, doomed []saved.TrashEntry) (usage, error) {
 	used := usage{map[string]bool{}, map[string]bool{}, map[string]bool{}, map[string]bool{}}
 	for _, entry := range doomed {
 		used.doomed[entry.ID] = true
 	}
-	add := func(id string, record Record) {
+	add := func(id string, record record.Record) {
 		used.ids[id], used.mirrors[record.Source.Key], used.images[record.Settings.ImageID] = true, true, true
 		for _, service := range record.Settings.Needs.Services {
 			used.images[service.ImageID] = true
 		}
 	}
 	readTrash := func() error {
-		entries, err := m.trashEntries()
+		entries, err := saved.TrashEntries(host)
 		for _, entry := range entries {
 			if !used.doomed[entry.ID] {
 				add(entry.ID, entry.Sandbox)
@@ -41,36 +45,36 @@ func (m *Manager) inUse(doomed []TrashEntry) (usage, error) {
 	if err := readTrash(); err != nil {
 		return used, err
 	}
-	names, err := m.names()
+	names, err := host.Names()
 	for _, name := range names {
-		if box, unread := m.read(name); unread == nil {
+		if box, unread := host.Read(name); unread == nil {
 			add(box.ID, box.Record)
-		} else if !errors.Is(unread, ErrNoSandbox) {
+		} else if !errors.Is(unread, record.ErrNoSandbox) {
 			return used, unread
 		}
 	}
 	return used, errors.Join(err, readTrash())
 }
 
-func (m *Manager) nameInUse(name string) bool {
-	return exists(m.Home.Sandbox(name)) || exists(m.Home.Worktree(name))
+func nameInUse(host *record.Host, name string) bool {
+	return safefs.Exists(host.Home.Sandbox(name)) || safefs.Exists(host.Home.Worktree(name))
 }
 
-func (m *Manager) orphansInMirrors(ctx context.Context, used usage) ([]Orphan, error) {
-	keys, err := m.Home.Names("repos")
+func orphansInMirrors(ctx context.Context, host *record.Host, used usage) ([]Orphan, error) {
+	keys, err := host.Home.Names("repos")
 	if err != nil {
 		return nil, err
 	}
 	var orphans []Orphan
 	for _, key := range keys {
-		mirror := worktree.MirrorOf(m.Home, worktree.Source{Key: key, Name: key})
+		mirror := worktree.MirrorOf(host.Home, worktree.Source{Key: key, Name: key})
 		err := mirror.Exclusively(func() error {
 			contents, err := mirror.Contents(ctx)
 			if err != nil {
-				m.Report.Warn("the mirror %s is left alone: %v", key, err)
+				host.Report.Warn("the mirror %s is left alone: %v", key, err)
 				return nil
 			}
-			orphans = append(orphans, m.orphansInMirror(mirror, contents, used)...)
+			orphans = append(orphans, orphansInMirror(host, mirror, contents, used)...)
 			return nil
 		})
 		if err != nil {
@@ -80,15 +84,15 @@ func (m *Manager) orphansInMirrors(ctx context.Context, used usage) ([]Orphan, e
 	return orphans, nil
 }
 
-func (m *Manager) orphansInMirror(mirror *worktree.Mirror, contents worktree.Contents, used usage) []Orphan {
+func orphansInMirror(host *record.Host, mirror *worktree.Mirror, contents worktree.Contents, used usage) []Orphan {
 	var orphans []Orphan
-	names := slices.DeleteFunc(slices.Concat(contents.Worktrees, contents.Branches), func(name string) bool { return !validName(name) })
+	names := slices.DeleteFunc(slices.Concat(contents.Worktrees, contents.Branches), func(name string) bool { return !record.ValidName(name) })
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		checkout := worktree.Checkout{Mirror: mirror, Name: name}
-		if !m.nameInUse(name) && !checkout.Elsewhere() {
-			orphans = append(orphans, Orphan{"branch", checkout.HostBranch(), "its worktree is gone", m.whileFree(name, func(ctx context.Context) error {
-				if m.nameInUse(name) {
+		if !nameInUse(host, name) && !checkout.Elsewhere() {
+			orphans = append(orphans, Orphan{"branch", checkout.HostBranch(), "its worktree is gone", whileFree(host, name, func(ctx context.Context) error {
+				if nameInUse(host, name) {
 					return ErrInUse
 				}
 				return checkout.Retire(ctx)
@@ -99,39 +103,39 @@ func (m *Manager) orphansInMirror(mirror *worktree.Mirror, contents worktree.Con
 	for _, id := range contents.IDs {
 		if !used.ids[id] && !used.doomed[id] && !used.ids[""] {
 			orphans = append(orphans, Orphan{"refs", "refs/foundry/" + id, "their sandbox is gone", func(ctx context.Context) error {
-				now, err := m.inUse(nil)
+				now, err := inUse(host, nil)
 				if err != nil || now.ids[id] {
-					return errors.Join(err, onlyIf(err == nil, ErrInUse))
+					return errors.Join(err, fault.OnlyIf(err == nil, ErrInUse))
 				}
-				return m.dropCommits(ctx, worktree.Checkout{Mirror: mirror, ID: id})
+				return saved.DropCommits(ctx, host, worktree.Checkout{Mirror: mirror, ID: id})
 			}})
 		}
 	}
-	if !m.needs(mirror, contents, used) {
+	if !mirrorNeeded(host, mirror, contents, used) {
 		orphans = append(orphans, Orphan{"mirror", mirror.Source.Key, "no sandbox and nothing in the trash uses it", func(ctx context.Context) error {
-			return m.deleteMirror(ctx, mirror)
+			return deleteMirror(ctx, host, mirror)
 		}})
 	}
 	return orphans
 }
 
-func (m *Manager) needs(mirror *worktree.Mirror, contents worktree.Contents, used usage) bool {
+func mirrorNeeded(host *record.Host, mirror *worktree.Mirror, contents worktree.Contents, used usage) bool {
 	return used.mirrors[mirror.Source.Key] || len(contents.UserRefs) > 0 ||
 		slices.ContainsFunc(contents.IDs, func(id string) bool { return used.ids[id] }) ||
 		slices.ContainsFunc(contents.Worktrees, func(name string) bool {
-			return m.nameInUse(name) || worktree.Checkout{Mirror: mirror, Name: name}.Elsewhere()
+			return nameInUse(host, name) || worktree.Checkout{Mirror: mirror, Name: name}.Elsewhere()
 		})
 }
 
-func (m *Manager) deleteMirror(ctx context.Context, mirror *worktree.Mirror) error {
+func deleteMirror(ctx context.Context, host *record.Host, mirror *worktree.Mirror) error {
 	verdict := ErrInUse
 	err := mirror.Exclusively(func() error {
-		used, err := m.inUse(nil)
+		used, err := inUse(host, nil)
 		if err != nil {
 			return err
 		}
 		contents, err := mirror.Contents(ctx)
-		if err != nil || len(contents.Branches) > 0 || m.needs(mirror, contents, used) {
+		if err != nil || len(contents.Branches) > 0 || mirrorNeeded(host, mirror, contents, used) {
 			return err
 		}
 		verdict = nil

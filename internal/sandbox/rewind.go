@@ -7,7 +7,9 @@ import (
 
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
+	"foundry/internal/record"
 	"foundry/internal/safefs"
+	"foundry/internal/saved"
 	"foundry/state"
 	"foundry/worktree"
 )
@@ -21,45 +23,45 @@ type Rewound struct {
 
 // Rewind puts the files and the git directory back as they were at a
 // checkpoint, after taking one more. Programs in the sandbox go on running.
-func (b *Sandbox) Rewind(ctx context.Context, label string) (result Rewound, err error) {
-	err = b.withCheckpoints(ctx, func() error {
-		target, err := b.rewindTarget(ctx, label)
+func Rewind(ctx context.Context, box *record.Sandbox, label string) (result Rewound, err error) {
+	err = withCheckpoints(ctx, box, func() error {
+		target, err := rewindTarget(ctx, box, label)
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(b.guardCover(ctx), b.Checkout().CanRewind()); err != nil {
+		if err := errors.Join(CheckGitFile(ctx, box), box.Checkout().CanRewind()); err != nil {
 			return err
 		}
-		b.manager.Report.Step("Rewinding %s to %s", b.Name, target.Label)
+		box.Host.Report.Step("Rewinding %s to %s", box.Name, target.Label)
 		result.To = target.Checkpoint
-		record := rewindIntent{Version: rewindIntentVersion, ID: b.ID, To: target.Label}
-		intent, err := state.RecordIntent(ctx, b.manager.Home, worktree.RewindIntent, b.Name, record, nil)
+		record := rewindIntent{Version: rewindIntentVersion, ID: box.ID, To: target.Label}
+		intent, err := state.RecordIntent(ctx, box.Host.Home, worktree.RewindIntent, box.Name, record, nil)
 		if err != nil {
 			return err
 		}
-		r := rewinding{record, b, intent}
+		r := rewinding{record, box, intent}
 		result.Undo, err = r.run(ctx, target)
 		return r.end(err)
 	})
 	if err == nil {
-		b.SyncOrWarn(ctx)
+		SyncOrWarn(ctx, box)
 	}
 	return result, err
 }
 
-func (r *rewinding) run(ctx context.Context, target storedCheckpoint) (undo Checkpoint, err error) {
-	b := r.box
+func (r *rewinding) run(ctx context.Context, target StoredCheckpoint) (undo Checkpoint, err error) {
+	box := r.box
 	if err := safefs.RemoveAll(r.staged()); err != nil {
 		return undo, err
 	}
-	if err := b.Checkout().Stage(ctx, r.staged(), b.checkpointPath(target, archiveFile), target.Snapshot); err != nil {
+	if err := box.Checkout().Stage(ctx, r.staged(), checkpointPath(box, target, saved.ArchiveFile), target.Snapshot); err != nil {
 		return undo, fault.New(fault.Failed, "the checkpoint %s can't be read, so nothing was changed: %w", r.To, err).
-			Hint("`foundry checkpoint %s --list` shows the others", b.Name)
+			Hint("`foundry checkpoint %s --list` shows the others", box.Name)
 	}
 	err = r.whilePaused(ctx, func() (err error) {
 		if undo, err = r.prepare(ctx, target.Snapshot); err != nil {
 			return fault.New(CodeNotSaved, "the present state of %s could not be saved, so nothing was changed: %w",
-				b.Name, err)
+				box.Name, err)
 		}
 		if err := crashpoint.At("rewind.saved"); err != nil {
 			return err
@@ -76,7 +78,7 @@ func (r *rewinding) prepare(ctx context.Context, to worktree.Snapshot) (Checkpoi
 	if err != nil {
 		return Checkpoint{}, err
 	}
-	undo, err := r.box.takeCheckpoint(ctx, BeforeRewind, "", extent{also: plan.Overwrites()})
+	undo, err := SaveCheckpoint(ctx, r.box, BeforeRewind, "", Extent{also: plan.Overwrites()})
 	if err != nil {
 		return Checkpoint{}, err
 	}
@@ -86,7 +88,7 @@ func (r *rewinding) prepare(ctx context.Context, to worktree.Snapshot) (Checkpoi
 		err = state.UpdateIntent(r.intent, record)
 	}
 	if err != nil {
-		return Checkpoint{}, errors.Join(err, r.box.dropCheckpoint(undo))
+		return Checkpoint{}, errors.Join(err, DropCheckpoint(r.box, undo))
 	}
 	r.rewindIntent = record
 	return undo.Checkpoint, nil
@@ -94,27 +96,27 @@ func (r *rewinding) prepare(ctx context.Context, to worktree.Snapshot) (Checkpoi
 
 // rewindTarget finds a checkpoint by its label. With none it is the newest that
 // the user took, or else the newest automatic one that differs from the present.
-func (b *Sandbox) rewindTarget(ctx context.Context, label string) (storedCheckpoint, error) {
-	all, _, err := b.storedCheckpoints()
+func rewindTarget(ctx context.Context, box *record.Sandbox, label string) (StoredCheckpoint, error) {
+	all, _, err := StoredCheckpoints(box)
 	if err != nil {
-		return storedCheckpoint{}, err
+		return StoredCheckpoint{}, err
 	}
 	if label != "" {
 		if at := labelled(all, label); at >= 0 {
 			return all[at], nil
 		}
-		return storedCheckpoint{}, b.noCheckpoint(label)
+		return StoredCheckpoint{}, noCheckpoint(box, label)
 	}
 	slices.Reverse(all)
-	if at := slices.IndexFunc(all, func(c storedCheckpoint) bool { return c.Kind == Manual }); at >= 0 {
+	if at := slices.IndexFunc(all, func(c StoredCheckpoint) bool { return c.Kind == Manual }); at >= 0 {
 		return all[at], nil
 	}
-	present, err := b.Checkout().Fingerprint(ctx)
+	present, err := box.Checkout().Fingerprint(ctx)
 	if err != nil {
-		return storedCheckpoint{}, err
+		return StoredCheckpoint{}, err
 	}
-	if at := slices.IndexFunc(all, func(c storedCheckpoint) bool { return c.Kind == Automatic && c.Fingerprint != present }); at >= 0 {
+	if at := slices.IndexFunc(all, func(c StoredCheckpoint) bool { return c.Kind == Automatic && c.Fingerprint != present }); at >= 0 {
 		return all[at], nil
 	}
-	return storedCheckpoint{}, fault.New(fault.NotFound, "%s has no earlier checkpoint", b.Name).Hint("`foundry checkpoint %s` takes one", b.Name)
+	return StoredCheckpoint{}, fault.New(fault.NotFound, "%s has no earlier checkpoint", box.Name).Hint("`foundry checkpoint %s` takes one", box.Name)
 }

@@ -7,6 +7,7 @@ import (
 
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
+	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/state"
 	"foundry/worktree"
@@ -32,18 +33,18 @@ type rewindIntent struct {
 // A rewinding is a rewind whose intent is held. So is the sandbox's lock.
 type rewinding struct {
 	rewindIntent
-	box    *Sandbox
+	box    *record.Sandbox
 	intent *state.Intent
 }
 
-func (r *rewinding) staged() string { return r.box.Path(scratchFolder, "rewind") }
+func (r *rewinding) staged() string { return r.box.Path(record.ScratchFolder, "rewind") }
 
 // whilePaused runs change while nothing in the sandbox can write its files, and so swap
 // a folder for a symlink under the host's hands. On half a tree the sandbox stays paused.
 func (r *rewinding) whilePaused(ctx context.Context, change func() error) error {
-	return r.box.holding(ctx, lookLock, func() error {
-		return r.box.holding(ctx, syncLock, func() error {
-			resume, err := r.box.pause(ctx)
+	return r.box.WithLock(ctx, record.LookLock, func() error {
+		return r.box.WithLock(ctx, record.SyncLock, func() error {
+			resume, err := pause(ctx, r.box)
 			if err = errors.Join(err, crashpoint.At("rewind.paused")); err == nil {
 				err = change()
 			}
@@ -71,7 +72,7 @@ func (r *rewinding) apply(ctx context.Context) error {
 		return err
 	}
 	for _, warning := range warnings {
-		r.box.manager.Report.Warn("%s: %s", r.box.Name, warning)
+		r.box.Host.Report.Warn("%s: %s", r.box.Name, warning)
 	}
 	whole := r.rewindIntent
 	whole.Plan = nil
@@ -79,7 +80,7 @@ func (r *rewinding) apply(ctx context.Context) error {
 		return err
 	}
 	r.rewindIntent = whole
-	return errors.Join(r.box.touch(), crashpoint.At("rewind.whole"))
+	return errors.Join(r.box.Touch(), crashpoint.At("rewind.whole"))
 }
 
 // end lets go of the intent after the outcome err. Half a tree is left to the next command.
@@ -94,45 +95,43 @@ func (r *rewinding) end(err error) error {
 			"`foundry destroy %[1]s && foundry restore %[1]s && foundry rewind %[1]s %[2]s`", name, r.Undo)
 }
 
-func (m *Manager) isRewinding(name string) bool { return m.Home.HasIntent(worktree.RewindIntent, name) }
-
 // finishRewind sees to a rewind of the sandbox that was killed. The caller holds the sandbox's lock.
-func (b *Sandbox) finishRewind(ctx context.Context) error {
-	m := b.manager
-	if !m.isRewinding(b.Name) {
+func finishRewind(ctx context.Context, box *record.Sandbox) error {
+	host := box.Host
+	if !host.IsRewinding(box.Name) {
 		return nil
 	}
-	intent, record, err := state.ResumeIntent[rewindIntent](m.Home, worktree.RewindIntent, b.Name, rewindIntentVersion)
+	intent, stored, err := state.ResumeIntent[rewindIntent](host.Home, worktree.RewindIntent, box.Name, rewindIntentVersion)
 	if intent == nil {
 		return err
 	}
-	if record.ID != b.ID {
+	if stored.ID != box.ID {
 		return intent.Done() // of an earlier sandbox with this name
 	}
-	r := rewinding{record, b, intent}
-	err = b.holding(ctx, checkpointLock, func() error {
+	r := rewinding{stored, box, intent}
+	err = box.WithLock(ctx, record.CheckpointLock, func() error {
 		return r.whilePaused(ctx, func() error { return r.apply(ctx) })
 	})
 	if err := r.end(err); err != nil {
 		return err
 	}
 	if r.Undo == "" {
-		m.Report.Note("an interrupted rewind of %s had changed nothing, and is called off", b.Name)
+		host.Report.Note("an interrupted rewind of %s had changed nothing, and is called off", box.Name)
 	} else {
-		m.Report.Note("finished the interrupted rewind of %[1]s to %[2]s; `foundry rewind %[1]s %[3]s` undoes it",
-			b.Name, r.To, r.Undo)
+		host.Report.Note("finished the interrupted rewind of %[1]s to %[2]s; `foundry rewind %[1]s %[3]s` undoes it",
+			box.Name, r.To, r.Undo)
 	}
 	return nil
 }
 
-func (m *Manager) recoverRewinds(ctx context.Context) error {
-	names, err := m.Home.IntentKeys(worktree.RewindIntent)
+func recoverRewinds(ctx context.Context, host *record.Host) error {
+	names, err := host.Home.IntentKeys(worktree.RewindIntent)
 	for _, name := range names {
 		// Whoever has the lock is the rewind itself, or sees to it first.
-		_, failure := m.ifFree(name, func() error {
-			box, err := m.settle(ctx, name)
-			if errors.Is(err, ErrNoSandbox) {
-				return m.Home.DropIntent(worktree.RewindIntent, name)
+		_, failure := host.TryLock(name, func() error {
+			box, err := recoverInterrupted(ctx, host, name)
+			if errors.Is(err, record.ErrNoSandbox) {
+				return host.Home.DropIntent(worktree.RewindIntent, name)
 			} else if err != nil {
 				return err
 			}

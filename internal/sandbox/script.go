@@ -3,55 +3,42 @@ package sandbox
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"foundry/compose"
+	"foundry/internal/capture"
 	"foundry/internal/hostpath"
+	"foundry/internal/plan"
+	"foundry/internal/record"
 	"foundry/state"
 )
-
-const (
-	// scriptTimeout bounds foundry's own scripts, which a sandbox could make hang.
-	scriptTimeout = 2 * time.Minute
-	// checkTimeout bounds those that only take a quick look.
-	checkTimeout = 20 * time.Second
-)
-
-// errNoAnswer is in the error of a script that ran out of time.
-var errNoAnswer = errors.New("gave no answer")
-
-func (b *Sandbox) answerWithin(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("%s %w within %s", b.Name, errNoAnswer, limit))
-}
 
 // ownScript is the command line for one of foundry's own scripts. The agent can
 // write the folders that lead the sandbox's PATH, so the shell is named by its
 // path, and the image's own folders come first.
-func (b *Sandbox) ownScript(ctx context.Context, script string, args ...string) ([]string, error) {
-	image, err := b.imageFacts(ctx)
+func ownScript(ctx context.Context, box *record.Sandbox, script string, args ...string) ([]string, error) {
+	image, err := plan.InspectImage(ctx, box)
 	if err != nil {
 		return nil, err
 	}
 	script = `PATH=$1:$PATH; shift` + "\n" + script
-	return append([]string{image.Sh, "-c", script, "sh", b.readOnlyPath(image)}, args...), nil
+	return append([]string{image.Sh, "-c", script, "sh", readOnlyPath(box, image)}, args...), nil
 }
 
 // readOnlyPath is the image's PATH, less the folders that the sandbox can write.
-func (b *Sandbox) readOnlyPath(image imageFacts) string {
+func readOnlyPath(box *record.Sandbox, image plan.ImageFacts) string {
 	writable := []string{hostpath.Workspace, hostpath.GuestHome, "/foundry", "/tmp", "/var/tmp", "/run", "/var/run", "/dev"}
 	writable = append(writable, image.Volumes...)
-	for _, mount := range b.Settings.Mounts {
+	for _, mount := range box.Settings.Mounts {
 		if !mount.ReadOnly {
 			writable = append(writable, mount.Target)
 		}
 	}
-	for _, volume := range b.Settings.Needs.Volumes {
+	for _, volume := range box.Settings.Needs.Volumes {
 		writable = append(writable, volume.Target)
 	}
 	dirs := slices.DeleteFunc(strings.Split(image.Path, ":"), func(dir string) bool {
@@ -61,15 +48,15 @@ func (b *Sandbox) readOnlyPath(image imageFacts) string {
 	return strings.Join(append(dirs, path.Dir(image.Sh)), ":")
 }
 
-// check runs a quick script of foundry's own in a container that is running, and returns its exit code.
-func (b *Sandbox) check(ctx context.Context, container string, output *Capture, script string, args ...string) (int, error) {
-	ctx, cancel := b.answerWithin(ctx, checkTimeout)
+// Check runs a quick script of foundry's own in a container that is running, and returns its exit code.
+func Check(ctx context.Context, box *record.Sandbox, container string, output *capture.Head, script string, args ...string) (int, error) {
+	ctx, cancel := record.AnswerWithin(ctx, box, record.CheckTimeout)
 	defer cancel()
-	argv, err := b.ownScript(ctx, script, args...)
+	argv, err := ownScript(ctx, box, script, args...)
 	if err != nil {
 		return 0, err
 	}
-	process, err := b.startExec(ctx, container, compose.Command{Args: argv}, false)
+	process, err := StartExec(ctx, box, container, compose.Command{Args: argv}, false)
 	if err != nil {
 		return 0, err
 	}
@@ -78,21 +65,21 @@ func (b *Sandbox) check(ctx context.Context, container string, output *Capture, 
 
 // Script runs one of foundry's own shell scripts on the sandbox's files: in its
 // container, or if that isn't running, in a passing one with no network.
-func (b *Sandbox) Script(ctx context.Context, stdin io.Reader, stdout io.Writer, script string, args ...string) error {
-	ctx, cancel := b.answerWithin(ctx, scriptTimeout)
+func Script(ctx context.Context, box *record.Sandbox, stdin io.Reader, stdout io.Writer, script string, args ...string) error {
+	ctx, cancel := record.AnswerWithin(ctx, box, record.ScriptTimeout)
 	defer cancel()
-	stderr := &Capture{Limit: 4 << 10}
+	stderr := &capture.Head{Limit: 4 << 10}
 	streams := compose.Streams{Stdin: stdin, Stdout: stdout, Stderr: stderr}
-	argv, err := b.ownScript(ctx, script, args...)
+	argv, err := ownScript(ctx, box, script, args...)
 	if err != nil {
 		return err
 	}
 	code := 0
-	process, err := b.startExec(ctx, b.Container(), compose.Command{Args: argv}, stdin != nil)
+	process, err := StartExec(ctx, box, box.Container(), compose.Command{Args: argv}, stdin != nil)
 	if err == nil {
 		code, err = process.Wait(ctx, streams)
 	} else if compose.IsNotRunning(err) {
-		code, err = b.runAside(ctx, argv, streams)
+		code, err = runInHelper(ctx, box, argv, streams)
 	}
 	if err == nil && code != 0 {
 		return &ScriptError{Code: code, Stderr: string(bytes.TrimSpace(stderr.Bytes()))}
@@ -110,8 +97,8 @@ func (e *ScriptError) Error() string {
 	return fmt.Sprintf("exit code %d in the sandbox: %s", e.Code, e.Stderr)
 }
 
-func (b *Sandbox) runAside(ctx context.Context, argv []string, streams compose.Streams) (int, error) {
-	engine, err := b.verifiedEngine(ctx)
+func runInHelper(ctx context.Context, box *record.Sandbox, argv []string, streams compose.Streams) (int, error) {
+	engine, err := box.VerifiedEngine(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -120,10 +107,10 @@ func (b *Sandbox) runAside(ctx context.Context, argv []string, streams compose.S
 		return 0, err
 	}
 	// Docker would mount the cover wherever a changed .git leads.
-	if err := b.Checkout().CheckSeal(); err != nil {
+	if err := box.Checkout().CheckSeal(); err != nil {
 		return 0, err
 	}
-	service := b.workspaceService("aside", b.Settings.ImageID, facts)
+	service := plan.WorkspaceService(box, "aside", box.Settings.ImageID, facts)
 	// Git runs the agent's filters here, at a time when a person counts on the files to stay as they are.
 	for i, volume := range service.Volumes {
 		service.Volumes[i].ReadOnly = volume.ReadOnly || volume.Target == hostpath.Workspace
@@ -133,16 +120,29 @@ func (b *Sandbox) runAside(ctx context.Context, argv []string, streams compose.S
 	return engine.RunOnce(ctx, service, streams)
 }
 
-// Capture keeps the first Limit bytes that are written to it, since a sandbox can print without end.
-type Capture struct {
-	Limit int
-	kept  []byte
+// CountMemoryKills sets a variable from cgroup v2 or v1, and starts no process.
+const CountMemoryKills = `foundry_kills=0
+for foundry_file in /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control; do
+	[ ! -r "$foundry_file" ] || while read -r foundry_key foundry_count; do
+		[ "$foundry_key" != oom_kill ] || foundry_kills=$foundry_count
+	done <"$foundry_file"
+done`
+
+// MemoryKills counts the processes that the kernel has killed for memory since the container started.
+func MemoryKills(ctx context.Context, box *record.Sandbox, container string) (kills int, err error) {
+	output := &capture.Head{Limit: 100}
+	if _, err = Check(ctx, box, container, output, CountMemoryKills+"\necho $foundry_kills"); err == nil {
+		_, err = fmt.Sscan(string(output.Bytes()), &kills)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("look for out-of-memory kills: %w", err)
+	}
+	return kills, nil
 }
 
-func (c *Capture) Write(data []byte) (int, error) {
-	c.kept = append(c.kept, data[:min(len(data), c.Limit-len(c.kept))]...)
-	return len(data), nil
+// BriefScript is Script for a caller that sets no deadline of its own.
+func BriefScript(ctx context.Context, box *record.Sandbox, stdin io.Reader, stdout io.Writer, script string, args ...string) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, record.ScriptTimeout, fmt.Errorf("git in the sandbox gave no answer within %s", record.ScriptTimeout))
+	defer cancel()
+	return Script(ctx, box, stdin, stdout, script, args...)
 }
-
-// Bytes returns what was kept.
-func (c *Capture) Bytes() []byte { return c.kept }

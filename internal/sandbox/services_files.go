@@ -11,25 +11,19 @@ import (
 	"strings"
 
 	"foundry/internal/fault"
+	"foundry/internal/plan"
 	"foundry/internal/project/fileset"
 	"foundry/internal/project/services"
+	"foundry/internal/record"
 	"foundry/internal/safefs"
 )
 
-// servicesFolder holds the copies that services mount. Only the host writes it.
-const servicesFolder = "services"
-
-// copyName is where a copy lies in the sandbox's folder.
-func copyName(service services.Service, nth int) string {
-	return path.Join(servicesFolder, fmt.Sprintf("%s-%d", service.Name, nth))
-}
-
 // copyFiles makes those of a service's copies that are missing.
-func (b *Sandbox) copyFiles(ctx context.Context, service services.Service) error {
+func copyFiles(ctx context.Context, box *record.Sandbox, service services.Service) error {
 	for i, copied := range service.Copies {
-		if final := copyName(service, i); !safefs.Dir(b.Path()).Exists(final) {
-			err := safefs.In(b.Path(), func(root *safefs.Root) error {
-				return b.makeCopy(ctx, root, service, copied, final)
+		if final := plan.CopyName(service, i); !safefs.Dir(box.Path()).Exists(final) {
+			err := safefs.In(box.Path(), func(root *safefs.Root) error {
+				return makeCopy(ctx, box, root, service, copied, final)
 			})
 			if err != nil {
 				return fault.New(fault.Config, "copy %s for the service %s: %w", copied.Name, service.Name, err)
@@ -39,16 +33,16 @@ func (b *Sandbox) copyFiles(ctx context.Context, service services.Service) error
 	return nil
 }
 
-func (b *Sandbox) makeCopy(
-	ctx context.Context, root *safefs.Root, service services.Service, copied services.Copy, final string,
+func makeCopy(
+	ctx context.Context, box *record.Sandbox, root *safefs.Root, service services.Service, copied services.Copy, final string,
 ) (err error) {
 	draft := final + ".draft"
 	top := path.Join(draft, "copy")
-	if err := errors.Join(root.MkdirAll(servicesFolder), root.RemoveAll(draft), root.MkdirAll(draft)); err != nil {
+	if err := errors.Join(root.MkdirAll(plan.ServicesFolder), root.RemoveAll(draft), root.MkdirAll(draft)); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, root.RemoveAll(draft)) }()
-	if err := b.writeCopy(ctx, root, top, copied); err != nil {
+	if err := writeCopy(ctx, box, root, top, copied); err != nil {
 		return err
 	}
 	err = errors.Join(makeInnerMountPoints(root, top, service, copied.Target), openFolders(root, draft))
@@ -59,11 +53,11 @@ func (b *Sandbox) makeCopy(
 }
 
 // writeCopy writes the copy's file or folder at top.
-func (b *Sandbox) writeCopy(ctx context.Context, root *safefs.Root, top string, copied services.Copy) error {
+func writeCopy(ctx context.Context, box *record.Sandbox, root *safefs.Root, top string, copied services.Copy) error {
 	if copied.Name == "" {
 		return root.WriteFile(top, []byte(copied.Content), 0o644)
 	}
-	set, err := b.files(ctx, copied.Dir)
+	set, err := plan.OpenFileSet(ctx, box, copied.Dir)
 	if err != nil {
 		return err
 	}

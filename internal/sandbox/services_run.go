@@ -12,9 +12,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"foundry/compose"
+	"foundry/internal/capture"
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
+	"foundry/internal/plan"
 	"foundry/internal/project/services"
+	"foundry/internal/record"
 )
 
 // CodeService is the code of a service that doesn't come up.
@@ -30,12 +33,12 @@ const (
 // startServices makes the containers that are missing, starts each once those
 // that it depends on are ready, and waits for all. Unless again is set, a
 // service that has done its job is left alone.
-func (b *Sandbox) startServices(ctx context.Context, engine *compose.Engine, again bool) error {
-	all := b.Settings.Needs.Services
+func startServices(ctx context.Context, box *record.Sandbox, engine *compose.Engine, again bool) error {
+	all := box.Settings.Needs.Services
 	if len(all) == 0 {
 		return nil
 	}
-	if err := errors.Join(b.createServices(ctx, engine), crashpoint.At("services.created")); err != nil {
+	if err := errors.Join(createServices(ctx, box, engine), crashpoint.At("services.created")); err != nil {
 		return err
 	}
 	started := map[string]chan struct{}{}
@@ -52,11 +55,11 @@ func (b *Sandbox) startServices(ctx context.Context, engine *compose.Engine, aga
 					return context.Cause(ctx)
 				}
 				other := all[slices.IndexFunc(all, func(s services.Service) bool { return s.Name == need.Service })]
-				if err := b.await(ctx, engine, other, need.Condition); err != nil {
+				if err := await(ctx, box, engine, other, need.Condition); err != nil {
 					return err
 				}
 			}
-			fresh, err := b.startService(ctx, engine, service, again)
+			fresh, err := startService(ctx, box, engine, service, again)
 			if err != nil {
 				return err
 			}
@@ -68,27 +71,27 @@ func (b *Sandbox) startServices(ctx context.Context, engine *compose.Engine, aga
 					return context.Cause(ctx)
 				}
 			}
-			return b.await(ctx, engine, service, types.ServiceConditionHealthy)
+			return await(ctx, box, engine, service, types.ServiceConditionHealthy)
 		})
 	}
 	return group.Wait()
 }
 
-func (b *Sandbox) createServices(ctx context.Context, engine *compose.Engine) error {
+func createServices(ctx context.Context, box *record.Sandbox, engine *compose.Engine) error {
 	facts, err := engine.Facts(ctx)
 	if err != nil {
 		return err
 	}
-	project := compose.NewProject(b.projectName(), b.Path(composeFile), b.Owner(), b.Subnet)
-	b.addNeeds(project, facts)
-	for i := range b.Settings.Needs.Services {
-		service := &b.Settings.Needs.Services[i]
-		if err := b.copyFiles(ctx, *service); err != nil {
+	project := compose.NewProject(box.ProjectName(), box.Path(record.ComposeFile), box.Owner(), box.Subnet)
+	plan.AddNeeds(box, project, facts)
+	for i := range box.Settings.Needs.Services {
+		service := &box.Settings.Needs.Services[i]
+		if err := copyFiles(ctx, box, *service); err != nil {
 			return err
 		}
-		found, err := engine.Progress(ctx, b.serviceContainer(service.Name))
+		found, err := engine.Progress(ctx, box.ServiceContainer(service.Name))
 		if err == nil && !found.Exists {
-			err = b.createService(ctx, engine, project, service)
+			err = createService(ctx, box, engine, project, service)
 		}
 		if err != nil {
 			return err
@@ -97,13 +100,13 @@ func (b *Sandbox) createServices(ctx context.Context, engine *compose.Engine) er
 	return nil
 }
 
-func (b *Sandbox) createService(ctx context.Context, engine *compose.Engine, project *types.Project, service *services.Service) error {
-	cfg, err := b.manager.UserConfig()
+func createService(ctx context.Context, box *record.Sandbox, engine *compose.Engine, project *types.Project, service *services.Service) error {
+	cfg, err := box.Host.UserConfig()
 	if err != nil {
 		return err
 	}
 	described := project.Services[service.Name]
-	if described.Image, err = b.obtainServiceImage(ctx, engine, cfg, service); err != nil {
+	if described.Image, err = plan.ObtainServiceImage(ctx, box, engine, cfg, service); err != nil {
 		return err
 	}
 	project.Services[service.Name] = described
@@ -117,16 +120,16 @@ func (b *Sandbox) createService(ctx context.Context, engine *compose.Engine, pro
 	return nil
 }
 
-func (b *Sandbox) startService(ctx context.Context, engine *compose.Engine, service services.Service, again bool) (started bool, err error) {
-	name := b.serviceContainer(service.Name)
+func startService(ctx context.Context, box *record.Sandbox, engine *compose.Engine, service services.Service, again bool) (started bool, err error) {
+	name := box.ServiceContainer(service.Name)
 	found, err := engine.Progress(ctx, name)
 	if found.Paused {
 		return false, engine.Unpause(ctx, name)
 	}
-	if err != nil || found.Running || !again && found.Ended && found.ExitCode == 0 && b.isJob(service.Name) {
+	if err != nil || found.Running || !again && found.Ended && found.ExitCode == 0 && isJob(box, service.Name) {
 		return false, err
 	}
-	b.manager.Report.Step("Starting the service %s", service.Name)
+	box.Host.Report.Step("Starting the service %s", service.Name)
 	if err := engine.Start(ctx, name); err != nil {
 		return false, fmt.Errorf("service %s: %w", service.Name, err)
 	}
@@ -134,8 +137,8 @@ func (b *Sandbox) startService(ctx context.Context, engine *compose.Engine, serv
 }
 
 // isJob reports whether a service is meant to end: another waits for that.
-func (b *Sandbox) isJob(name string) bool {
-	return slices.ContainsFunc(b.Settings.Needs.Services, func(s services.Service) bool {
+func isJob(box *record.Sandbox, name string) bool {
+	return slices.ContainsFunc(box.Settings.Needs.Services, func(s services.Service) bool {
 		return slices.ContainsFunc(s.Needs, func(n services.Need) bool {
 			return n.Service == name && n.Condition == types.ServiceConditionCompletedSuccessfully
 		})
@@ -144,23 +147,23 @@ func (b *Sandbox) isJob(name string) bool {
 
 // await waits until a service that was started meets a condition of compose's.
 // One without a health check counts as healthy once it runs.
-func (b *Sandbox) await(ctx context.Context, engine *compose.Engine, service services.Service, condition string) error {
+func await(ctx context.Context, box *record.Sandbox, engine *compose.Engine, service services.Service, condition string) error {
 	if condition == types.ServiceConditionStarted {
 		return nil
 	}
 	deadline := time.Now().Add(servicePatience)
 	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
-		found, err := engine.Progress(ctx, b.serviceContainer(service.Name))
-		trouble := troubleOf(found)
+		found, err := engine.Progress(ctx, box.ServiceContainer(service.Name))
+		trouble := TroubleOf(found)
 		switch {
 		case err != nil:
 			return err
 		case trouble != "":
-			return b.serviceFailure(ctx, engine, service, trouble)
+			return serviceFailure(ctx, box, engine, service, trouble)
 		case found.Ended, condition == types.ServiceConditionHealthy && found.Running && (found.Healthy || !found.Checked):
 			return nil
 		case time.Now().After(deadline):
-			return b.serviceFailure(ctx, engine, service, fmt.Sprint("is not ready after ", servicePatience))
+			return serviceFailure(ctx, box, engine, service, fmt.Sprint("is not ready after ", servicePatience))
 		}
 		select {
 		case <-ctx.Done():
@@ -170,8 +173,8 @@ func (b *Sandbox) await(ctx context.Context, engine *compose.Engine, service ser
 	}
 }
 
-// troubleOf says what is wrong with a service, or "".
-func troubleOf(found compose.Progress) string {
+// TroubleOf says what is wrong with a service, or "".
+func TroubleOf(found compose.Progress) string {
 	switch {
 	case !found.Exists:
 		return "has lost its container"
@@ -185,37 +188,20 @@ func troubleOf(found compose.Progress) string {
 	return ""
 }
 
-func (b *Sandbox) serviceFailure(ctx context.Context, engine *compose.Engine, service services.Service, trouble string) error {
-	output, err := engine.LastOutput(ctx, b.serviceContainer(service.Name), service.TTY)
+func serviceFailure(ctx context.Context, box *record.Sandbox, engine *compose.Engine, service services.Service, trouble string) error {
+	output, err := engine.LastOutput(ctx, box.ServiceContainer(service.Name), service.TTY)
 	if err != nil {
 		output = err.Error()
 	}
-	return fault.New(CodeService, "the service %s %s%s", service.Name, trouble, quoteOutput(output)).
+	return fault.New(CodeService, "the service %s %s%s", service.Name, trouble, capture.Quote(output)).
 		Hint("a service has no way out of the sandbox's network, and the repository's files are read-only in it")
 }
 
 // stopServices ends the services side by side.
-func (b *Sandbox) stopServices(ctx context.Context, engine *compose.Engine, grace time.Duration) error {
+func stopServices(ctx context.Context, box *record.Sandbox, engine *compose.Engine, grace time.Duration) error {
 	var group errgroup.Group
-	for _, service := range b.Settings.Needs.Services {
-		group.Go(func() error { return engine.Stop(ctx, b.serviceContainer(service.Name), grace) })
+	for _, service := range box.Settings.Needs.Services {
+		group.Go(func() error { return engine.Stop(ctx, box.ServiceContainer(service.Name), grace) })
 	}
 	return group.Wait()
-}
-
-// reportServices adds a problem for each service of a running sandbox that is down.
-func (b *Sandbox) reportServices(ctx context.Context, info *Info) {
-	for _, service := range b.Settings.Needs.Services {
-		engine, err := b.Engine(ctx)
-		var found compose.Progress
-		if err == nil {
-			found, err = engine.Progress(ctx, b.serviceContainer(service.Name))
-		}
-		if err != nil {
-			info.report(info.Status, err)
-		} else if trouble := troubleOf(found); trouble != "" {
-			info.report(Degraded, fault.New(CodeService, "its service %s %s", service.Name, trouble).
-				Hint("`foundry start %s` starts it again, and `docker logs %s` shows its output", b.Name, b.serviceContainer(service.Name)))
-		}
-	}
 }

@@ -10,6 +10,8 @@ import (
 	"foundry/credentials"
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
+	"foundry/internal/plan"
+	"foundry/internal/record"
 )
 
 // ErrDegraded is in the error of a sandbox that runs, but has no gateway or lacks a service.
@@ -17,37 +19,37 @@ var ErrDegraded = errors.New("has no network")
 
 // Start brings the sandbox up with its recorded settings, and repairs what has
 // gone stale on the way: a container, network or gateway. It touches no work.
-func (b *Sandbox) Start(ctx context.Context) error {
-	return b.Locked(ctx, func() error { return b.start(ctx) })
+func Start(ctx context.Context, box *record.Sandbox) error {
+	return Locked(ctx, box, func() error { return StartLocked(ctx, box) })
 }
 
-func (b *Sandbox) start(ctx context.Context) error {
-	if b.Damage != nil {
-		return b.Damage
+func StartLocked(ctx context.Context, box *record.Sandbox) error {
+	if box.Damage != nil {
+		return box.Damage
 	}
-	engine, err := b.Engine(ctx)
+	engine, err := box.Engine(ctx)
 	if err != nil {
 		return err
 	}
-	condition, err := engine.Inspect(ctx, b.Container())
+	condition, err := engine.Inspect(ctx, box.Container())
 	if err != nil {
 		return err
 	}
 	if condition.Paused {
-		if err := engine.Unpause(ctx, b.Container()); err != nil {
+		if err := engine.Unpause(ctx, box.Container()); err != nil {
 			return err
 		}
 	}
-	if condition.Running && b.gatewayReady(ctx) == nil {
-		if err := b.setStopped(false); err != nil {
+	if condition.Running && GatewayReady(ctx, box) == nil {
+		if err := setStopped(box, false); err != nil {
 			return err
 		}
-		return b.resume(ctx, engine, false)
+		return resume(ctx, box, engine, false)
 	}
-	if err := b.stopGateway(ctx); err != nil {
+	if err := StopGateway(ctx, box); err != nil {
 		return err
 	}
-	secrets, missing := b.gatewaySecrets(ctx)
+	secrets, missing := GatewaySecrets(ctx, box)
 	if missing != nil {
 		secrets = nil
 	} else if secrets == nil {
@@ -55,60 +57,60 @@ func (b *Sandbox) start(ctx context.Context) error {
 	}
 	if condition.Running && missing == nil {
 		// Docker may still be at work on the request of a stop that was killed.
-		if err = b.startGateway(ctx, secrets, nil); errors.Is(err, errEndedEarly) {
+		if err = startGateway(ctx, box, secrets, nil); errors.Is(err, errEndedEarly) {
 			condition.Running = false
 		}
 	}
 	if !condition.Running {
-		err = b.startContainer(ctx, engine, condition, secrets)
+		err = startContainer(ctx, box, engine, condition, secrets)
 	}
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(crashpoint.At("start.launched"), b.setStopped(false), b.touch()); err != nil {
+	if err := errors.Join(crashpoint.At("start.launched"), setStopped(box, false), box.Touch()); err != nil {
 		return err
 	}
-	err = b.resume(ctx, engine, !condition.Running)
+	err = resume(ctx, box, engine, !condition.Running)
 	if missing != nil && ctx.Err() == nil {
-		return errors.Join(fmt.Errorf("%s %w: %w", b.Name, ErrDegraded, missing), err)
+		return errors.Join(fmt.Errorf("%s %w: %w", box.Name, ErrDegraded, missing), err)
 	}
 	return err
 }
 
-func (b *Sandbox) startContainer(ctx context.Context, engine *compose.Engine, condition compose.Condition, secrets credentials.Secrets) error {
-	if err := b.LostPart(); err != nil {
+func startContainer(ctx context.Context, box *record.Sandbox, engine *compose.Engine, condition compose.Condition, secrets credentials.Secrets) error {
+	if err := box.LostPart(); err != nil {
 		return err
 	}
-	b.manager.Report.Step("Starting %s", b.Name)
+	box.Host.Report.Step("Starting %s", box.Name)
 	if condition.Exists {
 		// Docker refuses if the network, or a cached file that is mounted, has been removed.
-		err := b.boot(ctx, engine, secrets)
+		err := boot(ctx, box, engine, secrets)
 		if code := fault.CodeOf(err); code != compose.CodeRefused && code != compose.CodeUnseen {
 			return err
 		}
 	}
-	cfg, err := b.manager.UserConfig()
+	cfg, err := box.Host.UserConfig()
 	if err != nil {
 		return err
 	}
-	r, err := b.prepareRuntime(ctx, cfg)
+	r, err := plan.PrepareRuntime(ctx, box, cfg)
 	if err != nil {
 		return err
 	}
-	if err := b.clearRuntime(ctx, engine); err != nil {
+	if err := clearRuntime(ctx, box, engine); err != nil {
 		return err
 	}
-	err = b.launch(ctx, launch{runtime: r, secrets: secrets})
+	err = launch(ctx, box, launchOptions{runtime: r, secrets: secrets})
 	// The subnet or the image may be another now, whether or not all went well.
-	return errors.Join(err, b.commit())
+	return errors.Join(err, box.Commit())
 }
 
 // clearRuntime removes what holds no work: the root is read-only, and volumes, with the services' data, stay.
-func (b *Sandbox) clearRuntime(ctx context.Context, engine *compose.Engine) error {
-	if err := b.stopGateway(ctx); err != nil {
+func clearRuntime(ctx context.Context, box *record.Sandbox, engine *compose.Engine) error {
+	if err := StopGateway(ctx, box); err != nil {
 		return err
 	}
-	resources, err := engine.Resources(ctx, b.Owner())
+	resources, err := engine.Resources(ctx, box.Owner())
 	for _, resource := range resources {
 		if resource.Kind != compose.KindVolume {
 			err = errors.Join(err, engine.Remove(ctx, resource))
@@ -117,56 +119,68 @@ func (b *Sandbox) clearRuntime(ctx context.Context, engine *compose.Engine) erro
 	return err
 }
 
-func (b *Sandbox) setStopped(stopped bool) error {
-	if b.Stopped == stopped {
+func setStopped(box *record.Sandbox, stopped bool) error {
+	if box.Stopped == stopped {
 		return nil
 	}
-	b.Stopped = stopped
-	return b.save()
+	box.Stopped = stopped
+	return box.Save()
 }
 
-// Wake makes sure that commands can run, at next to no cost if they can. They
+// EnsureRunning makes sure that commands can run, at next to no cost if they can. They
 // can without a gateway, so a missing credential is only a warning here.
-func (b *Sandbox) Wake(ctx context.Context) error {
-	if b.Damage == nil && !b.Stopped && b.gatewayReady(ctx) == nil {
+func EnsureRunning(ctx context.Context, box *record.Sandbox) error {
+	if box.Damage == nil && !box.Stopped && GatewayReady(ctx, box) == nil {
 		return nil
 	}
-	return b.repair(ctx)
+	return Restart(ctx, box)
 }
 
-func (b *Sandbox) repair(ctx context.Context) error {
-	err := b.Start(ctx)
+func Restart(ctx context.Context, box *record.Sandbox) error {
+	err := Start(ctx, box)
 	if errors.Is(err, ErrDegraded) {
-		b.manager.Report.Warn("%v", err)
+		box.Host.Report.Warn("%v", err)
 		return nil
 	}
 	return err
 }
 
 // Stop ends the sandbox's processes, by force after grace. Its files and home stay.
-func (b *Sandbox) Stop(ctx context.Context, grace time.Duration) error {
-	return b.Locked(ctx, func() error {
-		if b.ID == "" {
-			return b.Damage
+func Stop(ctx context.Context, box *record.Sandbox, grace time.Duration) error {
+	return Locked(ctx, box, func() error {
+		if box.ID == "" {
+			return box.Damage
 		}
-		if b.manager.isRewinding(b.Name) {
+		if box.Host.IsRewinding(box.Name) {
 			grace = 0 // Docker would let it run on half a tree meanwhile
 		}
-		engine, err := b.verifiedEngine(ctx)
+		engine, err := box.VerifiedEngine(ctx)
 		if err != nil {
 			return err
 		}
 		// The gateway goes first, so that the network ends at once. Also, the container waits for the relay.
-		if err := errors.Join(b.stopGateway(ctx), crashpoint.At("stop.gateway")); err != nil {
+		if err := errors.Join(StopGateway(ctx, box), crashpoint.At("stop.gateway")); err != nil {
 			return err
 		}
-		if err := errors.Join(engine.Stop(ctx, b.Container(), grace), b.stopServices(ctx, engine, grace), crashpoint.At("stop.container")); err != nil || b.Damage != nil {
+		if err := errors.Join(engine.Stop(ctx, box.Container(), grace), stopServices(ctx, box, engine, grace), crashpoint.At("stop.container")); err != nil || box.Damage != nil {
 			return err
 		}
-		if err := b.setStopped(true); err != nil {
+		if err := setStopped(box, true); err != nil {
 			return err
 		}
-		b.SyncOrWarn(ctx)
+		SyncOrWarn(ctx, box)
 		return nil
 	})
+}
+
+// ContainerState is the engine's word on the sandbox's container.
+func ContainerState(ctx context.Context, box *record.Sandbox) (compose.Condition, error) {
+	if box.ID == "" {
+		return compose.Condition{}, nil
+	}
+	engine, err := box.Engine(ctx)
+	if err != nil {
+		return compose.Condition{}, err
+	}
+	return engine.Inspect(ctx, box.Container())
 }

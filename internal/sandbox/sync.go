@@ -3,9 +3,10 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"time"
+	"io"
 
 	"foundry/internal/fault"
+	"foundry/internal/record"
 	"foundry/worktree"
 )
 
@@ -13,95 +14,53 @@ import (
 const CodeUncovered fault.Code = "git_file_changed"
 
 // Sync carries commits between the sandbox and the host's worktree.
-func (b *Sandbox) Sync(ctx context.Context) (worktree.Standing, error) {
-	if b.Damage != nil {
-		return worktree.Standing{}, b.Damage
+func Sync(ctx context.Context, box *record.Sandbox) (worktree.Standing, error) {
+	if box.Damage != nil {
+		return worktree.Standing{}, box.Damage
 	}
-	if err := b.guardCover(ctx); err != nil {
-		return worktree.Standing{}, b.explainLoss(err)
+	if err := CheckGitFile(ctx, box); err != nil {
+		return worktree.Standing{}, box.ExplainLoss(err)
 	}
-	ctx, cancel := b.answerWithin(ctx, scriptTimeout)
+	ctx, cancel := record.AnswerWithin(ctx, box, record.ScriptTimeout)
 	defer cancel()
-	standing, err := b.Checkout().Sync(ctx, b.Script)
-	return standing, b.explainLoss(err)
+	standing, err := box.Checkout().Sync(ctx, func(ctx context.Context, stdin io.Reader, stdout io.Writer, script string, args ...string) error {
+		return Script(ctx, box, stdin, stdout, script, args...)
+	})
+	return standing, box.ExplainLoss(err)
 }
 
 // SyncOrWarn is Sync for a command that has another job, and shouldn't fail for this one,
 // nor wait long for it.
-func (b *Sandbox) SyncOrWarn(ctx context.Context) {
-	err := b.syncBriefly(ctx)
+func SyncOrWarn(ctx context.Context, box *record.Sandbox) {
+	err := SyncBriefly(ctx, box)
 	if err == nil || ctx.Err() != nil {
 		return
 	}
-	if now, gone := b.manager.read(b.Name); gone == nil && now.ID == b.ID && now.Phase == Ready {
-		b.manager.Report.Warn("the host's worktree of %s may be behind: %v", b.Name, err)
+	if now, gone := box.Host.Read(box.Name); gone == nil && now.ID == box.ID && now.Phase == record.Ready {
+		box.Host.Report.Warn("the host's worktree of %s may be behind: %v", box.Name, err)
 	}
 }
 
-func (b *Sandbox) syncBriefly(ctx context.Context) error {
-	ctx, cancel := b.answerWithin(ctx, checkTimeout)
+func SyncBriefly(ctx context.Context, box *record.Sandbox) error {
+	ctx, cancel := record.AnswerWithin(ctx, box, record.CheckTimeout)
 	defer cancel()
-	_, err := b.Sync(ctx)
+	_, err := Sync(ctx, box)
 	return err
 }
 
-// guardCover stops a sandbox that may be able to write the host's .git file.
-func (b *Sandbox) guardCover(ctx context.Context) error {
-	err := b.Checkout().CheckSeal()
+// CheckGitFile stops a sandbox that may be able to write the host's .git file.
+func CheckGitFile(ctx context.Context, box *record.Sandbox) error {
+	err := box.Checkout().CheckSeal()
 	if !errors.Is(err, worktree.ErrUncovered) {
 		return err
 	}
-	engine, unreachable := b.Engine(ctx)
+	engine, unreachable := box.Engine(ctx)
 	if unreachable != nil {
 		return errors.Join(err, unreachable)
 	}
-	if unstoppable := engine.Stop(ctx, b.Container(), 0); unstoppable != nil {
+	if unstoppable := engine.Stop(ctx, box.Container(), 0); unstoppable != nil {
 		return errors.Join(err, unstoppable)
 	}
-	return fault.New(CodeUncovered, "%s was stopped: %w", b.Name, err).
-		Hint("run no git in %s until `foundry start %s` has put the file back", b.Checkout().Dir(), b.Name)
-}
-
-// followCommits syncs for as long as the gateway runs. A look costs a few small
-// reads, and works where file events don't, such as on Docker Desktop's shares.
-func (b *Sandbox) followCommits(ctx context.Context, log func(error)) {
-	const (
-		interval     = 750 * time.Millisecond
-		afterFault   = 5 * time.Second
-		longestPause = 5 * time.Minute
-	)
-	var stuck worktree.Standing
-	var retryAt time.Time
-	var pause time.Duration
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(interval):
-		}
-		if b.Phase != Ready {
-			if now, err := b.manager.read(b.Name); err == nil && now.Damage == nil {
-				b = now
-			}
-			continue
-		}
-		standing, err := b.Checkout().Standing()
-		if err == nil && standing == stuck && time.Now().Before(retryAt) {
-			continue
-		}
-		if err == nil && standing.State == worktree.InSync && b.Checkout().CheckSeal() == nil {
-			continue
-		}
-		after, err := b.Sync(ctx)
-		if err != nil && ctx.Err() == nil {
-			log(err)
-		}
-		if err != nil || standing.State == worktree.Pending && after.State != worktree.InSync {
-			// A pack that was refused may be large, and will be refused again.
-			if pause = min(2*pause, longestPause); standing != stuck || err == nil {
-				pause = afterFault
-			}
-			stuck, retryAt = standing, time.Now().Add(max(pause, afterFault))
-		}
-	}
+	return fault.New(CodeUncovered, "%s was stopped: %w", box.Name, err).
+		Hint("run no git in %s until `foundry start %s` has put the file back", box.Checkout().Dir(), box.Name)
 }

@@ -15,7 +15,9 @@ import (
 
 	"foundry/compose"
 	"foundry/internal/crashpoint"
+	"foundry/internal/record"
 	"foundry/internal/safefs"
+	"foundry/internal/saved"
 	"foundry/worktree"
 )
 
@@ -24,20 +26,20 @@ const teardownTimeout = 10 * time.Minute
 // teardown removes whatever exists of the sandbox, and saves nothing. It is
 // safe to repeat. The record goes last, so that a teardown that is cut short is
 // finished by the next command. The caller holds the sandbox's lock.
-func (b *Sandbox) teardown(ctx context.Context) error {
+func teardown(ctx context.Context, box *record.Sandbox) error {
 	// Ctrl-C has cancelled ctx, and that is when cleanup matters most.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), teardownTimeout)
 	defer cancel()
-	if err := b.stopGateway(ctx); err != nil {
+	if err := StopGateway(ctx, box); err != nil {
 		return err
 	}
 	var docker errgroup.Group
-	if !b.Removal.WithoutEngine {
-		engine, err := b.verifiedEngine(ctx)
+	if !box.Removal.WithoutEngine {
+		engine, err := box.VerifiedEngine(ctx)
 		if err != nil {
 			return err
 		}
-		owner := b.ownerToRemove()
+		owner := ownerToRemove(box)
 		containers, err := engine.Containers(ctx, owner)
 		for _, container := range containers {
 			err = errors.Join(err, engine.Remove(ctx, container))
@@ -48,34 +50,34 @@ func (b *Sandbox) teardown(ctx context.Context) error {
 		docker.Go(func() error { return engine.Down(ctx, owner) })
 	}
 	// The gateway is gone, but a command may be in the middle of a sync.
-	err := b.holding(ctx, syncLock, func() error { return untilEmpty(ctx, func() error { return b.removeFiles(ctx) }) })
+	err := box.WithLock(ctx, record.SyncLock, func() error { return untilEmpty(ctx, func() error { return removeFiles(ctx, box) }) })
 	if err := errors.Join(err, docker.Wait(), crashpoint.At("teardown.files")); err != nil {
 		return err
 	}
-	if err := b.manager.Home.DropIntent(worktree.RewindIntent, b.Name); err != nil {
+	if err := box.Host.Home.DropIntent(worktree.RewindIntent, box.Name); err != nil {
 		return err
 	}
-	if err := safefs.Dir(b.Path()).Remove(stateFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := safefs.Dir(box.Path()).Remove(record.StateFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if err := crashpoint.At("teardown.record"); err != nil {
 		return err
 	}
-	return untilEmpty(ctx, func() error { return safefs.RemoveAll(b.Path()) })
+	return untilEmpty(ctx, func() error { return safefs.RemoveAll(box.Path()) })
 }
 
 // ownerToRemove is Owner, with a lost id taken from compose.yaml. By the name
 // alone, it could meet a namesake of another home that had the same path.
-func (b *Sandbox) ownerToRemove() compose.Owner {
+func ownerToRemove(box *record.Sandbox) compose.Owner {
 	const largestComposeFile = 16 << 20
-	owner := b.Owner()
+	owner := box.Owner()
 	if owner.ID != "" {
 		return owner
 	}
 	var project struct{ Name string }
-	text, err := safefs.Dir(b.Path()).ReadFile(composeFile, largestComposeFile)
+	text, err := safefs.Dir(box.Path()).ReadFile(record.ComposeFile, largestComposeFile)
 	if err == nil && yaml.Unmarshal(text, &project) == nil {
-		if id, found := strings.CutPrefix(project.Name, b.projectName()); found {
+		if id, found := strings.CutPrefix(project.Name, box.ProjectName()); found {
 			owner.ID = id
 		}
 	}
@@ -97,20 +99,20 @@ func untilEmpty(ctx context.Context, remove func() error) error {
 	}
 }
 
-func (b *Sandbox) removeFiles(ctx context.Context) (err error) {
-	checkout := b.Checkout()
+func removeFiles(ctx context.Context, box *record.Sandbox) (err error) {
+	checkout := box.Checkout()
 	switch {
-	case b.Removal.KeepWorktree:
-		err = b.keepWorktree()
-	case b.Removal.KeepRefs:
-		err = b.removeSaved(ctx)
-	case b.Source.Key != "":
-		err = checkout.Remove(ctx, b.manager.Report)
+	case box.Removal.KeepWorktree:
+		err = keepWorktree(box)
+	case box.Removal.KeepRefs:
+		err = removeSaved(ctx, box)
+	case box.Source.Key != "":
+		err = checkout.Remove(ctx, box.Host.Report)
 	default:
 		err = checkout.RemoveFiles()
 	}
-	if err == nil && b.ID != "" && !b.Removal.KeepRefs {
-		err = b.manager.dropCommits(ctx, checkout)
+	if err == nil && box.ID != "" && !box.Removal.KeepRefs {
+		err = saved.DropCommits(ctx, box.Host, checkout)
 	}
 	if err != nil {
 		return err
@@ -118,21 +120,21 @@ func (b *Sandbox) removeFiles(ctx context.Context) (err error) {
 	if err := crashpoint.At("teardown.worktree"); err != nil {
 		return err
 	}
-	return safefs.RemoveAll(b.Path("guest"))
+	return safefs.RemoveAll(box.Path("guest"))
 }
 
-func (b *Sandbox) keepWorktree() error {
-	checkout := b.Checkout()
-	if b.Source.Key == "" || !exists(checkout.Dir()) || !exists(checkout.AdminDir()) {
+func keepWorktree(box *record.Sandbox) error {
+	checkout := box.Checkout()
+	if box.Source.Key == "" || !safefs.Exists(checkout.Dir()) || !safefs.Exists(checkout.AdminDir()) {
 		return nil
 	}
 	return errors.Join(checkout.Seal(), checkout.Keep())
 }
 
 // removeSaved removes a worktree that the trash has, less what was done on the host since then.
-func (b *Sandbox) removeSaved(ctx context.Context) error {
-	checkout, report := b.Checkout(), b.manager.Report
-	entry, err := b.savedEntry()
+func removeSaved(ctx context.Context, box *record.Sandbox) error {
+	checkout, report := box.Checkout(), box.Host.Report
+	entry, err := savedEntry(box)
 	changed := false
 	if err == nil {
 		changed, err = checkout.RemoveSavedFiles(ctx, entry.Snapshot, entry.DestroyedAt)
@@ -144,10 +146,10 @@ func (b *Sandbox) removeSaved(ctx context.Context) error {
 		return err
 	case changed:
 		report.Warn("%s was changed after the trash had saved it, so it is kept", checkout.Dir())
-		return b.keepWorktree()
-	case b.Source.Key == "":
+		return keepWorktree(box)
+	case box.Source.Key == "":
 		return nil
-	case b.ID == "":
+	case box.ID == "":
 		// With no id, no ref of the trash holds the commits that were made on the host.
 		return checkout.Retire(ctx)
 	}
@@ -155,14 +157,14 @@ func (b *Sandbox) removeSaved(ctx context.Context) error {
 }
 
 // savedEntry finds the sandbox in the trash.
-func (b *Sandbox) savedEntry() (TrashEntry, error) {
-	if b.ID != "" {
-		return b.manager.readEntry(b.ID)
+func savedEntry(box *record.Sandbox) (saved.TrashEntry, error) {
+	if box.ID != "" {
+		return saved.ReadEntry(box.Host, box.ID)
 	}
-	entries, err := b.manager.trashEntries()
-	at := slices.IndexFunc(entries, func(e TrashEntry) bool { return e.Sandbox.ID == "" && e.Sandbox.Name == b.Name })
+	entries, err := saved.TrashEntries(box.Host)
+	at := slices.IndexFunc(entries, func(e saved.TrashEntry) bool { return e.Sandbox.ID == "" && e.Sandbox.Name == box.Name })
 	if at < 0 {
-		return TrashEntry{}, cmp.Or(err, fs.ErrNotExist)
+		return saved.TrashEntry{}, cmp.Or(err, fs.ErrNotExist)
 	}
 	return entries[at], nil
 }

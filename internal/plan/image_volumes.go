@@ -1,0 +1,65 @@
+package plan
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"foundry/compose"
+	"foundry/internal/fault"
+	"foundry/internal/hostpath"
+	"foundry/internal/project/services"
+	"foundry/internal/record"
+	"foundry/internal/safefs"
+	"foundry/internal/saved"
+	"foundry/state"
+)
+
+// ImageVolumes lists the folders that the image declares with VOLUME.
+func imageVolumes(ctx context.Context, box *record.Sandbox) ([]string, error) {
+	engine, err := box.Engine(ctx)
+	if err != nil {
+		return nil, err
+	}
+	image, err := engine.ImageConfig(ctx, box.Settings.ImageID)
+	for i, target := range image.Volumes {
+		image.Volumes[i] = path.Join("/", target)
+	}
+	return image.Volumes, err
+}
+
+// adoptImageVolumes deals with each VOLUME of the image that lies among the
+// sandbox's work. The engine mounts one unasked, and what is written there
+// reaches neither the host nor the trash. So it may hold only what can be made
+// again, and then it becomes one of the sandbox's own volumes.
+func (p *Plan) adoptImageVolumes() error {
+	s := &p.Box.Settings
+	for _, target := range p.Runtime.image.Volumes {
+		inHome, belowHome := strings.CutPrefix(target, hostpath.GuestHome+"/")
+		belowWorkspace := strings.HasPrefix(target, hostpath.Workspace+"/")
+		switch {
+		case slices.ContainsFunc(s.Needs.Volumes, func(v services.Volume) bool { return state.Within(target, v.Target) }),
+			slices.ContainsFunc(s.Mounts, func(host hostpath.Mount) bool { return host.Target == target }):
+		case strings.HasPrefix(target, "/foundry/"), belowHome && !inCache(inHome):
+			return p.HidesWork(target)
+		case belowHome, belowWorkspace:
+			if p.addVolume(services.OwnVolume(compose.DevService, target)) != nil {
+				return p.HidesWork(target)
+			}
+			p.ImageVolumes = append(p.ImageVolumes, target)
+		}
+	}
+	return nil
+}
+
+// inCache reports whether a path of the home lies in a folder that the trash leaves out anyway.
+func inCache(name string) bool {
+	return name != "." && (saved.IsCache(safefs.Entry{Path: name}) || inCache(path.Dir(name)))
+}
+
+func (p *Plan) HidesWork(target string) error {
+	return fault.New(CodeImage, "the image %s has a VOLUME at %s, which would hide work from the host and the trash",
+		p.Box.Settings.Image, target).
+		Hint("choose another --image, or list the folder under `volumes` in the config if it may be lost")
+}

@@ -1,0 +1,99 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path"
+	"strings"
+	"sync"
+
+	"foundry/internal/image/registries"
+	"foundry/internal/parse"
+	"foundry/network"
+)
+
+// AskHostTools asks the host's package tools for their registries while the repository is fetched.
+// The tools would outlive a command that failed meanwhile, so stop ends them.
+func (p *Plan) AskHostTools(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var found []registries.Registry
+	var err error
+	var asking sync.WaitGroup
+	asking.Go(func() { found, err = registries.OnHost(ctx, p.Box.Host.Home, os.Environ()) })
+	p.hostRegistries = func() ([]registries.Registry, error) {
+		asking.Wait()
+		return found, err
+	}
+	return func() {
+		cancel()
+		asking.Wait()
+	}
+}
+
+// addRegistries lets the sandbox reach the registries that its tools and the host's use.
+func (p *Plan) addRegistries(ctx context.Context) (err error) {
+	s := &p.Box.Settings
+	if s.Gateway.Mode != network.Limited {
+		return nil
+	}
+	var inImage []registries.Registry
+	// An image can name any host as its registry, so one that the repository chose has no say.
+	if p.Request.Image != "" || p.Request.Trust || !p.Config.SetByRepository("image") && !p.unvouchedImage() {
+		if inImage, err = registries.InImage(ctx, p.Box.Host.Home, s.ImageID, func(ctx context.Context, script string) ([]byte, error) { return runInImage(ctx, p.Box, script) }); err != nil {
+			return fmt.Errorf("ask the image for its package registries: %w", err)
+		}
+	}
+	onHost, err := p.hostRegistries()
+	if err != nil {
+		return fmt.Errorf("ask the host for its package registries: %w", err)
+	}
+	access := registries.Combine(onHost, inImage)
+	for _, text := range access.Allow {
+		rule, err := network.ParseAllow(text)
+		if err != nil {
+			p.Box.Host.Report.Warn("a package registry is left out: %v", err)
+			continue
+		}
+		s.Gateway.Registries = append(s.Gateway.Registries, rule)
+	}
+	s.Gateway.NPMRegistry = access.NPM
+	getenv := p.Box.Host.Getenv
+	// registryFiles has what this takes out.
+	if _, err = access.MoveToFiles(getenv); err != nil {
+		return err
+	}
+	access.YieldToProject(getenv, func(name string) (content []byte) {
+		for _, dir := range []string{".", s.Workdir} {
+			own, err := p.tree.ReadFile(ctx, path.Join(dir, name))
+			if err == nil {
+				own, err = parse.Text(own)
+			}
+			// Reporting a file that can't be read is left to its own tool.
+			if err == nil {
+				content = append(append(content, own...), '\n')
+			}
+		}
+		return content
+	})
+	for _, entry := range access.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		if _, chosen := s.Env[name]; !chosen {
+			s.Env[name] = value
+		}
+	}
+	return nil
+}
+
+// registryFiles returns the files of the home that point the sandbox's tools at the host's registries.
+func (p *Plan) registryFiles() (map[string][]byte, error) {
+	if p.Box.Settings.Gateway.Mode != network.Limited {
+		return nil, nil
+	}
+	onHost, err := p.hostRegistries()
+	if err != nil {
+		return nil, err
+	}
+	access := registries.Combine(onHost, nil)
+	return access.MoveToFiles(p.Box.Host.Getenv)
+}

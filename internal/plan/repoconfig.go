@@ -1,0 +1,141 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"foundry/internal/config"
+	"foundry/internal/fault"
+	"foundry/internal/record"
+	"foundry/internal/safefs"
+	"foundry/state"
+	"foundry/worktree"
+)
+
+// ParseSource is worktree.ParseSource, but refuses a sandbox's own files: git on
+// the host must not look into them.
+func ParseSource(ctx context.Context, host *record.Host, spelling string) (worktree.Source, error) {
+	if dir, err := state.RealPath(spelling); err == nil && safefs.Exists(dir) && state.Within(dir, string(host.Home)) {
+		return worktree.Source{}, fault.New(fault.Refused, "%s lies in the foundry home, and a sandbox may have written it", dir).
+			Hint("name the repository that it came from")
+	}
+	source, err := worktree.ParseSource(ctx, spelling)
+	// A user may have added a sandbox's worktree as a remote. Served, it would show every sandbox's work.
+	source.Remotes = slices.DeleteFunc(source.Remotes, func(remote worktree.NamedRemote) bool {
+		location := strings.TrimPrefix(strings.TrimPrefix(remote.URL, "file://localhost"), "file://")
+		dir, err := state.RealPath(location)
+		return filepath.IsAbs(location) && (err != nil || state.Within(dir, string(host.Home)))
+	})
+	return source, err
+}
+
+// Layers reads the config with a repository's files in it: the project's from
+// tree, which may be nil, and the local one from the user's own checkout.
+func Layers(ctx context.Context, host *record.Host, source worktree.Source, tree *worktree.Tree) (*config.Layers, error) {
+	var repo config.Repo
+	var err error
+	if tree != nil {
+		repo.ReadBase = func(name string) ([]byte, error) { return tree.ReadFile(ctx, name) }
+		if repo.Project, err = repo.ReadBase(config.ProjectFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, fault.New(fault.Config, "%w", err).Hint("commit %s as a plain file", config.ProjectFile)
+		}
+	}
+	if source.Local {
+		repo.Checkout = source.Location
+		if repo.Local, err = config.ReadFile(filepath.Join(source.Location, config.LocalFile)); err != nil {
+			return nil, err
+		}
+	}
+	return config.Load(host.Getenv, repo)
+}
+
+// repoConfig resolves the config for the plan's repository, and says what waits for trust.
+func (p *Plan) repoConfig(ctx context.Context) (config.Result, error) {
+	host := p.Box.Host
+	layers, err := Layers(ctx, host, p.Mirror.Source, p.tree)
+	if err != nil {
+		return config.Result{}, err
+	}
+	if p.Request.Trust {
+		if p.Granted, err = layers.Request(); err != nil {
+			return config.Result{}, err
+		}
+		return layers.Resolve(true)
+	}
+	result, _, err := p.Trust().Resolve(layers)
+	for _, value := range result.Withheld {
+		host.Report.Warn("%s asks for %s: %s, which is left out until you pass --trust", value.Place(), value.Key, value.Value)
+	}
+	return result, err
+}
+
+// ConfigHere resolves the config as a sandbox made from the current folder would have it.
+func ConfigHere(ctx context.Context, host *record.Host) (config.Result, error) {
+	source, err := ParseSource(ctx, host, ".")
+	var tree *worktree.Tree
+	if err == nil && source.Local {
+		tree, err = worktree.MirrorOf(host.Home, source).Peek(ctx, "HEAD")
+	}
+	// Outside a repository, in a sandbox's worktree or before the first commit, there is no project layer.
+	if code := fault.CodeOf(err); err != nil && code != fault.NotFound && code != fault.Refused {
+		host.Report.Warn("the settings of the repository here are left out: %v", err)
+	}
+	layers, err := Layers(ctx, host, source, tree)
+	if err != nil {
+		return config.Result{}, err
+	}
+	if tree != nil {
+		noteUncommittedSettings(ctx, host, source, tree)
+	}
+	if source.Key == "" {
+		return layers.Resolve(false)
+	}
+	result, _, err := config.Trust{Home: host.Home, Repo: source.Key}.Resolve(layers)
+	return result, err
+}
+
+func noteUncommittedSettings(ctx context.Context, host *record.Host, source worktree.Source, tree *worktree.Tree) {
+	committed, absent := tree.ReadFile(ctx, config.ProjectFile)
+	onDisk, unread := config.ReadFile(filepath.Join(source.Location, config.ProjectFile))
+	if err := errors.Join(fault.OnlyIf(!errors.Is(absent, fs.ErrNotExist), absent), unread); err != nil {
+		host.Report.Warn("%v", err)
+	} else if !slices.Equal(strings.Fields(string(committed)), strings.Fields(string(onDisk))) {
+		host.Report.Note("%s has uncommitted changes, which sandboxes don't get", config.ProjectFile)
+	}
+}
+
+// TrustRequest lists what a source's files ask for, at from or at its HEAD.
+func TrustRequest(ctx context.Context, host *record.Host, source worktree.Source, from string) (request config.Request, err error) {
+	p := &Plan{Request: Request{From: from}, Box: &record.Sandbox{Host: host}, Mirror: worktree.MirrorOf(host.Home, source)}
+	if p.Config.Config, err = host.UserConfig(); err != nil {
+		return nil, err
+	}
+	if err := host.Home.Create(); err != nil {
+		return nil, err
+	}
+	hold, err := p.Mirror.Hold(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, hold.Unlock()) }()
+	if err := p.findBase(ctx); err != nil {
+		return nil, err
+	}
+	layers, err := Layers(ctx, host, source, p.tree)
+	if err != nil {
+		return nil, err
+	}
+	if request, err = layers.Request(); err != nil {
+		return nil, err
+	}
+	builds, err := p.buildItems(ctx, layers)
+	if err != nil {
+		return nil, err
+	}
+	dependencies, err := p.dependencyItems(ctx)
+	return slices.Concat(request, builds, dependencies), err
+}

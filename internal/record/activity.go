@@ -1,0 +1,50 @@
+package record
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"time"
+
+	"foundry/internal/fault"
+	"foundry/internal/safefs"
+	"foundry/state"
+)
+
+// Touch records that the user has used the sandbox just now.
+func (box *Sandbox) Touch() error {
+	err := safefs.In(box.Path(), func(root *safefs.Root) error {
+		err := root.SetModTime(ActivityFile, time.Now())
+		if errors.Is(err, fs.ErrNotExist) {
+			err = root.WriteFile(ActivityFile, nil, 0o600)
+		}
+		return fault.OnlyIf(!errors.Is(err, fs.ErrExist), err) // another command has just made it
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // destroyed meanwhile
+	}
+	return err
+}
+
+// MarkInUse marks the sandbox as attached or running a command, until release.
+func (box *Sandbox) MarkInUse(ctx context.Context) (release func() error, err error) {
+	lock, err := state.AcquireShared(ctx, box.Host.Home.Lock("use", box.Name), nil)
+	if err != nil {
+		return nil, err
+	}
+	if err := box.Touch(); err != nil {
+		return nil, errors.Join(err, lock.Unlock())
+	}
+	return func() error { return errors.Join(box.Touch(), lock.Unlock()) }, nil
+}
+
+// LastUsed is when the user last made, started, attached to or ran a command in the sandbox.
+func (box *Sandbox) LastUsed() time.Time { return Later(box.CreatedAt, box.Path(ActivityFile)) }
+
+func Later(moment time.Time, path string) time.Time {
+	if info, err := safefs.Dir(filepath.Dir(path)).Lstat(filepath.Base(path)); err == nil && info.ModTime().After(moment) {
+		return info.ModTime().UTC()
+	}
+	return moment
+}

@@ -1,0 +1,124 @@
+// Package record is a sandbox's life: made, started, used, stopped, destroyed
+// and restored, each whole or not at all. It is not an API.
+package record
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"foundry/compose"
+	"foundry/internal/approvals"
+	"foundry/internal/config"
+	"foundry/internal/fault"
+	"foundry/internal/progress"
+	"foundry/internal/project/devcontainer"
+	"foundry/state"
+	"foundry/worktree"
+)
+
+// Host holds what all of one home's sandboxes share.
+type Host struct {
+	Home   state.Home
+	Getenv func(string) string
+	Report progress.Reporter
+	// Prompt says that a person is there to answer git and ssh.
+	Prompt bool
+	// Ask gets a person's answer about a command. Nil is nobody.
+	Ask func(context.Context, approvals.Question) (approvals.Answer, error)
+
+	// Commands runs what the lifecycle runs for the user.
+	Commands CommandRunner
+
+	enginesLock sync.Mutex
+	engines     map[compose.Endpoint]func() (*compose.Engine, error)
+}
+
+// CodeOtherEngine is the code for an endpoint at which another engine answers now.
+const CodeOtherEngine fault.Code = "engine_changed"
+
+// EngineRef names the one engine whose word on a sandbox counts.
+type EngineRef struct {
+	compose.Endpoint
+	ID string `json:"id"`
+}
+
+// CurrentEngine connects to the engine that the docker command would use.
+func (host *Host) CurrentEngine(ctx context.Context) (*compose.Engine, error) {
+	endpoint, err := compose.FindEndpoint(host.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	return host.engineAt(ctx, endpoint)
+}
+
+// engineAt connects once to each endpoint. Those who ask at the same time share
+// a failure, so that a dead engine is waited for once; whoever asks later tries again.
+func (host *Host) engineAt(ctx context.Context, endpoint compose.Endpoint) (*compose.Engine, error) {
+	host.enginesLock.Lock()
+	connect := host.engines[endpoint]
+	if connect == nil {
+		connect = sync.OnceValues(func() (*compose.Engine, error) { return compose.Connect(ctx, endpoint, host.Report) })
+		if host.engines == nil {
+			host.engines = map[compose.Endpoint]func() (*compose.Engine, error){}
+		}
+		host.engines[endpoint] = connect
+	}
+	host.enginesLock.Unlock()
+	engine, err := connect()
+	if err != nil {
+		host.enginesLock.Lock()
+		delete(host.engines, endpoint)
+		host.enginesLock.Unlock()
+	}
+	return engine, err
+}
+
+// Engine connects to the sandbox's engine. What it finds there is the sandbox's,
+// since names hold the id. What it doesn't find is gone only after VerifiedEngine.
+func (box *Sandbox) Engine(ctx context.Context) (*compose.Engine, error) {
+	if box.Docker.Host == "" {
+		return box.Host.CurrentEngine(ctx)
+	}
+	return box.Host.engineAt(ctx, box.Docker.Endpoint)
+}
+
+func (box *Sandbox) VerifiedEngine(ctx context.Context) (*compose.Engine, error) {
+	engine, err := box.Engine(ctx)
+	if err != nil {
+		return nil, err
+	}
+	facts, err := engine.Facts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if box.Docker.ID != "" && facts.ID != box.Docker.ID {
+		return nil, fault.New(CodeOtherEngine, "%s was made on another Docker engine than the one now at %s", box.Name, box.Docker.Host).
+			Hint("if that engine is gone for good, move over with `foundry destroy --without-engine %[1]s && foundry restore %[1]s`", box.Name)
+	}
+	return engine, nil
+}
+
+// UserConfig reads the settings that no repository has a say in.
+func (host *Host) UserConfig() (config.Config, error) {
+	layers, err := config.Load(host.Getenv, config.Repo{})
+	if err != nil {
+		return config.Config{}, err
+	}
+	result, err := layers.Resolve(false)
+	return result.Config, err
+}
+
+// Transfer is how git reaches remotes under the given settings.
+func (host *Host) Transfer(settings config.Config) worktree.Transfer {
+	return worktree.Transfer{Silence: time.Duration(settings.Git.Timeout), Prompt: host.Prompt, Report: host.Report}
+}
+
+// CommandRunner takes a user's commands through the rules, the approvals and the audit log.
+// It is handed in, since the package that does so builds on the lifecycle.
+type CommandRunner interface {
+	// Admit fails if the rules, or the person that they ask, refuse a command.
+	Admit(ctx context.Context, box *Sandbox, settings config.Config, args []string) error
+	// SetUp runs one of a project's set-up commands, and fails if that does.
+	SetUp(ctx context.Context, box *Sandbox, settings config.Config, command devcontainer.Command) error
+}

@@ -1,0 +1,104 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"foundry/internal/fault"
+	"foundry/internal/safefs"
+	"foundry/state"
+	"foundry/worktree"
+)
+
+var ErrNameTaken = errors.New("already exists")
+
+func NameTaken(name string) error {
+	return fault.New(fault.Exists, "a sandbox named %q %w", name, ErrNameTaken).
+		Hint("join it with `foundry attach %s`, or choose another name with --name", name)
+}
+
+// ErrNoSandbox is in the error for a name that no sandbox has.
+var ErrNoSandbox = errors.New("there is no sandbox")
+
+func NotFound(name string) error {
+	return fault.New(fault.NotFound, "%w named %q", ErrNoSandbox, name).Hint("`foundry list` shows the sandboxes, and `foundry list --trash` the destroyed ones")
+}
+
+// Names lists every name that has a folder, whatever is in it.
+func (host *Host) Names() ([]string, error) {
+	sandboxes, err := host.Home.Names("sandboxes")
+	if err != nil {
+		return nil, err
+	}
+	worktrees, err := host.Home.Names("worktrees")
+	names := slices.DeleteFunc(slices.Concat(sandboxes, worktrees), func(name string) bool { return !ValidName(name) })
+	slices.Sort(names)
+	return slices.Compact(names), err
+}
+
+// Read loads a record, and takes no lock.
+func (host *Host) Read(name string) (*Sandbox, error) {
+	box := &Sandbox{Record: Record{Name: name}, Host: host}
+	record, err := ReadRecord(box.Path(StateFile), name)
+	if err == nil {
+		box.Record = record
+		return box, nil
+	}
+	box.Phase = Ready
+	if fault.CodeOf(err) == state.CodeNewerFormat {
+		box.Damage = err
+		return box, nil
+	}
+	return loadDamaged(box, err)
+}
+
+func ReadRecord(path, name string) (Record, error) {
+	record, err := state.ReadJSON[Record](path, RecordVersion)
+	if err != nil {
+		return Record{}, err
+	}
+	// A sandbox with no record at all is removed under one that has no id.
+	described := ValidName(record.ID) && ValidName(record.Source.Key) && record.Base != ""
+	sound := record.Phase == Removing || described && (record.Phase == Creating || record.Phase == Ready)
+	if record.Name != name || !sound {
+		return Record{}, fault.New(state.CodeDamaged, "%s is damaged: it doesn't describe %s", path, name)
+	}
+	return record, nil
+}
+
+// loadDamaged makes what it can of a name with no usable state.json.
+func loadDamaged(box *Sandbox, cause error) (*Sandbox, error) {
+	home := box.Host.Home
+	checkout, linked, err := worktree.FindCheckout(home, box.Name)
+	if err != nil {
+		return nil, err
+	}
+	hasFiles := safefs.Exists(box.Path("guest")) || safefs.Exists(home.Worktree(box.Name)) && (!linked || !checkout.Kept())
+	if !hasFiles {
+		if !safefs.Exists(box.Path()) {
+			return nil, NotFound(box.Name)
+		}
+		// The folder is made before the record, and removed after it.
+		box.Phase, box.Removal = Removing, Removal{KeepWorktree: true, WithoutEngine: errors.Is(cause, fs.ErrNotExist)}
+		return box, nil
+	}
+	if errors.Is(cause, fs.ErrNotExist) {
+		cause = fmt.Errorf("%s is missing", box.Path(StateFile))
+	}
+	box.Damage = fault.New(state.CodeDamaged, "%w", cause).
+		Hint("`foundry doctor --fix %[1]s` mends it if it can; `foundry destroy %[1]s` saves its work and removes it", box.Name)
+	if linked {
+		box.Source = checkout.Mirror.Source
+		if backup, err := ReadRecord(filepath.Join(checkout.AdminDir(), BackupFile), box.Name); err == nil {
+			box.Record = backup
+		}
+	}
+	return box, nil
+}
+
+func (host *Host) IsRewinding(name string) bool {
+	return host.Home.HasIntent(worktree.RewindIntent, name)
+}

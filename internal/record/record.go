@@ -1,0 +1,185 @@
+package record
+
+import (
+	"encoding/json"
+	"net/netip"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"foundry/compose"
+	"foundry/internal/hostpath"
+	"foundry/internal/safefs"
+	"foundry/state"
+	"foundry/worktree"
+)
+
+// RecordVersion is the format of state.json. A foundry drops the fields that it
+// doesn't know, so the version rises with each field whose loss would matter. A
+// record keeps the version that it was made with until it gains such a field,
+// since the gateway that an older foundry started goes on reading it.
+const RecordVersion = 2
+
+// Phase is the intent that is recorded before its effects.
+type Phase string
+
+// Whoever gets the lock of a sandbox that isn't ready has found the remains of
+// a killed command, and tears them down. In neither case is there work to lose:
+// nothing has run yet, or the trash has it.
+const (
+	Creating Phase = "creating"
+	Ready    Phase = "ready"
+	Removing Phase = "removing"
+)
+
+// Record is state.json.
+type Record struct {
+	Version   int       `json:"version"`
+	ID        string    `json:"id"`
+	Name      string    `json:"name"`
+	Phase     Phase     `json:"phase"`
+	CreatedAt time.Time `json:"created_at"`
+	// Stopped says that the user wants it so, whatever became of its container.
+	Stopped bool `json:"stopped,omitempty"`
+	// Removal is set with the phase Removing.
+	Removal Removal `json:"removal,omitzero"`
+
+	Docker   EngineRef       `json:"engine"`
+	Subnet   netip.Prefix    `json:"subnet,omitzero"`
+	Source   worktree.Source `json:"source"`
+	Branch   string          `json:"branch"`
+	Base     string          `json:"base"`
+	Settings Settings        `json:"settings"`
+}
+
+// Removal says what a teardown leaves in place.
+type Removal struct {
+	KeepWorktree  bool `json:"keep_worktree,omitempty"`
+	KeepRefs      bool `json:"keep_refs,omitempty"`
+	WithoutEngine bool `json:"without_engine,omitempty"`
+}
+
+// Sandbox is one sandbox, as its record described it when it was last read.
+type Sandbox struct {
+	Record
+	// Damage is why state.json can't be used. Record then holds what could be recovered.
+	Damage error
+	Host   *Host
+}
+
+// Manager returns the manager that opened the sandbox.
+func (box *Sandbox) Manager() *Host { return box.Host }
+
+// Path joins parts to the sandbox's host-only folder.
+func (box *Sandbox) Path(parts ...string) string {
+	return filepath.Join(append([]string{box.Host.Home.Sandbox(box.Name)}, parts...)...)
+}
+
+// The files in a sandbox's folder.
+const (
+	StateFile    = "state.json"
+	ComposeFile  = "compose.yaml"
+	ActivityFile = "activity"
+	// BackupFile lies in the host's git directory, so that it outlives the sandbox's folder.
+	BackupFile = "foundry-state.json"
+)
+
+// HomeDir is the host folder that the sandbox has as its home. The sandbox writes it.
+func (box *Sandbox) HomeDir() string { return box.Path("guest", "home") }
+
+// Checkout returns the sandbox's files and git directories.
+func (box *Sandbox) Checkout() worktree.Checkout {
+	return worktree.Checkout{Mirror: worktree.MirrorOf(box.Host.Home, box.Source), ID: box.ID, Name: box.Name}
+}
+
+// Owner is what the sandbox's Docker resources are labelled with.
+func (box *Sandbox) Owner() compose.Owner {
+	owner := box.Host.Owner()
+	owner.ID, owner.Name = box.ID, box.Name
+	return owner
+}
+
+// Owner stands for all of the home's resources.
+func (host *Host) Owner() compose.Owner {
+	return compose.Owner{Home: host.Home.ID(), FormerHome: host.Home.FormerID()}
+}
+
+func (box *Sandbox) ProjectName() string {
+	return strings.Join([]string{"foundry", worktree.Slug(box.Name), box.ID}, "-")
+}
+
+// Container is the name of the sandbox's container.
+func (box *Sandbox) Container() string { return box.ProjectName() + "-" + compose.DevService }
+
+func (box *Sandbox) Save() error { return state.WriteJSON(box.Path(StateFile), box.Record) }
+
+// Commit makes the sandbox whole, after leaving a copy of its record for the
+// day when state.json is damaged.
+func (box *Sandbox) Commit() error {
+	whole := box.Record
+	whole.Phase = Ready
+	data, err := json.Marshal(whole)
+	if err != nil {
+		return err
+	}
+	if err := safefs.Dir(box.Checkout().AdminDir()).WriteFile(BackupFile, data, 0o600); err != nil {
+		return err
+	}
+	if err := state.WriteJSON(box.Path(StateFile), whole); err != nil {
+		return err
+	}
+	box.Record = whole
+	return nil
+}
+
+const (
+	CheckpointsFolder = "checkpoints"
+	CheckpointFile    = "checkpoint.json"
+	CheckpointVersion = 2
+	// ScratchFolder holds what is being written or removed, under the checkpoint lock.
+	ScratchFolder = "scratch"
+)
+
+// HostFolder is where the host has the workspace, or the home.
+func (box *Sandbox) HostFolder(guestFolder string) string {
+	if guestFolder == hostpath.GuestHome {
+		return box.HomeDir()
+	}
+	return box.Checkout().Dir()
+}
+
+// The host-written folder that a sandbox reads, and its files.
+const (
+	EtcFolder  = "etc"
+	CoverFile  = "git-cover"
+	PasswdFile = "passwd"
+	GroupFile  = "group"
+	CaFile     = "ca-bundle.pem"
+	TmuxFile   = "tmux.conf"
+	IdFile     = "id"
+)
+
+// What foundry mounts read-only, as the sandbox sees it.
+const (
+	GuestEtc   = "/foundry/etc"
+	GuestRelay = "/foundry/relay"
+	GuestCA    = GuestEtc + "/" + CaFile
+)
+
+func (box *Sandbox) ServiceContainer(name string) string { return box.ProjectName() + "-" + name }
+
+// What the session's command leaves in the sandbox's home, from its top.
+const (
+	SessionLog  = ".foundry/output.log"
+	SessionExit = ".foundry/exit-code"
+)
+
+const (
+	CommandFile = "command"
+	Tmux        = `tmux -u -L foundry -f ` + GuestEtc + `/` + TmuxFile
+)
+
+const (
+	WorkFile    = "work.json"
+	WorkVersion = 1
+)

@@ -1,0 +1,95 @@
+package record
+
+import (
+	"net/netip"
+	"path"
+	"slices"
+	"time"
+
+	"foundry/internal/config"
+	"foundry/internal/gatewayd"
+	"foundry/internal/hostpath"
+	"foundry/internal/image/imagebuild"
+	"foundry/internal/project/devcontainer"
+	"foundry/internal/project/services"
+	"foundry/worktree"
+)
+
+// Workdir is the folder that commands start in, as the sandbox sees it.
+func (box *Sandbox) Workdir() string { return path.Join(hostpath.Workspace, box.Settings.Workdir) }
+
+// HostGetenv is the host's environment with the proxy, CA files and ssh agent that the sandbox was made with.
+func (box *Sandbox) HostGetenv(name string) string {
+	return gatewayd.HostGetenv(box.Settings.Gateway, box.Host.Getenv)(name)
+}
+
+// ProjectSetup is what a sandbox has for its project's sake, beside the plain container.
+type ProjectSetup struct {
+	// Commit is where builds and copies find the repository's files.
+	Commit string `json:"commit,omitempty"`
+	// Build makes Settings.Image, and Packages go on top of that.
+	Build    *imagebuild.Recipe `json:"build,omitempty"`
+	Packages []string           `json:"packages,omitempty"`
+	Services []services.Service `json:"services,omitempty"`
+	// Aliases and Volumes are the dev container's.
+	Aliases []string          `json:"aliases,omitempty"`
+	Volumes []services.Volume `json:"volumes,omitempty"`
+	// Forwards are the ports of the sandbox's localhost that the host reaches at first.
+	Forwards []uint16 `json:"forwards,omitempty"`
+	// Start runs whenever the container has started.
+	Start []devcontainer.Stage `json:"start,omitempty"`
+}
+
+func ServiceLimits(box *Sandbox) services.Limits {
+	return services.Limits{Memory: box.Settings.Memory, CPUs: box.Settings.CPUs, PIDs: box.Settings.PIDs}
+}
+
+// Settings is what a sandbox was made with, and is started and restored with.
+type Settings struct {
+	Image    string            `json:"image"`
+	ImageID  string            `json:"image_id"`
+	Env      map[string]string `json:"env"`
+	Labels   map[string]string `json:"labels"`
+	Mounts   []hostpath.Mount  `json:"mounts"`
+	Workdir  string            `json:"workdir"`
+	Memory   int64             `json:"memory"`
+	CPUs     float64           `json:"cpus"`
+	PIDs     int64             `json:"pids"`
+	Pool     netip.Prefix      `json:"pool"`
+	Identity worktree.Identity `json:"identity"`
+	Gateway  gatewayd.Settings `json:"gateway"`
+	Needs    ProjectSetup      `json:"needs,omitzero"`
+	Git      GitSettings       `json:"git"`
+
+	// DangerousMounts records --allow-dangerous-mount, for the checks at each start.
+	DangerousMounts bool `json:"dangerous_mounts,omitempty"`
+}
+
+// GitSettings say what a sandbox's git may fetch and push.
+type GitSettings struct {
+	Push worktree.PushPolicy `json:"push"`
+	Read []string            `json:"read,omitempty"`
+	// Submodules are those that were filled when the sandbox was made.
+	Submodules []worktree.Source `json:"submodules,omitempty"`
+	Timeout    config.Duration   `json:"timeout"`
+}
+
+func AllowedRepos(box *Sandbox) worktree.Reach {
+	return worktree.Reach{Origin: box.Source, Submodules: box.Settings.Git.Submodules, Read: box.Settings.Git.Read}
+}
+
+func GitTransfer(box *Sandbox) worktree.Transfer {
+	return worktree.Transfer{Silence: time.Duration(box.Settings.Git.Timeout), Prompt: box.Host.Prompt, Report: box.Host.Report}
+}
+
+// Pusher pushes to the Origin of source.
+func Pusher(box *Sandbox, source worktree.Source) worktree.Pusher {
+	remote := box.Checkout().Remote(source, GitTransfer(box))
+	return worktree.Pusher{Origin: remote, Policy: box.Settings.Git.Push, Branch: box.Branch}
+}
+
+// HasVolumes reports whether the sandbox keeps data on the engine's disk, which the trash doesn't.
+func (box *Sandbox) HasVolumes() bool {
+	needs := box.Settings.Needs
+	return len(needs.Volumes) > 0 || slices.ContainsFunc(needs.Services, func(s services.Service) bool { return len(s.Volumes) > 0 })
+}

@@ -1,0 +1,85 @@
+package review
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"foundry/internal/capture"
+	"foundry/internal/gatewayd"
+	"foundry/internal/pipeline"
+	"foundry/internal/plan"
+	"foundry/internal/record"
+	"foundry/internal/run"
+	"foundry/internal/sandbox"
+	"foundry/worktree"
+)
+
+// Score is one sandbox's row in a comparison. Its JSON is a contract.
+type Score struct {
+	Name    string  `json:"name"`
+	Command run.Job `json:"command"`
+	// Files, Additions and Deletions count committed and uncommitted work alike.
+	Files       int             `json:"files"`
+	Additions   int             `json:"additions"`
+	Deletions   int             `json:"deletions"`
+	Commits     int             `json:"commits"`
+	Uncommitted bool            `json:"uncommitted"`
+	Tokens      int64           `json:"tokens"`
+	Risks       []worktree.Risk `json:"risks"`
+	Warnings    []string        `json:"warnings"`
+	Test        *TestRun        `json:"test,omitempty"`
+}
+
+// TestRun is how a test went in one sandbox.
+type TestRun struct {
+	Passed   bool    `json:"passed"`
+	ExitCode *int    `json:"exit_code"`
+	TimedOut bool    `json:"timed_out"`
+	Seconds  float64 `json:"seconds"`
+	// Output is the end of what it printed.
+	Output string `json:"output"`
+}
+
+// Measure measures the sandbox's work.
+func Measure(ctx context.Context, box *record.Sandbox) (Score, error) {
+	score := Score{Name: box.Name}
+	review, err := Diff(ctx, box, worktree.NoPatch)
+	if err != nil {
+		return score, err
+	}
+	score.Files, score.Additions, score.Deletions = len(review.Files), review.Additions, review.Deletions
+	score.Uncommitted, score.Risks, score.Warnings = len(review.Uncommitted.Files) > 0, review.Risks, review.Warnings
+	commits, unlisted := box.Checkout().Mirror.Log(ctx, review.Base, review.Head)
+	activity, uncounted := gatewayd.ReadActivity(ctx, box.Path())
+	score.Commits, score.Tokens = len(commits), activity.Usage.Tokens
+	score.Command, err = run.ReadJob(ctx, box)
+	return score, errors.Join(err, unlisted, uncounted)
+}
+
+// Test runs a command, for no longer than limit if that isn't 0. Its failing is no error.
+func Test(ctx context.Context, box *record.Sandbox, args []string, limit time.Duration) (*TestRun, error) {
+	if err := sandbox.EnsureRunning(ctx, box); err != nil {
+		return nil, err
+	}
+	settings, err := plan.CommandConfig(ctx, box)
+	if err != nil {
+		return nil, err
+	}
+	var output capture.Tail
+	request := pipeline.Request{Args: args, Timeout: limit, Stdout: &output, Stderr: &output}
+	result, err := run.RunGuarded(ctx, box, settings, request, func(ctx context.Context, command run.Command) (run.ExitStatus, error) { return run.Run(ctx, box, command) })
+	if err != nil {
+		return nil, err
+	}
+	test := &TestRun{
+		TimedOut: result.TimedOut, Seconds: float64(result.DurationMS) / 1000,
+		Output: strings.ToValidUTF8(string(output.Kept), ""),
+	}
+	if test.TimedOut {
+		return test, nil
+	}
+	test.Passed, test.ExitCode = result.ExitCode == 0, &result.ExitCode
+	return test, nil
+}

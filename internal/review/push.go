@@ -1,0 +1,61 @@
+package review
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"foundry/internal/audit"
+	"foundry/internal/fault"
+	"foundry/internal/record"
+	"foundry/internal/sandbox"
+	"foundry/worktree"
+)
+
+// PushRequest is a push that the user makes from the host.
+type PushRequest struct {
+	// Branch is the remote's; by default the one that the sandbox is on.
+	Branch string
+	// Approve sees the push before it is made, and stops it with an error.
+	Approve func(worktree.Proposal) error
+	// Messages gets the lines that the remote prints.
+	Messages io.Writer
+}
+
+// Push sends the sandbox's commit to its origin as the user, whatever the policy says.
+func Push(ctx context.Context, box *record.Sandbox, request PushRequest) error {
+	standing, err := sandbox.Sync(ctx, box)
+	if err != nil {
+		return err
+	}
+	if standing.State != worktree.InSync {
+		return fault.New(fault.Failed, "it isn't clear what to push: %s", standing.Reason).
+			Hint("settle that first; `foundry status %s` shows how the two sides stand", box.Name)
+	}
+	branch := cmp.Or(request.Branch, standing.Branch, box.Branch)
+	if err := worktree.CheckBranch(branch); err != nil {
+		return err
+	}
+	var approved worktree.Proposal
+	err = record.Pusher(box, box.Source).PushAsUser(ctx, branch, standing.Sandbox, func(proposal worktree.Proposal) error {
+		approved = proposal
+		return request.Approve(proposal)
+	}, request.Messages)
+	if err != nil {
+		return err
+	}
+	var unrecorded error
+	if approved.From != approved.To {
+		unrecorded = audit.Append(box.Path(), audit.Event{Kind: audit.Push, Rule: "foundry push", Detail: approved.Update().String()})
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, record.ScriptTimeout, fmt.Errorf("its git gave no answer within %s", record.ScriptTimeout))
+	defer cancel()
+	if err := errors.Join(unrecorded, worktree.NotePush(ctx, func(ctx context.Context, stdin io.Reader, stdout io.Writer, script string, args ...string) error {
+		return sandbox.Script(ctx, box, stdin, stdout, script, args...)
+	}, branch, standing.Sandbox)); err != nil {
+		box.Host.Report.Warn("the push was made, but %s may not know of it until its next fetch: %v", box.Name, err)
+	}
+	return nil
+}

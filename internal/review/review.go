@@ -1,0 +1,97 @@
+package review
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"foundry/internal/fault"
+	"foundry/internal/record"
+	"foundry/internal/sandbox"
+	"foundry/internal/status"
+	"foundry/state"
+	"foundry/worktree"
+)
+
+// tip syncs, and returns the commit that holds the committed work, with what
+// the user should know if that isn't simply the commit of both sides.
+func tip(ctx context.Context, box *record.Sandbox) (commit, warning string, err error) {
+	standing, err := sandbox.Sync(ctx, box)
+	if err != nil {
+		return "", "", err
+	}
+	err = box.WithLock(ctx, record.LookLock, func() (err error) {
+		commit, err = box.Checkout().Tip(ctx, func(ctx context.Context, stdin io.Reader, stdout io.Writer, script string, args ...string) error {
+			return sandbox.BriefScript(ctx, box, stdin, stdout, script, args...)
+		}, standing)
+		return err
+	})
+	if err == nil && standing.State != worktree.InSync {
+		warning = fmt.Sprintf("the commits up to %.10s are taken, since %s", commit, standing.Reason)
+	}
+	return commit, warning, err
+}
+
+// Diff returns the sandbox's work, committed or not. It starts nothing that is stopped.
+func Diff(ctx context.Context, box *record.Sandbox, format worktree.PatchFormat) (review worktree.Review, err error) {
+	tip, warning, err := tip(ctx, box)
+	if err != nil {
+		return review, err
+	}
+	err = box.WithLock(ctx, record.LookLock, func() error {
+		review, err = box.Checkout().Review(ctx, func(ctx context.Context, stdin io.Reader, stdout io.Writer, script string, args ...string) error {
+			return sandbox.BriefScript(ctx, box, stdin, stdout, script, args...)
+		}, box.Base, tip, format)
+		return err
+	})
+	if warning != "" {
+		review.Warnings = append(review.Warnings, warning)
+	}
+	// If the sandbox's git can't be asked, the review has warned of that already.
+	if work, unknown := status.ReadWork(ctx, box); unknown == nil {
+		review.Warnings = append(review.Warnings, work.BesideHead(box.Name)...)
+	}
+	return review, err
+}
+
+// Log lists the commits made since the base, newest first.
+func Log(ctx context.Context, box *record.Sandbox) ([]worktree.LogEntry, error) {
+	tip, warning, err := tip(ctx, box)
+	if err != nil {
+		return nil, err
+	}
+	if warning != "" {
+		box.Host.Report.Warn("%s", warning)
+	}
+	return box.Checkout().Mirror.Log(ctx, box.Base, tip)
+}
+
+// Merge brings the sandbox's commits into the user's checkout at request.Dir.
+func Merge(ctx context.Context, box *record.Sandbox, request worktree.MergeRequest) (merged worktree.Merged, err error) {
+	if request.Dir, err = state.RealPath(request.Dir); err != nil {
+		return merged, err
+	}
+	if state.Within(request.Dir, string(box.Host.Home)) {
+		return merged, fault.New(fault.Refused, "%s is in foundry's home, where a sandbox can write", request.Dir).Hint("run `foundry merge %s` in your own checkout", box.Name)
+	}
+	tip, warning, err := tip(ctx, box)
+	if err != nil {
+		return merged, err
+	}
+	// Commits that the host has already can be merged with no engine.
+	work, unknown := status.ReadWork(ctx, box)
+	merged, err = box.Checkout().Merge(ctx, request, box.Base, tip, box.Branch)
+	if warning != "" {
+		merged.Warnings = append(merged.Warnings, warning)
+	}
+	merged.Warnings = append(merged.Warnings, work.BesideHead(box.Name)...)
+	if unknown != nil || work == nil {
+		why := cmp.Or(unknown, errors.New("its git could not tell"))
+		merged.Warnings = append(merged.Warnings, fmt.Sprintf("%s may have uncommitted work: %v", box.Name, why))
+	} else if work.Uncommitted {
+		merged.Warnings = append(merged.Warnings, fmt.Sprintf("%s has uncommitted work, which is not merged; `foundry diff %[1]s` shows it", box.Name))
+	}
+	return merged, err
+}

@@ -1,0 +1,63 @@
+package saved
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"foundry/internal/fault"
+	"foundry/internal/record"
+	"foundry/internal/safefs"
+	"foundry/state"
+)
+
+// Expired lists the entries that are older than keep. One of a newer format is left to a newer foundry.
+func Expired(host *record.Host, keep time.Duration) ([]TrashEntry, error) {
+	entries, err := TrashEntries(host)
+	return slices.DeleteFunc(entries, func(entry TrashEntry) bool {
+		return time.Since(entry.DestroyedAt) < keep || fault.CodeOf(entry.Damage) == state.CodeNewerFormat
+	}), err
+}
+
+// ExpireTrash deletes what the trash has kept for longer than the user's setting.
+func ExpireTrash(ctx context.Context, host *record.Host) error {
+	cfg, err := host.UserConfig()
+	if err != nil {
+		return err
+	}
+	entries, err := Expired(host, time.Duration(cfg.Trash.Keep))
+	for _, entry := range entries {
+		err = errors.Join(err, Expire(ctx, host, entry))
+	}
+	return err
+}
+
+// Expire deletes an entry that nobody has asked to have deleted, and so keeps its unpushed commits.
+func Expire(ctx context.Context, host *record.Host, entry TrashEntry) error {
+	return holdingEntry(ctx, host, entry, func(name string) error {
+		if entry.Sandbox.Source.Key != "" && !isLive(host, entry) && safefs.Exists(host.Home.Trash(entry.ID)) {
+			if err := keepUnpushed(ctx, host, entry); err != nil {
+				return fmt.Errorf("%s (%s) stays, as its commits can't be kept otherwise: %w", name, entry.ID, err)
+			}
+		}
+		return ForgetEntry(ctx, host, entry, name)
+	})
+}
+
+func keepUnpushed(ctx context.Context, host *record.Host, entry TrashEntry) error {
+	checkout := (&record.Sandbox{Record: entry.Sandbox, Host: host}).Checkout()
+	scratch, archive := host.Home.Trash(DraftPrefix+checkout.Name), filepath.Join(host.Home.Trash(entry.ID), ArchiveFile)
+	if err := safefs.RemoveAll(scratch); err != nil {
+		return err
+	}
+	kept, err := checkout.KeepUnpushed(ctx, scratch, archive, entry.Snapshot)
+	if err == nil && len(kept) > 0 {
+		host.Report.Note("%s has left the trash; its unpushed commits stay in %s, on %s",
+			checkout.Name, checkout.Mirror.WorkDir(), strings.Join(kept, ", "))
+	}
+	return errors.Join(err, safefs.RemoveAll(scratch))
+}
