@@ -1,0 +1,59 @@
+//go:build acceptance
+
+package acceptance
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/rogpeppe/go-internal/diff"
+)
+
+var update = flag.Bool("update", false, "rewrite the files in the folder golden from what foundry does now")
+
+// wantGolden compares got with a file in the folder golden. Those files hold what scripts rely on, so a change may add
+// to them, but not take away or rename.
+func (w *world) wantGolden(name, got string) {
+	w.t.Helper()
+	path := filepath.Join("golden", name)
+	if *update {
+		check(w.t, os.WriteFile(path, []byte(got), 0o644))
+	}
+	want, err := os.ReadFile(path)
+	check(w.t, err)
+	if changes := diff.Diff(path, want, "now", []byte(got)); changes != nil {
+		w.t.Errorf("a contract has changed; if that is meant, run this test with -update\n%s", changes)
+	}
+}
+
+// varying matches what differs from one run to the next, and gives the placeholder for it.
+var varying = []struct {
+	pattern     *regexp.Regexp
+	placeholder string
+}{
+	{regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)`), "<time>"},
+	{regexp.MustCompile(`\b[0-9a-f]{64}\b`), "<digest>"},
+	{regexp.MustCompile(`\b[0-9a-f]{40}\b`), "<commit>"},
+	{regexp.MustCompile(`\b([0-9a-f]{8}|[0-9a-f]{12}|[0-9a-f]{16})(\b|_)`), "<id>${2}"},
+	{regexp.MustCompile(`"id": "\w+"`), `"id": "<id>"`},
+	{regexp.MustCompile(`"commit": "unknown"`), `"commit": "<id>"`},
+	{regexp.MustCompile(`\b10\.\d+\.\d+\.\d+`), "<address>"},
+}
+
+// normalize puts placeholders for the ids, times, paths and addresses in text.
+func (w *world) normalize(text string) string {
+	text = strings.NewReplacer(
+		w.dir, "<world>",
+		os.Getenv("DOCKER_HOST"), "<engine>",
+		fmt.Sprintf("user: %d:%d", os.Getuid(), os.Getgid()), "user: <uid>:<gid>",
+		fmt.Sprintf(`user: "%d:%d"`, os.Getuid(), os.Getgid()), "user: <uid>:<gid>",
+	).Replace(text)
+	for _, v := range varying {
+		text = v.pattern.ReplaceAllString(text, v.placeholder)
+	}
+	return text
+}
