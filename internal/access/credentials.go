@@ -28,7 +28,7 @@ func renewHostEnv(ctx context.Context, box *record.Sandbox) error {
 		return err
 	}
 	box.Settings = renewed.Settings
-	if err := box.Commit(); err != nil {
+	if err := box.SaveReady(); err != nil {
 		return err
 	}
 	box.Host.Report.Note("%s now has this command's %s", box.Name, strings.Join(changed, ", "))

@@ -102,7 +102,7 @@ done
 }
 
 func (c containment) secrets(ctx context.Context) Check {
-	getenv := c.box.Manager().Getenv
+	getenv := c.box.Host.Getenv
 	resolved, err := credentials.Resolve(ctx, c.box.Settings.Gateway.Grants, getenv)
 	if err != nil {
 		return failed(err, "")

@@ -51,7 +51,7 @@ func (p *patient) container(ctx context.Context) Check {
 		return skipped("needs the state")
 	}
 	condition, err := sandbox.ContainerState(ctx, p.box)
-	p.running = condition.Running && !condition.Paused && p.box.LostPart() == nil
+	p.running = condition.Running && !condition.Paused && p.box.CheckFolders() == nil
 	if p.running {
 		return ok("%s is running", p.box.Container())
 	}
@@ -59,7 +59,7 @@ func (p *patient) container(ctx context.Context) Check {
 	switch {
 	case err != nil:
 		return failed(err, "start Docker")
-	case (info.Status == record.Unknown || p.box.LostPart() != nil) && len(info.Problems) > 0:
+	case (info.Status == record.Unknown || p.box.CheckFolders() != nil) && len(info.Problems) > 0:
 		return failed(errors.New(info.Problems[0].Message), info.Problems[0].Hint)
 	case len(info.Problems) > 0:
 		return p.byStarting(errors.New(info.Problems[0].Message))

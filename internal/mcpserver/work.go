@@ -99,7 +99,7 @@ func (s *server) exec(ctx context.Context, box *record.Sandbox, in execInput) (o
 		return out, err
 	}
 	guard.Approval, guard.NoUnconfined = cmp.Or(s.Approval, guard.Approval), true
-	guard.Ask = approvals.Queue{Home: box.Manager().Home}.Ask
+	guard.Ask = approvals.Queue{Home: box.Host.Home}.Ask
 	request := pipeline.Request{
 		Args: in.args(), Folder: inside.Workdir(), Timeout: timeout,
 		Capture: true, MaxOutput: int64(cmp.Or(in.MaxOutput, defaultOutput)), Redact: s.Redact,

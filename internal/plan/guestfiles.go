@@ -31,12 +31,12 @@ func RenderEtc(box *record.Sandbox, r Runtime) error {
 	}
 	uid, gid := GuestIDs(r.Engine)
 	return WriteEtc(box, map[string][]byte{
-		record.CoverFile:  []byte(worktree.Cover),
-		record.IdFile:     []byte(box.ID + "\n"),
-		record.CaFile:     bundle,
-		record.TmuxFile:   templates.TmuxConf(),
-		record.PasswdFile: withAccount(r.image.Passwd, uid, fmt.Sprintf("%s:x:%d:%d::%s:%s", guestUser, uid, gid, hostpath.GuestHome, r.image.Shell)),
-		record.GroupFile:  withAccount(r.image.Group, gid, fmt.Sprintf("%s:x:%d:", guestUser, gid)),
+		record.GitFileMount: []byte(worktree.Cover),
+		record.IDFile:       []byte(box.ID + "\n"),
+		record.CAFile:       bundle,
+		record.TmuxFile:     templates.TmuxConf(),
+		record.PasswdFile:   withAccount(r.image.Passwd, uid, fmt.Sprintf("%s:x:%d:%d::%s:%s", guestUser, uid, gid, hostpath.GuestHome, r.image.Shell)),
+		record.GroupFile:    withAccount(r.image.Group, gid, fmt.Sprintf("%s:x:%d:", guestUser, gid)),
 	})
 }
 

@@ -118,8 +118,8 @@ func obtainImage(ctx context.Context, box *record.Sandbox, engine *compose.Engin
 			return nil
 		}
 	}
-	if s.Needs.Build != nil {
-		id, err := buildRecipe(ctx, box, engine, cfg, *s.Needs.Build, s.Image)
+	if s.Project.Build != nil {
+		id, err := buildRecipe(ctx, box, engine, cfg, *s.Project.Build, s.Image)
 		s.ImageID = id
 		return err
 	}

@@ -20,7 +20,7 @@ func OpenFileSet(ctx context.Context, box *record.Sandbox, dir string) (fileset.
 	if dir != "" {
 		return fileset.Folder{Path: dir}, nil
 	}
-	tree, err := box.Checkout().Mirror.Tree(ctx, box.Settings.Needs.Commit)
+	tree, err := box.Checkout().Mirror.Tree(ctx, box.Settings.Project.Commit)
 	return fileset.Commit{Tree: tree}, err
 }
 
@@ -45,18 +45,18 @@ func buildRecipe(ctx context.Context, box *record.Sandbox, engine *compose.Engin
 // addPackages moves the sandbox from its image to one that also has its packages.
 func addPackages(ctx context.Context, box *record.Sandbox, engine *compose.Engine, cfg config.Config) error {
 	s := &box.Settings
-	if len(s.Needs.Packages) == 0 {
+	if len(s.Project.Packages) == 0 {
 		return nil
 	}
 	// With another id than the tag's, the sandbox has found the image that it ran before.
 	if tagged, err := engine.ImageID(ctx, s.Image); err != nil || tagged != s.ImageID {
 		return err
 	}
-	packed, err := imagebuild.WithPackages(s.ImageID, s.Needs.Packages)
+	packed, err := imagebuild.WithPackages(s.ImageID, s.Project.Packages)
 	if err != nil {
 		return err
 	}
-	id, err := buildOnce(ctx, box.Host, engine, cfg, packed, "an image with "+strings.Join(s.Needs.Packages, ", "))
+	id, err := buildOnce(ctx, box.Host, engine, cfg, packed, "an image with "+strings.Join(s.Project.Packages, ", "))
 	s.ImageID = cmp.Or(id, s.ImageID)
 	return err
 }

@@ -39,7 +39,7 @@ func (p *Plan) adoptImageVolumes() error {
 		inHome, belowHome := strings.CutPrefix(target, hostpath.GuestHome+"/")
 		belowWorkspace := strings.HasPrefix(target, hostpath.Workspace+"/")
 		switch {
-		case slices.ContainsFunc(s.Needs.Volumes, func(v services.Volume) bool { return state.Within(target, v.Target) }),
+		case slices.ContainsFunc(s.Project.Volumes, func(v services.Volume) bool { return state.Within(target, v.Target) }),
 			slices.ContainsFunc(s.Mounts, func(host hostpath.Mount) bool { return host.Target == target }):
 		case strings.HasPrefix(target, "/foundry/"), belowHome && !inCache(inHome):
 			return p.HidesWork(target)

@@ -67,7 +67,7 @@ func (p *Plan) planNeeds(ctx context.Context) (err error) {
 	if err := p.forwardOfflinePorts(); err != nil {
 		return err
 	}
-	cfg, needs := p.Config.Config, &p.Box.Settings.Needs
+	cfg, needs := p.Config.Config, &p.Box.Settings.Project
 	if err := p.planPackages(); err != nil {
 		return err
 	}
@@ -123,8 +123,8 @@ func (p *Plan) addVolume(volume services.Volume) error {
 		slices.ContainsFunc(s.Mounts, func(host hostpath.Mount) bool { return state.Within(volume.Target, host.Target) }) {
 		return fault.New(fault.Config, "a volume at %s is in the way of a mount or a copy", volume.Target).Hint(hint)
 	}
-	if !slices.ContainsFunc(s.Needs.Volumes, func(v services.Volume) bool { return v.Target == volume.Target }) {
-		s.Needs.Volumes = append(s.Needs.Volumes, volume)
+	if !slices.ContainsFunc(s.Project.Volumes, func(v services.Volume) bool { return v.Target == volume.Target }) {
+		s.Project.Volumes = append(s.Project.Volumes, volume)
 	}
 	return nil
 }
@@ -174,7 +174,7 @@ func (p *Plan) settleEnv(imageEnv map[string]string) error {
 			own[name] = devcontainer.InContainer(*value, inContainer, &budget)
 		}
 	}
-	for _, stage := range slices.Concat(p.Needs.Setup, s.Needs.Start) {
+	for _, stage := range slices.Concat(p.Needs.Setup, s.Project.Start) {
 		for _, command := range stage {
 			for i, word := range command.Args {
 				command.Args[i] = devcontainer.InContainer(word, inContainer, &budget)

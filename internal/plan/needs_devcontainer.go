@@ -21,7 +21,7 @@ import (
 
 // adoptDevcontainer applies what describes the dev container: compose services, then devcontainer.json.
 func (p *Plan) adoptDevcontainer(ctx context.Context, found described, dev []services.Service) error {
-	spec, needs := found.spec, &p.Box.Settings.Needs
+	spec, needs := found.spec, &p.Box.Settings.Project
 	if spec == nil && len(dev) == 0 {
 		return nil
 	}
@@ -110,7 +110,7 @@ func (p *Plan) adoptImage(ctx context.Context, image wanted) (withheld bool, err
 	if err != nil || name == "" {
 		return true, err
 	}
-	s.Image, s.Needs.Build, p.Needs.ownImage = name, image.build, true
+	s.Image, s.Project.Build, p.Needs.ownImage = name, image.build, true
 	return false, nil
 }
 
@@ -151,7 +151,7 @@ func (p *Plan) adoptVolumes(volumes []services.Volume, top string) {
 }
 
 func (p *Plan) adoptPorts(spec *devcontainer.Spec) {
-	running := p.Box.Settings.Needs.Services
+	running := p.Box.Settings.Project.Services
 	for _, port := range spec.Ports {
 		at := slices.IndexFunc(running, func(s services.Service) bool { return s.Name == port.Service })
 		switch {
@@ -166,7 +166,7 @@ func (p *Plan) adoptPorts(spec *devcontainer.Spec) {
 }
 
 // unvouchedImage reports whether a devcontainer named the image. One that it builds has been trusted.
-func (p *Plan) unvouchedImage() bool { return p.Needs.ownImage && p.Box.Settings.Needs.Build == nil }
+func (p *Plan) unvouchedImage() bool { return p.Needs.ownImage && p.Box.Settings.Project.Build == nil }
 
 // blameImage adds the ways around a devcontainer's image that can't serve.
 func (p *Plan) blameImage(err error) error {

@@ -47,7 +47,7 @@ func (p *Plan) shareLimits(running []services.Service) error {
 
 // forward has the host reach a port of the sandbox's localhost.
 func (p *Plan) forward(port uint16, byRepository bool) {
-	ports := &p.Box.Settings.Needs.Forwards
+	ports := &p.Box.Settings.Project.Forwards
 	if byRepository && p.Box.Settings.Gateway.Mode == network.None {
 		ports = &p.Needs.offlinePorts
 	}

@@ -49,7 +49,7 @@ func (p *Plan) adoptServices(ctx context.Context, running []services.Service) (e
 			}
 		}
 	}
-	p.Box.Settings.Needs.Services = running
+	p.Box.Settings.Project.Services = running
 	return p.shareLimits(running)
 }
 
@@ -81,10 +81,10 @@ func checkPorts(count int) error {
 
 // checkNeeds refuses what is past the limits, or would carry a credential in.
 func (p *Plan) checkNeeds() error {
-	if err := checkPorts(max(len(p.Box.Settings.Needs.Forwards), len(p.Needs.offlinePorts))); err != nil {
+	if err := checkPorts(max(len(p.Box.Settings.Project.Forwards), len(p.Needs.offlinePorts))); err != nil {
 		return err
 	}
-	for _, service := range p.Box.Settings.Needs.Services {
+	for _, service := range p.Box.Settings.Project.Services {
 		known := credentials.Known(p.Secrets, p.Box.Host.Getenv)
 		if err := CheckNoSecret(service.Env, known); err != nil {
 			return fmt.Errorf("service %s: %w", service.Name, err)
@@ -103,8 +103,8 @@ func (p *Plan) equipNeeds(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for i := range box.Settings.Needs.Services {
-		if err := p.equipService(ctx, engine, &box.Settings.Needs.Services[i]); err != nil {
+	for i := range box.Settings.Project.Services {
+		if err := p.equipService(ctx, engine, &box.Settings.Project.Services[i]); err != nil {
 			return err
 		}
 	}

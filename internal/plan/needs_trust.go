@@ -125,7 +125,7 @@ func (p *Plan) planPackages() error {
 		}
 	}
 	for _, name := range packages {
-		s.Needs.Packages = append(s.Needs.Packages, string(name))
+		s.Project.Packages = append(s.Project.Packages, string(name))
 	}
 	return nil
 }

@@ -57,7 +57,7 @@ func New(ctx context.Context, host *record.Host, request Request, dryRun bool) (
 		return nil, fault.New(fault.Usage, "--dirty needs a checkout on this machine, and %s is none", source.Location).Hint("give the path of your checkout")
 	}
 	p := &Plan{Request: request, dryRun: dryRun, Mirror: worktree.MirrorOf(host.Home, source)}
-	p.Box = &record.Sandbox{Host: host, Record: record.Record{Version: record.RecordVersion, Phase: record.Creating, Name: request.Name, Source: source}}
+	p.Box = &record.Sandbox{Host: host, Record: record.Record{Version: record.Version, Phase: record.Creating, Name: request.Name, Source: source}}
 	if p.Box.Docker.Endpoint, err = compose.FindEndpoint(host.Getenv); err != nil {
 		return nil, err
 	}

@@ -57,7 +57,7 @@ func ComposeProject(box *record.Sandbox, r Runtime) *types.Project {
 		compose.Bind(box.Path(record.EtcFolder), record.GuestEtc, true),
 		compose.Bind(box.Path(record.EtcFolder, record.PasswdFile), "/etc/passwd", true),
 		compose.Bind(box.Path(record.EtcFolder, record.GroupFile), "/etc/group", true),
-		compose.Bind(box.Path(record.EtcFolder, record.CaFile), r.image.CABundle, true),
+		compose.Bind(box.Path(record.EtcFolder, record.CAFile), r.image.CABundle, true),
 		compose.Bind(r.relay, record.GuestRelay, true),
 	)...)
 	for _, mount := range box.Settings.Mounts {
@@ -82,7 +82,7 @@ func WorkspaceService(box *record.Sandbox, name, image string, engine compose.Fa
 	service.CPUS, service.PidsLimit = float32(box.Settings.CPUs), box.Settings.PIDs
 	service.Volumes = relabel(engine,
 		compose.Bind(checkout.Dir(), worktree.GuestWorkspace, false),
-		compose.Bind(box.Path(record.EtcFolder, record.CoverFile), worktree.GuestWorkspace+"/.git", true),
+		compose.Bind(box.Path(record.EtcFolder, record.GitFileMount), worktree.GuestWorkspace+"/.git", true),
 		compose.Bind(checkout.PrivateDir(), worktree.GuestGitDir, false),
 		compose.Bind(checkout.Mirror.ObjectsDir(), worktree.GuestObjects, true),
 	)
@@ -181,6 +181,6 @@ git_file_holds() {
 // an exec, which the engine would not run at the same time as the relay's.
 const mountCheck = `set -- /workspace/*
 ` + GitFileHolds + `[ -e "$1" ] && git_file_holds && [ -w /workspace ] && [ -w "$HOME" ] &&
-	read -r id <` + record.GuestEtc + `/` + record.IdFile + ` || id=
+	read -r id <` + record.GuestEtc + `/` + record.IDFile + ` || id=
 echo "$id"
 `

@@ -16,8 +16,8 @@ import (
 
 // localNames are the names on the sandbox's own network, which need no proxy.
 func localNames(box *record.Sandbox) []string {
-	names := slices.Clone(box.Settings.Needs.Aliases)
-	for _, service := range box.Settings.Needs.Services {
+	names := slices.Clone(box.Settings.Project.Aliases)
+	for _, service := range box.Settings.Project.Services {
 		names = slices.Concat(names, []string{service.Name}, service.Aliases)
 	}
 	return names
@@ -25,7 +25,7 @@ func localNames(box *record.Sandbox) []string {
 
 // AddNeeds describes the services, and what the dev container has for their sake.
 func AddNeeds(box *record.Sandbox, project *types.Project, engine compose.Facts) {
-	needs := box.Settings.Needs
+	needs := box.Settings.Project
 	if dev, ok := project.Services[compose.DevService]; ok {
 		if len(needs.Aliases) > 0 {
 			dev.Networks[compose.Network] = &types.ServiceNetworkConfig{Aliases: needs.Aliases}

@@ -40,9 +40,9 @@ func (box *Sandbox) MarkInUse(ctx context.Context) (release func() error, err er
 }
 
 // LastUsed is when the user last made, started, attached to or ran a command in the sandbox.
-func (box *Sandbox) LastUsed() time.Time { return Later(box.CreatedAt, box.Path(ActivityFile)) }
+func (box *Sandbox) LastUsed() time.Time { return ModifiedAfter(box.CreatedAt, box.Path(ActivityFile)) }
 
-func Later(moment time.Time, path string) time.Time {
+func ModifiedAfter(moment time.Time, path string) time.Time {
 	if info, err := safefs.Dir(filepath.Dir(path)).Lstat(filepath.Base(path)); err == nil && info.ModTime().After(moment) {
 		return info.ModTime().UTC()
 	}

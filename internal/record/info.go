@@ -57,7 +57,7 @@ type Problem struct {
 	Hint    string `json:"hint"`
 }
 
-func (i *Info) Report(status Status, err error) {
+func (i *Info) AddProblem(status Status, err error) {
 	i.Status = status
 	i.Problems = append(i.Problems, Problem{err.Error(), fault.HintOf(err)})
 }
@@ -94,8 +94,8 @@ type Work struct {
 	Stashed     bool `json:"stashed"`
 }
 
-// BesideHead warns of the work that a look at HEAD and the files misses. w may be nil.
-func (w *Work) BesideHead(name string) (warnings []string) {
+// Warnings warns of the work that a look at HEAD and the files misses. w may be nil.
+func (w *Work) Warnings(name string) (warnings []string) {
 	if w != nil && w.Elsewhere > 0 {
 		warnings = append(warnings, fmt.Sprintf("%s has unpushed commits on other branches, which are left out; `foundry exec %[1]s -- git branch -v` lists them", name))
 	}

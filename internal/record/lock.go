@@ -42,6 +42,6 @@ func (box *Sandbox) WithLock(ctx context.Context, kind string, use func() error)
 // The lesser locks, in the order in which they are taken.
 const (
 	CheckpointLock = "checkpoint"
-	LookLock       = "look" // held while foundry's own scripts look at the files
+	InspectLock    = "look" // held while foundry's own scripts look at the files
 	SyncLock       = "sync"
 )

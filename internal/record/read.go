@@ -56,7 +56,7 @@ func (host *Host) Read(name string) (*Sandbox, error) {
 }
 
 func ReadRecord(path, name string) (Record, error) {
-	record, err := state.ReadJSON[Record](path, RecordVersion)
+	record, err := state.ReadJSON[Record](path, Version)
 	if err != nil {
 		return Record{}, err
 	}

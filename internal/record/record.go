@@ -3,22 +3,20 @@ package record
 import (
 	"encoding/json"
 	"net/netip"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"foundry/compose"
-	"foundry/internal/hostpath"
 	"foundry/internal/safefs"
 	"foundry/state"
 	"foundry/worktree"
 )
 
-// RecordVersion is the format of state.json. A foundry drops the fields that it
+// Version is the format of state.json. A foundry drops the fields that it
 // doesn't know, so the version rises with each field whose loss would matter. A
 // record keeps the version that it was made with until it gains such a field,
 // since the gateway that an older foundry started goes on reading it.
-const RecordVersion = 2
+const Version = 2
 
 // Phase is the intent that is recorded before its effects.
 type Phase string
@@ -67,31 +65,6 @@ type Sandbox struct {
 	Host   *Host
 }
 
-// Manager returns the manager that opened the sandbox.
-func (box *Sandbox) Manager() *Host { return box.Host }
-
-// Path joins parts to the sandbox's host-only folder.
-func (box *Sandbox) Path(parts ...string) string {
-	return filepath.Join(append([]string{box.Host.Home.Sandbox(box.Name)}, parts...)...)
-}
-
-// The files in a sandbox's folder.
-const (
-	StateFile    = "state.json"
-	ComposeFile  = "compose.yaml"
-	ActivityFile = "activity"
-	// BackupFile lies in the host's git directory, so that it outlives the sandbox's folder.
-	BackupFile = "foundry-state.json"
-)
-
-// HomeDir is the host folder that the sandbox has as its home. The sandbox writes it.
-func (box *Sandbox) HomeDir() string { return box.Path("guest", "home") }
-
-// Checkout returns the sandbox's files and git directories.
-func (box *Sandbox) Checkout() worktree.Checkout {
-	return worktree.Checkout{Mirror: worktree.MirrorOf(box.Host.Home, box.Source), ID: box.ID, Name: box.Name}
-}
-
 // Owner is what the sandbox's Docker resources are labelled with.
 func (box *Sandbox) Owner() compose.Owner {
 	owner := box.Host.Owner()
@@ -113,9 +86,9 @@ func (box *Sandbox) Container() string { return box.ProjectName() + "-" + compos
 
 func (box *Sandbox) Save() error { return state.WriteJSON(box.Path(StateFile), box.Record) }
 
-// Commit makes the sandbox whole, after leaving a copy of its record for the
+// SaveReady makes the sandbox whole, after leaving a copy of its record for the
 // day when state.json is damaged.
-func (box *Sandbox) Commit() error {
+func (box *Sandbox) SaveReady() error {
 	whole := box.Record
 	whole.Phase = Ready
 	data, err := json.Marshal(whole)
@@ -132,54 +105,4 @@ func (box *Sandbox) Commit() error {
 	return nil
 }
 
-const (
-	CheckpointsFolder = "checkpoints"
-	CheckpointFile    = "checkpoint.json"
-	CheckpointVersion = 2
-	// ScratchFolder holds what is being written or removed, under the checkpoint lock.
-	ScratchFolder = "scratch"
-)
-
-// HostFolder is where the host has the workspace, or the home.
-func (box *Sandbox) HostFolder(guestFolder string) string {
-	if guestFolder == hostpath.GuestHome {
-		return box.HomeDir()
-	}
-	return box.Checkout().Dir()
-}
-
-// The host-written folder that a sandbox reads, and its files.
-const (
-	EtcFolder  = "etc"
-	CoverFile  = "git-cover"
-	PasswdFile = "passwd"
-	GroupFile  = "group"
-	CaFile     = "ca-bundle.pem"
-	TmuxFile   = "tmux.conf"
-	IdFile     = "id"
-)
-
-// What foundry mounts read-only, as the sandbox sees it.
-const (
-	GuestEtc   = "/foundry/etc"
-	GuestRelay = "/foundry/relay"
-	GuestCA    = GuestEtc + "/" + CaFile
-)
-
 func (box *Sandbox) ServiceContainer(name string) string { return box.ProjectName() + "-" + name }
-
-// What the session's command leaves in the sandbox's home, from its top.
-const (
-	SessionLog  = ".foundry/output.log"
-	SessionExit = ".foundry/exit-code"
-)
-
-const (
-	CommandFile = "command"
-	Tmux        = `tmux -u -L foundry -f ` + GuestEtc + `/` + TmuxFile
-)
-
-const (
-	WorkFile    = "work.json"
-	WorkVersion = 1
-)

@@ -2,7 +2,6 @@ package record
 
 import (
 	"net/netip"
-	"path"
 	"slices"
 	"time"
 
@@ -14,9 +13,6 @@ import (
 	"foundry/internal/project/services"
 	"foundry/worktree"
 )
-
-// Workdir is the folder that commands start in, as the sandbox sees it.
-func (box *Sandbox) Workdir() string { return path.Join(hostpath.Workspace, box.Settings.Workdir) }
 
 // HostGetenv is the host's environment with the proxy, CA files and ssh agent that the sandbox was made with.
 func (box *Sandbox) HostGetenv(name string) string {
@@ -58,7 +54,7 @@ type Settings struct {
 	Pool     netip.Prefix      `json:"pool"`
 	Identity worktree.Identity `json:"identity"`
 	Gateway  gatewayd.Settings `json:"gateway"`
-	Needs    ProjectSetup      `json:"needs,omitzero"`
+	Project  ProjectSetup      `json:"needs,omitzero"`
 	Git      GitSettings       `json:"git"`
 
 	// DangerousMounts records --allow-dangerous-mount, for the checks at each start.
@@ -90,6 +86,6 @@ func Pusher(box *Sandbox, source worktree.Source) worktree.Pusher {
 
 // HasVolumes reports whether the sandbox keeps data on the engine's disk, which the trash doesn't.
 func (box *Sandbox) HasVolumes() bool {
-	needs := box.Settings.Needs
+	needs := box.Settings.Project
 	return len(needs.Volumes) > 0 || slices.ContainsFunc(needs.Services, func(s services.Service) bool { return len(s.Volumes) > 0 })
 }

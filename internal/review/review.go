@@ -22,7 +22,7 @@ func tip(ctx context.Context, box *record.Sandbox) (commit, warning string, err 
 	if err != nil {
 		return "", "", err
 	}
-	err = box.WithLock(ctx, record.LookLock, func() (err error) {
+	err = box.WithLock(ctx, record.InspectLock, func() (err error) {
 		commit, err = box.Checkout().Tip(ctx, func(ctx context.Context, stdin io.Reader, stdout io.Writer, script string, args ...string) error {
 			return sandbox.BriefScript(ctx, box, stdin, stdout, script, args...)
 		}, standing)
@@ -40,7 +40,7 @@ func Diff(ctx context.Context, box *record.Sandbox, format worktree.PatchFormat)
 	if err != nil {
 		return review, err
 	}
-	err = box.WithLock(ctx, record.LookLock, func() error {
+	err = box.WithLock(ctx, record.InspectLock, func() error {
 		review, err = box.Checkout().Review(ctx, func(ctx context.Context, stdin io.Reader, stdout io.Writer, script string, args ...string) error {
 			return sandbox.BriefScript(ctx, box, stdin, stdout, script, args...)
 		}, box.Base, tip, format)
@@ -51,7 +51,7 @@ func Diff(ctx context.Context, box *record.Sandbox, format worktree.PatchFormat)
 	}
 	// If the sandbox's git can't be asked, the review has warned of that already.
 	if work, unknown := status.ReadWork(ctx, box); unknown == nil {
-		review.Warnings = append(review.Warnings, work.BesideHead(box.Name)...)
+		review.Warnings = append(review.Warnings, work.Warnings(box.Name)...)
 	}
 	return review, err
 }
@@ -86,7 +86,7 @@ func Merge(ctx context.Context, box *record.Sandbox, request worktree.MergeReque
 	if warning != "" {
 		merged.Warnings = append(merged.Warnings, warning)
 	}
-	merged.Warnings = append(merged.Warnings, work.BesideHead(box.Name)...)
+	merged.Warnings = append(merged.Warnings, work.Warnings(box.Name)...)
 	if unknown != nil || work == nil {
 		why := cmp.Or(unknown, errors.New("its git could not tell"))
 		merged.Warnings = append(merged.Warnings, fmt.Sprintf("%s may have uncommitted work: %v", box.Name, why))

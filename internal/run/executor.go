@@ -89,7 +89,7 @@ func (c Confinement) Run(ctx context.Context, attempt pipeline.Attempt) (outcome
 	}
 	activity, unread := gatewayd.ReadActivity(context.WithoutCancel(ctx), c.Box.Path())
 	if unread != nil {
-		c.Box.Manager().Report.Warn("the network denials are unknown: %v", unread)
+		c.Box.Host.Report.Warn("the network denials are unknown: %v", unread)
 	}
 	outcome.Denials = pipeline.NetworkDenials(activity.Refusals, began)
 	return outcome, err
@@ -159,7 +159,7 @@ func (c Confinement) Keep(ctx context.Context, denial pipeline.Denial, answer ap
 	if err := access.Approve(ctx, c.Box, rule); err != nil || answer != approvals.Always {
 		return err
 	}
-	host := c.Box.Manager()
+	host := c.Box.Host
 	file, err := state.ConfigFile(host.Getenv)
 	if err != nil {
 		return err

@@ -172,7 +172,7 @@ func build(ctx context.Context, p *plan.Plan) error {
 	if err := box.Touch(); err != nil {
 		return err
 	}
-	if err := box.Commit(); err != nil {
+	if err := box.SaveReady(); err != nil {
 		return err
 	}
 	if err := p.Trust().Grant(context.WithoutCancel(ctx), p.Granted); err != nil {

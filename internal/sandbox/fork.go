@@ -111,7 +111,7 @@ func copyFrom(ctx context.Context, box *record.Sandbox, parent *record.Sandbox, 
 	if err := errors.Join(state.WriteJSON(box.Path(gatewayd.RulesFile), rules), renewPlaceholders(ctx, box, renew), box.Touch(), context.Cause(ctx)); err != nil {
 		return err
 	}
-	return errors.Join(box.Commit(), crashpoint.At("fork.recorded"))
+	return errors.Join(box.SaveReady(), crashpoint.At("fork.recorded"))
 }
 
 func unpackFork(ctx context.Context, box *record.Sandbox, archive string, snapshot worktree.Snapshot) (err error) {

@@ -18,7 +18,7 @@ import (
 
 // activeSince reports whether the sandbox was used, reached out or changed a file after moment.
 func activeSince(ctx context.Context, box *record.Sandbox, moment time.Time) (bool, error) {
-	if record.Later(box.LastUsed(), box.Path(audit.FileName)).After(moment) {
+	if record.ModifiedAfter(box.LastUsed(), box.Path(audit.FileName)).After(moment) {
 		return true, nil
 	}
 	errFound := errors.New("found")
@@ -63,7 +63,7 @@ func busy(ctx context.Context, box *record.Sandbox) (string, error) {
 	defer cancel()
 	program := &capture.Head{Limit: 200}
 	// foundry's own look at the files is no sign of life.
-	err = box.WithLock(ctx, record.LookLock, func() error {
+	err = box.WithLock(ctx, record.InspectLock, func() error {
 		_, err := Check(ctx, box, box.Container(), program, busyScript)
 		return err
 	})

@@ -19,7 +19,7 @@ import (
 )
 
 const mountedScript = plan.GitFileHolds + `
-read -r id <` + record.GuestEtc + `/` + record.IdFile + ` && [ "$id" = "$1" ] && [ -s /workspace/.git ] || exit 3
+read -r id <` + record.GuestEtc + `/` + record.IDFile + ` && [ "$id" = "$1" ] && [ -s /workspace/.git ] || exit 3
 [ -e "/workspace/$2" ] || [ -L "/workspace/$2" ] || exit 3
 [ -w /workspace ] && [ -w "$HOME" ] || exit 4
 git_file_holds || exit 5`

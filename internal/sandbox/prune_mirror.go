@@ -27,7 +27,7 @@ func inUse(host *record.Host, doomed []saved.TrashEntry) (usage, error) {
 	}
 	add := func(id string, record record.Record) {
 		used.ids[id], used.mirrors[record.Source.Key], used.images[record.Settings.ImageID] = true, true, true
-		for _, service := range record.Settings.Needs.Services {
+		for _, service := range record.Settings.Project.Services {
 			used.images[service.ImageID] = true
 		}
 	}

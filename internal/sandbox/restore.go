@@ -111,7 +111,7 @@ func takeFromTrash(ctx context.Context, box *record.Sandbox, entry saved.TrashEn
 	if err := errors.Join(box.Touch(), context.Cause(ctx)); err != nil {
 		return err
 	}
-	if err := errors.Join(box.Commit(), crashpoint.At("restore.recorded")); err != nil {
+	if err := errors.Join(box.SaveReady(), crashpoint.At("restore.recorded")); err != nil {
 		return err
 	}
 	// The sandbox is whole, so Ctrl-C is too late to leave it in the trash.

@@ -42,7 +42,7 @@ func (r *rewinding) staged() string { return r.box.Path(record.ScratchFolder, "r
 // whilePaused runs change while nothing in the sandbox can write its files, and so swap
 // a folder for a symlink under the host's hands. On half a tree the sandbox stays paused.
 func (r *rewinding) whilePaused(ctx context.Context, change func() error) error {
-	return r.box.WithLock(ctx, record.LookLock, func() error {
+	return r.box.WithLock(ctx, record.InspectLock, func() error {
 		return r.box.WithLock(ctx, record.SyncLock, func() error {
 			resume, err := pause(ctx, r.box)
 			if err = errors.Join(err, crashpoint.At("rewind.paused")); err == nil {

@@ -38,7 +38,7 @@ func readOnlyPath(box *record.Sandbox, image plan.ImageFacts) string {
 			writable = append(writable, mount.Target)
 		}
 	}
-	for _, volume := range box.Settings.Needs.Volumes {
+	for _, volume := range box.Settings.Project.Volumes {
 		writable = append(writable, volume.Target)
 	}
 	dirs := slices.DeleteFunc(strings.Split(image.Path, ":"), func(dir string) bool {

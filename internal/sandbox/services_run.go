@@ -34,7 +34,7 @@ const (
 // that it depends on are ready, and waits for all. Unless again is set, a
 // service that has done its job is left alone.
 func startServices(ctx context.Context, box *record.Sandbox, engine *compose.Engine, again bool) error {
-	all := box.Settings.Needs.Services
+	all := box.Settings.Project.Services
 	if len(all) == 0 {
 		return nil
 	}
@@ -84,8 +84,8 @@ func createServices(ctx context.Context, box *record.Sandbox, engine *compose.En
 	}
 	project := compose.NewProject(box.ProjectName(), box.Path(record.ComposeFile), box.Owner(), box.Subnet)
 	plan.AddNeeds(box, project, facts)
-	for i := range box.Settings.Needs.Services {
-		service := &box.Settings.Needs.Services[i]
+	for i := range box.Settings.Project.Services {
+		service := &box.Settings.Project.Services[i]
 		if err := copyFiles(ctx, box, *service); err != nil {
 			return err
 		}
@@ -138,7 +138,7 @@ func startService(ctx context.Context, box *record.Sandbox, engine *compose.Engi
 
 // isJob reports whether a service is meant to end: another waits for that.
 func isJob(box *record.Sandbox, name string) bool {
-	return slices.ContainsFunc(box.Settings.Needs.Services, func(s services.Service) bool {
+	return slices.ContainsFunc(box.Settings.Project.Services, func(s services.Service) bool {
 		return slices.ContainsFunc(s.Needs, func(n services.Need) bool {
 			return n.Service == name && n.Condition == types.ServiceConditionCompletedSuccessfully
 		})
@@ -200,7 +200,7 @@ func serviceFailure(ctx context.Context, box *record.Sandbox, engine *compose.En
 // stopServices ends the services side by side.
 func stopServices(ctx context.Context, box *record.Sandbox, engine *compose.Engine, grace time.Duration) error {
 	var group errgroup.Group
-	for _, service := range box.Settings.Needs.Services {
+	for _, service := range box.Settings.Project.Services {
 		group.Go(func() error { return engine.Stop(ctx, box.ServiceContainer(service.Name), grace) })
 	}
 	return group.Wait()

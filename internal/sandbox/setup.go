@@ -30,7 +30,7 @@ func setUp(ctx context.Context, p *plan.Plan) error {
 	if err := startServices(ctx, box, engine, true); err != nil {
 		return err
 	}
-	if stages := slices.Concat(p.Needs.Setup, box.Settings.Needs.Start); len(stages) > 0 {
+	if stages := slices.Concat(p.Needs.Setup, box.Settings.Project.Start); len(stages) > 0 {
 		// The gateway learns from the record which submodules it may serve.
 		if err := box.Save(); err != nil {
 			return err
@@ -44,14 +44,14 @@ func setUp(ctx context.Context, p *plan.Plan) error {
 
 // openForwards gives each of the project's ports a free one of the host's, unless the user chose one.
 func openForwards(ctx context.Context, box *record.Sandbox) error {
-	if len(box.Settings.Needs.Forwards) == 0 {
+	if len(box.Settings.Project.Forwards) == 0 {
 		return nil
 	}
 	chosen, err := gatewayd.ReadPorts(box.Path())
 	if err != nil {
 		return err
 	}
-	for _, number := range box.Settings.Needs.Forwards {
+	for _, number := range box.Settings.Project.Forwards {
 		if slices.ContainsFunc(chosen, func(port gatewayd.Port) bool { return port.Sandbox == number }) {
 			continue
 		}
@@ -74,10 +74,10 @@ func (degradedError) Is(target error) bool { return target == ErrDegraded }
 // resume mends the home, brings back the services, and after a start of the container runs the start commands.
 func resume(ctx context.Context, box *record.Sandbox, engine *compose.Engine, restarted bool) error {
 	err := errors.Join(plan.RestoreDotfiles(ctx, box), startServices(ctx, box, engine, restarted))
-	if err == nil && restarted && len(box.Settings.Needs.Start) > 0 {
+	if err == nil && restarted && len(box.Settings.Project.Start) > 0 {
 		var settings config.Config
 		if settings, err = plan.CommandConfig(ctx, box); err == nil {
-			err = runStages(ctx, box, settings, box.Settings.Needs.Start)
+			err = runStages(ctx, box, settings, box.Settings.Project.Start)
 		}
 	}
 	if err == nil || ctx.Err() != nil {

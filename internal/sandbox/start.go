@@ -78,7 +78,7 @@ func StartLocked(ctx context.Context, box *record.Sandbox) error {
 }
 
 func startContainer(ctx context.Context, box *record.Sandbox, engine *compose.Engine, condition compose.Condition, secrets credentials.Secrets) error {
-	if err := box.LostPart(); err != nil {
+	if err := box.CheckFolders(); err != nil {
 		return err
 	}
 	box.Host.Report.Step("Starting %s", box.Name)
@@ -102,7 +102,7 @@ func startContainer(ctx context.Context, box *record.Sandbox, engine *compose.En
 	}
 	err = launch(ctx, box, launchOptions{runtime: r, secrets: secrets})
 	// The subnet or the image may be another now, whether or not all went well.
-	return errors.Join(err, box.Commit())
+	return errors.Join(err, box.SaveReady())
 }
 
 // clearRuntime removes what holds no work: the root is read-only, and volumes, with the services' data, stay.

@@ -23,7 +23,7 @@ import (
 // createVolumes makes the dev container's volumes, and gives the new ones, which are root's, to its user.
 func createVolumes(ctx context.Context, box *record.Sandbox, engine *compose.Engine, project *types.Project, facts compose.Facts) error {
 	const script = `for dir; do [ ! -O "$dir" ] || chown "$0" "$dir" || exit; done`
-	volumes := box.Settings.Needs.Volumes
+	volumes := box.Settings.Project.Volumes
 	if len(volumes) == 0 {
 		return nil
 	}
@@ -52,7 +52,7 @@ func createVolumes(ctx context.Context, box *record.Sandbox, engine *compose.Eng
 
 // makeVolumePoints is makeMountPoints for the volumes.
 func makeVolumePoints(box *record.Sandbox) error {
-	for _, volume := range box.Settings.Needs.Volumes {
+	for _, volume := range box.Settings.Project.Volumes {
 		for _, folder := range []string{hostpath.Workspace, hostpath.GuestHome} {
 			if rel, below := strings.CutPrefix(volume.Target, folder+"/"); below {
 				if err := safefs.In(box.HostFolder(folder), func(root *safefs.Root) error { return root.MkdirAll(rel) }); err != nil {
@@ -68,7 +68,7 @@ func makeVolumePoints(box *record.Sandbox) error {
 // saved. It refuses one that the image brought unasked.
 func checkVolumesIgnored(ctx context.Context, p *plan.Plan) error {
 	box := p.Box
-	for _, volume := range box.Settings.Needs.Volumes {
+	for _, volume := range box.Settings.Project.Volumes {
 		if rel, below := strings.CutPrefix(volume.Target, hostpath.Workspace+"/"); below {
 			const ignored = `cd ` + hostpath.Workspace + ` && git check-ignore --quiet "./$1/file"`
 			if code, err := Check(ctx, box, box.Container(), &capture.Head{}, ignored, rel); err != nil {

@@ -186,7 +186,7 @@ func TrashEntries(host *record.Host) ([]TrashEntry, error) {
 			err = fmt.Errorf("%s doesn't describe its folder", filepath.Join(host.Home.Trash(id), entryFile))
 		}
 		if err != nil {
-			entry = TrashEntry{ID: id, DestroyedAt: record.Later(time.Time{}, host.Home.Trash(id)), Damage: err}
+			entry = TrashEntry{ID: id, DestroyedAt: record.ModifiedAfter(time.Time{}, host.Home.Trash(id)), Damage: err}
 		}
 		entries = append(entries, entry)
 	}

@@ -23,21 +23,21 @@ func judge(ctx context.Context, box *record.Sandbox, condition compose.Condition
 		_, unanswered = box.VerifiedEngine(ctx)
 	}
 	revive := fmt.Sprintf("`foundry start %s` repairs that", box.Name)
-	switch lost := box.LostPart(); {
+	switch lost := box.CheckFolders(); {
 	case fault.CodeOf(box.Damage) == state.CodeNewerFormat:
-		info.Report(record.Unknown, box.Damage)
+		info.AddProblem(record.Unknown, box.Damage)
 	case box.Damage != nil:
-		info.Report(record.Broken, box.Damage)
+		info.AddProblem(record.Broken, box.Damage)
 	case lost != nil:
-		info.Report(record.Broken, lost)
+		info.AddProblem(record.Broken, lost)
 	case unanswered != nil:
-		info.Report(record.Unknown, unanswered)
+		info.AddProblem(record.Unknown, unanswered)
 	case !condition.Exists && !box.Stopped:
-		info.Report(record.Broken, fault.New(fault.NotFound, "its container is gone").Hint("%s", revive))
+		info.AddProblem(record.Broken, fault.New(fault.NotFound, "its container is gone").Hint("%s", revive))
 	case condition.Paused:
-		info.Report(record.Degraded, fault.New(fault.Failed, "its container is paused").Hint("%s", revive))
+		info.AddProblem(record.Degraded, fault.New(fault.Failed, "its container is paused").Hint("%s", revive))
 	case condition.Running && pid == 0:
-		info.Report(record.Degraded, fault.New(fault.Gateway, "its gateway is not running, so it has no network").Hint("%s", revive))
+		info.AddProblem(record.Degraded, fault.New(fault.Gateway, "its gateway is not running, so it has no network").Hint("%s", revive))
 	case condition.Running:
 		info.Status = record.Running
 	}
@@ -90,7 +90,7 @@ type Details struct {
 func ReadDetails(ctx context.Context, box *record.Sandbox) (Details, error) {
 	var details Details
 	var unsynced error
-	if box.Damage == nil && box.LostPart() == nil {
+	if box.Damage == nil && box.CheckFolders() == nil {
 		var standing worktree.Standing
 		if standing, unsynced = sandbox.Sync(ctx, box); unsynced == nil {
 			details.Sync = &standing
@@ -101,31 +101,31 @@ func ReadDetails(ctx context.Context, box *record.Sandbox) (Details, error) {
 	if details.Status == record.Running {
 		reportServices(ctx, box, &details.Info)
 		if err := sandbox.GatewayReady(ctx, box); err != nil {
-			details.Report(record.Degraded, fault.New(fault.Gateway, "%w", err).Hint("`foundry start %s` repairs that", box.Name))
+			details.AddProblem(record.Degraded, fault.New(fault.Gateway, "%w", err).Hint("`foundry start %s` repairs that", box.Name))
 		}
 	}
 	if box.Damage == nil {
 		traffic, err := readGatewayDetails(ctx, box)
 		if details.Gateway = &traffic; err != nil && details.Status != record.Degraded {
-			details.Report(details.Status, err)
+			details.AddProblem(details.Status, err)
 		}
 	}
 	if unsynced != nil && details.Status != record.Unknown {
-		details.Report(details.Status, unsynced)
+		details.AddProblem(details.Status, unsynced)
 	}
 	if details.OutOfMemory = condition.OutOfMemory; condition.Running && !condition.Paused {
 		kills, err := sandbox.MemoryKills(ctx, box, box.Container())
 		if err != nil && !compose.IsNotRunning(err) {
-			details.Report(details.Status, err)
+			details.AddProblem(details.Status, err)
 		}
 		details.OutOfMemory = kills > 0
 	}
 	if details.OutOfMemory {
-		details.Report(details.Status, fault.New(fault.Failed, "a process was killed because the sandbox ran out of memory").Hint("make the next one with a larger --memory"))
+		details.AddProblem(details.Status, fault.New(fault.Failed, "a process was killed because the sandbox ran out of memory").Hint("make the next one with a larger --memory"))
 	}
 	if details.Sync != nil && details.Status != record.Unknown && details.Status != record.Broken && !condition.Paused {
 		if details.Work, err = ReadWork(ctx, box); err != nil {
-			details.Report(details.Status, err)
+			details.AddProblem(details.Status, err)
 		}
 	}
 	nested, err := box.Checkout().NestedRepositories(ctx)
@@ -135,16 +135,16 @@ func ReadDetails(ctx context.Context, box *record.Sandbox) (Details, error) {
 
 // reportServices adds a problem for each service of a running sandbox that is down.
 func reportServices(ctx context.Context, box *record.Sandbox, info *record.Info) {
-	for _, service := range box.Settings.Needs.Services {
+	for _, service := range box.Settings.Project.Services {
 		engine, err := box.Engine(ctx)
 		var found compose.Progress
 		if err == nil {
 			found, err = engine.Progress(ctx, box.ServiceContainer(service.Name))
 		}
 		if err != nil {
-			info.Report(info.Status, err)
+			info.AddProblem(info.Status, err)
 		} else if trouble := sandbox.TroubleOf(found); trouble != "" {
-			info.Report(record.Degraded, fault.New(sandbox.CodeService, "its service %s %s", service.Name, trouble).
+			info.AddProblem(record.Degraded, fault.New(sandbox.CodeService, "its service %s %s", service.Name, trouble).
 				Hint("`foundry start %s` starts it again, and `docker logs %s` shows its output", box.Name, box.ServiceContainer(service.Name)))
 		}
 	}

@@ -48,7 +48,7 @@ func outdated(box *record.Sandbox, note WorkNote) bool {
 	const tick = 10 * time.Millisecond
 	moment := note.At.Add(-tick)
 	for _, path := range []string{box.Path(record.ActivityFile), box.Path(record.StateFile), box.Checkout().AdminDir() + "/index"} {
-		if changed := record.Later(moment, path); changed.After(moment) && !changed.After(time.Now()) {
+		if changed := record.ModifiedAfter(moment, path); changed.After(moment) && !changed.After(time.Now()) {
 			return true
 		}
 	}
@@ -63,7 +63,7 @@ func ReadWork(ctx context.Context, box *record.Sandbox) (*record.Work, error) {
 
 // LookAtWork brings the note up to date. Unless forced to, it runs git only if something has changed.
 func LookAtWork(ctx context.Context, box *record.Sandbox, force bool) (note WorkNote, err error) {
-	err = box.WithLock(ctx, record.LookLock, func() (err error) {
+	err = box.WithLock(ctx, record.InspectLock, func() (err error) {
 		old := readWorkNote(box)
 		note = WorkNote{Version: record.WorkVersion, At: time.Now().UTC(), Work: old.Work}
 		if note.Fingerprint, err = box.Checkout().Fingerprint(ctx); err != nil {

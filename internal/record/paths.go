@@ -1,0 +1,112 @@
+package record
+
+import (
+	"errors"
+	"io/fs"
+	"path"
+	"path/filepath"
+
+	"foundry/internal/fault"
+	"foundry/internal/hostpath"
+	"foundry/internal/safefs"
+	"foundry/worktree"
+)
+
+// CheckFolders names a folder of the sandbox that somebody has deleted, if there is one.
+func (box *Sandbox) CheckFolders() error {
+	checkout := box.Checkout()
+	for _, part := range [][2]string{
+		{"worktree", checkout.Dir()}, {"git directory on the host", checkout.AdminDir()}, {"own git directory", checkout.PrivateDir()},
+	} {
+		if !safefs.Exists(part[1]) {
+			return fault.New(fault.NotFound, "its %s is gone: %s", part[0], part[1]).
+				Hint("`foundry destroy %[1]s && foundry restore %[1]s` makes it again from what is left", box.Name)
+		}
+	}
+	return nil
+}
+
+// ExplainLoss puts the cause in place of a bare "no such file".
+func (box *Sandbox) ExplainLoss(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		if lost := box.CheckFolders(); lost != nil {
+			return lost
+		}
+	}
+	return err
+}
+
+// Path joins parts to the sandbox's host-only folder.
+func (box *Sandbox) Path(parts ...string) string {
+	return filepath.Join(append([]string{box.Host.Home.Sandbox(box.Name)}, parts...)...)
+}
+
+// The files in a sandbox's folder.
+const (
+	StateFile    = "state.json"
+	ComposeFile  = "compose.yaml"
+	ActivityFile = "activity"
+	// BackupFile lies in the host's git directory, so that it outlives the sandbox's folder.
+	BackupFile = "foundry-state.json"
+)
+
+// HomeDir is the host folder that the sandbox has as its home. The sandbox writes it.
+func (box *Sandbox) HomeDir() string { return box.Path("guest", "home") }
+
+// Checkout returns the sandbox's files and git directories.
+func (box *Sandbox) Checkout() worktree.Checkout {
+	return worktree.Checkout{Mirror: worktree.MirrorOf(box.Host.Home, box.Source), ID: box.ID, Name: box.Name}
+}
+
+const (
+	CheckpointsFolder = "checkpoints"
+	CheckpointFile    = "checkpoint.json"
+	CheckpointVersion = 2
+	// ScratchFolder holds what is being written or removed, under the checkpoint lock.
+	ScratchFolder = "scratch"
+)
+
+// HostFolder is where the host has the workspace, or the home.
+func (box *Sandbox) HostFolder(guestFolder string) string {
+	if guestFolder == hostpath.GuestHome {
+		return box.HomeDir()
+	}
+	return box.Checkout().Dir()
+}
+
+// The host-written folder that a sandbox reads, and its files.
+const (
+	EtcFolder    = "etc"
+	GitFileMount = "git-cover"
+	PasswdFile   = "passwd"
+	GroupFile    = "group"
+	CAFile       = "ca-bundle.pem"
+	TmuxFile     = "tmux.conf"
+	IDFile       = "id"
+)
+
+// What foundry mounts read-only, as the sandbox sees it.
+const (
+	GuestEtc   = "/foundry/etc"
+	GuestRelay = "/foundry/relay"
+	GuestCA    = GuestEtc + "/" + CAFile
+)
+
+// What the session's command leaves in the sandbox's home, from its top.
+const (
+	SessionLog  = ".foundry/output.log"
+	SessionExit = ".foundry/exit-code"
+)
+
+const (
+	CommandFile = "command"
+	Tmux        = `tmux -u -L foundry -f ` + GuestEtc + `/` + TmuxFile
+)
+
+const (
+	WorkFile    = "work.json"
+	WorkVersion = 1
+)
+
+// Workdir is the folder that commands start in, as the sandbox sees it.
+func (box *Sandbox) Workdir() string { return path.Join(hostpath.Workspace, box.Settings.Workdir) }
