@@ -1,41 +1,44 @@
 package imagebuild
 
 import (
-	"encoding/json"
+	"bytes"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/moby/buildkit/frontend/dockerfile/command"
+	"github.com/moby/buildkit/frontend/dockerfile/parser"
 )
 
-// copied lists the patterns that a Dockerfile's COPY and ADD take from the
-// context, with "." wherever that can't be told. A pattern that it missed would
-// fail the build, and could not hide a file from the digest.
-func copied(dockerfile string) (sources []string) {
-	if regexp.MustCompile(`(?im)^#\s*escape\s*=`).MatchString(dockerfile) {
+// copiedPatterns lists the patterns that a Dockerfile's COPY and ADD take from the context, with "." wherever
+// that can't be told. A pattern that it missed would fail the build, and could not hide a file from the digest.
+func copiedPatterns(dockerfile []byte) (patterns []string) {
+	parsed, err := parser.Parse(bytes.NewReader(dockerfile))
+	// What is wrong with a Dockerfile is for the engine to say, whose parser may be another version.
+	if _, _, _, setsEscape := parser.ParseDirective("escape", dockerfile); err != nil || setsEscape {
 		return []string{"."}
 	}
-	dockerfile = regexp.MustCompile(`(?m)^[ \t]*#.*\n`).ReplaceAllString(dockerfile, "")
-	dockerfile = regexp.MustCompile(`\\[ \t\r]*\n\s*`).ReplaceAllString(dockerfile, " ")
-	instruction := regexp.MustCompile(`(?im)^\s*(?:ONBUILD\s+)?(?:COPY|ADD)((?:\s+--\S+)*)\s+(.*)$`)
-	for _, match := range instruction.FindAllStringSubmatch(dockerfile, -1) {
-		if strings.Contains(match[1], "--from=") {
+	for _, instruction := range parsed.AST.Children {
+		if next := instruction.Next; strings.EqualFold(instruction.Value, command.Onbuild) && next != nil {
+			instruction = next.Children[0]
+		}
+		fromImage := slices.ContainsFunc(instruction.Flags, isFromFlag)
+		if name := strings.ToLower(instruction.Value); name != command.Copy && name != command.Add || fromImage {
 			continue
 		}
-		var words []string
-		if json.Unmarshal([]byte(match[2]), &words) != nil {
-			words = strings.Fields(match[2])
-		}
-		for _, word := range words[:max(0, len(words)-1)] {
-			if strings.ContainsAny(word, `$"'\`) {
-				word = "."
+		// The last word is the destination.
+		for word := instruction.Next; word != nil && word.Next != nil; word = word.Next {
+			if strings.ContainsAny(word.Value, `$"'\`) {
+				return []string{"."}
 			}
-			sources = append(sources, path.Clean("."+path.Clean("/"+word)))
+			patterns = append(patterns, path.Clean("."+path.Clean("/"+word.Value)))
 		}
 	}
-	slices.Sort(sources)
-	return slices.Compact(sources)
+	slices.Sort(patterns)
+	return slices.Compact(patterns)
 }
+
+func isFromFlag(flag string) bool { return strings.HasPrefix(flag, "--from=") }
 
 // covers reports whether a pattern matches the file, or a folder that holds it.
 func covers(pattern, name string) bool {

@@ -1,4 +1,5 @@
-// Package imagebuild makes the build contexts of a project's own images. It is not an API.
+// Package imagebuild makes the build contexts of a project's own images. It reads files only through a
+// fileset.Set, and talks to no engine.
 package imagebuild
 
 import (
@@ -77,10 +78,8 @@ func (r Recipe) write(ctx context.Context, set fileset.Set, out io.Writer) (err 
 		}
 	}
 	archive := tar.NewWriter(out)
-	if sources := copied(string(dockerfile)); len(sources) > 0 {
-		if err := r.addFiles(ctx, archive, set, sources); err != nil {
-			return fmt.Errorf("read the build context %s: %w", r.Context, err)
-		}
+	if err := r.addFiles(ctx, archive, set, dockerfile); err != nil {
+		return fmt.Errorf("read the build context %s: %w", r.Context, err)
 	}
 	return errors.Join(addText(archive, DockerfileName, string(dockerfile)), archive.Close())
 }
@@ -94,10 +93,10 @@ func readForDocker(ctx context.Context, set fileset.Set, name string) ([]byte, e
 	return parse.Decode(data)
 }
 
-func (r Recipe) addFiles(ctx context.Context, archive *tar.Writer, set fileset.Set, sources []string) error {
+func (r Recipe) addFiles(ctx context.Context, archive *tar.Writer, set fileset.Set, dockerfile []byte) error {
 	prefix := strings.TrimPrefix(r.Context+"/", "./")
 	wanted, err := parse.Run(ctx, func(ctx context.Context) ([]string, error) {
-		return r.choose(ctx, set, prefix, sources)
+		return r.choose(ctx, set, prefix, copiedPatterns(dockerfile))
 	})
 	if err != nil {
 		return err
@@ -110,6 +109,9 @@ func (r Recipe) addFiles(ctx context.Context, archive *tar.Writer, set fileset.S
 
 // choose lists the files that sources cover, and that .dockerignore leaves.
 func (r Recipe) choose(ctx context.Context, set fileset.Set, prefix string, sources []string) ([]string, error) {
+	if len(sources) == 0 {
+		return nil, nil
+	}
 	text, err := readForDocker(ctx, set, prefix+".dockerignore")
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err

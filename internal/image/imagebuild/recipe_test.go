@@ -33,8 +33,16 @@ func TestTheContextHoldsWhatTheDockerfileCopies(t *testing.T) {
 		"COPY a.json \\\r\n # note\r\n  /src /to\r\n": "a.json,src/main.go,",
 		"COPY . .":     all,
 		"COPY $FILE /": all,
+
+		"COPY a.js\\\non /":               "a.json,",
+		"ONBUILD COPY src /src\nONBUILD":  "src/main.go,",
+		"RUN <<EOF\nadd src here\nEOF":    "",
+		"COPY <<EOF /a\nCOPY . /\nEOF":    "",
+		"RUN <<EOF\nthe end is missing":   all,
+		`COPY [1, "not a list of names"]`: all,
 	} {
-		packed, err := Recipe{Context: "app", Inline: "FROM base\n" + dockerfile}.Pack(t.Context(), fileset.Folder{Path: dir})
+		recipe := Recipe{Context: "app", Inline: "FROM base\n" + dockerfile}
+		packed, err := recipe.Pack(t.Context(), fileset.Folder{Path: dir})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -107,34 +107,6 @@ func (r *reader) pairs(written map[string]*scalar) map[string]string {
 	return pairs
 }
 
-type mount struct{ Type, Source, Target string }
-
-func (m *mount) UnmarshalJSON(raw []byte) error {
-	type plain mount
-	var line string
-	if raw[0] != '"' {
-		return json.Unmarshal(raw, (*plain)(m))
-	}
-	err := json.Unmarshal(raw, &line)
-	options := map[string]string{}
-	for option := range strings.SplitSeq(line, ",") {
-		name, value, _ := strings.Cut(strings.TrimSpace(option), "=")
-		options[name] = value
-	}
-	*m = mount{options["type"], cmp.Or(options["source"], options["src"]), cmp.Or(options["target"], options["dst"], options["destination"])}
-	return err
-}
-
-func (r *reader) addMounts(mounts []mount) {
-	for _, m := range mounts {
-		if cmp.Or(m.Type, "volume") == "volume" {
-			r.Volumes = append(r.Volumes, Volume{r.expand(m.Source), r.expand(m.Target)})
-		} else {
-			r.Refused = append(r.Refused, fmt.Sprintf("the mount of %q", cmp.Or(m.Source, m.Type)))
-		}
-	}
-}
-
 func (r *reader) addPorts(forwarded, published []scalar) error {
 	for _, port := range published {
 		forwarded = append(forwarded, port[strings.LastIndexByte(string(port), ':')+1:])

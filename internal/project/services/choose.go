@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"foundry/compose"
 	"foundry/internal/fault"
 )
+
+// DevName is the name of the sandbox's own container among the services.
+const DevName = "dev"
 
 // Most is how many services fit in a sandbox's subnet, with room to spare.
 const Most = 24
@@ -43,7 +45,7 @@ func Choose(described []Service, choice Choice) (running, dev []Service, err err
 			continue
 		}
 		// A file made for foundry adds to the dev container under its name.
-		if service.Name == choice.Dev || service.Name == compose.DevService && service.Image == "" && service.Build == nil {
+		if service.Name == choice.Dev || service.Name == DevName && service.Image == "" && service.Build == nil {
 			dev = append(dev, service)
 		} else {
 			c.all[service.Name] = service
@@ -90,7 +92,7 @@ type chooser struct {
 }
 
 func (c chooser) isDev(name string) bool {
-	return name == compose.DevService || name == c.Dev && name != ""
+	return name == DevName || name == c.Dev && name != ""
 }
 
 // aliasesOf returns a service's aliases and more, less the names of the user's services if it is a repository's.
@@ -118,7 +120,7 @@ func (c chooser) add(service Service, waiting []string) (err error) {
 	switch {
 	case slices.Contains(waiting, service.Name):
 		return service.fail(fmt.Errorf("it depends on itself: %s", strings.Join(append(waiting, service.Name), " -> ")))
-	case service.Name == compose.DevService:
+	case service.Name == DevName:
 		return service.fail(errors.New("the sandbox's own container has that name, so give the service another"))
 	case service.Problem == nil && service.Image == "" && service.Build == nil:
 		return service.fail(errors.New("it needs an image or a build"))
