@@ -1,5 +1,3 @@
-// Package record is a sandbox's life: made, started, used, stopped, destroyed
-// and restored, each whole or not at all. It is not an API.
 package record
 
 import (
