@@ -44,7 +44,9 @@ func (r gitRig) sh(script string, args ...string) string {
 func (r gitRig) checkout(name string) (Checkout, *Tree) {
 	r.t.Helper()
 	ctx := r.t.Context()
-	mirror := MirrorOf(state.Home(filepath.Join(r.dir, "home")), mustParse(r.t, filepath.Join(r.dir, name)))
+	source, err := ParseSource(ctx, filepath.Join(r.dir, name))
+	noError(r.t, err)
+	mirror := MirrorOf(state.Home(filepath.Join(r.dir, "home")), source)
 	noError(r.t, mirror.Update(ctx, Transfer{}))
 	tree, err := mirror.Tree(ctx, mirror.Listing.Head)
 	noError(r.t, err)

@@ -5,13 +5,11 @@ import (
 	"io"
 	"strings"
 	"testing"
-
-	"foundry/internal/safefs"
 )
 
 func TestADiffTakesOnlyATreeThatTheSandboxSentAndThatCanBeListed(t *testing.T) {
-	mirror, base := snapshotMirror(t)
-	roundTrip(t, t, mirror, base, func(*safefs.Root) {})
+	p := newProject(t, "echo 1 >a")
+	mirror, box := p.mirror, p.box("box")
 	const small = `tree=$(printf '100644 blob %s\tnew\n' $(echo "$0" | git hash-object -w --stdin) | git mktree); `
 	const send = "echo; echo $tree; echo $tree | git pack-objects --revs --stdout -q"
 	for _, c := range []struct{ gitDir, script, warning string }{
@@ -24,8 +22,7 @@ func TestADiffTakesOnlyATreeThatTheSandboxSentAndThatCanBeListed(t *testing.T) {
 			_, err := io.WriteString(stdout, answer)
 			return err
 		}
-		checkout := Checkout{Mirror: mirror, ID: "1", Name: "box"}
-		review, err := checkout.Review(t.Context(), guest, base.Commit, base.Commit, NoPatch)
+		review, err := box.Review(t.Context(), guest, p.base, p.base, NoPatch)
 		noError(t, err)
 		warnings := strings.Join(review.Warnings, "\n")
 		if shown := len(review.Uncommitted.Files) > 0; shown != (c.warning == "") || !strings.Contains(warnings, c.warning) {

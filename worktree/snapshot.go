@@ -142,7 +142,7 @@ func (c Checkout) saveHostSide(ctx context.Context, archive *safefs.Archive, sna
 	if snapshot.Synced, err = c.workRef(c.ownRef(syncedRef)); err != nil {
 		return err
 	}
-	if err := c.holdSaved(ctx, *snapshot); err != nil {
+	if err := c.holdSaved(ctx, snapshot.Host, snapshot.Synced); err != nil {
 		return err
 	}
 	// The branch may be about to go, and with it the only ref to the host's own commits.

@@ -30,11 +30,12 @@ func isBuildFolder(name string) bool {
 
 // outputFilter sorts a walk's entries into work, and ignored files to weigh.
 type outputFilter struct {
-	folders map[string]string // where the host has the folders of the sandbox that may hold an index
-	tracked trackedSet
-	scopes  []ignoreScope // one for each folder that the walk is in
-	groups  map[string]*ignoredGroup
-	dropped []string
+	folders   map[string]string // where the host has the folders of the sandbox that may hold an index
+	workspace string            // where the sandbox sees its files
+	tracked   trackedSet
+	scopes    []ignoreScope // one for each folder that the walk is in
+	groups    map[string]*ignoredGroup
+	dropped   []string
 }
 
 type ignoreScope struct {
@@ -53,6 +54,8 @@ func (c Checkout) newOutputFilter(ctx context.Context, base *Tree, hostTip strin
 	filter := &outputFilter{
 		folders: map[string]string{GuestGitDir: c.PrivateDir(), GuestWorkspace: c.Dir()},
 		groups:  map[string]*ignoredGroup{},
+
+		workspace: GuestWorkspace,
 	}
 	unknown := filter.tracked.addIndexIn(c.PrivateDir(), "index", "")
 	for name := range base.entries {
@@ -86,7 +89,7 @@ func (f *outputFilter) trackNested(folder safefs.Entry, dotGit fs.FileInfo) bool
 	}
 	gitDir := strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir:"))
 	if !path.IsAbs(gitDir) {
-		gitDir = path.Join(GuestWorkspace, folder.Path, gitDir)
+		gitDir = path.Join(f.workspace, folder.Path, gitDir)
 	}
 	for inside, onHost := range f.folders {
 		if below, ok := strings.CutPrefix(gitDir, inside+"/"); ok {

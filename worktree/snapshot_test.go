@@ -38,7 +38,9 @@ func snapshotMirror(t *testing.T) (*Mirror, *Tree) {
 	if out, err := script.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
-	mirror := MirrorOf(state.Home(filepath.Join(dir, "home")), mustParse(t, filepath.Join(dir, "app")))
+	source, err := ParseSource(t.Context(), filepath.Join(dir, "app"))
+	noError(t, err)
+	mirror := MirrorOf(state.Home(filepath.Join(dir, "home")), source)
 	noError(t, mirror.Update(t.Context(), Transfer{}))
 	tree, err := mirror.Tree(t.Context(), mirror.Listing.Head)
 	noError(t, err)

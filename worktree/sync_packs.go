@@ -110,11 +110,11 @@ func (c Checkout) DropObjects(ctx context.Context) error {
 
 // holdSaved keeps from DropObjects what only an archive will name: the last commit
 // that both sides had, and the content that is staged in the host's index.
-func (c Checkout) holdSaved(ctx context.Context, snapshot Snapshot) error {
+func (c Checkout) holdSaved(ctx context.Context, host, synced string) error {
 	if packs, err := c.Mirror.receivedPacks(); err != nil || len(packs) == 0 {
 		return err
 	}
-	if synced := snapshot.Synced; synced != "" && synced != snapshot.Host {
+	if synced != "" && synced != host {
 		if err := c.updateRefs(ctx, refUpdate{name: c.ownRef(replacedRef + synced), to: synced}); err != nil {
 			return err
 		}

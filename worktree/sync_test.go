@@ -32,7 +32,9 @@ func newProject(t *testing.T, script string) project {
 	p := project{t: t, dir: filepath.Join(top, "app")}
 	p.base = shellIn(t, top, "git init -q app; cd app; { "+script+"\n} >&2; "+
 		"git add .; git commit -qm first; git rev-parse HEAD")
-	p.mirror = MirrorOf(state.Home(filepath.Join(top, "home")), mustParse(t, p.dir))
+	source, err := ParseSource(t.Context(), p.dir)
+	noError(t, err)
+	p.mirror = MirrorOf(state.Home(filepath.Join(top, "home")), source)
 	noError(t, p.mirror.Update(t.Context(), Transfer{}))
 	return p
 }
@@ -228,7 +230,7 @@ func TestAPurgeSparesWhatASavedIndexNames(t *testing.T) {
 	commit := box.commit("echo staged >staged")
 	blob := shellIn(t, saved.Dir(), "git checkout -q "+commit+" -- staged; touch new; "+
 		"git add -N new; git rev-parse :staged")
-	noError(t, saved.holdSaved(ctx, Snapshot{Host: p.base, Synced: p.base}))
+	noError(t, saved.holdSaved(ctx, p.base, p.base))
 	shellIn(t, p.mirror.WorkDir(), "git repack -qadl --keep-unreachable --no-write-bitmap-index")
 	noError(t, errors.Join(saved.Remove(ctx, nil), box.Remove(ctx, nil), box.DropRefs(ctx), box.DropObjects(ctx)))
 	if !p.mirrorHas(blob) || p.mirrorHas(commit) {

@@ -63,7 +63,9 @@ func TestWhichRemotesASandboxGets(t *testing.T) {
 	} {
 		r.sh(step.script)
 		want := []NamedRemote{{"a.b", "https://forge.test/app", step.forge}, {"disk", r.dir + "/app.git", step.local}}
-		if got := mustParse(t, r.dir+"/app").Remotes; !slices.Equal(got, want) {
+		source, err := ParseSource(t.Context(), r.dir+"/app")
+		noError(t, err)
+		if got := source.Remotes; !slices.Equal(got, want) {
 			t.Errorf("after %q: got %+v, want %+v", step.script, got, want)
 		}
 	}
