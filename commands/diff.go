@@ -8,7 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/review"
-	"foundry/worktree"
+	"foundry/worktree/diff"
 )
 
 type diffOptions struct{ stat, raw bool }
@@ -40,18 +40,18 @@ func runDiff(ctx context.Context, env *Env, args []string, opts diffOptions) err
 	if err != nil {
 		return err
 	}
-	format := worktree.TextPatch
+	format := diff.TextPatch
 	if opts.stat {
-		format = worktree.NoPatch
+		format = diff.NoPatch
 	} else if opts.raw {
-		format = worktree.BinaryPatch
+		format = diff.BinaryPatch
 	}
 	review, err := review.Diff(ctx, box, format)
 	if err != nil {
 		return err
 	}
 	if review.Committed.Truncated || review.Uncommitted.Truncated {
-		tooLong := fmt.Errorf("the patch is longer than the limit of %d MiB; --stat lists every file", worktree.LargestPatch>>20)
+		tooLong := fmt.Errorf("the patch is longer than the limit of %d MiB; --stat lists every file", diff.LargestPatch>>20)
 		if opts.raw {
 			return tooLong
 		}
@@ -73,7 +73,7 @@ func runDiff(ctx context.Context, env *Env, args []string, opts diffOptions) err
 	return err
 }
 
-func renderDiff(title string, diff worktree.Diff, stat bool, paint func(colour, string) string) string {
+func renderDiff(title string, diff diff.Diff, stat bool, paint func(colour, string) string) string {
 	if len(diff.Files) == 0 {
 		return ""
 	}
@@ -113,12 +113,12 @@ func escapeKeepingTabs(line string) string {
 	return strings.Join(parts, "\t")
 }
 
-func describeDiff(diff worktree.Diff) string {
+func describeDiff(diff diff.Diff) string {
 	return fmt.Sprintf("%s, +%d -%d", plural(len(diff.Files), "file"), diff.Additions, diff.Deletions)
 }
 
 // warnOf ends a review or a merge with what the user should look at.
-func (e *Env) warnOf(risks []worktree.Risk, warnings []string) {
+func (e *Env) warnOf(risks []diff.Risk, warnings []string) {
 	for _, warning := range warnings {
 		e.sayf("warning: %s", warning)
 	}

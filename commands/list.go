@@ -96,7 +96,7 @@ func syncedInfos(ctx context.Context, host *record.Host, boxes []*record.Sandbox
 	var asking sync.WaitGroup
 	asking.Go(func() { infos = status.Infos(ctx, host, boxes) })
 	sandbox.InParallel(len(boxes), func(i int) {
-		if standing, err := boxes[i].Checkout().Standing(); err != nil || standing.State != worktree.Pending {
+		if standing, err := boxes[i].Checkout().SyncStatus(); err != nil || standing.State != worktree.Pending {
 			return
 		}
 		if asking.Wait(); infos[i].Status == record.Running || infos[i].Status == record.Degraded {

@@ -8,11 +8,11 @@ import (
 
 	"foundry/internal/config"
 	"foundry/internal/review"
-	"foundry/worktree"
+	"foundry/worktree/merge"
 )
 
 func mergeCommand(env *Env) *command {
-	request := worktree.MergeRequest{Dir: ".", Private: config.LocalFile}
+	request := merge.Request{Dir: ".", Private: config.LocalFile}
 	c := &command{
 		name: "merge", group: groupReview, summary: "Bring a sandbox's commits into your checkout",
 		usage: "NAME [--squash | --branch [BRANCH]] [flags]", least: 1, most: 2, json: true,
@@ -40,32 +40,32 @@ func mergeCommand(env *Env) *command {
 	return c
 }
 
-func runMerge(ctx context.Context, env *Env, name string, request worktree.MergeRequest) error {
+func runMerge(ctx context.Context, env *Env, name string, request merge.Request) error {
 	box, err := env.open(ctx, name)
 	if err != nil {
 		return err
 	}
 	merged, err := review.Merge(ctx, box, request)
-	if err != nil && merged.Result != worktree.Conflicted {
+	if err != nil && merged.Result != merge.Conflicted {
 		return err
 	}
 	if env.JSON {
 		env.printJSON(struct {
-			worktree.Merged
+			merge.Result
 			Error *jsonError `json:"error,omitempty"`
 		}{merged, errorJSON(err)})
 		return err
 	}
 	commits, into := plural(len(merged.Commits), "commit"), escape(cmp.Or(merged.Branch, "HEAD"))
 	switch merged.Result {
-	case worktree.UpToDate:
+	case merge.UpToDate:
 		env.printf("%s already has all that %s has committed\n", into, box.Name)
 		merged.Risks = nil
-	case worktree.Branched:
+	case merge.Branched:
 		env.printf("The branch %s has %s of %s: %s\n", into, commits, box.Name, describeDiff(merged.Diff))
-	case worktree.Squashed:
+	case merge.Squashed:
 		env.printf("Squashed %s of %s into %s: %s\n", commits, box.Name, into, describeDiff(merged.Diff))
-	case worktree.FastForward, worktree.MergeCommit:
+	case merge.FastForward, merge.MergeCommit:
 		env.printf("Merged %s of %s into %s: %s\n", commits, box.Name, into, describeDiff(merged.Diff))
 	}
 	env.warnOf(merged.Risks, merged.Warnings)

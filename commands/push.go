@@ -11,7 +11,7 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/record"
 	"foundry/internal/review"
-	"foundry/worktree"
+	"foundry/worktree/push"
 )
 
 type pushOptions struct {
@@ -47,14 +47,14 @@ func pushCommand(env *Env) *command {
 }
 
 type pushResult struct {
-	worktree.Proposal
+	push.Proposal
 	Pushed bool `json:"pushed"`
 }
 
 func runPush(ctx context.Context, env *Env, box *record.Sandbox, opts pushOptions) error {
 	var result pushResult
 	onlyShown := errors.New("dry run")
-	err := review.Push(ctx, box, review.PushRequest{Branch: opts.branch, Messages: remoteMessages{env}, Approve: func(proposal worktree.Proposal) error {
+	err := review.Push(ctx, box, review.PushRequest{Branch: opts.branch, Messages: remoteMessages{env}, Approve: func(proposal push.Proposal) error {
 		result.Proposal = proposal
 		if opts.dryRun {
 			return onlyShown
@@ -72,7 +72,7 @@ func runPush(ctx context.Context, env *Env, box *record.Sandbox, opts pushOption
 		env.printf("%s already has %s at %.10s\n", escape(result.Remote), escape(result.Branch), result.To)
 	case opts.dryRun:
 		env.printf("Would push %s\n", escape(describePush(result.Proposal)))
-		for _, objection := range result.Objections {
+		for _, objection := range result.Violations {
 			env.printf("The policy would refuse: %s\n", escape(objection.Message))
 		}
 	default:
@@ -81,21 +81,21 @@ func runPush(ctx context.Context, env *Env, box *record.Sandbox, opts pushOption
 	return nil
 }
 
-func approvePush(ctx context.Context, env *Env, proposal worktree.Proposal, opts pushOptions) error {
-	for _, objection := range proposal.Objections {
+func approvePush(ctx context.Context, env *Env, proposal push.Proposal, opts pushOptions) error {
+	for _, objection := range proposal.Violations {
 		env.sayf("The policy would refuse: %s", objection.Message)
 	}
 	if proposal.Replaces > 0 && !opts.force {
-		return fault.New(worktree.CodeRejected, "the remote's %s has %s that the sandbox lacks", proposal.Branch, plural(proposal.Replaces, "commit")).
+		return fault.New(push.CodeRejected, "the remote's %s has %s that the sandbox lacks", proposal.Branch, plural(proposal.Replaces, "commit")).
 			Hint("run `git pull` in the sandbox, or replace them with --force")
 	}
-	if len(proposal.Objections) == 0 {
+	if len(proposal.Violations) == 0 {
 		return nil
 	}
 	return env.confirm(ctx, opts.yes, "override the policy and push "+escape(describePush(proposal)))
 }
 
-func describePush(p worktree.Proposal) string {
+func describePush(p push.Proposal) string {
 	text := fmt.Sprintf("%s (%.10s, %s) to %s", p.Branch, p.To, plural(p.Commits, "new commit"), p.Remote)
 	if p.Replaces > 0 {
 		text += ", replacing " + plural(p.Replaces, "commit")

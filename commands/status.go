@@ -73,7 +73,7 @@ func infoFields(info record.Info) [][2]string {
 	}
 }
 
-func describeSync(standing worktree.Standing, madeFor string) string {
+func describeSync(standing worktree.SyncStatus, madeFor string) string {
 	if standing.State != worktree.InSync {
 		return strings.TrimSuffix(string(standing.State)+": "+standing.Reason, ": ")
 	}

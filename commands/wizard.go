@@ -9,12 +9,12 @@ import (
 	"mvdan.cc/sh/v3/shell"
 
 	"foundry/internal/fault"
+	"foundry/internal/git"
 	"foundry/internal/hostpath"
 	"foundry/internal/plan"
 	"foundry/internal/preset"
 	"foundry/network"
 	"foundry/state"
-	"foundry/worktree"
 )
 
 // A question is one step of the wizard. take adds an answer, which may be empty, to the command line.
@@ -90,7 +90,7 @@ func (e *Env) questions(ctx context.Context, line *commandLine) ([]question, err
 			_, err := plan.ParseSource(ctx, host, answer)
 			return err
 		}},
-		{"Branch", "a fresh one", unlessEmpty(worktree.CheckBranch, func(branch string) { line.args = append(line.args, branch) })},
+		{"Branch", "a fresh one", unlessEmpty(git.CheckBranch, func(branch string) { line.args = append(line.args, branch) })},
 		{"Run (claude, codex, gemini or any command)", "a shell", func(answer string) (err error) {
 			line.tail, err = commandWords(answer)
 			return err

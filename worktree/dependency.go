@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/transport"
+
+	"foundry/internal/git"
 )
 
 // Dependency is a place outside a repository that one of its files has the user's git read.
@@ -29,21 +31,21 @@ func (p Permit) allows(dependency Dependency) (bool, error) {
 
 // AskDependencies calls permit for every dependency of tree that needs trust. To find
 // those of submodules, it fetches each submodule that is permitted or needs no trust.
-func (m *Mirror) AskDependencies(ctx context.Context, tree *Tree, transfer Transfer, permit Permit) error {
+func AskDependencies(ctx context.Context, m *Mirror, tree *git.Tree, transfer git.Transfer, permit Permit) error {
 	layout := Layout{Tree: tree, Transfer: transfer, Permit: permit}
-	if used, err := tree.usesLFS(ctx); err != nil {
+	if used, err := git.UsesLFS(ctx, tree); err != nil {
 		return err
 	} else if used {
-		if _, err := m.lfsSettings(ctx, layout); err != nil {
+		if _, err := m.LfsSettings(ctx, layout); err != nil {
 			return err
 		}
 	}
-	return m.withSubmodules(ctx, layout, func([]submodule) error { return nil })
+	return m.WithSubmodules(ctx, layout, func([]Submodule) error { return nil })
 }
 
-// sharesOwner reports whether a repository's URL names a sibling of one of the
+// SharesOwner reports whether a repository's URL names a sibling of one of the
 // source's remotes: on the same host, and in the same folder there.
-func (s Source) sharesOwner(location string) bool {
+func (s Source) SharesOwner(location string) bool {
 	owner := ownerOf(location)
 	for _, remote := range s.withRemotes() {
 		if owner != "" && ownerOf(remote.Origin) == owner {
@@ -67,3 +69,25 @@ func ownerOf(location string) string {
 }
 
 var plainRepoPath = regexp.MustCompile(`^[.~]?\w[\w.+-]*(/[.~]?\w[\w.+-]*)*$`)
+
+// Layout says what a new checkout holds.
+type Layout struct {
+	Tree   *git.Tree
+	Branch string
+	// Sparse, if set, is the one folder to check out, beside the files above it.
+	Sparse string
+	// LFS says that the sandbox has git-lfs.
+	LFS          bool
+	NoSubmodules bool
+	Transfer     git.Transfer
+	// Permit is asked about each dependency that needs trust. One that lacks it is left out.
+	Permit Permit
+	// Filled, if not nil, is told the source of each submodule.
+	Filled func(Source)
+}
+
+// inCone reports whether a sparse checkout of dir has the entry name.
+func inCone(name, dir string) bool {
+	parent := path.Dir(name)
+	return dir == "" || parent == "." || strings.HasPrefix(name, dir+"/") || strings.HasPrefix(dir+"/", parent+"/")
+}

@@ -1,15 +1,19 @@
-package worktree
+package worktree_test
 
 import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"foundry/internal/git"
+	"foundry/worktree"
+	"foundry/worktree/worktreetest"
 )
 
 func TestOnlyASiblingSharesTheOwner(t *testing.T) {
-	source := Source{
+	source := worktree.Source{
 		Location: "/code/app", Origin: "git@github.com:Acme/app.git",
-		Remotes: []NamedRemote{
+		Remotes: []worktree.NamedRemote{
 			{Name: "lab", URL: "https://forge.test/group/sub/app"}, {Name: "disk", URL: "/srv/app.git"},
 		},
 	}
@@ -31,7 +35,7 @@ func TestOnlyASiblingSharesTheOwner(t *testing.T) {
 		"/srv/lib.git":                           false,
 		"file:///srv/lib.git":                    false,
 	} {
-		if got := source.sharesOwner(location); got != want {
+		if got := source.SharesOwner(location); got != want {
 			t.Errorf("%s: got %t, want %t", location, got, want)
 		}
 	}
@@ -54,11 +58,11 @@ func TestTheLimitsOnSubmodules(t *testing.T) {
 		{depth: 1, width: 30000, refusal: ".gitmodules is larger than the limit of 1 MiB"},
 	} {
 		t.Run(fmt.Sprint(c.depth, "x", c.width), func(t *testing.T) {
-			r := newGitRig(t)
-			r.sh(nest, fmt.Sprint(c.depth), fmt.Sprint(c.width))
-			checkout, tree := r.checkout("app")
+			r := worktreetest.NewGitRig(t)
+			r.Sh(nest, fmt.Sprint(c.depth), fmt.Sprint(c.width))
+			checkout, tree := r.AddCheckout("app")
 			asked := 0
-			err := checkout.Mirror.AskDependencies(t.Context(), tree, Transfer{}, func(Dependency) (bool, error) {
+			err := worktree.AskDependencies(t.Context(), checkout.Mirror, tree, git.Transfer{}, func(worktree.Dependency) (bool, error) {
 				asked++
 				return true, nil
 			})
@@ -74,10 +78,10 @@ func TestTheLimitsOnSubmodules(t *testing.T) {
 
 func TestTheLimitOnTheLinesOfGitmodules(t *testing.T) {
 	for lines, refused := range map[int]bool{10_000: false, 10_001: true} {
-		r := newGitRig(t)
-		r.sh(`cd app; yes '# line' | head -n $1 >.gitmodules; git add .; git commit -qm long`, fmt.Sprint(lines))
-		_, tree := r.checkout("app")
-		if _, err := tree.submodules(t.Context()); (err != nil) != refused {
+		r := worktreetest.NewGitRig(t)
+		r.Sh(`cd app; yes '# line' | head -n $1 >.gitmodules; git add .; git commit -qm long`, fmt.Sprint(lines))
+		_, tree := r.AddCheckout("app")
+		if _, err := worktree.Submodules(t.Context(), tree); (err != nil) != refused {
 			t.Errorf("%d lines: got %v", lines, err)
 		}
 	}
@@ -93,12 +97,12 @@ func TestWhichSubmodulesOfACheckoutNeedTrust(t *testing.T) {
 		// Another branch may have a symlink in its place.
 		add + "mv lib aside; ln -s aside lib": "lib",
 	} {
-		r := newGitRig(t)
-		r.sh(`git clone -q app lib; cd app; ` + script)
-		checkout, tree := r.checkout("app")
+		r := worktreetest.NewGitRig(t)
+		r.Sh(`git clone -q app lib; cd app; ` + script)
+		checkout, tree := r.AddCheckout("app")
 		got := ""
-		noError(t, checkout.Mirror.AskDependencies(t.Context(), tree, Transfer{}, func(d Dependency) (bool, error) {
-			got += strings.TrimPrefix(d.Location, r.dir+"/")
+		worktreetest.NoError(t, worktree.AskDependencies(t.Context(), checkout.Mirror, tree, git.Transfer{}, func(d worktree.Dependency) (bool, error) {
+			got += strings.TrimPrefix(d.Location, r.Dir+"/")
 			return false, nil
 		}))
 		if got != want {

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"foundry/internal/git"
 	"foundry/internal/safefs"
 	"foundry/state"
 )
@@ -22,9 +23,9 @@ func (s Source) HostGitPaths(ctx context.Context) ([]string, error) {
 		paths = append(paths, filepath.Join(repo, ".git"))
 		switch dir := safefs.Dir(repo); {
 		case dir.Exists(".git"):
-			user := git{checkout: repo, asUser: true}
-			common, err := user.output(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir")
-			if gitSaid(err, "not a git repository") {
+			user := git.Repo{Checkout: repo, AsUser: true}
+			common, err := user.Output(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir")
+			if git.GitSaid(err, "not a git repository") {
 				continue
 			} else if err != nil {
 				return nil, err
@@ -47,7 +48,7 @@ func UserConfigPaths(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	paths, err := configFiles(ctx, git{asUser: true})
+	paths, err := configFiles(ctx, git.Repo{AsUser: true})
 	paths = append(paths, filepath.Join(home, ".gitconfig"), filepath.Join(home, ".config/git/config"), "/etc/gitconfig")
 	for _, path := range []string{
 		os.Getenv("GIT_CONFIG_GLOBAL"), os.Getenv("GIT_CONFIG_SYSTEM"), filepath.Join(os.Getenv("XDG_CONFIG_HOME"), "git/config"),
@@ -60,19 +61,19 @@ func UserConfigPaths(ctx context.Context) ([]string, error) {
 }
 
 // configFiles lists the files that g takes settings from, and those that they would include.
-func configFiles(ctx context.Context, g git) ([]string, error) {
+func configFiles(ctx context.Context, g git.Repo) ([]string, error) {
 	home, err := state.UserHome(os.Getenv)
 	if err != nil {
 		return nil, err
 	}
-	out, err := g.output(ctx, "config", "--list", "--show-origin", "-z")
+	out, err := g.Output(ctx, "config", "--list", "--show-origin", "-z")
 	var files []string
-	for entries := fields(out); len(entries) >= 2; entries = entries[2:] {
+	for entries := git.Fields(out); len(entries) >= 2; entries = entries[2:] {
 		file, isFile := strings.CutPrefix(entries[0], "file:")
 		if !isFile {
 			continue
 		}
-		file = resolveFrom(g.checkout, home, file)
+		file = resolveFrom(g.Checkout, home, file)
 		files = append(files, file)
 		key, value, _ := strings.Cut(entries[1], "\n")
 		if key == "include.path" || strings.HasPrefix(key, "includeif.") && strings.HasSuffix(key, ".path") {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"os"
+
+	"foundry/internal/git"
 )
 
 // Identity is who the user is to git. A field is empty where git has no setting.
@@ -17,7 +19,7 @@ type Identity struct {
 func (m *Mirror) Identity(ctx context.Context) (who Identity, err error) {
 	settings := m.settings
 	if !m.Source.Local {
-		settings, err = git{dir: m.WorkDir(), asUser: true}.settings(ctx, identityKeys)
+		settings, err = git.Repo{Dir: m.WorkDir(), AsUser: true}.Settings(ctx, identityKeys)
 	}
 	who.Name = cmp.Or(os.Getenv("GIT_AUTHOR_NAME"), settings["author.name"], settings["user.name"])
 	who.Email = cmp.Or(os.Getenv("GIT_AUTHOR_EMAIL"), settings["author.email"], settings["user.email"],

@@ -7,11 +7,11 @@ import (
 	"strings"
 )
 
-// lfsSettings returns what git-lfs may obey of the repository's .lfsconfig. A server
+// LfsSettings returns what git-lfs may obey of the repository's .lfsconfig. A server
 // that it names would be asked with the user's logins, so it counts as a submodule's URL does.
-func (m *Mirror) lfsSettings(ctx context.Context, layout Layout) (settings []string, err error) {
+func (m *Mirror) LfsSettings(ctx context.Context, layout Layout) (settings []string, err error) {
 	const file = ".lfsconfig"
-	parsed, err := layout.Tree.readConfig(ctx, file)
+	parsed, err := layout.Tree.ParseConfig(ctx, file)
 	if err != nil {
 		return nil, err
 	}
@@ -25,7 +25,7 @@ func (m *Mirror) lfsSettings(ctx context.Context, layout Layout) (settings []str
 	if server == "" {
 		return settings, nil
 	}
-	permitted := m.Source.sharesOwner(strings.TrimSuffix(strings.TrimSuffix(server, "/"), "/info/lfs"))
+	permitted := m.Source.SharesOwner(strings.TrimSuffix(strings.TrimSuffix(server, "/"), "/info/lfs"))
 	if !permitted {
 		shown := regexp.MustCompile(`://[^/]*@`).ReplaceAllString(server, "://")
 		permitted, err = layout.Permit.allows(Dependency{File: file, Key: "lfs.url", Location: shown})

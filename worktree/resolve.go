@@ -5,25 +5,15 @@ import (
 	"context"
 	"strings"
 
-	"github.com/go-git/go-git/v5/plumbing"
-
 	"foundry/internal/fault"
+	"foundry/internal/git"
 )
-
-// CheckBranch refuses what git would not take as a branch's name.
-func CheckBranch(name string) error {
-	if name == "HEAD" || name == "@" || strings.HasPrefix(name, "-") || plumbing.NewBranchReferenceName(name).Validate() != nil {
-		return fault.New(fault.Usage, "%q is not a valid branch name", name).
-			Hint("a branch name has no spaces, no `..`, none of ~^:?*[\\ and no leading dash")
-	}
-	return nil
-}
 
 // Start returns the revision that branch starts from: its own tip if the source
 // has it, else from, else the source's HEAD. It is a commit's id wherever the
 // listing can tell.
 func (m *Mirror) Start(branch, from string) (string, error) {
-	listing := m.Listing
+	listing := m.Refs
 	if id := listing.Branch(branch); id != "" {
 		return id, nil
 	}
@@ -31,13 +21,13 @@ func (m *Mirror) Start(branch, from string) (string, error) {
 		return "", fault.New(fault.Usage, "the branch %q can't exist beside the branch %q of %s", branch, other, m.Source.Name).
 			Hint("git stores branches as paths; choose a name that is not a folder of the other")
 	}
-	if listing.Refs[tags+branch] != "" {
+	if listing.IDs[git.Tags+branch] != "" {
 		return "", fault.New(fault.Usage, "%q is a tag of %s, and not a branch", branch, m.Source.Name).Hint("start from it with --from %s, on a branch of another name", branch)
 	}
 	if from != "" {
 		tracked := strings.TrimPrefix(from, "origin/")
-		if m.Source.hasOwnOrigin() && tracked != from {
-			return cmp.Or(listing.Refs[originRefs+tracked], from), nil
+		if m.Source.HasOwnOrigin() && tracked != from {
+			return cmp.Or(listing.IDs[git.OriginRefs+tracked], from), nil
 		}
 		return cmp.Or(listing.Branch(from), listing.Branch(tracked), from), nil
 	}
@@ -49,40 +39,40 @@ func (m *Mirror) Start(branch, from string) (string, error) {
 }
 
 // Commit resolves a revision of the source, and makes sure that the mirror has it.
-func (m *Mirror) Commit(ctx context.Context, revision string, transfer Transfer) (string, error) {
+func (m *Mirror) Commit(ctx context.Context, revision string, transfer git.Transfer) (string, error) {
 	if strings.HasPrefix(revision, "-") {
 		return "", m.noSuchRevision(revision)
 	}
 	wanted := revision
 	if revision == "HEAD" {
-		wanted = m.Listing.Head
-	} else if m.Source.Local && !isObjectID(revision) {
+		wanted = m.Refs.Head
+	} else if m.Source.Local && !git.IsObjectID(revision) {
 		var err error
-		if wanted, err = m.Source.user().commit(ctx, revision); err != nil || wanted == "" {
+		if wanted, err = m.Source.User().Commit(ctx, revision); err != nil || wanted == "" {
 			return "", cmp.Or(err, m.noSuchRevision(revision))
 		}
 	}
-	id, err := m.upstream().commit(ctx, wanted)
+	id, err := m.Upstream().Commit(ctx, wanted)
 	if err != nil || id != "" {
 		return id, err
 	}
-	if !isObjectID(wanted) {
+	if !git.IsObjectID(wanted) {
 		return "", m.noSuchRevision(revision)
 	}
 	// No branch reaches it: a detached HEAD, or a pull request's commit.
-	err = m.locked(ctx, transfer.Report, func() error {
+	err = m.Locked(ctx, transfer.Report, func() error {
 		if err := m.download(ctx, transfer, wanted); err != nil {
 			return err
 		}
-		return m.copyShallow(m.WorkDir())
+		return m.CopyShallow(m.WorkDir())
 	})
-	if gitSaid(err, "not our ref", "unadvertised object", "couldn't find remote ref") {
+	if git.GitSaid(err, "not our ref", "unadvertised object", "couldn't find remote ref") {
 		return "", m.noSuchRevision(revision)
 	}
 	if err != nil {
 		return "", m.unreadable(err)
 	}
-	if id, err = m.upstream().commit(ctx, wanted); err == nil && id == "" {
+	if id, err = m.Upstream().Commit(ctx, wanted); err == nil && id == "" {
 		err = m.noSuchRevision(revision)
 	}
 	return id, err

@@ -17,6 +17,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/transport"
 
 	"foundry/internal/fault"
+	"foundry/internal/git"
 	"foundry/state"
 )
 
@@ -41,7 +42,7 @@ type Source struct {
 	login   func() string // the Authorization header for a token given in the URL
 	partial bool
 	gitDir  string      // of a local source, as its linked worktrees share it
-	remote  NamedRemote // set if Origin is that of one of a local source's Remotes
+	Remote  NamedRemote // set if Origin is that of one of a local source's Remotes
 }
 
 const spellings = "give owner/repo, an https, ssh or file URL, git@host:owner/repo, or the path of a repository"
@@ -49,7 +50,7 @@ const spellings = "give owner/repo, an https, ssh or file URL, git@host:owner/re
 // ParseSource understands every spelling of a repository. It sends no traffic.
 func ParseSource(ctx context.Context, spelling string) (Source, error) {
 	if _, err := filepath.EvalSymlinks(spelling); spelling != "" && err == nil && !strings.HasPrefix(spelling, "-") {
-		return inspectPath(ctx, spelling)
+		return InspectPath(ctx, spelling)
 	}
 	if regexp.MustCompile(`^[A-Za-z0-9][\w-]*/[\w.-]+$`).MatchString(spelling) && strings.Trim(path.Base(spelling), ".") != "" {
 		spelling = "https://github.com/" + spelling
@@ -107,14 +108,14 @@ func parseURL(spelling string) (Source, error) {
 		repoPath = strings.ToLower(repoPath)
 	}
 	source.Origin = source.Location
-	source.Key = mirrorKey(path.Base(repoPath), host+"/"+repoPath)
+	source.Key = MirrorKey(path.Base(repoPath), host+"/"+repoPath)
 	return source, nil
 }
 
 // pathSource is a repository on this machine that plays a remote.
 func pathSource(dir string) Source {
 	name := path.Base(trimRepoPath(dir))
-	return Source{Location: dir, Origin: dir, Name: name, Key: mirrorKey(name, "file:"+dir)}
+	return Source{Location: dir, Origin: dir, Name: name, Key: MirrorKey(name, "file:"+dir)}
 }
 
 func trimRepoPath(repoPath string) string {
@@ -150,13 +151,13 @@ func splitLogin(spelling string) (clean string, login func() string, err error) 
 // HasToken reports whether the URL came with a token, which is used once and not kept.
 func (s Source) HasToken() bool { return s.login != nil }
 
-// authorized returns g with the URL's token, which stays off every command line.
-func (s Source) authorized(g git) git {
-	g.asUser = true
+// Authorized returns g with the URL's token, which stays off every command line.
+func (s Source) Authorized(g git.Repo) git.Repo {
+	g.AsUser = true
 	if s.login == nil {
 		return g
 	}
-	return g.withHiddenConfig([2]string{"http." + s.Location + ".extraHeader", s.login()})
+	return g.WithHiddenConfig([2]string{"http." + s.Location + ".extraHeader", s.login()})
 }
 
 // PathHost is the made-up host under which a sandbox sees a remote that is a path.
@@ -166,8 +167,8 @@ const PathHost = "git.foundry.internal"
 func (s Source) GuestURL() string {
 	endpoint, err := transport.NewEndpoint(s.Origin)
 	if err != nil || endpoint.Protocol == "file" {
-		if s.remote.Name != "" {
-			return "https://" + PathHost + "/remotes/" + mirrorKey(s.remote.Name, s.Origin) + ".git"
+		if s.Remote.Name != "" {
+			return "https://" + PathHost + "/remotes/" + MirrorKey(s.Remote.Name, s.Origin) + ".git"
 		}
 		return "https://" + PathHost + "/local/" + Slug(s.Name) + ".git"
 	}
@@ -177,7 +178,7 @@ func (s Source) GuestURL() string {
 	return (&url.URL{Scheme: "https", Host: hostOf(endpoint), Path: "/" + trimRepoPath(endpoint.Path) + ".git"}).String()
 }
 
-func mirrorKey(name, identity string) string {
+func MirrorKey(name, identity string) string {
 	sum := sha256.Sum256([]byte(identity))
 	return Slug(name) + "-" + hex.EncodeToString(sum[:6])
 }

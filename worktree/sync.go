@@ -1,12 +1,14 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
 
+	"foundry/internal/git"
 	"foundry/internal/safefs"
 	"foundry/state"
 )
@@ -25,8 +27,8 @@ const (
 	Diverged SyncState = "diverged" // both have moved, and both are kept
 )
 
-// Standing is the two sides' commits and what that amounts to.
-type Standing struct {
+// SyncStatus is the two sides' commits and what that amounts to.
+type SyncStatus struct {
 	State  SyncState `json:"state"`
 	Reason string    `json:"reason,omitempty"`
 	// Branch is the branch that the sandbox is on now; empty when detached.
@@ -39,38 +41,38 @@ type Standing struct {
 
 // The refs that a sandbox has in work.git, below refs/foundry/<id>/.
 const (
-	syncedRef   = "synced"    // the last commit on which both sides agreed
+	SyncedRef   = "synced"    // the last commit on which both sides agreed
 	sandboxRef  = "sandbox"   // the sandbox's commit while the two have diverged
 	receivedRef = "received"  // the last commit that the sandbox sent
-	replacedRef = "replaced/" // tips that an amend, rebase or switch left behind
+	ReplacedRef = "replaced/" // tips that an amend, rebase or switch left behind
 )
 
-// Standing compares the two sides. It reads a few small files, and runs nothing.
-func (c Checkout) Standing() (s Standing, err error) {
-	if s.Host, err = c.hostTip(); err != nil {
+// SyncStatus compares the two sides. It reads a few small files, and runs nothing.
+func (c Checkout) SyncStatus() (s SyncStatus, err error) {
+	if s.Host, err = c.HostBranchTip(); err != nil {
 		return s, err
 	}
-	if s.synced, err = c.workRef(c.ownRef(syncedRef)); err != nil {
+	if s.synced, err = c.WorkRef(c.OwnRef(SyncedRef)); err != nil {
 		return s, err
 	}
-	err = safefs.In(c.PrivateDir(), func(private *safefs.Root) error {
-		at, err := readHead(private)
-		s.Branch, s.Sandbox = at.branch, at.commit
-		switch operation := underWay(private); {
+	err = safefs.In(c.SandboxGitDir(), func(private *safefs.Root) error {
+		at, err := git.ReadHead(private)
+		s.Branch, s.Sandbox = at.Branch, at.Commit
+		switch operation := git.UnderWay(private); {
 		case err != nil:
 			s.Reason = "the sandbox's git directory can't be read: " + err.Error()
 		case operation != "":
 			s.Reason = "a " + operation + " is under way in the sandbox"
-		case at.commit == "":
+		case at.Commit == "":
 			s.Reason = "the sandbox is on a branch with no commits"
 		}
 		return nil
 	})
-	if s.Reason == "" && c.Mirror.home.HasIntent(RewindIntent, c.Name) {
+	if s.Reason == "" && c.Mirror.Home.HasIntent(RewindIntent, c.Name) {
 		s.Reason = "a rewind has not finished"
 	}
 	if err == nil && s.Reason == "" {
-		s.Reason, err = c.hostObstacle(s)
+		s.Reason, err = c.HostObstacle(s)
 	}
 	switch {
 	case s.Reason != "":
@@ -83,12 +85,12 @@ func (c Checkout) Standing() (s Standing, err error) {
 	return s, err
 }
 
-func (c Checkout) hostObstacle(s Standing) (reason string, err error) {
-	err = safefs.In(c.AdminDir(), func(admin *safefs.Root) error {
-		at, err := admin.ReadFile("HEAD", largestRefFile)
-		if operation := underWay(admin); operation != "" {
+func (c Checkout) HostObstacle(s SyncStatus) (reason string, err error) {
+	err = safefs.In(c.HostGitDir(), func(admin *safefs.Root) error {
+		at, err := admin.ReadFile("HEAD", git.LargestRefFile)
+		if operation := git.UnderWay(admin); operation != "" {
 			reason = "a " + operation + " is under way in the host's worktree"
-		} else if s.Host == "" || string(at) != "ref: "+c.hostRef()+"\n" {
+		} else if s.Host == "" || string(at) != "ref: "+c.HostRef()+"\n" {
 			reason = "the host's worktree is not on the branch " + c.HostBranch()
 		}
 		return err
@@ -98,28 +100,28 @@ func (c Checkout) hostObstacle(s Standing) (reason string, err error) {
 
 // Sync carries commits to whichever side lacks them. It changes refs and
 // indexes, and never a file of the worktree.
-func (c Checkout) Sync(ctx context.Context, guest Guest) (s Standing, err error) {
-	if s, err = c.Standing(); err != nil || s.State != Pending {
+func (c Checkout) Sync(ctx context.Context, guest Guest) (s SyncStatus, err error) {
+	if s, err = c.SyncStatus(); err != nil || s.State != Pending {
 		return s, err
 	}
-	lock, err := state.Acquire(ctx, c.Mirror.home.Lock("sync", c.Name), nil)
+	lock, err := state.Acquire(ctx, c.Mirror.Home.Lock("sync", c.Name), nil)
 	if err != nil {
 		return s, err
 	}
 	defer func() { err = errors.Join(err, lock.Unlock()) }()
-	if s, err = c.Standing(); err != nil || s.State != Pending {
+	if s, err = c.SyncStatus(); err != nil || s.State != Pending {
 		return s, err
 	}
-	if err := removeRefLocks(filepath.Join(c.Mirror.WorkDir(), c.ownRef(""))); err != nil {
+	if err := git.RemoveRefLocks(filepath.Join(c.Mirror.WorkDir(), c.OwnRef(""))); err != nil {
 		return s, err
 	}
-	if err := removeIfStale(filepath.Join(c.Mirror.WorkDir(), c.hostRef()+".lock")); err != nil {
+	if err := git.RemoveIfStale(filepath.Join(c.Mirror.WorkDir(), c.HostRef()+".lock")); err != nil {
 		return s, err
 	}
 	return c.reconcile(ctx, guest, s)
 }
 
-func (c Checkout) reconcile(ctx context.Context, guest Guest, s Standing) (Standing, error) {
+func (c Checkout) reconcile(ctx context.Context, guest Guest, s SyncStatus) (SyncStatus, error) {
 	if s.Sandbox != s.synced && s.Sandbox != s.Host {
 		if err := c.receive(ctx, guest, s); err != nil {
 			return s, fmt.Errorf("copy the sandbox's commits to the host: %w", err)
@@ -136,14 +138,14 @@ func (c Checkout) reconcile(ctx context.Context, guest Guest, s Standing) (Stand
 		}
 	}
 	var left string
-	var updates []refUpdate
+	var updates []RefUpdate
 	switch {
 	case s.Sandbox == s.Host:
 	case s.Host == s.synced, s.Sandbox != s.synced && sandboxAhead:
 		if err := c.carryIndex(ctx, s.Host, s.Sandbox); err != nil {
 			return s.blocked("the host's index", err)
 		}
-		updates = append(updates, refUpdate{c.hostRef(), s.Sandbox, s.Host})
+		updates = append(updates, RefUpdate{c.HostRef(), s.Sandbox, s.Host})
 		if !sandboxAhead {
 			left = s.Host
 		}
@@ -158,13 +160,13 @@ func (c Checkout) reconcile(ctx context.Context, guest Guest, s Standing) (Stand
 		s.Sandbox = s.Host
 	default:
 		s.State = Diverged
-		s.Reason = "the host and the sandbox have each made commits; the host has the sandbox's as " + c.ownRef(sandboxRef)
-		return s, c.updateRefs(ctx, refUpdate{name: c.ownRef(sandboxRef), to: s.Sandbox})
+		s.Reason = "the host and the sandbox have each made commits; the host has the sandbox's as " + c.OwnRef(sandboxRef)
+		return s, c.UpdateRefs(ctx, RefUpdate{Name: c.OwnRef(sandboxRef), To: s.Sandbox})
 	}
 	if left != "" {
-		updates = append(updates, refUpdate{name: c.ownRef(replacedRef + left), to: left})
+		updates = append(updates, RefUpdate{Name: c.OwnRef(ReplacedRef + left), To: left})
 	}
-	if err := c.updateRefs(ctx, append(updates, refUpdate{name: c.ownRef(syncedRef), to: s.Host})...); err != nil {
+	if err := c.UpdateRefs(ctx, append(updates, RefUpdate{Name: c.OwnRef(SyncedRef), To: s.Host})...); err != nil {
 		return s, err
 	}
 	s.State = InSync
@@ -173,7 +175,7 @@ func (c Checkout) reconcile(ctx context.Context, guest Guest, s Standing) (Stand
 
 // blocked reports an index that can't take the other side's change: it is
 // locked, or has staged another version of the same file.
-func (s Standing) blocked(where string, err error) (Standing, error) {
+func (s SyncStatus) blocked(where string, err error) (SyncStatus, error) {
 	if errors.Is(err, context.Canceled) {
 		return s, err
 	}
@@ -182,5 +184,23 @@ func (s Standing) blocked(where string, err error) (Standing, error) {
 }
 
 func (c Checkout) isAncestor(ctx context.Context, older, newer string) (bool, error) {
-	return c.Mirror.work().holds(ctx, "merge-base", "--is-ancestor", older, newer)
+	return c.Mirror.Work().Holds(ctx, "merge-base", "--is-ancestor", older, newer)
+}
+
+// Tip returns the commit that holds the sandbox's committed work, given how a
+// sync has just ended, and makes sure that work.git has it.
+func (c Checkout) Tip(ctx context.Context, guest Guest, s SyncStatus) (string, error) {
+	if s.State == InSync || s.Sandbox == "" || s.Sandbox == s.synced || c.Rebasing() {
+		return cmp.Or(s.Host, s.synced), nil
+	}
+	return s.Sandbox, c.receive(ctx, guest, s)
+}
+
+// Rebasing reports whether the sandbox is in the middle of a rebase.
+func (c Checkout) Rebasing() (rebasing bool) {
+	err := safefs.In(c.SandboxGitDir(), func(private *safefs.Root) error {
+		rebasing = git.UnderWay(private) == "rebase"
+		return nil
+	})
+	return err == nil && rebasing
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/format/config"
 
+	"foundry/internal/git"
 	"foundry/internal/progress"
 	"foundry/internal/safefs"
 	"foundry/state"
@@ -23,14 +24,14 @@ const identityKeys = `^(user|author|committer)\.(name|email)$|^user\.signingkey$
 
 const hooksKey = "core.hookspath"
 
-// readSettings asks the user's git within a local source, so that what is set for that one folder counts.
-func (m *Mirror) readSettings(ctx context.Context) error {
+// ReadSettings asks the user's git within a local source, so that what is set for that one folder counts.
+func (m *Mirror) ReadSettings(ctx context.Context) error {
 	m.settings = map[string]string{}
-	if !m.Source.Local || isMissing(m.Source.Location) {
+	if !m.Source.Local || safefs.IsMissing(m.Source.Location) {
 		return nil
 	}
 	const keys = identityKeys + "|^" + hooksKey + "$"
-	return m.Source.user().eachSetting(ctx, keys, func(scope, key, value string) {
+	return m.Source.User().EachSetting(ctx, keys, func(scope, key, value string) {
 		// foundry's own git runs with hooks turned off.
 		if key != hooksKey || scope != "command" {
 			m.settings[key] = value
@@ -44,14 +45,14 @@ func (m *Mirror) checkoutIdentity(ctx context.Context) (map[string]string, error
 	if len(m.settings) == 0 {
 		return inside, nil
 	}
-	read := func(g git, into map[string]string) error {
-		return g.eachSetting(ctx, identityKeys, func(scope, key, value string) {
+	read := func(g git.Repo, into map[string]string) error {
+		return g.EachSetting(ctx, identityKeys, func(scope, key, value string) {
 			if scope != "command" {
 				into[key] = value
 			}
 		})
 	}
-	err := errors.Join(read(m.Source.user(), inside), read(git{asUser: true}, outside))
+	err := errors.Join(read(m.Source.User(), inside), read(git.Repo{AsUser: true}, outside))
 	maps.DeleteFunc(inside, func(key, value string) bool {
 		other, set := outside[key]
 		return set && other == value
@@ -59,24 +60,8 @@ func (m *Mirror) checkoutIdentity(ctx context.Context) (map[string]string, error
 	return inside, err
 }
 
-// eachSetting visits the settings that match keys, the one that wins last.
-func (g git) eachSetting(ctx context.Context, keys string, visit func(scope, key, value string)) error {
-	out, err := g.output(ctx, "config", "--null", "--show-scope", "--get-regexp", keys)
-	if err != nil && !exitedWith(err, 1) {
-		return err
-	}
-	for entry := range slices.Chunk(fields(out), 2) {
-		key, value, valued := strings.Cut(entry[len(entry)-1], "\n")
-		if !valued {
-			value = "true"
-		}
-		visit(entry[0], key, value)
-	}
-	return nil
-}
-
-// hooksFolder returns the folder of the checkout's hooks from its top, if they are among its files.
-func (m *Mirror) hooksFolder() (string, error) {
+// HooksFolder returns the folder of the checkout's hooks from its top, if they are among its files.
+func (m *Mirror) HooksFolder() (string, error) {
 	folder := m.settings[hooksKey]
 	if rest, ok := strings.CutPrefix(folder, "~/"); ok {
 		folder = filepath.Join(os.Getenv("HOME"), rest)
@@ -84,7 +69,7 @@ func (m *Mirror) hooksFolder() (string, error) {
 	if filepath.IsAbs(folder) {
 		resolved, err := state.RealPath(folder)
 		if err != nil || !state.Within(resolved, m.Source.Location) {
-			return "", unlessMissing(err)
+			return "", safefs.UnlessMissing(err)
 		}
 		folder = "." + strings.TrimPrefix(resolved, m.Source.Location)
 	}
@@ -109,22 +94,22 @@ func (m *Mirror) shareSettings(ctx context.Context, report progress.Reporter) er
 		c.Section(section).SetOption(name, own[key])
 	}
 	for _, remote := range m.Source.Remotes {
-		addRemote(c, remote.Name, remote.URL)
+		git.AddRemote(c, remote.Name, remote.URL)
 	}
-	wanted, err := encodeConfig(c)
+	wanted, err := git.EncodeConfig(c)
 	if err != nil {
 		return err
 	}
-	present, err := safefs.Dir(m.WorkDir()).ReadFile(checkoutConfig, largestConfig)
-	if err := unlessMissing(err); err != nil || bytes.Equal(present, wanted) {
+	present, err := safefs.Dir(m.WorkDir()).ReadFile(checkoutConfig, git.LargestConfig)
+	if err := safefs.UnlessMissing(err); err != nil || bytes.Equal(present, wanted) {
 		return err
 	}
-	return m.locked(ctx, report, func() error {
-		if err := removeIfStale(filepath.Join(m.WorkDir(), "config.lock")); err != nil {
+	return m.Locked(ctx, report, func() error {
+		if err := git.RemoveIfStale(filepath.Join(m.WorkDir(), "config.lock")); err != nil {
 			return err
 		}
 		earlier := regexp.QuoteMeta(checkoutConfig)
-		if err := m.work().run(ctx, "config", "--replace-all", "include.path", checkoutConfig, earlier); err != nil {
+		if err := m.Work().Run(ctx, "config", "--replace-all", "include.path", checkoutConfig, earlier); err != nil {
 			return err
 		}
 		return state.WriteFile(filepath.Join(m.WorkDir(), checkoutConfig), wanted, 0o644)

@@ -18,10 +18,10 @@ import (
 	"foundry/internal/confine/files"
 	"foundry/internal/confine/job"
 	"foundry/internal/fault"
+	"foundry/internal/gitindex"
 	"foundry/internal/hostprogram"
 	"foundry/internal/pipeline"
 	"foundry/state"
-	"foundry/worktree"
 )
 
 const (
@@ -129,7 +129,7 @@ func (c *Confinement) warnOfHiddenWork(layout files.Layout) {
 			hidden = append(hidden, region.Path)
 		}
 	}
-	if tracked := worktree.Tracked(c.Dir, hidden); len(tracked) > 0 {
+	if tracked := gitindex.Tracked(c.Dir, hidden); len(tracked) > 0 {
 		c.report.Warn("git tracks what is hidden, so `git commit -a` in this run could delete it: %s", strings.Join(tracked, ", "))
 	}
 }

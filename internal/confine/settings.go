@@ -12,6 +12,7 @@ import (
 
 	"foundry/internal/config"
 	"foundry/internal/fault"
+	"foundry/internal/git"
 	"foundry/internal/hostprogram"
 	"foundry/state"
 	"foundry/worktree"
@@ -133,7 +134,7 @@ func layersOnDisk(
 			return nil, err
 		}
 	}
-	head := sync.OnceValues(func() (*worktree.Tree, error) {
+	head := sync.OnceValues(func() (*git.Tree, error) {
 		source, err := findSource()
 		if err != nil {
 			return nil, err

@@ -13,6 +13,7 @@ import (
 	"foundry/credentials"
 	"foundry/internal/capture"
 	"foundry/internal/gatewayd"
+	"foundry/internal/git"
 	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
@@ -54,7 +55,7 @@ func scratchSandbox(ctx context.Context, host *record.Host) (box *record.Sandbox
 	if err != nil {
 		return nil, func() error { return nil }, err
 	}
-	if err = worktree.InitEmpty(ctx, dir); err == nil {
+	if err = git.InitEmpty(ctx, dir); err == nil {
 		box, err = sandbox.Create(ctx, host, plan.Request{Repo: dir})
 	}
 	made := err == nil

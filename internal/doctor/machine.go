@@ -16,11 +16,11 @@ import (
 	"foundry/compose"
 	"foundry/credentials"
 	"foundry/internal/config"
+	"foundry/internal/git"
 	"foundry/internal/hostprogram"
 	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/network"
-	"foundry/worktree"
 )
 
 // machine holds what its earlier checks have found, for the later ones.
@@ -50,12 +50,12 @@ func (m *machine) path(context.Context) Check {
 }
 
 func (m *machine) git(ctx context.Context) Check {
-	version, err := worktree.GitVersion(ctx)
-	if err == nil && versions.LessThan(version, worktree.MinimumGit) {
+	version, err := git.Version(ctx)
+	if err == nil && versions.LessThan(version, git.MinimumVersion) {
 		err = fmt.Errorf("git %s is too old", version)
 	}
 	if err != nil {
-		return failed(err, "install git "+worktree.MinimumGit+" or later")
+		return failed(err, "install git "+git.MinimumVersion+" or later")
 	}
 	return ok("%s", version)
 }

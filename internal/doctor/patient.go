@@ -89,7 +89,7 @@ func (p *patient) relay(ctx context.Context) Check {
 }
 
 func (p *patient) mounts(ctx context.Context) Check {
-	err := p.box.Checkout().CheckSeal()
+	err := p.box.Checkout().CheckGitFile()
 	for _, mount := range p.box.Settings.Mounts {
 		err = errors.Join(err, mount.Recheck())
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/format/pktline"
 
-	"foundry/worktree"
+	"foundry/worktree/push"
 )
 
 // mostRefs bounds the refs of one push.
@@ -19,7 +19,7 @@ const mostRefs = 100
 
 // commands is the part of a push that comes before its pack.
 type commands struct {
-	updates      []worktree.Update
+	updates      []push.Update
 	capabilities []string
 }
 
@@ -49,14 +49,14 @@ func readCommands(body io.Reader) (request commands, err error) {
 		switch {
 		case match == nil:
 			return request, fmt.Errorf("%.100q is not an update of a ref", line)
-		case slices.ContainsFunc(request.updates, func(u worktree.Update) bool { return u.Ref == match[3] }):
+		case slices.ContainsFunc(request.updates, func(u push.Update) bool { return u.Ref == match[3] }):
 			return request, fmt.Errorf("the push names %q twice", match[3])
 		case len(request.updates) == mostRefs:
 			return request, fmt.Errorf("a push may have at most %d refs", mostRefs)
 		case len(request.updates) == 0:
 			request.capabilities = strings.Fields(capabilities)
 		}
-		request.updates = append(request.updates, worktree.Update{Ref: match[3], Old: orNone(match[1]), New: orNone(match[2])})
+		request.updates = append(request.updates, push.Update{Ref: match[3], Old: orNone(match[1]), New: orNone(match[2])})
 	}
 	return request, cmp.Or(lines.Err(), errors.New("the push ends before its list of refs does"))
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"foundry/worktree"
+	"foundry/worktree/push"
 )
 
 func packets(lines ...string) string {
@@ -22,7 +22,7 @@ func TestCommandsEndWhereThePackBegins(t *testing.T) {
 	zero, id := strings.Repeat("0", 64), strings.Repeat("a", 64)
 	body := strings.NewReader(packets("shallow "+id, zero+" "+id+" refs/heads/a\x00 atomic quiet", id+" "+zero+" refs/heads/b\n") + "0000PACK")
 	request, err := readCommands(body)
-	want := []worktree.Update{{Ref: "refs/heads/a", New: id}, {Ref: "refs/heads/b", Old: id}}
+	want := []push.Update{{Ref: "refs/heads/a", New: id}, {Ref: "refs/heads/b", Old: id}}
 	if err != nil || !slices.Equal(request.updates, want) || !request.asks("atomic") {
 		t.Errorf("got %+v, %v", request, err)
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/format/pktline"
 
-	"foundry/worktree"
+	"foundry/internal/git"
 )
 
 // largestRequest bounds the wants and haves of one round of a fetch, and the refs of a push.
@@ -35,7 +35,7 @@ func (s *Server) openFetch(reply *reply, r *http.Request, at place) error {
 }
 
 func unreachable(err error) error {
-	return errors.New("git on the host can't reach this remote: " + worktree.Explain(err))
+	return errors.New("git on the host can't reach this remote: " + git.Explain(err))
 }
 
 func announce(to io.Writer, service string) error {

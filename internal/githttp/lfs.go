@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"foundry/worktree"
+	"foundry/internal/git"
 )
 
 const lfsPrefix = "info/lfs/"
@@ -54,7 +54,7 @@ func (s *Server) serveLFS(reply *reply, r *http.Request, at place) error {
 	}
 	reply.kind("application/octet-stream")
 	if err = s.sandbox.Remote(at.source).LargeFile(r.Context(), name, size, reply); err != nil && !reply.begun {
-		return refuseLFS(reply, http.StatusUnprocessableEntity, worktree.Explain(err))
+		return refuseLFS(reply, http.StatusUnprocessableEntity, git.Explain(err))
 	}
 	return err
 }

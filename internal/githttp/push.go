@@ -14,8 +14,9 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/format/pktline"
 
 	"foundry/internal/audit"
+	"foundry/internal/git"
 	"foundry/network/gateway"
-	"foundry/worktree"
+	"foundry/worktree/push"
 )
 
 // openPush lists the remote's refs. Deletions are offered, so that it is the
@@ -30,7 +31,7 @@ func (s *Server) openPush(reply *reply, r *http.Request, at place) error {
 	if err != nil {
 		return err
 	}
-	refs := remote.Refs
+	refs := remote.IDs
 	if len(refs) == 0 {
 		refs = map[string]string{"capabilities^{}": zero}
 	}
@@ -63,7 +64,7 @@ func (s *Server) push(reply *reply, r *http.Request, at place) error {
 	}
 	report := report{to: reply, banded: request.asks("side-band-64k")}
 	pusher := s.sandbox.Pusher(at.source)
-	outcome, failure := pusher.Receive(r.Context(), worktree.Push{
+	outcome, failure := pusher.Receive(r.Context(), push.Request{
 		Updates: request.updates, Atomic: request.asks("atomic"), Pack: body, Messages: report,
 	})
 	answers, messages := s.conclude(r, pusher.Origin.Name(), request.updates, outcome, failure)
@@ -79,17 +80,17 @@ func (s *Server) push(reply *reply, r *http.Request, at place) error {
 
 // conclude puts a push on record. It returns why each ref that didn't move didn't, and what else to say.
 func (s *Server) conclude(
-	r *http.Request, remote string, updates []worktree.Update, outcome worktree.Outcome, failure error,
+	r *http.Request, remote string, updates []push.Update, outcome push.Result, failure error,
 ) (map[string]string, string) {
 	answers := map[string]string{}
 	var messages strings.Builder
-	for _, objection := range outcome.Objections {
+	for _, objection := range outcome.Violations {
 		detail := objection.Ref + ": " + objection.Message
 		gateway.RecordPush(r.Context(), audit.Event{Denied: true, Reason: string(objection.Rule), Detail: detail})
 		answers[objection.Ref] = cmp.Or(answers[objection.Ref], objection.Message)
 		fmt.Fprintf(&messages, "foundry: refused %s\n", detail)
 	}
-	if len(outcome.Objections) > 0 {
+	if len(outcome.Violations) > 0 {
 		way := "run on the host: foundry push " + s.name
 		if remote != "origin" {
 			way = "push to " + remote + " from the worktree on the host"
@@ -106,7 +107,7 @@ func (s *Server) conclude(
 		if reason, rejected := outcome.Rejected[u.Ref]; rejected {
 			event.Reason, answers[u.Ref] = "rejected", reason
 		} else if failure != nil {
-			event.Reason, answers[u.Ref] = "failed", "foundry: "+worktree.Explain(failure)
+			event.Reason, answers[u.Ref] = "failed", "foundry: "+git.Explain(failure)
 		}
 		if event.Reason != "" {
 			event.Detail += ": " + answers[u.Ref]
@@ -115,7 +116,7 @@ func (s *Server) conclude(
 	}
 	if outcome.Unrecorded != nil {
 		fmt.Fprintf(&messages, "foundry: the remote's answer stands, but the host could not record it: %s\n",
-			worktree.Explain(outcome.Unrecorded))
+			git.Explain(outcome.Unrecorded))
 	}
 	return answers, messages.String()
 }
@@ -148,7 +149,7 @@ func (r report) band(channel string, data []byte) error {
 	return nil
 }
 
-func (r report) finish(updates []worktree.Update, answers map[string]string) error {
+func (r report) finish(updates []push.Update, answers map[string]string) error {
 	status := []string{"unpack ok\n"}
 	for _, u := range updates {
 		if reason, refused := answers[u.Ref]; refused {

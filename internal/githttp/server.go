@@ -13,16 +13,18 @@ import (
 	"time"
 
 	"foundry/internal/audit"
+	"foundry/internal/git"
 	"foundry/network"
 	"foundry/network/gateway"
 	"foundry/worktree"
+	"foundry/worktree/push"
 )
 
 // Sandbox is what a Server needs to know of the sandbox that it serves.
 type Sandbox interface {
-	Reach() worktree.Reach
-	Remote(worktree.Source) *worktree.Remote
-	Pusher(worktree.Source) worktree.Pusher
+	AllowedRepos() worktree.AllowedRepos
+	Remote(worktree.Source) *push.Remote
+	Pusher(worktree.Source) push.Pusher
 }
 
 // mostTransfers bounds the gits that a sandbox keeps busy on the host. Further requests wait.
@@ -50,7 +52,7 @@ func New(name string, sandbox Sandbox) *Server {
 // Hosts lists the hosts of the repositories within reach.
 func (s *Server) Hosts() []network.Target {
 	var targets []network.Target
-	for _, host := range s.sandbox.Reach().Hosts() {
+	for _, host := range s.sandbox.AllowedRepos().Hosts() {
 		// The gateway refuses a name that it can't parse, and says why.
 		if target, err := network.ParseTarget(host, 443); err == nil {
 			targets = append(targets, target)
@@ -80,7 +82,7 @@ func (s *Server) locate(host, path string) (at place, ok bool) {
 		return at, false
 	}
 	at = place{address: host + match[1], endpoint: match[2]}
-	reach := s.sandbox.Reach()
+	reach := s.sandbox.AllowedRepos()
 	if at.source, at.takesPushes = reach.PushTarget(at.address); at.takesPushes {
 		return at, true
 	}
@@ -180,7 +182,7 @@ func (r *reply) Write(data []byte) (n int, err error) {
 // fail tells git why, in the plain text that it shows. In a reply under way, git's own protocol has done so.
 func (r *reply) fail(err error) {
 	if !r.begun {
-		http.Error(r.w, "foundry: "+worktree.Explain(err), http.StatusBadGateway)
+		http.Error(r.w, "foundry: "+git.Explain(err), http.StatusBadGateway)
 	}
 }
 

@@ -18,8 +18,8 @@ import (
 // reachOnly is a sandbox for requests that end before they need a remote.
 type reachOnly struct{ Sandbox }
 
-func (reachOnly) Reach() worktree.Reach {
-	return worktree.Reach{Origin: worktree.Source{Origin: "https://forge.test/app"}}
+func (reachOnly) AllowedRepos() worktree.AllowedRepos {
+	return worktree.AllowedRepos{Origin: worktree.Source{Origin: "https://forge.test/app"}}
 }
 
 func serve(t *testing.T, silence time.Duration) *httptest.Server {

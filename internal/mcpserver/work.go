@@ -16,7 +16,7 @@ import (
 	"foundry/internal/review"
 	"foundry/internal/run"
 	"foundry/internal/sandbox"
-	"foundry/worktree"
+	"foundry/worktree/diff"
 )
 
 const (
@@ -53,10 +53,10 @@ type execOutput struct {
 }
 
 type diffOutput struct {
-	Files     []worktree.FileChange `json:"files"`
-	Patch     string                `json:"patch" jsonschema:"the committed changes, then the uncommitted ones"`
-	Truncated bool                  `json:"truncated"`
-	Warnings  []string              `json:"warnings,omitempty"`
+	Files     []diff.FileChange `json:"files"`
+	Patch     string            `json:"patch" jsonschema:"the committed changes, then the uncommitted ones"`
+	Truncated bool              `json:"truncated"`
+	Warnings  []string          `json:"warnings,omitempty"`
 }
 
 type checkpointInput struct {
@@ -120,11 +120,11 @@ func (s *server) exec(ctx context.Context, box *record.Sandbox, in execInput) (o
 }
 
 func (s *server) diff(ctx context.Context, box *record.Sandbox, _ inSandbox) (diffOutput, error) {
-	review, err := review.Diff(ctx, box, worktree.TextPatch)
+	review, err := review.Diff(ctx, box, diff.TextPatch)
 	if err != nil {
 		return diffOutput{}, err
 	}
-	out := diffOutput{Files: append([]worktree.FileChange{}, review.Files...), Patch: review.Committed.Patch + review.Uncommitted.Patch, Warnings: review.Warnings}
+	out := diffOutput{Files: append([]diff.FileChange{}, review.Files...), Patch: review.Committed.Patch + review.Uncommitted.Patch, Warnings: review.Warnings}
 	if len(out.Patch) > maxOutput {
 		out.Patch, out.Truncated = out.Patch[:strings.LastIndexByte(out.Patch[:maxOutput], '\n')+1], true
 	}

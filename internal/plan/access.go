@@ -12,7 +12,7 @@ import (
 	"foundry/internal/record"
 	"foundry/network"
 	"foundry/network/githubapi"
-	"foundry/worktree"
+	"foundry/worktree/push"
 )
 
 // Access is what a Request asks of the gateway, beside hosts.
@@ -93,7 +93,7 @@ func (r Request) gatewaySettings(host *record.Host, cfg config.Config) (s gatewa
 }
 
 func gitSettings(git config.Git) record.GitSettings {
-	return record.GitSettings{Read: git.Read, Timeout: git.Timeout, Push: worktree.PushPolicy{
+	return record.GitSettings{Read: git.Read, Timeout: git.Timeout, Push: push.Policy{
 		ProtectedBranches: git.ProtectedBranches, UnprotectedBranches: git.UnprotectedBranches,
 		ProtectedPaths: git.ProtectedPaths, UnprotectedPaths: git.UnprotectedPaths, MaxSize: int64(git.MaxPushSize),
 	}}

@@ -11,10 +11,10 @@ import (
 	"sync"
 
 	"foundry/internal/config"
+	"foundry/internal/git"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/state"
-	"foundry/worktree"
 )
 
 const (
@@ -35,7 +35,7 @@ func CommandConfig(ctx context.Context, box *record.Sandbox) (config.Config, err
 	if box.Damage != nil {
 		return config.Config{}, box.Damage
 	}
-	tree := sync.OnceValues(func() (*worktree.Tree, error) { return box.Checkout().Mirror.Tree(ctx, box.Base) })
+	tree := sync.OnceValues(func() (*git.Tree, error) { return box.Checkout().Mirror.Tree(ctx, box.Base) })
 	repo := config.Repo{ReadBase: func(name string) ([]byte, error) {
 		base, err := tree()
 		if err != nil {

@@ -33,7 +33,7 @@ func (p *Plan) permitDependency(dependency worktree.Dependency) (bool, error) {
 // dependencyItems lists the dependencies that need trust. Those of a submodule show once that is trusted.
 func (p *Plan) dependencyItems(ctx context.Context) (request config.Request, err error) {
 	host := p.Box.Host
-	err = p.Mirror.AskDependencies(ctx, p.tree, host.Transfer(p.Config.Config), func(d worktree.Dependency) (bool, error) {
+	err = worktree.AskDependencies(ctx, p.Mirror, p.tree, host.Transfer(p.Config.Config), func(d worktree.Dependency) (bool, error) {
 		request = append(request, dependencyItem(d))
 		return p.trusts(dependencyItem(d))
 	})

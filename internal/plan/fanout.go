@@ -50,7 +50,7 @@ func FanOut(ctx context.Context, host *record.Host, request Request, count int) 
 			continue // it gets a fresh branch after its name
 		}
 		each.Branch = fmt.Sprintf("%s-%d", cmp.Or(request.Branch, plan.Box.Branch), i+1)
-		if plan.Mirror.Listing.Branch(each.Branch) != "" {
+		if plan.Mirror.Refs.Branch(each.Branch) != "" {
 			return nil, fault.New(fault.Exists, "%s already has a branch %s", plan.Mirror.Source.Name, each.Branch).
 				Hint("each sandbox gets a new numbered branch; give another BRANCH, or none")
 		}

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"foundry/internal/config"
+	"foundry/internal/files"
 	"foundry/internal/hostpath"
 	"foundry/internal/safefs"
 	"foundry/internal/timing"
@@ -29,7 +30,7 @@ func (p *Plan) Fill(ctx context.Context, checkout worktree.Checkout, filled func
 	}
 	var uncommitted []string
 	group, inner := errgroup.WithContext(ctx)
-	group.Go(func() error { return checkout.Populate(inner, layout) })
+	group.Go(func() error { return files.Populate(inner, checkout, layout) })
 	if source.Local {
 		group.Go(func() (err error) {
 			if uncommitted, err = source.Uncommitted(inner); err != nil {
@@ -95,7 +96,7 @@ func (p *Plan) bringUncommitted(ctx context.Context, paths []string) error {
 	if err != nil {
 		return err
 	}
-	return p.Box.Checkout().NormalizeCopies(ctx, p.tree, present)
+	return files.NormalizeCopies(ctx, p.Box.Checkout(), p.tree, present)
 }
 
 func (p *Plan) bringIncluded(ctx context.Context) error {

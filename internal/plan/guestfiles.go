@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"foundry/credentials"
+	"foundry/internal/files"
 	"foundry/internal/hostpath"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
@@ -31,7 +32,7 @@ func RenderEtc(box *record.Sandbox, r Runtime) error {
 	}
 	uid, gid := GuestIDs(r.Engine)
 	return WriteEtc(box, map[string][]byte{
-		record.GitFileMount: []byte(worktree.Cover),
+		record.GitFileMount: []byte(worktree.GuestGitFile),
 		record.IDFile:       []byte(box.ID + "\n"),
 		record.CAFile:       bundle,
 		record.TmuxFile:     templates.TmuxConf(),
@@ -78,7 +79,7 @@ func (p *Plan) RenderHome() error {
 
 // renderDotfiles writes the settings of git and the shell, where the home has none.
 func renderDotfiles(box *record.Sandbox, image ImageFacts) error {
-	gitconfig, err := worktree.GuestUserConfig(box.Settings.Identity, image.HasLFS, record.AllowedRepos(box))
+	gitconfig, err := files.GuestUserConfig(box.Settings.Identity, image.HasLFS, record.AllowedRepos(box))
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"foundry/credentials"
 	"foundry/internal/config"
 	"foundry/internal/fault"
+	"foundry/internal/git"
 	"foundry/internal/hostpath"
 	"foundry/internal/image/registries"
 	"foundry/internal/record"
@@ -30,7 +31,7 @@ type Plan struct {
 	Box     *record.Sandbox // as yet without an id, and perhaps without a name
 	Config  config.Result
 	Mirror  *worktree.Mirror
-	tree    *worktree.Tree // nil in a dry run that would have to fetch it
+	tree    *git.Tree // nil in a dry run that would have to fetch it
 	copies  []hostpath.CopySpec
 	Needs   plannedNeeds
 	Runtime Runtime
@@ -136,15 +137,15 @@ func (p *Plan) findBase(ctx context.Context) (err error) {
 	host, request := p.Box.Host, p.Request
 	transfer := host.Transfer(p.Config.Config)
 	if p.dryRun {
-		err = p.Mirror.Look(ctx, transfer)
+		err = p.Mirror.List(ctx, transfer)
 	} else {
 		err = p.Mirror.Update(ctx, transfer)
 	}
 	if err != nil {
 		return err
 	}
-	p.Box.Branch = cmp.Or(request.Branch, record.FreshBranch(p.Mirror.Listing, request.Name))
-	if request.From != "" && p.Mirror.Listing.Branch(p.Box.Branch) != "" {
+	p.Box.Branch = cmp.Or(request.Branch, record.FreshBranch(p.Mirror.Refs, request.Name))
+	if request.From != "" && p.Mirror.Refs.Branch(p.Box.Branch) != "" {
 		host.Report.Warn("the branch %s exists, so it starts from its own tip and not from %s", p.Box.Branch, request.From)
 	}
 	if p.Box.Base, err = p.Mirror.Start(p.Box.Branch, request.From); err != nil {
@@ -159,7 +160,7 @@ func (p *Plan) findBase(ctx context.Context) (err error) {
 	if p.Box.Base, err = p.Mirror.Commit(ctx, p.Box.Base, transfer); err != nil {
 		return err
 	}
-	if request.Dirty && p.Box.Base != p.Mirror.Listing.Head {
+	if request.Dirty && p.Box.Base != p.Mirror.Refs.Head {
 		return fault.New(fault.Usage, "--dirty brings changes made on top of your HEAD, but the sandbox starts from %.10s", p.Box.Base).
 			Hint("leave out BRANCH and FROM, or check that commit out first")
 	}

@@ -10,6 +10,7 @@ import (
 
 	"foundry/internal/config"
 	"foundry/internal/fault"
+	"foundry/internal/git"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/state"
@@ -35,7 +36,7 @@ func ParseSource(ctx context.Context, host *record.Host, spelling string) (workt
 
 // Layers reads the config with a repository's files in it: the project's from
 // tree, which may be nil, and the local one from the user's own checkout.
-func Layers(ctx context.Context, host *record.Host, source worktree.Source, tree *worktree.Tree) (*config.Layers, error) {
+func Layers(ctx context.Context, host *record.Host, source worktree.Source, tree *git.Tree) (*config.Layers, error) {
 	var repo config.Repo
 	var err error
 	if tree != nil {
@@ -76,7 +77,7 @@ func (p *Plan) repoConfig(ctx context.Context) (config.Result, error) {
 // ConfigHere resolves the config as a sandbox made from the current folder would have it.
 func ConfigHere(ctx context.Context, host *record.Host) (config.Result, error) {
 	source, err := ParseSource(ctx, host, ".")
-	var tree *worktree.Tree
+	var tree *git.Tree
 	if err == nil && source.Local {
 		tree, err = worktree.MirrorOf(host.Home, source).Peek(ctx, "HEAD")
 	}
@@ -98,7 +99,7 @@ func ConfigHere(ctx context.Context, host *record.Host) (config.Result, error) {
 	return result, err
 }
 
-func noteUncommittedSettings(ctx context.Context, host *record.Host, source worktree.Source, tree *worktree.Tree) {
+func noteUncommittedSettings(ctx context.Context, host *record.Host, source worktree.Source, tree *git.Tree) {
 	committed, absent := tree.ReadFile(ctx, config.ProjectFile)
 	onDisk, unread := config.ReadFile(filepath.Join(source.Location, config.ProjectFile))
 	if err := errors.Join(fault.OnlyIf(!errors.Is(absent, fs.ErrNotExist), absent), unread); err != nil {

@@ -11,11 +11,11 @@ import (
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
+	"foundry/internal/git"
 	"foundry/internal/hostpath"
 	"foundry/internal/record"
 	"foundry/network"
 	"foundry/state"
-	"foundry/worktree"
 )
 
 // Request is what the user asks of a new sandbox. What is empty comes from the config.
@@ -57,7 +57,7 @@ func (r Request) check() error {
 		}
 	}
 	if r.Branch != "" {
-		if err := worktree.CheckBranch(r.Branch); err != nil {
+		if err := git.CheckBranch(r.Branch); err != nil {
 			return err
 		}
 	}

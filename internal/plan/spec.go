@@ -83,7 +83,7 @@ func WorkspaceService(box *record.Sandbox, name, image string, engine compose.Fa
 	service.Volumes = relabel(engine,
 		compose.Bind(checkout.Dir(), worktree.GuestWorkspace, false),
 		compose.Bind(box.Path(record.EtcFolder, record.GitFileMount), worktree.GuestWorkspace+"/.git", true),
-		compose.Bind(checkout.PrivateDir(), worktree.GuestGitDir, false),
+		compose.Bind(checkout.SandboxGitDir(), worktree.GuestGitDir, false),
 		compose.Bind(checkout.Mirror.ObjectsDir(), worktree.GuestObjects, true),
 	)
 	return service

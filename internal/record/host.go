@@ -9,10 +9,10 @@ import (
 	"foundry/internal/approvals"
 	"foundry/internal/config"
 	"foundry/internal/fault"
+	"foundry/internal/git"
 	"foundry/internal/progress"
 	"foundry/internal/project/devcontainer"
 	"foundry/state"
-	"foundry/worktree"
 )
 
 // Host holds what all of one home's sandboxes share.
@@ -108,8 +108,8 @@ func (host *Host) UserConfig() (config.Config, error) {
 }
 
 // Transfer is how git reaches remotes under the given settings.
-func (host *Host) Transfer(settings config.Config) worktree.Transfer {
-	return worktree.Transfer{Silence: time.Duration(settings.Git.Timeout), Prompt: host.Prompt, Report: host.Report}
+func (host *Host) Transfer(settings config.Config) git.Transfer {
+	return git.Transfer{Silence: time.Duration(settings.Git.Timeout), Prompt: host.Prompt, Report: host.Report}
 }
 
 // CommandRunner takes a user's commands through the rules, the approvals and the audit log.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"foundry/internal/fault"
+	"foundry/internal/git"
 	"foundry/worktree"
 )
 
@@ -24,7 +25,7 @@ func CheckName(name string) error {
 }
 
 func ValidName(name string) bool {
-	return len(name) <= longestName && regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`).MatchString(name) && worktree.CheckBranch("x/"+name) == nil
+	return len(name) <= longestName && regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`).MatchString(name) && git.CheckBranch("x/"+name) == nil
 }
 
 func NewID() string {
@@ -34,7 +35,7 @@ func NewID() string {
 }
 
 // FreshBranch returns a branch that the source doesn't have.
-func FreshBranch(listing worktree.Listing, name string) string {
+func FreshBranch(listing worktree.RemoteRefs, name string) string {
 	moods := strings.Fields("amber bold brisk calm clever eager fair gentle glad keen kind lively lucky merry mild neat " +
 		"nimble proud quick quiet rapid sharp shy sleek snug steady sunny swift tidy vivid warm wise")
 	animals := strings.Fields("badger bison crane deer dove eagle falcon ferret finch fox gecko hare heron ibis koala lark " +

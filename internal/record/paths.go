@@ -16,7 +16,7 @@ import (
 func (box *Sandbox) CheckFolders() error {
 	checkout := box.Checkout()
 	for _, part := range [][2]string{
-		{"worktree", checkout.Dir()}, {"git directory on the host", checkout.AdminDir()}, {"own git directory", checkout.PrivateDir()},
+		{"worktree", checkout.Dir()}, {"git directory on the host", checkout.HostGitDir()}, {"own git directory", checkout.SandboxGitDir()},
 	} {
 		if !safefs.Exists(part[1]) {
 			return fault.New(fault.NotFound, "its %s is gone: %s", part[0], part[1]).

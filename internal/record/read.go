@@ -92,7 +92,7 @@ func loadDamaged(box *Sandbox, cause error) (*Sandbox, error) {
 		Hint("`foundry doctor --fix %[1]s` mends it if it can; `foundry destroy %[1]s` saves its work and removes it", box.Name)
 	if linked {
 		box.Source = checkout.Mirror.Source
-		if backup, err := ReadRecord(filepath.Join(checkout.AdminDir(), BackupFile), box.Name); err == nil {
+		if backup, err := ReadRecord(filepath.Join(checkout.HostGitDir(), BackupFile), box.Name); err == nil {
 			box.Record = backup
 		}
 	}

@@ -95,7 +95,7 @@ func (box *Sandbox) SaveReady() error {
 	if err != nil {
 		return err
 	}
-	if err := safefs.Dir(box.Checkout().AdminDir()).WriteFile(BackupFile, data, 0o600); err != nil {
+	if err := safefs.Dir(box.Checkout().HostGitDir()).WriteFile(BackupFile, data, 0o600); err != nil {
 		return err
 	}
 	if err := state.WriteJSON(box.Path(StateFile), whole); err != nil {

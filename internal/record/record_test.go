@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"foundry/internal/fault"
+	"foundry/internal/git"
 	"foundry/state"
 	"foundry/worktree"
 )
@@ -53,10 +54,10 @@ func newSandbox(t *testing.T, host *Host, name string) *Sandbox {
 		CreatedAt: time.Now().Add(-time.Hour).UTC(), Settings: Settings{Workdir: "api", Labels: map[string]string{"a": "b"}},
 	}}
 	checkout := box.Checkout()
-	must(t, checkout.Mirror.Update(t.Context(), worktree.Transfer{Silence: time.Minute}))
-	box.Base = checkout.Mirror.Listing.Head
+	must(t, checkout.Mirror.Update(t.Context(), git.Transfer{Silence: time.Minute}))
+	box.Base = checkout.Mirror.Refs.Head
 	must(t, checkout.Add(t.Context(), box.Base, nil))
-	must(t, errors.Join(os.MkdirAll(checkout.PrivateDir(), 0o755), checkout.Seal(), box.SaveReady()))
+	must(t, errors.Join(os.MkdirAll(checkout.SandboxGitDir(), 0o755), checkout.PinGitFile(), box.SaveReady()))
 	return box
 }
 
@@ -189,7 +190,7 @@ func TestNames(t *testing.T) {
 	if name := DefaultName(long, long, 12); !ValidName(name) || !strings.HasSuffix(name, "-12") {
 		t.Errorf("the twelfth default name is %q", name)
 	}
-	refs := worktree.Listing{Refs: map[string]string{"refs/heads/foundry/taken": "1"}}
+	refs := worktree.RemoteRefs{IDs: map[string]string{"refs/heads/foundry/taken": "1"}}
 	if free, taken := FreshBranch(refs, "free"), FreshBranch(refs, "taken"); free != "foundry/free" || taken == "foundry/taken" {
 		t.Errorf("the fresh branches are %q and %q", free, taken)
 	}

@@ -7,11 +7,13 @@ import (
 
 	"foundry/internal/config"
 	"foundry/internal/gatewayd"
+	"foundry/internal/git"
 	"foundry/internal/hostpath"
 	"foundry/internal/image/imagebuild"
 	"foundry/internal/project/devcontainer"
 	"foundry/internal/project/services"
 	"foundry/worktree"
+	"foundry/worktree/push"
 )
 
 // HostGetenv is the host's environment with the proxy, CA files and ssh agent that the sandbox was made with.
@@ -63,25 +65,25 @@ type Settings struct {
 
 // GitSettings say what a sandbox's git may fetch and push.
 type GitSettings struct {
-	Push worktree.PushPolicy `json:"push"`
-	Read []string            `json:"read,omitempty"`
+	Push push.Policy `json:"push"`
+	Read []string    `json:"read,omitempty"`
 	// Submodules are those that were filled when the sandbox was made.
 	Submodules []worktree.Source `json:"submodules,omitempty"`
 	Timeout    config.Duration   `json:"timeout"`
 }
 
-func AllowedRepos(box *Sandbox) worktree.Reach {
-	return worktree.Reach{Origin: box.Source, Submodules: box.Settings.Git.Submodules, Read: box.Settings.Git.Read}
+func AllowedRepos(box *Sandbox) worktree.AllowedRepos {
+	return worktree.AllowedRepos{Origin: box.Source, Submodules: box.Settings.Git.Submodules, Read: box.Settings.Git.Read}
 }
 
-func GitTransfer(box *Sandbox) worktree.Transfer {
-	return worktree.Transfer{Silence: time.Duration(box.Settings.Git.Timeout), Prompt: box.Host.Prompt, Report: box.Host.Report}
+func GitTransfer(box *Sandbox) git.Transfer {
+	return git.Transfer{Silence: time.Duration(box.Settings.Git.Timeout), Prompt: box.Host.Prompt, Report: box.Host.Report}
 }
 
 // Pusher pushes to the Origin of source.
-func Pusher(box *Sandbox, source worktree.Source) worktree.Pusher {
-	remote := box.Checkout().Remote(source, GitTransfer(box))
-	return worktree.Pusher{Origin: remote, Policy: box.Settings.Git.Push, Branch: box.Branch}
+func Pusher(box *Sandbox, source worktree.Source) push.Pusher {
+	remote := push.NewRemote(box.Checkout(), source, GitTransfer(box))
+	return push.Pusher{Origin: remote, Policy: box.Settings.Git.Push, Branch: box.Branch}
 }
 
 // HasVolumes reports whether the sandbox keeps data on the engine's disk, which the trash doesn't.

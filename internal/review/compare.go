@@ -13,7 +13,7 @@ import (
 	"foundry/internal/record"
 	"foundry/internal/run"
 	"foundry/internal/sandbox"
-	"foundry/worktree"
+	"foundry/worktree/diff"
 )
 
 // Score is one sandbox's row in a comparison. Its JSON is a contract.
@@ -21,15 +21,15 @@ type Score struct {
 	Name    string  `json:"name"`
 	Command run.Job `json:"command"`
 	// Files, Additions and Deletions count committed and uncommitted work alike.
-	Files       int             `json:"files"`
-	Additions   int             `json:"additions"`
-	Deletions   int             `json:"deletions"`
-	Commits     int             `json:"commits"`
-	Uncommitted bool            `json:"uncommitted"`
-	Tokens      int64           `json:"tokens"`
-	Risks       []worktree.Risk `json:"risks"`
-	Warnings    []string        `json:"warnings"`
-	Test        *TestRun        `json:"test,omitempty"`
+	Files       int         `json:"files"`
+	Additions   int         `json:"additions"`
+	Deletions   int         `json:"deletions"`
+	Commits     int         `json:"commits"`
+	Uncommitted bool        `json:"uncommitted"`
+	Tokens      int64       `json:"tokens"`
+	Risks       []diff.Risk `json:"risks"`
+	Warnings    []string    `json:"warnings"`
+	Test        *TestRun    `json:"test,omitempty"`
 }
 
 // TestRun is how a test went in one sandbox.
@@ -45,13 +45,13 @@ type TestRun struct {
 // Measure measures the sandbox's work.
 func Measure(ctx context.Context, box *record.Sandbox) (Score, error) {
 	score := Score{Name: box.Name}
-	review, err := Diff(ctx, box, worktree.NoPatch)
+	review, err := Diff(ctx, box, diff.NoPatch)
 	if err != nil {
 		return score, err
 	}
 	score.Files, score.Additions, score.Deletions = len(review.Files), review.Additions, review.Deletions
 	score.Uncommitted, score.Risks, score.Warnings = len(review.Uncommitted.Files) > 0, review.Risks, review.Warnings
-	commits, unlisted := box.Checkout().Mirror.Log(ctx, review.Base, review.Head)
+	commits, unlisted := diff.Log(ctx, box.Checkout().Mirror, review.Base, review.Head)
 	activity, uncounted := gatewayd.ReadActivity(ctx, box.Path())
 	score.Commits, score.Tokens = len(commits), activity.Usage.Tokens
 	score.Command, err = run.ReadJob(ctx, box)
@@ -69,7 +69,9 @@ func Test(ctx context.Context, box *record.Sandbox, args []string, limit time.Du
 	}
 	var output capture.Tail
 	request := pipeline.Request{Args: args, Timeout: limit, Stdout: &output, Stderr: &output}
-	result, err := run.RunGuarded(ctx, box, settings, request, func(ctx context.Context, command run.Command) (run.ExitStatus, error) { return run.Run(ctx, box, command) })
+	result, err := run.RunGuarded(ctx, box, settings, request, func(ctx context.Context, command run.Command) (run.ExitStatus, error) {
+		return run.Run(ctx, box, command)
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -9,9 +9,11 @@ import (
 
 	"foundry/internal/audit"
 	"foundry/internal/fault"
+	"foundry/internal/git"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
 	"foundry/worktree"
+	"foundry/worktree/push"
 )
 
 // PushRequest is a push that the user makes from the host.
@@ -19,7 +21,7 @@ type PushRequest struct {
 	// Branch is the remote's; by default the one that the sandbox is on.
 	Branch string
 	// Approve sees the push before it is made, and stops it with an error.
-	Approve func(worktree.Proposal) error
+	Approve func(push.Proposal) error
 	// Messages gets the lines that the remote prints.
 	Messages io.Writer
 }
@@ -35,11 +37,11 @@ func Push(ctx context.Context, box *record.Sandbox, request PushRequest) error {
 			Hint("settle that first; `foundry status %s` shows how the two sides stand", box.Name)
 	}
 	branch := cmp.Or(request.Branch, standing.Branch, box.Branch)
-	if err := worktree.CheckBranch(branch); err != nil {
+	if err := git.CheckBranch(branch); err != nil {
 		return err
 	}
-	var approved worktree.Proposal
-	err = record.Pusher(box, box.Source).PushAsUser(ctx, branch, standing.Sandbox, func(proposal worktree.Proposal) error {
+	var approved push.Proposal
+	err = record.Pusher(box, box.Source).PushAsUser(ctx, branch, standing.Sandbox, func(proposal push.Proposal) error {
 		approved = proposal
 		return request.Approve(proposal)
 	}, request.Messages)
@@ -52,7 +54,7 @@ func Push(ctx context.Context, box *record.Sandbox, request PushRequest) error {
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, record.ScriptTimeout, fmt.Errorf("its git gave no answer within %s", record.ScriptTimeout))
 	defer cancel()
-	if err := errors.Join(unrecorded, worktree.NotePush(ctx, func(ctx context.Context, stdin io.Reader, stdout io.Writer, script string, args ...string) error {
+	if err := errors.Join(unrecorded, push.NotePush(ctx, func(ctx context.Context, stdin io.Reader, stdout io.Writer, script string, args ...string) error {
 		return sandbox.Script(ctx, box, stdin, stdout, script, args...)
 	}, branch, standing.Sandbox)); err != nil {
 		box.Host.Report.Warn("the push was made, but %s may not know of it until its next fetch: %v", box.Name, err)

@@ -13,6 +13,8 @@ import (
 	"foundry/internal/status"
 	"foundry/state"
 	"foundry/worktree"
+	"foundry/worktree/diff"
+	"foundry/worktree/merge"
 )
 
 // tip syncs, and returns the commit that holds the committed work, with what
@@ -35,13 +37,13 @@ func tip(ctx context.Context, box *record.Sandbox) (commit, warning string, err 
 }
 
 // Diff returns the sandbox's work, committed or not. It starts nothing that is stopped.
-func Diff(ctx context.Context, box *record.Sandbox, format worktree.PatchFormat) (review worktree.Review, err error) {
+func Diff(ctx context.Context, box *record.Sandbox, format diff.PatchFormat) (review diff.Review, err error) {
 	tip, warning, err := tip(ctx, box)
 	if err != nil {
 		return review, err
 	}
 	err = box.WithLock(ctx, record.InspectLock, func() error {
-		review, err = box.Checkout().Review(ctx, func(ctx context.Context, stdin io.Reader, stdout io.Writer, script string, args ...string) error {
+		review, err = diff.ReviewWork(ctx, box.Checkout(), func(ctx context.Context, stdin io.Reader, stdout io.Writer, script string, args ...string) error {
 			return sandbox.BriefScript(ctx, box, stdin, stdout, script, args...)
 		}, box.Base, tip, format)
 		return err
@@ -57,7 +59,7 @@ func Diff(ctx context.Context, box *record.Sandbox, format worktree.PatchFormat)
 }
 
 // Log lists the commits made since the base, newest first.
-func Log(ctx context.Context, box *record.Sandbox) ([]worktree.LogEntry, error) {
+func Log(ctx context.Context, box *record.Sandbox) ([]diff.LogEntry, error) {
 	tip, warning, err := tip(ctx, box)
 	if err != nil {
 		return nil, err
@@ -65,11 +67,11 @@ func Log(ctx context.Context, box *record.Sandbox) ([]worktree.LogEntry, error) 
 	if warning != "" {
 		box.Host.Report.Warn("%s", warning)
 	}
-	return box.Checkout().Mirror.Log(ctx, box.Base, tip)
+	return diff.Log(ctx, box.Checkout().Mirror, box.Base, tip)
 }
 
 // Merge brings the sandbox's commits into the user's checkout at request.Dir.
-func Merge(ctx context.Context, box *record.Sandbox, request worktree.MergeRequest) (merged worktree.Merged, err error) {
+func Merge(ctx context.Context, box *record.Sandbox, request merge.Request) (merged merge.Result, err error) {
 	if request.Dir, err = state.RealPath(request.Dir); err != nil {
 		return merged, err
 	}
@@ -82,7 +84,7 @@ func Merge(ctx context.Context, box *record.Sandbox, request worktree.MergeReque
 	}
 	// Commits that the host has already can be merged with no engine.
 	work, unknown := status.ReadWork(ctx, box)
-	merged, err = box.Checkout().Merge(ctx, request, box.Base, tip, box.Branch)
+	merged, err = merge.Run(ctx, box.Checkout(), request, box.Base, tip, box.Branch)
 	if warning != "" {
 		merged.Warnings = append(merged.Warnings, warning)
 	}

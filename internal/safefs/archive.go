@@ -29,7 +29,7 @@ const (
 )
 
 // Live says that the folders to add may be in use. The archive then fails with
-// ErrClosed where it would otherwise change a mode for a moment.
+// ErrNoPermission where it would otherwise change a mode for a moment.
 func (a *Archive) Live() { a.live = true }
 
 // Walk walks a folder whose entries may go to Add.

@@ -9,10 +9,10 @@ import (
 	"time"
 )
 
-// Mirror makes the folder To like the folder From. What is alike already is
+// Reset makes the folder To like the folder From. What is alike already is
 // left untouched, so that mount points and the folders that programs stand in
 // keep their inodes.
-type Mirror struct {
+type Reset struct {
 	From, To string
 	// Skip names one entry at the top that is left alone, whatever From has.
 	Skip string
@@ -63,7 +63,7 @@ func stampOf(info fs.FileInfo) Stamp {
 func isClosed(mode fs.FileMode) bool { return mode.IsDir() && mode&0o700 != 0o700 }
 
 // Plan compares the two folders, and changes neither.
-func (m Mirror) Plan(ctx context.Context) (Plan, error) {
+func (m Reset) Plan(ctx context.Context) (Plan, error) {
 	plan := Plan{Time: time.Now(), Draft: ".foundry-" + rand.Text()}
 	var names []string
 	missing := map[string]fs.FileInfo{}
@@ -92,7 +92,7 @@ func (m Mirror) Plan(ctx context.Context) (Plan, error) {
 	return plan, err
 }
 
-func (m Mirror) walk(ctx context.Context, dir string, visit func(Entry) error) error {
+func (m Reset) walk(ctx context.Context, dir string, visit func(Entry) error) error {
 	return WalkUnlocking(ctx, dir, func(entry Entry) error {
 		switch {
 		case entry.Path != m.Skip:
@@ -147,7 +147,7 @@ func alike(ctx context.Context, from *Root, wanted fs.FileInfo, present Entry) (
 	return same, errors.Join(err, old.Close())
 }
 
-// Spare takes back the deletion of the paths for which keep holds.
-func (p *Plan) Spare(keep func(name string) bool) {
+// Keep takes back the deletion of the paths for which keep holds.
+func (p *Plan) Keep(keep func(name string) bool) {
 	p.Changes = slices.DeleteFunc(p.Changes, func(c Change) bool { return c.Action == Delete && keep(string(c.Path)) })
 }

@@ -13,7 +13,7 @@ import (
 // Apply carries out a plan, each file whole or not at all. If it is cut short,
 // it can be applied again. Whatever somebody else has changed in To since the
 // plan was made stays as it is, and is listed in edited if it was in the way.
-func (m Mirror) Apply(ctx context.Context, plan Plan) (edited []string, err error) {
+func (m Reset) Apply(ctx context.Context, plan Plan) (edited []string, err error) {
 	// A walk would take a missing folder for an empty one.
 	if _, err := os.Stat(m.From); err != nil {
 		return nil, err
@@ -25,7 +25,7 @@ func (m Mirror) Apply(ctx context.Context, plan Plan) (edited []string, err erro
 			return nil, err
 		}
 	}
-	a := applier{Mirror: m, plan: plan}
+	a := applier{Reset: m, plan: plan}
 	err = In(m.To, func(to *Root) error {
 		to.KeepParents()
 		return In(m.To, func(top *Root) error {
@@ -42,7 +42,7 @@ func (m Mirror) Apply(ctx context.Context, plan Plan) (edited []string, err erro
 }
 
 type applier struct {
-	Mirror
+	Reset
 	plan Plan
 	// Both are To. top is for the draft, so that to keeps its parents open.
 	to, top *Root

@@ -56,7 +56,7 @@ func TestMirrorMakesAnyFolderLikeAnyOther(t *testing.T) {
 	}
 	for seed := range 100 {
 		from, to := fill(2*seed), fill(2*seed+1)
-		mirror := Mirror{From: from, To: to}
+		mirror := Reset{From: from, To: to}
 		plan, err := mirror.Plan(t.Context())
 		check(t, err)
 		// A first attempt is cut short somewhere, and a third finds nothing left to do.
@@ -104,7 +104,7 @@ func TestMirrorLeavesWhatWasEditedAfterThePlan(t *testing.T) {
 	sh(from, `mkdir d
 		for f in changed deleted new plain was-folder d/f "$(printf 'odd\377')"; do echo old >"$f"; done`)
 	sh(to, `mkdir was-folder gone; for f in changed deleted extra plain gone/f; do echo present >$f; done`)
-	mirror := Mirror{From: from, To: to}
+	mirror := Reset{From: from, To: to}
 	planned, err := mirror.Plan(t.Context())
 	check(t, err)
 	stored, err := json.Marshal(planned)
@@ -140,10 +140,10 @@ func TestMirrorLeavesAloneWhatIsAlikeSkippedOrSpared(t *testing.T) {
 		before[name], err = f.Stat()
 		check(t, err)
 	}
-	mirror := Mirror{From: from, To: to, Skip: "skip"}
+	mirror := Reset{From: from, To: to, Skip: "skip"}
 	plan, err := mirror.Plan(t.Context())
 	check(t, err)
-	plan.Spare(func(name string) bool { return name == "out/spared" })
+	plan.Keep(func(name string) bool { return name == "out/spared" })
 	_, err = mirror.Apply(t.Context(), plan)
 	check(t, err)
 	for name, was := range before {

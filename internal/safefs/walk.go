@@ -16,8 +16,8 @@ const MaxDepth = 1000
 // ErrTooDeep marks a folder past MaxDepth.
 var ErrTooDeep = fmt.Errorf("is more than %d folders deep, which is the limit", MaxDepth)
 
-// ErrClosed marks a file or folder whose mode forbids reading it.
-var ErrClosed = errors.New("has a mode that forbids reading it")
+// ErrNoPermission marks a file or folder whose mode forbids reading it.
+var ErrNoPermission = errors.New("has a mode that forbids reading it")
 
 // Entry is a file, folder or symlink that a walk has met. Its methods work only
 // during the visit.
@@ -25,9 +25,9 @@ type Entry struct {
 	Path   string // slash-separated, from the top of the walk
 	Info   fs.FileInfo
 	Inside *Root // a folder's own content; nil for other entries, and if it is barred
-	// Barred is ErrClosed, ErrTooDeep or ErrChanged for a folder that the walk can't enter.
+	// Unreadable is ErrNoPermission, ErrTooDeep or ErrChanged for a folder that the walk can't enter.
 	// The walk fails with it, unless the visit returns fs.SkipDir.
-	Barred error
+	Unreadable error
 
 	parent *os.Root
 	unlock bool
@@ -52,11 +52,11 @@ func (e Entry) Open() (*os.File, error) {
 // unlocked lends the owner the rights in bits while use runs, if the walk may.
 func (e Entry) unlocked(bits fs.FileMode, use func() error) error {
 	if !e.unlock {
-		return ErrClosed
+		return ErrNoPermission
 	}
 	parent := &Root{dir: e.parent}
 	if err := parent.Chmod(e.Info.Name(), e.Info.Mode()|bits); err != nil {
-		return fmt.Errorf("%w: %w", ErrClosed, err)
+		return fmt.Errorf("%w: %w", ErrNoPermission, err)
 	}
 	return errors.Join(use(), parent.Chmod(e.Info.Name(), e.Info.Mode()))
 }
@@ -74,12 +74,12 @@ func Walk(ctx context.Context, dir string, visit func(Entry) error) error {
 // WalkReadable is Walk, but passes over the content of folders that it can't enter.
 func WalkReadable(ctx context.Context, dir string, visit func(Entry) error) error {
 	err := Walk(ctx, dir, func(entry Entry) error {
-		if err := visit(entry); err != nil || entry.Barred == nil {
+		if err := visit(entry); err != nil || entry.Unreadable == nil {
 			return err
 		}
 		return fs.SkipDir
 	})
-	if errors.Is(err, ErrClosed) {
+	if errors.Is(err, ErrNoPermission) {
 		return nil // dir itself
 	}
 	return err
@@ -109,8 +109,8 @@ func (w walker) start(ctx context.Context, dir string) error {
 	}
 	return In(filepath.Dir(dir), func(parent *Root) error {
 		return enter(Entry{Info: info, parent: parent.dir, unlock: w.unlock}, func(top Entry) error {
-			if top.Barred != nil {
-				return fmt.Errorf("%s %w", dir, top.Barred)
+			if top.Unreadable != nil {
+				return fmt.Errorf("%s %w", dir, top.Unreadable)
 			}
 			return w.walk(ctx, top.Inside.dir, "", 1)
 		})
@@ -152,7 +152,7 @@ func (w walker) step(ctx context.Context, entry Entry, depth int) error {
 	var err error
 	switch kind := entry.Info.Mode().Type(); {
 	case kind == fs.ModeDir && depth > MaxDepth:
-		entry.Barred = ErrTooDeep
+		entry.Unreadable = ErrTooDeep
 		err = w.folder(ctx, entry, depth)
 	case kind == fs.ModeDir:
 		err = enter(entry, func(entered Entry) error { return w.folder(ctx, entered, depth) })
@@ -175,8 +175,8 @@ func (w walker) folder(ctx context.Context, entry Entry, depth int) error {
 		return nil
 	case err != nil:
 		return err
-	case entry.Barred != nil:
-		return fmt.Errorf("the folder %s %w", Abridge(entry.Path), entry.Barred)
+	case entry.Unreadable != nil:
+		return fmt.Errorf("the folder %s %w", Abridge(entry.Path), entry.Unreadable)
 	}
 	return w.walk(ctx, entry.Inside.dir, entry.Path+"/", depth+1)
 }
@@ -205,9 +205,9 @@ func enter(entry Entry, use func(Entry) error) error {
 	if !entered && errors.Is(err, fs.ErrPermission) {
 		err = entry.unlocked(0o500, open)
 	}
-	for _, reason := range []error{ErrClosed, ErrChanged} {
+	for _, reason := range []error{ErrNoPermission, ErrChanged} {
 		if !entered && errors.Is(err, reason) {
-			entry.Barred = reason
+			entry.Unreadable = reason
 			return use(entry)
 		}
 	}

@@ -12,11 +12,12 @@ import (
 
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
+	"foundry/internal/files"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/internal/saved"
+	"foundry/internal/snapshot"
 	"foundry/state"
-	"foundry/worktree"
 )
 
 // CheckpointKind says who wanted a checkpoint.
@@ -45,7 +46,7 @@ type StoredCheckpoint struct {
 	Version int `json:"version"`
 	Checkpoint
 	Fingerprint string            `json:"fingerprint"`
-	Snapshot    worktree.Snapshot `json:"snapshot"`
+	Snapshot    snapshot.Manifest `json:"snapshot"`
 
 	number int
 }
@@ -117,7 +118,7 @@ type Extent struct {
 	// Limit is the most bytes that it may have, if that isn't 0.
 	Limit int64
 	// also is saved even if it is ignored build output.
-	also worktree.Paths
+	also snapshot.Paths
 }
 
 // SaveCheckpoint saves the present state. The caller holds the checkpoint lock.
@@ -136,11 +137,11 @@ func SaveCheckpoint(ctx context.Context, box *record.Sandbox, kind CheckpointKin
 		}
 	}
 	c = StoredCheckpoint{Version: record.CheckpointVersion, number: number, Checkpoint: Checkpoint{Label: label, Kind: kind, CreatedAt: time.Now().UTC().Truncate(time.Millisecond)}}
-	if c.Fingerprint, err = box.Checkout().Fingerprint(ctx); err != nil {
+	if c.Fingerprint, err = files.Fingerprint(ctx, box.Checkout()); err != nil {
 		return c, err
 	}
 	// What a sandbox has wrecked is saved all the same, with no commit to show.
-	if standing, err := box.Checkout().Standing(); err == nil {
+	if standing, err := box.Checkout().SyncStatus(); err == nil {
 		c.Commit, c.Branch = standing.Sandbox, standing.Branch
 	}
 	err = inScratch(box, "checkpoint", func(draft string) error {
@@ -206,12 +207,12 @@ func addNothing(*safefs.Archive) error { return nil }
 
 // saveLive archives a sandbox that may be running. Reading a closed file means changing its
 // mode for a moment, so only for that is the sandbox paused. The caller holds its lock.
-func saveLive(ctx context.Context, box *record.Sandbox, path string, begin prelude) (snapshot worktree.Snapshot, err error) {
+func saveLive(ctx context.Context, box *record.Sandbox, path string, begin prelude) (snapshot snapshot.Manifest, err error) {
 	snapshot, err = saveSteady(ctx, box, path, nil, func(archive *safefs.Archive) error {
 		archive.Live()
 		return begin(archive)
 	})
-	if !errors.Is(err, safefs.ErrClosed) {
+	if !errors.Is(err, safefs.ErrNoPermission) {
 		return snapshot, err
 	}
 	if box.Stopped {
@@ -226,8 +227,8 @@ func saveLive(ctx context.Context, box *record.Sandbox, path string, begin prelu
 
 // saveSteady archives the checkout. It starts over if a ref moved meanwhile, since that may name an unsaved commit.
 func saveSteady(
-	ctx context.Context, box *record.Sandbox, path string, also worktree.Paths, begin prelude,
-) (snapshot worktree.Snapshot, err error) {
+	ctx context.Context, box *record.Sandbox, path string, also snapshot.Paths, begin prelude,
+) (snapshot snapshot.Manifest, err error) {
 	const attempts = 8
 	checkout := box.Checkout()
 	for range attempts {
@@ -235,14 +236,14 @@ func saveSteady(
 			if err := begin(archive); err != nil {
 				return err
 			}
-			before, err := checkout.RefsFingerprint(ctx)
+			before, err := files.RefsFingerprint(ctx, checkout)
 			if err != nil {
 				return err
 			}
-			if snapshot, err = checkout.Save(ctx, archive, box.Base, also); err != nil {
+			if snapshot, err = files.Save(ctx, checkout, archive, box.Base, also); err != nil {
 				return err
 			}
-			after, err := checkout.RefsFingerprint(ctx)
+			after, err := files.RefsFingerprint(ctx, checkout)
 			return errors.Join(err, fault.OnlyIf(after != before, fmt.Errorf("its index or a ref %w", safefs.ErrChanged)))
 		})
 		if !errors.Is(err, safefs.ErrChanged) {

@@ -78,7 +78,7 @@ func destroyLocked(ctx context.Context, box *record.Sandbox, options DestroyOpti
 	if fault.CodeOf(box.Damage) == state.CodeNewerFormat {
 		return box.Damage
 	}
-	if checkout := box.Checkout(); options.KeepWorktree && (!safefs.Exists(checkout.Dir()) || !safefs.Exists(checkout.AdminDir())) {
+	if checkout := box.Checkout(); options.KeepWorktree && (!safefs.Exists(checkout.Dir()) || !safefs.Exists(checkout.HostGitDir())) {
 		return fault.New(fault.NotFound, "%s is gone, or no longer a worktree of git's, so it can't be kept", checkout.Dir()).
 			Hint("without --keep-worktree, the trash takes what is left")
 	}

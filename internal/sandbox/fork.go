@@ -13,12 +13,13 @@ import (
 	"foundry/credentials"
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
+	"foundry/internal/files"
 	"foundry/internal/gatewayd"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/internal/saved"
+	"foundry/internal/snapshot"
 	"foundry/state"
-	"foundry/worktree"
 )
 
 // Fork makes a sandbox from this one's present state, and starts it. With no name it chooses one.
@@ -37,7 +38,7 @@ func Fork(ctx context.Context, box *record.Sandbox, name string) (*record.Sandbo
 	if _, err := box.VerifiedEngine(ctx); err != nil {
 		return nil, err
 	}
-	listing, err := box.Checkout().Mirror.LastListing()
+	listing, err := box.Checkout().Mirror.LastRefs()
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +82,7 @@ func forkFrom(ctx context.Context, box *record.Sandbox, parent *record.Sandbox, 
 func copyFrom(ctx context.Context, box *record.Sandbox, parent *record.Sandbox, renew *strings.Replacer) error {
 	err := inScratch(box, "fork", func(dir string) error {
 		archive := filepath.Join(dir, saved.ArchiveFile)
-		var snapshot worktree.Snapshot
+		var snapshot snapshot.Manifest
 		err := Locked(ctx, parent, func() (err error) {
 			if parent.Damage != nil {
 				return parent.Damage
@@ -114,7 +115,7 @@ func copyFrom(ctx context.Context, box *record.Sandbox, parent *record.Sandbox, 
 	return errors.Join(box.SaveReady(), crashpoint.At("fork.recorded"))
 }
 
-func unpackFork(ctx context.Context, box *record.Sandbox, archive string, snapshot worktree.Snapshot) (err error) {
+func unpackFork(ctx context.Context, box *record.Sandbox, archive string, snapshot snapshot.Manifest) (err error) {
 	checkout := box.Checkout()
 	if snapshot.HostHead != "" {
 		return fault.New(fault.Refused, "the host's worktree has left its branch").Hint("`foundry status` names the branch to switch back to")
@@ -124,10 +125,10 @@ func unpackFork(ctx context.Context, box *record.Sandbox, archive string, snapsh
 	}
 	var unpacker safefs.Unpacker
 	if _, err = unpacker.Section(saved.SectionHome, box.HomeDir()); err == nil {
-		err = checkout.Restore(ctx, &unpacker, archive, snapshot)
+		err = files.Restore(ctx, checkout, &unpacker, archive, snapshot)
 	}
 	if err == nil {
-		err = errors.Join(checkout.Seal(), checkout.Rebranch(box.Branch))
+		err = errors.Join(checkout.PinGitFile(), files.SwitchToNewBranch(checkout, box.Branch))
 	}
 	return errors.Join(err, unpacker.Close())
 }

@@ -54,7 +54,7 @@ func launch(ctx context.Context, box *record.Sandbox, l launchOptions) error {
 		return err
 	}
 	// Docker would take a missing one for a file that it can't see.
-	for _, dir := range []string{box.Checkout().PrivateDir(), box.HomeDir()} {
+	for _, dir := range []string{box.Checkout().SandboxGitDir(), box.HomeDir()} {
 		if err := safefs.Dir(dir).Make(0o755); err != nil {
 			return err
 		}
@@ -90,7 +90,7 @@ func boot(ctx context.Context, box *record.Sandbox, engine *compose.Engine, secr
 	if err := plan.CheckMounts(ctx, box); err != nil {
 		return err
 	}
-	for _, prepare := range []func() error{func() error { return checkIsolation(box) }, func() error { return makeMountPoints(box) }, func() error { return makeVolumePoints(box) }, box.Checkout().Seal} {
+	for _, prepare := range []func() error{func() error { return checkIsolation(box) }, func() error { return makeMountPoints(box) }, func() error { return makeVolumePoints(box) }, box.Checkout().PinGitFile} {
 		if err := prepare(); err != nil {
 			return err
 		}

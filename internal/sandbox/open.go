@@ -111,7 +111,7 @@ func Repair(ctx context.Context, box *record.Sandbox) error {
 		if box.Damage == nil || box.ID == "" || halfRewound {
 			return box.Damage
 		}
-		if !safefs.Exists(box.Checkout().PrivateDir()) {
+		if !safefs.Exists(box.Checkout().SandboxGitDir()) {
 			return fault.New(state.CodeDamaged, "the git directory of %s is gone", box.Name).Hint("`foundry destroy %s` saves what is left", box.Name)
 		}
 		box.Damage = nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"foundry/internal/fault"
+	"foundry/internal/files"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/internal/saved"
@@ -95,7 +96,7 @@ func orphansInMirror(host *record.Host, mirror *worktree.Mirror, contents worktr
 				if nameInUse(host, name) {
 					return ErrInUse
 				}
-				return checkout.Retire(ctx)
+				return files.Retire(ctx, checkout)
 			})})
 		}
 	}

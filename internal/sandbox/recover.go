@@ -5,7 +5,7 @@ import (
 
 	"foundry/internal/record"
 	"foundry/internal/saved"
-	"foundry/worktree"
+	"foundry/worktree/merge"
 )
 
 // Recover finishes or undoes the changes to a checkout that killed commands
@@ -21,5 +21,5 @@ func Recover(ctx context.Context, host *record.Host) {
 }
 
 func recoverMerges(ctx context.Context, host *record.Host) error {
-	return worktree.RecoverMerges(ctx, host.Home, host.Report)
+	return merge.RecoverMerges(ctx, host.Home, host.Report)
 }

@@ -11,11 +11,12 @@ import (
 
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
+	"foundry/internal/files"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/internal/saved"
+	"foundry/internal/snapshot"
 	"foundry/state"
-	"foundry/worktree"
 )
 
 // Restore brings back the newest destroyed sandbox with a name or an id, under
@@ -121,7 +122,7 @@ func takeFromTrash(ctx context.Context, box *record.Sandbox, entry saved.TrashEn
 }
 
 // refit fetches the source again if the mirror was deleted, before or after the destroy.
-func refit(ctx context.Context, box *record.Sandbox, snapshot worktree.Snapshot) (worktree.Snapshot, error) {
+func refit(ctx context.Context, box *record.Sandbox, snapshot snapshot.Manifest) (snapshot.Manifest, error) {
 	mirror := box.Checkout().Mirror
 	if whole, err := mirror.Has(ctx, snapshot.HostCommit()); whole || err != nil {
 		return snapshot, err
@@ -130,7 +131,7 @@ func refit(ctx context.Context, box *record.Sandbox, snapshot worktree.Snapshot)
 	if err != nil {
 		return snapshot, err
 	}
-	return mirror.Refit(ctx, snapshot, box.Base, box.Host.Transfer(cfg))
+	return files.Refetch(ctx, mirror, snapshot, box.Base, box.Host.Transfer(cfg))
 }
 
 func unpack(ctx context.Context, box *record.Sandbox, entry saved.TrashEntry) (err error) {
@@ -149,10 +150,10 @@ func unpack(ctx context.Context, box *record.Sandbox, entry saved.TrashEntry) (e
 			return err
 		}
 	}
-	if err := checkout.Restore(ctx, &unpacker, archive, entry.Snapshot); err != nil {
+	if err := files.Restore(ctx, checkout, &unpacker, archive, entry.Snapshot); err != nil {
 		return err
 	}
-	if err := errors.Join(checkout.MendPrivate(ctx, box.Branch), checkout.Seal()); err != nil {
+	if err := errors.Join(files.RepairGitDir(ctx, checkout, box.Branch), checkout.PinGitFile()); err != nil {
 		return err
 	}
 	return checkout.AdoptRefs(ctx, entry.ID)

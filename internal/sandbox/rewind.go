@@ -7,9 +7,11 @@ import (
 
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
+	"foundry/internal/files"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/internal/saved"
+	"foundry/internal/snapshot"
 	"foundry/state"
 	"foundry/worktree"
 )
@@ -29,7 +31,7 @@ func Rewind(ctx context.Context, box *record.Sandbox, label string) (result Rewo
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(CheckGitFile(ctx, box), box.Checkout().CanRewind()); err != nil {
+		if err := errors.Join(CheckGitFile(ctx, box), files.CanRewind(box.Checkout())); err != nil {
 			return err
 		}
 		box.Host.Report.Step("Rewinding %s to %s", box.Name, target.Label)
@@ -54,7 +56,7 @@ func (r *rewinding) run(ctx context.Context, target StoredCheckpoint) (undo Chec
 	if err := safefs.RemoveAll(r.staged()); err != nil {
 		return undo, err
 	}
-	if err := box.Checkout().Stage(ctx, r.staged(), checkpointPath(box, target, saved.ArchiveFile), target.Snapshot); err != nil {
+	if err := files.Stage(ctx, box.Checkout(), r.staged(), checkpointPath(box, target, saved.ArchiveFile), target.Snapshot); err != nil {
 		return undo, fault.New(fault.Failed, "the checkpoint %s can't be read, so nothing was changed: %w", r.To, err).
 			Hint("`foundry checkpoint %s --list` shows the others", box.Name)
 	}
@@ -72,9 +74,9 @@ func (r *rewinding) run(ctx context.Context, target StoredCheckpoint) (undo Chec
 }
 
 // prepare makes the plan, saves the present state, and records both.
-func (r *rewinding) prepare(ctx context.Context, to worktree.Snapshot) (Checkpoint, error) {
+func (r *rewinding) prepare(ctx context.Context, to snapshot.Manifest) (Checkpoint, error) {
 	checkout := r.box.Checkout()
-	plan, err := checkout.PlanRewind(ctx, r.staged(), to)
+	plan, err := files.PlanRewind(ctx, checkout, r.staged(), to)
 	if err != nil {
 		return Checkpoint{}, err
 	}
@@ -84,7 +86,7 @@ func (r *rewinding) prepare(ctx context.Context, to worktree.Snapshot) (Checkpoi
 	}
 	record := r.rewindIntent
 	record.Undo, record.Plan = undo.Label, &plan
-	if err = errors.Join(checkout.SpareUnsaved(ctx, &plan, undo.Snapshot), context.Cause(ctx)); err == nil {
+	if err = errors.Join(files.KeepUnsaved(ctx, checkout, &plan, undo.Snapshot), context.Cause(ctx)); err == nil {
 		err = state.UpdateIntent(r.intent, record)
 	}
 	if err != nil {
@@ -111,7 +113,7 @@ func rewindTarget(ctx context.Context, box *record.Sandbox, label string) (Store
 	if at := slices.IndexFunc(all, func(c StoredCheckpoint) bool { return c.Kind == Manual }); at >= 0 {
 		return all[at], nil
 	}
-	present, err := box.Checkout().Fingerprint(ctx)
+	present, err := files.Fingerprint(ctx, box.Checkout())
 	if err != nil {
 		return StoredCheckpoint{}, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
+	"foundry/internal/files"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/state"
@@ -27,7 +28,7 @@ type rewindIntent struct {
 	// Undo, the checkpoint with what the sandbox had, is set before the first change.
 	Undo string `json:"undo,omitempty"`
 	// Plan is set for as long as the files may be half rewound.
-	Plan *worktree.RewindPlan `json:"plan,omitempty"`
+	Plan *files.RewindPlan `json:"plan,omitempty"`
 }
 
 // A rewinding is a rewind whose intent is held. So is the sandbox's lock.
@@ -64,10 +65,10 @@ func (r *rewinding) apply(ctx context.Context) error {
 	// Half a rewind is of no use to anybody, so Ctrl-C waits for the rest.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rewindTimeout)
 	defer cancel()
-	if err := r.box.Checkout().CanRewind(); err != nil {
+	if err := files.CanRewind(r.box.Checkout()); err != nil {
 		return err
 	}
-	warnings, err := r.box.Checkout().Rewind(ctx, r.staged(), *r.Plan)
+	warnings, err := files.Rewind(ctx, r.box.Checkout(), r.staged(), *r.Plan)
 	if err != nil {
 		return err
 	}

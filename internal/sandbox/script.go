@@ -107,7 +107,7 @@ func runInHelper(ctx context.Context, box *record.Sandbox, argv []string, stream
 		return 0, err
 	}
 	// Docker would mount the cover wherever a changed .git leads.
-	if err := box.Checkout().CheckSeal(); err != nil {
+	if err := box.Checkout().CheckGitFile(); err != nil {
 		return 0, err
 	}
 	service := plan.WorkspaceService(box, "aside", box.Settings.ImageID, facts)

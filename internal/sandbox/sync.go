@@ -14,12 +14,12 @@ import (
 const CodeUncovered fault.Code = "git_file_changed"
 
 // Sync carries commits between the sandbox and the host's worktree.
-func Sync(ctx context.Context, box *record.Sandbox) (worktree.Standing, error) {
+func Sync(ctx context.Context, box *record.Sandbox) (worktree.SyncStatus, error) {
 	if box.Damage != nil {
-		return worktree.Standing{}, box.Damage
+		return worktree.SyncStatus{}, box.Damage
 	}
 	if err := CheckGitFile(ctx, box); err != nil {
-		return worktree.Standing{}, box.ExplainLoss(err)
+		return worktree.SyncStatus{}, box.ExplainLoss(err)
 	}
 	ctx, cancel := record.AnswerWithin(ctx, box, record.ScriptTimeout)
 	defer cancel()
@@ -50,8 +50,8 @@ func SyncBriefly(ctx context.Context, box *record.Sandbox) error {
 
 // CheckGitFile stops a sandbox that may be able to write the host's .git file.
 func CheckGitFile(ctx context.Context, box *record.Sandbox) error {
-	err := box.Checkout().CheckSeal()
-	if !errors.Is(err, worktree.ErrUncovered) {
+	err := box.Checkout().CheckGitFile()
+	if !errors.Is(err, worktree.ErrGitFileChanged) {
 		return err
 	}
 	engine, unreachable := box.Engine(ctx)

@@ -15,6 +15,7 @@ import (
 
 	"foundry/compose"
 	"foundry/internal/crashpoint"
+	"foundry/internal/files"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/internal/saved"
@@ -107,9 +108,9 @@ func removeFiles(ctx context.Context, box *record.Sandbox) (err error) {
 	case box.Removal.KeepRefs:
 		err = removeSaved(ctx, box)
 	case box.Source.Key != "":
-		err = checkout.Remove(ctx, box.Host.Report)
+		err = files.Remove(ctx, checkout, box.Host.Report)
 	default:
-		err = checkout.RemoveFiles()
+		err = files.RemoveFiles(checkout)
 	}
 	if err == nil && box.ID != "" && !box.Removal.KeepRefs {
 		err = saved.DropCommits(ctx, box.Host, checkout)
@@ -125,10 +126,10 @@ func removeFiles(ctx context.Context, box *record.Sandbox) (err error) {
 
 func keepWorktree(box *record.Sandbox) error {
 	checkout := box.Checkout()
-	if box.Source.Key == "" || !safefs.Exists(checkout.Dir()) || !safefs.Exists(checkout.AdminDir()) {
+	if box.Source.Key == "" || !safefs.Exists(checkout.Dir()) || !safefs.Exists(checkout.HostGitDir()) {
 		return nil
 	}
-	return errors.Join(checkout.Seal(), checkout.Keep())
+	return errors.Join(checkout.PinGitFile(), checkout.Keep())
 }
 
 // removeSaved removes a worktree that the trash has, less what was done on the host since then.
@@ -137,9 +138,9 @@ func removeSaved(ctx context.Context, box *record.Sandbox) error {
 	entry, err := savedEntry(box)
 	changed := false
 	if err == nil {
-		changed, err = checkout.RemoveSavedFiles(ctx, entry.Snapshot, entry.DestroyedAt)
+		changed, err = files.RemoveSavedFiles(ctx, checkout, entry.Snapshot, entry.DestroyedAt)
 	} else if errors.Is(err, fs.ErrNotExist) {
-		err = checkout.RemoveFiles() // the user has emptied the trash since
+		err = files.RemoveFiles(checkout) // the user has emptied the trash since
 	}
 	switch {
 	case err != nil:
@@ -151,9 +152,9 @@ func removeSaved(ctx context.Context, box *record.Sandbox) error {
 		return nil
 	case box.ID == "":
 		// With no id, no ref of the trash holds the commits that were made on the host.
-		return checkout.Retire(ctx)
+		return files.Retire(ctx, checkout)
 	}
-	return checkout.RetireSaved(ctx, entry.Snapshot, report)
+	return files.RetireSaved(ctx, checkout, entry.Snapshot, report)
 }
 
 // savedEntry finds the sandbox in the trash.

@@ -13,10 +13,11 @@ import (
 
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
+	"foundry/internal/files"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
+	"foundry/internal/snapshot"
 	"foundry/state"
-	"foundry/worktree"
 )
 
 const (
@@ -37,7 +38,7 @@ type TrashEntry struct {
 	DestroyedAt time.Time         `json:"destroyed_at"`
 	Size        int64             `json:"size"`
 	Sandbox     record.Record     `json:"sandbox"`
-	Snapshot    worktree.Snapshot `json:"snapshot"`
+	Snapshot    snapshot.Manifest `json:"snapshot"`
 	// Damage is why entry.json can't be used.
 	Damage error `json:"-"`
 }
@@ -65,7 +66,7 @@ func SaveToTrash(ctx context.Context, box *record.Sandbox) (entry TrashEntry, er
 	for attempt, changed := 1, true; changed && attempt <= attempts; attempt++ {
 		entry.DestroyedAt = time.Now().UTC()
 		if entry.Snapshot, err = archiveAll(ctx, box, filepath.Join(draft, ArchiveFile), base); err == nil {
-			changed, err = box.Checkout().ChangedSince(ctx, entry.Snapshot, entry.DestroyedAt)
+			changed, err = files.ChangedSince(ctx, box.Checkout(), entry.Snapshot, entry.DestroyedAt)
 		}
 		if err != nil && !errors.Is(err, safefs.ErrChanged) {
 			break
@@ -93,8 +94,8 @@ func SaveToTrash(ctx context.Context, box *record.Sandbox) (entry TrashEntry, er
 func baseToSave(ctx context.Context, box *record.Sandbox) (string, error) {
 	checkout := box.Checkout()
 	candidates := []string{box.Base}
-	if box.ID != "" && safefs.Exists(checkout.AdminDir()) {
-		if backup, err := record.ReadRecord(filepath.Join(checkout.AdminDir(), record.BackupFile), box.Name); err == nil {
+	if box.ID != "" && safefs.Exists(checkout.HostGitDir()) {
+		if backup, err := record.ReadRecord(filepath.Join(checkout.HostGitDir(), record.BackupFile), box.Name); err == nil {
 			candidates = append(candidates, backup.Base)
 		}
 		tip, err := checkout.HostCommit()
@@ -111,11 +112,11 @@ func baseToSave(ctx context.Context, box *record.Sandbox) (string, error) {
 	return "", nil
 }
 
-func archiveAll(ctx context.Context, box *record.Sandbox, path, base string) (snapshot worktree.Snapshot, err error) {
+func archiveAll(ctx context.Context, box *record.Sandbox, path, base string) (snapshot snapshot.Manifest, err error) {
 	err = safefs.WriteArchive(path, func(archive *safefs.Archive) error {
 		// A command that the destroy has just ended goes on to sync, which moves both sides' refs.
 		err := box.WithLock(ctx, record.SyncLock, func() (err error) {
-			snapshot, err = box.Checkout().Save(ctx, archive, base, nil)
+			snapshot, err = files.Save(ctx, box.Checkout(), archive, base, nil)
 			return err
 		})
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"foundry/internal/fault"
+	"foundry/internal/files"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/state"
@@ -54,7 +55,7 @@ func keepUnpushed(ctx context.Context, host *record.Host, entry TrashEntry) erro
 	if err := safefs.RemoveAll(scratch); err != nil {
 		return err
 	}
-	kept, err := checkout.KeepUnpushed(ctx, scratch, archive, entry.Snapshot)
+	kept, err := files.KeepUnpushed(ctx, checkout, scratch, archive, entry.Snapshot)
 	if err == nil && len(kept) > 0 {
 		host.Report.Note("%s has left the trash; its unpushed commits stay in %s, on %s",
 			checkout.Name, checkout.Mirror.WorkDir(), strings.Join(kept, ", "))

@@ -12,6 +12,7 @@ import (
 	"foundry/internal/sandbox"
 	"foundry/state"
 	"foundry/worktree"
+	"foundry/worktree/diff"
 )
 
 // judge judges the sandbox by what its engine said of its container, or failed to say.
@@ -80,10 +81,10 @@ func Infos(ctx context.Context, host *record.Host, boxes []*record.Sandbox) []re
 // Details is Info with what takes a closer look.
 type Details struct {
 	record.Info
-	Sync               *worktree.Standing `json:"sync,omitempty"`
-	Gateway            *GatewayDetails    `json:"gateway,omitempty"`
-	OutOfMemory        bool               `json:"out_of_memory"`
-	NestedRepositories []string           `json:"nested_repositories"`
+	Sync               *worktree.SyncStatus `json:"sync,omitempty"`
+	Gateway            *GatewayDetails      `json:"gateway,omitempty"`
+	OutOfMemory        bool                 `json:"out_of_memory"`
+	NestedRepositories []string             `json:"nested_repositories"`
 }
 
 // ReadDetails syncs the sandbox, and looks at it closely.
@@ -91,7 +92,7 @@ func ReadDetails(ctx context.Context, box *record.Sandbox) (Details, error) {
 	var details Details
 	var unsynced error
 	if box.Damage == nil && box.CheckFolders() == nil {
-		var standing worktree.Standing
+		var standing worktree.SyncStatus
 		if standing, unsynced = sandbox.Sync(ctx, box); unsynced == nil {
 			details.Sync = &standing
 		}
@@ -128,7 +129,7 @@ func ReadDetails(ctx context.Context, box *record.Sandbox) (Details, error) {
 			details.AddProblem(details.Status, err)
 		}
 	}
-	nested, err := box.Checkout().NestedRepositories(ctx)
+	nested, err := diff.NestedRepositories(ctx, box.Checkout())
 	details.NestedRepositories = append([]string{}, nested...)
 	return details, err
 }

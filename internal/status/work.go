@@ -9,6 +9,7 @@ import (
 
 	"foundry/internal/capture"
 	"foundry/internal/fault"
+	"foundry/internal/files"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
 	"foundry/state"
@@ -47,7 +48,7 @@ func outdated(box *record.Sandbox, note WorkNote) bool {
 	// A file's time comes from a clock that lags by a tick.
 	const tick = 10 * time.Millisecond
 	moment := note.At.Add(-tick)
-	for _, path := range []string{box.Path(record.ActivityFile), box.Path(record.StateFile), box.Checkout().AdminDir() + "/index"} {
+	for _, path := range []string{box.Path(record.ActivityFile), box.Path(record.StateFile), box.Checkout().HostGitDir() + "/index"} {
 		if changed := record.ModifiedAfter(moment, path); changed.After(moment) && !changed.After(time.Now()) {
 			return true
 		}
@@ -66,7 +67,7 @@ func LookAtWork(ctx context.Context, box *record.Sandbox, force bool) (note Work
 	err = box.WithLock(ctx, record.InspectLock, func() (err error) {
 		old := readWorkNote(box)
 		note = WorkNote{Version: record.WorkVersion, At: time.Now().UTC(), Work: old.Work}
-		if note.Fingerprint, err = box.Checkout().Fingerprint(ctx); err != nil {
+		if note.Fingerprint, err = files.Fingerprint(ctx, box.Checkout()); err != nil {
 			return err
 		}
 		switch used := outdated(box, old); {

@@ -5,6 +5,7 @@ import (
 
 	"foundry/internal/record"
 	"foundry/worktree"
+	"foundry/worktree/push"
 )
 
 // servedGit is a sandbox as its gateway's git server sees it.
@@ -25,13 +26,13 @@ func (s *servedGit) current() *record.Sandbox {
 	return s.box
 }
 
-func (s *servedGit) Reach() worktree.Reach { return record.AllowedRepos(s.current()) }
+func (s *servedGit) AllowedRepos() worktree.AllowedRepos { return record.AllowedRepos(s.current()) }
 
-func (s *servedGit) Pusher(source worktree.Source) worktree.Pusher {
+func (s *servedGit) Pusher(source worktree.Source) push.Pusher {
 	return record.Pusher(s.current(), source)
 }
 
-func (s *servedGit) Remote(source worktree.Source) *worktree.Remote {
+func (s *servedGit) Remote(source worktree.Source) *push.Remote {
 	box := s.current()
-	return box.Checkout().Remote(source, record.GitTransfer(box))
+	return push.NewRemote(box.Checkout(), source, record.GitTransfer(box))
 }

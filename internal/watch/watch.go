@@ -58,7 +58,7 @@ func followCommits(ctx context.Context, box *record.Sandbox, log func(error)) {
 		afterFault   = 5 * time.Second
 		longestPause = 5 * time.Minute
 	)
-	var stuck worktree.Standing
+	var stuck worktree.SyncStatus
 	var retryAt time.Time
 	var pause time.Duration
 	for {
@@ -73,11 +73,11 @@ func followCommits(ctx context.Context, box *record.Sandbox, log func(error)) {
 			}
 			continue
 		}
-		standing, err := box.Checkout().Standing()
+		standing, err := box.Checkout().SyncStatus()
 		if err == nil && standing == stuck && time.Now().Before(retryAt) {
 			continue
 		}
-		if err == nil && standing.State == worktree.InSync && box.Checkout().CheckSeal() == nil {
+		if err == nil && standing.State == worktree.InSync && box.Checkout().CheckGitFile() == nil {
 			continue
 		}
 		after, err := sandbox.Sync(ctx, box)

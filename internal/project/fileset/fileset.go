@@ -10,10 +10,10 @@ import (
 	"path"
 	"path/filepath"
 
+	"foundry/internal/git"
 	"foundry/internal/hostpath"
 	"foundry/internal/parse"
 	"foundry/state"
-	"foundry/worktree"
 )
 
 // largestLoad bounds the files of one mount or one build.
@@ -30,7 +30,7 @@ type Set interface {
 }
 
 // Commit is the files of a commit. It is empty without a Tree.
-type Commit struct{ *worktree.Tree }
+type Commit struct{ *git.Tree }
 
 // Dir is "".
 func (Commit) Dir() string { return "" }

@@ -1,0 +1,148 @@
+package files
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"foundry/internal/git"
+	"foundry/internal/safefs"
+	"foundry/worktree"
+)
+
+// NormalizeCopies undoes, in files that were copied from the user's checkout, what only that checkout's
+// settings hide from git: CRLF under core.autocrlf, and modes under core.fileMode. Every line, or
+// every mode, would otherwise count as changed. No command may have run in the sandbox yet.
+func NormalizeCopies(ctx context.Context, c worktree.Checkout, base *git.Tree, names []string) error {
+	user := c.Mirror.Source.User()
+	autocrlf, err := user.Output(ctx, "config", "--type=bool-or-str", "--default=false", "core.autocrlf")
+	if err != nil {
+		return err
+	}
+	fileMode, err := user.Output(ctx, "config", "--type=bool", "--default=true", "core.fileMode")
+	if err != nil {
+		return err
+	}
+	return safefs.In(c.Dir(), func(files *safefs.Root) error {
+		var crlf []string
+		for _, name := range names {
+			info, err := files.Lstat(name)
+			if err := errors.Join(err, context.Cause(ctx)); err != nil {
+				return err
+			}
+			if !info.Mode().IsRegular() {
+				continue
+			}
+			if fileMode == "false" {
+				if err := files.Chmod(name, base.Entries[name].Perm(^info.Mode()&0o055)); err != nil {
+					return err
+				}
+			}
+			if found, err := startsAsCRLFText(files, name); err != nil {
+				return err
+			} else if found {
+				crlf = append(crlf, name)
+			}
+		}
+		const mostPerCall = 200
+		for some := range slices.Chunk(crlf, mostPerCall) {
+			converted, err := storedWithLF(ctx, c, some, autocrlf != "false")
+			for _, name := range converted {
+				err = errors.Join(err, rewriteWithLF(files, name))
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// startsAsCRLFText reports whether a CRLF comes before any NUL. It spares git most of the questions.
+func startsAsCRLFText(files *safefs.Root, name string) (found bool, err error) {
+	file, err := files.Open(name)
+	if err != nil {
+		return false, err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	for content, last := bufio.NewReader(file), byte(0); ; {
+		next, err := content.ReadByte()
+		if err != nil || next == 0 || last == '\r' && next == '\n' {
+			return next == '\n', safefs.OnlyIf(!errors.Is(err, io.EOF), err)
+		}
+		last = next
+	}
+}
+
+// storedWithLF returns those of names that the user's git would store with LF, and the sandbox's would check out so.
+func storedWithLF(ctx context.Context, c worktree.Checkout, names []string, autocrlf bool) (converted []string, err error) {
+	user := c.Mirror.Source.User().WithEnv("GIT_LITERAL_PATHSPECS=1")
+	list := []string{"ls-files", "-z", "--eol", "--cached", "--others", "--"}
+	endings, err := user.Output(ctx, append(list, names...)...)
+	if err != nil {
+		return nil, err
+	}
+	attributes, err := c.HostGit().Output(ctx, append([]string{"check-attr", "-z", "eol", "--"}, names...)...)
+	if err != nil {
+		return nil, err
+	}
+	keepsCRLF := map[string]bool{}
+	for answer := range slices.Chunk(strings.Split(attributes, "\x00"), 3) {
+		keepsCRLF[answer[0]] = answer[len(answer)-1] == "crlf"
+	}
+	for _, entry := range git.Fields(endings) {
+		facts, name, _ := strings.Cut(entry, "\t")
+		if convertsToLF(strings.Fields(facts), autocrlf) && !keepsCRLF[name] && slices.Contains(names, name) {
+			converted = append(converted, name)
+		}
+	}
+	return slices.Compact(converted), nil
+}
+
+// convertsToLF takes the words that `git ls-files --eol` has for a file.
+func convertsToLF(facts []string, autocrlf bool) bool {
+	has := func(fact string) bool { return slices.Contains(facts, fact) }
+	if has("attr/text=auto") || autocrlf && has("attr/") {
+		return !has("w/-text") && !has("i/crlf") && !has("i/mixed")
+	}
+	return has("attr/text")
+}
+
+func rewriteWithLF(files *safefs.Root, name string) (err error) {
+	old, err := files.Open(name)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, old.Close()) }()
+	info, err := old.Stat()
+	if err != nil {
+		return err
+	}
+	return git.Connect(
+		func(to io.Writer) error { return copyWithLF(to, old) },
+		func(content io.Reader) error { return files.Write(name, content, info.Mode().Perm()) })
+}
+
+func copyWithLF(to io.Writer, from io.Reader) error {
+	chunks := bufio.NewScanner(from)
+	chunks.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		// A last CR waits for what follows it.
+		if !atEOF {
+			data = bytes.TrimSuffix(data, []byte("\r"))
+		}
+		if len(data) == 0 {
+			return 0, nil, nil
+		}
+		return len(data), bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), nil
+	})
+	for chunks.Scan() {
+		if _, err := to.Write(chunks.Bytes()); err != nil {
+			return err
+		}
+	}
+	return chunks.Err()
+}

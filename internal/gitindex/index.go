@@ -1,0 +1,193 @@
+package gitindex
+
+import (
+	"bufio"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+
+	"foundry/internal/safefs"
+)
+
+const (
+	largestIndex        = 512 << 20
+	LongestIndexName    = 4 << 10
+	mostIndexExtensions = 32
+)
+
+var errIndexFormat = errors.New("the index is damaged, or of an unknown format")
+
+// EachStagedName hands use every path of an index, and holds none in memory. A folder that a sparse index keeps as
+// one entry ends in a slash. A split index may name paths too that it has since dropped. A missing index has none.
+//
+// go-git reads an index whole, and refuses one that is split, sparse or of SHA-256.
+func EachStagedName(dir *safefs.Root, file string, use func(name string) error) error {
+	shared, err := readIndexFile(dir, file, use)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err == nil && shared != "" {
+		_, err = readIndexFile(dir, path.Join(path.Dir(file), shared), use)
+	}
+	return err
+}
+
+// stagedNames lists an index, or nothing if it can't be read.
+func stagedNames(dir *safefs.Root, file string) (names []string) {
+	if EachStagedName(dir, file, func(name string) error { names = append(names, name); return nil }) != nil {
+		return nil
+	}
+	return names
+}
+
+// readIndexFile returns the name of the file that holds the rest of a split index.
+func readIndexFile(dir *safefs.Root, file string, use func(string) error) (shared string, err error) {
+	f, err := dir.Open(file)
+	if err != nil {
+		return "", err
+	}
+	defer func() { err = errors.Join(err, f.Close()) }()
+	info, err := f.Stat()
+	if err != nil {
+		return "", err
+	}
+	if info.Size() > largestIndex {
+		return "", fmt.Errorf("%s is larger than the limit of %d MiB", file, largestIndex>>20)
+	}
+	// An index doesn't say how long its ids are, but its entries add up with only one length.
+	for _, idSize := range []int{sha1.Size, sha256.Size} {
+		body := io.NewSectionReader(f, 0, max(0, info.Size()-int64(idSize))) // less the checksum
+		reader := indexReader{body: body, in: bufio.NewReaderSize(body, 4*LongestIndexName), idSize: idSize}
+		if shared, err = reader.read(use); !errors.Is(err, errIndexFormat) {
+			break
+		}
+	}
+	return shared, err
+}
+
+// indexReader follows gitformat-index(5).
+type indexReader struct {
+	body    *io.SectionReader
+	in      *bufio.Reader
+	idSize  int
+	version uint32
+	name    []byte // of the last entry
+}
+
+// take returns the next n bytes, which hold until the next read.
+func (r *indexReader) take(n int) ([]byte, error) {
+	data, err := r.in.Peek(n)
+	if err == nil {
+		_, err = r.in.Discard(n)
+	}
+	if err != nil {
+		return nil, errors.Join(errIndexFormat, err)
+	}
+	return data, nil
+}
+
+func (r *indexReader) read(use func(string) error) (shared string, err error) {
+	header, err := r.take(12)
+	if err != nil {
+		return "", err
+	}
+	r.version = binary.BigEndian.Uint32(header[4:])
+	if string(header[:4]) != "DIRC" || r.version < 2 || r.version > 4 {
+		return "", errIndexFormat
+	}
+	for range binary.BigEndian.Uint32(header[8:]) {
+		if err := r.entry(); err != nil {
+			return "", err
+		}
+		if err := use(string(r.name)); err != nil {
+			return "", err
+		}
+	}
+	return r.extensions()
+}
+
+func (r *indexReader) entry() error {
+	const statSize, flagsSize, extended, lengthMask = 40, 2, 0x4000, 0xfff
+	size := statSize + r.idSize + flagsSize
+	fixed, err := r.take(size)
+	if err != nil {
+		return err
+	}
+	flags := binary.BigEndian.Uint16(fixed[size-flagsSize:])
+	if flags&extended != 0 {
+		size += flagsSize
+		if _, err := r.take(flagsSize); err != nil {
+			return err
+		}
+	}
+	kept, err := r.sharedPrefix()
+	if err != nil {
+		return err
+	}
+	rest, err := r.in.ReadSlice(0)
+	if err != nil {
+		return errors.Join(errIndexFormat, err)
+	}
+	r.name = append(r.name[:kept], rest[:len(rest)-1]...)
+	if len(r.name) > LongestIndexName || min(len(r.name), lengthMask) != int(flags&lengthMask) {
+		return errIndexFormat
+	}
+	if r.version < 4 {
+		_, err = r.take(7 - (size+len(r.name))%8)
+	}
+	return err
+}
+
+// sharedPrefix says how much of the last name begins this one. Only version 4 shares any.
+func (r *indexReader) sharedPrefix() (int, error) {
+	if r.version < 4 {
+		return 0, nil
+	}
+	for dropped := -1; ; {
+		digit, err := r.take(1)
+		if err != nil {
+			return 0, err
+		}
+		if dropped = (dropped+1)<<7 | int(digit[0]&0x7f); dropped > len(r.name) {
+			return 0, errIndexFormat
+		}
+		if digit[0]&0x80 == 0 {
+			return len(r.name) - dropped, nil
+		}
+	}
+}
+
+func (r *indexReader) extensions() (shared string, err error) {
+	at, err := r.body.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return "", err
+	}
+	at -= int64(r.in.Buffered())
+	for n := 0; at != r.body.Size(); n++ {
+		header := make([]byte, 8)
+		if _, err := r.body.ReadAt(header, at); err != nil || n == mostIndexExtensions {
+			return "", errors.Join(errIndexFormat, err)
+		}
+		switch kind := string(header[:4]); {
+		case kind == "link":
+			id := make([]byte, r.idSize)
+			if _, err := r.body.ReadAt(id, at+8); err != nil {
+				return "", errors.Join(errIndexFormat, err)
+			}
+			if slices.Max(id) != 0 {
+				shared = fmt.Sprintf("sharedindex.%x", id)
+			}
+		// An extension that a reader may pass over begins with a capital.
+		case kind != "sdir" && (kind[0] < 'A' || kind[0] > 'Z'):
+			return "", errIndexFormat
+		}
+		at += 8 + int64(binary.BigEndian.Uint32(header[4:]))
+	}
+	return shared, nil
+}

@@ -1,0 +1,53 @@
+package snapshot
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"foundry/internal/git"
+	"foundry/internal/safefs"
+	"foundry/worktree/worktreetest"
+)
+
+func TestOnlyWhatGitIgnoresIsTakenForIgnored(t *testing.T) {
+	exact := []string{
+		"a/**", "a/*", "/*", "*", "*/", "a", "b/", "/a/b", "**/b", "a/**/b", "**/a/b/", "a/**/", "*.o", "[!a]", "[a-b]", "?.o", "{a,b}", "b/x.o  ", `x.o\ `,
+	}
+	line := rapid.Custom(func(r *rapid.T) string {
+		return rapid.SampledFrom([]string{"", "", "!"}).Draw(r, "sign") + rapid.SampledFrom(exact).Draw(r, "glob")
+	})
+	files := []string{"a/a/b/x.o", "a/b/a", "a/b/x.o", "a/x.o", "b/a/b", "b/x.o", "x.o", "x.o ", "{a,b}"}
+	cases := []string{"a/**\n!a/b/\n!a/b/**", "*.o\n![[:alpha:]].o"}
+	for seed := range 100 {
+		cases = append(cases, strings.Join(rapid.SliceOfN(line, 1, 4).Example(seed), "\n"))
+	}
+	dir := t.TempDir()
+	for i, rules := range cases {
+		worktreetest.NoError(t, safefs.WriteNew(filepath.Join(dir, fmt.Sprint(i), ".gitignore"), rules))
+		for _, name := range files {
+			worktreetest.NoError(t, safefs.WriteNew(filepath.Join(dir, fmt.Sprint(i), name), ""))
+		}
+	}
+	shell := exec.Command("sh", "-ec", "git init -q; git ls-files -z --others --exclude-per-directory=.gitignore")
+	shell.Dir, shell.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
+	out, err := shell.Output()
+	worktreetest.NoError(t, err)
+	work := git.Fields(string(out))
+
+	filter := &OutputFilter{Groups: map[string]*IgnoredGroup{}, Scopes: []IgnoreScope{{}}}
+	worktreetest.NoError(t, safefs.Walk(t.Context(), dir, func(entry safefs.Entry) error {
+		ignored := filter.Defers(entry)
+		var i int
+		if _, noCase := fmt.Sscanf(entry.Path, "%d/", &i); noCase == nil && !entry.Info.IsDir() && ignored == slices.Contains(work, entry.Path) {
+			t.Errorf("with %q, %s counts as ignored: %t, unlike in git", cases[i], entry.Path, ignored)
+		}
+		return nil
+	}))
+}

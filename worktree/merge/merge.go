@@ -1,0 +1,294 @@
+package merge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"foundry/internal/crashpoint"
+	"foundry/internal/fault"
+	"foundry/internal/git"
+	"foundry/internal/safefs"
+	"foundry/worktree"
+	"foundry/worktree/diff"
+)
+
+// Request says where a sandbox's commits go, and how.
+type Request struct {
+	// Dir is any folder of the user's checkout.
+	Dir    string
+	Squash bool
+	// BranchOnly makes a branch, called Branch if that is set, and changes no file.
+	BranchOnly bool
+	Branch     string
+	// Message is that of a merge or squash commit. It may be empty.
+	Message string
+	// Private is a file at the repository's top that is never brought in.
+	Private string
+}
+
+// Kind is how a merge ended, in one word.
+type Kind string
+
+// The results of a merge.
+const (
+	UpToDate    Kind = "up_to_date"
+	FastForward Kind = "fast_forward"
+	MergeCommit Kind = "merged"
+	Squashed    Kind = "squashed"
+	Branched    Kind = "branched"
+	Conflicted  Kind = "conflict"
+)
+
+// The codes of a merge that didn't go through.
+const (
+	CodeConflict       fault.Code = "merge_conflict"
+	CodeWouldOverwrite fault.Code = "would_overwrite"
+)
+
+// Result describes a merge. Its JSON is a contract.
+type Result struct {
+	Result   Kind   `json:"result"`
+	Checkout string `json:"checkout"`
+	// Branch is the one that got the commits, and Commit is where it stands now.
+	Branch  string          `json:"branch"`
+	Commit  string          `json:"commit"`
+	Commits []diff.LogEntry `json:"commits"`
+	diff.Diff
+	Conflicts []string    `json:"conflicts"`
+	Risks     []diff.Risk `json:"risks"`
+	Warnings  []string    `json:"warnings"`
+}
+
+// merger is one merge into the user's checkout.
+type merger struct {
+	Request
+	result Result
+	mirror *worktree.Mirror
+	user   git.Repo
+	name   string // the sandbox's
+	// head is the user's commit, tip the sandbox's, and fork the last that they share.
+	head, tip, fork string
+	// bases are all the last that they share, and squashed is the last that head has as a squash.
+	bases       []string
+	squashed    string
+	fastForward bool
+	included    []string // the files that the user's git config includes
+}
+
+func (m *merger) warn(format string, args ...any) {
+	m.result.Warnings = append(m.result.Warnings, fmt.Sprintf(format, args...))
+}
+
+// Run brings tip into the user's checkout, and runs nothing that it brings.
+// With conflicts it returns the result, and an error too.
+func Run(ctx context.Context, c worktree.Checkout, request Request, base, tip, madeFor string) (Result, error) {
+	m := &merger{Request: request, mirror: c.Mirror, name: c.Name, tip: tip}
+	m.result = Result{Conflicts: []string{}, Warnings: []string{}}
+	err := m.prepare(ctx, c.Mirror)
+	if err == nil {
+		err = m.warnOfSurprises(ctx, base)
+	}
+	switch {
+	case err != nil:
+	case request.BranchOnly:
+		err = m.makeBranch(ctx, madeFor, c.HostBranch())
+	case len(m.result.Commits) == 0:
+		m.result.Result, m.result.Commit = UpToDate, m.head
+	default:
+		err = m.merge(ctx)
+	}
+	return m.result, err
+}
+
+// prepare fetches the commits, and works out what they bring. It changes no ref and no file.
+func (m *merger) prepare(ctx context.Context, mirror *worktree.Mirror) error {
+	source, err := worktree.InspectPath(ctx, m.Dir)
+	if fault.CodeOf(err) == fault.NotFound || err == nil && !source.Local {
+		return fault.New(fault.NotFound, "%s is not in a git checkout", m.Dir).Hint("run `foundry merge %s` in your checkout of %s", m.name, mirror.Source.Name)
+	} else if err != nil {
+		return err
+	}
+	m.user, m.result.Checkout = source.User(), source.Location
+	m.user.Terminal = true
+	if m.head, m.result.Branch, err = position(ctx, m.user); err != nil {
+		return err
+	}
+	err = m.user.WithConfig("protocol.version=2", "protocol.file.allow=always").
+		Run(ctx, "fetch", "--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head", "--", mirror.WorkDir(), m.tip)
+	if err != nil {
+		return err
+	}
+	if m.head != "" {
+		out, err := m.user.Output(ctx, "merge-base", "--all", m.head, m.tip)
+		if err != nil && !git.ExitedWith(err, 1) {
+			return err
+		}
+		m.bases = strings.Fields(out)
+	}
+	if len(m.bases) == 0 {
+		return fault.New(fault.Refused, "%s shares no history with %s", source.Location, m.name).Hint("run `foundry merge %s` in your checkout of %s", m.name, mirror.Source.Name)
+	}
+	m.fork = m.bases[0]
+	if m.result.Commits, err = diff.ListCommits(ctx, m.user, m.head, m.tip); err != nil {
+		return err
+	}
+	if !m.BranchOnly {
+		if err := m.skipSquashed(ctx); err != nil {
+			return err
+		}
+	}
+	if err := m.leaveOutPrivate(ctx); err != nil {
+		return err
+	}
+	if m.result.Diff, err = diff.DiffTrees(ctx, m.user, m.fork, m.tip, diff.NoPatch); err != nil {
+		return err
+	}
+	risks, err := m.result.FindRisks(ctx, m.user)
+	m.result.Risks = diff.SortRisks(risks)
+	return err
+}
+
+// warnOfSurprises names what comes along that `diff` doesn't show, and what it shows that doesn't come.
+func (m *merger) warnOfSurprises(ctx context.Context, base string) error {
+	// A base that the checkout lacks even now is not in the history of the tip.
+	args := []string{"rev-list", "--count", "--ignore-missing", m.tip, "^" + m.head, "^" + base}
+	if m.Squash && m.squashed != "" {
+		args = append(args, "^"+m.squashed)
+	}
+	out, err := m.user.Output(ctx, append(args, "--")...)
+	if err != nil {
+		return err
+	}
+	own, err := strconv.Atoi(out)
+	if err != nil {
+		return err
+	}
+	if older := len(m.result.Commits) - own; older > 0 {
+		m.warn("%d of these commits are older than %s: it started from %.10s, which your branch lacks",
+			older, m.name, base)
+	}
+	for _, file := range m.result.Files {
+		if file.Now.Mode == git.ModeGitlink {
+			m.warn("only the pointer of the submodule %s arrives: commits made in it stay in the sandbox", file.Path)
+		}
+	}
+	return nil
+}
+
+func (m *merger) makeBranch(ctx context.Context, candidates ...string) error {
+	if m.Branch != "" {
+		if err := git.CheckBranch(m.Branch); err != nil {
+			return err
+		}
+		candidates = []string{m.Branch}
+	}
+	for _, branch := range candidates {
+		at, err := m.user.Commit(ctx, git.Heads+branch)
+		if err == nil && at == "" {
+			// Off the terminal, a kill of foundry's process group lets git remove its lock.
+			m.user.Terminal = false
+			at, err = m.tip, m.user.Run(ctx, "branch", "--no-track", "--", branch, m.tip)
+		}
+		if err != nil {
+			return err
+		}
+		if at == m.tip {
+			m.result.Result, m.result.Branch, m.result.Commit = Branched, branch, at
+			return nil
+		}
+	}
+	return fault.New(fault.Exists, "your checkout already has a branch %s", candidates[len(candidates)-1]).Hint("name another: `foundry merge %s --branch BRANCH`", m.name)
+}
+
+// position returns HEAD's commit and branch, either of which may be empty.
+func position(ctx context.Context, g git.Repo) (commit, branch string, err error) {
+	if commit, err = g.Commit(ctx, "HEAD"); err == nil {
+		branch, err = g.Output(ctx, "branch", "--show-current")
+	}
+	return commit, branch, err
+}
+
+// merge changes the checkout, wholly or not at all. See mergeIntent.
+func (m *merger) merge(ctx context.Context) error {
+	if err := m.disableFilters(ctx); err != nil {
+		return err
+	}
+	if err := m.obeyConfig(ctx); err != nil {
+		return err
+	}
+	// A split index would share a file with the draft's, which git could expire.
+	m.user = m.user.WithConfig("core.splitIndex=false")
+	intent, err := m.begin(ctx)
+	if err != nil {
+		return err
+	}
+	var plan *mergePlan
+	if err = crashpoint.At("merge.recorded"); err == nil {
+		plan, err = m.draft(ctx, intent)
+	}
+	empty := err == nil && plan.Commit == m.head
+	if err == nil && !empty {
+		intent.Plan = plan
+		err = intent.apply(ctx, m.user)
+	}
+	err = errors.Join(err, intent.settle(ctx))
+	switch outcome := intent.Outcome; {
+	case outcome == nil:
+		return fault.New(fault.Git, "the merge stopped halfway: %w", err).
+			Hint("the next foundry command finishes or undoes it")
+	case outcome.Finished:
+		if err != nil {
+			m.warn("the merge is made, but: %v", err)
+		}
+		return m.describe(ctx, plan)
+	case empty:
+		m.result.Result, m.result.Commit = UpToDate, m.head
+		return err
+	case err == nil:
+		err = m.headMoved()
+	case ctx.Err() != nil:
+		err = fmt.Errorf("%w; the merge is undone", err)
+	}
+	if kept := intent.Outcome.Kept; len(kept) > 0 {
+		return fmt.Errorf("%w; you have just changed %s, which may still hold its changes", err, safefs.NameSome(kept))
+	}
+	return err
+}
+
+func (m *merger) headMoved() error {
+	return fault.New(fault.Refused, "HEAD has just moved in %s, so nothing is merged", m.result.Checkout).
+		Hint("run `foundry merge %s` again", m.name)
+}
+
+// describe fills in the result of a merge that has been made.
+func (m *merger) describe(ctx context.Context, plan *mergePlan) error {
+	switch m.result.Commit = plan.Commit; {
+	case plan.Commit == "":
+		return m.explainConflicts(ctx)
+	case m.Squash:
+		m.result.Result = Squashed
+	case m.fastForward:
+		m.result.Result = FastForward
+	default:
+		m.result.Result = MergeCommit
+	}
+	return nil
+}
+
+func (m *merger) explainConflicts(ctx context.Context) error {
+	m.result.Result, m.result.Commit = Conflicted, m.head
+	// If the user has turned it on, this notes the conflicts, and resolves those that they have resolved before.
+	m.user.Terminal = false
+	if err := m.user.Run(context.WithoutCancel(ctx), "rerere", "--no-rerere-autoupdate"); err != nil {
+		m.warn("%v", err)
+	}
+	abort := "git merge --abort"
+	if m.Squash {
+		abort = "git reset --merge"
+	}
+	return fault.New(CodeConflict, "the merge has conflicts in %s", safefs.NameSome(m.result.Conflicts)).
+		Hint("resolve them and `git commit`, or give up with `%s`", abort)
+}

@@ -1,0 +1,165 @@
+package merge
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"foundry/internal/git"
+	"foundry/state"
+	"foundry/worktree"
+	"foundry/worktree/diff"
+)
+
+// squashLog is a mirror's squashes.json. A squash commit doesn't name what it
+// holds, so git alone would bring the same work again, and find it in conflict.
+type squashLog struct {
+	Version  int      `json:"version"`
+	Squashes []squash `json:"squashes"`
+}
+
+const (
+	squashLogVersion = 1
+	mostSquashes     = 500
+)
+
+// squash says that a sandbox's commits up to Tip were squashed onto Parent. It
+// counts only for a branch that has the result, so one that was given up does no harm.
+type squash struct {
+	Tip    string `json:"tip"`
+	Parent string `json:"parent"`
+	// Commit is empty after a conflict. The user's commit is then known by some of
+	// the files that merged cleanly or, if there were none, by its subject.
+	Commit  string       `json:"commit,omitempty"`
+	Files   []squashFile `json:"files,omitempty"`
+	Subject string       `json:"subject,omitempty"`
+}
+
+type squashFile struct {
+	Path string `json:"path"`
+	ID   string `json:"id"`
+}
+
+func squashLogPath(m *worktree.Mirror) string { return m.Path("squashes.json") }
+
+func squashes(m *worktree.Mirror) ([]squash, error) {
+	log, err := state.ReadJSON[squashLog](squashLogPath(m), squashLogVersion)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return log.Squashes, err
+}
+
+func (m *merger) recordSquash(ctx context.Context, plan *mergePlan, after map[string]indexEntry) error {
+	const mostFiles = 20
+	made := squash{Tip: m.result.Commits[0].ID, Parent: m.head, Commit: plan.Commit}
+	if made.Commit == "" {
+		made.Subject, _, _ = strings.Cut(plan.Message, "\n")
+		for _, move := range plan.Moves {
+			entry := after[move.name()].state
+			if _, id, clean := strings.Cut(entry, " "); clean && entry != move.Entry && utf8.Valid(move.Path) {
+				made.Files = append(made.Files, squashFile{move.name(), id})
+			}
+		}
+		made.Files = made.Files[:min(len(made.Files), mostFiles)]
+	}
+	return m.mirror.Locked(ctx, nil, func() error {
+		all, err := squashes(m.mirror)
+		if err != nil {
+			return err
+		}
+		// A conflict on the same parent was given up.
+		all = append(slices.DeleteFunc(all, func(s squash) bool { return s.Commit == "" && s.Parent == m.head }), made)
+		all = all[max(0, len(all)-mostSquashes):]
+		return state.WriteJSON(squashLogPath(m.mirror), squashLog{squashLogVersion, all})
+	})
+}
+
+// skipSquashed has the merge start from the newest commit that the user's branch has as a squash.
+func (m *merger) skipSquashed(ctx context.Context) (err error) {
+	if m.squashed, err = m.findSquashed(ctx); err != nil || m.squashed == "" {
+		return err
+	}
+	if m.Squash {
+		out, err := m.user.Output(ctx, "rev-list", m.squashed, "^"+m.head, "--")
+		if err != nil {
+			return err
+		}
+		old := map[string]bool{}
+		for id := range strings.FieldsSeq(out) {
+			old[id] = true
+		}
+		m.result.Commits = slices.DeleteFunc(m.result.Commits, func(commit diff.LogEntry) bool { return old[commit.ID] })
+	}
+	if m.fork == m.head {
+		return nil
+	}
+	// These are the bases that git would find had the squash been a merge.
+	out, err := m.user.Output(ctx, "merge-base", "--all", m.tip, m.head, m.squashed)
+	if m.bases = strings.Fields(out); len(m.bases) == 1 {
+		m.fork = m.bases[0]
+	}
+	return err
+}
+
+func (m *merger) findSquashed(ctx context.Context) (string, error) {
+	all, err := squashes(m.mirror)
+	if err != nil {
+		return "", err
+	}
+	byTip := map[string][]squash{}
+	for _, s := range all {
+		byTip[s.Tip] = append(byTip[s.Tip], s)
+	}
+	for _, commit := range m.result.Commits {
+		for _, s := range byTip[commit.ID] {
+			if has, err := m.hasSquash(ctx, s); has || err != nil {
+				return s.Tip, err
+			}
+		}
+	}
+	return "", nil
+}
+
+func (m *merger) hasSquash(ctx context.Context, s squash) (bool, error) {
+	if s.Commit == "" {
+		return m.hasResolved(ctx, s)
+	}
+	if id, err := m.user.Commit(ctx, s.Commit); id == "" {
+		return false, err
+	}
+	// This also finds the same change after a rebase, or with another message.
+	out, err := m.user.Output(ctx, "cherry", m.head, s.Commit, s.Parent)
+	return err == nil && !strings.HasPrefix(out, "+"), err
+}
+
+// hasResolved looks for the commit with which the user concluded a squash that had conflicts.
+func (m *merger) hasResolved(ctx context.Context, s squash) (bool, error) {
+	if id, err := m.user.Commit(ctx, s.Parent); id == "" {
+		return false, err
+	}
+	out, err := m.user.Output(ctx, "rev-list", "--ancestry-path", "--format=%H %P %s", m.head, "^"+s.Parent, "--")
+	if err != nil {
+		return false, err
+	}
+	for line := range strings.SplitSeq(out, "\n") {
+		id, rest, _ := strings.Cut(line, " ")
+		subject, follows := strings.CutPrefix(rest, s.Parent+" ")
+		if !follows || id == "commit" || len(s.Files) == 0 && subject != s.Subject {
+			continue
+		}
+		tree, err := git.ListTree(ctx, m.user, id)
+		if err != nil {
+			return false, err
+		}
+		if !slices.ContainsFunc(s.Files, func(file squashFile) bool { return tree.Entries[file.Path].Id != file.ID }) {
+			m.warn("your commit %.10s is taken for the squash of %s up to %.10s, which had conflicts",
+				id, m.name, s.Tip)
+			return true, nil
+		}
+	}
+	return false, nil
+}

@@ -1,0 +1,72 @@
+package push
+
+import (
+	"errors"
+	"io/fs"
+
+	"foundry/internal/git"
+	"foundry/state"
+	"foundry/worktree"
+)
+
+const (
+	ledgerFile    = "pushes.json"
+	ledgerVersion = 1
+)
+
+// pushLog is what a sandbox has pushed, by branch.
+type pushLog struct {
+	Version  int               `json:"version"`
+	Branches map[string]pushed `json:"branches"`
+	// Attempts are written before a push goes out. One whose answer was lost
+	// counts if the remote turns out to have its tip.
+	Attempts map[string]pushed `json:"attempts"`
+}
+
+// pushed is a branch as the sandbox's last push left it.
+type pushed struct {
+	Tip string `json:"tip"`
+	// LastForeignCommit is the newest commit that somebody else put on the branch. All above it is the sandbox's.
+	LastForeignCommit string `json:"floor,omitempty"`
+	Created           bool   `json:"created,omitempty"`
+}
+
+func readLedger(path string) (pushLog, error) {
+	book, err := state.ReadJSON[pushLog](path, ledgerVersion)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	if book.Branches == nil {
+		book.Branches = map[string]pushed{}
+	}
+	if book.Attempts == nil {
+		book.Attempts = map[string]pushed{}
+	}
+	book.Version = ledgerVersion
+	return book, err
+}
+
+// settle takes in what the remote shows: attempts that arrived, and branches that are gone.
+func (l pushLog) settle(remote worktree.RemoteRefs) {
+	for branch, attempt := range l.Attempts {
+		if remote.IDs[git.Heads+branch] == attempt.Tip {
+			l.Branches[branch] = attempt
+		}
+	}
+	clear(l.Attempts)
+	for branch := range l.Branches {
+		if remote.IDs[git.Heads+branch] == "" {
+			delete(l.Branches, branch)
+		}
+	}
+}
+
+// after returns the entry that u would leave. Its floor is what u must keep.
+func (l pushLog) after(u Update) pushed {
+	last := l.Branches[u.branch()]
+	next := pushed{Tip: u.New, LastForeignCommit: u.Old, Created: last.Created || u.Old == ""}
+	if u.Old != "" && u.Old == last.Tip {
+		next.LastForeignCommit = last.LastForeignCommit
+	}
+	return next
+}
