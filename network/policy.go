@@ -83,6 +83,11 @@ func expand(rules, registries []Rule, from string) ([]Rule, error) {
 	return plain, nil
 }
 
+// Allowing returns p with one more allow rule, which is not a group.
+func (p *Policy) Allowing(rule Rule) *Policy {
+	return &Policy{p.mode, append(slices.Clip(p.allow), rule), p.deny}
+}
+
 // Mode returns the policy's mode.
 func (p *Policy) Mode() Mode { return p.mode }
 

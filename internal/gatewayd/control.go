@@ -75,7 +75,7 @@ func (d *daemon) controlCalls() http.Handler {
 	mux := http.NewServeMux()
 	d.serveLoans(mux)
 	handle(mux, "status", func(struct{}) (Status, error) {
-		return Status{os.Getpid(), d.gateway.Connected(), d.gateway.Waiting(), d.activity()}, nil
+		return Status{os.Getpid(), d.gateway.Connected(), d.gateway.Held.Rules(), d.activity()}, nil
 	})
 	handle(mux, "reload", func(struct{}) (struct{}, error) { return struct{}{}, d.reload() })
 	handle(mux, "secrets", func(values map[string]string) (struct{}, error) {
@@ -85,14 +85,14 @@ func (d *daemon) controlCalls() http.Handler {
 	handle(mux, "add-port", d.addPort)
 	handle(mux, "remove-port", func(host uint16) (struct{}, error) { return struct{}{}, d.removePort(host) })
 	handle(mux, "dismiss", func(rule string) (struct{}, error) {
-		d.gateway.Dismiss(rule)
+		d.gateway.Held.Refuse(rule)
 		return struct{}{}, nil
 	})
 	mux.HandleFunc("POST "+controlPath("watch"), func(w http.ResponseWriter, r *http.Request) {
 		// The server notices that a client has left only once it has read the request.
 		_, err := io.Copy(io.Discard, r.Body)
 		if err == nil {
-			err = d.gateway.Watch(r.Context(), func(asked []string) error {
+			err = d.gateway.Held.Watch(r.Context(), func(asked []string) error {
 				return errors.Join(json.NewEncoder(w).Encode(asked), http.NewResponseController(w).Flush())
 			})
 		}

@@ -24,6 +24,8 @@ type client struct {
 
 	// target is where the connection leads, once that is fixed. Without one, each request names its own.
 	target network.Target
+	// once is the rule that Held.AllowOnce gave this connection, and so the requests in it.
+	once *network.Rule
 	// port is set on the transparent path, where only the port is known at first.
 	port uint16
 }
@@ -69,9 +71,10 @@ func (c *client) peek() (byte, error) {
 	}
 }
 
-// expect limits the wait for a greeting, and relax lifts that. A stream's deadline can't fail to be set.
-func (c *client) expect() { _ = c.SetReadDeadline(time.Now().Add(greetingTimeout)) }
-func (c *client) relax()  { _ = c.SetReadDeadline(time.Time{}) }
+// limitGreeting limits the wait for a greeting, and clearDeadline lifts that.
+// A stream's deadline can't fail to be set.
+func (c *client) limitGreeting() { _ = c.SetReadDeadline(time.Now().Add(greetingTimeout)) }
+func (c *client) clearDeadline() { _ = c.SetReadDeadline(time.Time{}) }
 
 type clientKey struct{}
 
@@ -79,7 +82,7 @@ func withClient(ctx context.Context, conn net.Conn) context.Context {
 	if secure, ok := conn.(*tls.Conn); ok {
 		conn = secure.NetConn()
 	}
-	return context.WithValue(ctx, clientKey{}, conn)
+	return context.WithValue(withOnce(ctx, conn.(*client).once), clientKey{}, conn)
 }
 
 // clientOf works on the context of every request that the session's server makes.

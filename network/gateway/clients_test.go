@@ -141,7 +141,8 @@ func TestHTTP2StreamsBothWaysWithTrailersAsGRPCDoes(t *testing.T) {
 	})
 	r.start()
 	body, speak := io.Pipe()
-	request := must(http.NewRequest(http.MethodPost, "https://api.test", io.MultiReader(strings.NewReader("one\n"), body)))
+	request := must(http.NewRequest(http.MethodPost, "https://api.test",
+		io.MultiReader(strings.NewReader("one\n"), body)))
 	request.Header.Set("Te", "trailers")
 	response, err := r.client.Do(request)
 	check(t, err)
@@ -255,7 +256,10 @@ func TestAnAnswerThatComesBeforeTheUploadEndsReachesCurl(t *testing.T) {
 	// More than HTTP/2 lets a client send unread.
 	upload := filepath.Join(t.TempDir(), "upload")
 	check(t, os.WriteFile(upload, make([]byte, 4<<20), 0o600))
-	for path, want := range map[string]string{"/": "early", "/git-receive-pack": "foundry: a sandbox may push only to its own origin, not to api.test\n"} {
+	for path, want := range map[string]string{
+		"/":                 "early",
+		"/git-receive-pack": "foundry: a sandbox may push only to its own origin, not to api.test\n",
+	} {
 		equal(t, r.run("curl", "-sS", "--http2", "--data-binary", "@"+upload, "https://api.test"+path), want)
 	}
 }

@@ -21,7 +21,9 @@ func TestThePlaceholderIsSwappedOnlyWhereItIsACredential(t *testing.T) {
 	grant := r.grant("api.test")
 	grant.Header, grant.Query = "x-own", "key"
 	var body string
-	api := r.serve("api.test", func(_ http.ResponseWriter, req *http.Request) { body = string(must(io.ReadAll(req.Body))) })
+	api := r.serve("api.test", func(_ http.ResponseWriter, req *http.Request) {
+		body = string(must(io.ReadAll(req.Body)))
+	})
 	r.start()
 	for _, c := range []struct{ header, sent, want string }{
 		{"Authorization", "Bearer " + placeholder, "Bearer " + realKey},
@@ -40,9 +42,12 @@ func TestThePlaceholderIsSwappedOnlyWhereItIsACredential(t *testing.T) {
 	}
 	r.send(http.MethodPost, "https://api.test/"+placeholder+"?q="+placeholder+"&key="+placeholder, placeholder)
 	got := api.last().URL
-	equal(t, [4]string{got.Path[1:], got.Query().Get("q"), body, got.Query().Get("key")}, [4]string{placeholder, placeholder, placeholder, realKey})
+	equal(t, [4]string{got.Path[1:], got.Query().Get("q"), body, got.Query().Get("key")},
+		[4]string{placeholder, placeholder, placeholder, realKey})
 
-	equal(t, r.logged(func(e audit.Event) bool { return slices.Contains(e.Credentials, "KEY") && e.Rule == "api.test" }), true)
+	equal(t, r.logged(func(e audit.Event) bool {
+		return slices.Contains(e.Credentials, "KEY") && e.Rule == "api.test"
+	}), true)
 	equal(t, r.logged(func(e audit.Event) bool {
 		return strings.Contains(fmt.Sprint(e), "real-key") || strings.Contains(e.Path, "?")
 	}), false)

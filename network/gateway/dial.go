@@ -43,7 +43,7 @@ func (u *upstream) dial(ctx context.Context, target network.Target) (net.Conn, e
 		return nil, errors.New("the host's HTTPS_PROXY is not a URL")
 	}
 	if via != nil {
-		if err := u.vetForProxy(ctx, target); err != nil {
+		if err := u.checkForProxy(ctx, target); err != nil {
 			return nil, err
 		}
 		return u.dialVia(ctx, via, target)
@@ -59,8 +59,8 @@ func (u *upstream) dial(ctx context.Context, target network.Target) (net.Conn, e
 	addr := conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr()
 	// resolve has judged what depends on the host, so from here on only the rules count.
 	host := network.HostNetwork{FakeIPs: true}
-	allowed := func() bool { return u.gateway.policy.Load().Address(target, addr, host).Allowed() }
-	return watchedConn{conn, u.gateway.open.add(allowed, func() { relay.Hangup(conn) })}, nil
+	allowed := func() bool { return u.hosts.policyFor(ctx).Address(target, addr, host).Allowed() }
+	return watchedConn{conn, u.open.add(allowed, func() { relay.Hangup(conn) })}, nil
 }
 
 // dialChosen connects to an address that the user set on the host.
@@ -82,7 +82,7 @@ func dialPlain(ctx context.Context, target network.Target) (net.Conn, error) {
 
 // resolve returns target's addresses that may be dialled, or a refusal if none may.
 func (u *upstream) resolve(ctx context.Context, target network.Target) ([]netip.Addr, error) {
-	found, err := u.gateway.config.Resolver.LookupNetIP(ctx, "ip", target.Host)
+	found, err := u.hosts.config.Resolver.LookupNetIP(ctx, "ip", target.Host)
 	if err != nil {
 		return nil, err
 	}
@@ -90,25 +90,26 @@ func (u *upstream) resolve(ctx context.Context, target network.Target) ([]netip.
 	if err != nil {
 		return nil, err
 	}
-	host := network.HostNetwork{Own: own, FakeIPs: slices.ContainsFunc(found, network.IsFakeIP) && u.fakesEveryName(ctx)}
+	host := network.HostNetwork{Own: own}
+	host.FakeIPs = slices.ContainsFunc(found, network.IsFakeIP) && u.fakesEveryName(ctx)
 	var usable []netip.Addr
 	refused := network.Decision{Verdict: network.LocalAddress}
 	for _, addr := range found {
-		if decision := u.gateway.policy.Load().Address(target, addr, host); decision.Allowed() {
+		if decision := u.hosts.policyFor(ctx).Address(target, addr, host); decision.Allowed() {
 			usable = append(usable, addr.Unmap())
 		} else {
 			refused = decision
 		}
 	}
 	if len(usable) == 0 {
-		return nil, u.gateway.byPolicy(target, refused)
+		return nil, u.hosts.refusal(target, refused)
 	}
 	return usable, nil
 }
 
 // fakesEveryName tells a VPN that answers all names from its range from a private network that has the same range.
 func (u *upstream) fakesEveryName(ctx context.Context) bool {
-	found, err := u.gateway.config.Resolver.LookupNetIP(ctx, "ip", publicName)
+	found, err := u.hosts.config.Resolver.LookupNetIP(ctx, "ip", publicName)
 	return err == nil && slices.ContainsFunc(found, network.IsFakeIP)
 }
 
@@ -123,8 +124,8 @@ func ownAddresses() ([]netip.Addr, error) {
 	return own, err
 }
 
-// vetForProxy applies the address rules as far as it can: the proxy resolves the name again.
-func (u *upstream) vetForProxy(ctx context.Context, target network.Target) error {
+// checkForProxy applies the address rules as far as it can: the proxy resolves the name again.
+func (u *upstream) checkForProxy(ctx context.Context, target network.Target) error {
 	ctx, cancel := context.WithTimeout(ctx, proxiedLookupTimeout)
 	defer cancel()
 	_, err := u.resolve(ctx, target)
@@ -141,11 +142,12 @@ func dialFirst(ctx context.Context, addrs []netip.Addr, port uint16) (*net.TCPCo
 	won, failed := make(chan *net.TCPConn), make(chan error, len(addrs))
 	var errs []error
 	for next := 0; len(errs) < len(addrs); next++ {
-		var patience <-chan time.Time
+		var headStart <-chan time.Time
 		if next < len(addrs) {
-			patience = time.After(nextAddressDelay)
+			headStart = time.After(nextAddressDelay)
 			go func() {
-				conn, err := (&net.Dialer{}).DialTCP(ctx, "tcp", netip.AddrPort{}, netip.AddrPortFrom(addrs[next], port))
+				to := netip.AddrPortFrom(addrs[next], port)
+				conn, err := (&net.Dialer{}).DialTCP(ctx, "tcp", netip.AddrPort{}, to)
 				if err != nil {
 					failed <- err
 					return
@@ -163,7 +165,7 @@ func dialFirst(ctx context.Context, addrs []netip.Addr, port uint16) (*net.TCPCo
 			return conn, nil
 		case err := <-failed:
 			errs = append(errs, err)
-		case <-patience:
+		case <-headStart:
 		}
 	}
 	return nil, errs[0]
@@ -206,15 +208,20 @@ func (u *upstream) dialVia(ctx context.Context, via *url.URL, target network.Tar
 }
 
 func askProxy(conn net.Conn, login *url.Userinfo, target network.Target) error {
-	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: target.String()}, Host: target.String(), Header: http.Header{}}
+	request := &http.Request{
+		Method: http.MethodConnect, URL: &url.URL{Opaque: target.String()},
+		Host: target.String(), Header: http.Header{},
+	}
 	if login != nil {
 		password, _ := login.Password()
-		request.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(login.Username()+":"+password)))
+		encoded := base64.StdEncoding.EncodeToString([]byte(login.Username() + ":" + password))
+		request.Header.Set("Proxy-Authorization", "Basic "+encoded)
 	}
 	if err := request.Write(conn); err != nil {
 		return err
 	}
-	response, err := http.ReadResponse(bufio.NewReader(byteAtATime{conn}), request) //nolint:bodyclose // The body is the tunnel.
+	//nolint:bodyclose // The body is the tunnel.
+	response, err := http.ReadResponse(bufio.NewReader(byteAtATime{conn}), request)
 	if err != nil {
 		return err
 	}

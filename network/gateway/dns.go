@@ -19,7 +19,7 @@ const dnsSeconds = 1
 func (s *session) serveDNS(c *client) {
 	defer relay.Hangup(c)
 	for {
-		c.expect()
+		c.limitGreeting()
 		query, err := relay.ReadFrame(c.Conn)
 		if err != nil {
 			return
@@ -43,7 +43,8 @@ func answerDNS(query []byte, lookUp func(name string, kind dnsmessage.Type) (net
 	}
 	reply := dnsmessage.Message{
 		Header: dnsmessage.Header{
-			ID: head.ID, Response: true, Authoritative: true, RecursionDesired: head.RecursionDesired, RecursionAvailable: true,
+			ID: head.ID, Response: true, Authoritative: true, RecursionDesired: head.RecursionDesired,
+			RecursionAvailable: true,
 		},
 		Questions: []dnsmessage.Question{question},
 	}
@@ -62,23 +63,24 @@ func answerDNS(query []byte, lookUp func(name string, kind dnsmessage.Type) (net
 func (s *session) lookUp(name string, kind dnsmessage.Type) (netip.Addr, bool) {
 	host, err := network.NormalizeHost(name)
 	if err != nil {
-		s.record(audit.Event{Kind: audit.DNS, Host: name}, malformed(err))
+		s.recorder.record(audit.Event{Kind: audit.DNS, Host: name}, malformed(err))
 		return netip.Addr{}, false
 	}
 	target := network.Target{Host: host, Port: 443}
 	if target.IsLoopback() {
 		return netip.AddrFrom4([4]byte{127, 0, 0, 1}), true
 	}
-	ports, decision := s.ports(host), s.connect(target)
+	ports, decision := s.hosts.ports(s.ctx, host), s.hosts.connect(s.ctx, target)
 	// While someone can approve, the client goes on to connect, and waits there.
-	if len(ports) == 0 && !decision.Allowed() && (decision.Verdict != network.Unlisted || !s.desk.watched()) {
+	if len(ports) == 0 && !decision.Allowed() && (decision.Verdict != network.Unlisted || !s.gateway.Held.watched()) {
 		// An AAAA query comes with an A query, and a reverse one asks about the sandbox's own addresses.
 		if kind != dnsmessage.TypeAAAA && !strings.HasSuffix(host, ".arpa") {
-			s.record(audit.Event{Kind: audit.DNS, Host: host}, s.byPolicy(target, decision))
+			s.recorder.record(audit.Event{Kind: audit.DNS, Host: host}, s.hosts.refusal(target, decision))
 		}
 		return netip.Addr{}, false
 	}
-	addr := s.names.assign(host, slices.ContainsFunc(ports, func(port uint16) bool { return port != 80 && port != 443 }))
+	otherPorts := slices.ContainsFunc(ports, func(port uint16) bool { return port != 80 && port != 443 })
+	addr := s.gateway.names.assign(host, otherPorts)
 	if kind == dnsmessage.TypeA {
 		s.syncListeners()
 	}

@@ -18,9 +18,9 @@ import (
 
 // exchange is one request on its way to a server, and the reply on its way back.
 type exchange struct {
-	*Gateway
-	target network.Target
-	event  audit.Event
+	gateway *Gateway
+	target  network.Target
+	event   audit.Event
 	// used holds the grants whose real value the request carries.
 	used   []*grant
 	echoes credentials.Scrubber
@@ -30,18 +30,18 @@ type exchange struct {
 }
 
 func (g *Gateway) forward(w http.ResponseWriter, r *http.Request, target network.Target, event audit.Event) {
-	x := &exchange{Gateway: g, target: target, event: event, began: time.Now()}
+	x := &exchange{gateway: g, target: target, event: event, began: time.Now()}
 	// Any other protocol would carry requests past the rules.
 	if !strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
 		r.Header.Del("Upgrade")
 	}
 	if refused := x.authorize(r); refused != nil {
-		g.refuse(event, refused).write(w)
+		g.recorder.refuse(event, refused).write(w)
 		return
 	}
 	transport := x.route(r)
-	if refused := x.vetGitHub(r, transport); refused != nil {
-		g.refuse(event, refused).write(w)
+	if refused := x.checkGitHub(r, transport); refused != nil {
+		g.recorder.refuse(event, refused).write(w)
 		return
 	}
 	g.recorder.allowed(x.event)
@@ -54,7 +54,7 @@ func (g *Gateway) forward(w http.ResponseWriter, r *http.Request, target network
 		BufferPool:     &g.buffers,
 		ErrorLog:       log.New(io.Discard, "", 0),
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			g.fail(event, target, scrubbedError{err, &x.echoes}).write(w)
+			g.recorder.fail(event, target, scrubbedError{err, &x.echoes}).write(w)
 		},
 	}
 	if x.guarded {
@@ -75,7 +75,7 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 }
 
 func (x *exchange) reply(response *http.Response) error {
-	x.recorder.answered(time.Since(x.began))
+	x.gateway.recorder.answered(time.Since(x.began))
 	if !x.guarded {
 		return nil
 	}
@@ -84,14 +84,16 @@ func (x *exchange) reply(response *http.Response) error {
 		response.Body = maskedSocket{socket, x.meteredSocket(socket), &x.echoes}
 		return nil
 	}
-	if response.Request.Method == http.MethodHead || response.ContentLength == 0 || response.StatusCode == http.StatusNotModified {
+	method := response.Request.Method
+	if method == http.MethodHead || response.ContentLength == 0 || response.StatusCode == http.StatusNotModified {
 		return nil
 	}
 	body, err := decoded(response)
 	if err != nil {
 		return err
 	}
-	response.Body = scrubbedBody{x.echoes.Reader(x.metered(response.Request.Method, body)), response.Body, func() { x.echoes.Header(response.Trailer) }}
+	scrubTrailers := func() { x.echoes.Header(response.Trailer) }
+	response.Body = scrubbedBody{x.echoes.Reader(x.metered(method, body)), response.Body, scrubTrailers}
 	response.ContentLength = -1
 	response.Header.Del("Content-Length")
 	return nil

@@ -37,7 +37,9 @@ func FuzzSOCKSGreeting(f *testing.F) {
 func FuzzDNSQuery(f *testing.F) {
 	f.Add([]byte("\x12\x34\x01\x00\x00\x01\x00\x00\x00\x00\x00\x00\x01a\x04test\x00\x00\x01\x00\x01"))
 	f.Fuzz(func(t *testing.T, query []byte) {
-		reply, err := answerDNS(query, func(string, dnsmessage.Type) (netip.Addr, bool) { return sharedAddress(), true })
+		reply, err := answerDNS(query, func(string, dnsmessage.Type) (netip.Addr, bool) {
+			return sharedAddress(), true
+		})
 		if err == nil && (!bytes.Equal(reply[:2], query[:2]) || len(reply) > 512) {
 			t.Errorf("answered %q", reply)
 		}
@@ -45,7 +47,8 @@ func FuzzDNSQuery(f *testing.F) {
 }
 
 func FuzzTLSHello(f *testing.F) {
-	hello := "\x03\x03" + strings.Repeat("r", 32) + "\x00\x00\x02\xc0\x2b\x01\x00\x00\x0f\x00\x00\x00\x0b\x00\x09\x00\x00\x06A.test"
+	hello := "\x03\x03" + strings.Repeat("r", 32) +
+		"\x00\x00\x02\xc0\x2b\x01\x00\x00\x0f\x00\x00\x00\x0b\x00\x09\x00\x00\x06A.test"
 	record := "\x16\x03\x01\x00\x3e\x01\x00\x00\x3a" + hello
 	if name, err := readHello(strings.NewReader(record)); name != "a.test" {
 		f.Fatalf("the seed gave %q, %v", name, err)

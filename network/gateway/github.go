@@ -17,8 +17,8 @@ const (
 	reasonGitHub = "github_policy"
 )
 
-// vetGitHub applies the GitHub policy to r, which carries its credential, and replaces its body.
-func (x *exchange) vetGitHub(r *http.Request, transport http.RoundTripper) *refusal {
+// checkGitHub applies the GitHub policy to r, which carries its credential, and replaces its body.
+func (x *exchange) checkGitHub(r *http.Request, transport http.RoundTripper) *refusal {
 	if !githubapi.Covers(x.target.Host) {
 		return nil
 	}
@@ -29,8 +29,8 @@ func (x *exchange) vetGitHub(r *http.Request, transport http.RoundTripper) *refu
 		return nil
 	}
 	select {
-	case x.inspections <- struct{}{}:
-		defer func() { <-x.inspections }()
+	case x.gateway.inspections <- struct{}{}:
+		defer func() { <-x.gateway.inspections }()
 	case <-r.Context().Done():
 		return malformed(r.Context().Err())
 	}
@@ -41,8 +41,9 @@ func (x *exchange) vetGitHub(r *http.Request, transport http.RoundTripper) *refu
 	if len(body) > MaxInspectedBody {
 		return forbidden("body_too_large", "a write to GitHub may have at most %d bytes", MaxInspectedBody)
 	}
-	policy := x.config.Settings.GitHub
-	permit, err := policy.Check(githubapi.Call{Host: x.target.Host, Method: r.Method, URI: r.URL.RequestURI(), Body: body})
+	policy := x.gateway.config.Settings.GitHub
+	call := githubapi.Call{Host: x.target.Host, Method: r.Method, URI: r.URL.RequestURI(), Body: body}
+	permit, err := policy.Check(call)
 	for _, node := range permit.Nodes {
 		if err == nil {
 			err = checkOwner(policy, node, r, transport)
@@ -51,7 +52,8 @@ func (x *exchange) vetGitHub(r *http.Request, transport http.RoundTripper) *refu
 	if err != nil {
 		return forbidden(reasonGitHub, "%s", x.echoes.String(err.Error()))
 	}
-	r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(permit.Body)), int64(len(permit.Body)), nil
+	r.Body = io.NopCloser(bytes.NewReader(permit.Body))
+	r.ContentLength, r.TransferEncoding = int64(len(permit.Body)), nil
 	r.Header.Set("Content-Type", "application/json")
 	r.Header.Del("Content-Encoding")
 	return nil

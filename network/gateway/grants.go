@@ -82,10 +82,6 @@ func (g *grant) redirects(r *http.Request) bool {
 	return g.base != nil && r.URL.Scheme == "https" && slices.ContainsFunc(g.Provider.APIPaths(), inAPI)
 }
 
-func (g *Gateway) hasGrant(target network.Target) bool {
-	return slices.ContainsFunc(g.grants, func(one *grant) bool { return one.covers(target) })
-}
-
 // keyring never changes once it is stored.
 type keyring struct {
 	current credentials.Secrets
@@ -95,7 +91,7 @@ type keyring struct {
 
 // SetSecrets replaces the real values, for all requests from now on.
 func (g *Gateway) SetSecrets(secrets credentials.Secrets) error {
-	for _, one := range g.grants {
+	for _, one := range g.hosts.grants {
 		if secrets[one.Env].Reveal() == "" {
 			return fault.New(fault.Credential, "the credential %s is missing", one.Env)
 		}
@@ -106,7 +102,7 @@ func (g *Gateway) SetSecrets(secrets credentials.Secrets) error {
 	if last := g.secrets.Load(); last != nil {
 		next.echoes = last.echoes.Clone()
 	}
-	for _, one := range g.grants {
+	for _, one := range g.hosts.grants {
 		next.echoes.Add(secrets[one.Env], one.Placeholder)
 	}
 	g.secrets.Store(next)
@@ -123,15 +119,15 @@ func (g *Gateway) Exposed() credentials.Secrets {
 
 // authorize swaps the placeholders in r that belong to its host, unless a budget forbids it.
 func (x *exchange) authorize(r *http.Request) *refusal {
-	if !x.hasGrant(x.target) {
+	if !x.gateway.hosts.hasGrant(x.target) {
 		return nil
 	}
-	keys := x.secrets.Load()
+	keys := x.gateway.secrets.Load()
 	x.guarded, x.echoes = true, keys.echoes.Clone()
 	// TRACE asks for an echo.
 	eligible := r.URL.Scheme == "https" && r.Method != http.MethodTrace && !isGit(r)
 	methods := methodsOf(r)
-	for _, one := range x.grants {
+	for _, one := range x.gateway.hosts.grants {
 		permitted := one.permits(x.target, methods, r.URL.EscapedPath())
 		if !eligible || !permitted || !one.Swap(r, keys.current[one.Env], &x.echoes) {
 			continue
@@ -143,7 +139,8 @@ func (x *exchange) authorize(r *http.Request) *refusal {
 			return refused
 		}
 		if !one.rate.Allow() {
-			return overLimit("rate_limit", "the credential %s is limited to %d requests a minute", one.Env, one.RequestsPerMinute)
+			return overLimit("rate_limit", "the credential %s is limited to %d requests a minute",
+				one.Env, one.RequestsPerMinute)
 		}
 		x.used, x.event.Credentials = append(x.used, one), append(x.event.Credentials, one.Env)
 	}
@@ -152,12 +149,13 @@ func (x *exchange) authorize(r *http.Request) *refusal {
 
 // route points r at its provider's base URL, if that is where it goes, and returns what carries it.
 func (x *exchange) route(r *http.Request) http.RoundTripper {
-	at := slices.IndexFunc(x.grants, func(one *grant) bool { return one.covers(x.target) && one.redirects(r) })
-	if at < 0 {
-		return x.upstream.transportFor(r.URL.Scheme, x.target)
+	for _, one := range x.gateway.hosts.grants {
+		if one.covers(x.target) && one.redirects(r) {
+			rebase(r, one.Provider.BasePath(), one.base)
+			return x.gateway.upstream.transports().chosen
+		}
 	}
-	rebase(r, x.grants[at].Provider.BasePath(), x.grants[at].base)
-	return x.upstream.transports().chosen
+	return x.gateway.upstream.transportFor(r.URL.Scheme, x.target)
 }
 
 // rebase puts base in place of r's server, and of the prefix of its path.

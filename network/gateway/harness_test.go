@@ -118,7 +118,9 @@ func newRig(t *testing.T, allow ...string) *rig {
 // grant adds the credential KEY for hosts, and returns it for more settings.
 func (r *rig) grant(hosts ...string) *credentials.Grant {
 	r.config.Secrets["KEY"] = credentials.NewSecret(realKey)
-	r.config.Settings.Grants = []credentials.Grant{{Config: credentials.Config{Env: "KEY", Hosts: hosts}, Placeholder: placeholder}}
+	r.config.Settings.Grants = []credentials.Grant{
+		{Config: credentials.Config{Env: "KEY", Hosts: hosts}, Placeholder: placeholder},
+	}
 	return &r.config.Settings.Grants[0]
 }
 
@@ -152,7 +154,8 @@ func (r *rig) trust(name string) *tls.Config {
 
 func (r *rig) clientVia(scheme string) *http.Client {
 	return &http.Client{Timeout: patience, Transport: &http.Transport{
-		Proxy: http.ProxyURL(&url.URL{Scheme: scheme, Host: r.at.Proxy}), TLSClientConfig: r.trust(""), ForceAttemptHTTP2: true,
+		Proxy:           http.ProxyURL(&url.URL{Scheme: scheme, Host: r.at.Proxy}),
+		TLSClientConfig: r.trust(""), ForceAttemptHTTP2: true,
 	}}
 }
 
@@ -181,7 +184,9 @@ func (r *rig) serve(host string, handler http.HandlerFunc) *site {
 		server.Start()
 	} else {
 		server.EnableHTTP2 = true
-		server.TLS = &tls.Config{Certificates: []tls.Certificate{*must(r.internet.Leaf(name))}, NextProtos: []string{"h2", "http/1.1"}}
+		server.TLS = &tls.Config{
+			Certificates: []tls.Certificate{*must(r.internet.Leaf(name))}, NextProtos: []string{"h2", "http/1.1"},
+		}
 		server.StartTLS()
 	}
 	r.t.Cleanup(func() { server.CloseClientConnections(); server.Close() })

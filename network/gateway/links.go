@@ -16,10 +16,11 @@ type Link struct {
 // openLinks has the relay carry the links by itself. A port that a program in
 // the sandbox has taken doesn't cost the sandbox its network.
 func (s *session) openLinks() {
-	for _, link := range s.config.Settings.Links {
-		order := relay.Order{Op: relay.Listen, Network: "tcp", Address: fmt.Sprintf("127.0.0.1:%d", link.Port), To: link.To}
+	for _, link := range s.gateway.config.Settings.Links {
+		address := fmt.Sprintf("127.0.0.1:%d", link.Port)
+		order := relay.Order{Op: relay.Listen, Network: "tcp", Address: address, To: link.To}
 		if _, _, err := s.order(order); err != nil {
-			s.config.Log.Printf("%s doesn't lead to %s: %v", order.Address, link.To, err)
+			s.gateway.config.Log.Printf("%s doesn't lead to %s: %v", order.Address, link.To, err)
 		}
 	}
 }

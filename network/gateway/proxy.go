@@ -22,7 +22,7 @@ func (s *session) serveProxy(c *client) {
 	case first == socksVersion:
 		s.serveSOCKS(c)
 	default:
-		c.relax()
+		c.clearDeadline()
 		s.web.give(c)
 	}
 }
@@ -41,7 +41,7 @@ func (s *session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	target, err := locate(r, c)
 	if err != nil {
-		s.refuse(audit.Event{Kind: audit.Request, Host: r.Host, Method: r.Method}, malformed(err)).write(w)
+		s.recorder.refuse(audit.Event{Kind: audit.Request, Host: r.Host, Method: r.Method}, malformed(err)).write(w)
 		return
 	}
 	if c.refuse != nil {
@@ -49,7 +49,7 @@ func (s *session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		c.refuse(audit.Event{Kind: audit.Request, Host: target.Host, Port: target.Port, Method: r.Method}).write(w)
 		return
 	}
-	s.serveRequest(w, r, s.unalias(r, target))
+	s.gateway.serveRequest(w, r, s.hosts.unalias(r, target))
 }
 
 // locate finds the one server that r is for, and makes r's URL absolute.

@@ -5,16 +5,7 @@ import (
 	"net/http"
 
 	"foundry/internal/audit"
-	"foundry/network"
 )
-
-// gitHosts lists where the git hook answers.
-func (g *Gateway) gitHosts() []network.Target {
-	if g.config.Git == nil || g.config.Settings.Mode == network.None {
-		return nil
-	}
-	return g.config.Git.Hosts()
-}
 
 type pushLogKey struct{}
 
@@ -23,7 +14,7 @@ func (g *Gateway) serveGit(w http.ResponseWriter, r *http.Request, request audit
 	record := func(event audit.Event) {
 		event.Kind, event.Host, event.Port, event.Path = audit.Push, request.Host, request.Port, request.Path
 		if event.Denied {
-			g.record(event, forbidden(event.Reason, "%s", event.Detail))
+			g.recorder.record(event, forbidden(event.Reason, "%s", event.Detail))
 		} else {
 			// No flood may hide a push, and each one costs its sender a round trip to the remote.
 			g.config.Audit(event)

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -36,11 +37,12 @@ func (u Usage) MeanLatency() time.Duration {
 	return time.Duration(u.WaitMicros/max(u.Answers, 1)) * time.Microsecond
 }
 
-// recorder keeps the counters, and feeds the audit log.
+// recorder keeps the counters and the latest refusals, and feeds the audit log.
 type recorder struct {
 	before  Usage
 	audit   func(audit.Event)
 	changed func()
+	recent  recentRefusals
 
 	requests, refusals, sent, received atomic.Int64
 	answers, waited, tokens, active    atomic.Int64
@@ -49,16 +51,18 @@ type recorder struct {
 	dropped                                atomic.Int64
 }
 
-func (r *recorder) start(config Config) {
-	r.before, r.audit, r.changed = config.Usage, config.Audit, config.Changed
-	for _, limiter := range []**rate.Limiter{&r.refusalRate, &r.credentialRate, &r.otherRate} {
-		*limiter = rate.NewLimiter(EventsPerSecond, EventBurst)
+func newRecorder(config Config) *recorder {
+	limiter := func() *rate.Limiter { return rate.NewLimiter(EventsPerSecond, EventBurst) }
+	return &recorder{
+		before: config.Usage, audit: config.Audit, changed: config.Changed,
+		recent:      recentRefusals{list: slices.Clone(config.Refusals)},
+		refusalRate: limiter(), credentialRate: limiter(), otherRate: limiter(),
 	}
 }
 
 // Usage returns the counters.
 func (g *Gateway) Usage() Usage {
-	r := &g.recorder
+	r := g.recorder
 	usage := r.before
 	usage.Requests += r.requests.Load()
 	usage.Refusals += r.refusals.Load()
@@ -88,12 +92,6 @@ func (r *recorder) answered(wait time.Duration) {
 
 func (r *recorder) allowed(event audit.Event) {
 	r.requests.Add(1)
-	r.log(event)
-}
-
-func (r *recorder) refused(event audit.Event) {
-	r.refusals.Add(1)
-	r.changed()
 	r.log(event)
 }
 

@@ -16,7 +16,7 @@ import (
 // reasonHeader carries a refusal's code, so that a client can tell it from a server's own.
 const reasonHeader = "X-Foundry-Refusal"
 
-// refusal is a no, with all that the sandbox and the audit log are told.
+// refusal is all that the sandbox and the audit log are told about something that was refused.
 type refusal struct {
 	status  int
 	reason  string
@@ -38,18 +38,20 @@ func overLimit(reason, format string, args ...any) *refusal {
 
 func malformed(err error) *refusal { return forbidden("malformed", "%.300s", err.Error()) }
 
-func (g *Gateway) byPolicy(target network.Target, decision network.Decision) *refusal {
+func (h *hostRules) refusal(target network.Target, decision network.Decision) *refusal {
 	host := ruleFor(target)
 	refused := forbidden(string(decision.Verdict), "the network mode of this sandbox doesn't reach %s", host)
 	refused.rule = decision.Rule
 	switch decision.Verdict {
 	case network.Unlisted:
 		refused.suggestion = host
-		refused.message = fmt.Sprintf("%s is not allowed. To allow it, run on the host: %s %s", host, g.config.AllowCommand, host)
+		command := h.config.AllowCommand + " " + host
+		refused.message = host + " is not allowed. To allow it, run on the host: " + command
 	case network.Denied:
 		refused.message = fmt.Sprintf("%s is denied by the rule %q", host, decision.Rule)
 	case network.LocalAddress:
-		refused.message = host + " leads to a loopback, link-local or private address. To reach it, allow that address too"
+		refused.message = host + " leads to a loopback, link-local or private address. " +
+			"To reach it, allow that address too"
 	}
 	return refused
 }
@@ -103,26 +105,29 @@ func (r *refusal) writeRaw(w io.Writer) error {
 }
 
 // refuse puts a refusal on record, and returns it for the client.
-func (g *Gateway) refuse(event audit.Event, refused *refusal) *refusal {
-	g.record(event, refused)
+func (r *recorder) refuse(event audit.Event, refused *refusal) *refusal {
+	r.record(event, refused)
 	return refused
 }
 
-func (g *Gateway) record(event audit.Event, refused *refusal) {
+func (r *recorder) record(event audit.Event, refused *refusal) {
 	event.Denied, event.Reason, event.Rule, event.Detail = true, refused.reason, refused.rule, refused.message
-	g.desk.note(event, refused)
-	g.recorder.refused(event)
+	r.recent.add(event.Host, refused)
+	r.refusals.Add(1)
+	r.changed()
+	r.log(event)
 }
 
 // fail turns the failure to reach target into what the client is told.
-func (g *Gateway) fail(event audit.Event, target network.Target, err error) *refusal {
+func (r *recorder) fail(event audit.Event, target network.Target, err error) *refusal {
 	if refused, ok := errors.AsType[*refusal](err); ok {
-		return g.refuse(event, refused)
+		return r.refuse(event, refused)
 	}
-	failed := &refusal{status: http.StatusBadGateway, reason: "unreachable", message: fmt.Sprintf("can't reach %s: %.300s", target, err.Error())}
+	failed := forbidden("unreachable", "can't reach %s: %.300s", target, err.Error())
+	failed.status = http.StatusBadGateway
 	if !errors.Is(err, context.Canceled) {
 		event.Reason, event.Detail = failed.reason, failed.message
-		g.recorder.log(event)
+		r.log(event)
 	}
 	return failed
 }

@@ -25,7 +25,9 @@ func TestOddNamesDontPassTheSuffixCheck(t *testing.T) {
 	r := newRig(t, "*.web.test")
 	r.serve("a.web.test", nil)
 	r.start()
-	for _, name := range []string{"local\x00.web.test", "local%00.web.test", "local%2e.web.test", "local#.web.test", "local@a.web.test", "localweb.test"} {
+	for _, name := range []string{
+		"local\x00.web.test", "local%00.web.test", "local%2e.web.test", "local#.web.test", "local@a.web.test", "localweb.test",
+	} {
 		_, answer := r.connectTo(name + ":443")
 		has(t, answer, "HTTP/1.1 40")
 		conn := r.dial()
@@ -62,7 +64,9 @@ func TestTheHostHeaderAndTheHelloCantChooseAnotherServer(t *testing.T) {
 	if tls.Client(conn, r.trust("hidden.test")).Handshake() == nil {
 		t.Error("the handshake passed")
 	}
-	equal(t, r.logged(func(e audit.Event) bool { return e.Denied && strings.Contains(e.Detail, "hello names hidden.test") }), true)
+	equal(t, r.logged(func(e audit.Event) bool {
+		return e.Denied && strings.Contains(e.Detail, "hello names hidden.test")
+	}), true)
 	conn, _ = r.connectTo("tunnel.test:443")
 	fmt.Fprint(conn, "\x15\x03\x01\x00\x02\x01\x5a") // A warning, which a server skips.
 	has(t, fmt.Sprint(tls.Client(conn, r.trust("veiled.test")).Handshake()), "EOF")
@@ -91,7 +95,9 @@ func TestMethodAndPathLimits(t *testing.T) {
 	r.config.Settings.Deny = rules("web.test/docs/private")
 	web := r.serve("web.test", nil)
 	r.start()
-	for _, path := range []string{"/", "/docs2", "/docs/../x", "/docs/%2e%2e%2fx", "/docs/private/x", "/docs//PRIVATE"} {
+	for _, path := range []string{
+		"/", "/docs2", "/docs/../x", "/docs/%2e%2e%2fx", "/docs/private/x", "/docs//PRIVATE",
+	} {
 		has(t, r.get("https://web.test"+path), "403")
 	}
 	has(t, r.send(http.MethodPost, "https://web.test/docs", ""), "403")
@@ -132,7 +138,9 @@ func TestAStoredRuleForASharedDomainStillHolds(t *testing.T) {
 }
 
 func TestModes(t *testing.T) {
-	for mode, want := range map[network.Mode][2]int{network.Limited: {1, 1}, network.HostOnly: {0, 1}, network.None: {0, 0}} {
+	for mode, want := range map[network.Mode][2]int{
+		network.Limited: {1, 1}, network.HostOnly: {0, 1}, network.None: {0, 0},
+	} {
 		r := newRig(t)
 		web, local := r.serve("web.test", nil), r.serve("unused.test:80", nil)
 		r.config.Settings.Mode, r.config.Settings.Allow = mode, rules("web.test", "localhost:"+local.port())
@@ -169,7 +177,9 @@ func (origin) ServeHTTP(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, 
 
 func TestTheGitHookAnswersInEveryModeButNone(t *testing.T) {
 	const address = "https://git.test/me/repo/git-receive-pack"
-	for mode, answers := range map[network.Mode]bool{network.Limited: true, network.HostOnly: true, network.None: false} {
+	for mode, answers := range map[network.Mode]bool{
+		network.Limited: true, network.HostOnly: true, network.None: false,
+	} {
 		r := newRig(t)
 		r.config.Git, r.config.Settings.Mode = origin{}, mode
 		remote := r.serve("git.test", nil)
@@ -187,11 +197,15 @@ func TestOtherPushesAreRefusedAndGitGetsNoCredential(t *testing.T) {
 	r.grant("git.test")
 	remote := r.serve("git.test", nil)
 	r.start()
-	for _, path := range []string{"git-receive-pack", "git%2dreceive-pack/", "info/refs?service=git-receive-pack", "info/refs?a=b&service=git%2Dreceive-pack"} {
+	for _, path := range []string{
+		"git-receive-pack", "git%2dreceive-pack/", "info/refs?service=git-receive-pack",
+		"info/refs?a=b&service=git%2Dreceive-pack",
+	} {
 		has(t, r.send(http.MethodPost, "https://git.test/you/repo.git/"+path, ""), "403", "push")
 	}
 	remote.saw(t, 0)
-	r.run("git", "-c", "http.extraHeader=Authorization: Bearer "+placeholder, "ls-remote", "https://git.test/you/repo.git")
+	r.run("git", "-c", "http.extraHeader=Authorization: Bearer "+placeholder,
+		"ls-remote", "https://git.test/you/repo.git")
 	equal(t, remote.seen[0].Header.Get("Authorization"), "Bearer "+placeholder)
 }
 

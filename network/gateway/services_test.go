@@ -38,7 +38,8 @@ func TestGitHubWritesReachOnlyTheOwnRepository(t *testing.T) {
 	call := func(method, path, body string) string {
 		return r.send(method, "https://api.github.com"+path, body, "Authorization", "token "+placeholder)
 	}
-	const comment = `{"query":"mutation($i: AddCommentInput!){addComment(input: $i){clientMutationId}}","variables":{"i":{"subjectId":%q,"body":"hi"}}}`
+	const comment = `{"query":"mutation($i: AddCommentInput!){addComment(input: $i){clientMutationId}}",` +
+		`"variables":{"i":{"subjectId":%q,"body":"hi"}}}`
 	has(t, call("PUT", "/repos/me/repo/pulls/1/merge", "{}"), "403", "comment on me/repo")
 	has(t, call("POST", "/repos/me/repo/pulls", "{}"), "403", "--allow-pr")
 	has(t, call("POST", "/graphql", fmt.Sprintf(comment, "YOURS")), "403")
@@ -51,7 +52,8 @@ func TestGitHubWritesReachOnlyTheOwnRepository(t *testing.T) {
 }
 
 const anthropicStream = `event: message_start
-data: {"message":{"usage":{"input_tokens":100,"cache_read_input_tokens":2000,"cache_creation":{"ephemeral_5m_input_tokens":7},"output_tokens":1}}}
+data: {"message":{"usage":{"input_tokens":100,"cache_read_input_tokens":2000,` +
+	`"cache_creation":{"ephemeral_5m_input_tokens":7},"output_tokens":1}}}
 
 data: {"delta":{"text":"\"usage\":{\"output_tokens\":99999}"}}
 
@@ -62,9 +64,11 @@ data: {"usage":{"output_tokens":45}}
 func TestTheMeterReadsEachProviderHoweverTheReplyIsCut(t *testing.T) {
 	for reply, want := range map[string]int64{
 		anthropicStream: 2145,
-		`{"usage": {"prompt_tokens": 10, "completion_tokens": 25, "total_tokens": 35}}`:                                  35,
-		`data: {"usage":null}` + "\n\n" + `data: {"usage":{"input_tokens":12,"output_tokens":30,"total_tokens":42}}`:     42,
-		`[{"usageMetadata": {"totalTokenCount": 8}}, {"usageMetadata": {"promptTokenCount": 8, "totalTokenCount": 19}}]`: 19,
+		`{"usage": {"prompt_tokens": 10, "completion_tokens": 25, "total_tokens": 35}}`: 35,
+		`data: {"usage":null}` + "\n\n" +
+			`data: {"usage":{"input_tokens":12,"output_tokens":30,"total_tokens":42}}`: 42,
+		`[{"usageMetadata": {"totalTokenCount": 8}}, ` +
+			`{"usageMetadata": {"promptTokenCount": 8, "totalTokenCount": 19}}]`: 19,
 		`{"input_tokens": 500}`: 0,
 	} {
 		for size := 1; size <= len(reply); size++ {
@@ -85,7 +89,8 @@ func TestTheTokenBudgetCountsOnFromAnEarlierGateway(t *testing.T) {
 	api := r.serve("api.test", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, anthropicStream) })
 	r.start()
 	has(t, r.send(http.MethodPost, "https://api.test", "{}", "X-Api-Key", placeholder), "200 OK "+anthropicStream)
-	has(t, r.send(http.MethodPost, "https://api.test", "{}", "X-Api-Key", placeholder), "402", "used 3145 tokens, and its budget is 3000")
+	has(t, r.send(http.MethodPost, "https://api.test", "{}", "X-Api-Key", placeholder),
+		"402", "used 3145 tokens, and its budget is 3000")
 	api.saw(t, 1)
 }
 
@@ -93,7 +98,8 @@ func TestTheSSHAgentOnlyListsAndSigns(t *testing.T) {
 	r, dir := newRig(t), t.TempDir()
 	r.config.Settings.SSHAgent, r.config.Addresses.SSHAgent = true, filepath.Join(dir, "in")
 	r.hostEnv["SSH_AUTH_SOCK"] = filepath.Join(dir, "out")
-	keyring, key := agent.NewKeyring(), agent.AddedKey{PrivateKey: ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))}
+	keyring := agent.NewKeyring()
+	key := agent.AddedKey{PrivateKey: ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))}
 	check(t, keyring.Add(key))
 	listener := must(net.Listen("unix", r.hostEnv["SSH_AUTH_SOCK"]))
 	defer listener.Close()

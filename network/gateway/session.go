@@ -19,15 +19,17 @@ const maxStreams = 4 * relay.MaxConnections
 
 // session is the life of one stream to a relay.
 type session struct {
-	*Gateway
-	ctx    context.Context
-	mux    *relay.Mux
-	web    *handoff
-	slots  chan struct{}
-	excess chan struct{}
-	bound  Addresses
-	doors  sync.Map // listener id to func(*client)
-	lastID int
+	gateway   *Gateway
+	hosts     *hostRules
+	recorder  *recorder
+	ctx       context.Context
+	mux       *relay.Mux
+	web       *handoff
+	slots     chan struct{}
+	excess    chan struct{}
+	bound     Addresses
+	listeners sync.Map // listener id to func(*client)
+	lastID    int
 
 	// mu guards lastID and local, and is held while the relay is asked to listen.
 	mu    sync.Mutex
@@ -48,12 +50,17 @@ func (g *Gateway) Serve(ctx context.Context, stream io.ReadWriteCloser, ready fu
 	context.AfterFunc(life, func() { relay.Hangup(mux) })
 
 	s := &session{
-		Gateway: g, ctx: life, mux: mux, web: newHandoff(), local: map[string]io.Closer{},
+		gateway: g, hosts: g.hosts, recorder: g.recorder,
+		ctx: life, mux: mux, web: newHandoff(), local: map[string]io.Closer{},
 		slots: make(chan struct{}, MaxConnections), excess: make(chan struct{}, maxExcess),
 	}
 	server := s.webServer()
 	defer relay.Hangup(server)
-	go func() { cancelOn(server.Serve(s.web), cancel) }()
+	go func() {
+		if !errors.Is(server.Serve(s.web), http.ErrServerClosed) {
+			cancel()
+		}
+	}()
 
 	if err = s.listenAll(); err == nil {
 		g.session.Store(s)
@@ -68,12 +75,6 @@ func (g *Gateway) Serve(ctx context.Context, stream io.ReadWriteCloser, ready fu
 		return nil
 	default:
 		return err
-	}
-}
-
-func cancelOn(err error, cancel func()) {
-	if !errors.Is(err, http.ErrServerClosed) {
-		cancel()
 	}
 }
 
@@ -114,15 +115,18 @@ func (s *session) webServer() *http.Server {
 func (s *session) listenAll() (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	want := s.config.Addresses
-	if _, s.bound.Proxy, err = s.listen(relay.Order{Network: "tcp", Address: want.Proxy, Evict: true}, s.serveProxy); err != nil {
+	want := s.gateway.config.Addresses
+	proxy := relay.Order{Network: "tcp", Address: want.Proxy, Evict: true}
+	if _, s.bound.Proxy, err = s.listen(proxy, s.serveProxy); err != nil {
 		return err
 	}
-	if _, s.bound.DNS, err = s.listen(relay.Order{Network: "tcp", Address: want.DNS, Evict: true}, s.serveDNS); err != nil {
+	dns := relay.Order{Network: "tcp", Address: want.DNS, Evict: true}
+	if _, s.bound.DNS, err = s.listen(dns, s.serveDNS); err != nil {
 		return err
 	}
-	if s.config.Settings.SSHAgent {
-		if _, s.bound.SSHAgent, err = s.listen(relay.Order{Network: "unix", Address: want.SSHAgent}, s.serveSSHAgent); err != nil {
+	if s.gateway.config.Settings.SSHAgent {
+		agent := relay.Order{Network: "unix", Address: want.SSHAgent}
+		if _, s.bound.SSHAgent, err = s.listen(agent, s.gateway.serveSSHAgent); err != nil {
 			return err
 		}
 	}
@@ -134,10 +138,10 @@ func (s *session) listenAll() (err error) {
 func (s *session) listen(order relay.Order, serve func(*client)) (io.Closer, string, error) {
 	s.lastID++
 	order.Op, order.ID = relay.Listen, s.lastID
-	s.doors.Store(order.ID, serve)
+	s.listeners.Store(order.ID, serve)
 	conn, reply, err := s.order(order)
 	if err != nil {
-		s.doors.Delete(order.ID)
+		s.listeners.Delete(order.ID)
 		return nil, "", fmt.Errorf("listen on %s in the sandbox: %w", order.Address, err)
 	}
 	return conn, reply.Address, nil
@@ -174,20 +178,20 @@ func (s *session) acceptAll() error {
 		if s.mux.Streams() > maxStreams {
 			return errors.New("the relay holds too many streams")
 		}
-		c := s.seat(conn)
+		c := s.takeSlot(conn)
 		if c == nil {
 			return context.Cause(s.ctx)
 		}
-		go s.admit(c)
+		go s.dispatch(c)
 	}
 }
 
-// admit gives c to the function behind its listener, which must see that it is closed.
-func (s *session) admit(c *client) {
-	c.expect()
+// dispatch gives c to the function behind its listener, which must see that it is closed.
+func (s *session) dispatch(c *client) {
+	c.limitGreeting()
 	arrival, err := relay.Receive[relay.Arrival](c.Conn)
-	door, _ := s.doors.Load(arrival.ID)
-	if serve, ok := door.(func(*client)); ok && err == nil {
+	handler, _ := s.listeners.Load(arrival.ID)
+	if serve, ok := handler.(func(*client)); ok && err == nil {
 		serve(c)
 		return
 	}

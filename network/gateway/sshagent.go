@@ -24,33 +24,34 @@ const (
 )
 
 // serveSSHAgent passes on requests to list keys and to sign, and no others.
-func (s *session) serveSSHAgent(c *client) {
+func (g *Gateway) serveSSHAgent(c *client) {
 	defer relay.Hangup(c)
-	c.relax()
+	c.clearDeadline()
 	for {
 		request, err := readAgentMessage(c)
 		if err != nil {
 			return
 		}
-		if writeAgentMessage(c, s.answerSSHAgent(request)) != nil {
+		if writeAgentMessage(c, g.answerSSHAgent(request)) != nil {
 			return
 		}
 	}
 }
 
-func (s *session) answerSSHAgent(request []byte) []byte {
-	event := audit.Event{Kind: audit.SSHAgent, Detail: map[byte]string{agentList: "list", agentSign: "sign"}[request[0]]}
+func (g *Gateway) answerSSHAgent(request []byte) []byte {
+	served := map[byte]string{agentList: "list", agentSign: "sign"}
+	event := audit.Event{Kind: audit.SSHAgent, Detail: served[request[0]]}
 	if event.Detail == "" {
 		// Every ssh offers an extension, and does without.
 		if request[0] != agentExtension {
-			s.record(event, forbidden("ssh_agent", "the ssh agent only lists keys and signs"))
+			g.recorder.record(event, forbidden("ssh_agent", "the ssh agent only lists keys and signs"))
 		}
 		return []byte{agentFailure}
 	}
-	s.recorder.allowed(event)
-	reply, err := askAgent(s.config.Getenv("SSH_AUTH_SOCK"), request)
+	g.recorder.allowed(event)
+	reply, err := askAgent(g.config.Getenv("SSH_AUTH_SOCK"), request)
 	if err != nil {
-		s.config.Log.Printf("the host's ssh agent: %v", err)
+		g.config.Log.Printf("the host's ssh agent: %v", err)
 		return []byte{agentFailure}
 	}
 	return reply

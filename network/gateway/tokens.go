@@ -13,11 +13,11 @@ import (
 // checkBudget refuses a model call once the sandbox's tokens are spent. Calls
 // that are under way finish, so the count may pass the budget.
 func (x *exchange) checkBudget(r *http.Request) *refusal {
-	budget := x.config.Settings.MaxTokens
+	budget := x.gateway.config.Settings.MaxTokens
 	if budget <= 0 || !slices.ContainsFunc(x.used, (*grant).buysTokens) {
 		return nil
 	}
-	if used := x.Usage().Tokens; used >= budget {
+	if used := x.gateway.Usage().Tokens; used >= budget {
 		refused := forbidden("token_budget", "this sandbox has used %d tokens, and its budget is %d", used, budget)
 		// Clients retry a 429, and take a 403 for a bad key.
 		refused.status = http.StatusPaymentRequired
@@ -58,8 +58,8 @@ func (x *exchange) mayReportTokens() bool {
 
 func (x *exchange) spend(tokens int64) {
 	x.used[0].metered.Store(true)
-	x.recorder.tokens.Add(tokens)
-	x.recorder.changed()
+	x.gateway.recorder.tokens.Add(tokens)
+	x.gateway.recorder.changed()
 }
 
 // meter finds the usage fields of Anthropic, OpenAI and Gemini in JSON or in
@@ -86,7 +86,8 @@ func (m *meter) Write(p []byte) (int, error) {
 	}
 	var sum int64
 	for i, name := range []string{
-		"input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "prompt_tokens", "completion_tokens",
+		"input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens",
+		"prompt_tokens", "completion_tokens",
 	} {
 		m.parts[i] = max(m.parts[i], largest(data, name))
 		sum += m.parts[i]

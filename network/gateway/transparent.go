@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"errors"
 	"net/netip"
 	"slices"
@@ -63,21 +64,10 @@ func (t *nameTable) snapshot() (names []string, shared bool) {
 	return slices.Clip(t.names), t.shared
 }
 
-// ports lists the ports at which host may be reached.
-func (g *Gateway) ports(host string) []uint16 {
-	ports := g.policy.Load().Ports(host)
-	for _, target := range append([]network.Target{{Host: ownHost, Port: 80}}, g.gitHosts()...) {
-		if target.Host == host && g.connect(target).Allowed() {
-			ports = append(ports, target.Port)
-		}
-	}
-	return ports
-}
-
 // wantedListeners maps addresses in the sandbox to where they lead. Ports 80
 // and 443 are taken only once a name was looked up, so that they usually stay
 // free for the sandbox's own servers.
-func (g *Gateway) wantedListeners() map[string]network.Target {
+func (g *Gateway) wantedListeners(ctx context.Context) map[string]network.Target {
 	wanted := map[string]network.Target{}
 	if g.config.ProxyOnly {
 		return wanted
@@ -91,11 +81,11 @@ func (g *Gateway) wantedListeners() map[string]network.Target {
 		add(sharedAddress(), network.Target{Port: 443})
 	}
 	for i, name := range names {
-		for _, port := range g.ports(name) {
+		for _, port := range g.hosts.ports(ctx, name) {
 			add(nameAddress(i), network.Target{Host: name, Port: port})
 		}
 	}
-	for _, target := range slices.Concat(g.policy.Load().HostPorts(), g.gitHosts()) {
+	for _, target := range slices.Concat(g.hosts.policy.Load().HostPorts(), g.hosts.gitHosts()) {
 		if addr, err := netip.ParseAddr(target.Host); err == nil && addr.IsLoopback() {
 			add(addr, target)
 		} else if target.IsLoopback() {
@@ -110,7 +100,7 @@ func (g *Gateway) wantedListeners() map[string]network.Target {
 func (s *session) syncListeners() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	wanted := s.wantedListeners()
+	wanted := s.gateway.wantedListeners(s.ctx)
 	for address, listener := range s.local {
 		if _, ok := wanted[address]; !ok {
 			relay.Hangup(listener)
@@ -121,9 +111,10 @@ func (s *session) syncListeners() {
 		if s.local[address] != nil {
 			continue
 		}
-		listener, _, err := s.listen(relay.Order{Network: "tcp", Address: address}, func(c *client) { s.serveDirect(c, target) })
+		serve := func(c *client) { s.serveDirect(c, target) }
+		listener, _, err := s.listen(relay.Order{Network: "tcp", Address: address}, serve)
 		if err != nil {
-			s.config.Log.Print(err)
+			s.gateway.config.Log.Print(err)
 			continue
 		}
 		s.local[address] = listener
@@ -138,7 +129,7 @@ func (s *session) serveDirect(c *client, target network.Target) {
 // serveUnnamed routes by the TLS server name or the Host header. Where it
 // refuses it opens the TLS, so that the client can be told why.
 func (s *session) serveUnnamed(c *client, port uint16) {
-	c.expect()
+	c.limitGreeting()
 	first, err := c.peek()
 	if err != nil {
 		relay.Hangup(c)
@@ -154,12 +145,12 @@ func (s *session) serveUnnamed(c *client, port uint16) {
 		err = errors.New("the TLS hello names no server")
 	}
 	if err != nil {
-		s.record(audit.Event{Kind: audit.Connection, Port: port}, malformed(err))
+		s.recorder.record(audit.Event{Kind: audit.Connection, Port: port}, malformed(err))
 		relay.Hangup(c)
 		return
 	}
 	target := network.Target{Host: name, Port: port}
-	if s.connect(target).Allowed() {
+	if s.hosts.connect(s.ctx, target).Allowed() {
 		s.serveDirect(c, target)
 	} else {
 		s.openTunnel(c, target)

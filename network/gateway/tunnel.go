@@ -9,12 +9,10 @@ import (
 	"io"
 	"net"
 	"net/netip"
-	"slices"
 	"time"
 
 	"foundry/internal/audit"
 	"foundry/network"
-	"foundry/network/githubapi"
 	"foundry/network/relay"
 )
 
@@ -29,11 +27,11 @@ const (
 func (s *session) tunnelTo(c *client, address string, answer func(*refusal) error) {
 	target, err := network.ParseTarget(address, 0)
 	if err != nil {
-		dismiss(c, answer, s.refuse(audit.Event{Kind: audit.Connection, Host: address}, malformed(err)))
+		turnAway(c, answer, s.recorder.refuse(audit.Event{Kind: audit.Connection, Host: address}, malformed(err)))
 		return
 	}
 	// A SOCKS client may have resolved the name itself.
-	if host, ok := s.names.hostAt(target.Host); ok {
+	if host, ok := s.gateway.names.hostAt(target.Host); ok {
 		target.Host = host
 	}
 	s.tunnel(c, target, answer)
@@ -42,7 +40,7 @@ func (s *session) tunnelTo(c *client, address string, answer func(*refusal) erro
 // tunnel connects c to target, if it may. answer tells the client how that went.
 // A target with no host is the shared address of the transparent path.
 func (s *session) tunnel(c *client, target network.Target, answer func(*refusal) error) {
-	c.relax()
+	c.clearDeadline()
 	if target.Host == "" {
 		if answer(nil) != nil {
 			relay.Hangup(c)
@@ -53,15 +51,17 @@ func (s *session) tunnel(c *client, target network.Target, answer func(*refusal)
 	}
 	event := audit.Event{Kind: audit.Connection, Host: target.Host, Port: target.Port}
 	if c.refuse != nil {
-		dismiss(c, answer, c.refuse(event))
+		turnAway(c, answer, c.refuse(event))
 		return
 	}
-	decision := s.await(s.ctx, target, func() network.Decision { return s.connect(target) })
+	decide := func(ctx context.Context) network.Decision { return s.hosts.connect(ctx, target) }
+	ctx, decision := s.gateway.Held.await(s.ctx, target, decide)
+	c.once = onceOf(ctx)
 	if !decision.Allowed() {
-		dismiss(c, answer, s.refuse(event, s.byPolicy(target, decision)))
+		turnAway(c, answer, s.recorder.refuse(event, s.hosts.refusal(target, decision)))
 		return
 	}
-	if s.opens(target, decision) {
+	if s.hosts.opens(target, decision) {
 		if answer(nil) != nil {
 			relay.Hangup(c)
 			return
@@ -70,9 +70,9 @@ func (s *session) tunnel(c *client, target network.Target, answer func(*refusal)
 		return
 	}
 	began := time.Now()
-	server, err := s.upstream.dial(s.ctx, target)
+	server, err := s.gateway.upstream.dial(ctx, target)
 	if err != nil {
-		dismiss(c, answer, s.fail(event, target, err))
+		turnAway(c, answer, s.recorder.fail(event, target, err))
 		return
 	}
 	defer relay.Hangup(server)
@@ -81,36 +81,19 @@ func (s *session) tunnel(c *client, target network.Target, answer func(*refusal)
 	event.Rule = decision.Rule
 	s.recorder.allowed(event)
 	s.recorder.answered(time.Since(began))
-	defer s.open.add(func() bool {
-		now := s.connect(target)
-		return now.Allowed() && !s.opens(target, now)
+	defer s.gateway.open.add(func() bool {
+		now := decide(ctx)
+		return now.Allowed() && !s.hosts.opens(target, now)
 	}, func() { relay.Hangup(server); relay.Hangup(c) })()
 	if answer(nil) == nil {
-		relay.Join(&vetted{client: c, vet: func() error { return s.vetHello(c, target) }}, server)
+		relay.Join(&checkedClient{client: c, check: func() error { return s.checkHello(c, target) }}, server)
 	}
 }
 
-func dismiss(c *client, answer func(*refusal) error, refused *refusal) {
+func turnAway(c *client, answer func(*refusal) error, refused *refusal) {
 	// The refusal is on record, whether or not the client is still there to hear it.
 	_ = answer(refused)
 	relay.Hangup(c)
-}
-
-// connect is the policy's decision, widened by the hosts that the gateway answers itself.
-func (g *Gateway) connect(target network.Target) network.Decision {
-	decision := g.policy.Load().Connect(target)
-	isGit := decision.Verdict != network.Denied && slices.Contains(g.gitHosts(), target)
-	if target.Host == ownHost || isGit || g.standsIn(target) {
-		return network.Decision{Verdict: network.Allowed, Inspect: true}
-	}
-	return decision
-}
-
-// opens reports whether the gateway must read the requests to target.
-func (g *Gateway) opens(target network.Target, decision network.Decision) bool {
-	// In a tunnel to github.com, a sandbox with a token of its own could push unseen.
-	github := githubapi.Covers(target.Host) || target == network.Target{Host: "github.com", Port: 443}
-	return decision.Inspect || target.Port == 80 || g.hasGrant(target) || github
 }
 
 // openTunnel serves c as target's own web server would, with TLS or without.
@@ -121,35 +104,30 @@ func (s *session) openTunnel(c *client, target network.Target) {
 	case err != nil:
 		relay.Hangup(c)
 	case first == tlsHandshake:
-		s.web.give(tls.Server(c, s.tls))
+		s.web.give(tls.Server(c, s.gateway.tls))
 	default:
 		s.web.give(c)
 	}
 }
 
-// certificate goes by the target that was checked, whatever name the hello has.
-func (g *Gateway) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-	return g.config.CA.Leaf(clientOf(hello.Context()).target.Host)
-}
-
-// vetted checks a client's first bytes when they come, as some servers speak first.
-type vetted struct {
+// checkedClient checks a client's first bytes when they come, as some servers speak first.
+type checkedClient struct {
 	*client
-	vet func() error
+	check func() error
 }
 
-func (v *vetted) Read(p []byte) (int, error) {
-	if vet := v.vet; vet != nil {
-		v.vet = nil
-		if err := vet(); err != nil {
+func (v *checkedClient) Read(p []byte) (int, error) {
+	if check := v.check; check != nil {
+		v.check = nil
+		if err := check(); err != nil {
 			return 0, err
 		}
 	}
 	return v.client.Read(p)
 }
 
-// vetHello refuses a TLS hello that would pick another site on a shared server.
-func (s *session) vetHello(c *client, target network.Target) error {
+// checkHello refuses a TLS hello that would pick another site on a shared server.
+func (s *session) checkHello(c *client, target network.Target) error {
 	if first, err := c.peek(); err != nil || first < firstTLSRecord || first > lastTLSRecord {
 		return err
 	}
@@ -163,15 +141,15 @@ func (s *session) vetHello(c *client, target network.Target) error {
 	if err == nil {
 		err = fmt.Errorf("the TLS hello names %s, but the connection is to %s", name, target)
 	}
-	return s.refuse(audit.Event{Kind: audit.Connection, Host: target.Host, Port: target.Port}, malformed(err))
+	return s.recorder.refuse(audit.Event{Kind: audit.Connection, Host: target.Host, Port: target.Port}, malformed(err))
 }
 
 // serverName reads the name in c's TLS hello, if it has one, and puts the hello back.
 func serverName(c *client) (string, error) {
 	var seen bytes.Buffer
-	c.expect()
+	c.limitGreeting()
 	name, err := readHello(io.TeeReader(c, &seen))
-	c.relax()
+	c.clearDeadline()
 	c.putBack(seen.Bytes())
 	return name, err
 }
@@ -179,7 +157,7 @@ func serverName(c *client) (string, error) {
 func readHello(from io.Reader) (string, error) {
 	var name string
 	stop := errors.New("hello read")
-	err := tls.Server(eavesdrop{from: io.LimitReader(from, maxHelloBytes)}, &tls.Config{
+	err := tls.Server(helloReader{from: io.LimitReader(from, maxHelloBytes)}, &tls.Config{
 		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 			name = hello.ServerName
 			return nil, stop
@@ -194,11 +172,11 @@ func readHello(from io.Reader) (string, error) {
 	return network.NormalizeHost(name)
 }
 
-// eavesdrop lets crypto/tls read a hello without answering it.
-type eavesdrop struct {
+// helloReader lets crypto/tls read a hello without answering it.
+type helloReader struct {
 	net.Conn
 	from io.Reader
 }
 
-func (e eavesdrop) Read(p []byte) (int, error) { return e.from.Read(p) }
-func (eavesdrop) Write(p []byte) (int, error)  { return len(p), nil }
+func (e helloReader) Read(p []byte) (int, error) { return e.from.Read(p) }
+func (helloReader) Write(p []byte) (int, error)  { return len(p), nil }

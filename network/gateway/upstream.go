@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"net"
@@ -21,7 +22,8 @@ const dialTimeout = 20 * time.Second
 
 // upstream makes the connections to servers.
 type upstream struct {
-	gateway *Gateway
+	hosts *hostRules
+	open  *openSet
 	// routes has port 0 in a key that covers every port.
 	routes   map[network.Target]network.Target
 	proxyFor func(*url.URL) (*url.URL, error)
@@ -42,23 +44,18 @@ type transports struct {
 	proxied *http.Transport
 }
 
-func newUpstream(g *Gateway) (*upstream, error) {
-	routes, err := parseRoutes(g.config.Settings.ConnectTo)
+func newUpstream(hosts *hostRules, open *openSet) (*upstream, error) {
+	routes, err := parseRoutes(hosts.config.Settings.ConnectTo)
 	if err != nil {
 		return nil, err
 	}
-	either := func(upper, lower string) string {
-		if value := g.config.Getenv(upper); value != "" {
-			return value
-		}
-		return g.config.Getenv(lower)
-	}
+	getenv := hosts.config.Getenv
 	proxies := httpproxy.Config{
-		HTTPProxy:  either("HTTP_PROXY", "http_proxy"),
-		HTTPSProxy: either("HTTPS_PROXY", "https_proxy"),
-		NoProxy:    either("NO_PROXY", "no_proxy"),
+		HTTPProxy:  cmp.Or(getenv("HTTP_PROXY"), getenv("http_proxy")),
+		HTTPSProxy: cmp.Or(getenv("HTTPS_PROXY"), getenv("https_proxy")),
+		NoProxy:    cmp.Or(getenv("NO_PROXY"), getenv("no_proxy")),
 	}
-	u := &upstream{gateway: g, routes: routes, proxyFor: proxies.ProxyFunc()}
+	u := &upstream{hosts: hosts, open: open, routes: routes, proxyFor: proxies.ProxyFunc()}
 	u.transports = sync.OnceValue(u.makeTransports)
 	return u, nil
 }
@@ -82,11 +79,12 @@ func parseRoutes(connectTo map[string]string) (map[network.Target]network.Target
 }
 
 func (u *upstream) makeTransports() *transports {
-	roots, err := credentials.HostRoots(u.gateway.config.Getenv)
+	roots, err := credentials.HostRoots(u.hosts.config.Getenv)
 	if err != nil {
-		u.gateway.config.Log.Printf("trusting only the system's roots: %v", err)
+		u.hosts.config.Log.Printf("trusting only the system's roots: %v", err)
 	}
-	config := &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12, ClientSessionCache: tls.NewLRUClientSessionCache(0)}
+	config := &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
+	config.ClientSessionCache = tls.NewLRUClientSessionCache(0)
 	transport := func(dial func(context.Context, network.Target) (net.Conn, error)) *http.Transport {
 		return &http.Transport{
 			DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
@@ -104,11 +102,12 @@ func (u *upstream) makeTransports() *transports {
 			HTTP2: &http.HTTP2Config{SendPingTimeout: time.Minute},
 		}
 	}
-	made := &transports{tls: config, checked: transport(u.dial), chosen: transport(u.dialChosen), proxied: transport(dialPlain)}
+	made := &transports{tls: config, checked: transport(u.dial), chosen: transport(u.dialChosen)}
+	made.proxied = transport(dialPlain)
 	made.proxied.Proxy = func(r *http.Request) (*url.URL, error) {
 		target, err := network.ParseTarget(r.URL.Host, 80)
 		if err == nil {
-			err = u.vetForProxy(r.Context(), target)
+			err = u.checkForProxy(r.Context(), target)
 		}
 		if err != nil {
 			return nil, err

@@ -35,21 +35,21 @@ func parseNPMRegistry(text string) (*npmRegistry, error) {
 }
 
 // standsIn reports whether npm's registry answers for target. It does so only while it is allowed itself.
-func (g *Gateway) standsIn(target network.Target) bool {
-	if target != yarnAlias || g.npm == nil || g.npm.target == target {
+func (h *hostRules) standsIn(target network.Target) bool {
+	if target != yarnAlias || h.npm == nil || h.npm.target == target {
 		return false
 	}
-	policy := g.policy.Load()
-	return policy.Connect(target).Verdict != network.Denied && policy.Connect(g.npm.target).Allowed()
+	policy := h.policy.Load()
+	return policy.Connect(target).Verdict != network.Denied && policy.Connect(h.npm.target).Allowed()
 }
 
 // unalias points r at npm's registry if that answers for target, and returns where r now goes.
 // A login is meant for the alias's own server, so a request with one keeps its target.
-func (g *Gateway) unalias(r *http.Request, target network.Target) network.Target {
-	if !g.standsIn(target) || r.Header.Get("Authorization") != "" ||
-		g.decide(target, methodsOf(r), r.URL.EscapedPath()).Verdict == network.Denied {
+func (h *hostRules) unalias(r *http.Request, target network.Target) network.Target {
+	if !h.standsIn(target) || r.Header.Get("Authorization") != "" ||
+		h.decide(r.Context(), target, methodsOf(r), r.URL.EscapedPath()).Verdict == network.Denied {
 		return target
 	}
-	rebase(r, "", g.npm.url)
-	return g.npm.target
+	rebase(r, "", h.npm.url)
+	return h.npm.target
 }
