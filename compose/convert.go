@@ -71,12 +71,13 @@ func convert(service types.ServiceConfig) (containerRequest, error) {
 	for key, joined := range take(&s.Networks) {
 		place := *cmp.Or(joined, &types.ServiceNetworkConfig{})
 		request.joined = &network.EndpointSettings{Aliases: append([]string{name}, take(&place.Aliases)...)}
-		if left = append(left, untaken("networks.", place)...); key != Network {
+		if left = append(left, untaken("networks.", place)...); key != networkKey {
 			left = append(left, "networks."+key)
 		}
 	}
 	if left = append(left, untaken("", service)...); len(left) > 0 {
-		return request, fmt.Errorf("the service %s sets what foundry can't apply: %s", name, strings.Join(left, ", "))
+		fields := strings.Join(left, ", ")
+		return request, fmt.Errorf("the service %s sets what foundry can't apply: %s", name, fields)
 	}
 	return request, nil
 }
@@ -169,7 +170,7 @@ func (r *containerRequest) addVolume(volume types.ServiceVolumeConfig) (left []s
 // joinProject puts the container on the project's network, with compose's labels.
 func (r *containerRequest) joinProject(project *types.Project, service types.ServiceConfig) error {
 	if r.joined != nil {
-		name := project.Networks[Network].Name
+		name := project.Networks[networkKey].Name
 		r.host.NetworkMode = container.NetworkMode(name)
 		r.network.EndpointsConfig = map[string]*network.EndpointSettings{name: r.joined}
 	}

@@ -13,32 +13,24 @@ import (
 	"github.com/docker/docker/client"
 	"github.com/docker/go-connections/tlsconfig"
 
+	"foundry/internal/backend"
 	"foundry/internal/fault"
 	"foundry/state"
 )
 
-// Endpoint is how to reach an engine. It is stored, so that later commands find
-// the same engine whatever their environment.
-type Endpoint struct {
-	Host string `json:"host"`
-	// TLSDir holds ca.pem, cert.pem and key.pem, as far as they are needed.
-	TLSDir     string `json:"tls_dir,omitempty"`
-	SkipVerify bool   `json:"skip_verify,omitempty"`
-}
-
-// FindEndpoint chooses as the docker command does: DOCKER_HOST, else the context
+// Find chooses as the docker command does: DOCKER_HOST, else the context
 // in DOCKER_CONTEXT, else the current context, else the default socket.
-func FindEndpoint(getenv func(string) string) (Endpoint, error) {
+func (Driver) Find(getenv func(string) string) (backend.Endpoint, error) {
 	dir := getenv("DOCKER_CONFIG")
 	if dir == "" {
 		home, err := state.UserHome(getenv)
 		if err != nil {
-			return Endpoint{}, err
+			return backend.Endpoint{}, err
 		}
 		dir = filepath.Join(home, ".docker")
 	}
 	if host := getenv("DOCKER_HOST"); host != "" {
-		endpoint := Endpoint{Host: host}
+		endpoint := backend.Endpoint{Host: host}
 		if verify := getenv("DOCKER_TLS_VERIFY") != ""; verify || getenv("DOCKER_TLS") != "" {
 			endpoint.TLSDir, endpoint.SkipVerify = cmp.Or(getenv("DOCKER_CERT_PATH"), dir), !verify
 		}
@@ -48,17 +40,17 @@ func FindEndpoint(getenv func(string) string) (Endpoint, error) {
 	if name == "" {
 		settings, err := readDockerFile[struct{ CurrentContext string }](filepath.Join(dir, "config.json"))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return Endpoint{}, err
+			return backend.Endpoint{}, err
 		}
 		name = settings.CurrentContext
 	}
 	if name == "" || name == "default" {
-		return Endpoint{Host: client.DefaultDockerHost}, nil
+		return backend.Endpoint{Host: client.DefaultDockerHost}, nil
 	}
 	return contextEndpoint(dir, name)
 }
 
-func contextEndpoint(dir, name string) (Endpoint, error) {
+func contextEndpoint(dir, name string) (backend.Endpoint, error) {
 	type contextFile struct {
 		Endpoints struct {
 			Docker struct {
@@ -71,12 +63,13 @@ func contextEndpoint(dir, name string) (Endpoint, error) {
 	id := hex.EncodeToString(sum[:])
 	meta, err := readDockerFile[contextFile](filepath.Join(dir, "contexts", "meta", id, "meta.json"))
 	if errors.Is(err, fs.ErrNotExist) {
-		return Endpoint{}, fault.New(fault.Engine, "there is no Docker context %q", name).Hint("`docker context ls` lists them")
+		return backend.Endpoint{}, fault.New(fault.Engine, "there is no Docker context %q", name).
+			Hint("`docker context ls` lists them")
 	}
 	if err != nil {
-		return Endpoint{}, err
+		return backend.Endpoint{}, err
 	}
-	endpoint := Endpoint{Host: meta.Endpoints.Docker.Host, SkipVerify: meta.Endpoints.Docker.SkipTLSVerify}
+	endpoint := backend.Endpoint{Host: meta.Endpoints.Docker.Host, SkipVerify: meta.Endpoints.Docker.SkipTLSVerify}
 	endpoint.TLSDir = ifPresent(filepath.Join(dir, "contexts", "tls", id, "docker"))
 	return endpoint, nil
 }
@@ -93,7 +86,7 @@ func readDockerFile[T any](path string) (T, error) {
 	return value, nil
 }
 
-func (e Endpoint) tlsOptions() tlsconfig.Options {
+func tlsOptions(e backend.Endpoint) tlsconfig.Options {
 	options := tlsconfig.Options{InsecureSkipVerify: e.SkipVerify, ExclusiveRootPools: true}
 	if e.TLSDir != "" {
 		options.CAFile = ifPresent(filepath.Join(e.TLSDir, "ca.pem"))

@@ -5,8 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
+	"strings"
+	"syscall"
 	"time"
 
+	model "github.com/compose-spec/compose-go/v2/types"
 	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/pkg/stdcopy"
@@ -44,13 +48,13 @@ func (e *Engine) Exec(ctx context.Context, name string, command Command, withStd
 		DetachKeys: "ctrl-^,ctrl-_,ctrl-@,ctrl-],ctrl-^,ctrl-@,ctrl-_,ctrl-]",
 	})
 	if err != nil {
-		return nil, e.failure("run a command in the container", err)
+		return nil, e.messages.failure("run a command in the container", ifNotRunning(err))
 	}
 	conn, err := openStream(ctx, func(ctx context.Context) (types.HijackedResponse, error) {
 		return e.api.ContainerExecAttach(ctx, created.ID, container.ExecAttachOptions{Tty: command.TTY})
 	})
 	if err != nil {
-		return nil, e.failure("run a command in the container", err)
+		return nil, e.messages.failure("run a command in the container", ifNotRunning(err))
 	}
 	return &Process{engine: e, id: created.ID, tty: command.TTY, conn: conn}, nil
 }
@@ -58,7 +62,7 @@ func (e *Engine) Exec(ctx context.Context, name string, command Command, withStd
 // Resize sets the size of the process's terminal.
 func (p *Process) Resize(ctx context.Context, columns, rows int) error {
 	err := p.engine.api.ContainerExecResize(ctx, p.id, container.ResizeOptions{Width: uint(columns), Height: uint(rows)})
-	return p.engine.failure("resize the terminal", err)
+	return p.engine.messages.failure("resize the terminal", err)
 }
 
 // Wait carries the streams until the process ends, and returns its exit code.
@@ -72,7 +76,7 @@ func (p *Process) Wait(ctx context.Context, streams Streams) (int, error) {
 	for pause := time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
 		found, err := p.engine.api.ContainerExecInspect(ctx, p.id)
 		if err != nil || !found.Running {
-			return found.ExitCode, p.engine.failure("get the command's exit code", err)
+			return found.ExitCode, p.engine.messages.failure("get the command's exit code", err)
 		}
 		select {
 		case <-ctx.Done():
@@ -136,4 +140,109 @@ func orDiscard(w io.Writer) io.Writer {
 		return io.Discard
 	}
 	return w
+}
+
+func isReset(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && op.Op == "read" && errors.Is(err, syscall.ECONNRESET)
+}
+
+// Stream returns the process's stdin and stdout as one connection.
+func (p *Process) Stream(stderr io.Writer) io.ReadWriteCloser {
+	return newStream(p.conn, stderr, func() error { return nil })
+}
+
+// attach joins a container's streams.
+func (e *Engine) attach(ctx context.Context, name string, options container.AttachOptions) (types.HijackedResponse, error) {
+	options.Stream = true
+	conn, err := openStream(ctx, func(ctx context.Context) (types.HijackedResponse, error) {
+		return e.api.ContainerAttach(ctx, name, options)
+	})
+	return conn, e.messages.failure("attach to the container", err)
+}
+
+// StartAndHear is Start, and returns the first line that the container prints:
+// nothing, if it has printed none within a second.
+func (e *Engine) StartAndHear(ctx context.Context, name string) (string, error) {
+	conn, err := e.attach(ctx, name, container.AttachOptions{Stdout: true})
+	if err != nil {
+		return "", err
+	}
+	defer conn.Close()
+	if err := e.Start(ctx, name); err != nil {
+		return "", err
+	}
+	if err := conn.Conn.SetReadDeadline(time.Now().Add(time.Second)); err != nil {
+		return "", err
+	}
+	// The engine sends each write as one frame, behind a header.
+	const header = 8
+	if _, err := conn.Reader.Discard(header); err == nil {
+		if line, err := conn.Reader.ReadSlice('\n'); err == nil {
+			return strings.TrimSpace(string(line)), nil
+		}
+	}
+	return "", nil
+}
+
+// RunOnce runs a service's command in a container that lasts no longer, and
+// returns its exit code.
+func (e *Engine) RunOnce(ctx context.Context, service model.ServiceConfig, streams Streams) (code int, err error) {
+	request, err := convert(service)
+	if err != nil {
+		return 0, err
+	}
+	hasInput := streams.Stdin != nil
+	request.config.OpenStdin, request.config.StdinOnce, request.config.AttachStdin = hasInput, hasInput, hasInput
+	request.host.LogConfig = container.LogConfig{Type: "none"}
+	made, err := e.create(ctx, request, "")
+	id := string(made)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, e.Remove(ctx, Resource{Kind: KindContainer, ID: id, Name: id})) }()
+	conn, err := e.attach(ctx, id, container.AttachOptions{Stdin: hasInput, Stdout: true, Stderr: true})
+	if err != nil {
+		return 0, err
+	}
+	defer conn.Close()
+	if err := e.Start(ctx, id); err != nil {
+		return 0, err
+	}
+	if err := streams.carry(ctx, conn, false); err != nil {
+		return 0, err
+	}
+	ended, failed := e.api.ContainerWait(ctx, id, container.WaitConditionNotRunning)
+	select {
+	case result := <-ended:
+		return int(result.StatusCode), nil
+	case err := <-failed:
+		return 0, e.messages.failure("wait for the container", err)
+	}
+}
+
+// WithContainer runs a service's container for as long as use takes. The service
+// must end with its stdin: then a foundry that is killed leaves no container behind.
+func (e *Engine) WithContainer(ctx context.Context, service model.ServiceConfig, use func(id string) error) (err error) {
+	request, err := convert(service)
+	if err != nil {
+		return err
+	}
+	request.config.OpenStdin, request.config.StdinOnce, request.config.AttachStdin = true, true, true
+	request.host.LogConfig, request.host.AutoRemove = container.LogConfig{Type: "none"}, true
+	made, err := e.create(ctx, request, "")
+	id := string(made)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, e.Remove(ctx, Resource{Kind: KindContainer, ID: id, Name: id})) }()
+	conn, err := e.attach(ctx, id, container.AttachOptions{Stdin: true, Stdout: true})
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if err := e.Start(ctx, id); err != nil {
+		return err
+	}
+	return use(id)
 }

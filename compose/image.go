@@ -6,62 +6,64 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/compose-spec/compose-go/v2/types"
 	"github.com/docker/docker/api/types/build"
-	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/image"
 	"github.com/docker/docker/pkg/jsonmessage"
+	"github.com/docker/go-connections/nat"
 
+	"foundry/internal/backend"
 	"foundry/internal/progress"
 )
 
 // ImageID returns the id of an image that the engine has, or "".
-func (e *Engine) ImageID(ctx context.Context, name string) (string, error) {
-	found, err := e.api.ImageInspect(ctx, name)
-	if IsGone(err) {
-		return "", nil
+func (d *Docker) ImageID(ctx context.Context, name string) (string, error) {
+	found, err := d.api.ImageInspect(ctx, name)
+	return found.ID, d.messages.failure("look for the image "+name, unlessGone(err))
+}
+
+// ImageConfig looks into an image that the engine has.
+func (d *Docker) ImageConfig(ctx context.Context, name string) (backend.ImageConfig, error) {
+	config := backend.ImageConfig{Env: map[string]string{}}
+	found, err := d.api.ImageInspect(ctx, name)
+	if err != nil || found.Config == nil {
+		return config, d.messages.failure("look into the image "+name, err)
 	}
-	return found.ID, e.failure("look for the image "+name, err)
+	config.Env, config.Volumes = types.NewMapping(found.Config.Env), slices.Sorted(maps.Keys(found.Config.Volumes))
+	for _, exposed := range slices.Sorted(maps.Keys(found.Config.ExposedPorts)) {
+		if port := nat.Port(exposed); port.Proto() == "tcp" {
+			config.Ports = append(config.Ports, uint16(port.Int()))
+		}
+	}
+	return config, nil
 }
 
 // Pull fetches an image that needs no login.
-func (e *Engine) Pull(ctx context.Context, name string, report progress.Reporter) error {
-	messages, err := e.api.ImagePull(withLimits(ctx, imageLimits), name, image.PullOptions{})
+func (d *Docker) Pull(ctx context.Context, name string, report progress.Reporter) error {
+	messages, err := d.api.ImagePull(withLimits(ctx, imageLimits), name, image.PullOptions{})
 	if err == nil {
 		err = follow(messages, report)
 	}
-	return e.failure("pull the image "+name, err)
-}
-
-// Build is a request to build an image.
-type Build struct {
-	Tag     string
-	Context []byte // a tar file with a Dockerfile at its top
-	Network string
-	Home    string // the id of the foundry home that may prune the image
-	NoCache bool
-	// Dockerfile, if set, is its name in the context.
-	Dockerfile string
-	Target     string
-	Args       map[string]string
+	return d.messages.failure("pull the image "+name, err)
 }
 
 // Build builds an image.
-func (e *Engine) Build(ctx context.Context, request Build, report progress.Reporter) error {
+func (d *Docker) Build(ctx context.Context, request backend.Build, report progress.Reporter) error {
 	ctx = withLimits(ctx, imageLimits)
-	response, err := e.api.ImageBuild(ctx, bytes.NewReader(request.Context), build.ImageBuildOptions{
+	response, err := d.api.ImageBuild(ctx, bytes.NewReader(request.Context), build.ImageBuildOptions{
 		Tags: []string{request.Tag}, NetworkMode: request.Network, NoCache: request.NoCache,
-		Dockerfile: request.Dockerfile, Target: request.Target, BuildArgs: types.Mapping(request.Args).ToMappingWithEquals(),
-		Remove: true, ForceRemove: true, Labels: map[string]string{labelImage: request.Home},
+		Dockerfile: request.Dockerfile, Target: request.Target,
+		BuildArgs: types.Mapping(request.Args).ToMappingWithEquals(),
+		Remove:    true, ForceRemove: true, Labels: map[string]string{labelImage: request.Home},
 	})
 	if err == nil {
 		err = follow(response.Body, report)
 	}
-	return e.failure("build the image "+request.Tag, err)
+	return d.messages.failure("build the image "+request.Tag, err)
 }
 
 // follow shows a pull's or build's progress. A failure comes with the output that led to it.
@@ -100,38 +102,3 @@ func shorten(text string, most int) string {
 	}
 	return text
 }
-
-// UnusedImages lists the images that a home built, and that neither a container
-// nor a kept id needs, in an order in which they can be removed.
-func (e *Engine) UnusedImages(ctx context.Context, home string, kept []string) ([]Resource, error) {
-	images, err := e.api.ImageList(ctx, image.ListOptions{Filters: filters.NewArgs(filters.Arg("label", labelImage+"="+home))})
-	if err != nil || len(images) == 0 {
-		return nil, e.failure("list images", err)
-	}
-	parents, err := e.family(ctx)
-	if err != nil {
-		return nil, err
-	}
-	used, err := e.imagesInUse(ctx, parents, kept)
-	if err != nil {
-		return nil, err
-	}
-	var unused []Resource
-	for _, found := range images {
-		resource := Resource{Kind: KindImage, ID: found.ID, Name: found.ID, Created: time.Unix(found.Created, 0)}
-		tags := slices.DeleteFunc(found.RepoTags, func(tag string) bool { return tag == "<none>:<none>" })
-		if len(tags) > 0 {
-			resource.Name = tags[0]
-		}
-		// The user's own images inherit the label when they are built on one of foundry's.
-		foreign := slices.ContainsFunc(tags, func(tag string) bool { return !strings.HasPrefix(tag, ImageRepository+":") })
-		if !foreign && !used[found.ID] {
-			unused = append(unused, resource)
-		}
-	}
-	slices.SortStableFunc(unused, func(a, b Resource) int { return len(parents.line(b.ID)) - len(parents.line(a.ID)) })
-	return unused, nil
-}
-
-// ImageRepository is the name that foundry's own images are tagged under.
-const ImageRepository = "foundry-sandbox"

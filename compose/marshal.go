@@ -9,10 +9,15 @@ import (
 
 	"github.com/compose-spec/compose-go/v2/types"
 	"go.yaml.in/yaml/v3"
+
+	"foundry/internal/backend"
 )
 
-// Marshal renders a project as a compose file. It goes by way of JSON, since the
+// Render writes a spec as a compose file. It goes by way of JSON, since the
 // library's YAML can't be read back when a value of several lines begins with a tab.
+func (Driver) Render(spec backend.Spec) ([]byte, error) { return Marshal(projectOf(spec)) }
+
+// Marshal is Render for a project.
 func Marshal(project *types.Project) ([]byte, error) {
 	plain, err := project.MarshalJSON()
 	if err != nil {
@@ -28,7 +33,8 @@ func Marshal(project *types.Project) ([]byte, error) {
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
 	const comment = "Written by foundry from state.json. Changes here have no effect."
-	if err := encoder.Encode(&yaml.Node{Kind: yaml.DocumentNode, HeadComment: comment, Content: []*yaml.Node{top}}); err != nil {
+	document := &yaml.Node{Kind: yaml.DocumentNode, HeadComment: comment, Content: []*yaml.Node{top}}
+	if err := encoder.Encode(document); err != nil {
 		return nil, err
 	}
 	err = encoder.Close()

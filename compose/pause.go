@@ -3,42 +3,48 @@ package compose
 import (
 	"context"
 	"time"
+
+	"github.com/docker/docker/client"
+
+	"foundry/internal/backend"
 )
 
 // Pause freezes a container's processes. It first waits for the execs that are
 // starting: one that is frozen halfway hangs every later call about the container.
-// The caller keeps new ones away.
-func (e *Engine) Pause(ctx context.Context, name string) error {
-	found, err := e.api.ContainerInspect(ctx, name)
-	if err != nil {
-		return e.failure("pause the container", err)
+func (d *Docker) Pause(ctx context.Context, id backend.ID) error {
+	err := awaitExecs(ctx, d.api, string(id))
+	if err == nil {
+		err = d.api.ContainerPause(ctx, string(id))
 	}
-	began := time.Now()
-	for _, id := range found.ExecIDs {
-		if err := e.awaitStart(ctx, id, began); err != nil {
-			return err
-		}
-	}
-	return e.failure("pause the container", e.api.ContainerPause(ctx, name))
+	return d.messages.failure("pause the container", err)
 }
 
-func (e *Engine) awaitStart(ctx context.Context, execID string, since time.Time) error {
+// Unpause lets a paused container go on.
+func (d *Docker) Unpause(ctx context.Context, id backend.ID) error {
+	return d.messages.failure("unpause the container", d.api.ContainerUnpause(ctx, string(id)))
+}
+
+func awaitExecs(ctx context.Context, api *client.Client, id string) error {
 	// An exec that nobody has asked to start by then is a killed command's.
 	const abandoned = time.Second
-	for {
-		exec, err := e.api.ContainerExecInspect(ctx, execID)
-		switch {
-		case IsGone(err):
-			return nil
-		case err != nil:
-			return e.failure("pause the container", err)
-		case exec.Pid != 0, !exec.Running && (exec.ExitCode != 0 || time.Since(since) > abandoned):
-			return nil
+	found, err := api.ContainerInspect(ctx, id)
+	if err != nil {
+		return err
+	}
+	for began, execs := time.Now(), found.ExecIDs; len(execs) > 0; {
+		exec, err := api.ContainerExecInspect(ctx, execs[0])
+		if unlessGone(err) != nil {
+			return err
+		}
+		if err != nil || exec.Pid != 0 || !exec.Running && (exec.ExitCode != 0 || time.Since(began) > abandoned) {
+			execs = execs[1:]
+			continue
 		}
 		select {
 		case <-ctx.Done():
-			return context.Cause(ctx)
+			return ended{context.Cause(ctx)}
 		case <-time.After(10 * time.Millisecond):
 		}
 	}
+	return nil
 }

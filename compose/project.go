@@ -1,63 +1,119 @@
 package compose
 
 import (
-	"net/netip"
 	"path/filepath"
 
 	"github.com/compose-spec/compose-go/v2/types"
+
+	"foundry/internal/backend"
 )
 
-// The names of the agent's service and of the one network, within a project.
-const (
-	DevService = "dev"
-	Network    = "sandbox"
-)
+// networkKey names the one network within a project.
+const networkKey = "sandbox"
 
-// NewProject returns a project, to be stored at file, with an isolated network and no services.
-func NewProject(name, file string, owner Owner, subnet netip.Prefix) *types.Project {
-	return &types.Project{
-		Name:         name,
-		WorkingDir:   filepath.Dir(file),
-		ComposeFiles: []string{file},
+// projectOf is the only translation of a spec, so compose.yaml shows just what the engine is asked for.
+func projectOf(spec backend.Spec) *types.Project {
+	project := &types.Project{
+		Name:         spec.Name,
+		WorkingDir:   filepath.Dir(spec.File),
+		ComposeFiles: []string{spec.File},
 		Services:     types.Services{},
-		Networks: types.Networks{Network: {
-			Name:     name,
+		Volumes:      types.Volumes{},
+		Networks: types.Networks{networkKey: {
+			Name:     spec.Name,
 			Driver:   "bridge",
 			Internal: true,
 			// An internal network alone still reaches the host's services, by the bridge's address.
 			DriverOpts: types.Options{"com.docker.network.bridge.inhibit_ipv4": "true"},
 			EnableIPv6: new(false),
-			Ipam:       types.IPAMConfig{Config: []*types.IPAMPool{{Subnet: subnet.String()}}},
-			Labels:     owner.Labels(),
+			Ipam:       types.IPAMConfig{Config: []*types.IPAMPool{{Subnet: spec.Subnet.String()}}},
+			Labels:     labelsOf(spec.Owner),
 		}},
 	}
-}
-
-// Hardened returns a service with a read-only root and no privileges, on no network.
-func Hardened(name, image string, owner Owner) types.ServiceConfig {
-	return types.ServiceConfig{
-		Name: name,
-		ContainerSpec: types.ContainerSpec{
-			Image:       image,
-			ReadOnly:    true,
-			CapDrop:     []string{"ALL"},
-			SecurityOpt: []string{"no-new-privileges:true"},
-			Init:        new(true),
-			Tmpfs:       types.StringList{"/tmp:exec,mode=1777", "/var/tmp:exec,mode=1777", "/run:mode=1777"},
-			NetworkMode: "none",
-			Logging:     boundedLog(),
-			Labels:      owner.Labels(),
-		},
-		WorkloadSpec: types.WorkloadSpec{HealthCheck: &types.HealthCheckConfig{Disable: true}},
+	for _, name := range spec.Volumes {
+		project.Volumes[name] = types.VolumeConfig{Name: name, Labels: labelsOf(spec.Owner)}
 	}
+	add := func(service types.ServiceConfig, place *types.ServiceNetworkConfig) {
+		service.ContainerName = string(backend.ContainerID(spec.Name, service.Name))
+		service.Networks = map[string]*types.ServiceNetworkConfig{networkKey: place}
+		// With no server set, some engines forward queries outside. In the main container the relay answers here.
+		service.DNS, service.DNSSearch = types.StringList{"127.0.0.2"}, types.StringList{"."}
+		project.Services[service.Name] = service
+	}
+	if main := spec.Main; main != nil {
+		service := hardened(*main, spec.Owner)
+		service.Sysctls = types.Mapping{"net.ipv4.ip_unprivileged_port_start": "0"}
+		var place *types.ServiceNetworkConfig
+		if len(main.Aliases) > 0 {
+			place = &types.ServiceNetworkConfig{Aliases: main.Aliases}
+		}
+		add(service, place)
+	}
+	for _, service := range spec.Services {
+		add(stock(service, spec.Owner), &types.ServiceNetworkConfig{Aliases: service.Aliases})
+	}
+	return project
 }
 
-// Bind returns a mount of a host path.
-func Bind(source, target string, readOnly bool) types.ServiceVolumeConfig {
-	return types.ServiceVolumeConfig{Type: types.VolumeTypeBind, Source: source, Target: target, ReadOnly: readOnly}
+// unprivileged is what all containers have in common.
+func unprivileged(from backend.Container, owner backend.Owner) (to types.ServiceConfig) {
+	to.Name, to.Image, to.Hostname, to.Labels = from.Name, from.Image, from.Hostname, labelsOf(owner)
+	to.User, to.WorkingDir, to.StopSignal = from.User, from.WorkingDir, from.StopSignal
+	to.Entrypoint, to.Command, to.Init, to.StdinOpen = from.Entrypoint, from.Command, &from.Init, from.Stdin
+	to.Environment = types.Mapping(from.Env).ToMappingWithEquals()
+	to.CapDrop, to.SecurityOpt = []string{"ALL"}, []string{"no-new-privileges:true"}
+	to.MemLimit, to.MemSwapLimit = types.UnitBytes(from.Limits.Memory), types.UnitBytes(from.Limits.Memory)
+	to.CPUS, to.PidsLimit = float32(from.Limits.CPUs), from.Limits.PIDs
+	to.ShmSize = types.UnitBytes(from.Limits.SharedMemory)
+	// Its output stays small and on this machine, whatever the engine's default.
+	to.Logging = &types.LoggingConfig{Driver: "json-file", Options: types.Options{"max-size": "10m", "max-file": "2"}}
+	if from.HostUsers {
+		to.UserNSMode = "host"
+	}
+	for _, mount := range from.Mounts {
+		volume := types.ServiceVolumeConfig{
+			Type: types.VolumeTypeBind, Source: mount.Source, Target: mount.Target, ReadOnly: mount.ReadOnly,
+		}
+		if mount.Volume {
+			volume.Type = types.VolumeTypeVolume
+		} else if mount.Relabel {
+			volume.Bind = &types.ServiceVolumeBind{SELinux: types.SELinuxShared}
+		}
+		to.Volumes = append(to.Volumes, volume)
+	}
+	return to
 }
 
-// boundedLog keeps a container's output small and on this machine, whatever the engine's default.
-func boundedLog() *types.LoggingConfig {
-	return &types.LoggingConfig{Driver: "json-file", Options: types.Options{"max-size": "10m", "max-file": "2"}}
+// hardened is a main or helper container.
+func hardened(from backend.Container, owner backend.Owner) types.ServiceConfig {
+	to := unprivileged(from, owner)
+	to.ReadOnly, to.HealthCheck = true, &types.HealthCheckConfig{Disable: true}
+	to.Tmpfs = types.StringList{"/tmp:exec,mode=1777", "/var/tmp:exec,mode=1777", "/run:mode=1777"}
+	if from.MayChown {
+		to.CapAdd = []string{"CHOWN"}
+	}
+	return to
+}
+
+// stock is a service's container. It lacks NET_RAW and NET_ADMIN.
+func stock(from backend.Service, owner backend.Owner) types.ServiceConfig {
+	to := unprivileged(from.Container, owner)
+	to.CapAdd = []string{
+		"CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "NET_BIND_SERVICE", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT",
+	}
+	to.ReadOnly, to.Tty, to.Tmpfs, to.DependsOn = from.ReadOnly, from.TTY, from.Tmpfs, types.DependsOnConfig{}
+	if from.Restart {
+		// With "always", the engine would start it without its sandbox.
+		to.Restart = types.RestartPolicyOnFailure
+	}
+	if check := from.Health; check != nil {
+		to.HealthCheck = &types.HealthCheckConfig{
+			Test: check.Test, Retries: &check.Retries, Interval: new(types.Duration(check.Interval)),
+			Timeout: new(types.Duration(check.Timeout)), StartPeriod: new(types.Duration(check.StartPeriod)),
+		}
+	}
+	for _, need := range from.Needs {
+		to.DependsOn[need.Service] = types.ServiceDependency{Condition: need.Condition, Required: !need.Optional}
+	}
+	return to
 }

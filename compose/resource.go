@@ -2,7 +2,6 @@ package compose
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -13,122 +12,79 @@ import (
 	"github.com/docker/docker/api/types/image"
 	"github.com/docker/docker/api/types/network"
 	"github.com/docker/docker/api/types/volume"
+	"github.com/docker/docker/client"
+
+	"foundry/internal/backend"
 )
 
-// Kind is a kind of Docker resource.
-type Kind string
-
-// The kinds, in the order in which they can be removed.
-const (
-	KindContainer Kind = "container"
-	KindNetwork   Kind = "network"
-	KindVolume    Kind = "volume"
-	KindImage     Kind = "image"
-)
-
-// Resource is something in the engine that carries foundry's labels.
-type Resource struct {
-	Kind  Kind
-	ID    string
-	Name  string
-	Owner Owner
-	// Condition is set for a container, less OutOfMemory.
-	Condition Condition
-	Created   time.Time
-}
-
-// Containers lists the owner's containers in one call.
-func (e *Engine) Containers(ctx context.Context, owner Owner) ([]Resource, error) {
-	found, err := e.containers(ctx, owner.filter())
-	return owner.own(found), err
-}
-
-// AllContainers lists the containers of every foundry home in one call.
-func (e *Engine) AllContainers(ctx context.Context) ([]Resource, error) {
-	return e.containers(ctx, filters.NewArgs(filters.Arg("label", labelID)))
-}
-
-func (e *Engine) containers(ctx context.Context, filter filters.Args) ([]Resource, error) {
-	found, err := e.api.ContainerList(ctx, container.ListOptions{All: true, Filters: filter})
-	var resources []Resource
-	for _, c := range found {
-		resource := Resource{Kind: KindContainer, ID: c.ID, Name: c.ID, Owner: ownerOf(c.Labels), Created: time.Unix(c.Created, 0)}
-		if len(c.Names) > 0 {
-			resource.Name = strings.TrimPrefix(c.Names[0], "/")
+// List makes one call for each kind.
+func (d *Docker) List(ctx context.Context, owner backend.Owner, kinds ...backend.Kind) ([]backend.Resource, error) {
+	var all []backend.Resource
+	for _, kind := range kinds {
+		found, err := listKind(ctx, d.api, kind, filterOf(owner))
+		if err != nil {
+			return nil, d.messages.failure("list "+string(kind)+"s", err)
 		}
-		paused := c.State == container.StatePaused
-		resource.Condition = Condition{Exists: c.State != container.StateDead, Running: paused || c.State == container.StateRunning, Paused: paused}
-		resources = append(resources, resource)
+		all = append(all, found...)
 	}
-	return resources, e.failure("list containers", err)
+	return slices.DeleteFunc(all, func(found backend.Resource) bool { return !owner.Owns(found.Owner) }), nil
 }
 
-// Networks lists the owner's networks.
-func (e *Engine) Networks(ctx context.Context, owner Owner) ([]Resource, error) {
-	found, err := e.api.NetworkList(ctx, network.ListOptions{Filters: owner.filter()})
-	var resources []Resource
-	for _, n := range found {
-		resources = append(resources, Resource{Kind: KindNetwork, ID: n.ID, Name: n.Name, Owner: ownerOf(n.Labels)})
+func listKind(
+	ctx context.Context, api *client.Client, kind backend.Kind, filter filters.Args,
+) (all []backend.Resource, err error) {
+	add := func(id, name string, labels map[string]string, status backend.Status) {
+		owner := backend.Owner{Home: labels[labelHome], ID: labels[labelID], Name: labels[labelName]}
+		all = append(all, backend.Resource{Kind: kind, ID: backend.ID(id), Name: name, Owner: owner, Status: status})
 	}
-	return owner.own(resources), e.failure("list networks", err)
+	switch kind {
+	case backend.KindContainer:
+		found, err := api.ContainerList(ctx, container.ListOptions{All: true, Filters: filter})
+		for _, c := range found {
+			add(c.ID, strings.TrimPrefix(append(c.Names, c.ID)[0], "/"), c.Labels, statusOf(c.State))
+		}
+		return all, err
+	case backend.KindNetwork:
+		found, err := api.NetworkList(ctx, network.ListOptions{Filters: filter})
+		for _, n := range found {
+			add(n.ID, n.Name, n.Labels, backend.Status{})
+		}
+		return all, err
+	case backend.KindVolume:
+		found, err := api.VolumeList(ctx, volume.ListOptions{Filters: filter})
+		for _, v := range found.Volumes {
+			add(v.Name, v.Name, v.Labels, backend.Status{})
+		}
+		return all, err
+	}
+	return nil, cerrdefs.ErrNotImplemented
 }
 
-// Resources lists the owner's containers, networks and volumes, in that order.
-func (e *Engine) Resources(ctx context.Context, owner Owner) ([]Resource, error) {
-	containers, err := e.Containers(ctx, owner)
-	if err != nil {
-		return nil, err
-	}
-	networks, err := e.Networks(ctx, owner)
-	if err != nil {
-		return nil, err
-	}
-	volumes, err := e.api.VolumeList(ctx, volume.ListOptions{Filters: owner.filter()})
-	resources := slices.Concat(containers, networks)
-	for _, v := range volumes.Volumes {
-		resources = append(resources, Resource{Kind: KindVolume, ID: v.Name, Name: v.Name, Owner: ownerOf(v.Labels)})
-	}
-	return owner.own(resources), e.failure("list volumes", err)
-}
-
-// Down removes all that the owner has.
-func (e *Engine) Down(ctx context.Context, owner Owner) error {
-	resources, err := e.Resources(ctx, owner)
-	for _, resource := range resources {
-		err = errors.Join(err, e.Remove(ctx, resource))
-	}
-	return err
-}
-
-// Remove removes one resource. One that is gone already is no error.
-func (e *Engine) Remove(ctx context.Context, resource Resource) error {
+// Remove removes one resource, even after Ctrl-C.
+func (d *Docker) Remove(ctx context.Context, resource backend.Resource) (err error) {
 	ctx, cancel := uninterrupted(ctx)
 	defer cancel()
-	var err error
-	switch resource.Kind {
-	case KindContainer:
-		err = e.removeContainer(ctx, resource.ID)
-	case KindNetwork:
-		if err = e.api.NetworkRemove(ctx, resource.ID); err != nil {
+	switch id := string(resource.ID); resource.Kind {
+	case backend.KindContainer:
+		err = removeContainer(ctx, d.api, id)
+	case backend.KindNetwork:
+		if err = d.api.NetworkRemove(ctx, id); err != nil {
 			// A killed foundry's request may have removed it meanwhile.
-			if _, again := e.api.NetworkInspect(ctx, resource.ID, network.InspectOptions{}); IsGone(again) {
+			if _, again := d.api.NetworkInspect(ctx, id, network.InspectOptions{}); cerrdefs.IsNotFound(again) {
 				err = nil
 			}
 		}
-	case KindVolume:
-		err = e.api.VolumeRemove(ctx, resource.ID, true)
-	case KindImage:
-		_, err = e.api.ImageRemove(ctx, resource.ID, image.RemoveOptions{PruneChildren: true})
+	case backend.KindVolume:
+		err = d.api.VolumeRemove(ctx, id, true)
+	case backend.KindImage:
+		_, err = d.api.ImageRemove(ctx, id, image.RemoveOptions{PruneChildren: true})
 	}
-	if IsGone(err) {
-		return nil
-	}
-	return e.failure("remove the "+string(resource.Kind)+" "+resource.Name, err)
+	return d.messages.failure("remove the "+string(resource.Kind)+" "+resource.Name, unlessGone(err))
 }
 
-func (e *Engine) removeContainer(ctx context.Context, id string) error {
+func removeContainer(ctx context.Context, api *client.Client, id string) error {
 	for {
-		err := e.api.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
+		err := api.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
 		// A forced removal conflicts only with another that is under way.
 		if !cerrdefs.IsConflict(err) {
 			return err

@@ -7,10 +7,11 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/docker/docker/api/types"
+
+	"foundry/internal/backend"
 )
 
 // limits bound one call to the engine.
@@ -32,22 +33,6 @@ type limitsKey struct{}
 
 func withLimits(ctx context.Context, chosen limits) context.Context {
 	return context.WithValue(ctx, limitsKey{}, chosen)
-}
-
-// A deadline of that kind begins when its context ends.
-type lateDeadline struct {
-	begins context.Context
-	after  time.Duration
-}
-
-type lateDeadlinesKey struct{}
-
-// GiveUpAfter makes each call to the engine under the returned context end at
-// most patience after signal has ended. That reaches the calls that ignore
-// cancellation, such as a rollback's, so a frozen engine can't hold up Ctrl-C.
-func GiveUpAfter(ctx, signal context.Context, patience time.Duration) context.Context {
-	earlier, _ := ctx.Value(lateDeadlinesKey{}).([]lateDeadline)
-	return context.WithValue(ctx, lateDeadlinesKey{}, append(slices.Clone(earlier), lateDeadline{signal, patience}))
 }
 
 // unanswered is the cause of a call that foundry gave up on.
@@ -77,17 +62,10 @@ func beginCall(ctx context.Context, usual limits) *call {
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	c.ctx, c.silence = ctx, time.AfterFunc(c.limits.silence, func() { cancel(unanswered{c.limits.silence}) })
-	deadlines, _ := ctx.Value(lateDeadlinesKey{}).([]lateDeadline)
-	var stops []func() bool
-	for _, deadline := range deadlines {
-		stops = append(stops, context.AfterFunc(deadline.begins, func() {
-			time.AfterFunc(deadline.after, func() { cancel(unanswered{deadline.after}) })
-		}))
-	}
+	stop := backend.OnGiveUp(ctx, func(waited time.Duration) { cancel(unanswered{waited}) })
 	c.end = func() {
-		for _, stop := range append(stops, c.silence.Stop) {
-			stop()
-		}
+		stop()
+		c.silence.Stop()
 		cancel(nil)
 	}
 	return c
@@ -145,7 +123,9 @@ func (r *boundedReply) Close() error {
 
 // openStream bounds a call that takes its connection over. The library makes
 // those beside the transport, and heeds no context once it has connected.
-func openStream(ctx context.Context, open func(context.Context) (types.HijackedResponse, error)) (types.HijackedResponse, error) {
+func openStream(
+	ctx context.Context, open func(context.Context) (types.HijackedResponse, error),
+) (types.HijackedResponse, error) {
 	type opened struct {
 		conn types.HijackedResponse
 		err  error
