@@ -47,6 +47,15 @@ func Acquire(ctx context.Context, path string, waiting func()) (*Lock, error) {
 	return acquire(ctx, path, waiting, (*flock.Flock).TryLock)
 }
 
+// WithLock runs use while it holds the lock that Acquire takes.
+func WithLock(ctx context.Context, path string, waiting func(), use func() error) error {
+	lock, err := Acquire(ctx, path, waiting)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(), lock.Unlock())
+}
+
 // AcquireShared is Acquire for holders that only exclude exclusive ones.
 func AcquireShared(ctx context.Context, path string, waiting func()) (*Lock, error) {
 	return acquire(ctx, path, waiting, (*flock.Flock).TryRLock)
