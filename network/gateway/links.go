@@ -18,7 +18,7 @@ type Link struct {
 func (s *session) openLinks() {
 	for _, link := range s.gateway.config.Settings.Links {
 		address := fmt.Sprintf("127.0.0.1:%d", link.Port)
-		order := relay.Order{Op: relay.Listen, Network: "tcp", Address: address, To: link.To}
+		order := relay.Request{Op: relay.Listen, Network: "tcp", Address: address, To: link.To}
 		if _, _, err := s.order(order); err != nil {
 			s.gateway.config.Log.Printf("%s doesn't lead to %s: %v", order.Address, link.To, err)
 		}

@@ -90,7 +90,7 @@ func (g *Gateway) DialSandbox(port uint16) (net.Conn, error) {
 	if s == nil {
 		return nil, errors.New("the gateway has no relay")
 	}
-	conn, _, err := s.order(relay.Order{Op: relay.Dial, Network: "tcp", Address: fmt.Sprintf("localhost:%d", port)})
+	conn, _, err := s.order(relay.Request{Op: relay.Dial, Network: "tcp", Address: fmt.Sprintf("localhost:%d", port)})
 	if err != nil {
 		return nil, err
 	}
@@ -116,26 +116,26 @@ func (s *session) listenAll() (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	want := s.gateway.config.Addresses
-	proxy := relay.Order{Network: "tcp", Address: want.Proxy, Evict: true}
+	proxy := relay.Request{Network: "tcp", Address: want.Proxy, Evict: true}
 	if _, s.bound.Proxy, err = s.listen(proxy, s.serveProxy); err != nil {
 		return err
 	}
-	dns := relay.Order{Network: "tcp", Address: want.DNS, Evict: true}
+	dns := relay.Request{Network: "tcp", Address: want.DNS, Evict: true}
 	if _, s.bound.DNS, err = s.listen(dns, s.serveDNS); err != nil {
 		return err
 	}
 	if s.gateway.config.Settings.SSHAgent {
-		agent := relay.Order{Network: "unix", Address: want.SSHAgent}
+		agent := relay.Request{Network: "unix", Address: want.SSHAgent}
 		if _, s.bound.SSHAgent, err = s.listen(agent, s.gateway.serveSSHAgent); err != nil {
 			return err
 		}
 	}
-	_, _, err = s.listen(relay.Order{Network: "udp", Address: s.bound.DNS, Evict: true}, s.serveDNS)
+	_, _, err = s.listen(relay.Request{Network: "udp", Address: s.bound.DNS, Evict: true}, s.serveDNS)
 	return err
 }
 
 // listen has the relay listen until the result is closed. The caller holds s.mu.
-func (s *session) listen(order relay.Order, serve func(*client)) (io.Closer, string, error) {
+func (s *session) listen(order relay.Request, serve func(*client)) (io.Closer, string, error) {
 	s.lastID++
 	order.Op, order.ID = relay.Listen, s.lastID
 	s.listeners.Store(order.ID, serve)
@@ -147,7 +147,7 @@ func (s *session) listen(order relay.Order, serve func(*client)) (io.Closer, str
 	return conn, reply.Address, nil
 }
 
-func (s *session) order(order relay.Order) (*relay.Conn, relay.Reply, error) {
+func (s *session) order(order relay.Request) (*relay.Conn, relay.Reply, error) {
 	conn, err := s.mux.Open()
 	if err != nil {
 		return nil, relay.Reply{}, fmt.Errorf("the relay is gone: %w", err)
@@ -189,7 +189,7 @@ func (s *session) acceptAll() error {
 // dispatch gives c to the function behind its listener, which must see that it is closed.
 func (s *session) dispatch(c *client) {
 	c.limitGreeting()
-	arrival, err := relay.Receive[relay.Arrival](c.Conn)
+	arrival, err := relay.Receive[relay.Accepted](c.Conn)
 	handler, _ := s.listeners.Load(arrival.ID)
 	if serve, ok := handler.(func(*client)); ok && err == nil {
 		serve(c)

@@ -112,7 +112,7 @@ func (s *session) syncListeners() {
 			continue
 		}
 		serve := func(c *client) { s.serveDirect(c, target) }
-		listener, _, err := s.listen(relay.Order{Network: "tcp", Address: address}, serve)
+		listener, _, err := s.listen(relay.Request{Network: "tcp", Address: address}, serve)
 		if err != nil {
 			s.gateway.config.Log.Print(err)
 			continue

@@ -18,21 +18,21 @@ const (
 )
 
 // listen serves the order's address for as long as conn is open.
-func (s server) listen(conn *Conn, order Order) error {
-	socket, address, err := s.bind(order)
-	for began := time.Now(); order.Evict && errors.Is(err, syscall.EADDRINUSE) && time.Since(began) < evictPatience; {
-		if err := evict(order.Address); err != nil {
+func (s server) listen(conn *Conn, request Request) error {
+	socket, address, err := s.bind(request)
+	for began := time.Now(); request.Evict && errors.Is(err, syscall.EADDRINUSE) && time.Since(began) < evictPatience; {
+		if err := evict(request.Address); err != nil {
 			return err
 		}
 		time.Sleep(retryPause)
-		socket, address, err = s.bind(order)
+		socket, address, err = s.bind(request)
 	}
 	if err != nil {
 		return err
 	}
 	defer Hangup(socket)
 	// Without the mark all works, except that a successor can't end this relay.
-	if order.Evict {
+	if request.Evict {
 		if mark, err := net.Listen("unix", markOf(address)); err == nil {
 			defer Hangup(mark)
 		}
@@ -47,42 +47,42 @@ func (s server) listen(conn *Conn, order Order) error {
 // markOf names the abstract socket by which the holder of an address is found.
 func markOf(address string) string { return "@foundry-relay/" + address }
 
-func (s server) bind(order Order) (socket io.Closer, address string, err error) {
-	if order.Network == "udp" {
-		packets, err := net.ListenPacket(order.Network, order.Address)
+func (s server) bind(request Request) (socket io.Closer, address string, err error) {
+	if request.Network == "udp" {
+		packets, err := net.ListenPacket(request.Network, request.Address)
 		if err != nil {
 			return nil, "", err
 		}
-		go s.answer(packets, order.ID)
+		go s.answer(packets, request.ID)
 		return packets, packets.LocalAddr().String(), nil
 	}
-	listener, err := listenStream(order)
+	listener, err := listenStream(request)
 	if err != nil {
 		return nil, "", err
 	}
-	go s.accept(listener, order)
+	go s.accept(listener, request)
 	return listener, listener.Addr().String(), nil
 }
 
-func listenStream(order Order) (net.Listener, error) {
-	if order.Network != "unix" {
-		return net.Listen(order.Network, order.Address)
+func listenStream(request Request) (net.Listener, error) {
+	if request.Network != "unix" {
+		return net.Listen(request.Network, request.Address)
 	}
-	if err := os.Remove(order.Address); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(request.Address); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	listener, err := net.Listen(order.Network, order.Address)
+	listener, err := net.Listen(request.Network, request.Address)
 	if err != nil {
 		return nil, err
 	}
 	// The agent has another uid.
-	if err := os.Chmod(order.Address, fs.ModePerm); err != nil {
+	if err := os.Chmod(request.Address, fs.ModePerm); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
 	return listener, nil
 }
 
-func (s server) accept(listener net.Listener, order Order) {
+func (s server) accept(listener net.Listener, request Request) {
 	// The relay has no log.
 	listener = Retrying(listener, func(error) {})
 	for {
@@ -90,11 +90,11 @@ func (s server) accept(listener net.Listener, order Order) {
 		if err != nil {
 			return
 		}
-		if order.To != "" {
-			go bridge(local, order.To)
+		if request.To != "" {
+			go bridge(local, request.To)
 			continue
 		}
-		s.carry(order.ID, func(conn *Conn) { Join(conn, local) }, func() { Hangup(local) })
+		s.carry(request.ID, func(conn *Conn) { Join(conn, local) }, func() { Hangup(local) })
 	}
 }
 

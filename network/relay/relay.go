@@ -56,21 +56,21 @@ func Serve(stream io.ReadWriteCloser) error {
 		if err != nil {
 			return err
 		}
-		go s.obey(next)
+		go s.handle(next)
 	}
 }
 
-func (s server) obey(conn *Conn) {
+func (s server) handle(conn *Conn) {
 	defer Hangup(conn)
-	order, err := Receive[Order](conn)
+	request, err := Receive[Request](conn)
 	switch {
 	case err != nil:
-	case order.Version == Version && order.Op == Listen:
-		err = s.listen(conn, order)
-	case order.Version == Version && order.Op == Dial:
-		err = dial(conn, order)
+	case request.Version == Version && request.Op == Listen:
+		err = s.listen(conn, request)
+	case request.Version == Version && request.Op == Dial:
+		err = dial(conn, request)
 	default:
-		err = fmt.Errorf("this relay speaks version %d, and doesn't know %q of version %d", Version, order.Op, order.Version)
+		err = fmt.Errorf("this relay speaks version %d, and doesn't know %q of version %d", Version, request.Op, request.Version)
 	}
 	if err != nil {
 		// If this fails too, the gateway sees the stream end.
@@ -78,8 +78,8 @@ func (s server) obey(conn *Conn) {
 	}
 }
 
-func dial(conn *Conn, order Order) error {
-	local, err := net.DialTimeout(order.Network, order.Address, dialTimeout)
+func dial(conn *Conn, request Request) error {
+	local, err := net.DialTimeout(request.Network, request.Address, dialTimeout)
 	if err != nil {
 		return err
 	}
@@ -102,7 +102,7 @@ func (s server) carry(id int, use func(*Conn), done func()) {
 			return
 		}
 		defer Hangup(conn)
-		if Send(conn, Arrival{id}) == nil {
+		if Send(conn, Accepted{id}) == nil {
 			use(conn)
 		}
 	}()

@@ -33,8 +33,8 @@ const (
 	Dial Op = "dial"
 )
 
-// Order starts each stream that the gateway opens.
-type Order struct {
+// Request starts each stream that the gateway opens.
+type Request struct {
 	Version int    `json:"version"`
 	Op      Op     `json:"op"`
 	Network string `json:"network"`
@@ -53,14 +53,14 @@ type Reply struct {
 	Error   string `json:"error,omitempty"`
 }
 
-// Arrival starts each stream that the relay opens. For a datagram, one frame
+// Accepted starts each stream that the relay opens. For a datagram, one frame
 // follows each way.
-type Arrival struct {
+type Accepted struct {
 	ID int `json:"id"`
 }
 
 // Message is what starts a stream.
-type Message interface{ Order | Reply | Arrival }
+type Message interface{ Request | Reply | Accepted }
 
 // Send writes a message as one frame.
 func Send[M Message](w io.Writer, message M) error {
