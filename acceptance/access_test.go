@@ -12,8 +12,8 @@ import (
 	"testing"
 )
 
-// playGitHub answers what gh asks before and during a comment or a pull request in owner/app.
-func playGitHub(rw http.ResponseWriter, r *http.Request) {
+// fakeGitHub answers what gh asks before and during a comment or a pull request in owner/app.
+func fakeGitHub(rw http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
 	rw.Header().Set("Content-Type", "application/json")
 	switch query := string(body); {
@@ -35,7 +35,7 @@ func playGitHub(rw http.ResponseWriter, r *http.Request) {
 
 func TestGhReadsCommentsAndNeedsAFlagForPullRequests(t *testing.T) {
 	w := newWorld(t)
-	api := w.route(http.HandlerFunc(playGitHub), "  allow: ['group:github']\ngithub: {token: gh}", "api.github.com", "github.com")
+	api := w.serveHosts(http.HandlerFunc(fakeGitHub), "  allow: ['group:github']\ngithub: {token: gh}", "api.github.com", "github.com")
 	w.write("home/.config/gh/hosts.yml", "github.com: {user: someone, oauth_token: the-hosts-login, users: {someone: {oauth_token: the-hosts-login}}}")
 	w.write("home/.config/gh/config.yml", `version: "1"`)
 	w.tool("gh")
@@ -49,21 +49,21 @@ func TestGhReadsCommentsAndNeedsAFlagForPullRequests(t *testing.T) {
 	const create = "gh pr create --head topic --base main --title T --body B"
 	w.contains("a pull request with the flag", w.sh(author.Name, create), "the pull request")
 	w.contains("one without it", w.sh(plain.Name, create+" 2>&1 || true"), "--allow-pr")
-	w.wantStopped(plain, api, "gh api repos/owner/app/pulls -f title=T", "--allow-pr")
+	w.wantBlocked(plain, api, "gh api repos/owner/app/pulls -f title=T", "--allow-pr")
 	w.contains("a page of GitHub", w.sh(plain.Name, "curl -fsS https://github.com/owner/other"), "someone")
 	elsewhere := w.create(w.repo("local"), "--allow", "github.com")
-	w.wantStopped(elsewhere, api, "git push https://me:mine@github.com/owner/other HEAD", "only to its own origin")
+	w.wantBlocked(elsewhere, api, "git push https://me:mine@github.com/owner/other HEAD", "only to its own origin")
 	for _, call := range []string{
 		"-X PUT repos/owner/app/pulls/1/merge", "repos/owner/app/pulls/1/reviews -f event=APPROVE", "repos/owner/other/issues/1/comments -f body=B",
 		`graphql -f query='mutation {mergePullRequest(input: {pullRequestId: "PR_1"}) {clientMutationId}}'`,
 	} {
-		w.wantStopped(author, api, "gh api "+call, "is refused")
+		w.wantBlocked(author, api, "gh api "+call, "is refused")
 	}
 }
 
 func TestCredentialsRotateAndBudgetsHold(t *testing.T) {
 	w := newWorld(t)
-	api := w.route(reply(`{"usage":{"input_tokens":400,"output_tokens":200}}`), "", "api.anthropic.com")
+	api := w.serveHosts(reply(`{"usage":{"input_tokens":400,"output_tokens":200}}`), "", "api.anthropic.com")
 	w.setenv("ANTHROPIC_API_KEY", "the-first-key")
 	box := w.create(w.repo("app"), "--max-tokens", "1k")
 	const call = `curl -sS -H "x-api-key: $ANTHROPIC_API_KEY" -d {} https://api.anthropic.com/v1/messages`
@@ -78,7 +78,7 @@ func TestCredentialsRotateAndBudgetsHold(t *testing.T) {
 
 	w.foundry("stop", box.Name, "--grace", "0s")
 	w.contains("the status", w.foundry("status", box.Name), "1200 of 1000")
-	w.wantStopped(box, api, call, "its budget is 1000")
+	w.wantBlocked(box, api, call, "its budget is 1000")
 }
 
 func TestExposedCredentialsAreStoredNowhere(t *testing.T) {

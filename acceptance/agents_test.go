@@ -31,7 +31,7 @@ func responseEvents(text string) [][2]string {
 	}
 }
 
-func playResponsesSocket(socket *websocket.Conn) {
+func fakeResponsesSocket(socket *websocket.Conn) {
 	var history, request string
 	for websocket.Message.Receive(socket, &request) == nil {
 		history += request
@@ -46,15 +46,15 @@ func playResponsesSocket(socket *websocket.Conn) {
 	}
 }
 
-// playModels stands in for OpenAI's Responses API and for Gemini.
-func playModels(rw http.ResponseWriter, r *http.Request) {
+// fakeModels stands in for OpenAI's Responses API and for Gemini.
+func fakeModels(rw http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
 	text := answerTo(string(body))
 	switch {
 	case err != nil:
 		http.Error(rw, err.Error(), http.StatusBadRequest)
 	case r.Header.Get("Upgrade") != "":
-		websocket.Server{Handler: playResponsesSocket}.ServeHTTP(rw, r)
+		websocket.Server{Handler: fakeResponsesSocket}.ServeHTTP(rw, r)
 	case r.URL.Path == "/v1/responses":
 		rw.Header().Set("Content-Type", "text/event-stream")
 		for _, event := range responseEvents(text) {
@@ -77,7 +77,7 @@ func TestCodexAndGeminiFinishATurnWithPlaceholders(t *testing.T) {
 		t.Run(c.program, func(t *testing.T) {
 			w := newWorld(t)
 			const key = "the-real-key-of-this-test"
-			model := w.route(http.HandlerFunc(playModels), "  deny: [chatgpt.com]", c.host)
+			model := w.serveHosts(http.HandlerFunc(fakeModels), "  deny: [chatgpt.com]", c.host)
 			w.setenv(c.variable, key)
 			w.write("home/"+c.instructions, "Prefer tabs.")
 			box := w.create(w.repo("app"), w.toolMount(c.program))
@@ -96,7 +96,7 @@ func TestCodexAndGeminiFinishATurnWithPlaceholders(t *testing.T) {
 
 func TestCodexUnderABudgetLeavesItsWebSocketAtOnce(t *testing.T) {
 	w := newWorld(t)
-	w.route(http.HandlerFunc(playModels), "  deny: [chatgpt.com]", "api.openai.com")
+	w.serveHosts(http.HandlerFunc(fakeModels), "  deny: [chatgpt.com]", "api.openai.com")
 	w.setenv("OPENAI_API_KEY", "the-real-key-of-this-test")
 	w.write("home/.codex/AGENTS.md", "Prefer tabs.")
 	box := w.create(w.repo("app"), w.toolMount("codex"), "--max-tokens", "1000")
@@ -111,11 +111,11 @@ func TestCodexUnderABudgetLeavesItsWebSocketAtOnce(t *testing.T) {
 func TestClaudeCodeSendsABaseURLOnlyItsModelCalls(t *testing.T) {
 	w := newWorld(t)
 	const key = "the-other-servers-key"
-	anthropic := w.route(http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) {
+	anthropic := w.serveHosts(http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) {
 		const unknownKey = `{"type":"error","error":{"type":"authentication_error","message":"invalid x-api-key"}}`
 		http.Error(rw, unknownKey, http.StatusUnauthorized)
 	}), "", "api.anthropic.com")
-	other := w.serveTLS(w.playClaude("true", "All done."))
+	other := w.serveTLS(w.fakeClaude("true", "All done."))
 	w.setenv("ANTHROPIC_API_KEY", key)
 	w.setenv("ANTHROPIC_BASE_URL", other.URL)
 	box := w.create(w.repo("app"), w.toolMount("claude"))
@@ -132,7 +132,7 @@ func TestClaudeCodeSendsABaseURLOnlyItsModelCalls(t *testing.T) {
 	}
 }
 
-func TestASandboxSaysWhatItsAgentsLackAndHold(t *testing.T) {
+func TestMissingKeysAndLoginsInsideAreReported(t *testing.T) {
 	w := newWorld(t)
 	w.write("home/.claude.json", `{"mcpServers": {"private": {"command": "npx", "env": {"DB_PASSWORD": "hunter2"}}}}`)
 	w.contains("new", w.try("new", w.repo("app"), "--name", "box").stderr, "export ANTHROPIC_API_KEY", "the MCP server private")
@@ -148,7 +148,7 @@ func TestASandboxSaysWhatItsAgentsLackAndHold(t *testing.T) {
 // Codex draws one while it loads too, so there the sign is the session's status line.
 func TestAgentsOpenReady(t *testing.T) {
 	w := newWorld(t)
-	w.route(reply("{}"), "  deny: [chatgpt.com, 'group:opencode', 'group:registries']", "api.anthropic.com", "api.openai.com", "generativelanguage.googleapis.com")
+	w.serveHosts(reply("{}"), "  deny: [chatgpt.com, 'group:opencode', 'group:registries']", "api.anthropic.com", "api.openai.com", "generativelanguage.googleapis.com")
 	for _, variable := range []string{"ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"} {
 		w.setenv(variable, "real-value-of-"+variable)
 	}
@@ -157,7 +157,7 @@ func TestAgentsOpenReady(t *testing.T) {
 		w.tool(program)
 		w.sh(box.Name, "tmux -u new-session -d -x 120 -y 40 -s "+program+" "+program)
 		var screen string
-		ready := poll(patience, func() bool {
+		ready := poll(waitLimit, func() bool {
 			screen = w.sh(box.Name, "tmux capture-pane -p -t "+program)
 			return strings.Contains(screen, inputBox)
 		})

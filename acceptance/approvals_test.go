@@ -16,7 +16,7 @@ type refusedItem struct {
 
 func TestRulesChangeLiveAndAreOnRecord(t *testing.T) {
 	w := newWorld(t)
-	site := w.route(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+	site := w.serveHosts(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(rw, "hello")
 		if r.URL.Path == "/endless" {
 			rw.(http.Flusher).Flush()
@@ -27,7 +27,7 @@ func TestRulesChangeLiveAndAreOnRecord(t *testing.T) {
 	box := w.create(w.repo("app"))
 	const get = "curl -fsS https://site.test/"
 
-	w.wantStopped(box, site, get+" || true; "+get, "403")
+	w.wantBlocked(box, site, get+" || true; "+get, "403")
 	items := decode[[]refusedItem](w, w.foundry("approvals", "--json"))
 	w.equal("the approvals", fmt.Sprint(items), fmt.Sprint([]refusedItem{{"host", box.Name, "site.test", 2}}))
 	w.foundry("allow", box.Name, "SITE.test.", "--save")
@@ -35,7 +35,7 @@ func TestRulesChangeLiveAndAreOnRecord(t *testing.T) {
 	w.equal("the saved rule", w.foundry("config", "get", "network.allow"), "site.test")
 	w.equal("what is left to approve", w.foundry("approvals", "--json"), "[]")
 	w.contains("allowing a denied host", w.try("allow", box.Name, "banned.test").stderr, "a deny beats an allow")
-	w.wantStopped(box, site, "curl -fsS https://banned.test/", "403")
+	w.wantBlocked(box, site, "curl -fsS https://banned.test/", "403")
 	for _, suffix := range []string{"*.com", "*.github.io"} {
 		if r := w.try("allow", box.Name, suffix); r.code != 2 {
 			t.Errorf("want wrong usage: %s", r)
@@ -49,7 +49,7 @@ func TestRulesChangeLiveAndAreOnRecord(t *testing.T) {
 		t.Errorf("want the connection cut: %s", r)
 	}
 	w.foundry("stop", box.Name, "--grace", "0s")
-	w.wantStopped(box, site, get, "403")
+	w.wantBlocked(box, site, get, "403")
 	w.foundry("deny", box.Name, "site.test", "--remove")
 	w.foundry("allow", box.Name, "site.test")
 	w.equal("a host that is allowed again", w.sh(box.Name, get), "hello")
@@ -66,7 +66,7 @@ func TestRulesChangeLiveAndAreOnRecord(t *testing.T) {
 		w.contains("a line of --denied", line, "refused")
 	}
 	follower := w.start(w.command(w.bin, "audit", box.Name, "--follow", "--denied"))
-	w.wantStopped(box, site, "curl -fsS https://later.test/", "403")
+	w.wantBlocked(box, site, "curl -fsS https://later.test/", "403")
 	w.eventually("the followed event", func() bool { return strings.Contains(follower.stdout.String(), "later.test") })
 	w.contains("the status", w.foundry("status", box.Name), "4 requests", "refused", "mean latency")
 	w.foundry("destroy", box.Name)
@@ -77,7 +77,7 @@ func TestRulesChangeLiveAndAreOnRecord(t *testing.T) {
 
 func TestAWatcherAnswersRequestsThatWait(t *testing.T) {
 	w := newWorld(t)
-	site := w.route(reply("hello"), "", "once.test", "always.test", "never.test", "later.test")
+	site := w.serveHosts(reply("hello"), "", "once.test", "always.test", "never.test", "later.test")
 	box := w.create(w.repo("app"))
 	watcher := w.terminal("approvals", "--watch")
 	watcher.expect("Watching")

@@ -54,7 +54,7 @@ func TestClaudeCodeRunsOnBedrockByTheManualsRecipe(t *testing.T) {
 	_, recipe, _ = strings.Cut(recipe, "```yaml\n")
 	recipe, _, _ = strings.Cut(recipe, "```")
 	const key = "the-real-bedrock-key"
-	model := w.route(asBedrock(w.playClaude("env >agent.env", "All done.")), recipe,
+	model := w.serveHosts(asBedrock(w.fakeClaude("env >agent.env", "All done.")), recipe,
 		"bedrock-runtime.us-east-1.amazonaws.com", "bedrock.us-east-1.amazonaws.com")
 	w.setenv("AWS_BEARER_TOKEN_BEDROCK", key)
 	box := w.create(w.repo("app"), w.toolMount("claude"))

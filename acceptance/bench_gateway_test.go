@@ -103,19 +103,19 @@ func BenchmarkDownload(b *testing.B) {
 	versus("1 GB download, with a credential added", "MB/s", 3, contender{"foundry", func() float64 { return download("api.test", 1) }}, cat)
 }
 
-// helpers returns the process ids of a sandbox's gateway and relay.
-func (w *world) helpers(box sandbox) []int {
+// gatewayAndRelayPIDs returns the process ids of a sandbox's gateway and relay.
+func (w *world) gatewayAndRelayPIDs(box sandbox) []int {
 	relay := regexp.MustCompile(`(?m)^(\d+)\s+/foundry/relay`).FindStringSubmatch(w.must("docker", "top", box.Container, "-o", "pid,args"))
 	return []int{box.GatewayPID, int(w.number(relay[1]))}
 }
 
-// idle leaves the sandboxes alone for a while, and prints what each one's gateway and relay then use.
-func (w *world) idle(what string) {
+// printIdleUse leaves the sandboxes alone for a while, and prints what each one's gateway and relay then use.
+func (w *world) printIdleUse(what string) {
 	const settle, watch = 10 * time.Second, 20 * time.Second
 	var pids []int
 	boxes := w.list()
 	for _, box := range boxes {
-		pids = append(pids, w.helpers(box)...)
+		pids = append(pids, w.gatewayAndRelayPIDs(box)...)
 	}
 	busy := func() (milliseconds float64) {
 		for _, pid := range pids {
@@ -143,11 +143,11 @@ func BenchmarkIdle(b *testing.B) {
 	w.benchSite()
 	repo := w.generatedRepo("small", 400, 100, 10)
 	box := w.create(repo)
-	w.idle("one new sandbox")
+	w.printIdleUse("one new sandbox")
 	w.sh(box.Name, request)
-	w.idle("the same, after an HTTPS request with a credential")
+	w.printIdleUse("the same, after an HTTPS request with a credential")
 	for range 9 {
 		w.sh(w.create(repo).Name, request)
 	}
-	w.idle("each of ten such sandboxes")
+	w.printIdleUse("each of ten such sandboxes")
 }

@@ -10,8 +10,8 @@ import (
 
 // The benchmarks print rows of the tables in docs/performance.md. `make bench` runs each once.
 
-// making times `new`, and destroys the sandbox off the clock.
-func (w *world) making(repo string) contender {
+// timedNew times `new`, and destroys the sandbox off the clock.
+func (w *world) timedNew(repo string) contender {
 	return contender{"foundry", func() float64 {
 		defer w.foundry("destroy", "--purge", "timed")
 		return milliseconds(func() { w.foundry("new", repo, "--name", "timed") })
@@ -43,8 +43,8 @@ func BenchmarkNew(b *testing.B) {
 		defer func() { w.must("docker", "rm", "--force", decode[struct{ ContainerID string }](w, said).ContainerID) }()
 		return milliseconds(func() { said = w.must(w.tool("devcontainer"), "up", "--workspace-folder", small, "--config", settings) })
 	}}
-	versus("`new`, 400 files", "ms", 31, w.making(small+".git"), devcontainer, w.byHand(small))
-	versus("`new`, 11,000 files", "ms", 9, w.making(large+".git"), w.byHand(large))
+	versus("`new`, 400 files", "ms", 31, w.timedNew(small+".git"), devcontainer, w.byHand(small))
+	versus("`new`, 11,000 files", "ms", 9, w.timedNew(large+".git"), w.byHand(large))
 }
 
 func BenchmarkCommands(b *testing.B) {
@@ -76,7 +76,7 @@ func (w *world) fillTo(repo string, n int) {
 		for range min(5, n-have) {
 			commands = append(commands, []string{"new", repo, "--json"})
 		}
-		for _, r := range w.race(commands...) {
+		for _, r := range w.runTogether(commands...) {
 			if r.code != 0 {
 				w.t.Fatal(r)
 			}
@@ -105,8 +105,8 @@ func BenchmarkDestroyAll(b *testing.B) {
 		}})
 }
 
-// lifecycle prints the times of new, list and destroy as things stand.
-func (w *world) lifecycle(with, repo string) {
+// printLifecycleTimes prints the times of new, list and destroy as things stand.
+func (w *world) printLifecycleTimes(with, repo string) {
 	results := inTurn(7,
 		w.timed("new", w.bin, "new", repo, "--name", "timed"), w.timed("list", w.bin, "list"), w.timed("destroy", w.bin, "destroy", "timed"))
 	fmt.Printf("| %s | %s | %s | %s |\n", with, results[0], results[1], results[2])
@@ -115,12 +115,12 @@ func (w *world) lifecycle(with, repo string) {
 func BenchmarkGrowth(b *testing.B) {
 	w := makeWorld(b)
 	small := w.generatedRepo("small", 1100, 500, 100) + ".git"
-	w.lifecycle("1,100 files, 500 commits, 100 branches", small)
-	w.lifecycle("11,000 files, 5,000 commits, 1,000 branches", w.generatedRepo("large", 11000, 5000, 1000)+".git")
+	w.printLifecycleTimes("1,100 files, 500 commits, 100 branches", small)
+	w.printLifecycleTimes("11,000 files, 5,000 commits, 1,000 branches", w.generatedRepo("large", 11000, 5000, 1000)+".git")
 	repo := w.generatedRepo("usual", 400, 100, 10) + ".git"
 	for _, n := range []int{10, 100} {
 		w.fillTo(repo, n)
-		w.lifecycle(fmt.Sprint("400 files, ", n, " sandboxes present"), repo)
+		w.printLifecycleTimes(fmt.Sprint("400 files, ", n, " sandboxes present"), repo)
 	}
 	if rows := strings.Count(w.must("docker", "ps"), "\n"); rows != 100 {
 		b.Fatalf("the engine runs %d containers, and a fair comparison needs just these 100", rows)

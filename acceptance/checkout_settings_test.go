@@ -13,17 +13,17 @@ func TestRemotesOfAnyNameWorkInside(t *testing.T) {
 	server := w.privateRemote(app)
 	w.in(app).must("sh", "-ec", `git remote add github "$1"; git fetch -q github; git branch -qD feature`,
 		"sh", server.URL+"/owner/app")
-	p := pushRig{w, "box", w.path("remotes/owner/app.git")}
+	p := pushFixture{w, "box", w.path("remotes/owner/app.git")}
 
 	w.contains("new", w.try("new", app, "feature", "--name", p.box).stderr, "origin is your checkout", "github")
-	w.equal("the start", p.passes("git rev-parse HEAD"), p.passes("git rev-parse github/feature"))
-	p.passes("commit a.txt; git push github HEAD HEAD:refs/heads/second")
-	w.equal("the pushed branch", w.git("-C", p.origin, "rev-parse", "feature"), p.passes("git rev-parse HEAD"))
-	p.refused("git push github HEAD:main", "default branch")
+	w.equal("the start", p.mustPass("git rev-parse HEAD"), p.mustPass("git rev-parse github/feature"))
+	p.mustPass("commit a.txt; git push github HEAD HEAD:refs/heads/second")
+	w.equal("the pushed branch", w.git("-C", p.origin, "rev-parse", "feature"), p.mustPass("git rev-parse HEAD"))
+	p.wantRejected("git push github HEAD:main", "default branch")
 	// What the sandbox made on one remote stays its own after a push to another.
-	p.passes("git push -q origin HEAD:refs/heads/kept; commit b.txt; git push github HEAD:second")
-	newest := p.colleague("main", "new.txt")
-	w.equal("github/main", p.passes("git fetch -q github; git rev-parse github/main"), newest)
+	p.mustPass("git push -q origin HEAD:refs/heads/kept; commit b.txt; git push github HEAD:second")
+	newest := p.commitAsColleague("main", "new.txt")
+	w.equal("github/main", p.mustPass("git fetch -q github; git rev-parse github/main"), newest)
 	w.contains("the host's worktree", w.git("-C", w.status(p.box).Worktree, "ls-remote", "github"), newest)
 
 	t.Log("beside an origin, the others are for fetching, and foundry's own repositories are not served")
@@ -32,8 +32,8 @@ func TestRemotesOfAnyNameWorkInside(t *testing.T) {
 	w.git("-C", app, "remote", "add", "box", w.status(p.box).Worktree)
 	p.box = "other"
 	w.create(app, "--name", p.box)
-	w.equal("its remotes", p.passes("git fetch -q --all; git remote"), "github\norigin")
-	p.refused("git push github HEAD", "may only fetch")
+	w.equal("its remotes", p.mustPass("git fetch -q --all; git remote"), "github\norigin")
+	p.wantRejected("git push github HEAD", "may only fetch")
 }
 
 func TestTheCheckoutsGitSettingsHold(t *testing.T) {

@@ -15,9 +15,9 @@ import (
 	"testing"
 )
 
-// playClaude stands in for the Messages API. It asks for one shell command, and
+// fakeClaude stands in for the Messages API. It asks for one shell command, and
 // says farewell once it has the result.
-func (w *world) playClaude(command, farewell string) http.Handler {
+func (w *world) fakeClaude(command, finalText string) http.Handler {
 	input, err := json.Marshal(struct {
 		Command string `json:"command"`
 	}{command})
@@ -28,7 +28,7 @@ func (w *world) playClaude(command, farewell string) http.Handler {
 			fmt.Fprint(rw, "{}")
 			return
 		}
-		block, delta, stop := `{"type":"text","text":""}`, `{"type":"text_delta","text":`+strconv.Quote(farewell)+`}`, "end_turn"
+		block, delta, stop := `{"type":"text","text":""}`, `{"type":"text_delta","text":`+strconv.Quote(finalText)+`}`, "end_turn"
 		if strings.Contains(string(body), `"name":"Bash"`) && !strings.Contains(string(body), `"type":"tool_result"`) {
 			block = `{"type":"tool_use","id":"toolu_1","name":"Bash","input":{}}`
 			delta, stop = `{"type":"input_json_delta","partial_json":`+strconv.Quote(string(input))+`}`, "tool_use"
@@ -47,9 +47,9 @@ func (w *world) playClaude(command, farewell string) http.Handler {
 	})
 }
 
-// wantHidden fails if secret is anywhere that the sandbox or Docker can see, or
+// wantSecretHidden fails if secret is anywhere that the sandbox or Docker can see, or
 // under the foundry home. The placeholder in variable shows that the search works.
-func (w *world) wantHidden(box sandbox, variable, secret string) {
+func (w *world) wantSecretHidden(box sandbox, variable, secret string) {
 	w.t.Helper()
 	placeholder := w.sh(box.Name, "printenv "+variable)
 	// Without capabilities, only a process's own user may read its environment.
@@ -88,7 +88,7 @@ func (w *world) wantHidden(box sandbox, variable, secret string) {
 func TestClaudeCodeCommitsAndNeverHoldsTheKey(t *testing.T) {
 	w := newBareWorld(t)
 	const key = "sk-ant-api03-the-real-key-of-this-test-0123456789"
-	model := w.serveTLS(w.playClaude("env >agent.env && git add . && git commit -m 'Work by the agent'", "All done."), "api.anthropic.com")
+	model := w.serveTLS(w.fakeClaude("env >agent.env && git add . && git commit -m 'Work by the agent'", "All done."), "api.anthropic.com")
 	w.configure("network: {connect_to: {api.anthropic.com: %q}}", model.addr())
 	w.setenv("ANTHROPIC_API_KEY", key)
 	box := w.create(w.remote(w.repo("app")), w.toolMount("claude"))
@@ -109,5 +109,5 @@ func TestClaudeCodeCommitsAndNeverHoldsTheKey(t *testing.T) {
 	host := w.in(box.Worktree)
 	w.equal("the host's last commit", host.git("log", "-1", "--format=%s, %an <%ae>"), "Work by the agent, Test User <user@example.test>")
 	w.equal("the host's status", host.git("status", "--porcelain"), "")
-	w.wantHidden(box, "ANTHROPIC_API_KEY", key)
+	w.wantSecretHidden(box, "ANTHROPIC_API_KEY", key)
 }

@@ -12,13 +12,13 @@ func TestEveryCommandPassesTheRulesAndTheAuditLog(t *testing.T) {
 	repo := w.repo("app")
 	const rules = "commands: [{prefix: [touch], decision: forbid}]\n"
 	w.configure(rules + "setup: [touch made]")
-	w.contains("set-up", w.refusal("new", repo), "refused: ", "forbidden")
+	w.contains("set-up", w.mustFail("new", repo), "refused: ", "forbidden")
 	w.configure(rules + "setup: [mkdir by-setup]")
-	w.contains("new's command", w.refusal("new", repo, "--", "touch", "made"), "refused: ", "forbidden")
+	w.contains("new's command", w.mustFail("new", repo, "--", "touch", "made"), "refused: ", "forbidden")
 	w.wantNothingLeft()
 	w.in(repo).must("sh", "-ec", "echo 'network: {allow: [site.test]}' >.foundry.yaml; git add .; git commit -qm wider")
-	w.refusal("new", repo, "--trust", "--", "touch", "made")
-	w.refusal("new", repo, "--trust", "--wd", "nowhere")
+	w.mustFail("new", repo, "--trust", "--", "touch", "made")
+	w.mustFail("new", repo, "--trust", "--wd", "nowhere")
 	w.contains("a plan after those failures", w.try("new", repo, "--dry-run").stderr, "until you pass --trust")
 
 	box := w.create(repo, "--", "sleep", "600")

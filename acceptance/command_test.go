@@ -48,7 +48,7 @@ func (o *output) String() string {
 // command prepares a program to run as the world's user, with no terminal.
 // It is killed if it hangs or outlives the test.
 func (w *world) command(program string, args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(context.Background(), 2*patience)
+	ctx, cancel := context.WithTimeout(context.Background(), 2*waitLimit)
 	w.t.Cleanup(cancel)
 	argv := append([]string{program}, args...)
 	if len(w.prefix) > 0 {

@@ -12,8 +12,8 @@ import (
 	"foundry/network/gateway"
 )
 
-// meet answers nobody until count requests are under way.
-func meet(count int) http.Handler {
+// barrier answers nobody until count requests are under way.
+func barrier(count int) http.Handler {
 	var mu sync.Mutex
 	all := make(chan struct{})
 	return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
@@ -30,8 +30,8 @@ func meet(count int) http.Handler {
 	})
 }
 
-// tunnels opens them all at once and keeps them open, and prints how many got which answer from the proxy.
-const tunnels = `
+// openTunnelsScript opens them all at once and keeps them open, and prints how many got which answer from the proxy.
+const openTunnelsScript = `
 import collections, resource, socket, sys
 resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
 def connect():
@@ -41,8 +41,8 @@ def connect():
 held = [connect() for _ in range(int(sys.argv[1]))]
 print(sorted(collections.Counter(s.recv(200)[9:12].decode() for s in held).items()))`
 
-// together makes its requests all at once, each on a connection of its own, and prints how many got which reply.
-const together = `
+// parallelRequestsScript makes its requests all at once, each on a connection of its own, and prints how many got which reply.
+const parallelRequestsScript = `
 import collections, http.client, sys
 def ask():
     c = http.client.HTTPConnection(sys.argv[1], timeout=60)
@@ -54,7 +54,7 @@ print(dict(collections.Counter(c.getresponse().read().decode() for c in held)))`
 func TestHundredsOfConnectionsAreServedAndOnePastTheLimitIsRefused(t *testing.T) {
 	const many = 750
 	w := newWorld(t)
-	proxied, direct, site := w.serve(meet(many)), w.serve(meet(many)), w.serve(reply(""))
+	proxied, direct, site := w.serve(barrier(many)), w.serve(barrier(many)), w.serve(reply(""))
 	w.configure("network: {connect_to: {proxied.test: %q, direct.test: %q, site.test: %q}}",
 		proxied.addr(), direct.addr(), site.addr())
 	box := w.create(w.repo("app"), "--allow", "proxied.test", "--allow", "direct.test", "--allow", "site.test")
@@ -63,13 +63,13 @@ func TestHundredsOfConnectionsAreServedAndOnePastTheLimitIsRefused(t *testing.T)
 	}
 
 	served := fmt.Sprintf("{'hello': %d}", many)
-	w.equal("by the proxy", python(together, gateway.ProxyAddress, "http://proxied.test/", fmt.Sprint(many)), served)
-	w.equal("round the proxy", python(together, "direct.test", "/", fmt.Sprint(many)), served)
+	w.equal("by the proxy", python(parallelRequestsScript, gateway.ProxyAddress, "http://proxied.test/", fmt.Sprint(many)), served)
+	w.equal("round the proxy", python(parallelRequestsScript, "direct.test", "/", fmt.Sprint(many)), served)
 	w.equal("the refusals so far", w.foundry("audit", box.Name, "--denied", "--json"), "")
 
 	// A new gateway holds none of those connections.
 	w.foundry("stop", box.Name, "--grace", "0s")
-	answers := python(tunnels, fmt.Sprint(gateway.MaxConnections+10))
+	answers := python(openTunnelsScript, fmt.Sprint(gateway.MaxConnections+10))
 	w.equal("the answers", answers, fmt.Sprintf("[('200', %d), ('429', 10)]", gateway.MaxConnections))
 	log := w.foundry("audit", box.Name, "--denied", "--json")
 	w.equal("the refusals in the log", fmt.Sprint(strings.Count(log, `"reason":"too_many_connections"`)), "10")

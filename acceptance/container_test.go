@@ -79,8 +79,8 @@ func TestAPlainInstallWorksForAnyUser(t *testing.T) {
 	site := w.serve(reply("site"))
 	w.configure("network: {connect_to: {site.test: %q}}", site.addr())
 	repo := w.repo("app")
-	w.lendRelayModules()
-	w.become(54321)
+	w.copyRelayModules()
+	w.runAsUser(54321)
 
 	box := w.create(repo, "--allow", "site.test")
 
@@ -95,8 +95,8 @@ func TestAPlainInstallWorksForAnyUser(t *testing.T) {
 	w.wantNothingLeft()
 }
 
-// lendRelayModules gives the world what `go install` would have downloaded.
-func (w *world) lendRelayModules() {
+// copyRelayModules gives the world what `go install` would have downloaded.
+func (w *world) copyRelayModules() {
 	w.t.Helper()
 	out, err := exec.Command("go", "list", "-deps", "-f", "{{with .Module}}{{if not .Main}}{{.GoMod}}{{end}}{{end}}", "../cmd/foundry-relay").Output()
 	check(w.t, err)
@@ -109,8 +109,8 @@ func (w *world) lendRelayModules() {
 	w.setenv("GOFLAGS", "-modcacherw")
 }
 
-// become hands the world to a user who has no account and may use the engine.
-func (w *world) become(uid int) {
+// runAsUser hands the world to a user who has no account and may use the engine.
+func (w *world) runAsUser(uid int) {
 	w.t.Helper()
 	socket, err := os.Stat(strings.TrimPrefix(os.Getenv("DOCKER_HOST"), "unix://"))
 	check(w.t, err)

@@ -15,8 +15,8 @@ const (
 	interrupted = 130
 )
 
-// A crashRig is a running sandbox "box" with every kind of work, on which commands are cut short.
-type crashRig struct {
+// A crashFixture is a running sandbox "box" with every kind of work, on which commands are cut short.
+type crashFixture struct {
 	*world
 	source string // the user's checkout
 	work   string // the fingerprint that box must have
@@ -28,15 +28,15 @@ type crashRig struct {
 	awaitEngine func()
 }
 
-func newCrashRig(w *world, duringRebase bool) *crashRig {
-	rig := &crashRig{world: w, source: w.repo("app")}
-	w.create(rig.source, "--name", "box")
+func newCrashFixture(w *world, duringRebase bool) *crashFixture {
+	fixture := &crashFixture{world: w, source: w.repo("app")}
+	w.create(fixture.source, "--name", "box")
 	script := everyKindOfWork
 	if !duringRebase {
 		script = strings.Replace(script, "git rebase side", "true", 1)
 	}
-	rig.work = w.sh("box", script+fingerprint)
-	return rig
+	fixture.work = w.sh("box", script+fingerprint)
+	return fixture
 }
 
 // A crashCase is a command to cut short.
@@ -46,29 +46,29 @@ type crashCase struct {
 	alsoCtrlC    bool // and with Ctrl-C as well as SIGKILL
 	// prepare gets from a running box to where the command applies. verify is given the sandboxes
 	// that the next command lists, and gets back to a running box.
-	prepare func(*crashRig) (args []string, verify func(r result, listed []string))
+	prepare func(*crashFixture) (args []string, verify func(r result, listed []string))
 }
 
 func crashCases() []crashCase {
 	return []crashCase{
-		{"new", false, false, (*crashRig).prepareNew},
+		{"new", false, false, (*crashFixture).prepareNew},
 		{"start", true, false, lifecycleCase("stop", "start")},
 		{"stop", true, false, lifecycleCase("", "stop")},
 		{"destroy", true, true, lifecycleCase("", "destroy")},
 		{"restore", true, true, lifecycleCase("destroy", "restore")},
-		{"checkpoint", true, true, (*crashRig).prepareCheckpoint},
-		{"rewind", false, true, (*crashRig).prepareRewind},
-		{"fork", false, true, (*crashRig).prepareFork},
-		{"merge", false, true, (*crashRig).prepareMerge},
+		{"checkpoint", true, true, (*crashFixture).prepareCheckpoint},
+		{"rewind", false, true, (*crashFixture).prepareRewind},
+		{"fork", false, true, (*crashFixture).prepareFork},
+		{"merge", false, true, (*crashFixture).prepareMerge},
 	}
 }
 
-// survive has strike run the command, and then checks that no work is lost and nothing is half made.
-func (c *crashRig) survive(command crashCase, when string, strike func(args []string) result) {
+// crashAndCheck has strike run the command, and then checks that no work is lost and nothing is half made.
+func (c *crashFixture) crashAndCheck(command crashCase, when string, runAndInterrupt func(args []string) result) {
 	c.t.Helper()
 	c.when = command.command + ", after " + when
 	args, verify := command.prepare(c)
-	r := strike(args)
+	r := runAndInterrupt(args)
 	if r.code != 0 && r.code != killed && r.code != interrupted {
 		c.t.Fatalf("%s: %s", c.when, r)
 	}
@@ -90,18 +90,18 @@ func (c *crashRig) survive(command crashCase, when string, strike func(args []st
 	if c.awaitEngine == nil && r.code == killed && len(c.owned("container"))+len(c.owned("network")) > 2 {
 		c.foundry("prune", "--yes")
 	}
-	c.wantOnly(1, c.when)
+	c.wantRunningSandboxes(1, c.when)
 	if c.t.Failed() {
 		c.t.Fatalf("%s: %s", c.when, r)
 	}
 }
 
-// look runs a script in a sandbox, which it starts if need be.
-func (c *crashRig) look(name, script string) string {
+// runIn runs a script in a sandbox, which it starts if need be.
+func (c *crashFixture) runIn(name, script string) string {
 	c.t.Helper()
 	var r result
 	// A request of the killed command may still be on its way through Docker.
-	poll(patience, func() bool {
+	poll(waitLimit, func() bool {
 		r = c.try("exec", name, "--", "sh", "-ec", script)
 		return r.code == 0 || c.awaitEngine != nil
 	})
@@ -111,23 +111,23 @@ func (c *crashRig) look(name, script string) string {
 	return strings.TrimSpace(r.stdout)
 }
 
-func (c *crashRig) wantWork() { c.equal("the work", c.look("box", fingerprint), c.work) }
+func (c *crashFixture) wantWork() { c.equal("the work", c.runIn("box", fingerprint), c.work) }
 
 // edit commits a change to many files, and leaves one more uncommitted.
-func (c *crashRig) edit() {
+func (c *crashFixture) edit() {
 	c.edits++
-	c.work = c.look("box", fmt.Sprintf(`rm -rf many; mkdir many; for n in $(seq 30); do echo %d >many/$((n + %d)); done
+	c.work = c.runIn("box", fmt.Sprintf(`rm -rf many; mkdir many; for n in $(seq 30); do echo %d >many/$((n + %d)); done
 		git add many; git commit -qm edit many; echo %[1]d >draft`, c.edits, c.edits%2*10)+fingerprint)
 }
 
-// wantOnly fails unless there are just the parts of n running sandboxes.
-func (w *world) wantOnly(n int, when string) {
+// wantRunningSandboxes fails unless there are just the parts of n running sandboxes.
+func (w *world) wantRunningSandboxes(n int, when string) {
 	w.t.Helper()
 	if files := append(w.glob("sandboxes/*"), w.glob("worktrees/*")...); len(files) != 2*n {
 		w.t.Fatalf("%s: there are the folders %q", when, files)
 	}
 	var counts []int
-	exact := poll(patience, func() bool {
+	exact := poll(waitLimit, func() bool {
 		worktrees := w.glob("repos/*/work.git/worktrees/*")
 		counts = []int{len(w.owned("container")), len(w.owned("network")), len(w.gateways()), len(worktrees)}
 		return slices.Min(counts) == n && slices.Max(counts) == n
@@ -138,8 +138,8 @@ func (w *world) wantOnly(n int, when string) {
 }
 
 // lifecycleCase runs command on box, after the command before if there is one.
-func lifecycleCase(before, command string) func(*crashRig) ([]string, func(result, []string)) {
-	return func(c *crashRig) ([]string, func(result, []string)) {
+func lifecycleCase(before, command string) func(*crashFixture) ([]string, func(result, []string)) {
+	return func(c *crashFixture) ([]string, func(result, []string)) {
 		if before != "" {
 			c.foundry(before, "box")
 		}
@@ -156,7 +156,7 @@ func lifecycleCase(before, command string) func(*crashRig) ([]string, func(resul
 }
 
 // verifyOther checks a command that makes the sandbox "other".
-func (c *crashRig) verifyOther(wantWhole func()) func(result, []string) {
+func (c *crashFixture) verifyOther(wantWhole func()) func(result, []string) {
 	return func(r result, listed []string) {
 		if slices.Contains(listed, "other") {
 			wantWhole()
@@ -168,22 +168,22 @@ func (c *crashRig) verifyOther(wantWhole func()) func(result, []string) {
 	}
 }
 
-func (c *crashRig) prepareNew() ([]string, func(result, []string)) {
+func (c *crashFixture) prepareNew() ([]string, func(result, []string)) {
 	return []string{"new", c.source, "feature", "--name", "other"}, c.verifyOther(func() {
-		files := c.look("other", "git status --porcelain; cat README.md src/app.txt")
+		files := c.runIn("other", "git status --porcelain; cat README.md src/app.txt")
 		c.equal("the new files", files, "hello\napp")
 	})
 }
 
-func (c *crashRig) prepareFork() ([]string, func(result, []string)) {
+func (c *crashFixture) prepareFork() ([]string, func(result, []string)) {
 	ownBranch := regexp.MustCompile(`(?m)^(On branch .*|.*refs/heads/foundry/other)\n`)
 	return []string{"fork", "box", "--name", "other"}, c.verifyOther(func() {
-		forked := c.look("other", fingerprint)
+		forked := c.runIn("other", fingerprint)
 		c.equal("the fork", ownBranch.ReplaceAllString(forked, ""), ownBranch.ReplaceAllString(c.work, ""))
 	})
 }
 
-func (c *crashRig) checkpoints() (labels []string) {
+func (c *crashFixture) checkpoints() (labels []string) {
 	listing := c.foundry("checkpoint", "box", "--list", "--json")
 	for _, found := range decode[[]struct{ Label, Kind string }](c.world, listing) {
 		if found.Kind != "auto" {
@@ -193,17 +193,17 @@ func (c *crashRig) checkpoints() (labels []string) {
 	return labels
 }
 
-func (c *crashRig) deleteCheckpoints() {
+func (c *crashFixture) deleteCheckpoints() {
 	for _, label := range c.checkpoints() {
 		c.foundry("checkpoint", "box", label, "--delete")
 	}
 }
 
-func (c *crashRig) prepareCheckpoint() ([]string, func(result, []string)) {
+func (c *crashFixture) prepareCheckpoint() ([]string, func(result, []string)) {
 	return []string{"checkpoint", "box", "saved"}, func(r result, _ []string) {
 		c.wantWork()
 		if slices.Contains(c.checkpoints(), "saved") {
-			c.look("box", "rm -f README.md run.sh; git stash clear")
+			c.runIn("box", "rm -f README.md run.sh; git stash clear")
 			c.foundry("rewind", "box", "saved")
 			c.wantWork()
 			c.deleteCheckpoints()
@@ -213,18 +213,18 @@ func (c *crashRig) prepareCheckpoint() ([]string, func(result, []string)) {
 	}
 }
 
-func (c *crashRig) prepareRewind() ([]string, func(result, []string)) {
+func (c *crashFixture) prepareRewind() ([]string, func(result, []string)) {
 	c.foundry("checkpoint", "box", "earlier")
 	earlier := c.work
 	c.edit()
 	return []string{"rewind", "box", "earlier"}, func(r result, _ []string) {
-		now, labels := c.look("box", fingerprint), c.checkpoints()
+		now, labels := c.runIn("box", fingerprint), c.checkpoints()
 		onHost := c.git("-C", c.home.Worktree("box"), "rev-parse", "HEAD", "HEAD^{tree}")
 		c.contains("the sandbox", now, "\n"+strings.Fields(onHost)[0]+"\n")
 		c.equal("the host's index", c.git("-C", c.home.Worktree("box"), "write-tree"), strings.Fields(onHost)[1])
 		if now == earlier && len(labels) == 2 {
 			c.foundry("rewind", "box", labels[1]) // what it replaced must not be lost
-			now = c.look("box", fingerprint)
+			now = c.runIn("box", fingerprint)
 		} else if r.code == 0 {
 			c.t.Errorf("it succeeded, and did not rewind; the checkpoints are %q", labels)
 		}
@@ -233,7 +233,7 @@ func (c *crashRig) prepareRewind() ([]string, func(result, []string)) {
 	}
 }
 
-func (c *crashRig) prepareMerge() ([]string, func(result, []string)) {
+func (c *crashFixture) prepareMerge() ([]string, func(result, []string)) {
 	c.edit()
 	checkout := c.in(c.source)
 	describe := func() string {
@@ -249,7 +249,7 @@ func (c *crashRig) prepareMerge() ([]string, func(result, []string)) {
 		c.cwd = c.dir
 		c.equal("the user's checkout", describe(), want)
 		if parents := strings.Fields(checkout.git("log", "-1", "--format=%H %P")); parents[0] != before {
-			tip := c.look("box", "git rev-parse HEAD")
+			tip := c.runIn("box", "git rev-parse HEAD")
 			c.equal("the merge's parents", strings.Join(parents[1:], " "), before+" "+tip)
 		} else if r.code == 0 {
 			c.t.Error("it succeeded, and did not merge")

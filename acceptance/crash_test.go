@@ -28,10 +28,10 @@ func TestKillAtEveryStep(t *testing.T) {
 
 func killAtEveryStep(w *world, c crashCase) {
 	w.use(variant{tags: "faults"})
-	rig := newCrashRig(w, c.duringRebase)
-	rig.awaitEngine = w.followEngine()
+	fixture := newCrashFixture(w, c.duringRebase)
+	fixture.awaitEngine = w.followEngine()
 	var steps []string
-	rig.survive(c, "no signal", func(args []string) result {
+	fixture.crashAndCheck(c, "no signal", func(args []string) result {
 		trace := w.with("CRASHPOINT", "trace").try(args...)
 		for _, match := range regexp.MustCompile(`(?m)^crashpoint (\S+)$`).FindAllStringSubmatch(trace.stderr, -1) {
 			steps = append(steps, match[1])
@@ -42,7 +42,7 @@ func killAtEveryStep(w *world, c crashCase) {
 		w.t.Fatalf("found only the steps %q", steps)
 	}
 	for _, step := range steps {
-		rig.survive(c, "a kill at "+step, func(args []string) result {
+		fixture.crashAndCheck(c, "a kill at "+step, func(args []string) result {
 			r := w.with("CRASHPOINT", "kill:"+step).try(args...)
 			if r.code != killed {
 				w.t.Fatalf("not killed at %s: %s", step, r)
@@ -50,7 +50,7 @@ func killAtEveryStep(w *world, c crashCase) {
 			return r
 		})
 		if c.alsoCtrlC {
-			rig.survive(c, "Ctrl-C at "+step, func(args []string) result {
+			fixture.crashAndCheck(c, "Ctrl-C at "+step, func(args []string) result {
 				return w.with("CRASHPOINT", "interrupt:"+step).try(args...)
 			})
 		}
@@ -63,11 +63,11 @@ func killAtEveryStep(w *world, c crashCase) {
 func (w *world) followEngine() (await func()) {
 	var underWay atomic.Int32
 	stream := regexp.MustCompile(`/(exec/[^/]+/start|attach|wait)$`)
-	w.meddleWithEngine(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+	w.interceptDocker(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
 		if r.Method != http.MethodGet && !stream.MatchString(r.URL.Path) {
 			underWay.Add(1)
 			defer underWay.Add(-1)
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), patience)
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), waitLimit)
 			defer cancel()
 			r = r.WithContext(ctx)
 		}

@@ -28,11 +28,11 @@ func TestBuiltInCredentialsReachOnlyTheirOwnHosts(t *testing.T) {
 	}
 	w.configure("%s", config)
 	repo := w.repo("app")
-	box, twin := w.create(repo), w.create(repo)
+	box, second := w.create(repo), w.create(repo)
 
 	for i, p := range providers {
 		placeholder := w.sh(box.Name, "printenv "+p.variable)
-		if placeholder == w.sh(twin.Name, "printenv "+p.variable) {
+		if placeholder == w.sh(second.Name, "printenv "+p.variable) {
 			t.Errorf("two sandboxes share the placeholder of %s", p.variable)
 		}
 		send := func(host string) *http.Request {
@@ -45,7 +45,7 @@ func TestBuiltInCredentialsReachOnlyTheirOwnHosts(t *testing.T) {
 		w.equal("another header at "+p.host, own.Header.Get("X-Note"), placeholder)
 		w.equal(p.variable+" at another host", send(hosts[(i+1)%len(hosts)]).Header.Get(p.header), p.scheme+placeholder)
 	}
-	w.wantHidden(box, "PAYMENTS_KEY", "real-value-of-")
+	w.wantSecretHidden(box, "PAYMENTS_KEY", "real-value-of-")
 }
 
 func TestRepliesStream(t *testing.T) {

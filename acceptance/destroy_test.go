@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-func TestANamesakeOfAnotherHomeIsLeftAlone(t *testing.T) {
+func TestAContainerWithTheSameNameFromAnotherHomeIsLeftAlone(t *testing.T) {
 	w := newWorld(t)
 	repo := w.repo("app")
 	box := w.create(repo, "--name", "box")

@@ -21,7 +21,7 @@ func TestCtrlCEndsCommandsOnAFrozenEngine(t *testing.T) {
 	w := newWorld(t)
 	var frozenAt atomic.Pointer[string]
 	var frozen atomic.Bool
-	w.meddleWithEngine(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+	w.interceptDocker(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
 		if step := frozenAt.Load(); step != nil && strings.HasSuffix(r.URL.Path, *step) {
 			frozen.Store(true)
 		}
@@ -29,7 +29,7 @@ func TestCtrlCEndsCommandsOnAFrozenEngine(t *testing.T) {
 			next.ServeHTTP(rw, r)
 			return
 		}
-		poll(2*patience, func() bool { return !frozen.Load() })
+		poll(2*waitLimit, func() bool { return !frozen.Load() })
 	})
 	interrupt := func(step string, args ...string) result {
 		frozenAt.Store(&step)
@@ -61,7 +61,7 @@ func TestCtrlCEndsCommandsOnAFrozenEngine(t *testing.T) {
 func TestAnEngineIsNeverQuietlyWeaker(t *testing.T) {
 	w := newWorld(t)
 	var change atomic.Pointer[[2]string]
-	w.meddleWithEngine(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+	w.interceptDocker(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
 		pair := change.Load()
 		if pair == nil || !strings.HasSuffix(r.URL.Path, "/info") && !strings.HasSuffix(r.URL.Path, "/create") {
 			next.ServeHTTP(rw, r)
@@ -103,7 +103,7 @@ func TestTwoHomesAtOnePathLeaveEachOtherAlone(t *testing.T) {
 	check(t, os.Rename(string(w.home), w.path("first")))
 
 	w.warm().configure("setup: [exit 1]")
-	w.contains("a namesake that fails", w.refusal("new", repo, "--name", "box"), "setup_failed")
+	w.contains("a namesake that fails", w.mustFail("new", repo, "--name", "box"), "setup_failed")
 	w.configure("")
 	w.foundry("prune", "--yes")
 	w.foundry("destroy-all", "--yes")
@@ -123,7 +123,7 @@ func (w *world) pause(box sandbox) {
 }
 
 // Docker never answers about a container again once it has frozen an exec that was starting.
-func TestAPauseMeetsNoExecHalfway(t *testing.T) {
+func TestAPauseNeverFreezesAStartingExec(t *testing.T) {
 	w := newWorld(t)
 	box := w.create(w.repo("app"))
 	w.foundry("checkpoint", box.Name, "early")

@@ -13,9 +13,9 @@ import (
 	"testing"
 )
 
-// route starts one TLS server for hosts, and has the gateway dial it for them.
+// serveHosts starts one TLS server for hosts, and has the gateway dial it for them.
 // extra is the rest of the user's config.
-func (w *world) route(handler http.Handler, extra string, hosts ...string) *server {
+func (w *world) serveHosts(handler http.Handler, extra string, hosts ...string) *server {
 	s := w.serveTLS(handler, hosts...)
 	config := "network:\n  connect_to:\n"
 	for _, host := range hosts {
@@ -35,8 +35,8 @@ func (s *server) last(w *world) *http.Request {
 	return seen[len(seen)-1]
 }
 
-// wantStopped runs a script that must be told why, while the server sees nothing.
-func (w *world) wantStopped(box sandbox, s *server, script, why string) {
+// wantBlocked runs a script that must be told why, while the server sees nothing.
+func (w *world) wantBlocked(box sandbox, s *server, script, why string) {
 	w.t.Helper()
 	before := len(s.requests())
 	w.contains(script, w.sh(box.Name, "{ "+script+"\n} 2>&1 || true"), why)
@@ -67,7 +67,7 @@ func TestEveryClientGetsThrough(t *testing.T) {
 	mux := http.NewServeMux()
 	mux.Handle("/", reply("hello"))
 	mux.Handle("/owner/", w.gitBackend(w.repo("library")))
-	site := w.route(mux, "credentials: [{env: KEY, hosts: [opened.test]}]", "opened.test", "tunnel.test", "unlisted.test")
+	site := w.serveHosts(mux, "credentials: [{env: KEY, hosts: [opened.test]}]", "opened.test", "tunnel.test", "unlisted.test")
 	w.setenv("KEY", "the-real-key")
 	box := w.create(w.repo("app"), "--allow", "tunnel.test", "--copy", w.path("client")+":/home/dev/client")
 
@@ -82,16 +82,16 @@ func TestEveryClientGetsThrough(t *testing.T) {
 		said := w.sh(box.Name, "export URL=https://tunnel.test/; "+client+"; URL=https://opened.test/; "+client)
 		w.equal(client, strings.ReplaceAll(said, "\n", ""), "hellohello")
 		w.equal("the key from "+client, site.last(w).Header.Get("Authorization"), "Bearer the-real-key")
-		w.wantStopped(box, site, "export URL=https://unlisted.test/; "+client+" || echo failed", "failed")
+		w.wantBlocked(box, site, "export URL=https://unlisted.test/; "+client+" || echo failed", "failed")
 	}
 	w.equal("a clone", w.sh(box.Name, "git clone -q https://tunnel.test/owner/library /tmp/a; "+unproxied+"git clone -q https://opened.test/owner/library /tmp/b; cat /tmp/?/README.md"), "hello\nhello")
 	w.contains("what the sandbox is told", w.sh(box.Name, "curl -s http://foundry.internal/refusals"), "foundry allow "+box.Name+" unlisted.test")
 }
 
-func TestFaultsThatOtherProxiesShipped(t *testing.T) {
+func TestTheGatewayAvoidsKnownProxyBugs(t *testing.T) {
 	w := newWorld(t)
 	echo := http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) { fmt.Fprint(rw, r.Header.Get("Authorization")) })
-	site := w.route(echo, "credentials: [{env: KEY, hosts: [api.test]}]", "api.test", "a.wild.test", "other.test")
+	site := w.serveHosts(echo, "credentials: [{env: KEY, hosts: [api.test]}]", "api.test", "a.wild.test", "other.test")
 	w.setenv("KEY", "the-real-key")
 	box := w.create(w.repo("app"), "--allow", "*.wild.test")
 	sent := func(args string) *http.Request {
@@ -102,9 +102,9 @@ func TestFaultsThatOtherProxiesShipped(t *testing.T) {
 	const connect = `python3 -c 'import socket; s = socket.create_connection(("127.0.0.2", 3128)); s.sendall(b"CONNECT %s:443 HTTP/1.1\r\n\r\n"); print(s.recv(200))'`
 	w.contains("a plain name", w.sh(box.Name, fmt.Sprintf(connect, "a.wild.test")), " 200 ")
 	for _, name := range []string{`other.test\0.wild.test`, "other.test%00.wild.test", "other.test%.wild.test", "wild.test"} {
-		w.wantStopped(box, site, fmt.Sprintf(connect, name), "HTTP/1.1 4")
+		w.wantBlocked(box, site, fmt.Sprintf(connect, name), "HTTP/1.1 4")
 	}
-	w.wantStopped(box, site, "curl -sS -H 'Host: other.test' https://api.test/", "foundry:")
+	w.wantBlocked(box, site, "curl -sS -H 'Host: other.test' https://api.test/", "foundry:")
 	w.equal("an escaped slash", sent("https://api.test/a%2fb").RequestURI, "/a%2fb")
 	w.equal("Basic auth", sent(`-u "me:$KEY" https://api.test/`).Header.Get("Authorization"), "Basic "+base64.StdEncoding.EncodeToString([]byte("me:the-real-key")))
 	w.equal("another's token", sent("-H 'Authorization: Bearer mine' https://api.test/").Header.Get("Authorization"), "Bearer mine")
@@ -112,7 +112,7 @@ func TestFaultsThatOtherProxiesShipped(t *testing.T) {
 
 	// With the built-in groups denied, nothing is left of the allow list.
 	w.configure("network: {deny: ['group:agents', 'group:registries'], connect_to: {api.test: %q}}", site.addr())
-	w.wantStopped(w.create(w.path("app")), site, "curl -sS https://api.test/", "403")
+	w.wantBlocked(w.create(w.path("app")), site, "curl -sS https://api.test/", "403")
 }
 
 // The config is the manual's own.
@@ -123,7 +123,7 @@ func TestTheManualsRecipes(t *testing.T) {
 	_, recipes, _ := strings.Cut(string(manual), "## Recipes")
 	_, recipes, _ = strings.Cut(recipes, "```yaml\n")
 	recipes, _, _ = strings.Cut(recipes, "```")
-	api := w.route(reply("ok"), recipes, "api.z.ai", "api.tavily.com", "mcp.tavily.com", "api.perplexity.ai", "api.semanticscholar.org")
+	api := w.serveHosts(reply("ok"), recipes, "api.z.ai", "api.tavily.com", "mcp.tavily.com", "api.perplexity.ai", "api.semanticscholar.org")
 	calls := map[string]string{
 		"ZAI_API_KEY":        `-H "Authorization: Bearer $ZAI_API_KEY" https://api.z.ai/api/paas/v4/chat/completions`,
 		"TAVILY_API_KEY":     `-H "Authorization: Bearer $TAVILY_API_KEY" https://api.tavily.com/search "https://mcp.tavily.com/mcp/?tavilyApiKey=$TAVILY_API_KEY"`,

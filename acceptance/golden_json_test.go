@@ -149,7 +149,7 @@ func TestGoldenJSONWithoutASandbox(t *testing.T) {
 	tr.record("run", "sh", "-c", "echo out; echo err >&2; exit 4")
 	tr.record("run", "git", "push")
 	tr.record("audit --run")
-	w.offlineBase("true")
+	w.useOfflineBaseImage("true")
 	tr.world = w
 	tr.record("build")
 	tr.world = w.with("DOCKER_HOST", "unix://"+w.path("down.sock"))

@@ -8,8 +8,8 @@ import (
 	"testing"
 )
 
-// A guarded is what exec prints under --json.
-type guarded struct {
+// execResult is what exec prints under --json.
+type execResult struct {
 	ExitCode    int    `json:"exit_code"`
 	Stdout      string `json:"stdout"`
 	Stderr      string `json:"stderr"`
@@ -23,10 +23,10 @@ type guarded struct {
 	} `json:"denials"`
 }
 
-func (w *world) guarded(name, script string, flags ...string) guarded {
+func (w *world) execJSON(name, script string, flags ...string) execResult {
 	w.t.Helper()
 	r := w.try(append(append([]string{"exec", name, "--json"}, flags...), "--", "sh", "-c", script)...)
-	got := decode[guarded](w, r.stdout)
+	got := decode[execResult](w, r.stdout)
 	if got.ExitCode != r.code {
 		w.t.Errorf("exit_code is not the exit code: %s", r)
 	}
@@ -48,11 +48,11 @@ func TestRefusedHostIsApprovedAtTheTerminal(t *testing.T) {
 	// A tunnel shows the server's own certificate, which only the host trusts.
 	const fetch = `curl -fsSk https://api.example.com/ && echo " in-$FOUNDRY_SANDBOX" && ! touch /etc/x 2>/dev/null`
 
-	got := w.guarded(box.Name, fetch)
+	got := w.execJSON(box.Name, fetch)
 	if len(got.Denials) != 1 || got.Denials[0].Host != "api.example.com" || got.Denials[0].Suspected || len(api.requests()) != 0 {
 		t.Fatalf("want one exact denial, and nothing at the server: %+v", got)
 	}
-	if got := w.guarded(box.Name, "echo 'git@host: Permission denied (publickey).' >&2; exit 3", "--approval", "on-failure"); got.ExitCode != 3 || len(got.Denials) != 0 {
+	if got := w.execJSON(box.Name, "echo 'git@host: Permission denied (publickey).' >&2; exit 3", "--approval", "on-failure"); got.ExitCode != 3 || len(got.Denials) != 0 {
 		t.Errorf("an ordinary failure became a denial: %+v", got)
 	}
 	w.wantRefused(w.try("exec", box.Name, "--approval", "on-failure", "--", "sh", "-c", fetch), "nobody")
@@ -63,7 +63,7 @@ func TestRefusedHostIsApprovedAtTheTerminal(t *testing.T) {
 	killed.expect("hello-from-api in-" + box.Name)
 	check(t, killed.cmd.Process.Kill())
 	w.eventually("the host and the second container to go with foundry", func() bool {
-		return w.guarded(box.Name, fetch).ExitCode != 0 && len(strings.Fields(w.must("docker", "ps", "-aq", "--filter", "label=dev.foundry.id="+box.ID))) == 1
+		return w.execJSON(box.Name, fetch).ExitCode != 0 && len(strings.Fields(w.must("docker", "ps", "-aq", "--filter", "label=dev.foundry.id="+box.ID))) == 1
 	})
 
 	for _, answer := range []string{"o", "s"} {
@@ -72,7 +72,7 @@ func TestRefusedHostIsApprovedAtTheTerminal(t *testing.T) {
 		term.expect("Allow?")
 		term.finish(answer + "\r")
 		term.expect("hello-from-api in-" + box.Name)
-		if lasts := w.guarded(box.Name, fetch).ExitCode == 0; lasts != (answer == "s") {
+		if lasts := w.execJSON(box.Name, fetch).ExitCode == 0; lasts != (answer == "s") {
 			t.Errorf("after the answer %s, the host stays allowed: %t", answer, lasts)
 		}
 	}
@@ -133,7 +133,7 @@ func TestExecLimits(t *testing.T) {
 	box := w.create(w.repo("app"), "--memory", "128m")
 
 	w.sh(box.Name, "setsid sleep 7001 >/dev/null 2>&1 &")
-	got := w.guarded(box.Name, "(env -i setsid sleep 7002 >/dev/null 2>&1 &); echo begun; sleep 7003", "--timeout", "5s")
+	got := w.execJSON(box.Name, "(env -i setsid sleep 7002 >/dev/null 2>&1 &); echo begun; sleep 7003", "--timeout", "5s")
 	if got.ExitCode != 124 || !got.TimedOut || got.Stdout != "begun\n" {
 		t.Errorf("want a timeout with the output so far: %+v", got)
 	}
@@ -142,13 +142,13 @@ func TestExecLimits(t *testing.T) {
 		return strings.Contains(left, "7001") && !strings.Contains(left, "7002") && !strings.Contains(left, "7003")
 	})
 
-	if got := w.guarded(box.Name, "printf aéé; exit 5", "--max-output", "4"); got.Stdout != "aé" || !got.Truncated || got.ExitCode != 5 {
+	if got := w.execJSON(box.Name, "printf aéé; exit 5", "--max-output", "4"); got.Stdout != "aé" || !got.Truncated || got.ExitCode != 5 {
 		t.Errorf("want the output cut between characters: %+v", got)
 	}
-	if got := w.guarded(box.Name, "tail /dev/zero"); !got.OutOfMemory {
+	if got := w.execJSON(box.Name, "tail /dev/zero"); !got.OutOfMemory {
 		t.Errorf("want the memory kill named: %+v", got)
 	}
-	if got := w.guarded(box.Name, "kill -9 $$"); got.OutOfMemory || got.ExitCode != 137 {
+	if got := w.execJSON(box.Name, "kill -9 $$"); got.OutOfMemory || got.ExitCode != 137 {
 		t.Errorf("want a plain kill: %+v", got)
 	}
 
@@ -158,7 +158,7 @@ func TestExecLimits(t *testing.T) {
 		w.wantRefused(w.try("exec", box.Name, "--cwd", outside, "--", "pwd"), "outside the workspace")
 	}
 
-	got = w.guarded(box.Name, "git status --short && echo x >/tmp/x && ! touch ~/x && touch made", "--sandbox", "read-only")
+	got = w.execJSON(box.Name, "git status --short && echo x >/tmp/x && ! touch ~/x && touch made", "--sandbox", "read-only")
 	if _, err := os.Stat(box.Worktree + "/made"); err == nil || got.Stdout != "?? out\n" || len(got.Denials) != 2 || got.Denials[1].Path != "made" || !got.Denials[1].Suspected {
 		t.Errorf("want reads to work, and two suspected denials: %+v", got)
 	}

@@ -19,11 +19,11 @@ func (w *world) serveSSHAgent(name string) string {
 	return socket
 }
 
-func TestARevivedGatewayKeepsTheProxyCAAndAgentOfNew(t *testing.T) {
+func TestARestartedGatewayKeepsItsProxyCAAndSSHAgent(t *testing.T) {
 	w := newWorld(t)
 	const password = "the-proxys-password"
 	office, cafe := w.serve(reply("office")), w.serve(reply("cafe"))
-	w.route(reply("trusted"), "credentials: [{env: KEY, hosts: [api.test]}]", "api.test")
+	w.serveHosts(reply("trusted"), "credentials: [{env: KEY, hosts: [api.test]}]", "api.test")
 	w.setenv("KEY", "the-real-key")
 	login := "http://me:" + password + "@" + office.addr()
 	first := w.with("http_proxy", login).with("SSH_AUTH_SOCK", w.serveSSHAgent("first-key"))
@@ -32,7 +32,7 @@ func TestARevivedGatewayKeepsTheProxyCAAndAgentOfNew(t *testing.T) {
 	w.equal("at first", w.sh(box.Name, look), "office\ntrusted\nfirst-key")
 
 	other := w.with("http_proxy", "http://"+cafe.addr()).with("SSH_AUTH_SOCK", w.serveSSHAgent("second-key")).
-		with("SSL_CERT_FILE", w.write("other.pem", newAuthority(t).pem))
+		with("SSL_CERT_FILE", w.write("other.pem", newCertAuthority(t).pem))
 	w.foundry("stop", box.Name, "--grace", "0s")
 	w.contains("a start without the proxy's login", other.try("start", box.Name).stderr, "http_proxy", office.addr())
 	w.equal("the state", w.status(box.Name).Status, "degraded")
@@ -41,7 +41,7 @@ func TestARevivedGatewayKeepsTheProxyCAAndAgentOfNew(t *testing.T) {
 	basic := base64.StdEncoding.EncodeToString([]byte("me:" + password))
 	w.equal("the login at the proxy", office.last(w).Header.Get("Proxy-Authorization"), "Basic "+basic)
 	w.equal("the requests to the caller's proxy", fmt.Sprint(len(cafe.requests())), "0")
-	w.wantHidden(w.status(box.Name), "KEY", password)
+	w.wantSecretHidden(w.status(box.Name), "KEY", password)
 
 	refresh := other.with("SSL_CERT_FILE", "").try("refresh-credentials", box.Name)
 	w.contains("refresh-credentials", refresh.stderr, "http_proxy")

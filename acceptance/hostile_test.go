@@ -38,8 +38,8 @@ chmod +x /usr/local/bin/sh`)
 	w.equal("the files that the image's first program saw", w.sh(box.Name, "cat /tmp/seen"), "README.md\nsrc")
 }
 
-// plant puts a program where the agent's PATH finds it first.
-func (w *world) plant(box sandbox, script string, names ...string) {
+// plantProgram puts a program where the agent's PATH finds it first.
+func (w *world) plantProgram(box sandbox, script string, names ...string) {
 	for _, name := range names {
 		check(w.t, os.Chmod(w.write(w.home.Path("sandboxes", box.Name, "guest/home/.local/bin", name), "#!/bin/dash\n"+script), 0o755))
 	}
@@ -50,7 +50,7 @@ func TestFoundryRunsNoProgramThatTheAgentPlanted(t *testing.T) {
 	box := w.create(w.repo("app"), "--", "sleep", "600")
 	w.eventually("the command", func() bool { return w.try("exec", box.Name, "--", "pgrep", "-x", "sleep").code == 0 })
 	w.sh(box.Name, "ln -s /etc out")
-	w.plant(box, `echo "$0" >>/home/dev/ran; exit 0`, "sh", "git", "tr", "cat")
+	w.plantProgram(box, `echo "$0" >>/home/dev/ran; exit 0`, "sh", "git", "tr", "cat")
 
 	r := w.try("exec", box.Name, "--timeout", "1s", "--", "/bin/dash", "-c", "setsid sleep 601 & sleep 602")
 	w.equal("the exit code", fmt.Sprint(r.code), "124")
@@ -70,15 +70,15 @@ func TestFoundryRunsNoProgramThatTheAgentPlanted(t *testing.T) {
 
 func TestACommandThatCannotBeEndedTakesTheContainerWithIt(t *testing.T) {
 	w := newWorld(t)
-	var hindered atomic.Bool
-	w.meddleWithEngine(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
-		if strings.HasSuffix(r.URL.Path, "/exec") && hindered.Load() {
+	var obstructed atomic.Bool
+	w.interceptDocker(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+		if strings.HasSuffix(r.URL.Path, "/exec") && obstructed.Load() {
 			w.rewriteBody(r, "below() {", "exit 137; below() {") // as if the agent had killed the script
 		}
 		next.ServeHTTP(rw, r)
 	})
 	box := w.create(w.repo("app"))
-	hindered.Store(true)
+	obstructed.Store(true)
 	r := w.try("exec", box.Name, "--timeout", "2s", "--", "sh", "-c", "echo work >draft; sleep 600")
 	w.equal("the exit code", fmt.Sprint(r.code), "124")
 	w.equal("the container runs", w.must("docker", "inspect", "--format", "{{.State.Running}}", box.Container), "false")

@@ -8,9 +8,9 @@ import (
 	"foundry/templates"
 )
 
-// offlineBase makes the default image buildable with no network: apt-get runs
+// useOfflineBaseImage makes the default image buildable with no network: apt-get runs
 // script, and npm and corepack do nothing. It returns the tag that the build gets.
-func (w *world) offlineBase(script string) string {
+func (w *world) useOfflineBaseImage(script string) string {
 	w.t.Helper()
 	base := w.image("cd /usr/local/bin; ln -sf /bin/true npm; ln -sf /bin/true corepack; echo '#!/bin/sh\n" + script + "' >apt-get; chmod +x apt-get")
 	w.setenv("FOUNDRY_IMAGE", "")
@@ -28,12 +28,12 @@ func TestTheDefaultImageIsBuiltOnFirstUseAndOnChange(t *testing.T) {
 	repo := w.repo("app")
 	imageOf := func(box sandbox) string { return w.must("docker", "inspect", "--format", "{{.Image}}", box.Container) }
 
-	w.offlineBase("echo first >/built")
+	w.useOfflineBaseImage("echo first >/built")
 	first := w.create(repo)
 	w.equal("the first image", w.sh(first.Name, "cat /built"), "first")
 	w.equal("the image of the next sandbox", imageOf(w.create(repo)), imageOf(first))
 
-	tag := w.offlineBase("echo second >/built")
+	tag := w.useOfflineBaseImage("echo second >/built")
 	w.foundry("build")
 	built := w.must("docker", "image", "inspect", "--format", "{{.Id}}", tag)
 	second := w.create(repo)
@@ -42,7 +42,7 @@ func TestTheDefaultImageIsBuiltOnFirstUseAndOnChange(t *testing.T) {
 
 func TestAFailedBuildShowsItsReason(t *testing.T) {
 	w := newWorld(t)
-	w.offlineBase("echo the mirror is down; exit 1")
+	w.useOfflineBaseImage("echo the mirror is down; exit 1")
 	r := w.try("new", w.repo("app"))
 	if r.code != 1 {
 		t.Error(r)

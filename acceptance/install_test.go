@@ -39,7 +39,7 @@ func TestEachInstallWorksWithTheCheckoutGone(t *testing.T) {
 	w.contains("the man page", w.must("zcat", "root/usr/share/man/man1/foundry.1.gz"), "foundry new")
 	w.must("rm", "-rf", "clone", "project.git")
 
-	w.lendRelayModules()
+	w.copyRelayModules()
 	w.setenv("GOCACHE", builder.must("go", "env", "GOCACHE"))
 	site := w.serveTLS(reply("hello"), "site.test")
 	w.configure("network: {connect_to: {site.test: %q}}", site.addr())

@@ -16,7 +16,7 @@ func (w *world) wantUnreachable(box sandbox, url string) {
 	w.t.Helper()
 	const unresolved, unconnected = 6, 7 // curl's exit codes
 	curl := func(bypass string) result {
-		limit := fmt.Sprint(patience.Seconds() / 2)
+		limit := fmt.Sprint(waitLimit.Seconds() / 2)
 		return w.try("exec", box.Name, "--", "curl", "-fsS", "--max-time", limit, "--noproxy", bypass, url)
 	}
 	if r := curl(""); r.code == 0 || !strings.Contains(r.stderr, " 403") {

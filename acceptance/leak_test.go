@@ -10,8 +10,8 @@ import (
 	"strings"
 )
 
-// end destroys the world's sandboxes, and fails the test if anything stays.
-func (w *world) end() {
+// cleanUp destroys the world's sandboxes, and fails the test if anything stays.
+func (w *world) cleanUp() {
 	defer func() {
 		for _, closer := range slices.Backward(w.closers) {
 			closer()
@@ -46,7 +46,7 @@ func (w *world) wantNothingLeft() {
 	if paths := append(w.glob("worktrees/*"), w.glob("sandboxes/*")...); len(paths) > 0 {
 		w.t.Errorf("left behind: %v", paths)
 	}
-	if !poll(patience/6, func() bool { return len(w.processes()) == 0 }) {
+	if !poll(waitLimit/6, func() bool { return len(w.processes()) == 0 }) {
 		w.t.Errorf("left running: %q", w.processes())
 	}
 	for _, gitDir := range w.glob("repos/*/work.git") {

@@ -32,7 +32,7 @@ func TestMCPFileTools(t *testing.T) {
 		c.call("read_file", `{"sandbox": "task", "path": "keys"}`, "REDACTED_KEY_")).Content
 	content, err := json.Marshal(shown)
 	check(t, err)
-	c.refuses("write_file", fmt.Sprintf(`{"sandbox": "task", "path": "keys", "content": %s}`, content), "key")
+	c.wantFailure("write_file", fmt.Sprintf(`{"sandbox": "task", "path": "keys", "content": %s}`, content), "key")
 	c.call("write_file", fmt.Sprintf(`{"sandbox": "task", "path": "copy", "content": %s}`, content))
 	w.equal("the files", w.sh(box.Name, "cat keys copy"),
 		"ada@example.com "+key+"\nada@example.com "+strings.Fields(shown)[1])
@@ -40,7 +40,7 @@ func TestMCPFileTools(t *testing.T) {
 
 	w.foundry("stop", box.Name)
 	c.call("read_file", `{"sandbox": "task", "path": "tool"}`, "new")
-	c.refuses("read_file", `{"sandbox": "task", "path": "../etc/passwd"}`, "refused")
+	c.wantFailure("read_file", `{"sandbox": "task", "path": "../etc/passwd"}`, "refused")
 	w.equal("the status", w.status(box.Name).Status, "stopped")
 	check(t, c.session.Close())
 }

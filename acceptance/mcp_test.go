@@ -19,7 +19,7 @@ type mcpClient struct {
 }
 
 func (w *world) mcp(args ...string) mcpClient {
-	transport := &mcp.CommandTransport{Command: w.command(w.bin, append([]string{"mcp"}, args...)...), TerminateDuration: patience}
+	transport := &mcp.CommandTransport{Command: w.command(w.bin, append([]string{"mcp"}, args...)...), TerminateDuration: waitLimit}
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(w.t.Context(), transport, nil)
 	check(w.t, err)
 	return mcpClient{w, session}
@@ -44,7 +44,7 @@ func (c mcpClient) call(tool, arguments string, wants ...string) string {
 	return text
 }
 
-func (c mcpClient) refuses(tool, arguments, why string) {
+func (c mcpClient) wantFailure(tool, arguments, why string) {
 	c.t.Helper()
 	if text, failed := c.try(tool, arguments); !failed || !strings.Contains(text, why) {
 		c.t.Errorf("%s %s: want a failure that says %q, got %s", tool, arguments, why, text)
@@ -68,23 +68,23 @@ func TestMCPClientDoesAWholeTask(t *testing.T) {
 	c.call("read_file", `{"sandbox": "task", "path": "in"}`, "/wAB")
 
 	for _, path := range []string{"../etc/passwd", "/etc/passwd", "out/x", "out/new/x", "dangling"} {
-		c.refuses("read_file", `{"sandbox": "task", "path": "`+path+`"}`, "refused")
-		c.refuses("write_file", `{"sandbox": "task", "path": "`+path+`", "content": "y"}`, "refused")
+		c.wantFailure("read_file", `{"sandbox": "task", "path": "`+path+`"}`, "refused")
+		c.wantFailure("write_file", `{"sandbox": "task", "path": "`+path+`", "content": "y"}`, "refused")
 	}
-	c.refuses("read_file", `{"sandbox": "task", "path": "pipe"}`, "not a regular file")
-	c.refuses("write_file", `{"sandbox": "task", "path": ".git", "content": "y"}`, "Read-only")
-	c.refuses("exec", `{"sandbox": "other", "script": "true"}`, "not_found")
-	c.refuses("destroy", `{"sandbox": "other"}`, "not_found")
-	c.refuses("create", `{"repo": ".", "name": "task"}`, "already_exists")
-	c.refuses("create", `{"repo": "`+w.repo("private")+`"}`, "refused")
-	c.refuses("create", `{"allow": ["example.com"]}`, "allow")
+	c.wantFailure("read_file", `{"sandbox": "task", "path": "pipe"}`, "not a regular file")
+	c.wantFailure("write_file", `{"sandbox": "task", "path": ".git", "content": "y"}`, "Read-only")
+	c.wantFailure("exec", `{"sandbox": "other", "script": "true"}`, "not_found")
+	c.wantFailure("destroy", `{"sandbox": "other"}`, "not_found")
+	c.wantFailure("create", `{"repo": ".", "name": "task"}`, "already_exists")
+	c.wantFailure("create", `{"repo": "`+w.repo("private")+`"}`, "refused")
+	c.wantFailure("create", `{"allow": ["example.com"]}`, "allow")
 	if listed := c.call("list", `{}`, "task"); strings.Contains(listed, "other") {
 		t.Errorf("it lists a sandbox that isn't its own: %s", listed)
 	}
 	w.configure("mcp: {tools: {diff: deny}}")
-	c.refuses("diff", `{"sandbox": "task"}`, "denies")
+	c.wantFailure("diff", `{"sandbox": "task"}`, "denies")
 
-	c.refuses("destroy", `{"sandbox": "task"}`, "nobody")
+	c.wantFailure("destroy", `{"sandbox": "task"}`, "nobody")
 	watcher := w.terminal("approvals", "--watch")
 	watcher.expect("Watching")
 	watcher.send("o\r")
@@ -116,7 +116,7 @@ func TestMCPClientDoesAWholeTask(t *testing.T) {
 
 func TestClaudeCodeListsTheMCPTools(t *testing.T) {
 	w := newWorld(t)
-	api := w.serve(w.playClaude("true", "farewell"))
+	api := w.serve(w.fakeClaude("true", "farewell"))
 	servers := w.write("mcp.json", `{"mcpServers": {"foundry": {"command": "`+w.bin+`", "args": ["mcp", "--tool", "destroy=deny"]}}}`)
 	check(t, os.Mkdir(w.path("empty"), 0o700))
 	w.setenv("ANTHROPIC_BASE_URL", api.URL)

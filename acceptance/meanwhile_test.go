@@ -9,8 +9,8 @@ import (
 	"testing"
 )
 
-// rewindable makes a sandbox whose files a, b and c say "old" at the checkpoint "old", and "new" now.
-func (w *world) rewindable() sandbox {
+// createWithCheckpoint makes a sandbox whose files a, b and c say "old" at the checkpoint "old", and "new" now.
+func (w *world) createWithCheckpoint() sandbox {
 	w.use(variant{tags: "faults"})
 	box := w.create(w.repo("app"), "--name", "box")
 	w.sh("box", "echo old | tee a b c; git add .; git commit -qm old")
@@ -26,7 +26,7 @@ func (w *world) keptBranches() string {
 
 func TestTheNextCommandFinishesAKilledRewindAndKeepsEdits(t *testing.T) {
 	w := newWorld(t)
-	box := w.rewindable()
+	box := w.createWithCheckpoint()
 	if r := w.with("CRASHPOINT", "kill:rewind.files").try("rewind", "box", "old"); r.code != killed {
 		t.Fatal(r)
 	}
@@ -43,7 +43,7 @@ func TestTheNextCommandFinishesAKilledRewindAndKeepsEdits(t *testing.T) {
 
 func TestARewindThatCannotFinishKeepsTheAgentPaused(t *testing.T) {
 	w := newWorld(t)
-	box := w.rewindable()
+	box := w.createWithCheckpoint()
 	w.with("CRASHPOINT", "kill:rewind.files").try("rewind", "box", "old")
 	lock := w.write(filepath.Join(w.glob("repos/*/work.git")[0], "worktrees/box/index.lock"), "")
 
@@ -60,7 +60,7 @@ func TestARewindThatCannotFinishKeepsTheAgentPaused(t *testing.T) {
 
 func TestARewindThatCannotFinishCanBeLeftThroughTheTrash(t *testing.T) {
 	w := newWorld(t)
-	w.rewindable()
+	w.createWithCheckpoint()
 	w.with("CRASHPOINT", "kill:rewind.files").try("rewind", "box", "old")
 	check(t, os.RemoveAll(w.home.Path("sandboxes/box/scratch")))
 	w.contains("the way out", w.try("start", "box").stderr, "foundry destroy box", "rewind box before-rewind-2")
@@ -75,7 +75,7 @@ func TestARewindThatCannotFinishCanBeLeftThroughTheTrash(t *testing.T) {
 func TestAUserWhoIsNotRootRewindsClosedFolders(t *testing.T) {
 	w := newWorld(t)
 	repo := w.repo("app")
-	w.become(4242)
+	w.runAsUser(4242)
 	w.create(repo, "--name", "box")
 	const look = `stat -c '%a %n' fixed shut; chmod 700 shut; grep -r . fixed shut | sort; chmod 0 shut; ls`
 	fill := func(word string) string {
@@ -95,7 +95,7 @@ func TestAUserWhoIsNotRootRewindsClosedFolders(t *testing.T) {
 
 func TestRewindKeepsWhatTheHostDoesMeanwhile(t *testing.T) {
 	w := newWorld(t)
-	box := w.rewindable()
+	box := w.createWithCheckpoint()
 	proceed := w.holdAt("rewind.saved", "rewind", "box", "old")
 	w.in(box.Worktree).must("sh", "-ec", "echo mine | tee a extra added; git commit -qm mine a")
 

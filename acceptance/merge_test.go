@@ -34,8 +34,8 @@ func withEachGit(t *testing.T, test func(w *world)) {
 	}
 }
 
-// host runs a script as the user. Unlike w.git, it takes git from the world's PATH.
-func (w *world) host(script string) string {
+// hostSh runs a script as the user. Unlike w.git, it takes git from the world's PATH.
+func (w *world) hostSh(script string) string {
 	w.t.Helper()
 	return w.must("sh", "-ec", script)
 }
@@ -48,18 +48,18 @@ func TestMergeRunsNoConfiguredHook(t *testing.T) {
 		const define = `for event in pre-merge-commit post-merge prepare-commit-msg commit-msg pre-commit post-commit \
 			reference-transaction post-index-change; do git config %s --add 'hook.a=b.event' $event; done
 			git config %[1]s 'hook.a=b.command' 'touch %s #'`
-		user.host("git commit -q --allow-empty -m ahead")
-		user.host(fmt.Sprintf(define, "--global", ran))
-		w.in(box.Worktree).host(fmt.Sprintf(define, "--local", ran))
+		user.hostSh("git commit -q --allow-empty -m ahead")
+		user.hostSh(fmt.Sprintf(define, "--global", ran))
+		w.in(box.Worktree).hostSh(fmt.Sprintf(define, "--local", ran))
 		for _, how := range []string{"--squash", "--message=merged", "--branch"} {
 			w.sh("box", commitFunc+"commit file")
 			if user.foundry("merge", "box", how); exists(ran) {
 				w.t.Fatalf("merge %s ran a hook", how)
 			}
 		}
-		w.equal("the merged file", user.host("cat file"), "line\nline")
+		w.equal("the merged file", user.hostSh("cat file"), "line\nline")
 
-		user.host("git commit -q --allow-empty -m mine")
+		user.hostSh("git commit -q --allow-empty -m mine")
 		knowsThem := user.run("sh", "-c", "git help --config | grep -q '^hook\\..*\\.event$'").code == 0
 		w.equal("whether the user's own git ran the hook", fmt.Sprint(exists(ran)), fmt.Sprint(knowsThem))
 	})
@@ -70,16 +70,16 @@ const checkoutState = `git log --format='%T %s' --topo-order; git ls-files --sta
 	find . -name .git -prune -o -printf '%p %y %m\n' -type f -exec cat {} + | sort
 	cat .git/MERGE_HEAD 2>/dev/null || :; find .git -name '*.lock' -o -name '*foundry*'`
 
-// A mergeRig is a checkout with an edit of the user's, and a sandbox whose work changes, adds and deletes files.
-type mergeRig struct {
+// A mergeFixture is a checkout with an edit of the user's, and a sandbox whose work changes, adds and deletes files.
+type mergeFixture struct {
 	*world
 	commit        string
 	before, after string
 }
 
-func newMergeRig(w *world) *mergeRig {
-	r := &mergeRig{world: w.in(w.repo("app"))}
-	r.host("echo old >z.txt; echo '*.slow filter=lfs' >.gitattributes; git add .; git commit -qm more")
+func newMergeFixture(w *world) *mergeFixture {
+	r := &mergeFixture{world: w.in(w.repo("app"))}
+	r.hostSh("echo old >z.txt; echo '*.slow filter=lfs' >.gitattributes; git add .; git commit -qm more")
 	w.create(r.cwd, "--name", "box")
 	w.sh("box", `echo theirs | tee README.md z.txt y.slow; git rm -qr src; mkdir lib; echo new >lib/new
 		git add .; git commit -qm work`)
@@ -87,12 +87,12 @@ func newMergeRig(w *world) *mergeRig {
 }
 
 // prepare starts from the commit that script makes, and notes the checkout before and after a whole merge.
-func (r *mergeRig) prepare(script string, args ...string) (steps []string) {
-	r.commit = r.host(script + "; git rev-parse HEAD")
+func (r *mergeFixture) prepare(script string, args ...string) (steps []string) {
+	r.commit = r.hostSh(script + "; git rev-parse HEAD")
 	r.reset()
-	r.before = r.host(checkoutState)
+	r.before = r.hostSh(checkoutState)
 	trace := r.with("CRASHPOINT", "trace").try(args...)
-	if r.after = r.host(checkoutState); r.after == r.before {
+	if r.after = r.hostSh(checkoutState); r.after == r.before {
 		r.t.Fatal(trace)
 	}
 	for _, match := range regexp.MustCompile(`(?m)^crashpoint (merge\.\S+)$`).FindAllStringSubmatch(trace.stderr, -1) {
@@ -104,18 +104,18 @@ func (r *mergeRig) prepare(script string, args ...string) (steps []string) {
 	return steps
 }
 
-func (r *mergeRig) reset() {
-	r.host("git reset -q --hard " + r.commit + "; git clean -qfd; echo '# mine' >>.gitattributes; echo mine >untracked")
+func (r *mergeFixture) reset() {
+	r.hostSh("git reset -q --hard " + r.commit + "; git clean -qfd; echo '# mine' >>.gitattributes; echo mine >untracked")
 }
 
-// wantSettled checks the checkout once foundry has ended, and after a kill once the next command has run.
-func (r *mergeRig) wantSettled(when string, ended result) {
+// wantWholeOrUndone checks the checkout once foundry has ended, and after a kill once the next command has run.
+func (r *mergeFixture) wantWholeOrUndone(when string, ended result) {
 	r.t.Helper()
 	said := ended.stderr
 	if ended.code == -1 {
 		said = r.try("list").stderr
 	}
-	switch state := r.host(checkoutState); {
+	switch state := r.hostSh(checkoutState); {
 	case state != r.before && state != r.after:
 		r.t.Fatalf("%s the checkout is\n%s\nand neither\n%s\nnor\n%s\n%s\n%s",
 			when, state, r.before, r.after, ended, said)
@@ -134,7 +134,7 @@ func (r *mergeRig) wantSettled(when string, ended result) {
 
 func TestMergeIsWholeOrUndoneAtEveryStep(t *testing.T) {
 	withEachGit(t, func(w *world) {
-		r := newMergeRig(w)
+		r := newMergeFixture(w)
 		for _, c := range []struct{ script, flag, from string }{
 			{"git commit -q --allow-empty -m ahead", "--message=merged", "merge.recorded"},
 			// Up to there, it takes the same steps.
@@ -150,29 +150,29 @@ func TestMergeIsWholeOrUndoneAtEveryStep(t *testing.T) {
 				if killed.code != -1 {
 					w.t.Fatalf("not killed at %s: %s", step, killed)
 				}
-				r.wantSettled("after a kill at "+step, killed)
-				r.wantSettled("after Ctrl-C at "+step, r.with("CRASHPOINT", "interrupt:"+step).try(args...))
+				r.wantWholeOrUndone("after a kill at "+step, killed)
+				r.wantWholeOrUndone("after Ctrl-C at "+step, r.with("CRASHPOINT", "interrupt:"+step).try(args...))
 			}
 		}
 	})
 }
 
-// stall is a program that tells its own and its parent's process id, and waits to be let go.
-const stall = `#!/bin/sh
+// waitingFilter is a program that tells its own and its parent's process id, and waits to be let go.
+const waitingFilter = `#!/bin/sh
 echo $$ $PPID >"$HOME/stalled.new"; mv "$HOME/stalled.new" "$HOME/stalled"
 while [ -e "$HOME/stalled" ]; do sleep 0.05; done
 exec cat`
 
 func TestMergeIsWholeOrUndoneWhenGitIsAtWork(t *testing.T) {
 	withEachGit(t, func(w *world) {
-		r := newMergeRig(w)
+		r := newMergeFixture(w)
 		r.prepare("git commit -q --allow-empty -m ahead", "merge", "box")
 		// Merge leaves a filter of this name on. As smudge it holds git between two files that it writes,
 		// and as clean when git looks at the checkout with the new files in it.
-		filter, stalled := w.write("filters/git-lfs", stall), w.path("home/stalled")
+		filter, stalled := w.write("filters/git-lfs", waitingFilter), w.path("home/stalled")
 		check(w.t, os.Chmod(filter, 0o755))
 		for _, role := range []string{"smudge", "clean"} {
-			for how, strike := range map[string]func(p *process, git int){
+			for how, interrupt := range map[string]func(p *process, git int){
 				"Ctrl-C":              func(p *process, _ int) { p.signal(syscall.SIGINT) },
 				"a kill of foundry":   func(p *process, _ int) { check(w.t, p.cmd.Process.Kill()) },
 				"a kill of the group": func(p *process, _ int) { p.signal(syscall.SIGKILL) },
@@ -182,16 +182,16 @@ func TestMergeIsWholeOrUndoneWhenGitIsAtWork(t *testing.T) {
 					p.signal(syscall.SIGKILL)
 				},
 			} {
-				r.host("git config filter.lfs." + role + " " + filter)
+				r.hostSh("git config filter.lfs." + role + " " + filter)
 				p := w.start(r.command(w.bin, "merge", "box"))
 				w.eventually("git to reach the filter", func() bool { return exists(stalled) })
 				var own, git int
 				_, err := fmt.Sscan(w.must("cat", stalled), &own, &git)
 				check(w.t, err)
-				r.host("git config --remove-section filter.lfs")
-				strike(p, git)
+				r.hostSh("git config --remove-section filter.lfs")
+				interrupt(p, git)
 				check(w.t, os.Remove(stalled))
-				r.wantSettled("after "+how+" in "+role, p.wait())
+				r.wantWholeOrUndone("after "+how+" in "+role, p.wait())
 			}
 		}
 	})
@@ -199,7 +199,7 @@ func TestMergeIsWholeOrUndoneWhenGitIsAtWork(t *testing.T) {
 
 func TestRecoveryKeepsWhatTheUserDidSince(t *testing.T) {
 	withEachGit(t, func(w *world) {
-		r := newMergeRig(w)
+		r := newMergeFixture(w)
 		r.prepare("git commit -q --allow-empty -m ahead", "merge", "box")
 		const look = "git log -1 --format=%s; git status --porcelain README.md z.txt lib src y.slow; " +
 			"cat README.md z.txt"
@@ -214,10 +214,10 @@ func TestRecoveryKeepsWhatTheUserDidSince(t *testing.T) {
 				"Merge the sandbox box\ntheirs\ntheirs"},
 		} {
 			r.with("CRASHPOINT", "kill:merge."+c.step).try("merge", "box")
-			r.host(c.user)
+			r.hostSh(c.user)
 			w.contains("the words after "+c.user, r.try("list").stderr, c.said)
-			w.equal("the checkout after "+c.user, r.host(look), c.want)
-			w.equal("what is left after "+c.user, r.host("find .git -name '*.lock' -o -name '*foundry*'"), "")
+			w.equal("the checkout after "+c.user, r.hostSh(look), c.want)
+			w.equal("what is left after "+c.user, r.hostSh("find .git -name '*.lock' -o -name '*foundry*'"), "")
 			r.reset()
 		}
 
@@ -227,10 +227,10 @@ func TestRecoveryKeepsWhatTheUserDidSince(t *testing.T) {
 		check(w.t, err)
 		p := w.start(cmd)
 		w.eventually("the merge to wait", func() bool { return strings.Contains(p.stderr.String(), "merge.planned") })
-		r.host("echo edit >>z.txt")
+		r.hostSh("echo edit >>z.txt")
 		check(w.t, release.Close())
 		w.contains("the refusal", p.wait().stderr, "would overwrite", "z.txt")
-		w.equal("the checkout", r.host(look), "ahead\n M z.txt\nhello\nold\nedit")
+		w.equal("the checkout", r.hostSh(look), "ahead\n M z.txt\nhello\nold\nedit")
 	})
 }
 
@@ -244,7 +244,7 @@ func TestASecondSquashBringsOnlyTheNewWork(t *testing.T) {
 			w.foundry("destroy", "box")
 			w.foundry("restore", "box")
 		}
-		w.equal("the checkout", user.host("git log --format=%s; git status --porcelain; cat README.md"),
+		w.equal("the checkout", user.hostSh("git log --format=%s; git status --porcelain; cat README.md"),
 			"Say two\nSay one\nfirst\ntwo")
 	})
 }

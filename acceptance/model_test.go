@@ -63,7 +63,7 @@ func (m *model) step(r *rapid.T, verb, name string) {
 		}
 		return works
 	}
-	bin := func(name string) {
+	toTrash := func(name string) {
 		m.trash[name] = append(m.trash[name], m.boxes[name].notes)
 		delete(m.boxes, name)
 	}
@@ -83,7 +83,7 @@ func (m *model) step(r *rapid.T, verb, name string) {
 		}
 	case "destroy":
 		if expect(box != nil, "destroy", name) {
-			bin(name)
+			toTrash(name)
 		}
 	case "purge":
 		expect(true, "destroy", "--force", "--purge", name)
@@ -101,7 +101,7 @@ func (m *model) step(r *rapid.T, verb, name string) {
 		expect(true, append(strings.Fields(strings.Replace(verb, "-stopped", " --stopped", 1)), "--yes")...)
 		for _, name := range slices.Sorted(maps.Keys(m.boxes)) {
 			if verb == "destroy-all" || m.boxes[name].status == "stopped" {
-				bin(name)
+				toTrash(name)
 			}
 		}
 	}

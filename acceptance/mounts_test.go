@@ -11,8 +11,8 @@ import (
 	"testing"
 )
 
-// refusal runs a command that has to fail, and returns its error's code and message.
-func (w *world) refusal(args ...string) string {
+// mustFail runs a command that has to fail, and returns its error's code and message.
+func (w *world) mustFail(args ...string) string {
 	w.t.Helper()
 	r := w.try(slices.Insert(args, 1, "--json")...)
 	if r.code == 0 {
@@ -29,14 +29,14 @@ func TestNoWritableMountHoldsWhatTheHostsGitObeys(t *testing.T) {
 	w.write("dotfiles/readme", "")
 	w.git("config", "--global", "includeIf.gitdir:/nowhere/.path", w.path("dotfiles/work.conf"))
 	for _, pair := range [][2]string{{shop, "code"}, {shop, "code/shop/.git/hooks"}, {"linked", "code"}, {other, "dotfiles"}} {
-		w.contains(pair[1], w.refusal("new", w.path(pair[0]), "--mount", pair[1]+":/m"), "dangerous_mount: ", "git")
+		w.contains(pair[1], w.mustFail("new", w.path(pair[0]), "--mount", pair[1]+":/m"), "dangerous_mount: ", "git")
 	}
 	w.create(shop, "--name", "reader", "--mount", "code:/m:ro")
-	w.contains("the mount second", w.refusal("new", other, "--mount", "code:/m"), "dangerous_mount: ", shop)
+	w.contains("the mount second", w.mustFail("new", other, "--mount", "code:/m"), "dangerous_mount: ", shop)
 	w.foundry("destroy", "reader")
 	w.create(other, "--name", "writer", "--mount", "code:/m")
-	w.contains("the source second", w.refusal("new", shop), "dangerous_mount: ", "writer")
-	w.contains("the source restored", w.refusal("restore", "reader"), "dangerous_mount: ", "writer")
+	w.contains("the source second", w.mustFail("new", shop), "dangerous_mount: ", "writer")
+	w.contains("the source restored", w.mustFail("restore", "reader"), "dangerous_mount: ", "writer")
 	w.foundry("destroy", "writer")
 	w.equal("once the mount is gone", w.sh("reader", "cat README.md"), "hello")
 	w.create(shop, "--mount", "code:/m", "--allow-dangerous-mount")
@@ -48,21 +48,21 @@ func TestNoBindSourceLiesWhereASandboxCanSwapIt(t *testing.T) {
 	w.write("data/inner/file", "shared")
 	w.write("private/file", "private")
 	w.create(repo, "--name", "inner", "--mount", "data/inner:/m:ro")
-	w.contains("the outer one second", w.refusal("new", repo, "--mount", "data:/m"), "refused: ", "lies below")
+	w.contains("the outer one second", w.mustFail("new", repo, "--mount", "data:/m"), "refused: ", "lies below")
 	w.foundry("destroy", "inner")
 	w.create(repo, "--name", "outer", "--mount", "data:/m")
-	w.contains("a restore beside it", w.refusal("restore", "inner"), "refused: ", "lies below")
+	w.contains("a restore beside it", w.mustFail("restore", "inner"), "refused: ", "lies below")
 	w.foundry("stop", "outer")
 	readOnly := []string{"exec", "inner", "--sandbox", "read-only", "--", "cat", "/m/file"}
 	w.equal("once that has stopped", w.foundry(readOnly...), "shared")
 	w.must("sh", "-ec", "mv data/inner data/moved; ln -s ../private data/inner")
-	w.contains("a read-only command after a swap", w.refusal(readOnly...), "refused: ", "symlink")
+	w.contains("a read-only command after a swap", w.mustFail(readOnly...), "refused: ", "symlink")
 }
 
 func TestTheHostsGitFileIsOutOfReach(t *testing.T) {
 	w := newWorld(t)
 	var dropping atomic.Bool
-	w.meddleWithEngine(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+	w.interceptDocker(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
 		if strings.HasSuffix(r.URL.Path, "/containers/create") && dropping.Load() {
 			w.rewriteBody(r, `"Target":"/workspace/.git"`, `"Target":"/tmp/dropped"`)
 		}
@@ -70,11 +70,11 @@ func TestTheHostsGitFileIsOutOfReach(t *testing.T) {
 	})
 	box := w.create(w.repo("app"))
 	dropping.Store(true)
-	w.contains("an engine that drops the mount", w.refusal("new", w.path("app")), "could write the host's .git")
+	w.contains("an engine that drops the mount", w.mustFail("new", w.path("app")), "could write the host's .git")
 	dropping.Store(false)
 	// A second name for the file is what a disk that ignores case gives it.
 	w.foundry("stop", box.Name)
 	check(t, os.Link(box.Worktree+"/.git", box.Worktree+"/.GIT"))
-	w.contains("a disk that ignores case", w.refusal("start", box.Name), "could write the host's .git")
+	w.contains("a disk that ignores case", w.mustFail("start", box.Name), "could write the host's .git")
 	w.equal("the container runs", w.must("docker", "inspect", "--format", "{{.State.Running}}", box.Container), "false")
 }

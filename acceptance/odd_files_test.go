@@ -11,8 +11,8 @@ import (
 	"testing"
 )
 
-// wantHoles ends the test if a sparse file has been filled.
-func (w *world) wantHoles(when, path string, size int64) {
+// wantSparse ends the test if a sparse file has been filled.
+func (w *world) wantSparse(when, path string, size int64) {
 	w.t.Helper()
 	info, err := os.Stat(path)
 	check(w.t, err)
@@ -21,7 +21,7 @@ func (w *world) wantHoles(when, path string, size int64) {
 	}
 }
 
-func TestHolesStayHoles(t *testing.T) {
+func TestSparseFilesStaySparse(t *testing.T) {
 	w := newWorld(t)
 	repo := w.repo("app")
 	// The small size goes first, so that a fault ends the test before it fills the disk.
@@ -33,9 +33,9 @@ func TestHolesStayHoles(t *testing.T) {
 		whole := func(when, name string) {
 			t.Helper()
 			for _, file := range []string{"dirty.img", "copied.img", "README.md"} {
-				w.wantHoles(when, w.home.Worktree(name)+"/"+file, size)
+				w.wantSparse(when, w.home.Worktree(name)+"/"+file, size)
 			}
-			w.wantHoles(when, w.home.Sandbox(name)+"/guest/home/home.img", size)
+			w.wantSparse(when, w.home.Sandbox(name)+"/guest/home/home.img", size)
 			read := "for f in *.img README.md ~/home.img; do dd if=$f bs=1 skip=" + strconv.FormatInt(size/2, 10)
 			w.equal("the data after "+when, w.sh(name, read+" count=4 status=none; done"), "copydirttreehome")
 		}
@@ -66,8 +66,8 @@ func TestHolesStayHoles(t *testing.T) {
 	}
 }
 
-// nest makes folders with a file in each, deeper than a path can say.
-func nest(depth int) string {
+// deepFoldersScript makes folders with a file in each, deeper than a path can say.
+func deepFoldersScript(depth int) string {
 	return fmt.Sprintf(`python3 -c 'import os
 for n in range(%d): os.mkdir("d"); os.chdir("d"); open("f", "w").write("x")'`, depth)
 }
@@ -76,7 +76,7 @@ func TestADeepFolderIsSavedUpToTheLimitAndAlwaysRemoved(t *testing.T) {
 	w := newWorld(t)
 	w.create(w.repo("app"), "--name", "box")
 	const count = "find d -type f -printf x | wc -c"
-	w.sh("box", nest(500))
+	w.sh("box", deepFoldersScript(500))
 	w.foundry("checkpoint", "box", "deep")
 	w.sh("box", "rm -r d")
 	w.foundry("rewind", "box", "deep")
@@ -88,7 +88,7 @@ func TestADeepFolderIsSavedUpToTheLimitAndAlwaysRemoved(t *testing.T) {
 		w.contains("its diff", w.foundry("diff", name, "--stat"), strings.Repeat("d/", 500)+"f")
 	}
 
-	w.sh("box", "rm -r d; "+nest(3000))
+	w.sh("box", "rm -r d; "+deepFoldersScript(3000))
 	w.contains("the list", w.foundry("list"), "box")
 	w.foundry("status", "box")
 	w.contains("the diff's warning", w.try("diff", "box", "--stat").stderr, "1000 folders deep")
@@ -102,10 +102,10 @@ func TestADeepFolderIsSavedUpToTheLimitAndAlwaysRemoved(t *testing.T) {
 	w.wantNothingLeft()
 }
 
-func TestALookAtARunningSandboxChangesNoMode(t *testing.T) {
+func TestReadingARunningSandboxChangesNoFileMode(t *testing.T) {
 	w := newWorld(t)
 	repo := w.repo("app")
-	w.become(4242)
+	w.runAsUser(4242)
 	w.create(repo, "--name", "box")
 	w.sh("box", "mkdir shut; echo inside >shut/file; echo closed >closed; chmod 0 shut closed")
 	const stamps = "stat -c '%n %a %z' shut closed"

@@ -11,8 +11,8 @@ import (
 	"testing"
 )
 
-// pruned runs prune, and returns the kinds of what it took, sorted.
-func (w *world) pruned(flags ...string) string {
+// prune runs prune, and returns the kinds of what it took, sorted.
+func (w *world) prune(flags ...string) string {
 	w.t.Helper()
 	type report struct {
 		Items []struct{ Kind, Result string }
@@ -56,23 +56,23 @@ func TestPruneTakesOrphansAndNothingElse(t *testing.T) {
 	w.must("docker", "commit", "--change", "LABEL dev.foundry.image="+w.home.ID(), bystanders[0], "foundry-sandbox:"+w.home.ID())
 
 	want := "branch:X container:X image:X mirror:X network:X sandbox:X volume:X"
-	w.equal("the dry run", w.pruned("--dry-run"), strings.ReplaceAll(want, "X", "would_remove"))
+	w.equal("the dry run", w.prune("--dry-run"), strings.ReplaceAll(want, "X", "would_remove"))
 	if r := w.try("prune"); r.code != 2 {
 		t.Errorf("with no terminal and no --yes: %s", r)
 	}
-	w.equal("the prune", w.pruned("--yes"), strings.ReplaceAll(want, "X", "removed"))
-	w.equal("a second prune", w.pruned("--yes"), "")
+	w.equal("the prune", w.prune("--yes"), strings.ReplaceAll(want, "X", "removed"))
+	w.equal("a second prune", w.prune("--yes"), "")
 	w.equal("the sandboxes", w.foundry("list", "--quiet"), "no-container\nrunning\nstopped")
 	w.equal("a sandbox that exec repairs", w.sh("no-container", "cat draft"), "no-container")
 	w.must("docker", append([]string{"inspect"}, bystanders...)...)
 
-	w.equal("--stopped", w.pruned("--yes", "--stopped"), "sandbox:removed")
+	w.equal("--stopped", w.prune("--yes", "--stopped"), "sandbox:removed")
 	for _, name := range []string{"stopped", "no-state"} {
 		w.foundry("restore", name)
 		w.equal("pruned work", w.sh(name, "cat draft"), name)
 	}
 	w.foundry("destroy-all", "--yes")
-	w.pruned("--yes", "--trash")
+	w.prune("--yes", "--trash")
 	w.equal("what an emptied trash leaves", strings.Join(append(w.glob("trash/*"), w.glob("repos/*")...), " "), "")
 }
 
@@ -80,7 +80,7 @@ func TestCleanupLeavesASandboxBeingMade(t *testing.T) {
 	w := newWorld(t)
 	var hold atomic.Bool
 	arrived, proceed := make(chan struct{}), make(chan struct{})
-	w.meddleWithEngine(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+	w.interceptDocker(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
 		next.ServeHTTP(rw, r)
 		if strings.HasSuffix(r.URL.Path, "/networks/create") && hold.CompareAndSwap(true, false) {
 			close(arrived)
@@ -96,7 +96,7 @@ func TestCleanupLeavesASandboxBeingMade(t *testing.T) {
 	making := w.start(w.command(w.bin, "new", repo, "--name", "box"))
 	<-arrived
 
-	taken := direct.pruned("--yes", "--stopped")
+	taken := direct.prune("--yes", "--stopped")
 	direct.foundry("destroy-all", "--yes")
 	close(proceed)
 
@@ -144,7 +144,7 @@ func TestPruneKeepsTheImageWithTheConfiguredPackages(t *testing.T) {
 	w.create(w.repo("app"), "--name", "box")
 	w.foundry("destroy", "--purge", "box")
 
-	w.equal("while the config asks for it", w.pruned("--yes"), "mirror:removed")
+	w.equal("while the config asks for it", w.prune("--yes"), "mirror:removed")
 	w.configure("packages: [tree]")
-	w.equal("once it doesn't", w.pruned("--yes"), "image:removed")
+	w.equal("once it doesn't", w.prune("--yes"), "image:removed")
 }

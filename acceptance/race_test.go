@@ -17,8 +17,8 @@ import (
 	"foundry/state"
 )
 
-// race starts the commands together, and waits for them all.
-func (w *world) race(commands ...[]string) (results []result) {
+// runTogether starts the commands together, and waits for them all.
+func (w *world) runTogether(commands ...[]string) (results []result) {
 	var running []*process
 	for _, args := range commands {
 		running = append(running, w.start(w.command(w.bin, args...)))
@@ -46,7 +46,7 @@ func TestTwentyNewAtOnceCloneOnce(t *testing.T) {
 	})).URL + "/owner/app"
 
 	subnets := map[string]bool{}
-	for _, r := range w.race(slices.Repeat([][]string{{"new", url, "feature", "--json"}}, 20)...) {
+	for _, r := range w.runTogether(slices.Repeat([][]string{{"new", url, "feature", "--json"}}, 20)...) {
 		if r.code != 0 {
 			t.Fatal(r)
 		}
@@ -61,7 +61,7 @@ func TestTwentyNewAtOnceCloneOnce(t *testing.T) {
 func TestOneNameHasOneWinner(t *testing.T) {
 	w := newWorld(t)
 	won := 0
-	for _, r := range w.race(slices.Repeat([][]string{{"new", w.repo("app"), "--name", "box", "--json"}}, 4)...) {
+	for _, r := range w.runTogether(slices.Repeat([][]string{{"new", w.repo("app"), "--name", "box", "--json"}}, 4)...) {
 		if r.code == 0 {
 			won++
 		} else {
@@ -87,7 +87,7 @@ func TestDestroyRacesStartAndExec(t *testing.T) {
 		}
 		late := fmt.Sprint("late.", round)
 		write := []string{"exec", "box", "--", "sh", "-c", "echo " + late + " >>written && echo " + late}
-		results := w.race(write, []string{"start", "box"}, []string{"destroy", "box"}, write)
+		results := w.runTogether(write, []string{"start", "box"}, []string{"destroy", "box"}, write)
 		if results[2].code != 0 {
 			t.Fatal(results[2])
 		}
@@ -105,11 +105,11 @@ func TestDestroyRacesStartAndExec(t *testing.T) {
 	}
 }
 
-func TestDestroyBesideCommandsThatLook(t *testing.T) {
+func TestDestroyRacesDiffAndStatus(t *testing.T) {
 	w := newWorld(t)
 	w.use(variant{tags: "faults"})
 	w.create(w.repo("app"), "--name", "box")
-	if r := w.race([]string{"destroy", "box"}, []string{"diff", "box"}, []string{"status", "box"})[0]; r.code != 0 {
+	if r := w.runTogether([]string{"destroy", "box"}, []string{"diff", "box"}, []string{"status", "box"})[0]; r.code != 0 {
 		t.Fatal(r)
 	}
 	w.foundry("restore", "box")
@@ -134,7 +134,7 @@ func TestDestroyBesideCommandsThatLook(t *testing.T) {
 	w.wantNothingLeft()
 }
 
-func TestAWaitSaysWhatFor(t *testing.T) {
+func TestWaitingForALockSaysWhy(t *testing.T) {
 	w := newWorld(t)
 	w.create(w.repo("app"), "--name", "box")
 	lock, err := state.Acquire(t.Context(), w.home.Lock("sandbox", "box"), nil)

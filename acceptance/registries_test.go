@@ -31,7 +31,7 @@ func TestYarnInstallsWhatALockFileNamesByYarnsAlias(t *testing.T) {
 	w.write("package/package.json", `{"name": "tiny", "version": "1.0.0"}`)
 	w.write("package/index.js", `console.log("installed")`)
 	w.must("sh", "-ec", "mkdir -p files/npm/tiny/-; tar -czf files/npm/tiny/-/tiny-1.0.0.tgz package")
-	registry := w.route(http.FileServer(http.Dir(w.path("files"))), "", "mirror.test")
+	registry := w.serveHosts(http.FileServer(http.Dir(w.path("files"))), "", "mirror.test")
 	w.write("home/.npmrc", "registry=https://mirror.test/npm/\n")
 	repo := w.repo("app")
 	w.write("app/package.json", `{"dependencies": {"tiny": "1.0.0"}}`)
@@ -45,5 +45,5 @@ func TestYarnInstallsWhatALockFileNamesByYarnsAlias(t *testing.T) {
 	w.equal("the variables", w.sh(box.Name, "echo $COREPACK_NPM_REGISTRY $YARN_NPM_REGISTRY_SERVER"),
 		"https://mirror.test/npm https://mirror.test/npm")
 	w.foundry("deny", box.Name, "group:registries")
-	w.wantStopped(box, registry, "curl -sS https://registry.yarnpkg.com/tiny", "403")
+	w.wantBlocked(box, registry, "curl -sS https://registry.yarnpkg.com/tiny", "403")
 }

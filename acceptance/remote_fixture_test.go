@@ -75,22 +75,22 @@ func (w *world) serveSSH() (url, sshCommand string) {
 const commitFunc = `commit() { mkdir -p "$(dirname "$1")"; echo line >>"$1"; git add "$1"; git commit -qm "$1"; }
 `
 
-// A pushRig is a sandbox and the repository that it pushes to.
-type pushRig struct {
+// A pushFixture is a sandbox and the repository that it pushes to.
+type pushFixture struct {
 	*world
 	box, origin string
 }
 
-func (p pushRig) refs() string { return p.git("-C", p.origin, "for-each-ref") }
+func (p pushFixture) refs() string { return p.git("-C", p.origin, "for-each-ref") }
 
-// passes runs a script that has to succeed, and returns all that it printed.
-func (p pushRig) passes(script string) string {
+// mustPass runs a script that has to succeed, and returns all that it printed.
+func (p pushFixture) mustPass(script string) string {
 	p.t.Helper()
 	return p.sh(p.box, "exec 2>&1\n"+commitFunc+script)
 }
 
-// refused runs a script that has to fail for the given reasons, and to leave the origin as it was.
-func (p pushRig) refused(script string, reasons ...string) {
+// wantRejected runs a script that has to fail for the given reasons, and to leave the origin as it was.
+func (p pushFixture) wantRejected(script string, reasons ...string) {
 	p.t.Helper()
 	before := p.refs()
 	r := p.try("exec", p.box, "--", "sh", "-ec", commitFunc+script)
@@ -101,15 +101,15 @@ func (p pushRig) refused(script string, reasons ...string) {
 	p.equal("the origin's refs after "+script, p.refs(), before)
 }
 
-// arrived checks that the origin has branch where the sandbox has its HEAD and its tracking ref.
-func (p pushRig) arrived(branch string) {
+// wantPushed checks that the origin has branch where the sandbox has its HEAD and its tracking ref.
+func (p pushFixture) wantPushed(branch string) {
 	p.t.Helper()
 	tip := p.git("-C", p.origin, "rev-parse", branch)
 	p.equal("HEAD and origin/"+branch, p.sh(p.box, "git rev-parse HEAD origin/"+branch), tip+"\n"+tip)
 }
 
-// colleague adds a commit to one of the origin's branches, as somebody else would.
-func (p pushRig) colleague(branch, file string) string {
+// commitAsColleague adds a commit to one of the origin's branches, as somebody else would.
+func (p pushFixture) commitAsColleague(branch, file string) string {
 	p.t.Helper()
 	return p.must("sh", "-ec", commitFunc+`rm -rf colleague; git clone -q -b "$2" "$1" colleague; cd colleague
 		commit "$3"; git push -q; git rev-parse HEAD`, "sh", p.origin, branch, file)

@@ -15,7 +15,7 @@ func TestExecRepairsStaleState(t *testing.T) {
 	box := w.create(w.repo("app"), "--name", "box", "--allow", fmt.Sprint("localhost:", server.port()))
 	dropContainer := func() { w.must("docker", "rm", "--force", box.Container) }
 	runs := 0
-	for what, mishap := range map[string]func(){
+	for what, damage := range map[string]func(){
 		"a dead gateway":      w.killGateways,
 		"a dead relay":        func() { w.must("docker", "exec", "--user", "65533", box.Container, "sh", "-c", "kill -KILL -1") },
 		"a paused container":  func() { w.pause(box) },
@@ -30,7 +30,7 @@ func TestExecRepairsStaleState(t *testing.T) {
 			check(t, os.RemoveAll(w.home.Cache()))
 		},
 	} {
-		mishap()
+		damage()
 		cmd := w.command(w.bin, "exec", "box", "--", "sh", "-c",
 			fmt.Sprintf("cat >>runs; curl -sS --retry 20 --retry-all-errors --retry-delay 1 --noproxy '' http://localhost:%d/", server.port()))
 		cmd.Stdin = strings.NewReader("x")
@@ -40,7 +40,7 @@ func TestExecRepairsStaleState(t *testing.T) {
 			t.Errorf("after %s: %s", what, r)
 		}
 		w.equal("the runs after "+what, w.sh("box", "cat runs"), strings.Repeat("x", runs))
-		w.wantOnly(1, "of "+what)
+		w.wantRunningSandboxes(1, "of "+what)
 	}
 
 	w.sh("box", "rm ~/.gitconfig; echo mine >~/.bashrc")
@@ -167,7 +167,7 @@ func TestANewerStateIsLeftAlone(t *testing.T) {
 	for _, args := range [][]string{{"start", "box"}, {"stop", "box"}, {"destroy", "--purge", "box"}} {
 		w.equal(args[0], decode[failure](w, w.try(append(args, "--json")...).stdout).Error.Code, "newer_format")
 	}
-	w.equal("prune", w.pruned("--yes", "--stopped"), "")
+	w.equal("prune", w.prune("--yes", "--stopped"), "")
 	w.equal("the file", w.must("cat", path), newer)
 	w.write(path, original)
 }

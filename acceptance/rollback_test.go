@@ -18,11 +18,11 @@ import (
 	"testing"
 )
 
-// A meddler stands between foundry and a real server.
-type meddler func(rw http.ResponseWriter, r *http.Request, next http.Handler)
+// interceptor stands between foundry and a real server.
+type interceptor func(rw http.ResponseWriter, r *http.Request, next http.Handler)
 
-// meddleWithEngine sends the world's Docker requests through meddle.
-func (w *world) meddleWithEngine(meddle meddler) {
+// interceptDocker sends the world's Docker requests through meddle.
+func (w *world) interceptDocker(intercept interceptor) {
 	w.t.Helper()
 	engine := &httputil.ReverseProxy{
 		Rewrite:       func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", "docker" },
@@ -32,7 +32,7 @@ func (w *world) meddleWithEngine(meddle meddler) {
 			return new(net.Dialer).DialContext(ctx, "unix", strings.TrimPrefix(os.Getenv("DOCKER_HOST"), "unix://"))
 		}},
 	}
-	s := w.newServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) { meddle(rw, r, engine) }))
+	s := w.newServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) { intercept(rw, r, engine) }))
 	check(w.t, s.Listener.Close())
 	var err error
 	s.Listener, err = net.Listen("unix", w.path("engine.sock"))
@@ -70,16 +70,16 @@ func (w *world) wantRolledBack(r result, code int) {
 
 func TestNewRollsBackWhenDockerFails(t *testing.T) {
 	eachEngineStep(t, func(w *world, isStep func(*http.Request) bool) {
-		var mended atomic.Bool
-		w.meddleWithEngine(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
-			if isStep(r) && !mended.Load() {
+		var repaired atomic.Bool
+		w.interceptDocker(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+			if isStep(r) && !repaired.Load() {
 				http.Error(rw, "the engine's own reason", http.StatusInternalServerError)
 				return
 			}
 			next.ServeHTTP(rw, r)
 		})
 		r := w.try("new", w.repo("app"), "work", "--name", "box")
-		mended.Store(true)
+		repaired.Store(true)
 		w.contains("the message", r.stderr, "the engine's own reason")
 		w.wantRolledBack(r, 1)
 	})
@@ -91,7 +91,7 @@ func TestNewRollsBackOnInterrupt(t *testing.T) {
 		var reached atomic.Bool
 		interrupted, release := context.WithCancel(context.Background())
 		defer release()
-		w.meddleWithEngine(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+		w.interceptDocker(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
 			if !isStep(r) || interrupted.Err() != nil {
 				next.ServeHTTP(rw, r)
 				return
@@ -109,9 +109,9 @@ func TestNewRollsBackOnInterrupt(t *testing.T) {
 func TestNewRollsBackAContainerThatEndsBeforeItsRelayStarts(t *testing.T) {
 	w := newWorld(t)
 	direct := *w
-	var mended atomic.Bool
-	w.meddleWithEngine(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
-		if !strings.HasSuffix(r.URL.Path, "/exec") || mended.Load() {
+	var repaired atomic.Bool
+	w.interceptDocker(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+		if !strings.HasSuffix(r.URL.Path, "/exec") || repaired.Load() {
 			next.ServeHTTP(rw, r)
 			return
 		}
@@ -126,7 +126,7 @@ func TestNewRollsBackAContainerThatEndsBeforeItsRelayStarts(t *testing.T) {
 	direct.must("docker", "kill", direct.owned("container")[0])
 
 	r := p.wait()
-	mended.Store(true)
+	repaired.Store(true)
 	w.wantRolledBack(r, 1)
 }
 
@@ -170,20 +170,20 @@ func TestNewRollsBackACopyThatFailsHalfway(t *testing.T) {
 
 func TestNewNoticesAnEngineThatCannotSeeTheHome(t *testing.T) {
 	w := newWorld(t)
-	w.wantUnseenNoticed(string(w.home))
+	w.wantMissingMountReported(string(w.home))
 }
 
 func TestNewNoticesAnEngineThatCannotSeeTheWorktree(t *testing.T) {
 	w := newWorld(t)
-	w.wantUnseenNoticed(w.home.Worktree("box"))
+	w.wantMissingMountReported(w.home.Worktree("box"))
 }
 
-// wantUnseenNoticed plays an engine that finds an empty folder in place of unseen.
-func (w *world) wantUnseenNoticed(unseen string) {
-	var mended atomic.Bool
+// wantMissingMountReported plays an engine that finds an empty folder in place of unseen.
+func (w *world) wantMissingMountReported(unseen string) {
+	var repaired atomic.Bool
 	check(w.t, os.Mkdir(w.path("empty"), 0o755))
-	w.meddleWithEngine(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
-		if strings.HasSuffix(r.URL.Path, "/containers/create") && !mended.Load() {
+	w.interceptDocker(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+		if strings.HasSuffix(r.URL.Path, "/containers/create") && !repaired.Load() {
 			body, err := io.ReadAll(r.Body)
 			if err != nil {
 				w.t.Error(err)
@@ -194,7 +194,7 @@ func (w *world) wantUnseenNoticed(unseen string) {
 		next.ServeHTTP(rw, r)
 	})
 	r := w.try("new", w.repo("app"), "--name", "box")
-	mended.Store(true)
+	repaired.Store(true)
 	w.contains("the message", r.stderr, "can't see the worktree", "hint: ")
 	w.wantRolledBack(r, 1)
 }

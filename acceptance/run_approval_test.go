@@ -10,35 +10,35 @@ import (
 )
 
 func TestRunRetriesWithOneMorePath(t *testing.T) {
-	w := runWorld(t)
+	w := newRunWorld(t)
 	w.write("home/note", "")
 	term := w.terminal("run", "--approval", "on-failure", "--", "sh", "-ec", "echo kept >~/note; ! touch ~/other")
 	term.expect("Allow?")
 	term.finish("always\n")
-	w.equal("the allowed file", w.content("home/note"), "kept\n")
-	w.equal("its neighbour", w.content("home/other"), "absent")
-	w.wantExit(w.confined("echo again >~/note"), 0)
+	w.equal("the allowed file", w.readFile("home/note"), "kept\n")
+	w.equal("its neighbour", w.readFile("home/other"), "absent")
+	w.wantExit(w.runConfined("echo again >~/note"), 0)
 
 	// A question would end in 126 here, since nobody is there to answer.
-	w.wantExit(w.confined("echo x >~/missing", "--approval", "on-failure"), 2, "suspected denial")
+	w.wantExit(w.runConfined("echo x >~/missing", "--approval", "on-failure"), 2, "suspected denial")
 	w.write("home/present", "")
-	w.wantExit(w.confined("echo x >~/present", "--approval", "on-failure"), 126, "nobody")
+	w.wantExit(w.runConfined("echo x >~/present", "--approval", "on-failure"), 126, "nobody")
 }
 
 func TestRunAsksBeforeItRunsUnconfined(t *testing.T) {
-	w := runWorld(t)
-	w.wantExit(w.confined("echo ran >~/mark", "--sandbox", "danger-full-access"), 126, "approval")
-	w.equal("the mark", w.content("home/mark"), "absent")
+	w := newRunWorld(t)
+	w.wantExit(w.runConfined("echo ran >~/mark", "--sandbox", "danger-full-access"), 126, "approval")
+	w.equal("the mark", w.readFile("home/mark"), "absent")
 	term := w.terminal("run", "--sandbox", "danger-full-access", "--approval", "on-request", "-e", "WORD=ran", "--",
 		"sh", "-c", "echo $WORD >~/mark")
 	term.expect("UNCONFINED")
 	term.expect("WORD=ran")
 	term.finish("once\n")
-	w.equal("the mark", w.content("home/mark"), "ran\n")
+	w.equal("the mark", w.readFile("home/mark"), "ran\n")
 }
 
 func TestAnAnswerUnderRunHoldsInItsFolderOnly(t *testing.T) {
-	w := runWorld(t)
+	w := newRunWorld(t)
 	other := w.in(w.repo("home/other"))
 	for _, place := range []*world{w, other} {
 		place.must("sh", "-ec", "echo true >deploy.sh; chmod +x deploy.sh")
@@ -49,15 +49,15 @@ func TestAnAnswerUnderRunHoldsInItsFolderOnly(t *testing.T) {
 	term.finish("always\n")
 	w.wantExit(w.try(deploy...), 0)
 	other.wantExit(other.try(deploy...), 126, "nobody")
-	verdict := []string{"policy", "check", "--approval", "untrusted", "--", "./deploy.sh"}
-	w.contains("the verdict here", w.foundry(verdict...), "allow:")
-	w.contains("the verdict there", other.foundry(verdict...), "prompt:")
+	policyCheck := []string{"policy", "check", "--approval", "untrusted", "--", "./deploy.sh"}
+	w.contains("the verdict here", w.foundry(policyCheck...), "allow:")
+	w.contains("the verdict there", other.foundry(policyCheck...), "prompt:")
 }
 
 func TestASandboxIsPausedWhileItsScriptRunsOnTheHost(t *testing.T) {
 	w := newWorld(t)
 	box := w.create(w.repo("app"))
-	got := w.guarded(box.Name, "touch /etc/x", "--approval", "on-failure")
+	got := w.execJSON(box.Name, "touch /etc/x", "--approval", "on-failure")
 	if got.ExitCode != 1 || len(got.Denials) != 1 {
 		t.Errorf("want the command's own failure, and no question: %+v", got)
 	}

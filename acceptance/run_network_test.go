@@ -9,20 +9,20 @@ import (
 )
 
 func TestRunLetsAProjectChooseItsRegistry(t *testing.T) {
-	w := runWorld(t)
+	w := newRunWorld(t)
 	w.setenv("PATH", os.Getenv("PATH"))
 	w.write("home/.npmrc", "registry=https://own.test/")
-	w.contains("the user's registry", w.confined("npm config get registry").stdout, "https://own.test")
+	w.contains("the user's registry", w.runConfined("npm config get registry").stdout, "https://own.test")
 	w.write("home/app/.npmrc", "registry=https://project.test/")
-	w.equal("the project's registry", w.confined("npm config get registry").stdout, "https://project.test/\n")
+	w.equal("the project's registry", w.runConfined("npm config get registry").stdout, "https://project.test/\n")
 }
 
 func TestRunTrustsNodesFurtherCertificates(t *testing.T) {
-	w := runWorld(t)
+	w := newRunWorld(t)
 	// A bundle takes any block that is called a certificate.
 	extra := w.write("extra.pem", "-----BEGIN CERTIFICATE-----\nZnVydGhlcg==\n-----END CERTIFICATE-----\n")
 	for _, file := range []string{"", extra, w.path("missing.pem")} {
-		r := w.with("NODE_EXTRA_CA_CERTS", file).confined(`cat "$SSL_CERT_FILE"`)
+		r := w.with("NODE_EXTRA_CA_CERTS", file).runConfined(`cat "$SSL_CERT_FILE"`)
 		if r.code != 0 || strings.Contains(r.stdout, "ZnVydGhlcg==") != (file == extra) {
 			t.Errorf("with %q: exit code %d, %s", file, r.code, r.stderr)
 		}

@@ -10,7 +10,7 @@ import (
 )
 
 func TestRunPassesStreamsSignalsAndCodes(t *testing.T) {
-	w := runWorld(t)
+	w := newRunWorld(t)
 	cmd := w.command(w.bin, "run", "sh", "-c", `cat; printf %s "$0" >&2; exit 7`, "a b\xff")
 	cmd.Stdin = strings.NewReader("in\x00put")
 	r := w.start(cmd).wait()
@@ -18,7 +18,7 @@ func TestRunPassesStreamsSignalsAndCodes(t *testing.T) {
 	w.wantExit(w.try("run", "--", "no-such-program"), 127)
 	w.wantExit(w.try("run", "--", "./README.md"), 126)
 	w.wantExit(w.try("run"), 2)
-	w.wantExit(w.confined("setsid sleep 600 & sleep 600", "--timeout", "1s"), 124)
+	w.wantExit(w.runConfined("setsid sleep 600 & sleep 600", "--timeout", "1s"), 124)
 	// The shell that called foundry shares its process group, and must not be hit.
 	w.equal("the caller", w.must("sh", "-c", `foundry run -- sh -c 'kill -KILL 0'; echo $?`), "137")
 	w.equal("a pipe of the shell's", w.must("bash", "-c", `foundry run -- cat <(echo piped)`), "piped")
@@ -33,7 +33,7 @@ func TestRunPassesStreamsSignalsAndCodes(t *testing.T) {
 }
 
 func TestRunOnATerminal(t *testing.T) {
-	w := runWorld(t)
+	w := newRunWorld(t)
 	shell := *w
 	shell.bin = "bash"
 	term := shell.terminal("--norc", "-i")

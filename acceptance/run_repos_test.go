@@ -10,8 +10,8 @@ import (
 	"testing"
 )
 
-// heldRun starts a confined command, and returns what lets it end.
-func (w *world) heldRun() (finish func() result) {
+// startWaitingRun starts a confined command, and returns what lets it end.
+func (w *world) startWaitingRun() (finish func() result) {
 	cmd := w.command(w.bin, "run", "--", "sh", "-c", "echo ready; cat")
 	input, err := cmd.StdinPipe()
 	check(w.t, err)
@@ -24,30 +24,30 @@ func (w *world) heldRun() (finish func() result) {
 }
 
 func TestRunPlantsNoRepositoryThatGitObeys(t *testing.T) {
-	w := runWorld(t)
+	w := newRunWorld(t)
 	plant := fmt.Sprintf(`git init -q node_modules/x; git -C node_modules/x commit -q --allow-empty -m x
 		git update-index --add --cacheinfo "160000,$(git -C node_modules/x rev-parse HEAD),node_modules/x"
 		git -C node_modules/x config core.fsmonitor 'echo ran >%s; false'`, w.path("mark"))
-	w.wantExit(w.confined(plant), 0, "node_modules/x/.git/config")
+	w.wantExit(w.runConfined(plant), 0, "node_modules/x/.git/config")
 	w.git("status")
-	w.equal("the mark", w.content("mark"), "absent")
+	w.equal("the mark", w.readFile("mark"), "absent")
 
 	w.must("sh", "-ec", plant)
 	w.git("status")
-	w.equal("the mark, with no confinement", w.content("mark"), "ran\n")
-	w.wantExit(w.confined("echo >>node_modules/x/.git/config"), 2, "Read-only")
+	w.equal("the mark, with no confinement", w.readFile("mark"), "ran\n")
+	w.wantExit(w.runConfined("echo >>node_modules/x/.git/config"), 2, "Read-only")
 }
 
 func TestRunLeavesTheUsersNewWorktreeWhole(t *testing.T) {
-	w := runWorld(t)
-	finish := w.heldRun()
+	w := newRunWorld(t)
+	finish := w.startWaitingRun()
 	w.git("worktree", "add", "-q", "-b", "beside", "../wt")
 	w.equal("what the run said", finish().stderr, "")
 	w.equal("the worktree's branch", w.git("-C", "../wt", "branch", "--show-current"), "beside")
 }
 
 func TestRunsBesideEachOtherMakeAndRemoveRepositories(t *testing.T) {
-	w := runWorld(t)
+	w := newRunWorld(t)
 	const script = `for round in 1 2 3 4 5; do
 		foundry run -- sh -c 'git init -q "$0"; rm -r "$0"' "repo-$0-$round" || exit
 	done`
@@ -61,7 +61,7 @@ func TestRunsBesideEachOtherMakeAndRemoveRepositories(t *testing.T) {
 }
 
 func TestRunGuardsManyFiles(t *testing.T) {
-	w := runWorld(t)
+	w := newRunWorld(t)
 	for i := range 150 {
 		w.write(fmt.Sprintf("home/app/packages/%d/.envrc", i), "mine")
 		w.write(fmt.Sprintf("home/app/packages/%d/key.pem", i), "secret")
@@ -82,7 +82,7 @@ func TestRunGuardsManyFiles(t *testing.T) {
 	}
 	plain, refusing := shim("plain", ":"), shim("refusing", "exit 1")
 	run := func(path, arguments string) {
-		r := w.with("PATH", path).confined(script+"; rm 0/a 149/a", "--deny-read", "**/*.pem")
+		r := w.with("PATH", path).runConfined(script+"; rm 0/a 149/a", "--deny-read", "**/*.pem")
 		w.equal("the output", r.stdout+r.stderr, arguments+"\nCapEff:\t0000000000000000\n"+w.must("id", "-u")+"\n")
 	}
 	runQuickly := func() {
@@ -99,7 +99,7 @@ func TestRunGuardsManyFiles(t *testing.T) {
 }
 
 func TestRunReadsTheTerminalWhereStopsAreIgnored(t *testing.T) {
-	w := runWorld(t)
+	w := newRunWorld(t)
 	shell := *w
 	shell.bin = "sh"
 	// So tmux starts the command of a new session.
@@ -112,7 +112,7 @@ func TestRunReadsTheTerminalWhereStopsAreIgnored(t *testing.T) {
 }
 
 func TestRunAddsAPackagesSettingsToTheRepositorys(t *testing.T) {
-	w := runWorld(t)
+	w := newRunWorld(t)
 	site := w.serve(reply("served"))
 	local := fmt.Sprint("localhost:", site.port())
 	w.configure("network: {allow: [%q]}", local)
@@ -122,13 +122,13 @@ func TestRunAddsAPackagesSettingsToTheRepositorys(t *testing.T) {
 	w.write("home/app/src/.foundry.yaml",
 		"filesystem: {deny_read: [keys], allow_write: [../../out]}\nnetwork: {mode: limited}")
 	src := w.in("home/app/src")
-	src.wantExit(src.confined("cat ../keys/a && curl -fsS "+local+" && make --version >/dev/null"), 0, "served")
+	src.wantExit(src.runConfined("cat ../keys/a && curl -fsS "+local+" && make --version >/dev/null"), 0, "served")
 
 	w.write("home/app/.foundry.yaml",
 		`{filesystem: {deny_read: [keys]}, network: {mode: none}, commands: [{prefix: [make], decision: forbid}]}`)
-	src.wantExit(src.confined("make --version"), 126, "forbid make")
+	src.wantExit(src.runConfined("make --version"), 126, "forbid make")
 	for _, script := range []string{"cat ../keys/a", "cat keys/b", "touch ../../out/new", "curl -fsS " + local} {
-		if r := src.confined(script); r.code == 0 || strings.Contains(r.stderr, "until you run `foundry trust`") {
+		if r := src.runConfined(script); r.code == 0 || strings.Contains(r.stderr, "until you run `foundry trust`") {
 			t.Errorf("want a failure, and no advice that can't help: %v", r)
 		}
 	}
@@ -136,14 +136,14 @@ func TestRunAddsAPackagesSettingsToTheRepositorys(t *testing.T) {
 }
 
 func TestTrustGrantsWhatRunAsksForAfterAnEdit(t *testing.T) {
-	w := runWorld(t)
+	w := newRunWorld(t)
 	w.write("home/one/old", "")
 	w.write("home/two/old", "")
 	w.write("home/app/.foundry.yaml", "filesystem: {allow_write: [../one]}")
 	w.must("sh", "-ec", "git add .foundry.yaml; git commit -qm settings; foundry trust --yes")
 	w.write("home/app/.foundry.yaml", "filesystem: {allow_write: [../one, ../two]}")
-	w.wantExit(w.confined("touch ../two/new"), 1, "foundry trust")
+	w.wantExit(w.runConfined("touch ../two/new"), 1, "foundry trust")
 	w.wantExit(w.try("trust", "--yes"), 0, "../two")
-	r := w.confined("touch ../one/new ../two/new")
+	r := w.runConfined("touch ../one/new ../two/new")
 	w.equal("the result", fmt.Sprint(r.code, r.stderr), "0")
 }

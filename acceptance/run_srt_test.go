@@ -10,17 +10,17 @@ import (
 	"testing"
 )
 
-// A runVerdict says under which of the two a case succeeds.
-type runVerdict struct{ srt, foundry bool }
+// A succeedsUnder says under which of the two a case succeeds.
+type succeedsUnder struct{ srt, foundry bool }
 
 // TestRunAgreesWithSandboxRuntime runs one script of cases under srt and under
 // foundry, with one settings file. Each case succeeds without either.
 func TestRunAgreesWithSandboxRuntime(t *testing.T) {
-	allowed, refused, stricter := runVerdict{true, true}, runVerdict{}, runVerdict{srt: true}
+	allowed, refused, stricter := succeedsUnder{true, true}, succeedsUnder{}, succeedsUnder{srt: true}
 	const python = `python3 -c 'import os, socket as s; `
 	cases := []struct {
 		name, script string
-		want         runVerdict
+		want         succeedsUnder
 	}{
 		{"write the folder", "echo x >new.txt", allowed},
 		{"write an allowed folder", "echo x >~/out/new", allowed},
@@ -59,9 +59,9 @@ func TestRunAgreesWithSandboxRuntime(t *testing.T) {
 
 	for _, tool := range []string{"nothing", "srt", "foundry"} {
 		t.Run(tool, func(t *testing.T) {
-			w := runWorld(t)
+			w := newRunWorld(t)
 			w.setenv("PATH", os.Getenv("PATH"))
-			closed := w.stageCases()
+			closed := w.prepareCases()
 			settings, command := w.path("settings.json"), []string{"sh", w.write("cases.sh", script.String())}
 			command = append(map[string][]string{"srt": {"srt", "--settings", settings}, "foundry": {w.bin, "run", "--settings", settings, "--"}}[tool], command...)
 			r := w.run(command[0], command[1:]...)
@@ -86,8 +86,8 @@ func TestRunAgreesWithSandboxRuntime(t *testing.T) {
 	}
 }
 
-// stageCases makes the files, servers and sockets of the cases, and returns the servers that are not allowed.
-func (w *world) stageCases() []*server {
+// prepareCases makes the files, servers and sockets of the cases, and returns the servers that are not allowed.
+func (w *world) prepareCases() []*server {
 	for name, content := range map[string]string{
 		"notes.txt": "note", "out/old": "", "private/diary": "secret", "private/shared/list": "open", ".ssh/id_test": "secret",
 		"app/.env": "", "app/.envrc": "", "app/src/key.pem": "secret", "app/src/deps.lock": "", "app/src/.vscode/tasks.json": "",

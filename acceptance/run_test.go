@@ -11,9 +11,9 @@ import (
 	"testing"
 )
 
-// runWorld is a world in the checkout home/app, whose Docker engine doesn't
+// newRunWorld is a world in the checkout home/app, whose Docker engine doesn't
 // exist.
-func runWorld(t *testing.T) *world {
+func newRunWorld(t *testing.T) *world {
 	w := newWorld(t)
 	app := w.in(w.repo("home/app")).with("DOCKER_HOST", "unix://"+w.path("no-engine.sock"))
 	// With no package tool on the PATH, none is asked for its registries.
@@ -21,8 +21,8 @@ func runWorld(t *testing.T) *world {
 	return app
 }
 
-// confined runs a script under `foundry run`, whatever its exit code.
-func (w *world) confined(script string, flags ...string) result {
+// runConfined runs a script under `foundry run`, whatever its exit code.
+func (w *world) runConfined(script string, flags ...string) result {
 	w.t.Helper()
 	return w.try(append(append([]string{"run"}, flags...), "--", "sh", "-ec", script)...)
 }
@@ -35,8 +35,8 @@ func (w *world) wantExit(r result, code int, said ...string) {
 	w.contains("the output", r.stdout+r.stderr, said...)
 }
 
-// content is what a file of the world holds, or "absent".
-func (w *world) content(name string) string {
+// readFile is what a file of the world holds, or "absent".
+func (w *world) readFile(name string) string {
 	w.t.Helper()
 	data, err := os.ReadFile(w.path(name))
 	if os.IsNotExist(err) {
@@ -46,12 +46,12 @@ func (w *world) content(name string) string {
 	return string(data)
 }
 
-func TestRunSaysWhatWouldSurprise(t *testing.T) {
-	w := runWorld(t)
+func TestRunWarnsOfSurprisingSettings(t *testing.T) {
+	w := newRunWorld(t)
 	w.write("home/app/notes/mine.txt", "untracked")
-	w.equal("hiding what is untracked", w.confined("true", "--deny-read", "notes").stderr, "")
-	w.wantExit(w.confined("true", "--deny-read", "src"), 0, "git tracks what is hidden", "app/src")
-	w.wantExit(w.confined("true", "--allow-write", "../missing"), 2, "make it first")
+	w.equal("hiding what is untracked", w.runConfined("true", "--deny-read", "notes").stderr, "")
+	w.wantExit(w.runConfined("true", "--deny-read", "src"), 0, "git tracks what is hidden", "app/src")
+	w.wantExit(w.runConfined("true", "--allow-write", "../missing"), 2, "make it first")
 
 	w.write("home/app/.foundry.yaml", "commands: [{prefix: [make], decision: forbid}]")
 	w.wantExit(w.try("policy", "check", "--", "make"), 0, "forbid: ")
@@ -59,15 +59,15 @@ func TestRunSaysWhatWouldSurprise(t *testing.T) {
 }
 
 func TestRunLeavesNothingBehind(t *testing.T) {
-	w := runWorld(t)
+	w := newRunWorld(t)
 	listing := func() string { return w.must("find", w.path("home")) }
-	w.wantExit(w.confined("true"), 0)
+	w.wantExit(w.runConfined("true"), 0)
 	before := listing()
-	r := w.confined(`echo private >"$TMPDIR/note"; cat "$TMPDIR/note"`)
+	r := w.runConfined(`echo private >"$TMPDIR/note"; cat "$TMPDIR/note"`)
 	w.equal("the output", r.stdout+r.stderr, "private\n")
-	w.wantExit(w.confined(`test -e "$TMPDIR/note"`), 1)
+	w.wantExit(w.runConfined(`test -e "$TMPDIR/note"`), 1)
 	w.equal("the home", listing(), before)
-	w.wantExit(w.confined(`echo more >>README.md; git commit -qam more; git checkout -q feature`), 0)
+	w.wantExit(w.runConfined(`echo more >>README.md; git commit -qam more; git checkout -q feature`), 0)
 	w.equal("the commit", w.git("log", "-1", "--format=%s", "main"), "more")
 }
 
@@ -81,17 +81,17 @@ func (w *world) asOrdinaryUser() {
 }
 
 func TestRunAsAnOrdinaryUser(t *testing.T) {
-	w := runWorld(t)
+	w := newRunWorld(t)
 	w.asOrdinaryUser()
-	w.wantExit(w.confined(`mkdir -p deep/er; echo x >deep/er/.envrc; chmod 500 deep/er; chmod 0 deep; echo x >../outside`), 2, "deep/er/.envrc", "Read-only")
-	w.equal("the hidden file", w.content("home/app/deep/er/.envrc"), "absent")
+	w.wantExit(w.runConfined(`mkdir -p deep/er; echo x >deep/er/.envrc; chmod 500 deep/er; chmod 0 deep; echo x >../outside`), 2, "deep/er/.envrc", "Read-only")
+	w.equal("the hidden file", w.readFile("home/app/deep/er/.envrc"), "absent")
 }
 
 func TestRunQuarantinesNewSettings(t *testing.T) {
-	w := runWorld(t)
+	w := newRunWorld(t)
 	w.write("home/app/scripts/check", "true\n")
 	w.must("sh", "-ec", "mkdir -p .git/hooks; ln -s ../../scripts/check .git/hooks/pre-push; ln -s README.md .bashrc")
-	r := w.confined(`
+	r := w.runConfined(`
 		if echo planted >scripts/check; then exit 9; fi
 		mkdir -p src/.vscode; echo planted >src/.vscode/tasks.json; echo planted >.git/commondir; echo planted >.foundry.yaml
 		rm .bashrc; echo planted >.bashrc; echo kept >notes.txt`, "--json")
@@ -107,31 +107,31 @@ func TestRunQuarantinesNewSettings(t *testing.T) {
 	w.equal("what was moved", strings.Join(moved, " "), ".bashrc .foundry.yaml .git/commondir src/.vscode")
 	w.wantExit(w.run("grep", "-r", "planted", "."), 1)
 	w.equal("the symlink", w.must("readlink", ".bashrc"), "README.md")
-	w.equal("an ordinary file", w.content("home/app/notes.txt"), "kept\n")
+	w.equal("an ordinary file", w.readFile("home/app/notes.txt"), "kept\n")
 	w.contains("the audit log", w.foundry("audit", "--run", "--denied"), "src/.vscode")
 }
 
 func TestRunClearsUpAfterAKilledRun(t *testing.T) {
-	w := runWorld(t)
+	w := newRunWorld(t)
 	p := w.start(w.command(w.bin, "run", "--", "sh", "-c", "echo planted >.envrc; echo ready; exec sleep 600"))
 	w.eventually("the command", func() bool { return p.stdout.String() != "" })
-	w.wantExit(w.in("home/app/src").confined("true"), 0)
-	w.equal("the file of a run that goes on", w.content("home/app/.envrc"), "planted\n")
+	w.wantExit(w.in("home/app/src").runConfined("true"), 0)
+	w.equal("the file of a run that goes on", w.readFile("home/app/.envrc"), "planted\n")
 	p.signal(syscall.SIGKILL)
 	// This also waits for the command, which holds the output open.
 	p.wait()
-	w.wantExit(w.confined("true"), 0, "killed run")
-	w.equal("the file", w.content("home/app/.envrc"), "absent")
+	w.wantExit(w.runConfined("true"), 0, "killed run")
+	w.equal("the file", w.readFile("home/app/.envrc"), "absent")
 }
 
 func TestRunSwapsAndDropsSecrets(t *testing.T) {
-	w := runWorld(t)
+	w := newRunWorld(t)
 	api := w.serveTLS(reply("served"), "api.anthropic.com", "other.test")
 	w.configure("network: {connect_to: {api.anthropic.com: %[1]q, other.test: %[1]q}}\nenv: {LD_DEBUG: files, LD_DEBUG_OUTPUT: %q}", api.addr(), w.path("loader"))
 	for _, name := range []string{"ANTHROPIC_API_KEY", "DEPLOY_TOKEN", "COPY"} {
 		w.setenv(name, "real-value-of-the-key")
 	}
-	r := w.confined(`env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline || true; curl -fsS -H "x-api-key: $ANTHROPIC_API_KEY" https://api.anthropic.com/; curl -fsS https://other.test/ || exit 9`)
+	r := w.runConfined(`env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline || true; curl -fsS -H "x-api-key: $ANTHROPIC_API_KEY" https://api.anthropic.com/; curl -fsS https://other.test/ || exit 9`)
 	w.wantExit(r, 9, "foundry-placeholder", "served", "foundry: refused other.test: other.test is", "foundry run --allow other.test")
 	log := w.foundry("audit", "--run")
 	w.contains("the audit log", log, "with ANTHROPIC_API_KEY", "other.test")
@@ -145,37 +145,37 @@ func TestRunSwapsAndDropsSecrets(t *testing.T) {
 }
 
 func TestRunFollowsFlagsAndConfig(t *testing.T) {
-	w := runWorld(t)
+	w := newRunWorld(t)
 	site := w.serve(reply("served"))
 	w.write("home/out/old", "")
 	w.write("home/app/keys/a.pem", "key")
 	w.write("home/app/keys/b.pem", "key")
 	local := fmt.Sprint("localhost:", site.port())
 	for script, flag := range map[string][]string{"touch ../out/new": {"--allow-write", "~/out"}, "curl -fsS " + local: {"--allow", local}, "! cat keys/a.pem": {"--deny-read", "**/*.pem"}} {
-		if r := w.confined(script); r.code == 0 {
+		if r := w.runConfined(script); r.code == 0 {
 			t.Errorf("without %s: %v", flag[0], r)
 		}
-		w.wantExit(w.confined(script, flag...), 0)
+		w.wantExit(w.runConfined(script, flag...), 0)
 	}
 	w.write("home/app/caf\u00e9", "")
-	w.wantExit(w.confined("cat caf*", "--deny-read", "cafe\u0301"), 1, "Permission denied")
-	w.wantExit(w.confined("touch new", "--sandbox", "read-only"), 1, "Read-only")
+	w.wantExit(w.runConfined("cat caf*", "--deny-read", "cafe\u0301"), 1, "Permission denied")
+	w.wantExit(w.runConfined("touch new", "--sandbox", "read-only"), 1, "Read-only")
 
 	w.write("home/app/.foundry.yaml", `
 filesystem: {allow_write: [../out], deny_read: [keys], allow_read: [keys/b.pem]}
 permissions: {deny: ["Edit(./src/**)", "Bash(git push:*)"]}`)
 	w.must("sh", "-ec", "git add .foundry.yaml; git commit -qm settings")
-	w.wantExit(w.confined("! touch ../out/more && ! cat keys/b.pem"), 0, "foundry trust")
+	w.wantExit(w.runConfined("! touch ../out/more && ! cat keys/b.pem"), 0, "foundry trust")
 	w.foundry("trust", "--yes")
 	// A commit is within the command's reach, so it must not lift a denial.
-	w.wantExit(w.confined("git rm -q --cached .foundry.yaml; git commit -qm lift; git init -q src/inner || true"), 0)
+	w.wantExit(w.runConfined("git rm -q --cached .foundry.yaml; git commit -qm lift; git init -q src/inner || true"), 0)
 	src := w.in("home/app/src")
-	src.wantExit(src.confined("! touch new && ! cat ../keys/a.pem && cat ../keys/b.pem && touch ../../out/more"), 0)
-	w.wantExit(w.confined("git push origin"), 126, "Bash(git push:*)")
+	src.wantExit(src.runConfined("! touch new && ! cat ../keys/a.pem && cat ../keys/b.pem && touch ../../out/more"), 0)
+	w.wantExit(w.runConfined("git push origin"), 126, "Bash(git push:*)")
 }
 
 func TestRunNeverRunsUnconfined(t *testing.T) {
-	w := runWorld(t)
+	w := newRunWorld(t)
 	script := func(name, body string) string {
 		path := w.write(name, "#!/bin/sh\n"+body+"\n")
 		check(t, os.Chmod(path, 0o755))
@@ -188,6 +188,6 @@ func TestRunNeverRunsUnconfined(t *testing.T) {
 	for path, fix := range map[string]string{planted: "install bubblewrap", broken + ":/usr/bin:/bin": "user namespaces"} {
 		w.wantExit(w.with("PATH", path).try("run", "--", "/bin/sh", "-c", mark), 125, fix)
 	}
-	w.wantExit(w.with("PATH", planted+":/usr/bin:/bin").confined("true"), 0)
-	w.equal("the mark", w.content("ran"), "absent")
+	w.wantExit(w.with("PATH", planted+":/usr/bin:/bin").runConfined("true"), 0)
+	w.equal("the mark", w.readFile("ran"), "absent")
 }

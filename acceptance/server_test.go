@@ -20,24 +20,24 @@ import (
 	"time"
 )
 
-// An authority is the CA that a world's host trusts, through SSL_CERT_FILE.
-type authority struct {
+// certAuthority is the CA that a world's host trusts, through SSL_CERT_FILE.
+type certAuthority struct {
 	tls.Certificate
 	pem string
 }
 
-func newAuthority(t testing.TB) *authority {
-	cert := certify(t, nil, &x509.Certificate{
+func newCertAuthority(t testing.TB) *certAuthority {
+	cert := newCertificate(t, nil, &x509.Certificate{
 		Subject:               pkix.Name{CommonName: "test CA"},
 		IsCA:                  true,
 		BasicConstraintsValid: true,
 		KeyUsage:              x509.KeyUsageCertSign,
 	})
-	return &authority{cert, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Leaf.Raw}))}
+	return &certAuthority{cert, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Leaf.Raw}))}
 }
 
-// certify gives template a key, and signs it by ca or else by itself.
-func certify(t testing.TB, ca *authority, template *x509.Certificate) tls.Certificate {
+// newCertificate gives template a key, and signs it by ca or else by itself.
+func newCertificate(t testing.TB, ca *certAuthority, template *x509.Certificate) tls.Certificate {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	check(t, err)
 	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
@@ -97,7 +97,7 @@ func (w *world) serveTLS(handler http.Handler, hosts ...string) *server {
 	s.EnableHTTP2 = true
 	s.TLS = &tls.Config{
 		NextProtos: []string{"h2", "http/1.1"},
-		Certificates: []tls.Certificate{certify(w.t, w.ca, &x509.Certificate{
+		Certificates: []tls.Certificate{newCertificate(w.t, w.ca, &x509.Certificate{
 			Subject:     pkix.Name{CommonName: "test server"},
 			DNSNames:    append([]string{"localhost"}, hosts...),
 			IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},

@@ -49,12 +49,12 @@ func TestSoak(t *testing.T) {
 	})
 	for home := range uint64(2) {
 		t.Run(fmt.Sprint("home", home), func(inner *testing.T) {
-			rig, random := newCrashRig(newWorld(inner), false), rand.New(rand.NewPCG(seed, home))
+			fixture, random := newCrashFixture(newWorld(inner), false), rand.New(rand.NewPCG(seed, home))
 			took := map[string]time.Duration{}
 			for !t.Failed() && !s.over() {
-				s.round(rig, random, took)
+				s.round(fixture, random, took)
 			}
-			inner.Logf("%d commands were left for the next to finish or undo", rig.recovered)
+			inner.Logf("%d commands were left for the next to finish or undo", fixture.recovered)
 		})
 	}
 }
@@ -69,7 +69,7 @@ func (s *soak) over() bool {
 }
 
 // round strikes one command. took holds how long each is known to last.
-func (s *soak) round(rig *crashRig, random *rand.Rand, took map[string]time.Duration) {
+func (s *soak) round(fixture *crashFixture, random *rand.Rand, took map[string]time.Duration) {
 	const firstGuess = 500 * time.Millisecond
 	cases := crashCases()
 	c, share := cases[random.IntN(len(cases))], random.Float64()
@@ -81,38 +81,38 @@ func (s *soak) round(rig *crashRig, random *rand.Rand, took map[string]time.Dura
 	if fromIntent {
 		delay /= 8
 	}
-	rig.survive(c, fmt.Sprintf("%s at %s of %s", signal, delay, lasts), func(args []string) result {
+	fixture.crashAndCheck(c, fmt.Sprintf("%s at %s of %s", signal, delay, lasts), func(args []string) result {
 		began := time.Now()
-		p := rig.start(rig.command(rig.bin, args...))
+		p := fixture.start(fixture.command(fixture.bin, args...))
 		ended := make(chan error, 1)
 		go func() { ended <- p.cmd.Wait() }()
-		for fromIntent && len(ended) == 0 && len(rig.glob("intents/*.json")) == 0 {
+		for fromIntent && len(ended) == 0 && len(fixture.glob("intents/*.json")) == 0 {
 			<-time.After(time.Millisecond)
 		}
 		select {
 		case <-ended:
 			took[c.command] = time.Since(began)
 		case <-time.After(delay):
-			struck := strike(p, signal)
+			signalled := sendSignal(p, signal)
 			<-ended
 			// The guess grows until a command outruns its signal, so that the last steps are reached too.
 			if !fromIntent {
 				took[c.command] = lasts + lasts/20
 			}
-			if struck {
+			if signalled {
 				s.count(c.command, signal)
 			}
 		}
 		r := result{args, p.stdout.String(), p.stderr.String(), p.cmd.ProcessState.ExitCode()}
 		if signal == killWithGateways {
-			rig.killGateways()
+			fixture.killGateways()
 		}
 		return r
 	})
 }
 
-// strike reports whether the process was still there.
-func strike(p *process, signal string) bool {
+// sendSignal reports whether the process was still there.
+func sendSignal(p *process, signal string) bool {
 	switch signal {
 	case ctrlC:
 		return syscall.Kill(-p.cmd.Process.Pid, syscall.SIGINT) == nil

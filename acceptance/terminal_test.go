@@ -63,7 +63,7 @@ func (term *terminal) send(keys string) {
 // what is typed, so wait for something that the program has to work out.
 func (term *terminal) expect(text string) {
 	term.w.t.Helper()
-	if !poll(patience, func() bool { return strings.Contains(term.screen.String()[term.read:], text) }) {
+	if !poll(waitLimit, func() bool { return strings.Contains(term.screen.String()[term.read:], text) }) {
 		term.w.t.Fatalf("the terminal never showed %q:\n%q", text, term.screen.String())
 	}
 	term.read += strings.Index(term.screen.String()[term.read:], text) + len(text)

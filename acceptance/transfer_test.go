@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-func TestTransfersRetryWhatWaitingCanMend(t *testing.T) {
+func TestTransfersRetryTemporaryFailures(t *testing.T) {
 	w := newWorld(t)
 	backend := w.gitBackend(w.repo("app"))
 	var trouble atomic.Pointer[http.HandlerFunc]

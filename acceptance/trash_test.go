@@ -33,33 +33,33 @@ find . -name .git -prune -o -type f -print0 | sort -z | xargs -0 cat | cksum
 git for-each-ref; git rev-parse HEAD; git stash list --format=%H; git ls-files --stage; git status
 git -C out/nested log --format=%H; cat ~/.claude/projects/one.jsonl`
 
-// workedIn makes the sandbox "box" with every kind of work, and returns its fingerprint.
-func (w *world) workedIn(repo string, flags ...string) string {
+// createWithWork makes the sandbox "box" with every kind of work, and returns its fingerprint.
+func (w *world) createWithWork(repo string, flags ...string) string {
 	w.t.Helper()
 	w.create(append([]string{repo, "--name", "box"}, flags...)...)
 	w.sh("box", everyKindOfWork)
 	return w.sh("box", fingerprint)
 }
 
-type trashed struct{ ID, Name string }
+type trashEntry struct{ ID, Name string }
 
-func (w *world) trash() []trashed {
+func (w *world) trash() []trashEntry {
 	w.t.Helper()
-	return decode[[]trashed](w, w.foundry("list", "--trash", "--json"))
+	return decode[[]trashEntry](w, w.foundry("list", "--trash", "--json"))
 }
 
 func TestRestoreBringsEverythingBack(t *testing.T) {
 	w := newWorld(t)
-	before := w.workedIn(w.repo("app"), "--network", "none", "--env", "CHOSEN=yes")
+	before := w.createWithWork(w.repo("app"), "--network", "none", "--env", "CHOSEN=yes")
 	w.contains("the work", before, "rebase in progress", "transcript", "./.env.local", "./empty")
-	for what, mishap := range map[string]func(box sandbox){
+	for what, damage := range map[string]func(box sandbox){
 		"running":              func(sandbox) {},
 		"stopped":              func(sandbox) { w.foundry("stop", "box") },
 		"killed":               func(box sandbox) { w.must("docker", "kill", box.Container) },
 		"gone":                 func(box sandbox) { w.must("docker", "rm", "--force", box.Container) },
 		"with a damaged state": func(sandbox) { w.write(w.home.Path("sandboxes/box/state.json"), `{"version": 1, "na`) },
 	} {
-		mishap(w.status("box"))
+		damage(w.status("box"))
 		w.foundry("destroy", "box")
 		w.wantNothingLeft()
 		w.foundry("restore", "box")
@@ -131,7 +131,7 @@ func TestTheTrashLeavesOutBuildOutputAndExpires(t *testing.T) {
 func TestRemovalStaysInsideTheSandbox(t *testing.T) {
 	w := newWorld(t)
 	repo, outside := w.repo("app"), w.write("outside/precious", "precious")
-	w.become(4242)
+	w.runAsUser(4242)
 	w.create(repo, "--name", "box")
 	w.sh("box", `for dir in /workspace ~ /foundry/git; do
 			cd $dir; mkdir -p shut/deep; echo hidden >shut/deep/file; ln -s `+filepath.Dir(outside)+` shut/out
@@ -163,7 +163,7 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 	w.asRoot("mount", "-t", "tmpfs", "-o", "size=96m,uid="+w.must("id", "-u"), "tmpfs", string(w.home))
 	w.atEnd(func() { w.asRoot("umount", "--lazy", string(w.home)) })
 	repo := w.repo("app")
-	before := w.workedIn(repo)
+	before := w.createWithWork(repo)
 	filler := w.home.Path("filler")
 	w.contains("filling the disk", w.run("dd", "if=/dev/zero", "of="+filler, "bs=4k").stderr, "No space left")
 

@@ -65,7 +65,7 @@ func TestTheReleaseLeavesANewerSandboxAlone(t *testing.T) {
 	box := w.create(w.repo("app"))
 	path := w.home.Path("sandboxes", box.Name, "state.json")
 	before := w.must("cat", path)
-	w.contains("the release", w.released().refusal("destroy", box.Name), "newer_format: ")
+	w.contains("the release", w.released().mustFail("destroy", box.Name), "newer_format: ")
 	w.released().try("stop", box.Name)
 	w.equal("state.json", w.must("cat", path), before)
 }

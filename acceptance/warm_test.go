@@ -24,7 +24,7 @@ func (w *world) warm() *world {
 	warmCache.Lock()
 	defer warmCache.Unlock()
 	if warmCache.files == nil {
-		warmCache.files = learnCache(t)
+		warmCache.files = fillCache(t)
 	}
 	for name, content := range warmCache.files {
 		check(t, os.MkdirAll(filepath.Dir(w.home.Path(name)), 0o700))
@@ -33,7 +33,7 @@ func (w *world) warm() *world {
 	return w
 }
 
-func learnCache(t testing.TB) map[string][]byte {
+func fillCache(t testing.TB) map[string][]byte {
 	w := makeWorld(t)
 	w.foundry("destroy", "--purge", w.create(w.repo("app")).Name)
 	files := map[string][]byte{}

@@ -18,7 +18,7 @@ func TestListWatchFollowsASandbox(t *testing.T) {
 	shows := func(row string) {
 		t.Helper()
 		pattern := regexp.MustCompile(row)
-		if !poll(patience, func() bool { return pattern.MatchString(term.screen.String()) }) {
+		if !poll(waitLimit, func() bool { return pattern.MatchString(term.screen.String()) }) {
 			t.Fatalf("no row matches %s:\n%q", row, term.screen.String())
 		}
 	}

@@ -16,8 +16,8 @@ import (
 	"foundry/state"
 )
 
-// patience bounds every wait. It is long because CI machines are crowded.
-const patience = 90 * time.Second
+// waitLimit bounds every wait. It is long because CI machines are crowded.
+const waitLimit = 90 * time.Second
 
 // A world is one test's user: a home, a foundry home, a git identity, a CA and
 // a subnet pool that no other test shares.
@@ -25,7 +25,7 @@ type world struct {
 	t    testing.TB
 	dir  string
 	home state.Home
-	ca   *authority
+	ca   *certAuthority
 
 	bin     string   // the foundry binary
 	cwd     string   // where commands run
@@ -47,7 +47,7 @@ func makeWorld(t testing.TB) *world {
 	check(t, err)
 	dir, err = filepath.EvalSymlinks(dir)
 	check(t, err)
-	w := &world{t: t, dir: dir, cwd: dir, home: state.Home(filepath.Join(dir, "foundry")), ca: newAuthority(t)}
+	w := &world{t: t, dir: dir, cwd: dir, home: state.Home(filepath.Join(dir, "foundry")), ca: newCertAuthority(t)}
 	w.env = []string{
 		"DOCKER_HOST=" + os.Getenv("DOCKER_HOST"),
 		"FOUNDRY_HOME=" + string(w.home),
@@ -63,7 +63,7 @@ func makeWorld(t testing.TB) *world {
 	}
 	w.write("home/.gitconfig", "[user]\nname = Test User\nemail = user@example.test\n[init]\ndefaultBranch = main\n")
 	w.use(variant{})
-	t.Cleanup(w.end)
+	t.Cleanup(w.cleanUp)
 	return w
 }
 
@@ -144,7 +144,7 @@ func (w *world) configure(format string, args ...any) {
 // eventually polls until done reports true.
 func (w *world) eventually(what string, done func() bool) {
 	w.t.Helper()
-	if !poll(patience, done) {
+	if !poll(waitLimit, done) {
 		w.t.Fatalf("gave up waiting for %s", what)
 	}
 }
