@@ -11,13 +11,6 @@ import (
 	"github.com/creack/pty"
 )
 
-// prompt waits for the shell of the named sandbox.
-func (term *terminal) prompt(name string) *terminal {
-	term.w.t.Helper()
-	term.expect("[" + name + "]")
-	return term
-}
-
 func TestAttachIsAFullTerminal(t *testing.T) {
 	w := newWorld(t)
 	w.create(w.repo("app"), "--name", "box")

@@ -114,11 +114,6 @@ func (w *world) killGateways() {
 	}
 }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
 func TestAReleaseBuildHasNoFaultSwitch(t *testing.T) {
 	w := newWorld(t)
 	hasSwitch := func() bool {

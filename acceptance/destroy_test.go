@@ -9,41 +9,6 @@ import (
 	"testing"
 )
 
-func TestAContainerWithTheSameNameFromAnotherHomeIsLeftAlone(t *testing.T) {
-	w := newWorld(t)
-	repo := w.repo("app")
-	box := w.create(repo, "--name", "box")
-	home := w.must("docker", "inspect", "--format", `{{index .Config.Labels "dev.foundry.home"}}`, box.Container)
-	namesake := w.must("docker", "run", "--detach", "--network=none", "--label=dev.foundry.home="+home,
-		"--label=dev.foundry.name=box", "--label=dev.foundry.id=0123456789ab", testImage, "sleep", "600")
-	defer w.run("docker", "rm", "--force", namesake)
-	w.must("docker", "pause", namesake)
-	untouched := func(by string) {
-		w.equal("after "+by, w.run("docker", "inspect", "--format", "{{.State.Status}}", namesake).stdout, "paused\n")
-	}
-
-	w.foundry("checkpoint", "box", "saved")
-	w.foundry("rewind", "box", "saved")
-	untouched("a rewind")
-	w.foundry("destroy", "box")
-	untouched("a destroy")
-	if r := w.try("new", repo, "--name", "box", "--wd", "missing"); r.code == 0 {
-		t.Fatal(r)
-	}
-	untouched("a failed new")
-
-	w.foundry("restore", "box")
-	backups := w.glob("repos/*/work.git/worktrees/box/*.json")
-	for _, record := range append(backups, w.home.Path("sandboxes/box/state.json")) {
-		check(t, os.Remove(record))
-	}
-	w.foundry("destroy", "box")
-	untouched("the destroy of a sandbox that has lost its record")
-	if left := w.owned("container"); len(left) != 1 {
-		t.Errorf("the containers are %q, want the namesake alone", left)
-	}
-}
-
 func TestASandboxWithAnUnknownBaseGoesToTheTrash(t *testing.T) {
 	w := newWorld(t)
 	box := w.create(w.repo("app"), "--name", "box")

@@ -86,3 +86,13 @@ func (w *world) image(script string) string {
 	w.atEnd(func() { w.must("docker", "rmi", name) })
 	return name
 }
+
+// project makes a repository of files, given as name, content, name, content.
+func (w *world) project(name string, files ...string) string {
+	w.t.Helper()
+	for i := 0; i < len(files); i += 2 {
+		w.write(name+"/"+files[i], files[i+1])
+	}
+	w.in(name).must("sh", "-ec", "git init -q; git add .; git commit -qm files")
+	return w.path(name)
+}

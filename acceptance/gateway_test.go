@@ -13,28 +13,6 @@ import (
 	"testing"
 )
 
-// serveHosts starts one TLS server for hosts, and has the gateway dial it for them.
-// extra is the rest of the user's config.
-func (w *world) serveHosts(handler http.Handler, extra string, hosts ...string) *server {
-	s := w.serveTLS(handler, hosts...)
-	config := "network:\n  connect_to:\n"
-	for _, host := range hosts {
-		config += fmt.Sprintf("    %s: %q\n", host, s.addr())
-	}
-	w.configure("%s%s", config, extra)
-	return s
-}
-
-// last returns the latest request.
-func (s *server) last(w *world) *http.Request {
-	w.t.Helper()
-	seen := s.requests()
-	if len(seen) == 0 {
-		w.t.Fatal("the server saw no request")
-	}
-	return seen[len(seen)-1]
-}
-
 // wantBlocked runs a script that must be told why, while the server sees nothing.
 func (w *world) wantBlocked(box sandbox, s *server, script, why string) {
 	w.t.Helper()

@@ -33,13 +33,6 @@ func (w *world) execJSON(name, script string, flags ...string) execResult {
 	return got
 }
 
-func (w *world) wantRefused(r result, why string) {
-	w.t.Helper()
-	if r.code != 126 || !strings.Contains(r.stderr, why) {
-		w.t.Errorf("want a refusal that says %q: %s", why, r)
-	}
-}
-
 func TestRefusedHostIsApprovedAtTheTerminal(t *testing.T) {
 	w := newWorld(t)
 	api := w.serveTLS(reply("hello-from-api"), "api.example.com")

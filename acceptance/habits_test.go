@@ -3,9 +3,6 @@
 package acceptance
 
 import (
-	"encoding/hex"
-	"os"
-	"regexp"
 	"strings"
 	"testing"
 )
@@ -36,51 +33,6 @@ func TestTheWizardPrintsWhatItRuns(t *testing.T) {
 	w.contains("the preset", w.foundry("preset", "show", "mine"), w.cwd+" feature --network=none")
 	term.finish(keyDetach)
 	w.equal("the mode", w.status("app-feature").NetworkMode, "none")
-}
-
-func TestOpenHandsTheSandboxToAnEditor(t *testing.T) {
-	w := newWorld(t)
-	box := w.create(w.repo("app"), "--wd", "src")
-	for _, name := range []string{"code", "cursor", "zed"} {
-		check(t, os.Chmod(w.write("editors/"+name, "#!/bin/sh\necho \"${0##*/} $*\" >"+w.path("opened")+"\n"), 0o755))
-	}
-	if r := w.with("PATH", w.path("nothing")).try("open", box.Name); r.code != 1 || !strings.Contains(r.stderr, "foundry path") {
-		t.Errorf("with no editor: %s", r)
-	}
-	w.setenv("PATH", w.path("editors")+":/usr/bin:/bin")
-	open := func(flags ...string) (call, said string) {
-		r := w.try(append([]string{"open", box.Name}, flags...)...)
-		if r.code != 0 {
-			t.Fatal(r)
-		}
-		return w.must("cat", w.path("opened")), r.stderr
-	}
-
-	w.foundry("stop", box.Name)
-	call, said := open()
-	w.contains("the warning", said, "ssh agent")
-	uri := regexp.MustCompile(`^code --folder-uri vscode-remote://attached-container\+([0-9a-f]+)/workspace/src$`).FindStringSubmatch(call)
-	if uri == nil {
-		t.Fatalf("the editor was called as %q", call)
-	}
-	authority, err := hex.DecodeString(uri[1])
-	check(t, err)
-	target := decode[struct {
-		ContainerName string
-		Settings      struct{ Host string }
-	}](w, string(authority))
-	// The editor does the same: it asks that engine to run a command in that container.
-	inside := w.must("docker", "--host", target.Settings.Host, "exec", target.ContainerName, "cat", "/workspace/src/app.txt")
-	w.equal("what the editor would see", inside, "app")
-
-	call, _ = open("--ide", "cursor")
-	w.equal("Cursor's call", call, "cursor"+strings.TrimPrefix(uri[0], "code"))
-	for flag, editor := range map[string]string{"--host": "code", "--ide=zed": "zed"} {
-		call, said = open(flag)
-		w.equal(flag, call, editor+" "+box.Worktree)
-		w.contains("the warning", said, "outside the sandbox")
-	}
-	w.equal("the path", w.foundry("path", box.Name), box.Worktree)
 }
 
 func TestShellsComplete(t *testing.T) {

@@ -4,11 +4,7 @@ package acceptance
 
 import (
 	"fmt"
-	"io"
-	"net/http"
 	"os"
-	"strings"
-	"sync/atomic"
 	"testing"
 )
 
@@ -66,69 +62,4 @@ func TestFoundryRunsNoProgramThatTheAgentPlanted(t *testing.T) {
 	w.equal("the planted programs that ran", ran(), "")
 	w.foundry("exec", box.Name, "--", "git")
 	w.equal("the one that the user asked for", ran(), "/home/dev/.local/bin/git\n")
-}
-
-func TestACommandThatCannotBeEndedTakesTheContainerWithIt(t *testing.T) {
-	w := newWorld(t)
-	var obstructed atomic.Bool
-	w.interceptDocker(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
-		if strings.HasSuffix(r.URL.Path, "/exec") && obstructed.Load() {
-			w.rewriteBody(r, "below() {", "exit 137; below() {") // as if the agent had killed the script
-		}
-		next.ServeHTTP(rw, r)
-	})
-	box := w.create(w.repo("app"))
-	obstructed.Store(true)
-	r := w.try("exec", box.Name, "--timeout", "2s", "--", "sh", "-c", "echo work >draft; sleep 600")
-	w.equal("the exit code", fmt.Sprint(r.code), "124")
-	w.equal("the container runs", w.must("docker", "inspect", "--format", "{{.State.Running}}", box.Container), "false")
-	w.equal("the work", w.sh(box.Name, "cat draft"), "work")
-}
-
-// rewriteBody changes a request on its way to the engine.
-func (w *world) rewriteBody(r *http.Request, old, replacement string) {
-	body, err := io.ReadAll(r.Body)
-	if err != nil {
-		w.t.Error(err)
-	}
-	changed := strings.ReplaceAll(string(body), old, replacement)
-	r.Body, r.ContentLength = io.NopCloser(strings.NewReader(changed)), int64(len(changed))
-}
-
-func TestAnImagesVolumeHidesNoWork(t *testing.T) {
-	w := newWorld(t)
-	repo := w.repo("app")
-	w.in(repo).must("sh", "-ec", "echo node_modules >.gitignore; git add .; git commit -qm ignore")
-	withVolume := func(target string) string {
-		image := w.image("true")
-		id := w.must("docker", "create", image)
-		w.must("docker", "commit", "--change", "VOLUME "+target, id, image+":volume")
-		w.must("docker", "rm", id)
-		w.atEnd(func() { w.must("docker", "rmi", image+":volume") })
-		return image + ":volume"
-	}
-	for _, target := range []string{"/workspace/src", "/workspace/notes", "/home/dev/.claude", "/foundry/git/objects"} {
-		r := w.try("new", repo, "--json", "--image", withVolume(target))
-		w.contains("the refusal", decode[failure](w, r.stdout).Error.Message, "VOLUME at "+target)
-		w.wantNothingLeft()
-	}
-	box := w.create(repo, "--image", withVolume("/workspace/node_modules"))
-	w.sh(box.Name, "echo built >node_modules/output")
-	w.contains("the report", w.foundry("destroy", "--json", box.Name), `"volumes_dropped": true`)
-}
-
-func TestAnImageWhoseShellIsBusyBoxWorks(t *testing.T) {
-	w := newWorld(t)
-	image := w.image("true")
-	id := w.must("docker", "create", image)
-	w.must("docker", "cp", "--follow-link", w.must("which", "busybox"), id+":/usr/local/bin/sh")
-	w.must("docker", "commit", id, image+":busybox")
-	w.must("docker", "rm", id)
-	w.atEnd(func() { w.must("docker", "rmi", image+":busybox") })
-	box := w.create(w.repo("app"), "--image", image+":busybox")
-	w.contains("its shell", w.try("exec", box.Name, "--", "sh", "--help").stderr, "BusyBox")
-	w.sh(box.Name, "echo more >>README.md; git commit -qam more")
-	w.contains("its work", w.foundry("diff", box.Name), "+more")
-	r := w.try("exec", box.Name, "--timeout", "1s", "--", "sh", "-c", "setsid sleep 601 & sleep 602")
-	w.equal("a time-out", fmt.Sprint(r.code, w.try("exec", box.Name, "--", "pgrep", "-f", "sleep 60[12]").stdout), "124")
 }

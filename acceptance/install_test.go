@@ -4,9 +4,11 @@ package acceptance
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -59,4 +61,40 @@ func TestEachInstallWorksWithTheCheckoutGone(t *testing.T) {
 		user.foundry("destroy", box.Name)
 		w.must("rm", "-r", w.home.Cache("relay"))
 	}
+}
+
+func TestAPlainInstallWorksForAnyUser(t *testing.T) {
+	w := newBareWorld(t)
+	w.use(variant{cgo: true})
+	site := w.serve(reply("site"))
+	w.configure("network: {connect_to: {site.test: %q}}", site.addr())
+	repo := w.repo("app")
+	w.copyRelayModules()
+	w.runAsUser(54321)
+
+	box := w.create(repo, "--allow", "site.test")
+
+	w.equal("the user inside", w.sh(box.Name, "id -u"), "54321")
+	w.equal("an allowed site", w.sh(box.Name, "curl -fsS http://site.test"), "site")
+	w.sh(box.Name, `echo new >new.txt; git add .; git commit -qm mine; touch "$HOME/note"`)
+	w.foundry("stop", box.Name)
+	w.foundry("start", box.Name)
+	w.equal("the host's last commit", w.in(box.Worktree).git("log", "-1", "--format=%s"), "mine")
+	w.equal("files that are not the caller's", w.must("find", string(w.home), "!", "-uid", "54321"), "")
+	w.foundry("destroy", box.Name)
+	w.wantNothingLeft()
+}
+
+// copyRelayModules gives the world what `go install` would have downloaded.
+func (w *world) copyRelayModules() {
+	w.t.Helper()
+	out, err := exec.Command("go", "list", "-deps", "-f", "{{with .Module}}{{if not .Main}}{{.GoMod}}{{end}}{{end}}", "../cmd/foundry-relay").Output()
+	check(w.t, err)
+	for goMod := range strings.FieldsSeq(string(out)) {
+		downloads, module, _ := strings.Cut(filepath.Dir(goMod), "/cache/download/")
+		w.in(downloads+"/cache/download").must("sh", "-ec", `mkdir -p "$2"; cp -r --parents "$1" "$2"`, "sh", module, w.path("modules"))
+	}
+	w.setenv("GOPROXY", "file://"+w.path("modules"))
+	w.setenv("GOSUMDB", "off")
+	w.setenv("GOFLAGS", "-modcacherw")
 }

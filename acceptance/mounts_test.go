@@ -2,25 +2,7 @@
 
 package acceptance
 
-import (
-	"net/http"
-	"os"
-	"slices"
-	"strings"
-	"sync/atomic"
-	"testing"
-)
-
-// mustFail runs a command that has to fail, and returns its error's code and message.
-func (w *world) mustFail(args ...string) string {
-	w.t.Helper()
-	r := w.try(slices.Insert(args, 1, "--json")...)
-	if r.code == 0 {
-		w.t.Fatalf("want a failure: %s", r)
-	}
-	failed := decode[failure](w, r.stdout).Error
-	return failed.Code + ": " + failed.Message
-}
+import "testing"
 
 func TestNoWritableMountHoldsWhatTheHostsGitObeys(t *testing.T) {
 	w := newWorld(t)
@@ -57,24 +39,4 @@ func TestNoBindSourceLiesWhereASandboxCanSwapIt(t *testing.T) {
 	w.equal("once that has stopped", w.foundry(readOnly...), "shared")
 	w.must("sh", "-ec", "mv data/inner data/moved; ln -s ../private data/inner")
 	w.contains("a read-only command after a swap", w.mustFail(readOnly...), "refused: ", "symlink")
-}
-
-func TestTheHostsGitFileIsOutOfReach(t *testing.T) {
-	w := newWorld(t)
-	var dropping atomic.Bool
-	w.interceptDocker(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
-		if strings.HasSuffix(r.URL.Path, "/containers/create") && dropping.Load() {
-			w.rewriteBody(r, `"Target":"/workspace/.git"`, `"Target":"/tmp/dropped"`)
-		}
-		next.ServeHTTP(rw, r)
-	})
-	box := w.create(w.repo("app"))
-	dropping.Store(true)
-	w.contains("an engine that drops the mount", w.mustFail("new", w.path("app")), "could write the host's .git")
-	dropping.Store(false)
-	// A second name for the file is what a disk that ignores case gives it.
-	w.foundry("stop", box.Name)
-	check(t, os.Link(box.Worktree+"/.git", box.Worktree+"/.GIT"))
-	w.contains("a disk that ignores case", w.mustFail("start", box.Name), "could write the host's .git")
-	w.equal("the container runs", w.must("docker", "inspect", "--format", "{{.State.Running}}", box.Container), "false")
 }

@@ -3,11 +3,8 @@
 package acceptance
 
 import (
-	"net/http"
-	"os"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 )
 
@@ -23,88 +20,6 @@ func (w *world) prune(flags ...string) string {
 	}
 	slices.Sort(kinds)
 	return strings.Join(kinds, " ")
-}
-
-func TestPruneTakesOrphansAndNothingElse(t *testing.T) {
-	w := newWorld(t)
-	repo := w.repo("app")
-	boxes := map[string]sandbox{}
-	for _, name := range []string{"running", "stopped", "no-container", "no-state"} {
-		boxes[name] = w.create(repo, "--name", name)
-		w.sh(name, "echo "+name+" >draft")
-	}
-	w.foundry("stop", "stopped")
-	w.must("docker", "rm", boxes["stopped"].Container) // as `docker system prune` does
-	w.must("docker", "rm", "--force", boxes["no-container"].Container)
-	w.eventually("its gateway to end", func() bool { return !slices.Contains(w.gateways(), boxes["no-container"].GatewayPID) })
-	check(t, os.Remove(w.home.Path("sandboxes/no-state/state.json")))
-	w.create(w.repo("unused"), "--name", "unused")
-	w.foundry("destroy", "--purge", "unused")
-	w.git("--git-dir", w.glob("repos/app-*/work.git")[0], "branch", "foundry/stray", boxes["running"].Base)
-
-	labels := func(home string) []string {
-		return []string{"--label=dev.foundry.home=" + home, "--label=dev.foundry.id=0123", "--label=dev.foundry.name=lost"}
-	}
-	container := func(labels ...string) string {
-		return w.must("docker", slices.Concat([]string{"create", "--network=none"}, labels, []string{testImage, "true"})...)
-	}
-	container(labels(w.home.ID())...)
-	w.must("docker", append([]string{"volume", "create"}, labels(w.home.ID())...)...)
-	w.must("docker", append([]string{"network", "create", "--internal", "lost-" + w.home.ID()}, labels(w.home.ID())...)...)
-	bystanders := []string{container(), container(labels("another-" + w.home.ID())...)}
-	w.atEnd(func() { w.must("docker", append([]string{"rm"}, bystanders...)...) })
-	w.must("docker", "commit", "--change", "LABEL dev.foundry.image="+w.home.ID(), bystanders[0], "foundry-sandbox:"+w.home.ID())
-
-	want := "branch:X container:X image:X mirror:X network:X sandbox:X volume:X"
-	w.equal("the dry run", w.prune("--dry-run"), strings.ReplaceAll(want, "X", "would_remove"))
-	if r := w.try("prune"); r.code != 2 {
-		t.Errorf("with no terminal and no --yes: %s", r)
-	}
-	w.equal("the prune", w.prune("--yes"), strings.ReplaceAll(want, "X", "removed"))
-	w.equal("a second prune", w.prune("--yes"), "")
-	w.equal("the sandboxes", w.foundry("list", "--quiet"), "no-container\nrunning\nstopped")
-	w.equal("a sandbox that exec repairs", w.sh("no-container", "cat draft"), "no-container")
-	w.must("docker", append([]string{"inspect"}, bystanders...)...)
-
-	w.equal("--stopped", w.prune("--yes", "--stopped"), "sandbox:removed")
-	for _, name := range []string{"stopped", "no-state"} {
-		w.foundry("restore", name)
-		w.equal("pruned work", w.sh(name, "cat draft"), name)
-	}
-	w.foundry("destroy-all", "--yes")
-	w.prune("--yes", "--trash")
-	w.equal("what an emptied trash leaves", strings.Join(append(w.glob("trash/*"), w.glob("repos/*")...), " "), "")
-}
-
-func TestCleanupLeavesASandboxBeingMade(t *testing.T) {
-	w := newWorld(t)
-	var hold atomic.Bool
-	arrived, proceed := make(chan struct{}), make(chan struct{})
-	w.interceptDocker(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
-		next.ServeHTTP(rw, r)
-		if strings.HasSuffix(r.URL.Path, "/networks/create") && hold.CompareAndSwap(true, false) {
-			close(arrived)
-			<-proceed
-		}
-	})
-	repo := w.repo("app")
-	w.create(repo, "--name", "warm")
-	w.foundry("destroy", "--purge", "warm")
-	w.foundry("prune", "--yes")
-	direct := w.with("DOCKER_HOST", os.Getenv("DOCKER_HOST"))
-	hold.Store(true)
-	making := w.start(w.command(w.bin, "new", repo, "--name", "box"))
-	<-arrived
-
-	taken := direct.prune("--yes", "--stopped")
-	direct.foundry("destroy-all", "--yes")
-	close(proceed)
-
-	w.equal("what prune took", taken, "")
-	if r := making.wait(); r.code != 0 {
-		t.Fatal(r)
-	}
-	w.equal("the sandbox", w.sh("box", "cat README.md"), "hello")
 }
 
 func TestAgeFiltersSpareWhatIsInUse(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/netip"
 	"os"
 	"slices"
 	"strings"
@@ -147,4 +148,31 @@ func TestWaitingForALockSaysWhy(t *testing.T) {
 
 	check(t, lock.Unlock())
 	w.equal("the result", stop.wait().stdout, "stopped box\n")
+}
+
+func TestFortySandboxesAtOnce(t *testing.T) {
+	w := newWorld(t)
+	repo := w.repo("app")
+	for range 10 {
+		var batch []*process
+		for range 4 {
+			batch = append(batch, w.start(w.command(w.bin, "new", repo)))
+		}
+		for _, p := range batch {
+			if r := p.wait(); r.code != 0 {
+				t.Error(r)
+			}
+		}
+	}
+	subnets := map[netip.Prefix]bool{}
+	for _, box := range w.list() {
+		subnet := netip.MustParsePrefix(box.Subnet)
+		subnets[subnet.Masked()] = true
+		w.equal(box.Name, fmt.Sprint(box.Status, " /", subnet.Bits()), "running /27")
+	}
+	if containers := w.owned("container"); len(subnets) != 40 || len(containers) != 40 {
+		t.Errorf("got %d subnets and %d containers, want 40 of each", len(subnets), len(containers))
+	}
+	w.foundry("destroy-all", "--yes")
+	w.wantNothingLeft()
 }

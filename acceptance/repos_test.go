@@ -108,15 +108,3 @@ func TestAForcePushHarmsNoSandbox(t *testing.T) {
 		t.Errorf("two spellings have the mirrors %q", mirrors)
 	}
 }
-
-func TestAHomeWithAnOddPath(t *testing.T) {
-	w := newWorld(t)
-	odd := w.with("FOUNDRY_HOME", w.path(`my home, v2: $HOME "ü"`))
-	defer odd.foundry("destroy-all", "--yes", "--purge")
-	box := odd.create(w.repo("app"), "--name", "box")
-
-	odd.sh("box", "git commit -q --allow-empty -m mine")
-
-	w.equal("the host's worktree", w.git("-C", box.Worktree, "log", "-1", "--format=%s"), "mine")
-	w.contains("compose", w.must(w.tool("docker-compose"), "-f", box.ComposeFile, "config"), "v2: $$HOME")
-}

@@ -27,25 +27,6 @@ func (w *world) runConfined(script string, flags ...string) result {
 	return w.try(append(append([]string{"run"}, flags...), "--", "sh", "-ec", script)...)
 }
 
-func (w *world) wantExit(r result, code int, said ...string) {
-	w.t.Helper()
-	if r.code != code {
-		w.t.Errorf("want exit code %d: %v", code, r)
-	}
-	w.contains("the output", r.stdout+r.stderr, said...)
-}
-
-// readFile is what a file of the world holds, or "absent".
-func (w *world) readFile(name string) string {
-	w.t.Helper()
-	data, err := os.ReadFile(w.path(name))
-	if os.IsNotExist(err) {
-		return "absent"
-	}
-	check(w.t, err)
-	return string(data)
-}
-
 func TestRunWarnsOfSurprisingSettings(t *testing.T) {
 	w := newRunWorld(t)
 	w.write("home/app/notes/mine.txt", "untracked")
@@ -69,15 +50,6 @@ func TestRunLeavesNothingBehind(t *testing.T) {
 	w.equal("the home", listing(), before)
 	w.wantExit(w.runConfined(`echo more >>README.md; git commit -qam more; git checkout -q feature`), 0)
 	w.equal("the commit", w.git("log", "-1", "--format=%s", "main"), "more")
-}
-
-// asOrdinaryUser gives up root for the rest of the test.
-func (w *world) asOrdinaryUser() {
-	if os.Getuid() == 0 {
-		w.must("chown", "-hR", "4242", w.dir)
-		w.prefix = []string{"setpriv", "--reuid=4242", "--regid=4242", "--clear-groups"}
-		w.t.Cleanup(func() { w.prefix = nil; w.must("chown", "-hR", "0", w.dir) })
-	}
 }
 
 func TestRunAsAnOrdinaryUser(t *testing.T) {

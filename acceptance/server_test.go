@@ -112,3 +112,25 @@ func (w *world) serveTLS(handler http.Handler, hosts ...string) *server {
 func reply(text string) http.Handler {
 	return http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) { fmt.Fprint(rw, text) })
 }
+
+// serveHosts starts one TLS server for hosts, and has the gateway dial it for them.
+// extra is the rest of the user's config.
+func (w *world) serveHosts(handler http.Handler, extra string, hosts ...string) *server {
+	s := w.serveTLS(handler, hosts...)
+	config := "network:\n  connect_to:\n"
+	for _, host := range hosts {
+		config += fmt.Sprintf("    %s: %q\n", host, s.addr())
+	}
+	w.configure("%s%s", config, extra)
+	return s
+}
+
+// last returns the latest request.
+func (s *server) last(w *world) *http.Request {
+	w.t.Helper()
+	seen := s.requests()
+	if len(seen) == 0 {
+		w.t.Fatal("the server saw no request")
+	}
+	return seen[len(seen)-1]
+}

@@ -2,22 +2,9 @@
 
 package acceptance
 
-import (
-	"fmt"
-	"strings"
-	"testing"
-)
+import "testing"
 
 const idleService = "image: " + testImage + ", init: true, command: sleep infinity"
-
-func (w *world) lacks(what, got string, unwanted ...string) {
-	w.t.Helper()
-	for _, text := range unwanted {
-		if strings.Contains(got, text) {
-			w.t.Errorf("%s holds %q:\n%s", what, text, got)
-		}
-	}
-}
 
 func TestComposeExtraGetsIgnoredFilesOnlyWithTrust(t *testing.T) {
 	w := newWorld(t)
@@ -91,49 +78,6 @@ services:
 	w.contains("the message before include is trusted", plan().stderr, "PORT")
 	w.foundry("trust", repo, "--yes")
 	w.contains("the plan with trust", plan().stdout, "app:t0p")
-}
-
-func TestARepositorysServicesStayWithinTheUsersLimits(t *testing.T) {
-	w := newWorld(t)
-	w.configure("%s", "resources: {memory: 900m, cpus: 0.9, pids: 900}\nnetwork: {mode: none}\n"+
-		"services: {db: {"+idleService+", environment: {OWNER: user}, ports: [5432]}}")
-	repo := w.project("app", ".foundry.yaml", "git: {timeout: 99h}\nservices:\n"+
-		"  db: {"+idleService+", environment: {OWNER: repository}}\n"+
-		"  a: {"+idleService+", container_name: db, ports: ['5432:1', 8000]}\n"+
-		"  b: {"+idleService+", mem_limit: 64g}\n"+
-		"  c: {"+idleService+", mem_limit: 100m, cpus: 0.000000000001}\n")
-	inspect := func(box sandbox, service, format string) string {
-		return w.must("docker", "inspect", "-f", format, serviceOf(box, service))
-	}
-	limits := func(box sandbox, service string) string {
-		return inspect(box, service, "{{with .HostConfig}}{{json .Memory}} {{json .PidsLimit}}{{end}}")
-	}
-	ports := func(box sandbox) string {
-		return fmt.Sprint(decode[[]struct{ Sandbox int }](w, w.foundry("ports", box.Name, "--json")))
-	}
-
-	box := w.create(repo)
-	w.contains("the user's service", inspect(box, "db", "{{.Config.Env}}"), "OWNER=user")
-	w.lacks("another service's names",
-		inspect(box, "a", "{{range .NetworkSettings.Networks}}{{json .Aliases}}{{end}}"), `"db"`)
-	for service, want := range map[string]string{
-		"a": fmt.Sprint(400<<20, 300), "b": fmt.Sprint(400<<20, 300), "c": fmt.Sprint(100<<20, 300),
-		"db": fmt.Sprint(900<<20, 900),
-	} {
-		w.equal("the limits of "+service, limits(box, service), want)
-	}
-	if cpus := inspect(box, "c", "{{json .HostConfig.NanoCpus}}"); cpus == "0" {
-		t.Error("a tiny share of a CPU became no limit")
-	}
-	w.equal("the host's ports", ports(box), "[{5432}]")
-	w.equal("git's time limit", w.in("app").foundry("config", "get", "git.timeout"), "1m")
-
-	w.foundry("trust", repo, "--yes")
-	box = w.create(repo)
-	w.contains("the service with trust", inspect(box, "db", "{{.Config.Env}}"), "OWNER=repository")
-	w.equal("the limits with trust", limits(box, "b"), fmt.Sprint(900<<20, 900))
-	w.contains("the host's ports with trust", ports(box), "{8000}")
-	w.equal("git's time limit with trust", w.in("app").foundry("config", "get", "git.timeout"), "99h")
 }
 
 func TestADevcontainerCannotTakeTheUsersServiceForItself(t *testing.T) {

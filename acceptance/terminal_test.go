@@ -83,3 +83,10 @@ func (term *terminal) finish(keys string) {
 		term.w.t.Fatalf("exited %d:\n%q", code, term.screen.String())
 	}
 }
+
+// prompt waits for the shell of the named sandbox.
+func (term *terminal) prompt(name string) *terminal {
+	term.w.t.Helper()
+	term.expect("[" + name + "]")
+	return term
+}

@@ -148,15 +148,6 @@ func TestRemovalStaysInsideTheSandbox(t *testing.T) {
 	w.equal("an unreadable file", w.sh("box", "chmod -R u+rwX shut; cat shut/deep/file"), "hidden")
 }
 
-// asRoot runs a program that needs root.
-func (w *world) asRoot(program string, args ...string) string {
-	w.t.Helper()
-	if os.Getuid() == 0 {
-		return w.must(program, args...)
-	}
-	return w.must("sudo", append([]string{"--non-interactive", program}, args...)...)
-}
-
 func TestAFullDiskLosesNothing(t *testing.T) {
 	w := newBareWorld(t)
 	check(t, os.Mkdir(string(w.home), 0o700))

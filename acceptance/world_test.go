@@ -141,45 +141,13 @@ func (w *world) configure(format string, args ...any) {
 	w.write("home/.config/foundry/config.yaml", fmt.Sprintf(format, args...))
 }
 
-// eventually polls until done reports true.
-func (w *world) eventually(what string, done func() bool) {
+// readFile is what a file of the world holds, or "absent".
+func (w *world) readFile(name string) string {
 	w.t.Helper()
-	if !poll(waitLimit, done) {
-		w.t.Fatalf("gave up waiting for %s", what)
+	data, err := os.ReadFile(w.path(name))
+	if os.IsNotExist(err) {
+		return "absent"
 	}
-}
-
-func poll(limit time.Duration, done func() bool) bool {
-	deadline := time.Now().Add(limit)
-	tick := time.NewTicker(25 * time.Millisecond)
-	defer tick.Stop()
-	for !done() {
-		if now := <-tick.C; now.After(deadline) {
-			return false
-		}
-	}
-	return true
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func (w *world) equal(what, got, want string) {
-	w.t.Helper()
-	if got != want {
-		w.t.Errorf("%s: got %q, want %q", what, got, want)
-	}
-}
-
-func (w *world) contains(what, got string, wants ...string) {
-	w.t.Helper()
-	for _, want := range wants {
-		if !strings.Contains(got, want) {
-			w.t.Errorf("%s lacks %q:\n%s", what, want, got)
-		}
-	}
+	check(w.t, err)
+	return string(data)
 }
