@@ -1,6 +1,3 @@
-// Package pipeline runs one command under a policy: it checks the rules, asks if
-// needed, runs it confined, and after a denial offers to widen and try once more.
-// It serves exec, run and MCP alike. It is not an API.
 package pipeline
 
 import (

@@ -84,9 +84,3 @@ func (j *job) consult(ctx context.Context, q approvals.Question) (approvals.Answ
 	}
 	return answer, err
 }
-
-// The sandbox package still names these two here.
-type (
-	Question = approvals.Question
-	Answer   = approvals.Answer
-)

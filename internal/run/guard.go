@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"foundry/compose"
+	"foundry/internal/approvals"
 	"foundry/internal/config"
 	"foundry/internal/pipeline"
 	"foundry/internal/record"
@@ -56,6 +57,6 @@ func (run oneAttempt) Run(ctx context.Context, attempt pipeline.Attempt) (pipeli
 
 func (oneAttempt) Lifts(pipeline.Denial) bool { return false }
 
-func (oneAttempt) Keep(context.Context, pipeline.Denial, pipeline.Answer) error {
+func (oneAttempt) Keep(context.Context, pipeline.Denial, approvals.Answer) error {
 	return errors.ErrUnsupported
 }

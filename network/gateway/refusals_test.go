@@ -26,7 +26,8 @@ func TestOddNamesDontPassTheSuffixCheck(t *testing.T) {
 	r.serve("a.web.test", nil)
 	r.start()
 	for _, name := range []string{
-		"local\x00.web.test", "local%00.web.test", "local%2e.web.test", "local#.web.test", "local@a.web.test", "localweb.test",
+		"local\x00.web.test", "local%00.web.test", "local%2e.web.test", "local#.web.test",
+		"local@a.web.test", "localweb.test",
 	} {
 		_, answer := r.connectTo(name + ":443")
 		has(t, answer, "HTTP/1.1 40")
