@@ -29,7 +29,7 @@ func (e *Env) waitingCommands(ctx context.Context, names []string) (items []appr
 	for _, waiting := range all {
 		q := waiting.Question
 		items = append(items, approval{
-			Kind: "command", Sandbox: q.Place, Subject: cmdrule.Quote(q.Command), Waiting: true, Count: 1, Last: waiting.Since,
+			Kind: "command", Sandbox: q.Sandbox, Subject: cmdrule.Quote(q.Command), Waiting: true, Count: 1, Last: waiting.Since,
 			Reason: string(q.Topic), Message: "it wants to " + q.Wish(), ID: waiting.ID, Question: &q,
 			ask: func(ctx context.Context) error {
 				answer, err := e.askAboutCommand(ctx, q)

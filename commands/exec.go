@@ -62,7 +62,7 @@ func runExec(ctx context.Context, env *Env, opts execOptions) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	inside := run.Confinement{Box: box}
+	inside := run.SandboxExecutor{Box: box}
 	if inside.Dir, err = run.Folder(opts.cwd); err != nil {
 		return 0, err
 	}

@@ -13,7 +13,7 @@ import (
 	"foundry/internal/approvals"
 	"foundry/internal/config"
 	"foundry/internal/fault"
-	"foundry/internal/pipeline"
+	"foundry/internal/run"
 )
 
 // The exit codes that exec and run have beside their command's.
@@ -30,8 +30,8 @@ const guardDetails = "The rules under `commands` in the config can allow a comma
 
 // guardOptions are the flags that exec and run share. Both also take --json.
 type guardOptions struct {
-	approval  pipeline.Approval
-	level     pipeline.Level
+	approval  run.Approval
+	level     run.Level
 	escalate  bool
 	timeout   time.Duration
 	maxOutput config.Size
@@ -42,7 +42,7 @@ func (o *guardOptions) flags() []cli.Flag {
 	return []cli.Flag{
 		approvalFlag(&o.approval),
 		parsed(&o.level, "sandbox", "confine it to `LEVEL`: read-only, workspace-write (the default) or danger-full-access",
-			wordAmong(pipeline.ReadOnly, pipeline.WorkspaceWrite, pipeline.FullAccess)),
+			wordAmong(run.ReadOnly, run.WorkspaceWrite, run.FullAccess)),
 		toggle(&o.escalate, "escalate", "ask a person for more access before it runs"),
 		parsed(&o.timeout, "timeout", "end it and all that it started after `DURATION`, such as 90s", parseDuration),
 		parsed(&o.maxOutput, "max-output", "cut stdout and stderr at `SIZE` each (with --json, 10m by default)", parseMaxOutput),
@@ -50,9 +50,9 @@ func (o *guardOptions) flags() []cli.Flag {
 	}
 }
 
-func approvalFlag(dest *pipeline.Approval) cli.Flag {
+func approvalFlag(dest *run.Approval) cli.Flag {
 	return parsed(dest, "approval", "ask a person by `POLICY`: never (the default), on-failure, on-request or untrusted",
-		wordAmong(pipeline.Never, pipeline.OnFailure, pipeline.OnRequest, pipeline.Untrusted))
+		wordAmong(run.Never, run.OnFailure, run.OnRequest, run.Untrusted))
 }
 
 func wordAmong[T ~string](valid ...T) func(string) (T, error) {
@@ -75,10 +75,10 @@ func parseMaxOutput(value string) (config.Size, error) {
 // RunGuarded takes a command through guard, which comes from pipeline.Configured,
 // and prints the result. It adds the flags, foundry's streams and signals, and the
 // person to ask. folder is where the command runs. Hand what it returns to commandExit.
-func (e *Env) runGuarded(ctx context.Context, guard pipeline.Pipeline, opts guardOptions, folder string, args []string) (int, error) {
+func (e *Env) runGuarded(ctx context.Context, guard run.Pipeline, opts guardOptions, folder string, args []string) (int, error) {
 	guard.Approval = cmp.Or(opts.approval, guard.Approval)
 	guard.Ask, guard.Divert = e.askPerson, e.interrupts.divert
-	result, err := guard.Run(ctx, pipeline.Request{
+	result, err := guard.Run(ctx, run.Request{
 		Args: args, Folder: folder, Level: opts.level, Escalate: opts.escalate, Timeout: opts.timeout,
 		Capture: e.JSON, MaxOutput: int64(opts.maxOutput), Redact: opts.redact,
 		Stdin: e.in, Stdout: e.out, Stderr: e.errOut,
@@ -88,13 +88,13 @@ func (e *Env) runGuarded(ctx context.Context, guard pipeline.Pipeline, opts guar
 	}
 	if e.JSON {
 		e.printJSON(struct {
-			pipeline.Result
+			run.Result
 			Error *jsonError `json:"error,omitempty"`
 		}{result, errorJSON(err)})
 		return result.ExitCode, cmp.Or(err, e.stdout.failure())
 	}
 	// A plain exec adds nothing: the gateway has told the command why, and a sandbox's other processes are refused things too.
-	if !guard.NoSandbox && guard.Approval == pipeline.Never {
+	if !guard.NoSandbox && guard.Approval == run.Never {
 		result.Denials = nil
 	}
 	e.explainResult(result, opts)
@@ -102,7 +102,7 @@ func (e *Env) runGuarded(ctx context.Context, guard pipeline.Pipeline, opts guar
 }
 
 // explainResult says what the command's own output can't.
-func (e *Env) explainResult(result pipeline.Result, opts guardOptions) {
+func (e *Env) explainResult(result run.Result, opts guardOptions) {
 	for _, denial := range result.Denials {
 		if denial.Suspected {
 			e.sayf("foundry: suspected denial: %s", denial.Message)
@@ -125,7 +125,7 @@ func (e *Env) explainResult(result pipeline.Result, opts guardOptions) {
 func commandExit(code int, err error) error {
 	switch kind := fault.CodeOf(err); {
 	case err == nil:
-	case kind == pipeline.CodeNoProgram:
+	case kind == run.CodeNoProgram:
 		code = exitNoCommand
 	case kind == approvals.CodeAborted:
 		code = exitInterrupted

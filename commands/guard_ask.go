@@ -40,7 +40,7 @@ func questionLines(q approvals.Question) [][2]string {
 // askAboutCommand puts a question on the terminal. Enter and the end of input deny.
 func (e *Env) askAboutCommand(ctx context.Context, q approvals.Question) (approvals.Answer, error) {
 	e.progress.clear()
-	fmt.Fprintf(e.errOut, "%s %s\n", e.progress.paint(yellow, "foundry:"), escape(q.Place+" wants to "+q.Wish()))
+	fmt.Fprintf(e.errOut, "%s %s\n", e.progress.paint(yellow, "foundry:"), escape(q.Sandbox+" wants to "+q.Wish()))
 	for _, line := range questionLines(q) {
 		if line[1] != "" {
 			fmt.Fprintf(e.errOut, "  %-8s %s\n", line[0]+":", escape(line[1]))

@@ -96,7 +96,7 @@ func (v *liveView) measure(ctx context.Context, box *record.Sandbox, status reco
 	if err == nil {
 		row.usage, err = engine.Usage(ctx, box.Container())
 	}
-	gateway, unasked := gatewayd.Ask(ctx, box.Path())
+	gateway, unasked := gatewayd.ReadStatus(ctx, box.Path())
 	if row.asked, row.err = gateway.Waiting, err; !errors.Is(unasked, gatewayd.ErrNotRunning) {
 		row.err = errors.Join(err, unasked)
 	}

@@ -9,14 +9,14 @@ import (
 	"foundry/internal/cmdrule"
 	"foundry/internal/config"
 	"foundry/internal/confine"
-	"foundry/internal/pipeline"
 	"foundry/internal/plan"
+	"foundry/internal/run"
 )
 
 type policyOptions struct {
 	name     string
 	command  []string
-	approval pipeline.Approval
+	approval run.Approval
 }
 
 func policyCommand(env *Env) *command {
@@ -52,8 +52,8 @@ func runPolicyCheck(ctx context.Context, env *Env, opts policyOptions) error {
 	if err != nil {
 		return err
 	}
-	approval := cmp.Or(opts.approval, pipeline.Approval(settings.Approval.Policy))
-	verdict := pipeline.Check(cmdrule.In(origin, settings.CommandRules()), approval, opts.command)
+	approval := cmp.Or(opts.approval, run.Approval(settings.Approval.Policy))
+	verdict := run.CheckRules(cmdrule.In(origin, settings.CommandRules()), approval, opts.command)
 	if env.JSON {
 		env.printJSON(verdict)
 		return nil
@@ -62,7 +62,7 @@ func runPolicyCheck(ctx context.Context, env *Env, opts policyOptions) error {
 	for _, part := range verdict.Parts {
 		env.printf("  %s\n    %s\n", escape(part.Command), escape(explainPart(part)))
 	}
-	if verdict.Decision == cmdrule.Prompt && approval == pipeline.Never {
+	if verdict.Decision == cmdrule.Prompt && approval == run.Never {
 		env.sayf("Under --approval never, a prompt is a refusal.")
 	}
 	return nil

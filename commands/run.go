@@ -8,8 +8,8 @@ import (
 
 	"foundry/internal/confine"
 	"foundry/internal/confine/srtsettings"
-	"foundry/internal/pipeline"
 	"foundry/internal/plan"
+	"foundry/internal/run"
 	"foundry/network"
 )
 
@@ -77,11 +77,11 @@ func runRun(ctx context.Context, env *Env, opts runOptions) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	guard, err := pipeline.Configured(confinement.Config, host.Home, env.Getenv)
+	guard, err := run.Configured(confinement.Config, host.Home, env.Getenv)
 	if err != nil {
 		return 0, err
 	}
-	guard.Confinement, guard.Dir = confinement, confine.RecordDir(host.Home)
+	guard.Executor, guard.Dir = confinement, confine.RecordDir(host.Home)
 	guard.Place, guard.NoSandbox = "the command", true
 	guard.Origin, guard.Variables = confinement.Dir, confinement.Variables()
 	return env.runGuarded(ctx, guard, opts.guardOptions, confinement.Dir, opts.command)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"foundry/internal/pipeline"
 	"foundry/internal/record"
 	"foundry/internal/run"
 )
@@ -75,7 +74,7 @@ func runWait(ctx context.Context, env *Env, names []string, limit time.Duration)
 	for i, item := range items {
 		t.add(item.Name, describeExit(item.Job), describeTime(item.Job))
 		if errors.Is(failures[i], errLate) {
-			code = pipeline.ExitTimeout
+			code = run.ExitTimeout
 		} else if failures[i] != nil || item.ExitCode == nil || *item.ExitCode != 0 {
 			code = max(code, exitFailed)
 		}

@@ -92,5 +92,5 @@ func Refusals(ctx context.Context, box *record.Sandbox) ([]gateway.Refusal, erro
 		return nil, err
 	}
 	activity, err := gatewayd.ReadActivity(ctx, box.Path())
-	return gateway.Unsettled(activity.Refusals, policy), err
+	return gateway.Unanswered(activity.Refusals, policy), err
 }

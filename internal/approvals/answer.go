@@ -29,7 +29,7 @@ func (d Queue) List(ctx context.Context, places []string) (all []Waiting, err er
 			continue
 		}
 		err := d.call(ctx, id, func(waiting Waiting, _ net.Conn) error {
-			if len(places) == 0 || slices.Contains(places, waiting.Question.Place) {
+			if len(places) == 0 || slices.Contains(places, waiting.Question.Sandbox) {
 				all = append(all, waiting)
 			}
 			return nil

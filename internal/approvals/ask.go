@@ -47,7 +47,7 @@ type Queue struct{ Home state.Home }
 // Ask waits for the answer for as long as someone attends to the question's place.
 // Otherwise it fails with ErrNobody.
 func (d Queue) Ask(ctx context.Context, q Question) (answer Answer, err error) {
-	if err := d.attended(q.Place); err != nil {
+	if err := d.attended(q.Sandbox); err != nil {
 		return "", err
 	}
 	waiting := Waiting{Version: version, ID: strings.ToLower(rand.Text()[:8]), Since: time.Now().UTC(), Question: q}
@@ -59,7 +59,7 @@ func (d Queue) Ask(ctx context.Context, q Question) (answer Answer, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, Wait, fmt.Errorf("%w within %s", ErrNobody, Wait))
 	defer cancel()
 	for {
-		if err := errors.Join(context.Cause(ctx), d.attended(q.Place), listener.SetDeadline(time.Now().Add(Poll))); err != nil {
+		if err := errors.Join(context.Cause(ctx), d.attended(q.Sandbox), listener.SetDeadline(time.Now().Add(Poll))); err != nil {
 			return "", err
 		}
 		conn, err := listener.Accept()

@@ -41,7 +41,7 @@ const (
 // Question is put to a person. Its texts may come from a sandbox.
 type Question struct {
 	Topic   Topic    `json:"topic"`
-	Place   string   `json:"sandbox"`
+	Sandbox string   `json:"sandbox"`
 	Command []string `json:"command"`
 	Folder  string   `json:"folder"`
 	// Target is the host rule or the path.

@@ -17,7 +17,7 @@ import (
 	"foundry/internal/confine/job"
 	"foundry/internal/fault"
 	"foundry/internal/hostprogram"
-	"foundry/internal/pipeline"
+	"foundry/internal/run"
 	"foundry/internal/safefs"
 	"foundry/network/relay"
 )
@@ -28,7 +28,7 @@ const (
 )
 
 // run confines the attempt with Seatbelt. The relay is in this process, on the host's loopback.
-func (l launch) run(ctx context.Context) (outcome pipeline.Outcome, err error) {
+func (l launch) run(ctx context.Context) (outcome run.Outcome, err error) {
 	d, err := l.door()
 	if err != nil {
 		return outcome, err
@@ -73,7 +73,7 @@ func (l launch) run(ctx context.Context) (outcome pipeline.Outcome, err error) {
 }
 
 // logged asks the system's log what was refused. That is slow, so only a failure is worth it.
-func (l launch) logged(ctx context.Context, tag string, since time.Time) (denials []pipeline.Denial) {
+func (l launch) logged(ctx context.Context, tag string, since time.Time) (denials []run.Denial) {
 	ctx, cancel := context.WithTimeout(ctx, logTimeout)
 	defer cancel()
 	output, err := hostprogram.Command(ctx, os.Environ(), "/usr/bin/log", "show",
@@ -83,11 +83,11 @@ func (l launch) logged(ctx context.Context, tag string, since time.Time) (denial
 		l.report.Warn("the system's log can't be read for refusals: %v", err)
 	}
 	for _, violation := range jail.ParseLog(output, tag) {
-		denial := pipeline.Denial{Kind: pipeline.File, Path: violation.Target, Reason: pipeline.ReasonNoPermission, Message: "Seatbelt refused " + violation.Operation}
+		denial := run.Denial{Kind: run.FileDenial, Path: violation.Target, Reason: run.ReasonNoPermission, Message: "Seatbelt refused " + violation.Operation}
 		if strings.HasPrefix(violation.Operation, "network") {
-			denial.Kind, denial.Host, denial.Path = pipeline.Network, violation.Target, ""
+			denial.Kind, denial.Host, denial.Path = run.NetworkDenial, violation.Target, ""
 		} else if strings.HasPrefix(violation.Operation, "file-write") {
-			denial.Reason = pipeline.ReasonReadOnly
+			denial.Reason = run.ReasonReadOnly
 		}
 		denials = append(denials, denial)
 	}

@@ -8,20 +8,20 @@ import (
 
 	"foundry/internal/approvals"
 	"foundry/internal/config"
-	"foundry/internal/pipeline"
+	"foundry/internal/run"
 	"foundry/state"
 )
 
-// Lifts reports whether a rule could allow what was refused.
-func (c *Confinement) Lifts(denial pipeline.Denial) bool {
+// CanAllow reports whether a rule could allow what was refused.
+func (c *Confinement) CanAllow(denial run.Denial) bool {
 	_, ok := c.liftedPath(denial)
-	return ok || denial.Kind == pipeline.Network && denial.Rule != ""
+	return ok || denial.Kind == run.NetworkDenial && denial.Rule != ""
 }
 
 // liftedPath returns the path that a denial names, if it exists, and is read-only
 // just because no rule allows it. It has no symlink, so the person sees what they allow.
-func (c *Confinement) liftedPath(denial pipeline.Denial) (string, bool) {
-	if denial.Kind != pipeline.File || denial.Path == "" || denial.Reason == ReasonQuarantined || denial.Reason != pipeline.ReasonReadOnly && runtime.GOOS == "linux" {
+func (c *Confinement) liftedPath(denial run.Denial) (string, bool) {
+	if denial.Kind != run.FileDenial || denial.Path == "" || denial.Reason == ReasonQuarantined || denial.Reason != run.ReasonReadOnly && runtime.GOOS == "linux" {
 		return "", false
 	}
 	path := filepath.Clean(denial.Path)
@@ -36,8 +36,8 @@ func (c *Confinement) liftedPath(denial pipeline.Denial) (string, bool) {
 // Variables are those that the caller set.
 func (c *Confinement) Variables() []string { return variables(c.options.Variables).list() }
 
-// Keep saves the answer Always in the user's config. No sandbox outlives the command to keep another.
-func (c *Confinement) Keep(ctx context.Context, denial pipeline.Denial, answer approvals.Answer) error {
+// Allow saves the answer Always in the user's config. No sandbox outlives the command to keep another.
+func (c *Confinement) Allow(ctx context.Context, denial run.Denial, answer approvals.Answer) error {
 	if answer != approvals.Always {
 		return nil
 	}

@@ -17,7 +17,7 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/image/registries"
 	"foundry/internal/parse"
-	"foundry/internal/pipeline"
+	"foundry/internal/run"
 	"foundry/internal/safefs"
 	"foundry/network"
 	"foundry/network/gateway"
@@ -35,7 +35,7 @@ type door struct {
 	auditErr     error
 }
 
-func (c *Confinement) gatewaySettings(lifted []pipeline.Denial) (s gateway.Settings, err error) {
+func (c *Confinement) gatewaySettings(lifted []run.Denial) (s gateway.Settings, err error) {
 	n := c.Config.Network
 	s = gateway.Settings{Mode: n.Mode, Allow: slices.Concat([]network.Rule(n.Allow), c.options.Allow), Deny: n.Deny, ConnectTo: n.ConnectTo}
 	texts := []string{"group:agents", "group:" + network.GroupRegistries}
@@ -43,7 +43,7 @@ func (c *Confinement) gatewaySettings(lifted []pipeline.Denial) (s gateway.Setti
 		texts, s.Allow, s.Deny = nil, append(s.Allow, given.Allow...), slices.Concat(s.Deny, given.Deny)
 	}
 	for _, denial := range lifted {
-		if denial.Kind == pipeline.Network {
+		if denial.Kind == run.NetworkDenial {
 			texts = append(texts, denial.Rule)
 		}
 	}
@@ -120,7 +120,7 @@ func (c *Confinement) projectFile(name string) (content []byte) {
 	return content
 }
 
-func (c *Confinement) openDoor(ctx context.Context, ca *credentials.CA, lifted []pipeline.Denial) (*door, error) {
+func (c *Confinement) openDoor(ctx context.Context, ca *credentials.CA, lifted []run.Denial) (*door, error) {
 	settings, err := c.gatewaySettings(lifted)
 	if err != nil {
 		return nil, err

@@ -10,7 +10,7 @@ import (
 
 	"foundry/internal/audit"
 	"foundry/internal/confine/files"
-	"foundry/internal/pipeline"
+	"foundry/internal/run"
 )
 
 // ReasonQuarantined is the reason of a denial whose file was made, and then moved to quarantine.
@@ -30,7 +30,7 @@ func (c *Confinement) guard(ctx context.Context, rules files.Rules) (guard *file
 	return guard, settled, err
 }
 
-func (c *Confinement) settle(ctx context.Context, guard *files.Guard) ([]pipeline.Denial, error) {
+func (c *Confinement) settle(ctx context.Context, guard *files.Guard) ([]run.Denial, error) {
 	findings, err := guard.Settle(ctx, c.newQuarantine())
 	// Seatbelt goes by names, and so still holds.
 	if runtime.GOOS == "linux" {
@@ -47,11 +47,11 @@ func (c *Confinement) newQuarantine() string {
 	return filepath.Join(RecordDir(c.home), "quarantine", time.Now().UTC().Format("20060102-150405-")+rand.Text()[:6])
 }
 
-func (c *Confinement) reportMoves(moves []files.Move, why string) (denials []pipeline.Denial, err error) {
+func (c *Confinement) reportMoves(moves []files.Move, why string) (denials []run.Denial, err error) {
 	for _, move := range moves {
 		c.report.Warn("%s %s, so it was moved to quarantine: %s", move.From, why, move.To)
 		event := audit.Event{Kind: audit.Exec, Denied: true, Reason: ReasonQuarantined, Path: move.From, Detail: "moved to " + move.To}
-		denials = append(denials, pipeline.Denial{Kind: pipeline.File, Path: move.From, Reason: ReasonQuarantined, Message: event.Detail})
+		denials = append(denials, run.Denial{Kind: run.FileDenial, Path: move.From, Reason: ReasonQuarantined, Message: event.Detail})
 		err = errors.Join(err, audit.Append(RecordDir(c.home), event))
 	}
 	return denials, err

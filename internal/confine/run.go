@@ -20,7 +20,7 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/gitindex"
 	"foundry/internal/hostprogram"
-	"foundry/internal/pipeline"
+	"foundry/internal/run"
 	"foundry/state"
 )
 
@@ -37,7 +37,7 @@ var errFilesChanged = errors.New("a file that was to be guarded could not be mou
 // launch is one confined attempt, ready for the system's own means to start it.
 type launch struct {
 	*Confinement
-	pipeline.Attempt
+	run.Attempt
 	layout files.Layout
 	bans   func() []files.Ban
 	bundle string
@@ -46,9 +46,9 @@ type launch struct {
 }
 
 // Run runs one attempt, and afterwards puts what it must not have made in quarantine.
-func (c *Confinement) Run(ctx context.Context, attempt pipeline.Attempt) (outcome pipeline.Outcome, err error) {
-	if attempt.Level == pipeline.FullAccess {
-		return pipeline.RunOnHost(ctx, attempt, c.Dir, c.Variables())
+func (c *Confinement) Run(ctx context.Context, attempt run.Attempt) (outcome run.Outcome, err error) {
+	if attempt.Level == run.FullAccess {
+		return run.OnHost(ctx, attempt, c.Dir, c.Variables())
 	}
 	ca, bundle, err := authority(ctx, c.home)
 	if err != nil {
@@ -61,13 +61,13 @@ func (c *Confinement) Run(ctx context.Context, attempt pipeline.Attempt) (outcom
 	var opened *door
 	var opening errgroup.Group
 	opening.Go(func() (err error) {
-		opened, err = c.openDoor(ctx, ca, attempt.Lifted)
+		opened, err = c.openDoor(ctx, ca, attempt.Allowed)
 		return err
 	})
 	defer func() {
 		if opening.Wait() == nil {
 			err = errors.Join(err, opened.close())
-			outcome.Denials = append(pipeline.NetworkDenials(opened.Refusals(), time.Time{}), outcome.Denials...)
+			outcome.Denials = append(run.NetworkDenials(opened.Refusals(), time.Time{}), outcome.Denials...)
 		}
 	}()
 	l := launch{Confinement: c, Attempt: attempt, bundle: bundle, door: func() (*door, error) {
@@ -87,10 +87,10 @@ func (c *Confinement) Run(ctx context.Context, attempt pipeline.Attempt) (outcom
 	}
 }
 
-func (l launch) runGuarded(ctx context.Context, rules files.Rules, warn bool) (pipeline.Outcome, error) {
+func (l launch) runGuarded(ctx context.Context, rules files.Rules, warn bool) (run.Outcome, error) {
 	guard, settled, err := l.guard(ctx, rules)
 	if err != nil {
-		return pipeline.Outcome{}, err
+		return run.Outcome{}, err
 	}
 	if warn {
 		l.warnOfHiddenWork(guard.Layout)
@@ -134,15 +134,15 @@ func (c *Confinement) warnOfHiddenWork(layout files.Layout) {
 	}
 }
 
-func (c *Confinement) rulesFor(attempt pipeline.Attempt, bundle string) files.Rules {
+func (c *Confinement) rulesFor(attempt run.Attempt, bundle string) files.Rules {
 	rules := c.rules
 	rules.AllowRead = append(literal(bundle), rules.AllowRead...)
-	if attempt.Level == pipeline.ReadOnly {
+	if attempt.Level == run.ReadOnly {
 		if rules.AllowWrite = nil; c.InWorktree() {
 			rules.AllowRead = append(rules.AllowRead, literal(c.Dir)...)
 		}
 	}
-	for _, denial := range attempt.Lifted {
+	for _, denial := range attempt.Allowed {
 		if path, ok := c.liftedPath(denial); ok {
 			rules.AllowWrite = slices.Concat(rules.AllowWrite, literal(path))
 		}
@@ -153,10 +153,10 @@ func (c *Confinement) rulesFor(attempt pipeline.Attempt, bundle string) files.Ru
 // streams copies the output to Seen, except where that would cost stdout its terminal.
 func (l launch) streams() job.Streams {
 	streams := job.Streams{In: l.Stdin, Out: l.Stdout, Err: l.Stderr}
-	if l.Seen != nil {
-		streams.Err = io.MultiWriter(l.Seen, l.Stderr)
+	if l.OutputCopy != nil {
+		streams.Err = io.MultiWriter(l.OutputCopy, l.Stderr)
 		if file, ok := l.Stdout.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
-			streams.Out = io.MultiWriter(l.Seen, l.Stdout)
+			streams.Out = io.MultiWriter(l.OutputCopy, l.Stdout)
 		}
 	}
 	return streams
@@ -175,7 +175,7 @@ func (l launch) command(ctx context.Context, started *job.Job, d *door, proxy, t
 	case !ok:
 		return code, err
 	case unstarted.Cause == syscall.ENOENT:
-		return 0, fault.New(pipeline.CodeNoProgram, "there is no program %q that the confined command may read", l.Args[0]).
+		return 0, fault.New(run.CodeNoProgram, "there is no program %q that the confined command may read", l.Args[0]).
 			Hint("a shell line needs a shell: foundry run -- sh -c 'LINE'")
 	}
 	return 0, fault.New(fault.Refused, "%q can't be run: %w", l.Args[0], unstarted)

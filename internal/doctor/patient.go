@@ -70,7 +70,7 @@ func (p *patient) container(ctx context.Context) Check {
 }
 
 func (p *patient) gateway(ctx context.Context) Check {
-	status, err := gatewayd.Ask(ctx, p.box.Path())
+	status, err := gatewayd.ReadStatus(ctx, p.box.Path())
 	if err != nil {
 		return p.byStarting(err)
 	}

@@ -23,8 +23,8 @@ const (
 	readyPoll   = 10 * time.Millisecond
 )
 
-// Ask returns the gateway's status now, or ErrNotRunning.
-func Ask(ctx context.Context, dir string) (Status, error) {
+// ReadStatus returns the gateway's status now, or ErrNotRunning.
+func ReadStatus(ctx context.Context, dir string) (Status, error) {
 	return call[Status](ctx, dir, "status", struct{}{})
 }
 
@@ -32,7 +32,7 @@ func Ask(ctx context.Context, dir string) (Status, error) {
 // the moment. After any error, Stop and Start give the sandbox a fresh one.
 func Ready(ctx context.Context, dir string) (Status, error) {
 	for began := time.Now(); ; {
-		status, err := Ask(ctx, dir)
+		status, err := ReadStatus(ctx, dir)
 		if err != nil || status.Connected {
 			return status, err
 		}

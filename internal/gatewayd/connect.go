@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// StartPatience is how long a new gateway waits for its container.
-	StartPatience = 3 * time.Minute
+	// StartTimeout is how long a new gateway waits for its container.
+	StartTimeout = 3 * time.Minute
 	// startAttempts is how many relays may fail before the first is ready.
 	startAttempts = 5
 
@@ -42,7 +42,7 @@ func (d *daemon) stayConnected(ctx context.Context, connect func(context.Context
 		switch {
 		case err == nil, wasReady && errors.Is(err, ErrStopped):
 			return nil
-		case !wasReady && (failures >= startAttempts || time.Since(since) > StartPatience):
+		case !wasReady && (failures >= startAttempts || time.Since(since) > StartTimeout):
 			return err
 		case err.Error() != lastSaid && !errors.Is(err, ErrStopped):
 			lastSaid = err.Error()

@@ -65,7 +65,7 @@ type controlSocket struct {
 
 func (c controlSocket) Close() error {
 	err := c.server.Close()
-	if c.daemon.atHome() {
+	if c.daemon.ownsFolder() {
 		err = errors.Join(err, os.RemoveAll(c.daemon.path(socketFile)))
 	}
 	return err

@@ -167,7 +167,7 @@ func TestStartWaitsForTheContainerAndTwoStartsMakeOneGateway(t *testing.T) {
 		go func() { pids <- must(Start(t.Context(), b.Launch)) }()
 	}
 	eventually(t, "a process", b.alive)
-	if must(Ask(t.Context(), b.Dir)).Connected {
+	if must(ReadStatus(t.Context(), b.Dir)).Connected {
 		t.Error("connected with no container")
 	}
 	b.up(relay.Argument)
@@ -176,7 +176,7 @@ func TestStartWaitsForTheContainerAndTwoStartsMakeOneGateway(t *testing.T) {
 	}
 	b.want(http.StatusForbidden)
 	check(t, errors.Join(Stop(t.Context(), b.Dir), Stop(t.Context(), b.Dir), Stop(t.Context(), b.Dir+"-none")))
-	if _, err := Ask(t.Context(), b.Dir); !errors.Is(err, ErrNotRunning) {
+	if _, err := ReadStatus(t.Context(), b.Dir); !errors.Is(err, ErrNotRunning) {
 		t.Errorf("after Stop: %v", err)
 	}
 	eventually(t, "the relay ends", func() bool { return b.get() == 0 })

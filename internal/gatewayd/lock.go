@@ -40,13 +40,13 @@ const (
 // Alive returns the pid of the gateway of the sandbox whose folder is dir, if
 // one runs. It costs four system calls, and disturbs nothing.
 func Alive(dir string) (pid int, alive bool) {
-	pid, err := holder(dir)
+	pid, err := lockHolder(dir)
 	return pid, err == nil && pid != 0
 }
 
-// holder returns 0 if nobody holds the lock. A lock file gets its name only once
+// lockHolder returns 0 if nobody holds the lock. A lock file gets its name only once
 // it is locked and has its pid, and is never locked again, so that pid is never stale.
-func holder(dir string) (pid int, err error) {
+func lockHolder(dir string) (pid int, err error) {
 	file, err := os.Open(filepath.Join(dir, lockFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, nil
@@ -70,7 +70,7 @@ func holder(dir string) (pid int, err error) {
 
 // Stop ends the gateway, if one runs, and waits until it has gone.
 func Stop(ctx context.Context, dir string) (err error) {
-	pid, err := holder(dir)
+	pid, err := lockHolder(dir)
 	if err != nil || pid == 0 {
 		return err
 	}
@@ -81,14 +81,14 @@ func Stop(ctx context.Context, dir string) (err error) {
 	}
 	defer func() { err = errors.Join(err, process.Release()) }()
 	for _, signal := range []os.Signal{syscall.SIGTERM, syscall.SIGKILL} {
-		if now, err := holder(dir); err != nil || now != pid {
+		if now, err := lockHolder(dir); err != nil || now != pid {
 			return err
 		}
 		if err := process.Signal(signal); err != nil && !errors.Is(err, os.ErrProcessDone) {
 			return fault.New(fault.Gateway, "can't end the gateway, process %d: %w", pid, err)
 		}
 		for began := time.Now(); time.Since(began) < stopGrace; {
-			if now, err := holder(dir); err != nil || now != pid {
+			if now, err := lockHolder(dir); err != nil || now != pid {
 				return err
 			}
 			if err := pause(ctx, lockPoll); err != nil {

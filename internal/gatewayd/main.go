@@ -81,7 +81,7 @@ func Main(ctx context.Context, hooks Hooks) error {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt)
 	defer stop()
 
-	d, err := takeOver(os.Stdin, hooks)
+	d, err := newDaemon(os.Stdin, hooks)
 	if err == nil {
 		err = d.run(ctx, hooks, func() { tell(report{}) })
 	}
@@ -93,8 +93,8 @@ func Main(ctx context.Context, hooks Hooks) error {
 	return nil
 }
 
-func takeOver(input io.Reader, hooks Hooks) (*daemon, error) {
-	var given handover
+func newDaemon(input io.Reader, hooks Hooks) (*daemon, error) {
+	var given startupConfig
 	if err := json.NewDecoder(input).Decode(&given); err != nil {
 		return nil, fmt.Errorf("read the handover: %w", err)
 	}
@@ -138,7 +138,7 @@ func (d *daemon) run(ctx context.Context, hooks Hooks, ready func()) (err error)
 	defer func() { err = errors.Join(err, control.Close()) }()
 	ctx, cancel := context.WithCancel(ctx)
 	var tasks, chores sync.WaitGroup
-	chores.Go(func() { d.keepHouse(ctx); cancel() })
+	chores.Go(func() { d.maintain(ctx); cancel() })
 	err = d.stayConnected(ctx, hooks.Connect, sync.OnceFunc(func() {
 		ready()
 		for _, task := range hooks.Tasks {
@@ -164,10 +164,10 @@ func (d *daemon) run(ctx context.Context, hooks Hooks, ready func()) (err error)
 	return err
 }
 
-// keepHouse saves the counters, and gives memory back once traffic has ceased.
+// maintain saves the counters, and gives memory back once traffic has ceased.
 // It returns when the folder is gone or ctx ends.
-func (d *daemon) keepHouse(ctx context.Context) {
-	for wasBusy := true; pause(ctx, folderPoll) == nil && d.atHome(); {
+func (d *daemon) maintain(ctx context.Context) {
+	for wasBusy := true; pause(ctx, folderPoll) == nil && d.ownsFolder(); {
 		select {
 		case <-d.dirty:
 			d.saveUsage()
@@ -181,8 +181,8 @@ func (d *daemon) keepHouse(ctx context.Context) {
 	}
 }
 
-// atHome reports whether the folder is still this gateway's, and not gone or a namesake's.
-func (d *daemon) atHome() bool {
+// ownsFolder reports whether the folder is still this gateway's, and not gone or a namesake's.
+func (d *daemon) ownsFolder() bool {
 	now, err := os.Stat(d.path(lockFile))
 	if err != nil {
 		return !errors.Is(err, fs.ErrNotExist)
@@ -193,7 +193,7 @@ func (d *daemon) atHome() bool {
 func (d *daemon) path(name string) string { return filepath.Join(d.dir, name) }
 
 func (d *daemon) audit(event audit.Event) {
-	if !d.atHome() {
+	if !d.ownsFolder() {
 		return
 	}
 	if err := audit.Append(d.dir, event); err != nil {
@@ -204,7 +204,7 @@ func (d *daemon) audit(event audit.Event) {
 type logWriter struct{ daemon *daemon }
 
 func (w logWriter) Write(line []byte) (int, error) {
-	if !w.daemon.atHome() {
+	if !w.daemon.ownsFolder() {
 		return 0, fs.ErrNotExist
 	}
 	return len(line), audit.AppendRotating(w.daemon.path(LogFile), line, maxLogSize)

@@ -85,7 +85,7 @@ func (d *daemon) restorePorts() error {
 		}
 		forwards = append(forwards, opened)
 	}
-	return d.keep(forwards)
+	return d.saveForwards(forwards)
 }
 
 func (d *daemon) addPort(port Port) (Port, error) {
@@ -101,7 +101,7 @@ func (d *daemon) addPort(port Port) (Port, error) {
 	if err != nil {
 		return Port{}, err
 	}
-	if err := d.keep(append(d.forwardsBut(opened.Host), opened)); err != nil {
+	if err := d.saveForwards(append(d.forwardsBut(opened.Host), opened)); err != nil {
 		return Port{}, errors.Join(err, opened.listener.Close())
 	}
 	return opened.Port, nil
@@ -115,7 +115,7 @@ func (d *daemon) removePort(host uint16) error {
 		return fault.New(fault.NotFound, "port %d is not forwarded", host)
 	}
 	listener := d.forwards[at].listener
-	if err := d.keep(d.forwardsBut(host)); err != nil || listener == nil {
+	if err := d.saveForwards(d.forwardsBut(host)); err != nil || listener == nil {
 		return err
 	}
 	return listener.Close()
@@ -125,7 +125,7 @@ func (d *daemon) forwardsBut(host uint16) []forward {
 	return slices.DeleteFunc(slices.Clone(d.forwards), func(f forward) bool { return f.Host == host })
 }
 
-func (d *daemon) keep(forwards []forward) error {
+func (d *daemon) saveForwards(forwards []forward) error {
 	var ports []Port
 	for _, f := range forwards {
 		ports = append(ports, f.Port)
@@ -142,7 +142,7 @@ func (d *daemon) open(port Port) (forward, error) {
 	if err != nil {
 		return forward{}, err
 	}
-	go d.carry(listener, port.Sandbox)
+	go d.serveForward(listener, port.Sandbox)
 	return forward{Port{Host: host, Sandbox: port.Sandbox}, listener}, nil
 }
 
@@ -152,7 +152,7 @@ func (d *daemon) retrying(listener net.Listener) net.Listener {
 	})
 }
 
-func (d *daemon) carry(listener net.Listener, port uint16) {
+func (d *daemon) serveForward(listener net.Listener, port uint16) {
 	slots := make(chan struct{}, gateway.MaxConnections)
 	listener = d.retrying(listener)
 	for {

@@ -32,7 +32,7 @@ func TestAForwardedPortOutlastsALackOfDescriptors(t *testing.T) {
 	config := gateway.Config{Settings: Settings{Mode: network.None}, Getenv: os.Getenv}
 	d := &daemon{log: log.New(&said, "", 0), gateway: must(gateway.New(config))}
 	listener, ended := must(net.Listen("tcp", "127.0.0.1:0")), make(chan struct{})
-	go func() { d.carry(&starved{listener, 3}, 8000); close(ended) }()
+	go func() { d.serveForward(&starved{listener, 3}, 8000); close(ended) }()
 
 	// With no relay, a connection that is accepted is closed.
 	conn := must(net.Dial("tcp", listener.Addr().String()))

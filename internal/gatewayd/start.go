@@ -42,8 +42,8 @@ type Launch struct {
 	Addresses gateway.Addresses
 }
 
-// handover goes to the gateway over a pipe.
-type handover struct {
+// startupConfig goes to the gateway over a pipe.
+type startupConfig struct {
 	Version   int               `json:"version"`
 	Dir       string            `json:"dir"`
 	Settings  Settings          `json:"settings"`
@@ -59,7 +59,7 @@ type report struct {
 }
 
 // Start runs the gateway, detached, and returns its pid once the relay is ready.
-// The container needn't be up yet: the gateway tries for StartPatience. If Start
+// The container needn't be up yet: the gateway tries for StartTimeout. If Start
 // fails or ctx ends, the process is gone. If a gateway already runs, Start
 // leaves it as it is, and waits for it as Ready does.
 func Start(ctx context.Context, launch Launch) (pid int, err error) {
@@ -93,11 +93,11 @@ func Start(ctx context.Context, launch Launch) (pid int, err error) {
 }
 
 type child struct {
-	process  *os.Process
-	handover handover
-	input    io.WriteCloser
-	reports  *os.File
-	ended    chan struct{}
+	process *os.Process
+	config  startupConfig
+	input   io.WriteCloser
+	reports *os.File
+	ended   chan struct{}
 }
 
 // spawn returns nil if a gateway already runs. If this process dies before the
@@ -108,7 +108,7 @@ func spawn(ctx context.Context, launch Launch) (_ *child, err error) {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, folder.Close()) }()
-	if pid, err := holder(launch.Dir); err != nil || pid != 0 {
+	if pid, err := lockHolder(launch.Dir); err != nil || pid != 0 {
 		return nil, err
 	}
 	lock, err := os.CreateTemp(launch.Dir, lockFile)
@@ -150,9 +150,9 @@ func run(launch Launch, lock *os.File) (_ *child, err error) {
 	defer func() { err = errors.Join(err, reporter.Close()) }()
 
 	c := &child{reports: reports, ended: make(chan struct{})}
-	c.handover = handover{controlVersion, launch.Dir, launch.Settings, launch.Addresses, reveal(launch.Secrets), nil}
+	c.config = startupConfig{controlVersion, launch.Dir, launch.Settings, launch.Addresses, reveal(launch.Secrets), nil}
 	environ, secret := splitEnvironment(hostEnviron(launch.Settings), credentials.Known(launch.Secrets, os.Getenv))
-	c.handover.Env = secret
+	c.config.Env = secret
 	// The gateway outlives its starter's context.
 	cmd := hostprogram.Command(context.Background(), environ, self, append([]string{Argument}, launch.Args...)...)
 	cmd.Dir, cmd.Stderr, cmd.ExtraFiles = "/", logFile, []*os.File{lock, reporter}
@@ -194,7 +194,7 @@ func splitEnvironment(environ []string, secrets credentials.Secrets) (plain, sec
 
 func (c *child) await() (err error) {
 	defer func() { err = errors.Join(err, c.reports.Close()) }()
-	sendErr := json.NewEncoder(c.input).Encode(c.handover)
+	sendErr := json.NewEncoder(c.input).Encode(c.config)
 	var answer report
 	if err := json.NewDecoder(c.reports).Decode(&answer); err != nil {
 		return errors.Join(errors.New("it ended without a word"), sendErr)

@@ -26,7 +26,7 @@ type storedUsage struct {
 
 // ReadActivity asks the gateway, or reads what it last saved if none runs.
 func ReadActivity(ctx context.Context, dir string) (Activity, error) {
-	status, err := Ask(ctx, dir)
+	status, err := ReadStatus(ctx, dir)
 	if errors.Is(err, ErrNotRunning) {
 		return readUsage(dir)
 	}
@@ -51,7 +51,7 @@ func (d *daemon) changed() {
 }
 
 func (d *daemon) saveUsage() {
-	if !d.atHome() {
+	if !d.ownsFolder() {
 		return
 	}
 	if err := state.WriteJSON(d.path(UsageFile), storedUsage{usageVersion, d.activity()}); err != nil {

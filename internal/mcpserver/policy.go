@@ -49,12 +49,12 @@ func (s *server) admit(ctx context.Context, tool string, box *record.Sandbox, wo
 // ask goes to `foundry approvals`, and never to the client, which could answer for itself.
 func (s *server) ask(ctx context.Context, tool string, box *record.Sandbox, words []string) error {
 	q := approvals.Question{
-		Topic: approvals.AskTool, Place: "foundry mcp", Command: append([]string{tool}, words...), Reason: "the policy of this MCP tool is prompt",
+		Topic: approvals.AskTool, Sandbox: "foundry mcp", Command: append([]string{tool}, words...), Reason: "the policy of this MCP tool is prompt",
 		Answers: []approvals.Answer{approvals.Once, approvals.Deny, approvals.Abort},
 	}
 	use := toolUse{tool: tool}
 	if box != nil {
-		q.Place, use.sandboxID = box.Name, box.ID
+		q.Sandbox, use.sandboxID = box.Name, box.ID
 		q.Answers = []approvals.Answer{approvals.Once, approvals.ForSandbox, approvals.Deny, approvals.Abort}
 	}
 	s.lock.Lock()

@@ -14,7 +14,6 @@ import (
 
 	"foundry/internal/config"
 	"foundry/internal/fault"
-	"foundry/internal/pipeline"
 	"foundry/internal/record"
 	"foundry/internal/run"
 	"foundry/internal/sandbox"
@@ -29,7 +28,7 @@ type Options struct {
 	Given []*record.Sandbox
 	// Tools override the config's policies.
 	Tools    config.ToolPolicies
-	Approval pipeline.Approval
+	Approval run.Approval
 	Redact   bool
 }
 

@@ -10,7 +10,6 @@ import (
 
 	"foundry/internal/approvals"
 	"foundry/internal/fault"
-	"foundry/internal/pipeline"
 	"foundry/internal/record"
 	"foundry/internal/redact"
 	"foundry/internal/review"
@@ -48,7 +47,7 @@ func (in execInput) args() []string {
 func (in execInput) describe() (string, []string) { return in.Sandbox, in.args() }
 
 type execOutput struct {
-	pipeline.Result
+	run.Result
 	Refusal string `json:"refusal,omitempty" jsonschema:"why the command was not tried again after a denial"`
 }
 
@@ -90,7 +89,7 @@ func (s *server) exec(ctx context.Context, box *record.Sandbox, in execInput) (o
 	case timeout > maxTimeout || in.MaxOutput > maxOutput:
 		return out, fault.New(fault.Usage, "timeout_seconds is at most %.0f, and max_output at most %d", maxTimeout.Seconds(), maxOutput)
 	}
-	inside := run.Confinement{Box: box}
+	inside := run.SandboxExecutor{Box: box}
 	if inside.Dir, err = run.Folder(in.Cwd); err != nil {
 		return out, err
 	}
@@ -100,12 +99,12 @@ func (s *server) exec(ctx context.Context, box *record.Sandbox, in execInput) (o
 	}
 	guard.Approval, guard.NoUnconfined = cmp.Or(s.Approval, guard.Approval), true
 	guard.Ask = approvals.Queue{Home: box.Host.Home}.Ask
-	request := pipeline.Request{
+	request := run.Request{
 		Args: in.args(), Folder: inside.Workdir(), Timeout: timeout,
 		Capture: true, MaxOutput: int64(cmp.Or(in.MaxOutput, defaultOutput)), Redact: s.Redact,
 	}
 	if in.ReadOnly {
-		request.Level = pipeline.ReadOnly
+		request.Level = run.ReadOnly
 	}
 	if in.Stdin != "" {
 		request.Stdin = strings.NewReader(in.Stdin)

@@ -8,7 +8,6 @@ import (
 
 	"foundry/internal/capture"
 	"foundry/internal/gatewayd"
-	"foundry/internal/pipeline"
 	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/internal/run"
@@ -68,7 +67,7 @@ func Test(ctx context.Context, box *record.Sandbox, args []string, limit time.Du
 		return nil, err
 	}
 	var output capture.Tail
-	request := pipeline.Request{Args: args, Timeout: limit, Stdout: &output, Stderr: &output}
+	request := run.Request{Args: args, Timeout: limit, Stdout: &output, Stderr: &output}
 	result, err := run.RunGuarded(ctx, box, settings, request, func(ctx context.Context, command run.Command) (run.ExitStatus, error) {
 		return run.Run(ctx, box, command)
 	})

@@ -17,7 +17,6 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
 	"foundry/internal/hostpath"
-	"foundry/internal/pipeline"
 	"foundry/internal/plan"
 	"foundry/internal/proctree"
 	"foundry/internal/record"
@@ -186,7 +185,7 @@ func attempt(ctx context.Context, box *record.Sandbox, container string, run Com
 	case verdict.word == "no-way-out":
 		return ExitStatus{}, fault.New(fault.Refused, "%s leads outside the workspace", dir).Hint("choose another folder with --cwd")
 	case verdict.word == "no-program":
-		return ExitStatus{}, fault.New(pipeline.CodeNoProgram, "the image %s has no program %q", box.Settings.Image, run.Args[0]).
+		return ExitStatus{}, fault.New(CodeNoProgram, "the image %s has no program %q", box.Settings.Image, run.Args[0]).
 			Hint("for a shell line use `sh -c '...'`; for a missing tool, install it inside or choose another --image")
 	case verdict.word == "no-folder":
 		return ExitStatus{}, fault.New(fault.NotFound, "%s has no folder %s", box.Name, dir).Hint("choose another with --cwd")

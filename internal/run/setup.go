@@ -10,7 +10,6 @@ import (
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
-	"foundry/internal/pipeline"
 	"foundry/internal/project/devcontainer"
 	"foundry/internal/record"
 	"foundry/network/gateway"
@@ -34,7 +33,7 @@ func (Runner) SetUp(ctx context.Context, box *record.Sandbox, settings config.Co
 	box.Host.Report.Step("Running %s: %.100s", command.Label, line)
 	output := &capture.Tail{Report: box.Host.Report}
 	began := time.Now()
-	request := pipeline.Request{Args: command.Args, Folder: command.Dir, Stdout: output, Stderr: output}
+	request := Request{Args: command.Args, Folder: command.Dir, Stdout: output, Stderr: output}
 	result, err := RunGuarded(ctx, box, settings, request, func(ctx context.Context, run Command) (ExitStatus, error) {
 		run.Args, run.Dir = append([]string{"sh", "-c", keepOutputOpen, "foundry"}, run.Args...), command.Dir
 		return attempt(ctx, box, box.Container(), run)

@@ -51,11 +51,11 @@ func (g *Gateway) Refusals() []Refusal {
 	recent.mu.Lock()
 	refusals := slices.Clone(recent.list)
 	recent.mu.Unlock()
-	return Unsettled(refusals, g.hosts.policy.Load())
+	return Unanswered(refusals, g.hosts.policy.Load())
 }
 
-// Unsettled removes the refusals that a rule of policy has since answered.
-func Unsettled(refusals []Refusal, policy *network.Policy) []Refusal {
+// Unanswered removes the refusals that a rule of policy has since answered.
+func Unanswered(refusals []Refusal, policy *network.Policy) []Refusal {
 	return slices.DeleteFunc(refusals, func(r Refusal) bool {
 		target, err := network.ParseTarget(r.Rule, 443)
 		if err != nil {

@@ -1,4 +1,4 @@
-package pipeline
+package run
 
 import (
 	"context"
@@ -20,8 +20,8 @@ import (
 // pipeGrace is how long output is waited for after a command has ended and left a child behind.
 const pipeGrace = 2 * time.Second
 
-// RunOnHost is an attempt at FullAccess: a plain process in dir, with foundry's environment and env.
-func RunOnHost(ctx context.Context, attempt Attempt, dir string, env []string) (Outcome, error) {
+// OnHost is an attempt at FullAccess: a plain process in dir, with foundry's environment and env.
+func OnHost(ctx context.Context, attempt Attempt, dir string, env []string) (Outcome, error) {
 	program := attempt.Args[0]
 	if !strings.Contains(program, "/") {
 		// Not left to sh, which would find a program in dir if the PATH has a relative entry.
@@ -43,7 +43,7 @@ func RunOnHost(ctx context.Context, attempt Attempt, dir string, env []string) (
 	for {
 		select {
 		case received := <-attempt.Signals:
-			if err := forward(process.Process, received); err != nil {
+			if err := signalOnHost(process.Process, received); err != nil {
 				return Outcome{}, err
 			}
 		case <-ctx.Done():
@@ -71,8 +71,8 @@ func killOnHost(ctx context.Context, mark proctree.Mark, pid int) error {
 	return hostprogram.Command(ctx, os.Environ(), "/bin/sh", args...).Run()
 }
 
-// forward passes on a signal, unless it is a key's, which the terminal has sent to the command too.
-func forward(process *os.Process, received os.Signal) error {
+// signalOnHost passes on a signal, unless it is a key's, which the terminal has sent to the command too.
+func signalOnHost(process *os.Process, received os.Signal) error {
 	if received == syscall.SIGINT || received == syscall.SIGQUIT {
 		if group, err := unix.IoctlGetInt(syscall.Stdin, unix.TIOCGPGRP); err == nil && group == syscall.Getpgrp() {
 			return nil

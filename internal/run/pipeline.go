@@ -1,4 +1,4 @@
-package pipeline
+package run
 
 import (
 	"cmp"
@@ -36,9 +36,9 @@ const DefaultMaxOutput = 10 << 20
 
 // Pipeline is the policy, and the place, that commands run under.
 type Pipeline struct {
-	Confinement Confinement
-	Rules       []cmdrule.Rule
-	Approval    Approval
+	Executor Executor
+	Rules    []cmdrule.Rule
+	Approval Approval
 	// NoUnconfined forbids FullAccess, however it is asked for.
 	NoUnconfined bool
 	// NoSandbox says that nothing outlives the command, so that the answer ForSandbox holds for it alone.
@@ -102,12 +102,12 @@ func (r Result) RanDespite(err error) bool {
 	return r.Attempts > 0 && (err == nil || code == fault.Refused || code == approvals.CodeAborted)
 }
 
-// job is one request on its way through the pipeline.
-type job struct {
+// execution is one request on its way through the pipeline.
+type execution struct {
 	Pipeline
 	Request
 	verdict cmdrule.Verdict
-	input   *replay
+	input   *inputReplay
 	vault   *redact.Vault
 	lifted  []Denial
 	started bool
@@ -118,7 +118,7 @@ type job struct {
 // See Result.RanDespite.
 func (p Pipeline) Run(ctx context.Context, request Request) (Result, error) {
 	p.Approval, request.Level = cmp.Or(p.Approval, Never), cmp.Or(request.Level, WorkspaceWrite)
-	j := &job{Pipeline: p, Request: request}
+	j := &execution{Pipeline: p, Request: request}
 	if len(j.Args) == 0 {
 		return Result{}, fault.New(fault.Usage, "there is no command to run")
 	}
@@ -126,7 +126,7 @@ func (p Pipeline) Run(ctx context.Context, request Request) (Result, error) {
 		return Result{}, err
 	}
 	if j.Approval.asksAfterDenial() {
-		j.input = newReplay(j.Stdin)
+		j.input = newInputReplay(j.Stdin)
 	}
 	defer func() { j.input.close() }()
 	err := j.run(ctx)
@@ -137,8 +137,8 @@ func (p Pipeline) Run(ctx context.Context, request Request) (Result, error) {
 	return j.result, err
 }
 
-// Check is the verdict on a command under an approval policy. Its decision is never empty.
-func Check(rules []cmdrule.Rule, approval Approval, args []string) cmdrule.Verdict {
+// CheckRules is the verdict on a command under an approval policy. Its decision is never empty.
+func CheckRules(rules []cmdrule.Rule, approval Approval, args []string) cmdrule.Verdict {
 	verdict := cmdrule.Judge(rules, args)
 	switch {
 	case verdict.Decision == "" && approval == Untrusted && !verdict.Trusted:
@@ -151,7 +151,7 @@ func Check(rules []cmdrule.Rule, approval Approval, args []string) cmdrule.Verdi
 	return verdict
 }
 
-func (j *job) run(ctx context.Context) error {
+func (j *execution) run(ctx context.Context) error {
 	if err := j.admit(ctx); err != nil {
 		return err
 	}
@@ -174,8 +174,8 @@ func (j *job) run(ctx context.Context) error {
 }
 
 // admit returns nil if the command may have its first attempt, or at FullAccess may go on to ask for it.
-func (j *job) admit(ctx context.Context) error {
-	j.verdict = Check(cmdrule.In(j.Origin, j.Rules), j.Approval, j.Args)
+func (j *execution) admit(ctx context.Context) error {
+	j.verdict = CheckRules(cmdrule.In(j.Origin, j.Rules), j.Approval, j.Args)
 	switch {
 	case j.verdict.Decision == cmdrule.Forbid:
 		return fault.New(fault.Refused, "the command is forbidden: %s", j.verdict.Reason).
@@ -193,13 +193,13 @@ func (j *job) admit(ctx context.Context) error {
 	return nil
 }
 
-func (j *job) attempt(ctx context.Context) (err error) {
-	attempt := Attempt{Args: j.Args, Level: j.Level, Lifted: j.lifted, Stdin: j.Stdin}
+func (j *execution) attempt(ctx context.Context) (err error) {
+	attempt := Attempt{Args: j.Args, Level: j.Level, Allowed: j.lifted, Stdin: j.Stdin}
 	output := output{j.newStream(j.Stdout), j.newStream(j.Stderr)}
 	attempt.Stdout, attempt.Stderr = output.stdout.head, output.stderr.head
-	var watched seen
+	var watched outputTail
 	if j.Level != FullAccess && (j.Capture || j.Approval != Never) {
-		attempt.Seen = &watched
+		attempt.OutputCopy = &watched
 	}
 	if err := j.auditStart(); err != nil {
 		return err
@@ -230,7 +230,7 @@ func (j *job) attempt(ctx context.Context) (err error) {
 
 var errTimedOut = errors.New("the time ran out")
 
-func (j *job) confine(ctx context.Context, attempt Attempt) (outcome Outcome, timedOut bool, err error) {
+func (j *execution) confine(ctx context.Context, attempt Attempt) (outcome Outcome, timedOut bool, err error) {
 	if j.Divert != nil {
 		var restore func()
 		attempt.Signals, restore = j.Divert()
@@ -241,7 +241,7 @@ func (j *job) confine(ctx context.Context, attempt Attempt) (outcome Outcome, ti
 		ctx, cancel = context.WithTimeoutCause(ctx, j.Timeout, errTimedOut)
 		defer cancel()
 	}
-	outcome, err = j.Confinement.Run(ctx, attempt)
+	outcome, err = j.Executor.Run(ctx, attempt)
 	if err == nil || !errors.Is(context.Cause(ctx), errTimedOut) {
 		return outcome, false, err
 	}

@@ -18,8 +18,8 @@ type loan struct {
 	Rules []network.Rule `json:"rules"`
 }
 
-// Lend allows hosts until takeBack has returned, or this process has ended. It lifts no deny rule.
-func Lend(ctx context.Context, dir string, rules []network.Rule) (takeBack func() error, err error) {
+// TemporaryAllow allows hosts until takeBack has returned, or this process has ended. It lifts no deny rule.
+func TemporaryAllow(ctx context.Context, dir string, rules []network.Rule) (takeBack func() error, err error) {
 	id := rand.Text()
 	held, err := post(ctx, dir, "lend", loan{id, rules})
 	if err != nil {

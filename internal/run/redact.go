@@ -1,4 +1,4 @@
-package pipeline
+package run
 
 import (
 	"errors"
@@ -8,7 +8,7 @@ import (
 )
 
 // prepareRedaction turns tokens back before the rules see the command.
-func (j *job) prepareRedaction() (err error) {
+func (j *execution) prepareRedaction() (err error) {
 	if j.Args, err = redact.Restore(j.Dir, j.Args); err == nil && j.Redact {
 		j.vault, err = redact.Open(j.Dir)
 	}
@@ -16,7 +16,7 @@ func (j *job) prepareRedaction() (err error) {
 }
 
 // redactReport covers what foundry itself says: it quotes the command and its output.
-func (j *job) redactReport(failure error) error {
+func (j *execution) redactReport(failure error) error {
 	if j.vault == nil {
 		return failure
 	}

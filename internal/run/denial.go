@@ -1,4 +1,4 @@
-package pipeline
+package run
 
 import (
 	"regexp"
@@ -21,19 +21,19 @@ func NetworkDenials(refusals []gateway.Refusal, since time.Time) []Denial {
 	var denials []Denial
 	for _, r := range slices.Backward(refusals) {
 		if !r.Last.Before(since) {
-			denials = append(denials, Denial{Kind: Network, Host: r.Host, Reason: r.Reason, Message: r.Message, Rule: r.Rule})
+			denials = append(denials, Denial{Kind: NetworkDenial, Host: r.Host, Reason: r.Reason, Message: r.Message, Rule: r.Rule})
 		}
 	}
 	return denials
 }
 
-// seen keeps the end of a command's output.
-type seen struct {
+// outputTail keeps the end of a command's output.
+type outputTail struct {
 	lock sync.Mutex
 	data []byte
 }
 
-func (s *seen) Write(data []byte) (int, error) {
+func (s *outputTail) Write(data []byte) (int, error) {
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	if s.data = append(s.data, data...); len(s.data) > 2*maxSeen {
@@ -44,13 +44,13 @@ func (s *seen) Write(data []byte) (int, error) {
 
 // suspects guesses file denials from the words of strerror. "Permission denied"
 // counts only beside a path: ssh and many servers say it too.
-func (s *seen) suspects() []Denial {
+func (s *outputTail) suspects() []Denial {
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	var denials []Denial
 	for line := range strings.Lines(string(s.data)) {
 		lower := strings.ToLower(line)
-		denial := Denial{Kind: File, Suspected: true}
+		denial := Denial{Kind: FileDenial, Suspected: true}
 		switch {
 		case len(line) > maxLine:
 			continue

@@ -16,7 +16,6 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
 	"foundry/internal/hostpath"
-	"foundry/internal/pipeline"
 	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
@@ -24,8 +23,8 @@ import (
 	"foundry/state"
 )
 
-// Confinement runs commands in one folder of a sandbox.
-type Confinement struct {
+// SandboxExecutor runs commands in one folder of a sandbox.
+type SandboxExecutor struct {
 	Box *record.Sandbox
 	// Dir is Folder's result. Empty means the sandbox's own working folder.
 	Dir string
@@ -50,18 +49,18 @@ func Folder(spelled string) (string, error) {
 }
 
 // Pipeline reads the sandbox's config afresh, and returns the pipeline for one command.
-func (c Confinement) Pipeline(ctx context.Context) (pipeline.Pipeline, error) {
+func (c SandboxExecutor) Pipeline(ctx context.Context) (Pipeline, error) {
 	settings, err := plan.CommandConfig(ctx, c.Box)
 	if err != nil {
-		return pipeline.Pipeline{}, err
+		return Pipeline{}, err
 	}
 	guard, err := Guard(c.Box, settings)
-	guard.Confinement, guard.Variables, guard.WhilePaused = c, c.Env, func(ctx context.Context, use func() error) error { return sandbox.WhilePaused(ctx, c.Box, use) }
+	guard.Executor, guard.Variables, guard.WhilePaused = c, c.Env, func(ctx context.Context, use func() error) error { return sandbox.WhilePaused(ctx, c.Box, use) }
 	return guard, err
 }
 
 // Workdir is where commands run, as the sandbox sees it.
-func (c Confinement) Workdir() string {
+func (c SandboxExecutor) Workdir() string {
 	if c.Dir == "" {
 		return c.Box.Workdir()
 	}
@@ -70,12 +69,12 @@ func (c Confinement) Workdir() string {
 
 // Run runs one attempt. The gateway knows a sandbox and not its processes, so the
 // denials are all those of the sandbox while the command ran.
-func (c Confinement) Run(ctx context.Context, attempt pipeline.Attempt) (outcome pipeline.Outcome, err error) {
-	if attempt.Level == pipeline.FullAccess {
+func (c SandboxExecutor) Run(ctx context.Context, attempt Attempt) (outcome Outcome, err error) {
+	if attempt.Level == FullAccess {
 		return c.runOnHost(ctx, attempt)
 	}
-	if len(attempt.Lifted) > 0 {
-		takeBack, failure := c.lend(ctx, attempt.Lifted)
+	if len(attempt.Allowed) > 0 {
+		takeBack, failure := c.lend(ctx, attempt.Allowed)
 		if failure != nil {
 			return outcome, failure
 		}
@@ -83,25 +82,25 @@ func (c Confinement) Run(ctx context.Context, attempt pipeline.Attempt) (outcome
 	}
 	began := time.Now()
 	ending, err := c.runInside(ctx, attempt)
-	outcome = pipeline.Outcome{ExitCode: ending.Code, OutOfMemory: ending.OutOfMemory}
-	if ending.Code == 0 && err == nil && attempt.Seen == nil {
+	outcome = Outcome{ExitCode: ending.Code, OutOfMemory: ending.OutOfMemory}
+	if ending.Code == 0 && err == nil && attempt.OutputCopy == nil {
 		return outcome, nil
 	}
 	activity, unread := gatewayd.ReadActivity(context.WithoutCancel(ctx), c.Box.Path())
 	if unread != nil {
 		c.Box.Host.Report.Warn("the network denials are unknown: %v", unread)
 	}
-	outcome.Denials = pipeline.NetworkDenials(activity.Refusals, began)
+	outcome.Denials = NetworkDenials(activity.Refusals, began)
 	return outcome, err
 }
 
-func (c Confinement) runInside(ctx context.Context, attempt pipeline.Attempt) (ending ExitStatus, err error) {
+func (c SandboxExecutor) runInside(ctx context.Context, attempt Attempt) (ending ExitStatus, err error) {
 	run := Command{
-		Args: attempt.Args, Env: c.Env, Dir: c.Dir, Signals: attempt.Signals, ReadOnly: attempt.Level == pipeline.ReadOnly, WholeTree: true,
+		Args: attempt.Args, Env: c.Env, Dir: c.Dir, Signals: attempt.Signals, ReadOnly: attempt.Level == ReadOnly, WholeTree: true,
 		Streams: compose.Streams{Stdin: attempt.Stdin, Stdout: attempt.Stdout, Stderr: attempt.Stderr},
 	}
-	if attempt.Seen != nil {
-		run.Stdout, run.Stderr = io.MultiWriter(run.Stdout, attempt.Seen), io.MultiWriter(run.Stderr, attempt.Seen)
+	if attempt.OutputCopy != nil {
+		run.Stdout, run.Stderr = io.MultiWriter(run.Stdout, attempt.OutputCopy), io.MultiWriter(run.Stderr, attempt.OutputCopy)
 		run.Diagnose = true
 	}
 	use := func(run Command) (_ int, err error) {
@@ -116,22 +115,22 @@ func (c Confinement) runInside(ctx context.Context, attempt pipeline.Attempt) (e
 	return ending, err
 }
 
-func (c Confinement) runOnHost(ctx context.Context, attempt pipeline.Attempt) (pipeline.Outcome, error) {
+func (c SandboxExecutor) runOnHost(ctx context.Context, attempt Attempt) (Outcome, error) {
 	top, err := state.RealPath(c.Box.Checkout().Dir())
 	if err != nil {
-		return pipeline.Outcome{}, err
+		return Outcome{}, err
 	}
 	dir, err := filepath.EvalSymlinks(top + strings.TrimPrefix(c.Workdir(), hostpath.Workspace))
 	if err != nil {
-		return pipeline.Outcome{}, fault.New(fault.NotFound, "%s has no folder %s: %w", c.Box.Name, c.Workdir(), err)
+		return Outcome{}, fault.New(fault.NotFound, "%s has no folder %s: %w", c.Box.Name, c.Workdir(), err)
 	}
 	if !state.Within(dir, top) {
-		return pipeline.Outcome{}, fault.New(fault.Refused, "%s leads outside the workspace", c.Workdir())
+		return Outcome{}, fault.New(fault.Refused, "%s leads outside the workspace", c.Workdir())
 	}
-	return pipeline.RunOnHost(ctx, attempt, dir, c.Env)
+	return OnHost(ctx, attempt, dir, c.Env)
 }
 
-func (c Confinement) lend(ctx context.Context, denials []pipeline.Denial) (takeBack func() error, err error) {
+func (c SandboxExecutor) lend(ctx context.Context, denials []Denial) (takeBack func() error, err error) {
 	rules := make([]network.Rule, len(denials))
 	for i, denial := range denials {
 		if rules[i], err = network.ParseAllow(denial.Rule); err != nil {
@@ -141,17 +140,17 @@ func (c Confinement) lend(ctx context.Context, denials []pipeline.Denial) (takeB
 	if err := sandbox.EnsureRunning(ctx, c.Box); err != nil {
 		return nil, err
 	}
-	return gatewayd.Lend(ctx, c.Box.Path(), rules)
+	return gatewayd.TemporaryAllow(ctx, c.Box.Path(), rules)
 }
 
-// Lifts is true of a host that a rule can allow. A container's mounts are fixed when it is made.
-func (c Confinement) Lifts(denial pipeline.Denial) bool {
+// CanAllow is true of a host that a rule can allow. A container's mounts are fixed when it is made.
+func (c SandboxExecutor) CanAllow(denial Denial) bool {
 	_, err := network.ParseAllow(denial.Rule)
-	return denial.Kind == pipeline.Network && err == nil
+	return denial.Kind == NetworkDenial && err == nil
 }
 
-// Keep allows the host for the whole sandbox, and after Always for new ones too.
-func (c Confinement) Keep(ctx context.Context, denial pipeline.Denial, answer approvals.Answer) error {
+// Allow allows the host for the whole sandbox, and after Always for new ones too.
+func (c SandboxExecutor) Allow(ctx context.Context, denial Denial, answer approvals.Answer) error {
 	rule, err := network.ParseAllow(denial.Rule)
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-package pipeline
+package run
 
 import (
 	"context"
@@ -13,8 +13,8 @@ import (
 	"foundry/internal/redact"
 )
 
-func (j *job) question(topic approvals.Topic, target, reason string) approvals.Question {
-	q := approvals.Question{Topic: topic, Place: j.Place, Command: j.Args, Folder: j.Folder, Target: target, Reason: reason}
+func (j *execution) question(topic approvals.Topic, target, reason string) approvals.Question {
+	q := approvals.Question{Topic: topic, Sandbox: j.Place, Command: j.Args, Folder: j.Folder, Target: target, Reason: reason}
 	switch {
 	case topic == approvals.AskUnconfined:
 		// A confined command can change what the same words run.
@@ -27,17 +27,17 @@ func (j *job) question(topic approvals.Topic, target, reason string) approvals.Q
 	return q
 }
 
-func (j *job) rule() cmdrule.Rule {
+func (j *execution) rule() cmdrule.Rule {
 	return cmdrule.Rule{Prefix: j.Args, Decision: cmdrule.Allow, Approved: true, OnlyIn: j.Origin}
 }
 
 // canSaveRule keeps a key that was typed as an argument out of the config file.
-func (j *job) canSaveRule() bool {
+func (j *execution) canSaveRule() bool {
 	return j.SaveRule != nil && j.rule().Validate() == nil && !redact.Finds(strings.Join(j.Args, "\n"))
 }
 
 // require is consult for a question that the command can't run without.
-func (j *job) require(ctx context.Context, q approvals.Question) error {
+func (j *execution) require(ctx context.Context, q approvals.Question) error {
 	answer, err := j.consult(ctx, q)
 	if err == nil && answer == approvals.Deny {
 		return fault.New(fault.Refused, "the command was denied")
@@ -46,7 +46,7 @@ func (j *job) require(ctx context.Context, q approvals.Question) error {
 }
 
 // consult gets an answer from memory or from a person. Abort is an error.
-func (j *job) consult(ctx context.Context, q approvals.Question) (approvals.Answer, error) {
+func (j *execution) consult(ctx context.Context, q approvals.Question) (approvals.Answer, error) {
 	if slices.Contains(q.Answers, approvals.ForSandbox) && !j.NoSandbox {
 		if known, err := j.remembers(q); known || err != nil {
 			return approvals.Once, err

@@ -1,4 +1,4 @@
-package pipeline
+package run
 
 import (
 	"fmt"
@@ -12,7 +12,7 @@ func TestCutFallsBetweenCharacters(t *testing.T) {
 	for limit, want := range []string{"", "a", "a", "aé", "aé", "aé", "aé€", "aé€", "aé€", "aé€", "aé€😀", text, text} {
 		for size := 1; size <= len(text); size++ {
 			var got strings.Builder
-			c := &cutter{to: &got, left: int64(limit)}
+			c := &truncator{to: &got, left: int64(limit)}
 			for chunk := range slices.Chunk([]byte(text), size) {
 				if n, err := c.Write(chunk); n != len(chunk) || err != nil {
 					t.Fatal(n, err)
@@ -40,7 +40,7 @@ func TestSuspectedDenials(t *testing.T) {
 		"ERROR: permission denied for table users; see the sandbox guide": "[]",
 	} {
 		paths := []string{}
-		for _, denial := range (&seen{data: []byte(line)}).suspects() {
+		for _, denial := range (&outputTail{data: []byte(line)}).suspects() {
 			paths = append(paths, denial.Path)
 		}
 		if got := fmt.Sprint(paths); got != want {

@@ -1,4 +1,4 @@
-package pipeline
+package run
 
 import (
 	"context"
@@ -33,11 +33,11 @@ type denied struct {
 	Denials []Denial `json:"denials"`
 }
 
-func (j *job) key(topic approvals.Topic, target string) string {
+func (j *execution) key(topic approvals.Topic, target string) string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", topic, target, j.Folder, j.Args)))
 }
 
-func (j *job) recall() (memory, error) {
+func (j *execution) recall() (memory, error) {
 	known, err := state.ReadJSON[memory](filepath.Join(j.Dir, memoryFile), memoryVersion)
 	if errors.Is(err, fs.ErrNotExist) {
 		return memory{Version: memoryVersion}, nil
@@ -45,7 +45,7 @@ func (j *job) recall() (memory, error) {
 	return known, err
 }
 
-func (j *job) memorize(ctx context.Context, change func(*memory)) (err error) {
+func (j *execution) memorize(ctx context.Context, change func(*memory)) (err error) {
 	lock, err := state.Acquire(ctx, filepath.Join(j.Dir, "answers.lock"), nil)
 	if err != nil {
 		return err
@@ -60,16 +60,16 @@ func (j *job) memorize(ctx context.Context, change func(*memory)) (err error) {
 	return state.WriteJSON(filepath.Join(j.Dir, memoryFile), known)
 }
 
-func (j *job) remembers(q approvals.Question) (bool, error) {
+func (j *execution) remembers(q approvals.Question) (bool, error) {
 	known, err := j.recall()
 	return slices.Contains(known.Approved, j.key(q.Topic, q.Target)), err
 }
 
-func (j *job) remember(ctx context.Context, q approvals.Question) error {
+func (j *execution) remember(ctx context.Context, q approvals.Question) error {
 	return j.memorize(ctx, func(m *memory) { m.Approved = append(m.Approved, j.key(q.Topic, q.Target)) })
 }
 
-func (j *job) rememberDenials(ctx context.Context) error {
+func (j *execution) rememberDenials(ctx context.Context) error {
 	entry := denied{Command: j.key("", ""), Denials: j.liftable(j.result.Denials)}
 	if len(entry.Denials) == 0 {
 		return nil
@@ -82,7 +82,7 @@ func (j *job) rememberDenials(ctx context.Context) error {
 	})
 }
 
-func (j *job) lastDenials() ([]Denial, error) {
+func (j *execution) lastDenials() ([]Denial, error) {
 	known, err := j.recall()
 	if at := slices.IndexFunc(known.Denied, func(old denied) bool { return old.Command == j.key("", "") }); at >= 0 {
 		return known.Denied[at].Denials, err

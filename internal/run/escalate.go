@@ -1,4 +1,4 @@
-package pipeline
+package run
 
 import (
 	"context"
@@ -14,12 +14,12 @@ const maxOffers = 5
 // escalate offers the narrowest thing that would lift the denials, and reports
 // whether it was granted. Whoever denies that is not asked for something wider.
 // It never offers FullAccess, since any command can print what looks like a denial.
-func (j *job) escalate(ctx context.Context, denials []Denial) (bool, error) {
+func (j *execution) escalate(ctx context.Context, denials []Denial) (bool, error) {
 	if narrow := j.liftable(denials); len(narrow) > 0 {
 		return j.offerEach(ctx, narrow)
 	}
 	// A host that no rule can allow was denied on purpose.
-	if at := slices.IndexFunc(denials, func(d Denial) bool { return d.Kind == File }); at >= 0 && j.Level == ReadOnly {
+	if at := slices.IndexFunc(denials, func(d Denial) bool { return d.Kind == FileDenial }); at >= 0 && j.Level == ReadOnly {
 		return j.offerWriting(ctx, "it seems to have been refused a file: "+denials[at].Message)
 	}
 	return false, nil
@@ -27,7 +27,7 @@ func (j *job) escalate(ctx context.Context, denials []Denial) (bool, error) {
 
 // escalateOnRequest offers what the same command was last refused, or else the
 // next level. If that is FullAccess, it leaves the question to runUnconfined.
-func (j *job) escalateOnRequest(ctx context.Context) error {
+func (j *execution) escalateOnRequest(ctx context.Context) error {
 	denials, err := j.lastDenials()
 	if err != nil {
 		return err
@@ -48,26 +48,26 @@ func (j *job) escalateOnRequest(ctx context.Context) error {
 	return err
 }
 
-func (j *job) liftable(denials []Denial) []Denial {
+func (j *execution) liftable(denials []Denial) []Denial {
 	var narrow []Denial
 	for _, denial := range denials {
 		same := func(other Denial) bool { return other.Kind == denial.Kind && other.target() == denial.target() }
-		if denial.target() != "" && j.Confinement.Lifts(denial) && !slices.ContainsFunc(narrow, same) && !slices.ContainsFunc(j.lifted, same) {
+		if denial.target() != "" && j.Executor.CanAllow(denial) && !slices.ContainsFunc(narrow, same) && !slices.ContainsFunc(j.lifted, same) {
 			narrow = append(narrow, denial)
 		}
 	}
 	return narrow[:min(len(narrow), maxOffers)]
 }
 
-func (j *job) offerEach(ctx context.Context, denials []Denial) (granted bool, err error) {
+func (j *execution) offerEach(ctx context.Context, denials []Denial) (granted bool, err error) {
 	for _, denial := range denials {
 		q := j.question(approvals.AskHost, denial.Rule, "the gateway refused it")
-		if denial.Kind == File {
+		if denial.Kind == FileDenial {
 			q = j.question(approvals.AskPath, denial.Path, "it seems to have been refused: "+denial.Message)
 		}
 		answer, err := j.consult(ctx, q)
 		if err == nil && (answer == approvals.ForSandbox || answer == approvals.Always) {
-			err = j.Confinement.Keep(ctx, denial, answer)
+			err = j.Executor.Allow(ctx, denial, answer)
 		}
 		if err != nil {
 			return false, err
@@ -79,7 +79,7 @@ func (j *job) offerEach(ctx context.Context, denials []Denial) (granted bool, er
 	return granted, nil
 }
 
-func (j *job) offerWriting(ctx context.Context, reason string) (bool, error) {
+func (j *execution) offerWriting(ctx context.Context, reason string) (bool, error) {
 	answer, err := j.consult(ctx, j.question(approvals.AskWrite, "", reason))
 	if err != nil || answer == approvals.Deny {
 		return false, err

@@ -1,4 +1,4 @@
-package pipeline
+package run
 
 import (
 	"context"
@@ -13,7 +13,7 @@ import (
 
 // runUnconfined is the one way to FullAccess. A person approves each such run, and
 // the sandbox stands still from the question on, so that it can't change what they approve.
-func (j *job) runUnconfined(ctx context.Context) error {
+func (j *execution) runUnconfined(ctx context.Context) error {
 	if j.NoUnconfined {
 		return fault.New(fault.Refused, "running a command unconfined is forbidden").
 			Hint("the setting is approval.unconfined")
@@ -28,7 +28,7 @@ func (j *job) runUnconfined(ctx context.Context) error {
 	}
 	askAndRun := func() error {
 		if j.input == nil {
-			j.input = newReplay(j.Stdin)
+			j.input = newInputReplay(j.Stdin)
 		}
 		q.Stdin, q.MoreStdin = j.input.preview(ctx)
 		// The rest of the environment is the person's own.

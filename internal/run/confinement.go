@@ -1,4 +1,4 @@
-package pipeline
+package run
 
 import (
 	"context"
@@ -16,39 +16,39 @@ type Level string
 const (
 	ReadOnly       Level = "read-only"
 	WorkspaceWrite Level = "workspace-write"
-	// FullAccess is no confinement at all. See RunOnHost.
+	// FullAccess is no confinement at all. See OnHost.
 	FullAccess Level = "danger-full-access"
 )
 
 // CodeNoProgram is the code for a command whose program doesn't exist.
 const CodeNoProgram fault.Code = "program_not_found"
 
-// Confinement runs commands at each Level.
-type Confinement interface {
+// Executor runs commands at each Level.
+type Executor interface {
 	// Run runs the command to its end. When ctx ends it kills the command's
 	// whole tree, and returns an error that is ctx's cause, beside the denials so far.
 	// A failure to clean up is joined to that.
 	Run(ctx context.Context, attempt Attempt) (Outcome, error)
-	// Lifts reports whether Run can lift the denial and still confine the command.
-	Lifts(denial Denial) bool
-	// Keep makes the lifting of a denial last, for ForSandbox or Always.
+	// CanAllow reports whether Run can lift the denial and still confine the command.
+	CanAllow(denial Denial) bool
+	// Allow makes the lifting of a denial last, for ForSandbox or Always.
 	// The pipeline also remembers it for the same command in the same folder.
-	Keep(ctx context.Context, denial Denial, answer approvals.Answer) error
+	Allow(ctx context.Context, denial Denial, answer approvals.Answer) error
 }
 
 // Attempt is one run of a command.
 type Attempt struct {
 	Args  []string
 	Level Level
-	// Lifted are the denials that a person has lifted for this attempt.
-	Lifted []Denial
+	// Allowed are the denials that a person has lifted for this attempt.
+	Allowed []Denial
 	// The streams are the caller's own, terminals included, unless output is
 	// captured or redacted, or input is kept for a retry. Stdin may be nil.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
-	// Seen, if not nil, wants a copy of the output, to guess file denials from.
+	// OutputCopy, if not nil, wants a copy of the output, to guess file denials from.
 	// Several goroutines may write to it.
-	Seen io.Writer
+	OutputCopy io.Writer
 	// Signals are those that foundry gets meanwhile. It may be nil.
 	Signals <-chan os.Signal
 }
@@ -66,8 +66,8 @@ type DenialKind string
 
 // The kinds of denial.
 const (
-	Network DenialKind = "network"
-	File    DenialKind = "file"
+	NetworkDenial DenialKind = "network"
+	FileDenial    DenialKind = "file"
 )
 
 // Denial is something that the confinement refused. Its texts come from the command.
@@ -93,7 +93,7 @@ const (
 
 // target is what lifting the denial would open.
 func (d Denial) target() string {
-	if d.Kind == Network {
+	if d.Kind == NetworkDenial {
 		return d.Rule
 	}
 	return d.Path

@@ -1,4 +1,4 @@
-package pipeline
+package run
 
 import (
 	"cmp"
@@ -14,7 +14,7 @@ import (
 // records its start. Its end is not foundry's to see.
 func (p Pipeline) Admit(ctx context.Context, folder string, args []string) error {
 	p.Approval = cmp.Or(p.Approval, Never)
-	j := &job{Pipeline: p, Request: Request{Args: args, Folder: folder, Level: WorkspaceWrite}}
+	j := &execution{Pipeline: p, Request: Request{Args: args, Folder: folder, Level: WorkspaceWrite}}
 	err := j.admit(ctx)
 	if code := fault.CodeOf(err); code == fault.Refused || code == approvals.CodeAborted {
 		return errors.Join(err, j.auditRefusal(code))

@@ -1,4 +1,4 @@
-package pipeline
+package run
 
 import (
 	"context"
@@ -32,12 +32,12 @@ func (p *play) Run(ctx context.Context, a Attempt) (Outcome, error) {
 		}
 	}
 	complain := func(text string) (Outcome, error) {
-		if a.Seen != nil {
-			fmt.Fprintln(a.Seen, text)
+		if a.OutputCopy != nil {
+			fmt.Fprintln(a.OutputCopy, text)
 		}
 		return Outcome{ExitCode: 1}, nil
 	}
-	host := Denial{Kind: Network, Host: "a.example", Rule: "a.example"}
+	host := Denial{Kind: NetworkDenial, Host: "a.example", Rule: "a.example"}
 	switch program := a.Args[0]; {
 	case program == "hang":
 		<-ctx.Done()
@@ -45,10 +45,10 @@ func (p *play) Run(ctx context.Context, a Attempt) (Outcome, error) {
 	case program == "fail":
 		return complain("Permission denied (publickey).")
 	case a.Level == FullAccess:
-	case program == "fetch" && len(a.Lifted) == 0, program == "fetch-on":
+	case program == "fetch" && len(a.Allowed) == 0, program == "fetch-on":
 		return Outcome{ExitCode: 1, Denials: []Denial{host}}, nil
 	case program == "fetch-denied":
-		return Outcome{ExitCode: 1, Denials: []Denial{{Kind: Network, Host: "b.example"}}}, nil
+		return Outcome{ExitCode: 1, Denials: []Denial{{Kind: NetworkDenial, Host: "b.example"}}}, nil
 	case program == "shrug":
 		return Outcome{Denials: []Denial{host}}, nil
 	case program == "edit" && a.Level == ReadOnly, program == "install":
@@ -57,7 +57,7 @@ func (p *play) Run(ctx context.Context, a Attempt) (Outcome, error) {
 	return Outcome{}, nil
 }
 
-func (*play) Lifts(d Denial) bool { return d.Kind == Network }
+func (*play) CanAllow(d Denial) bool { return d.Kind == NetworkDenial }
 
 func (p *play) whilePaused(_ context.Context, use func() error) error {
 	p.paused = true
@@ -65,7 +65,7 @@ func (p *play) whilePaused(_ context.Context, use func() error) error {
 	return use()
 }
 
-func (p *play) Keep(_ context.Context, _ Denial, answer approvals.Answer) error {
+func (p *play) Allow(_ context.Context, _ Denial, answer approvals.Answer) error {
 	p.kept = append(p.kept, answer)
 	return nil
 }
@@ -79,7 +79,7 @@ type bench struct {
 
 func newBench(t *testing.T, approval Approval, answer approvals.Answer) *bench {
 	b := &bench{}
-	b.Pipeline = Pipeline{Confinement: &b.play, Approval: approval, Dir: t.TempDir()}
+	b.Pipeline = Pipeline{Executor: &b.play, Approval: approval, Dir: t.TempDir()}
 	b.Origin, b.WhilePaused = "shop", b.whilePaused
 	b.SaveRule = func(_ context.Context, rule cmdrule.Rule) error {
 		b.Rules = append(b.Rules, rule)

@@ -1,4 +1,4 @@
-package pipeline
+package run
 
 import (
 	"context"
@@ -20,8 +20,8 @@ const (
 	previewWait = time.Second
 )
 
-// replay gives a second attempt the input that the first has used up. A nil replay has nothing to keep.
-type replay struct {
+// inputReplay gives a second attempt the input that the first has used up. A nil replay has nothing to keep.
+type inputReplay struct {
 	chunks   chan []byte
 	closed   chan struct{}
 	failure  chan error
@@ -29,16 +29,16 @@ type replay struct {
 	overflow bool
 }
 
-func newReplay(source io.Reader) *replay {
+func newInputReplay(source io.Reader) *inputReplay {
 	if file, ok := source.(*os.File); source == nil || ok && term.IsTerminal(int(file.Fd())) {
 		return nil
 	}
-	r := &replay{chunks: make(chan []byte), closed: make(chan struct{}), failure: make(chan error, 1)}
+	r := &inputReplay{chunks: make(chan []byte), closed: make(chan struct{}), failure: make(chan error, 1)}
 	go r.read(source)
 	return r
 }
 
-func (r *replay) read(source io.Reader) {
+func (r *inputReplay) read(source io.Reader) {
 	defer close(r.chunks)
 	for {
 		chunk := make([]byte, 32<<10)
@@ -58,7 +58,7 @@ func (r *replay) read(source io.Reader) {
 }
 
 // preview returns the start of the input, and whether more may follow. It comes before open.
-func (r *replay) preview(ctx context.Context) (start string, more bool) {
+func (r *inputReplay) preview(ctx context.Context) (start string, more bool) {
 	if r == nil {
 		return "", false
 	}
@@ -75,16 +75,16 @@ func (r *replay) preview(ctx context.Context) (start string, more bool) {
 	return string(r.kept[:min(len(r.kept), maxPreview)]), more
 }
 
-func (r *replay) whole() bool { return r == nil || !r.overflow }
+func (r *inputReplay) whole() bool { return r == nil || !r.overflow }
 
-func (r *replay) close() {
+func (r *inputReplay) close() {
 	if r != nil {
 		close(r.closed)
 	}
 }
 
 // open returns the input from its start, as a file that a process can inherit.
-func (r *replay) open() (input io.Reader, stop func() error, err error) {
+func (r *inputReplay) open() (input io.Reader, stop func() error, err error) {
 	reader, writer, err := os.Pipe()
 	if err != nil {
 		return nil, nil, err
@@ -108,7 +108,7 @@ func (r *replay) open() (input io.Reader, stop func() error, err error) {
 }
 
 // feed ends at a failure to write, which only means that the command has stopped reading.
-func (r *replay) feed(to io.Writer, stopped <-chan struct{}) {
+func (r *inputReplay) feed(to io.Writer, stopped <-chan struct{}) {
 	for chunk, more := r.kept, true; more; {
 		if _, err := to.Write(chunk); err != nil {
 			return

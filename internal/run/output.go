@@ -1,4 +1,4 @@
-package pipeline
+package run
 
 import (
 	"cmp"
@@ -12,23 +12,23 @@ import (
 )
 
 // output is where one attempt's output goes.
-type output struct{ stdout, stderr *stream }
+type output struct{ stdout, stderr *outputStream }
 
-// stream passes output through redaction and then a limit, to the caller or into memory.
-type stream struct {
+// outputStream passes output through redaction and then a limit, to the caller or into memory.
+type outputStream struct {
 	head     io.Writer
 	redactor *redact.Writer
-	cutter   *cutter
+	cutter   *truncator
 	captured strings.Builder
 }
 
-func (j *job) newStream(to io.Writer) *stream {
-	s, limit := &stream{head: to}, j.MaxOutput
+func (j *execution) newStream(to io.Writer) *outputStream {
+	s, limit := &outputStream{head: to}, j.MaxOutput
 	if j.Capture {
 		s.head, limit = &s.captured, cmp.Or(limit, DefaultMaxOutput)
 	}
 	if limit > 0 {
-		s.cutter = &cutter{to: s.head, left: limit}
+		s.cutter = &truncator{to: s.head, left: limit}
 		s.head = s.cutter
 	}
 	if j.vault != nil {
@@ -38,7 +38,7 @@ func (j *job) newStream(to io.Writer) *stream {
 	return s
 }
 
-func (s *stream) finish(text *string, truncated *bool) (err error) {
+func (s *outputStream) finish(text *string, truncated *bool) (err error) {
 	if s.redactor != nil {
 		err = s.redactor.Flush()
 	}
@@ -54,9 +54,9 @@ func (o output) finish(result *Result) error {
 	return errors.Join(o.stdout.finish(&result.Stdout, &result.Truncated), o.stderr.finish(&result.Stderr, &result.Truncated))
 }
 
-// cutter passes on a number of bytes, less a character that the limit would split.
+// truncator passes on a number of bytes, less a character that the limit would split.
 // It takes the rest too, so that the command runs on to its end.
-type cutter struct {
+type truncator struct {
 	to   io.Writer
 	left int64
 	// partial is the start of a character whose end hasn't come yet.
@@ -64,7 +64,7 @@ type cutter struct {
 	cut     bool
 }
 
-func (c *cutter) Write(data []byte) (int, error) {
+func (c *truncator) Write(data []byte) (int, error) {
 	if c.cut {
 		return len(data), nil
 	}
@@ -87,7 +87,7 @@ func (c *cutter) Write(data []byte) (int, error) {
 	return len(data), err
 }
 
-func (c *cutter) flush() error {
+func (c *truncator) flush() error {
 	if c.cut || len(c.partial) == 0 {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package pipeline
+package run
 
 import (
 	"bufio"
@@ -20,7 +20,7 @@ func TestCancellingOnTheHostEndsADaemonToo(t *testing.T) {
 	ended := make(chan error, 1)
 	go func() {
 		script := `(env -i setsid sh -c 'echo ready; exec sleep 100' &); exec sleep 100`
-		_, err := RunOnHost(ctx, Attempt{Args: []string{"sh", "-c", script}, Stdout: writer}, t.TempDir(), nil)
+		_, err := OnHost(ctx, Attempt{Args: []string{"sh", "-c", script}, Stdout: writer}, t.TempDir(), nil)
 		ended <- errors.Join(err, writer.Close())
 	}()
 	if err := reader.SetReadDeadline(time.Now().Add(time.Minute)); err != nil {

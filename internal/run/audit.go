@@ -1,4 +1,4 @@
-package pipeline
+package run
 
 import (
 	"errors"
@@ -18,7 +18,7 @@ const maxProgramName = 24
 
 // programs is all that the log says of a command. No pattern tells a password
 // from another argument, so it holds no argument at all.
-func (j *job) programs() string {
+func (j *execution) programs() string {
 	var names []string
 	for _, part := range j.verdict.Parts {
 		name := part.Program
@@ -34,7 +34,7 @@ func (j *job) programs() string {
 	return strings.Join(names, ", ")
 }
 
-func (j *job) audit(event audit.Event, what string) error {
+func (j *execution) audit(event audit.Event, what string) error {
 	event.Detail = j.programs() + ": " + what
 	if rule := j.verdict.Rule; rule != nil && !rule.Approved && event.Kind == audit.Exec {
 		event.Rule = rule.String()
@@ -46,13 +46,13 @@ func (j *job) audit(event audit.Event, what string) error {
 	return nil
 }
 
-func (j *job) auditStart() error {
+func (j *execution) auditStart() error {
 	err := j.audit(audit.Event{Kind: audit.Exec}, "started, "+string(j.Level))
 	j.started = true
 	return err
 }
 
-func (j *job) auditEnd(failure error) error {
+func (j *execution) auditEnd(failure error) error {
 	r := j.result
 	if failure != nil {
 		return j.audit(audit.Event{Kind: audit.Exec}, "ended with the error "+string(fault.CodeOf(failure)))
@@ -72,7 +72,7 @@ func (j *job) auditEnd(failure error) error {
 	return j.audit(audit.Event{Kind: audit.Exec}, what)
 }
 
-func (j *job) auditRefusal(code fault.Code) error {
+func (j *execution) auditRefusal(code fault.Code) error {
 	reason := string(code)
 	if j.verdict.Decision == cmdrule.Forbid {
 		reason = "forbidden"
@@ -80,7 +80,7 @@ func (j *job) auditRefusal(code fault.Code) error {
 	return j.audit(audit.Event{Kind: audit.Exec, Denied: true, Reason: reason}, reason)
 }
 
-func (j *job) auditAnswer(q approvals.Question, answer approvals.Answer) error {
+func (j *execution) auditAnswer(q approvals.Question, answer approvals.Answer) error {
 	event := audit.Event{Kind: audit.Approval, Denied: answer == approvals.Deny || answer == approvals.Abort}
 	if q.Topic == approvals.AskHost {
 		event.Rule = q.Target
