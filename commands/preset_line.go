@@ -116,11 +116,11 @@ func (c *command) storable(ctx context.Context, line commandLine, getenv func(st
 		case needsConsent(name) && line.isOn(name):
 			kept.Omitted = append(kept.Omitted, "--"+name)
 		case forThisRunOnly(name):
-		case name == "env" && looksSecret(value, known):
+		case name == "env" && known.InCommandLine(value):
 			variable, _, _ := strings.Cut(value, "=")
 			kept.Flags = append(kept.Flags, "--env="+variable)
 			kept.Omitted = append(kept.Omitted, "the value of "+variable+" (it is taken from your environment)")
-		case looksSecret(value, known):
+		case known.InCommandLine(value):
 			kept.Omitted = append(kept.Omitted, "a --"+name+" that seems to hold a secret")
 		case strings.HasPrefix(about.value, "SRC") && !strings.HasPrefix(value, "~:"):
 			kept.Flags = append(kept.Flags, "--"+name+"="+base.Abs(value))
@@ -130,7 +130,7 @@ func (c *command) storable(ctx context.Context, line commandLine, getenv func(st
 			kept.Flags = append(kept.Flags, word)
 		}
 	}
-	if looksSecret(strings.Join(line.tail, " "), known) {
+	if known.InCommandLine(strings.Join(line.tail, " ")) {
 		kept.Omitted = append(kept.Omitted, "the command (it seems to hold a secret)")
 	} else {
 		kept.Command = line.tail
@@ -144,18 +144,6 @@ func absoluteIfPresent(name string, base hostpath.Base) string {
 		return name
 	}
 	return strings.TrimSuffix(base.Abs(name), "/.")
-}
-
-// looksSecret finds a credential of the host's, a password in a URL, or a value
-// that is given to a name such as API_KEY.
-func looksSecret(text string, known credentials.Secrets) bool {
-	_, found := known.FoundIn(text)
-	const (
-		inURL    = `://[^/\s:]*:[^/\s]+@`
-		inFlag   = `--([\w-]+-)?(key|token|secret|password) [^\s-]|authorization: `
-		assigned = `((\b|_|api)key|(\b|_)(pass|pwd|auth)|token|secret|passw(or)?d|credentials?)(_\w*)?=\S`
-	)
-	return found || regexp.MustCompile(`(?i)`+inURL+"|"+inFlag+"|"+assigned).MatchString(text)
 }
 
 func presetLine(p preset.Preset) string {

@@ -2,7 +2,6 @@ package commands
 
 import (
 	"log/slog"
-	"regexp"
 	"strings"
 	"time"
 
@@ -39,7 +38,7 @@ type logWriter struct {
 }
 
 func (w logWriter) Write(record []byte) (int, error) {
-	line := regexp.MustCompile(`://[^/\s]+@`).ReplaceAllString(strings.TrimSuffix(string(record), "\n"), "://***@")
+	line := credentials.ReplaceLogins(strings.TrimSuffix(string(record), "\n"), "***@")
 	if name, found := w.known.FoundIn(line); found {
 		line = "(a line that holds " + name + " is left out)"
 	}

@@ -137,13 +137,3 @@ func Known(resolved Secrets, getenv func(string) string) Secrets {
 	}
 	return known
 }
-
-// FoundIn returns the name of a secret that text is or holds.
-func (s Secrets) FoundIn(text string) (name string, found bool) {
-	for name, secret := range s {
-		if value := secret.Reveal(); text == value || len(value) >= minSecretLength && strings.Contains(text, value) {
-			return name, true
-		}
-	}
-	return "", false
-}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"foundry/credentials"
 	"foundry/internal/safefs"
 )
 
@@ -74,10 +75,7 @@ func (r *renderer) bringFolder(source, to string, depth int) error {
 }
 
 func (r *renderer) bringFile(source, to string, info fs.FileInfo) error {
-	name := strings.ToLower(path.Base(to))
-	stem, extension, _ := strings.Cut(name, ".")
-	if slices.Contains([]string{"env", "pem", "key", "p12", "pfx"}, extension) ||
-		slices.Contains([]string{"credentials", "secrets", "token", "auth"}, stem) && slices.Contains([]string{"", "json", "yaml", "yml", "txt"}, extension) {
+	if credentials.IsSecretFile(path.Base(to)) {
 		return errSecret
 	}
 	content, err := readFile(source, maxFileSize)

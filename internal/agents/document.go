@@ -60,7 +60,7 @@ func (r *renderer) readSettings(dir, name, servers string, keys ...string) docum
 	}
 	all := section(doc, servers)
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if r.isSecret(name) {
+		if r.Secrets.InText(name) {
 			r.skip("an MCP server in "+path, errSecret)
 		} else if server, err := r.cleanServer(section(all, name)); err != nil {
 			r.skip(fmt.Sprintf("the MCP server %s in %s", name, path), err)

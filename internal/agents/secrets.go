@@ -9,7 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
+
+	"foundry/credentials"
 )
 
 var errSecret = errors.New("it seems to hold a secret")
@@ -18,15 +19,10 @@ var errSecret = errors.New("it seems to hold a secret")
 // if text holds another that is known, or one of a well-known shape.
 func (r *renderer) swap(text []byte) ([]byte, error) {
 	text = r.withPlaceholders(text)
-	if r.isSecret(r.withoutPlaceholders(string(text))) {
+	if r.Secrets.InText(r.withoutPlaceholders(string(text))) {
 		return nil, errSecret
 	}
 	return text, nil
-}
-
-func (r *renderer) isSecret(text string) bool {
-	_, found := r.Secrets.FoundIn(text)
-	return found || hasKeyShape(text)
 }
 
 func (r *renderer) withPlaceholders(text []byte) []byte {
@@ -46,44 +42,6 @@ func (r *renderer) withoutPlaceholders(text string) string {
 	return text
 }
 
-func inToken(c rune) bool {
-	return c < unicode.MaxASCII && (unicode.IsLetter(c) || unicode.IsDigit(c)) || c == '-' || c == '_'
-}
-
-// hasKeyShape finds private keys, and tokens that begin as the big services' do.
-func hasKeyShape(text string) bool {
-	if strings.Contains(text, "PRIVATE KEY-----") {
-		return true
-	}
-	starts := []string{"sk-", "sk_live_", "ghp_", "gho_", "ghu_", "ghs_", "github_pat_", "glpat-", "xox", "AKIA", "AIza", "npm_", "hf_", "pplx-", "tvly-", "eyJ"}
-	for word := range strings.FieldsFuncSeq(text, func(c rune) bool { return !inToken(c) }) {
-		if len(word) >= 20 && slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(word, start) }) && isRandom(word) {
-			return true
-		}
-	}
-	return false
-}
-
-// isRandom tells a token from words that are joined by dashes, such as a package's name.
-func isRandom(word string) bool {
-	digits := 0
-	for part := range strings.FieldsFuncSeq(word, func(c rune) bool { return c == '-' || c == '_' }) {
-		if strings.ContainsFunc(part, unicode.IsDigit) && strings.ContainsFunc(part, unicode.IsLetter) {
-			digits += len(part)
-		}
-	}
-	return digits >= 14
-}
-
-func namesSecret(name string) bool {
-	name = strings.ToLower(name)
-	if strings.HasSuffix(name, "env_var") { // It names a variable, and is no value.
-		return false
-	}
-	return slices.ContainsFunc([]string{"key", "token", "secret", "pass", "pwd", "auth", "credential", "cookie", "bearer"},
-		func(word string) bool { return strings.Contains(name, word) })
-}
-
 // clean swaps secrets in a setting. If strict, it also refuses whatever only might be one.
 func (r *renderer) clean(name string, value any, strict bool) (_ any, err error) {
 	switch value := value.(type) {
@@ -94,7 +52,8 @@ func (r *renderer) clean(name string, value any, strict bool) (_ any, err error)
 		}
 		return string(text), err
 	case float64, int64:
-		if strict && namesSecret(name) && !strings.HasSuffix(strings.ToLower(name), "tokens") {
+		isCount := strings.HasSuffix(strings.ToLower(name), "tokens")
+		if strict && !isCount && credentials.MayBeSecret(name, fmt.Sprint(value)) {
 			return nil, errSecret
 		}
 	case []any:
@@ -111,7 +70,7 @@ func (r *renderer) clean(name string, value any, strict bool) (_ any, err error)
 		}
 	case document:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
-			if r.isSecret(key) {
+			if r.Secrets.InText(key) {
 				return nil, errSecret
 			}
 			if value[key], err = r.clean(key, value[key], strict); err != nil {
@@ -124,13 +83,10 @@ func (r *renderer) clean(name string, value any, strict bool) (_ any, err error)
 
 // checkPlain accepts text that holds nothing secret but placeholders and references to variables.
 func (r *renderer) checkPlain(name, text string) error {
-	rest := regexp.MustCompile(`\$\{[A-Za-z_]\w*\}|\$[A-Z][A-Z_]*\b|\{env:\w+\}`).ReplaceAllString(r.withoutPlaceholders(text), "")
-	rest = strings.TrimSpace(regexp.MustCompile(`(?i)\b(bearer|token|basic) +$`).ReplaceAllString(rest, ""))
-	suspect := rest != "" && namesSecret(name) && !strings.HasPrefix(rest, "--") || regexp.MustCompile(`://[^/@]+@`).MatchString(rest)
-	for _, pair := range regexp.MustCompile(`([\w-]+)(?:=|: *)[^&\s]`).FindAllStringSubmatch(rest, -1) {
-		suspect = suspect || namesSecret(pair[1])
-	}
-	if suspect || slices.ContainsFunc(strings.FieldsFunc(rest, func(c rune) bool { return !inToken(c) }), isRandom) {
+	reference := regexp.MustCompile(`\$\{[A-Za-z_]\w*\}|\$[A-Z][A-Z_]*\b|\{env:\w+\}`)
+	bareScheme := regexp.MustCompile(`(?i)\b(bearer|token|basic) +$`)
+	rest := bareScheme.ReplaceAllString(reference.ReplaceAllString(r.withoutPlaceholders(text), ""), "")
+	if credentials.MayBeSecret(name, strings.TrimSpace(rest)) {
 		return fmt.Errorf("%w; list that under `credentials` to bring it", errSecret)
 	}
 	return nil

@@ -3,7 +3,6 @@ package confine
 import (
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -36,10 +35,9 @@ func (v variables) list() []string {
 // withoutSecrets drops each variable that holds a known secret, that is named or
 // shaped like one, or that leads to a socket of the host.
 func withoutSecrets(environ []string, known credentials.Secrets) variables {
-	shape := regexp.MustCompile(`://[^/\s@]*:[^/\s@]+@|-----BEGIN [A-Z ]*PRIVATE KEY|^(sk-|[sr]k_live_|gh[opsur]_|github_pat_|glpat-|xox[abprs]-|npm_|AKIA|ASIA|AIza)[\w-]{16}|^eyJ[\w-]+\.eyJ|(?i:authorization: )`)
 	kept := parseVariables(environ)
 	for name, value := range kept {
-		if _, found := known.FoundIn(value); found || namesSecret(name) || namesSocket(name) || shape.MatchString(value) {
+		if known.InVariable(name, value) || namesSocket(name) {
 			// Git refuses to start if one of its numbered settings is missing.
 			if kept[name] = ""; !strings.HasPrefix(name, "GIT_CONFIG_VALUE_") {
 				delete(kept, name)
@@ -47,20 +45,6 @@ func withoutSecrets(environ []string, known credentials.Secrets) variables {
 		}
 	}
 	return kept
-}
-
-func namesSecret(name string) bool {
-	words := strings.FieldsFunc(strings.ToUpper(name), func(r rune) bool { return r < 'A' || r > 'Z' })
-	for i, word := range words {
-		hasSuffix := func(suffix string) bool { return strings.HasSuffix(word, suffix) }
-		switch {
-		case slices.ContainsFunc([]string{"TOKEN", "SECRET", "SECRETS", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY", "CREDENTIAL", "CREDENTIALS"}, hasSuffix),
-			i > 0 && i == len(words)-1 && slices.Contains([]string{"PWD", "PASS", "PAT", "AUTH", "DSN", "COOKIE", "WEBHOOK"}, word),
-			i > 0 && word == "KEY" && !strings.HasPrefix(name, "GIT_CONFIG_KEY_"):
-			return true
-		}
-	}
-	return name == "BW_SESSION" || strings.HasPrefix(name, "OP_SESSION_")
 }
 
 func namesSocket(name string) bool {

@@ -2,7 +2,6 @@ package hostpath
 
 import (
 	"os"
-	"slices"
 	"syscall"
 	"testing"
 
@@ -35,26 +34,5 @@ func TestGuard(t *testing.T) {
 	}
 	for _, source := range []string{"/", "/var", "/var/run", "/dev", "/dev/null"} {
 		expect(t, source, guard.Check(source), "would expose")
-	}
-}
-
-func TestSecretKeys(t *testing.T) {
-	got := SecretKeys([]byte("\ufeffexport API_TOKEN = 'abcd efgh'\r\n" + `PORT=3000
-# OLD_SECRET=abcdefghij
-DATABASE_URL=postgres://app:s3cret@db/app
-SITE_URL=https://example.com/
-SECRET_KEY=changeme-please
-TOKEN_TTL=86400000
-KEY_FILE=/etc/app/key.pem
-KEYBOARD=international
-NEXT_PUBLIC_KEY=abcdefghijkl
-MODEL=sk-abcdefghijklmnopqrstu # a comment
-SALT=aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF
-PEM="-----BEGIN PRIVATE KEY-----
-MIIKey9TOKEN==
------END PRIVATE KEY-----"
-`))
-	if want := []string{"API_TOKEN", "DATABASE_URL", "MODEL", "SALT", "PEM"}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"foundry/credentials"
 	"foundry/internal/config"
 	"foundry/internal/files"
 	"foundry/internal/hostpath"
@@ -117,7 +118,7 @@ func (p *Plan) bringIncluded(ctx context.Context) error {
 			}
 			// What is too large to read, or no plain file, is no .env either.
 			if content, err := root.ReadFile(name, largestScanned); err == nil {
-				if keys := hostpath.SecretKeys(content); len(keys) > 0 {
+				if keys := credentials.InEnvFile(content); len(keys) > 0 {
 					p.Box.Host.Report.Warn("the included file %s seems to hold secrets, which the sandbox can read: %s", name, strings.Join(keys, ", "))
 				}
 			}

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"foundry/credentials"
 )
 
 // finder knows the shapes of what is redacted.
@@ -18,11 +20,7 @@ const wordStart = `(?:%[[:xdigit:]]{2}|\b)`
 func newFinder() *finder {
 	return &finder{
 		email: regexp.MustCompile(`[\pL\d_][\pL\d._%+-]*@(?:[\pL\d-]+\.)+\pL{2,}`),
-		key: regexp.MustCompile(wordStart + `(` + strings.Join([]string{
-			`sk-[\w-]{20,}`, `[sr]k_(?:live|test)_\w{16,}`, `gh[pousr]_\w{30,}`, `github_pat_\w{30,}`, `glpat-[\w-]{20,}`,
-			`(?:AKIA|ASIA)[A-Z0-9]{16}\b`, `AIza[\w-]{35,}`, `xox[abeprs]-[\w-]{10,}`, `npm_[A-Za-z0-9]{30,}`, `hf_[A-Za-z0-9]{30,}`,
-			`pypi-[\w-]{50,}`, `SG\.[\w-]{16,}\.[\w-]{16,}`, `eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}`,
-		}, "|") + `)`),
+		key:   regexp.MustCompile(wordStart + `(` + credentials.TokenPattern() + `)`),
 		card:  regexp.MustCompile(wordStart + `([2-6]\d{3}(?:[ -]\d{4}){3}|3\d{3}[ -]\d{6}[ -]\d{4,5}|[2-6]\d{12,18})\b`),
 		phone: regexp.MustCompile(`\+[1-9]\d{0,2}[ .-]?(?:\(\d{1,4}\)[ .-]?)?\d(?:[ .-]?\d){6,11}\b|\(\d{3}\)[ -]?\d{3}[ .-]\d{4}\b|\b\d{3}-\d{3}-\d{4}\b|\b\d{3}\.\d{3}\.\d{4}\b`),
 	}

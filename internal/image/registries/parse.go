@@ -11,8 +11,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
+	"foundry/credentials"
 	"foundry/internal/fault"
 	"foundry/network"
 )
@@ -47,8 +47,6 @@ type Registry struct {
 // those on loopback or link-local addresses. One kind's stay in order.
 func Parse(output []byte) ([]Registry, error) {
 	urls := regexp.MustCompile(`https?://[^\s"'\\,|]+`)
-	// A password may hold the characters that otherwise end a URL.
-	userinfo := regexp.MustCompile(`://[^/\s]*@`)
 	var found []Registry
 	for line := range strings.Lines(string(output)) {
 		rest, ok := strings.CutPrefix(strings.TrimSpace(line), "registry ")
@@ -60,7 +58,8 @@ func Parse(output []byte) ([]Registry, error) {
 			return found, nil
 		}
 		kind, text, _ := strings.Cut(rest, " ")
-		for _, address := range urls.FindAllString(userinfo.ReplaceAllString(text, "://"), maxRegistries) {
+		// A password may hold the characters that otherwise end a URL.
+		for _, address := range urls.FindAllString(credentials.ReplaceLogins(text, ""), maxRegistries) {
 			registry, ok := parseURL(Kind(kind), address)
 			if scope := scopeSetting.FindStringSubmatch(text); scope != nil {
 				registry.Scope = scope[1]
@@ -94,7 +93,7 @@ func parseURL(kind Kind, text string) (Registry, bool) {
 		return Registry{}, false
 	}
 	registry := Registry{Kind: kind, Rule: rule.String()}
-	if !slices.ContainsFunc(strings.Split(address.Path, "/"), looksLikeToken) {
+	if !credentials.InURLPath(address.Path) {
 		registry.URL = address.Scheme + "://" + address.Host + address.EscapedPath()
 	}
 	return registry, true
@@ -105,12 +104,4 @@ func isLocal(host string) bool {
 		return !addr.IsGlobalUnicast()
 	}
 	return host == "localhost" || strings.HasSuffix(host, ".localhost")
-}
-
-// looksLikeToken spots the secrets that some hosted registries put in the path: a long run that is not a plain word.
-func looksLikeToken(segment string) bool {
-	runs := strings.FieldsFunc(segment, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	return slices.ContainsFunc(runs, func(run string) bool {
-		return len(run) >= 16 && strings.ContainsFunc(run[1:], func(r rune) bool { return !unicode.IsLower(r) })
-	})
 }

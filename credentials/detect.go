@@ -1,0 +1,88 @@
+package credentials
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// This is the one detector of secrets. FoundIn knows real values. The other functions guess from the tables in
+// shapes.go, each for one kind of text, and each as boldly as the cost of a wrong guess there allows.
+
+// FoundIn returns the name of a secret that text is or holds.
+func (s Secrets) FoundIn(text string) (name string, found bool) {
+	for name, secret := range s {
+		if value := secret.Reveal(); text == value || len(value) >= minSecretLength && strings.Contains(text, value) {
+			return name, true
+		}
+	}
+	return "", false
+}
+
+func (s Secrets) in(text string) bool {
+	_, found := s.FoundIn(text)
+	return found
+}
+
+// InText reports whether prose or code holds one of s, a private key, or a token of a well-known service.
+func (s Secrets) InText(text string) bool {
+	return s.in(text) || holdsPrivateKey(text) ||
+		anyWord(text, func(word string) bool { return isRandom(word) && startsLikeToken(word) })
+}
+
+// InVariable reports whether an environment variable holds one of s, or is named or shaped like a secret.
+func (s Secrets) InVariable(name, value string) bool {
+	// That "key" is the name of one of git's settings.
+	named := certain.raisedBy(name) && !strings.HasPrefix(name, "GIT_CONFIG_KEY_")
+	return named || s.in(value) || holdsPrivateKey(value) ||
+		tokenValue().MatchString(value) || inlineLogin().MatchString(value)
+}
+
+// InCommandLine reports whether arguments hold one of s, a token, a login, or a value for a name such as API_KEY.
+func (s Secrets) InCommandLine(text string) bool {
+	return s.in(text) || holdsPrivateKey(text) || inlineLogin().MatchString(text) ||
+		slices.ContainsFunc(wholeToken().FindAllString(text, -1), isRandom) ||
+		slices.ContainsFunc(namesIn(text, `(\w+)=(?:\b|\S)`), possible.raisedBy) ||
+		slices.ContainsFunc(namesIn(text, `--(?:[\w-]+-)?(\w+) [^\s-]`), likely.raisedBy)
+}
+
+// MayBeSecret reports whether one setting of a program could be a secret at all. It takes many plain values for one.
+func MayBeSecret(name, value string) bool {
+	names := namesIn(value, `([\w-]+)(?:=|: *)[^&\s]`)
+	if value != "" && !strings.HasPrefix(value, "--") {
+		names = append(names, name)
+	}
+	// Such a setting names a variable, and holds no value.
+	names = slices.DeleteFunc(names, regexp.MustCompile(`(?i)env_var$`).MatchString)
+	return slices.ContainsFunc(names, faint.raisedBy) || anyWord(value, isRandom) ||
+		regexp.MustCompile(`://[^/@]+@`).MatchString(value)
+}
+
+// namesIn lists what the group of pattern matches in text.
+func namesIn(text, pattern string) (names []string) {
+	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
+		names = append(names, match[1])
+	}
+	return names
+}
+
+// InURLPath spots the tokens that some package registries put in their paths: a long run that is not a plain word.
+func InURLPath(path string) bool {
+	return slices.ContainsFunc(alphanumericRuns(path), func(run string) bool {
+		return len(run) >= 16 && strings.ContainsFunc(run[1:], func(c rune) bool { return !unicode.IsLower(c) })
+	})
+}
+
+// IsSecretFile reports whether a file's name is one that secrets are kept under, such as auth.json or server.pem.
+func IsSecretFile(name string) bool {
+	stem, extension, _ := strings.Cut(strings.ToLower(name), ".")
+	return slices.Contains([]string{"env", "pem", "key", "p12", "pfx"}, extension) ||
+		slices.Contains([]string{"credentials", "secrets", "token", "auth"}, stem) &&
+			slices.Contains([]string{"", "json", "yaml", "yml", "txt"}, extension)
+}
+
+// ReplaceLogins puts with in place of each "user:password@" of the URLs in text.
+func ReplaceLogins(text, with string) string {
+	return urlLogin().ReplaceAllLiteralString(text, "://"+with)
+}
