@@ -42,7 +42,7 @@ type Source struct {
 	login   func() string // the Authorization header for a token given in the URL
 	partial bool
 	gitDir  string      // of a local source, as its linked worktrees share it
-	Remote  NamedRemote // set if Origin is that of one of a local source's Remotes
+	Remote  NamedRemote `json:"-"` // set if Origin is that of one of a local source's Remotes
 }
 
 const spellings = "give owner/repo, an https, ssh or file URL, git@host:owner/repo, or the path of a repository"

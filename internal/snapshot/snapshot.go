@@ -50,7 +50,7 @@ type Manifest struct {
 	// Umask is the read and execute bits that the user's umask took from the checkout.
 	Umask fs.FileMode `json:"umask,omitempty"`
 
-	HostLost bool // what was saved of the host's git directory names objects that are gone
+	HostLost bool `json:"-"` // what was saved of the host's git directory names objects that are gone
 }
 
 // LessGitFile keeps foundry's own .git file from a walk of the worktree.

@@ -37,7 +37,7 @@ type FileChange struct {
 	Deletions int          `json:"deletions"`
 	Binary    bool         `json:"binary,omitempty"`
 
-	Now git.Entry
+	Now git.Entry `json:"-"`
 }
 
 // ChangeStatus says what became of a file.
