@@ -90,9 +90,7 @@ func TestExposedCredentialsAreStoredNowhere(t *testing.T) {
 	if r := w.run("grep", "-rlD", "skip", "the-real-key", string(w.home)); r.code != 1 {
 		t.Errorf("want the key in no file: %s", r)
 	}
-	if strings.Contains(w.must("docker", "inspect", w.status("box").Container), "the-real-key") {
-		t.Error("Docker has the key")
-	}
+	w.lacks("what the engine has stored", w.engine().describe(w.status("box").Container), "the-real-key")
 }
 
 func TestTheSSHAgentSignsAndChangesNothing(t *testing.T) {

@@ -113,7 +113,7 @@ func TestForwardedPortsOutliveAStop(t *testing.T) {
 		return w.run("curl", "-fs", fmt.Sprintf("http://127.0.0.1:%d/README.md", port.Host))
 	}
 	wantServed := func(port forward) {
-		w.must("docker", "exec", "--detach", box.Container, "python3", "-m", "http.server", "--bind", "127.0.0.1", fmt.Sprint(port.Sandbox))
+		w.engine().start(box.Container, "python3", "-m", "http.server", "--bind", "127.0.0.1", fmt.Sprint(port.Sandbox))
 		w.eventually("the sandbox's server", func() bool { return get(port).stdout == "hello\n" })
 	}
 	first := decode[[]forward](w, w.foundry("ports", box.Name, "--json"))[0]

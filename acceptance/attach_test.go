@@ -113,7 +113,7 @@ func TestNewRunsACommandInTheSession(t *testing.T) {
 
 func TestAttachWithoutTmux(t *testing.T) {
 	w := newWorld(t)
-	w.create(w.repo("app"), "--name", "box", "--image", w.image("rm /usr/bin/tmux"))
+	w.create(w.repo("app"), "--name", "box", "--image", w.engine().buildImage("rm /usr/bin/tmux"))
 	term := w.terminal("attach").prompt("box")
 	term.send("echo plain-$((1+1))$TMUX.\r")
 	term.expect("plain-2.")

@@ -13,7 +13,7 @@ func TestBadInputGetsOneMessageAndAHint(t *testing.T) {
 	w := newBareWorld(t)
 	repo := w.repo("app")
 	empty := w.serveTLS(http.NotFoundHandler())
-	down := w.with("DOCKER_HOST", "unix://"+w.path("down.sock"))
+	down := w.withoutEngine()
 	for _, c := range []struct {
 		w     *world
 		args  []string

@@ -47,19 +47,20 @@ func (w *world) fakeClaude(command, finalText string) http.Handler {
 	})
 }
 
-// wantSecretHidden fails if secret is anywhere that the sandbox or Docker can see, or
+// wantSecretHidden fails if secret is anywhere that the sandbox or the engine can see, or
 // under the foundry home. The placeholder in variable shows that the search works.
 func (w *world) wantSecretHidden(box sandbox, variable, secret string) {
 	w.t.Helper()
 	placeholder := w.sh(box.Name, "printenv "+variable)
 	// Without capabilities, only a process's own user may read its environment.
 	processes := w.foundry("exec", box.Name, "--", "env")
-	for _, row := range strings.Split(w.must("docker", "top", box.Container, "-o", "uid,gid,pid"), "\n")[1:] {
+	const environments = "cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; true"
+	for row := range strings.Lines(w.engine().processes(box.Container)) {
 		ids := strings.Fields(row)
-		processes += w.must("docker", "exec", "--user", ids[0]+":"+ids[1], box.Container, "sh", "-c", "cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; true")
+		processes += w.engine().shAs(ids[0]+":"+ids[1], box.Container, environments)
 	}
 	w.contains("the container's processes", processes, variable+"="+placeholder)
-	files := w.must("docker", "exec", box.Container, "sh", "-c",
+	files := w.engine().sh(box.Container,
 		"tar -c --exclude=/proc --exclude=/sys --exclude=/usr --exclude=/opt/tools /; true")
 	if !strings.Contains(files, "workspace/README.md") {
 		w.t.Error("the container's files were not searched")
@@ -67,7 +68,7 @@ func (w *world) wantSecretHidden(box sandbox, variable, secret string) {
 	places := map[string]string{
 		"the container's processes":  processes,
 		"the container's files":      files,
-		"docker inspect":             w.must("docker", "inspect", box.Container),
+		"what the engine has stored": w.engine().describe(box.Container),
 		"the gateway's command line": w.must("cat", fmt.Sprintf("/proc/%d/cmdline", box.GatewayPID)),
 	}
 	check(w.t, filepath.WalkDir(string(w.home), func(path string, entry fs.DirEntry, err error) error {

@@ -79,7 +79,7 @@ func TestHundredsOfConnectionsAreServedAndOnePastTheLimitIsRefused(t *testing.T)
 func TestASandboxReachesItsOwnServerByEachOfItsNames(t *testing.T) {
 	w := newWorld(t)
 	box := w.create(w.repo("app"), "--name", "My_Box")
-	w.must("docker", "exec", "--detach", box.Container, "python3", "-m", "http.server", "8000")
+	w.engine().start(box.Container, "python3", "-m", "http.server", "8000")
 	w.eventually("the server", func() bool {
 		return w.sh(box.Name, "curl -s localhost:8000/README.md || true") == "hello"
 	})

@@ -87,7 +87,7 @@ func (c *crashFixture) crashAndCheck(command crashCase, when string, runAndInter
 	}
 	c.recovered += len(unfinished)
 	verify(r, strings.Fields(next.stdout))
-	if c.awaitEngine == nil && r.code == killed && len(c.owned("container"))+len(c.owned("network")) > 2 {
+	if c.awaitEngine == nil && r.code == killed && len(c.engine().owned("container"))+len(c.engine().owned("network")) > 2 {
 		c.foundry("prune", "--yes")
 	}
 	c.wantRunningSandboxes(1, c.when)
@@ -129,7 +129,7 @@ func (w *world) wantRunningSandboxes(n int, when string) {
 	var counts []int
 	exact := poll(waitLimit, func() bool {
 		worktrees := w.glob("repos/*/work.git/worktrees/*")
-		counts = []int{len(w.owned("container")), len(w.owned("network")), len(w.gateways()), len(worktrees)}
+		counts = []int{len(w.engine().owned("container")), len(w.engine().owned("network")), len(w.gateways()), len(worktrees)}
 		return slices.Min(counts) == n && slices.Max(counts) == n
 	})
 	if !exact {

@@ -4,15 +4,12 @@ package acceptance
 
 import (
 	"bytes"
-	"context"
 	"fmt"
-	"net/http"
 	"os"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"testing"
 )
@@ -29,7 +26,7 @@ func TestKillAtEveryStep(t *testing.T) {
 func killAtEveryStep(w *world, c crashCase) {
 	w.use(variant{tags: "faults"})
 	fixture := newCrashFixture(w, c.duringRebase)
-	fixture.awaitEngine = w.followEngine()
+	fixture.awaitEngine = w.engine().trackRequests()
 	var steps []string
 	fixture.crashAndCheck(c, "no signal", func(args []string) result {
 		trace := w.with("CRASHPOINT", "trace").try(args...)
@@ -56,27 +53,6 @@ func killAtEveryStep(w *world, c crashCase) {
 		}
 	}
 	w.t.Logf("%s survived at each of its %d steps", c.command, len(steps))
-}
-
-// followEngine returns a function that waits until Docker has carried out what it was asked,
-// as it does even for a caller that has died. Whatever is left after that is foundry's to clear.
-func (w *world) followEngine() (await func()) {
-	var underWay atomic.Int32
-	stream := regexp.MustCompile(`/(exec/[^/]+/start|attach|wait)$`)
-	w.interceptDocker(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
-		if r.Method != http.MethodGet && !stream.MatchString(r.URL.Path) {
-			underWay.Add(1)
-			defer underWay.Add(-1)
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), waitLimit)
-			defer cancel()
-			r = r.WithContext(ctx)
-		}
-		next.ServeHTTP(rw, r)
-	})
-	return func() {
-		w.must("docker", "version") // it queues behind the requests that have yet to be read
-		w.eventually("Docker to finish", func() bool { return underWay.Load() == 0 })
-	}
 }
 
 // holdAt starts a command of the faults build, and returns once it waits at a step.

@@ -41,13 +41,13 @@ func TestTheContainerIsHardened(t *testing.T) {
 	}
 	w.equal("labels", inspect(`{{index .Config.Labels "dev.foundry.id"}} {{index .Config.Labels "dev.foundry.name"}}`), box.ID+" "+box.Name)
 	w.contains("a process inside", w.sh(box.Name, "cat /proc/self/status"), "CapEff:\t0000000000000000", "CapBnd:\t0000000000000000", "NoNewPrivs:\t1")
-	w.equal("the network", w.must("docker", "network", "inspect", "--format", "{{.Internal}} {{(index .IPAM.Config 0).Subnet}}", w.owned("network")[0]), "true "+box.Subnet)
+	w.equal("the network", w.must("docker", "network", "inspect", "--format", "{{.Internal}} {{(index .IPAM.Config 0).Subnet}}", w.engine().owned("network")[0].id), "true "+box.Subnet)
 	w.equal("programs in writable folders", w.sh(box.Name, `for d in /tmp "$HOME" .; do cp /bin/echo "$d/say"; "$d/say" -n x; done`), "xxx")
 }
 
 func TestTheEngineIsFoundByContext(t *testing.T) {
 	w := newWorld(t)
-	w.must("docker", "context", "create", "private", "--docker", "host="+os.Getenv("DOCKER_HOST"))
+	w.must("docker", "context", "create", "private", "--docker", "host="+engineAddress())
 	w.setenv("DOCKER_HOST", "")
 	w.must("docker", "context", "use", "private")
 
@@ -114,7 +114,7 @@ func TestACommandThatCannotBeEndedTakesTheContainerWithIt(t *testing.T) {
 	obstructed.Store(true)
 	r := w.try("exec", box.Name, "--timeout", "2s", "--", "sh", "-c", "echo work >draft; sleep 600")
 	w.equal("the exit code", fmt.Sprint(r.code), "124")
-	w.equal("the container runs", w.must("docker", "inspect", "--format", "{{.State.Running}}", box.Container), "false")
+	w.equal("the container", w.engine().state(box.Container), "exited")
 	w.equal("the work", w.sh(box.Name, "cat draft"), "work")
 }
 

@@ -43,14 +43,14 @@ func TestADevcontainerGivesTheSameEnvironmentAsTheReferenceCLI(t *testing.T) {
 	if made.code != 0 {
 		t.Fatal(made)
 	}
-	w.removeImageAtEnd(w.status("box").Container)
+	w.engine().removeImageAtEnd(w.status("box").Container)
 	ours := w.sh("box", look)
 
 	w.git("clone", "-q", repo, "reference/app")
 	cli := w.in("reference/app")
 	up := decode[struct{ ContainerID string }](w, cli.must(w.tool("devcontainer"), "up", "--workspace-folder", ".", "--buildkit", "never", "--update-remote-user-uid-default", "never"))
-	w.removeImageAtEnd(up.ContainerID)
-	t.Cleanup(func() { w.must("docker", "rm", "--force", up.ContainerID) })
+	w.engine().removeImageAtEnd(up.ContainerID)
+	t.Cleanup(func() { w.engine().remove(up.ContainerID) })
 	w.equal("the environment", ours, cli.must(w.tool("devcontainer"), "exec", "--workspace-folder", ".", "sh", "-c", look))
 	w.contains("the environment", ours, "APP_IMAGE=mint/fallback/\n", "APP_DATA=TOP/data", "/opt/app/hello", "on-create $not;expanded\nupdate remote over container\nstart hello two")
 	w.contains("the variables of runArgs", ours, "APP_FLAG=a=b\n", "APP_FILE=\"quoted\" $kept # too\n")
@@ -120,7 +120,7 @@ secrets:
 		"network_mode host", "the host mount at /relative", "services.built.build")
 	box := w.status("box")
 	helper := serviceOf(box, "helper")
-	seen := w.sh("box", look+";"+fetch) + w.must("docker", "exec", helper, "sh", "-c", look) + w.must("docker", "inspect", box.Container, helper)
+	seen := w.sh("box", look+";"+fetch) + w.engine().sh(helper, look) + w.must("docker", "inspect", box.Container, helper)
 	for _, unwanted := range []string{secret, "PAYMENTS_KEY", "reached", w.path("private"), "SYS_ADMIN"} {
 		if strings.Contains(seen, unwanted) {
 			t.Errorf("the sandbox got %q:\n%s", unwanted, seen)

@@ -3,7 +3,6 @@
 package acceptance
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -12,9 +11,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-
-	"foundry/compose"
-	"foundry/state"
 )
 
 func TestCtrlCEndsCommandsOnAFrozenEngine(t *testing.T) {
@@ -109,17 +105,7 @@ func TestTwoHomesAtOnePathLeaveEachOtherAlone(t *testing.T) {
 	w.foundry("destroy-all", "--yes")
 	check(t, os.RemoveAll(string(w.home)))
 	check(t, os.Rename(w.path("first"), string(w.home)))
-	w.equal("the first one's container", w.must("docker", "inspect", "--format", "{{.State.Status}}", first.Container), "exited")
-}
-
-// pause is `docker pause` at a moment when the gateway is not starting an exec.
-func (w *world) pause(box sandbox) {
-	w.t.Helper()
-	lock, err := state.Acquire(w.t.Context(), w.home.Lock("exec", box.Name), nil)
-	check(w.t, err)
-	engine, err := compose.Connect(w.t.Context(), compose.Endpoint{Host: os.Getenv("DOCKER_HOST")}, nil)
-	check(w.t, err)
-	check(w.t, errors.Join(engine.Pause(w.t.Context(), box.Container), lock.Unlock()))
+	w.equal("the first one's container", w.engine().state(first.Container), "exited")
 }
 
 // Docker never answers about a container again once it has frozen an exec that was starting.

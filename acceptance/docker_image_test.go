@@ -14,7 +14,7 @@ func TestAnImagesVolumeHidesNoWork(t *testing.T) {
 	repo := w.repo("app")
 	w.in(repo).must("sh", "-ec", "echo node_modules >.gitignore; git add .; git commit -qm ignore")
 	withVolume := func(target string) string {
-		image := w.image("true")
+		image := w.engine().buildImage("true")
 		id := w.must("docker", "create", image)
 		w.must("docker", "commit", "--change", "VOLUME "+target, id, image+":volume")
 		w.must("docker", "rm", id)
@@ -33,7 +33,7 @@ func TestAnImagesVolumeHidesNoWork(t *testing.T) {
 
 func TestAnImageWhoseShellIsBusyBoxWorks(t *testing.T) {
 	w := newWorld(t)
-	image := w.image("true")
+	image := w.engine().buildImage("true")
 	id := w.must("docker", "create", image)
 	w.must("docker", "cp", "--follow-link", w.must("which", "busybox"), id+":/usr/local/bin/sh")
 	w.must("docker", "commit", id, image+":busybox")
@@ -51,7 +51,7 @@ func TestAnImageWhoseShellIsBusyBoxWorks(t *testing.T) {
 // script, and npm and corepack do nothing. It returns the tag that the build gets.
 func (w *world) useOfflineBaseImage(script string) string {
 	w.t.Helper()
-	base := w.image("cd /usr/local/bin; ln -sf /bin/true npm; ln -sf /bin/true corepack; echo '#!/bin/sh\n" + script + "' >apt-get; chmod +x apt-get")
+	base := w.engine().buildImage("cd /usr/local/bin; ln -sf /bin/true npm; ln -sf /bin/true corepack; echo '#!/bin/sh\n" + script + "' >apt-get; chmod +x apt-get")
 	w.setenv("FOUNDRY_IMAGE", "")
 	w.setenv("FOUNDRY_BUILD_BASE_IMAGE", base)
 	w.setenv("FOUNDRY_BUILD_NETWORK", "none")
@@ -88,12 +88,4 @@ func TestAFailedBuildShowsItsReason(t *testing.T) {
 	}
 	w.contains("the output", r.stderr, "the mirror is down", "hint: ")
 	w.wantNothingLeft()
-}
-
-func (w *world) removeImageAtEnd(container string) {
-	id := w.must("docker", "inspect", "--format", "{{.Image}}", container)
-	w.t.Cleanup(func() {
-		w.foundry("destroy-all", "--yes", "--purge")
-		w.run("docker", "rmi", id)
-	})
 }

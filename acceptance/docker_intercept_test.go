@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
-	"os"
 	"strings"
 )
 
@@ -34,7 +33,7 @@ func (w *world) interceptDocker(intercept interceptor) {
 		FlushInterval: -1,
 		ErrorLog:      log.New(io.Discard, "", 0), // callers hang up on purpose
 		Transport: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", strings.TrimPrefix(os.Getenv("DOCKER_HOST"), "unix://"))
+			return new(net.Dialer).DialContext(ctx, "unix", strings.TrimPrefix(engineAddress(), "unix://"))
 		}},
 	}
 	s := w.newServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) { intercept(rw, r, engine) }))

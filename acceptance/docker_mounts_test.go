@@ -29,7 +29,7 @@ func TestTheHostsGitFileIsOutOfReach(t *testing.T) {
 	w.foundry("stop", box.Name)
 	check(t, os.Link(box.Worktree+"/.git", box.Worktree+"/.GIT"))
 	w.contains("a disk that ignores case", w.mustFail("start", box.Name), "could write the host's .git")
-	w.equal("the container runs", w.must("docker", "inspect", "--format", "{{.State.Running}}", box.Container), "false")
+	w.equal("the container", w.engine().state(box.Container), "exited")
 }
 
 func TestNewNoticesAnEngineThatCannotSeeTheHome(t *testing.T) {

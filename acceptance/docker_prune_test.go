@@ -41,7 +41,7 @@ func TestAContainerWithTheSameNameFromAnotherHomeIsLeftAlone(t *testing.T) {
 	}
 	w.foundry("destroy", "box")
 	untouched("the destroy of a sandbox that has lost its record")
-	if left := w.owned("container"); len(left) != 1 {
+	if left := w.engine().owned("container"); len(left) != 1 {
 		t.Errorf("the containers are %q, want the namesake alone", left)
 	}
 }
@@ -56,7 +56,7 @@ func TestPruneTakesOrphansAndNothingElse(t *testing.T) {
 	}
 	w.foundry("stop", "stopped")
 	w.must("docker", "rm", boxes["stopped"].Container) // as `docker system prune` does
-	w.must("docker", "rm", "--force", boxes["no-container"].Container)
+	w.engine().remove(boxes["no-container"].Container)
 	w.eventually("its gateway to end", func() bool { return !slices.Contains(w.gateways(), boxes["no-container"].GatewayPID) })
 	check(t, os.Remove(w.home.Path("sandboxes/no-state/state.json")))
 	w.create(w.repo("unused"), "--name", "unused")
@@ -112,7 +112,7 @@ func TestCleanupLeavesASandboxBeingMade(t *testing.T) {
 	w.create(repo, "--name", "warm")
 	w.foundry("destroy", "--purge", "warm")
 	w.foundry("prune", "--yes")
-	direct := w.with("DOCKER_HOST", os.Getenv("DOCKER_HOST"))
+	direct := w.with("DOCKER_HOST", engineAddress())
 	hold.Store(true)
 	making := w.start(w.command(w.bin, "new", repo, "--name", "box"))
 	<-arrived

@@ -83,7 +83,7 @@ func TestNewRollsBackAContainerThatEndsBeforeItsRelayStarts(t *testing.T) {
 		return id != "" && direct.must("docker", "logs", id) != ""
 	})
 
-	direct.must("docker", "kill", direct.owned("container")[0])
+	direct.engine().kill(direct.engine().owned("container")[0].id)
 
 	r := p.wait()
 	repaired.Store(true)

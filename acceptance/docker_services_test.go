@@ -43,7 +43,7 @@ func TestAWebProjectWithPostgreSQLRunsTwiceAtOnce(t *testing.T) {
 
 	// A service has no route and no proxy, and can change neither its files nor the worktree.
 	admin := serviceOf(one, "admin")
-	w.equal("a service's confinement", w.must("docker", "exec", admin, "sh", "-c", `
+	w.equal("a service's confinement", w.engine().sh(admin, `
 		touch /site/new 2>/dev/null || echo read-only; env | grep -ci proxy
 		python3 -c 'import socket; socket.socket(socket.AF_INET, socket.SOCK_RAW, 1)' 2>/dev/null || echo no-raw
 		curl -s -o /dev/null app:3128 || echo no-proxy`), "read-only\n0\nno-raw\nno-proxy")
@@ -57,7 +57,7 @@ func TestAWebProjectWithPostgreSQLRunsTwiceAtOnce(t *testing.T) {
 	w.foundry("start", "one")
 	w.equal("the data after a repair", shop("one", "GET", "")+" "+w.sh("one", "cat node_modules/file"), "jam tea kept")
 
-	w.must("docker", "kill", serviceOf(two, "db"))
+	w.engine().kill(serviceOf(two, "db"))
 	w.equal("the status without a database", w.status("two").Status, "degraded")
 	w.foundry("start", "two")
 	w.equal("the data after a crash", shop("two", "GET", ""), "oil tea")

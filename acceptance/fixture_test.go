@@ -4,14 +4,12 @@ package acceptance
 
 import (
 	"bytes"
-	"crypto/rand"
 	"io"
 	"net/http"
 	"net/http/cgi"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 )
 
 // repo makes a repository with README.md and src/app.txt on main, and a branch
@@ -74,17 +72,6 @@ func (w *world) tool(name string) string {
 func (w *world) toolMount(name string) string {
 	w.t.Helper()
 	return "--mount=" + filepath.Dir(filepath.Dir(w.tool(name))) + ":/opt/tools:ro"
-}
-
-// image returns the test image as script, run by root, leaves it.
-func (w *world) image(script string) string {
-	w.t.Helper()
-	name := "foundry-test-" + strings.ToLower(rand.Text())
-	w.must("docker", "run", "--name", name, "--network", "none", testImage, "sh", "-ec", script)
-	w.must("docker", "commit", name, name)
-	w.must("docker", "rm", name)
-	w.atEnd(func() { w.must("docker", "rmi", name) })
-	return name
 }
 
 // project makes a repository of files, given as name, content, name, content.

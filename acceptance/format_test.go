@@ -68,8 +68,8 @@ func (w *world) placeholders(homeID string) [][2]string {
 	return [][2]string{
 		{"@WORLD@", w.dir},
 		{"@HOME_ID@", homeID},
-		{"@ENGINE@", os.Getenv("DOCKER_HOST")},
-		{"@ENGINE_ID@", w.must("docker", "info", "--format", "{{.ID}}")},
+		{"@ENGINE@", engineAddress()},
+		{"@ENGINE_ID@", w.engine().id()},
 		{"@POOL@.", strings.TrimSuffix(pool, "0/20")},
 	}
 }

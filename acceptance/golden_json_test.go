@@ -152,7 +152,7 @@ func TestGoldenJSONWithoutASandbox(t *testing.T) {
 	w.useOfflineBaseImage("true")
 	tr.world = w
 	tr.record("build")
-	tr.world = w.with("DOCKER_HOST", "unix://"+w.path("down.sock"))
+	tr.world = w.withoutEngine()
 	tr.record("new app")
 	w.configure("nothing: 1")
 	tr.record("config")

@@ -48,7 +48,7 @@ var varying = []struct {
 func (w *world) normalize(text string) string {
 	text = strings.NewReplacer(
 		w.dir, "<world>",
-		os.Getenv("DOCKER_HOST"), "<engine>",
+		engineAddress(), "<engine>",
 		fmt.Sprintf("user: %d:%d", os.Getuid(), os.Getgid()), "user: <uid>:<gid>",
 		fmt.Sprintf(`user: "%d:%d"`, os.Getuid(), os.Getgid()), "user: <uid>:<gid>",
 	).Replace(text)

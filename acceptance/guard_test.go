@@ -56,7 +56,7 @@ func TestRefusedHostIsApprovedAtTheTerminal(t *testing.T) {
 	killed.expect("hello-from-api in-" + box.Name)
 	check(t, killed.cmd.Process.Kill())
 	w.eventually("the host and the second container to go with foundry", func() bool {
-		return w.execJSON(box.Name, fetch).ExitCode != 0 && len(strings.Fields(w.must("docker", "ps", "-aq", "--filter", "label=dev.foundry.id="+box.ID))) == 1
+		return w.execJSON(box.Name, fetch).ExitCode != 0 && len(w.engine().owned("container")) == 1
 	})
 
 	for _, answer := range []string{"o", "s"} {
@@ -131,8 +131,8 @@ func TestExecLimits(t *testing.T) {
 		t.Errorf("want a timeout with the output so far: %+v", got)
 	}
 	w.eventually("only the other command's sleep to be left", func() bool {
-		left := w.must("docker", "top", box.Container)
-		return strings.Contains(left, "7001") && !strings.Contains(left, "7002") && !strings.Contains(left, "7003")
+		left := w.engine().processes(box.Container)
+		return strings.Contains(left, "sleep 7001") && !strings.Contains(left, "sleep 7002") && !strings.Contains(left, "sleep 7003")
 	})
 
 	if got := w.execJSON(box.Name, "printf aéé; exit 5", "--max-output", "4"); got.Stdout != "aé" || !got.Truncated || got.ExitCode != 5 {

@@ -48,7 +48,7 @@ func TestShellsComplete(t *testing.T) {
 		"fish": {[]string{"--no-config"}, `foundry completion fish | source; function show; echo "got $argv."; end; echo (math 6 x 7)x`},
 	}
 	for name, shell := range shells {
-		view := *w.with("DOCKER_HOST", "unix://"+w.path("down.sock"))
+		view := *w.withoutEngine()
 		view.bin = name
 		term := view.terminal(shell.args...)
 		term.send(shell.setup + "\n")

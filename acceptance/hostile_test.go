@@ -19,7 +19,7 @@ case " $* " in *" read-tree "*)
 esac
 exec `+w.must("which", "git")+` "$@"`)
 	check(t, os.Chmod(slowGit, 0o755))
-	image := w.image(`cat >/usr/local/bin/sh <<'END'
+	image := w.engine().buildImage(`cat >/usr/local/bin/sh <<'END'
 #!/bin/dash
 if [ -d /foundry/git ] && mkdir /tmp/once 2>/dev/null; then
 	ls /workspace >/tmp/seen

@@ -6,7 +6,7 @@ import "testing"
 
 func TestAnImageWithoutGitIsRefused(t *testing.T) {
 	w := newWorld(t)
-	r := w.try("new", w.repo("app"), "--image", w.image("rm /usr/bin/git"))
+	r := w.try("new", w.repo("app"), "--image", w.engine().buildImage("rm /usr/bin/git"))
 	if r.code != 1 {
 		t.Error(r)
 	}

@@ -39,14 +39,15 @@ func TestASandboxReachesOnlyWhatIsAllowed(t *testing.T) {
 	service.Listener, err = net.Listen("tcp", ":0")
 	check(t, err)
 	service.Start()
-	bridge := w.must("docker", "run", "--rm", testImage, "python3", "-c",
-		`import socket; print(socket.inet_ntoa(bytes.fromhex(open("/proc/net/route").readlines()[1].split()[2])[::-1]))`)
-	w.equal("the host from a plain container", w.must("docker", "run", "--rm", testImage, "curl", "-fsS", fmt.Sprintf("http://%s:%d", bridge, service.port())), "host")
+	bridge := w.engine().shInPlainContainer(`python3 -c 'import socket
+print(socket.inet_ntoa(bytes.fromhex(open("/proc/net/route").readlines()[1].split()[2])[::-1]))'`)
+	control := w.engine().shInPlainContainer(fmt.Sprintf("curl -fsS http://%s:%d", bridge, service.port()))
+	w.equal("the host from a plain container", control, "host")
 
 	repo := w.repo("app")
 	box, neighbour := w.create(repo, "--allow", "listed.test"), w.create(repo)
-	w.must("docker", "exec", "--detach", neighbour.Container, "python3", "-m", "http.server", "8000")
-	next := "http://" + w.must("docker", "inspect", "--format", "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}", neighbour.Container) + ":8000"
+	w.engine().start(neighbour.Container, "python3", "-m", "http.server", "8000")
+	next := "http://" + w.engine().address(neighbour.Container) + ":8000"
 	w.eventually("the neighbour's server", func() bool {
 		return w.try("exec", neighbour.Name, "--", "curl", "-fs", "--noproxy", "*", next).code == 0
 	})

@@ -27,20 +27,18 @@ func (w *world) cleanUp() {
 	}
 	w.wantNothingLeft()
 	// A leak would otherwise break the next test that gets this pool.
-	for _, id := range w.owned("container") {
-		w.must("docker", "container", "rm", "--force", id)
+	for _, container := range w.engine().owned("container") {
+		w.engine().remove(container.id)
 	}
-	for _, id := range w.owned("network") {
-		w.must("docker", "network", "rm", id)
-	}
+	w.engine().removeNetworks()
 }
 
 // wantNothingLeft fails if any part of a sandbox exists.
 func (w *world) wantNothingLeft() {
 	w.t.Helper()
 	for _, kind := range []string{"container", "network", "volume"} {
-		if ids := w.owned(kind); len(ids) > 0 {
-			w.t.Errorf("left behind: %s %v", kind, ids)
+		if left := w.engine().owned(kind); len(left) > 0 {
+			w.t.Errorf("left behind: %s %v", kind, left)
 		}
 	}
 	if paths := append(w.glob("worktrees/*"), w.glob("sandboxes/*")...); len(paths) > 0 {
@@ -57,20 +55,6 @@ func (w *world) wantNothingLeft() {
 			w.t.Errorf("left behind: branches\n%s", branches)
 		}
 	}
-}
-
-// owned lists the ids of this home's containers, networks or volumes.
-func (w *world) owned(kind string) []string {
-	w.t.Helper()
-	var ids []string
-	for _, home := range slices.DeleteFunc([]string{w.home.ID(), w.home.FormerID()}, func(id string) bool { return id == "" }) {
-		args := []string{kind, "ls", "--quiet", "--filter", "label=dev.foundry.home=" + home}
-		if kind == "container" {
-			args = append(args, "--all")
-		}
-		ids = append(ids, strings.Fields(w.must("docker", args...))...)
-	}
-	return ids
 }
 
 // glob matches paths in the foundry home.

@@ -60,8 +60,8 @@ func runSuite(m *testing.M) (err error) {
 // checkEngine also refuses a network with a way out, so that a test of
 // isolation can't send anything off the machine even when it fails.
 func checkEngine() error {
-	if out, err := exec.Command("docker", "image", "inspect", testImage).CombinedOutput(); err != nil {
-		return fmt.Errorf("no engine with %s: %w: %s", testImage, err, out)
+	if err := findTestImage(); err != nil {
+		return err
 	}
 	routes, err := os.ReadFile("/proc/net/route")
 	if err != nil {

@@ -104,7 +104,7 @@ func TestMCPClientDoesAWholeTask(t *testing.T) {
 		gaveUp <- err
 	}()
 	container := w.status("task").Container
-	sleeps := func() bool { return strings.Contains(w.must("docker", "top", container), "7004") }
+	sleeps := func() bool { return strings.Contains(w.engine().processes(container), "sleep 7004") }
 	w.eventually("the command", sleeps)
 	giveUp()
 	if err := <-gaveUp; !errors.Is(err, context.Canceled) {

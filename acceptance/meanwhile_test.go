@@ -30,7 +30,7 @@ func TestTheNextCommandFinishesAKilledRewindAndKeepsEdits(t *testing.T) {
 	if r := w.with("CRASHPOINT", "kill:rewind.files").try("rewind", "box", "old"); r.code != killed {
 		t.Fatal(r)
 	}
-	w.equal("the agent", w.must("docker", "inspect", "--format", "{{.State.Status}}", box.Container), "paused")
+	w.equal("the agent", w.engine().state(box.Container), "paused")
 	w.in(box.Worktree).must("sh", "-ec", "echo mine >a; echo mine >added; echo staged >s; git add s; rm s")
 
 	next := w.try("exec", "box", "--", "sh", "-c", "cat a b added; git log -1 --format=%s; git status --porcelain")
@@ -52,7 +52,7 @@ func TestARewindThatCannotFinishKeepsTheAgentPaused(t *testing.T) {
 			t.Errorf("want a refusal that names the cause: %s", r)
 		}
 	}
-	w.equal("the agent", w.must("docker", "inspect", "--format", "{{.State.Status}}", box.Container), "paused")
+	w.equal("the agent", w.engine().state(box.Container), "paused")
 
 	check(t, os.Remove(lock))
 	w.equal("once it can finish", w.sh("box", "cat a; git status --porcelain"), "old")

@@ -107,7 +107,7 @@ func (m *model) step(r *rapid.T, verb, name string) {
 	}
 }
 
-// compare holds the model against what foundry lists, what Docker has, and the disk.
+// compare holds the model against what foundry lists, what the engine has, and the disk.
 func (m *model) compare(r *rapid.T) {
 	w := m.w
 	var want, got []string
@@ -127,9 +127,12 @@ func (m *model) compare(r *rapid.T) {
 	for _, entry := range w.trash() {
 		got = append(got, "trash "+entry.Name)
 	}
-	mine, name := "--filter=label=dev.foundry.home="+w.home.ID(), `{{.Label "dev.foundry.name"}}`
-	docker := w.must("docker", "ps", "--all", mine, "--format", "container "+name+" {{.State}}") + "\n" + w.must("docker", "network", "ls", mine, "--format", "network "+name)
-	got = append(got, strings.FieldsFunc(docker, func(c rune) bool { return c == '\n' })...)
+	for _, container := range w.engine().owned("container") {
+		got = append(got, "container "+container.sandbox+" "+container.state)
+	}
+	for _, network := range w.engine().owned("network") {
+		got = append(got, "network "+network.sandbox)
+	}
 	got = append(got, slices.Repeat([]string{"gateway"}, len(w.gateways()))...)
 	for _, dir := range w.glob("sandboxes/*") {
 		got = append(got, "folder "+dir[strings.LastIndex(dir, "/")+1:])

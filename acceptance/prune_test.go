@@ -54,7 +54,7 @@ func TestAgeFiltersSpareWhatIsInUse(t *testing.T) {
 
 func TestPruneKeepsTheImageWithTheConfiguredPackages(t *testing.T) {
 	w := newWorld(t)
-	w.setenv("FOUNDRY_IMAGE", w.image("ln -s /bin/true /usr/local/bin/apt-get"))
+	w.setenv("FOUNDRY_IMAGE", w.engine().buildImage("ln -s /bin/true /usr/local/bin/apt-get"))
 	w.configure("packages: [jq]\nbuild: {network: none}")
 	w.create(w.repo("app"), "--name", "box")
 	w.foundry("destroy", "--purge", "box")

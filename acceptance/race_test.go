@@ -170,7 +170,7 @@ func TestFortySandboxesAtOnce(t *testing.T) {
 		subnets[subnet.Masked()] = true
 		w.equal(box.Name, fmt.Sprint(box.Status, " /", subnet.Bits()), "running /27")
 	}
-	if containers := w.owned("container"); len(subnets) != 40 || len(containers) != 40 {
+	if containers := w.engine().owned("container"); len(subnets) != 40 || len(containers) != 40 {
 		t.Errorf("got %d subnets and %d containers, want 40 of each", len(subnets), len(containers))
 	}
 	w.foundry("destroy-all", "--yes")

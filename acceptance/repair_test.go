@@ -13,17 +13,17 @@ func TestExecRepairsStaleState(t *testing.T) {
 	w := newWorld(t)
 	server := w.serve(reply("reached"))
 	box := w.create(w.repo("app"), "--name", "box", "--allow", fmt.Sprint("localhost:", server.port()))
-	dropContainer := func() { w.must("docker", "rm", "--force", box.Container) }
+	dropContainer := func() { w.engine().remove(box.Container) }
 	runs := 0
 	for what, damage := range map[string]func(){
 		"a dead gateway":      w.killGateways,
-		"a dead relay":        func() { w.must("docker", "exec", "--user", "65533", box.Container, "sh", "-c", "kill -KILL -1") },
-		"a paused container":  func() { w.pause(box) },
-		"a killed container":  func() { w.must("docker", "kill", box.Container) },
+		"a dead relay":        func() { w.engine().shAs("65533", box.Container, "kill -KILL -1") },
+		"a paused container":  func() { w.engine().pause(box) },
+		"a killed container":  func() { w.engine().kill(box.Container) },
 		"a removed container": dropContainer,
 		"a removed network": func() {
-			w.must("docker", "kill", box.Container)
-			w.must("docker", "network", "rm", w.owned("network")[0])
+			w.engine().kill(box.Container)
+			w.engine().removeNetworks()
 		},
 		"a removed cache": func() {
 			w.foundry("stop", "box")
@@ -136,7 +136,7 @@ func TestDoctor(t *testing.T) {
 	w.setenv("OPENAI_API_KEY", key)
 	w.equal("a sound machine", w.doctor("--containment"), "")
 	w.wantNothingLeft()
-	w.equal("no engine", w.with("DOCKER_HOST", "unix://"+w.path("none.sock")).doctor(), "engine:fail")
+	w.equal("no engine", w.withoutEngine().doctor(), "engine:fail")
 	w.equal("a bad config", w.with("FOUNDRY_NETWORK_MODE", "open").doctor(), "config:fail")
 	if text := w.foundry("doctor"); !strings.Contains(text, "OPENAI_API_KEY") || strings.Contains(text, key) {
 		t.Errorf("want the credential's name only:\n%s", text)
@@ -149,7 +149,7 @@ func TestDoctor(t *testing.T) {
 	w.equal("a dead gateway", w.doctor("box"), "gateway:fail")
 	w.write(w.home.Path("sandboxes/box/state.json"), "")
 	w.equal("the statuses", w.list()[0].Status+" "+w.list()[1].Status, "broken degraded")
-	w.must("docker", "rm", "--force", box.Container)
+	w.engine().remove(box.Container)
 	w.equal("the repair", w.doctor("box", "--fix"), "state:fixed container:fixed")
 
 	w.write(w.home.Path("sandboxes/box/guest/home/.leak"), key)

@@ -3,7 +3,6 @@
 package acceptance
 
 import (
-	"fmt"
 	"strings"
 	"syscall"
 	"testing"
@@ -67,21 +66,21 @@ func TestASandboxIsPausedWhileItsScriptRunsOnTheHost(t *testing.T) {
 
 	watcher := w.terminal("approvals", "--watch")
 	watcher.expect("Watching")
-	paused := fmt.Sprintf("docker inspect --format {{.State.Paused}} %s", box.Container)
+	printState := w.engine().stateCommand(box.Container)
 	cmd := w.command(w.bin, "exec", box.Name, "--sandbox", "danger-full-access", "--approval", "on-request",
 		"-e", "A=b", "--", "sh")
-	cmd.Stdin = strings.NewReader(paused)
+	cmd.Stdin = strings.NewReader(printState)
 	asking := w.start(cmd)
-	for _, text := range []string{"UNCONFINED", "A=b", paused, "Allow?"} {
+	for _, text := range []string{"UNCONFINED", "A=b", printState, "Allow?"} {
 		watcher.expect(text)
 	}
-	w.equal("paused during the question", w.must("sh", "-c", paused), "true")
+	w.equal("the state during the question", w.engine().state(box.Container), "paused")
 	w.must("rm", "-f", box.Worktree+"/swapped")
 	w.contains("the diff", w.foundry("diff", box.Name), "+filtered")
 	w.must("test", "!", "-e", box.Worktree+"/swapped")
 	watcher.send("o\r")
-	w.equal("paused during the command", asking.wait().stdout, "true\n")
-	w.equal("paused afterwards", w.must("sh", "-c", paused), "false")
+	w.equal("the state during the command", asking.wait().stdout, "paused\n")
+	w.equal("the state afterwards", w.engine().state(box.Container), "running")
 
 	killed := w.start(w.command(w.bin, "exec", box.Name, "--escalate", "--approval", "on-request", "--", "true"))
 	watcher.expect("UNCONFINED")

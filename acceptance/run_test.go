@@ -15,7 +15,7 @@ import (
 // exist.
 func newRunWorld(t *testing.T) *world {
 	w := newWorld(t)
-	app := w.in(w.repo("home/app")).with("DOCKER_HOST", "unix://"+w.path("no-engine.sock"))
+	app := w.in(w.repo("home/app")).withoutEngine()
 	// With no package tool on the PATH, none is asked for its registries.
 	app.setenv("PATH", filepath.Dir(w.bin)+":/usr/bin:/bin")
 	return app

@@ -29,6 +29,7 @@ func TestScripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits":        scriptExits,
 			"capture":      scriptCapture,
+			"engine-sh":    scriptEngineSh,
 			"nothing-left": scriptNothingLeft,
 		},
 	})
@@ -59,6 +60,15 @@ func scriptCapture(ts *testscript.TestScript, neg bool, args []string) {
 		ts.Fatalf("usage: capture VARIABLE")
 	}
 	ts.Setenv(args[0], strings.TrimSpace(ts.ReadFile("stdout")))
+}
+
+// engine-sh NAME SCRIPT runs a script in a sandbox without foundry.
+func scriptEngineSh(ts *testscript.TestScript, neg bool, args []string) {
+	if neg || len(args) != 2 {
+		ts.Fatalf("usage: engine-sh NAME SCRIPT")
+	}
+	w := ts.Value(worldKey{}).(*world)
+	w.engine().sh(w.status(args[0]).Container, args[1])
 }
 
 // nothing-left fails if any part of a sandbox exists.

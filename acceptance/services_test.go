@@ -70,14 +70,14 @@ func TestAServerThatASetUpCommandLeavesCanGoOnPrinting(t *testing.T) {
 func TestPackagesAndRequirementsAreInstalled(t *testing.T) {
 	w := newWorld(t)
 	// No mirror can be reached, so these two only record how they were called.
-	base := w.image(`printf '#!/bin/sh\necho "$@" >>/installed\n' >/usr/local/bin/apt-get; chmod +x /usr/local/bin/apt-get`)
+	base := w.engine().buildImage(`printf '#!/bin/sh\necho "$@" >>/installed\n' >/usr/local/bin/apt-get; chmod +x /usr/local/bin/apt-get`)
 	repo := w.project("app", ".foundry.yaml", "packages: [jq, bc=1.07]\nsetup: [echo once >>setup.log]\n", "requirements.txt", "",
 		"pip.py", "import sys; open('pip.log', 'w').write(' '.join(sys.argv[1:]))")
 	w.setenv("FOUNDRY_IMAGE", base)
 	w.setenv("FOUNDRY_BUILD_NETWORK", "none")
 
 	box := w.create(repo, "--trust", "--pip-requirements", "auto")
-	w.removeImageAtEnd(box.Container)
+	w.engine().removeImageAtEnd(box.Container)
 	w.foundry("stop", box.Name)
 
 	w.equal("what was installed", w.sh(box.Name, "tail -n 1 /installed; cat setup.log pip.log"),

@@ -20,7 +20,7 @@ func TestComposeExtraGetsIgnoredFilesOnlyWithTrust(t *testing.T) {
 		if made.code != 0 {
 			t.Fatal(made)
 		}
-		return w.must("docker", "exec", serviceOf(decode[sandbox](w, made.stdout), "web"), "sh", "-c",
+		return w.engine().sh(serviceOf(decode[sandbox](w, made.stdout), "web"),
 			"env; cat /app/page.txt /app/.env /app/db.env /app/notes/todo /config 2>/dev/null || true"), made.stderr
 	}
 	plan := func() string { return w.foundry(append(extra, "--dry-run", "--compose-profile", "pull")...) }
@@ -68,7 +68,7 @@ services:
 	box := w.create(repo)
 	w.hostAddress(box.Name, 8123)
 	w.equal("the variable of an env_file", w.sh(box.Name, "echo $PORT"), "8123")
-	w.equal("a mounted file", w.must("docker", "exec", serviceOf(box, "web"), "cat", "/db.key"), "opened")
+	w.equal("a mounted file", w.engine().sh(serviceOf(box, "web"), "cat /db.key"), "opened")
 	// A pull is outside the gateway, so an image's name could carry the value away.
 	w.lacks("the plan without trust", plan().stdout, "app:t0p")
 	w.contains("the warning", plan().stderr, "services.pulled.image", "TAG", "--trust")

@@ -4,13 +4,13 @@ package acceptance
 
 import "testing"
 
-// Commands inside go through docker, since foundry's own would sync by themselves.
+// Commands inside go straight to the engine, since foundry's own would sync by themselves.
 func TestLiveSync(t *testing.T) {
 	w := newWorld(t)
 	box := w.create(w.repo("app"), "work", "--name", "box")
 	inside := func(script string) string {
 		t.Helper()
-		return w.must("docker", "exec", "-w", "/workspace", box.Container, "sh", "-ec", commitFunc+script)
+		return w.engine().sh(box.Container, "set -e; cd /workspace; "+commitFunc+script)
 	}
 	host := func(script string) string {
 		t.Helper()

@@ -55,8 +55,8 @@ func TestRestoreBringsEverythingBack(t *testing.T) {
 	for what, damage := range map[string]func(box sandbox){
 		"running":              func(sandbox) {},
 		"stopped":              func(sandbox) { w.foundry("stop", "box") },
-		"killed":               func(box sandbox) { w.must("docker", "kill", box.Container) },
-		"gone":                 func(box sandbox) { w.must("docker", "rm", "--force", box.Container) },
+		"killed":               func(box sandbox) { w.engine().kill(box.Container) },
+		"gone":                 func(box sandbox) { w.engine().remove(box.Container) },
 		"with a damaged state": func(sandbox) { w.write(w.home.Path("sandboxes/box/state.json"), `{"version": 1, "na`) },
 	} {
 		damage(w.status("box"))

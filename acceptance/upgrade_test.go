@@ -33,13 +33,13 @@ func TestWhatTheReleaseMadeGoesOnWorking(t *testing.T) {
 	gateway := old.status("running").GatewayPID
 	old.foundry("stop", "stopped")
 	old.foundry("destroy", "trashed")
-	label := w.must("docker", "inspect", "--format", `{{index .Config.Labels "dev.foundry.home"}}`, old.status("running").Container)
-	orphan := w.must("docker", "create", "--label", "dev.foundry.home="+label, "--label", "dev.foundry.id=lost", testImage)
+	orphan := w.engine().createOrphan(old.status("running").Container)
+	w.equal("the orphan", w.engine().state(orphan), "created")
 
 	boxes := w.list()
 	w.equal("the list", fmt.Sprint(len(boxes), " ", boxes[0].Status, " ", boxes[1].Status), "2 running stopped")
 	w.foundry("prune", "--yes")
-	w.equal("the release's orphan", w.must("docker", "ps", "--all", "--quiet", "--filter", "id="+orphan), "")
+	w.equal("the release's orphan", w.engine().state(orphan), "")
 	w.foundry("restore", "trashed")
 	for _, name := range names {
 		const look = `echo $(git log -1 --format=%s; cat draft ~/note; curl -fsS http://site.test)`

@@ -13,7 +13,7 @@ import (
 // runAsUser hands the world to a user who has no account and may use the engine.
 func (w *world) runAsUser(uid int) {
 	w.t.Helper()
-	socket, err := os.Stat(strings.TrimPrefix(os.Getenv("DOCKER_HOST"), "unix://"))
+	socket, err := os.Stat(strings.TrimPrefix(engineAddress(), "unix://"))
 	check(w.t, err)
 	asRoot := []string{"env"}
 	if os.Getuid() != 0 {

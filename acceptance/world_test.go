@@ -49,7 +49,7 @@ func makeWorld(t testing.TB) *world {
 	check(t, err)
 	w := &world{t: t, dir: dir, cwd: dir, home: state.Home(filepath.Join(dir, "foundry")), ca: newCertAuthority(t)}
 	w.env = []string{
-		"DOCKER_HOST=" + os.Getenv("DOCKER_HOST"),
+		engineVariable + "=" + engineAddress(),
 		"FOUNDRY_HOME=" + string(w.home),
 		"FOUNDRY_IMAGE=" + testImage,
 		"FOUNDRY_NETWORK_POOL=" + w.leasePool(),
