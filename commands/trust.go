@@ -106,7 +106,7 @@ func grantTrust(
 			return "", err
 		}
 		said = "Granted to new sandboxes of %s."
-		if err := trust.Grant(ctx, request); err != nil || !slices.ContainsFunc(fresh, plan.IsSubmoduleItem) {
+		if err := trust.Add(ctx, request); err != nil || !slices.ContainsFunc(fresh, plan.IsSubmoduleItem) {
 			return said, err
 		}
 	}

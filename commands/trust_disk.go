@@ -36,5 +36,5 @@ func grantUncommitted(
 	if err := env.confirm(ctx, opts.yes, "grant "+plural(len(request), "setting")); err != nil {
 		return "", err
 	}
-	return "Granted to `foundry run` in %s.", trust.Grant(ctx, request)
+	return "Granted to `foundry run` in %s.", trust.Add(ctx, request)
 }

@@ -113,7 +113,7 @@ func Resolve(ctx context.Context, grants []Grant, getenv func(string) string) (S
 	for _, grant := range grants {
 		secret, err := grant.From.read(ctx, getenv)
 		if err != nil {
-			return nil, fault.New(fault.Credential, "the credential %s is missing: %w", grant.Env, err).Hint("%s", grant.From.remedy())
+			return nil, fault.New(fault.Credential, "the credential %s is missing: %w", grant.Env, err).Hint("%s", grant.From.hint())
 		}
 		secrets[grant.Env] = secret
 	}

@@ -90,7 +90,7 @@ func (s Source) String() string {
 	return "the variable " + s.Env
 }
 
-func (s Source) remedy() string {
+func (s Source) hint() string {
 	if s.Env != "" {
 		return "export " + s.Env + ", then try again"
 	}

@@ -4,8 +4,8 @@ package network
 // built in: they are whatever the package tools are configured with.
 const GroupRegistries = "registries"
 
-// Groups lists the names that may follow "group:" in a rule.
-func Groups() []string {
+// groupNames lists the names that may follow "group:" in a rule.
+func groupNames() []string {
 	return []string{"agents", "claude", "codex", "gemini", "github", "opencode", GroupRegistries}
 }
 

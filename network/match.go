@@ -17,7 +17,7 @@ func (r Rule) Covers(target Target) bool {
 			return false
 		}
 	}
-	return r.names(target)
+	return r.matchesHost(target)
 }
 
 // Permits reports whether r, as an allow rule, covers this request. The path is still escaped.
@@ -27,17 +27,17 @@ func (r Rule) Permits(target Target, method, escapedPath string) bool {
 
 // forbids reports whether r, as a deny rule, covers any reading of this request.
 func (r Rule) forbids(target Target, method, escapedPath string) bool {
-	return r.names(target) && r.hasMethod(strings.ToUpper(method)) && (r.path == "" || maybeWithin(r.path, escapedPath))
+	return r.matchesHost(target) && r.hasMethod(strings.ToUpper(method)) && (r.path == "" || maybeWithin(r.path, escapedPath))
 }
 
-func (r Rule) limited() bool { return r.methods != "" || r.path != "" }
+func (r Rule) limitsRequests() bool { return r.methods != "" || r.path != "" }
 
 func (r Rule) hasMethod(method string) bool {
 	return r.methods == "" || slices.Contains(strings.Split(r.methods, ","), method)
 }
 
-// names compares the host, and the port if the rule has one.
-func (r Rule) names(target Target) bool {
+// matchesHost compares the host, and the port if the rule has one.
+func (r Rule) matchesHost(target Target) bool {
 	if r.port != 0 && r.port != target.Port {
 		return false
 	}

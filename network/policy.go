@@ -94,10 +94,10 @@ func (p *Policy) Mode() Mode { return p.mode }
 // Connect decides on a connection to target.
 func (p *Policy) Connect(target Target) Decision {
 	decision := p.decide(target,
-		func(r Rule) bool { return !r.limited() && r.names(target) },
+		func(r Rule) bool { return !r.limitsRequests() && r.matchesHost(target) },
 		func(r Rule) bool { return r.Covers(target) })
-	decision.Inspect = slices.ContainsFunc(p.deny, func(r Rule) bool { return r.limited() && r.names(target) }) ||
-		!slices.ContainsFunc(p.allow, func(r Rule) bool { return !r.limited() && r.Covers(target) })
+	decision.Inspect = slices.ContainsFunc(p.deny, func(r Rule) bool { return r.limitsRequests() && r.matchesHost(target) }) ||
+		!slices.ContainsFunc(p.allow, func(r Rule) bool { return !r.limitsRequests() && r.Covers(target) })
 	return decision
 }
 
@@ -141,14 +141,14 @@ type HostNetwork struct {
 func (p *Policy) Address(target Target, addr netip.Addr, host HostNetwork) Decision {
 	addr = addr.Unmap().WithZone("")
 	at := Target{addr.String(), target.Port}
-	if i := slices.IndexFunc(p.deny, func(r Rule) bool { return !r.limited() && r.names(at) }); i >= 0 {
+	if i := slices.IndexFunc(p.deny, func(r Rule) bool { return !r.limitsRequests() && r.matchesHost(at) }); i >= 0 {
 		return p.deny[i].decision(Denied)
 	}
 	if (isPublic(addr) || host.FakeIPs && IsFakeIP(addr)) && !slices.Contains(host.Own, addr) {
 		return Decision{Verdict: Allowed}
 	}
 	for _, rule := range p.allow {
-		named := rule.Covers(at) && (!rule.limited() || rule.Covers(target))
+		named := rule.Covers(at) && (!rule.limitsRequests() || rule.Covers(target))
 		mirror := rule.group == GroupRegistries && rule.Covers(target) && isPrivate(addr)
 		if named || mirror {
 			return rule.decision(Allowed)

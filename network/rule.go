@@ -105,8 +105,8 @@ func (r Rule) tooWide() bool {
 
 func parseRule(text string) (Rule, error) {
 	if group, ok := strings.CutPrefix(text, groupPrefix); ok {
-		if !slices.Contains(Groups(), group) {
-			return Rule{}, fmt.Errorf("the groups are %s", strings.Join(Groups(), ", "))
+		if !slices.Contains(groupNames(), group) {
+			return Rule{}, fmt.Errorf("the groups are %s", strings.Join(groupNames(), ", "))
 		}
 		return Rule{text: text, group: group}, nil
 	}

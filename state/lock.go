@@ -15,7 +15,7 @@ import (
 const (
 	lockPoll = 5 * time.Millisecond
 	// A wait shorter than this isn't worth a message.
-	lockPatience = 500 * time.Millisecond
+	quietWait = 500 * time.Millisecond
 )
 
 // Lock is a held file lock. The kernel releases it when its process dies, so
@@ -73,7 +73,7 @@ func acquire(ctx context.Context, path string, waiting func(), take func(*flock.
 		if ok || err != nil {
 			return lock, err
 		}
-		if waiting != nil && time.Since(began) > lockPatience {
+		if waiting != nil && time.Since(began) > quietWait {
 			waiting()
 			waiting = nil
 		}

@@ -1,8 +1,6 @@
 package state
 
 import (
-	"errors"
-	"io/fs"
 	"os/user"
 	"path/filepath"
 	"strings"
@@ -42,23 +40,6 @@ func xdgDir(getenv func(string) string, variable, fallback string) (string, erro
 		return "", err
 	}
 	return filepath.Join(home, fallback), nil
-}
-
-// RealPath makes path absolute and resolves the symlinks in as much of it as exists.
-func RealPath(path string) (string, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	resolved, err := filepath.EvalSymlinks(path)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return resolved, err
-	}
-	parent, err := RealPath(filepath.Dir(path))
-	if err != nil {
-		return "", err
-	}
-	return filepath.Join(parent, filepath.Base(path)), nil
 }
 
 // Within reports whether the clean path is dir or lies below it.

@@ -54,7 +54,7 @@ type renderer struct {
 func Render(setup Setup) (Home, error) {
 	r := &renderer{Setup: setup, Home: Home{Files: map[string]File{}}}
 	err := errors.Join(r.claude(), r.codex(), r.gemini(), r.opencode())
-	r.bring(r.hostPath("", ".agents"), ".agents", "skills")
+	r.copyFromHost(r.hostPath("", ".agents"), ".agents", "skills")
 	return r.Home, err
 }
 

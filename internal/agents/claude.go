@@ -10,7 +10,7 @@ import (
 
 func (r *renderer) claude() error {
 	dir := r.hostPath("CLAUDE_CONFIG_DIR", ".claude")
-	r.bring(dir, ".claude", "CLAUDE.md", "keybindings.json", "agents", "commands", "output-styles", "rules", "skills")
+	r.copyFromHost(dir, ".claude", "CLAUDE.md", "keybindings.json", "agents", "commands", "output-styles", "rules", "skills")
 	r.addNote(".claude/CLAUDE.md")
 
 	settings := r.readSettings(dir, "settings.json", "", "alwaysThinkingEnabled", "attribution", "editorMode", "effortLevel",

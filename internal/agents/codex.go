@@ -2,7 +2,7 @@ package agents
 
 func (r *renderer) codex() error {
 	dir := r.hostPath("CODEX_HOME", ".codex")
-	r.bring(dir, ".codex", "AGENTS.md", "prompts", "rules", "skills")
+	r.copyFromHost(dir, ".codex", "AGENTS.md", "prompts", "rules", "skills")
 	r.addNote(".codex/AGENTS.md")
 
 	settings := r.readSettings(dir, "config.toml", "mcp_servers", "approval_policy", "developer_instructions", "hide_agent_reasoning",

@@ -4,7 +4,7 @@ import "errors"
 
 func (r *renderer) gemini() error {
 	dir := r.hostPath("", ".gemini")
-	r.bring(dir, ".gemini", "GEMINI.md", "agents", "commands", "skills")
+	r.copyFromHost(dir, ".gemini", "GEMINI.md", "agents", "commands", "skills")
 	r.addNote(".gemini/GEMINI.md")
 
 	settings := r.readSettings(dir, "settings.json", "mcpServers", "general", "model", "output", "ui")

@@ -11,7 +11,7 @@ func (r *renderer) opencode() error {
 	if dir != "" {
 		dir = filepath.Join(dir, "opencode")
 	}
-	r.bring(dir, to, "AGENTS.md", "agent", "agents", "command", "commands", "skill", "skills", "themes", "tui.json")
+	r.copyFromHost(dir, to, "AGENTS.md", "agent", "agents", "command", "commands", "skill", "skills", "themes", "tui.json")
 	r.addNote(to + "/AGENTS.md")
 
 	settings := document{}

@@ -15,9 +15,9 @@ import (
 
 var errSecret = errors.New("it seems to hold a secret")
 
-// swap puts placeholders for the real values of granted credentials. It fails
+// withoutSecrets puts placeholders for the real values of granted credentials. It fails
 // if text holds another that is known, or one of a well-known shape.
-func (r *renderer) swap(text []byte) ([]byte, error) {
+func (r *renderer) withoutSecrets(text []byte) ([]byte, error) {
 	text = r.withPlaceholders(text)
 	if r.Secrets.InText(r.withoutPlaceholders(string(text))) {
 		return nil, errSecret
@@ -46,7 +46,7 @@ func (r *renderer) withoutPlaceholders(text string) string {
 func (r *renderer) clean(name string, value any, strict bool) (_ any, err error) {
 	switch value := value.(type) {
 	case string:
-		text, err := r.swap([]byte(value))
+		text, err := r.withoutSecrets([]byte(value))
 		if err == nil && strict {
 			err = r.checkPlain(name, string(text))
 		}

@@ -59,9 +59,9 @@ func (l Layer) inRepository() bool { return l == Project || l == Local }
 // validator checks a value once it is decoded.
 type validator interface{ Validate() error }
 
-// anchored holds host paths. anchor makes them absolute, in place, and thereby
+// pathHolder holds host paths. anchor makes them absolute, in place, and thereby
 // ties trust to the files that they name.
-type anchored interface{ anchor(*anchors) }
+type pathHolder interface{ makeAbsolute(*hostPaths) }
 
 // identified is a list whose item replaces an earlier one with the same identity.
 type identified interface{ identity() string }

@@ -82,7 +82,7 @@ func (e Editor) change(ctx context.Context, k key, node *yaml.Node, below ...str
 		if err != nil {
 			return err
 		}
-		want, err := e.meaning(old)
+		want, err := e.values(old)
 		if err != nil {
 			return err
 		}
@@ -96,7 +96,7 @@ func (e Editor) change(ctx context.Context, k key, node *yaml.Node, below ...str
 		}
 		// Through an anchor, one edit can change other keys too, such as a credential's hosts.
 		for _, data := range candidates {
-			got, err := e.meaning(data)
+			got, err := e.values(data)
 			if len(below) > 1 {
 				// The setting is the whole service, of which the argument is only a part.
 				want[added[0].id()] = got[added[0].id()]
@@ -110,8 +110,8 @@ func (e Editor) change(ctx context.Context, k key, node *yaml.Node, below ...str
 	})
 }
 
-// meaning maps the id of each setting in a file to its value.
-func (e Editor) meaning(data []byte) (map[string]string, error) {
+// values maps the id of each setting in a file to its value.
+func (e Editor) values(data []byte) (map[string]string, error) {
 	settings, err := e.source().file(data)
 	values := map[string]string{}
 	for _, s := range settings {

@@ -53,7 +53,7 @@ func (t target) isScalar() bool { return t.key.isScalar() || len(t.below) == 1 &
 // scalar spells a value, with a number or a boolean unquoted where the key takes one.
 func (t target) scalar(value string) *yaml.Node {
 	node := textNode(value)
-	if t.inService() && keepsSpelling(value) || t.key.isScalar() && !slices.Contains(schemaOf(t.key).Type, "string") {
+	if t.inService() && isJSONLiteral(value) || t.key.isScalar() && !slices.Contains(schemaOf(t.key).Type, "string") {
 		node.Tag = ""
 	}
 	// The library writes some text of several lines in a way that it can't read.

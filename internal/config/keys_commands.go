@@ -2,6 +2,7 @@ package config
 
 import (
 	"context"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 
@@ -37,4 +38,9 @@ func (e Editor) AddCommand(ctx context.Context, rule cmdrule.Rule) error {
 	}
 	item.Style = yaml.FlowStyle
 	return e.change(ctx, k, &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{item}})
+}
+
+// CommandRules are the rules for commands from every key that can hold one.
+func (c Config) CommandRules() []cmdrule.Rule {
+	return slices.Concat([]cmdrule.Rule(c.Commands), c.Permissions.commandRules())
 }

@@ -96,17 +96,17 @@ func (c Credentials) Files() []string {
 
 func (c Credentials) identity() string { return c[0].Env }
 
-func (c Credentials) anchor(a *anchors) {
+func (c Credentials) makeAbsolute(a *hostPaths) {
 	from := &c[0].From
 	if from.File != "" {
-		from.File = a.path(from.File)
+		from.File = a.absolute(from.File)
 	}
 	for i, word := range from.Command {
 		isPath := slices.ContainsFunc([]string{"/", "./", "../", "~/"}, func(start string) bool { return strings.HasPrefix(word, start) })
 		if isPath || i == 0 && strings.Contains(word, "/") {
-			from.Command[i] = a.path(word)
+			from.Command[i] = a.absolute(word)
 		} else {
-			a.mention(word)
+			a.dependOn(word)
 		}
 	}
 }

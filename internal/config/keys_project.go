@@ -79,14 +79,14 @@ func (s *source) asJSON(node *yaml.Node, k key) (json.RawMessage, error) {
 		return json.Marshal(items)
 	case isNull(node):
 		return json.RawMessage("null"), nil
-	case node.ShortTag() != "!!str" && keepsSpelling(node.Value):
+	case node.ShortTag() != "!!str" && isJSONLiteral(node.Value):
 		return json.RawMessage(node.Value), nil
 	}
 	return json.Marshal(node.Value)
 }
 
-// keepsSpelling reports whether text is a whole number or a truth value that reads back as it is.
-func keepsSpelling(text string) bool {
+// isJSONLiteral reports whether text is a whole number or a truth value that reads back as it is.
+func isJSONLiteral(text string) bool {
 	number, err := strconv.Atoi(text)
 	return err == nil && strconv.Itoa(number) == text || text == "true" || text == "false"
 }

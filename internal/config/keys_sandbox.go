@@ -69,10 +69,10 @@ func (m Mounts) Validate() error {
 
 var mountParts = regexp.MustCompile(`(?s)^(.+?)(:[^:]+(?::r[ow])?)$`)
 
-func (m Mounts) anchor(a *anchors) {
+func (m Mounts) makeAbsolute(a *hostPaths) {
 	for i, spec := range m {
 		parts := mountParts.FindStringSubmatch(spec)
-		m[i] = a.path(parts[1]) + parts[2]
+		m[i] = a.absolute(parts[1]) + parts[2]
 	}
 }
 
@@ -87,12 +87,12 @@ func (c Copies) Validate() error {
 	return nil
 }
 
-func (c Copies) anchor(a *anchors) {
+func (c Copies) makeAbsolute(a *hostPaths) {
 	for i, spec := range c {
 		// Only the disk tells whether a colon is part of the source, so refer to both readings.
-		c[i] = a.path(spec)
+		c[i] = a.absolute(spec)
 		if colon := strings.LastIndexByte(spec, ':'); colon > 0 {
-			c[i] = a.path(spec[:colon]) + spec[colon:]
+			c[i] = a.absolute(spec[:colon]) + spec[colon:]
 		}
 	}
 }

@@ -11,16 +11,16 @@ import (
 
 // Permissions are rules for hosts, files and commands in one spelling.
 type Permissions struct {
-	Allow Granted      `yaml:"allow" scope:"widens" doc:"Permissions to grant, such as WebFetch(domain:example.com), Edit(./src/**) or Bash(npm test)."`
-	Ask   []Permission `yaml:"ask" scope:"free" doc:"Permissions that need a person's answer, such as Bash(git push:*)."`
-	Deny  []Permission `yaml:"deny" scope:"free" doc:"Permissions to refuse, such as Read(~/.ssh)."`
+	Allow AllowPermissions `yaml:"allow" scope:"widens" doc:"Permissions to grant, such as WebFetch(domain:example.com), Edit(./src/**) or Bash(npm test)."`
+	Ask   []Permission     `yaml:"ask" scope:"free" doc:"Permissions that need a person's answer, such as Bash(git push:*)."`
+	Deny  []Permission     `yaml:"deny" scope:"free" doc:"Permissions to refuse, such as Read(~/.ssh)."`
 }
 
-// Granted are permissions whose hosts network.ParseSavedAllow accepts.
-type Granted []Permission
+// AllowPermissions are permissions whose hosts network.ParseSavedAllow accepts.
+type AllowPermissions []Permission
 
 // Validate refuses a permission for the whole internet.
-func (g Granted) Validate() error { return AllowRules(hostsOf(g)).Validate() }
+func (g AllowPermissions) Validate() error { return AllowRules(hostsOf(g)).Validate() }
 
 type permissionKind int
 

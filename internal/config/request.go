@@ -15,8 +15,8 @@ type Item struct {
 	Value
 	// Content is whatever else the item depends on, such as a Dockerfile. It is hashed, never shown.
 	Content []byte `json:"-"`
-	// Apart has it granted by itself, since flags decide whether a sandbox asks for it.
-	Apart bool `json:"-"`
+	// Separate has it granted by itself, since flags decide whether a sandbox asks for it.
+	Separate bool `json:"-"`
 }
 
 // Request is all that a repository asks for. Callers append their own items.
@@ -33,7 +33,7 @@ func (l *Layers) Request() (Request, error) {
 		if s.shown.Layer == Local {
 			readBase = nil
 		}
-		content, err := s.anchors.fingerprint(readBase)
+		content, err := s.paths.fingerprint(readBase)
 		if err != nil {
 			return nil, fault.New(fault.Config, "%s: read what %s refers to: %w", s.shown.Place(), s.shown.Key, err)
 		}
@@ -46,7 +46,7 @@ func (l *Layers) Request() (Request, error) {
 func (r Request) hashes() (hashes []string) {
 	var rest Request
 	for _, item := range r {
-		if item.Apart {
+		if item.Separate {
 			hashes = append(hashes, Request{item}.hash())
 		} else {
 			rest = append(rest, item)

@@ -27,8 +27,8 @@ func (l *Layers) Resolve(trusted bool) (Result, error) {
 			result.Withheld = append(result.Withheld, s.public())
 			continue
 		}
-		if s.anchors.err != nil {
-			return Result{}, fault.New(fault.Config, "%s: %s: %w", s.shown.Place(), s.shown.Key, s.anchors.err)
+		if s.paths.err != nil {
+			return Result{}, fault.New(fault.Config, "%s: %s: %w", s.shown.Place(), s.shown.Key, s.paths.err)
 		}
 		if i, replaces := position[s.id()]; replaces {
 			winners[i] = s

@@ -58,7 +58,7 @@ func (s *source) rewrite(old []byte, path []string, value *yaml.Node) ([][]byte,
 
 // put sets a scalar at path below the mapping, or appends a list's items there.
 func (s *source) put(mapping *yaml.Node, path []string, value *yaml.Node) error {
-	name, node, err := s.own(mapping, path[0])
+	name, node, err := s.ownPair(mapping, path[0])
 	if err != nil {
 		return err
 	}
@@ -91,12 +91,12 @@ func (s *source) put(mapping *yaml.Node, path []string, value *yaml.Node) error 
 	return nil
 }
 
-// own returns the mapping's pair for name. What came by alias or merge is copied, so that the original stays.
-func (s *source) own(mapping *yaml.Node, name string) (nameNode, value *yaml.Node, err error) {
+// ownPair returns the mapping's pair for name. What came by alias or merge is copied, so that the original stays.
+func (s *source) ownPair(mapping *yaml.Node, name string) (nameNode, value *yaml.Node, err error) {
 	for pair := range slices.Chunk(mapping.Content, 2) {
 		if pair[0].Value == name {
 			if pair[1].Kind == yaml.AliasNode {
-				pair[1] = detach(pair[1].Alias)
+				pair[1] = cloneNode(pair[1].Alias)
 			}
 			return pair[0], pair[1], nil
 		}
@@ -104,16 +104,16 @@ func (s *source) own(mapping *yaml.Node, name string) (nameNode, value *yaml.Nod
 	entries, err := s.entries(mapping, key{})
 	nameNode, value = textNode(name), &yaml.Node{}
 	if i := slices.IndexFunc(entries, func(e entry) bool { return e.name.Value == name }); i >= 0 {
-		value = detach(entries[i].value)
+		value = cloneNode(entries[i].value)
 	}
 	mapping.Content = append(mapping.Content, nameNode, value)
 	return nameNode, value, err
 }
 
-func detach(node *yaml.Node) *yaml.Node {
+func cloneNode(node *yaml.Node) *yaml.Node {
 	clone := &yaml.Node{Kind: node.Kind, Style: node.Style, Tag: node.Tag, Value: node.Value, Alias: node.Alias, Line: node.Line}
 	for _, child := range node.Content {
-		clone.Content = append(clone.Content, detach(child))
+		clone.Content = append(clone.Content, cloneNode(child))
 	}
 	return clone
 }

@@ -30,7 +30,7 @@ type setting struct {
 	key   key
 	// decoded has the key's type. A list or map has exactly one item.
 	decoded reflect.Value
-	anchors anchors
+	paths   hostPaths
 	// withheld is set if it applies only with trust.
 	withheld bool
 }
@@ -101,9 +101,9 @@ func (s *source) settings(node *yaml.Node, k key) ([]setting, error) {
 		if err != nil {
 			return nil, err
 		}
-		set := setting{key: k, decoded: decoded, anchors: anchors{dir: s.dir, home: s.home}}
-		if paths, ok := reflect.TypeAssert[anchored](decoded); ok {
-			paths.anchor(&set.anchors)
+		set := setting{key: k, decoded: decoded, paths: hostPaths{dir: s.dir, home: s.home}}
+		if paths, ok := reflect.TypeAssert[pathHolder](decoded); ok {
+			paths.makeAbsolute(&set.paths)
 		}
 		set.shown = Value{Key: k.path, Layer: s.layer, Source: s.name, Line: part.Line}
 		switch k.kind() {

@@ -15,7 +15,7 @@ import (
 const (
 	trustVersion = 1
 	// Branches of one repository differ in what they ask for, so several grants stand at once.
-	maxGrants = 256
+	maxHashes = 256
 )
 
 // Trust records which of one repository's requests the user has granted.
@@ -33,7 +33,7 @@ type trustFile struct {
 
 func (t Trust) path() string { return t.Home.Path("trust", url.PathEscape(t.Repo)+".json") }
 
-func (t Trust) granted() ([]string, error) {
+func (t Trust) storedHashes() ([]string, error) {
 	file, err := state.ReadJSON[trustFile](t.path(), trustVersion)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -46,17 +46,17 @@ func (t Trust) Check(request Request) (bool, error) {
 	if len(request) == 0 {
 		return true, nil
 	}
-	hashes, err := t.granted()
+	hashes, err := t.storedHashes()
 	return err == nil && !slices.ContainsFunc(request.hashes(), func(hash string) bool { return !slices.Contains(hashes, hash) }), err
 }
 
-// Grant trusts exactly this request.
-func (t Trust) Grant(ctx context.Context, request Request) error {
+// Add trusts exactly this request.
+func (t Trust) Add(ctx context.Context, request Request) error {
 	if len(request) == 0 {
 		return nil
 	}
 	return withLock(ctx, t.Home, "trust", func() error {
-		hashes, err := t.granted()
+		hashes, err := t.storedHashes()
 		if err != nil {
 			return err
 		}
@@ -65,7 +65,7 @@ func (t Trust) Grant(ctx context.Context, request Request) error {
 		if err := os.MkdirAll(filepath.Dir(t.path()), 0o700); err != nil {
 			return err
 		}
-		return state.WriteJSON(t.path(), trustFile{Version: trustVersion, Hashes: hashes[max(0, len(hashes)-maxGrants):]})
+		return state.WriteJSON(t.path(), trustFile{Version: trustVersion, Hashes: hashes[max(0, len(hashes)-maxHashes):]})
 	})
 }
 
@@ -98,7 +98,7 @@ func (t Trust) Resolve(layers *Layers, extra ...Item) (result Result, trusted bo
 
 // covers reads no file that the repository names unless it was trusted before.
 func (t Trust) covers(layers *Layers, extra []Item) (bool, error) {
-	if hashes, err := t.granted(); len(hashes) == 0 {
+	if hashes, err := t.storedHashes(); len(hashes) == 0 {
 		return false, err
 	}
 	request, err := layers.Request()

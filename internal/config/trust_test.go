@@ -66,7 +66,7 @@ func TestTrustCoversSettingsAndTheirFiles(t *testing.T) {
 		"nothing":            {func(*world) {}, true},
 		"a comment":          {func(w *world) { w.repo.Project = []byte("# hi\n" + project) }, true},
 		"a narrowing key":    {func(w *world) { w.repo.Local = []byte("network: {deny: [b.example]}") }, true},
-		"another grant":      {func(w *world) { must(t, w.trust.Grant(t.Context(), Request{{}})) }, true},
+		"another grant":      {func(w *world) { must(t, w.trust.Add(t.Context(), Request{{}})) }, true},
 		"a new host":         {func(w *world) { w.repo.Local = []byte("network: {allow: [b.example]}") }, false},
 		"the base's script":  {func(w *world) { w.base["key.sh"] = "other" }, false},
 		"the script on disk": {func(w *world) { write(t, w.repo.Checkout+"/key.sh", "other") }, false},
@@ -90,7 +90,7 @@ func TestTrustCoversSettingsAndTheirFiles(t *testing.T) {
 		layers, err := Load(userEnv(t, ""), w.repo)
 		must(t, err)
 		request, err := layers.Request()
-		must(t, err, w.trust.Grant(t.Context(), append(request, w.extra)))
+		must(t, err, w.trust.Add(t.Context(), append(request, w.extra)))
 
 		c.change(&w)
 		layers, err = Load(userEnv(t, ""), w.repo)

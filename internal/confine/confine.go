@@ -34,8 +34,8 @@ type Options struct {
 	ListMoves bool
 }
 
-// Confinement runs commands in one folder. It is a pipeline.Confinement.
-type Confinement struct {
+// Executor runs commands in one folder. It is a pipeline.Confinement.
+type Executor struct {
 	// Dir is the folder, without symlinks.
 	Dir    string
 	Config config.Config
@@ -52,8 +52,8 @@ type Confinement struct {
 func RecordDir(home state.Home) string { return home.Path("run") }
 
 // Open reads the config for the current folder, and works out the rules on files.
-func Open(ctx context.Context, home state.Home, options Options, report progress.Reporter) (*Confinement, error) {
-	c := &Confinement{home: home, report: report, options: options}
+func Open(ctx context.Context, home state.Home, options Options, report progress.Reporter) (*Executor, error) {
+	c := &Executor{home: home, report: report, options: options}
 	var dirErr, binaryErr error
 	c.Dir, dirErr = resolved(os.Getwd())
 	c.binary, binaryErr = resolved(os.Executable())
@@ -89,8 +89,8 @@ func resolved(path string, err error) (string, error) {
 	return filepath.EvalSymlinks(path)
 }
 
-// InWorktree reports whether a sandbox may have written the folder.
-func (c *Confinement) InWorktree() bool { return state.Within(c.Dir, string(c.home)) }
+// inWorktree reports whether a sandbox may have written the folder.
+func (c *Executor) inWorktree() bool { return state.Within(c.Dir, string(c.home)) }
 
 func within(path string, patterns ...[]files.Pattern) bool {
 	return slices.ContainsFunc(slices.Concat(patterns...), func(p files.Pattern) bool {

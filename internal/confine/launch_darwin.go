@@ -29,7 +29,7 @@ const (
 
 // run confines the attempt with Seatbelt. The relay is in this process, on the host's loopback.
 func (l launch) run(ctx context.Context) (outcome run.Outcome, err error) {
-	d, err := l.door()
+	d, err := l.gateway()
 	if err != nil {
 		return outcome, err
 	}
@@ -61,7 +61,7 @@ func (l launch) run(ctx context.Context) (outcome run.Outcome, err error) {
 	if err != nil {
 		return outcome, fault.New(CodeUnavailable, "start sandbox-exec: %w", err).Hint(seatbeltHint)
 	}
-	outcome.ExitCode, err = l.command(ctx, started, d, proxy, temp)
+	outcome.ExitCode, err = l.runCommand(ctx, started, d, proxy, temp)
 	ended := started.End()
 	if setup, ok := errors.AsType[*job.SetupError](ended); ok && err != nil && ctx.Err() == nil {
 		return outcome, fault.New(CodeUnavailable, "Seatbelt can't confine the command: %w", setup).Hint(seatbeltHint)

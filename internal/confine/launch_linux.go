@@ -53,7 +53,7 @@ func (l launch) runUnder(ctx context.Context, wrapper job.Wrapper) (outcome run.
 	if err != nil {
 		return outcome, false, fault.New(CodeUnavailable, "start bubblewrap: %w", err).Hint(installHint)
 	}
-	d, err := l.door()
+	d, err := l.gateway()
 	if err != nil {
 		return outcome, false, errors.Join(err, started.End(), started.Relay.Close())
 	}
@@ -66,7 +66,7 @@ func (l launch) runUnder(ctx context.Context, wrapper job.Wrapper) (outcome run.
 		return outcome, false, errors.Join(err, ended)
 	}
 	defer stop()
-	outcome.ExitCode, err = l.command(ctx, started, d, proxy, jail.TempDir)
+	outcome.ExitCode, err = l.runCommand(ctx, started, d, proxy, jail.TempDir)
 	return outcome, true, errors.Join(err, started.End())
 }
 

@@ -16,8 +16,8 @@ import (
 // ReasonQuarantined is the reason of a denial whose file was made, and then moved to quarantine.
 const ReasonQuarantined = "quarantined"
 
-// guard first clears up after killed runs, whose files would else pass for the user's own.
-func (c *Confinement) guard(ctx context.Context, rules files.Rules) (guard *files.Guard, settled func() error, err error) {
+// startGuard first clears up after killed runs, whose files would else pass for the user's own.
+func (c *Executor) startGuard(ctx context.Context, rules files.Rules) (guard *files.Guard, endJournal func() error, err error) {
 	cache, pending := c.home.Cache("run", "folders"), filepath.Join(RecordDir(c.home), "pending")
 	recovered, err := files.Recover(context.WithoutCancel(ctx), pending, cache, c.newQuarantine())
 	if _, reportErr := c.reportMoves(recovered, "was left by a killed run and could run on the host"); err != nil || reportErr != nil {
@@ -26,12 +26,12 @@ func (c *Confinement) guard(ctx context.Context, rules files.Rules) (guard *file
 	if guard, err = files.NewGuard(ctx, rules, c.Dir, cache); err != nil {
 		return nil, nil, err
 	}
-	settled, err = guard.Record(pending)
-	return guard, settled, err
+	endJournal, err = guard.KeepJournal(pending)
+	return guard, endJournal, err
 }
 
-func (c *Confinement) settle(ctx context.Context, guard *files.Guard) ([]run.Denial, error) {
-	findings, err := guard.Settle(ctx, c.newQuarantine())
+func (c *Executor) quarantine(ctx context.Context, guard *files.Guard) ([]run.Denial, error) {
+	findings, err := guard.Quarantine(ctx, c.newQuarantine())
 	// Seatbelt goes by names, and so still holds.
 	if runtime.GOOS == "linux" {
 		for _, path := range findings.Exposed {
@@ -43,11 +43,11 @@ func (c *Confinement) settle(ctx context.Context, guard *files.Guard) ([]run.Den
 }
 
 // newQuarantine names a folder, which is made only if something is moved there.
-func (c *Confinement) newQuarantine() string {
+func (c *Executor) newQuarantine() string {
 	return filepath.Join(RecordDir(c.home), "quarantine", time.Now().UTC().Format("20060102-150405-")+rand.Text()[:6])
 }
 
-func (c *Confinement) reportMoves(moves []files.Move, why string) (denials []run.Denial, err error) {
+func (c *Executor) reportMoves(moves []files.Move, why string) (denials []run.Denial, err error) {
 	for _, move := range moves {
 		c.report.Warn("%s %s, so it was moved to quarantine: %s", move.From, why, move.To)
 		event := audit.Event{Kind: audit.Exec, Denied: true, Reason: ReasonQuarantined, Path: move.From, Detail: "moved to " + move.To}

@@ -34,13 +34,13 @@ func literal(paths ...string) (patterns []files.Pattern) {
 	return patterns
 }
 
-// spellings covers both ways to encode an accent, which look the same and name two files on Linux.
-func spellings(text string) []string {
+// unicodeForms covers both ways to encode an accent, which look the same and name two files on Linux.
+func unicodeForms(text string) []string {
 	return slices.Compact(slices.Sorted(slices.Values([]string{text, norm.NFC.String(text), norm.NFD.String(text)})))
 }
 
 // fileRules joins the built-in rules, the config's, the settings file's and the flags'.
-func (c *Confinement) fileRules(levels []level) (files.Rules, error) {
+func (c *Executor) fileRules(levels []level) (files.Rules, error) {
 	userHome, err := state.UserHome(os.Getenv)
 	if err != nil {
 		return files.Rules{}, err
@@ -63,7 +63,7 @@ func (c *Confinement) fileRules(levels []level) (files.Rules, error) {
 			if rule.InRepository {
 				base.Dir = top
 			}
-			for _, text := range spellings(rule.Text) {
+			for _, text := range unicodeForms(rule.Text) {
 				pattern, err := files.Parse(text, base)
 				if errs = append(errs, err); !slices.Contains(*to, pattern) {
 					*to = append(*to, pattern)
@@ -97,11 +97,11 @@ func (c *Confinement) fileRules(levels []level) (files.Rules, error) {
 	return rules, nil
 }
 
-func (c *Confinement) isOwnRecord(path string) bool {
+func (c *Executor) isOwnRecord(path string) bool {
 	return state.Within(path, string(c.home)) && !state.Within(filepath.Dir(path), c.home.Path("worktrees"))
 }
 
-func (c *Confinement) builtInRules(userHome string) (files.Rules, error) {
+func (c *Executor) builtInRules(userHome string) (files.Rules, error) {
 	stores, err := hostpath.CredentialPaths(os.Getenv)
 	secret := append(c.Config.Credentials.Files(), string(c.home))
 	for _, store := range stores {

@@ -36,21 +36,21 @@ var errFilesChanged = errors.New("a file that was to be guarded could not be mou
 
 // launch is one confined attempt, ready for the system's own means to start it.
 type launch struct {
-	*Confinement
+	*Executor
 	run.Attempt
 	layout files.Layout
 	bans   func() []files.Ban
 	bundle string
-	// door waits until the gateway is made, which happens while the confinement starts.
-	door func() (*door, error)
+	// gateway waits until the gateway is made, which happens while the confinement starts.
+	gateway func() (*runGateway, error)
 }
 
 // Run runs one attempt, and afterwards puts what it must not have made in quarantine.
-func (c *Confinement) Run(ctx context.Context, attempt run.Attempt) (outcome run.Outcome, err error) {
+func (c *Executor) Run(ctx context.Context, attempt run.Attempt) (outcome run.Outcome, err error) {
 	if attempt.Level == run.FullAccess {
 		return run.OnHost(ctx, attempt, c.Dir, c.Variables())
 	}
-	ca, bundle, err := authority(ctx, c.home)
+	ca, bundle, err := sharedCA(ctx, c.home)
 	if err != nil {
 		return outcome, err
 	}
@@ -58,10 +58,10 @@ func (c *Confinement) Run(ctx context.Context, attempt run.Attempt) (outcome run
 	if err := c.markWritable(ctx, rules); err != nil {
 		return outcome, err
 	}
-	var opened *door
+	var opened *runGateway
 	var opening errgroup.Group
 	opening.Go(func() (err error) {
-		opened, err = c.openDoor(ctx, ca, attempt.Allowed)
+		opened, err = c.newGateway(ctx, ca, attempt.Allowed)
 		return err
 	})
 	defer func() {
@@ -70,7 +70,7 @@ func (c *Confinement) Run(ctx context.Context, attempt run.Attempt) (outcome run
 			outcome.Denials = append(run.NetworkDenials(opened.Refusals(), time.Time{}), outcome.Denials...)
 		}
 	}()
-	l := launch{Confinement: c, Attempt: attempt, bundle: bundle, door: func() (*door, error) {
+	l := launch{Executor: c, Attempt: attempt, bundle: bundle, gateway: func() (*runGateway, error) {
 		err := opening.Wait()
 		return opened, err
 	}}
@@ -88,7 +88,7 @@ func (c *Confinement) Run(ctx context.Context, attempt run.Attempt) (outcome run
 }
 
 func (l launch) runGuarded(ctx context.Context, rules files.Rules, warn bool) (run.Outcome, error) {
-	guard, settled, err := l.guard(ctx, rules)
+	guard, endJournal, err := l.startGuard(ctx, rules)
 	if err != nil {
 		return run.Outcome{}, err
 	}
@@ -101,17 +101,17 @@ func (l launch) runGuarded(ctx context.Context, rules files.Rules, warn bool) (r
 	l.layout, l.bans = guard.Layout, guard.Bans
 	outcome, err := l.run(ctx)
 	if errors.Is(err, errFilesChanged) {
-		return outcome, errors.Join(err, settled())
+		return outcome, errors.Join(err, endJournal())
 	}
-	moves, settleErr := l.settle(context.WithoutCancel(ctx), guard)
+	moves, quarantineErr := l.quarantine(context.WithoutCancel(ctx), guard)
 	if l.options.ListMoves {
 		outcome.Denials = append(outcome.Denials, moves...)
 	}
-	return outcome, errors.Join(err, settleErr, settled())
+	return outcome, errors.Join(err, quarantineErr, endJournal())
 }
 
 // markWritable keeps foundry from ever running a program that the command writes.
-func (c *Confinement) markWritable(ctx context.Context, rules files.Rules) error {
+func (c *Executor) markWritable(ctx context.Context, rules files.Rules) error {
 	var folders []string
 	for _, pattern := range rules.AllowWrite {
 		// A command can't make an allowed path that is missing.
@@ -122,7 +122,7 @@ func (c *Confinement) markWritable(ctx context.Context, rules files.Rules) error
 	return hostprogram.MarkWritable(ctx, c.home, c.report, folders...)
 }
 
-func (c *Confinement) warnOfHiddenWork(layout files.Layout) {
+func (c *Executor) warnOfHiddenWork(layout files.Layout) {
 	var hidden []string
 	for _, region := range layout.Regions {
 		if region.Access == files.Hidden && state.Within(region.Path, c.Dir) {
@@ -134,16 +134,16 @@ func (c *Confinement) warnOfHiddenWork(layout files.Layout) {
 	}
 }
 
-func (c *Confinement) rulesFor(attempt run.Attempt, bundle string) files.Rules {
+func (c *Executor) rulesFor(attempt run.Attempt, bundle string) files.Rules {
 	rules := c.rules
 	rules.AllowRead = append(literal(bundle), rules.AllowRead...)
 	if attempt.Level == run.ReadOnly {
-		if rules.AllowWrite = nil; c.InWorktree() {
+		if rules.AllowWrite = nil; c.inWorktree() {
 			rules.AllowRead = append(rules.AllowRead, literal(c.Dir)...)
 		}
 	}
 	for _, denial := range attempt.Allowed {
-		if path, ok := c.liftedPath(denial); ok {
+		if path, ok := c.allowablePath(denial); ok {
 			rules.AllowWrite = slices.Concat(rules.AllowWrite, literal(path))
 		}
 	}
@@ -162,12 +162,12 @@ func (l launch) streams() job.Streams {
 	return streams
 }
 
-// command has the supervisor run the command. The config's variables get no
+// runCommand has the supervisor run the command. The config's variables get no
 // further than that: no trust is needed to set them.
-func (l launch) command(ctx context.Context, started *job.Job, d *door, proxy, temp string) (int, error) {
+func (l launch) runCommand(ctx context.Context, started *job.Job, d *runGateway, proxy, temp string) (int, error) {
 	maps.Copy(d.env, l.Config.Env)
 	d.env.useTemp(temp, l.layout)
-	d.lead(l.bundle, proxy)
+	d.setProxyVariables(l.bundle, proxy)
 	maps.Copy(d.env, l.options.Variables)
 	code, err := started.Run(ctx, l.Args, d.env.list(), l.Signals)
 	unstarted, ok := errors.AsType[*job.StartError](err)

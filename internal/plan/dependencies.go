@@ -13,7 +13,7 @@ func dependencyItem(dependency worktree.Dependency) config.Item {
 	shown := config.Value{
 		Key: dependency.Key, Value: dependency.Location, Layer: config.Project, Source: dependency.File,
 	}
-	return config.Item{Value: shown, Apart: true}
+	return config.Item{Value: shown, Separate: true}
 }
 
 // IsSubmoduleItem reports whether granting item lets foundry read a repository, which may ask for more.

@@ -92,8 +92,8 @@ func (p *Plan) planNeeds(ctx context.Context) (err error) {
 }
 
 func checkVolumes(count int) error {
-	if count > services.MostMounts {
-		return fault.New(fault.Config, "it asks for %d volumes, and the limit is %d", count, services.MostMounts).
+	if count > services.MaxMounts {
+		return fault.New(fault.Config, "it asks for %d volumes, and the limit is %d", count, services.MaxMounts).
 			Hint("keep the folders in fewer volumes")
 	}
 	return nil

@@ -64,5 +64,5 @@ func privateFilesItem(source *services.Source, names []string, digest []byte) co
 		Key: "files that git doesn't track", Value: strings.Join(names, ", "),
 		Layer: config.Project, Source: source.Label,
 	}
-	return config.Item{Value: shown, Content: append(digest, source.Text...), Apart: true}
+	return config.Item{Value: shown, Content: append(digest, source.Text...), Separate: true}
 }

@@ -11,7 +11,7 @@ import (
 
 func apartItem(key, value string) config.Item {
 	shown := config.Value{Key: key, Value: value, Layer: config.Project, Source: "the repository's services and ports"}
-	return config.Item{Value: shown, Apart: true}
+	return config.Item{Value: shown, Separate: true}
 }
 
 func ownLimitsItem() config.Item {

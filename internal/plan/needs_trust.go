@@ -44,7 +44,7 @@ func (w wanted) nameItem() config.Item {
 		Value: "a name with " + w.variable + " from your included files",
 		Layer: config.Project, Source: w.source.Label,
 	}
-	return config.Item{Value: shown, Content: []byte(w.image), Apart: true}
+	return config.Item{Value: shown, Content: []byte(w.image), Separate: true}
 }
 
 // item is the build as a request for trust. A Dockerfile runs outside the gateway.
@@ -62,7 +62,7 @@ func (w wanted) item(ctx context.Context) (item config.Item, tag string, err err
 	for _, name := range slices.Sorted(maps.Keys(w.build.Args)) {
 		shown.Value += fmt.Sprintf(" %s=%q", name, w.build.Args[name])
 	}
-	return config.Item{Value: shown, Content: []byte(digest), Apart: true}, digestTag(digest), nil
+	return config.Item{Value: shown, Content: []byte(digest), Separate: true}, digestTag(digest), nil
 }
 
 func BuildTag(packed imagebuild.Packed) string { return digestTag(packed.Digest()) }
@@ -111,7 +111,7 @@ func (p *Plan) Trust() config.Trust {
 // packagesItem asks to run the package manager of an image that the repository
 // names: whoever lists the packages, that program runs outside the gateway.
 func packagesItem(image, source string) config.Item {
-	return config.Item{Value: config.Value{Key: "packages", Value: "installed by the image " + image, Layer: config.Project, Source: source}, Apart: true}
+	return config.Item{Value: config.Value{Key: "packages", Value: "installed by the image " + image, Layer: config.Project, Source: source}, Separate: true}
 }
 
 func (p *Plan) planPackages() error {

@@ -47,7 +47,7 @@ func copyWithoutKeys(ctx context.Context, archive, vault string, to io.Writer) (
 	if err != nil {
 		return false, fmt.Errorf("read %s: %w", archive, err)
 	}
-	stream := &passer{ctx: ctx, from: unpacked, to: to}
+	stream := &switchableTee{ctx: ctx, from: unpacked, to: to}
 	for reader := tar.NewReader(stream); err == nil; {
 		var header *tar.Header
 		if header, err = reader.Next(); err != nil || header.Name != vault || header.Size > 2*maxStored {
@@ -71,14 +71,14 @@ func copyWithoutKeys(ctx context.Context, archive, vault string, to io.Writer) (
 	return found, nil
 }
 
-// passer is an io.TeeReader that ends with ctx, and whose writer can be changed.
-type passer struct {
+// switchableTee is an io.TeeReader that ends with ctx, and whose writer can be changed.
+type switchableTee struct {
 	ctx  context.Context
 	from io.Reader
 	to   io.Writer
 }
 
-func (p *passer) Read(buffer []byte) (int, error) {
+func (p *switchableTee) Read(buffer []byte) (int, error) {
 	if err := context.Cause(p.ctx); err != nil {
 		return 0, err
 	}

@@ -175,7 +175,7 @@ func build(ctx context.Context, p *plan.Plan) error {
 	if err := box.SaveReady(); err != nil {
 		return err
 	}
-	if err := p.Trust().Grant(context.WithoutCancel(ctx), p.Granted); err != nil {
+	if err := p.Trust().Add(context.WithoutCancel(ctx), p.Granted); err != nil {
 		box.Host.Report.Warn("the next sandbox will need --trust again, as it could not be stored: %v", err)
 	}
 	return nil

@@ -37,7 +37,7 @@ func (g *Guard) Bans() []Ban {
 		// Were a new .git allowed, a finished one could be renamed into place.
 		dotGit := root + anyCase(".git")
 		git.Patterns = []string{dotGit + "$"}
-		for _, name := range steersGit {
+		for _, name := range gitControlFiles {
 			inner := "(" + anyCase("modules") + "/.+/|" + anyCase("worktrees") + "/[^/]+/)?"
 			git.Patterns = append(git.Patterns, dotGit+"/"+inner+anyCase(name)+"(/|$)")
 		}
@@ -55,11 +55,11 @@ func (g *Guard) Bans() []Ban {
 		denied.Patterns = append(denied.Patterns, "^"+anyCase(path)+"(/|$)")
 	}
 	for _, l := range g.links {
-		denied.Patterns = append(denied.Patterns, "^"+anyCase(l.path)+"$")
+		denied.Patterns = append(denied.Patterns, "^"+anyCase(l.Path)+"$")
 	}
 	for _, p := range g.rules.DenyWrite {
 		if p.Glob != "" {
-			dir := strings.TrimSuffix(follow(p.Path).end, "/")
+			dir := strings.TrimSuffix(state.Follow(p.Path).End, "/")
 			denied.Patterns = append(denied.Patterns, "^"+regexp.QuoteMeta(dir)+"/"+globPattern(p.Glob)+"(/|$)")
 		}
 	}

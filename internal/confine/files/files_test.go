@@ -96,7 +96,7 @@ func TestSettle(t *testing.T) {
 			guard := must(NewGuard(t.Context(), rules, tr.dir, t.TempDir()))(t)
 			tr.sh(c.command)
 			var moved []string
-			for _, move := range must(guard.Settle(t.Context(), t.TempDir()))(t).Moved {
+			for _, move := range must(guard.Quarantine(t.Context(), t.TempDir()))(t).Moved {
 				must(os.Lstat(move.To))(t)
 				if _, err := os.Lstat(move.From); err == nil {
 					t.Errorf("%s is still there", move.From)
@@ -114,7 +114,7 @@ func TestAFileThatTheUserReplacesStays(t *testing.T) {
 	tr := newTree(t, "touch .envrc")
 	guard := must(NewGuard(t.Context(), Rules{AllowWrite: tr.patterns(".")}, tr.dir, t.TempDir()))(t)
 	tr.sh("touch new; mv new .envrc")
-	if diff := cmp.Diff(Findings{Exposed: []string{tr.dir + "/.envrc"}}, must(guard.Settle(t.Context(), t.TempDir()))(t)); diff != "" {
+	if diff := cmp.Diff(Findings{Exposed: []string{tr.dir + "/.envrc"}}, must(guard.Quarantine(t.Context(), t.TempDir()))(t)); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -132,7 +132,7 @@ func TestAnAllowedSymlinkMayNotLeadOut(t *testing.T) {
 func TestTheIndexHoldsOnlyWhileAFolderIsUnchanged(t *testing.T) {
 	tr, cache := newTree(t, "mkdir a"), t.TempDir()
 	first := newSearch(tr.dir, cache, nil)
-	first.settled = 1 << 62
+	first.cacheBefore = 1 << 62
 	listed := must(first.list(tr.dir + "/a"))(t)
 	listed.found = []string{"remembered"}
 	find := func(entry folder) []string {

@@ -29,7 +29,7 @@ func (tr tree) wantAccess(layout Layout, want Access, names string) {
 func (tr tree) wantMoved(guard *Guard, want string) {
 	tr.t.Helper()
 	var moved []string
-	for _, move := range must(guard.Settle(tr.t.Context(), tr.t.TempDir()))(tr.t).Moved {
+	for _, move := range must(guard.Quarantine(tr.t.Context(), tr.t.TempDir()))(tr.t).Moved {
 		moved = append(moved, strings.TrimPrefix(move.From, tr.dir+"/"))
 	}
 	if got := strings.Join(moved, " "); got != want {

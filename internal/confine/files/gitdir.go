@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"foundry/state"
 )
 
 func isGitFile(path string) bool { return strings.EqualFold(filepath.Base(path), ".git") }
@@ -29,16 +31,16 @@ func workTreesAround(dir string) (tops []string) {
 }
 
 // linkIn follows the path that a file such as .git or commondir holds after prefix.
-func linkIn(file, prefix string) (route, bool) {
+func linkIn(file, prefix string) (state.Route, bool) {
 	target, ok := strings.CutPrefix(strings.TrimRight(string(smallFile(file)), "\r\n"), prefix)
 	if !ok || target == "" {
-		return route{}, false
+		return state.Route{}, false
 	}
-	return follow(from(filepath.Dir(file), target)), true
+	return state.Follow(joinUncleaned(filepath.Dir(file), target)), true
 }
 
-// from is not filepath.Join, which would drop a symlink that stands before "..".
-func from(dir, path string) string {
+// joinUncleaned is not filepath.Join, which would drop a symlink that stands before "..".
+func joinUncleaned(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
@@ -47,9 +49,9 @@ func from(dir, path string) string {
 
 // gitDirOf returns the git directory of a work tree.
 func gitDirOf(top string) string {
-	dotGit := follow(filepath.Join(top, ".git")).end
+	dotGit := state.Follow(filepath.Join(top, ".git")).End
 	if r, ok := linkIn(dotGit, "gitdir: "); ok {
-		return r.end
+		return r.End
 	}
 	return dotGit
 }
@@ -57,20 +59,20 @@ func gitDirOf(top string) string {
 // commonDirOf returns the directory that holds a git directory's config and hooks.
 func commonDirOf(gitDir string) string {
 	if r, ok := linkIn(filepath.Join(gitDir, "commondir"), ""); ok {
-		return r.end
+		return r.End
 	}
 	return gitDir
 }
 
-// steeringFiles lists those that exist in a work tree's git directories.
-func steeringFiles(top string) (paths []string) {
+// controlFilesOf lists those that exist in a work tree's git directories.
+func controlFilesOf(top string) (paths []string) {
 	gitDir := gitDirOf(top)
 	for _, dir := range slices.Compact([]string{gitDir, commonDirOf(gitDir)}) {
 		// A link to any other folder must not make its config pass for git's.
 		if !holds(dir, "HEAD") && !holds(dir, "objects") {
 			continue
 		}
-		for _, name := range steersGit {
+		for _, name := range gitControlFiles {
 			if holds(dir, name) {
 				paths = append(paths, filepath.Join(dir, name))
 			}
@@ -99,13 +101,13 @@ func isPlainGit(name string, info fs.FileInfo) bool {
 			looksLikeGitDir(common)
 	case ".git":
 		r, ok := linkIn(name, "gitdir: ")
-		if !ok || len(r.links) > 0 || !looksLikeGitDir(r.end) {
+		if !ok || len(r.Links) > 0 || !looksLikeGitDir(r.End) {
 			return false
 		}
-		if back, ok := linkIn(filepath.Join(r.end, "gitdir"), ""); ok {
-			return back.end == name
+		if back, ok := linkIn(filepath.Join(r.End, "gitdir"), ""); ok {
+			return back.End == name
 		}
-		top, named := namedWorkTree(filepath.Join(r.end, "config"))
+		top, named := namedWorkTree(filepath.Join(r.End, "config"))
 		return named && top == dir
 	}
 	return false
@@ -122,11 +124,11 @@ func namedWorkTree(config string) (top string, named bool) {
 	if len(values) == 0 {
 		return "", false
 	}
-	r := follow(from(filepath.Dir(config), string(values[len(values)-1][1])))
-	if len(r.links) > 0 {
+	r := state.Follow(joinUncleaned(filepath.Dir(config), string(values[len(values)-1][1])))
+	if len(r.Links) > 0 {
 		return "/", true
 	}
-	return r.end, true
+	return r.End, true
 }
 
 func plainConfig() string {

@@ -42,24 +42,24 @@ type Guard struct {
 	// mounted describes the files that only a mount keeps from being read or written.
 	mounted map[string]fs.FileInfo
 	// No mount can hold a symlink in place, or keep a name free.
-	links  []link
+	links  []state.Symlink
 	absent []string
-	// excused tells a path that the command can't have made.
-	excused func(path string) bool
+	// madeByOthers tells a path that the command can't have made.
+	madeByOthers func(path string) bool
 }
 
 // NewGuard resolves the rules for a command that starts in dir. It keeps what it
 // learns of folders in cacheDir.
 func NewGuard(ctx context.Context, rules Rules, dir, cacheDir string) (*Guard, error) {
 	g := &Guard{
-		dir: dir, excused: func(string) bool { return false },
+		dir: dir, madeByOthers: func(string) bool { return false },
 		rules: rules, sets: sets{pathSet{}, pathSet{}, pathSet{}, pathSet{}},
 		known: map[string]bool{}, mounted: map[string]fs.FileInfo{},
 	}
-	if err := g.open(dir); err != nil {
+	if err := g.addAllowed(dir); err != nil {
 		return nil, err
 	}
-	if err := g.hide(); err != nil {
+	if err := g.addHidden(); err != nil {
 		return nil, err
 	}
 	g.planSearches(cacheDir)
@@ -72,7 +72,7 @@ func NewGuard(ctx context.Context, rules Rules, dir, cacheDir string) (*Guard, e
 	}
 	g.protectHooks(found)
 	g.reserveSecrets()
-	g.links = slices.DeleteFunc(g.links, func(l link) bool { return !g.sets.canReplace(l.path) })
+	g.links = slices.DeleteFunc(g.links, func(l state.Symlink) bool { return !g.sets.canReplace(l.Path) })
 	g.Layout = g.sets.layout(g.links)
 	if count := len(g.Layout.Regions) + len(g.Layout.Pinned); count > MaxRegions {
 		return nil, fault.New(fault.Refused, "%d paths would need guarding, and the limit is %d", count, MaxRegions).
@@ -85,7 +85,7 @@ func NewGuard(ctx context.Context, rules Rules, dir, cacheDir string) (*Guard, e
 func (g *Guard) planSearches(cacheDir string) {
 	unsearched, foreign := pathSet{}, pathSet{}
 	for _, path := range g.rules.Unsearched {
-		if r := follow(path); r.end != g.dir && g.canStageGitlink(r.end) {
+		if r := state.Follow(path); r.End != g.dir && g.canStageGitlink(r.End) {
 			foreign.add(r)
 		} else {
 			unsearched.add(r)
@@ -117,9 +117,9 @@ func (g *Guard) searched(root string, unsearched pathSet) bool {
 	})
 }
 
-// open refuses a way out that an earlier command could have laid, with a symlink where a rule expects a folder.
-func (g *Guard) open(dir string) error {
-	var routes []route
+// addAllowed refuses a way out that an earlier command could have laid, with a symlink where a rule expects a folder.
+func (g *Guard) addAllowed(dir string) error {
+	var routes []state.Route
 	for _, kind := range []struct {
 		patterns []Pattern
 		set      pathSet
@@ -129,25 +129,25 @@ func (g *Guard) open(dir string) error {
 			return err
 		}
 		for _, path := range paths {
-			r := follow(path)
+			r := state.Follow(path)
 			kind.set.add(r)
 			routes = append(routes, r)
 		}
 	}
-	reach := maps.Clone(g.sets.writable)
-	reach[dir] = true
+	replaceable := maps.Clone(g.sets.writable)
+	replaceable[dir] = true
 	for _, r := range routes {
-		for _, l := range r.links {
-			if length := reach.nearest(filepath.Dir(l.path)); length > 0 && r.info != nil && !state.Within(r.end, l.path[:length]) {
-				return fault.New(fault.Refused, "the allowed path %s is a symlink that a confined command could have made", l.path).
-					Hint("if you mean %s, allow it by that name", r.end)
+		for _, l := range r.Links {
+			if length := replaceable.nearest(filepath.Dir(l.Path)); length > 0 && r.Info != nil && !state.Within(r.End, l.Path[:length]) {
+				return fault.New(fault.Refused, "the allowed path %s is a symlink that a confined command could have made", l.Path).
+					Hint("if you mean %s, allow it by that name", r.End)
 			}
 		}
 	}
 	return nil
 }
 
-func (g *Guard) hide() error {
+func (g *Guard) addHidden() error {
 	paths, err := expand(slices.Concat(g.rules.DenyRead, g.rules.Secret))
 	if err != nil {
 		return err
@@ -157,12 +157,12 @@ func (g *Guard) hide() error {
 		if _, err := os.Lstat(path); isAbsent(err) {
 			continue
 		}
-		r := follow(path)
-		if r.end != "/" {
-			if g.sets.hidden.add(r); r.info != nil {
-				g.mounted[r.end] = r.info
+		r := state.Follow(path)
+		if r.End != "/" {
+			if g.sets.hidden.add(r); r.Info != nil {
+				g.mounted[r.End] = r.Info
 			}
-			g.links = append(g.links, r.links...)
+			g.links = append(g.links, r.Links...)
 			continue
 		}
 		// The top stays, for symlinks such as /bin.
@@ -185,7 +185,7 @@ func (g *Guard) reserveSecrets() {
 	for _, secret := range g.rules.Secret {
 		dir, name := filepath.Split(secret.Path)
 		if _, ok := ends[dir]; !ok {
-			ends[dir] = follow(dir).end
+			ends[dir] = state.Follow(dir).End
 		}
 		if g.sets.access(filepath.Join(ends[dir], name)) == Write {
 			if _, err := os.Lstat(secret.Path); err != nil {
@@ -211,7 +211,7 @@ func (g *Guard) find(ctx context.Context, after bool) ([]string, error) {
 	// A .git file may name a directory that no search enters.
 	for _, path := range found {
 		if isGitFile(path) {
-			found = append(found, steeringFiles(filepath.Dir(path))...)
+			found = append(found, controlFilesOf(filepath.Dir(path))...)
 		}
 	}
 	return found, nil
@@ -223,19 +223,19 @@ func (g *Guard) protect(path string) {
 		return
 	}
 	g.known[path] = true
-	r := follow(path)
-	g.known[r.end] = true
-	g.links = append(g.links, r.links...)
-	writable := g.sets.access(r.end) == Write
+	r := state.Follow(path)
+	g.known[r.End] = true
+	g.links = append(g.links, r.Links...)
+	writable := g.sets.access(r.End) == Write
 	g.sets.readOnly.add(r)
 	switch {
 	case !writable:
-	case r.info == nil:
-		g.absent = append(g.absent, r.end)
+	case r.Info == nil:
+		g.absent = append(g.absent, r.End)
 	default:
-		g.mounted[r.end] = r.info
-		if r.info.IsDir() {
-			for _, other := range symlinksIn(r.end) {
+		g.mounted[r.End] = r.Info
+		if r.Info.IsDir() {
+			for _, other := range symlinksIn(r.End) {
 				g.protect(other)
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	gitconfig "github.com/go-git/go-git/v5/plumbing/format/config"
 
 	"foundry/internal/cmdrule"
+	"foundry/state"
 )
 
 // maxConfigs bounds the files that one repository's settings include.
@@ -56,13 +57,13 @@ func (g *Guard) protectHooks(found []string) {
 // protectNamed guards paths as a config spells them, the relative ones from dir if there is one.
 func (g *Guard) protectNamed(dir string, paths []string) {
 	for _, path := range paths {
-		if path = g.spelledIn(dir, path); filepath.IsAbs(path) {
+		if path = g.configPath(dir, path); filepath.IsAbs(path) {
 			g.protect(path)
 		}
 	}
 }
 
-func (g *Guard) spelledIn(dir, path string) string {
+func (g *Guard) configPath(dir, path string) string {
 	rest, inHome := strings.CutPrefix(path, "~/")
 	switch {
 	case inHome:
@@ -84,7 +85,7 @@ func (g *Guard) hooksIn(configs ...string) (paths []string) {
 			g.Unread = append(g.Unread, config)
 			break
 		}
-		data := bytes.TrimPrefix(smallFile(follow(config).end), []byte("\ufeff"))
+		data := bytes.TrimPrefix(smallFile(state.Follow(config).End), []byte("\ufeff"))
 		var settings gitconfig.Config
 		if gitconfig.NewDecoder(bytes.NewReader(data)).Decode(&settings) != nil && !slices.Contains(g.Unread, config) {
 			g.Unread = append(g.Unread, config)
@@ -105,7 +106,7 @@ func (g *Guard) hooksIn(configs ...string) (paths []string) {
 			includes = append(includes, condition.OptionAll("path")...)
 		}
 		for _, include := range includes {
-			include = g.spelledIn(filepath.Dir(config), include)
+			include = g.configPath(filepath.Dir(config), include)
 			if filepath.IsAbs(include) && !slices.Contains(configs, include) {
 				configs, paths = append(configs, include), append(paths, include)
 			}

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"foundry/state"
 )
 
 const (
@@ -32,15 +34,15 @@ type journal struct {
 	Symlinks [][2]string     `json:"symlinks"`
 }
 
-// Record keeps a locked journal in the folder pending, until done is called after Settle.
-func (g *Guard) Record(pending string) (done func() error, err error) {
+// KeepJournal keeps a locked journal in the folder pending, until done is called after Settle.
+func (g *Guard) KeepJournal(pending string) (done func() error, err error) {
 	j := journal{
 		Version: journalVersion, Began: time.Now(), Dir: g.dir, Known: g.known, Absent: g.absent,
 		Rules: Rules{DenyWrite: g.rules.DenyWrite, Unsearched: g.rules.Unsearched},
 		Sets:  [...]pathSet{g.sets.writable, g.sets.readOnly, g.sets.hidden, g.sets.readable},
 	}
 	for _, l := range g.links {
-		j.Symlinks = append(j.Symlinks, [...]string{l.path, l.target})
+		j.Symlinks = append(j.Symlinks, [...]string{l.Path, l.Target})
 	}
 	if err := os.MkdirAll(pending, 0o700); err != nil {
 		return nil, err
@@ -113,18 +115,18 @@ func recoverOne(ctx context.Context, path, cacheDir, quarantine string) (moved [
 		return nil, nil
 	}
 	g := &Guard{dir: j.Dir, rules: j.Rules, sets: sets{j.Sets[0], j.Sets[1], j.Sets[2], j.Sets[3]}, known: j.Known, absent: j.Absent}
-	g.excused = func(path string) bool {
+	g.madeByOthers = func(path string) bool {
 		var stat unix.Stat_t
 		if unix.Lstat(path, &stat) != nil {
 			return true
 		}
 		changed := time.Unix(stat.Ctim.Unix())
-		return changed.Before(j.Began.Add(-settling)) || changed.After(info.ModTime().Add(heartbeat+settling))
+		return changed.Before(j.Began.Add(-clockStep)) || changed.After(info.ModTime().Add(heartbeat+clockStep))
 	}
 	for _, l := range j.Symlinks {
-		g.links = append(g.links, link{l[0], l[1]})
+		g.links = append(g.links, state.Symlink{l[0], l[1]})
 	}
 	g.planSearches(cacheDir)
-	findings, err := g.Settle(ctx, quarantine)
+	findings, err := g.Quarantine(ctx, quarantine)
 	return findings.Moved, errors.Join(err, os.Remove(path))
 }

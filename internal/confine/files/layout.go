@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"foundry/state"
 )
 
 // Access is what a command may do with a path.
@@ -45,9 +47,9 @@ func (l Layout) Access(path string) Access {
 // pathSet maps existing paths without symlinks to whether each is a folder.
 type pathSet map[string]bool
 
-func (s pathSet) add(r route) {
-	if r.info != nil {
-		s[r.end] = r.info.IsDir()
+func (s pathSet) add(r state.Route) {
+	if r.Info != nil {
+		s[r.End] = r.Info.IsDir()
 	}
 }
 
@@ -83,7 +85,7 @@ func (s sets) access(path string) Access {
 func (s sets) canReplace(path string) bool { return s.access(filepath.Dir(path)) == Write }
 
 // layout also pins the folders above links.
-func (s sets) layout(links []link) Layout {
+func (s sets) layout(links []state.Symlink) Layout {
 	all := pathSet{}
 	for _, set := range []pathSet{s.writable, s.readOnly, s.hidden, s.readable} {
 		maps.Copy(all, set)
@@ -108,7 +110,7 @@ func (s sets) layout(links []link) Layout {
 		}
 	}
 	for _, l := range links {
-		pinAbove(l.path)
+		pinAbove(l.Path)
 	}
 	layout.Pinned = slices.Sorted(maps.Keys(pinned))
 	return layout

@@ -46,8 +46,8 @@ func isGitDir(dir string, entries []fs.DirEntry) bool {
 		(has("HEAD") || has("worktrees")) && has("objects") && has("refs")
 }
 
-// steersGit names what, in a git directory, makes git run a program or read other settings.
-var steersGit = []string{"commondir", "config", "config.worktree", "hooks"}
+// gitControlFiles names what, in a git directory, makes git run a program or read other settings.
+var gitControlFiles = []string{"commondir", "config", "config.worktree", "hooks"}
 
 func isGitData(lower string) bool {
 	return slices.Contains([]string{"objects", "refs", "logs", "lfs", "rr-cache"}, lower)

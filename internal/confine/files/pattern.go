@@ -68,49 +68,6 @@ func expand(patterns []Pattern) ([]string, error) {
 	return paths, nil
 }
 
-// maxLinks is how many symlinks Linux follows in one path.
-const maxLinks = 40
-
-// link is a symlink, at a path that has no other in it.
-type link struct{ path, target string }
-
-// route is where a path leads, and by which symlinks.
-type route struct {
-	end   string
-	links []link
-	// info is nil if nothing can be reached at end.
-	info fs.FileInfo
-}
-
-func follow(path string) route {
-	r := route{end: "/"}
-	for rest := strings.Split(path, "/"); len(rest) > 0; {
-		next := filepath.Join(r.end, rest[0])
-		rest = rest[1:]
-		if next == r.end && r.info != nil {
-			continue
-		}
-		info, err := os.Lstat(next)
-		if err == nil && info.Mode()&fs.ModeSymlink == 0 {
-			r.end, r.info = next, info
-			continue
-		}
-		var target string
-		if err == nil {
-			target, err = os.Readlink(next)
-		}
-		if err != nil || len(r.links) == maxLinks {
-			return route{end: filepath.Join(append([]string{next}, rest...)...), links: r.links}
-		}
-		r.links = append(r.links, link{next, target})
-		if filepath.IsAbs(target) {
-			r.end, r.info = "/", nil
-		}
-		rest = append(strings.Split(target, "/"), rest...)
-	}
-	return r
-}
-
 func isAbsent(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"foundry/internal/hostprogram"
+	"foundry/state"
 )
 
 // Move is one file or folder that was put in quarantine.
@@ -25,9 +26,9 @@ type Findings struct {
 	Exposed []string
 }
 
-// Settle moves the guarded paths that have come into being to the folder
+// Quarantine moves the guarded paths that have come into being to the folder
 // quarantine, and puts guarded symlinks back. No confined process may be left.
-func (g *Guard) Settle(ctx context.Context, quarantine string) (Findings, error) {
+func (g *Guard) Quarantine(ctx context.Context, quarantine string) (Findings, error) {
 	var findings Findings
 	// The search comes first, as it opens the folders that the command has locked.
 	found, err := g.find(ctx, true)
@@ -44,15 +45,15 @@ func (g *Guard) Settle(ctx context.Context, quarantine string) (Findings, error)
 		findings.Moved = append(findings.Moved, Move{path, to})
 	}
 	for _, l := range g.links {
-		if target, err := os.Readlink(l.path); target != l.target && !g.excused(l.path) {
+		if target, err := os.Readlink(l.Path); target != l.Target && !g.madeByOthers(l.Path) {
 			if !isAbsent(err) {
-				putAside(l.path)
+				putAside(l.Path)
 			}
-			errs = append(errs, os.Symlink(l.target, l.path))
+			errs = append(errs, os.Symlink(l.Target, l.Path))
 		}
 	}
 	for _, path := range slices.Concat(g.absent, slices.DeleteFunc(found, func(path string) bool { return g.known[path] })) {
-		if culprit, ok := g.culprit(path); ok && !g.excused(culprit) {
+		if culprit, ok := g.madeByCommand(path); ok && !g.madeByOthers(culprit) {
 			putAside(culprit)
 		}
 	}
@@ -67,22 +68,22 @@ func (g *Guard) Settle(ctx context.Context, quarantine string) (Findings, error)
 	return findings, errors.Join(errs...)
 }
 
-// culprit returns what the command made so that path now leads somewhere: that
+// madeByCommand returns what the command made so that path now leads somewhere: that
 // path, or a symlink on the way. It is never something that the command couldn't write.
-func (g *Guard) culprit(path string) (string, bool) {
+func (g *Guard) madeByCommand(path string) (string, bool) {
 	if _, err := os.Lstat(path); isAbsent(err) {
 		return "", false
 	}
-	r := follow(path)
-	for _, l := range r.links {
-		if g.sets.canReplace(l.path) && !slices.Contains(g.links, l) {
-			return l.path, true
+	r := state.Follow(path)
+	for _, l := range r.Links {
+		if g.sets.canReplace(l.Path) && !slices.Contains(g.links, l) {
+			return l.Path, true
 		}
 	}
-	if r.info == nil || g.sets.access(r.end) != Write {
+	if r.Info == nil || g.sets.access(r.End) != Write {
 		return "", false
 	}
-	return r.end, slices.Contains(g.absent, path) || !isPlainGit(r.end, r.info)
+	return r.End, slices.Contains(g.absent, path) || !isPlainGit(r.End, r.Info)
 }
 
 // moveAway first gives path a name that nothing runs. There it stays if it can't go further.
@@ -102,13 +103,13 @@ func moveAway(ctx context.Context, path, to string) (string, error) {
 	if _, err := os.Lstat(to); !errors.Is(err, fs.ErrNotExist) {
 		to += "." + filepath.Base(aside)
 	}
-	if carry(ctx, aside, to) != nil {
+	if moveFile(ctx, aside, to) != nil {
 		to = aside
 	}
 	return to, nil
 }
 
-func carry(ctx context.Context, from, to string) error {
+func moveFile(ctx context.Context, from, to string) error {
 	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
 		return err
 	}

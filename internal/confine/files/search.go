@@ -20,9 +20,9 @@ const (
 	MaxFolders = 200_000
 	// A folder with a longer path is guarded whole, as its content could not be named.
 	maxPath = 700
-	// settling covers the coarsest clock of a file system. A folder that changed
+	// clockStep covers the coarsest clock of a file system. A folder that changed
 	// more recently could change again and keep its time.
-	settling = 2 * time.Second
+	clockStep = 2 * time.Second
 )
 
 // folder is what one listing told. It holds for as long as the inode and its
@@ -54,9 +54,9 @@ type search struct {
 	foreign pathSet
 	index   index
 
-	after   bool
-	settled int64
-	seen    map[string]folder
+	after       bool
+	cacheBefore int64
+	seen        map[string]folder
 	// own counts the folders that are searched for everything.
 	own   int
 	found []string
@@ -70,7 +70,7 @@ func newSearch(root, cacheDir string, foreign pathSet, skip ...pathSet) *search 
 
 // run searches before the command or after it. Afterwards it has no limit, and opens what was locked.
 func (s *search) run(ctx context.Context, after bool) ([]string, error) {
-	s.after, s.settled = after, time.Now().Add(-settling).UnixNano()
+	s.after, s.cacheBefore = after, time.Now().Add(-clockStep).UnixNano()
 	s.seen, s.found, s.own = make(map[string]folder, len(s.index.folders)), nil, 0
 	s.index.forgetChanged()
 	err := s.visit(ctx, s.root, everything)
@@ -165,7 +165,7 @@ func (s *search) list(dir string) (folder, error) {
 		return folder{}, fmt.Errorf("list %s: %w", dir, err)
 	}
 	listed := s.classify(dir, entries)
-	if stat.Ctim.Nano() < s.settled {
+	if stat.Ctim.Nano() < s.cacheBefore {
 		listed.inode, listed.changed = stat.Ino, stat.Ctim.Nano()
 		s.index.stale = true
 	}
@@ -178,7 +178,7 @@ func (s *search) classify(dir string, entries []fs.DirEntry) (listed folder) {
 	git := isGitDir(dir, entries)
 	for _, entry := range entries {
 		switch lower := strings.ToLower(entry.Name()); {
-		case s.names.has(lower), lower == ".git" && !entry.IsDir(), git && slices.Contains(steersGit, lower):
+		case s.names.has(lower), lower == ".git" && !entry.IsDir(), git && slices.Contains(gitControlFiles, lower):
 			listed.found = append(listed.found, entry.Name())
 		case !entry.IsDir():
 		case git && isGitData(lower) && strings.Contains(dir+"/", "/.git/"):

@@ -34,7 +34,7 @@ func Bubblewrap(layout files.Layout, dir string, filter int) []string {
 		args, regions = append(args, "--bind", "/", "/", "--ro-bind", "/sys", "/sys"), regions[1:]
 	}
 	args = append(args, "--dev", "/dev", "--proc", "/proc", "--dir", TempDir)
-	var seal []string
+	var remounts []string
 	for _, region := range regions {
 		switch path := region.Path; {
 		case isOwn(path):
@@ -43,13 +43,13 @@ func Bubblewrap(layout files.Layout, dir string, filter int) []string {
 		case region.Access == files.Read:
 			args = append(args, "--ro-bind", path, path)
 		case region.Dir:
-			args, seal = append(args, "--tmpfs", path), append(seal, "--remount-ro", path)
+			args, remounts = append(args, "--tmpfs", path), append(remounts, "--remount-ro", path)
 		default:
 			// The mount allows no devices, so opening this is refused.
 			args = append(args, "--ro-bind", "/dev/null", path)
 		}
 	}
-	return slices.Concat(args, seal)
+	return slices.Concat(args, remounts)
 }
 
 // isOwn reports whether the confinement has its own path in place of the host's.

@@ -62,9 +62,9 @@ func when(value uint32, body ...block) block {
 	return append(block{bpf.JumpIf{Cond: bpf.JumpEqual, Val: value, SkipFalse: uint8(len(joined))}}, joined...)
 }
 
-func anyOf(verdict bpf.RetConstant, values ...uint32) (program block) {
+func anyOf(action bpf.RetConstant, values ...uint32) (program block) {
 	for _, value := range values {
-		program = append(program, when(value, block{verdict})...)
+		program = append(program, when(value, block{action})...)
 	}
 	return program
 }

@@ -40,8 +40,8 @@ func copiedPatterns(dockerfile []byte) (patterns []string) {
 
 func isFromFlag(flag string) bool { return strings.HasPrefix(flag, "--from=") }
 
-// covers reports whether a pattern matches the file, or a folder that holds it.
-func covers(pattern, name string) bool {
+// matchesOrHolds reports whether a pattern matches the file, or a folder that holds it.
+func matchesOrHolds(pattern, name string) bool {
 	for ; name != "."; name = path.Dir(name) {
 		if matched, err := path.Match(pattern, name); matched || err != nil {
 			return true

@@ -137,7 +137,7 @@ func (r Recipe) choose(ctx context.Context, set fileset.Set, prefix string, sour
 			return nil, context.Cause(ctx)
 		}
 		inner := strings.TrimPrefix(name, prefix)
-		if !slices.ContainsFunc(sources, func(source string) bool { return covers(source, inner) }) {
+		if !slices.ContainsFunc(sources, func(source string) bool { return matchesOrHolds(source, inner) }) {
 			continue
 		}
 		if skip, err := ignored.MatchesOrParentMatches(inner); err != nil {

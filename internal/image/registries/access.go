@@ -25,9 +25,9 @@ func Combine(host, image []Registry) Access {
 	host = slices.DeleteFunc(slices.Clone(host), func(r Registry) bool { return r.Kind == "apt" })
 	var access Access
 	for _, registry := range slices.Concat(host, image) {
-		access.Allow = append(append(access.Allow, registry.Rule), companions(registry.Rule)...)
+		access.Allow = append(append(access.Allow, registry.Rule), downloadHosts(registry.Rule)...)
 	}
-	for _, p := range pointers() {
+	for _, p := range toolSettings() {
 		if value := p.value(host); value != "" && value != p.value(image) {
 			for _, name := range p.variables {
 				access.Env = append(access.Env, name+"="+value)
@@ -35,7 +35,7 @@ func Combine(host, image []Registry) Access {
 		}
 	}
 	// By themselves these two turn to hosts of their own, and not to npm's registry.
-	if access.NPM = cmp.Or(npmPointer().value(host), npmPointer().value(image)); access.NPM != "" {
+	if access.NPM = cmp.Or(npmToolSetting().value(host), npmToolSetting().value(image)); access.NPM != "" {
 		access.Env = append(access.Env, "COREPACK_NPM_REGISTRY="+access.NPM, yarnVariable+"="+access.NPM)
 	}
 	access.scopes = slices.DeleteFunc(host, func(r Registry) bool { return r.Scope == "" || r.URL == "" })
@@ -45,8 +45,8 @@ func Combine(host, image []Registry) Access {
 	return access
 }
 
-// companions are the hosts that a public index sends its clients to.
-func companions(host string) []string {
+// downloadHosts are the hosts that a public index sends its clients to.
+func downloadHosts(host string) []string {
 	switch host {
 	case "pypi.org":
 		return []string{"files.pythonhosted.org"}
@@ -58,8 +58,8 @@ func companions(host string) []string {
 	return nil
 }
 
-// pointer says which variables set a registry.
-type pointer struct {
+// toolSetting says which variables set a registry.
+type toolSetting struct {
 	// kinds are tried in order, and the first that has a URL counts.
 	kinds     []Kind
 	variables []string
@@ -67,13 +67,13 @@ type pointer struct {
 	separator string
 }
 
-func npmPointer() pointer {
-	return pointer{kinds: []Kind{"npm", "pnpm"}, variables: []string{npmVariable}}
+func npmToolSetting() toolSetting {
+	return toolSetting{kinds: []Kind{"npm", "pnpm"}, variables: []string{npmVariable}}
 }
 
-func pointers() []pointer {
-	return []pointer{
-		npmPointer(),
+func toolSettings() []toolSetting {
+	return []toolSetting{
+		npmToolSetting(),
 		{kinds: []Kind{"go"}, variables: []string{"GOPROXY"}, separator: ","},
 		{kinds: []Kind{"pip", "uv"}, variables: []string{"PIP_INDEX_URL"}},
 		{kinds: []Kind{"pip-extra"}, variables: []string{"PIP_EXTRA_INDEX_URL"}, separator: " "},
@@ -82,7 +82,7 @@ func pointers() []pointer {
 	}
 }
 
-func (p pointer) value(registries []Registry) string {
+func (p toolSetting) value(registries []Registry) string {
 	for _, kind := range p.kinds {
 		var urls []string
 		for _, registry := range registries {

@@ -16,8 +16,8 @@ import (
 	"foundry/state"
 )
 
-// largestLoad bounds the files of one mount or one build.
-const largestLoad = 256 << 20
+// maxLoad bounds the files of one mount or one build.
+const maxLoad = 256 << 20
 
 // Set is the files below one top. Their names are relative to it, and clean.
 type Set interface {
@@ -89,11 +89,11 @@ func Stream(ctx context.Context, set Set, names []string, use func(File) error) 
 	if len(names) == 0 {
 		return nil
 	}
-	sizes, room := map[string]int64{}, int64(largestLoad)
+	sizes, room := map[string]int64{}, int64(maxLoad)
 	err := set.ReadEach(ctx, names, func(name string, _ fs.FileMode, content io.Reader) (err error) {
 		sizes[name], err = io.Copy(io.Discard, io.LimitReader(content, room+1))
 		if room -= sizes[name]; room < 0 {
-			return fmt.Errorf("the limit of %d MiB is passed at %s", largestLoad>>20, name)
+			return fmt.Errorf("the limit of %d MiB is passed at %s", maxLoad>>20, name)
 		}
 		return err
 	})

@@ -14,16 +14,16 @@ import (
 // Watched is all the files of a checkout, and notes what is asked of them. It is safe for concurrent use.
 type Watched struct {
 	Folder
-	open Set
+	selected Set
 
-	mu     sync.Mutex
-	beyond map[string]bool
-	sums   map[string]string
+	mu         sync.Mutex
+	unselected map[string]bool
+	sums       map[string]string
 }
 
 // Watch returns the whole checkout of which open is a part.
 func Watch(open Selected) *Watched {
-	return &Watched{Folder: open.Folder, open: open, beyond: map[string]bool{}, sums: map[string]string{}}
+	return &Watched{Folder: open.Folder, selected: open, unselected: map[string]bool{}, sums: map[string]string{}}
 }
 
 // Names is Folder.Names.
@@ -32,11 +32,11 @@ func (w *Watched) Names(name string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	open, err := w.open.Names(name)
+	open, err := w.selected.Names(name)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if err == nil && len(open) < len(names) {
-		w.beyond[name] = true
+		w.unselected[name] = true
 	}
 	return names, err
 }
@@ -48,7 +48,7 @@ func (w *Watched) ReadEach(ctx context.Context, names []string, use func(string,
 		err := use(name, mode, io.TeeReader(content, hash))
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if !w.beyond[name] {
+		if !w.unselected[name] {
 			w.sums[name] = string(hash.Sum(nil))
 		}
 		return err
@@ -60,5 +60,5 @@ func (w *Watched) ReadEach(ctx context.Context, names []string, use func(string,
 func (w *Watched) Asked() (beyond []string, digest []byte) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return slices.Sorted(maps.Keys(w.beyond)), fmt.Appendf(nil, "%q", w.sums)
+	return slices.Sorted(maps.Keys(w.unselected)), fmt.Appendf(nil, "%q", w.sums)
 }

@@ -14,11 +14,11 @@ import (
 // DevName is the name of the sandbox's own container among the services.
 const DevName = "dev"
 
-// Most is how many services fit in a sandbox's subnet, with room to spare.
-const Most = 24
+// MaxServices is how many services fit in a sandbox's subnet, with room to spare.
+const MaxServices = 24
 
-// MostMounts is how many volumes and copies one container may have.
-const MostMounts = 256
+// MaxMounts is how many volumes and copies one container may have.
+const MaxMounts = 256
 
 // Choice says which of the described services run.
 type Choice struct {
@@ -65,8 +65,8 @@ func Choose(described []Service, choice Choice) (running, dev []Service, err err
 			}
 		}
 	}
-	if len(c.chosen) > Most {
-		return nil, nil, fault.New(fault.Config, "%d services are more than the %d that a sandbox has room for", len(c.chosen), Most).Hint("put some in a profile")
+	if len(c.chosen) > MaxServices {
+		return nil, nil, fault.New(fault.Config, "%d services are more than the %d that a sandbox has room for", len(c.chosen), MaxServices).Hint("put some in a profile")
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.chosen)) {
 		service := c.chosen[name]
@@ -157,7 +157,7 @@ func (s Service) fail(err error) error {
 // asDev leaves what applies to the dev container, which has the real workspace and foundry's own main process.
 func asDev(service Service) Service {
 	isWorkspace := func(remark string) bool {
-		return remark == hostMountAt(service.above) || remark == copyAt(service.Workspace)
+		return remark == hostMountAt(service.parentMount) || remark == copyAt(service.Workspace)
 	}
 	service.Refused, service.Rewritten = slices.DeleteFunc(service.Refused, isWorkspace), slices.DeleteFunc(service.Rewritten, isWorkspace)
 	for _, copied := range service.Copies {

@@ -20,7 +20,7 @@ import (
 
 // Of a service's keys, those in neither list are ignored.
 const (
-	honouredKeys = "build command configs container_name cpus depends_on entrypoint env_file environment expose extends healthcheck hostname image init links " +
+	supportedKeys = "build command configs container_name cpus depends_on entrypoint env_file environment expose extends healthcheck hostname image init links " +
 		"mem_limit network_mode networks ports profiles read_only restart secrets shm_size stdin_open stop_signal tmpfs tty user volumes working_dir"
 	refusedKeys = "cap_add cgroup cgroup_parent device_cgroup_rules devices dns external_links extra_hosts gpus ipc pid privileged provider runtime " +
 		"security_opt sysctls use_api_socket userns_mode uts volume_driver volumes_from"
@@ -48,7 +48,7 @@ func (c *converter) convert(keys []string) Service {
 	for _, key := range keys {
 		if slices.Contains(strings.Fields(refusedKeys), key) {
 			c.to.Refused = append(c.to.Refused, key)
-		} else if !slices.Contains(strings.Fields(honouredKeys), key) && !strings.HasPrefix(key, "x-") {
+		} else if !slices.Contains(strings.Fields(supportedKeys), key) && !strings.HasPrefix(key, "x-") {
 			c.to.Ignored = append(c.to.Ignored, key)
 		}
 	}

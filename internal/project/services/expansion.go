@@ -45,7 +45,7 @@ func (p *project) define(ctx context.Context, id serviceID, service *yaml.Node) 
 	d := p.defined[id]
 	for _, pair := range pairsOf(service) {
 		d.size.Add(parse.Size{Values: 1, Bytes: len(pair.key)})
-		p.weigh(ctx, pair.value, pair.key == "ports", &d.size)
+		p.addSize(ctx, pair.value, pair.key == "ports", &d.size)
 		if pair.key != "extends" {
 			continue
 		}
@@ -63,8 +63,8 @@ func (p *project) define(ctx context.Context, id serviceID, service *yaml.Node) 
 	return p.budget.Err()
 }
 
-// weigh adds a value, as compose-go will expand it, to size.
-func (p *project) weigh(ctx context.Context, node *yaml.Node, isPorts bool, size *parse.Size) {
+// addSize adds a value, as compose-go will expand it, to size.
+func (p *project) addSize(ctx context.Context, node *yaml.Node, isPorts bool, size *parse.Size) {
 	node = parse.Follow(node)
 	text := p.expand(ctx, node.Value)
 	// A name by itself, as under environment, stands for the variable's value.
@@ -78,7 +78,7 @@ func (p *project) weigh(ctx context.Context, node *yaml.Node, isPorts bool, size
 		return
 	}
 	for _, inner := range node.Content {
-		p.weigh(ctx, inner, isPorts, size)
+		p.addSize(ctx, inner, isPorts, size)
 	}
 }
 

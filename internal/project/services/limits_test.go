@@ -15,7 +15,7 @@ import (
 func TestManyServicesExtendThroughOtherFiles(t *testing.T) {
 	for _, shared := range []bool{true, false} {
 		files := []string{"compose.yaml", "services:\n"}
-		for i := range Most {
+		for i := range MaxServices {
 			dir := fmt.Sprint("own", i)
 			if shared {
 				dir = "shared"
@@ -25,7 +25,7 @@ func TestManyServicesExtendThroughOtherFiles(t *testing.T) {
 				dir+"/root.yaml", "services: {root: {image: from-root}}")
 		}
 		running, err := run(t, source(t, files...), Choice{})
-		if err != nil || len(running) != Most || running[Most-1].Image != "from-root" {
+		if err != nil || len(running) != MaxServices || running[MaxServices-1].Image != "from-root" {
 			t.Errorf("shared %t: got %d services, %v", shared, len(running), err)
 		}
 	}

@@ -21,8 +21,8 @@ import (
 	"foundry/internal/project/fileset"
 )
 
-// mostFiles counts each YAML document, and a file again for each include that leads to it.
-const mostFiles = 256
+// maxFiles counts each YAML document, and a file again for each include that leads to it.
+const maxFiles = 256
 
 // Source is compose files that are merged into one project.
 type Source struct {

@@ -125,7 +125,7 @@ services:
 
 func TestABadFileNamesItsFault(t *testing.T) {
 	manyMounts := ""
-	for i := range MostMounts + 1 {
+	for i := range MaxMounts + 1 {
 		manyMounts += fmt.Sprintf("/m%d,", i)
 	}
 	for text, want := range map[string]string{

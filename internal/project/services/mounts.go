@@ -15,8 +15,8 @@ import (
 )
 
 func (c *converter) mounts() error {
-	if count := len(c.from.Volumes) + len(c.from.Secrets) + len(c.from.Configs); count > MostMounts {
-		return fmt.Errorf("it has %d mounts, and the limit is %d", count, MostMounts)
+	if count := len(c.from.Volumes) + len(c.from.Secrets) + len(c.from.Configs); count > MaxMounts {
+		return fmt.Errorf("it has %d mounts, and the limit is %d", count, MaxMounts)
 	}
 	for _, mount := range c.from.Volumes {
 		if !path.IsAbs(mount.Target) {
@@ -51,7 +51,7 @@ func (c *converter) bind(source, target string, readOnly bool) error {
 	if name == "." {
 		c.to.Workspace = target
 	} else if state.Within(fileset.Top(set), source) {
-		c.to.above = target
+		c.to.parentMount = target
 	}
 	if !inside {
 		c.to.Refused = append(c.to.Refused, hostMountAt(target))

@@ -39,8 +39,8 @@ func (p *project) prepare(ctx context.Context, name string, text []byte) (_ []by
 	if len(documents) == 0 {
 		return nil, nil, fmt.Errorf("%s is empty", name)
 	}
-	if p.opened += len(documents); p.opened > mostFiles {
-		return nil, nil, fmt.Errorf("with %s, it refers to more than %d compose files", name, mostFiles)
+	if p.opened += len(documents); p.opened > maxFiles {
+		return nil, nil, fmt.Errorf("with %s, it refers to more than %d compose files", name, maxFiles)
 	}
 	rewritten := false
 	for _, document := range documents {
@@ -52,7 +52,7 @@ func (p *project) prepare(ctx context.Context, name string, text []byte) (_ []by
 			}
 			includes, *list, rewritten = append(includes, more...), yaml.Node{Kind: yaml.SequenceNode}, true
 		}
-		rewritten = anchorExtends(top, path.Join(fileset.Top(p.source.Set), path.Dir(name))) || rewritten
+		rewritten = makeExtendsAbsolute(top, path.Join(fileset.Top(p.source.Set), path.Dir(name))) || rewritten
 	}
 	if err := p.measure(ctx, name, documents); err != nil {
 		return nil, nil, p.in(name, err)
@@ -83,7 +83,7 @@ func child(node *yaml.Node, key string) *yaml.Node {
 	return nil
 }
 
-func anchorExtends(node *yaml.Node, dir string) (changed bool) {
+func makeExtendsAbsolute(node *yaml.Node, dir string) (changed bool) {
 	if file := child(child(node, "extends"), "file"); file != nil {
 		if name := parse.Follow(file); name.Kind == yaml.ScalarNode && !path.IsAbs(name.Value) {
 			file.Kind, file.Tag, file.Value = yaml.ScalarNode, "!!str", path.Join(dir, name.Value)
@@ -91,7 +91,7 @@ func anchorExtends(node *yaml.Node, dir string) (changed bool) {
 		}
 	}
 	for _, inner := range node.Content {
-		changed = anchorExtends(inner, dir) || changed
+		changed = makeExtendsAbsolute(inner, dir) || changed
 	}
 	return changed
 }

@@ -64,8 +64,8 @@ type Service struct {
 
 	// Workspace is where it mounts the top of its files, or "".
 	Workspace string `json:"-"`
-	// above is where it mounts a folder that holds that top.
-	above string
+	// parentMount is where it mounts a folder that holds that top.
+	parentMount string
 	// sharesWith names the service whose network stack the file gives it.
 	sharesWith string
 }

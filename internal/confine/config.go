@@ -21,8 +21,8 @@ import (
 // settingsFolders lists the folders, from the root down to the current one, that have
 // a settings file. It heeds no .git, which a command could make in order to hide
 // those above it. A folder that others can write has no say over those below it.
-func (c *Confinement) settingsFolders() (dirs []string) {
-	if c.InWorktree() {
+func (c *Executor) settingsFolders() (dirs []string) {
+	if c.inWorktree() {
 		return nil
 	}
 	for dir := c.Dir; dir != "/" && (dir == c.Dir || !isShared(dir)); dir = filepath.Dir(dir) {
@@ -52,7 +52,7 @@ type level struct {
 }
 
 // readConfig sets Config, and returns its levels.
-func (c *Confinement) readConfig(ctx context.Context) ([]level, error) {
+func (c *Executor) readConfig(ctx context.Context) ([]level, error) {
 	dirs := c.settingsFolders()
 	if len(dirs) == 0 {
 		dirs = []string{""}
@@ -89,7 +89,7 @@ func whyWithheld(value config.Value, levels []level) string {
 }
 
 // readLevel runs git only if the files ask for something that needs trust.
-func (c *Confinement) readLevel(ctx context.Context, dir string) (l level, err error) {
+func (c *Executor) readLevel(ctx context.Context, dir string) (l level, err error) {
 	l.dir = dir
 	findSource := sync.OnceValues(func() (worktree.Source, error) { return worktree.ParseSource(ctx, dir) })
 	if l.Layers, err = layersOnDisk(ctx, c.home, dir, findSource); err != nil {

@@ -17,8 +17,8 @@ import (
 // bundleLife is how soon a change to the system's roots reaches confined commands.
 const bundleLife = time.Hour
 
-// authority returns the CA that confined commands share, and the path of the bundle that they trust.
-func authority(ctx context.Context, home state.Home) (ca *credentials.CA, bundle string, err error) {
+// sharedCA returns the CA that confined commands share, and the path of the bundle that they trust.
+func sharedCA(ctx context.Context, home state.Home) (ca *credentials.CA, bundle string, err error) {
 	if ca, err = credentials.LoadCA(RecordDir(home)); err == nil {
 		if bundle = bundlePath(home, ca); isFresh(bundle) {
 			return ca, bundle, nil

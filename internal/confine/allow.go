@@ -13,14 +13,14 @@ import (
 )
 
 // CanAllow reports whether a rule could allow what was refused.
-func (c *Confinement) CanAllow(denial run.Denial) bool {
-	_, ok := c.liftedPath(denial)
+func (c *Executor) CanAllow(denial run.Denial) bool {
+	_, ok := c.allowablePath(denial)
 	return ok || denial.Kind == run.NetworkDenial && denial.Rule != ""
 }
 
-// liftedPath returns the path that a denial names, if it exists, and is read-only
+// allowablePath returns the path that a denial names, if it exists, and is read-only
 // just because no rule allows it. It has no symlink, so the person sees what they allow.
-func (c *Confinement) liftedPath(denial run.Denial) (string, bool) {
+func (c *Executor) allowablePath(denial run.Denial) (string, bool) {
 	if denial.Kind != run.FileDenial || denial.Path == "" || denial.Reason == ReasonQuarantined || denial.Reason != run.ReasonReadOnly && runtime.GOOS == "linux" {
 		return "", false
 	}
@@ -34,10 +34,10 @@ func (c *Confinement) liftedPath(denial run.Denial) (string, bool) {
 }
 
 // Variables are those that the caller set.
-func (c *Confinement) Variables() []string { return variables(c.options.Variables).list() }
+func (c *Executor) Variables() []string { return variables(c.options.Variables).list() }
 
 // Allow saves the answer Always in the user's config. No sandbox outlives the command to keep another.
-func (c *Confinement) Allow(ctx context.Context, denial run.Denial, answer approvals.Answer) error {
+func (c *Executor) Allow(ctx context.Context, denial run.Denial, answer approvals.Answer) error {
 	if answer != approvals.Always {
 		return nil
 	}
@@ -46,7 +46,7 @@ func (c *Confinement) Allow(ctx context.Context, denial run.Denial, answer appro
 		return err
 	}
 	editor := config.Editor{Home: c.home, Path: file}
-	if path, ok := c.liftedPath(denial); ok {
+	if path, ok := c.allowablePath(denial); ok {
 		return editor.Add(ctx, "filesystem.allow_write", path)
 	}
 	return editor.Add(ctx, "network.allow", denial.Rule)

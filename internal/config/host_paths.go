@@ -17,8 +17,8 @@ import (
 	"foundry/state"
 )
 
-// anchors makes one setting's host paths absolute, and remembers them for trust.
-type anchors struct {
+// hostPaths makes one setting's host paths absolute, and remembers them for trust.
+type hostPaths struct {
 	dir, home string
 	// paths are absolute. Trust covers where each leads.
 	paths []string
@@ -28,10 +28,10 @@ type anchors struct {
 	err error
 }
 
-// path returns name as an absolute path.
-func (a *anchors) path(name string) string {
+// absolute returns name as an absolute path.
+func (a *hostPaths) absolute(name string) string {
 	if relative := !filepath.IsAbs(name) && name != "~" && !strings.HasPrefix(name, "~/"); relative {
-		a.mention(name)
+		a.dependOn(name)
 		if a.dir == "" {
 			a.err = fault.New(fault.Config, "%q is relative to a checkout, and the source is not one", name).
 				Hint("clone the repository, and give foundry the path of the clone")
@@ -45,8 +45,8 @@ func (a *anchors) path(name string) string {
 	return name
 }
 
-// mention ties trust to the repository's file of that name, if there is one.
-func (a *anchors) mention(name string) {
+// dependOn ties trust to the repository's file of that name, if there is one.
+func (a *hostPaths) dependOn(name string) {
 	if filepath.IsLocal(name) && !strings.ContainsAny(name, "\x00\n") {
 		a.files = append(a.files, path.Clean(name))
 	}
@@ -54,7 +54,7 @@ func (a *anchors) mention(name string) {
 
 // fingerprint describes all that the setting refers to. The checkout's copy of
 // a file counts beside the commit's, since that is the one the host would run.
-func (a *anchors) fingerprint(readBase func(string) ([]byte, error)) ([]byte, error) {
+func (a *hostPaths) fingerprint(readBase func(string) ([]byte, error)) ([]byte, error) {
 	var out []byte
 	for _, name := range a.paths {
 		out = fmt.Appendf(out, "path %q\n", leadsTo(name))

@@ -24,8 +24,8 @@ import (
 	"foundry/state"
 )
 
-// door is one attempt's gateway, and the environment that leads to it.
-type door struct {
+// runGateway is one attempt's gateway, and the environment that leads to it.
+type runGateway struct {
 	*gateway.Gateway
 	grants []credentials.Grant
 	// env is the command's, but for what depends on the gateway's address.
@@ -35,14 +35,14 @@ type door struct {
 	auditErr     error
 }
 
-func (c *Confinement) gatewaySettings(lifted []run.Denial) (s gateway.Settings, err error) {
+func (c *Executor) gatewaySettings(allowed []run.Denial) (s gateway.Settings, err error) {
 	n := c.Config.Network
 	s = gateway.Settings{Mode: n.Mode, Allow: slices.Concat([]network.Rule(n.Allow), c.options.Allow), Deny: n.Deny, ConnectTo: n.ConnectTo}
 	texts := []string{"group:agents", "group:" + network.GroupRegistries}
 	if given := c.options.Settings; given != nil {
 		texts, s.Allow, s.Deny = nil, append(s.Allow, given.Allow...), slices.Concat(s.Deny, given.Deny)
 	}
-	for _, denial := range lifted {
+	for _, denial := range allowed {
 		if denial.Kind == run.NetworkDenial {
 			texts = append(texts, denial.Rule)
 		}
@@ -58,7 +58,7 @@ func (c *Confinement) gatewaySettings(lifted []run.Denial) (s gateway.Settings, 
 }
 
 // grants leaves out, under a settings file, the built-in credentials that would open a host which it doesn't list.
-func (c *Confinement) grants(s gateway.Settings) ([]credentials.Grant, error) {
+func (c *Executor) grants(s gateway.Settings) ([]credentials.Grant, error) {
 	grants, err := c.Config.Grants(os.Getenv)
 	if err != nil || c.options.Settings == nil {
 		return grants, err
@@ -80,7 +80,7 @@ func (c *Confinement) grants(s gateway.Settings) ([]credentials.Grant, error) {
 }
 
 // addRegistries returns the variables that name them, since the tools' own config files may be hidden.
-func (c *Confinement) addRegistries(ctx context.Context, s *gateway.Settings) (variables, error) {
+func (c *Executor) addRegistries(ctx context.Context, s *gateway.Settings) (variables, error) {
 	if s.Mode != network.Limited || !slices.ContainsFunc(s.Allow, func(r network.Rule) bool { return r.String() == "group:"+network.GroupRegistries }) {
 		return variables{}, nil
 	}
@@ -102,7 +102,7 @@ func (c *Confinement) addRegistries(ctx context.Context, s *gateway.Settings) (v
 }
 
 // projectFile joins the texts of the files of that name, from the current folder up to the top of its repository.
-func (c *Confinement) projectFile(name string) (content []byte) {
+func (c *Executor) projectFile(name string) (content []byte) {
 	userHome, _ := resolved(state.UserHome(os.Getenv))
 	for dir := c.Dir; dir != userHome && dir != "/"; dir = filepath.Dir(dir) {
 		text, err := safefs.Dir(dir).ReadFile(name, parse.MaxBytes)
@@ -120,12 +120,12 @@ func (c *Confinement) projectFile(name string) (content []byte) {
 	return content
 }
 
-func (c *Confinement) openDoor(ctx context.Context, ca *credentials.CA, lifted []run.Denial) (*door, error) {
-	settings, err := c.gatewaySettings(lifted)
+func (c *Executor) newGateway(ctx context.Context, ca *credentials.CA, allowed []run.Denial) (*runGateway, error) {
+	settings, err := c.gatewaySettings(allowed)
 	if err != nil {
 		return nil, err
 	}
-	d := &door{}
+	d := &runGateway{}
 	if d.env, err = c.addRegistries(ctx, &settings); err != nil {
 		return nil, err
 	}
@@ -165,7 +165,7 @@ func (c *Confinement) openDoor(ctx context.Context, ca *credentials.CA, lifted [
 }
 
 // serve returns the proxy's address once the relay at the end of stream listens.
-func (d *door) serve(ctx context.Context, stream io.ReadWriteCloser) (proxy string, stop func(), err error) {
+func (d *runGateway) serve(ctx context.Context, stream io.ReadWriteCloser) (proxy string, stop func(), err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	ready, ended := make(chan string, 1), make(chan error, 1)
 	go func() { ended <- d.Serve(ctx, stream, func(bound gateway.Addresses) { ready <- bound.Proxy }) }()
@@ -182,8 +182,8 @@ func (d *door) serve(ctx context.Context, stream io.ReadWriteCloser) (proxy stri
 	}
 }
 
-// lead sets the variables that lead to the proxy, and the placeholders.
-func (d *door) lead(bundle, proxy string) {
+// setProxyVariables sets the variables that lead to the proxy, and the placeholders.
+func (d *runGateway) setProxyVariables(bundle, proxy string) {
 	for name, value := range gateway.Environment(bundle, d.grants) {
 		if d.env[name] = strings.Replace(value, gateway.ProxyAddress, proxy, 1); runtime.GOOS == "darwin" && strings.EqualFold(name, "NO_PROXY") {
 			d.env[name] = ""
@@ -191,7 +191,7 @@ func (d *door) lead(bundle, proxy string) {
 	}
 }
 
-func (d *door) close() error {
+func (d *runGateway) close() error {
 	d.Close()
 	d.auditFailure.Do(func() {})
 	return d.auditErr

@@ -22,17 +22,17 @@ const (
 
 var errTooMuch = fmt.Errorf("at most %d files and %d MB come along", maxFiles, maxTotalSize>>20)
 
-// bring copies the named files and folders of the host's dir to the sandbox's folder to.
-func (r *renderer) bring(dir, to string, names ...string) {
+// copyFromHost copies the named files and folders of the host's dir to the sandbox's folder to.
+func (r *renderer) copyFromHost(dir, to string, names ...string) {
 	for _, name := range names {
-		if dir != "" && errors.Is(r.bringEntry(filepath.Join(dir, name), path.Join(to, name), 0), errTooMuch) {
+		if dir != "" && errors.Is(r.copyEntry(filepath.Join(dir, name), path.Join(to, name), 0), errTooMuch) {
 			r.skip("the rest of "+filepath.Join(dir, name), errTooMuch)
 		}
 	}
 }
 
-// bringEntry returns no error but errTooMuch.
-func (r *renderer) bringEntry(source, to string, depth int) error {
+// copyEntry returns no error but errTooMuch.
+func (r *renderer) copyEntry(source, to string, depth int) error {
 	// People link a folder, or one skill, from their dotfiles. A deeper link is its author's, and may lead anywhere.
 	dir, name, err := locate(source, depth <= 1)
 	var info fs.FileInfo
@@ -42,11 +42,11 @@ func (r *renderer) bringEntry(source, to string, depth int) error {
 	switch {
 	case err != nil:
 	case info.IsDir():
-		err = r.bringFolder(source, to, depth)
+		err = r.copyFolder(source, to, depth)
 	case !info.Mode().IsRegular():
 		err = errors.New("it is a link or a special file")
 	default:
-		err = r.bringFile(source, to, info)
+		err = r.copyFile(source, to, info)
 	}
 	if errors.Is(err, errTooMuch) {
 		return err
@@ -57,7 +57,7 @@ func (r *renderer) bringEntry(source, to string, depth int) error {
 	return nil
 }
 
-func (r *renderer) bringFolder(source, to string, depth int) error {
+func (r *renderer) copyFolder(source, to string, depth int) error {
 	entries, err := safefs.Dir(source).ReadDir(".")
 	if err != nil {
 		return err
@@ -67,14 +67,14 @@ func (r *renderer) bringFolder(source, to string, depth int) error {
 		if strings.HasPrefix(name, ".") || slices.Contains([]string{"node_modules", "__pycache__", "venv"}, name) {
 			continue
 		}
-		if err := r.bringEntry(filepath.Join(source, name), path.Join(to, name), depth+1); err != nil {
+		if err := r.copyEntry(filepath.Join(source, name), path.Join(to, name), depth+1); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *renderer) bringFile(source, to string, info fs.FileInfo) error {
+func (r *renderer) copyFile(source, to string, info fs.FileInfo) error {
 	if credentials.IsSecretFile(path.Base(to)) {
 		return errSecret
 	}
@@ -85,7 +85,7 @@ func (r *renderer) bringFile(source, to string, info fs.FileInfo) error {
 	if r.count, r.size = r.count+1, r.size+len(content); r.count > maxFiles || r.size > maxTotalSize {
 		return errTooMuch
 	}
-	if content, err = r.swap(content); err != nil {
+	if content, err = r.withoutSecrets(content); err != nil {
 		return err
 	}
 	r.Files[to] = File{content, 0o644 | info.Mode()&0o111}
