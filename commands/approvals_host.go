@@ -3,7 +3,6 @@ package commands
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -31,22 +30,17 @@ func (e *Env) refusedHosts(ctx context.Context, box *record.Sandbox) (items []ap
 }
 
 func (e *Env) watchHosts(ctx context.Context, box *record.Sandbox, show func([]approval)) error {
-	err := gatewayd.Watch(ctx, box.Path(), func(rules []string) error {
+	return gatewayd.WatchHeld(ctx, box.Path(), func(rules []string) {
 		var items []approval
 		for _, rule := range rules {
 			target, err := network.ParseTarget(rule, 443)
 			if err != nil {
-				return err
+				continue
 			}
 			items = append(items, e.hostApproval(box, approval{Waiting: true, Count: 1, Last: time.Now().UTC(), Reason: string(network.Unlisted), Host: target.Host, Rule: rule}))
 		}
 		show(items)
-		return nil
 	})
-	if errors.Is(err, gatewayd.ErrNotRunning) {
-		return nil
-	}
-	return err
 }
 
 func (e *Env) askAboutHost(ctx context.Context, box *record.Sandbox, rule string) error {
@@ -65,9 +59,7 @@ func (e *Env) askAboutHost(ctx context.Context, box *record.Sandbox, rule string
 		case "v", "never":
 			_, err = e.changeRules(ctx, box, denying(), []string{rule}, true)
 		case "", "n", "no":
-			if err = gatewayd.Dismiss(ctx, box.Path(), rule); errors.Is(err, gatewayd.ErrNotRunning) {
-				err = nil
-			}
+			err = gatewayd.RefuseHeld(ctx, box.Path(), rule)
 		default:
 			continue
 		}

@@ -2,7 +2,6 @@ package access
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	"foundry/credentials"
@@ -47,11 +46,11 @@ func RefreshCredentials(ctx context.Context, box *record.Sandbox) error {
 			return err
 		}
 		if _, alive := gatewayd.Alive(box.Path()); !alive {
-			condition, err := sandbox.ContainerState(ctx, box)
+			container, err := sandbox.ContainerState(ctx, box)
 			if err != nil {
 				return err
 			}
-			if condition.Running {
+			if container.Running {
 				return sandbox.StartLocked(ctx, box)
 			}
 		}
@@ -59,10 +58,6 @@ func RefreshCredentials(ctx context.Context, box *record.Sandbox) error {
 		if err != nil {
 			return err
 		}
-		// One that is stopped reads them when it starts.
-		if err := gatewayd.Refresh(ctx, box.Path(), secrets); !errors.Is(err, gatewayd.ErrNotRunning) {
-			return err
-		}
-		return nil
+		return gatewayd.Refresh(ctx, box.Path(), secrets)
 	})
 }

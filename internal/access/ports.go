@@ -26,7 +26,8 @@ func ChangePorts(ctx context.Context, box *record.Sandbox, add, remove []string)
 		}
 		for _, port := range removing {
 			if !sandbox.HasHostPort(ports, port.Host) {
-				return fault.New(fault.NotFound, "the host's port %d is not forwarded to %s", port.Host, box.Name).Hint("`foundry ports %s` lists those that are", box.Name)
+				return fault.New(fault.NotFound, "the host's port %d is not forwarded to %s", port.Host, box.Name).
+					Hint("`foundry ports %s` lists those that are", box.Name)
 			}
 		}
 		for _, port := range removing {

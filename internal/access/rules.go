@@ -1,9 +1,11 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
+	"foundry/internal/audit"
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
 	"foundry/internal/record"
@@ -11,56 +13,70 @@ import (
 	"foundry/network/gateway"
 )
 
-// Allow lets the sandbox reach what rule covers, and takes back a Deny of that
-// very rule. It refuses a rule that could have no effect.
+// Allow lets the sandbox reach what rule covers, and takes back a Deny of that very rule.
+// It refuses a rule that could have no effect.
 func Allow(ctx context.Context, box *record.Sandbox, rule network.Rule) error {
-	added, err := addedRules(box)
-	if err != nil {
-		return err
-	}
-	if err := checkEffect(box, rule, slices.DeleteFunc(added.Deny, rule.Equal)); err != nil {
-		return err
-	}
-	return gatewayd.Allow(ctx, box.Path(), rule)
+	return allow(ctx, box, rule, true)
 }
 
 // Approve is Allow as the answer to a request of the sandbox's. It lifts no deny rule.
 func Approve(ctx context.Context, box *record.Sandbox, rule network.Rule) error {
-	added, err := addedRules(box)
-	if err != nil {
-		return err
+	return allow(ctx, box, rule, false)
+}
+
+func allow(ctx context.Context, box *record.Sandbox, rule network.Rule, liftDeny bool) error {
+	if _, err := network.ParseAllow(rule.String()); err != nil || box.Damage != nil {
+		return cmp.Or(box.Damage, err)
 	}
-	if err := checkEffect(box, rule, added.Deny); err != nil {
-		return err
-	}
-	return gatewayd.Approve(ctx, box.Path(), rule)
+	return gatewayd.EditRules(ctx, box.Path(), event("allow", rule), func(added *gatewayd.Rules) error {
+		if added.Allow = append(without(added.Allow, rule), rule); liftDeny {
+			added.Deny = without(added.Deny, rule)
+		}
+		return checkEffect(box, rule, added.Deny)
+	})
 }
 
 // Deny keeps the sandbox from what rule covers, and closes its connections there.
 func Deny(ctx context.Context, box *record.Sandbox, rule network.Rule) error {
-	if box.Damage != nil {
-		return box.Damage
+	if _, err := network.ParseDeny(rule.String()); err != nil || box.Damage != nil {
+		return cmp.Or(box.Damage, err)
 	}
-	return gatewayd.Deny(ctx, box.Path(), rule)
+	return gatewayd.EditRules(ctx, box.Path(), event("deny", rule), func(added *gatewayd.Rules) error {
+		added.Allow, added.Deny = without(added.Allow, rule), append(without(added.Deny, rule), rule)
+		return nil
+	})
 }
 
 // RemoveAllow takes back an Allow or an Approve.
 func RemoveAllow(ctx context.Context, box *record.Sandbox, rule network.Rule) error {
-	return gatewayd.Remove(ctx, box.Path(), rule, func(r *gatewayd.Rules) *[]network.Rule { return &r.Allow })
+	edit := func(added *gatewayd.Rules) error { return remove(&added.Allow, rule) }
+	return gatewayd.EditRules(ctx, box.Path(), event("remove", rule), edit)
 }
 
 // RemoveDeny takes back a Deny.
 func RemoveDeny(ctx context.Context, box *record.Sandbox, rule network.Rule) error {
-	return gatewayd.Remove(ctx, box.Path(), rule, func(r *gatewayd.Rules) *[]network.Rule { return &r.Deny })
+	edit := func(added *gatewayd.Rules) error { return remove(&added.Deny, rule) }
+	return gatewayd.EditRules(ctx, box.Path(), event("remove", rule), edit)
 }
 
-func addedRules(box *record.Sandbox) (gatewayd.Rules, error) {
-	if box.Damage != nil {
-		return gatewayd.Rules{}, box.Damage
+func remove(from *[]network.Rule, rule network.Rule) error {
+	if !slices.Contains(*from, rule) {
+		return fault.New(fault.NotFound, "no such rule as %q was added to this sandbox", rule).
+			Hint("the rules that a sandbox was made with stay; `foundry deny` overrides an allow")
 	}
-	return gatewayd.ReadRules(box.Path())
+	*from = without(*from, rule)
+	return nil
 }
 
+func without(rules []network.Rule, rule network.Rule) []network.Rule {
+	return slices.DeleteFunc(rules, rule.Equal)
+}
+
+func event(change string, rule network.Rule) audit.Event {
+	return audit.Event{Kind: audit.Approval, Rule: rule.String(), Detail: change}
+}
+
+// checkEffect refuses an allow rule that the mode or a deny rule would defeat.
 func checkEffect(box *record.Sandbox, rule network.Rule, denied []network.Rule) error {
 	policy, err := box.Settings.Gateway.Policy(nil, denied)
 	if err != nil {
@@ -78,12 +94,16 @@ func checkEffect(box *record.Sandbox, rule network.Rule, denied []network.Rule) 
 	if slices.ContainsFunc(denied, func(r network.Rule) bool { return r.String() == obstacle.Rule }) {
 		return refused.Hint("`foundry deny %s '%s' --remove` takes that rule back", box.Name, obstacle.Rule)
 	}
-	return refused.Hint("the rule is from network.deny, and stays for this sandbox's life: remove it there, and make another")
+	return refused.Hint("the rule is from network.deny, and stays for this sandbox's life: " +
+		"remove it there, and make another")
 }
 
-// Refusals lists what the gateway has refused, newest first, less what a rule has since settled.
+// Refusals lists what the gateway has refused, newest first, less what a rule has since answered.
 func Refusals(ctx context.Context, box *record.Sandbox) ([]gateway.Refusal, error) {
-	added, err := addedRules(box)
+	if box.Damage != nil {
+		return nil, box.Damage
+	}
+	added, err := gatewayd.ReadRules(box.Path())
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,6 @@
 // Package audit keeps a sandbox's record of what it did and was refused, as
 // JSON lines on the host. Several processes may write at once.
-// It is not an API.
+// Its callers must put no secret, body, query string or argument of a command in an event.
 package audit
 
 import (

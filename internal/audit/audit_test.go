@@ -36,7 +36,8 @@ func TestWritersAtOnceLoseNothingAcrossARotation(t *testing.T) {
 func TestFollowSeesEachEventOnceAcrossARotationAndATornLine(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, FileName)
-	if err := errors.Join(os.WriteFile(path, []byte("{\"kind\":\n"), 0o600), Append(dir, Event{Host: "a"})); err != nil {
+	torn := []byte("{\"kind\":\n")
+	if err := errors.Join(os.WriteFile(path, torn, 0o600), Append(dir, Event{Host: "a"})); err != nil {
 		t.Fatal(err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())

@@ -56,7 +56,8 @@ func Judge(rules []Rule, args []string) Verdict {
 	}
 	at := slices.IndexFunc(rules, func(r Rule) bool { return r.Approved && slices.Equal(r.Prefix, args) })
 	if at >= 0 && verdict.Decision != Forbid {
-		verdict.Decision, verdict.Rule, verdict.Reason, verdict.Trusted = Allow, &rules[at], "exactly this command was approved for always", true
+		verdict.Decision, verdict.Rule, verdict.Trusted = Allow, &rules[at], true
+		verdict.Reason = "exactly this command was approved for always"
 	}
 	return verdict
 }
@@ -72,7 +73,8 @@ func (c call) judge(rules []Rule) Part {
 	for i, rule := range rules {
 		switch found := rule.match(c.words); {
 		case found == mayMatch && rule.Decision != Allow:
-			part.Unjudged = cmp.Or(part.Unjudged, "a word that only the shell will know may match the rule `"+rule.String()+"`")
+			part.Unjudged = cmp.Or(part.Unjudged,
+				"a word that only the shell will know may match the rule `"+rule.String()+"`")
 		case found == matches && (part.Rule == nil || rule.Decision.strictness() > part.Decision.strictness()):
 			part.Decision, part.Rule = rule.Decision, &rules[i]
 		}

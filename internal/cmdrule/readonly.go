@@ -13,8 +13,9 @@ func onlyReads(words []word) bool {
 	}
 	args := words[1:]
 	switch systemName(words[0].text) {
-	case ":", "basename", "cat", "cd", "cmp", "comm", "cut", "df", "diff", "dirname", "du", "echo", "false", "grep", "head", "id", "ls",
-		"nl", "paste", "pwd", "readlink", "realpath", "rev", "seq", "sha256sum", "stat", "tac", "tail", "tr", "true", "uname", "wc", "which", "whoami":
+	case ":", "basename", "cat", "cd", "cmp", "comm", "cut", "df", "diff", "dirname", "du", "echo", "false",
+		"grep", "head", "id", "ls", "nl", "paste", "pwd", "readlink", "realpath", "rev", "seq", "sha256sum",
+		"stat", "tac", "tail", "tr", "true", "uname", "wc", "which", "whoami":
 		return true
 	case "printf", "test", "[":
 		return lacks(args, "-v")
@@ -27,9 +28,12 @@ func onlyReads(words []word) bool {
 	case "sort":
 		return lacks(args, "--o", "--co") && lacksLetter(args, "o")
 	case "uniq":
-		return !slices.ContainsFunc(args, func(w word) bool { return !w.known || len(w.text) < 2 || w.text[0] != '-' || w.text == "--" })
+		return !slices.ContainsFunc(args, func(w word) bool {
+			return !w.known || len(w.text) < 2 || w.text[0] != '-' || w.text == "--"
+		})
 	case "sed":
-		return len(args) > 1 && args[0].text == "-n" && regexp.MustCompile(`^\d+(,\d+)?p$`).MatchString(args[1].text) && lacks(args[1:], "-")
+		return len(args) > 1 && args[0].text == "-n" &&
+			regexp.MustCompile(`^\d+(,\d+)?p$`).MatchString(args[1].text) && lacks(args[1:], "-")
 	case "git":
 		return len(args) > 0 && gitOnlyReads(args[0].text, args[1:])
 	}
@@ -51,7 +55,8 @@ func gitOnlyReads(verb string, args []word) bool {
 // lacks reports whether it is certain that no argument starts with one of starts.
 func lacks(args []word, starts ...string) bool {
 	return !slices.ContainsFunc(args, func(w word) bool {
-		return !w.known || slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(w.text, start) })
+		return !w.known ||
+			slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(w.text, start) })
 	})
 }
 

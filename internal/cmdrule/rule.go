@@ -1,5 +1,6 @@
 // Package cmdrule judges a command by rules that match the start of its words.
-// It looks into shell strings and through wrappers such as env. It is not an API.
+// It looks into shell strings and through wrappers such as env. It only parses: it runs nothing,
+// and reads no file.
 package cmdrule
 
 import (
@@ -70,7 +71,8 @@ func FromPermission(pattern string, decision Decision) (Rule, error) {
 	rule := Rule{Decision: decision, Exact: start == text}
 	for parsed, err := range syntax.NewParser().WordsSeq(strings.NewReader(start)) {
 		if err != nil || !readWord(parsed).known {
-			return Rule{}, fmt.Errorf("%q is not plain words with an optional :* at the end, such as git push:*", pattern)
+			const want = "plain words with an optional :* at the end, such as git push:*"
+			return Rule{}, fmt.Errorf("%q is not %s", pattern, want)
 		}
 		rule.Prefix = append(rule.Prefix, readWord(parsed).text)
 	}
@@ -118,7 +120,8 @@ func (r Rule) names(program string) bool {
 
 // systemName is a program's bare name if it lies in a system folder, and else its path.
 func systemName(program string) string {
-	if dir, name := path.Split(program); slices.Contains([]string{"/bin/", "/usr/bin/", "/usr/local/bin/", "/sbin/", "/usr/sbin/"}, dir) {
+	dir, name := path.Split(program)
+	if slices.Contains([]string{"/bin/", "/usr/bin/", "/usr/local/bin/", "/sbin/", "/usr/sbin/"}, dir) {
 		return name
 	}
 	return program

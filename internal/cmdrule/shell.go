@@ -116,7 +116,8 @@ func writes(redirect *syntax.Redirect) bool {
 	case syntax.Hdoc, syntax.DashHdoc, syntax.WordHdoc, syntax.DplIn:
 		return false
 	case syntax.RdrIn:
-		return !target.known || strings.HasPrefix(target.text, "/dev/tcp/") || strings.HasPrefix(target.text, "/dev/udp/")
+		return !target.known ||
+			strings.HasPrefix(target.text, "/dev/tcp/") || strings.HasPrefix(target.text, "/dev/udp/")
 	case syntax.DplOut:
 		return !target.known || !slices.Contains([]string{"1", "2", "-"}, target.text)
 	default:
@@ -150,7 +151,8 @@ func readWord(parsed *syntax.Word) word {
 		}
 	}
 	unquoted := bare.String()
-	expands := strings.ContainsAny(unquoted, "*?") || strings.Contains(unquoted, "[") && strings.Contains(unquoted, "]") ||
+	expands := strings.ContainsAny(unquoted, "*?") ||
+		strings.Contains(unquoted, "[") && strings.Contains(unquoted, "]") ||
 		strings.Contains(unquoted, "{") && (strings.Contains(unquoted, ",") || strings.Contains(unquoted, ".."))
 	return word{text: text.String(), known: !expands}
 }

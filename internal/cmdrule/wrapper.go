@@ -49,7 +49,9 @@ func lookInside(program string, args []word) inside {
 	case "exec":
 		return wrapper{toggles: "-c -l", valued: "-a"}.unwrap(args)
 	case "env":
-		return wrapper{toggles: "- -i -0 --ignore-environment", valued: "-u -C --unset --chdir", acts: true}.unwrap(args)
+		return wrapper{
+			toggles: "- -i -0 --ignore-environment", valued: "-u -C --unset --chdir", acts: true,
+		}.unwrap(args)
 	case "sudo", "doas":
 		return wrapper{toggles: "-E -H -n -S", valued: "-u -g --user --group", acts: true}.unwrap(args)
 	case "nice":
@@ -61,7 +63,9 @@ func lookInside(program string, args []word) inside {
 	case "stdbuf":
 		return wrapper{valued: "-i -o -e"}.unwrap(args)
 	case "timeout":
-		return wrapper{toggles: "-v --foreground --preserve-status", valued: "-k -s --kill-after --signal", operands: 1}.unwrap(args)
+		return wrapper{
+			toggles: "-v --foreground --preserve-status", valued: "-k -s --kill-after --signal", operands: 1,
+		}.unwrap(args)
 	case "xargs":
 		found := wrapper{toggles: "-0 -r -t -x --null --no-run-if-empty", valued: "-a -d -n -L -P -s"}.unwrap(args)
 		for i, command := range found.commands {

@@ -13,6 +13,7 @@ import (
 
 	"foundry/credentials"
 	"foundry/internal/fault"
+	"foundry/state"
 )
 
 // ErrNotRunning means that the sandbox has no gateway process.
@@ -28,7 +29,7 @@ func ReadStatus(ctx context.Context, dir string) (Status, error) {
 	return call[Status](ctx, dir, "status", struct{}{})
 }
 
-// Ready is Ask, but waits up to ten seconds for a gateway that has no relay at
+// Ready is ReadStatus, but waits up to ten seconds for a gateway that has no relay at
 // the moment. After any error, Stop and Start give the sandbox a fresh one.
 func Ready(ctx context.Context, dir string) (Status, error) {
 	for began := time.Now(); ; {
@@ -37,7 +38,8 @@ func Ready(ctx context.Context, dir string) (Status, error) {
 			return status, err
 		}
 		if time.Since(began) > callTimeout {
-			return status, fault.New(fault.Gateway, "the gateway can't reach its sandbox").Hint("its log is %s", filepath.Join(dir, LogFile))
+			return status, fault.New(fault.Gateway, "the gateway can't reach its sandbox").
+				Hint("its log is %s", filepath.Join(dir, LogFile))
 		}
 		if err := pause(ctx, readyPoll); err != nil {
 			return status, err
@@ -46,44 +48,27 @@ func Ready(ctx context.Context, dir string) (Status, error) {
 }
 
 // Refresh gives a running gateway new real values, one for each of its grants.
+// One that doesn't run reads them when it starts.
 func Refresh(ctx context.Context, dir string, secrets credentials.Secrets) error {
-	_, err := call[struct{}](ctx, dir, "secrets", reveal(secrets))
-	return err
+	return tellIfRunning(ctx, dir, "secrets", reveal(secrets))
 }
 
-// Exposed returns the real values of a gateway with Settings.ExposeCredentials. Any other tells none.
+// Exposed returns the real values of a gateway with Settings.ExposeCredentials. Any other gives none.
 func Exposed(ctx context.Context, dir string) (credentials.Secrets, error) {
 	values, err := call[map[string]string](ctx, dir, "exposed", struct{}{})
 	return conceal(values), err
 }
 
-// Watch makes requests to unlisted hosts wait for Approve, Deny or Dismiss, for
-// up to gateway.ApprovalWait. It calls show with the rules that would let them
-// go on, at once and after each change. It returns nil when ctx ends, and
-// ErrNotRunning when the gateway does.
-func Watch(ctx context.Context, dir string, show func(asked []string) error) error {
-	body, err := post(ctx, dir, "watch", struct{}{})
-	if err != nil {
-		return err
-	}
-	defer body.Close()
-	decoder := json.NewDecoder(body)
-	for asked := []string(nil); decoder.Decode(&asked) == nil; asked = nil {
-		if err := show(asked); err != nil {
-			return err
-		}
-	}
-	select {
-	case <-ctx.Done():
-		return nil
-	default:
-		return ErrNotRunning
-	}
+// tellIfRunning makes a call that has no result, and that a gateway which starts later doesn't need.
+func tellIfRunning[In any](ctx context.Context, dir, name string, in In) error {
+	_, err := call[struct{}](ctx, dir, name, in)
+	return unlessNotRunning(err)
 }
 
-// Dismiss refuses the requests that now wait for a rule that Watch showed, and stores nothing.
-func Dismiss(ctx context.Context, dir, rule string) error {
-	_, err := call[struct{}](ctx, dir, "dismiss", rule)
+func unlessNotRunning(err error) error {
+	if errors.Is(err, ErrNotRunning) {
+		return nil
+	}
 	return err
 }
 
@@ -103,7 +88,8 @@ func post[In any](ctx context.Context, dir, name string, in In) (io.ReadCloser, 
 	if err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://gateway"+controlPath(name), bytes.NewReader(data))
+	address := "http://gateway" + controlPath(name)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(data))
 	if err != nil {
 		return nil, err
 	}
@@ -136,7 +122,7 @@ func dialControl(ctx context.Context, dir string) (conn net.Conn, err error) {
 		if _, alive := Alive(dir); !alive {
 			return nil, ErrNotRunning
 		}
-		err = withSocketPath(dir, func(path string) (err error) {
+		err = state.WithSocketPath(dir, socketFile, func(path string) (err error) {
 			conn, err = (&net.Dialer{}).DialContext(ctx, "unix", path)
 			return err
 		})

@@ -1,24 +1,25 @@
 package gatewayd
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"log"
 	"net"
 	"net/http"
 	"os"
 	"time"
 
+	"foundry/network"
 	"foundry/state"
 )
 
-const (
-	// controlVersion starts each path of the control protocol, which is JSON
-	// over HTTP. Within a version, calls and fields are only added.
-	controlVersion = 1
-)
+// controlVersion starts each path of the control protocol, which is JSON over HTTP. A gateway runs on while
+// foundry is upgraded, so within a version calls and fields are only added, and keep their spelling.
+const controlVersion = 1
 
 // Status is what a running gateway says of itself.
 type Status struct {
@@ -32,12 +33,12 @@ type Status struct {
 
 func controlPath(name string) string { return fmt.Sprintf("/v%d/%s", controlVersion, name) }
 
-func (d *daemon) serveControl() (io.Closer, error) {
+func (d *daemon) serveControl() (stop func() error, err error) {
 	if err := os.Remove(d.path(socketFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	var listener *net.UnixListener
-	err := withSocketPath(d.dir, func(path string) (err error) {
+	err = state.WithSocketPath(d.dir, socketFile, func(path string) (err error) {
 		listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: path})
 		return err
 	})
@@ -51,75 +52,78 @@ func (d *daemon) serveControl() (io.Closer, error) {
 	}
 	server := &http.Server{Handler: d.controlCalls(), ReadHeaderTimeout: time.Minute, ErrorLog: d.log}
 	go func() {
-		if err := server.Serve(d.retrying(listener)); !errors.Is(err, http.ErrServerClosed) {
+		if err := server.Serve(retrying(listener, d.log)); !errors.Is(err, http.ErrServerClosed) {
 			d.log.Printf("the control socket failed: %v", err)
 		}
 	}()
-	return controlSocket{d, server}, nil
+	return func() error {
+		err := server.Close()
+		if d.ownsFolder() {
+			err = errors.Join(err, os.RemoveAll(d.path(socketFile)))
+		}
+		return err
+	}, nil
 }
 
-type controlSocket struct {
-	daemon *daemon
-	server *http.Server
-}
-
-func (c controlSocket) Close() error {
-	err := c.server.Close()
-	if c.daemon.ownsFolder() {
-		err = errors.Join(err, os.RemoveAll(c.daemon.path(socketFile)))
-	}
-	return err
+type calls struct {
+	*http.ServeMux
+	log *log.Logger
 }
 
 func (d *daemon) controlCalls() http.Handler {
-	mux := http.NewServeMux()
-	d.serveLoans(mux)
-	handle(mux, "status", func(struct{}) (Status, error) {
-		return Status{os.Getpid(), d.gateway.Connected(), d.gateway.Held.Rules(), d.activity()}, nil
+	type none = struct{}
+	mux, held := calls{http.NewServeMux(), d.log}, &d.gateway.Held
+	handle(mux, "status", func(none) (Status, error) {
+		return Status{os.Getpid(), d.gateway.Connected(), held.Rules(), d.activity()}, nil
 	})
-	handle(mux, "reload", func(struct{}) (struct{}, error) { return struct{}{}, d.reload() })
-	handle(mux, "secrets", func(values map[string]string) (struct{}, error) {
-		return struct{}{}, d.gateway.SetSecrets(conceal(values))
+	handle(mux, "reload", func(none) (none, error) { return none{}, d.reload() })
+	handle(mux, "secrets", func(values map[string]string) (none, error) {
+		return none{}, d.gateway.SetSecrets(conceal(values))
 	})
-	handle(mux, "exposed", func(struct{}) (map[string]string, error) { return reveal(d.gateway.Exposed()), nil })
-	handle(mux, "add-port", d.addPort)
-	handle(mux, "remove-port", func(host uint16) (struct{}, error) { return struct{}{}, d.removePort(host) })
-	handle(mux, "dismiss", func(rule string) (struct{}, error) {
-		d.gateway.Held.Refuse(rule)
-		return struct{}{}, nil
+	handle(mux, "exposed", func(none) (map[string]string, error) { return reveal(d.gateway.Exposed()), nil })
+	handle(mux, "add-port", d.ports.add)
+	handle(mux, "remove-port", func(host uint16) (none, error) { return none{}, d.ports.remove(host) })
+	handleStream(mux, "lend", d.allowWhileConnected)
+	handle(mux, "take-back", func(id string) (none, error) { return none{}, d.revoke(id) })
+	handleStream(mux, "watch", func(ctx context.Context, _ none, send func([]string) error) error {
+		return held.Watch(ctx, send)
 	})
-	mux.HandleFunc("POST "+controlPath("watch"), func(w http.ResponseWriter, r *http.Request) {
-		// The server notices that a client has left only once it has read the request.
-		_, err := io.Copy(io.Discard, r.Body)
-		if err == nil {
-			err = d.gateway.Held.Watch(r.Context(), func(asked []string) error {
-				return errors.Join(json.NewEncoder(w).Encode(asked), http.NewResponseController(w).Flush())
-			})
-		}
-		if err != nil {
-			d.log.Printf("a watcher left: %v", err)
-		}
+	handle(mux, "allow-once", func(rule network.Rule) (bool, error) { return held.AllowOnce(rule), nil })
+	handle(mux, "dismiss", func(rule string) (none, error) {
+		held.Refuse(rule)
+		return none{}, nil
 	})
 	return mux
 }
 
-func handle[In, Out any](mux *http.ServeMux, name string, serve func(In) (Out, error)) {
-	mux.HandleFunc("POST "+controlPath(name), func(w http.ResponseWriter, r *http.Request) {
-		var in In
-		var out Out
-		err := json.NewDecoder(r.Body).Decode(&in)
-		if err == nil {
-			out, err = serve(in)
-		}
-		if err == nil {
-			err = json.NewEncoder(w).Encode(out)
-		}
+// handle serves a call that has one result.
+func handle[In, Out any](mux calls, name string, serve func(In) (Out, error)) {
+	handleStream(mux, name, func(_ context.Context, in In, send func(Out) error) error {
+		out, err := serve(in)
 		if err != nil {
-			http.Error(w, err.Error(), http.StatusUnprocessableEntity)
+			return err
 		}
+		return send(out)
 	})
 }
 
-func withSocketPath(dir string, use func(path string) error) error {
-	return state.WithSocketPath(dir, socketFile, use)
+// handleStream serves a call that goes on until its client leaves. An error after the first result can only be logged.
+func handleStream[In, Out any](mux calls, name string, serve func(context.Context, In, func(Out) error) error) {
+	mux.HandleFunc("POST "+controlPath(name), func(w http.ResponseWriter, r *http.Request) {
+		var in In
+		var begun bool
+		// The server notices that a client has left only once it has read the whole request.
+		body, err := io.ReadAll(r.Body)
+		if err = errors.Join(err, json.Unmarshal(body, &in)); err == nil {
+			err = serve(r.Context(), in, func(out Out) error {
+				begun = true
+				return errors.Join(json.NewEncoder(w).Encode(out), http.NewResponseController(w).Flush())
+			})
+		}
+		if err != nil && begun {
+			mux.log.Printf("the call %s: %v", name, err)
+		} else if err != nil {
+			http.Error(w, err.Error(), http.StatusUnprocessableEntity)
+		}
+	})
 }

@@ -114,7 +114,9 @@ func newBox(t *testing.T) *box {
 		Dir:       filepath.Join(t.TempDir(), strings.Repeat("long", 30)),
 		Args:      []string{b.container},
 		Addresses: gateway.Addresses{Proxy: freeAddress(), DNS: "127.0.0.3:0"},
-		Settings:  Settings{Mode: network.Limited, ConnectTo: map[string]string{"web.test": server.Listener.Addr().String()}},
+		Settings: Settings{
+			Mode: network.Limited, ConnectTo: map[string]string{"web.test": server.Listener.Addr().String()},
+		},
 	}
 	check(t, os.Mkdir(b.Dir, 0o700))
 	must(credentials.EnsureCA(b.Dir))
@@ -124,7 +126,8 @@ func newBox(t *testing.T) *box {
 
 func (b *box) up(argument string) {
 	next := filepath.Join(b.container, "next")
-	check(b.t, errors.Join(os.WriteFile(next, []byte(argument), 0o600), os.Rename(next, filepath.Join(b.container, "up"))))
+	check(b.t, errors.Join(os.WriteFile(next, []byte(argument), 0o600),
+		os.Rename(next, filepath.Join(b.container, "up"))))
 }
 
 func (b *box) start() int {
@@ -145,7 +148,8 @@ func (b *box) gone() bool { return !b.alive() }
 
 func (b *box) get() int {
 	proxy := http.ProxyURL(&url.URL{Host: b.Addresses.Proxy})
-	response, err := (&http.Client{Transport: &http.Transport{Proxy: proxy, DisableKeepAlives: true}}).Get("http://web.test")
+	client := http.Client{Transport: &http.Transport{Proxy: proxy, DisableKeepAlives: true}}
+	response, err := client.Get("http://web.test")
 	if err != nil {
 		return 0
 	}
@@ -160,6 +164,16 @@ func (b *box) want(status int) {
 	}
 }
 
+// setRules makes rule the only allow rule, and with denied a deny rule too.
+func (b *box) setRules(rule network.Rule, denied bool) {
+	check(b.t, EditRules(b.t.Context(), b.Dir, audit.Event{Kind: audit.Approval}, func(r *Rules) error {
+		if r.Allow, r.Deny = []network.Rule{rule}, nil; denied {
+			r.Deny = r.Allow
+		}
+		return nil
+	}))
+}
+
 func TestStartWaitsForTheContainerAndTwoStartsMakeOneGateway(t *testing.T) {
 	b := newBox(t)
 	pids := make(chan int)
@@ -171,7 +185,8 @@ func TestStartWaitsForTheContainerAndTwoStartsMakeOneGateway(t *testing.T) {
 		t.Error("connected with no container")
 	}
 	b.up(relay.Argument)
-	if pid, _ := Alive(b.Dir); [2]int{<-pids, <-pids} != [2]int{pid, pid} || must(Ready(t.Context(), b.Dir)).PID != pid {
+	pid, _ := Alive(b.Dir)
+	if [2]int{<-pids, <-pids} != [2]int{pid, pid} || must(Ready(t.Context(), b.Dir)).PID != pid {
 		t.Error("the pids differ")
 	}
 	b.want(http.StatusForbidden)
@@ -193,7 +208,8 @@ func TestAFailedOrCancelledStartLeavesNoProcess(t *testing.T) {
 		t.Errorf("cancelled: %v, alive %t", err, b.alive())
 	}
 	b.up("-no-such-flag")
-	if _, err := Start(t.Context(), b.Launch); fault.CodeOf(err) != fault.Gateway || !strings.Contains(err.Error(), "relay") || b.alive() {
+	_, err := Start(t.Context(), b.Launch)
+	if fault.CodeOf(err) != fault.Gateway || !strings.Contains(err.Error(), "relay") || b.alive() {
 		t.Errorf("with a broken relay: %v, alive %t", err, b.alive())
 	}
 }
@@ -242,22 +258,24 @@ func TestRulesActAtOnceAndOutliveTheGatewayWithItsCounters(t *testing.T) {
 	b, ctx, rule := newBox(t), t.Context(), must(network.ParseAllow("web.test"))
 	b.start()
 	b.want(http.StatusForbidden)
-	check(t, Allow(ctx, b.Dir, rule))
+	b.setRules(rule, false)
 	b.want(http.StatusOK)
-	check(t, errors.Join(Deny(ctx, b.Dir, rule), Approve(ctx, b.Dir, rule)))
+	b.setRules(rule, true)
 	b.want(http.StatusForbidden)
-	check(t, errors.Join(Stop(ctx, b.Dir), Allow(ctx, b.Dir, rule)))
+	check(t, Stop(ctx, b.Dir))
+	b.setRules(rule, false)
 	if saved := must(ReadActivity(ctx, b.Dir)); saved.Usage.Refusals != 2 || len(saved.Refusals) != 1 {
 		t.Errorf("saved %+v", saved)
 	}
 	b.start()
 	b.want(http.StatusOK)
-	if usage := must(ReadActivity(ctx, b.Dir)).Usage; usage.Requests != 2 || usage.BytesReceived == 0 || usage.MeanLatency() == 0 {
+	usage := must(ReadActivity(ctx, b.Dir)).Usage
+	if usage.Requests != 2 || usage.BytesReceived == 0 || usage.MeanLatency() == 0 {
 		t.Errorf("counted %+v", usage)
 	}
 	var kinds []audit.Kind
 	check(t, audit.Read(b.Dir, func(e audit.Event) error { kinds = append(kinds, e.Kind); return nil }))
-	if got := fmt.Sprint(kinds); got != "[request approval request approval approval request approval request]" {
+	if got := fmt.Sprint(kinds); got != "[request approval request approval request approval request]" {
 		t.Errorf("logged %s", got)
 	}
 }
@@ -272,7 +290,8 @@ func TestAForwardedPortOutlivesTheGateway(t *testing.T) {
 		response, err := client.Get(fmt.Sprint("http://127.0.0.1:", port.Host))
 		return err == nil && response.Body.Close() == nil
 	}
-	if _, err := AddPort(ctx, b.Dir, Port{Host: inside, Sandbox: 1}); err == nil || !strings.Contains(err.Error(), "in use") {
+	_, err := AddPort(ctx, b.Dir, Port{Host: inside, Sandbox: 1})
+	if err == nil || !strings.Contains(err.Error(), "in use") {
 		t.Errorf("a busy port: %v", err)
 	}
 	check(t, Stop(ctx, b.Dir))
@@ -293,26 +312,41 @@ func TestAWatcherApprovesAWaitingRequest(t *testing.T) {
 	defer cancel()
 	status := make(chan int, 1)
 	begun := false
-	check(t, Watch(ctx, b.Dir, func(asked []string) error {
+	check(t, WatchHeld(ctx, b.Dir, func(asked []string) {
 		if !begun {
 			begun = true
 			go func() { status <- b.get(); cancel() }()
 		}
-		if len(asked) == 0 {
-			return nil
+		if len(asked) > 0 {
+			b.setRules(must(network.ParseAllow(asked[0])), false)
 		}
-		return Approve(t.Context(), b.Dir, must(network.ParseAllow(asked[0])))
 	}))
 	if got := <-status; got != http.StatusOK {
 		t.Errorf("got status %d", got)
 	}
 }
 
+func TestATemporaryAllowEndsWhenItIsRevokedOrItsCallerIsGone(t *testing.T) {
+	b, rules := newBox(t), []network.Rule{must(network.ParseAllow("web.test"))}
+	b.start()
+	revoke := must(TemporaryAllow(t.Context(), b.Dir, rules))
+	b.want(http.StatusOK)
+	check(t, revoke())
+	b.want(http.StatusForbidden)
+
+	ctx, hangUp := context.WithCancel(t.Context())
+	must(TemporaryAllow(ctx, b.Dir, rules))
+	b.want(http.StatusOK)
+	hangUp()
+	eventually(t, "a refusal", func() bool { return b.get() == http.StatusForbidden })
+}
+
 func TestSecretsShowInNoFileAndNoProcessListing(t *testing.T) {
 	const key = "real-key-0123456789"
 	t.Setenv("KEY", key)
 	b := newBox(t)
-	b.Settings.Grants = must(credentials.Plan([]credentials.Config{{Env: "KEY", Hosts: []string{"web.test"}}}, func(string) string { return "" }))
+	wanted := []credentials.Config{{Env: "KEY", Hosts: []string{"web.test"}}}
+	b.Settings.Grants = must(credentials.Plan(wanted, func(string) string { return "" }))
 	b.Secrets = must(credentials.Resolve(t.Context(), b.Settings.Grants, os.Getenv))
 	pid := b.start()
 	b.want(http.StatusOK)
@@ -320,7 +354,8 @@ func TestSecretsShowInNoFileAndNoProcessListing(t *testing.T) {
 	if err := Refresh(t.Context(), b.Dir, nil); err == nil || !strings.Contains(err.Error(), "KEY is missing") {
 		t.Errorf("refreshing with nothing: %v", err)
 	}
-	for _, path := range append(must(filepath.Glob(b.Dir+"/*.[^s]*")), fmt.Sprint("/proc/", pid, "/environ"), fmt.Sprint("/proc/", pid, "/cmdline")) {
+	process := fmt.Sprint("/proc/", pid)
+	for _, path := range append(must(filepath.Glob(b.Dir+"/*.[^s]*")), process+"/environ", process+"/cmdline") {
 		if strings.Contains(string(must(os.ReadFile(path))), key) {
 			t.Errorf("%s holds the key", path)
 		}

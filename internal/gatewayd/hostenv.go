@@ -107,8 +107,9 @@ func CheckProxyLogins(s Settings, caller func(string) string) error {
 	}
 	for _, proxy := range s.HostEnv {
 		if _, found := withLogin(proxy, caller); proxy.Login && !found {
-			return fault.New(fault.Credential, "the login for the proxy %s is missing from %s", proxy.Value, proxy.Name).
-				Hint("foundry stores no password: export %s with it, then try again", proxy.Name)
+			name := proxy.Name
+			return fault.New(fault.Credential, "the login for the proxy %s is missing from %s", proxy.Value, name).
+				Hint("foundry stores no password: export %s with it, then try again", name)
 		}
 	}
 	return nil

@@ -1,6 +1,3 @@
-// Package gatewayd runs a sandbox's gateway as a detached process, and lets
-// commands find, ask and end it. All that they need is the sandbox's folder.
-// It is not an API.
 package gatewayd
 
 import (

@@ -19,6 +19,7 @@ import (
 
 	"foundry/credentials"
 	"foundry/internal/audit"
+	"foundry/network"
 	"foundry/network/gateway"
 )
 
@@ -56,10 +57,10 @@ type daemon struct {
 	gateway *gateway.Gateway
 	// dirty holds a token while the counters are newer than their file.
 	dirty chan struct{}
-	// mu orders changes of the rules and of the forwards.
-	mu       sync.Mutex
-	forwards []forward
-	loans    []loan
+	ports *forwarder
+	// mu orders changes of the rules, and guards temporary, which holds those of TemporaryAllow by id.
+	mu        sync.Mutex
+	temporary map[string][]network.Rule
 }
 
 // Main is the gateway's side of Start. It returns when the container has stopped,
@@ -96,7 +97,7 @@ func Main(ctx context.Context, hooks Hooks) error {
 func newDaemon(input io.Reader, hooks Hooks) (*daemon, error) {
 	var given startupConfig
 	if err := json.NewDecoder(input).Decode(&given); err != nil {
-		return nil, fmt.Errorf("read the handover: %w", err)
+		return nil, fmt.Errorf("read the start-up config: %w", err)
 	}
 	if given.Version != controlVersion {
 		return nil, errors.New("the foundry binary was replaced while it ran")
@@ -108,7 +109,7 @@ func newDaemon(input io.Reader, hooks Hooks) (*daemon, error) {
 			return nil, err
 		}
 	}
-	d := &daemon{dir: given.Dir, dirty: make(chan struct{}, 1)}
+	d := &daemon{dir: given.Dir, dirty: make(chan struct{}, 1), temporary: map[string][]network.Rule{}}
 	d.log = log.New(logWriter{d}, "", log.LstdFlags|log.LUTC)
 	var lockErr error
 	d.lock, lockErr = os.Stat(d.path(lockFile))
@@ -123,22 +124,23 @@ func newDaemon(input io.Reader, hooks Hooks) (*daemon, error) {
 		Name: filepath.Base(d.dir), Git: hooks.Git, Addresses: given.Addresses, Audit: d.audit, Log: d.log,
 		Usage: stored.Usage, Refusals: stored.Refusals, Changed: d.changed,
 	})
+	d.ports = &forwarder{dir: d.dir, log: d.log, gateway: d.gateway}
 	return d, err
 }
 
 func (d *daemon) run(ctx context.Context, hooks Hooks, ready func()) (err error) {
 	// Whoever changes the rules meanwhile finds the lock held, and waits for the socket.
-	if err := errors.Join(d.reload(), d.restorePorts()); err != nil {
+	if err := errors.Join(d.reload(), d.ports.restore()); err != nil {
 		return err
 	}
-	control, err := d.serveControl()
+	stopControl, err := d.serveControl()
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, control.Close()) }()
+	defer func() { err = errors.Join(err, stopControl()) }()
 	ctx, cancel := context.WithCancel(ctx)
-	var tasks, chores sync.WaitGroup
-	chores.Go(func() { d.maintain(ctx); cancel() })
+	var tasks, upkeep sync.WaitGroup
+	upkeep.Go(func() { d.maintain(ctx); cancel() })
 	err = d.stayConnected(ctx, hooks.Connect, sync.OnceFunc(func() {
 		ready()
 		for _, task := range hooks.Tasks {
@@ -150,7 +152,7 @@ func (d *daemon) run(ctx context.Context, hooks Hooks, ready func()) (err error)
 		}
 	}))
 	cancel()
-	chores.Wait()
+	upkeep.Wait()
 	d.gateway.Close()
 	if len(d.dirty) > 0 {
 		d.saveUsage()

@@ -3,14 +3,12 @@ package gatewayd
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net"
 	"path/filepath"
 	"slices"
 
-	"foundry/internal/fault"
-	"foundry/network/gateway"
-	"foundry/network/relay"
 	"foundry/state"
 )
 
@@ -62,112 +60,46 @@ func ReadPorts(dir string) ([]Port, error) {
 	return stored.Ports, err
 }
 
-type forward struct {
-	Port
-	// listener is nil if the port has an Error.
-	listener net.Listener
+func writePorts(dir string, ports []Port) error {
+	if len(ports) > MaxPorts {
+		return errTooManyPorts()
+	}
+	return state.WriteJSON(filepath.Join(dir, PortsFile), storedPorts{portsVersion, ports})
 }
 
-// restorePorts doesn't let a port that something else has taken cost the sandbox its network.
-func (d *daemon) restorePorts() error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	ports, err := ReadPorts(d.dir)
-	if err != nil || len(ports) == 0 {
-		return err
-	}
-	var forwards []forward
-	for _, port := range ports {
-		opened, err := d.open(port)
-		if err != nil {
-			d.log.Print(err)
-			opened = forward{Port: Port{port.Host, port.Sandbox, err.Error()}}
-		}
-		forwards = append(forwards, opened)
-	}
-	return d.saveForwards(forwards)
-}
-
-func (d *daemon) addPort(port Port) (Port, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if port.Sandbox == 0 {
-		return Port{}, errors.New("the sandbox's port can't be 0")
-	}
-	if at := slices.IndexFunc(d.forwards, func(f forward) bool { return f.Host == port.Host && f.listener != nil }); at >= 0 {
-		return port, checkSameTarget(d.forwards[at].Port, port)
-	}
-	opened, err := d.open(port)
+// storePort is AddPort for a sandbox whose gateway doesn't run.
+func storePort(dir string, port Port) (Port, error) {
+	ports, err := ReadPorts(dir)
 	if err != nil {
 		return Port{}, err
 	}
-	if err := d.saveForwards(append(d.forwardsBut(opened.Host), opened)); err != nil {
-		return Port{}, errors.Join(err, opened.listener.Close())
+	if port.Host == 0 {
+		var probe net.Listener
+		if probe, port.Host, err = listenOnHost(0); err != nil {
+			return Port{}, err
+		}
+		if err := probe.Close(); err != nil {
+			return Port{}, err
+		}
 	}
-	return opened.Port, nil
+	if at := slices.IndexFunc(ports, func(p Port) bool { return p.Host == port.Host }); at >= 0 {
+		return port, checkSameTarget(ports[at], port)
+	}
+	return port, writePorts(dir, append(ports, port))
 }
 
-func (d *daemon) removePort(host uint16) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	at := slices.IndexFunc(d.forwards, func(f forward) bool { return f.Host == host })
-	if at < 0 {
-		return fault.New(fault.NotFound, "port %d is not forwarded", host)
+func checkSameTarget(has, wanted Port) error {
+	if has.Sandbox != wanted.Sandbox {
+		return fmt.Errorf("port %d leads to the sandbox's port %d already", has.Host, has.Sandbox)
 	}
-	listener := d.forwards[at].listener
-	if err := d.saveForwards(d.forwardsBut(host)); err != nil || listener == nil {
-		return err
-	}
-	return listener.Close()
-}
-
-func (d *daemon) forwardsBut(host uint16) []forward {
-	return slices.DeleteFunc(slices.Clone(d.forwards), func(f forward) bool { return f.Host == host })
-}
-
-func (d *daemon) saveForwards(forwards []forward) error {
-	var ports []Port
-	for _, f := range forwards {
-		ports = append(ports, f.Port)
-	}
-	if err := writePorts(d.dir, ports); err != nil {
-		return err
-	}
-	d.forwards = forwards
 	return nil
 }
 
-func (d *daemon) open(port Port) (forward, error) {
-	listener, host, err := listenOnHost(port.Host)
+// forgetPort is RemovePort for a sandbox whose gateway doesn't run.
+func forgetPort(dir string, host uint16) error {
+	ports, err := ReadPorts(dir)
 	if err != nil {
-		return forward{}, err
+		return err
 	}
-	go d.serveForward(listener, port.Sandbox)
-	return forward{Port{Host: host, Sandbox: port.Sandbox}, listener}, nil
-}
-
-func (d *daemon) retrying(listener net.Listener) net.Listener {
-	return relay.Retrying(listener, func(err error) {
-		d.log.Printf("clients of %s have to wait: %v", listener.Addr(), err)
-	})
-}
-
-func (d *daemon) serveForward(listener net.Listener, port uint16) {
-	slots := make(chan struct{}, gateway.MaxConnections)
-	listener = d.retrying(listener)
-	for {
-		slots <- struct{}{}
-		outside, err := listener.Accept()
-		if err != nil {
-			return
-		}
-		go func() {
-			defer func() { <-slots }()
-			defer relay.Hangup(outside)
-			// Where nothing listens yet, the client sees its connection close.
-			if inside, err := d.gateway.DialSandbox(port); err == nil {
-				relay.Join(outside, inside)
-			}
-		}()
-	}
+	return writePorts(dir, slices.DeleteFunc(ports, func(p Port) bool { return p.Host == host }))
 }

@@ -30,9 +30,9 @@ func (s *starved) Accept() (net.Conn, error) {
 func TestAForwardedPortOutlastsALackOfDescriptors(t *testing.T) {
 	var said strings.Builder
 	config := gateway.Config{Settings: Settings{Mode: network.None}, Getenv: os.Getenv}
-	d := &daemon{log: log.New(&said, "", 0), gateway: must(gateway.New(config))}
+	d := &forwarder{log: log.New(&said, "", 0), gateway: must(gateway.New(config))}
 	listener, ended := must(net.Listen("tcp", "127.0.0.1:0")), make(chan struct{})
-	go func() { d.serveForward(&starved{listener, 3}, 8000); close(ended) }()
+	go func() { d.serve(&starved{listener, 3}, 8000); close(ended) }()
 
 	// With no relay, a connection that is accepted is closed.
 	conn := must(net.Dial("tcp", listener.Addr().String()))

@@ -2,17 +2,12 @@ package gatewayd
 
 import (
 	"errors"
-	"fmt"
-	"net"
-	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/docker/go-connections/nat"
 
 	"foundry/internal/fault"
-	"foundry/state"
 )
 
 // MaxPorts is how many ports of one sandbox can be forwarded.
@@ -24,7 +19,8 @@ func ParsePorts(specs []string) (ports []Port, err error) {
 	for _, spec := range specs {
 		parsed, err := parsePort(spec)
 		if err != nil {
-			return nil, fault.New(fault.Usage, "can't forward %q: %w", spec, err).Hint("write PORT or HOSTPORT:PORT, as in 3000 or 8080:80; 0:3000 picks a free port")
+			return nil, fault.New(fault.Usage, "can't forward %q: %w", spec, err).
+				Hint("write PORT or HOSTPORT:PORT, as in 3000 or 8080:80; 0:3000 picks a free port")
 		}
 		ports = append(ports, parsed...)
 	}
@@ -64,56 +60,4 @@ func parsePort(spec string) (ports []Port, err error) {
 		ports = append(ports, port)
 	}
 	return ports, nil
-}
-
-func listenOnHost(port uint16) (listener net.Listener, bound uint16, err error) {
-	tcp, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(port)})
-	if err != nil {
-		return nil, 0, fmt.Errorf("can't forward port %d: %w", port, err)
-	}
-	return tcp, tcp.Addr().(*net.TCPAddr).AddrPort().Port(), nil
-}
-
-func writePorts(dir string, ports []Port) error {
-	if len(ports) > MaxPorts {
-		return errTooManyPorts()
-	}
-	return state.WriteJSON(filepath.Join(dir, PortsFile), storedPorts{portsVersion, ports})
-}
-
-// storePort is AddPort for a sandbox whose gateway doesn't run.
-func storePort(dir string, port Port) (Port, error) {
-	ports, err := ReadPorts(dir)
-	if err != nil {
-		return Port{}, err
-	}
-	if port.Host == 0 {
-		var probe net.Listener
-		if probe, port.Host, err = listenOnHost(0); err != nil {
-			return Port{}, err
-		}
-		if err := probe.Close(); err != nil {
-			return Port{}, err
-		}
-	}
-	if at := slices.IndexFunc(ports, func(p Port) bool { return p.Host == port.Host }); at >= 0 {
-		return port, checkSameTarget(ports[at], port)
-	}
-	return port, writePorts(dir, append(ports, port))
-}
-
-func checkSameTarget(has, wanted Port) error {
-	if has.Sandbox != wanted.Sandbox {
-		return fmt.Errorf("port %d leads to the sandbox's port %d already", has.Host, has.Sandbox)
-	}
-	return nil
-}
-
-// forgetPort is RemovePort for a sandbox whose gateway doesn't run.
-func forgetPort(dir string, host uint16) error {
-	ports, err := ReadPorts(dir)
-	if err != nil {
-		return err
-	}
-	return writePorts(dir, slices.DeleteFunc(ports, func(p Port) bool { return p.Host == host }))
 }

@@ -21,7 +21,7 @@ import (
 // Argument is the hidden first argument that makes the binary call Main.
 const Argument = "gateway"
 
-// The descriptors that the gateway inherits. Its handover comes on stdin.
+// The descriptors that the gateway inherits. Its startupConfig comes on stdin.
 const (
 	lockDescriptor   = 3
 	reportDescriptor = 4
@@ -86,7 +86,8 @@ func Start(ctx context.Context, launch Launch) (pid int, err error) {
 		return 0, errors.Join(context.Cause(ctx), child.kill())
 	}
 	if err != nil {
-		failure := fault.New(fault.Gateway, "the gateway didn't start: %w", err).Hint("its log is %s", filepath.Join(launch.Dir, LogFile))
+		failure := fault.New(fault.Gateway, "the gateway didn't start: %w", err).
+			Hint("its log is %s", filepath.Join(launch.Dir, LogFile))
 		return 0, errors.Join(failure, child.kill())
 	}
 	return child.process.Pid, nil
@@ -101,7 +102,7 @@ type child struct {
 }
 
 // spawn returns nil if a gateway already runs. If this process dies before the
-// lock has its name, the child gets no handover, and ends.
+// lock has its name, the child gets no startupConfig, and ends.
 func spawn(ctx context.Context, launch Launch) (_ *child, err error) {
 	folder, err := lockFolder(ctx, launch.Dir)
 	if err != nil {
@@ -119,7 +120,7 @@ func spawn(ctx context.Context, launch Launch) (_ *child, err error) {
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
 		return nil, errors.Join(err, os.Remove(lock.Name()))
 	}
-	c, err := run(launch, lock)
+	c, err := startProcess(launch, lock)
 	if err != nil {
 		return nil, errors.Join(err, os.Remove(lock.Name()))
 	}
@@ -132,7 +133,7 @@ func spawn(ctx context.Context, launch Launch) (_ *child, err error) {
 	return c, nil
 }
 
-func run(launch Launch, lock *os.File) (_ *child, err error) {
+func startProcess(launch Launch, lock *os.File) (_ *child, err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -197,7 +198,7 @@ func (c *child) await() (err error) {
 	sendErr := json.NewEncoder(c.input).Encode(c.config)
 	var answer report
 	if err := json.NewDecoder(c.reports).Decode(&answer); err != nil {
-		return errors.Join(errors.New("it ended without a word"), sendErr)
+		return errors.Join(errors.New("it ended without a report"), sendErr)
 	}
 	if answer.Error != "" {
 		return errors.New(answer.Error)

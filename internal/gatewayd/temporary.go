@@ -3,72 +3,45 @@ package gatewayd
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
-	"io"
-	"net/http"
-	"slices"
 
 	"foundry/network"
 )
 
-// loan is allow rules that are stored nowhere, and end with their borrower's connection.
-type loan struct {
+// temporaryRules are allow rules that are stored nowhere, and end with the connection that set them.
+type temporaryRules struct {
 	ID    string         `json:"id"`
 	Rules []network.Rule `json:"rules"`
 }
 
-// TemporaryAllow allows hosts until takeBack has returned, or this process has ended. It lifts no deny rule.
-func TemporaryAllow(ctx context.Context, dir string, rules []network.Rule) (takeBack func() error, err error) {
+// TemporaryAllow allows hosts until revoke has returned, or this process has ended. It lifts no deny rule.
+func TemporaryAllow(ctx context.Context, dir string, rules []network.Rule) (revoke func() error, err error) {
 	id := rand.Text()
-	held, err := post(ctx, dir, "lend", loan{id, rules})
+	open, err := post(ctx, dir, "lend", temporaryRules{id, rules})
 	if err != nil {
 		return nil, err
 	}
 	return func() error {
-		defer held.Close()
-		if _, err := call[struct{}](context.WithoutCancel(ctx), dir, "take-back", id); !errors.Is(err, ErrNotRunning) {
-			return err
-		}
-		return nil
+		defer open.Close()
+		return tellIfRunning(context.WithoutCancel(ctx), dir, "take-back", id)
 	}, nil
 }
 
-func (d *daemon) serveLoans(mux *http.ServeMux) {
-	handle(mux, "take-back", func(id string) (struct{}, error) { return struct{}{}, d.setLoan(loan{ID: id}) })
-	mux.HandleFunc("POST "+controlPath("lend"), func(w http.ResponseWriter, r *http.Request) {
-		var lent loan
-		// The server notices that a client has left only once it has read the whole request.
-		body, err := io.ReadAll(r.Body)
-		if err = errors.Join(err, json.Unmarshal(body, &lent)); err == nil {
-			err = d.setLoan(lent)
-		}
-		if err != nil {
-			http.Error(w, err.Error(), http.StatusUnprocessableEntity)
-		} else if http.NewResponseController(w).Flush() == nil {
-			<-r.Context().Done()
-		}
-		if err := d.setLoan(loan{ID: lent.ID}); err != nil {
-			d.log.Printf("take back a loan: %v", err)
-		}
-	})
+// allowWhileConnected is the gateway's side of TemporaryAllow.
+func (d *daemon) allowWhileConnected(ctx context.Context, in temporaryRules, send func(struct{}) error) error {
+	d.mu.Lock()
+	d.temporary[in.ID] = in.Rules
+	d.mu.Unlock()
+	err := d.reload()
+	if err == nil && send(struct{}{}) == nil {
+		<-ctx.Done()
+	}
+	return errors.Join(err, d.revoke(in.ID))
 }
 
-// setLoan replaces the loan with that id. One without rules is none.
-func (d *daemon) setLoan(lent loan) error {
+func (d *daemon) revoke(id string) error {
 	d.mu.Lock()
-	d.loans = slices.DeleteFunc(d.loans, func(old loan) bool { return old.ID == lent.ID })
-	if len(lent.Rules) > 0 {
-		d.loans = append(d.loans, lent)
-	}
+	delete(d.temporary, id)
 	d.mu.Unlock()
 	return d.reload()
-}
-
-// withLoans adds the lent rules to allow. The caller holds d.mu.
-func (d *daemon) withLoans(allow []network.Rule) []network.Rule {
-	for _, lent := range d.loans {
-		allow = append(allow, lent.Rules...)
-	}
-	return allow
 }
