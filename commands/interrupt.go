@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"foundry/compose"
+	"foundry/internal/backend"
 )
 
 var errInterrupted = errors.New("interrupted")
@@ -25,7 +25,7 @@ func (i *interrupts) watch() (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	twice, again := context.WithCancel(context.Background())
 	// A rollback goes on after Ctrl-C, but not for long against an engine that doesn't answer.
-	bounded := compose.GiveUpAfter(compose.GiveUpAfter(ctx, ctx, 15*time.Second), twice, time.Second)
+	bounded := backend.GiveUpAfter(backend.GiveUpAfter(ctx, ctx, 15*time.Second), twice, time.Second)
 	i.received = make(chan os.Signal, 8)
 	i.notify(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	// A closed pipe must be an error to handle, and not the end of a cleanup halfway.

@@ -9,11 +9,10 @@ import (
 
 	"github.com/docker/go-units"
 
-	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/gatewayd"
 	"foundry/internal/progress"
 	"foundry/internal/record"
-	"foundry/internal/run"
 	"foundry/internal/sandbox"
 	"foundry/internal/status"
 	"foundry/state"
@@ -27,7 +26,7 @@ type liveView struct {
 
 	// manager is kept while its engines answer, since it also remembers one that didn't.
 	manager *record.Host
-	usage   map[string]compose.Usage // from the last look, by sandbox id
+	usage   map[string]backend.Usage // from the last look, by sandbox id
 
 	lock    sync.Mutex
 	warning string
@@ -35,7 +34,7 @@ type liveView struct {
 
 // liveRow is one sandbox's measurements.
 type liveRow struct {
-	usage compose.Usage
+	usage backend.Usage
 	asked []string
 	err   error
 }
@@ -43,7 +42,7 @@ type liveRow struct {
 // look returns the table, and a problem that is worth a line below it.
 func (v *liveView) look(ctx context.Context) (t table, problem string, err error) {
 	if v.manager == nil {
-		v.manager = &record.Host{Home: v.home, Getenv: v.env.Getenv, Report: v.note, Commands: run.Runner{}}
+		v.manager = newHost(v.home, v.env.Getenv, v.note)
 	}
 	boxes, err := sandbox.Select(ctx, v.manager, v.filter)
 	if err != nil {
@@ -56,7 +55,7 @@ func (v *liveView) look(ctx context.Context) (t table, problem string, err error
 
 	t = table{headings: []string{"NAME", "STATUS", "CPU", "MEMORY", "AHEAD", "WORK", "ASKS FOR"}, elastic: []int{0, 6}, colours: sandboxTable(nil).colours}
 	earlier := v.usage
-	v.usage = map[string]compose.Usage{}
+	v.usage = map[string]backend.Usage{}
 	for i, info := range infos {
 		row, cpu, memory := rows[i], "-", "-"
 		if cores, ok := row.usage.CoresSince(earlier[info.ID]); ok {
@@ -93,8 +92,8 @@ func (v *liveView) measure(ctx context.Context, box *record.Sandbox, status reco
 		return row
 	}
 	engine, err := box.Engine(ctx)
-	if err == nil {
-		row.usage, err = engine.Usage(ctx, box.Container())
+	if meter, measures := engine.(backend.Meter); measures {
+		row.usage, err = meter.Usage(ctx, box.Container())
 	}
 	gateway, unasked := gatewayd.ReadStatus(ctx, box.Path())
 	if row.asked, row.err = gateway.Waiting, err; !errors.Is(unasked, gatewayd.ErrNotRunning) {

@@ -10,11 +10,36 @@ import (
 	"syscall"
 	"time"
 
-	model "github.com/compose-spec/compose-go/v2/types"
+	"foundry/internal/backend"
+	"foundry/internal/progress"
+
 	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/pkg/stdcopy"
 )
+
+// Engine has the calls that run shell scripts, until the guest program has replaced them.
+type Engine struct{ *Docker }
+
+// Scripts returns those calls.
+func Scripts(b backend.Backend) *Engine { return &Engine{b.(*Docker)} }
+
+// Endpoint is backend.Endpoint.
+type Endpoint = backend.Endpoint
+
+// Connect is Driver.Open.
+func Connect(ctx context.Context, at Endpoint, report progress.Reporter) (*Engine, error) {
+	opened, err := Driver{}.Open(ctx, at, report)
+	if err != nil {
+		return nil, err
+	}
+	return Scripts(opened), nil
+}
+
+// Pause is Docker.Pause.
+func (e *Engine) Pause(ctx context.Context, id string) error {
+	return e.Docker.Pause(ctx, backend.ID(id))
+}
 
 // Command is a program to run in a container that is running.
 type Command struct {
@@ -40,8 +65,8 @@ type Process struct {
 }
 
 // Exec starts a command. After an error that IsNotRunning knows, it has not run.
-func (e *Engine) Exec(ctx context.Context, name string, command Command, withStdin bool) (*Process, error) {
-	created, err := e.api.ContainerExecCreate(ctx, name, container.ExecOptions{
+func (e *Engine) Exec(ctx context.Context, name backend.ID, command Command, withStdin bool) (*Process, error) {
+	created, err := e.api.ContainerExecCreate(ctx, string(name), container.ExecOptions{
 		Cmd: command.Args, Env: command.Env, User: command.User, WorkingDir: command.Dir, Tty: command.TTY,
 		AttachStdin: withStdin, AttachStdout: true, AttachStderr: true,
 		// Docker would take Ctrl-P Ctrl-Q for itself. No keyboard sends this.
@@ -147,23 +172,18 @@ func isReset(err error) bool {
 	return ok && op.Op == "read" && errors.Is(err, syscall.ECONNRESET)
 }
 
-// Stream returns the process's stdin and stdout as one connection.
-func (p *Process) Stream(stderr io.Writer) io.ReadWriteCloser {
-	return newStream(p.conn, stderr, func() error { return nil })
-}
-
 // attach joins a container's streams.
-func (e *Engine) attach(ctx context.Context, name string, options container.AttachOptions) (types.HijackedResponse, error) {
+func (e *Engine) attach(ctx context.Context, name backend.ID, options container.AttachOptions) (types.HijackedResponse, error) {
 	options.Stream = true
 	conn, err := openStream(ctx, func(ctx context.Context) (types.HijackedResponse, error) {
-		return e.api.ContainerAttach(ctx, name, options)
+		return e.api.ContainerAttach(ctx, string(name), options)
 	})
 	return conn, e.messages.failure("attach to the container", err)
 }
 
 // StartAndHear is Start, and returns the first line that the container prints:
 // nothing, if it has printed none within a second.
-func (e *Engine) StartAndHear(ctx context.Context, name string) (string, error) {
+func (e *Engine) StartAndHear(ctx context.Context, name backend.ID) (string, error) {
 	conn, err := e.attach(ctx, name, container.AttachOptions{Stdout: true})
 	if err != nil {
 		return "", err
@@ -187,7 +207,9 @@ func (e *Engine) StartAndHear(ctx context.Context, name string) (string, error) 
 
 // RunOnce runs a service's command in a container that lasts no longer, and
 // returns its exit code.
-func (e *Engine) RunOnce(ctx context.Context, service model.ServiceConfig, streams Streams) (code int, err error) {
+func (e *Engine) RunOnce(ctx context.Context, helper backend.Container, owner backend.Owner, streams Streams) (code int, err error) {
+	service := hardened(helper, owner)
+	service.NetworkMode = "none"
 	request, err := convert(service)
 	if err != nil {
 		return 0, err
@@ -195,12 +217,13 @@ func (e *Engine) RunOnce(ctx context.Context, service model.ServiceConfig, strea
 	hasInput := streams.Stdin != nil
 	request.config.OpenStdin, request.config.StdinOnce, request.config.AttachStdin = hasInput, hasInput, hasInput
 	request.host.LogConfig = container.LogConfig{Type: "none"}
-	made, err := e.create(ctx, request, "")
-	id := string(made)
+	id, err := e.create(ctx, request, "")
 	if err != nil {
 		return 0, err
 	}
-	defer func() { err = errors.Join(err, e.Remove(ctx, Resource{Kind: KindContainer, ID: id, Name: id})) }()
+	defer func() {
+		err = errors.Join(err, e.Remove(ctx, backend.Resource{Kind: backend.KindContainer, ID: id, Name: string(id)}))
+	}()
 	conn, err := e.attach(ctx, id, container.AttachOptions{Stdin: hasInput, Stdout: true, Stderr: true})
 	if err != nil {
 		return 0, err
@@ -212,7 +235,7 @@ func (e *Engine) RunOnce(ctx context.Context, service model.ServiceConfig, strea
 	if err := streams.carry(ctx, conn, false); err != nil {
 		return 0, err
 	}
-	ended, failed := e.api.ContainerWait(ctx, id, container.WaitConditionNotRunning)
+	ended, failed := e.api.ContainerWait(ctx, string(id), container.WaitConditionNotRunning)
 	select {
 	case result := <-ended:
 		return int(result.StatusCode), nil
@@ -223,19 +246,22 @@ func (e *Engine) RunOnce(ctx context.Context, service model.ServiceConfig, strea
 
 // WithContainer runs a service's container for as long as use takes. The service
 // must end with its stdin: then a foundry that is killed leaves no container behind.
-func (e *Engine) WithContainer(ctx context.Context, service model.ServiceConfig, use func(id string) error) (err error) {
+func (e *Engine) WithContainer(ctx context.Context, beside backend.ID, helper backend.Container, owner backend.Owner, use func(backend.ID) error) (err error) {
+	service := hardened(helper, owner)
+	service.NetworkMode, service.Hostname = "container:"+string(beside), ""
 	request, err := convert(service)
 	if err != nil {
 		return err
 	}
 	request.config.OpenStdin, request.config.StdinOnce, request.config.AttachStdin = true, true, true
 	request.host.LogConfig, request.host.AutoRemove = container.LogConfig{Type: "none"}, true
-	made, err := e.create(ctx, request, "")
-	id := string(made)
+	id, err := e.create(ctx, request, "")
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, e.Remove(ctx, Resource{Kind: KindContainer, ID: id, Name: id})) }()
+	defer func() {
+		err = errors.Join(err, e.Remove(ctx, backend.Resource{Kind: backend.KindContainer, ID: id, Name: string(id)}))
+	}()
 	conn, err := e.attach(ctx, id, container.AttachOptions{Stdin: true, Stdout: true})
 	if err != nil {
 		return err

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/compose-spec/compose-go/v2/types"
 	"go.yaml.in/yaml/v3"
 
 	"foundry/internal/backend"
@@ -15,11 +14,8 @@ import (
 
 // Render writes a spec as a compose file. It goes by way of JSON, since the
 // library's YAML can't be read back when a value of several lines begins with a tab.
-func (Driver) Render(spec backend.Spec) ([]byte, error) { return Marshal(projectOf(spec)) }
-
-// Marshal is Render for a project.
-func Marshal(project *types.Project) ([]byte, error) {
-	plain, err := project.MarshalJSON()
+func (Driver) Render(spec backend.Spec) ([]byte, error) {
+	plain, err := projectOf(spec).MarshalJSON()
 	if err != nil {
 		return nil, err
 	}

@@ -10,8 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/docker/docker/api/types/container"
-
+	"foundry/internal/backend"
 	"foundry/internal/fault"
 )
 
@@ -22,18 +21,24 @@ func TestEveryCallToTheEngineIsBounded(t *testing.T) {
 		if strings.Contains(r.URL.Path, "/frozen/") {
 			<-thaw
 		}
+		if strings.HasSuffix(r.URL.Path, "/thawed/exec") {
+			fmt.Fprint(rw, `{"Id": "frozen"}`)
+			return
+		}
 		fmt.Fprintf(rw, `{"Id": %q}`, strings.Repeat("x", 1000))
 	}))
 	defer server.Close()
 	defer close(thaw)
-	engine, err := Connect(t.Context(), Endpoint{Host: "tcp://" + server.Listener.Addr().String()}, nil)
+	opened, err := Driver{}.Open(t.Context(), backend.Endpoint{Host: "tcp://" + server.Listener.Addr().String()}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
+	engine := opened.(*Docker)
 	if _, err := engine.ImageID(t.Context(), "fine"); err != nil {
 		t.Errorf("within the limits: %v", err)
 	}
-	if _, err := engine.ImageID(withLimits(t.Context(), limits{time.Minute, 100}), "fine"); !strings.Contains(fmt.Sprint(err), "larger") {
+	_, err = engine.ImageID(withLimits(t.Context(), limits{time.Minute, 100}), "fine")
+	if !strings.Contains(fmt.Sprint(err), "larger") {
 		t.Errorf("a long reply gave %v", err)
 	}
 
@@ -42,9 +47,9 @@ func TestEveryCallToTheEngineIsBounded(t *testing.T) {
 	interrupt(errInterrupted)
 	for name, call := range map[string]func(context.Context) error{
 		"a question": func(ctx context.Context) error { _, err := engine.Inspect(ctx, "frozen"); return err },
-		"a change":   func(ctx context.Context) error { return engine.Kill(ctx, "frozen") },
+		"a change":   func(ctx context.Context) error { return engine.Stop(ctx, "frozen", 0) },
 		"a stream": func(ctx context.Context) error {
-			_, err := engine.attach(ctx, "frozen", container.AttachOptions{})
+			_, err := engine.Connect(ctx, "thawed", backend.Target{})
 			return err
 		},
 	} {
@@ -54,7 +59,7 @@ func TestEveryCallToTheEngineIsBounded(t *testing.T) {
 		if err := call(interrupted); !errors.Is(err, errInterrupted) || fault.CodeOf(err) == fault.Engine {
 			t.Errorf("%s after Ctrl-C gave %v", name, err)
 		}
-		rollback := context.WithoutCancel(GiveUpAfter(interrupted, interrupted, time.Millisecond))
+		rollback := context.WithoutCancel(backend.GiveUpAfter(interrupted, interrupted, time.Millisecond))
 		if err := call(rollback); !strings.Contains(fmt.Sprint(err), "gave up after 1ms") {
 			t.Errorf("%s in a rollback gave %v", name, err)
 		}

@@ -13,8 +13,8 @@ import (
 	"github.com/docker/go-units"
 	"golang.org/x/sys/unix"
 
-	"foundry/compose"
 	"foundry/credentials"
+	"foundry/internal/backend"
 	"foundry/internal/config"
 	"foundry/internal/git"
 	"foundry/internal/hostprogram"
@@ -28,7 +28,7 @@ type machine struct {
 	manager *record.Host
 	box     *record.Sandbox // may be nil
 	config  *config.Config
-	engine  *compose.Engine
+	engine  backend.Backend
 }
 
 func (m *machine) probes() []probe {
@@ -78,7 +78,7 @@ func (m *machine) reachEngine(ctx context.Context) Check {
 		connect = m.box.Engine
 	}
 	engine, err := connect(ctx)
-	var facts compose.Facts
+	var facts backend.Facts
 	if err == nil {
 		facts, err = engine.Facts(ctx)
 	}
@@ -86,25 +86,29 @@ func (m *machine) reachEngine(ctx context.Context) Check {
 		return failed(err, "start Docker")
 	}
 	m.engine = engine
-	if !facts.Seccomp {
-		return failed(plan.ErrNoSeccomp, "")
+	if err := facts.Check(backend.Limits{}); err != nil {
+		return failed(err, "")
 	}
 	if facts.Snap {
 		return warned("this is the snap of Docker, which is known not to start containers with no-new-privileges",
 			"if `foundry new` fails, install Docker from your distribution's or Docker's own packages")
 	}
-	if shortfalls := plan.Shortfalls(facts); len(shortfalls) > 0 {
+	if shortfalls := facts.Shortfalls(); len(shortfalls) > 0 {
 		return warned(strings.Join(shortfalls, "; "), "use an engine without that, if it matters to you")
 	}
-	return ok("Docker %s on %s at %s", facts.Version, facts.Arch, engine.Endpoint.Host)
+	return ok("Docker %s on %s at %s", facts.Version, facts.Arch, facts.Endpoint.Host)
 }
 
 func (m *machine) image(ctx context.Context) Check {
 	if m.engine == nil || m.config == nil {
 		return skipped("needs the engine and the config")
 	}
-	name, err := m.config.Image, error(nil)
-	repair := func(ctx context.Context) error { return m.engine.Pull(ctx, name, m.manager.Report) }
+	images, err := backend.As[backend.Builder](m.engine)
+	if err != nil {
+		return skipped(err.Error())
+	}
+	name := m.config.Image
+	repair := func(ctx context.Context) error { return images.Pull(ctx, name, m.manager.Report) }
 	if name == "" {
 		name, err = plan.DefaultImage(*m.config)
 		repair = func(ctx context.Context) error {
@@ -114,7 +118,7 @@ func (m *machine) image(ctx context.Context) Check {
 	}
 	id := ""
 	if err == nil {
-		id, err = m.engine.ImageID(ctx, name)
+		id, err = images.ImageID(ctx, name)
 	}
 	switch {
 	case err != nil:
@@ -133,11 +137,15 @@ func (m *machine) pool(ctx context.Context) Check {
 	if m.engine == nil || m.config == nil {
 		return skipped("needs the engine and the config")
 	}
+	lister, err := backend.As[backend.SubnetLister](m.engine)
+	if err != nil {
+		return skipped(err.Error())
+	}
 	routes, err := network.HostRoutes()
 	if err != nil {
 		return failed(err, "let foundry read the routing table")
 	}
-	subnets, err := m.engine.Subnets(ctx)
+	subnets, err := lister.Subnets(ctx)
 	if err != nil {
 		return failed(err, "start Docker")
 	}

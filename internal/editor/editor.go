@@ -14,7 +14,7 @@ import (
 	"slices"
 	"time"
 
-	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/fault"
 	"foundry/internal/hostprogram"
 )
@@ -72,14 +72,14 @@ func Find(kind Kind, onHost bool) (Program, error) {
 func (p Program) OpenFolder(ctx context.Context, dir string) error { return p.run(ctx, dir) }
 
 // Attach opens a folder of a running container.
-func (p Program) Attach(ctx context.Context, engine compose.Endpoint, container, dir string) error {
+func (p Program) Attach(ctx context.Context, engine backend.Endpoint, container backend.ID, dir string) error {
 	type settings struct {
 		Host string `json:"host"`
 	}
 	target, err := json.Marshal(struct {
 		Container string   `json:"containerName"`
 		Settings  settings `json:"settings"`
-	}{"/" + container, settings{engine.Host}})
+	}{"/" + string(container), settings{engine.Host}})
 	if err != nil {
 		return err
 	}

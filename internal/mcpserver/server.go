@@ -132,7 +132,7 @@ func (s *server) sandboxes() *record.Host {
 func (s *server) reconnect() {
 	s.lock.Lock()
 	defer s.lock.Unlock()
-	s.manager = &record.Host{Home: s.manager.Home, Getenv: s.manager.Getenv, Report: s.manager.Report, Commands: run.Runner{}}
+	s.manager = &record.Host{Home: s.manager.Home, Driver: s.manager.Driver, Getenv: s.manager.Getenv, Report: s.manager.Report, Commands: run.Runner{}}
 }
 
 // open answers alike for a sandbox that doesn't exist and for one that isn't the client's.

@@ -7,7 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/image/registries"
@@ -27,7 +27,7 @@ func imageOptions(cfg config.Config) templates.ImageOptions {
 // Dockerfile and the base, which is what has the image built again.
 func DefaultImage(cfg config.Config) (string, error) {
 	_, digest, err := templates.ImageContext(imageOptions(cfg))
-	return compose.ImageRepository + ":" + digest, err
+	return backend.ImageRepository + ":" + digest, err
 }
 
 // Image is an image in the engine.
@@ -37,8 +37,25 @@ type Image struct {
 	Built bool   `json:"built"` // by this call
 }
 
+// imagesOf returns the images of the sandbox's back end.
+func imagesOf(ctx context.Context, box *record.Sandbox) (backend.Builder, error) {
+	engine, err := box.Engine(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return backend.As[backend.Builder](engine)
+}
+
 // BuildImage builds the default image, unless it exists and rebuild is false.
-func BuildImage(ctx context.Context, host *record.Host, engine *compose.Engine, cfg config.Config, rebuild bool) (image Image, err error) {
+func BuildImage(ctx context.Context, host *record.Host, on backend.Backend, cfg config.Config, rebuild bool) (Image, error) {
+	builder, err := backend.As[backend.Builder](on)
+	if err != nil {
+		return Image{}, err
+	}
+	return buildImage(ctx, host, builder, cfg, rebuild)
+}
+
+func buildImage(ctx context.Context, host *record.Host, engine backend.Builder, cfg config.Config, rebuild bool) (image Image, err error) {
 	if image.Name, err = DefaultImage(cfg); err != nil {
 		return image, err
 	}
@@ -60,12 +77,12 @@ func BuildImage(ctx context.Context, host *record.Host, engine *compose.Engine, 
 	if err != nil {
 		return image, err
 	}
-	request := compose.Build{Tag: image.Name, Network: cfg.Build.Network, Home: host.Home.ID(), NoCache: rebuild}
+	request := backend.Build{Tag: image.Name, Network: cfg.Build.Network, Home: host.Home.ID(), NoCache: rebuild}
 	if request.Context, _, err = templates.ImageContext(options); err != nil {
 		return image, err
 	}
 	host.Report.Step("Building the image %s, which takes a few minutes, once", image.Name)
-	if err := engine.Build(ctx, request, host.Report); fault.CodeOf(err) == compose.CodeRefused {
+	if err := engine.Build(ctx, request, host.Report); fault.CodeOf(err) == backend.CodeRefused {
 		return image, fault.New(CodeImage, "%w", err).
 			Hint("the settings build.base_image and build.network change how it is built; --image uses another image")
 	} else if err != nil {
@@ -102,7 +119,7 @@ func buildOptions(ctx context.Context, host *record.Host, cfg config.Config) (te
 
 // obtainImage makes sure that the engine has the sandbox's image. One that the
 // sandbox has run before is preferred to whatever its tag means now.
-func obtainImage(ctx context.Context, box *record.Sandbox, engine *compose.Engine, cfg config.Config) error {
+func obtainImage(ctx context.Context, box *record.Sandbox, engine backend.Builder, cfg config.Config) error {
 	s := &box.Settings
 	if s.Image != "" {
 		tagged, err := engine.ImageID(ctx, s.Image)
@@ -123,8 +140,8 @@ func obtainImage(ctx context.Context, box *record.Sandbox, engine *compose.Engin
 		s.ImageID = id
 		return err
 	}
-	if s.Image == "" || strings.HasPrefix(s.Image, compose.ImageRepository+":") {
-		image, err := BuildImage(ctx, box.Host, engine, cfg, false)
+	if s.Image == "" || strings.HasPrefix(s.Image, backend.ImageRepository+":") {
+		image, err := buildImage(ctx, box.Host, engine, cfg, false)
 		s.Image, s.ImageID = image.Name, image.ID
 		return err
 	}
@@ -137,7 +154,7 @@ func obtainImage(ctx context.Context, box *record.Sandbox, engine *compose.Engin
 }
 
 func unavailable(image string, err error) error {
-	if fault.CodeOf(err) != compose.CodeRefused {
+	if fault.CodeOf(err) != backend.CodeRefused {
 		return err
 	}
 	return fault.New(CodeImage, "%w", err).Hint("check the name; if it needs a login, run `docker pull %s` first", image)

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"strings"
 
-	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/image/imagebuild"
@@ -25,7 +25,7 @@ func OpenFileSet(ctx context.Context, box *record.Sandbox, dir string) (fileset.
 }
 
 // buildRecipe builds the image that tag stands for, and returns its id.
-func buildRecipe(ctx context.Context, box *record.Sandbox, engine *compose.Engine, cfg config.Config, recipe imagebuild.Recipe, tag string) (string, error) {
+func buildRecipe(ctx context.Context, box *record.Sandbox, engine backend.Builder, cfg config.Config, recipe imagebuild.Recipe, tag string) (string, error) {
 	set, err := OpenFileSet(ctx, box, recipe.Dir)
 	if err != nil {
 		return "", err
@@ -43,7 +43,7 @@ func buildRecipe(ctx context.Context, box *record.Sandbox, engine *compose.Engin
 }
 
 // addPackages moves the sandbox from its image to one that also has its packages.
-func addPackages(ctx context.Context, box *record.Sandbox, engine *compose.Engine, cfg config.Config) error {
+func addPackages(ctx context.Context, box *record.Sandbox, engine backend.Builder, cfg config.Config) error {
 	s := &box.Settings
 	if len(s.Project.Packages) == 0 {
 		return nil
@@ -62,9 +62,9 @@ func addPackages(ctx context.Context, box *record.Sandbox, engine *compose.Engin
 }
 
 // buildOnce returns the id of the image, which it builds unless the engine has it.
-func buildOnce(ctx context.Context, host *record.Host, engine *compose.Engine, cfg config.Config, packed imagebuild.Packed, what string) (id string, err error) {
+func buildOnce(ctx context.Context, host *record.Host, engine backend.Builder, cfg config.Config, packed imagebuild.Packed, what string) (id string, err error) {
 	tag := BuildTag(packed)
-	lock, err := state.Acquire(ctx, host.Home.Lock("image", strings.TrimPrefix(tag, compose.ImageRepository+":")), host.Report.Waiting("another foundry that is building "+what))
+	lock, err := state.Acquire(ctx, host.Home.Lock("image", strings.TrimPrefix(tag, backend.ImageRepository+":")), host.Report.Waiting("another foundry that is building "+what))
 	if err != nil {
 		return "", err
 	}
@@ -73,11 +73,11 @@ func buildOnce(ctx context.Context, host *record.Host, engine *compose.Engine, c
 		return id, err
 	}
 	host.Report.Step("Building %s", what)
-	err = engine.Build(ctx, compose.Build{
+	err = engine.Build(ctx, backend.Build{
 		Tag: tag, Context: packed.Tar, Dockerfile: imagebuild.DockerfileName, Target: packed.Target, Args: packed.Args,
 		Network: cfg.Build.Network, Home: host.Home.ID(),
 	}, host.Report)
-	if fault.CodeOf(err) == compose.CodeRefused {
+	if fault.CodeOf(err) == backend.CodeRefused {
 		return "", fault.New(CodeImage, "%s: %w", what, err).Hint("foundry uses Docker's classic builder, on the network that build.network names")
 	} else if err != nil {
 		return "", err

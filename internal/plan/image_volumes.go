@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/fault"
 	"foundry/internal/hostpath"
 	"foundry/internal/project/services"
@@ -18,7 +18,7 @@ import (
 
 // ImageVolumes lists the folders that the image declares with VOLUME.
 func imageVolumes(ctx context.Context, box *record.Sandbox) ([]string, error) {
-	engine, err := box.Engine(ctx)
+	engine, err := imagesOf(ctx, box)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func (p *Plan) adoptImageVolumes() error {
 		case strings.HasPrefix(target, "/foundry/"), belowHome && !inCache(inHome):
 			return p.HidesWork(target)
 		case belowHome, belowWorkspace:
-			if p.addVolume(services.OwnVolume(compose.DevService, target)) != nil {
+			if p.addVolume(services.OwnVolume(backend.MainName, target)) != nil {
 				return p.HidesWork(target)
 			}
 			p.ImageVolumes = append(p.ImageVolumes, target)

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/hostpath"
@@ -155,7 +155,7 @@ func (p *Plan) adoptPorts(spec *devcontainer.Spec) {
 	for _, port := range spec.Ports {
 		at := slices.IndexFunc(running, func(s services.Service) bool { return s.Name == port.Service })
 		switch {
-		case port.Service == "", port.Service == compose.DevService:
+		case port.Service == "", port.Service == backend.MainName:
 			p.forward(port.Number, true)
 		case at < 0:
 			p.Box.Host.Report.Warn("%s: port %d is not forwarded, since no service %s runs", spec.File, port.Number, port.Service)

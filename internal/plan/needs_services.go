@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"foundry/compose"
 	"foundry/credentials"
+	"foundry/internal/backend"
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/project/services"
@@ -99,7 +99,7 @@ func (p *Plan) checkNeeds() error {
 // equipNeeds gets the services' images, and works out what depends on them and on the sandbox's own.
 func (p *Plan) equipNeeds(ctx context.Context) error {
 	box := p.Box
-	engine, err := box.Engine(ctx)
+	engine, err := imagesOf(ctx, box)
 	if err != nil {
 		return err
 	}
@@ -118,8 +118,8 @@ func (p *Plan) equipNeeds(ctx context.Context) error {
 	return p.settleEnv(image.Env)
 }
 
-func (p *Plan) equipService(ctx context.Context, engine *compose.Engine, service *services.Service) error {
-	if _, err := ObtainServiceImage(ctx, p.Box, engine, p.Config.Config, service); err != nil {
+func (p *Plan) equipService(ctx context.Context, engine backend.Builder, service *services.Service) error {
+	if _, err := ObtainServiceImage(ctx, p.Box, p.Config.Config, service); err != nil {
 		return err
 	}
 	image, err := engine.ImageConfig(ctx, service.ImageID)
@@ -141,7 +141,11 @@ func (p *Plan) equipService(ctx context.Context, engine *compose.Engine, service
 }
 
 // ObtainServiceImage returns the image's name, or its id once the name means another image.
-func ObtainServiceImage(ctx context.Context, box *record.Sandbox, engine *compose.Engine, cfg config.Config, service *services.Service) (ref string, err error) {
+func ObtainServiceImage(ctx context.Context, box *record.Sandbox, cfg config.Config, service *services.Service) (ref string, err error) {
+	engine, err := imagesOf(ctx, box)
+	if err != nil {
+		return "", err
+	}
 	tagged, err := engine.ImageID(ctx, service.Image)
 	if err == nil && service.ImageID != "" && tagged != service.ImageID {
 		if earlier, err := engine.ImageID(ctx, service.ImageID); err != nil || earlier != "" {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/image/imagebuild"
@@ -67,7 +67,7 @@ func (w wanted) item(ctx context.Context) (item config.Item, tag string, err err
 
 func BuildTag(packed imagebuild.Packed) string { return digestTag(packed.Digest()) }
 
-func digestTag(digest string) string { return compose.ImageRepository + ":project-" + digest[:32] }
+func digestTag(digest string) string { return backend.ImageRepository + ":project-" + digest[:32] }
 
 // permit returns the name of the image, or "" if building or pulling it waits for trust.
 func (p *Plan) permit(ctx context.Context, w wanted) (string, error) {

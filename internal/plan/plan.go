@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"foundry/compose"
 	"foundry/credentials"
+	"foundry/internal/backend"
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/git"
@@ -59,7 +59,7 @@ func New(ctx context.Context, host *record.Host, request Request, dryRun bool) (
 	}
 	p := &Plan{Request: request, dryRun: dryRun, Mirror: worktree.MirrorOf(host.Home, source)}
 	p.Box = &record.Sandbox{Host: host, Record: record.Record{Version: record.Version, Phase: record.Creating, Name: request.Name, Source: source}}
-	if p.Box.Docker.Endpoint, err = compose.FindEndpoint(host.Getenv); err != nil {
+	if p.Box.Docker.Endpoint, err = host.DriverOrDocker().Find(host.Getenv); err != nil {
 		return nil, err
 	}
 	if p.Config.Config, err = host.UserConfig(); err != nil {
@@ -80,7 +80,7 @@ func New(ctx context.Context, host *record.Host, request Request, dryRun bool) (
 }
 
 // Complete fetches the repository, and settles everything that depends on it.
-func (p *Plan) Complete(ctx context.Context, engine *compose.Engine) error {
+func (p *Plan) Complete(ctx context.Context, engine backend.Backend) error {
 	host := p.Box.Host
 	group, inner := errgroup.WithContext(ctx)
 	group.Go(func() error { return p.findBase(inner) })
@@ -194,7 +194,7 @@ func (p *Plan) PrepareImage(ctx context.Context) error {
 		if p.Runtime, err = PrepareRuntime(ctx, p.Box, p.Config.Config); err != nil {
 			return p.blameImage(err)
 		}
-		for _, shortfall := range Shortfalls(p.Runtime.Engine) {
+		for _, shortfall := range p.Runtime.Engine.Shortfalls() {
 			p.Box.Host.Report.Warn("%s", shortfall)
 		}
 		if err := p.adoptImageVolumes(); err != nil {
@@ -250,7 +250,7 @@ func DryRun(ctx context.Context, host *record.Host, request Request) (Preview, e
 	if err := p.settleEnv(nil); err != nil {
 		return Preview{}, err
 	}
-	text, err := compose.Marshal(ComposeProject(box, p.Runtime))
+	text, err := host.DriverOrDocker().Render(Spec(box, p.Runtime))
 	preview := Preview{Info: box.Describe(record.Planned), Compose: string(text)}
 	preview.Mounts, preview.Copies = append([]hostpath.Mount{}, box.Settings.Mounts...), append([]hostpath.CopySpec{}, p.copies...)
 	return preview, errors.Join(err, context.Cause(ctx))

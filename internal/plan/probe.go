@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/capture"
 	"foundry/internal/config"
 	"foundry/internal/fault"
@@ -21,7 +22,7 @@ import (
 
 // Runtime is what, beside the record, it takes to describe a sandbox's container.
 type Runtime struct {
-	Engine compose.Facts
+	Engine backend.Facts
 	image  ImageFacts
 	// imageRef is the image's name, or its id once the name means another image.
 	imageRef string
@@ -63,17 +64,21 @@ func PrepareRuntime(ctx context.Context, box *record.Sandbox, cfg config.Config)
 	if r.Engine, err = engine.Facts(ctx); err != nil {
 		return r, err
 	}
-	if err := checkEnforced(box.Settings, r.Engine); err != nil {
+	if err := r.Engine.Check(limitsOf(box)); err != nil {
 		return r, err
 	}
-	if err := obtainImage(ctx, box, engine, cfg); err != nil {
+	images, err := backend.As[backend.Builder](engine)
+	if err != nil {
 		return r, err
 	}
-	if err := addPackages(ctx, box, engine, cfg); err != nil {
+	if err := obtainImage(ctx, box, images, cfg); err != nil {
+		return r, err
+	}
+	if err := addPackages(ctx, box, images, cfg); err != nil {
 		return r, err
 	}
 	r.imageRef = box.Settings.Image
-	if tagged, err := engine.ImageID(ctx, r.imageRef); err != nil {
+	if tagged, err := images.ImageID(ctx, r.imageRef); err != nil {
 		return r, err
 	} else if tagged != box.Settings.ImageID {
 		r.imageRef = box.Settings.ImageID
@@ -151,15 +156,15 @@ func runInImage(ctx context.Context, box *record.Sandbox, script string) (output
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, lock.Unlock()) }()
-	service := compose.Hardened("probe", box.Settings.ImageID, box.Host.Owner())
-	service.Entrypoint, service.Command = []string{"sh", "-c"}, []string{script}
-	service.Environment = map[string]*string{"HOME": new(hostpath.GuestHome)}
-	service.User, service.WorkingDir = RelayUser(), "/"
-	service.MemLimit, service.PidsLimit = 1<<30, 512
+	helper := backend.Container{
+		Name: "probe", Image: box.Settings.ImageID, User: RelayUser(), WorkingDir: "/", Init: true,
+		Entrypoint: []string{"sh", "-c"}, Command: []string{script},
+		Env: map[string]string{"HOME": hostpath.GuestHome}, Limits: backend.Limits{Memory: 1 << 30, PIDs: 512},
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, record.ScriptTimeout, fmt.Errorf("no answer within %s", record.ScriptTimeout))
 	defer cancel()
 	stdout, stderr := &capture.Head{Limit: 1 << 20}, &capture.Head{Limit: 4 << 10}
-	code, err := engine.RunOnce(ctx, service, compose.Streams{Stdout: stdout, Stderr: stderr})
+	code, err := compose.Scripts(engine).RunOnce(ctx, helper, box.Host.Owner(), compose.Streams{Stdout: stdout, Stderr: stderr})
 	if err == nil && code == 3 {
 		err = errors.New("git is not on its PATH")
 	} else if err == nil && code != 0 {

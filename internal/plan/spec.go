@@ -3,13 +3,12 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
 
-	"github.com/compose-spec/compose-go/v2/types"
-
-	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/hostpath"
 	"foundry/internal/record"
 	"foundry/network/gateway"
@@ -24,7 +23,7 @@ const keepAlive = `trap 'kill -TERM -1; kill -HUP -1; while kill -0 -1 2>/dev/nu
 read -r _`
 
 // GuestIDs are the ids inside that map to the caller.
-func GuestIDs(engine compose.Facts) (uid, gid int) {
+func GuestIDs(engine backend.Facts) (uid, gid int) {
 	if engine.Rootless {
 		return 0, 0
 	}
@@ -39,81 +38,90 @@ func RelayUser() string {
 	return "65533:65533"
 }
 
-// ComposeProject describes the sandbox to Docker.
-func ComposeProject(box *record.Sandbox, r Runtime) *types.Project {
-	project := compose.NewProject(box.ProjectName(), box.Path(record.ComposeFile), box.Owner(), box.Subnet)
-	dev := WorkspaceService(box, compose.DevService, cmp.Or(r.imageRef, box.Settings.Image), r.Engine)
-	dev.ContainerName, dev.Hostname = box.Container(), worktree.Slug(box.Name)
-	dev.Entrypoint, dev.Command = []string{r.image.Sh, "-c"}, []string{mountCheck + keepAlive}
-	dev.StdinOpen, dev.StopSignal = true, "SIGTERM"
-	dev.NetworkMode, dev.Networks = "", map[string]*types.ServiceNetworkConfig{compose.Network: nil}
-	// The relay answers here. With no server set, some engines forward queries outside.
-	dev.DNS, dev.DNSSearch = types.StringList{"127.0.0.2"}, types.StringList{"."}
-	dev.Sysctls = types.Mapping{"net.ipv4.ip_unprivileged_port_start": "0"}
-	dev.ShmSize = 1 << 30 // browsers crash in Docker's 64 MB
-	dev.Environment = types.NewMappingWithEquals(environment(box, r.image))
-	dev.Volumes = append(dev.Volumes, relabel(r.Engine,
-		compose.Bind(box.HomeDir(), hostpath.GuestHome, false),
-		compose.Bind(box.Path(record.EtcFolder), record.GuestEtc, true),
-		compose.Bind(box.Path(record.EtcFolder, record.PasswdFile), "/etc/passwd", true),
-		compose.Bind(box.Path(record.EtcFolder, record.GroupFile), "/etc/group", true),
-		compose.Bind(box.Path(record.EtcFolder, record.CAFile), r.image.CABundle, true),
-		compose.Bind(r.relay, record.GuestRelay, true),
-	)...)
-	for _, mount := range box.Settings.Mounts {
-		dev.Volumes = append(dev.Volumes, compose.Bind(mount.Source, mount.Target, mount.ReadOnly))
-	}
-	project.Services[compose.DevService] = dev
-	AddNeeds(box, project, r.Engine)
-	return project
+// Spec describes all that the sandbox has in its back end.
+func Spec(box *record.Sandbox, r Runtime) backend.Spec {
+	spec := ServicesSpec(box, r.Engine)
+	spec.Subnet, spec.Main = box.Subnet, new(MainContainer(box, r))
+	return spec
 }
 
-// WorkspaceService is a hardened container in which the sandbox's git works.
-// Every mount of the worktree is made here, so that none lacks the cover over .git.
-func WorkspaceService(box *record.Sandbox, name, image string, engine compose.Facts) types.ServiceConfig {
-	checkout := box.Checkout()
-	service := compose.Hardened(name, image, box.Owner())
-	uid, gid := GuestIDs(engine)
-	service.User, service.WorkingDir = fmt.Sprintf("%d:%d", uid, gid), hostpath.Workspace
-	if engine.Remapped {
-		service.UserNSMode = "host"
-	}
-	service.MemLimit, service.MemSwapLimit = types.UnitBytes(box.Settings.Memory), types.UnitBytes(box.Settings.Memory)
-	service.CPUS, service.PidsLimit = float32(box.Settings.CPUs), box.Settings.PIDs
-	service.Volumes = relabel(engine,
-		compose.Bind(checkout.Dir(), worktree.GuestWorkspace, false),
-		compose.Bind(box.Path(record.EtcFolder, record.GitFileMount), worktree.GuestWorkspace+"/.git", true),
-		compose.Bind(checkout.SandboxGitDir(), worktree.GuestGitDir, false),
-		compose.Bind(checkout.Mirror.ObjectsDir(), worktree.GuestObjects, true),
+// EmptySpec is what every part of the sandbox's spec starts from.
+func EmptySpec(box *record.Sandbox) backend.Spec {
+	return backend.Spec{Name: box.ProjectName(), File: box.Path(record.ComposeFile), Owner: box.Owner()}
+}
+
+// MainContainer is the container in which the agent works.
+func MainContainer(box *record.Sandbox, r Runtime) backend.Container {
+	main := WorkspaceContainer(box, backend.MainName, cmp.Or(r.imageRef, box.Settings.Image), r.Engine)
+	main.Hostname, main.Aliases = worktree.Slug(box.Name), box.Settings.Project.Aliases
+	main.Entrypoint, main.Command = []string{r.image.Sh, "-c"}, []string{mountCheck + keepAlive}
+	main.Stdin, main.StopSignal = true, "SIGTERM"
+	main.Limits.SharedMemory = 1 << 30 // browsers crash in Docker's 64 MB
+	main.Env = environment(box, r.image)
+	main.Mounts = append(main.Mounts,
+		ownMount(r.Engine, box.HomeDir(), hostpath.GuestHome, writable),
+		ownMount(r.Engine, box.Path(record.EtcFolder), record.GuestEtc, readOnly),
+		ownMount(r.Engine, box.Path(record.EtcFolder, record.PasswdFile), "/etc/passwd", readOnly),
+		ownMount(r.Engine, box.Path(record.EtcFolder, record.GroupFile), "/etc/group", readOnly),
+		ownMount(r.Engine, box.Path(record.EtcFolder, record.CAFile), r.image.CABundle, readOnly),
+		ownMount(r.Engine, r.relay, record.GuestRelay, readOnly),
 	)
-	return service
+	for _, m := range box.Settings.Mounts {
+		main.Mounts = append(main.Mounts, backend.Mount{Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly})
+	}
+	main.Mounts = append(main.Mounts, VolumeMounts(box, box.Settings.Project.Volumes)...)
+	return main
 }
 
-// relabel lets a container use foundry's own folders on a host with SELinux.
-func relabel(engine compose.Facts, volumes ...types.ServiceVolumeConfig) []types.ServiceVolumeConfig {
-	for i := range volumes {
-		if engine.SELinux {
-			volumes[i].Bind = &types.ServiceVolumeBind{SELinux: types.SELinuxShared}
-		}
+// WorkspaceContainer is a container in which the sandbox's git works. Every mount of
+// the worktree is made here, so that none lacks the read-only file over the host's .git.
+func WorkspaceContainer(box *record.Sandbox, name, image string, engine backend.Facts) backend.Container {
+	checkout := box.Checkout()
+	uid, gid := GuestIDs(engine)
+	return backend.Container{
+		Name: name, Image: image, User: fmt.Sprintf("%d:%d", uid, gid), WorkingDir: hostpath.Workspace,
+		Init: true, HostUsers: engine.Remapped, Limits: limitsOf(box),
+		Mounts: []backend.Mount{
+			ownMount(engine, checkout.Dir(), hostpath.Workspace, writable),
+			ownMount(engine, box.Path(record.EtcFolder, record.GitFileMount), hostpath.Workspace+"/.git", readOnly),
+			ownMount(engine, checkout.SandboxGitDir(), worktree.GuestGitDir, writable),
+			ownMount(engine, checkout.Mirror.ObjectsDir(), worktree.GuestObjects, readOnly),
+		},
 	}
-	return volumes
+}
+
+func limitsOf(box *record.Sandbox) backend.Limits {
+	return backend.Limits{Memory: box.Settings.Memory, CPUs: box.Settings.CPUs, PIDs: box.Settings.PIDs}
+}
+
+const readOnly, writable = true, false
+
+// ownMount mounts a path of foundry's own. On a host with SELinux it may be relabelled, unlike the user's.
+func ownMount(engine backend.Facts, source, target string, readOnly bool) backend.Mount {
+	return backend.Mount{Source: source, Target: target, ReadOnly: readOnly, Relabel: engine.SELinux}
 }
 
 // environment is the container's, and so that of every exec and session alike.
-// Later entries win.
-func environment(box *record.Sandbox, image ImageFacts) []string {
+func environment(box *record.Sandbox, image ImageFacts) map[string]string {
 	path := searchPath(box, image)
-	env := []string{
-		"HOME=" + hostpath.GuestHome, "USER=" + guestUser, "SHELL=" + image.Shell, "LANG=C.UTF-8",
-		"PATH=" + path, "FOUNDRY_PATH=" + path, "FOUNDRY_SANDBOX=" + box.Name, "IS_SANDBOX=1",
+	env := map[string]string{
+		"HOME": hostpath.GuestHome, "USER": guestUser, "SHELL": image.Shell, "LANG": "C.UTF-8",
+		"FOUNDRY_PATH": path, "FOUNDRY_SANDBOX": box.Name, "IS_SANDBOX": "1",
 	}
-	env = append(env, templates.Environment()...)
-	env = append(env, gatewayEnvironment(box)...)
-	for name, value := range box.Settings.Env {
-		if name != "PATH" {
-			env = append(env, name+"="+value)
-		}
+	for _, entry := range templates.Environment() {
+		name, value, _ := strings.Cut(entry, "=")
+		env[name] = value
 	}
+	direct := append(localNames(box), worktree.Slug(box.Name))
+	if box.Subnet.IsValid() {
+		direct = append(direct, box.Subnet.String())
+	}
+	maps.Copy(env, gateway.Environment(record.GuestCA, box.Settings.Gateway.Grants, direct...))
+	if box.Settings.Gateway.SSHAgent {
+		env["SSH_AUTH_SOCK"] = gateway.SSHAgentSocket
+	}
+	maps.Copy(env, box.Settings.Env)
+	env["PATH"] = path
 	return env
 }
 
@@ -146,21 +154,6 @@ func extendPath(chosen, usual string) string {
 		}
 	}
 	return strings.Join(dirs, ":")
-}
-
-func gatewayEnvironment(box *record.Sandbox) []string {
-	var env []string
-	direct := append(localNames(box), worktree.Slug(box.Name))
-	if box.Subnet.IsValid() {
-		direct = append(direct, box.Subnet.String())
-	}
-	for name, value := range gateway.Environment(record.GuestCA, box.Settings.Gateway.Grants, direct...) {
-		env = append(env, name+"="+value)
-	}
-	if box.Settings.Gateway.SSHAgent {
-		env = append(env, "SSH_AUTH_SOCK="+gateway.SSHAgentSocket)
-	}
-	return env
 }
 
 // GitFileHolds is a shell function that fails if the host's .git file is within

@@ -6,9 +6,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/compose-spec/compose-go/v2/types"
-
-	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/project/services"
 	"foundry/internal/record"
 	"foundry/worktree"
@@ -23,68 +21,51 @@ func localNames(box *record.Sandbox) []string {
 	return names
 }
 
-// AddNeeds describes the services, and what the dev container has for their sake.
-func AddNeeds(box *record.Sandbox, project *types.Project, engine compose.Facts) {
-	needs := box.Settings.Project
-	if dev, ok := project.Services[compose.DevService]; ok {
-		if len(needs.Aliases) > 0 {
-			dev.Networks[compose.Network] = &types.ServiceNetworkConfig{Aliases: needs.Aliases}
-		}
-		dev.Volumes = append(dev.Volumes, MountVolumes(box, project, needs.Volumes)...)
-		project.Services[compose.DevService] = dev
+// ServicesSpec describes the services, and all of the sandbox's volumes.
+func ServicesSpec(box *record.Sandbox, engine backend.Facts) backend.Spec {
+	spec, volumes := EmptySpec(box), slices.Clone(box.Settings.Project.Volumes)
+	for _, service := range box.Settings.Project.Services {
+		spec.Services = append(spec.Services, describeService(box, service, engine))
+		volumes = append(volumes, service.Volumes...)
 	}
-	for _, service := range needs.Services {
-		described := describeService(box, service, engine)
-		described.Volumes = append(described.Volumes, MountVolumes(box, project, service.Volumes)...)
-		project.Services[service.Name] = described
+	for _, mount := range VolumeMounts(box, volumes) {
+		spec.Volumes = append(spec.Volumes, mount.Source)
 	}
+	return spec
 }
 
-// MountVolumes declares volumes under names that no other sandbox has.
-func MountVolumes(box *record.Sandbox, project *types.Project, volumes []services.Volume) (mounts []types.ServiceVolumeConfig) {
-	for _, volume := range volumes {
-		sum := sha256.Sum256([]byte(volume.Name))
-		name := fmt.Sprintf("%s_%.40s-%x", box.ProjectName(), worktree.Slug(volume.Name), sum[:4])
-		if project.Volumes == nil {
-			project.Volumes = types.Volumes{}
-		}
-		project.Volumes[name] = types.VolumeConfig{Name: name, Labels: box.Owner().Labels()}
-		mounts = append(mounts, compose.Volume(name, volume.Target, volume.ReadOnly))
+// VolumeMounts gives volumes names that no other sandbox has.
+func VolumeMounts(box *record.Sandbox, volumes []services.Volume) (mounts []backend.Mount) {
+	for _, v := range volumes {
+		sum := sha256.Sum256([]byte(v.Name))
+		name := fmt.Sprintf("%s_%.40s-%x", box.ProjectName(), worktree.Slug(v.Name), sum[:4])
+		mounts = append(mounts, backend.Mount{Source: name, Target: v.Target, ReadOnly: v.ReadOnly, Volume: true})
 	}
 	return mounts
 }
 
-func describeService(box *record.Sandbox, from services.Service, engine compose.Facts) types.ServiceConfig {
-	to := compose.Confined(from.Name, from.Image, box.Owner())
-	to.ContainerName, to.Hostname = box.ServiceContainer(from.Name), from.Hostname
-	to.Entrypoint, to.Command, to.Environment = from.Entrypoint, from.Command, types.Mapping(from.Env).ToMappingWithEquals()
-	to.User, to.WorkingDir, to.StopSignal = from.User, from.WorkingDir, from.StopSignal
-	to.Init, to.ReadOnly, to.StdinOpen, to.Tty, to.Tmpfs = &from.Init, from.ReadOnly, from.Stdin, from.TTY, from.Tmpfs
-	to.Networks = map[string]*types.ServiceNetworkConfig{compose.Network: {Aliases: from.Aliases}}
+func describeService(box *record.Sandbox, from services.Service, engine backend.Facts) backend.Service {
 	limits := from.Limits(record.ServiceLimits(box))
-	to.MemLimit = types.UnitBytes(limits.Memory)
-	to.MemSwapLimit, to.ShmSize, to.PidsLimit = to.MemLimit, types.UnitBytes(from.ShmSize), limits.PIDs
-	if to.CPUS = float32(limits.CPUs); engine.CPUs > 0 {
-		to.CPUS = min(to.CPUS, float32(engine.CPUs))
+	if engine.CPUs > 0 {
+		limits.CPUs = min(limits.CPUs, float64(engine.CPUs))
 	}
-	if from.Restart {
-		// With "always", the engine would start it without its sandbox.
-		to.Restart = types.RestartPolicyOnFailure
+	to := backend.Service{
+		Container: backend.Container{
+			Name: from.Name, Image: from.Image, Hostname: from.Hostname, Aliases: from.Aliases,
+			Entrypoint: from.Entrypoint, Command: from.Command, Env: from.Env, Init: from.Init, Stdin: from.Stdin,
+			User: from.User, WorkingDir: from.WorkingDir, StopSignal: from.StopSignal,
+		},
+		ReadOnly: from.ReadOnly, TTY: from.TTY, Restart: from.Restart, Tmpfs: from.Tmpfs,
+		Health: (*backend.HealthCheck)(from.Health),
 	}
-	if check := from.Health; check != nil {
-		to.HealthCheck = &types.HealthCheckConfig{
-			Test: check.Test, Interval: new(types.Duration(check.Interval)), Timeout: new(types.Duration(check.Timeout)),
-			StartPeriod: new(types.Duration(check.StartPeriod)), Retries: &check.Retries,
-		}
-	}
-	to.DependsOn = types.DependsOnConfig{}
+	to.Limits = backend.Limits{Memory: limits.Memory, CPUs: limits.CPUs, PIDs: limits.PIDs, SharedMemory: from.ShmSize}
 	for _, need := range from.Needs {
-		to.DependsOn[need.Service] = types.ServiceDependency{Condition: need.Condition, Required: !need.Optional}
+		to.Needs = append(to.Needs, backend.Need(need))
 	}
 	for i, copied := range from.Copies {
-		bind := compose.Bind(box.Path(CopyName(from, i)), copied.Target, true)
-		to.Volumes = append(to.Volumes, relabel(engine, bind)...)
+		to.Mounts = append(to.Mounts, ownMount(engine, box.Path(CopyName(from, i)), copied.Target, readOnly))
 	}
+	to.Mounts = append(to.Mounts, VolumeMounts(box, from.Volumes)...)
 	return to
 }
 

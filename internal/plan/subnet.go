@@ -5,23 +5,23 @@ import (
 	"net/netip"
 	"slices"
 
-	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/record"
 	"foundry/network"
 )
 
 // FreeSubnet picks a subnet, preferably the one that the sandbox had. engine may be nil.
-func FreeSubnet(ctx context.Context, box *record.Sandbox, engine *compose.Engine, refused []netip.Prefix) (netip.Prefix, error) {
+func FreeSubnet(ctx context.Context, box *record.Sandbox, engine backend.Backend, refused []netip.Prefix) (netip.Prefix, error) {
 	taken, err := network.HostRoutes()
 	if err != nil {
 		return netip.Prefix{}, err
 	}
-	if engine != nil {
-		docker, err := engine.Subnets(ctx)
+	if lister, ok := engine.(backend.SubnetLister); ok {
+		used, err := lister.Subnets(ctx)
 		if err != nil {
 			return netip.Prefix{}, err
 		}
-		taken = append(taken, docker...)
+		taken = append(taken, used...)
 	}
 	taken = append(taken, refused...)
 	if box.Subnet.IsValid() && !slices.ContainsFunc(taken, box.Subnet.Overlaps) {

@@ -7,6 +7,7 @@ import (
 
 	"foundry/compose"
 	"foundry/internal/approvals"
+	"foundry/internal/backend"
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/git"
@@ -17,7 +18,9 @@ import (
 
 // Host holds what all of one home's sandboxes share.
 type Host struct {
-	Home   state.Home
+	Home state.Home
+	// Driver opens the back ends that sandboxes run on.
+	Driver backend.Driver
 	Getenv func(string) string
 	Report progress.Reporter
 	// Prompt says that a person is there to answer git and ssh.
@@ -29,21 +32,21 @@ type Host struct {
 	Commands CommandRunner
 
 	enginesLock sync.Mutex
-	engines     map[compose.Endpoint]func() (*compose.Engine, error)
+	engines     map[backend.Endpoint]func() (backend.Backend, error)
 }
 
 // CodeOtherEngine is the code for an endpoint at which another engine answers now.
 const CodeOtherEngine fault.Code = "engine_changed"
 
-// EngineRef names the one engine whose word on a sandbox counts.
+// EngineRef names the engine that a sandbox was made on.
 type EngineRef struct {
-	compose.Endpoint
+	backend.Endpoint
 	ID string `json:"id"`
 }
 
 // CurrentEngine connects to the engine that the docker command would use.
-func (host *Host) CurrentEngine(ctx context.Context) (*compose.Engine, error) {
-	endpoint, err := compose.FindEndpoint(host.Getenv)
+func (host *Host) CurrentEngine(ctx context.Context) (backend.Backend, error) {
+	endpoint, err := host.DriverOrDocker().Find(host.Getenv)
 	if err != nil {
 		return nil, err
 	}
@@ -52,13 +55,15 @@ func (host *Host) CurrentEngine(ctx context.Context) (*compose.Engine, error) {
 
 // engineAt connects once to each endpoint. Those who ask at the same time share
 // a failure, so that a dead engine is waited for once; whoever asks later tries again.
-func (host *Host) engineAt(ctx context.Context, endpoint compose.Endpoint) (*compose.Engine, error) {
+func (host *Host) engineAt(ctx context.Context, endpoint backend.Endpoint) (backend.Backend, error) {
 	host.enginesLock.Lock()
 	connect := host.engines[endpoint]
 	if connect == nil {
-		connect = sync.OnceValues(func() (*compose.Engine, error) { return compose.Connect(ctx, endpoint, host.Report) })
+		connect = sync.OnceValues(func() (backend.Backend, error) {
+			return host.DriverOrDocker().Open(ctx, endpoint, host.Report)
+		})
 		if host.engines == nil {
-			host.engines = map[compose.Endpoint]func() (*compose.Engine, error){}
+			host.engines = map[backend.Endpoint]func() (backend.Backend, error){}
 		}
 		host.engines[endpoint] = connect
 	}
@@ -74,14 +79,15 @@ func (host *Host) engineAt(ctx context.Context, endpoint compose.Endpoint) (*com
 
 // Engine connects to the sandbox's engine. What it finds there is the sandbox's,
 // since names hold the id. What it doesn't find is gone only after VerifiedEngine.
-func (box *Sandbox) Engine(ctx context.Context) (*compose.Engine, error) {
+func (box *Sandbox) Engine(ctx context.Context) (backend.Backend, error) {
 	if box.Docker.Host == "" {
 		return box.Host.CurrentEngine(ctx)
 	}
 	return box.Host.engineAt(ctx, box.Docker.Endpoint)
 }
 
-func (box *Sandbox) VerifiedEngine(ctx context.Context) (*compose.Engine, error) {
+// VerifiedEngine is Engine, but refuses another engine that answers at the same endpoint.
+func (box *Sandbox) VerifiedEngine(ctx context.Context) (backend.Backend, error) {
 	engine, err := box.Engine(ctx)
 	if err != nil {
 		return nil, err
@@ -91,8 +97,10 @@ func (box *Sandbox) VerifiedEngine(ctx context.Context) (*compose.Engine, error)
 		return nil, err
 	}
 	if box.Docker.ID != "" && facts.ID != box.Docker.ID {
-		return nil, fault.New(CodeOtherEngine, "%s was made on another Docker engine than the one now at %s", box.Name, box.Docker.Host).
-			Hint("if that engine is gone for good, move over with `foundry destroy --without-engine %[1]s && foundry restore %[1]s`", box.Name)
+		const other = "%s was made on another Docker engine than the one now at %s"
+		return nil, fault.New(CodeOtherEngine, other, box.Name, box.Docker.Host).
+			Hint("if that engine is gone for good, move over with "+
+				"`foundry destroy --without-engine %[1]s && foundry restore %[1]s`", box.Name)
 	}
 	return engine, nil
 }
@@ -119,4 +127,12 @@ type CommandRunner interface {
 	Admit(ctx context.Context, box *Sandbox, settings config.Config, args []string) error
 	// SetUp runs one of a project's set-up commands, and fails if that does.
 	SetUp(ctx context.Context, box *Sandbox, settings config.Config, command devcontainer.Command) error
+}
+
+// DriverOrDocker serves the commands that set no Driver yet.
+func (host *Host) DriverOrDocker() backend.Driver {
+	if host.Driver == nil {
+		return compose.Driver{}
+	}
+	return host.Driver
 }

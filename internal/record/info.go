@@ -71,7 +71,7 @@ func (box *Sandbox) Describe(status Status) Info {
 		CreatedAt: box.CreatedAt.Truncate(time.Millisecond), LastUsedAt: box.LastUsed().Truncate(time.Millisecond),
 	}
 	if box.ID != "" {
-		info.Container = box.Container()
+		info.Container = string(box.Container())
 	}
 	if box.Subnet.IsValid() {
 		info.Subnet = box.Subnet.String()

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/safefs"
 	"foundry/state"
 	"foundry/worktree"
@@ -66,15 +66,15 @@ type Sandbox struct {
 }
 
 // Owner is what the sandbox's Docker resources are labelled with.
-func (box *Sandbox) Owner() compose.Owner {
+func (box *Sandbox) Owner() backend.Owner {
 	owner := box.Host.Owner()
 	owner.ID, owner.Name = box.ID, box.Name
 	return owner
 }
 
 // Owner stands for all of the home's resources.
-func (host *Host) Owner() compose.Owner {
-	return compose.Owner{Home: host.Home.ID(), FormerHome: host.Home.FormerID()}
+func (host *Host) Owner() backend.Owner {
+	return backend.Owner{Home: host.Home.ID(), FormerHome: host.Home.FormerID()}
 }
 
 func (box *Sandbox) ProjectName() string {
@@ -82,7 +82,7 @@ func (box *Sandbox) ProjectName() string {
 }
 
 // Container is the name of the sandbox's container.
-func (box *Sandbox) Container() string { return box.ProjectName() + "-" + compose.DevService }
+func (box *Sandbox) Container() backend.ID { return box.ServiceContainer(backend.MainName) }
 
 func (box *Sandbox) Save() error { return state.WriteJSON(box.Path(StateFile), box.Record) }
 
@@ -105,4 +105,7 @@ func (box *Sandbox) SaveReady() error {
 	return nil
 }
 
-func (box *Sandbox) ServiceContainer(name string) string { return box.ProjectName() + "-" + name }
+// ServiceContainer is the name of a service's container.
+func (box *Sandbox) ServiceContainer(name string) backend.ID {
+	return backend.ContainerID(box.ProjectName(), name)
+}

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
 	"foundry/internal/hostpath"
@@ -125,7 +126,7 @@ type notLaunched struct{ error }
 
 func (e notLaunched) Unwrap() error { return e.error }
 
-func attempt(ctx context.Context, box *record.Sandbox, container string, run Command) (ExitStatus, error) {
+func attempt(ctx context.Context, box *record.Sandbox, container backend.ID, run Command) (ExitStatus, error) {
 	exposed, err := exposedVariables(ctx, box)
 	if err != nil {
 		return ExitStatus{}, err
@@ -147,7 +148,7 @@ func attempt(ctx context.Context, box *record.Sandbox, container string, run Com
 		Env:  append(exposed, plan.CommandEnvironment(box, image, run.Env)...), TTY: run.Terminal != nil,
 	}
 	process, err := sandbox.StartExec(ctx, box, container, command, run.Stdin != nil)
-	if compose.IsNotRunning(err) {
+	if errors.Is(err, backend.ErrNotRunning) {
 		return ExitStatus{}, notLaunched{err}
 	} else if err != nil {
 		return ExitStatus{}, err
@@ -195,7 +196,7 @@ func attempt(ctx context.Context, box *record.Sandbox, container string, run Com
 
 // forwardSignals passes on signals and sizes while the command runs. It fails if a signal
 // that asks for the end can't be passed on, or nothing could end foundry.
-func forwardSignals(ctx context.Context, box *record.Sandbox, container string, process *compose.Process, verdict *verdict, run Command) error {
+func forwardSignals(ctx context.Context, box *record.Sandbox, container backend.ID, process *compose.Process, verdict *verdict, run Command) error {
 	if <-verdict.known; verdict.pid == 0 {
 		return nil
 	}

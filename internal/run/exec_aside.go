@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -10,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/capture"
 	"foundry/internal/proctree"
 	"foundry/internal/record"
@@ -19,7 +20,7 @@ import (
 
 // execInternal runs one of foundry's own scripts beside a user's command, even after
 // ctx has ended. It waits for a paused container. One that has stopped needs none.
-func execInternal(ctx context.Context, box *record.Sandbox, container, script string, args ...string) error {
+func execInternal(ctx context.Context, box *record.Sandbox, container backend.ID, script string, args ...string) error {
 	ctx, cancel := record.AnswerWithin(context.WithoutCancel(ctx), box, record.CheckTimeout)
 	defer cancel()
 	engine, err := box.Engine(ctx)
@@ -31,7 +32,7 @@ func execInternal(ctx context.Context, box *record.Sandbox, container, script st
 		if err == nil && code != 0 {
 			return fmt.Errorf("%s could not run a shell beside the command (exit code %d)", box.Name, code)
 		}
-		if !compose.IsNotRunning(err) {
+		if !errors.Is(err, backend.ErrNotRunning) {
 			return err
 		}
 		if condition, err := engine.Inspect(ctx, container); err != nil || !condition.Running {
@@ -48,7 +49,7 @@ func execInternal(ctx context.Context, box *record.Sandbox, container, script st
 // killTree ends a command and all that it started. The agent can hinder the
 // script that does so, and then the whole container has to go. One that the host
 // has paused is waited for, unless one of signals says otherwise.
-func killTree(ctx context.Context, box *record.Sandbox, container string, mark proctree.Mark, pid int, signals <-chan os.Signal) error {
+func killTree(ctx context.Context, box *record.Sandbox, container backend.ID, mark proctree.Mark, pid int, signals <-chan os.Signal) error {
 	const longestPause = 10 * time.Minute
 	ctx = context.WithoutCancel(ctx)
 	engine, err := box.Engine(ctx)
@@ -57,12 +58,12 @@ func killTree(ctx context.Context, box *record.Sandbox, container string, mark p
 		if hindered == nil {
 			return nil
 		}
-		var condition compose.Condition
+		var condition backend.Status
 		switch condition, err = engine.Inspect(ctx, container); {
 		case err != nil:
 		case condition.Paused && len(signals) == 0 && time.Since(began) < longestPause:
 		default:
-			if err = engine.Kill(ctx, container); err == nil {
+			if err = engine.Stop(ctx, container, 0); err == nil {
 				box.Host.Report.Warn("all programs in %s were ended, since the command alone could not be: %v", box.Name, hindered)
 				return nil
 			}
@@ -72,14 +73,14 @@ func killTree(ctx context.Context, box *record.Sandbox, container string, mark p
 }
 
 // signal sends a signal to a command's process group, if that still exists.
-func signal(ctx context.Context, box *record.Sandbox, container string, pid int, signal syscall.Signal) error {
+func signal(ctx context.Context, box *record.Sandbox, container backend.ID, pid int, signal syscall.Signal) error {
 	// Numbers differ between macOS and Linux; names don't.
 	name := unix.SignalName(signal)[len("SIG"):]
 	return execInternal(ctx, box, container, `kill -"$1" -"$2" || kill -"$1" "$2" || :`, name, strconv.Itoa(pid))
 }
 
 // killedForMemory reports whether the container's count of memory kills has passed before.
-func killedForMemory(ctx context.Context, box *record.Sandbox, container string, before int) bool {
+func killedForMemory(ctx context.Context, box *record.Sandbox, container backend.ID, before int) bool {
 	now, err := sandbox.MemoryKills(context.WithoutCancel(ctx), box, container)
 	return err == nil && now > before
 }

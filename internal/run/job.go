@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/capture"
 	"foundry/internal/fault"
 	"foundry/internal/record"
@@ -101,7 +101,7 @@ func jobAlive(ctx context.Context, box *record.Sandbox) (bool, error) {
 	if errors.Is(err, record.ErrNoAnswer) {
 		return true, nil // a later look may tell
 	}
-	if compose.IsNotRunning(err) {
+	if errors.Is(err, backend.ErrNotRunning) {
 		condition, err := sandbox.ContainerState(ctx, box)
 		return condition.Running, err // paused, as for a rewind
 	}

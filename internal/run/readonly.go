@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
@@ -34,14 +35,11 @@ func attemptReadOnly(ctx context.Context, box *record.Sandbox, run Command) (end
 	if err := sandbox.CheckGitFile(ctx, box); err != nil {
 		return ending, err
 	}
-	twin := plan.ComposeProject(box, r).Services[compose.DevService]
-	twin.NetworkMode = "container:" + box.Container()
-	twin.Hostname, twin.DNS, twin.DNSSearch, twin.Sysctls, twin.ExtraHosts = "", nil, nil, nil, nil
-	twin.Networks = nil
-	for i := range twin.Volumes {
-		twin.Volumes[i].ReadOnly = true
+	twin := plan.MainContainer(box, r)
+	for i := range twin.Mounts {
+		twin.Mounts[i].ReadOnly = true
 	}
-	err = engine.WithContainer(ctx, twin, func(id string) (err error) {
+	err = compose.Scripts(engine).WithContainer(ctx, box.Container(), twin, box.Owner(), func(id backend.ID) (err error) {
 		ending, err = attempt(ctx, box, id, run)
 		return err
 	})

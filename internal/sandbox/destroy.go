@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
 	"foundry/internal/record"
@@ -129,14 +129,14 @@ func destroyLocked(ctx context.Context, box *record.Sandbox, options DestroyOpti
 const CodeNotSaved fault.Code = "not_saved"
 
 // halt ends all that could still write the sandbox's files. engine may be nil.
-func halt(ctx context.Context, box *record.Sandbox, engine *compose.Engine, options DestroyOptions) error {
+func halt(ctx context.Context, box *record.Sandbox, engine backend.Backend, options DestroyOptions) error {
 	if err := StopGateway(ctx, box); err != nil || engine == nil {
 		return err
 	}
-	containers, err := engine.Containers(ctx, ownerToRemove(box))
+	containers, err := engine.List(ctx, ownerToRemove(box), backend.KindContainer)
 	for _, container := range containers {
-		if container.Condition.Running {
-			err = errors.Join(err, engine.Kill(ctx, container.ID))
+		if container.Status.Running {
+			err = errors.Join(err, engine.Stop(ctx, container.ID, 0))
 		}
 	}
 	if err != nil {

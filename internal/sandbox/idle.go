@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"foundry/compose"
 	"foundry/internal/audit"
+	"foundry/internal/backend"
 	"foundry/internal/capture"
 	"foundry/internal/fault"
 	"foundry/internal/record"
@@ -71,7 +71,7 @@ func busy(ctx context.Context, box *record.Sandbox) (string, error) {
 		return fmt.Sprintf("it did not say within %s what it is running", record.CheckTimeout), nil
 	}
 	if err != nil || len(program.Bytes()) == 0 {
-		return "", fault.OnlyIf(!compose.IsNotRunning(err), err)
+		return "", fault.OnlyIf(!errors.Is(err, backend.ErrNotRunning), err)
 	}
 	return "it is busy running " + strings.TrimSpace(string(program.Bytes())), nil
 }

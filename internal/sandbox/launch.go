@@ -8,6 +8,7 @@ import (
 
 	"foundry/compose"
 	"foundry/credentials"
+	"foundry/internal/backend"
 	"foundry/internal/crashpoint"
 	"foundry/internal/plan"
 	"foundry/internal/record"
@@ -49,7 +50,7 @@ func launch(ctx context.Context, box *record.Sandbox, l launchOptions) error {
 	if err := errors.Join(group.Wait(), crashpoint.At("launch.network")); err != nil {
 		return err
 	}
-	project := plan.ComposeProject(box, l.runtime)
+	spec := plan.Spec(box, l.runtime)
 	if err := waitFor(ctx, l.mountable); err != nil {
 		return err
 	}
@@ -61,17 +62,19 @@ func launch(ctx context.Context, box *record.Sandbox, l launchOptions) error {
 	}
 	group, inner = errgroup.WithContext(ctx)
 	group.Go(func() error {
-		text, err := compose.Marshal(project)
+		text, err := box.Host.DriverOrDocker().Render(spec)
 		if err != nil {
 			return err
 		}
 		return state.WriteFile(box.Path(record.ComposeFile), text, 0o600)
 	})
 	group.Go(func() error {
-		if err := createVolumes(inner, box, engine, project, l.runtime.Engine); err != nil {
+		if err := createVolumes(inner, box, engine, l.runtime); err != nil {
 			return err
 		}
-		if err := engine.CreateContainer(inner, project, compose.DevService); err != nil {
+		main := plan.EmptySpec(box)
+		main.Main = spec.Main
+		if err := engine.Apply(inner, main); err != nil {
 			return err
 		}
 		if err := crashpoint.At("launch.container"); err != nil {
@@ -86,7 +89,7 @@ func launch(ctx context.Context, box *record.Sandbox, l launchOptions) error {
 }
 
 // boot starts a container that exists, and with secrets the gateway too.
-func boot(ctx context.Context, box *record.Sandbox, engine *compose.Engine, secrets credentials.Secrets) error {
+func boot(ctx context.Context, box *record.Sandbox, engine backend.Backend, secrets credentials.Secrets) error {
 	if err := plan.CheckMounts(ctx, box); err != nil {
 		return err
 	}
@@ -105,8 +108,8 @@ func boot(ctx context.Context, box *record.Sandbox, engine *compose.Engine, secr
 	return crashpoint.At("launch.gateway")
 }
 
-func startAndCheck(ctx context.Context, box *record.Sandbox, engine *compose.Engine) error {
-	greeting, err := engine.StartAndHear(ctx, box.Container())
+func startAndCheck(ctx context.Context, box *record.Sandbox, engine backend.Backend) error {
+	greeting, err := compose.Scripts(engine).StartAndHear(ctx, box.Container())
 	if err != nil {
 		return err
 	}

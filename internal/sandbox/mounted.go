@@ -9,7 +9,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/capture"
 	"foundry/internal/fault"
 	"foundry/internal/plan"
@@ -26,7 +26,7 @@ git_file_holds || exit 5`
 
 // checkMounted looks closer at a container that didn't greet. An engine mounts
 // a folder that it can't see as an empty one, and says nothing.
-func checkMounted(ctx context.Context, box *record.Sandbox, engine *compose.Engine) error {
+func checkMounted(ctx context.Context, box *record.Sandbox, engine backend.Backend) error {
 	defer timing.Step(ctx, "check the mounts")()
 	files := safefs.Dir(box.Checkout().Dir())
 	entries, err := files.ReadDir(".")
@@ -43,15 +43,15 @@ func checkMounted(ctx context.Context, box *record.Sandbox, engine *compose.Engi
 	case err != nil, code == 0:
 		return err
 	case code == 3 && files.Exists(witness):
-		return engine.Unseen(errors.New("its mounts are empty"))
+		return backend.Unseen(box.Docker.Endpoint, errors.New("its mounts are empty"))
 	case code == 3:
 		return checkMounted(ctx, box, engine) // the witness was deleted meanwhile
 	case code == 4:
-		return engine.Unseen(errors.New("the sandbox's user can't write its mounts"))
+		return backend.Unseen(box.Docker.Endpoint, errors.New("the sandbox's user can't write its mounts"))
 	case code == 5:
 		exposed := fault.New(fault.Engine, "%s could write the host's .git file, as /workspace/.git or as .GIT", box.Name).
 			Hint("update Docker, or set FOUNDRY_HOME to a folder on a disk that tells upper from lower case")
-		return errors.Join(exposed, engine.Kill(context.WithoutCancel(ctx), box.Container()))
+		return errors.Join(exposed, engine.Stop(context.WithoutCancel(ctx), box.Container(), 0))
 	}
 	return fmt.Errorf("the first command in the container failed with exit code %d: %s", code, bytes.TrimSpace(output.Bytes()))
 }

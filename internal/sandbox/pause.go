@@ -3,9 +3,11 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"io"
 	"time"
 
 	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/fault"
 	"foundry/internal/record"
 	"foundry/state"
@@ -32,7 +34,7 @@ const pauseTimeout = 30 * time.Second
 
 // StartExec starts a command in one of the sandbox's containers, but not just as that is paused.
 func StartExec(
-	ctx context.Context, box *record.Sandbox, container string, command compose.Command, withStdin bool,
+	ctx context.Context, box *record.Sandbox, container backend.ID, command compose.Command, withStdin bool,
 ) (*compose.Process, error) {
 	engine, err := box.Engine(ctx)
 	if err != nil {
@@ -42,7 +44,7 @@ func StartExec(
 	if err != nil {
 		return nil, err
 	}
-	process, err := engine.Exec(ctx, container, command, withStdin)
+	process, err := compose.Scripts(engine).Exec(ctx, container, command, withStdin)
 	// The command has started, and its caller must get to see it end.
 	if stuck := lock.Unlock(); stuck != nil {
 		box.Host.Report.Warn("%v", stuck)
@@ -53,16 +55,20 @@ func StartExec(
 // pause stops the programs of the sandbox and of its services until resume. If it
 // fails, resume undoes what it has done. The caller holds the sandbox's lock.
 func pause(ctx context.Context, box *record.Sandbox) (resume func() error, err error) {
-	var paused []string
+	var paused []backend.ID
+	var pauser backend.Pauser
 	engine, err := box.VerifiedEngine(ctx)
-	lasting := func(call func(context.Context, string) error, id string) error {
+	if err == nil {
+		pauser, err = backend.As[backend.Pauser](engine)
+	}
+	lasting := func(call func(context.Context, backend.ID) error, id backend.ID) error {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pauseTimeout)
 		defer cancel()
 		return call(ctx, id)
 	}
 	resume = func() (err error) {
 		for _, id := range paused {
-			err = errors.Join(err, lasting(engine.Unpause, id))
+			err = errors.Join(err, lasting(pauser.Unpause, id))
 		}
 		return err
 	}
@@ -74,14 +80,14 @@ func pause(ctx context.Context, box *record.Sandbox) (resume func() error, err e
 		return resume, err
 	}
 	defer func() { err = errors.Join(err, lock.Unlock()) }()
-	containers, err := engine.Containers(ctx, box.Owner())
+	containers, err := engine.List(ctx, box.Owner(), backend.KindContainer)
 	for _, container := range containers {
-		if !container.Condition.Running {
+		if !container.Status.Running {
 			continue
 		}
 		// One that is paused already was left so by a command that was killed, whose request may also be under way.
-		if !container.Condition.Paused {
-			if err := lasting(engine.Pause, container.ID); err != nil {
+		if !container.Status.Paused {
+			if err := lasting(pauser.Pause, container.ID); err != nil {
 				now, unknown := engine.Inspect(ctx, container.ID)
 				if unknown != nil || now.Running && !now.Paused {
 					return resume, fault.New(fault.Failed, "%w", err).
@@ -94,4 +100,30 @@ func pause(ctx context.Context, box *record.Sandbox) (resume func() error, err e
 		paused = append(paused, container.ID)
 	}
 	return resume, err
+}
+
+func unpause(ctx context.Context, engine backend.Backend, id backend.ID) error {
+	pauser, err := backend.As[backend.Pauser](engine)
+	if err != nil {
+		return err
+	}
+	return pauser.Unpause(ctx, id)
+}
+
+// Connect starts a program in the sandbox's container, or in a helper beside it, but not just as that is paused.
+func Connect(ctx context.Context, box *record.Sandbox, to backend.Target) (io.ReadWriteCloser, error) {
+	engine, err := box.Engine(ctx)
+	if err != nil {
+		return nil, err
+	}
+	lock, err := state.AcquireShared(ctx, box.Host.Home.Lock(record.ExecLock, box.Name), nil)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := engine.Connect(ctx, box.Container(), to)
+	// The program has started, and its caller must get to end it.
+	if stuck := lock.Unlock(); stuck != nil {
+		box.Host.Report.Warn("%v", stuck)
+	}
+	return stream, err
 }

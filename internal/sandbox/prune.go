@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
@@ -159,7 +159,7 @@ func whyPrune(ctx context.Context, box *record.Sandbox, options PruneOptions) (r
 		return "", true
 	}
 	_, err := box.VerifiedEngine(ctx)
-	var condition compose.Condition
+	var condition backend.Status
 	if err == nil {
 		condition, err = ContainerState(ctx, box)
 	}
@@ -180,9 +180,9 @@ func whyPrune(ctx context.Context, box *record.Sandbox, options PruneOptions) (r
 }
 
 // OrphanResources finds this home's containers, networks and volumes that belong to no sandbox.
-func OrphanResources(ctx context.Context, host *record.Host, engine *compose.Engine) ([]Orphan, error) {
+func OrphanResources(ctx context.Context, host *record.Host, engine backend.Backend) ([]Orphan, error) {
 	// A record is written before its resources are made, so they are listed first.
-	resources, err := engine.Resources(ctx, host.Owner())
+	resources, err := engine.List(ctx, host.Owner(), allKinds...)
 	var orphans []Orphan
 	for _, resource := range resources {
 		name := resource.Owner.Name
@@ -233,8 +233,12 @@ func orphanTrash(host *record.Host, expired []saved.TrashEntry, options PruneOpt
 	return orphans, err
 }
 
-func orphanImages(ctx context.Context, host *record.Host, engine *compose.Engine, cfg config.Config, used usage) ([]Orphan, error) {
-	kept, err := configuredImages(ctx, engine, cfg)
+func orphanImages(ctx context.Context, host *record.Host, engine backend.Backend, cfg config.Config, used usage) ([]Orphan, error) {
+	builder, builds := engine.(backend.Builder)
+	if !builds {
+		return nil, nil
+	}
+	kept, err := configuredImages(ctx, builder, cfg)
 	if err != nil {
 		return nil, err
 	}
@@ -244,7 +248,7 @@ func orphanImages(ctx context.Context, host *record.Host, engine *compose.Engine
 		if home == "" {
 			continue
 		}
-		images, err := engine.UnusedImages(ctx, home, kept)
+		images, err := builder.UnusedImages(ctx, home, kept)
 		if err != nil {
 			return nil, err
 		}
@@ -257,7 +261,7 @@ func orphanImages(ctx context.Context, host *record.Host, engine *compose.Engine
 }
 
 // configuredImages returns the ids of the images that the user's config gives a new sandbox, and the default one's.
-func configuredImages(ctx context.Context, engine *compose.Engine, cfg config.Config) (ids []string, err error) {
+func configuredImages(ctx context.Context, engine backend.ImageStore, cfg config.Config) (ids []string, err error) {
 	standard, err := plan.DefaultImage(cfg)
 	if err != nil {
 		return nil, err

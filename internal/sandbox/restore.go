@@ -40,7 +40,7 @@ func Restore(ctx context.Context, host *record.Host, nameOrID, newName string) (
 		return nil, err
 	}
 	box := &record.Sandbox{Record: entry.Sandbox, Host: host}
-	box.Name, box.Docker = cmp.Or(newName, box.Name), record.EngineRef{engine.Endpoint, facts.ID}
+	box.Name, box.Docker = cmp.Or(newName, box.Name), record.EngineRef{Endpoint: facts.Endpoint, ID: facts.ID}
 	box.Stopped, box.Subnet = true, netip.Prefix{}
 	err = saved.WithEntry(ctx, host, entry, func() error {
 		if !safefs.Exists(host.Home.Trash(entry.ID)) {

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"path"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/capture"
 	"foundry/internal/hostpath"
 	"foundry/internal/plan"
@@ -49,7 +51,7 @@ func readOnlyPath(box *record.Sandbox, image plan.ImageFacts) string {
 }
 
 // Check runs a quick script of foundry's own in a container that is running, and returns its exit code.
-func Check(ctx context.Context, box *record.Sandbox, container string, output *capture.Head, script string, args ...string) (int, error) {
+func Check(ctx context.Context, box *record.Sandbox, container backend.ID, output *capture.Head, script string, args ...string) (int, error) {
 	ctx, cancel := record.AnswerWithin(ctx, box, record.CheckTimeout)
 	defer cancel()
 	argv, err := ownScript(ctx, box, script, args...)
@@ -78,7 +80,7 @@ func Script(ctx context.Context, box *record.Sandbox, stdin io.Reader, stdout io
 	process, err := StartExec(ctx, box, box.Container(), compose.Command{Args: argv}, stdin != nil)
 	if err == nil {
 		code, err = process.Wait(ctx, streams)
-	} else if compose.IsNotRunning(err) {
+	} else if errors.Is(err, backend.ErrNotRunning) {
 		code, err = runInHelper(ctx, box, argv, streams)
 	}
 	if err == nil && code != 0 {
@@ -110,14 +112,14 @@ func runInHelper(ctx context.Context, box *record.Sandbox, argv []string, stream
 	if err := box.Checkout().CheckGitFile(); err != nil {
 		return 0, err
 	}
-	service := plan.WorkspaceService(box, "aside", box.Settings.ImageID, facts)
+	service := plan.WorkspaceContainer(box, "aside", box.Settings.ImageID, facts)
 	// Git runs the agent's filters here, at a time when a person counts on the files to stay as they are.
-	for i, volume := range service.Volumes {
-		service.Volumes[i].ReadOnly = volume.ReadOnly || volume.Target == hostpath.Workspace
+	for i, volume := range service.Mounts {
+		service.Mounts[i].ReadOnly = volume.ReadOnly || volume.Target == hostpath.Workspace
 	}
 	service.Entrypoint, service.Command = argv[:1], argv[1:]
-	service.Environment = map[string]*string{"HOME": new("/tmp")}
-	return engine.RunOnce(ctx, service, streams)
+	service.Env = map[string]string{"HOME": "/tmp"}
+	return compose.Scripts(engine).RunOnce(ctx, service, box.Owner(), streams)
 }
 
 // CountMemoryKills sets a variable from cgroup v2 or v1, and starts no process.
@@ -129,7 +131,7 @@ for foundry_file in /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oo
 done`
 
 // MemoryKills counts the processes that the kernel has killed for memory since the container started.
-func MemoryKills(ctx context.Context, box *record.Sandbox, container string) (kills int, err error) {
+func MemoryKills(ctx context.Context, box *record.Sandbox, container backend.ID) (kills int, err error) {
 	output := &capture.Head{Limit: 100}
 	if _, err = Check(ctx, box, container, output, CountMemoryKills+"\necho $foundry_kills"); err == nil {
 		_, err = fmt.Sscan(string(output.Bytes()), &kills)

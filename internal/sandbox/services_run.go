@@ -8,10 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/compose-spec/compose-go/v2/types"
 	"golang.org/x/sync/errgroup"
 
-	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/capture"
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
@@ -33,7 +32,7 @@ const (
 // startServices makes the containers that are missing, starts each once those
 // that it depends on are ready, and waits for all. Unless again is set, a
 // service that has done its job is left alone.
-func startServices(ctx context.Context, box *record.Sandbox, engine *compose.Engine, again bool) error {
+func startServices(ctx context.Context, box *record.Sandbox, engine backend.Backend, again bool) error {
 	all := box.Settings.Project.Services
 	if len(all) == 0 {
 		return nil
@@ -71,60 +70,48 @@ func startServices(ctx context.Context, box *record.Sandbox, engine *compose.Eng
 					return context.Cause(ctx)
 				}
 			}
-			return await(ctx, box, engine, service, types.ServiceConditionHealthy)
+			return await(ctx, box, engine, service, backend.NeedHealthy)
 		})
 	}
 	return group.Wait()
 }
 
-func createServices(ctx context.Context, box *record.Sandbox, engine *compose.Engine) error {
+func createServices(ctx context.Context, box *record.Sandbox, engine backend.Backend) error {
 	facts, err := engine.Facts(ctx)
 	if err != nil {
 		return err
 	}
-	project := compose.NewProject(box.ProjectName(), box.Path(record.ComposeFile), box.Owner(), box.Subnet)
-	plan.AddNeeds(box, project, facts)
-	for i := range box.Settings.Project.Services {
+	spec := plan.ServicesSpec(box, facts)
+	for i, described := range spec.Services {
 		service := &box.Settings.Project.Services[i]
 		if err := copyFiles(ctx, box, *service); err != nil {
 			return err
 		}
-		found, err := engine.Progress(ctx, box.ServiceContainer(service.Name))
-		if err == nil && !found.Exists {
-			err = createService(ctx, box, engine, project, service)
+		if found, err := engine.Inspect(ctx, box.ServiceContainer(service.Name)); err != nil {
+			return err
+		} else if found.Exists {
+			continue
 		}
+		cfg, err := box.Host.UserConfig()
 		if err != nil {
 			return err
 		}
+		if described.Image, err = plan.ObtainServiceImage(ctx, box, cfg, service); err != nil {
+			return err
+		}
+		spec.Services = []backend.Service{described}
+		if err := engine.Apply(ctx, spec); err != nil {
+			return fmt.Errorf("service %s: %w", service.Name, err)
+		}
 	}
 	return nil
 }
 
-func createService(ctx context.Context, box *record.Sandbox, engine *compose.Engine, project *types.Project, service *services.Service) error {
-	cfg, err := box.Host.UserConfig()
-	if err != nil {
-		return err
-	}
-	described := project.Services[service.Name]
-	if described.Image, err = plan.ObtainServiceImage(ctx, box, engine, cfg, service); err != nil {
-		return err
-	}
-	project.Services[service.Name] = described
-	// Docker would make a missing volume by itself, without the labels that cleanup goes by.
-	if err := engine.CreateVolumes(ctx, project); err != nil {
-		return err
-	}
-	if err := engine.CreateContainer(ctx, project, service.Name); err != nil {
-		return fmt.Errorf("service %s: %w", service.Name, err)
-	}
-	return nil
-}
-
-func startService(ctx context.Context, box *record.Sandbox, engine *compose.Engine, service services.Service, again bool) (started bool, err error) {
+func startService(ctx context.Context, box *record.Sandbox, engine backend.Backend, service services.Service, again bool) (started bool, err error) {
 	name := box.ServiceContainer(service.Name)
-	found, err := engine.Progress(ctx, name)
+	found, err := engine.Inspect(ctx, name)
 	if found.Paused {
-		return false, engine.Unpause(ctx, name)
+		return false, unpause(ctx, engine, name)
 	}
 	if err != nil || found.Running || !again && found.Ended && found.ExitCode == 0 && isJob(box, service.Name) {
 		return false, err
@@ -140,27 +127,27 @@ func startService(ctx context.Context, box *record.Sandbox, engine *compose.Engi
 func isJob(box *record.Sandbox, name string) bool {
 	return slices.ContainsFunc(box.Settings.Project.Services, func(s services.Service) bool {
 		return slices.ContainsFunc(s.Needs, func(n services.Need) bool {
-			return n.Service == name && n.Condition == types.ServiceConditionCompletedSuccessfully
+			return n.Service == name && n.Condition == backend.NeedCompleted
 		})
 	})
 }
 
 // await waits until a service that was started meets a condition of compose's.
 // One without a health check counts as healthy once it runs.
-func await(ctx context.Context, box *record.Sandbox, engine *compose.Engine, service services.Service, condition string) error {
-	if condition == types.ServiceConditionStarted {
+func await(ctx context.Context, box *record.Sandbox, engine backend.Backend, service services.Service, condition string) error {
+	if condition == backend.NeedStarted {
 		return nil
 	}
 	deadline := time.Now().Add(servicePatience)
 	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
-		found, err := engine.Progress(ctx, box.ServiceContainer(service.Name))
+		found, err := engine.Inspect(ctx, box.ServiceContainer(service.Name))
 		trouble := TroubleOf(found)
 		switch {
 		case err != nil:
 			return err
 		case trouble != "":
 			return serviceFailure(ctx, box, engine, service, trouble)
-		case found.Ended, condition == types.ServiceConditionHealthy && found.Running && (found.Healthy || !found.Checked):
+		case found.Ended, condition == backend.NeedHealthy && found.Running && (found.Healthy || !found.Checked):
 			return nil
 		case time.Now().After(deadline):
 			return serviceFailure(ctx, box, engine, service, fmt.Sprint("is not ready after ", servicePatience))
@@ -174,7 +161,7 @@ func await(ctx context.Context, box *record.Sandbox, engine *compose.Engine, ser
 }
 
 // TroubleOf says what is wrong with a service, or "".
-func TroubleOf(found compose.Progress) string {
+func TroubleOf(found backend.Status) string {
 	switch {
 	case !found.Exists:
 		return "has lost its container"
@@ -183,13 +170,13 @@ func TroubleOf(found compose.Progress) string {
 	case found.Paused:
 		return "is paused"
 	case found.Running && found.Unhealthy:
-		return strings.TrimSuffix(fmt.Sprintf("fails its health check: %.300s", found.Verdict), ": ")
+		return strings.TrimSuffix(fmt.Sprintf("fails its health check: %.300s", found.CheckOutput), ": ")
 	}
 	return ""
 }
 
-func serviceFailure(ctx context.Context, box *record.Sandbox, engine *compose.Engine, service services.Service, trouble string) error {
-	output, err := engine.LastOutput(ctx, box.ServiceContainer(service.Name), service.TTY)
+func serviceFailure(ctx context.Context, box *record.Sandbox, engine backend.Backend, service services.Service, trouble string) error {
+	output, err := engine.Logs(ctx, box.ServiceContainer(service.Name))
 	if err != nil {
 		output = err.Error()
 	}
@@ -198,7 +185,7 @@ func serviceFailure(ctx context.Context, box *record.Sandbox, engine *compose.En
 }
 
 // stopServices ends the services side by side.
-func stopServices(ctx context.Context, box *record.Sandbox, engine *compose.Engine, grace time.Duration) error {
+func stopServices(ctx context.Context, box *record.Sandbox, engine backend.Backend, grace time.Duration) error {
 	var group errgroup.Group
 	for _, service := range box.Settings.Project.Services {
 		group.Go(func() error { return engine.Stop(ctx, box.ServiceContainer(service.Name), grace) })

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/config"
 	"foundry/internal/crashpoint"
 	"foundry/internal/gatewayd"
@@ -72,7 +72,7 @@ func (s degradedError) Unwrap() error { return s.error }
 func (degradedError) Is(target error) bool { return target == ErrDegraded }
 
 // resume mends the home, brings back the services, and after a start of the container runs the start commands.
-func resume(ctx context.Context, box *record.Sandbox, engine *compose.Engine, restarted bool) error {
+func resume(ctx context.Context, box *record.Sandbox, engine backend.Backend, restarted bool) error {
 	err := errors.Join(plan.RestoreDotfiles(ctx, box), startServices(ctx, box, engine, restarted))
 	if err == nil && restarted && len(box.Settings.Project.Start) > 0 {
 		var settings config.Config

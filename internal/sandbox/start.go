@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"foundry/compose"
 	"foundry/credentials"
+	"foundry/internal/backend"
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
 	"foundry/internal/plan"
@@ -36,7 +36,7 @@ func StartLocked(ctx context.Context, box *record.Sandbox) error {
 		return err
 	}
 	if condition.Paused {
-		if err := engine.Unpause(ctx, box.Container()); err != nil {
+		if err := unpause(ctx, engine, box.Container()); err != nil {
 			return err
 		}
 	}
@@ -77,7 +77,7 @@ func StartLocked(ctx context.Context, box *record.Sandbox) error {
 	return err
 }
 
-func startContainer(ctx context.Context, box *record.Sandbox, engine *compose.Engine, condition compose.Condition, secrets credentials.Secrets) error {
+func startContainer(ctx context.Context, box *record.Sandbox, engine backend.Backend, condition backend.Status, secrets credentials.Secrets) error {
 	if err := box.CheckFolders(); err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func startContainer(ctx context.Context, box *record.Sandbox, engine *compose.En
 	if condition.Exists {
 		// Docker refuses if the network, or a cached file that is mounted, has been removed.
 		err := boot(ctx, box, engine, secrets)
-		if code := fault.CodeOf(err); code != compose.CodeRefused && code != compose.CodeUnseen {
+		if code := fault.CodeOf(err); code != backend.CodeRefused && code != backend.CodeUnseen {
 			return err
 		}
 	}
@@ -106,17 +106,11 @@ func startContainer(ctx context.Context, box *record.Sandbox, engine *compose.En
 }
 
 // clearRuntime removes what holds no work: the root is read-only, and volumes, with the services' data, stay.
-func clearRuntime(ctx context.Context, box *record.Sandbox, engine *compose.Engine) error {
+func clearRuntime(ctx context.Context, box *record.Sandbox, engine backend.Backend) error {
 	if err := StopGateway(ctx, box); err != nil {
 		return err
 	}
-	resources, err := engine.Resources(ctx, box.Owner())
-	for _, resource := range resources {
-		if resource.Kind != compose.KindVolume {
-			err = errors.Join(err, engine.Remove(ctx, resource))
-		}
-	}
-	return err
+	return backend.RemoveAll(ctx, engine, box.Owner(), backend.KindContainer, backend.KindNetwork)
 }
 
 func setStopped(box *record.Sandbox, stopped bool) error {
@@ -174,13 +168,13 @@ func Stop(ctx context.Context, box *record.Sandbox, grace time.Duration) error {
 }
 
 // ContainerState is the engine's word on the sandbox's container.
-func ContainerState(ctx context.Context, box *record.Sandbox) (compose.Condition, error) {
+func ContainerState(ctx context.Context, box *record.Sandbox) (backend.Status, error) {
 	if box.ID == "" {
-		return compose.Condition{}, nil
+		return backend.Status{}, nil
 	}
 	engine, err := box.Engine(ctx)
 	if err != nil {
-		return compose.Condition{}, err
+		return backend.Status{}, err
 	}
 	return engine.Inspect(ctx, box.Container())
 }

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"net/netip"
 
-	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/fault"
 	"foundry/internal/plan"
 	"foundry/internal/record"
@@ -16,7 +16,7 @@ import (
 
 // createNetwork gives the sandbox a subnet. The lock orders this home's
 // sandboxes; against another home or tool, only Docker's refusal tells.
-func createNetwork(ctx context.Context, box *record.Sandbox, engine *compose.Engine) (err error) {
+func createNetwork(ctx context.Context, box *record.Sandbox, engine backend.Backend) (err error) {
 	defer timing.Step(ctx, "create the network")()
 	const mostRefusals = 64
 	lock, err := state.Acquire(ctx, box.Host.Home.Lock("subnet", "pool"), box.Host.Report.Waiting("other sandboxes to get their subnets"))
@@ -28,8 +28,10 @@ func createNetwork(ctx context.Context, box *record.Sandbox, engine *compose.Eng
 		if box.Subnet, err = plan.FreeSubnet(ctx, box, engine, refused); err != nil {
 			return err
 		}
-		err = engine.CreateNetwork(ctx, compose.NewProject(box.ProjectName(), box.Path(record.ComposeFile), box.Owner(), box.Subnet))
-		if !errors.Is(err, compose.ErrSubnetTaken) || len(refused) == mostRefusals {
+		spec := plan.EmptySpec(box)
+		spec.Subnet = box.Subnet
+		err = engine.Apply(ctx, spec)
+		if !errors.Is(err, backend.ErrSubnetTaken) || len(refused) == mostRefusals {
 			return err
 		}
 	}

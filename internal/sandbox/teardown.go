@@ -13,7 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/sync/errgroup"
 
-	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/crashpoint"
 	"foundry/internal/files"
 	"foundry/internal/record"
@@ -21,6 +21,9 @@ import (
 	"foundry/internal/saved"
 	"foundry/worktree"
 )
+
+// allKinds is what a sandbox has in its back end, in the order of removal.
+var allKinds = []backend.Kind{backend.KindContainer, backend.KindNetwork, backend.KindVolume}
 
 const teardownTimeout = 10 * time.Minute
 
@@ -41,14 +44,11 @@ func teardown(ctx context.Context, box *record.Sandbox) error {
 			return err
 		}
 		owner := ownerToRemove(box)
-		containers, err := engine.Containers(ctx, owner)
-		for _, container := range containers {
-			err = errors.Join(err, engine.Remove(ctx, container))
-		}
+		err = backend.RemoveAll(ctx, engine, owner, backend.KindContainer)
 		if err := errors.Join(err, crashpoint.At("teardown.containers")); err != nil {
 			return err
 		}
-		docker.Go(func() error { return engine.Down(ctx, owner) })
+		docker.Go(func() error { return backend.RemoveAll(ctx, engine, owner, allKinds...) })
 	}
 	// The gateway is gone, but a command may be in the middle of a sync.
 	err := box.WithLock(ctx, record.SyncLock, func() error { return untilEmpty(ctx, func() error { return removeFiles(ctx, box) }) })
@@ -69,7 +69,7 @@ func teardown(ctx context.Context, box *record.Sandbox) error {
 
 // ownerToRemove is Owner, with a lost id taken from compose.yaml. By the name
 // alone, it could meet a namesake of another home that had the same path.
-func ownerToRemove(box *record.Sandbox) compose.Owner {
+func ownerToRemove(box *record.Sandbox) backend.Owner {
 	const largestComposeFile = 16 << 20
 	owner := box.Owner()
 	if owner.ID != "" {

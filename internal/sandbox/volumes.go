@@ -8,9 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/compose-spec/compose-go/v2/types"
-
 	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/capture"
 	"foundry/internal/fault"
 	"foundry/internal/hostpath"
@@ -20,30 +19,39 @@ import (
 	"foundry/state"
 )
 
-// createVolumes makes the dev container's volumes, and gives the new ones, which are root's, to its user.
-func createVolumes(ctx context.Context, box *record.Sandbox, engine *compose.Engine, project *types.Project, facts compose.Facts) error {
-	const script = `for dir; do [ ! -O "$dir" ] || chown "$0" "$dir" || exit; done`
-	volumes := box.Settings.Project.Volumes
-	if len(volumes) == 0 {
+// createVolumes makes the main container's volumes.
+func createVolumes(ctx context.Context, box *record.Sandbox, engine backend.Backend, runtime plan.Runtime) error {
+	spec, mounts := plan.EmptySpec(box), plan.VolumeMounts(box, box.Settings.Project.Volumes)
+	if len(mounts) == 0 {
 		return nil
 	}
-	if err := engine.CreateVolumes(ctx, project); err != nil {
+	for _, mount := range mounts {
+		spec.Volumes = append(spec.Volumes, mount.Source)
+	}
+	if err := engine.Apply(ctx, spec); err != nil {
 		return err
 	}
-	dev := project.Services[compose.DevService]
-	service := compose.Hardened("volumes", box.Settings.ImageID, box.Owner())
-	service.User, service.UserNSMode, service.CapAdd, service.WorkingDir = "0:0", dev.UserNSMode, []string{"CHOWN"}, "/"
-	service.MemLimit, service.PidsLimit = dev.MemLimit, dev.PidsLimit
-	uid, gid := plan.GuestIDs(facts)
-	service.Entrypoint, service.Command = []string{"sh", "-c"}, []string{script, fmt.Sprintf("%d:%d", uid, gid)}
-	for i, mount := range plan.MountVolumes(box, project, volumes) {
-		target := fmt.Sprint("/foundry/volumes/", i)
-		service.Volumes, service.Command = append(service.Volumes, compose.Volume(mount.Source, target, false)), append(service.Command, target)
+	return chownVolumes(ctx, box, engine, runtime)
+}
+
+// chownVolumes gives the main container's new volumes, which are root's, to its user.
+func chownVolumes(ctx context.Context, box *record.Sandbox, engine backend.Backend, runtime plan.Runtime) error {
+	const script = `for dir; do [ ! -O "$dir" ] || chown "$0" "$dir" || exit; done`
+	uid, gid := plan.GuestIDs(runtime.Engine)
+	helper := backend.Container{
+		Name: "volumes", Image: box.Settings.ImageID, User: "0:0", WorkingDir: "/",
+		Init: true, MayChown: true, HostUsers: runtime.Engine.Remapped,
+		Entrypoint: []string{"sh", "-c"}, Command: []string{script, fmt.Sprintf("%d:%d", uid, gid)},
+		Limits: backend.Limits{Memory: box.Settings.Memory, PIDs: box.Settings.PIDs},
+	}
+	for i, mount := range plan.VolumeMounts(box, box.Settings.Project.Volumes) {
+		mount.Target, mount.ReadOnly = fmt.Sprint("/foundry/volumes/", i), false
+		helper.Mounts, helper.Command = append(helper.Mounts, mount), append(helper.Command, mount.Target)
 	}
 	ctx, cancel := record.AnswerWithin(ctx, box, record.ScriptTimeout)
 	defer cancel()
 	output := &capture.Head{Limit: 4 << 10}
-	code, err := engine.RunOnce(ctx, service, compose.Streams{Stdout: output, Stderr: output})
+	code, err := compose.Scripts(engine).RunOnce(ctx, helper, box.Owner(), compose.Streams{Stdout: output, Stderr: output})
 	if err == nil && code != 0 {
 		err = fmt.Errorf("give the volumes to the sandbox's user: exit code %d: %s", code, bytes.TrimSpace(output.Bytes()))
 	}

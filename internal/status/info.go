@@ -2,10 +2,11 @@ package status
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
-	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
 	"foundry/internal/record"
@@ -16,7 +17,7 @@ import (
 )
 
 // judge judges the sandbox by what its engine said of its container, or failed to say.
-func judge(ctx context.Context, box *record.Sandbox, condition compose.Condition, unanswered error) record.Info {
+func judge(ctx context.Context, box *record.Sandbox, condition backend.Status, unanswered error) record.Info {
 	info := box.Describe(record.Stopped)
 	pid, _ := gatewayd.Alive(box.Path())
 	info.GatewayPID = pid
@@ -54,24 +55,24 @@ func Describe(ctx context.Context, box *record.Sandbox) record.Info {
 // Infos asks after many sandboxes, with one call to each of their engines.
 func Infos(ctx context.Context, host *record.Host, boxes []*record.Sandbox) []record.Info {
 	type answer struct {
-		containers []compose.Resource
+		containers []backend.Resource
 		err        error
 	}
-	answers := map[compose.Endpoint]answer{}
+	answers := map[backend.Endpoint]answer{}
 	infos := make([]record.Info, len(boxes))
 	for i, box := range boxes {
 		said, asked := answers[box.Docker.Endpoint]
 		if !asked && box.ID != "" {
-			var engine *compose.Engine
+			var engine backend.Backend
 			if engine, said.err = box.Engine(ctx); said.err == nil {
-				said.containers, said.err = engine.AllContainers(ctx)
+				said.containers, said.err = engine.List(ctx, backend.Owner{Anyone: true}, backend.KindContainer)
 			}
 			answers[box.Docker.Endpoint] = said
 		}
-		var condition compose.Condition
-		name := box.Container()
-		if at := slices.IndexFunc(said.containers, func(c compose.Resource) bool { return c.Name == name }); at >= 0 {
-			condition = said.containers[at].Condition
+		var condition backend.Status
+		name := string(box.Container())
+		if at := slices.IndexFunc(said.containers, func(c backend.Resource) bool { return c.Name == name }); at >= 0 {
+			condition = said.containers[at].Status
 		}
 		infos[i] = judge(ctx, box, condition, said.err)
 	}
@@ -116,7 +117,7 @@ func ReadDetails(ctx context.Context, box *record.Sandbox) (Details, error) {
 	}
 	if details.OutOfMemory = condition.OutOfMemory; condition.Running && !condition.Paused {
 		kills, err := sandbox.MemoryKills(ctx, box, box.Container())
-		if err != nil && !compose.IsNotRunning(err) {
+		if err != nil && !errors.Is(err, backend.ErrNotRunning) {
 			details.AddProblem(details.Status, err)
 		}
 		details.OutOfMemory = kills > 0
@@ -138,9 +139,9 @@ func ReadDetails(ctx context.Context, box *record.Sandbox) (Details, error) {
 func reportServices(ctx context.Context, box *record.Sandbox, info *record.Info) {
 	for _, service := range box.Settings.Project.Services {
 		engine, err := box.Engine(ctx)
-		var found compose.Progress
+		var found backend.Status
 		if err == nil {
-			found, err = engine.Progress(ctx, box.ServiceContainer(service.Name))
+			found, err = engine.Inspect(ctx, box.ServiceContainer(service.Name))
 		}
 		if err != nil {
 			info.AddProblem(info.Status, err)

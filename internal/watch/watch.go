@@ -2,12 +2,13 @@ package watch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"time"
 
-	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/internal/gatewayd"
 	"foundry/internal/githttp"
 	"foundry/internal/plan"
@@ -40,14 +41,12 @@ func ServeGateway(ctx context.Context, host *record.Host, name string) error {
 func logInGateway(box *record.Sandbox, err error) { fmt.Fprintln(os.Stderr, err) }
 
 func startRelay(ctx context.Context, box *record.Sandbox) (io.ReadWriteCloser, error) {
-	process, err := sandbox.StartExec(ctx, box, box.Container(), compose.Command{Args: []string{record.GuestRelay, relay.Argument}, User: plan.RelayUser(), Dir: "/"}, true)
-	if compose.IsNotRunning(err) {
+	relayed := backend.Target{Args: []string{record.GuestRelay, relay.Argument}, User: plan.RelayUser()}
+	stream, err := sandbox.Connect(ctx, box, relayed)
+	if errors.Is(err, backend.ErrNotRunning) {
 		return nil, gatewayd.ErrStopped
 	}
-	if err != nil {
-		return nil, err
-	}
-	return process.Stream(nil), nil
+	return stream, err
 }
 
 // followCommits syncs for as long as the gateway runs. A look costs a few small

@@ -1,0 +1,14 @@
+package commands
+
+import (
+	"foundry/compose"
+	"foundry/internal/progress"
+	"foundry/internal/record"
+	"foundry/internal/run"
+	"foundry/state"
+)
+
+// newHost is the one place that names a concrete back end.
+func newHost(home state.Home, getenv func(string) string, report progress.Reporter) *record.Host {
+	return &record.Host{Home: home, Getenv: getenv, Report: report, Driver: compose.Driver{}, Commands: run.Runner{}}
+}
