@@ -115,7 +115,7 @@ func Run(ctx context.Context, box *record.Sandbox, run Command) (ending ExitStat
 	if _, stale := errors.AsType[notLaunched](err); !stale || ctx.Err() != nil {
 		return ending, err
 	}
-	if err := sandbox.Restart(ctx, box); err != nil {
+	if err := sandbox.StartOrWarn(ctx, box); err != nil {
 		return ExitStatus{}, err
 	}
 	return attempt(ctx, box, box.Container(), run)

@@ -14,7 +14,7 @@ import (
 // every mount is read-only. The twin joins that container's network, and so has
 // the same gateway and no other way out.
 func attemptReadOnly(ctx context.Context, box *record.Sandbox, run Command) (ending ExitStatus, err error) {
-	if err := sandbox.Restart(ctx, box); err != nil {
+	if err := sandbox.StartOrWarn(ctx, box); err != nil {
 		return ending, err
 	}
 	cfg, err := box.Host.UserConfig()

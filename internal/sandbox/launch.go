@@ -6,7 +6,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"foundry/compose"
 	"foundry/credentials"
 	"foundry/internal/backend"
 	"foundry/internal/crashpoint"
@@ -106,15 +105,4 @@ func boot(ctx context.Context, box *record.Sandbox, engine backend.Backend, secr
 		return err
 	}
 	return crashpoint.At("launch.gateway")
-}
-
-func startAndCheck(ctx context.Context, box *record.Sandbox, engine backend.Backend) error {
-	greeting, err := compose.Scripts(engine).StartAndHear(ctx, box.Container())
-	if err != nil {
-		return err
-	}
-	if err := crashpoint.At("launch.started"); err != nil || greeting == box.ID {
-		return err
-	}
-	return checkMounted(ctx, box, engine)
 }

@@ -7,11 +7,15 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
+	"foundry/compose"
 	"foundry/internal/backend"
 	"foundry/internal/capture"
+	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
+	"foundry/internal/hostpath"
 	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
@@ -54,4 +58,58 @@ func checkMounted(ctx context.Context, box *record.Sandbox, engine backend.Backe
 		return errors.Join(exposed, engine.Stop(context.WithoutCancel(ctx), box.Container(), 0))
 	}
 	return fmt.Errorf("the first command in the container failed with exit code %d: %s", code, bytes.TrimSpace(output.Bytes()))
+}
+
+func startAndCheck(ctx context.Context, box *record.Sandbox, engine backend.Backend) error {
+	greeting, err := compose.Scripts(engine).StartAndHear(ctx, box.Container())
+	if err != nil {
+		return err
+	}
+	if err := crashpoint.At("launch.started"); err != nil || greeting == box.ID {
+		return err
+	}
+	return checkMounted(ctx, box, engine)
+}
+
+// chownVolumes gives the main container's new volumes, which are root's, to its user.
+func chownVolumes(ctx context.Context, box *record.Sandbox, engine backend.Backend, runtime plan.Runtime) error {
+	const script = `for dir; do [ ! -O "$dir" ] || chown "$0" "$dir" || exit; done`
+	uid, gid := plan.GuestIDs(runtime.Engine)
+	helper := backend.Container{
+		Name: "volumes", Image: box.Settings.ImageID, User: "0:0", WorkingDir: "/",
+		Init: true, MayChown: true, HostUsers: runtime.Engine.Remapped,
+		Entrypoint: []string{"sh", "-c"}, Command: []string{script, fmt.Sprintf("%d:%d", uid, gid)},
+		Limits: backend.Limits{Memory: box.Settings.Memory, PIDs: box.Settings.PIDs},
+	}
+	for i, mount := range plan.VolumeMounts(box, box.Settings.Project.Volumes) {
+		mount.Target, mount.ReadOnly = fmt.Sprint("/foundry/volumes/", i), false
+		helper.Mounts, helper.Command = append(helper.Mounts, mount), append(helper.Command, mount.Target)
+	}
+	ctx, cancel := record.AnswerWithin(ctx, box, record.ScriptTimeout)
+	defer cancel()
+	output := &capture.Head{Limit: 4 << 10}
+	code, err := compose.Scripts(engine).RunOnce(ctx, helper, box.Owner(), compose.Streams{Stdout: output, Stderr: output})
+	if err == nil && code != 0 {
+		err = fmt.Errorf("give the volumes to the sandbox's user: exit code %d: %s", code, bytes.TrimSpace(output.Bytes()))
+	}
+	return err
+}
+
+// checkVolumesIgnored names the volumes in which work could be mistaken for
+// saved. It refuses one that the image brought unasked.
+func checkVolumesIgnored(ctx context.Context, p *plan.Plan) error {
+	box := p.Box
+	for _, volume := range box.Settings.Project.Volumes {
+		if rel, below := strings.CutPrefix(volume.Target, hostpath.Workspace+"/"); below {
+			const ignored = `cd ` + hostpath.Workspace + ` && git check-ignore --quiet "./$1/file"`
+			if code, err := Check(ctx, box, box.Container(), &capture.Head{}, ignored, rel); err != nil {
+				return err
+			} else if code != 0 && slices.Contains(p.ImageVolumes, volume.Target) {
+				return p.HidesWork(volume.Target)
+			} else if code != 0 {
+				box.Host.Report.Warn("git doesn't ignore the volume %s: uncommitted files there are not seen on the host, and not kept in the trash", rel)
+			}
+		}
+	}
+	return nil
 }

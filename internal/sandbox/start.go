@@ -127,10 +127,10 @@ func EnsureRunning(ctx context.Context, box *record.Sandbox) error {
 	if box.Damage == nil && !box.Stopped && GatewayReady(ctx, box) == nil {
 		return nil
 	}
-	return Restart(ctx, box)
+	return StartOrWarn(ctx, box)
 }
 
-func Restart(ctx context.Context, box *record.Sandbox) error {
+func StartOrWarn(ctx context.Context, box *record.Sandbox) error {
 	err := Start(ctx, box)
 	if errors.Is(err, ErrDegraded) {
 		box.Host.Report.Warn("%v", err)
