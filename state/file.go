@@ -63,7 +63,8 @@ func ReadJSON[T any](path string, newest int) (T, error) {
 		return value, fault.New(CodeDamaged, "%s is damaged: %w", path, err)
 	}
 	if head.Version > newest {
-		return value, fault.New(CodeNewerFormat, "%s has format %d, and this foundry knows up to %d", path, head.Version, newest).
+		return value, fault.New(CodeNewerFormat, "%s has format %d, and this foundry knows up to %d",
+			path, head.Version, newest).
 			Hint("upgrade foundry; the file was left as it is")
 	}
 	if head.Version < 1 {

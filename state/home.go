@@ -28,7 +28,8 @@ func FindHome(getenv func(string) string) (Home, error) {
 	}
 	dir, err := RealPath(dir)
 	if err != nil {
-		return "", fault.New(fault.Config, "find the foundry home: %w", err).Hint("set FOUNDRY_HOME to a folder of your own")
+		return "", fault.New(fault.Config, "find the foundry home: %w", err).
+			Hint("set FOUNDRY_HOME to a folder of your own")
 	}
 	return Home(dir), nil
 }
@@ -40,7 +41,8 @@ func (h Home) Create() error {
 		err = os.Chmod(string(h), 0o700)
 	}
 	if err != nil {
-		return fault.New(fault.Failed, "create the foundry home: %w", err).Hint("set FOUNDRY_HOME to a folder of your own")
+		return fault.New(fault.Failed, "create the foundry home: %w", err).
+			Hint("set FOUNDRY_HOME to a folder of your own")
 	}
 	return h.identify(true)
 }

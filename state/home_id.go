@@ -33,7 +33,8 @@ func (h Home) identity() (identity, error) {
 		err = fault.New(CodeDamaged, "%s is damaged: it has no id", h.Path(identityFile))
 	}
 	if fault.CodeOf(err) == CodeDamaged {
-		return found, fault.New(CodeDamaged, "%w", err).Hint("delete it: the home gets a new id, and keeps its sandboxes")
+		return found, fault.New(CodeDamaged, "%w", err).
+			Hint("delete it: the home gets a new id, and keeps its sandboxes")
 	}
 	return found, err
 }

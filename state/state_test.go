@@ -68,7 +68,8 @@ func TestASharedLockHoldsUntilItsLastHolderLeaves(t *testing.T) {
 func TestReadJSONTellsNewerFromDamaged(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "state.json")
 	for content, want := range map[string]fault.Code{
-		`{"version": 2, "name": []}`: CodeNewerFormat, `{"version": 1, "name": []}`: CodeDamaged, `{}`: CodeDamaged, ``: CodeDamaged,
+		`{"version": 2, "name": []}`: CodeNewerFormat, `{"version": 1, "name": []}`: CodeDamaged, `{}`: CodeDamaged,
+		``: CodeDamaged,
 	} {
 		if err := WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 )
 
 // maxLinks is how many symlinks Linux follows in one path.
@@ -18,10 +19,12 @@ type Symlink struct{ Path, Target string }
 type Route struct {
 	End   string
 	Links []Symlink
-	// Info is nil if nothing can be reached at end.
+	// Info is nil if nothing can be reached at End, and Err then says why.
 	Info fs.FileInfo
+	Err  error
 }
 
+// Follow resolves an absolute path as the kernel does. What lies past a part that can't be reached keeps its spelling.
 func Follow(path string) Route {
 	r := Route{End: "/"}
 	for rest := strings.Split(path, "/"); len(rest) > 0; {
@@ -39,8 +42,11 @@ func Follow(path string) Route {
 		if err == nil {
 			target, err = os.Readlink(next)
 		}
-		if err != nil || len(r.Links) == maxLinks {
-			return Route{End: filepath.Join(append([]string{next}, rest...)...), Links: r.Links}
+		if err == nil && len(r.Links) == maxLinks {
+			err = &fs.PathError{Op: "follow", Path: path, Err: syscall.ELOOP}
+		}
+		if err != nil {
+			return Route{End: filepath.Join(append([]string{next}, rest...)...), Links: r.Links, Err: err}
 		}
 		r.Links = append(r.Links, Symlink{next, target})
 		if filepath.IsAbs(target) {
@@ -51,19 +57,15 @@ func Follow(path string) Route {
 	return r
 }
 
-// RealPath makes path absolute and resolves the symlinks in as much of it as exists.
+// RealPath makes path absolute and resolves its symlinks. What it leads to need not exist yet.
 func RealPath(path string) (string, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return "", err
 	}
-	resolved, err := filepath.EvalSymlinks(path)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return resolved, err
+	route := Follow(path)
+	if route.Err != nil && !errors.Is(route.Err, fs.ErrNotExist) {
+		return "", route.Err
 	}
-	parent, err := RealPath(filepath.Dir(path))
-	if err != nil {
-		return "", err
-	}
-	return filepath.Join(parent, filepath.Base(path)), nil
+	return route.End, nil
 }

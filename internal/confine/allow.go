@@ -28,9 +28,8 @@ func (c *Executor) allowablePath(denial run.Denial) (string, bool) {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(c.Dir, path)
 	}
-	actual, err := filepath.EvalSymlinks(path)
-	r := c.rules
-	return path, err == nil && actual == path && !within(path, r.AllowWrite, r.DenyWrite, r.DenyRead, r.Secret)
+	route, r := state.Follow(path), c.rules
+	return path, route.Err == nil && route.End == path && !within(path, r.AllowWrite, r.DenyWrite, r.DenyRead, r.Secret)
 }
 
 // Variables are those that the caller set.
