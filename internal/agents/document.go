@@ -93,9 +93,8 @@ func readDocument(path string, wanted []string) (document, error) {
 	}
 	var raw map[string]json.RawMessage
 	if json.Unmarshal(data, &raw) != nil {
-		value, err := parse.JSON(append(data, '\n'))
+		value, err := parse.JSON(data)
 		if err == nil {
-			value.Standardize()
 			err = json.Unmarshal(value.Pack(), &raw)
 		}
 		if err != nil {

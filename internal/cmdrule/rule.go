@@ -28,12 +28,12 @@ func (d Decision) strictness() int { return slices.Index([]Decision{Allow, "", P
 
 // Rule is one item of the config's commands.
 type Rule struct {
-	Prefix   []string `yaml:"prefix" json:"prefix" doc:"The words that the command starts with."`
-	Decision Decision `yaml:"decision" json:"decision" enum:"allow,prompt,forbid" doc:"What happens to such a command: allow, prompt or forbid."`
-	Reason   string   `yaml:"reason,omitempty" json:"reason,omitempty" doc:"Why, for whoever is asked or refused."`
-	Exact    bool     `yaml:"exact,omitempty" json:"exact,omitempty" doc:"Whether the prefix must be the whole command."`
-	Approved bool     `yaml:"approved,omitempty" json:"approved,omitempty" doc:"Set by the answer always: exactly this command needs no prompt."`
-	OnlyIn   string   `yaml:"only_in,omitempty" json:"only_in,omitempty" doc:"Set by the answer always: the repository, or the folder of foundry run, where the approval holds."`
+	Prefix   []string `yaml:"prefix" json:"prefix"`
+	Decision Decision `yaml:"decision" json:"decision" enum:"allow,prompt,forbid"`
+	Reason   string   `yaml:"reason,omitempty" json:"reason,omitempty"`
+	Exact    bool     `yaml:"exact,omitempty" json:"exact,omitempty"`
+	Approved bool     `yaml:"approved,omitempty" json:"approved,omitempty"`
+	OnlyIn   string   `yaml:"only_in,omitempty" json:"only_in,omitempty"`
 }
 
 // In returns the rules that hold in a repository or folder.

@@ -24,24 +24,23 @@ func (s *source) decode(node *yaml.Node, k key) (reflect.Value, error) {
 	if err != nil {
 		return value, err
 	}
-	if k.typ == reflect.TypeFor[Service]() {
-		service, err := s.decodeService(node, k)
-		return reflect.ValueOf(service), err
-	}
-	switch k.kind() {
-	case reflect.Struct:
-		err = s.eachField(node, k.of(k.typ), func(field key, e entry) error {
+	switch kind := k.kind(); {
+	case k.isDocument():
+		err = s.decodeDocument(node, k, value)
+	case kind == reflect.Struct:
+		k.index = nil // The fields' indexes start at value.
+		err = s.eachField(node, k, func(field key, e entry) error {
 			decoded, err := s.decode(e.value, field)
 			value.FieldByIndex(field.index).Set(decoded)
 			return err
 		})
-	case reflect.Slice:
+	case kind == reflect.Slice:
 		err = s.decodeList(node, k, value)
-	case reflect.Map:
+	case kind == reflect.Map:
 		err = s.decodeMap(node, k, value)
 	default:
 		if node.Kind != yaml.ScalarNode || isNull(node) {
-			return value, s.wrongShape(node, k, "a single value")
+			return value, s.wrongShape(node, k, yaml.ScalarNode)
 		}
 		err = s.locate(node, k, k.setScalar(value, node.Value))
 	}
@@ -71,7 +70,8 @@ func (s *source) eachField(node *yaml.Node, k key, visit func(key, entry) error)
 		switch {
 		case k.path == "" && strings.HasPrefix(name, "x-"): // A place for anchors, as in compose files.
 		case i < 0:
-			return s.errorf(e.name.Line, "unknown key %q", strings.TrimPrefix(k.path+"."+name, ".")).Hint("%s", suggestKey(name, fields))
+			return s.errorf(e.name.Line, "unknown key %q", strings.TrimPrefix(k.path+"."+name, ".")).
+				Hint("%s", suggestKey(name, fields))
 		case !isNull(e.value):
 			if err := visit(fields[i], e); err != nil {
 				return err
@@ -83,11 +83,11 @@ func (s *source) eachField(node *yaml.Node, k key, visit func(key, entry) error)
 
 func (s *source) decodeList(node *yaml.Node, k key, list reflect.Value) error {
 	if node.Kind != yaml.SequenceNode {
-		return s.wrongShape(node, k, "a list")
+		return s.wrongShape(node, k, yaml.SequenceNode)
 	}
 	list.Set(reflect.MakeSlice(k.typ, 0, len(node.Content)))
 	for _, child := range node.Content {
-		item, err := s.decode(child, k.of(k.typ.Elem()))
+		item, err := s.decode(child, k.item())
 		if err != nil {
 			return err
 		}
@@ -103,7 +103,7 @@ func (s *source) decodeMap(node *yaml.Node, k key, table reflect.Value) error {
 	}
 	table.Set(reflect.MakeMap(k.typ))
 	for _, e := range entries {
-		named := k.of(k.typ.Elem())
+		named := k.item()
 		named.path += "." + strconv.Quote(e.name.Value)
 		if isNull(e.value) && named.isScalar() {
 			return s.errorf(e.name.Line, "%s has no value", named.path).Hint(`give it one, or "" for an empty one`)

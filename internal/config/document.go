@@ -1,7 +1,8 @@
 package config
 
 import (
-	"regexp"
+	"cmp"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -51,13 +52,12 @@ func (s *source) parse(data []byte) (*yaml.Node, error) {
 	return documents[0], nil
 }
 
-// fileError takes the line out of the text, which is all that the YAML library offers.
+// fileError puts the line, if err has one, beside the file's name.
 func (s *source) fileError(err error) error {
-	problem, where := err.Error(), s.name
-	if parts := regexp.MustCompile(`^line (\d+): (.*)`).FindStringSubmatch(problem); parts != nil {
-		problem, where = parts[2], s.name+":"+parts[1]
+	if at, ok := errors.AsType[*parse.LineError](err); ok {
+		return s.errorf(at.Line, "%w", at.Err)
 	}
-	return fault.New(fault.Config, "%s: %s", where, problem).Hint("%s", fault.HintOf(err))
+	return s.errorf(0, "%w", err)
 }
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
@@ -66,7 +66,8 @@ func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.
 func (s *source) follow(node *yaml.Node) (*yaml.Node, error) {
 	node = parse.Follow(node)
 	if strings.HasPrefix(node.Tag, "!") && !strings.HasPrefix(node.Tag, "!!") {
-		return nil, s.errorf(node.Line, "YAML reads a value that starts with ! as a tag").Hint("put the value in quotes")
+		return nil, s.errorf(node.Line, "YAML reads a value that starts with ! as a tag").
+			Hint("put the value in quotes")
 	}
 	return node, nil
 }
@@ -80,7 +81,7 @@ func (s *source) entries(node *yaml.Node, k key) ([]entry, error) {
 		return nil, err
 	}
 	if node.Kind != yaml.MappingNode {
-		return nil, s.wrongShape(node, k, "`name: value` pairs")
+		return nil, s.wrongShape(node, k, yaml.MappingNode)
 	}
 	var entries []entry
 	var merged []*yaml.Node
@@ -98,7 +99,8 @@ func (s *source) entries(node *yaml.Node, k key) ([]entry, error) {
 		case name.ShortTag() == "!!merge":
 			merged = append(merged, value)
 		case lines[name.Value] != 0:
-			return nil, s.errorf(name.Line, "%q is already set on line %d", name.Value, lines[name.Value]).Hint("join the two")
+			return nil, s.errorf(name.Line, "%q is already set on line %d", name.Value, lines[name.Value]).
+				Hint("join the two")
 		default:
 			lines[name.Value] = name.Line
 			entries = append(entries, entry{name, value})
@@ -123,15 +125,11 @@ var shapes = map[yaml.Kind]string{
 	yaml.ScalarNode: "a single value", yaml.SequenceNode: "a list", yaml.MappingNode: "`name: value` pairs",
 }
 
-func (s *source) wrongShape(node *yaml.Node, k key, want string) *fault.Error {
-	subject := k.path
-	if subject == "" {
-		subject = "the file"
-	}
+func (s *source) wrongShape(node *yaml.Node, k key, want yaml.Kind) *fault.Error {
 	got := shapes[node.Kind]
 	if isNull(node) {
 		got = "nothing"
 	}
-	return s.errorf(node.Line, "%s needs %s here, and has %s", subject, want, got).
+	return s.errorf(node.Line, "%s needs %s here, and has %s", cmp.Or(k.path, "the file"), shapes[want], got).
 		Hint("a list is written [a, b], and pairs {name: value}, with a space after the colon")
 }

@@ -31,11 +31,11 @@ func (e Editor) Add(ctx context.Context, path, item string) error {
 	if err != nil {
 		return err
 	}
-	if !to.key.isScalarList() && !to.inService() {
+	if !to.key.isScalarList() && !to.inDocument() {
 		return fault.New(fault.Usage, "%s is not a list of single values", path).Hint("edit %s", e.Path)
 	}
 	node := textNode(item)
-	if to.inService() {
+	if to.inDocument() {
 		node = to.scalar(item)
 	}
 	return e.change(ctx, to.key, &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{node}}, to.below...)
@@ -47,7 +47,7 @@ func (e Editor) Set(ctx context.Context, path, value string) error {
 	if err != nil {
 		return err
 	}
-	if !to.isScalar() && !to.inService() {
+	if !to.isScalar() && !to.inDocument() {
 		hint := "edit " + e.Path
 		if to.key.kind() == reflect.Map {
 			hint = "set " + path + ".NAME, or " + hint
@@ -73,8 +73,8 @@ func (e Editor) change(ctx context.Context, k key, node *yaml.Node, below ...str
 	if err != nil {
 		return fault.New(fault.Usage, "%w", err)
 	}
-	return withLock(ctx, e.Home, "user", func() error {
-		target, err := followLinks(e.Path)
+	return state.WithLock(ctx, e.Home.Lock("config", "user"), nil, func() error {
+		target, err := state.RealPath(e.Path)
 		if err != nil {
 			return err
 		}
@@ -120,23 +120,6 @@ func (e Editor) values(data []byte) (map[string]string, error) {
 	return values, err
 }
 
-// followLinks is state.RealPath that also follows a link to a file that doesn't exist yet.
-func followLinks(path string) (string, error) {
-	for {
-		resolved, err := state.RealPath(path) // It fails on a cycle.
-		if err != nil {
-			return "", err
-		}
-		next, err := os.Readlink(resolved)
-		if err != nil {
-			return resolved, nil //nolint:nilerr // It is no link.
-		}
-		if path = next; !filepath.IsAbs(next) {
-			path = filepath.Join(filepath.Dir(resolved), next)
-		}
-	}
-}
-
 func replaceFile(path string, data []byte) error {
 	mode := fs.FileMode(0o600)
 	info, err := os.Stat(path)
@@ -145,7 +128,8 @@ func replaceFile(path string, data []byte) error {
 		err = os.MkdirAll(filepath.Dir(path), 0o700)
 	case err != nil:
 	case !info.Mode().IsRegular() || info.Mode()&0o200 == 0:
-		return fault.New(fault.Config, "%s is not a writable file", path).Hint("change it wherever it is generated, or make it writable")
+		return fault.New(fault.Config, "%s is not a writable file", path).
+			Hint("change it wherever it is generated, or make it writable")
 	default:
 		mode = info.Mode().Perm()
 	}

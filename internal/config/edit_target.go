@@ -23,7 +23,7 @@ func findTarget(path string) (target, error) {
 			continue
 		}
 		to := target{k, []string{rest}}
-		if to.holdsServices() {
+		if to.holdsDocuments() {
 			// The name of a variable or a label may have dots.
 			if to.below = strings.SplitN(rest, ".", 3); len(to.below) == 3 && !isNamedFreely(to.below[1]) {
 				to.below = strings.Split(rest, ".")
@@ -43,17 +43,19 @@ func isNamedFreely(serviceKey string) bool {
 	return serviceKey == "environment" || serviceKey == "labels"
 }
 
-func (t target) holdsServices() bool { return t.key.typ == reflect.TypeFor[map[string]Service]() }
+func (t target) holdsDocuments() bool {
+	return t.key.kind() == reflect.Map && t.key.item().isDocument()
+}
 
-// inService reports whether t is a part of a service, whose shape only compose-go knows.
-func (t target) inService() bool { return len(t.below) > 1 }
+// inDocument reports whether t is a part of a document, such as a service.
+func (t target) inDocument() bool { return len(t.below) > 1 }
 
-func (t target) isScalar() bool { return t.key.isScalar() || len(t.below) == 1 && !t.holdsServices() }
+func (t target) isScalar() bool { return t.key.isScalar() || len(t.below) == 1 && !t.holdsDocuments() }
 
 // scalar spells a value, with a number or a boolean unquoted where the key takes one.
 func (t target) scalar(value string) *yaml.Node {
 	node := textNode(value)
-	if t.inService() && isJSONLiteral(value) || t.key.isScalar() && !slices.Contains(schemaOf(t.key).Type, "string") {
+	if t.inDocument() && isJSONLiteral(value) || t.key.isScalar() && t.key.kind() != reflect.String {
 		node.Tag = ""
 	}
 	// The library writes some text of several lines in a way that it can't read.

@@ -28,10 +28,14 @@ func TestAddKeepsTheFile(t *testing.T) {
 		"# mine":                                "# mine\nnetwork:\n  allow:\n    - '*.new.example'\n",
 		"network: # soon\n":                     "network: # soon\n  allow:\n    - '*.new.example'\n",
 		"network: {allow: ['*.NEW.example' ] }": "network: {allow: ['*.NEW.example' ] }",
-		"\ufeff# top\r\nnetwork:\r\n  allow: [a.example] # why\r\n":                          "\ufeff# top\r\nnetwork:\r\n  allow: [a.example, '*.new.example'] # why\r\n",
-		"image: a\n\n# hosts\nnetwork:\n  allow:\n    - a.example # why\n\nenv:\n  A: 010\n": "image: a\n\n# hosts\nnetwork:\n  allow:\n    - a.example # why\n    - '*.new.example'\n\nenv:\n  A: 010\n",
-		"network:\n  deny: &h [a.example]\n  allow: *h\n":                                    "network:\n  deny: &h [a.example]\n  allow: [a.example, '*.new.example']\n",
-		"x-n: &n {allow: [a.example]}\nnetwork:\n  <<: *n\n":                                 "x-n: &n {allow: [a.example]}\nnetwork:\n  <<: *n\n  allow: [a.example, '*.new.example']\n",
+		"\ufeff# top\r\nnetwork:\r\n  allow: [a.example] # why\r\n": "" +
+			"\ufeff# top\r\nnetwork:\r\n  allow: [a.example, '*.new.example'] # why\r\n",
+		"image: a\n\n# hosts\nnetwork:\n  allow:\n    - a.example # why\n\nenv:\n  A: 010\n": "" +
+			"image: a\n\n# hosts\nnetwork:\n  allow:\n    - a.example # why\n    - '*.new.example'\n\nenv:\n  A: 010\n",
+		"network:\n  deny: &h [a.example]\n  allow: *h\n": "" +
+			"network:\n  deny: &h [a.example]\n  allow: [a.example, '*.new.example']\n",
+		"x-n: &n {allow: [a.example]}\nnetwork:\n  <<: *n\n": "" +
+			"x-n: &n {allow: [a.example]}\nnetwork:\n  <<: *n\n  allow: [a.example, '*.new.example']\n",
 	} {
 		editor := newEditor(t)
 		write(t, editor.Path, old)
@@ -43,7 +47,8 @@ func TestAddKeepsTheFile(t *testing.T) {
 func TestSet(t *testing.T) {
 	editor := newEditor(t)
 	write(t, editor.Path, "network:\n  mode: none # for now\n")
-	must(t, editor.Set(t.Context(), "network.mode", "limited"), editor.Set(t.Context(), "resources.cpus", "1.5"), editor.Set(t.Context(), "workdir", "null"))
+	must(t, editor.Set(t.Context(), "network.mode", "limited"), editor.Set(t.Context(), "resources.cpus", "1.5"),
+		editor.Set(t.Context(), "workdir", "null"))
 	same(t, read(t, editor.Path), "network:\n  mode: limited # for now\nresources:\n  cpus: 1.5\nworkdir: \"null\"\n")
 }
 

@@ -29,37 +29,37 @@ type hostPaths struct {
 }
 
 // absolute returns name as an absolute path.
-func (a *hostPaths) absolute(name string) string {
+func (h *hostPaths) absolute(name string) string {
 	if relative := !filepath.IsAbs(name) && name != "~" && !strings.HasPrefix(name, "~/"); relative {
-		a.dependOn(name)
-		if a.dir == "" {
-			a.err = fault.New(fault.Config, "%q is relative to a checkout, and the source is not one", name).
+		h.dependOn(name)
+		if h.dir == "" {
+			h.err = fault.New(fault.Config, "%q is relative to a checkout, and the source is not one", name).
 				Hint("clone the repository, and give foundry the path of the clone")
 			return name
 		}
 	}
-	dir, err := filepath.Abs(a.dir)
-	a.err = errors.Join(a.err, err)
-	name = hostpath.Base{Dir: dir, Home: a.home}.Abs(name)
-	a.paths = append(a.paths, name)
+	dir, err := filepath.Abs(h.dir)
+	h.err = errors.Join(h.err, err)
+	name = hostpath.Base{Dir: dir, Home: h.home}.Abs(name)
+	h.paths = append(h.paths, name)
 	return name
 }
 
 // dependOn ties trust to the repository's file of that name, if there is one.
-func (a *hostPaths) dependOn(name string) {
+func (h *hostPaths) dependOn(name string) {
 	if filepath.IsLocal(name) && !strings.ContainsAny(name, "\x00\n") {
-		a.files = append(a.files, path.Clean(name))
+		h.files = append(h.files, path.Clean(name))
 	}
 }
 
 // fingerprint describes all that the setting refers to. The checkout's copy of
 // a file counts beside the commit's, since that is the one the host would run.
-func (a *hostPaths) fingerprint(readBase func(string) ([]byte, error)) ([]byte, error) {
+func (h *hostPaths) fingerprint(readBase func(string) ([]byte, error)) ([]byte, error) {
 	var out []byte
-	for _, name := range a.paths {
+	for _, name := range h.paths {
 		out = fmt.Appendf(out, "path %q\n", leadsTo(name))
 	}
-	for _, name := range a.files {
+	for _, name := range h.files {
 		if readBase != nil {
 			data, err := readBase(name)
 			if err != nil && !isAbsent(err) {
@@ -67,9 +67,9 @@ func (a *hostPaths) fingerprint(readBase func(string) ([]byte, error)) ([]byte, 
 			}
 			out = fmt.Appendf(out, "base %q %t %x\n", name, err == nil, sha256.Sum256(data))
 		}
-		if a.dir != "" {
-			file := leadsTo(filepath.Join(a.dir, name))
-			sum, err := hashFileIn(leadsTo(a.dir), file)
+		if h.dir != "" {
+			file := leadsTo(filepath.Join(h.dir, name))
+			sum, err := hashFileIn(leadsTo(h.dir), file)
 			if err != nil {
 				return nil, err
 			}
@@ -80,7 +80,8 @@ func (a *hostPaths) fingerprint(readBase func(string) ([]byte, error)) ([]byte, 
 }
 
 func isAbsent(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EISDIR) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ENAMETOOLONG)
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EISDIR) ||
+		errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ENAMETOOLONG)
 }
 
 // leadsTo resolves symlinks. A path that can't be opened leads to "", which is a state like any other.

@@ -40,19 +40,13 @@ type key struct {
 
 func rootKey() key { return key{typ: reflect.TypeFor[Config]()} }
 
-// children lists the fields of a struct, with inline ones flattened.
+// children lists the fields of a struct.
 func (k key) children() []key {
 	var keys []key
-	for i := range k.typ.NumField() {
-		field := k.typ.Field(i)
-		name, options, _ := strings.Cut(field.Tag.Get("yaml"), ",")
-		child := key{name: name, path: k.path, index: append(slices.Clip(k.index), i), typ: field.Type, tag: field.Tag}
-		switch {
-		case options == "inline":
-			keys = append(keys, child.children()...)
-		case name != "" && name != "-":
-			child.path = strings.TrimPrefix(k.path+"."+name, ".")
-			keys = append(keys, child)
+	for field := range k.typ.Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); name != "" && name != "-" {
+			path := strings.TrimPrefix(k.path+"."+name, ".")
+			keys = append(keys, key{name, path, slices.Concat(k.index, field.Index), field.Type, field.Tag})
 		}
 	}
 	return keys
@@ -70,8 +64,8 @@ func (k key) leaves() []key {
 	return keys
 }
 
-// of describes k's items, or k's own value as the start of new field indexes.
-func (k key) of(typ reflect.Type) key { return key{name: k.name, path: k.path, typ: typ, tag: k.tag} }
+// item describes the items of a list or map.
+func (k key) item() key { return key{name: k.name, path: k.path, typ: k.typ.Elem(), tag: k.tag} }
 
 func (k key) scope() scope { return scope(k.tag.Get("scope")) }
 
@@ -89,7 +83,9 @@ func (k key) isScalar() bool {
 	return !slices.Contains([]reflect.Kind{reflect.Struct, reflect.Slice, reflect.Map}, k.kind())
 }
 
-func (k key) isScalarList() bool { return k.kind() == reflect.Slice && k.of(k.typ.Elem()).isScalar() }
+func (k key) isScalarList() bool { return k.kind() == reflect.Slice && k.item().isScalar() }
+
+func (k key) isDocument() bool { return k.typ.Implements(reflect.TypeFor[document]()) }
 
 func (k key) list(tag string) []string {
 	return strings.FieldsFunc(k.tag.Get(tag), func(r rune) bool { return r == ',' })

@@ -6,17 +6,10 @@ import (
 	"foundry/credentials"
 )
 
-// AccessKeys say what a sandbox's credentials may do, and what its agents start with.
-type AccessKeys struct {
-	GitHub GitHub `yaml:"github" doc:"What a sandbox may do through GitHub's API."`
-	Budget Budget `yaml:"budget" doc:"Limits on the use of credentials."`
-	Agents Agents `yaml:"agents" doc:"What the agents in a sandbox start with."`
-}
-
 // GitHub says what a sandbox may do through GitHub's API.
 type GitHub struct {
-	Token   TokenSource `yaml:"token" scope:"user" enum:"gh,env,none" default:"env" doc:"Where GitHub's token comes from: env (GH_TOKEN or GITHUB_TOKEN), gh (the login of the gh command) or none."`
-	AllowPR bool        `yaml:"allow_pr" scope:"widens" default:"false" doc:"Whether a sandbox may create and edit pull requests in its own repository."`
+	Token   TokenSource `yaml:"token" scope:"user" enum:"gh,env,none" default:"env"`
+	AllowPR bool        `yaml:"allow_pr" scope:"widens" default:"false"`
 }
 
 // TokenSource says where GitHub's token comes from.
@@ -30,13 +23,13 @@ const (
 
 // Budget limits the use of credentials. Zero is no limit.
 type Budget struct {
-	MaxTokens         int64 `yaml:"max_tokens" scope:"limit" default:"0" min:"1" doc:"The most model tokens that a sandbox may use in its life. 0 is no limit."`
-	RequestsPerMinute int64 `yaml:"requests_per_minute" scope:"limit" default:"0" min:"1" doc:"The most requests a minute with any one credential. 0 is no limit."`
+	MaxTokens         int64 `yaml:"max_tokens" scope:"limit" default:"0" min:"1"`
+	RequestsPerMinute int64 `yaml:"requests_per_minute" scope:"limit" default:"0" min:"1"`
 }
 
 // Agents says what the agents in a sandbox start with.
 type Agents struct {
-	BringSettings bool `yaml:"bring_settings" scope:"widens" default:"true" doc:"Whether your agents' instructions, settings, skills, commands and MCP servers come along."`
+	BringSettings bool `yaml:"bring_settings" scope:"widens" default:"true"`
 }
 
 // Grants plans the credentials that these settings and the host's variables give.

@@ -9,16 +9,11 @@ import (
 	"foundry/internal/cmdrule"
 )
 
-// CommandKeys say which commands run, and who is asked.
-type CommandKeys struct {
-	Commands Commands `yaml:"commands" scope:"item" doc:"Rules for the commands that exec, run and MCP are given. The strictest match wins."`
-	Approval Approval `yaml:"approval" doc:"When a person is asked about a command."`
-}
-
 // Approval holds the settings of approvals.
 type Approval struct {
-	Policy     string           `yaml:"policy" scope:"user" enum:"never,on-failure,on-request,untrusted" default:"never" doc:"The default of --approval: never, on-failure, on-request or untrusted."`
-	Unconfined cmdrule.Decision `yaml:"unconfined" scope:"order" enum:"prompt,forbid" default:"prompt" doc:"Whether a command may run unconfined on the host: prompt or forbid."`
+	Policy string `yaml:"policy" scope:"user" enum:"never,on-failure,on-request,untrusted" default:"never"`
+
+	Unconfined cmdrule.Decision `yaml:"unconfined" scope:"order" enum:"prompt,forbid" default:"prompt"`
 }
 
 // Commands are rules for commands.

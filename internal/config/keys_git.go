@@ -10,21 +10,16 @@ import (
 	"foundry/network"
 )
 
-// GitKeys say how foundry talks to remotes.
-type GitKeys struct {
-	Git Git `yaml:"git" doc:"Transfers from and to git remotes."`
-}
-
 // Git holds the settings of git transfers.
 type Git struct {
-	Timeout Duration `yaml:"timeout" scope:"limit" finite:"true" default:"60s" min:"1s" doc:"How long a git transfer may stay silent before it is given up."`
+	Timeout Duration `yaml:"timeout" scope:"limit" finite:"true" default:"60s" min:"1s"`
 
-	Read                RepositoryPatterns `yaml:"read" scope:"widens" doc:"Other repositories that a sandbox may fetch with your logins, as HOST/PATH patterns."`
-	ProtectedBranches   NamePatterns       `yaml:"protected_branches" scope:"free" doc:"Branches that a sandbox may not push, beside the built-in ones."`
-	UnprotectedBranches NamePatterns       `yaml:"unprotected_branches" scope:"widens" doc:"Branches that lose their built-in protection."`
-	ProtectedPaths      NamePatterns       `yaml:"protected_paths" scope:"free" doc:"Paths that a sandbox's pushes may not change, beside the built-in ones."`
-	UnprotectedPaths    NamePatterns       `yaml:"unprotected_paths" scope:"widens" doc:"Paths that lose their built-in protection."`
-	MaxPushSize         Size               `yaml:"max_push_size" scope:"limit" default:"100m" min:"1k" doc:"The most that one push of a sandbox may carry. 0 is no limit."`
+	Read                RepositoryPatterns `yaml:"read" scope:"widens"`
+	ProtectedBranches   NamePatterns       `yaml:"protected_branches" scope:"free"`
+	UnprotectedBranches NamePatterns       `yaml:"unprotected_branches" scope:"widens"`
+	ProtectedPaths      NamePatterns       `yaml:"protected_paths" scope:"free"`
+	UnprotectedPaths    NamePatterns       `yaml:"unprotected_paths" scope:"widens"`
+	MaxPushSize         Size               `yaml:"max_push_size" scope:"limit" default:"100m" min:"1k"`
 }
 
 // NamePatterns are globs over names that have slashes, such as paths and branches.
@@ -36,7 +31,7 @@ func (n NamePatterns) Validate() error {
 		if err := parse.CheckGlob(pattern); err != nil {
 			return err
 		}
-		if strings.Trim(pattern, "./ ") == "" || !doublestar.ValidatePattern(pattern) || strings.HasPrefix(pattern, "!") {
+		if strings.Trim(pattern, "./ ") == "" || !doublestar.ValidatePattern(pattern) || pattern[0] == '!' {
 			return fmt.Errorf("%q is not a pattern, such as deploy, hotfix/* or **/*.tf", pattern)
 		}
 	}
@@ -50,7 +45,8 @@ type RepositoryPatterns []string
 func (r RepositoryPatterns) Validate() error {
 	for _, pattern := range r {
 		host, path, _ := strings.Cut(pattern, "/")
-		if _, err := network.ParseTarget(host, 443); err != nil || strings.HasPrefix(path, "/") || (NamePatterns{path}).Validate() != nil {
+		_, err := network.ParseTarget(host, 443)
+		if err != nil || strings.HasPrefix(path, "/") || (NamePatterns{path}).Validate() != nil {
 			return fmt.Errorf("%q is not HOST/PATH, such as github.com/acme/* or github.com/acme/lib", pattern)
 		}
 	}

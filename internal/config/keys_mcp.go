@@ -6,14 +6,9 @@ import (
 	"foundry/internal/fault"
 )
 
-// MCPKeys say what the MCP server offers.
-type MCPKeys struct {
-	MCP MCP `yaml:"mcp" doc:"What foundry mcp offers to its client."`
-}
-
 // MCP holds the settings of the MCP server.
 type MCP struct {
-	Tools ToolPolicies `yaml:"tools" scope:"user" enum:"allow,prompt,deny" doc:"From a tool's name to its policy: allow, prompt or deny. The default is allow."`
+	Tools ToolPolicies `yaml:"tools" scope:"user" enum:"allow,prompt,deny"`
 }
 
 // ToolPolicy says what happens when a client calls a tool.

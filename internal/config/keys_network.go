@@ -11,19 +11,13 @@ import (
 	"foundry/network"
 )
 
-// NetworkKeys say what a sandbox reaches, and with which credentials.
-type NetworkKeys struct {
-	Network     Network     `yaml:"network" doc:"What a sandbox may reach."`
-	Credentials Credentials `yaml:"credentials" scope:"widens" doc:"Secrets that the gateway adds to requests. The sandbox holds placeholders."`
-}
-
 // Network says what a sandbox may reach.
 type Network struct {
-	Mode      network.Mode   `yaml:"mode" scope:"order" enum:"limited,host-only,none" default:"limited" doc:"How much of the outside a sandbox reaches: limited, host-only or none."`
-	Allow     AllowRules     `yaml:"allow" scope:"widens" doc:"Host rules for what a sandbox may reach."`
-	Deny      []network.Rule `yaml:"deny" scope:"free" doc:"Host rules for what it may not. A deny always beats an allow."`
-	ConnectTo ConnectTo      `yaml:"connect_to" scope:"user" doc:"Where an allowed host is dialled, from host to HOST:PORT."`
-	Pool      Pool           `yaml:"pool" scope:"user" default:"10.213.0.0/16" doc:"The IPv4 range that each sandbox's /27 comes from."`
+	Mode      network.Mode   `yaml:"mode" scope:"order" enum:"limited,host-only,none" default:"limited"`
+	Allow     AllowRules     `yaml:"allow" scope:"widens"`
+	Deny      []network.Rule `yaml:"deny" scope:"free"`
+	ConnectTo ConnectTo      `yaml:"connect_to" scope:"user"`
+	Pool      Pool           `yaml:"pool" scope:"user" default:"10.213.0.0/16"`
 }
 
 // AllowRules are rules that network.ParseSavedAllow accepts.
@@ -102,8 +96,8 @@ func (c Credentials) makeAbsolute(a *hostPaths) {
 		from.File = a.absolute(from.File)
 	}
 	for i, word := range from.Command {
-		isPath := slices.ContainsFunc([]string{"/", "./", "../", "~/"}, func(start string) bool { return strings.HasPrefix(word, start) })
-		if isPath || i == 0 && strings.Contains(word, "/") {
+		first, _, hasSlash := strings.Cut(word, "/")
+		if hasSlash && (i == 0 || slices.Contains([]string{"", ".", "..", "~"}, first)) {
 			from.Command[i] = a.absolute(word)
 		} else {
 			a.dependOn(word)

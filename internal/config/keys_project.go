@@ -3,6 +3,7 @@ package config
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"regexp"
 	"strconv"
 
@@ -10,14 +11,6 @@ import (
 
 	"foundry/internal/hostpath"
 )
-
-// ProjectKeys say what a project needs before its tests can run.
-type ProjectKeys struct {
-	Packages []Package          `yaml:"packages" scope:"widens" doc:"System packages to add to the image, each NAME or NAME=VERSION."`
-	Setup    []string           `yaml:"setup" scope:"free" doc:"Shell commands that run once in a new sandbox, in order."`
-	Volumes  []Volume           `yaml:"volumes" scope:"free" doc:"Folders of the sandbox to keep on the engine's disk, such as node_modules."`
-	Services map[string]Service `yaml:"services" scope:"add" secret:"true" doc:"Containers that run beside the sandbox, each written as in a compose file."`
-}
 
 // Package names a system package.
 type Package string
@@ -41,12 +34,15 @@ func (v Volume) Validate() error { return hostpath.CheckMountSyntax("volume:" + 
 // Service is a compose service as JSON, which compose-go checks when it is used.
 type Service string
 
-func (s *source) decodeService(node *yaml.Node, k key) (Service, error) {
+func (Service) isDocument() {}
+
+func (s *source) decodeDocument(node *yaml.Node, k key, value reflect.Value) error {
 	if node.Kind != yaml.MappingNode {
-		return "", s.wrongShape(node, k, "`name: value` pairs")
+		return s.wrongShape(node, k, yaml.MappingNode)
 	}
 	text, err := s.asJSON(node, k)
-	return Service(text), err
+	value.SetString(string(text))
+	return err
 }
 
 // asJSON keeps each value as it is written, where YAML would read 3.10 as 3.1

@@ -9,24 +9,17 @@ import (
 	"foundry/internal/parse"
 )
 
-// RunKeys say what a command under `foundry run` may do.
-type RunKeys struct {
-	Filesystem  Filesystem  `yaml:"filesystem" doc:"What a command under foundry run may read and write."`
-	Permissions Permissions `yaml:"permissions" doc:"Rules in the spelling of Claude Code's permissions."`
-	Seatbelt    Seatbelt    `yaml:"seatbelt" doc:"What foundry run allows on macOS."`
-}
-
 // Seatbelt holds the exceptions to the profile on macOS.
 type Seatbelt struct {
-	AllowTrustd bool `yaml:"allow_trustd" scope:"user" default:"false" doc:"Whether foundry run on macOS may ask the system to check certificates, as Go programs do. That service can fetch URLs outside the gateway."`
+	AllowTrustd bool `yaml:"allow_trustd" scope:"user" default:"false"`
 }
 
 // Filesystem holds the rules on the host's files.
 type Filesystem struct {
-	AllowWrite Paths `yaml:"allow_write" scope:"widens" doc:"Paths and globs that foundry run may write, beside the current folder."`
-	DenyWrite  Paths `yaml:"deny_write" scope:"free" doc:"Paths and globs that it may not write. A deny always beats an allow."`
-	DenyRead   Paths `yaml:"deny_read" scope:"free" doc:"Paths and globs that it may not read, beside the credential stores."`
-	AllowRead  Paths `yaml:"allow_read" scope:"widens" doc:"Exceptions to deny_read."`
+	AllowWrite Paths `yaml:"allow_write" scope:"widens"`
+	DenyWrite  Paths `yaml:"deny_write" scope:"free"`
+	DenyRead   Paths `yaml:"deny_read" scope:"free"`
+	AllowRead  Paths `yaml:"allow_read" scope:"widens"`
 }
 
 // Paths are paths and globs as they were written.

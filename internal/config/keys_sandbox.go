@@ -13,29 +13,17 @@ import (
 	"foundry/internal/hostpath"
 )
 
-// SandboxKeys say what a sandbox is made of.
-type SandboxKeys struct {
-	Image     string    `yaml:"image" scope:"free" pattern:"^[A-Za-z0-9][A-Za-z0-9_./:@-]*$" example:"my/image:tag" doc:"The sandbox's image. Unset, foundry builds its default image."`
-	Build     Build     `yaml:"build" doc:"How the default image is built."`
-	Env       Variables `yaml:"env" scope:"free" secret:"true" doc:"Variables in the sandbox, from name to value. Values are taken as written."`
-	Mounts    Mounts    `yaml:"mounts" scope:"widens" doc:"Host paths to mount, each SOURCE:TARGET, then :ro or :rw if wanted."`
-	Copies    Copies    `yaml:"copies" scope:"widens" doc:"Host paths to copy in, each SOURCE or SOURCE:TARGET."`
-	Include   Globs     `yaml:"include" scope:"widens" layers:"user,local" doc:"Globs of a local source's ignored files to copy in."`
-	Workdir   string    `yaml:"workdir" scope:"free" doc:"The folder that commands start in, relative to the workspace."`
-	Resources Resources `yaml:"resources" doc:"Limits on each sandbox."`
-}
-
 // Build says how the default image is built.
 type Build struct {
-	BaseImage string `yaml:"base_image" scope:"user" pattern:"^[A-Za-z0-9][A-Za-z0-9_./:@-]*$" example:"debian:stable-slim" doc:"The image that the default image is built on."`
-	Network   string `yaml:"network" scope:"user" pattern:"^[A-Za-z0-9][A-Za-z0-9_.-]*$" example:"host" doc:"The Docker network that builds use, such as host."`
+	BaseImage string `yaml:"base_image" scope:"user" pattern:"^[A-Za-z0-9][\\w./:@-]*$" example:"debian:stable-slim"`
+	Network   string `yaml:"network" scope:"user" pattern:"^[A-Za-z0-9][\\w.-]*$" example:"host"`
 }
 
 // Resources limit a sandbox. Zero is no limit.
 type Resources struct {
-	Memory Size    `yaml:"memory" scope:"limit" default:"8g" min:"6m" doc:"The most memory that a sandbox may use. 0 is no limit."`
-	CPUs   float64 `yaml:"cpus" scope:"limit" default:"0" min:"0.01" doc:"The most CPUs that a sandbox may use. 0 is no limit."`
-	PIDs   int64   `yaml:"pids" scope:"limit" default:"8192" min:"32" doc:"The most processes and threads in a sandbox. 0 is no limit."`
+	Memory Size    `yaml:"memory" scope:"limit" default:"8g" min:"6m"`
+	CPUs   float64 `yaml:"cpus" scope:"limit" default:"0" min:"0.01"`
+	PIDs   int64   `yaml:"pids" scope:"limit" default:"8192" min:"32"`
 }
 
 // Variables maps names to values.
@@ -103,7 +91,8 @@ type Globs []string
 // Validate checks that each glob is well formed and stays in the repository.
 func (g Globs) Validate() error {
 	for _, glob := range g {
-		if glob == "" || !doublestar.ValidatePattern(glob) || path.IsAbs(glob) || slices.Contains(strings.Split(glob, "/"), "..") {
+		leaves := path.IsAbs(glob) || slices.Contains(strings.Split(glob, "/"), "..")
+		if glob == "" || !doublestar.ValidatePattern(glob) || leaves {
 			return fmt.Errorf("%q is not a glob inside the repository, such as .env or **/*.local", glob)
 		}
 	}

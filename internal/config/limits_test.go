@@ -25,8 +25,8 @@ func TestARepositoryRaisesNoNumberWithoutTrust(t *testing.T) {
 func TestARepositoryReplacesTheUsersServiceOnlyWithTrust(t *testing.T) {
 	env := userEnv(t, "services: {db: {image: user}}")
 	repo := Repo{
-		Project: []byte("services: {db: {image: project}, web: {image: project}}"),
-		Local:   []byte("services: {web: {image: local}}"),
+		Project:  []byte("services: {db: {image: project}, web: {image: project}}"),
+		Checkout: checkout(t, "services: {web: {image: local}}"),
 	}
 	same(t, resolve(t, env, repo, false).Config.Services,
 		map[string]Service{"db": `{"image":"user"}`, "web": `{"image":"local"}`})

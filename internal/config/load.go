@@ -16,13 +16,13 @@ import (
 
 // Repo holds a repository's layers. The zero Repo has none.
 type Repo struct {
-	// Project is ProjectFile in the base commit, and Local is LocalFile in the user's checkout.
-	Project, Local []byte
+	// Project is the content of ProjectFile, for a sandbox that of its base commit.
+	Project []byte
 	// ReadBase reads a file of the base commit by its path from the top. Its error
 	// is fs.ErrNotExist for anything but a file. Only Request calls it, and it may be nil.
 	ReadBase func(name string) ([]byte, error)
-	// Checkout is the top of the user's own checkout, where relative host paths
-	// start. It is "" for a remote source, and never a sandbox's worktree.
+	// Checkout is the top of the user's own checkout, where LocalFile lies and relative
+	// host paths start. It is "" for a remote source, and never a sandbox's worktree.
 	Checkout string
 }
 
@@ -46,6 +46,12 @@ func Load(getenv func(string) string, repo Repo) (*Layers, error) {
 	if err != nil {
 		return nil, err
 	}
+	var localData []byte
+	if repo.Checkout != "" {
+		if localData, err = ReadFile(filepath.Join(repo.Checkout, LocalFile)); err != nil {
+			return nil, err
+		}
+	}
 	layers := &Layers{repo: repo}
 	keys := rootKey().leaves()
 	for _, k := range keys {
@@ -59,7 +65,7 @@ func Load(getenv func(string) string, repo Repo) (*Layers, error) {
 	}{
 		{source{layer: User, name: userFile, dir: filepath.Dir(userFile), home: home}, userData},
 		{source{layer: Project, name: ProjectFile, dir: repo.Checkout, home: home}, repo.Project},
-		{source{layer: Local, name: LocalFile, dir: repo.Checkout, home: home}, repo.Local},
+		{source{layer: Local, name: LocalFile, dir: repo.Checkout, home: home}, localData},
 	} {
 		if err := layers.add(file.file(file.data)); err != nil {
 			return nil, err
@@ -112,7 +118,8 @@ func (l *Layers) addDefault(k key) error {
 	}
 	if k.isScalar() {
 		zero := reflect.Zero(k.typ)
-		l.settings = append(l.settings, setting{shown: Value{Key: k.path, Value: show(zero), Layer: BuiltIn}, key: k, decoded: zero})
+		shown := Value{Key: k.path, Value: show(zero), Layer: BuiltIn}
+		l.settings = append(l.settings, setting{shown: shown, key: k, decoded: zero})
 	}
 	return nil
 }

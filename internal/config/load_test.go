@@ -40,6 +40,13 @@ func userEnv(t testing.TB, file string, pairs ...string) func(string) string {
 	return func(name string) string { return env[name] }
 }
 
+// checkout makes a folder with that local file.
+func checkout(t testing.TB, local string) string {
+	dir := t.TempDir()
+	write(t, filepath.Join(dir, LocalFile), local)
+	return dir
+}
+
 func resolve(t testing.TB, getenv func(string) string, repo Repo, trusted bool) Result {
 	t.Helper()
 	layers, err := Load(getenv, repo)
@@ -77,7 +84,8 @@ func expect(t *testing.T, err error, texts ...string) {
 }
 
 func TestDefaults(t *testing.T) {
-	c := resolve(t, userEnv(t, "", "XDG_CONFIG_HOME=/nowhere", "FOUNDRY_HOME=/x", "FOUNDRY_ENV=x"), Repo{}, false).Config
+	env := userEnv(t, "", "XDG_CONFIG_HOME=/nowhere", "FOUNDRY_HOME=/x", "FOUNDRY_ENV=x")
+	c := resolve(t, env, Repo{}, false).Config
 	same(t, c.Resources, Resources{Memory: 8 << 30, PIDs: 8192})
 	same(t, c.Network.Mode, network.Limited)
 	same(t, c.Network.Pool.String(), "10.213.0.0/16")
@@ -85,18 +93,22 @@ func TestDefaults(t *testing.T) {
 }
 
 func TestLaterLayersWinAndListsAddUp(t *testing.T) {
-	env := userEnv(t, "image: a\nworkdir: u\nnetwork: {allow: [a.example], mode: none}\nenv: {A: 1, B: 010}\nmounts: ['~/x:/x:ro']\n",
-		"FOUNDRY_NETWORK_MODE=limited", "FOUNDRY_NETWORK_ALLOW=c.example, d.example", `FOUNDRY_NETWORK_DENY=["GET,PUT e.example"]`, "FOUNDRY_BUILD_BASE_IMAGE=base")
+	env := userEnv(t,
+		"image: a\nworkdir: u\nnetwork: {allow: [a.example], mode: none}\nenv: {A: 1, B: 010}\nmounts: ['~/x:/x:ro']\n",
+		"FOUNDRY_NETWORK_MODE=limited", "FOUNDRY_NETWORK_ALLOW=c.example, d.example",
+		`FOUNDRY_NETWORK_DENY=["GET,PUT e.example"]`, "FOUNDRY_BUILD_BASE_IMAGE=base")
+	src := checkout(t, "image: c\ninclude: [.env]")
 	result := resolve(t, env, Repo{
 		Project:  []byte("image: b\nnetwork: {allow: [b.example, A.example]}\nenv: {A: 2}\ncopies: [notes:docs/]"),
-		Local:    []byte("image: c\ninclude: [.env]"),
-		Checkout: "/src",
+		Checkout: src,
 	}, true)
 	same(t, lines(result.Values), []string{
 		"local image=c", "environment build.base_image=base", "project env.A=(hidden)", "user env.B=(hidden)",
-		"user mounts=/home/me/x:/x:ro", "project copies=/src/notes:docs/", "local include=.env", "user workdir=u",
+		"user mounts=/home/me/x:/x:ro", "project copies=" + src + "/notes:docs/", "local include=.env",
+		"user workdir=u",
 		"environment network.mode=limited", "project network.allow=a.example", "project network.allow=b.example",
-		"environment network.allow=c.example", "environment network.allow=d.example", "environment network.deny=GET,PUT e.example",
+		"environment network.allow=c.example", "environment network.allow=d.example",
+		"environment network.deny=GET,PUT e.example",
 	})
 	same(t, result.Config.Env, Variables{"A": "2", "B": "010"})
 	same(t, fmt.Sprint(result.Config.Network.Allow), "[a.example b.example c.example d.example]")
@@ -109,7 +121,9 @@ func TestLaterLayersWinAndListsAddUp(t *testing.T) {
 }
 
 func TestListingHoldsNoSecret(t *testing.T) {
-	result := resolve(t, userEnv(t, "env: {K: hunter2}\ncredentials: [{env: K2, hosts: [a.example], from: {command: [echo, hunter2]}}]"), Repo{}, false)
+	result := resolve(t,
+		userEnv(t, "env: {K: hunter2}\ncredentials: [{env: K2, hosts: [a.example], from: {command: [echo, hunter2]}}]"),
+		Repo{}, false)
 	listing, err := json.Marshal(result)
 	must(t, err)
 	if strings.Contains(string(listing), "hunter2") || !strings.Contains(string(listing), "echo") {
@@ -143,10 +157,12 @@ func TestErrorsSayWhereAndWhatIsValid(t *testing.T) {
 		bomb += fmt.Sprintf("x-%d: &a%[1]d {<<: [*a%d, *a%[2]d]}\n", i+1, i)
 	}
 	for text, want := range map[string][]string{
-		"\nnetwerk: {}":                              {":2: unknown key \"netwerk\"", "did you mean network?"},
-		"network:\n  alow: []":                       {":2: unknown key \"network.alow\"", "did you mean allow?"},
-		"network.mode: none":                         {"`mode:` indented under `network:`"},
-		"network:\n  mode: hostonly":                 {":2: network.mode", "did you mean host-only?", "limited, host-only, none"},
+		"\nnetwerk: {}":        {":2: unknown key \"netwerk\"", "did you mean network?"},
+		"network:\n  alow: []": {":2: unknown key \"network.alow\"", "did you mean allow?"},
+		"network.mode: none":   {"`mode:` indented under `network:`"},
+		"network:\n  mode: hostonly": {
+			":2: network.mode", "did you mean host-only?", "limited, host-only, none",
+		},
 		"network:\n  allow:\n  - a.example\n  - '*'": {":4: network.allow", "allows too much"},
 		"network:\n  allow: a.example":               {":2: network.allow needs a list"},
 		"network:\n  deny: [*.example.com]":          {":2: not valid YAML", "quote"},
@@ -181,12 +197,17 @@ func TestErrorsSayWhereAndWhatIsValid(t *testing.T) {
 }
 
 func TestUnits(t *testing.T) {
-	for text, want := range map[string]string{"2w": "14d", "1d12h": "36h", "1.5h": "90m", "0": "0", "": "", "7": "", "-1s": "", "99999999w": ""} {
+	for text, want := range map[string]string{
+		"2w": "14d", "1d12h": "36h", "1.5h": "90m", "0": "0", "": "", "7": "", "-1s": "", "99999999w": "",
+	} {
 		if got, err := ParseDuration(text); (err != nil) != (want == "") || err == nil && got.String() != want {
 			t.Errorf("duration %q: got %v, %v", text, got, err)
 		}
 	}
-	for text, want := range map[string]string{"8G": "8g", "1.5 GiB": "1536m", "2Gi": "2g", "1000": "1000", "0": "0", "": "", "-1g": "", "1e30g": "", "0.1": "", "lots": ""} {
+	for text, want := range map[string]string{
+		"8G": "8g", "1.5 GiB": "1536m", "2Gi": "2g", "1000": "1000", "0": "0", "": "", "-1g": "", "1e30g": "",
+		"0.1": "", "lots": "",
+	} {
 		if got, err := ParseSize(text); (err != nil) != (want == "") || err == nil && got.String() != want {
 			t.Errorf("size %q: got %v, %v", text, got, err)
 		}
@@ -194,7 +215,8 @@ func TestUnits(t *testing.T) {
 }
 
 func BenchmarkLoad(b *testing.B) {
-	const file = "image: a\nnetwork:\n  allow: [a.example, '*.b.example']\nenv: {A: b}\ncredentials: [{env: K, hosts: [a.example]}]\nmounts: ['/a:/b']\n"
+	const file = "image: a\nnetwork:\n  allow: [a.example, '*.b.example']\nenv: {A: b}\n" +
+		"credentials: [{env: K, hosts: [a.example]}]\nmounts: ['/a:/b']\n"
 	env := userEnv(b, file)
 	for b.Loop() {
 		resolve(b, env, Repo{Project: []byte(file)}, false)

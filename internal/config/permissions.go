@@ -11,9 +11,9 @@ import (
 
 // Permissions are rules for hosts, files and commands in one spelling.
 type Permissions struct {
-	Allow AllowPermissions `yaml:"allow" scope:"widens" doc:"Permissions to grant, such as WebFetch(domain:example.com), Edit(./src/**) or Bash(npm test)."`
-	Ask   []Permission     `yaml:"ask" scope:"free" doc:"Permissions that need a person's answer, such as Bash(git push:*)."`
-	Deny  []Permission     `yaml:"deny" scope:"free" doc:"Permissions to refuse, such as Read(~/.ssh)."`
+	Allow AllowPermissions `yaml:"allow" scope:"widens"`
+	Ask   []Permission     `yaml:"ask" scope:"free"`
+	Deny  []Permission     `yaml:"deny" scope:"free"`
 }
 
 // AllowPermissions are permissions whose hosts network.ParseSavedAllow accepts.

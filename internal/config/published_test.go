@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"reflect"
 	"regexp"
 	"strings"
 	"testing"
@@ -43,12 +44,14 @@ func TestManualListsEveryKey(t *testing.T) {
 		scopeOrder: "narrower; wider with trust", scopeItem: "narrowing items; others with trust", scopeUser: "no",
 		scopeAdd: "new names; one of yours with trust",
 	}
+	described, err := readDescriptions()
+	must(t, err)
 	const header = "| key | default | in a repository's files | meaning |\n"
 	table := header + "|---|---|---|---|\n"
 	for _, k := range rootKey().leaves() {
 		where, value := inRepository[k.scope()], k.tag.Get("default")
-		if where == "" || k.tag.Get("doc") == "" {
-			t.Errorf("%s needs a doc tag and a known scope", k.path)
+		if where == "" || described[k.path] == "" {
+			t.Errorf("%s needs a description and a known scope", k.path)
 		}
 		if k.allowedIn(Local) && !k.allowedIn(Project) {
 			where = "local only, " + where
@@ -56,11 +59,30 @@ func TestManualListsEveryKey(t *testing.T) {
 		if value != "" {
 			value = "`" + value + "`"
 		}
-		table += fmt.Sprintf("| `%s` | %s | %s | %s |\n", k.path, value, where, k.tag.Get("doc"))
+		table += fmt.Sprintf("| `%s` | %s | %s | %s |\n", k.path, value, where, described[k.path])
 	}
 	before, rest, _ := strings.Cut(read(t, manualPath), header)
 	_, after, _ := strings.Cut(rest, "\n\n")
 	checkCurrent(t, manualPath, before+table+"\n"+after)
+}
+
+func TestEveryDescriptionHasItsKey(t *testing.T) {
+	described, err := readDescriptions()
+	must(t, err)
+	var visit func(key)
+	visit = func(k key) {
+		delete(described, k.path)
+		if k.kind() == reflect.Slice {
+			k = k.item()
+		}
+		if k.kind() == reflect.Struct {
+			for _, child := range k.children() {
+				visit(child)
+			}
+		}
+	}
+	visit(rootKey())
+	same(t, described, descriptions{})
 }
 
 func TestManualExamplesLoadAndFitTheSchema(t *testing.T) {

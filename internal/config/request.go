@@ -15,7 +15,7 @@ type Item struct {
 	Value
 	// Content is whatever else the item depends on, such as a Dockerfile. It is hashed, never shown.
 	Content []byte `json:"-"`
-	// Separate has it granted by itself, since flags decide whether a sandbox asks for it.
+	// Separate has it trusted by itself, since flags decide whether a sandbox asks for it.
 	Separate bool `json:"-"`
 }
 
@@ -42,7 +42,7 @@ func (l *Layers) Request() (Request, error) {
 	return request, nil
 }
 
-// hashes has one hash for each item that stands apart, and one for the rest.
+// hashes has one hash for each separate item, and one for the rest.
 func (r Request) hashes() (hashes []string) {
 	var rest Request
 	for _, item := range r {

@@ -67,7 +67,7 @@ func (s *source) put(mapping *yaml.Node, path []string, value *yaml.Node) error 
 		kind = yaml.MappingNode
 	}
 	if node.Kind != 0 && node.Kind != kind && !isNull(node) {
-		return s.wrongShape(node, key{path: "that change to " + path[0]}, shapes[kind]).Hint("edit the file by hand")
+		return s.wrongShape(node, key{path: "that change to " + path[0]}, kind).Hint("edit the file by hand")
 	}
 	if kind != yaml.ScalarNode && node.Kind != kind {
 		name.LineComment += node.LineComment
@@ -110,8 +110,11 @@ func (s *source) ownPair(mapping *yaml.Node, name string) (nameNode, value *yaml
 	return nameNode, value, err
 }
 
+// cloneNode leaves out comments and anchors.
 func cloneNode(node *yaml.Node) *yaml.Node {
-	clone := &yaml.Node{Kind: node.Kind, Style: node.Style, Tag: node.Tag, Value: node.Value, Alias: node.Alias, Line: node.Line}
+	clone := &yaml.Node{
+		Kind: node.Kind, Style: node.Style, Tag: node.Tag, Value: node.Value, Alias: node.Alias, Line: node.Line,
+	}
 	for _, child := range node.Content {
 		clone.Content = append(clone.Content, cloneNode(child))
 	}

@@ -1,84 +1,81 @@
 package config
 
 import (
+	"cmp"
+	_ "embed" // for the descriptions
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"strconv"
+
+	"github.com/google/jsonschema-go/jsonschema"
+	"go.yaml.in/yaml/v3"
 )
 
-// schema is the part of JSON Schema that the tags can say.
-type schema struct {
-	Dialect     string            `json:"$schema,omitempty"`
-	Title       string            `json:"title,omitempty"`
-	Description string            `json:"description,omitempty"`
-	Type        []string          `json:"type,omitempty"`
-	Default     json.RawMessage   `json:"default,omitempty"`
-	Enum        []string          `json:"enum,omitempty"`
-	Pattern     string            `json:"pattern,omitempty"`
-	Items       *schema           `json:"items,omitempty"`
-	Properties  map[string]schema `json:"properties,omitempty"`
-	Patterns    map[string]schema `json:"patternProperties,omitempty"`
-	Others      json.Marshaler    `json:"additionalProperties,omitempty"`
-}
+//go:embed descriptions.yaml
+var descriptionsText []byte
 
-// others is the schema of a map's values. The zero value allows none.
-type others struct{ values *schema }
+// descriptions maps a key's path to its sentence.
+type descriptions map[string]string
 
-func (o others) MarshalJSON() ([]byte, error) {
-	if o.values == nil {
-		return []byte("false"), nil
+func readDescriptions() (all descriptions, err error) {
+	if err := yaml.Unmarshal(descriptionsText, &all); err != nil {
+		return nil, fmt.Errorf("read the descriptions of the keys: %w", err)
 	}
-	return json.Marshal(o.values)
+	return all, nil
 }
 
 // Schema returns the JSON Schema of a config file, for editors.
 func Schema() ([]byte, error) {
-	root := schemaOf(rootKey())
-	root.Dialect = "http://json-schema.org/draft-07/schema#"
-	root.Title = "foundry configuration"
-	root.Patterns = map[string]schema{"^x-": {Description: "Ignored: a place for YAML anchors."}}
+	described, err := readDescriptions()
+	if err != nil {
+		return nil, err
+	}
+	root := described.schemaOf(rootKey())
+	root.Schema, root.Title = "http://json-schema.org/draft-07/schema#", "foundry configuration"
+	root.PatternProperties = map[string]*jsonschema.Schema{"^x-": {Description: "Ignored: a place for YAML anchors."}}
 	data, err := json.MarshalIndent(root, "", "  ")
 	return append(data, '\n'), err
 }
 
-func schemaOf(k key) schema {
-	if k.typ == reflect.TypeFor[Service]() {
-		return schema{Type: []string{"object"}}
-	}
-	var out schema
+func (d descriptions) schemaOf(k key) *jsonschema.Schema {
+	out := &jsonschema.Schema{}
 	// An empty list, map or section is often left as a bare name, which is null.
-	switch k.kind() {
-	case reflect.Struct:
-		out = schema{Type: []string{"object", "null"}, Properties: map[string]schema{}, Others: others{}}
+	switch kind := k.kind(); {
+	case k.isDocument():
+		out.Types = []string{"object"}
+	case kind == reflect.Struct:
+		out.Types, out.Properties = []string{"object", "null"}, map[string]*jsonschema.Schema{}
+		out.AdditionalProperties = &jsonschema.Schema{Not: &jsonschema.Schema{}}
 		for _, child := range k.children() {
-			out.Properties[child.name] = described(child)
+			out.Properties[child.name] = d.property(child)
 		}
-	case reflect.Map:
-		values := schemaOf(k.of(k.typ.Elem()))
-		if k.typ.Elem().Kind() == reflect.String && values.Type[0] == "string" {
-			values.Type = append(values.Type, "number", "boolean")
+	case kind == reflect.Map:
+		values := d.schemaOf(k.item())
+		if values.Types[0] == "string" {
+			values.Types = append(values.Types, "number", "boolean")
 		}
-		out = schema{Type: []string{"object", "null"}, Others: others{&values}}
-	case reflect.Slice:
-		out = schema{Type: []string{"array", "null"}, Items: new(schemaOf(k.of(k.typ.Elem())))}
-	case reflect.Bool:
-		out.Type = []string{"boolean"}
-	case reflect.Float64:
-		out.Type = []string{"number"}
-	case reflect.String:
-		out = schema{Type: []string{"string"}, Enum: k.list("enum"), Pattern: k.tag.Get("pattern")}
+		out.Types, out.AdditionalProperties = []string{"object", "null"}, values
+	case kind == reflect.Slice:
+		out.Types, out.Items = []string{"array", "null"}, d.schemaOf(k.item())
+	case kind == reflect.String:
+		out.Types, out.Pattern = []string{"string"}, k.tag.Get("pattern")
 		if k.typ.Kind() == reflect.Int64 {
-			out.Type = append(out.Type, "integer") // A size in bytes, or 0.
+			out.Types = append(out.Types, "integer") // A size in bytes, or 0.
+		}
+		for _, word := range k.list("enum") {
+			out.Enum = append(out.Enum, word)
 		}
 	default:
-		out.Type = []string{"integer"}
+		types := map[reflect.Kind]string{reflect.Bool: "boolean", reflect.Float64: "number"}
+		out.Types = []string{cmp.Or(types[kind], "integer")}
 	}
 	return out
 }
 
-func described(k key) schema {
-	out := schemaOf(k)
-	out.Description = k.tag.Get("doc")
+func (d descriptions) property(k key) *jsonschema.Schema {
+	out := d.schemaOf(k)
+	out.Description = d[k.path]
 	if text := k.tag.Get("default"); text != "" && k.isScalar() {
 		if k.kind() == reflect.String {
 			text = strconv.Quote(text)

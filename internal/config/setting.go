@@ -127,7 +127,8 @@ func (s *source) split(node *yaml.Node, k key) ([]*yaml.Node, error) {
 	case k.kind() == reflect.Map:
 		entries, err := s.entries(node, k)
 		for _, e := range entries {
-			parts = append(parts, &yaml.Node{Kind: yaml.MappingNode, Line: e.name.Line, Content: []*yaml.Node{e.name, e.value}})
+			pair := []*yaml.Node{e.name, e.value}
+			parts = append(parts, &yaml.Node{Kind: yaml.MappingNode, Line: e.name.Line, Content: pair})
 		}
 		return parts, err
 	case k.kind() == reflect.Slice && node.Kind == yaml.SequenceNode:

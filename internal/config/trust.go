@@ -47,7 +47,8 @@ func (t Trust) Check(request Request) (bool, error) {
 		return true, nil
 	}
 	hashes, err := t.storedHashes()
-	return err == nil && !slices.ContainsFunc(request.hashes(), func(hash string) bool { return !slices.Contains(hashes, hash) }), err
+	isNew := func(hash string) bool { return !slices.Contains(hashes, hash) }
+	return err == nil && !slices.ContainsFunc(request.hashes(), isNew), err
 }
 
 // Add trusts exactly this request.
@@ -55,23 +56,24 @@ func (t Trust) Add(ctx context.Context, request Request) error {
 	if len(request) == 0 {
 		return nil
 	}
-	return withLock(ctx, t.Home, "trust", func() error {
+	return t.withLock(ctx, func() error {
 		hashes, err := t.storedHashes()
 		if err != nil {
 			return err
 		}
 		fresh := request.hashes()
-		hashes = append(slices.DeleteFunc(hashes, func(old string) bool { return slices.Contains(fresh, old) }), fresh...)
+		hashes = slices.DeleteFunc(hashes, func(old string) bool { return slices.Contains(fresh, old) })
+		hashes = append(hashes, fresh...)
 		if err := os.MkdirAll(filepath.Dir(t.path()), 0o700); err != nil {
 			return err
 		}
-		return state.WriteJSON(t.path(), trustFile{Version: trustVersion, Hashes: hashes[max(0, len(hashes)-maxHashes):]})
+		return state.WriteJSON(t.path(), trustFile{trustVersion, hashes[max(0, len(hashes)-maxHashes):]})
 	})
 }
 
 // Revoke withdraws every grant, and reports whether there was one.
 func (t Trust) Revoke(ctx context.Context) (revoked bool, err error) {
-	err = withLock(ctx, t.Home, "trust", func() error {
+	err = t.withLock(ctx, func() error {
 		err := os.Remove(t.path())
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
@@ -108,10 +110,6 @@ func (t Trust) covers(layers *Layers, extra []Item) (bool, error) {
 	return t.Check(append(request, extra...))
 }
 
-func withLock(ctx context.Context, home state.Home, name string, change func() error) error {
-	lock, err := state.Acquire(ctx, home.Lock("config", name), nil)
-	if err != nil {
-		return err
-	}
-	return errors.Join(change(), lock.Unlock())
+func (t Trust) withLock(ctx context.Context, change func() error) error {
+	return state.WithLock(ctx, t.Home.Lock("config", "trust"), nil, change)
 }

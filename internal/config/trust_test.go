@@ -10,17 +10,22 @@ import (
 
 func TestRepositoryNarrowsButDoesNotWiden(t *testing.T) {
 	env := userEnv(t, "network: {mode: host-only}\nresources: {cpus: 0}")
-	repo := Repo{Checkout: "/src", Project: []byte(`
+	repo := Repo{Project: []byte(`
 network: {mode: limited, allow: [a.example], deny: [b.example]}
 resources: {memory: 16g, cpus: 2, pids: 0}
 mounts: [/etc:/e]
 credentials: [{env: K, hosts: [a.example]}]
-`), Local: []byte("resources: {memory: 1g, cpus: 3}\ncopies: [/x]\ninclude: [.env]")}
+`), Checkout: checkout(t, "resources: {memory: 1g, cpus: 3}\ncopies: [/x]\ninclude: [.env]")}
 	result := resolve(t, env, repo, false)
-	same(t, lines(result.Values), []string{"local resources.memory=1g", "project resources.cpus=2", "user network.mode=host-only", "project network.deny=b.example"})
+	same(t, lines(result.Values), []string{
+		"local resources.memory=1g", "project resources.cpus=2", "user network.mode=host-only",
+		"project network.deny=b.example",
+	})
 	same(t, lines(result.Withheld), []string{
-		"project network.mode=limited", "project network.allow=a.example", "project resources.memory=16g", "project resources.pids=0",
-		"project mounts=/etc:/e", `project credentials={env: "K", hosts: ["a.example"]}`, "local resources.cpus=3", "local copies=/x", "local include=.env",
+		"project network.mode=limited", "project network.allow=a.example", "project resources.memory=16g",
+		"project resources.pids=0",
+		"project mounts=/etc:/e", `project credentials={env: "K", hosts: ["a.example"]}`, "local resources.cpus=3",
+		"local copies=/x", "local include=.env",
 	})
 	c := result.Config
 	same(t, len(c.Mounts)+len(c.Copies)+len(c.Include)+len(c.Credentials)+len(c.Network.Allow), 0)
@@ -31,9 +36,12 @@ credentials: [{env: K, hosts: [a.example]}]
 }
 
 func TestUserOnlyKeys(t *testing.T) {
-	for _, text := range []string{"network: {connect_to: {a.example: 'b.example:1'}}", "network: {pool: 10.0.0.0/8}", "trash: {keep: 1s}", "build: {network: host}"} {
+	for _, text := range []string{
+		"network: {connect_to: {a.example: 'b.example:1'}}", "network: {pool: 10.0.0.0/8}", "trash: {keep: 1s}",
+		"build: {network: host}",
+	} {
 		resolve(t, userEnv(t, text), Repo{}, false)
-		for _, repo := range []Repo{{Project: []byte(text)}, {Local: []byte(text)}} {
+		for _, repo := range []Repo{{Project: []byte(text)}, {Checkout: checkout(t, text)}} {
 			_, err := Load(userEnv(t, ""), repo)
 			expect(t, err, ".yaml:1:", "your own config file")
 		}
@@ -52,22 +60,24 @@ func TestRelativePathWithoutCheckoutFailsOnlyWhenTrusted(t *testing.T) {
 }
 
 func TestTrustCoversSettingsAndTheirFiles(t *testing.T) {
-	const project = "mounts: [data:/data]\ncredentials: [{env: K, hosts: [a.example], from: {command: [sh, ./key.sh]}}]\n"
+	const project = "mounts: [data:/data]\ncredentials: [{env: K, hosts: [a.example], " +
+		"from: {command: [sh, ./key.sh]}}]\n"
 	type world struct {
 		repo  Repo
 		base  map[string]string
 		extra Item
 		trust Trust
 	}
+	writeLocal := func(w *world, text string) { write(t, w.repo.Checkout+"/"+LocalFile, text) }
 	for name, c := range map[string]struct {
 		change  func(*world)
 		trusted bool
 	}{
 		"nothing":            {func(*world) {}, true},
 		"a comment":          {func(w *world) { w.repo.Project = []byte("# hi\n" + project) }, true},
-		"a narrowing key":    {func(w *world) { w.repo.Local = []byte("network: {deny: [b.example]}") }, true},
+		"a narrowing key":    {func(w *world) { writeLocal(w, "network: {deny: [b.example]}") }, true},
 		"another grant":      {func(w *world) { must(t, w.trust.Add(t.Context(), Request{{}})) }, true},
-		"a new host":         {func(w *world) { w.repo.Local = []byte("network: {allow: [b.example]}") }, false},
+		"a new host":         {func(w *world) { writeLocal(w, "network: {allow: [b.example]}") }, false},
 		"the base's script":  {func(w *world) { w.base["key.sh"] = "other" }, false},
 		"the script on disk": {func(w *world) { write(t, w.repo.Checkout+"/key.sh", "other") }, false},
 		"a symlinked source": {func(w *world) { must(t, os.Symlink("/etc", w.repo.Checkout+"/data")) }, false},
@@ -79,7 +89,9 @@ func TestTrustCoversSettingsAndTheirFiles(t *testing.T) {
 			same(t, revoked, true)
 		}, false},
 	} {
-		w := world{base: map[string]string{"key.sh": "echo"}, trust: Trust{Home: state.Home(t.TempDir()), Repo: "host/repo"}}
+		w := world{
+			base: map[string]string{"key.sh": "echo"}, trust: Trust{Home: state.Home(t.TempDir()), Repo: "host/repo"},
+		}
 		w.repo = Repo{Project: []byte(project), Checkout: t.TempDir(), ReadBase: func(name string) ([]byte, error) {
 			if text, ok := w.base[name]; ok {
 				return []byte(text), nil

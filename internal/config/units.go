@@ -19,7 +19,8 @@ type Duration time.Duration
 func ParseDuration(text string) (Duration, error) {
 	duration, err := str2duration.ParseDuration(strings.TrimSpace(text))
 	if err != nil || duration < 0 {
-		return 0, fault.New(fault.Usage, "%q is not a duration", text).Hint("write a number and a unit, such as 90s, 30m, 12h, 14d or 2w")
+		return 0, fault.New(fault.Usage, "%q is not a duration", text).
+			Hint("write a number and a unit, such as 90s, 30m, 12h, 14d or 2w")
 	}
 	return Duration(duration), nil
 }

@@ -2,7 +2,6 @@ package confine
 
 import (
 	"context"
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -127,10 +126,8 @@ func layersOnDisk(
 ) (*config.Layers, error) {
 	repo := config.Repo{Checkout: dir}
 	if dir != "" {
-		var projectErr, localErr error
-		repo.Project, projectErr = config.ReadFile(filepath.Join(dir, config.ProjectFile))
-		repo.Local, localErr = config.ReadFile(filepath.Join(dir, config.LocalFile))
-		if err := errors.Join(projectErr, localErr); err != nil {
+		var err error
+		if repo.Project, err = config.ReadFile(filepath.Join(dir, config.ProjectFile)); err != nil {
 			return nil, err
 		}
 	}

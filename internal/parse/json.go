@@ -10,7 +10,8 @@ import (
 	"github.com/tailscale/hujson"
 )
 
-// JSON reads text that may have comments and trailing commas.
+// JSON reads text that may have comments and trailing commas. The value packs into
+// plain JSON, in which everything has kept its offset.
 func JSON(text []byte) (hujson.Value, error) {
 	if err := checkJSON(text); err != nil {
 		return hujson.Value{}, err
@@ -20,6 +21,7 @@ func JSON(text []byte) (hujson.Value, error) {
 	if err != nil {
 		return value, errors.New("not valid JSON: " + strings.TrimPrefix(err.Error(), "hujson: "))
 	}
+	value.Standardize()
 	return value, nil
 }
 

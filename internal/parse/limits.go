@@ -1,10 +1,11 @@
 // Package parse reads text, YAML, JSON and env files that a repository may have
-// written, within one set of limits. Its errors leave naming the file to the
-// caller. It is not an API.
+// written, within one set of limits. It opens no file, and its errors leave
+// naming the file to the caller.
 package parse
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"foundry/internal/fault"
@@ -53,9 +54,19 @@ func (b *Budget) Err() error {
 	return nil
 }
 
+// LineError is a fault at one line of a file.
+type LineError struct {
+	Line int
+	Err  error
+}
+
+func (e *LineError) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Err) }
+
+func (e *LineError) Unwrap() error { return e.Err }
+
 func tooDeep(line int, otherwise string) error {
-	return fault.New(fault.Config, "line %d: it is nested more than %d levels deep%s", line, MaxDepth, otherwise).
-		Hint("nest fewer lists and mappings in each other")
+	return &LineError{line, fault.New(fault.Config, "it is nested more than %d levels deep%s", MaxDepth, otherwise).
+		Hint("nest fewer lists and mappings in each other")}
 }
 
 // Run returns what read does, or an error as soon as ctx ends or Timeout has
@@ -65,14 +76,14 @@ func Run[T any](ctx context.Context, read func(context.Context) (T, error)) (T, 
 	slow := fault.New(fault.Config, "reading it takes more than %s", Timeout).Hint("make it smaller or simpler")
 	ctx, cancel := context.WithTimeoutCause(ctx, Timeout, slow)
 	defer cancel()
-	type outcome struct {
+	type result struct {
 		value T
 		err   error
 	}
-	done := make(chan outcome, 1)
+	done := make(chan result, 1)
 	go func() {
 		value, err := read(ctx)
-		done <- outcome{value, err}
+		done <- result{value, err}
 	}()
 	select {
 	case got := <-done:

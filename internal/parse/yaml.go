@@ -3,16 +3,14 @@ package parse
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
+	"strconv"
 
 	"go.yaml.in/yaml/v3"
 
 	"foundry/internal/fault"
 )
-
-var errorStart = regexp.MustCompile(`^(?:yaml: )?(line \d+: )?`)
 
 // YAML returns the documents in text that aren't empty, and spends what they
 // hold with every alias followed. So a caller may follow aliases without care.
@@ -24,9 +22,7 @@ func YAML(text []byte, budget *Budget) (documents []*yaml.Node, err error) {
 		if err := decoder.Decode(document); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
-			problem := errorStart.ReplaceAllString(err.Error(), "${1}not valid YAML: ")
-			return nil, fault.New(fault.Config, "%s", problem).
-				Hint(`indent with spaces, and quote a value that starts with *, as in "*.example.com"`)
+			return nil, syntaxError(err)
 		}
 		top := document.Content[0]
 		if err := spendNode(top, 1, 0, budget); err != nil {
@@ -38,13 +34,24 @@ func YAML(text []byte, budget *Budget) (documents []*yaml.Node, err error) {
 	}
 }
 
+// syntaxError takes the line out of the text, which is all that the library offers.
+func syntaxError(err error) error {
+	parts := regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`).FindStringSubmatch(err.Error())
+	problem := fault.New(fault.Config, "not valid YAML: %s", parts[2]).
+		Hint(`indent with spaces, and quote a value that starts with *, as in "*.example.com"`)
+	if line, err := strconv.Atoi(parts[1]); err == nil {
+		return &LineError{line, problem}
+	}
+	return problem
+}
+
 // spendNode counts the keys that lead to a value with each value, since readers keep such paths.
 func spendNode(node *yaml.Node, depth, pathLength int, budget *Budget) error {
 	switch node = Follow(node); {
 	case depth > MaxDepth && node.Kind != yaml.ScalarNode:
 		return tooDeep(node.Line, ", or has an alias that holds itself")
 	case node.Tag == "!!binary":
-		return fmt.Errorf("line %d: a !!binary value is not text", node.Line)
+		return &LineError{node.Line, errors.New("a !!binary value is not text")}
 	}
 	if err := budget.Spend(Size{Values: 1, Bytes: pathLength + len(node.Value)}); err != nil {
 		return err

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -49,9 +48,6 @@ func CommandConfig(ctx context.Context, box *record.Sandbox) (config.Config, err
 	}
 	if box.Source.Local {
 		repo.Checkout = box.Source.Location
-		if repo.Local, err = config.ReadFile(filepath.Join(repo.Checkout, config.LocalFile)); err != nil {
-			return config.Config{}, err
-		}
 	}
 	layers, err := config.Load(box.Host.Getenv, repo)
 	if err != nil {

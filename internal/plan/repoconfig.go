@@ -47,9 +47,6 @@ func Layers(ctx context.Context, host *record.Host, source worktree.Source, tree
 	}
 	if source.Local {
 		repo.Checkout = source.Location
-		if repo.Local, err = config.ReadFile(filepath.Join(source.Location, config.LocalFile)); err != nil {
-			return nil, err
-		}
 	}
 	return config.Load(host.Getenv, repo)
 }

@@ -118,7 +118,6 @@ func (r *reader) read(ctx context.Context, text []byte) error {
 	if err != nil {
 		return err
 	}
-	top.Standardize()
 	var keys object
 	if json.Unmarshal(top.Pack(), &keys) != nil {
 		return errors.New("it needs an object, in { and }")
