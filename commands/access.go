@@ -8,22 +8,11 @@ import (
 	"time"
 
 	"github.com/docker/go-units"
-	"github.com/urfave/cli/v2"
 
-	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/internal/status"
 	"foundry/network"
 )
-
-func accessFlags(access *plan.Access) []cli.Flag {
-	return []cli.Flag{
-		toggle(&access.AllowPR, "allow-pr", "let it create and edit pull requests in its GitHub repository"),
-		optional(&access.MaxTokens, "max-tokens", "refuse model calls once it has used `N` tokens, such as 500k or 2m", parseTokens),
-		toggle(&access.WithSSH, "with-ssh", "relay your ssh agent; ssh bypasses the push policy"),
-		toggle(&access.NoIsolateCredentials, "no-isolate-credentials", "give it the real credentials, in place of placeholders"),
-	}
-}
 
 func parseTokens(value string) (int64, error) {
 	digits, scale := strings.NewReplacer(",", "", "_", "").Replace(strings.ToLower(value)), 1.0

@@ -12,12 +12,6 @@ import (
 	"foundry/network"
 )
 
-// groupNetwork is the help's heading for the commands that steer a gateway.
-const groupNetwork = "Network and credentials"
-
-const ruleHelp = "HOST is a name, *.example.com, an address or a CIDR range, with an optional :PORT, " +
-	`or a group such as group:github. "GET example.com/docs" limits it to methods and a path.`
-
 // ruleChange is one of the two things that can be done with a host rule.
 type ruleChange struct {
 	// list is the rule's key below "network" in a config file.
@@ -34,50 +28,54 @@ func denying() ruleChange {
 	return ruleChange{"deny", "denied", network.ParseDeny, access.Deny, access.RemoveDeny}
 }
 
-func allowCommand(env *Env) *command {
-	return ruleCommand(env, allowing(), &command{
-		summary: "Let a sandbox reach a host",
-		details: "The rule acts at once, and lasts for the sandbox's life. It takes back a `foundry deny` of the same rule; every other deny still wins.\n\n" + ruleHelp,
-		examples: []string{
-			"foundry allow login api.example.com", "foundry allow login '*.example.org' --save", "foundry allow login localhost:5432  # a port of the host",
+type ruleOptions struct {
+	change       ruleChange
+	save, remove bool
+}
+
+func allowCommand(env *Env) *cli.Command {
+	return ruleCommand(env, allowing(), "Let a sandbox reach a host")
+}
+
+func denyCommand(env *Env) *cli.Command {
+	return ruleCommand(env, denying(), "Keep a sandbox from reaching a host")
+}
+
+func ruleCommand(env *Env, change ruleChange, usage string) *cli.Command {
+	opts := ruleOptions{change: change}
+	return &cli.Command{
+		Name: change.list, ArgsUsage: "NAME HOST... [flags]", Usage: usage,
+		Flags: []cli.Flag{
+			toggle(&opts.save, "save", "also add the rule to your config file, for new sandboxes"),
+			toggle(&opts.remove, "remove", "take back a rule that was added to this sandbox earlier"),
+			env.jsonFlag(),
 		},
-	})
+		BashComplete: env.completeFirst(env.sandboxNames),
+		Action:       env.action(2, many, opts.run),
+	}
 }
 
-func denyCommand(env *Env) *command {
-	return ruleCommand(env, denying(), &command{
-		summary:  "Keep a sandbox from a host",
-		details:  "The rule acts at once, closes open connections, and lasts for the sandbox's life. It beats every allow.\n\n" + ruleHelp,
-		examples: []string{"foundry deny login uploads.example.org", "foundry deny login '*'  # cut it off", "foundry deny login '*' --remove"},
-	})
-}
-
-func ruleCommand(env *Env, change ruleChange, c *command) *command {
-	var save, remove bool
-	c.name, c.group, c.usage, c.least, c.most, c.json = change.list, groupNetwork, "NAME HOST... [flags]", 2, many, true
-	c.flags = []cli.Flag{toggle(&save, "save", "also add it to your config file, for new sandboxes"), toggle(&remove, "remove", "take back such a rule, added to this sandbox earlier")}
-	c.run = func(ctx context.Context, args []string) error {
-		if remove && save {
-			return c.misuse("--remove doesn't change your config file, so it takes no --save")
-		} else if remove {
-			change = ruleChange{"remove", "took back", network.ParseDeny, change.undo, nil}
-		}
-		box, err := env.open(ctx, args[0])
-		if err != nil {
-			return err
-		}
-		rules, err := env.changeRules(ctx, box, change, args[1:], save)
-		if err == nil && env.JSON {
-			env.printJSON(struct {
-				Sandbox  string         `json:"sandbox"`
-				Decision string         `json:"decision"`
-				Rules    []network.Rule `json:"rules"`
-				Saved    bool           `json:"saved"`
-			}{box.Name, change.list, rules, save})
-		}
+func (opts *ruleOptions) run(ctx context.Context, env *Env, args []string) error {
+	change := opts.change
+	if opts.remove && opts.save {
+		return misusef("--remove doesn't change your config file, so it takes no --save")
+	} else if opts.remove {
+		change = ruleChange{"remove", "took back", network.ParseDeny, change.undo, nil}
+	}
+	box, err := env.open(ctx, args[0])
+	if err != nil {
 		return err
 	}
-	return c
+	rules, err := env.changeRules(ctx, box, change, args[1:], opts.save)
+	if err == nil && env.JSON {
+		env.printJSON(struct {
+			Sandbox  string         `json:"sandbox"`
+			Decision string         `json:"decision"`
+			Rules    []network.Rule `json:"rules"`
+			Saved    bool           `json:"saved"`
+		}{box.Name, change.list, rules, opts.save})
+	}
+	return err
 }
 
 func (e *Env) changeRules(ctx context.Context, box *record.Sandbox, change ruleChange, texts []string, save bool) (rules []network.Rule, err error) {

@@ -50,30 +50,34 @@ func (e *Env) approvalSources() []approvalSource {
 	return []approvalSource{{e.refusedHosts, e.watchHosts}}
 }
 
-func approvalsCommand(env *Env) *command {
-	var watch bool
-	var given givenAnswer
-	return &command{
-		name: "approvals", group: groupNetwork, summary: "See what was refused, and allow it", usage: "[NAME...] [flags]", most: many, json: true,
-		details: "approvals lists what the sandboxes were refused, by host. On a terminal it then asks about each: allow it for that sandbox, always, or never.\n\n" +
-			"While --watch runs, a request to an unknown host waits up to a minute for the answer, and then goes on. " +
-			"Without a terminal, or with --json, each request is printed on a line, and `foundry allow` or `foundry deny` answers it. No approval lifts a deny rule.\n\n" +
-			"While --watch runs, exec, run and mcp also send here the questions that they have no terminal for. --answer answers one by its id.",
-		examples: []string{"foundry approvals", "foundry approvals --watch", "foundry approvals login --json"},
-		flags: []cli.Flag{
-			toggle(&watch, "watch,w", "hold new requests until they are answered, until Ctrl-C"),
-			parsed(&given, "answer", "answer a waiting command, as `ID=ANSWER`: once, sandbox, always, deny or abort", parseGivenAnswer),
+type approvalsOptions struct {
+	watch bool
+	given givenAnswer
+}
+
+func approvalsCommand(env *Env) *cli.Command {
+	var opts approvalsOptions
+	return &cli.Command{
+		Name: "approvals", ArgsUsage: "[NAME...] [flags]", Usage: "See what was refused, and allow it",
+		Flags: []cli.Flag{
+			toggle(&opts.watch, "watch,w", "make new requests wait for your answer, until Ctrl-C"),
+			parsed(&opts.given, "answer",
+				"answer a waiting command, as `ID=ANSWER`: once, sandbox, always, deny or abort", parseGivenAnswer),
+			env.jsonFlag(),
 		},
-		run: func(ctx context.Context, names []string) error {
-			if given.id != "" {
-				return env.giveAnswer(ctx, given)
-			}
-			if watch {
-				return env.watchApprovals(ctx, names)
-			}
-			return runApprovals(ctx, env, names)
-		},
+		BashComplete: env.completeEach(env.sandboxNames),
+		Action:       env.action(0, many, opts.run),
 	}
+}
+
+func (opts *approvalsOptions) run(ctx context.Context, env *Env, names []string) error {
+	if opts.given.id != "" {
+		return env.giveAnswer(ctx, opts.given)
+	}
+	if opts.watch {
+		return env.watchApprovals(ctx, names)
+	}
+	return runApprovals(ctx, env, names)
 }
 
 // namedOrAll opens the named sandboxes, or with no name all that aren't damaged.

@@ -16,30 +16,31 @@ import (
 	"foundry/state"
 )
 
-func attachCommand(env *Env) *command {
-	var last bool
-	c := &command{
-		name: "attach", group: groupWork, summary: "Join a sandbox's terminal session", usage: "[NAME] [flags]", most: 1,
-		details: `Ctrl-\ detaches, and whatever runs in the session goes on. If the image has no tmux, attach opens a plain shell that ends with the terminal. ` +
-			"A stopped sandbox is started.\n\n" +
-			"With no NAME, attach takes the sandbox whose worktree you are in, else the only one, else asks.",
-		examples: []string{"foundry attach", "foundry attach login", "foundry attach --last"},
-		flags:    []cli.Flag{toggle(&last, "last", "take the sandbox that was used last")},
+type attachOptions struct{ last bool }
+
+func attachCommand(env *Env) *cli.Command {
+	var opts attachOptions
+	return &cli.Command{
+		Name: "attach", ArgsUsage: "[NAME] [flags]", Usage: "Join a sandbox's terminal session",
+		Flags:        []cli.Flag{toggle(&opts.last, "last", "join the sandbox that you used last")},
+		BashComplete: env.completeFirst(env.sandboxNames),
+		Action:       env.action(0, 1, opts.run),
 	}
-	c.run = func(ctx context.Context, args []string) error {
-		if last && len(args) > 0 {
-			return c.misuse("give either a NAME or --last")
-		}
-		box, err := env.choose(ctx, args, last)
-		if err != nil {
-			return err
-		}
-		if !env.onTerminal() {
-			return fault.New("no_terminal", "attach needs a terminal").Hint("in a script, use `foundry exec %s -- COMMAND`", box.Name)
-		}
-		return env.attach(ctx, box, nil)
+}
+
+func (opts *attachOptions) run(ctx context.Context, env *Env, args []string) error {
+	if opts.last && len(args) > 0 {
+		return misusef("give either a NAME or --last")
 	}
-	return c
+	box, err := env.choose(ctx, args, opts.last)
+	if err != nil {
+		return err
+	}
+	if !env.onTerminal() {
+		return fault.New("no_terminal", "attach needs a terminal").
+			Hint("in a script, use `foundry exec %s -- COMMAND`", box.Name)
+	}
+	return env.attach(ctx, box, nil)
 }
 
 // attach joins the session. command is for an image with no tmux, and may be nil.

@@ -18,48 +18,51 @@ import (
 	"foundry/internal/fault"
 )
 
-func auditCommand(env *Env) *command {
-	var denied, follow, confined bool
-	return &command{
-		name: "audit", group: groupNetwork, summary: "Show what a sandbox did and was refused", usage: "NAME | --run [flags]", most: 1, json: true,
-		details: "The log has each connection, request, use of a credential, refusal, push, command and approval, with the rule that decided, oldest first. " +
-			"It holds no secret, body or query string. With --json, each event is one line.",
-		examples: []string{"foundry audit login", "foundry audit login --denied --follow", "foundry audit login --json | jq -r .host | sort -u"},
-		flags: []cli.Flag{
-			toggle(&denied, "denied", "show only refusals"),
-			toggle(&follow, "follow,f", "go on with new events, until Ctrl-C"),
-			toggle(&confined, "run", "show the log of foundry run, and not a sandbox's"),
+type auditOptions struct{ denied, follow, confined bool }
+
+func auditCommand(env *Env) *cli.Command {
+	var opts auditOptions
+	return &cli.Command{
+		Name: "audit", ArgsUsage: "NAME | --run [flags]", Usage: "Show what a sandbox did, and what it was refused",
+		Flags: []cli.Flag{
+			toggle(&opts.denied, "denied", "show only refusals"),
+			toggle(&opts.follow, "follow,f", "keep showing new events, until Ctrl-C"),
+			toggle(&opts.confined, "run", "show the log of foundry run, instead of a sandbox's"),
+			env.jsonFlag(),
 		},
-		run: func(ctx context.Context, args []string) error {
-			dir, err := auditFolder(ctx, env, args, confined)
-			if err != nil {
+		BashComplete: env.completeFirst(env.sandboxNames),
+		Action:       env.action(0, 1, opts.run),
+	}
+}
+
+func (opts *auditOptions) run(ctx context.Context, env *Env, args []string) error {
+	dir, err := auditFolder(ctx, env, args, opts.confined)
+	if err != nil {
+		return err
+	}
+	ctx, readerLeft := context.WithCancel(ctx)
+	defer readerLeft()
+	paint := env.painter(env.out)
+	show := func(event audit.Event) error {
+		if opts.denied && !event.Denied {
+			return nil
+		}
+		line := []byte(describeEvent(event, paint))
+		if env.JSON {
+			if line, err = json.Marshal(event); err != nil {
 				return err
 			}
-			ctx, readerLeft := context.WithCancel(ctx)
-			defer readerLeft()
-			paint := env.painter(env.out)
-			show := func(event audit.Event) error {
-				if denied && !event.Denied {
-					return nil
-				}
-				line := []byte(describeEvent(event, paint))
-				if env.JSON {
-					if line, err = json.Marshal(event); err != nil {
-						return err
-					}
-				}
-				// stdout keeps the failure, and reports it unless the reader has only seen enough.
-				if _, err := env.stdout.Write(append(line, '\n')); err != nil {
-					readerLeft()
-				}
-				return nil
-			}
-			if follow {
-				return audit.Follow(ctx, dir, show)
-			}
-			return audit.Read(dir, show)
-		},
+		}
+		// The printer keeps the failure, and reports it unless the reader has only seen enough.
+		if _, err := env.stdout.Write(append(line, '\n')); err != nil {
+			readerLeft()
+		}
+		return nil
 	}
+	if opts.follow {
+		return audit.Follow(ctx, dir, show)
+	}
+	return audit.Read(dir, show)
 }
 
 func auditFolder(ctx context.Context, env *Env, args []string, confined bool) (string, error) {

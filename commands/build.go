@@ -8,19 +8,21 @@ import (
 	"foundry/internal/plan"
 )
 
-func buildCommand(env *Env) *command {
-	var noCache bool
-	return &command{
-		name: "build", group: groupSetup, summary: "Build the default image", usage: "[flags]", json: true,
-		details: "new builds the image when it first needs it, and again when foundry's Dockerfile or the setting build.base_image has changed. " +
-			"Sandboxes that exist keep the image that they were made with.",
-		examples: []string{"foundry build", "foundry build --no-cache  # get the agents' newest versions"},
-		flags:    []cli.Flag{toggle(&noCache, "no-cache", "build it afresh, even if it is up to date")},
-		run:      func(ctx context.Context, _ []string) error { return runBuild(ctx, env, noCache) },
+type buildOptions struct{ noCache bool }
+
+func buildCommand(env *Env) *cli.Command {
+	var opts buildOptions
+	return &cli.Command{
+		Name: "build", ArgsUsage: "[flags]", Usage: "Build the default image",
+		Flags: []cli.Flag{
+			toggle(&opts.noCache, "no-cache", "build it from scratch, even if it is up to date"),
+			env.jsonFlag(),
+		},
+		Action: env.action(0, 0, opts.run),
 	}
 }
 
-func runBuild(ctx context.Context, env *Env, noCache bool) error {
+func (opts *buildOptions) run(ctx context.Context, env *Env, _ []string) error {
 	host, err := env.Manager()
 	if err != nil {
 		return err
@@ -33,7 +35,7 @@ func runBuild(ctx context.Context, env *Env, noCache bool) error {
 	if err != nil {
 		return err
 	}
-	image, err := plan.BuildImage(ctx, host, engine, cfg, noCache)
+	image, err := plan.BuildImage(ctx, host, engine, cfg, opts.noCache)
 	if err != nil {
 		return err
 	}

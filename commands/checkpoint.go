@@ -11,50 +11,51 @@ import (
 	"foundry/internal/sandbox"
 )
 
-func checkpointCommand(env *Env) *command {
-	var list, remove bool
-	c := &command{
-		name: "checkpoint", group: groupReview, summary: "Save a sandbox's files, index and HEAD", usage: "NAME [LABEL] [flags]", least: 1, most: 2, json: true,
-		details: "A checkpoint is kept on the host, out of the sandbox's reach, and adds nothing to its history. With no LABEL it gets a number. " +
-			"foundry also takes one before each rewind, and at intervals while files change.",
-		examples: []string{"foundry checkpoint login tests-pass", "foundry checkpoint login --list", "foundry checkpoint login tests-pass --delete"},
-		flags:    []cli.Flag{toggle(&list, "list", "list the checkpoints"), toggle(&remove, "delete", "delete the checkpoint LABEL")},
+type checkpointOptions struct{ list, remove bool }
+
+func checkpointCommand(env *Env) *cli.Command {
+	var opts checkpointOptions
+	return &cli.Command{
+		Name: "checkpoint", ArgsUsage: "NAME [LABEL] [flags]", Usage: "Save a sandbox's files and git state",
+		Flags: []cli.Flag{
+			toggle(&opts.list, "list", "list the checkpoints"),
+			toggle(&opts.remove, "delete", "delete the checkpoint LABEL"),
+			env.jsonFlag(),
+		},
+		BashComplete: env.completeFirst(env.sandboxNames),
+		Action:       env.action(1, 2, opts.run),
 	}
-	c.run = func(ctx context.Context, args []string) error {
-		label := append(args, "")[1]
-		if list && (remove || label != "") {
-			return c.misuse("--list takes no label and no --delete")
-		} else if remove && label == "" {
-			return c.misuse("--delete needs a label")
-		}
-		box, err := env.open(ctx, args[0])
-		if err != nil {
-			return err
-		}
-		if list {
-			return runListCheckpoints(env, box)
-		}
-		act, hint := func(ctx context.Context, label string) (sandbox.Checkpoint, error) {
-			return sandbox.TakeCheckpoint(ctx, box, label)
-		}, "Go back to it with `foundry rewind %s %s`"
-		if remove {
-			act, hint = func(ctx context.Context, label string) (sandbox.Checkpoint, error) {
-				return sandbox.DeleteCheckpoint(ctx, box, label)
-			}, "%s no longer has the checkpoint %s"
-		}
-		checkpoint, err := act(ctx, label)
-		if err == nil && env.JSON {
-			env.printJSON(checkpoint)
-		} else if err == nil {
-			env.printf("%s\n", checkpoint.Label)
-			env.sayf(hint, box.Name, checkpoint.Label)
-		}
-		return err
-	}
-	return c
 }
 
-func runListCheckpoints(env *Env, box *record.Sandbox) error {
+func (opts *checkpointOptions) run(ctx context.Context, env *Env, args []string) error {
+	label := append(args, "")[1]
+	if opts.list && (opts.remove || label != "") {
+		return misusef("--list takes no label and no --delete")
+	} else if opts.remove && label == "" {
+		return misusef("--delete needs a label")
+	}
+	box, err := env.open(ctx, args[0])
+	if err != nil {
+		return err
+	}
+	if opts.list {
+		return listCheckpoints(env, box)
+	}
+	act, hint := sandbox.TakeCheckpoint, "Go back to it with `foundry rewind %s %s`"
+	if opts.remove {
+		act, hint = sandbox.DeleteCheckpoint, "%s no longer has the checkpoint %s"
+	}
+	checkpoint, err := act(ctx, box, label)
+	if err == nil && env.JSON {
+		env.printJSON(checkpoint)
+	} else if err == nil {
+		env.printf("%s\n", checkpoint.Label)
+		env.sayf(hint, box.Name, checkpoint.Label)
+	}
+	return err
+}
+
+func listCheckpoints(env *Env, box *record.Sandbox) error {
 	checkpoints, err := sandbox.Checkpoints(box)
 	switch {
 	case err != nil:

@@ -25,21 +25,21 @@ type compareItem struct {
 	Error *jsonError `json:"error,omitempty"`
 }
 
-func compareCommand(env *Env) *command {
+func compareCommand(env *Env) *cli.Command {
 	var opts compareOptions
-	return &command{
-		name: "compare", group: groupReview, summary: "Set several sandboxes' work side by side", usage: "NAME... [flags] [-- TEST...]",
-		least: 1, most: many, tail: &opts.test, json: true,
-		details: "compare prints a row for each sandbox: its command's exit code and time, the tokens that it used, its changes and commits, " +
-			"and the result of TEST, which runs in each sandbox on the files as they are. " +
-			"A test that fails is a result, and leaves foundry's exit code at 0. --json has the end of its output.",
-		examples: []string{"foundry compare try-1 try-2 try-3", "foundry compare try-1 try-2 try-3 --timeout 10m -- npm test"},
-		flags:    []cli.Flag{parsed(&opts.limit, "timeout", "end a test after `DURATION`", parseDuration)},
-		run:      func(ctx context.Context, names []string) error { return runCompare(ctx, env, distinct(names), opts) },
+	return &cli.Command{
+		Name: "compare", ArgsUsage: "NAME... [flags] [-- TEST...]", Usage: "Compare the work of several sandboxes",
+		Flags: []cli.Flag{
+			parsed(&opts.limit, "timeout", "end a test after `DURATION`", parseDuration),
+			env.jsonFlag(),
+			userCommand(&opts.test, afterDashesOnly),
+		},
+		BashComplete: env.completeEach(env.sandboxNames),
+		Action:       env.action(1, many, opts.run),
 	}
 }
 
-func runCompare(ctx context.Context, env *Env, names []string, opts compareOptions) error {
+func (opts *compareOptions) run(ctx context.Context, env *Env, names []string) error {
 	boxes, err := env.openAll(ctx, names)
 	if err != nil {
 		return err

@@ -4,144 +4,124 @@ import (
 	"slices"
 	"strings"
 
-	"foundry/internal/config"
+	"github.com/urfave/cli/v2"
 )
 
-// completeArgument begins the call that the completion scripts make. Installed
-// scripts outlive a release, so the call and its answer must not change: the
-// words up to the cursor, and in return a line for each candidate, with a tab
+// A lister returns what a shell may offer for an argument, or for a flag's value.
+type lister func() ([]string, error)
+
+// fileNames asks the shell to offer files by itself.
+const fileNames = ":files"
+
+func files() ([]string, error) { return []string{fileNames}, nil }
+
+func oneOf[T ~string](values ...T) lister {
+	return func() (words []string, _ error) {
+		for _, value := range values {
+			words = append(words, string(value))
+		}
+		return words, nil
+	}
+}
+
+// completeCommand answers the completion scripts. Installed scripts outlive a release, so the call and its
+// answer must not change: the words up to the cursor, and in return a line for each candidate, with a tab
 // before its description, or the one line ":files".
-const (
-	completeArgument = "__complete"
-	completeFiles    = ":files"
-)
+func completeCommand(env *Env) *cli.Command {
+	return &cli.Command{Name: "__complete", Hidden: true, SkipFlagParsing: true, Action: func(c *cli.Context) error {
+		before, current := c.Args().Slice(), ""
+		if last := len(before) - 1; last >= 0 {
+			before, current = before[:last], before[last]
+		}
+		return complete(c, completer{env, current}, before)
+	}}
+}
 
-type candidate struct{ word, description string }
-
-func (e *Env) complete(commands []*command, words []string) error {
-	if len(words) == 0 {
-		words = []string{""}
+func complete(c *cli.Context, offer completer, before []string) error {
+	command, _, rest := findCommand(c.App, before)
+	if command == nil && len(rest) == 0 {
+		offer.commands(c.App.VisibleCommands())
 	}
-	current := words[len(words)-1]
-	candidates, err := e.candidates(commands, words[:len(words)-1], current)
-	for _, c := range candidates {
-		if c.word == completeFiles || strings.HasPrefix(c.word, current) {
-			e.printf("%s\n", strings.TrimSuffix(escape(c.word)+"\t"+escape(c.description), "\t"))
+	if command == nil || slices.Contains(rest, "--") {
+		return nil
+	}
+	if last := len(rest) - 1; last >= 0 && strings.HasPrefix(rest[last], "-") {
+		if flag, ok := findFlag(command, rest[last]).(*valueFlag); ok {
+			offer.values(flag.candidates, "", nil)
+			return nil
 		}
 	}
-	return err
+	switch name, _, hasValue := strings.Cut(offer.current, "="); {
+	case strings.HasPrefix(name, "-") && hasValue:
+		if flag, ok := findFlag(command, name).(*valueFlag); ok {
+			offer.values(flag.candidates, name+"=", nil)
+		}
+	case strings.HasPrefix(name, "-"):
+		for _, flag := range typedFlags(command) {
+			offer.word("--"+flag.Names()[0], strings.ReplaceAll(flagUsage(flag), "`", ""))
+		}
+	case len(rest) == 0 && len(command.Subcommands) > 0:
+		offer.commands(command.Subcommands)
+	case command.BashComplete != nil:
+		line, err := split(command, rest)
+		if err != nil || line.Command != nil {
+			return err
+		}
+		// The library calls the command's BashComplete, with the word at the cursor as the last argument.
+		c.App.EnableBashCompletion = true
+		ask := []string{offer.current, "--" + cli.BashCompletionFlag.Names()[0]}
+		return c.App.RunContext(c.Context, slices.Concat(strings.Fields(command.HelpName), line.Args, ask))
+	}
+	return nil
 }
 
-func (e *Env) candidates(commands []*command, before []string, current string) ([]candidate, error) {
-	for len(before) > 0 && slices.Contains([]string{"help", "--json", "--verbose"}, before[0]) {
-		before = before[1:]
-	}
-	if len(before) == 0 {
-		return commandCandidates(commands), nil
-	}
-	c := find(commands, before[0])
-	if c == nil || slices.Contains(before, "--") {
-		return nil, nil
-	}
-	c.path, before = c.name, before[1:]
-	if len(before) > 0 && find(c.children, before[0]) != nil {
-		child := find(c.children, before[0])
-		child.path, c, before = c.path+" "+child.name, child, before[1:]
-	}
-	e.addSharedFlags(c)
-	if last := len(before) - 1; last >= 0 && strings.HasPrefix(before[last], "-") {
-		if about := aboutFlag(c.flag(strings.TrimLeft(before[last], "-"))); about.value != "" {
-			return e.flagValues(about, "")
+// completeFirst offers candidates for a command's first argument.
+func (e *Env) completeFirst(candidates lister) cli.BashCompleteFunc {
+	return func(c *cli.Context) {
+		if c.NArg() == 1 {
+			e.completeEach(candidates)(c)
 		}
 	}
-	if name, _, hasValue := strings.Cut(current, "="); hasValue && strings.HasPrefix(name, "-") {
-		return e.flagValues(aboutFlag(c.flag(strings.TrimLeft(name, "-"))), name+"=")
-	}
-	if strings.HasPrefix(current, "-") {
-		return flagCandidates(c), nil
-	}
-	if len(before) == 0 && len(c.children) > 0 {
-		return commandCandidates(c.children), nil
-	}
-	line, err := c.split(before)
-	if err != nil || line.tail != nil {
-		return nil, err
-	}
-	values, err := e.argumentValues(c, c.argument(len(line.args)))
-	return asCandidates("", slices.DeleteFunc(values, func(value string) bool { return slices.Contains(line.args, value) })), err
 }
 
-// argument returns what the usage calls the nth argument, such as "NAME".
-func (c *command) argument(n int) string {
-	own, _, _ := strings.Cut(strings.NewReplacer("[flags]", "", "[", "", "]", "").Replace(c.usage), "--")
-	names := strings.Fields(own)
-	if last := len(names) - 1; last >= 0 && n >= last && strings.HasSuffix(names[last], "...") {
-		return strings.TrimSuffix(names[last], "...")
+// completeEach offers candidates for every argument, but none twice.
+func (e *Env) completeEach(candidates lister) cli.BashCompleteFunc {
+	return func(c *cli.Context) {
+		args, last := c.Args().Slice(), c.NArg()-1
+		completer{e, args[last]}.values(candidates, "", args[:last])
 	}
-	if n < len(names) {
-		return names[n]
-	}
-	return ""
 }
 
-func (e *Env) argumentValues(c *command, kind string) ([]string, error) {
-	host, err := e.Manager()
-	switch {
-	case err != nil:
-		return nil, err
-	case c.path == "restore" && kind != "":
-		return trashNames(host)
-	case kind == "NAME":
-		return host.Home.Names("sandboxes")
-	case kind == "KEY" && strings.HasPrefix(c.path, "config "):
-		return config.Keys(), nil
-	case strings.Contains(kind, "|") && kind == strings.ToLower(kind):
-		return strings.Split(kind, "|"), nil
-	}
-	return e.valuesOf(kind)
+// completer prints the candidates that begin with the word at the cursor.
+type completer struct {
+	env     *Env
+	current string
 }
 
-func (e *Env) flagValues(about flagFacts, prefix string) ([]candidate, error) {
-	values, err := e.valuesOf(about.value)
-	return asCandidates(prefix, append(values, about.choices...)), err
+func (c completer) word(word, description string) {
+	if strings.HasPrefix(word, c.current) {
+		c.env.printf("%s\n", strings.TrimSuffix(escape(word)+"\t"+escape(description), "\t"))
+	}
 }
 
-// valuesOf lists what an argument and a flag of one kind both take.
-func (e *Env) valuesOf(kind string) ([]string, error) {
-	if slices.Contains([]string{"REPO", "FILE", "PATH", "DIR", "FOLDER"}, kind) || strings.HasPrefix(kind, "SRC") {
-		return []string{completeFiles}, nil
+func (c completer) commands(commands []*cli.Command) {
+	for _, command := range commands {
+		c.word(command.Name, command.Usage)
 	}
-	if kind != "PRESET" {
-		return nil, nil
-	}
-	store, err := e.presets()
-	if err != nil {
-		return nil, err
-	}
-	return store.Names()
 }
 
-func asCandidates(prefix string, words []string) (candidates []candidate) {
-	for _, word := range words {
-		if word != completeFiles {
-			word = prefix + word
+func (c completer) values(candidates lister, prefix string, taken []string) {
+	if candidates == nil {
+		return
+	}
+	values, err := candidates()
+	// BashComplete can't return an error, so stdout keeps it for the exit code.
+	c.env.stdout.fail(err)
+	for _, value := range values {
+		if value == fileNames {
+			c.env.printf("%s\n", fileNames)
+		} else if !slices.Contains(taken, value) {
+			c.word(prefix+value, "")
 		}
-		candidates = append(candidates, candidate{word: word})
 	}
-	return candidates
-}
-
-func commandCandidates(commands []*command) (candidates []candidate) {
-	for _, c := range commands {
-		candidates = append(candidates, candidate{c.name, c.summary})
-	}
-	return candidates
-}
-
-func flagCandidates(c *command) []candidate {
-	candidates := []candidate{{"--help", "say what the command does"}}
-	for _, flag := range c.flags {
-		candidates = append(candidates, candidate{"--" + flag.Names()[0], describeFlag(flag)[1]})
-	}
-	return candidates
 }

@@ -3,58 +3,58 @@ package commands
 import (
 	"context"
 
+	"github.com/urfave/cli/v2"
+
 	"foundry/internal/config"
 	"foundry/internal/plan"
 	"foundry/state"
 )
 
-func configCommand(env *Env) *command {
-	return &command{
-		name: "config", group: groupSetup, summary: "Show and change settings", usage: "[COMMAND] [flags]", json: true,
-		details: "config shows each setting in force, and the layer that set it. In a repository, that includes its own files. " +
-			"Later layers win: built-in, user, project (.foundry.yaml), local (.foundry.local.yaml), FOUNDRY_ variables, flags.",
-		examples: []string{"foundry config", "foundry config set resources.memory 16g", "foundry config add network.allow api.example.com"},
-		run:      func(ctx context.Context, _ []string) error { return showConfig(ctx, env) },
-		children: []*command{
+func configCommand(env *Env) *cli.Command {
+	keys := env.completeFirst(func() ([]string, error) { return config.Keys(), nil })
+	return &cli.Command{
+		Name: "config", ArgsUsage: "[COMMAND] [flags]", Usage: "Show and change settings",
+		Flags:  []cli.Flag{env.jsonFlag()},
+		Action: env.action(0, 0, runConfig),
+		Subcommands: []*cli.Command{
 			{
-				name: "get", summary: "Print one setting", usage: "KEY", least: 1, most: 1, json: true,
-				examples: []string{"foundry config get network.mode"},
-				run:      func(ctx context.Context, args []string) error { return getConfig(ctx, env, args[0]) },
+				Name: "get", ArgsUsage: "KEY", Usage: "Print one setting",
+				Flags: []cli.Flag{env.jsonFlag()}, BashComplete: keys, Action: env.action(1, 1, runConfigGet),
 			},
 			{
-				name: "set", summary: "Set a value in your own config file", usage: "KEY VALUE", least: 2, most: 2,
-				examples: []string{"foundry config set image my/image:tag", "foundry config set env.EDITOR vim"},
-				run: func(ctx context.Context, args []string) error {
-					return env.editConfig(func(editor config.Editor) error { return editor.Set(ctx, args[0], args[1]) })
-				},
+				Name: "set", ArgsUsage: "KEY VALUE", Usage: "Set a value in your own config file",
+				BashComplete: keys, Action: env.action(2, 2, runConfigSet),
 			},
 			{
-				name: "add", summary: "Add to a list in your own config file", usage: "KEY ITEM", least: 2, most: 2,
-				examples: []string{"foundry config add network.deny uploads.example.org"},
-				run: func(ctx context.Context, args []string) error {
-					return env.editConfig(func(editor config.Editor) error { return editor.Add(ctx, args[0], args[1]) })
-				},
+				Name: "add", ArgsUsage: "KEY ITEM", Usage: "Add to a list in your own config file",
+				BashComplete: keys, Action: env.action(2, 2, runConfigAdd),
 			},
-			{
-				name: "path", summary: "Print where your own config file is", examples: []string{`$EDITOR "$(foundry config path)"`},
-				run: func(context.Context, []string) error {
-					path, err := state.ConfigFile(env.Getenv)
-					if err == nil {
-						env.printf("%s\n", path)
-					}
-					return err
-				},
-			},
-			{
-				name: "schema", summary: "Print the JSON Schema of a config file", examples: []string{"foundry config schema > foundry.schema.json"},
-				run: func(context.Context, []string) error {
-					schema, err := config.Schema()
-					env.printf("%s", schema)
-					return err
-				},
-			},
+			{Name: "path", Usage: "Print where your own config file is", Action: env.action(0, 0, runConfigPath)},
+			{Name: "schema", Usage: "Print a config file's JSON Schema", Action: env.action(0, 0, runConfigSchema)},
 		},
 	}
+}
+
+func runConfigSet(ctx context.Context, env *Env, args []string) error {
+	return env.editConfig(func(editor config.Editor) error { return editor.Set(ctx, args[0], args[1]) })
+}
+
+func runConfigAdd(ctx context.Context, env *Env, args []string) error {
+	return env.editConfig(func(editor config.Editor) error { return editor.Add(ctx, args[0], args[1]) })
+}
+
+func runConfigPath(_ context.Context, env *Env, _ []string) error {
+	path, err := state.ConfigFile(env.Getenv)
+	if err == nil {
+		env.printf("%s\n", path)
+	}
+	return err
+}
+
+func runConfigSchema(_ context.Context, env *Env, _ []string) error {
+	schema, err := config.Schema()
+	env.printf("%s", schema)
+	return err
 }
 
 func (e *Env) editConfig(edit func(config.Editor) error) error {
@@ -73,7 +73,7 @@ func (e *Env) editConfig(edit func(config.Editor) error) error {
 	return nil
 }
 
-func showConfig(ctx context.Context, env *Env) error {
+func runConfig(ctx context.Context, env *Env, _ []string) error {
 	host, err := env.Manager()
 	if err != nil {
 		return err
@@ -106,7 +106,8 @@ func showConfig(ctx context.Context, env *Env) error {
 	return nil
 }
 
-func getConfig(ctx context.Context, env *Env, key string) error {
+func runConfigGet(ctx context.Context, env *Env, args []string) error {
+	key := args[0]
 	host, err := env.Manager()
 	if err != nil {
 		return err

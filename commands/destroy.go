@@ -17,19 +17,18 @@ type destroyOptions struct {
 	force, yes bool
 }
 
-func destroyCommand(env *Env) *command {
+func destroyCommand(env *Env) *cli.Command {
 	var opts destroyOptions
-	return &command{
-		name: "destroy", aliases: []string{"rm"}, group: groupClean, summary: "Remove sandboxes, after saving their work in the trash",
-		usage: "NAME... [flags]", least: 1, most: many, json: true,
-		details: "Commits, stashes, staged, changed and untracked files, small ignored files and the sandbox's home go to the trash, " +
-			"from which `foundry restore` brings them back. Caches and ignored build output don't. If saving fails, nothing is removed.",
-		examples: []string{"foundry destroy login", "foundry destroy login --keep-worktree", "foundry destroy --force --purge scratch"},
-		flags: append(destroyFlags(&opts.DestroyOptions),
-			toggle(&opts.force, "force,f", "take an unknown name as no error, and don't ask"),
+	return &cli.Command{
+		Name: "destroy", Aliases: []string{"rm"}, ArgsUsage: "NAME... [flags]",
+		Usage: "Remove sandboxes, after saving their work in the trash",
+		Flags: append(destroyFlags(&opts.DestroyOptions),
+			toggle(&opts.force, "force,f", "don't fail on an unknown name, and don't ask"),
 			toggle(&opts.yes, "yes,y", "don't ask before a --purge"),
+			env.jsonFlag(),
 		),
-		run: func(ctx context.Context, names []string) error { return runDestroy(ctx, env, distinct(names), opts) },
+		BashComplete: env.completeEach(env.sandboxNames),
+		Action:       env.action(1, many, opts.run),
 	}
 }
 
@@ -41,7 +40,8 @@ func destroyFlags(options *sandbox.DestroyOptions) []cli.Flag {
 	}
 }
 
-func runDestroy(ctx context.Context, env *Env, names []string, opts destroyOptions) error {
+func (opts *destroyOptions) run(ctx context.Context, env *Env, names []string) error {
+	names = distinct(names)
 	host, err := env.Manager()
 	if err != nil {
 		return err

@@ -18,31 +18,27 @@ type destroyAllOptions struct {
 	yes, dryRun bool
 }
 
-func destroyAllCommand(env *Env) *command {
+func destroyAllCommand(env *Env) *cli.Command {
 	var opts destroyAllOptions
-	return &command{
-		name: "destroy-all", group: groupClean, summary: "Destroy every sandbox, or those that match", usage: "[flags]", json: true,
-		details: "Each sandbox's work goes to the trash first, as with destroy. On a terminal it asks; without one it needs --yes. " +
-			"It goes on past a failure, and exits with 0 if there is nothing to do.\n\n" +
-			"--older-than and --idle skip and report a sandbox that is attached or has a program running.",
-		examples: []string{"foundry destroy-all", "foundry destroy-all --yes --idle 2d", "foundry destroy-all --dry-run --repo owner/repo --label ci"},
-		flags: slices.Concat(
+	return &cli.Command{
+		Name: "destroy-all", ArgsUsage: "[flags]", Usage: "Destroy every sandbox, or those that match",
+		Flags: slices.Concat(
+			filterFlags(&opts.filter),
 			[]cli.Flag{
+				optional(&opts.filter.OlderThan, "older-than",
+					"only sandboxes that were created more than `DURATION` ago, such as 12h or 7d", parseDuration),
+				optional(&opts.filter.Idle, "idle",
+					"only sandboxes that have had no command, request or changed file for `DURATION`", parseDuration),
 				toggle(&opts.yes, "yes,y", "don't ask"),
 				toggle(&opts.dryRun, "dry-run", "only say what would be destroyed"),
 			},
-			filterFlags(&opts.filter),
-			[]cli.Flag{
-				optional(&opts.filter.OlderThan, "older-than", "only those made more than `DURATION` ago, such as 12h or 7d", parseDuration),
-				optional(&opts.filter.Idle, "idle", "only those with no command, request or changed file for `DURATION`", parseDuration),
-			},
-			destroyFlags(&opts.DestroyOptions),
+			append(destroyFlags(&opts.DestroyOptions), env.jsonFlag()),
 		),
-		run: func(ctx context.Context, _ []string) error { return runDestroyAll(ctx, env, opts) },
+		Action: env.action(0, 0, opts.run),
 	}
 }
 
-func runDestroyAll(ctx context.Context, env *Env, opts destroyAllOptions) error {
+func (opts *destroyAllOptions) run(ctx context.Context, env *Env, _ []string) error {
 	host, err := env.Manager()
 	if err != nil {
 		return err
@@ -82,7 +78,7 @@ func runDestroyAll(ctx context.Context, env *Env, opts destroyAllOptions) error 
 	return env.endDestroy(ctx, host, outcomes)
 }
 
-func destroyOne(ctx context.Context, box *record.Sandbox, opts destroyAllOptions) sandbox.DestroyResult {
+func destroyOne(ctx context.Context, box *record.Sandbox, opts *destroyAllOptions) sandbox.DestroyResult {
 	outcome := sandbox.DestroyResult{Name: box.Name, ID: box.ID, Result: sandbox.Failed, Err: context.Cause(ctx)}
 	if outcome.Err != nil {
 		return outcome

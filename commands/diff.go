@@ -13,29 +13,24 @@ import (
 
 type diffOptions struct{ stat, raw bool }
 
-func diffCommand(env *Env) *command {
+func diffCommand(env *Env) *cli.Command {
 	var opts diffOptions
-	c := &command{
-		name: "diff", group: groupReview, summary: "Show a sandbox's work against its base", usage: "[NAME] [flags]", most: 1, json: true,
-		details: "diff shows what has been committed since the base, and then what is not, new files included. " +
-			"It points out files that could run on the host or in CI. A stopped sandbox stays stopped.\n\n" +
-			"On a terminal it uses the pager in GIT_PAGER or PAGER, or less. Control characters are spelled out.",
-		examples: []string{"foundry diff login", "foundry diff login --stat", "foundry diff login --raw | git apply"},
-		flags: []cli.Flag{
-			toggle(&opts.stat, "stat", "list the files, with no patch"),
-			toggle(&opts.raw, "raw", "print the exact bytes, binary files too, for git apply"),
+	return &cli.Command{
+		Name: "diff", ArgsUsage: "[NAME] [flags]", Usage: "Show what has changed in a sandbox",
+		Flags: []cli.Flag{
+			toggle(&opts.stat, "stat", "list the changed files, without the patch"),
+			toggle(&opts.raw, "raw", "print the exact bytes, binary files included, for git apply"),
+			env.jsonFlag(),
 		},
+		BashComplete: env.completeFirst(env.sandboxNames),
+		Action:       env.action(0, 1, opts.run),
 	}
-	c.run = func(ctx context.Context, args []string) error {
-		if opts.raw && (opts.stat || env.JSON) {
-			return c.misuse("--raw can't go with --stat or --json")
-		}
-		return runDiff(ctx, env, args, opts)
-	}
-	return c
 }
 
-func runDiff(ctx context.Context, env *Env, args []string, opts diffOptions) error {
+func (opts *diffOptions) run(ctx context.Context, env *Env, args []string) error {
+	if opts.raw && (opts.stat || env.JSON) {
+		return misusef("--raw can't go with --stat or --json")
+	}
 	box, err := env.choose(ctx, args, false)
 	if err != nil {
 		return err

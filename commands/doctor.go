@@ -8,37 +8,31 @@ import (
 	"foundry/internal/doctor"
 )
 
-func doctorCommand(env *Env) *command {
-	var opts doctor.Options
-	return &command{
-		name: "doctor", group: groupSetup, summary: "Check this machine, or a sandbox, and say how to mend it",
-		usage: "[NAME] [flags]", most: 1, json: true,
-		details: "doctor checks git, the config, the engine, the image, the subnet pool, the disk and the credentials, " +
-			"and for a sandbox also its state, container, gateway, relay, mounts and storage. It exits with 1 unless all is ready.\n\n" +
-			"--containment tries to get out, from inside NAME or a sandbox made for the purpose, against servers that doctor starts. " +
-			"One of them listens on all of this machine's addresses for a few seconds.",
-		examples: []string{"foundry doctor", "foundry doctor login --fix", "foundry doctor --containment --json"},
-		flags: []cli.Flag{
-			toggle(&opts.Fix, "fix", "repair what can be repaired; no work is touched"),
-			toggle(&opts.Containment, "containment", "also try the isolation from inside"),
+type doctorOptions struct{ doctor.Options }
+
+func doctorCommand(env *Env) *cli.Command {
+	var opts doctorOptions
+	return &cli.Command{
+		Name: "doctor", ArgsUsage: "[NAME] [flags]", Usage: "Check this machine or a sandbox, and say how to fix it",
+		Flags: []cli.Flag{
+			toggle(&opts.Fix, "fix", "repair what can be repaired, without touching any work"),
+			toggle(&opts.Containment, "containment", "also test the isolation, from inside a sandbox"),
+			env.jsonFlag(),
 		},
-		run: func(ctx context.Context, args []string) (err error) {
-			if len(args) > 0 {
-				if opts.Sandbox, err = env.open(ctx, args[0]); err != nil {
-					return err
-				}
-			}
-			return runDoctor(ctx, env, opts)
-		},
+		BashComplete: env.completeFirst(env.sandboxNames),
+		Action:       env.action(0, 1, opts.run),
 	}
 }
 
-func runDoctor(ctx context.Context, env *Env, opts doctor.Options) error {
+func (opts *doctorOptions) run(ctx context.Context, env *Env, args []string) error {
 	host, err := env.Manager()
+	if err == nil && len(args) > 0 {
+		opts.Sandbox, err = env.open(ctx, args[0])
+	}
 	if err != nil {
 		return err
 	}
-	report, err := doctor.Examine(ctx, host, opts)
+	report, err := doctor.Examine(ctx, host, opts.Options)
 	if err != nil {
 		return err
 	}

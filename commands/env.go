@@ -27,15 +27,15 @@ type Env struct {
 	progress        *progressPrinter
 	interrupts      interrupts
 	printedJSON     bool
-	// made is called once `new` has made its sandbox, before it may attach.
-	made func()
+	// commandLine is the command's own words, as a preset stores them.
+	commandLine CommandLine
 
 	// Manager finds the foundry home on first use.
 	Manager func() (*record.Host, error)
 }
 
 func newEnv(build Build) *Env {
-	env := &Env{Build: build, Getenv: os.Getenv, in: os.Stdin, out: os.Stdout, errOut: os.Stderr, made: func() {}}
+	env := &Env{Build: build, Getenv: os.Getenv, in: os.Stdin, out: os.Stdout, errOut: os.Stderr}
 	env.stdout = &output{to: env.out}
 	env.progress = &progressPrinter{to: env.errOut, live: env.isScreen(env.errOut), paint: env.painter(env.errOut)}
 	return env

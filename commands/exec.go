@@ -19,35 +19,28 @@ type execOptions struct {
 	tty, noTTY bool
 }
 
-func execCommand(env *Env) *command {
+func execCommand(env *Env) *cli.Command {
 	var opts execOptions
-	c := &command{
-		name: "exec", group: groupWork, summary: "Run a command in a sandbox", usage: "NAME [flags] -- COMMAND...",
-		least: 1, most: 1, tail: &opts.command, bareTail: true, json: true,
-		details: "The command gets foundry's stdin, stdout, stderr and signals, and the same environment as attach. " +
-			"It gets a terminal if foundry has one. A stopped sandbox is started.\n\n" + guardDetails,
-		examples: []string{
-			"foundry exec login -- npm test",
-			`foundry exec login -- claude -p "fix the test" --dangerously-skip-permissions`,
-			"foundry exec login -- sh -c 'git log | head'",
-			"foundry exec login --json --timeout 5m --cwd web -- npm test",
-			"foundry exec login --approval on-failure -- npm install  # asks if a host is refused",
-		},
-		flags: append([]cli.Flag{
-			text(&opts.cwd, "cwd", "run it in the workspace's `FOLDER`"),
+	return &cli.Command{
+		Name: "exec", ArgsUsage: "NAME [flags] -- COMMAND...", Usage: "Run a command in a sandbox",
+		Flags: append([]cli.Flag{
+			text(&opts.cwd, "cwd", "run the command in this `FOLDER` of the workspace").completes(files),
 			repeated(&opts.env, "env,e", "set a variable, as `NAME[=VALUE]`"),
 			toggle(&opts.tty, "tty,t", "give the command a terminal even if foundry has none"),
 			toggle(&opts.noTTY, "no-tty,T", "give the command no terminal"),
-		}, opts.flags()...),
+			userCommand(&opts.command, 1),
+		}, opts.flags(env)...),
+		BashComplete: env.completeFirst(env.sandboxNames),
+		Action:       env.action(1, 1, opts.run),
 	}
-	c.run = func(ctx context.Context, args []string) error {
-		if len(opts.command) == 0 {
-			return c.misuse("exec needs a command")
-		}
-		opts.name = args[0]
-		return commandExit(runExec(ctx, env, opts))
+}
+
+func (opts *execOptions) run(ctx context.Context, env *Env, args []string) error {
+	if len(opts.command) == 0 {
+		return misusef("exec needs a command")
 	}
-	return c
+	opts.name = args[0]
+	return commandExit(runExec(ctx, env, *opts))
 }
 
 func runExec(ctx context.Context, env *Env, opts execOptions) (int, error) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -23,11 +22,6 @@ const (
 	exitNoCommand = 127
 )
 
-// guardDetails is the part of the help that exec and run share.
-const guardDetails = "The rules under `commands` in the config can allow a command, forbid it, or have a person asked.\n\n" +
-	"foundry exits with the command's code, or with 124 after --timeout, 125 if it failed itself, " +
-	"126 if the policy refused the command, and 127 if there is no such program."
-
 // guardOptions are the flags that exec and run share. Both also take --json.
 type guardOptions struct {
 	approval  run.Approval
@@ -38,30 +32,26 @@ type guardOptions struct {
 	redact    bool
 }
 
-func (o *guardOptions) flags() []cli.Flag {
+func (o *guardOptions) flags(env *Env) []cli.Flag {
 	return []cli.Flag{
 		approvalFlag(&o.approval),
-		parsed(&o.level, "sandbox", "confine it to `LEVEL`: read-only, workspace-write (the default) or danger-full-access",
-			wordAmong(run.ReadOnly, run.WorkspaceWrite, run.FullAccess)),
-		toggle(&o.escalate, "escalate", "ask a person for more access before it runs"),
-		parsed(&o.timeout, "timeout", "end it and all that it started after `DURATION`, such as 90s", parseDuration),
-		parsed(&o.maxOutput, "max-output", "cut stdout and stderr at `SIZE` each (with --json, 10m by default)", parseMaxOutput),
+		choice(&o.level, "sandbox",
+			"confine the command to `LEVEL`: read-only, workspace-write (the default) or danger-full-access",
+			run.ReadOnly, run.WorkspaceWrite, run.FullAccess),
+		toggle(&o.escalate, "escalate", "ask a person for more access before the command runs"),
+		parsed(&o.timeout, "timeout",
+			"end the command, and all that it started, after `DURATION`, such as 90s", parseDuration),
+		parsed(&o.maxOutput, "max-output",
+			"cut stdout and stderr at `SIZE` each (with --json, 10m by default)", parseMaxOutput),
 		toggle(&o.redact, "redact", "replace emails, phone and card numbers and API keys in the output with tokens"),
+		env.jsonFlag(),
 	}
 }
 
 func approvalFlag(dest *run.Approval) cli.Flag {
-	return parsed(dest, "approval", "ask a person by `POLICY`: never (the default), on-failure, on-request or untrusted",
-		wordAmong(run.Never, run.OnFailure, run.OnRequest, run.Untrusted))
-}
-
-func wordAmong[T ~string](valid ...T) func(string) (T, error) {
-	return func(value string) (T, error) {
-		if !slices.Contains(valid, T(value)) {
-			return "", fmt.Errorf("%q is not one of %v", value, valid)
-		}
-		return T(value), nil
-	}
+	return choice(dest, "approval",
+		"the `POLICY` for when to ask a person: never (the default), on-failure, on-request or untrusted",
+		run.Never, run.OnFailure, run.OnRequest, run.Untrusted)
 }
 
 func parseMaxOutput(value string) (config.Size, error) {

@@ -1,117 +1,85 @@
 package commands
 
 import (
-	"slices"
+	"embed"
+	"io"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 )
 
+// helpFiles holds a page of Markdown for each command, such as help/config-get.md, and the templates
+// from which the library makes the help, the command reference and the man page.
+//
+//go:embed help
+var helpFiles embed.FS
+
+// helpFile returns "" for a hidden command, which has no page. A test checks that all others have one.
+func helpFile(name string) string {
+	text, err := helpFiles.ReadFile("help/" + name)
+	if err != nil {
+		return ""
+	}
+	return string(text)
+}
+
+// addHelp gives every command its page and the flag --help.
+func addHelp(app *cli.App) {
+	// The library takes these two as globals only.
+	cli.FlagStringer = spellFlag
+	cli.HelpPrinter = func(to io.Writer, template string, data any) {
+		cli.HelpPrinterCustom(to, template, data, map[string]any{
+			"wrapAt": func() int { return helpWidth },
+			"plain":  strings.NewReplacer("`", "").Replace,
+		})
+	}
+	app.Description, app.CustomAppHelpTemplate = helpFile("foundry.md"), helpFile("overview.tmpl")
+	// The library's own help command would take the place of a sandbox that is named "help" or "h".
+	app.HideHelp = true
+	app.Setup()
+	template := helpFile("command.tmpl")
+	for _, command := range flatten(app.Commands) {
+		for _, child := range command.Subcommands {
+			child.HelpName = command.HelpName + " " + child.Name
+		}
+		command.UsageText = strings.TrimSpace(command.HelpName + " " + command.ArgsUsage)
+		command.Description = helpFile(strings.ReplaceAll(fullName(command), " ", "-") + ".md")
+		command.HideHelp, command.CustomHelpTemplate = true, template
+		command.Flags = append(command.Flags,
+			&cli.BoolFlag{Name: "help", Usage: "say what the command does", Hidden: true})
+	}
+}
+
 const helpWidth = 80
 
-const purpose = "foundry gives each AI coding agent a disposable sandbox: a git worktree, a\nhardened container, and a gateway that holds the real credentials."
-
-func (e *Env) printOverview(commands []*command) {
-	e.printf("%s\n\n", purpose)
-	e.printf("Usage: foundry COMMAND [ARGUMENTS] [FLAGS]\n")
-	var groups []string
-	for _, c := range commands {
-		if !slices.Contains(groups, c.group) {
-			groups = append(groups, c.group)
-		}
+// spellFlag is how the help and the manual name a flag, such as "-v, --mount SRC:DEST".
+func spellFlag(flag cli.Flag) string {
+	names := flag.Names()
+	spelling := "--" + names[0]
+	if len(names) > 1 {
+		spelling = "-" + names[1] + ", " + spelling
 	}
-	for _, group := range groups {
-		var rows [][2]string
-		for _, c := range commands {
-			if c.group == group {
-				rows = append(rows, [2]string{c.name, c.summary})
+	if parts := strings.Split(flagUsage(flag), "`"); len(parts) == 3 {
+		spelling += " " + parts[1]
+	}
+	return spelling
+}
+
+func flagUsage(flag cli.Flag) string { return flag.(cli.DocGenerationFlag).GetUsage() }
+
+// manualCommand is how `make docs` gets the command reference and the man page.
+func manualCommand(env *Env) *cli.Command {
+	return &cli.Command{Name: "__manual", ArgsUsage: "commands.md|foundry.1", Hidden: true,
+		Action: func(c *cli.Context) error {
+			render := map[string]func() (string, error){"commands.md": c.App.ToMarkdown, "foundry.1": c.App.ToMan}
+			page := c.Args().First()
+			if render[page] == nil {
+				return usageError(c.Command, "there is no page %q", page)
 			}
-		}
-		e.printf("\n%s:\n%s", group, columns(rows, 13))
+			cli.MarkdownDocTemplate = helpFile(page+".tmpl") + helpFile("manual.tmpl")
+			text, err := render[page]()
+			env.printf("%s", text)
+			return err
+		},
 	}
-	e.printf("\nExamples:\n  foundry new owner/repo\n  foundry attach\n  foundry destroy-all --yes\n\n`foundry help COMMAND` says more. Every command takes --verbose.\n")
-}
-
-func (e *Env) printHelp(c *command) {
-	e.printf("%s.\n\nUsage: %s\n", c.summary, c.synopsis())
-	if len(c.aliases) > 0 {
-		e.printf("Also called: %s\n", strings.Join(c.aliases, ", "))
-	}
-	for paragraph := range strings.SplitSeq(c.fullDetails(), "\n\n") {
-		if paragraph != "" {
-			e.printf("\n%s\n", strings.Join(wrap(paragraph, helpWidth), "\n"))
-		}
-	}
-	var children, flags [][2]string
-	for _, child := range c.children {
-		children = append(children, [2]string{child.name + " " + child.usage, child.summary})
-	}
-	for _, flag := range c.listedFlags() {
-		flags = append(flags, describeFlag(flag))
-	}
-	if len(children) > 0 {
-		e.printf("\nCommands:\n%s", columns(children, 22))
-	}
-	if len(flags) > 0 {
-		e.printf("\nFlags:\n%s", columns(flags, 26))
-	}
-	e.printf("\nExamples:\n  %s\n", strings.Join(c.examples, "\n  "))
-}
-
-func (c *command) fullDetails() string {
-	if c.flagsOf == "" {
-		return c.details
-	}
-	return c.details + " It takes the arguments and flags of `foundry " + c.flagsOf + "`."
-}
-
-// listedFlags are the flags that the help names for this very command.
-func (c *command) listedFlags() []cli.Flag {
-	if c.flagsOf != "" {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(c.flags), func(flag cli.Flag) bool { return flag.Names()[0] == "verbose" })
-}
-
-// describeFlag returns a flag's spellings with its value's name, and what it does.
-func describeFlag(flag cli.Flag) [2]string {
-	names, usage := flag.Names(), ""
-	if documented, ok := flag.(cli.DocGenerationFlag); ok {
-		usage = documented.GetUsage()
-	}
-	spelling := "    --" + names[0]
-	if len(names) > 1 && len(names[1]) == 1 {
-		spelling = "-" + names[1] + ", --" + names[0]
-	}
-	if parts := strings.Split(usage, "`"); len(parts) == 3 {
-		spelling, usage = spelling+" "+parts[1], strings.Join(parts, "")
-	}
-	return [2]string{spelling, usage}
-}
-
-// columns lays out terms and their descriptions. A term wider than width gets a line of its own.
-func columns(rows [][2]string, width int) string {
-	indent := strings.Repeat(" ", width+4)
-	var out strings.Builder
-	for _, row := range rows {
-		term := "  " + row[0]
-		if len(row[0]) > width {
-			term += "\n" + indent
-		} else {
-			term += indent[len(term):]
-		}
-		out.WriteString(term + strings.Join(wrap(row[1], helpWidth-len(indent)), "\n"+indent) + "\n")
-	}
-	return out.String()
-}
-
-func wrap(paragraph string, width int) (lines []string) {
-	for _, word := range strings.Fields(paragraph) {
-		if last := len(lines) - 1; last >= 0 && len(lines[last])+1+len(word) <= width {
-			lines[last] += " " + word
-		} else {
-			lines = append(lines, word)
-		}
-	}
-	return lines
 }

@@ -21,45 +21,42 @@ type listOptions struct {
 	trash, quiet, watch bool
 }
 
-func listCommand(env *Env) *command {
+func listCommand(env *Env) *cli.Command {
 	var opts listOptions
-	c := &command{
-		name: "list", aliases: []string{"ls"}, group: groupWork, summary: "List the sandboxes", usage: "[flags]", json: true,
-		details: "A sandbox is running, stopped, degraded (it runs, but has no gateway and so no network), " +
-			"broken (its state, container or files are lost), or unknown (its Docker engine doesn't answer).\n\n" +
-			"AHEAD counts the commits since its base. WORK is dirty with uncommitted changes, and unpushed with commits that origin lacks.",
-		examples: []string{"foundry list", "foundry list --label team=web --json", "foundry list --trash", "foundry list --watch"},
-		flags: append(filterFlags(&opts.filter),
+	return &cli.Command{
+		Name: "list", Aliases: []string{"ls"}, ArgsUsage: "[flags]", Usage: "List the sandboxes",
+		Flags: append(filterFlags(&opts.filter),
 			toggle(&opts.trash, "trash", "list the destroyed sandboxes that can be restored"),
-			toggle(&opts.quiet, "quiet,q", "print names only"),
-			toggle(&opts.watch, "watch,w", "keep a live view with CPU, memory, changes and what waits for approval"),
+			toggle(&opts.quiet, "quiet,q", "print only the names"),
+			toggle(&opts.watch, "watch,w", "show a live view with CPU, memory, changes and what waits for approval"),
+			env.jsonFlag(),
 		),
+		Action: env.action(0, 0, opts.run),
 	}
-	c.run = func(ctx context.Context, _ []string) error {
-		if opts.watch && (opts.trash || opts.quiet || env.JSON) {
-			return c.misuse("--watch takes no --trash, --quiet or --json")
-		} else if opts.watch {
-			return env.watchList(ctx, opts.filter)
-		}
-		if !opts.trash {
-			return runList(ctx, env, opts)
-		}
-		if !opts.filter.IsZero() {
-			return c.misuse("--trash takes no --repo or --label")
-		}
-		return runListTrash(env, opts)
+}
+
+func (opts *listOptions) run(ctx context.Context, env *Env, _ []string) error {
+	switch {
+	case opts.watch && (opts.trash || opts.quiet || env.JSON):
+		return misusef("--watch takes no --trash, --quiet or --json")
+	case opts.trash && !opts.filter.IsZero():
+		return misusef("--trash takes no --repo or --label")
+	case opts.watch:
+		return env.watchList(ctx, opts.filter)
+	case opts.trash:
+		return listTrash(env, opts)
 	}
-	return c
+	return listSandboxes(ctx, env, opts)
 }
 
 func filterFlags(filter *sandbox.Filter) []cli.Flag {
 	return []cli.Flag{
-		text(&filter.Repo, "repo", "only those made from `REPO`"),
-		repeated(&filter.Labels, "label", "only those with the label `KEY[=VALUE]`"),
+		text(&filter.Repo, "repo", "only sandboxes that were created from `REPO`").completes(files),
+		repeated(&filter.Labels, "label", "only sandboxes with the label `KEY[=VALUE]`"),
 	}
 }
 
-func runList(ctx context.Context, env *Env, opts listOptions) error {
+func listSandboxes(ctx context.Context, env *Env, opts *listOptions) error {
 	host, err := env.Manager()
 	if err != nil {
 		return err
@@ -136,7 +133,7 @@ type trashItem struct {
 	Error       *jsonError `json:"error,omitempty"`
 }
 
-func runListTrash(env *Env, opts listOptions) error {
+func listTrash(env *Env, opts *listOptions) error {
 	host, err := env.Manager()
 	if err != nil {
 		return err

@@ -9,31 +9,33 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/urfave/cli/v2"
-
 	"foundry/internal/run"
+
+	"github.com/urfave/cli/v2"
 )
 
-func logsCommand(env *Env) *command {
-	var follow bool
-	return &command{
-		name: "logs", group: groupReview, summary: "Show the output of a sandbox's command", usage: "[NAME] [flags]", most: 1,
-		details: "logs shows what the command given to `foundry new` has printed, as plain text, also once the sandbox is stopped. " +
-			"For its commits, see `foundry log`.",
-		examples: []string{"foundry logs try-1", "foundry logs try-1 -f"},
-		flags:    []cli.Flag{toggle(&follow, "follow,f", "go on until the command ends")},
-		run: func(ctx context.Context, args []string) error {
-			box, err := env.choose(ctx, args, false)
-			if err != nil {
-				return err
-			}
-			plain := newPlainText(env.stdout)
-			if err := errors.Join(run.Logs(ctx, box, plain, follow), plain.flush()); !errors.Is(err, syscall.EPIPE) {
-				return err
-			}
-			return nil
-		},
+type logsOptions struct{ follow bool }
+
+func logsCommand(env *Env) *cli.Command {
+	var opts logsOptions
+	return &cli.Command{
+		Name: "logs", ArgsUsage: "[NAME] [flags]", Usage: "Show the output of a sandbox's command",
+		Flags:        []cli.Flag{toggle(&opts.follow, "follow,f", "keep showing new output until the command ends")},
+		BashComplete: env.completeFirst(env.sandboxNames),
+		Action:       env.action(0, 1, opts.run),
 	}
+}
+
+func (opts *logsOptions) run(ctx context.Context, env *Env, args []string) error {
+	box, err := env.choose(ctx, args, false)
+	if err != nil {
+		return err
+	}
+	plain := newPlainText(env.stdout)
+	if err := errors.Join(run.Logs(ctx, box, plain, opts.follow), plain.flush()); !errors.Is(err, syscall.EPIPE) {
+		return err
+	}
+	return nil
 }
 
 // plainText turns what a program wrote to a terminal into lines that can't steer one.

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
-	"slices"
 
 	"foundry/internal/confine/jail"
 	"foundry/internal/confine/job"
@@ -55,22 +54,7 @@ func Main(build Build, args []string) int {
 	ctx, stop := env.interrupts.watch()
 	defer stop()
 	env.findManager(ctx)
-	return env.finish(ctx, env.dispatch(ctx, allCommands(env), args))
-}
-
-// allCommands lists the commands in the order of the help.
-func allCommands(env *Env) []*command {
-	return slices.Concat(
-		[]*command{
-			withPresets(env, newCommand(env)), repeatCommand(env), attachCommand(env), openCommand(env), pathCommand(env),
-			execCommand(env), mcpCommand(env), runCommand(env), listCommand(env), statusCommand(env), pushCommand(env),
-			diffCommand(env), logCommand(env), mergeCommand(env), checkpointCommand(env), rewindCommand(env), forkCommand(env),
-			logsCommand(env), waitCommand(env), compareCommand(env),
-			startCommand(env), stopCommand(env), destroyCommand(env), destroyAllCommand(env), restoreCommand(env), pruneCommand(env),
-		},
-		[]*command{allowCommand(env), denyCommand(env), approvalsCommand(env), auditCommand(env), portsCommand(env), refreshCredentialsCommand(env)},
-		[]*command{doctorCommand(env), buildCommand(env), configCommand(env), policyCommand(env), trustCommand(env), presetCommand(env), completionCommand(env), versionCommand(env)},
-	)
+	return env.finish(ctx, runApp(ctx, env, newApp(env, allCommands(env)), args))
 }
 
 // exitError ends foundry with a code of the command's choosing. With no cause,

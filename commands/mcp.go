@@ -11,31 +11,34 @@ import (
 	"foundry/internal/mcpserver"
 )
 
-func mcpCommand(env *Env) *command {
-	opts := mcpserver.Options{Tools: config.ToolPolicies{}}
-	return &command{
-		name: "mcp", group: groupWork, summary: "Offer sandboxes to an agent over MCP", usage: "[NAME...] [flags]", most: many,
-		details: "mcp speaks the Model Context Protocol on stdin and stdout. Its tools are " + strings.Join(config.ToolNames(), ", ") + ".\n\n" +
-			"The client can use the sandboxes that it makes, and those named here. It can't widen their access or approve anything: " +
-			"questions go to `foundry approvals --watch`.",
-		examples: []string{"claude mcp add foundry -- foundry mcp", "foundry mcp login --tool create=deny --tool destroy=prompt"},
-		flags: []cli.Flag{
-			repeated(&opts.Repos, "repo", "let it make sandboxes from `REPO`, in place of the current folder"),
-			valued("tool", "set a tool's policy, as `TOOL=POLICY`: allow, prompt or deny (repeatable)", func(value string) (err error) {
-				name, policy, _ := strings.Cut(value, "=")
-				if opts.Tools[name], err = wordAmong(config.ToolAllow, config.ToolPrompt, config.ToolDeny)(policy); err != nil {
-					return err
-				}
-				return opts.Tools.Validate()
-			}),
+type mcpOptions struct{ mcpserver.Options }
+
+func mcpCommand(env *Env) *cli.Command {
+	opts := mcpOptions{mcpserver.Options{Tools: config.ToolPolicies{}}}
+	return &cli.Command{
+		Name: "mcp", ArgsUsage: "[NAME...] [flags]", Usage: "Offer sandboxes to an agent over MCP",
+		Flags: []cli.Flag{
+			repeated(&opts.Repos, "repo", "let the agent create sandboxes from `REPO`, instead of the current folder").
+				completes(files),
+			valued("tool", "set a tool's policy, as `TOOL=POLICY`: allow, prompt or deny (repeatable)", opts.setTool),
 			approvalFlag(&opts.Approval),
-			toggle(&opts.Redact, "redact", "replace emails, phone and card numbers and API keys in output, files and patches with tokens"),
+			toggle(&opts.Redact, "redact",
+				"replace emails, phone and card numbers and API keys in output, files and patches with tokens"),
 		},
-		run: func(ctx context.Context, names []string) error { return runMCP(ctx, env, names, opts) },
+		BashComplete: env.completeEach(env.sandboxNames),
+		Action:       env.action(0, many, opts.run),
 	}
 }
 
-func runMCP(ctx context.Context, env *Env, names []string, opts mcpserver.Options) error {
+func (opts *mcpOptions) setTool(value string) (err error) {
+	name, policy, _ := strings.Cut(value, "=")
+	if opts.Tools[name], err = parseOneOf(config.ToolAllow, config.ToolPrompt, config.ToolDeny)(policy); err != nil {
+		return err
+	}
+	return opts.Tools.Validate()
+}
+
+func (opts *mcpOptions) run(ctx context.Context, env *Env, names []string) error {
 	host, err := env.Manager()
 	if err != nil {
 		return err
@@ -57,5 +60,5 @@ func runMCP(ctx context.Context, env *Env, names []string, opts mcpserver.Option
 	}
 	// Stdin is the client's, so git and ssh can't ask anything on it.
 	host.Prompt, opts.Version = false, env.Build.complete().Version
-	return mcpserver.Serve(ctx, host, opts)
+	return mcpserver.Serve(ctx, host, opts.Options)
 }

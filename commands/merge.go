@@ -11,41 +11,38 @@ import (
 	"foundry/worktree/merge"
 )
 
-func mergeCommand(env *Env) *command {
-	request := merge.Request{Dir: ".", Private: config.LocalFile}
-	c := &command{
-		name: "merge", group: groupReview, summary: "Bring a sandbox's commits into your checkout",
-		usage: "NAME [--squash | --branch [BRANCH]] [flags]", least: 1, most: 2, json: true,
-		details: "merge works on the checkout that you stand in. It runs no hook, refuses to overwrite changed, untracked or ignored files, " +
-			"and leaves " + config.LocalFile + " out. Conflicts are left in the files, as git leaves them.\n\n" +
-			"With --branch it only makes a branch, by default one named like the sandbox's.",
-		examples: []string{"foundry merge login", `foundry merge login --squash -m "Fix the login"`, "foundry merge login --branch review/login"},
-		flags: []cli.Flag{
-			toggle(&request.Squash, "squash", "bring the work as one new commit"),
-			toggle(&request.BranchOnly, "branch", "only make a branch, and change no file"),
-			text(&request.Message, "message,m", "give the merge or squash commit this `MESSAGE`"),
+type mergeOptions struct{ merge.Request }
+
+func mergeCommand(env *Env) *cli.Command {
+	opts := mergeOptions{merge.Request{Dir: ".", Private: config.LocalFile}}
+	return &cli.Command{
+		Name: "merge", ArgsUsage: "NAME [--squash | --branch [BRANCH]] [flags]",
+		Usage: "Bring a sandbox's commits into your checkout",
+		Flags: []cli.Flag{
+			toggle(&opts.Squash, "squash", "bring the work in as one new commit"),
+			toggle(&opts.BranchOnly, "branch", "only make a branch, and change no file"),
+			text(&opts.Message, "message,m", "give the merge or squash commit this `MESSAGE`"),
+			env.jsonFlag(),
 		},
+		BashComplete: env.completeFirst(env.sandboxNames),
+		Action:       env.action(1, 2, opts.run),
 	}
-	c.run = func(ctx context.Context, args []string) error {
-		switch {
-		case request.BranchOnly && (request.Squash || request.Message != ""):
-			return c.misuse("--branch makes no commit, so it can't go with --squash or --message")
-		case len(args) == 2 && !request.BranchOnly:
-			return c.misuse("merge takes one sandbox, and a branch only with --branch")
-		case len(args) == 2:
-			request.Branch = args[1]
-		}
-		return runMerge(ctx, env, args[0], request)
-	}
-	return c
 }
 
-func runMerge(ctx context.Context, env *Env, name string, request merge.Request) error {
-	box, err := env.open(ctx, name)
+func (opts *mergeOptions) run(ctx context.Context, env *Env, args []string) error {
+	switch {
+	case opts.BranchOnly && (opts.Squash || opts.Message != ""):
+		return misusef("--branch makes no commit, so it can't go with --squash or --message")
+	case len(args) == 2 && !opts.BranchOnly:
+		return misusef("merge takes one sandbox, and a branch only with --branch")
+	case len(args) == 2:
+		opts.Branch = args[1]
+	}
+	box, err := env.open(ctx, args[0])
 	if err != nil {
 		return err
 	}
-	merged, err := review.Merge(ctx, box, request)
+	merged, err := review.Merge(ctx, box, opts.Request)
 	if err != nil && merged.Result != merge.Conflicted {
 		return err
 	}

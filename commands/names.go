@@ -31,11 +31,11 @@ func (e *Env) lookUp(ctx context.Context, name string, byPrefix bool) (*record.S
 	if !errors.Is(missing, record.ErrNoSandbox) || name == "" {
 		return box, missing
 	}
-	names, err := host.Home.Names("sandboxes")
+	names, err := e.sandboxNames()
 	if err != nil {
 		return nil, errors.Join(missing, err)
 	}
-	destroyed, err := trashNames(host)
+	destroyed, err := e.trashNames()
 	if err != nil {
 		return nil, errors.Join(missing, err)
 	}
@@ -58,7 +58,19 @@ func (e *Env) lookUp(ctx context.Context, name string, byPrefix bool) (*record.S
 	return nil, missing
 }
 
-func trashNames(host *record.Host) (names []string, err error) {
+func (e *Env) sandboxNames() ([]string, error) {
+	host, err := e.Manager()
+	if err != nil {
+		return nil, err
+	}
+	return host.Home.Names("sandboxes")
+}
+
+func (e *Env) trashNames() (names []string, err error) {
+	host, err := e.Manager()
+	if err != nil {
+		return nil, err
+	}
 	entries, err := saved.Trash(host)
 	for _, entry := range entries {
 		if entry.Damage == nil {

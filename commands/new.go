@@ -9,82 +9,77 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"foundry/internal/config"
 	"foundry/internal/plan"
+	"foundry/internal/preset"
 	"foundry/internal/record"
 	"foundry/internal/run"
 	"foundry/internal/sandbox"
 	"foundry/internal/status"
 	"foundry/internal/timing"
-	"foundry/network"
 )
 
 type newOptions struct {
 	request        plan.Request
-	command        []string
 	count          int
+	saveAs         string
 	detach, dryRun bool
 	timings        bool
+	// presetFailed says that the sandbox was made, and the preset of --save-as was not saved.
+	presetFailed bool
 }
 
-func newCommand(env *Env) *command {
+func newCommand(env *Env) *cli.Command {
 	var opts newOptions
-	request := &opts.request
-	c := &command{
-		name: "new", group: groupWork, summary: "Make a sandbox from a repository",
-		usage: "[REPO] [BRANCH] [FROM] [flags] [-- COMMAND...]", most: 3, tail: &opts.command, json: true,
-		details: "REPO is owner/repo on GitHub, an https, ssh, scp-style or file URL, or a path. It is the current folder if left out. " +
-			"BRANCH is checked out if the repository has it, and otherwise made from FROM, by default the repository's HEAD. " +
-			"With no BRANCH a fresh one is made.\n\n" +
-			"On a terminal, new attaches to the sandbox. COMMAND runs in that session, attached or not.",
-		examples: []string{
-			"foundry new owner/repo",
-			"foundry new . fix-login main --name login -- claude",
-			`foundry new . --name try --count 3 -- claude -p "fix the test"`,
-			"foundry new . --detach --allow api.example.com --mount ~/data:/data:ro",
-		},
-		flags: []cli.Flag{
-			text(&request.Name, "name", "call the sandbox `NAME`, in place of <repo>-<branch>"),
-			text(&request.From, "from", "make the branch from `FROM`: a branch, tag or commit"),
-			text(&request.Image, "image", "use `IMAGE`, which needs sh and git"),
-			parsed(&request.Network, "network", "network `MODE`: limited, host-only or none", network.ParseMode),
-			repeated(&request.Allow, "allow", "let the sandbox reach `HOST`"),
-			repeated(&request.Ports, "port,p", "forward a port of the host's loopback, as `[HOSTPORT:]PORT`"),
-			repeated(&request.Mounts, "mount,v", "mount a host path, as `SRC:DEST[:ro]`"),
-			repeated(&request.Copies, "copy,c", "copy a host path in, as `SRC[:DEST]`"),
-			repeated(&request.Env, "env,e", "set a variable, as `NAME[=VALUE]`"),
-			text(&request.Workdir, "wd", "start commands in the repository's `FOLDER`"),
-			toggle(&request.Sparse, "sparse", "check out only the folder of --wd"),
-			toggle(&request.Dirty, "dirty", "bring a local repository's uncommitted changes"),
-			toggle(&request.NoSubmodules, "no-submodules", "leave submodules empty"),
-			optional(&request.Memory, "memory", "limit memory to `SIZE`, such as 4g", config.ParseSize),
-			optional(&request.CPUs, "cpus", "limit the sandbox to `N` CPUs", parseNumber),
-			repeated(&request.Labels, "label", "label it `KEY[=VALUE]`, for list and destroy-all"),
-			toggle(&request.Trust, "trust", "grant what the repository's own settings ask for"),
-			toggle(&request.AllowDangerousMount, "allow-dangerous-mount", "allow a mount or copy that exposes credentials, Docker or foundry's home"),
-			parsed(&opts.count, "count", "make `N` sandboxes from one commit, with numbered names and branches", parseCount),
-			toggle(&opts.detach, "detach,d", "don't attach"),
-			toggle(&opts.timings, "timings", "print where the time went"),
-			toggle(&opts.dryRun, "dry-run", "print the plan and the compose file, and change nothing"),
-		},
+	return &cli.Command{
+		Name: "new", ArgsUsage: "[REPO] [BRANCH] [FROM] [flags] [-- COMMAND...]",
+		Usage:        "Create a sandbox from a repository",
+		Flags:        append(requestFlags(&opts.request), opts.flags(env)...),
+		BashComplete: env.completeFirst(files),
+		Action:       env.action(0, 3, opts.run),
 	}
-	c.flags = append(c.flags, accessFlags(&request.Access)...)
-	c.flags = append(c.flags, needsFlags(&request.NeedsRequest)...)
-	c.run = func(ctx context.Context, args []string) error {
-		if len(args) == 3 && request.From != "" && request.From != args[2] {
-			return c.misuse("FROM is given twice, as %q and as %q", args[2], request.From)
-		}
-		request.Repo = "."
-		for i, dest := range []*string{&request.Repo, &request.Branch, &request.From}[:len(args)] {
-			*dest = args[i]
-		}
-		request.Command = opts.command
-		return runNew(ctx, env, opts)
-	}
-	return c
 }
 
-func runNew(ctx context.Context, env *Env, opts newOptions) error {
+func repeatCommand(env *Env) *cli.Command {
+	command := newCommand(env)
+	command.Name, command.Usage = "repeat", "Create another sandbox like the last one"
+	return command
+}
+
+func (opts *newOptions) flags(env *Env) []cli.Flag {
+	return []cli.Flag{
+		parsed(&opts.count, "count", "create `N` numbered sandboxes and branches from one commit", parseCount),
+		toggle(&opts.detach, "detach,d", "don't attach to the sandbox"),
+		toggle(&opts.timings, "timings", "print how long each step took"),
+		toggle(&opts.dryRun, "dry-run", "print the plan and the compose file, and change nothing"),
+		// completeNewLine has acted on these two by the time that the flags are parsed.
+		text(new(string), "preset", "start from the command line that is saved as `PRESET`").completes(env.presetNames),
+		toggle(new(bool), "last", "start from the command line that created the last sandbox"),
+		parsed(&opts.saveAs, "save-as", "save this command line as `PRESET`", func(name string) (string, error) {
+			return name, preset.CheckName(name)
+		}).completes(env.presetNames),
+		env.jsonFlag(),
+	}
+}
+
+func (opts *newOptions) run(ctx context.Context, env *Env, args []string) error {
+	request := &opts.request
+	if len(args) == 3 && request.From != "" && request.From != args[2] {
+		return misusef("FROM is given twice, as %q and as %q", args[2], request.From)
+	}
+	request.Repo = "."
+	for i, dest := range []*string{&request.Repo, &request.Branch, &request.From}[:len(args)] {
+		*dest = args[i]
+	}
+	if opts.dryRun && opts.saveAs != "" {
+		env.sayf("A dry run saves no preset.")
+	}
+	if err := createSandbox(ctx, env, opts); err != nil || !opts.presetFailed {
+		return err
+	}
+	return &exitError{code: exitFailed}
+}
+
+func createSandbox(ctx context.Context, env *Env, opts *newOptions) error {
 	host, err := env.Manager()
 	if err != nil {
 		return err
@@ -102,7 +97,7 @@ func runNew(ctx context.Context, env *Env, opts newOptions) error {
 	if opts.dryRun {
 		preview, err := plan.DryRun(ctx, host, opts.request)
 		if err == nil {
-			env.printPreview(preview, opts.command)
+			env.printPreview(preview, opts.request.Command)
 		}
 		return err
 	}
@@ -111,7 +106,7 @@ func runNew(ctx context.Context, env *Env, opts newOptions) error {
 		return err
 	}
 	attaching := env.onTerminal() && !opts.detach && !env.JSON
-	pending := opts.command
+	pending := opts.request.Command
 	if len(pending) > 0 {
 		begun, err := run.BeginSession(ctx, box, pending, attaching)
 		if err != nil {
@@ -123,7 +118,7 @@ func runNew(ctx context.Context, env *Env, opts newOptions) error {
 			pending = nil
 		}
 	}
-	env.made()
+	opts.remember(ctx, env, preset.Store{Home: host.Home})
 	showTimings()
 	env.sayf("%s is ready, on the branch %s at %.10s, with its files in %s", box.Name, box.Branch, box.Base, box.Checkout().Dir())
 	if attaching {

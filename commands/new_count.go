@@ -10,6 +10,7 @@ import (
 
 	"foundry/internal/fault"
 	"foundry/internal/plan"
+	"foundry/internal/preset"
 	"foundry/internal/progress"
 	"foundry/internal/record"
 	"foundry/internal/run"
@@ -39,7 +40,7 @@ func onceEach(report progress.Reporter) progress.Reporter {
 }
 
 // runFanOut is `new --count`. It goes on past a failure, unless that is the first sandbox's.
-func runFanOut(ctx context.Context, env *Env, host *record.Host, opts newOptions) error {
+func runFanOut(ctx context.Context, env *Env, host *record.Host, opts *newOptions) error {
 	if opts.dryRun {
 		return fault.New(fault.Usage, "--dry-run shows one sandbox").Hint("leave out --count: the sandboxes differ only in name, branch and subnet")
 	}
@@ -50,10 +51,10 @@ func runFanOut(ctx context.Context, env *Env, host *record.Host, opts newOptions
 	}
 	boxes, failures := make([]*record.Sandbox, len(requests)), make([]error, len(requests))
 	create := func(i int) {
-		if boxes[i], failures[i] = sandbox.Create(ctx, host, requests[i]); failures[i] != nil || len(opts.command) == 0 {
+		if boxes[i], failures[i] = sandbox.Create(ctx, host, requests[i]); failures[i] != nil || len(opts.request.Command) == 0 {
 			return
 		}
-		if _, err := run.BeginSession(ctx, boxes[i], opts.command, false); err != nil {
+		if _, err := run.BeginSession(ctx, boxes[i], opts.request.Command, false); err != nil {
 			failures[i] = errors.Join(err, sandbox.Destroy(context.WithoutCancel(ctx), boxes[i], sandbox.DestroyOptions{Purge: true}).Err)
 		}
 	}
@@ -61,7 +62,7 @@ func runFanOut(ctx context.Context, env *Env, host *record.Host, opts newOptions
 	if create(0); failures[0] != nil {
 		return failures[0]
 	}
-	env.made()
+	opts.remember(ctx, env, preset.Store{Home: host.Home})
 	sandbox.InParallel(len(requests)-1, func(i int) { create(i + 1) })
 	var made []*record.Sandbox
 	var names []string
@@ -80,7 +81,7 @@ func runFanOut(ctx context.Context, env *Env, host *record.Host, opts newOptions
 	if len(made) < len(boxes) {
 		return fmt.Errorf("only %d of %d sandboxes were made", len(made), len(boxes))
 	}
-	if len(opts.command) > 0 && !env.JSON {
+	if len(opts.request.Command) > 0 && !env.JSON {
 		env.sayf("Wait for them with `foundry wait %s`", strings.Join(names, " "))
 	}
 	return nil

@@ -6,7 +6,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/editor"
-	"foundry/internal/record"
 	"foundry/internal/sandbox"
 )
 
@@ -15,30 +14,25 @@ type openOptions struct {
 	host bool
 }
 
-func openCommand(env *Env) *command {
+func openCommand(env *Env) *cli.Command {
 	var opts openOptions
-	return &command{
-		name: "open", group: groupWork, summary: "Open a sandbox in your editor", usage: "[NAME] [flags]", most: 1,
-		details: "VS Code and Cursor attach to the container, so the project's tasks and extensions run inside. A stopped sandbox is started. " +
-			"While attached, the editor itself shares your ssh agent and git credentials with the container, past the gateway.\n\n" +
-			"--host opens the worktree on the host, where the editor may run what the sandbox wrote. Zed always opens it that way.\n\n" +
-			"With no --ide, open takes the first editor on the PATH. With no NAME, it chooses a sandbox as attach does.",
-		examples: []string{"foundry open login", "foundry open login --ide cursor", "foundry open login --host"},
-		flags: []cli.Flag{
-			parsed(&opts.ide, "ide", "use the editor `IDE`: code, cursor or zed", editor.ParseKind),
+	return &cli.Command{
+		Name: "open", ArgsUsage: "[NAME] [flags]", Usage: "Open a sandbox in your editor",
+		Flags: []cli.Flag{
+			parsed(&opts.ide, "ide", "use the editor `IDE`: code, cursor or zed", editor.ParseKind).
+				completes(oneOf("code", "cursor", "zed")),
 			toggle(&opts.host, "host", "open the worktree on the host, outside the sandbox"),
 		},
-		run: func(ctx context.Context, args []string) error {
-			box, err := env.choose(ctx, args, false)
-			if err != nil {
-				return err
-			}
-			return runOpen(ctx, env, box, opts)
-		},
+		BashComplete: env.completeFirst(env.sandboxNames),
+		Action:       env.action(0, 1, opts.run),
 	}
 }
 
-func runOpen(ctx context.Context, env *Env, box *record.Sandbox, opts openOptions) error {
+func (opts *openOptions) run(ctx context.Context, env *Env, args []string) error {
+	box, err := env.choose(ctx, args, false)
+	if err != nil {
+		return err
+	}
 	program, err := editor.Find(opts.ide, opts.host)
 	if err != nil {
 		return err

@@ -4,35 +4,36 @@ import (
 	"context"
 	"os"
 
+	"github.com/urfave/cli/v2"
+
 	"foundry/internal/fault"
 	"foundry/internal/record"
 )
 
-func pathCommand(env *Env) *command {
-	return &command{
-		name: "path", group: groupWork, summary: "Print the folder of a sandbox's worktree", usage: "[NAME] [flags]", most: 1, json: true,
-		details:  "With no NAME, path chooses a sandbox as attach does. It needs no Docker engine.",
-		examples: []string{`cd "$(foundry path login)"`},
-		run: func(ctx context.Context, args []string) error {
-			box, err := env.choose(ctx, args, false)
-			if err != nil {
-				return err
-			}
-			dir, err := presentWorktree(box)
-			if err != nil {
-				return err
-			}
-			if env.JSON {
-				env.printJSON(struct {
-					Name     string `json:"name"`
-					Worktree string `json:"worktree"`
-				}{box.Name, dir})
-			} else {
-				env.printf("%s\n", dir)
-			}
-			return nil
-		},
+func pathCommand(env *Env) *cli.Command {
+	return &cli.Command{
+		Name: "path", ArgsUsage: "[NAME] [flags]", Usage: "Print the folder that holds a sandbox's files",
+		Flags:        []cli.Flag{env.jsonFlag()},
+		BashComplete: env.completeFirst(env.sandboxNames),
+		Action:       env.action(0, 1, runPath),
 	}
+}
+
+func runPath(ctx context.Context, env *Env, args []string) error {
+	box, err := env.choose(ctx, args, false)
+	if err != nil {
+		return err
+	}
+	dir, err := presentWorktree(box)
+	if err == nil && env.JSON {
+		env.printJSON(struct {
+			Name     string `json:"name"`
+			Worktree string `json:"worktree"`
+		}{box.Name, dir})
+	} else if err == nil {
+		env.printf("%s\n", dir)
+	}
+	return err
 }
 
 func presentWorktree(box *record.Sandbox) (string, error) {

@@ -14,41 +14,33 @@ import (
 )
 
 type policyOptions struct {
-	name     string
 	command  []string
 	approval run.Approval
 }
 
-func policyCommand(env *Env) *command {
+func policyCommand(env *Env) *cli.Command {
 	var opts policyOptions
-	check := &command{
-		name: "check", summary: "Explain what the rules say to a command", usage: "[NAME] [flags] -- COMMAND...",
-		most: 1, tail: &opts.command, json: true,
-		details: "It runs nothing, and exits with 0 whatever the verdict: allow, prompt or forbid. " +
-			"With NAME it uses that sandbox's rules, and otherwise those that run has in the current folder.",
-		examples: []string{"foundry policy check -- git push --force", "foundry policy check login --json -- sh -c 'make && rm -rf out'"},
-		flags:    []cli.Flag{approvalFlag(&opts.approval)},
+	return &cli.Command{
+		Name: "policy", ArgsUsage: "check [NAME] -- COMMAND...", Usage: "Test the rules for commands",
+		Action: func(c *cli.Context) error { return usageError(c.Command, "policy has one subcommand, check") },
+		Subcommands: []*cli.Command{{
+			Name: "check", ArgsUsage: "[NAME] [flags] -- COMMAND...", Usage: "Explain what the rules say to a command",
+			Flags: []cli.Flag{
+				approvalFlag(&opts.approval),
+				env.jsonFlag(),
+				userCommand(&opts.command, afterDashesOnly),
+			},
+			BashComplete: env.completeFirst(env.sandboxNames),
+			Action:       env.action(0, 1, opts.run),
+		}},
 	}
-	check.run = func(ctx context.Context, args []string) error {
-		if len(opts.command) == 0 {
-			return check.misuse("policy check needs a command, after --")
-		}
-		if len(args) > 0 {
-			opts.name = args[0]
-		}
-		return runPolicyCheck(ctx, env, opts)
-	}
-	c := &command{
-		name: "policy", group: groupSetup, summary: "Try the rules for commands", usage: "check [NAME] -- COMMAND...", most: many,
-		details:  "The rules stand under `commands` in the config. They cover what is sent through exec, run and MCP, and are no boundary inside a sandbox.",
-		examples: check.examples, children: []*command{check},
-	}
-	c.run = func(context.Context, []string) error { return c.misuse("policy has one subcommand, check") }
-	return c
 }
 
-func runPolicyCheck(ctx context.Context, env *Env, opts policyOptions) error {
-	settings, origin, err := env.commandSettings(ctx, opts.name)
+func (opts *policyOptions) run(ctx context.Context, env *Env, args []string) error {
+	if len(opts.command) == 0 {
+		return misusef("policy check needs a command, after --")
+	}
+	settings, origin, err := env.commandSettings(ctx, append(args, "")[0])
 	if err != nil {
 		return err
 	}

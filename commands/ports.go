@@ -11,28 +11,29 @@ import (
 	"foundry/internal/sandbox"
 )
 
-func portsCommand(env *Env) *command {
-	var add, remove []string
-	return &command{
-		name: "ports", group: groupNetwork, summary: "Forward ports of the host into a sandbox", usage: "NAME [flags]", least: 1, most: 1, json: true,
-		details: "A forward leads from 127.0.0.1 on the host to the sandbox's own loopback, in every network mode. " +
-			"It stays across stop and start, and can be changed while the sandbox is stopped. With no flag, ports lists them.",
-		examples: []string{"foundry ports login --add 3000", "foundry ports login --add 8080:80 --add 0:5173  # 0 picks a free port", "foundry ports login --remove 8080"},
-		flags: []cli.Flag{
-			repeated(&add, "add", "forward `[HOSTPORT:]PORT`"),
-			repeated(&remove, "remove", "stop forwarding `HOSTPORT`"),
+type portsOptions struct{ add, remove []string }
+
+func portsCommand(env *Env) *cli.Command {
+	var opts portsOptions
+	return &cli.Command{
+		Name: "ports", ArgsUsage: "NAME [flags]", Usage: "Forward ports of the host into a sandbox",
+		Flags: []cli.Flag{
+			repeated(&opts.add, "add", "forward `[HOSTPORT:]PORT`"),
+			repeated(&opts.remove, "remove", "stop forwarding `HOSTPORT`"),
+			env.jsonFlag(),
 		},
-		run: func(ctx context.Context, args []string) error { return runPorts(ctx, env, args[0], add, remove) },
+		BashComplete: env.completeFirst(env.sandboxNames),
+		Action:       env.action(1, 1, opts.run),
 	}
 }
 
-func runPorts(ctx context.Context, env *Env, name string, add, remove []string) error {
-	box, err := env.open(ctx, name)
+func (opts *portsOptions) run(ctx context.Context, env *Env, args []string) error {
+	box, err := env.open(ctx, args[0])
 	if err != nil {
 		return err
 	}
-	if len(add)+len(remove) > 0 {
-		if err := access.ChangePorts(ctx, box, add, remove); err != nil {
+	if len(opts.add)+len(opts.remove) > 0 {
+		if err := access.ChangePorts(ctx, box, opts.add, opts.remove); err != nil {
 			return err
 		}
 	}

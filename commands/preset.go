@@ -5,32 +5,41 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/urfave/cli/v2"
+
 	"foundry/internal/fault"
 	"foundry/internal/preset"
 )
 
-func presetCommand(env *Env) *command {
-	list := func(context.Context, []string) error { return listPresets(env) }
-	return &command{
-		name: "preset", group: groupSetup, summary: "List, show and delete saved command lines", usage: "[COMMAND] [flags]", json: true,
-		details: "`foundry new --save-as PRESET` saves a command line, and `foundry new --preset PRESET` uses it. " +
-			"A preset keeps no --name, --trust, --allow-dangerous-mount or --no-isolate-credentials, and no value that seems to be a secret.",
-		examples: []string{"foundry preset list", "foundry preset show big", "foundry preset delete big"},
-		run:      list,
-		children: []*command{
-			{name: "list", aliases: []string{"ls"}, summary: "List the presets", usage: "[flags]", json: true, examples: []string{"foundry preset list --json"}, run: list},
+func presetCommand(env *Env) *cli.Command {
+	return &cli.Command{
+		Name: "preset", ArgsUsage: "[COMMAND] [flags]", Usage: "List, show and delete saved command lines",
+		Flags:  []cli.Flag{env.jsonFlag()},
+		Action: env.action(0, 0, runPresetList),
+		Subcommands: []*cli.Command{
 			{
-				name: "show", summary: "Print a preset as a command", usage: "PRESET", least: 1, most: 1, json: true,
-				examples: []string{"foundry preset show big"},
-				run:      func(_ context.Context, args []string) error { return showPreset(env, args[0]) },
+				Name: "list", Aliases: []string{"ls"}, ArgsUsage: "[flags]", Usage: "List the presets",
+				Flags: []cli.Flag{env.jsonFlag()}, Action: env.action(0, 0, runPresetList),
 			},
 			{
-				name: "delete", aliases: []string{"rm"}, summary: "Delete presets", usage: "PRESET...", least: 1, most: many,
-				examples: []string{"foundry preset delete big"},
-				run:      func(_ context.Context, names []string) error { return deletePresets(env, distinct(names)) },
+				Name: "show", ArgsUsage: "PRESET", Usage: "Print a preset as a command",
+				Flags:        []cli.Flag{env.jsonFlag()},
+				BashComplete: env.completeFirst(env.presetNames), Action: env.action(1, 1, runPresetShow),
+			},
+			{
+				Name: "delete", Aliases: []string{"rm"}, ArgsUsage: "PRESET...", Usage: "Delete presets",
+				BashComplete: env.completeEach(env.presetNames), Action: env.action(1, many, runPresetDelete),
 			},
 		},
 	}
+}
+
+func (e *Env) presetNames() ([]string, error) {
+	store, err := e.presets()
+	if err != nil {
+		return nil, err
+	}
+	return store.Names()
 }
 
 func (e *Env) presets() (preset.Store, error) {
@@ -60,7 +69,7 @@ type presetItem struct {
 	Error *jsonError `json:"error,omitempty"`
 }
 
-func listPresets(env *Env) error {
+func runPresetList(_ context.Context, env *Env, _ []string) error {
 	store, err := env.presets()
 	if err != nil {
 		return err
@@ -91,7 +100,8 @@ func listPresets(env *Env) error {
 	return nil
 }
 
-func showPreset(env *Env, name string) error {
+func runPresetShow(_ context.Context, env *Env, args []string) error {
+	name := args[0]
 	store, err := env.presets()
 	if err != nil {
 		return err
@@ -111,12 +121,12 @@ func showPreset(env *Env, name string) error {
 	return nil
 }
 
-func deletePresets(env *Env, names []string) (failed error) {
+func runPresetDelete(_ context.Context, env *Env, names []string) (failed error) {
 	store, err := env.presets()
 	if err != nil {
 		return err
 	}
-	for _, name := range names {
+	for _, name := range distinct(names) {
 		if err := store.Delete(name); err != nil {
 			env.printError(err)
 			failed = &exitError{code: exitFailed}

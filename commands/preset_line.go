@@ -22,9 +22,19 @@ func flagName(word string) string {
 	return name
 }
 
-// value returns the last value of a flag. A switch alone has the value "true".
-func (l commandLine) value(name string) (value string, given bool) {
-	for _, word := range slices.Backward(l.flags) {
+// CommandLine is the words after `foundry new`, sorted by kind.
+type CommandLine struct {
+	// Args are REPO, BRANCH and FROM, as far as they were given.
+	Args []string `json:"args"`
+	// Flags are each spelled --name or --name=value.
+	Flags []string `json:"flags"`
+	// Command is the user's own, after "--". It is empty, and not nil, if "--" came last.
+	Command []string `json:"command"`
+}
+
+// Value returns the last value of a flag. A switch alone has the value "true".
+func (l CommandLine) Value(name string) (value string, given bool) {
+	for _, word := range slices.Backward(l.Flags) {
 		if flagName(word) == name {
 			if _, value, ok := strings.Cut(word, "="); ok {
 				return value, true
@@ -35,13 +45,15 @@ func (l commandLine) value(name string) (value string, given bool) {
 	return "", false
 }
 
-func (l commandLine) isOn(name string) bool {
-	value, _ := l.value(name)
+// IsOn reports whether a switch is given, and not turned off again.
+func (l CommandLine) IsOn(name string) bool {
+	value, _ := l.Value(name)
 	on, err := strconv.ParseBool(value)
 	return err == nil && on
 }
 
-func (l commandLine) isBare() bool { return len(l.args)+len(l.flags)+len(l.tail) == 0 }
+// IsEmpty reports whether there are no words at all.
+func (l CommandLine) IsEmpty() bool { return len(l.Args)+len(l.Flags)+len(l.Command) == 0 }
 
 // needsConsent lists the flags that a person has to type each time.
 func needsConsent(name string) bool {
@@ -49,43 +61,49 @@ func needsConsent(name string) bool {
 }
 
 func forThisRunOnly(name string) bool {
-	return needsConsent(name) || slices.Contains([]string{"name", "json", "verbose", "timings", "dry-run", "yes", "preset", "last", "save-as"}, name)
+	others := []string{"name", "json", "verbose", "help", "timings", "dry-run", "yes", "preset", "last", "save-as"}
+	return needsConsent(name) || slices.Contains(others, name)
 }
 
-// overlay lays a typed command line over a stored one.
-func (c *command) overlay(stored preset.Preset, typed commandLine) commandLine {
-	line := commandLine{args: slices.Concat(typed.args, stored.Args[min(len(typed.args), len(stored.Args)):]), tail: typed.tail}
+// Reusable leaves out the flags that a preset must not supply, in case its file was edited.
+func Reusable(flags []string) []string {
+	return slices.DeleteFunc(slices.Clone(flags), func(word string) bool { return forThisRunOnly(flagName(word)) })
+}
+
+// Overlay returns the line with what was typed in place of what it had.
+func (l CommandLine) Overlay(typed CommandLine) CommandLine {
+	l.Args = slices.Concat(typed.Args, l.Args[min(len(typed.Args), len(l.Args)):])
 	// A bare "--" asks for no command.
-	if typed.tail == nil {
-		line.tail = stored.Command
+	if typed.Command != nil {
+		l.Command = typed.Command
 	}
-	line.flags = slices.DeleteFunc(slices.Clone(stored.Flags), func(word string) bool {
-		return flagName(word) == "from" && len(typed.args) > 2 ||
-			slices.ContainsFunc(typed.flags, func(other string) bool { return c.subject(other) == c.subject(word) })
+	l.Flags = slices.DeleteFunc(slices.Clone(l.Flags), func(word string) bool {
+		return flagName(word) == "from" && len(typed.Args) > 2 ||
+			slices.ContainsFunc(typed.Flags, func(other string) bool { return setting(other) == setting(word) })
 	})
-	line.flags = append(line.flags, typed.flags...)
-	return line
+	l.Flags = append(l.Flags, typed.Flags...)
+	return l
 }
 
-// subject is what a flag sets. Of two flags with one subject, the typed one wins.
-func (c *command) subject(word string) string {
+// setting names what a flag sets. Of two flags that set the same thing, the typed one wins.
+func setting(word string) string {
 	name := flagName(word)
-	about := aboutFlag(c.flag(name))
 	_, value, _ := strings.Cut(word, "=")
-	switch {
-	case !about.repeatable:
-		return name
-	case name == "mount":
+	switch name {
+	case "allow", "port", "copy", "compose-extra", "compose-profile":
+		return word
+	case "env", "label":
+		key, _, _ := strings.Cut(value, "=")
+		return name + "=" + key
+	case "mount":
 		value = strings.TrimSuffix(strings.TrimSuffix(value, ":ro"), ":rw")
-		value = value[strings.LastIndex(value, ":")+1:]
-	case strings.Contains(about.value, "="):
-		value, _, _ = strings.Cut(value, "=")
+		return name + "=" + value[strings.LastIndex(value, ":")+1:]
 	}
-	return name + "=" + value
+	return name
 }
 
-// storable returns a command line that means the same in any folder, and holds no secret and no consent.
-func (c *command) storable(ctx context.Context, line commandLine, getenv func(string) string) (kept preset.Preset, err error) {
+// Storable returns a command line that means the same in any folder, and holds no secret and no consent.
+func Storable(ctx context.Context, line CommandLine, getenv func(string) string) (kept preset.Preset, err error) {
 	var base hostpath.Base
 	if base.Dir, err = os.Getwd(); err != nil {
 		return kept, err
@@ -94,8 +112,8 @@ func (c *command) storable(ctx context.Context, line commandLine, getenv func(st
 		return kept, err
 	}
 	known := credentials.Known(nil, getenv)
-	flags := line.flags
-	if kept.Args = slices.Clone(line.args); len(kept.Args) > 2 {
+	flags := line.Flags
+	if kept.Args = slices.Clone(line.Args); len(kept.Args) > 2 {
 		kept.Args, flags = kept.Args[:2], append(slices.Clone(flags), "--from="+kept.Args[2])
 	}
 	if len(kept.Args) > 0 {
@@ -112,8 +130,8 @@ func (c *command) storable(ctx context.Context, line commandLine, getenv func(st
 	for _, word := range flags {
 		name := flagName(word)
 		_, value, _ := strings.Cut(word, "=")
-		switch about := aboutFlag(c.flag(name)); {
-		case needsConsent(name) && line.isOn(name):
+		switch {
+		case needsConsent(name) && line.IsOn(name):
 			kept.Omitted = append(kept.Omitted, "--"+name)
 		case forThisRunOnly(name):
 		case name == "env" && known.InCommandLine(value):
@@ -122,18 +140,18 @@ func (c *command) storable(ctx context.Context, line commandLine, getenv func(st
 			kept.Omitted = append(kept.Omitted, "the value of "+variable+" (it is taken from your environment)")
 		case known.InCommandLine(value):
 			kept.Omitted = append(kept.Omitted, "a --"+name+" that seems to hold a secret")
-		case strings.HasPrefix(about.value, "SRC") && !strings.HasPrefix(value, "~:"):
+		case (name == "mount" || name == "copy") && !strings.HasPrefix(value, "~:"):
 			kept.Flags = append(kept.Flags, "--"+name+"="+base.Abs(value))
-		case about.hostFile:
+		case name == "compose-extra":
 			kept.Flags = append(kept.Flags, "--"+name+"="+absoluteIfPresent(value, base))
 		default:
 			kept.Flags = append(kept.Flags, word)
 		}
 	}
-	if known.InCommandLine(strings.Join(line.tail, " ")) {
+	if known.InCommandLine(strings.Join(line.Command, " ")) {
 		kept.Omitted = append(kept.Omitted, "the command (it seems to hold a secret)")
 	} else {
-		kept.Command = line.tail
+		kept.Command = line.Command
 	}
 	kept.Flags = distinct(kept.Flags)
 	return kept, nil
@@ -147,25 +165,25 @@ func absoluteIfPresent(name string, base hostpath.Base) string {
 }
 
 func presetLine(p preset.Preset) string {
-	return commandLine{args: p.Args, flags: p.Flags, tail: p.Command}.spell("foundry new")
+	return CommandLine{Args: p.Args, Flags: p.Flags, Command: p.Command}.String()
 }
 
-// spell writes the line as it is typed into a shell.
-func (l commandLine) spell(program string) string {
-	words := []string{program}
-	for _, arg := range l.args {
+// String writes the line as it is typed into a shell.
+func (l CommandLine) String() string {
+	words := []string{"foundry", "new"}
+	for _, arg := range l.Args {
 		words = append(words, shellWord(arg))
 	}
-	for _, flag := range l.flags {
+	for _, flag := range l.Flags {
 		if name, value, ok := strings.Cut(flag, "="); ok {
 			flag = name + "=" + shellWord(value)
 		}
 		words = append(words, flag)
 	}
-	if len(l.tail) > 0 {
+	if len(l.Command) > 0 {
 		words = append(words, "--")
 	}
-	for _, word := range l.tail {
+	for _, word := range l.Command {
 		words = append(words, shellWord(word))
 	}
 	return strings.Join(words, " ")

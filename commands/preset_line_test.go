@@ -8,28 +8,24 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"mvdan.cc/sh/v3/shell"
-
-	"foundry/internal/preset"
 )
 
-func typedNew(t *testing.T, typed string) (*command, commandLine) {
+func typedNew(t *testing.T, typed string) CommandLine {
 	t.Helper()
-	env := newEnv(Build{})
-	c := withPresets(env, newCommand(env))
-	env.addSharedFlags(c)
 	words, err := shell.Fields(typed, func(string) string { return "" })
 	if err != nil {
 		t.Fatal(err)
 	}
-	line, err := c.split(words)
+	env := newEnv(Build{})
+	line, err := split(newApp(env, allCommands(env)).Command("new"), words)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return c, line
+	return line
 }
 
 func TestTypedWordsOverrideStoredOnes(t *testing.T) {
-	stored := preset.Preset{
+	stored := CommandLine{
 		Args:    []string{"/repo", "topic"},
 		Flags:   []string{"--from=main", "--dirty", "--allow=a.test", "--env=A=1", "--mount=/x:/data:ro"},
 		Command: []string{"claude"},
@@ -41,8 +37,8 @@ func TestTypedWordsOverrideStoredOnes(t *testing.T) {
 		"--allow b.test -e A=2 --": "/repo topic --from=main --dirty --allow=a.test --mount=/x:/data:ro --allow=b.test --env=A=2",
 		"-v /y:/data -v /z:/z --":  "/repo topic --from=main --dirty --allow=a.test --env=A=1 --mount=/y:/data --mount=/z:/z",
 	} {
-		c, line := typedNew(t, typed)
-		if got := c.overlay(stored, line).spell("new"); got != "new "+want {
+		line := typedNew(t, typed)
+		if got := stored.Overlay(line).String(); got != "foundry new "+want {
 			t.Errorf("typed %q:\n got %s\nwant new %s", typed, got, want)
 		}
 	}
@@ -77,8 +73,8 @@ func TestWhatIsStored(t *testing.T) {
 		{"-- tool --max-tokens 5 fix the token bug", "-- tool --max-tokens 5 fix the token bug", 0},
 		{`-- claude -p "it's done"`, `-- claude -p "it's done"`, 0},
 	} {
-		c, line := typedNew(t, test.typed)
-		kept, err := c.storable(t.Context(), line, os.Getenv)
+		line := typedNew(t, test.typed)
+		kept, err := Storable(t.Context(), line, os.Getenv)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -89,9 +85,12 @@ func TestWhatIsStored(t *testing.T) {
 }
 
 func TestAShellReadsASpelledLineBack(t *testing.T) {
-	line := commandLine{args: []string{"/my repo", "~"}, flags: []string{"--env=A=$HOME;'x'", "--label=*"}, tail: []string{"sh", "", "a\nb", "A=b", "if"}}
-	_, again := typedNew(t, line.spell(""))
-	if diff := cmp.Diff(line, again, cmp.AllowUnexported(commandLine{})); diff != "" {
+	line := CommandLine{
+		Args:    []string{"/my repo", "~"},
+		Flags:   []string{"--env=A=$HOME;'x'", "--label=*"},
+		Command: []string{"sh", "", "a\nb", "A=b", "if"},
+	}
+	if diff := cmp.Diff(line, typedNew(t, strings.TrimPrefix(line.String(), "foundry new"))); diff != "" {
 		t.Error(diff)
 	}
 }

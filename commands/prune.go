@@ -16,22 +16,19 @@ type pruneOptions struct {
 	yes, dryRun bool
 }
 
-func pruneCommand(env *Env) *command {
+func pruneCommand(env *Env) *cli.Command {
 	var opts pruneOptions
-	return &command{
-		name: "prune", group: groupClean, summary: "Remove what no sandbox uses", usage: "[flags]", json: true,
-		details: "prune finds containers, networks, volumes, worktrees, branches and gateways that have no sandbox, " +
-			"sandboxes that have lost their state or files, expired trash, unused mirrors and old images. Work goes to the trash first.\n\n" +
-			"It touches only what this foundry home has labelled, and removes nothing if Docker doesn't answer.",
-		examples: []string{"foundry prune --dry-run", "foundry prune --yes --stopped", "foundry prune --trash"},
-		flags: []cli.Flag{
+	return &cli.Command{
+		Name: "prune", ArgsUsage: "[flags]", Usage: "Remove what no sandbox uses",
+		Flags: []cli.Flag{
 			toggle(&opts.yes, "yes,y", "don't ask"),
 			toggle(&opts.dryRun, "dry-run", "only say what would be removed"),
 			toggle(&opts.Stopped, "stopped", "destroy stopped sandboxes too"),
 			toggle(&opts.Trash, "trash", "empty the trash; this can't be undone"),
 			toggle(&opts.Purge, "purge", "don't save pruned sandboxes in the trash"),
+			env.jsonFlag(),
 		},
-		run: func(ctx context.Context, _ []string) error { return runPrune(ctx, env, opts) },
+		Action: env.action(0, 0, opts.run),
 	}
 }
 
@@ -48,7 +45,7 @@ type pruneReport struct {
 	Error *jsonError  `json:"error,omitempty"`
 }
 
-func runPrune(ctx context.Context, env *Env, opts pruneOptions) error {
+func (opts *pruneOptions) run(ctx context.Context, env *Env, _ []string) error {
 	host, err := env.Manager()
 	if err != nil {
 		return err

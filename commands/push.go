@@ -9,7 +9,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/fault"
-	"foundry/internal/record"
 	"foundry/internal/review"
 	"foundry/worktree/push"
 )
@@ -19,30 +18,19 @@ type pushOptions struct {
 	force, yes, dryRun bool
 }
 
-func pushCommand(env *Env) *command {
+func pushCommand(env *Env) *cli.Command {
 	var opts pushOptions
-	return &command{
-		name: "push", group: groupWork, summary: "Push a sandbox's commits from the host, as you",
-		usage: "NAME [flags]", least: 1, most: 1, json: true,
-		details: "push sends the commit that the sandbox is on to its origin, with your own git and logins, also if the sandbox is stopped. " +
-			"The push policy doesn't bind you: push shows what it would have refused, and asks. Uncommitted changes are not pushed, and no hook runs.",
-		examples: []string{
-			"foundry push login", "foundry push login --dry-run  # what would the policy say?",
-			"foundry push login --branch fix/login --yes",
-		},
-		flags: []cli.Flag{
-			text(&opts.branch, "branch", "push to `BRANCH`, not to the one that the sandbox is on"),
+	return &cli.Command{
+		Name: "push", ArgsUsage: "NAME [flags]", Usage: "Push a sandbox's commits with your own git login",
+		Flags: []cli.Flag{
+			text(&opts.branch, "branch", "push to `BRANCH`, instead of the branch that the sandbox is on"),
 			toggle(&opts.force, "force", "replace commits that the remote's branch has and the sandbox lacks"),
 			toggle(&opts.yes, "yes,y", "push what the policy would have refused, without asking"),
-			toggle(&opts.dryRun, "dry-run", "show the push, and don't make it"),
+			toggle(&opts.dryRun, "dry-run", "only say what would be pushed"),
+			env.jsonFlag(),
 		},
-		run: func(ctx context.Context, args []string) error {
-			box, err := env.open(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			return runPush(ctx, env, box, opts)
-		},
+		BashComplete: env.completeFirst(env.sandboxNames),
+		Action:       env.action(1, 1, opts.run),
 	}
 }
 
@@ -51,16 +39,21 @@ type pushResult struct {
 	Pushed bool `json:"pushed"`
 }
 
-func runPush(ctx context.Context, env *Env, box *record.Sandbox, opts pushOptions) error {
+func (opts *pushOptions) run(ctx context.Context, env *Env, args []string) error {
+	box, err := env.open(ctx, args[0])
+	if err != nil {
+		return err
+	}
 	var result pushResult
 	onlyShown := errors.New("dry run")
-	err := review.Push(ctx, box, review.PushRequest{Branch: opts.branch, Messages: remoteMessages{env}, Approve: func(proposal push.Proposal) error {
-		result.Proposal = proposal
-		if opts.dryRun {
+	request := review.PushRequest{Branch: opts.branch, Messages: remoteMessages{env}}
+	request.Approve = func(proposal push.Proposal) error {
+		if result.Proposal = proposal; opts.dryRun {
 			return onlyShown
 		}
-		return approvePush(ctx, env, proposal, opts)
-	}})
+		return opts.approve(ctx, env, proposal)
+	}
+	err = review.Push(ctx, box, request)
 	if err != nil && !errors.Is(err, onlyShown) {
 		return err
 	}
@@ -81,7 +74,7 @@ func runPush(ctx context.Context, env *Env, box *record.Sandbox, opts pushOption
 	return nil
 }
 
-func approvePush(ctx context.Context, env *Env, proposal push.Proposal, opts pushOptions) error {
+func (opts *pushOptions) approve(ctx context.Context, env *Env, proposal push.Proposal) error {
 	for _, objection := range proposal.Violations {
 		env.sayf("The policy would refuse: %s", objection.Message)
 	}

@@ -3,47 +3,49 @@ package commands
 import (
 	"context"
 
-	"github.com/urfave/cli/v2"
-
 	"foundry/internal/access"
 	"foundry/internal/record"
+
+	"github.com/urfave/cli/v2"
 )
 
-func refreshCredentialsCommand(env *Env) *command {
-	var all bool
-	c := &command{
-		name: "refresh-credentials", group: groupNetwork, summary: "Read credentials again, with no restart",
-		usage: "[NAME...] [flags]", most: many, json: true,
-		details: "Each credential is read from the source that the sandbox was made with; a variable is read from this command's environment. " +
-			"The placeholders inside stay the same. " +
-			"If one is missing, the sandbox keeps all the values that it has.\n\n" +
-			"The sandbox also takes over the proxy, CA files and ssh agent that this command's environment sets. " +
-			"If that changes one, its open connections are closed.",
-		examples: []string{"ANTHROPIC_API_KEY=$(pass anthropic) foundry refresh-credentials login", "foundry refresh-credentials --all"},
-		flags:    []cli.Flag{toggle(&all, "all,a", "refresh every sandbox that isn't stopped")},
+type refreshOptions struct{ all bool }
+
+func refreshCredentialsCommand(env *Env) *cli.Command {
+	var opts refreshOptions
+	return &cli.Command{
+		Name: "refresh-credentials", ArgsUsage: "[NAME...] [flags]", Usage: "Read credentials again, without a restart",
+		Flags: []cli.Flag{
+			toggle(&opts.all, "all,a", "refresh every sandbox that isn't stopped"),
+			env.jsonFlag(),
+		},
+		BashComplete: env.completeEach(env.sandboxNames),
+		Action:       env.action(0, many, opts.run),
 	}
-	c.run = func(ctx context.Context, names []string) error {
-		if all && len(names) > 0 {
-			return c.misuse("give names or --all, not both")
+}
+
+func (opts *refreshOptions) run(ctx context.Context, env *Env, names []string) error {
+	switch {
+	case opts.all && len(names) > 0:
+		return misusef("give names or --all, not both")
+	case opts.all:
+		boxes, err := env.namedOrAll(ctx, nil)
+		if err != nil {
+			return err
 		}
-		if all {
-			boxes, err := env.namedOrAll(ctx, nil)
-			if err != nil {
-				return err
+		for _, box := range boxes {
+			if !box.Stopped {
+				names = append(names, box.Name)
 			}
-			for _, box := range boxes {
-				if !box.Stopped {
-					names = append(names, box.Name)
-				}
-			}
-		} else if len(names) == 0 {
-			box, err := env.choose(ctx, nil, false)
-			if err != nil {
-				return err
-			}
-			names = []string{box.Name}
 		}
-		return env.eachSandbox(ctx, names, "refreshed", func(box *record.Sandbox) error { return access.RefreshCredentials(ctx, box) })
+	case len(names) == 0:
+		box, err := env.choose(ctx, nil, false)
+		if err != nil {
+			return err
+		}
+		names = []string{box.Name}
 	}
-	return c
+	return env.eachSandbox(ctx, names, "refreshed", func(box *record.Sandbox) error {
+		return access.RefreshCredentials(ctx, box)
+	})
 }

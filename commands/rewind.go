@@ -4,28 +4,30 @@ import (
 	"context"
 
 	"foundry/internal/sandbox"
+
+	"github.com/urfave/cli/v2"
 )
 
-func rewindCommand(env *Env) *command {
-	return &command{
-		name: "rewind", group: groupReview, summary: "Put a sandbox back to a checkpoint", usage: "NAME [LABEL] [flags]", least: 1, most: 2, json: true,
-		details: "rewind brings back the files and the git directory, after saving the present ones as one more checkpoint. " +
-			"Programs in the sandbox are paused meanwhile, and then go on.\n\n" +
-			"With no LABEL it takes the newest checkpoint that you made, or else the newest automatic one that differs from the present.",
-		examples: []string{"foundry rewind login", "foundry rewind login tests-pass"},
-		run: func(ctx context.Context, args []string) error {
-			box, err := env.open(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			rewound, err := sandbox.Rewind(ctx, box, append(args, "")[1])
-			if err == nil && env.JSON {
-				env.printJSON(rewound)
-			} else if err == nil {
-				env.printf("Rewound %s to the checkpoint %s, taken %s ago\n", box.Name, rewound.To.Label, age(rewound.To.CreatedAt))
-				env.sayf("Undo that with `foundry rewind %s %s`", box.Name, rewound.Undo.Label)
-			}
-			return err
-		},
+func rewindCommand(env *Env) *cli.Command {
+	return &cli.Command{
+		Name: "rewind", ArgsUsage: "NAME [LABEL] [flags]", Usage: "Put a sandbox back to a checkpoint",
+		Flags:        []cli.Flag{env.jsonFlag()},
+		BashComplete: env.completeFirst(env.sandboxNames),
+		Action:       env.action(1, 2, runRewind),
 	}
+}
+
+func runRewind(ctx context.Context, env *Env, args []string) error {
+	box, err := env.open(ctx, args[0])
+	if err != nil {
+		return err
+	}
+	rewound, err := sandbox.Rewind(ctx, box, append(args, "")[1])
+	if err == nil && env.JSON {
+		env.printJSON(rewound)
+	} else if to := rewound.To; err == nil {
+		env.printf("Rewound %s to the checkpoint %s, taken %s ago\n", box.Name, to.Label, age(to.CreatedAt))
+		env.sayf("Undo that with `foundry rewind %s %s`", box.Name, rewound.Undo.Label)
+	}
+	return err
 }

@@ -8,27 +8,27 @@ import (
 	"strings"
 	"time"
 
+	"github.com/urfave/cli/v2"
+
 	"foundry/internal/record"
 	"foundry/internal/status"
 	"foundry/worktree"
 )
 
-func statusCommand(env *Env) *command {
-	return &command{
-		name: "status", group: groupWork, summary: "Show one sandbox in detail", usage: "[NAME] [flags]", most: 1, json: true,
-		details:  "status also says whether the host's worktree has the sandbox's commits, and what to do about anything that is wrong.",
-		examples: []string{"foundry status login", "foundry status login --json"},
-		run: func(ctx context.Context, args []string) error {
-			box, err := env.choose(ctx, args, false)
-			if err != nil {
-				return err
-			}
-			return runStatus(ctx, env, box)
-		},
+func statusCommand(env *Env) *cli.Command {
+	return &cli.Command{
+		Name: "status", ArgsUsage: "[NAME] [flags]", Usage: "Show one sandbox in detail",
+		Flags:        []cli.Flag{env.jsonFlag()},
+		BashComplete: env.completeFirst(env.sandboxNames),
+		Action:       env.action(0, 1, runStatus),
 	}
 }
 
-func runStatus(ctx context.Context, env *Env, box *record.Sandbox) error {
+func runStatus(ctx context.Context, env *Env, args []string) error {
+	box, err := env.choose(ctx, args, false)
+	if err != nil {
+		return err
+	}
 	details, err := status.ReadDetails(ctx, box)
 	if err != nil {
 		return err

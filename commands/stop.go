@@ -10,16 +10,24 @@ import (
 	"foundry/internal/sandbox"
 )
 
-func stopCommand(env *Env) *command {
-	grace := 5 * time.Second
-	return &command{
-		name: "stop", group: groupClean, summary: "Stop sandboxes, and keep their files",
-		usage: "NAME... [flags]", least: 1, most: many, json: true,
-		details:  "Every process in the sandbox ends, the session too. The worktree and the home stay; /tmp doesn't.",
-		examples: []string{"foundry stop login", "foundry stop $(foundry list --quiet)"},
-		flags:    []cli.Flag{parsed(&grace, "grace", "give processes `DURATION` to end before they are killed (default 5s)", parseDuration)},
-		run: func(ctx context.Context, names []string) error {
-			return env.eachSandbox(ctx, names, "stopped", func(box *record.Sandbox) error { return sandbox.Stop(ctx, box, grace) })
+type stopOptions struct{ grace time.Duration }
+
+func stopCommand(env *Env) *cli.Command {
+	opts := stopOptions{grace: 5 * time.Second}
+	return &cli.Command{
+		Name: "stop", ArgsUsage: "NAME... [flags]", Usage: "Stop sandboxes, and keep their files",
+		Flags: []cli.Flag{
+			parsed(&opts.grace, "grace",
+				"give processes `DURATION` to end before they are killed (default 5s)", parseDuration),
+			env.jsonFlag(),
 		},
+		BashComplete: env.completeEach(env.sandboxNames),
+		Action:       env.action(1, many, opts.run),
 	}
+}
+
+func (opts *stopOptions) run(ctx context.Context, env *Env, names []string) error {
+	return env.eachSandbox(ctx, names, "stopped", func(box *record.Sandbox) error {
+		return sandbox.Stop(ctx, box, opts.grace)
+	})
 }

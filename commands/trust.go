@@ -14,29 +14,22 @@ import (
 )
 
 type trustOptions struct {
-	repo, from  string
+	from        string
 	yes, revoke bool
 }
 
-func trustCommand(env *Env) *command {
-	opts := trustOptions{repo: "."}
-	return &command{
-		name: "trust", group: groupSetup, summary: "Grant what a repository's own settings ask for", usage: "[REPO] [flags]", most: 1, json: true,
-		details: "A repository's files may narrow a sandbox's access freely. What widens it, such as hosts, mounts, " +
-			"credentials and submodules of other owners, " +
-			"is left out until you have seen and granted it. Any change to those settings needs a new grant.",
-		examples: []string{"foundry trust", "foundry trust owner/repo --from release", "foundry trust --revoke"},
-		flags: []cli.Flag{
-			text(&opts.from, "from", "read the settings at `FROM`, in place of HEAD"),
+func trustCommand(env *Env) *cli.Command {
+	var opts trustOptions
+	return &cli.Command{
+		Name: "trust", ArgsUsage: "[REPO] [flags]", Usage: "Grant what a repository's own settings ask for",
+		Flags: []cli.Flag{
+			text(&opts.from, "from", "read the settings at `FROM`, instead of HEAD"),
 			toggle(&opts.yes, "yes,y", "don't ask"),
 			toggle(&opts.revoke, "revoke", "withdraw every grant to the repository"),
+			env.jsonFlag(),
 		},
-		run: func(ctx context.Context, args []string) error {
-			if len(args) > 0 {
-				opts.repo = args[0]
-			}
-			return runTrust(ctx, env, opts)
-		},
+		BashComplete: env.completeFirst(files),
+		Action:       env.action(0, 1, opts.run),
 	}
 }
 
@@ -46,12 +39,12 @@ type trustReport struct {
 	Items   config.Request `json:"items"`
 }
 
-func runTrust(ctx context.Context, env *Env, opts trustOptions) error {
+func (opts *trustOptions) run(ctx context.Context, env *Env, args []string) error {
 	host, err := env.Manager()
 	if err != nil {
 		return err
 	}
-	source, err := plan.ParseSource(ctx, host, opts.repo)
+	source, err := plan.ParseSource(ctx, host, append(args, ".")[0])
 	if err != nil {
 		return err
 	}
@@ -78,7 +71,7 @@ func runTrust(ctx context.Context, env *Env, opts trustOptions) error {
 // grantTrust asks until nothing new turns up, since what a submodule asks for can be read only once that is trusted.
 func grantTrust(
 	ctx context.Context, env *Env, host *record.Host, trust config.Trust, source worktree.Source,
-	opts trustOptions, report *trustReport,
+	opts *trustOptions, report *trustReport,
 ) (string, error) {
 	said := "%s asks for nothing that needs trust."
 	for {

@@ -14,7 +14,7 @@ import (
 // If it needs none, what was to be said stands.
 func grantUncommitted(
 	ctx context.Context, env *Env, trust config.Trust, source worktree.Source,
-	opts trustOptions, report *trustReport, said string,
+	opts *trustOptions, report *trustReport, said string,
 ) (string, error) {
 	if !source.Local || opts.from != "" {
 		return said, nil

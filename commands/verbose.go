@@ -11,14 +11,21 @@ import (
 	"foundry/internal/progress"
 )
 
-func verboseFlag() cli.Flag {
-	return toggle(new(bool), "verbose", "log each call to git and Docker on stderr")
+func verboseFlag(env *Env) cli.Flag {
+	return &cli.BoolFlag{Name: "verbose", Usage: "log each call to git and Docker on stderr", Hidden: true,
+		Action: func(c *cli.Context, on bool) error {
+			if on {
+				logVerbosely(env, fullName(c.Command))
+			}
+			return nil
+		},
+	}
 }
 
 // logVerbosely shows what the packages tell slog at the debug level.
-func (e *Env) logVerbosely(c *command) {
-	began := time.Now()
-	slog.SetDefault(slog.New(slog.NewTextHandler(logWriter{e.progress, credentials.Known(nil, e.Getenv)}, &slog.HandlerOptions{
+func logVerbosely(env *Env, command string) {
+	began, log := time.Now(), logWriter{env.progress, credentials.Known(nil, env.Getenv)}
+	slog.SetDefault(slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{
 		Level: slog.LevelDebug,
 		ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
 			if attr.Key == slog.TimeKey {
@@ -27,8 +34,9 @@ func (e *Env) logVerbosely(c *command) {
 			return attr
 		},
 	})))
-	build := e.Build.complete()
-	slog.Debug("foundry", "command", c.path, "version", build.Version, "commit", build.Commit, "platform", build.Platform)
+	build := env.Build.complete()
+	slog.Debug("foundry",
+		"command", command, "version", build.Version, "commit", build.Commit, "platform", build.Platform)
 }
 
 // logWriter prints one record a call, and no secret that it can tell.

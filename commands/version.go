@@ -5,6 +5,8 @@ import (
 	"context"
 	"runtime"
 	"runtime/debug"
+
+	"github.com/urfave/cli/v2"
 )
 
 // Build is what the linker knew of this binary. Its fields may be empty.
@@ -30,17 +32,19 @@ func (b Build) complete() Build {
 	return Build{cmp.Or(b.Version, "dev"), cmp.Or(b.Commit, "unknown"), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 }
 
-func versionCommand(env *Env) *command {
-	return &command{
-		name: "version", group: groupSetup, summary: "Show foundry's version", usage: "[flags]", json: true,
-		examples: []string{"foundry version --json"},
-		run: func(context.Context, []string) error {
-			if build := env.Build.complete(); env.JSON {
-				env.printJSON(build)
-			} else {
-				env.printf("foundry %s (commit %s, %s, %s)\n", build.Version, build.Commit, build.Go, build.Platform)
-			}
-			return nil
-		},
+func versionCommand(env *Env) *cli.Command {
+	return &cli.Command{
+		Name: "version", Aliases: []string{"--version"}, ArgsUsage: "[flags]", Usage: "Show foundry's version",
+		Flags:  []cli.Flag{env.jsonFlag()},
+		Action: env.action(0, 0, runVersion),
 	}
+}
+
+func runVersion(_ context.Context, env *Env, _ []string) error {
+	if build := env.Build.complete(); env.JSON {
+		env.printJSON(build)
+	} else {
+		env.printf("foundry %s (commit %s, %s, %s)\n", build.Version, build.Commit, build.Go, build.Platform)
+	}
+	return nil
 }

@@ -21,20 +21,25 @@ type waitItem struct {
 	Error *jsonError `json:"error,omitempty"`
 }
 
-func waitCommand(env *Env) *command {
-	var limit time.Duration
-	return &command{
-		name: "wait", group: groupReview, summary: "Wait for sandboxes' commands to end", usage: "NAME... [flags]", least: 1, most: many, json: true,
-		details: "wait reports the exit code of the command that each sandbox was made with. A command that was stopped with its sandbox shows as killed.\n\n" +
-			"foundry exits with 0 if every command did, with 124 after --timeout, and otherwise with 1.",
-		examples: []string{"foundry wait try-1 try-2 try-3", "foundry wait $(foundry list -q) --timeout 30m"},
-		flags:    []cli.Flag{parsed(&limit, "timeout", "stop waiting after `DURATION`, and leave the commands running", parseDuration)},
-		run:      func(ctx context.Context, names []string) error { return runWait(ctx, env, distinct(names), limit) },
+type waitOptions struct{ limit time.Duration }
+
+func waitCommand(env *Env) *cli.Command {
+	var opts waitOptions
+	return &cli.Command{
+		Name: "wait", ArgsUsage: "NAME... [flags]", Usage: "Wait for the commands of sandboxes to end",
+		Flags: []cli.Flag{
+			parsed(&opts.limit, "timeout",
+				"stop waiting after `DURATION`, and leave the commands running", parseDuration),
+			env.jsonFlag(),
+		},
+		BashComplete: env.completeEach(env.sandboxNames),
+		Action:       env.action(1, many, opts.run),
 	}
 }
 
 // openAll returns all the named sandboxes, or none.
 func (e *Env) openAll(ctx context.Context, names []string) (boxes []*record.Sandbox, err error) {
+	names = distinct(names)
 	boxes = make([]*record.Sandbox, len(names))
 	for i, name := range names {
 		if boxes[i], err = e.open(ctx, name); err != nil {
@@ -44,15 +49,15 @@ func (e *Env) openAll(ctx context.Context, names []string) (boxes []*record.Sand
 	return boxes, nil
 }
 
-func runWait(ctx context.Context, env *Env, names []string, limit time.Duration) error {
+func (opts *waitOptions) run(ctx context.Context, env *Env, names []string) error {
 	boxes, err := env.openAll(ctx, names)
 	if err != nil {
 		return err
 	}
-	waiting, errLate := ctx, fmt.Errorf("it is still running after %s", limit)
-	if limit > 0 {
+	waiting, errLate := ctx, fmt.Errorf("it is still running after %s", opts.limit)
+	if opts.limit > 0 {
 		var cancel context.CancelFunc
-		waiting, cancel = context.WithTimeoutCause(ctx, limit, errLate)
+		waiting, cancel = context.WithTimeoutCause(ctx, opts.limit, errLate)
 		defer cancel()
 	}
 	items, failures := make([]waitItem, len(boxes)), make([]error, len(boxes))

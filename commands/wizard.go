@@ -24,7 +24,7 @@ type question struct {
 }
 
 // wizard asks for the command line of a `new`.
-func (e *Env) wizard(ctx context.Context) (line commandLine, err error) {
+func (e *Env) wizard(ctx context.Context) (line CommandLine, err error) {
 	questions, err := e.questions(ctx, &line)
 	if err != nil {
 		return line, err
@@ -35,7 +35,7 @@ func (e *Env) wizard(ctx context.Context) (line commandLine, err error) {
 			return line, err
 		}
 	}
-	e.progress.line("\nAs a command: " + e.progress.paint(green, escape(line.spell("foundry new"))))
+	e.progress.line("\nAs a command: " + e.progress.paint(green, escape(line.String())))
 	answer, err := e.ask(ctx, "Make it? [Y/n]")
 	if err == nil && !slices.Contains([]string{"", "y", "yes"}, strings.ToLower(answer)) {
 		err = errDeclined()
@@ -61,7 +61,7 @@ func (e *Env) insist(ctx context.Context, q question) error {
 	}
 }
 
-func (e *Env) questions(ctx context.Context, line *commandLine) ([]question, error) {
+func (e *Env) questions(ctx context.Context, line *CommandLine) ([]question, error) {
 	host, err := e.Manager()
 	if err != nil {
 		return nil, err
@@ -86,19 +86,19 @@ func (e *Env) questions(ctx context.Context, line *commandLine) ([]question, err
 			if answer = cmp.Or(answer, "."); strings.HasPrefix(answer, "~") {
 				answer = hostpath.Base{Dir: ".", Home: home}.Abs(answer)
 			}
-			line.args = []string{answer}
+			line.Args = []string{answer}
 			_, err := plan.ParseSource(ctx, host, answer)
 			return err
 		}},
-		{"Branch", "a fresh one", unlessEmpty(git.CheckBranch, func(branch string) { line.args = append(line.args, branch) })},
+		{"Branch", "a fresh one", unlessEmpty(git.CheckBranch, func(branch string) { line.Args = append(line.Args, branch) })},
 		{"Run (claude, codex, gemini or any command)", "a shell", func(answer string) (err error) {
-			line.tail, err = commandWords(answer)
+			line.Command, err = commandWords(answer)
 			return err
 		}},
 		{"Network (limited, host-only or none)", string(settings.Network.Mode), unlessEmpty(
 			func(mode string) error { _, err := network.ParseMode(mode); return err },
-			func(mode string) { line.flags = append(line.flags, "--network="+mode) })},
-		{"Save as a preset named", "don't save", unlessEmpty(preset.CheckName, func(name string) { line.flags = append(line.flags, "--save-as="+name) })},
+			func(mode string) { line.Flags = append(line.Flags, "--network="+mode) })},
+		{"Save as a preset named", "don't save", unlessEmpty(preset.CheckName, func(name string) { line.Flags = append(line.Flags, "--save-as="+name) })},
 	}, nil
 }
 
