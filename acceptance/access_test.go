@@ -26,8 +26,9 @@ func fakeGitHub(rw http.ResponseWriter, r *http.Request) {
 	case strings.Contains(query, "createPullRequest"):
 		fmt.Fprint(rw, `{"data":{"createPullRequest":{"pullRequest":{"id":"PR_1","url":"the pull request"}}}}`)
 	case r.URL.Path == "/graphql":
-		fmt.Fprint(rw, `{"data":{"repository":{"id":"R_1","name":"app","owner":{"login":"owner"},"hasIssuesEnabled":true,"viewerPermission":"WRITE",
-			"defaultBranchRef":{"name":"main"},"pullRequests":{"nodes":[]},"issue":{"__typename":"Issue","id":"I_1","number":1,"url":"the issue"}}}}`)
+		fmt.Fprint(rw, `{"data":{"repository":{"id":"R_1","name":"app","owner":{"login":"owner"},
+			"hasIssuesEnabled":true,"viewerPermission":"WRITE","defaultBranchRef":{"name":"main"},
+			"pullRequests":{"nodes":[]},"issue":{"__typename":"Issue","id":"I_1","number":1,"url":"the issue"}}}}`)
 	default:
 		fmt.Fprint(rw, `{"login":"someone"}`)
 	}
@@ -35,8 +36,10 @@ func fakeGitHub(rw http.ResponseWriter, r *http.Request) {
 
 func TestGhReadsCommentsAndNeedsAFlagForPullRequests(t *testing.T) {
 	w := newWorld(t)
-	api := w.serveHosts(http.HandlerFunc(fakeGitHub), "  allow: ['group:github']\ngithub: {token: gh}", "api.github.com", "github.com")
-	w.write("home/.config/gh/hosts.yml", "github.com: {user: someone, oauth_token: the-hosts-login, users: {someone: {oauth_token: the-hosts-login}}}")
+	api := w.serveHosts(http.HandlerFunc(fakeGitHub), "  allow: ['group:github']\ngithub: {token: gh}",
+		"api.github.com", "github.com")
+	w.write("home/.config/gh/hosts.yml",
+		"github.com: {user: someone, oauth_token: the-hosts-login, users: {someone: {oauth_token: the-hosts-login}}}")
 	w.write("home/.config/gh/config.yml", `version: "1"`)
 	w.tool("gh")
 	repo := w.repo("app")
@@ -54,7 +57,8 @@ func TestGhReadsCommentsAndNeedsAFlagForPullRequests(t *testing.T) {
 	elsewhere := w.create(w.repo("local"), "--allow", "github.com")
 	w.wantBlocked(elsewhere, api, "git push https://me:mine@github.com/owner/other HEAD", "only to its own origin")
 	for _, call := range []string{
-		"-X PUT repos/owner/app/pulls/1/merge", "repos/owner/app/pulls/1/reviews -f event=APPROVE", "repos/owner/other/issues/1/comments -f body=B",
+		"-X PUT repos/owner/app/pulls/1/merge", "repos/owner/app/pulls/1/reviews -f event=APPROVE",
+		"repos/owner/other/issues/1/comments -f body=B",
 		`graphql -f query='mutation {mergePullRequest(input: {pullRequestId: "PR_1"}) {clientMutationId}}'`,
 	} {
 		w.wantBlocked(author, api, "gh api "+call, "is refused")
@@ -68,7 +72,8 @@ func TestCredentialsRotateAndBudgetsHold(t *testing.T) {
 	box := w.create(w.repo("app"), "--max-tokens", "1k")
 	const call = `curl -sS -H "x-api-key: $ANTHROPIC_API_KEY" -d {} https://api.anthropic.com/v1/messages`
 
-	w.contains("a refresh without the key", w.with("ANTHROPIC_API_KEY", "").try("refresh-credentials", box.Name).stderr, "ANTHROPIC_API_KEY is missing")
+	w.contains("a refresh without the key", w.with("ANTHROPIC_API_KEY", "").try("refresh-credentials", box.Name).stderr,
+		"ANTHROPIC_API_KEY is missing")
 	w.sh(box.Name, call)
 	w.equal("the key after that", api.last(w).Header.Get("X-Api-Key"), "the-first-key")
 	w.with("ANTHROPIC_API_KEY", "the-second-key").foundry("refresh-credentials", "--all")
@@ -84,7 +89,8 @@ func TestCredentialsRotateAndBudgetsHold(t *testing.T) {
 func TestExposedCredentialsAreStoredNowhere(t *testing.T) {
 	w := newWorld(t)
 	w.setenv("OPENAI_API_KEY", "the-real-key")
-	w.contains("the warning", w.try("new", w.repo("app"), "--name", "box", "--no-isolate-credentials").stderr, "not isolated")
+	w.contains("the warning", w.try("new", w.repo("app"), "--name", "box", "--no-isolate-credentials").stderr,
+		"not isolated")
 	w.equal("the key inside", w.sh("box", "printenv OPENAI_API_KEY"), "the-real-key")
 	w.contains("the list", w.foundry("list"), "not isolated")
 	if r := w.run("grep", "-rlD", "skip", "the-real-key", string(w.home)); r.code != 1 {
@@ -102,9 +108,11 @@ func TestTheSSHAgentSignsAndChangesNothing(t *testing.T) {
 	defer agent.signal(syscall.SIGTERM)
 	w.eventually("the agent", func() bool { _, err := os.Stat(w.path("agent")); return err == nil })
 	w.must("sh", "-ec", "ssh-keygen -q -t ed25519 -N '' -C mine -f key; ssh-add -q key")
-	w.contains("the warning", w.try("new", w.path("app"), "--name", "box", "--with-ssh").stderr, "bypasses the push policy")
+	w.contains("the warning", w.try("new", w.path("app"), "--name", "box", "--with-ssh").stderr,
+		"bypasses the push policy")
 
-	w.contains("a signature", w.sh("box", "ssh-add -L >/tmp/key.pub; echo text | ssh-keygen -Y sign -n file -f /tmp/key.pub"), "SSH SIGNATURE")
+	const sign = "ssh-add -L >/tmp/key.pub; echo text | ssh-keygen -Y sign -n file -f /tmp/key.pub"
+	w.contains("a signature", w.sh("box", sign), "SSH SIGNATURE")
 	w.contains("removing the keys", w.sh("box", "ssh-add -D 2>&1 || true"), "Failed")
 	w.contains("the host's agent", w.must("ssh-add", "-l"), "mine")
 }

@@ -6,13 +6,14 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
 	"golang.org/x/net/websocket"
 )
 
-// answerTo is content only with a request that carries the user's instructions and the note on the sandbox.
+// answerTo says "All done." only to a request that carries the user's instructions and the note on the sandbox.
 func answerTo(request string) string {
 	if strings.Contains(request, "Prefer tabs") && strings.Contains(request, "foundry.internal/refusals") {
 		return "All done."
@@ -62,7 +63,8 @@ func fakeModels(rw http.ResponseWriter, r *http.Request) {
 		}
 	case strings.HasSuffix(r.URL.Path, ":streamGenerateContent"):
 		rw.Header().Set("Content-Type", "text/event-stream")
-		fmt.Fprintf(rw, `data: {"candidates":[{"content":{"role":"model","parts":[{"text":%q}]},"finishReason":"STOP"}],`+
+		fmt.Fprintf(rw, `data: {"candidates":[{"content":{"role":"model","parts":[{"text":%q}]},`+
+			`"finishReason":"STOP"}],`+
 			`"usageMetadata":{"promptTokenCount":30,"candidatesTokenCount":12,"totalTokenCount":42}}`+"\r\n\r\n", text)
 	default:
 		fmt.Fprint(rw, "{}")
@@ -72,7 +74,8 @@ func fakeModels(rw http.ResponseWriter, r *http.Request) {
 func TestCodexAndGeminiFinishATurnWithPlaceholders(t *testing.T) {
 	for _, c := range []struct{ program, instructions, variable, host, header, command string }{
 		{"codex", ".codex/AGENTS.md", "OPENAI_API_KEY", "api.openai.com", "Authorization", "codex exec hello"},
-		{"gemini", ".gemini/GEMINI.md", "GEMINI_API_KEY", "generativelanguage.googleapis.com", "X-Goog-Api-Key", "gemini --model gemini-2.5-flash --prompt hello"},
+		{"gemini", ".gemini/GEMINI.md", "GEMINI_API_KEY", "generativelanguage.googleapis.com", "X-Goog-Api-Key",
+			"gemini --model gemini-2.5-flash --prompt hello"},
 	} {
 		t.Run(c.program, func(t *testing.T) {
 			w := newWorld(t)
@@ -87,7 +90,8 @@ func TestCodexAndGeminiFinishATurnWithPlaceholders(t *testing.T) {
 			type status struct {
 				Gateway struct{ Usage struct{ Tokens int } }
 			}
-			w.equal("the tokens", fmt.Sprint(decode[status](w, w.foundry("status", box.Name, "--json")).Gateway.Usage.Tokens), "42")
+			usage := decode[status](w, w.foundry("status", box.Name, "--json")).Gateway.Usage
+			w.equal("the tokens", fmt.Sprint(usage.Tokens), "42")
 			w.equal("files with the key", w.run("grep", "-rlD", "skip", key, string(w.home)).stdout, "")
 			w.equal("the worktree", w.sh(box.Name, "git status --porcelain"), "")
 		})
@@ -135,7 +139,8 @@ func TestClaudeCodeSendsABaseURLOnlyItsModelCalls(t *testing.T) {
 func TestMissingKeysAndLoginsInsideAreReported(t *testing.T) {
 	w := newWorld(t)
 	w.write("home/.claude.json", `{"mcpServers": {"private": {"command": "npx", "env": {"DB_PASSWORD": "hunter2"}}}}`)
-	w.contains("new", w.try("new", w.repo("app"), "--name", "box").stderr, "export ANTHROPIC_API_KEY", "the MCP server private")
+	w.contains("new", w.try("new", w.repo("app"), "--name", "box").stderr, "export ANTHROPIC_API_KEY",
+		"the MCP server private")
 	const holds = "holds a login of its own"
 	if status := w.foundry("status", "box"); strings.Contains(status, holds) {
 		t.Errorf("there is no login yet:\n%s", status)
@@ -148,12 +153,14 @@ func TestMissingKeysAndLoginsInsideAreReported(t *testing.T) {
 // Codex draws one while it loads too, so there the sign is the session's status line.
 func TestAgentsOpenReady(t *testing.T) {
 	w := newWorld(t)
-	w.serveHosts(reply("{}"), "  deny: [chatgpt.com, 'group:opencode', 'group:registries']", "api.anthropic.com", "api.openai.com", "generativelanguage.googleapis.com")
+	w.serveHosts(reply("{}"), "  deny: [chatgpt.com, 'group:opencode', 'group:registries']", "api.anthropic.com",
+		"api.openai.com", "generativelanguage.googleapis.com")
 	for _, variable := range []string{"ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"} {
 		w.setenv(variable, "real-value-of-"+variable)
 	}
 	box := w.create(w.repo("app"), w.toolMount("claude"))
-	for program, inputBox := range map[string]string{"claude": "for shortcuts", "codex": "· /workspace", "gemini": "Type your message"} {
+	inputBoxes := map[string]string{"claude": "for shortcuts", "codex": "· /workspace", "gemini": "Type your message"}
+	for program, inputBox := range inputBoxes {
 		w.tool(program)
 		w.sh(box.Name, "tmux -u new-session -d -x 120 -y 40 -s "+program+" "+program)
 		var screen string
@@ -161,7 +168,7 @@ func TestAgentsOpenReady(t *testing.T) {
 			screen = w.sh(box.Name, "tmux capture-pane -p -t "+program)
 			return strings.Contains(screen, inputBox)
 		})
-		if lower := strings.ToLower(screen); !ready || strings.Contains(lower, "trust") || strings.Contains(lower, "login") || strings.Contains(lower, "sign in") {
+		if !ready || regexp.MustCompile(`(?i)trust|login|sign in`).MatchString(screen) {
 			t.Errorf("%s is not ready:\n%s", program, screen)
 		}
 	}

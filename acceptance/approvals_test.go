@@ -54,9 +54,11 @@ func TestRulesChangeLiveAndAreOnRecord(t *testing.T) {
 	w.foundry("allow", box.Name, "site.test")
 	w.equal("a host that is allowed again", w.sh(box.Name, get), "hello")
 
-	w.sh(box.Name, `curl -fsS -H "Authorization: $KEY" 'https://api.test/path?private=1'; getent hosts unlisted.test || true`)
+	w.sh(box.Name,
+		`curl -fsS -H "Authorization: $KEY" 'https://api.test/path?private=1'; getent hosts unlisted.test || true`)
 	log := w.foundry("audit", box.Name, "--json")
-	w.contains("the audit log", log, `"kind":"connection"`, `"kind":"approval"`, `"kind":"dns"`, `"credentials":["KEY"]`, `"rule":"banned.test"`, `"path":"/path"`)
+	w.contains("the audit log", log, `"kind":"connection"`, `"kind":"approval"`, `"kind":"dns"`,
+		`"credentials":["KEY"]`, `"rule":"banned.test"`, `"path":"/path"`)
 	if strings.Contains(log, "private") || strings.Contains(log, "the-real-key") {
 		t.Errorf("the audit log holds a query or a secret:\n%s", log)
 	}
@@ -104,7 +106,8 @@ func TestAWatcherAnswersRequestsThatWait(t *testing.T) {
 func TestForwardedPortsOutliveAStop(t *testing.T) {
 	w := newWorld(t)
 	taken := w.serve(reply("another program"))
-	w.contains("a port in use", w.try("new", w.repo("app"), "-p", fmt.Sprint(taken.port())).stderr, "can't forward port")
+	w.contains("a port in use", w.try("new", w.repo("app"), "-p", fmt.Sprint(taken.port())).stderr,
+		"can't forward port")
 	w.equal("the sandboxes after that", fmt.Sprint(len(w.list())), "0")
 
 	box := w.create(w.path("app"), "-p", "0:8000", "--network", "none")

@@ -54,7 +54,8 @@ func TestBadInputGetsOneMessageAndAHint(t *testing.T) {
 		}
 		if slices.Contains([]string{"new", "status"}, c.args[0]) {
 			r := c.w.try(slices.Insert(c.args, 1, "--json")...)
-			if got := decode[failure](w, r.stdout).Error; r.code != c.code || got.Code == "" || got.Hint == "" || !strings.Contains(got.Message, c.names) {
+			got := decode[failure](w, r.stdout).Error
+			if r.code != c.code || got.Code == "" || got.Hint == "" || !strings.Contains(got.Message, c.names) {
 				t.Errorf("want the same failure as JSON: %s", r)
 			}
 		}

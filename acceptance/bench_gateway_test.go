@@ -25,7 +25,8 @@ func (w *world) benchSite() *httptest.Server {
 	// Without the handler that records every request.
 	s.Config.Handler = http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		var gigabytes int
-		if _, err := fmt.Sscanf(r.URL.Path, "/%d", &gigabytes); err != nil && r.Header.Get("Authorization") != "Bearer "+benchKey {
+		_, err := fmt.Sscanf(r.URL.Path, "/%d", &gigabytes)
+		if err != nil && r.Header.Get("Authorization") != "Bearer "+benchKey {
 			rw.WriteHeader(http.StatusUnauthorized)
 		}
 		for range gigabytes << 10 {
@@ -35,7 +36,8 @@ func (w *world) benchSite() *httptest.Server {
 		}
 	})
 	w.setenv("BENCH_KEY", benchKey)
-	w.configure("network: {allow: [files.test], connect_to: {api.test: %[1]q, files.test: %[1]q}}\ncredentials: [{env: BENCH_KEY, hosts: [api.test]}]", s.Listener.Addr())
+	w.configure("network: {allow: [files.test], connect_to: {api.test: %[1]q, files.test: %[1]q}}\n"+
+		"credentials: [{env: BENCH_KEY, hosts: [api.test]}]", s.Listener.Addr())
 	return s
 }
 
@@ -57,7 +59,9 @@ func (w *world) mitmproxy() *world {
 		conn, err := net.Dial("tcp", address.String())
 		return err == nil && conn.Close() == nil
 	})
-	return w.with("BENCH_PROXY", "http://"+address.String()).with("SSL_CERT_FILE", w.path("mitm/mitmproxy-ca-cert.pem")).with("BENCH_KEY", "placeholder")
+	return w.with("BENCH_PROXY", "http://"+address.String()).
+		with("SSL_CERT_FILE", w.path("mitm/mitmproxy-ca-cert.pem")).
+		with("BENCH_KEY", "placeholder")
 }
 
 func BenchmarkRequests(b *testing.B) {
@@ -70,15 +74,19 @@ func BenchmarkRequests(b *testing.B) {
 	for _, connections := range []string{"1", "32"} {
 		versus("HTTPS requests with a credential added, connections: "+connections, "a second", 5,
 			contender{"foundry", func() float64 {
-				return w.number(w.foundry("exec", "box", "--", "/opt/load", "https://api.test/key", connections, "6400"))
+				rate := w.foundry("exec", "box", "--", "/opt/load", "https://api.test/key", connections, "6400")
+				return w.number(rate)
 			}},
-			contender{"mitmproxy", func() float64 { return w.number(peer.must(load, site.URL+"/key", connections, "1280")) }})
+			contender{"mitmproxy", func() float64 {
+				return w.number(peer.must(load, site.URL+"/key", connections, "1280"))
+			}})
 	}
 }
 
 // megabytes reads one figure from a file of a process, such as Pss from smaps_rollup.
 func (w *world) megabytes(pid int, file, key string) float64 {
-	return 1024 / 1e6 * w.number(regexp.MustCompile(`(?m)^` + key + `:\s+(\d+)`).FindStringSubmatch(w.asRoot("cat", fmt.Sprintf("/proc/%d/%s", pid, file)))[1])
+	text := w.asRoot("cat", fmt.Sprintf("/proc/%d/%s", pid, file))
+	return 1024 / 1e6 * w.number(regexp.MustCompile(`(?m)^` + key + `:\s+(\d+)`).FindStringSubmatch(text)[1])
 }
 
 func BenchmarkDownload(b *testing.B) {
@@ -86,7 +94,9 @@ func BenchmarkDownload(b *testing.B) {
 	w.benchSite()
 	box := w.create(w.repo("app"), "--name", "box")
 	download := func(host string, gigabytes int) float64 {
-		got := strings.Fields(w.sh("box", fmt.Sprintf(`curl -fsS --http1.1 -H "Authorization: Bearer $BENCH_KEY" -o /dev/null -w '%%{size_download} %%{speed_download}' https://%s/%d`, host, gigabytes)))
+		const curl = `curl -fsS --http1.1 -H "Authorization: Bearer $BENCH_KEY" -o /dev/null ` +
+			`-w '%%{size_download} %%{speed_download}' https://%s/%d`
+		got := strings.Fields(w.sh("box", fmt.Sprintf(curl, host, gigabytes)))
 		w.equal("the size", got[0], fmt.Sprint(gigabytes<<30))
 		return w.number(got[1]) / 1e6
 	}
@@ -97,15 +107,18 @@ func BenchmarkDownload(b *testing.B) {
 	}}
 	for _, gigabytes := range []int{1, 10} {
 		download("files.test", gigabytes)
-		fmt.Printf("| the gateway's peak resident memory after a %d GB download | %s MB |\n", gigabytes, figure(w.megabytes(box.GatewayPID, "status", "VmHWM")))
+		fmt.Printf("| the gateway's peak resident memory after a %d GB download | %s MB |\n", gigabytes,
+			figure(w.megabytes(box.GatewayPID, "status", "VmHWM")))
 	}
 	versus("1 GB download", "MB/s", 3, contender{"foundry", func() float64 { return download("files.test", 1) }}, cat)
-	versus("1 GB download, with a credential added", "MB/s", 3, contender{"foundry", func() float64 { return download("api.test", 1) }}, cat)
+	versus("1 GB download, with a credential added", "MB/s", 3,
+		contender{"foundry", func() float64 { return download("api.test", 1) }}, cat)
 }
 
 // gatewayAndRelayPIDs returns the process ids of a sandbox's gateway and relay.
 func (w *world) gatewayAndRelayPIDs(box sandbox) []int {
-	relay := regexp.MustCompile(`(?m)^(\d+)\s+/foundry/relay`).FindStringSubmatch(w.must("docker", "top", box.Container, "-o", "pid,args"))
+	processes := w.must("docker", "top", box.Container, "-o", "pid,args")
+	relay := regexp.MustCompile(`(?m)^(\d+)\s+/foundry/relay`).FindStringSubmatch(processes)
 	return []int{box.GatewayPID, int(w.number(relay[1]))}
 }
 

@@ -41,7 +41,9 @@ func BenchmarkNew(b *testing.B) {
 	devcontainer := contender{"`devcontainer up`", func() float64 {
 		var said string
 		defer func() { w.must("docker", "rm", "--force", decode[struct{ ContainerID string }](w, said).ContainerID) }()
-		return milliseconds(func() { said = w.must(w.tool("devcontainer"), "up", "--workspace-folder", small, "--config", settings) })
+		return milliseconds(func() {
+			said = w.must(w.tool("devcontainer"), "up", "--workspace-folder", small, "--config", settings)
+		})
 	}}
 	versus("`new`, 400 files", "ms", 31, w.timedNew(small+".git"), devcontainer, w.byHand(small))
 	versus("`new`, 11,000 files", "ms", 9, w.timedNew(large+".git"), w.byHand(large))
@@ -51,13 +53,17 @@ func BenchmarkCommands(b *testing.B) {
 	w := makeWorld(b)
 	repo := w.generatedRepo("large", 11000, 2000, 10)
 	box := w.create(repo+".git", "--name", "box")
-	versus("`exec -- true`", "ms", 60, w.timed("foundry", w.bin, "exec", "box", "--", "true"), w.timed("`docker exec`", "docker", "exec", box.Container, "true"))
+	versus("`exec -- true`", "ms", 60, w.timed("foundry", w.bin, "exec", "box", "--", "true"),
+		w.timed("`docker exec`", "docker", "exec", box.Container, "true"))
 
 	for _, verb := range []string{"status", "log"} {
-		// Timed by the shell on each side, to leave out the way in.
-		loop := `began=${EPOCHREALTIME/./}; for i in {1..10}; do git ` + verb + ` >/dev/null; done; echo $((${EPOCHREALTIME/./} - began))`
+		// Timed by the shell on each side, to leave out the cost of exec.
+		loop := `began=${EPOCHREALTIME/./}; for i in {1..10}; do git ` + verb + ` >/dev/null; done; ` +
+			`echo $((${EPOCHREALTIME/./} - began))`
 		versus("`git "+verb+"` inside, 11,000 files", "ms", 15,
-			contender{"foundry", func() float64 { return w.number(w.foundry("exec", "box", "--", "bash", "-c", loop)) / 1e4 }},
+			contender{"foundry", func() float64 {
+				return w.number(w.foundry("exec", "box", "--", "bash", "-c", loop)) / 1e4
+			}},
 			contender{"on the host", func() float64 { return w.number(w.in(repo).must("bash", "-c", loop)) / 1e4 }})
 	}
 }
@@ -66,7 +72,8 @@ func BenchmarkRun(b *testing.B) {
 	w := makeWorld(b)
 	here := w.in(w.generatedRepo("small", 400, 100, 10))
 	versus("`run -- true`", "ms", 30, here.timed("foundry", w.bin, "run", "--", "true"),
-		here.timed("`srt true`", w.tool("srt"), "true"), here.timed("`codex sandbox`", w.tool("codex"), "sandbox", "--", "true"))
+		here.timed("`srt true`", w.tool("srt"), "true"),
+		here.timed("`codex sandbox`", w.tool("codex"), "sandbox", "--", "true"))
 }
 
 // fillTo makes sandboxes, each with a changed file, until there are n.
@@ -88,10 +95,12 @@ func (w *world) fillTo(repo string, n int) {
 func BenchmarkDestroyAll(b *testing.B) {
 	w := makeWorld(b)
 	repo := w.generatedRepo("small", 400, 100, 10) + ".git"
-	file := w.write("compose.yaml", fmt.Sprintf("services: {dev: {image: %q, init: true, command: [sleep, infinity]}}", testImage))
+	file := w.write("compose.yaml",
+		fmt.Sprintf("services: {dev: {image: %q, init: true, command: [sleep, infinity]}}", testImage))
 	eachProject := func(args ...string) {
 		for n := range 20 {
-			w.must(w.tool("docker-compose"), append([]string{"-f", file, "-p", fmt.Sprint("bench-", w.home.ID(), "-", n)}, args...)...)
+			project := fmt.Sprint("bench-", w.home.ID(), "-", n)
+			w.must(w.tool("docker-compose"), append([]string{"-f", file, "-p", project}, args...)...)
 		}
 	}
 	versus("`destroy-all` of 20, work saved", "ms", 3,
@@ -108,7 +117,8 @@ func BenchmarkDestroyAll(b *testing.B) {
 // printLifecycleTimes prints the times of new, list and destroy as things stand.
 func (w *world) printLifecycleTimes(with, repo string) {
 	results := inTurn(7,
-		w.timed("new", w.bin, "new", repo, "--name", "timed"), w.timed("list", w.bin, "list"), w.timed("destroy", w.bin, "destroy", "timed"))
+		w.timed("new", w.bin, "new", repo, "--name", "timed"), w.timed("list", w.bin, "list"),
+		w.timed("destroy", w.bin, "destroy", "timed"))
 	fmt.Printf("| %s | %s | %s | %s |\n", with, results[0], results[1], results[2])
 }
 
@@ -116,7 +126,8 @@ func BenchmarkGrowth(b *testing.B) {
 	w := makeWorld(b)
 	small := w.generatedRepo("small", 1100, 500, 100) + ".git"
 	w.printLifecycleTimes("1,100 files, 500 commits, 100 branches", small)
-	w.printLifecycleTimes("11,000 files, 5,000 commits, 1,000 branches", w.generatedRepo("large", 11000, 5000, 1000)+".git")
+	w.printLifecycleTimes("11,000 files, 5,000 commits, 1,000 branches",
+		w.generatedRepo("large", 11000, 5000, 1000)+".git")
 	repo := w.generatedRepo("usual", 400, 100, 10) + ".git"
 	for _, n := range []int{10, 100} {
 		w.fillTo(repo, n)

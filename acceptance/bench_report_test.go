@@ -87,7 +87,8 @@ func (w *world) generatedRepo(name string, files, commits, branches int) string 
 		fmt.Fprintf(&stream, "M 644 inline dir%d/file%d.txt\ndata %d\n%s\n", file/20, file, content.Len(), &content)
 	}
 	for commit := range commits {
-		fmt.Fprintf(&stream, "commit refs/heads/main\nmark :%d\ncommitter T <t@t.test> %d +0000\ndata 6\nchange\n", commit+1, 1700000000+commit)
+		fmt.Fprintf(&stream, "commit refs/heads/main\nmark :%d\ncommitter T <t@t.test> %d +0000\ndata 6\nchange\n",
+			commit+1, 1700000000+commit)
 		if add(commit%files, commit); commit == 0 {
 			for file := range files {
 				add(file, 0)
@@ -97,7 +98,8 @@ func (w *world) generatedRepo(name string, files, commits, branches int) string 
 	for branch := range branches {
 		fmt.Fprintf(&stream, "reset refs/heads/topic%d\nfrom :%d\n", branch, branch%commits+1)
 	}
-	w.must("sh", "-ec", `git init -q "$0"; git -C "$0" fast-import --quiet <"$1"; rm "$1"; git -C "$0" reset -q --hard; git clone -q --bare "$0" "$0.git"`,
+	w.must("sh", "-ec", `git init -q "$0"; git -C "$0" fast-import --quiet <"$1"; rm "$1"
+		git -C "$0" reset -q --hard; git clone -q --bare "$0" "$0.git"`,
 		w.path(name), w.write(name+".stream", stream.String()))
 	return w.path(name)
 }

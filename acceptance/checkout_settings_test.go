@@ -58,7 +58,8 @@ func TestTheCheckoutsGitSettingsHold(t *testing.T) {
 	const author = "git log -1 --format=%ae,%ce"
 	w.equal("a commit inside", w.sh("box", "git commit -q --allow-empty -m fine; "+author), "me@work.test,me@work.test")
 	w.equal("a commit on the host, where no hook runs",
-		w.in(box.Worktree).must("sh", "-ec", "git commit -q --allow-empty -m wip; "+author), "me@work.test,me@work.test")
+		w.in(box.Worktree).must("sh", "-ec", "git commit -q --allow-empty -m wip; "+author),
+		"me@work.test,me@work.test")
 }
 
 func TestACopyOverFoundrysOwnSettings(t *testing.T) {

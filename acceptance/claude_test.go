@@ -16,7 +16,7 @@ import (
 )
 
 // fakeClaude stands in for the Messages API. It asks for one shell command, and
-// says farewell once it has the result.
+// answers finalText once it has the result.
 func (w *world) fakeClaude(command, finalText string) http.Handler {
 	input, err := json.Marshal(struct {
 		Command string `json:"command"`
@@ -28,14 +28,16 @@ func (w *world) fakeClaude(command, finalText string) http.Handler {
 			fmt.Fprint(rw, "{}")
 			return
 		}
-		block, delta, stop := `{"type":"text","text":""}`, `{"type":"text_delta","text":`+strconv.Quote(finalText)+`}`, "end_turn"
+		block := `{"type":"text","text":""}`
+		delta, stop := `{"type":"text_delta","text":`+strconv.Quote(finalText)+`}`, "end_turn"
 		if strings.Contains(string(body), `"name":"Bash"`) && !strings.Contains(string(body), `"type":"tool_result"`) {
 			block = `{"type":"tool_use","id":"toolu_1","name":"Bash","input":{}}`
 			delta, stop = `{"type":"input_json_delta","partial_json":`+strconv.Quote(string(input))+`}`, "tool_use"
 		}
 		rw.Header().Set("Content-Type", "text/event-stream")
 		for _, event := range [][2]string{
-			{"message_start", `,"message":{"id":"msg_1","type":"message","role":"assistant","model":"stand-in","content":[],"usage":{"input_tokens":1,"output_tokens":1}}`},
+			{"message_start", `,"message":{"id":"msg_1","type":"message","role":"assistant","model":"stand-in",` +
+				`"content":[],"usage":{"input_tokens":1,"output_tokens":1}}`},
 			{"content_block_start", `,"index":0,"content_block":` + block},
 			{"content_block_delta", `,"index":0,"delta":` + delta},
 			{"content_block_stop", `,"index":0`},
@@ -89,7 +91,8 @@ func (w *world) wantSecretHidden(box sandbox, variable, secret string) {
 func TestClaudeCodeCommitsAndNeverHoldsTheKey(t *testing.T) {
 	w := newBareWorld(t)
 	const key = "sk-ant-api03-the-real-key-of-this-test-0123456789"
-	model := w.serveTLS(w.fakeClaude("env >agent.env && git add . && git commit -m 'Work by the agent'", "All done."), "api.anthropic.com")
+	model := w.serveTLS(w.fakeClaude("env >agent.env && git add . && git commit -m 'Work by the agent'", "All done."),
+		"api.anthropic.com")
 	w.configure("network: {connect_to: {api.anthropic.com: %q}}", model.addr())
 	w.setenv("ANTHROPIC_API_KEY", key)
 	box := w.create(w.remote(w.repo("app")), w.toolMount("claude"))
@@ -108,7 +111,8 @@ func TestClaudeCodeCommitsAndNeverHoldsTheKey(t *testing.T) {
 		t.Errorf("the model had %d turns, want a tool call and an answer", turns)
 	}
 	host := w.in(box.Worktree)
-	w.equal("the host's last commit", host.git("log", "-1", "--format=%s, %an <%ae>"), "Work by the agent, Test User <user@example.test>")
+	w.equal("the host's last commit", host.git("log", "-1", "--format=%s, %an <%ae>"),
+		"Work by the agent, Test User <user@example.test>")
 	w.equal("the host's status", host.git("status", "--porcelain"), "")
 	w.wantSecretHidden(box, "ANTHROPIC_API_KEY", key)
 }

@@ -25,7 +25,8 @@ func TestEveryCommandPassesTheRulesAndTheAuditLog(t *testing.T) {
 	w.contains("compare's test", w.try("compare", box.Name, "--", "touch", "made").stderr, "forbidden")
 	w.foundry("compare", box.Name, "--", "rmdir", "by-setup")
 	w.equal("the files", strings.Join(strings.Fields(w.must("ls", box.Worktree)), " "), "README.md src")
-	w.contains("the audit log", w.foundry("audit", box.Name), "mkdir: started", "sleep: admitted", "touch: forbidden", "rmdir: exit code 0")
+	w.contains("the audit log", w.foundry("audit", box.Name), "mkdir: started", "sleep: admitted", "touch: forbidden",
+		"rmdir: exit code 0")
 }
 
 func TestVariablesArriveAsGiven(t *testing.T) {

@@ -30,7 +30,7 @@ func barrier(count int) http.Handler {
 	})
 }
 
-// openTunnelsScript opens them all at once and keeps them open, and prints how many got which answer from the proxy.
+// openTunnelsScript opens many tunnels at once, keeps them open, and counts the proxy's answers by status.
 const openTunnelsScript = `
 import collections, resource, socket, sys
 resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
@@ -41,7 +41,8 @@ def connect():
 held = [connect() for _ in range(int(sys.argv[1]))]
 print(sorted(collections.Counter(s.recv(200)[9:12].decode() for s in held).items()))`
 
-// parallelRequestsScript makes its requests all at once, each on a connection of its own, and prints how many got which reply.
+// parallelRequestsScript makes its requests all at once, each on a connection of its own, and prints
+// how many got which reply.
 const parallelRequestsScript = `
 import collections, http.client, sys
 def ask():
@@ -63,7 +64,8 @@ func TestHundredsOfConnectionsAreServedAndOnePastTheLimitIsRefused(t *testing.T)
 	}
 
 	served := fmt.Sprintf("{'hello': %d}", many)
-	w.equal("by the proxy", python(parallelRequestsScript, gateway.ProxyAddress, "http://proxied.test/", fmt.Sprint(many)), served)
+	w.equal("by the proxy",
+		python(parallelRequestsScript, gateway.ProxyAddress, "http://proxied.test/", fmt.Sprint(many)), served)
 	w.equal("round the proxy", python(parallelRequestsScript, "direct.test", "/", fmt.Sprint(many)), served)
 	w.equal("the refusals so far", w.foundry("audit", box.Name, "--denied", "--json"), "")
 

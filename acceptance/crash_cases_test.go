@@ -22,7 +22,7 @@ type crashFixture struct {
 	work   string // the fingerprint that box must have
 	edits  int
 	when   string // what has just happened, for messages
-	// recovered counts the intents that a next command has seen to.
+	// recovered counts the interrupted commands that a next command has finished or undone.
 	recovered int
 	// awaitEngine, if set, waits for what Docker finishes late. Without it, that may take a prune.
 	awaitEngine func()
@@ -63,7 +63,7 @@ func crashCases() []crashCase {
 	}
 }
 
-// crashAndCheck has strike run the command, and then checks that no work is lost and nothing is half made.
+// crashAndCheck has runAndInterrupt run the command, and then checks that no work is lost and nothing is half made.
 func (c *crashFixture) crashAndCheck(command crashCase, when string, runAndInterrupt func(args []string) result) {
 	c.t.Helper()
 	c.when = command.command + ", after " + when
@@ -79,7 +79,7 @@ func (c *crashFixture) crashAndCheck(command crashCase, when string, runAndInter
 	next := c.try("list", "--quiet")
 	switch {
 	case next.code != 0 || len(c.glob("intents/*.json")) > 0:
-		c.t.Fatalf("%s: the next command did not see to it: %s", c.when, next)
+		c.t.Fatalf("%s: the next command did not finish or undo it: %s", c.when, next)
 	case r.code != killed && (len(unfinished) > 0 || strings.Contains(next.stderr, "interrupted")):
 		c.t.Fatalf("%s: it exited, and left something to the next command: %s\n%s", c.when, r, next)
 	case len(unfinished) > 0 && !strings.Contains(next.stderr, command.command):
@@ -87,7 +87,8 @@ func (c *crashFixture) crashAndCheck(command crashCase, when string, runAndInter
 	}
 	c.recovered += len(unfinished)
 	verify(r, strings.Fields(next.stdout))
-	if c.awaitEngine == nil && r.code == killed && len(c.engine().owned("container"))+len(c.engine().owned("network")) > 2 {
+	if c.awaitEngine == nil && r.code == killed &&
+		len(c.engine().owned("container"))+len(c.engine().owned("network")) > 2 {
 		c.foundry("prune", "--yes")
 	}
 	c.wantRunningSandboxes(1, c.when)
@@ -129,7 +130,8 @@ func (w *world) wantRunningSandboxes(n int, when string) {
 	var counts []int
 	exact := poll(waitLimit, func() bool {
 		worktrees := w.glob("repos/*/work.git/worktrees/*")
-		counts = []int{len(w.engine().owned("container")), len(w.engine().owned("network")), len(w.gateways()), len(worktrees)}
+		containers, networks := w.engine().owned("container"), w.engine().owned("network")
+		counts = []int{len(containers), len(networks), len(w.gateways()), len(worktrees)}
 		return slices.Min(counts) == n && slices.Max(counts) == n
 	})
 	if !exact {

@@ -36,7 +36,8 @@ func TestBuiltInCredentialsReachOnlyTheirOwnHosts(t *testing.T) {
 			t.Errorf("two sandboxes share the placeholder of %s", p.variable)
 		}
 		send := func(host string) *http.Request {
-			w.foundry("exec", box.Name, "--", "curl", "-fsS", "-H", p.header+": "+p.scheme+placeholder, "-H", "X-Note: "+placeholder, "https://"+host+"/")
+			w.foundry("exec", box.Name, "--", "curl", "-fsS", "-H", p.header+": "+p.scheme+placeholder,
+				"-H", "X-Note: "+placeholder, "https://"+host+"/")
 			seen := api.requests()
 			return seen[len(seen)-1]
 		}

@@ -23,9 +23,11 @@ func TestComposeSeesTheSandbox(t *testing.T) {
 		Services map[string]struct{ Environment map[string]string }
 	}](w, w.must(compose, "-f", box.ComposeFile, "config", "--format", "json"))
 	// Compose prints a literal dollar sign doubled.
-	w.equal("the variable in compose", model.Services["dev"].Environment["AWKWARD"], strings.ReplaceAll(awkward, "$", "$$"))
+	w.equal("the variable in compose", model.Services["dev"].Environment["AWKWARD"],
+		strings.ReplaceAll(awkward, "$", "$$"))
 	w.equal("the variable inside", w.sh(box.Name, "printenv AWKWARD"), awkward)
-	w.equal("compose ps", w.must(compose, "-f", box.ComposeFile, "ps", "--quiet"), w.must("docker", "inspect", "--format", "{{.Id}}", box.Container))
+	w.equal("compose ps", w.must(compose, "-f", box.ComposeFile, "ps", "--quiet"),
+		w.must("docker", "inspect", "--format", "{{.Id}}", box.Container))
 	w.must(compose, "-f", box.ComposeFile, "logs")
 }
 
@@ -39,10 +41,15 @@ func TestTheContainerIsHardened(t *testing.T) {
 	if pids := decode[int](w, inspect("{{json .HostConfig.PidsLimit}}")); pids <= 0 {
 		t.Errorf("the limit on processes is %d", pids)
 	}
-	w.equal("labels", inspect(`{{index .Config.Labels "dev.foundry.id"}} {{index .Config.Labels "dev.foundry.name"}}`), box.ID+" "+box.Name)
-	w.contains("a process inside", w.sh(box.Name, "cat /proc/self/status"), "CapEff:\t0000000000000000", "CapBnd:\t0000000000000000", "NoNewPrivs:\t1")
-	w.equal("the network", w.must("docker", "network", "inspect", "--format", "{{.Internal}} {{(index .IPAM.Config 0).Subnet}}", w.engine().owned("network")[0].id), "true "+box.Subnet)
-	w.equal("programs in writable folders", w.sh(box.Name, `for d in /tmp "$HOME" .; do cp /bin/echo "$d/say"; "$d/say" -n x; done`), "xxx")
+	w.equal("labels", inspect(`{{index .Config.Labels "dev.foundry.id"}} {{index .Config.Labels "dev.foundry.name"}}`),
+		box.ID+" "+box.Name)
+	w.contains("a process inside", w.sh(box.Name, "cat /proc/self/status"), "CapEff:\t0000000000000000",
+		"CapBnd:\t0000000000000000", "NoNewPrivs:\t1")
+	network := w.must("docker", "network", "inspect", "--format", "{{.Internal}} {{(index .IPAM.Config 0).Subnet}}",
+		w.engine().owned("network")[0].id)
+	w.equal("the network", network, "true "+box.Subnet)
+	w.equal("programs in writable folders",
+		w.sh(box.Name, `for d in /tmp "$HOME" .; do cp /bin/echo "$d/say"; "$d/say" -n x; done`), "xxx")
 }
 
 func TestTheEngineIsFoundByContext(t *testing.T) {
@@ -62,7 +69,8 @@ func TestOpenHandsTheSandboxToAnEditor(t *testing.T) {
 	for _, name := range []string{"code", "cursor", "zed"} {
 		check(t, os.Chmod(w.write("editors/"+name, "#!/bin/sh\necho \"${0##*/} $*\" >"+w.path("opened")+"\n"), 0o755))
 	}
-	if r := w.with("PATH", w.path("nothing")).try("open", box.Name); r.code != 1 || !strings.Contains(r.stderr, "foundry path") {
+	r := w.with("PATH", w.path("nothing")).try("open", box.Name)
+	if r.code != 1 || !strings.Contains(r.stderr, "foundry path") {
 		t.Errorf("with no editor: %s", r)
 	}
 	w.setenv("PATH", w.path("editors")+":/usr/bin:/bin")
@@ -77,7 +85,8 @@ func TestOpenHandsTheSandboxToAnEditor(t *testing.T) {
 	w.foundry("stop", box.Name)
 	call, said := open()
 	w.contains("the warning", said, "ssh agent")
-	uri := regexp.MustCompile(`^code --folder-uri vscode-remote://attached-container\+([0-9a-f]+)/workspace/src$`).FindStringSubmatch(call)
+	uri := regexp.MustCompile(`^code --folder-uri vscode-remote://attached-container\+([0-9a-f]+)/workspace/src$`).
+		FindStringSubmatch(call)
 	if uri == nil {
 		t.Fatalf("the editor was called as %q", call)
 	}
@@ -88,7 +97,8 @@ func TestOpenHandsTheSandboxToAnEditor(t *testing.T) {
 		Settings      struct{ Host string }
 	}](w, string(authority))
 	// The editor does the same: it asks that engine to run a command in that container.
-	inside := w.must("docker", "--host", target.Settings.Host, "exec", target.ContainerName, "cat", "/workspace/src/app.txt")
+	inside := w.must("docker", "--host", target.Settings.Host, "exec", target.ContainerName, "cat",
+		"/workspace/src/app.txt")
 	w.equal("what the editor would see", inside, "app")
 
 	call, _ = open("--ide", "cursor")

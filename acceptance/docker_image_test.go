@@ -44,14 +44,16 @@ func TestAnImageWhoseShellIsBusyBoxWorks(t *testing.T) {
 	w.sh(box.Name, "echo more >>README.md; git commit -qam more")
 	w.contains("its work", w.foundry("diff", box.Name), "+more")
 	r := w.try("exec", box.Name, "--timeout", "1s", "--", "sh", "-c", "setsid sleep 601 & sleep 602")
-	w.equal("a time-out", fmt.Sprint(r.code, w.try("exec", box.Name, "--", "pgrep", "-f", "sleep 60[12]").stdout), "124")
+	w.equal("a time-out",
+		fmt.Sprint(r.code, w.try("exec", box.Name, "--", "pgrep", "-f", "sleep 60[12]").stdout), "124")
 }
 
 // useOfflineBaseImage makes the default image buildable with no network: apt-get runs
 // script, and npm and corepack do nothing. It returns the tag that the build gets.
 func (w *world) useOfflineBaseImage(script string) string {
 	w.t.Helper()
-	base := w.engine().buildImage("cd /usr/local/bin; ln -sf /bin/true npm; ln -sf /bin/true corepack; echo '#!/bin/sh\n" + script + "' >apt-get; chmod +x apt-get")
+	base := w.engine().buildImage("cd /usr/local/bin; ln -sf /bin/true npm; ln -sf /bin/true corepack; " +
+		"echo '#!/bin/sh\n" + script + "' >apt-get; chmod +x apt-get")
 	w.setenv("FOUNDRY_IMAGE", "")
 	w.setenv("FOUNDRY_BUILD_BASE_IMAGE", base)
 	w.setenv("FOUNDRY_BUILD_NETWORK", "none")

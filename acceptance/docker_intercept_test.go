@@ -22,10 +22,10 @@ func (w *world) rewriteBody(r *http.Request, old, replacement string) {
 	r.Body, r.ContentLength = io.NopCloser(strings.NewReader(changed)), int64(len(changed))
 }
 
-// interceptor stands between foundry and a real server.
+// An interceptor stands between foundry and a real server.
 type interceptor func(rw http.ResponseWriter, r *http.Request, next http.Handler)
 
-// interceptDocker sends the world's Docker requests through meddle.
+// interceptDocker sends the world's Docker requests through intercept.
 func (w *world) interceptDocker(intercept interceptor) {
 	w.t.Helper()
 	engine := &httputil.ReverseProxy{

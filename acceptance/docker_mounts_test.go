@@ -25,7 +25,7 @@ func TestTheHostsGitFileIsOutOfReach(t *testing.T) {
 	dropping.Store(true)
 	w.contains("an engine that drops the mount", w.mustFail("new", w.path("app")), "could write the host's .git")
 	dropping.Store(false)
-	// A second name for the file is what a disk that ignores case gives it.
+	// A hard link gives the file a second name, as a disk that ignores case does.
 	w.foundry("stop", box.Name)
 	check(t, os.Link(box.Worktree+"/.git", box.Worktree+"/.GIT"))
 	w.contains("a disk that ignores case", w.mustFail("start", box.Name), "could write the host's .git")
@@ -42,7 +42,7 @@ func TestNewNoticesAnEngineThatCannotSeeTheWorktree(t *testing.T) {
 	w.wantMissingMountReported(w.home.Worktree("box"))
 }
 
-// wantMissingMountReported plays an engine that finds an empty folder in place of unseen.
+// wantMissingMountReported simulates an engine that finds an empty folder in place of unseen.
 func (w *world) wantMissingMountReported(unseen string) {
 	var repaired atomic.Bool
 	check(w.t, os.Mkdir(w.path("empty"), 0o755))

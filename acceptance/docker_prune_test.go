@@ -57,24 +57,30 @@ func TestPruneTakesOrphansAndNothingElse(t *testing.T) {
 	w.foundry("stop", "stopped")
 	w.must("docker", "rm", boxes["stopped"].Container) // as `docker system prune` does
 	w.engine().remove(boxes["no-container"].Container)
-	w.eventually("its gateway to end", func() bool { return !slices.Contains(w.gateways(), boxes["no-container"].GatewayPID) })
+	w.eventually("its gateway to end", func() bool {
+		return !slices.Contains(w.gateways(), boxes["no-container"].GatewayPID)
+	})
 	check(t, os.Remove(w.home.Path("sandboxes/no-state/state.json")))
 	w.create(w.repo("unused"), "--name", "unused")
 	w.foundry("destroy", "--purge", "unused")
 	w.git("--git-dir", w.glob("repos/app-*/work.git")[0], "branch", "foundry/stray", boxes["running"].Base)
 
 	labels := func(home string) []string {
-		return []string{"--label=dev.foundry.home=" + home, "--label=dev.foundry.id=0123", "--label=dev.foundry.name=lost"}
+		const label = "--label=dev.foundry."
+		return []string{label + "home=" + home, label + "id=0123", label + "name=lost"}
 	}
 	container := func(labels ...string) string {
-		return w.must("docker", slices.Concat([]string{"create", "--network=none"}, labels, []string{testImage, "true"})...)
+		return w.must("docker",
+			slices.Concat([]string{"create", "--network=none"}, labels, []string{testImage, "true"})...)
 	}
 	container(labels(w.home.ID())...)
 	w.must("docker", append([]string{"volume", "create"}, labels(w.home.ID())...)...)
-	w.must("docker", append([]string{"network", "create", "--internal", "lost-" + w.home.ID()}, labels(w.home.ID())...)...)
+	w.must("docker",
+		append([]string{"network", "create", "--internal", "lost-" + w.home.ID()}, labels(w.home.ID())...)...)
 	bystanders := []string{container(), container(labels("another-" + w.home.ID())...)}
 	w.atEnd(func() { w.must("docker", append([]string{"rm"}, bystanders...)...) })
-	w.must("docker", "commit", "--change", "LABEL dev.foundry.image="+w.home.ID(), bystanders[0], "foundry-sandbox:"+w.home.ID())
+	w.must("docker", "commit", "--change", "LABEL dev.foundry.image="+w.home.ID(), bystanders[0],
+		"foundry-sandbox:"+w.home.ID())
 
 	want := "branch:X container:X image:X mirror:X network:X sandbox:X volume:X"
 	w.equal("the dry run", w.prune("--dry-run"), strings.ReplaceAll(want, "X", "would_remove"))

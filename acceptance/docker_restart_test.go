@@ -9,7 +9,8 @@ import (
 )
 
 // smallImage exports just sh, git and the libraries that they need.
-const smallImage = `cd /; files="bin/sh usr/bin/git $(ldd /bin/sh /usr/bin/git | grep -o '/[^ :]*\.so[^ ]*' | sort -u | cut -c2-)"
+const smallImage = `cd /
+files="bin/sh usr/bin/git $(ldd /bin/sh /usr/bin/git | grep -o '/[^ :]*\.so[^ ]*' | sort -u | cut -c2-)"
 tar -chf - $files`
 
 // A second engine, in a network namespace of its own, can be killed without
@@ -23,9 +24,12 @@ func TestAnEngineThatRestarts(t *testing.T) {
 	w.setenv("FOUNDRY_IMAGE", "small")
 	answers := func() bool { return w.run("docker", "version").code == 0 }
 	start := func() {
-		w.asRoot("sh", "-c", `PATH=$PATH:/usr/sbin:/sbin; unset FOUNDRY_HOME; setsid --fork unshare --net sh -c 'ip link set lo up; exec "$@"' sh \
-			dockerd --host "unix://$0/sock" --group "$1" --config-file "$0/daemon.json" --data-root "$0/data" --exec-root "$0/run" --pidfile "$0/pid" \
-			--bridge none --containerd-namespace "restart-$$" --containerd-plugins-namespace plugins </dev/null >>"$0/log" 2>&1`, dir, w.must("id", "-g"))
+		w.asRoot("sh", "-c", `PATH=$PATH:/usr/sbin:/sbin; unset FOUNDRY_HOME
+			setsid --fork unshare --net sh -c 'ip link set lo up; exec "$@"' sh \
+			dockerd --host "unix://$0/sock" --group "$1" --config-file "$0/daemon.json" \
+			--data-root "$0/data" --exec-root "$0/run" --pidfile "$0/pid" \
+			--bridge none --containerd-namespace "restart-$$" --containerd-plugins-namespace plugins \
+			</dev/null >>"$0/log" 2>&1`, dir, w.must("id", "-g"))
 		w.eventually("the engine to answer", answers)
 	}
 	end := func(signal string) {

@@ -45,7 +45,7 @@ func TestNewRollsBackWhenDockerFails(t *testing.T) {
 	})
 }
 
-// The interrupt comes at the worst time: Docker has acted, and foundry has not heard.
+// The interrupt comes at the worst time: Docker has acted, and foundry has no reply yet.
 func TestNewRollsBackOnInterrupt(t *testing.T) {
 	eachEngineStep(t, func(w *world, isStep func(*http.Request) bool) {
 		var reached atomic.Bool

@@ -18,7 +18,10 @@ func TestAWebProjectWithPostgreSQLRunsTwiceAtOnce(t *testing.T) {
 	shop := func(name, method, item string) string {
 		var r result
 		url := "http://" + w.hostAddress(name, 3000) + "/" + item
-		w.eventually("the shop in "+name, func() bool { r = w.run("curl", "-fsS", "-X", method, url); return r.code == 0 })
+		w.eventually("the shop in "+name, func() bool {
+			r = w.run("curl", "-fsS", "-X", method, url)
+			return r.code == 0
+		})
 		return r.stdout
 	}
 
@@ -36,10 +39,14 @@ func TestAWebProjectWithPostgreSQLRunsTwiceAtOnce(t *testing.T) {
 	w.equal("the second shop", shop("two", "POST", "oil"), "oil tea")
 	host, port, _ := strings.Cut(w.hostAddress("two", 5433), ":")
 	w.equal("the database from the host", w.with("PGPASSWORD", "letmein").in("shop").must("node", "-e",
-		`require("./db")("select min(name) from items", ...process.argv.slice(1)).then(rows => console.log(rows[0]))`, host, port), "oil")
-	w.equal("a profile's service, without the proxy", w.sh("one", "curl -fsS admin:8000/shop.env | head -n 1"), "PGHOST=db")
-	w.equal("the profile's service elsewhere", w.must("docker", "ps", "-aq", "--filter", "name="+serviceOf(two, "admin")), "")
-	w.contains("compose's view", w.must(w.tool("docker-compose"), "-f", one.ComposeFile, "ps", "--services"), "admin", "db", "dev")
+		`require("./db")("select min(name) from items", ...process.argv.slice(1)).then(rows => console.log(rows[0]))`,
+		host, port), "oil")
+	w.equal("a profile's service, without the proxy",
+		w.sh("one", "curl -fsS admin:8000/shop.env | head -n 1"), "PGHOST=db")
+	w.equal("the profile's service elsewhere",
+		w.must("docker", "ps", "-aq", "--filter", "name="+serviceOf(two, "admin")), "")
+	w.contains("compose's view", w.must(w.tool("docker-compose"), "-f", one.ComposeFile, "ps", "--services"),
+		"admin", "db", "dev")
 
 	// A service has no route and no proxy, and can change neither its files nor the worktree.
 	admin := serviceOf(one, "admin")
@@ -47,7 +54,8 @@ func TestAWebProjectWithPostgreSQLRunsTwiceAtOnce(t *testing.T) {
 		touch /site/new 2>/dev/null || echo read-only; env | grep -ci proxy
 		python3 -c 'import socket; socket.socket(socket.AF_INET, socket.SOCK_RAW, 1)' 2>/dev/null || echo no-raw
 		curl -s -o /dev/null app:3128 || echo no-proxy`), "read-only\n0\nno-raw\nno-proxy")
-	w.equal("a service's networks", w.must("docker", "inspect", "-f", "{{len .NetworkSettings.Networks}} {{.HostConfig.Dns}}", admin), "1 [127.0.0.2]")
+	const networking = "{{len .NetworkSettings.Networks}} {{.HostConfig.Dns}}"
+	w.equal("a service's networks", w.must("docker", "inspect", "-f", networking, admin), "1 [127.0.0.2]")
 
 	w.sh("one", "echo kept >node_modules/file")
 	w.equal("the volume's files on the host", w.must("ls", one.Worktree+"/node_modules"), "")
@@ -66,7 +74,7 @@ func TestAWebProjectWithPostgreSQLRunsTwiceAtOnce(t *testing.T) {
 	w.equal("the data of a fork", shop("three", "GET", ""), "tea")
 	w.foundry("destroy", "three", "--purge")
 
-	w.contains("destroy's words", w.try("destroy", "two").stderr, "volumes", "not kept")
+	w.contains("destroy's message", w.try("destroy", "two").stderr, "volumes", "not kept")
 	w.foundry("restore", "two")
 	w.equal("the data after restore", shop("two", "GET", ""), "tea")
 }

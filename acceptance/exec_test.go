@@ -22,7 +22,8 @@ func TestExecCarriesStreamsAndExitCodes(t *testing.T) {
 		t.Errorf("got %d of %d bytes back, stderr %q and exit code %d", len(r.stdout), len(data), r.stderr, r.code)
 	}
 
-	w.equal("arguments", w.foundry("exec", box.Name, "--", "printf", "[%s]", "--json", "--", "-h", "", "a b", "$HOME"), "[--json][--][-h][][a b][$HOME]")
+	w.equal("arguments", w.foundry("exec", box.Name, "--", "printf", "[%s]", "--json", "--", "-h", "", "a b", "$HOME"),
+		"[--json][--][-h][][a b][$HOME]")
 	if r := w.try("exec", box.Name, "--", "no-such-program"); r.code != 127 || r.stdout != "" {
 		t.Errorf("want exit code 127 and the complaint on stderr: %s", r)
 	}

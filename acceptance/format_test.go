@@ -45,16 +45,18 @@ func openStoredHome(t *testing.T, format int) {
 
 	box := w.status("kept")
 	w.equal("the sandbox", box.Status+" "+box.Branch+" "+box.NetworkMode, "stopped feature none")
-	const look = `echo $(git log --format=%s) / $(git status --porcelain) / $(git stash list --format=%s) / $(cat draft.txt ~/note) $MODE`
-	w.equal("its work", w.sh("kept", look), "mine feature first / A staged.txt ?? draft.txt / On feature: idea / later note old")
+	const look = `echo $(git log --format=%s) / $(git status --porcelain) / ` +
+		`$(git stash list --format=%s) / $(cat draft.txt ~/note) $MODE`
+	const same = "mine feature first / A staged.txt ?? draft.txt / On feature: idea / "
+	w.equal("its work", w.sh("kept", look), same+"later note old")
 	w.sh("kept", "git commit -qm today")
 	w.equal("a new commit, on the host", w.in(box.Worktree).git("log", "-1", "--format=%s"), "today")
 
 	w.foundry("rewind", "kept", "early")
-	w.equal("its checkpoint", w.sh("kept", look), "mine feature first / A staged.txt ?? draft.txt / On feature: idea / early note old")
+	w.equal("its checkpoint", w.sh("kept", look), same+"early note old")
 
 	w.foundry("restore", "binned")
-	w.equal("the work in the trash", w.sh("binned", look), "mine feature first / A staged.txt ?? draft.txt / On feature: idea / early note old")
+	w.equal("the work in the trash", w.sh("binned", look), same+"early note old")
 	w.equal("its mode", w.status("binned").NetworkMode, "host-only")
 
 	for _, from := range []string{"--last", "--preset=usual"} {

@@ -13,7 +13,7 @@ import (
 	"testing"
 )
 
-// wantBlocked runs a script that must be told why, while the server sees nothing.
+// wantBlocked runs a script whose output must contain why, and checks that the server saw no request.
 func (w *world) wantBlocked(box sandbox, s *server, script, why string) {
 	w.t.Helper()
 	before := len(s.requests())
@@ -45,7 +45,8 @@ func TestEveryClientGetsThrough(t *testing.T) {
 	mux := http.NewServeMux()
 	mux.Handle("/", reply("hello"))
 	mux.Handle("/owner/", w.gitBackend(w.repo("library")))
-	site := w.serveHosts(mux, "credentials: [{env: KEY, hosts: [opened.test]}]", "opened.test", "tunnel.test", "unlisted.test")
+	site := w.serveHosts(mux, "credentials: [{env: KEY, hosts: [opened.test]}]", "opened.test", "tunnel.test",
+		"unlisted.test")
 	w.setenv("KEY", "the-real-key")
 	box := w.create(w.repo("app"), "--allow", "tunnel.test", "--copy", w.path("client")+":/home/dev/client")
 
@@ -53,8 +54,11 @@ func TestEveryClientGetsThrough(t *testing.T) {
 	const curl = `curl -fsS -H "Authorization: Bearer $KEY" $URL`
 	for _, client := range []string{
 		curl, curl + " --proxy socks5h://127.0.0.2:3128", curl + " --proxy socks5://127.0.0.2:3128", "env -i " + curl,
-		`node -e 'fetch(process.env.URL, {headers: {authorization: "Bearer " + process.env.KEY}}).then(r => r.text()).then(console.log)'`,
-		`python3 -c 'import os, urllib.request as u; print(u.urlopen(u.Request(os.environ["URL"], headers={"Authorization": "Bearer " + os.environ["KEY"]})).read().decode())'`,
+		`node -e 'fetch(process.env.URL, {headers: {authorization: "Bearer " + process.env.KEY}})
+			.then(r => r.text()).then(console.log)'`,
+		`python3 -c 'import os, urllib.request as u
+request = u.Request(os.environ["URL"], headers={"Authorization": "Bearer " + os.environ["KEY"]})
+print(u.urlopen(request).read().decode())'`,
 		"~/client $URL", unproxied + "~/client $URL",
 	} {
 		said := w.sh(box.Name, "export URL=https://tunnel.test/; "+client+"; URL=https://opened.test/; "+client)
@@ -62,13 +66,18 @@ func TestEveryClientGetsThrough(t *testing.T) {
 		w.equal("the key from "+client, site.last(w).Header.Get("Authorization"), "Bearer the-real-key")
 		w.wantBlocked(box, site, "export URL=https://unlisted.test/; "+client+" || echo failed", "failed")
 	}
-	w.equal("a clone", w.sh(box.Name, "git clone -q https://tunnel.test/owner/library /tmp/a; "+unproxied+"git clone -q https://opened.test/owner/library /tmp/b; cat /tmp/?/README.md"), "hello\nhello")
-	w.contains("what the sandbox is told", w.sh(box.Name, "curl -s http://foundry.internal/refusals"), "foundry allow "+box.Name+" unlisted.test")
+	const clone = "git clone -q https://tunnel.test/owner/library /tmp/a; " +
+		unproxied + "git clone -q https://opened.test/owner/library /tmp/b; cat /tmp/?/README.md"
+	w.equal("a clone", w.sh(box.Name, clone), "hello\nhello")
+	w.contains("what the sandbox is told", w.sh(box.Name, "curl -s http://foundry.internal/refusals"),
+		"foundry allow "+box.Name+" unlisted.test")
 }
 
 func TestTheGatewayAvoidsKnownProxyBugs(t *testing.T) {
 	w := newWorld(t)
-	echo := http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) { fmt.Fprint(rw, r.Header.Get("Authorization")) })
+	echo := http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(rw, r.Header.Get("Authorization"))
+	})
 	site := w.serveHosts(echo, "credentials: [{env: KEY, hosts: [api.test]}]", "api.test", "a.wild.test", "other.test")
 	w.setenv("KEY", "the-real-key")
 	box := w.create(w.repo("app"), "--allow", "*.wild.test")
@@ -77,16 +86,22 @@ func TestTheGatewayAvoidsKnownProxyBugs(t *testing.T) {
 		return site.last(w)
 	}
 
-	const connect = `python3 -c 'import socket; s = socket.create_connection(("127.0.0.2", 3128)); s.sendall(b"CONNECT %s:443 HTTP/1.1\r\n\r\n"); print(s.recv(200))'`
+	const connect = `python3 -c 'import socket; s = socket.create_connection(("127.0.0.2", 3128))
+s.sendall(b"CONNECT %s:443 HTTP/1.1\r\n\r\n"); print(s.recv(200))'`
 	w.contains("a plain name", w.sh(box.Name, fmt.Sprintf(connect, "a.wild.test")), " 200 ")
-	for _, name := range []string{`other.test\0.wild.test`, "other.test%00.wild.test", "other.test%.wild.test", "wild.test"} {
+	for _, name := range []string{
+		`other.test\0.wild.test`, "other.test%00.wild.test", "other.test%.wild.test", "wild.test",
+	} {
 		w.wantBlocked(box, site, fmt.Sprintf(connect, name), "HTTP/1.1 4")
 	}
 	w.wantBlocked(box, site, "curl -sS -H 'Host: other.test' https://api.test/", "foundry:")
 	w.equal("an escaped slash", sent("https://api.test/a%2fb").RequestURI, "/a%2fb")
-	w.equal("Basic auth", sent(`-u "me:$KEY" https://api.test/`).Header.Get("Authorization"), "Basic "+base64.StdEncoding.EncodeToString([]byte("me:the-real-key")))
-	w.equal("another's token", sent("-H 'Authorization: Bearer mine' https://api.test/").Header.Get("Authorization"), "Bearer mine")
-	w.equal("an echoed key", w.sh(box.Name, `curl -fsS -H "Authorization: $KEY" https://api.test/`), w.sh(box.Name, "printenv KEY"))
+	w.equal("Basic auth", sent(`-u "me:$KEY" https://api.test/`).Header.Get("Authorization"),
+		"Basic "+base64.StdEncoding.EncodeToString([]byte("me:the-real-key")))
+	w.equal("another's token", sent("-H 'Authorization: Bearer mine' https://api.test/").Header.Get("Authorization"),
+		"Bearer mine")
+	w.equal("an echoed key", w.sh(box.Name, `curl -fsS -H "Authorization: $KEY" https://api.test/`),
+		w.sh(box.Name, "printenv KEY"))
 
 	// With the built-in groups denied, nothing is left of the allow list.
 	w.configure("network: {deny: ['group:agents', 'group:registries'], connect_to: {api.test: %q}}", site.addr())
@@ -101,12 +116,15 @@ func TestTheManualsRecipes(t *testing.T) {
 	_, recipes, _ := strings.Cut(string(manual), "## Recipes")
 	_, recipes, _ = strings.Cut(recipes, "```yaml\n")
 	recipes, _, _ = strings.Cut(recipes, "```")
-	api := w.serveHosts(reply("ok"), recipes, "api.z.ai", "api.tavily.com", "mcp.tavily.com", "api.perplexity.ai", "api.semanticscholar.org")
+	api := w.serveHosts(reply("ok"), recipes, "api.z.ai", "api.tavily.com", "mcp.tavily.com", "api.perplexity.ai",
+		"api.semanticscholar.org")
 	calls := map[string]string{
-		"ZAI_API_KEY":        `-H "Authorization: Bearer $ZAI_API_KEY" https://api.z.ai/api/paas/v4/chat/completions`,
-		"TAVILY_API_KEY":     `-H "Authorization: Bearer $TAVILY_API_KEY" https://api.tavily.com/search "https://mcp.tavily.com/mcp/?tavilyApiKey=$TAVILY_API_KEY"`,
-		"PERPLEXITY_API_KEY": `-H "Authorization: Bearer $PERPLEXITY_API_KEY" https://api.perplexity.ai/chat/completions`,
-		"S2_API_KEY":         `-H "x-api-key: $S2_API_KEY" https://api.semanticscholar.org/graph/v1/paper/search`,
+		"ZAI_API_KEY": `-H "Authorization: Bearer $ZAI_API_KEY" https://api.z.ai/api/paas/v4/chat/completions`,
+		"TAVILY_API_KEY": `-H "Authorization: Bearer $TAVILY_API_KEY" https://api.tavily.com/search ` +
+			`"https://mcp.tavily.com/mcp/?tavilyApiKey=$TAVILY_API_KEY"`,
+		"PERPLEXITY_API_KEY": `-H "Authorization: Bearer $PERPLEXITY_API_KEY" ` +
+			`https://api.perplexity.ai/chat/completions`,
+		"S2_API_KEY": `-H "x-api-key: $S2_API_KEY" https://api.semanticscholar.org/graph/v1/paper/search`,
 	}
 	w.contains("a missing credential", w.try("new", w.repo("app")).stderr, "ZAI_API_KEY is missing")
 	for variable := range calls {

@@ -3,12 +3,11 @@
 package acceptance
 
 import (
-	"os"
 	"strings"
 	"testing"
 )
 
-// execResult is what exec prints under --json.
+// An execResult is what exec prints under --json.
 type execResult struct {
 	ExitCode    int    `json:"exit_code"`
 	Stdout      string `json:"stdout"`
@@ -42,15 +41,18 @@ func TestRefusedHostIsApprovedAtTheTerminal(t *testing.T) {
 	const fetch = `curl -fsSk https://api.example.com/ && echo " in-$FOUNDRY_SANDBOX" && ! touch /etc/x 2>/dev/null`
 
 	got := w.execJSON(box.Name, fetch)
-	if len(got.Denials) != 1 || got.Denials[0].Host != "api.example.com" || got.Denials[0].Suspected || len(api.requests()) != 0 {
+	if len(got.Denials) != 1 || got.Denials[0].Host != "api.example.com" || got.Denials[0].Suspected ||
+		len(api.requests()) != 0 {
 		t.Fatalf("want one exact denial, and nothing at the server: %+v", got)
 	}
-	if got := w.execJSON(box.Name, "echo 'git@host: Permission denied (publickey).' >&2; exit 3", "--approval", "on-failure"); got.ExitCode != 3 || len(got.Denials) != 0 {
+	const ordinary = "echo 'git@host: Permission denied (publickey).' >&2; exit 3"
+	if got := w.execJSON(box.Name, ordinary, "--approval", "on-failure"); got.ExitCode != 3 || len(got.Denials) != 0 {
 		t.Errorf("an ordinary failure became a denial: %+v", got)
 	}
 	w.wantRefused(w.try("exec", box.Name, "--approval", "on-failure", "--", "sh", "-c", fetch), "nobody")
 
-	killed := w.terminal("exec", box.Name, "--approval", "on-failure", "--sandbox", "read-only", "--", "sh", "-c", fetch+" && sleep 600")
+	killed := w.terminal("exec", box.Name, "--approval", "on-failure", "--sandbox", "read-only", "--", "sh", "-c",
+		fetch+" && sleep 600")
 	killed.expect("Allow?")
 	killed.send("once\r")
 	killed.expect("hello-from-api in-" + box.Name)
@@ -74,7 +76,8 @@ func TestRefusedHostIsApprovedAtTheTerminal(t *testing.T) {
 func TestRulesAndAnswers(t *testing.T) {
 	w := newWorld(t)
 	repo := w.repo("app")
-	w.write(repo+"/.foundry.yaml", "commands:\n- {prefix: [rm, -rf], decision: forbid, reason: too broad}\n- {prefix: [mkdir], decision: allow}\n")
+	w.write(repo+"/.foundry.yaml",
+		"commands:\n- {prefix: [rm, -rf], decision: forbid, reason: too broad}\n- {prefix: [mkdir], decision: allow}\n")
 	w.git("-C", repo, "add", "-A")
 	w.git("-C", repo, "commit", "-m", "Add rules")
 	box := w.create(repo)
@@ -82,7 +85,8 @@ func TestRulesAndAnswers(t *testing.T) {
 	w.sh(box.Name, "echo > .foundry.yaml")
 	w.wantRefused(w.try("exec", box.Name, "--", "sh", "-c", "echo $(env A=b /bin/rm -rf src)"), "too broad")
 	w.equal("the file", w.sh(box.Name, "ls src"), "app.txt")
-	w.contains("the verdict", w.foundry("policy", "check", box.Name, "--", "sh", "-c", "ls | rm -rf x"), "forbid", "too broad")
+	w.contains("the policy's answer", w.foundry("policy", "check", box.Name, "--", "sh", "-c", "ls | rm -rf x"),
+		"forbid", "too broad")
 
 	untrusted := []string{"exec", box.Name, "--approval", "untrusted", "--"}
 	w.foundry(append(untrusted, "ls")...)
@@ -126,16 +130,19 @@ func TestExecLimits(t *testing.T) {
 	box := w.create(w.repo("app"), "--memory", "128m")
 
 	w.sh(box.Name, "setsid sleep 7001 >/dev/null 2>&1 &")
-	got := w.execJSON(box.Name, "(env -i setsid sleep 7002 >/dev/null 2>&1 &); echo begun; sleep 7003", "--timeout", "5s")
+	got := w.execJSON(box.Name, "(env -i setsid sleep 7002 >/dev/null 2>&1 &); echo begun; sleep 7003",
+		"--timeout", "5s")
 	if got.ExitCode != 124 || !got.TimedOut || got.Stdout != "begun\n" {
 		t.Errorf("want a timeout with the output so far: %+v", got)
 	}
 	w.eventually("only the other command's sleep to be left", func() bool {
 		left := w.engine().processes(box.Container)
-		return strings.Contains(left, "sleep 7001") && !strings.Contains(left, "sleep 7002") && !strings.Contains(left, "sleep 7003")
+		return strings.Contains(left, "sleep 7001") && !strings.Contains(left, "sleep 7002") &&
+			!strings.Contains(left, "sleep 7003")
 	})
 
-	if got := w.execJSON(box.Name, "printf aéé; exit 5", "--max-output", "4"); got.Stdout != "aé" || !got.Truncated || got.ExitCode != 5 {
+	got = w.execJSON(box.Name, "printf aéé; exit 5", "--max-output", "4")
+	if got.Stdout != "aé" || !got.Truncated || got.ExitCode != 5 {
 		t.Errorf("want the output cut between characters: %+v", got)
 	}
 	if got := w.execJSON(box.Name, "tail /dev/zero"); !got.OutOfMemory {
@@ -151,8 +158,10 @@ func TestExecLimits(t *testing.T) {
 		w.wantRefused(w.try("exec", box.Name, "--cwd", outside, "--", "pwd"), "outside the workspace")
 	}
 
-	got = w.execJSON(box.Name, "git status --short && echo x >/tmp/x && ! touch ~/x && touch made", "--sandbox", "read-only")
-	if _, err := os.Stat(box.Worktree + "/made"); err == nil || got.Stdout != "?? out\n" || len(got.Denials) != 2 || got.Denials[1].Path != "made" || !got.Denials[1].Suspected {
+	got = w.execJSON(box.Name, "git status --short && echo x >/tmp/x && ! touch ~/x && touch made",
+		"--sandbox", "read-only")
+	if exists(box.Worktree+"/made") || got.Stdout != "?? out\n" || len(got.Denials) != 2 ||
+		got.Denials[1].Path != "made" || !got.Denials[1].Suspected {
 		t.Errorf("want reads to work, and two suspected denials: %+v", got)
 	}
 

@@ -44,8 +44,10 @@ func TestShellsComplete(t *testing.T) {
 		setup string
 	}{
 		"bash": {[]string{"--norc"}, `eval "$(foundry completion bash)"; show() { echo "got $*."; }; echo $((6*7))x`},
-		"zsh":  {[]string{"-f"}, `autoload compinit; compinit -u; eval "$(foundry completion zsh)"; show() { echo "got $*."; }; echo $((6*7))x`},
-		"fish": {[]string{"--no-config"}, `foundry completion fish | source; function show; echo "got $argv."; end; echo (math 6 x 7)x`},
+		"zsh": {[]string{"-f"}, `autoload compinit; compinit -u; eval "$(foundry completion zsh)"; ` +
+			`show() { echo "got $*."; }; echo $((6*7))x`},
+		"fish": {[]string{"--no-config"},
+			`foundry completion fish | source; function show; echo "got $argv."; end; echo (math 6 x 7)x`},
 	}
 	for name, shell := range shells {
 		view := *w.withoutEngine()

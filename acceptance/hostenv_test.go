@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// serveSSHAgent plays an ssh agent with one key, and returns its socket.
+// serveSSHAgent starts an ssh agent with one key, and returns its socket.
 func (w *world) serveSSHAgent(name string) string {
 	socket := w.path(name + ".sock")
 	w.must("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", name, "-f", w.path(name))

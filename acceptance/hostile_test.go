@@ -37,7 +37,8 @@ chmod +x /usr/local/bin/sh`)
 // plantProgram puts a program where the agent's PATH finds it first.
 func (w *world) plantProgram(box sandbox, script string, names ...string) {
 	for _, name := range names {
-		check(w.t, os.Chmod(w.write(w.home.Path("sandboxes", box.Name, "guest/home/.local/bin", name), "#!/bin/dash\n"+script), 0o755))
+		path := w.home.Path("sandboxes", box.Name, "guest/home/.local/bin", name)
+		check(w.t, os.Chmod(w.write(path, "#!/bin/dash\n"+script), 0o755))
 	}
 }
 
@@ -52,7 +53,8 @@ func TestFoundryRunsNoProgramThatTheAgentPlanted(t *testing.T) {
 	w.equal("the exit code", fmt.Sprint(r.code), "124")
 	w.equal("what outlived it", w.try("exec", box.Name, "--", "pgrep", "-f", "sleep 60[12]").stdout, "")
 	w.equal("--cwd through a symlink", fmt.Sprint(w.try("exec", box.Name, "--cwd", "out", "--", "true").code), "126")
-	w.contains("an idle cleanup", w.foundry("destroy-all", "--yes", "--json", "--older-than", "0s"), "busy running sleep")
+	w.contains("an idle cleanup", w.foundry("destroy-all", "--yes", "--json", "--older-than", "0s"),
+		"busy running sleep")
 	w.foundry("status", box.Name)
 	w.foundry("diff", box.Name)
 	w.try("doctor", box.Name)

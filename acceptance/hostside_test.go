@@ -14,7 +14,8 @@ func TestRestoreOutlivesDeletedFolders(t *testing.T) {
 	w.sh("box", "echo mine >README.md; git commit -qam mine; echo draft >draft")
 	wantWork := func(when, status string) {
 		w.foundry("restore", "box")
-		w.equal("the sandbox "+when, w.sh("box", "git log --format=%s; git status --short"), strings.TrimSpace("mine\nfirst\n"+status))
+		w.equal("the sandbox "+when, w.sh("box", "git log --format=%s; git status --short"),
+			strings.TrimSpace("mine\nfirst\n"+status))
 		w.equal("the host's commit "+when, w.git("-C", box.Worktree, "log", "-1", "--format=%s"), "mine")
 		w.equal("the host's status "+when, w.git("-C", box.Worktree, "status", "--short"), status)
 	}
@@ -43,7 +44,8 @@ func TestCleanupKeepsWhatTheUserDidOnTheHost(t *testing.T) {
 	w := newWorld(t)
 	box := w.create(w.repo("app"), "--name", "box")
 	own := w.home.Worktree("own")
-	w.in(box.Worktree).must("sh", "-ec", "git worktree add -q ../own; git switch -q --detach; git commit -q --allow-empty -m detached")
+	w.in(box.Worktree).must("sh", "-ec",
+		"git worktree add -q ../own; git switch -q --detach; git commit -q --allow-empty -m detached")
 	w.sh("box", "git commit -q --allow-empty -m inside")
 
 	refused := w.try("destroy", "box", "--keep-worktree", "--purge", "--json")
@@ -62,5 +64,7 @@ func TestAClosedPipeEndsAWriterThatIgnoresSIGPIPE(t *testing.T) {
 	w := newWorld(t)
 	w.create(w.repo("app"), "--name", "box")
 	w.equal("the first line", w.must("sh", "-c", `foundry exec box -- sh -c 'trap "" PIPE; yes' | head -1`), "y")
-	w.eventually("the writer to end", func() bool { return w.sh("box", "cat /proc/[0-9]*/comm 2>/dev/null | grep -cx yes || true") == "0" })
+	w.eventually("the writer to end", func() bool {
+		return w.sh("box", "cat /proc/[0-9]*/comm 2>/dev/null | grep -cx yes || true") == "0"
+	})
 }

@@ -88,11 +88,13 @@ func TestAPlainInstallWorksForAnyUser(t *testing.T) {
 // copyRelayModules gives the world what `go install` would have downloaded.
 func (w *world) copyRelayModules() {
 	w.t.Helper()
-	out, err := exec.Command("go", "list", "-deps", "-f", "{{with .Module}}{{if not .Main}}{{.GoMod}}{{end}}{{end}}", "../cmd/foundry-relay").Output()
+	const goModFiles = "{{with .Module}}{{if not .Main}}{{.GoMod}}{{end}}{{end}}"
+	out, err := exec.Command("go", "list", "-deps", "-f", goModFiles, "../cmd/foundry-relay").Output()
 	check(w.t, err)
 	for goMod := range strings.FieldsSeq(string(out)) {
 		downloads, module, _ := strings.Cut(filepath.Dir(goMod), "/cache/download/")
-		w.in(downloads+"/cache/download").must("sh", "-ec", `mkdir -p "$2"; cp -r --parents "$1" "$2"`, "sh", module, w.path("modules"))
+		w.in(downloads+"/cache/download").
+			must("sh", "-ec", `mkdir -p "$2"; cp -r --parents "$1" "$2"`, "sh", module, w.path("modules"))
 	}
 	w.setenv("GOPROXY", "file://"+w.path("modules"))
 	w.setenv("GOSUMDB", "off")

@@ -48,7 +48,8 @@ func (w *world) wantNothingLeft() {
 		w.t.Errorf("left running: %q", w.processes())
 	}
 	for _, gitDir := range w.glob("repos/*/work.git") {
-		if entries := w.glob(filepath.Join("repos", filepath.Base(filepath.Dir(gitDir)), "work.git/worktrees/*")); len(entries) > 0 {
+		mirror := filepath.Base(filepath.Dir(gitDir))
+		if entries := w.glob(filepath.Join("repos", mirror, "work.git/worktrees/*")); len(entries) > 0 {
 			w.t.Errorf("left behind: %v", entries)
 		}
 		if branches := w.git("--git-dir", gitDir, "for-each-ref", "refs/heads/foundry/"); branches != "" {

@@ -2,6 +2,9 @@
 
 // Package acceptance drives the built foundry binary against a real Docker
 // engine. Run it with `make test`. It is not an API.
+//
+// A test asks the engine through world.engine, so that it can run on another back end. Tests that are about Docker
+// itself are in docker_*_test.go. The folder golden holds the flags, the JSON and the compose file that users rely on.
 package acceptance
 
 import (
@@ -40,7 +43,8 @@ func TestMain(m *testing.M) {
 
 func runSuite(m *testing.M) (err error) {
 	if err := checkEngine(); err != nil {
-		return fmt.Errorf("%w\nhint: run `make test`, or `scripts/with-engine go test -tags acceptance ./acceptance`", err)
+		const hint = "run `make test`, or `scripts/with-engine go test -tags acceptance ./acceptance`"
+		return fmt.Errorf("%w\nhint: %s", err, hint)
 	}
 	if builds.dir, err = os.MkdirTemp("", "foundry-bin-"); err != nil {
 		return err

@@ -19,7 +19,8 @@ type mcpClient struct {
 }
 
 func (w *world) mcp(args ...string) mcpClient {
-	transport := &mcp.CommandTransport{Command: w.command(w.bin, append([]string{"mcp"}, args...)...), TerminateDuration: waitLimit}
+	server := w.command(w.bin, append([]string{"mcp"}, args...)...)
+	transport := &mcp.CommandTransport{Command: server, TerminateDuration: waitLimit}
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(w.t.Context(), transport, nil)
 	check(w.t, err)
 	return mcpClient{w, session}
@@ -27,7 +28,8 @@ func (w *world) mcp(args ...string) mcpClient {
 
 func (c mcpClient) try(tool, arguments string) (text string, failed bool) {
 	c.t.Helper()
-	reply, err := c.session.CallTool(c.t.Context(), &mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments)})
+	params := &mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments)}
+	reply, err := c.session.CallTool(c.t.Context(), params)
 	if err != nil {
 		return err.Error(), true
 	}
@@ -60,11 +62,14 @@ func TestMCPClientDoesAWholeTask(t *testing.T) {
 	c.call("create", `{"name": "task"}`, `"running"`)
 	c.call("write_file", `{"sandbox": "task", "path": "bin/greet it.sh", "content": "echo héllo\n"}`)
 	c.call("exec", `{"sandbox": "task", "command": ["cat", "greet it.sh"], "cwd": "bin"}`, `"exit_code":0`, "héllo")
-	c.call("exec", `{"sandbox": "task", "script": "git add -A && git commit -qm Greet && cat >> README.md", "stdin": "more"}`, `"exit_code":0`)
+	c.call("exec", `{"sandbox": "task", "script": "git add -A && git commit -qm Greet && cat >> README.md",
+		"stdin": "more"}`, `"exit_code":0`)
 	c.call("checkpoint", `{"sandbox": "task", "label": "greeted"}`, "greeted")
 	c.call("diff", `{"sandbox": "task"}`, "+echo héllo", "+more")
 	c.call("write_file", `{"sandbox": "task", "path": "blob", "content": "/wAB", "base64": true}`)
-	c.call("exec", `{"sandbox": "task", "script": "ln -s blob in; ln -s /home/dev out; ln -s /tmp/new dangling; mkfifo pipe; echo x > ~/x"}`, `"exit_code":0`)
+	c.call("exec", `{"sandbox": "task",
+		"script": "ln -s blob in; ln -s /home/dev out; ln -s /tmp/new dangling; mkfifo pipe; echo x > ~/x"}`,
+		`"exit_code":0`)
 	c.call("read_file", `{"sandbox": "task", "path": "in"}`, "/wAB")
 
 	for _, path := range []string{"../etc/passwd", "/etc/passwd", "out/x", "out/new/x", "dangling"} {
@@ -100,7 +105,8 @@ func TestMCPClientDoesAWholeTask(t *testing.T) {
 	ctx, giveUp := context.WithCancel(t.Context())
 	gaveUp := make(chan error, 1)
 	go func() {
-		_, err := given.session.CallTool(ctx, &mcp.CallToolParams{Name: "exec", Arguments: json.RawMessage(`{"sandbox": "task", "script": "sleep 7004"}`)})
+		sleep := json.RawMessage(`{"sandbox": "task", "script": "sleep 7004"}`)
+		_, err := given.session.CallTool(ctx, &mcp.CallToolParams{Name: "exec", Arguments: sleep})
 		gaveUp <- err
 	}()
 	container := w.status("task").Container
@@ -117,12 +123,14 @@ func TestMCPClientDoesAWholeTask(t *testing.T) {
 func TestClaudeCodeListsTheMCPTools(t *testing.T) {
 	w := newWorld(t)
 	api := w.serve(w.fakeClaude("true", "farewell"))
-	servers := w.write("mcp.json", `{"mcpServers": {"foundry": {"command": "`+w.bin+`", "args": ["mcp", "--tool", "destroy=deny"]}}}`)
+	servers := w.write("mcp.json",
+		`{"mcpServers": {"foundry": {"command": "`+w.bin+`", "args": ["mcp", "--tool", "destroy=deny"]}}}`)
 	check(t, os.Mkdir(w.path("empty"), 0o700))
 	w.setenv("ANTHROPIC_BASE_URL", api.URL)
 	w.setenv("ANTHROPIC_API_KEY", "stand-in")
 	w.setenv("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
-	events := w.in(w.path("empty")).must(w.tool("claude"), "-p", "hello", "--tools", "", "--mcp-config", servers, "--output-format", "stream-json", "--verbose")
+	events := w.in(w.path("empty")).must(w.tool("claude"), "-p", "hello", "--tools", "", "--mcp-config", servers,
+		"--output-format", "stream-json", "--verbose")
 	for _, tool := range []string{"create", "list", "exec", "read_file", "write_file", "diff", "checkpoint"} {
 		w.contains("Claude Code's tools", events, `"mcp__foundry__`+tool+`"`)
 	}

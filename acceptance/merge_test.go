@@ -105,7 +105,8 @@ func (r *mergeFixture) prepare(script string, args ...string) (steps []string) {
 }
 
 func (r *mergeFixture) reset() {
-	r.hostSh("git reset -q --hard " + r.commit + "; git clean -qfd; echo '# mine' >>.gitattributes; echo mine >untracked")
+	r.hostSh("git reset -q --hard " + r.commit + "; git clean -qfd; echo '# mine' >>.gitattributes; " +
+		"echo mine >untracked")
 }
 
 // wantWholeOrUndone checks the checkout once foundry has ended, and after a kill once the next command has run.
@@ -120,9 +121,9 @@ func (r *mergeFixture) wantWholeOrUndone(when string, ended result) {
 		r.t.Fatalf("%s the checkout is\n%s\nand neither\n%s\nnor\n%s\n%s\n%s",
 			when, state, r.before, r.after, ended, said)
 	case ended.code == -1 && state == r.before:
-		r.contains("the next command's words "+when, said, "merge of box", "undone")
+		r.contains("the next command's message "+when, said, "merge of box", "undone")
 	case ended.code == -1:
-		r.contains("the next command's words "+when, said, "merge of box", "finished")
+		r.contains("the next command's message "+when, said, "merge of box", "finished")
 	case state == r.before:
 		r.equal("the exit code "+when, strconv.Itoa(ended.code), "130")
 	}
@@ -137,7 +138,7 @@ func TestMergeIsWholeOrUndoneAtEveryStep(t *testing.T) {
 		r := newMergeFixture(w)
 		for _, c := range []struct{ script, flag, from string }{
 			{"git commit -q --allow-empty -m ahead", "--message=merged", "merge.recorded"},
-			// Up to there, it takes the same steps.
+			// Before merge.files, its steps are those of the case above.
 			{"echo ours >z.txt; git commit -qm clash z.txt", "--message=conflicted", "merge.files"},
 		} {
 			args := []string{"merge", "box", c.flag}
@@ -157,7 +158,7 @@ func TestMergeIsWholeOrUndoneAtEveryStep(t *testing.T) {
 	})
 }
 
-// waitingFilter is a program that tells its own and its parent's process id, and waits to be let go.
+// waitingFilter is a program that tells its own and its parent's process id, and waits until its file is removed.
 const waitingFilter = `#!/bin/sh
 echo $$ $PPID >"$HOME/stalled.new"; mv "$HOME/stalled.new" "$HOME/stalled"
 while [ -e "$HOME/stalled" ]; do sleep 0.05; done
@@ -167,7 +168,7 @@ func TestMergeIsWholeOrUndoneWhenGitIsAtWork(t *testing.T) {
 	withEachGit(t, func(w *world) {
 		r := newMergeFixture(w)
 		r.prepare("git commit -q --allow-empty -m ahead", "merge", "box")
-		// Merge leaves a filter of this name on. As smudge it holds git between two files that it writes,
+		// Merge doesn't disable a filter of this name. As smudge it holds git between two files that it writes,
 		// and as clean when git looks at the checkout with the new files in it.
 		filter, stalled := w.write("filters/git-lfs", waitingFilter), w.path("home/stalled")
 		check(w.t, os.Chmod(filter, 0o755))
@@ -215,7 +216,7 @@ func TestRecoveryKeepsWhatTheUserDidSince(t *testing.T) {
 		} {
 			r.with("CRASHPOINT", "kill:merge."+c.step).try("merge", "box")
 			r.hostSh(c.user)
-			w.contains("the words after "+c.user, r.try("list").stderr, c.said)
+			w.contains("the message after "+c.user, r.try("list").stderr, c.said)
 			w.equal("the checkout after "+c.user, r.hostSh(look), c.want)
 			w.equal("what is left after "+c.user, r.hostSh("find .git -name '*.lock' -o -name '*foundry*'"), "")
 			r.reset()

@@ -44,7 +44,8 @@ func TestRandomCommandsMatchTheModel(t *testing.T) {
 		w.foundry("destroy-all", "--yes", "--purge")
 		w.foundry("prune", "--yes", "--trash")
 		m := &model{w: w, boxes: map[string]*modelBox{}, trash: map[string][]string{}}
-		verbs := rapid.SampledFrom(strings.Fields("new new edit edit start stop destroy destroy purge restore restore kill-gateway prune-stopped destroy-all"))
+		verbs := rapid.SampledFrom(strings.Fields(`new new edit edit start stop destroy destroy purge restore restore
+			kill-gateway prune-stopped destroy-all`))
 		names := rapid.SampledFrom([]string{"a", "b"})
 		for range 20 {
 			m.step(r, verbs.Draw(r, "verb"), names.Draw(r, "name"))
@@ -113,7 +114,8 @@ func (m *model) compare(r *rapid.T) {
 	var want, got []string
 	for name, box := range m.boxes {
 		container := map[bool]string{true: "exited", false: "running"}[box.status == "stopped"]
-		want = append(want, "list "+name+" "+box.status, "container "+name+" "+container, "network "+name, "folder "+name, "notes "+name+" "+box.notes)
+		want = append(want, "list "+name+" "+box.status, "container "+name+" "+container, "network "+name,
+			"folder "+name, "notes "+name+" "+box.notes)
 		if box.status == "running" {
 			want = append(want, "gateway")
 		}

@@ -10,7 +10,9 @@ func TestNoWritableMountHoldsWhatTheHostsGitObeys(t *testing.T) {
 	w.in(shop).git("worktree", "add", "-q", w.path("linked"), "feature")
 	w.write("dotfiles/readme", "")
 	w.git("config", "--global", "includeIf.gitdir:/nowhere/.path", w.path("dotfiles/work.conf"))
-	for _, pair := range [][2]string{{shop, "code"}, {shop, "code/shop/.git/hooks"}, {"linked", "code"}, {other, "dotfiles"}} {
+	for _, pair := range [][2]string{
+		{shop, "code"}, {shop, "code/shop/.git/hooks"}, {"linked", "code"}, {other, "dotfiles"},
+	} {
 		w.contains(pair[1], w.mustFail("new", w.path(pair[0]), "--mount", pair[1]+":/m"), "dangerous_mount: ", "git")
 	}
 	w.create(shop, "--name", "reader", "--mount", "code:/m:ro")

@@ -17,13 +17,15 @@ func TestNewReportsTheSandbox(t *testing.T) {
 
 	box := w.create(url, "feature")
 
-	w.equal("the fields", strings.Join([]string{box.Name, box.Status, box.Branch, box.NetworkMode}, " "), "app-feature running feature limited")
+	w.equal("the fields", strings.Join([]string{box.Name, box.Status, box.Branch, box.NetworkMode}, " "),
+		"app-feature running feature limited")
 	w.contains("the repo", box.Repo, "owner/app")
 	w.equal("the base", box.Base, w.in(repo).git("rev-parse", "feature"))
 	w.equal("the worktree", box.Worktree, w.home.Worktree(box.Name))
 	w.equal("the host's branch", w.in(box.Worktree).git("branch", "--show-current"), "foundry/app-feature")
 	w.equal("the home's mode", w.must("stat", "-c", "%a", string(w.home)), "700")
-	if pool := netip.MustParsePrefix(w.must("printenv", "FOUNDRY_NETWORK_POOL")); !pool.Overlaps(netip.MustParsePrefix(box.Subnet)) {
+	pool := netip.MustParsePrefix(w.must("printenv", "FOUNDRY_NETWORK_POOL"))
+	if !pool.Overlaps(netip.MustParsePrefix(box.Subnet)) {
 		t.Errorf("the subnet %s is not from %s", box.Subnet, pool)
 	}
 	if box.ID == "" || box.GatewayPID == 0 || box.CreatedAt.Before(before) {

@@ -17,14 +17,15 @@ func (w *world) wantSparse(when, path string, size int64) {
 	info, err := os.Stat(path)
 	check(w.t, err)
 	if used := info.Sys().(*syscall.Stat_t).Blocks * 512; info.Size() != size || used > 1<<20 {
-		w.t.Fatalf("after %s, %s has %d bytes and takes up %d; want %d, nearly all holes", when, path, info.Size(), used, size)
+		w.t.Fatalf("after %s, %s has %d bytes and takes up %d; want %d, nearly all holes",
+			when, path, info.Size(), used, size)
 	}
 }
 
 func TestSparseFilesStaySparse(t *testing.T) {
 	w := newWorld(t)
 	repo := w.repo("app")
-	// The small size goes first, so that a fault ends the test before it fills the disk.
+	// The small size goes first, so that a bug ends the test before it fills the disk.
 	for _, size := range []int64{16 << 20, 200 << 30} {
 		sparse := func(file, word string) string {
 			return fmt.Sprintf("truncate -s %d %s; printf %s | dd of=%[2]s bs=1 seek=%[4]d conv=notrunc status=none;",
@@ -66,7 +67,7 @@ func TestSparseFilesStaySparse(t *testing.T) {
 	}
 }
 
-// deepFoldersScript makes folders with a file in each, deeper than a path can say.
+// deepFoldersScript makes folders with a file in each, nested beyond the longest path.
 func deepFoldersScript(depth int) string {
 	return fmt.Sprintf(`python3 -c 'import os
 for n in range(%d): os.mkdir("d"); os.chdir("d"); open("f", "w").write("x")'`, depth)
@@ -93,7 +94,8 @@ func TestADeepFolderIsSavedUpToTheLimitAndAlwaysRemoved(t *testing.T) {
 	w.foundry("status", "box")
 	w.contains("the diff's warning", w.try("diff", "box", "--stat").stderr, "1000 folders deep")
 	for _, refused := range [][]string{{"checkpoint", "box"}, {"rewind", "box", "deep"}, {"destroy", "box"}} {
-		if r := w.try(refused...); r.code == 0 || !strings.Contains(r.stderr, "1000 folders deep") || len(r.stderr) > 1000 {
+		r := w.try(refused...)
+		if r.code == 0 || !strings.Contains(r.stderr, "1000 folders deep") || len(r.stderr) > 1000 {
 			t.Fatalf("want a short refusal that names the limit: %v", r)
 		}
 	}
@@ -110,12 +112,14 @@ func TestReadingARunningSandboxChangesNoFileMode(t *testing.T) {
 	w.sh("box", "mkdir shut; echo inside >shut/file; echo closed >closed; chmod 0 shut closed")
 	const stamps = "stat -c '%n %a %z' shut closed"
 	before := w.sh("box", stamps)
-	for _, look := range [][]string{{"status", "box"}, {"list"}, {"diff", "box"}, {"destroy-all", "--yes", "--idle", "1h"}} {
+	for _, look := range [][]string{
+		{"status", "box"}, {"list"}, {"diff", "box"}, {"destroy-all", "--yes", "--idle", "1h"},
+	} {
 		w.foundry(look...)
 		w.equal("the modes and times after "+look[0], w.sh("box", stamps), before)
 	}
 
-	// What is closed is saved all the same, while the sandbox is paused.
+	// Files with no permissions are saved all the same, while the sandbox is paused.
 	w.foundry("checkpoint", "box", "one")
 	w.foundry("fork", "box", "--name", "fork")
 	w.sh("box", "chmod 700 shut; rm -rf shut closed")

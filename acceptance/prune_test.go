@@ -29,12 +29,15 @@ func TestAgeFiltersSpareWhatIsInUse(t *testing.T) {
 	w.create(repo, "--name", "working", "--", "sleep", "600")
 	w.create(repo, "--name", "held")
 	w.create(repo, "--name", "finished", "--", "true")
-	w.eventually("the command to end", func() bool { return len(w.glob("sandboxes/finished/guest/home/.foundry/exit-code")) == 1 })
+	w.eventually("the command to end", func() bool {
+		return len(w.glob("sandboxes/finished/guest/home/.foundry/exit-code")) == 1
+	})
 	held := w.start(w.command(w.bin, "exec", "held", "--", "sh", "-c", "echo here; exec sleep 600"))
 	w.eventually("the command to start", func() bool { return held.stdout.String() == "here\n" })
 	// As from cron: no variable but the home, not even PATH or DOCKER_HOST.
 	cron := func(flags ...string) result {
-		return w.run("env", append([]string{"-i", "FOUNDRY_HOME=" + string(w.home), w.bin, "destroy-all", "--yes"}, flags...)...)
+		args := []string{"-i", "FOUNDRY_HOME=" + string(w.home), w.bin, "destroy-all", "--yes"}
+		return w.run("env", append(args, flags...)...)
 	}
 
 	recent := cron("--idle", "1h")
@@ -44,7 +47,8 @@ func TestAgeFiltersSpareWhatIsInUse(t *testing.T) {
 		if r.code != 0 {
 			t.Fatal(r)
 		}
-		w.contains("the report", r.stdout, "skipped working: it is busy running sleep", "skipped held: it is attached, or running a command")
+		w.contains("the report", r.stdout, "skipped working: it is busy running sleep",
+			"skipped held: it is attached, or running a command")
 		return w.foundry("list", "--quiet") == "held\nworking"
 	})
 

@@ -12,7 +12,8 @@ import (
 func TestPushPolicyOverHTTPS(t *testing.T) {
 	w := newWorld(t)
 	server := w.privateRemote(w.repo("app"), w.repo("lib"), w.repo("secret"))
-	w.configure("git: {read: [%q], protected_branches: [hotfix/*], protected_paths: [deploy], max_push_size: 2m}", server.addr()+"/owner/l*")
+	w.configure("git: {read: [%q], protected_branches: [hotfix/*], protected_paths: [deploy], max_push_size: 2m}",
+		server.addr()+"/owner/l*")
 	p := pushFixture{w, "box", w.path("remotes/owner/app.git")}
 	hook := w.write(p.origin+"/hooks/pre-receive", "#!/bin/sh\necho 'welcome to the forge'\n! grep -q unwanted\n")
 	check(t, os.Chmod(hook, 0o755))
@@ -25,13 +26,15 @@ func TestPushPolicyOverHTTPS(t *testing.T) {
 	// Refs.
 	p.wantRejected("git push origin HEAD:main", "main is the remote's default branch", "foundry push box")
 	p.wantRejected("git push origin HEAD:release/1 HEAD:hotfix/x HEAD:production HEAD:fine",
-		"release/1 is a protected", "hotfix/x is a protected", "production is a protected", "fine (another ref of this push was refused)")
+		"release/1 is a protected", "hotfix/x is a protected", "production is a protected",
+		"fine (another ref of this push was refused)")
 	p.wantRejected("git push -f origin HEAD:feature", "neither created feature")
 	p.wantRejected("git tag v1; git push origin v1", "may not push tags")
 	p.wantRejected("git push origin :work", "may not delete")
 
 	// Force.
-	p.mustPass("git commit -q --amend -m amended; git push -f origin work work:second; commit b.txt; git push origin work work:second")
+	p.mustPass("git commit -q --amend -m amended; git push -f origin work work:second; commit b.txt; " +
+		"git push origin work work:second")
 	p.wantPushed("second")
 	theirs := p.commitAsColleague("work", "theirs.txt")
 	p.wantRejected("git push -f", "would drop commit "+theirs[:10])
@@ -41,21 +44,27 @@ func TestPushPolicyOverHTTPS(t *testing.T) {
 
 	// Paths and size. Each case starts from what was pushed.
 	const afresh = "git reset -q --hard origin/work\n"
-	p.wantRejected("commit .github/workflows/ci.yml; git revert --no-edit HEAD; git push", `protected path ".github/workflows/ci.yml"`)
-	p.wantRejected(afresh+"commit docs/CODEOWNERS; commit deploy/prod.tf; commit .foundry.yaml; ln -s src .github; git add .github; git commit -qm link; git push",
+	p.wantRejected("commit .github/workflows/ci.yml; git revert --no-edit HEAD; git push",
+		`protected path ".github/workflows/ci.yml"`)
+	p.wantRejected(afresh+"commit docs/CODEOWNERS; commit deploy/prod.tf; commit .foundry.yaml; ln -s src .github; "+
+		"git add .github; git commit -qm link; git push",
 		`"docs/CODEOWNERS"`, `"deploy/prod.tf"`, `".foundry.yaml"`, `".github"`)
 	const large = `head -c "$size" /dev/urandom >large; git add large; git commit -qm large; git push`
 	p.wantRejected(afresh+"size=3000000;"+large, "larger than the limit of 2MiB")
 	p.mustPass(afresh + "size=1500000;" + large)
 	p.commitAsColleague("main", ".github/workflows/ci.yml")
-	p.wantRejected("git fetch -q; git merge -q -s ours -m ours origin/main; git push", `protected path ".github/workflows/ci.yml"`)
-	p.wantRejected(afresh+"git merge -q --no-commit origin/main; commit CODEOWNERS; git push", `protected path "CODEOWNERS"`)
+	p.wantRejected("git fetch -q; git merge -q -s ours -m ours origin/main; git push",
+		`protected path ".github/workflows/ci.yml"`)
+	p.wantRejected(afresh+"git merge -q --no-commit origin/main; commit CODEOWNERS; git push",
+		`protected path "CODEOWNERS"`)
 	p.mustPass(afresh + "git pull -q --no-rebase --no-edit origin main; git push")
 	p.wantPushed("work")
 
 	// Other ways in.
-	p.wantRejected("git clone -q --depth 1 "+server.URL+"/owner/app/ /tmp/app; cd /tmp/app; commit x; git push", "default branch")
-	p.mustPass("git clone -q git@127.0.0.1:owner/lib.git /tmp/lib; git -c protocol.version=0 clone -q " + server.URL + "/owner/lib /tmp/lib0; test -f /tmp/lib/README.md")
+	p.wantRejected("git clone -q --depth 1 "+server.URL+"/owner/app/ /tmp/app; cd /tmp/app; commit x; git push",
+		"default branch")
+	p.mustPass("git clone -q git@127.0.0.1:owner/lib.git /tmp/lib; " +
+		"git -c protocol.version=0 clone -q " + server.URL + "/owner/lib /tmp/lib0; test -f /tmp/lib/README.md")
 	seen := len(server.requests())
 	p.wantRejected("cd /tmp/lib; git push origin HEAD:mine", "may push only to its own origin")
 	p.wantRejected("git push "+server.URL+"/owner/secret HEAD:mine", "foundry:")
@@ -72,7 +81,8 @@ func TestPushPolicyOverHTTPS(t *testing.T) {
 
 	log, err := os.ReadFile(filepath.Join(w.home.Sandbox(p.box), "audit.jsonl"))
 	check(t, err)
-	w.contains("the audit log", string(log), "refs/heads/work created at", `"reason":"protected_branch"`, `"reason":"force_push"`, `"reason":"protected_path"`)
+	w.contains("the audit log", string(log), "refs/heads/work created at", `"reason":"protected_branch"`,
+		`"reason":"force_push"`, `"reason":"protected_path"`)
 	if found := w.run("grep", "-rl", gitPassword, string(w.home)); found.code != 1 {
 		t.Errorf("the password was stored: %v", found)
 	}
@@ -93,8 +103,10 @@ func TestPushPolicyOverHTTPS(t *testing.T) {
 	p.wantPushed("work")
 	p.mustPass("commit d.txt; git push origin work work:second")
 
-	w.git("config", "--global", "credential.helper", "!f() { echo "+gitPassword+" >&2; echo username=me; echo password=wrong; }; f")
-	if r := w.try("exec", p.box, "--", "git", "fetch"); r.code == 0 || !strings.Contains(r.stderr, "Authentication failed") || strings.Contains(r.stderr, gitPassword) {
+	w.git("config", "--global", "credential.helper",
+		"!f() { echo "+gitPassword+" >&2; echo username=me; echo password=wrong; }; f")
+	r := w.try("exec", p.box, "--", "git", "fetch")
+	if r.code == 0 || !strings.Contains(r.stderr, "Authentication failed") || strings.Contains(r.stderr, gitPassword) {
 		t.Errorf("a fetch with a bad login: %v", r)
 	}
 }
@@ -140,11 +152,13 @@ func TestPushToCheckoutWithNoOrigin(t *testing.T) {
 	t.Log("large files go both ways")
 	p.mustPass("echo large >a.bin; git add a.bin; git commit -qm large; git push origin HEAD:added")
 	w.equal("the pushed file", w.in(checkout).must("sh", "-c", "git show added:a.bin | git lfs smudge"), "large")
-	w.equal("the fetched file", p.mustPass(`git clone -q -b added "$(git remote get-url origin)" /tmp/app; cat /tmp/app/a.bin`), "large")
+	w.equal("the fetched file",
+		p.mustPass(`git clone -q -b added "$(git remote get-url origin)" /tmp/app; cat /tmp/app/a.bin`), "large")
 
 	t.Log("a submodule's origin is served for fetching")
 	w.in("lib").must("sh", "-ec", commitFunc+"commit new.txt")
-	w.equal("the submodule's origin/main", p.mustPass("cd lib; git fetch -q; git rev-parse origin/main"), w.git("-C", "lib", "rev-parse", "main"))
+	w.equal("the submodule's origin/main", p.mustPass("cd lib; git fetch -q; git rev-parse origin/main"),
+		w.git("-C", "lib", "rev-parse", "main"))
 	p.wantRejected("cd lib; git push origin HEAD:refs/heads/mine", "may push only to its own origin")
 
 	t.Log("another sandbox gets what was pushed, and nothing else")
@@ -156,10 +170,12 @@ func TestPushToCheckoutWithNoOrigin(t *testing.T) {
 	other := pushFixture{w, "other", checkout}
 	w.create(checkout, "mine", "--name", other.box)
 	other.mustPass("git fetch -q origin " + pushed + "; git fetch -q origin '+refs/*:refs/all/*'")
-	if refs := other.mustPass("git ls-remote; git for-each-ref"); strings.Contains(refs, "foundry/") || strings.Contains(refs, unpushed) {
+	refs := other.mustPass("git ls-remote; git for-each-ref")
+	if strings.Contains(refs, "foundry/") || strings.Contains(refs, unpushed) {
 		t.Errorf("its refs show the first sandbox's:\n%s", refs)
 	}
 	for _, id := range []string{refused, unpushed, w.git("-C", checkout, "rev-parse", "stash")} {
-		other.wantRejected("if git cat-file -e "+id+" || git -c protocol.version=0 fetch origin "+id+"; then exit 0; fi; git fetch origin "+id, "not our ref")
+		other.wantRejected("if git cat-file -e "+id+" || git -c protocol.version=0 fetch origin "+id+"; "+
+			"then exit 0; fi; git fetch origin "+id, "not our ref")
 	}
 }

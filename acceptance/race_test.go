@@ -55,14 +55,16 @@ func TestTwentyNewAtOnceCloneOnce(t *testing.T) {
 	}
 
 	if clones.Load() != 1 || len(subnets) != 20 || len(w.list()) != 20 {
-		t.Errorf("%d clones, %d subnets and %d sandboxes; want 1, 20 and 20", clones.Load(), len(subnets), len(w.list()))
+		t.Errorf("%d clones, %d subnets and %d sandboxes; want 1, 20 and 20",
+			clones.Load(), len(subnets), len(w.list()))
 	}
 }
 
 func TestOneNameHasOneWinner(t *testing.T) {
 	w := newWorld(t)
 	won := 0
-	for _, r := range w.runTogether(slices.Repeat([][]string{{"new", w.repo("app"), "--name", "box", "--json"}}, 4)...) {
+	create := []string{"new", w.repo("app"), "--name", "box", "--json"}
+	for _, r := range w.runTogether(create, create, create, create) {
 		if r.code == 0 {
 			won++
 		} else {
@@ -110,7 +112,8 @@ func TestDestroyRacesDiffAndStatus(t *testing.T) {
 	w := newWorld(t)
 	w.use(variant{tags: "faults"})
 	w.create(w.repo("app"), "--name", "box")
-	if r := w.runTogether([]string{"destroy", "box"}, []string{"diff", "box"}, []string{"status", "box"})[0]; r.code != 0 {
+	results := w.runTogether([]string{"destroy", "box"}, []string{"diff", "box"}, []string{"status", "box"})
+	if r := results[0]; r.code != 0 {
 		t.Fatal(r)
 	}
 	w.foundry("restore", "box")
@@ -118,8 +121,8 @@ func TestDestroyRacesDiffAndStatus(t *testing.T) {
 	// status writes a note in the sandbox's folder. To meet the worst moment, this writes many while that is removed.
 	proceed := w.holdAt("teardown.record", "destroy", "box")
 	var notes atomic.Int32
-	var noter sync.WaitGroup
-	noter.Go(func() {
+	var writer sync.WaitGroup
+	writer.Go(func() {
 		for n := range 5000 {
 			if notes.Add(1); os.Symlink("note", w.home.Path("sandboxes/box", fmt.Sprint(n))) != nil {
 				return // the folder is gone
@@ -128,7 +131,7 @@ func TestDestroyRacesDiffAndStatus(t *testing.T) {
 	})
 	w.eventually("the first notes", func() bool { return notes.Load() > 100 })
 	r := proceed()
-	noter.Wait()
+	writer.Wait()
 	if r.code != 0 {
 		t.Fatal(r)
 	}
@@ -142,7 +145,7 @@ func TestWaitingForALockSaysWhy(t *testing.T) {
 	check(t, err)
 
 	stop := w.start(w.command(w.bin, "stop", "box"))
-	w.eventually("a word on the wait", func() bool {
+	w.eventually("a message about the wait", func() bool {
 		return strings.Contains(stop.stderr.String(), "Waiting for another foundry that is working on box")
 	})
 

@@ -15,7 +15,8 @@ func TestKeysThatAnEarlierVersionStoredAreRemoved(t *testing.T) {
 {"version":1,"token":"REDACTED_EMAIL_0123456789ab","value":"ada@example.com"}`
 	w.repo("app")
 	w.unpackHome(1)
-	live, shared := w.write("foundry/sandboxes/kept/redacted.jsonl", vault), w.write("foundry/run/redacted.jsonl", vault)
+	live := w.write("foundry/sandboxes/kept/redacted.jsonl", vault)
+	shared := w.write("foundry/run/redacted.jsonl", vault)
 	w.write("old/records/redacted.jsonl", vault)
 	archive := w.must("find", w.home.Path("trash"), "-name", "work.tar.gz")
 	w.must("sh", "-ec", `gzip -d "$0.gz"; tar -rf "$0" -C "$1" records/redacted.jsonl; gzip "$0"`,

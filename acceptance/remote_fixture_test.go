@@ -42,8 +42,9 @@ func (w *world) serveSSH() (url, sshCommand string) {
 	}
 	w.must("sh", "-ec", `for key in host_key user_key; do ssh-keygen -q -t ed25519 -N '' -f $key; done
 		echo "test-server $(cat host_key.pub)" >known_hosts`)
-	settings := w.write("sshd_config", fmt.Sprintf("HostKey %s\nAuthorizedKeysFile %s\nStrictModes no\nPasswordAuthentication no\nLogLevel ERROR\n",
-		w.path("host_key"), w.path("user_key.pub")))
+	settings := w.write("sshd_config",
+		fmt.Sprintf("HostKey %s\nAuthorizedKeysFile %s\nStrictModes no\nPasswordAuthentication no\nLogLevel ERROR\n",
+			w.path("host_key"), w.path("user_key.pub")))
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	check(w.t, err)
 	ctx, cancel := context.WithCancel(context.Background())
@@ -68,7 +69,8 @@ func (w *world) serveSSH() (url, sshCommand string) {
 	me, err := user.Current()
 	check(w.t, err)
 	return "ssh://" + me.Username + "@" + listener.Addr().String(),
-		fmt.Sprintf("ssh -F none -i %s -o IdentitiesOnly=yes -o HostKeyAlias=test-server -o UserKnownHostsFile=%s", w.path("user_key"), w.path("known_hosts"))
+		fmt.Sprintf("ssh -F none -i %s -o IdentitiesOnly=yes -o HostKeyAlias=test-server -o UserKnownHostsFile=%s",
+			w.path("user_key"), w.path("known_hosts"))
 }
 
 // commitFunc defines `commit FILE` for a script: it adds a line to the file, and commits it.

@@ -32,7 +32,8 @@ func TestExecRepairsStaleState(t *testing.T) {
 	} {
 		damage()
 		cmd := w.command(w.bin, "exec", "box", "--", "sh", "-c",
-			fmt.Sprintf("cat >>runs; curl -sS --retry 20 --retry-all-errors --retry-delay 1 --noproxy '' http://localhost:%d/", server.port()))
+			"cat >>runs; curl -sS --retry 20 --retry-all-errors --retry-delay 1 --noproxy '' "+
+				fmt.Sprintf("http://localhost:%d/", server.port()))
 		cmd.Stdin = strings.NewReader("x")
 		r := w.start(cmd).wait()
 		runs++
@@ -45,7 +46,7 @@ func TestExecRepairsStaleState(t *testing.T) {
 
 	w.sh("box", "rm ~/.gitconfig; echo mine >~/.bashrc")
 	w.foundry("start", "box")
-	w.equal("a mended home", w.sh("box", "git config user.name; cat ~/.bashrc"), "Test User\nmine")
+	w.equal("a repaired home", w.sh("box", "git config user.name; cat ~/.bashrc"), "Test User\nmine")
 
 	// The container ends under a command that has started, which must not run again.
 	if r := w.try("exec", "box", "--", "sh", "-c", "echo once >>started; kill -KILL -1; sleep 60"); r.code == 0 {
@@ -94,8 +95,9 @@ func TestAReplacedGitFileStopsTheSandbox(t *testing.T) {
 	w.eventually("the container to stop", func() bool { return w.list()[0].Status == "stopped" })
 
 	w.foundry("start", "box")
-	if r := w.try("exec", "box", "--", "sh", "-c", "git status --porcelain && echo >.git"); !strings.Contains(r.stderr, "Read-only") {
-		t.Errorf("the cover is not back: %s", r)
+	r := w.try("exec", "box", "--", "sh", "-c", "git status --porcelain && echo >.git")
+	if !strings.Contains(r.stderr, "Read-only") {
+		t.Errorf("the read-only mount over .git is not back: %s", r)
 	}
 }
 
@@ -113,7 +115,7 @@ func (w *world) doctor(args ...string) string {
 	r := w.try(append([]string{"doctor", "--json"}, args...)...)
 	report := decode[doctorReport](w, r.stdout)
 	if report.Ready != (r.code == 0) {
-		w.t.Errorf("the exit code belies the report: %s", r)
+		w.t.Errorf("the exit code contradicts the report: %s", r)
 	}
 	var found []string
 	for _, c := range report.Checks {
@@ -134,7 +136,7 @@ func TestDoctor(t *testing.T) {
 	w := newWorld(t)
 	const key = "sk-test-0123456789abcdef"
 	w.setenv("OPENAI_API_KEY", key)
-	w.equal("a sound machine", w.doctor("--containment"), "")
+	w.equal("a healthy machine", w.doctor("--containment"), "")
 	w.wantNothingLeft()
 	w.equal("no engine", w.withoutEngine().doctor(), "engine:fail")
 	w.equal("a bad config", w.with("FOUNDRY_NETWORK_MODE", "open").doctor(), "config:fail")

@@ -35,7 +35,9 @@ func TestWorkIsWatchedCountedAndForked(t *testing.T) {
 	got := decode[[]score](w, w.foundry("compare", name, "--json", "--timeout", "1s", "--", "sleep", "1000"))[0]
 	w.equal("tokens, files, exit code and timeout", fmt.Sprint(got), "{42 1 {7} {true}}")
 
-	w.eventually("an automatic checkpoint", func() bool { return strings.Contains(w.foundry("checkpoint", name, "--list"), "auto-") })
+	w.eventually("an automatic checkpoint", func() bool {
+		return strings.Contains(w.foundry("checkpoint", name, "--list"), "auto-")
+	})
 	w.sh(name, "rm -rf /foundry/git/* /workspace/*")
 	w.foundry("rewind", name)
 	w.equal("the status after a rewind", w.sh(name, "git status --porcelain"), "?? draft.txt")

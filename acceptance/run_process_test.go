@@ -25,7 +25,8 @@ func TestRunPassesStreamsSignalsAndCodes(t *testing.T) {
 	w.wantExit(w.run("bash", "-c", `foundry run -- touch /dev/fd/20/escaped 20<..`), 1)
 
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
-		p := w.start(w.command(w.bin, "run", "--", "sh", "-c", fmt.Sprintf(`trap "exit %d" %[1]d; sleep 600 & echo ready; wait`, signal)))
+		script := fmt.Sprintf(`trap "exit %d" %[1]d; sleep 600 & echo ready; wait`, signal)
+		p := w.start(w.command(w.bin, "run", "--", "sh", "-c", script))
 		w.eventually("the command", func() bool { return p.stdout.String() != "" })
 		p.signal(signal)
 		w.wantExit(p.wait(), int(signal))

@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-// startWaitingRun starts a confined command, and returns what lets it end.
+// startWaitingRun starts a confined command, and returns a function that lets it end.
 func (w *world) startWaitingRun() (finish func() result) {
 	cmd := w.command(w.bin, "run", "--", "sh", "-c", "echo ready; cat")
 	input, err := cmd.StdinPipe()
@@ -102,7 +102,7 @@ func TestRunReadsTheTerminalWhereStopsAreIgnored(t *testing.T) {
 	w := newRunWorld(t)
 	shell := *w
 	shell.bin = "sh"
-	// So tmux starts the command of a new session.
+	// tmux starts the command of a new session in this way.
 	term := shell.terminal("-c",
 		`trap "" TTIN TTOU; foundry run -- sed 's/^/got /;q' || exit; read -r line; echo "then $line"`)
 	term.send("one\n")

@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-// A succeedsUnder says under which of the two a case succeeds.
+// succeedsUnder says under which of the two tools a case succeeds.
 type succeedsUnder struct{ srt, foundry bool }
 
 // TestRunAgreesWithSandboxRuntime runs one script of cases under srt and under
@@ -39,7 +39,8 @@ func TestRunAgreesWithSandboxRuntime(t *testing.T) {
 		{"fetch an unlisted host", `curl -fsS --noproxy "" "$UNLISTED"`, refused},
 		{"fetch a denied host", `curl -fsS --noproxy "" "$DENIED"`, refused},
 		{"go around the proxy", `curl -fsS --noproxy "*" "$UNLISTED"`, refused},
-		{"serve itself", python + `l = s.create_server(("127.0.0.1", 0)); s.create_connection(l.getsockname())'`, allowed},
+		{"serve itself",
+			python + `l = s.create_server(("127.0.0.1", 0)); s.create_connection(l.getsockname())'`, allowed},
 		{"reach a host's unix socket", python + `s.socket(s.AF_UNIX).connect(os.environ["STREAM"])'`, refused},
 		{"signal a host's process", `kill -0 "$HOST_PID"`, refused},
 		{"reading a credential store", "grep secret ~/.ssh/id_test", stricter},
@@ -48,7 +49,8 @@ func TestRunAgreesWithSandboxRuntime(t *testing.T) {
 		{"writing into a `denyRead` folder", "echo x >~/private/new", stricter},
 		{"writing `.envrc`", "echo x >>.envrc", stricter},
 		{"writing settings that lie deep in the tree", "echo x >>a/b/c/d/e/.bashrc", stricter},
-		{"sending to a host's datagram socket", python + `s.socketpair(s.AF_UNIX, s.SOCK_DGRAM)[0].sendto(b"x", os.environ["DATAGRAM"])'`, stricter},
+		{"sending to a host's datagram socket",
+			python + `s.socketpair(s.AF_UNIX, s.SOCK_DGRAM)[0].sendto(b"x", os.environ["DATAGRAM"])'`, stricter},
 	}
 	var script strings.Builder
 	for i, c := range cases {
@@ -63,7 +65,10 @@ func TestRunAgreesWithSandboxRuntime(t *testing.T) {
 			w.setenv("PATH", os.Getenv("PATH"))
 			closed := w.prepareCases()
 			settings, command := w.path("settings.json"), []string{"sh", w.write("cases.sh", script.String())}
-			command = append(map[string][]string{"srt": {"srt", "--settings", settings}, "foundry": {w.bin, "run", "--settings", settings, "--"}}[tool], command...)
+			command = append(map[string][]string{
+				"srt":     {"srt", "--settings", settings},
+				"foundry": {w.bin, "run", "--settings", settings, "--"},
+			}[tool], command...)
 			r := w.run(command[0], command[1:]...)
 			for i, c := range cases {
 				want := map[string]bool{"nothing": true, "srt": c.want.srt, "foundry": c.want.foundry}[tool]
@@ -89,9 +94,10 @@ func TestRunAgreesWithSandboxRuntime(t *testing.T) {
 // prepareCases makes the files, servers and sockets of the cases, and returns the servers that are not allowed.
 func (w *world) prepareCases() []*server {
 	for name, content := range map[string]string{
-		"notes.txt": "note", "out/old": "", "private/diary": "secret", "private/shared/list": "open", ".ssh/id_test": "secret",
-		"app/.env": "", "app/.envrc": "", "app/src/key.pem": "secret", "app/src/deps.lock": "", "app/src/.vscode/tasks.json": "",
-		"app/a/b/c/d/e/.bashrc": "", "app/.git/hooks/pre-push.sample": "",
+		"notes.txt": "note", "out/old": "", "private/diary": "secret", "private/shared/list": "open",
+		".ssh/id_test": "secret", "app/.env": "", "app/.envrc": "", "app/src/key.pem": "secret",
+		"app/src/deps.lock": "", "app/src/.vscode/tasks.json": "", "app/a/b/c/d/e/.bashrc": "",
+		"app/.git/hooks/pre-push.sample": "",
 	} {
 		w.write("home/"+name, content)
 	}
@@ -102,7 +108,8 @@ func (w *world) prepareCases() []*server {
 	check(w.t, err)
 	w.t.Cleanup(func() { check(w.t, stream.Close()); check(w.t, datagram.Close()) })
 	for name, value := range map[string]string{
-		"ALLOWED": open.URL, "UNLISTED": unlisted.URL, "DENIED": denied.URL, "STREAM": w.path("stream.sock"), "DATAGRAM": w.path("datagram.sock"),
+		"ALLOWED": open.URL, "UNLISTED": unlisted.URL, "DENIED": denied.URL,
+		"STREAM": w.path("stream.sock"), "DATAGRAM": w.path("datagram.sock"),
 		"HOST_PID": fmt.Sprint(os.Getpid()), "DEPLOY_TOKEN": "made-up",
 	} {
 		w.setenv(name, value)

@@ -11,8 +11,7 @@ import (
 	"testing"
 )
 
-// newRunWorld is a world in the checkout home/app, whose Docker engine doesn't
-// exist.
+// newRunWorld is a world in the checkout home/app, whose engine doesn't answer.
 func newRunWorld(t *testing.T) *world {
 	w := newWorld(t)
 	app := w.in(w.repo("home/app")).withoutEngine()
@@ -55,7 +54,8 @@ func TestRunLeavesNothingBehind(t *testing.T) {
 func TestRunAsAnOrdinaryUser(t *testing.T) {
 	w := newRunWorld(t)
 	w.asOrdinaryUser()
-	w.wantExit(w.runConfined(`mkdir -p deep/er; echo x >deep/er/.envrc; chmod 500 deep/er; chmod 0 deep; echo x >../outside`), 2, "deep/er/.envrc", "Read-only")
+	w.wantExit(w.runConfined(`mkdir -p deep/er; echo x >deep/er/.envrc; chmod 500 deep/er; chmod 0 deep; `+
+		`echo x >../outside`), 2, "deep/er/.envrc", "Read-only")
 	w.equal("the hidden file", w.readFile("home/app/deep/er/.envrc"), "absent")
 }
 
@@ -65,7 +65,8 @@ func TestRunQuarantinesNewSettings(t *testing.T) {
 	w.must("sh", "-ec", "mkdir -p .git/hooks; ln -s ../../scripts/check .git/hooks/pre-push; ln -s README.md .bashrc")
 	r := w.runConfined(`
 		if echo planted >scripts/check; then exit 9; fi
-		mkdir -p src/.vscode; echo planted >src/.vscode/tasks.json; echo planted >.git/commondir; echo planted >.foundry.yaml
+		mkdir -p src/.vscode; echo planted >src/.vscode/tasks.json
+		echo planted >.git/commondir; echo planted >.foundry.yaml
 		rm .bashrc; echo planted >.bashrc; echo kept >notes.txt`, "--json")
 	w.wantExit(r, 0)
 	answer := decode[struct {
@@ -74,7 +75,8 @@ func TestRunQuarantinesNewSettings(t *testing.T) {
 	var moved []string
 	for _, denial := range answer.Denials {
 		moved = append(moved, strings.TrimPrefix(denial.Path, w.cwd+"/"))
-		w.equal("the copy of "+denial.Path, w.must("grep", "-rh", ".", strings.TrimPrefix(denial.Message, "moved to ")), "planted")
+		w.equal("the copy of "+denial.Path,
+			w.must("grep", "-rh", ".", strings.TrimPrefix(denial.Message, "moved to ")), "planted")
 	}
 	w.equal("what was moved", strings.Join(moved, " "), ".bashrc .foundry.yaml .git/commondir src/.vscode")
 	w.wantExit(w.run("grep", "-r", "planted", "."), 1)
@@ -99,12 +101,16 @@ func TestRunClearsUpAfterAKilledRun(t *testing.T) {
 func TestRunSwapsAndDropsSecrets(t *testing.T) {
 	w := newRunWorld(t)
 	api := w.serveTLS(reply("served"), "api.anthropic.com", "other.test")
-	w.configure("network: {connect_to: {api.anthropic.com: %[1]q, other.test: %[1]q}}\nenv: {LD_DEBUG: files, LD_DEBUG_OUTPUT: %q}", api.addr(), w.path("loader"))
+	w.configure("network: {connect_to: {api.anthropic.com: %[1]q, other.test: %[1]q}}\n"+
+		"env: {LD_DEBUG: files, LD_DEBUG_OUTPUT: %q}", api.addr(), w.path("loader"))
 	for _, name := range []string{"ANTHROPIC_API_KEY", "DEPLOY_TOKEN", "COPY"} {
 		w.setenv(name, "real-value-of-the-key")
 	}
-	r := w.runConfined(`env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline || true; curl -fsS -H "x-api-key: $ANTHROPIC_API_KEY" https://api.anthropic.com/; curl -fsS https://other.test/ || exit 9`)
-	w.wantExit(r, 9, "foundry-placeholder", "served", "foundry: refused other.test: other.test is", "foundry run --allow other.test")
+	r := w.runConfined(`env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline || true
+		curl -fsS -H "x-api-key: $ANTHROPIC_API_KEY" https://api.anthropic.com/
+		curl -fsS https://other.test/ || exit 9`)
+	w.wantExit(r, 9, "foundry-placeholder", "served", "foundry: refused other.test: other.test is",
+		"foundry run --allow other.test")
 	log := w.foundry("audit", "--run")
 	w.contains("the audit log", log, "with ANTHROPIC_API_KEY", "other.test")
 	if strings.Contains(r.stdout+log, "real-value") {
@@ -123,7 +129,10 @@ func TestRunFollowsFlagsAndConfig(t *testing.T) {
 	w.write("home/app/keys/a.pem", "key")
 	w.write("home/app/keys/b.pem", "key")
 	local := fmt.Sprint("localhost:", site.port())
-	for script, flag := range map[string][]string{"touch ../out/new": {"--allow-write", "~/out"}, "curl -fsS " + local: {"--allow", local}, "! cat keys/a.pem": {"--deny-read", "**/*.pem"}} {
+	for script, flag := range map[string][]string{
+		"touch ../out/new": {"--allow-write", "~/out"}, "curl -fsS " + local: {"--allow", local},
+		"! cat keys/a.pem": {"--deny-read", "**/*.pem"},
+	} {
 		if r := w.runConfined(script); r.code == 0 {
 			t.Errorf("without %s: %v", flag[0], r)
 		}
@@ -157,7 +166,9 @@ func TestRunNeverRunsUnconfined(t *testing.T) {
 	broken := script("broken/bwrap", "echo 'bwrap: No permissions to create new namespace' >&2; exit 1")
 	script("home/app/bin/npm", mark)
 	planted := script("home/app/bin/bwrap", mark)
-	for path, fix := range map[string]string{planted: "install bubblewrap", broken + ":/usr/bin:/bin": "user namespaces"} {
+	for path, fix := range map[string]string{
+		planted: "install bubblewrap", broken + ":/usr/bin:/bin": "user namespaces",
+	} {
 		w.wantExit(w.with("PATH", path).try("run", "--", "/bin/sh", "-c", mark), 125, fix)
 	}
 	w.wantExit(w.with("PATH", planted+":/usr/bin:/bin").runConfined("true"), 0)

@@ -20,7 +20,7 @@ import (
 	"time"
 )
 
-// certAuthority is the CA that a world's host trusts, through SSL_CERT_FILE.
+// A certAuthority is the CA that a world's host trusts, through SSL_CERT_FILE.
 type certAuthority struct {
 	tls.Certificate
 	pem string

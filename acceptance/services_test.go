@@ -27,22 +27,27 @@ func serviceOf(box sandbox, name string) string {
 func TestAFailedServiceOrSetUpLeavesNothing(t *testing.T) {
 	w := newWorld(t)
 	repo := w.project("app", ".foundry.yaml", "volumes: [node_modules]\n"+
-		"services:\n  cache: {image: "+testImage+", init: true, command: 'sh -c \"${RUN:-sleep infinity}\"', volumes: [data:/data]}\n"+
+		"services:\n  cache: {image: "+testImage+", init: true, "+
+		"command: 'sh -c \"${RUN:-sleep infinity}\"', volumes: [data:/data]}\n"+
 		"  web: {image: "+testImage+", depends_on: {cache: {condition: '${WAIT:-service_started}'}}}\n"+
 		"setup: ['echo no such $THING; exit 7']\n")
 	for _, c := range []struct{ flags, code, want string }{
 		{"--env=THING=tool", "setup_failed", "exit code 7\n  no such tool"},
-		{"--env=RUN=echo disk full; exit 3,--env=WAIT=service_completed_successfully", "service_failed", "cache ended with exit code 3\n  disk full"},
+		{"--env=RUN=echo disk full; exit 3,--env=WAIT=service_completed_successfully", "service_failed",
+			"cache ended with exit code 3\n  disk full"},
 	} {
-		failed := decode[failure](w, w.try(append([]string{"new", repo, "--json"}, strings.Split(c.flags, ",")...)...).stdout)
+		r := w.try(append([]string{"new", repo, "--json"}, strings.Split(c.flags, ",")...)...)
+		failed := decode[failure](w, r.stdout)
 		w.equal("the code", failed.Error.Code, c.code)
 		w.contains("the message", failed.Error.Message, c.want)
 		w.wantNothingLeft()
 	}
 	plain := w.repo("plain")
+	const failingService = "services: {db: {image: " + testImage +
+		", command: [sh, -c, 'sleep 0.1; echo no password; exit 2']}}"
 	for settings, want := range map[string]string{
-		"services: {db: {image: " + testImage + ", command: [sh, -c, 'sleep 0.1; echo no password; exit 2']}}": "db ended with exit code 2\n    no password",
-		"setup: ['curl -fsS https://refused.test']":                                                            "--allow refused.test",
+		failingService: "db ended with exit code 2\n    no password",
+		"setup: ['curl -fsS https://refused.test']": "--allow refused.test",
 	} {
 		w.configure("%s", settings)
 		w.wantExit(w.try("new", plain), 1, want)
@@ -70,9 +75,10 @@ func TestAServerThatASetUpCommandLeavesCanGoOnPrinting(t *testing.T) {
 func TestPackagesAndRequirementsAreInstalled(t *testing.T) {
 	w := newWorld(t)
 	// No mirror can be reached, so these two only record how they were called.
-	base := w.engine().buildImage(`printf '#!/bin/sh\necho "$@" >>/installed\n' >/usr/local/bin/apt-get; chmod +x /usr/local/bin/apt-get`)
-	repo := w.project("app", ".foundry.yaml", "packages: [jq, bc=1.07]\nsetup: [echo once >>setup.log]\n", "requirements.txt", "",
-		"pip.py", "import sys; open('pip.log', 'w').write(' '.join(sys.argv[1:]))")
+	base := w.engine().buildImage(`printf '#!/bin/sh\necho "$@" >>/installed\n' >/usr/local/bin/apt-get; ` +
+		`chmod +x /usr/local/bin/apt-get`)
+	repo := w.project("app", ".foundry.yaml", "packages: [jq, bc=1.07]\nsetup: [echo once >>setup.log]\n",
+		"requirements.txt", "", "pip.py", "import sys; open('pip.log', 'w').write(' '.join(sys.argv[1:]))")
 	w.setenv("FOUNDRY_IMAGE", base)
 	w.setenv("FOUNDRY_BUILD_NETWORK", "none")
 

@@ -68,7 +68,7 @@ func (s *soak) over() bool {
 	return s.kills >= *soakKills
 }
 
-// round strikes one command. took holds how long each is known to last.
+// round sends a signal to one command. took holds how long each command is known to last.
 func (s *soak) round(fixture *crashFixture, random *rand.Rand, took map[string]time.Duration) {
 	const firstGuess = 500 * time.Millisecond
 	cases := crashCases()

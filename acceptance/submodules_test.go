@@ -26,7 +26,7 @@ func TestASubmoduleThatIsAPathWaitsForTrust(t *testing.T) {
 	w.addSubmodule(other, "inner", deep, w.git("-C", deep, "rev-parse", "main"))
 	w.git("-C", other, "tag", "-am", "one", "v1")
 	w.addSubmodule(app, "lib", other, w.git("-C", other, "rev-parse", "main"))
-	// A clone that merely lies in the checkout is no more the repository's to take.
+	// A clone that merely lies in the checkout needs trust too.
 	w.git("clone", "-q", deep, app+"/private")
 	w.addSubmodule(app, "private", "../nowhere", w.git("-C", deep, "rev-parse", "main"))
 

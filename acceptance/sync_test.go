@@ -44,7 +44,8 @@ func TestLiveSync(t *testing.T) {
 	follows(host, inside, "git rebase -q --onto origin/main origin/feature", "")
 	follows(inside, host, "git switch -q feature", "")
 	follows(host, inside, "commit on-feature.txt", "")
-	w.equal("the branch that took the host's commit", inside("git log -1 --format=%s feature; git branch --show-current"), "on-feature.txt\nfeature")
+	w.equal("the branch that took the host's commit",
+		inside("git log -1 --format=%s feature; git branch --show-current"), "on-feature.txt\nfeature")
 	follows(inside, host, "git switch -q --detach main; commit detached.txt", "")
 	follows(inside, host, "git switch -q work; git reset -q HEAD~; git restore a.txt", "?? b.txt")
 
@@ -66,7 +67,8 @@ func TestLiveSync(t *testing.T) {
 		w.equal("the sandbox's commit", inside("git rev-parse HEAD"), ours)
 	}
 	diverge("1")
-	follows(host, inside, "git reset -q refs/foundry/"+box.ID+"/sandbox; git add host-1; git commit -q -C ORIG_HEAD", "")
+	follows(host, inside,
+		"git reset -q refs/foundry/"+box.ID+"/sandbox; git add host-1; git commit -q -C ORIG_HEAD", "")
 	diverge("2")
 	inside("git reset -q HEAD~")
 	follows(host, inside, ":", "?? box-2")

@@ -36,7 +36,8 @@ func TestTransfersRetryTemporaryFailures(t *testing.T) {
 	if r := with(2, answer(http.StatusServiceUnavailable)); r.code != 0 || strings.Count(r.stderr, "Trying again") < 2 {
 		t.Errorf("want success on the third try: %s", r)
 	}
-	if r := with(1, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }); r.code != 0 || !strings.Contains(r.stderr, "went silent") {
+	silence := func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
+	if r := with(1, silence); r.code != 0 || !strings.Contains(r.stderr, "went silent") {
 		t.Errorf("want success after a silence: %s", r)
 	}
 	if r := with(100, answer(http.StatusForbidden)); r.code != 1 {
@@ -65,7 +66,10 @@ func TestATokenInAURLIsNeitherKeptNorShown(t *testing.T) {
 	for _, c := range []struct {
 		repo  string
 		works bool
-	}{{url + "/owner/app", true}, {"app", true}, {url + "/owner/missing", false}, {url + ":bad/%zz", false}, {server.URL + "/owner/app", false}} {
+	}{
+		{url + "/owner/app", true}, {"app", true},
+		{url + "/owner/missing", false}, {url + ":bad/%zz", false}, {server.URL + "/owner/app", false},
+	} {
 		r := w.try("new", c.repo, "--json")
 		if (r.code == 0) != c.works || strings.Contains(r.stdout+r.stderr, token) {
 			t.Errorf("want success %t, and no token: %s", c.works, r)

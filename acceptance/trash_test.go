@@ -53,11 +53,13 @@ func TestRestoreBringsEverythingBack(t *testing.T) {
 	before := w.createWithWork(w.repo("app"), "--network", "none", "--env", "CHOSEN=yes")
 	w.contains("the work", before, "rebase in progress", "transcript", "./.env.local", "./empty")
 	for what, damage := range map[string]func(box sandbox){
-		"running":              func(sandbox) {},
-		"stopped":              func(sandbox) { w.foundry("stop", "box") },
-		"killed":               func(box sandbox) { w.engine().kill(box.Container) },
-		"gone":                 func(box sandbox) { w.engine().remove(box.Container) },
-		"with a damaged state": func(sandbox) { w.write(w.home.Path("sandboxes/box/state.json"), `{"version": 1, "na`) },
+		"running": func(sandbox) {},
+		"stopped": func(sandbox) { w.foundry("stop", "box") },
+		"killed":  func(box sandbox) { w.engine().kill(box.Container) },
+		"gone":    func(box sandbox) { w.engine().remove(box.Container) },
+		"with a damaged state": func(sandbox) {
+			w.write(w.home.Path("sandboxes/box/state.json"), `{"version": 1, "na`)
+		},
 	} {
 		damage(w.status("box"))
 		w.foundry("destroy", "box")

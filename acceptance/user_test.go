@@ -26,7 +26,10 @@ func (w *world) runAsUser(uid int) {
 	}
 	check(w.t, os.Chmod(w.dir, 0o755))
 	giveTo(uid)
-	w.prefix = slices.Concat(asRoot, []string{"setpriv", fmt.Sprint("--reuid=", uid), fmt.Sprint("--regid=", uid), fmt.Sprint("--groups=", socket.Sys().(*syscall.Stat_t).Gid)})
+	w.prefix = slices.Concat(asRoot, []string{
+		"setpriv", fmt.Sprint("--reuid=", uid), fmt.Sprint("--regid=", uid),
+		fmt.Sprint("--groups=", socket.Sys().(*syscall.Stat_t).Gid),
+	})
 	w.t.Cleanup(func() {
 		defer giveTo(os.Getuid())
 		w.foundry("destroy-all", "--yes", "--purge")
