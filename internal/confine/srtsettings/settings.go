@@ -1,15 +1,21 @@
 // Package srtsettings reads the network and filesystem rules in a settings file
-// of @anthropic-ai/sandbox-runtime. It is not an API.
+// of @anthropic-ai/sandbox-runtime. It applies none of them.
 package srtsettings
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"strings"
+
+	"github.com/tailscale/hujson"
 
 	"foundry/internal/config"
 	"foundry/internal/fault"
@@ -50,81 +56,105 @@ func Read(path string) (*Settings, error) {
 	return settings, err
 }
 
+// file is what foundry takes from the JSON.
+type file struct {
+	Network struct {
+		Allowed         []string `json:"allowedDomains"`
+		Denied          []string `json:"deniedDomains"`
+		DeniedAddresses []string `json:"deniedResolvedAddresses"`
+	} `json:"network"`
+	Filesystem struct {
+		AllowWrite []string `json:"allowWrite"`
+		DenyWrite  []string `json:"denyWrite"`
+		DenyRead   []string `json:"denyRead"`
+		AllowRead  []string `json:"allowRead"`
+	} `json:"filesystem"`
+	Credentials struct {
+		Files   []struct{ Path string } `json:"files"`
+		EnvVars []struct{ Name string } `json:"envVars"`
+	} `json:"credentials"`
+}
+
+type reader struct {
+	Settings
+	text []byte
+	top  hujson.Value
+}
+
 // Parse reads JSON, which may have comments and trailing commas.
-func Parse(data []byte) (*Settings, error) {
-	data, err := parse.Text(data)
-	if err != nil {
+func Parse(data []byte) (_ *Settings, err error) {
+	r := &reader{}
+	if r.text, err = parse.Text(data); err != nil {
 		return nil, err
 	}
-	top, err := parse.JSON(data)
-	if err != nil {
+	if r.top, err = parse.JSON(r.text); err != nil {
 		return nil, err
 	}
-	s := &Settings{}
-	return s, s.fields()(node{top, "", data})
-}
-
-// fields knows every key. An unknown one may be a misspelt denial, so it is an error.
-func (s *Settings) fields() reader {
-	f := &s.Filesystem
-	top := map[string]reader{
-		"network": object(s.ignoring(map[string]reader{
-			"allowedDomains": texts(func(text string) error {
-				return addRule(&s.Allow, anyPort(text), network.ParseSavedAllow)
-			}),
-			"deniedDomains":           texts(s.deny),
-			"deniedResolvedAddresses": texts(s.deny),
-			"deniedDomainReasons":     skip, "strictAllowlist": skip,
-		}, "allowUnixSockets allowAllUnixSockets allowLocalBinding allowMachLookup httpProxyPort socksProxyPort mitmProxy tlsTerminate parentProxy")),
-		"filesystem": object(s.ignoring(map[string]reader{
-			"allowWrite": texts(addPath(&f.AllowWrite)), "denyWrite": texts(addPath(&f.DenyWrite)),
-			"denyRead": texts(addPath(&f.DenyRead)), "allowRead": texts(addPath(&f.AllowRead)),
-		}, "disabled allowGitConfig")),
-		// What srt would mask is withheld.
-		"credentials": object(s.ignoring(map[string]reader{
-			"files":   list(member("path", addPath(&f.DenyRead))),
-			"envVars": list(member("name", func(name string) error { s.DropEnv = append(s.DropEnv, name); return nil })),
-		}, "allowPlaintextInject awsPairs sigv4")),
+	var f *file
+	err = json.Unmarshal(r.top.Pack(), &f)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return nil, r.errorAt(int(wrong.Offset), wrong.Field, errors.New(shapes[wrong.Type.Kind()]+" must stand here"))
+	} else if f == nil {
+		return nil, cmp.Or(err, errors.New("it holds no object in { }"))
 	}
-	for name := range strings.FieldsSeq("$schema ignoreViolations ripgrep mandatoryDenySearchDepth allowPty seccomp bwrapPath socatPath javaAgentJarPath windows") {
-		top[name] = skip
+	n, given, to := f.Network, f.Filesystem, &r.Filesystem
+	var files []string
+	for _, entry := range f.Credentials.Files {
+		files = append(files, entry.Path)
 	}
-	return object(s.ignoring(top, "enableWeakerNestedSandbox enableWeakerNetworkIsolation allowAppleEvents git"))
-}
-
-func (s *Settings) ignoring(fields map[string]reader, names string) map[string]reader {
-	for name := range strings.FieldsSeq(names) {
-		fields[name] = func(n node) error {
-			if !n.isEmpty() {
-				s.Ignored = append(s.Ignored, n.path)
-			}
-			return nil
+	for i, entry := range f.Credentials.EnvVars {
+		if r.DropEnv = append(r.DropEnv, entry.Name); entry.Name == "" {
+			return nil, r.errorIn("credentials.envVars", i, errors.New("an entry lacks its name"))
 		}
 	}
-	return fields
+	return &r.Settings, cmp.Or(err, r.checkKeys(r.top, ""),
+		addAll(r, &r.Allow, "network.allowedDomains", n.Allowed, parseAllow),
+		addAll(r, &r.Deny, "network.deniedDomains", n.Denied, network.ParseDeny),
+		addAll(r, &r.Deny, "network.deniedResolvedAddresses", n.DeniedAddresses, network.ParseDeny),
+		addAll(r, &to.AllowWrite, "filesystem.allowWrite", given.AllowWrite, checkPath),
+		addAll(r, &to.DenyWrite, "filesystem.denyWrite", given.DenyWrite, checkPath),
+		addAll(r, &to.DenyRead, "filesystem.denyRead", given.DenyRead, checkPath),
+		addAll(r, &to.AllowRead, "filesystem.allowRead", given.AllowRead, checkPath),
+		// What srt would mask is withheld.
+		addAll(r, &to.DenyRead, "credentials.files", files, checkPath))
 }
 
-func (s *Settings) deny(text string) error { return addRule(&s.Deny, text, network.ParseDeny) }
+var shapes = map[reflect.Kind]string{
+	reflect.String: "text in quotes", reflect.Slice: "a list in [ ]", reflect.Struct: "an object in { }",
+}
+
+func addAll[List ~[]T, T any](r *reader, to *List, key string, texts []string, read func(string) (T, error)) error {
+	for i, text := range texts {
+		item, err := read(text)
+		if err != nil {
+			return r.errorIn(key, i, err)
+		}
+		*to = append(*to, item)
+	}
+	return nil
+}
+
+// errorIn places err at an item of the list at key.
+func (r *reader) errorIn(key string, item int, err error) error {
+	found := r.top.Find(fmt.Sprintf("/%s/%d", strings.ReplaceAll(key, ".", "/"), item))
+	return r.errorAt(cmp.Or(found, &r.top).StartOffset, key, err)
+}
+
+func (r *reader) errorAt(offset int, key string, err error) error {
+	if key != "" {
+		err = fmt.Errorf("%s: %w", key, err)
+	}
+	return &parse.LineError{Line: 1 + bytes.Count(r.text[:min(offset, len(r.text))], []byte("\n")), Err: err}
+}
 
 var needsNoPort = regexp.MustCompile(`:\d+$|[/ ]|^\*?$`)
 
-// anyPort spells out that in this format a host without a port has them all.
-func anyPort(text string) string {
-	if text = strings.TrimSpace(text); needsNoPort.MatchString(text) {
-		return text
+// parseAllow spells out that in this format a host without a port has them all.
+func parseAllow(text string) (network.Rule, error) {
+	if text = strings.TrimSpace(text); !needsNoPort.MatchString(text) {
+		text += ":*"
 	}
-	return text + ":*"
+	return network.ParseSavedAllow(text)
 }
 
-func addRule(rules *[]network.Rule, text string, read func(string) (network.Rule, error)) error {
-	rule, err := read(text)
-	*rules = append(*rules, rule)
-	return err
-}
-
-func addPath(paths *config.Paths) func(string) error {
-	return func(text string) error {
-		*paths = append(*paths, text)
-		return config.Paths{text}.Validate()
-	}
-}
+func checkPath(text string) (string, error) { return text, config.Paths{text}.Validate() }

@@ -18,7 +18,8 @@ const sample = `{
 }`
 
 func TestFilesReadTheSameHoweverTheyAreSaved(t *testing.T) {
-	const want = "{ [*.example.com:* example.org:8443 [::1]:*] [*:22] {[.] [.env] [~/a ~/b] []} [PLAIN] [network.allowUnixSockets]}"
+	const want = "{ [*.example.com:* example.org:8443 [::1]:*] [*:22] {[.] [.env] [~/a ~/b] []} [PLAIN] " +
+		"[network.allowUnixSockets]}"
 	for name, text := range map[string]string{
 		"plain":        sample,
 		"BOM and CRLF": "\ufeff" + strings.ReplaceAll(sample, "\n", "\r\n"),
@@ -44,16 +45,24 @@ func TestAWildcardOverSharedHostingStillLoads(t *testing.T) {
 
 func TestErrorsNameTheCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                       "not valid JSON",
-		"[]":                                     "an object",
-		"{\n\"filesystem\": {\"denyread\": []}}": "line 2: filesystem.denyread: unknown key; valid here: allowGitConfig",
-		`{"filesystem": {"denyRead": "~/a"}}`:    "filesystem.denyRead: a list",
-		`{"filesystem": {"denyRead": [1]}}`:      "text in quotes",
+		"":   "not valid JSON",
+		"[]": "an object",
+		"{\n\"filesystem\": {\"denyread\": []}}": "" +
+			"line 2: filesystem.denyread: unknown key; valid here: allowGitConfig",
+		`{"filesystem": {"denyRead": "~/a"}}`:                      "filesystem.denyRead: a list",
+		`{"filesystem": {"denyRead": [1]}}`:                        "text in quotes",
 		`{"filesystem": {"denyRead": ["$HOME/a"]}}`:                "not expanded",
 		`{"filesystem": {}, "filesystem": {}}`:                     "twice",
 		`{"network": {"allowedDomains": ["*"]}}`:                   "allows too much",
 		`{"network": {"allowedDomains": ["https://example.com"]}}`: "leave out the scheme",
 		"{\"a\xe9\": 1}": "UTF-8",
+
+		"null": "no object",
+		"{\"network\": {\"deniedDomains\": [\"a.test\",\n/* b */\n\"b c\"]}}": "line 3: network.deniedDomains",
+		"{\n\"network\": [\n]}":                                    "line 2: network: an object",
+		`{"credentials": {"envVars": [{"mode": "deny"}]}}`:         "lacks its name",
+		`{"credentials": {"files": [{"mode": "deny"}]}}`:           `credentials.files: "" is not a path`,
+		`{"credentials": {"files": [{"path": "a", "path": "b"}]}}`: "twice",
 	} {
 		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
