@@ -1,4 +1,5 @@
-// Package devcontainer reads a repository's devcontainer.json. It is not an API.
+// Package devcontainer reads a repository's devcontainer.json. It runs nothing, never sees the host's
+// environment, and reads files only through a fileset.Set.
 package devcontainer
 
 import (
@@ -72,7 +73,8 @@ func Find(set fileset.Set) (found []string, err error) {
 	inFolder, err := set.Names(".devcontainer")
 	atTop, topErr := set.Names(".devcontainer.json")
 	names := slices.Concat(inFolder, atTop)
-	for _, pattern := range []string{".devcontainer/devcontainer.json", ".devcontainer.json", ".devcontainer/*/devcontainer.json"} {
+	patterns := []string{".devcontainer/devcontainer.json", ".devcontainer.json", ".devcontainer/*/devcontainer.json"}
+	for _, pattern := range patterns {
 		for _, name := range names {
 			if matched, _ := path.Match(pattern, name); matched {
 				found = append(found, name)
@@ -124,32 +126,42 @@ func (r *reader) read(ctx context.Context, text []byte) error {
 	}
 	var build buildKeys
 	var ports, appPorts, runArgs list[scalar]
-	var files, runServices list[string]
+	var files list[string]
 	var mounts list[mount]
 	var containerEnv, remoteEnv map[string]*scalar
 	var onCreate, updateContent, postCreate, postStart lifecycle
 	err = r.each(keys, "", fields{
-		"image": into(&r.Image, "text"), "dockerFile": into(&build.dockerfile, "text"), "context": into(&build.context, "text"),
-		"build":             func(raw json.RawMessage) error { return r.readBuild(raw, &build) },
-		"dockerComposeFile": into(&files, "a path or a list of paths"), "service": into(&r.Service, "text"), "runServices": into(&runServices, "a list of names"),
-		"workspaceFolder": into(&r.WorkspaceFolder, "text"), "mounts": into(&mounts, "a list of mounts"),
-		"containerEnv": into(&containerEnv, wantPairs), "remoteEnv": into(&remoteEnv, wantPairs),
-		"runArgs":      into(&runArgs, "a list of options"),
-		"forwardPorts": into(&ports, "a list of ports"), "appPort": into(&appPorts, "a port or a list of ports"),
-		"onCreateCommand": into(&onCreate, wantCommand), "updateContentCommand": into(&updateContent, wantCommand),
-		"postCreateCommand": into(&postCreate, wantCommand), "postStartCommand": into(&postStart, wantCommand),
+		"image":                into(&r.Image, "text"),
+		"dockerFile":           into(&build.dockerfile, "text"),
+		"context":              into(&build.context, "text"),
+		"build":                func(raw json.RawMessage) error { return r.readBuild(raw, &build) },
+		"dockerComposeFile":    into(&files, "a path or a list of paths"),
+		"service":              into(&r.Service, "text"),
+		"runServices":          into((*list[string])(&r.RunServices), "a list of names"),
+		"workspaceFolder":      into(&r.WorkspaceFolder, "text"),
+		"mounts":               into(&mounts, "a list of mounts"),
+		"containerEnv":         into(&containerEnv, wantPairs),
+		"remoteEnv":            into(&remoteEnv, wantPairs),
+		"runArgs":              into(&runArgs, "a list of options"),
+		"forwardPorts":         into(&ports, "a list of ports"),
+		"appPort":              into(&appPorts, "a port or a list of ports"),
+		"onCreateCommand":      into(&onCreate, wantCommand),
+		"updateContentCommand": into(&updateContent, wantCommand),
+		"postCreateCommand":    into(&postCreate, wantCommand),
+		"postStartCommand":     into(&postStart, wantCommand),
 	})
 	if err != nil {
 		return err
 	}
-	r.Image, r.WorkspaceFolder, r.RunServices = r.expand(r.Image), r.expand(r.WorkspaceFolder), runServices
+	r.Image, r.WorkspaceFolder = r.expand(r.Image), r.expand(r.WorkspaceFolder)
 	r.ContainerEnv, r.RemoteEnv = r.pairs(containerEnv), map[string]*string{}
 	for name, value := range remoteEnv {
 		if r.RemoteEnv[name] = nil; value != nil {
 			r.RemoteEnv[name] = new(r.expand(string(*value)))
 		}
 	}
-	r.Create = slices.Concat(r.stage("onCreateCommand", onCreate), r.stage("updateContentCommand", updateContent), r.stage("postCreateCommand", postCreate))
+	r.Create = slices.Concat(r.stage("onCreateCommand", onCreate), r.stage("updateContentCommand", updateContent),
+		r.stage("postCreateCommand", postCreate))
 	r.Start = r.stage("postStartCommand", postStart)
 	r.addMounts(mounts)
 	return cmp.Or(r.addPorts(ports, appPorts), r.addBuild(build), r.addComposeFiles(files), r.addRunArgs(ctx, runArgs))

@@ -19,7 +19,9 @@ func load(t *testing.T, text string) (*Spec, error) {
 	if err := os.WriteFile(filepath.Join(dir, ".devcontainer.json"), []byte(text), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	return Load(t.Context(), fileset.Folder{Path: dir}, ".devcontainer.json", Variables{Repository: "shop", ID: "id", Given: map[string]string{"TAG": "1"}})
+	return Load(t.Context(), fileset.Folder{Path: dir}, ".devcontainer.json", Variables{
+		Repository: "shop", ID: "id", Given: map[string]string{"TAG": "1"},
+	})
 }
 
 func TestAFileIsReadHoweverItWasSaved(t *testing.T) {
@@ -29,16 +31,27 @@ func TestAFileIsReadHoweverItWasSaved(t *testing.T) {
 	"build": {"dockerfile": "docker/Dockerfile", "args": {"V": "${localEnv:TAG}", "N": 2}, "options": ["--x"]},
 	"containerEnv": {"URL": "http://a/*b*/${localEnv:OUTSIDE}", "SHELLS": "${OWN}"}, "remoteEnv": {"GONE": null},
 	"forwardPorts": [3000, "db:5432", "localhost:80"], "appPort": "9000:8000",
-	"mounts": ["source=${localWorkspaceFolderBasename}-deps,target=${containerWorkspaceFolder}/deps,type=volume", {"type": "bind", "source": "/etc"}],
+	"mounts": [
+		"source=${localWorkspaceFolderBasename}-deps,target=${containerWorkspaceFolder}/deps,type=volume",
+		{"type": "bind", "source": "/etc"}
+	],
 	"postCreateCommand": {"b": ["make", "all"], "a": "npm ci"}, "postStartCommand": null,
 } // end`
 	want := &Spec{
-		File:         ".devcontainer.json",
-		Build:        &imagebuild.Recipe{Context: "docker", Dockerfile: "docker/Dockerfile", Args: map[string]string{"V": "1", "N": "2"}},
-		ContainerEnv: map[string]string{"URL": "http://a/*b*/", "SHELLS": "${OWN}"}, RemoteEnv: map[string]*string{"GONE": nil},
-		Ports:   []Port{{"", 3000}, {"db", 5432}, {"", 80}, {"", 8000}},
-		Volumes: []Volume{{"shop-deps", "/workspace/deps"}},
-		Create:  []Stage{{{"postCreateCommand a", []string{"sh", "-c", "npm ci"}, "/workspace"}, {"postCreateCommand b", []string{"make", "all"}, "/workspace"}}},
+		File: ".devcontainer.json",
+		Build: &imagebuild.Recipe{
+			Context: "docker", Dockerfile: "docker/Dockerfile", Args: map[string]string{"V": "1", "N": "2"},
+		},
+		ContainerEnv: map[string]string{"URL": "http://a/*b*/", "SHELLS": "${OWN}"},
+		RemoteEnv:    map[string]*string{"GONE": nil},
+		Ports:        []Port{{"", 3000}, {"db", 5432}, {"", 80}, {"", 8000}},
+		Volumes:      []Volume{{"shop-deps", "/workspace/deps"}},
+		Create: []Stage{
+			{
+				{"postCreateCommand a", []string{"sh", "-c", "npm ci"}, "/workspace"},
+				{"postCreateCommand b", []string{"make", "all"}, "/workspace"},
+			},
+		},
 		Refused: []string{"build.options", `the mount of "/etc"`, "runArgs --gpus"},
 		Ignored: []string{"features"}, Unset: []string{"OUTSIDE"},
 	}

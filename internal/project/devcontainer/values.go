@@ -153,6 +153,7 @@ func (r *reader) addBuild(build buildKeys) error {
 	}
 	dockerfile, fileErr := r.resolve("build.dockerfile", build.dockerfile)
 	context, contextErr := r.resolve("build.context", cmp.Or(build.context, build.dockerfile+"/.."))
-	r.Build = &imagebuild.Recipe{Context: context, Dockerfile: dockerfile, Target: build.target, Args: r.pairs(build.args)}
+	args := r.pairs(build.args)
+	r.Build = &imagebuild.Recipe{Context: context, Dockerfile: dockerfile, Target: build.target, Args: args}
 	return cmp.Or(fileErr, contextErr)
 }

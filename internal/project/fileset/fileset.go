@@ -1,5 +1,5 @@
 // Package fileset reads the files that a project's settings refer to, from a
-// commit or from one folder of the host, and from nowhere else. It is not an API.
+// commit or from one folder of the host, and from nowhere else. It writes nothing.
 package fileset
 
 import (
@@ -26,8 +26,11 @@ type Set interface {
 	// Names lists the file of that name, or the files below that folder.
 	Names(name string) ([]string, error)
 	// ReadEach hands use each file. A symlink's content is its target.
-	ReadEach(ctx context.Context, names []string, use func(name string, mode fs.FileMode, content io.Reader) error) error
+	ReadEach(ctx context.Context, names []string, use UseFunc) error
 }
+
+// UseFunc is handed one file of a set.
+type UseFunc = func(name string, mode fs.FileMode, content io.Reader) error
 
 // Commit is the files of a commit. It is empty without a Tree.
 type Commit struct{ *git.Tree }

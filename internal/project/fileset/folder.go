@@ -3,7 +3,6 @@ package fileset
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"path"
 	"path/filepath"
@@ -60,7 +59,7 @@ func filesBelow(root *safefs.Root, dir string) (names []string, err error) {
 }
 
 // ReadEach hands use each file, with the mode that git would give it.
-func (f Folder) ReadEach(ctx context.Context, names []string, use func(string, fs.FileMode, io.Reader) error) error {
+func (f Folder) ReadEach(ctx context.Context, names []string, use UseFunc) error {
 	return safefs.In(f.Path, func(root *safefs.Root) error {
 		for _, name := range names {
 			if err := errors.Join(context.Cause(ctx), readOne(root, name, use)); err != nil {
@@ -71,7 +70,7 @@ func (f Folder) ReadEach(ctx context.Context, names []string, use func(string, f
 	})
 }
 
-func readOne(root *safefs.Root, name string, use func(string, fs.FileMode, io.Reader) error) error {
+func readOne(root *safefs.Root, name string, use UseFunc) error {
 	info, err := root.Lstat(name)
 	if err != nil {
 		return err

@@ -21,9 +21,11 @@ type Watched struct {
 	sums       map[string]string
 }
 
-// Watch returns the whole checkout of which open is a part.
-func Watch(open Selected) *Watched {
-	return &Watched{Folder: open.Folder, selected: open, unselected: map[string]bool{}, sums: map[string]string{}}
+// Watch returns the whole checkout of which selected is a part.
+func Watch(selected Selected) *Watched {
+	return &Watched{
+		Folder: selected.Folder, selected: selected, unselected: map[string]bool{}, sums: map[string]string{},
+	}
 }
 
 // Names is Folder.Names.
@@ -32,17 +34,17 @@ func (w *Watched) Names(name string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	open, err := w.selected.Names(name)
+	selected, err := w.selected.Names(name)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if err == nil && len(open) < len(names) {
+	if err == nil && len(selected) < len(names) {
 		w.unselected[name] = true
 	}
 	return names, err
 }
 
 // ReadEach is Folder.ReadEach.
-func (w *Watched) ReadEach(ctx context.Context, names []string, use func(string, fs.FileMode, io.Reader) error) error {
+func (w *Watched) ReadEach(ctx context.Context, names []string, use UseFunc) error {
 	return w.Folder.ReadEach(ctx, names, func(name string, mode fs.FileMode, content io.Reader) error {
 		hash := sha256.New()
 		err := use(name, mode, io.TeeReader(content, hash))
@@ -55,9 +57,9 @@ func (w *Watched) ReadEach(ctx context.Context, names []string, use func(string,
 	})
 }
 
-// Asked lists the files and folders that were asked for and are not wholly in
-// the open part. The digest changes with any file of the open part that was read.
-func (w *Watched) Asked() (beyond []string, digest []byte) {
+// Asked lists the files and folders that were asked for and are not wholly
+// selected. The digest changes with any selected file that was read.
+func (w *Watched) Asked() (unselected []string, digest []byte) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return slices.Sorted(maps.Keys(w.unselected)), fmt.Appendf(nil, "%q", w.sums)

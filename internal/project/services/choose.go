@@ -38,16 +38,15 @@ type Choice struct {
 func Choose(described []Service, choice Choice) (running, dev []Service, err error) {
 	c := chooser{Choice: choice, all: map[string]Service{}, chosen: map[string]Service{}}
 	for _, service := range described {
+		switch {
 		// A repository picks the dev container's name, which may be that of a service of the user's.
-		if service.Source == choice.Own && (service.Image != "" || service.Build != nil) {
+		case service.Source == choice.Own && service.hasImage():
 			c.all[service.Name] = service
 			c.ownNames = slices.Concat(c.ownNames, []string{service.Name}, service.Aliases)
-			continue
-		}
 		// A file made for foundry adds to the dev container under its name.
-		if service.Name == choice.Dev || service.Name == DevName && service.Image == "" && service.Build == nil {
+		case service.Name == choice.Dev || service.Name == DevName && !service.hasImage():
 			dev = append(dev, service)
-		} else {
+		default:
 			c.all[service.Name] = service
 		}
 	}
@@ -66,20 +65,20 @@ func Choose(described []Service, choice Choice) (running, dev []Service, err err
 		}
 	}
 	if len(c.chosen) > MaxServices {
-		return nil, nil, fault.New(fault.Config, "%d services are more than the %d that a sandbox has room for", len(c.chosen), MaxServices).Hint("put some in a profile")
+		return nil, nil, fault.New(fault.Config, "%d services are more than the %d that a sandbox has room for",
+			len(c.chosen), MaxServices).Hint("put some in a profile")
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.chosen)) {
 		service := c.chosen[name]
 		service.Aliases = c.aliasesOf(service)
-		if c.isDev(service.sharesWith) || slices.ContainsFunc(dev, func(d Service) bool {
-			return d.sharesWith != "" && d.sharesWith == cmp.Or(service.sharesWith, name)
-		}) {
+		joins := func(d Service) bool { return d.sharesWith == cmp.Or(service.sharesWith, name) }
+		if c.isDev(service.sharesWith) || slices.ContainsFunc(dev, joins) {
 			service.SharesLocalhost = true
 		}
 		if service.sharesWith != "" {
-			service.Rewritten = append(service.Rewritten, "it has a network stack of its own, and reaches "+service.sharesWith+" by that name")
+			service.noteRewrite("it has a network stack of its own, and reaches %s by that name", service.sharesWith)
 		}
-		running = append(running, service)
+		running = append(running, withMountRemarks(service))
 	}
 	return running, dev, nil
 }
@@ -119,10 +118,10 @@ func (c chooser) add(service Service, waiting []string) (err error) {
 	}
 	switch {
 	case slices.Contains(waiting, service.Name):
-		return service.fail(fmt.Errorf("it depends on itself: %s", strings.Join(append(waiting, service.Name), " -> ")))
+		return service.fail(fmt.Errorf("it depends on itself: %s -> %s", strings.Join(waiting, " -> "), service.Name))
 	case service.Name == DevName:
 		return service.fail(errors.New("the sandbox's own container has that name, so give the service another"))
-	case service.Problem == nil && service.Image == "" && service.Build == nil:
+	case service.Problem == nil && !service.hasImage():
 		return service.fail(errors.New("it needs an image or a build"))
 	}
 	service.Needs, err = c.needsOf(service, append(waiting, service.Name))
@@ -150,38 +149,58 @@ func (c chooser) needsOf(service Service, waiting []string) (needs []Need, err e
 	return needs, nil
 }
 
+func (s Service) hasImage() bool { return s.Image != "" || s.Build != nil }
+
+func (s *Service) noteRewrite(format string, args ...any) {
+	s.Rewritten = append(s.Rewritten, fmt.Sprintf(format, args...))
+}
+
 func (s Service) fail(err error) error {
 	return fault.New(fault.Config, "%s: service %s: %w", s.Source.Label, s.Name, err)
 }
 
+// withMountRemarks tells of the mounts that a service doesn't get as it asked.
+func withMountRemarks(service Service) Service {
+	for _, target := range service.hostMounts {
+		service.Refused = append(service.Refused, "the host mount at "+target)
+	}
+	for _, target := range service.unwritable {
+		service.noteRewrite("%s is a read-only copy", target)
+	}
+	return service
+}
+
 // asDev leaves what applies to the dev container, which has the real workspace and foundry's own main process.
 func asDev(service Service) Service {
-	isWorkspace := func(remark string) bool {
-		return remark == hostMountAt(service.parentMount) || remark == copyAt(service.Workspace)
-	}
-	service.Refused, service.Rewritten = slices.DeleteFunc(service.Refused, isWorkspace), slices.DeleteFunc(service.Rewritten, isWorkspace)
+	service.unwritable = nil // It gets none of the copies.
+	isParent := func(target string) bool { return target == service.parentMount }
+	service.hostMounts = slices.DeleteFunc(service.hostMounts, isParent)
 	for _, copied := range service.Copies {
 		if copied.Target != service.Workspace {
 			service.Ignored = append(service.Ignored, "the mount at "+copied.Target)
-			service.Rewritten = slices.DeleteFunc(service.Rewritten, func(remark string) bool { return remark == copyAt(copied.Target) })
 		}
 	}
-	for key, set := range map[string]bool{"entrypoint": service.Entrypoint != nil, "command": service.Command != nil, "user": service.User != "", "tmpfs": service.Tmpfs != nil, "healthcheck": service.Health != nil} {
-		if set {
-			service.Ignored = append(service.Ignored, key)
-		}
-	}
+	service.Ignored = append(service.Ignored, thoseSet(map[string]bool{
+		"entrypoint": service.Entrypoint != nil, "command": service.Command != nil, "user": service.User != "",
+		"tmpfs": service.Tmpfs != nil, "healthcheck": service.Health != nil,
+	})...)
 	slices.Sort(service.Ignored)
-	return service
+	return withMountRemarks(service)
+}
+
+func thoseSet(keys map[string]bool) []string {
+	maps.DeleteFunc(keys, func(_ string, set bool) bool { return !set })
+	return slices.Sorted(maps.Keys(keys))
 }
 
 // Without leaves out the named services and all that depend on them, and returns the names of both.
 func Without(running []Service, names []string) (rest []Service, gone []string) {
 	gone = names
+	isGone := func(need Need) bool { return slices.Contains(gone, need.Service) }
 	for before := -1; before != len(gone); {
 		before = len(gone)
 		for _, service := range running {
-			if !slices.Contains(gone, service.Name) && slices.ContainsFunc(service.Needs, func(n Need) bool { return slices.Contains(gone, n.Service) }) {
+			if !slices.Contains(gone, service.Name) && slices.ContainsFunc(service.Needs, isGone) {
 				gone = append(gone, service.Name)
 			}
 		}

@@ -20,10 +20,12 @@ import (
 
 // Of a service's keys, those in neither list are ignored.
 const (
-	supportedKeys = "build command configs container_name cpus depends_on entrypoint env_file environment expose extends healthcheck hostname image init links " +
-		"mem_limit network_mode networks ports profiles read_only restart secrets shm_size stdin_open stop_signal tmpfs tty user volumes working_dir"
-	refusedKeys = "cap_add cgroup cgroup_parent device_cgroup_rules devices dns external_links extra_hosts gpus ipc pid privileged provider runtime " +
-		"security_opt sysctls use_api_socket userns_mode uts volume_driver volumes_from"
+	supportedKeys = `build command configs container_name cpus depends_on entrypoint env_file environment expose
+		extends healthcheck hostname image init links mem_limit network_mode networks ports profiles read_only
+		restart secrets shm_size stdin_open stop_signal tmpfs tty user volumes working_dir`
+	refusedKeys = `cap_add cgroup cgroup_parent device_cgroup_rules devices dns external_links extra_hosts gpus
+		ipc pid privileged provider runtime security_opt sysctls use_api_socket userns_mode uts volume_driver
+		volumes_from`
 )
 
 // converter makes one Service.
@@ -38,13 +40,13 @@ type converter struct {
 func (c *converter) convert(keys []string) Service {
 	from := c.from
 	c.to = Service{
-		Name: from.Name, Image: from.Image, Source: c.source, Profiles: from.Profiles,
-		Entrypoint: from.Entrypoint, Command: from.Command, Hostname: from.Hostname, User: from.User, WorkingDir: from.WorkingDir,
-		StopSignal: from.StopSignal, Init: from.Init != nil && *from.Init, ReadOnly: from.ReadOnly, Stdin: from.StdinOpen, TTY: from.Tty,
+		Name: from.Name, Image: from.Image, ImageVariable: c.private[from.Image], Source: c.source,
+		Profiles: from.Profiles, Entrypoint: from.Entrypoint, Command: from.Command, Hostname: from.Hostname,
+		User: from.User, WorkingDir: from.WorkingDir, StopSignal: from.StopSignal, Tmpfs: from.Tmpfs,
+		Init: from.Init != nil && *from.Init, ReadOnly: from.ReadOnly, Stdin: from.StdinOpen, TTY: from.Tty,
 		Restart: from.Restart != "" && from.Restart != types.RestartPolicyNo,
-		Memory:  int64(from.MemLimit), CPUs: float64(from.CPUS), ShmSize: int64(from.ShmSize), Tmpfs: from.Tmpfs,
+		Memory:  int64(from.MemLimit), CPUs: float64(from.CPUS), ShmSize: int64(from.ShmSize),
 	}
-	c.to.ImageVariable = c.private[from.Image]
 	for _, key := range keys {
 		if slices.Contains(strings.Fields(refusedKeys), key) {
 			c.to.Refused = append(c.to.Refused, key)
@@ -57,9 +59,7 @@ func (c *converter) convert(keys []string) Service {
 	}
 	c.health()
 	c.network()
-	if err := cmp.Or(c.ports(), c.environment(), c.build(), c.mounts(), c.sharedFiles()); err != nil {
-		c.to.Problem = err
-	}
+	c.to.Problem = cmp.Or(c.ports(), c.environment(), c.build(), c.mounts(), c.sharedFiles())
 	return c.to
 }
 
@@ -69,7 +69,10 @@ func (c *converter) health() {
 		return
 	}
 	duration := func(d *types.Duration) time.Duration { return time.Duration(*cmp.Or(d, new(types.Duration))) }
-	c.to.Health = &Health{check.Test, duration(check.Interval), duration(check.Timeout), duration(check.StartPeriod), *cmp.Or(check.Retries, new(uint64))}
+	c.to.Health = &Health{
+		check.Test, duration(check.Interval), duration(check.Timeout), duration(check.StartPeriod),
+		*cmp.Or(check.Retries, new(uint64)),
+	}
 	if check.Disable {
 		c.to.Health = &Health{Test: []string{"NONE"}}
 	}
@@ -91,9 +94,9 @@ func (c *converter) network() {
 		}
 	}
 	slices.Sort(aliases)
-	to.Aliases = slices.DeleteFunc(slices.Compact(aliases), func(alias string) bool { return alias == "" || alias == from.Name })
+	to.Aliases = slices.DeleteFunc(slices.Compact(aliases), func(a string) bool { return a == "" || a == from.Name })
 	if from.ContainerName != "" && from.ContainerName != from.Name {
-		to.Rewritten = append(to.Rewritten, fmt.Sprintf("container_name %s is only a name on the sandbox's network", from.ContainerName))
+		to.noteRewrite("container_name %s is only a name on the sandbox's network", from.ContainerName)
 	}
 	switch other, shares := strings.CutPrefix(from.NetworkMode, types.ServicePrefix); {
 	case shares:
@@ -141,7 +144,7 @@ func (c *converter) environment() error {
 			return err
 		case bool(file.Required):
 			// Most env files are ignored by git, and many services start without them.
-			c.to.Rewritten = append(c.to.Rewritten, fmt.Sprintf("env_file %s is not among its files, and counts as empty", name))
+			c.to.noteRewrite("env_file %s is not among its files, and counts as empty", name)
 		}
 	}
 	maps.Copy(c.to.Env, c.from.Environment.Resolve(c.variables.lookup).ToMapping())
@@ -156,19 +159,18 @@ func (c *converter) build() error {
 	if strings.Contains(from.Context, "://") || strings.HasPrefix(from.Context, "git@") {
 		return errors.New("its build context is a URL, and has to be a folder")
 	}
-	recipe := imagebuild.Recipe{Dir: c.source.Set.Dir(), Inline: from.DockerfileInline, Target: from.Target, Args: from.Args.ToMapping()}
+	recipe := imagebuild.Recipe{
+		Dir: c.source.Set.Dir(), Inline: from.DockerfileInline, Target: from.Target, Args: from.Args.ToMapping(),
+	}
 	var err error
 	if recipe.Context, err = c.resolve(".", from.Context); err == nil && recipe.Inline == "" {
 		recipe.Dockerfile, err = c.resolve(recipe.Context, cmp.Or(from.Dockerfile, "Dockerfile"))
 	}
-	for key, asked := range map[string]bool{
-		"ssh": len(from.SSH) > 0, "secrets": len(from.Secrets) > 0, "additional_contexts": len(from.AdditionalContexts) > 0,
-		"network": from.Network != "", "privileged": from.Privileged, "entitlements": len(from.Entitlements) > 0, "extra_hosts": len(from.ExtraHosts) > 0,
-	} {
-		if asked {
-			c.to.Refused = append(c.to.Refused, "build."+key)
-		}
-	}
+	c.to.Refused = append(c.to.Refused, thoseSet(map[string]bool{
+		"build.ssh": len(from.SSH) > 0, "build.secrets": len(from.Secrets) > 0, "build.privileged": from.Privileged,
+		"build.additional_contexts": len(from.AdditionalContexts) > 0, "build.network": from.Network != "",
+		"build.entitlements": len(from.Entitlements) > 0, "build.extra_hosts": len(from.ExtraHosts) > 0,
+	})...)
 	slices.Sort(c.to.Refused)
 	if err == nil {
 		c.to.Build = &recipe

@@ -16,13 +16,15 @@ import (
 func source(t *testing.T, files ...string) *Source {
 	t.Helper()
 	base := t.TempDir()
-	files = append(files, "../host/secret.env", "KEY=secret", "../host/compose.yaml", "services: {stolen: {image: secret}}")
+	files = append(files, "../host/secret.env", "KEY=secret", "../host/compose.yaml",
+		"services: {stolen: {image: secret}}")
 	for i := 0; i < len(files); i += 2 {
 		path := filepath.Join(base, "repo", files[i])
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 			t.Fatal(err)
 		}
-		if err := os.WriteFile(path, []byte(strings.ReplaceAll(files[i+1], "HOST/", base+"/host/")), 0o644); err != nil {
+		content := strings.ReplaceAll(files[i+1], "HOST/", base+"/host/")
+		if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -64,7 +66,8 @@ services:
 		t.Fatal(running, err)
 	}
 	cache, web := running[0], running[1]
-	if diff := cmp.Diff(map[string]string{"A": "flag", "B": "dot", "C": "[]", "D": "5", "E": "dot"}, web.Env); diff != "" {
+	env := map[string]string{"A": "flag", "B": "dot", "C": "[]", "D": "5", "E": "dot"}
+	if diff := cmp.Diff(env, web.Env); diff != "" {
 		t.Error(diff)
 	}
 	got := fmt.Sprint(web.Copies[0].Name, web.Needs, cache.Build.Dockerfile, cache.Ports)
@@ -123,6 +126,32 @@ services:
 	}
 }
 
+func TestTheDevContainerHearsOnlyOfTheMountsThatItLacks(t *testing.T) {
+	const mounts = "volumes: [..:/above, .:/top, ./conf:/conf, /etc:/etc]"
+	from := source(t, "compose.yaml", "services: {app: {image: a, "+mounts+"}, db: {image: a, "+mounts+"}}",
+		"conf/file", "")
+	loaded, err := Load(t.Context(), from, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	running, dev, err := Choose(loaded.Services, Choice{Dev: "app"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	remarks := func(s Service) [][]string { return [][]string{s.Refused, s.Rewritten, s.Ignored} }
+	if diff := cmp.Diff([][]string{
+		{"the host mount at /above", "the host mount at /etc"},
+		{"/top is a read-only copy", "/conf is a read-only copy"},
+		nil,
+	}, remarks(running[0])); diff != "" {
+		t.Error(diff)
+	}
+	want := [][]string{{"the host mount at /etc"}, nil, {"the mount at /conf"}}
+	if diff := cmp.Diff(want, remarks(dev[0])); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestABadFileNamesItsFault(t *testing.T) {
 	manyMounts := ""
 	for i := range MaxMounts + 1 {
@@ -141,7 +170,8 @@ func TestABadFileNamesItsFault(t *testing.T) {
 		"services: {a: {image: a, depends_on: [b]}, b: {image: a, depends_on: [a]}}": "a -> b -> a",
 		"services: {a: {extends: {file: [], service: b}}}":                           "wrong type",
 	} {
-		if _, err := run(t, source(t, "compose.yaml", text), Choice{}); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := run(t, source(t, "compose.yaml", text), Choice{})
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}

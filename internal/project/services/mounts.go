@@ -31,7 +31,7 @@ func (c *converter) mounts() error {
 		case mount.Type == types.VolumeTypeVolume:
 			if declared := c.model.Volumes[mount.Source]; bool(declared.External) ||
 				declared.Driver != "" && declared.Driver != "local" || len(declared.DriverOpts) > 0 {
-				c.to.Rewritten = append(c.to.Rewritten, fmt.Sprintf("the volume %s is a new and empty one", mount.Source))
+				c.to.noteRewrite("the volume %s is a new and empty one", mount.Source)
 			}
 			c.to.Volumes = append(c.to.Volumes, Volume{mount.Source, target, mount.ReadOnly})
 		case mount.Type == types.VolumeTypeBind:
@@ -54,7 +54,7 @@ func (c *converter) bind(source, target string, readOnly bool) error {
 		c.to.parentMount = target
 	}
 	if !inside {
-		c.to.Refused = append(c.to.Refused, hostMountAt(target))
+		c.to.hostMounts = append(c.to.hostMounts, target)
 		return nil
 	}
 	copied, names, err := c.copyOf(name, target)
@@ -63,12 +63,12 @@ func (c *converter) bind(source, target string, readOnly bool) error {
 	}
 	// A folder that git has nothing in is where a database keeps its data.
 	if !slices.ContainsFunc(names, func(found string) bool { return !isPlaceholder(found) }) {
-		c.to.Rewritten = append(c.to.Rewritten, fmt.Sprintf("./%s has no files, so %s is an empty volume", name, target))
+		c.to.noteRewrite("./%s has no files, so %s is an empty volume", name, target)
 		c.to.Volumes = append(c.to.Volumes, Volume{"./" + name, target, readOnly})
 		return nil
 	}
 	if !readOnly && copied.Folder {
-		c.to.Rewritten = append(c.to.Rewritten, copyAt(target))
+		c.to.unwritable = append(c.to.unwritable, target)
 	}
 	c.to.Copies = append(c.to.Copies, copied)
 	return nil
@@ -85,10 +85,6 @@ func (c *converter) copyOf(name, target string) (copied Copy, names []string, er
 	copied.Folder = !slices.Contains(names, name)
 	return copied, names, cmp.Or(context.Cause(c.ctx), err)
 }
-
-func hostMountAt(target string) string { return "the host mount at " + target }
-
-func copyAt(target string) string { return target + " is a read-only copy" }
 
 func isPlaceholder(name string) bool {
 	return slices.Contains([]string{".gitkeep", ".keep", ".gitignore"}, path.Base(name))

@@ -1,6 +1,7 @@
 // Package services turns compose files into the containers that run beside a
 // sandbox. A Service has no field for what a sandbox must not have, so nothing
-// that a file asks for gets through by being overlooked. It is not an API.
+// that a file asks for gets through by being overlooked. It talks to no engine,
+// and reads files only through a fileset.Set.
 package services
 
 import (
@@ -66,6 +67,9 @@ type Service struct {
 	Workspace string `json:"-"`
 	// parentMount is where it mounts a folder that holds that top.
 	parentMount string
+	// hostMounts are the targets of the host's files that it asked for, and unwritable those of the
+	// copied folders that it asked to write. Choose words both, once it knows which is the dev container.
+	hostMounts, unwritable []string
 	// sharesWith names the service whose network stack the file gives it.
 	sharesWith string
 }
@@ -119,7 +123,8 @@ func OwnVolume(service, target string) Volume {
 // Mounts reports whether the service has any mount at target.
 func (s Service) Mounts(target string) bool {
 	target = path.Clean(target)
+	isTmpfs := func(spec string) bool { return spec == target || strings.HasPrefix(spec, target+":") }
 	return slices.ContainsFunc(s.Volumes, func(v Volume) bool { return v.Target == target }) ||
 		slices.ContainsFunc(s.Copies, func(c Copy) bool { return c.Target == target }) ||
-		slices.ContainsFunc(s.Tmpfs, func(spec string) bool { return spec == target || strings.HasPrefix(spec, target+":") })
+		slices.ContainsFunc(s.Tmpfs, isTmpfs)
 }
