@@ -22,7 +22,7 @@ type DestroyOptions struct {
 	KeepWorktree bool
 	// WithoutEngine goes ahead although the sandbox's engine can't be asked.
 	WithoutEngine bool
-	// Unless, if set, is asked under the sandbox's lock. A reason spares the sandbox.
+	// Unless, if set, is asked under the sandbox's lock. A reason skips the sandbox.
 	Unless func(context.Context, *record.Sandbox) (reason string, err error)
 }
 
@@ -44,7 +44,7 @@ type DestroyResult struct {
 	Err      error  `json:"-"`
 }
 
-// DestroyStatus is an Outcome in one word.
+// DestroyStatus is a DestroyResult in one word.
 type DestroyStatus string
 
 // The results.
@@ -58,28 +58,29 @@ const (
 // Destroy saves the sandbox's work in the trash, and removes the sandbox. If
 // saving fails, it is left stopped, and nothing is removed.
 func Destroy(ctx context.Context, box *record.Sandbox, options DestroyOptions) DestroyResult {
-	outcome := DestroyResult{Name: box.Name, ID: box.ID, Result: Destroyed}
-	outcome.Err = Locked(ctx, box, func() (err error) {
+	result := DestroyResult{Name: box.Name, ID: box.ID, Result: Destroyed}
+	result.Err = Locked(ctx, box, func() (err error) {
 		if options.Unless != nil {
-			if outcome.Reason, err = options.Unless(ctx, box); err != nil || outcome.Reason != "" {
-				outcome.Result = Skipped
+			if result.Reason, err = options.Unless(ctx, box); err != nil || result.Reason != "" {
+				result.Result = Skipped
 				return err
 			}
 		}
-		return destroyLocked(ctx, box, options, &outcome)
+		return destroyLocked(ctx, box, options, &result)
 	})
-	if outcome.Err != nil {
-		outcome.Result, outcome.Reason = Failed, ""
+	if result.Err != nil {
+		result.Result, result.Reason = Failed, ""
 	}
-	return outcome
+	return result
 }
 
-func destroyLocked(ctx context.Context, box *record.Sandbox, options DestroyOptions, outcome *DestroyResult) error {
+func destroyLocked(ctx context.Context, box *record.Sandbox, options DestroyOptions, result *DestroyResult) error {
 	if fault.CodeOf(box.Damage) == state.CodeNewerFormat {
 		return box.Damage
 	}
-	if checkout := box.Checkout(); options.KeepWorktree && (!safefs.Exists(checkout.Dir()) || !safefs.Exists(checkout.HostGitDir())) {
-		return fault.New(fault.NotFound, "%s is gone, or no longer a worktree of git's, so it can't be kept", checkout.Dir()).
+	dir := box.Checkout().Dir()
+	if options.KeepWorktree && !isWorktree(box.Checkout()) {
+		return fault.New(fault.NotFound, "%s is gone, or no longer a worktree of git's, so it can't be kept", dir).
 			Hint("without --keep-worktree, the trash takes what is left")
 	}
 	engine, err := box.VerifiedEngine(ctx)
@@ -95,10 +96,11 @@ func destroyLocked(ctx context.Context, box *record.Sandbox, options DestroyOpti
 	if !options.Purge {
 		entry, err := saved.SaveToTrash(ctx, box)
 		if err != nil {
-			return fault.New(CodeNotSaved, "the work in %s could not be saved, so it was stopped and nothing was removed: %w", box.Name, err).
+			const unsaved = "the work in %s could not be saved, so it was stopped and nothing was removed: %w"
+			return fault.New(CodeNotSaved, unsaved, box.Name, err).
 				Hint("mend that and try again; --purge destroys it without saving")
 		}
-		outcome.TrashID, outcome.Dropped, outcome.VolumesDropped = entry.ID, entry.Snapshot.Dropped, box.HasVolumes()
+		result.TrashID, result.Dropped, result.VolumesDropped = entry.ID, entry.Snapshot.Dropped, box.HasVolumes()
 		if err := crashpoint.At("destroy.saved"); err != nil {
 			return err
 		}
@@ -107,7 +109,9 @@ func destroyLocked(ctx context.Context, box *record.Sandbox, options DestroyOpti
 		box.Host.Report.Warn("%s may be half rewound; its last before-rewind checkpoint has what it had", box.Name)
 	}
 	box.Version, box.Phase = record.Version, record.Removing
-	box.Removal = record.Removal{KeepWorktree: options.KeepWorktree, KeepRefs: !options.Purge, WithoutEngine: engine == nil}
+	box.Removal = record.Removal{
+		KeepWorktree: options.KeepWorktree, KeepRefs: !options.Purge, WithoutEngine: engine == nil,
+	}
 	if err := safefs.Dir(box.Path()).Make(0o700); err != nil {
 		return err
 	}
@@ -119,8 +123,8 @@ func destroyLocked(ctx context.Context, box *record.Sandbox, options DestroyOpti
 		return err
 	}
 	err = teardown(ctx, box)
-	if dir := box.Checkout().Dir(); err == nil && safefs.Exists(dir) {
-		outcome.Worktree = dir
+	if err == nil && safefs.Exists(dir) {
+		result.Worktree = dir
 	}
 	return err
 }
@@ -151,16 +155,16 @@ func halt(ctx context.Context, box *record.Sandbox, engine backend.Backend, opti
 
 // updateKept gives a worktree that is to be kept the sandbox's commits, or says that it lacks them.
 func updateKept(ctx context.Context, box *record.Sandbox, purge bool) error {
-	standing, err := Sync(ctx, box)
-	if err == nil && standing.State == worktree.InSync || ctx.Err() != nil {
+	status, err := Sync(ctx, box)
+	if err == nil && status.State == worktree.InSync || ctx.Err() != nil {
 		return err
 	}
 	if err == nil {
-		err = errors.New(standing.Reason)
+		err = errors.New(status.Reason)
 	}
 	if purge {
-		return fault.New(CodeNotSaved, "the kept worktree would lack commits, so %s was stopped and nothing was removed: %w", box.Name, err).
-			Hint("without --purge, the trash keeps them")
+		const behind = "the kept worktree would lack commits, so %s was stopped and nothing was removed: %w"
+		return fault.New(CodeNotSaved, behind, box.Name, err).Hint("without --purge, the trash keeps them")
 	}
 	box.Host.Report.Warn("the kept worktree of %s may lack commits that only the trash has: %v", box.Name, err)
 	return nil

@@ -15,25 +15,28 @@ import (
 	"foundry/internal/timing"
 )
 
-// startGateway starts the gateway beside startContainer, which may be nil for a container that runs.
-func startGateway(ctx context.Context, box *record.Sandbox, secrets credentials.Secrets, startContainer func() error) error {
-	warnOfGonePaths(box)
+// startGateway starts the gateway beside startContainer.
+func startGateway(
+	ctx context.Context, box *record.Sandbox, secrets credentials.Secrets, startContainer func() error,
+) error {
+	for _, gone := range gatewayd.GonePaths(box.Settings.Gateway) {
+		box.Host.Report.Warn("%s goes without %s, as %s is gone; `foundry refresh-credentials %[1]s` gives it yours",
+			box.Name, gone.Name, gone.Value)
+	}
 	group, inner := errgroup.WithContext(ctx)
 	over := make(chan struct{})
 	group.Go(func() error {
 		defer close(over)
 		defer timing.Step(ctx, "start the gateway")()
 		_, err := gatewayd.Start(inner, gatewayd.Launch{
-			Dir: box.Path(), Settings: box.Settings.Gateway, Secrets: secrets, Args: []string{string(box.Host.Home), box.Name},
+			Dir: box.Path(), Settings: box.Settings.Gateway, Secrets: secrets,
+			Args: []string{string(box.Host.Home), box.Name},
 		})
 		return err
 	})
 	var unusable error
 	group.Go(func() error {
-		if startContainer != nil {
-			unusable = startContainer()
-		}
-		if unusable == nil {
+		if unusable = startContainer(); unusable == nil {
 			unusable = awaitGateway(ctx, box, over)
 		}
 		return unusable
@@ -54,18 +57,21 @@ func awaitGateway(ctx context.Context, box *record.Sandbox, over <-chan struct{}
 			return nil
 		case <-time.After(time.Second):
 		}
-		if condition, err := ContainerState(ctx, box); err != nil {
+		if container, err := ContainerState(ctx, box); err != nil {
 			return err
-		} else if !condition.Running {
-			return fault.New(fault.Failed, "the container of %s %w", box.Name, errEndedEarly).Hint("try again; another program may have stopped it")
+		} else if !container.Running {
+			return fault.New(fault.Failed, "the container of %s %w", box.Name, errEndedEarly).
+				Hint("try again; another program may have stopped it")
 		}
 	}
 }
 
+// StopGateway ends the sandbox's gateway, if it has one.
 func StopGateway(ctx context.Context, box *record.Sandbox) error {
 	return gatewayd.Stop(ctx, box.Path())
 }
 
+// GatewayReady fails unless the gateway runs and has reached the sandbox.
 func GatewayReady(ctx context.Context, box *record.Sandbox) error {
 	_, err := gatewayd.Ready(ctx, box.Path())
 	return err
@@ -77,11 +83,4 @@ func GatewaySecrets(ctx context.Context, box *record.Sandbox) (credentials.Secre
 		return nil, err
 	}
 	return credentials.Resolve(ctx, box.Settings.Gateway.Grants, box.Host.Getenv)
-}
-
-func warnOfGonePaths(box *record.Sandbox) {
-	for _, gone := range gatewayd.GonePaths(box.Settings.Gateway) {
-		box.Host.Report.Warn("%s goes without %s, as %s is gone; `foundry refresh-credentials %[1]s` gives it yours",
-			box.Name, gone.Name, gone.Value)
-	}
 }

@@ -3,105 +3,103 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"net/netip"
 
-	"golang.org/x/sync/errgroup"
-
-	"foundry/credentials"
 	"foundry/internal/backend"
 	"foundry/internal/crashpoint"
+	"foundry/internal/fault"
 	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
+	"foundry/internal/timing"
+	"foundry/network"
 	"foundry/state"
 )
 
-// launchOptions is what it takes to bring up a sandbox that has nothing in Docker.
-type launchOptions struct {
-	runtime plan.Runtime
-	// secrets is nil to start no gateway.
-	secrets credentials.Secrets
-	// mountable is closed once the worktree and the home exist, and filled once
-	// the host has written all their files. Nil stands for closed.
-	mountable, filled <-chan struct{}
-}
+func writeEtc(_ context.Context, l *launch) error { return plan.RenderEtc(l.box, l.runtime) }
 
-func waitFor(ctx context.Context, closed <-chan struct{}) error {
-	if closed == nil {
-		return nil
-	}
-	select {
-	case <-closed:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-// launch makes the network and the container, and starts it and the gateway.
-func launch(ctx context.Context, box *record.Sandbox, l launchOptions) error {
-	engine, err := box.Engine(ctx)
+// createNetwork gives the sandbox a subnet. The lock orders this home's
+// sandboxes; against another home or tool, only the back end's refusal tells.
+func createNetwork(ctx context.Context, l *launch) (err error) {
+	defer timing.Step(ctx, "create the network")()
+	const mostRefusals = 64
+	box, spec := l.box, plan.EmptySpec(l.box)
+	waiting := box.Host.Report.Waiting("other sandboxes to get their subnets")
+	lock, err := state.Acquire(ctx, box.Host.Home.Lock("subnet", "pool"), waiting)
 	if err != nil {
 		return err
 	}
-	group, inner := errgroup.WithContext(ctx)
-	group.Go(func() error { return plan.RenderEtc(box, l.runtime) })
-	group.Go(func() error { return createNetwork(inner, box, engine) })
-	if err := errors.Join(group.Wait(), crashpoint.At("launch.network")); err != nil {
+	defer func() { err = errors.Join(err, lock.Unlock()) }()
+	for refused := []netip.Prefix(nil); ; refused = append(refused, spec.Subnet) {
+		if spec.Subnet, err = plan.FreeSubnet(ctx, box, l.engine, refused); err != nil {
+			return err
+		}
+		box.Subnet = spec.Subnet
+		if err = l.engine.Apply(ctx, spec); !errors.Is(err, backend.ErrSubnetTaken) || len(refused) == mostRefusals {
+			return err
+		}
+	}
+}
+
+func writeSpecFile(_ context.Context, l *launch) error {
+	text, err := l.box.Host.DriverOrDocker().Render(plan.Spec(l.box, l.runtime))
+	if err != nil {
 		return err
 	}
-	spec := plan.Spec(box, l.runtime)
-	if err := waitFor(ctx, l.mountable); err != nil {
-		return err
-	}
-	// Docker would take a missing one for a file that it can't see.
+	return state.WriteFile(l.box.Path(record.ComposeFile), text, 0o600)
+}
+
+// createContainer makes the main container and its volumes.
+func createContainer(ctx context.Context, l *launch) error {
+	box, spec := l.box, plan.EmptySpec(l.box)
+	// The engine would take a missing folder for one that it can't see.
 	for _, dir := range []string{box.Checkout().SandboxGitDir(), box.HomeDir()} {
 		if err := safefs.Dir(dir).Make(0o755); err != nil {
 			return err
 		}
 	}
-	group, inner = errgroup.WithContext(ctx)
-	group.Go(func() error {
-		text, err := box.Host.DriverOrDocker().Render(spec)
-		if err != nil {
+	for _, mount := range plan.VolumeMounts(box, box.Settings.Project.Volumes) {
+		spec.Volumes = append(spec.Volumes, mount.Source)
+	}
+	if len(spec.Volumes) > 0 {
+		if err := l.engine.Apply(ctx, spec); err != nil {
 			return err
 		}
-		return state.WriteFile(box.Path(record.ComposeFile), text, 0o600)
-	})
-	group.Go(func() error {
-		if err := createVolumes(inner, box, engine, l.runtime); err != nil {
+		if err := chownVolumes(ctx, box, l.engine, l.runtime); err != nil {
 			return err
 		}
-		main := plan.EmptySpec(box)
-		main.Main = spec.Main
-		if err := engine.Apply(inner, main); err != nil {
-			return err
-		}
-		if err := crashpoint.At("launch.container"); err != nil {
-			return err
-		}
-		if err := waitFor(inner, l.filled); err != nil {
-			return err
-		}
-		return boot(inner, box, engine, l.secrets)
-	})
-	return group.Wait()
+	}
+	spec.Volumes, spec.Main = nil, new(plan.MainContainer(box, l.runtime))
+	return l.engine.Apply(ctx, spec)
 }
 
-// boot starts a container that exists, and with secrets the gateway too.
-func boot(ctx context.Context, box *record.Sandbox, engine backend.Backend, secrets credentials.Secrets) error {
+// proveIsolation checks, before each start, what may have changed since the container was made.
+func proveIsolation(ctx context.Context, l *launch) error {
+	box := l.box
 	if err := plan.CheckMounts(ctx, box); err != nil {
 		return err
 	}
-	for _, prepare := range []func() error{func() error { return checkIsolation(box) }, func() error { return makeMountPoints(box) }, func() error { return makeVolumePoints(box) }, box.Checkout().PinGitFile} {
-		if err := prepare(); err != nil {
-			return err
-		}
+	// An engine accepts options that it doesn't know, and ignores them.
+	if reachable, err := network.HostIsOn(box.Subnet); err != nil {
+		return err
+	} else if reachable {
+		const exposed = "this machine has an address in %s, so the sandbox could reach its services"
+		return fault.New(fault.Engine, exposed, box.Subnet).
+			Hint("use Docker Engine 20.10 or later, which honours the bridge option inhibit_ipv4")
 	}
-	start := func() error { return startAndCheck(ctx, box, engine) }
-	if secrets == nil {
+	if err := makeMountPoints(box); err != nil {
+		return err
+	}
+	return box.Checkout().PinGitFile()
+}
+
+// startWithGateway starts the container, and with secrets the gateway beside it.
+func startWithGateway(ctx context.Context, l *launch) error {
+	start := func() error { return startAndCheck(ctx, l.box, l.engine) }
+	if l.secrets == nil {
 		return start()
 	}
-	if err := startGateway(ctx, box, secrets, start); err != nil {
+	if err := startGateway(ctx, l.box, l.secrets, start); err != nil {
 		return err
 	}
 	return crashpoint.At("launch.gateway")

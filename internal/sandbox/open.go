@@ -12,7 +12,7 @@ import (
 )
 
 // Open returns the named sandbox, which may be damaged. It waits for one that
-// is being made or rewound, and sees to what a killed command has left of it.
+// is being made or rewound, and finishes or clears away what a killed command has left of it.
 func Open(ctx context.Context, host *record.Host, name string) (*record.Sandbox, error) {
 	if !record.ValidName(name) {
 		return nil, record.NotFound(name)
@@ -67,7 +67,8 @@ func Locked(ctx context.Context, box *record.Sandbox, change func() error) error
 	})
 }
 
-// recoverInterrupted reads a sandbox whose lock the caller holds. One that is left half rewound counts as damaged.
+// recoverInterrupted reads a sandbox whose lock the caller holds, and tears down one that a killed command
+// was making or removing. One that is left half rewound counts as damaged.
 func recoverInterrupted(ctx context.Context, host *record.Host, name string) (*record.Sandbox, error) {
 	box, err := host.Read(name)
 	if err != nil {
@@ -112,7 +113,8 @@ func Repair(ctx context.Context, box *record.Sandbox) error {
 			return box.Damage
 		}
 		if !safefs.Exists(box.Checkout().SandboxGitDir()) {
-			return fault.New(state.CodeDamaged, "the git directory of %s is gone", box.Name).Hint("`foundry destroy %s` saves what is left", box.Name)
+			return fault.New(state.CodeDamaged, "the git directory of %s is gone", box.Name).
+				Hint("`foundry destroy %s` saves what is left", box.Name)
 		}
 		box.Damage = nil
 		return box.Save()

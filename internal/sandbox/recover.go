@@ -12,14 +12,14 @@ import (
 // have left half made, and says so. Every command begins with it. What can't be
 // recovered yet is only a warning here: the commands that need it refuse.
 func Recover(ctx context.Context, host *record.Host) {
-	steps := []func(context.Context) error{func(ctx context.Context) error { return recoverMerges(ctx, host) }, func(ctx context.Context) error { return recoverRewinds(ctx, host) }, func(ctx context.Context) error { return recoverCopies(ctx, host) }, func(ctx context.Context) error { return saved.RemoveStoredKeys(ctx, host) }}
-	for _, recoverKind := range steps {
-		if err := recoverKind(ctx); err != nil && ctx.Err() == nil {
+	recoverMerges := func(ctx context.Context, host *record.Host) error {
+		return merge.RecoverMerges(ctx, host.Home, host.Report)
+	}
+	for _, recoverKind := range []func(context.Context, *record.Host) error{
+		recoverMerges, recoverRewinds, recoverCopies, saved.RemoveStoredKeys,
+	} {
+		if err := recoverKind(ctx, host); err != nil && ctx.Err() == nil {
 			host.Report.Warn("%v", err)
 		}
 	}
-}
-
-func recoverMerges(ctx context.Context, host *record.Host) error {
-	return merge.RecoverMerges(ctx, host.Home, host.Report)
 }

@@ -11,23 +11,30 @@ import (
 	"foundry/internal/backend"
 	"foundry/internal/config"
 	"foundry/internal/crashpoint"
-	"foundry/internal/gatewayd"
+	"foundry/internal/fault"
+	"foundry/internal/hostpath"
 	"foundry/internal/plan"
 	"foundry/internal/project/devcontainer"
 	"foundry/internal/record"
+	"foundry/internal/safefs"
+	"foundry/internal/timing"
+	"foundry/state"
 )
 
 // setUp readies a new sandbox, which runs and has its files, for its project.
-func setUp(ctx context.Context, p *plan.Plan) error {
-	box := p.Box
-	engine, err := box.Engine(ctx)
-	if err != nil {
+func setUp(ctx context.Context, l *launch) error {
+	defer timing.Step(ctx, "set up")()
+	box, p := l.box, l.plan
+	if err := forwardPorts(ctx, p); err != nil {
+		return err
+	}
+	if err := checkWorkdir(box); err != nil {
 		return err
 	}
 	if err := checkVolumesIgnored(ctx, p); err != nil {
 		return err
 	}
-	if err := startServices(ctx, box, engine, true); err != nil {
+	if err := startServices(ctx, box, l.engine, true); err != nil {
 		return err
 	}
 	if stages := slices.Concat(p.Needs.Setup, box.Settings.Project.Start); len(stages) > 0 {
@@ -42,26 +49,15 @@ func setUp(ctx context.Context, p *plan.Plan) error {
 	return openForwards(ctx, box)
 }
 
-// openForwards gives each of the project's ports a free one of the host's, unless the user chose one.
-func openForwards(ctx context.Context, box *record.Sandbox) error {
-	if len(box.Settings.Project.Forwards) == 0 {
+func checkWorkdir(box *record.Sandbox) error {
+	mounted := func(mount hostpath.Mount) bool { return state.Within(box.Workdir(), mount.Target) }
+	// A path through a symlink of the repository is for the sandbox to resolve.
+	exists := safefs.Dir(box.Checkout().Dir()).Exists(box.Settings.Workdir)
+	if exists || slices.ContainsFunc(box.Settings.Mounts, mounted) {
 		return nil
 	}
-	chosen, err := gatewayd.ReadPorts(box.Path())
-	if err != nil {
-		return err
-	}
-	for _, number := range box.Settings.Project.Forwards {
-		if slices.ContainsFunc(chosen, func(port gatewayd.Port) bool { return port.Sandbox == number }) {
-			continue
-		}
-		port, err := gatewayd.AddPort(ctx, box.Path(), gatewayd.Port{Sandbox: number})
-		if err != nil {
-			return err
-		}
-		box.Host.Report.Note("127.0.0.1:%d leads to port %d of %s", port.Host, number, box.Name)
-	}
-	return nil
+	return fault.New(fault.NotFound, "the workspace has no folder %q", box.Settings.Workdir).
+		Hint("--wd takes a folder of the repository, from its top")
 }
 
 // degradedError is a failure that leaves the sandbox itself fit for commands.
@@ -71,7 +67,7 @@ func (s degradedError) Unwrap() error { return s.error }
 
 func (degradedError) Is(target error) bool { return target == ErrDegraded }
 
-// resume mends the home, brings back the services, and after a start of the container runs the start commands.
+// resume brings back lost dotfiles and the services, and after a start of the container runs the start commands.
 func resume(ctx context.Context, box *record.Sandbox, engine backend.Backend, restarted bool) error {
 	err := errors.Join(plan.RestoreDotfiles(ctx, box), startServices(ctx, box, engine, restarted))
 	if err == nil && restarted && len(box.Settings.Project.Start) > 0 {

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
-	"foundry/credentials"
 	"foundry/internal/backend"
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
@@ -23,6 +21,7 @@ func Start(ctx context.Context, box *record.Sandbox) error {
 	return Locked(ctx, box, func() error { return StartLocked(ctx, box) })
 }
 
+// StartLocked is Start for a caller that holds the sandbox's lock.
 func StartLocked(ctx context.Context, box *record.Sandbox) error {
 	if box.Damage != nil {
 		return box.Damage
@@ -31,16 +30,14 @@ func StartLocked(ctx context.Context, box *record.Sandbox) error {
 	if err != nil {
 		return err
 	}
-	condition, err := engine.Inspect(ctx, box.Container())
+	container, err := engine.Inspect(ctx, box.Container())
+	if err == nil && container.Paused {
+		err = unpause(ctx, engine, box.Container())
+	}
 	if err != nil {
 		return err
 	}
-	if condition.Paused {
-		if err := unpause(ctx, engine, box.Container()); err != nil {
-			return err
-		}
-	}
-	if condition.Running && GatewayReady(ctx, box) == nil {
+	if container.Running && GatewayReady(ctx, box) == nil {
 		if err := setStopped(box, false); err != nil {
 			return err
 		}
@@ -50,19 +47,13 @@ func StartLocked(ctx context.Context, box *record.Sandbox) error {
 		return err
 	}
 	secrets, missing := GatewaySecrets(ctx, box)
-	if missing != nil {
-		secrets = nil
-	} else if secrets == nil {
-		secrets = credentials.Secrets{}
+	if container.Running && missing == nil {
+		// The engine may still be at work on the request of a stop that was killed.
+		err = startGateway(ctx, box, secrets, func() error { return nil })
+		container.Running = !errors.Is(err, errEndedEarly)
 	}
-	if condition.Running && missing == nil {
-		// Docker may still be at work on the request of a stop that was killed.
-		if err = startGateway(ctx, box, secrets, nil); errors.Is(err, errEndedEarly) {
-			condition.Running = false
-		}
-	}
-	if !condition.Running {
-		err = startContainer(ctx, box, engine, condition, secrets)
+	if !container.Running {
+		err = startContainer(ctx, &launch{box: box, engine: engine, secrets: secrets}, container.Exists)
 	}
 	if err != nil {
 		return err
@@ -70,21 +61,23 @@ func StartLocked(ctx context.Context, box *record.Sandbox) error {
 	if err := errors.Join(crashpoint.At("start.launched"), setStopped(box, false), box.Touch()); err != nil {
 		return err
 	}
-	err = resume(ctx, box, engine, !condition.Running)
+	err = resume(ctx, box, engine, !container.Running)
 	if missing != nil && ctx.Err() == nil {
 		return errors.Join(fmt.Errorf("%s %w: %w", box.Name, ErrDegraded, missing), err)
 	}
 	return err
 }
 
-func startContainer(ctx context.Context, box *record.Sandbox, engine backend.Backend, condition backend.Status, secrets credentials.Secrets) error {
+// startContainer starts the container that the sandbox has, or else makes a new one.
+func startContainer(ctx context.Context, l *launch, exists bool) error {
+	box := l.box
 	if err := box.CheckFolders(); err != nil {
 		return err
 	}
 	box.Host.Report.Step("Starting %s", box.Name)
-	if condition.Exists {
-		// Docker refuses if the network, or a cached file that is mounted, has been removed.
-		err := boot(ctx, box, engine, secrets)
+	if exists {
+		// The engine refuses if the network, or a cached file that is mounted, has been removed.
+		err := l.run(ctx, only(stepIsolation, stepStart))
 		if code := fault.CodeOf(err); code != backend.CodeRefused && code != backend.CodeUnseen {
 			return err
 		}
@@ -93,24 +86,19 @@ func startContainer(ctx context.Context, box *record.Sandbox, engine backend.Bac
 	if err != nil {
 		return err
 	}
-	r, err := plan.PrepareRuntime(ctx, box, cfg)
-	if err != nil {
+	if l.runtime, err = plan.PrepareRuntime(ctx, box, cfg); err != nil {
 		return err
 	}
-	if err := clearRuntime(ctx, box, engine); err != nil {
-		return err
-	}
-	err = launch(ctx, box, launchOptions{runtime: r, secrets: secrets})
-	// The subnet or the image may be another now, whether or not all went well.
-	return errors.Join(err, box.SaveReady())
-}
-
-// clearRuntime removes what holds no work: the root is read-only, and volumes, with the services' data, stay.
-func clearRuntime(ctx context.Context, box *record.Sandbox, engine backend.Backend) error {
 	if err := StopGateway(ctx, box); err != nil {
 		return err
 	}
-	return backend.RemoveAll(ctx, engine, box.Owner(), backend.KindContainer, backend.KindNetwork)
+	// These hold no work: the root is read-only. The volumes, with the services' data, stay.
+	if err := backend.RemoveAll(ctx, l.engine, box.Owner(), backend.KindContainer, backend.KindNetwork); err != nil {
+		return err
+	}
+	err = l.run(ctx, only(stepEtc, stepNetwork, stepSpecFile, stepContainer, stepIsolation, stepStart))
+	// The subnet or the image may be another now, whether or not all went well.
+	return errors.Join(err, box.SaveReady())
 }
 
 func setStopped(box *record.Sandbox, stopped bool) error {
@@ -130,6 +118,7 @@ func EnsureRunning(ctx context.Context, box *record.Sandbox) error {
 	return StartOrWarn(ctx, box)
 }
 
+// StartOrWarn is Start, with only a warning for a sandbox that runs but is degraded.
 func StartOrWarn(ctx context.Context, box *record.Sandbox) error {
 	err := Start(ctx, box)
 	if errors.Is(err, ErrDegraded) {
@@ -139,35 +128,7 @@ func StartOrWarn(ctx context.Context, box *record.Sandbox) error {
 	return err
 }
 
-// Stop ends the sandbox's processes, by force after grace. Its files and home stay.
-func Stop(ctx context.Context, box *record.Sandbox, grace time.Duration) error {
-	return Locked(ctx, box, func() error {
-		if box.ID == "" {
-			return box.Damage
-		}
-		if box.Host.IsRewinding(box.Name) {
-			grace = 0 // Docker would let it run on half a tree meanwhile
-		}
-		engine, err := box.VerifiedEngine(ctx)
-		if err != nil {
-			return err
-		}
-		// The gateway goes first, so that the network ends at once. Also, the container waits for the relay.
-		if err := errors.Join(StopGateway(ctx, box), crashpoint.At("stop.gateway")); err != nil {
-			return err
-		}
-		if err := errors.Join(engine.Stop(ctx, box.Container(), grace), stopServices(ctx, box, engine, grace), crashpoint.At("stop.container")); err != nil || box.Damage != nil {
-			return err
-		}
-		if err := setStopped(box, true); err != nil {
-			return err
-		}
-		SyncOrWarn(ctx, box)
-		return nil
-	})
-}
-
-// ContainerState is the engine's word on the sandbox's container.
+// ContainerState asks the engine about the sandbox's main container.
 func ContainerState(ctx context.Context, box *record.Sandbox) (backend.Status, error) {
 	if box.ID == "" {
 		return backend.Status{}, nil

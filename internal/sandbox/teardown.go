@@ -1,24 +1,19 @@
 package sandbox
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/sync/errgroup"
 
 	"foundry/internal/backend"
 	"foundry/internal/crashpoint"
-	"foundry/internal/files"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
-	"foundry/internal/saved"
 	"foundry/worktree"
 )
 
@@ -27,32 +22,46 @@ var allKinds = []backend.Kind{backend.KindContainer, backend.KindNetwork, backen
 
 const teardownTimeout = 10 * time.Minute
 
-// teardown removes whatever exists of the sandbox, and saves nothing. It is
-// safe to repeat. The record goes last, so that a teardown that is cut short is
-// finished by the next command. The caller holds the sandbox's lock.
+// teardown undoes every step of the lifecycle, and saves nothing. The record goes last, so that a
+// teardown that is cut short is finished by the next command. The caller holds the sandbox's lock.
 func teardown(ctx context.Context, box *record.Sandbox) error {
 	// Ctrl-C has cancelled ctx, and that is when cleanup matters most.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), teardownTimeout)
 	defer cancel()
-	if err := StopGateway(ctx, box); err != nil {
+	return (&launch{box: box}).undo(ctx, lifecycle())
+}
+
+func stopGateway(ctx context.Context, l *launch) error { return StopGateway(ctx, l.box) }
+
+func removeContainers(ctx context.Context, l *launch) (err error) {
+	if l.box.Removal.WithoutEngine {
+		return nil
+	}
+	if l.engine, err = l.box.VerifiedEngine(ctx); err != nil {
 		return err
 	}
-	var docker errgroup.Group
-	if !box.Removal.WithoutEngine {
-		engine, err := box.VerifiedEngine(ctx)
-		if err != nil {
-			return err
-		}
-		owner := ownerToRemove(box)
-		err = backend.RemoveAll(ctx, engine, owner, backend.KindContainer)
-		if err := errors.Join(err, crashpoint.At("teardown.containers")); err != nil {
-			return err
-		}
-		docker.Go(func() error { return backend.RemoveAll(ctx, engine, owner, allKinds...) })
+	err = backend.RemoveAll(ctx, l.engine, ownerToRemove(l.box), backend.KindContainer)
+	return errors.Join(err, crashpoint.At("teardown.containers"))
+}
+
+// removeResources takes the network and the volumes, and any container that a killed command has made since.
+func removeResources(ctx context.Context, l *launch) error {
+	if l.box.Removal.WithoutEngine {
+		return nil
 	}
+	return backend.RemoveAll(ctx, l.engine, ownerToRemove(l.box), allKinds...)
+}
+
+func removeWorktree(ctx context.Context, l *launch) error {
 	// The gateway is gone, but a command may be in the middle of a sync.
-	err := box.WithLock(ctx, record.SyncLock, func() error { return untilEmpty(ctx, func() error { return removeFiles(ctx, box) }) })
-	if err := errors.Join(err, docker.Wait(), crashpoint.At("teardown.files")); err != nil {
+	return l.box.WithLock(ctx, record.SyncLock, func() error {
+		return untilEmpty(ctx, func() error { return removeFiles(ctx, l.box) })
+	})
+}
+
+func removeRecord(ctx context.Context, l *launch) error {
+	box := l.box
+	if err := crashpoint.At("teardown.files"); err != nil {
 		return err
 	}
 	if err := box.Host.Home.DropIntent(worktree.RewindIntent, box.Name); err != nil {
@@ -87,85 +96,23 @@ func ownerToRemove(box *record.Sandbox) backend.Owner {
 
 // untilEmpty repeats a removal in whose way another command, such as status, has just written a file.
 func untilEmpty(ctx context.Context, remove func() error) error {
-	const patience = 10 * time.Second
+	const limit = 10 * time.Second
 	for began := time.Now(); ; {
-		if err := remove(); !errors.Is(err, syscall.ENOTEMPTY) || time.Since(began) > patience {
+		if err := remove(); !errors.Is(err, syscall.ENOTEMPTY) || time.Since(began) > limit {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(10 * time.Millisecond):
+		if err := sleep(ctx, 10*time.Millisecond); err != nil {
+			return err
 		}
 	}
 }
 
-func removeFiles(ctx context.Context, box *record.Sandbox) (err error) {
-	checkout := box.Checkout()
-	switch {
-	case box.Removal.KeepWorktree:
-		err = keepWorktree(box)
-	case box.Removal.KeepRefs:
-		err = removeSaved(ctx, box)
-	case box.Source.Key != "":
-		err = files.Remove(ctx, checkout, box.Host.Report)
-	default:
-		err = files.RemoveFiles(checkout)
-	}
-	if err == nil && box.ID != "" && !box.Removal.KeepRefs {
-		err = saved.DropCommits(ctx, box.Host, checkout)
-	}
-	if err != nil {
-		return err
-	}
-	if err := crashpoint.At("teardown.worktree"); err != nil {
-		return err
-	}
-	return safefs.RemoveAll(box.Path("guest"))
-}
-
-func keepWorktree(box *record.Sandbox) error {
-	checkout := box.Checkout()
-	if box.Source.Key == "" || !safefs.Exists(checkout.Dir()) || !safefs.Exists(checkout.HostGitDir()) {
+// sleep ends early, with an error, if ctx does.
+func sleep(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(duration):
 		return nil
 	}
-	return errors.Join(checkout.PinGitFile(), checkout.Keep())
-}
-
-// removeSaved removes a worktree that the trash has, less what was done on the host since then.
-func removeSaved(ctx context.Context, box *record.Sandbox) error {
-	checkout, report := box.Checkout(), box.Host.Report
-	entry, err := savedEntry(box)
-	changed := false
-	if err == nil {
-		changed, err = files.RemoveSavedFiles(ctx, checkout, entry.Snapshot, entry.DestroyedAt)
-	} else if errors.Is(err, fs.ErrNotExist) {
-		err = files.RemoveFiles(checkout) // the user has emptied the trash since
-	}
-	switch {
-	case err != nil:
-		return err
-	case changed:
-		report.Warn("%s was changed after the trash had saved it, so it is kept", checkout.Dir())
-		return keepWorktree(box)
-	case box.Source.Key == "":
-		return nil
-	case box.ID == "":
-		// With no id, no ref of the trash holds the commits that were made on the host.
-		return files.Retire(ctx, checkout)
-	}
-	return files.RetireSaved(ctx, checkout, entry.Snapshot, report)
-}
-
-// savedEntry finds the sandbox in the trash.
-func savedEntry(box *record.Sandbox) (saved.TrashEntry, error) {
-	if box.ID != "" {
-		return saved.ReadEntry(box.Host, box.ID)
-	}
-	entries, err := saved.TrashEntries(box.Host)
-	at := slices.IndexFunc(entries, func(e saved.TrashEntry) bool { return e.Sandbox.ID == "" && e.Sandbox.Name == box.Name })
-	if at < 0 {
-		return saved.TrashEntry{}, cmp.Or(err, fs.ErrNotExist)
-	}
-	return entries[at], nil
 }
