@@ -1,0 +1,125 @@
+package backendtest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"foundry/internal/backend"
+)
+
+// change calls effect with a container's status. For a missing one, that is zero and isn't kept.
+func (f *Fake) change(method string, id backend.ID, effect func(*backend.Status) error) error {
+	return f.call(method, func() error {
+		if found := f.resources[id]; found != nil {
+			return effect(&found.Status)
+		}
+		return effect(&backend.Status{})
+	})
+}
+
+// SetStatus plays what happens to a container behind foundry's back, such as a crash.
+func (f *Fake) SetStatus(id backend.ID, status backend.Status) {
+	f.lock.Lock()
+	defer f.lock.Unlock()
+	f.resources[id].Status = status
+}
+
+// Start implements backend.Backend.
+func (f *Fake) Start(_ context.Context, id backend.ID) error {
+	return f.change("Start", id, func(status *backend.Status) error {
+		if f.resources[f.networks[id]] == nil || status.Paused {
+			return refused("%s is paused or missing, or its network is gone", id)
+		}
+		*status = backend.Status{Exists: true, Running: true}
+		return nil
+	})
+}
+
+// Stop implements backend.Backend.
+func (f *Fake) Stop(_ context.Context, id backend.ID, _ time.Duration) error {
+	return f.change("Stop", id, func(status *backend.Status) error {
+		if status.Running {
+			*status = backend.Status{Exists: true, Ended: true, ExitCode: 137}
+		}
+		return nil
+	})
+}
+
+// Pause implements backend.Pauser.
+func (f *Fake) Pause(_ context.Context, id backend.ID) error { return f.setPaused("Pause", id, true) }
+
+// Unpause implements backend.Pauser.
+func (f *Fake) Unpause(_ context.Context, id backend.ID) error {
+	return f.setPaused("Unpause", id, false)
+}
+
+func (f *Fake) setPaused(method string, id backend.ID, paused bool) error {
+	return f.change(method, id, func(status *backend.Status) error {
+		if !status.Running || status.Paused == paused {
+			return refused("%s is not running, or is so already", id)
+		}
+		status.Paused = paused
+		return nil
+	})
+}
+
+// Inspect implements backend.Backend.
+func (f *Fake) Inspect(_ context.Context, id backend.ID) (found backend.Status, err error) {
+	if err = f.change("Inspect", id, func(status *backend.Status) error { found = *status; return nil }); err != nil {
+		return backend.Status{}, err
+	}
+	return found, nil
+}
+
+// Logs implements backend.Backend. The fake's containers print nothing.
+func (f *Fake) Logs(_ context.Context, id backend.ID) (string, error) {
+	return "", f.change("Logs", id, func(status *backend.Status) error {
+		if !status.Exists {
+			return refused("there is no container %s", id)
+		}
+		return nil
+	})
+}
+
+// Connect implements backend.Backend.
+func (f *Fake) Connect(_ context.Context, id backend.ID, to backend.Target) (io.ReadWriteCloser, error) {
+	near, far := net.Pipe()
+	opened := &stream{Conn: near, fake: f}
+	err := f.change("Connect", id, func(status *backend.Status) error {
+		if to.Helper == nil && status.Paused || (to.Helper == nil || id != "") && !status.Running {
+			return refused("%s: %w", id, backend.ErrNotRunning)
+		}
+		if to.Helper != nil {
+			f.helpers++
+			opened.helper = backend.ID(fmt.Sprint("helper-", f.helpers))
+			f.add(backend.KindContainer, opened.helper, to.Owner)
+			f.resources[opened.helper].Status.Running = true
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, errors.Join(err, opened.Close())
+	}
+	go func() {
+		defer far.Close()
+		f.Serve(id, to, far)
+	}()
+	return opened, nil
+}
+
+type stream struct {
+	net.Conn
+	fake   *Fake
+	helper backend.ID
+}
+
+func (s *stream) Close() error {
+	s.fake.lock.Lock()
+	defer s.fake.lock.Unlock()
+	delete(s.fake.resources, s.helper)
+	return s.Conn.Close()
+}
