@@ -36,7 +36,7 @@ func networkCell(info record.Info) string {
 	return string(info.NetworkMode)
 }
 
-func gatewayFields(details status.Details) [][2]string {
+func gatewayFields(details status.Details) []Field {
 	g := details.Gateway
 	if g == nil {
 		return nil
@@ -50,10 +50,10 @@ func gatewayFields(details status.Details) [][2]string {
 	if g.Usage.Answers > 0 {
 		traffic += fmt.Sprintf(", mean latency %s", g.Usage.MeanLatency().Round(100*time.Microsecond))
 	}
-	fields := [][2]string{{"allowed", joinRules(g.Allow)}, {"denied", joinRules(g.Deny)}, {"ports", strings.Join(ports, ", ")}, {"traffic", traffic}}
+	fields := []Field{{"allowed", joinRules(g.Allow)}, {"denied", joinRules(g.Deny)}, {"ports", strings.Join(ports, ", ")}, {"traffic", traffic}}
 	add := func(when bool, name, format string, args ...any) {
 		if when {
-			fields = append(fields, [2]string{name, fmt.Sprintf(format, args...)})
+			fields = append(fields, Field{name, fmt.Sprintf(format, args...)})
 		}
 	}
 	add(g.MaxTokens > 0, "tokens", "%d of %d", g.Usage.Tokens, g.MaxTokens)

@@ -66,9 +66,9 @@ func (opts *ruleOptions) run(ctx context.Context, env *Env, args []string) error
 	if err != nil {
 		return err
 	}
-	rules, err := env.changeRules(ctx, box, change, args[1:], opts.save)
+	rules, err := changeRules(ctx, env, box, change, args[1:], opts.save)
 	if err == nil && env.JSON {
-		env.printJSON(struct {
+		env.printer.JSON(struct {
 			Sandbox  string         `json:"sandbox"`
 			Decision string         `json:"decision"`
 			Rules    []network.Rule `json:"rules"`
@@ -78,7 +78,7 @@ func (opts *ruleOptions) run(ctx context.Context, env *Env, args []string) error
 	return err
 }
 
-func (e *Env) changeRules(ctx context.Context, box *record.Sandbox, change ruleChange, texts []string, save bool) (rules []network.Rule, err error) {
+func changeRules(ctx context.Context, env *Env, box *record.Sandbox, change ruleChange, texts []string, save bool) (rules []network.Rule, err error) {
 	for _, text := range texts {
 		rule, err := change.parse(text)
 		if err != nil {
@@ -90,11 +90,11 @@ func (e *Env) changeRules(ctx context.Context, box *record.Sandbox, change ruleC
 		if err := change.apply(ctx, box, rule); err != nil {
 			return nil, err
 		}
-		if !e.JSON {
-			e.printf("%s %s in %s\n", change.done, escape(rule.String()), box.Name)
+		if !env.JSON {
+			env.printer.Printf("%s %s in %s\n", change.done, Escape(rule.String()), box.Name)
 		}
 		if save {
-			if err := e.editConfig(func(editor config.Editor) error { return editor.Add(ctx, "network."+change.list, rule.String()) }); err != nil {
+			if err := editConfig(env, func(editor config.Editor) error { return editor.Add(ctx, "network."+change.list, rule.String()) }); err != nil {
 				return nil, err
 			}
 		}

@@ -41,7 +41,7 @@ func newApp(env *Env, commands []*cli.Command) *cli.App {
 	app := &cli.App{
 		Name:     "foundry",
 		Commands: commands,
-		Writer:   env.stdout,
+		Writer:   env.printer,
 		// The library would print the error and exit. Both are left to Main.
 		ExitErrHandler: func(*cli.Context, error) {},
 	}

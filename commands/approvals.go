@@ -82,7 +82,7 @@ func (opts *approvalsOptions) run(ctx context.Context, env *Env, names []string)
 
 // namedOrAll opens the named sandboxes, or with no name all that aren't damaged.
 func (e *Env) namedOrAll(ctx context.Context, names []string) (boxes []*record.Sandbox, err error) {
-	host, err := e.Manager()
+	host, err := e.Host()
 	if err != nil {
 		return nil, err
 	}
@@ -119,20 +119,20 @@ func runApprovals(ctx context.Context, env *Env, names []string) error {
 		}
 	}
 	if env.JSON {
-		env.printJSON(append([]approval{}, items...))
+		env.printer.JSON(append([]approval{}, items...))
 		return nil
 	}
 	if len(items) == 0 {
-		env.sayf("Nothing has been refused, and nothing waits.")
+		env.printer.Sayf("Nothing has been refused, and nothing waits.")
 		return nil
 	}
-	t := table{headings: []string{"SANDBOX", "KIND", "ASKED FOR", "TIMES", "LAST", "REASON"}}
+	t := Table{Headings: []string{"SANDBOX", "KIND", "ASKED FOR", "TIMES", "LAST", "REASON"}}
 	for _, item := range items {
-		t.add(item.Sandbox, item.Kind, item.Subject, strconv.Itoa(item.Count), age(item.Last)+" ago", item.Reason)
+		t.Add(item.Sandbox, item.Kind, item.Subject, strconv.Itoa(item.Count), age(item.Last)+" ago", item.Reason)
 	}
-	env.printTable(t)
-	if !env.canAsk() || !isTerminal(env.out) {
-		env.sayf("`foundry allow NAME HOST` allows a host, and `foundry audit NAME --denied` says more.")
+	env.printer.Table(t)
+	if !env.prompter.CanAsk() || !IsTerminal(env.streams.Out) {
+		env.printer.Sayf("`foundry allow NAME HOST` allows a host, and `foundry audit NAME --denied` says more.")
 		return nil
 	}
 	for _, item := range items {

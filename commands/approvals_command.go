@@ -12,7 +12,7 @@ import (
 )
 
 func (e *Env) desk() (approvals.Queue, error) {
-	host, err := e.Manager()
+	host, err := e.Host()
 	if err != nil {
 		return approvals.Queue{}, err
 	}
@@ -88,7 +88,7 @@ func (e *Env) giveAnswer(ctx context.Context, given givenAnswer) error {
 	if err := questions.Answer(ctx, given.id, given.answer); err != nil || !e.JSON {
 		return err
 	}
-	e.printJSON(struct {
+	e.printer.JSON(struct {
 		ID     string           `json:"id"`
 		Answer approvals.Answer `json:"answer"`
 	}{given.id, given.answer})

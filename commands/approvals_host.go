@@ -47,17 +47,17 @@ func (e *Env) askAboutHost(ctx context.Context, box *record.Sandbox, rule string
 	approving := allowing()
 	approving.apply = access.Approve
 	for {
-		answer, err := e.ask(ctx, fmt.Sprintf("Let %s reach %s? [y]es, [a]lways, [N]ot now, ne[v]er:", box.Name, escape(rule)))
+		answer, err := e.prompter.Ask(ctx, fmt.Sprintf("Let %s reach %s? [y]es, [a]lways, [N]ot now, ne[v]er:", box.Name, Escape(rule)))
 		if err != nil {
 			return err
 		}
 		switch strings.ToLower(answer) {
 		case "y", "yes":
-			_, err = e.changeRules(ctx, box, approving, []string{rule}, false)
+			_, err = changeRules(ctx, e, box, approving, []string{rule}, false)
 		case "a", "always":
-			_, err = e.changeRules(ctx, box, approving, []string{rule}, true)
+			_, err = changeRules(ctx, e, box, approving, []string{rule}, true)
 		case "v", "never":
-			_, err = e.changeRules(ctx, box, denying(), []string{rule}, true)
+			_, err = changeRules(ctx, e, box, denying(), []string{rule}, true)
 		case "", "n", "no":
 			err = gatewayd.RefuseHeld(ctx, box.Path(), rule)
 		default:

@@ -3,12 +3,11 @@ package commands
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"time"
-
-	"foundry/internal/fault"
 )
 
 // rescanEvery is how soon a watcher notices a sandbox that was made or started after it.
@@ -89,7 +88,7 @@ func (e *Env) watchApprovals(ctx context.Context, names []string) error {
 		return err
 	}
 	go func() { fail(e.feedApprovals(watching, names, room, fail)) }()
-	e.sayf("Watching for requests. Ctrl-C ends this.")
+	e.printer.Sayf("Watching for requests. Ctrl-C ends this.")
 	for watching.Err() == nil {
 		if item, ok := room.next(); !ok {
 			select {
@@ -138,13 +137,13 @@ func (e *Env) feedApprovals(ctx context.Context, names []string, room *waitingRo
 func (e *Env) present(ctx context.Context, item approval) (err error) {
 	switch {
 	case e.JSON:
-		err = json.NewEncoder(e.stdout).Encode(item)
-	case e.canAsk() && item.ask != nil:
+		err = json.NewEncoder(e.printer).Encode(item)
+	case e.prompter.CanAsk() && item.ask != nil:
 		err = e.answer(ctx, item)
 	case item.ID != "":
-		_, err = fmt.Fprintf(e.stdout, "%s waits with the command %s: %s (--answer %s=once)\n", escape(item.Sandbox), escape(item.Subject), escape(item.Message), escape(item.ID))
+		_, err = fmt.Fprintf(e.printer, "%s waits with the command %s: %s (--answer %s=once)\n", Escape(item.Sandbox), Escape(item.Subject), Escape(item.Message), Escape(item.ID))
 	default:
-		_, err = fmt.Fprintf(e.stdout, "%s waits for the %s %s\n", item.Sandbox, item.Kind, escape(item.Subject))
+		_, err = fmt.Fprintf(e.printer, "%s waits for the %s %s\n", item.Sandbox, item.Kind, Escape(item.Subject))
 	}
 	return err
 }
@@ -152,9 +151,9 @@ func (e *Env) present(ctx context.Context, item approval) (err error) {
 // answer asks about item. An answer that can't be carried out doesn't keep the others from being asked.
 func (e *Env) answer(ctx context.Context, item approval) error {
 	err := item.ask(ctx)
-	if err == nil || ctx.Err() != nil || fault.CodeOf(err) == fault.CodeOf(errDeclined()) {
+	if err == nil || ctx.Err() != nil || errors.Is(err, ErrDeclined) {
 		return err
 	}
-	e.printError(err)
+	e.printer.Error(err)
 	return nil
 }

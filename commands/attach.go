@@ -36,27 +36,31 @@ func (opts *attachOptions) run(ctx context.Context, env *Env, args []string) err
 	if err != nil {
 		return err
 	}
-	if !env.onTerminal() {
+	if !env.streams.Interactive() {
 		return fault.New("no_terminal", "attach needs a terminal").
 			Hint("in a script, use `foundry exec %s -- COMMAND`", box.Name)
 	}
-	return env.attach(ctx, box, nil)
+	return attach(ctx, env, box, nil)
 }
 
 // attach joins the session. command is for an image with no tmux, and may be nil.
-func (e *Env) attach(ctx context.Context, box *record.Sandbox, command []string) error {
+func attach(ctx context.Context, env *Env, box *record.Sandbox, command []string) error {
 	if err := sandbox.EnsureRunning(ctx, box); err != nil {
 		return err
 	}
-	e.sayf(`Attaching to %s. Ctrl-\ detaches.`, box.Name)
-	code, err := e.withTerminal(run.Command{Args: command, Streams: e.streams()}, func(command run.Command) (int, error) { return run.Attach(ctx, box, command) })
+	env.printer.Sayf(`Attaching to %s. Ctrl-\ detaches.`, box.Name)
+	session := run.Command{Args: command}
+	session.Stdin, session.Stdout, session.Stderr = env.streams.In, env.streams.Out, env.streams.Err
+	code, err := withTerminal(env, session, func(session run.Command) (int, error) {
+		return run.Attach(ctx, box, session)
+	})
 	if err != nil || code > 128 {
-		e.resetScreen()
+		env.printer.Printf("%s", resetScreen)
 	}
 	if err != nil {
 		return err
 	}
-	e.sayf("Left %[1]s. `foundry attach %[1]s` goes back, and `foundry destroy %[1]s` removes it.", box.Name)
+	env.printer.Sayf("Left %[1]s. `foundry attach %[1]s` goes back, and `foundry destroy %[1]s` removes it.", box.Name)
 	return &exitError{code: code}
 }
 
@@ -65,7 +69,7 @@ func (e *Env) choose(ctx context.Context, args []string, last bool) (*record.San
 	if len(args) > 0 {
 		return e.open(ctx, args[0])
 	}
-	host, err := e.Manager()
+	host, err := e.Host()
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +87,7 @@ func (e *Env) choose(ctx context.Context, args []string, last bool) (*record.San
 	if at := slices.IndexFunc(boxes, standsIn); at >= 0 {
 		return boxes[at], nil
 	}
-	if !e.canAsk() {
+	if !e.prompter.CanAsk() {
 		names := make([]string, len(boxes))
 		for i, box := range boxes {
 			names[i] = box.Name
@@ -92,7 +96,7 @@ func (e *Env) choose(ctx context.Context, args []string, last bool) (*record.San
 	}
 	infos := status.Infos(ctx, host, boxes)
 	status.AddWork(ctx, host, boxes, infos)
-	at, err := e.pick(ctx, "Which sandbox?", sandboxTable(infos))
+	at, err := e.prompter.Pick(ctx, "Which sandbox?", sandboxTable(infos))
 	return boxes[at], err
 }
 

@@ -42,7 +42,7 @@ func (opts *auditOptions) run(ctx context.Context, env *Env, args []string) erro
 	}
 	ctx, readerLeft := context.WithCancel(ctx)
 	defer readerLeft()
-	paint := env.painter(env.out)
+	paint := env.printer.Paint
 	show := func(event audit.Event) error {
 		if opts.denied && !event.Denied {
 			return nil
@@ -54,7 +54,7 @@ func (opts *auditOptions) run(ctx context.Context, env *Env, args []string) erro
 			}
 		}
 		// The printer keeps the failure, and reports it unless the reader has only seen enough.
-		if _, err := env.stdout.Write(append(line, '\n')); err != nil {
+		if _, err := env.printer.Write(append(line, '\n')); err != nil {
 			readerLeft()
 		}
 		return nil
@@ -69,7 +69,7 @@ func auditFolder(ctx context.Context, env *Env, args []string, confined bool) (s
 	if confined == (len(args) == 1) {
 		return "", fault.New(fault.Usage, "audit needs either a sandbox's name or --run").Hint("`foundry list` shows the names")
 	}
-	host, err := env.Manager()
+	host, err := env.Host()
 	if err != nil {
 		return "", err
 	}
@@ -83,12 +83,12 @@ func auditFolder(ctx context.Context, env *Env, args []string, confined bool) (s
 	return box.Path(), nil
 }
 
-func describeEvent(event audit.Event, paint func(colour, string) string) string {
+func describeEvent(event audit.Event, paint Painter) string {
 	verdict := "ok     "
 	if event.Denied {
-		verdict = paint(red, "refused")
+		verdict = paint(Red, "refused")
 	} else if event.Reason != "" {
-		verdict = paint(yellow, "failed ")
+		verdict = paint(Yellow, "failed ")
 	}
 	place := event.Host
 	if event.Port != 0 {
@@ -106,5 +106,5 @@ func describeEvent(event audit.Event, paint func(colour, string) string) string 
 		words = append(words, "["+ground+"]")
 	}
 	words = slices.DeleteFunc(words, func(word string) bool { return word == "" })
-	return fmt.Sprintf("%s  %s  %-10s  %s", event.Time.Local().Format(time.DateTime), verdict, escape(string(event.Kind)), escape(strings.Join(words, " ")))
+	return fmt.Sprintf("%s  %s  %-10s  %s", event.Time.Local().Format(time.DateTime), verdict, Escape(string(event.Kind)), Escape(strings.Join(words, " ")))
 }

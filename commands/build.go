@@ -23,7 +23,7 @@ func buildCommand(env *Env) *cli.Command {
 }
 
 func (opts *buildOptions) run(ctx context.Context, env *Env, _ []string) error {
-	host, err := env.Manager()
+	host, err := env.Host()
 	if err != nil {
 		return err
 	}
@@ -40,12 +40,12 @@ func (opts *buildOptions) run(ctx context.Context, env *Env, _ []string) error {
 		return err
 	}
 	if env.JSON {
-		env.printJSON(image)
+		env.printer.JSON(image)
 		return nil
 	}
 	if !image.Built {
-		env.sayf("The image is up to date. --no-cache builds it afresh.")
+		env.printer.Sayf("The image is up to date. --no-cache builds it afresh.")
 	}
-	env.printf("%s\n", image.Name)
+	env.printer.Printf("%s\n", image.Name)
 	return nil
 }

@@ -27,10 +27,10 @@ func endBulk[Item any](ctx context.Context, env *Env, host *record.Host, items [
 	if len(failures) == 1 {
 		err = failures[0]
 	} else if len(failures) > 1 {
-		err = fault.New(fault.CodeOf(failures[0]), "%d of %d failed", len(failures), len(items)).Hint("%s", hintFor(failures[0]))
+		err = fault.New(fault.CodeOf(failures[0]), "%d of %d failed", len(failures), len(items)).Hint("%s", HintFor(failures[0]))
 	}
 	if env.JSON {
-		env.printJSON(bulkReport[Item]{string(host.Home), append([]Item{}, items...), errorJSON(err)})
+		env.printer.JSON(bulkReport[Item]{string(host.Home), append([]Item{}, items...), errorJSON(err)})
 	}
 	if len(failures) == 1 && ctx.Err() == nil {
 		return &exitError{code: exitFailed}
@@ -39,11 +39,11 @@ func endBulk[Item any](ctx context.Context, env *Env, host *record.Host, items [
 }
 
 // reportFailure prints one item's failure, named unless it names itself.
-func (e *Env) reportFailure(name string, err error) {
+func reportFailure(env *Env, name string, err error) {
 	if errors.Is(err, record.ErrNoSandbox) {
-		e.printError(err)
+		env.printer.Error(err)
 	} else if !errors.Is(err, errInterrupted) {
-		e.printError(fmt.Errorf("%s: %w", name, err))
+		env.printer.Error(fmt.Errorf("%s: %w", name, err))
 	}
 }
 
@@ -54,8 +54,8 @@ type sandboxItem struct {
 }
 
 // eachSandbox applies change to the named sandboxes in parallel, and goes on past a failure.
-func (e *Env) eachSandbox(ctx context.Context, names []string, done string, change func(*record.Sandbox) error) error {
-	host, err := e.Manager()
+func eachSandbox(ctx context.Context, env *Env, names []string, done string, change func(*record.Sandbox) error) error {
+	host, err := env.Host()
 	if err != nil {
 		return err
 	}
@@ -63,19 +63,19 @@ func (e *Env) eachSandbox(ctx context.Context, names []string, done string, chan
 	items, failures := make([]sandboxItem, len(names)), make([]error, len(names))
 	sandbox.InParallel(len(names), func(i int) {
 		items[i].Info = record.Info{Name: names[i], Status: record.Unknown}
-		box, err := e.open(ctx, names[i])
+		box, err := env.open(ctx, names[i])
 		if err == nil {
-			if err = change(box); e.JSON {
+			if err = change(box); env.JSON {
 				items[i].Info = status.Describe(ctx, box)
 			}
 		}
 		if failures[i], items[i].Error = err, errorJSON(err); err != nil {
-			e.reportFailure(names[i], err)
-		} else if !e.JSON {
-			e.printf("%s %s\n", done, box.Name)
+			reportFailure(env, names[i], err)
+		} else if !env.JSON {
+			env.printer.Printf("%s %s\n", done, box.Name)
 		}
 	})
-	return endBulk(ctx, e, host, items, failures)
+	return endBulk(ctx, env, host, items, failures)
 }
 
 func distinct(names []string) (unique []string) {

@@ -47,10 +47,10 @@ func (opts *checkpointOptions) run(ctx context.Context, env *Env, args []string)
 	}
 	checkpoint, err := act(ctx, box, label)
 	if err == nil && env.JSON {
-		env.printJSON(checkpoint)
+		env.printer.JSON(checkpoint)
 	} else if err == nil {
-		env.printf("%s\n", checkpoint.Label)
-		env.sayf(hint, box.Name, checkpoint.Label)
+		env.printer.Printf("%s\n", checkpoint.Label)
+		env.printer.Sayf(hint, box.Name, checkpoint.Label)
 	}
 	return err
 }
@@ -60,15 +60,15 @@ func listCheckpoints(env *Env, box *record.Sandbox) error {
 	switch {
 	case err != nil:
 	case env.JSON:
-		env.printJSON(checkpoints)
+		env.printer.JSON(checkpoints)
 	case len(checkpoints) == 0:
-		env.sayf("%s has no checkpoints. `foundry checkpoint %[1]s` takes one.", box.Name)
+		env.printer.Sayf("%s has no checkpoints. `foundry checkpoint %[1]s` takes one.", box.Name)
 	default:
-		t := table{headings: []string{"LABEL", "KIND", "COMMIT", "BRANCH", "SIZE", "AGE"}, elastic: []int{3}}
+		t := Table{Headings: []string{"LABEL", "KIND", "COMMIT", "BRANCH", "SIZE", "AGE"}, Shorten: []int{3}}
 		for _, c := range checkpoints {
-			t.add(c.Label, string(c.Kind), fmt.Sprintf("%.10s", c.Commit), c.Branch, units.HumanSizeWithPrecision(float64(c.Size), 3), age(c.CreatedAt))
+			t.Add(c.Label, string(c.Kind), fmt.Sprintf("%.10s", c.Commit), c.Branch, units.HumanSizeWithPrecision(float64(c.Size), 3), age(c.CreatedAt))
 		}
-		env.printTable(t)
+		env.printer.Table(t)
 	}
 	return err
 }

@@ -52,16 +52,16 @@ func (opts *compareOptions) run(ctx context.Context, env *Env, names []string) e
 			score.Test, err = review.Test(ctx, boxes[i], opts.test, opts.limit)
 		}
 		if items[i] = (compareItem{score, errorJSON(err)}); err != nil {
-			env.reportFailure(score.Name, err)
+			reportFailure(env, score.Name, err)
 		}
 	})
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	if env.JSON {
-		env.printJSON(items)
+		env.printer.JSON(items)
 	} else {
-		env.printComparison(items, len(opts.test) > 0)
+		printComparison(env, items, len(opts.test) > 0)
 	}
 	if slices.ContainsFunc(items, func(item compareItem) bool { return item.Error != nil }) {
 		return &exitError{code: exitFailed}
@@ -69,17 +69,17 @@ func (opts *compareOptions) run(ctx context.Context, env *Env, names []string) e
 	return nil
 }
 
-func (e *Env) printComparison(items []compareItem, tested bool) {
-	t := table{headings: []string{"NAME", "EXIT", "TIME", "TOKENS", "FILES", "LINES", "COMMITS"}}
+func printComparison(env *Env, items []compareItem, tested bool) {
+	t := Table{Headings: []string{"NAME", "EXIT", "TIME", "TOKENS", "FILES", "LINES", "COMMITS"}}
 	if tested {
-		t.headings = append(t.headings, "TEST")
+		t.Headings = append(t.Headings, "TEST")
 	}
-	t.colours = func(column int, cell string) colour {
+	t.Colours = func(column int, cell string) Colour {
 		if column == 0 {
-			return ""
+			return Plain
 		}
 		word, _, _ := strings.Cut(cell, " ")
-		return map[string]colour{"pass": green, "fail": red, "timeout": red, "error": red}[word]
+		return map[string]Colour{"pass": Green, "fail": Red, "timeout": Red, "error": Red}[word]
 	}
 	for _, item := range items {
 		row := []string{
@@ -89,18 +89,18 @@ func (e *Env) printComparison(items []compareItem, tested bool) {
 		if item.Command.State == "" {
 			row = append(row[:1], slices.Repeat([]string{"?"}, len(row)-1)...)
 		}
-		t.add(row[:len(t.headings)]...)
+		t.Add(row[:len(t.Headings)]...)
 	}
-	e.printTable(t)
+	env.printer.Table(t)
 	for _, item := range items {
 		for _, warning := range item.Warnings {
-			e.sayf("warning: %s: %s", item.Name, warning)
+			env.printer.Sayf("warning: %s: %s", item.Name, warning)
 		}
 		if item.Uncommitted {
-			e.sayf("%s has uncommitted work, which counts here but which merge leaves out.", item.Name)
+			env.printer.Sayf("%s has uncommitted work, which counts here but which merge leaves out.", item.Name)
 		}
 		if len(item.Risks) > 0 {
-			e.sayf("%s changes files that could run on your machine or in CI: see `foundry diff %[1]s`.", item.Name)
+			env.printer.Sayf("%s changes files that could run on your machine or in CI: see `foundry diff %[1]s`.", item.Name)
 		}
 	}
 }

@@ -100,7 +100,7 @@ type completer struct {
 
 func (c completer) word(word, description string) {
 	if strings.HasPrefix(word, c.current) {
-		c.env.printf("%s\n", strings.TrimSuffix(escape(word)+"\t"+escape(description), "\t"))
+		c.env.printer.Printf("%s\n", strings.TrimSuffix(Escape(word)+"\t"+Escape(description), "\t"))
 	}
 }
 
@@ -116,10 +116,10 @@ func (c completer) values(candidates lister, prefix string, taken []string) {
 	}
 	values, err := candidates()
 	// BashComplete can't return an error, so stdout keeps it for the exit code.
-	c.env.stdout.fail(err)
+	c.env.printer.Fail(err)
 	for _, value := range values {
 		if value == fileNames {
-			c.env.printf("%s\n", fileNames)
+			c.env.printer.Printf("%s\n", fileNames)
 		} else if !slices.Contains(taken, value) {
 			c.word(prefix+value, "")
 		}

@@ -24,6 +24,6 @@ func runCompletion(_ context.Context, env *Env, args []string) error {
 		return misusef("there is no completion for the shell %q", args[0])
 	}
 	script, err := completionScripts.ReadFile("completions/" + name)
-	env.printf("%s", script)
+	env.printer.Printf("%s", script)
 	return err
 }

@@ -36,45 +36,45 @@ func configCommand(env *Env) *cli.Command {
 }
 
 func runConfigSet(ctx context.Context, env *Env, args []string) error {
-	return env.editConfig(func(editor config.Editor) error { return editor.Set(ctx, args[0], args[1]) })
+	return editConfig(env, func(editor config.Editor) error { return editor.Set(ctx, args[0], args[1]) })
 }
 
 func runConfigAdd(ctx context.Context, env *Env, args []string) error {
-	return env.editConfig(func(editor config.Editor) error { return editor.Add(ctx, args[0], args[1]) })
+	return editConfig(env, func(editor config.Editor) error { return editor.Add(ctx, args[0], args[1]) })
 }
 
 func runConfigPath(_ context.Context, env *Env, _ []string) error {
 	path, err := state.ConfigFile(env.Getenv)
 	if err == nil {
-		env.printf("%s\n", path)
+		env.printer.Printf("%s\n", path)
 	}
 	return err
 }
 
 func runConfigSchema(_ context.Context, env *Env, _ []string) error {
 	schema, err := config.Schema()
-	env.printf("%s", schema)
+	env.printer.Printf("%s", schema)
 	return err
 }
 
-func (e *Env) editConfig(edit func(config.Editor) error) error {
-	host, err := e.Manager()
+func editConfig(env *Env, edit func(config.Editor) error) error {
+	host, err := env.Host()
 	if err != nil {
 		return err
 	}
-	path, err := state.ConfigFile(e.Getenv)
+	path, err := state.ConfigFile(env.Getenv)
 	if err != nil {
 		return err
 	}
 	if err := edit(config.Editor{Home: host.Home, Path: path}); err != nil {
 		return err
 	}
-	e.sayf("Saved in %s.", path)
+	env.printer.Sayf("Saved in %s.", path)
 	return nil
 }
 
 func runConfig(ctx context.Context, env *Env, _ []string) error {
-	host, err := env.Manager()
+	host, err := env.Host()
 	if err != nil {
 		return err
 	}
@@ -87,28 +87,28 @@ func runConfig(ctx context.Context, env *Env, _ []string) error {
 		return err
 	}
 	if env.JSON {
-		env.printJSON(struct {
+		env.printer.JSON(struct {
 			Home string `json:"home"`
 			File string `json:"file"`
 			config.Result
 		}{string(host.Home), path, result})
 		return nil
 	}
-	t := table{headings: []string{"KEY", "VALUE", "LAYER", "SET IN"}}
+	t := Table{Headings: []string{"KEY", "VALUE", "LAYER", "SET IN"}}
 	for _, value := range result.Values {
-		t.add(value.Key, value.Value, string(value.Layer), value.Place())
+		t.Add(value.Key, value.Value, string(value.Layer), value.Place())
 	}
 	for _, value := range result.Withheld {
-		t.add(value.Key, value.Value, string(value.Layer), value.Place()+" (waits for `foundry trust`)")
+		t.Add(value.Key, value.Value, string(value.Layer), value.Place()+" (waits for `foundry trust`)")
 	}
-	env.printTable(t)
-	env.sayf("Your config file is %s, and the foundry home is %s.", path, host.Home)
+	env.printer.Table(t)
+	env.printer.Sayf("Your config file is %s, and the foundry home is %s.", path, host.Home)
 	return nil
 }
 
 func runConfigGet(ctx context.Context, env *Env, args []string) error {
 	key := args[0]
-	host, err := env.Manager()
+	host, err := env.Host()
 	if err != nil {
 		return err
 	}
@@ -121,14 +121,14 @@ func runConfigGet(ctx context.Context, env *Env, args []string) error {
 		return err
 	}
 	if env.JSON {
-		env.printJSON(append([]config.Value{}, values...))
+		env.printer.JSON(append([]config.Value{}, values...))
 		return nil
 	}
 	for _, value := range values {
 		if value.Key == key {
-			env.printf("%s\n", escape(value.Value))
+			env.printer.Printf("%s\n", Escape(value.Value))
 		} else {
-			env.printf("%s: %s\n", escape(value.Key), escape(value.Value))
+			env.printer.Printf("%s: %s\n", Escape(value.Key), Escape(value.Value))
 		}
 	}
 	return nil

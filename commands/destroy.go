@@ -42,12 +42,12 @@ func destroyFlags(options *sandbox.DestroyOptions) []cli.Flag {
 
 func (opts *destroyOptions) run(ctx context.Context, env *Env, names []string) error {
 	names = distinct(names)
-	host, err := env.Manager()
+	host, err := env.Host()
 	if err != nil {
 		return err
 	}
-	if opts.Purge && env.canAsk() {
-		if err := env.confirm(ctx, opts.yes || opts.force, "destroy "+escape(strings.Join(names, ", "))+" for good"); err != nil {
+	if opts.Purge && env.prompter.CanAsk() {
+		if err := env.prompter.Confirm(ctx, opts.yes || opts.force, "destroy "+Escape(strings.Join(names, ", "))+" for good"); err != nil {
 			return err
 		}
 	}
@@ -61,10 +61,10 @@ func (opts *destroyOptions) run(ctx context.Context, env *Env, names []string) e
 		if opts.force {
 			outcome = forgiveAbsence(outcome)
 		}
-		outcomes[i] = env.reportOutcome(outcome)
+		outcomes[i] = reportOutcome(env, outcome)
 	})
 	expireTrash(ctx, host)
-	return env.endDestroy(ctx, host, outcomes)
+	return endDestroy(ctx, env, host, outcomes)
 }
 
 func forgiveAbsence(outcome sandbox.DestroyResult) sandbox.DestroyResult {
@@ -74,11 +74,11 @@ func forgiveAbsence(outcome sandbox.DestroyResult) sandbox.DestroyResult {
 	return outcome
 }
 
-func (e *Env) reportOutcome(outcome sandbox.DestroyResult) sandbox.DestroyResult {
+func reportOutcome(env *Env, outcome sandbox.DestroyResult) sandbox.DestroyResult {
 	if outcome.Err != nil {
-		e.reportFailure(outcome.Name, outcome.Err)
+		reportFailure(env, outcome.Name, outcome.Err)
 	}
-	if outcome.Err != nil || e.JSON {
+	if outcome.Err != nil || env.JSON {
 		return outcome
 	}
 	line := strings.ReplaceAll(string(outcome.Result), "_", " ") + " " + outcome.Name
@@ -88,12 +88,12 @@ func (e *Env) reportOutcome(outcome sandbox.DestroyResult) sandbox.DestroyResult
 	if outcome.Worktree != "" {
 		line += ", and kept " + outcome.Worktree
 	}
-	e.printf("%s\n", escape(line))
+	env.printer.Printf("%s\n", Escape(line))
 	if outcome.VolumesDropped {
-		e.sayf("  its volumes, with its services' data, are not kept in the trash")
+		env.printer.Sayf("  its volumes, with its services' data, are not kept in the trash")
 	}
 	if len(outcome.Dropped) > 0 {
-		e.sayf("  not saved, as ignored build output: %s", strings.Join(outcome.Dropped, ", "))
+		env.printer.Sayf("  not saved, as ignored build output: %s", strings.Join(outcome.Dropped, ", "))
 	}
 	return outcome
 }
@@ -103,7 +103,7 @@ type outcomeItem struct {
 	Error *jsonError `json:"error,omitempty"`
 }
 
-func (e *Env) endDestroy(ctx context.Context, host *record.Host, outcomes []sandbox.DestroyResult) error {
+func endDestroy(ctx context.Context, env *Env, host *record.Host, outcomes []sandbox.DestroyResult) error {
 	var items []outcomeItem
 	var failures []error
 	var saved []string
@@ -116,13 +116,13 @@ func (e *Env) endDestroy(ctx context.Context, host *record.Host, outcomes []sand
 	}
 	switch {
 	case kept:
-		e.sayf("`foundry restore NAME --name NEW` brings a sandbox back beside its kept worktree.")
+		env.printer.Sayf("`foundry restore NAME --name NEW` brings a sandbox back beside its kept worktree.")
 	case len(saved) == 1:
-		e.sayf("`foundry restore %s` undoes that.", saved[0])
+		env.printer.Sayf("`foundry restore %s` undoes that.", saved[0])
 	case len(saved) > 1:
-		e.sayf("`foundry restore NAME` brings one back.")
+		env.printer.Sayf("`foundry restore NAME` brings one back.")
 	}
-	return endBulk(ctx, e, host, items, failures)
+	return endBulk(ctx, env, host, items, failures)
 }
 
 // expireTrash is a chore on the side, so its failure doesn't fail the command.

@@ -39,7 +39,7 @@ func destroyAllCommand(env *Env) *cli.Command {
 }
 
 func (opts *destroyAllOptions) run(ctx context.Context, env *Env, _ []string) error {
-	host, err := env.Manager()
+	host, err := env.Host()
 	if err != nil {
 		return err
 	}
@@ -48,34 +48,34 @@ func (opts *destroyAllOptions) run(ctx context.Context, env *Env, _ []string) er
 		return err
 	}
 	if len(boxes) == 0 {
-		env.sayf("There is nothing to destroy in %s.", host.Home)
+		env.printer.Sayf("There is nothing to destroy in %s.", host.Home)
 	} else {
-		env.sayf("%s in %s:", plural(len(boxes), "sandbox"), host.Home)
+		env.printer.Sayf("%s in %s:", plural(len(boxes), "sandbox"), host.Home)
 	}
 	if len(boxes) > 0 && !opts.dryRun {
 		what := "destroy " + plural(len(boxes), "sandbox")
 		if opts.Purge {
 			what += " for good"
 		}
-		if !opts.yes && env.canAsk() {
+		if !opts.yes && env.prompter.CanAsk() {
 			for _, box := range boxes {
-				env.sayf("  %s", box.Name)
+				env.printer.Sayf("  %s", box.Name)
 			}
 		}
-		if err := env.confirm(ctx, opts.yes, what); err != nil {
+		if err := env.prompter.Confirm(ctx, opts.yes, what); err != nil {
 			return err
 		}
 	}
 	opts.Unless = opts.filter.SkipReason
 	outcomes := make([]sandbox.DestroyResult, len(boxes))
-	sandbox.InParallel(len(boxes), func(i int) { outcomes[i] = env.reportOutcome(destroyOne(ctx, boxes[i], opts)) })
+	sandbox.InParallel(len(boxes), func(i int) { outcomes[i] = reportOutcome(env, destroyOne(ctx, boxes[i], opts)) })
 	if !opts.dryRun && ctx.Err() == nil {
 		expireTrash(ctx, host)
 		if opts.filter.IsZero() {
 			sweep(ctx, host)
 		}
 	}
-	return env.endDestroy(ctx, host, outcomes)
+	return endDestroy(ctx, env, host, outcomes)
 }
 
 func destroyOne(ctx context.Context, box *record.Sandbox, opts *destroyAllOptions) sandbox.DestroyResult {

@@ -54,58 +54,50 @@ func (opts *diffOptions) run(ctx context.Context, env *Env, args []string) error
 	}
 	switch {
 	case env.JSON:
-		env.printJSON(review)
+		env.printer.JSON(review)
 		return nil
 	case len(review.Committed.Files)+len(review.Uncommitted.Files) == 0:
-		env.sayf("%s has no changes since %.10s.", box.Name, review.Base)
-	case opts.raw && !isTerminal(env.out):
-		env.printf("%s%s", review.Committed.Patch, review.Uncommitted.Patch)
+		env.printer.Sayf("%s has no changes since %.10s.", box.Name, review.Base)
+	case opts.raw && !IsTerminal(env.streams.Out):
+		env.printer.Printf("%s%s", review.Committed.Patch, review.Uncommitted.Patch)
 	default:
-		paint := env.painter(env.out)
-		err = env.page(renderDiff("Committed", review.Committed, opts.stat, paint) + renderDiff("Uncommitted", review.Uncommitted, opts.stat, paint))
+		paint := env.printer.Paint
+		err = page(env, renderDiff("Committed", review.Committed, opts.stat, paint)+renderDiff("Uncommitted", review.Uncommitted, opts.stat, paint))
 	}
-	env.warnOf(review.Risks, review.Warnings)
+	warnOf(env, review.Risks, review.Warnings)
 	return err
 }
 
-func renderDiff(title string, diff diff.Diff, stat bool, paint func(colour, string) string) string {
+func renderDiff(title string, diff diff.Diff, stat bool, paint Painter) string {
 	if len(diff.Files) == 0 {
 		return ""
 	}
 	var out strings.Builder
-	out.WriteString(paint(yellow, "# "+title+": "+describeDiff(diff)) + "\n")
+	out.WriteString(paint(Yellow, "# "+title+": "+describeDiff(diff)) + "\n")
 	if stat {
 		for _, file := range diff.Files {
 			counts := fmt.Sprintf("+%d -%d", file.Additions, file.Deletions)
 			if file.Binary {
 				counts = "binary"
 			}
-			fmt.Fprintf(&out, "%-8s  %-11s  %s\n", file.Status, counts, escape(strings.TrimPrefix(file.From+" -> "+file.Path, " -> ")))
+			fmt.Fprintf(&out, "%-8s  %-11s  %s\n", file.Status, counts, Escape(strings.TrimPrefix(file.From+" -> "+file.Path, " -> ")))
 		}
 	}
 	for line := range strings.Lines(diff.Patch) {
-		line = escapeKeepingTabs(strings.TrimSuffix(line, "\n"))
+		line = EscapeKeepingTabs(strings.TrimSuffix(line, "\n"))
 		switch {
 		case strings.HasPrefix(line, "diff --git "):
-			line = paint(yellow, line)
+			line = paint(Yellow, line)
 		case strings.HasPrefix(line, "@@"):
-			line = paint(faint, line)
+			line = paint(Faint, line)
 		case strings.HasPrefix(line, "+"):
-			line = paint(green, line)
+			line = paint(Green, line)
 		case strings.HasPrefix(line, "-"):
-			line = paint(red, line)
+			line = paint(Red, line)
 		}
 		out.WriteString(line + "\n")
 	}
 	return out.String()
-}
-
-func escapeKeepingTabs(line string) string {
-	parts := strings.Split(line, "\t")
-	for i, part := range parts {
-		parts[i] = escape(part)
-	}
-	return strings.Join(parts, "\t")
 }
 
 func describeDiff(diff diff.Diff) string {
@@ -113,14 +105,14 @@ func describeDiff(diff diff.Diff) string {
 }
 
 // warnOf ends a review or a merge with what the user should look at.
-func (e *Env) warnOf(risks []diff.Risk, warnings []string) {
+func warnOf(env *Env, risks []diff.Risk, warnings []string) {
 	for _, warning := range warnings {
-		e.sayf("warning: %s", warning)
+		env.printer.Sayf("warning: %s", warning)
 	}
 	if len(risks) > 0 {
-		e.sayf("warning: read these closely, as they could run on your machine or in CI:")
+		env.printer.Sayf("warning: read these closely, as they could run on your machine or in CI:")
 	}
 	for _, risk := range risks {
-		e.sayf("  %s: %s", escape(risk.Path), risk.Reason)
+		env.printer.Sayf("  %s: %s", Escape(risk.Path), risk.Reason)
 	}
 }

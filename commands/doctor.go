@@ -25,7 +25,7 @@ func doctorCommand(env *Env) *cli.Command {
 }
 
 func (opts *doctorOptions) run(ctx context.Context, env *Env, args []string) error {
-	host, err := env.Manager()
+	host, err := env.Host()
 	if err == nil && len(args) > 0 {
 		opts.Sandbox, err = env.open(ctx, args[0])
 	}
@@ -37,9 +37,9 @@ func (opts *doctorOptions) run(ctx context.Context, env *Env, args []string) err
 		return err
 	}
 	if env.JSON {
-		env.printJSON(report)
+		env.printer.JSON(report)
 	} else {
-		env.printChecks(report)
+		printChecks(env, report)
 	}
 	if !report.Ready {
 		return &exitError{code: exitFailed}
@@ -47,22 +47,22 @@ func (opts *doctorOptions) run(ctx context.Context, env *Env, args []string) err
 	return nil
 }
 
-func (e *Env) printChecks(report doctor.Report) {
-	paint := e.painter(e.out)
-	colours := map[doctor.Status]colour{doctor.OK: green, doctor.Warn: yellow, doctor.Fail: red, doctor.Skipped: faint}
+func printChecks(env *Env, report doctor.Report) {
+	paint := env.printer.Paint
+	colours := map[doctor.Status]Colour{doctor.OK: Green, doctor.Warn: Yellow, doctor.Fail: Red, doctor.Skipped: Faint}
 	for _, check := range report.Checks {
 		word := string(check.Status)
 		if check.Fixed {
 			word = "fixed"
 		}
-		e.printf("%s%*s%s: %s\n", paint(colours[check.Status], word), 8-len(word), "", check.Name, escape(check.Detail))
+		env.printer.Printf("%s%*s%s: %s\n", paint(colours[check.Status], word), 8-len(word), "", check.Name, Escape(check.Detail))
 		if check.Fix != "" {
-			e.printf("%8sfix: %s\n", "", escape(check.Fix))
+			env.printer.Printf("%8sfix: %s\n", "", Escape(check.Fix))
 		}
 	}
 	if report.Ready {
-		e.printf("ready\n")
+		env.printer.Printf("ready\n")
 	} else {
-		e.printf("not ready\n")
+		env.printer.Printf("not ready\n")
 	}
 }

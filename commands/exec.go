@@ -24,7 +24,7 @@ func execCommand(env *Env) *cli.Command {
 	return &cli.Command{
 		Name: "exec", ArgsUsage: "NAME [flags] -- COMMAND...", Usage: "Run a command in a sandbox",
 		Flags: append([]cli.Flag{
-			text(&opts.cwd, "cwd", "run the command in this `FOLDER` of the workspace").completes(files),
+			textFlag(&opts.cwd, "cwd", "run the command in this `FOLDER` of the workspace").completes(files),
 			repeated(&opts.env, "env,e", "set a variable, as `NAME[=VALUE]`"),
 			toggle(&opts.tty, "tty,t", "give the command a terminal even if foundry has none"),
 			toggle(&opts.noTTY, "no-tty,T", "give the command no terminal"),
@@ -63,15 +63,15 @@ func runExec(ctx context.Context, env *Env, opts execOptions) (int, error) {
 		inside.Env = append(inside.Env, name+"="+value)
 	}
 	// Redaction would hold back the echo of each word as it is typed.
-	wantsTerminal := opts.tty || env.onTerminal() && isTerminal(env.errOut) && !opts.noTTY && !env.JSON && !opts.redact
+	wantsTerminal := opts.tty || env.streams.Interactive() && IsTerminal(env.streams.Err) && !opts.noTTY && !env.JSON && !opts.redact
 	inside.Through = func(run run.Command, use func(run.Command) (int, error)) (int, error) {
-		if isTerminal(env.in) {
-			keys := &keyboard{terminal: env.in}
-			defer keys.stop()
+		if IsTerminal(env.streams.In) {
+			keys := &Keyboard{Terminal: env.streams.In}
+			defer keys.Stop()
 			run.Stdin = keys
 		}
 		if wantsTerminal {
-			return env.withTerminal(run, use)
+			return withTerminal(env, run, use)
 		}
 		return use(run)
 	}
@@ -83,5 +83,5 @@ func runExec(ctx context.Context, env *Env, opts execOptions) (int, error) {
 	if err := sandbox.EnsureRunning(ctx, box); err != nil {
 		return 0, err
 	}
-	return env.runGuarded(ctx, guard, opts.guardOptions, inside.Workdir(), opts.command)
+	return runGuarded(ctx, env, guard, opts.guardOptions, inside.Workdir(), opts.command)
 }

@@ -79,7 +79,9 @@ func optional[T any](dest **T, names, usage string, parse func(string) (T, error
 	})
 }
 
-func text(dest *string, names, usage string) *valueFlag { return parsed(dest, names, usage, notEmpty) }
+func textFlag(dest *string, names, usage string) *valueFlag {
+	return parsed(dest, names, usage, notEmpty)
+}
 
 func choice[T ~string](dest *T, names, usage string, valid ...T) *valueFlag {
 	return parsed(dest, names, usage, parseOneOf(valid...)).completes(oneOf(valid...))

@@ -3,9 +3,9 @@ package commands
 import (
 	"context"
 
-	"foundry/internal/sandbox"
-
 	"github.com/urfave/cli/v2"
+
+	"foundry/internal/sandbox"
 )
 
 type forkOptions struct{ name string }
@@ -15,7 +15,7 @@ func forkCommand(env *Env) *cli.Command {
 	return &cli.Command{
 		Name: "fork", ArgsUsage: "NAME [flags]", Usage: "Make a copy of a sandbox as it is now",
 		Flags: []cli.Flag{
-			text(&opts.name, "name", "call the fork `NEW`, instead of NAME-fork"),
+			textFlag(&opts.name, "name", "call the fork `NEW`, instead of NAME-fork"),
 			env.jsonFlag(),
 		},
 		BashComplete: env.completeFirst(env.sandboxNames),
@@ -32,7 +32,7 @@ func (opts *forkOptions) run(ctx context.Context, env *Env, args []string) error
 	if err != nil {
 		return err
 	}
-	env.sayf("%s is a fork of %s, on the branch %s", box.Name, parent.Name, box.Branch)
-	env.printSandbox(ctx, box)
+	env.printer.Sayf("%s is a fork of %s, on the branch %s", box.Name, parent.Name, box.Branch)
+	printSandbox(ctx, env, box)
 	return nil
 }

@@ -65,49 +65,49 @@ func parseMaxOutput(value string) (config.Size, error) {
 // RunGuarded takes a command through guard, which comes from pipeline.Configured,
 // and prints the result. It adds the flags, foundry's streams and signals, and the
 // person to ask. folder is where the command runs. Hand what it returns to commandExit.
-func (e *Env) runGuarded(ctx context.Context, guard run.Pipeline, opts guardOptions, folder string, args []string) (int, error) {
+func runGuarded(ctx context.Context, env *Env, guard run.Pipeline, opts guardOptions, folder string, args []string) (int, error) {
 	guard.Approval = cmp.Or(opts.approval, guard.Approval)
-	guard.Ask, guard.Divert = e.askPerson, e.interrupts.divert
+	guard.Ask, guard.Divert = env.askPerson, env.interrupts.divert
 	result, err := guard.Run(ctx, run.Request{
 		Args: args, Folder: folder, Level: opts.level, Escalate: opts.escalate, Timeout: opts.timeout,
-		Capture: e.JSON, MaxOutput: int64(opts.maxOutput), Redact: opts.redact,
-		Stdin: e.in, Stdout: e.out, Stderr: e.errOut,
+		Capture: env.JSON, MaxOutput: int64(opts.maxOutput), Redact: opts.redact,
+		Stdin: env.streams.In, Stdout: env.streams.Out, Stderr: env.streams.Err,
 	})
 	if !result.RanDespite(err) {
 		return 0, err
 	}
-	if e.JSON {
-		e.printJSON(struct {
+	if env.JSON {
+		env.printer.JSON(struct {
 			run.Result
 			Error *jsonError `json:"error,omitempty"`
 		}{result, errorJSON(err)})
-		return result.ExitCode, cmp.Or(err, e.stdout.failure())
+		return result.ExitCode, cmp.Or(err, env.printer.Failure())
 	}
 	// A plain exec adds nothing: the gateway has told the command why, and a sandbox's other processes are refused things too.
 	if !guard.NoSandbox && guard.Approval == run.Never {
 		result.Denials = nil
 	}
-	e.explainResult(result, opts)
+	explainResult(env, result, opts)
 	return result.ExitCode, err
 }
 
 // explainResult says what the command's own output can't.
-func (e *Env) explainResult(result run.Result, opts guardOptions) {
+func explainResult(env *Env, result run.Result, opts guardOptions) {
 	for _, denial := range result.Denials {
 		if denial.Suspected {
-			e.sayf("foundry: suspected denial: %s", denial.Message)
+			env.printer.Sayf("foundry: suspected denial: %s", denial.Message)
 		} else {
-			e.sayf("foundry: refused %s: %s", cmp.Or(denial.Host, denial.Path), strings.TrimPrefix(denial.Message, "foundry: "))
+			env.printer.Sayf("foundry: refused %s: %s", cmp.Or(denial.Host, denial.Path), strings.TrimPrefix(denial.Message, "foundry: "))
 		}
 	}
 	if result.Truncated {
-		e.sayf("foundry: the output was cut at %s (--max-output)", plural(int(opts.maxOutput), "byte"))
+		env.printer.Sayf("foundry: the output was cut at %s (--max-output)", plural(int(opts.maxOutput), "byte"))
 	}
 	if result.TimedOut {
-		e.sayf("foundry: the command timed out after %s, and was ended with all that it started", config.Duration(opts.timeout))
+		env.printer.Sayf("foundry: the command timed out after %s, and was ended with all that it started", config.Duration(opts.timeout))
 	}
 	if result.OutOfMemory {
-		e.sayf("foundry: the sandbox ran out of memory, and a process was killed; the limit is resources.memory")
+		env.printer.Sayf("foundry: the sandbox ran out of memory, and a process was killed; the limit is resources.memory")
 	}
 }
 

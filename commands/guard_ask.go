@@ -2,17 +2,17 @@ package commands
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
 	"foundry/internal/approvals"
 	"foundry/internal/cmdrule"
-	"foundry/internal/fault"
 )
 
 // askPerson gets the answer to a question about a command: on the terminal, or else from `foundry approvals`.
 func (e *Env) askPerson(ctx context.Context, q approvals.Question) (approvals.Answer, error) {
-	if e.canAsk() {
+	if e.prompter.CanAsk() {
 		return e.askAboutCommand(ctx, q)
 	}
 	questions, err := e.desk()
@@ -39,11 +39,11 @@ func questionLines(q approvals.Question) [][2]string {
 
 // askAboutCommand puts a question on the terminal. Enter and the end of input deny.
 func (e *Env) askAboutCommand(ctx context.Context, q approvals.Question) (approvals.Answer, error) {
-	e.progress.clear()
-	fmt.Fprintf(e.errOut, "%s %s\n", e.progress.paint(yellow, "foundry:"), escape(q.Sandbox+" wants to "+q.Wish()))
+	e.printer.Clear()
+	fmt.Fprintf(e.streams.Err, "%s %s\n", e.printer.PaintErr(Yellow, "foundry:"), Escape(q.Sandbox+" wants to "+q.Wish()))
 	for _, line := range questionLines(q) {
 		if line[1] != "" {
-			fmt.Fprintf(e.errOut, "  %-8s %s\n", line[0]+":", escape(line[1]))
+			fmt.Fprintf(e.streams.Err, "  %-8s %s\n", line[0]+":", Escape(line[1]))
 		}
 	}
 	labels := map[approvals.Answer]string{
@@ -54,9 +54,9 @@ func (e *Env) askAboutCommand(ctx context.Context, q approvals.Question) (approv
 		offered = append(offered, labels[answer])
 	}
 	for {
-		typed, err := e.ask(ctx, "Allow? "+strings.Join(offered, ", ")+":")
+		typed, err := e.prompter.Ask(ctx, "Allow? "+strings.Join(offered, ", ")+":")
 		switch typed = strings.ToLower(typed); {
-		case fault.CodeOf(err) == fault.CodeOf(errDeclined()), err == nil && (typed == "" || typed == "n" || typed == "no"):
+		case errors.Is(err, ErrDeclined), err == nil && (typed == "" || typed == "n" || typed == "no"):
 			return approvals.Deny, nil
 		case err != nil:
 			return "", err

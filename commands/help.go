@@ -78,7 +78,7 @@ func manualCommand(env *Env) *cli.Command {
 			}
 			cli.MarkdownDocTemplate = helpFile(page+".tmpl") + helpFile("manual.tmpl")
 			text, err := render[page]()
-			env.printf("%s", text)
+			env.printer.Printf("%s", text)
 			return err
 		},
 	}

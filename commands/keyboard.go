@@ -10,19 +10,35 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// keyboard reads a terminal until it is stopped. A plain read would go on
+// passKeys makes a terminal pass on each key as it is typed, with no echo, for a line editor.
+// Unlike in raw mode, Ctrl-C and Ctrl-Z still send their signals.
+func passKeys(terminal *os.File, request uint) (restore func() error, err error) {
+	fd := int(terminal.Fd())
+	before, err := unix.IoctlGetTermios(fd, getModes)
+	if err != nil {
+		return nil, err
+	}
+	modes := *before
+	modes.Lflag &^= unix.ICANON | unix.ECHO
+	modes.Cc[unix.VMIN], modes.Cc[unix.VTIME] = 1, 0
+	restore = func() error { return unix.IoctlSetTermios(fd, setModes, before) }
+	return restore, unix.IoctlSetTermios(fd, request, &modes)
+}
+
+// Keyboard reads a terminal until it is stopped. A plain read would go on
 // waiting after the command has ended, and take the answer to the next question.
-type keyboard struct {
-	terminal *os.File
+type Keyboard struct {
+	Terminal *os.File
+	oneByOne bool
 	lock     sync.Mutex
 	stopped  bool
 }
 
-func (k *keyboard) Read(buffer []byte) (int, error) {
+func (k *Keyboard) Read(buffer []byte) (int, error) {
 	for {
 		// On macOS, poll doesn't work on terminals.
 		var ready unix.FdSet
-		fd, patience := int(k.terminal.Fd()), unix.NsecToTimeval(time.Second.Nanoseconds())
+		fd, patience := int(k.Terminal.Fd()), unix.NsecToTimeval(time.Second.Nanoseconds())
 		ready.Set(fd)
 		count, err := unix.Select(fd+1, &ready, nil, nil, &patience)
 		if err != nil && !errors.Is(err, unix.EINTR) {
@@ -34,19 +50,24 @@ func (k *keyboard) Read(buffer []byte) (int, error) {
 	}
 }
 
-func (k *keyboard) take(buffer []byte, ready bool) (int, error) {
+func (k *Keyboard) take(buffer []byte, ready bool) (int, error) {
 	k.lock.Lock()
 	defer k.lock.Unlock()
-	if k.stopped {
+	switch {
+	case k.stopped:
 		return 0, io.EOF
-	}
-	if !ready {
+	case len(buffer) == 0:
+		return 0, io.ErrShortBuffer
+	case !ready:
 		return 0, nil
+	case k.oneByOne:
+		buffer = buffer[:1]
 	}
-	return k.terminal.Read(buffer)
+	return k.Terminal.Read(buffer)
 }
 
-func (k *keyboard) stop() {
+// Stop makes a Read that waits, and every later one, return io.EOF.
+func (k *Keyboard) Stop() {
 	k.lock.Lock()
 	defer k.lock.Unlock()
 	k.stopped = true

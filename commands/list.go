@@ -42,7 +42,7 @@ func (opts *listOptions) run(ctx context.Context, env *Env, _ []string) error {
 	case opts.trash && !opts.filter.IsZero():
 		return misusef("--trash takes no --repo or --label")
 	case opts.watch:
-		return env.watchList(ctx, opts.filter)
+		return watchList(ctx, env, opts.filter)
 	case opts.trash:
 		return listTrash(env, opts)
 	}
@@ -51,13 +51,13 @@ func (opts *listOptions) run(ctx context.Context, env *Env, _ []string) error {
 
 func filterFlags(filter *sandbox.Filter) []cli.Flag {
 	return []cli.Flag{
-		text(&filter.Repo, "repo", "only sandboxes that were created from `REPO`").completes(files),
+		textFlag(&filter.Repo, "repo", "only sandboxes that were created from `REPO`").completes(files),
 		repeated(&filter.Labels, "label", "only sandboxes with the label `KEY[=VALUE]`"),
 	}
 }
 
 func listSandboxes(ctx context.Context, env *Env, opts *listOptions) error {
-	host, err := env.Manager()
+	host, err := env.Host()
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func listSandboxes(ctx context.Context, env *Env, opts *listOptions) error {
 	}
 	if opts.quiet && !env.JSON {
 		for _, box := range boxes {
-			env.printf("%s\n", box.Name)
+			env.printer.Printf("%s\n", box.Name)
 		}
 		return nil
 	}
@@ -75,13 +75,13 @@ func listSandboxes(ctx context.Context, env *Env, opts *listOptions) error {
 	status.AddWork(ctx, host, boxes, infos)
 	switch {
 	case env.JSON:
-		env.printJSON(infos)
+		env.printer.JSON(infos)
 	case len(infos) == 0:
-		env.sayf("There are no sandboxes. `foundry new REPO` makes one.")
+		env.printer.Sayf("There are no sandboxes. `foundry new REPO` makes one.")
 	default:
-		env.printTable(sandboxTable(infos))
+		env.printer.Table(sandboxTable(infos))
 		if at := slices.IndexFunc(infos, func(info record.Info) bool { return len(info.Problems) > 0 }); at >= 0 {
-			env.sayf("%s is %s: %s. `foundry status NAME` says more.", infos[at].Name, infos[at].Status, infos[at].Problems[0].Message)
+			env.printer.Sayf("%s is %s: %s. `foundry status NAME` says more.", infos[at].Name, infos[at].Status, infos[at].Problems[0].Message)
 		}
 	}
 	return nil
@@ -106,16 +106,16 @@ func syncedInfos(ctx context.Context, host *record.Host, boxes []*record.Sandbox
 	return infos
 }
 
-func sandboxTable(infos []record.Info) table {
-	t := table{headings: []string{"NAME", "STATUS", "REPO", "BRANCH", "NETWORK", "AHEAD", "WORK", "AGE"}, elastic: []int{2, 3}, spare: []int{3, 2}}
-	t.colours = func(column int, cell string) colour {
+func sandboxTable(infos []record.Info) Table {
+	t := Table{Headings: []string{"NAME", "STATUS", "REPO", "BRANCH", "NETWORK", "AHEAD", "WORK", "AGE"}, Shorten: []int{2, 3}, Drop: []int{3, 2}}
+	t.Colours = func(column int, cell string) Colour {
 		if column != 1 {
-			return ""
+			return Plain
 		}
-		return map[record.Status]colour{record.Running: green, record.Degraded: yellow, record.Unknown: yellow, record.Broken: red}[record.Status(cell)]
+		return map[record.Status]Colour{record.Running: Green, record.Degraded: Yellow, record.Unknown: Yellow, record.Broken: Red}[record.Status(cell)]
 	}
 	for _, info := range infos {
-		t.add(info.Name, string(info.Status), worktree.ShortName(info.Repo), info.Branch, networkCell(info), aheadCell(info.Work), workCell(info.Work), age(info.CreatedAt))
+		t.Add(info.Name, string(info.Status), worktree.ShortName(info.Repo), info.Branch, networkCell(info), aheadCell(info.Work), workCell(info.Work), age(info.CreatedAt))
 	}
 	return t
 }
@@ -134,7 +134,7 @@ type trashItem struct {
 }
 
 func listTrash(env *Env, opts *listOptions) error {
-	host, err := env.Manager()
+	host, err := env.Host()
 	if err != nil {
 		return err
 	}
@@ -147,7 +147,7 @@ func listTrash(env *Env, opts *listOptions) error {
 		return err
 	}
 	items := []trashItem{}
-	t := table{headings: []string{"NAME", "ID", "REPO", "BRANCH", "SIZE", "DESTROYED"}, elastic: []int{2, 3}}
+	t := Table{Headings: []string{"NAME", "ID", "REPO", "BRANCH", "SIZE", "DESTROYED"}, Shorten: []int{2, 3}}
 	for _, entry := range entries {
 		was := entry.Sandbox
 		items = append(items, trashItem{
@@ -157,19 +157,19 @@ func listTrash(env *Env, opts *listOptions) error {
 		if entry.Damage != nil {
 			was.Name = "(unreadable)"
 		}
-		t.add(was.Name, entry.ID, was.Source.Name, was.Branch, units.HumanSizeWithPrecision(float64(entry.Size), 3), age(entry.DestroyedAt)+" ago")
+		t.Add(was.Name, entry.ID, was.Source.Name, was.Branch, units.HumanSizeWithPrecision(float64(entry.Size), 3), age(entry.DestroyedAt)+" ago")
 	}
 	switch {
 	case env.JSON:
-		env.printJSON(items)
+		env.printer.JSON(items)
 	case opts.quiet:
-		for _, row := range t.rows {
-			env.printf("%s\n", row[0])
+		for _, row := range t.Rows {
+			env.printer.Printf("%s\n", row[0])
 		}
 	case len(items) == 0:
-		env.sayf("The trash is empty.")
+		env.printer.Sayf("The trash is empty.")
 	default:
-		env.printTable(t)
+		env.printer.Table(t)
 	}
 	return nil
 }

@@ -40,7 +40,7 @@ type liveRow struct {
 }
 
 // look returns the table, and a problem that is worth a line below it.
-func (v *liveView) look(ctx context.Context) (t table, problem string, err error) {
+func (v *liveView) look(ctx context.Context) (t Table, problem string, err error) {
 	if v.manager == nil {
 		v.manager = newHost(v.home, v.env.Getenv, v.note)
 	}
@@ -53,7 +53,7 @@ func (v *liveView) look(ctx context.Context) (t table, problem string, err error
 	rows := make([]liveRow, len(boxes))
 	sandbox.InParallel(len(boxes), func(i int) { rows[i] = v.measure(ctx, boxes[i], infos[i].Status) })
 
-	t = table{headings: []string{"NAME", "STATUS", "CPU", "MEMORY", "AHEAD", "WORK", "ASKS FOR"}, elastic: []int{0, 6}, colours: sandboxTable(nil).colours}
+	t = Table{Headings: []string{"NAME", "STATUS", "CPU", "MEMORY", "AHEAD", "WORK", "ASKS FOR"}, Shorten: []int{0, 6}, Colours: sandboxTable(nil).Colours}
 	earlier := v.usage
 	v.usage = map[string]backend.Usage{}
 	for i, info := range infos {
@@ -64,7 +64,7 @@ func (v *liveView) look(ctx context.Context) (t table, problem string, err error
 		if v.usage[info.ID] = row.usage; row.usage.Memory > 0 {
 			memory = units.CustomSize("%.1f%s", float64(row.usage.Memory), 1024, []string{"B", "KiB", "MiB", "GiB", "TiB"})
 		}
-		t.add(info.Name, string(info.Status), cpu, memory, aheadCell(info.Work), workCell(info.Work), askedCell(row.asked))
+		t.Add(info.Name, string(info.Status), cpu, memory, aheadCell(info.Work), workCell(info.Work), askedCell(row.asked))
 		if len(info.Problems) > 0 {
 			problem = cmp.Or(problem, info.Name+": "+info.Problems[0].Message)
 		} else if row.err != nil {

@@ -10,8 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/term"
-
 	"foundry/internal/fault"
 	"foundry/internal/sandbox"
 )
@@ -19,28 +17,28 @@ import (
 const redrawEvery = 2 * time.Second
 
 // watchList shows the live view until the user ends it.
-func (e *Env) watchList(ctx context.Context, filter sandbox.Filter) (err error) {
-	if !e.onTerminal() || !e.isScreen(e.out) {
+func watchList(ctx context.Context, env *Env, filter sandbox.Filter) (err error) {
+	if !env.streams.Interactive() || !env.streams.IsScreen(env.streams.Out) {
 		return fault.New("no_terminal", "list --watch needs a terminal").Hint("in a script, call `foundry list --json` in a loop")
 	}
-	found, err := e.Manager()
+	found, err := env.Host()
 	if err != nil {
 		return err
 	}
-	view := &liveView{env: e, home: found.Home, filter: filter}
-	before, err := term.MakeRaw(int(e.in.Fd()))
+	view := &liveView{env: env, home: found.Home, filter: filter}
+	restore, err := env.printer.MakeRaw()
 	if err != nil {
-		return fmt.Errorf("take over the terminal: %w", err)
+		return err
 	}
 	// The other screen, with no cursor and no wrapping of long lines.
-	e.printf("\x1b[?1049h\x1b[?25l\x1b[?7l")
+	env.printer.Printf("\x1b[?1049h\x1b[?25l\x1b[?7l")
 	defer func() {
-		e.printf("\x1b[?7h\x1b[?25h\x1b[?1049l")
-		err = errors.Join(err, term.Restore(int(e.in.Fd()), before))
+		env.printer.Printf("\x1b[?7h\x1b[?25h\x1b[?1049l")
+		err = errors.Join(err, restore())
 	}()
 	watching, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	go func() { end(e.awaitQuit()) }()
+	go func() { end(awaitQuit(env)) }()
 	resized := make(chan os.Signal, 1)
 	signal.Notify(resized, syscall.SIGWINCH)
 	defer signal.Stop(resized)
@@ -49,7 +47,7 @@ func (e *Env) watchList(ctx context.Context, filter sandbox.Filter) (err error) 
 		if err != nil {
 			end(err)
 		} else if watching.Err() == nil {
-			e.drawLive(t, problem)
+			drawLive(env, t, problem)
 		}
 		select {
 		case <-watching.Done():
@@ -61,10 +59,10 @@ func (e *Env) watchList(ctx context.Context, filter sandbox.Filter) (err error) 
 }
 
 // awaitQuit reads keys until one of them ends the view.
-func (e *Env) awaitQuit() error {
+func awaitQuit(env *Env) error {
 	const ctrlC, ctrlD = 3, 4
 	for key := []byte{0}; ; {
-		if _, err := e.in.Read(key); err != nil {
+		if _, err := env.streams.In.Read(key); err != nil {
 			return fmt.Errorf("read the terminal: %w", err)
 		}
 		switch key[0] {
@@ -76,15 +74,16 @@ func (e *Env) awaitQuit() error {
 	}
 }
 
-func (e *Env) drawLive(t table, problem string) {
-	size, paint := e.terminalSize(), e.painter(e.out)
-	footer := plural(len(t.rows), "sandbox")
+func drawLive(env *Env, t Table, problem string) {
+	paint := env.printer.Paint
+	columns, rows := Size(env.streams.Out)
+	footer := plural(len(t.Rows), "sandbox")
 	const otherLines = 4
-	if room := max(size.Rows-otherLines, 1); len(t.rows) > room {
-		footer += fmt.Sprintf(", %d not shown", len(t.rows)-room)
-		t.rows = t.rows[:room]
+	if room := max(rows-otherLines, 1); len(t.Rows) > room {
+		footer += fmt.Sprintf(", %d not shown", len(t.Rows)-room)
+		t.Rows = t.Rows[:room]
 	}
 	footer += " at " + time.Now().Format(time.TimeOnly) + ". q leaves; `foundry approvals` answers what is asked."
-	screen := t.render(size.Columns, paint) + "\n" + paint(faint, footer) + "\n" + paint(yellow, escape(problem))
-	e.printf("\x1b[H%s\x1b[J", strings.ReplaceAll(screen, "\n", "\x1b[K\r\n"))
+	screen := t.Render(columns, paint) + "\n" + paint(Faint, footer) + "\n" + paint(Yellow, Escape(problem))
+	env.printer.Printf("\x1b[H%s\x1b[J", strings.ReplaceAll(screen, "\n", "\x1b[K\r\n"))
 }

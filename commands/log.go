@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"foundry/internal/review"
-
 	"github.com/urfave/cli/v2"
+
+	"foundry/internal/review"
 )
 
 func logCommand(env *Env) *cli.Command {
@@ -29,17 +29,17 @@ func runLog(ctx context.Context, env *Env, args []string) error {
 		return err
 	}
 	if env.JSON {
-		env.printJSON(commits)
+		env.printer.JSON(commits)
 		return nil
 	}
 	if len(commits) == 0 {
-		env.sayf("%s has no commits since %.10s.", box.Name, box.Base)
+		env.printer.Sayf("%s has no commits since %.10s.", box.Name, box.Base)
 	}
 	var out strings.Builder
-	paint := env.painter(env.out)
+	paint := env.printer.Paint
 	for _, commit := range commits {
-		by := fmt.Sprintf("(%s, %s ago)", escape(commit.Author), age(commit.Date))
-		fmt.Fprintln(&out, paint(yellow, commit.ID[:10]), escape(commit.Subject), paint(faint, by))
+		by := fmt.Sprintf("(%s, %s ago)", Escape(commit.Author), age(commit.Date))
+		fmt.Fprintln(&out, paint(Yellow, commit.ID[:10]), Escape(commit.Subject), paint(Faint, by))
 	}
-	return env.page(out.String())
+	return page(env, out.String())
 }

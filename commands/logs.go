@@ -9,9 +9,9 @@ import (
 	"strings"
 	"syscall"
 
-	"foundry/internal/run"
-
 	"github.com/urfave/cli/v2"
+
+	"foundry/internal/run"
 )
 
 type logsOptions struct{ follow bool }
@@ -31,7 +31,7 @@ func (opts *logsOptions) run(ctx context.Context, env *Env, args []string) error
 	if err != nil {
 		return err
 	}
-	plain := newPlainText(env.stdout)
+	plain := newPlainText(env.printer)
 	if err := errors.Join(run.Logs(ctx, box, plain, opts.follow), plain.flush()); !errors.Is(err, syscall.EPIPE) {
 		return err
 	}
@@ -71,7 +71,7 @@ func (p *plainText) flush() error {
 	// Each state of a progress bar gets a line of its own, so that none hides another.
 	states := strings.Split(strings.TrimLeft(line, "\r"), "\r")
 	for i, state := range states {
-		states[i] = escapeKeepingTabs(state)
+		states[i] = EscapeKeepingTabs(state)
 	}
 	_, err := io.WriteString(p.to, strings.Join(states, "\n")+"\n")
 	return err

@@ -8,13 +8,13 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"sync"
 
 	"foundry/internal/confine/jail"
 	"foundry/internal/confine/job"
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
 	"foundry/internal/record"
-	"foundry/internal/run"
 	"foundry/internal/watch"
 	"foundry/network/relay"
 	"foundry/state"
@@ -29,32 +29,32 @@ const (
 
 // Main runs foundry with the arguments after its name, and returns the exit code.
 func Main(build Build, args []string) int {
-	env := newEnv(build)
+	env := newEnv(build, Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Getenv: os.Getenv})
 	if len(args) > 0 && args[0] == relay.Argument {
-		return env.finish(context.Background(), relay.Main(args))
+		return finish(context.Background(), env, relay.Main(args))
 	}
 	if len(args) == 1 && args[0] == job.Argument {
-		return env.finish(context.Background(), job.Supervise())
+		return finish(context.Background(), env, job.Supervise())
 	}
 	if len(args) > 0 && args[0] == jail.PremountArgument {
-		return env.finish(context.Background(), jail.Premount(args[1:]))
+		return finish(context.Background(), env, jail.Premount(args[1:]))
 	}
 	if len(args) == 3 && args[0] == gatewayd.Argument {
-		host := &record.Host{Home: state.Home(args[1]), Getenv: os.Getenv, Commands: run.Runner{}}
-		return env.finish(context.Background(), watch.ServeGateway(context.Background(), host, args[2]))
+		host := newHost(state.Home(args[1]), os.Getenv, nil)
+		return finish(context.Background(), env, watch.ServeGateway(context.Background(), host, args[2]))
 	}
 	// Under `env -i` there is no PATH, and Go has no default for it as a shell does.
 	if os.Getenv("PATH") == "" {
 		if err := os.Setenv("PATH", "/usr/local/bin:/opt/homebrew/bin:/usr/bin:/bin"); err != nil {
-			return env.finish(context.Background(), err)
+			return finish(context.Background(), env, err)
 		}
 	}
 	// A command's heap is small and brief, so collecting it often only costs time.
 	debug.SetGCPercent(400)
 	ctx, stop := env.interrupts.watch()
 	defer stop()
-	env.findManager(ctx)
-	return env.finish(ctx, runApp(ctx, env, newApp(env, allCommands(env)), args))
+	env.Host = sync.OnceValues(func() (*record.Host, error) { return openHost(ctx, env) })
+	return finish(ctx, env, runApp(ctx, env, newApp(env, allCommands(env)), args))
 }
 
 // exitError ends foundry with a code of the command's choosing. With no cause,
@@ -67,8 +67,8 @@ type exitError struct {
 func (e *exitError) Error() string { return fmt.Sprintf("exit code %d: %v", e.code, e.cause) }
 
 // finish prints a failure, once, and chooses the exit code.
-func (e *Env) finish(ctx context.Context, err error) int {
-	e.progress.clear()
+func finish(ctx context.Context, env *Env, err error) int {
+	env.printer.Clear()
 	code := exitFailed
 	if exit, ok := errors.AsType[*exitError](err); ok {
 		if code, err = exit.code, exit.cause; err == nil {
@@ -76,7 +76,7 @@ func (e *Env) finish(ctx context.Context, err error) int {
 		}
 	}
 	if err == nil {
-		if err = e.stdout.failure(); err == nil {
+		if err = env.printer.Failure(); err == nil {
 			return 0
 		}
 	}
@@ -90,9 +90,9 @@ func (e *Env) finish(ctx context.Context, err error) int {
 	case fault.CodeOf(err) == fault.Usage:
 		code = exitUsage
 	}
-	e.printError(err)
-	if e.JSON && !e.printedJSON {
-		e.printJSON(struct {
+	env.printer.Error(err)
+	if env.JSON && !env.printer.PrintedJSON() {
+		env.printer.JSON(struct {
 			Error *jsonError `json:"error"`
 		}{errorJSON(err)})
 	}

@@ -39,7 +39,7 @@ func (opts *mcpOptions) setTool(value string) (err error) {
 }
 
 func (opts *mcpOptions) run(ctx context.Context, env *Env, names []string) error {
-	host, err := env.Manager()
+	host, err := env.Host()
 	if err != nil {
 		return err
 	}
@@ -55,8 +55,8 @@ func (opts *mcpOptions) run(ctx context.Context, env *Env, names []string) error
 		}
 		opts.Repos = []string{here}
 	}
-	if isTerminal(env.in) {
-		env.sayf("This is an MCP server, for an agent to start; `foundry help mcp` shows how. Ctrl-C ends it.")
+	if IsTerminal(env.streams.In) {
+		env.printer.Sayf("This is an MCP server, for an agent to start; `foundry help mcp` shows how. Ctrl-C ends it.")
 	}
 	// Stdin is the client's, so git and ssh can't ask anything on it.
 	host.Prompt, opts.Version = false, env.Build.complete().Version

@@ -21,7 +21,7 @@ func mergeCommand(env *Env) *cli.Command {
 		Flags: []cli.Flag{
 			toggle(&opts.Squash, "squash", "bring the work in as one new commit"),
 			toggle(&opts.BranchOnly, "branch", "only make a branch, and change no file"),
-			text(&opts.Message, "message,m", "give the merge or squash commit this `MESSAGE`"),
+			textFlag(&opts.Message, "message,m", "give the merge or squash commit this `MESSAGE`"),
 			env.jsonFlag(),
 		},
 		BashComplete: env.completeFirst(env.sandboxNames),
@@ -47,24 +47,24 @@ func (opts *mergeOptions) run(ctx context.Context, env *Env, args []string) erro
 		return err
 	}
 	if env.JSON {
-		env.printJSON(struct {
+		env.printer.JSON(struct {
 			merge.Result
 			Error *jsonError `json:"error,omitempty"`
 		}{merged, errorJSON(err)})
 		return err
 	}
-	commits, into := plural(len(merged.Commits), "commit"), escape(cmp.Or(merged.Branch, "HEAD"))
+	commits, into := plural(len(merged.Commits), "commit"), Escape(cmp.Or(merged.Branch, "HEAD"))
 	switch merged.Result {
 	case merge.UpToDate:
-		env.printf("%s already has all that %s has committed\n", into, box.Name)
+		env.printer.Printf("%s already has all that %s has committed\n", into, box.Name)
 		merged.Risks = nil
 	case merge.Branched:
-		env.printf("The branch %s has %s of %s: %s\n", into, commits, box.Name, describeDiff(merged.Diff))
+		env.printer.Printf("The branch %s has %s of %s: %s\n", into, commits, box.Name, describeDiff(merged.Diff))
 	case merge.Squashed:
-		env.printf("Squashed %s of %s into %s: %s\n", commits, box.Name, into, describeDiff(merged.Diff))
+		env.printer.Printf("Squashed %s of %s into %s: %s\n", commits, box.Name, into, describeDiff(merged.Diff))
 	case merge.FastForward, merge.MergeCommit:
-		env.printf("Merged %s of %s into %s: %s\n", commits, box.Name, into, describeDiff(merged.Diff))
+		env.printer.Printf("Merged %s of %s into %s: %s\n", commits, box.Name, into, describeDiff(merged.Diff))
 	}
-	env.warnOf(merged.Risks, merged.Warnings)
+	warnOf(env, merged.Risks, merged.Warnings)
 	return err
 }

@@ -23,7 +23,7 @@ func (e *Env) openExactly(ctx context.Context, name string) (*record.Sandbox, er
 }
 
 func (e *Env) lookUp(ctx context.Context, name string, byPrefix bool) (*record.Sandbox, error) {
-	host, err := e.Manager()
+	host, err := e.Host()
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func (e *Env) lookUp(ctx context.Context, name string, byPrefix bool) (*record.S
 }
 
 func (e *Env) sandboxNames() ([]string, error) {
-	host, err := e.Manager()
+	host, err := e.Host()
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func (e *Env) sandboxNames() ([]string, error) {
 }
 
 func (e *Env) trashNames() (names []string, err error) {
-	host, err := e.Manager()
+	host, err := e.Host()
 	if err != nil {
 		return nil, err
 	}

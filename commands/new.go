@@ -52,7 +52,7 @@ func (opts *newOptions) flags(env *Env) []cli.Flag {
 		toggle(&opts.timings, "timings", "print how long each step took"),
 		toggle(&opts.dryRun, "dry-run", "print the plan and the compose file, and change nothing"),
 		// completeNewLine has acted on these two by the time that the flags are parsed.
-		text(new(string), "preset", "start from the command line that is saved as `PRESET`").completes(env.presetNames),
+		textFlag(new(string), "preset", "start from the command line that is saved as `PRESET`").completes(env.presetNames),
 		toggle(new(bool), "last", "start from the command line that created the last sandbox"),
 		parsed(&opts.saveAs, "save-as", "save this command line as `PRESET`", func(name string) (string, error) {
 			return name, preset.CheckName(name)
@@ -71,7 +71,7 @@ func (opts *newOptions) run(ctx context.Context, env *Env, args []string) error 
 		*dest = args[i]
 	}
 	if opts.dryRun && opts.saveAs != "" {
-		env.sayf("A dry run saves no preset.")
+		env.printer.Sayf("A dry run saves no preset.")
 	}
 	if err := createSandbox(ctx, env, opts); err != nil || !opts.presetFailed {
 		return err
@@ -80,7 +80,7 @@ func (opts *newOptions) run(ctx context.Context, env *Env, args []string) error 
 }
 
 func createSandbox(ctx context.Context, env *Env, opts *newOptions) error {
-	host, err := env.Manager()
+	host, err := env.Host()
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func createSandbox(ctx context.Context, env *Env, opts *newOptions) error {
 	if opts.timings {
 		var recorder *timing.Recorder
 		ctx, recorder = timing.Record(ctx)
-		showTimings = sync.OnceFunc(func() { env.printTimings(recorder) })
+		showTimings = sync.OnceFunc(func() { printTimings(env, recorder) })
 		defer showTimings()
 	}
 	if opts.count > 0 {
@@ -97,7 +97,7 @@ func createSandbox(ctx context.Context, env *Env, opts *newOptions) error {
 	if opts.dryRun {
 		preview, err := plan.DryRun(ctx, host, opts.request)
 		if err == nil {
-			env.printPreview(preview, opts.request.Command)
+			printPreview(env, preview, opts.request.Command)
 		}
 		return err
 	}
@@ -105,7 +105,7 @@ func createSandbox(ctx context.Context, env *Env, opts *newOptions) error {
 	if err != nil {
 		return err
 	}
-	attaching := env.onTerminal() && !opts.detach && !env.JSON
+	attaching := env.streams.Interactive() && !opts.detach && !env.JSON
 	pending := opts.request.Command
 	if len(pending) > 0 {
 		begun, err := run.BeginSession(ctx, box, pending, attaching)
@@ -120,38 +120,38 @@ func createSandbox(ctx context.Context, env *Env, opts *newOptions) error {
 	}
 	opts.remember(ctx, env, preset.Store{Home: host.Home})
 	showTimings()
-	env.sayf("%s is ready, on the branch %s at %.10s, with its files in %s", box.Name, box.Branch, box.Base, box.Checkout().Dir())
+	env.printer.Sayf("%s is ready, on the branch %s at %.10s, with its files in %s", box.Name, box.Branch, box.Base, box.Checkout().Dir())
 	if attaching {
-		return env.attach(ctx, box, pending)
+		return attach(ctx, env, box, pending)
 	}
-	env.printSandbox(ctx, box)
+	printSandbox(ctx, env, box)
 	return nil
 }
 
 // printSandbox ends a command that made a sandbox: its name is the result.
-func (e *Env) printSandbox(ctx context.Context, box *record.Sandbox) {
-	if e.JSON {
-		e.printJSON(status.Describe(ctx, box))
+func printSandbox(ctx context.Context, env *Env, box *record.Sandbox) {
+	if env.JSON {
+		env.printer.JSON(status.Describe(ctx, box))
 		return
 	}
-	e.printf("%s\n", box.Name)
-	e.sayf("Join it with `foundry attach %s`", box.Name)
+	env.printer.Printf("%s\n", box.Name)
+	env.printer.Sayf("Join it with `foundry attach %s`", box.Name)
 }
 
-func (e *Env) printPreview(preview plan.Preview, command []string) {
-	if e.JSON {
-		e.printJSON(preview)
+func printPreview(env *Env, preview plan.Preview, command []string) {
+	if env.JSON {
+		env.printer.JSON(preview)
 		return
 	}
 	// As comments, the plan leaves the whole output a valid compose file.
 	fields := infoFields(preview.Info)
 	for _, spec := range preview.Copies {
-		fields = append(fields, [2]string{"copy", fmt.Sprintf("%s to %s", spec.Source, spec.Target)})
+		fields = append(fields, Field{"copy", fmt.Sprintf("%s to %s", spec.Source, spec.Target)})
 	}
-	fields = append(fields, [2]string{"command", strings.Join(command, " ")})
+	fields = append(fields, Field{"command", strings.Join(command, " ")})
 	for i := range fields {
-		fields[i][0] = "# " + fields[i][0]
+		fields[i].Name = "# " + fields[i].Name
 	}
-	e.printFields(fields)
-	e.printf("\n%s", preview.Compose)
+	env.printer.Fields(fields)
+	env.printer.Printf("\n%s", preview.Compose)
 }

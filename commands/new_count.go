@@ -68,21 +68,21 @@ func runFanOut(ctx context.Context, env *Env, host *record.Host, opts *newOption
 	var names []string
 	for i, box := range boxes {
 		if failures[i] != nil {
-			env.reportFailure(fmt.Sprintf("sandbox %d of %d", i+1, len(boxes)), failures[i])
+			reportFailure(env, fmt.Sprintf("sandbox %d of %d", i+1, len(boxes)), failures[i])
 			continue
 		}
 		made, names = append(made, box), append(names, box.Name)
 	}
 	if env.JSON {
-		env.printJSON(status.Infos(ctx, host, made))
+		env.printer.JSON(status.Infos(ctx, host, made))
 	} else {
-		env.printf("%s\n", strings.Join(names, "\n"))
+		env.printer.Printf("%s\n", strings.Join(names, "\n"))
 	}
 	if len(made) < len(boxes) {
 		return fmt.Errorf("only %d of %d sandboxes were made", len(made), len(boxes))
 	}
 	if len(opts.request.Command) > 0 && !env.JSON {
-		env.sayf("Wait for them with `foundry wait %s`", strings.Join(names, " "))
+		env.printer.Sayf("Wait for them with `foundry wait %s`", strings.Join(names, " "))
 	}
 	return nil
 }

@@ -15,9 +15,9 @@ import (
 // that repeat, that hold a path, or that must not be stored.
 func requestFlags(r *plan.Request) []cli.Flag {
 	return []cli.Flag{
-		text(&r.Name, "name", "call the sandbox `NAME`, instead of REPO-BRANCH"),
-		text(&r.From, "from", "make the branch from `FROM`: a branch, tag or commit"),
-		text(&r.Image, "image", "use `IMAGE`, which must have sh and git"),
+		textFlag(&r.Name, "name", "call the sandbox `NAME`, instead of REPO-BRANCH"),
+		textFlag(&r.From, "from", "make the branch from `FROM`: a branch, tag or commit"),
+		textFlag(&r.Image, "image", "use `IMAGE`, which must have sh and git"),
 		parsed(&r.Network, "network", "the network `MODE`: limited, host-only or none", network.ParseMode).
 			completes(oneOf(network.Limited, network.HostOnly, network.None)),
 		repeated(&r.Allow, "allow", "let the sandbox reach `HOST`"),
@@ -25,7 +25,7 @@ func requestFlags(r *plan.Request) []cli.Flag {
 		repeated(&r.Mounts, "mount,v", "mount a path of the host, as `SRC:DEST[:ro]`").completes(files),
 		repeated(&r.Copies, "copy,c", "copy a path of the host in, as `SRC[:DEST]`").completes(files),
 		repeated(&r.Env, "env,e", "set a variable, as `NAME[=VALUE]`"),
-		text(&r.Workdir, "wd", "start commands in this `FOLDER` of the repository").completes(files),
+		textFlag(&r.Workdir, "wd", "start commands in this `FOLDER` of the repository").completes(files),
 		toggle(&r.Sparse, "sparse", "check out only the folder that --wd names"),
 		toggle(&r.Dirty, "dirty", "bring along a local repository's uncommitted changes"),
 		toggle(&r.NoSubmodules, "no-submodules", "leave submodules empty"),
@@ -45,7 +45,7 @@ func requestFlags(r *plan.Request) []cli.Flag {
 		repeated(&r.ComposeExtra, "compose-extra", "run the services of the compose `FILE` beside the sandbox").
 			completes(files),
 		repeated(&r.ComposeProfiles, "compose-profile", "also run the services of the compose `PROFILE`"),
-		text(&r.PipRequirements, "pip-requirements",
+		textFlag(&r.PipRequirements, "pip-requirements",
 			"have pip install this `FILE` of the repository; auto means its requirements.txt").completes(files),
 		userCommand(&r.Command, afterDashesOnly),
 	}

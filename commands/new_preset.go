@@ -22,8 +22,8 @@ func completeNewLine(ctx context.Context, env *Env, command *cli.Command, typed 
 		return typed, nil
 	case named && last:
 		return typed, usageError(command, "start from either a preset or the last command line")
-	case typed.IsEmpty() && !last && env.canAsk() && env.onTerminal():
-		return env.wizard(ctx)
+	case typed.IsEmpty() && !last && env.prompter.CanAsk() && env.streams.Interactive():
+		return wizard(ctx, env)
 	case !named && !last:
 		return typed, nil
 	}
@@ -47,10 +47,10 @@ func completeNewLine(ctx context.Context, env *Env, command *cli.Command, typed 
 			Hint("type it afresh, with --save-as if it is a preset")
 	}
 	line := CommandLine{Args: stored.Args, Flags: Reusable(checked.Flags), Command: stored.Command}
-	env.sayf("Starting from: %s", line)
+	env.printer.Sayf("Starting from: %s", line)
 	omitted := slices.DeleteFunc(stored.Omitted, func(what string) bool { return slices.Contains(typed.Flags, what) })
 	if len(omitted) > 0 {
-		env.sayf("That leaves out %s.", strings.Join(omitted, ", "))
+		env.printer.Sayf("That leaves out %s.", strings.Join(omitted, ", "))
 	}
 	return line.Overlay(typed), nil
 }
@@ -68,13 +68,13 @@ func (opts *newOptions) remember(ctx context.Context, env *Env, store preset.Sto
 		err = store.SaveLast(kept)
 	}
 	if err != nil {
-		env.reporter().Warn("`foundry repeat` won't know this command line: %v", err)
+		env.printer.Warnf("`foundry repeat` won't know this command line: %v", err)
 	}
 	if opts.saveAs == "" {
 		return
 	}
 	if err := savePreset(ctx, env, store, opts.saveAs); err != nil {
-		env.printError(fmt.Errorf("the sandbox is made, but the preset %s is not saved: %w", opts.saveAs, err))
+		env.printer.Error(fmt.Errorf("the sandbox is made, but the preset %s is not saved: %w", opts.saveAs, err))
 		opts.presetFailed = true
 	}
 }
@@ -92,9 +92,9 @@ func savePreset(ctx context.Context, env *Env, store preset.Store, name string) 
 	if replaced {
 		verb = "Replaced"
 	}
-	env.sayf("%s the preset %[2]s. `foundry new --preset %[2]s` uses it.", verb, name)
+	env.printer.Sayf("%s the preset %[2]s. `foundry new --preset %[2]s` uses it.", verb, name)
 	if len(kept.Omitted) > 0 {
-		env.reporter().Warn("the preset leaves out %s", strings.Join(kept.Omitted, ", "))
+		env.printer.Warnf("the preset leaves out %s", strings.Join(kept.Omitted, ", "))
 	}
 	return nil
 }

@@ -12,29 +12,29 @@ import (
 )
 
 // page shows text, which is escaped already, in the user's pager if there is a terminal.
-func (e *Env) page(text string) error {
+func page(env *Env, text string) error {
 	const noSuchPager = 127
-	pager := cmp.Or(e.Getenv("GIT_PAGER"), e.Getenv("PAGER"))
+	pager := cmp.Or(env.Getenv("GIT_PAGER"), env.Getenv("PAGER"))
 	if _, err := hostprogram.LookPath("less"); pager == "" && err == nil {
 		pager = "less"
 	}
-	if text == "" || pager == "" || !e.onTerminal() || !e.isScreen(e.out) {
-		e.printf("%s", text)
+	if text == "" || pager == "" || !env.streams.Interactive() || !env.streams.IsScreen(env.streams.Out) {
+		env.printer.Printf("%s", text)
 		return nil
 	}
-	e.progress.clear()
+	env.printer.Clear()
 	// Ctrl-C is the pager's to handle.
-	_, restore := e.interrupts.divert()
+	_, restore := env.interrupts.divert()
 	defer restore()
 	cmd := hostprogram.Command(context.Background(), os.Environ(), "/bin/sh", "-c", pager)
 	// A pager such as delta runs git, and the user may stand in a sandbox's files.
 	cmd.Dir = "/"
-	cmd.Env = append(cmd.Env, "LESS="+cmp.Or(e.Getenv("LESS"), "FX")+" -R")
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(text), e.out, e.errOut
+	cmd.Env = append(cmd.Env, "LESS="+cmp.Or(env.Getenv("LESS"), "FX")+" -R")
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(text), env.streams.Out, env.streams.Err
 	err := cmd.Run()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		if exit.ExitCode() == noSuchPager {
-			e.printf("%s", text)
+			env.printer.Printf("%s", text)
 		}
 		return nil
 	}

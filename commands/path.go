@@ -26,12 +26,12 @@ func runPath(ctx context.Context, env *Env, args []string) error {
 	}
 	dir, err := presentWorktree(box)
 	if err == nil && env.JSON {
-		env.printJSON(struct {
+		env.printer.JSON(struct {
 			Name     string `json:"name"`
 			Worktree string `json:"worktree"`
 		}{box.Name, dir})
 	} else if err == nil {
-		env.printf("%s\n", dir)
+		env.printer.Printf("%s\n", dir)
 	}
 	return err
 }

@@ -40,22 +40,22 @@ func (opts *policyOptions) run(ctx context.Context, env *Env, args []string) err
 	if len(opts.command) == 0 {
 		return misusef("policy check needs a command, after --")
 	}
-	settings, origin, err := env.commandSettings(ctx, append(args, "")[0])
+	settings, origin, err := commandSettings(ctx, env, append(args, "")[0])
 	if err != nil {
 		return err
 	}
 	approval := cmp.Or(opts.approval, run.Approval(settings.Approval.Policy))
 	verdict := run.CheckRules(cmdrule.In(origin, settings.CommandRules()), approval, opts.command)
 	if env.JSON {
-		env.printJSON(verdict)
+		env.printer.JSON(verdict)
 		return nil
 	}
-	env.printf("%s: %s\n", verdict.Decision, escape(verdict.Reason))
+	env.printer.Printf("%s: %s\n", verdict.Decision, Escape(verdict.Reason))
 	for _, part := range verdict.Parts {
-		env.printf("  %s\n    %s\n", escape(part.Command), escape(explainPart(part)))
+		env.printer.Printf("  %s\n    %s\n", Escape(part.Command), Escape(explainPart(part)))
 	}
 	if verdict.Decision == cmdrule.Prompt && approval == run.Never {
-		env.sayf("Under --approval never, a prompt is a refusal.")
+		env.printer.Sayf("Under --approval never, a prompt is a refusal.")
 	}
 	return nil
 }
@@ -74,8 +74,8 @@ func explainPart(part cmdrule.Part) string {
 
 // commandSettings are the named sandbox's, or with no name the current folder's.
 // origin is that sandbox's repository, or the folder.
-func (e *Env) commandSettings(ctx context.Context, name string) (settings config.Config, origin string, err error) {
-	host, err := e.Manager()
+func commandSettings(ctx context.Context, env *Env, name string) (settings config.Config, origin string, err error) {
+	host, err := env.Host()
 	if err != nil {
 		return settings, "", err
 	}
@@ -86,7 +86,7 @@ func (e *Env) commandSettings(ctx context.Context, name string) (settings config
 		}
 		return here.Config, here.Dir, nil
 	}
-	box, err := e.open(ctx, name)
+	box, err := env.open(ctx, name)
 	if err != nil {
 		return settings, "", err
 	}

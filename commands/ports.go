@@ -42,11 +42,11 @@ func (opts *portsOptions) run(ctx context.Context, env *Env, args []string) erro
 	case err != nil:
 		return err
 	case env.JSON:
-		env.printJSON(ports)
+		env.printer.JSON(ports)
 	case len(ports) == 0:
-		env.sayf("%s has no forwarded ports. `foundry ports %[1]s --add PORT` adds one.", box.Name)
+		env.printer.Sayf("%s has no forwarded ports. `foundry ports %[1]s --add PORT` adds one.", box.Name)
 	default:
-		t := table{headings: []string{"HOST", "SANDBOX", "STATE"}}
+		t := Table{Headings: []string{"HOST", "SANDBOX", "STATE"}}
 		for _, port := range ports {
 			state := "open"
 			if box.Stopped {
@@ -54,9 +54,9 @@ func (opts *portsOptions) run(ctx context.Context, env *Env, args []string) erro
 			} else if port.Error != "" {
 				state = port.Error
 			}
-			t.add(fmt.Sprintf("127.0.0.1:%d", port.Host), strconv.Itoa(int(port.Sandbox)), state)
+			t.Add(fmt.Sprintf("127.0.0.1:%d", port.Host), strconv.Itoa(int(port.Sandbox)), state)
 		}
-		env.printTable(t)
+		env.printer.Table(t)
 	}
 	return nil
 }

@@ -43,7 +43,7 @@ func (e *Env) presetNames() ([]string, error) {
 }
 
 func (e *Env) presets() (preset.Store, error) {
-	host, err := e.Manager()
+	host, err := e.Host()
 	if err != nil {
 		return preset.Store{}, err
 	}
@@ -79,23 +79,23 @@ func runPresetList(_ context.Context, env *Env, _ []string) error {
 		return err
 	}
 	items := []presetItem{}
-	t := table{headings: []string{"NAME", "COMMAND"}, elastic: []int{1}}
+	t := Table{Headings: []string{"NAME", "COMMAND"}, Shorten: []int{1}}
 	for _, name := range names {
 		stored, err := store.Load(name)
 		items = append(items, presetItem{name, stored, errorJSON(err)})
 		if err != nil {
-			t.add(name, "(unreadable: `foundry preset show "+name+"` says why)")
+			t.Add(name, "(unreadable: `foundry preset show "+name+"` says why)")
 		} else {
-			t.add(name, presetLine(stored))
+			t.Add(name, presetLine(stored))
 		}
 	}
 	switch {
 	case env.JSON:
-		env.printJSON(items)
+		env.printer.JSON(items)
 	case len(items) == 0:
-		env.sayf("There are no presets. `foundry new --save-as NAME` saves one.")
+		env.printer.Sayf("There are no presets. `foundry new --save-as NAME` saves one.")
 	default:
-		env.printTable(t)
+		env.printer.Table(t)
 	}
 	return nil
 }
@@ -111,12 +111,12 @@ func runPresetShow(_ context.Context, env *Env, args []string) error {
 		return err
 	}
 	if env.JSON {
-		env.printJSON(presetItem{Name: name, Preset: stored})
+		env.printer.JSON(presetItem{Name: name, Preset: stored})
 		return nil
 	}
-	env.printf("%s\n", escape(presetLine(stored)))
+	env.printer.Printf("%s\n", Escape(presetLine(stored)))
 	if len(stored.Omitted) > 0 {
-		env.sayf("It leaves out %s.", strings.Join(stored.Omitted, ", "))
+		env.printer.Sayf("It leaves out %s.", strings.Join(stored.Omitted, ", "))
 	}
 	return nil
 }
@@ -128,10 +128,10 @@ func runPresetDelete(_ context.Context, env *Env, names []string) (failed error)
 	}
 	for _, name := range distinct(names) {
 		if err := store.Delete(name); err != nil {
-			env.printError(err)
+			env.printer.Error(err)
 			failed = &exitError{code: exitFailed}
 		} else {
-			env.printf("deleted %s\n", name)
+			env.printer.Printf("deleted %s\n", name)
 		}
 	}
 	return failed

@@ -153,7 +153,11 @@ func Storable(ctx context.Context, line CommandLine, getenv func(string) string)
 	} else {
 		kept.Command = line.Command
 	}
-	kept.Flags = distinct(kept.Flags)
+	seen := map[string]bool{}
+	kept.Flags = slices.DeleteFunc(kept.Flags, func(word string) (again bool) {
+		again, seen[word] = seen[word], true
+		return again
+	})
 	return kept, nil
 }
 

@@ -16,7 +16,7 @@ func typedNew(t *testing.T, typed string) CommandLine {
 	if err != nil {
 		t.Fatal(err)
 	}
-	env := newEnv(Build{})
+	env := newEnv(Build{}, Streams{Getenv: os.Getenv})
 	line, err := split(newApp(env, allCommands(env)).Command("new"), words)
 	if err != nil {
 		t.Fatal(err)

@@ -46,7 +46,7 @@ type pruneReport struct {
 }
 
 func (opts *pruneOptions) run(ctx context.Context, env *Env, _ []string) error {
-	host, err := env.Manager()
+	host, err := env.Host()
 	if err != nil {
 		return err
 	}
@@ -55,15 +55,15 @@ func (opts *pruneOptions) run(ctx context.Context, env *Env, _ []string) error {
 		return err
 	}
 	if len(orphans) == 0 {
-		env.sayf("There is nothing to prune in %s.", host.Home)
+		env.printer.Sayf("There is nothing to prune in %s.", host.Home)
 	} else {
-		env.sayf("%s to prune in %s:", plural(len(orphans), "thing"), host.Home)
+		env.printer.Sayf("%s to prune in %s:", plural(len(orphans), "thing"), host.Home)
 	}
 	if len(orphans) > 0 && !opts.dryRun && !opts.yes {
 		for _, orphan := range orphans {
-			env.sayf("  %s %s: %s", orphan.Kind, orphan.Name, orphan.Reason)
+			env.printer.Sayf("  %s %s: %s", orphan.Kind, orphan.Name, orphan.Reason)
 		}
-		if err := env.confirm(ctx, false, "remove "+plural(len(orphans), "thing")); err != nil {
+		if err := env.prompter.Confirm(ctx, false, "remove "+plural(len(orphans), "thing")); err != nil {
 			return err
 		}
 	}
@@ -72,7 +72,7 @@ func (opts *pruneOptions) run(ctx context.Context, env *Env, _ []string) error {
 		if err = context.Cause(ctx); err != nil {
 			break
 		}
-		item := env.pruneOne(ctx, orphan, opts.dryRun)
+		item := pruneOne(ctx, env, orphan, opts.dryRun)
 		if report.Items = append(report.Items, item); item.Error != nil {
 			failed++
 		}
@@ -81,12 +81,12 @@ func (opts *pruneOptions) run(ctx context.Context, env *Env, _ []string) error {
 		err = fault.New(fault.Failed, "%d of %d could not be removed", failed, len(orphans))
 	}
 	if report.Error = errorJSON(err); env.JSON {
-		env.printJSON(report)
+		env.printer.JSON(report)
 	}
 	return err
 }
 
-func (e *Env) pruneOne(ctx context.Context, orphan sandbox.Orphan, dryRun bool) pruneItem {
+func pruneOne(ctx context.Context, env *Env, orphan sandbox.Orphan, dryRun bool) pruneItem {
 	item, said := pruneItem{Orphan: orphan, Result: "would_remove"}, "would remove"
 	if !dryRun {
 		switch err := orphan.Remove(ctx); {
@@ -94,15 +94,15 @@ func (e *Env) pruneOne(ctx context.Context, orphan sandbox.Orphan, dryRun bool) 
 			item.Result, item.Reason = "skipped", err.Error()
 		case err != nil:
 			item.Result, item.Error = "failed", errorJSON(err)
-			e.printError(fmt.Errorf("%s %s: %w", orphan.Kind, orphan.Name, err))
+			env.printer.Error(fmt.Errorf("%s %s: %w", orphan.Kind, orphan.Name, err))
 			return item
 		default:
 			item.Result = "removed"
 		}
 		said = item.Result
 	}
-	if !e.JSON {
-		e.printf("%s %s %s: %s\n", said, item.Kind, escape(item.Name), item.Reason)
+	if !env.JSON {
+		env.printer.Printf("%s %s %s: %s\n", said, item.Kind, Escape(item.Name), item.Reason)
 	}
 	return item
 }

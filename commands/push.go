@@ -23,7 +23,7 @@ func pushCommand(env *Env) *cli.Command {
 	return &cli.Command{
 		Name: "push", ArgsUsage: "NAME [flags]", Usage: "Push a sandbox's commits with your own git login",
 		Flags: []cli.Flag{
-			text(&opts.branch, "branch", "push to `BRANCH`, instead of the branch that the sandbox is on"),
+			textFlag(&opts.branch, "branch", "push to `BRANCH`, instead of the branch that the sandbox is on"),
 			toggle(&opts.force, "force", "replace commits that the remote's branch has and the sandbox lacks"),
 			toggle(&opts.yes, "yes,y", "push what the policy would have refused, without asking"),
 			toggle(&opts.dryRun, "dry-run", "only say what would be pushed"),
@@ -60,23 +60,23 @@ func (opts *pushOptions) run(ctx context.Context, env *Env, args []string) error
 	result.Pushed = !opts.dryRun && result.From != result.To
 	switch {
 	case env.JSON:
-		env.printJSON(result)
+		env.printer.JSON(result)
 	case result.From == result.To:
-		env.printf("%s already has %s at %.10s\n", escape(result.Remote), escape(result.Branch), result.To)
+		env.printer.Printf("%s already has %s at %.10s\n", Escape(result.Remote), Escape(result.Branch), result.To)
 	case opts.dryRun:
-		env.printf("Would push %s\n", escape(describePush(result.Proposal)))
+		env.printer.Printf("Would push %s\n", Escape(describePush(result.Proposal)))
 		for _, objection := range result.Violations {
-			env.printf("The policy would refuse: %s\n", escape(objection.Message))
+			env.printer.Printf("The policy would refuse: %s\n", Escape(objection.Message))
 		}
 	default:
-		env.printf("Pushed %s\n", escape(describePush(result.Proposal)))
+		env.printer.Printf("Pushed %s\n", Escape(describePush(result.Proposal)))
 	}
 	return nil
 }
 
 func (opts *pushOptions) approve(ctx context.Context, env *Env, proposal push.Proposal) error {
 	for _, objection := range proposal.Violations {
-		env.sayf("The policy would refuse: %s", objection.Message)
+		env.printer.Sayf("The policy would refuse: %s", objection.Message)
 	}
 	if proposal.Replaces > 0 && !opts.force {
 		return fault.New(push.CodeRejected, "the remote's %s has %s that the sandbox lacks", proposal.Branch, plural(proposal.Replaces, "commit")).
@@ -85,7 +85,7 @@ func (opts *pushOptions) approve(ctx context.Context, env *Env, proposal push.Pr
 	if len(proposal.Violations) == 0 {
 		return nil
 	}
-	return env.confirm(ctx, opts.yes, "override the policy and push "+escape(describePush(proposal)))
+	return env.prompter.Confirm(ctx, opts.yes, "override the policy and push "+Escape(describePush(proposal)))
 }
 
 func describePush(p push.Proposal) string {
@@ -100,6 +100,6 @@ func describePush(p push.Proposal) string {
 type remoteMessages struct{ env *Env }
 
 func (r remoteMessages) Write(line []byte) (int, error) {
-	r.env.sayf("remote: %s", strings.TrimSuffix(string(line), "\n"))
+	r.env.printer.Sayf("remote: %s", strings.TrimSuffix(string(line), "\n"))
 	return len(line), nil
 }

@@ -3,10 +3,10 @@ package commands
 import (
 	"context"
 
+	"github.com/urfave/cli/v2"
+
 	"foundry/internal/access"
 	"foundry/internal/record"
-
-	"github.com/urfave/cli/v2"
 )
 
 type refreshOptions struct{ all bool }
@@ -45,7 +45,7 @@ func (opts *refreshOptions) run(ctx context.Context, env *Env, names []string) e
 		}
 		names = []string{box.Name}
 	}
-	return env.eachSandbox(ctx, names, "refreshed", func(box *record.Sandbox) error {
+	return eachSandbox(ctx, env, names, "refreshed", func(box *record.Sandbox) error {
 		return access.RefreshCredentials(ctx, box)
 	})
 }

@@ -3,9 +3,9 @@ package commands
 import (
 	"context"
 
-	"foundry/internal/sandbox"
-
 	"github.com/urfave/cli/v2"
+
+	"foundry/internal/sandbox"
 )
 
 type restoreOptions struct{ name string }
@@ -14,14 +14,14 @@ func restoreCommand(env *Env) *cli.Command {
 	var opts restoreOptions
 	return &cli.Command{
 		Name: "restore", ArgsUsage: "NAME|ID [flags]", Usage: "Bring a destroyed sandbox back from the trash",
-		Flags:        []cli.Flag{text(&opts.name, "name", "give the restored sandbox this `NAME`"), env.jsonFlag()},
+		Flags:        []cli.Flag{textFlag(&opts.name, "name", "give the restored sandbox this `NAME`"), env.jsonFlag()},
 		BashComplete: env.completeFirst(env.trashNames),
 		Action:       env.action(1, 1, opts.run),
 	}
 }
 
 func (opts *restoreOptions) run(ctx context.Context, env *Env, args []string) error {
-	host, err := env.Manager()
+	host, err := env.Host()
 	if err != nil {
 		return err
 	}
@@ -30,6 +30,6 @@ func (opts *restoreOptions) run(ctx context.Context, env *Env, args []string) er
 		return err
 	}
 	sandbox.SyncOrWarn(ctx, box)
-	env.printSandbox(ctx, box)
+	printSandbox(ctx, env, box)
 	return nil
 }

@@ -24,10 +24,10 @@ func runRewind(ctx context.Context, env *Env, args []string) error {
 	}
 	rewound, err := sandbox.Rewind(ctx, box, append(args, "")[1])
 	if err == nil && env.JSON {
-		env.printJSON(rewound)
+		env.printer.JSON(rewound)
 	} else if to := rewound.To; err == nil {
-		env.printf("Rewound %s to the checkpoint %s, taken %s ago\n", box.Name, to.Label, age(to.CreatedAt))
-		env.sayf("Undo that with `foundry rewind %s %s`", box.Name, rewound.Undo.Label)
+		env.printer.Printf("Rewound %s to the checkpoint %s, taken %s ago\n", box.Name, to.Label, age(to.CreatedAt))
+		env.printer.Sayf("Undo that with `foundry rewind %s %s`", box.Name, rewound.Undo.Label)
 	}
 	return err
 }

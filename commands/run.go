@@ -30,7 +30,7 @@ func runCommand(env *Env) *cli.Command {
 			repeated(&opts.confine.AllowWrite, "allow-write", "let it write `PATH`, which may be a glob").
 				completes(files),
 			repeated(&opts.confine.DenyRead, "deny-read", "hide `PATH`, which may be a glob").completes(files),
-			text(&opts.settings, "settings", "take hosts and paths from `FILE`, in sandbox-runtime's JSON format").
+			textFlag(&opts.settings, "settings", "take hosts and paths from `FILE`, in sandbox-runtime's JSON format").
 				completes(files),
 			repeated(&opts.env, "env,e", "set a variable as `NAME=VALUE`, or pass NAME on although it looks secret"),
 			userCommand(&opts.command, 0),
@@ -53,7 +53,7 @@ func (opts *runOptions) run(ctx context.Context, env *Env, _ []string) error {
 }
 
 func runRun(ctx context.Context, env *Env, opts runOptions) (int, error) {
-	host, err := env.Manager()
+	host, err := env.Host()
 	if err != nil {
 		return 0, err
 	}
@@ -77,5 +77,5 @@ func runRun(ctx context.Context, env *Env, opts runOptions) (int, error) {
 	guard.Executor, guard.Dir = confinement, confine.RecordDir(host.Home)
 	guard.Place, guard.NoSandbox = "the command", true
 	guard.Origin, guard.Variables = confinement.Dir, confinement.Variables()
-	return env.runGuarded(ctx, guard, opts.guardOptions, confinement.Dir, opts.command)
+	return runGuarded(ctx, env, guard, opts.guardOptions, confinement.Dir, opts.command)
 }

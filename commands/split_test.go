@@ -2,6 +2,7 @@ package commands
 
 import (
 	"context"
+	"os"
 	"strings"
 	"testing"
 
@@ -33,7 +34,7 @@ func TestFlagsStandAnywhereAndTheUsersCommandIsUntouched(t *testing.T) {
 		"--yes":                      nil,
 	} {
 		var got seen
-		env := newEnv(Build{})
+		env := newEnv(Build{}, Streams{Getenv: os.Getenv})
 		try := &cli.Command{
 			Name: "try",
 			Flags: []cli.Flag{

@@ -19,7 +19,7 @@ func startCommand(env *Env) *cli.Command {
 }
 
 func runStart(ctx context.Context, env *Env, names []string) error {
-	return env.eachSandbox(ctx, names, "started", func(box *record.Sandbox) error {
+	return eachSandbox(ctx, env, names, "started", func(box *record.Sandbox) error {
 		if err := sandbox.Start(ctx, box); err != nil {
 			return err
 		}

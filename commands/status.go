@@ -34,25 +34,25 @@ func runStatus(ctx context.Context, env *Env, args []string) error {
 		return err
 	}
 	if env.JSON {
-		env.printJSON(details)
+		env.printer.JSON(details)
 		return nil
 	}
 	fields := infoFields(details.Info)
 	fields = append(fields, gatewayFields(details)...)
 	if details.Sync != nil {
-		fields = append(fields, [2]string{"sync", describeSync(*details.Sync, details.Branch)})
+		fields = append(fields, Field{"sync", describeSync(*details.Sync, details.Branch)})
 	}
 	for _, dir := range details.NestedRepositories {
-		fields = append(fields, [2]string{"warning", dir + " is a nested repository: git run there on the host obeys settings that the sandbox can write"})
+		fields = append(fields, Field{"warning", dir + " is a nested repository: git run there on the host obeys settings that the sandbox can write"})
 	}
 	for _, problem := range details.Problems {
-		fields = append(fields, [2]string{"problem", problem.Message}, [2]string{"hint", problem.Hint})
+		fields = append(fields, Field{"problem", problem.Message}, Field{"hint", problem.Hint})
 	}
-	env.printFields(fields)
+	env.printer.Fields(fields)
 	return nil
 }
 
-func infoFields(info record.Info) [][2]string {
+func infoFields(info record.Info) []Field {
 	var labels []string
 	for _, key := range slices.Sorted(maps.Keys(info.Labels)) {
 		labels = append(labels, strings.TrimSuffix(key+"="+info.Labels[key], "="))
@@ -64,7 +64,7 @@ func infoFields(info record.Info) [][2]string {
 	if !info.CreatedAt.IsZero() && info.Status != record.Planned {
 		created = fmt.Sprintf("%s (%s ago)", info.CreatedAt.Local().Format(time.DateTime), age(info.CreatedAt))
 	}
-	return [][2]string{
+	return []Field{
 		{"name", info.Name}, {"id", info.ID}, {"status", string(info.Status)},
 		{"repo", info.Repo}, {"branch", info.Branch}, {"base", info.Base}, {"work", describeWork(info.Work)}, {"worktree", info.Worktree},
 		{"image", info.Image}, {"container", info.Container}, {"compose file", info.ComposeFile},

@@ -27,7 +27,7 @@ func stopCommand(env *Env) *cli.Command {
 }
 
 func (opts *stopOptions) run(ctx context.Context, env *Env, names []string) error {
-	return env.eachSandbox(ctx, names, "stopped", func(box *record.Sandbox) error {
+	return eachSandbox(ctx, env, names, "stopped", func(box *record.Sandbox) error {
 		return sandbox.Stop(ctx, box, opts.grace)
 	})
 }

@@ -2,100 +2,79 @@ package commands
 
 import (
 	"slices"
-	"strings"
-	"unicode/utf8"
 
-	"golang.org/x/term"
+	"github.com/jedib0t/go-pretty/v6/table"
+	"github.com/jedib0t/go-pretty/v6/text"
 )
 
-// table is rows under headings. Its cells are escaped when it is printed.
-type table struct {
-	headings []string
-	rows     [][]string
-	// elastic lists the columns that are cut short to fit the screen, or 80 columns.
-	elastic []int
-	// spare lists the columns that are left out, in this order, while that isn't enough.
-	spare []int
-	// colours picks a colour for a cell, or "". It may be nil.
-	colours func(column int, cell string) colour
+// Table is rows under headings.
+type Table struct {
+	Headings []string
+	Rows     [][]string
+	// Shorten lists the columns that are cut short when the table is too wide.
+	Shorten []int
+	// Drop lists the columns that are left out, in this order, while it is still too wide.
+	Drop []int
+	// Colours picks a colour for a cell. It may be nil.
+	Colours func(column int, cell string) Colour
 }
 
-func (t *table) add(cells ...string) {
+// Add appends a row, and escapes its cells.
+func (t *Table) Add(cells ...string) {
 	for i, cell := range cells {
-		cells[i] = escape(cell)
+		cells[i] = Escape(cell)
 	}
-	t.rows = append(t.rows, cells)
+	t.Rows = append(t.Rows, cells)
 }
 
-func (e *Env) printTable(t table) {
-	room := helpWidth
-	if width, _, err := term.GetSize(int(e.out.Fd())); err == nil && width > 0 {
-		room = width
-	}
-	e.printf("%s", t.render(room, e.painter(e.out)))
-}
+const columnGap = "  "
 
-func (t table) render(room int, paint func(colour, string) string) string {
-	const gap, narrowest = 2, 8
-	rows := slices.Concat([][]string{t.headings}, t.rows)
-	widths := make([]int, len(t.headings))
-	total := -gap
-	for column := range widths {
-		for _, row := range rows {
-			widths[column] = max(widths[column], utf8.RuneCountInString(row[column]))
+// Render returns the table's lines, as far as possible within room columns.
+func (t Table) Render(room int, paint Painter) string {
+	out := table.NewWriter()
+	out.SetStyle(table.Style{Box: table.BoxStyle{PaddingRight: columnGap}})
+	out.SuppressTrailingSpaces()
+	out.SetColumnConfigs(t.fit(room))
+	for i, cells := range slices.Concat([][]string{t.Headings}, t.Rows) {
+		var row table.Row
+		for column, cell := range cells {
+			if i == 0 {
+				cell = paint(Faint, cell)
+			} else if t.Colours != nil {
+				cell = paint(t.Colours(column, cell), cell)
+			}
+			row = append(row, cell)
 		}
-		total += widths[column] + gap
+		out.AppendRow(row)
 	}
-	for ; total > room && len(t.elastic) > 0; total-- {
-		widest := slices.MaxFunc(t.elastic, func(a, b int) int { return widths[a] - widths[b] })
-		if widths[widest] <= narrowest {
+	return out.Render() + "\n"
+}
+
+// fit chooses the columns' widths, and those to leave out.
+func (t Table) fit(room int) []table.ColumnConfig {
+	const narrowest = 8
+	columns, total := make([]table.ColumnConfig, len(t.Headings)), -len(columnGap)
+	for i, heading := range t.Headings {
+		width := text.StringWidth(heading)
+		for _, row := range t.Rows {
+			width = max(width, text.StringWidth(row[i]))
+		}
+		columns[i] = table.ColumnConfig{Number: i + 1, WidthMax: width, WidthMaxEnforcer: shorten}
+		total += width + len(columnGap)
+	}
+	for ; total > room && len(t.Shorten) > 0; total-- {
+		widest := slices.MaxFunc(t.Shorten, func(a, b int) int { return columns[a].WidthMax - columns[b].WidthMax })
+		if columns[widest].WidthMax <= narrowest {
 			break
 		}
-		widths[widest]--
+		columns[widest].WidthMax--
 	}
-	var dropped []int
-	for _, column := range t.spare {
+	for _, i := range t.Drop {
 		if total > room {
-			dropped, total = append(dropped, column), total-widths[column]-gap
+			columns[i].Hidden, total = true, total-columns[i].WidthMax-len(columnGap)
 		}
 	}
-	var out strings.Builder
-	for i, row := range rows {
-		line := ""
-		for column, cell := range row {
-			if slices.Contains(dropped, column) {
-				continue
-			}
-			cell = clip(cell, widths[column])
-			padding := strings.Repeat(" ", widths[column]+gap-utf8.RuneCountInString(cell))
-			if i == 0 {
-				cell = paint(faint, cell)
-			} else if t.colours != nil && t.colours(column, cell) != "" {
-				cell = paint(t.colours(column, cell), cell)
-			}
-			line += cell + padding
-		}
-		out.WriteString(strings.TrimRight(line, " ") + "\n")
-	}
-	return out.String()
+	return columns
 }
 
-func clip(text string, width int) string {
-	if letters := []rune(text); len(letters) > width {
-		return string(letters[:width-1]) + "…"
-	}
-	return text
-}
-
-// printFields prints one thing's facts, one to a line, less the empty ones.
-func (e *Env) printFields(fields [][2]string) {
-	width := 0
-	for _, field := range fields {
-		width = max(width, len(field[0]))
-	}
-	for _, field := range fields {
-		if field[1] != "" {
-			e.printf("%-*s  %s\n", width+1, field[0]+":", escape(field[1]))
-		}
-	}
-}
+func shorten(words string, width int) string { return text.Snip(words, width, "…") }

@@ -23,7 +23,7 @@ func trustCommand(env *Env) *cli.Command {
 	return &cli.Command{
 		Name: "trust", ArgsUsage: "[REPO] [flags]", Usage: "Grant what a repository's own settings ask for",
 		Flags: []cli.Flag{
-			text(&opts.from, "from", "read the settings at `FROM`, instead of HEAD"),
+			textFlag(&opts.from, "from", "read the settings at `FROM`, instead of HEAD"),
 			toggle(&opts.yes, "yes,y", "don't ask"),
 			toggle(&opts.revoke, "revoke", "withdraw every grant to the repository"),
 			env.jsonFlag(),
@@ -40,7 +40,7 @@ type trustReport struct {
 }
 
 func (opts *trustOptions) run(ctx context.Context, env *Env, args []string) error {
-	host, err := env.Manager()
+	host, err := env.Host()
 	if err != nil {
 		return err
 	}
@@ -62,8 +62,8 @@ func (opts *trustOptions) run(ctx context.Context, env *Env, args []string) erro
 	if err != nil {
 		return err
 	}
-	if env.sayf(said, source.Location); env.JSON {
-		env.printJSON(report)
+	if env.printer.Sayf(said, source.Location); env.JSON {
+		env.printer.JSON(report)
 	}
 	return nil
 }
@@ -88,14 +88,14 @@ func grantTrust(
 			return said, nil
 		}
 		report.Items = request
-		env.sayf("%s asks for:", source.Location)
+		env.printer.Sayf("%s asks for:", source.Location)
 		for _, item := range fresh {
-			env.sayf("  %s: %s (%s)", escape(item.Key), escape(item.Value.Value), escape(item.Place()))
+			env.printer.Sayf("  %s: %s (%s)", Escape(item.Key), Escape(item.Value.Value), Escape(item.Place()))
 		}
 		if granted, err := trust.Check(request); err != nil || granted && len(fresh) == len(request) {
 			return "%s has all of that already.", err
 		}
-		if err := env.confirm(ctx, opts.yes, "grant "+plural(len(fresh), "setting")); err != nil {
+		if err := env.prompter.Confirm(ctx, opts.yes, "grant "+plural(len(fresh), "setting")); err != nil {
 			return "", err
 		}
 		said = "Granted to new sandboxes of %s."

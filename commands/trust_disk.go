@@ -26,14 +26,14 @@ func grantUncommitted(
 	if has, err := trust.Check(request); err != nil || has {
 		return said, err
 	}
-	env.sayf("With its uncommitted changes, which only `foundry run` reads, %s asks for:", source.Location)
+	env.printer.Sayf("With its uncommitted changes, which only `foundry run` reads, %s asks for:", source.Location)
 	for _, item := range request {
-		env.sayf("  %s: %s (%s)", escape(item.Key), escape(item.Value.Value), escape(item.Place()))
+		env.printer.Sayf("  %s: %s (%s)", Escape(item.Key), Escape(item.Value.Value), Escape(item.Place()))
 		if !slices.ContainsFunc(report.Items, func(listed config.Item) bool { return listed.Value == item.Value }) {
 			report.Items = append(report.Items, item)
 		}
 	}
-	if err := env.confirm(ctx, opts.yes, "grant "+plural(len(request), "setting")); err != nil {
+	if err := env.prompter.Confirm(ctx, opts.yes, "grant "+plural(len(request), "setting")); err != nil {
 		return "", err
 	}
 	return "Granted to `foundry run` in %s.", trust.Add(ctx, request)

@@ -8,7 +8,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/credentials"
-	"foundry/internal/progress"
 )
 
 func verboseFlag(env *Env) cli.Flag {
@@ -24,7 +23,7 @@ func verboseFlag(env *Env) cli.Flag {
 
 // logVerbosely shows what the packages tell slog at the debug level.
 func logVerbosely(env *Env, command string) {
-	began, log := time.Now(), logWriter{env.progress, credentials.Known(nil, env.Getenv)}
+	began, log := time.Now(), logWriter{env.printer, credentials.Known(nil, env.Getenv)}
 	slog.SetDefault(slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{
 		Level: slog.LevelDebug,
 		ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
@@ -41,7 +40,7 @@ func logVerbosely(env *Env, command string) {
 
 // logWriter prints one record a call, and no secret that it can tell.
 type logWriter struct {
-	to    *progressPrinter
+	to    *Printer
 	known credentials.Secrets
 }
 
@@ -50,9 +49,6 @@ func (w logWriter) Write(record []byte) (int, error) {
 	if name, found := w.known.FoundIn(line); found {
 		line = "(a line that holds " + name + " is left out)"
 	}
-	w.to.line(w.to.paint(faint, escape(line)))
+	w.to.Line(w.to.PaintErr(Faint, Escape(line)))
 	return len(record), nil
 }
-
-// reporter is for a command's own notes and warnings.
-func (e *Env) reporter() progress.Reporter { return e.progress.show }

@@ -16,8 +16,7 @@ func TestTheLogHoldsNoSecret(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	env := newEnv(Build{})
-	log := logWriter{&progressPrinter{to: file, paint: env.painter(file)}, credentials.Known(nil, os.Getenv)}
+	log := logWriter{NewPrinter(Streams{Err: file, Getenv: os.Getenv}), credentials.Known(nil, os.Getenv)}
 	for _, record := range []string{"fetch https://me:hunter2@example.test/r", "push " + key, "branch \x1b[2J"} {
 		fmt.Fprintln(log, record)
 	}

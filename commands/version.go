@@ -42,9 +42,9 @@ func versionCommand(env *Env) *cli.Command {
 
 func runVersion(_ context.Context, env *Env, _ []string) error {
 	if build := env.Build.complete(); env.JSON {
-		env.printJSON(build)
+		env.printer.JSON(build)
 	} else {
-		env.printf("foundry %s (commit %s, %s, %s)\n", build.Version, build.Commit, build.Go, build.Platform)
+		env.printer.Printf("foundry %s (commit %s, %s, %s)\n", build.Version, build.Commit, build.Go, build.Platform)
 	}
 	return nil
 }

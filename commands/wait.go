@@ -75,22 +75,22 @@ func (opts *waitOptions) run(ctx context.Context, env *Env, names []string) erro
 		return context.Cause(ctx)
 	}
 	code := 0
-	t := table{headings: []string{"NAME", "EXIT", "TIME"}}
+	t := Table{Headings: []string{"NAME", "EXIT", "TIME"}}
 	for i, item := range items {
-		t.add(item.Name, describeExit(item.Job), describeTime(item.Job))
+		t.Add(item.Name, describeExit(item.Job), describeTime(item.Job))
 		if errors.Is(failures[i], errLate) {
 			code = run.ExitTimeout
 		} else if failures[i] != nil || item.ExitCode == nil || *item.ExitCode != 0 {
 			code = max(code, exitFailed)
 		}
 		if failures[i] != nil {
-			env.reportFailure(item.Name, failures[i])
+			reportFailure(env, item.Name, failures[i])
 		}
 	}
 	if env.JSON {
-		env.printJSON(items)
+		env.printer.JSON(items)
 	} else {
-		env.printTable(t)
+		env.printer.Table(t)
 	}
 	if code == 0 {
 		return nil

@@ -24,49 +24,49 @@ type question struct {
 }
 
 // wizard asks for the command line of a `new`.
-func (e *Env) wizard(ctx context.Context) (line CommandLine, err error) {
-	questions, err := e.questions(ctx, &line)
+func wizard(ctx context.Context, env *Env) (line CommandLine, err error) {
+	questions, err := questions(ctx, env, &line)
 	if err != nil {
 		return line, err
 	}
-	e.sayf("A new sandbox. Enter takes the answer in brackets, and Ctrl-C leaves.")
+	env.printer.Sayf("A new sandbox. Enter takes the answer in brackets, and Ctrl-C leaves.")
 	for _, q := range questions {
-		if err := e.insist(ctx, q); err != nil {
+		if err := insist(ctx, env, q); err != nil {
 			return line, err
 		}
 	}
-	e.progress.line("\nAs a command: " + e.progress.paint(green, escape(line.String())))
-	answer, err := e.ask(ctx, "Make it? [Y/n]")
+	env.printer.Line("\nAs a command: " + env.printer.PaintErr(Green, Escape(line.String())))
+	answer, err := env.prompter.Ask(ctx, "Make it? [Y/n]")
 	if err == nil && !slices.Contains([]string{"", "y", "yes"}, strings.ToLower(answer)) {
-		err = errDeclined()
+		err = ErrDeclined
 	}
 	return line, err
 }
 
 // insist asks until the answer can be used.
-func (e *Env) insist(ctx context.Context, q question) error {
+func insist(ctx context.Context, env *Env, q question) error {
 	prompt := q.text + ":"
 	if q.fallback != "" {
-		prompt = q.text + " " + e.progress.paint(faint, "["+escape(q.fallback)+"]") + ":"
+		prompt = q.text + " " + env.printer.PaintErr(Faint, "["+Escape(q.fallback)+"]") + ":"
 	}
 	for {
-		answer, err := e.ask(ctx, prompt)
+		answer, err := env.prompter.Ask(ctx, prompt)
 		if err != nil {
 			return err
 		}
 		if err = q.take(answer); err == nil {
 			return nil
 		}
-		e.printError(err)
+		env.printer.Error(err)
 	}
 }
 
-func (e *Env) questions(ctx context.Context, line *CommandLine) ([]question, error) {
-	host, err := e.Manager()
+func questions(ctx context.Context, env *Env, line *CommandLine) ([]question, error) {
+	host, err := env.Host()
 	if err != nil {
 		return nil, err
 	}
-	home, err := state.UserHome(e.Getenv)
+	home, err := state.UserHome(env.Getenv)
 	if err != nil {
 		return nil, err
 	}

@@ -1,8 +1,6 @@
 package commands
 
-import (
-	"testing"
-)
+import "testing"
 
 func TestEscapeLeavesATerminalNothingToObey(t *testing.T) {
 	for text, want := range map[string]string{
@@ -11,7 +9,7 @@ func TestEscapeLeavesATerminalNothingToObey(t *testing.T) {
 		"a\r\nb\u009b":     `a\r\nb\u009b`,
 		"\xff\u202e":       `\xff\u202e`,
 	} {
-		if got := escape(text); got != want {
+		if got := Escape(text); got != want {
 			t.Errorf("%q: got %s, want %s", text, got, want)
 		}
 	}

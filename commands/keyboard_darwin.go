@@ -1,0 +1,5 @@
+package commands
+
+import "golang.org/x/sys/unix"
+
+const getModes, setModes, setModesAndFlush = unix.TIOCGETA, unix.TIOCSETA, unix.TIOCSETAF

@@ -1,0 +1,110 @@
+package commands
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"syscall"
+)
+
+// Printer writes results to stdout, and everything else to stderr. It is safe for concurrent use.
+//
+// It remembers a failure to write a result, so that a command can finish what it is doing
+// and still not exit with 0.
+type Printer struct {
+	// Paint colours text for stdout, and PaintErr for stderr.
+	Paint, PaintErr Painter
+
+	streams Streams
+	stdout  struct {
+		sync.Mutex
+		err         error
+		printedJSON bool
+	}
+	stderr struct {
+		sync.Mutex
+		onProgress bool // the cursor is on a line of progress, which the next message replaces
+		raw        bool // the terminal doesn't return the cursor after a newline
+	}
+}
+
+// NewPrinter returns a printer for streams.
+func NewPrinter(streams Streams) *Printer {
+	return &Printer{Paint: streams.painter(streams.Out), PaintErr: streams.painter(streams.Err), streams: streams}
+}
+
+// Write prints part of a result. The caller escapes whatever may come from a sandbox.
+func (p *Printer) Write(data []byte) (int, error) {
+	p.Clear()
+	p.stdout.Lock()
+	defer p.stdout.Unlock()
+	n, err := p.streams.Out.Write(data)
+	if p.stdout.err == nil {
+		p.stdout.err = err
+	}
+	return n, err
+}
+
+// Printf is Write with a format.
+func (p *Printer) Printf(format string, args ...any) { fmt.Fprintf(p, format, args...) }
+
+// JSON prints value as the command's result.
+func (p *Printer) JSON(value any) {
+	encoder := json.NewEncoder(p)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	p.Fail(encoder.Encode(value))
+	p.stdout.Lock()
+	defer p.stdout.Unlock()
+	p.stdout.printedJSON = true
+}
+
+// PrintedJSON reports whether JSON was called.
+func (p *Printer) PrintedJSON() bool {
+	p.stdout.Lock()
+	defer p.stdout.Unlock()
+	return p.stdout.printedJSON
+}
+
+// Table prints t, fitted to the screen, or to 80 columns.
+func (p *Printer) Table(t Table) {
+	columns, _ := Size(p.streams.Out)
+	p.Printf("%s", t.Render(columns, p.Paint))
+}
+
+// Field is one fact about a thing.
+type Field struct{ Name, Value string }
+
+// Fields prints a line for each field that has a value.
+func (p *Printer) Fields(fields []Field) {
+	width := 0
+	for _, field := range fields {
+		width = max(width, len(field.Name))
+	}
+	for _, field := range fields {
+		if field.Value != "" {
+			p.Printf("%-*s  %s\n", width+1, field.Name+":", Escape(field.Value))
+		}
+	}
+}
+
+// Fail records that the result is incomplete, if err is not nil.
+func (p *Printer) Fail(err error) {
+	p.stdout.Lock()
+	defer p.stdout.Unlock()
+	if !errors.Is(p.stdout.err, err) {
+		p.stdout.err = errors.Join(p.stdout.err, err)
+	}
+}
+
+// Failure says why the result is incomplete, or is nil.
+func (p *Printer) Failure() error {
+	p.stdout.Lock()
+	defer p.stdout.Unlock()
+	// A reader that has seen enough, such as head, is no failure.
+	if p.stdout.err == nil || errors.Is(p.stdout.err, syscall.EPIPE) {
+		return nil
+	}
+	return fmt.Errorf("write the result: %w", p.stdout.err)
+}
