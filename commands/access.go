@@ -11,6 +11,7 @@ import (
 
 	"foundry/internal/record"
 	"foundry/internal/status"
+	"foundry/internal/terminal"
 	"foundry/network"
 )
 
@@ -36,7 +37,7 @@ func networkCell(info record.Info) string {
 	return string(info.NetworkMode)
 }
 
-func gatewayFields(details status.Details) []Field {
+func gatewayFields(details status.Details) []terminal.Field {
 	g := details.Gateway
 	if g == nil {
 		return nil
@@ -50,10 +51,10 @@ func gatewayFields(details status.Details) []Field {
 	if g.Usage.Answers > 0 {
 		traffic += fmt.Sprintf(", mean latency %s", g.Usage.MeanLatency().Round(100*time.Microsecond))
 	}
-	fields := []Field{{"allowed", joinRules(g.Allow)}, {"denied", joinRules(g.Deny)}, {"ports", strings.Join(ports, ", ")}, {"traffic", traffic}}
+	fields := []terminal.Field{{"allowed", joinRules(g.Allow)}, {"denied", joinRules(g.Deny)}, {"ports", strings.Join(ports, ", ")}, {"traffic", traffic}}
 	add := func(when bool, name, format string, args ...any) {
 		if when {
-			fields = append(fields, Field{name, fmt.Sprintf(format, args...)})
+			fields = append(fields, terminal.Field{name, fmt.Sprintf(format, args...)})
 		}
 	}
 	add(g.MaxTokens > 0, "tokens", "%d of %d", g.Usage.Tokens, g.MaxTokens)

@@ -9,6 +9,7 @@ import (
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/record"
+	"foundry/internal/terminal"
 	"foundry/network"
 )
 
@@ -91,7 +92,7 @@ func changeRules(ctx context.Context, env *Env, box *record.Sandbox, change rule
 			return nil, err
 		}
 		if !env.JSON {
-			env.printer.Printf("%s %s in %s\n", change.done, Escape(rule.String()), box.Name)
+			env.printer.Printf("%s %s in %s\n", change.done, terminal.Escape(rule.String()), box.Name)
 		}
 		if save {
 			if err := editConfig(env, func(editor config.Editor) error { return editor.Add(ctx, "network."+change.list, rule.String()) }); err != nil {

@@ -11,6 +11,7 @@ import (
 	"foundry/internal/approvals"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
+	"foundry/internal/terminal"
 )
 
 // approval is something that a sandbox was refused, or waits for. Its JSON is a contract.
@@ -126,12 +127,12 @@ func runApprovals(ctx context.Context, env *Env, names []string) error {
 		env.printer.Sayf("Nothing has been refused, and nothing waits.")
 		return nil
 	}
-	t := Table{Headings: []string{"SANDBOX", "KIND", "ASKED FOR", "TIMES", "LAST", "REASON"}}
+	t := terminal.Table{Headings: []string{"SANDBOX", "KIND", "ASKED FOR", "TIMES", "LAST", "REASON"}}
 	for _, item := range items {
 		t.Add(item.Sandbox, item.Kind, item.Subject, strconv.Itoa(item.Count), age(item.Last)+" ago", item.Reason)
 	}
 	env.printer.Table(t)
-	if !env.prompter.CanAsk() || !IsTerminal(env.streams.Out) {
+	if !env.prompter.CanAsk() || !terminal.IsTerminal(env.streams.Out) {
 		env.printer.Sayf("`foundry allow NAME HOST` allows a host, and `foundry audit NAME --denied` says more.")
 		return nil
 	}

@@ -10,6 +10,7 @@ import (
 	"foundry/internal/access"
 	"foundry/internal/gatewayd"
 	"foundry/internal/record"
+	"foundry/internal/terminal"
 	"foundry/network"
 )
 
@@ -47,7 +48,7 @@ func (e *Env) askAboutHost(ctx context.Context, box *record.Sandbox, rule string
 	approving := allowing()
 	approving.apply = access.Approve
 	for {
-		answer, err := e.prompter.Ask(ctx, fmt.Sprintf("Let %s reach %s? [y]es, [a]lways, [N]ot now, ne[v]er:", box.Name, Escape(rule)))
+		answer, err := e.prompter.Ask(ctx, fmt.Sprintf("Let %s reach %s? [y]es, [a]lways, [N]ot now, ne[v]er:", box.Name, terminal.Escape(rule)))
 		if err != nil {
 			return err
 		}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"foundry/internal/terminal"
 )
 
 // rescanEvery is how soon a watcher notices a sandbox that was made or started after it.
@@ -141,9 +143,9 @@ func (e *Env) present(ctx context.Context, item approval) (err error) {
 	case e.prompter.CanAsk() && item.ask != nil:
 		err = e.answer(ctx, item)
 	case item.ID != "":
-		_, err = fmt.Fprintf(e.printer, "%s waits with the command %s: %s (--answer %s=once)\n", Escape(item.Sandbox), Escape(item.Subject), Escape(item.Message), Escape(item.ID))
+		_, err = fmt.Fprintf(e.printer, "%s waits with the command %s: %s (--answer %s=once)\n", terminal.Escape(item.Sandbox), terminal.Escape(item.Subject), terminal.Escape(item.Message), terminal.Escape(item.ID))
 	default:
-		_, err = fmt.Fprintf(e.printer, "%s waits for the %s %s\n", item.Sandbox, item.Kind, Escape(item.Subject))
+		_, err = fmt.Fprintf(e.printer, "%s waits for the %s %s\n", item.Sandbox, item.Kind, terminal.Escape(item.Subject))
 	}
 	return err
 }
@@ -151,7 +153,7 @@ func (e *Env) present(ctx context.Context, item approval) (err error) {
 // answer asks about item. An answer that can't be carried out doesn't keep the others from being asked.
 func (e *Env) answer(ctx context.Context, item approval) error {
 	err := item.ask(ctx)
-	if err == nil || ctx.Err() != nil || errors.Is(err, ErrDeclined) {
+	if err == nil || ctx.Err() != nil || errors.Is(err, terminal.ErrDeclined) {
 		return err
 	}
 	e.printer.Error(err)

@@ -16,6 +16,7 @@ import (
 	"foundry/internal/audit"
 	"foundry/internal/confine"
 	"foundry/internal/fault"
+	"foundry/internal/terminal"
 )
 
 type auditOptions struct{ denied, follow, confined bool }
@@ -83,12 +84,12 @@ func auditFolder(ctx context.Context, env *Env, args []string, confined bool) (s
 	return box.Path(), nil
 }
 
-func describeEvent(event audit.Event, paint Painter) string {
+func describeEvent(event audit.Event, paint terminal.Painter) string {
 	verdict := "ok     "
 	if event.Denied {
-		verdict = paint(Red, "refused")
+		verdict = paint(terminal.Red, "refused")
 	} else if event.Reason != "" {
-		verdict = paint(Yellow, "failed ")
+		verdict = paint(terminal.Yellow, "failed ")
 	}
 	place := event.Host
 	if event.Port != 0 {
@@ -106,5 +107,5 @@ func describeEvent(event audit.Event, paint Painter) string {
 		words = append(words, "["+ground+"]")
 	}
 	words = slices.DeleteFunc(words, func(word string) bool { return word == "" })
-	return fmt.Sprintf("%s  %s  %-10s  %s", event.Time.Local().Format(time.DateTime), verdict, Escape(string(event.Kind)), Escape(strings.Join(words, " ")))
+	return fmt.Sprintf("%s  %s  %-10s  %s", event.Time.Local().Format(time.DateTime), verdict, terminal.Escape(string(event.Kind)), terminal.Escape(strings.Join(words, " ")))
 }

@@ -10,6 +10,7 @@ import (
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
 	"foundry/internal/status"
+	"foundry/internal/terminal"
 )
 
 // bulkReport is the JSON of a command that works on several sandboxes.
@@ -27,7 +28,7 @@ func endBulk[Item any](ctx context.Context, env *Env, host *record.Host, items [
 	if len(failures) == 1 {
 		err = failures[0]
 	} else if len(failures) > 1 {
-		err = fault.New(fault.CodeOf(failures[0]), "%d of %d failed", len(failures), len(items)).Hint("%s", HintFor(failures[0]))
+		err = fault.New(fault.CodeOf(failures[0]), "%d of %d failed", len(failures), len(items)).Hint("%s", terminal.HintFor(failures[0]))
 	}
 	if env.JSON {
 		env.printer.JSON(bulkReport[Item]{string(host.Home), append([]Item{}, items...), errorJSON(err)})

@@ -9,6 +9,7 @@ import (
 
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
+	"foundry/internal/terminal"
 )
 
 type checkpointOptions struct{ list, remove bool }
@@ -64,7 +65,7 @@ func listCheckpoints(env *Env, box *record.Sandbox) error {
 	case len(checkpoints) == 0:
 		env.printer.Sayf("%s has no checkpoints. `foundry checkpoint %[1]s` takes one.", box.Name)
 	default:
-		t := Table{Headings: []string{"LABEL", "KIND", "COMMIT", "BRANCH", "SIZE", "AGE"}, Shorten: []int{3}}
+		t := terminal.Table{Headings: []string{"LABEL", "KIND", "COMMIT", "BRANCH", "SIZE", "AGE"}, Shorten: []int{3}}
 		for _, c := range checkpoints {
 			t.Add(c.Label, string(c.Kind), fmt.Sprintf("%.10s", c.Commit), c.Branch, units.HumanSizeWithPrecision(float64(c.Size), 3), age(c.CreatedAt))
 		}

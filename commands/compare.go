@@ -12,6 +12,7 @@ import (
 
 	"foundry/internal/review"
 	"foundry/internal/sandbox"
+	"foundry/internal/terminal"
 )
 
 type compareOptions struct {
@@ -70,16 +71,16 @@ func (opts *compareOptions) run(ctx context.Context, env *Env, names []string) e
 }
 
 func printComparison(env *Env, items []compareItem, tested bool) {
-	t := Table{Headings: []string{"NAME", "EXIT", "TIME", "TOKENS", "FILES", "LINES", "COMMITS"}}
+	t := terminal.Table{Headings: []string{"NAME", "EXIT", "TIME", "TOKENS", "FILES", "LINES", "COMMITS"}}
 	if tested {
 		t.Headings = append(t.Headings, "TEST")
 	}
-	t.Colours = func(column int, cell string) Colour {
+	t.Colours = func(column int, cell string) terminal.Colour {
 		if column == 0 {
-			return Plain
+			return terminal.Plain
 		}
 		word, _, _ := strings.Cut(cell, " ")
-		return map[string]Colour{"pass": Green, "fail": Red, "timeout": Red, "error": Red}[word]
+		return map[string]terminal.Colour{"pass": terminal.Green, "fail": terminal.Red, "timeout": terminal.Red, "error": terminal.Red}[word]
 	}
 	for _, item := range items {
 		row := []string{

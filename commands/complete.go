@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v2"
+
+	"foundry/internal/terminal"
 )
 
 // A lister returns what a shell may offer for an argument, or for a flag's value.
@@ -100,7 +102,7 @@ type completer struct {
 
 func (c completer) word(word, description string) {
 	if strings.HasPrefix(word, c.current) {
-		c.env.printer.Printf("%s\n", strings.TrimSuffix(Escape(word)+"\t"+Escape(description), "\t"))
+		c.env.printer.Printf("%s\n", strings.TrimSuffix(terminal.Escape(word)+"\t"+terminal.Escape(description), "\t"))
 	}
 }
 

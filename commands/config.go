@@ -7,6 +7,7 @@ import (
 
 	"foundry/internal/config"
 	"foundry/internal/plan"
+	"foundry/internal/terminal"
 	"foundry/state"
 )
 
@@ -94,7 +95,7 @@ func runConfig(ctx context.Context, env *Env, _ []string) error {
 		}{string(host.Home), path, result})
 		return nil
 	}
-	t := Table{Headings: []string{"KEY", "VALUE", "LAYER", "SET IN"}}
+	t := terminal.Table{Headings: []string{"KEY", "VALUE", "LAYER", "SET IN"}}
 	for _, value := range result.Values {
 		t.Add(value.Key, value.Value, string(value.Layer), value.Place())
 	}
@@ -126,9 +127,9 @@ func runConfigGet(ctx context.Context, env *Env, args []string) error {
 	}
 	for _, value := range values {
 		if value.Key == key {
-			env.printer.Printf("%s\n", Escape(value.Value))
+			env.printer.Printf("%s\n", terminal.Escape(value.Value))
 		} else {
-			env.printer.Printf("%s: %s\n", Escape(value.Key), Escape(value.Value))
+			env.printer.Printf("%s: %s\n", terminal.Escape(value.Key), terminal.Escape(value.Value))
 		}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
 	"foundry/internal/saved"
+	"foundry/internal/terminal"
 )
 
 type destroyOptions struct {
@@ -47,7 +48,7 @@ func (opts *destroyOptions) run(ctx context.Context, env *Env, names []string) e
 		return err
 	}
 	if opts.Purge && env.prompter.CanAsk() {
-		if err := env.prompter.Confirm(ctx, opts.yes || opts.force, "destroy "+Escape(strings.Join(names, ", "))+" for good"); err != nil {
+		if err := env.prompter.Confirm(ctx, opts.yes || opts.force, "destroy "+terminal.Escape(strings.Join(names, ", "))+" for good"); err != nil {
 			return err
 		}
 	}
@@ -88,7 +89,7 @@ func reportOutcome(env *Env, outcome sandbox.DestroyResult) sandbox.DestroyResul
 	if outcome.Worktree != "" {
 		line += ", and kept " + outcome.Worktree
 	}
-	env.printer.Printf("%s\n", Escape(line))
+	env.printer.Printf("%s\n", terminal.Escape(line))
 	if outcome.VolumesDropped {
 		env.printer.Sayf("  its volumes, with its services' data, are not kept in the trash")
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/review"
+	"foundry/internal/terminal"
 	"foundry/worktree/diff"
 )
 
@@ -58,7 +59,7 @@ func (opts *diffOptions) run(ctx context.Context, env *Env, args []string) error
 		return nil
 	case len(review.Committed.Files)+len(review.Uncommitted.Files) == 0:
 		env.printer.Sayf("%s has no changes since %.10s.", box.Name, review.Base)
-	case opts.raw && !IsTerminal(env.streams.Out):
+	case opts.raw && !terminal.IsTerminal(env.streams.Out):
 		env.printer.Printf("%s%s", review.Committed.Patch, review.Uncommitted.Patch)
 	default:
 		paint := env.printer.Paint
@@ -68,32 +69,32 @@ func (opts *diffOptions) run(ctx context.Context, env *Env, args []string) error
 	return err
 }
 
-func renderDiff(title string, diff diff.Diff, stat bool, paint Painter) string {
+func renderDiff(title string, diff diff.Diff, stat bool, paint terminal.Painter) string {
 	if len(diff.Files) == 0 {
 		return ""
 	}
 	var out strings.Builder
-	out.WriteString(paint(Yellow, "# "+title+": "+describeDiff(diff)) + "\n")
+	out.WriteString(paint(terminal.Yellow, "# "+title+": "+describeDiff(diff)) + "\n")
 	if stat {
 		for _, file := range diff.Files {
 			counts := fmt.Sprintf("+%d -%d", file.Additions, file.Deletions)
 			if file.Binary {
 				counts = "binary"
 			}
-			fmt.Fprintf(&out, "%-8s  %-11s  %s\n", file.Status, counts, Escape(strings.TrimPrefix(file.From+" -> "+file.Path, " -> ")))
+			fmt.Fprintf(&out, "%-8s  %-11s  %s\n", file.Status, counts, terminal.Escape(strings.TrimPrefix(file.From+" -> "+file.Path, " -> ")))
 		}
 	}
 	for line := range strings.Lines(diff.Patch) {
-		line = EscapeKeepingTabs(strings.TrimSuffix(line, "\n"))
+		line = terminal.EscapeKeepingTabs(strings.TrimSuffix(line, "\n"))
 		switch {
 		case strings.HasPrefix(line, "diff --git "):
-			line = paint(Yellow, line)
+			line = paint(terminal.Yellow, line)
 		case strings.HasPrefix(line, "@@"):
-			line = paint(Faint, line)
+			line = paint(terminal.Faint, line)
 		case strings.HasPrefix(line, "+"):
-			line = paint(Green, line)
+			line = paint(terminal.Green, line)
 		case strings.HasPrefix(line, "-"):
-			line = paint(Red, line)
+			line = paint(terminal.Red, line)
 		}
 		out.WriteString(line + "\n")
 	}
@@ -113,6 +114,6 @@ func warnOf(env *Env, risks []diff.Risk, warnings []string) {
 		env.printer.Sayf("warning: read these closely, as they could run on your machine or in CI:")
 	}
 	for _, risk := range risks {
-		env.printer.Sayf("  %s: %s", Escape(risk.Path), risk.Reason)
+		env.printer.Sayf("  %s: %s", terminal.Escape(risk.Path), risk.Reason)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/doctor"
+	"foundry/internal/terminal"
 )
 
 type doctorOptions struct{ doctor.Options }
@@ -49,15 +50,15 @@ func (opts *doctorOptions) run(ctx context.Context, env *Env, args []string) err
 
 func printChecks(env *Env, report doctor.Report) {
 	paint := env.printer.Paint
-	colours := map[doctor.Status]Colour{doctor.OK: Green, doctor.Warn: Yellow, doctor.Fail: Red, doctor.Skipped: Faint}
+	colours := map[doctor.Status]terminal.Colour{doctor.OK: terminal.Green, doctor.Warn: terminal.Yellow, doctor.Fail: terminal.Red, doctor.Skipped: terminal.Faint}
 	for _, check := range report.Checks {
 		word := string(check.Status)
 		if check.Fixed {
 			word = "fixed"
 		}
-		env.printer.Printf("%s%*s%s: %s\n", paint(colours[check.Status], word), 8-len(word), "", check.Name, Escape(check.Detail))
+		env.printer.Printf("%s%*s%s: %s\n", paint(colours[check.Status], word), 8-len(word), "", check.Name, terminal.Escape(check.Detail))
 		if check.Fix != "" {
-			env.printer.Printf("%8sfix: %s\n", "", Escape(check.Fix))
+			env.printer.Printf("%8sfix: %s\n", "", terminal.Escape(check.Fix))
 		}
 	}
 	if report.Ready {

@@ -5,8 +5,10 @@ import (
 	"sync"
 
 	"foundry/internal/approvals"
+	"foundry/internal/preset"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
+	"foundry/internal/terminal"
 	"foundry/state"
 )
 
@@ -19,18 +21,18 @@ type Env struct {
 	// Host finds the foundry home on first use.
 	Host func() (*record.Host, error)
 
-	streams    Streams
-	printer    *Printer
-	prompter   Prompter
+	streams    terminal.Streams
+	printer    *terminal.Printer
+	prompter   terminal.Prompter
 	interrupts interrupts
 	// commandLine is the command's own words, for a preset to store.
-	commandLine CommandLine
+	commandLine preset.CommandLine
 }
 
-func newEnv(build Build, streams Streams) *Env {
-	printer := NewPrinter(streams)
+func newEnv(build Build, streams terminal.Streams) *Env {
+	printer := terminal.NewPrinter(streams)
 	return &Env{
-		Build: build, Getenv: streams.Getenv, streams: streams, printer: printer, prompter: Prompter{Printer: printer},
+		Build: build, Getenv: streams.Getenv, streams: streams, printer: printer, prompter: terminal.Prompter{Printer: printer},
 	}
 }
 

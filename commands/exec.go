@@ -9,6 +9,7 @@ import (
 	"foundry/internal/plan"
 	"foundry/internal/run"
 	"foundry/internal/sandbox"
+	"foundry/internal/terminal"
 )
 
 type execOptions struct {
@@ -63,10 +64,10 @@ func runExec(ctx context.Context, env *Env, opts execOptions) (int, error) {
 		inside.Env = append(inside.Env, name+"="+value)
 	}
 	// Redaction would hold back the echo of each word as it is typed.
-	wantsTerminal := opts.tty || env.streams.Interactive() && IsTerminal(env.streams.Err) && !opts.noTTY && !env.JSON && !opts.redact
+	wantsTerminal := opts.tty || env.streams.Interactive() && terminal.IsTerminal(env.streams.Err) && !opts.noTTY && !env.JSON && !opts.redact
 	inside.Through = func(run run.Command, use func(run.Command) (int, error)) (int, error) {
-		if IsTerminal(env.streams.In) {
-			keys := &Keyboard{Terminal: env.streams.In}
+		if terminal.IsTerminal(env.streams.In) {
+			keys := &terminal.Keyboard{Terminal: env.streams.In}
 			defer keys.Stop()
 			run.Stdin = keys
 		}

@@ -8,6 +8,7 @@ import (
 
 	"foundry/internal/approvals"
 	"foundry/internal/cmdrule"
+	"foundry/internal/terminal"
 )
 
 // askPerson gets the answer to a question about a command: on the terminal, or else from `foundry approvals`.
@@ -40,10 +41,10 @@ func questionLines(q approvals.Question) [][2]string {
 // askAboutCommand puts a question on the terminal. Enter and the end of input deny.
 func (e *Env) askAboutCommand(ctx context.Context, q approvals.Question) (approvals.Answer, error) {
 	e.printer.Clear()
-	fmt.Fprintf(e.streams.Err, "%s %s\n", e.printer.PaintErr(Yellow, "foundry:"), Escape(q.Sandbox+" wants to "+q.Wish()))
+	fmt.Fprintf(e.streams.Err, "%s %s\n", e.printer.PaintErr(terminal.Yellow, "foundry:"), terminal.Escape(q.Sandbox+" wants to "+q.Wish()))
 	for _, line := range questionLines(q) {
 		if line[1] != "" {
-			fmt.Fprintf(e.streams.Err, "  %-8s %s\n", line[0]+":", Escape(line[1]))
+			fmt.Fprintf(e.streams.Err, "  %-8s %s\n", line[0]+":", terminal.Escape(line[1]))
 		}
 	}
 	labels := map[approvals.Answer]string{
@@ -56,7 +57,7 @@ func (e *Env) askAboutCommand(ctx context.Context, q approvals.Question) (approv
 	for {
 		typed, err := e.prompter.Ask(ctx, "Allow? "+strings.Join(offered, ", ")+":")
 		switch typed = strings.ToLower(typed); {
-		case errors.Is(err, ErrDeclined), err == nil && (typed == "" || typed == "n" || typed == "no"):
+		case errors.Is(err, terminal.ErrDeclined), err == nil && (typed == "" || typed == "n" || typed == "no"):
 			return approvals.Deny, nil
 		case err != nil:
 			return "", err

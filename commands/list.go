@@ -13,6 +13,7 @@ import (
 	"foundry/internal/sandbox"
 	"foundry/internal/saved"
 	"foundry/internal/status"
+	"foundry/internal/terminal"
 	"foundry/worktree"
 )
 
@@ -106,13 +107,13 @@ func syncedInfos(ctx context.Context, host *record.Host, boxes []*record.Sandbox
 	return infos
 }
 
-func sandboxTable(infos []record.Info) Table {
-	t := Table{Headings: []string{"NAME", "STATUS", "REPO", "BRANCH", "NETWORK", "AHEAD", "WORK", "AGE"}, Shorten: []int{2, 3}, Drop: []int{3, 2}}
-	t.Colours = func(column int, cell string) Colour {
+func sandboxTable(infos []record.Info) terminal.Table {
+	t := terminal.Table{Headings: []string{"NAME", "STATUS", "REPO", "BRANCH", "NETWORK", "AHEAD", "WORK", "AGE"}, Shorten: []int{2, 3}, Drop: []int{3, 2}}
+	t.Colours = func(column int, cell string) terminal.Colour {
 		if column != 1 {
-			return Plain
+			return terminal.Plain
 		}
-		return map[record.Status]Colour{record.Running: Green, record.Degraded: Yellow, record.Unknown: Yellow, record.Broken: Red}[record.Status(cell)]
+		return map[record.Status]terminal.Colour{record.Running: terminal.Green, record.Degraded: terminal.Yellow, record.Unknown: terminal.Yellow, record.Broken: terminal.Red}[record.Status(cell)]
 	}
 	for _, info := range infos {
 		t.Add(info.Name, string(info.Status), worktree.ShortName(info.Repo), info.Branch, networkCell(info), aheadCell(info.Work), workCell(info.Work), age(info.CreatedAt))
@@ -147,7 +148,7 @@ func listTrash(env *Env, opts *listOptions) error {
 		return err
 	}
 	items := []trashItem{}
-	t := Table{Headings: []string{"NAME", "ID", "REPO", "BRANCH", "SIZE", "DESTROYED"}, Shorten: []int{2, 3}}
+	t := terminal.Table{Headings: []string{"NAME", "ID", "REPO", "BRANCH", "SIZE", "DESTROYED"}, Shorten: []int{2, 3}}
 	for _, entry := range entries {
 		was := entry.Sandbox
 		items = append(items, trashItem{

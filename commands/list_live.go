@@ -15,6 +15,7 @@ import (
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
 	"foundry/internal/status"
+	"foundry/internal/terminal"
 	"foundry/state"
 )
 
@@ -40,7 +41,7 @@ type liveRow struct {
 }
 
 // look returns the table, and a problem that is worth a line below it.
-func (v *liveView) look(ctx context.Context) (t Table, problem string, err error) {
+func (v *liveView) look(ctx context.Context) (t terminal.Table, problem string, err error) {
 	if v.manager == nil {
 		v.manager = newHost(v.home, v.env.Getenv, v.note)
 	}
@@ -53,7 +54,7 @@ func (v *liveView) look(ctx context.Context) (t Table, problem string, err error
 	rows := make([]liveRow, len(boxes))
 	sandbox.InParallel(len(boxes), func(i int) { rows[i] = v.measure(ctx, boxes[i], infos[i].Status) })
 
-	t = Table{Headings: []string{"NAME", "STATUS", "CPU", "MEMORY", "AHEAD", "WORK", "ASKS FOR"}, Shorten: []int{0, 6}, Colours: sandboxTable(nil).Colours}
+	t = terminal.Table{Headings: []string{"NAME", "STATUS", "CPU", "MEMORY", "AHEAD", "WORK", "ASKS FOR"}, Shorten: []int{0, 6}, Colours: sandboxTable(nil).Colours}
 	earlier := v.usage
 	v.usage = map[string]backend.Usage{}
 	for i, info := range infos {

@@ -12,6 +12,7 @@ import (
 
 	"foundry/internal/fault"
 	"foundry/internal/sandbox"
+	"foundry/internal/terminal"
 )
 
 const redrawEvery = 2 * time.Second
@@ -74,9 +75,9 @@ func awaitQuit(env *Env) error {
 	}
 }
 
-func drawLive(env *Env, t Table, problem string) {
+func drawLive(env *Env, t terminal.Table, problem string) {
 	paint := env.printer.Paint
-	columns, rows := Size(env.streams.Out)
+	columns, rows := terminal.Size(env.streams.Out)
 	footer := plural(len(t.Rows), "sandbox")
 	const otherLines = 4
 	if room := max(rows-otherLines, 1); len(t.Rows) > room {
@@ -84,6 +85,6 @@ func drawLive(env *Env, t Table, problem string) {
 		t.Rows = t.Rows[:room]
 	}
 	footer += " at " + time.Now().Format(time.TimeOnly) + ". q leaves; `foundry approvals` answers what is asked."
-	screen := t.Render(columns, paint) + "\n" + paint(Faint, footer) + "\n" + paint(Yellow, Escape(problem))
+	screen := t.Render(columns, paint) + "\n" + paint(terminal.Faint, footer) + "\n" + paint(terminal.Yellow, terminal.Escape(problem))
 	env.printer.Printf("\x1b[H%s\x1b[J", strings.ReplaceAll(screen, "\n", "\x1b[K\r\n"))
 }

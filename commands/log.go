@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/review"
+	"foundry/internal/terminal"
 )
 
 func logCommand(env *Env) *cli.Command {
@@ -38,8 +39,8 @@ func runLog(ctx context.Context, env *Env, args []string) error {
 	var out strings.Builder
 	paint := env.printer.Paint
 	for _, commit := range commits {
-		by := fmt.Sprintf("(%s, %s ago)", Escape(commit.Author), age(commit.Date))
-		fmt.Fprintln(&out, paint(Yellow, commit.ID[:10]), Escape(commit.Subject), paint(Faint, by))
+		by := fmt.Sprintf("(%s, %s ago)", terminal.Escape(commit.Author), age(commit.Date))
+		fmt.Fprintln(&out, paint(terminal.Yellow, commit.ID[:10]), terminal.Escape(commit.Subject), paint(terminal.Faint, by))
 	}
 	return page(env, out.String())
 }

@@ -15,6 +15,7 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
 	"foundry/internal/record"
+	"foundry/internal/terminal"
 	"foundry/internal/watch"
 	"foundry/network/relay"
 	"foundry/state"
@@ -29,7 +30,7 @@ const (
 
 // Main runs foundry with the arguments after its name, and returns the exit code.
 func Main(build Build, args []string) int {
-	env := newEnv(build, Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Getenv: os.Getenv})
+	env := newEnv(build, terminal.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Getenv: os.Getenv})
 	if len(args) > 0 && args[0] == relay.Argument {
 		return finish(context.Background(), env, relay.Main(args))
 	}

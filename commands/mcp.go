@@ -9,6 +9,7 @@ import (
 
 	"foundry/internal/config"
 	"foundry/internal/mcpserver"
+	"foundry/internal/terminal"
 )
 
 type mcpOptions struct{ mcpserver.Options }
@@ -55,7 +56,7 @@ func (opts *mcpOptions) run(ctx context.Context, env *Env, names []string) error
 		}
 		opts.Repos = []string{here}
 	}
-	if IsTerminal(env.streams.In) {
+	if terminal.IsTerminal(env.streams.In) {
 		env.printer.Sayf("This is an MCP server, for an agent to start; `foundry help mcp` shows how. Ctrl-C ends it.")
 	}
 	// Stdin is the client's, so git and ssh can't ask anything on it.

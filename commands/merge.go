@@ -8,6 +8,7 @@ import (
 
 	"foundry/internal/config"
 	"foundry/internal/review"
+	"foundry/internal/terminal"
 	"foundry/worktree/merge"
 )
 
@@ -53,7 +54,7 @@ func (opts *mergeOptions) run(ctx context.Context, env *Env, args []string) erro
 		}{merged, errorJSON(err)})
 		return err
 	}
-	commits, into := plural(len(merged.Commits), "commit"), Escape(cmp.Or(merged.Branch, "HEAD"))
+	commits, into := plural(len(merged.Commits), "commit"), terminal.Escape(cmp.Or(merged.Branch, "HEAD"))
 	switch merged.Result {
 	case merge.UpToDate:
 		env.printer.Printf("%s already has all that %s has committed\n", into, box.Name)

@@ -15,6 +15,7 @@ import (
 	"foundry/internal/run"
 	"foundry/internal/sandbox"
 	"foundry/internal/status"
+	"foundry/internal/terminal"
 	"foundry/internal/timing"
 )
 
@@ -146,9 +147,9 @@ func printPreview(env *Env, preview plan.Preview, command []string) {
 	// As comments, the plan leaves the whole output a valid compose file.
 	fields := infoFields(preview.Info)
 	for _, spec := range preview.Copies {
-		fields = append(fields, Field{"copy", fmt.Sprintf("%s to %s", spec.Source, spec.Target)})
+		fields = append(fields, terminal.Field{"copy", fmt.Sprintf("%s to %s", spec.Source, spec.Target)})
 	}
-	fields = append(fields, Field{"command", strings.Join(command, " ")})
+	fields = append(fields, terminal.Field{"command", strings.Join(command, " ")})
 	for i := range fields {
 		fields[i].Name = "# " + fields[i].Name
 	}

@@ -14,7 +14,7 @@ import (
 
 // completeNewLine gives `new` and `repeat` their presets and the wizard. These work on the words of
 // the command line, before the library parses it, and so cover every flag.
-func completeNewLine(ctx context.Context, env *Env, command *cli.Command, typed CommandLine) (CommandLine, error) {
+func completeNewLine(ctx context.Context, env *Env, command *cli.Command, typed preset.CommandLine) (preset.CommandLine, error) {
 	name, named := typed.Value("preset")
 	last := command.Name == "repeat" || typed.IsOn("last")
 	switch {
@@ -46,7 +46,7 @@ func completeNewLine(ctx context.Context, env *Env, command *cli.Command, typed 
 		return typed, fault.New(fault.Config, "the stored command line can't be used: %w", err).
 			Hint("type it afresh, with --save-as if it is a preset")
 	}
-	line := CommandLine{Args: stored.Args, Flags: Reusable(checked.Flags), Command: stored.Command}
+	line := preset.CommandLine{Args: stored.Args, Flags: preset.Reusable(checked.Flags), Command: stored.Command}
 	env.printer.Sayf("Starting from: %s", line)
 	omitted := slices.DeleteFunc(stored.Omitted, func(what string) bool { return slices.Contains(typed.Flags, what) })
 	if len(omitted) > 0 {
@@ -63,7 +63,7 @@ func (opts *newOptions) remember(ctx context.Context, env *Env, store preset.Sto
 		// A preset with no REPO fits any folder, but a repeat means this one.
 		last.Args = []string{"."}
 	}
-	kept, err := Storable(ctx, last, env.Getenv)
+	kept, err := preset.Storable(ctx, last, env.Getenv)
 	if err == nil {
 		err = store.SaveLast(kept)
 	}
@@ -80,7 +80,7 @@ func (opts *newOptions) remember(ctx context.Context, env *Env, store preset.Sto
 }
 
 func savePreset(ctx context.Context, env *Env, store preset.Store, name string) error {
-	kept, err := Storable(ctx, env.commandLine, env.Getenv)
+	kept, err := preset.Storable(ctx, env.commandLine, env.Getenv)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"foundry/internal/fault"
+	"foundry/internal/terminal"
 )
 
 // jsonError is how --json prints an error.
@@ -19,7 +20,7 @@ func errorJSON(err error) *jsonError {
 	if err == nil {
 		return nil
 	}
-	return &jsonError{fault.CodeOf(err), err.Error(), HintFor(err)}
+	return &jsonError{fault.CodeOf(err), err.Error(), terminal.HintFor(err)}
 }
 
 func plural(n int, noun string) string {

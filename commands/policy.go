@@ -11,6 +11,7 @@ import (
 	"foundry/internal/confine"
 	"foundry/internal/plan"
 	"foundry/internal/run"
+	"foundry/internal/terminal"
 )
 
 type policyOptions struct {
@@ -50,9 +51,9 @@ func (opts *policyOptions) run(ctx context.Context, env *Env, args []string) err
 		env.printer.JSON(verdict)
 		return nil
 	}
-	env.printer.Printf("%s: %s\n", verdict.Decision, Escape(verdict.Reason))
+	env.printer.Printf("%s: %s\n", verdict.Decision, terminal.Escape(verdict.Reason))
 	for _, part := range verdict.Parts {
-		env.printer.Printf("  %s\n    %s\n", Escape(part.Command), Escape(explainPart(part)))
+		env.printer.Printf("  %s\n    %s\n", terminal.Escape(part.Command), terminal.Escape(explainPart(part)))
 	}
 	if verdict.Decision == cmdrule.Prompt && approval == run.Never {
 		env.printer.Sayf("Under --approval never, a prompt is a refusal.")

@@ -9,6 +9,7 @@ import (
 
 	"foundry/internal/access"
 	"foundry/internal/sandbox"
+	"foundry/internal/terminal"
 )
 
 type portsOptions struct{ add, remove []string }
@@ -46,7 +47,7 @@ func (opts *portsOptions) run(ctx context.Context, env *Env, args []string) erro
 	case len(ports) == 0:
 		env.printer.Sayf("%s has no forwarded ports. `foundry ports %[1]s --add PORT` adds one.", box.Name)
 	default:
-		t := Table{Headings: []string{"HOST", "SANDBOX", "STATE"}}
+		t := terminal.Table{Headings: []string{"HOST", "SANDBOX", "STATE"}}
 		for _, port := range ports {
 			state := "open"
 			if box.Stopped {

@@ -9,6 +9,7 @@ import (
 
 	"foundry/internal/fault"
 	"foundry/internal/preset"
+	"foundry/internal/terminal"
 )
 
 func presetCommand(env *Env) *cli.Command {
@@ -79,14 +80,14 @@ func runPresetList(_ context.Context, env *Env, _ []string) error {
 		return err
 	}
 	items := []presetItem{}
-	t := Table{Headings: []string{"NAME", "COMMAND"}, Shorten: []int{1}}
+	t := terminal.Table{Headings: []string{"NAME", "COMMAND"}, Shorten: []int{1}}
 	for _, name := range names {
 		stored, err := store.Load(name)
 		items = append(items, presetItem{name, stored, errorJSON(err)})
 		if err != nil {
 			t.Add(name, "(unreadable: `foundry preset show "+name+"` says why)")
 		} else {
-			t.Add(name, presetLine(stored))
+			t.Add(name, preset.PresetLine(stored))
 		}
 	}
 	switch {
@@ -114,7 +115,7 @@ func runPresetShow(_ context.Context, env *Env, args []string) error {
 		env.printer.JSON(presetItem{Name: name, Preset: stored})
 		return nil
 	}
-	env.printer.Printf("%s\n", Escape(presetLine(stored)))
+	env.printer.Printf("%s\n", terminal.Escape(preset.PresetLine(stored)))
 	if len(stored.Omitted) > 0 {
 		env.printer.Sayf("It leaves out %s.", strings.Join(stored.Omitted, ", "))
 	}

@@ -8,15 +8,18 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"mvdan.cc/sh/v3/shell"
+
+	"foundry/internal/preset"
+	"foundry/internal/terminal"
 )
 
-func typedNew(t *testing.T, typed string) CommandLine {
+func typedNew(t *testing.T, typed string) preset.CommandLine {
 	t.Helper()
 	words, err := shell.Fields(typed, func(string) string { return "" })
 	if err != nil {
 		t.Fatal(err)
 	}
-	env := newEnv(Build{}, Streams{Getenv: os.Getenv})
+	env := newEnv(Build{}, terminal.Streams{Getenv: os.Getenv})
 	line, err := split(newApp(env, allCommands(env)).Command("new"), words)
 	if err != nil {
 		t.Fatal(err)
@@ -25,7 +28,7 @@ func typedNew(t *testing.T, typed string) CommandLine {
 }
 
 func TestTypedWordsOverrideStoredOnes(t *testing.T) {
-	stored := CommandLine{
+	stored := preset.CommandLine{
 		Args:    []string{"/repo", "topic"},
 		Flags:   []string{"--from=main", "--dirty", "--allow=a.test", "--env=A=1", "--mount=/x:/data:ro"},
 		Command: []string{"claude"},
@@ -74,18 +77,18 @@ func TestWhatIsStored(t *testing.T) {
 		{`-- claude -p "it's done"`, `-- claude -p "it's done"`, 0},
 	} {
 		line := typedNew(t, test.typed)
-		kept, err := Storable(t.Context(), line, os.Getenv)
+		kept, err := preset.Storable(t.Context(), line, os.Getenv)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, want := presetLine(kept), strings.TrimSpace("foundry new "+test.want); got != want || len(kept.Omitted) != test.omitted {
+		if got, want := preset.PresetLine(kept), strings.TrimSpace("foundry new "+test.want); got != want || len(kept.Omitted) != test.omitted {
 			t.Errorf("typed %s:\n got %s, less %q\nwant %s, less %d", test.typed, got, kept.Omitted, want, test.omitted)
 		}
 	}
 }
 
 func TestAShellReadsASpelledLineBack(t *testing.T) {
-	line := CommandLine{
+	line := preset.CommandLine{
 		Args:    []string{"/my repo", "~"},
 		Flags:   []string{"--env=A=$HOME;'x'", "--label=*"},
 		Command: []string{"sh", "", "a\nb", "A=b", "if"},

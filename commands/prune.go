@@ -9,6 +9,7 @@ import (
 
 	"foundry/internal/fault"
 	"foundry/internal/sandbox"
+	"foundry/internal/terminal"
 )
 
 type pruneOptions struct {
@@ -102,7 +103,7 @@ func pruneOne(ctx context.Context, env *Env, orphan sandbox.Orphan, dryRun bool)
 		said = item.Result
 	}
 	if !env.JSON {
-		env.printer.Printf("%s %s %s: %s\n", said, item.Kind, Escape(item.Name), item.Reason)
+		env.printer.Printf("%s %s %s: %s\n", said, item.Kind, terminal.Escape(item.Name), item.Reason)
 	}
 	return item
 }

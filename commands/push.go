@@ -10,6 +10,7 @@ import (
 
 	"foundry/internal/fault"
 	"foundry/internal/review"
+	"foundry/internal/terminal"
 	"foundry/worktree/push"
 )
 
@@ -62,14 +63,14 @@ func (opts *pushOptions) run(ctx context.Context, env *Env, args []string) error
 	case env.JSON:
 		env.printer.JSON(result)
 	case result.From == result.To:
-		env.printer.Printf("%s already has %s at %.10s\n", Escape(result.Remote), Escape(result.Branch), result.To)
+		env.printer.Printf("%s already has %s at %.10s\n", terminal.Escape(result.Remote), terminal.Escape(result.Branch), result.To)
 	case opts.dryRun:
-		env.printer.Printf("Would push %s\n", Escape(describePush(result.Proposal)))
+		env.printer.Printf("Would push %s\n", terminal.Escape(describePush(result.Proposal)))
 		for _, objection := range result.Violations {
-			env.printer.Printf("The policy would refuse: %s\n", Escape(objection.Message))
+			env.printer.Printf("The policy would refuse: %s\n", terminal.Escape(objection.Message))
 		}
 	default:
-		env.printer.Printf("Pushed %s\n", Escape(describePush(result.Proposal)))
+		env.printer.Printf("Pushed %s\n", terminal.Escape(describePush(result.Proposal)))
 	}
 	return nil
 }
@@ -85,7 +86,7 @@ func (opts *pushOptions) approve(ctx context.Context, env *Env, proposal push.Pr
 	if len(proposal.Violations) == 0 {
 		return nil
 	}
-	return env.prompter.Confirm(ctx, opts.yes, "override the policy and push "+Escape(describePush(proposal)))
+	return env.prompter.Confirm(ctx, opts.yes, "override the policy and push "+terminal.Escape(describePush(proposal)))
 }
 
 func describePush(p push.Proposal) string {

@@ -10,6 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/fault"
+	"foundry/internal/terminal"
 )
 
 func TestFlagsStandAnywhereAndTheUsersCommandIsUntouched(t *testing.T) {
@@ -34,7 +35,7 @@ func TestFlagsStandAnywhereAndTheUsersCommandIsUntouched(t *testing.T) {
 		"--yes":                      nil,
 	} {
 		var got seen
-		env := newEnv(Build{}, Streams{Getenv: os.Getenv})
+		env := newEnv(Build{}, terminal.Streams{Getenv: os.Getenv})
 		try := &cli.Command{
 			Name: "try",
 			Flags: []cli.Flag{

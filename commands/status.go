@@ -12,6 +12,7 @@ import (
 
 	"foundry/internal/record"
 	"foundry/internal/status"
+	"foundry/internal/terminal"
 	"foundry/worktree"
 )
 
@@ -40,19 +41,19 @@ func runStatus(ctx context.Context, env *Env, args []string) error {
 	fields := infoFields(details.Info)
 	fields = append(fields, gatewayFields(details)...)
 	if details.Sync != nil {
-		fields = append(fields, Field{"sync", describeSync(*details.Sync, details.Branch)})
+		fields = append(fields, terminal.Field{"sync", describeSync(*details.Sync, details.Branch)})
 	}
 	for _, dir := range details.NestedRepositories {
-		fields = append(fields, Field{"warning", dir + " is a nested repository: git run there on the host obeys settings that the sandbox can write"})
+		fields = append(fields, terminal.Field{"warning", dir + " is a nested repository: git run there on the host obeys settings that the sandbox can write"})
 	}
 	for _, problem := range details.Problems {
-		fields = append(fields, Field{"problem", problem.Message}, Field{"hint", problem.Hint})
+		fields = append(fields, terminal.Field{"problem", problem.Message}, terminal.Field{"hint", problem.Hint})
 	}
 	env.printer.Fields(fields)
 	return nil
 }
 
-func infoFields(info record.Info) []Field {
+func infoFields(info record.Info) []terminal.Field {
 	var labels []string
 	for _, key := range slices.Sorted(maps.Keys(info.Labels)) {
 		labels = append(labels, strings.TrimSuffix(key+"="+info.Labels[key], "="))
@@ -64,7 +65,7 @@ func infoFields(info record.Info) []Field {
 	if !info.CreatedAt.IsZero() && info.Status != record.Planned {
 		created = fmt.Sprintf("%s (%s ago)", info.CreatedAt.Local().Format(time.DateTime), age(info.CreatedAt))
 	}
-	return []Field{
+	return []terminal.Field{
 		{"name", info.Name}, {"id", info.ID}, {"status", string(info.Status)},
 		{"repo", info.Repo}, {"branch", info.Branch}, {"base", info.Base}, {"work", describeWork(info.Work)}, {"worktree", info.Worktree},
 		{"image", info.Image}, {"container", info.Container}, {"compose file", info.ComposeFile},

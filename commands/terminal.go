@@ -8,12 +8,13 @@ import (
 	"syscall"
 
 	"foundry/internal/run"
+	"foundry/internal/terminal"
 )
 
 // withTerminal hands the user's terminal to run for as long as use takes: every
 // key goes to the sandbox, Ctrl-C included, and so does every change of size.
 func withTerminal(env *Env, command run.Command, use func(run.Command) (int, error)) (code int, err error) {
-	if IsTerminal(env.streams.In) {
+	if terminal.IsTerminal(env.streams.In) {
 		restore, failure := env.printer.MakeRaw()
 		if failure != nil {
 			return 0, failure
@@ -21,7 +22,7 @@ func withTerminal(env *Env, command run.Command, use func(run.Command) (int, err
 		defer func() { err = errors.Join(err, restore()) }()
 	}
 	size := func() (size run.Size) {
-		size.Columns, size.Rows = Size(env.streams.Out, env.streams.In)
+		size.Columns, size.Rows = terminal.Size(env.streams.Out, env.streams.In)
 		return size
 	}
 	changes, resizes, done := make(chan os.Signal, 1), make(chan run.Size), make(chan struct{})

@@ -10,6 +10,7 @@ import (
 	"foundry/internal/config"
 	"foundry/internal/plan"
 	"foundry/internal/record"
+	"foundry/internal/terminal"
 	"foundry/worktree"
 )
 
@@ -90,7 +91,7 @@ func grantTrust(
 		report.Items = request
 		env.printer.Sayf("%s asks for:", source.Location)
 		for _, item := range fresh {
-			env.printer.Sayf("  %s: %s (%s)", Escape(item.Key), Escape(item.Value.Value), Escape(item.Place()))
+			env.printer.Sayf("  %s: %s (%s)", terminal.Escape(item.Key), terminal.Escape(item.Value.Value), terminal.Escape(item.Place()))
 		}
 		if granted, err := trust.Check(request); err != nil || granted && len(fresh) == len(request) {
 			return "%s has all of that already.", err

@@ -6,6 +6,7 @@ import (
 
 	"foundry/internal/config"
 	"foundry/internal/confine"
+	"foundry/internal/terminal"
 	"foundry/worktree"
 )
 
@@ -28,7 +29,7 @@ func grantUncommitted(
 	}
 	env.printer.Sayf("With its uncommitted changes, which only `foundry run` reads, %s asks for:", source.Location)
 	for _, item := range request {
-		env.printer.Sayf("  %s: %s (%s)", Escape(item.Key), Escape(item.Value.Value), Escape(item.Place()))
+		env.printer.Sayf("  %s: %s (%s)", terminal.Escape(item.Key), terminal.Escape(item.Value.Value), terminal.Escape(item.Place()))
 		if !slices.ContainsFunc(report.Items, func(listed config.Item) bool { return listed.Value == item.Value }) {
 			report.Items = append(report.Items, item)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/credentials"
+	"foundry/internal/terminal"
 )
 
 func verboseFlag(env *Env) cli.Flag {
@@ -40,7 +41,7 @@ func logVerbosely(env *Env, command string) {
 
 // logWriter prints one record a call, and no secret that it can tell.
 type logWriter struct {
-	to    *Printer
+	to    *terminal.Printer
 	known credentials.Secrets
 }
 
@@ -49,6 +50,6 @@ func (w logWriter) Write(record []byte) (int, error) {
 	if name, found := w.known.FoundIn(line); found {
 		line = "(a line that holds " + name + " is left out)"
 	}
-	w.to.Line(w.to.PaintErr(Faint, Escape(line)))
+	w.to.Line(w.to.PaintErr(terminal.Faint, terminal.Escape(line)))
 	return len(record), nil
 }

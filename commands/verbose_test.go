@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"foundry/credentials"
+	"foundry/internal/terminal"
 )
 
 func TestTheLogHoldsNoSecret(t *testing.T) {
@@ -16,7 +17,7 @@ func TestTheLogHoldsNoSecret(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	log := logWriter{NewPrinter(Streams{Err: file, Getenv: os.Getenv}), credentials.Known(nil, os.Getenv)}
+	log := logWriter{terminal.NewPrinter(terminal.Streams{Err: file, Getenv: os.Getenv}), credentials.Known(nil, os.Getenv)}
 	for _, record := range []string{"fetch https://me:hunter2@example.test/r", "push " + key, "branch \x1b[2J"} {
 		fmt.Fprintln(log, record)
 	}

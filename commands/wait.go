@@ -12,6 +12,7 @@ import (
 
 	"foundry/internal/record"
 	"foundry/internal/run"
+	"foundry/internal/terminal"
 )
 
 // waitItem is an entry of `wait --json`.
@@ -75,7 +76,7 @@ func (opts *waitOptions) run(ctx context.Context, env *Env, names []string) erro
 		return context.Cause(ctx)
 	}
 	code := 0
-	t := Table{Headings: []string{"NAME", "EXIT", "TIME"}}
+	t := terminal.Table{Headings: []string{"NAME", "EXIT", "TIME"}}
 	for i, item := range items {
 		t.Add(item.Name, describeExit(item.Job), describeTime(item.Job))
 		if errors.Is(failures[i], errLate) {

@@ -13,6 +13,7 @@ import (
 	"foundry/internal/hostpath"
 	"foundry/internal/plan"
 	"foundry/internal/preset"
+	"foundry/internal/terminal"
 	"foundry/network"
 	"foundry/state"
 )
@@ -24,7 +25,7 @@ type question struct {
 }
 
 // wizard asks for the command line of a `new`.
-func wizard(ctx context.Context, env *Env) (line CommandLine, err error) {
+func wizard(ctx context.Context, env *Env) (line preset.CommandLine, err error) {
 	questions, err := questions(ctx, env, &line)
 	if err != nil {
 		return line, err
@@ -35,10 +36,10 @@ func wizard(ctx context.Context, env *Env) (line CommandLine, err error) {
 			return line, err
 		}
 	}
-	env.printer.Line("\nAs a command: " + env.printer.PaintErr(Green, Escape(line.String())))
+	env.printer.Line("\nAs a command: " + env.printer.PaintErr(terminal.Green, terminal.Escape(line.String())))
 	answer, err := env.prompter.Ask(ctx, "Make it? [Y/n]")
 	if err == nil && !slices.Contains([]string{"", "y", "yes"}, strings.ToLower(answer)) {
-		err = ErrDeclined
+		err = terminal.ErrDeclined
 	}
 	return line, err
 }
@@ -47,7 +48,7 @@ func wizard(ctx context.Context, env *Env) (line CommandLine, err error) {
 func insist(ctx context.Context, env *Env, q question) error {
 	prompt := q.text + ":"
 	if q.fallback != "" {
-		prompt = q.text + " " + env.printer.PaintErr(Faint, "["+Escape(q.fallback)+"]") + ":"
+		prompt = q.text + " " + env.printer.PaintErr(terminal.Faint, "["+terminal.Escape(q.fallback)+"]") + ":"
 	}
 	for {
 		answer, err := env.prompter.Ask(ctx, prompt)
@@ -61,7 +62,7 @@ func insist(ctx context.Context, env *Env, q question) error {
 	}
 }
 
-func questions(ctx context.Context, env *Env, line *CommandLine) ([]question, error) {
+func questions(ctx context.Context, env *Env, line *preset.CommandLine) ([]question, error) {
 	host, err := env.Host()
 	if err != nil {
 		return nil, err

@@ -1,4 +1,4 @@
-package commands
+package preset
 
 import (
 	"context"
@@ -12,7 +12,6 @@ import (
 
 	"foundry/credentials"
 	"foundry/internal/hostpath"
-	"foundry/internal/preset"
 	"foundry/state"
 	"foundry/worktree"
 )
@@ -103,7 +102,7 @@ func setting(word string) string {
 }
 
 // Storable returns a command line that means the same in any folder, and holds no secret and no consent.
-func Storable(ctx context.Context, line CommandLine, getenv func(string) string) (kept preset.Preset, err error) {
+func Storable(ctx context.Context, line CommandLine, getenv func(string) string) (kept Preset, err error) {
 	var base hostpath.Base
 	if base.Dir, err = os.Getwd(); err != nil {
 		return kept, err
@@ -168,7 +167,7 @@ func absoluteIfPresent(name string, base hostpath.Base) string {
 	return strings.TrimSuffix(base.Abs(name), "/.")
 }
 
-func presetLine(p preset.Preset) string {
+func PresetLine(p Preset) string {
 	return CommandLine{Args: p.Args, Flags: p.Flags, Command: p.Command}.String()
 }
 
