@@ -67,7 +67,7 @@ func runExec(ctx context.Context, env *Env, opts execOptions) (int, error) {
 	wantsTerminal := opts.tty || env.streams.Interactive() && terminal.IsTerminal(env.streams.Err) && !opts.noTTY && !env.JSON && !opts.redact
 	inside.Through = func(run run.Command, use func(run.Command) (int, error)) (int, error) {
 		if terminal.IsTerminal(env.streams.In) {
-			keys := &terminal.Keyboard{Terminal: env.streams.In}
+			keys := terminal.NewKeyboard(env.streams.In)
 			defer keys.Stop()
 			run.Stdin = keys
 		}

@@ -28,19 +28,25 @@ func passKeys(terminal *os.File, request uint) (restore func() error, err error)
 // Keyboard reads a terminal until it is stopped. A plain read would go on
 // waiting after the command has ended, and take the answer to the next question.
 type Keyboard struct {
-	Terminal *os.File
+	terminal *os.File
+	fd       int
 	oneByOne bool
 	lock     sync.Mutex
 	stopped  bool
+}
+
+// NewKeyboard returns a reader of terminal.
+func NewKeyboard(terminal *os.File) *Keyboard {
+	return &Keyboard{terminal: terminal, fd: int(terminal.Fd())}
 }
 
 func (k *Keyboard) Read(buffer []byte) (int, error) {
 	for {
 		// On macOS, poll doesn't work on terminals.
 		var ready unix.FdSet
-		fd, patience := int(k.Terminal.Fd()), unix.NsecToTimeval(time.Second.Nanoseconds())
-		ready.Set(fd)
-		count, err := unix.Select(fd+1, &ready, nil, nil, &patience)
+		ready.Set(k.fd)
+		timeout := unix.NsecToTimeval(time.Second.Nanoseconds())
+		count, err := unix.Select(k.fd+1, &ready, nil, nil, &timeout)
 		if err != nil && !errors.Is(err, unix.EINTR) {
 			return 0, err
 		}
@@ -63,7 +69,7 @@ func (k *Keyboard) take(buffer []byte, ready bool) (int, error) {
 	case k.oneByOne:
 		buffer = buffer[:1]
 	}
-	return k.Terminal.Read(buffer)
+	return k.terminal.Read(buffer)
 }
 
 // Stop makes a Read that waits, and every later one, return io.EOF.

@@ -7,19 +7,21 @@ import (
 	"strings"
 )
 
-// plainText turns what a program wrote to a terminal into lines that can't steer one.
-type plainText struct {
+// PlainText turns what a program wrote to a terminal into lines that can't control one.
+type PlainText struct {
 	to      io.Writer
 	codes   *regexp.Regexp
 	pending []byte
 }
 
-func NewPlainText(to io.Writer) *plainText {
+// NewPlainText returns a writer that passes its lines on to another.
+func NewPlainText(to io.Writer) *PlainText {
 	// Colours and movements, titles and links, character sets, and keypad modes.
-	return &plainText{to: to, codes: regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b]*(\a|\x1b\\)|[()][0-9A-Z]|[=>78])`)}
+	const codes = `\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b]*(\a|\x1b\\)|[()][0-9A-Z]|[=>78])`
+	return &PlainText{to: to, codes: regexp.MustCompile(codes)}
 }
 
-func (p *plainText) Write(data []byte) (int, error) {
+func (p *PlainText) Write(data []byte) (int, error) {
 	const longestLine = 1 << 20
 	for line := range bytes.Lines(data) {
 		if p.pending = append(p.pending, line...); line[len(line)-1] == '\n' || len(p.pending) > longestLine {
@@ -31,7 +33,8 @@ func (p *plainText) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func (p *plainText) Flush() error {
+// Flush passes on a last line that has no newline.
+func (p *PlainText) Flush() error {
 	if len(p.pending) == 0 {
 		return nil
 	}

@@ -44,7 +44,8 @@ func (p Prompter) ask(ctx context.Context, question string, request uint) (answe
 	if err != nil {
 		return "", fmt.Errorf("ask on the terminal: %w", err)
 	}
-	keys := &Keyboard{Terminal: streams.In, oneByOne: true}
+	keys := NewKeyboard(streams.In)
+	keys.oneByOne = true
 	defer func() {
 		keys.Stop()
 		err = errors.Join(err, restore())

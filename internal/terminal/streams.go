@@ -1,3 +1,6 @@
+// Package terminal is how foundry talks to a person: it prints results, messages and tables, asks questions,
+// and makes untrusted text safe to show. It knows nothing of sandboxes or commands. It never queries the
+// terminal, and writes no escape sequence to a stream that isn't one.
 package terminal
 
 import (
