@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 
 	"foundry/compose"
+	"foundry/internal/backend"
 	"foundry/state"
 )
 
@@ -139,9 +140,9 @@ func (e engine) pause(box sandbox) {
 	t.Helper()
 	lock, err := state.Acquire(t.Context(), e.w.home.Lock("exec", box.Name), nil)
 	check(t, err)
-	client, err := compose.Connect(t.Context(), compose.Endpoint{Host: engineAddress()}, nil)
+	client, err := compose.Driver{}.Open(t.Context(), backend.Endpoint{Host: engineAddress()}, nil)
 	check(t, err)
-	check(t, errors.Join(client.Pause(t.Context(), box.Container), lock.Unlock()))
+	check(t, errors.Join(client.(backend.Pauser).Pause(t.Context(), backend.ID(box.Container)), lock.Unlock()))
 }
 
 // createOrphan makes a container that has the same owner as sibling, and belongs to no sandbox.

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"foundry/internal/backend"
-	"foundry/internal/progress"
 
 	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/api/types/container"
@@ -23,23 +22,6 @@ type Engine struct{ *Docker }
 
 // Scripts returns those calls.
 func Scripts(b backend.Backend) *Engine { return &Engine{b.(*Docker)} }
-
-// Endpoint is backend.Endpoint.
-type Endpoint = backend.Endpoint
-
-// Connect is Driver.Open.
-func Connect(ctx context.Context, at Endpoint, report progress.Reporter) (*Engine, error) {
-	opened, err := Driver{}.Open(ctx, at, report)
-	if err != nil {
-		return nil, err
-	}
-	return Scripts(opened), nil
-}
-
-// Pause is Docker.Pause.
-func (e *Engine) Pause(ctx context.Context, id string) error {
-	return e.Docker.Pause(ctx, backend.ID(id))
-}
 
 // Command is a program to run in a container that is running.
 type Command struct {

@@ -1,4 +1,5 @@
-// Package editor starts the user's editor on a container or a folder. It is not an API.
+// Package editor starts the user's editor on a container or a folder. It may run no
+// program but an editor from a folder that no sandbox can write. It is not an API.
 package editor
 
 import (
@@ -61,7 +62,8 @@ func Find(kind Kind, onHost bool) (Program, error) {
 			}
 		}
 	}
-	const hint = "install the editor's shell command from its command palette, or give any editor the folder that `foundry path` prints"
+	const hint = "install the editor's shell command from its command palette, " +
+		"or give any editor the folder that `foundry path` prints"
 	if kind == "" {
 		return Program{}, fault.New(CodeMissing, "neither code nor cursor is on the PATH").Hint(hint)
 	}

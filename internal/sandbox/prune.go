@@ -44,35 +44,45 @@ var ErrInUse = errors.New("it is in use now")
 // Remove checks once more, under the right lock, and removes the orphan.
 func (o Orphan) Remove(ctx context.Context) error { return o.remove(ctx) }
 
+// orphanFinder collects orphans, in an order in which they can be removed.
+type orphanFinder struct {
+	host    *record.Host
+	engine  backend.Backend
+	options PruneOptions
+	found   []Orphan
+}
+
+func (f *orphanFinder) add(kind, name, reason string, remove func(context.Context) error) {
+	f.found = append(f.found, Orphan{kind, name, reason, remove})
+}
+
+// ifFree is a removal that gives way to any command that is working on name.
+func (f *orphanFinder) ifFree(name string, remove func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		free, err := f.host.TryLock(name, func() error { return remove(ctx) })
+		return cmp.Or(err, fault.OnlyIf(!free, ErrInUse))
+	}
+}
+
 // Orphans finds what no sandbox accounts for, and sandboxes that have lost a
 // part, in an order in which they can be removed. It changes nothing, and fails
-// if Docker doesn't answer.
+// if the engine doesn't answer.
 func Orphans(ctx context.Context, host *record.Host, options PruneOptions) ([]Orphan, error) {
 	cfg, err := host.UserConfig()
 	if err != nil {
 		return nil, err
 	}
-	engine, err := host.CurrentEngine(ctx)
-	if err != nil {
+	f := &orphanFinder{host: host, options: options}
+	if f.engine, err = host.CurrentEngine(ctx); err != nil {
 		return nil, err
 	}
-	sandboxes, err := orphanSandboxes(ctx, host, options)
-	if err != nil {
+	if err := f.sandboxes(ctx); err != nil {
 		return nil, err
 	}
-	resources, err := OrphanResources(ctx, host, engine)
-	if err != nil {
+	if err := f.resources(ctx); err != nil {
 		return nil, err
 	}
-	keep := time.Duration(cfg.Trash.Keep)
-	if options.Trash {
-		keep = 0
-	}
-	expired, err := saved.Expired(host, keep)
-	if err != nil {
-		return nil, err
-	}
-	trash, err := orphanTrash(host, expired, options)
+	expired, err := f.trash(time.Duration(cfg.Trash.Keep))
 	if err != nil {
 		return nil, err
 	}
@@ -80,88 +90,71 @@ func Orphans(ctx context.Context, host *record.Host, options PruneOptions) ([]Or
 	if err != nil {
 		return nil, err
 	}
-	mirrors, err := orphansInMirrors(ctx, host, used)
-	if err != nil {
+	if err := f.mirrors(ctx, used); err != nil {
 		return nil, err
 	}
-	images, err := orphanImages(ctx, host, engine, cfg, used)
-	return slices.Concat(sandboxes, resources, trash, mirrors, images), err
+	err = f.images(ctx, cfg, used)
+	return f.found, err
 }
 
-// whileFree is a removal that gives way to any command that is working on name.
-func whileFree(host *record.Host, name string, remove func(context.Context) error) func(context.Context) error {
-	return func(ctx context.Context) error {
-		free, err := host.TryLock(name, func() error { return remove(ctx) })
-		if err == nil && !free {
-			return ErrInUse
-		}
+func (f *orphanFinder) sandboxes(ctx context.Context) error {
+	names, err := f.host.Names()
+	if err != nil {
 		return err
 	}
-}
-
-func orphanSandboxes(ctx context.Context, host *record.Host, options PruneOptions) ([]Orphan, error) {
-	names, err := host.Names()
-	if err != nil {
-		return nil, err
-	}
-	var orphans []Orphan
 	for _, name := range names {
-		_, err := host.TryLock(name, func() error {
-			box, err := host.Read(name)
-			if err != nil {
-				return fault.OnlyIf(!errors.Is(err, record.ErrNoSandbox), err)
+		_, err := f.host.TryLock(name, func() error {
+			box, err := f.host.Read(name)
+			if err == nil {
+				f.sandbox(ctx, box)
 			}
-			if orphan, found := asOrphan(ctx, box, options); found {
-				orphans = append(orphans, orphan)
-			}
-			return nil
+			return fault.OnlyIf(!errors.Is(err, record.ErrNoSandbox), err)
 		})
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return orphans, nil
+	return nil
 }
 
-func asOrphan(ctx context.Context, box *record.Sandbox, options PruneOptions) (Orphan, bool) {
-	host := box.Host
+func (f *orphanFinder) sandbox(ctx context.Context, box *record.Sandbox) {
 	if box.Phase != record.Ready {
-		return Orphan{"sandbox", box.Name, "an interrupted command left it half made or half removed", whileFree(host, box.Name, func(ctx context.Context) error {
-			if _, err := recoverInterrupted(ctx, host, box.Name); !errors.Is(err, record.ErrNoSandbox) {
-				return errors.Join(err, fault.OnlyIf(err == nil, ErrInUse))
-			}
-			return nil
-		})}, true
+		const reason = "an interrupted command left it half made or half removed"
+		f.add("sandbox", box.Name, reason, f.ifFree(box.Name, func(ctx context.Context) error {
+			_, err := recoverInterrupted(ctx, f.host, box.Name)
+			return fault.OnlyIf(!errors.Is(err, record.ErrNoSandbox), cmp.Or(err, ErrInUse))
+		}))
+		return
 	}
-	reason, running := whyPrune(ctx, box, options)
-	if reason != "" {
-		return Orphan{"sandbox", box.Name, reason, func(ctx context.Context) error {
-			outcome := Destroy(ctx, box, DestroyOptions{Purge: options.Purge, Unless: func(ctx context.Context, now *record.Sandbox) (string, error) {
-				reason, _ := whyPrune(ctx, now, options)
-				return "", fault.OnlyIf(reason == "", ErrInUse)
-			}})
-			return fault.OnlyIf(!errors.Is(outcome.Err, record.ErrNoSandbox), outcome.Err)
-		}}, true
-	}
-	_, alive := gatewayd.Alive(box.Path())
-	return Orphan{"gateway", box.Name, "its container is not running", whileFree(host, box.Name, func(ctx context.Context) error {
-		if _, running := whyPrune(ctx, box, options); running {
-			return ErrInUse
+	if reason, running := whyPrune(ctx, box, f.options); reason != "" {
+		inUseNow := func(ctx context.Context, now *record.Sandbox) (string, error) {
+			reason, _ := whyPrune(ctx, now, f.options)
+			return "", fault.OnlyIf(reason == "", ErrInUse)
 		}
-		return StopGateway(ctx, box)
-	})}, alive && !running
+		f.add("sandbox", box.Name, reason, func(ctx context.Context) error {
+			err := Destroy(ctx, box, DestroyOptions{Purge: f.options.Purge, Unless: inUseNow}).Err
+			return fault.OnlyIf(!errors.Is(err, record.ErrNoSandbox), err)
+		})
+	} else if _, alive := gatewayd.Alive(box.Path()); alive && !running {
+		f.add("gateway", box.Name, "its container is not running", f.ifFree(box.Name, func(ctx context.Context) error {
+			if _, running := whyPrune(ctx, box, f.options); running {
+				return ErrInUse
+			}
+			return StopGateway(ctx, box)
+		}))
+	}
 }
 
 // whyPrune gives the reason to destroy the sandbox, or "". Where its engine
-// gives no word, it counts as running.
+// doesn't answer, it counts as running.
 func whyPrune(ctx context.Context, box *record.Sandbox, options PruneOptions) (reason string, running bool) {
 	if fault.CodeOf(box.Damage) == state.CodeNewerFormat {
 		return "", true
 	}
 	_, err := box.VerifiedEngine(ctx)
-	var condition backend.Status
+	var container backend.Status
 	if err == nil {
-		condition, err = ContainerState(ctx, box)
+		container, err = ContainerState(ctx, box)
 	}
 	switch {
 	case err != nil:
@@ -173,91 +166,95 @@ func whyPrune(ctx context.Context, box *record.Sandbox, options PruneOptions) (r
 		return "", true
 	case !safefs.Exists(box.Checkout().Dir()):
 		reason = "its worktree is gone"
-	case !condition.Running && options.Stopped:
+	case !container.Running && options.Stopped:
 		reason = "it is stopped"
 	}
-	return reason, condition.Running
+	return reason, container.Running
 }
 
 // OrphanResources finds this home's containers, networks and volumes that belong to no sandbox.
 func OrphanResources(ctx context.Context, host *record.Host, engine backend.Backend) ([]Orphan, error) {
+	f := &orphanFinder{host: host, engine: engine}
+	err := f.resources(ctx)
+	return f.found, err
+}
+
+func (f *orphanFinder) resources(ctx context.Context) error {
 	// A record is written before its resources are made, so they are listed first.
-	resources, err := engine.List(ctx, host.Owner(), allKinds...)
-	var orphans []Orphan
+	resources, err := f.engine.List(ctx, f.host.Owner(), allKinds...)
 	for _, resource := range resources {
 		name := resource.Owner.Name
-		if name != "" && !record.ValidName(name) {
+		if !record.ValidName(name) {
 			name = ""
 		}
 		owned := func() bool {
 			if name == "" {
 				return false
 			}
-			box, err := host.Read(name)
+			box, err := f.host.Read(name)
 			return !errors.Is(err, record.ErrNoSandbox) && (err != nil || box.ID == "" || box.ID == resource.Owner.ID)
 		}
-		if owned() {
-			continue
-		}
-		orphans = append(orphans, Orphan{string(resource.Kind), resource.Name, "no sandbox has it", whileFree(host, name, func(ctx context.Context) error {
+		remove := func(ctx context.Context) error {
 			if owned() {
 				return ErrInUse
 			}
-			return engine.Remove(ctx, resource)
-		})})
-	}
-	return orphans, err
-}
-
-func orphanTrash(host *record.Host, expired []saved.TrashEntry, options PruneOptions) ([]Orphan, error) {
-	var orphans []Orphan
-	for _, entry := range expired {
-		reason, remove := "it has been in the trash for longer than trash.keep", func(ctx context.Context, entry saved.TrashEntry) error { return saved.Expire(ctx, host, entry) }
-		if options.Trash {
-			reason, remove = "it is in the trash, and can't be restored afterwards", func(ctx context.Context, entry saved.TrashEntry) error {
-				return saved.RemoveFromTrash(ctx, host, entry)
-			}
+			return f.engine.Remove(ctx, resource)
 		}
-		name := strings.TrimSpace(entry.Sandbox.Name + " (" + entry.ID + ")")
-		orphans = append(orphans, Orphan{"trash", name, reason, func(ctx context.Context) error {
-			return remove(ctx, entry)
-		}})
-	}
-	folders, err := host.Home.Names("trash")
-	for _, folder := range folders {
-		if name, draft := strings.CutPrefix(folder, saved.DraftPrefix); draft {
-			remove := func(context.Context) error { return safefs.RemoveAll(host.Home.Trash(folder)) }
-			orphans = append(orphans, Orphan{"trash", folder, "an interrupted command left it", whileFree(host, name, remove)})
+		if !owned() {
+			f.add(string(resource.Kind), resource.Name, "no sandbox has it", f.ifFree(name, remove))
 		}
 	}
-	return orphans, err
+	return err
 }
 
-func orphanImages(ctx context.Context, host *record.Host, engine backend.Backend, cfg config.Config, used usage) ([]Orphan, error) {
-	builder, builds := engine.(backend.Builder)
-	if !builds {
-		return nil, nil
+// trash returns the entries that are to go.
+func (f *orphanFinder) trash(keep time.Duration) ([]saved.TrashEntry, error) {
+	reason, remove := "it has been in the trash for longer than trash.keep", saved.Expire
+	if f.options.Trash {
+		keep, reason, remove = 0, "it is in the trash, and can't be restored afterwards", saved.RemoveFromTrash
 	}
-	kept, err := configuredImages(ctx, builder, cfg)
+	expired, err := saved.Expired(f.host, keep)
 	if err != nil {
 		return nil, err
 	}
+	for _, entry := range expired {
+		name := strings.TrimSpace(entry.Sandbox.Name + " (" + entry.ID + ")")
+		f.add("trash", name, reason, func(ctx context.Context) error { return remove(ctx, f.host, entry) })
+	}
+	folders, err := f.host.Home.Names("trash")
+	for _, folder := range folders {
+		if name, draft := strings.CutPrefix(folder, saved.DraftPrefix); draft {
+			remove := func(context.Context) error { return safefs.RemoveAll(f.host.Home.Trash(folder)) }
+			f.add("trash", folder, "an interrupted command left it", f.ifFree(name, remove))
+		}
+	}
+	return expired, err
+}
+
+func (f *orphanFinder) images(ctx context.Context, cfg config.Config, used usage) error {
+	builder, builds := f.engine.(backend.Builder)
+	if !builds {
+		return nil
+	}
+	kept, err := configuredImages(ctx, builder, cfg)
+	if err != nil {
+		return err
+	}
 	kept = slices.AppendSeq(kept, maps.Keys(used.images))
-	var orphans []Orphan
-	for _, home := range []string{host.Home.ID(), host.Home.FormerID()} {
+	for _, home := range []string{f.host.Home.ID(), f.host.Home.FormerID()} {
 		if home == "" {
 			continue
 		}
 		images, err := builder.UnusedImages(ctx, home, kept)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		for _, image := range images {
-			remove := func(ctx context.Context) error { return engine.Remove(ctx, image) }
-			orphans = append(orphans, Orphan{"image", image.Name, "neither a sandbox nor your config uses it", remove})
+			remove := func(ctx context.Context) error { return f.engine.Remove(ctx, image) }
+			f.add("image", image.Name, "neither a sandbox nor your config uses it", remove)
 		}
 	}
-	return orphans, nil
+	return nil
 }
 
 // configuredImages returns the ids of the images that the user's config gives a new sandbox, and the default one's.

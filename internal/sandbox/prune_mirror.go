@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -16,15 +17,15 @@ import (
 // usage is what the sandboxes and the trash depend on.
 type usage struct {
 	mirrors, ids, images map[string]bool
-	// doomed are the ids whose refs go with their trash entries.
-	doomed map[string]bool
+	// expiring are the ids whose refs go with their trash entries.
+	expiring map[string]bool
 }
 
-// inUse reads every record, as if the entries in doomed were gone.
-func inUse(host *record.Host, doomed []saved.TrashEntry) (usage, error) {
+// inUse reads every record, as if the entries in expiring were gone.
+func inUse(host *record.Host, expiring []saved.TrashEntry) (usage, error) {
 	used := usage{map[string]bool{}, map[string]bool{}, map[string]bool{}, map[string]bool{}}
-	for _, entry := range doomed {
-		used.doomed[entry.ID] = true
+	for _, entry := range expiring {
+		used.expiring[entry.ID] = true
 	}
 	add := func(id string, record record.Record) {
 		used.ids[id], used.mirrors[record.Source.Key], used.images[record.Settings.ImageID] = true, true, true
@@ -35,7 +36,7 @@ func inUse(host *record.Host, doomed []saved.TrashEntry) (usage, error) {
 	readTrash := func() error {
 		entries, err := saved.TrashEntries(host)
 		for _, entry := range entries {
-			if !used.doomed[entry.ID] {
+			if !used.expiring[entry.ID] {
 				add(entry.ID, entry.Sandbox)
 			}
 		}
@@ -61,63 +62,58 @@ func nameInUse(host *record.Host, name string) bool {
 	return safefs.Exists(host.Home.Sandbox(name)) || safefs.Exists(host.Home.Worktree(name))
 }
 
-func orphansInMirrors(ctx context.Context, host *record.Host, used usage) ([]Orphan, error) {
-	keys, err := host.Home.Names("repos")
+func (f *orphanFinder) mirrors(ctx context.Context, used usage) error {
+	keys, err := f.host.Home.Names("repos")
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var orphans []Orphan
 	for _, key := range keys {
-		mirror := worktree.MirrorOf(host.Home, worktree.Source{Key: key, Name: key})
+		mirror := worktree.MirrorOf(f.host.Home, worktree.Source{Key: key, Name: key})
 		err := mirror.Exclusively(func() error {
-			contents, err := mirror.Contents(ctx)
-			if err != nil {
-				host.Report.Warn("the mirror %s is left alone: %v", key, err)
-				return nil
+			if contents, err := mirror.Contents(ctx); err != nil {
+				f.host.Report.Warn("the mirror %s is left alone: %v", key, err)
+			} else {
+				f.mirror(mirror, contents, used)
 			}
-			orphans = append(orphans, orphansInMirror(host, mirror, contents, used)...)
 			return nil
 		})
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return orphans, nil
+	return nil
 }
 
-func orphansInMirror(host *record.Host, mirror *worktree.Mirror, contents worktree.Contents, used usage) []Orphan {
-	var orphans []Orphan
-	names := slices.DeleteFunc(slices.Concat(contents.Worktrees, contents.Branches), func(name string) bool { return !record.ValidName(name) })
+func (f *orphanFinder) mirror(mirror *worktree.Mirror, contents worktree.Contents, used usage) {
+	host, names := f.host, slices.Concat(contents.Worktrees, contents.Branches)
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		checkout := worktree.Checkout{Mirror: mirror, Name: name}
-		if !nameInUse(host, name) && !checkout.Elsewhere() {
-			orphans = append(orphans, Orphan{"branch", checkout.HostBranch(), "its worktree is gone", whileFree(host, name, func(ctx context.Context) error {
+		if record.ValidName(name) && !nameInUse(host, name) && !checkout.Elsewhere() {
+			retire := func(ctx context.Context) error {
 				if nameInUse(host, name) {
 					return ErrInUse
 				}
 				return files.Retire(ctx, checkout)
-			})})
+			}
+			f.add("branch", checkout.HostBranch(), "its worktree is gone", f.ifFree(name, retire))
 		}
 	}
 	// A record that can't be read has no id, and may own any of these.
 	for _, id := range contents.IDs {
-		if !used.ids[id] && !used.doomed[id] && !used.ids[""] {
-			orphans = append(orphans, Orphan{"refs", "refs/foundry/" + id, "their sandbox is gone", func(ctx context.Context) error {
-				now, err := inUse(host, nil)
-				if err != nil || now.ids[id] {
-					return errors.Join(err, fault.OnlyIf(err == nil, ErrInUse))
+		if !used.ids[id] && !used.expiring[id] && !used.ids[""] {
+			f.add("refs", "refs/foundry/"+id, "their sandbox is gone", func(ctx context.Context) error {
+				if now, err := inUse(host, nil); err != nil || now.ids[id] {
+					return cmp.Or(err, ErrInUse)
 				}
 				return saved.DropCommits(ctx, host, worktree.Checkout{Mirror: mirror, ID: id})
-			}})
+			})
 		}
 	}
 	if !mirrorNeeded(host, mirror, contents, used) {
-		orphans = append(orphans, Orphan{"mirror", mirror.Source.Key, "no sandbox and nothing in the trash uses it", func(ctx context.Context) error {
-			return deleteMirror(ctx, host, mirror)
-		}})
+		remove := func(ctx context.Context) error { return deleteMirror(ctx, host, mirror) }
+		f.add("mirror", mirror.Source.Key, "no sandbox and nothing in the trash uses it", remove)
 	}
-	return orphans
 }
 
 func mirrorNeeded(host *record.Host, mirror *worktree.Mirror, contents worktree.Contents, used usage) bool {
@@ -129,7 +125,7 @@ func mirrorNeeded(host *record.Host, mirror *worktree.Mirror, contents worktree.
 }
 
 func deleteMirror(ctx context.Context, host *record.Host, mirror *worktree.Mirror) error {
-	verdict := ErrInUse
+	deleted := false
 	err := mirror.Exclusively(func() error {
 		used, err := inUse(host, nil)
 		if err != nil {
@@ -139,11 +135,8 @@ func deleteMirror(ctx context.Context, host *record.Host, mirror *worktree.Mirro
 		if err != nil || len(contents.Branches) > 0 || mirrorNeeded(host, mirror, contents, used) {
 			return err
 		}
-		verdict = nil
+		deleted = true
 		return mirror.Delete()
 	})
-	if err != nil {
-		return err
-	}
-	return verdict
+	return cmp.Or(err, fault.OnlyIf(!deleted, ErrInUse))
 }

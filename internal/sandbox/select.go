@@ -41,7 +41,8 @@ func Select(ctx context.Context, host *record.Host, filter Filter) ([]*record.Sa
 	var chosen []*record.Sandbox
 	for _, box := range boxes {
 		// Nothing is known of a sandbox that has lost its record, so no filter matches it.
-		if box.ID == "" || !isRepo(box.Source) || !hasLabels(box, filter.Labels) || filter.OlderThan != nil && time.Since(box.CreatedAt) < *filter.OlderThan {
+		tooYoung := filter.OlderThan != nil && time.Since(box.CreatedAt) < *filter.OlderThan
+		if box.ID == "" || tooYoung || !isRepo(box.Source) || !hasLabels(box, filter.Labels) {
 			continue
 		}
 		if filter.Idle != nil {
@@ -89,7 +90,7 @@ func (f Filter) SkipReason(ctx context.Context, box *record.Sandbox) (string, er
 }
 
 // InParallel calls work with each index below n, a few at a time: more would
-// only queue in Docker.
+// only queue in the engine.
 func InParallel(n int, work func(i int)) {
 	const atOnce = 8
 	slots := make(chan struct{}, atOnce)

@@ -23,21 +23,26 @@ import (
 const CodeService fault.Code = "service_failed"
 
 const (
-	servicePatience = 10 * time.Minute
-	mostRestarts    = 5
-	// serviceProbation is how long a service with no health check has to last. One that lacks a setting ends at once.
-	serviceProbation = time.Second
+	serviceTimeout = 10 * time.Minute
+	mostRestarts   = 5
+	// serviceUptime is how long a service with no health check has to last. One that lacks a setting ends at once.
+	serviceUptime = time.Second
 )
 
-// startServices makes the containers that are missing, starts each once those
-// that it depends on are ready, and waits for all. Unless again is set, a
-// service that has done its job is left alone.
-func startServices(ctx context.Context, box *record.Sandbox, engine backend.Backend, again bool) error {
-	all := box.Settings.Project.Services
+// serviceSet is a sandbox's services.
+type serviceSet struct {
+	box    *record.Sandbox
+	engine backend.Backend
+}
+
+// start makes the containers that are missing, starts each once those that it depends
+// on are ready, and waits for all. Unless rerun is set, one that has run to completion is left alone.
+func (s serviceSet) start(ctx context.Context, rerun bool) error {
+	all := s.box.Settings.Project.Services
 	if len(all) == 0 {
 		return nil
 	}
-	if err := errors.Join(createServices(ctx, box, engine), crashpoint.At("services.created")); err != nil {
+	if err := errors.Join(s.create(ctx), crashpoint.At("services.created")); err != nil {
 		return err
 	}
 	started := map[string]chan struct{}{}
@@ -53,30 +58,28 @@ func startServices(ctx context.Context, box *record.Sandbox, engine backend.Back
 				case <-ctx.Done():
 					return context.Cause(ctx)
 				}
-				other := all[slices.IndexFunc(all, func(s services.Service) bool { return s.Name == need.Service })]
-				if err := await(ctx, box, engine, other, need.Condition); err != nil {
+				if err := s.await(ctx, need.Service, need.Condition); err != nil {
 					return err
 				}
 			}
-			fresh, err := startService(ctx, box, engine, service, again)
+			fresh, err := s.startOne(ctx, service.Name, rerun)
 			if err != nil {
 				return err
 			}
 			close(started[service.Name])
 			if fresh && service.Health == nil {
-				select {
-				case <-time.After(serviceProbation):
-				case <-ctx.Done():
-					return context.Cause(ctx)
+				if err := sleep(ctx, serviceUptime); err != nil {
+					return err
 				}
 			}
-			return await(ctx, box, engine, service, backend.NeedHealthy)
+			return s.await(ctx, service.Name, backend.NeedHealthy)
 		})
 	}
 	return group.Wait()
 }
 
-func createServices(ctx context.Context, box *record.Sandbox, engine backend.Backend) error {
+func (s serviceSet) create(ctx context.Context) error {
+	box, engine := s.box, s.engine
 	facts, err := engine.Facts(ctx)
 	if err != nil {
 		return err
@@ -107,61 +110,57 @@ func createServices(ctx context.Context, box *record.Sandbox, engine backend.Bac
 	return nil
 }
 
-func startService(ctx context.Context, box *record.Sandbox, engine backend.Backend, service services.Service, again bool) (started bool, err error) {
-	name := box.ServiceContainer(service.Name)
-	found, err := engine.Inspect(ctx, name)
+func (s serviceSet) startOne(ctx context.Context, name string, rerun bool) (started bool, err error) {
+	id := s.box.ServiceContainer(name)
+	found, err := s.engine.Inspect(ctx, id)
 	if found.Paused {
-		return false, unpause(ctx, engine, name)
+		return false, unpause(ctx, s.engine, id)
 	}
-	if err != nil || found.Running || !again && found.Ended && found.ExitCode == 0 && isJob(box, service.Name) {
+	if err != nil || found.Running || !rerun && found.Ended && found.ExitCode == 0 && s.runsOnce(name) {
 		return false, err
 	}
-	box.Host.Report.Step("Starting the service %s", service.Name)
-	if err := engine.Start(ctx, name); err != nil {
-		return false, fmt.Errorf("service %s: %w", service.Name, err)
+	s.box.Host.Report.Step("Starting the service %s", name)
+	if err := s.engine.Start(ctx, id); err != nil {
+		return false, fmt.Errorf("service %s: %w", name, err)
 	}
 	return true, nil
 }
 
-// isJob reports whether a service is meant to end: another waits for that.
-func isJob(box *record.Sandbox, name string) bool {
-	return slices.ContainsFunc(box.Settings.Project.Services, func(s services.Service) bool {
-		return slices.ContainsFunc(s.Needs, func(n services.Need) bool {
-			return n.Service == name && n.Condition == backend.NeedCompleted
-		})
+// runsOnce reports whether a service is meant to end: another waits for that.
+func (s serviceSet) runsOnce(name string) bool {
+	waits := func(need services.Need) bool { return need.Service == name && need.Condition == backend.NeedCompleted }
+	return slices.ContainsFunc(s.box.Settings.Project.Services, func(other services.Service) bool {
+		return slices.ContainsFunc(other.Needs, waits)
 	})
 }
 
-// await waits until a service that was started meets a condition of compose's.
+// await waits until a service that was started meets the condition of a backend.Need.
 // One without a health check counts as healthy once it runs.
-func await(ctx context.Context, box *record.Sandbox, engine backend.Backend, service services.Service, condition string) error {
+func (s serviceSet) await(ctx context.Context, name, condition string) error {
 	if condition == backend.NeedStarted {
 		return nil
 	}
-	deadline := time.Now().Add(servicePatience)
+	deadline := time.Now().Add(serviceTimeout)
 	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
-		found, err := engine.Inspect(ctx, box.ServiceContainer(service.Name))
-		trouble := TroubleOf(found)
-		switch {
+		found, err := s.engine.Inspect(ctx, s.box.ServiceContainer(name))
+		switch problem := ServiceProblem(found); {
 		case err != nil:
 			return err
-		case trouble != "":
-			return serviceFailure(ctx, box, engine, service, trouble)
+		case problem != "":
+			return s.failure(ctx, name, problem)
 		case found.Ended, condition == backend.NeedHealthy && found.Running && (found.Healthy || !found.Checked):
 			return nil
 		case time.Now().After(deadline):
-			return serviceFailure(ctx, box, engine, service, fmt.Sprint("is not ready after ", servicePatience))
+			return s.failure(ctx, name, fmt.Sprint("is not ready after ", serviceTimeout))
 		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(pause):
+		if err := sleep(ctx, pause); err != nil {
+			return err
 		}
 	}
 }
 
-// TroubleOf says what is wrong with a service, or "".
-func TroubleOf(found backend.Status) string {
+// ServiceProblem says what is wrong with a service, or "".
+func ServiceProblem(found backend.Status) string {
 	switch {
 	case !found.Exists:
 		return "has lost its container"
@@ -175,20 +174,20 @@ func TroubleOf(found backend.Status) string {
 	return ""
 }
 
-func serviceFailure(ctx context.Context, box *record.Sandbox, engine backend.Backend, service services.Service, trouble string) error {
-	output, err := engine.Logs(ctx, box.ServiceContainer(service.Name))
+func (s serviceSet) failure(ctx context.Context, name, problem string) error {
+	output, err := s.engine.Logs(ctx, s.box.ServiceContainer(name))
 	if err != nil {
 		output = err.Error()
 	}
-	return fault.New(CodeService, "the service %s %s%s", service.Name, trouble, capture.Quote(output)).
+	return fault.New(CodeService, "the service %s %s%s", name, problem, capture.Quote(output)).
 		Hint("a service has no way out of the sandbox's network, and the repository's files are read-only in it")
 }
 
-// stopServices ends the services side by side.
-func stopServices(ctx context.Context, box *record.Sandbox, engine backend.Backend, grace time.Duration) error {
+// stop ends the services side by side.
+func (s serviceSet) stop(ctx context.Context, grace time.Duration) error {
 	var group errgroup.Group
-	for _, service := range box.Settings.Project.Services {
-		group.Go(func() error { return engine.Stop(ctx, box.ServiceContainer(service.Name), grace) })
+	for _, service := range s.box.Settings.Project.Services {
+		group.Go(func() error { return s.engine.Stop(ctx, s.box.ServiceContainer(service.Name), grace) })
 	}
 	return group.Wait()
 }

@@ -34,7 +34,8 @@ func copyFiles(ctx context.Context, box *record.Sandbox, service services.Servic
 }
 
 func makeCopy(
-	ctx context.Context, box *record.Sandbox, root *safefs.Root, service services.Service, copied services.Copy, final string,
+	ctx context.Context, box *record.Sandbox, root *safefs.Root,
+	service services.Service, copied services.Copy, final string,
 ) (err error) {
 	draft := final + ".draft"
 	top := path.Join(draft, "copy")
@@ -72,7 +73,7 @@ func writeCopy(ctx context.Context, box *record.Sandbox, root *safefs.Root, top 
 		if file.Name != copied.Name {
 			file.Name = strings.TrimPrefix(file.Name, copied.Name+"/")
 		} else if file.Name = "."; !file.Mode.IsRegular() {
-			// Docker would follow it on the host.
+			// The engine would follow it on the host.
 			return errors.New("it is a symlink, which foundry doesn't follow")
 		}
 		return writeCopied(root, path.Join(top, file.Name), file)
@@ -93,7 +94,7 @@ func writeCopied(root *safefs.Root, name string, file fileset.File) error {
 	return root.Symlink(name, target)
 }
 
-// makeInnerMountPoints makes what Docker can't make in a read-only mount.
+// makeInnerMountPoints makes what the engine can't make in a read-only mount.
 func makeInnerMountPoints(root *safefs.Root, top string, service services.Service, target string) (err error) {
 	folders := append([]string{}, service.Tmpfs...)
 	for _, volume := range service.Volumes {

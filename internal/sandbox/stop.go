@@ -26,7 +26,7 @@ func Stop(ctx context.Context, box *record.Sandbox, grace time.Duration) error {
 		if err := errors.Join(StopGateway(ctx, box), crashpoint.At("stop.gateway")); err != nil {
 			return err
 		}
-		err = errors.Join(engine.Stop(ctx, box.Container(), grace), stopServices(ctx, box, engine, grace))
+		err = errors.Join(engine.Stop(ctx, box.Container(), grace), serviceSet{box, engine}.stop(ctx, grace))
 		if err := errors.Join(err, crashpoint.At("stop.container")); err != nil || box.Damage != nil {
 			return err
 		}

@@ -3,7 +3,6 @@ package status
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"foundry/internal/backend"
@@ -16,15 +15,14 @@ import (
 	"foundry/worktree/diff"
 )
 
-// judge judges the sandbox by what its engine said of its container, or failed to say.
-func judge(ctx context.Context, box *record.Sandbox, condition backend.Status, unanswered error) record.Info {
+// infoOf sums the sandbox up from what its engine said of its container, or failed to say.
+func infoOf(ctx context.Context, box *record.Sandbox, container backend.Status, unreachable error) record.Info {
 	info := box.Describe(record.Stopped)
 	pid, _ := gatewayd.Alive(box.Path())
 	info.GatewayPID = pid
-	if unanswered == nil && !condition.Exists && box.Damage == nil {
-		_, unanswered = box.VerifiedEngine(ctx)
+	if unreachable == nil && !container.Exists && box.Damage == nil {
+		_, unreachable = box.VerifiedEngine(ctx)
 	}
-	revive := fmt.Sprintf("`foundry start %s` repairs that", box.Name)
 	switch lost := box.CheckFolders(); {
 	case fault.CodeOf(box.Damage) == state.CodeNewerFormat:
 		info.AddProblem(record.Unknown, box.Damage)
@@ -32,27 +30,32 @@ func judge(ctx context.Context, box *record.Sandbox, condition backend.Status, u
 		info.AddProblem(record.Broken, box.Damage)
 	case lost != nil:
 		info.AddProblem(record.Broken, lost)
-	case unanswered != nil:
-		info.AddProblem(record.Unknown, unanswered)
-	case !condition.Exists && !box.Stopped:
-		info.AddProblem(record.Broken, fault.New(fault.NotFound, "its container is gone").Hint("%s", revive))
-	case condition.Paused:
-		info.AddProblem(record.Degraded, fault.New(fault.Failed, "its container is paused").Hint("%s", revive))
-	case condition.Running && pid == 0:
-		info.AddProblem(record.Degraded, fault.New(fault.Gateway, "its gateway is not running, so it has no network").Hint("%s", revive))
-	case condition.Running:
+	case unreachable != nil:
+		info.AddProblem(record.Unknown, unreachable)
+	case !container.Exists && !box.Stopped:
+		info.AddProblem(record.Broken, repairable(box, errors.New("its container is gone")))
+	case container.Paused:
+		info.AddProblem(record.Degraded, repairable(box, errors.New("its container is paused")))
+	case container.Running && pid == 0:
+		offline := errors.New("its gateway is not running, so it has no network")
+		info.AddProblem(record.Degraded, repairable(box, offline))
+	case container.Running:
 		info.Status = record.Running
 	}
 	return info
 }
 
-// Describe asks after one sandbox.
-func Describe(ctx context.Context, box *record.Sandbox) record.Info {
-	condition, err := sandbox.ContainerState(ctx, box)
-	return judge(ctx, box, condition, err)
+func repairable(box *record.Sandbox, problem error) error {
+	return fault.New(fault.Failed, "%w", problem).Hint("`foundry start %s` repairs that", box.Name)
 }
 
-// Infos asks after many sandboxes, with one call to each of their engines.
+// Describe reports on one sandbox.
+func Describe(ctx context.Context, box *record.Sandbox) record.Info {
+	container, err := sandbox.ContainerState(ctx, box)
+	return infoOf(ctx, box, container, err)
+}
+
+// Infos reports on many sandboxes, with one call to each of their engines.
 func Infos(ctx context.Context, host *record.Host, boxes []*record.Sandbox) []record.Info {
 	type answer struct {
 		containers []backend.Resource
@@ -69,12 +72,12 @@ func Infos(ctx context.Context, host *record.Host, boxes []*record.Sandbox) []re
 			}
 			answers[box.Docker.Endpoint] = said
 		}
-		var condition backend.Status
+		var container backend.Status
 		name := string(box.Container())
 		if at := slices.IndexFunc(said.containers, func(c backend.Resource) bool { return c.Name == name }); at >= 0 {
-			condition = said.containers[at].Status
+			container = said.containers[at].Status
 		}
-		infos[i] = judge(ctx, box, condition, said.err)
+		infos[i] = infoOf(ctx, box, container, said.err)
 	}
 	return infos
 }
@@ -93,17 +96,17 @@ func ReadDetails(ctx context.Context, box *record.Sandbox) (Details, error) {
 	var details Details
 	var unsynced error
 	if box.Damage == nil && box.CheckFolders() == nil {
-		var standing worktree.SyncStatus
-		if standing, unsynced = sandbox.Sync(ctx, box); unsynced == nil {
-			details.Sync = &standing
+		var status worktree.SyncStatus
+		if status, unsynced = sandbox.Sync(ctx, box); unsynced == nil {
+			details.Sync = &status
 		}
 	}
-	condition, err := sandbox.ContainerState(ctx, box)
-	details.Info = judge(ctx, box, condition, err)
+	container, err := sandbox.ContainerState(ctx, box)
+	details.Info = infoOf(ctx, box, container, err)
 	if details.Status == record.Running {
 		reportServices(ctx, box, &details.Info)
 		if err := sandbox.GatewayReady(ctx, box); err != nil {
-			details.AddProblem(record.Degraded, fault.New(fault.Gateway, "%w", err).Hint("`foundry start %s` repairs that", box.Name))
+			details.AddProblem(record.Degraded, repairable(box, err))
 		}
 	}
 	if box.Damage == nil {
@@ -115,7 +118,7 @@ func ReadDetails(ctx context.Context, box *record.Sandbox) (Details, error) {
 	if unsynced != nil && details.Status != record.Unknown {
 		details.AddProblem(details.Status, unsynced)
 	}
-	if details.OutOfMemory = condition.OutOfMemory; condition.Running && !condition.Paused {
+	if details.OutOfMemory = container.OutOfMemory; container.Running && !container.Paused {
 		kills, err := sandbox.MemoryKills(ctx, box, box.Container())
 		if err != nil && !errors.Is(err, backend.ErrNotRunning) {
 			details.AddProblem(details.Status, err)
@@ -123,9 +126,10 @@ func ReadDetails(ctx context.Context, box *record.Sandbox) (Details, error) {
 		details.OutOfMemory = kills > 0
 	}
 	if details.OutOfMemory {
-		details.AddProblem(details.Status, fault.New(fault.Failed, "a process was killed because the sandbox ran out of memory").Hint("make the next one with a larger --memory"))
+		killed := fault.New(fault.Failed, "a process was killed because the sandbox ran out of memory")
+		details.AddProblem(details.Status, killed.Hint("make the next one with a larger --memory"))
 	}
-	if details.Sync != nil && details.Status != record.Unknown && details.Status != record.Broken && !condition.Paused {
+	if details.Sync != nil && details.Status != record.Unknown && details.Status != record.Broken && !container.Paused {
 		if details.Work, err = ReadWork(ctx, box); err != nil {
 			details.AddProblem(details.Status, err)
 		}
@@ -145,9 +149,10 @@ func reportServices(ctx context.Context, box *record.Sandbox, info *record.Info)
 		}
 		if err != nil {
 			info.AddProblem(info.Status, err)
-		} else if trouble := sandbox.TroubleOf(found); trouble != "" {
-			info.AddProblem(record.Degraded, fault.New(sandbox.CodeService, "its service %s %s", service.Name, trouble).
-				Hint("`foundry start %s` starts it again, and `docker logs %s` shows its output", box.Name, box.ServiceContainer(service.Name)))
+		} else if problem := sandbox.ServiceProblem(found); problem != "" {
+			const hint = "`foundry start %s` starts it again, and `docker logs %s` shows its output"
+			info.AddProblem(record.Degraded, fault.New(sandbox.CodeService, "its service %s %s", service.Name, problem).
+				Hint(hint, box.Name, box.ServiceContainer(service.Name)))
 		}
 	}
 }
