@@ -4,21 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
 	"foundry/internal/backend"
-	"foundry/internal/config"
 	"foundry/internal/fault"
-	"foundry/internal/gatewayd"
-	"foundry/internal/image/imagebuild"
-	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/internal/saved"
-	"foundry/state"
 )
 
 // PruneOptions add to what prune takes.
@@ -97,81 +90,6 @@ func Orphans(ctx context.Context, host *record.Host, options PruneOptions) ([]Or
 	return f.found, err
 }
 
-func (f *orphanFinder) sandboxes(ctx context.Context) error {
-	names, err := f.host.Names()
-	if err != nil {
-		return err
-	}
-	for _, name := range names {
-		_, err := f.host.TryLock(name, func() error {
-			box, err := f.host.Read(name)
-			if err == nil {
-				f.sandbox(ctx, box)
-			}
-			return fault.OnlyIf(!errors.Is(err, record.ErrNoSandbox), err)
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (f *orphanFinder) sandbox(ctx context.Context, box *record.Sandbox) {
-	if box.Phase != record.Ready {
-		const reason = "an interrupted command left it half made or half removed"
-		f.add("sandbox", box.Name, reason, f.ifFree(box.Name, func(ctx context.Context) error {
-			_, err := recoverInterrupted(ctx, f.host, box.Name)
-			return fault.OnlyIf(!errors.Is(err, record.ErrNoSandbox), cmp.Or(err, ErrInUse))
-		}))
-		return
-	}
-	if reason, running := whyPrune(ctx, box, f.options); reason != "" {
-		inUseNow := func(ctx context.Context, now *record.Sandbox) (string, error) {
-			reason, _ := whyPrune(ctx, now, f.options)
-			return "", fault.OnlyIf(reason == "", ErrInUse)
-		}
-		f.add("sandbox", box.Name, reason, func(ctx context.Context) error {
-			err := Destroy(ctx, box, DestroyOptions{Purge: f.options.Purge, Unless: inUseNow}).Err
-			return fault.OnlyIf(!errors.Is(err, record.ErrNoSandbox), err)
-		})
-	} else if _, alive := gatewayd.Alive(box.Path()); alive && !running {
-		f.add("gateway", box.Name, "its container is not running", f.ifFree(box.Name, func(ctx context.Context) error {
-			if _, running := whyPrune(ctx, box, f.options); running {
-				return ErrInUse
-			}
-			return StopGateway(ctx, box)
-		}))
-	}
-}
-
-// whyPrune gives the reason to destroy the sandbox, or "". Where its engine
-// doesn't answer, it counts as running.
-func whyPrune(ctx context.Context, box *record.Sandbox, options PruneOptions) (reason string, running bool) {
-	if fault.CodeOf(box.Damage) == state.CodeNewerFormat {
-		return "", true
-	}
-	_, err := box.VerifiedEngine(ctx)
-	var container backend.Status
-	if err == nil {
-		container, err = ContainerState(ctx, box)
-	}
-	switch {
-	case err != nil:
-		box.Host.Report.Warn("%s is left alone: %v", box.Name, err)
-		return "", true
-	case !safefs.Exists(box.Path(record.StateFile)):
-		reason = "its state is gone"
-	case box.ID == "":
-		return "", true
-	case !safefs.Exists(box.Checkout().Dir()):
-		reason = "its worktree is gone"
-	case !container.Running && options.Stopped:
-		reason = "it is stopped"
-	}
-	return reason, container.Running
-}
-
 // OrphanResources finds this home's containers, networks and volumes that belong to no sandbox.
 func OrphanResources(ctx context.Context, host *record.Host, engine backend.Backend) ([]Orphan, error) {
 	f := &orphanFinder{host: host, engine: engine}
@@ -229,58 +147,4 @@ func (f *orphanFinder) trash(keep time.Duration) ([]saved.TrashEntry, error) {
 		}
 	}
 	return expired, err
-}
-
-func (f *orphanFinder) images(ctx context.Context, cfg config.Config, used usage) error {
-	builder, builds := f.engine.(backend.Builder)
-	if !builds {
-		return nil
-	}
-	kept, err := configuredImages(ctx, builder, cfg)
-	if err != nil {
-		return err
-	}
-	kept = slices.AppendSeq(kept, maps.Keys(used.images))
-	for _, home := range []string{f.host.Home.ID(), f.host.Home.FormerID()} {
-		if home == "" {
-			continue
-		}
-		images, err := builder.UnusedImages(ctx, home, kept)
-		if err != nil {
-			return err
-		}
-		for _, image := range images {
-			remove := func(ctx context.Context) error { return f.engine.Remove(ctx, image) }
-			f.add("image", image.Name, "neither a sandbox nor your config uses it", remove)
-		}
-	}
-	return nil
-}
-
-// configuredImages returns the ids of the images that the user's config gives a new sandbox, and the default one's.
-func configuredImages(ctx context.Context, engine backend.ImageStore, cfg config.Config) (ids []string, err error) {
-	standard, err := plan.DefaultImage(cfg)
-	if err != nil {
-		return nil, err
-	}
-	var packages []string
-	for _, name := range cfg.Packages {
-		packages = append(packages, string(name))
-	}
-	for _, name := range []string{standard, cmp.Or(cfg.Image, standard)} {
-		base, err := engine.ImageID(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		packed, err := imagebuild.WithPackages(base, packages)
-		if err != nil {
-			return nil, err
-		}
-		withPackages, err := engine.ImageID(ctx, plan.BuildTag(packed))
-		if err != nil {
-			return nil, err
-		}
-		ids = append(ids, base, withPackages)
-	}
-	return ids, nil
 }
