@@ -24,6 +24,8 @@ import (
 	"foundry/state"
 )
 
+const registriesRule = "group:" + network.GroupRegistries
+
 // runGateway is one attempt's gateway, and the environment that leads to it.
 type runGateway struct {
 	*gateway.Gateway
@@ -37,8 +39,9 @@ type runGateway struct {
 
 func (c *Executor) gatewaySettings(allowed []run.Denial) (s gateway.Settings, err error) {
 	n := c.Config.Network
-	s = gateway.Settings{Mode: n.Mode, Allow: slices.Concat([]network.Rule(n.Allow), c.options.Allow), Deny: n.Deny, ConnectTo: n.ConnectTo}
-	texts := []string{"group:agents", "group:" + network.GroupRegistries}
+	s = gateway.Settings{Mode: n.Mode, Deny: n.Deny, ConnectTo: n.ConnectTo}
+	s.Allow = slices.Concat([]network.Rule(n.Allow), c.options.Allow)
+	texts := []string{"group:agents", registriesRule}
 	if given := c.options.Settings; given != nil {
 		texts, s.Allow, s.Deny = nil, append(s.Allow, given.Allow...), slices.Concat(s.Deny, given.Deny)
 	}
@@ -67,10 +70,11 @@ func (c *Executor) grants(s gateway.Settings) ([]credentials.Grant, error) {
 	if err != nil {
 		return nil, err
 	}
+	unlisted := func(host string) bool { return !policy.Connect(network.Target{Host: host, Port: 443}).Allowed() }
 	var kept []credentials.Grant
 	for _, grant := range grants {
 		if grant.Provider != "" {
-			grant.Hosts = slices.DeleteFunc(grant.Hosts, func(host string) bool { return !policy.Connect(network.Target{Host: host, Port: 443}).Allowed() })
+			grant.Hosts = slices.DeleteFunc(grant.Hosts, unlisted)
 		}
 		if len(grant.Hosts) > 0 && !slices.Contains(c.options.Settings.DropEnv, grant.Env) {
 			kept = append(kept, grant)
@@ -81,7 +85,8 @@ func (c *Executor) grants(s gateway.Settings) ([]credentials.Grant, error) {
 
 // addRegistries returns the variables that name them, since the tools' own config files may be hidden.
 func (c *Executor) addRegistries(ctx context.Context, s *gateway.Settings) (variables, error) {
-	if s.Mode != network.Limited || !slices.ContainsFunc(s.Allow, func(r network.Rule) bool { return r.String() == "group:"+network.GroupRegistries }) {
+	isGroup := func(rule network.Rule) bool { return rule.String() == registriesRule }
+	if s.Mode != network.Limited || !slices.ContainsFunc(s.Allow, isGroup) {
 		return variables{}, nil
 	}
 	found, err := registries.OnHost(ctx, c.home, os.Environ())
@@ -89,35 +94,22 @@ func (c *Executor) addRegistries(ctx context.Context, s *gateway.Settings) (vari
 		return nil, fmt.Errorf("ask the host for its package registries: %w", err)
 	}
 	access := registries.Combine(found, nil)
-	s.NPMRegistry = access.NPM
-	access.YieldToProject(os.Getenv, c.projectFile)
-	for _, text := range access.Allow {
-		if rule, err := network.ParseAllow(text); err == nil {
-			s.Registries = append(s.Registries, rule)
-		} else {
-			c.report.Warn("a package registry is left out: %v", err)
-		}
-	}
-	return parseVariables(access.Env), nil
+	s.Registries, s.NPMRegistry = access.Rules(c.report), access.NPM
+	access.YieldToProject(os.Getenv, c.projectFolders(), func(path string) ([]byte, error) {
+		return safefs.Dir(filepath.Dir(path)).ReadFile(filepath.Base(path), parse.MaxBytes)
+	})
+	return access.Env, nil
 }
 
-// projectFile joins the texts of the files of that name, from the current folder up to the top of its repository.
-func (c *Executor) projectFile(name string) (content []byte) {
+// projectFolders lists the current folder and those above it, up to the top of its repository.
+func (c *Executor) projectFolders() (dirs []string) {
 	userHome, _ := resolved(state.UserHome(os.Getenv))
 	for dir := c.Dir; dir != userHome && dir != "/"; dir = filepath.Dir(dir) {
-		text, err := safefs.Dir(dir).ReadFile(name, parse.MaxBytes)
-		if err == nil {
-			text, err = parse.Text(text)
-		}
-		// Reporting a file that can't be read is left to its own tool.
-		if err == nil {
-			content = append(append(content, text...), '\n')
-		}
-		if safefs.Dir(dir).Exists(".git") {
+		if dirs = append(dirs, dir); safefs.Dir(dir).Exists(".git") {
 			break
 		}
 	}
-	return content
+	return dirs
 }
 
 func (c *Executor) newGateway(ctx context.Context, ca *credentials.CA, allowed []run.Denial) (*runGateway, error) {
@@ -125,50 +117,51 @@ func (c *Executor) newGateway(ctx context.Context, ca *credentials.CA, allowed [
 	if err != nil {
 		return nil, err
 	}
-	d := &runGateway{}
-	if d.env, err = c.addRegistries(ctx, &settings); err != nil {
+	g := &runGateway{}
+	if g.env, err = c.addRegistries(ctx, &settings); err != nil {
 		return nil, err
 	}
-	if d.grants, err = c.grants(settings); err != nil {
+	if g.grants, err = c.grants(settings); err != nil {
 		return nil, err
 	}
-	secrets, err := credentials.Resolve(ctx, d.grants, os.Getenv)
+	secrets, err := credentials.Resolve(ctx, g.grants, os.Getenv)
 	if err != nil {
 		return nil, err
 	}
-	maps.Copy(d.env, withoutSecrets(os.Environ(), credentials.Known(secrets, os.Getenv)))
+	maps.Copy(g.env, withoutSecrets(os.Environ(), credentials.Known(secrets, os.Getenv)))
 	if given := c.options.Settings; given != nil {
-		maps.DeleteFunc(d.env, func(name, _ string) bool { return slices.Contains(given.DropEnv, name) })
+		maps.DeleteFunc(g.env, func(name, _ string) bool { return slices.Contains(given.DropEnv, name) })
 	}
-	for _, grant := range d.grants {
+	for _, grant := range g.grants {
 		// The gateway sends the provider's requests there.
-		maps.DeleteFunc(d.env, func(name, value string) bool {
-			return grant.BaseURL != "" && strings.HasSuffix(name, "_BASE_URL") && strings.TrimSuffix(value, "/") == grant.BaseURL
+		maps.DeleteFunc(g.env, func(name, value string) bool {
+			return grant.BaseURL != "" && strings.HasSuffix(name, "_BASE_URL") &&
+				strings.TrimSuffix(value, "/") == grant.BaseURL
 		})
 	}
-	settings.Grants = d.grants
+	settings.Grants = g.grants
 	// The command's loopback is its own on Linux, and the host's on macOS.
 	addresses := gateway.Addresses{DNS: "127.0.0.1:0"}
 	if runtime.GOOS == "darwin" {
 		addresses.Proxy = "127.0.0.1:0"
 	}
-	d.Gateway, err = gateway.New(gateway.Config{
-		Settings: settings, Secrets: secrets, CA: ca, Getenv: os.Getenv, Addresses: addresses, ProxyOnly: runtime.GOOS == "darwin",
-		AllowCommand: "foundry run --allow",
+	g.Gateway, err = gateway.New(gateway.Config{
+		Settings: settings, Secrets: secrets, CA: ca, Getenv: os.Getenv, Addresses: addresses,
+		ProxyOnly: runtime.GOOS == "darwin", AllowCommand: "foundry run --allow",
 		Audit: func(event audit.Event) {
 			if err := audit.Append(RecordDir(c.home), event); err != nil {
-				d.auditFailure.Do(func() { d.auditErr = fmt.Errorf("write the audit log: %w", err) })
+				g.auditFailure.Do(func() { g.auditErr = fmt.Errorf("write the audit log: %w", err) })
 			}
 		},
 	})
-	return d, err
+	return g, err
 }
 
 // serve returns the proxy's address once the relay at the end of stream listens.
-func (d *runGateway) serve(ctx context.Context, stream io.ReadWriteCloser) (proxy string, stop func(), err error) {
+func (g *runGateway) serve(ctx context.Context, stream io.ReadWriteCloser) (proxy string, stop func(), err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	ready, ended := make(chan string, 1), make(chan error, 1)
-	go func() { ended <- d.Serve(ctx, stream, func(bound gateway.Addresses) { ready <- bound.Proxy }) }()
+	go func() { ended <- g.Serve(ctx, stream, func(bound gateway.Addresses) { ready <- bound.Proxy }) }()
 	select {
 	case proxy = <-ready:
 		// The stream's end is the command's, and is reported as that.
@@ -183,16 +176,17 @@ func (d *runGateway) serve(ctx context.Context, stream io.ReadWriteCloser) (prox
 }
 
 // setProxyVariables sets the variables that lead to the proxy, and the placeholders.
-func (d *runGateway) setProxyVariables(bundle, proxy string) {
-	for name, value := range gateway.Environment(bundle, d.grants) {
-		if d.env[name] = strings.Replace(value, gateway.ProxyAddress, proxy, 1); runtime.GOOS == "darwin" && strings.EqualFold(name, "NO_PROXY") {
-			d.env[name] = ""
+func (g *runGateway) setProxyVariables(bundle, proxy string) {
+	for name, value := range gateway.Environment(bundle, g.grants) {
+		g.env[name] = strings.Replace(value, gateway.ProxyAddress, proxy, 1)
+		if runtime.GOOS == "darwin" && strings.EqualFold(name, "NO_PROXY") {
+			g.env[name] = ""
 		}
 	}
 }
 
-func (d *runGateway) close() error {
-	d.Close()
-	d.auditFailure.Do(func() {})
-	return d.auditErr
+func (g *runGateway) close() error {
+	g.Close()
+	g.auditFailure.Do(func() {})
+	return g.auditErr
 }

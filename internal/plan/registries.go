@@ -4,12 +4,9 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path"
-	"strings"
 	"sync"
 
 	"foundry/internal/image/registries"
-	"foundry/internal/parse"
 	"foundry/network"
 )
 
@@ -49,35 +46,15 @@ func (p *Plan) addRegistries(ctx context.Context) (err error) {
 		return fmt.Errorf("ask the host for its package registries: %w", err)
 	}
 	access := registries.Combine(onHost, inImage)
-	for _, text := range access.Allow {
-		rule, err := network.ParseAllow(text)
-		if err != nil {
-			p.Box.Host.Report.Warn("a package registry is left out: %v", err)
-			continue
-		}
-		s.Gateway.Registries = append(s.Gateway.Registries, rule)
-	}
-	s.Gateway.NPMRegistry = access.NPM
+	s.Gateway.Registries, s.Gateway.NPMRegistry = access.Rules(p.Box.Host.Report), access.NPM
 	getenv := p.Box.Host.Getenv
 	// registryFiles has what this takes out.
 	if _, err = access.MoveToFiles(getenv); err != nil {
 		return err
 	}
-	access.YieldToProject(getenv, func(name string) (content []byte) {
-		for _, dir := range []string{".", s.Workdir} {
-			own, err := p.tree.ReadFile(ctx, path.Join(dir, name))
-			if err == nil {
-				own, err = parse.Text(own)
-			}
-			// Reporting a file that can't be read is left to its own tool.
-			if err == nil {
-				content = append(append(content, own...), '\n')
-			}
-		}
-		return content
-	})
-	for _, entry := range access.Env {
-		name, value, _ := strings.Cut(entry, "=")
+	read := func(name string) ([]byte, error) { return p.tree.ReadFile(ctx, name) }
+	access.YieldToProject(getenv, []string{".", s.Workdir}, read)
+	for name, value := range access.Env {
 		if _, chosen := s.Env[name]; !chosen {
 			s.Env[name] = value
 		}

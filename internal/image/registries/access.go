@@ -4,14 +4,17 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"foundry/internal/progress"
+	"foundry/network"
 )
 
 // Access is what a sandbox needs to install packages.
 type Access struct {
 	// Allow holds sorted rules for network.ParseAllow.
 	Allow []string
-	// Env holds sorted NAME=VALUE pairs that point the sandbox's tools at the host's registries.
-	Env []string
+	// Env has the variables that point the sandbox's tools at the host's registries.
+	Env map[string]string
 	// NPM is the URL of npm's registry, if it is known.
 	NPM string
 	// scopes are the host's registries for npm scopes.
@@ -23,39 +26,44 @@ type Access struct {
 func Combine(host, image []Registry) Access {
 	// The sandbox's apt can't be pointed at the host's sources, which are often vendors' own.
 	host = slices.DeleteFunc(slices.Clone(host), func(r Registry) bool { return r.Kind == "apt" })
-	var access Access
+	access := Access{Env: map[string]string{}}
 	for _, registry := range slices.Concat(host, image) {
-		access.Allow = append(append(access.Allow, registry.Rule), downloadHosts(registry.Rule)...)
+		access.Allow = append(append(access.Allow, registry.Rule), downloadHosts[registry.Rule]...)
 	}
-	for _, p := range toolSettings() {
-		if value := p.value(host); value != "" && value != p.value(image) {
-			for _, name := range p.variables {
-				access.Env = append(access.Env, name+"="+value)
+	for _, setting := range toolSettings {
+		if value := setting.value(host); value != "" && value != setting.value(image) {
+			for _, name := range setting.variables {
+				access.Env[name] = value
 			}
 		}
 	}
 	// By themselves these two turn to hosts of their own, and not to npm's registry.
-	if access.NPM = cmp.Or(npmToolSetting().value(host), npmToolSetting().value(image)); access.NPM != "" {
-		access.Env = append(access.Env, "COREPACK_NPM_REGISTRY="+access.NPM, yarnVariable+"="+access.NPM)
+	if access.NPM = cmp.Or(npmRegistry.value(host), npmRegistry.value(image)); access.NPM != "" {
+		access.Env["COREPACK_NPM_REGISTRY"], access.Env[yarnVariable] = access.NPM, access.NPM
 	}
 	access.scopes = slices.DeleteFunc(host, func(r Registry) bool { return r.Scope == "" || r.URL == "" })
 	slices.Sort(access.Allow)
-	slices.Sort(access.Env)
 	access.Allow = slices.Compact(access.Allow)
 	return access
 }
 
-// downloadHosts are the hosts that a public index sends its clients to.
-func downloadHosts(host string) []string {
-	switch host {
-	case "pypi.org":
-		return []string{"files.pythonhosted.org"}
-	case "index.crates.io":
-		return []string{"static.crates.io"}
-	case "rubygems.org":
-		return []string{"index.rubygems.org"}
+// Rules returns Allow as rules. It warns of one that can't be read, and leaves it out.
+func (a Access) Rules(report progress.Reporter) (rules []network.Rule) {
+	for _, text := range a.Allow {
+		if rule, err := network.ParseAllow(text); err != nil {
+			report.Warn("a package registry is left out: %v", err)
+		} else {
+			rules = append(rules, rule)
+		}
 	}
-	return nil
+	return rules
+}
+
+// downloadHosts are those that a public index sends its clients to.
+var downloadHosts = map[string][]string{
+	"pypi.org":        {"files.pythonhosted.org"},
+	"index.crates.io": {"static.crates.io"},
+	"rubygems.org":    {"index.rubygems.org"},
 }
 
 // toolSetting says which variables set a registry.
@@ -67,23 +75,19 @@ type toolSetting struct {
 	separator string
 }
 
-func npmToolSetting() toolSetting {
-	return toolSetting{kinds: []Kind{"npm", "pnpm"}, variables: []string{npmVariable}}
+var npmRegistry = toolSetting{kinds: []Kind{"npm", "pnpm"}, variables: []string{npmVariable}}
+
+var toolSettings = []toolSetting{
+	npmRegistry,
+	{kinds: []Kind{"go"}, variables: []string{"GOPROXY"}, separator: ","},
+	{kinds: []Kind{"pip", "uv"}, variables: []string{"PIP_INDEX_URL"}},
+	{kinds: []Kind{"pip-extra"}, variables: []string{"PIP_EXTRA_INDEX_URL"}, separator: " "},
+	{kinds: []Kind{"uv", "pip"}, variables: []string{uvVariable}},
+	{kinds: []Kind{"conda"}, variables: []string{"CONDA_CHANNEL_ALIAS", "MAMBA_CHANNEL_ALIAS"}},
 }
 
-func toolSettings() []toolSetting {
-	return []toolSetting{
-		npmToolSetting(),
-		{kinds: []Kind{"go"}, variables: []string{"GOPROXY"}, separator: ","},
-		{kinds: []Kind{"pip", "uv"}, variables: []string{"PIP_INDEX_URL"}},
-		{kinds: []Kind{"pip-extra"}, variables: []string{"PIP_EXTRA_INDEX_URL"}, separator: " "},
-		{kinds: []Kind{"uv", "pip"}, variables: []string{uvVariable}},
-		{kinds: []Kind{"conda"}, variables: []string{"CONDA_CHANNEL_ALIAS", "MAMBA_CHANNEL_ALIAS"}},
-	}
-}
-
-func (p toolSetting) value(registries []Registry) string {
-	for _, kind := range p.kinds {
+func (s toolSetting) value(registries []Registry) string {
+	for _, kind := range s.kinds {
 		var urls []string
 		for _, registry := range registries {
 			if registry.Kind == kind && registry.URL != "" {
@@ -92,13 +96,13 @@ func (p toolSetting) value(registries []Registry) string {
 		}
 		switch {
 		case len(urls) == 0:
-		case p.separator == "":
+		case s.separator == "":
 			return urls[0]
 		case kind == "go":
 			// Modules that no proxy has are then fetched from their own hosts, if those are allowed.
-			return strings.Join(append(urls, "direct"), p.separator)
+			return strings.Join(append(urls, "direct"), s.separator)
 		default:
-			return strings.Join(urls, p.separator)
+			return strings.Join(urls, s.separator)
 		}
 	}
 	return ""

@@ -3,7 +3,6 @@ package registries
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -33,32 +32,31 @@ func InImage(ctx context.Context, home state.Home, imageID string, run Runner) (
 }
 
 // cached fills in fresh's registries, unless the stored file has its key.
-func cached(ctx context.Context, home state.Home, name string, fresh cacheFile, run Runner) (registries []Registry, err error) {
+func cached(ctx context.Context, home state.Home, name string, fresh cacheFile, run Runner) ([]Registry, error) {
 	path := home.Cache("registries", name+".json")
 	fresh.Version, fresh.Key = cacheVersion, fmt.Sprintf("%x", sha256.Sum256([]byte(script+fresh.Key)))
 	if registries, ok := stored(path, fresh.Key); ok {
 		return registries, nil
 	}
 	// Of twenty commands started at once, one asks the tools.
-	lock, err := state.Acquire(ctx, home.Lock("registries", name), nil)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, lock.Unlock()) }()
-	if registries, ok := stored(path, fresh.Key); ok {
-		return registries, nil
-	}
-	output, err := run(ctx, script)
-	if err != nil {
-		return nil, fmt.Errorf("look for package registries: %w", err)
-	}
-	if fresh.Registries, err = Parse(output); err != nil {
-		return nil, err
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return nil, err
-	}
-	return fresh.Registries, state.WriteJSON(path, fresh)
+	err := state.WithLock(ctx, home.Lock("registries", name), nil, func() error {
+		var ok bool
+		if fresh.Registries, ok = stored(path, fresh.Key); ok {
+			return nil
+		}
+		output, err := run(ctx, script)
+		if err != nil {
+			return fmt.Errorf("look for package registries: %w", err)
+		}
+		if fresh.Registries, err = Parse(output); err != nil {
+			return err
+		}
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return err
+		}
+		return state.WriteJSON(path, fresh)
+	})
+	return fresh.Registries, err
 }
 
 // stored treats a file that can't be read as a miss, since it can be made again.

@@ -36,7 +36,8 @@ func OnHost(ctx context.Context, home state.Home, environ []string) ([]Registry,
 	}
 	fresh := cacheFile{Key: key, Expires: time.Now().Add(hostCacheLife)}
 	return cached(ctx, home, "host", fresh, func(ctx context.Context, script string) ([]byte, error) {
-		ctx, cancel := context.WithTimeoutCause(ctx, hostTimeout, fmt.Errorf("a package tool gave no answer in %s", hostTimeout))
+		slow := fmt.Errorf("a package tool gave no answer in %s", hostTimeout)
+		ctx, cancel := context.WithTimeoutCause(ctx, hostTimeout, slow)
 		defer cancel()
 		cmd := hostprogram.Command(ctx, nil, "/bin/sh", "-c", script)
 		cmd.Env = append(cmd.Env, environ...)
@@ -71,13 +72,15 @@ func withTrustedPath(home state.Home, environ []string) ([]string, error) {
 
 // hostKey describes all that the tools' answers are known to depend on.
 func hostKey(environ []string) (string, error) {
-	prefixes := []string{"NPM_CONFIG_", "YARN_", "PNPM_CONFIG_", "GOPROXY=", "GOSUMDB=", "GOENV=", "PIP_", "UV_", "CARGO_HOME=", "CARGO_REGISTRIES_", "GEMRC=", "CONDA", "MAMBA"}
+	prefixes := strings.Fields(`NPM_CONFIG_ YARN_ PNPM_CONFIG_ GOPROXY= GOSUMDB= GOENV= PIP_ UV_
+		CARGO_HOME= CARGO_REGISTRIES_ GEMRC= CONDA MAMBA`)
 	variables := map[string]string{}
 	var lines []string
 	for _, pair := range environ {
 		name, value, _ := strings.Cut(pair, "=")
 		variables[name] = value
-		if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(strings.ToUpper(pair), prefix) }) {
+		upper := strings.ToUpper(pair)
+		if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(upper, prefix) }) {
 			lines = append(lines, pair)
 		}
 	}
@@ -107,13 +110,16 @@ func hostFiles(getenv func(string) string) ([]string, error) {
 			}
 		}
 	}
-	add("npm yarn pnpm go pip pip3 uv cargo gem conda micromamba ../etc/npmrc ../go.env", filepath.SplitList(getenv("PATH"))...)
+	add("npm yarn pnpm go pip pip3 uv cargo gem conda micromamba ../etc/npmrc ../go.env",
+		filepath.SplitList(getenv("PATH"))...)
 	add(".npmrc .yarnrc .yarnrc.yml .pip/pip.conf .gemrc .condarc .mambarc .conda/.condarc", home)
 	add("go/env pip/pip.conf uv/uv.toml pnpm/rc gem/gemrc conda/.condarc",
 		getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config"), filepath.Join(home, "Library/Application Support"))
 	add("config config.toml", getenv("CARGO_HOME"), filepath.Join(home, ".cargo"))
 	add("npmrc pip.conf xdg/pip/pip.conf uv/uv.toml gemrc conda/.condarc", "/etc")
-	add(".", getenv("NPM_CONFIG_USERCONFIG"), getenv("npm_config_userconfig"), getenv("NPM_CONFIG_GLOBALCONFIG"), getenv("GOENV"),
-		getenv("PIP_CONFIG_FILE"), getenv("UV_CONFIG_FILE"), getenv("GEMRC"), getenv("CONDARC"), getenv("MAMBARC"))
+	for variable := range strings.FieldsSeq(`NPM_CONFIG_USERCONFIG npm_config_userconfig NPM_CONFIG_GLOBALCONFIG
+		GOENV PIP_CONFIG_FILE UV_CONFIG_FILE GEMRC CONDARC MAMBARC`) {
+		add(".", getenv(variable))
+	}
 	return files, nil
 }

@@ -1,6 +1,6 @@
 // Package registries finds the package registries that the host and an image
 // are set to use, so that no registry's host need be built in and company
-// mirrors work. It is not an API.
+// mirrors work. It sends no traffic, and keeps no registry's login.
 package registries
 
 import (

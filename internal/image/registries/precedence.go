@@ -2,9 +2,12 @@ package registries
 
 import (
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
+
+	"foundry/internal/parse"
 
 	"github.com/pelletier/go-toml/v2"
 )
@@ -44,9 +47,8 @@ func npmSetting(key, url string) []byte {
 	return fmt.Appendf(nil, "%s=%q\n", key, strings.TrimSuffix(url, "/")+"/")
 }
 
-// YieldToProject takes out of Env each variable that would beat a registry which the project sets.
-// read returns the text of a project's file, or nothing.
-func (a *Access) YieldToProject(getenv func(string) string, read func(name string) []byte) {
+// YieldToProject takes out of Env each variable that would beat a registry which the project sets in one of dirs.
+func (a *Access) YieldToProject(getenv func(string) string, dirs []string, read func(path string) ([]byte, error)) {
 	const uvSetting = `(?m)^\s*(index-url\s*=|default\s*=\s*true)`
 	for _, own := range []struct{ variable, file, setting string }{
 		{npmVariable, ".npmrc", `(?m)^\s*registry\s*=`},
@@ -54,7 +56,15 @@ func (a *Access) YieldToProject(getenv func(string) string, read func(name strin
 		{uvVariable, "uv.toml", uvSetting},
 		{uvVariable, "pyproject.toml", `(?s)\[tool\.uv.*` + uvSetting},
 	} {
-		if a.find(own.variable) >= 0 && regexp.MustCompile(own.setting).Match(read(own.file)) {
+		setsIt := func(dir string) bool {
+			text, err := read(path.Join(dir, own.file))
+			if err == nil {
+				text, err = parse.Text(text)
+			}
+			// Reporting a file that can't be read is left to its own tool.
+			return err == nil && regexp.MustCompile(own.setting).Match(text)
+		}
+		if a.Env[own.variable] != "" && slices.ContainsFunc(dirs, setsIt) {
 			a.take(own.variable, getenv)
 		}
 	}
@@ -62,15 +72,9 @@ func (a *Access) YieldToProject(getenv func(string) string, read func(name strin
 
 // take removes a variable from Env and returns its value, unless the host has that variable, which wins there too.
 func (a *Access) take(variable string, getenv func(string) string) string {
-	at := a.find(variable)
-	if at < 0 || getenv(variable) != "" || getenv(strings.ToUpper(variable)) != "" {
+	if getenv(variable) != "" || getenv(strings.ToUpper(variable)) != "" {
 		return ""
 	}
-	value := strings.TrimPrefix(a.Env[at], variable+"=")
-	a.Env = slices.Delete(a.Env, at, at+1)
-	return value
-}
-
-func (a *Access) find(variable string) int {
-	return slices.IndexFunc(a.Env, func(entry string) bool { return strings.HasPrefix(entry, variable+"=") })
+	defer delete(a.Env, variable)
+	return a.Env[variable]
 }

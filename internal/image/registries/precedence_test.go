@@ -1,9 +1,9 @@
 package registries
 
 import (
-	"slices"
-	"strings"
+	"maps"
 	"testing"
+	"testing/fstest"
 
 	"github.com/google/go-cmp/cmp"
 )
@@ -12,7 +12,7 @@ func unset(string) string { return "" }
 
 func userAccess(t *testing.T) Access {
 	scope := `npm-scope @shop:registry = "https://me:hunter2@scope.example/"`
-	return Combine(parse(t, "npm https://npm.example/a;b", scope, "pip https://pip.example/simple"), nil)
+	return Combine(parsed(t, "npm https://npm.example/a;b", scope, "pip https://pip.example/simple"), nil)
 }
 
 func TestTheUsersRegistriesGoWhereAProjectCanOverrideThem(t *testing.T) {
@@ -26,7 +26,7 @@ func TestTheUsersRegistriesGoWhereAProjectCanOverrideThem(t *testing.T) {
 	if diff := cmp.Diff(want, files); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
-	if access.find(npmVariable) >= 0 || access.find(uvVariable) >= 0 {
+	if access.Env[npmVariable] != "" || access.Env[uvVariable] != "" {
 		t.Errorf("the variables are %q", access.Env)
 	}
 
@@ -34,7 +34,7 @@ func TestTheUsersRegistriesGoWhereAProjectCanOverrideThem(t *testing.T) {
 	_, err = access.MoveToFiles(func(name string) string {
 		return map[string]string{"NPM_CONFIG_REGISTRY": "set"}[name]
 	})
-	if err != nil || access.find(npmVariable) < 0 {
+	if err != nil || access.Env[npmVariable] == "" {
 		t.Errorf("a variable of the host's is none inside: %q, %v", access.Env, err)
 	}
 }
@@ -50,12 +50,10 @@ func TestAVariableYieldsToAProjectsOwnRegistry(t *testing.T) {
 		{"pyproject.toml", "[tool.other]\ndefault = true\n", ""},
 	} {
 		access := userAccess(t)
-		want := slices.DeleteFunc(slices.Clone(access.Env), func(pair string) bool {
-			return strings.HasPrefix(pair, c.gone+"=")
-		})
-		access.YieldToProject(unset, func(name string) []byte {
-			return []byte(map[string]string{c.file: c.content}[name])
-		})
+		want := maps.Clone(access.Env)
+		delete(want, c.gone)
+		project := fstest.MapFS{"web/" + c.file: {Data: []byte("\ufeff" + c.content)}}
+		access.YieldToProject(unset, []string{".", "web"}, project.ReadFile)
 		if diff := cmp.Diff(want, access.Env); diff != "" {
 			t.Errorf("%s with %q:\n%s", c.file, c.content, diff)
 		}
