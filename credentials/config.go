@@ -34,6 +34,7 @@ type Source struct {
 func (c Config) Validate() error {
 	variable := regexp.MustCompile(`^[A-Za-z_]\w*$`)
 	word := regexp.MustCompile(`^[\w.-]*$`)
+	reserved := []string{"host", "content-length", "connection"}
 	switch {
 	case !variable.MatchString(c.Env):
 		return fault.New(fault.Config, "a credential's env must be a variable's name, not %q", c.Env).
@@ -46,7 +47,7 @@ func (c Config) Validate() error {
 		return c.invalid("has a from.env that is not a variable's name").Hint("write it like `from: {env: MY_KEY}`")
 	case c.From.Command != nil && (len(c.From.Command) == 0 || c.From.Command[0] == ""):
 		return c.invalid("has an empty command").Hint("write it like `from: {command: [pass, payments]}`")
-	case !word.MatchString(c.Header) || slices.Contains([]string{"host", "content-length", "connection"}, strings.ToLower(c.Header)):
+	case !word.MatchString(c.Header) || slices.Contains(reserved, strings.ToLower(c.Header)):
 		return c.invalid("names a header that can't carry it").Hint("write it like `header: X-Service-Token`")
 	case !word.MatchString(c.Query):
 		return c.invalid("names a query parameter that can't carry it").Hint("write it like `query: api_key`")

@@ -30,14 +30,20 @@ func (e env) get(name string) string { return e[name] }
 func TestASecretNeverPrints(t *testing.T) {
 	s := NewSecret(key)
 	hidden := struct{ inner Secret }{s}
-	if text := fmt.Sprintf("%v %#v %x %+v %#v %s", s, s, s, hidden, hidden, must(json.Marshal(Secrets{"A": s}))); strings.Contains(text, "real") {
+	text := fmt.Sprintf("%v %#v %x %+v %#v %s", s, s, s, hidden, hidden, must(json.Marshal(Secrets{"A": s})))
+	if strings.Contains(text, "real") {
 		t.Error(text)
 	}
 }
 
 func TestPlanGrantsWhatExistsAndStoresNoSecret(t *testing.T) {
-	host := env{"ANTHROPIC_API_KEY": key, "OPENAI_API_KEY": " ", "GITHUB_TOKEN": key, "ANTHROPIC_BASE_URL": "https://llm.test/a/", "HOME": "/home/me"}
-	configured := []Config{{Env: "PAY", Hosts: []string{"a.test"}}, {Env: "PAY", From: Source{File: "~/pay"}, Hosts: []string{"b.test"}}}
+	host := env{
+		"ANTHROPIC_API_KEY": key, "OPENAI_API_KEY": " ", "GITHUB_TOKEN": key,
+		"ANTHROPIC_BASE_URL": "https://llm.test/a/", "HOME": "/home/me",
+	}
+	configured := []Config{
+		{Env: "PAY", Hosts: []string{"a.test"}}, {Env: "PAY", From: Source{File: "~/pay"}, Hosts: []string{"b.test"}},
+	}
 	grants := must(Plan(configured, host.get))
 	var got []string
 	for _, g := range grants {
@@ -48,7 +54,8 @@ func TestPlanGrantsWhatExistsAndStoresNoSecret(t *testing.T) {
 	if strings.Join(got, "|") != want {
 		t.Errorf("got %q", got)
 	}
-	if strings.Contains(string(must(json.Marshal(grants))), key) || must(Plan(nil, host.get))[0].Placeholder == grants[0].Placeholder {
+	stored := string(must(json.Marshal(grants)))
+	if strings.Contains(stored, key) || must(Plan(nil, host.get))[0].Placeholder == grants[0].Placeholder {
 		t.Error("a grant holds the key, or its placeholder is not its own")
 	}
 	host["ANTHROPIC_BASE_URL"] = "http://llm.test"
@@ -70,8 +77,12 @@ func TestResolveReadsEachSourceAndNamesWhatIsMissing(t *testing.T) {
 			t.Errorf("%s gave %q", from, got)
 		}
 	}
-	for _, from := range []Source{{Env: "UNSET"}, {File: file + "2"}, {File: "/dev/zero"}, {Command: []string{"false"}}, {Command: []string{file + "2"}}} {
-		if _, err := resolve(from); fault.CodeOf(err) != fault.Credential || !strings.Contains(err.Error(), "PAY") || fault.HintOf(err) == "" {
+	for _, from := range []Source{
+		{Env: "UNSET"}, {File: file + "2"}, {File: "/dev/zero"}, {Command: []string{"false"}},
+		{Command: []string{file + "2"}},
+	} {
+		_, err := resolve(from)
+		if fault.CodeOf(err) != fault.Credential || !strings.Contains(err.Error(), "PAY") || fault.HintOf(err) == "" {
 			t.Errorf("%s gave %v", from, err)
 		}
 	}
@@ -89,7 +100,8 @@ func TestKnownValuesAreFoundInText(t *testing.T) {
 func TestValidate(t *testing.T) {
 	hosts := []string{"a.test"}
 	for _, bad := range []Config{
-		{Hosts: hosts}, {Env: "A-B", Hosts: hosts}, {Env: "A"}, {Env: "A", Hosts: hosts, From: Source{Env: "B", File: "c"}},
+		{Hosts: hosts}, {Env: "A-B", Hosts: hosts}, {Env: "A"},
+		{Env: "A", Hosts: hosts, From: Source{Env: "B", File: "c"}},
 		{Env: "A", Hosts: hosts, From: Source{Command: []string{}}}, {Env: "A", Hosts: hosts, Header: "Host"},
 		{Env: "A", Hosts: hosts, Query: "a=b"}, {Env: "A", Hosts: hosts, RequestsPerMinute: -1},
 	} {

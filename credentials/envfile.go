@@ -16,14 +16,10 @@ var standIn = lazy(`(?i)^[$<]|^\d*$|change[_-]?me|your[_-]|xxxx|placeholder`)
 // InEnvFile names the variables of a .env file whose values look like secrets, in the file's order.
 // It is fit for a warning. It reads line by line, since the file may be of any format, or broken.
 func InEnvFile(content []byte) (names []string) {
-	text, err := parse.Decode(content)
-	if err != nil {
-		return nil
-	}
 	// Names get printed, so the pattern is strict: the padded last line of a PEM block
 	// has the shape NAME=, and only its empty value tells it apart.
 	assignment := regexp.MustCompile(`^\s*(?:export )?\s*([\pL\p{Nd}_.-]+)\s*=(.*)`)
-	for line := range strings.Lines(string(text)) {
+	for line := range strings.Lines(string(parse.Decode(content))) {
 		parts := assignment.FindStringSubmatch(line)
 		if parts != nil && isSecretEntry(parts[1], unquote(parts[2])) && !slices.Contains(names, parts[1]) {
 			names = append(names, parts[1])

@@ -32,7 +32,7 @@ type Secrets map[string]Secret
 // with the same Env. Plan reads variables only, and runs nothing.
 func Plan(configured []Config, getenv func(string) string) ([]Grant, error) {
 	var grants []Grant
-	for _, known := range builtins() {
+	for _, known := range builtins {
 		variable, found := known.find(getenv)
 		if !found || slices.ContainsFunc(configured, func(c Config) bool { return c.Env == known.env }) {
 			continue
@@ -73,7 +73,7 @@ func planConfigured(config Config, getenv func(string) string) (Grant, error) {
 		return Grant{}, err
 	}
 	// Another source for a provider's key is still that provider's key.
-	for _, known := range builtins() {
+	for _, known := range builtins {
 		if known.env == config.Env && slices.Contains(config.Hosts, known.provider.hosts()[0]) {
 			grant.Provider, grant.Placeholder = known.provider, placeholder(known.prefix)
 			grant.BaseURL, err = baseURL(known.provider, getenv)
@@ -94,7 +94,7 @@ func absolute(path string, getenv func(string) string) (string, error) {
 func placeholder(prefix string) string { return prefix + "foundry-placeholder-" + rand.Text() }
 
 func baseURL(provider Provider, getenv func(string) string) (string, error) {
-	variable := provider.baseVariable()
+	variable := providers[provider].baseVariable
 	if variable == "" || getenv(variable) == "" {
 		return "", nil
 	}
@@ -113,7 +113,8 @@ func Resolve(ctx context.Context, grants []Grant, getenv func(string) string) (S
 	for _, grant := range grants {
 		secret, err := grant.From.read(ctx, getenv)
 		if err != nil {
-			return nil, fault.New(fault.Credential, "the credential %s is missing: %w", grant.Env, err).Hint("%s", grant.From.hint())
+			return nil, fault.New(fault.Credential, "the credential %s is missing: %w", grant.Env, err).
+				Hint("%s", grant.From.hint())
 		}
 		secrets[grant.Env] = secret
 	}

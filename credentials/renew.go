@@ -13,10 +13,10 @@ func Renew(grants []Grant) ([]Grant, *strings.Replacer) {
 	renewed := slices.Clone(grants)
 	var pairs []string
 	for i, grant := range grants {
-		fresh := placeholder("")
-		old := grant.Placeholder
+		old, fresh := grant.Placeholder, placeholder("")
 		renewed[i].Placeholder = old[:max(0, len(old)-len(fresh))] + fresh
-		pairs = append(pairs, old, renewed[i].Placeholder, old[max(0, len(old)-remembered):], fresh[len(fresh)-remembered:])
+		pairs = append(pairs, old, renewed[i].Placeholder)
+		pairs = append(pairs, old[max(0, len(old)-remembered):], fresh[len(fresh)-remembered:])
 	}
 	return renewed, strings.NewReplacer(pairs...)
 }

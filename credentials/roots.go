@@ -23,7 +23,8 @@ func (ca *CA) Bundle(getenv func(string) string) ([]byte, error) {
 	}
 	roots = append(roots, added...)
 	for _, path := range []string{
-		"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
+		"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+		"/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
 	} {
 		if system, err := os.ReadFile(filepath.Clean(path)); err == nil {
 			roots = append(append(roots, '\n'), system...)

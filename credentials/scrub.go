@@ -21,13 +21,15 @@ type pair struct{ secret, placeholder []byte }
 func (s *Scrubber) Add(secret Secret, placeholder string) {
 	value := secret.Reveal()
 	quoted := strconv.Quote(value)
-	for _, spelling := range []string{value, url.QueryEscape(value), quoted[1 : len(quoted)-1], strings.ReplaceAll(value, "/", `\/`)} {
+	inJSON := quoted[1 : len(quoted)-1]
+	for _, spelling := range []string{value, url.QueryEscape(value), inJSON, strings.ReplaceAll(value, "/", `\/`)} {
 		s.add(spelling, placeholder)
 	}
 }
 
 func (s *Scrubber) add(secret, placeholder string) {
-	if len(secret) < minSecretLength || slices.ContainsFunc(s.pairs, func(p pair) bool { return string(p.secret) == secret }) {
+	same := func(p pair) bool { return string(p.secret) == secret }
+	if len(secret) < minSecretLength || slices.ContainsFunc(s.pairs, same) {
 		return
 	}
 	s.pairs = append(s.pairs, pair{[]byte(secret), []byte(placeholder)})

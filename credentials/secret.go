@@ -1,7 +1,7 @@
 // Package credentials keeps real secrets on the host: where each comes from,
 // the placeholder that stands for it in a sandbox, the swap between the two,
-// and the certificate authority that lets the gateway make it.
-// It is not an API.
+// the certificate authority that lets the gateway make it, and the one detector
+// of secrets. It stores no real value, and decides on no request's host.
 package credentials
 
 import "fmt"

@@ -31,11 +31,7 @@ func (s Source) read(ctx context.Context, getenv func(string) string) (Secret, e
 	if err != nil {
 		return Secret{}, err
 	}
-	decoded, err := parse.Decode([]byte(text))
-	if err != nil {
-		return Secret{}, fmt.Errorf("%s: %w", s, err)
-	}
-	line, _, _ := strings.Cut(strings.TrimSpace(string(decoded)), "\n")
+	line, _, _ := strings.Cut(strings.TrimSpace(string(parse.Decode([]byte(text)))), "\n")
 	switch line = strings.TrimSpace(line); {
 	case line == "":
 		return Secret{}, fmt.Errorf("%s has no value", s)

@@ -44,7 +44,8 @@ func (g Grant) swapValue(value string, secret Secret, echoes *Scrubber) (string,
 	if err != nil || !strings.Contains(string(login), g.Placeholder) {
 		return "", false
 	}
-	filled := base64.StdEncoding.EncodeToString([]byte(strings.Replace(string(login), g.Placeholder, secret.Reveal(), 1)))
+	realLogin := strings.Replace(string(login), g.Placeholder, secret.Reveal(), 1)
+	filled := base64.StdEncoding.EncodeToString([]byte(realLogin))
 	echoes.add(strings.TrimRight(filled, "="), encoded)
 	return scheme + " " + filled, true
 }

@@ -27,7 +27,8 @@ func (r Rule) Permits(target Target, method, escapedPath string) bool {
 
 // forbids reports whether r, as a deny rule, covers any reading of this request.
 func (r Rule) forbids(target Target, method, escapedPath string) bool {
-	return r.matchesHost(target) && r.hasMethod(strings.ToUpper(method)) && (r.path == "" || maybeWithin(r.path, escapedPath))
+	return r.matchesHost(target) && r.hasMethod(strings.ToUpper(method)) &&
+		(r.path == "" || maybeWithin(r.path, escapedPath))
 }
 
 func (r Rule) limitsRequests() bool { return r.methods != "" || r.path != "" }
@@ -35,6 +36,9 @@ func (r Rule) limitsRequests() bool { return r.methods != "" || r.path != "" }
 func (r Rule) hasMethod(method string) bool {
 	return r.methods == "" || slices.Contains(strings.Split(r.methods, ","), method)
 }
+
+// blocks reports whether r, as a deny rule, covers every request to target.
+func (r Rule) blocks(target Target) bool { return !r.limitsRequests() && r.matchesHost(target) }
 
 // matchesHost compares the host, and the port if the rule has one.
 func (r Rule) matchesHost(target Target) bool {

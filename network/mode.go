@@ -1,5 +1,5 @@
 // Package network decides what a sandbox may reach, and which subnet it has.
-// It is not an API.
+// It only decides: it resolves no name, and opens no connection.
 package network
 
 import "foundry/internal/fault"

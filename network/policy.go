@@ -19,7 +19,7 @@ const (
 	LocalAddress Verdict = "local_address"
 )
 
-// Decision is a verdict with its ground.
+// Decision is a verdict with its reason.
 type Decision struct {
 	Verdict Verdict
 	// Rule is the rule that decided, if one did.
@@ -67,7 +67,7 @@ func expand(rules, registries []Rule, from string) ([]Rule, error) {
 		if rule.group == GroupRegistries {
 			members = slices.Clone(registries)
 		}
-		for _, text := range groupMembers(rule.group) {
+		for _, text := range groups[rule.group] {
 			member, err := ParseAllow(text)
 			if err != nil {
 				return nil, err
@@ -94,10 +94,11 @@ func (p *Policy) Mode() Mode { return p.mode }
 // Connect decides on a connection to target.
 func (p *Policy) Connect(target Target) Decision {
 	decision := p.decide(target,
-		func(r Rule) bool { return !r.limitsRequests() && r.matchesHost(target) },
+		func(r Rule) bool { return r.blocks(target) },
 		func(r Rule) bool { return r.Covers(target) })
-	decision.Inspect = slices.ContainsFunc(p.deny, func(r Rule) bool { return r.limitsRequests() && r.matchesHost(target) }) ||
-		!slices.ContainsFunc(p.allow, func(r Rule) bool { return !r.limitsRequests() && r.Covers(target) })
+	deniesSome := func(r Rule) bool { return r.limitsRequests() && r.matchesHost(target) }
+	allowsAll := func(r Rule) bool { return !r.limitsRequests() && r.Covers(target) }
+	decision.Inspect = slices.ContainsFunc(p.deny, deniesSome) || !slices.ContainsFunc(p.allow, allowsAll)
 	return decision
 }
 
@@ -141,7 +142,7 @@ type HostNetwork struct {
 func (p *Policy) Address(target Target, addr netip.Addr, host HostNetwork) Decision {
 	addr = addr.Unmap().WithZone("")
 	at := Target{addr.String(), target.Port}
-	if i := slices.IndexFunc(p.deny, func(r Rule) bool { return !r.limitsRequests() && r.matchesHost(at) }); i >= 0 {
+	if i := slices.IndexFunc(p.deny, func(r Rule) bool { return r.blocks(at) }); i >= 0 {
 		return p.deny[i].decision(Denied)
 	}
 	if (isPublic(addr) || host.FakeIPs && IsFakeIP(addr)) && !slices.Contains(host.Own, addr) {

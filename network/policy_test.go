@@ -45,9 +45,10 @@ func TestRulesHaveOneSpelling(t *testing.T) {
 
 func TestOddAndWideRulesAreRefused(t *testing.T) {
 	for _, text := range []string{
-		"", "*", "*:443", "*.com", "*.co.uk", "0.0.0.0/0", "::/0", "a.*.com", "*a.com", ".a.com", "a..com", "a.com..", "-a.com",
-		"a\x00.com", "a%2e.com", "a b.com", "me@a.com", "https://a.com", "a.com:", "a.com:0", "a.com:080", "a.com:65536",
-		"2130706433", "127.1", "0x7f.0.0.1", "127.0.0.01", "fe80::1%eth0", "[a.com]", "*.127.0.0.1", "a.com/../b", "a.com/a?b", "group:none",
+		"", "*", "*:443", "*.com", "*.co.uk", "0.0.0.0/0", "::/0", "a.*.com", "*a.com", ".a.com", "a..com",
+		"a.com..", "-a.com", "a\x00.com", "a%2e.com", "a b.com", "me@a.com", "https://a.com", "a.com:", "a.com:0",
+		"a.com:080", "a.com:65536", "2130706433", "127.1", "0x7f.0.0.1", "127.0.0.01", "fe80::1%eth0", "[a.com]",
+		"*.127.0.0.1", "a.com/../b", "a.com/a?b", "group:none",
 		"*.github.io", "GET *.s3.amazonaws.com/a",
 	} {
 		if rule, err := ParseAllow(text); err == nil {
@@ -94,8 +95,9 @@ func TestAddressesThatAreNotPublicNeedARule(t *testing.T) {
 	}
 	plain := policyOf(t, "a.test;group:registries;GET 10.0.0.1/a", "198.51.100.0/24")
 	for _, addr := range []string{
-		"127.0.0.1", "0.0.0.0", "10.0.0.1", "172.16.0.1", "192.168.0.1", "169.254.169.254", "100.64.0.1", "168.63.129.16", "224.0.0.1",
-		"255.255.255.255", "::", "::1", "::ffff:127.0.0.1", "fe80::1", "fd00::1", "64:ff9b::a00:1", "2002:7f00:1::", "203.0.113.5",
+		"127.0.0.1", "0.0.0.0", "10.0.0.1", "172.16.0.1", "192.168.0.1", "169.254.169.254", "100.64.0.1",
+		"168.63.129.16", "224.0.0.1", "255.255.255.255", "::", "::1", "::ffff:127.0.0.1", "fe80::1", "fd00::1",
+		"64:ff9b::a00:1", "2002:7f00:1::", "203.0.113.5",
 	} {
 		if got := verdict(plain, "a.test", addr); got != LocalAddress {
 			t.Errorf("%s: got %s", addr, got)
@@ -106,7 +108,8 @@ func TestAddressesThatAreNotPublicNeedARule(t *testing.T) {
 	}
 	for addr, want := range map[string]Verdict{
 		"192.0.2.1": Allowed, "2001:db8::1": Allowed, "10.0.0.2": Allowed,
-		"198.51.100.1": Denied, "127.0.0.1": LocalAddress, "169.254.169.254": LocalAddress, "100.100.100.200": LocalAddress,
+		"198.51.100.1": Denied, "127.0.0.1": LocalAddress, "169.254.169.254": LocalAddress,
+		"100.100.100.200": LocalAddress,
 	} {
 		if got := verdict(plain, "mirror.test", addr); got != want {
 			t.Errorf("a registry at %s: got %s, want %s", addr, got, want)
@@ -158,7 +161,9 @@ func TestARangeOpensNoMetadataService(t *testing.T) {
 }
 
 func FuzzRuleReadsBackAsItself(f *testing.F) {
-	for _, seed := range []string{"a.test", "GET,put *.ü.test:1/a/*", "[::1/128]:*/a", "192.0.2.1/32/b", "group:github"} {
+	for _, seed := range []string{
+		"a.test", "GET,put *.ü.test:1/a/*", "[::1/128]:*/a", "192.0.2.1/32/b", "group:github",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -176,7 +181,8 @@ func FuzzHostIsPlain(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		if host, err := NormalizeHost(text); err == nil {
-			if again, err := NormalizeHost(host); again != host || strings.Trim(host, "abcdefghijklmnopqrstuvwxyz0123456789-_.:") != "" {
+			again, err := NormalizeHost(host)
+			if again != host || strings.Trim(host, "abcdefghijklmnopqrstuvwxyz0123456789-_.:") != "" {
 				t.Errorf("%q became %q, then %q, %v", text, host, again, err)
 			}
 		}

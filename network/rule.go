@@ -68,7 +68,8 @@ func ParseDeny(text string) (Rule, error) {
 	rule, err := parseRule(strings.TrimSpace(text))
 	if err != nil {
 		return Rule{}, fault.New(CodeInvalidRule, "%q is not a host rule: %w", text, err).
-			Hint(`write it like api.example.com, *.example.com, localhost:3000, 192.0.2.0/24, "GET example.com/docs" or group:github`)
+			Hint(`write it like api.example.com, *.example.com, localhost:3000, 192.0.2.0/24, ` +
+				`"GET example.com/docs" or group:github`)
 	}
 	return rule, nil
 }

@@ -24,12 +24,14 @@ func FreeSubnet(pool netip.Prefix, taken []netip.Prefix) (netip.Prefix, error) {
 	for at := start; at < end; at += 1 << (32 - SubnetBits) {
 		var address [4]byte
 		binary.BigEndian.PutUint32(address[:], uint32(at))
-		if subnet := netip.PrefixFrom(netip.AddrFrom4(address), SubnetBits); !slices.ContainsFunc(taken, subnet.Overlaps) {
+		subnet := netip.PrefixFrom(netip.AddrFrom4(address), SubnetBits)
+		if !slices.ContainsFunc(taken, subnet.Overlaps) {
 			return subnet, nil
 		}
 	}
 	cause := "sandboxes, other Docker networks or routes of this machine use all of it"
-	if i := slices.IndexFunc(taken, func(p netip.Prefix) bool { return p.Overlaps(pool) && p.Bits() < SubnetBits }); i >= 0 {
+	isWider := func(p netip.Prefix) bool { return p.Overlaps(pool) && p.Bits() < SubnetBits }
+	if i := slices.IndexFunc(taken, isWider); i >= 0 {
 		cause = fmt.Sprintf("a network or route to %s overlaps it", taken[i])
 	}
 	return netip.Prefix{}, fault.New(CodePoolFull, "the pool %s has no free subnet: %s", pool, cause).

@@ -1,5 +1,5 @@
 // Package state knows where foundry keeps things, and how to store and lock
-// them safely. It is not an API.
+// them safely. It knows nothing of what a sandbox is.
 package state
 
 import (

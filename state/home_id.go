@@ -80,12 +80,10 @@ func (h Home) identify(evenIfNew bool) error {
 		sum := sha256.Sum256([]byte(h))
 		fresh.FormerID = hex.EncodeToString(sum[:8])
 	}
-	lock, err := Acquire(context.Background(), h.Lock("config", "home"), nil)
-	if err != nil {
-		return err
-	}
-	if _, err = h.identity(); errors.Is(err, fs.ErrNotExist) {
-		err = WriteJSON(h.Path(identityFile), fresh)
-	}
-	return errors.Join(err, lock.Unlock())
+	return WithLock(context.Background(), h.Lock("config", "home"), nil, func() error {
+		if _, err := h.identity(); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return WriteJSON(h.Path(identityFile), fresh)
+	})
 }

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"foundry/internal/timing"
+
 	"github.com/gofrs/flock"
 )
 
@@ -77,10 +79,8 @@ func acquire(ctx context.Context, path string, waiting func(), take func(*flock.
 			waiting()
 			waiting = nil
 		}
-		select {
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		case <-time.After(lockPoll):
+		if err := timing.Sleep(ctx, lockPoll); err != nil {
+			return nil, err
 		}
 	}
 }

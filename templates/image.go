@@ -1,5 +1,5 @@
 // Package templates holds the files that foundry puts into images and
-// sandboxes. It is not an API.
+// sandboxes. It reads and writes no file.
 package templates
 
 import (
@@ -66,10 +66,12 @@ func (o ImageOptions) check() error {
 	// The URL is not quoted in errors, because it may hold a password.
 	registry, err := url.Parse(o.NPMRegistry)
 	if err != nil || registry.Host == "" || (registry.Scheme != "http" && registry.Scheme != "https") {
-		return fault.New(fault.Config, "npm's registry is not an http or https URL").Hint("check `npm config get registry`")
+		return fault.New(fault.Config, "npm's registry is not an http or https URL").
+			Hint("check `npm config get registry`")
 	}
 	if registry.User != nil {
-		return fault.New(fault.Config, "the URL of the npm registry %s holds a login, which would stay in the image", registry.Host).
+		return fault.New(fault.Config, "the URL of the npm registry %s holds a login, which would stay in the image",
+			registry.Host).
 			Hint("build with npm_config_registry set to a registry that needs none")
 	}
 	return nil

@@ -35,7 +35,9 @@ func TestDigestFollowsWhatIsInstalled(t *testing.T) {
 }
 
 func TestContextCarriesTheOptions(t *testing.T) {
-	tarball, _ := mustContext(t, ImageOptions{Base: "my/base:1", NPMRegistry: "https://npm.example", CABundle: []byte("pem")})
+	tarball, _ := mustContext(t, ImageOptions{
+		Base: "my/base:1", NPMRegistry: "https://npm.example", CABundle: []byte("pem"),
+	})
 	want := map[string]string{
 		"Dockerfile":   "\nARG BASE=my/base:1\nFROM $BASE\n",
 		"npm/ca.pem":   "pem",

@@ -1,6 +1,6 @@
 // Package agents works out the files that let Claude Code, Codex, Gemini CLI and
 // OpenCode start ready in a sandbox, with the user's own settings and without
-// the user's secrets. It is not an API.
+// the user's secrets. It writes nothing, and never reads an agent's login on the host.
 package agents
 
 import (

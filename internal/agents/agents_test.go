@@ -31,8 +31,10 @@ func setupWith(t testing.TB, files map[string]string) Setup {
 	}
 	return Setup{
 		HostHome: home, Getenv: func(string) string { return "" }, Folders: []string{"/workspace"},
-		Grants:  []credentials.Grant{{Config: credentials.Config{Env: "SEARCH_KEY"}, Placeholder: placeholder}},
-		Secrets: credentials.Secrets{"SEARCH_KEY": credentials.NewSecret(realKey), "OTHER": credentials.NewSecret("not-granted-at-all")},
+		Grants: []credentials.Grant{{Config: credentials.Config{Env: "SEARCH_KEY"}, Placeholder: placeholder}},
+		Secrets: credentials.Secrets{
+			"SEARCH_KEY": credentials.NewSecret(realKey), "OTHER": credentials.NewSecret("not-granted-at-all"),
+		},
 	}
 }
 
@@ -49,10 +51,11 @@ func render(t *testing.T, setup Setup) (home Home, everything string) {
 
 func TestSettingsComeAlongAndSecretsStay(t *testing.T) {
 	setup := setupWith(t, map[string]string{
-		".claude/CLAUDE.md":               "Prefer tabs.",
-		".claude/.credentials.json":       "STAYS",
-		".claude/history.jsonl":           "STAYS",
-		".claude/settings.json":           "\ufeff{\r\n// mine\r\n" + `"model": "my-model", "env": {"A": "STAYS"}, "apiKeyHelper": "STAYS", "permissions": {"deny": ["Bash(mine)"]},}`,
+		".claude/CLAUDE.md":         "Prefer tabs.",
+		".claude/.credentials.json": "STAYS",
+		".claude/history.jsonl":     "STAYS",
+		".claude/settings.json": "\ufeff{\r\n// mine\r\n" + `"model": "my-model", "env": {"A": "STAYS"}, ` +
+			`"apiKeyHelper": "STAYS", "permissions": {"deny": ["Bash(mine)"]},}`,
 		".claude/skills/search/SKILL.md":  "curl -H 'Key: " + realKey + "'",
 		".claude/skills/search/.env":      "STAYS",
 		".claude/skills/search/auth.json": "STAYS",
@@ -60,20 +63,26 @@ func TestSettingsComeAlongAndSecretsStay(t *testing.T) {
 		".claude/commands/other.md":       "STAYS not-granted-at-all",
 		".claude.json":                    `{"primaryApiKey": "STAYS", "theme": "my-theme"}`,
 		".codex/auth.json":                "STAYS",
-		".codex/config.toml":              "model = 'my-codex'\n[model_providers.x]\nexperimental_bearer_token = 'STAYS'\n[mcp_servers.docs]\ncommand = 'my-server'\nstartup_timeout_sec = 20",
-		".gemini/settings.json":           `{"STAYS`,
-		".config/opencode/opencode.jsonc": `{"model": "my-opencode", "provider": {"x": {"options": {"apiKey": "STAYS"}}}}`,
-		"dotfiles/linked/SKILL.md":        "A linked skill.",
-		"private":                         "STAYS",
+		".codex/config.toml": "" +
+			"model = 'my-codex'\n[model_providers.x]\nexperimental_bearer_token = 'STAYS'\n[mcp_servers.docs]\n" +
+			"command = 'my-server'\nstartup_timeout_sec = 20",
+		".gemini/settings.json": `{"STAYS`,
+		".config/opencode/opencode.jsonc": "" +
+			`{"model": "my-opencode", "provider": {"x": {"options": {"apiKey": "STAYS"}}}}`,
+		"dotfiles/linked/SKILL.md": "A linked skill.",
+		"private":                  "STAYS",
 	})
-	for link, to := range map[string]string{".claude/skills/linked": "dotfiles/linked", "dotfiles/linked/deep": "private"} {
+	for link, to := range map[string]string{
+		".claude/skills/linked": "dotfiles/linked", "dotfiles/linked/deep": "private",
+	} {
 		if err := os.Symlink(filepath.Join(setup.HostHome, to), filepath.Join(setup.HostHome, link)); err != nil {
 			t.Fatal(err)
 		}
 	}
 	home, all := render(t, setup)
 	for _, want := range []string{
-		"Prefer tabs.\n\n# This is a foundry sandbox", "my-model", "my-theme", "my-codex", "my-opencode", "startup_timeout_sec = 20\n",
+		"Prefer tabs.\n\n# This is a foundry sandbox", "my-model", "my-theme", "my-codex", "my-opencode",
+		"startup_timeout_sec = 20\n",
 		"Bash(mine)", "Bash(gh pr merge:*)", "Key: " + placeholder, "A linked skill.",
 	} {
 		if !strings.Contains(all, want) {
@@ -114,8 +123,11 @@ func TestMCPServersComeWithPlaceholdersOrNotAtAll(t *testing.T) {
 		`{"command": "/opt/homebrew/bin/server"}`:                                                           false,
 		`{"command": ["docker", "run", "server"]}`:                                                          false,
 	} {
-		home, all := render(t, setupWith(t, map[string]string{".claude.json": `{"mcpServers": {"mine": ` + server + `}}`}))
-		if came := strings.Contains(all, `"mine"`); came != comes || came == (len(home.Skipped) == 1) || strings.Contains(all, realKey) {
+		home, all := render(t, setupWith(t, map[string]string{
+			".claude.json": `{"mcpServers": {"mine": ` + server + `}}`,
+		}))
+		came := strings.Contains(all, `"mine"`)
+		if came != comes || came == (len(home.Skipped) == 1) || strings.Contains(all, realKey) {
 			t.Errorf("%s: came along %v, skipped %q", server, came, home.Skipped)
 		}
 	}
@@ -123,14 +135,16 @@ func TestMCPServersComeWithPlaceholdersOrNotAtAll(t *testing.T) {
 
 func FuzzNoSettingsFileFailsOrLeaks(f *testing.F) {
 	for _, seed := range []string{
-		`null`, `[]`, `{"permissions": 1, "general": null, "mcpServers": {"a": null}}`, `{"model": {"` + realKey + `": ["` + realKey + `"]}}`,
+		`null`, `[]`, `{"permissions": 1, "general": null, "mcpServers": {"a": null}}`,
+		`{"model": {"` + realKey + `": ["` + realKey + `"]}}`,
 		`{"mcpServers": {"` + realKey + `": {}}}`,
 	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, content string) {
 		home, all := render(t, setupWith(t, map[string]string{
-			".claude/settings.json": content, ".claude.json": content, ".gemini/settings.json": content, ".codex/config.toml": content,
+			".claude/settings.json": content, ".claude.json": content, ".gemini/settings.json": content,
+			".codex/config.toml": content,
 		}))
 		if strings.Contains(all, realKey) || !json.Valid(home.Files[".claude/settings.json"].Content) {
 			t.Errorf("got:\n%s", all)

@@ -10,11 +10,13 @@ import (
 
 func (r *renderer) claude() error {
 	dir := r.hostPath("CLAUDE_CONFIG_DIR", ".claude")
-	r.copyFromHost(dir, ".claude", "CLAUDE.md", "keybindings.json", "agents", "commands", "output-styles", "rules", "skills")
+	r.copyFromHost(dir, ".claude",
+		"CLAUDE.md", "keybindings.json", "agents", "commands", "output-styles", "rules", "skills")
 	r.addNote(".claude/CLAUDE.md")
 
-	settings := r.readSettings(dir, "settings.json", "", "alwaysThinkingEnabled", "attribution", "editorMode", "effortLevel",
-		"includeCoAuthoredBy", "language", "model", "outputStyle", "permissions", "spinnerTipsEnabled", "theme", "verbose")
+	settings := r.readSettings(dir, "settings.json", "",
+		"alwaysThinkingEnabled", "attribution", "editorMode", "effortLevel", "includeCoAuthoredBy", "language",
+		"model", "outputStyle", "permissions", "spinnerTipsEnabled", "theme", "verbose")
 	settings["skipDangerousModePermissionPrompt"] = true
 	settings["env"] = document{"DISABLE_AUTOUPDATER": "1", "DISABLE_ERROR_REPORTING": "1", "DISABLE_TELEMETRY": "1"}
 	var lists map[string][]any
@@ -30,8 +32,9 @@ func (r *renderer) claude() error {
 
 	state := r.readSettings(r.hostPath("CLAUDE_CONFIG_DIR", ""), ".claude.json", "mcpServers", "editorMode", "theme")
 	state["hasCompletedOnboarding"] = true
+	trusted := document{"hasTrustDialogAccepted": true, "hasCompletedProjectOnboarding": true}
 	for _, folder := range r.Folders {
-		section(state, "projects")[folder] = document{"hasTrustDialogAccepted": true, "hasCompletedProjectOnboarding": true}
+		section(state, "projects")[folder] = trusted
 	}
 	if key := r.placeholder("ANTHROPIC_API_KEY"); key != "" {
 		approved := []string{keyEnd(key)}

@@ -5,8 +5,9 @@ func (r *renderer) codex() error {
 	r.copyFromHost(dir, ".codex", "AGENTS.md", "prompts", "rules", "skills")
 	r.addNote(".codex/AGENTS.md")
 
-	settings := r.readSettings(dir, "config.toml", "mcp_servers", "approval_policy", "developer_instructions", "hide_agent_reasoning",
-		"model", "model_reasoning_effort", "model_reasoning_summary", "model_verbosity", "notice", "personality", "tui", "web_search")
+	settings := r.readSettings(dir, "config.toml", "mcp_servers",
+		"approval_policy", "developer_instructions", "hide_agent_reasoning", "model", "model_reasoning_effort",
+		"model_reasoning_summary", "model_verbosity", "notice", "personality", "tui", "web_search")
 	// Codex's own sandbox needs namespaces, which a container without capabilities can't make.
 	settings["sandbox_mode"] = "danger-full-access"
 	settings["check_for_update_on_startup"] = false

@@ -78,11 +78,8 @@ func readDocument(path string, wanted []string) (document, error) {
 	if err != nil {
 		return nil, err
 	}
-	if data, err = parse.Decode(data); err != nil {
-		return nil, err
-	}
 	doc := document{}
-	if data = bytes.TrimSpace(data); len(data) == 0 {
+	if data = bytes.TrimSpace(parse.Decode(data)); len(data) == 0 {
 		return doc, nil
 	}
 	if strings.HasSuffix(path, ".toml") {

@@ -17,11 +17,7 @@ func OwnLogins(home string) []string {
 		{"opencode", ".local/share/opencode/auth.json", `"type"`},
 		{"gh", ".config/gh/hosts.yml", "oauth_token:"},
 	} {
-		var content []byte
-		err := safefs.In(home, func(root *safefs.Root) (err error) {
-			content, err = root.ReadFile(store.path, maxFileSize)
-			return err
-		})
+		content, err := safefs.Dir(home).ReadFile(store.path, maxFileSize)
 		if err == nil && bytes.Contains(content, []byte(store.mark)) {
 			found = append(found, store.program)
 		}

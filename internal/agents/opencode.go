@@ -11,12 +11,14 @@ func (r *renderer) opencode() error {
 	if dir != "" {
 		dir = filepath.Join(dir, "opencode")
 	}
-	r.copyFromHost(dir, to, "AGENTS.md", "agent", "agents", "command", "commands", "skill", "skills", "themes", "tui.json")
+	r.copyFromHost(dir, to,
+		"AGENTS.md", "agent", "agents", "command", "commands", "skill", "skills", "themes", "tui.json")
 	r.addNote(to + "/AGENTS.md")
 
 	settings := document{}
 	for _, name := range []string{"opencode.json", "opencode.jsonc"} {
-		maps.Copy(settings, r.readSettings(dir, name, "mcp", "default_agent", "keybinds", "model", "permission", "small_model", "theme", "tui"))
+		maps.Copy(settings, r.readSettings(dir, name, "mcp",
+			"default_agent", "keybinds", "model", "permission", "small_model", "theme", "tui"))
 	}
 	settings["autoupdate"] = false
 	// OpenCode looks for Google's key under another name.

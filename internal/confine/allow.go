@@ -21,7 +21,9 @@ func (c *Executor) CanAllow(denial run.Denial) bool {
 // allowablePath returns the path that a denial names, if it exists, and is read-only
 // just because no rule allows it. It has no symlink, so the person sees what they allow.
 func (c *Executor) allowablePath(denial run.Denial) (string, bool) {
-	if denial.Kind != run.FileDenial || denial.Path == "" || denial.Reason == ReasonQuarantined || denial.Reason != run.ReasonReadOnly && runtime.GOOS == "linux" {
+	// Only on Linux does the reason tell a refused write from other failures.
+	isWrite := denial.Reason == run.ReasonReadOnly || runtime.GOOS != "linux" && denial.Reason != ReasonQuarantined
+	if denial.Kind != run.FileDenial || denial.Path == "" || !isWrite {
 		return "", false
 	}
 	path := filepath.Clean(denial.Path)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -24,27 +23,29 @@ func sharedCA(ctx context.Context, home state.Home) (ca *credentials.CA, bundle 
 			return ca, bundle, nil
 		}
 	}
-	lock, err := state.Acquire(ctx, home.Lock("run", "authority"), nil)
-	if err != nil {
-		return nil, "", err
-	}
-	defer func() { err = errors.Join(err, lock.Unlock()) }()
-	if ca, err = credentials.EnsureCA(RecordDir(home)); err != nil {
-		return nil, "", err
-	}
+	err = state.WithLock(ctx, home.Lock("run", "authority"), nil, func() error {
+		if ca, err = credentials.EnsureCA(RecordDir(home)); err != nil {
+			return err
+		}
+		bundle = bundlePath(home, ca)
+		return writeBundle(ca, bundle)
+	})
+	return ca, bundle, err
+}
+
+func writeBundle(ca *credentials.CA, path string) error {
 	data, err := ca.Bundle(os.Getenv)
 	if err != nil {
-		return nil, "", err
+		return err
 	}
-	bundle = bundlePath(home, ca)
 	// To replace the file would take it from under a command that is about to mount it.
-	if old, err := os.ReadFile(filepath.Clean(bundle)); err == nil && bytes.Equal(old, data) {
-		return ca, bundle, os.Chtimes(bundle, time.Time{}, time.Now())
+	if old, err := os.ReadFile(filepath.Clean(path)); err == nil && bytes.Equal(old, data) {
+		return os.Chtimes(path, time.Time{}, time.Now())
 	}
-	if err := os.MkdirAll(filepath.Dir(bundle), 0o700); err != nil {
-		return nil, "", err
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
 	}
-	return ca, bundle, state.WriteFile(bundle, data, 0o600)
+	return state.WriteFile(path, data, 0o600)
 }
 
 func bundlePath(home state.Home, ca *credentials.CA) string {

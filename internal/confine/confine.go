@@ -1,5 +1,6 @@
 // Package confine runs a command in a folder of the host without Docker, under
-// bubblewrap or Seatbelt, with a gateway in this process. It is not an API.
+// bubblewrap or Seatbelt, with a gateway in this process. It never falls
+// back on running a command unconfined: only a caller can ask for that.
 package confine
 
 import (
@@ -34,7 +35,7 @@ type Options struct {
 	ListMoves bool
 }
 
-// Executor runs commands in one folder. It is a pipeline.Confinement.
+// Executor runs commands in one folder. It is a run.Executor.
 type Executor struct {
 	// Dir is the folder, without symlinks.
 	Dir    string
@@ -71,7 +72,8 @@ func Open(ctx context.Context, home state.Home, options Options, report progress
 		return nil, err
 	}
 	if c.Config.Network.Mode == network.None && len(options.Allow) > 0 {
-		return nil, fault.New(fault.Usage, "--allow has no effect when the network mode is none").Hint("leave it out, or change network.mode")
+		return nil, fault.New(fault.Usage, "--allow has no effect when the network mode is none").
+			Hint("leave it out, or change network.mode")
 	}
 	if s := options.Settings; s != nil {
 		for _, key := range s.Ignored {

@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"cmp"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -37,7 +38,7 @@ func (v variables) list() []string {
 func withoutSecrets(environ []string, known credentials.Secrets) variables {
 	kept := parseVariables(environ)
 	for name, value := range kept {
-		if known.InVariable(name, value) || namesSocket(name) {
+		if known.InVariable(name, value) || slices.Contains(socketVariables, name) {
 			// Git refuses to start if one of its numbered settings is missing.
 			if kept[name] = ""; !strings.HasPrefix(name, "GIT_CONFIG_VALUE_") {
 				delete(kept, name)
@@ -47,14 +48,11 @@ func withoutSecrets(environ []string, known credentials.Secrets) variables {
 	return kept
 }
 
-func namesSocket(name string) bool {
-	return slices.Contains([]string{
-		"SSH_AUTH_SOCK", "SSH_AGENT_PID", "GPG_AGENT_INFO", "DOCKER_HOST", "DBUS_SESSION_BUS_ADDRESS", "DBUS_SYSTEM_BUS_ADDRESS",
-		"DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "XDG_RUNTIME_DIR", "TMUX", "ALL_PROXY", "all_proxy",
-	}, name)
-}
+var socketVariables = strings.Fields(`SSH_AUTH_SOCK SSH_AGENT_PID GPG_AGENT_INFO DOCKER_HOST DBUS_SESSION_BUS_ADDRESS
+	DBUS_SYSTEM_BUS_ADDRESS DISPLAY WAYLAND_DISPLAY XAUTHORITY XDG_RUNTIME_DIR TMUX ALL_PROXY all_proxy`)
 
-// useTemp points the temp variables at temp, and with them the caches that their tools can't do without and can't write.
+// useTemp points the temp variables at temp, and with them the caches
+// that their tools can't do without and can't write.
 func (v variables) useTemp(temp string, layout files.Layout) {
 	for _, name := range []string{"TMP", "TEMP"} {
 		if _, set := v[name]; set {
@@ -62,17 +60,12 @@ func (v variables) useTemp(temp string, layout files.Layout) {
 		}
 	}
 	v["TMPDIR"] = temp
-	cache := v["XDG_CACHE_HOME"]
-	if cache == "" {
-		cache = filepath.Join(v["HOME"], ".cache")
-	}
+	cache := cmp.Or(v["XDG_CACHE_HOME"], filepath.Join(v["HOME"], ".cache"))
 	for name, usual := range map[string]string{
-		"GOCACHE": filepath.Join(cache, "go-build"), "UV_CACHE_DIR": filepath.Join(cache, "uv"), "npm_config_cache": filepath.Join(v["HOME"], ".npm"),
+		"GOCACHE": filepath.Join(cache, "go-build"), "UV_CACHE_DIR": filepath.Join(cache, "uv"),
+		"npm_config_cache": filepath.Join(v["HOME"], ".npm"),
 	} {
-		if v[name] != "" {
-			usual = v[name]
-		}
-		if path, err := state.RealPath(usual); err != nil || layout.Access(path) != files.Write {
+		if path, err := state.RealPath(cmp.Or(v[name], usual)); err != nil || layout.Access(path) != files.Write {
 			v[name] = filepath.Join(temp, strings.ToLower(name))
 		}
 	}

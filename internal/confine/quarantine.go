@@ -17,16 +17,19 @@ import (
 const ReasonQuarantined = "quarantined"
 
 // startGuard first clears up after killed runs, whose files would else pass for the user's own.
-func (c *Executor) startGuard(ctx context.Context, rules files.Rules) (guard *files.Guard, endJournal func() error, err error) {
+// The function that it returns ends the guard's journal.
+func (c *Executor) startGuard(ctx context.Context, rules files.Rules) (*files.Guard, func() error, error) {
 	cache, pending := c.home.Cache("run", "folders"), filepath.Join(RecordDir(c.home), "pending")
 	recovered, err := files.Recover(context.WithoutCancel(ctx), pending, cache, c.newQuarantine())
-	if _, reportErr := c.reportMoves(recovered, "was left by a killed run and could run on the host"); err != nil || reportErr != nil {
+	_, reportErr := c.reportMoves(recovered, "was left by a killed run and could run on the host")
+	if err != nil || reportErr != nil {
 		return nil, nil, errors.Join(err, reportErr)
 	}
-	if guard, err = files.NewGuard(ctx, rules, c.Dir, cache); err != nil {
+	guard, err := files.NewGuard(ctx, rules, c.Dir, cache)
+	if err != nil {
 		return nil, nil, err
 	}
-	endJournal, err = guard.KeepJournal(pending)
+	endJournal, err := guard.KeepJournal(pending)
 	return guard, endJournal, err
 }
 
@@ -50,8 +53,10 @@ func (c *Executor) newQuarantine() string {
 func (c *Executor) reportMoves(moves []files.Move, why string) (denials []run.Denial, err error) {
 	for _, move := range moves {
 		c.report.Warn("%s %s, so it was moved to quarantine: %s", move.From, why, move.To)
-		event := audit.Event{Kind: audit.Exec, Denied: true, Reason: ReasonQuarantined, Path: move.From, Detail: "moved to " + move.To}
-		denials = append(denials, run.Denial{Kind: run.FileDenial, Path: move.From, Reason: ReasonQuarantined, Message: event.Detail})
+		detail := "moved to " + move.To
+		denial := run.Denial{Kind: run.FileDenial, Path: move.From, Reason: ReasonQuarantined, Message: detail}
+		denials = append(denials, denial)
+		event := audit.Event{Kind: audit.Exec, Denied: true, Reason: denial.Reason, Path: move.From, Detail: detail}
 		err = errors.Join(err, audit.Append(RecordDir(c.home), event))
 	}
 	return denials, err

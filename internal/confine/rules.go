@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -16,14 +17,11 @@ import (
 )
 
 // homeStartups are what a login or git runs from the user's home, beside the names that are guarded at any depth.
-func homeStartups() []string {
-	return []string{".config/git", ".config/fish", ".config/nvim", ".config/autostart", ".config/systemd", ".config/environment.d", ".local/bin", "Library/LaunchAgents"}
-}
+const homeStartups = `.config/git .config/fish .config/nvim .config/autostart .config/systemd .config/environment.d
+	.local/bin Library/LaunchAgents`
 
 // homeCaches hold other projects' files, settings included, which their tools must be able to write.
-func homeCaches() []string {
-	return []string{".cache", ".npm", ".bun/install", ".cargo/registry", ".cargo/git", ".rustup", ".m2", ".gradle", "go/pkg", "Library/Caches"}
-}
+const homeCaches = ".cache .npm .bun/install .cargo/registry .cargo/git .rustup .m2 .gradle go/pkg Library/Caches"
 
 func literal(paths ...string) (patterns []files.Pattern) {
 	for _, path := range paths {
@@ -80,8 +78,10 @@ func (c *Executor) fileRules(levels []level) (files.Rules, error) {
 	}
 	for _, text := range c.options.AllowWrite {
 		pattern, err := files.Parse(text, hostpath.Base{Dir: c.Dir, Home: userHome})
-		if _, missing := os.Stat(pattern.Path); err == nil && missing != nil && !within(pattern.Path, rules.AllowWrite) {
-			err = fault.New(fault.Usage, "--allow-write: %w", missing).Hint("make it first, or allow the folder that holds it")
+		_, missing := os.Stat(pattern.Path)
+		if err == nil && missing != nil && !within(pattern.Path, rules.AllowWrite) {
+			err = fault.New(fault.Usage, "--allow-write: %w", missing).
+				Hint("make it first, or allow the folder that holds it")
 		}
 		rules.AllowWrite, errs = append(rules.AllowWrite, pattern), append(errs, err)
 	}
@@ -90,7 +90,8 @@ func (c *Executor) fileRules(levels []level) (files.Rules, error) {
 	}
 	for _, pattern := range rules.AllowWrite {
 		if path, err := state.RealPath(pattern.Path); err == nil && c.isOwnRecord(path) {
-			return rules, fault.New(fault.Refused, "%s holds foundry's own records, and a confined command may not write there", path).
+			return rules, fault.New(fault.Refused,
+				"%s holds foundry's own records, and a confined command may not write there", path).
 				Hint("use a folder outside %s", c.home)
 		}
 	}
@@ -116,10 +117,10 @@ func (c *Executor) builtInRules(userHome string) (files.Rules, error) {
 		Unsearched: []string{"/tmp", "/var/tmp", os.TempDir()},
 		Git:        files.UserGitSettings(userHome, os.Getenv),
 	}
-	for _, name := range homeStartups() {
+	for name := range strings.FieldsSeq(homeStartups) {
 		rules.DenyWrite = append(rules.DenyWrite, literal(filepath.Join(userHome, name))...)
 	}
-	for _, name := range homeCaches() {
+	for name := range strings.FieldsSeq(homeCaches) {
 		rules.Unsearched = append(rules.Unsearched, filepath.Join(userHome, name))
 	}
 	// The user's config may name a program that foundry runs for a credential.

@@ -1,6 +1,6 @@
 //go:build faults
 
-// Package crashpoint obeys, in this build, the variable CRASHPOINT. It is not an API.
+// Package crashpoint obeys, in this build, the variable CRASHPOINT. No release may have this build tag.
 package crashpoint
 
 import (

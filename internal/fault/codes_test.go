@@ -13,7 +13,8 @@ func TestTheManualListsEveryCode(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	found, err := exec.Command("grep", "-rhoE", "--include=*.go", "--exclude=*_test.go", `(Code += |fault\.New\()"[a-z_]+"`, "../..").Output()
+	found, err := exec.Command("grep", "-rhoE", "--include=*.go", "--exclude=*_test.go",
+		`(Code += |fault\.New\()"[a-z_]+"`, "../..").Output()
 	if err != nil {
 		t.Fatal(err)
 	}

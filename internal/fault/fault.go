@@ -1,6 +1,6 @@
 // Package fault describes failures for people and for scripts: a stable code,
 // a message that names the cause, and a hint that names the way out.
-// It is not an API.
+// It prints nothing, and imports nothing of foundry's.
 package fault
 
 import (

@@ -48,7 +48,8 @@ type copier struct {
 
 func refuseGitDir(rel string) error {
 	if first, _, _ := strings.Cut(rel, "/"); strings.EqualFold(first, ".git") {
-		return fault.New(fault.Refused, "can't copy to %q: the sandbox needs its own .git", rel).Hint("choose another target")
+		return fault.New(fault.Refused, "can't copy to %q: the sandbox needs its own .git", rel).
+			Hint("choose another target")
 	}
 	return nil
 }
@@ -110,7 +111,8 @@ func (c copier) ensureDir(rel string) (made bool, err error) {
 	case errors.Is(err, fs.ErrNotExist):
 		return true, c.root.MkdirAll(rel)
 	case err == nil && !info.IsDir():
-		return false, fault.New(fault.Refused, "can't copy into %q: in the sandbox it is %s", rel, kindOf(info.Mode())).Hint("choose another target")
+		return false, fault.New(fault.Refused, "can't copy into %q: in the sandbox it is %s", rel, kindOf(info.Mode())).
+			Hint("choose another target")
 	}
 	return false, err
 }
@@ -124,7 +126,8 @@ func (c copier) clear(rel string) error {
 	case err != nil:
 		return err
 	case info.IsDir():
-		return fault.New(fault.Refused, "%q is a folder in the sandbox", rel).Hint("end the target with a slash to copy into it")
+		return fault.New(fault.Refused, "%q is a folder in the sandbox", rel).
+			Hint("end the target with a slash to copy into it")
 	}
 	return c.root.Remove(rel)
 }

@@ -33,7 +33,7 @@ func NewGuard(getenv func(string) string, inUse InUse) (*Guard, error) {
 	if err != nil {
 		return nil, err
 	}
-	system, err := locate(systemStores(), getenv)
+	system, err := locate(systemStores, getenv)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +100,8 @@ func (g *Guard) Check(source string) error {
 			continue
 		}
 		if contains(entry.Path, source) || contains(source, entry.Path) {
-			return fault.New(CodeDangerous, "%q would expose %s (%s)", source, entry.What, entry.Path).Hint(dangerousHint)
+			return fault.New(CodeDangerous, "%q would expose %s (%s)", source, entry.What, entry.Path).
+				Hint(dangerousHint)
 		}
 	}
 	info, err := os.Stat(source)
@@ -108,7 +109,8 @@ func (g *Guard) Check(source string) error {
 		return err
 	}
 	if !info.IsDir() && !info.Mode().IsRegular() {
-		return fault.New(CodeDangerous, "%q is %s, which would be a way out of the sandbox", source, kindOf(info.Mode())).Hint(dangerousHint)
+		return fault.New(CodeDangerous, "%q is %s, which would be a way out of the sandbox",
+			source, kindOf(info.Mode())).Hint(dangerousHint)
 	}
 	return nil
 }

@@ -18,8 +18,8 @@ func CheckNesting(mounts []Mount, alsoWritable ...string) error {
 		parent := filepath.Dir(mount.Source)
 		for _, folder := range writable {
 			if parent != mount.Source && contains(folder, parent) {
-				return fault.New(fault.Refused, "can't mount %q: it lies below %q, which a sandbox can write", mount.Source, folder).
-					Hint("mount the outer folder read-only, or copy the inner one with --copy")
+				return fault.New(fault.Refused, "can't mount %q: it lies below %q, which a sandbox can write",
+					mount.Source, folder).Hint("mount the outer folder read-only, or copy the inner one with --copy")
 			}
 		}
 	}

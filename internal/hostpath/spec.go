@@ -1,6 +1,6 @@
 // Package hostpath decides which of the host's files may enter a sandbox, and
 // where: mounts, copies, and the guard that keeps credentials out of both.
-// It is not an API.
+// It mounts nothing itself, and knows no engine.
 package hostpath
 
 import (
@@ -59,7 +59,8 @@ func ParseMount(spec string, base Base) (Mount, error) {
 	}
 	if source, _, ok := cutLast(mount.Source); ok && !exists(base.Abs(mount.Source)) && exists(base.Abs(source)) {
 		_, mode, _ := cutLast(spec)
-		return Mount{}, fault.New(fault.Usage, "mount %q has the unknown mode %q", spec, mode).Hint("write SOURCE:TARGET, then :ro or :rw")
+		return Mount{}, fault.New(fault.Usage, "mount %q has the unknown mode %q", spec, mode).
+			Hint("write SOURCE:TARGET, then :ro or :rw")
 	}
 	mount.Source, err = resolve(base.Abs(mount.Source))
 	return mount, err
@@ -105,8 +106,8 @@ func ParseCopy(spec string, base Base) (CopySpec, error) {
 	}
 	copySpec := CopySpec{Source: resolved, Target: target}
 	if folder, _ := copySpec.Place(); folder == "" {
-		return CopySpec{}, fault.New(fault.Usage, "can't copy to %s: only %s and %s are writable", target, Workspace, GuestHome).
-			Hint("choose a target in one of those, or use --mount SOURCE:TARGET:ro")
+		return CopySpec{}, fault.New(fault.Usage, "can't copy to %s: only %s and %s are writable",
+			target, Workspace, GuestHome).Hint("choose a target in one of those, or use --mount SOURCE:TARGET:ro")
 	}
 	return copySpec, nil
 }
@@ -125,7 +126,8 @@ func splitCopy(spec string, base Base) (source, target string, err error) {
 	source, target, hasColon := cutLast(spec)
 	switch {
 	case source == "":
-		return "", "", fault.New(fault.Usage, "copy %q needs a source", spec).Hint("write SOURCE[:TARGET], such as ~/notes.md:docs/")
+		return "", "", fault.New(fault.Usage, "copy %q needs a source", spec).
+			Hint("write SOURCE[:TARGET], such as ~/notes.md:docs/")
 	case !hasColon || !exists(base.Abs(spec)):
 		return source, target, nil
 	case exists(base.Abs(source)):
@@ -151,7 +153,8 @@ func exists(name string) bool {
 func resolve(source string) (string, error) {
 	resolved, err := filepath.EvalSymlinks(source)
 	if errors.Is(err, fs.ErrNotExist) {
-		return "", fault.New(fault.NotFound, "the source %q does not exist", source).Hint("check its spelling, or create it first")
+		return "", fault.New(fault.NotFound, "the source %q does not exist", source).
+			Hint("check its spelling, or create it first")
 	}
 	if err != nil {
 		return "", fault.New(fault.Failed, "can't use the source %q: %w", source, err)

@@ -63,8 +63,9 @@ func TestParseMount(t *testing.T) {
 	for spec, want := range map[string]string{
 		"data": "needs a source and a target", "data:ro": "needs a source and a target", ":/x": "needs a source",
 		"data:/x:cached": `unknown mode "cached"`, "gone:/x": "does not exist", "data:/x\n": "control character",
-		"data:/": "would cover", "data:.": "would cover /workspace", "data:/home": "would cover /home/dev", "data:~": "would cover /home/dev",
-		"data:.git": "reserved", "data:x/../.GIT/hooks": "reserved", "data:../foundry/x": "reserved", "data:/proc": "reserved", "data:/dev/x": "reserved",
+		"data:/": "would cover", "data:.": "would cover /workspace", "data:/home": "would cover /home/dev",
+		"data:~": "would cover /home/dev", "data:.git": "reserved", "data:x/../.GIT/hooks": "reserved",
+		"data:../foundry/x": "reserved", "data:/proc": "reserved", "data:/dev/x": "reserved",
 	} {
 		_, err := ParseMount(spec, base)
 		expect(t, spec, err, want)
@@ -87,7 +88,10 @@ func TestParseCopy(t *testing.T) {
 			t.Errorf("%s: got %v, %v", spec, got, err)
 		}
 	}
-	for spec, want := range map[string]string{"": "needs a source", "a:b": "ambiguous", "a:/etc/a": "writable", "a:.git/": "reserved", "gone": "does not exist"} {
+	for spec, want := range map[string]string{
+		"": "needs a source", "a:b": "ambiguous", "a:/etc/a": "writable", "a:.git/": "reserved",
+		"gone": "does not exist",
+	} {
 		_, err := ParseCopy(spec, Base{Dir: dir})
 		expect(t, spec, err, want)
 	}

@@ -15,69 +15,62 @@ type Protected struct {
 	What string
 }
 
-// store is where one kind of credential is kept. A place starts with "/", "~"
-// or a variable. The XDG variables stand for their defaults too.
-type store struct {
-	what   string
-	places []string
+// store is where one kind of credential is kept. Commas separate its places, each of which
+// starts with "/", "~" or a variable. The XDG variables stand for their defaults too.
+type store struct{ what, places string }
+
+var credentialStores = []store{
+	{"your ssh keys", `~/.ssh`},
+	{"your ssh agent", `$SSH_AUTH_SOCK, ~/.1password`},
+	{"your GnuPG keys", `~/.gnupg, $GNUPGHOME`},
+	{"your AWS credentials", `~/.aws, $AWS_SHARED_CREDENTIALS_FILE, $AWS_CONFIG_FILE, $AWS_WEB_IDENTITY_TOKEN_FILE,
+		~/.s3cfg, ~/.boto`},
+	{"your Google Cloud credentials", `$XDG_CONFIG_HOME/gcloud, $CLOUDSDK_CONFIG, $GOOGLE_APPLICATION_CREDENTIALS`},
+	{"your Azure credentials", `~/.azure, $AZURE_CONFIG_DIR`},
+	{"your cloud credentials", `~/.oci, ~/.fly, ~/.wrangler, ~/.pulumi/credentials.json,
+		~/.terraform.d/credentials.tfrc.json, ~/.terraformrc, ~/.vault-token, $XDG_CONFIG_HOME/doctl,
+		$XDG_CONFIG_HOME/hcloud, $XDG_CONFIG_HOME/rclone, $XDG_CONFIG_HOME/.wrangler`},
+	{"your Kubernetes credentials", `~/.kube, $KUBECONFIG`},
+	{"your container registry logins", `~/.docker, $DOCKER_CONFIG, $DOCKER_CERT_PATH,
+		$XDG_CONFIG_HOME/containers/auth.json, $REGISTRY_AUTH_FILE`},
+	{"your GitHub login", `$XDG_CONFIG_HOME/gh, $GH_CONFIG_DIR, $XDG_CONFIG_HOME/hub, $XDG_CONFIG_HOME/github-copilot`},
+	{"your GitLab login", `$XDG_CONFIG_HOME/glab-cli`},
+	{"your git credentials", `~/.git-credentials, ~/.git-credential-cache, $XDG_CONFIG_HOME/git/credentials,
+		$XDG_CACHE_HOME/git/credential`},
+	{"your netrc passwords", `~/.netrc, $NETRC, ~/.authinfo`},
+	{"your npm tokens", `~/.npmrc, $NPM_CONFIG_USERCONFIG, $npm_config_userconfig, ~/.yarnrc.yml,
+		$XDG_CONFIG_HOME/pnpm/rc`},
+	{"your package registry tokens", `~/.pypirc, ~/.cargo/credentials, ~/.cargo/credentials.toml,
+		$CARGO_HOME/credentials, $CARGO_HOME/credentials.toml, ~/.gem/credentials, $XDG_DATA_HOME/gem/credentials,
+		~/.m2/settings.xml, ~/.gradle/gradle.properties, ~/.composer/auth.json, $XDG_CONFIG_HOME/composer/auth.json,
+		$XDG_CONFIG_HOME/pypoetry/auth.toml, $XDG_DATA_HOME/uv/credentials, $XDG_CACHE_HOME/huggingface/token,
+		$XDG_CACHE_HOME/huggingface/stored_tokens, $HF_HOME/token`},
+	{"your database passwords", `~/.pgpass, $PGPASSFILE, ~/.my.cnf, ~/.mylogin.cnf`},
+	{"your Claude Code login", `~/.claude.json, ~/.claude/.credentials.json, $CLAUDE_CONFIG_DIR/.credentials.json,
+		$CLAUDE_CONFIG_DIR/.claude.json`},
+	{"your Codex login", `~/.codex/auth.json, $CODEX_HOME/auth.json`},
+	{"your Gemini CLI login", `~/.gemini/oauth_creds.json, ~/.gemini/mcp-oauth-tokens.json, ~/.gemini/.env`},
+	{"your OpenCode login", `$XDG_DATA_HOME/opencode/auth.json, $XDG_DATA_HOME/opencode/mcp-auth.json`},
+	{"your keychain", `~/Library/Keychains, /Library/Keychains, $XDG_DATA_HOME/keyrings, $XDG_DATA_HOME/kwalletd`},
+	{"your password store", `~/.password-store, $PASSWORD_STORE_DIR, $XDG_DATA_HOME/gopass, $XDG_CONFIG_HOME/op, ~/.op,
+		$XDG_CONFIG_HOME/Bitwarden CLI, $XDG_CONFIG_HOME/sops/age`},
+	{"your browser's logins", `~/.mozilla, $XDG_CONFIG_HOME/google-chrome, $XDG_CONFIG_HOME/chromium, ~/Library/Cookies,
+		~/Library/Application Support/Google/Chrome, ~/Library/Application Support/Firefox`},
+	{"foundry's config", `$XDG_CONFIG_HOME/foundry`},
 }
 
-func credentialStores() []store {
-	return []store{
-		{"your ssh keys", []string{"~/.ssh"}},
-		{"your ssh agent", []string{"$SSH_AUTH_SOCK", "~/.1password"}},
-		{"your GnuPG keys", []string{"~/.gnupg", "$GNUPGHOME"}},
-		{"your AWS credentials", []string{"~/.aws", "$AWS_SHARED_CREDENTIALS_FILE", "$AWS_CONFIG_FILE", "$AWS_WEB_IDENTITY_TOKEN_FILE", "~/.s3cfg", "~/.boto"}},
-		{"your Google Cloud credentials", []string{"$XDG_CONFIG_HOME/gcloud", "$CLOUDSDK_CONFIG", "$GOOGLE_APPLICATION_CREDENTIALS"}},
-		{"your Azure credentials", []string{"~/.azure", "$AZURE_CONFIG_DIR"}},
-		{"your cloud credentials", []string{
-			"~/.oci", "~/.fly", "~/.wrangler", "~/.pulumi/credentials.json", "~/.terraform.d/credentials.tfrc.json", "~/.terraformrc", "~/.vault-token",
-			"$XDG_CONFIG_HOME/doctl", "$XDG_CONFIG_HOME/hcloud", "$XDG_CONFIG_HOME/rclone", "$XDG_CONFIG_HOME/.wrangler",
-		}},
-		{"your Kubernetes credentials", []string{"~/.kube", "$KUBECONFIG"}},
-		{"your container registry logins", []string{"~/.docker", "$DOCKER_CONFIG", "$DOCKER_CERT_PATH", "$XDG_CONFIG_HOME/containers/auth.json", "$REGISTRY_AUTH_FILE"}},
-		{"your GitHub login", []string{"$XDG_CONFIG_HOME/gh", "$GH_CONFIG_DIR", "$XDG_CONFIG_HOME/hub", "$XDG_CONFIG_HOME/github-copilot"}},
-		{"your GitLab login", []string{"$XDG_CONFIG_HOME/glab-cli"}},
-		{"your git credentials", []string{"~/.git-credentials", "~/.git-credential-cache", "$XDG_CONFIG_HOME/git/credentials", "$XDG_CACHE_HOME/git/credential"}},
-		{"your netrc passwords", []string{"~/.netrc", "$NETRC", "~/.authinfo"}},
-		{"your npm tokens", []string{"~/.npmrc", "$NPM_CONFIG_USERCONFIG", "$npm_config_userconfig", "~/.yarnrc.yml", "$XDG_CONFIG_HOME/pnpm/rc"}},
-		{"your package registry tokens", []string{
-			"~/.pypirc", "~/.cargo/credentials", "~/.cargo/credentials.toml", "$CARGO_HOME/credentials", "$CARGO_HOME/credentials.toml",
-			"~/.gem/credentials", "$XDG_DATA_HOME/gem/credentials", "~/.m2/settings.xml", "~/.gradle/gradle.properties",
-			"~/.composer/auth.json", "$XDG_CONFIG_HOME/composer/auth.json", "$XDG_CONFIG_HOME/pypoetry/auth.toml", "$XDG_DATA_HOME/uv/credentials",
-			"$XDG_CACHE_HOME/huggingface/token", "$XDG_CACHE_HOME/huggingface/stored_tokens", "$HF_HOME/token",
-		}},
-		{"your database passwords", []string{"~/.pgpass", "$PGPASSFILE", "~/.my.cnf", "~/.mylogin.cnf"}},
-		{"your Claude Code login", []string{"~/.claude.json", "~/.claude/.credentials.json", "$CLAUDE_CONFIG_DIR/.credentials.json", "$CLAUDE_CONFIG_DIR/.claude.json"}},
-		{"your Codex login", []string{"~/.codex/auth.json", "$CODEX_HOME/auth.json"}},
-		{"your Gemini CLI login", []string{"~/.gemini/oauth_creds.json", "~/.gemini/mcp-oauth-tokens.json", "~/.gemini/.env"}},
-		{"your OpenCode login", []string{"$XDG_DATA_HOME/opencode/auth.json", "$XDG_DATA_HOME/opencode/mcp-auth.json"}},
-		{"your keychain", []string{"~/Library/Keychains", "/Library/Keychains", "$XDG_DATA_HOME/keyrings", "$XDG_DATA_HOME/kwalletd"}},
-		{"your password store", []string{
-			"~/.password-store", "$PASSWORD_STORE_DIR", "$XDG_DATA_HOME/gopass", "$XDG_CONFIG_HOME/op", "~/.op",
-			"$XDG_CONFIG_HOME/Bitwarden CLI", "$XDG_CONFIG_HOME/sops/age",
-		}},
-		{"your browser's logins", []string{
-			"~/.mozilla", "$XDG_CONFIG_HOME/google-chrome", "$XDG_CONFIG_HOME/chromium", "~/Library/Cookies",
-			"~/Library/Application Support/Google/Chrome", "~/Library/Application Support/Firefox",
-		}},
-		{"foundry's config", []string{"$XDG_CONFIG_HOME/foundry"}},
-	}
-}
-
-func systemStores() []store {
-	return []store{
-		{"the Docker socket", []string{"/var/run/docker.sock", "~/.colima", "$XDG_CONFIG_HOME/colima", "~/.lima", "~/.orbstack", "~/.rd", "~/Library/Containers/com.docker.docker"}},
-		{"Docker's data", []string{"/var/lib/docker", "$XDG_DATA_HOME/docker"}},
-		{"the host's sockets, Docker's among them", []string{"/run", "/var/run", "$XDG_RUNTIME_DIR"}},
-		{"the host's processes and devices", []string{"/proc", "/sys", "/dev"}},
-		{"the host's own keys and passwords", []string{"/etc/shadow", "/etc/ssh", "/etc/ssl/private"}},
-	}
+var systemStores = []store{
+	{"the Docker socket", `/var/run/docker.sock, ~/.colima, $XDG_CONFIG_HOME/colima, ~/.lima, ~/.orbstack, ~/.rd,
+		~/Library/Containers/com.docker.docker`},
+	{"Docker's data", `/var/lib/docker, $XDG_DATA_HOME/docker`},
+	{"the host's sockets, Docker's among them", `/run, /var/run, $XDG_RUNTIME_DIR`},
+	{"the host's processes and devices", `/proc, /sys, /dev`},
+	{"the host's own keys and passwords", `/etc/shadow, /etc/ssh, /etc/ssl/private`},
 }
 
 // CredentialPaths lists where well-known tools keep the user's credentials.
 func CredentialPaths(getenv func(string) string) ([]Protected, error) {
-	return locate(credentialStores(), getenv)
+	return locate(credentialStores, getenv)
 }
 
 func locate(stores []store, getenv func(string) string) ([]Protected, error) {
@@ -94,8 +87,8 @@ func locate(stores []store, getenv func(string) string) ([]Protected, error) {
 	}
 	var found []Protected
 	for _, store := range stores {
-		for _, place := range store.places {
-			start, rest, _ := strings.Cut(place, "/")
+		for place := range strings.SplitSeq(store.places, ",") {
+			start, rest, _ := strings.Cut(strings.TrimSpace(place), "/")
 			folders := []string{defaults[start]}
 			if variable, ok := strings.CutPrefix(start, "$"); ok {
 				folders = append(folders, filepath.SplitList(getenv(variable))...)

@@ -35,8 +35,8 @@ func parseTarget(text string) (string, error) {
 	// The workspace may lie on a file system that ignores case.
 	for _, reserved := range []string{Workspace + "/.git", "/foundry", "/proc", "/sys", "/dev"} {
 		if state.Within(strings.ToLower(target), reserved) {
-			return "", fault.New(fault.Usage, "the target %q is reserved: the sandbox needs its own %s", target, reserved).
-				Hint("choose another target")
+			return "", fault.New(fault.Usage, "the target %q is reserved: the sandbox needs its own %s",
+				target, reserved).Hint("choose another target")
 		}
 	}
 	return target, nil
@@ -45,25 +45,27 @@ func parseTarget(text string) (string, error) {
 // CheckTargets refuses two sources for one target, and a copy that a mount would hide.
 func CheckTargets(mounts []Mount, copies []CopySpec) error {
 	sources := map[string]string{}
-	claim := func(source, target string) error {
+	take := func(source, target string) error {
 		if other, taken := sources[target]; taken {
-			return fault.New(fault.Usage, "both %q and %q have the target %q", other, source, target).Hint("give each its own target")
+			return fault.New(fault.Usage, "both %q and %q have the target %q", other, source, target).
+				Hint("give each its own target")
 		}
 		sources[target] = source
 		return nil
 	}
 	for _, mount := range mounts {
-		if err := claim(mount.Source, mount.Target); err != nil {
+		if err := take(mount.Source, mount.Target); err != nil {
 			return err
 		}
 	}
 	for _, spec := range copies {
-		if err := claim(spec.Source, spec.Target); err != nil {
+		if err := take(spec.Source, spec.Target); err != nil {
 			return err
 		}
 		for _, mount := range mounts {
 			if state.Within(spec.Target, mount.Target) {
-				return fault.New(fault.Usage, "the mount at %q would hide the copy at %q", mount.Target, spec.Target).Hint("copy it elsewhere")
+				return fault.New(fault.Usage, "the mount at %q would hide the copy at %q", mount.Target, spec.Target).
+					Hint("copy it elsewhere")
 			}
 		}
 	}

@@ -1,6 +1,6 @@
 // Package hostprogram starts the programs that foundry itself needs on the host,
 // such as git. It finds none in a folder that a sandbox or a confined command
-// could have written, whatever the user's PATH says. It is not an API.
+// could have written, whatever the user's PATH says.
 package hostprogram
 
 import (

@@ -21,7 +21,8 @@ func TestNoProgramComesFromAWritableFolder(t *testing.T) {
 	}
 	check(t, errors.Join(os.Symlink("project/.venv/bin", "into"), os.Symlink("../elsewhere", "project/out")))
 	t.Setenv("FOUNDRY_HOME", top+"/foundry")
-	t.Setenv("PATH", strings.ReplaceAll("relative::@/foundry/worktrees/box:@/project/.venv/bin:@/into:@/project/out:@/own", "@", top))
+	const path = "relative::@/foundry/worktrees/box:@/project/.venv/bin:@/into:@/project/out:@/own"
+	t.Setenv("PATH", strings.ReplaceAll(path, "@", top))
 	ran := func() string {
 		out, err := Command(t.Context(), os.Environ(), "tool").Output()
 		check(t, err)
@@ -35,7 +36,8 @@ func TestNoProgramComesFromAWritableFolder(t *testing.T) {
 		t.Errorf("ran %q, want %q", got, want)
 	}
 	check(t, os.Remove("own/tool"))
-	if err := Command(t.Context(), nil, "tool").Run(); !errors.Is(err, exec.ErrNotFound) || !strings.Contains(err.Error(), recordFile) {
+	if err := Command(t.Context(), nil, "tool").Run(); !errors.Is(err, exec.ErrNotFound) ||
+		!strings.Contains(err.Error(), recordFile) {
 		t.Errorf("with no trusted copy, got %v", err)
 	}
 }

@@ -32,7 +32,7 @@ func readRecord(home state.Home) (record, error) {
 	}
 	if fault.CodeOf(err) == state.CodeDamaged {
 		return found, fault.New(state.CodeDamaged, "%w", err).
-			Hint("mend it, or delete it if no folder on your PATH was open to a sandbox or to `foundry run`")
+			Hint("repair it, or delete it if no folder on your PATH was open to a sandbox or to `foundry run`")
 	}
 	return found, err
 }
@@ -44,15 +44,14 @@ func writableFolders(home state.Home) ([]string, error) {
 
 // MarkWritable records folders before a sandbox or a confined command gets to write
 // them. It says so if that takes entries from the PATH.
-func MarkWritable(ctx context.Context, home state.Home, report progress.Reporter, folders ...string) (err error) {
+func MarkWritable(ctx context.Context, home state.Home, report progress.Reporter, folders ...string) error {
 	if _, added, err := withFolders(home, folders); err != nil || !added {
 		return err
 	}
-	lock, err := state.Acquire(ctx, home.Lock("config", "writable"), nil)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, lock.Unlock()) }()
+	return state.WithLock(ctx, home.Lock("config", "writable"), nil, func() error { return add(home, report, folders) })
+}
+
+func add(home state.Home, report progress.Reporter, folders []string) error {
 	changed, _, err := withFolders(home, folders)
 	if err != nil {
 		return err
@@ -61,9 +60,10 @@ func MarkWritable(ctx context.Context, home state.Home, report progress.Reporter
 	if err != nil {
 		return err
 	}
-	if lost := slices.DeleteFunc(trusted, func(dir string) bool { return !couldBeWritten(dir, changed.Folders) }); len(lost) > 0 {
-		report.Note("from now on foundry takes no program of its own from %s, which a sandbox can write; %s lists such folders",
-			strings.Join(lost, ", "), home.Path(recordFile))
+	lost := slices.DeleteFunc(trusted, func(dir string) bool { return !couldBeWritten(dir, changed.Folders) })
+	if len(lost) > 0 {
+		report.Note("from now on foundry takes no program of its own from %s, which a sandbox can write; "+
+			"%s lists such folders", strings.Join(lost, ", "), home.Path(recordFile))
 	}
 	return state.WriteJSON(home.Path(recordFile), changed)
 }

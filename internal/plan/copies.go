@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"foundry/internal/hostpath"
+	"foundry/internal/parse"
 	"foundry/internal/safefs"
 	"foundry/state"
 )
@@ -34,7 +35,7 @@ func (p *Plan) bringCopies(ctx context.Context) error {
 		case unread == nil && bytes.Equal(copied, own[name]):
 		case unread == nil && name == gitconfigFile:
 			// Git takes the last value of a setting, and a byte order mark only at the start.
-			both := slices.Concat(own[name], bytes.TrimPrefix(copied, []byte("\ufeff")))
+			both := slices.Concat(own[name], parse.Decode(copied))
 			if err := home.WriteFile(name, both, 0o600); err != nil {
 				return err
 			}

@@ -1,5 +1,5 @@
 // Package progress carries what a long task has to say to whoever shows it.
-// It is not an API.
+// It prints nothing itself.
 package progress
 
 import (

@@ -1,5 +1,5 @@
 // Package redact replaces emails, phone numbers, card numbers and API keys with
-// stable tokens, and turns those back that stand for no key. It is not an API.
+// stable tokens, and turns those back that stand for no key. It never stores a key.
 package redact
 
 import (
@@ -7,23 +7,25 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"foundry/credentials"
 )
 
-// finder knows the shapes of what is redacted.
-type finder struct{ email, key, card, phone *regexp.Regexp }
-
 // wordStart also holds after an escape of a URL's, such as %20. What is found is a pattern's last group, if it has one.
 const wordStart = `(?:%[[:xdigit:]]{2}|\b)`
 
-func newFinder() *finder {
-	return &finder{
-		email: regexp.MustCompile(`[\pL\d_][\pL\d._%+-]*@(?:[\pL\d-]+\.)+\pL{2,}`),
-		key:   regexp.MustCompile(wordStart + `(` + credentials.TokenPattern() + `)`),
-		card:  regexp.MustCompile(wordStart + `([2-6]\d{3}(?:[ -]\d{4}){3}|3\d{3}[ -]\d{6}[ -]\d{4,5}|[2-6]\d{12,18})\b`),
-		phone: regexp.MustCompile(`\+[1-9]\d{0,2}[ .-]?(?:\(\d{1,4}\)[ .-]?)?\d(?:[ .-]?\d){6,11}\b|\(\d{3}\)[ -]?\d{3}[ .-]\d{4}\b|\b\d{3}-\d{3}-\d{4}\b|\b\d{3}\.\d{3}\.\d{4}\b`),
-	}
+// The patterns are compiled on first use, since few commands redact.
+var (
+	emailPattern = lazy(`[\pL\d_][\pL\d._%+-]*@(?:[\pL\d-]+\.)+\pL{2,}`)
+	keyPattern   = lazy(wordStart + `(` + credentials.TokenPattern() + `)`)
+	cardPattern  = lazy(wordStart + `([2-6]\d{3}(?:[ -]\d{4}){3}|3\d{3}[ -]\d{6}[ -]\d{4,5}|[2-6]\d{12,18})\b`)
+	phonePattern = lazy(`\+[1-9]\d{0,2}[ .-]?(?:\(\d{1,4}\)[ .-]?)?\d(?:[ .-]?\d){6,11}\b|` +
+		`\(\d{3}\)[ -]?\d{3}[ .-]\d{4}\b|\b\d{3}-\d{3}-\d{4}\b|\b\d{3}\.\d{3}\.\d{4}\b`)
+)
+
+func lazy(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
 const kindEmail = "EMAIL"
@@ -45,7 +47,7 @@ func separates(text []byte, i int) bool {
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
 // find lists the findings in text, in order.
-func (f *finder) find(text []byte) (found []finding) {
+func find(text []byte) (found []finding) {
 	const shortest = len("a@b.cc")
 	start := 0
 	for i := 0; i <= len(text); i++ {
@@ -57,9 +59,9 @@ func (f *finder) find(text []byte) (found []finding) {
 			start += colourCode(text, start)
 			// So would the n of \n, unless the backslash is a path's.
 			skipped := escapeCode(text[:i], start)
-			inRun := f.findInRun(text[start+skipped : i])
+			inRun := findInRun(text[start+skipped : i])
 			if len(inRun) == 0 && skipped > 0 {
-				skipped, inRun = 0, f.findInRun(text[start:i])
+				skipped, inRun = 0, findInRun(text[start:i])
 			}
 			for _, one := range inRun {
 				found = append(found, finding{one.kind, start + skipped + one.start, start + skipped + one.end})
@@ -86,7 +88,8 @@ func escapeCode(text []byte, start int) int {
 // colourCode is the length of "31m" at start, if ESC [ and perhaps other numbers stand before it.
 func colourCode(text []byte, start int) int {
 	digits := len(text[start:]) - len(bytes.TrimLeft(text[start:], "0123456789"))
-	if rest := text[start+digits:]; len(rest) == 0 || rest[0] != 'm' && rest[0] != 'K' || !endsInColourCode(text[:start]) {
+	rest := text[start+digits:]
+	if len(rest) == 0 || rest[0] != 'm' && rest[0] != 'K' || !endsInColourCode(text[:start]) {
 		return 0
 	}
 	return digits + 1
@@ -98,7 +101,7 @@ func endsInColourCode(text []byte) bool {
 }
 
 // findInRun searches text without a separator. Cheap tests spare most runs the patterns.
-func (f *finder) findInRun(run []byte) (found []finding) {
+func findInRun(run []byte) (found []finding) {
 	digits := 0
 	for _, c := range run {
 		if isDigit(c) {
@@ -107,20 +110,20 @@ func (f *finder) findInRun(run []byte) (found []finding) {
 	}
 	for _, shape := range []struct {
 		kind     string
-		pattern  *regexp.Regexp
+		pattern  func() *regexp.Regexp
 		possible bool
 	}{
-		{kindKey, f.key, len(run) >= 15}, {kindEmail, f.email, bytes.IndexByte(run, '@') >= 0},
-		{"CARD", f.card, digits >= 13}, {"PHONE", f.phone, digits >= 8},
+		{kindKey, keyPattern, len(run) >= 15}, {kindEmail, emailPattern, bytes.IndexByte(run, '@') >= 0},
+		{"CARD", cardPattern, digits >= 13}, {"PHONE", phonePattern, digits >= 8},
 	} {
 		if !shape.possible {
 			continue
 		}
 		earlier := found[:len(found):len(found)]
-		for _, at := range shape.pattern.FindAllSubmatchIndex(run, -1) {
+		for _, at := range shape.pattern().FindAllSubmatchIndex(run, -1) {
 			at = at[len(at)-2:]
-			overlaps := slices.ContainsFunc(earlier, func(other finding) bool { return at[0] < other.end && other.start < at[1] })
-			if !overlaps && (shape.kind != "CARD" || passesLuhn(run[at[0]:at[1]])) {
+			overlaps := func(other finding) bool { return at[0] < other.end && other.start < at[1] }
+			if !slices.ContainsFunc(earlier, overlaps) && (shape.kind != "CARD" || passesLuhn(run[at[0]:at[1]])) {
 				found = append(found, finding{shape.kind, at[0], at[1]})
 			}
 		}
@@ -144,4 +147,4 @@ func passesLuhn(number []byte) bool {
 }
 
 // Finds reports whether text holds anything that would be redacted.
-func Finds(text string) bool { return len(newFinder().find([]byte(text))) > 0 }
+func Finds(text string) bool { return len(find([]byte(text))) > 0 }

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 )
 
 const (
@@ -17,16 +16,16 @@ const (
 )
 
 var (
-	keyToken = regexp.MustCompile(tokenPrefix + kindKey + `_[0-9a-f]{12}`)
-	urlLogin = regexp.MustCompile(`://[^\s/@:]*:[^\s/@]*$`)
+	keyToken = lazy(tokenPrefix + kindKey + `_[0-9a-f]{12}`)
+	urlLogin = lazy(`://[^\s/@:]*:[^\s/@]*$`)
 )
 
 // KeyTokens lists the tokens in text that stand for keys.
-func KeyTokens(text string) []string { return keyToken.FindAllString(text, -1) }
+func KeyTokens(text string) []string { return keyToken().FindAllString(text, -1) }
 
 // startsPassword reports whether what looks like an email address after before
 // is a URL's password and host, as in postgres://app:secret@db.example.com.
-func startsPassword(before []byte) bool { return urlLogin.Match(lastBytes(before, maxLogin)) }
+func startsPassword(before []byte) bool { return urlLogin().Match(lastBytes(before, maxLogin)) }
 
 func lastBytes(text []byte, count int) []byte { return text[max(0, len(text)-count):] }
 

@@ -31,8 +31,7 @@ const (
 
 // Vault makes one sandbox's tokens. Several goroutines and processes may use the same folder.
 type Vault struct {
-	path   string
-	finder *finder
+	path string
 
 	lock   sync.Mutex
 	key    string
@@ -56,11 +55,7 @@ func Open(dir string) (*Vault, error) {
 			v, err = read(dir)
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	v.finder = newFinder()
-	return v, nil
+	return v, err
 }
 
 func read(dir string) (*Vault, error) {
@@ -133,7 +128,7 @@ func (v *Vault) replace(before, text []byte, found []finding) ([]byte, error) {
 
 // Text redacts a whole text.
 func (v *Vault) Text(text string) (string, error) {
-	out, err := v.replace(nil, []byte(text), v.finder.find([]byte(text)))
+	out, err := v.replace(nil, []byte(text), find([]byte(text)))
 	return string(out), err
 }
 

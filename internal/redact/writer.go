@@ -29,14 +29,15 @@ func (w *Writer) Write(data []byte) (int, error) {
 	before := len(w.held)
 	w.held = append(w.held, data...)
 	for end := len(w.held); end > before; end-- {
-		if separates(w.held, end-1) && w.held[end-1] != '\x1b' && w.held[end-1] != '\\' && !endsInColourCode(w.held[:end]) {
-			return len(data), w.pass(end, w.vault.finder.find(w.held[:end]))
+		startsEscape := w.held[end-1] == '\x1b' || w.held[end-1] == '\\'
+		if separates(w.held, end-1) && !startsEscape && !endsInColourCode(w.held[:end]) {
+			return len(data), w.pass(end, find(w.held[:end]))
 		}
 	}
 	if len(w.held) <= maxHeld {
 		return len(data), nil
 	}
-	end, found := len(w.held)-overlap, w.vault.finder.find(w.held)
+	end, found := len(w.held)-overlap, find(w.held)
 	for i, one := range found {
 		if one.start >= end {
 			found = found[:i]
@@ -52,7 +53,7 @@ func (w *Writer) Flush() error {
 	if len(w.held) == 0 {
 		return nil
 	}
-	return w.pass(len(w.held), w.vault.finder.find(w.held))
+	return w.pass(len(w.held), find(w.held))
 }
 
 func (w *Writer) pass(end int, found []finding) error {

@@ -1,4 +1,4 @@
-// Package timing records where a command's time goes. It is not an API.
+// Package timing records where a command's time goes. It prints nothing.
 package timing
 
 import (
@@ -49,5 +49,6 @@ func Step(ctx context.Context, name string) (end func()) {
 func (r *Recorder) Spans() ([]Span, time.Duration) {
 	r.lock.Lock()
 	defer r.lock.Unlock()
-	return slices.SortedStableFunc(slices.Values(r.spans), func(a, b Span) int { return cmp.Compare(a.Start, b.Start) }), time.Since(r.began)
+	byStart := func(a, b Span) int { return cmp.Compare(a.Start, b.Start) }
+	return slices.SortedStableFunc(slices.Values(r.spans), byStart), time.Since(r.began)
 }

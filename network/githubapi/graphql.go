@@ -33,7 +33,7 @@ func (p Policy) checkGraphQL(data []byte) (Permit, error) {
 	if err != nil {
 		return Permit{}, errors.New("the GraphQL query can't be parsed")
 	}
-	variables, err := body.settleVariables()
+	variables, err := body.normalizeVariables()
 	if err != nil {
 		return Permit{}, err
 	}
@@ -58,8 +58,8 @@ func (p Policy) checkGraphQL(data []byte) (Permit, error) {
 	return permit, err
 }
 
-// settleVariables decodes the variables, and encodes them again without repeated keys.
-func (b graphQLBody) settleVariables() (map[string]any, error) {
+// normalizeVariables decodes the variables, and encodes them again without repeated keys.
+func (b graphQLBody) normalizeVariables() (map[string]any, error) {
 	variables := map[string]any{}
 	for name, raw := range b.Variables {
 		decoder := json.NewDecoder(bytes.NewReader(raw))
@@ -77,17 +77,21 @@ func (b graphQLBody) settleVariables() (map[string]any, error) {
 	return variables, nil
 }
 
+// mutations has the input fields of those that may be allowed. The first is the id of what it changes.
+var mutations = map[string][]string{
+	"addComment": {"subjectId", "body"},
+	"createPullRequest": {"repositoryId", "title", "body", "baseRefName", "headRefName", "headRepositoryId",
+		"draft", "maintainerCanModify"},
+	"updatePullRequest": {"pullRequestId", "title", "body", "baseRefName", "maintainerCanModify", "labelIds",
+		"assigneeIds", "milestoneId"},
+	"markPullRequestReadyForReview": {"pullRequestId"},
+	"convertPullRequestToDraft":     {"pullRequestId"},
+}
+
 // checkMutation returns the id of what the mutation changes.
 func (p Policy) checkMutation(field *ast.Field, variables map[string]any) (string, error) {
 	refused := p.refusal(fmt.Sprintf("the mutation %.60s", field.Name))
-	// The first input field is the id.
-	fields, known := map[string][]string{
-		"addComment":                    {"subjectId", "body"},
-		"createPullRequest":             {"repositoryId", "title", "body", "baseRefName", "headRefName", "headRepositoryId", "draft", "maintainerCanModify"},
-		"updatePullRequest":             {"pullRequestId", "title", "body", "baseRefName", "maintainerCanModify", "labelIds", "assigneeIds", "milestoneId"},
-		"markPullRequestReadyForReview": {"pullRequestId"},
-		"convertPullRequestToDraft":     {"pullRequestId"},
-	}[field.Name]
+	fields, known := mutations[field.Name]
 	if !known || p.Repo == "" || len(field.Arguments) != 1 || field.Arguments[0].Name != "input" {
 		return "", refused
 	}
@@ -116,7 +120,8 @@ func OwnerQuery(node string) ([]byte, error) {
 		return nil, err
 	}
 	return json.Marshal(graphQLBody{
-		Query:     `query Owner($id: ID!) {node(id: $id) {... on Repository {nameWithOwner} ... on RepositoryNode {repository {nameWithOwner}}}}`,
+		Query: `query Owner($id: ID!) {node(id: $id) {... on Repository {nameWithOwner} ` +
+			`... on RepositoryNode {repository {nameWithOwner}}}}`,
 		Variables: map[string]json.RawMessage{"id": id},
 	})
 }
@@ -135,7 +140,8 @@ func (p Policy) CheckOwner(answer []byte) error {
 		} `json:"data"`
 	}
 	err := json.Unmarshal(answer, &reply)
-	if node := reply.Data.Node; err != nil || p.Repo == "" || !strings.EqualFold(node.NameWithOwner+node.Repository.NameWithOwner, p.Repo) {
+	owner := reply.Data.Node.NameWithOwner + reply.Data.Node.Repository.NameWithOwner
+	if err != nil || p.Repo == "" || !strings.EqualFold(owner, p.Repo) {
 		return p.refusal("a write that GitHub doesn't place in the sandbox's repository")
 	}
 	return nil

@@ -1,6 +1,6 @@
 // Package githubapi decides which calls to GitHub's API a sandbox may make:
 // all reading, comments on its own repository, and pull requests there if the
-// user said so. It is not an API.
+// user said so. It makes no call itself.
 package githubapi
 
 import (
@@ -62,7 +62,8 @@ func (p Policy) Check(call Call) (Permit, error) {
 	var fields []string
 	switch {
 	case is(`POST (issues/\d+/comments|pulls/\d+/comments(/\d+/replies)?|commits/[0-9a-f]+/comments)`):
-		fields = []string{"body", "commit_id", "path", "position", "line", "side", "start_line", "start_side", "in_reply_to", "subject_type"}
+		fields = []string{"body", "commit_id", "path", "position", "line", "side",
+			"start_line", "start_side", "in_reply_to", "subject_type"}
 	case is(`POST pulls|PATCH pulls/\d+`):
 		if !p.AllowPR {
 			return Permit{}, errNeedsFlag

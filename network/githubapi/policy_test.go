@@ -83,7 +83,8 @@ func FuzzWhatIsSentIsWhatWasChecked(f *testing.F) {
 			return
 		}
 		again, err := policy.Check(graphQL(string(first.Body)))
-		if err != nil || !bytes.Equal(first.Body, again.Body) || !slices.Equal(first.Nodes, again.Nodes) || bytes.Contains(first.Body, []byte(`{"subjectId":"A","subjectId"`)) {
+		if err != nil || !bytes.Equal(first.Body, again.Body) || !slices.Equal(first.Nodes, again.Nodes) ||
+			bytes.Contains(first.Body, []byte(`{"subjectId":"A","subjectId"`)) {
 			t.Errorf("%s became %s: %v", body, first.Body, err)
 		}
 	})

@@ -7,7 +7,8 @@ import (
 
 // RepoOf returns owner/name for a repository's https URL on github.com, or "".
 func RepoOf(url string) string {
-	match := regexp.MustCompile(`^https://(?i:(?:www\.|ssh\.)?github\.com)/([\w-]+/[\w.-]+)$`).FindStringSubmatch(strings.TrimSuffix(url, ".git"))
+	form := regexp.MustCompile(`^https://(?i:(?:www\.|ssh\.)?github\.com)/([\w-]+/[\w.-]+)$`)
+	match := form.FindStringSubmatch(strings.TrimSuffix(url, ".git"))
 	if match == nil {
 		return ""
 	}

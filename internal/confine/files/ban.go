@@ -19,7 +19,7 @@ type Ban struct {
 	Except []string
 }
 
-// Bans spell what Settle would put in quarantine, but for what only a file's content or neighbours tell.
+// Bans are the paths that Quarantine would move, except those that only a file's content or neighbours give away.
 func (g *Guard) Bans() []Ban {
 	var bans []Ban
 	for _, s := range g.searches {

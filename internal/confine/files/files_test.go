@@ -54,15 +54,20 @@ func (tr tree) patterns(texts ...string) (patterns []Pattern) {
 }
 
 func TestLayout(t *testing.T) {
-	tr := newTree(t, `mkdir -p 'app/[id]' app/i logs/keep private/open/shut node_modules/x/.vscode; touch a.pem app/b.pem app/.ENVRC x.code-workspace package.json
-		git init -q; git config core.hooksPath tools; git config include.path ../team.cfg; mkdir tools; touch team.cfg; git init -q --bare app/bare`)
+	tr := newTree(t,
+		`mkdir -p 'app/[id]' app/i logs/keep private/open/shut node_modules/x/.vscode
+		touch a.pem app/b.pem app/.ENVRC x.code-workspace package.json
+		git init -q; git config core.hooksPath tools; git config include.path ../team.cfg
+		mkdir tools; touch team.cfg; git init -q --bare app/bare`)
 	layout := must(NewGuard(t.Context(), Rules{
 		AllowWrite: tr.patterns(".", "logs/keep"), DenyWrite: tr.patterns("logs/**", "app/[id]"),
 		DenyRead: tr.patterns("~/private/", "private/open/shut", "*.pem"), AllowRead: tr.patterns("private/open"),
 	}, tr.dir, t.TempDir()))(t).Layout
 	for want, names := range map[Access]string{
-		Write:  "new app/i app/b.pem package.json private/open/x .git/index node_modules/x/.vscode",
-		Read:   ".. logs/keep/x app/[id]/x app/.ENVRC x.code-workspace .git/config .git/hooks/x tools/x team.cfg app/bare/config",
+		Write: "new app/i app/b.pem package.json private/open/x .git/index node_modules/x/.vscode",
+		Read: "" +
+			".. logs/keep/x app/[id]/x app/.ENVRC x.code-workspace .git/config .git/hooks/x tools/x team.cfg " +
+			"app/bare/config",
 		Hidden: "a.pem private/x private/open/shut/x",
 	} {
 		for name := range strings.FieldsSeq(names) {
@@ -79,8 +84,14 @@ func TestLayout(t *testing.T) {
 func TestSettle(t *testing.T) {
 	for _, c := range []struct{ name, before, command, moved string }{
 		{"ordinary files", "touch .envrc", "mkdir a; touch a/config a/hooks", ""},
-		{"a plain clone", "git init -q old; git -C old -c user.name=a -c user.email=b commit -q --allow-empty -m c", "git clone -q old new", ""},
-		{"a repository that runs things", "", "git init -q; git config core.fsmonitor x; touch .git/hooks/pre-push", ".git/config .git/hooks"},
+		{
+			"a plain clone", "git init -q old; git -C old -c user.name=a -c user.email=b commit -q --allow-empty -m c",
+			"git clone -q old new", "",
+		},
+		{
+			"a repository that runs things", "", "git init -q; git config core.fsmonitor x; touch .git/hooks/pre-push",
+			".git/config .git/hooks",
+		},
 		{"a remote helper", "", "git init -q; git remote add origin ext::x", ".git/config"},
 		{"a bare repository in two steps", "mkdir -p b/objects b/refs; echo x >b/config", "touch b/HEAD", "b/config"},
 		{"a pointer to a repository", "", "echo 'gitdir: x' >.git", ".git"},
@@ -92,7 +103,10 @@ func TestSettle(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			tr := newTree(t, c.before)
-			rules := Rules{AllowWrite: tr.patterns("."), DenyWrite: tr.patterns("conf/prod", "*.key"), Secret: tr.patterns("~/.ssh")}
+			rules := Rules{
+				AllowWrite: tr.patterns("."), DenyWrite: tr.patterns("conf/prod", "*.key"),
+				Secret: tr.patterns("~/.ssh"),
+			}
 			guard := must(NewGuard(t.Context(), rules, tr.dir, t.TempDir()))(t)
 			tr.sh(c.command)
 			var moved []string
@@ -114,7 +128,8 @@ func TestAFileThatTheUserReplacesStays(t *testing.T) {
 	tr := newTree(t, "touch .envrc")
 	guard := must(NewGuard(t.Context(), Rules{AllowWrite: tr.patterns(".")}, tr.dir, t.TempDir()))(t)
 	tr.sh("touch new; mv new .envrc")
-	if diff := cmp.Diff(Findings{Exposed: []string{tr.dir + "/.envrc"}}, must(guard.Quarantine(t.Context(), t.TempDir()))(t)); diff != "" {
+	want := Findings{Exposed: []string{tr.dir + "/.envrc"}}
+	if diff := cmp.Diff(want, must(guard.Quarantine(t.Context(), t.TempDir()))(t)); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -117,7 +117,7 @@ func (g *Guard) searched(root string, unsearched pathSet) bool {
 	})
 }
 
-// addAllowed refuses a way out that an earlier command could have laid, with a symlink where a rule expects a folder.
+// addAllowed refuses a symlink that an earlier command could have put where a rule expects a folder.
 func (g *Guard) addAllowed(dir string) error {
 	var routes []state.Route
 	for _, kind := range []struct {
@@ -138,9 +138,10 @@ func (g *Guard) addAllowed(dir string) error {
 	replaceable[dir] = true
 	for _, r := range routes {
 		for _, l := range r.Links {
-			if length := replaceable.nearest(filepath.Dir(l.Path)); length > 0 && r.Info != nil && !state.Within(r.End, l.Path[:length]) {
-				return fault.New(fault.Refused, "the allowed path %s is a symlink that a confined command could have made", l.Path).
-					Hint("if you mean %s, allow it by that name", r.End)
+			length := replaceable.nearest(filepath.Dir(l.Path))
+			if length > 0 && r.Info != nil && !state.Within(r.End, l.Path[:length]) {
+				const problem = "the allowed path %s is a symlink that a confined command could have made"
+				return fault.New(fault.Refused, problem, l.Path).Hint("if you mean %s, allow it by that name", r.End)
 			}
 		}
 	}

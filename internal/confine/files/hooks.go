@@ -10,6 +10,7 @@ import (
 	gitconfig "github.com/go-git/go-git/v5/plumbing/format/config"
 
 	"foundry/internal/cmdrule"
+	"foundry/internal/parse"
 	"foundry/state"
 )
 
@@ -85,7 +86,7 @@ func (g *Guard) hooksIn(configs ...string) (paths []string) {
 			g.Unread = append(g.Unread, config)
 			break
 		}
-		data := bytes.TrimPrefix(smallFile(state.Follow(config).End), []byte("\ufeff"))
+		data := parse.Decode(smallFile(state.Follow(config).End))
 		var settings gitconfig.Config
 		if gitconfig.NewDecoder(bytes.NewReader(data)).Decode(&settings) != nil && !slices.Contains(g.Unread, config) {
 			g.Unread = append(g.Unread, config)

@@ -63,7 +63,8 @@ func (x index) forgetChanged() {
 			for i := first; i < len(dirs); i += step {
 				var stat unix.Stat_t
 				old := x.folders[dirs[i]]
-				changed[i] = unix.Lstat(dirs[i], &stat) != nil || old.inode != stat.Ino || old.changed != stat.Ctim.Nano()
+				err := unix.Lstat(dirs[i], &stat)
+				changed[i] = err != nil || old.inode != stat.Ino || old.changed != stat.Ctim.Nano()
 			}
 		})
 	}

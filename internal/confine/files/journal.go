@@ -22,7 +22,7 @@ const (
 	heartbeat = time.Second
 )
 
-// journal lets another process settle a guard whose own was killed.
+// journal lets another process do the quarantine of one that was killed.
 type journal struct {
 	Version  int             `json:"version"`
 	Began    time.Time       `json:"began"`
@@ -34,7 +34,7 @@ type journal struct {
 	Symlinks [][2]string     `json:"symlinks"`
 }
 
-// KeepJournal keeps a locked journal in the folder pending, until done is called after Settle.
+// KeepJournal keeps a locked journal in the folder pending, until done is called after Quarantine.
 func (g *Guard) KeepJournal(pending string) (done func() error, err error) {
 	j := journal{
 		Version: journalVersion, Began: time.Now(), Dir: g.dir, Known: g.known, Absent: g.absent,
@@ -73,8 +73,8 @@ func (g *Guard) KeepJournal(pending string) (done func() error, err error) {
 	return done, nil
 }
 
-// Recover settles the guards of killed processes. It moves only what changed
-// while their commands ran, since anything later is the user's own.
+// Recover does the quarantine that killed processes left undone. It moves only what
+// changed while their commands ran, since anything later is the user's own.
 func Recover(ctx context.Context, pending, cacheDir, quarantine string) (moved []Move, err error) {
 	entries, err := os.ReadDir(pending)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -109,12 +109,14 @@ func recoverOne(ctx context.Context, path, cacheDir, quarantine string) (moved [
 	}
 	var j journal
 	if err := json.NewDecoder(file).Decode(&j); err != nil {
-		return nil, errors.Join(fmt.Errorf("the record of a killed run is damaged, so look over what it wrote: %w", err), os.Remove(path))
+		err = fmt.Errorf("the record of a killed run is damaged, so look over what it wrote: %w", err)
+		return nil, errors.Join(err, os.Remove(path))
 	}
 	if j.Version > journalVersion {
 		return nil, nil
 	}
-	g := &Guard{dir: j.Dir, rules: j.Rules, sets: sets{j.Sets[0], j.Sets[1], j.Sets[2], j.Sets[3]}, known: j.Known, absent: j.Absent}
+	g := &Guard{dir: j.Dir, rules: j.Rules, known: j.Known, absent: j.Absent}
+	g.sets = sets{j.Sets[0], j.Sets[1], j.Sets[2], j.Sets[3]}
 	g.madeByOthers = func(path string) bool {
 		var stat unix.Stat_t
 		if unix.Lstat(path, &stat) != nil {

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"foundry/state"
 )
@@ -37,7 +36,7 @@ type Layout struct {
 // Access says what the layout allows at a path without symlinks.
 func (l Layout) Access(path string) Access {
 	for _, region := range slices.Backward(l.Regions) {
-		if path == region.Path || strings.HasPrefix(path, strings.TrimSuffix(region.Path, "/")+"/") {
+		if state.Within(path, region.Path) {
 			return region.Access
 		}
 	}

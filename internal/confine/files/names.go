@@ -33,7 +33,8 @@ func guardedNames() names {
 }
 
 func (n names) has(lower string) bool {
-	return n.whole[lower] || slices.ContainsFunc(n.suffixes, func(suffix string) bool { return strings.HasSuffix(lower, suffix) })
+	ends := func(suffix string) bool { return strings.HasSuffix(lower, suffix) }
+	return n.whole[lower] || slices.ContainsFunc(n.suffixes, ends)
 }
 
 // isGitDir recognises a git directory as git does, whatever its name.

@@ -1,5 +1,6 @@
 // Package files decides what a confined command may read and write on the host,
-// and afterwards puts aside what it must not have made. It is not an API.
+// and afterwards puts aside what it must not have made. It confines nothing
+// itself, and deletes nothing that a command made.
 package files
 
 import (
@@ -30,7 +31,8 @@ func Parse(text string, base hostpath.Base) (Pattern, error) {
 		return Pattern{}, fault.New(fault.Config, "%q is not a path", text)
 	}
 	if strings.HasPrefix(text, "~") && text != "~" && !strings.HasPrefix(text, "~/") {
-		return Pattern{}, fault.New(fault.Config, "%q names another user's home", text).Hint("write the whole path, or ./%s for a file of that name", text)
+		return Pattern{}, fault.New(fault.Config, "%q names another user's home", text).
+			Hint("write the whole path, or ./%s for a file of that name", text)
 	}
 	clean := text
 	for strings.HasSuffix(clean, "/**") || strings.HasSuffix(clean, "/**/") {
@@ -44,7 +46,8 @@ func Parse(text string, base hostpath.Base) (Pattern, error) {
 	}
 	dir, glob := doublestar.SplitPattern(strings.TrimRight(clean, "/"))
 	if !doublestar.ValidatePattern(glob) {
-		return Pattern{}, fault.New(fault.Config, "%q is not a valid glob", text).Hint(`close each [ and {, or put a \ before it`)
+		return Pattern{}, fault.New(fault.Config, "%q is not a valid glob", text).
+			Hint(`close each [ and {, or put a \ before it`)
 	}
 	return Pattern{Path: base.Abs(dir), Glob: glob}, nil
 }

@@ -19,7 +19,7 @@ import (
 // Move is one file or folder that was put in quarantine.
 type Move struct{ From, To string }
 
-// Findings are what Settle saw and did.
+// Findings are what Quarantine saw and did.
 type Findings struct {
 	Moved []Move
 	// Exposed are guarded files that the host replaced meanwhile, which takes their mounts away.
@@ -52,9 +52,10 @@ func (g *Guard) Quarantine(ctx context.Context, quarantine string) (Findings, er
 			errs = append(errs, os.Symlink(l.Target, l.Path))
 		}
 	}
-	for _, path := range slices.Concat(g.absent, slices.DeleteFunc(found, func(path string) bool { return g.known[path] })) {
-		if culprit, ok := g.madeByCommand(path); ok && !g.madeByOthers(culprit) {
-			putAside(culprit)
+	found = slices.DeleteFunc(found, func(path string) bool { return g.known[path] })
+	for _, path := range slices.Concat(g.absent, found) {
+		if made, ok := g.madeByCommand(path); ok && !g.madeByOthers(made) {
+			putAside(made)
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(g.mounted)) {

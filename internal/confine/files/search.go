@@ -152,7 +152,8 @@ func (s *search) list(dir string) (folder, error) {
 		if !s.after {
 			return folder{}, fs.ErrPermission
 		}
-		if err := unix.Chmod(dir, uint32(stat.Mode)&^unix.S_IFMT|enter); err != nil { //nolint:unconvert // It is narrower on macOS.
+		mode := uint32(stat.Mode) //nolint:unconvert // It is narrower on macOS.
+		if err := unix.Chmod(dir, mode&^unix.S_IFMT|enter); err != nil {
 			return folder{}, err
 		}
 	}

@@ -1,8 +1,9 @@
-// Package jail spells a layout of files for the system's own confinement:
-// bubblewrap's arguments and system call filter, or a Seatbelt profile. It is not an API.
+// Package jail translates a layout of files for the system's own confinement:
+// bubblewrap's arguments and system call filter, or a Seatbelt profile. It decides no rule.
 package jail
 
 import (
+	"path/filepath"
 	"slices"
 	"strconv"
 
@@ -54,5 +55,5 @@ func Bubblewrap(layout files.Layout, dir string, filter int) []string {
 
 // isOwn reports whether the confinement has its own path in place of the host's.
 func isOwn(path string) bool {
-	return state.Within(path, "/proc") || state.Within(path, "/dev") && (path == "/dev/shm" || !state.Within(path, "/dev/shm"))
+	return state.Within(path, "/proc") || state.Within(path, "/dev") && !state.Within(filepath.Dir(path), "/dev/shm")
 }

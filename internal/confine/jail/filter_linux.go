@@ -32,13 +32,15 @@ func Filter() ([]byte, error) {
 	allow := bpf.RetConstant{Val: unix.SECCOMP_RET_ALLOW}
 	refuse := bpf.RetConstant{Val: unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)}
 	missing := bpf.RetConstant{Val: unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)}
+	kill := bpf.RetConstant{Val: unix.SECCOMP_RET_KILL_PROCESS}
 	program := slices.Concat(
 		// Another architecture's calls have other numbers.
-		block{load(archOffset), bpf.JumpIf{Cond: bpf.JumpEqual, Val: arch, SkipTrue: 1}, bpf.RetConstant{Val: unix.SECCOMP_RET_KILL_PROCESS}},
+		block{load(archOffset), bpf.JumpIf{Cond: bpf.JumpEqual, Val: arch, SkipTrue: 1}, kill},
 		block{load(numberOffset), bpf.JumpIf{Cond: bpf.JumpLessThan, Val: x32Bit, SkipTrue: 1}, missing},
 		// io_uring makes sockets without a system call.
 		anyOf(missing, unix.SYS_IO_URING_SETUP, unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY),
-		when(unix.SYS_SOCKET, block{load(firstOffset)}, anyOf(allow, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK), block{refuse}),
+		when(unix.SYS_SOCKET, block{load(firstOffset)},
+			anyOf(allow, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK), block{refuse}),
 		// One of a pair of datagram sockets could still send to any path.
 		when(unix.SYS_SOCKETPAIR, block{load(secondOffset), bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: socketTypeMask}},
 			anyOf(allow, unix.SOCK_STREAM, unix.SOCK_SEQPACKET), block{refuse}),

@@ -101,7 +101,8 @@ type Violation struct {
 // ParseLog returns the distinct refusals of files and of the network that carry
 // tag, from the output of `log show --style ndjson`.
 func ParseLog(output []byte, tag string) []Violation {
-	form := regexp.MustCompile(`(?s)\(\d+\) deny(?:\(\d+\))? ((?:file|network)-[\w*-]+) (.+?)\s+` + regexp.QuoteMeta(tag) + `\s*$`)
+	form := regexp.MustCompile(`(?s)\(\d+\) deny(?:\(\d+\))? ((?:file|network)-[\w*-]+) (.+?)\s+` +
+		regexp.QuoteMeta(tag) + `\s*$`)
 	var violations []Violation
 	for line := range bytes.Lines(output) {
 		var entry struct {
@@ -110,7 +111,8 @@ func ParseLog(output []byte, tag string) []Violation {
 		if json.Unmarshal(line, &entry) != nil {
 			continue
 		}
-		if match := form.FindStringSubmatch(entry.Message); match != nil && !slices.Contains(violations, Violation{match[1], match[2]}) {
+		match := form.FindStringSubmatch(entry.Message)
+		if match != nil && !slices.Contains(violations, Violation{match[1], match[2]}) {
 			violations = append(violations, Violation{match[1], match[2]})
 		}
 	}

@@ -87,7 +87,9 @@ func TestParseLog(t *testing.T) {
 {"eventMessage":"Sandbox: cat(414) deny(1) file-read-d
 {"count":5,"finished":1}
 `
-	want := []Violation{{"file-write-create", "/Users/me/a b (1).txt"}, {"network-outbound", "/private/var/run/some.sock"}}
+	want := []Violation{
+		{"file-write-create", "/Users/me/a b (1).txt"}, {"network-outbound", "/private/var/run/some.sock"},
+	}
 	if diff := cmp.Diff(want, ParseLog([]byte(log), "run-1")); diff != "" {
 		t.Error(diff)
 	}

@@ -73,24 +73,17 @@ func (r Recipe) Pack(ctx context.Context, set fileset.Set) (Packed, error) {
 func (r Recipe) write(ctx context.Context, set fileset.Set, out io.Writer) (err error) {
 	dockerfile := []byte(r.Inline)
 	if r.Inline == "" {
-		if dockerfile, err = readForDocker(ctx, set, r.Dockerfile); err != nil {
+		if dockerfile, err = fileset.ReadFile(ctx, set, r.Dockerfile); err != nil {
 			return err
 		}
+		// Bytes that aren't UTF-8 pass, as they do with Docker.
+		dockerfile = parse.Decode(dockerfile)
 	}
 	archive := tar.NewWriter(out)
 	if err := r.addFiles(ctx, archive, set, dockerfile); err != nil {
 		return fmt.Errorf("read the build context %s: %w", r.Context, err)
 	}
 	return errors.Join(addText(archive, DockerfileName, string(dockerfile)), archive.Close())
-}
-
-// readForDocker takes bytes that aren't UTF-8, as Docker does, since none is changed on the way.
-func readForDocker(ctx context.Context, set fileset.Set, name string) ([]byte, error) {
-	data, err := fileset.ReadFile(ctx, set, name)
-	if err != nil {
-		return nil, err
-	}
-	return parse.Decode(data)
 }
 
 func (r Recipe) addFiles(ctx context.Context, archive *tar.Writer, set fileset.Set, dockerfile []byte) error {
@@ -112,11 +105,11 @@ func (r Recipe) choose(ctx context.Context, set fileset.Set, prefix string, sour
 	if len(sources) == 0 {
 		return nil, nil
 	}
-	text, err := readForDocker(ctx, set, prefix+".dockerignore")
+	text, err := fileset.ReadFile(ctx, set, prefix+".dockerignore")
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	patterns, err := ignorefile.ReadAll(bytes.NewReader(text))
+	patterns, err := ignorefile.ReadAll(bytes.NewReader(parse.Decode(text)))
 	if err != nil {
 		return nil, fmt.Errorf(".dockerignore: %w", err)
 	}
