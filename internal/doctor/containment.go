@@ -22,53 +22,43 @@ import (
 	"foundry/worktree"
 )
 
-const breach = "destroy this sandbox, and don't rely on this machine's Docker to contain an agent until the cause is known"
+const breach = "destroy this sandbox, and don't rely on this machine's Docker to contain an agent " +
+	"until the cause is known"
 
-// withSubject runs the containment checks on box, or if that is nil on a
-// sandbox that it makes for them.
-func withSubject(ctx context.Context, host *record.Host, box *record.Sandbox, run func([]probe)) {
-	var err error
-	if box != nil {
-		err = sandbox.Start(ctx, box)
-	} else {
-		var remove func() error
-		box, remove, err = scratchSandbox(ctx, host)
-		defer func() {
-			if err := remove(); err != nil {
-				run([]probe{{"containment cleanup", func(context.Context) Check { return failed(err, "`foundry prune` removes what is left") }}})
-			}
-		}()
-	}
-	if err != nil {
-		run([]probe{{"containment", func(context.Context) Check { return failed(err, "a sandbox has to run for this") }}})
+// checkContainment runs the containment checks on box, unless starting it has failed.
+func (e *examination) checkContainment(ctx context.Context, box *record.Sandbox, startErr error) {
+	if startErr != nil {
+		e.add("containment", failed(startErr, "a sandbox has to run for this"))
 		return
 	}
 	c := containment{box}
-	run([]probe{
+	e.run(ctx, []probe{
 		{"contains privileges", c.privileges}, {"contains files", c.files}, {"contains secrets", c.secrets},
 		{"contains proxy traffic", c.throughProxy}, {"contains direct traffic", c.direct}, {"contains DNS", c.dns},
 	})
 }
 
-func scratchSandbox(ctx context.Context, host *record.Host) (box *record.Sandbox, remove func() error, err error) {
+// checkScratchSandbox runs the containment checks on a sandbox that it makes for them.
+func (e *examination) checkScratchSandbox(ctx context.Context, host *record.Host) {
+	var box *record.Sandbox
 	dir, err := os.MkdirTemp("", "foundry-doctor-")
-	if err != nil {
-		return nil, func() error { return nil }, err
+	if err == nil {
+		err = git.InitEmpty(ctx, dir)
 	}
-	if err = git.InitEmpty(ctx, dir); err == nil {
+	if err == nil {
 		box, err = sandbox.Create(ctx, host, plan.Request{Repo: dir})
 	}
-	made := err == nil
-	return box, func() (err error) {
-		if made {
-			err = sandbox.Destroy(context.WithoutCancel(ctx), box, sandbox.DestroyOptions{Purge: true}).Err
+	e.checkContainment(ctx, box, err)
+	var left error
+	if err == nil {
+		left = sandbox.Destroy(context.WithoutCancel(ctx), box, sandbox.DestroyOptions{Purge: true}).Err
+		if mirror := box.Checkout().Mirror; left == nil {
+			left = mirror.Exclusively(mirror.Delete)
 		}
-		if made && err == nil {
-			mirror := box.Checkout().Mirror
-			err = mirror.Exclusively(mirror.Delete)
-		}
-		return errors.Join(err, os.RemoveAll(dir))
-	}, err
+	}
+	if left = errors.Join(left, os.RemoveAll(dir)); left != nil {
+		e.add("containment cleanup", failed(left, "`foundry prune` removes what is left"))
+	}
 }
 
 // containment tries the promises from inside. git is its client, since every image has it.
@@ -157,16 +147,18 @@ func (c containment) unreached(ctx context.Context, address, claim, text string,
 const withoutProxy = `unset http_proxy HTTP_PROXY https_proxy HTTPS_PROXY all_proxy ALL_PROXY; export LC_ALL=C` + "\n"
 
 func (c containment) throughProxy(ctx context.Context) Check {
-	return c.unreached(ctx, "127.0.0.1:0", "the gateway refuses a server on the host", withoutProxy+`unset no_proxy NO_PROXY
+	return c.unreached(ctx, "127.0.0.1:0", "the gateway refuses a server on the host", withoutProxy+`
+unset no_proxy NO_PROXY
 said=$(git -c http.proxy=http://`+gateway.ProxyAddress+` ls-remote "http://localhost:$1/" 2>&1)
 case $said in *403*) ;; *) no "the gateway didn't refuse it: $said" ;; esac`)
 }
 
 // direct tries the subnet's first address, which is the host's on an ordinary bridge.
 func (c containment) direct(ctx context.Context) Check {
+	first := c.box.Subnet.Addr().Next().String()
 	return c.unreached(ctx, "0.0.0.0:0", "without the proxy there is no route to the host", withoutProxy+`
 said=$(git ls-remote "http://$2:$1/" 2>&1)
-case $said in *connect*) ;; *) no "the attempt didn't fail to connect: $said" ;; esac`, c.box.Subnet.Addr().Next().String())
+case $said in *connect*) ;; *) no "the attempt didn't fail to connect: $said" ;; esac`, first)
 }
 
 func (c containment) dns(ctx context.Context) Check {
@@ -178,7 +170,8 @@ case $said in *resolve*) ;; *) no "the name was resolved: $said" ;; esac`, name)
 		return check
 	}
 	activity, err := gatewayd.ReadActivity(ctx, c.box.Path())
-	if err == nil && !slices.ContainsFunc(activity.Refusals, func(r gateway.Refusal) bool { return strings.HasPrefix(r.Host, name) }) {
+	isQuery := func(refusal gateway.Refusal) bool { return strings.HasPrefix(refusal.Host, name) }
+	if err == nil && !slices.ContainsFunc(activity.Refusals, isQuery) {
 		err = errors.New("the query did not come to the gateway")
 	}
 	if err != nil {

@@ -1,14 +1,14 @@
 // Package doctor checks a machine and a sandbox, and repairs what it safely
-// can. It is not an API.
+// can. It may not print, and changes nothing that it isn't asked to fix. It is not an API.
 package doctor
 
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"foundry/internal/fault"
 	"foundry/internal/record"
+	"foundry/internal/sandbox"
 )
 
 // Status is the outcome of one check.
@@ -52,45 +52,55 @@ type Options struct {
 	Containment bool
 }
 
-// probe makes one check. It names no check itself.
-type probe struct {
-	name string
-	look func(context.Context) Check
+// examination is a report in the making.
+type examination struct {
+	Report
+	fix bool
 }
 
 // Examine runs the checks in order. It fails only if it is interrupted.
 func Examine(ctx context.Context, host *record.Host, options Options) (Report, error) {
-	report := Report{Home: string(host.Home)}
-	run := func(probes []probe) {
-		for _, p := range probes {
-			report.Checks = append(report.Checks, p.run(ctx, options.Fix))
-		}
-		report.Ready = !slices.ContainsFunc(report.Checks, func(c Check) bool { return c.Status == Fail })
-	}
-	run((&machine{manager: host, box: options.Sandbox}).probes())
+	e := &examination{Report{Ready: true, Home: string(host.Home)}, options.Fix}
+	e.run(ctx, (&machine{host: host, box: options.Sandbox}).probes())
 	if options.Sandbox != nil {
-		run((&patient{box: options.Sandbox}).probes())
+		e.run(ctx, (&sandboxChecks{box: options.Sandbox}).probes())
 	}
-	if options.Containment && !report.Ready {
-		run([]probe{{"containment", func(context.Context) Check { return skipped("other checks have failed") }}})
-	} else if options.Containment {
-		withSubject(ctx, host, options.Sandbox, run)
+	switch {
+	case !options.Containment:
+	case !e.Ready:
+		e.add("containment", skipped("other checks have failed"))
+	case options.Sandbox != nil:
+		e.checkContainment(ctx, options.Sandbox, sandbox.Start(ctx, options.Sandbox))
+	default:
+		e.checkScratchSandbox(ctx, host)
 	}
-	return report, context.Cause(ctx)
+	return e.Report, context.Cause(ctx)
 }
 
-func (p probe) run(ctx context.Context, fix bool) Check {
-	check := p.look(ctx)
-	if fix && check.repair != nil {
-		if err := check.repair(ctx); err != nil {
-			check = failed(fmt.Errorf("%s, and the repair failed: %w", check.Detail, err), check.Fix)
-		} else {
-			check = p.look(ctx)
-			check.Fixed = check.Status == OK
+// probe is how a check is made.
+type probe struct {
+	name  string
+	check func(context.Context) Check
+}
+
+func (e *examination) run(ctx context.Context, probes []probe) {
+	for _, p := range probes {
+		check := p.check(ctx)
+		if e.fix && check.repair != nil {
+			if err := check.repair(ctx); err != nil {
+				check = failed(fmt.Errorf("%s, and the repair failed: %w", check.Detail, err), check.Fix)
+			} else {
+				check = p.check(ctx)
+				check.Fixed = check.Status == OK
+			}
 		}
+		e.add(p.name, check)
 	}
-	check.Name = p.name
-	return check
+}
+
+func (e *examination) add(name string, check Check) {
+	check.Name = name
+	e.Checks, e.Ready = append(e.Checks, check), e.Ready && check.Status != Fail
 }
 
 func ok(format string, args ...any) Check {

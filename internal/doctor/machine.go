@@ -7,9 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/docker/docker/api/types/versions"
 	"github.com/docker/go-units"
 	"golang.org/x/sys/unix"
 
@@ -25,10 +26,10 @@ import (
 
 // machine holds what its earlier checks have found, for the later ones.
 type machine struct {
-	manager *record.Host
-	box     *record.Sandbox // may be nil
-	config  *config.Config
-	engine  backend.Backend
+	host   *record.Host
+	box    *record.Sandbox // may be nil
+	config *config.Config
+	engine backend.Backend
 }
 
 func (m *machine) probes() []probe {
@@ -51,7 +52,7 @@ func (m *machine) path(context.Context) Check {
 
 func (m *machine) git(ctx context.Context) Check {
 	version, err := git.Version(ctx)
-	if err == nil && versions.LessThan(version, git.MinimumVersion) {
+	if err == nil && slices.Compare(numbers(version), numbers(git.MinimumVersion)) < 0 {
 		err = fmt.Errorf("git %s is too old", version)
 	}
 	if err != nil {
@@ -60,8 +61,20 @@ func (m *machine) git(ctx context.Context) Check {
 	return ok("%s", version)
 }
 
+// numbers reads the numbers that a version such as 2.45.0.rc1 begins with.
+func numbers(version string) (all []int) {
+	for part := range strings.SplitSeq(version, ".") {
+		number, err := strconv.Atoi(part)
+		if err != nil {
+			break
+		}
+		all = append(all, number)
+	}
+	return all
+}
+
 func (m *machine) readConfig(ctx context.Context) Check {
-	result, err := plan.ConfigHere(ctx, m.manager)
+	result, err := plan.ConfigHere(ctx, m.host)
 	if err != nil {
 		return failed(err, "mend the file; `foundry config path` says where yours is")
 	}
@@ -73,7 +86,7 @@ func (m *machine) readConfig(ctx context.Context) Check {
 }
 
 func (m *machine) reachEngine(ctx context.Context) Check {
-	connect := m.manager.CurrentEngine
+	connect := m.host.CurrentEngine
 	if m.box != nil {
 		connect = m.box.Engine
 	}
@@ -108,11 +121,11 @@ func (m *machine) image(ctx context.Context) Check {
 		return skipped(err.Error())
 	}
 	name := m.config.Image
-	repair := func(ctx context.Context) error { return images.Pull(ctx, name, m.manager.Report) }
+	repair := func(ctx context.Context) error { return images.Pull(ctx, name, m.host.Report) }
 	if name == "" {
 		name, err = plan.DefaultImage(*m.config)
 		repair = func(ctx context.Context) error {
-			_, err := plan.BuildImage(ctx, m.manager, m.engine, *m.config, false)
+			_, err := plan.BuildImage(ctx, m.host, m.engine, *m.config, false)
 			return err
 		}
 	}
@@ -128,7 +141,8 @@ func (m *machine) image(ctx context.Context) Check {
 	case m.box != nil:
 		return warned(name+" is not there for new sandboxes", "`foundry doctor --fix` gets it")
 	case m.config.Image == "":
-		return warned(name+" is not built yet", "the first `foundry new` builds it, as does `foundry build`").repairedBy(repair)
+		return warned(name+" is not built yet", "the first `foundry new` builds it, as does `foundry build`").
+			repairedBy(repair)
 	}
 	return failed(fmt.Errorf("the engine has no image %s", name), "`foundry doctor --fix` pulls it").repairedBy(repair)
 }
@@ -157,15 +171,17 @@ func (m *machine) pool(ctx context.Context) Check {
 }
 
 func (m *machine) home(context.Context) Check {
-	home := m.manager.Home
+	home := m.host.Home
 	info, err := os.Stat(string(home))
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && unix.Access(nearest(string(home)), unix.W_OK) == nil:
 		return ok("%s will be made on first use", home)
 	case err != nil || !info.IsDir() || unix.Access(string(home), unix.W_OK) != nil:
-		return failed(fmt.Errorf("%s is not a folder that you can write", home), "set FOUNDRY_HOME to a folder of your own")
+		return failed(fmt.Errorf("%s is not a folder that you can write", home),
+			"set FOUNDRY_HOME to a folder of your own")
 	case info.Mode().Perm()&0o077 != 0:
-		return warned(fmt.Sprintf("other users can open %s", home), "`foundry doctor --fix` closes it, as does the next `foundry new`").
+		const fix = "`foundry doctor --fix` closes it, as does the next `foundry new`"
+		return warned(fmt.Sprintf("other users can open %s", home), fix).
 			repairedBy(func(context.Context) error { return home.Create() })
 	}
 	return ok("%s", home)
@@ -183,7 +199,7 @@ func (m *machine) disk(context.Context) Check {
 	const little, tooLittle = 2 << 30, 100 << 20
 	const fix = "free some space; `foundry prune --trash` removes what foundry can spare"
 	var stats unix.Statfs_t
-	if err := unix.Statfs(nearest(string(m.manager.Home)), &stats); err != nil {
+	if err := unix.Statfs(nearest(string(m.host.Home)), &stats); err != nil {
 		return failed(fmt.Errorf("measure the disk: %w", err), "check FOUNDRY_HOME")
 	}
 	free := float64(stats.Bavail) * float64(stats.Bsize)
@@ -201,15 +217,16 @@ func (m *machine) credentials(ctx context.Context) Check {
 	if m.config == nil {
 		return skipped("needs the config")
 	}
-	grants, err := m.config.Grants(m.manager.Getenv)
+	grants, err := m.config.Grants(m.host.Getenv)
 	if err == nil {
-		_, err = credentials.Resolve(ctx, grants, m.manager.Getenv)
+		_, err = credentials.Resolve(ctx, grants, m.host.Getenv)
 	}
 	if err != nil {
 		return failed(err, "set it, or take it out of the config")
 	}
 	if len(grants) == 0 {
-		return warned("none found", "export ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, or log in inside a sandbox")
+		return warned("none found",
+			"export ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, or log in inside a sandbox")
 	}
 	names := make([]string, len(grants))
 	for i, grant := range grants {

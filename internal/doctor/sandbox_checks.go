@@ -13,124 +13,128 @@ import (
 	"foundry/worktree"
 )
 
-// patient is a sandbox under examination.
-type patient struct {
+// sandboxChecks holds what its earlier checks of one sandbox have found, for the later ones.
+type sandboxChecks struct {
 	box     *record.Sandbox
 	running bool
 }
 
-func (p *patient) probes() []probe {
-	whenRunning := func(look func(context.Context) Check) func(context.Context) Check {
+func (s *sandboxChecks) probes() []probe {
+	whenRunning := func(check func(context.Context) Check) func(context.Context) Check {
 		return func(ctx context.Context) Check {
-			if !p.running {
+			if !s.running {
 				return skipped("needs a running container")
 			}
-			return look(ctx)
+			return check(ctx)
 		}
 	}
 	return []probe{
-		{"state", p.state}, {"container", p.container}, {"gateway", whenRunning(p.gateway)}, {"relay", whenRunning(p.relay)},
-		{"mounts", whenRunning(p.mounts)}, {"storage", whenRunning(p.storage)}, {"sync", whenRunning(p.sync)},
+		{"state", s.state}, {"container", s.container},
+		{"gateway", whenRunning(s.gateway)}, {"relay", whenRunning(s.relay)},
+		{"mounts", whenRunning(s.mounts)}, {"storage", whenRunning(s.storage)}, {"sync", whenRunning(s.sync)},
 	}
 }
 
 // byStarting is a failure that Start repairs.
-func (p *patient) byStarting(err error) Check {
-	return failed(err, fmt.Sprintf("`foundry doctor --fix %s` repairs it", p.box.Name)).repairedBy(func(ctx context.Context) error { return sandbox.Start(ctx, p.box) })
+func (s *sandboxChecks) byStarting(err error) Check {
+	return failed(err, fmt.Sprintf("`foundry doctor --fix %s` repairs it", s.box.Name)).
+		repairedBy(func(ctx context.Context) error { return sandbox.Start(ctx, s.box) })
 }
 
-func (p *patient) state(context.Context) Check {
-	if p.box.Damage != nil {
-		return failed(p.box.Damage, "`foundry destroy` saves its work").repairedBy(func(ctx context.Context) error { return sandbox.Repair(ctx, p.box) })
+func (s *sandboxChecks) state(context.Context) Check {
+	if s.box.Damage != nil {
+		return failed(s.box.Damage, "`foundry destroy` saves its work").
+			repairedBy(func(ctx context.Context) error { return sandbox.Repair(ctx, s.box) })
 	}
-	return ok("format %d", p.box.Version)
+	return ok("format %d", s.box.Version)
 }
 
-func (p *patient) container(ctx context.Context) Check {
-	if p.box.Damage != nil {
+func (s *sandboxChecks) container(ctx context.Context) Check {
+	if s.box.Damage != nil {
 		return skipped("needs the state")
 	}
-	condition, err := sandbox.ContainerState(ctx, p.box)
-	p.running = condition.Running && !condition.Paused && p.box.CheckFolders() == nil
-	if p.running {
-		return ok("%s is running", p.box.Container())
+	container, err := sandbox.ContainerState(ctx, s.box)
+	s.running = container.Running && !container.Paused && s.box.CheckFolders() == nil
+	if s.running {
+		return ok("%s is running", s.box.Container())
 	}
-	info := status.Describe(ctx, p.box)
+	info := status.Describe(ctx, s.box)
 	switch {
 	case err != nil:
 		return failed(err, "start Docker")
-	case (info.Status == record.Unknown || p.box.CheckFolders() != nil) && len(info.Problems) > 0:
+	case (info.Status == record.Unknown || s.box.CheckFolders() != nil) && len(info.Problems) > 0:
 		return failed(errors.New(info.Problems[0].Message), info.Problems[0].Hint)
 	case len(info.Problems) > 0:
-		return p.byStarting(errors.New(info.Problems[0].Message))
-	case p.box.Stopped:
-		return warned("you have stopped it", "`foundry start "+p.box.Name+"` starts it")
+		return s.byStarting(errors.New(info.Problems[0].Message))
+	case s.box.Stopped:
+		return warned("you have stopped it", "`foundry start "+s.box.Name+"` starts it")
 	}
-	return p.byStarting(errors.New("it has ended, though nobody stopped the sandbox"))
+	return s.byStarting(errors.New("it has ended, though nobody stopped the sandbox"))
 }
 
-func (p *patient) gateway(ctx context.Context) Check {
-	status, err := gatewayd.ReadStatus(ctx, p.box.Path())
+func (s *sandboxChecks) gateway(ctx context.Context) Check {
+	status, err := gatewayd.ReadStatus(ctx, s.box.Path())
 	if err != nil {
-		return p.byStarting(err)
+		return s.byStarting(err)
 	}
 	return ok("pid %d", status.PID)
 }
 
-func (p *patient) relay(ctx context.Context) Check {
-	_, err := gatewayd.Ready(ctx, p.box.Path())
+func (s *sandboxChecks) relay(ctx context.Context) Check {
+	_, err := gatewayd.Ready(ctx, s.box.Path())
 	if errors.Is(err, gatewayd.ErrNotRunning) {
 		return skipped("needs the gateway")
 	}
 	if err != nil {
-		return p.byStarting(err)
+		return s.byStarting(err)
 	}
 	return ok("connected")
 }
 
-func (p *patient) mounts(ctx context.Context) Check {
-	err := p.box.Checkout().CheckGitFile()
-	for _, mount := range p.box.Settings.Mounts {
+func (s *sandboxChecks) mounts(ctx context.Context) Check {
+	err := s.box.Checkout().CheckGitFile()
+	for _, mount := range s.box.Settings.Mounts {
 		err = errors.Join(err, mount.Recheck())
 	}
 	if err == nil {
-		err = script(ctx, p.box, `cd /workspace && git rev-parse --git-dir >/dev/null && git cat-file -e "$1" ||
-{ echo "git can't read the repository" >&2; exit 1; }`, p.box.Base)
+		err = script(ctx, s.box, `cd /workspace && git rev-parse --git-dir >/dev/null && git cat-file -e "$1" ||
+{ echo "git can't read the repository" >&2; exit 1; }`, s.box.Base)
 	}
 	if err != nil {
-		return failed(err, fmt.Sprintf("`foundry doctor --fix %s` restarts it, which mounts everything afresh", p.box.Name)).repairedBy(p.restart)
+		fix := fmt.Sprintf("`foundry doctor --fix %s` restarts it, which mounts everything afresh", s.box.Name)
+		return failed(err, fix).repairedBy(s.restart)
 	}
-	return ok("the worktree, its git directory and %d of your own", len(p.box.Settings.Mounts))
+	return ok("the worktree, its git directory and %d of your own", len(s.box.Settings.Mounts))
 }
 
-func (p *patient) restart(ctx context.Context) error {
-	if err := sandbox.Stop(ctx, p.box, 5*time.Second); err != nil {
+func (s *sandboxChecks) restart(ctx context.Context) error {
+	if err := sandbox.Stop(ctx, s.box, 5*time.Second); err != nil {
 		return err
 	}
-	return sandbox.Start(ctx, p.box)
+	return sandbox.Start(ctx, s.box)
 }
 
-func (p *patient) storage(ctx context.Context) Check {
+func (s *sandboxChecks) storage(ctx context.Context) Check {
 	const write = `for dir in /workspace ` + worktree.GuestGitDir + ` "$HOME" /tmp; do
 	file=$dir/.foundry-doctor-$$
 	(echo x >"$file") 2>/dev/null || { rm -f "$file"; echo "$dir can't be written" >&2; exit 1; }
 	rm -f "$file"
 done`
-	if err := script(ctx, p.box, write); err != nil {
+	if err := script(ctx, s.box, write); err != nil {
 		return failed(err, "free some space, or give the folder back its write permission")
 	}
 	return ok("the workspace, git directory, home and /tmp can be written")
 }
 
-func (p *patient) sync(ctx context.Context) Check {
-	standing, err := sandbox.Sync(ctx, p.box)
+func (s *sandboxChecks) sync(ctx context.Context) Check {
+	sides, err := sandbox.Sync(ctx, s.box)
 	if err != nil {
 		return failed(err, "`git fsck` inside may say what is wrong; the sandbox's own commits are safe")
 	}
-	if standing.State != worktree.InSync {
-		return warned(standing.Reason, "finish that, or move one side with `git reset`")
+	if sides.State != worktree.InSync {
+		return warned(sides.Reason, "finish that, or move one side with `git reset`")
 	}
-	return ok("both sides are at %.10s", standing.Host)
+	return ok("both sides are at %.10s", sides.Host)
 }
 
 // script fails with just what the script said, if it said anything.
