@@ -1,6 +1,7 @@
 package backendtest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,28 +12,27 @@ import (
 	"foundry/internal/backend"
 )
 
-// change calls effect with a container's status. For a missing one, that is zero and isn't kept.
+// status is a container's. For a missing one, it is zero and isn't kept.
+func (f *Fake) status(id backend.ID) *backend.Status {
+	return &cmp.Or(f.resources[id], &backend.Resource{}).Status
+}
+
 func (f *Fake) change(method string, id backend.ID, effect func(*backend.Status) error) error {
-	return f.call(method, func() error {
-		if found := f.resources[id]; found != nil {
-			return effect(&found.Status)
-		}
-		return effect(&backend.Status{})
-	})
+	return f.call(method, func() error { return effect(f.status(id)) })
 }
 
 // SetStatus plays what happens to a container behind foundry's back, such as a crash.
 func (f *Fake) SetStatus(id backend.ID, status backend.Status) {
 	f.lock.Lock()
 	defer f.lock.Unlock()
-	f.resources[id].Status = status
+	*f.status(id) = status
 }
 
 // Start implements backend.Backend.
 func (f *Fake) Start(_ context.Context, id backend.ID) error {
 	return f.change("Start", id, func(status *backend.Status) error {
 		if f.resources[f.networks[id]] == nil || status.Paused {
-			return refused("%s is paused or missing, or its network is gone", id)
+			return refusedIf(true, "%s is paused or missing, or its network is gone", id)
 		}
 		*status = backend.Status{Exists: true, Running: true}
 		return nil
@@ -60,7 +60,7 @@ func (f *Fake) Unpause(_ context.Context, id backend.ID) error {
 func (f *Fake) setPaused(method string, id backend.ID, paused bool) error {
 	return f.change(method, id, func(status *backend.Status) error {
 		if !status.Running || status.Paused == paused {
-			return refused("%s is not running, or is so already", id)
+			return refusedIf(true, "%s is not running, or is so already", id)
 		}
 		status.Paused = paused
 		return nil
@@ -68,21 +68,13 @@ func (f *Fake) setPaused(method string, id backend.ID, paused bool) error {
 }
 
 // Inspect implements backend.Backend.
-func (f *Fake) Inspect(_ context.Context, id backend.ID) (found backend.Status, err error) {
-	if err = f.change("Inspect", id, func(status *backend.Status) error { found = *status; return nil }); err != nil {
-		return backend.Status{}, err
-	}
-	return found, nil
+func (f *Fake) Inspect(_ context.Context, id backend.ID) (backend.Status, error) {
+	return ask(f, "Inspect", func() (backend.Status, error) { return *f.status(id), nil })
 }
 
 // Logs implements backend.Backend. The fake's containers print nothing.
 func (f *Fake) Logs(_ context.Context, id backend.ID) (string, error) {
-	return "", f.change("Logs", id, func(status *backend.Status) error {
-		if !status.Exists {
-			return refused("there is no container %s", id)
-		}
-		return nil
-	})
+	return "", f.call("Logs", func() error { return refusedIf(!f.status(id).Exists, "there is no container %s", id) })
 }
 
 // Connect implements backend.Backend.
@@ -91,7 +83,7 @@ func (f *Fake) Connect(_ context.Context, id backend.ID, to backend.Target) (io.
 	opened := &stream{Conn: near, fake: f}
 	err := f.change("Connect", id, func(status *backend.Status) error {
 		if to.Helper == nil && status.Paused || (to.Helper == nil || id != "") && !status.Running {
-			return refused("%s: %w", id, backend.ErrNotRunning)
+			return refusedIf(true, "%s: %w", id, backend.ErrNotRunning)
 		}
 		if to.Helper != nil {
 			f.helpers++

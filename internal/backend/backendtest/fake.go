@@ -17,7 +17,7 @@ import (
 	"foundry/internal/progress"
 )
 
-// Fake is a backend.Backend, a backend.Pauser and its own backend.Driver. Its
+// Fake is a backend.Backend, Pauser and Builder, and its own backend.Driver. Its
 // exported fields may be set while no call is under way.
 type Fake struct {
 	// Hook, if set, is called with a method's name before it takes effect, and again after. Its error
@@ -26,6 +26,8 @@ type Fake struct {
 	// Serve plays the program that Connect starts. The stream is closed when it returns.
 	Serve func(id backend.ID, to backend.Target, stream io.ReadWriteCloser)
 	About backend.Facts
+	// Images are those that it has, and Registry those that it can pull, by name.
+	Images, Registry map[string]Image
 
 	lock      sync.Mutex
 	resources map[backend.ID]*backend.Resource
@@ -42,28 +44,38 @@ func New() *Fake {
 			Endpoint: backend.Endpoint{Host: "fake://"}, ID: "fake", Arch: "amd64", CPUs: 4,
 			Seccomp: true, LimitsMemory: true, LimitsSwap: true, LimitsCPU: true, LimitsPIDs: true,
 		},
+		Images: map[string]Image{}, Registry: map[string]Image{},
 		resources: map[backend.ID]*backend.Resource{},
 		subnets:   map[backend.ID]netip.Prefix{},
 		networks:  map[backend.ID]backend.ID{},
 	}
 }
 
-func (f *Fake) call(method string, effect func() error) error {
+// ask makes one call, between its hooks.
+func ask[T any](f *Fake, method string, effect func() (T, error)) (none T, _ error) {
 	hook := f.Hook
 	if hook == nil {
 		hook = func(string, bool) error { return nil }
 	}
 	if err := hook(method, false); err != nil {
-		return err
+		return none, err
 	}
 	f.lock.Lock()
-	err := effect()
+	answer, err := effect()
 	f.lock.Unlock()
-	return cmp.Or(err, hook(method, true))
+	if err = cmp.Or(err, hook(method, true)); err != nil {
+		return none, err
+	}
+	return answer, nil
 }
 
-func refused(format string, args ...any) error {
-	return fault.New(backend.CodeRefused, format, args...)
+func (f *Fake) call(method string, effect func() error) error {
+	_, err := ask(f, method, func() (struct{}, error) { return struct{}{}, effect() })
+	return err
+}
+
+func refusedIf(refuse bool, format string, args ...any) error {
+	return fault.OnlyIf(refuse, fault.New(backend.CodeRefused, format, args...))
 }
 
 // Find implements backend.Driver.
@@ -81,7 +93,7 @@ func (f *Fake) Render(spec backend.Spec) ([]byte, error) {
 
 // Facts implements backend.Backend.
 func (f *Fake) Facts(context.Context) (backend.Facts, error) {
-	return f.About, f.call("Facts", func() error { return nil })
+	return ask(f, "Facts", func() (backend.Facts, error) { return f.About, nil })
 }
 
 func (f *Fake) add(kind backend.Kind, id backend.ID, owner backend.Owner) {
@@ -105,7 +117,7 @@ func (f *Fake) Apply(_ context.Context, spec backend.Spec) error {
 		switch has, exists := f.subnets[network]; {
 		case !spec.Subnet.IsValid(), has == spec.Subnet:
 		case exists:
-			return refused("the network %s has another subnet", network)
+			return refusedIf(true, "the network %s has another subnet", network)
 		case slices.ContainsFunc(slices.Collect(maps.Values(f.subnets)), spec.Subnet.Overlaps):
 			return backend.ErrSubnetTaken
 		default:
@@ -129,10 +141,11 @@ func (f *Fake) Remove(_ context.Context, resource backend.Resource) error {
 	return f.call("Remove", func() error {
 		for id, network := range f.networks {
 			if network == resource.ID && f.resources[id].Status.Running {
-				return refused("the network %s is in use", network)
+				return refusedIf(true, "the network %s is in use", network)
 			}
 		}
 		delete(f.resources, resource.ID)
+		delete(f.Images, resource.Name)
 		delete(f.subnets, resource.ID)
 		delete(f.networks, resource.ID)
 		return nil
@@ -141,8 +154,7 @@ func (f *Fake) Remove(_ context.Context, resource backend.Resource) error {
 
 // List implements backend.Backend.
 func (f *Fake) List(_ context.Context, owner backend.Owner, kinds ...backend.Kind) ([]backend.Resource, error) {
-	var all []backend.Resource
-	err := f.call("List", func() error {
+	return ask(f, "List", func() (all []backend.Resource, _ error) {
 		for _, kind := range kinds {
 			for _, id := range slices.Sorted(maps.Keys(f.resources)) {
 				if found := f.resources[id]; found.Kind == kind && owner.Owns(found.Owner) {
@@ -150,10 +162,6 @@ func (f *Fake) List(_ context.Context, owner backend.Owner, kinds ...backend.Kin
 				}
 			}
 		}
-		return nil
+		return all, nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	return all, nil
 }
