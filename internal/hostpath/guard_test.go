@@ -1,6 +1,8 @@
 package hostpath
 
 import (
+	"os"
+	"syscall"
 	"testing"
 
 	"foundry/internal/fault"
@@ -12,6 +14,7 @@ func TestGuard(t *testing.T) {
 		"me/.claude/CLAUDE.md", "me/.kube -> ../dots/kube", "dots/kube/config", "dots/aws/keys", "dots/vim/",
 		"me/.aws/credentials -> ../../dots/aws/keys", "xdg/foundry/", "k1", "k2", "store/worktrees/x/", "engine/",
 		"agent/", "vault/key", "innocent -> me/.ssh", "project/")
+	must(t, syscall.Mkfifo(dir+"/pipe", 0o600), os.Link(dir+"/me/.netrc", dir+"/hard"))
 	env := map[string]string{
 		"HOME": dir + "/me", "XDG_CONFIG_HOME": dir + "/xdg", "KUBECONFIG": dir + "/k1:" + dir + "/k2",
 		"SSH_AUTH_SOCK": dir + "/agent/sock",
