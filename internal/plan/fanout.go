@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"foundry/internal/fault"
@@ -30,18 +29,11 @@ func FanOut(ctx context.Context, host *record.Host, request Request, count int) 
 		requests = append(requests, request)
 	}
 	request.Name = ""
-	plan, err := New(ctx, host, request, false)
+	plan, err := begin(ctx, host, request, false)
 	if err != nil {
 		return nil, err
 	}
-	if err := host.Home.Create(); err != nil {
-		return nil, err
-	}
-	hold, err := plan.Mirror.Hold(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if err := errors.Join(plan.findBase(ctx), hold.Unlock()); err != nil {
+	if err := plan.holdMirror(ctx, func() error { return plan.findBase(ctx) }); err != nil {
 		return nil, err
 	}
 	for i := range requests {

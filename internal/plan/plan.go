@@ -13,6 +13,7 @@ import (
 	"foundry/credentials"
 	"foundry/internal/backend"
 	"foundry/internal/config"
+	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
 	"foundry/internal/git"
 	"foundry/internal/hostpath"
@@ -40,12 +41,60 @@ type Plan struct {
 	ImageVolumes []string
 	// Granted is what --trust grants. It is stored only once the sandbox is made.
 	Granted config.Request
-	// hostRegistries waits for the answer that AskHostTools asked for.
+	// hostRegistries waits for the answer that askHostTools asked for.
 	hostRegistries func() ([]registries.Registry, error)
 }
 
-// New checks all that can be checked before the repository is fetched.
-func New(ctx context.Context, host *record.Host, request Request, dryRun bool) (*Plan, error) {
+// With works out the sandbox that a request asks for, and hands the plan to use. Until use
+// returns, cleanup leaves the repository's mirror alone, although no record names it yet.
+func With(ctx context.Context, host *record.Host, request Request, use func(*Plan) error) error {
+	p, err := begin(ctx, host, request, false)
+	if err != nil {
+		return err
+	}
+	engine, err := p.Box.Engine(ctx)
+	if err != nil {
+		return err
+	}
+	return p.holdMirror(ctx, func() error {
+		defer p.askHostTools(ctx)()
+		if err := p.complete(ctx, engine); err != nil {
+			return err
+		}
+		if err := crashpoint.At("new.fetched"); err != nil {
+			return err
+		}
+		if err := p.prepareImage(ctx); err != nil {
+			return err
+		}
+		if p.Mirror.Source.HasToken() {
+			host.Report.Note("the token in the URL was used for this fetch, and is not kept")
+		}
+		return use(p)
+	})
+}
+
+// holdMirror keeps cleanup from removing the mirror while use runs.
+func (p *Plan) holdMirror(ctx context.Context, use func() error) error {
+	if err := p.Box.Host.Home.Create(); err != nil {
+		return err
+	}
+	hold, err := p.Mirror.Hold(ctx)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(), hold.Unlock())
+}
+
+// StoreTrust keeps what --trust has granted. Call it once the sandbox is made.
+func (p *Plan) StoreTrust(ctx context.Context) {
+	if err := p.Trust().Add(context.WithoutCancel(ctx), p.Granted); err != nil {
+		p.Box.Host.Report.Warn("the next sandbox will need --trust again, as it could not be stored: %v", err)
+	}
+}
+
+// begin checks all that can be checked before the repository is fetched.
+func begin(ctx context.Context, host *record.Host, request Request, dryRun bool) (*Plan, error) {
 	defer timing.Step(ctx, "check the request")()
 	if err := request.check(); err != nil {
 		return nil, err
@@ -79,8 +128,8 @@ func New(ctx context.Context, host *record.Host, request Request, dryRun bool) (
 	return p, nil
 }
 
-// Complete fetches the repository, and settles everything that depends on it.
-func (p *Plan) Complete(ctx context.Context, engine backend.Backend) error {
+// complete fetches the repository, and settles everything that depends on it.
+func (p *Plan) complete(ctx context.Context, engine backend.Backend) error {
 	host := p.Box.Host
 	group, inner := errgroup.WithContext(ctx)
 	group.Go(func() error { return p.findBase(inner) })
@@ -186,8 +235,8 @@ func (p *Plan) chooseWorkdir() error {
 	return nil
 }
 
-// PrepareImage gets the image, and works out what depends on it and on this machine.
-func (p *Plan) PrepareImage(ctx context.Context) error {
+// prepareImage gets the image, and works out what depends on it and on this machine.
+func (p *Plan) prepareImage(ctx context.Context) error {
 	defer timing.Step(ctx, "get the image and relay")()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
@@ -219,7 +268,7 @@ type Preview struct {
 
 // DryRun works out the sandbox that Create would make, and changes nothing.
 func DryRun(ctx context.Context, host *record.Host, request Request) (Preview, error) {
-	p, err := New(ctx, host, request, true)
+	p, err := begin(ctx, host, request, true)
 	if err != nil {
 		return Preview{}, err
 	}
@@ -228,7 +277,7 @@ func DryRun(ctx context.Context, host *record.Host, request Request) (Preview, e
 	if err != nil {
 		host.Report.Warn("%v, so the subnet may differ", err)
 	}
-	if err := p.Complete(ctx, engine); err != nil {
+	if err := p.complete(ctx, engine); err != nil {
 		return Preview{}, err
 	}
 	if p.tree == nil {

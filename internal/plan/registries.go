@@ -10,9 +10,9 @@ import (
 	"foundry/network"
 )
 
-// AskHostTools asks the host's package tools for their registries while the repository is fetched.
+// askHostTools asks the host's package tools for their registries while the repository is fetched.
 // The tools would outlive a command that failed meanwhile, so stop ends them.
-func (p *Plan) AskHostTools(ctx context.Context) (stop func()) {
+func (p *Plan) askHostTools(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var found []registries.Registry
 	var err error

@@ -112,18 +112,18 @@ func TrustRequest(ctx context.Context, host *record.Host, source worktree.Source
 	if p.Config.Config, err = host.UserConfig(); err != nil {
 		return nil, err
 	}
-	if err := host.Home.Create(); err != nil {
-		return nil, err
-	}
-	hold, err := p.Mirror.Hold(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, hold.Unlock()) }()
+	err = p.holdMirror(ctx, func() error {
+		request, err = p.trustItems(ctx)
+		return err
+	})
+	return request, err
+}
+
+func (p *Plan) trustItems(ctx context.Context) (request config.Request, err error) {
 	if err := p.findBase(ctx); err != nil {
 		return nil, err
 	}
-	layers, err := Layers(ctx, host, source, p.tree)
+	layers, err := Layers(ctx, p.Box.Host, p.Mirror.Source, p.tree)
 	if err != nil {
 		return nil, err
 	}

@@ -22,36 +22,20 @@ func Create(ctx context.Context, host *record.Host, request plan.Request) (*reco
 	return create(ctx, host, request, lifecycle()[1:])
 }
 
-func create(ctx context.Context, host *record.Host, request plan.Request, steps []step) (_ *record.Sandbox, err error) {
-	p, err := plan.New(ctx, host, request, false)
-	if err != nil {
-		return nil, err
-	}
-	box := p.Box
+func create(ctx context.Context, host *record.Host, request plan.Request, steps []step) (box *record.Sandbox, _ error) {
+	err := plan.With(ctx, host, request, func(p *plan.Plan) error {
+		box = p.Box
+		return createPlanned(ctx, p, steps)
+	})
+	return box, err
+}
+
+// createPlanned gives the planned sandbox a name, unless it has one, and makes it.
+func createPlanned(ctx context.Context, p *plan.Plan, steps []step) error {
+	box, host, request := p.Box, p.Box.Host, p.Request
 	engine, err := box.Engine(ctx)
 	if err != nil {
-		return nil, err
-	}
-	if err := host.Home.Create(); err != nil {
-		return nil, err
-	}
-	hold, err := p.Mirror.Hold(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, hold.Unlock()) }()
-	defer p.AskHostTools(ctx)()
-	if err := p.Complete(ctx, engine); err != nil {
-		return nil, err
-	}
-	if err := crashpoint.At("new.fetched"); err != nil {
-		return nil, err
-	}
-	if err := p.PrepareImage(ctx); err != nil {
-		return nil, err
-	}
-	if p.Mirror.Source.HasToken() {
-		host.Report.Note("the token in the URL was used for this fetch, and is not kept")
+		return err
 	}
 	build := func() error {
 		if len(request.Command) > 0 {
@@ -63,12 +47,12 @@ func create(ctx context.Context, host *record.Host, request plan.Request, steps 
 		return (&launch{box: box, plan: p, engine: engine, runtime: p.Runtime, secrets: p.Secrets}).run(ctx, steps)
 	}
 	if request.Name != "" {
-		return box, reserveName(ctx, box, true, build)
+		return reserveName(ctx, box, true, build)
 	}
 	for nth := 1; ; nth++ {
 		box.Name = record.DefaultName(box.Source.Name, box.Branch, nth)
 		if err := reserveName(ctx, box, false, build); !errors.Is(err, record.ErrNameTaken) {
-			return box, err
+			return err
 		}
 	}
 }
@@ -157,8 +141,6 @@ func commit(ctx context.Context, l *launch) error {
 	if err := l.box.SaveReady(); err != nil {
 		return err
 	}
-	if err := l.plan.Trust().Add(context.WithoutCancel(ctx), l.plan.Granted); err != nil {
-		l.box.Host.Report.Warn("the next sandbox will need --trust again, as it could not be stored: %v", err)
-	}
+	l.plan.StoreTrust(ctx)
 	return nil
 }
