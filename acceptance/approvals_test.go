@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -101,6 +102,59 @@ func TestAWatcherAnswersRequestsThatWait(t *testing.T) {
 	w.equal("the requests that got through", fmt.Sprint(len(site.requests())), "2")
 	watcher.send(keyInterrupt)
 	w.equal("the watcher's exit code", fmt.Sprint(watcher.wait()), "130")
+}
+
+// holdRequest starts a request to host, and returns once the watcher has it as a question.
+func (w *world) holdRequest(box, host string) (curl *process, id string) {
+	// Until the watcher has reached the gateway, a request is refused, so it is tried again.
+	curl = w.start(w.command(w.bin, "exec", box, "--", "curl", "-fs", "--retry", "20", "--retry-delay", "1",
+		"--retry-all-errors", "https://"+host))
+	w.eventually("the question about "+host, func() bool {
+		for _, item := range decode[[]struct {
+			ID, Host string
+			Waiting  bool
+		}](w, w.foundry("approvals", "--json")) {
+			if item.Host == host && item.Waiting {
+				id = item.ID
+			}
+		}
+		return id != ""
+	})
+	return curl, id
+}
+
+func TestAHostIsAnsweredByItsID(t *testing.T) {
+	w := newWorld(t)
+	site := w.serveHosts(reply("hello"), "", "once.test", "sandbox.test", "always.test")
+	box := w.create(w.repo("app"))
+	watcher := w.start(w.command(w.bin, "approvals", "--watch"))
+	for earlier, answer := range []string{"once", "sandbox", "always"} {
+		curl, id := w.holdRequest(box.Name, answer+".test")
+		w.equal("the requests before the answer", fmt.Sprint(len(site.requests())), fmt.Sprint(earlier))
+		w.foundry("approvals", "--answer", id+"="+answer)
+		w.equal("the request after the answer "+answer, curl.wait().stdout, "hello")
+		w.contains("the watcher's output", watcher.stdout.String(), id)
+	}
+	watcher.signal(syscall.SIGINT)
+	watcher.wait()
+
+	w.wantBlocked(box, site, "curl -fsS https://once.test", "403")
+	w.equal("later requests", w.sh(box.Name, "curl -fsS https://sandbox.test https://always.test"), "hellohello")
+	w.equal("the saved rules", w.foundry("config", "get", "network.allow"), "always.test")
+	w.contains("the audit log", w.foundry("audit", box.Name, "--json"), `"rule":"once.test","detail":"allow once"`)
+}
+
+func TestTheReleasesGatewayIsAnsweredByID(t *testing.T) {
+	w := newBareWorld(t)
+	w.serveHosts(reply("hello"), "", "site.test")
+	w.released().create(w.repo("app"), "--name", "box")
+	watcher := w.start(w.command(w.bin, "approvals", "--watch"))
+	curl, id := w.holdRequest("box", "site.test")
+	w.wantExit(w.try("approvals", "--answer", id+"=once"), 1, "stop the sandbox and start it again")
+	w.foundry("approvals", "--answer", id+"=sandbox")
+	w.equal("the held request", curl.wait().stdout, "hello")
+	watcher.signal(syscall.SIGINT)
+	watcher.wait()
 }
 
 func TestForwardedPortsOutliveAStop(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -92,9 +93,14 @@ func TestMCPClientDoesAWholeTask(t *testing.T) {
 	c.wantFailure("destroy", `{"sandbox": "task"}`, "nobody")
 	watcher := w.terminal("approvals", "--watch")
 	watcher.expect("Watching")
-	watcher.send("o\r")
-	c.call("destroy", `{"sandbox": "task"}`, "trash_id")
+	destroyed := make(chan string, 1)
+	go func() {
+		text, failed := c.try("destroy", `{"sandbox": "task"}`)
+		destroyed <- fmt.Sprint("failed: ", failed, " ", text)
+	}()
 	watcher.expect("destroy")
+	watcher.send("o\r")
+	w.contains("the approved call", <-destroyed, "failed: false", "trash_id")
 	check(t, c.session.Close())
 
 	w.foundry("restore", "task")

@@ -1,59 +1,29 @@
 package commands
 
 import (
+	"cmp"
 	"context"
-	"slices"
+	"encoding/json"
+	"fmt"
 	"strconv"
-	"time"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/approvals"
-	"foundry/internal/record"
-	"foundry/internal/sandbox"
 	"foundry/internal/terminal"
+	"foundry/state"
 )
-
-// approval is something that a sandbox was refused, or waits for. Its JSON is a contract.
-type approval struct {
-	Kind    string `json:"kind"`
-	Sandbox string `json:"sandbox"`
-	// Subject is what was asked for, such as a host. It comes from the sandbox.
-	Subject string `json:"subject"`
-	// Waiting says that the sandbox is held up until the answer comes.
-	Waiting bool      `json:"waiting"`
-	Count   int       `json:"count"`
-	Last    time.Time `json:"last"`
-	Reason  string    `json:"reason"`
-	Message string    `json:"message,omitempty"`
-
-	// Host and Rule are for the kind "host". Rule is the allow rule that would lift the refusal, if one can.
-	Host string `json:"host,omitempty"`
-	Rule string `json:"rule,omitempty"`
-
-	// ID and Question are for the kind "command". The ID is what --answer takes.
-	ID       string              `json:"id,omitempty"`
-	Question *approvals.Question `json:"question,omitempty"`
-
-	// ask puts it to the user, and acts on the answer. It is nil if no answer could change anything.
-	ask func(ctx context.Context) error
-}
-
-// approvalSource finds the approvals of one kind.
-type approvalSource struct {
-	list func(ctx context.Context, box *record.Sandbox) ([]approval, error)
-	// watch calls show with all that now waits, after each change. It returns nil
-	// when ctx ends or there is nothing to watch, and is then soon called again.
-	watch func(ctx context.Context, box *record.Sandbox, show func([]approval)) error
-}
-
-func (e *Env) approvalSources() []approvalSource {
-	return []approvalSource{{e.refusedHosts, e.watchHosts}}
-}
 
 type approvalsOptions struct {
 	watch bool
 	given givenAnswer
+}
+
+// givenAnswer is the value of --answer, and its JSON.
+type givenAnswer struct {
+	ID     string           `json:"id"`
+	Answer approvals.Answer `json:"answer"`
 }
 
 func approvalsCommand(env *Env) *cli.Command {
@@ -63,7 +33,7 @@ func approvalsCommand(env *Env) *cli.Command {
 		Flags: []cli.Flag{
 			toggle(&opts.watch, "watch,w", "make new requests wait for your answer, until Ctrl-C"),
 			parsed(&opts.given, "answer",
-				"answer a waiting command, as `ID=ANSWER`: once, sandbox, always, deny or abort", parseGivenAnswer),
+				"answer a question, as `ID=ANSWER`: once, sandbox, always, deny, never or abort", parseGivenAnswer),
 			env.jsonFlag(),
 		},
 		BashComplete: env.completeEach(env.sandboxNames),
@@ -71,77 +41,123 @@ func approvalsCommand(env *Env) *cli.Command {
 	}
 }
 
+func parseGivenAnswer(value string) (givenAnswer, error) {
+	id, answer, ok := strings.Cut(value, "=")
+	if !ok || id == "" {
+		return givenAnswer{}, fmt.Errorf("%q is not ID=ANSWER, such as k3x7q2mz=once", value)
+	}
+	return givenAnswer{id, approvals.Answer(answer)}, nil
+}
+
 func (opts *approvalsOptions) run(ctx context.Context, env *Env, names []string) error {
-	if opts.given.id != "" {
-		return env.giveAnswer(ctx, opts.given)
-	}
-	if opts.watch {
-		return env.watchApprovals(ctx, names)
-	}
-	return runApprovals(ctx, env, names)
-}
-
-// namedOrAll opens the named sandboxes, or with no name all that aren't damaged.
-func (e *Env) namedOrAll(ctx context.Context, names []string) (boxes []*record.Sandbox, err error) {
-	host, err := e.Host()
+	host, err := env.Host()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if len(names) == 0 {
-		boxes, err = sandbox.All(ctx, host)
-		return slices.DeleteFunc(boxes, func(box *record.Sandbox) bool { return box.Damage != nil }), err
+	view := approvalsView{env, approvals.Queue{Host: host}}
+	if opts.given.ID != "" {
+		return view.answer(ctx, opts.given)
 	}
-	for _, name := range distinct(names) {
-		box, err := e.open(ctx, name)
+	for i, name := range names {
+		box, err := env.open(ctx, name)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		boxes = append(boxes, box)
+		names[i] = box.Name
 	}
-	return boxes, nil
+	if !opts.watch {
+		return view.list(ctx, names)
+	}
+	begun := func() { env.printer.Sayf("Watching for requests. Ctrl-C ends this.") }
+	if err := view.queue.Watch(ctx, names, begun, view.show); ctx.Err() == nil {
+		return err
+	}
+	return &exitError{code: exitInterrupted}
 }
 
-func runApprovals(ctx context.Context, env *Env, names []string) error {
-	boxes, err := env.namedOrAll(ctx, names)
-	if err != nil {
+// approvalsView shows the queue to the user, and passes their answers on.
+type approvalsView struct {
+	env   *Env
+	queue approvals.Queue
+}
+
+func (v approvalsView) list(ctx context.Context, names []string) error {
+	items, err := v.queue.List(ctx, names)
+	printer := v.env.printer
+	switch {
+	case err != nil:
 		return err
-	}
-	items, err := env.waitingCommands(ctx, names)
-	if err != nil {
-		return err
-	}
-	for _, box := range boxes {
-		for _, source := range env.approvalSources() {
-			found, err := source.list(ctx, box)
-			if err != nil {
-				return err
-			}
-			items = append(items, found...)
-		}
-	}
-	if env.JSON {
-		env.printer.JSON(append([]approval{}, items...))
+	case v.env.JSON:
+		printer.JSON(append([]approvals.Item{}, items...))
+		return nil
+	case len(items) == 0:
+		printer.Sayf("Nothing has been refused, and nothing waits.")
 		return nil
 	}
-	if len(items) == 0 {
-		env.printer.Sayf("Nothing has been refused, and nothing waits.")
-		return nil
+	t := terminal.Table{Headings: []string{"SANDBOX", "KIND", "ASKED FOR", "TIMES", "LAST", "REASON", "ID"}}
+	for _, i := range items {
+		t.Add(i.Sandbox, i.Kind, i.Subject, strconv.Itoa(i.Count), age(i.Last)+" ago", i.Reason, cmp.Or(i.ID, "-"))
 	}
-	t := terminal.Table{Headings: []string{"SANDBOX", "KIND", "ASKED FOR", "TIMES", "LAST", "REASON"}}
-	for _, item := range items {
-		t.Add(item.Sandbox, item.Kind, item.Subject, strconv.Itoa(item.Count), age(item.Last)+" ago", item.Reason)
-	}
-	env.printer.Table(t)
-	if !env.prompter.CanAsk() || !terminal.IsTerminal(env.streams.Out) {
-		env.printer.Sayf("`foundry allow NAME HOST` allows a host, and `foundry audit NAME --denied` says more.")
+	printer.Table(t)
+	if !v.env.prompter.CanAsk() || !terminal.IsTerminal(v.env.streams.Out) {
+		printer.Sayf("`foundry allow NAME HOST` allows a host, and `foundry audit NAME --denied` says more.")
 		return nil
 	}
 	for _, item := range items {
-		if item.ask != nil {
-			if err := env.answer(ctx, item); err != nil {
-				return err
-			}
+		if err == nil && item.Question != nil {
+			err = v.ask(ctx, item)
 		}
 	}
-	return nil
+	return err
+}
+
+// show presents a question that has just arrived.
+func (v approvalsView) show(ctx context.Context, item approvals.Item) error {
+	switch {
+	case v.env.JSON:
+		return json.NewEncoder(v.env.printer).Encode(item)
+	case v.env.prompter.CanAsk():
+		return v.ask(ctx, item)
+	}
+	what := "for the host " + item.Subject
+	if item.Kind == approvals.KindCommand {
+		what = "with the command " + item.Subject + ": " + item.Message
+	}
+	line := fmt.Sprintf("%s waits %s (--answer %s=once)", item.Sandbox, what, item.ID)
+	_, err := fmt.Fprintln(v.env.printer, terminal.Escape(line))
+	return err
+}
+
+// ask puts a question on the terminal. An answer that can't be carried out doesn't keep the others from being asked.
+func (v approvalsView) ask(ctx context.Context, item approvals.Item) error {
+	answer, err := promptForAnswer(ctx, v.env, *item.Question)
+	if err != nil {
+		return err
+	}
+	if err = v.answer(ctx, givenAnswer{item.ID, answer}); err != nil && ctx.Err() == nil {
+		v.env.printer.Error(err)
+		return nil
+	}
+	return err
+}
+
+// answer gives an answer, and says which rules that has changed.
+func (v approvalsView) answer(ctx context.Context, given givenAnswer) error {
+	item, err := v.queue.Answer(ctx, given.ID, given.Answer)
+	if err == nil && v.env.JSON {
+		v.env.printer.JSON(given)
+	}
+	done := map[approvals.Answer]string{
+		approvals.ForSandbox: "allowed", approvals.Always: "allowed", approvals.Never: "denied",
+	}[given.Answer]
+	if err != nil || v.env.JSON || item.Kind != approvals.KindHost || done == "" {
+		return err
+	}
+	v.env.printer.Printf("%s %s in %s\n", done, terminal.Escape(item.Rule), item.Sandbox)
+	if given.Answer == approvals.ForSandbox {
+		return nil
+	}
+	file, err := state.ConfigFile(v.env.Getenv)
+	v.env.printer.Sayf("Saved in %s.", file)
+	return err
 }

@@ -2,6 +2,7 @@ package commands
 
 import (
 	"context"
+	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -51,10 +52,12 @@ func attach(ctx context.Context, env *Env, box *record.Sandbox, command []string
 	env.printer.Sayf(`Attaching to %s. Ctrl-\ detaches.`, box.Name)
 	session := run.Command{Args: command}
 	session.Stdin, session.Stdout, session.Stderr = env.streams.In, env.streams.Out, env.streams.Err
-	code, err := withTerminal(env, session, func(session run.Command) (int, error) {
-		return run.Attach(ctx, box, session)
-	})
-	if err != nil || code > 128 {
+	release, err := takeTerminal(env, &session)
+	if err != nil {
+		return err
+	}
+	code, err := run.Attach(ctx, box, session)
+	if err = errors.Join(err, release()); err != nil || code > 128 {
 		env.printer.Printf("%s", resetScreen)
 	}
 	if err != nil {

@@ -50,7 +50,7 @@ func (opts *compareOptions) run(ctx context.Context, env *Env, names []string) e
 		// The work is measured first, or the test's own files would count.
 		score, err := review.Measure(ctx, boxes[i])
 		if err == nil && len(opts.test) > 0 {
-			score.Test, err = review.Test(ctx, boxes[i], opts.test, opts.limit)
+			score.Test, err = review.Test(ctx, newRunner(env, boxes[i].Host), boxes[i], opts.test, opts.limit)
 		}
 		if items[i] = (compareItem{score, errorJSON(err)}); err != nil {
 			reportFailure(env, score.Name, err)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"sync"
 
-	"foundry/internal/approvals"
 	"foundry/internal/preset"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
@@ -25,6 +24,8 @@ type Env struct {
 	printer    *terminal.Printer
 	prompter   terminal.Prompter
 	interrupts interrupts
+	// asking is held while a question about a command or a host is on the terminal.
+	asking sync.Mutex
 	// commandLine is the command's own words, for a preset to store.
 	commandLine preset.CommandLine
 }
@@ -32,7 +33,8 @@ type Env struct {
 func newEnv(build Build, streams terminal.Streams) *Env {
 	printer := terminal.NewPrinter(streams)
 	return &Env{
-		Build: build, Getenv: streams.Getenv, streams: streams, printer: printer, prompter: terminal.Prompter{Printer: printer},
+		Build: build, Getenv: streams.Getenv, streams: streams,
+		printer: printer, prompter: terminal.Prompter{Printer: printer},
 	}
 }
 
@@ -46,14 +48,7 @@ func openHost(ctx context.Context, env *Env) (*record.Host, error) {
 		return nil, err
 	}
 	host := newHost(home, env.Getenv, env.printer.Report)
-	host.Prompt = env.prompter.CanAsk()
-	// Setup commands and the tests of compare run side by side, and there is one terminal.
-	var turn sync.Mutex
-	host.Ask = func(ctx context.Context, q approvals.Question) (approvals.Answer, error) {
-		turn.Lock()
-		defer turn.Unlock()
-		return env.askPerson(ctx, q)
-	}
+	host.Prompt, host.Commands = env.prompter.CanAsk(), newRunner(env, host)
 	sandbox.Recover(ctx, host)
 	return host, nil
 }

@@ -8,7 +8,6 @@ import (
 	"foundry/credentials"
 	"foundry/internal/plan"
 	"foundry/internal/run"
-	"foundry/internal/sandbox"
 	"foundry/internal/terminal"
 )
 
@@ -56,33 +55,33 @@ func runExec(ctx context.Context, env *Env, opts execOptions) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	inside := run.SandboxExecutor{Box: box}
-	if inside.Dir, err = run.Folder(opts.cwd); err != nil {
-		return 0, err
-	}
+	request := opts.request(env, opts.command, nil)
 	for name, value := range variables {
-		inside.Env = append(inside.Env, name+"="+value)
+		request.Env = append(request.Env, name+"="+value)
 	}
+	request.Dir, request.TakeTerminal = opts.cwd, func(command *run.Command) (func() error, error) {
+		return opts.takeTerminal(env, command)
+	}
+	result, err := newRunner(env, box.Host).Run(ctx, box, request)
+	// A plain exec adds nothing: the gateway has told the command why, and other processes are refused things too.
+	if !env.JSON && result.Approval == run.Never {
+		result.Denials = nil
+	}
+	return opts.report(env, result, err)
+}
+
+// takeTerminal gives a command the keyboard, and a terminal of its own if it should have one.
+func (opts *execOptions) takeTerminal(env *Env, command *run.Command) (release func() error, err error) {
+	release = func() error { return nil }
 	// Redaction would hold back the echo of each word as it is typed.
-	wantsTerminal := opts.tty || env.streams.Interactive() && terminal.IsTerminal(env.streams.Err) && !opts.noTTY && !env.JSON && !opts.redact
-	inside.Through = func(run run.Command, use func(run.Command) (int, error)) (int, error) {
-		if terminal.IsTerminal(env.streams.In) {
-			keys := terminal.NewKeyboard(env.streams.In)
-			defer keys.Stop()
-			run.Stdin = keys
-		}
-		if wantsTerminal {
-			return withTerminal(env, run, use)
-		}
-		return use(run)
+	plain := opts.noTTY || env.JSON || opts.redact
+	if opts.tty || !plain && env.streams.Interactive() && terminal.IsTerminal(env.streams.Err) {
+		release, err = takeTerminal(env, command)
 	}
-	guard, err := inside.Pipeline(ctx)
-	if err != nil {
-		return 0, err
+	if err != nil || !terminal.IsTerminal(env.streams.In) {
+		return release, err
 	}
-	// Starting a stopped sandbox is no part of the command's time, and Ctrl-C cancels it.
-	if err := sandbox.EnsureRunning(ctx, box); err != nil {
-		return 0, err
-	}
-	return runGuarded(ctx, env, guard, opts.guardOptions, inside.Workdir(), opts.command)
+	keys, restore := terminal.NewKeyboard(env.streams.In), release
+	command.Stdin = keys
+	return func() error { keys.Stop(); return restore() }, nil
 }

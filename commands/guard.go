@@ -2,7 +2,6 @@ package commands
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -62,17 +61,17 @@ func parseMaxOutput(value string) (config.Size, error) {
 	return size, err
 }
 
-// RunGuarded takes a command through guard, which comes from pipeline.Configured,
-// and prints the result. It adds the flags, foundry's streams and signals, and the
-// person to ask. folder is where the command runs. Hand what it returns to commandExit.
-func runGuarded(ctx context.Context, env *Env, guard run.Pipeline, opts guardOptions, folder string, args []string) (int, error) {
-	guard.Approval = cmp.Or(opts.approval, guard.Approval)
-	guard.Ask, guard.Divert = env.askPerson, env.interrupts.divert
-	result, err := guard.Run(ctx, run.Request{
-		Args: args, Folder: folder, Level: opts.level, Escalate: opts.escalate, Timeout: opts.timeout,
-		Capture: env.JSON, MaxOutput: int64(opts.maxOutput), Redact: opts.redact,
-		Stdin: env.streams.In, Stdout: env.streams.Out, Stderr: env.streams.Err,
-	})
+// request adds the flags, and foundry's streams and signals, to a command.
+func (o *guardOptions) request(env *Env, args, variables []string) run.Request {
+	return run.Request{
+		Args: args, Env: variables, Approval: o.approval, Level: o.level, Escalate: o.escalate, Timeout: o.timeout,
+		Capture: env.JSON, MaxOutput: int64(o.maxOutput), Redact: o.redact,
+		Stdin: env.streams.In, Stdout: env.streams.Out, Stderr: env.streams.Err, TakeSignals: env.interrupts.divert,
+	}
+}
+
+// report prints a command's result. Hand what it returns to commandExit.
+func (o *guardOptions) report(env *Env, result run.Result, err error) (int, error) {
 	if !result.RanDespite(err) {
 		return 0, err
 	}
@@ -83,11 +82,7 @@ func runGuarded(ctx context.Context, env *Env, guard run.Pipeline, opts guardOpt
 		}{result, errorJSON(err)})
 		return result.ExitCode, cmp.Or(err, env.printer.Failure())
 	}
-	// A plain exec adds nothing: the gateway has told the command why, and a sandbox's other processes are refused things too.
-	if !guard.NoSandbox && guard.Approval == run.Never {
-		result.Denials = nil
-	}
-	explainResult(env, result, opts)
+	explainResult(env, result, *o)
 	return result.ExitCode, err
 }
 
@@ -97,17 +92,20 @@ func explainResult(env *Env, result run.Result, opts guardOptions) {
 		if denial.Suspected {
 			env.printer.Sayf("foundry: suspected denial: %s", denial.Message)
 		} else {
-			env.printer.Sayf("foundry: refused %s: %s", cmp.Or(denial.Host, denial.Path), strings.TrimPrefix(denial.Message, "foundry: "))
+			why := strings.TrimPrefix(denial.Message, "foundry: ")
+			env.printer.Sayf("foundry: refused %s: %s", cmp.Or(denial.Host, denial.Path), why)
 		}
 	}
 	if result.Truncated {
 		env.printer.Sayf("foundry: the output was cut at %s (--max-output)", plural(int(opts.maxOutput), "byte"))
 	}
 	if result.TimedOut {
-		env.printer.Sayf("foundry: the command timed out after %s, and was ended with all that it started", config.Duration(opts.timeout))
+		env.printer.Sayf("foundry: the command timed out after %s, and was ended with all that it started",
+			config.Duration(opts.timeout))
 	}
 	if result.OutOfMemory {
-		env.printer.Sayf("foundry: the sandbox ran out of memory, and a process was killed; the limit is resources.memory")
+		env.printer.Sayf("foundry: the sandbox ran out of memory, and a process was killed; " +
+			"the limit is resources.memory")
 	}
 }
 

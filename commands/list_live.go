@@ -9,8 +9,8 @@ import (
 
 	"github.com/docker/go-units"
 
+	"foundry/internal/approvals"
 	"foundry/internal/backend"
-	"foundry/internal/gatewayd"
 	"foundry/internal/progress"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
@@ -96,24 +96,18 @@ func (v *liveView) measure(ctx context.Context, box *record.Sandbox, status reco
 	if meter, measures := engine.(backend.Meter); measures {
 		row.usage, err = meter.Usage(ctx, box.Container())
 	}
-	gateway, unasked := gatewayd.ReadStatus(ctx, box.Path())
-	if row.asked, row.err = gateway.Waiting, err; !errors.Is(unasked, gatewayd.ErrNotRunning) {
-		row.err = errors.Join(err, unasked)
-	}
-	for _, source := range v.env.approvalSources() {
-		items, err := source.list(ctx, box)
-		row.err = errors.Join(row.err, err)
-		for _, item := range items {
-			if item.ask != nil {
-				row.asked = append(row.asked, item.Subject)
-			}
+	items, unlisted := approvals.HostItems(ctx, box)
+	for _, item := range items {
+		if item.Question != nil {
+			row.asked = append(row.asked, item.Subject)
 		}
 	}
+	row.err = errors.Join(err, unlisted)
 	return row
 }
 
 func askedCell(asked []string) string {
-	switch asked = distinct(asked); len(asked) {
+	switch len(asked) {
 	case 0:
 		return "-"
 	case 1:

@@ -79,3 +79,23 @@ func (e *Env) trashNames() (names []string, err error) {
 	}
 	return distinct(names), err
 }
+
+// namedOrAll opens the named sandboxes, or with no name all that aren't damaged.
+func (e *Env) namedOrAll(ctx context.Context, names []string) (boxes []*record.Sandbox, err error) {
+	host, err := e.Host()
+	if err != nil {
+		return nil, err
+	}
+	if len(names) == 0 {
+		boxes, err = sandbox.All(ctx, host)
+		return slices.DeleteFunc(boxes, func(box *record.Sandbox) bool { return box.Damage != nil }), err
+	}
+	for _, name := range distinct(names) {
+		box, err := e.open(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		boxes = append(boxes, box)
+	}
+	return boxes, nil
+}

@@ -70,12 +70,11 @@ func runRun(ctx context.Context, env *Env, opts runOptions) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	guard, err := run.Configured(confinement.Config, host.Home, env.Getenv)
-	if err != nil {
-		return 0, err
+	place := run.Place{
+		Executor: confinement, Name: "the command", NoSandbox: true,
+		Workdir: confinement.Dir, Origin: confinement.Dir, RecordDir: confine.RecordDir(host.Home),
 	}
-	guard.Executor, guard.Dir = confinement, confine.RecordDir(host.Home)
-	guard.Place, guard.NoSandbox = "the command", true
-	guard.Origin, guard.Variables = confinement.Dir, confinement.Variables()
-	return runGuarded(ctx, env, guard, opts.guardOptions, confinement.Dir, opts.command)
+	request := opts.request(env, opts.command, confinement.Variables())
+	result, err := newRunner(env, host).RunAt(ctx, host, confinement.Config, place, request)
+	return opts.report(env, result, err)
 }

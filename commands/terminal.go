@@ -2,7 +2,6 @@ package commands
 
 import (
 	"cmp"
-	"errors"
 	"os"
 	"os/signal"
 	"syscall"
@@ -11,15 +10,14 @@ import (
 	"foundry/internal/terminal"
 )
 
-// withTerminal hands the user's terminal to run for as long as use takes: every
+// takeTerminal hands the user's terminal to command until release: every
 // key goes to the sandbox, Ctrl-C included, and so does every change of size.
-func withTerminal(env *Env, command run.Command, use func(run.Command) (int, error)) (code int, err error) {
+func takeTerminal(env *Env, command *run.Command) (release func() error, err error) {
+	restore := func() error { return nil }
 	if terminal.IsTerminal(env.streams.In) {
-		restore, failure := env.printer.MakeRaw()
-		if failure != nil {
-			return 0, failure
+		if restore, err = env.printer.MakeRaw(); err != nil {
+			return nil, err
 		}
-		defer func() { err = errors.Join(err, restore()) }()
 	}
 	size := func() (size run.Size) {
 		size.Columns, size.Rows = terminal.Size(env.streams.Out, env.streams.In)
@@ -27,8 +25,6 @@ func withTerminal(env *Env, command run.Command, use func(run.Command) (int, err
 	}
 	changes, resizes, done := make(chan os.Signal, 1), make(chan run.Size), make(chan struct{})
 	signal.Notify(changes, syscall.SIGWINCH)
-	defer signal.Stop(changes)
-	defer close(done)
 	go func() {
 		for {
 			select {
@@ -50,7 +46,11 @@ func withTerminal(env *Env, command run.Command, use func(run.Command) (int, err
 		}
 	}
 	command.Env = append(described, command.Env...)
-	return use(command)
+	return func() error {
+		signal.Stop(changes)
+		close(done)
+		return restore()
+	}, nil
 }
 
 // resetScreen undoes what a full-screen program had switched on when it was cut off: the alternate

@@ -36,6 +36,14 @@ func allow(ctx context.Context, box *record.Sandbox, rule network.Rule, liftDeny
 	})
 }
 
+// AllowOnce lets the requests that now wait for rule go on, and no later one.
+func AllowOnce(ctx context.Context, box *record.Sandbox, rule network.Rule) error {
+	if found, err := gatewayd.AllowHeld(ctx, box.Path(), rule); err != nil || !found {
+		return cmp.Or[error](err, fault.New(fault.NotFound, "no request of %s waits for %s any more", box.Name, rule))
+	}
+	return audit.Append(box.Path(), event("allow once", rule))
+}
+
 // Deny keeps the sandbox from what rule covers, and closes its connections there.
 func Deny(ctx context.Context, box *record.Sandbox, rule network.Rule) error {
 	if _, err := network.ParseDeny(rule.String()); err != nil || box.Damage != nil {
@@ -98,19 +106,20 @@ func checkEffect(box *record.Sandbox, rule network.Rule, denied []network.Rule) 
 		"remove it there, and make another")
 }
 
-// Refusals lists what the gateway has refused, newest first, less what a rule has since answered.
-func Refusals(ctx context.Context, box *record.Sandbox) ([]gateway.Refusal, error) {
+// Blocked returns the allow rules that a sandbox's requests now wait for, and what its gateway has refused:
+// newest first, less what a rule has since answered.
+func Blocked(ctx context.Context, box *record.Sandbox) (held []string, refused []gateway.Refusal, err error) {
 	if box.Damage != nil {
-		return nil, box.Damage
+		return nil, nil, box.Damage
 	}
 	added, err := gatewayd.ReadRules(box.Path())
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	policy, err := box.Settings.Gateway.Policy(added.Allow, added.Deny)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	activity, err := gatewayd.ReadActivity(ctx, box.Path())
-	return gateway.Unanswered(activity.Refusals, policy), err
+	return activity.Waiting, gateway.Unanswered(activity.Refusals, policy), err
 }

@@ -1,8 +1,3 @@
-// Package approvals carries a question from a command without a terminal to
-// `foundry approvals`, and the answer back. It is not an API.
-//
-// Whoever asks listens on a socket in the foundry home, which no sandbox reaches.
-// So a command line is never stored, and a question ends with its asker.
 package approvals
 
 import (
@@ -13,7 +8,7 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"slices"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -21,45 +16,44 @@ import (
 )
 
 const (
-	// Wait is how long a question waits for its answer.
-	Wait = 10 * time.Minute
-	// Poll is how soon either side notices that the other has come or gone.
-	Poll = 200 * time.Millisecond
+	// askTimeout is how long a command's question waits for its answer.
+	askTimeout = 10 * time.Minute
+	// pollInterval is how soon a command or a watcher notices that the other has come or gone.
+	pollInterval = 200 * time.Millisecond
+	// callTimeout bounds one look at a question, or one answer.
+	callTimeout = 10 * time.Second
 
 	folder  = "questions"
 	suffix  = ".sock"
 	version = 1
-	// callTimeout bounds one look at a question, or one answer.
-	callTimeout = 10 * time.Second
 )
 
-// Waiting is a question that has no answer yet.
-type Waiting struct {
+// message is what a command sends to whoever connects to its socket.
+type message struct {
 	Version  int       `json:"version"`
 	ID       string    `json:"id"`
 	Since    time.Time `json:"since"`
 	Question Question  `json:"question"`
 }
 
-// Queue is where one home's questions wait.
-type Queue struct{ Home state.Home }
-
-// Ask waits for the answer for as long as someone attends to the question's place.
+// Ask queues a command's question, and waits for the answer for as long as someone watches its sandbox.
 // Otherwise it fails with ErrNobody.
-func (d Queue) Ask(ctx context.Context, q Question) (answer Answer, err error) {
-	if err := d.attended(q.Sandbox); err != nil {
+func (q Queue) Ask(ctx context.Context, question Question) (answer Answer, err error) {
+	if err := q.checkWatched(question.Sandbox); err != nil {
 		return "", err
 	}
-	waiting := Waiting{Version: version, ID: strings.ToLower(rand.Text()[:8]), Since: time.Now().UTC(), Question: q}
-	listener, err := d.listen(waiting.ID)
+	id := strings.ToLower(rand.Text()[:8])
+	sent := message{Version: version, ID: id, Since: time.Now().UTC(), Question: question}
+	listener, err := listen(q.Host.Home.Path(folder), id)
 	if err != nil {
-		return "", fmt.Errorf("put up the question: %w", err)
+		return "", fmt.Errorf("queue the question: %w", err)
 	}
-	defer func() { err = errors.Join(err, listener.Close(), os.RemoveAll(d.Home.Path(folder, waiting.ID+suffix))) }()
-	ctx, cancel := context.WithTimeoutCause(ctx, Wait, fmt.Errorf("%w within %s", ErrNobody, Wait))
+	defer func() { err = errors.Join(err, listener.Close(), os.RemoveAll(q.Host.Home.Path(folder, id+suffix))) }()
+	ctx, cancel := context.WithTimeoutCause(ctx, askTimeout, fmt.Errorf("%w within %s", ErrNobody, askTimeout))
 	defer cancel()
 	for {
-		if err := errors.Join(context.Cause(ctx), d.attended(q.Sandbox), listener.SetDeadline(time.Now().Add(Poll))); err != nil {
+		err := errors.Join(context.Cause(ctx), q.checkWatched(question.Sandbox))
+		if err = errors.Join(err, listener.SetDeadline(time.Now().Add(pollInterval))); err != nil {
 			return "", err
 		}
 		conn, err := listener.Accept()
@@ -68,7 +62,7 @@ func (d Queue) Ask(ctx context.Context, q Question) (answer Answer, err error) {
 		} else if err != nil {
 			return "", err
 		}
-		answer, ok := serve(conn, waiting)
+		answer, ok := serve(conn, sent)
 		if err := conn.Close(); ok || err != nil {
 			return answer, err
 		}
@@ -76,19 +70,20 @@ func (d Queue) Ask(ctx context.Context, q Question) (answer Answer, err error) {
 }
 
 // serve shows the question to one caller. Most only look, and hang up.
-func serve(conn net.Conn, waiting Waiting) (answer Answer, ok bool) {
+func serve(conn net.Conn, sent message) (answer Answer, ok bool) {
 	encoder := json.NewEncoder(conn)
-	ok = conn.SetDeadline(time.Now().Add(callTimeout)) == nil && encoder.Encode(waiting) == nil &&
-		json.NewDecoder(conn).Decode(&answer) == nil && slices.Contains(waiting.Question.Answers, answer) && encoder.Encode(answer) == nil
+	ok = conn.SetDeadline(time.Now().Add(callTimeout)) == nil && encoder.Encode(sent) == nil &&
+		json.NewDecoder(conn).Decode(&answer) == nil && sent.Question.check(answer) == nil &&
+		encoder.Encode(answer) == nil
 	return answer, ok
 }
 
-func (d Queue) listen(id string) (listener *net.UnixListener, err error) {
-	if err := os.MkdirAll(d.Home.Path(folder), 0o700); err != nil {
+func listen(dir, id string) (listener *net.UnixListener, err error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	// It gets its name once it listens, since a socket that doesn't is cleared away.
-	err = state.WithSocketPath(d.Home.Path(folder), id, func(path string) (err error) {
+	// The socket gets its name once it listens, since one that doesn't is cleared away.
+	err = state.WithSocketPath(dir, id, func(path string) (err error) {
 		listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: path})
 		return err
 	})
@@ -96,18 +91,21 @@ func (d Queue) listen(id string) (listener *net.UnixListener, err error) {
 		return nil, err
 	}
 	listener.SetUnlinkOnClose(false)
-	if err := os.Rename(d.Home.Path(folder, id), d.Home.Path(folder, id+suffix)); err != nil {
+	if err := os.Rename(filepath.Join(dir, id), filepath.Join(dir, id+suffix)); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
 	return listener, nil
 }
 
-func (d Queue) attended(place string) error {
-	for _, name := range []string{"", place} {
-		if _, err := os.Stat(d.presence(name)); err != nil {
+// watchLock is held by those who watch the named sandbox, or with no name all.
+func (q Queue) watchLock(name string) string { return q.Host.Home.Lock("approvals", name) }
+
+func (q Queue) checkWatched(name string) error {
+	for _, path := range []string{q.watchLock(""), q.watchLock(name)} {
+		if _, err := os.Stat(path); err != nil {
 			continue
 		}
-		lock, free, err := state.TryAcquire(d.presence(name))
+		lock, free, err := state.TryAcquire(path)
 		if err != nil || !free {
 			return err
 		}
@@ -118,12 +116,9 @@ func (d Queue) attended(place string) error {
 	return ErrNobody
 }
 
-func (d Queue) presence(place string) string { return d.Home.Lock("approvals", place) }
-
-// Attend makes the questions from the named sandboxes wait, or with no name all, until leave.
-func (d Queue) Attend(ctx context.Context, places []string) (leave func() error, err error) {
-	if len(places) == 0 {
-		places = []string{""}
+func (q Queue) markWatched(ctx context.Context, names []string) (leave func() error, err error) {
+	if len(names) == 0 {
+		names = []string{""}
 	}
 	var locks []*state.Lock
 	leave = func() (err error) {
@@ -132,8 +127,8 @@ func (d Queue) Attend(ctx context.Context, places []string) (leave func() error,
 		}
 		return err
 	}
-	for _, place := range places {
-		lock, err := state.AcquireShared(ctx, d.presence(place), nil)
+	for _, name := range names {
+		lock, err := state.AcquireShared(ctx, q.watchLock(name), nil)
 		if err != nil {
 			return nil, errors.Join(err, leave())
 		}

@@ -14,9 +14,12 @@ const (
 	Once       Answer = "once"
 	ForSandbox Answer = "sandbox"
 	Always     Answer = "always"
-	// Deny leaves things as they are. Abort also tells the caller to stop what it is doing.
-	Deny  Answer = "deny"
+	// Deny leaves things as they are.
+	Deny Answer = "deny"
+	// Abort is Deny that also tells a command's caller to stop what it is doing.
 	Abort Answer = "abort"
+	// Never is Deny that also adds a deny rule for a host, in this sandbox and in new ones.
+	Never Answer = "never"
 )
 
 // CodeAborted is the code for the answer Abort.
@@ -40,9 +43,10 @@ const (
 
 // Question is put to a person. Its texts may come from a sandbox.
 type Question struct {
-	Topic   Topic    `json:"topic"`
-	Sandbox string   `json:"sandbox"`
-	Command []string `json:"command"`
+	Topic   Topic  `json:"topic"`
+	Sandbox string `json:"sandbox"`
+	// Command is empty for a request to a host: the gateway doesn't know which process made it.
+	Command []string `json:"command,omitempty"`
 	Folder  string   `json:"folder"`
 	// Target is the host rule or the path.
 	Target string `json:"target,omitempty"`
@@ -56,8 +60,8 @@ type Question struct {
 	Answers []Answer `json:"answers"`
 }
 
-// Wish completes "May it ...?".
-func (q Question) Wish() string {
+// Action completes "It wants to ...".
+func (q Question) Action() string {
 	switch q.Topic {
 	case AskHost:
 		return "reach " + q.Target

@@ -7,19 +7,19 @@ import (
 	"io/fs"
 	"net"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
+	"foundry/internal/cmdrule"
 	"foundry/internal/fault"
 	"foundry/state"
 )
 
-// List returns the questions from the named sandboxes, or with no name all, oldest first.
-func (d Queue) List(ctx context.Context, places []string) (all []Waiting, err error) {
-	entries, err := os.ReadDir(d.Home.Path(folder))
+// commandItems returns the questions of commands, oldest first.
+func (q Queue) commandItems(ctx context.Context, names []string) (items []Item, err error) {
+	entries, err := os.ReadDir(q.Host.Home.Path(folder))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -28,25 +28,23 @@ func (d Queue) List(ctx context.Context, places []string) (all []Waiting, err er
 		if !ready {
 			continue
 		}
-		err := d.call(ctx, id, func(waiting Waiting, _ net.Conn) error {
-			if len(places) == 0 || slices.Contains(places, waiting.Question.Sandbox) {
-				all = append(all, waiting)
-			}
-			return nil
-		})
+		item, err := q.call(ctx, id, func(Question, net.Conn) error { return nil })
 		if err != nil && fault.CodeOf(err) != fault.NotFound {
 			return nil, err
 		}
+		if err == nil && selects(names, item.Sandbox) {
+			items = append(items, item)
+		}
 	}
-	slices.SortFunc(all, func(a, b Waiting) int { return a.Since.Compare(b.Since) })
-	return all, nil
+	slices.SortFunc(items, func(a, b Item) int { return a.Last.Compare(b.Last) })
+	return items, nil
 }
 
-// Answer returns nil once the asker has taken the answer.
-func (d Queue) Answer(ctx context.Context, id string, answer Answer) error {
-	return d.call(ctx, id, func(waiting Waiting, conn net.Conn) error {
-		if !slices.Contains(waiting.Question.Answers, answer) {
-			return fault.New(fault.Usage, "%q is not an answer to that question", answer).Hint("its answers are %v", waiting.Question.Answers)
+// answerCommand succeeds once the command has sent the answer back.
+func (q Queue) answerCommand(ctx context.Context, id string, answer Answer) (Item, error) {
+	return q.call(ctx, id, func(question Question, conn net.Conn) error {
+		if err := question.check(answer); err != nil {
+			return err
 		}
 		if json.NewEncoder(conn).Encode(answer) != nil || json.NewDecoder(conn).Decode(&answer) != nil {
 			return errGone(id)
@@ -55,36 +53,35 @@ func (d Queue) Answer(ctx context.Context, id string, answer Answer) error {
 	})
 }
 
-func errGone(id string) error {
-	return fault.New(fault.NotFound, "no question %q is waiting", id).Hint("it may have been answered or given up; `foundry approvals` lists what waits")
-}
-
-func (d Queue) call(ctx context.Context, id string, use func(Waiting, net.Conn) error) (err error) {
-	name := id + suffix
-	if filepath.Base(name) != name {
-		return errGone(id)
-	}
+// call connects to the command that asks a question, and reads that question.
+func (q Queue) call(ctx context.Context, id string, use func(Question, net.Conn) error) (_ Item, err error) {
 	var conn net.Conn
-	err = state.WithSocketPath(d.Home.Path(folder), name, func(path string) (err error) {
+	err = state.WithSocketPath(q.Host.Home.Path(folder), id+suffix, func(path string) (err error) {
 		conn, err = (&net.Dialer{}).DialContext(ctx, "unix", path)
 		return err
 	})
 	if errors.Is(err, syscall.ECONNREFUSED) {
-		// Its asker was killed.
-		if err := os.RemoveAll(d.Home.Path(folder, name)); err != nil {
-			return err
+		// The command was killed.
+		if err := os.RemoveAll(q.Host.Home.Path(folder, id+suffix)); err != nil {
+			return Item{}, err
 		}
 	}
 	if err != nil {
-		return errGone(id)
+		return Item{}, errGone(id)
 	}
 	defer func() { err = errors.Join(err, conn.Close()) }()
-	var waiting Waiting
-	if conn.SetDeadline(time.Now().Add(callTimeout)) != nil || json.NewDecoder(conn).Decode(&waiting) != nil {
-		return errGone(id)
+	var sent message
+	if conn.SetDeadline(time.Now().Add(callTimeout)) != nil || json.NewDecoder(conn).Decode(&sent) != nil {
+		return Item{}, errGone(id)
 	}
-	if waiting.Version > version {
-		return fault.New(state.CodeNewerFormat, "the question %s is from a newer foundry", id).Hint("answer it with that one")
+	if sent.Version > version {
+		return Item{}, fault.New(state.CodeNewerFormat, "the question %s is from a newer foundry", id).
+			Hint("answer it with that one")
 	}
-	return use(waiting, conn)
+	question := sent.Question
+	return Item{
+		Kind: KindCommand, Sandbox: question.Sandbox, Subject: cmdrule.Quote(question.Command), Waiting: true, Count: 1,
+		Last: sent.Since, Reason: string(question.Topic), Message: "it wants to " + question.Action(),
+		ID: id, Question: &question,
+	}, use(question, conn)
 }

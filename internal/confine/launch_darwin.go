@@ -28,7 +28,7 @@ const (
 )
 
 // run confines the attempt with Seatbelt. The relay is in this process, on the host's loopback.
-func (l launch) run(ctx context.Context) (outcome run.Outcome, err error) {
+func (l launch) run(ctx context.Context) (outcome run.Result, err error) {
 	d, err := l.gateway()
 	if err != nil {
 		return outcome, err

@@ -16,7 +16,7 @@ import (
 )
 
 // run confines the attempt with bubblewrap. The supervisor inside is the relay too.
-func (l launch) run(ctx context.Context) (outcome run.Outcome, err error) {
+func (l launch) run(ctx context.Context) (outcome run.Result, err error) {
 	bwrap, err := hostprogram.LookPath("bwrap")
 	if errors.Is(err, exec.ErrNotFound) {
 		return outcome, fault.New(CodeUnavailable, "bubblewrap (bwrap) is not on the PATH, so the command was not run").
@@ -48,7 +48,7 @@ func (l launch) run(ctx context.Context) (outcome run.Outcome, err error) {
 }
 
 // runUnder reports whether the confinement stood, so that the command may have begun.
-func (l launch) runUnder(ctx context.Context, wrapper job.Wrapper) (outcome run.Outcome, began bool, err error) {
+func (l launch) runUnder(ctx context.Context, wrapper job.Wrapper) (outcome run.Result, began bool, err error) {
 	started, err := job.Start(wrapper, "/", l.streams())
 	if err != nil {
 		return outcome, false, fault.New(CodeUnavailable, "start bubblewrap: %w", err).Hint(installHint)

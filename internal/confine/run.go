@@ -46,9 +46,9 @@ type launch struct {
 }
 
 // Run runs one attempt, and afterwards puts what it must not have made in quarantine.
-func (c *Executor) Run(ctx context.Context, attempt run.Attempt) (outcome run.Outcome, err error) {
+func (c *Executor) Run(ctx context.Context, attempt run.Attempt) (outcome run.Result, err error) {
 	if attempt.Level == run.FullAccess {
-		return run.OnHost(ctx, attempt, c.Dir, c.Variables())
+		return run.OnHost(ctx, attempt, c.Dir)
 	}
 	ca, bundle, err := sharedCA(ctx, c.home)
 	if err != nil {
@@ -87,10 +87,10 @@ func (c *Executor) Run(ctx context.Context, attempt run.Attempt) (outcome run.Ou
 	}
 }
 
-func (l launch) runGuarded(ctx context.Context, rules files.Rules, warn bool) (run.Outcome, error) {
+func (l launch) runGuarded(ctx context.Context, rules files.Rules, warn bool) (run.Result, error) {
 	guard, endJournal, err := l.startGuard(ctx, rules)
 	if err != nil {
-		return run.Outcome{}, err
+		return run.Result{}, err
 	}
 	if warn {
 		l.warnOfHiddenWork(guard.Layout)

@@ -13,6 +13,7 @@ import (
 
 	"foundry/credentials"
 	"foundry/internal/fault"
+	"foundry/internal/timing"
 	"foundry/state"
 )
 
@@ -41,7 +42,7 @@ func Ready(ctx context.Context, dir string) (Status, error) {
 			return status, fault.New(fault.Gateway, "the gateway can't reach its sandbox").
 				Hint("its log is %s", filepath.Join(dir, LogFile))
 		}
-		if err := pause(ctx, readyPoll); err != nil {
+		if err := timing.Sleep(ctx, readyPoll); err != nil {
 			return status, err
 		}
 	}
@@ -126,7 +127,7 @@ func dialControl(ctx context.Context, dir string) (conn net.Conn, err error) {
 			conn, err = (&net.Dialer{}).DialContext(ctx, "unix", path)
 			return err
 		})
-		if err == nil || pause(ctx, readyPoll) != nil {
+		if err == nil || timing.Sleep(ctx, readyPoll) != nil {
 			return conn, err
 		}
 	}

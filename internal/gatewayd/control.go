@@ -26,8 +26,6 @@ type Status struct {
 	PID int `json:"pid"`
 	// Connected is false while it has no relay.
 	Connected bool `json:"connected"`
-	// Waiting has the allow rules that requests are held for.
-	Waiting []string `json:"waiting,omitempty"`
 	Activity
 }
 
@@ -74,7 +72,9 @@ func (d *daemon) controlCalls() http.Handler {
 	type none = struct{}
 	mux, held := calls{http.NewServeMux(), d.log}, &d.gateway.Held
 	handle(mux, "status", func(none) (Status, error) {
-		return Status{os.Getpid(), d.gateway.Connected(), held.Rules(), d.activity()}, nil
+		activity := d.activity()
+		activity.Waiting = held.Rules()
+		return Status{os.Getpid(), d.gateway.Connected(), activity}, nil
 	})
 	handle(mux, "reload", func(none) (none, error) { return none{}, d.reload() })
 	handle(mux, "secrets", func(values map[string]string) (none, error) {

@@ -21,6 +21,7 @@ import (
 	"foundry/credentials"
 	"foundry/internal/audit"
 	"foundry/internal/fault"
+	"foundry/internal/timing"
 	"foundry/network"
 	"foundry/network/gateway"
 	"foundry/network/relay"
@@ -87,7 +88,7 @@ func eventually(t *testing.T, what string, done func() bool) {
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
 	defer cancel()
 	for !done() {
-		if pause(ctx, 5*time.Millisecond) != nil {
+		if timing.Sleep(ctx, 5*time.Millisecond) != nil {
 			t.Fatalf("still waiting: %s", what)
 		}
 	}

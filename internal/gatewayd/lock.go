@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"foundry/internal/fault"
+	"foundry/internal/timing"
 )
 
 // The gateway's files in a sandbox's folder.
@@ -88,7 +89,7 @@ func Stop(ctx context.Context, dir string) (err error) {
 			if now, err := lockHolder(dir); err != nil || now != pid {
 				return err
 			}
-			if err := pause(ctx, lockPoll); err != nil {
+			if err := timing.Sleep(ctx, lockPoll); err != nil {
 				return err
 			}
 		}
@@ -108,19 +109,10 @@ func lockFolder(ctx context.Context, dir string) (io.Closer, error) {
 			return folder, nil
 		}
 		if errors.Is(err, syscall.EWOULDBLOCK) {
-			err = pause(ctx, lockPoll)
+			err = timing.Sleep(ctx, lockPoll)
 		}
 		if err != nil {
 			return nil, errors.Join(err, folder.Close())
 		}
-	}
-}
-
-func pause(ctx context.Context, length time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(length):
-		return nil
 	}
 }

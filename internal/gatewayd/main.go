@@ -19,6 +19,7 @@ import (
 
 	"foundry/credentials"
 	"foundry/internal/audit"
+	"foundry/internal/timing"
 	"foundry/network"
 	"foundry/network/gateway"
 )
@@ -169,7 +170,7 @@ func (d *daemon) run(ctx context.Context, hooks Hooks, ready func()) (err error)
 // maintain saves the counters, and gives memory back once traffic has ceased.
 // It returns when the folder is gone or ctx ends.
 func (d *daemon) maintain(ctx context.Context) {
-	for wasBusy := true; pause(ctx, folderPoll) == nil && d.ownsFolder(); {
+	for wasBusy := true; timing.Sleep(ctx, folderPoll) == nil && d.ownsFolder(); {
 		select {
 		case <-d.dirty:
 			d.saveUsage()

@@ -12,11 +12,13 @@ import (
 
 const usageVersion = 1
 
-// Activity is what a sandbox has used and been refused. It outlives the gateway.
+// Activity is what a sandbox has used and been refused. It outlives the gateway, but for Waiting.
 type Activity struct {
 	Usage gateway.Usage `json:"usage"`
 	// Refusals are by host, newest first. Their hosts come from the sandbox.
 	Refusals []gateway.Refusal `json:"refusals"`
+	// Waiting has the allow rules that requests are held for.
+	Waiting []string `json:"waiting,omitempty"`
 }
 
 type storedUsage struct {
@@ -41,7 +43,9 @@ func readUsage(dir string) (Activity, error) {
 	return stored.Activity, err
 }
 
-func (d *daemon) activity() Activity { return Activity{d.gateway.Usage(), d.gateway.Refusals()} }
+func (d *daemon) activity() Activity {
+	return Activity{Usage: d.gateway.Usage(), Refusals: d.gateway.Refusals()}
+}
 
 func (d *daemon) changed() {
 	select {

@@ -171,7 +171,7 @@ func onFile(
 	if name == "" || strings.ContainsRune(name, 0) {
 		return fault.New(fault.Usage, "%q is not a path", name)
 	}
-	file, err := run.Folder(name)
+	file, err := run.InWorkspace(name)
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ type toolUse struct{ tool, sandboxID string }
 
 // policies reads the config afresh.
 func (s *server) policies() (config.ToolPolicies, error) {
-	settings, err := s.sandboxes().UserConfig()
+	settings, err := s.currentHost().UserConfig()
 	policies := config.ToolPolicies{}
 	maps.Copy(policies, settings.MCP.Tools)
 	maps.Copy(policies, s.Tools)
@@ -43,13 +43,15 @@ func (s *server) admit(ctx context.Context, tool string, box *record.Sandbox, wo
 	if box == nil {
 		return err
 	}
-	return errors.Join(err, audit.Append(box.Path(), audit.Event{Kind: kindTool, Denied: err != nil, Rule: string(policy), Detail: tool}))
+	event := audit.Event{Kind: kindTool, Denied: err != nil, Rule: string(policy), Detail: tool}
+	return errors.Join(err, audit.Append(box.Path(), event))
 }
 
 // ask goes to `foundry approvals`, and never to the client, which could answer for itself.
 func (s *server) ask(ctx context.Context, tool string, box *record.Sandbox, words []string) error {
 	q := approvals.Question{
-		Topic: approvals.AskTool, Sandbox: "foundry mcp", Command: append([]string{tool}, words...), Reason: "the policy of this MCP tool is prompt",
+		Topic: approvals.AskTool, Sandbox: "foundry mcp", Command: append([]string{tool}, words...),
+		Reason:  "the policy of this MCP tool is prompt",
 		Answers: []approvals.Answer{approvals.Once, approvals.Deny, approvals.Abort},
 	}
 	use := toolUse{tool: tool}
@@ -63,10 +65,11 @@ func (s *server) ask(ctx context.Context, tool string, box *record.Sandbox, word
 	if known {
 		return nil
 	}
-	answer, err := approvals.Queue{Home: s.sandboxes().Home}.Ask(ctx, q)
+	answer, err := approvals.Queue{Host: s.currentHost()}.Ask(ctx, q)
 	switch {
 	case errors.Is(err, approvals.ErrNobody):
-		return fault.New(fault.Refused, "the tool %s needs the user's approval, and %w", tool, err).Hint("the user can answer with `foundry approvals --watch`")
+		return fault.New(fault.Refused, "the tool %s needs the user's approval, and %w", tool, err).
+			Hint("the user can answer with `foundry approvals --watch`")
 	case answer == approvals.Deny:
 		return fault.New(fault.Refused, "the user denied this call")
 	case answer == approvals.Abort:

@@ -27,7 +27,7 @@ const (
 
 // createInput has no branch: an older commit may lack the limits that the project's config has now.
 type createInput struct {
-	Repo string `json:"repo,omitempty" jsonschema:"one of the repositories in the tool's description; the first by default"`
+	Repo string `json:"repo,omitempty" jsonschema:"a repository from the tool's description; the first by default"`
 	Name string `json:"name,omitempty" jsonschema:"a short name, such as fix-login; made up by default"`
 }
 
@@ -60,13 +60,19 @@ type destroyOutput struct {
 
 func (s *server) addSandboxTools(life context.Context) {
 	addTool(life, s, &mcp.Tool{
-		Name: "create", Description: "Make a sandbox on a fresh branch of a repository. The repositories are: " + strings.Join(s.Repos, ", "),
+		Name: "create",
+		Description: "Make a sandbox on a fresh branch of a repository. The repositories are: " +
+			strings.Join(s.Repos, ", "),
 		Annotations: &mcp.ToolAnnotations{DestructiveHint: new(false)},
 	}, s.create)
 	addTool(life, s, &mcp.Tool{
-		Name: "list", Description: "List the sandboxes that you made or were given.", Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
+		Name: "list", Description: "List the sandboxes that you made or were given.",
+		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
 	}, s.list)
-	addTool(life, s, &mcp.Tool{Name: "destroy", Description: "Remove a sandbox. Its work goes to the trash, from which the user can restore it."}, s.destroy)
+	addTool(life, s, &mcp.Tool{
+		Name:        "destroy",
+		Description: "Remove a sandbox. Its work goes to the trash, from which the user can restore it.",
+	}, s.destroy)
 }
 
 func summarize(ctx context.Context, box *record.Sandbox) summary {
@@ -80,9 +86,10 @@ func (s *server) create(ctx context.Context, _ *record.Sandbox, in createInput) 
 		repo = here
 	}
 	if !slices.Contains(s.Repos, repo) {
-		return summary{}, fault.New(fault.Refused, "the user has not given this server the repository %q", repo).Hint("it has: %s", strings.Join(s.Repos, ", "))
+		return summary{}, fault.New(fault.Refused, "the user has not given this server the repository %q", repo).
+			Hint("it has: %s", strings.Join(s.Repos, ", "))
 	}
-	present, err := s.present(ctx)
+	present, err := s.ownedBoxes(ctx)
 	if err != nil {
 		return summary{}, err
 	}
@@ -92,9 +99,11 @@ func (s *server) create(ctx context.Context, _ *record.Sandbox, in createInput) 
 	s.lock.Unlock()
 	var box *record.Sandbox
 	if full {
-		err = fault.New(fault.Refused, "a client may have %d sandboxes at a time", maxSandboxes).Hint("destroy one first")
+		err = fault.New(fault.Refused, "a client may have %d sandboxes at a time", maxSandboxes).
+			Hint("destroy one first")
 	} else {
-		box, err = sandbox.Create(ctx, s.sandboxes(), plan.Request{Repo: repo, Name: in.Name, Labels: []string{label}})
+		request := plan.Request{Repo: repo, Name: in.Name, Labels: []string{label}}
+		box, err = sandbox.Create(ctx, s.currentHost(), request)
 	}
 	s.lock.Lock()
 	if s.making--; err == nil {
@@ -107,8 +116,8 @@ func (s *server) create(ctx context.Context, _ *record.Sandbox, in createInput) 
 	return summarize(ctx, box), nil
 }
 
-// present opens the client's sandboxes, less those that have been destroyed.
-func (s *server) present(ctx context.Context) (boxes []*record.Sandbox, err error) {
+// ownedBoxes opens the client's sandboxes, less those that have been destroyed.
+func (s *server) ownedBoxes(ctx context.Context) (boxes []*record.Sandbox, err error) {
 	s.lock.Lock()
 	names := slices.Sorted(maps.Keys(s.owned))
 	s.lock.Unlock()
@@ -123,7 +132,7 @@ func (s *server) present(ctx context.Context) (boxes []*record.Sandbox, err erro
 }
 
 func (s *server) list(ctx context.Context, _ *record.Sandbox, _ listInput) (listOutput, error) {
-	boxes, err := s.present(ctx)
+	boxes, err := s.ownedBoxes(ctx)
 	out := listOutput{Sandboxes: []summary{}}
 	for _, box := range boxes {
 		out.Sandboxes = append(out.Sandboxes, summarize(ctx, box))

@@ -1,6 +1,6 @@
 // Package mcpserver offers sandboxes to an MCP client. The client is not trusted:
 // it reaches only the sandboxes that it made or was given, and no argument of
-// any tool widens what they reach. It is not an API.
+// any tool widens what they reach. It never puts a question to the client.
 package mcpserver
 
 import (
@@ -32,16 +32,17 @@ type Options struct {
 	Redact   bool
 }
 
-const instructions = "Each sandbox is a disposable copy of a git repository, at /workspace in a container with a restricted network. " +
-	"Use list to see yours and create to make one. Work with exec, read_file and write_file, and review with diff. " +
-	"The user merges the work. Only the user can allow a refused host or command."
+const instructions = "Each sandbox is a disposable copy of a git repository, at /workspace in a container " +
+	"with a restricted network. Use list to see yours and create to make one. " +
+	"Work with exec, read_file and write_file, and review with diff. The user merges the work. " +
+	"Only the user can allow a refused host or command."
 
 type server struct {
 	Options
 	sdk *mcp.Server
 
-	lock    sync.Mutex
-	manager *record.Host
+	lock sync.Mutex
+	host *record.Host
 	// owned maps names to ids, since another sandbox can get a name that was ours.
 	owned map[string]string
 	// making counts the sandboxes that are being created.
@@ -52,7 +53,7 @@ type server struct {
 
 // Serve answers one client on stdin and stdout, until it leaves or ctx ends. Sandboxes outlive it.
 func Serve(ctx context.Context, host *record.Host, options Options) error {
-	s := &server{Options: options, manager: host, owned: map[string]string{}, approved: map[toolUse]bool{}}
+	s := &server{Options: options, host: host, owned: map[string]string{}, approved: map[toolUse]bool{}}
 	for _, box := range options.Given {
 		if box.Damage != nil {
 			return box.Damage
@@ -63,7 +64,8 @@ func Serve(ctx context.Context, host *record.Host, options Options) error {
 	if err != nil {
 		return err
 	}
-	s.sdk = mcp.NewServer(&mcp.Implementation{Name: "foundry", Version: options.Version}, &mcp.ServerOptions{Instructions: instructions})
+	self := &mcp.Implementation{Name: "foundry", Version: options.Version}
+	s.sdk = mcp.NewServer(self, &mcp.ServerOptions{Instructions: instructions})
 	s.addSandboxTools(ctx)
 	s.addWorkTools(ctx)
 	s.addFileTools(ctx)
@@ -89,8 +91,10 @@ type inSandbox struct {
 func (in inSandbox) describe() (string, []string) { return in.Sandbox, nil }
 
 // addTool puts ownership and policy in front of a tool. Its box is nil if its input names none.
-func addTool[In input, Out any](life context.Context, s *server, tool *mcp.Tool, run func(context.Context, *record.Sandbox, In) (Out, error)) {
-	mcp.AddTool(s.sdk, tool, func(ctx context.Context, _ *mcp.CallToolRequest, in In) (_ *mcp.CallToolResult, out Out, err error) {
+func addTool[In input, Out any](
+	life context.Context, s *server, tool *mcp.Tool, run func(context.Context, *record.Sandbox, In) (Out, error),
+) {
+	handle := func(ctx context.Context, _ *mcp.CallToolRequest, in In) (_ *mcp.CallToolResult, out Out, err error) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(life, cancel)()
@@ -109,7 +113,8 @@ func addTool[In input, Out any](life context.Context, s *server, tool *mcp.Tool,
 			s.reconnect()
 		}
 		return nil, out, explain(err)
-	})
+	}
+	mcp.AddTool(s.sdk, tool, handle)
 }
 
 func explain(err error) error {
@@ -122,17 +127,20 @@ func explain(err error) error {
 	return fmt.Errorf("%s: %w", fault.CodeOf(err), err)
 }
 
-func (s *server) sandboxes() *record.Host {
+func (s *server) currentHost() *record.Host {
 	s.lock.Lock()
 	defer s.lock.Unlock()
-	return s.manager
+	return s.host
 }
 
-// reconnect drops the manager, which would remember a failure to reach Docker for good.
+// reconnect drops the host, which would remember a failure to reach Docker for good.
 func (s *server) reconnect() {
 	s.lock.Lock()
 	defer s.lock.Unlock()
-	s.manager = &record.Host{Home: s.manager.Home, Driver: s.manager.Driver, Getenv: s.manager.Getenv, Report: s.manager.Report, Commands: run.Runner{}}
+	old := s.host
+	s.host = &record.Host{
+		Home: old.Home, Driver: old.Driver, Getenv: old.Getenv, Report: old.Report, Commands: old.Commands,
+	}
 }
 
 // open answers alike for a sandbox that doesn't exist and for one that isn't the client's.
@@ -141,7 +149,7 @@ func (s *server) open(ctx context.Context, name string) (*record.Sandbox, error)
 	id, ours := s.owned[name]
 	s.lock.Unlock()
 	if ours {
-		box, err := sandbox.Open(ctx, s.sandboxes(), name)
+		box, err := sandbox.Open(ctx, s.currentHost(), name)
 		if err == nil && box.ID == id {
 			return box, nil
 		}
@@ -149,5 +157,6 @@ func (s *server) open(ctx context.Context, name string) (*record.Sandbox, error)
 			return nil, err
 		}
 	}
-	return nil, fault.New(fault.NotFound, "this server has no sandbox %q", name).Hint("the tool list shows those that it has")
+	return nil, fault.New(fault.NotFound, "this server has no sandbox %q", name).
+		Hint("the tool list shows those that it has")
 }

@@ -32,9 +32,10 @@ type execInput struct {
 	Script         string   `json:"script,omitempty" jsonschema:"a line for sh -c; give this or command"`
 	Cwd            string   `json:"cwd,omitempty" jsonschema:"a folder of the workspace, from its top"`
 	Stdin          string   `json:"stdin,omitempty"`
-	ReadOnly       bool     `json:"read_only,omitempty" jsonschema:"run it where it can write only to a /tmp of its own"`
+	ReadOnly       bool     `json:"read_only,omitempty" jsonschema:"let it write only to a /tmp of its own"`
 	TimeoutSeconds uint32   `json:"timeout_seconds,omitempty" jsonschema:"600 by default"`
-	MaxOutput      uint32   `json:"max_output,omitempty" jsonschema:"the bytes to keep of stdout and of stderr; 65536 by default, and at most 524288"`
+
+	MaxOutput uint32 `json:"max_output,omitempty" jsonschema:"bytes kept of each stream; 65536 by default, up to 524288"`
 }
 
 func (in execInput) args() []string {
@@ -69,7 +70,8 @@ type checkpointOutput struct {
 
 func (s *server) addWorkTools(life context.Context) {
 	addTool(life, s, &mcp.Tool{
-		Name: "exec", Description: "Run a command in a sandbox, and get its exit code, its output and what it was denied.",
+		Name:        "exec",
+		Description: "Run a command in a sandbox, and get its exit code, its output and what it was denied.",
 	}, s.exec)
 	addTool(life, s, &mcp.Tool{
 		Name: "diff", Description: "Show all that has changed in a sandbox since it was made, committed or not.",
@@ -87,20 +89,11 @@ func (s *server) exec(ctx context.Context, box *record.Sandbox, in execInput) (o
 	case (in.Script == "") == (len(in.Command) == 0):
 		return out, fault.New(fault.Usage, "give either command or script")
 	case timeout > maxTimeout || in.MaxOutput > maxOutput:
-		return out, fault.New(fault.Usage, "timeout_seconds is at most %.0f, and max_output at most %d", maxTimeout.Seconds(), maxOutput)
+		return out, fault.New(fault.Usage, "timeout_seconds is at most %.0f, and max_output at most %d",
+			maxTimeout.Seconds(), maxOutput)
 	}
-	inside := run.SandboxExecutor{Box: box}
-	if inside.Dir, err = run.Folder(in.Cwd); err != nil {
-		return out, err
-	}
-	guard, err := inside.Pipeline(ctx)
-	if err != nil {
-		return out, err
-	}
-	guard.Approval, guard.NoUnconfined = cmp.Or(s.Approval, guard.Approval), true
-	guard.Ask = approvals.Queue{Home: box.Host.Home}.Ask
 	request := run.Request{
-		Args: in.args(), Folder: inside.Workdir(), Timeout: timeout,
+		Args: in.args(), Dir: in.Cwd, Approval: s.Approval, NoUnconfined: true, Timeout: timeout,
 		Capture: true, MaxOutput: int64(cmp.Or(in.MaxOutput, defaultOutput)), Redact: s.Redact,
 	}
 	if in.ReadOnly {
@@ -109,10 +102,8 @@ func (s *server) exec(ctx context.Context, box *record.Sandbox, in execInput) (o
 	if in.Stdin != "" {
 		request.Stdin = strings.NewReader(in.Stdin)
 	}
-	if err := sandbox.EnsureRunning(ctx, box); err != nil {
-		return out, err
-	}
-	if out.Result, err = guard.Run(ctx, request); out.RanDespite(err) && err != nil {
+	runner := run.Runner{Ask: approvals.Queue{Host: box.Host}.Ask}
+	if out.Result, err = runner.Run(ctx, box, request); out.RanDespite(err) && err != nil {
 		out.Refusal, err = err.Error(), nil
 	}
 	return out, err
@@ -123,7 +114,8 @@ func (s *server) diff(ctx context.Context, box *record.Sandbox, _ inSandbox) (di
 	if err != nil {
 		return diffOutput{}, err
 	}
-	out := diffOutput{Files: append([]diff.FileChange{}, review.Files...), Patch: review.Committed.Patch + review.Uncommitted.Patch, Warnings: review.Warnings}
+	out := diffOutput{Files: append([]diff.FileChange{}, review.Files...), Warnings: review.Warnings}
+	out.Patch = review.Committed.Patch + review.Uncommitted.Patch
 	if len(out.Patch) > maxOutput {
 		out.Patch, out.Truncated = out.Patch[:strings.LastIndexByte(out.Patch[:maxOutput], '\n')+1], true
 	}

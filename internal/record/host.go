@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"foundry/compose"
-	"foundry/internal/approvals"
 	"foundry/internal/backend"
 	"foundry/internal/config"
 	"foundry/internal/fault"
@@ -25,8 +24,6 @@ type Host struct {
 	Report progress.Reporter
 	// Prompt says that a person is there to answer git and ssh.
 	Prompt bool
-	// Ask gets a person's answer about a command. Nil is nobody.
-	Ask func(context.Context, approvals.Question) (approvals.Answer, error)
 
 	// Commands runs what the lifecycle runs for the user.
 	Commands CommandRunner

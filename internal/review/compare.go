@@ -8,10 +8,8 @@ import (
 
 	"foundry/internal/capture"
 	"foundry/internal/gatewayd"
-	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/internal/run"
-	"foundry/internal/sandbox"
 	"foundry/worktree/diff"
 )
 
@@ -58,19 +56,12 @@ func Measure(ctx context.Context, box *record.Sandbox) (Score, error) {
 }
 
 // Test runs a command, for no longer than limit if that isn't 0. Its failing is no error.
-func Test(ctx context.Context, box *record.Sandbox, args []string, limit time.Duration) (*TestRun, error) {
-	if err := sandbox.EnsureRunning(ctx, box); err != nil {
-		return nil, err
-	}
-	settings, err := plan.CommandConfig(ctx, box)
-	if err != nil {
-		return nil, err
-	}
+func Test(
+	ctx context.Context, runner run.Runner, box *record.Sandbox, args []string, limit time.Duration,
+) (*TestRun, error) {
 	var output capture.Tail
-	request := run.Request{Args: args, Timeout: limit, Stdout: &output, Stderr: &output}
-	result, err := run.RunGuarded(ctx, box, settings, request, func(ctx context.Context, command run.Command) (run.ExitStatus, error) {
-		return run.Run(ctx, box, command)
-	})
+	request := run.Request{Args: args, Timeout: limit, Stdout: &output, Stderr: &output, NoRetry: true}
+	result, err := runner.Run(ctx, box, request)
 	if err != nil {
 		return nil, err
 	}

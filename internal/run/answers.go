@@ -14,77 +14,83 @@ import (
 )
 
 const (
-	memoryFile    = "answers.json"
-	memoryVersion = 1
-	maxApproved   = 1000
-	maxDenied     = 32
+	answersFile    = "answers.json"
+	answersVersion = 1
+	maxApproved    = 1000
+	maxDenied      = 32
 )
 
-// memory knows commands by their hashes, since an argument may be a secret. The newest come last.
-type memory struct {
+// storedAnswers knows commands by their hashes, since an argument may be a secret. The newest come last.
+type storedAnswers struct {
 	Version  int      `json:"version"`
 	Approved []string `json:"approved"`
 	// Denied is what commands were last refused, for a caller that comes back to escalate.
-	Denied []denied `json:"denied"`
+	Denied []deniedCommand `json:"denied"`
 }
 
-type denied struct {
+type deniedCommand struct {
 	Command string   `json:"command"`
 	Denials []Denial `json:"denials"`
 }
 
-func (j *execution) key(topic approvals.Topic, target string) string {
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", topic, target, j.Folder, j.Args)))
+// answerStore reads and writes, in dir, what is remembered of one command in one folder.
+type answerStore struct {
+	dir, folder string
+	args        []string
 }
 
-func (j *execution) recall() (memory, error) {
-	known, err := state.ReadJSON[memory](filepath.Join(j.Dir, memoryFile), memoryVersion)
+func (s answerStore) key(topic approvals.Topic, target string) string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", topic, target, s.folder, s.args)))
+}
+
+func (s answerStore) read() (storedAnswers, error) {
+	known, err := state.ReadJSON[storedAnswers](filepath.Join(s.dir, answersFile), answersVersion)
 	if errors.Is(err, fs.ErrNotExist) {
-		return memory{Version: memoryVersion}, nil
+		return storedAnswers{Version: answersVersion}, nil
 	}
 	return known, err
 }
 
-func (j *execution) memorize(ctx context.Context, change func(*memory)) (err error) {
-	lock, err := state.Acquire(ctx, filepath.Join(j.Dir, "answers.lock"), nil)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, lock.Unlock()) }()
-	known, err := j.recall()
-	if err != nil {
-		return err
-	}
-	change(&known)
-	known.Approved, known.Denied = known.Approved[max(0, len(known.Approved)-maxApproved):], known.Denied[max(0, len(known.Denied)-maxDenied):]
-	return state.WriteJSON(filepath.Join(j.Dir, memoryFile), known)
-}
-
-func (j *execution) remembers(q approvals.Question) (bool, error) {
-	known, err := j.recall()
-	return slices.Contains(known.Approved, j.key(q.Topic, q.Target)), err
-}
-
-func (j *execution) remember(ctx context.Context, q approvals.Question) error {
-	return j.memorize(ctx, func(m *memory) { m.Approved = append(m.Approved, j.key(q.Topic, q.Target)) })
-}
-
-func (j *execution) rememberDenials(ctx context.Context) error {
-	entry := denied{Command: j.key("", ""), Denials: j.liftable(j.result.Denials)}
-	if len(entry.Denials) == 0 {
-		return nil
-	}
-	for i := range entry.Denials {
-		entry.Denials[i].Message = entry.Denials[i].Reason // The message is the command's output.
-	}
-	return j.memorize(ctx, func(m *memory) {
-		m.Denied = append(slices.DeleteFunc(m.Denied, func(old denied) bool { return old.Command == entry.Command }), entry)
+func (s answerStore) update(ctx context.Context, change func(*storedAnswers)) error {
+	return state.WithLock(ctx, filepath.Join(s.dir, "answers.lock"), nil, func() error {
+		known, err := s.read()
+		if err != nil {
+			return err
+		}
+		change(&known)
+		known.Approved = known.Approved[max(0, len(known.Approved)-maxApproved):]
+		known.Denied = known.Denied[max(0, len(known.Denied)-maxDenied):]
+		return state.WriteJSON(filepath.Join(s.dir, answersFile), known)
 	})
 }
 
-func (j *execution) lastDenials() ([]Denial, error) {
-	known, err := j.recall()
-	if at := slices.IndexFunc(known.Denied, func(old denied) bool { return old.Command == j.key("", "") }); at >= 0 {
+func (s answerStore) approved(q approvals.Question) (bool, error) {
+	known, err := s.read()
+	return slices.Contains(known.Approved, s.key(q.Topic, q.Target)), err
+}
+
+func (s answerStore) approve(ctx context.Context, q approvals.Question) error {
+	key := s.key(q.Topic, q.Target)
+	return s.update(ctx, func(known *storedAnswers) { known.Approved = append(known.Approved, key) })
+}
+
+func (s answerStore) isOwn(entry deniedCommand) bool { return entry.Command == s.key("", "") }
+
+func (s answerStore) setDenials(ctx context.Context, denials []Denial) error {
+	if len(denials) == 0 {
+		return nil
+	}
+	for i := range denials {
+		denials[i].Message = denials[i].Reason // The message is the command's output.
+	}
+	return s.update(ctx, func(known *storedAnswers) {
+		known.Denied = append(slices.DeleteFunc(known.Denied, s.isOwn), deniedCommand{s.key("", ""), denials})
+	})
+}
+
+func (s answerStore) lastDenials() ([]Denial, error) {
+	known, err := s.read()
+	if at := slices.IndexFunc(known.Denied, s.isOwn); at >= 0 {
 		return known.Denied[at].Denials, err
 	}
 	return nil, err

@@ -16,11 +16,18 @@ import (
 
 const maxProgramName = 24
 
+// commandLog writes one command's events to the audit log.
+type commandLog struct {
+	dir     string
+	verdict cmdrule.Verdict
+	started bool
+}
+
 // programs is all that the log says of a command. No pattern tells a password
 // from another argument, so it holds no argument at all.
-func (j *execution) programs() string {
+func (l *commandLog) programs() string {
 	var names []string
-	for _, part := range j.verdict.Parts {
+	for _, part := range l.verdict.Parts {
 		name := part.Program
 		if len(name) > maxProgramName || strings.ContainsFunc(name, func(r rune) bool {
 			return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._+-[:", r)
@@ -34,28 +41,27 @@ func (j *execution) programs() string {
 	return strings.Join(names, ", ")
 }
 
-func (j *execution) audit(event audit.Event, what string) error {
-	event.Detail = j.programs() + ": " + what
-	if rule := j.verdict.Rule; rule != nil && !rule.Approved && event.Kind == audit.Exec {
+func (l *commandLog) write(event audit.Event, what string) error {
+	event.Detail = l.programs() + ": " + what
+	if rule := l.verdict.Rule; rule != nil && !rule.Approved && event.Kind == audit.Exec {
 		event.Rule = rule.String()
 	}
 	// The folder is gone if the sandbox was destroyed meanwhile.
-	if err := audit.Append(j.Dir, event); err != nil && (!j.started || !errors.Is(err, fs.ErrNotExist)) {
+	if err := audit.Append(l.dir, event); err != nil && (!l.started || !errors.Is(err, fs.ErrNotExist)) {
 		return fmt.Errorf("write the audit log: %w", err)
 	}
 	return nil
 }
 
-func (j *execution) auditStart() error {
-	err := j.audit(audit.Event{Kind: audit.Exec}, "started, "+string(j.Level))
-	j.started = true
+func (l *commandLog) start(how string, level Level) error {
+	err := l.write(audit.Event{Kind: audit.Exec}, how+", "+string(level))
+	l.started = true
 	return err
 }
 
-func (j *execution) auditEnd(failure error) error {
-	r := j.result
+func (l *commandLog) end(r Result, failure error) error {
 	if failure != nil {
-		return j.audit(audit.Event{Kind: audit.Exec}, "ended with the error "+string(fault.CodeOf(failure)))
+		return l.write(audit.Event{Kind: audit.Exec}, "ended with the error "+string(fault.CodeOf(failure)))
 	}
 	what := fmt.Sprintf("exit code %d after %d ms", r.ExitCode, r.DurationMS)
 	for _, note := range []struct {
@@ -69,21 +75,21 @@ func (j *execution) auditEnd(failure error) error {
 			what += ", " + note.text
 		}
 	}
-	return j.audit(audit.Event{Kind: audit.Exec}, what)
+	return l.write(audit.Event{Kind: audit.Exec}, what)
 }
 
-func (j *execution) auditRefusal(code fault.Code) error {
+func (l *commandLog) refusal(code fault.Code) error {
 	reason := string(code)
-	if j.verdict.Decision == cmdrule.Forbid {
+	if l.verdict.Decision == cmdrule.Forbid {
 		reason = "forbidden"
 	}
-	return j.audit(audit.Event{Kind: audit.Exec, Denied: true, Reason: reason}, reason)
+	return l.write(audit.Event{Kind: audit.Exec, Denied: true, Reason: reason}, reason)
 }
 
-func (j *execution) auditAnswer(q approvals.Question, answer approvals.Answer) error {
+func (l *commandLog) answer(q approvals.Question, answer approvals.Answer) error {
 	event := audit.Event{Kind: audit.Approval, Denied: answer == approvals.Deny || answer == approvals.Abort}
 	if q.Topic == approvals.AskHost {
 		event.Rule = q.Target
 	}
-	return j.audit(event, fmt.Sprintf("asked about %s, answered %s", q.Topic, answer))
+	return l.write(event, fmt.Sprintf("asked about %s, answered %s", q.Topic, answer))
 }

@@ -10,8 +10,46 @@ import (
 	"foundry/network/gateway"
 )
 
+// DenialKind says what was refused.
+type DenialKind string
+
+// The kinds of denial.
 const (
-	maxSeen      = 64 << 10
+	NetworkDenial DenialKind = "network"
+	FileDenial    DenialKind = "file"
+)
+
+// Denial is something that the sandbox refused. Its texts come from the command.
+type Denial struct {
+	Kind DenialKind `json:"kind"`
+	Host string     `json:"host,omitempty"`
+	// Path is as the command printed it. It may be relative, or empty.
+	Path string `json:"path,omitempty"`
+	// Reason is a code: the gateway's, or "read_only" or "no_permission" for a file.
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+	// Rule is the host rule that would lift it. It is empty where none can.
+	Rule string `json:"rule,omitempty"`
+	// Suspected says that it was guessed from the output.
+	Suspected bool `json:"suspected"`
+}
+
+// The reasons of a file denial.
+const (
+	ReasonReadOnly     = "read_only"
+	ReasonNoPermission = "no_permission"
+)
+
+// target is what lifting the denial would open.
+func (d Denial) target() string {
+	if d.Kind == NetworkDenial {
+		return d.Rule
+	}
+	return d.Path
+}
+
+const (
+	maxTail      = 64 << 10
 	maxSuspected = 20
 	maxLine      = 1 << 10
 )
@@ -21,7 +59,8 @@ func NetworkDenials(refusals []gateway.Refusal, since time.Time) []Denial {
 	var denials []Denial
 	for _, r := range slices.Backward(refusals) {
 		if !r.Last.Before(since) {
-			denials = append(denials, Denial{Kind: NetworkDenial, Host: r.Host, Reason: r.Reason, Message: r.Message, Rule: r.Rule})
+			denial := Denial{Kind: NetworkDenial, Host: r.Host, Reason: r.Reason, Message: r.Message, Rule: r.Rule}
+			denials = append(denials, denial)
 		}
 	}
 	return denials
@@ -36,15 +75,15 @@ type outputTail struct {
 func (s *outputTail) Write(data []byte) (int, error) {
 	s.lock.Lock()
 	defer s.lock.Unlock()
-	if s.data = append(s.data, data...); len(s.data) > 2*maxSeen {
-		s.data = append(s.data[:0], s.data[len(s.data)-maxSeen:]...)
+	if s.data = append(s.data, data...); len(s.data) > 2*maxTail {
+		s.data = append(s.data[:0], s.data[len(s.data)-maxTail:]...)
 	}
 	return len(data), nil
 }
 
-// suspects guesses file denials from the words of strerror. "Permission denied"
+// suspectedDenials guesses file denials from the words of strerror. "Permission denied"
 // counts only beside a path: ssh and many servers say it too.
-func (s *outputTail) suspects() []Denial {
+func (s *outputTail) suspectedDenials() []Denial {
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	var denials []Denial

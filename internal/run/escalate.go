@@ -14,32 +14,33 @@ const maxOffers = 5
 // escalate offers the narrowest thing that would lift the denials, and reports
 // whether it was granted. Whoever denies that is not asked for something wider.
 // It never offers FullAccess, since any command can print what looks like a denial.
-func (j *execution) escalate(ctx context.Context, denials []Denial) (bool, error) {
-	if narrow := j.liftable(denials); len(narrow) > 0 {
-		return j.offerEach(ctx, narrow)
+func (e *execution) escalate(ctx context.Context, denials []Denial) (bool, error) {
+	if narrow := e.allowable(denials); len(narrow) > 0 {
+		return e.offerEach(ctx, narrow)
 	}
 	// A host that no rule can allow was denied on purpose.
-	if at := slices.IndexFunc(denials, func(d Denial) bool { return d.Kind == FileDenial }); at >= 0 && j.Level == ReadOnly {
-		return j.offerWriting(ctx, "it seems to have been refused a file: "+denials[at].Message)
+	at := slices.IndexFunc(denials, func(d Denial) bool { return d.Kind == FileDenial })
+	if at >= 0 && e.Level == ReadOnly {
+		return e.offerWriting(ctx, "it seems to have been refused a file: "+denials[at].Message)
 	}
 	return false, nil
 }
 
 // escalateOnRequest offers what the same command was last refused, or else the
 // next level. If that is FullAccess, it leaves the question to runUnconfined.
-func (j *execution) escalateOnRequest(ctx context.Context) error {
-	denials, err := j.lastDenials()
+func (e *execution) escalateOnRequest(ctx context.Context) error {
+	denials, err := e.answers.lastDenials()
 	if err != nil {
 		return err
 	}
 	var granted bool
-	switch narrow := j.liftable(denials); {
+	switch narrow := e.allowable(denials); {
 	case len(narrow) > 0:
-		granted, err = j.offerEach(ctx, narrow)
-	case j.Level == ReadOnly:
-		granted, err = j.offerWriting(ctx, "its caller asks for that")
+		granted, err = e.offerEach(ctx, narrow)
+	case e.Level == ReadOnly:
+		granted, err = e.offerWriting(ctx, "its caller asks for that")
 	default:
-		j.Level = FullAccess
+		e.Level = FullAccess
 		return nil
 	}
 	if err == nil && !granted {
@@ -48,42 +49,44 @@ func (j *execution) escalateOnRequest(ctx context.Context) error {
 	return err
 }
 
-func (j *execution) liftable(denials []Denial) []Denial {
+// allowable picks the denials that are worth a question.
+func (e *execution) allowable(denials []Denial) []Denial {
 	var narrow []Denial
 	for _, denial := range denials {
 		same := func(other Denial) bool { return other.Kind == denial.Kind && other.target() == denial.target() }
-		if denial.target() != "" && j.Executor.CanAllow(denial) && !slices.ContainsFunc(narrow, same) && !slices.ContainsFunc(j.lifted, same) {
+		known := slices.ContainsFunc(narrow, same) || slices.ContainsFunc(e.allowed, same)
+		if !known && denial.target() != "" && e.place.Executor.CanAllow(denial) {
 			narrow = append(narrow, denial)
 		}
 	}
 	return narrow[:min(len(narrow), maxOffers)]
 }
 
-func (j *execution) offerEach(ctx context.Context, denials []Denial) (granted bool, err error) {
+func (e *execution) offerEach(ctx context.Context, denials []Denial) (granted bool, err error) {
 	for _, denial := range denials {
-		q := j.question(approvals.AskHost, denial.Rule, "the gateway refused it")
+		q := e.question(approvals.AskHost, denial.Rule, "the gateway refused it")
 		if denial.Kind == FileDenial {
-			q = j.question(approvals.AskPath, denial.Path, "it seems to have been refused: "+denial.Message)
+			q = e.question(approvals.AskPath, denial.Path, "it seems to have been refused: "+denial.Message)
 		}
-		answer, err := j.consult(ctx, q)
+		answer, err := e.decide(ctx, q)
 		if err == nil && (answer == approvals.ForSandbox || answer == approvals.Always) {
-			err = j.Executor.Allow(ctx, denial, answer)
+			err = e.place.Executor.Allow(ctx, denial, answer)
 		}
 		if err != nil {
 			return false, err
 		}
 		if answer != approvals.Deny {
-			j.lifted, granted = append(j.lifted, denial), true
+			e.allowed, granted = append(e.allowed, denial), true
 		}
 	}
 	return granted, nil
 }
 
-func (j *execution) offerWriting(ctx context.Context, reason string) (bool, error) {
-	answer, err := j.consult(ctx, j.question(approvals.AskWrite, "", reason))
+func (e *execution) offerWriting(ctx context.Context, reason string) (bool, error) {
+	answer, err := e.decide(ctx, e.question(approvals.AskWrite, "", reason))
 	if err != nil || answer == approvals.Deny {
 		return false, err
 	}
-	j.Level = WorkspaceWrite
+	e.Level = WorkspaceWrite
 	return true, nil
 }

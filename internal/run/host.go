@@ -20,23 +20,24 @@ import (
 // pipeGrace is how long output is waited for after a command has ended and left a child behind.
 const pipeGrace = 2 * time.Second
 
-// OnHost is an attempt at FullAccess: a plain process in dir, with foundry's environment and env.
-func OnHost(ctx context.Context, attempt Attempt, dir string, env []string) (Outcome, error) {
+// OnHost is an attempt at FullAccess: a plain process in dir, with foundry's environment and the attempt's.
+func OnHost(ctx context.Context, attempt Attempt, dir string) (Result, error) {
 	program := attempt.Args[0]
 	if !strings.Contains(program, "/") {
 		// Not left to sh, which would find a program in dir if the PATH has a relative entry.
 		var err error
 		if program, err = exec.LookPath(program); err != nil {
-			return Outcome{}, fault.New(CodeNoProgram, "this machine has no program %q", attempt.Args[0])
+			return Result{}, fault.New(CodeNoProgram, "this machine has no program %q", attempt.Args[0])
 		}
 	}
 	mark := proctree.NewMark()
-	process := exec.Command("/bin/sh", append([]string{"-c", mark.Apply() + `exec "$@"`, "foundry", program}, attempt.Args[1:]...)...)
+	args := append([]string{"-c", mark.Apply() + `exec "$@"`, "foundry", program}, attempt.Args[1:]...)
+	process := exec.Command("/bin/sh", args...)
 	process.Dir, process.WaitDelay = dir, pipeGrace
-	process.Env = append(process.Environ(), env...)
+	process.Env = append(process.Environ(), attempt.Env...)
 	process.Stdin, process.Stdout, process.Stderr = attempt.Stdin, attempt.Stdout, attempt.Stderr
 	if err := process.Start(); err != nil {
-		return Outcome{}, err
+		return Result{}, err
 	}
 	ended := make(chan error, 1)
 	go func() { ended <- process.Wait() }()
@@ -44,22 +45,23 @@ func OnHost(ctx context.Context, attempt Attempt, dir string, env []string) (Out
 		select {
 		case received := <-attempt.Signals:
 			if err := signalOnHost(process.Process, received); err != nil {
-				return Outcome{}, err
+				return Result{}, err
 			}
 		case <-ctx.Done():
 			err := killOnHost(ctx, mark, process.Process.Pid)
 			if err == nil {
 				<-ended
 			}
-			return Outcome{}, errors.Join(context.Cause(ctx), err)
+			return Result{}, errors.Join(context.Cause(ctx), err)
 		case err := <-ended:
-			if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited && !errors.Is(err, exec.ErrWaitDelay) {
-				return Outcome{}, err
+			_, exited := errors.AsType[*exec.ExitError](err)
+			if err != nil && !exited && !errors.Is(err, exec.ErrWaitDelay) {
+				return Result{}, err
 			}
 			if status, ok := process.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-				return Outcome{ExitCode: 128 + int(status.Signal())}, nil
+				return Result{ExitCode: 128 + int(status.Signal())}, nil
 			}
-			return Outcome{ExitCode: process.ProcessState.ExitCode()}, nil
+			return Result{ExitCode: process.ProcessState.ExitCode()}, nil
 		}
 	}
 }

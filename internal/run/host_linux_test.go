@@ -20,7 +20,9 @@ func TestCancellingOnTheHostEndsADaemonToo(t *testing.T) {
 	ended := make(chan error, 1)
 	go func() {
 		script := `(env -i setsid sh -c 'echo ready; exec sleep 100' &); exec sleep 100`
-		_, err := OnHost(ctx, Attempt{Args: []string{"sh", "-c", script}, Stdout: writer}, t.TempDir(), nil)
+		attempt := Attempt{Command: Command{Args: []string{"sh", "-c", script}}}
+		attempt.Stdout = writer
+		_, err := OnHost(ctx, attempt, t.TempDir())
 		ended <- errors.Join(err, writer.Close())
 	}()
 	if err := reader.SetReadDeadline(time.Now().Add(time.Minute)); err != nil {

@@ -11,28 +11,25 @@ import (
 	"foundry/internal/redact"
 )
 
-// output is where one attempt's output goes.
-type output struct{ stdout, stderr *outputStream }
-
 // outputStream passes output through redaction and then a limit, to the caller or into memory.
 type outputStream struct {
-	head     io.Writer
-	redactor *redact.Writer
-	cutter   *truncator
-	captured strings.Builder
+	head      io.Writer
+	redactor  *redact.Writer
+	truncator *truncator
+	captured  strings.Builder
 }
 
-func (j *execution) newStream(to io.Writer) *outputStream {
-	s, limit := &outputStream{head: to}, j.MaxOutput
-	if j.Capture {
-		s.head, limit = &s.captured, cmp.Or(limit, DefaultMaxOutput)
+func (e *execution) newOutput(to io.Writer) *outputStream {
+	s, limit := &outputStream{head: to}, e.MaxOutput
+	if e.Capture {
+		s.head, limit = &s.captured, cmp.Or(limit, defaultMaxOutput)
 	}
 	if limit > 0 {
-		s.cutter = &truncator{to: s.head, left: limit}
-		s.head = s.cutter
+		s.truncator = &truncator{to: s.head, left: limit}
+		s.head = s.truncator
 	}
-	if j.vault != nil {
-		s.redactor = j.vault.Writer(s.head)
+	if e.vault != nil {
+		s.redactor = e.vault.Writer(s.head)
 		s.head = s.redactor
 	}
 	return s
@@ -42,16 +39,12 @@ func (s *outputStream) finish(text *string, truncated *bool) (err error) {
 	if s.redactor != nil {
 		err = s.redactor.Flush()
 	}
-	if s.cutter != nil {
-		err = errors.Join(err, s.cutter.flush())
-		*truncated = *truncated || s.cutter.cut
+	if s.truncator != nil {
+		err = errors.Join(err, s.truncator.flush())
+		*truncated = *truncated || s.truncator.cut
 	}
 	*text = s.captured.String()
 	return err
-}
-
-func (o output) finish(result *Result) error {
-	return errors.Join(o.stdout.finish(&result.Stdout, &result.Truncated), o.stderr.finish(&result.Stderr, &result.Truncated))
 }
 
 // truncator passes on a number of bytes, less a character that the limit would split.

@@ -40,7 +40,7 @@ func TestSuspectedDenials(t *testing.T) {
 		"ERROR: permission denied for table users; see the sandbox guide": "[]",
 	} {
 		paths := []string{}
-		for _, denial := range (&outputTail{data: []byte(line)}).suspects() {
+		for _, denial := range (&outputTail{data: []byte(line)}).suspectedDenials() {
 			paths = append(paths, denial.Path)
 		}
 		if got := fmt.Sprint(paths); got != want {

@@ -14,7 +14,6 @@ import (
 func TestAnUnconfinedCommandIsShownWithItsInputAndVariables(t *testing.T) {
 	for _, input := range []string{"", "rm -rf ~\n", strings.Repeat("x", maxPreview), strings.Repeat("x", 100_000)} {
 		b := newBench(t, OnRequest, "")
-		b.Variables = []string{"SET_BY=caller", "PATH=" + os.Getenv("PATH")}
 		var asked approvals.Question
 		b.Ask = func(_ context.Context, q approvals.Question) (approvals.Answer, error) {
 			if asked = q; !b.paused {
@@ -23,7 +22,8 @@ func TestAnUnconfinedCommandIsShownWithItsInputAndVariables(t *testing.T) {
 			return approvals.Once, nil
 		}
 		request := Request{Args: []string{"sh"}, Level: FullAccess, Stdin: strings.NewReader(input), Capture: true}
-		result, err := b.Pipeline.Run(t.Context(), request)
+		request.Env = []string{"SET_BY=caller", "PATH=" + os.Getenv("PATH")}
+		result, err := b.run(t, request)
 		if err != nil || result.Stdout != input {
 			t.Errorf("of %d bytes the command got %d: %v", len(input), len(result.Stdout), err)
 		}

@@ -8,26 +8,29 @@ import (
 )
 
 // prepareRedaction turns tokens back before the rules see the command.
-func (j *execution) prepareRedaction() (err error) {
-	if j.Args, err = redact.Restore(j.Dir, j.Args); err == nil && j.Redact {
-		j.vault, err = redact.Open(j.Dir)
+func (e *execution) prepareRedaction() (err error) {
+	if e.admitOnly {
+		return nil // The caller runs the words as they are.
+	}
+	if e.Args, err = redact.Restore(e.place.RecordDir, e.Args); err == nil && e.Redact {
+		e.vault, err = redact.Open(e.place.RecordDir)
 	}
 	return err
 }
 
 // redactReport covers what foundry itself says: it quotes the command and its output.
-func (j *execution) redactReport(failure error) error {
-	if j.vault == nil {
+func (e *execution) redactReport(failure error) error {
+	if e.vault == nil {
 		return failure
 	}
 	var unstored error
 	hide := func(text string) string {
-		hidden, err := j.vault.Text(text)
+		hidden, err := e.vault.Text(text)
 		unstored = errors.Join(unstored, err)
 		return hidden
 	}
-	for i := range j.result.Denials {
-		denial := &j.result.Denials[i]
+	for i := range e.result.Denials {
+		denial := &e.result.Denials[i]
 		denial.Message, denial.Path = hide(denial.Message), hide(denial.Path)
 	}
 	if failure != nil {

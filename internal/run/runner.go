@@ -3,59 +3,96 @@ package run
 import (
 	"cmp"
 	"context"
-	"errors"
+	"path"
 
-	"foundry/compose"
 	"foundry/internal/approvals"
+	"foundry/internal/cmdrule"
 	"foundry/internal/config"
+	"foundry/internal/fault"
+	"foundry/internal/hostpath"
+	"foundry/internal/plan"
 	"foundry/internal/record"
+	"foundry/internal/sandbox"
+	"foundry/state"
 )
 
-// Guard returns the rules, the approvals and the audit log that each of a user's
-// commands has to pass on its way into the sandbox. The caller adds the Confinement.
-func Guard(box *record.Sandbox, settings config.Config) (Pipeline, error) {
-	guard, err := Configured(settings, box.Host.Home, box.Host.Getenv)
-	guard.Dir, guard.Place, guard.Ask = box.Path(), box.Name, box.Host.Ask
-	guard.Origin = box.Source.Location
-	return guard, err
+// Runner takes commands through the rules, the approvals and the audit log.
+type Runner struct {
+	// Ask gets a person's answer, or fails with approvals.ErrNobody. Nil is nobody.
+	Ask func(context.Context, approvals.Question) (approvals.Answer, error)
 }
 
-// Runner is the CommandRunner of a real sandbox.
-type Runner struct{}
+// Place is where commands run, and the policy that holds there.
+type Place struct {
+	Executor Executor
+	// Name stands for the place in questions.
+	Name string
+	// Workdir is where a command runs if it names no folder.
+	Workdir string
+	// RecordDir is an existing host-only folder. It holds the audit log and the remembered answers.
+	RecordDir string
+	// Origin is the repository or folder in which the answer Always holds for a command.
+	Origin string
+	// NoSandbox says that nothing outlives the command, so that the answer ForSandbox holds for it alone.
+	NoSandbox bool
 
-// Admit takes the command that will run in the session through Guard.
-func (Runner) Admit(ctx context.Context, box *record.Sandbox, settings config.Config, args []string) error {
-	guard, err := Guard(box, settings)
-	if err != nil {
-		return err
+	rules    []cmdrule.Rule
+	saveRule func(context.Context, cmdrule.Rule) error
+	// whilePaused, if set, runs use while no program that can write the command's files does.
+	whilePaused func(ctx context.Context, use func() error) error
+}
+
+// Run runs a command in a sandbox, which it starts if needed, under the sandbox's config as it is now.
+// A refusal has the code fault.Refused. See Result.RanDespite.
+func (r Runner) Run(ctx context.Context, box *record.Sandbox, request Request) (_ Result, err error) {
+	if request.Dir, err = InWorkspace(request.Dir); err != nil {
+		return Result{}, err
 	}
-	return guard.Admit(ctx, box.Workdir(), args)
-}
-
-// RunGuarded takes a command that foundry runs for the user, such as a set-up
-// command, through Guard. run makes the one attempt, with the streams it is given.
-func RunGuarded(
-	ctx context.Context, box *record.Sandbox, settings config.Config, request Request, run func(context.Context, Command) (ExitStatus, error),
-) (Result, error) {
-	guard, err := Guard(box, settings)
+	settings, err := plan.CommandConfig(ctx, box)
 	if err != nil {
 		return Result{}, err
 	}
-	guard.Executor, request.Folder = oneAttempt(run), cmp.Or(request.Folder, box.Workdir())
-	return guard.Run(ctx, request)
+	// Starting a stopped sandbox is no part of the command's time, and Ctrl-C cancels it.
+	if err := sandbox.EnsureRunning(ctx, box); err != nil {
+		return Result{}, err
+	}
+	return r.RunAt(ctx, box.Host, settings, sandboxPlace(box, request), request)
 }
 
-// oneAttempt is a confinement that reports no denial, and so is never widened.
-type oneAttempt func(context.Context, Command) (ExitStatus, error)
-
-func (run oneAttempt) Run(ctx context.Context, attempt Attempt) (Outcome, error) {
-	streams := compose.Streams{Stdout: attempt.Stdout, Stderr: attempt.Stderr}
-	ending, err := run(ctx, Command{Args: attempt.Args, Streams: streams, WholeTree: true})
-	return Outcome{ExitCode: ending.Code, OutOfMemory: ending.OutOfMemory}, err
+// Admit is Run for the session's command, up to its start: the caller starts it, and leaves it running.
+func (r Runner) Admit(ctx context.Context, box *record.Sandbox, settings config.Config, args []string) error {
+	request := Request{Args: args, admitOnly: true}
+	_, err := r.RunAt(ctx, box.Host, settings, sandboxPlace(box, request), request)
+	return err
 }
 
-func (oneAttempt) CanAllow(Denial) bool { return false }
+// RunAt runs a command in any place, under settings. Every command comes through here.
+func (r Runner) RunAt(
+	ctx context.Context, host *record.Host, settings config.Config, place Place, request Request,
+) (Result, error) {
+	file, err := state.ConfigFile(host.Getenv)
+	if err != nil {
+		return Result{}, err
+	}
+	place.rules, place.saveRule = settings.CommandRules(), config.Editor{Home: host.Home, Path: file}.AddCommand
+	request.Approval = cmp.Or(request.Approval, Approval(settings.Approval.Policy))
+	request.NoUnconfined = request.NoUnconfined || settings.Approval.Unconfined == cmdrule.Forbid
+	return (&execution{Runner: r, place: place, Request: request}).run(ctx)
+}
 
-func (oneAttempt) Allow(context.Context, Denial, approvals.Answer) error {
-	return errors.ErrUnsupported
+// InWorkspace makes a path absolute as the sandbox sees it, and refuses one outside the workspace.
+// A relative path starts at the top of the workspace, and an empty one stays empty.
+func InWorkspace(given string) (string, error) {
+	if given == "" {
+		return "", nil
+	}
+	dir := path.Clean(given)
+	if !path.IsAbs(dir) {
+		dir = path.Join(hostpath.Workspace, dir)
+	}
+	if !state.Within(dir, hostpath.Workspace) {
+		return "", fault.New(fault.Refused, "%s is outside the workspace", given).
+			Hint("name a folder of the repository, from its top")
+	}
+	return dir, nil
 }

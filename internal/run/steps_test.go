@@ -14,52 +14,52 @@ import (
 	"foundry/internal/fault"
 )
 
-// play is a confinement whose command is named after what happens to it.
+// play is an executor whose command is named after what happens to it.
 type play struct {
 	levels []string
 	kept   []approvals.Answer
 	paused bool
 }
 
-func (p *play) Run(ctx context.Context, a Attempt) (Outcome, error) {
+func (p *play) Run(ctx context.Context, a Attempt) (Result, error) {
 	p.levels = append(p.levels, string(a.Level))
 	if p.paused != (a.Level == FullAccess) {
-		return Outcome{}, fmt.Errorf("at %s, paused is %t", a.Level, p.paused)
+		return Result{}, fmt.Errorf("at %s, paused is %t", a.Level, p.paused)
 	}
 	if a.Stdin != nil {
 		if _, err := io.Copy(a.Stdout, a.Stdin); err != nil {
-			return Outcome{}, err
+			return Result{}, err
 		}
 	}
-	complain := func(text string) (Outcome, error) {
+	complain := func(text string) (Result, error) {
 		if a.OutputCopy != nil {
 			fmt.Fprintln(a.OutputCopy, text)
 		}
-		return Outcome{ExitCode: 1}, nil
+		return Result{ExitCode: 1}, nil
 	}
 	host := Denial{Kind: NetworkDenial, Host: "a.example", Rule: "a.example"}
 	switch program := a.Args[0]; {
 	case program == "hang":
 		<-ctx.Done()
-		return Outcome{Denials: []Denial{host}}, context.Cause(ctx)
+		return Result{Denials: []Denial{host}}, context.Cause(ctx)
 	case program == "fail":
 		return complain("Permission denied (publickey).")
 	case a.Level == FullAccess:
 	case program == "fetch" && len(a.Allowed) == 0, program == "fetch-on":
-		return Outcome{ExitCode: 1, Denials: []Denial{host}}, nil
+		return Result{ExitCode: 1, Denials: []Denial{host}}, nil
 	case program == "fetch-denied":
-		return Outcome{ExitCode: 1, Denials: []Denial{{Kind: NetworkDenial, Host: "b.example"}}}, nil
+		return Result{ExitCode: 1, Denials: []Denial{{Kind: NetworkDenial, Host: "b.example"}}}, nil
 	case program == "shrug":
-		return Outcome{Denials: []Denial{host}}, nil
+		return Result{Denials: []Denial{host}}, nil
 	case program == "edit" && a.Level == ReadOnly, program == "install":
 		return complain("touch: cannot touch '/x': Read-only file system")
 	}
-	return Outcome{}, nil
+	return Result{}, nil
 }
 
 func (*play) CanAllow(d Denial) bool { return d.Kind == NetworkDenial }
 
-func (p *play) whilePaused(_ context.Context, use func() error) error {
+func (p *play) pause(_ context.Context, use func() error) error {
 	p.paused = true
 	defer func() { p.paused = false }()
 	return use()
@@ -70,19 +70,20 @@ func (p *play) Allow(_ context.Context, _ Denial, answer approvals.Answer) error
 	return nil
 }
 
-// bench is a pipeline whose person always gives one answer, or with "" is away.
+// bench is a place whose person always gives one answer, or with "" is away.
 type bench struct {
-	Pipeline
+	Runner
+	Place
 	play
-	asked []string
+	approval Approval
+	asked    []string
 }
 
 func newBench(t *testing.T, approval Approval, answer approvals.Answer) *bench {
-	b := &bench{}
-	b.Pipeline = Pipeline{Executor: &b.play, Approval: approval, Dir: t.TempDir()}
-	b.Origin, b.WhilePaused = "shop", b.whilePaused
-	b.SaveRule = func(_ context.Context, rule cmdrule.Rule) error {
-		b.Rules = append(b.Rules, rule)
+	b := &bench{approval: approval}
+	b.Place = Place{Executor: &b.play, RecordDir: t.TempDir(), Origin: "shop", whilePaused: b.pause}
+	b.saveRule = func(_ context.Context, rule cmdrule.Rule) error {
+		b.rules = append(b.rules, rule)
 		return nil
 	}
 	if answer != "" {
@@ -94,10 +95,15 @@ func newBench(t *testing.T, approval Approval, answer approvals.Answer) *bench {
 	return b
 }
 
+func (b *bench) run(t *testing.T, request Request) (Result, error) {
+	request.Approval = b.approval
+	return (&execution{Runner: b.Runner, place: b.Place, Request: request}).run(t.Context())
+}
+
 // ending is the exit code, or the error's code.
 func (b *bench) ending(t *testing.T, request Request) string {
 	request.Capture = true
-	result, err := b.Pipeline.Run(t.Context(), request)
+	result, err := b.run(t, request)
 	if err != nil {
 		return string(fault.CodeOf(err))
 	}
@@ -160,6 +166,12 @@ func TestPromptsAndAttempts(t *testing.T) {
 		{OnRequest, full, "", "make", "", approvals.Always, "unconfined", nil, "failed"},
 		{OnRequest, full, forbid, "make", "", approvals.Once, "", nil, "refused"},
 
+		{OnFailure, ww, "", "fetch", "no-retry", approvals.Once, "", []Level{ww}, "1"},
+		{OnFailure, ww, prompt, "fetch", "no-retry", approvals.Once, "command", []Level{ww}, "1"},
+		{OnRequest, ww, prompt, "make", "admit", approvals.Once, "command", nil, "0"},
+		{OnRequest, ww, prompt, "make", "admit", approvals.Deny, "command", nil, "refused"},
+		{Never, ww, forbid, "make", "admit", approvals.Once, "", nil, "refused"},
+
 		{Untrusted, ww, "", "ls", "", approvals.Once, "", []Level{ww}, "0"},
 		{Untrusted, ww, prompt, "ls", "", approvals.Once, "command", []Level{ww}, "0"},
 		{Untrusted, ww, "", "make", "", approvals.Once, "command", []Level{ww}, "0"},
@@ -167,31 +179,39 @@ func TestPromptsAndAttempts(t *testing.T) {
 		{Untrusted, ww, allow, "make", "", approvals.Once, "", []Level{ww}, "0"},
 		{Untrusted, ww, "", "fetch", "", approvals.Once, "command host", []Level{ww, ww}, "0"},
 	} {
-		t.Run(fmt.Sprint(c.approval, ",", c.level, ",", c.rule, ",", c.program, ",", c.options, ",", c.answer), func(t *testing.T) {
+		name := fmt.Sprint(c.approval, ",", c.level, ",", c.rule, ",", c.program, ",", c.options, ",", c.answer)
+		t.Run(name, func(t *testing.T) {
 			b := newBench(t, c.approval, c.answer)
-			b.NoUnconfined = strings.Contains(c.options, "confined")
 			if c.rule != "" {
-				b.Rules = []cmdrule.Rule{{Prefix: []string{c.program}, Decision: c.rule}}
+				b.rules = []cmdrule.Rule{{Prefix: []string{c.program}, Decision: c.rule}}
 			}
-			request := Request{Args: []string{c.program}, Level: c.level, Escalate: strings.Contains(c.options, "escalate")}
+			option := func(name string) bool { return strings.Contains(c.options, name) }
+			request := Request{Args: []string{c.program}, Level: c.level, Escalate: option("escalate")}
+			request.NoUnconfined, request.NoRetry = option("confined"), option("no-retry")
+			request.admitOnly = option("admit")
 			if c.program == "hang" {
 				request.Timeout = time.Millisecond
 			}
 			ending := b.ending(t, request)
-			if strings.Join(b.asked, " ") != c.prompts || fmt.Sprint(b.levels) != fmt.Sprint(c.attempts) || ending != c.ending {
-				t.Errorf("got prompts %v, attempts %v and %s; want [%s], %v and %s", b.asked, b.levels, ending, c.prompts, c.attempts, c.ending)
+			if strings.Join(b.asked, " ") != c.prompts ||
+				fmt.Sprint(b.levels) != fmt.Sprint(c.attempts) || ending != c.ending {
+				t.Errorf("got prompts %v, attempts %v and %s; want [%s], %v and %s",
+					b.asked, b.levels, ending, c.prompts, c.attempts, c.ending)
 			}
 		})
 	}
 }
 
 func TestHowFarAnAnswerReaches(t *testing.T) {
-	for answer, want := range map[approvals.Answer][]int{approvals.Once: {1, 2, 3, 4}, approvals.ForSandbox: {1, 1, 2, 3}, approvals.Always: {1, 1, 1, 2}} {
+	for answer, want := range map[approvals.Answer][]int{
+		approvals.Once: {1, 2, 3, 4}, approvals.ForSandbox: {1, 1, 2, 3}, approvals.Always: {1, 1, 1, 2},
+	} {
 		b := newBench(t, OnRequest, answer)
-		b.Rules = []cmdrule.Rule{{Prefix: []string{"make"}, Decision: cmdrule.Prompt}}
+		b.rules = []cmdrule.Rule{{Prefix: []string{"make"}, Decision: cmdrule.Prompt}}
 		var prompts []int
 		for _, request := range []Request{
-			{Args: []string{"make"}}, {Args: []string{"make"}}, {Args: []string{"make"}, Folder: "web"}, {Args: []string{"make", "deploy"}},
+			{Args: []string{"make"}}, {Args: []string{"make"}}, {Args: []string{"make"}, Dir: "web"},
+			{Args: []string{"make", "deploy"}},
 		} {
 			if ending := b.ending(t, request); ending != "0" {
 				t.Fatal(ending)
@@ -206,8 +226,10 @@ func TestHowFarAnAnswerReaches(t *testing.T) {
 
 func TestEscalateOffersWhatWasLastRefused(t *testing.T) {
 	b := newBench(t, OnRequest, approvals.ForSandbox)
-	endings := b.ending(t, Request{Args: []string{"fetch"}}) + b.ending(t, Request{Args: []string{"fetch"}, Escalate: true})
-	if endings != "10" || !slices.Equal(b.asked, []string{"host"}) || !slices.Equal(b.kept, []approvals.Answer{approvals.ForSandbox}) || b.levels[1] != string(WorkspaceWrite) {
+	endings := b.ending(t, Request{Args: []string{"fetch"}}) +
+		b.ending(t, Request{Args: []string{"fetch"}, Escalate: true})
+	if endings != "10" || !slices.Equal(b.asked, []string{"host"}) ||
+		!slices.Equal(b.kept, []approvals.Answer{approvals.ForSandbox}) || b.levels[1] != string(WorkspaceWrite) {
 		t.Errorf("got endings %s, prompts %v, kept %v, attempts %v", endings, b.asked, b.kept, b.levels)
 	}
 }
@@ -215,8 +237,10 @@ func TestEscalateOffersWhatWasLastRefused(t *testing.T) {
 func TestRetryGetsTheSameInput(t *testing.T) {
 	for size, attempts := range map[int]int{0: 2, 300_000: 2, maxReplay + 1: 1} {
 		input := strings.Repeat("x", size)
-		request := Request{Args: []string{"fetch"}, Stdin: strings.NewReader(input), Capture: true, MaxOutput: 2 * maxReplay}
-		result, err := newBench(t, OnFailure, approvals.Once).Pipeline.Run(t.Context(), request)
+		request := Request{
+			Args: []string{"fetch"}, Stdin: strings.NewReader(input), Capture: true, MaxOutput: 2 * maxReplay,
+		}
+		result, err := newBench(t, OnFailure, approvals.Once).run(t, request)
 		if err != nil || result.Attempts != attempts || result.Stdout != input {
 			t.Errorf("%d bytes: got %d back from attempt %d, %v", size, len(result.Stdout), result.Attempts, err)
 		}

@@ -1,0 +1,134 @@
+package approvals
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"foundry/internal/gatewayd"
+	"foundry/internal/record"
+	"foundry/internal/timing"
+)
+
+// rescanInterval is how soon a watcher notices a sandbox that was made or started after it.
+const rescanInterval = 500 * time.Millisecond
+
+// Watch makes the commands and requests of the named sandboxes, or with no name all, wait for an answer, until ctx
+// ends or something fails. It calls begun, and then show with each question that still waits when its turn comes.
+func (q Queue) Watch(
+	ctx context.Context, names []string, begun func(), show func(context.Context, Item) error,
+) (err error) {
+	leave, err := q.markWatched(ctx, names)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, leave()) }()
+	waiting := &backlog{bySource: map[string][]Item{}, arrived: make(chan struct{}, 1)}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		return repeat(ctx, pollInterval, func() error {
+			items, err := q.commandItems(ctx, names)
+			waiting.update(KindCommand, items)
+			return err
+		})
+	})
+	var following sync.Map
+	group.Go(func() error {
+		return repeat(ctx, rescanInterval, func() error {
+			boxes, err := q.sandboxes(ctx, names)
+			for _, box := range boxes {
+				if _, already := following.LoadOrStore(box.ID, nil); !already {
+					group.Go(func() error { defer following.Delete(box.ID); return waiting.follow(ctx, box) })
+				}
+			}
+			return err
+		})
+	})
+	begun()
+	group.Go(func() error { return waiting.drain(ctx, show) })
+	return group.Wait()
+}
+
+func repeat(ctx context.Context, interval time.Duration, do func() error) (err error) {
+	for err == nil {
+		if err = do(); err == nil {
+			err = timing.Sleep(ctx, interval)
+		}
+	}
+	return err
+}
+
+// backlog holds the waiting questions that a watcher has yet to show, in the order of arrival.
+type backlog struct {
+	mu sync.Mutex
+	// bySource has what now waits, whether shown or not: for the commands, and for each sandbox by its id.
+	bySource map[string][]Item
+	unshown  []Item
+	arrived  chan struct{}
+}
+
+// follow keeps the backlog up to date with a sandbox's gateway, for as long as that runs.
+func (b *backlog) follow(ctx context.Context, box *record.Sandbox) error {
+	defer b.update(box.ID, nil)
+	err := gatewayd.WatchHeld(ctx, box.Path(), func(rules []string) {
+		var items []Item
+		for _, rule := range rules {
+			items = append(items, heldItem(box.Name, rule))
+		}
+		b.update(box.ID, items)
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %w", box.Name, err)
+	}
+	return nil
+}
+
+// update adds what is new from a source, and drops what waits no longer.
+func (b *backlog) update(source string, now []Item) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	before := b.bySource[source]
+	b.unshown = slices.DeleteFunc(b.unshown, func(item Item) bool { return item.in(before) && !item.in(now) })
+	for _, item := range now {
+		if !item.in(before) {
+			b.unshown = append(b.unshown, item)
+		}
+	}
+	b.bySource[source] = now
+	select {
+	case b.arrived <- struct{}{}:
+	default:
+	}
+}
+
+func (i Item) in(items []Item) bool {
+	return slices.ContainsFunc(items, func(other Item) bool { return other.ID == i.ID })
+}
+
+func (b *backlog) next() (item Item, ok bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if ok = len(b.unshown) > 0; ok {
+		item, b.unshown = b.unshown[0], b.unshown[1:]
+	}
+	return item, ok
+}
+
+func (b *backlog) drain(ctx context.Context, show func(context.Context, Item) error) (err error) {
+	for err == nil && ctx.Err() == nil {
+		if item, ok := b.next(); ok {
+			err = show(ctx, item)
+			continue
+		}
+		select {
+		case <-b.arrived:
+		case <-ctx.Done():
+		}
+	}
+	return err
+}

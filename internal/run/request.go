@@ -1,0 +1,91 @@
+package run
+
+import (
+	"io"
+	"os"
+	"time"
+
+	"foundry/internal/approvals"
+	"foundry/internal/fault"
+)
+
+// Approval says when a person is asked.
+type Approval string
+
+// The approval policies. A rule that says prompt asks under all but Never, where it refuses.
+const (
+	Never     Approval = "never"
+	OnFailure Approval = "on-failure"
+	OnRequest Approval = "on-request"
+	Untrusted Approval = "untrusted"
+)
+
+// asksAfterDenial reports whether a second attempt can follow the first.
+func (a Approval) asksAfterDenial() bool { return a == OnFailure || a == Untrusted }
+
+// ExitTimeout is the exit code of a command whose time ran out.
+const ExitTimeout = 124
+
+// defaultMaxOutput is how much of each captured stream is kept.
+const defaultMaxOutput = 10 << 20
+
+// Request is a command, and how its caller wants it run.
+type Request struct {
+	Args []string
+	// Env holds the variables that the caller sets, as NAME=VALUE.
+	Env []string
+	// Dir is where it runs, if not in the usual folder. Answers are remembered by it.
+	Dir string
+	// Level is WorkspaceWrite if empty.
+	Level Level
+	// Approval overrides the config's policy.
+	Approval Approval
+	// Escalate asks for more access before the first attempt. NoRetry asks for none after it.
+	Escalate, NoRetry bool
+	// NoUnconfined forbids FullAccess, however it is asked for. So can the config.
+	NoUnconfined bool
+
+	// Timeout bounds each attempt. Zero is no limit.
+	Timeout time.Duration
+	// Capture puts the output in the Result, and not in Stdout and Stderr.
+	Capture bool
+	// MaxOutput bounds each stream. Zero is 10 MiB if captured, and else no limit.
+	MaxOutput      int64
+	Redact         bool
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+
+	// TakeSignals, if set, gives each attempt foundry's signals until release.
+	TakeSignals func() (signals <-chan os.Signal, release func())
+	// TakeTerminal, if set, gives each attempt in a container foundry's terminal until release.
+	// Between attempts a question may need it.
+	TakeTerminal func(*Command) (release func() error, err error)
+
+	admitOnly, setUp bool
+}
+
+// Result is the last attempt at a command.
+type Result struct {
+	ExitCode    int      `json:"exit_code"`
+	Stdout      string   `json:"stdout"`
+	Stderr      string   `json:"stderr"`
+	Truncated   bool     `json:"truncated"`
+	TimedOut    bool     `json:"timed_out"`
+	OutOfMemory bool     `json:"out_of_memory"`
+	DurationMS  int64    `json:"duration_ms"`
+	Denials     []Denial `json:"denials"`
+	Level       Level    `json:"sandbox"`
+	// Attempts is 0 if the command was refused, and 2 after an escalation.
+	Attempts int `json:"attempts"`
+	// Approval is the policy that it ran under.
+	Approval Approval `json:"-"`
+}
+
+// RanDespite reports whether the command ran, and err is at most a refusal to try it again.
+func (r Result) RanDespite(err error) bool {
+	return r.Attempts > 0 && (err == nil || isRefusal(err))
+}
+
+func isRefusal(err error) bool {
+	return fault.CodeOf(err) == fault.Refused || fault.CodeOf(err) == approvals.CodeAborted
+}
