@@ -80,7 +80,7 @@ func runApp(ctx context.Context, env *Env, app *cli.App, words []string) error {
 	}
 	line, err := split(command, slices.Concat(shared, rest))
 	if err == nil && findFlag(command, "preset") != nil {
-		line, err = completeNewLine(ctx, env, command, line)
+		line, err = applyPreset(ctx, env, command, line)
 	}
 	if err != nil {
 		return err

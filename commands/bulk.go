@@ -13,25 +13,23 @@ import (
 	"foundry/internal/terminal"
 )
 
-// bulkReport is the JSON of a command that works on several sandboxes.
-type bulkReport[Item any] struct {
-	Home      string     `json:"home"`
-	Sandboxes []Item     `json:"sandboxes"`
-	Error     *jsonError `json:"error,omitempty"`
-}
-
-// endBulk prints the report, and fails if any item has. Each failure has been
-// printed already, so the last line only counts them.
+// endBulk prints the JSON of a command that works on several sandboxes, and fails if any item
+// has. Each failure has been printed already, so the last line only counts them.
 func endBulk[Item any](ctx context.Context, env *Env, host *record.Host, items []Item, failures []error) error {
 	failures = slices.DeleteFunc(slices.Clone(failures), func(err error) bool { return err == nil })
 	var err error
 	if len(failures) == 1 {
 		err = failures[0]
 	} else if len(failures) > 1 {
-		err = fault.New(fault.CodeOf(failures[0]), "%d of %d failed", len(failures), len(items)).Hint("%s", terminal.HintFor(failures[0]))
+		err = fault.New(fault.CodeOf(failures[0]), "%d of %d failed", len(failures), len(items)).
+			Hint("%s", terminal.HintFor(failures[0]))
 	}
 	if env.JSON {
-		env.printer.JSON(bulkReport[Item]{string(host.Home), append([]Item{}, items...), errorJSON(err)})
+		env.printer.JSON(struct {
+			Home      string     `json:"home"`
+			Sandboxes []Item     `json:"sandboxes"`
+			Error     *jsonError `json:"error,omitempty"`
+		}{string(host.Home), append([]Item{}, items...), errorJSON(err)})
 	}
 	if len(failures) == 1 && ctx.Err() == nil {
 		return &exitError{code: exitFailed}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/docker/go-units"
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/record"
@@ -58,18 +57,13 @@ func (opts *checkpointOptions) run(ctx context.Context, env *Env, args []string)
 
 func listCheckpoints(env *Env, box *record.Sandbox) error {
 	checkpoints, err := sandbox.Checkpoints(box)
-	switch {
-	case err != nil:
-	case env.JSON:
-		env.printer.JSON(checkpoints)
-	case len(checkpoints) == 0:
-		env.printer.Sayf("%s has no checkpoints. `foundry checkpoint %[1]s` takes one.", box.Name)
-	default:
-		t := terminal.Table{Headings: []string{"LABEL", "KIND", "COMMIT", "BRANCH", "SIZE", "AGE"}, Shorten: []int{3}}
-		for _, c := range checkpoints {
-			t.Add(c.Label, string(c.Kind), fmt.Sprintf("%.10s", c.Commit), c.Branch, units.HumanSizeWithPrecision(float64(c.Size), 3), age(c.CreatedAt))
-		}
-		env.printer.Table(t)
+	if err != nil {
+		return err
 	}
-	return err
+	t := terminal.Table{Headings: []string{"LABEL", "KIND", "COMMIT", "BRANCH", "SIZE", "AGE"}, Shorten: []int{3}}
+	for _, c := range checkpoints {
+		t.Add(c.Label, string(c.Kind), fmt.Sprintf("%.10s", c.Commit), c.Branch, size(c.Size), age(c.CreatedAt))
+	}
+	printList(env, checkpoints, t, fmt.Sprintf("%s has no checkpoints. `foundry checkpoint %[1]s` takes one.", box.Name))
+	return nil
 }

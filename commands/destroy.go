@@ -2,14 +2,12 @@ package commands
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
-	"foundry/internal/saved"
 	"foundry/internal/terminal"
 )
 
@@ -37,98 +35,82 @@ func destroyFlags(options *sandbox.DestroyOptions) []cli.Flag {
 	return []cli.Flag{
 		toggle(&options.KeepWorktree, "keep-worktree", "leave the worktree and its branch on the host"),
 		toggle(&options.Purge, "purge", "skip the trash; this can't be undone"),
-		toggle(&options.WithoutEngine, "without-engine", "go ahead although the sandbox's Docker engine is gone for good"),
+		toggle(&options.WithoutEngine, "without-engine", "go ahead although the sandbox's engine is gone for good"),
 	}
 }
 
 func (opts *destroyOptions) run(ctx context.Context, env *Env, names []string) error {
-	names = distinct(names)
 	host, err := env.Host()
+	if names = distinct(names); err == nil && opts.Purge && env.prompter.CanAsk() {
+		what := "destroy " + terminal.Escape(strings.Join(names, ", ")) + " for good"
+		err = env.prompter.Confirm(ctx, opts.yes || opts.force, what)
+	}
 	if err != nil {
 		return err
 	}
-	if opts.Purge && env.prompter.CanAsk() {
-		if err := env.prompter.Confirm(ctx, opts.yes || opts.force, "destroy "+terminal.Escape(strings.Join(names, ", "))+" for good"); err != nil {
-			return err
-		}
-	}
-	outcomes := make([]sandbox.DestroyResult, len(names))
+	results := make([]sandbox.DestroyResult, len(names))
 	sandbox.InParallel(len(names), func(i int) {
-		box, err := env.openExactly(ctx, names[i])
-		outcome := sandbox.DestroyResult{Name: names[i], Result: sandbox.Failed, Err: err}
+		// A sandbox that the user didn't name in full must not be hit.
+		box, err := env.lookUp(ctx, names[i], wholeName)
+		results[i] = sandbox.DestroyResult{Name: names[i], Result: sandbox.Failed, Err: err}
 		if err == nil {
-			outcome = sandbox.Destroy(ctx, box, opts.DestroyOptions)
+			results[i] = sandbox.Destroy(ctx, box, opts.DestroyOptions)
 		}
 		if opts.force {
-			outcome = forgiveAbsence(outcome)
+			results[i] = SkipIfMissing(results[i])
 		}
-		outcomes[i] = reportOutcome(env, outcome)
+		printDestroyed(env, results[i])
 	})
-	expireTrash(ctx, host)
-	return endDestroy(ctx, env, host, outcomes)
+	ExpireTrashOrWarn(ctx, host)
+	return endDestroy(ctx, env, host, results)
 }
 
-func forgiveAbsence(outcome sandbox.DestroyResult) sandbox.DestroyResult {
-	if errors.Is(outcome.Err, record.ErrNoSandbox) {
-		outcome.Result, outcome.Reason, outcome.Err = sandbox.Skipped, "it doesn't exist", nil
+func printDestroyed(env *Env, result sandbox.DestroyResult) {
+	if result.Err != nil {
+		reportFailure(env, result.Name, result.Err)
 	}
-	return outcome
-}
-
-func reportOutcome(env *Env, outcome sandbox.DestroyResult) sandbox.DestroyResult {
-	if outcome.Err != nil {
-		reportFailure(env, outcome.Name, outcome.Err)
+	if result.Err != nil || env.JSON {
+		return
 	}
-	if outcome.Err != nil || env.JSON {
-		return outcome
+	line := strings.ReplaceAll(string(result.Result), "_", " ") + " " + result.Name
+	if result.Reason != "" {
+		line += ": " + result.Reason
 	}
-	line := strings.ReplaceAll(string(outcome.Result), "_", " ") + " " + outcome.Name
-	if outcome.Reason != "" {
-		line += ": " + outcome.Reason
-	}
-	if outcome.Worktree != "" {
-		line += ", and kept " + outcome.Worktree
+	if result.Worktree != "" {
+		line += ", and kept " + result.Worktree
 	}
 	env.printer.Printf("%s\n", terminal.Escape(line))
-	if outcome.VolumesDropped {
+	if result.VolumesDropped {
 		env.printer.Sayf("  its volumes, with its services' data, are not kept in the trash")
 	}
-	if len(outcome.Dropped) > 0 {
-		env.printer.Sayf("  not saved, as ignored build output: %s", strings.Join(outcome.Dropped, ", "))
+	if len(result.Dropped) > 0 {
+		env.printer.Sayf("  not saved, as ignored build output: %s", strings.Join(result.Dropped, ", "))
 	}
-	return outcome
 }
 
-type outcomeItem struct {
-	sandbox.DestroyResult
-	Error *jsonError `json:"error,omitempty"`
-}
-
-func endDestroy(ctx context.Context, env *Env, host *record.Host, outcomes []sandbox.DestroyResult) error {
-	var items []outcomeItem
+// endDestroy says how to undo what was destroyed, and prints the JSON.
+func endDestroy(ctx context.Context, env *Env, host *record.Host, results []sandbox.DestroyResult) error {
+	type item struct {
+		sandbox.DestroyResult
+		Error *jsonError `json:"error,omitempty"`
+	}
+	var items []item
 	var failures []error
-	var saved []string
-	kept := false
-	for _, outcome := range outcomes {
-		items, failures = append(items, outcomeItem{outcome, errorJSON(outcome.Err)}), append(failures, outcome.Err)
-		if outcome.Result == sandbox.Destroyed && outcome.TrashID != "" {
-			saved, kept = append(saved, outcome.Name), kept || outcome.Worktree != ""
+	var trashed []string
+	keptWorktree := false
+	for _, result := range results {
+		items, failures = append(items, item{result, errorJSON(result.Err)}), append(failures, result.Err)
+		if result.Result == sandbox.Destroyed && result.TrashID != "" {
+			trashed, keptWorktree = append(trashed, result.Name), keptWorktree || result.Worktree != ""
 		}
 	}
 	switch {
-	case kept:
+	case keptWorktree:
 		env.printer.Sayf("`foundry restore NAME --name NEW` brings a sandbox back beside its kept worktree.")
-	case len(saved) == 1:
-		env.printer.Sayf("`foundry restore %s` undoes that.", saved[0])
-	case len(saved) > 1:
+	case len(trashed) == 1:
+		env.printer.Sayf("`foundry restore %s` undoes that.", trashed[0])
+	case len(trashed) > 1:
 		env.printer.Sayf("`foundry restore NAME` brings one back.")
 	}
 	return endBulk(ctx, env, host, items, failures)
-}
-
-// expireTrash is a chore on the side, so its failure doesn't fail the command.
-func expireTrash(ctx context.Context, host *record.Host) {
-	if err := saved.ExpireTrash(ctx, host); err != nil {
-		host.Report.Warn("old entries stay in the trash: %v", err)
-	}
 }

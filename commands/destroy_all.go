@@ -2,20 +2,16 @@ package commands
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/urfave/cli/v2"
 
-	"foundry/internal/fault"
-	"foundry/internal/record"
 	"foundry/internal/sandbox"
 )
 
 type destroyAllOptions struct {
-	sandbox.DestroyOptions
-	filter      sandbox.Filter
-	yes, dryRun bool
+	DestroyAllOptions
+	yes bool
 }
 
 func destroyAllCommand(env *Env) *cli.Command {
@@ -23,14 +19,14 @@ func destroyAllCommand(env *Env) *cli.Command {
 	return &cli.Command{
 		Name: "destroy-all", ArgsUsage: "[flags]", Usage: "Destroy every sandbox, or those that match",
 		Flags: slices.Concat(
-			filterFlags(&opts.filter),
+			filterFlags(&opts.Filter),
 			[]cli.Flag{
-				optional(&opts.filter.OlderThan, "older-than",
+				optional(&opts.Filter.OlderThan, "older-than",
 					"only sandboxes that were created more than `DURATION` ago, such as 12h or 7d", parseDuration),
-				optional(&opts.filter.Idle, "idle",
+				optional(&opts.Filter.Idle, "idle",
 					"only sandboxes that have had no command, request or changed file for `DURATION`", parseDuration),
 				toggle(&opts.yes, "yes,y", "don't ask"),
-				toggle(&opts.dryRun, "dry-run", "only say what would be destroyed"),
+				toggle(&opts.DryRun, "dry-run", "only say what would be destroyed"),
 			},
 			append(destroyFlags(&opts.DestroyOptions), env.jsonFlag()),
 		),
@@ -43,7 +39,7 @@ func (opts *destroyAllOptions) run(ctx context.Context, env *Env, _ []string) er
 	if err != nil {
 		return err
 	}
-	boxes, err := sandbox.Select(ctx, host, opts.filter)
+	boxes, err := sandbox.Select(ctx, host, opts.Filter)
 	if err != nil {
 		return err
 	}
@@ -52,7 +48,7 @@ func (opts *destroyAllOptions) run(ctx context.Context, env *Env, _ []string) er
 	} else {
 		env.printer.Sayf("%s in %s:", plural(len(boxes), "sandbox"), host.Home)
 	}
-	if len(boxes) > 0 && !opts.dryRun {
+	if len(boxes) > 0 && !opts.DryRun {
 		what := "destroy " + plural(len(boxes), "sandbox")
 		if opts.Purge {
 			what += " for good"
@@ -66,50 +62,6 @@ func (opts *destroyAllOptions) run(ctx context.Context, env *Env, _ []string) er
 			return err
 		}
 	}
-	opts.Unless = opts.filter.SkipReason
-	outcomes := make([]sandbox.DestroyResult, len(boxes))
-	sandbox.InParallel(len(boxes), func(i int) { outcomes[i] = reportOutcome(env, destroyOne(ctx, boxes[i], opts)) })
-	if !opts.dryRun && ctx.Err() == nil {
-		expireTrash(ctx, host)
-		if opts.filter.IsZero() {
-			sweep(ctx, host)
-		}
-	}
-	return endDestroy(ctx, env, host, outcomes)
-}
-
-func destroyOne(ctx context.Context, box *record.Sandbox, opts *destroyAllOptions) sandbox.DestroyResult {
-	outcome := sandbox.DestroyResult{Name: box.Name, ID: box.ID, Result: sandbox.Failed, Err: context.Cause(ctx)}
-	if outcome.Err != nil {
-		return outcome
-	}
-	if !opts.dryRun {
-		return forgiveAbsence(sandbox.Destroy(ctx, box, opts.DestroyOptions))
-	}
-	if outcome.Reason, outcome.Err = opts.filter.SkipReason(ctx, box); outcome.Err == nil {
-		if outcome.Result = sandbox.WouldDestroy; outcome.Reason != "" {
-			outcome.Result = sandbox.Skipped
-		}
-	}
-	return outcome
-}
-
-// sweep removes what Docker finished after its foundry had been killed.
-func sweep(ctx context.Context, host *record.Host) {
-	engine, err := host.CurrentEngine(ctx)
-	if fault.CodeOf(err) == fault.Engine {
-		return // any sandbox has reported that, and with none there is no work to fail
-	}
-	var orphans []sandbox.Orphan
-	if err == nil {
-		orphans, err = sandbox.OrphanResources(ctx, host, engine)
-	}
-	for _, orphan := range orphans {
-		if failure := orphan.Remove(ctx); !errors.Is(failure, sandbox.ErrInUse) {
-			err = errors.Join(err, failure)
-		}
-	}
-	if err != nil {
-		host.Report.Warn("`foundry prune` may find more to remove: %v", err)
-	}
+	opts.Done = func(result sandbox.DestroyResult) { printDestroyed(env, result) }
+	return endDestroy(ctx, env, host, DestroyAll(ctx, host, boxes, opts.DestroyAllOptions))
 }

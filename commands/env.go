@@ -27,7 +27,7 @@ type Env struct {
 	// asking is held while a question about a command or a host is on the terminal.
 	asking sync.Mutex
 	// commandLine is the command's own words, for a preset to store.
-	commandLine preset.CommandLine
+	commandLine preset.Line
 }
 
 func newEnv(build Build, streams terminal.Streams) *Env {

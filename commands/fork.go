@@ -5,6 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"foundry/internal/record"
 	"foundry/internal/sandbox"
 )
 
@@ -19,15 +20,11 @@ func forkCommand(env *Env) *cli.Command {
 			env.jsonFlag(),
 		},
 		BashComplete: env.completeFirst(env.sandboxNames),
-		Action:       env.action(1, 1, opts.run),
+		Action:       env.action(1, 1, onSandbox(opts.run)),
 	}
 }
 
-func (opts *forkOptions) run(ctx context.Context, env *Env, args []string) error {
-	parent, err := env.open(ctx, args[0])
-	if err != nil {
-		return err
-	}
+func (opts *forkOptions) run(ctx context.Context, env *Env, parent *record.Sandbox) error {
 	box, err := sandbox.Fork(ctx, parent, opts.name)
 	if err != nil {
 		return err

@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/docker/go-units"
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/record"
@@ -44,10 +43,15 @@ func (opts *listOptions) run(ctx context.Context, env *Env, _ []string) error {
 		return misusef("--trash takes no --repo or --label")
 	case opts.watch:
 		return watchList(ctx, env, opts.filter)
-	case opts.trash:
-		return listTrash(env, opts)
 	}
-	return listSandboxes(ctx, env, opts)
+	host, err := env.Host()
+	if err != nil {
+		return err
+	}
+	if opts.trash {
+		return listTrash(env, host, opts.quiet)
+	}
+	return listSandboxes(ctx, env, host, opts)
 }
 
 func filterFlags(filter *sandbox.Filter) []cli.Flag {
@@ -57,11 +61,7 @@ func filterFlags(filter *sandbox.Filter) []cli.Flag {
 	}
 }
 
-func listSandboxes(ctx context.Context, env *Env, opts *listOptions) error {
-	host, err := env.Host()
-	if err != nil {
-		return err
-	}
+func listSandboxes(ctx context.Context, env *Env, host *record.Host, opts *listOptions) error {
 	boxes, err := sandbox.Select(ctx, host, opts.filter)
 	if err != nil {
 		return err
@@ -72,29 +72,24 @@ func listSandboxes(ctx context.Context, env *Env, opts *listOptions) error {
 		}
 		return nil
 	}
-	infos := syncedInfos(ctx, host, boxes)
-	status.AddWork(ctx, host, boxes, infos)
-	switch {
-	case env.JSON:
-		env.printer.JSON(infos)
-	case len(infos) == 0:
-		env.printer.Sayf("There are no sandboxes. `foundry new REPO` makes one.")
-	default:
-		env.printer.Table(sandboxTable(infos))
-		if at := slices.IndexFunc(infos, func(info record.Info) bool { return len(info.Problems) > 0 }); at >= 0 {
-			env.printer.Sayf("%s is %s: %s. `foundry status NAME` says more.", infos[at].Name, infos[at].Status, infos[at].Problems[0].Message)
-		}
+	infos := List(ctx, host, boxes)
+	printList(env, infos, sandboxTable(infos), "There are no sandboxes. `foundry new REPO` makes one.")
+	hasProblem := func(info record.Info) bool { return len(info.Problems) > 0 }
+	if at := slices.IndexFunc(infos, hasProblem); at >= 0 && !env.JSON {
+		env.printer.Sayf("%s is %s: %s. `foundry status NAME` says more.",
+			infos[at].Name, infos[at].Status, infos[at].Problems[0].Message)
 	}
 	return nil
 }
 
-// syncedInfos closes the moment that a running gateway takes to sync by itself.
-func syncedInfos(ctx context.Context, host *record.Host, boxes []*record.Sandbox) []record.Info {
+// List is Infos with each sandbox's work. It syncs the running sandboxes that have new commits,
+// since a gateway takes a moment to do that by itself.
+func List(ctx context.Context, host *record.Host, boxes []*record.Sandbox) []record.Info {
 	var infos []record.Info
 	var asking sync.WaitGroup
 	asking.Go(func() { infos = status.Infos(ctx, host, boxes) })
 	sandbox.InParallel(len(boxes), func(i int) {
-		if standing, err := boxes[i].Checkout().SyncStatus(); err != nil || standing.State != worktree.Pending {
+		if found, err := boxes[i].Checkout().SyncStatus(); err != nil || found.State != worktree.Pending {
 			return
 		}
 		if asking.Wait(); infos[i].Status == record.Running || infos[i].Status == record.Degraded {
@@ -104,41 +99,11 @@ func syncedInfos(ctx context.Context, host *record.Host, boxes []*record.Sandbox
 		}
 	})
 	asking.Wait()
+	status.AddWork(ctx, host, boxes, infos)
 	return infos
 }
 
-func sandboxTable(infos []record.Info) terminal.Table {
-	t := terminal.Table{Headings: []string{"NAME", "STATUS", "REPO", "BRANCH", "NETWORK", "AHEAD", "WORK", "AGE"}, Shorten: []int{2, 3}, Drop: []int{3, 2}}
-	t.Colours = func(column int, cell string) terminal.Colour {
-		if column != 1 {
-			return terminal.Plain
-		}
-		return map[record.Status]terminal.Colour{record.Running: terminal.Green, record.Degraded: terminal.Yellow, record.Unknown: terminal.Yellow, record.Broken: terminal.Red}[record.Status(cell)]
-	}
-	for _, info := range infos {
-		t.Add(info.Name, string(info.Status), worktree.ShortName(info.Repo), info.Branch, networkCell(info), aheadCell(info.Work), workCell(info.Work), age(info.CreatedAt))
-	}
-	return t
-}
-
-// trashItem is an entry of `list --trash --json`.
-type trashItem struct {
-	ID          string     `json:"id"`
-	Name        string     `json:"name"`
-	Repo        string     `json:"repo"`
-	Branch      string     `json:"branch"`
-	Base        string     `json:"base"`
-	DestroyedAt time.Time  `json:"destroyed_at"`
-	ExpiresAt   time.Time  `json:"expires_at"`
-	Size        int64      `json:"size"`
-	Error       *jsonError `json:"error,omitempty"`
-}
-
-func listTrash(env *Env, opts *listOptions) error {
-	host, err := env.Host()
-	if err != nil {
-		return err
-	}
+func listTrash(env *Env, host *record.Host, quiet bool) error {
 	cfg, err := host.UserConfig()
 	if err != nil {
 		return err
@@ -147,30 +112,36 @@ func listTrash(env *Env, opts *listOptions) error {
 	if err != nil {
 		return err
 	}
-	items := []trashItem{}
+	type item struct {
+		ID          string     `json:"id"`
+		Name        string     `json:"name"`
+		Repo        string     `json:"repo"`
+		Branch      string     `json:"branch"`
+		Base        string     `json:"base"`
+		DestroyedAt time.Time  `json:"destroyed_at"`
+		ExpiresAt   time.Time  `json:"expires_at"`
+		Size        int64      `json:"size"`
+		Error       *jsonError `json:"error,omitempty"`
+	}
+	var items []item
 	t := terminal.Table{Headings: []string{"NAME", "ID", "REPO", "BRANCH", "SIZE", "DESTROYED"}, Shorten: []int{2, 3}}
 	for _, entry := range entries {
 		was := entry.Sandbox
-		items = append(items, trashItem{
+		items = append(items, item{
 			entry.ID, was.Name, was.Source.Location, was.Branch, was.Base,
 			entry.DestroyedAt, entry.DestroyedAt.Add(time.Duration(cfg.Trash.Keep)), entry.Size, errorJSON(entry.Damage),
 		})
 		if entry.Damage != nil {
 			was.Name = "(unreadable)"
 		}
-		t.Add(was.Name, entry.ID, was.Source.Name, was.Branch, units.HumanSizeWithPrecision(float64(entry.Size), 3), age(entry.DestroyedAt)+" ago")
+		t.Add(was.Name, entry.ID, was.Source.Name, was.Branch, size(entry.Size), age(entry.DestroyedAt)+" ago")
 	}
-	switch {
-	case env.JSON:
-		env.printer.JSON(items)
-	case opts.quiet:
-		for _, row := range t.Rows {
-			env.printer.Printf("%s\n", row[0])
-		}
-	case len(items) == 0:
-		env.printer.Sayf("The trash is empty.")
-	default:
-		env.printer.Table(t)
+	if !quiet || env.JSON {
+		printList(env, items, t, "The trash is empty.")
+		return nil
+	}
+	for _, row := range t.Rows {
+		env.printer.Printf("%s\n", row[0])
 	}
 	return nil
 }

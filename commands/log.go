@@ -7,6 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"foundry/internal/record"
 	"foundry/internal/review"
 	"foundry/internal/terminal"
 )
@@ -16,15 +17,11 @@ func logCommand(env *Env) *cli.Command {
 		Name: "log", ArgsUsage: "[NAME] [flags]", Usage: "List the commits made in a sandbox",
 		Flags:        []cli.Flag{env.jsonFlag()},
 		BashComplete: env.completeFirst(env.sandboxNames),
-		Action:       env.action(0, 1, runLog),
+		Action:       env.action(0, 1, onSandbox(runLog)),
 	}
 }
 
-func runLog(ctx context.Context, env *Env, args []string) error {
-	box, err := env.choose(ctx, args, false)
-	if err != nil {
-		return err
-	}
+func runLog(ctx context.Context, env *Env, box *record.Sandbox) error {
 	commits, err := review.Log(ctx, box)
 	if err != nil {
 		return err

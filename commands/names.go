@@ -12,14 +12,26 @@ import (
 	"foundry/internal/saved"
 )
 
-// open returns the sandbox with the given name, or the only one whose name begins so.
+// The ways to match a typed name.
+const (
+	wholeName = false
+	orPrefix  = true
+)
+
+// open returns the sandbox with the given name, or the only one whose name begins that way.
 func (e *Env) open(ctx context.Context, name string) (*record.Sandbox, error) {
-	return e.lookUp(ctx, name, true)
+	return e.lookUp(ctx, name, orPrefix)
 }
 
-// openExactly is open for what must not hit a sandbox that the user didn't name in full.
-func (e *Env) openExactly(ctx context.Context, name string) (*record.Sandbox, error) {
-	return e.lookUp(ctx, name, false)
+// onSandbox is the run function of a command whose only argument is a NAME, which may be left out.
+func onSandbox(run func(context.Context, *Env, *record.Sandbox) error) runFunc {
+	return func(ctx context.Context, env *Env, args []string) error {
+		box, err := env.choose(ctx, args, false)
+		if err != nil {
+			return err
+		}
+		return run(ctx, env, box)
+	}
 }
 
 func (e *Env) lookUp(ctx context.Context, name string, byPrefix bool) (*record.Sandbox, error) {
@@ -39,7 +51,9 @@ func (e *Env) lookUp(ctx context.Context, name string, byPrefix bool) (*record.S
 	if err != nil {
 		return nil, errors.Join(missing, err)
 	}
-	longer := slices.DeleteFunc(slices.Clone(names), func(other string) bool { return other == name || !strings.HasPrefix(other, name) })
+	longer := slices.DeleteFunc(slices.Clone(names), func(other string) bool {
+		return other == name || !strings.HasPrefix(other, name)
+	})
 	failure := fault.New(fault.NotFound, "%w", missing)
 	switch near := closest(name, names); {
 	// Whoever names a destroyed "api" doesn't mean "api-2".

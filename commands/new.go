@@ -2,9 +2,6 @@ package commands
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"strings"
 	"sync"
 
 	"github.com/urfave/cli/v2"
@@ -12,21 +9,15 @@ import (
 	"foundry/internal/plan"
 	"foundry/internal/preset"
 	"foundry/internal/record"
-	"foundry/internal/run"
-	"foundry/internal/sandbox"
 	"foundry/internal/status"
-	"foundry/internal/terminal"
 	"foundry/internal/timing"
 )
 
 type newOptions struct {
-	request        plan.Request
-	count          int
-	saveAs         string
-	detach, dryRun bool
-	timings        bool
-	// presetFailed says that the sandbox was made, and the preset of --save-as was not saved.
-	presetFailed bool
+	request                 plan.Request
+	count                   int
+	saveAs                  string
+	detach, dryRun, timings bool
 }
 
 func newCommand(env *Env) *cli.Command {
@@ -52,8 +43,8 @@ func (opts *newOptions) flags(env *Env) []cli.Flag {
 		toggle(&opts.detach, "detach,d", "don't attach to the sandbox"),
 		toggle(&opts.timings, "timings", "print how long each step took"),
 		toggle(&opts.dryRun, "dry-run", "print the plan and the compose file, and change nothing"),
-		// completeNewLine has acted on these two by the time that the flags are parsed.
-		textFlag(new(string), "preset", "start from the command line that is saved as `PRESET`").completes(env.presetNames),
+		// applyPreset has acted on these two by the time that the flags are parsed.
+		textFlag(new(string), "preset", "start from the command line saved as `PRESET`").completes(env.presetNames),
 		toggle(new(bool), "last", "start from the command line that created the last sandbox"),
 		parsed(&opts.saveAs, "save-as", "save this command line as `PRESET`", func(name string) (string, error) {
 			return name, preset.CheckName(name)
@@ -71,16 +62,6 @@ func (opts *newOptions) run(ctx context.Context, env *Env, args []string) error 
 	for i, dest := range []*string{&request.Repo, &request.Branch, &request.From}[:len(args)] {
 		*dest = args[i]
 	}
-	if opts.dryRun && opts.saveAs != "" {
-		env.printer.Sayf("A dry run saves no preset.")
-	}
-	if err := createSandbox(ctx, env, opts); err != nil || !opts.presetFailed {
-		return err
-	}
-	return &exitError{code: exitFailed}
-}
-
-func createSandbox(ctx context.Context, env *Env, opts *newOptions) error {
 	host, err := env.Host()
 	if err != nil {
 		return err
@@ -92,44 +73,29 @@ func createSandbox(ctx context.Context, env *Env, opts *newOptions) error {
 		showTimings = sync.OnceFunc(func() { printTimings(env, recorder) })
 		defer showTimings()
 	}
-	if opts.count > 0 {
-		return runFanOut(ctx, env, host, opts)
+	switch {
+	case opts.dryRun:
+		return opts.preview(ctx, env, host)
+	case opts.count > 0:
+		return opts.createMany(ctx, env, host)
 	}
-	if opts.dryRun {
-		preview, err := plan.DryRun(ctx, host, opts.request)
-		if err == nil {
-			printPreview(env, preview, opts.request.Command)
-		}
-		return err
-	}
-	box, err := sandbox.Create(ctx, host, opts.request)
+	attaching := env.streams.Interactive() && !opts.detach && !env.JSON
+	box, pending, err := NewSandbox(ctx, host, *request, attaching)
 	if err != nil {
 		return err
 	}
-	attaching := env.streams.Interactive() && !opts.detach && !env.JSON
-	pending := opts.request.Command
-	if len(pending) > 0 {
-		begun, err := run.BeginSession(ctx, box, pending, attaching)
-		if err != nil {
-			// Nothing has run in it, so there is nothing to save.
-			undo := sandbox.Destroy(context.WithoutCancel(ctx), box, sandbox.DestroyOptions{Purge: true})
-			return errors.Join(err, undo.Err)
-		}
-		if begun {
-			pending = nil
-		}
-	}
-	opts.remember(ctx, env, preset.Store{Home: host.Home})
+	unsaved := remember(ctx, env, preset.Store{Home: host.Home}, opts.saveAs)
 	showTimings()
-	env.printer.Sayf("%s is ready, on the branch %s at %.10s, with its files in %s", box.Name, box.Branch, box.Base, box.Checkout().Dir())
+	env.printer.Sayf("%s is ready, on the branch %s at %.10s, with its files in %s",
+		box.Name, box.Branch, box.Base, box.Checkout().Dir())
 	if attaching {
 		return attach(ctx, env, box, pending)
 	}
 	printSandbox(ctx, env, box)
-	return nil
+	return unsaved
 }
 
-// printSandbox ends a command that made a sandbox: its name is the result.
+// printSandbox ends a command that created a sandbox: its name is the result.
 func printSandbox(ctx context.Context, env *Env, box *record.Sandbox) {
 	if env.JSON {
 		env.printer.JSON(status.Describe(ctx, box))
@@ -137,22 +103,4 @@ func printSandbox(ctx context.Context, env *Env, box *record.Sandbox) {
 	}
 	env.printer.Printf("%s\n", box.Name)
 	env.printer.Sayf("Join it with `foundry attach %s`", box.Name)
-}
-
-func printPreview(env *Env, preview plan.Preview, command []string) {
-	if env.JSON {
-		env.printer.JSON(preview)
-		return
-	}
-	// As comments, the plan leaves the whole output a valid compose file.
-	fields := infoFields(preview.Info)
-	for _, spec := range preview.Copies {
-		fields = append(fields, terminal.Field{"copy", fmt.Sprintf("%s to %s", spec.Source, spec.Target)})
-	}
-	fields = append(fields, terminal.Field{"command", strings.Join(command, " ")})
-	for i := range fields {
-		fields[i].Name = "# " + fields[i].Name
-	}
-	env.printer.Fields(fields)
-	env.printer.Printf("\n%s", preview.Compose)
 }

@@ -2,7 +2,9 @@ package commands
 
 import (
 	"fmt"
+	"math"
 	"strconv"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -57,4 +59,26 @@ func parseNumber(value string) (float64, error) {
 		return 0, fmt.Errorf("%q is not a number", value)
 	}
 	return number, nil
+}
+
+func parseCount(value string) (int, error) {
+	count, err := strconv.Atoi(value)
+	if err != nil || count < 1 || count > plan.MostAtOnce {
+		return 0, fmt.Errorf("%q is not a whole number from 1 to %d", value, plan.MostAtOnce)
+	}
+	return count, nil
+}
+
+func parseTokens(value string) (int64, error) {
+	digits, scale := strings.NewReplacer(",", "", "_", "").Replace(strings.ToLower(value)), 1.0
+	if rest, ok := strings.CutSuffix(digits, "k"); ok {
+		digits, scale = rest, 1e3
+	} else if rest, ok := strings.CutSuffix(digits, "m"); ok {
+		digits, scale = rest, 1e6
+	}
+	number, err := strconv.ParseFloat(digits, 64)
+	if number *= scale; err != nil || number != 0 && !(number >= 1 && number <= 1e15) {
+		return 0, fmt.Errorf("%q is not a number of tokens, such as 500000, 500k or 2m", value)
+	}
+	return int64(math.Round(number)), nil
 }

@@ -12,9 +12,9 @@ import (
 	"foundry/internal/preset"
 )
 
-// completeNewLine gives `new` and `repeat` their presets and the wizard. These work on the words of
+// applyPreset gives `new` and `repeat` their presets and the wizard. These work on the words of
 // the command line, before the library parses it, and so cover every flag.
-func completeNewLine(ctx context.Context, env *Env, command *cli.Command, typed preset.CommandLine) (preset.CommandLine, error) {
+func applyPreset(ctx context.Context, env *Env, command *cli.Command, typed preset.Line) (preset.Line, error) {
 	name, named := typed.Value("preset")
 	last := command.Name == "repeat" || typed.IsOn("last")
 	switch {
@@ -28,13 +28,10 @@ func completeNewLine(ctx context.Context, env *Env, command *cli.Command, typed 
 		return typed, nil
 	}
 	store, err := env.presets()
-	if err != nil {
-		return typed, err
-	}
 	var stored preset.Preset
-	if last {
+	if err == nil && last {
 		stored, err = store.Last()
-	} else {
+	} else if err == nil {
 		stored, err = loadPreset(store, name)
 	}
 	if err != nil {
@@ -46,53 +43,38 @@ func completeNewLine(ctx context.Context, env *Env, command *cli.Command, typed 
 		return typed, fault.New(fault.Config, "the stored command line can't be used: %w", err).
 			Hint("type it afresh, with --save-as if it is a preset")
 	}
-	line := preset.CommandLine{Args: stored.Args, Flags: preset.Reusable(checked.Flags), Command: stored.Command}
-	env.printer.Sayf("Starting from: %s", line)
+	stored.Flags = preset.Reusable(checked.Flags)
+	env.printer.Sayf("Starting from: %s", stored.Line)
 	omitted := slices.DeleteFunc(stored.Omitted, func(what string) bool { return slices.Contains(typed.Flags, what) })
 	if len(omitted) > 0 {
 		env.printer.Sayf("That leaves out %s.", strings.Join(omitted, ", "))
 	}
-	return line.Overlay(typed), nil
+	return stored.Overlay(typed), nil
 }
 
-// remember stores the command line, for `repeat` and for --save-as. The sandbox exists by now,
-// so a failure is reported here, and doesn't keep the user from attaching.
-func (opts *newOptions) remember(ctx context.Context, env *Env, store preset.Store) {
-	last := env.commandLine
-	if len(last.Args) == 0 {
-		// A preset with no REPO fits any folder, but a repeat means this one.
-		last.Args = []string{"."}
-	}
-	kept, err := preset.Storable(ctx, last, env.Getenv)
-	if err == nil {
-		err = store.SaveLast(kept)
-	}
-	if err != nil {
+// remember stores the command line for `repeat`, and as the preset saveAs if that isn't empty. The
+// sandbox exists by now, so remember prints its own failures, and what it returns only sets the exit code.
+func remember(ctx context.Context, env *Env, store preset.Store, saveAs string) error {
+	if err := store.SaveLast(ctx, env.commandLine, env.Getenv); err != nil {
 		env.printer.Warnf("`foundry repeat` won't know this command line: %v", err)
 	}
-	if opts.saveAs == "" {
-		return
+	if saveAs == "" {
+		return nil
 	}
-	if err := savePreset(ctx, env, store, opts.saveAs); err != nil {
-		env.printer.Error(fmt.Errorf("the sandbox is made, but the preset %s is not saved: %w", opts.saveAs, err))
-		opts.presetFailed = true
+	kept, err := preset.From(ctx, env.commandLine, env.Getenv)
+	replaced := false
+	if err == nil {
+		replaced, err = store.Save(saveAs, kept)
 	}
-}
-
-func savePreset(ctx context.Context, env *Env, store preset.Store, name string) error {
-	kept, err := preset.Storable(ctx, env.commandLine, env.Getenv)
 	if err != nil {
-		return err
-	}
-	replaced, err := store.Save(name, kept)
-	if err != nil {
-		return err
+		env.printer.Error(fmt.Errorf("the sandbox is made, but the preset %s is not saved: %w", saveAs, err))
+		return &exitError{code: exitFailed}
 	}
 	verb := "Saved"
 	if replaced {
 		verb = "Replaced"
 	}
-	env.printer.Sayf("%s the preset %[2]s. `foundry new --preset %[2]s` uses it.", verb, name)
+	env.printer.Sayf("%s the preset %[2]s. `foundry new --preset %[2]s` uses it.", verb, saveAs)
 	if len(kept.Omitted) > 0 {
 		env.printer.Warnf("the preset leaves out %s", strings.Join(kept.Omitted, ", "))
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/editor"
+	"foundry/internal/record"
 	"foundry/internal/sandbox"
 )
 
@@ -24,15 +25,11 @@ func openCommand(env *Env) *cli.Command {
 			toggle(&opts.host, "host", "open the worktree on the host, outside the sandbox"),
 		},
 		BashComplete: env.completeFirst(env.sandboxNames),
-		Action:       env.action(0, 1, opts.run),
+		Action:       env.action(0, 1, onSandbox(opts.run)),
 	}
 }
 
-func (opts *openOptions) run(ctx context.Context, env *Env, args []string) error {
-	box, err := env.choose(ctx, args, false)
-	if err != nil {
-		return err
-	}
+func (opts *openOptions) run(ctx context.Context, env *Env, box *record.Sandbox) error {
 	program, err := editor.Find(opts.ide, opts.host)
 	if err != nil {
 		return err

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/docker/go-units"
+
 	"foundry/internal/fault"
 	"foundry/internal/terminal"
 )
@@ -46,5 +48,19 @@ func age(moment time.Time) string {
 		return fmt.Sprintf("%dh", int(since.Hours()))
 	default:
 		return fmt.Sprintf("%dd", int(since.Hours()/24))
+	}
+}
+
+func size(bytes int64) string { return units.HumanSizeWithPrecision(float64(bytes), 3) }
+
+// printList prints items as JSON, or else their table, or else what there is to say of an empty list.
+func printList[Item any](env *Env, items []Item, table terminal.Table, ifEmpty string) {
+	switch {
+	case env.JSON:
+		env.printer.JSON(append([]Item{}, items...))
+	case len(items) == 0:
+		env.printer.Sayf("%s", ifEmpty)
+	default:
+		env.printer.Table(table)
 	}
 }

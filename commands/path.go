@@ -15,15 +15,11 @@ func pathCommand(env *Env) *cli.Command {
 		Name: "path", ArgsUsage: "[NAME] [flags]", Usage: "Print the folder that holds a sandbox's files",
 		Flags:        []cli.Flag{env.jsonFlag()},
 		BashComplete: env.completeFirst(env.sandboxNames),
-		Action:       env.action(0, 1, runPath),
+		Action:       env.action(0, 1, onSandbox(runPath)),
 	}
 }
 
-func runPath(ctx context.Context, env *Env, args []string) error {
-	box, err := env.choose(ctx, args, false)
-	if err != nil {
-		return err
-	}
+func runPath(ctx context.Context, env *Env, box *record.Sandbox) error {
 	dir, err := presentWorktree(box)
 	if err == nil && env.JSON {
 		env.printer.JSON(struct {

@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/access"
+	"foundry/internal/record"
 	"foundry/internal/sandbox"
 	"foundry/internal/terminal"
 )
@@ -24,40 +26,29 @@ func portsCommand(env *Env) *cli.Command {
 			env.jsonFlag(),
 		},
 		BashComplete: env.completeFirst(env.sandboxNames),
-		Action:       env.action(1, 1, opts.run),
+		Action:       env.action(1, 1, onSandbox(opts.run)),
 	}
 }
 
-func (opts *portsOptions) run(ctx context.Context, env *Env, args []string) error {
-	box, err := env.open(ctx, args[0])
-	if err != nil {
-		return err
-	}
+func (opts *portsOptions) run(ctx context.Context, env *Env, box *record.Sandbox) error {
 	if len(opts.add)+len(opts.remove) > 0 {
 		if err := access.ChangePorts(ctx, box, opts.add, opts.remove); err != nil {
 			return err
 		}
 	}
 	ports, err := sandbox.Ports(box)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case env.JSON:
-		env.printer.JSON(ports)
-	case len(ports) == 0:
-		env.printer.Sayf("%s has no forwarded ports. `foundry ports %[1]s --add PORT` adds one.", box.Name)
-	default:
-		t := terminal.Table{Headings: []string{"HOST", "SANDBOX", "STATE"}}
-		for _, port := range ports {
-			state := "open"
-			if box.Stopped {
-				state = "opens at start"
-			} else if port.Error != "" {
-				state = port.Error
-			}
-			t.Add(fmt.Sprintf("127.0.0.1:%d", port.Host), strconv.Itoa(int(port.Sandbox)), state)
-		}
-		env.printer.Table(t)
 	}
+	t := terminal.Table{Headings: []string{"HOST", "SANDBOX", "STATE"}}
+	for _, port := range ports {
+		state := cmp.Or(port.Error, "open")
+		if box.Stopped {
+			state = "opens at start"
+		}
+		t.Add(fmt.Sprintf("127.0.0.1:%d", port.Host), strconv.Itoa(int(port.Sandbox)), state)
+	}
+	const none = "%s has no forwarded ports. `foundry ports %[1]s --add PORT` adds one."
+	printList(env, ports, t, fmt.Sprintf(none, box.Name))
 	return nil
 }

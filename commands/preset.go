@@ -87,17 +87,10 @@ func runPresetList(_ context.Context, env *Env, _ []string) error {
 		if err != nil {
 			t.Add(name, "(unreadable: `foundry preset show "+name+"` says why)")
 		} else {
-			t.Add(name, preset.PresetLine(stored))
+			t.Add(name, stored.String())
 		}
 	}
-	switch {
-	case env.JSON:
-		env.printer.JSON(items)
-	case len(items) == 0:
-		env.printer.Sayf("There are no presets. `foundry new --save-as NAME` saves one.")
-	default:
-		env.printer.Table(t)
-	}
+	printList(env, items, t, "There are no presets. `foundry new --save-as NAME` saves one.")
 	return nil
 }
 
@@ -115,7 +108,7 @@ func runPresetShow(_ context.Context, env *Env, args []string) error {
 		env.printer.JSON(presetItem{Name: name, Preset: stored})
 		return nil
 	}
-	env.printer.Printf("%s\n", terminal.Escape(preset.PresetLine(stored)))
+	env.printer.Printf("%s\n", terminal.Escape(stored.String()))
 	if len(stored.Omitted) > 0 {
 		env.printer.Sayf("It leaves out %s.", strings.Join(stored.Omitted, ", "))
 	}

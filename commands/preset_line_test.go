@@ -13,7 +13,7 @@ import (
 	"foundry/internal/terminal"
 )
 
-func typedNew(t *testing.T, typed string) preset.CommandLine {
+func typedNew(t *testing.T, typed string) preset.Line {
 	t.Helper()
 	words, err := shell.Fields(typed, func(string) string { return "" })
 	if err != nil {
@@ -28,7 +28,7 @@ func typedNew(t *testing.T, typed string) preset.CommandLine {
 }
 
 func TestTypedWordsOverrideStoredOnes(t *testing.T) {
-	stored := preset.CommandLine{
+	stored := preset.Line{
 		Args:    []string{"/repo", "topic"},
 		Flags:   []string{"--from=main", "--dirty", "--allow=a.test", "--env=A=1", "--mount=/x:/data:ro"},
 		Command: []string{"claude"},
@@ -77,18 +77,18 @@ func TestWhatIsStored(t *testing.T) {
 		{`-- claude -p "it's done"`, `-- claude -p "it's done"`, 0},
 	} {
 		line := typedNew(t, test.typed)
-		kept, err := preset.Storable(t.Context(), line, os.Getenv)
+		kept, err := preset.From(t.Context(), line, os.Getenv)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, want := preset.PresetLine(kept), strings.TrimSpace("foundry new "+test.want); got != want || len(kept.Omitted) != test.omitted {
+		if got, want := kept.String(), strings.TrimSpace("foundry new "+test.want); got != want || len(kept.Omitted) != test.omitted {
 			t.Errorf("typed %s:\n got %s, less %q\nwant %s, less %d", test.typed, got, kept.Omitted, want, test.omitted)
 		}
 	}
 }
 
 func TestAShellReadsASpelledLineBack(t *testing.T) {
-	line := preset.CommandLine{
+	line := preset.Line{
 		Args:    []string{"/my repo", "~"},
 		Flags:   []string{"--env=A=$HOME;'x'", "--label=*"},
 		Command: []string{"sh", "", "a\nb", "A=b", "if"},

@@ -9,6 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/fault"
+	"foundry/internal/record"
 	"foundry/internal/review"
 	"foundry/internal/terminal"
 	"foundry/worktree/push"
@@ -31,7 +32,7 @@ func pushCommand(env *Env) *cli.Command {
 			env.jsonFlag(),
 		},
 		BashComplete: env.completeFirst(env.sandboxNames),
-		Action:       env.action(1, 1, opts.run),
+		Action:       env.action(1, 1, onSandbox(opts.run)),
 	}
 }
 
@@ -40,11 +41,7 @@ type pushResult struct {
 	Pushed bool `json:"pushed"`
 }
 
-func (opts *pushOptions) run(ctx context.Context, env *Env, args []string) error {
-	box, err := env.open(ctx, args[0])
-	if err != nil {
-		return err
-	}
+func (opts *pushOptions) run(ctx context.Context, env *Env, box *record.Sandbox) error {
 	var result pushResult
 	onlyShown := errors.New("dry run")
 	request := review.PushRequest{Branch: opts.branch, Messages: remoteMessages{env}}
@@ -54,7 +51,7 @@ func (opts *pushOptions) run(ctx context.Context, env *Env, args []string) error
 		}
 		return opts.approve(ctx, env, proposal)
 	}
-	err = review.Push(ctx, box, request)
+	err := review.Push(ctx, box, request)
 	if err != nil && !errors.Is(err, onlyShown) {
 		return err
 	}

@@ -34,7 +34,7 @@ func findCommand(app *cli.App, words []string) (command *cli.Command, shared, re
 
 // split sorts a command's words into flags, arguments and the user's own command, and spells each flag by its
 // long name. The library stops at the first argument, and foundry takes flags after arguments too.
-func split(command *cli.Command, words []string) (line preset.CommandLine, err error) {
+func split(command *cli.Command, words []string) (line preset.Line, err error) {
 	own := findUserCommand(command)
 	for len(words) > 0 {
 		switch word := words[0]; {
@@ -45,7 +45,7 @@ func split(command *cli.Command, words []string) (line preset.CommandLine, err e
 			line.Args = append(line.Args, words[1:]...)
 			return line, nil
 		case word == "--help" || word == "-h":
-			return preset.CommandLine{Flags: []string{"--help"}}, nil
+			return preset.Line{Flags: []string{"--help"}}, nil
 		case strings.HasPrefix(word, "-") && word != "-":
 			var flags []string
 			if flags, words, err = takeFlag(command, word, words[1:]); err != nil {
@@ -92,7 +92,7 @@ func takeFlag(command *cli.Command, word string, next []string) (flags, rest []s
 }
 
 // flagsFirst is the command line as the library parses it.
-func flagsFirst(command *cli.Command, line preset.CommandLine) []string {
+func flagsFirst(command *cli.Command, line preset.Line) []string {
 	words := append(strings.Fields(command.HelpName), line.Flags...)
 	for _, word := range line.Command {
 		words = append(words, "--"+userCommandName+"="+word)

@@ -8,11 +8,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/docker/go-units"
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/record"
 	"foundry/internal/status"
 	"foundry/internal/terminal"
+	"foundry/network"
 	"foundry/worktree"
 )
 
@@ -21,15 +23,11 @@ func statusCommand(env *Env) *cli.Command {
 		Name: "status", ArgsUsage: "[NAME] [flags]", Usage: "Show one sandbox in detail",
 		Flags:        []cli.Flag{env.jsonFlag()},
 		BashComplete: env.completeFirst(env.sandboxNames),
-		Action:       env.action(0, 1, runStatus),
+		Action:       env.action(0, 1, onSandbox(runStatus)),
 	}
 }
 
-func runStatus(ctx context.Context, env *Env, args []string) error {
-	box, err := env.choose(ctx, args, false)
-	if err != nil {
-		return err
-	}
+func runStatus(ctx context.Context, env *Env, box *record.Sandbox) error {
 	details, err := status.ReadDetails(ctx, box)
 	if err != nil {
 		return err
@@ -38,22 +36,23 @@ func runStatus(ctx context.Context, env *Env, args []string) error {
 		env.printer.JSON(details)
 		return nil
 	}
-	fields := infoFields(details.Info)
-	fields = append(fields, gatewayFields(details)...)
+	fields := append(infoFields(details.Info), gatewayFields(details)...)
 	if details.Sync != nil {
-		fields = append(fields, terminal.Field{"sync", describeSync(*details.Sync, details.Branch)})
+		fields.Add("sync", describeSync(*details.Sync, details.Branch))
 	}
 	for _, dir := range details.NestedRepositories {
-		fields = append(fields, terminal.Field{"warning", dir + " is a nested repository: git run there on the host obeys settings that the sandbox can write"})
+		fields.Add("warning",
+			dir+" is a nested repository: git run there on the host obeys settings that the sandbox can write")
 	}
 	for _, problem := range details.Problems {
-		fields = append(fields, terminal.Field{"problem", problem.Message}, terminal.Field{"hint", problem.Hint})
+		fields.Add("problem", problem.Message)
+		fields.Add("hint", problem.Hint)
 	}
 	env.printer.Fields(fields)
 	return nil
 }
 
-func infoFields(info record.Info) []terminal.Field {
+func infoFields(info record.Info) terminal.Fields {
 	var labels []string
 	for _, key := range slices.Sorted(maps.Keys(info.Labels)) {
 		labels = append(labels, strings.TrimSuffix(key+"="+info.Labels[key], "="))
@@ -65,24 +64,87 @@ func infoFields(info record.Info) []terminal.Field {
 	if !info.CreatedAt.IsZero() && info.Status != record.Planned {
 		created = fmt.Sprintf("%s (%s ago)", info.CreatedAt.Local().Format(time.DateTime), age(info.CreatedAt))
 	}
-	return []terminal.Field{
-		{"name", info.Name}, {"id", info.ID}, {"status", string(info.Status)},
-		{"repo", info.Repo}, {"branch", info.Branch}, {"base", info.Base}, {"work", describeWork(info.Work)}, {"worktree", info.Worktree},
+	return terminal.Fields{
+		{"name", info.Name}, {"id", info.ID}, {"status", string(info.Status)}, {"repo", info.Repo},
+		{"branch", info.Branch}, {"base", info.Base}, {"work", describeWork(info.Work)}, {"worktree", info.Worktree},
 		{"image", info.Image}, {"container", info.Container}, {"compose file", info.ComposeFile},
 		{"network", string(info.NetworkMode)}, {"subnet", info.Subnet}, {"gateway", gateway},
-		{"credentials", strings.Join(info.Credentials, ", ")}, {"labels", strings.Join(labels, ", ")}, {"created", created},
+		{"credentials", strings.Join(info.Credentials, ", ")}, {"labels", strings.Join(labels, ", ")},
+		{"created", created},
 	}
 }
 
-func describeSync(standing worktree.SyncStatus, madeFor string) string {
-	if standing.State != worktree.InSync {
-		return strings.TrimSuffix(string(standing.State)+": "+standing.Reason, ": ")
+func gatewayFields(details status.Details) terminal.Fields {
+	g := details.Gateway
+	if g == nil {
+		return nil
 	}
-	text := fmt.Sprintf("both sides are at %.10s", standing.Host)
-	if standing.Branch == "" {
+	var ports []string
+	for _, p := range g.Ports {
+		ports = append(ports, strings.TrimSpace(fmt.Sprintf("127.0.0.1:%d to %d %s", p.Host, p.Sandbox, p.Error)))
+	}
+	traffic := fmt.Sprintf("%s, %d refused, %s sent, %s received",
+		plural(int(g.Usage.Requests), "request"), g.Usage.Refusals,
+		units.HumanSize(float64(g.Usage.BytesSent)), units.HumanSize(float64(g.Usage.BytesReceived)))
+	if g.Usage.Answers > 0 {
+		traffic += fmt.Sprintf(", mean latency %s", g.Usage.MeanLatency().Round(100*time.Microsecond))
+	}
+	fields := terminal.Fields{
+		{"allowed", joinRules(g.Allow)}, {"denied", joinRules(g.Deny)},
+		{"ports", strings.Join(ports, ", ")}, {"traffic", traffic},
+	}
+	add := func(when bool, name, format string, args ...any) {
+		if when {
+			fields.Add(name, fmt.Sprintf(format, args...))
+		}
+	}
+	add(g.MaxTokens > 0, "tokens", "%d of %d", g.Usage.Tokens, g.MaxTokens)
+	add(g.MaxTokens == 0 && g.Usage.Tokens > 0, "tokens", "%d", g.Usage.Tokens)
+	add(g.AllowPR && g.GitHubRepo != "", "github", "may create and edit pull requests in %s", g.GitHubRepo)
+	add(g.SSHAgent, "ssh agent", "relayed; ssh bypasses the push policy")
+	add(details.CredentialsExposed, "warning", "credentials are not isolated: programs inside hold the real values")
+	add(len(g.OwnLogins) > 0, "warning",
+		"this sandbox holds a login of its own, which every program inside can read: %s", strings.Join(g.OwnLogins, ", "))
+	return fields
+}
+
+func joinRules(rules []network.Rule) string {
+	var texts []string
+	for _, rule := range rules {
+		texts = append(texts, rule.String())
+	}
+	return strings.Join(distinct(texts), ", ")
+}
+
+func describeWork(work *record.Work) string {
+	if work == nil {
+		return ""
+	}
+	text := plural(work.Ahead, "commit") + " ahead"
+	if work.Unpushed > 0 {
+		text += fmt.Sprintf(", %d unpushed", work.Unpushed)
+	}
+	if work.Elsewhere > 0 {
+		text += fmt.Sprintf(", %d on other branches", work.Elsewhere)
+	}
+	if work.Stashed {
+		text += ", a stash"
+	}
+	if work.Uncommitted {
+		text += ", uncommitted changes"
+	}
+	return text
+}
+
+func describeSync(sync worktree.SyncStatus, ownBranch string) string {
+	text := fmt.Sprintf("both sides are at %.10s", sync.Host)
+	switch {
+	case sync.State != worktree.InSync:
+		return strings.TrimSuffix(string(sync.State)+": "+sync.Reason, ": ")
+	case sync.Branch == "":
 		return text + ", with HEAD detached inside"
-	} else if standing.Branch != madeFor {
-		return text + ", on the branch " + standing.Branch + " inside"
+	case sync.Branch != ownBranch:
+		return text + ", on the branch " + sync.Branch + " inside"
 	}
 	return text
 }

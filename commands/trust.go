@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/config"
+	"foundry/internal/confine"
 	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/internal/terminal"
@@ -34,12 +35,6 @@ func trustCommand(env *Env) *cli.Command {
 	}
 }
 
-type trustReport struct {
-	Repo    string         `json:"repo"`
-	Trusted bool           `json:"trusted"`
-	Items   config.Request `json:"items"`
-}
-
 func (opts *trustOptions) run(ctx context.Context, env *Env, args []string) error {
 	host, err := env.Host()
 	if err != nil {
@@ -50,58 +45,97 @@ func (opts *trustOptions) run(ctx context.Context, env *Env, args []string) erro
 		return err
 	}
 	trust := config.Trust{Home: host.Home, Repo: source.Key}
-	report := trustReport{Repo: source.Location, Trusted: !opts.revoke, Items: config.Request{}}
-	said := "%s is trusted no more."
+	said, items := "%s asks for nothing that needs trust.", config.Request{}
 	if opts.revoke {
+		said = "%s is trusted no more."
 		_, err = trust.Revoke(ctx)
 	} else {
-		said, err = grantTrust(ctx, env, host, trust, source, opts, &report)
-		if err == nil {
-			said, err = grantUncommitted(ctx, env, trust, source, opts, &report, said)
-		}
+		items, err = GrantTrust(ctx, host, source, opts.from, func(fresh config.Request, granted bool) error {
+			env.printer.Sayf("%s asks for:", source.Location)
+			if said = "Granted to new sandboxes of %s."; granted {
+				said = "%s has all of that already."
+			}
+			return confirmGrant(ctx, env, fresh, opts.yes || granted)
+		})
+	}
+	// `foundry run` reads the settings as they are on disk, so after an edit it needs a grant of its own.
+	if err == nil && !opts.revoke && source.Local && opts.from == "" {
+		err = GrantUncommitted(ctx, trust, source, func(request config.Request) error {
+			env.printer.Sayf("With its uncommitted changes, which only `foundry run` reads, %s asks for:", source.Location)
+			said = "Granted to `foundry run` in %s."
+			for _, item := range request {
+				if !slices.ContainsFunc(items, func(listed config.Item) bool { return listed.Value == item.Value }) {
+					items = append(items, item)
+				}
+			}
+			return confirmGrant(ctx, env, request, opts.yes)
+		})
 	}
 	if err != nil {
 		return err
 	}
 	if env.printer.Sayf(said, source.Location); env.JSON {
-		env.printer.JSON(report)
+		env.printer.JSON(struct {
+			Repo    string         `json:"repo"`
+			Trusted bool           `json:"trusted"`
+			Items   config.Request `json:"items"`
+		}{source.Location, !opts.revoke, items})
 	}
 	return nil
 }
 
-// grantTrust asks until nothing new turns up, since what a submodule asks for can be read only once that is trusted.
-func grantTrust(
-	ctx context.Context, env *Env, host *record.Host, trust config.Trust, source worktree.Source,
-	opts *trustOptions, report *trustReport,
-) (string, error) {
-	said := "%s asks for nothing that needs trust."
+func confirmGrant(ctx context.Context, env *Env, request config.Request, yes bool) error {
+	for _, item := range request {
+		env.printer.Sayf("  %s", terminal.Escape(item.Key+": "+item.Value.Value+" ("+item.Place()+")"))
+	}
+	return env.prompter.Confirm(ctx, yes, "grant "+plural(len(request), "setting"))
+}
+
+// GrantTrust grants what a source's files ask for, and returns it all. approve first gets the items that it hasn't
+// seen, and whether they are granted already. It may be called again, since what a submodule asks for can be read
+// only once that submodule is trusted.
+func GrantTrust(
+	ctx context.Context, host *record.Host, source worktree.Source, from string,
+	approve func(fresh config.Request, granted bool) error,
+) (config.Request, error) {
+	trust, seen := config.Trust{Home: host.Home, Repo: source.Key}, config.Request{}
 	for {
-		request, err := plan.TrustRequest(ctx, host, source, opts.from)
-		if err != nil {
-			return "", err
-		}
+		request, err := plan.TrustRequest(ctx, host, source, from)
 		fresh := slices.DeleteFunc(slices.Clone(request), func(item config.Item) bool {
-			return slices.ContainsFunc(report.Items, func(shown config.Item) bool {
-				return shown.Value == item.Value && bytes.Equal(shown.Content, item.Content)
+			return slices.ContainsFunc(seen, func(old config.Item) bool {
+				return old.Value == item.Value && bytes.Equal(old.Content, item.Content)
 			})
 		})
-		if len(fresh) == 0 {
-			return said, nil
+		if err != nil || len(fresh) == 0 {
+			return seen, err
 		}
-		report.Items = request
-		env.printer.Sayf("%s asks for:", source.Location)
-		for _, item := range fresh {
-			env.printer.Sayf("  %s: %s (%s)", terminal.Escape(item.Key), terminal.Escape(item.Value.Value), terminal.Escape(item.Place()))
+		seen = request
+		granted, err := trust.Check(request)
+		if granted = granted && len(fresh) == len(request); err == nil {
+			err = approve(fresh, granted)
 		}
-		if granted, err := trust.Check(request); err != nil || granted && len(fresh) == len(request) {
-			return "%s has all of that already.", err
+		if err != nil || granted {
+			return seen, err
 		}
-		if err := env.prompter.Confirm(ctx, opts.yes, "grant "+plural(len(fresh), "setting")); err != nil {
-			return "", err
-		}
-		said = "Granted to new sandboxes of %s."
 		if err := trust.Add(ctx, request); err != nil || !slices.ContainsFunc(fresh, plan.IsSubmoduleItem) {
-			return said, err
+			return seen, err
 		}
 	}
+}
+
+// GrantUncommitted grants what a checkout's files ask for as they are on disk, if that is new and approve agrees.
+func GrantUncommitted(
+	ctx context.Context, trust config.Trust, source worktree.Source, approve func(config.Request) error,
+) error {
+	request, err := confine.TrustRequest(ctx, trust.Home, source)
+	if err != nil {
+		return err
+	}
+	if granted, err := trust.Check(request); err != nil || granted {
+		return err
+	}
+	if err := approve(request); err != nil {
+		return err
+	}
+	return trust.Add(ctx, request)
 }

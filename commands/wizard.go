@@ -25,7 +25,7 @@ type question struct {
 }
 
 // wizard asks for the command line of a `new`.
-func wizard(ctx context.Context, env *Env) (line preset.CommandLine, err error) {
+func wizard(ctx context.Context, env *Env) (line preset.Line, err error) {
 	questions, err := questions(ctx, env, &line)
 	if err != nil {
 		return line, err
@@ -62,7 +62,7 @@ func insist(ctx context.Context, env *Env, q question) error {
 	}
 }
 
-func questions(ctx context.Context, env *Env, line *preset.CommandLine) ([]question, error) {
+func questions(ctx context.Context, env *Env, line *preset.Line) ([]question, error) {
 	host, err := env.Host()
 	if err != nil {
 		return nil, err

@@ -21,8 +21,8 @@ func flagName(word string) string {
 	return name
 }
 
-// CommandLine is the words after `foundry new`, sorted by kind.
-type CommandLine struct {
+// Line is the words after `foundry new`, sorted by kind.
+type Line struct {
 	// Args are REPO, BRANCH and FROM, as far as they were given.
 	Args []string `json:"args"`
 	// Flags are each spelled --name or --name=value.
@@ -32,7 +32,7 @@ type CommandLine struct {
 }
 
 // Value returns the last value of a flag. A switch alone has the value "true".
-func (l CommandLine) Value(name string) (value string, given bool) {
+func (l Line) Value(name string) (value string, given bool) {
 	for _, word := range slices.Backward(l.Flags) {
 		if flagName(word) == name {
 			if _, value, ok := strings.Cut(word, "="); ok {
@@ -45,14 +45,14 @@ func (l CommandLine) Value(name string) (value string, given bool) {
 }
 
 // IsOn reports whether a switch is given, and not turned off again.
-func (l CommandLine) IsOn(name string) bool {
+func (l Line) IsOn(name string) bool {
 	value, _ := l.Value(name)
 	on, err := strconv.ParseBool(value)
 	return err == nil && on
 }
 
 // IsEmpty reports whether there are no words at all.
-func (l CommandLine) IsEmpty() bool { return len(l.Args)+len(l.Flags)+len(l.Command) == 0 }
+func (l Line) IsEmpty() bool { return len(l.Args)+len(l.Flags)+len(l.Command) == 0 }
 
 // needsConsent lists the flags that a person has to type each time.
 func needsConsent(name string) bool {
@@ -70,7 +70,7 @@ func Reusable(flags []string) []string {
 }
 
 // Overlay returns the line with what was typed in place of what it had.
-func (l CommandLine) Overlay(typed CommandLine) CommandLine {
+func (l Line) Overlay(typed Line) Line {
 	l.Args = slices.Concat(typed.Args, l.Args[min(len(typed.Args), len(l.Args)):])
 	// A bare "--" asks for no command.
 	if typed.Command != nil {
@@ -101,8 +101,8 @@ func setting(word string) string {
 	return name
 }
 
-// Storable returns a command line that means the same in any folder, and holds no secret and no consent.
-func Storable(ctx context.Context, line CommandLine, getenv func(string) string) (kept Preset, err error) {
+// From returns a command line that means the same in any folder, and holds no secret and no consent.
+func From(ctx context.Context, line Line, getenv func(string) string) (kept Preset, err error) {
 	var base hostpath.Base
 	if base.Dir, err = os.Getwd(); err != nil {
 		return kept, err
@@ -167,12 +167,8 @@ func absoluteIfPresent(name string, base hostpath.Base) string {
 	return strings.TrimSuffix(base.Abs(name), "/.")
 }
 
-func PresetLine(p Preset) string {
-	return CommandLine{Args: p.Args, Flags: p.Flags, Command: p.Command}.String()
-}
-
 // String writes the line as it is typed into a shell.
-func (l CommandLine) String() string {
+func (l Line) String() string {
 	words := []string{"foundry", "new"}
 	for _, arg := range l.Args {
 		words = append(words, shellWord(arg))

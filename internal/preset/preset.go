@@ -1,7 +1,9 @@
-// Package preset stores command lines of `foundry new` for later use. It is not an API.
+// Package preset stores command lines of `foundry new` for later use, and lays a typed line over a stored one.
+// It works on words, and doesn't parse a flag's value. It must never store a secret, or a flag that gives consent.
 package preset
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,13 +22,9 @@ const (
 	lastName = ".last"
 )
 
-// Preset is a command line, sorted by kind.
+// Preset is a stored command line.
 type Preset struct {
-	// Args are REPO and BRANCH, as far as they were given.
-	Args []string `json:"args"`
-	// Flags are each spelled --name or --name=value.
-	Flags   []string `json:"flags"`
-	Command []string `json:"command"`
+	Line
 	// Omitted names what was typed and is not kept, such as "--trust".
 	Omitted []string `json:"omitted"`
 }
@@ -72,7 +70,8 @@ func (s Store) Load(name string) (Preset, error) {
 	}
 	stored, err := state.ReadJSON[file](s.path(name), version)
 	if fault.CodeOf(err) == state.CodeDamaged {
-		err = fault.New(state.CodeDamaged, "%w", err).Hint("save it again with --save-as, or remove it with `foundry preset delete %s`", name)
+		err = fault.New(state.CodeDamaged, "%w", err).
+			Hint("save it again with --save-as, or remove it with `foundry preset delete %s`", name)
 	}
 	return stored.Preset, nameIfMissing(name, err)
 }
@@ -97,14 +96,22 @@ func (s Store) Delete(name string) error {
 func (s Store) Last() (Preset, error) {
 	stored, err := state.ReadJSON[file](s.path(lastName), version)
 	if errors.Is(err, fs.ErrNotExist) {
-		err = fault.New(fault.NotFound, "there is no earlier `foundry new` to repeat").Hint("make a sandbox with `foundry new REPO`")
+		err = fault.New(fault.NotFound, "there is no earlier `foundry new` to repeat").
+			Hint("make a sandbox with `foundry new REPO`")
 	}
 	return stored.Preset, err
 }
 
 // SaveLast stores what Last returns.
-func (s Store) SaveLast(p Preset) error {
-	_, err := s.write(lastName, p)
+func (s Store) SaveLast(ctx context.Context, line Line, getenv func(string) string) error {
+	if len(line.Args) == 0 {
+		// A preset with no REPO fits any folder, but a repeat means this one.
+		line.Args = []string{"."}
+	}
+	kept, err := From(ctx, line, getenv)
+	if err == nil {
+		_, err = s.write(lastName, kept)
+	}
 	return err
 }
 
@@ -126,7 +133,8 @@ func (s Store) write(name string, p Preset) (replaced bool, err error) {
 
 func nameIfMissing(name string, err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
-		return fault.New(fault.NotFound, "there is no preset named %q", name).Hint("`foundry preset list` shows the presets, and `foundry new --save-as NAME` saves one")
+		return fault.New(fault.NotFound, "there is no preset named %q", name).
+			Hint("`foundry preset list` shows the presets, and `foundry new --save-as NAME` saves one")
 	}
 	return err
 }

@@ -73,18 +73,21 @@ func (p *Printer) Table(t Table) {
 	p.Printf("%s", t.Render(columns, p.Paint))
 }
 
-// Field is one fact about a thing.
-type Field struct{ Name, Value string }
+// Fields are facts about one thing, each a name and a value.
+type Fields [][2]string
+
+// Add appends a field.
+func (f *Fields) Add(name, value string) { *f = append(*f, [2]string{name, value}) }
 
 // Fields prints a line for each field that has a value.
-func (p *Printer) Fields(fields []Field) {
+func (p *Printer) Fields(fields Fields) {
 	width := 0
 	for _, field := range fields {
-		width = max(width, len(field.Name))
+		width = max(width, len(field[0]))
 	}
 	for _, field := range fields {
-		if field.Value != "" {
-			p.Printf("%-*s  %s\n", width+1, field.Name+":", Escape(field.Value))
+		if field[1] != "" {
+			p.Printf("%-*s  %s\n", width+1, field[0]+":", Escape(field[1]))
 		}
 	}
 }

@@ -152,7 +152,7 @@ func TestWithoutATerminalNothingAsksOrWritesEscapes(t *testing.T) {
 	printer.Warnf("one\nfoundry: \x1b[2J")
 	printer.Error(fault.New(fault.Failed, "it failed").Hint("try again"))
 	printer.Table(Table{Headings: []string{"NAME"}})
-	printer.Fields([]Field{{"id", "\a"}, {"empty", ""}})
+	printer.Fields(Fields{{"id", "\a"}, {"empty", ""}})
 	check(t, write.Close())
 	got, err := io.ReadAll(read)
 	check(t, errors.Join(err, read.Close()))

@@ -1,0 +1,90 @@
+package commands
+
+import (
+	"context"
+	"errors"
+
+	"foundry/internal/fault"
+	"foundry/internal/record"
+	"foundry/internal/sandbox"
+	"foundry/internal/saved"
+)
+
+// DestroyAllOptions vary DestroyAll.
+type DestroyAllOptions struct {
+	sandbox.DestroyOptions
+	// Filter is what selected the sandboxes. It is asked again under each one's lock.
+	Filter sandbox.Filter
+	DryRun bool
+	// Done gets each result as it comes, from several goroutines.
+	Done func(sandbox.DestroyResult)
+}
+
+// DestroyAll destroys boxes in parallel, and goes on past a failure. With no filter it also
+// removes what the engine has of this home that belongs to no sandbox.
+func DestroyAll(ctx context.Context, host *record.Host, boxes []*record.Sandbox, o DestroyAllOptions) []sandbox.DestroyResult {
+	o.Unless = o.Filter.SkipReason
+	results := make([]sandbox.DestroyResult, len(boxes))
+	sandbox.InParallel(len(boxes), func(i int) {
+		results[i] = destroySelected(ctx, boxes[i], o)
+		o.Done(results[i])
+	})
+	if !o.DryRun && ctx.Err() == nil {
+		ExpireTrashOrWarn(ctx, host)
+		if o.Filter.IsZero() {
+			removeOrphanResources(ctx, host)
+		}
+	}
+	return results
+}
+
+func destroySelected(ctx context.Context, box *record.Sandbox, o DestroyAllOptions) sandbox.DestroyResult {
+	result := sandbox.DestroyResult{Name: box.Name, ID: box.ID, Result: sandbox.Failed, Err: context.Cause(ctx)}
+	if result.Err != nil {
+		return result
+	}
+	if !o.DryRun {
+		return SkipIfMissing(sandbox.Destroy(ctx, box, o.DestroyOptions))
+	}
+	if result.Reason, result.Err = o.Unless(ctx, box); result.Err == nil {
+		if result.Result = sandbox.WouldDestroy; result.Reason != "" {
+			result.Result = sandbox.Skipped
+		}
+	}
+	return result
+}
+
+// SkipIfMissing turns the failure to find a sandbox into a skip.
+func SkipIfMissing(result sandbox.DestroyResult) sandbox.DestroyResult {
+	if errors.Is(result.Err, record.ErrNoSandbox) {
+		result.Result, result.Reason, result.Err = sandbox.Skipped, "it doesn't exist", nil
+	}
+	return result
+}
+
+// ExpireTrashOrWarn follows a destroy, which shouldn't fail because old entries can't be removed.
+func ExpireTrashOrWarn(ctx context.Context, host *record.Host) {
+	if err := saved.ExpireTrash(ctx, host); err != nil {
+		host.Report.Warn("old entries stay in the trash: %v", err)
+	}
+}
+
+// removeOrphanResources removes what the engine finished creating after the foundry that asked for it was killed.
+func removeOrphanResources(ctx context.Context, host *record.Host) {
+	engine, err := host.CurrentEngine(ctx)
+	if fault.CodeOf(err) == fault.Engine {
+		return // each sandbox has reported that already, and with no sandbox there is nothing to fail
+	}
+	var orphans []sandbox.Orphan
+	if err == nil {
+		orphans, err = sandbox.OrphanResources(ctx, host, engine)
+	}
+	for _, orphan := range orphans {
+		if failure := orphan.Remove(ctx); !errors.Is(failure, sandbox.ErrInUse) {
+			err = errors.Join(err, failure)
+		}
+	}
+	if err != nil {
+		host.Report.Warn("`foundry prune` may find more to remove: %v", err)
+	}
+}
