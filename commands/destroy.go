@@ -57,11 +57,11 @@ func (opts *destroyOptions) run(ctx context.Context, env *Env, names []string) e
 			results[i] = sandbox.Destroy(ctx, box, opts.DestroyOptions)
 		}
 		if opts.force {
-			results[i] = SkipIfMissing(results[i])
+			results[i] = sandbox.SkipIfMissing(results[i])
 		}
 		printDestroyed(env, results[i])
 	})
-	ExpireTrashOrWarn(ctx, host)
+	sandbox.ExpireTrashOrWarn(ctx, host)
 	return endDestroy(ctx, env, host, results)
 }
 

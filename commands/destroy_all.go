@@ -10,7 +10,7 @@ import (
 )
 
 type destroyAllOptions struct {
-	DestroyAllOptions
+	sandbox.DestroyAllOptions
 	yes bool
 }
 
@@ -63,5 +63,5 @@ func (opts *destroyAllOptions) run(ctx context.Context, env *Env, _ []string) er
 		}
 	}
 	opts.Done = func(result sandbox.DestroyResult) { printDestroyed(env, result) }
-	return endDestroy(ctx, env, host, DestroyAll(ctx, host, boxes, opts.DestroyAllOptions))
+	return endDestroy(ctx, env, host, sandbox.DestroyAll(ctx, host, boxes, opts.DestroyAllOptions))
 }

@@ -3,7 +3,6 @@ package commands
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -13,7 +12,6 @@ import (
 	"foundry/internal/saved"
 	"foundry/internal/status"
 	"foundry/internal/terminal"
-	"foundry/worktree"
 )
 
 type listOptions struct {
@@ -72,7 +70,7 @@ func listSandboxes(ctx context.Context, env *Env, host *record.Host, opts *listO
 		}
 		return nil
 	}
-	infos := List(ctx, host, boxes)
+	infos := status.List(ctx, host, boxes)
 	printList(env, infos, sandboxTable(infos), "There are no sandboxes. `foundry new REPO` makes one.")
 	hasProblem := func(info record.Info) bool { return len(info.Problems) > 0 }
 	if at := slices.IndexFunc(infos, hasProblem); at >= 0 && !env.JSON {
@@ -80,27 +78,6 @@ func listSandboxes(ctx context.Context, env *Env, host *record.Host, opts *listO
 			infos[at].Name, infos[at].Status, infos[at].Problems[0].Message)
 	}
 	return nil
-}
-
-// List is Infos with each sandbox's work. It syncs the running sandboxes that have new commits,
-// since a gateway takes a moment to do that by itself.
-func List(ctx context.Context, host *record.Host, boxes []*record.Sandbox) []record.Info {
-	var infos []record.Info
-	var asking sync.WaitGroup
-	asking.Go(func() { infos = status.Infos(ctx, host, boxes) })
-	sandbox.InParallel(len(boxes), func(i int) {
-		if found, err := boxes[i].Checkout().SyncStatus(); err != nil || found.State != worktree.Pending {
-			return
-		}
-		if asking.Wait(); infos[i].Status == record.Running || infos[i].Status == record.Degraded {
-			brief, cancel := context.WithTimeout(ctx, 5*time.Second)
-			defer cancel()
-			sandbox.SyncOrWarn(brief, boxes[i])
-		}
-	})
-	asking.Wait()
-	status.AddWork(ctx, host, boxes, infos)
-	return infos
 }
 
 func listTrash(env *Env, host *record.Host, quiet bool) error {

@@ -9,6 +9,7 @@ import (
 	"foundry/internal/plan"
 	"foundry/internal/preset"
 	"foundry/internal/record"
+	"foundry/internal/run"
 	"foundry/internal/status"
 	"foundry/internal/timing"
 )
@@ -80,7 +81,7 @@ func (opts *newOptions) run(ctx context.Context, env *Env, args []string) error 
 		return opts.createMany(ctx, env, host)
 	}
 	attaching := env.streams.Interactive() && !opts.detach && !env.JSON
-	box, pending, err := NewSandbox(ctx, host, *request, attaching)
+	box, pending, err := run.NewSandbox(ctx, host, *request, attaching)
 	if err != nil {
 		return err
 	}

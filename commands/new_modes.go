@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"foundry/internal/fault"
@@ -12,15 +11,16 @@ import (
 	"foundry/internal/preset"
 	"foundry/internal/progress"
 	"foundry/internal/record"
+	"foundry/internal/run"
 	"foundry/internal/status"
 	"foundry/internal/timing"
 )
 
 // createMany is `new --count`.
 func (opts *newOptions) createMany(ctx context.Context, env *Env, host *record.Host) error {
-	host.Report = onceEach(host.Report)
+	host.Report = progress.OnceEach(host.Report)
 	var unsaved error
-	boxes, failures, err := NewSandboxes(ctx, host, opts.request, opts.count, func() {
+	boxes, failures, err := run.NewSandboxes(ctx, host, opts.request, opts.count, func() {
 		unsaved = remember(ctx, env, preset.Store{Home: host.Home}, opts.saveAs)
 	})
 	if err != nil {
@@ -92,17 +92,4 @@ func printTimings(env *Env, recorder *timing.Recorder) {
 		env.printer.Sayf("%-26s %6d %6d  %s", span.Name, span.Start.Milliseconds(), span.Length.Milliseconds(), bar)
 	}
 	env.printer.Sayf("%-26s %6s %6d", "total", "", total.Milliseconds())
-}
-
-// onceEach passes on no note or warning twice.
-func onceEach(report progress.Reporter) progress.Reporter {
-	var said sync.Map
-	return func(event progress.Event) {
-		if event.Kind == progress.Note || event.Kind == progress.Warning {
-			if _, again := said.LoadOrStore(event, true); again {
-				return
-			}
-		}
-		report(event)
-	}
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"foundry/internal/record"
 	"foundry/internal/run"
 	"foundry/internal/terminal"
 )
@@ -36,18 +35,6 @@ func waitCommand(env *Env) *cli.Command {
 		BashComplete: env.completeEach(env.sandboxNames),
 		Action:       env.action(1, many, opts.run),
 	}
-}
-
-// openAll returns all the named sandboxes, or none.
-func (e *Env) openAll(ctx context.Context, names []string) (boxes []*record.Sandbox, err error) {
-	names = distinct(names)
-	boxes = make([]*record.Sandbox, len(names))
-	for i, name := range names {
-		if boxes[i], err = e.open(ctx, name); err != nil {
-			return nil, err
-		}
-	}
-	return boxes, nil
 }
 
 func (opts *waitOptions) run(ctx context.Context, env *Env, names []string) error {

@@ -5,6 +5,7 @@ package progress
 import (
 	"fmt"
 	"strings"
+	"sync"
 )
 
 // Kind says how much an event matters.
@@ -53,5 +54,18 @@ func (r Reporter) Waiting(what string) func() {
 func (r Reporter) send(kind Kind, text string) {
 	if r != nil {
 		r(Event{kind, text})
+	}
+}
+
+// OnceEach passes on no note or warning twice.
+func OnceEach(report Reporter) Reporter {
+	var said sync.Map
+	return func(event Event) {
+		if event.Kind == Note || event.Kind == Warning {
+			if _, again := said.LoadOrStore(event, true); again {
+				return
+			}
+		}
+		report(event)
 	}
 }

@@ -1,4 +1,4 @@
-package commands
+package run
 
 import (
 	"context"
@@ -6,7 +6,6 @@ import (
 
 	"foundry/internal/plan"
 	"foundry/internal/record"
-	"foundry/internal/run"
 	"foundry/internal/sandbox"
 )
 
@@ -18,7 +17,7 @@ func NewSandbox(
 	if box, err = sandbox.Create(ctx, host, request); err != nil || len(request.Command) == 0 {
 		return box, nil, err
 	}
-	begun, err := run.BeginSession(ctx, box, request.Command, attaching)
+	begun, err := BeginSession(ctx, box, request.Command, attaching)
 	if err != nil {
 		// Nothing has run in it, so there is nothing to save.
 		undone := sandbox.Destroy(context.WithoutCancel(ctx), box, sandbox.DestroyOptions{Purge: true})

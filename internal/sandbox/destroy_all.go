@@ -1,4 +1,4 @@
-package commands
+package sandbox
 
 import (
 	"context"
@@ -6,26 +6,25 @@ import (
 
 	"foundry/internal/fault"
 	"foundry/internal/record"
-	"foundry/internal/sandbox"
 	"foundry/internal/saved"
 )
 
 // DestroyAllOptions vary DestroyAll.
 type DestroyAllOptions struct {
-	sandbox.DestroyOptions
+	DestroyOptions
 	// Filter is what selected the sandboxes. It is asked again under each one's lock.
-	Filter sandbox.Filter
+	Filter Filter
 	DryRun bool
 	// Done gets each result as it comes, from several goroutines.
-	Done func(sandbox.DestroyResult)
+	Done func(DestroyResult)
 }
 
 // DestroyAll destroys boxes in parallel, and goes on past a failure. With no filter it also
 // removes what the engine has of this home that belongs to no sandbox.
-func DestroyAll(ctx context.Context, host *record.Host, boxes []*record.Sandbox, o DestroyAllOptions) []sandbox.DestroyResult {
+func DestroyAll(ctx context.Context, host *record.Host, boxes []*record.Sandbox, o DestroyAllOptions) []DestroyResult {
 	o.Unless = o.Filter.SkipReason
-	results := make([]sandbox.DestroyResult, len(boxes))
-	sandbox.InParallel(len(boxes), func(i int) {
+	results := make([]DestroyResult, len(boxes))
+	InParallel(len(boxes), func(i int) {
 		results[i] = destroySelected(ctx, boxes[i], o)
 		o.Done(results[i])
 	})
@@ -38,26 +37,26 @@ func DestroyAll(ctx context.Context, host *record.Host, boxes []*record.Sandbox,
 	return results
 }
 
-func destroySelected(ctx context.Context, box *record.Sandbox, o DestroyAllOptions) sandbox.DestroyResult {
-	result := sandbox.DestroyResult{Name: box.Name, ID: box.ID, Result: sandbox.Failed, Err: context.Cause(ctx)}
+func destroySelected(ctx context.Context, box *record.Sandbox, o DestroyAllOptions) DestroyResult {
+	result := DestroyResult{Name: box.Name, ID: box.ID, Result: Failed, Err: context.Cause(ctx)}
 	if result.Err != nil {
 		return result
 	}
 	if !o.DryRun {
-		return SkipIfMissing(sandbox.Destroy(ctx, box, o.DestroyOptions))
+		return SkipIfMissing(Destroy(ctx, box, o.DestroyOptions))
 	}
 	if result.Reason, result.Err = o.Unless(ctx, box); result.Err == nil {
-		if result.Result = sandbox.WouldDestroy; result.Reason != "" {
-			result.Result = sandbox.Skipped
+		if result.Result = WouldDestroy; result.Reason != "" {
+			result.Result = Skipped
 		}
 	}
 	return result
 }
 
 // SkipIfMissing turns the failure to find a sandbox into a skip.
-func SkipIfMissing(result sandbox.DestroyResult) sandbox.DestroyResult {
+func SkipIfMissing(result DestroyResult) DestroyResult {
 	if errors.Is(result.Err, record.ErrNoSandbox) {
-		result.Result, result.Reason, result.Err = sandbox.Skipped, "it doesn't exist", nil
+		result.Result, result.Reason, result.Err = Skipped, "it doesn't exist", nil
 	}
 	return result
 }
@@ -75,12 +74,12 @@ func removeOrphanResources(ctx context.Context, host *record.Host) {
 	if fault.CodeOf(err) == fault.Engine {
 		return // each sandbox has reported that already, and with no sandbox there is nothing to fail
 	}
-	var orphans []sandbox.Orphan
+	var orphans []Orphan
 	if err == nil {
-		orphans, err = sandbox.OrphanResources(ctx, host, engine)
+		orphans, err = OrphanResources(ctx, host, engine)
 	}
 	for _, orphan := range orphans {
-		if failure := orphan.Remove(ctx); !errors.Is(failure, sandbox.ErrInUse) {
+		if failure := orphan.Remove(ctx); !errors.Is(failure, ErrInUse) {
 			err = errors.Join(err, failure)
 		}
 	}
