@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// Verdict is the judgement of a command and of all that it would run.
-type Verdict struct {
+// Judgement is the judgement of a command and of all that it would run.
+type Judgement struct {
 	// Decision is the strictest of the parts'. It is Allow only if all of them are allowed.
 	Decision Decision `json:"decision"`
 	Reason   string   `json:"reason,omitempty"`
@@ -31,7 +31,7 @@ type Part struct {
 }
 
 // Judge applies rules to a command.
-func Judge(rules []Rule, args []string) Verdict {
+func Judge(rules []Rule, args []string) Judgement {
 	words := make([]word, len(args))
 	for i, arg := range args {
 		words[i] = word{text: arg, known: true}
@@ -39,27 +39,27 @@ func Judge(rules []Rule, args []string) Verdict {
 	var found finder
 	found.command(words, 0)
 	restricted := slices.ContainsFunc(rules, func(r Rule) bool { return r.Decision != Allow })
-	verdict := Verdict{Decision: Allow, Trusted: true}
+	judgement := Judgement{Decision: Allow, Trusted: true}
 	for _, c := range found.calls {
 		part := c.judge(rules)
 		if part.Unjudged != "" && restricted && part.Decision.strictness() < Prompt.strictness() {
 			part.Decision, part.Rule = Prompt, nil
 		}
-		verdict.Parts = append(verdict.Parts, part)
+		judgement.Parts = append(judgement.Parts, part)
 		if part.Decision == "" && c.transparent {
 			continue
 		}
-		verdict.Trusted = verdict.Trusted && (part.Decision == Allow || part.Decision == "" && part.ReadOnly)
-		if part.Decision.strictness() > verdict.Decision.strictness() {
-			verdict.Decision, verdict.Rule, verdict.Reason = part.Decision, part.Rule, part.reason()
+		judgement.Trusted = judgement.Trusted && (part.Decision == Allow || part.Decision == "" && part.ReadOnly)
+		if part.Decision.strictness() > judgement.Decision.strictness() {
+			judgement.Decision, judgement.Rule, judgement.Reason = part.Decision, part.Rule, part.reason()
 		}
 	}
 	at := slices.IndexFunc(rules, func(r Rule) bool { return r.Approved && slices.Equal(r.Prefix, args) })
-	if at >= 0 && verdict.Decision != Forbid {
-		verdict.Decision, verdict.Rule, verdict.Trusted = Allow, &rules[at], true
-		verdict.Reason = "exactly this command was approved for always"
+	if at >= 0 && judgement.Decision != Forbid {
+		judgement.Decision, judgement.Rule, judgement.Trusted = Allow, &rules[at], true
+		judgement.Reason = "exactly this command was approved for always"
 	}
-	return verdict
+	return judgement
 }
 
 func (c call) judge(rules []Rule) Part {

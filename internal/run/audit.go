@@ -18,16 +18,16 @@ const maxProgramName = 24
 
 // commandLog writes one command's events to the audit log.
 type commandLog struct {
-	dir     string
-	verdict cmdrule.Verdict
-	started bool
+	dir       string
+	judgement cmdrule.Judgement
+	started   bool
 }
 
 // programs is all that the log says of a command. No pattern tells a password
 // from another argument, so it holds no argument at all.
 func (l *commandLog) programs() string {
 	var names []string
-	for _, part := range l.verdict.Parts {
+	for _, part := range l.judgement.Parts {
 		name := part.Program
 		if len(name) > maxProgramName || strings.ContainsFunc(name, func(r rune) bool {
 			return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._+-[:", r)
@@ -43,7 +43,7 @@ func (l *commandLog) programs() string {
 
 func (l *commandLog) write(event audit.Event, what string) error {
 	event.Detail = l.programs() + ": " + what
-	if rule := l.verdict.Rule; rule != nil && !rule.Approved && event.Kind == audit.Exec {
+	if rule := l.judgement.Rule; rule != nil && !rule.Approved && event.Kind == audit.Exec {
 		event.Rule = rule.String()
 	}
 	// The folder is gone if the sandbox was destroyed meanwhile.
@@ -80,7 +80,7 @@ func (l *commandLog) end(r Result, failure error) error {
 
 func (l *commandLog) refusal(code fault.Code) error {
 	reason := string(code)
-	if l.verdict.Decision == cmdrule.Forbid {
+	if l.judgement.Decision == cmdrule.Forbid {
 		reason = "forbidden"
 	}
 	return l.write(audit.Event{Kind: audit.Exec, Denied: true, Reason: reason}, reason)

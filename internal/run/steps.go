@@ -16,29 +16,29 @@ import (
 type execution struct {
 	Runner
 	Request
-	place   Place
-	verdict cmdrule.Verdict
-	log     commandLog
-	answers answerStore
-	input   *inputReplay
-	vault   *redact.Vault
+	place     Place
+	judgement cmdrule.Judgement
+	log       commandLog
+	answers   answerStore
+	input     *inputReplay
+	vault     *redact.Vault
 	// allowed are the denials that a person has lifted so far.
 	allowed []Denial
 	result  Result
 }
 
 // CheckRules is the verdict on a command under an approval policy. Its decision is never empty.
-func CheckRules(rules []cmdrule.Rule, approval Approval, args []string) cmdrule.Verdict {
-	verdict := cmdrule.Judge(rules, args)
+func CheckRules(rules []cmdrule.Rule, approval Approval, args []string) cmdrule.Judgement {
+	judgement := cmdrule.Judge(rules, args)
 	switch {
-	case verdict.Decision == "" && approval == Untrusted && !verdict.Trusted:
-		verdict.Decision, verdict.Reason = cmdrule.Prompt, "it is not known to only read"
-	case verdict.Decision == "":
-		verdict.Decision, verdict.Reason = cmdrule.Allow, "no rule stands against it"
-	case verdict.Reason == "":
-		verdict.Reason = "a rule allows each of its commands"
+	case judgement.Decision == "" && approval == Untrusted && !judgement.Trusted:
+		judgement.Decision, judgement.Reason = cmdrule.Prompt, "it is not known to only read"
+	case judgement.Decision == "":
+		judgement.Decision, judgement.Reason = cmdrule.Allow, "no rule stands against it"
+	case judgement.Reason == "":
+		judgement.Reason = "a rule allows each of its commands"
 	}
-	return verdict
+	return judgement
 }
 
 func (e *execution) run(ctx context.Context) (Result, error) {
@@ -49,8 +49,8 @@ func (e *execution) run(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	e.Approval, e.Level = cmp.Or(e.Approval, Never), cmp.Or(e.Level, WorkspaceWrite)
-	e.verdict = CheckRules(cmdrule.In(e.place.Origin, e.place.rules), e.Approval, e.Args)
-	e.log = commandLog{dir: e.place.RecordDir, verdict: e.verdict}
+	e.judgement = CheckRules(cmdrule.In(e.place.Origin, e.place.rules), e.Approval, e.Args)
+	e.log = commandLog{dir: e.place.RecordDir, judgement: e.judgement}
 	e.answers = answerStore{dir: e.place.RecordDir, folder: cmp.Or(e.Dir, e.place.Workdir), args: e.Args}
 	if e.Approval.asksAfterDenial() {
 		e.input = newInputReplay(e.Stdin)
@@ -70,13 +70,13 @@ func (e *execution) run(ctx context.Context) (Result, error) {
 // admit returns nil if the command may have its first attempt, or at FullAccess may go on to ask for it.
 func (e *execution) admit(ctx context.Context) error {
 	switch {
-	case e.verdict.Decision == cmdrule.Forbid:
-		return fault.New(fault.Refused, "the command is forbidden: %s", e.verdict.Reason).
+	case e.judgement.Decision == cmdrule.Forbid:
+		return fault.New(fault.Refused, "the command is forbidden: %s", e.judgement.Reason).
 			Hint("`foundry policy check -- COMMAND` explains the verdict")
 	case e.Level == FullAccess:
 		return nil
-	case e.verdict.Decision == cmdrule.Prompt:
-		if err := e.require(ctx, e.question(approvals.AskCommand, "", e.verdict.Reason)); err != nil {
+	case e.judgement.Decision == cmdrule.Prompt:
+		if err := e.require(ctx, e.question(approvals.AskCommand, "", e.judgement.Reason)); err != nil {
 			return err
 		}
 	}

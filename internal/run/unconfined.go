@@ -20,8 +20,8 @@ func (e *execution) runUnconfined(ctx context.Context) error {
 	}
 	q := e.question(approvals.AskUnconfined, "", "its caller asks for that")
 	// This question shows the whole command, so it stands for the rules' question too.
-	if e.verdict.Decision == cmdrule.Prompt {
-		q.Reason += ", and " + e.verdict.Reason
+	if e.judgement.Decision == cmdrule.Prompt {
+		q.Reason += ", and " + e.judgement.Reason
 	}
 	if e.Approval == Never {
 		return e.require(ctx, q)
