@@ -122,7 +122,7 @@ func TestReplaceLogins(t *testing.T) {
 }
 
 func TestInEnvFile(t *testing.T) {
-	got := InEnvFile([]byte("\ufeffexport API_TOKEN = 'abcd efgh'\r\n" + `PORT=3000
+	got := InEnvFile([]byte("\ufeffexport API_TOKEN = 'abcd efgh'\r\nPORT=3000\rMAC_SECRET=abcdefghij" + `
 # OLD_SECRET=abcdefghij
 DATABASE_URL=postgres://app:s3cret@db/app
 SITE_URL=https://example.com/
@@ -139,7 +139,8 @@ PEM="-----BEGIN PRIVATE KEY-----
 MIIKey9TOKEN==
 -----END PRIVATE KEY-----"
 `))
-	if want := []string{"API_TOKEN", "DATABASE_URL", "MODEL", "SALT", "PEM"}; !slices.Equal(got, want) {
+	want := []string{"API_TOKEN", "MAC_SECRET", "DATABASE_URL", "MODEL", "SALT", "PEM"}
+	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

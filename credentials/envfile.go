@@ -19,7 +19,8 @@ func InEnvFile(content []byte) (names []string) {
 	// Names get printed, so the pattern is strict: the padded last line of a PEM block
 	// has the shape NAME=, and only its empty value tells it apart.
 	assignment := regexp.MustCompile(`^\s*(?:export )?\s*([\pL\p{Nd}_.-]+)\s*=(.*)`)
-	for line := range strings.Lines(string(parse.Decode(content))) {
+	isLineEnd := func(c rune) bool { return c == '\n' || c == '\r' }
+	for line := range strings.FieldsFuncSeq(string(parse.Decode(content)), isLineEnd) {
 		parts := assignment.FindStringSubmatch(line)
 		if parts != nil && isSecretEntry(parts[1], unquote(parts[2])) && !slices.Contains(names, parts[1]) {
 			names = append(names, parts[1])

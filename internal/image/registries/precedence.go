@@ -58,11 +58,9 @@ func (a *Access) YieldToProject(getenv func(string) string, dirs []string, read 
 	} {
 		setsIt := func(dir string) bool {
 			text, err := read(path.Join(dir, own.file))
-			if err == nil {
-				text, err = parse.Text(text)
-			}
+			lines := strings.ReplaceAll(string(parse.Decode(text)), "\r", "\n")
 			// Reporting a file that can't be read is left to its own tool.
-			return err == nil && regexp.MustCompile(own.setting).Match(text)
+			return err == nil && regexp.MustCompile(own.setting).MatchString(lines)
 		}
 		if a.Env[own.variable] != "" && slices.ContainsFunc(dirs, setsIt) {
 			a.take(own.variable, getenv)

@@ -42,6 +42,7 @@ func TestTheUsersRegistriesGoWhereAProjectCanOverrideThem(t *testing.T) {
 func TestAVariableYieldsToAProjectsOwnRegistry(t *testing.T) {
 	for _, c := range []struct{ file, content, gone string }{
 		{".npmrc", "registry = https://own.example\r\n", npmVariable},
+		{".npmrc", "# caf\xe9\rregistry=https://own.example\r", npmVariable},
 		{".npmrc", "# registry=https://own.example\n@shop:registry=https://own.example\n", ""},
 		{".yarnrc.yml", "nodeLinker: pnp\nnpmRegistryServer: https://own.example\n", yarnVariable},
 		{".yarnrc.yml", "npmScopes:\n  shop:\n    npmRegistryServer: https://own.example\n", ""},
