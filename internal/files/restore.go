@@ -40,7 +40,7 @@ func mendIndex(ctx context.Context, c worktree.Checkout) error {
 
 // Restore fills a worktree that Add has made at the snapshot's HostCommit. The
 // caller may have given unpacker sections of its own, and closes it.
-func Restore(ctx context.Context, c worktree.Checkout, unpacker *safefs.Unpacker, archive string, snapshot snapshot.Manifest) error {
+func Restore(ctx context.Context, c worktree.Checkout, unpacker *safefs.Unpacker, archive io.Reader, snapshot snapshot.Manifest) error {
 	if err := unpack(ctx, c, unpacker, archive, snapshot, places{c.Dir(), c.SandboxGitDir(), c.HostGitDir()}); err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ func Restore(ctx context.Context, c worktree.Checkout, unpacker *safefs.Unpacker
 // places are the folders that a snapshot is unpacked into.
 type places struct{ files, private, admin string }
 
-func unpack(ctx context.Context, c worktree.Checkout, unpacker *safefs.Unpacker, archive string, manifest snapshot.Manifest, to places) (err error) {
+func unpack(ctx context.Context, c worktree.Checkout, unpacker *safefs.Unpacker, archive io.Reader, manifest snapshot.Manifest, to places) (err error) {
 	base := &git.Tree{Repo: c.Mirror.Work()}
 	if manifest.Base != "" {
 		if base, err = c.Mirror.Tree(ctx, manifest.Base); err != nil {

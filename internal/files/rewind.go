@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"path"
 	"path/filepath"
 	"strings"
@@ -24,7 +25,7 @@ func stagedIn(dir string) places {
 
 // Stage unpacks a snapshot below dir, which no sandbox can write, so that a
 // damaged one is found out before anything changes.
-func Stage(ctx context.Context, c worktree.Checkout, dir, archive string, snapshot snapshot.Manifest) error {
+func Stage(ctx context.Context, c worktree.Checkout, dir string, archive io.Reader, snapshot snapshot.Manifest) error {
 	var unpacker safefs.Unpacker
 	err := unpack(ctx, c, &unpacker, archive, snapshot, stagedIn(dir))
 	return errors.Join(err, unpacker.Close())

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"os"
@@ -48,7 +49,7 @@ func roundTrip(t *testing.T, f worktreetest.Fataler, mirror *worktree.Mirror, tr
 	worktreetest.NoError(f, Populate(ctx, c, worktree.Layout{Tree: tree, Branch: "work"}))
 	worktreetest.NoError(f, safefs.In(c.Dir(), func(root *safefs.Root) error { edit(root); return nil }))
 	before = describeFiles(t, f, c.Dir())
-	archive := mirror.Home.Path("saved.tar.gz")
+	archive := new(bytes.Buffer)
 	worktreetest.NoError(f, safefs.WriteArchive(archive, func(a *safefs.Archive) (err error) {
 		snapshot, err = Save(ctx, c, a, tree.Commit, nil)
 		return err

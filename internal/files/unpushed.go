@@ -25,7 +25,7 @@ const mostKeptTips = 100
 
 // KeepUnpushed puts each branch or HEAD of a saved checkout that was neither pushed nor
 // merged on a branch below kept/, and returns those. scratch is an empty host-only folder.
-func KeepUnpushed(ctx context.Context, c worktree.Checkout, scratch, archive string, saved snapshot.Manifest) ([]string, error) {
+func KeepUnpushed(ctx context.Context, c worktree.Checkout, scratch string, archive io.Reader, saved snapshot.Manifest) ([]string, error) {
 	gitDir := filepath.Join(scratch, snapshot.SectionPrivate)
 	var unpacker safefs.Unpacker
 	_, err := unpacker.Section(snapshot.SectionPrivate, gitDir)

@@ -1,7 +1,7 @@
 package files
 
 import (
-	"path/filepath"
+	"bytes"
 	"testing"
 
 	"foundry/internal/safefs"
@@ -16,7 +16,7 @@ func TestAnUnpushedHeadIsKeptThoughItStandsInForTheBase(t *testing.T) {
 		func() string { return p.Base },
 		func() string { return box.CommitWork("echo 2 >a") },
 	} {
-		base, file := tip(), filepath.Join(t.TempDir(), "archive")
+		base, file := tip(), new(bytes.Buffer)
 		var saved snapshot.Manifest
 		worktreetest.NoError(t, safefs.WriteArchive(file, func(archive *safefs.Archive) (err error) {
 			saved, err = Save(t.Context(), box.Checkout, archive, base, nil)

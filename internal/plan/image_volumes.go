@@ -8,11 +8,11 @@ import (
 
 	"foundry/internal/backend"
 	"foundry/internal/fault"
+	"foundry/internal/files"
 	"foundry/internal/hostpath"
 	"foundry/internal/project/services"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
-	"foundry/internal/saved"
 	"foundry/state"
 )
 
@@ -55,7 +55,7 @@ func (p *Plan) adoptImageVolumes() error {
 
 // inCache reports whether a path of the home lies in a folder that the trash leaves out anyway.
 func inCache(name string) bool {
-	return name != "." && (saved.IsCache(safefs.Entry{Path: name}) || inCache(path.Dir(name)))
+	return name != "." && (files.IsCache(safefs.Entry{Path: name}) || inCache(path.Dir(name)))
 }
 
 func (p *Plan) HidesWork(target string) error {

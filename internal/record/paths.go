@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"foundry/internal/fault"
+	"foundry/internal/files"
 	"foundry/internal/hostpath"
 	"foundry/internal/safefs"
 	"foundry/worktree"
@@ -58,13 +59,13 @@ func (box *Sandbox) Checkout() worktree.Checkout {
 	return worktree.Checkout{Mirror: worktree.MirrorOf(box.Host.Home, box.Source), ID: box.ID, Name: box.Name}
 }
 
-const (
-	CheckpointsFolder = "checkpoints"
-	CheckpointFile    = "checkpoint.json"
-	CheckpointVersion = 2
-	// ScratchFolder holds what is being written or removed, under the checkpoint lock.
-	ScratchFolder = "scratch"
-)
+// ScratchFolder, in a sandbox's folder, holds what is being written or removed.
+const ScratchFolder = "scratch"
+
+// Files returns the sandbox's workspace, git directory and home.
+func (box *Sandbox) Files() files.Files {
+	return files.Shared{Checkout: box.Checkout(), Home: box.HomeDir(), Records: box.Path(), Report: box.Host.Report}
+}
 
 // HostFolder is where the host has the workspace, or the home.
 func (box *Sandbox) HostFolder(guestFolder string) string {

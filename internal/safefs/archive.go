@@ -40,14 +40,9 @@ func (a *Archive) Walk(ctx context.Context, dir string, visit func(Entry) error)
 // Limit makes Add fail once the archive's content would pass limit bytes. 0 is no limit.
 func (a *Archive) Limit(limit int64) { a.limit = limit }
 
-// WriteArchive creates the archive at path and makes its content durable.
-func WriteArchive(path string, fill func(*Archive) error) (err error) {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, f.Close()) }()
-	buffer := bufio.NewWriterSize(f, 1<<16)
+// WriteArchive writes a compressed archive of what fill adds.
+func WriteArchive(to io.Writer, fill func(*Archive) error) error {
+	buffer := bufio.NewWriterSize(to, 1<<16)
 	zip, err := gzip.NewWriterLevel(buffer, gzip.BestSpeed)
 	if err != nil {
 		return err
@@ -56,7 +51,7 @@ func WriteArchive(path string, fill func(*Archive) error) (err error) {
 	if err := fill(archive); err != nil {
 		return err
 	}
-	for _, finish := range []func() error{archive.tar.Close, zip.Close, buffer.Flush, f.Sync} {
+	for _, finish := range []func() error{archive.tar.Close, zip.Close, buffer.Flush} {
 		if err := finish(); err != nil {
 			return err
 		}

@@ -8,7 +8,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"syscall"
 	"testing"
 )
@@ -37,7 +36,7 @@ func TestAnySparseFileIsCopiedAndArchivedWithItsHoles(t *testing.T) {
 		f := sparseFile(t, fmt.Sprint(from, "/", n), size, offsets...)
 		check(t, In(copied, func(root *Root) error { return root.Copy(t.Context(), fmt.Sprint(n), f, 0o644) }))
 	}
-	archive := filepath.Join(t.TempDir(), "a.tar.gz")
+	archive := new(bytes.Buffer)
 	check(t, WriteArchive(archive, func(a *Archive) error {
 		a.Limit(2 << 20) // holes don't count
 		return errors.Join(a.AddTree(t.Context(), "unwanted", from, nil), a.AddTree(t.Context(), "s", from, nil))
@@ -84,10 +83,10 @@ func TestSameContentReadsNoHole(t *testing.T) {
 }
 
 func TestTheReadOfOneFileEndsWithItsContext(t *testing.T) {
-	dir, archive := t.TempDir(), filepath.Join(t.TempDir(), "a.tar.gz")
+	dir, archive := t.TempDir(), new(bytes.Buffer)
 	check(t, os.WriteFile(dir+"/file", make([]byte, 1<<20), 0o644))
 	ctx, cancel := context.WithCancel(t.Context())
-	err := WriteArchive(archive, func(a *Archive) error {
+	err := WriteArchive(io.Discard, func(a *Archive) error {
 		return a.AddTree(ctx, "s", dir, func(Entry) bool { cancel(); return false })
 	})
 	if !errors.Is(err, context.Canceled) {

@@ -1,6 +1,7 @@
 package safefs
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
@@ -42,18 +43,16 @@ func TestNoSymlinkOrSpecialFileIsFollowed(t *testing.T) {
 
 func TestADamagedArchiveIsNoticed(t *testing.T) {
 	dir := t.TempDir()
-	path := filepath.Join(t.TempDir(), "a.tar.gz")
+	archive := new(bytes.Buffer)
 	check(t, os.WriteFile(filepath.Join(dir, "file"), []byte("content"), 0o644))
-	check(t, WriteArchive(path, func(a *Archive) error { return a.AddTree(t.Context(), "s", dir, nil) }))
-	check(t, new(Unpacker).Unpack(t.Context(), path, nil))
-	data, err := os.ReadFile(path)
-	check(t, err)
-	check(t, os.WriteFile(path, data[:len(data)-4], 0o644))
-	if new(Unpacker).Unpack(t.Context(), path, nil) == nil {
+	check(t, WriteArchive(archive, func(a *Archive) error { return a.AddTree(t.Context(), "s", dir, nil) }))
+	cut := bytes.NewReader(archive.Bytes()[:archive.Len()-4])
+	check(t, new(Unpacker).Unpack(t.Context(), archive, nil))
+	if new(Unpacker).Unpack(t.Context(), cut, nil) == nil {
 		t.Error("a cut archive unpacks")
 	}
-	check(t, WriteArchive(path, func(a *Archive) error { return a.Note("s", "../outside") }))
-	if new(Unpacker).Unpack(t.Context(), path, nil) == nil {
+	check(t, WriteArchive(archive, func(a *Archive) error { return a.Note("s", "../outside") }))
+	if new(Unpacker).Unpack(t.Context(), archive, nil) == nil {
 		t.Error("a member that leads outside unpacks")
 	}
 }

@@ -51,15 +51,10 @@ func (u *Unpacker) Section(section, dir string) (*Root, error) {
 
 // Unpack extracts the members of the chosen sections. It calls seen, which may
 // be nil, for every member of every section.
-func (u *Unpacker) Unpack(ctx context.Context, path string, seen func(section, name string)) (err error) {
-	f, err := os.Open(path)
+func (u *Unpacker) Unpack(ctx context.Context, from io.Reader, seen func(section, name string)) error {
+	zip, err := gzip.NewReader(bufio.NewReaderSize(from, 1<<16))
 	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, f.Close()) }()
-	zip, err := gzip.NewReader(bufio.NewReaderSize(f, 1<<16))
-	if err != nil {
-		return fmt.Errorf("read %s: %w", path, err)
+		return fmt.Errorf("read the archive: %w", err)
 	}
 	stream := Interruptible(ctx, zip)
 	members := &memberReader{Reader: tar.NewReader(stream)}
@@ -75,14 +70,14 @@ func (u *Unpacker) Unpack(ctx context.Context, path string, seen func(section, n
 			return context.Cause(ctx)
 		}
 		if err != nil {
-			return fmt.Errorf("read %s: %w", path, err)
+			return fmt.Errorf("read the archive: %w", err)
 		}
 		if header.PAXRecords[offsetRecord] != "" {
 			continue // the data of a file that was left out
 		}
 		section, name, _ := strings.Cut(strings.TrimSuffix(header.Name, "/"), "/")
 		if !filepath.IsLocal(name) {
-			return fmt.Errorf("read %s: the member %q leads outside", path, header.Name)
+			return fmt.Errorf("read the archive: the member %q leads outside", header.Name)
 		}
 		if seen != nil {
 			seen(section, name)

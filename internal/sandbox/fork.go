@@ -32,8 +32,11 @@ func Fork(ctx context.Context, box *record.Sandbox, name string) (*record.Sandbo
 			return nil, err
 		}
 	}
-	if box.Checkout().Rebasing() {
-		return nil, fault.New(fault.Refused, "a rebase is under way in %s, and would end on its branch and not the fork's", box.Name).Hint("finish or abort it first")
+	if head, err := box.Files().Head(ctx); err != nil {
+		return nil, box.ExplainLoss(err)
+	} else if head.Rebasing {
+		return nil, fault.New(fault.Refused, "a rebase is under way in %s, and would end on its branch and not the fork's",
+			box.Name).Hint("finish or abort it first")
 	}
 	if _, err := box.VerifiedEngine(ctx); err != nil {
 		return nil, err
@@ -59,7 +62,7 @@ func Fork(ctx context.Context, box *record.Sandbox, name string) (*record.Sandbo
 }
 
 // forkFrom first makes a whole, stopped sandbox, as a restore does.
-func forkFrom(ctx context.Context, box *record.Sandbox, parent *record.Sandbox, renew *strings.Replacer) error {
+func forkFrom(ctx context.Context, box, parent *record.Sandbox, renew *strings.Replacer) error {
 	box.Host.Report.Step("Forking %s as %s", parent.Name, box.Name)
 	if err := withCopyIntent(ctx, box, "fork", "", func() error { return copyFrom(ctx, box, parent, renew) }); err != nil {
 		return err
@@ -79,61 +82,51 @@ func forkFrom(ctx context.Context, box *record.Sandbox, parent *record.Sandbox, 
 	return nil
 }
 
-func copyFrom(ctx context.Context, box *record.Sandbox, parent *record.Sandbox, renew *strings.Replacer) error {
-	err := inScratch(box, "fork", func(dir string) error {
-		archive := filepath.Join(dir, saved.ArchiveFile)
-		var snapshot snapshot.Manifest
-		err := Locked(ctx, parent, func() (err error) {
-			if parent.Damage != nil {
-				return parent.Damage
-			}
-			snapshot, err = saveLive(ctx, parent, archive, func(archive *safefs.Archive) error {
-				return archive.AddTree(ctx, saved.SectionHome, parent.HomeDir(), func(entry safefs.Entry) bool {
-					return saved.IsCache(entry) || entry.Path == path.Dir(record.SessionLog)
-				})
-			})
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		if len(snapshot.Dropped) > 0 {
-			box.Host.Report.Note("ignored build output is not copied: %s", strings.Join(snapshot.Dropped, ", "))
-		}
-		return unpackFork(ctx, box, archive, snapshot)
-	})
-	if err := errors.Join(err, crashpoint.At("fork.files")); err != nil {
+func copyFrom(ctx context.Context, box, parent *record.Sandbox, renew *strings.Replacer) error {
+	scratch := box.Path(record.ScratchFolder, "fork")
+	copyFiles := func() error { return forkFiles(ctx, box, parent, filepath.Join(scratch, saved.ArchiveFile)) }
+	if err := errors.Join(saved.InScratch(scratch, copyFiles), crashpoint.At("fork.files")); err != nil {
 		return err
 	}
 	rules, err := gatewayd.ReadRules(parent.Path())
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(state.WriteJSON(box.Path(gatewayd.RulesFile), rules), renewPlaceholders(ctx, box, renew), box.Touch(), context.Cause(ctx)); err != nil {
+	err = errors.Join(state.WriteJSON(box.Path(gatewayd.RulesFile), rules), renewPlaceholders(ctx, box, renew))
+	if err := errors.Join(err, box.Touch(), context.Cause(ctx)); err != nil {
 		return err
 	}
 	return errors.Join(box.SaveReady(), crashpoint.At("fork.recorded"))
 }
 
-func unpackFork(ctx context.Context, box *record.Sandbox, archive string, snapshot snapshot.Manifest) (err error) {
-	checkout := box.Checkout()
-	if snapshot.HostHead != "" {
-		return fault.New(fault.Refused, "the host's worktree has left its branch").Hint("`foundry status` names the branch to switch back to")
-	}
-	if err := checkout.Add(ctx, snapshot.HostCommit(), box.Host.Report); err != nil {
+// forkFiles copies the parent's files by way of an archive.
+func forkFiles(ctx context.Context, box, parent *record.Sandbox, archive string) error {
+	var manifest snapshot.Manifest
+	err := Locked(ctx, parent, func() error {
+		if parent.Damage != nil {
+			return parent.Damage
+		}
+		return pauseIfNeeded(ctx, parent, func(running bool) (err error) {
+			options := files.SaveOptions{Home: true, SkipInHome: path.Dir(record.SessionLog), Running: running}
+			manifest, _, err = saved.WriteArchive(ctx, parent, archive, options)
+			return err
+		})
+	})
+	if err != nil {
 		return err
 	}
-	var unpacker safefs.Unpacker
-	if _, err = unpacker.Section(saved.SectionHome, box.HomeDir()); err == nil {
-		err = files.Restore(ctx, checkout, &unpacker, archive, snapshot)
+	if len(manifest.Dropped) > 0 {
+		box.Host.Report.Note("ignored build output is not copied: %s", strings.Join(manifest.Dropped, ", "))
 	}
-	if err == nil {
-		err = errors.Join(checkout.PinGitFile(), files.SwitchToNewBranch(checkout, box.Branch))
+	if manifest.HostHead != "" {
+		return fault.New(fault.Refused, "the host's worktree has left its branch").
+			Hint("`foundry status` names the branch to switch back to")
 	}
-	return errors.Join(err, unpacker.Close())
+	return loadFiles(ctx, box, archive, manifest, files.LoadOptions{NewBranch: true})
 }
 
-// renewPlaceholders rewrites the settings in which agents keep their key. Those are small, and lie near the top of the home.
+// renewPlaceholders rewrites the settings in which agents keep their key.
+// Those are small, and lie near the top of the home.
 func renewPlaceholders(ctx context.Context, box *record.Sandbox, renew *strings.Replacer) error {
 	const deepest, largest = 3, 4 << 20
 	if len(box.Settings.Gateway.Grants) == 0 {

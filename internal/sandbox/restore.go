@@ -5,9 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/netip"
-	"path/filepath"
-	"slices"
 
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
@@ -27,7 +26,7 @@ func Restore(ctx context.Context, host *record.Host, nameOrID, newName string) (
 			return nil, err
 		}
 	}
-	entry, err := findInTrash(host, nameOrID)
+	entry, err := saved.FindInTrash(host, nameOrID)
 	if err != nil {
 		return nil, err
 	}
@@ -44,48 +43,19 @@ func Restore(ctx context.Context, host *record.Host, nameOrID, newName string) (
 	box.Stopped, box.Subnet = true, netip.Prefix{}
 	err = saved.WithEntry(ctx, host, entry, func() error {
 		if !safefs.Exists(host.Home.Trash(entry.ID)) {
-			return notInTrash(nameOrID)
+			return saved.NotInTrash(nameOrID)
 		}
 		// A destroy that was killed may have left the original half removed, with the refs that this needs.
 		if _, err := Open(ctx, host, entry.Sandbox.Name); err != nil && !errors.Is(err, record.ErrNoSandbox) {
 			return err
 		}
-		return reserveName(ctx, box, true, func() error { return revive(ctx, box, entry) })
+		return reserveName(ctx, box, true, func() error { return restoreFrom(ctx, box, entry) })
 	})
 	return box, err
 }
 
-func notInTrash(nameOrID string) error {
-	return fault.New(fault.NotFound, "the trash has no sandbox with the name or id %q", nameOrID).Hint("`foundry list --trash` shows what it has")
-}
-
-func findInTrash(host *record.Host, nameOrID string) (saved.TrashEntry, error) {
-	entries, err := saved.Trash(host)
-	if err != nil {
-		return saved.TrashEntry{}, err
-	}
-	at := slices.IndexFunc(entries, func(e saved.TrashEntry) bool {
-		return e.ID == nameOrID || e.Damage == nil && e.Sandbox.Name == nameOrID
-	})
-	if at < 0 {
-		if _, err := host.Read(nameOrID); record.ValidName(nameOrID) && err == nil {
-			return saved.TrashEntry{}, fault.New(fault.NotFound, "%q has not been destroyed", nameOrID).Hint("join it with `foundry attach %s`", nameOrID)
-		}
-		return saved.TrashEntry{}, notInTrash(nameOrID)
-	}
-	entry := entries[at]
-	if fault.CodeOf(entry.Damage) == state.CodeNewerFormat {
-		return entry, entry.Damage
-	}
-	if entry.Damage != nil || entry.Sandbox.Base == "" {
-		return entry, fault.New(state.CodeDamaged, "the settings of %s were lost, so it can't be made again", nameOrID).
-			Hint("its files and git directory are in %s", filepath.Join(host.Home.Trash(entry.ID), saved.ArchiveFile))
-	}
-	return entry, nil
-}
-
-// revive first makes a whole, stopped sandbox, so that the work is back even if it can't start.
-func revive(ctx context.Context, box *record.Sandbox, entry saved.TrashEntry) error {
+// restoreFrom first makes a whole, stopped sandbox, so that the work is back even if it can't start.
+func restoreFrom(ctx context.Context, box *record.Sandbox, entry saved.TrashEntry) error {
 	host := box.Host
 	host.Report.Step("Restoring %s", box.Name)
 	fill := func() error { return takeFromTrash(ctx, box, entry) }
@@ -102,7 +72,14 @@ func revive(ctx context.Context, box *record.Sandbox, entry saved.TrashEntry) er
 }
 
 func takeFromTrash(ctx context.Context, box *record.Sandbox, entry saved.TrashEntry) error {
-	if err := errors.Join(unpack(ctx, box, entry), crashpoint.At("restore.files")); err != nil {
+	archive := entry.Archive(box.Host)
+	err := loadFiles(ctx, box, archive, entry.Snapshot, files.LoadOptions{RefsOf: entry.ID})
+	if errors.Is(err, files.ErrNoMirror) {
+		return fault.New(fault.Git, "%s can't be restored: %w", box.Name, err).
+			Hint("try again once %s can be read; the sandbox's changed files and git directory are in %s",
+				box.Source.Location, archive)
+	}
+	if err := errors.Join(err, crashpoint.At("restore.files")); err != nil {
 		return err
 	}
 	// The trash's copy is about to go, so this one must be on the disk.
@@ -121,40 +98,10 @@ func takeFromTrash(ctx context.Context, box *record.Sandbox, entry saved.TrashEn
 	return errors.Join(saved.ForgetEntry(ctx, box.Host, entry, box.Name), crashpoint.At("restore.emptied"))
 }
 
-// refit fetches the source again if the mirror was deleted, before or after the destroy.
-func refit(ctx context.Context, box *record.Sandbox, snapshot snapshot.Manifest) (snapshot.Manifest, error) {
-	mirror := box.Checkout().Mirror
-	if whole, err := mirror.Has(ctx, snapshot.HostCommit()); whole || err != nil {
-		return snapshot, err
-	}
-	cfg, err := box.Host.UserConfig()
-	if err != nil {
-		return snapshot, err
-	}
-	return files.Refetch(ctx, mirror, snapshot, box.Base, box.Host.Transfer(cfg))
-}
-
-func unpack(ctx context.Context, box *record.Sandbox, entry saved.TrashEntry) (err error) {
-	checkout, archive := box.Checkout(), filepath.Join(box.Host.Home.Trash(entry.ID), saved.ArchiveFile)
-	if entry.Snapshot, err = refit(ctx, box, entry.Snapshot); err != nil {
-		return fault.New(fault.Git, "the mirror that %s needs is gone, and can't be fetched again: %w", box.Name, err).
-			Hint("try again once %s can be read; the sandbox's changed files and git directory are in %s", box.Source.Location, archive)
-	}
-	if err := checkout.Add(ctx, entry.Snapshot.HostCommit(), box.Host.Report); err != nil {
-		return err
-	}
-	var unpacker safefs.Unpacker
-	defer func() { err = errors.Join(err, unpacker.Close()) }()
-	for section, dir := range map[string]string{saved.SectionHome: box.HomeDir(), saved.SectionRecords: box.Path()} {
-		if _, err := unpacker.Section(section, dir); err != nil {
-			return err
-		}
-	}
-	if err := files.Restore(ctx, checkout, &unpacker, archive, entry.Snapshot); err != nil {
-		return err
-	}
-	if err := errors.Join(files.RepairGitDir(ctx, checkout, box.Branch), checkout.PinGitFile()); err != nil {
-		return err
-	}
-	return checkout.AdoptRefs(ctx, entry.ID)
+// loadFiles fills a sandbox that is being restored or forked.
+func loadFiles(
+	ctx context.Context, box *record.Sandbox, archive string, manifest snapshot.Manifest, options files.LoadOptions,
+) error {
+	options.Base, options.Branch, options.Transfer = box.Base, box.Branch, record.GitTransfer(box)
+	return saved.ReadArchive(archive, func(from io.Reader) error { return box.Files().Load(ctx, from, manifest, options) })
 }

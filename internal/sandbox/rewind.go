@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"io"
 	"slices"
 
 	"foundry/internal/crashpoint"
@@ -18,16 +19,16 @@ import (
 
 // Rewound is the result of a rewind. Its JSON is a contract.
 type Rewound struct {
-	To Checkpoint `json:"to"`
+	To saved.Checkpoint `json:"to"`
 	// Undo holds what the sandbox had just before.
-	Undo Checkpoint `json:"undo"`
+	Undo saved.Checkpoint `json:"undo"`
 }
 
 // Rewind puts the files and the git directory back as they were at a
 // checkpoint, after taking one more. Programs in the sandbox go on running.
 func Rewind(ctx context.Context, box *record.Sandbox, label string) (result Rewound, err error) {
-	err = withCheckpoints(ctx, box, func() error {
-		target, err := rewindTarget(ctx, box, label)
+	err = withCheckpoints(ctx, box, func(all *saved.Checkpoints) error {
+		target, err := rewindTarget(ctx, box, all, label)
 		if err != nil {
 			return err
 		}
@@ -42,7 +43,7 @@ func Rewind(ctx context.Context, box *record.Sandbox, label string) (result Rewo
 			return err
 		}
 		r := rewinding{record, box, intent}
-		result.Undo, err = r.run(ctx, target)
+		result.Undo, err = r.run(ctx, all, target)
 		return r.end(err)
 	})
 	if err == nil {
@@ -51,19 +52,24 @@ func Rewind(ctx context.Context, box *record.Sandbox, label string) (result Rewo
 	return result, err
 }
 
-func (r *rewinding) run(ctx context.Context, target StoredCheckpoint) (undo Checkpoint, err error) {
+func (r *rewinding) run(
+	ctx context.Context, all *saved.Checkpoints, target saved.CheckpointEntry,
+) (undo saved.Checkpoint, err error) {
 	box := r.box
 	if err := safefs.RemoveAll(r.staged()); err != nil {
 		return undo, err
 	}
-	if err := files.Stage(ctx, box.Checkout(), r.staged(), checkpointPath(box, target, saved.ArchiveFile), target.Snapshot); err != nil {
+	err = saved.ReadArchive(all.Archive(target), func(archive io.Reader) error {
+		return files.Stage(ctx, box.Checkout(), r.staged(), archive, target.Snapshot)
+	})
+	if err != nil {
 		return undo, fault.New(fault.Failed, "the checkpoint %s can't be read, so nothing was changed: %w", r.To, err).
 			Hint("`foundry checkpoint %s --list` shows the others", box.Name)
 	}
 	err = r.whilePaused(ctx, func() (err error) {
-		if undo, err = r.prepare(ctx, target.Snapshot); err != nil {
-			return fault.New(CodeNotSaved, "the present state of %s could not be saved, so nothing was changed: %w",
-				box.Name, err)
+		if undo, err = r.prepare(ctx, all, target.Snapshot); err != nil {
+			return fault.New(saved.CodeNotSaved,
+				"the present state of %s could not be saved, so nothing was changed: %w", box.Name, err)
 		}
 		if err := crashpoint.At("rewind.saved"); err != nil {
 			return err
@@ -74,15 +80,17 @@ func (r *rewinding) run(ctx context.Context, target StoredCheckpoint) (undo Chec
 }
 
 // prepare makes the plan, saves the present state, and records both.
-func (r *rewinding) prepare(ctx context.Context, to snapshot.Manifest) (Checkpoint, error) {
+func (r *rewinding) prepare(
+	ctx context.Context, all *saved.Checkpoints, to snapshot.Manifest,
+) (saved.Checkpoint, error) {
 	checkout := r.box.Checkout()
 	plan, err := files.PlanRewind(ctx, checkout, r.staged(), to)
 	if err != nil {
-		return Checkpoint{}, err
+		return saved.Checkpoint{}, err
 	}
-	undo, err := SaveCheckpoint(ctx, r.box, BeforeRewind, "", Extent{also: plan.Overwrites()})
+	undo, err := all.Add(ctx, saved.BeforeRewind, "", files.SaveOptions{Also: plan.Overwrites()})
 	if err != nil {
-		return Checkpoint{}, err
+		return saved.Checkpoint{}, err
 	}
 	record := r.rewindIntent
 	record.Undo, record.Plan = undo.Label, &plan
@@ -90,7 +98,7 @@ func (r *rewinding) prepare(ctx context.Context, to snapshot.Manifest) (Checkpoi
 		err = state.UpdateIntent(r.intent, record)
 	}
 	if err != nil {
-		return Checkpoint{}, errors.Join(err, DropCheckpoint(r.box, undo))
+		return saved.Checkpoint{}, errors.Join(err, all.Remove(undo))
 	}
 	r.rewindIntent = record
 	return undo.Checkpoint, nil
@@ -98,27 +106,26 @@ func (r *rewinding) prepare(ctx context.Context, to snapshot.Manifest) (Checkpoi
 
 // rewindTarget finds a checkpoint by its label. With none it is the newest that
 // the user took, or else the newest automatic one that differs from the present.
-func rewindTarget(ctx context.Context, box *record.Sandbox, label string) (StoredCheckpoint, error) {
-	all, _, err := StoredCheckpoints(box)
-	if err != nil {
-		return StoredCheckpoint{}, err
-	}
+func rewindTarget(
+	ctx context.Context, box *record.Sandbox, all *saved.Checkpoints, label string,
+) (saved.CheckpointEntry, error) {
 	if label != "" {
-		if at := labelled(all, label); at >= 0 {
-			return all[at], nil
+		return all.Find(label)
+	}
+	for _, entry := range slices.Backward(all.Entries) {
+		if entry.Kind == saved.Manual {
+			return entry, nil
 		}
-		return StoredCheckpoint{}, noCheckpoint(box, label)
 	}
-	slices.Reverse(all)
-	if at := slices.IndexFunc(all, func(c StoredCheckpoint) bool { return c.Kind == Manual }); at >= 0 {
-		return all[at], nil
-	}
-	present, err := files.Fingerprint(ctx, box.Checkout())
+	present, err := box.Files().Head(ctx)
 	if err != nil {
-		return StoredCheckpoint{}, err
+		return saved.CheckpointEntry{}, err
 	}
-	if at := slices.IndexFunc(all, func(c StoredCheckpoint) bool { return c.Kind == Automatic && c.Fingerprint != present }); at >= 0 {
-		return all[at], nil
+	for _, entry := range slices.Backward(all.Entries) {
+		if entry.Kind == saved.Automatic && entry.Fingerprint != present.Fingerprint {
+			return entry, nil
+		}
 	}
-	return StoredCheckpoint{}, fault.New(fault.NotFound, "%s has no earlier checkpoint", box.Name).Hint("`foundry checkpoint %s` takes one", box.Name)
+	return saved.CheckpointEntry{}, fault.New(fault.NotFound, "%s has no earlier checkpoint", box.Name).
+		Hint("`foundry checkpoint %s` takes one", box.Name)
 }

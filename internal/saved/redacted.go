@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"foundry/internal/files"
 	"foundry/internal/record"
 	"foundry/internal/redact"
 	"foundry/internal/safefs"
@@ -42,7 +43,7 @@ func removeKeysFromTrash(ctx context.Context, host *record.Host) error {
 			continue
 		}
 		failure := WithEntry(ctx, host, entry, func() error {
-			return redact.RemoveKeysFromArchive(ctx, host.Home.Path("trash", entry.ID, ArchiveFile), SectionRecords)
+			return redact.RemoveKeysFromArchive(ctx, entry.Archive(host), files.SectionRecords)
 		})
 		if ctx.Err() != nil {
 			return context.Cause(ctx)

@@ -6,30 +6,28 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
-	"foundry/internal/files"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/internal/snapshot"
 	"foundry/state"
+	"foundry/worktree"
 )
 
-const (
-	trashVersion = 2
-	entryFile    = "entry.json"
-	ArchiveFile  = "work.tar.gz"
-	// DraftPrefix, before a sandbox's name, is a folder of the trash that is being written or removed.
-	DraftPrefix = ".draft-"
+// DraftPrefix, before a sandbox's name, is a folder of the trash that is being written or removed.
+const DraftPrefix = ".draft-"
 
-	SectionHome    = "home"
-	SectionRecords = "records"
-)
+// trash returns the store. Whoever changes it holds the lock of the sandbox called name.
+func trash(host *record.Host, name string) store[TrashEntry] {
+	return store[TrashEntry]{
+		dir: safefs.Dir(host.Home.Path("trash")), draft: host.Home.Trash(DraftPrefix + name),
+		file: "entry.json", version: 2,
+	}
+}
 
 // TrashEntry is entry.json: a destroyed sandbox, whose files are in the archive beside it.
 type TrashEntry struct {
@@ -43,114 +41,13 @@ type TrashEntry struct {
 	Damage error `json:"-"`
 }
 
-// SaveToTrash starts over if the user changes the worktree meanwhile. If they
-// go on doing so, the teardown notices that too, and keeps the worktree.
-func SaveToTrash(ctx context.Context, box *record.Sandbox) (entry TrashEntry, err error) {
-	const attempts = 3
-	home := box.Host.Home
-	entry = TrashEntry{Version: trashVersion, ID: cmp.Or(box.ID, record.NewID()), Sandbox: box.Record}
-	trash, draft := safefs.Dir(home.Path("trash")), home.Trash(DraftPrefix+box.Name)
-	defer func() { err = errors.Join(err, safefs.RemoveAll(draft)) }()
-	// An earlier destroy may have been killed after it had saved.
-	if err := discard(box.Host, entry.ID, box.Name); err != nil {
-		return entry, err
-	}
-	if err := safefs.Dir(draft).Make(0o700); err != nil {
-		return entry, err
-	}
-	base, err := baseToSave(ctx, box)
-	if err != nil {
-		return entry, err
-	}
-	entry.Sandbox.Base = cmp.Or(base, box.Base)
-	for attempt, changed := 1, true; changed && attempt <= attempts; attempt++ {
-		entry.DestroyedAt = time.Now().UTC()
-		if entry.Snapshot, err = archiveAll(ctx, box, filepath.Join(draft, ArchiveFile), base); err == nil {
-			changed, err = files.ChangedSince(ctx, box.Checkout(), entry.Snapshot, entry.DestroyedAt)
-		}
-		if err != nil && !errors.Is(err, safefs.ErrChanged) {
-			break
-		}
-	}
-	if err != nil {
-		return entry, err
-	}
-	info, err := safefs.Dir(draft).Lstat(ArchiveFile)
-	if err != nil {
-		return entry, err
-	}
-	entry.Size = info.Size()
-	if err := state.WriteJSON(filepath.Join(draft, entryFile), entry); err != nil {
-		return entry, err
-	}
-	if err := trash.Rename(DraftPrefix+box.Name, trash, entry.ID); err != nil {
-		return entry, err
-	}
-	return entry, state.SyncDir(string(trash))
+// Archive is the path of the entry's archive.
+func (entry TrashEntry) Archive(host *record.Host) string {
+	return trash(host, "").path(entry.ID, ArchiveFile)
 }
 
-// baseToSave returns a commit of the mirror's that can stand for the sandbox's base. With "",
-// as when the mirror is gone or was cloned anew, every file has to be stored.
-func baseToSave(ctx context.Context, box *record.Sandbox) (string, error) {
-	checkout := box.Checkout()
-	candidates := []string{box.Base}
-	if box.ID != "" && safefs.Exists(checkout.HostGitDir()) {
-		if backup, err := record.ReadRecord(filepath.Join(checkout.HostGitDir(), record.BackupFile), box.Name); err == nil {
-			candidates = append(candidates, backup.Base)
-		}
-		tip, err := checkout.HostCommit()
-		if err != nil {
-			return "", err
-		}
-		candidates = append(candidates, tip)
-	}
-	for _, commit := range candidates {
-		if has, err := checkout.Mirror.Has(ctx, commit); has || err != nil {
-			return commit, err
-		}
-	}
-	return "", nil
-}
-
-func archiveAll(ctx context.Context, box *record.Sandbox, path, base string) (snapshot snapshot.Manifest, err error) {
-	err = safefs.WriteArchive(path, func(archive *safefs.Archive) error {
-		// A command that the destroy has just ended goes on to sync, which moves both sides' refs.
-		err := box.WithLock(ctx, record.SyncLock, func() (err error) {
-			snapshot, err = files.Save(ctx, box.Checkout(), archive, base, nil)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		if err := archive.AddTree(ctx, SectionHome, box.HomeDir(), IsCache); err != nil {
-			return err
-		}
-		return archive.AddTree(ctx, SectionRecords, box.Path(), isRuntimeFile)
-	})
-	return snapshot, errors.Join(err, crashpoint.At("destroy.archived"))
-}
-
-// IsCache reports whether a folder of the sandbox's home holds only what tools download again.
-func IsCache(entry safefs.Entry) bool {
-	// pnpm keeps its store here where PNPM_HOME is ~/.local/bin. A program of that name is the user's.
-	if entry.Path == ".local/bin/store" {
-		return entry.Info.IsDir()
-	}
-	return slices.Contains([]string{
-		".cache", ".npm", ".yarn/berry/cache", ".pnpm-store", ".local/share/pnpm/store", ".bun/install/cache", "go/pkg",
-		".cargo/registry", ".cargo/git", ".rustup/toolchains", ".gradle/caches", ".gradle/wrapper", ".m2/repository", ".nuget/packages",
-		".vscode-server/bin", ".cursor-server/bin",
-	}, entry.Path)
-}
-
-// isRuntimeFile reports whether a file of the sandbox's folder is made anew by a
-// start. The rest, such as the audit log, goes to the trash.
-func isRuntimeFile(entry safefs.Entry) bool {
-	if entry.Path == record.EtcFolder+"/"+record.CommandFile || entry.Path == record.EtcFolder {
-		return false
-	}
-	return slices.Contains([]string{"guest", record.ScratchFolder, record.WorkFile, record.StateFile, record.ComposeFile}, entry.Path) ||
-		strings.HasPrefix(entry.Path, record.EtcFolder+"/") || isGatewayRuntimeFile(entry.Path)
+func (entry TrashEntry) checkout(host *record.Host) worktree.Checkout {
+	return (&record.Sandbox{Record: entry.Sandbox, Host: host}).Checkout()
 }
 
 // Trash lists what can be restored, newest first.
@@ -168,10 +65,12 @@ func isLive(host *record.Host, entry TrashEntry) bool {
 	return err == nil && box.ID == entry.ID && box.Phase == record.Ready
 }
 
+// ReadEntry reads one entry of the trash.
 func ReadEntry(host *record.Host, id string) (TrashEntry, error) {
-	return state.ReadJSON[TrashEntry](filepath.Join(host.Home.Trash(id), entryFile), trashVersion)
+	return trash(host, "").read(id)
 }
 
+// TrashEntries is Trash, with the entries of sandboxes that still exist.
 func TrashEntries(host *record.Host) ([]TrashEntry, error) {
 	ids, err := host.Home.Names("trash")
 	var entries []TrashEntry
@@ -184,36 +83,21 @@ func TrashEntries(host *record.Host) ([]TrashEntry, error) {
 			continue
 		}
 		if err == nil && (entry.ID != id || !record.ValidName(entry.Sandbox.Name)) {
-			err = fmt.Errorf("%s doesn't describe its folder", filepath.Join(host.Home.Trash(id), entryFile))
+			err = fmt.Errorf("%s doesn't describe its folder", trash(host, "").path(id, "entry.json"))
 		}
 		if err != nil {
 			entry = TrashEntry{ID: id, DestroyedAt: record.ModifiedAfter(time.Time{}, host.Home.Trash(id)), Damage: err}
 		}
 		entries = append(entries, entry)
 	}
-	slices.SortFunc(entries, func(a, box TrashEntry) int { return box.DestroyedAt.Compare(a.DestroyedAt) })
+	slices.SortFunc(entries, func(a, b TrashEntry) int { return b.DestroyedAt.Compare(a.DestroyedAt) })
 	return entries, err
-}
-
-// discard removes an entry's folder, whole or not at all. The caller holds the lock of name.
-func discard(host *record.Host, id, name string) error {
-	trash, draft := safefs.Dir(host.Home.Path("trash")), host.Home.Trash(DraftPrefix+name)
-	if err := safefs.RemoveAll(draft); err != nil {
-		return err
-	}
-	if err := trash.Rename(id, trash, DraftPrefix+name); err != nil {
-		return fault.OnlyIf(!errors.Is(err, fs.ErrNotExist), err)
-	}
-	return safefs.RemoveAll(draft)
 }
 
 // WithEntry runs use while nothing else restores or removes the entry.
 func WithEntry(ctx context.Context, host *record.Host, entry TrashEntry, use func() error) error {
-	lock, err := state.Acquire(ctx, host.Home.Lock("trash", entry.ID), host.Report.Waiting("another foundry that is working on the trash"))
-	if err != nil {
-		return err
-	}
-	return errors.Join(use(), lock.Unlock())
+	waiting := host.Report.Waiting("another foundry that is working on the trash")
+	return state.WithLock(ctx, host.Home.Lock("trash", entry.ID), waiting, use)
 }
 
 // RemoveFromTrash deletes an entry for good.
@@ -224,19 +108,48 @@ func RemoveFromTrash(ctx context.Context, host *record.Host, entry TrashEntry) e
 // holdingEntry is WithEntry, with the lock of the entry's name as well.
 func holdingEntry(ctx context.Context, host *record.Host, entry TrashEntry, use func(name string) error) error {
 	name := cmp.Or(entry.Sandbox.Name, entry.ID)
-	return WithEntry(ctx, host, entry, func() error { return host.WithLock(ctx, name, func() error { return use(name) }) })
+	return WithEntry(ctx, host, entry, func() error {
+		return host.WithLock(ctx, name, func() error { return use(name) })
+	})
 }
 
 // ForgetEntry deletes an entry and its refs. The caller holds the entry, and the lock of name.
 func ForgetEntry(ctx context.Context, host *record.Host, entry TrashEntry, name string) error {
-	if err := discard(host, entry.ID, name); err != nil || entry.Sandbox.ID == "" || isLive(host, entry) {
+	if err := trash(host, name).remove(entry.ID); err != nil || entry.Sandbox.ID == "" || isLive(host, entry) {
 		return err
 	}
-	return DropCommits(ctx, host, (&record.Sandbox{Record: entry.Sandbox, Host: host}).Checkout())
+	return DropCommits(ctx, host, entry.checkout(host))
 }
 
-// isGatewayRuntimeFile tells the key, lock, socket and log of one gateway from
-// the rules and counts that follow the sandbox.
-func isGatewayRuntimeFile(name string) bool {
-	return name == "ca.pem" || strings.HasPrefix(name, "gateway.")
+// FindInTrash returns the newest entry with a name or an id, and fails if that can't be restored.
+func FindInTrash(host *record.Host, nameOrID string) (TrashEntry, error) {
+	entries, err := Trash(host)
+	if err != nil {
+		return TrashEntry{}, err
+	}
+	at := slices.IndexFunc(entries, func(e TrashEntry) bool {
+		return e.ID == nameOrID || e.Damage == nil && e.Sandbox.Name == nameOrID
+	})
+	if at < 0 {
+		if _, err := host.Read(nameOrID); record.ValidName(nameOrID) && err == nil {
+			return TrashEntry{}, fault.New(fault.NotFound, "%q has not been destroyed", nameOrID).
+				Hint("join it with `foundry attach %s`", nameOrID)
+		}
+		return TrashEntry{}, NotInTrash(nameOrID)
+	}
+	entry := entries[at]
+	if fault.CodeOf(entry.Damage) == state.CodeNewerFormat {
+		return entry, entry.Damage
+	}
+	if entry.Damage != nil || entry.Sandbox.Base == "" {
+		return entry, fault.New(state.CodeDamaged, "the settings of %s were lost, so it can't be made again", nameOrID).
+			Hint("its files and git directory are in %s", entry.Archive(host))
+	}
+	return entry, nil
+}
+
+// NotInTrash is the error for a name or an id that no entry has.
+func NotInTrash(nameOrID string) error {
+	return fault.New(fault.NotFound, "the trash has no sandbox with the name or id %q", nameOrID).
+		Hint("`foundry list --trash` shows what it has")
 }

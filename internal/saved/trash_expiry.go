@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -50,15 +50,16 @@ func Expire(ctx context.Context, host *record.Host, entry TrashEntry) error {
 }
 
 func keepUnpushed(ctx context.Context, host *record.Host, entry TrashEntry) error {
-	checkout := (&record.Sandbox{Record: entry.Sandbox, Host: host}).Checkout()
-	scratch, archive := host.Home.Trash(DraftPrefix+checkout.Name), filepath.Join(host.Home.Trash(entry.ID), ArchiveFile)
-	if err := safefs.RemoveAll(scratch); err != nil {
-		return err
-	}
-	kept, err := files.KeepUnpushed(ctx, checkout, scratch, archive, entry.Snapshot)
-	if err == nil && len(kept) > 0 {
-		host.Report.Note("%s has left the trash; its unpushed commits stay in %s, on %s",
-			checkout.Name, checkout.Mirror.WorkDir(), strings.Join(kept, ", "))
-	}
-	return errors.Join(err, safefs.RemoveAll(scratch))
+	checkout := entry.checkout(host)
+	scratch := trash(host, checkout.Name).draft
+	return InScratch(scratch, func() error {
+		return ReadArchive(entry.Archive(host), func(archive io.Reader) error {
+			kept, err := files.KeepUnpushed(ctx, checkout, scratch, archive, entry.Snapshot)
+			if err == nil && len(kept) > 0 {
+				host.Report.Note("%s has left the trash; its unpushed commits stay in %s, on %s",
+					checkout.Name, checkout.Mirror.WorkDir(), strings.Join(kept, ", "))
+			}
+			return err
+		})
+	})
 }

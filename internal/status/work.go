@@ -9,7 +9,6 @@ import (
 
 	"foundry/internal/capture"
 	"foundry/internal/fault"
-	"foundry/internal/files"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
 	"foundry/state"
@@ -67,7 +66,8 @@ func LookAtWork(ctx context.Context, box *record.Sandbox, force bool) (note Work
 	err = box.WithLock(ctx, record.InspectLock, func() (err error) {
 		old := readWorkNote(box)
 		note = WorkNote{Version: record.WorkVersion, At: time.Now().UTC(), Work: old.Work}
-		if note.Fingerprint, err = files.Fingerprint(ctx, box.Checkout()); err != nil {
+		head, err := box.Files().Head(ctx)
+		if note.Fingerprint = head.Fingerprint; err != nil {
 			return err
 		}
 		switch used := outdated(box, old); {

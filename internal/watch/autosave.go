@@ -8,8 +8,9 @@ import (
 	"time"
 
 	"foundry/internal/config"
+	"foundry/internal/files"
 	"foundry/internal/record"
-	"foundry/internal/sandbox"
+	"foundry/internal/saved"
 	"foundry/internal/status"
 )
 
@@ -34,28 +35,32 @@ func (a *autosaver) consider(ctx context.Context, box *record.Sandbox, note stat
 			return nil // it was killed, and the files may be half of each
 		}
 		a.tried = note.Fingerprint
-		all, _, err := sandbox.StoredCheckpoints(box)
-		if err != nil || len(all) == 0 && *note.Work == (record.Work{}) || len(all) > 0 && all[len(all)-1].Fingerprint == note.Fingerprint {
+		all, err := saved.ReadCheckpoints(box)
+		if err != nil {
 			return err
 		}
+		if count := len(all.Entries); count == 0 && *note.Work == (record.Work{}) ||
+			count > 0 && all.Entries[count-1].Fingerprint == note.Fingerprint {
+			return nil
+		}
 		a.last = time.Now()
-		taken, err := sandbox.SaveCheckpoint(ctx, box, sandbox.Automatic, "", sandbox.Extent{Limit: automaticRoom})
+		_, err = all.Add(ctx, saved.Automatic, "", files.SaveOptions{Running: true, Limit: automaticRoom})
 		if err != nil {
 			a.tried = ""
 			return fmt.Errorf("take an automatic checkpoint: %w", err)
 		}
-		for _, old := range surplus(append(all, taken), a.settings.Keep) {
-			err = errors.Join(err, sandbox.DropCheckpoint(box, old))
+		for _, old := range surplus(all.Entries, a.settings.Keep) {
+			err = errors.Join(err, all.Remove(old))
 		}
 		return err
 	})
 }
 
 // surplus picks the automatic checkpoints for which there is no more room. The newest always stays.
-func surplus(all []sandbox.StoredCheckpoint, keep int64) (old []sandbox.StoredCheckpoint) {
+func surplus(all []saved.CheckpointEntry, keep int64) (old []saved.CheckpointEntry) {
 	var count, size int64
 	for _, c := range slices.Backward(all) {
-		if c.Kind != sandbox.Automatic {
+		if c.Kind != saved.Automatic {
 			continue
 		}
 		if count, size = count+1, size+c.Size; count > 1 && (count > keep || size > automaticRoom) {

@@ -4,22 +4,22 @@ import (
 	"slices"
 	"testing"
 
-	"foundry/internal/sandbox"
+	"foundry/internal/saved"
 )
 
 func TestOnlyOldAutomaticCheckpointsGo(t *testing.T) {
-	stored := func(label string, kind sandbox.CheckpointKind, size int64) sandbox.StoredCheckpoint {
-		return sandbox.StoredCheckpoint{Checkpoint: sandbox.Checkpoint{Label: label, Kind: kind, Size: size}}
+	stored := func(label string, kind saved.CheckpointKind, size int64) saved.CheckpointEntry {
+		return saved.CheckpointEntry{Checkpoint: saved.Checkpoint{Label: label, Kind: kind, Size: size}}
 	}
-	small := []sandbox.StoredCheckpoint{stored("a", sandbox.Automatic, 1), stored("m", sandbox.Manual, 1<<40), stored("r", sandbox.BeforeRewind, 1), stored("b", sandbox.Automatic, 1), stored("c", sandbox.Automatic, 1)}
+	small := []saved.CheckpointEntry{stored("a", saved.Automatic, 1), stored("m", saved.Manual, 1<<40), stored("r", saved.BeforeRewind, 1), stored("b", saved.Automatic, 1), stored("c", saved.Automatic, 1)}
 	for _, c := range []struct {
-		all  []sandbox.StoredCheckpoint
+		all  []saved.CheckpointEntry
 		keep int64
 		want []string
 	}{
 		{small, 3, nil},
 		{small, 1, []string{"b", "a"}},
-		{append(small, stored("huge", sandbox.Automatic, automaticRoom+1)), 9, []string{"c", "b", "a"}},
+		{append(small, stored("huge", saved.Automatic, automaticRoom+1)), 9, []string{"c", "b", "a"}},
 	} {
 		var got []string
 		for _, old := range surplus(c.all, c.keep) {

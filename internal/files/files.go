@@ -1,0 +1,68 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"foundry/internal/git"
+	"foundry/internal/safefs"
+	"foundry/internal/snapshot"
+)
+
+// Files is a sandbox's workspace, git directory and home, wherever they lie.
+type Files interface {
+	Head(ctx context.Context) (Head, error)
+	// Save writes an archive, and changes nothing. It fails with safefs.ErrChanged if the
+	// archive may mix two states, and may then be tried again.
+	Save(ctx context.Context, to io.Writer, options SaveOptions) (snapshot.Manifest, error)
+	// Load makes the files from an archive that Save wrote. No container may be running on them.
+	Load(ctx context.Context, from io.Reader, manifest snapshot.Manifest, options LoadOptions) error
+}
+
+// Head is where a sandbox's work stands.
+type Head struct {
+	// Commit and Branch are empty if the git directory is too damaged to tell.
+	Commit, Branch string
+	Rebasing       bool
+	// Fingerprint changes whenever a ref, the index or a file that git doesn't ignore does.
+	Fingerprint string
+}
+
+// SaveOptions say what an archive holds beside the workspace and the git directory.
+type SaveOptions struct {
+	// Base is a commit whose files are left out where they are unchanged. It may be empty.
+	Base string
+	// Also is saved even where it is ignored build output.
+	Also snapshot.Paths
+	// Home adds the home, less its caches and the path SkipInHome.
+	Home       bool
+	SkipInHome string
+	// SkipRecord, if set, adds the sandbox's folder on the host, less what it picks.
+	SkipRecord func(safefs.Entry) bool
+
+	// Running says that programs may be writing. No mode is then changed to read a
+	// file, and Save fails with safefs.ErrNoPermission where that would be needed.
+	Running bool
+	// Limit is the most bytes of content, unless it is 0.
+	Limit int64
+	// UnchangedRefs fails the save if a ref moves meanwhile, since that may name an unsaved commit.
+	UnchangedRefs bool
+	// UnchangedSince, if set, fails it if the user has edited or committed on the host after that time.
+	UnchangedSince time.Time
+}
+
+// LoadOptions say whose files an archive becomes.
+type LoadOptions struct {
+	// Base and Branch are the sandbox's. With NewBranch it leaves the archive's branch for that one.
+	Base, Branch string
+	NewBranch    bool
+	// RefsOf is the id of a sandbox whose saved commits this one takes over, or empty.
+	RefsOf string
+	// Transfer serves to fetch the source again, if its mirror has been deleted.
+	Transfer git.Transfer
+}
+
+// ErrNoMirror is in the error of a Load that lacks the commit which its archive builds on.
+var ErrNoMirror = errors.New("the mirror that it needs is gone, and can't be fetched again")
