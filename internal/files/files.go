@@ -4,21 +4,59 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"time"
 
 	"foundry/internal/git"
+	"foundry/internal/hostpath"
 	"foundry/internal/safefs"
 	"foundry/internal/snapshot"
+	"foundry/worktree"
 )
 
 // Files is a sandbox's workspace, git directory and home, wherever they lie.
 type Files interface {
+	// Create makes the workspace at a commit, as yet empty, so that a container can be made on it.
+	Create(ctx context.Context, commit string) error
+	// Seed fills what Create made. No program of the image may have run yet.
+	Seed(ctx context.Context, seed Seed) error
 	Head(ctx context.Context) (Head, error)
 	// Save writes an archive, and changes nothing. It fails with safefs.ErrChanged if the
 	// archive may mix two states, and may then be tried again.
 	Save(ctx context.Context, to io.Writer, options SaveOptions) (snapshot.Manifest, error)
 	// Load makes the files from an archive that Save wrote. No container may be running on them.
 	Load(ctx context.Context, from io.Reader, manifest snapshot.Manifest, options LoadOptions) error
+	// Remove deletes the files. It is safe to repeat, and what is absent is no error.
+	Remove(ctx context.Context, options RemoveOptions) error
+}
+
+// Seed is what a new sandbox's files begin with.
+type Seed struct {
+	// Mirror has just fetched the source, and Layout says what to check out of it.
+	Mirror *worktree.Mirror
+	Layout worktree.Layout
+	// Home has the files of the home, by their path in it.
+	Home map[string]File
+	// Dirty brings the uncommitted changes of the user's checkout, and Include the ignored files that it matches.
+	Dirty   bool
+	Include []string
+	Copies  []hostpath.CopySpec
+}
+
+// File is the content of a file that foundry writes.
+type File struct {
+	Content []byte
+	Mode    fs.FileMode
+}
+
+// RemoveOptions say what outlasts a Remove.
+type RemoveOptions struct {
+	// KeepWorktree leaves the host's worktree and its branch to the user.
+	KeepWorktree bool
+	// Saved, if set, is what the trash took at SavedAt. What was done on the host since then is kept.
+	// With no time, only commits are: the user has emptied the trash meanwhile.
+	Saved   *snapshot.Manifest
+	SavedAt time.Time
 }
 
 // Head is where a sandbox's work stands.

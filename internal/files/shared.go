@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
+	"time"
 
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
@@ -119,4 +121,54 @@ func (s Shared) Load(ctx context.Context, from io.Reader, manifest snapshot.Mani
 		return err
 	}
 	return c.AdoptRefs(ctx, options.RefsOf)
+}
+
+// Remove implements Files.
+func (s Shared) Remove(ctx context.Context, options RemoveOptions) (err error) {
+	switch c := s.Checkout; {
+	case options.KeepWorktree:
+		err = s.keepWorktree()
+	case options.Saved != nil:
+		err = s.removeSaved(ctx, *options.Saved, options.SavedAt)
+	case c.Mirror.Source.Key != "":
+		err = Remove(ctx, c, s.Report)
+	default:
+		err = RemoveFiles(c)
+	}
+	if err := errors.Join(err, crashpoint.At("teardown.worktree")); err != nil {
+		return err
+	}
+	// The home and the git directory lie side by side.
+	return safefs.RemoveAll(filepath.Dir(s.Home))
+}
+
+func (s Shared) keepWorktree() error {
+	c := s.Checkout
+	if c.Mirror.Source.Key == "" || !safefs.Exists(c.Dir()) || !safefs.Exists(c.HostGitDir()) {
+		return nil
+	}
+	return errors.Join(c.PinGitFile(), c.Keep())
+}
+
+// removeSaved removes a worktree that the trash has, less what was done on the host since then.
+func (s Shared) removeSaved(ctx context.Context, saved snapshot.Manifest, at time.Time) (err error) {
+	c, changed := s.Checkout, false
+	if at.IsZero() {
+		err = RemoveFiles(c)
+	} else {
+		changed, err = RemoveSavedFiles(ctx, c, saved, at)
+	}
+	switch {
+	case err != nil:
+		return err
+	case changed:
+		s.Report.Warn("%s was changed after the trash had saved it, so it is kept", c.Dir())
+		return s.keepWorktree()
+	case c.Mirror.Source.Key == "":
+		return nil
+	case c.ID == "":
+		// With no id, no ref of the trash holds the commits that were made on the host.
+		return Retire(ctx, c)
+	}
+	return RetireSaved(ctx, c, saved, s.Report)
 }

@@ -54,6 +54,7 @@ func roundTrip(t *testing.T, f worktreetest.Fataler, mirror *worktree.Mirror, tr
 		snapshot, err = Save(ctx, c, a, tree.Commit, nil)
 		return err
 	}))
+	worktreetest.NoError(f, os.WriteFile(mirror.Home.Path("saved.tar.gz"), archive.Bytes(), 0o600))
 	remove()
 	var unpacker safefs.Unpacker
 	worktreetest.NoError(f, c.Add(ctx, snapshot.HostCommit(), nil))

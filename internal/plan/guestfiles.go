@@ -1,10 +1,7 @@
 package plan
 
 import (
-	"bytes"
-	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,7 +10,6 @@ import (
 	"foundry/internal/files"
 	"foundry/internal/hostpath"
 	"foundry/internal/record"
-	"foundry/internal/safefs"
 	"foundry/templates"
 	"foundry/worktree"
 )
@@ -41,22 +37,17 @@ func RenderEtc(box *record.Sandbox, r Runtime) error {
 	})
 }
 
-func WriteEtc(box *record.Sandbox, files map[string][]byte) error {
-	return writeFiles(box.Path(record.EtcFolder), files)
+// WriteEtc writes files into the folder that the sandbox has read-only.
+func WriteEtc(box *record.Sandbox, contents map[string][]byte) error {
+	return files.Write(box.Path(record.EtcFolder), readable(contents))
 }
 
-func writeFiles(dir string, files map[string][]byte) error {
-	if err := safefs.Dir(dir).Make(0o755); err != nil {
-		return err
+func readable(contents map[string][]byte) map[string]files.File {
+	all := map[string]files.File{}
+	for name, content := range contents {
+		all[name] = files.File{Content: content, Mode: 0o644}
 	}
-	return safefs.In(dir, func(root *safefs.Root) error {
-		for name, content := range files {
-			if err := root.Write(name, bytes.NewReader(content), 0o644); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return all
 }
 
 // withAccount puts entry first in a passwd or group file, where a lookup by id
@@ -67,35 +58,4 @@ func withAccount(file string, id int, entry string) []byte {
 		return len(fields) < 3 || fields[0] == guestUser || id != 0 && fields[2] == strconv.Itoa(id)
 	})
 	return []byte(strings.Join(append([]string{entry}, lines...), "\n") + "\n")
-}
-
-// RenderHome writes the files that a sandbox's home begins with.
-func (p *Plan) RenderHome() error {
-	if err := renderDotfiles(p.Box, p.Runtime.image); err != nil {
-		return err
-	}
-	return p.renderAgents()
-}
-
-// renderDotfiles writes the settings of git and the shell, where the home has none.
-func renderDotfiles(box *record.Sandbox, image ImageFacts) error {
-	gitconfig, err := files.GuestUserConfig(box.Settings.Identity, image.HasLFS, record.AllowedRepos(box))
-	if err != nil {
-		return err
-	}
-	files := map[string][]byte{gitconfigFile: gitconfig, ".bashrc": templates.Bashrc(), ".profile": templates.Profile()}
-	maps.DeleteFunc(files, func(name string, _ []byte) bool { return safefs.Dir(box.HomeDir()).Exists(name) })
-	return writeFiles(box.HomeDir(), files)
-}
-
-// RestoreDotfiles brings those settings back if git's have been deleted, as it can't commit without them.
-func RestoreDotfiles(ctx context.Context, box *record.Sandbox) error {
-	if safefs.Dir(box.HomeDir()).Exists(gitconfigFile) {
-		return nil
-	}
-	image, err := InspectImage(ctx, box)
-	if err != nil {
-		return err
-	}
-	return renderDotfiles(box, image)
 }

@@ -111,25 +111,19 @@ func recordIntent(_ context.Context, l *launch) error {
 	return state.SyncDir(l.box.Host.Home.Path("sandboxes"))
 }
 
-// newCheckout is the sandbox's checkout, in the mirror that the plan has fetched.
-func (l *launch) newCheckout() worktree.Checkout {
-	return worktree.Checkout{Mirror: l.plan.Mirror, ID: l.box.ID, Name: l.box.Name}
-}
-
-// addWorktree makes the folders that the container mounts: the worktree, as yet empty, and the home.
+// addWorktree makes the folders that the container mounts, as yet empty.
 func addWorktree(ctx context.Context, l *launch) error {
-	if err := l.newCheckout().Add(ctx, l.box.Base, l.box.Host.Report); err != nil {
-		return err
-	}
-	if err := crashpoint.At("new.worktree"); err != nil {
-		return err
-	}
-	return l.plan.RenderHome()
+	return errors.Join(l.box.Files().Create(ctx, l.box.Base), crashpoint.At("new.worktree"))
 }
 
 func seedFiles(ctx context.Context, l *launch) error {
+	seed, err := l.plan.Seed()
+	if err != nil {
+		return err
+	}
 	var submodules []worktree.Source
-	err := l.plan.Fill(ctx, l.newCheckout(), func(filled worktree.Source) { submodules = append(submodules, filled) })
+	seed.Layout.Filled = func(filled worktree.Source) { submodules = append(submodules, filled) }
+	err = l.box.Files().Seed(ctx, seed)
 	l.box.Settings.Git.Submodules = submodules
 	return err
 }

@@ -1,4 +1,4 @@
-package plan
+package files
 
 import (
 	"context"
@@ -10,37 +10,37 @@ import (
 
 	"foundry/credentials"
 	"foundry/internal/config"
-	"foundry/internal/files"
 	"foundry/internal/hostpath"
 	"foundry/internal/safefs"
 	"foundry/internal/timing"
-	"foundry/worktree"
 )
 
-// Fill checks the base out, and adds what the user asked to bring along.
-func (p *Plan) Fill(ctx context.Context, checkout worktree.Checkout, filled func(worktree.Source)) error {
+// Create implements Files.
+func (s Shared) Create(ctx context.Context, commit string) error {
+	if err := s.Checkout.Add(ctx, commit, s.Report); err != nil {
+		return err
+	}
+	return safefs.Dir(s.Home).Make(0o755)
+}
+
+// Seed implements Files.
+func (s Shared) Seed(ctx context.Context, seed Seed) error {
 	defer timing.Step(ctx, "check out")()
-	host, source := p.Box.Host, p.Mirror.Source
-	layout := worktree.Layout{
-		Tree: p.tree, Branch: p.Box.Branch, LFS: p.Runtime.image.HasLFS,
-		NoSubmodules: p.Request.NoSubmodules, Transfer: host.Transfer(p.Config.Config), Filled: filled,
-		Permit: p.permitDependency,
-	}
-	if p.Request.Sparse {
-		layout.Sparse = p.Box.Settings.Workdir
-	}
+	s.Checkout.Mirror = seed.Mirror
 	var uncommitted []string
 	group, inner := errgroup.WithContext(ctx)
-	group.Go(func() error { return files.Populate(inner, checkout, layout) })
-	if source.Local {
+	group.Go(func() error { return Write(s.Home, seed.Home) })
+	group.Go(func() error { return Populate(inner, s.Checkout, seed.Layout) })
+	if source := seed.Mirror.Source; source.Local {
 		group.Go(func() (err error) {
 			if uncommitted, err = source.Uncommitted(inner); err != nil {
 				return err
 			}
-			if submodules, unknown := source.ChangedSubmodules(inner, p.tree); unknown != nil && inner.Err() == nil {
-				host.Report.Warn("submodules may have uncommitted changes, which were left out: %v", unknown)
+			submodules, unknown := source.ChangedSubmodules(inner, seed.Layout.Tree)
+			if unknown != nil && inner.Err() == nil {
+				s.Report.Warn("submodules may have uncommitted changes, which were left out: %v", unknown)
 			} else if len(submodules) > 0 {
-				host.Report.Note("uncommitted changes in submodules were left out: %s", strings.Join(submodules, ", "))
+				s.Report.Note("uncommitted changes in submodules were left out: %s", strings.Join(submodules, ", "))
 			}
 			return nil
 		})
@@ -48,18 +48,17 @@ func (p *Plan) Fill(ctx context.Context, checkout worktree.Checkout, filled func
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	if err := p.bringUncommitted(ctx, uncommitted); err != nil {
+	if err := s.copyUncommitted(ctx, seed, uncommitted); err != nil {
 		return err
 	}
-	if err := p.bringIncluded(ctx); err != nil {
+	if err := s.copyIncluded(ctx, seed); err != nil {
 		return err
 	}
-	p.noteOrigin()
-	return p.bringCopies(ctx)
+	return s.copyRequested(ctx, seed)
 }
 
-func (p *Plan) bringUncommitted(ctx context.Context, paths []string) error {
-	top := p.Mirror.Source.Location
+func (s Shared) copyUncommitted(ctx context.Context, seed Seed, paths []string) error {
+	top := seed.Mirror.Source.Location
 	var present, deleted []string
 	for _, name := range paths {
 		switch _, err := safefs.Dir(top).Lstat(name); {
@@ -74,11 +73,11 @@ func (p *Plan) bringUncommitted(ctx context.Context, paths []string) error {
 	if count == 0 {
 		return nil
 	}
-	if !p.Request.Dirty {
-		p.Box.Host.Report.Note("uncommitted changes in %s were left out (%d files); --dirty brings them along", top, count)
+	if !seed.Dirty {
+		s.Report.Note("uncommitted changes in %s were left out (%d files); --dirty brings them along", top, count)
 		return nil
 	}
-	err := safefs.In(p.Box.Checkout().Dir(), func(root *safefs.Root) error {
+	err := safefs.In(s.Checkout.Dir(), func(root *safefs.Root) error {
 		// A changed path may also have changed its kind, so the old one goes first.
 		for _, name := range append(deleted, present...) {
 			if _, err := root.Lstat(name); err == nil {
@@ -97,12 +96,12 @@ func (p *Plan) bringUncommitted(ctx context.Context, paths []string) error {
 	if err != nil {
 		return err
 	}
-	return files.NormalizeCopies(ctx, p.Box.Checkout(), p.tree, present)
+	return NormalizeCopies(ctx, s.Checkout, seed.Layout.Tree, present)
 }
 
-func (p *Plan) bringIncluded(ctx context.Context) error {
+func (s Shared) copyIncluded(ctx context.Context, seed Seed) error {
 	const largestScanned = 1 << 20
-	source, globs := p.Mirror.Source, p.Config.Config.Include
+	source, globs := seed.Mirror.Source, seed.Include
 	if !source.Local || len(globs) == 0 {
 		return nil
 	}
@@ -110,7 +109,7 @@ func (p *Plan) bringIncluded(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return safefs.In(p.Box.Checkout().Dir(), func(root *safefs.Root) error {
+	return safefs.In(s.Checkout.Dir(), func(root *safefs.Root) error {
 		for _, name := range names {
 			name = path.Clean(name)
 			if err := hostpath.Copy(ctx, filepath.Join(source.Location, name), root, name); err != nil {
@@ -119,7 +118,8 @@ func (p *Plan) bringIncluded(ctx context.Context) error {
 			// What is too large to read, or no plain file, is no .env either.
 			if content, err := root.ReadFile(name, largestScanned); err == nil {
 				if keys := credentials.InEnvFile(content); len(keys) > 0 {
-					p.Box.Host.Report.Warn("the included file %s seems to hold secrets, which the sandbox can read: %s", name, strings.Join(keys, ", "))
+					s.Report.Warn("the included file %s seems to hold secrets, which the sandbox can read: %s",
+						name, strings.Join(keys, ", "))
 				}
 			}
 		}

@@ -1,0 +1,92 @@
+package plan
+
+import (
+	"context"
+	"maps"
+	"strings"
+
+	"foundry/credentials"
+	"foundry/internal/agents"
+	"foundry/internal/files"
+	"foundry/internal/hostpath"
+	"foundry/internal/record"
+	"foundry/internal/safefs"
+	"foundry/state"
+	"foundry/templates"
+	"foundry/worktree"
+)
+
+// Seed returns what the sandbox's files begin with.
+func (p *Plan) Seed() (seed files.Seed, err error) {
+	seed = files.Seed{Mirror: p.Mirror, Dirty: p.Request.Dirty, Include: p.Config.Config.Include, Copies: p.copies}
+	seed.Layout = worktree.Layout{
+		Tree: p.tree, Branch: p.Box.Branch, LFS: p.Runtime.image.HasLFS, NoSubmodules: p.Request.NoSubmodules,
+		Transfer: p.Box.Host.Transfer(p.Config.Config), Permit: p.permitDependency,
+	}
+	if p.Request.Sparse {
+		seed.Layout.Sparse = p.Box.Settings.Workdir
+	}
+	if seed.Home, err = dotfiles(p.Box, p.Runtime.image); err != nil {
+		return seed, err
+	}
+	if err := p.addAgentFiles(seed.Home); err != nil {
+		return seed, err
+	}
+	forTools, err := p.registryFiles()
+	for name, content := range forTools {
+		seed.Home[name] = files.File{Content: content, Mode: 0o600}
+	}
+	p.noteOrigin()
+	return seed, err
+}
+
+// addAgentFiles adds what lets the agents start ready.
+func (p *Plan) addAgentFiles(home map[string]files.File) (err error) {
+	box, host := p.Box, p.Box.Host
+	setup := agents.Setup{
+		Getenv: host.Getenv, Grants: box.Settings.Gateway.Grants, Secrets: credentials.Known(p.Secrets, host.Getenv),
+		Exposed: box.Settings.Gateway.ExposeCredentials, Folders: []string{hostpath.Workspace, box.Workdir()},
+	}
+	if p.Config.Config.Agents.BringSettings {
+		if setup.HostHome, err = state.UserHome(host.Getenv); err != nil {
+			return err
+		}
+	}
+	rendered, err := agents.Render(setup)
+	if err != nil {
+		return err
+	}
+	if skipped := strings.Join(rendered.Skipped, "\n"); skipped != "" {
+		host.Report.Note("skipped, of your agents' settings:\n%s", strings.ReplaceAll(skipped, setup.HostHome+"/", "~/"))
+	}
+	for name, file := range rendered.Files {
+		home[name] = files.File(file)
+	}
+	return nil
+}
+
+// dotfiles returns the settings of git and the shell.
+func dotfiles(box *record.Sandbox, image ImageFacts) (map[string]files.File, error) {
+	gitconfig, err := files.GuestUserConfig(box.Settings.Identity, image.HasLFS, record.AllowedRepos(box))
+	return readable(map[string][]byte{
+		files.Gitconfig: gitconfig, ".bashrc": templates.Bashrc(), ".profile": templates.Profile(),
+	}), err
+}
+
+// RestoreDotfiles brings back those that are missing if git's have been deleted, as it can't commit without them.
+func RestoreDotfiles(ctx context.Context, box *record.Sandbox) error {
+	home := safefs.Dir(box.HomeDir())
+	if home.Exists(files.Gitconfig) {
+		return nil
+	}
+	image, err := InspectImage(ctx, box)
+	if err != nil {
+		return err
+	}
+	missing, err := dotfiles(box, image)
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(missing, func(name string, _ files.File) bool { return home.Exists(name) })
+	return files.Write(box.HomeDir(), missing)
+}
