@@ -42,7 +42,7 @@ linters:
       # These start the user's own command, or foundry itself.
       - linters: [forbidigo]
         text: use hostprogram
-        path: (^|/)internal/(hostprogram/|pipeline/host\.go|confine/job/|gatewayd/start\.go)
+        path: (^|/)internal/(hostprogram/|run/host\.go|confine/job/|gatewayd/start\.go)
 formatters:
   enable: [gofmt]
 issues:

@@ -13,7 +13,7 @@ import (
 	"foundry/internal/terminal"
 )
 
-// newRunner returns the door for a user's commands. It asks on the terminal, or else through `foundry approvals`.
+// newRunner returns the runner of a user's commands. It asks on the terminal, or else through `foundry approvals`.
 func newRunner(env *Env, host *record.Host) run.Runner {
 	return run.Runner{Ask: func(ctx context.Context, q approvals.Question) (approvals.Answer, error) {
 		if env.prompter.CanAsk() {

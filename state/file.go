@@ -75,3 +75,12 @@ func ReadJSON[T any](path string, newest int) (T, error) {
 	}
 	return value, nil
 }
+
+// ReadJSONOr is ReadJSON for a file that need not exist. It then returns missing.
+func ReadJSONOr[T any](path string, newest int, missing T) (T, error) {
+	value, err := ReadJSON[T](path, newest)
+	if errors.Is(err, fs.ErrNotExist) {
+		return missing, nil
+	}
+	return value, err
+}

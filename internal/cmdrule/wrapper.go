@@ -22,7 +22,25 @@ type wrapper struct {
 	acts bool
 }
 
+var wrappers = map[string]wrapper{
+	"builtin": {},
+	"busybox": {},
+	"doas":    {toggles: "-E -H -n -S", valued: "-u -g --user --group", acts: true},
+	"env":     {toggles: "- -i -0 --ignore-environment", valued: "-u -C --unset --chdir", acts: true},
+	"exec":    {toggles: "-c -l", valued: "-a"},
+	"nice":    {valued: "-n --adjustment"},
+	"nohup":   {acts: true},
+	"setsid":  {toggles: "-c -f -w --fork --wait"},
+	"stdbuf":  {valued: "-i -o -e"},
+	"sudo":    {toggles: "-E -H -n -S", valued: "-u -g --user --group", acts: true},
+	"time":    {toggles: "-p -v", valued: "-f"},
+	"timeout": {toggles: "-v --foreground --preserve-status", valued: "-k -s --kill-after --signal", operands: 1},
+}
+
 func lookInside(program string, args []word) inside {
+	if known, ok := wrappers[program]; ok {
+		return known.unwrap(args)
+	}
 	switch program {
 	case "sh", "bash", "dash", "ash", "ksh", "zsh":
 		return insideShell(args)
@@ -42,30 +60,6 @@ func lookInside(program string, args []word) inside {
 			return inside{}
 		}
 		return wrapper{toggles: "-p"}.unwrap(args)
-	case "builtin", "busybox":
-		return wrapper{}.unwrap(args)
-	case "nohup":
-		return wrapper{acts: true}.unwrap(args)
-	case "exec":
-		return wrapper{toggles: "-c -l", valued: "-a"}.unwrap(args)
-	case "env":
-		return wrapper{
-			toggles: "- -i -0 --ignore-environment", valued: "-u -C --unset --chdir", acts: true,
-		}.unwrap(args)
-	case "sudo", "doas":
-		return wrapper{toggles: "-E -H -n -S", valued: "-u -g --user --group", acts: true}.unwrap(args)
-	case "nice":
-		return wrapper{valued: "-n --adjustment"}.unwrap(args)
-	case "time":
-		return wrapper{toggles: "-p -v", valued: "-f"}.unwrap(args)
-	case "setsid":
-		return wrapper{toggles: "-c -f -w --fork --wait"}.unwrap(args)
-	case "stdbuf":
-		return wrapper{valued: "-i -o -e"}.unwrap(args)
-	case "timeout":
-		return wrapper{
-			toggles: "-v --foreground --preserve-status", valued: "-k -s --kill-after --signal", operands: 1,
-		}.unwrap(args)
 	case "xargs":
 		found := wrapper{toggles: "-0 -r -t -x --null --no-run-if-empty", valued: "-a -d -n -L -P -s"}.unwrap(args)
 		for i, command := range found.commands {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"path/filepath"
 	"slices"
@@ -53,10 +52,7 @@ func RemovePort(ctx context.Context, dir string, host uint16) error {
 
 // ReadPorts lists the forwarded ports, also of a stopped sandbox.
 func ReadPorts(dir string) ([]Port, error) {
-	stored, err := state.ReadJSON[storedPorts](filepath.Join(dir, PortsFile), portsVersion)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
+	stored, err := state.ReadJSONOr(filepath.Join(dir, PortsFile), portsVersion, storedPorts{})
 	return stored.Ports, err
 }
 

@@ -3,7 +3,6 @@ package gatewayd
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"path/filepath"
 
 	"foundry/internal/audit"
@@ -22,11 +21,7 @@ type Rules struct {
 
 // ReadRules returns the added rules of the sandbox whose folder is dir.
 func ReadRules(dir string) (Rules, error) {
-	rules, err := state.ReadJSON[Rules](filepath.Join(dir, RulesFile), rulesVersion)
-	if errors.Is(err, fs.ErrNotExist) {
-		return Rules{Version: rulesVersion}, nil
-	}
-	return rules, err
+	return state.ReadJSONOr(filepath.Join(dir, RulesFile), rulesVersion, Rules{Version: rulesVersion})
 }
 
 // EditRules changes the added rules, unless edit fails, and records event in the audit log.

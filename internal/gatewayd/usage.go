@@ -3,7 +3,6 @@ package gatewayd
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"path/filepath"
 
 	"foundry/network/gateway"
@@ -36,10 +35,7 @@ func ReadActivity(ctx context.Context, dir string) (Activity, error) {
 }
 
 func readUsage(dir string) (Activity, error) {
-	stored, err := state.ReadJSON[storedUsage](filepath.Join(dir, UsageFile), usageVersion)
-	if errors.Is(err, fs.ErrNotExist) {
-		return Activity{}, nil
-	}
+	stored, err := state.ReadJSONOr(filepath.Join(dir, UsageFile), usageVersion, storedUsage{})
 	return stored.Activity, err
 }
 

@@ -59,10 +59,7 @@ func (s *server) ask(ctx context.Context, tool string, box *record.Sandbox, word
 		q.Sandbox, use.sandboxID = box.Name, box.ID
 		q.Answers = []approvals.Answer{approvals.Once, approvals.ForSandbox, approvals.Deny, approvals.Abort}
 	}
-	s.lock.Lock()
-	known := s.approved[use]
-	s.lock.Unlock()
-	if known {
+	if _, known := s.approved.Load(use); known {
 		return nil
 	}
 	answer, err := approvals.Queue{Host: s.currentHost()}.Ask(ctx, q)
@@ -75,9 +72,7 @@ func (s *server) ask(ctx context.Context, tool string, box *record.Sandbox, word
 	case answer == approvals.Abort:
 		return fault.New(approvals.CodeAborted, "the user denied this call, and asks you to stop")
 	case answer == approvals.ForSandbox:
-		s.lock.Lock()
-		defer s.lock.Unlock()
-		s.approved[use] = true
+		s.approved.Store(use, nil)
 	}
 	return err
 }

@@ -40,6 +40,8 @@ const instructions = "Each sandbox is a disposable copy of a git repository, at 
 type server struct {
 	Options
 	sdk *mcp.Server
+	// approved has a toolUse for each answer "for this sandbox".
+	approved sync.Map
 
 	lock sync.Mutex
 	host *record.Host
@@ -47,13 +49,11 @@ type server struct {
 	owned map[string]string
 	// making counts the sandboxes that are being created.
 	making int
-	// approved holds the answers "for this sandbox".
-	approved map[toolUse]bool
 }
 
 // Serve answers one client on stdin and stdout, until it leaves or ctx ends. Sandboxes outlive it.
 func Serve(ctx context.Context, host *record.Host, options Options) error {
-	s := &server{Options: options, host: host, owned: map[string]string{}, approved: map[toolUse]bool{}}
+	s := &server{Options: options, host: host, owned: map[string]string{}}
 	for _, box := range options.Given {
 		if box.Damage != nil {
 			return box.Damage

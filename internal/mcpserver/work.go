@@ -35,7 +35,7 @@ type execInput struct {
 	ReadOnly       bool     `json:"read_only,omitempty" jsonschema:"let it write only to a /tmp of its own"`
 	TimeoutSeconds uint32   `json:"timeout_seconds,omitempty" jsonschema:"600 by default"`
 
-	MaxOutput uint32 `json:"max_output,omitempty" jsonschema:"bytes kept of each stream; 65536 by default, up to 524288"`
+	MaxOutput uint32 `json:"max_output,omitempty" jsonschema:"bytes kept a stream; 65536 by default, at most 524288"`
 }
 
 func (in execInput) args() []string {

@@ -3,9 +3,7 @@ package run
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 	"slices"
 
@@ -44,11 +42,7 @@ func (s answerStore) key(topic approvals.Topic, target string) string {
 }
 
 func (s answerStore) read() (storedAnswers, error) {
-	known, err := state.ReadJSON[storedAnswers](filepath.Join(s.dir, answersFile), answersVersion)
-	if errors.Is(err, fs.ErrNotExist) {
-		return storedAnswers{Version: answersVersion}, nil
-	}
-	return known, err
+	return state.ReadJSONOr(filepath.Join(s.dir, answersFile), answersVersion, storedAnswers{Version: answersVersion})
 }
 
 func (s answerStore) update(ctx context.Context, change func(*storedAnswers)) error {

@@ -27,7 +27,7 @@ type execution struct {
 	result  Result
 }
 
-// CheckRules is the verdict on a command under an approval policy. Its decision is never empty.
+// CheckRules judges a command under an approval policy. Its decision is never empty.
 func CheckRules(rules []cmdrule.Rule, approval Approval, args []string) cmdrule.Judgement {
 	judgement := cmdrule.Judge(rules, args)
 	switch {
