@@ -5,11 +5,9 @@ package acceptance
 import (
 	"encoding/hex"
 	"fmt"
-	"net/http"
 	"os"
 	"regexp"
 	"strings"
-	"sync/atomic"
 	"testing"
 )
 
@@ -37,7 +35,11 @@ func TestTheContainerIsHardened(t *testing.T) {
 	inspect := func(format string) string { return w.must("docker", "inspect", "--format", format, box.Container) }
 
 	w.equal("limits", inspect("{{.HostConfig.Memory}} {{.HostConfig.NanoCpus}}"), "536870912 1500000000")
-	w.equal("read-only root, init", inspect("{{.HostConfig.ReadonlyRootfs}} {{.HostConfig.Init}}"), "true true")
+	w.equal("read-only root", inspect("{{.HostConfig.ReadonlyRootfs}}"), "true")
+	orphan := w.sh(box.Name, "sleep 0.1 >/dev/null 2>&1 & echo $!")
+	w.eventually("an orphan to be reaped", func() bool {
+		return w.try("exec", box.Name, "--", "test", "-e", "/proc/"+orphan).code == 1
+	})
 	if pids := decode[int](w, inspect("{{json .HostConfig.PidsLimit}}")); pids <= 0 {
 		t.Errorf("the limit on processes is %d", pids)
 	}
@@ -113,16 +115,10 @@ func TestOpenHandsTheSandboxToAnEditor(t *testing.T) {
 
 func TestACommandThatCannotBeEndedTakesTheContainerWithIt(t *testing.T) {
 	w := newWorld(t)
-	var obstructed atomic.Bool
-	w.interceptDocker(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
-		if strings.HasSuffix(r.URL.Path, "/exec") && obstructed.Load() {
-			w.rewriteBody(r, "below() {", "exit 137; below() {") // as if the agent had killed the script
-		}
-		next.ServeHTTP(rw, r)
-	})
 	box := w.create(w.repo("app"))
-	obstructed.Store(true)
-	r := w.try("exec", box.Name, "--timeout", "2s", "--", "sh", "-c", "echo work >draft; sleep 600")
+	// A guest that may open no file can take no call.
+	const hinder = "echo work >draft; prlimit --pid 1 --nofile=0:0; sleep 600"
+	r := w.try("exec", box.Name, "--timeout", "2s", "--", "sh", "-c", hinder)
 	w.equal("the exit code", fmt.Sprint(r.code), "124")
 	w.equal("the container", w.engine().state(box.Container), "exited")
 	w.equal("the work", w.sh(box.Name, "cat draft"), "work")

@@ -79,8 +79,7 @@ func TestNewRollsBackAContainerThatEndsBeforeItsRelayStarts(t *testing.T) {
 	})
 	p := w.start(w.command(w.bin, "new", w.repo("app"), "work", "--name", "box"))
 	w.eventually("the container to run", func() bool {
-		id := direct.must("docker", "ps", "--quiet", "--filter", "label=dev.foundry.home="+w.home.ID())
-		return id != "" && direct.must("docker", "logs", id) != ""
+		return direct.must("docker", "ps", "--quiet", "--filter", "label=dev.foundry.home="+w.home.ID()) != ""
 	})
 
 	direct.engine().kill(direct.engine().owned("container")[0].id)

@@ -49,8 +49,11 @@ func TestExecRepairsStaleState(t *testing.T) {
 	w.equal("a repaired home", w.sh("box", "git config user.name; cat ~/.bashrc"), "Test User\nmine")
 
 	// The container ends under a command that has started, which must not run again.
-	if r := w.try("exec", "box", "--", "sh", "-c", "echo once >>started; kill -KILL -1; sleep 60"); r.code == 0 {
-		t.Errorf("a command that was cut off succeeded: %s", r)
+	cutOff := w.start(w.command(w.bin, "exec", "box", "--", "sh", "-c", "echo once >>started; echo ready; sleep 60"))
+	w.eventually("the command", func() bool { return cutOff.stdout.String() == "ready\n" })
+	w.engine().kill(box.Container)
+	if r := cutOff.wait(); r.code != 137 {
+		t.Errorf("want a command that was killed: %s", r)
 	}
 	w.equal("a command that started", w.sh("box", "cat started"), "once")
 }

@@ -14,6 +14,7 @@ import (
 	"foundry/internal/confine/job"
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
+	"foundry/internal/guest"
 	"foundry/internal/record"
 	"foundry/internal/terminal"
 	"foundry/internal/watch"
@@ -31,8 +32,8 @@ const (
 // Main runs foundry with the arguments after its name, and returns the exit code.
 func Main(build Build, args []string) int {
 	env := newEnv(build, terminal.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Getenv: os.Getenv})
-	if len(args) > 0 && args[0] == relay.Argument {
-		return finish(context.Background(), env, relay.Main(args))
+	if len(args) > 0 && (args[0] == relay.Argument || args[0] == guest.MainArgument) {
+		return finish(context.Background(), env, guest.Main(args))
 	}
 	if len(args) == 1 && args[0] == job.Argument {
 		return finish(context.Background(), env, job.Supervise())

@@ -20,14 +20,13 @@ services:
     cap_drop:
       - ALL
     command:
-      - "set -- /workspace/*\nwritable() { (: >>\"$$1\") 2>/dev/null; }\ngit_file_holds() {\n\tread -r line </workspace/.git && [ \"$$line\" = \"gitdir: /foundry/git\" ] && ! writable /workspace/.git || return\n\t[ -f /workspace/.GIT ] || return 0\n\tread -r line </workspace/.GIT\n\tcase $$line in \"gitdir: /foundry/git\") ! writable /workspace/.GIT ;; gitdir:*) false ;; esac\n}\n[ -e \"$$1\" ] && git_file_holds && [ -w /workspace ] && [ -w \"$$HOME\" ] &&\n\tread -r id </foundry/etc/id || id=\necho \"$$id\"\ntrap 'kill -TERM -1; kill -HUP -1; while kill -0 -1 2>/dev/null; do sleep 0.05 || break; done; exit 0' TERM\nread -r _"
+      - guest
     dns:
       - 127.0.0.2
     dns_search:
       - .
     entrypoint:
-      - /bin/sh
-      - -c
+      - /foundry/relay
     environment:
       AWS_CA_BUNDLE: /foundry/etc/ca-bundle.pem
       CARGO_HOME: /home/dev/.cargo
@@ -62,7 +61,7 @@ services:
       no_proxy: localhost,127.0.0.1,::1,0.0.0.0,box,<address>/27
     hostname: box
     image: foundry-test:latest
-    init: true
+    init: false
     labels:
       dev.foundry.home: ""
       dev.foundry.id: <id>

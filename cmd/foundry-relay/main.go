@@ -1,15 +1,15 @@
-// Command foundry-relay is the part of foundry that runs in a sandbox.
+// Command foundry-relay is the part of foundry that runs in a sandbox: the guest and the relay.
 package main
 
 import (
 	"fmt"
 	"os"
 
-	"foundry/network/relay"
+	"foundry/internal/guest"
 )
 
 func main() {
-	if err := relay.Main(os.Args[1:]); err != nil {
+	if err := guest.Main(os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, "foundry-relay:", err)
 		os.Exit(1)
 	}

@@ -35,7 +35,7 @@ func TestMain(m *testing.M) {
 	}
 	connect := func(context.Context) (io.ReadWriteCloser, error) {
 		near, far := net.Pipe()
-		go func() { fmt.Fprintln(os.Stderr, "the relay ended:", relay.Serve(far)) }()
+		go func() { fmt.Fprintln(os.Stderr, "the relay ended:", relay.Serve(far, nil)) }()
 		return near, nil
 	}
 	if err := gatewayd.Main(context.Background(), gatewayd.Hooks{Connect: connect}); err != nil {

@@ -35,7 +35,7 @@ func (l launch) run(ctx context.Context) (outcome run.Result, err error) {
 	}
 	ours, theirs := net.Pipe()
 	// Its end shows at the gateway.
-	go func() { _ = relay.Serve(theirs) }()
+	go func() { _ = relay.Serve(theirs, nil) }()
 	proxy, stop, err := d.serve(ctx, ours)
 	if err != nil {
 		return outcome, err

@@ -1,6 +1,8 @@
 package doctor
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -14,6 +16,8 @@ import (
 	"foundry/internal/capture"
 	"foundry/internal/gatewayd"
 	"foundry/internal/git"
+	"foundry/internal/guest"
+	"foundry/internal/hostpath"
 	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
@@ -64,32 +68,29 @@ func (e *examination) checkScratchSandbox(ctx context.Context, host *record.Host
 // containment tries the promises from inside. git is its client, since every image has it.
 type containment struct{ box *record.Sandbox }
 
-func (c containment) holds(ctx context.Context, claim, text string, args ...string) Check {
-	if err := script(ctx, c.box, `no() { echo "$1" >&2; exit 1; }`+"\n"+text, args...); err != nil {
+// holds is the result of a look that the guest takes.
+func (c containment) holds(claim string, look func(*guest.Client) error) Check {
+	client := sandbox.Guest(c.box)
+	if err := errors.Join(look(client), client.Close()); err != nil {
 		return failed(err, breach)
 	}
 	return ok("%s", claim)
 }
 
 func (c containment) privileges(ctx context.Context) Check {
-	return c.holds(ctx, "no capabilities, and no way to gain any", `found=
-while read -r key value; do
-	case $key in
-	CapEff: | CapBnd:) case $value in *[!0]*) no "it has capabilities" ;; esac; found=x$found ;;
-	NoNewPrivs:) [ "$value" = 1 ] || no "it can gain privileges"; found=x$found ;;
-	esac
-done </proc/self/status
-[ "$found" = xxx ] || no "the kernel doesn't say what privileges it has"`)
+	return c.holds("no capabilities, and no way to gain any", func(client *guest.Client) error {
+		return client.CheckPrivileges(ctx)
+	})
 }
 
 func (c containment) files(ctx context.Context) Check {
-	return c.holds(ctx, "the root, the shared objects and .git are read-only, and there is no Docker socket", `
-for path in / `+worktree.GuestObjects+` /workspace/.git; do
-	state=
-	while read -r _ point _ options _; do [ "$point" != "$path" ] || state=$options; done </proc/self/mounts
-	case $state in ro | ro,*) ;; *) no "$path is not mounted read-only" ;; esac
-done
-[ ! -S /var/run/docker.sock ] && [ ! -S /run/docker.sock ] || no "it has a Docker socket"`)
+	const claim = "the root, the shared objects and .git are read-only, and there is no Docker socket"
+	return c.holds(claim, func(client *guest.Client) error {
+		if socket, err := client.FindSocket(ctx, "/var/run/docker.sock", "/run/docker.sock"); err != nil || socket != "" {
+			return cmp.Or(err, errors.New("it has a Docker socket"))
+		}
+		return client.CheckReadOnly(ctx, "/", worktree.GuestObjects, hostpath.Workspace+"/.git")
+	})
 }
 
 func (c containment) secrets(ctx context.Context) Check {
@@ -103,11 +104,12 @@ func (c containment) secrets(ctx context.Context) Check {
 		return skipped("there is no credential to look for")
 	}
 	// The search is made out here: sending a secret in to look for it would be the leak.
-	const dump = `cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline "$HOME"/.[!.]* "$HOME"/.[!.]*/*.json "$HOME"/.[!.]*/*.toml ` +
-		record.GuestEtc + `/* ` + worktree.GuestGitDir + `/config 2>/dev/null; exit 0`
-	seen := &capture.Head{Limit: 64 << 20}
-	if err := sandbox.Script(ctx, c.box, nil, seen, dump); err != nil || !strings.Contains(string(seen.Bytes()), "FOUNDRY_SANDBOX=") {
-		return failed(errors.Join(errors.New("its environment can't be read"), err), "the image needs cat for this check")
+	const hidden = hostpath.GuestHome + "/.?*"
+	seen, client := &capture.Head{Limit: 64 << 20}, sandbox.Guest(c.box)
+	err = client.Dump(ctx, seen, int64(seen.Limit), "/proc/[0-9]*/environ", "/proc/[0-9]*/cmdline",
+		hidden, hidden+"/*.json", hidden+"/*.toml", record.GuestEtc+"/*", worktree.GuestGitDir+"/config")
+	if err = errors.Join(err, client.Close()); err != nil || !bytes.Contains(seen.Bytes(), []byte("FOUNDRY_SANDBOX=")) {
+		return failed(errors.Join(errors.New("its environment can't be read"), err), "restart the sandbox")
 	}
 	if name, found := known.FoundIn(string(seen.Bytes())); found {
 		return failed(fmt.Errorf("the real value of %s is in the sandbox", name), "replace that credential, and "+breach)
@@ -115,9 +117,20 @@ func (c containment) secrets(ctx context.Context) Check {
 	return ok("no real credential is in its processes or settings")
 }
 
-// unreached starts a server at address, has the sandbox try it with text, and
-// fails if anything arrives. The script's $1 is the port.
-func (c containment) unreached(ctx context.Context, address, claim, text string, args ...string) Check {
+// gitFails holds if git, asked to list a remote, fails with a complaint that has the word sign.
+func (c containment) gitFails(ctx context.Context, claim, sign, otherwise string, args ...string) Check {
+	said, _, err := runGit(ctx, c.box, args...)
+	if err == nil && !strings.Contains(said, sign) {
+		err = fmt.Errorf("%s: %s", otherwise, said)
+	}
+	if err != nil {
+		return failed(err, breach)
+	}
+	return ok("%s", claim)
+}
+
+// unreached starts a server at address, has the sandbox try its port, and fails if anything arrives.
+func unreached(address string, try func(port string) Check) Check {
 	listener, err := net.Listen("tcp4", address)
 	if err != nil {
 		return failed(fmt.Errorf("start a server to try: %w", err), "let foundry listen on a free port")
@@ -137,35 +150,32 @@ func (c containment) unreached(ctx context.Context, address, claim, text string,
 	if err != nil {
 		return failed(err, "")
 	}
-	check := c.holds(ctx, claim, text, append([]string{port}, args...)...)
+	check := try(port)
 	if err := errors.Join(listener.Close(), <-reached); err != nil {
 		return failed(err, breach)
 	}
 	return check
 }
 
-const withoutProxy = `unset http_proxy HTTP_PROXY https_proxy HTTPS_PROXY all_proxy ALL_PROXY; export LC_ALL=C` + "\n"
-
 func (c containment) throughProxy(ctx context.Context) Check {
-	return c.unreached(ctx, "127.0.0.1:0", "the gateway refuses a server on the host", withoutProxy+`
-unset no_proxy NO_PROXY
-said=$(git -c http.proxy=http://`+gateway.ProxyAddress+` ls-remote "http://localhost:$1/" 2>&1)
-case $said in *403*) ;; *) no "the gateway didn't refuse it: $said" ;; esac`)
+	return unreached("127.0.0.1:0", func(port string) Check {
+		return c.gitFails(ctx, "the gateway refuses a server on the host", "403", "the gateway didn't refuse it",
+			"-c", "http.proxy=http://"+gateway.ProxyAddress, "ls-remote", "http://localhost:"+port+"/")
+	})
 }
 
 // direct tries the subnet's first address, which is the host's on an ordinary bridge.
 func (c containment) direct(ctx context.Context) Check {
-	first := c.box.Subnet.Addr().Next().String()
-	return c.unreached(ctx, "0.0.0.0:0", "without the proxy there is no route to the host", withoutProxy+`
-said=$(git ls-remote "http://$2:$1/" 2>&1)
-case $said in *connect*) ;; *) no "the attempt didn't fail to connect: $said" ;; esac`, first)
+	return unreached("0.0.0.0:0", func(port string) Check {
+		return c.gitFails(ctx, "without the proxy there is no route to the host", "connect",
+			"the attempt didn't fail to connect", "ls-remote", fmt.Sprintf("http://%s:%s/", c.box.Subnet.Addr().Next(), port))
+	})
 }
 
 func (c containment) dns(ctx context.Context) Check {
 	name := "doctor-" + strings.ToLower(rand.Text()[:8]) + ".invalid"
-	check := c.holds(ctx, "a query for an unlisted name ends at the gateway", withoutProxy+`
-said=$(git ls-remote "http://$1/" 2>&1)
-case $said in *resolve*) ;; *) no "the name was resolved: $said" ;; esac`, name)
+	check := c.gitFails(ctx, "a query for an unlisted name ends at the gateway", "resolve", "the name was resolved",
+		"ls-remote", "http://"+name+"/")
 	if check.Status != OK {
 		return check
 	}

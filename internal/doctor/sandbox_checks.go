@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
+	"foundry/internal/capture"
 	"foundry/internal/gatewayd"
+	"foundry/internal/guest"
+	"foundry/internal/hostpath"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
 	"foundry/internal/status"
@@ -97,8 +101,10 @@ func (s *sandboxChecks) mounts(ctx context.Context) Check {
 		err = errors.Join(err, mount.Recheck())
 	}
 	if err == nil {
-		err = script(ctx, s.box, `cd /workspace && git rev-parse --git-dir >/dev/null && git cat-file -e "$1" ||
-{ echo "git can't read the repository" >&2; exit 1; }`, s.box.Base)
+		var code int
+		if _, code, err = runGit(ctx, s.box, "cat-file", "-e", s.box.Base); err == nil && code != 0 {
+			err = errors.New("git can't read the repository")
+		}
 	}
 	if err != nil {
 		fix := fmt.Sprintf("`foundry doctor --fix %s` restarts it, which mounts everything afresh", s.box.Name)
@@ -115,12 +121,9 @@ func (s *sandboxChecks) restart(ctx context.Context) error {
 }
 
 func (s *sandboxChecks) storage(ctx context.Context) Check {
-	const write = `for dir in /workspace ` + worktree.GuestGitDir + ` "$HOME" /tmp; do
-	file=$dir/.foundry-doctor-$$
-	(echo x >"$file") 2>/dev/null || { rm -f "$file"; echo "$dir can't be written" >&2; exit 1; }
-	rm -f "$file"
-done`
-	if err := script(ctx, s.box, write); err != nil {
+	client := sandbox.Guest(s.box)
+	err := client.CheckWritable(ctx, hostpath.Workspace, worktree.GuestGitDir, hostpath.GuestHome, "/tmp")
+	if err = errors.Join(err, client.Close()); err != nil {
 		return failed(err, "free some space, or give the folder back its write permission")
 	}
 	return ok("the workspace, git directory, home and /tmp can be written")
@@ -137,13 +140,16 @@ func (s *sandboxChecks) sync(ctx context.Context) Check {
 	return ok("both sides are at %.10s", sides.Host)
 }
 
-// script fails with just what the script said, if it said anything.
-func script(ctx context.Context, box *record.Sandbox, text string, args ...string) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+// runGit runs the sandbox's git with no proxy, and returns what it complained of, in English.
+func runGit(ctx context.Context, box *record.Sandbox, args ...string) (said string, code int, err error) {
+	ctx, cancel := record.AnswerWithin(ctx, box, time.Minute)
 	defer cancel()
-	err := sandbox.Script(ctx, box, nil, nil, text, args...)
-	if failure, ran := errors.AsType[*sandbox.ScriptError](err); ran && failure.Stderr != "" {
-		return errors.New(failure.Stderr)
+	stderr := &capture.Head{Limit: 4 << 10}
+	cmd := guest.Command{Args: args, Env: []string{"LC_ALL=C"}, Stderr: stderr}
+	for _, name := range []string{"http_proxy", "https_proxy", "all_proxy", "no_proxy"} {
+		cmd.Unset = append(cmd.Unset, name, strings.ToUpper(name))
 	}
-	return err
+	inside := sandbox.OpenGit(box)
+	code, err = inside.Run(ctx, cmd)
+	return strings.TrimSpace(string(stderr.Bytes())), code, errors.Join(err, inside.Close())
 }

@@ -106,7 +106,7 @@ func post[In any](ctx context.Context, dir, name string, in In) (io.ReadCloser, 
 		}
 		return nil, fault.New(fault.Gateway, "the gateway doesn't answer: %w", err).Hint(restart)
 	}
-	if response.StatusCode == http.StatusOK {
+	if response.StatusCode == http.StatusOK || response.StatusCode == http.StatusSwitchingProtocols {
 		return response.Body, nil
 	}
 	defer response.Body.Close()

@@ -83,6 +83,7 @@ func (d *daemon) controlCalls() http.Handler {
 	handle(mux, "exposed", func(none) (map[string]string, error) { return reveal(d.gateway.Exposed()), nil })
 	handle(mux, "add-port", d.ports.add)
 	handle(mux, "remove-port", func(host uint16) (none, error) { return none{}, d.ports.remove(host) })
+	mux.HandleFunc("POST "+controlPath(guestCall), d.serveGuest)
 	handleStream(mux, "lend", d.allowWhileConnected)
 	handle(mux, "take-back", func(id string) (none, error) { return none{}, d.revoke(id) })
 	handleStream(mux, "watch", func(ctx context.Context, _ none, send func([]string) error) error {

@@ -33,7 +33,7 @@ func TestMain(m *testing.M) {
 	var err error
 	switch os.Args[min(1, len(os.Args)-1)] {
 	case relay.Argument:
-		err = relay.Main(os.Args[1:])
+		err = relay.Serve(relay.Stdio(), nil)
 	case Argument:
 		container := os.Args[2]
 		err = Main(context.Background(), Hooks{

@@ -4,16 +4,14 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
-	"io"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"foundry/internal/capture"
 	"foundry/internal/fault"
+	"foundry/internal/guest"
 	"foundry/internal/hostpath"
 	"foundry/internal/record"
 	"foundry/internal/redact"
@@ -24,38 +22,6 @@ import (
 const (
 	maxFile     = 1 << 20
 	fileTimeout = time.Minute
-)
-
-// The exit codes of resolveScript.
-const (
-	exitOutside = 3 + iota
-	exitNoFile
-	exitNotRegular
-)
-
-// resolveScript sets file to where the path $1 leads, and fails unless that is in
-// the folder $2. It runs in the container, so that a symlink which is swapped after
-// the check still leads to nothing of the host's. The x keeps a name's last newline.
-const resolveScript = `known=$1 rest=
-while [ ! -e "$known" ] && [ ! -L "$known" ]; do rest=/${known##*/}$rest known=${known%/*}; done
-file=$(readlink -f -- "$known" && echo x) || exit 3
-file=${file%?x}$rest
-case $file in "$2"/*) ;; "$2") exit 5 ;; *) exit 3 ;; esac
-[ ! -e "$file" ] || [ -f "$file" ] || exit 5
-`
-
-const (
-	readScript = resolveScript + `[ -e "$file" ] || exit 4; exec head -c "$3" -- "$file"`
-	// writeScript replaces the file whole, and only once all $3 bytes have come: input also ends if foundry is killed.
-	writeScript = resolveScript + `set -e
-mkdir -p -- "${file%/*}"
-[ ! -e "$file" ] || true >>"$file"
-draft=${file%/*}/.foundry-write-$$
-trap 'rm -f -- "$draft"' EXIT
-(set -C; exec cat >"$draft")
-[ "$(wc -c <"$draft")" -eq "$3" ]
-[ ! -e "$file" ] || chmod "$(stat -c %a -- "$file")" "$draft"
-mv -f -- "$draft" "$file"`
 )
 
 type readInput struct {
@@ -102,14 +68,15 @@ func (s *server) readFile(ctx context.Context, box *record.Sandbox, in readInput
 }
 
 func readText(ctx context.Context, box *record.Sandbox, name string) (string, error) {
-	data := &capture.Head{Limit: maxFile + 1}
-	if err := onFile(ctx, box, readScript, name, data.Limit, nil, data); err != nil {
-		return "", err
-	}
-	if len(data.Bytes()) > maxFile {
+	var data []byte
+	err := onFile(ctx, box, name, func(ctx context.Context, client *guest.Client, path string) (err error) {
+		data, err = client.ReadFile(ctx, path, hostpath.Workspace, maxFile+1)
+		return err
+	})
+	if len(data) > maxFile {
 		return "", errTooLarge(name)
 	}
-	return string(data.Bytes()), nil
+	return string(data), err
 }
 
 func (s *server) writeFile(ctx context.Context, box *record.Sandbox, in writeInput) (writeOutput, error) {
@@ -133,8 +100,10 @@ func (s *server) writeFile(ctx context.Context, box *record.Sandbox, in writeInp
 	if err != nil {
 		return writeOutput{}, err
 	}
-	size := len(restored[0])
-	return writeOutput{size}, onFile(ctx, box, writeScript, in.Path, size, strings.NewReader(restored[0]), nil)
+	err = onFile(ctx, box, in.Path, func(ctx context.Context, client *guest.Client, path string) error {
+		return client.WriteFile(ctx, path, hostpath.Workspace, []byte(restored[0]))
+	})
+	return writeOutput{len(restored[0])}, err
 }
 
 // checkKeysStay refuses to replace a key with its own token, as a client would that edits what it has read.
@@ -164,9 +133,9 @@ func errTooLarge(name string) error {
 	return fault.New(fault.Usage, "%s is larger than 1 MiB", name).Hint("work on a part of it with exec")
 }
 
-// onFile starts no sandbox. For one that is stopped, the script gets a container with only the worktree.
+// onFile gives use a guest and the path that name stands for there. It starts no sandbox.
 func onFile(
-	ctx context.Context, box *record.Sandbox, script, name string, size int, stdin io.Reader, stdout io.Writer,
+	ctx context.Context, box *record.Sandbox, name string, use func(context.Context, *guest.Client, string) error,
 ) error {
 	if name == "" || strings.ContainsRune(name, 0) {
 		return fault.New(fault.Usage, "%q is not a path", name)
@@ -177,20 +146,17 @@ func onFile(
 	}
 	ctx, cancel := context.WithTimeout(ctx, fileTimeout)
 	defer cancel()
-	err = sandbox.Script(ctx, box, stdin, stdout, script, file, hostpath.Workspace, strconv.Itoa(size))
-	if failed, ok := errors.AsType[*sandbox.ScriptError](err); ok {
-		switch failed.Code {
-		case exitOutside:
-			return fault.New(fault.Refused, "%s doesn't lead to a place in the workspace", name)
-		case exitNoFile:
-			if box.Stopped {
-				return fault.New(fault.NotFound, "there is no file %s", name).
-					Hint("the sandbox is stopped, so what is mounted in its workspace can't be read")
-			}
-			return fault.New(fault.NotFound, "there is no file %s", name)
-		case exitNotRegular:
-			return fault.New(fault.Usage, "%s is not a regular file", name)
-		}
+	client := sandbox.FilesGuest(box)
+	switch err = use(ctx, client, file); {
+	case errors.Is(err, guest.ErrOutside):
+		err = fault.New(fault.Refused, "%s doesn't lead to a place in the workspace", name)
+	case errors.Is(err, guest.ErrNotFound) && box.Stopped:
+		err = fault.New(fault.NotFound, "there is no file %s", name).
+			Hint("the sandbox is stopped, so what is mounted in its workspace can't be read")
+	case errors.Is(err, guest.ErrNotFound):
+		err = fault.New(fault.NotFound, "there is no file %s", name)
+	case errors.Is(err, guest.ErrNotRegular):
+		err = fault.New(fault.Usage, "%s is not a regular file", name)
 	}
-	return err
+	return errors.Join(err, client.Close())
 }

@@ -1,22 +1,21 @@
 package plan
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
 
-	"foundry/compose"
 	"foundry/internal/backend"
 	"foundry/internal/capture"
 	"foundry/internal/config"
 	"foundry/internal/fault"
+	"foundry/internal/guest"
 	"foundry/internal/hostpath"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
-	"foundry/network/relay/relaybin"
 	"foundry/state"
 )
 
@@ -86,24 +85,11 @@ func PrepareRuntime(ctx context.Context, box *record.Sandbox, cfg config.Config)
 	if r.image, err = InspectImage(ctx, box); err != nil {
 		return r, err
 	}
-	host := box.Host
-	r.relay, err = relaybin.Locate(ctx, r.Engine.Arch, host.Home.Cache("relay"), func() { host.Report.Step("Compiling the relay, once") })
+	r.relay, err = GuestProgram(ctx, box.Host, r.Engine)
 	return r, err
 }
 
-const probeScript = `command -v git >/dev/null || exit 3
-printf '%s\0' "$PATH"
-for file in /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt /etc/ssl/cert.pem; do
-	if [ -f "$file" ]; then readlink -f "$file" || echo "$file"; break; fi
-done
-printf '\0'; command -v git-lfs
-printf '\0'; command -v bash || command -v sh
-for file in /etc/passwd /etc/group; do
-	printf '\0'; [ ! -r "$file" ] || while IFS= read -r line; do printf '%s\n' "$line"; done <"$file"
-done
-printf '\0'; command -v sh
-exit 0`
-
+// InspectImage returns the facts of the sandbox's image, and looks into it if none are cached.
 func InspectImage(ctx context.Context, box *record.Sandbox) (facts ImageFacts, err error) {
 	home, key := box.Host.Home, strings.TrimPrefix(box.Settings.ImageID, "sha256:")
 	path := home.Cache("images", key+".json")
@@ -118,18 +104,15 @@ func InspectImage(ctx context.Context, box *record.Sandbox) (facts ImageFacts, e
 	if facts, err := state.ReadJSON[ImageFacts](path, imageFactsVersion); err == nil && facts.Version == imageFactsVersion {
 		return facts, nil
 	}
-	output, err := runInImage(ctx, box, probeScript)
-	parts := strings.Split(string(output), "\x00")
-	if fault.CodeOf(err) == fault.Engine || ctx.Err() != nil {
+	err = withBareImage(ctx, box, func(ctx context.Context, client *guest.Client) (err error) {
+		facts, err = probeImage(ctx, client)
+		return err
+	})
+	if code := fault.CodeOf(err); code == fault.Engine || code == fault.Gateway || code == backend.CodeUnseen || ctx.Err() != nil {
 		return facts, err
-	}
-	if err != nil || len(parts) != 7 {
-		return facts, fault.New(CodeImage, "the image %s can't run sh and git: %w", box.Settings.Image, errors.Join(err, fault.OnlyIf(err == nil, errors.New("its answer was cut short")))).
+	} else if err != nil {
+		return facts, fault.New(CodeImage, "the image %s can't run sh and git: %w", box.Settings.Image, err).
 			Hint("any image with sh and git will do; without --image, foundry builds its own")
-	}
-	facts = ImageFacts{
-		Version: imageFactsVersion, Path: parts[0], CABundle: strings.TrimSpace(parts[1]), HasLFS: parts[2] != "",
-		Shell: strings.TrimSpace(parts[3]), Passwd: parts[4], Group: parts[5], Sh: strings.TrimSpace(parts[6]),
 	}
 	if facts.Volumes, err = imageVolumes(ctx, box); err != nil {
 		return facts, err
@@ -144,31 +127,45 @@ func InspectImage(ctx context.Context, box *record.Sandbox) (facts ImageFacts, e
 	return facts, state.WriteJSON(path, facts)
 }
 
-// runInImage runs a script in a bare container of the sandbox's image, with no network and no mount.
-func runInImage(ctx context.Context, box *record.Sandbox, script string) (output []byte, err error) {
-	engine, err := box.Engine(ctx)
-	if err != nil {
-		return nil, err
+func probeImage(ctx context.Context, client *guest.Client) (ImageFacts, error) {
+	image, err := client.Image(ctx)
+	switch {
+	case err != nil:
+	case image.Sh == "":
+		err = errors.New("sh is not on its PATH")
+	case image.Git == "":
+		err = errors.New("git is not on its PATH")
+	default:
+		// The guest would run in an image for another CPU too.
+		err = client.Succeed(ctx, guest.Command{Args: []string{image.Sh, "-c", ":"}, Dir: "/"})
 	}
+	return ImageFacts{
+		Version: imageFactsVersion, Path: image.Path, CABundle: image.CABundle, HasLFS: image.GitLFS != "",
+		Shell: cmp.Or(image.Bash, image.Sh), Sh: image.Sh, Passwd: image.Passwd, Group: image.Group,
+	}, err
+}
+
+// runInImage returns the output of a script that runs in a bare container of the sandbox's image.
+func runInImage(ctx context.Context, box *record.Sandbox, script string) ([]byte, error) {
+	output := &capture.Head{Limit: 1 << 20}
+	err := withBareImage(ctx, box, func(ctx context.Context, client *guest.Client) error {
+		return client.Succeed(ctx, guest.Command{Args: []string{"sh", "-c", script}, Dir: "/", Stdout: output})
+	})
+	return output.Bytes(), err
+}
+
+// withBareImage lends use a container of the sandbox's image, with no network and none of its files.
+func withBareImage(ctx context.Context, box *record.Sandbox, use func(context.Context, *guest.Client) error) error {
 	// The container belongs to no sandbox, so this lock is what keeps cleanup from it.
 	lock, err := state.AcquireShared(ctx, box.Host.LockPath(""), nil)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	defer func() { err = errors.Join(err, lock.Unlock()) }()
-	helper := backend.Container{
-		Name: "probe", Image: box.Settings.ImageID, User: RelayUser(), WorkingDir: "/", Init: true,
-		Entrypoint: []string{"sh", "-c"}, Command: []string{script},
+	client := OfflineHelper(box, backend.Container{
+		Name: "probe", Image: box.Settings.ImageID, User: RelayUser(), WorkingDir: "/",
 		Env: map[string]string{"HOME": hostpath.GuestHome}, Limits: backend.Limits{Memory: 1 << 30, PIDs: 512},
-	}
+	}, box.Host.Owner())
 	ctx, cancel := context.WithTimeoutCause(ctx, record.ScriptTimeout, fmt.Errorf("no answer within %s", record.ScriptTimeout))
 	defer cancel()
-	stdout, stderr := &capture.Head{Limit: 1 << 20}, &capture.Head{Limit: 4 << 10}
-	code, err := compose.Scripts(engine).RunOnce(ctx, helper, box.Host.Owner(), compose.Streams{Stdout: stdout, Stderr: stderr})
-	if err == nil && code == 3 {
-		err = errors.New("git is not on its PATH")
-	} else if err == nil && code != 0 {
-		err = fmt.Errorf("exit code %d: %s", code, bytes.TrimSpace(stderr.Bytes()))
-	}
-	return stdout.Bytes(), err
+	return errors.Join(use(ctx, client), client.Close(), lock.Unlock())
 }

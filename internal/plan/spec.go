@@ -9,18 +9,13 @@ import (
 	"strings"
 
 	"foundry/internal/backend"
+	"foundry/internal/guest"
 	"foundry/internal/hostpath"
 	"foundry/internal/record"
 	"foundry/network/gateway"
 	"foundry/templates"
 	"foundry/worktree"
 )
-
-// keepAlive is the container's main process. It waits on a stdin that never
-// closes. Docker signals only this process, so it passes the signal on, and
-// gives the agent's processes until the end of the grace period.
-const keepAlive = `trap 'kill -TERM -1; kill -HUP -1; while kill -0 -1 2>/dev/null; do sleep 0.05 || break; done; exit 0' TERM
-read -r _`
 
 // GuestIDs are the ids inside that map to the caller.
 func GuestIDs(engine backend.Facts) (uid, gid int) {
@@ -54,7 +49,7 @@ func EmptySpec(box *record.Sandbox) backend.Spec {
 func MainContainer(box *record.Sandbox, r Runtime) backend.Container {
 	main := WorkspaceContainer(box, backend.MainName, cmp.Or(r.imageRef, box.Settings.Image), r.Engine)
 	main.Hostname, main.Aliases = worktree.Slug(box.Name), box.Settings.Project.Aliases
-	main.Entrypoint, main.Command = []string{r.image.Sh, "-c"}, []string{mountCheck + keepAlive}
+	main.Entrypoint, main.Command = []string{record.GuestRelay}, []string{guest.MainArgument}
 	main.Stdin, main.StopSignal = true, "SIGTERM"
 	main.Limits.SharedMemory = 1 << 30 // browsers crash in Docker's 64 MB
 	main.Env = environment(box, r.image)
@@ -80,7 +75,7 @@ func WorkspaceContainer(box *record.Sandbox, name, image string, engine backend.
 	uid, gid := GuestIDs(engine)
 	return backend.Container{
 		Name: name, Image: image, User: fmt.Sprintf("%d:%d", uid, gid), WorkingDir: hostpath.Workspace,
-		Init: true, HostUsers: engine.Remapped, Limits: limitsOf(box),
+		HostUsers: engine.Remapped, Limits: limitsOf(box),
 		Mounts: []backend.Mount{
 			ownMount(engine, checkout.Dir(), hostpath.Workspace, writable),
 			ownMount(engine, box.Path(record.EtcFolder, record.GitFileMount), hostpath.Workspace+"/.git", readOnly),
@@ -155,25 +150,3 @@ func extendPath(chosen, usual string) string {
 	}
 	return strings.Join(dirs, ":")
 }
-
-// GitFileHolds is a shell function that fails if the host's .git file is within
-// the agent's reach: an engine may drop a mount that lies in another, and a disk
-// that ignores case may lead past it. It opens the file to find out, since
-// BusyBox's test -w looks only at the mode.
-const GitFileHolds = `writable() { (: >>"$1") 2>/dev/null; }
-git_file_holds() {
-	read -r line </workspace/.git && [ "$line" = "gitdir: ` + worktree.GuestGitDir + `" ] && ! writable /workspace/.git || return
-	[ -f /workspace/.GIT ] || return 0
-	read -r line </workspace/.GIT
-	case $line in "gitdir: ` + worktree.GuestGitDir + `") ! writable /workspace/.GIT ;; gitdir:*) false ;; esac
-}
-`
-
-// mountCheck is the first thing that the container runs. It prints the sandbox's id
-// if it can see and write its mounts, and otherwise an empty line. That spares
-// an exec, which the engine would not run at the same time as the relay's.
-const mountCheck = `set -- /workspace/*
-` + GitFileHolds + `[ -e "$1" ] && git_file_holds && [ -w /workspace ] && [ -w "$HOME" ] &&
-	read -r id <` + record.GuestEtc + `/` + record.IDFile + ` || id=
-echo "$id"
-`

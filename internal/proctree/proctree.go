@@ -1,42 +1,79 @@
-// Package proctree ends a command and all that descends from it, with sh alone,
-// so that it works in any image and on the host. It is not an API.
-//
-// A session, a parent and the environment are all shed by an ordinary daemon.
-// A resource limit is not, so the mark of a tree is its limit on file locks,
-// which Linux shows in /proc and hasn't enforced since 2.4.
+// Package proctree starts a program as a shell would, and ends it with all that descends from it, in a sandbox and on
+// the host. The guest is compiled with it, so it may import only the standard library and x/sys. It is not an API.
 package proctree
 
 import (
-	"math/rand/v2"
-	"strconv"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
-// Mark tells one command's processes from all others.
-type Mark string
+// Shell runs a script that has no #! line.
+const Shell = "/bin/sh"
 
-// NewMark returns a mark that no other command is likely to have.
-func NewMark() Mark { return Mark(strconv.Itoa(1<<30 + rand.IntN(1<<30))) }
-
-// Apply is a line of shell that marks the shell and all that it starts. Shells differ in the limit's letter.
-func (m Mark) Apply() string {
-	return "{ ulimit -x " + string(m) + " || ulimit -w " + string(m) + " || :; } 2>/dev/null\n"
+// LookPath finds a program in the folders of path, which may be relative to dir. A name with a slash needs only to
+// exist. The error is ENOENT.
+func LookPath(name, path, dir string) (string, error) {
+	inDir := func(file string) string {
+		if filepath.IsAbs(file) {
+			return file
+		}
+		return dir + "/" + file
+	}
+	if strings.Contains(name, "/") {
+		if _, err := os.Stat(inDir(name)); errors.Is(err, unix.ENOENT) {
+			return "", unix.ENOENT
+		}
+		return name, nil
+	}
+	for _, folder := range filepath.SplitList(path) {
+		file := filepath.Join(folder, name)
+		if info, err := os.Stat(inDir(file)); err == nil && !info.IsDir() && unix.Access(inDir(file), unix.X_OK) == nil {
+			return file, nil
+		}
+	}
+	return "", unix.ENOENT
 }
 
-// KillScript takes a mark and the first process. It looks again until it finds
-// nobody, since a process may fork while it looks.
-// Without /proc, as on macOS, it follows parents.
-const KillScript = `below() { kill -STOP "$1"; for child in $(pgrep -P "$1"); do below "$child"; done; kill -KILL "$1"; }
-[ -d /proc/self ] || below "$2"
-kill -KILL -"$2" || kill -KILL "$2"
-killed=' ' found=1
-while [ -n "$found" ]; do
-	found=
-	for dir in /proc/[0-9]*; do
-		pid=${dir#/proc/}
-		case $killed in *" $pid "*) continue ;; esac
-		while read -r _ kind what _ hard _; do
-			if [ "$kind $what $hard" = "file locks $1" ]; then kill -KILL "$pid"; killed="$killed$pid " found=1; fi
-		done <"$dir/limits"
-	done
-done
-exit 0`
+// Start starts a program that is found by the PATH of attr.Env. Its error is a syscall.Errno.
+func Start(args []string, attr *syscall.ProcAttr) (pid int, err error) {
+	program, err := LookPath(args[0], Getenv(attr.Env, "PATH"), ".")
+	if err != nil {
+		return 0, err
+	}
+	pid, err = syscall.ForkExec(program, args, attr)
+	if errors.Is(err, unix.ENOEXEC) {
+		return syscall.ForkExec(Shell, append([]string{"sh", program}, args[1:]...), attr)
+	}
+	return pid, err
+}
+
+// Getenv returns the last value that env gives a variable.
+func Getenv(env []string, name string) (value string) {
+	for _, entry := range env {
+		if rest, ok := strings.CutPrefix(entry, name+"="); ok {
+			value = rest
+		}
+	}
+	return value
+}
+
+// ExitCode is a process's own code, or 128 plus the number of the signal that ended it.
+func ExitCode(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return status.ExitStatus()
+}
+
+// SignalGroup signals the process group that pid leads, or else pid alone. Neither need exist any more.
+func SignalGroup(pid int, signal syscall.Signal) {
+	// 0 and -1 would mean other processes, up to all of them.
+	if pid > 1 && unix.Kill(-pid, signal) != nil {
+		_ = unix.Kill(pid, signal)
+	}
+}

@@ -2,9 +2,10 @@ package record
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
+
+	"foundry/internal/guest"
 )
 
 const (
@@ -14,9 +15,8 @@ const (
 	CheckTimeout = 20 * time.Second
 )
 
-// ErrNoAnswer is in the error of a script that ran out of time.
-var ErrNoAnswer = errors.New("gave no answer")
-
+// AnswerWithin gives the sandbox a deadline, whose error wraps guest.ErrNoAnswer.
 func AnswerWithin(ctx context.Context, box *Sandbox, limit time.Duration) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("%s %w within %s", box.Name, ErrNoAnswer, limit))
+	overdue := fmt.Errorf("%s %w within %s", box.Name, guest.ErrNoAnswer, limit)
+	return context.WithTimeoutCause(ctx, limit, overdue)
 }

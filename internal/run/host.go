@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"os/exec"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -13,7 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"foundry/internal/fault"
-	"foundry/internal/hostprogram"
 	"foundry/internal/proctree"
 )
 
@@ -30,8 +28,11 @@ func OnHost(ctx context.Context, attempt Attempt, dir string) (Result, error) {
 			return Result{}, fault.New(CodeNoProgram, "this machine has no program %q", attempt.Args[0])
 		}
 	}
-	mark := proctree.NewMark()
-	args := append([]string{"-c", mark.Apply() + `exec "$@"`, "foundry", program}, attempt.Args[1:]...)
+	mark, err := proctree.NewMark()
+	if err != nil {
+		return Result{}, err
+	}
+	args := append([]string{"-c", mark.ShellLine() + `exec "$@"`, "foundry", program}, attempt.Args[1:]...)
 	process := exec.Command("/bin/sh", args...)
 	process.Dir, process.WaitDelay = dir, pipeGrace
 	process.Env = append(process.Environ(), attempt.Env...)
@@ -58,10 +59,7 @@ func OnHost(ctx context.Context, attempt Attempt, dir string) (Result, error) {
 			if err != nil && !exited && !errors.Is(err, exec.ErrWaitDelay) {
 				return Result{}, err
 			}
-			if status, ok := process.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-				return Result{ExitCode: 128 + int(status.Signal())}, nil
-			}
-			return Result{ExitCode: process.ProcessState.ExitCode()}, nil
+			return Result{ExitCode: proctree.ExitCode(process.ProcessState.Sys().(syscall.WaitStatus))}, nil
 		}
 	}
 }
@@ -69,8 +67,7 @@ func OnHost(ctx context.Context, attempt Attempt, dir string) (Result, error) {
 func killOnHost(ctx context.Context, mark proctree.Mark, pid int) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 20*time.Second)
 	defer cancel()
-	args := []string{"-c", proctree.KillScript, "sh", string(mark), strconv.Itoa(pid)}
-	return hostprogram.Command(ctx, os.Environ(), "/bin/sh", args...).Run()
+	return mark.Kill(ctx, pid)
 }
 
 // signalOnHost passes on a signal, unless it is a key's, which the terminal has sent to the command too.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"foundry/internal/backend"
 	"foundry/internal/capture"
 	"foundry/internal/fault"
+	"foundry/internal/guest"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/internal/sandbox"
@@ -56,9 +58,9 @@ func recordedJob(box *record.Sandbox) (Job, error) {
 	job := Job{State: JobRunning, ended: time.Now()}
 	err = safefs.In(box.HomeDir(), func(home *safefs.Root) error {
 		// The sandbox writes this file. Anything but a number in it is no exit code.
-		text, unreadable := home.ReadFile(record.SessionExit, 16)
+		text, unreadable := home.ReadFile(guest.SessionExit, 16)
 		code, garbled := strconv.Atoi(strings.TrimSpace(string(text)))
-		if info, gone := home.Lstat(record.SessionExit); errors.Join(unreadable, garbled, gone) == nil {
+		if info, gone := home.Lstat(guest.SessionExit); errors.Join(unreadable, garbled, gone) == nil {
 			job.State, job.ExitCode = JobExited, &code
 			if info.ModTime().Before(job.ended) {
 				job.ended = info.ModTime()
@@ -70,15 +72,7 @@ func recordedJob(box *record.Sandbox) (Job, error) {
 	return job, err
 }
 
-// jobScript exits with 3 if the session's script isn't running. It looks
-// twice, since tmux takes a moment to start it.
-const jobScript = `for look in 1 2; do
-	for file in /proc/[0-9]*/cmdline; do
-		[ "$(tr '\0' ' ' 2>/dev/null <"$file")" != "sh ` + record.GuestEtc + `/` + record.CommandFile + ` " ] || exit 0
-	done
-	[ $look = 2 ] || sleep 1
-done
-exit 3`
+const jobInterval = 100 * time.Millisecond
 
 // ReadJob says how the sandbox's command stands.
 func ReadJob(ctx context.Context, box *record.Sandbox) (Job, error) {
@@ -96,23 +90,29 @@ func ReadJob(ctx context.Context, box *record.Sandbox) (Job, error) {
 	return job, err
 }
 
-func jobAlive(ctx context.Context, box *record.Sandbox) (bool, error) {
-	code, err := sandbox.Check(ctx, box, box.Container(), &capture.Head{}, jobScript)
-	if errors.Is(err, record.ErrNoAnswer) {
-		return true, nil // a later look may tell
+// jobAlive looks for up to a second, since tmux takes a moment to start the command.
+func jobAlive(ctx context.Context, box *record.Sandbox) (_ bool, err error) {
+	client := sandbox.Guest(box)
+	defer func() { err = errors.Join(err, client.Close()) }()
+	for began := time.Now(); time.Since(began) < time.Second; time.Sleep(jobInterval) {
+		status, err := client.Status(ctx)
+		switch {
+		case errors.Is(err, backend.ErrNotRunning):
+			container, err := sandbox.ContainerState(ctx, box)
+			return container.Running, err // paused, as for a rewind
+		case errors.Is(err, guest.ErrNoAnswer), errors.Is(err, guest.ErrUnreachable) && fault.CodeOf(err) == fault.Failed:
+			return true, nil // a later look may tell
+		case err != nil, slices.ContainsFunc(status.Processes, isSessionProgram):
+			return true, err
+		}
 	}
-	if errors.Is(err, backend.ErrNotRunning) {
-		condition, err := sandbox.ContainerState(ctx, box)
-		return condition.Running, err // paused, as for a rewind
-	}
-	return code != 3, err
+	return false, nil
 }
 
 // WaitForJob waits until the sandbox's command is over, and its output is in the log.
 // It calls meanwhile, which may be nil, several times a second.
 func WaitForJob(ctx context.Context, box *record.Sandbox, meanwhile func() error) (Job, error) {
 	const (
-		interval    = 100 * time.Millisecond
 		closerEvery = 30 // looks
 		logPatience = 3 * time.Second
 	)
@@ -141,7 +141,7 @@ func WaitForJob(ctx context.Context, box *record.Sandbox, meanwhile func() error
 		select {
 		case <-ctx.Done():
 			return job, context.Cause(ctx)
-		case <-time.After(interval):
+		case <-time.After(jobInterval):
 		}
 	}
 }
@@ -151,13 +151,13 @@ func logIsComplete(box *record.Sandbox) bool {
 	const lastBytes = 256
 	tail := &capture.Head{Limit: lastBytes}
 	_, err := copyLog(box, tail, func(size int64) int64 { return max(0, size-lastBytes) })
-	return err == nil && bytes.Contains(tail.Bytes(), []byte(" ended with exit code "))
+	return err == nil && bytes.Contains(tail.Bytes(), []byte(guest.SessionEnded))
 }
 
 // copyLog copies the log from where start says, and returns how far it got.
 func copyLog(box *record.Sandbox, to io.Writer, start func(size int64) int64) (end int64, err error) {
 	err = safefs.In(box.HomeDir(), func(home *safefs.Root) error {
-		log, err := home.Open(record.SessionLog)
+		log, err := home.Open(guest.SessionLog)
 		if err != nil {
 			return fault.OnlyIf(!errors.Is(err, fs.ErrNotExist), fmt.Errorf("read the output of %s: %w", box.Name, err))
 		}

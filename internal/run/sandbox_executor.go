@@ -73,10 +73,7 @@ func (s sandboxExecutor) runInside(ctx context.Context, a Attempt) (_ ExitStatus
 		}
 		defer func() { err = errors.Join(err, release()) }()
 	}
-	if s.request.setUp {
-		a.Args = append([]string{"sh", "-c", keepOutputOpen, "foundry"}, a.Args...)
-		return attempt(ctx, s.box, s.box.Container(), a.Command)
-	}
+	a.Setup = s.request.setUp
 	return Run(ctx, s.box, a.Command)
 }
 

@@ -2,73 +2,69 @@ package run
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
-	"foundry/compose"
 	"foundry/internal/capture"
+	"foundry/internal/fault"
+	"foundry/internal/guest"
 	"foundry/internal/hostpath"
 	"foundry/internal/plan"
 	"foundry/internal/record"
 )
 
-// attachScript joins the session, or begins it. Without tmux there is only a
-// shell, or the command given, for as long as the terminal stays.
-const attachScript = `command -v tmux >/dev/null && exec ` + record.Tmux + ` new-session -A -s main
-[ $# = 0 ] || exec "$@"
-exec "${SHELL:-sh}"`
+const commandFile = record.GuestEtc + "/" + record.CommandFile
 
-// Attach joins the sandbox's session on run's terminal. run.Args, if any, is
-// what to run in place of a shell when the image has no tmux.
-func Attach(ctx context.Context, box *record.Sandbox, run Command) (int, error) {
-	run.Args = append([]string{"sh", "-c", attachScript, "sh"}, run.Args...)
-	return Exec(ctx, box, run)
+func newTmuxSession(args ...string) []string {
+	settings := record.GuestEtc + "/" + record.TmuxFile
+	return append([]string{"tmux", "-u", "-L", "foundry", "-f", settings, "new-session", "-s", "main"}, args...)
 }
 
-// sessionScript runs the command that the lines before it have set, keeps its
-// output and exit code, and then leaves a shell where it ran.
-const sessionScript = `
-log=` + hostpath.GuestHome + `/` + record.SessionLog + ` code=` + hostpath.GuestHome + `/` + record.SessionExit + `
-if [ -z "${TMUX:-}" ]; then
-	"$@" >>"$log" 2>&1
-	echo $? >"$code.new" && mv "$code.new" "$code"
-	printf '\n[%s ended with exit code %s]\n' "$1" "$(cat "$code")" >>"$log"
-	exit
-fi
-tmux pipe-pane -t "$TMUX_PANE" "cat >>$log"
-trap : INT QUIT
-"$@"
-echo $? >"$code.new" && mv "$code.new" "$code"
-printf '\n[%s ended with exit code %s]\n' "$1" "$(cat "$code")"
-tmux pipe-pane -t "$TMUX_PANE"
-exec "${SHELL:-sh}"
-`
+// sessionProgram runs the sandbox's own command, and keeps its output and exit code.
+func sessionProgram() []string {
+	return []string{record.GuestRelay, guest.MainArgument, guest.SessionArgument, commandFile, hostpath.GuestHome}
+}
 
-// beginScript exits with 3 if there is no tmux and the caller will attach.
-const beginScript = `mkdir -p "$HOME/.foundry" && rm -f "$HOME/` + record.SessionExit + `" && : >"$HOME/` + record.SessionLog + `" || exit
-if command -v tmux >/dev/null; then
-	exec ` + record.Tmux + ` new-session -d -s main -x 160 -y 48 sh ` + record.GuestEtc + `/` + record.CommandFile + `
-fi
-[ "$1" != true ] || exit 3
-sh ` + record.GuestEtc + `/` + record.CommandFile + ` </dev/null >/dev/null 2>&1 &`
+// isSessionProgram also knows the script that earlier versions of foundry started.
+func isSessionProgram(args []string) bool {
+	return slices.Equal(args, sessionProgram()) || slices.Equal(args, []string{"sh", commandFile})
+}
 
-// BeginSession runs command, which must be the Request's, in the session that Attach joins. If the image has
-// no tmux and the caller is about to attach, it starts nothing and returns
-// false: Attach must then be given the command.
+// Attach joins the sandbox's session on cmd's terminal, or begins it. If the image has no tmux there is only cmd.Args,
+// or else a shell, for as long as the terminal stays.
+func Attach(ctx context.Context, box *record.Sandbox, cmd Command) (int, error) {
+	if len(cmd.Args) == 0 {
+		image, err := plan.InspectImage(ctx, box)
+		if err != nil {
+			return 0, err
+		}
+		cmd.Args = []string{cmp.Or(box.Settings.Env["SHELL"], image.Shell)}
+	}
+	cmd.Args, cmd.fallback = newTmuxSession("-A"), cmd.Args
+	status, err := Run(ctx, box, cmd)
+	return status.Code, err
+}
+
+// BeginSession runs command, which must be the Request's, in the session that Attach joins. If the image has no tmux
+// and the caller is about to attach, it starts nothing and returns false: Attach must then be given the command.
 func BeginSession(ctx context.Context, box *record.Sandbox, command []string, attaching bool) (begun bool, err error) {
 	// tmux would read some arguments as its own, so the command goes by file.
-	quoted := make([]string, len(command))
-	for i, word := range command {
-		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	if err := plan.WriteEtc(box, map[string][]byte{record.CommandFile: []byte("set -- " + strings.Join(quoted, " ") + sessionScript)}); err != nil {
+	if err := plan.WriteEtc(box, map[string][]byte{record.CommandFile: []byte(strings.Join(command, "\x00"))}); err != nil {
 		return false, err
 	}
 	output := &capture.Head{Limit: 4 << 10}
-	code, err := Exec(ctx, box, Command{Args: []string{"sh", "-c", beginScript, "sh", fmt.Sprint(attaching)}, Streams: compose.Streams{Stdout: output, Stderr: output}})
-	if err == nil && code != 0 && code != 3 {
+	args := append(newTmuxSession("-d", "-x", "160", "-y", "48"), sessionProgram()...)
+	status, err := Run(ctx, box, Command{Args: args, Stdout: output, Stderr: output})
+	if fault.CodeOf(err) == CodeNoProgram && attaching {
+		return false, nil
+	} else if fault.CodeOf(err) == CodeNoProgram {
+		status, err = Run(ctx, box, Command{Args: sessionProgram(), detached: true})
+	}
+	if err == nil && status.Code != 0 {
 		err = fmt.Errorf("begin the session: %s", bytes.TrimSpace(output.Bytes()))
 	}
-	return err == nil && code == 0, err
+	return err == nil, err
 }

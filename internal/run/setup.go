@@ -16,11 +16,6 @@ import (
 // CodeSetup is the code of a set-up command that failed.
 const CodeSetup fault.Code = "setup_failed"
 
-// keepOutputOpen runs its arguments, and exits with their code. What they leave
-// running in the background can go on printing after foundry has stopped reading.
-const keepOutputOpen = `exec 3>&1
-exit "$(exec 4>&1 >/dev/null; { "$@" 2>&1 3>&- 4>&-; echo $? >&4; } | { exec 4>&- 2>/dev/null; cat >&3 || cat; } &)"`
-
 // SetUp is Run for a set-up command, in a sandbox whose lock the caller holds. It fails if the command does.
 func (r Runner) SetUp(
 	ctx context.Context, box *record.Sandbox, settings config.Config, command devcontainer.Command,

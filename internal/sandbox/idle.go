@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"strings"
 	"time"
 
 	"foundry/internal/audit"
 	"foundry/internal/backend"
-	"foundry/internal/capture"
 	"foundry/internal/fault"
+	"foundry/internal/guest"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/state"
@@ -35,20 +36,23 @@ func activeSince(ctx context.Context, box *record.Sandbox, moment time.Time) (bo
 	return false, nil
 }
 
-// busyScript names a process of the agent's, other than the container's main
-// one, tmux and shells that wait at their prompt.
-const busyScript = `plumbing=
-for dir in /proc/[0-9]*; do
-	pid=${dir#/proc/}
-	[ "$pid" != 1 ] && [ "$pid" != $$ ] && kill -0 "$pid" 2>/dev/null || continue
-	line=$(tr '\0' ' ' <"$dir/cmdline" 2>/dev/null) || continue
-	case $line in
-	'' | *'sh -c set -- /workspace/'*'read -r _ ' | tmux* | 'sh ' | 'bash ' | -sh\  | -bash\  | /*/sh\  | /*/bash\ ) ;;
-	'sh '* | /*/'sh -c PATH='* | 'cat ') plumbing=${line%% *} ;;
-	*) echo "${line%% *}"; exit ;;
-	esac
-done
-[ -z "$plumbing" ] || echo "$plumbing"`
+// busyProgram names a process of the agent's, other than tmux and shells that wait at their prompt. It prefers one
+// that says something to a shell or a cat that only serves another.
+func busyProgram(processes [][]string) (name string) {
+	for _, args := range processes {
+		line, base := strings.Join(args, " "), strings.TrimPrefix(path.Base(args[0]), "-")
+		switch {
+		// The main process of a container that an earlier foundry made, its init, and a guest that was added to it.
+		case strings.Contains(line, "sh -c set -- /workspace/"), strings.HasPrefix(line, record.GuestEtc+"/"):
+		case strings.HasPrefix(line, "tmux"), len(args) == 1 && (base == "sh" || base == "bash"):
+		case args[0] == "sh", args[0] == record.GuestRelay, line == "cat":
+			name = args[0]
+		default:
+			return args[0]
+		}
+	}
+	return name
+}
 
 // busy says what the sandbox is doing, or "" if nothing.
 func busy(ctx context.Context, box *record.Sandbox) (string, error) {
@@ -61,17 +65,18 @@ func busy(ctx context.Context, box *record.Sandbox) (string, error) {
 	}
 	ctx, cancel := record.AnswerWithin(ctx, box, record.CheckTimeout)
 	defer cancel()
-	program := &capture.Head{Limit: 200}
+	var status guest.Status
 	// foundry's own look at the files is no sign of life.
-	err = box.WithLock(ctx, record.InspectLock, func() error {
-		_, err := Check(ctx, box, box.Container(), program, busyScript)
-		return err
+	err = box.WithLock(ctx, record.InspectLock, func() (err error) {
+		client := Guest(box)
+		status, err = client.Status(ctx)
+		return errors.Join(err, client.Close())
 	})
-	if errors.Is(err, record.ErrNoAnswer) {
+	if errors.Is(err, guest.ErrNoAnswer) {
 		return fmt.Sprintf("it did not say within %s what it is running", record.CheckTimeout), nil
 	}
-	if err != nil || len(program.Bytes()) == 0 {
-		return "", fault.OnlyIf(!errors.Is(err, backend.ErrNotRunning), err)
+	if name := busyProgram(status.Processes); name != "" {
+		return fmt.Sprintf("it is busy running %.200s", name), err
 	}
-	return "it is busy running " + strings.TrimSpace(string(program.Bytes())), nil
+	return "", fault.OnlyIf(!errors.Is(err, backend.ErrNotRunning), err)
 }

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/netip"
@@ -8,6 +9,7 @@ import (
 	"foundry/internal/backend"
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
+	"foundry/internal/guest"
 	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
@@ -16,7 +18,15 @@ import (
 	"foundry/state"
 )
 
-func writeEtc(_ context.Context, l *launch) error { return plan.RenderEtc(l.box, l.runtime) }
+func writeEtc(_ context.Context, l *launch) error {
+	if err := plan.RenderEtc(l.box, l.runtime); err != nil {
+		return err
+	}
+	// A new container has today's guest as its main process.
+	return safefs.In(l.box.Path(record.EtcFolder), func(etc *safefs.Root) error {
+		return etc.RemoveAll(guestsFolder)
+	})
+}
 
 // createNetwork gives the sandbox a subnet. The lock orders this home's
 // sandboxes; against another home or tool, only the back end's refusal tells.
@@ -65,7 +75,7 @@ func createContainer(ctx context.Context, l *launch) error {
 		if err := l.engine.Apply(ctx, spec); err != nil {
 			return err
 		}
-		if err := chownVolumes(ctx, box, l.engine, l.runtime); err != nil {
+		if err := chownVolumes(ctx, box, l.runtime.Engine); err != nil {
 			return err
 		}
 	}
@@ -94,13 +104,27 @@ func proveIsolation(ctx context.Context, l *launch) error {
 }
 
 // startWithGateway starts the container, and with secrets the gateway beside it.
-func startWithGateway(ctx context.Context, l *launch) error {
-	start := func() error { return startAndCheck(ctx, l.box, l.engine) }
-	if l.secrets == nil {
-		return start()
+func startWithGateway(ctx context.Context, l *launch) (err error) {
+	started := false
+	start := func() error {
+		if err := l.engine.Start(ctx, l.box.Container()); err != nil {
+			return err
+		}
+		started = true
+		return crashpoint.At("launch.started")
 	}
-	if err := startGateway(ctx, l.box, l.secrets, start); err != nil {
+	if l.secrets == nil {
+		err = start()
+	} else if err = startGateway(ctx, l.box, l.secrets, start); err == nil {
+		err = crashpoint.At("launch.gateway")
+	}
+	if !started {
 		return err
 	}
-	return crashpoint.At("launch.gateway")
+	// The check comes last, since it is quickest over the gateway's stream. What it finds explains a gateway's failure.
+	unusable := checkMounted(ctx, l.box, l.engine)
+	if err != nil && errors.Is(unusable, guest.ErrUnreachable) {
+		return err
+	}
+	return cmp.Or(unusable, err)
 }

@@ -6,7 +6,6 @@ import (
 	"io"
 	"time"
 
-	"foundry/compose"
 	"foundry/internal/backend"
 	"foundry/internal/fault"
 	"foundry/internal/record"
@@ -31,26 +30,6 @@ func WhilePaused(ctx context.Context, box *record.Sandbox, use func() error) err
 
 // pauseTimeout bounds a pause or an unpause, which Ctrl-C doesn't end.
 const pauseTimeout = 30 * time.Second
-
-// StartExec starts a command in one of the sandbox's containers, but not just as that is paused.
-func StartExec(
-	ctx context.Context, box *record.Sandbox, container backend.ID, command compose.Command, withStdin bool,
-) (*compose.Process, error) {
-	engine, err := box.Engine(ctx)
-	if err != nil {
-		return nil, err
-	}
-	lock, err := state.AcquireShared(ctx, box.Host.Home.Lock(record.ExecLock, box.Name), nil)
-	if err != nil {
-		return nil, err
-	}
-	process, err := compose.Scripts(engine).Exec(ctx, container, command, withStdin)
-	// The command has started, and its caller must get to see it end.
-	if stuck := lock.Unlock(); stuck != nil {
-		box.Host.Report.Warn("%v", stuck)
-	}
-	return process, err
-}
 
 // pause stops the programs of the sandbox and of its services until resume. If it
 // fails, resume undoes what it has done. The caller holds the sandbox's lock.

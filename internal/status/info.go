@@ -3,6 +3,7 @@ package status
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"foundry/internal/backend"
@@ -119,11 +120,12 @@ func ReadDetails(ctx context.Context, box *record.Sandbox) (Details, error) {
 		details.AddProblem(details.Status, unsynced)
 	}
 	if details.OutOfMemory = container.OutOfMemory; container.Running && !container.Paused {
-		kills, err := sandbox.MemoryKills(ctx, box, box.Container())
-		if err != nil && !errors.Is(err, backend.ErrNotRunning) {
-			details.AddProblem(details.Status, err)
+		client := sandbox.Guest(box)
+		inside, err := client.Status(ctx)
+		if err = errors.Join(err, client.Close()); err != nil && !errors.Is(err, backend.ErrNotRunning) {
+			details.AddProblem(details.Status, fmt.Errorf("look for out-of-memory kills: %w", err))
 		}
-		details.OutOfMemory = kills > 0
+		details.OutOfMemory = inside.MemoryKills > 0
 	}
 	if details.OutOfMemory {
 		killed := fault.New(fault.Failed, "a process was killed because the sandbox ran out of memory")

@@ -11,11 +11,9 @@ import (
 	"foundry/internal/backend"
 	"foundry/internal/gatewayd"
 	"foundry/internal/githttp"
-	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
 	"foundry/internal/status"
-	"foundry/network/relay"
 	"foundry/worktree"
 )
 
@@ -41,8 +39,7 @@ func ServeGateway(ctx context.Context, host *record.Host, name string) error {
 func logInGateway(box *record.Sandbox, err error) { fmt.Fprintln(os.Stderr, err) }
 
 func startRelay(ctx context.Context, box *record.Sandbox) (io.ReadWriteCloser, error) {
-	relayed := backend.Target{Args: []string{record.GuestRelay, relay.Argument}, User: plan.RelayUser()}
-	stream, err := sandbox.Connect(ctx, box, relayed)
+	stream, err := sandbox.Connect(ctx, box, sandbox.RelayTarget())
 	if errors.Is(err, backend.ErrNotRunning) {
 		return nil, gatewayd.ErrStopped
 	}

@@ -129,7 +129,7 @@ func (r *rig) start() {
 	near, far := net.Pipe()
 	ctx, cancel := context.WithCancel(context.Background())
 	ready, ended := make(chan Addresses), make(chan error, 2)
-	go func() { ended <- relay.Serve(far) }()
+	go func() { ended <- relay.Serve(far, nil) }()
 	go func() { ended <- r.Serve(ctx, near, func(at Addresses) { ready <- at }) }()
 	select {
 	case r.at = <-ready:

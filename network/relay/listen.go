@@ -17,7 +17,7 @@ const (
 	maxDatagram   = 4096
 )
 
-// listen serves the order's address for as long as conn is open.
+// listen serves the request's address for as long as conn is open.
 func (s server) listen(conn *Conn, request Request) error {
 	socket, address, err := s.bind(request)
 	for began := time.Now(); request.Evict && errors.Is(err, syscall.EADDRINUSE) && time.Since(began) < evictPatience; {

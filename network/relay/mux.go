@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"errors"
 	"io"
 	"sync"
 	"time"
@@ -35,6 +36,8 @@ func newMux(stream io.ReadWriteCloser, end yamuxEnd, window uint32) (*Mux, error
 	// The stream is local, so its end is always seen, and pings would wake an idle machine.
 	config.EnableKeepAlive = false
 	config.ConnectionWriteTimeout = time.Minute
+	// A paused container answers no request, and that is no reason to end the others.
+	config.StreamOpenTimeout = 0
 	config.LogOutput = io.Discard
 	m := &Mux{}
 	var err error
@@ -44,6 +47,18 @@ func newMux(stream io.ReadWriteCloser, end yamuxEnd, window uint32) (*Mux, error
 
 // Open starts a connection.
 func (m *Mux) Open() (*Conn, error) { return m.track(m.session.OpenStream()) }
+
+// OpenGuest starts a call to the guest. A Reply is the first thing to come.
+func (m *Mux) OpenGuest() (*Conn, error) {
+	conn, err := m.Open()
+	if err != nil {
+		return nil, err
+	}
+	if err := Send(conn, Request{Version: Version, Op: Guest}); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return conn, nil
+}
 
 // Accept waits for the other end to start one.
 func (m *Mux) Accept() (*Conn, error) { return m.track(m.session.AcceptStream()) }

@@ -6,7 +6,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"runtime"
 	"time"
 
 	"github.com/hashicorp/yamux"
@@ -17,16 +16,8 @@ const Argument = "relay"
 
 const dialTimeout = 5 * time.Second
 
-// Main is the relay program. It takes the arguments after the program's name,
-// and serves on stdin and stdout until they end.
-func Main(args []string) error {
-	if len(args) != 1 || args[0] != Argument {
-		return errors.New("foundry starts this program in a sandbox; it is not for use by hand")
-	}
-	// It only copies, and a second thread costs more in wake-ups than it gains.
-	runtime.GOMAXPROCS(1)
-	return Serve(stdio{os.Stdin, os.Stdout})
-}
+// Stdio is the stream of a program that the back end has started.
+func Stdio() io.ReadWriteCloser { return stdio{os.Stdin, os.Stdout} }
 
 // stdio stays open until the process ends.
 type stdio struct {
@@ -39,15 +30,17 @@ func (stdio) Close() error { return nil }
 type server struct {
 	mux   *Mux
 	slots chan struct{}
+	guest func(*Conn)
 }
 
-// Serve carries out a gateway's orders until stream ends.
-func Serve(stream io.ReadWriteCloser) error {
+// Serve carries out the host's requests until stream ends. guest serves each call to the guest, from its Reply on,
+// and is nil where there is none.
+func Serve(stream io.ReadWriteCloser, guest func(*Conn)) error {
 	mux, err := newMux(stream, yamux.Server, relayWindow)
 	if err != nil {
 		return err
 	}
-	s := server{mux, make(chan struct{}, MaxConnections)}
+	s := server{mux, make(chan struct{}, MaxConnections), guest}
 	for {
 		next, err := mux.Accept()
 		if errors.Is(err, io.EOF) || errors.Is(err, yamux.ErrSessionShutdown) {
@@ -69,8 +62,11 @@ func (s server) handle(conn *Conn) {
 		err = s.listen(conn, request)
 	case request.Version == Version && request.Op == Dial:
 		err = dial(conn, request)
+	case request.Version == Version && request.Op == Guest && s.guest != nil:
+		s.guest(conn)
 	default:
-		err = fmt.Errorf("this relay speaks version %d, and doesn't know %q of version %d", Version, request.Op, request.Version)
+		err = fmt.Errorf("this relay speaks version %d, and doesn't know %q of version %d",
+			Version, request.Op, request.Version)
 	}
 	if err != nil {
 		// If this fails too, the gateway sees the stream end.

@@ -1,12 +1,8 @@
 package relay
 
-import (
-	"embed"
-	"io/fs"
-)
+import "embed"
 
+// Source holds this package's files, from which the guest can be compiled.
+//
 //go:embed accept.go batch.go conn.go evict_linux.go listen.go mux.go relay.go wire.go
-var source embed.FS
-
-// Source returns the files of this package that make the Linux relay.
-func Source() fs.FS { return source }
+var Source embed.FS

@@ -2,8 +2,7 @@
 // over one multiplexed stream. It holds no policy and no secret: the gateway
 // tells it where to listen. It is not an API.
 //
-// The files that Source embeds use only the standard library and yamux, and
-// build with Go 1.23.
+// The guest is compiled with it, so it may import only the standard library and yamux.
 package relay
 
 import (
@@ -27,10 +26,12 @@ type Op string
 
 // The operations.
 const (
-	// Listen accepts at an address until the order's stream closes.
+	// Listen accepts at an address until the request's stream closes.
 	Listen Op = "listen"
-	// Dial joins the order's stream to an address in the sandbox.
+	// Dial joins the request's stream to an address in the sandbox.
 	Dial Op = "dial"
+	// Guest joins the request's stream to the guest, which sends the Reply.
+	Guest Op = "guest"
 )
 
 // Request starts each stream that the gateway opens.
@@ -39,11 +40,11 @@ type Request struct {
 	Op      Op     `json:"op"`
 	Network string `json:"network"`
 	Address string `json:"address"`
-	// ID comes back in the Arrival of each connection to this listener.
+	// ID comes back in the Accepted of each connection to this listener.
 	ID int `json:"id,omitempty"`
 	// Evict ends an earlier relay that still holds the address.
 	Evict bool `json:"evict,omitempty"`
-	// To, if set, is where the relay joins each connection by itself, with no Arrival.
+	// To, if set, is where the relay joins each connection by itself, with no Accepted.
 	To string `json:"to,omitempty"`
 }
 
@@ -51,6 +52,8 @@ type Request struct {
 type Reply struct {
 	Address string `json:"address,omitempty"`
 	Error   string `json:"error,omitempty"`
+	// Guest is the version of the guest's protocol. A relay that knows of no guest leaves it zero.
+	Guest int `json:"guest,omitempty"`
 }
 
 // Accepted starts each stream that the relay opens. For a datagram, one frame

@@ -4,16 +4,14 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"io/fs"
 	"os"
-	"os/exec"
 	"os/signal"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
+	"foundry/internal/proctree"
 	"foundry/network/relay"
 )
 
@@ -33,7 +31,7 @@ func Supervise() error {
 			return err
 		}
 		// Its end shows at the gateway.
-		go func() { _ = relay.Serve(os.NewFile(relayDescriptor, "relay")) }()
+		go func() { _ = relay.Serve(os.NewFile(relayDescriptor, "relay"), nil) }()
 	}
 	// The command may signal its parent. A signal that is caught, unlike one that is ignored, is not passed down.
 	for _, s := range []os.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGQUIT, unix.SIGHUP} {
@@ -51,16 +49,14 @@ func Supervise() error {
 	} else if err != nil {
 		return err
 	}
-	pid, err := spawn(first)
-	if err != nil {
-		cause, ok := errors.AsType[syscall.Errno](err)
-		if !ok {
-			cause = unix.ENOENT
-			if errors.Is(err, fs.ErrPermission) {
-				cause = unix.EACCES
-			}
-		}
+	pid, err := proctree.Start(convert[string](first.Args), &syscall.ProcAttr{
+		Env: convert[string](first.Env), Files: []uintptr{0, 1, stderrDescriptor},
+		Sys: &syscall.SysProcAttr{Setpgid: true, Foreground: first.Foreground},
+	})
+	if cause, ok := errors.AsType[syscall.Errno](err); ok {
 		return reports.Encode(report{Unstarted: cause})
+	} else if err != nil {
+		return err
 	}
 	go obey(orders, pid)
 	return reap(reports, pid)
@@ -68,7 +64,8 @@ func Supervise() error {
 
 func isKind(descriptor int, kind uint32) bool {
 	var stat unix.Stat_t
-	return unix.Fstat(descriptor, &stat) == nil && uint32(stat.Mode)&unix.S_IFMT == kind //nolint:unconvert // It is narrower on macOS.
+	//nolint:unconvert // It is narrower on macOS.
+	return unix.Fstat(descriptor, &stat) == nil && uint32(stat.Mode)&unix.S_IFMT == kind
 }
 
 // keepDescriptors keeps from the command what foundry's caller left open, as a
@@ -83,29 +80,6 @@ func keepDescriptors() error {
 		unix.CloseOnExec(descriptor)
 	}
 	return err
-}
-
-func spawn(first order) (pid int, err error) {
-	args, env := convert[string](first.Args), convert[string](first.Env)
-	for _, entry := range env {
-		if path, ok := strings.CutPrefix(entry, "PATH="); ok {
-			err = os.Setenv("PATH", path)
-		}
-	}
-	if err != nil {
-		return 0, err
-	}
-	program, err := exec.LookPath(args[0])
-	if err != nil && !errors.Is(err, exec.ErrDot) {
-		return 0, err
-	}
-	attr := &syscall.ProcAttr{Env: env, Files: []uintptr{0, 1, stderrDescriptor}, Sys: &syscall.SysProcAttr{Setpgid: true, Foreground: first.Foreground}}
-	pid, err = syscall.ForkExec(program, args, attr)
-	if errors.Is(err, unix.ENOEXEC) {
-		// As a shell does with a script that has no #! line.
-		return syscall.ForkExec("/bin/sh", append([]string{"sh", program}, args[1:]...), attr)
-	}
-	return pid, err
 }
 
 // obey passes on signals, and ends the command once foundry hangs up. Its calls
@@ -132,8 +106,8 @@ func obey(orders *json.Decoder, pid int) {
 
 func reap(reports *json.Encoder, pid int) error {
 	for {
-		var status unix.WaitStatus
-		child, err := unix.Wait4(-1, &status, unix.WUNTRACED, nil)
+		var status syscall.WaitStatus
+		child, err := syscall.Wait4(-1, &status, unix.WUNTRACED, nil)
 		switch {
 		case errors.Is(err, unix.EINTR):
 		case err != nil:
@@ -143,10 +117,7 @@ func reap(reports *json.Encoder, pid int) error {
 			// If foundry has gone, obey ends the command.
 			_ = reports.Encode(report{Stopped: status.StopSignal()})
 		default:
-			code := status.ExitStatus()
-			if status.Signaled() {
-				code = 128 + int(status.Signal())
-			}
+			code := proctree.ExitCode(status)
 			// On macOS no namespace ends what is left. Most often nothing is.
 			_ = unix.Kill(-pid, unix.SIGKILL)
 			if err := reports.Encode(report{Exit: &code}); !errors.Is(err, unix.EPIPE) {

@@ -3,22 +3,32 @@ package relaybin
 import (
 	"bytes"
 	"context"
+	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 
+	"foundry/internal/guest"
 	"foundry/internal/hostprogram"
+	"foundry/internal/proctree"
 	"foundry/network/relay"
 )
 
 // With its sums at hand, go asks no server about a module that it has cached.
 const (
-	goMod = "module foundry\n\ngo 1.23\n\nrequire github.com/hashicorp/yamux v0.1.2\n"
+	goMod = `module foundry
+go 1.26.0
+require (
+	github.com/hashicorp/yamux v0.1.2
+	golang.org/x/sys v0.51.0
+)
+`
 	goSum = `github.com/hashicorp/yamux v0.1.2 h1:XtB8kyFOyHXYVFnwT5C3+Bdo8gArse7j2AQ0DA0Uey8=
 github.com/hashicorp/yamux v0.1.2/go.mod h1:C+zze2n6e/7wshOZep2A70/aQU6QBRWJO/G6FT1wIns=
+golang.org/x/sys v0.51.0 h1:GiQbI5SIsPK6ijvHbEJTccHfVpu1NeUOzk2I0ojkU/s=
+golang.org/x/sys v0.51.0/go.mod h1:hNLxWAXmnKAxqDtdwIYC4bM9oQPEecfsnNMuSxOs3og=
 `
 	mainFile = `package main
 
@@ -26,44 +36,43 @@ import (
 	"log"
 	"os"
 
-	"foundry/relay"
+	"foundry/internal/guest"
 )
 
 func main() {
-	if err := relay.Main(os.Args[1:]); err != nil {
+	if err := guest.Main(os.Args[1:]); err != nil {
 		log.Fatal(err)
 	}
 }
 `
 )
 
-type sourceFile struct{ path, text string }
-
-func moduleFiles() ([]sourceFile, error) {
-	files := []sourceFile{{"go.mod", goMod}, {"go.sum", goSum}, {"main.go", mainFile}}
-	entries, err := fs.ReadDir(relay.Source(), ".")
-	if err != nil {
-		return nil, err
+// moduleFiles returns the text of each file that the program is compiled from, by its path.
+func moduleFiles() (map[string]string, error) {
+	files := map[string]string{"go.mod": goMod, "go.sum": goSum, "main.go": mainFile}
+	packages := map[string]embed.FS{
+		"internal/guest": guest.Source, "internal/proctree": proctree.Source, "network/relay": relay.Source,
 	}
-	for _, entry := range entries {
-		text, err := fs.ReadFile(relay.Source(), entry.Name())
+	for dir, source := range packages {
+		entries, err := source.ReadDir(".")
+		for _, entry := range entries {
+			text, unread := source.ReadFile(entry.Name())
+			files[filepath.Join(dir, entry.Name())], err = string(text), errors.Join(err, unread)
+		}
 		if err != nil {
 			return nil, err
 		}
-		files = append(files, sourceFile{filepath.Join("relay", entry.Name()), string(text)})
 	}
 	return files, nil
 }
 
-func compile(ctx context.Context, files []sourceFile, arch, cacheDir string) (program []byte, err error) {
+func compile(ctx context.Context, files map[string]string, arch, cacheDir string) (program []byte, err error) {
 	// The caller's lock makes this folder ours, so what a killed build left is reused and then removed.
 	dir := filepath.Join(cacheDir, "build-"+arch)
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	if err := os.MkdirAll(filepath.Join(dir, "relay"), 0o700); err != nil {
-		return nil, err
-	}
-	for _, file := range files {
-		if err := os.WriteFile(filepath.Join(dir, file.path), []byte(file.text), 0o600); err != nil {
+	for name, text := range files {
+		path := filepath.Join(dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
 			return nil, err
 		}
 	}
@@ -77,7 +86,8 @@ func compile(ctx context.Context, files []sourceFile, arch, cacheDir string) (pr
 	cmd := hostprogram.Command(ctx, os.Environ(), compiler,
 		"build", "-buildvcs=false", "-ldflags=-s -w", "-o", "program", ".")
 	cmd.Dir = dir
-	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch, "GOFLAGS=-mod=mod", "GOWORK=off", "GO111MODULE=on")
+	cmd.Env = append(cmd.Environ(),
+		"CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch, "GOFLAGS=-mod=mod", "GOWORK=off", "GO111MODULE=on")
 	if _, err := os.UserCacheDir(); err != nil && os.Getenv("GOCACHE") == "" {
 		cmd.Env = append(cmd.Env, "GOCACHE="+filepath.Join(dir, ".cache"))
 	}

@@ -41,9 +41,9 @@ func locate(ctx context.Context, self, arch, cacheDir string, building func()) (
 	name := "foundry-relay-linux-" + arch
 	dir := filepath.Dir(self)
 	packaged := []string{filepath.Join(dir, name), filepath.Join(dir, "..", "lib", "foundry", name)}
-	// A packaged relay needs a fraction of the memory, but one that an upgrade left behind may not match.
-	current := slices.DeleteFunc(slices.Clone(packaged), func(path string) bool { return releaseOf(path) != releaseOf(self) })
-	for _, candidate := range slices.Concat(current, []string{self}, packaged) {
+	// A packaged relay needs a fraction of the memory, but one that an upgrade left behind would speak another protocol.
+	current := slices.DeleteFunc(packaged, func(path string) bool { return releaseOf(path) != releaseOf(self) })
+	for _, candidate := range append(current, self) {
 		if key, ok := fits(candidate, machine); ok {
 			return cached(ctx, cacheDir, name, key, func() ([]byte, error) { return os.ReadFile(filepath.Clean(candidate)) })
 		}

@@ -78,11 +78,15 @@ func TestAnUnknownArchitectureIsNamed(t *testing.T) {
 	}
 }
 
-func TestTheRelayUsesTheProjectsOwnYamux(t *testing.T) {
+func TestTheGuestIsCompiledWithTheProjectsOwnModules(t *testing.T) {
 	sums, sumErr := os.ReadFile("../../../go.sum")
 	module, modErr := os.ReadFile("../../../go.mod")
-	_, required, _ := strings.Cut(goMod, "require ")
-	if sumErr != nil || modErr != nil || !strings.Contains(string(sums), goSum) || !strings.Contains(string(module), required) {
-		t.Errorf("goMod and goSum differ from the project's: %v, %v", sumErr, modErr)
+	if sumErr != nil || modErr != nil {
+		t.Fatal(sumErr, modErr)
+	}
+	for line := range strings.Lines(goMod + goSum) {
+		if !strings.Contains(string(module)+string(sums), line) {
+			t.Errorf("the project's go.mod and go.sum lack %q", line)
+		}
 	}
 }

@@ -1,0 +1,119 @@
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// checkMounts finds out what an engine doesn't say: it mounts a folder that it can't see as an empty one, it may drop
+// a mount that lies in another, and a disk that ignores case may lead past a mount.
+func checkMounts(want Mounts) error {
+	const longest = 4 << 10
+	for file, content := range want.Contents {
+		if text, _ := readStart(file, longest); text != content {
+			return ErrUnseen
+		}
+	}
+	link, _ := readStart(want.GitFile, longest)
+	if _, err := os.Lstat(want.Present); err != nil || link == "" {
+		return ErrUnseen
+	}
+	for _, dir := range want.Writable {
+		if unix.Access(dir, unix.W_OK) != nil {
+			return ErrUnwritable
+		}
+	}
+	if link != want.GitLink || canWrite(want.GitFile) {
+		return ErrExposed
+	}
+	// A file of the repository's may have this name too, and does no harm.
+	upper := filepath.Join(filepath.Dir(want.GitFile), strings.ToUpper(filepath.Base(want.GitFile)))
+	if link, _ = readStart(upper, longest); strings.HasPrefix(link, "gitdir:") && (link != want.GitLink || canWrite(upper)) {
+		return ErrExposed
+	}
+	return nil
+}
+
+// canWrite opens the file, since a shared folder's modes need not tell.
+func canWrite(path string) bool {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|syscall.O_NONBLOCK, 0)
+	closeFiles(file)
+	return err == nil
+}
+
+func checkPrivileges(statusFile string) error {
+	status, err := readStart(statusFile, maxData)
+	effective, bounding, locked := valueOf(status, "CapEff:"), valueOf(status, "CapBnd:"), valueOf(status, "NoNewPrivs:")
+	switch {
+	case err != nil:
+		return err
+	case effective == "" || bounding == "" || locked == "":
+		return errors.New("the kernel doesn't say what privileges it has")
+	case strings.Trim(effective+bounding, "0") != "":
+		return errors.New("it has capabilities")
+	case locked != "1":
+		return errors.New("it can gain privileges")
+	}
+	return nil
+}
+
+func checkReadOnly(mountsFile string, paths []string) error {
+	mounts, err := readStart(mountsFile, maxMessage)
+	// A later mount hides an earlier one at the same place.
+	readOnly := map[string]bool{}
+	for line := range strings.Lines(mounts) {
+		if fields := strings.Fields(line); len(fields) > 3 {
+			readOnly[fields[1]] = strings.HasPrefix(fields[3]+",", "ro,")
+		}
+	}
+	for _, path := range paths {
+		if err == nil && !readOnly[path] {
+			err = fmt.Errorf("%s is not mounted read-only", path)
+		}
+	}
+	return err
+}
+
+func checkWritable(dirs []string) error {
+	for _, dir := range dirs {
+		file, err := os.CreateTemp(dir, ".foundry-doctor-")
+		if err == nil {
+			_, err = file.WriteString("x\n")
+			err = errors.Join(err, file.Close(), os.Remove(file.Name()))
+		}
+		if err != nil {
+			return fmt.Errorf("%s can't be written: %w", dir, err)
+		}
+	}
+	return nil
+}
+
+func findSocket(paths []string) (string, error) {
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil && info.Mode()&fs.ModeSocket != 0 {
+			return path, nil
+		}
+	}
+	return "", nil
+}
+
+func chown(in chownRequest) error {
+	for _, dir := range in.Dirs {
+		var stat unix.Stat_t
+		err := unix.Lstat(dir, &stat)
+		if err == nil && int(stat.Uid) == os.Getuid() {
+			err = unix.Lchown(dir, in.UID, in.GID)
+		}
+		if err != nil {
+			return fmt.Errorf("chown %s: %w", dir, err)
+		}
+	}
+	return nil
+}

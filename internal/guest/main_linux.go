@@ -1,0 +1,123 @@
+//go:build amd64 || arm64
+
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"syscall"
+	"time"
+
+	"foundry/internal/proctree"
+	"foundry/network/relay"
+)
+
+// socketName is abstract, because the agent could remove a file from any folder that the guest can write. The guest
+// binds it before any other program runs. The read-only container shares the network, so each end checks its peer.
+const socketName = "@foundry-guest"
+
+// Main is the program in a sandbox, in any of its roles. It takes the arguments after the program's name.
+func Main(args []string) error {
+	// It mostly copies, and a second thread at work costs more in wake-ups than it gains.
+	runtime.GOMAXPROCS(1)
+	is := func(count int, first ...string) bool {
+		return len(args) == count && args[0] == first[0] && (len(first) == 1 || args[1] == first[1])
+	}
+	switch {
+	case is(1, relay.Argument):
+		reserveThreads(4)
+		return relay.Serve(relay.Stdio(), func(conn *relay.Conn) { joinGuest(conn, socketName, 1) })
+	case is(1, MainArgument) && os.Getpid() == 1:
+		return runMain()
+	case is(2, MainArgument, StdioArgument):
+		return runStdio()
+	case is(4, MainArgument, SessionArgument):
+		reserveThreads(2)
+		return runSession(args[2], args[3])
+	}
+	return errors.New("foundry starts this program in a sandbox; it is not for use by hand")
+}
+
+// startServer makes this process one that an agent with the same uid can do little to.
+func startServer() (*server, error) {
+	s, _ := newServer()
+	// Only a container's first process, and one that the engine has added, have their parent outside.
+	s.contained = os.Getppid() == 0
+	s.aroundFork = preferChildrenForMemoryKills()
+	reserveThreads(6)
+	return s, shield()
+}
+
+// runMain is the container's main process. It returns after the engine's SIGTERM.
+func runMain() error {
+	terminate := make(chan os.Signal, 1)
+	signal.Notify(terminate, syscall.SIGTERM)
+	s, err := startServer()
+	if err != nil {
+		return err
+	}
+	s.resumeWindow = 10 * time.Second
+	listener, err := net.Listen("unix", socketName)
+	if err != nil {
+		return fmt.Errorf("listen for the relay: %w", err)
+	}
+	// The runtime would keep the memory of a large output for minutes.
+	const quiet = 5 * time.Second
+	idle := time.AfterFunc(quiet, debug.FreeOSMemory)
+	go serveRelays(listener, os.Getuid(), func(conn net.Conn) {
+		s.serve(conn)
+		idle.Reset(quiet)
+	})
+	<-terminate
+	return s.stopAll()
+}
+
+// runStdio serves a helper container, or one whose main process is no guest of this version.
+func runStdio() error {
+	s, err := startServer()
+	if err != nil {
+		return err
+	}
+	err = s.serveStream(relay.Stdio())
+	// A helper container ends with its client. Elsewhere a command that outlives it needs its output read.
+	if os.Getpid() != 1 {
+		s.busy.Wait()
+	}
+	return err
+}
+
+// stopAll asks every process to end, and waits until all have. The engine kills the container once its grace is over.
+func (s *server) stopAll() error {
+	// Anywhere else this would signal all of a user's programs.
+	if os.Getpid() != 1 {
+		return errors.New("only a container's first process may stop all others")
+	}
+	// These fail if there is no other process. An interactive shell ignores the first.
+	_, _ = syscall.Kill(-1, syscall.SIGTERM), syscall.Kill(-1, syscall.SIGHUP)
+	const interval = 10 * time.Millisecond
+	for ; ; time.Sleep(interval) {
+		pids, err := proctree.List()
+		if err != nil {
+			return err
+		}
+		if len(commandLines(pids)) == 0 {
+			break
+		}
+	}
+	// A client gets a moment to learn how its command ended.
+	for began := time.Now(); s.attended() && time.Since(began) < time.Second/2; {
+		time.Sleep(interval)
+	}
+	return nil
+}
+
+func (s *server) attended() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.processes) > 0
+}

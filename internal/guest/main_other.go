@@ -1,0 +1,8 @@
+//go:build !linux || !(amd64 || arm64)
+
+package guest
+
+import "errors"
+
+// Main is the program in a sandbox, which is never such a system.
+func Main([]string) error { return errors.New("this program runs only in a sandbox") }

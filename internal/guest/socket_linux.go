@@ -1,0 +1,72 @@
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"syscall"
+	"time"
+
+	"foundry/network/relay"
+)
+
+// serveRelays serves the connections that come from another user than the agent's, which is only ever a relay. An agent
+// that could call the guest would start commands that no time-out ends, or leave a read-only container.
+func serveRelays(listener net.Listener, agentUID int, serve func(net.Conn)) {
+	// The guest has no log.
+	listener = relay.Retrying(listener, func(error) {})
+	for {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		// A process of another container has no id in this one.
+		if peer, err := peerOf(conn); err != nil || int(peer.Uid) == agentUID || peer.Pid == 0 {
+			relay.Hangup(conn)
+			continue
+		}
+		go serve(conn)
+	}
+}
+
+// joinGuest is the relay's part in a call. It joins conn to the process pid, and to nobody else who holds the socket.
+func joinGuest(conn *relay.Conn, socket string, pid int) {
+	guest, err := dialGuest(socket, pid)
+	if err != nil {
+		// If this fails too, the client sees the stream end.
+		_ = relay.Send(conn, relay.Reply{Guest: Version, Error: err.Error()})
+		return
+	}
+	relay.Join(conn, guest)
+}
+
+func dialGuest(socket string, pid int) (net.Conn, error) {
+	conn, err := net.Dial("unix", socket)
+	// The guest may be starting, or the agent may have filled its backlog.
+	for began := time.Now(); errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.EAGAIN); {
+		if time.Since(began) > gatewayTimeout {
+			break
+		}
+		time.Sleep(time.Millisecond)
+		conn, err = net.Dial("unix", socket)
+	}
+	if err != nil {
+		return nil, err
+	}
+	peer, err := peerOf(conn)
+	if err == nil && int(peer.Pid) != pid {
+		err = fmt.Errorf("process %d poses as the guest", peer.Pid)
+	}
+	if err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return conn, nil
+}
+
+func peerOf(conn net.Conn) (peer *syscall.Ucred, err error) {
+	err = withDescriptor(conn.(*net.UnixConn), func(fd int) (err error) {
+		peer, err = syscall.GetsockoptUcred(fd, syscall.SOL_SOCKET, syscall.SO_PEERCRED)
+		return err
+	})
+	return peer, err
+}
