@@ -42,8 +42,10 @@ func (box *Sandbox) MarkInUse(ctx context.Context) (release func() error, err er
 // LastUsed is when the user last made, started, attached to or ran a command in the sandbox.
 func (box *Sandbox) LastUsed() time.Time { return ModifiedAfter(box.CreatedAt, box.Path(ActivityFile)) }
 
+// ModifiedAfter returns a file's time of change if that is after moment, and otherwise moment.
 func ModifiedAfter(moment time.Time, path string) time.Time {
-	if info, err := safefs.Dir(filepath.Dir(path)).Lstat(filepath.Base(path)); err == nil && info.ModTime().After(moment) {
+	info, err := safefs.Dir(filepath.Dir(path)).Lstat(filepath.Base(path))
+	if err == nil && info.ModTime().After(moment) {
 		return info.ModTime().UTC()
 	}
 	return moment

@@ -57,18 +57,22 @@ type Problem struct {
 	Hint    string `json:"hint"`
 }
 
+// AddProblem notes what is wrong, and the status that results.
 func (i *Info) AddProblem(status Status, err error) {
 	i.Status = status
 	i.Problems = append(i.Problems, Problem{err.Error(), fault.HintOf(err)})
 }
 
+// Describe returns what the record alone can tell.
 func (box *Sandbox) Describe(status Status) Info {
 	info := Info{
 		ID: box.ID, Name: box.Name, Status: status, Repo: box.Source.Location, Branch: box.Branch, Base: box.Base,
 		Worktree: box.Checkout().Dir(), HostBranch: box.Checkout().HostBranch(), Workdir: box.Workdir(),
 		ComposeFile: box.Path(ComposeFile), Image: box.Settings.Image, NetworkMode: box.Settings.Gateway.Mode,
-		Credentials: []string{}, Labels: map[string]string{}, Problems: []Problem{}, CredentialsExposed: box.Settings.Gateway.ExposeCredentials,
-		CreatedAt: box.CreatedAt.Truncate(time.Millisecond), LastUsedAt: box.LastUsed().Truncate(time.Millisecond),
+		Credentials: []string{}, Labels: map[string]string{}, Problems: []Problem{},
+		CredentialsExposed: box.Settings.Gateway.ExposeCredentials,
+		CreatedAt:          box.CreatedAt.Truncate(time.Millisecond),
+		LastUsedAt:         box.LastUsed().Truncate(time.Millisecond),
 	}
 	if box.ID != "" {
 		info.Container = string(box.Container())
@@ -83,7 +87,7 @@ func (box *Sandbox) Describe(status Status) Info {
 	return info
 }
 
-// Work sums up what a sandbox has done, by its own git's word. Its JSON is a contract.
+// Work sums up what a sandbox has done, as its own git reports it. Its JSON is a contract.
 type Work struct {
 	// Ahead counts HEAD's commits since the base, and Elsewhere the unpushed ones that only other branches have.
 	Ahead     int `json:"ahead"`
@@ -94,10 +98,11 @@ type Work struct {
 	Stashed     bool `json:"stashed"`
 }
 
-// Warnings warns of the work that a look at HEAD and the files misses. w may be nil.
+// Warnings names the work that is neither in HEAD nor in the files. w may be nil.
 func (w *Work) Warnings(name string) (warnings []string) {
 	if w != nil && w.Elsewhere > 0 {
-		warnings = append(warnings, fmt.Sprintf("%s has unpushed commits on other branches, which are left out; `foundry exec %[1]s -- git branch -v` lists them", name))
+		warnings = append(warnings, fmt.Sprintf("%s has unpushed commits on other branches, which are left out; "+
+			"`foundry exec %[1]s -- git branch -v` lists them", name))
 	}
 	if w != nil && w.Stashed {
 		warnings = append(warnings, name+" has stashed changes, which are left out")

@@ -7,11 +7,23 @@ import (
 	"foundry/state"
 )
 
-// ExecLock is shared while an exec is asked for, and exclusive while containers are being paused.
-const ExecLock = "exec"
+// Locks are taken in this order: a trash entry's, a sandbox's name (Host.WithLock), and then these.
+const (
+	CheckpointLock = "checkpoint"
+	InspectLock    = "look" // held while foundry's own commands read the files
+	SyncLock       = "sync"
+	// ExecLock is shared while a program is being started in a container, and exclusive while one is being paused.
+	ExecLock = "exec"
+)
 
 // LockPath is the lock on a name, and on all that is labelled with it.
 func (host *Host) LockPath(name string) string { return host.Home.Lock("sandbox", name) }
+
+// WithLock runs use under the name's lock, and says so if it has to wait for that.
+func (host *Host) WithLock(ctx context.Context, name string, use func() error) error {
+	waiting := host.Report.Waiting("another foundry that is working on " + name)
+	return state.WithLock(ctx, host.LockPath(name), waiting, use)
+}
 
 // TryLock runs use under the name's lock, unless another command holds that.
 func (host *Host) TryLock(name string, use func() error) (free bool, err error) {
@@ -22,26 +34,7 @@ func (host *Host) TryLock(name string, use func() error) (free bool, err error) 
 	return true, errors.Join(use(), lock.Unlock())
 }
 
-func (host *Host) WithLock(ctx context.Context, name string, use func() error) error {
-	lock, err := state.Acquire(ctx, host.LockPath(name), host.Report.Waiting("another foundry that is working on "+name))
-	if err != nil {
-		return err
-	}
-	return errors.Join(use(), lock.Unlock())
-}
-
-// WithLock runs use under one of the sandbox's lesser locks.
+// WithLock runs use under one of the sandbox's own locks, such as SyncLock.
 func (box *Sandbox) WithLock(ctx context.Context, kind string, use func() error) error {
-	lock, err := state.Acquire(ctx, box.Host.Home.Lock(kind, box.Name), nil)
-	if err != nil {
-		return err
-	}
-	return errors.Join(use(), lock.Unlock())
+	return state.WithLock(ctx, box.Host.Home.Lock(kind, box.Name), nil, use)
 }
-
-// The lesser locks, in the order in which they are taken.
-const (
-	CheckpointLock = "checkpoint"
-	InspectLock    = "look" // held while foundry's own scripts look at the files
-	SyncLock       = "sync"
-)

@@ -19,15 +19,19 @@ const longestName = 63
 func CheckName(name string) error {
 	if !ValidName(name) {
 		return fault.New(fault.Usage, "%q is not a valid sandbox name", name).
-			Hint("use up to %d letters, digits, dots, dashes and underscores, beginning with a letter or digit", longestName)
+			Hint("use up to %d letters, digits, dots, dashes and underscores, beginning with a letter or digit",
+				longestName)
 	}
 	return nil
 }
 
+// ValidName reports whether CheckName accepts name.
 func ValidName(name string) bool {
-	return len(name) <= longestName && regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`).MatchString(name) && git.CheckBranch("x/"+name) == nil
+	return len(name) <= longestName && regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`).MatchString(name) &&
+		git.CheckBranch("x/"+name) == nil
 }
 
+// NewID returns a random id for a sandbox.
 func NewID() string {
 	var id [6]byte
 	rand.Read(id[:])
@@ -36,10 +40,10 @@ func NewID() string {
 
 // FreshBranch returns a branch that the source doesn't have.
 func FreshBranch(listing worktree.RemoteRefs, name string) string {
-	moods := strings.Fields("amber bold brisk calm clever eager fair gentle glad keen kind lively lucky merry mild neat " +
-		"nimble proud quick quiet rapid sharp shy sleek snug steady sunny swift tidy vivid warm wise")
-	animals := strings.Fields("badger bison crane deer dove eagle falcon ferret finch fox gecko hare heron ibis koala lark " +
-		"lemur lynx marten mole moose newt otter owl panda quail raven robin seal swan wren yak")
+	moods := strings.Fields("amber bold brisk calm clever eager fair gentle glad keen kind lively lucky " +
+		"merry mild neat nimble proud quick quiet rapid sharp shy sleek snug steady sunny swift tidy vivid warm wise")
+	animals := strings.Fields("badger bison crane deer dove eagle falcon ferret finch fox gecko hare heron " +
+		"ibis koala lark lemur lynx marten mole moose newt otter owl panda quail raven robin seal swan wren yak")
 	branch := ""
 	if name != "" {
 		branch = "foundry/" + name

@@ -13,8 +13,10 @@ import (
 	"foundry/worktree"
 )
 
+// ErrNameTaken is in the error for a name that is in use.
 var ErrNameTaken = errors.New("already exists")
 
+// NameTaken is the error for a name that a sandbox has.
 func NameTaken(name string) error {
 	return fault.New(fault.Exists, "a sandbox named %q %w", name, ErrNameTaken).
 		Hint("join it with `foundry attach %s`, or choose another name with --name", name)
@@ -23,8 +25,10 @@ func NameTaken(name string) error {
 // ErrNoSandbox is in the error for a name that no sandbox has.
 var ErrNoSandbox = errors.New("there is no sandbox")
 
+// NotFound is the error for a name that no sandbox has.
 func NotFound(name string) error {
-	return fault.New(fault.NotFound, "%w named %q", ErrNoSandbox, name).Hint("`foundry list` shows the sandboxes, and `foundry list --trash` the destroyed ones")
+	return fault.New(fault.NotFound, "%w named %q", ErrNoSandbox, name).
+		Hint("`foundry list` shows the sandboxes, and `foundry list --trash` the destroyed ones")
 }
 
 // Names lists every name that has a folder, whatever is in it.
@@ -55,6 +59,7 @@ func (host *Host) Read(name string) (*Sandbox, error) {
 	return loadDamaged(box, err)
 }
 
+// ReadRecord reads state.json, or its copy, and checks that it describes the sandbox called name.
 func ReadRecord(path, name string) (Record, error) {
 	record, err := state.ReadJSON[Record](path, Version)
 	if err != nil {
@@ -76,7 +81,8 @@ func loadDamaged(box *Sandbox, cause error) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	hasFiles := safefs.Exists(box.Path("guest")) || safefs.Exists(home.Worktree(box.Name)) && (!linked || !checkout.Kept())
+	hasFiles := safefs.Exists(box.Path("guest")) ||
+		safefs.Exists(home.Worktree(box.Name)) && (!linked || !checkout.Kept())
 	if !hasFiles {
 		if !safefs.Exists(box.Path()) {
 			return nil, NotFound(box.Name)
@@ -89,7 +95,8 @@ func loadDamaged(box *Sandbox, cause error) (*Sandbox, error) {
 		cause = fmt.Errorf("%s is missing", box.Path(StateFile))
 	}
 	box.Damage = fault.New(state.CodeDamaged, "%w", cause).
-		Hint("`foundry doctor --fix %[1]s` mends it if it can; `foundry destroy %[1]s` saves its work and removes it", box.Name)
+		Hint("`foundry doctor --fix %[1]s` repairs it if it can; "+
+			"`foundry destroy %[1]s` saves its work and removes it", box.Name)
 	if linked {
 		box.Source = checkout.Mirror.Source
 		if backup, err := ReadRecord(filepath.Join(checkout.HostGitDir(), BackupFile), box.Name); err == nil {
@@ -99,6 +106,7 @@ func loadDamaged(box *Sandbox, cause error) (*Sandbox, error) {
 	return box, nil
 }
 
+// IsRewinding reports whether a rewind of the sandbox is under way, or was cut short.
 func (host *Host) IsRewinding(name string) bool {
 	return host.Home.HasIntent(worktree.RewindIntent, name)
 }

@@ -77,6 +77,7 @@ func (host *Host) Owner() backend.Owner {
 	return backend.Owner{Home: host.Home.ID(), FormerHome: host.Home.FormerID()}
 }
 
+// ProjectName begins the names of all the sandbox's resources.
 func (box *Sandbox) ProjectName() string {
 	return strings.Join([]string{"foundry", worktree.Slug(box.Name), box.ID}, "-")
 }
@@ -84,6 +85,7 @@ func (box *Sandbox) ProjectName() string {
 // Container is the name of the sandbox's container.
 func (box *Sandbox) Container() backend.ID { return box.ServiceContainer(backend.MainName) }
 
+// Save writes state.json.
 func (box *Sandbox) Save() error { return state.WriteJSON(box.Path(StateFile), box.Record) }
 
 // SaveReady makes the sandbox whole, after leaving a copy of its record for the

@@ -3,7 +3,6 @@ package record
 import (
 	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"foundry/internal/git"
 	"foundry/state"
 	"foundry/worktree"
+	"foundry/worktree/worktreetest"
 )
 
 func must(t *testing.T, err error) {
@@ -42,16 +42,13 @@ func newHost(t *testing.T) *Host {
 func newSandbox(t *testing.T, host *Host, name string) *Sandbox {
 	t.Helper()
 	repo := t.TempDir()
-	for _, line := range []string{"init -q", "-c user.name=T -c user.email=t@example.com commit -q --allow-empty -m one"} {
-		if out, err := exec.Command("git", append([]string{"-C", repo}, strings.Fields(line)...)...).CombinedOutput(); err != nil {
-			t.Fatalf("git %s: %v: %s", line, err, out)
-		}
-	}
+	worktreetest.ShellIn(t, repo, "git init -q && git -c user.name=T -c user.email=t@a commit -q --allow-empty -m one")
 	source, err := worktree.ParseSource(t.Context(), repo)
 	must(t, err)
 	box := &Sandbox{Host: host, Record: Record{
 		Version: Version, ID: NewID(), Name: name, Phase: Creating, Source: source, Branch: "work",
-		CreatedAt: time.Now().Add(-time.Hour).UTC(), Settings: Settings{Workdir: "api", Labels: map[string]string{"a": "b"}},
+		CreatedAt: time.Now().Add(-time.Hour).UTC(),
+		Settings:  Settings{Workdir: "api", Labels: map[string]string{"a": "b"}},
 	}}
 	checkout := box.Checkout()
 	must(t, checkout.Mirror.Update(t.Context(), git.Transfer{Silence: time.Minute}))
@@ -177,7 +174,8 @@ func TestNames(t *testing.T) {
 	t.Parallel()
 	for name, valid := range map[string]bool{
 		"fix-auth": true, "A_1.b": true, strings.Repeat("a", 63): true,
-		"": false, "-a": false, "a/b": false, "a..b": false, "a.lock": false, "é": false, strings.Repeat("a", 64): false,
+		"": false, "-a": false, "a/b": false, "a..b": false, "a.lock": false,
+		"é": false, strings.Repeat("a", 64): false,
 	} {
 		if err := CheckName(name); (err == nil) != valid {
 			t.Errorf("%q gives %v", name, err)
@@ -191,7 +189,8 @@ func TestNames(t *testing.T) {
 		t.Errorf("the twelfth default name is %q", name)
 	}
 	refs := worktree.RemoteRefs{IDs: map[string]string{"refs/heads/foundry/taken": "1"}}
-	if free, taken := FreshBranch(refs, "free"), FreshBranch(refs, "taken"); free != "foundry/free" || taken == "foundry/taken" {
+	free, taken := FreshBranch(refs, "free"), FreshBranch(refs, "taken")
+	if free != "foundry/free" || taken == "foundry/taken" {
 		t.Errorf("the fresh branches are %q and %q", free, taken)
 	}
 }

@@ -38,6 +38,7 @@ type ProjectSetup struct {
 	Start []devcontainer.Stage `json:"start,omitempty"`
 }
 
+// ServiceLimits are the sandbox's own limits, which each of its services gets at most.
 func ServiceLimits(box *Sandbox) services.Limits {
 	return services.Limits{Memory: box.Settings.Memory, CPUs: box.Settings.CPUs, PIDs: box.Settings.PIDs}
 }
@@ -72,12 +73,16 @@ type GitSettings struct {
 	Timeout    config.Duration   `json:"timeout"`
 }
 
+// AllowedRepos are the repositories that the sandbox's git may fetch.
 func AllowedRepos(box *Sandbox) worktree.AllowedRepos {
-	return worktree.AllowedRepos{Origin: box.Source, Submodules: box.Settings.Git.Submodules, Read: box.Settings.Git.Read}
+	settings := box.Settings.Git
+	return worktree.AllowedRepos{Origin: box.Source, Submodules: settings.Submodules, Read: settings.Read}
 }
 
+// GitTransfer is how git on the host reaches remotes for the sandbox.
 func GitTransfer(box *Sandbox) git.Transfer {
-	return git.Transfer{Silence: time.Duration(box.Settings.Git.Timeout), Prompt: box.Host.Prompt, Report: box.Host.Report}
+	silence := time.Duration(box.Settings.Git.Timeout)
+	return git.Transfer{Silence: silence, Prompt: box.Host.Prompt, Report: box.Host.Report}
 }
 
 // Pusher pushes to the Origin of source.
@@ -89,5 +94,6 @@ func Pusher(box *Sandbox, source worktree.Source) push.Pusher {
 // HasVolumes reports whether the sandbox keeps data on the engine's disk, which the trash doesn't.
 func (box *Sandbox) HasVolumes() bool {
 	needs := box.Settings.Project
-	return len(needs.Volumes) > 0 || slices.ContainsFunc(needs.Services, func(s services.Service) bool { return len(s.Volumes) > 0 })
+	return len(needs.Volumes) > 0 ||
+		slices.ContainsFunc(needs.Services, func(s services.Service) bool { return len(s.Volumes) > 0 })
 }

@@ -26,7 +26,7 @@ type copyIntent struct {
 	TrashID string `json:"trash_id,omitempty"`
 }
 
-// withCopyIntent runs fill, which commits the sandbox or leaves it to claim's teardown.
+// withCopyIntent runs fill, which commits the sandbox or leaves it to reserveName's teardown.
 func withCopyIntent(ctx context.Context, box *record.Sandbox, command, trashID string, fill func() error) error {
 	record := copyIntent{copyIntentVersion, command, box.Name, box.ID, trashID}
 	intent, err := state.RecordIntent(ctx, box.Host.Home, copyIntentKind, box.ID, record, nil)
@@ -54,7 +54,8 @@ func recoverCopies(ctx context.Context, host *record.Host) error {
 				return err
 			}
 		}
-		host.Report.Note("the interrupted %s has made %s whole; `foundry start %[2]s` starts it", stored.Command, stored.Name)
+		host.Report.Note("the interrupted %s has made %s whole; `foundry start %[2]s` starts it",
+			stored.Command, stored.Name)
 		return nil
 	})
 }

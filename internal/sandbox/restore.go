@@ -103,5 +103,7 @@ func loadFiles(
 	ctx context.Context, box *record.Sandbox, archive string, manifest snapshot.Manifest, options files.LoadOptions,
 ) error {
 	options.Base, options.Branch, options.Transfer = box.Base, box.Branch, record.GitTransfer(box)
-	return saved.ReadArchive(archive, func(from io.Reader) error { return box.Files().Load(ctx, from, manifest, options) })
+	return saved.ReadArchive(archive, func(from io.Reader) error {
+		return box.Files().Load(ctx, from, manifest, options)
+	})
 }

@@ -102,7 +102,8 @@ func finishRewind(ctx context.Context, box *record.Sandbox) error {
 	if !host.IsRewinding(box.Name) {
 		return nil
 	}
-	intent, stored, err := state.ResumeIntent[rewindIntent](host.Home, worktree.RewindIntent, box.Name, rewindIntentVersion)
+	intent, stored, err := state.ResumeIntent[rewindIntent](
+		host.Home, worktree.RewindIntent, box.Name, rewindIntentVersion)
 	if intent == nil {
 		return err
 	}

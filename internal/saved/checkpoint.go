@@ -140,6 +140,6 @@ func (all *Checkpoints) Add(
 
 // Remove deletes an entry for good.
 func (all *Checkpoints) Remove(entry CheckpointEntry) error {
-	all.Entries = slices.DeleteFunc(all.Entries, func(other CheckpointEntry) bool { return other.number == entry.number })
+	all.Entries = slices.DeleteFunc(all.Entries, func(e CheckpointEntry) bool { return e.number == entry.number })
 	return all.store.remove(strconv.Itoa(entry.number))
 }

@@ -11,7 +11,10 @@ func TestOnlyOldAutomaticCheckpointsGo(t *testing.T) {
 	stored := func(label string, kind saved.CheckpointKind, size int64) saved.CheckpointEntry {
 		return saved.CheckpointEntry{Checkpoint: saved.Checkpoint{Label: label, Kind: kind, Size: size}}
 	}
-	small := []saved.CheckpointEntry{stored("a", saved.Automatic, 1), stored("m", saved.Manual, 1<<40), stored("r", saved.BeforeRewind, 1), stored("b", saved.Automatic, 1), stored("c", saved.Automatic, 1)}
+	small := []saved.CheckpointEntry{
+		stored("a", saved.Automatic, 1), stored("m", saved.Manual, 1<<40), stored("r", saved.BeforeRewind, 1),
+		stored("b", saved.Automatic, 1), stored("c", saved.Automatic, 1),
+	}
 	for _, c := range []struct {
 		all  []saved.CheckpointEntry
 		keep int64
