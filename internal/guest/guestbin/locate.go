@@ -1,6 +1,6 @@
-// Package relaybin finds or builds a relay program that runs in any Linux
+// Package guestbin finds or builds a relay program that runs in any Linux
 // container. It is not an API.
-package relaybin
+package guestbin
 
 import (
 	"context"

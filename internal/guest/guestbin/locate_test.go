@@ -1,4 +1,4 @@
-package relaybin
+package guestbin
 
 import (
 	"os"
