@@ -17,7 +17,7 @@ type Scrubber struct{ pairs []pair }
 
 type pair struct{ secret, placeholder []byte }
 
-// Add covers secret as it is, and as a URL or JSON spells it.
+// Add covers secret as it is, and as a URL or JSON encodes it.
 func (s *Scrubber) Add(secret Secret, placeholder string) {
 	value := secret.Reveal()
 	quoted := strconv.Quote(value)

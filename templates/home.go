@@ -1,12 +1,18 @@
 package templates
 
-import _ "embed"
+import _ "embed" // for the files of a sandbox's home
 
 var (
 	//go:embed claude-permissions.json
 	claudePermissions string
 	//go:embed agent-note.md
 	agentNote string
+	//go:embed tmux.conf
+	tmuxConf string
+	//go:embed bashrc
+	bashrc string
+	//go:embed profile
+	profile string
 )
 
 // ClaudePermissions returns the JSON of Claude Code's allow and deny lists.
@@ -37,15 +43,6 @@ func Environment() []string {
 		"PNPM_HOME=" + pnpmHome,
 	}
 }
-
-var (
-	//go:embed tmux.conf
-	tmuxConf string
-	//go:embed bashrc
-	bashrc string
-	//go:embed profile
-	profile string
-)
 
 // TmuxConf returns the settings of the session that attach joins.
 func TmuxConf() []byte { return []byte(tmuxConf) }

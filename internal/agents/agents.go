@@ -17,13 +17,13 @@ import (
 
 // Setup is what the files depend on.
 type Setup struct {
-	// HostHome is the user's home. If it is empty, nothing of the user's comes along.
+	// HostHome is the user's home. If it is empty, none of the user's settings are copied.
 	HostHome string
 	Getenv   func(string) string
 	Grants   []credentials.Grant
 	// Secrets are the real values that no file may hold.
 	Secrets credentials.Secrets
-	// Exposed says that programs get the real values in their variables.
+	// Exposed says that programs get the real values in their variables, in place of placeholders.
 	Exposed bool
 	// Folders are those that an agent may start in, as the sandbox sees them.
 	Folders []string
@@ -39,7 +39,7 @@ type File struct {
 type Home struct {
 	// Files go by their paths from the top of the home.
 	Files map[string]File
-	// Skipped names what of the user's stays behind, each with its reason.
+	// Skipped names the user's files and settings that are left out, each with its reason.
 	Skipped []string
 }
 
@@ -58,7 +58,7 @@ func Render(setup Setup) (Home, error) {
 	return r.Home, err
 }
 
-// hostPath is the value of variable, or else a path in the user's home. It is "" if nothing comes along.
+// hostPath is the value of variable, or else a path in the user's home. It is "" if nothing is copied.
 func (r *renderer) hostPath(variable, inHome string) string {
 	if r.HostHome == "" {
 		return ""

@@ -33,7 +33,7 @@ func (r *renderer) copyFromHost(dir, to string, names ...string) {
 
 // copyEntry returns no error but errTooMuch.
 func (r *renderer) copyEntry(source, to string, depth int) error {
-	// People link a folder, or one skill, from their dotfiles. A deeper link is its author's, and may lead anywhere.
+	// People link a folder, or one skill, from their dotfiles. A deeper link came with a skill, and may lead anywhere.
 	dir, name, err := locate(source, depth <= 1)
 	var info fs.FileInfo
 	if err == nil {

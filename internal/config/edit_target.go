@@ -52,7 +52,7 @@ func (t target) inDocument() bool { return len(t.below) > 1 }
 
 func (t target) isScalar() bool { return t.key.isScalar() || len(t.below) == 1 && !t.holdsDocuments() }
 
-// scalar spells a value, with a number or a boolean unquoted where the key takes one.
+// scalar returns a value's node, with a number or a boolean unquoted where the key takes one.
 func (t target) scalar(value string) *yaml.Node {
 	node := textNode(value)
 	if t.inDocument() && isJSONLiteral(value) || t.key.isScalar() && t.key.kind() != reflect.String {

@@ -24,7 +24,7 @@ type hostPaths struct {
 	paths []string
 	// files are relative to dir. Trust covers their content.
 	files []string
-	// err counts only if the setting applies: an untrusted repository can't block its own use.
+	// err counts only if the setting applies: one that waits for trust causes no error.
 	err error
 }
 
@@ -84,7 +84,7 @@ func isAbsent(err error) bool {
 		errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ENAMETOOLONG)
 }
 
-// leadsTo resolves symlinks. A path that can't be opened leads to "", which is a state like any other.
+// leadsTo resolves symlinks. A path that can't be opened gives "", which is hashed like any other result.
 func leadsTo(name string) string {
 	resolved, err := filepath.EvalSymlinks(name)
 	if err != nil {

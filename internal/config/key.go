@@ -29,7 +29,7 @@ const (
 	scopeUser scope = "user"
 )
 
-// key is a struct field as a file spells it: a section, a key, or a field of an item.
+// key is a struct field as it is written in a file: a section, a key, or a field of an item.
 type key struct {
 	name  string
 	path  string // dotted, from the top of the file
@@ -107,7 +107,7 @@ func (k key) allowedIn(layer Layer) bool {
 	return k.scope() != scopeUser && (len(layers) == 0 || slices.Contains(layers, string(layer)))
 }
 
-// widens reports whether value grants more than previous did. An unknown scope does.
+// widens reports whether value grants more than previous did. With an unknown scope, it always does.
 func (k key) widens(value, previous reflect.Value) bool {
 	switch k.scope() {
 	case scopeFree:

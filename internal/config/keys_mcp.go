@@ -29,7 +29,7 @@ func toolNames() []string {
 	return []string{"create", "list", "exec", "read_file", "write_file", "diff", "checkpoint", "destroy"}
 }
 
-// Validate checks the names, so that a slip doesn't leave a tool allowed.
+// Validate checks the names, so that a typo doesn't leave a tool allowed.
 func (t ToolPolicies) Validate() error {
 	for name := range t {
 		if !slices.Contains(toolNames(), name) {

@@ -25,7 +25,7 @@ type Filesystem struct {
 // Paths are paths and globs as they were written.
 type Paths []string
 
-// Validate checks the spelling.
+// Validate checks the syntax.
 func (p Paths) Validate() error {
 	for _, path := range p {
 		switch {

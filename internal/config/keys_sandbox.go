@@ -42,10 +42,10 @@ func (v Variables) Validate() error {
 	return nil
 }
 
-// Mounts are spelled for hostpath.ParseMount, with absolute sources.
+// Mounts are written for hostpath.ParseMount, with absolute sources.
 type Mounts []string
 
-// Validate checks the spelling. A source need only exist once it is used.
+// Validate checks the syntax. A source need only exist once it is used.
 func (m Mounts) Validate() error {
 	for _, spec := range m {
 		if err := hostpath.CheckMountSyntax(spec); err != nil {
@@ -64,7 +64,7 @@ func (m Mounts) makeAbsolute(a *hostPaths) {
 	}
 }
 
-// Copies are spelled for hostpath.ParseCopy, with absolute sources.
+// Copies are written for hostpath.ParseCopy, with absolute sources.
 type Copies []string
 
 // Validate checks that each copy has a source.

@@ -9,7 +9,7 @@ import (
 	"foundry/network"
 )
 
-// Permissions are rules for hosts, files and commands in one spelling.
+// Permissions are rules for hosts, files and commands in Claude Code's syntax.
 type Permissions struct {
 	Allow AllowPermissions `yaml:"allow" scope:"widens"`
 	Ask   []Permission     `yaml:"ask" scope:"free"`
@@ -80,7 +80,7 @@ func (p *Permission) UnmarshalText(data []byte) (err error) {
 	return err
 }
 
-// paths spells a permission on files as filesystem does. Claude Code reads
+// paths turns a permission on files into filesystem's paths. Claude Code reads
 // "//x" from the root, "/x" from the project, and a bare name at any depth. A
 // denial covers each reading, and a grant only the plainest.
 func (p Permission) paths(denies bool) []string {

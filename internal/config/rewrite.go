@@ -13,7 +13,7 @@ import (
 
 const byteOrderMark = "\ufeff"
 
-// rewrite returns spellings of the file with value put at path, the closest to the old one first.
+// rewrite returns versions of the file with value put at path, the one closest to the old text first.
 func (s *source) rewrite(old []byte, path []string, value *yaml.Node) ([][]byte, error) {
 	document, err := s.parse(old)
 	if err != nil {
@@ -42,18 +42,18 @@ func (s *source) rewrite(old []byte, path []string, value *yaml.Node) ([][]byte,
 	if err := errors.Join(encoder.Encode(document), encoder.Close()); err != nil {
 		return nil, err
 	}
-	var spellings [][]byte
-	for _, spelling := range []string{restoreBlankLines(text, before+out.String()), before + out.String()} {
+	var versions [][]byte
+	for _, version := range []string{restoreBlankLines(text, before+out.String()), before + out.String()} {
 		if bytes.Contains(decoded, []byte("\r\n")) {
-			spelling = strings.ReplaceAll(spelling, "\n", "\r\n")
+			version = strings.ReplaceAll(version, "\n", "\r\n")
 		}
 		// A file in UTF-16 becomes UTF-8, which Windows tells by the mark.
 		if !bytes.Equal(old, decoded) {
-			spelling = byteOrderMark + spelling
+			version = byteOrderMark + version
 		}
-		spellings = append(spellings, []byte(spelling))
+		versions = append(versions, []byte(version))
 	}
-	return spellings, nil
+	return versions, nil
 }
 
 // put sets a scalar at path below the mapping, or appends a list's items there.

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// show spells a value on one line. Trust hashes the result, so it leaves out
+// show writes a value on one line. Trust hashes the result, so it leaves out
 // only fields that are zero, and quotes the text inside a list or struct.
 func show(value reflect.Value) string {
 	k := key{typ: value.Type()}

@@ -6,7 +6,7 @@ import (
 	"github.com/xrash/smetrics"
 )
 
-// suggest words the hint for a word that is not among the valid ones.
+// suggest returns the hint for a word that is not among the valid ones.
 func suggest(word string, valid []string) string {
 	hint := "valid here: " + strings.Join(valid, ", ")
 	best, nearest := "", min(len(word)/3+2, 4)

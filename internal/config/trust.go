@@ -14,7 +14,7 @@ import (
 
 const (
 	trustVersion = 1
-	// Branches of one repository differ in what they ask for, so several grants stand at once.
+	// Branches of one repository differ in what they ask for, so several requests are trusted at once.
 	maxHashes = 256
 )
 
@@ -98,7 +98,7 @@ func (t Trust) Resolve(layers *Layers, extra ...Item) (result Result, trusted bo
 	return result, trusted, err
 }
 
-// covers reads no file that the repository names unless it was trusted before.
+// covers reads the files that the repository names only if something of it was trusted before.
 func (t Trust) covers(layers *Layers, extra []Item) (bool, error) {
 	if hashes, err := t.storedHashes(); len(hashes) == 0 {
 		return false, err

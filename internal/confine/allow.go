@@ -37,7 +37,7 @@ func (c *Executor) allowablePath(denial run.Denial) (string, bool) {
 // Variables are those that the caller set.
 func (c *Executor) Variables() []string { return variables(c.options.Variables).list() }
 
-// Allow saves the answer Always in the user's config. No sandbox outlives the command to keep another.
+// Allow saves the answer Always in the user's config. Other answers last only for this command.
 func (c *Executor) Allow(ctx context.Context, denial run.Denial, answer approvals.Answer) error {
 	if answer != approvals.Always {
 		return nil

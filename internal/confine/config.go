@@ -18,8 +18,8 @@ import (
 )
 
 // settingsFolders lists the folders, from the root down to the current one, that have
-// a settings file. It heeds no .git, which a command could make in order to hide
-// those above it. A folder that others can write has no say over those below it.
+// a settings file. It doesn't stop at a .git, which a command could make in order to hide
+// those above it. It stops below a shared folder such as /tmp, whose files anyone may have written.
 func (c *Executor) settingsFolders() (dirs []string) {
 	if c.inWorktree() {
 		return nil
@@ -110,8 +110,8 @@ func (c *Executor) readLevel(ctx context.Context, dir string) (l level, err erro
 	return l, err
 }
 
-// TrustRequest lists what the files of a checkout ask for, as a confined command gets them.
-func TrustRequest(ctx context.Context, home state.Home, source worktree.Source) (config.Request, error) {
+// trustRequest lists what the files of a checkout ask for, as a confined command gets them.
+func trustRequest(ctx context.Context, home state.Home, source worktree.Source) (config.Request, error) {
 	layers, err := layersOnDisk(ctx, home, source.Location, func() (worktree.Source, error) { return source, nil })
 	if err != nil {
 		return nil, err

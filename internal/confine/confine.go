@@ -27,7 +27,7 @@ const CodeUnavailable fault.Code = "confinement_unavailable"
 type Options struct {
 	Allow                []network.Rule
 	AllowWrite, DenyRead []string
-	// Settings, if not nil, stand in for the default hosts and the writable current folder.
+	// Settings, if not nil, replace the default hosts and the writable current folder.
 	Settings *srtsettings.Settings
 	// Variables are set in the command's environment, whatever they hold.
 	Variables map[string]string

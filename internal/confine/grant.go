@@ -11,7 +11,7 @@ import (
 func GrantUncommitted(
 	ctx context.Context, trust config.Trust, source worktree.Source, approve func(config.Request) error,
 ) error {
-	request, err := TrustRequest(ctx, trust.Home, source)
+	request, err := trustRequest(ctx, trust.Home, source)
 	if err != nil {
 		return err
 	}

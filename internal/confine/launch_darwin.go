@@ -83,7 +83,10 @@ func (l launch) logged(ctx context.Context, tag string, since time.Time) (denial
 		l.report.Warn("the system's log can't be read for refusals: %v", err)
 	}
 	for _, violation := range jail.ParseLog(output, tag) {
-		denial := run.Denial{Kind: run.FileDenial, Path: violation.Target, Reason: run.ReasonNoPermission, Message: "Seatbelt refused " + violation.Operation}
+		denial := run.Denial{
+			Kind: run.FileDenial, Path: violation.Target, Reason: run.ReasonNoPermission,
+			Message: "Seatbelt refused " + violation.Operation,
+		}
 		if strings.HasPrefix(violation.Operation, "network") {
 			denial.Kind, denial.Host, denial.Path = run.NetworkDenial, violation.Target, ""
 		} else if strings.HasPrefix(violation.Operation, "file-write") {

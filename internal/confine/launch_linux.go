@@ -47,17 +47,17 @@ func (l launch) run(ctx context.Context) (outcome run.Result, err error) {
 	return outcome, err
 }
 
-// runUnder reports whether the confinement stood, so that the command may have begun.
+// runUnder reports whether the confinement was set up, so that the command may have begun.
 func (l launch) runUnder(ctx context.Context, wrapper job.Wrapper) (outcome run.Result, began bool, err error) {
 	started, err := job.Start(wrapper, "/", l.streams())
 	if err != nil {
 		return outcome, false, fault.New(CodeUnavailable, "start bubblewrap: %w", err).Hint(installHint)
 	}
-	d, err := l.gateway()
+	g, err := l.gateway()
 	if err != nil {
 		return outcome, false, errors.Join(err, started.End(), started.Relay.Close())
 	}
-	proxy, stop, err := d.serve(ctx, started.Relay)
+	proxy, stop, err := g.serve(ctx, started.Relay)
 	if err != nil {
 		ended := started.End()
 		if setup, ok := errors.AsType[*job.SetupError](ended); ok && ctx.Err() == nil {
@@ -66,13 +66,13 @@ func (l launch) runUnder(ctx context.Context, wrapper job.Wrapper) (outcome run.
 		return outcome, false, errors.Join(err, ended)
 	}
 	defer stop()
-	outcome.ExitCode, err = l.runCommand(ctx, started, d, proxy, jail.TempDir)
+	outcome.ExitCode, err = l.runCommand(ctx, started, g, proxy, jail.TempDir)
 	return outcome, true, errors.Join(err, started.End())
 }
 
 const installHint = "install it: `sudo apt install bubblewrap`, or dnf, pacman or apk with the same name"
 
-// explainSetup has only bubblewrap's words to go by.
+// explainSetup picks a hint by bubblewrap's message, as it has no exit codes for the causes.
 func explainSetup(setup *job.SetupError) error {
 	said := strings.ToLower(setup.Said)
 	says := func(words ...string) bool {

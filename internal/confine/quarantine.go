@@ -35,7 +35,7 @@ func (c *Executor) startGuard(ctx context.Context, rules files.Rules) (*files.Gu
 
 func (c *Executor) quarantine(ctx context.Context, guard *files.Guard) ([]run.Denial, error) {
 	findings, err := guard.Quarantine(ctx, c.newQuarantine())
-	// Seatbelt goes by names, and so still holds.
+	// On macOS the rules match paths, so they still hold for a replaced file.
 	if runtime.GOOS == "linux" {
 		for _, path := range findings.Exposed {
 			c.report.Warn("%s was replaced from outside meanwhile, and from then on it was not guarded", path)

@@ -21,6 +21,7 @@ import (
 	"foundry/internal/gitindex"
 	"foundry/internal/hostprogram"
 	"foundry/internal/run"
+	"foundry/internal/timing"
 	"foundry/state"
 )
 
@@ -79,10 +80,8 @@ func (c *Executor) Run(ctx context.Context, attempt run.Attempt) (outcome run.Re
 		if !errors.Is(err, errFilesChanged) || starts == maxStarts {
 			return outcome, err
 		}
-		select {
-		case <-ctx.Done():
-			return outcome, context.Cause(ctx)
-		case <-time.After(rand.N(time.Duration(starts) * startPause)):
+		if err := timing.Sleep(ctx, rand.N(time.Duration(starts)*startPause)); err != nil {
+			return outcome, err
 		}
 	}
 }
@@ -130,7 +129,8 @@ func (c *Executor) warnOfHiddenWork(layout files.Layout) {
 		}
 	}
 	if tracked := gitindex.Tracked(c.Dir, hidden); len(tracked) > 0 {
-		c.report.Warn("git tracks what is hidden, so `git commit -a` in this run could delete it: %s", strings.Join(tracked, ", "))
+		c.report.Warn("git tracks what is hidden, so `git commit -a` in this run could delete it: %s",
+			strings.Join(tracked, ", "))
 	}
 }
 
@@ -150,7 +150,7 @@ func (c *Executor) rulesFor(attempt run.Attempt, bundle string) files.Rules {
 	return rules
 }
 
-// streams copies the output to Seen, except where that would cost stdout its terminal.
+// streams copies the output to OutputCopy, except where that would cost stdout its terminal.
 func (l launch) streams() job.Streams {
 	streams := job.Streams{In: l.Stdin, Out: l.Stdout, Err: l.Stderr}
 	if l.OutputCopy != nil {
@@ -162,14 +162,14 @@ func (l launch) streams() job.Streams {
 	return streams
 }
 
-// runCommand has the supervisor run the command. The config's variables get no
-// further than that: no trust is needed to set them.
-func (l launch) runCommand(ctx context.Context, started *job.Job, d *runGateway, proxy, temp string) (int, error) {
-	maps.Copy(d.env, l.Config.Env)
-	d.env.useTemp(temp, l.layout)
-	d.setProxyVariables(l.bundle, proxy)
-	maps.Copy(d.env, l.options.Variables)
-	code, err := started.Run(ctx, l.Args, d.env.list(), l.Signals)
+// runCommand has the supervisor run the command. Only the command gets the config's
+// variables, and nothing outside the confinement, since setting them needs no trust.
+func (l launch) runCommand(ctx context.Context, started *job.Job, g *runGateway, proxy, temp string) (int, error) {
+	maps.Copy(g.env, l.Config.Env)
+	g.env.useTemp(temp, l.layout)
+	g.setProxyVariables(l.bundle, proxy)
+	maps.Copy(g.env, l.options.Variables)
+	code, err := started.Run(ctx, l.Args, g.env.list(), l.Signals)
 	unstarted, ok := errors.AsType[*job.StartError](err)
 	switch {
 	case !ok:

@@ -15,7 +15,7 @@ const CodeDangerous fault.Code = "dangerous_mount"
 
 const dangerousHint = "choose a narrower source, or pass --allow-dangerous-mount to give the sandbox this anyway"
 
-// InUse names what the guard can't find by itself.
+// InUse names the paths to protect that the guard can't find by itself.
 type InUse struct {
 	Home state.Home
 	// DockerEndpoint is the engine's socket, as a path or a unix:// URL. Other URLs are ignored.

@@ -9,6 +9,8 @@ import (
 	"io"
 	"sync"
 
+	"foundry/internal/parse"
+
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
@@ -45,7 +47,7 @@ func (f *lineFilter) Read(buffer []byte) (int, error) {
 			return 0, err
 		}
 		if len(line) <= maxLine {
-			line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
+			line = bytes.TrimSpace(parse.Decode(line))
 		}
 		if len(line) == 0 {
 			continue

@@ -11,7 +11,7 @@ import (
 )
 
 // Ban is a set of paths that may not be written, whether or not they exist yet.
-// Only a confinement that goes by names can keep to one.
+// Seatbelt can enforce one, since it matches paths. Mounts can't.
 type Ban struct {
 	// Patterns are extended regular expressions for a whole path.
 	Patterns []string
@@ -69,7 +69,7 @@ func (g *Guard) Bans() []Ban {
 	return bans
 }
 
-// below spells the folders of set that lie below root.
+// below returns patterns for the folders of set that lie below root.
 func below(root string, set pathSet) (patterns []string) {
 	for _, path := range slices.Sorted(maps.Keys(set)) {
 		if path != root && state.Within(path, root) {
@@ -79,7 +79,7 @@ func below(root string, set pathSet) (patterns []string) {
 	return patterns
 }
 
-// anyCase spells text for a disk that ignores case, since the patterns have no flag for that.
+// anyCase returns a pattern that matches text on a disk that ignores case. Seatbelt has no flag for that.
 func anyCase(text string) string {
 	var pattern strings.Builder
 	for _, r := range text {

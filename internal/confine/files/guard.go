@@ -37,14 +37,14 @@ type Guard struct {
 	rules    Rules
 	sets     sets
 	searches []*search
-	// known holds the guarded paths that were there before, as they were found.
+	// known holds the guarded paths that existed before the command.
 	known map[string]bool
 	// mounted describes the files that only a mount keeps from being read or written.
 	mounted map[string]fs.FileInfo
-	// No mount can hold a symlink in place, or keep a name free.
+	// links and absent are checked afterwards, since no mount can protect a symlink, or a path that doesn't exist.
 	links  []state.Symlink
 	absent []string
-	// madeByOthers tells a path that the command can't have made.
+	// madeByOthers reports whether the command can't have made path.
 	madeByOthers func(path string) bool
 }
 
@@ -160,7 +160,7 @@ func (g *Guard) reserveSecrets() {
 	}
 }
 
-// protect guards path, and all else that the host would run in its name.
+// protect guards path, what it leads to, and what the symlinks in it lead to.
 func (g *Guard) protect(path string) {
 	if g.known[path] {
 		return

@@ -55,7 +55,7 @@ func (g *Guard) protectHooks(found []string) {
 	}
 }
 
-// protectNamed guards paths as a config spells them, the relative ones from dir if there is one.
+// protectNamed guards the paths that a config names. Relative ones start at dir, or are skipped without one.
 func (g *Guard) protectNamed(dir string, paths []string) {
 	for _, path := range paths {
 		if path = g.configPath(dir, path); filepath.IsAbs(path) {

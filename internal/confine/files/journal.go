@@ -126,7 +126,7 @@ func recoverOne(ctx context.Context, path, cacheDir, quarantine string) (moved [
 		return changed.Before(j.Began.Add(-clockStep)) || changed.After(info.ModTime().Add(heartbeat+clockStep))
 	}
 	for _, l := range j.Symlinks {
-		g.links = append(g.links, state.Symlink{l[0], l[1]})
+		g.links = append(g.links, state.Symlink{Path: l[0], Target: l[1]})
 	}
 	g.planSearches(cacheDir)
 	findings, err := g.Quarantine(ctx, quarantine)

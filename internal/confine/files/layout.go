@@ -29,7 +29,7 @@ type Region struct {
 type Layout struct {
 	// Regions have no symlink in their paths. An inner one follows the outer one.
 	Regions []Region
-	// Pinned are writable folders that must keep their names, or a region could be carried off in one.
+	// Pinned are writable folders that may not be renamed, since that would move a region out of its rule.
 	Pinned []string
 }
 

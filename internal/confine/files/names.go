@@ -13,7 +13,7 @@ import (
 
 const maxGitConfig = 1 << 20
 
-// names tells the files and folders that the host would run, at any depth.
+// names matches the files and folders that the host would run, at any depth.
 type names struct {
 	whole    map[string]bool
 	suffixes []string

@@ -30,7 +30,7 @@ type Findings struct {
 // quarantine, and puts guarded symlinks back. No confined process may be left.
 func (g *Guard) Quarantine(ctx context.Context, quarantine string) (Findings, error) {
 	var findings Findings
-	// The search comes first, as it opens the folders that the command has locked.
+	// The search comes first, as it restores access to the folders that the command made unreadable.
 	found, err := g.find(ctx, true)
 	errs := []error{err}
 	putAside := func(path string) {
@@ -69,8 +69,8 @@ func (g *Guard) Quarantine(ctx context.Context, quarantine string) (Findings, er
 	return findings, errors.Join(errs...)
 }
 
-// madeByCommand returns what the command made so that path now leads somewhere: that
-// path, or a symlink on the way. It is never something that the command couldn't write.
+// madeByCommand returns what the command made to bring path into being: the path
+// itself, or a symlink on the way. It is never something that the command couldn't write.
 func (g *Guard) madeByCommand(path string) (string, bool) {
 	if _, err := os.Lstat(path); isAbsent(err) {
 		return "", false
@@ -87,7 +87,7 @@ func (g *Guard) madeByCommand(path string) (string, bool) {
 	return r.End, slices.Contains(g.absent, path) || !isPlainGit(r.End, r.Info)
 }
 
-// moveAway first gives path a name that nothing runs. There it stays if it can't go further.
+// moveAway first renames path in place, so that nothing runs it. It keeps that name if it can't be moved.
 func moveAway(ctx context.Context, path, to string) (string, error) {
 	// The command may have taken away the right to do this.
 	for _, dir := range []string{filepath.Dir(path), path} {

@@ -25,8 +25,8 @@ const (
 	clockStep = 2 * time.Second
 )
 
-// folder is what one listing told. It holds for as long as the inode and its
-// change time do, and no program can set that time.
+// folder is the result of one listing. It is valid while the inode and its change
+// time stay the same, and no program can set that time.
 type folder struct {
 	inode   uint64
 	changed int64
@@ -68,7 +68,8 @@ func newSearch(root, cacheDir string, foreign pathSet, skip ...pathSet) *search 
 	return s
 }
 
-// run searches before the command or after it. Afterwards it has no limit, and opens what was locked.
+// run searches before the command or after it.
+// Afterwards it has no limit, and makes unreadable folders readable.
 func (s *search) run(ctx context.Context, after bool) ([]string, error) {
 	s.after, s.cacheBefore = after, time.Now().Add(-clockStep).UnixNano()
 	s.seen, s.found, s.own = make(map[string]folder, len(s.index.folders)), nil, 0

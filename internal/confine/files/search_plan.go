@@ -45,7 +45,7 @@ func (g *Guard) searched(root string, unsearched pathSet) bool {
 	})
 }
 
-// find lists what must not be written, be it there or not.
+// find lists the paths that must not be written, whether or not they exist.
 func (g *Guard) find(ctx context.Context, after bool) ([]string, error) {
 	found, err := expand(g.rules.DenyWrite)
 	if err != nil {

@@ -17,12 +17,10 @@ import (
 	"foundry/network"
 )
 
+// script is for `sh -c`. It needs no network and no writable folder. Its output may hold passwords: never log it.
+//
 //go:embed probe.sh
 var script string
-
-// Script returns a program for `sh -c` whose output Parse reads. It needs no
-// network and no writable folder. Its output may hold passwords: never log it.
-func Script() string { return script }
 
 // maxRegistries bounds what an image can claim.
 const maxRegistries = 100

@@ -12,7 +12,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 )
 
-// These variables beat a project's own settings, which the user's settings on the host don't.
+// These variables would override a project's own settings. On the host, the user's config files don't.
 const (
 	npmVariable  = "npm_config_registry"
 	yarnVariable = "YARN_NPM_REGISTRY_SERVER"

@@ -9,7 +9,7 @@ import (
 	"sync"
 )
 
-// baseFiles answers for every file that `extends` names, so that compose-go's
+// baseFiles loads every file that `extends` names, so that compose-go's
 // own loader, which would open the host's, never does.
 type baseFiles struct {
 	*project
@@ -48,7 +48,7 @@ func (p *project) baseFile(spelling string) (string, error) {
 	return p.resolve(".", p.absolute(spelling))
 }
 
-// scratch is a temporary folder, made on first use. A load that was given up may still come to write to it.
+// scratch is a temporary folder, made on first use. A load that timed out may still try to write to it.
 type scratch struct {
 	mu  sync.Mutex
 	dir string

@@ -11,8 +11,8 @@ import (
 )
 
 // compose-go copies a service into each that extends it, and makes an entry for
-// each port of a range, with no limit and no way to stop it. So both are worked
-// out, and spent, before it gets a file. Where a key stands twice, both count.
+// each port of a range, with no limit and no way to stop it. So both are counted
+// against the budget before it gets a file. Where a key stands twice, both count.
 
 // serviceID is a service of one file.
 type serviceID struct{ file, name string }
@@ -82,7 +82,7 @@ func (p *project) addSize(ctx context.Context, node *yaml.Node, isPorts bool, si
 	}
 }
 
-// expand leaves a fault in text for compose-go to report, and one of size for the budget.
+// expand returns text unchanged on an error, which compose-go or the budget reports later.
 func (p *project) expand(ctx context.Context, text string) string {
 	if expanded, err := parse.Interpolate(ctx, text, p.variables.lookup, &p.budget); err == nil {
 		return expanded
@@ -102,7 +102,7 @@ func portsIn(text string) (count int) {
 	return count
 }
 
-// spendCopies spends each service once for each other that comes to extend it, unless it has done so before.
+// spendCopies counts a service against the budget once for each service that extends it.
 func (p *project) spendCopies(ctx context.Context) error {
 	for id := range p.defined {
 		seen := map[serviceID]bool{id: true}

@@ -68,7 +68,7 @@ type Service struct {
 	// parentMount is where it mounts a folder that holds that top.
 	parentMount string
 	// hostMounts are the targets of the host's files that it asked for, and unwritable those of the
-	// copied folders that it asked to write. Choose words both, once it knows which is the dev container.
+	// copied folders that it asked to write. Choose reports both, once it knows which is the dev container.
 	hostMounts, unwritable []string
 	// sharesWith names the service whose network stack the file gives it.
 	sharesWith string
@@ -107,7 +107,7 @@ type Health struct {
 // Need is another service that has to come first.
 type Need struct {
 	Service string `json:"service"`
-	// Condition is compose's word for what to wait for.
+	// Condition is what to wait for, as in compose's depends_on.
 	Condition string `json:"condition"`
 	Optional  bool   `json:"optional,omitempty"`
 }

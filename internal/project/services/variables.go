@@ -35,7 +35,7 @@ func (v variables) values() map[string]string {
 	return values
 }
 
-// variablesOf lays those that a project is given over those of its env files.
+// variablesOf returns those of a project's env files, and the given ones, which win.
 func (l *loading) variablesOf(ctx context.Context, what inclusion, given variables) (variables, error) {
 	all := variables{}
 	files := what.envFiles
