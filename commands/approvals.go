@@ -153,7 +153,7 @@ func (v approvalsView) answer(ctx context.Context, given givenAnswer) error {
 	if err != nil || v.env.JSON || item.Kind != approvals.KindHost || done == "" {
 		return err
 	}
-	v.env.printer.Printf("%s %s in %s\n", done, terminal.Escape(item.Rule), item.Sandbox)
+	v.env.printer.Resultf("%s %s in %s", done, item.Rule, item.Sandbox)
 	if given.Answer == approvals.ForSandbox {
 		return nil
 	}

@@ -68,7 +68,8 @@ func (opts *auditOptions) run(ctx context.Context, env *Env, args []string) erro
 
 func auditFolder(ctx context.Context, env *Env, args []string, confined bool) (string, error) {
 	if confined == (len(args) == 1) {
-		return "", fault.New(fault.Usage, "audit needs either a sandbox's name or --run").Hint("`foundry list` shows the names")
+		return "", fault.New(fault.Usage, "audit needs either a sandbox's name or --run").
+			Hint("`foundry list` shows the names")
 	}
 	host, err := env.Host()
 	if err != nil {
@@ -85,11 +86,11 @@ func auditFolder(ctx context.Context, env *Env, args []string, confined bool) (s
 }
 
 func describeEvent(event audit.Event, paint terminal.Painter) string {
-	verdict := "ok     "
+	result := "ok     "
 	if event.Denied {
-		verdict = paint(terminal.Red, "refused")
+		result = paint(terminal.Red, "refused")
 	} else if event.Reason != "" {
-		verdict = paint(terminal.Yellow, "failed ")
+		result = paint(terminal.Yellow, "failed ")
 	}
 	place := event.Host
 	if event.Port != 0 {
@@ -103,9 +104,10 @@ func describeEvent(event audit.Event, paint terminal.Painter) string {
 		words = append(words, plural(event.Count, "event"))
 	}
 	words = append(words, event.Detail)
-	if ground := cmp.Or(event.Rule, event.Reason); ground != "" {
-		words = append(words, "["+ground+"]")
+	if why := cmp.Or(event.Rule, event.Reason); why != "" {
+		words = append(words, "["+why+"]")
 	}
 	words = slices.DeleteFunc(words, func(word string) bool { return word == "" })
-	return fmt.Sprintf("%s  %s  %-10s  %s", event.Time.Local().Format(time.DateTime), verdict, terminal.Escape(string(event.Kind)), terminal.Escape(strings.Join(words, " ")))
+	what := terminal.Escape(fmt.Sprintf("%-10s  %s", event.Kind, strings.Join(words, " ")))
+	return event.Time.Local().Format(time.DateTime) + "  " + result + "  " + what
 }

@@ -64,6 +64,6 @@ func listCheckpoints(env *Env, box *record.Sandbox) error {
 	for _, c := range checkpoints {
 		t.Add(c.Label, string(c.Kind), fmt.Sprintf("%.10s", c.Commit), c.Branch, size(c.Size), age(c.CreatedAt))
 	}
-	printList(env, checkpoints, t, fmt.Sprintf("%s has no checkpoints. `foundry checkpoint %[1]s` takes one.", box.Name))
+	printList(env, checkpoints, t, box.Name+" has no checkpoints. `foundry checkpoint "+box.Name+"` takes one.")
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -41,7 +40,7 @@ func compareCommand(env *Env) *cli.Command {
 }
 
 func (opts *compareOptions) run(ctx context.Context, env *Env, names []string) error {
-	boxes, err := env.openAll(ctx, names)
+	boxes, err := env.namedOrAll(ctx, names)
 	if err != nil {
 		return err
 	}
@@ -76,16 +75,19 @@ func printComparison(env *Env, items []compareItem, tested bool) {
 		t.Headings = append(t.Headings, "TEST")
 	}
 	t.Colours = func(column int, cell string) terminal.Colour {
-		if column == 0 {
+		switch {
+		case t.Headings[column] != "TEST" || cell == "?":
 			return terminal.Plain
+		case cell == "pass":
+			return terminal.Green
 		}
-		word, _, _ := strings.Cut(cell, " ")
-		return map[string]terminal.Colour{"pass": terminal.Green, "fail": terminal.Red, "timeout": terminal.Red, "error": terminal.Red}[word]
+		return terminal.Red
 	}
 	for _, item := range items {
 		row := []string{
-			item.Name, describeExit(item.Command), describeTime(item.Command), strconv.FormatInt(item.Tokens, 10), strconv.Itoa(item.Files),
-			fmt.Sprintf("+%d -%d", item.Additions, item.Deletions), strconv.Itoa(item.Commits), describeTest(item.Test),
+			item.Name, describeExit(item.Command), describeTime(item.Command), strconv.FormatInt(item.Tokens, 10),
+			strconv.Itoa(item.Files), fmt.Sprintf("+%d -%d", item.Additions, item.Deletions),
+			strconv.Itoa(item.Commits), describeTest(item.Test),
 		}
 		if item.Command.State == "" {
 			row = append(row[:1], slices.Repeat([]string{"?"}, len(row)-1)...)
@@ -101,7 +103,8 @@ func printComparison(env *Env, items []compareItem, tested bool) {
 			env.printer.Sayf("%s has uncommitted work, which counts here but which merge leaves out.", item.Name)
 		}
 		if len(item.Risks) > 0 {
-			env.printer.Sayf("%s changes files that could run on your machine or in CI: see `foundry diff %[1]s`.", item.Name)
+			env.printer.Sayf("%s changes files that could run on your machine or in CI: see `foundry diff %[1]s`.",
+				item.Name)
 		}
 	}
 }

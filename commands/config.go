@@ -127,9 +127,9 @@ func runConfigGet(ctx context.Context, env *Env, args []string) error {
 	}
 	for _, value := range values {
 		if value.Key == key {
-			env.printer.Printf("%s\n", terminal.Escape(value.Value))
+			env.printer.Resultf("%s", value.Value)
 		} else {
-			env.printer.Printf("%s: %s\n", terminal.Escape(value.Key), terminal.Escape(value.Value))
+			env.printer.Resultf("%s: %s", value.Key, value.Value)
 		}
 	}
 	return nil

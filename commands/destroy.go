@@ -8,7 +8,6 @@ import (
 
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
-	"foundry/internal/terminal"
 )
 
 type destroyOptions struct {
@@ -42,7 +41,7 @@ func destroyFlags(options *sandbox.DestroyOptions) []cli.Flag {
 func (opts *destroyOptions) run(ctx context.Context, env *Env, names []string) error {
 	host, err := env.Host()
 	if names = distinct(names); err == nil && opts.Purge && env.prompter.CanAsk() {
-		what := "destroy " + terminal.Escape(strings.Join(names, ", ")) + " for good"
+		what := "destroy " + strings.Join(names, ", ") + " for good"
 		err = env.prompter.Confirm(ctx, opts.yes || opts.force, what)
 	}
 	if err != nil {
@@ -79,7 +78,7 @@ func printDestroyed(env *Env, result sandbox.DestroyResult) {
 	if result.Worktree != "" {
 		line += ", and kept " + result.Worktree
 	}
-	env.printer.Printf("%s\n", terminal.Escape(line))
+	env.printer.Resultf("%s", line)
 	if result.VolumesDropped {
 		env.printer.Sayf("  its volumes, with its services' data, are not kept in the trash")
 	}

@@ -47,7 +47,8 @@ func (opts *diffOptions) run(ctx context.Context, env *Env, args []string) error
 		return err
 	}
 	if review.Committed.Truncated || review.Uncommitted.Truncated {
-		tooLong := fmt.Errorf("the patch is longer than the limit of %d MiB; --stat lists every file", diff.LargestPatch>>20)
+		const limit = diff.LargestPatch >> 20
+		tooLong := fmt.Errorf("the patch is longer than the limit of %d MiB; --stat lists every file", limit)
 		if opts.raw {
 			return tooLong
 		}
@@ -62,8 +63,8 @@ func (opts *diffOptions) run(ctx context.Context, env *Env, args []string) error
 	case opts.raw && !terminal.IsTerminal(env.streams.Out):
 		env.printer.Printf("%s%s", review.Committed.Patch, review.Uncommitted.Patch)
 	default:
-		paint := env.printer.Paint
-		err = page(env, renderDiff("Committed", review.Committed, opts.stat, paint)+renderDiff("Uncommitted", review.Uncommitted, opts.stat, paint))
+		committed := renderDiff("Committed", review.Committed, opts.stat, env.printer.Paint)
+		err = page(env, committed+renderDiff("Uncommitted", review.Uncommitted, opts.stat, env.printer.Paint))
 	}
 	warnOf(env, review.Risks, review.Warnings)
 	return err
@@ -81,7 +82,8 @@ func renderDiff(title string, diff diff.Diff, stat bool, paint terminal.Painter)
 			if file.Binary {
 				counts = "binary"
 			}
-			fmt.Fprintf(&out, "%-8s  %-11s  %s\n", file.Status, counts, terminal.Escape(strings.TrimPrefix(file.From+" -> "+file.Path, " -> ")))
+			path := strings.TrimPrefix(file.From+" -> "+file.Path, " -> ")
+			fmt.Fprintf(&out, "%-8s  %-11s  %s\n", file.Status, counts, terminal.Escape(path))
 		}
 	}
 	for line := range strings.Lines(diff.Patch) {

@@ -49,21 +49,23 @@ func (opts *doctorOptions) run(ctx context.Context, env *Env, args []string) err
 }
 
 func printChecks(env *Env, report doctor.Report) {
-	paint := env.printer.Paint
-	colours := map[doctor.Status]terminal.Colour{doctor.OK: terminal.Green, doctor.Warn: terminal.Yellow, doctor.Fail: terminal.Red, doctor.Skipped: terminal.Faint}
+	colours := map[doctor.Status]terminal.Colour{
+		doctor.OK: terminal.Green, doctor.Warn: terminal.Yellow,
+		doctor.Fail: terminal.Red, doctor.Skipped: terminal.Faint,
+	}
 	for _, check := range report.Checks {
 		word := string(check.Status)
 		if check.Fixed {
 			word = "fixed"
 		}
-		env.printer.Printf("%s%*s%s: %s\n", paint(colours[check.Status], word), 8-len(word), "", check.Name, terminal.Escape(check.Detail))
+		env.printer.Printf("%s%*s", env.printer.Paint(colours[check.Status], word), 8-len(word), "")
+		env.printer.Resultf("%s: %s", check.Name, check.Detail)
 		if check.Fix != "" {
-			env.printer.Printf("%8sfix: %s\n", "", terminal.Escape(check.Fix))
+			env.printer.Resultf("%8sfix: %s", "", check.Fix)
 		}
 	}
-	if report.Ready {
-		env.printer.Printf("ready\n")
-	} else {
-		env.printer.Printf("not ready\n")
+	if !report.Ready {
+		env.printer.Printf("not ")
 	}
+	env.printer.Printf("ready\n")
 }

@@ -12,10 +12,8 @@ import (
 )
 
 type execOptions struct {
-	guardOptions
-	name, cwd  string
-	command    []string
-	env        []string
+	commandOptions
+	cwd        string
 	tty, noTTY bool
 }
 
@@ -31,19 +29,11 @@ func execCommand(env *Env) *cli.Command {
 			userCommand(&opts.command, 1),
 		}, opts.flags(env)...),
 		BashComplete: env.completeFirst(env.sandboxNames),
-		Action:       env.action(1, 1, opts.run),
+		Action:       env.action(1, 1, opts.withExitCode("exec", opts.run)),
 	}
 }
 
-func (opts *execOptions) run(ctx context.Context, env *Env, args []string) error {
-	if len(opts.command) == 0 {
-		return misusef("exec needs a command")
-	}
-	opts.name = args[0]
-	return commandExit(runExec(ctx, env, *opts))
-}
-
-func runExec(ctx context.Context, env *Env, opts execOptions) (int, error) {
+func (opts *execOptions) run(ctx context.Context, env *Env, args []string) (int, error) {
 	variables, err := plan.ParseVariables(opts.env)
 	if err != nil {
 		return 0, err
@@ -51,11 +41,11 @@ func runExec(ctx context.Context, env *Env, opts execOptions) (int, error) {
 	if err := plan.CheckNoSecret(variables, credentials.Known(nil, env.Getenv)); err != nil {
 		return 0, err
 	}
-	box, err := env.open(ctx, opts.name)
+	box, err := env.open(ctx, args[0])
 	if err != nil {
 		return 0, err
 	}
-	request := opts.request(env, opts.command, nil)
+	request := opts.request(env, nil)
 	for name, value := range variables {
 		request.Env = append(request.Env, name+"="+value)
 	}

@@ -2,6 +2,7 @@ package commands
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -21,17 +22,17 @@ const (
 	exitNoCommand = 127
 )
 
-// guardOptions are the flags that exec and run share. Both also take --json.
-type guardOptions struct {
-	approval  run.Approval
-	level     run.Level
-	escalate  bool
-	timeout   time.Duration
-	maxOutput config.Size
-	redact    bool
+// commandOptions are what exec and run share.
+type commandOptions struct {
+	command, env     []string
+	approval         run.Approval
+	level            run.Level
+	timeout          time.Duration
+	maxOutput        config.Size
+	escalate, redact bool
 }
 
-func (o *guardOptions) flags(env *Env) []cli.Flag {
+func (o *commandOptions) flags(env *Env) []cli.Flag {
 	return []cli.Flag{
 		approvalFlag(&o.approval),
 		choice(&o.level, "sandbox",
@@ -61,17 +62,17 @@ func parseMaxOutput(value string) (config.Size, error) {
 	return size, err
 }
 
-// request adds the flags, and foundry's streams and signals, to a command.
-func (o *guardOptions) request(env *Env, args, variables []string) run.Request {
+// request adds the flags, and foundry's streams and signals, to the command.
+func (o *commandOptions) request(env *Env, variables []string) run.Request {
 	return run.Request{
-		Args: args, Env: variables, Approval: o.approval, Level: o.level, Escalate: o.escalate, Timeout: o.timeout,
+		Args: o.command, Env: variables, Approval: o.approval, Level: o.level, Escalate: o.escalate, Timeout: o.timeout,
 		Capture: env.JSON, MaxOutput: int64(o.maxOutput), Redact: o.redact,
 		Stdin: env.streams.In, Stdout: env.streams.Out, Stderr: env.streams.Err, TakeSignals: env.interrupts.divert,
 	}
 }
 
-// report prints a command's result. Hand what it returns to commandExit.
-func (o *guardOptions) report(env *Env, result run.Result, err error) (int, error) {
+// report prints the result as JSON, or else says what the command's own output can't. It returns the exit code.
+func (o *commandOptions) report(env *Env, result run.Result, err error) (int, error) {
 	if !result.RanDespite(err) {
 		return 0, err
 	}
@@ -82,45 +83,44 @@ func (o *guardOptions) report(env *Env, result run.Result, err error) (int, erro
 		}{result, errorJSON(err)})
 		return result.ExitCode, cmp.Or(err, env.printer.Failure())
 	}
-	explainResult(env, result, *o)
-	return result.ExitCode, err
-}
-
-// explainResult says what the command's own output can't.
-func explainResult(env *Env, result run.Result, opts guardOptions) {
+	say := func(format string, args ...any) { env.printer.Sayf("foundry: "+format, args...) }
 	for _, denial := range result.Denials {
 		if denial.Suspected {
-			env.printer.Sayf("foundry: suspected denial: %s", denial.Message)
+			say("suspected denial: %s", denial.Message)
 		} else {
-			why := strings.TrimPrefix(denial.Message, "foundry: ")
-			env.printer.Sayf("foundry: refused %s: %s", cmp.Or(denial.Host, denial.Path), why)
+			say("refused %s: %s", cmp.Or(denial.Host, denial.Path), strings.TrimPrefix(denial.Message, "foundry: "))
 		}
 	}
 	if result.Truncated {
-		env.printer.Sayf("foundry: the output was cut at %s (--max-output)", plural(int(opts.maxOutput), "byte"))
+		say("the output was cut at %s (--max-output)", plural(int(o.maxOutput), "byte"))
 	}
 	if result.TimedOut {
-		env.printer.Sayf("foundry: the command timed out after %s, and was ended with all that it started",
-			config.Duration(opts.timeout))
+		say("the command timed out after %s, and was ended with all that it started", config.Duration(o.timeout))
 	}
 	if result.OutOfMemory {
-		env.printer.Sayf("foundry: the sandbox ran out of memory, and a process was killed; " +
-			"the limit is resources.memory")
+		say("the sandbox ran out of memory, and a process was killed; the limit is resources.memory")
 	}
+	return result.ExitCode, err
 }
 
-// commandExit is how exec and run end.
-func commandExit(code int, err error) error {
-	switch kind := fault.CodeOf(err); {
-	case err == nil:
-	case kind == run.CodeNoProgram:
-		code = exitNoCommand
-	case kind == approvals.CodeAborted:
-		code = exitInterrupted
-	case kind == fault.Refused:
-		code = exitRefused
-	default:
-		code = exitOwnError
+// withExitCode makes foundry exit with the code that execute returns, or with the one that stands for its error.
+func (o *commandOptions) withExitCode(name string, execute func(context.Context, *Env, []string) (int, error)) runFunc {
+	return func(ctx context.Context, env *Env, args []string) error {
+		if len(o.command) == 0 {
+			return misusef("%s needs a command", name)
+		}
+		code, err := execute(ctx, env, args)
+		switch kind := fault.CodeOf(err); {
+		case err == nil:
+		case kind == run.CodeNoProgram:
+			code = exitNoCommand
+		case kind == approvals.CodeAborted:
+			code = exitInterrupted
+		case kind == fault.Refused:
+			code = exitRefused
+		default:
+			code = exitOwnError
+		}
+		return &exitError{code, err}
 	}
-	return &exitError{code, err}
 }

@@ -103,10 +103,10 @@ func listTrash(env *Env, host *record.Host, quiet bool) error {
 	var items []item
 	t := terminal.Table{Headings: []string{"NAME", "ID", "REPO", "BRANCH", "SIZE", "DESTROYED"}, Shorten: []int{2, 3}}
 	for _, entry := range entries {
-		was := entry.Sandbox
+		was, expires := entry.Sandbox, entry.DestroyedAt.Add(time.Duration(cfg.Trash.Keep))
 		items = append(items, item{
 			entry.ID, was.Name, was.Source.Location, was.Branch, was.Base,
-			entry.DestroyedAt, entry.DestroyedAt.Add(time.Duration(cfg.Trash.Keep)), entry.Size, errorJSON(entry.Damage),
+			entry.DestroyedAt, expires, entry.Size, errorJSON(entry.Damage),
 		})
 		if entry.Damage != nil {
 			was.Name = "(unreadable)"

@@ -25,9 +25,9 @@ type liveView struct {
 	home   state.Home
 	filter sandbox.Filter
 
-	// manager is kept while its engines answer, since it also remembers one that didn't.
-	manager *record.Host
-	usage   map[string]backend.Usage // from the last look, by sandbox id
+	// host is replaced after an engine fails to answer, since it would remember that failure.
+	host  *record.Host
+	usage map[string]backend.Usage // from the last look, by sandbox id
 
 	lock    sync.Mutex
 	warning string
@@ -42,19 +42,20 @@ type liveRow struct {
 
 // look returns the table, and a problem that is worth a line below it.
 func (v *liveView) look(ctx context.Context) (t terminal.Table, problem string, err error) {
-	if v.manager == nil {
-		v.manager = newHost(v.home, v.env.Getenv, v.note)
+	if v.host == nil {
+		v.host = newHost(v.home, v.env.Getenv, v.note)
 	}
-	boxes, err := sandbox.Select(ctx, v.manager, v.filter)
+	boxes, err := sandbox.Select(ctx, v.host, v.filter)
 	if err != nil {
 		return t, "", err
 	}
-	infos := status.Infos(ctx, v.manager, boxes)
-	status.AddWork(ctx, v.manager, boxes, infos)
+	infos := status.Infos(ctx, v.host, boxes)
+	status.AddWork(ctx, v.host, boxes, infos)
 	rows := make([]liveRow, len(boxes))
 	sandbox.InParallel(len(boxes), func(i int) { rows[i] = v.measure(ctx, boxes[i], infos[i].Status) })
 
-	t = terminal.Table{Headings: []string{"NAME", "STATUS", "CPU", "MEMORY", "AHEAD", "WORK", "ASKS FOR"}, Shorten: []int{0, 6}, Colours: sandboxTable(nil).Colours}
+	t.Headings = []string{"NAME", "STATUS", "CPU", "MEMORY", "AHEAD", "WORK", "ASKS FOR"}
+	t.Shorten, t.Colours = []int{0, 6}, statusColour
 	earlier := v.usage
 	v.usage = map[string]backend.Usage{}
 	for i, info := range infos {
@@ -63,16 +64,18 @@ func (v *liveView) look(ctx context.Context) (t terminal.Table, problem string, 
 			cpu = fmt.Sprintf("%.0f%%", 100*cores)
 		}
 		if v.usage[info.ID] = row.usage; row.usage.Memory > 0 {
-			memory = units.CustomSize("%.1f%s", float64(row.usage.Memory), 1024, []string{"B", "KiB", "MiB", "GiB", "TiB"})
+			names := []string{"B", "KiB", "MiB", "GiB", "TiB"}
+			memory = units.CustomSize("%.1f%s", float64(row.usage.Memory), 1024, names)
 		}
-		t.Add(info.Name, string(info.Status), cpu, memory, aheadCell(info.Work), workCell(info.Work), askedCell(row.asked))
+		t.Add(info.Name, string(info.Status), cpu, memory,
+			aheadCell(info.Work), workCell(info.Work), askedCell(row.asked))
 		if len(info.Problems) > 0 {
 			problem = cmp.Or(problem, info.Name+": "+info.Problems[0].Message)
 		} else if row.err != nil {
 			problem = cmp.Or(problem, info.Name+": "+row.err.Error())
 		}
 		if info.Status == record.Unknown {
-			v.manager = nil
+			v.host = nil
 		}
 	}
 	problem, v.warning = cmp.Or(problem, v.warning), ""

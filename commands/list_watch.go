@@ -20,7 +20,8 @@ const redrawEvery = 2 * time.Second
 // watchList shows the live view until the user ends it.
 func watchList(ctx context.Context, env *Env, filter sandbox.Filter) (err error) {
 	if !env.streams.Interactive() || !env.streams.IsScreen(env.streams.Out) {
-		return fault.New("no_terminal", "list --watch needs a terminal").Hint("in a script, call `foundry list --json` in a loop")
+		return fault.New("no_terminal", "list --watch needs a terminal").
+			Hint("in a script, call `foundry list --json` in a loop")
 	}
 	found, err := env.Host()
 	if err != nil {
@@ -85,6 +86,7 @@ func drawLive(env *Env, t terminal.Table, problem string) {
 		t.Rows = t.Rows[:room]
 	}
 	footer += " at " + time.Now().Format(time.TimeOnly) + ". q leaves; `foundry approvals` answers what is asked."
-	screen := t.Render(columns, paint) + "\n" + paint(terminal.Faint, footer) + "\n" + paint(terminal.Yellow, terminal.Escape(problem))
+	footer = paint(terminal.Faint, footer) + "\n" + paint(terminal.Yellow, terminal.Escape(problem))
+	screen := t.Render(columns, paint) + "\n" + footer
 	env.printer.Printf("\x1b[H%s\x1b[J", strings.ReplaceAll(screen, "\n", "\x1b[K\r\n"))
 }

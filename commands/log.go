@@ -37,7 +37,8 @@ func runLog(ctx context.Context, env *Env, box *record.Sandbox) error {
 	paint := env.printer.Paint
 	for _, commit := range commits {
 		by := fmt.Sprintf("(%s, %s ago)", terminal.Escape(commit.Author), age(commit.Date))
-		fmt.Fprintln(&out, paint(terminal.Yellow, commit.ID[:10]), terminal.Escape(commit.Subject), paint(terminal.Faint, by))
+		id := paint(terminal.Yellow, commit.ID[:10])
+		fmt.Fprintln(&out, id, terminal.Escape(commit.Subject), paint(terminal.Faint, by))
 	}
 	return page(env, out.String())
 }

@@ -8,7 +8,6 @@ import (
 
 	"foundry/internal/config"
 	"foundry/internal/review"
-	"foundry/internal/terminal"
 	"foundry/worktree/merge"
 )
 
@@ -54,17 +53,17 @@ func (opts *mergeOptions) run(ctx context.Context, env *Env, args []string) erro
 		}{merged, errorJSON(err)})
 		return err
 	}
-	commits, into := plural(len(merged.Commits), "commit"), terminal.Escape(cmp.Or(merged.Branch, "HEAD"))
+	commits, into := plural(len(merged.Commits), "commit"), cmp.Or(merged.Branch, "HEAD")
 	switch merged.Result {
 	case merge.UpToDate:
-		env.printer.Printf("%s already has all that %s has committed\n", into, box.Name)
+		env.printer.Resultf("%s already has all that %s has committed", into, box.Name)
 		merged.Risks = nil
 	case merge.Branched:
-		env.printer.Printf("The branch %s has %s of %s: %s\n", into, commits, box.Name, describeDiff(merged.Diff))
+		env.printer.Resultf("The branch %s has %s of %s: %s", into, commits, box.Name, describeDiff(merged.Diff))
 	case merge.Squashed:
-		env.printer.Printf("Squashed %s of %s into %s: %s\n", commits, box.Name, into, describeDiff(merged.Diff))
+		env.printer.Resultf("Squashed %s of %s into %s: %s", commits, box.Name, into, describeDiff(merged.Diff))
 	case merge.FastForward, merge.MergeCommit:
-		env.printer.Printf("Merged %s of %s into %s: %s\n", commits, box.Name, into, describeDiff(merged.Diff))
+		env.printer.Resultf("Merged %s of %s into %s: %s", commits, box.Name, into, describeDiff(merged.Diff))
 	}
 	warnOf(env, merged.Risks, merged.Warnings)
 	return err

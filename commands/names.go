@@ -97,7 +97,7 @@ func (e *Env) trashNames() (names []string, err error) {
 	return distinct(names), err
 }
 
-// namedOrAll opens the named sandboxes, or with no name all that aren't damaged.
+// namedOrAll opens the named sandboxes, or fails if one is missing. With no name it opens all that aren't damaged.
 func (e *Env) namedOrAll(ctx context.Context, names []string) (boxes []*record.Sandbox, err error) {
 	host, err := e.Host()
 	if err != nil {
@@ -137,7 +137,7 @@ func (e *Env) choose(ctx context.Context, args []string, last bool) (*record.San
 	if last || len(boxes) == 1 {
 		return boxes[0], nil
 	}
-	if at := slices.IndexFunc(boxes, standsIn); at >= 0 {
+	if at := slices.IndexFunc(boxes, holdsWorkingDir); at >= 0 {
 		return boxes[at], nil
 	}
 	if !e.prompter.CanAsk() {
@@ -145,7 +145,8 @@ func (e *Env) choose(ctx context.Context, args []string, last bool) (*record.San
 		for i, box := range boxes {
 			names[i] = box.Name
 		}
-		return nil, fault.New(fault.Usage, "there are %d sandboxes, and none is named", len(boxes)).Hint("name one of: %s", strings.Join(names, ", "))
+		return nil, fault.New(fault.Usage, "there are %d sandboxes, and none is named", len(boxes)).
+			Hint("name one of: %s", strings.Join(names, ", "))
 	}
 	infos := status.Infos(ctx, host, boxes)
 	status.AddWork(ctx, host, boxes, infos)
@@ -153,22 +154,10 @@ func (e *Env) choose(ctx context.Context, args []string, last bool) (*record.San
 	return boxes[at], err
 }
 
-func standsIn(box *record.Sandbox) bool {
+func holdsWorkingDir(box *record.Sandbox) bool {
 	dir, err := os.Getwd()
 	if err == nil {
 		dir, err = state.RealPath(dir)
 	}
 	return err == nil && state.Within(dir, box.Checkout().Dir())
-}
-
-// openAll returns all the named sandboxes, or none.
-func (e *Env) openAll(ctx context.Context, names []string) (boxes []*record.Sandbox, err error) {
-	names = distinct(names)
-	boxes = make([]*record.Sandbox, len(names))
-	for i, name := range names {
-		if boxes[i], err = e.open(ctx, name); err != nil {
-			return nil, err
-		}
-	}
-	return boxes, nil
 }

@@ -10,7 +10,6 @@ import (
 	"mvdan.cc/sh/v3/shell"
 
 	"foundry/internal/preset"
-	"foundry/internal/terminal"
 )
 
 func typedNew(t *testing.T, typed string) preset.Line {
@@ -19,8 +18,7 @@ func typedNew(t *testing.T, typed string) preset.Line {
 	if err != nil {
 		t.Fatal(err)
 	}
-	env := newEnv(Build{}, terminal.Streams{Getenv: os.Getenv})
-	line, err := split(newApp(env, allCommands(env)).Command("new"), words)
+	line, err := split(newTestApp().Command("new"), words)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -28,21 +26,31 @@ func typedNew(t *testing.T, typed string) preset.Line {
 }
 
 func TestTypedWordsOverrideStoredOnes(t *testing.T) {
-	stored := preset.Line{
-		Args:    []string{"/repo", "topic"},
-		Flags:   []string{"--from=main", "--dirty", "--allow=a.test", "--env=A=1", "--mount=/x:/data:ro"},
-		Command: []string{"claude"},
-	}
-	for typed, want := range map[string]string{
-		"":                         "/repo topic --from=main --dirty --allow=a.test --env=A=1 --mount=/x:/data:ro -- claude",
-		"/other --dirty=false --":  "/other topic --from=main --allow=a.test --env=A=1 --mount=/x:/data:ro --dirty=false",
-		"/repo b v1 -- codex":      "/repo b v1 --dirty --allow=a.test --env=A=1 --mount=/x:/data:ro -- codex",
-		"--allow b.test -e A=2 --": "/repo topic --from=main --dirty --allow=a.test --mount=/x:/data:ro --allow=b.test --env=A=2",
-		"-v /y:/data -v /z:/z --":  "/repo topic --from=main --dirty --allow=a.test --env=A=1 --mount=/y:/data --mount=/z:/z",
+	stored := typedNew(t, "/repo topic --from=main --dirty --allow=a.test --env=A=1 --mount=/x:/data:ro -- claude")
+	const kept = "/repo topic --from=main --dirty --allow=a.test"
+	for _, test := range []struct{ typed, want string }{
+		{"", kept + " --env=A=1 --mount=/x:/data:ro -- claude"},
+		{"--allow b.test -e A=2 --", kept + " --mount=/x:/data:ro --allow=b.test --env=A=2"},
+		{"-v /y:/data -v /z:/z --", kept + " --env=A=1 --mount=/y:/data --mount=/z:/z"},
+		{"/repo b v1 -- codex", "/repo b v1 --dirty --allow=a.test --env=A=1 --mount=/x:/data:ro -- codex"},
+		{
+			"/other --dirty=false --",
+			"/other topic --from=main --allow=a.test --env=A=1 --mount=/x:/data:ro --dirty=false",
+		},
 	} {
-		line := typedNew(t, typed)
-		if got := stored.Overlay(line).String(); got != "foundry new "+want {
-			t.Errorf("typed %q:\n got %s\nwant new %s", typed, got, want)
+		if got := stored.Overlay(typedNew(t, test.typed)).String(); got != "foundry new "+test.want {
+			t.Errorf("typed %q:\n got %s\nwant foundry new %s", test.typed, got, test.want)
+		}
+	}
+}
+
+// internal/preset names the flags that repeat. This fails if a new one is missing there.
+func TestAPresetAddsToJustTheFlagsThatRepeat(t *testing.T) {
+	for _, flag := range newTestApp().Command("new").VisibleFlags() {
+		name := "--" + flag.Names()[0]
+		line := preset.Line{Flags: []string{name + "=a"}}.Overlay(preset.Line{Flags: []string{name + "=b"}})
+		if repeats := strings.HasSuffix(flagUsage(flag), "(repeatable)"); repeats != (len(line.Flags) == 2) {
+			t.Errorf("%s gives %q", name, line.Flags)
 		}
 	}
 }
@@ -64,13 +72,15 @@ func TestWhatIsStored(t *testing.T) {
 		omitted     int
 	}{
 		{"o/r b main --name x --json --verbose --save-as p -d", "o/r b --detach --from=main", 0},
-		{"-v data:/data:ro -v '~/d:/d' -c ./notes", "--mount=" + dir + "/data:/data:ro --mount=/home/user/d:/d --copy=" + dir + "/notes", 0},
+		{"-v data:/data:ro -v '~/d:/d'", "--mount=" + dir + "/data:/data:ro --mount=/home/user/d:/d", 0},
+		{"-c ./notes", "--copy=" + dir + "/notes", 0},
 		{"--trust --allow-dangerous-mount --dirty", "--dirty", 2},
 		{"--trust=false --no-isolate-credentials", "", 1},
 		{"--compose-extra both --pip-requirements both", "--compose-extra=" + dir + "/both --pip-requirements=both", 0},
 		{"https://me:hunter2@example.test/o/r", "https://example.test/o/r", 1},
 		{"-e X=" + key + " -e DB=postgres://u:hunter2@db/x -e MY_TOKEN=hunter2", "--env=X --env=DB --env=MY_TOKEN", 3},
-		{"-e MODE=dev -e AUTHOR=me -e MONKEY=1 -e MY_TOKEN", "--env=MODE=dev --env=AUTHOR=me --env=MONKEY=1 --env=MY_TOKEN", 0},
+		{"-e MODE=dev -e AUTHOR=me", "--env=MODE=dev --env=AUTHOR=me", 0},
+		{"-e MONKEY=1 -e MY_TOKEN -e MONKEY=1", "--env=MONKEY=1 --env=MY_TOKEN", 0},
 		{"--label k=" + key + " -- tool --api-key=hunter2", "", 2},
 		{"-- tool --api-key hunter2", "", 1},
 		{"-- tool --max-tokens 5 fix the token bug", "-- tool --max-tokens 5 fix the token bug", 0},
@@ -81,7 +91,8 @@ func TestWhatIsStored(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, want := kept.String(), strings.TrimSpace("foundry new "+test.want); got != want || len(kept.Omitted) != test.omitted {
+		got, want := kept.String(), strings.TrimSpace("foundry new "+test.want)
+		if got != want || len(kept.Omitted) != test.omitted {
 			t.Errorf("typed %s:\n got %s, less %q\nwant %s, less %d", test.typed, got, kept.Omitted, want, test.omitted)
 		}
 	}

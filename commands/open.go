@@ -39,13 +39,14 @@ func (opts *openOptions) run(ctx context.Context, env *Env, box *record.Sandbox)
 		if err != nil {
 			return err
 		}
-		env.printer.Warnf("%s opens %s outside the sandbox, where its tasks, extensions and language servers can run what the sandbox wrote. "+
-			"Don't trust the folder when it asks.", program.Kind, dir)
+		env.printer.Warnf("%s opens %s outside the sandbox, where its tasks, extensions and language servers "+
+			"can run what the sandbox wrote. Don't trust the folder when it asks.", program.Kind, dir)
 		return program.OpenFolder(ctx, dir)
 	}
 	if err := sandbox.EnsureRunning(ctx, box); err != nil {
 		return err
 	}
-	env.printer.Warnf("while %s is attached, it shares your ssh agent and git credentials with %s, past the gateway", program.Kind, box.Name)
+	env.printer.Warnf("while %s is attached, it shares your ssh agent and git credentials with %s, past the gateway",
+		program.Kind, box.Name)
 	return program.Attach(ctx, box.Docker.Endpoint, box.Container(), box.Workdir())
 }

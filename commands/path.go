@@ -35,7 +35,8 @@ func runPath(ctx context.Context, env *Env, box *record.Sandbox) error {
 func presentWorktree(box *record.Sandbox) (string, error) {
 	dir := box.Checkout().Dir()
 	if _, err := os.Stat(dir); err != nil {
-		return "", fault.New(fault.NotFound, "the worktree of %s can't be found: %w", box.Name, err).Hint("`foundry status %s` says more", box.Name)
+		return "", fault.New(fault.NotFound, "the worktree of %s can't be found: %w", box.Name, err).
+			Hint("`foundry status %s` says more", box.Name)
 	}
 	return dir, nil
 }

@@ -11,7 +11,6 @@ import (
 	"foundry/internal/confine"
 	"foundry/internal/plan"
 	"foundry/internal/run"
-	"foundry/internal/terminal"
 )
 
 type policyOptions struct {
@@ -46,16 +45,17 @@ func (opts *policyOptions) run(ctx context.Context, env *Env, args []string) err
 		return err
 	}
 	approval := cmp.Or(opts.approval, run.Approval(settings.Approval.Policy))
-	verdict := run.CheckRules(cmdrule.In(origin, settings.CommandRules()), approval, opts.command)
+	judged := run.CheckRules(cmdrule.In(origin, settings.CommandRules()), approval, opts.command)
 	if env.JSON {
-		env.printer.JSON(verdict)
+		env.printer.JSON(judged)
 		return nil
 	}
-	env.printer.Printf("%s: %s\n", verdict.Decision, terminal.Escape(verdict.Reason))
-	for _, part := range verdict.Parts {
-		env.printer.Printf("  %s\n    %s\n", terminal.Escape(part.Command), terminal.Escape(explainPart(part)))
+	env.printer.Resultf("%s: %s", judged.Decision, judged.Reason)
+	for _, part := range judged.Parts {
+		env.printer.Resultf("  %s", part.Command)
+		env.printer.Resultf("    %s", explainPart(part))
 	}
-	if verdict.Decision == cmdrule.Prompt && approval == run.Never {
+	if judged.Decision == cmdrule.Prompt && approval == run.Never {
 		env.printer.Sayf("Under --approval never, a prompt is a refusal.")
 	}
 	return nil

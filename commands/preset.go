@@ -108,7 +108,7 @@ func runPresetShow(_ context.Context, env *Env, args []string) error {
 		env.printer.JSON(presetItem{Name: name, Preset: stored})
 		return nil
 	}
-	env.printer.Printf("%s\n", terminal.Escape(stored.String()))
+	env.printer.Resultf("%s", stored.String())
 	if len(stored.Omitted) > 0 {
 		env.printer.Sayf("It leaves out %s.", strings.Join(stored.Omitted, ", "))
 	}

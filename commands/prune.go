@@ -9,7 +9,6 @@ import (
 
 	"foundry/internal/fault"
 	"foundry/internal/sandbox"
-	"foundry/internal/terminal"
 )
 
 type pruneOptions struct {
@@ -103,7 +102,7 @@ func pruneOne(ctx context.Context, env *Env, orphan sandbox.Orphan, dryRun bool)
 		said = item.Result
 	}
 	if !env.JSON {
-		env.printer.Printf("%s %s %s: %s\n", said, item.Kind, terminal.Escape(item.Name), item.Reason)
+		env.printer.Resultf("%s %s %s: %s", said, item.Kind, item.Name, item.Reason)
 	}
 	return item
 }

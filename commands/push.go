@@ -11,7 +11,6 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/record"
 	"foundry/internal/review"
-	"foundry/internal/terminal"
 	"foundry/worktree/push"
 )
 
@@ -60,30 +59,31 @@ func (opts *pushOptions) run(ctx context.Context, env *Env, box *record.Sandbox)
 	case env.JSON:
 		env.printer.JSON(result)
 	case result.From == result.To:
-		env.printer.Printf("%s already has %s at %.10s\n", terminal.Escape(result.Remote), terminal.Escape(result.Branch), result.To)
+		env.printer.Resultf("%s already has %s at %.10s", result.Remote, result.Branch, result.To)
 	case opts.dryRun:
-		env.printer.Printf("Would push %s\n", terminal.Escape(describePush(result.Proposal)))
-		for _, objection := range result.Violations {
-			env.printer.Printf("The policy would refuse: %s\n", terminal.Escape(objection.Message))
+		env.printer.Resultf("Would push %s", describePush(result.Proposal))
+		for _, violation := range result.Violations {
+			env.printer.Resultf("The policy would refuse: %s", violation.Message)
 		}
 	default:
-		env.printer.Printf("Pushed %s\n", terminal.Escape(describePush(result.Proposal)))
+		env.printer.Resultf("Pushed %s", describePush(result.Proposal))
 	}
 	return nil
 }
 
 func (opts *pushOptions) approve(ctx context.Context, env *Env, proposal push.Proposal) error {
-	for _, objection := range proposal.Violations {
-		env.printer.Sayf("The policy would refuse: %s", objection.Message)
+	for _, violation := range proposal.Violations {
+		env.printer.Sayf("The policy would refuse: %s", violation.Message)
 	}
 	if proposal.Replaces > 0 && !opts.force {
-		return fault.New(push.CodeRejected, "the remote's %s has %s that the sandbox lacks", proposal.Branch, plural(proposal.Replaces, "commit")).
+		commits := plural(proposal.Replaces, "commit")
+		return fault.New(push.CodeRejected, "the remote's %s has %s that the sandbox lacks", proposal.Branch, commits).
 			Hint("run `git pull` in the sandbox, or replace them with --force")
 	}
 	if len(proposal.Violations) == 0 {
 		return nil
 	}
-	return env.prompter.Confirm(ctx, opts.yes, "override the policy and push "+terminal.Escape(describePush(proposal)))
+	return env.prompter.Confirm(ctx, opts.yes, "override the policy and push "+describePush(proposal))
 }
 
 func describePush(p push.Proposal) string {

@@ -13,10 +13,8 @@ import (
 )
 
 type runOptions struct {
-	guardOptions
+	commandOptions
 	confine  confine.Options
-	command  []string
-	env      []string
 	settings string
 }
 
@@ -35,7 +33,7 @@ func runCommand(env *Env) *cli.Command {
 			repeated(&opts.env, "env,e", "set a variable as `NAME=VALUE`, or pass NAME on although it looks secret"),
 			userCommand(&opts.command, 0),
 		}, opts.flags(env)...),
-		Action: env.action(0, 0, opts.run),
+		Action: env.action(0, 0, opts.withExitCode("run", opts.run)),
 	}
 }
 
@@ -45,14 +43,7 @@ func (opts *runOptions) allow(host string) error {
 	return err
 }
 
-func (opts *runOptions) run(ctx context.Context, env *Env, _ []string) error {
-	if len(opts.command) == 0 {
-		return misusef("run needs a command")
-	}
-	return commandExit(runRun(ctx, env, *opts))
-}
-
-func runRun(ctx context.Context, env *Env, opts runOptions) (int, error) {
+func (opts *runOptions) run(ctx context.Context, env *Env, _ []string) (int, error) {
 	host, err := env.Host()
 	if err != nil {
 		return 0, err
@@ -74,7 +65,7 @@ func runRun(ctx context.Context, env *Env, opts runOptions) (int, error) {
 		Executor: confinement, Name: "the command", NoSandbox: true,
 		Workdir: confinement.Dir, Origin: confinement.Dir, RecordDir: confine.RecordDir(host.Home),
 	}
-	request := opts.request(env, opts.command, confinement.Variables())
+	request := opts.request(env, confinement.Variables())
 	result, err := newRunner(env, host).RunAt(ctx, host, confinement.Config, place, request)
 	return opts.report(env, result, err)
 }

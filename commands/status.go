@@ -103,8 +103,9 @@ func gatewayFields(details status.Details) terminal.Fields {
 	add(g.AllowPR && g.GitHubRepo != "", "github", "may create and edit pull requests in %s", g.GitHubRepo)
 	add(g.SSHAgent, "ssh agent", "relayed; ssh bypasses the push policy")
 	add(details.CredentialsExposed, "warning", "credentials are not isolated: programs inside hold the real values")
-	add(len(g.OwnLogins) > 0, "warning",
-		"this sandbox holds a login of its own, which every program inside can read: %s", strings.Join(g.OwnLogins, ", "))
+	logins := strings.Join(g.OwnLogins, ", ")
+	add(logins != "", "warning",
+		"this sandbox holds a login of its own, which every program inside can read: %s", logins)
 	return fields
 }
 

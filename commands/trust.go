@@ -58,7 +58,8 @@ func (opts *trustOptions) run(ctx context.Context, env *Env, args []string) erro
 	// `foundry run` reads the settings as they are on disk, so after an edit it needs a grant of its own.
 	if err == nil && !opts.revoke && source.Local && opts.from == "" {
 		err = confine.GrantUncommitted(ctx, trust, source, func(request config.Request) error {
-			env.printer.Sayf("With its uncommitted changes, which only `foundry run` reads, %s asks for:", source.Location)
+			env.printer.Sayf("With its uncommitted changes, which only `foundry run` reads, %s asks for:",
+				source.Location)
 			said = "Granted to `foundry run` in %s."
 			for _, item := range request {
 				if !slices.ContainsFunc(items, func(listed config.Item) bool { return listed.Value == item.Value }) {

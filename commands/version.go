@@ -29,7 +29,8 @@ func (b Build) complete() Build {
 			}
 		}
 	}
-	return Build{cmp.Or(b.Version, "dev"), cmp.Or(b.Commit, "unknown"), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+	platform := runtime.GOOS + "/" + runtime.GOARCH
+	return Build{cmp.Or(b.Version, "dev"), cmp.Or(b.Commit, "unknown"), runtime.Version(), platform}
 }
 
 func versionCommand(env *Env) *cli.Command {

@@ -38,7 +38,7 @@ func waitCommand(env *Env) *cli.Command {
 }
 
 func (opts *waitOptions) run(ctx context.Context, env *Env, names []string) error {
-	boxes, err := env.openAll(ctx, names)
+	boxes, err := env.namedOrAll(ctx, names)
 	if err != nil {
 		return err
 	}

@@ -18,21 +18,45 @@ import (
 	"foundry/state"
 )
 
-// A question is one step of the wizard. take adds an answer, which may be empty, to the command line.
-type question struct {
-	text, fallback string
-	take           func(answer string) error
-}
-
-// wizard asks for the command line of a `new`.
+// wizard asks for the command line of a `new`, and then whether to run it.
 func wizard(ctx context.Context, env *Env) (line preset.Line, err error) {
-	questions, err := questions(ctx, env, &line)
+	host, err := env.Host()
 	if err != nil {
 		return line, err
 	}
+	settings, err := host.UserConfig()
+	if err != nil {
+		return line, err
+	}
+	here := ""
+	if source, err := plan.ParseSource(ctx, host, "."); err == nil {
+		here = "this one, " + source.Name
+	}
 	env.printer.Sayf("A new sandbox. Enter takes the answer in brackets, and Ctrl-C leaves.")
-	for _, q := range questions {
-		if err := insist(ctx, env, q); err != nil {
+	for _, q := range []wizardQuestion{
+		{"Repository (owner/repo, URL or path)", here, func(answer string) error {
+			if answer == "" && here == "" {
+				return fault.New(fault.Usage, "this folder is no repository, so name one")
+			}
+			repo, err := expandHome(env, cmp.Or(answer, "."))
+			if line.Args = []string{repo}; err == nil {
+				_, err = plan.ParseSource(ctx, host, repo)
+			}
+			return err
+		}},
+		{"Branch", "a fresh one", addUnlessEmpty(&line.Args, "", git.CheckBranch)},
+		{"Run (claude, codex, gemini or any command)", "a shell", func(answer string) (err error) {
+			line.Command, err = commandWords(answer)
+			return err
+		}},
+		{"Network (limited, host-only or none)", string(settings.Network.Mode),
+			addUnlessEmpty(&line.Flags, "--network=", func(mode string) error {
+				_, err := network.ParseMode(mode)
+				return err
+			})},
+		{"Save as a preset named", "don't save", addUnlessEmpty(&line.Flags, "--save-as=", preset.CheckName)},
+	} {
+		if err := q.ask(ctx, env); err != nil {
 			return line, err
 		}
 	}
@@ -44,14 +68,20 @@ func wizard(ctx context.Context, env *Env) (line preset.Line, err error) {
 	return line, err
 }
 
-// insist asks until the answer can be used.
-func insist(ctx context.Context, env *Env, q question) error {
-	prompt := q.text + ":"
+type wizardQuestion struct {
+	// fallback describes what an empty answer means.
+	text, fallback string
+	// take adds an answer to the command line, or says what is wrong with it.
+	take func(answer string) error
+}
+
+// ask repeats the question until the answer can be used.
+func (q wizardQuestion) ask(ctx context.Context, env *Env) error {
 	if q.fallback != "" {
-		prompt = q.text + " " + env.printer.PaintErr(terminal.Faint, "["+terminal.Escape(q.fallback)+"]") + ":"
+		q.text += " " + env.printer.PaintErr(terminal.Faint, "["+terminal.Escape(q.fallback)+"]")
 	}
 	for {
-		answer, err := env.prompter.Ask(ctx, prompt)
+		answer, err := env.prompter.Ask(ctx, q.text+":")
 		if err != nil {
 			return err
 		}
@@ -62,58 +92,24 @@ func insist(ctx context.Context, env *Env, q question) error {
 	}
 }
 
-func questions(ctx context.Context, env *Env, line *preset.Line) ([]question, error) {
-	host, err := env.Host()
-	if err != nil {
-		return nil, err
-	}
-	home, err := state.UserHome(env.Getenv)
-	if err != nil {
-		return nil, err
-	}
-	settings, err := host.UserConfig()
-	if err != nil {
-		return nil, err
-	}
-	here := ""
-	if source, err := plan.ParseSource(ctx, host, "."); err == nil {
-		here = "this one, " + source.Name
-	}
-	return []question{
-		{"Repository (owner/repo, URL or path)", here, func(answer string) error {
-			if answer == "" && here == "" {
-				return fault.New(fault.Usage, "this folder is no repository, so name one")
+func addUnlessEmpty(words *[]string, prefix string, check func(string) error) func(string) error {
+	return func(answer string) (err error) {
+		if answer != "" {
+			if err = check(answer); err == nil {
+				*words = append(*words, prefix+answer)
 			}
-			if answer = cmp.Or(answer, "."); strings.HasPrefix(answer, "~") {
-				answer = hostpath.Base{Dir: ".", Home: home}.Abs(answer)
-			}
-			line.Args = []string{answer}
-			_, err := plan.ParseSource(ctx, host, answer)
-			return err
-		}},
-		{"Branch", "a fresh one", unlessEmpty(git.CheckBranch, func(branch string) { line.Args = append(line.Args, branch) })},
-		{"Run (claude, codex, gemini or any command)", "a shell", func(answer string) (err error) {
-			line.Command, err = commandWords(answer)
-			return err
-		}},
-		{"Network (limited, host-only or none)", string(settings.Network.Mode), unlessEmpty(
-			func(mode string) error { _, err := network.ParseMode(mode); return err },
-			func(mode string) { line.Flags = append(line.Flags, "--network="+mode) })},
-		{"Save as a preset named", "don't save", unlessEmpty(preset.CheckName, func(name string) { line.Flags = append(line.Flags, "--save-as="+name) })},
-	}, nil
-}
-
-func unlessEmpty(check func(string) error, add func(string)) func(string) error {
-	return func(answer string) error {
-		if answer == "" {
-			return nil
-		}
-		err := check(answer)
-		if err == nil {
-			add(answer)
 		}
 		return err
 	}
+}
+
+// expandHome does for a typed path what a shell would have done.
+func expandHome(env *Env, path string) (string, error) {
+	if !strings.HasPrefix(path, "~") {
+		return path, nil
+	}
+	home, err := state.UserHome(env.Getenv)
+	return hostpath.Base{Dir: ".", Home: home}.Abs(path), err
 }
 
 // commandWords splits a typed command at spaces and quotes. What takes more of

@@ -13,7 +13,10 @@ func TestOnlyANewerFileIsSafeFromASave(t *testing.T) {
 	if replaced, err := store.Save("web", Preset{}); err != nil || replaced {
 		t.Fatalf("the first save: replaced is %t, %v", replaced, err)
 	}
-	for content, code := range map[string]fault.Code{`{"version": 2}`: state.CodeNewerFormat, `{"vers`: state.CodeDamaged} {
+	for content, code := range map[string]fault.Code{
+		`{"version": 2}`: state.CodeNewerFormat,
+		`{"vers`:         state.CodeDamaged,
+	} {
 		if err := os.WriteFile(store.path("web"), []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}

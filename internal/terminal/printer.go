@@ -49,6 +49,11 @@ func (p *Printer) Write(data []byte) (int, error) {
 // Printf is Write with a format.
 func (p *Printer) Printf(format string, args ...any) { fmt.Fprintf(p, format, args...) }
 
+// Resultf prints one line of a result, and escapes it.
+func (p *Printer) Resultf(format string, args ...any) {
+	fmt.Fprintln(p, Escape(fmt.Sprintf(format, args...)))
+}
+
 // JSON prints value as the command's result.
 func (p *Printer) JSON(value any) {
 	encoder := json.NewEncoder(p)

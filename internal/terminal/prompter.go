@@ -92,7 +92,7 @@ func (p Prompter) Confirm(ctx context.Context, yes bool, what string) error {
 		return fault.New(fault.Usage, "this would %s, and there is no terminal to ask on", what).
 			Hint("add --yes to go ahead")
 	}
-	answer, err := p.AskFresh(ctx, strings.ToUpper(what[:1])+what[1:]+"? [y/N]")
+	answer, err := p.AskFresh(ctx, Escape(strings.ToUpper(what[:1])+what[1:])+"? [y/N]")
 	if err == nil && !slices.Contains([]string{"y", "yes"}, strings.ToLower(answer)) {
 		return ErrDeclined
 	}
