@@ -1,11 +1,10 @@
 package commands
 
 import (
-	"slices"
+	"encoding/json"
+	"os"
 	"strings"
 	"testing"
-
-	"foundry/internal/config"
 )
 
 func TestEveryWayToAskForHelpGivesTheSamePage(t *testing.T) {
@@ -53,9 +52,13 @@ func TestEveryCommandHasAPageThatFitsAndExamplesThatParse(t *testing.T) {
 }
 
 func TestTheHelpOfMCPNamesEveryTool(t *testing.T) {
-	page := helpFile("mcp.md")
-	unnamed := func(tool string) bool { return !strings.Contains(page, "`"+tool+"`") }
-	if at := slices.IndexFunc(config.ToolNames(), unnamed); at >= 0 {
-		t.Errorf("it lacks %s", config.ToolNames()[at])
+	golden, err := os.ReadFile("../acceptance/golden/mcp-tools.json")
+	check(t, err)
+	var tools []struct{ Name string }
+	check(t, json.Unmarshal(golden, &tools))
+	for _, tool := range tools {
+		if !strings.Contains(helpFile("mcp.md"), "`"+tool.Name+"`") {
+			t.Errorf("it lacks the tool %q", tool.Name)
+		}
 	}
 }
