@@ -35,7 +35,11 @@ func (opts *buildOptions) run(ctx context.Context, env *Env, _ []string) error {
 	if err != nil {
 		return err
 	}
-	image, err := plan.BuildImage(ctx, host, engine, cfg, opts.noCache)
+	store, err := plan.Images(host, engine, cfg)
+	if err != nil {
+		return err
+	}
+	image, err := store.BuildDefault(ctx, opts.noCache)
 	if err != nil {
 		return err
 	}

@@ -116,22 +116,21 @@ func (m *machine) image(ctx context.Context) Check {
 	if m.engine == nil || m.config == nil {
 		return skipped("needs the engine and the config")
 	}
-	images, err := backend.As[backend.Builder](m.engine)
+	images, err := plan.Images(m.host, m.engine, *m.config)
 	if err != nil {
 		return skipped(err.Error())
 	}
 	name := m.config.Image
-	repair := func(ctx context.Context) error { return images.Pull(ctx, name, m.host.Report) }
+	repair := func(ctx context.Context) error {
+		_, err := images.Obtain(ctx, plan.ImageRequest{Name: name, OrDefault: m.config.Image == ""})
+		return err
+	}
 	if name == "" {
-		name, err = plan.DefaultImage(*m.config)
-		repair = func(ctx context.Context) error {
-			_, err := plan.BuildImage(ctx, m.host, m.engine, *m.config, false)
-			return err
-		}
+		name, err = plan.DefaultImage(m.config.Build)
 	}
 	id := ""
 	if err == nil {
-		id, err = images.ImageID(ctx, name)
+		id, err = images.Backend.ImageID(ctx, name)
 	}
 	switch {
 	case err != nil:

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"context"
 	"path"
 	"slices"
 	"strings"
@@ -11,23 +10,9 @@ import (
 	"foundry/internal/files"
 	"foundry/internal/hostpath"
 	"foundry/internal/project/services"
-	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/state"
 )
-
-// ImageVolumes lists the folders that the image declares with VOLUME.
-func imageVolumes(ctx context.Context, box *record.Sandbox) ([]string, error) {
-	engine, err := imagesOf(ctx, box)
-	if err != nil {
-		return nil, err
-	}
-	image, err := engine.ImageConfig(ctx, box.Settings.ImageID)
-	for i, target := range image.Volumes {
-		image.Volumes[i] = path.Join("/", target)
-	}
-	return image.Volumes, err
-}
 
 // adoptImageVolumes deals with each VOLUME of the image that lies among the
 // sandbox's work. The engine mounts one unasked, and what is written there

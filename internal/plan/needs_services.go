@@ -7,11 +7,8 @@ import (
 	"strings"
 
 	"foundry/credentials"
-	"foundry/internal/backend"
-	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/project/services"
-	"foundry/internal/record"
 	"foundry/network/gateway"
 )
 
@@ -99,30 +96,26 @@ func (p *Plan) checkNeeds() error {
 // equipNeeds gets the services' images, and works out what depends on them and on the sandbox's own.
 func (p *Plan) equipNeeds(ctx context.Context) error {
 	box := p.Box
-	engine, err := imagesOf(ctx, box)
-	if err != nil {
-		return err
-	}
 	for i := range box.Settings.Project.Services {
-		if err := p.equipService(ctx, engine, &box.Settings.Project.Services[i]); err != nil {
+		if err := p.equipService(ctx, &box.Settings.Project.Services[i]); err != nil {
 			return err
 		}
 	}
 	if p.Needs.containerEnv == nil {
 		return nil
 	}
-	image, err := engine.ImageConfig(ctx, box.Settings.ImageID)
+	image, err := imageConfig(ctx, p.Box, box.Settings.ImageID)
 	if err != nil {
 		return err
 	}
 	return p.settleEnv(image.Env)
 }
 
-func (p *Plan) equipService(ctx context.Context, engine backend.Builder, service *services.Service) error {
+func (p *Plan) equipService(ctx context.Context, service *services.Service) error {
 	if _, err := ObtainServiceImage(ctx, p.Box, p.Config.Config, service); err != nil {
 		return err
 	}
-	image, err := engine.ImageConfig(ctx, service.ImageID)
+	image, err := imageConfig(ctx, p.Box, service.ImageID)
 	if err != nil {
 		return err
 	}
@@ -138,33 +131,4 @@ func (p *Plan) equipService(ctx context.Context, engine backend.Builder, service
 		}
 	}
 	return nil
-}
-
-// ObtainServiceImage returns the image's name, or its id once the name means another image.
-func ObtainServiceImage(ctx context.Context, box *record.Sandbox, cfg config.Config, service *services.Service) (ref string, err error) {
-	engine, err := imagesOf(ctx, box)
-	if err != nil {
-		return "", err
-	}
-	tagged, err := engine.ImageID(ctx, service.Image)
-	if err == nil && service.ImageID != "" && tagged != service.ImageID {
-		if earlier, err := engine.ImageID(ctx, service.ImageID); err != nil || earlier != "" {
-			return earlier, err
-		}
-	}
-	switch {
-	case err != nil, tagged != "":
-	case service.Build != nil:
-		tagged, err = buildRecipe(ctx, box, engine, cfg, *service.Build, service.Image)
-	default:
-		box.Host.Report.Step("Pulling %s", service.Image)
-		if err = engine.Pull(ctx, service.Image, box.Host.Report); err == nil {
-			tagged, err = engine.ImageID(ctx, service.Image)
-		}
-	}
-	if err != nil {
-		return "", fmt.Errorf("service %s: %w", service.Name, unavailable(service.Image, err))
-	}
-	service.ImageID = tagged
-	return service.Image, nil
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"foundry/internal/backend"
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/image/imagebuild"
@@ -62,12 +61,8 @@ func (w wanted) item(ctx context.Context) (item config.Item, tag string, err err
 	for _, name := range slices.Sorted(maps.Keys(w.build.Args)) {
 		shown.Value += fmt.Sprintf(" %s=%q", name, w.build.Args[name])
 	}
-	return config.Item{Value: shown, Content: []byte(digest), Separate: true}, digestTag(digest), nil
+	return config.Item{Value: shown, Content: []byte(digest), Separate: true}, imagebuild.Tag(digest), nil
 }
-
-func BuildTag(packed imagebuild.Packed) string { return digestTag(packed.Digest()) }
-
-func digestTag(digest string) string { return backend.ImageRepository + ":project-" + digest[:32] }
 
 // permit returns the name of the image, or "" if building or pulling it waits for trust.
 func (p *Plan) permit(ctx context.Context, w wanted) (string, error) {

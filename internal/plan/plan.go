@@ -288,7 +288,7 @@ func DryRun(ctx context.Context, host *record.Host, request Request) (Preview, e
 	}
 	box.ID, box.CreatedAt = record.NewID(), time.Now().UTC()
 	if box.Settings.Image == "" {
-		if box.Settings.Image, err = DefaultImage(p.Config.Config); err != nil {
+		if box.Settings.Image, err = DefaultImage(p.Config.Config.Build); err != nil {
 			return Preview{}, err
 		}
 	}

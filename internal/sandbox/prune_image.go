@@ -40,7 +40,7 @@ func (f *orphanFinder) images(ctx context.Context, cfg config.Config, used usage
 
 // configuredImages returns the ids of the images that the user's config gives a new sandbox, and the default one's.
 func configuredImages(ctx context.Context, engine backend.ImageStore, cfg config.Config) (ids []string, err error) {
-	standard, err := plan.DefaultImage(cfg)
+	standard, err := plan.DefaultImage(cfg.Build)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ func configuredImages(ctx context.Context, engine backend.ImageStore, cfg config
 		if err != nil {
 			return nil, err
 		}
-		withPackages, err := engine.ImageID(ctx, plan.BuildTag(packed))
+		withPackages, err := engine.ImageID(ctx, imagebuild.Tag(packed.Digest()))
 		if err != nil {
 			return nil, err
 		}

@@ -1,0 +1,101 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+
+	"foundry/internal/backend"
+	"foundry/internal/config"
+	"foundry/internal/project/fileset"
+	"foundry/internal/project/services"
+	"foundry/internal/record"
+)
+
+// Runtime is what, beside the record, it takes to describe a sandbox's container.
+type Runtime struct {
+	Engine backend.Facts
+	image  ImageFacts
+	// imageRef is the image's name, or its id once the name means another image.
+	imageRef string
+	relay    string
+}
+
+// PrepareRuntime gets the image and the relay, and puts the image's name and id in the sandbox's settings.
+func PrepareRuntime(ctx context.Context, box *record.Sandbox, cfg config.Config) (r Runtime, err error) {
+	s := &box.Settings
+	engine, err := box.VerifiedEngine(ctx)
+	if err != nil {
+		return r, err
+	}
+	if r.Engine, err = engine.Facts(ctx); err != nil {
+		return r, err
+	}
+	if err := r.Engine.Check(limitsOf(box)); err != nil {
+		return r, err
+	}
+	obtained, err := obtainImage(ctx, box, cfg, ImageRequest{
+		Name: s.Image, ID: s.ImageID, OrDefault: true, Recipe: s.Project.Build, Packages: s.Project.Packages,
+	})
+	if err != nil {
+		return r, err
+	}
+	s.Image, s.ImageID, r.imageRef = obtained.Name, obtained.ID, obtained.Ref
+	if r.image, err = InspectImage(ctx, box); err != nil {
+		return r, err
+	}
+	r.relay, err = GuestProgram(ctx, box.Host, r.Engine)
+	return r, err
+}
+
+// ObtainServiceImage puts the id of a service's image in the service, and returns what to make its container from.
+func ObtainServiceImage(
+	ctx context.Context, box *record.Sandbox, cfg config.Config, service *services.Service,
+) (ref string, err error) {
+	request := ImageRequest{Name: service.Image, ID: service.ImageID, Recipe: service.Build}
+	obtained, err := obtainImage(ctx, box, cfg, request)
+	if err != nil {
+		return "", fmt.Errorf("service %s: %w", service.Name, err)
+	}
+	service.ImageID = obtained.ID
+	return obtained.Ref, nil
+}
+
+func obtainImage(ctx context.Context, box *record.Sandbox, cfg config.Config, request ImageRequest) (Image, error) {
+	engine, err := box.Engine(ctx)
+	if err != nil {
+		return Image{}, err
+	}
+	store, err := Images(box.Host, engine, cfg)
+	if err != nil {
+		return Image{}, err
+	}
+	request.Open = func(dir string) (fileset.Set, error) { return OpenFileSet(ctx, box, dir) }
+	return store.Obtain(ctx, request)
+}
+
+// Images returns the images of a back end.
+func Images(host *record.Host, engine backend.Backend, cfg config.Config) (Store, error) {
+	builder, err := backend.As[backend.Builder](engine)
+	return Store{Backend: builder, Home: host.Home, Settings: cfg.Build, Getenv: host.Getenv, Report: host.Report}, err
+}
+
+// OpenFileSet opens the files that a build or a service's copy reads: a host folder, or with "" the repository.
+func OpenFileSet(ctx context.Context, box *record.Sandbox, dir string) (fileset.Set, error) {
+	if dir != "" {
+		return fileset.Folder{Path: dir}, nil
+	}
+	tree, err := box.Checkout().Mirror.Tree(ctx, box.Settings.Project.Commit)
+	return fileset.Commit{Tree: tree}, err
+}
+
+func imageConfig(ctx context.Context, box *record.Sandbox, id string) (backend.ImageConfig, error) {
+	engine, err := box.Engine(ctx)
+	if err != nil {
+		return backend.ImageConfig{}, err
+	}
+	store, err := backend.As[backend.ImageStore](engine)
+	if err != nil {
+		return backend.ImageConfig{}, err
+	}
+	return store.ImageConfig(ctx, id)
+}
