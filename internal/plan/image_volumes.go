@@ -14,22 +14,22 @@ import (
 	"foundry/state"
 )
 
-// adoptImageVolumes deals with each VOLUME of the image that lies among the
+// addImageVolumes deals with each VOLUME of the image that lies among the
 // sandbox's work. The engine mounts one unasked, and what is written there
 // reaches neither the host nor the trash. So it may hold only what can be made
 // again, and then it becomes one of the sandbox's own volumes.
-func (p *Plan) adoptImageVolumes() error {
+func (p *Plan) addImageVolumes() error {
 	s := &p.Box.Settings
 	for _, target := range p.Runtime.image.Volumes {
 		inHome, belowHome := strings.CutPrefix(target, hostpath.GuestHome+"/")
 		belowWorkspace := strings.HasPrefix(target, hostpath.Workspace+"/")
 		switch {
-		case slices.ContainsFunc(s.Project.Volumes, func(v services.Volume) bool { return state.Within(target, v.Target) }),
+		case slices.ContainsFunc(p.project.Setup.Volumes, func(v services.Volume) bool { return state.Within(target, v.Target) }),
 			slices.ContainsFunc(s.Mounts, func(host hostpath.Mount) bool { return host.Target == target }):
 		case strings.HasPrefix(target, "/foundry/"), belowHome && !inCache(inHome):
 			return p.HidesWork(target)
 		case belowHome, belowWorkspace:
-			if p.addVolume(services.OwnVolume(backend.MainName, target)) != nil {
+			if p.project.AddVolume(services.OwnVolume(backend.MainName, target)) != nil {
 				return p.HidesWork(target)
 			}
 			p.ImageVolumes = append(p.ImageVolumes, target)

@@ -34,13 +34,12 @@ type Plan struct {
 	Mirror  *worktree.Mirror
 	tree    *git.Tree // nil in a dry run that would have to fetch it
 	copies  []hostpath.CopySpec
-	Needs   plannedNeeds
+	project *Project
+	trust   *repoTrust
 	Runtime Runtime
 	Secrets credentials.Secrets
 	// ImageVolumes are the volumes that only the image has asked for.
 	ImageVolumes []string
-	// Granted is what --trust grants. It is stored only once the sandbox is made.
-	Granted config.Request
 	// hostRegistries waits for the answer that askHostTools asked for.
 	hostRegistries func() ([]registries.Registry, error)
 }
@@ -86,13 +85,6 @@ func (p *Plan) holdMirror(ctx context.Context, use func() error) error {
 	return errors.Join(use(), hold.Unlock())
 }
 
-// StoreTrust keeps what --trust has granted. Call it once the sandbox is made.
-func (p *Plan) StoreTrust(ctx context.Context) {
-	if err := p.Trust().Add(context.WithoutCancel(ctx), p.Granted); err != nil {
-		p.Box.Host.Report.Warn("the next sandbox will need --trust again, as it could not be stored: %v", err)
-	}
-}
-
 // begin checks all that can be checked before the repository is fetched.
 func begin(ctx context.Context, host *record.Host, request Request, dryRun bool) (*Plan, error) {
 	defer timing.Step(ctx, "check the request")()
@@ -107,6 +99,7 @@ func begin(ctx context.Context, host *record.Host, request Request, dryRun bool)
 		return nil, fault.New(fault.Usage, "--dirty needs a checkout on this machine, and %s is none", source.Location).Hint("give the path of your checkout")
 	}
 	p := &Plan{Request: request, dryRun: dryRun, Mirror: worktree.MirrorOf(host.Home, source)}
+	p.trust = trustIn(host, source, request.Trust)
 	p.Box = &record.Sandbox{Host: host, Record: record.Record{Version: record.Version, Phase: record.Creating, Name: request.Name, Source: source}}
 	if p.Box.Docker.Endpoint, err = host.DriverOrDocker().Find(host.Getenv); err != nil {
 		return nil, err
@@ -114,7 +107,7 @@ func begin(ctx context.Context, host *record.Host, request Request, dryRun bool)
 	if p.Config.Config, err = host.UserConfig(); err != nil {
 		return nil, err
 	}
-	if p.Box.Settings, _, err = request.settings(host, p.Config.Config, p.Box.Docker.Host); err != nil {
+	if p.Box.Settings, _, err = request.settings(p.Box, p.Config.Config); err != nil {
 		return nil, err
 	}
 	if err := checkNewMounts(ctx, p.Box); err != nil {
@@ -143,11 +136,14 @@ func (p *Plan) complete(ctx context.Context, engine backend.Backend) error {
 		return err
 	}
 	p.Box.Docker.ID = p.Runtime.Engine.ID
-	var err error
-	if p.Config, err = p.repoConfig(ctx); err != nil {
+	layers, err := Layers(ctx, host, p.Box.Source, p.tree)
+	if err != nil {
 		return err
 	}
-	if p.Box.Settings, p.copies, err = p.Request.settings(host, p.Config.Config, p.Box.Docker.Host); err != nil {
+	if p.Config, err = p.trust.resolve(layers); err != nil {
+		return err
+	}
+	if p.Box.Settings, p.copies, err = p.Request.settings(p.Box, p.Config.Config); err != nil {
 		return err
 	}
 	if err := checkNewMounts(ctx, p.Box); err != nil {
@@ -156,17 +152,14 @@ func (p *Plan) complete(ctx context.Context, engine backend.Backend) error {
 	if err := p.chooseWorkdir(); err != nil {
 		return err
 	}
-	if err := p.planNeeds(ctx); err != nil {
+	if err := p.readProject(ctx); err != nil {
 		return err
 	}
 	if p.Secrets, err = credentials.Resolve(ctx, p.Box.Settings.Gateway.Grants, host.Getenv); err != nil {
 		return err
 	}
 	p.settleAccess()
-	if err := p.checkNeeds(); err != nil {
-		return err
-	}
-	return CheckNoSecret(p.Box.Settings.Env, credentials.Known(p.Secrets, host.Getenv))
+	return p.checkSecrets()
 }
 
 // CheckNoSecret refuses variables that would carry a real credential into a sandbox.
@@ -229,7 +222,7 @@ func (p *Plan) chooseWorkdir() error {
 		return fault.New(fault.Usage, "--sparse needs a folder to check out").Hint("name it with --wd FOLDER")
 	}
 	// A mount, a copy or an uncommitted change may bring the folder; the first command checks that.
-	if mayCome := len(s.Mounts)+len(p.copies) > 0 || p.Request.Dirty; !has(s.Workdir) && (p.Request.Sparse || !mayCome) {
+	if !has(s.Workdir) && (p.Request.Sparse || !p.getsMoreFiles()) {
 		return fault.New(fault.NotFound, "%s has no folder %q", p.Mirror.Source.Name, s.Workdir).Hint("--wd takes a folder of the repository, from its top")
 	}
 	return nil
@@ -241,15 +234,12 @@ func (p *Plan) prepareImage(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		if p.Runtime, err = PrepareRuntime(ctx, p.Box, p.Config.Config); err != nil {
-			return p.blameImage(err)
+			return p.explainImage(err)
 		}
 		for _, shortfall := range p.Runtime.Engine.Shortfalls() {
 			p.Box.Host.Report.Warn("%s", shortfall)
 		}
-		if err := p.adoptImageVolumes(); err != nil {
-			return err
-		}
-		if err := p.equipNeeds(ctx); err != nil {
+		if err := p.applyImages(ctx); err != nil {
 			return err
 		}
 		return p.addRegistries(ctx)
@@ -296,7 +286,7 @@ func DryRun(ctx context.Context, host *record.Host, request Request) (Preview, e
 		return Preview{}, err
 	}
 	p.Runtime.relay, p.Runtime.image = host.Home.Cache("relay"), usualImage()
-	if err := p.settleEnv(nil); err != nil {
+	if err := p.resolveEnv(func() (backend.ImageConfig, error) { return backend.ImageConfig{}, nil }); err != nil {
 		return Preview{}, err
 	}
 	text, err := host.DriverOrDocker().Render(Spec(box, p.Runtime))

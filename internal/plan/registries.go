@@ -36,7 +36,7 @@ func (p *Plan) addRegistries(ctx context.Context) (err error) {
 	}
 	var inImage []registries.Registry
 	// An image can name any host as its registry, so one that the repository chose has no say.
-	if p.Request.Image != "" || p.Request.Trust || !p.Config.SetByRepository("image") && !p.unvouchedImage() {
+	if p.Request.Trust || !p.project.RepositoryNamedImage() {
 		if inImage, err = registries.InImage(ctx, p.Box.Host.Home, s.ImageID, func(ctx context.Context, script string) ([]byte, error) { return runInImage(ctx, p.Box, script) }); err != nil {
 			return fmt.Errorf("ask the image for its package registries: %w", err)
 		}

@@ -51,26 +51,6 @@ func Layers(ctx context.Context, host *record.Host, source worktree.Source, tree
 	return config.Load(host.Getenv, repo)
 }
 
-// repoConfig resolves the config for the plan's repository, and says what waits for trust.
-func (p *Plan) repoConfig(ctx context.Context) (config.Result, error) {
-	host := p.Box.Host
-	layers, err := Layers(ctx, host, p.Mirror.Source, p.tree)
-	if err != nil {
-		return config.Result{}, err
-	}
-	if p.Request.Trust {
-		if p.Granted, err = layers.Request(); err != nil {
-			return config.Result{}, err
-		}
-		return layers.Resolve(true)
-	}
-	result, _, err := p.Trust().Resolve(layers)
-	for _, value := range result.Withheld {
-		host.Report.Warn("%s asks for %s: %s, which is left out until you pass --trust", value.Place(), value.Key, value.Value)
-	}
-	return result, err
-}
-
 // ConfigHere resolves the config as a sandbox made from the current folder would have it.
 func ConfigHere(ctx context.Context, host *record.Host) (config.Result, error) {
 	source, err := ParseSource(ctx, host, ".")
@@ -117,23 +97,4 @@ func TrustRequest(ctx context.Context, host *record.Host, source worktree.Source
 		return err
 	})
 	return request, err
-}
-
-func (p *Plan) trustItems(ctx context.Context) (request config.Request, err error) {
-	if err := p.findBase(ctx); err != nil {
-		return nil, err
-	}
-	layers, err := Layers(ctx, p.Box.Host, p.Mirror.Source, p.tree)
-	if err != nil {
-		return nil, err
-	}
-	if request, err = layers.Request(); err != nil {
-		return nil, err
-	}
-	builds, err := p.buildItems(ctx, layers)
-	if err != nil {
-		return nil, err
-	}
-	dependencies, err := p.dependencyItems(ctx)
-	return slices.Concat(request, builds, dependencies), err
 }

@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"foundry/internal/config"
 	"foundry/internal/fault"
@@ -42,7 +43,7 @@ type Request struct {
 	Sparse              bool `json:"sparse,omitempty"`
 	NoSubmodules        bool `json:"no_submodules,omitempty"`
 	Access
-	NeedsRequest
+	Options
 	// Command is what BeginSession will be given. It has to pass the rules before anything is made.
 	Command []string `json:"-"`
 	// Trust grants what the repository's files ask for.
@@ -77,7 +78,7 @@ func (r Request) check() error {
 
 // settings lays the request over the config. It checks all that needs neither
 // the repository nor the image.
-func (r Request) settings(host *record.Host, cfg config.Config, endpoint string) (record.Settings, []hostpath.CopySpec, error) {
+func (r Request) settings(box *record.Sandbox, cfg config.Config) (record.Settings, []hostpath.CopySpec, error) {
 	s := record.Settings{
 		Image:  cmp.Or(r.Image, cfg.Image),
 		Memory: int64(*cmp.Or(r.Memory, &cfg.Resources.Memory)),
@@ -89,7 +90,7 @@ func (r Request) settings(host *record.Host, cfg config.Config, endpoint string)
 		DangerousMounts: r.AllowDangerousMount,
 	}
 	var err error
-	if s.Gateway, err = r.gatewaySettings(host, cfg); err != nil {
+	if s.Gateway, err = r.gatewaySettings(box.Host, cfg); err != nil {
 		return s, nil, err
 	}
 	if s.Env, err = r.variables(cfg); err != nil {
@@ -102,7 +103,7 @@ func (r Request) settings(host *record.Host, cfg config.Config, endpoint string)
 		return s, nil, err
 	}
 	var copies []hostpath.CopySpec
-	s.Mounts, copies, err = r.hostPaths(host, cfg, endpoint)
+	s.Mounts, copies, err = r.hostPaths(box, cfg)
 	return s, copies, err
 }
 
@@ -159,7 +160,7 @@ func relativeWorkdir(dir string) (string, error) {
 	return path.Clean("." + strings.TrimPrefix(inside, hostpath.Workspace)), nil
 }
 
-func (r Request) hostPaths(host *record.Host, cfg config.Config, endpoint string) (mounts []hostpath.Mount, copies []hostpath.CopySpec, err error) {
+func (r Request) hostPaths(box *record.Sandbox, cfg config.Config) (mounts []hostpath.Mount, copies []hostpath.CopySpec, err error) {
 	mountSpecs, copySpecs := slices.Concat(cfg.Mounts, r.Mounts), slices.Concat(cfg.Copies, r.Copies)
 	if len(mountSpecs)+len(copySpecs) == 0 {
 		return nil, nil, nil
@@ -168,7 +169,7 @@ func (r Request) hostPaths(host *record.Host, cfg config.Config, endpoint string
 	if base.Dir, err = os.Getwd(); err != nil {
 		return nil, nil, err
 	}
-	if base.Home, err = state.UserHome(host.Getenv); err != nil {
+	if base.Home, err = state.UserHome(box.Host.Getenv); err != nil {
 		return nil, nil, err
 	}
 	var sources []string
@@ -186,12 +187,9 @@ func (r Request) hostPaths(host *record.Host, cfg config.Config, endpoint string
 		}
 		copies, sources = append(copies, parsed), append(sources, parsed.Source)
 	}
-	guard, err := hostpath.NewGuard(host.Getenv, hostpath.InUse{Home: host.Home, DockerEndpoint: endpoint, CredentialFiles: cfg.Credentials.Files()})
-	if err != nil {
-		return nil, nil, err
-	}
+	check := r.pathCheck(box, cfg)
 	for _, source := range sources {
-		if err := guard.Check(source); err != nil && !r.AllowDangerousMount {
+		if err := check(source); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -199,4 +197,22 @@ func (r Request) hostPaths(host *record.Host, cfg config.Config, endpoint string
 		return nil, nil, err
 	}
 	return mounts, copies, nil
+}
+
+// pathCheck returns what refuses a path of the host that holds credentials, the engine's socket or foundry's home.
+func (r Request) pathCheck(box *record.Sandbox, cfg config.Config) func(path string) error {
+	if r.AllowDangerousMount {
+		return func(string) error { return nil }
+	}
+	inUse := hostpath.InUse{
+		Home: box.Host.Home, DockerEndpoint: box.Docker.Host, CredentialFiles: cfg.Credentials.Files(),
+	}
+	newGuard := sync.OnceValues(func() (*hostpath.Guard, error) { return hostpath.NewGuard(box.Host.Getenv, inUse) })
+	return func(path string) error {
+		guard, err := newGuard()
+		if err != nil {
+			return err
+		}
+		return guard.Check(path)
+	}
 }

@@ -21,7 +21,7 @@ func (p *Plan) Seed() (seed files.Seed, err error) {
 	seed = files.Seed{Mirror: p.Mirror, Dirty: p.Request.Dirty, Include: p.Config.Config.Include, Copies: p.copies}
 	seed.Layout = worktree.Layout{
 		Tree: p.tree, Branch: p.Box.Branch, LFS: p.Runtime.image.HasLFS, NoSubmodules: p.Request.NoSubmodules,
-		Transfer: p.Box.Host.Transfer(p.Config.Config), Permit: p.permitDependency,
+		Transfer: p.Box.Host.Transfer(p.Config.Config), Permit: p.trust.allowsDependency,
 	}
 	if p.Request.Sparse {
 		seed.Layout.Sparse = p.Box.Settings.Workdir

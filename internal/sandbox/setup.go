@@ -37,7 +37,7 @@ func setUp(ctx context.Context, l *launch) error {
 	if err := (serviceSet{box, l.engine}).start(ctx, true); err != nil {
 		return err
 	}
-	if stages := slices.Concat(p.Needs.Setup, box.Settings.Project.Start); len(stages) > 0 {
+	if stages := p.SetupCommands(); len(stages) > 0 {
 		// The gateway learns from the record which submodules it may serve.
 		if err := box.Save(); err != nil {
 			return err

@@ -1,0 +1,115 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"foundry/internal/config"
+	"foundry/internal/fault"
+	"foundry/internal/hostpath"
+	"foundry/internal/project/devcontainer"
+	"foundry/internal/project/services"
+	"foundry/state"
+)
+
+// addDevContainer applies what describes the sandbox's own container: compose services, then spec, which may be nil.
+func (p *Project) addDevContainer(ctx context.Context, spec *devcontainer.Spec, dev []services.Service) error {
+	if spec == nil && len(dev) == 0 {
+		return nil
+	}
+	p.env = &variables{container: map[string]string{}}
+	var image imageRequest
+	var mountedAt string
+	var volumes []services.Volume
+	for _, service := range dev {
+		volumes, mountedAt = append(volumes, service.Volumes...), cmp.Or(service.Workspace, mountedAt)
+		if err := cmp.Or(checkPorts(len(service.Ports)), checkVolumes(len(volumes))); err != nil {
+			return fmt.Errorf("%s: %w", service.Source.Label, err)
+		}
+		reportService(p.in.Report, service)
+		maps.Copy(p.env.container, service.Env)
+		p.Setup.Aliases = append(p.Setup.Aliases, service.Aliases...)
+		for _, port := range service.Ports {
+			p.ports.forward(port.Target, service.Source.Repository)
+		}
+		if service.Image != "" || service.Build != nil {
+			image = serviceImage(service)
+		}
+	}
+	if spec == nil {
+		p.addDevVolumes(volumes, cmp.Or(mountedAt, hostpath.Workspace))
+		return nil
+	}
+	if err := cmp.Or(checkPorts(len(spec.Ports)), checkVolumes(len(spec.Volumes))); err != nil {
+		return fmt.Errorf("%s: %w", spec.File, err)
+	}
+	p.in.Report.Note("using %s", spec.File)
+	reportChanges(p.in.Report, spec.File, spec.Refused, spec.Rewritten, spec.Ignored)
+	maps.Copy(p.env.container, spec.ContainerEnv)
+	p.env.remote, p.env.file = spec.RemoteEnv, spec.File
+	for _, volume := range spec.Volumes {
+		volumes = append(volumes, services.Volume{Name: cmp.Or(volume.Name, volume.Target), Target: volume.Target})
+	}
+	p.addDevVolumes(volumes, p.useWorkspaceFolder(spec, mountedAt))
+	p.ports.addDevcontainer(spec, p.Setup.Services)
+	if image.source == nil {
+		image = devcontainerImage(spec, p.in.Tree)
+	}
+	withheld, err := p.useImage(ctx, image)
+	if err != nil {
+		return fault.New(fault.CodeOf(err), "%w", err).Hint("%s", cmp.Or(fault.HintOf(err), devcontainerHint))
+	}
+	if !withheld {
+		p.Create, p.Setup.Start = spec.Create, spec.Start
+	} else if len(spec.Create)+len(spec.Start) > 0 {
+		p.in.Report.Warn("the commands in %s are left out with the image that they are meant for", spec.File)
+	}
+	return nil
+}
+
+// useImage lets the devcontainer's image replace the user's usual one, but not one chosen for this project.
+func (p *Project) useImage(ctx context.Context, image imageRequest) (withheld bool, err error) {
+	if image.name == "" && image.build == nil {
+		return false, nil
+	}
+	if p.in.Image != "" || slices.ContainsFunc(p.in.Config.Values, func(v config.Value) bool {
+		return v.Key == "image" && v.Layer != config.BuiltIn && v.Layer != config.User
+	}) {
+		p.in.Report.Note("the image %s takes the place of the one in %s", p.Image, image.source.Label)
+		return false, nil
+	}
+	name, err := image.allowedName(ctx, p.in)
+	if err != nil || name == "" {
+		return true, err
+	}
+	p.Image, p.Setup.Build, p.ImageFromDevcontainer = name, image.build, true
+	return false, nil
+}
+
+// useWorkspaceFolder has commands start in the devcontainer's workspaceFolder, if the repository
+// has that. It returns the folder at which the devcontainer expects the top of the repository.
+func (p *Project) useWorkspaceFolder(spec *devcontainer.Spec, mountedAt string) (top string) {
+	top = cmp.Or(mountedAt, hostpath.Workspace)
+	folder := path.Clean(cmp.Or(spec.WorkspaceFolder, top))
+	if !state.Within(folder, top) {
+		top = cmp.Or(mountedAt, folder)
+	} else if below := strings.TrimPrefix(folder, top+"/"); p.in.Tree.HasFolder(below) {
+		if p.Workdir == "." && !p.in.WorkdirFromFlag {
+			p.Workdir = below
+		}
+		for _, stage := range slices.Concat(spec.Create, spec.Start) {
+			for i := range stage {
+				stage[i].Dir = path.Join(hostpath.Workspace, below)
+			}
+		}
+	}
+	if top != hostpath.Workspace {
+		p.in.Report.Note("%s: the repository is at %s, in place of %s", spec.File, hostpath.Workspace, top)
+	}
+	return top
+}

@@ -1,0 +1,108 @@
+package plan
+
+import (
+	"context"
+	"path"
+	"slices"
+
+	"foundry/internal/config"
+	"foundry/internal/progress"
+	"foundry/internal/record"
+	"foundry/worktree"
+)
+
+// repoTrust is what the user has granted to one repository: before, or with this request's --trust.
+type repoTrust struct {
+	stored config.Trust
+	// all is --trust, and granted what it has granted so far. That is stored only once the sandbox is made.
+	all     bool
+	granted config.Request
+	report  progress.Reporter
+}
+
+func trustIn(host *record.Host, source worktree.Source, all bool) *repoTrust {
+	return &repoTrust{stored: config.Trust{Home: host.Home, Repo: source.Key}, all: all, report: host.Report}
+}
+
+// Allows reports whether an item that is granted by itself is.
+func (t *repoTrust) Allows(item config.Item) (bool, error) {
+	if t.all {
+		t.granted = append(t.granted, item)
+		return true, nil
+	}
+	return t.stored.Check(config.Request{item})
+}
+
+// AllowsAll reports whether the user has passed --trust.
+func (t *repoTrust) AllowsAll() bool { return t.all }
+
+// resolve returns the config, and warns of each setting that waits for trust.
+func (t *repoTrust) resolve(layers *config.Layers) (result config.Result, err error) {
+	if t.all {
+		if t.granted, err = layers.Request(); err != nil {
+			return result, err
+		}
+		return layers.Resolve(true)
+	}
+	result, _, err = t.stored.Resolve(layers)
+	for _, v := range result.Withheld {
+		t.report.Warn("%s asks for %s: %s, which is left out until you pass --trust", v.Place(), v.Key, v.Value)
+	}
+	return result, err
+}
+
+// allowsDependency reports whether the user's git may read a place that the repository names, and warns if not.
+func (t *repoTrust) allowsDependency(d worktree.Dependency) (bool, error) {
+	allowed, err := t.Allows(dependencyItem(d))
+	if err == nil && !allowed {
+		t.report.Warn("%s asks for %s: %s, which your git would read as you, and is left out until you pass --trust",
+			d.File, d.Key, d.Location)
+	}
+	return allowed, err
+}
+
+func dependencyItem(d worktree.Dependency) config.Item { return trustItem(d.File, d.Key, d.Location) }
+
+// IsSubmoduleItem reports whether granting item lets foundry read a repository, which may ask for more.
+func IsSubmoduleItem(item config.Item) bool { return path.Base(item.Source) == ".gitmodules" }
+
+// StoreTrust keeps what --trust has granted. Call it once the sandbox is made.
+func (p *Plan) StoreTrust(ctx context.Context) {
+	if err := p.trust.stored.Add(context.WithoutCancel(ctx), p.trust.granted); err != nil {
+		p.trust.report.Warn("the next sandbox will need --trust again, as it could not be stored: %v", err)
+	}
+}
+
+// trustItems lists what the repository's files ask for. Those of a submodule show once that is trusted.
+func (p *Plan) trustItems(ctx context.Context) (config.Request, error) {
+	host, source := p.Box.Host, p.Mirror.Source
+	if err := p.findBase(ctx); err != nil {
+		return nil, err
+	}
+	layers, err := Layers(ctx, host, source, p.tree)
+	if err != nil {
+		return nil, err
+	}
+	settings, err := layers.Request()
+	if err != nil {
+		return nil, err
+	}
+	in := Input{Source: source, Tree: p.tree, Trust: trustIn(host, source, false), Report: host.Report}
+	if in.Config, err = layers.Resolve(false); err != nil {
+		return nil, err
+	}
+	items, err := TrustItems(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	list := func(d worktree.Dependency) (bool, error) {
+		items = append(items, dependencyItem(d))
+		return in.Trust.Allows(dependencyItem(d))
+	}
+	err = worktree.AskDependencies(ctx, p.Mirror, p.tree, host.Transfer(in.Config.Config), list)
+	if err != nil && ctx.Err() == nil {
+		// The rest still serves a sandbox that is made with --no-submodules.
+		host.Report.Warn("%v", err)
+	}
+	return slices.Concat(settings, items), context.Cause(ctx)
+}
