@@ -19,6 +19,7 @@ import (
 	"foundry/internal/config"
 	"foundry/internal/git"
 	"foundry/internal/hostprogram"
+	"foundry/internal/image"
 	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/network"
@@ -122,11 +123,11 @@ func (m *machine) image(ctx context.Context) Check {
 	}
 	name := m.config.Image
 	repair := func(ctx context.Context) error {
-		_, err := images.Obtain(ctx, plan.ImageRequest{Name: name, OrDefault: m.config.Image == ""})
+		_, err := images.Obtain(ctx, image.Request{Name: name, OrDefault: m.config.Image == ""})
 		return err
 	}
 	if name == "" {
-		name, err = plan.DefaultImage(m.config.Build)
+		name, err = image.DefaultName(m.config.Build)
 	}
 	id := ""
 	if err == nil {

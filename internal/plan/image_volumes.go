@@ -9,6 +9,7 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/files"
 	"foundry/internal/hostpath"
+	"foundry/internal/image"
 	"foundry/internal/project/services"
 	"foundry/internal/safefs"
 	"foundry/state"
@@ -44,7 +45,7 @@ func inCache(name string) bool {
 }
 
 func (p *Plan) HidesWork(target string) error {
-	return fault.New(CodeImage, "the image %s has a VOLUME at %s, which would hide work from the host and the trash",
+	return fault.New(image.CodeUnavailable, "the image %s has a VOLUME at %s, which would hide work from the host and the trash",
 		p.Box.Settings.Image, target).
 		Hint("choose another --image, or list the folder under `volumes` in the config if it may be lost")
 }

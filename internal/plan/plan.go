@@ -17,7 +17,9 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/git"
 	"foundry/internal/hostpath"
+	"foundry/internal/image"
 	"foundry/internal/image/registries"
+	"foundry/internal/project"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/internal/timing"
@@ -34,7 +36,7 @@ type Plan struct {
 	Mirror  *worktree.Mirror
 	tree    *git.Tree // nil in a dry run that would have to fetch it
 	copies  []hostpath.CopySpec
-	project *Project
+	project *project.Project
 	trust   *repoTrust
 	Runtime Runtime
 	Secrets credentials.Secrets
@@ -278,14 +280,14 @@ func DryRun(ctx context.Context, host *record.Host, request Request) (Preview, e
 	}
 	box.ID, box.CreatedAt = record.NewID(), time.Now().UTC()
 	if box.Settings.Image == "" {
-		if box.Settings.Image, err = DefaultImage(p.Config.Config.Build); err != nil {
+		if box.Settings.Image, err = image.DefaultName(p.Config.Config.Build); err != nil {
 			return Preview{}, err
 		}
 	}
 	if box.Subnet, err = FreeSubnet(ctx, box, engine, nil); err != nil {
 		return Preview{}, err
 	}
-	p.Runtime.relay, p.Runtime.image = host.Home.Cache("relay"), usualImage()
+	p.Runtime.relay, p.Runtime.image = host.Home.Cache("relay"), image.UsualFacts()
 	if err := p.resolveEnv(func() (backend.ImageConfig, error) { return backend.ImageConfig{}, nil }); err != nil {
 		return Preview{}, err
 	}

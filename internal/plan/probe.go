@@ -12,22 +12,23 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/guest"
 	"foundry/internal/hostpath"
+	"foundry/internal/image"
 	"foundry/internal/record"
 	"foundry/state"
 )
 
 // InspectImage returns the facts of the sandbox's image. Once they are cached, it needs no back end.
-func InspectImage(ctx context.Context, box *record.Sandbox) (ImageFacts, error) {
-	return inspect(ctx, box.Host.Home, box.Settings.ImageID, func() (facts ImageFacts, err error) {
+func InspectImage(ctx context.Context, box *record.Sandbox) (image.Facts, error) {
+	return image.Inspect(ctx, box.Host.Home, box.Settings.ImageID, func() (facts image.Facts, err error) {
 		err = withBareImage(ctx, box, func(ctx context.Context, client *guest.Client) (err error) {
-			facts, err = probeImage(ctx, client)
+			facts, err = image.Probe(ctx, client)
 			return err
 		})
 		notTheImages := []fault.Code{fault.Engine, fault.Gateway, backend.CodeUnseen}
 		if slices.Contains(notTheImages, fault.CodeOf(err)) || ctx.Err() != nil {
 			return facts, cmp.Or(err, context.Cause(ctx))
 		} else if err != nil {
-			return facts, fault.New(CodeImage, "the image %s can't run sh and git: %w", box.Settings.Image, err).
+			return facts, fault.New(image.CodeUnavailable, "the image %s can't run sh and git: %w", box.Settings.Image, err).
 				Hint("any image with sh and git will do; without --image, foundry builds its own")
 		}
 		declared, err := imageConfig(ctx, box, box.Settings.ImageID)

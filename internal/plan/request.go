@@ -14,6 +14,7 @@ import (
 	"foundry/internal/gatewayd"
 	"foundry/internal/git"
 	"foundry/internal/hostpath"
+	"foundry/internal/project"
 	"foundry/internal/record"
 	"foundry/network"
 	"foundry/state"
@@ -43,7 +44,7 @@ type Request struct {
 	Sparse              bool `json:"sparse,omitempty"`
 	NoSubmodules        bool `json:"no_submodules,omitempty"`
 	Access
-	Options
+	project.Options
 	// Command is what BeginSession will be given. It has to pass the rules before anything is made.
 	Command []string `json:"-"`
 	// Trust grants what the repository's files ask for.

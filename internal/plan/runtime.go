@@ -6,6 +6,7 @@ import (
 
 	"foundry/internal/backend"
 	"foundry/internal/config"
+	"foundry/internal/image"
 	"foundry/internal/project/fileset"
 	"foundry/internal/project/services"
 	"foundry/internal/record"
@@ -14,7 +15,7 @@ import (
 // Runtime is what, beside the record, it takes to describe a sandbox's container.
 type Runtime struct {
 	Engine backend.Facts
-	image  ImageFacts
+	image  image.Facts
 	// imageRef is the image's name, or its id once the name means another image.
 	imageRef string
 	relay    string
@@ -33,7 +34,7 @@ func PrepareRuntime(ctx context.Context, box *record.Sandbox, cfg config.Config)
 	if err := r.Engine.Check(limitsOf(box)); err != nil {
 		return r, err
 	}
-	obtained, err := obtainImage(ctx, box, cfg, ImageRequest{
+	obtained, err := obtainImage(ctx, box, cfg, image.Request{
 		Name: s.Image, ID: s.ImageID, OrDefault: true, Recipe: s.Project.Build, Packages: s.Project.Packages,
 	})
 	if err != nil {
@@ -51,7 +52,7 @@ func PrepareRuntime(ctx context.Context, box *record.Sandbox, cfg config.Config)
 func ObtainServiceImage(
 	ctx context.Context, box *record.Sandbox, cfg config.Config, service *services.Service,
 ) (ref string, err error) {
-	request := ImageRequest{Name: service.Image, ID: service.ImageID, Recipe: service.Build}
+	request := image.Request{Name: service.Image, ID: service.ImageID, Recipe: service.Build}
 	obtained, err := obtainImage(ctx, box, cfg, request)
 	if err != nil {
 		return "", fmt.Errorf("service %s: %w", service.Name, err)
@@ -60,23 +61,23 @@ func ObtainServiceImage(
 	return obtained.Ref, nil
 }
 
-func obtainImage(ctx context.Context, box *record.Sandbox, cfg config.Config, request ImageRequest) (Image, error) {
+func obtainImage(ctx context.Context, box *record.Sandbox, cfg config.Config, request image.Request) (image.Image, error) {
 	engine, err := box.Engine(ctx)
 	if err != nil {
-		return Image{}, err
+		return image.Image{}, err
 	}
 	store, err := Images(box.Host, engine, cfg)
 	if err != nil {
-		return Image{}, err
+		return image.Image{}, err
 	}
 	request.Open = func(dir string) (fileset.Set, error) { return OpenFileSet(ctx, box, dir) }
 	return store.Obtain(ctx, request)
 }
 
 // Images returns the images of a back end.
-func Images(host *record.Host, engine backend.Backend, cfg config.Config) (Store, error) {
+func Images(host *record.Host, engine backend.Backend, cfg config.Config) (image.Store, error) {
 	builder, err := backend.As[backend.Builder](engine)
-	return Store{Backend: builder, Home: host.Home, Settings: cfg.Build, Getenv: host.Getenv, Report: host.Report}, err
+	return image.Store{Backend: builder, Home: host.Home, Settings: cfg.Build, Getenv: host.Getenv, Report: host.Report}, err
 }
 
 // OpenFileSet opens the files that a build or a service's copy reads: a host folder, or with "" the repository.

@@ -9,6 +9,7 @@ import (
 	"foundry/internal/agents"
 	"foundry/internal/files"
 	"foundry/internal/hostpath"
+	"foundry/internal/image"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/state"
@@ -66,7 +67,7 @@ func (p *Plan) addAgentFiles(home map[string]files.File) (err error) {
 }
 
 // dotfiles returns the settings of git and the shell.
-func dotfiles(box *record.Sandbox, image ImageFacts) (map[string]files.File, error) {
+func dotfiles(box *record.Sandbox, image image.Facts) (map[string]files.File, error) {
 	gitconfig, err := files.GuestUserConfig(box.Settings.Identity, image.HasLFS, record.AllowedRepos(box))
 	return readable(map[string][]byte{
 		files.Gitconfig: gitconfig, ".bashrc": templates.Bashrc(), ".profile": templates.Profile(),

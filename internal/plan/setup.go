@@ -10,6 +10,8 @@ import (
 	"foundry/internal/backend"
 	"foundry/internal/config"
 	"foundry/internal/fault"
+	"foundry/internal/image"
+	"foundry/internal/project"
 	"foundry/internal/project/devcontainer"
 	"foundry/internal/record"
 	"foundry/network"
@@ -22,7 +24,7 @@ func (p *Plan) readProject(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p.project, err = Read(ctx, Input{
+	p.project, err = project.Read(ctx, project.Input{
 		Options: request.Options, Source: p.Box.Source, Tree: p.tree, Config: p.Config,
 		Env: given, Image: request.Image, Workdir: s.Workdir, WorkdirFromFlag: request.Workdir != "",
 		Mounts: s.Mounts, Copies: p.copies, MoreFiles: p.getsMoreFiles(),
@@ -100,10 +102,10 @@ func (p *Plan) checkSecrets() error {
 
 // explainImage adds the ways around a devcontainer's image that can't be used.
 func (p *Plan) explainImage(err error) error {
-	if !p.project.ImageFromDevcontainer || fault.CodeOf(err) != CodeImage {
+	if !p.project.ImageFromDevcontainer || fault.CodeOf(err) != image.CodeUnavailable {
 		return err
 	}
-	return fault.New(CodeImage, "the devcontainer's image: %w", err).
+	return fault.New(image.CodeUnavailable, "the devcontainer's image: %w", err).
 		Hint("it needs sh and git, and a `docker pull` first if it is behind a login; " +
 			"--image takes its place, and --no-devcontainer leaves the whole file out")
 }

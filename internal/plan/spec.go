@@ -11,6 +11,7 @@ import (
 	"foundry/internal/backend"
 	"foundry/internal/guest"
 	"foundry/internal/hostpath"
+	"foundry/internal/image"
 	"foundry/internal/record"
 	"foundry/network/gateway"
 	"foundry/templates"
@@ -97,7 +98,7 @@ func ownMount(engine backend.Facts, source, target string, readOnly bool) backen
 }
 
 // environment is the container's, and so that of every exec and session alike.
-func environment(box *record.Sandbox, image ImageFacts) map[string]string {
+func environment(box *record.Sandbox, image image.Facts) map[string]string {
 	path := searchPath(box, image)
 	env := map[string]string{
 		"HOME": hostpath.GuestHome, "USER": guestUser, "SHELL": image.Shell, "LANG": "C.UTF-8",
@@ -121,7 +122,7 @@ func environment(box *record.Sandbox, image ImageFacts) map[string]string {
 }
 
 // searchPath is the sandbox's PATH.
-func searchPath(box *record.Sandbox, image ImageFacts) string {
+func searchPath(box *record.Sandbox, image image.Facts) string {
 	usual := templates.PathPrefix + ":" + image.Path
 	if chosen, ok := box.Settings.Env["PATH"]; ok {
 		return extendPath(chosen, usual)
@@ -130,7 +131,7 @@ func searchPath(box *record.Sandbox, image ImageFacts) string {
 }
 
 // CommandEnvironment is what one command adds to the container's.
-func CommandEnvironment(box *record.Sandbox, image ImageFacts, given []string) []string {
+func CommandEnvironment(box *record.Sandbox, image image.Facts, given []string) []string {
 	env := slices.Clone(given)
 	for i, entry := range env {
 		if chosen, ok := strings.CutPrefix(entry, "PATH="); ok {

@@ -7,6 +7,7 @@ import (
 
 	"foundry/internal/config"
 	"foundry/internal/progress"
+	"foundry/internal/project"
 	"foundry/internal/record"
 	"foundry/worktree"
 )
@@ -61,7 +62,9 @@ func (t *repoTrust) allowsDependency(d worktree.Dependency) (bool, error) {
 	return allowed, err
 }
 
-func dependencyItem(d worktree.Dependency) config.Item { return trustItem(d.File, d.Key, d.Location) }
+func dependencyItem(d worktree.Dependency) config.Item {
+	return project.TrustItem(d.File, d.Key, d.Location)
+}
 
 // IsSubmoduleItem reports whether granting item lets foundry read a repository, which may ask for more.
 func IsSubmoduleItem(item config.Item) bool { return path.Base(item.Source) == ".gitmodules" }
@@ -87,11 +90,11 @@ func (p *Plan) trustItems(ctx context.Context) (config.Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	in := Input{Source: source, Tree: p.tree, Trust: trustIn(host, source, false), Report: host.Report}
+	in := project.Input{Source: source, Tree: p.tree, Trust: trustIn(host, source, false), Report: host.Report}
 	if in.Config, err = layers.Resolve(false); err != nil {
 		return nil, err
 	}
-	items, err := TrustItems(ctx, in)
+	items, err := project.TrustItems(ctx, in)
 	if err != nil {
 		return nil, err
 	}

@@ -9,8 +9,7 @@ import (
 	"foundry/internal/gatewayd"
 	"foundry/internal/git"
 	"foundry/internal/hostpath"
-	"foundry/internal/image/imagebuild"
-	"foundry/internal/project/devcontainer"
+	"foundry/internal/project"
 	"foundry/internal/project/services"
 	"foundry/worktree"
 	"foundry/worktree/push"
@@ -19,23 +18,6 @@ import (
 // HostGetenv is the host's environment with the proxy, CA files and ssh agent that the sandbox was made with.
 func (box *Sandbox) HostGetenv(name string) string {
 	return gatewayd.HostGetenv(box.Settings.Gateway, box.Host.Getenv)(name)
-}
-
-// ProjectSetup is what a sandbox has for its project's sake, beside the plain container.
-type ProjectSetup struct {
-	// Commit is where builds and copies find the repository's files.
-	Commit string `json:"commit,omitempty"`
-	// Build makes Settings.Image, and Packages go on top of that.
-	Build    *imagebuild.Recipe `json:"build,omitempty"`
-	Packages []string           `json:"packages,omitempty"`
-	Services []services.Service `json:"services,omitempty"`
-	// Aliases and Volumes are the dev container's.
-	Aliases []string          `json:"aliases,omitempty"`
-	Volumes []services.Volume `json:"volumes,omitempty"`
-	// Forwards are the ports of the sandbox's localhost that the host reaches at first.
-	Forwards []uint16 `json:"forwards,omitempty"`
-	// Start runs whenever the container has started.
-	Start []devcontainer.Stage `json:"start,omitempty"`
 }
 
 // ServiceLimits are the sandbox's own limits, which each of its services gets at most.
@@ -57,7 +39,7 @@ type Settings struct {
 	Pool     netip.Prefix      `json:"pool"`
 	Identity worktree.Identity `json:"identity"`
 	Gateway  gatewayd.Settings `json:"gateway"`
-	Project  ProjectSetup      `json:"needs,omitzero"`
+	Project  project.Setup     `json:"needs,omitzero"`
 	Git      GitSettings       `json:"git"`
 
 	// DangerousMounts records --allow-dangerous-mount, for the checks at each start.

@@ -11,6 +11,7 @@ import (
 	"foundry/internal/capture"
 	"foundry/internal/guest"
 	"foundry/internal/hostpath"
+	"foundry/internal/image"
 	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/state"
@@ -29,7 +30,9 @@ func OpenGit(box *record.Sandbox) Git { return Git{box, FilesGuest(box)} }
 func (g Git) Close() error { return g.client.Close() }
 
 // TempDir is the guest's.
-func (g Git) TempDir(ctx context.Context, file string) (string, error) { return g.client.TempDir(ctx, file) }
+func (g Git) TempDir(ctx context.Context, file string) (string, error) {
+	return g.client.TempDir(ctx, file)
+}
 
 // Run runs git in the workspace, with cmd.Args after its name, and returns its exit code. The agent can write the
 // folders that lead the sandbox's PATH, so the image's own come first.
@@ -49,7 +52,7 @@ func (g Git) run(ctx context.Context, cmd guest.Command) (int, error) {
 }
 
 // readOnlyPath is the image's PATH, less the folders that the sandbox can write.
-func readOnlyPath(box *record.Sandbox, image plan.ImageFacts) string {
+func readOnlyPath(box *record.Sandbox, image image.Facts) string {
 	writable := []string{hostpath.Workspace, hostpath.GuestHome, "/foundry", "/tmp", "/var/tmp", "/run", "/var/run", "/dev"}
 	writable = append(writable, image.Volumes...)
 	for _, mount := range box.Settings.Mounts {

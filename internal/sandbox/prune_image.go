@@ -8,8 +8,8 @@ import (
 
 	"foundry/internal/backend"
 	"foundry/internal/config"
+	"foundry/internal/image"
 	"foundry/internal/image/imagebuild"
-	"foundry/internal/plan"
 )
 
 func (f *orphanFinder) images(ctx context.Context, cfg config.Config, used usage) error {
@@ -40,7 +40,7 @@ func (f *orphanFinder) images(ctx context.Context, cfg config.Config, used usage
 
 // configuredImages returns the ids of the images that the user's config gives a new sandbox, and the default one's.
 func configuredImages(ctx context.Context, engine backend.ImageStore, cfg config.Config) (ids []string, err error) {
-	standard, err := plan.DefaultImage(cfg.Build)
+	standard, err := image.DefaultName(cfg.Build)
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package plan
+package image
 
 import (
 	"cmp"
@@ -11,7 +11,7 @@ import (
 	"foundry/state"
 )
 
-func (s Store) buildRecipe(ctx context.Context, r ImageRequest) (Image, error) {
+func (s Store) buildRecipe(ctx context.Context, r Request) (Image, error) {
 	set, err := r.Open(r.Recipe.Dir)
 	if err != nil {
 		return Image{}, err
@@ -23,7 +23,7 @@ func (s Store) buildRecipe(ctx context.Context, r ImageRequest) (Image, error) {
 	// The name is a digest of the files that the user trusted, so no others are built.
 	if imagebuild.Tag(packed.Digest()) != r.Name {
 		const changed = "the image %s is gone, and the files in %s that it was built from have changed"
-		return Image{}, fault.New(CodeImage, changed, r.Name, r.Recipe.Dir).
+		return Image{}, fault.New(CodeUnavailable, changed, r.Name, r.Recipe.Dir).
 			Hint("bring them back as they were, or make a new sandbox")
 	}
 	return s.buildPacked(ctx, packed, cmp.Or(r.Recipe.Dockerfile, "the service's Dockerfile"))
@@ -52,7 +52,7 @@ func (s Store) buildPacked(ctx context.Context, packed imagebuild.Packed, what s
 		return nil
 	})
 	if fault.CodeOf(err) == backend.CodeRefused {
-		return built, fault.New(CodeImage, "%s: %w", what, err).
+		return built, fault.New(CodeUnavailable, "%s: %w", what, err).
 			Hint("foundry uses Docker's classic builder, on the network that build.network names")
 	}
 	return built, err

@@ -1,4 +1,4 @@
-package plan
+package image
 
 import (
 	"context"
@@ -12,16 +12,16 @@ import (
 	"foundry/templates"
 )
 
-// DefaultImage returns the tag of the default image. It changes with the
+// DefaultName returns the tag of the default image. It changes with the
 // Dockerfile and the base, which is what has the image built again.
-func DefaultImage(settings config.Build) (string, error) {
+func DefaultName(settings config.Build) (string, error) {
 	_, digest, err := templates.ImageContext(templates.ImageOptions{Base: settings.BaseImage})
 	return backend.ImageRepository + ":" + digest, err
 }
 
 // BuildDefault builds the default image, unless it exists and rebuild is false.
 func (s Store) BuildDefault(ctx context.Context, rebuild bool) (Image, error) {
-	name, err := DefaultImage(s.Settings)
+	name, err := DefaultName(s.Settings)
 	if err != nil {
 		return Image{}, err
 	}
@@ -36,7 +36,7 @@ func (s Store) BuildDefault(ctx context.Context, rebuild bool) (Image, error) {
 		return err
 	})
 	if fault.CodeOf(err) == backend.CodeRefused {
-		return built, fault.New(CodeImage, "%w", err).
+		return built, fault.New(CodeUnavailable, "%w", err).
 			Hint("the settings build.base_image and build.network change how it is built; --image uses another image")
 	}
 	return built, err

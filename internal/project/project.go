@@ -1,4 +1,4 @@
-package plan
+package project
 
 import (
 	"cmp"
@@ -11,10 +11,10 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/git"
 	"foundry/internal/hostpath"
+	"foundry/internal/image/imagebuild"
 	"foundry/internal/progress"
 	"foundry/internal/project/devcontainer"
 	"foundry/internal/project/services"
-	"foundry/internal/record"
 	"foundry/worktree"
 )
 
@@ -56,7 +56,7 @@ type Input struct {
 
 // Project is what a sandbox gets from its devcontainer, its compose files and the config's set-up keys.
 type Project struct {
-	Setup record.ProjectSetup
+	Setup Setup
 	// Image is "" for the default one. ImageFromDevcontainer says that the devcontainer chose it.
 	Image                 string
 	ImageFromDevcontainer bool
@@ -129,4 +129,21 @@ func (p *Project) addPipInstall() error {
 	install := []string{"python3", "-m", "pip", "install", "-r", inside}
 	p.Create = append(p.Create, devcontainer.Stage{{Label: "--pip-requirements", Args: install}})
 	return nil
+}
+
+// Setup is what a sandbox has for its project's sake, beside the plain container.
+type Setup struct {
+	// Commit is where builds and copies find the repository's files.
+	Commit string `json:"commit,omitempty"`
+	// Build makes Settings.Image, and Packages go on top of that.
+	Build    *imagebuild.Recipe `json:"build,omitempty"`
+	Packages []string           `json:"packages,omitempty"`
+	Services []services.Service `json:"services,omitempty"`
+	// Aliases and Volumes are the dev container's.
+	Aliases []string          `json:"aliases,omitempty"`
+	Volumes []services.Volume `json:"volumes,omitempty"`
+	// Forwards are the ports of the sandbox's localhost that the host reaches at first.
+	Forwards []uint16 `json:"forwards,omitempty"`
+	// Start runs whenever the container has started.
+	Start []devcontainer.Stage `json:"start,omitempty"`
 }

@@ -1,4 +1,4 @@
-package plan
+package image
 
 import (
 	"cmp"
@@ -15,8 +15,8 @@ import (
 
 const factsVersion = 2
 
-// ImageFacts is what a look into an image finds. It is cached by the image's id.
-type ImageFacts struct {
+// Facts is what a look into an image finds. It is cached by the image's id.
+type Facts struct {
 	Version int    `json:"version"`
 	Path    string `json:"path"`
 	// CABundle is the real path of the system's certificates.
@@ -31,17 +31,17 @@ type ImageFacts struct {
 	Group   string   `json:"group"`
 }
 
-// usualImage stands in for a look into the image in a dry run, which starts no container.
-func usualImage() ImageFacts {
-	return ImageFacts{
+// UsualFacts stands in for a look into the image in a dry run, which starts no container.
+func UsualFacts() Facts {
+	return Facts{
 		Path:     "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
 		CABundle: "/etc/ssl/certs/ca-certificates.crt", Shell: "/bin/bash", Sh: "/bin/sh",
 	}
 }
 
-// probeImage asks the guest in a bare container of an image for its facts, less the volumes.
+// Probe asks the guest in a bare container of an image for its facts, less the volumes.
 // It fails if the image can't run sh and git.
-func probeImage(ctx context.Context, client *guest.Client) (ImageFacts, error) {
+func Probe(ctx context.Context, client *guest.Client) (Facts, error) {
 	found, err := client.Image(ctx)
 	switch {
 	case err != nil:
@@ -53,20 +53,20 @@ func probeImage(ctx context.Context, client *guest.Client) (ImageFacts, error) {
 		// The guest would run in an image for another CPU too.
 		err = client.Succeed(ctx, guest.Command{Args: []string{found.Sh, "-c", ":"}, Dir: "/"})
 	}
-	return ImageFacts{
+	return Facts{
 		Path: found.Path, CABundle: found.CABundle, HasLFS: found.GitLFS != "",
 		Shell: cmp.Or(found.Bash, found.Sh), Sh: found.Sh, Passwd: found.Passwd, Group: found.Group,
 	}, err
 }
 
-// inspect returns the facts of the image with that id. It calls look only if the home has not cached them.
-func inspect(ctx context.Context, home state.Home, id string, look func() (ImageFacts, error)) (ImageFacts, error) {
+// Inspect returns the facts of the image with that id. It calls look only if the home has not cached them.
+func Inspect(ctx context.Context, home state.Home, id string, look func() (Facts, error)) (Facts, error) {
 	key := strings.TrimPrefix(id, "sha256:")
 	file := home.Cache("images", key+".json")
-	var facts ImageFacts
+	var facts Facts
 	// A file that can't be read counts as missing, since it can be made again.
 	cached := func() bool {
-		stored, err := state.ReadJSON[ImageFacts](file, factsVersion)
+		stored, err := state.ReadJSON[Facts](file, factsVersion)
 		facts = stored
 		return err == nil && stored.Version == factsVersion
 	}
@@ -86,7 +86,7 @@ func inspect(ctx context.Context, home state.Home, id string, look func() (Image
 		}
 		// The image chooses this mount point, so it mustn't land in a folder of the host's.
 		if bundle := path.Clean(facts.CABundle); !state.Within(bundle, "/etc") && !state.Within(bundle, "/usr") {
-			facts.CABundle = usualImage().CABundle
+			facts.CABundle = UsualFacts().CABundle
 		}
 		if err := safefs.Dir(filepath.Dir(file)).Make(0o700); err != nil {
 			return err

@@ -1,4 +1,4 @@
-package plan
+package image
 
 import (
 	"context"
@@ -13,8 +13,8 @@ import (
 	"foundry/state"
 )
 
-// CodeImage is the code for an image that can't be pulled or built, or that a sandbox can't use.
-const CodeImage fault.Code = "image_unavailable"
+// CodeUnavailable is the code for an image that can't be pulled or built, or that a sandbox can't use.
+const CodeUnavailable fault.Code = "image_unavailable"
 
 // Store gets images into one back end.
 type Store struct {
@@ -34,8 +34,8 @@ type Image struct {
 	Ref string `json:"-"`
 }
 
-// ImageRequest names an image, and says how to get it if it is missing.
-type ImageRequest struct {
+// Request names an image, and says how to get it if it is missing.
+type Request struct {
 	Name string
 	// ID is the image that the container has run before, or "". It is preferred to whatever Name means now.
 	ID string
@@ -49,7 +49,7 @@ type ImageRequest struct {
 }
 
 // Obtain returns an image, which it builds or pulls unless the back end has it.
-func (s Store) Obtain(ctx context.Context, r ImageRequest) (found Image, err error) {
+func (s Store) Obtain(ctx context.Context, r Request) (found Image, err error) {
 	if r.Name != "" {
 		if found, err = s.find(ctx, r.Name); err != nil {
 			return found, unavailable(r.Name, err)
@@ -93,5 +93,5 @@ func unavailable(name string, err error) error {
 	if fault.CodeOf(err) != backend.CodeRefused {
 		return err
 	}
-	return fault.New(CodeImage, "%w", err).Hint("check the name; if it needs a login, run `docker pull %s` first", name)
+	return fault.New(CodeUnavailable, "%w", err).Hint("check the name; if it needs a login, run `docker pull %s` first", name)
 }

@@ -1,4 +1,4 @@
-package plan
+package project
 
 import (
 	"context"
@@ -16,26 +16,26 @@ type Trust interface {
 	AllowsAll() bool
 }
 
-// trustItem is something that a repository's file asks for, and that is granted by itself.
+// TrustItem is something that a repository's file asks for, and that is granted by itself.
 // Stored grants are hashes of the key and the value, so neither may be reworded.
-func trustItem(file, key, value string) config.Item {
+func TrustItem(file, key, value string) config.Item {
 	return config.Item{Value: config.Value{Key: key, Value: value, Layer: config.Project, Source: file}, Separate: true}
 }
 
 const servicesAndPorts = "the repository's services and ports"
 
 func fullLimitsItem() config.Item {
-	return trustItem(servicesAndPorts, "services", "each with the sandbox's limits on memory, CPUs and processes")
+	return TrustItem(servicesAndPorts, "services", "each with the sandbox's limits on memory, CPUs and processes")
 }
 
 func offlinePortsItem() config.Item {
-	return trustItem(servicesAndPorts, "ports", "forwarded to the host, even in the network mode none")
+	return TrustItem(servicesAndPorts, "ports", "forwarded to the host, even in the network mode none")
 }
 
 // packagesItem asks to run the package manager of an image that the repository
 // names: whoever lists the packages, that program runs outside the gateway.
 func packagesItem(file, image string) config.Item {
-	return trustItem(file, "packages", "installed by the image "+image)
+	return TrustItem(file, "packages", "installed by the image "+image)
 }
 
 // allows reports whether an item is granted. If not, it warns, with a clause that says what is left out and why.
