@@ -2,6 +2,8 @@ package commands
 
 import (
 	"foundry/compose"
+	"foundry/internal/gatewayd"
+	"foundry/internal/guest/guestbin"
 	"foundry/internal/progress"
 	"foundry/internal/record"
 	"foundry/internal/run"
@@ -10,5 +12,11 @@ import (
 
 // newHost is the one place that names a concrete back end.
 func newHost(home state.Home, getenv func(string) string, report progress.Reporter) *record.Host {
-	return &record.Host{Home: home, Getenv: getenv, Report: report, Driver: compose.Driver{}, Commands: run.Runner{}}
+	return &record.Host{
+		Home: home, Getenv: getenv, Report: report, Driver: compose.Driver{}, Commands: run.Runner{},
+		Programs: record.Programs{
+			LocateGuest: guestbin.Locate, StartGateway: gatewayd.Start, StopGateway: gatewayd.Stop,
+			GatewayReady: gatewayd.Ready, GatewayAlive: gatewayd.Alive,
+		},
+	}
 }

@@ -20,7 +20,7 @@ type toolUse struct{ tool, sandboxID string }
 
 // policies reads the config afresh.
 func (s *server) policies() (config.ToolPolicies, error) {
-	settings, err := s.currentHost().UserConfig()
+	settings, err := s.host.UserConfig()
 	policies := config.ToolPolicies{}
 	maps.Copy(policies, settings.MCP.Tools)
 	maps.Copy(policies, s.Tools)
@@ -62,7 +62,7 @@ func (s *server) ask(ctx context.Context, tool string, box *record.Sandbox, word
 	if _, known := s.approved.Load(use); known {
 		return nil
 	}
-	answer, err := approvals.Queue{Host: s.currentHost()}.Ask(ctx, q)
+	answer, err := approvals.Queue{Host: s.host}.Ask(ctx, q)
 	switch {
 	case errors.Is(err, approvals.ErrNobody):
 		return fault.New(fault.Refused, "the tool %s needs the user's approval, and %w", tool, err).

@@ -103,7 +103,7 @@ func (s *server) create(ctx context.Context, _ *record.Sandbox, in createInput) 
 			Hint("destroy one first")
 	} else {
 		request := plan.Request{Repo: repo, Name: in.Name, Labels: []string{label}}
-		box, err = sandbox.Create(ctx, s.currentHost(), request)
+		box, err = sandbox.Create(ctx, s.host, request)
 	}
 	s.lock.Lock()
 	if s.making--; err == nil {

@@ -39,12 +39,12 @@ const instructions = "Each sandbox is a disposable copy of a git repository, at 
 
 type server struct {
 	Options
-	sdk *mcp.Server
+	sdk  *mcp.Server
+	host *record.Host
 	// approved has a toolUse for each answer "for this sandbox".
 	approved sync.Map
 
 	lock sync.Mutex
-	host *record.Host
 	// owned maps names to ids, since another sandbox can get a name that was ours.
 	owned map[string]string
 	// making counts the sandboxes that are being created.
@@ -110,7 +110,7 @@ func addTool[In input, Out any](
 			out, err = run(ctx, box, in)
 		}
 		if ctx.Err() != nil || fault.CodeOf(err) == fault.Engine {
-			s.reconnect()
+			s.host.ForgetEngines()
 		}
 		return nil, out, explain(err)
 	}
@@ -127,29 +127,13 @@ func explain(err error) error {
 	return fmt.Errorf("%s: %w", fault.CodeOf(err), err)
 }
 
-func (s *server) currentHost() *record.Host {
-	s.lock.Lock()
-	defer s.lock.Unlock()
-	return s.host
-}
-
-// reconnect drops the host, which would remember a failure to reach Docker for good.
-func (s *server) reconnect() {
-	s.lock.Lock()
-	defer s.lock.Unlock()
-	old := s.host
-	s.host = &record.Host{
-		Home: old.Home, Driver: old.Driver, Getenv: old.Getenv, Report: old.Report, Commands: old.Commands,
-	}
-}
-
 // open answers alike for a sandbox that doesn't exist and for one that isn't the client's.
 func (s *server) open(ctx context.Context, name string) (*record.Sandbox, error) {
 	s.lock.Lock()
 	id, ours := s.owned[name]
 	s.lock.Unlock()
 	if ours {
-		box, err := sandbox.Open(ctx, s.currentHost(), name)
+		box, err := sandbox.Open(ctx, s.host, name)
 		if err == nil && box.ID == id {
 			return box, nil
 		}

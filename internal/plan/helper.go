@@ -6,14 +6,13 @@ import (
 
 	"foundry/internal/backend"
 	"foundry/internal/guest"
-	"foundry/internal/guest/guestbin"
 	"foundry/internal/record"
 )
 
 // GuestProgram returns the host's path of the program that is the guest and the relay in a back end's containers.
 func GuestProgram(ctx context.Context, host *record.Host, engine backend.Facts) (string, error) {
 	compiling := func() { host.Report.Step("Compiling the relay, once") }
-	return guestbin.Locate(ctx, engine.Arch, host.Home.Cache("relay"), compiling)
+	return host.Programs.LocateGuest(ctx, engine.Arch, host.Home.Cache("relay"), compiling)
 }
 
 // HelperTarget makes the guest the main process of a helper container.

@@ -103,7 +103,7 @@ func begin(ctx context.Context, host *record.Host, request Request, dryRun bool)
 	p := &Plan{Request: request, dryRun: dryRun, Mirror: worktree.MirrorOf(host.Home, source)}
 	p.trust = trustIn(host, source, request.Trust)
 	p.Box = &record.Sandbox{Host: host, Record: record.Record{Version: record.Version, Phase: record.Creating, Name: request.Name, Source: source}}
-	if p.Box.Docker.Endpoint, err = host.DriverOrDocker().Find(host.Getenv); err != nil {
+	if p.Box.Docker.Endpoint, err = host.Driver.Find(host.Getenv); err != nil {
 		return nil, err
 	}
 	if p.Config.Config, err = host.UserConfig(); err != nil {
@@ -291,7 +291,7 @@ func DryRun(ctx context.Context, host *record.Host, request Request) (Preview, e
 	if err := p.resolveEnv(func() (backend.ImageConfig, error) { return backend.ImageConfig{}, nil }); err != nil {
 		return Preview{}, err
 	}
-	text, err := host.DriverOrDocker().Render(Spec(box, p.Runtime))
+	text, err := host.Driver.Render(Spec(box, p.Runtime))
 	preview := Preview{Info: box.Describe(record.Planned), Compose: string(text)}
 	preview.Mounts, preview.Copies = append([]hostpath.Mount{}, box.Settings.Mounts...), append([]hostpath.CopySpec{}, p.copies...)
 	return preview, errors.Join(err, context.Cause(ctx))

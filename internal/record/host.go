@@ -5,10 +5,10 @@ import (
 	"sync"
 	"time"
 
-	"foundry/compose"
 	"foundry/internal/backend"
 	"foundry/internal/config"
 	"foundry/internal/fault"
+	"foundry/internal/gatewayd"
 	"foundry/internal/git"
 	"foundry/internal/progress"
 	"foundry/internal/project/devcontainer"
@@ -25,11 +25,23 @@ type Host struct {
 	// Prompt says that a person is there to answer git and ssh.
 	Prompt bool
 
+	// Programs reaches foundry's other programs.
+	Programs Programs
 	// Commands runs what the lifecycle runs for the user.
 	Commands CommandRunner
 
 	enginesLock sync.Mutex
 	engines     map[backend.Endpoint]func() (backend.Backend, error)
+}
+
+// Programs is how the lifecycle finds the guest, and starts and ends gateway processes: the functions
+// of packages guestbin and gatewayd. They are handed in, so that a test needs neither program.
+type Programs struct {
+	LocateGuest  func(ctx context.Context, arch, cacheDir string, compiling func()) (string, error)
+	StartGateway func(context.Context, gatewayd.Launch) (pid int, err error)
+	StopGateway  func(ctx context.Context, dir string) error
+	GatewayReady func(ctx context.Context, dir string) (gatewayd.Status, error)
+	GatewayAlive func(dir string) (pid int, alive bool)
 }
 
 // CodeOtherEngine is the code for an endpoint at which another engine answers now.
@@ -43,7 +55,7 @@ type EngineRef struct {
 
 // CurrentEngine connects to the engine that the docker command would use.
 func (host *Host) CurrentEngine(ctx context.Context) (backend.Backend, error) {
-	endpoint, err := host.DriverOrDocker().Find(host.Getenv)
+	endpoint, err := host.Driver.Find(host.Getenv)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +69,7 @@ func (host *Host) engineAt(ctx context.Context, endpoint backend.Endpoint) (back
 	connect := host.engines[endpoint]
 	if connect == nil {
 		connect = sync.OnceValues(func() (backend.Backend, error) {
-			return host.DriverOrDocker().Open(ctx, endpoint, host.Report)
+			return host.Driver.Open(ctx, endpoint, host.Report)
 		})
 		if host.engines == nil {
 			host.engines = map[backend.Endpoint]func() (backend.Backend, error){}
@@ -72,6 +84,13 @@ func (host *Host) engineAt(ctx context.Context, endpoint backend.Endpoint) (back
 		host.enginesLock.Unlock()
 	}
 	return engine, err
+}
+
+// ForgetEngines makes later calls connect afresh, and ask again which engine answers.
+func (host *Host) ForgetEngines() {
+	host.enginesLock.Lock()
+	defer host.enginesLock.Unlock()
+	clear(host.engines)
 }
 
 // Engine connects to the sandbox's engine. What it finds there is the sandbox's,
@@ -124,12 +143,4 @@ type CommandRunner interface {
 	Admit(ctx context.Context, box *Sandbox, settings config.Config, args []string) error
 	// SetUp runs one of a project's set-up commands, and fails if that does.
 	SetUp(ctx context.Context, box *Sandbox, settings config.Config, command devcontainer.Command) error
-}
-
-// DriverOrDocker serves the commands that set no Driver yet.
-func (host *Host) DriverOrDocker() backend.Driver {
-	if host.Driver == nil {
-		return compose.Driver{}
-	}
-	return host.Driver
 }

@@ -28,7 +28,7 @@ func startGateway(
 	group.Go(func() error {
 		defer close(over)
 		defer timing.Step(ctx, "start the gateway")()
-		_, err := gatewayd.Start(inner, gatewayd.Launch{
+		_, err := box.Host.Programs.StartGateway(inner, gatewayd.Launch{
 			Dir: box.Path(), Settings: box.Settings.Gateway, Secrets: secrets,
 			Args: []string{string(box.Host.Home), box.Name},
 		})
@@ -68,12 +68,12 @@ func awaitGateway(ctx context.Context, box *record.Sandbox, over <-chan struct{}
 
 // StopGateway ends the sandbox's gateway, if it has one.
 func StopGateway(ctx context.Context, box *record.Sandbox) error {
-	return gatewayd.Stop(ctx, box.Path())
+	return box.Host.Programs.StopGateway(ctx, box.Path())
 }
 
 // GatewayReady fails unless the gateway runs and has reached the sandbox.
 func GatewayReady(ctx context.Context, box *record.Sandbox) error {
-	_, err := gatewayd.Ready(ctx, box.Path())
+	_, err := box.Host.Programs.GatewayReady(ctx, box.Path())
 	return err
 }
 

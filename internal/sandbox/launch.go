@@ -52,7 +52,7 @@ func createNetwork(ctx context.Context, l *launch) (err error) {
 }
 
 func writeSpecFile(_ context.Context, l *launch) error {
-	text, err := l.box.Host.DriverOrDocker().Render(plan.Spec(l.box, l.runtime))
+	text, err := l.box.Host.Driver.Render(plan.Spec(l.box, l.runtime))
 	if err != nil {
 		return err
 	}

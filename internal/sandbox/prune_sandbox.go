@@ -7,7 +7,6 @@ import (
 
 	"foundry/internal/backend"
 	"foundry/internal/fault"
-	"foundry/internal/gatewayd"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/state"
@@ -51,7 +50,7 @@ func (f *orphanFinder) sandbox(ctx context.Context, box *record.Sandbox) {
 			err := Destroy(ctx, box, DestroyOptions{Purge: f.options.Purge, Unless: inUseNow}).Err
 			return fault.OnlyIf(!errors.Is(err, record.ErrNoSandbox), err)
 		})
-	} else if _, alive := gatewayd.Alive(box.Path()); alive && !running {
+	} else if _, alive := box.Host.Programs.GatewayAlive(box.Path()); alive && !running {
 		f.add("gateway", box.Name, "its container is not running", f.ifFree(box.Name, func(ctx context.Context) error {
 			if _, running := whyPrune(ctx, box, f.options); running {
 				return ErrInUse

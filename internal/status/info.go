@@ -8,7 +8,6 @@ import (
 
 	"foundry/internal/backend"
 	"foundry/internal/fault"
-	"foundry/internal/gatewayd"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
 	"foundry/state"
@@ -19,7 +18,7 @@ import (
 // infoOf sums the sandbox up from what its engine said of its container, or failed to say.
 func infoOf(ctx context.Context, box *record.Sandbox, container backend.Status, unreachable error) record.Info {
 	info := box.Describe(record.Stopped)
-	pid, _ := gatewayd.Alive(box.Path())
+	pid, _ := box.Host.Programs.GatewayAlive(box.Path())
 	info.GatewayPID = pid
 	if unreachable == nil && !container.Exists && box.Damage == nil {
 		_, unreachable = box.VerifiedEngine(ctx)
