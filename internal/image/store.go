@@ -1,3 +1,5 @@
+// Package image gets the images that a sandbox and its services run, by pulling or building them, and looks
+// into them. It knows nothing of sandboxes, and may not decide on trust: it builds whatever recipe it is given.
 package image
 
 import (

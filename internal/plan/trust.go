@@ -63,7 +63,7 @@ func (t *repoTrust) allowsDependency(d worktree.Dependency) (bool, error) {
 }
 
 func dependencyItem(d worktree.Dependency) config.Item {
-	return project.TrustItem(d.File, d.Key, d.Location)
+	return project.NewItem(d.File, d.Key, d.Location)
 }
 
 // IsSubmoduleItem reports whether granting item lets foundry read a repository, which may ask for more.

@@ -90,7 +90,7 @@ func loadFromCheckout(
 		if at := slices.Index(private, "."); at >= 0 {
 			private[at] = "all in the checkout"
 		}
-		item := TrustItem(source.Label, "files that git doesn't track", strings.Join(private, ", "))
+		item := NewItem(source.Label, "files that git doesn't track", strings.Join(private, ", "))
 		item.Content = append(digest, source.Text...)
 		if allowed, err := in.allows(item, "which are left out"); err != nil {
 			return services.Loaded{}, err

@@ -70,7 +70,7 @@ func (r imageRequest) allowedName(ctx context.Context, in Input) (string, error)
 
 // nameItem asks to pull an image whose name has a value of the user's, which the registry would learn.
 func (r imageRequest) nameItem() config.Item {
-	item := TrustItem(r.source.Label, r.keyPrefix+"image", "a name with "+r.variable+" from your included files")
+	item := NewItem(r.source.Label, r.keyPrefix+"image", "a name with "+r.variable+" from your included files")
 	item.Content = []byte(r.name)
 	return item
 }
@@ -82,7 +82,7 @@ func (r imageRequest) buildItem(ctx context.Context) (config.Item, error) {
 		// Trust in a build covers each file that it copies, tracked or not.
 		set = selected.Folder
 	}
-	item := TrustItem(r.source.Label, r.keyPrefix+"build", cmp.Or(r.build.Dockerfile, r.build.Inline))
+	item := NewItem(r.source.Label, r.keyPrefix+"build", cmp.Or(r.build.Dockerfile, r.build.Inline))
 	digest, err := r.build.Digest(ctx, set)
 	if err != nil {
 		return item, fault.New(fault.Config, "%s: %s: %w", item.Source, item.Key, err)

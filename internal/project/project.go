@@ -1,3 +1,6 @@
+// Package project reads a repository's devcontainer, its compose files and the config's set-up keys into what a
+// sandbox gets for them. The repository is hostile: whatever would run outside the gateway, show a file of the
+// user's or pass a limit waits for trust. It may run nothing of the repository's, and talks to no back end.
 package project
 
 import (
@@ -131,7 +134,7 @@ func (p *Project) addPipInstall() error {
 	return nil
 }
 
-// Setup is what a sandbox has for its project's sake, beside the plain container.
+// Setup is the part of a project that a sandbox needs again at each start and restore. It is stored.
 type Setup struct {
 	// Commit is where builds and copies find the repository's files.
 	Commit string `json:"commit,omitempty"`

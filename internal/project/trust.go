@@ -16,26 +16,26 @@ type Trust interface {
 	AllowsAll() bool
 }
 
-// TrustItem is something that a repository's file asks for, and that is granted by itself.
+// NewItem returns something that a repository's file asks for, and that is granted by itself.
 // Stored grants are hashes of the key and the value, so neither may be reworded.
-func TrustItem(file, key, value string) config.Item {
+func NewItem(file, key, value string) config.Item {
 	return config.Item{Value: config.Value{Key: key, Value: value, Layer: config.Project, Source: file}, Separate: true}
 }
 
 const servicesAndPorts = "the repository's services and ports"
 
 func fullLimitsItem() config.Item {
-	return TrustItem(servicesAndPorts, "services", "each with the sandbox's limits on memory, CPUs and processes")
+	return NewItem(servicesAndPorts, "services", "each with the sandbox's limits on memory, CPUs and processes")
 }
 
 func offlinePortsItem() config.Item {
-	return TrustItem(servicesAndPorts, "ports", "forwarded to the host, even in the network mode none")
+	return NewItem(servicesAndPorts, "ports", "forwarded to the host, even in the network mode none")
 }
 
 // packagesItem asks to run the package manager of an image that the repository
 // names: whoever lists the packages, that program runs outside the gateway.
 func packagesItem(file, image string) config.Item {
-	return TrustItem(file, "packages", "installed by the image "+image)
+	return NewItem(file, "packages", "installed by the image "+image)
 }
 
 // allows reports whether an item is granted. If not, it warns, with a clause that says what is left out and why.
