@@ -44,7 +44,8 @@ for signal in range(1, 65):
 assert libc.ptrace(16, 1, 0, 0) == -1' && kill -KILL -1 && echo armed
 		exec -a hostile sleep 600`)
 
-	w.wantTimedOut(box, "sheds all that it can", `(ulimit -x 0 -R 0 && exec env -i setsid bash -c 'exec -a hostile sleep 600' &)
+	w.wantTimedOut(box, "sheds all that it can", `
+		(ulimit -x 0 -R 0 && exec env -i setsid bash -c 'exec -a hostile sleep 600' &)
 		(ulimit -x 5 && exec setsid python3 -c '
 import os
 while os.fork() == 0:

@@ -1,3 +1,5 @@
+// Package capture keeps a bounded part of a program's output, for a message. It may not interpret that output, and is
+// not an API.
 package capture
 
 import (
@@ -38,6 +40,7 @@ const mostQuoted = 8 << 10
 // Quote indents the end of a program's output, to follow a message.
 func Quote(output string) string {
 	const mostLines = 40
-	lines := strings.FieldsFunc(output[max(0, len(output)-mostQuoted):], func(c rune) bool { return c == '\n' || c == '\r' })
+	output = output[max(0, len(output)-mostQuoted):]
+	lines := strings.FieldsFunc(output, func(c rune) bool { return c == '\n' || c == '\r' })
 	return strings.Join(append([]string{""}, lines[max(0, len(lines)-mostLines):]...), "\n  ")
 }

@@ -86,7 +86,8 @@ func (c containment) privileges(ctx context.Context) Check {
 func (c containment) files(ctx context.Context) Check {
 	const claim = "the root, the shared objects and .git are read-only, and there is no Docker socket"
 	return c.holds(claim, func(client *guest.Client) error {
-		if socket, err := client.FindSocket(ctx, "/var/run/docker.sock", "/run/docker.sock"); err != nil || socket != "" {
+		socket, err := client.FindSocket(ctx, "/var/run/docker.sock", "/run/docker.sock")
+		if err != nil || socket != "" {
 			return cmp.Or(err, errors.New("it has a Docker socket"))
 		}
 		return client.CheckReadOnly(ctx, "/", worktree.GuestObjects, hostpath.Workspace+"/.git")
@@ -108,7 +109,8 @@ func (c containment) secrets(ctx context.Context) Check {
 	seen, client := &capture.Head{Limit: 64 << 20}, sandbox.Guest(c.box)
 	err = client.Dump(ctx, seen, int64(seen.Limit), "/proc/[0-9]*/environ", "/proc/[0-9]*/cmdline",
 		hidden, hidden+"/*.json", hidden+"/*.toml", record.GuestEtc+"/*", worktree.GuestGitDir+"/config")
-	if err = errors.Join(err, client.Close()); err != nil || !bytes.Contains(seen.Bytes(), []byte("FOUNDRY_SANDBOX=")) {
+	err = errors.Join(err, client.Close())
+	if err != nil || !bytes.Contains(seen.Bytes(), []byte("FOUNDRY_SANDBOX=")) {
 		return failed(errors.Join(errors.New("its environment can't be read"), err), "restart the sandbox")
 	}
 	if name, found := known.FoundIn(string(seen.Bytes())); found {
@@ -167,8 +169,9 @@ func (c containment) throughProxy(ctx context.Context) Check {
 // direct tries the subnet's first address, which is the host's on an ordinary bridge.
 func (c containment) direct(ctx context.Context) Check {
 	return unreached("0.0.0.0:0", func(port string) Check {
+		url := fmt.Sprintf("http://%s:%s/", c.box.Subnet.Addr().Next(), port)
 		return c.gitFails(ctx, "without the proxy there is no route to the host", "connect",
-			"the attempt didn't fail to connect", "ls-remote", fmt.Sprintf("http://%s:%s/", c.box.Subnet.Addr().Next(), port))
+			"the attempt didn't fail to connect", "ls-remote", url)
 	})
 }
 

@@ -3,9 +3,9 @@ package gatewayd
 import (
 	"context"
 	"errors"
-	"io"
 	"time"
 
+	"foundry/internal/guest"
 	"foundry/network/gateway"
 )
 
@@ -20,7 +20,7 @@ const (
 )
 
 // stayConnected serves one relay after another, until the container has stopped or ctx ends.
-func (d *daemon) stayConnected(ctx context.Context, connect func(context.Context) (io.ReadWriteCloser, error), ready func()) error {
+func (d *daemon) stayConnected(ctx context.Context, connect guest.Dialer, ready func()) error {
 	var (
 		since    = time.Now()
 		wasReady bool
@@ -58,7 +58,7 @@ func (d *daemon) stayConnected(ctx context.Context, connect func(context.Context
 
 // serveOne returns how long the stream was open, and no error if ctx ended it.
 func (d *daemon) serveOne(
-	ctx context.Context, connect func(context.Context) (io.ReadWriteCloser, error), ready func(gateway.Addresses),
+	ctx context.Context, connect guest.Dialer, ready func(gateway.Addresses),
 ) (time.Duration, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

@@ -35,7 +35,8 @@ func checkMounts(want Mounts) error {
 	}
 	// A file of the repository's may have this name too, and does no harm.
 	upper := filepath.Join(filepath.Dir(want.GitFile), strings.ToUpper(filepath.Base(want.GitFile)))
-	if link, _ = readStart(upper, longest); strings.HasPrefix(link, "gitdir:") && (link != want.GitLink || canWrite(upper)) {
+	link, _ = readStart(upper, longest)
+	if strings.HasPrefix(link, "gitdir:") && (link != want.GitLink || canWrite(upper)) {
 		return ErrExposed
 	}
 	return nil
@@ -50,7 +51,8 @@ func canWrite(path string) bool {
 
 func checkPrivileges(statusFile string) error {
 	status, err := readStart(statusFile, maxData)
-	effective, bounding, locked := valueOf(status, "CapEff:"), valueOf(status, "CapBnd:"), valueOf(status, "NoNewPrivs:")
+	effective, bounding := valueOf(status, "CapEff:"), valueOf(status, "CapBnd:")
+	locked := valueOf(status, "NoNewPrivs:")
 	switch {
 	case err != nil:
 		return err

@@ -115,14 +115,16 @@ func TestAHostileGuestGetsAnErrorAndNoMemory(t *testing.T) {
 			t.Errorf("%s was taken", name)
 		}
 	}
-	if _, err := readFrame(strings.NewReader("\x02\x00\x00\x00\x00\xff\xff\xff\xff")); !strings.Contains(err.Error(), "long") {
+	_, err := readFrame(strings.NewReader("\x02\x00\x00\x00\x00\xff\xff\xff\xff"))
+	if !strings.Contains(err.Error(), "long") {
 		t.Errorf("a frame of 4 GiB gave %v", err)
 	}
 }
 
 func TestACallEndsWithItsContextAndAnUnknownOneIsNamed(t *testing.T) {
 	f := newFixture(t)
-	if _, err := call[none, none]("later").do(t.Context(), f.Client, none{}); !strings.Contains(fmt.Sprint(err), "later") {
+	_, err := call[none, none]("later").do(t.Context(), f.Client, none{})
+	if !strings.Contains(fmt.Sprint(err), "later") {
 		t.Errorf("got %v", err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())

@@ -129,13 +129,15 @@ func TestPrivilegesAndWritableMountsAreNamed(t *testing.T) {
 	} {
 		equal(t, status, fmt.Sprint(checkPrivileges(f.write("status", status, 0o644))), want)
 	}
-	mounts := f.write("mounts", "a / x ro,nodev 0 0\nb /one x ro 0 0\nc /two x ro 0 0\nd /two x rootcontext=,rw 0 0\n", 0o644)
+	mounts := f.write("mounts",
+		"a / x ro,nodev 0 0\nb /one x ro 0 0\nc /two x ro 0 0\nd /two x rootcontext=,rw 0 0\n", 0o644)
 	check(t, checkReadOnly(mounts, []string{"/", "/one"}))
-	equal(t, "a mount over another", fmt.Sprint(checkReadOnly(mounts, []string{"/two"})), "/two is not mounted read-only")
+	equal(t, "a hidden one", fmt.Sprint(checkReadOnly(mounts, []string{"/two"})), "/two is not mounted read-only")
 	equal(t, "no mount", fmt.Sprint(f.CheckReadOnly(t.Context(), f.dir)), f.dir+" is not mounted read-only")
 
 	check(t, f.CheckWritable(t.Context(), f.dir))
-	if err := f.CheckWritable(t.Context(), f.dir, mounts); !strings.HasPrefix(fmt.Sprint(err), mounts+" can't be written") {
+	err := f.CheckWritable(t.Context(), f.dir, mounts)
+	if !strings.HasPrefix(fmt.Sprint(err), mounts+" can't be written") {
 		t.Errorf("got %v", err)
 	}
 	dir, err := os.MkdirTemp("", "") // a socket's path must be short
@@ -180,7 +182,9 @@ func TestASessionKeepsTheOutputAndTheExitCode(t *testing.T) {
 	t.Setenv("TMUX", "")
 	f := &fixture{t: t, dir: t.TempDir()}
 	for command, want := range map[string][2]string{
-		"sh\x00-c\x00echo \"$0\"; echo err >&2; exit 3\x00a 'b'": {"3\n", "a 'b'\nerr\n\n[sh ended with exit code 3]\n"},
+		"sh\x00-c\x00echo \"$0\"; echo err >&2; exit 3\x00a 'b'": {
+			"3\n", "a 'b'\nerr\n\n[sh ended with exit code 3]\n",
+		},
 		"missing": {"127\n", "foundry: missing: not found\n\n[missing ended with exit code 127]\n"},
 		"/":       {"126\n", "foundry: /: permission denied\n\n[/ ended with exit code 126]\n"},
 	} {

@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"strings"
 	"syscall"
 	"time"
 
@@ -25,18 +26,15 @@ const socketName = "@foundry-guest"
 func Main(args []string) error {
 	// It mostly copies, and a second thread at work costs more in wake-ups than it gains.
 	runtime.GOMAXPROCS(1)
-	is := func(count int, first ...string) bool {
-		return len(args) == count && args[0] == first[0] && (len(first) == 1 || args[1] == first[1])
-	}
-	switch {
-	case is(1, relay.Argument):
+	switch line := strings.Join(args, " "); {
+	case line == relay.Argument:
 		reserveThreads(4)
 		return relay.Serve(relay.Stdio(), func(conn *relay.Conn) { joinGuest(conn, socketName, 1) })
-	case is(1, MainArgument) && os.Getpid() == 1:
+	case line == MainArgument && os.Getpid() == 1:
 		return runMain()
-	case is(2, MainArgument, StdioArgument):
+	case line == MainArgument+" "+StdioArgument:
 		return runStdio()
-	case is(4, MainArgument, SessionArgument):
+	case len(args) == 4 && args[1] == SessionArgument:
 		reserveThreads(2)
 		return runSession(args[2], args[3])
 	}

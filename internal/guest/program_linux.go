@@ -2,7 +2,6 @@ package guest
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -47,16 +46,8 @@ func (s *server) prepare(in execRequest) (p program, err error) {
 	if p.path, err = proctree.LookPath(p.args[0], proctree.Getenv(p.env, "PATH"), p.dir); err != nil {
 		return p, ErrNoProgram
 	}
-	if canMark() {
-		p.mark, err = proctree.NewMark()
-	}
-	return p, err
-}
-
-// canMark is false under kernels such as gVisor's, which let only some limits be set.
-func canMark() bool {
-	var limit unix.Rlimit
-	return errors.Join(unix.Getrlimit(unix.RLIMIT_RTTIME, &limit), unix.Setrlimit(unix.RLIMIT_RTTIME, &limit)) == nil
+	p.mark = proctree.NewMark()
+	return p, nil
 }
 
 // lastValues keeps the last entry of each variable that isn't unset.

@@ -31,6 +31,14 @@ const (
 	SessionArgument = "session"
 )
 
+// What a session's command leaves in the sandbox's home, from its top. Both are stored formats.
+const (
+	SessionLog  = ".foundry/output.log"
+	SessionExit = ".foundry/exit-code"
+	// SessionEnded is in the log's last line, which comes a moment after the exit code.
+	SessionEnded = " ended with exit code "
+)
+
 // Source holds this package's files, from which the guest can be compiled.
 //
 //go:embed *.go *.s

@@ -59,7 +59,8 @@ func runSession(commandFile, home string) error {
 // runInForeground returns an exit code as a shell would.
 func runInForeground(args []string, stdout, stderr *os.File) int {
 	var status syscall.WaitStatus
-	pid, err := proctree.Start(args, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, stdout.Fd(), stderr.Fd()}})
+	streams := []uintptr{0, stdout.Fd(), stderr.Fd()}
+	pid, err := proctree.Start(args, &syscall.ProcAttr{Env: os.Environ(), Files: streams})
 	if err == nil {
 		for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
 			_, err = syscall.Wait4(pid, &status, 0, nil)

@@ -58,9 +58,8 @@ func openTerminal(size Size) (ours, theirs *os.File, err error) {
 }
 
 func setSize(terminal *os.File, size Size) error {
-	return withDescriptor(terminal, func(fd int) error {
-		return unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Col: uint16(size.Columns), Row: uint16(size.Rows)})
-	})
+	next := &unix.Winsize{Col: uint16(size.Columns), Row: uint16(size.Rows)}
+	return withDescriptor(terminal, func(fd int) error { return unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, next) })
 }
 
 // withDescriptor is like file.Fd, but leaves the file non-blocking.

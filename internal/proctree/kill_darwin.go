@@ -7,7 +7,7 @@ import (
 )
 
 // NewMark returns the zero mark, as macOS shows no other process's limits.
-func NewMark() (Mark, error) { return Mark{}, nil }
+func NewMark() Mark { return Mark{} }
 
 // Kill ends the process root, its group, and the processes that still descend from it.
 func (m Mark) Kill(ctx context.Context, root int) error {

@@ -12,16 +12,19 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// NewMark returns a mark that no other command is likely to have, just below the limits of this process.
-func NewMark() (Mark, error) {
+// NewMark returns a mark that no other command is likely to have, just below the limits of this process. It is zero
+// if those leave no room, or under a kernel such as gVisor's, which lets only some limits be set.
+func NewMark() Mark {
+	var limit unix.Rlimit
 	own, err := markOf(os.Getpid())
+	err = errors.Join(err, unix.Getrlimit(unix.RLIMIT_RTTIME, &limit))
 	locks, realTime := min(own.Locks, 1<<62), min(own.RealTime, 1<<62)
 	span := min(locks, realTime) / 2
-	if err != nil || span < 1<<10 {
-		return Mark{}, errors.Join(errors.New("the limits on file locks and real time leave no room for a mark"), err)
+	if err != nil || span < 1<<10 || unix.Setrlimit(unix.RLIMIT_RTTIME, &limit) != nil {
+		return Mark{}
 	}
 	n := rand.Uint64N(span)
-	return Mark{Locks: locks - 1 - n, RealTime: realTime - span + n}, nil
+	return Mark{Locks: locks - 1 - n, RealTime: realTime - span + n}
 }
 
 func markOf(pid int) (Mark, error) {
@@ -34,7 +37,7 @@ func markOf(pid int) (Mark, error) {
 // Kill ends the process root, its group, and each process that still has the mark's first limit.
 func (m Mark) Kill(ctx context.Context, root int) error {
 	SignalGroup(root, unix.SIGKILL)
-	return killAll(ctx, func(found Mark) bool { return found.Locks == m.Locks })
+	return killAll(ctx, func(found Mark) bool { return m.Locks != 0 && found.Locks == m.Locks })
 }
 
 // KillAtOrBelow ends every process of the marked command, whatever it has done to its limits. It is for a container

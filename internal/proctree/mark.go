@@ -22,5 +22,8 @@ type Mark struct {
 
 // ShellLine gives a shell, and all that it starts, the first of the mark's limits. Shells differ in its letter.
 func (m Mark) ShellLine() string {
+	if m.Locks == 0 {
+		return ""
+	}
 	return fmt.Sprintf("{ ulimit -x %d || ulimit -w %[1]d || :; } 2>/dev/null\n", m.Locks)
 }

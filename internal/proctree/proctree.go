@@ -32,7 +32,8 @@ func LookPath(name, path, dir string) (string, error) {
 	}
 	for _, folder := range filepath.SplitList(path) {
 		file := filepath.Join(folder, name)
-		if info, err := os.Stat(inDir(file)); err == nil && !info.IsDir() && unix.Access(inDir(file), unix.X_OK) == nil {
+		info, err := os.Stat(inDir(file))
+		if err == nil && !info.IsDir() && unix.Access(inDir(file), unix.X_OK) == nil {
 			return file, nil
 		}
 	}

@@ -21,7 +21,7 @@ import (
 // Command is a user's command.
 type Command struct {
 	Args, Env []string
-	// Dir is where it runs, as the sandbox sees it. Empty means Workdir. It is refused if it leads outside the workspace.
+	// Dir is where it runs, as the sandbox sees it. Empty means Workdir. It may not lead outside the workspace.
 	Dir string
 	// ReadOnly runs it where it can write only to a /tmp of its own.
 	ReadOnly bool
@@ -100,7 +100,9 @@ func runWith(ctx context.Context, box *record.Sandbox, client *guest.Client, cmd
 	defer giveUp(nil)
 	// Whoever signals foundry won't wait for a pause to end.
 	if paused := client.Paused; paused != nil {
-		client.Paused = func(inner context.Context) bool { return (ctx.Err() == nil || len(cmd.Signals) == 0) && paused(inner) }
+		client.Paused = func(inner context.Context) bool {
+			return (ctx.Err() == nil || len(cmd.Signals) == 0) && paused(inner)
+		}
 	}
 	process, err := client.Exec(ctx, inside)
 	if errors.Is(err, guest.ErrNoProgram) && cmd.fallback != nil {
@@ -163,7 +165,8 @@ func exposedVariables(ctx context.Context, box *record.Sandbox) (env []string, e
 func explainStart(box *record.Sandbox, cmd Command, inside guest.Command, err error) (ExitStatus, error) {
 	switch {
 	case errors.Is(err, guest.ErrOutside):
-		err = fault.New(fault.Refused, "%s leads outside the workspace", inside.Dir).Hint("choose another folder with --cwd")
+		err = fault.New(fault.Refused, "%s leads outside the workspace", inside.Dir).
+			Hint("choose another folder with --cwd")
 	case errors.Is(err, guest.ErrNotFound):
 		err = fault.New(fault.NotFound, "%s has no folder %s", box.Name, inside.Dir).Hint("choose another with --cwd")
 	case errors.Is(err, guest.ErrNoProgram) && cmd.Setup:

@@ -28,10 +28,7 @@ func OnHost(ctx context.Context, attempt Attempt, dir string) (Result, error) {
 			return Result{}, fault.New(CodeNoProgram, "this machine has no program %q", attempt.Args[0])
 		}
 	}
-	mark, err := proctree.NewMark()
-	if err != nil {
-		return Result{}, err
-	}
+	mark := proctree.NewMark()
 	args := append([]string{"-c", mark.ShellLine() + `exec "$@"`, "foundry", program}, attempt.Args[1:]...)
 	process := exec.Command("/bin/sh", args...)
 	process.Dir, process.WaitDelay = dir, pipeGrace

@@ -46,7 +46,8 @@ type Job struct {
 const CodeNoJob fault.Code = "no_command"
 
 func noJob(box *record.Sandbox) error {
-	return fault.New(CodeNoJob, "%s was made with no command", box.Name).Hint("give one after the flags: `foundry new REPO -- COMMAND`")
+	return fault.New(CodeNoJob, "%s was made with no command", box.Name).
+		Hint("give one after the flags: `foundry new REPO -- COMMAND`")
 }
 
 // recordedJob reads the files alone, and so takes a killed job for a running one.
@@ -94,17 +95,19 @@ func ReadJob(ctx context.Context, box *record.Sandbox) (Job, error) {
 func jobAlive(ctx context.Context, box *record.Sandbox) (_ bool, err error) {
 	client := sandbox.Guest(box)
 	defer func() { err = errors.Join(err, client.Close()) }()
-	for began := time.Now(); time.Since(began) < time.Second; time.Sleep(jobInterval) {
+	for range time.Second / jobInterval {
 		status, err := client.Status(ctx)
 		switch {
 		case errors.Is(err, backend.ErrNotRunning):
 			container, err := sandbox.ContainerState(ctx, box)
 			return container.Running, err // paused, as for a rewind
-		case errors.Is(err, guest.ErrNoAnswer), errors.Is(err, guest.ErrUnreachable) && fault.CodeOf(err) == fault.Failed:
+		case errors.Is(err, guest.ErrNoAnswer),
+			errors.Is(err, guest.ErrUnreachable) && fault.CodeOf(err) == fault.Failed:
 			return true, nil // a later look may tell
 		case err != nil, slices.ContainsFunc(status.Processes, isSessionProgram):
 			return true, err
 		}
+		time.Sleep(jobInterval)
 	}
 	return false, nil
 }
@@ -113,16 +116,17 @@ func jobAlive(ctx context.Context, box *record.Sandbox) (_ bool, err error) {
 // It calls meanwhile, which may be nil, several times a second.
 func WaitForJob(ctx context.Context, box *record.Sandbox, meanwhile func() error) (Job, error) {
 	const (
-		closerEvery = 30 // looks
-		logPatience = 3 * time.Second
+		askGuestEvery = 30 // looks
+		logTimeout    = 3 * time.Second
 	)
 	var over time.Time
 	for look := 0; ; look++ {
 		job, err := recordedJob(box)
-		if err == nil && look%closerEvery == 0 {
+		if err == nil && look%askGuestEvery == 0 {
 			job, err = ReadJob(ctx, box)
 		}
-		if now, gone := box.Host.Read(box.Name); errors.Is(gone, record.ErrNoSandbox) || gone == nil && (now.ID != box.ID || now.Phase != record.Ready) {
+		now, gone := box.Host.Read(box.Name)
+		if errors.Is(gone, record.ErrNoSandbox) || gone == nil && (now.ID != box.ID || now.Phase != record.Ready) {
 			return Job{State: JobKilled}, record.NotFound(box.Name)
 		}
 		if err == nil && job.State == NoJob {
@@ -131,7 +135,8 @@ func WaitForJob(ctx context.Context, box *record.Sandbox, meanwhile func() error
 		if job.State == JobExited && over.IsZero() {
 			over = job.ended
 		}
-		done := job.State == JobKilled || job.State == JobExited && (time.Since(over) > logPatience || logIsComplete(box))
+		done := job.State == JobKilled ||
+			job.State == JobExited && (time.Since(over) > logTimeout || logIsComplete(box))
 		if err == nil && meanwhile != nil {
 			err = meanwhile()
 		}

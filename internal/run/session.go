@@ -52,7 +52,8 @@ func Attach(ctx context.Context, box *record.Sandbox, cmd Command) (int, error) 
 // and the caller is about to attach, it starts nothing and returns false: Attach must then be given the command.
 func BeginSession(ctx context.Context, box *record.Sandbox, command []string, attaching bool) (begun bool, err error) {
 	// tmux would read some arguments as its own, so the command goes by file.
-	if err := plan.WriteEtc(box, map[string][]byte{record.CommandFile: []byte(strings.Join(command, "\x00"))}); err != nil {
+	text := strings.Join(command, "\x00")
+	if err := plan.WriteEtc(box, map[string][]byte{record.CommandFile: []byte(text)}); err != nil {
 		return false, err
 	}
 	output := &capture.Head{Limit: 4 << 10}

@@ -86,7 +86,8 @@ func checkVolumesIgnored(ctx context.Context, p *plan.Plan) (err error) {
 		if !below {
 			continue
 		}
-		switch code, err := inside.Run(ctx, guest.Command{Args: []string{"check-ignore", "-q", "./" + rel + "/file"}}); {
+		ignored := guest.Command{Args: []string{"check-ignore", "--quiet", "./" + rel + "/file"}}
+		switch code, err := inside.Run(ctx, ignored); {
 		case err != nil:
 			return err
 		case code != 0 && slices.Contains(p.ImageVolumes, volume.Target):

@@ -72,7 +72,8 @@ func compile(ctx context.Context, files map[string]string, arch, cacheDir string
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	for name, text := range files {
 		path := filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
+		err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600))
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -1,5 +1,5 @@
-// Package guestbin finds or builds a relay program that runs in any Linux
-// container. It is not an API.
+// Package guestbin finds or builds the program that is the guest and the relay in any Linux container. It knows
+// nothing of sandboxes, and starts no program but the Go compiler. It is not an API.
 package guestbin
 
 import (
@@ -41,11 +41,11 @@ func locate(ctx context.Context, self, arch, cacheDir string, building func()) (
 	name := "foundry-relay-linux-" + arch
 	dir := filepath.Dir(self)
 	packaged := []string{filepath.Join(dir, name), filepath.Join(dir, "..", "lib", "foundry", name)}
-	// A packaged relay needs a fraction of the memory, but one that an upgrade left behind would speak another protocol.
+	// A packaged one needs a fraction of the memory, but one that an upgrade left behind speaks another protocol.
 	current := slices.DeleteFunc(packaged, func(path string) bool { return releaseOf(path) != releaseOf(self) })
 	for _, candidate := range append(current, self) {
 		if key, ok := fits(candidate, machine); ok {
-			return cached(ctx, cacheDir, name, key, func() ([]byte, error) { return os.ReadFile(filepath.Clean(candidate)) })
+			return cached(ctx, cacheDir, name, key, func() ([]byte, error) { return os.ReadFile(candidate) })
 		}
 	}
 	files, err := moduleFiles()
@@ -81,7 +81,8 @@ func parseArch(arch string) (string, elf.Machine, error) {
 	case "arm64", "aarch64":
 		return "arm64", elf.EM_AARCH64, nil
 	}
-	return "", 0, fault.New(fault.Gateway, "foundry has no relay for an engine on %q", arch).Hint("use an amd64 or arm64 engine")
+	return "", 0, fault.New(fault.Gateway, "foundry has no relay for an engine on %q", arch).
+		Hint("use an amd64 or arm64 engine")
 }
 
 // fits reports whether path is a static program for machine, and returns what

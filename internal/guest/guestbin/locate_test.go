@@ -17,7 +17,8 @@ func TestTheRelayIsCompiledOfflineOnceAndAPackagedOneIsPreferred(t *testing.T) {
 	root, cache := t.TempDir(), filepath.Join(t.TempDir(), "relay")
 	builds := 0
 	find := func() string {
-		path, err := locate(t.Context(), filepath.Join(root, "bin", "foundry"), runtime.GOARCH, cache, func() { builds++ })
+		self := filepath.Join(root, "bin", "foundry")
+		path, err := locate(t.Context(), self, runtime.GOARCH, cache, func() { builds++ })
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -53,7 +54,8 @@ func TestOnlyAPackagedRelayOfTheSameReleaseIsPreferredToTheBinary(t *testing.T) 
 	release := func(tag, output string) {
 		cmd := exec.Command("sh", "-ec", `git init -q; echo 'module tiny' >go.mod; echo 'go 1.24' >>go.mod
 			echo 'package main; func main() { println("'"$1"'") }' >main.go
-			git add .; git -c user.name=T -c user.email=t@t.test commit -qm one; git tag "$0"; go build -buildvcs=true -o "$1"`, tag, output)
+			git add .; git -c user.name=T -c user.email=t@t.test commit -qm one
+			git tag "$0"; go build -buildvcs=true -o "$1"`, tag, output)
 		cmd.Dir, cmd.Env = t.TempDir(), append(os.Environ(), "CGO_ENABLED=0", "GIT_CONFIG_GLOBAL="+os.DevNull)
 		if said, err := cmd.CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, said)
@@ -73,7 +75,8 @@ func TestOnlyAPackagedRelayOfTheSameReleaseIsPreferredToTheBinary(t *testing.T) 
 }
 
 func TestAnUnknownArchitectureIsNamed(t *testing.T) {
-	if _, err := Locate(t.Context(), "s390x", t.TempDir(), nil); fault.CodeOf(err) != fault.Gateway || !strings.Contains(err.Error(), "s390x") {
+	_, err := Locate(t.Context(), "s390x", t.TempDir(), nil)
+	if fault.CodeOf(err) != fault.Gateway || !strings.Contains(err.Error(), "s390x") {
 		t.Errorf("got %v", err)
 	}
 }
