@@ -16,9 +16,9 @@ const (
 	// callTimeout bounds every call but a command.
 	callTimeout = 20 * time.Second
 	// gatewayTimeout is how long the greeting may take through the gateway, and
-	// pauseSuspicion how long before the client asks whether the container is paused.
-	gatewayTimeout = 10 * time.Second
-	pauseSuspicion = 100 * time.Millisecond
+	// pauseCheckDelay how long before the client asks whether the container is paused.
+	gatewayTimeout  = 10 * time.Second
+	pauseCheckDelay = 100 * time.Millisecond
 )
 
 var (
@@ -95,7 +95,7 @@ func (u unreachable) Unwrap() []error { return []error{u.error, ErrUnreachable} 
 func (c *Client) openByGateway(ctx context.Context) (io.ReadWriteCloser, error) {
 	ctx, giveUp := context.WithTimeout(ctx, gatewayTimeout)
 	defer giveUp()
-	defer time.AfterFunc(pauseSuspicion, func() {
+	defer time.AfterFunc(pauseCheckDelay, func() {
 		if c.paused(ctx) {
 			giveUp()
 		}
@@ -151,7 +151,7 @@ func (c closedOnce) Close() error { return c.close() }
 // awaitGreeting closes conn if it fails.
 func awaitGreeting(ctx context.Context, conn io.ReadWriteCloser) error {
 	var greeting relay.Reply
-	err := during(ctx, conn, func() (err error) {
+	err := interruptible(ctx, conn, func() (err error) {
 		greeting, err = relay.Receive[relay.Reply](conn)
 		return err
 	})
@@ -169,8 +169,8 @@ func awaitGreeting(ctx context.Context, conn io.ReadWriteCloser) error {
 	return err
 }
 
-// during runs use, and interrupts conn if ctx ends first.
-func during(ctx context.Context, conn io.ReadWriteCloser, use func() error) error {
+// interruptible runs use, and interrupts conn if ctx ends first.
+func interruptible(ctx context.Context, conn io.ReadWriteCloser, use func() error) error {
 	stop := context.AfterFunc(ctx, func() { interrupt(conn) })
 	if err := use(); stop() {
 		return err
@@ -205,7 +205,7 @@ func (name call[In, Out]) begin(
 	}
 	ctx, cancel := withCallTimeout(ctx)
 	defer cancel()
-	err = during(ctx, conn, func() error {
+	err = interruptible(ctx, conn, func() error {
 		err := writeMessage(conn, requestFrame, request[In]{string(name), in})
 		for err == nil {
 			var f frame

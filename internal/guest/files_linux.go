@@ -147,8 +147,8 @@ func (s *server) dump(conn io.ReadWriteCloser, in dumpRequest) error {
 	return writeMessage(conn, replyFrame, newReply(none{}, err))
 }
 
-// lendTempDir removes the folder once conn ends.
-func lendTempDir(conn io.ReadWriteCloser, file string) (err error) {
+// serveTempDir removes the folder once conn ends.
+func serveTempDir(conn io.ReadWriteCloser, file string) (err error) {
 	dir, err := os.MkdirTemp("", "foundry-")
 	if err != nil {
 		return err

@@ -34,8 +34,8 @@ type step struct {
 // child is all that a new process does, worked out beforehand, since after a fork it can run no ordinary Go code.
 type child struct {
 	steps []step
-	// complaints has what to print for each errno.
-	complaints [unix.ELIBBAD + 1]string
+	// errorTexts has what to print for each errno.
+	errorTexts [unix.ELIBBAD + 1]string
 	pins       runtime.Pinner
 }
 
@@ -88,8 +88,8 @@ func (c *child) plan(p program, streams [3]*os.File) error {
 	if err := errors.Join(namesErr, argsErr, envErr); err != nil {
 		return err
 	}
-	for errno := range c.complaints {
-		c.complaints[errno] = fmt.Sprintf("foundry: %.200s: %v\n", p.args[0], syscall.Errno(errno))
+	for errno := range c.errorTexts {
+		c.errorTexts[errno] = fmt.Sprintf("foundry: %.200s: %v\n", p.args[0], syscall.Errno(errno))
 	}
 	for to, stream := range streams {
 		c.add(0, unix.SYS_DUP3, stream.Fd(), uintptr(to))
@@ -135,7 +135,7 @@ func (c *child) fork() (int, syscall.Errno) {
 			break
 		}
 	}
-	text, code := c.complaints[min(errno, unix.ELIBBAD)], uintptr(126)
+	text, code := c.errorTexts[min(errno, unix.ELIBBAD)], uintptr(126)
 	if errno == unix.ENOENT {
 		code = 127
 	}

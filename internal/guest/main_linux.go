@@ -45,10 +45,10 @@ func Main(args []string) error {
 func startServer() (*server, error) {
 	s, _ := newServer()
 	// Only a container's first process, and one that the engine has added, have their parent outside.
-	s.contained = os.Getppid() == 0
+	s.inContainer = os.Getppid() == 0
 	s.aroundFork = preferChildrenForMemoryKills()
 	reserveThreads(6)
-	return s, shield()
+	return s, harden()
 }
 
 // runMain is the container's main process. It returns after the engine's SIGTERM.
@@ -108,13 +108,13 @@ func (s *server) stopAll() error {
 		}
 	}
 	// A client gets a moment to learn how its command ended.
-	for began := time.Now(); s.attended() && time.Since(began) < time.Second/2; {
+	for began := time.Now(); s.hasCommands() && time.Since(began) < time.Second/2; {
 		time.Sleep(interval)
 	}
 	return nil
 }
 
-func (s *server) attended() bool {
+func (s *server) hasCommands() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return len(s.processes) > 0

@@ -19,8 +19,8 @@ import (
 type server struct {
 	// env is the container's environment.
 	env []string
-	// contained says that it runs in a container, where all processes of its user are the sandbox's.
-	contained bool
+	// inContainer says that it runs in a container, where all processes of its user are the sandbox's.
+	inContainer bool
 	// resumeWindow is how long a command waits for a client whose connection broke.
 	resumeWindow time.Duration
 	// linger is how long output is waited for once a command has exited, and has left a child behind.
@@ -49,7 +49,7 @@ func newServer() (s *server, stop func()) {
 	}
 	execCall.stream(s, s.exec)
 	resumeCall.stream(s, s.resume)
-	tempDirCall.stream(s, lendTempDir)
+	tempDirCall.stream(s, serveTempDir)
 	dumpCall.stream(s, s.dump)
 	signalCall.answer(s, noResult(s.signal))
 	resizeCall.answer(s, noResult(s.resize))

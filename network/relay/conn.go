@@ -66,7 +66,7 @@ func Hangup(conn io.Closer) { _ = conn.Close() }
 // then closes a and b. A failure in either direction ends both.
 func Join(a, b io.ReadWriteCloser) {
 	var both sync.WaitGroup
-	pour := func(to, from io.ReadWriteCloser) {
+	copyOneWay := func(to, from io.ReadWriteCloser) {
 		defer both.Done()
 		// The wrappers hide ReadFrom and WriteTo, which would use a smaller buffer.
 		_, err := io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, make([]byte, copyBuffer))
@@ -76,8 +76,8 @@ func Join(a, b io.ReadWriteCloser) {
 		}
 	}
 	both.Add(2)
-	go pour(a, b)
-	pour(b, a)
+	go copyOneWay(a, b)
+	copyOneWay(b, a)
 	both.Wait()
 	Hangup(a)
 	Hangup(b)

@@ -14,7 +14,7 @@ func evict(address string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, syscall.Close(socket)) }()
-	if marked := syscall.Connect(socket, &syscall.SockaddrUnix{Name: markOf(address)}) == nil; !marked {
+	if owned := syscall.Connect(socket, &syscall.SockaddrUnix{Name: ownerSocket(address)}) == nil; !owned {
 		return nil
 	}
 	peer, err := syscall.GetsockoptUcred(socket, syscall.SOL_SOCKET, syscall.SO_PEERCRED)

@@ -12,15 +12,15 @@ import (
 )
 
 const (
-	evictPatience = 2 * time.Second
-	retryPause    = 10 * time.Millisecond
-	maxDatagram   = 4096
+	evictTimeout = 2 * time.Second
+	retryPause   = 10 * time.Millisecond
+	maxDatagram  = 4096
 )
 
 // listen serves the request's address for as long as conn is open.
 func (s server) listen(conn *Conn, request Request) error {
 	socket, address, err := s.bind(request)
-	for began := time.Now(); request.Evict && errors.Is(err, syscall.EADDRINUSE) && time.Since(began) < evictPatience; {
+	for began := time.Now(); request.Evict && errors.Is(err, syscall.EADDRINUSE) && time.Since(began) < evictTimeout; {
 		if err := evict(request.Address); err != nil {
 			return err
 		}
@@ -31,10 +31,10 @@ func (s server) listen(conn *Conn, request Request) error {
 		return err
 	}
 	defer Hangup(socket)
-	// Without the mark all works, except that a successor can't end this relay.
+	// Without this socket all works, except that a successor can't end this relay.
 	if request.Evict {
-		if mark, err := net.Listen("unix", markOf(address)); err == nil {
-			defer Hangup(mark)
+		if owner, err := net.Listen("unix", ownerSocket(address)); err == nil {
+			defer Hangup(owner)
 		}
 	}
 	if err := Send(conn, Reply{Address: address}); err != nil {
@@ -44,8 +44,8 @@ func (s server) listen(conn *Conn, request Request) error {
 	return err
 }
 
-// markOf names the abstract socket by which the holder of an address is found.
-func markOf(address string) string { return "@foundry-relay/" + address }
+// ownerSocket names the abstract socket by which the holder of an address is found.
+func ownerSocket(address string) string { return "@foundry-relay/" + address }
 
 func (s server) bind(request Request) (socket io.Closer, address string, err error) {
 	if request.Network == "udp" {
@@ -53,7 +53,7 @@ func (s server) bind(request Request) (socket io.Closer, address string, err err
 		if err != nil {
 			return nil, "", err
 		}
-		go s.answer(packets, request.ID)
+		go s.serveDatagrams(packets, request.ID)
 		return packets, packets.LocalAddr().String(), nil
 	}
 	listener, err := listenStream(request)
@@ -94,7 +94,7 @@ func (s server) accept(listener net.Listener, request Request) {
 			go bridge(local, request.To)
 			continue
 		}
-		s.carry(request.ID, func(conn *Conn) { Join(conn, local) }, func() { Hangup(local) })
+		s.openStream(request.ID, func(conn *Conn) { Join(conn, local) }, func() { Hangup(local) })
 	}
 }
 
@@ -108,8 +108,8 @@ func bridge(local net.Conn, address string) {
 	}
 }
 
-// answer carries datagrams. One that is lost is sent again by its client.
-func (s server) answer(packets net.PacketConn, id int) {
+// serveDatagrams carries datagrams. One that is lost is sent again by its client.
+func (s server) serveDatagrams(packets net.PacketConn, id int) {
 	buffer := make([]byte, maxDatagram)
 	for {
 		n, from, err := packets.ReadFrom(buffer)
@@ -121,7 +121,7 @@ func (s server) answer(packets net.PacketConn, id int) {
 			continue
 		}
 		query := bytes.Clone(buffer[:n])
-		s.carry(id, func(conn *Conn) {
+		s.openStream(id, func(conn *Conn) {
 			if WriteFrame(conn, query) != nil {
 				return
 			}

@@ -41,7 +41,7 @@ func newMux(stream io.ReadWriteCloser, end yamuxEnd, window uint32) (*Mux, error
 	config.LogOutput = io.Discard
 	m := &Mux{}
 	var err error
-	m.session, err = end(carrier{stream, newBatcher(stream), m}, config)
+	m.session, err = end(transport{stream, newBatcher(stream), m}, config)
 	return m, err
 }
 
@@ -80,15 +80,15 @@ func (m *Mux) track(stream *yamux.Stream, err error) (*Conn, error) {
 	return &Conn{Stream: stream, mux: m}, nil
 }
 
-// carrier times out every waiting call when the session ends. Those would
+// transport times out every waiting call when the session ends. Those would
 // otherwise spin in yamux, and starve the goroutine that is to release them.
-type carrier struct {
+type transport struct {
 	io.ReadCloser
 	*batcher
 	mux *Mux
 }
 
-func (c carrier) Close() error {
+func (c transport) Close() error {
 	c.mux.live.Range(func(stream, _ any) bool {
 		// This only stores a value.
 		_ = stream.(*yamux.Stream).SetDeadline(time.Now())

@@ -87,8 +87,8 @@ func dial(conn *Conn, request Request) error {
 	return nil
 }
 
-// carry waits for room, and starts use on a new stream to the gateway. After that it calls done.
-func (s server) carry(id int, use func(*Conn), done func()) {
+// openStream waits for room, and starts use on a new stream to the gateway. After that it calls done.
+func (s server) openStream(id int, use func(*Conn), done func()) {
 	s.slots <- struct{}{}
 	go func() {
 		defer func() { <-s.slots }()

@@ -59,33 +59,33 @@ type Job struct {
 	// Relay leads to the supervisor's relay, if it has one. Its user closes it.
 	Relay io.ReadWriteCloser
 
-	cmd      *exec.Cmd
-	control  *os.File
-	plumbing plumbing
-	said     bytes.Buffer
-	seat     seat
+	cmd           *exec.Cmd
+	control       *os.File
+	descriptors   descriptors
+	wrapperStderr bytes.Buffer
+	foreground    foregroundState
 }
 
 // Start starts the wrapper in dir, with nothing of the environment. End must follow.
 func Start(wrapper Wrapper, dir string, streams Streams) (*Job, error) {
 	j := &Job{cmd: exec.Command(wrapper.Args[0], wrapper.Args[1:]...)}
-	p := &j.plumbing
+	p := &j.descriptors
 	var control, relay *os.File
 	j.control, control = p.socket()
 	if wrapper.Relay {
 		j.Relay, relay = p.socket()
 	}
 	in, out := p.input(streams.In), p.output(streams.Out)
-	j.cmd.Dir, j.cmd.Env, j.cmd.Stdin, j.cmd.Stdout, j.cmd.Stderr = dir, []string{startsFaster}, in, out, &j.said
+	j.cmd.Dir, j.cmd.Env, j.cmd.Stdin, j.cmd.Stdout, j.cmd.Stderr = dir, []string{startsFaster}, in, out, &j.wrapperStderr
 	j.cmd.ExtraFiles = []*os.File{control, p.output(streams.Err), relay, p.input(bytes.NewReader(wrapper.Extra))}
 	// The terminal's signals are for the command, and would end the wrapper.
 	wrapper.Attributes.Setpgid = true
 	j.cmd.SysProcAttr = &wrapper.Attributes
-	j.seat.wanted = isTerminal(in) && isTerminal(out) && unix.Getpgrp() == os.Getpid()
+	j.foreground.wanted = isTerminal(in) && isTerminal(out) && unix.Getpgrp() == os.Getpid()
 	if p.err == nil {
 		p.err = j.cmd.Start()
 	}
-	if err := errors.Join(p.err, p.handOver()); err != nil {
+	if err := errors.Join(p.err, p.closeChildEnds()); err != nil {
 		return nil, errors.Join(err, j.control.Close())
 	}
 	return j, nil
@@ -99,30 +99,30 @@ func (j *Job) Run(ctx context.Context, args, env []string, signals <-chan os.Sig
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	reports := j.listen(ctx)
-	j.send(order{Args: convert[[]byte](args), Env: convert[[]byte](env), Foreground: j.seat.take()})
+	j.send(request{Args: convert[[]byte](args), Env: convert[[]byte](env), Foreground: j.foreground.take()})
 	for {
 		select {
 		case <-ctx.Done():
 			return 0, context.Cause(ctx)
 		case received := <-signals:
-			j.pass(received)
+			j.forward(received)
 		case received := <-own:
-			j.pass(received)
+			j.forward(received)
 		case r, ok := <-reports:
 			switch {
 			case !ok:
 				return 0, errors.New("the confinement ended before its command did")
 			case r.Exit != nil:
 				return *r.Exit, nil
-			case r.Unstarted != 0:
-				return 0, &StartError{r.Unstarted}
+			case r.StartErrno != 0:
+				return 0, &StartError{r.StartErrno}
 			}
-			resume, err := j.seat.stopped(r.Stopped)
+			resume, err := j.foreground.stopped(r.Stopped)
 			if err != nil {
 				return 0, fmt.Errorf("follow the command's stop: %w", err)
 			}
 			if resume {
-				j.pass(unix.SIGCONT)
+				j.forward(unix.SIGCONT)
 			}
 		}
 	}
@@ -147,14 +147,14 @@ func (j *Job) listen(ctx context.Context) <-chan report {
 	return reports
 }
 
-func (j *Job) pass(received os.Signal) {
+func (j *Job) forward(received os.Signal) {
 	if number, ok := received.(syscall.Signal); ok {
-		j.send(order{Signal: number, Foreground: number == unix.SIGCONT && j.seat.take()})
+		j.send(request{Signal: number, Foreground: number == unix.SIGCONT && j.foreground.take()})
 	}
 }
 
 // send drops its error, as the end of the reports tells of a supervisor that has gone.
-func (j *Job) send(next order) { _ = json.NewEncoder(j.control).Encode(next) }
+func (j *Job) send(next request) { _ = json.NewEncoder(j.control).Encode(next) }
 
 // End ends what still runs, waits until it has, and takes the terminal back.
 // If the wrapper failed, the error is a SetupError.
@@ -163,9 +163,9 @@ func (j *Job) End() error {
 	overdue := time.AfterFunc(killGrace, func() { _ = j.cmd.Process.Kill() })
 	err := j.cmd.Wait()
 	overdue.Stop()
-	j.plumbing.drain()
+	j.descriptors.drain()
 	if err != nil {
-		err = &SetupError{Said: strings.TrimSpace(j.said.String() + " (" + err.Error() + ")")}
+		err = &SetupError{Said: strings.TrimSpace(j.wrapperStderr.String() + " (" + err.Error() + ")")}
 	}
-	return errors.Join(err, closeErr, j.seat.leave())
+	return errors.Join(err, closeErr, j.foreground.leave())
 }

@@ -23,7 +23,7 @@ func Supervise() error {
 		return errors.New("foundry starts this program in a confinement; it is not for use by hand")
 	}
 	// A read that blocks its thread would keep the other goroutines waiting for the scheduler.
-	if err := errors.Join(shield(), keepDescriptors(), unix.SetNonblock(controlDescriptor, true)); err != nil {
+	if err := errors.Join(forbidTracing(), hideDescriptors(), unix.SetNonblock(controlDescriptor, true)); err != nil {
 		return err
 	}
 	if isKind(relayDescriptor, unix.S_IFSOCK) {
@@ -42,9 +42,9 @@ func Supervise() error {
 	// The command asks for the terminal by being stopped. Where these are ignored, as under tmux, its read would fail.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGTTIN, unix.SIGTTOU)
 	control := os.NewFile(controlDescriptor, "control")
-	orders, reports := json.NewDecoder(control), json.NewEncoder(control)
-	var first order
-	if err := orders.Decode(&first); errors.Is(err, io.EOF) {
+	requests, reports := json.NewDecoder(control), json.NewEncoder(control)
+	var first request
+	if err := requests.Decode(&first); errors.Is(err, io.EOF) {
 		return nil
 	} else if err != nil {
 		return err
@@ -54,11 +54,11 @@ func Supervise() error {
 		Sys: &syscall.SysProcAttr{Setpgid: true, Foreground: first.Foreground},
 	})
 	if cause, ok := errors.AsType[syscall.Errno](err); ok {
-		return reports.Encode(report{Unstarted: cause})
+		return reports.Encode(report{StartErrno: cause})
 	} else if err != nil {
 		return err
 	}
-	go obey(orders, pid)
+	go forwardSignals(requests, pid)
 	return reap(reports, pid)
 }
 
@@ -68,9 +68,9 @@ func isKind(descriptor int, kind uint32) bool {
 	return unix.Fstat(descriptor, &stat) == nil && uint32(stat.Mode)&unix.S_IFMT == kind
 }
 
-// keepDescriptors keeps from the command what foundry's caller left open, as a
+// hideDescriptors keeps from the command what foundry's caller left open, as a
 // folder or a socket would lead outside. Pipes pass, for the shell's <(...).
-func keepDescriptors() error {
+func hideDescriptors() error {
 	entries, err := os.ReadDir("/dev/fd")
 	for _, entry := range entries {
 		descriptor, _ := strconv.Atoi(entry.Name())
@@ -82,12 +82,12 @@ func keepDescriptors() error {
 	return err
 }
 
-// obey passes on signals, and ends the command once foundry hangs up. Its calls
+// forwardSignals passes on signals, and ends the command once foundry hangs up. Its calls
 // fail only if the command or the terminal has gone, and then nothing is to be done.
-func obey(orders *json.Decoder, pid int) {
+func forwardSignals(requests *json.Decoder, pid int) {
 	for {
-		var next order
-		if orders.Decode(&next) != nil {
+		var next request
+		if requests.Decode(&next) != nil {
 			_, _ = unix.Kill(-pid, unix.SIGKILL), unix.Kill(pid, unix.SIGKILL)
 			return
 		}
@@ -114,7 +114,7 @@ func reap(reports *json.Encoder, pid int) error {
 			return err
 		case child != pid:
 		case status.Stopped():
-			// If foundry has gone, obey ends the command.
+			// If foundry has gone, forwardSignals ends the command.
 			_ = reports.Encode(report{Stopped: status.StopSignal()})
 		default:
 			code := proctree.ExitCode(status)

@@ -9,8 +9,8 @@ import (
 // A process that has left the command's group outlives it.
 const leavesSurvivors = true
 
-// shield has nothing to do: the profile allows no tracing.
-func shield() error { return nil }
+// forbidTracing has nothing to do: the profile allows no tracing.
+func forbidTracing() error { return nil }
 
 // withoutTTOU lets a background process change the terminal without being stopped.
 func withoutTTOU(change func() error) error {

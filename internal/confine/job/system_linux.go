@@ -10,8 +10,8 @@ import (
 // The end of the supervisor is the end of every process in its namespace.
 const leavesSurvivors = false
 
-// shield keeps the command from tracing the supervisor, and from opening its descriptors.
-func shield() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }
+// forbidTracing keeps the command from tracing the supervisor, and from opening its descriptors.
+func forbidTracing() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }
 
 // withoutTTOU lets a background process change the terminal without being stopped.
 func withoutTTOU(change func() error) error {

@@ -22,8 +22,8 @@ func setForeground(group int) error {
 	})
 }
 
-// foreground returns the process group that has the terminal, or 0 if there is no terminal.
-func foreground() (group int) {
+// foregroundGroup returns the process group that has the terminal, or 0 if there is no terminal.
+func foregroundGroup() (group int) {
 	if onTerminal(func(descriptor int) (err error) {
 		group, err = unix.IoctlGetInt(descriptor, unix.TIOCGPGRP)
 		return err
@@ -35,17 +35,17 @@ func foreground() (group int) {
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
-// seat decides when the command has the terminal. If foundry is a job of its
+// foregroundState decides when the command has the terminal. If foundry is a job of its
 // own, the command has it from the start. In a script or a pipeline the others
 // keep it, with their Ctrl-C, until the command needs it.
-type seat struct {
+type foregroundState struct {
 	// wanted says that the command should have it whenever foundry could, and held that it has.
 	wanted, held bool
 }
 
 // take reports whether the command is to be given the terminal now.
-func (s *seat) take() bool {
-	if s.wanted && foreground() == unix.Getpgrp() {
+func (s *foregroundState) take() bool {
+	if s.wanted && foregroundGroup() == unix.Getpgrp() {
 		s.held = true
 		return true
 	}
@@ -53,9 +53,9 @@ func (s *seat) take() bool {
 }
 
 // leave takes the terminal back, if there still is one.
-func (s *seat) leave() error {
+func (s *foregroundState) leave() error {
 	held := s.held
-	if s.held = false; !held || foreground() == 0 {
+	if s.held = false; !held || foregroundGroup() == 0 {
 		return nil
 	}
 	return setForeground(unix.Getpgrp())
@@ -63,14 +63,14 @@ func (s *seat) leave() error {
 
 // stopped answers a stop of the command, and reports whether it is to go on at
 // once. If not, foundry stops too, so that the shell sees its job stop.
-func (s *seat) stopped(cause unix.Signal) (resume bool, err error) {
+func (s *foregroundState) stopped(cause unix.Signal) (resume bool, err error) {
 	if cause == unix.SIGTTIN || cause == unix.SIGTTOU {
-		if s.wanted = true; foreground() == unix.Getpgrp() {
+		if s.wanted = true; foregroundGroup() == unix.Getpgrp() {
 			return true, nil
 		}
 	}
 	// With no terminal, or in the group that leads the session, no shell would continue foundry.
-	if session, err := unix.Getsid(0); err != nil || foreground() == 0 || session == unix.Getpgrp() {
+	if session, err := unix.Getsid(0); err != nil || foregroundGroup() == 0 || session == unix.Getpgrp() {
 		return cause == unix.SIGTSTP, err
 	}
 	return false, errors.Join(s.leave(), unix.Kill(os.Getpid(), unix.SIGSTOP))

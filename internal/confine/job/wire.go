@@ -22,8 +22,8 @@ const (
 	ExtraDescriptor
 )
 
-// order goes to the supervisor. The first one starts the command, and later ones signal it.
-type order struct {
+// request goes to the supervisor. The first one starts the command, and later ones signal it.
+type request struct {
 	// Bytes, since JSON would mend text that isn't UTF-8.
 	Args [][]byte `json:"args,omitempty"`
 	Env  [][]byte `json:"env,omitempty"`
@@ -35,10 +35,10 @@ type order struct {
 
 // report comes from the supervisor, and has one field set.
 type report struct {
-	// Unstarted is why the command could not be started.
-	Unstarted syscall.Errno  `json:"unstarted,omitempty"`
-	Stopped   syscall.Signal `json:"stopped,omitempty"`
-	Exit      *int           `json:"exit,omitempty"`
+	// StartErrno is why the command could not be started.
+	StartErrno syscall.Errno  `json:"unstarted,omitempty"`
+	Stopped    syscall.Signal `json:"stopped,omitempty"`
+	Exit       *int           `json:"exit,omitempty"`
 }
 
 func convert[To, From string | []byte](items []From) []To {

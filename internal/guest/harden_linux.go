@@ -14,9 +14,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// shield keeps the agent from tracing the guest, from opening its descriptors and from ending it by a signal. The
+// harden keeps the agent from tracing the guest, from opening its descriptors and from ending it by a signal. The
 // kernel spares a container's first process only the signals that it has no handler for, and Go handles nearly all.
-func shield() (err error) {
+func harden() (err error) {
 	// Go has raised the limit on open files, which some programs can't bear. Any call of Exec puts the old one back.
 	_ = syscall.Exec("", nil, nil)
 	const ignore = 1
@@ -77,7 +77,7 @@ func reserveThreads(count int) {
 
 // preferChildrenForMemoryKills returns a function under which children are born as likelier victims than the guest.
 // The kernel kills the largest process, and when files in /tmp fill the memory, that could be the guest. It must be
-// called before shield, which closes the file to the guest itself. All of it is only a hint, and may fail.
+// called before harden, which closes the file to the guest itself. All of it is only a hint, and may fail.
 func preferChildrenForMemoryKills() func(fork func()) {
 	const file, raise, highest = "/proc/self/oom_score_adj", 200, 1000
 	var own int

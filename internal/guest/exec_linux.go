@@ -206,7 +206,7 @@ func (s *server) kill(in killRequest) error {
 		return nil
 	case *in.Mark == proctree.Mark{}:
 		return errors.New("this kernel can't mark a command's processes")
-	case s.contained:
+	case s.inContainer:
 		return in.Mark.KillAtOrBelow(ctx)
 	}
 	return in.Mark.Kill(ctx, 0)
