@@ -47,10 +47,12 @@ type writeOutput struct {
 
 func (s *server) addFileTools(life context.Context) {
 	addTool(life, s, &mcp.Tool{
-		Name: "read_file", Description: "Read a file of up to 1 MiB from a sandbox's workspace.", Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
+		Name: "read_file", Description: "Read a file of up to 1 MiB from a sandbox's workspace.",
+		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
 	}, s.readFile)
 	addTool(life, s, &mcp.Tool{
-		Name: "write_file", Description: "Create or replace a file of up to 1 MiB in a sandbox's workspace. Missing folders are made.",
+		Name:        "write_file",
+		Description: "Create or replace a file of up to 1 MiB in a sandbox's workspace. Missing folders are made.",
 		Annotations: &mcp.ToolAnnotations{IdempotentHint: true},
 	}, s.writeFile)
 }

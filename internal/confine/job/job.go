@@ -76,7 +76,8 @@ func Start(wrapper Wrapper, dir string, streams Streams) (*Job, error) {
 		j.Relay, relay = p.socket()
 	}
 	in, out := p.input(streams.In), p.output(streams.Out)
-	j.cmd.Dir, j.cmd.Env, j.cmd.Stdin, j.cmd.Stdout, j.cmd.Stderr = dir, []string{startsFaster}, in, out, &j.wrapperStderr
+	j.cmd.Dir, j.cmd.Env = dir, []string{startsFaster}
+	j.cmd.Stdin, j.cmd.Stdout, j.cmd.Stderr = in, out, &j.wrapperStderr
 	j.cmd.ExtraFiles = []*os.File{control, p.output(streams.Err), relay, p.input(bytes.NewReader(wrapper.Extra))}
 	// The terminal's signals are for the command, and would end the wrapper.
 	wrapper.Attributes.Setpgid = true

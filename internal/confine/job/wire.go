@@ -1,6 +1,6 @@
 // Package job runs a command under a supervisor inside its confinement, so that
 // the terminal, signals and exit code behave as they would without one.
-// It is not an API.
+// It holds no policy, and confines nothing itself. It is not an API.
 //
 // The command has a process group of its own, since in foundry's it could signal
 // the host's processes with kill(0). It keeps the real terminal, and is made its
@@ -24,7 +24,7 @@ const (
 
 // request goes to the supervisor. The first one starts the command, and later ones signal it.
 type request struct {
-	// Bytes, since JSON would mend text that isn't UTF-8.
+	// Bytes, since JSON would change text that isn't UTF-8.
 	Args [][]byte `json:"args,omitempty"`
 	Env  [][]byte `json:"env,omitempty"`
 
