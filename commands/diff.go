@@ -66,7 +66,7 @@ func (opts *diffOptions) run(ctx context.Context, env *Env, args []string) error
 		committed := renderDiff("Committed", review.Committed, opts.stat, env.printer.Paint)
 		err = page(env, committed+renderDiff("Uncommitted", review.Uncommitted, opts.stat, env.printer.Paint))
 	}
-	warnOf(env, review.Risks, review.Warnings)
+	printWarnings(env, review.Risks, review.Warnings)
 	return err
 }
 
@@ -107,8 +107,8 @@ func describeDiff(diff diff.Diff) string {
 	return fmt.Sprintf("%s, +%d -%d", plural(len(diff.Files), "file"), diff.Additions, diff.Deletions)
 }
 
-// warnOf ends a review or a merge with what the user should look at.
-func warnOf(env *Env, risks []diff.Risk, warnings []string) {
+// printWarnings ends a diff or a merge with what the user should look at.
+func printWarnings(env *Env, risks []diff.Risk, warnings []string) {
 	for _, warning := range warnings {
 		env.printer.Sayf("warning: %s", warning)
 	}

@@ -11,7 +11,7 @@ func TestEveryWayToAskForHelpGivesTheSamePage(t *testing.T) {
 	for want, lines := range map[string][]string{
 		"Usage: foundry COMMAND":       {"", "help", "-h", "--verbose --help"},
 		"Usage: foundry preset delete": {"help preset delete", "preset rm a -h", "--help preset rm"},
-		"Usage: foundry repeat":        {"help repeat", "repeat --preset absent --help"},
+		"Usage: foundry repeat":        {"help repeat", "repeat --preset absent --help", "repeat list --help=true"},
 	} {
 		_, first, _ := foundry(t, "", strings.Fields(lines[0])...)
 		for _, line := range lines {

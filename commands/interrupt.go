@@ -14,39 +14,39 @@ import (
 
 var errInterrupted = errors.New("interrupted")
 
-// interrupts turns Ctrl-C into a cancelled context, so that a command can roll
-// back, except while a command in a sandbox should get it instead.
+// interrupts turns Ctrl-C into a cancelled context, so that a command can roll back.
+// While signals are diverted, they go to the user's command or to the pager instead.
 type interrupts struct {
 	received chan os.Signal
 	diverted atomic.Pointer[chan os.Signal]
 }
 
-func (i *interrupts) watch() (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	twice, again := context.WithCancel(context.Background())
-	// A rollback goes on after Ctrl-C, but not for long against an engine that doesn't answer.
-	bounded := backend.GiveUpAfter(backend.GiveUpAfter(ctx, ctx, 15*time.Second), twice, time.Second)
+func (i *interrupts) watch() (_ context.Context, stop func()) {
+	first, cancelFirst := context.WithCancelCause(context.Background())
+	second, cancelSecond := context.WithCancel(context.Background())
+	// A rollback goes on after Ctrl-C. It gives up on an engine that doesn't answer, and sooner after a second Ctrl-C.
+	ctx := backend.GiveUpAfter(backend.GiveUpAfter(first, first, 15*time.Second), second, time.Second)
 	i.received = make(chan os.Signal, 8)
 	i.notify(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
-	// A closed pipe must be an error to handle, and not the end of a cleanup halfway.
+	// A write to a closed pipe must return an error, and not kill foundry in the middle of a cleanup.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go func() {
 		for received := range i.received {
 			if to := i.diverted.Load(); to == nil {
-				if ctx.Err() != nil {
-					again()
+				if first.Err() != nil {
+					cancelSecond()
 				}
-				cancel(errInterrupted)
+				cancelFirst(errInterrupted)
 			} else if len(*to) < cap(*to) {
 				*to <- received
 			}
 		}
 	}()
-	return bounded, func() {
+	return ctx, func() {
 		signal.Stop(i.received)
 		close(i.received)
-		cancel(nil)
-		again()
+		cancelFirst(nil)
+		cancelSecond()
 	}
 }
 

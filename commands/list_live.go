@@ -27,7 +27,7 @@ type liveView struct {
 
 	// host is replaced after an engine fails to answer, since it would remember that failure.
 	host  *record.Host
-	usage map[string]backend.Usage // from the last look, by sandbox id
+	usage map[string]backend.Usage // from the last read, by sandbox id
 
 	lock    sync.Mutex
 	warning string
@@ -40,10 +40,10 @@ type liveRow struct {
 	err   error
 }
 
-// look returns the table, and a problem that is worth a line below it.
-func (v *liveView) look(ctx context.Context) (t terminal.Table, problem string, err error) {
+// read returns the table, and a problem that is worth a line below it.
+func (v *liveView) read(ctx context.Context) (t terminal.Table, problem string, err error) {
 	if v.host == nil {
-		v.host = newHost(v.home, v.env.Getenv, v.note)
+		v.host = newHost(v.home, v.env.Getenv, v.keepWarning)
 	}
 	boxes, err := sandbox.Select(ctx, v.host, v.filter)
 	if err != nil {
@@ -82,8 +82,8 @@ func (v *liveView) look(ctx context.Context) (t terminal.Table, problem string, 
 	return t, problem, nil
 }
 
-// note keeps a warning for the view's last line, since printing it would tear the screen.
-func (v *liveView) note(event progress.Event) {
+// keepWarning keeps a warning for the view's last line, since printing it would tear the screen.
+func (v *liveView) keepWarning(event progress.Event) {
 	v.lock.Lock()
 	defer v.lock.Unlock()
 	if event.Kind == progress.Warning {

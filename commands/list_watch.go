@@ -32,7 +32,7 @@ func watchList(ctx context.Context, env *Env, filter sandbox.Filter) (err error)
 	if err != nil {
 		return err
 	}
-	// The other screen, with no cursor and no wrapping of long lines.
+	// The alternate screen, with no cursor and no wrapping of long lines.
 	env.printer.Printf("\x1b[?1049h\x1b[?25l\x1b[?7l")
 	defer func() {
 		env.printer.Printf("\x1b[?7h\x1b[?25h\x1b[?1049l")
@@ -45,7 +45,7 @@ func watchList(ctx context.Context, env *Env, filter sandbox.Filter) (err error)
 	signal.Notify(resized, syscall.SIGWINCH)
 	defer signal.Stop(resized)
 	for watching.Err() == nil {
-		t, problem, err := view.look(watching)
+		t, problem, err := view.read(watching)
 		if err != nil {
 			end(err)
 		} else if watching.Err() == nil {

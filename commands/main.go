@@ -1,5 +1,8 @@
-// Package commands is foundry's command line: each file parses one command's
-// arguments, calls a use case, and prints. It is not an API.
+// Package commands is foundry's command line. Each command is a cli.Command in a file of its own: a type for its
+// options, its flags, and a run function that calls a use case and prints. Its long help is a page in help/.
+//
+// A run function never sees the CLI library, and nothing here rolls back or decides what happens to a sandbox.
+// This is the only package that names a concrete back end.
 package commands
 
 import (
@@ -51,7 +54,7 @@ func Main(build Build, args []string) int {
 			return finish(context.Background(), env, err)
 		}
 	}
-	// A command's heap is small and brief, so collecting it often only costs time.
+	// A command ends soon and holds little, so frequent garbage collection would only cost time.
 	debug.SetGCPercent(400)
 	ctx, stop := env.interrupts.watch()
 	defer stop()
@@ -59,8 +62,7 @@ func Main(build Build, args []string) int {
 	return finish(ctx, env, runApp(ctx, env, newApp(env, allCommands(env)), args))
 }
 
-// exitError ends foundry with a code of the command's choosing. With no cause,
-// all has been said already.
+// exitError ends foundry with a code of the command's choosing. With no cause, nothing more is printed.
 type exitError struct {
 	code  int
 	cause error

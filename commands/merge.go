@@ -65,6 +65,6 @@ func (opts *mergeOptions) run(ctx context.Context, env *Env, args []string) erro
 	case merge.FastForward, merge.MergeCommit:
 		env.printer.Resultf("Merged %s of %s into %s: %s", commits, box.Name, into, describeDiff(merged.Diff))
 	}
-	warnOf(env, merged.Risks, merged.Warnings)
+	printWarnings(env, merged.Risks, merged.Warnings)
 	return err
 }

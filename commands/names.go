@@ -59,7 +59,7 @@ func (e *Env) lookUp(ctx context.Context, name string, byPrefix bool) (*record.S
 	})
 	failure := fault.New(fault.NotFound, "%w", missing)
 	switch near := closest(name, names); {
-	// Whoever names a destroyed "api" doesn't mean "api-2".
+	// The name of a destroyed sandbox is never a prefix: "api" must not find "api-2".
 	case slices.Contains(destroyed, name):
 		return nil, failure.Hint("it was destroyed; `foundry restore %s` brings it back", name)
 	case len(longer) == 1 && byPrefix:

@@ -27,7 +27,7 @@ func page(env *Env, text string) error {
 	_, restore := env.interrupts.divert()
 	defer restore()
 	cmd := hostprogram.Command(context.Background(), os.Environ(), "/bin/sh", "-c", pager)
-	// A pager such as delta runs git, and the user may stand in a sandbox's files.
+	// A pager such as delta runs git, and the current folder may be one that a sandbox writes.
 	cmd.Dir = "/"
 	cmd.Env = append(cmd.Env, "LESS="+cmp.Or(env.Getenv("LESS"), "FX")+" -R")
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(text), env.streams.Out, env.streams.Err

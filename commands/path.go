@@ -19,7 +19,7 @@ func pathCommand(env *Env) *cli.Command {
 	}
 }
 
-func runPath(ctx context.Context, env *Env, box *record.Sandbox) error {
+func runPath(_ context.Context, env *Env, box *record.Sandbox) error {
 	dir, err := presentWorktree(box)
 	if err == nil && env.JSON {
 		env.printer.JSON(struct {

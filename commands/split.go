@@ -37,14 +37,16 @@ func findCommand(app *cli.App, words []string) (command *cli.Command, shared, re
 func split(command *cli.Command, words []string) (line preset.Line, err error) {
 	own := findUserCommand(command)
 	for len(words) > 0 {
-		switch word := words[0]; {
+		word := words[0]
+		switch name, _, _ := strings.Cut(word, "="); {
 		case word == "--" && own != nil:
 			line.Command = words[1:]
 			return line, nil
 		case word == "--":
 			line.Args = append(line.Args, words[1:]...)
 			return line, nil
-		case word == "--help" || word == "-h":
+		case name == "--help" || name == "-help" || name == "-h":
+			// The library would take an argument as the name of a subcommand to explain.
 			return preset.Line{Flags: []string{"--help"}}, nil
 		case strings.HasPrefix(word, "-") && word != "-":
 			var flags []string

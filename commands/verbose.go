@@ -39,7 +39,7 @@ func logVerbosely(env *Env, command string) {
 		"command", command, "version", build.Version, "commit", build.Commit, "platform", build.Platform)
 }
 
-// logWriter prints one record a call, and no secret that it can tell.
+// logWriter prints one record a call, less the secrets that it recognises.
 type logWriter struct {
 	to    *terminal.Printer
 	known credentials.Secrets
