@@ -11,7 +11,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/transport"
 )
 
-// AllowedRepos is the repositories that a sandbox's git is served. An address is a
+// AllowedRepos are the repositories that a sandbox's git may use. An address is a
 // repository as the sandbox names it: HOST[:PORT]/PATH, without ".git".
 type AllowedRepos struct {
 	Origin Source
@@ -39,7 +39,7 @@ func foldAddress(address string) string {
 
 func (r AllowedRepos) sources() []Source { return append(r.Origin.withRemotes(), r.Submodules...) }
 
-// Hosts lists each HOST[:PORT] that has a repository within reach.
+// Hosts lists each HOST[:PORT] that has an allowed repository.
 func (r AllowedRepos) Hosts() []string {
 	addresses := slices.Clone(r.Read)
 	for _, source := range r.sources() {
@@ -55,7 +55,7 @@ func (r AllowedRepos) Hosts() []string {
 // PushTarget returns the source whose Origin is the repository at address, if that takes pushes.
 func (r AllowedRepos) PushTarget(address string) (Source, bool) {
 	for i, source := range r.Origin.withRemotes() {
-		if (i == 0 || source.Remote.Push) && foldAddress(source.address()) == foldAddress(address) {
+		if (i == 0 || source.remote.Push) && foldAddress(source.address()) == foldAddress(address) {
 			return source, true
 		}
 	}
@@ -72,13 +72,14 @@ func (r AllowedRepos) Find(address string) (Source, bool) {
 	}
 	host, _, _ := strings.Cut(folded, "/")
 	_, repoPath, _ := strings.Cut(address, "/")
-	// The path is the sandbox's word, and goes to ssh or into a URL.
-	plain := regexp.MustCompile(`^\.?\w[\w.+-]*(/\.?\w[\w.+-]*)*$`).MatchString(repoPath) && !strings.Contains(repoPath, ".git/")
-	if !plain || !slices.ContainsFunc(r.Read, func(pattern string) bool { return doublestar.MatchUnvalidated(foldAddress(pattern), folded) }) {
+	// The sandbox chose the path, which goes to ssh or into a URL.
+	plain := regexp.MustCompile(`^\.?\w[\w.+-]*(/\.?\w[\w.+-]*)*$`).MatchString(repoPath)
+	matches := func(pattern string) bool { return doublestar.MatchUnvalidated(foldAddress(pattern), folded) }
+	if !plain || strings.Contains(repoPath, ".git/") || !slices.ContainsFunc(r.Read, matches) {
 		return Source{}, false
 	}
 	found := Source{Name: path.Base(folded), Origin: "https://" + host + "/" + repoPath}
-	// Next door to the origin, the origin's way of getting there is the one known to work.
+	// On the origin's host, the origin's protocol and login are the ones known to work.
 	if server := r.Origin.server(host); server != "" {
 		found.Origin, found.Location, found.Local = server+repoPath, r.Origin.Location, r.Origin.Local
 	}
@@ -101,8 +102,10 @@ func (r AllowedRepos) Rewrites() map[string][]string {
 		host, repoPath, _ := strings.Cut(address, "/")
 		name, _, _ := strings.Cut(host, ":")
 		https := "https://" + host + "/" + repoPath
-		for _, server := range []string{"git@" + name + ":", "ssh://git@" + name + "/", "ssh://git@" + name + ":22/", source.server(host)} {
-			if other := server + repoPath; server != "" && host != PathHost && other != https && !slices.Contains(rewrites[https], other) {
+		servers := []string{"git@" + name + ":", "ssh://git@" + name + "/", "ssh://git@" + name + ":22/", source.server(host)}
+		for _, server := range servers {
+			other := server + repoPath
+			if server != "" && host != pathHost && other != https && !slices.Contains(rewrites[https], other) {
 				rewrites[https] = append(rewrites[https], other)
 			}
 		}

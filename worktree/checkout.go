@@ -1,9 +1,10 @@
+// Package worktree keeps foundry's copy of a repository (a mirror), gives each sandbox a worktree of it, and carries
+// commits between that worktree and the sandbox's own git directory. Git on the host never opens a sandbox's git
+// directory. The package starts no container, and writes none of a worktree's files but .git. It is not an API.
 package worktree
 
 import (
 	"context"
-	"fmt"
-	"path"
 	"path/filepath"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	"foundry/internal/progress"
 	"foundry/internal/safefs"
 	"foundry/internal/timing"
+	"foundry/state"
 )
 
 // Where a sandbox sees its repository.
@@ -21,12 +23,30 @@ const (
 	GuestObjects   = "/foundry/objects"
 )
 
-// Checkout is one sandbox's files with their two git directories: the host's,
-// a linked worktree of work.git, and the sandbox's private one.
+// SandboxGit runs git in a sandbox, on its own git directory and its workspace.
+func SandboxGit(guest git.Guest) git.Repo {
+	return git.Repo{Guest: guest, Dir: GuestGitDir, WorkTree: GuestWorkspace}
+}
+
+// Checkout is one sandbox's files with their two git directories: the host's, which is a linked worktree of work.git,
+// and the sandbox's own.
 type Checkout struct {
 	Mirror *Mirror
 	ID     string // the sandbox's id, which names its refs
 	Name   string
+}
+
+// FindCheckout finds a worktree by its name alone, for when no record says whose it is.
+func FindCheckout(home state.Home, name string) (found Checkout, linked bool, err error) {
+	keys, err := home.Names("repos")
+	for _, key := range keys {
+		checkout := Checkout{Mirror: MirrorOf(home, Source{Key: key, Name: key}), Name: name}
+		// Another mirror may still list a kept worktree that the user has deleted.
+		if safefs.Exists(checkout.HostGitDir()) && (!linked || found.Kept()) {
+			found, linked = checkout, true
+		}
+	}
+	return found, linked, err
 }
 
 // Dir is the folder of the files.
@@ -40,173 +60,104 @@ func (c Checkout) SandboxGitDir() string {
 // HostGitDir is the host's git directory for the files.
 func (c Checkout) HostGitDir() string { return filepath.Join(c.Mirror.WorkDir(), "worktrees", c.Name) }
 
-// HostBranch is the branch of the host's worktree.
-func (c Checkout) HostBranch() string { return "foundry/" + c.Name }
-
-func (c Checkout) HostRef() string { return git.Heads + c.HostBranch() }
-
-func (c Checkout) OwnRef(name string) string { return ownRefs + c.ID + "/" + name }
-
-const ownRefs = "refs/foundry/"
-
+// HostGit runs git in the host's worktree.
 func (c Checkout) HostGit() git.Repo { return git.Repo{Dir: c.HostGitDir(), WorkTree: c.Dir()} }
+
+const hostBranchPrefix = "foundry/"
+
+// HostBranch is the branch of the host's worktree.
+func (c Checkout) HostBranch() string { return hostBranchPrefix + c.Name }
+
+// HostCommit is where the host's branch stands, or "" if it is gone.
+func (c Checkout) HostCommit() (string, error) { return c.Refs().read(c.Refs().branch) }
+
+// HostHead returns the content of the HEAD of the host's worktree, or "" if that is on its branch or missing.
+func (c Checkout) HostHead() (string, error) {
+	head, err := safefs.Dir(c.HostGitDir()).ReadFile("HEAD", git.LargestRefFile)
+	if string(head) == c.Refs().onBranch() {
+		return "", err
+	}
+	return string(head), safefs.IgnoreMissing(err)
+}
 
 // Add makes the worktree at commit, as yet without files.
 func (c Checkout) Add(ctx context.Context, commit string, report progress.Reporter) error {
 	defer timing.Step(ctx, "add the worktree")()
-	return c.Mirror.Locked(ctx, report, func() error {
+	return c.Mirror.WithLock(ctx, report, func() error {
 		if c.Elsewhere() {
-			return fault.New(fault.Exists, "a worktree of yours is named %q, see %s", c.Name, c.HostGitDir()).Hint("choose another name with --name")
+			return fault.New(fault.Exists, "a worktree of yours is named %q, see %s", c.Name, c.HostGitDir()).
+				Hint("choose another name with --name")
 		}
 		// The user may have deleted a kept worktree of this name.
-		if _, err := c.forget(ctx, func(string) (bool, error) { return true, nil }); err != nil {
+		if _, err := c.unregister(ctx, func(string) (bool, error) { return true, nil }); err != nil {
 			return err
 		}
-		if err := c.Mirror.Work().Run(ctx, "worktree", "add", "--quiet", "--no-checkout", "-b", c.HostBranch(), "--", c.Dir(), commit); err != nil {
+		err := c.Mirror.Work().
+			Run(ctx, "worktree", "add", "--quiet", "--no-checkout", "-b", c.HostBranch(), "--", c.Dir(), commit)
+		if err != nil {
 			return err
 		}
-		return c.UpdateRefs(ctx, RefUpdate{Name: c.OwnRef(SyncedRef), To: commit})
+		return c.Refs().Update(ctx, c.Refs().SetSynced(commit))
 	})
 }
 
-// DropRefs deletes the refs that hold a sandbox's replaced and saved commits.
-func (c Checkout) DropRefs(ctx context.Context) error {
-	if !c.Mirror.IsCloned() {
-		return nil
-	}
-	return c.Mirror.Locked(ctx, nil, func() error {
-		if err := git.RemoveRefLocks(filepath.Join(c.Mirror.WorkDir(), c.OwnRef(""))); err != nil {
-			return err
-		}
-		names, err := c.Mirror.Work().Output(ctx, "for-each-ref", "--format=%(refname)", c.OwnRef(""))
-		if err != nil || names == "" {
-			return err
-		}
-		var updates []RefUpdate
-		for name := range strings.SplitSeq(names, "\n") {
-			updates = append(updates, RefUpdate{Name: name})
-		}
-		return c.UpdateRefs(ctx, updates...)
-	})
-}
+// KeepRule says whether the commit of a branch that is about to go has to be kept.
+type KeepRule func(commit string) (bool, error)
 
-// Keep marks the worktree as the user's own, which no cleanup may take.
-func (c Checkout) Keep() error {
-	return safefs.Dir(c.HostGitDir()).WriteFile(keptMark, nil, 0o644)
-}
-
-// Kept reports whether the worktree is the user's own: Keep was called, or no
-// sandbox ever had it, as after their `git worktree add ../other`.
-func (c Checkout) Kept() bool {
-	admin := safefs.Dir(c.HostGitDir())
-	return admin.Exists(keptMark) || !admin.Exists(filepath.Base(c.sealFile()))
-}
-
-const keptMark = "foundry-kept"
-
-// RefUpdate sets a ref of work.git, or with no "to" deletes it. With a "from"
-// it does so only if the ref still has that value.
-type RefUpdate struct{ Name, To, From string }
-
-// UpdateRefs applies all the updates or none.
-func (c Checkout) UpdateRefs(ctx context.Context, updates ...RefUpdate) error {
-	var script strings.Builder
-	for _, u := range updates {
-		if u.To == "" {
-			fmt.Fprintf(&script, "delete %s\x00%s\x00", u.Name, u.From)
-		} else {
-			fmt.Fprintf(&script, "update %s\x00%s\x00%s\x00", u.Name, u.To, u.From)
-		}
-	}
-	if err := c.Mirror.clearPackedRefsLock(); err != nil {
-		return err
-	}
-	g := c.Mirror.Work().WithConfig("core.packedRefsTimeout=10000")
-	return g.Pipe(ctx, strings.NewReader(script.String()), nil, "update-ref", "-m", "foundry", "-z", "--stdin")
-}
-
-func (c Checkout) IndexFile() string { return filepath.Join(c.HostGitDir(), "index") }
-
-func (c Checkout) WorkRef(name string) (id string, err error) {
-	err = safefs.In(c.Mirror.WorkDir(), func(work *safefs.Root) error {
-		id, err = git.ReadRef(work, name)
-		return err
-	})
-	return id, err
-}
-
-func (c Checkout) HostBranchTip() (string, error) { return c.WorkRef(c.HostRef()) }
-
-// HostCommit is where the host's branch stands, or "" if it is gone.
-func (c Checkout) HostCommit() (string, error) { return c.HostBranchTip() }
-
-// clearPackedRefsLock removes the lock of a git that was killed while deleting
-// a ref. The user's git may hold it too, but only for moments.
-func (m *Mirror) clearPackedRefsLock() error {
-	return git.RemoveIfStale(filepath.Join(m.WorkDir(), "packed-refs.lock"))
-}
-
-// keepRule says whether the tip of a branch that is to go has to be kept.
-type keepRule func(tip string) (bool, error)
-
-func (c Checkout) Unlink(ctx context.Context, report progress.Reporter, keep keepRule) (kept string, err error) {
-	if !c.Mirror.IsCloned() || c.Elsewhere() {
+// Unregister removes the worktree's git directory and its branch from work.git. If keep says so, the branch's commit
+// stays on a branch below kept/, whose name it returns.
+func (c Checkout) Unregister(ctx context.Context, report progress.Reporter, keep KeepRule) (kept string, err error) {
+	if !c.Mirror.Exists() || c.Elsewhere() {
 		return "", nil
 	}
-	err = c.Mirror.Locked(ctx, report, func() (err error) {
-		kept, err = c.forget(ctx, keep)
+	err = c.Mirror.WithLock(ctx, report, func() (err error) {
+		kept, err = c.unregister(ctx, keep)
 		return err
 	})
 	return kept, err
 }
 
-// forget drops the worktree's records in work.git, and returns the branch
-// that has its tip now, if one does. The caller holds the mirror's lock.
-func (c Checkout) forget(ctx context.Context, keep keepRule) (kept string, err error) {
-	if err := safefs.RemoveAll(c.HostGitDir()); err != nil {
+// unregister is Unregister for a caller that holds the mirror's lock.
+func (c Checkout) unregister(ctx context.Context, keep KeepRule) (kept string, err error) {
+	refs := c.Refs()
+	if err := safefs.Dir(c.Mirror.WorkDir()).RemoveAll("worktrees/"+c.Name, refs.branch+".lock"); err != nil {
 		return "", err
 	}
-	if err := safefs.RemoveIfPresent(filepath.Join(c.Mirror.WorkDir(), c.HostRef()+".lock")); err != nil {
-		return "", err
-	}
-	tip, err := c.HostBranchTip()
+	tip, err := c.HostCommit()
 	if err != nil || tip == "" {
 		return "", err
 	}
-	updates := []RefUpdate{{Name: c.HostRef(), From: tip}}
+	updates := []git.RefUpdate{refs.MoveBranch(tip, "")}
 	if needed, err := keep(tip); err != nil {
 		return "", err
 	} else if needed {
-		kept = c.KeptBranch(tip)
-		updates = append(updates, RefUpdate{Name: git.Heads + kept, To: tip})
+		kept, updates = refs.KeptBranch(tip), append(updates, refs.Keep(tip))
 	}
-	if err := c.UpdateRefs(ctx, updates...); err != nil {
+	if err := refs.Update(ctx, updates...); err != nil {
 		return "", err
 	}
 	return kept, nil
 }
 
-// KeptBranch names the branch for a commit that nothing else would hold. No cleanup takes such a branch.
-func (c Checkout) KeptBranch(commit string) string { return path.Join("kept", c.Name+"-"+commit[:10]) }
+const keptMark = "foundry-kept"
 
-func (c Checkout) KeptOn(what, branch string) string {
-	return fmt.Sprintf("%s is on the branch %s in %s", what, branch, c.Mirror.WorkDir())
+// Keep marks the worktree as the user's own, which no cleanup may take.
+func (c Checkout) Keep() error { return safefs.Dir(c.HostGitDir()).WriteFile(keptMark, nil, 0o644) }
+
+// Kept reports whether the worktree is the user's own: Keep was called, or no sandbox ever had it, as after their
+// `git worktree add ../other`.
+func (c Checkout) Kept() bool {
+	gitDir := safefs.Dir(c.HostGitDir())
+	return gitDir.Exists(keptMark) || !gitDir.Exists(pinFile)
 }
 
-// RewindIntent is the kind of intent that a rewind records, under its sandbox's name.
-const RewindIntent = "rewind"
-
-// AdoptRefs copies the replaced and diverged commits that another id had.
-func (c Checkout) AdoptRefs(ctx context.Context, from string) error {
-	prefix := ownRefs + from + "/"
-	refs, err := c.Mirror.Work().Output(ctx, "for-each-ref", "--format=%(objectname) %(refname)", prefix+ReplacedRef, prefix+sandboxRef)
-	if err != nil || refs == "" {
-		return err
+// Elsewhere reports whether the worktree of this name lies in a folder of the user's choosing, by their own
+// `git worktree add` or `move`.
+func (c Checkout) Elsewhere() bool {
+	link, err := safefs.Dir(c.HostGitDir()).ReadFile("gitdir", git.LargestRefFile)
+	if err != nil {
+		return false
 	}
-	var updates []RefUpdate
-	for line := range strings.SplitSeq(refs, "\n") {
-		id, name, _ := strings.Cut(line, " "+prefix)
-		updates = append(updates, RefUpdate{Name: c.OwnRef(name), To: id})
-	}
-	return c.UpdateRefs(ctx, updates...)
+	dir, gitFile := filepath.Split(strings.TrimSuffix(string(link), "\n"))
+	return filepath.Clean(dir) != c.Dir() && safefs.Dir(dir).Exists(gitFile)
 }

@@ -1,14 +1,19 @@
 package worktree
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/transport"
 
 	"foundry/internal/git"
+	"foundry/internal/safefs"
 )
 
 // Dependency is a place outside a repository that one of its files has the user's git read.
@@ -19,40 +24,96 @@ type Dependency struct {
 	Location string
 }
 
+// Layout says what a new checkout holds.
+type Layout struct {
+	Tree   *git.Tree
+	Branch string
+	// Sparse, if set, is the one folder to check out, beside the files above it.
+	Sparse string
+	// LFS says that the sandbox has git-lfs.
+	LFS          bool
+	NoSubmodules bool
+	Transfer     git.Transfer
+	// Permit is asked about each dependency that needs the user's trust. One that lacks it is left out.
+	Permit Permit
+	// Filled, if not nil, is told the source of each submodule.
+	Filled func(Source)
+}
+
 // Permit says whether a dependency that needs the user's trust has it. A nil one permits none.
 type Permit func(Dependency) (bool, error)
 
-func (p Permit) allows(dependency Dependency) (bool, error) {
-	if p == nil {
-		return false, nil
+// permits lets a dependency pass that lies beside a remote of the top repository, and asks about any other. The top
+// repository counts, and not a submodule: trust in one repository is no trust in its owner's others.
+func (p Permit) permits(top Source, repository string, dependency Dependency) (bool, error) {
+	if sibling := sharesOwner(top, repository); sibling || p == nil {
+		return sibling, nil
 	}
 	return p(dependency)
 }
 
-// AskDependencies calls permit for every dependency of tree that needs trust. To find
-// those of submodules, it fetches each submodule that is permitted or needs no trust.
+// AskDependencies calls permit for every dependency of tree that needs trust. To find those of submodules, it fetches
+// each submodule that is permitted or needs no trust.
 func AskDependencies(ctx context.Context, m *Mirror, tree *git.Tree, transfer git.Transfer, permit Permit) error {
 	layout := Layout{Tree: tree, Transfer: transfer, Permit: permit}
-	if used, err := git.UsesLFS(ctx, tree); err != nil {
-		return err
-	} else if used {
-		if _, err := m.LfsSettings(ctx, layout); err != nil {
-			return err
-		}
+	used, err := tree.UsesLFS(ctx)
+	if err == nil && used {
+		_, err = layout.LFSSettings(ctx, m.Source)
 	}
-	return m.WithSubmodules(ctx, layout, func([]Submodule) error { return nil })
+	if err != nil {
+		return err
+	}
+	return layout.WithSubmodules(ctx, m, func([]Submodule) error { return nil })
 }
 
-// SharesOwner reports whether a repository's URL names a sibling of one of the
-// source's remotes: on the same host, and in the same folder there.
-func (s Source) SharesOwner(location string) bool {
-	owner := ownerOf(location)
-	for _, remote := range s.withRemotes() {
-		if owner != "" && ownerOf(remote.Origin) == owner {
-			return true
+// LFSSettings returns what git-lfs may obey of the repository's .lfsconfig. A server that it names would be asked with
+// the user's logins, so it is a dependency, as a submodule's URL is.
+func (l Layout) LFSSettings(ctx context.Context, source Source) (settings []string, err error) {
+	const file = ".lfsconfig"
+	parsed, err := readCommittedConfig(ctx, l.Tree, file)
+	if err != nil {
+		return nil, err
+	}
+	lfs := parsed.Section("lfs")
+	for _, key := range []string{"fetchinclude", "fetchexclude"} {
+		if lfs.HasOption(key) {
+			settings = append(settings, "lfs."+key+"="+lfs.Option(key))
 		}
 	}
-	return false
+	server := cmp.Or(lfs.Option("url"), parsed.Section("remote").Subsection("origin").Option("lfsurl"))
+	if server == "" {
+		return settings, nil
+	}
+	repository := strings.TrimSuffix(strings.TrimSuffix(server, "/"), "/info/lfs")
+	shown := regexp.MustCompile(`://[^/]*@`).ReplaceAllString(server, "://")
+	permitted, err := l.Permit.permits(source, repository, Dependency{File: file, Key: "lfs.url", Location: shown})
+	if permitted {
+		settings = append(settings, "lfs.url="+server)
+	}
+	return settings, err
+}
+
+// readCommittedConfig reads a file of a commit that is in the format of git's config. A missing one is empty.
+func readCommittedConfig(ctx context.Context, tree *git.Tree, name string) (*git.Config, error) {
+	data, err := tree.ReadFile(ctx, name)
+	// The decoder searches the sections for each line.
+	const mostLines = 10 * mostSubmodules
+	switch {
+	case safefs.IgnoreMissing(err) != nil:
+		return nil, err
+	case bytes.Count(data, []byte("[")) > mostSubmodules:
+		return nil, fmt.Errorf("%s has more sections than the limit of %d", name, mostSubmodules)
+	case bytes.Count(data, []byte("\n")) > mostLines:
+		return nil, fmt.Errorf("%s has more lines than the limit of %d", name, mostLines)
+	}
+	return git.DecodeConfig(name, data)
+}
+
+// sharesOwner reports whether a repository's URL names a sibling of one of the source's remotes: on the same host, and
+// in the same folder there.
+func sharesOwner(source Source, location string) bool {
+	owner := ownerOf(location)
+	return owner != "" && slices.ContainsFunc(source.withRemotes(), func(s Source) bool { return ownerOf(s.Origin) == owner })
 }
 
 // ownerOf returns HOST/FOLDER, or "" for a path and for a URL that a server may read in several ways.
@@ -69,25 +130,3 @@ func ownerOf(location string) string {
 }
 
 var plainRepoPath = regexp.MustCompile(`^[.~]?\w[\w.+-]*(/[.~]?\w[\w.+-]*)*$`)
-
-// Layout says what a new checkout holds.
-type Layout struct {
-	Tree   *git.Tree
-	Branch string
-	// Sparse, if set, is the one folder to check out, beside the files above it.
-	Sparse string
-	// LFS says that the sandbox has git-lfs.
-	LFS          bool
-	NoSubmodules bool
-	Transfer     git.Transfer
-	// Permit is asked about each dependency that needs trust. One that lacks it is left out.
-	Permit Permit
-	// Filled, if not nil, is told the source of each submodule.
-	Filled func(Source)
-}
-
-// inCone reports whether a sparse checkout of dir has the entry name.
-func inCone(name, dir string) bool {
-	parent := path.Dir(name)
-	return dir == "" || parent == "." || strings.HasPrefix(name, dir+"/") || strings.HasPrefix(dir+"/", parent+"/")
-}

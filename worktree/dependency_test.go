@@ -35,15 +35,20 @@ func TestOnlyASiblingSharesTheOwner(t *testing.T) {
 		"/srv/lib.git":                           false,
 		"file:///srv/lib.git":                    false,
 	} {
-		if got := source.SharesOwner(location); got != want {
+		if got := worktree.SharesOwner(source, location); got != want {
 			t.Errorf("%s: got %t, want %t", location, got, want)
 		}
 	}
 }
 
+func askDependencies(p worktreetest.Project, permit worktree.Permit) error {
+	return worktree.AskDependencies(p.T.Context(), p.Mirror, p.Base, git.Transfer{}, permit)
+}
+
 func TestTheLimitsOnSubmodules(t *testing.T) {
 	// The repository is its own submodule, so each commit has $2 times as many as the one before.
-	const nest = `cd app; seq $2 | awk '{print "[submodule \"modules/m" $1 "\"]\npath = m" $1 "\nurl = ./"}' >.gitmodules
+	const nest = `seq $2 |
+		awk '{print "[submodule \"modules/m" $1 "\"]\npath = m" $1 "\nurl = ./"}' >.gitmodules
 		git add .; for level in $(seq $1); do
 			seq $2 | sed "s/.*/160000 $(git rev-parse HEAD)\tm&/" | git update-index --index-info; git commit -qm $level
 		done`
@@ -58,11 +63,9 @@ func TestTheLimitsOnSubmodules(t *testing.T) {
 		{depth: 1, width: 30000, refusal: ".gitmodules is larger than the limit of 1 MiB"},
 	} {
 		t.Run(fmt.Sprint(c.depth, "x", c.width), func(t *testing.T) {
-			r := worktreetest.NewGitRig(t)
-			r.Sh(nest, fmt.Sprint(c.depth), fmt.Sprint(c.width))
-			checkout, tree := r.AddCheckout("app")
+			p := newProject(t, "echo 1 >a", fmt.Sprint("set -- ", c.depth, c.width), nest)
 			asked := 0
-			err := worktree.AskDependencies(t.Context(), checkout.Mirror, tree, git.Transfer{}, func(worktree.Dependency) (bool, error) {
+			err := askDependencies(p, func(worktree.Dependency) (bool, error) {
 				asked++
 				return true, nil
 			})
@@ -78,10 +81,8 @@ func TestTheLimitsOnSubmodules(t *testing.T) {
 
 func TestTheLimitOnTheLinesOfGitmodules(t *testing.T) {
 	for lines, refused := range map[int]bool{10_000: false, 10_001: true} {
-		r := worktreetest.NewGitRig(t)
-		r.Sh(`cd app; yes '# line' | head -n $1 >.gitmodules; git add .; git commit -qm long`, fmt.Sprint(lines))
-		_, tree := r.AddCheckout("app")
-		if _, err := worktree.Submodules(t.Context(), tree); (err != nil) != refused {
+		p := newProject(t, fmt.Sprintf(`yes '# line' | head -n %d >.gitmodules`, lines))
+		if err := askDependencies(p, nil); (err != nil) != refused {
 			t.Errorf("%d lines: got %v", lines, err)
 		}
 	}
@@ -97,12 +98,10 @@ func TestWhichSubmodulesOfACheckoutNeedTrust(t *testing.T) {
 		// Another branch may have a symlink in its place.
 		add + "mv lib aside; ln -s aside lib": "lib",
 	} {
-		r := worktreetest.NewGitRig(t)
-		r.Sh(`git clone -q app lib; cd app; ` + script)
-		checkout, tree := r.AddCheckout("app")
+		p := newProject(t, "echo 1 >a", "git clone -q . ../lib", script)
 		got := ""
-		worktreetest.NoError(t, worktree.AskDependencies(t.Context(), checkout.Mirror, tree, git.Transfer{}, func(d worktree.Dependency) (bool, error) {
-			got += strings.TrimPrefix(d.Location, r.Dir+"/")
+		noError(t, askDependencies(p, func(d worktree.Dependency) (bool, error) {
+			got += strings.TrimPrefix(d.Location, p.Home+"/")
 			return false, nil
 		}))
 		if got != want {

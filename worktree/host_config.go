@@ -24,8 +24,8 @@ func (s Source) HostGitPaths(ctx context.Context) ([]string, error) {
 		switch dir := safefs.Dir(repo); {
 		case dir.Exists(".git"):
 			user := git.Repo{Checkout: repo, AsUser: true}
-			common, err := user.Output(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir")
-			if git.GitSaid(err, "not a git repository") {
+			common, err := CommonDir(ctx, user)
+			if git.Said(err, "not a git repository") {
 				continue
 			} else if err != nil {
 				return nil, err
@@ -49,9 +49,10 @@ func UserConfigPaths(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	paths, err := configFiles(ctx, git.Repo{AsUser: true})
-	paths = append(paths, filepath.Join(home, ".gitconfig"), filepath.Join(home, ".config/git/config"), "/etc/gitconfig")
 	for _, path := range []string{
-		os.Getenv("GIT_CONFIG_GLOBAL"), os.Getenv("GIT_CONFIG_SYSTEM"), filepath.Join(os.Getenv("XDG_CONFIG_HOME"), "git/config"),
+		filepath.Join(home, ".gitconfig"), filepath.Join(home, ".config/git/config"), "/etc/gitconfig",
+		os.Getenv("GIT_CONFIG_GLOBAL"), os.Getenv("GIT_CONFIG_SYSTEM"),
+		filepath.Join(os.Getenv("XDG_CONFIG_HOME"), "git/config"),
 	} {
 		if filepath.IsAbs(path) && path != os.DevNull {
 			paths = append(paths, path)

@@ -39,10 +39,11 @@ type Source struct {
 	// Subfolder is where in a local source the user pointed.
 	Subfolder string `json:"-"`
 
-	login   func() string // the Authorization header for a token given in the URL
-	partial bool
+	// login is the setting that sends a token given in the URL. As a function, it is never printed.
+	login   func() git.Setting
+	partial bool        // a partial clone
 	gitDir  string      // of a local source, as its linked worktrees share it
-	Remote  NamedRemote `json:"-"` // set if Origin is that of one of a local source's Remotes
+	remote  NamedRemote // set if Origin is that of one of a local source's Remotes
 }
 
 const spellings = "give owner/repo, an https, ssh or file URL, git@host:owner/repo, or the path of a repository"
@@ -52,7 +53,8 @@ func ParseSource(ctx context.Context, spelling string) (Source, error) {
 	if _, err := filepath.EvalSymlinks(spelling); spelling != "" && err == nil && !strings.HasPrefix(spelling, "-") {
 		return InspectPath(ctx, spelling)
 	}
-	if regexp.MustCompile(`^[A-Za-z0-9][\w-]*/[\w.-]+$`).MatchString(spelling) && strings.Trim(path.Base(spelling), ".") != "" {
+	ownerAndName := regexp.MustCompile(`^[A-Za-z0-9][\w-]*/[\w.-]+$`)
+	if ownerAndName.MatchString(spelling) && strings.Trim(path.Base(spelling), ".") != "" {
 		spelling = "https://github.com/" + spelling
 	}
 	return parseURL(spelling)
@@ -100,7 +102,8 @@ func parseURL(spelling string) (Source, error) {
 	default:
 		return bad("the scheme " + endpoint.Protocol + " is not supported")
 	}
-	if endpoint.Host == "" || repoPath == "" || strings.HasPrefix(endpoint.Host, "-") || strings.HasPrefix(endpoint.User, "-") {
+	likeAnOption := strings.HasPrefix(endpoint.Host, "-") || strings.HasPrefix(endpoint.User, "-")
+	if endpoint.Host == "" || repoPath == "" || likeAnOption {
 		return bad("it needs a host and a path")
 	}
 	host := hostOf(endpoint)
@@ -108,14 +111,14 @@ func parseURL(spelling string) (Source, error) {
 		repoPath = strings.ToLower(repoPath)
 	}
 	source.Origin = source.Location
-	source.Key = MirrorKey(path.Base(repoPath), host+"/"+repoPath)
+	source.Key = FolderName(path.Base(repoPath), host+"/"+repoPath)
 	return source, nil
 }
 
 // pathSource is a repository on this machine that plays a remote.
 func pathSource(dir string) Source {
 	name := path.Base(trimRepoPath(dir))
-	return Source{Location: dir, Origin: dir, Name: name, Key: MirrorKey(name, "file:"+dir)}
+	return Source{Location: dir, Origin: dir, Name: name, Key: FolderName(name, "file:"+dir)}
 }
 
 func trimRepoPath(repoPath string) string {
@@ -133,7 +136,7 @@ func hostOf(endpoint *transport.Endpoint) string {
 }
 
 // splitLogin takes a password, or a user name that is really a token, out of a URL.
-func splitLogin(spelling string) (clean string, login func() string, err error) {
+func splitLogin(spelling string) (clean string, login func() git.Setting, err error) {
 	const longestUserName = 19
 	parsed, err := url.Parse(spelling)
 	if err != nil {
@@ -145,48 +148,50 @@ func splitLogin(spelling string) (clean string, login func() string, err error) 
 	}
 	header := "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(parsed.User.Username()+":"+password))
 	parsed.User = nil
-	return parsed.String(), func() string { return header }, nil
+	clean = parsed.String()
+	return clean, func() git.Setting { return git.Setting{Key: "http." + clean + ".extraHeader", Value: header} }, nil
 }
 
 // HasToken reports whether the URL came with a token, which is used once and not kept.
 func (s Source) HasToken() bool { return s.login != nil }
 
-// Authorized returns g with the URL's token, which stays off every command line.
-func (s Source) Authorized(g git.Repo) git.Repo {
-	g.AsUser = true
+// WithLogin returns g with the user's config and the URL's token, which stays off every command line.
+func (s Source) WithLogin(g git.Repo) git.Repo {
 	if s.login == nil {
-		return g
+		return g.WithSecrets()
 	}
-	return g.WithHiddenConfig([2]string{"http." + s.Location + ".extraHeader", s.login()})
+	return g.WithSecrets(s.login())
 }
 
-// PathHost is the made-up host under which a sandbox sees a remote that is a path.
-const PathHost = "git.foundry.internal"
+// pathHost is the made-up host under which a sandbox sees a remote that is a path.
+const pathHost = "git.foundry.internal"
 
 // GuestURL is the https URL that a sandbox has as its origin.
 func (s Source) GuestURL() string {
 	endpoint, err := transport.NewEndpoint(s.Origin)
 	if err != nil || endpoint.Protocol == "file" {
-		if s.Remote.Name != "" {
-			return "https://" + PathHost + "/remotes/" + MirrorKey(s.Remote.Name, s.Origin) + ".git"
+		if s.remote.Name != "" {
+			return "https://" + pathHost + "/remotes/" + FolderName(s.remote.Name, s.Origin) + ".git"
 		}
-		return "https://" + PathHost + "/local/" + Slug(s.Name) + ".git"
+		return "https://" + pathHost + "/local/" + Slug(s.Name) + ".git"
 	}
 	if endpoint.Protocol != "https" {
 		endpoint.Port = 0
 	}
-	return (&url.URL{Scheme: "https", Host: hostOf(endpoint), Path: "/" + trimRepoPath(endpoint.Path) + ".git"}).String()
+	https := url.URL{Scheme: "https", Host: hostOf(endpoint), Path: "/" + trimRepoPath(endpoint.Path) + ".git"}
+	return https.String()
 }
 
-func MirrorKey(name, identity string) string {
+// FolderName is a short file name that shows name, and differs for each identity.
+func FolderName(name, identity string) string {
 	sum := sha256.Sum256([]byte(identity))
 	return Slug(name) + "-" + hex.EncodeToString(sum[:6])
 }
 
 // Slug turns any text into at most 30 lower-case letters, digits and inner dashes.
 func Slug(text string) string {
-	words := strings.FieldsFunc(strings.ToLower(text), func(c rune) bool { return (c < 'a' || c > 'z') && (c < '0' || c > '9') })
-	slug := strings.Join(words, "-")
+	separates := func(c rune) bool { return (c < 'a' || c > 'z') && (c < '0' || c > '9') }
+	slug := strings.Join(strings.FieldsFunc(strings.ToLower(text), separates), "-")
 	if slug = strings.TrimRight(slug[:min(len(slug), 30)], "-"); slug == "" {
 		return "x"
 	}

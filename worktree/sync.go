@@ -7,200 +7,156 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"strings"
 
 	"foundry/internal/git"
 	"foundry/internal/safefs"
 	"foundry/state"
 )
 
-// Guest runs a shell script where the sandbox's git may be opened: in a container.
-type Guest func(ctx context.Context, stdin io.Reader, stdout io.Writer, script string, args ...string) error
-
-// SyncState says how the host's branch stands to the sandbox's HEAD.
-type SyncState string
-
-// The states of a sync.
-const (
-	InSync   SyncState = "in_sync"
-	Pending  SyncState = "pending"  // one side has moved, and the other has yet to follow
-	Waiting  SyncState = "waiting"  // it can't follow for now
-	Diverged SyncState = "diverged" // both have moved, and both are kept
-)
-
-// SyncStatus is the two sides' commits and what that amounts to.
-type SyncStatus struct {
-	State  SyncState `json:"state"`
-	Reason string    `json:"reason,omitempty"`
-	// Branch is the branch that the sandbox is on now; empty when detached.
-	Branch  string `json:"branch"`
-	Sandbox string `json:"sandbox_commit"`
-	Host    string `json:"host_commit"`
-
-	synced string
-}
-
-// The refs that a sandbox has in work.git, below refs/foundry/<id>/.
-const (
-	SyncedRef   = "synced"    // the last commit on which both sides agreed
-	sandboxRef  = "sandbox"   // the sandbox's commit while the two have diverged
-	receivedRef = "received"  // the last commit that the sandbox sent
-	ReplacedRef = "replaced/" // tips that an amend, rebase or switch left behind
-)
-
-// SyncStatus compares the two sides. It reads a few small files, and runs nothing.
-func (c Checkout) SyncStatus() (s SyncStatus, err error) {
-	if s.Host, err = c.HostBranchTip(); err != nil {
+// Sync carries commits to whichever side lacks them. It changes refs and indexes, and never a file of the worktree.
+func (c Checkout) Sync(ctx context.Context, guest git.Guest) (s SyncStatus, err error) {
+	if s, err = c.SyncStatus(); err != nil || s.State != Pending {
 		return s, err
 	}
-	if s.synced, err = c.WorkRef(c.OwnRef(SyncedRef)); err != nil {
-		return s, err
-	}
-	err = safefs.In(c.SandboxGitDir(), func(private *safefs.Root) error {
-		at, err := git.ReadHead(private)
-		s.Branch, s.Sandbox = at.Branch, at.Commit
-		switch operation := git.UnderWay(private); {
-		case err != nil:
-			s.Reason = "the sandbox's git directory can't be read: " + err.Error()
-		case operation != "":
-			s.Reason = "a " + operation + " is under way in the sandbox"
-		case at.Commit == "":
-			s.Reason = "the sandbox is on a branch with no commits"
+	err = state.WithLock(ctx, c.Mirror.Home.Lock("sync", c.Name), nil, func() (err error) {
+		if s, err = c.SyncStatus(); err != nil || s.State != Pending {
+			return err
 		}
-		return nil
+		if err := c.Refs().ClearLocks(); err != nil {
+			return err
+		}
+		return syncer{c, SandboxGit(guest), &s}.run(ctx)
 	})
-	if s.Reason == "" && c.Mirror.Home.HasIntent(RewindIntent, c.Name) {
-		s.Reason = "a rewind has not finished"
-	}
-	if err == nil && s.Reason == "" {
-		s.Reason, err = c.HostObstacle(s)
-	}
-	switch {
-	case s.Reason != "":
-		s.State = Waiting
-	case s.Sandbox == s.synced && s.Host == s.synced:
-		s.State = InSync
-	default:
-		s.State = Pending
-	}
 	return s, err
 }
 
-func (c Checkout) HostObstacle(s SyncStatus) (reason string, err error) {
-	err = safefs.In(c.HostGitDir(), func(admin *safefs.Root) error {
-		at, err := admin.ReadFile("HEAD", git.LargestRefFile)
-		if operation := git.UnderWay(admin); operation != "" {
-			reason = "a " + operation + " is under way in the host's worktree"
-		} else if s.Host == "" || string(at) != "ref: "+c.HostRef()+"\n" {
-			reason = "the host's worktree is not on the branch " + c.HostBranch()
-		}
-		return err
-	})
-	return reason, err
-}
-
-// Sync carries commits to whichever side lacks them. It changes refs and
-// indexes, and never a file of the worktree.
-func (c Checkout) Sync(ctx context.Context, guest Guest) (s SyncStatus, err error) {
-	if s, err = c.SyncStatus(); err != nil || s.State != Pending {
-		return s, err
-	}
-	lock, err := state.Acquire(ctx, c.Mirror.Home.Lock("sync", c.Name), nil)
-	if err != nil {
-		return s, err
-	}
-	defer func() { err = errors.Join(err, lock.Unlock()) }()
-	if s, err = c.SyncStatus(); err != nil || s.State != Pending {
-		return s, err
-	}
-	if err := git.RemoveRefLocks(filepath.Join(c.Mirror.WorkDir(), c.OwnRef(""))); err != nil {
-		return s, err
-	}
-	if err := git.RemoveIfStale(filepath.Join(c.Mirror.WorkDir(), c.HostRef()+".lock")); err != nil {
-		return s, err
-	}
-	return c.reconcile(ctx, guest, s)
-}
-
-func (c Checkout) reconcile(ctx context.Context, guest Guest, s SyncStatus) (SyncStatus, error) {
-	if s.Sandbox != s.synced && s.Sandbox != s.Host {
-		if err := c.receive(ctx, guest, s); err != nil {
-			return s, fmt.Errorf("copy the sandbox's commits to the host: %w", err)
-		}
-	}
-	sandboxAhead, err := c.isAncestor(ctx, s.Host, s.Sandbox)
-	if err != nil {
-		return s, err
-	}
-	hostAhead := false
-	if !sandboxAhead {
-		if hostAhead, err = c.isAncestor(ctx, s.Sandbox, s.Host); err != nil {
-			return s, err
-		}
-	}
-	var left string
-	var updates []RefUpdate
-	switch {
-	case s.Sandbox == s.Host:
-	case s.Host == s.synced, s.Sandbox != s.synced && sandboxAhead:
-		if err := c.carryIndex(ctx, s.Host, s.Sandbox); err != nil {
-			return s.blocked("the host's index", err)
-		}
-		updates = append(updates, RefUpdate{c.HostRef(), s.Sandbox, s.Host})
-		if !sandboxAhead {
-			left = s.Host
-		}
-		s.Host = s.Sandbox
-	case s.Sandbox == s.synced, hostAhead:
-		if err := c.send(ctx, guest, s); err != nil {
-			return s.blocked("the sandbox's index", err)
-		}
-		if !hostAhead {
-			left = s.Sandbox
-		}
-		s.Sandbox = s.Host
-	default:
-		s.State = Diverged
-		s.Reason = "the host and the sandbox have each made commits; the host has the sandbox's as " + c.OwnRef(sandboxRef)
-		return s, c.UpdateRefs(ctx, RefUpdate{Name: c.OwnRef(sandboxRef), To: s.Sandbox})
-	}
-	if left != "" {
-		updates = append(updates, RefUpdate{Name: c.OwnRef(ReplacedRef + left), To: left})
-	}
-	if err := c.UpdateRefs(ctx, append(updates, RefUpdate{Name: c.OwnRef(SyncedRef), To: s.Host})...); err != nil {
-		return s, err
-	}
-	s.State = InSync
-	return s, nil
-}
-
-// blocked reports an index that can't take the other side's change: it is
-// locked, or has staged another version of the same file.
-func (s SyncStatus) blocked(where string, err error) (SyncStatus, error) {
-	if errors.Is(err, context.Canceled) {
-		return s, err
-	}
-	s.State, s.Reason = Waiting, fmt.Sprintf("%s can't follow yet: %v", where, err)
-	return s, nil
-}
-
-func (c Checkout) isAncestor(ctx context.Context, older, newer string) (bool, error) {
-	return c.Mirror.Work().Holds(ctx, "merge-base", "--is-ancestor", older, newer)
-}
-
-// Tip returns the commit that holds the sandbox's committed work, given how a
-// sync has just ended, and makes sure that work.git has it.
-func (c Checkout) Tip(ctx context.Context, guest Guest, s SyncStatus) (string, error) {
+// Tip returns the commit that holds the sandbox's committed work, given the status that a sync has just returned,
+// and makes sure that work.git has it.
+func (c Checkout) Tip(ctx context.Context, guest git.Guest, s SyncStatus) (string, error) {
 	if s.State == InSync || s.Sandbox == "" || s.Sandbox == s.synced || c.Rebasing() {
 		return cmp.Or(s.Host, s.synced), nil
 	}
-	return s.Sandbox, c.receive(ctx, guest, s)
+	return s.Sandbox, syncer{c, SandboxGit(guest), &s}.receive(ctx)
 }
 
-// Rebasing reports whether the sandbox is in the middle of a rebase.
-func (c Checkout) Rebasing() (rebasing bool) {
-	err := safefs.In(c.SandboxGitDir(), func(private *safefs.Root) error {
-		rebasing = git.UnderWay(private) == "rebase"
-		return nil
+// syncer is one sync. It keeps the status up to date as it goes.
+type syncer struct {
+	checkout Checkout
+	inside   git.Repo
+	status   *SyncStatus
+}
+
+func (y syncer) run(ctx context.Context) error {
+	s, refs, work := y.status, y.checkout.Refs(), y.checkout.Mirror.Work()
+	if s.Sandbox != s.synced && s.Sandbox != s.Host {
+		if err := y.receive(ctx); err != nil {
+			return fmt.Errorf("copy the sandbox's commits to the host: %w", err)
+		}
+	}
+	sandboxAhead, err := work.IsAncestor(ctx, s.Host, s.Sandbox)
+	hostAhead := false
+	if err == nil && !sandboxAhead {
+		hostAhead, err = work.IsAncestor(ctx, s.Sandbox, s.Host)
+	}
+	if err != nil {
+		return err
+	}
+	var updates []git.RefUpdate
+	switch {
+	case s.Sandbox == s.Host:
+	case s.Host == s.synced, s.Sandbox != s.synced && sandboxAhead:
+		if err := y.checkout.HostIndex().follow(ctx, s.Host, s.Sandbox); err != nil {
+			return y.waitFor("the host's index", err)
+		}
+		if updates = append(updates, refs.MoveBranch(s.Host, s.Sandbox)); !sandboxAhead {
+			updates = append(updates, refs.Hold(s.Host))
+		}
+		s.Host = s.Sandbox
+	case s.Sandbox == s.synced, hostAhead:
+		if err := y.send(ctx); err != nil {
+			return y.waitFor("the sandbox's index", err)
+		}
+		if !hostAhead {
+			updates = append(updates, refs.Hold(s.Sandbox))
+		}
+		s.Sandbox = s.Host
+	default:
+		ref := refs.own + divergedRef
+		s.State = Diverged
+		s.Reason = "the host and the sandbox have each made commits; the host has the sandbox's as " + ref
+		return refs.Update(ctx, git.RefUpdate{Name: ref, To: s.Sandbox})
+	}
+	if err = refs.Update(ctx, append(updates, refs.SetSynced(s.Host))...); err == nil {
+		s.State = InSync
+	}
+	return err
+}
+
+// waitFor notes an index that can't take the other side's change: it is locked, or has staged another version of the
+// same file.
+func (y syncer) waitFor(index string, err error) error {
+	if errors.Is(err, context.Canceled) {
+		return err
+	}
+	y.status.State, y.status.Reason = Waiting, fmt.Sprintf("%s can't follow yet: %v", index, err)
+	return nil
+}
+
+// send copies the host's commit into the sandbox, and moves its index and HEAD. The index goes first: if HEAD then
+// fails to move, the next sync applies the same change to the index again, which is harmless.
+func (y syncer) send(ctx context.Context) error {
+	ctx, cancel := git.WithGuestTimeout(ctx)
+	defer cancel()
+	from, to := y.status.Sandbox, y.status.Host
+	err := y.checkout.Mirror.Work().Read(ctx, strings.NewReader(to+"\n^"+from+"\n"), func(pack io.Reader) error {
+		return y.inside.Pipe(ctx, pack, nil, "index-pack", "--stdin")
+	}, "pack-objects", "--revs", "--local", "--stdout", "--quiet")
+	if err != nil {
+		return err
+	}
+	if head, err := y.inside.Output(ctx, "rev-parse", "HEAD"); err != nil || head != from {
+		return cmp.Or(err, errors.New("its HEAD has just moved"))
+	}
+	if err := y.inside.Run(ctx, "read-tree", "-m", "-i", from, to); err != nil {
+		return err
+	}
+	return y.inside.Run(ctx, "update-ref", "-m", "foundry: commit made on the host", "HEAD", to, from)
+}
+
+// receive copies the sandbox's commit into work.git, by way of a quarantine.
+func (y syncer) receive(ctx context.Context) error {
+	c, commit := y.checkout, y.status.Sandbox
+	refs, wanted := c.Refs(), Wanted{ID: commit, Known: []string{y.status.synced}}
+	return withIncoming(ctx, c, func(dir string) error {
+		if last, err := refs.read(refs.own + receivedRef); err != nil || last == commit {
+			return err
+		}
+		quarantine, err := NewQuarantine(c.Mirror, dir)
+		if err != nil {
+			return err
+		}
+		// --local leaves out what the sandbox borrows, which the host has too.
+		err = wanted.Pack(ctx, y.inside.WithConfig(git.StreamBigFiles), func(pack io.Reader) error {
+			return IndexPack(ctx, quarantine.Repo, pack)
+		}, "--local", "--delta-base-offset")
+		if err != nil {
+			return err
+		}
+		if id, err := quarantine.Repo.Commit(ctx, commit); err != nil || id != commit {
+			return cmp.Or(err, errors.New("its HEAD is not a commit"))
+		}
+		if err := quarantine.Check(ctx, wanted); err != nil {
+			return err
+		}
+		return receivedPacks{c.Mirror}.add(ctx, dir, git.RefUpdate{Name: refs.own + receivedRef, To: commit})
 	})
-	return err == nil && rebasing
+}
+
+// withIncoming gives use the path for the quarantine of a sandbox's commits, and removes what is there afterwards.
+func withIncoming(ctx context.Context, c Checkout, use func(dir string) error) error {
+	dir := filepath.Join(c.Mirror.WorkObjects(), "incoming-"+c.ID)
+	return state.WithLock(ctx, c.Mirror.Home.Lock("receive", c.ID), nil, func() error {
+		return safefs.WithScratch(dir, func() error { return use(dir) })
+	})
 }

@@ -3,47 +3,41 @@ package worktree_test
 import (
 	"bytes"
 	"compress/zlib"
-	"context"
 	"crypto/sha1"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"foundry/internal/files"
 	"foundry/internal/git"
+	"foundry/worktree"
 	"foundry/worktree/worktreetest"
 )
 
 // claim points HEAD at a commit, and syncs with a guest that sends pack whatever it is asked for.
-func claim(b worktreetest.LocalBox, commit, pack string) error {
-	worktreetest.NoError(b.T, os.WriteFile(filepath.Join(b.SandboxGitDir(), "HEAD"), []byte(commit+"\n"), 0o644))
-	ctx := b.T.Context()
-	_, err := b.Sync(ctx, func(_ context.Context, _ io.Reader, stdout io.Writer, _ string, _ ...string) error {
-		_, err := io.WriteString(stdout, pack)
-		return err
-	})
+func claim(b worktreetest.Box, commit, pack string) error {
+	noError(b.Project.T, os.WriteFile(filepath.Join(b.SandboxGitDir(), "HEAD"), []byte(commit+"\n"), 0o644))
+	_, err := b.Sync(b.Project.T.Context(), worktreetest.Lying{Box: b, Answers: map[string]string{"pack-objects": pack}})
 	return err
 }
 
 // packOf packs just the objects named.
-func packOf(b worktreetest.LocalBox, ids ...string) string {
-	file := filepath.Join(b.T.TempDir(), "pack")
+func packOf(b worktreetest.Box, ids ...string) string {
+	file := filepath.Join(b.Project.T.TempDir(), "pack")
 	b.Inside(fmt.Sprintf("for id in %s; do echo $id; done | git pack-objects -q --stdout >%q",
 		strings.Join(ids, " "), file))
 	pack, err := os.ReadFile(file)
-	worktreetest.NoError(b.T, err)
+	noError(b.Project.T, err)
 	return string(pack)
 }
 
 func TestASandboxGetsOnlyWhatItSent(t *testing.T) {
-	p := worktreetest.NewProject(t, "echo 1 >a")
+	p := newProject(t, "echo 1 >a")
 	other, box := p.NewBox("other"), p.NewBox("box")
-	theirs := other.CommitWork("echo secret >b")
+	theirs := other.Commit("echo secret >b")
 	tree, blob, _ := strings.Cut(other.Inside("git rev-parse HEAD^{tree} HEAD:b"), "\n")
 	commit := func(tree, parent string) string {
 		return box.Inside(fmt.Sprintf(`printf 'tree %s\nparent %s\nauthor %%s\ncommitter %%s\n\nx\n' \
@@ -55,8 +49,8 @@ func TestASandboxGetsOnlyWhatItSent(t *testing.T) {
 	for what, sent := range map[string][]string{
 		"commit": {theirs},
 		"parent": {commit(baseTree, theirs)},
-		"tree":   {commit(tree, p.Base)},
-		"file":   {commit(borrowing, p.Base), borrowing},
+		"tree":   {commit(tree, p.Base.Commit)},
+		"file":   {commit(borrowing, p.Base.Commit), borrowing},
 	} {
 		pack := packOf(box)
 		if sent[0] != theirs {
@@ -65,17 +59,18 @@ func TestASandboxGetsOnlyWhatItSent(t *testing.T) {
 		if err := claim(box, sent[0], pack); err == nil || !strings.Contains(err.Error(), "did not send") {
 			t.Errorf("a claim to another's %s gave %v", what, err)
 		}
-		if tip, err := box.HostBranchTip(); tip != p.Base || err != nil || sent[0] != theirs && p.MirrorHas(sent[0]) {
+		tip, err := box.HostCommit()
+		if tip != p.Base.Commit || err != nil || sent[0] != theirs && p.MirrorHas(sent[0]) {
 			t.Errorf("after a claim to another's %s, the host is at %s (%v), or has kept the pack", what, tip, err)
 		}
 	}
 	// The same content is no theft, if the sandbox has it itself.
 	box.Inside("echo ref: refs/heads/main >$GIT_DIR/HEAD")
-	box.CommitWork("echo secret >b")
+	box.Commit("echo secret >b")
 }
 
 func TestASyncRefusesWhatExpandsWithoutEnd(t *testing.T) {
-	p := worktreetest.NewProject(t, "echo 1 >a")
+	p := newProject(t, "echo 1 >a")
 	box := p.NewBox("box")
 	box.Inside(`entry="100644 blob $(git rev-parse HEAD:a)"
 		for level in 1 2 3 4 5 6; do
@@ -83,11 +78,12 @@ func TestASyncRefusesWhatExpandsWithoutEnd(t *testing.T) {
 			entry="040000 tree $tree"
 		done
 		git update-ref HEAD $(git commit-tree -p HEAD -m million $tree)`)
-	_, err := box.Sync(t.Context(), box.Guest)
-	worktreetest.WantFailure(t, err, "limit of 128 MiB")
+	_, err := box.Sync(t.Context(), box)
+	wantFailure(t, err, "limit of 128 MiB")
 
-	worktreetest.WantFailure(t, claim(box, strings.Repeat("1", 40), deltaPack(t, git.MostGitMemory+1<<20)), "limit of 2 GiB of memory")
-	worktreetest.WantFailure(t, claim(box, strings.Repeat("1", 40), deltaPack(t, 1<<20)), "its HEAD is not a commit")
+	unknown := strings.Repeat("1", 40)
+	wantFailure(t, claim(box, unknown, deltaPack(t, git.MostMemory+1<<20)), "limit of 2 GiB of memory")
+	wantFailure(t, claim(box, unknown, deltaPack(t, 1<<20)), "its HEAD is not a commit")
 }
 
 // deltaPack is a small pack with a file of that size, made of copies of a block of zeros.
@@ -99,8 +95,8 @@ func deltaPack(t *testing.T, size uint64) string {
 		pack.Write(append(binary.AppendUvarint(nil, uint64(len(content)>>4)), base...))
 		packed := zlib.NewWriter(pack)
 		_, err := packed.Write(content)
-		worktreetest.NoError(t, err)
-		worktreetest.NoError(t, packed.Close())
+		noError(t, err)
+		noError(t, packed.Close())
 	}
 	zeros := make([]byte, block)
 	base := sha1.Sum(append(fmt.Appendf(nil, "blob %d\x00", block), zeros...))
@@ -112,15 +108,34 @@ func deltaPack(t *testing.T, size uint64) string {
 }
 
 func TestAPurgeSparesWhatASavedIndexNames(t *testing.T) {
-	p := worktreetest.NewProject(t, "echo 1 >a")
+	p := newProject(t, "echo 1 >a")
 	ctx, saved, box := t.Context(), p.NewBox("saved"), p.NewBox("box")
-	commit := box.CommitWork("echo staged >staged")
-	blob := worktreetest.ShellIn(t, saved.Dir(), "git checkout -q "+commit+" -- staged; touch new; "+
+	commit := box.Commit("echo staged >staged")
+	blob := worktreetest.Shell(t, saved.Dir(), "git checkout -q "+commit+" -- staged; touch new; "+
 		"git add -N new; git rev-parse :staged")
-	worktreetest.NoError(t, saved.HoldSaved(ctx, p.Base, p.Base))
-	worktreetest.ShellIn(t, p.Cloned.WorkDir(), "git repack -qadl --keep-unreachable --no-write-bitmap-index")
-	worktreetest.NoError(t, errors.Join(files.Remove(ctx, saved.Checkout, nil), files.Remove(ctx, box.Checkout, nil), box.DropRefs(ctx), box.DropObjects(ctx)))
+	noError(t, saved.HoldSaved(ctx, p.Base.Commit, p.Base.Commit))
+	worktreetest.Shell(t, p.Mirror.WorkDir(), "git repack -qadl --keep-unreachable --no-write-bitmap-index")
+	saved.Destroy()
+	box.Destroy()
+	noError(t, errors.Join(box.Refs().Drop(ctx), box.DropObjects(ctx)))
 	if !p.MirrorHas(blob) || p.MirrorHas(commit) {
 		t.Errorf("the staged file is there: %t; the purged commit: %t", p.MirrorHas(blob), p.MirrorHas(commit))
+	}
+}
+
+func TestAHostCommitReachesTheSandboxUnlessItsIndexIsInTheWay(t *testing.T) {
+	box := newProject(t, "echo 1 | tee a b").NewBox("box")
+	box.Inside("echo staged | tee a b; git add a b")
+	commit := worktreetest.Shell(t, box.Dir(), "echo host >a; git commit -qm host a; git rev-parse HEAD")
+	status, err := box.Sync(t.Context(), box)
+	if noError(t, err); status.State != worktree.Waiting || box.Inside("git rev-parse HEAD") == commit {
+		t.Fatalf("with another version of the file staged, the sync stands at %+v", status)
+	}
+	box.Inside("git reset -q a")
+	status, err = box.Sync(t.Context(), box)
+	noError(t, err)
+	got := box.Inside("git rev-parse HEAD; git status --porcelain")
+	if status.State != worktree.InSync || got != commit+"\nM  b" {
+		t.Errorf("the sync stands at %+v, and the sandbox has %q", status, got)
 	}
 }

@@ -23,7 +23,7 @@ func Write(dir string, files map[string]File) error {
 	}
 	return safefs.In(dir, func(root *safefs.Root) error {
 		for name, file := range files {
-			if err := root.Write(name, bytes.NewReader(file.Content), file.Mode); err != nil {
+			if err := root.WriteFile(name, file.Content, file.Mode); err != nil {
 				return err
 			}
 		}

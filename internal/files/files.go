@@ -1,3 +1,6 @@
+// Package files makes, saves, restores and removes a sandbox's workspace, git directory and home. Shared does so in
+// folders of the host. It runs nothing that a sandbox wrote, starts no container, and knows no sandbox's record.
+// It is not an API.
 package files
 
 import (

@@ -6,19 +6,22 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"slices"
 	"strings"
 
+	"foundry/internal/fault"
 	"foundry/internal/git"
 	"foundry/internal/safefs"
+	"foundry/internal/snapshot"
 	"foundry/worktree"
 )
 
-// NormalizeCopies undoes, in files that were copied from the user's checkout, what only that checkout's
+// normalizeCopies undoes, in files that were copied from the user's checkout, what only that checkout's
 // settings hide from git: CRLF under core.autocrlf, and modes under core.fileMode. Every line, or
 // every mode, would otherwise count as changed. No command may have run in the sandbox yet.
-func NormalizeCopies(ctx context.Context, c worktree.Checkout, base *git.Tree, names []string) error {
-	user := c.Mirror.Source.User()
+func normalizeCopies(ctx context.Context, c worktree.Checkout, base *git.Tree, names []string) error {
+	user := c.Mirror.Source.Git()
 	autocrlf, err := user.Output(ctx, "config", "--type=bool-or-str", "--default=false", "core.autocrlf")
 	if err != nil {
 		return err
@@ -27,10 +30,10 @@ func NormalizeCopies(ctx context.Context, c worktree.Checkout, base *git.Tree, n
 	if err != nil {
 		return err
 	}
-	return safefs.In(c.Dir(), func(files *safefs.Root) error {
+	return safefs.In(c.Dir(), func(root *safefs.Root) error {
 		var crlf []string
 		for _, name := range names {
-			info, err := files.Lstat(name)
+			info, err := root.Lstat(name)
 			if err := errors.Join(err, context.Cause(ctx)); err != nil {
 				return err
 			}
@@ -38,11 +41,15 @@ func NormalizeCopies(ctx context.Context, c worktree.Checkout, base *git.Tree, n
 				continue
 			}
 			if fileMode == "false" {
-				if err := files.Chmod(name, base.Entries[name].Perm(^info.Mode()&0o055)); err != nil {
+				mode := fs.FileMode(0o644)
+				if base.Entries[name].FileMode() == 0o755 {
+					mode = 0o755
+				}
+				if err := root.Chmod(name, mode&^snapshot.Umask(info.Mode())); err != nil {
 					return err
 				}
 			}
-			if found, err := startsAsCRLFText(files, name); err != nil {
+			if found, err := startsAsCRLFText(root, name); err != nil {
 				return err
 			} else if found {
 				crlf = append(crlf, name)
@@ -52,7 +59,7 @@ func NormalizeCopies(ctx context.Context, c worktree.Checkout, base *git.Tree, n
 		for some := range slices.Chunk(crlf, mostPerCall) {
 			converted, err := storedWithLF(ctx, c, some, autocrlf != "false")
 			for _, name := range converted {
-				err = errors.Join(err, rewriteWithLF(files, name))
+				err = errors.Join(err, rewriteWithLF(root, name))
 			}
 			if err != nil {
 				return err
@@ -63,8 +70,8 @@ func NormalizeCopies(ctx context.Context, c worktree.Checkout, base *git.Tree, n
 }
 
 // startsAsCRLFText reports whether a CRLF comes before any NUL. It spares git most of the questions.
-func startsAsCRLFText(files *safefs.Root, name string) (found bool, err error) {
-	file, err := files.Open(name)
+func startsAsCRLFText(root *safefs.Root, name string) (found bool, err error) {
+	file, err := root.Open(name)
 	if err != nil {
 		return false, err
 	}
@@ -72,15 +79,16 @@ func startsAsCRLFText(files *safefs.Root, name string) (found bool, err error) {
 	for content, last := bufio.NewReader(file), byte(0); ; {
 		next, err := content.ReadByte()
 		if err != nil || next == 0 || last == '\r' && next == '\n' {
-			return next == '\n', safefs.OnlyIf(!errors.Is(err, io.EOF), err)
+			return next == '\n', fault.OnlyIf(!errors.Is(err, io.EOF), err)
 		}
 		last = next
 	}
 }
 
 // storedWithLF returns those of names that the user's git would store with LF, and the sandbox's would check out so.
-func storedWithLF(ctx context.Context, c worktree.Checkout, names []string, autocrlf bool) (converted []string, err error) {
-	user := c.Mirror.Source.User().WithEnv("GIT_LITERAL_PATHSPECS=1")
+func storedWithLF(ctx context.Context, c worktree.Checkout, names []string, autocrlf bool) ([]string, error) {
+	var converted []string
+	user := c.Mirror.Source.Git().WithEnv("GIT_LITERAL_PATHSPECS=1")
 	list := []string{"ls-files", "-z", "--eol", "--cached", "--others", "--"}
 	endings, err := user.Output(ctx, append(list, names...)...)
 	if err != nil {
@@ -112,8 +120,8 @@ func convertsToLF(facts []string, autocrlf bool) bool {
 	return has("attr/text")
 }
 
-func rewriteWithLF(files *safefs.Root, name string) (err error) {
-	old, err := files.Open(name)
+func rewriteWithLF(root *safefs.Root, name string) (err error) {
+	old, err := root.Open(name)
 	if err != nil {
 		return err
 	}
@@ -124,7 +132,7 @@ func rewriteWithLF(files *safefs.Root, name string) (err error) {
 	}
 	return git.Connect(
 		func(to io.Writer) error { return copyWithLF(to, old) },
-		func(content io.Reader) error { return files.Write(name, content, info.Mode().Perm()) })
+		func(content io.Reader) error { return root.Write(name, content, info.Mode().Perm()) })
 }
 
 func copyWithLF(to io.Writer, from io.Reader) error {

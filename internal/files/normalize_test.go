@@ -5,8 +5,6 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
-
-	"foundry/worktree/worktreetest"
 )
 
 func TestCopyWithLFAtEveryBreakBetweenReads(t *testing.T) {
@@ -14,7 +12,7 @@ func TestCopyWithLFAtEveryBreakBetweenReads(t *testing.T) {
 		"": "", "a\r\nb\r\n": "a\nb\n", "a\r\r\n\r": "a\r\n\r", "a\rb\n": "a\rb\n",
 	} {
 		var got bytes.Buffer
-		worktreetest.NoError(t, copyWithLF(&got, iotest.OneByteReader(strings.NewReader(text))))
+		noError(t, copyWithLF(&got, iotest.OneByteReader(strings.NewReader(text))))
 		if got.String() != want {
 			t.Errorf("%q: got %q, want %q", text, got.String(), want)
 		}

@@ -4,74 +4,70 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"path/filepath"
 	"strings"
 
+	"foundry/internal/git"
 	"foundry/internal/safefs"
 	"foundry/worktree"
 )
 
-// Populate writes the files and the private git directory. It reads files with
-// git on the host, so no command may have run in the sandbox yet.
-func Populate(ctx context.Context, c worktree.Checkout, layout worktree.Layout) error {
-	if err := checkOut(ctx, c, layout); err != nil {
+// populate writes the files and the sandbox's git directory. It reads files with git on the host, so no command may
+// have run in the sandbox yet.
+func populate(ctx context.Context, c worktree.Checkout, layout worktree.Layout) error {
+	s := seeder{c, layout}
+	if err := s.checkOut(ctx); err != nil {
 		return fmt.Errorf("check out %.10s: %w", layout.Tree.Commit, err)
 	}
-	if err := safefs.Dir(c.SandboxGitDir()).Make(0o755); err != nil {
-		return err
-	}
-	err := safefs.In(c.SandboxGitDir(), func(root *safefs.Root) error { return fillPrivate(ctx, c, layout, root) })
+	top, err := newGitDir(ctx, c, layout.Tree.Commit, layout.Branch)
 	if err != nil {
 		return err
 	}
-	if len(layout.Tree.Gitlinks()) == 0 {
-		return nil
-	}
-	return worktree.HideGitlinks(ctx, c.HostGit())
-}
-
-func fillPrivate(ctx context.Context, c worktree.Checkout, layout worktree.Layout, root *safefs.Root) (err error) {
-	private := gitDir{
-		mirror: c.Mirror, listing: c.Mirror.Refs,
-		commit: layout.Tree.Commit, branch: layout.Branch, sparse: layout.Sparse,
-	}
-	if private.excludes, err = userExcludes(ctx, c.Mirror); err != nil {
-		return err
-	}
-	err = c.Mirror.WithSubmodules(ctx, layout, func(modules []worktree.Submodule) error {
-		private.submodules = modules
-		if err := fillSubmodules(ctx, c, layout, root, modules); err != nil {
-			return worktree.Skippable(err)
-		}
-		return nil
+	err = layout.WithSubmodules(ctx, c.Mirror, func(modules []worktree.Submodule) error {
+		top.submodules = modules
+		return s.addSubmodules(ctx, modules)
 	})
 	if err != nil {
 		return err
 	}
-	if err := private.render(root); err != nil {
+	top.sparse = layout.Sparse
+	if err := top.write(); err != nil {
 		return fmt.Errorf("make the sandbox's git directory: %w", err)
 	}
-	if err := fetchLFS(ctx, c, layout, root); err != nil {
+	if err := s.addLargeFiles(ctx); err != nil {
 		return err
 	}
 	// With the host's index, the first `git status` inside reads no file.
-	return worktree.CopyIndexInto(c.IndexFile(), root, "index")
-}
-
-func checkOut(ctx context.Context, c worktree.Checkout, layout worktree.Layout) error {
-	g := c.HostGit().WithConfig("checkout.workers=0")
-	if layout.Sparse == "" {
-		return g.Run(ctx, "read-tree", "--reset", "-u", layout.Tree.Commit)
-	}
-	// The setting lasts for this call alone: in a sparse checkout, git would
-	// look into the nested repositories that HideGitlinks hides.
-	patterns := filepath.Join(c.HostGitDir(), "info", "sparse-checkout")
-	if err := safefs.WriteNew(patterns, conePatterns(layout.Sparse)); err != nil {
+	err = safefs.CopyFile(c.HostIndex().Path(), safefs.Dir(c.SandboxGitDir()), "index")
+	if err != nil || len(layout.Tree.Gitlinks()) == 0 {
 		return err
 	}
-	g = g.WithConfig("core.sparseCheckout=true", "core.sparseCheckoutCone=true")
-	return errors.Join(g.Run(ctx, "read-tree", "--reset", "-u", layout.Tree.Commit), safefs.RemoveIfPresent(patterns))
+	return worktree.HideGitlinks(ctx, c.HostGit())
 }
+
+// seeder fills a new checkout.
+type seeder struct {
+	checkout worktree.Checkout
+	layout   worktree.Layout
+}
+
+func (s seeder) checkOut(ctx context.Context) (err error) {
+	g := s.checkout.HostGit().WithConfig("checkout.workers=0")
+	if s.layout.Sparse != "" {
+		// The setting lasts for this call alone: in a sparse checkout, git would look into the nested repositories that
+		// HideGitlinks hides.
+		gitDir := safefs.Dir(g.Dir)
+		if err := gitDir.WriteFile(sparseFile, []byte(conePatterns(s.layout.Sparse)), 0o644); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, gitDir.RemoveAll(sparseFile)) }()
+		g = g.WithConfig("core.sparseCheckout=true", "core.sparseCheckoutCone=true")
+	}
+	return g.Run(ctx, "read-tree", "--reset", "-u", s.layout.Tree.Commit)
+}
+
+const sparseFile = "info/sparse-checkout"
 
 // conePatterns is what `git sparse-checkout set --cone dir` would write.
 func conePatterns(dir string) string {
@@ -83,4 +79,45 @@ func conePatterns(dir string) string {
 		patterns += prefix + "\n"
 	}
 	return patterns
+}
+
+// addSubmodules writes the files and the git directory of each submodule, and of theirs.
+func (s seeder) addSubmodules(ctx context.Context, modules []worktree.Submodule) error {
+	for _, module := range modules {
+		if err := s.addSubmodule(ctx, module); err != nil {
+			return fmt.Errorf("submodule %s: %w", module.Dir, err)
+		}
+		if s.layout.Filled != nil {
+			s.layout.Filled(module.Mirror.Source)
+		}
+		if err := s.addSubmodules(ctx, module.Nested); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addSubmodule gives the sandbox what the submodule's commit reaches, and nothing else of that repository.
+func (s seeder) addSubmodule(ctx context.Context, module worktree.Submodule) (err error) {
+	mirror, folder := module.Mirror, safefs.Dir(s.checkout.Dir())
+	d := gitDir{
+		checkout: s.checkout, path: module.GitDir, worktree: module.Dir,
+		mirror: mirror, refs: mirror.Refs, commit: module.Commit, submodules: module.Nested,
+	}
+	if d.refs.IDs, err = mirror.Source.RefsIn(ctx, mirror.Upstream(), "--merged="+module.Commit); err != nil {
+		return err
+	}
+	if err := d.addObjects(ctx, mirror.Upstream(), "--include-tag"); err != nil {
+		return err
+	}
+	// On a file system that folds case, a symlink of the repository can stand in the folder's place.
+	if err := folder.MkdirAll(module.Dir); err != nil {
+		return err
+	}
+	g := git.Repo{Dir: mirror.WorkDir(), WorkTree: filepath.Join(s.checkout.Dir(), module.Dir)}
+	if err := d.addIndex(ctx, g, "--reset", "-u"); err != nil {
+		return err
+	}
+	link := "gitdir: " + path.Join(worktree.GuestGitDir, module.GitDir) + "\n"
+	return errors.Join(folder.WriteFile(path.Join(module.Dir, ".git"), []byte(link), 0o644), d.write())
 }

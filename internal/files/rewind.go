@@ -7,29 +7,13 @@ import (
 	"io"
 	"path"
 	"path/filepath"
-	"strings"
 
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
-	"foundry/internal/git"
 	"foundry/internal/safefs"
 	"foundry/internal/snapshot"
 	"foundry/worktree"
 )
-
-func stagedIn(dir string) places {
-	return places{
-		filepath.Join(dir, snapshot.SectionFiles), filepath.Join(dir, snapshot.SectionPrivate), filepath.Join(dir, snapshot.SectionAdmin),
-	}
-}
-
-// Stage unpacks a snapshot below dir, which no sandbox can write, so that a
-// damaged one is found out before anything changes.
-func Stage(ctx context.Context, c worktree.Checkout, dir string, archive io.Reader, snapshot snapshot.Manifest) error {
-	var unpacker safefs.Unpacker
-	err := unpack(ctx, c, &unpacker, archive, snapshot, stagedIn(dir))
-	return errors.Join(err, unpacker.Close())
-}
 
 // RewindPlan is all that it takes to carry out a rewind, or to finish one that was cut short.
 type RewindPlan struct {
@@ -39,32 +23,6 @@ type RewindPlan struct {
 	// Host and HostIndex are the host's commit, and a digest of its index, as the plan found them.
 	Host      string `json:"host_commit"`
 	HostIndex string `json:"host_index"`
-}
-
-func mirrors(c worktree.Checkout, staged string) (files, gitDir safefs.Reset) {
-	return safefs.Reset{From: stagedIn(staged).files, To: c.Dir(), Skip: ".git"},
-		safefs.Reset{From: stagedIn(staged).private, To: c.SandboxGitDir(), KeepTimes: true}
-}
-
-// PlanRewind works out how to get to the snapshot that is staged in a folder. The
-// present state is saved after this, so what is unchanged since the plan is known to be saved.
-func PlanRewind(ctx context.Context, c worktree.Checkout, staged string, to snapshot.Manifest) (plan RewindPlan, err error) {
-	plan.To = to
-	if err := c.AwaitIndex(ctx); err != nil {
-		return plan, err
-	}
-	if plan.Host, err = c.HostBranchTip(); err != nil {
-		return plan, err
-	}
-	if plan.HostIndex, err = indexDigest(ctx, c.HostGit()); err != nil {
-		return plan, err
-	}
-	files, gitDir := mirrors(c, staged)
-	if plan.Files, err = files.Plan(ctx); err != nil {
-		return plan, err
-	}
-	plan.GitDir, err = gitDir.Plan(ctx)
-	return plan, err
 }
 
 // Overwrites returns the paths whose present content the rewind replaces.
@@ -78,32 +36,85 @@ func (p RewindPlan) Overwrites() snapshot.Paths {
 	return paths
 }
 
-// KeepUnsaved lets the ignored build output stay that present, which was saved with plan.Overwrites, lacks.
-func KeepUnsaved(ctx context.Context, c worktree.Checkout, plan *RewindPlan, present snapshot.Manifest) error {
-	unsaved, err := unsaved(ctx, c, present)
-	saved := plan.Overwrites()
-	plan.Files.Keep(func(name string) bool { return unsaved[name] && !saved.Covers(name) })
-	return err
-}
-
 // CanRewind refuses while the user is in the middle of something in the host's worktree.
 func CanRewind(c worktree.Checkout) error {
-	tip, err := c.HostBranchTip()
+	commit, err := c.HostCommit()
 	if err != nil {
 		return err
 	}
-	reason, err := c.HostObstacle(worktree.SyncStatus{Host: tip})
+	reason, err := c.HostObstacle(commit)
 	if err == nil && reason != "" {
 		return fault.New(fault.Refused, "%s", reason).Hint("finish or undo that in %s first", c.Dir())
 	}
 	return err
 }
 
-// Rewind puts the files, the private git directory and the host's branch back. It is safe to repeat.
-// What was done on the host since the plan is kept, and named in warnings. The caller has saved
-// the present state, holds off syncs, and lets nothing run in the sandbox.
-func Rewind(ctx context.Context, c worktree.Checkout, staged string, plan RewindPlan) (warnings []string, err error) {
-	files, gitDir := mirrors(c, staged)
+// Rewinder puts a checkout back to a snapshot, in place. Its steps are Stage, Plan, KeepUnsaved and Apply.
+type Rewinder struct {
+	Checkout worktree.Checkout
+	// Staging is where the snapshot is unpacked first. No sandbox may be able to write there.
+	Staging string
+}
+
+func (r Rewinder) staged() folders {
+	in := func(section string) string { return filepath.Join(r.Staging, section) }
+	return folders{in(snapshot.SectionFiles), in(snapshot.SectionGitDir), in(snapshot.SectionHostGitDir)}
+}
+
+func (r Rewinder) resets() (files, gitDir safefs.Reset) {
+	return safefs.Reset{From: r.staged().files, To: r.Checkout.Dir(), Skip: ".git"},
+		safefs.Reset{From: r.staged().gitDir, To: r.Checkout.SandboxGitDir(), KeepTimes: true}
+}
+
+// Stage unpacks the snapshot, so that a damaged one is found out before anything changes.
+func (r Rewinder) Stage(ctx context.Context, archive io.Reader, to snapshot.Manifest) error {
+	var unpacker safefs.Unpacker
+	err := unpack(ctx, r.Checkout, &unpacker, archive, to, r.staged())
+	return errors.Join(err, unpacker.Close())
+}
+
+// Plan works out how to get to the staged snapshot. The caller saves the present state after this, so that whatever is
+// unchanged since the plan is known to be saved.
+func (r Rewinder) Plan(ctx context.Context, to snapshot.Manifest) (plan RewindPlan, err error) {
+	plan.To = to
+	if err := r.Checkout.HostIndex().AwaitUnlocked(ctx); err != nil {
+		return plan, err
+	}
+	if plan.Host, err = r.Checkout.HostCommit(); err != nil {
+		return plan, err
+	}
+	if plan.HostIndex, err = indexDigest(ctx, r.Checkout.HostGit()); err != nil {
+		return plan, err
+	}
+	files, gitDir := r.resets()
+	if plan.Files, err = files.Plan(ctx); err != nil {
+		return plan, err
+	}
+	plan.GitDir, err = gitDir.Plan(ctx)
+	return plan, err
+}
+
+// KeepUnsaved takes out of the plan the deletion of ignored build output, which the snapshot of the present state
+// lacks. That snapshot was saved with plan.Overwrites.
+func (r Rewinder) KeepUnsaved(ctx context.Context, plan *RewindPlan, present snapshot.Manifest) error {
+	if len(present.Dropped) == 0 {
+		return nil
+	}
+	w, err := workspace(ctx, r.Checkout, present.Base, present.Host)
+	if err != nil {
+		return err
+	}
+	unsaved, err := w.Unsaved(ctx)
+	saved := plan.Overwrites()
+	plan.Files.Keep(func(name string) bool { return unsaved[name] && !saved.Covers(name) })
+	return err
+}
+
+// Apply puts the files, the sandbox's git directory and the host's branch back. It is safe to repeat. What was done on
+// the host since the plan is kept, and named in warnings. The caller has saved the present state, holds off syncs, and
+// lets nothing run in the sandbox.
+func (r Rewinder) Apply(ctx context.Context, plan RewindPlan) (warnings []string, err error) {
+	files, gitDir := r.resets()
 	edited, err := files.Apply(ctx, plan.Files)
 	if err := errors.Join(err, crashpoint.At("rewind.files")); err != nil {
 		return nil, err
@@ -116,55 +127,13 @@ func Rewind(ctx context.Context, c worktree.Checkout, staged string, plan Rewind
 		edited = append(edited, path.Join(worktree.GuestGitDir, name))
 	}
 	if len(edited) > 0 {
-		warnings = append(warnings, "changed since the rewind began, and so left as they are: "+safefs.NameSome(edited))
+		const warning = "changed since the rewind began, and so left as they are: "
+		warnings = append(warnings, warning+safefs.AbridgeList(edited))
 	}
-	kept, err := rewindHost(ctx, c, stagedIn(staged).admin, plan)
+	kept, err := r.applyOnHost(ctx, plan)
 	if kept != "" {
-		warnings = append(warnings, c.KeptOn("what was committed or staged on the host since the rewind began", kept))
+		const warning = "what was committed or staged on the host since the rewind began is on the branch %s in %s"
+		warnings = append(warnings, fmt.Sprintf(warning, kept, r.Checkout.Mirror.WorkDir()))
 	}
 	return warnings, err
-}
-
-// unsaved returns the paths that Save has passed over.
-func unsaved(ctx context.Context, c worktree.Checkout, present snapshot.Manifest) (map[string]bool, error) {
-	paths := map[string]bool{}
-	if len(present.Dropped) == 0 {
-		return paths, nil
-	}
-	base, err := c.Mirror.Tree(ctx, present.Base)
-	if err != nil {
-		return nil, err
-	}
-	filter, err := newOutputFilter(ctx, c, base, present.Host)
-	if err != nil {
-		return nil, err
-	}
-	err = walkFiles(ctx, c, func(entry safefs.Entry) error {
-		if filter.Defers(entry) {
-			paths[entry.Path] = true
-		}
-		return nil
-	})
-	kept, _ := filter.Verdict()
-	for name := range kept {
-		delete(paths, name)
-	}
-	return paths, err
-}
-
-// SwitchToNewBranch puts a restored git directory on a new branch at its present commit,
-// and leaves its index alone. No container may be running on it.
-func SwitchToNewBranch(c worktree.Checkout, branch string) error {
-	return safefs.In(c.SandboxGitDir(), func(private *safefs.Root) error {
-		at, err := git.ReadHead(private)
-		if err != nil {
-			return fmt.Errorf("its git directory can't be read: %w", err)
-		}
-		if at.Commit != "" {
-			if err := private.Write(git.Heads+branch, strings.NewReader(at.Commit+"\n"), 0o644); err != nil {
-				return err
-			}
-		}
-		return private.Write("HEAD", strings.NewReader("ref: "+git.Heads+branch+"\n"), 0o644)
-	})
 }

@@ -14,68 +14,66 @@ import (
 	"foundry/worktree"
 )
 
-// rewindHost moves the host's branch and index. What the user has committed or
-// staged there since the plan goes on a branch, which it returns.
-func rewindHost(ctx context.Context, c worktree.Checkout, staged string, plan RewindPlan) (kept string, err error) {
-	target := plan.To.HostCommit()
-	g := c.HostGit().WithEnv("GIT_INDEX_FILE=" + filepath.Join(staged, "index"))
-	if err := safefs.RemoveIfPresent(filepath.Join(staged, "index.lock")); err != nil {
+func (r Rewinder) stagedIndex() string { return filepath.Join(r.staged().hostGitDir, "index") }
+
+// applyOnHost moves the host's branch and index. What the user has committed or staged there since the plan goes on a
+// branch, which it returns.
+func (r Rewinder) applyOnHost(ctx context.Context, plan RewindPlan) (kept string, err error) {
+	c, refs, index, target := r.Checkout, r.Checkout.Refs(), r.stagedIndex(), plan.To.HostCommit()
+	if err := safefs.RemoveAll(index + ".lock"); err != nil {
 		return "", err
 	}
 	// The saved index belongs to the branch only if the host's worktree was on it.
-	if !safefs.Dir(staged).Exists("index") || plan.To.HostHead != "" {
-		if err := g.Run(ctx, "read-tree", target); err != nil {
-			return "", err
-		}
+	if g := c.HostGit().WithIndex(index); !safefs.Exists(index) || plan.To.HostHead != "" {
+		err = worktree.ReadTree(ctx, g, target)
+	} else {
+		err = worktree.HideGitlinks(ctx, g)
 	}
-	if err := worktree.HideGitlinks(ctx, g); err != nil {
+	if err != nil {
 		return "", err
 	}
-	err = c.ReplaceIndex(ctx, filepath.Join(staged, "index"), func() error {
-		tip, err := c.HostBranchTip()
+	err = c.HostIndex().Replace(ctx, index, func() error {
+		tip, err := c.HostCommit()
 		if err != nil {
 			return err
 		}
-		work, err := withStaged(ctx, c, tip, staged, plan.HostIndex)
-		if err != nil {
+		work, err := r.commitStaged(ctx, tip, plan.HostIndex)
+		if err := errors.Join(err, refs.ClearLocks()); err != nil {
 			return err
 		}
-		synced := cmp.Or(plan.To.Synced, target)
-		updates := []worktree.RefUpdate{{c.HostRef(), target, tip}, {Name: c.OwnRef(worktree.SyncedRef), To: synced}}
+		updates := []git.RefUpdate{refs.MoveBranch(tip, target), refs.SetSynced(cmp.Or(plan.To.Synced, target))}
 		if plan.Host != target {
-			updates = append(updates, worktree.RefUpdate{Name: c.OwnRef(worktree.ReplacedRef + plan.Host), To: plan.Host})
+			updates = append(updates, refs.Hold(plan.Host))
 		}
 		if work != plan.Host && work != target {
-			kept = c.KeptBranch(work)
-			updates = append(updates, worktree.RefUpdate{Name: git.Heads + kept, To: work})
+			kept, updates = refs.KeptBranch(work), append(updates, refs.Keep(work))
 		}
-		err = errors.Join(git.RemoveRefLocks(filepath.Join(c.Mirror.WorkDir(), c.OwnRef(""))),
-			git.RemoveIfStale(filepath.Join(c.Mirror.WorkDir(), c.HostRef()+".lock")))
-		if err != nil {
-			return err
-		}
-		return errors.Join(c.UpdateRefs(ctx, updates...), crashpoint.At("rewind.refs"))
+		return errors.Join(refs.Update(ctx, updates...), crashpoint.At("rewind.refs"))
 	})
 	return kept, err
 }
 
-// withStaged returns tip, or a commit on top of it if the host's index is neither the saved nor the staged one.
-func withStaged(ctx context.Context, c worktree.Checkout, tip, staged, saved string) (string, error) {
-	now, err := indexDigest(ctx, c.HostGit())
-	if err != nil || now == saved {
+// commitStaged returns tip, or a commit on top of it if the host's index is neither the one that the plan saw, whose
+// digest is planned, nor the snapshot's.
+func (r Rewinder) commitStaged(ctx context.Context, tip, planned string) (string, error) {
+	host := r.Checkout.HostGit()
+	now, err := indexDigest(ctx, host)
+	if err != nil || now == planned {
 		return tip, err
 	}
-	wanted, err := indexDigest(ctx, c.HostGit().WithEnv("GIT_INDEX_FILE="+filepath.Join(staged, "index")))
+	wanted, err := indexDigest(ctx, host.WithIndex(r.stagedIndex()))
 	if err != nil || now == wanted {
 		return tip, err
 	}
-	// write-tree would take the index's lock, which the caller holds.
-	present := filepath.Join(staged, "index.present")
-	if err := errors.Join(safefs.RemoveIfPresent(present+".lock"), worktree.CopyIndex(c.IndexFile(), present)); err != nil {
+	// write-tree would take the index's lock, which the caller holds, so it gets a copy.
+	const name = "index.present"
+	dir := safefs.Dir(r.staged().hostGitDir)
+	err = errors.Join(dir.RemoveAll(name+".lock"), safefs.CopyFile(r.Checkout.HostIndex().Path(), dir, name))
+	if err != nil {
 		return "", err
 	}
-	g := c.HostGit().WithEnv("GIT_INDEX_FILE=" + present)
-	if same, err := g.Holds(ctx, "diff-index", "--cached", "--quiet", tip, "--"); same || err != nil {
+	g := host.WithIndex(filepath.Join(string(dir), name))
+	if same, err := g.Succeeds(ctx, "diff-index", "--cached", "--quiet", tip, "--"); same || err != nil {
 		return tip, err
 	}
 	tree, err := g.Output(ctx, "write-tree")

@@ -1,83 +1,100 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"io/fs"
-	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
+	"foundry/internal/crashpoint"
+	"foundry/internal/fault"
 	"foundry/internal/git"
 	"foundry/internal/safefs"
 	"foundry/internal/snapshot"
-	"foundry/worktree"
 )
 
-// Save adds the whole checkout to archive, as bytes that the host doesn't
-// interpret. It needs no container. With no base, every file is stored.
-// What lies at or below a path of also is stored even if it is ignored build output.
-func Save(ctx context.Context, c worktree.Checkout, archive *safefs.Archive, base string, also snapshot.Paths) (snapshot.Manifest, error) {
-	manifest := snapshot.Manifest{Base: base}
-	tree := &git.Tree{}
-	if base != "" {
-		var err error
-		if tree, err = c.Mirror.Tree(ctx, base); err != nil {
-			return manifest, err
+// Save implements Files.
+func (s Shared) Save(ctx context.Context, to io.Writer, options SaveOptions) (manifest snapshot.Manifest, err error) {
+	manifest.Base = options.Base
+	err = safefs.WriteArchive(to, func(archive *safefs.Archive) (err error) {
+		archive.Limit, archive.Live = options.Limit, options.Running
+		if err := s.saveSteadily(ctx, archive, &manifest, options); err != nil {
+			return err
 		}
-		if err := saveHostSide(ctx, c, archive, &manifest); err != nil {
-			return manifest, err
+		if options.Home {
+			skip := func(entry safefs.Entry) bool { return IsCache(entry) || entry.Path == options.SkipInHome }
+			err = archive.AddTree(ctx, sectionHome, s.Home, skip)
 		}
-	}
-	if err := archive.AddTree(ctx, snapshot.SectionPrivate, c.SandboxGitDir(), nil); err != nil {
+		if err != nil || options.SkipRecord == nil {
+			return err
+		}
+		return archive.AddTree(ctx, SectionRecords, s.Records, options.SkipRecord)
+	})
+	if err != nil || options.UnchangedSince.IsZero() {
 		return manifest, err
 	}
-	folder, err := safefs.Dir(filepath.Dir(c.Dir())).Lstat(filepath.Base(c.Dir()))
-	if errors.Is(err, fs.ErrNotExist) {
-		return manifest, saveWithoutFiles(ctx, c, archive, &manifest)
-	} else if err != nil {
+	if err := crashpoint.At("destroy.archived"); err != nil {
 		return manifest, err
 	}
-	manifest.Umask = ^folder.Mode() & 0o055
-	filter, err := newOutputFilter(ctx, c, tree, manifest.Host)
-	if err != nil {
-		return manifest, err
+	commit, err := s.Checkout.HostCommit()
+	changed := manifest.Host != "" && (commit != manifest.Host || err != nil)
+	if !changed {
+		changed, err = s.changedSince(ctx, s.Checkout.Dir(), manifest, options.UnchangedSince)
 	}
-	missing := maps.Clone(tree.Entries)
-	err = archive.Walk(ctx, c.Dir(), snapshot.LessGitFile(func(entry safefs.Entry) error {
-		if filter.Defers(entry) && !also.Covers(entry.Path) {
-			return nil
-		}
-		if committed, ok := tree.Entries[entry.Path]; ok {
-			delete(missing, entry.Path)
-			if same, err := snapshot.Matches(ctx, committed, entry, manifest.Umask); same || err != nil {
-				return err
-			}
-		}
-		return archive.Add(ctx, snapshot.SectionFiles, entry)
-	}))
-	if err != nil {
-		return manifest, err
-	}
-	for _, name := range slices.Sorted(maps.Keys(missing)) {
-		if err := archive.Note(snapshot.SectionDeleted, name); err != nil {
-			return manifest, err
-		}
-	}
-	var kept map[string]bool
-	kept, manifest.Dropped = filter.Verdict()
-	maps.DeleteFunc(kept, func(name string, _ bool) bool { return also.Covers(name) })
-	return manifest, saveIgnored(ctx, c, archive, kept)
+	return manifest, cmp.Or(err, fault.OnlyIf(changed, fmt.Errorf("the worktree %w", safefs.ErrChanged)))
 }
 
-// saveWithoutFiles lets the last commit stand in for a worktree that has been
-// deleted, or it would come back with every file marked for deletion.
-func saveWithoutFiles(ctx context.Context, c worktree.Checkout, archive *safefs.Archive, manifest *snapshot.Manifest) error {
-	if manifest.Base = manifest.HostCommit(); manifest.Base == "" {
-		return nil
+// saveSteadily is saveCheckout, which fails if the options ask for that and a ref moves meanwhile.
+func (s Shared) saveSteadily(ctx context.Context, to *safefs.Archive, m *snapshot.Manifest, options SaveOptions) error {
+	if !options.UnchangedRefs {
+		return s.saveCheckout(ctx, to, m, options.Also)
 	}
-	tree, err := c.Mirror.Tree(ctx, manifest.Base)
+	before, err := s.refsFingerprint(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.saveCheckout(ctx, to, m, options.Also); err != nil {
+		return err
+	}
+	after, err := s.refsFingerprint(ctx)
+	return cmp.Or(err, fault.OnlyIf(after != before, fmt.Errorf("its index or a ref %w", safefs.ErrChanged)))
+}
+
+// saveCheckout adds the files and both git directories, as bytes that the host doesn't interpret, and fills in the
+// manifest. If that has no Base, every file is stored.
+func (s Shared) saveCheckout(ctx context.Context, to *safefs.Archive, m *snapshot.Manifest, also snapshot.Paths) error {
+	c := s.Checkout
+	if m.Base != "" {
+		if err := s.saveHostGitDir(ctx, to, m); err != nil {
+			return err
+		}
+	}
+	w, err := workspace(ctx, c, m.Base, m.Host)
+	if err != nil {
+		return err
+	}
+	if err := to.AddTree(ctx, snapshot.SectionGitDir, c.SandboxGitDir(), nil); err != nil {
+		return err
+	}
+	folder, err := safefs.Lstat(c.Dir())
+	if errors.Is(err, fs.ErrNotExist) {
+		return s.saveWithoutFiles(ctx, to, m)
+	} else if err != nil {
+		return err
+	}
+	m.Umask = snapshot.Umask(folder.Mode())
+	return w.Save(ctx, to, m, also)
+}
+
+// saveWithoutFiles lets the last commit stand in for a worktree that has been deleted, which would otherwise come back
+// with every file marked for deletion.
+func (s Shared) saveWithoutFiles(ctx context.Context, archive *safefs.Archive, m *snapshot.Manifest) error {
+	m.Base = m.HostCommit()
+	tree, err := baseTree(ctx, s.Checkout, m.Base)
 	if err != nil {
 		return err
 	}
@@ -87,78 +104,32 @@ func saveWithoutFiles(ctx context.Context, c worktree.Checkout, archive *safefs.
 	return err
 }
 
-// walkFiles walks the worktree while nothing else writes it.
-func walkFiles(ctx context.Context, c worktree.Checkout, visit func(safefs.Entry) error) error {
-	return safefs.WalkUnlocking(ctx, c.Dir(), snapshot.LessGitFile(visit))
-}
-
-func saveIgnored(ctx context.Context, c worktree.Checkout, archive *safefs.Archive, kept map[string]bool) error {
-	if len(kept) == 0 {
-		return nil
-	}
-	return archive.AddTree(ctx, snapshot.SectionFiles, c.Dir(), func(entry safefs.Entry) bool { return !kept[entry.Path] })
-}
-
-func saveHostSide(ctx context.Context, c worktree.Checkout, archive *safefs.Archive, manifest *snapshot.Manifest) (err error) {
-	if manifest.Host, err = c.HostBranchTip(); err != nil {
+func (s Shared) saveHostGitDir(ctx context.Context, to *safefs.Archive, m *snapshot.Manifest) (err error) {
+	c, refs := s.Checkout, s.Checkout.Refs()
+	if m.Host, err = c.HostCommit(); err != nil {
 		return err
 	}
-	if manifest.Synced, err = c.WorkRef(c.OwnRef(worktree.SyncedRef)); err != nil {
+	if m.Synced, err = refs.Synced(); err != nil {
 		return err
 	}
-	if err := c.HoldSaved(ctx, manifest.Host, manifest.Synced); err != nil {
+	if m.HostHead, err = c.HostHead(); err != nil {
 		return err
 	}
+	var holds []git.RefUpdate
 	// The branch may be about to go, and with it the only ref to the host's own commits.
-	if manifest.Host != "" && manifest.Host != manifest.Synced {
-		if err := c.UpdateRefs(ctx, worktree.RefUpdate{Name: c.OwnRef(worktree.ReplacedRef + manifest.Host), To: manifest.Host}); err != nil {
-			return err
-		}
-	}
-	at, err := safefs.Dir(c.HostGitDir()).ReadFile("HEAD", git.LargestRefFile)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if string(at) != "ref: "+c.HostRef()+"\n" {
-		manifest.HostHead = string(at)
+	if m.Host != "" && m.Host != m.Synced {
+		holds = append(holds, refs.Hold(m.Host))
 	}
 	// Nothing else holds the commits of a detached HEAD against the user's `git gc`.
-	if id := strings.TrimSpace(manifest.HostHead); git.IsObjectID(id) {
-		if err := c.UpdateRefs(ctx, worktree.RefUpdate{Name: c.OwnRef(worktree.ReplacedRef + id), To: id}); err != nil {
-			return err
-		}
+	if id := strings.TrimSpace(m.HostHead); git.IsObjectID(id) {
+		holds = append(holds, refs.Hold(id))
+	}
+	if err := errors.Join(c.HoldSaved(ctx, m.Host, m.Synced), refs.Update(ctx, slices.Compact(holds)...)); err != nil {
+		return err
 	}
 	// These tie the directory to one name and place, and are made anew.
-	return archive.AddTree(ctx, snapshot.SectionAdmin, c.HostGitDir(), func(entry safefs.Entry) bool {
+	return to.AddTree(ctx, snapshot.SectionHostGitDir, c.HostGitDir(), func(entry safefs.Entry) bool {
 		return slices.Contains([]string{"HEAD", "gitdir", "commondir", "locked"}, entry.Path) ||
 			strings.HasPrefix(entry.Path, "foundry-") || strings.HasPrefix(entry.Path, "index.")
 	})
-}
-
-// newOutputFilter never fails for what a sandbox wrote. If it can't tell what is tracked, nothing counts as ignored.
-func newOutputFilter(ctx context.Context, c worktree.Checkout, base *git.Tree, hostTip string) (*snapshot.OutputFilter, error) {
-	filter := &snapshot.OutputFilter{
-		Folders: map[string]string{worktree.GuestGitDir: c.SandboxGitDir(), worktree.GuestWorkspace: c.Dir()},
-		Groups:  map[string]*snapshot.IgnoredGroup{},
-
-		Workspace: worktree.GuestWorkspace,
-	}
-	unknown := filter.Tracked.AddIndexIn(c.SandboxGitDir(), "index", "")
-	for name := range base.Entries {
-		if unknown == nil {
-			unknown = filter.Tracked.Add(name)
-		}
-	}
-	if hostTip != "" && unknown == nil {
-		unknown = filter.Tracked.AddIndexIn(c.HostGitDir(), "index", "")
-	}
-	if hostTip != "" && hostTip != base.Commit && unknown == nil {
-		unknown = filter.Tracked.AddCommit(ctx, c.Mirror.Work(), hostTip)
-	}
-	top := snapshot.IgnoreScope{Verbatim: unknown != nil}
-	for _, file := range [][2]string{{c.SandboxGitDir(), "info/exclude"}, {c.Dir(), ".gitignore"}} {
-		top.Patterns = top.Patterns.With(safefs.Dir(file[0]), file[1], "")
-	}
-	filter.Scopes = []snapshot.IgnoreScope{top}
-	return filter, context.Cause(ctx)
 }

@@ -30,7 +30,7 @@ func (s Shared) Seed(ctx context.Context, seed Seed) error {
 	var uncommitted []string
 	group, inner := errgroup.WithContext(ctx)
 	group.Go(func() error { return Write(s.Home, seed.Home) })
-	group.Go(func() error { return Populate(inner, s.Checkout, seed.Layout) })
+	group.Go(func() error { return populate(inner, s.Checkout, seed.Layout) })
 	if source := seed.Mirror.Source; source.Local {
 		group.Go(func() (err error) {
 			if uncommitted, err = source.Uncommitted(inner); err != nil {
@@ -96,7 +96,7 @@ func (s Shared) copyUncommitted(ctx context.Context, seed Seed, paths []string) 
 	if err != nil {
 		return err
 	}
-	return NormalizeCopies(ctx, s.Checkout, seed.Layout.Tree, present)
+	return normalizeCopies(ctx, s.Checkout, seed.Layout.Tree, present)
 }
 
 func (s Shared) copyIncluded(ctx context.Context, seed Seed) error {

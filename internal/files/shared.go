@@ -1,16 +1,13 @@
 package files
 
 import (
-	"cmp"
+	"bufio"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"path/filepath"
-	"time"
+	"slices"
 
-	"foundry/internal/crashpoint"
-	"foundry/internal/fault"
+	"foundry/internal/git"
 	"foundry/internal/progress"
 	"foundry/internal/safefs"
 	"foundry/internal/snapshot"
@@ -38,137 +35,85 @@ func (s Shared) Head(ctx context.Context) (head Head, err error) {
 		head.Commit, head.Branch = status.Sandbox, status.Branch
 	}
 	head.Rebasing = s.Checkout.Rebasing()
-	head.Fingerprint, err = Fingerprint(ctx, s.Checkout)
+	refs, err := s.refsFingerprint(ctx)
+	if err != nil {
+		return head, err
+	}
+	w, err := workspace(ctx, s.Checkout, "", "")
+	if err == nil {
+		head.Fingerprint, err = w.Fingerprint(ctx, refs)
+	}
 	return head, err
 }
 
-// Save implements Files.
-func (s Shared) Save(ctx context.Context, to io.Writer, options SaveOptions) (manifest snapshot.Manifest, err error) {
-	err = safefs.WriteArchive(to, func(archive *safefs.Archive) (err error) {
-		if archive.Limit(options.Limit); options.Running {
-			archive.Live()
-		}
-		if manifest, err = s.saveCheckout(ctx, archive, options); err != nil {
-			return err
-		}
-		if options.Home {
-			skip := func(entry safefs.Entry) bool { return IsCache(entry) || entry.Path == options.SkipInHome }
-			err = archive.AddTree(ctx, sectionHome, s.Home, skip)
-		}
-		if err != nil || options.SkipRecord == nil {
-			return err
-		}
-		return archive.AddTree(ctx, SectionRecords, s.Records, options.SkipRecord)
-	})
-	if err != nil || options.UnchangedSince.IsZero() {
-		return manifest, err
-	}
-	if err := crashpoint.At("destroy.archived"); err != nil {
-		return manifest, err
-	}
-	changed, err := ChangedSince(ctx, s.Checkout, manifest, options.UnchangedSince)
-	return manifest, cmp.Or(err, fault.OnlyIf(changed, fmt.Errorf("the worktree %w", safefs.ErrChanged)))
-}
-
-func (s Shared) saveCheckout(
-	ctx context.Context, archive *safefs.Archive, options SaveOptions,
-) (snapshot.Manifest, error) {
-	if !options.UnchangedRefs {
-		return Save(ctx, s.Checkout, archive, options.Base, options.Also)
-	}
-	before, err := RefsFingerprint(ctx, s.Checkout)
+// refsFingerprint changes when the sandbox's HEAD, index, refs or packs do, or the host's branch.
+func (s Shared) refsFingerprint(ctx context.Context) (string, error) {
+	commit, err := s.Checkout.HostCommit()
 	if err != nil {
-		return snapshot.Manifest{}, err
+		return "", err
 	}
-	manifest, err := Save(ctx, s.Checkout, archive, options.Base, options.Also)
-	if err != nil {
-		return manifest, err
-	}
-	after, err := RefsFingerprint(ctx, s.Checkout)
-	return manifest, cmp.Or(err, fault.OnlyIf(after != before, fmt.Errorf("its index or a ref %w", safefs.ErrChanged)))
+	return snapshot.RefsFingerprint(ctx, s.Checkout.SandboxGitDir(), commit)
 }
 
-// Load implements Files.
-func (s Shared) Load(ctx context.Context, from io.Reader, manifest snapshot.Manifest, options LoadOptions) (err error) {
-	c := s.Checkout
-	has, err := c.Mirror.Has(ctx, manifest.HostCommit())
-	if err == nil && !has {
-		manifest, err = Refetch(ctx, c.Mirror, manifest, options.Base, options.Transfer)
+// workspace describes a checkout to package snapshot. The base's files need no saving, and may be none. If the host's
+// branch is at a commit, what is tracked there counts as work too.
+func workspace(ctx context.Context, c worktree.Checkout, base, hostCommit string) (snapshot.Workspace, error) {
+	w := snapshot.Workspace{
+		Files:  snapshot.Folder{Path: c.Dir(), Guest: worktree.GuestWorkspace},
+		GitDir: snapshot.Folder{Path: c.SandboxGitDir(), Guest: worktree.GuestGitDir},
+		Base:   map[string]snapshot.Blob{},
 	}
-	if err != nil {
-		return fmt.Errorf("%w: %w", ErrNoMirror, err)
-	}
-	if err := c.Add(ctx, manifest.HostCommit(), s.Report); err != nil {
-		return err
-	}
-	var unpacker safefs.Unpacker
-	defer func() { err = errors.Join(err, unpacker.Close()) }()
-	for section, dir := range map[string]string{sectionHome: s.Home, SectionRecords: s.Records} {
-		if _, err := unpacker.Section(section, dir); err != nil {
-			return err
+	if hostCommit != "" {
+		w.Track = func(tracked *snapshot.Tracked) error {
+			if err := tracked.AddIndex(c.HostGitDir(), "index", ""); err != nil || hostCommit == base {
+				return err
+			}
+			return trackCommit(ctx, c.Mirror.Work(), hostCommit, tracked)
 		}
 	}
-	if err := Restore(ctx, c, &unpacker, from, manifest); err != nil {
-		return err
+	tree, err := baseTree(ctx, c, base)
+	if err != nil {
+		return w, err
 	}
-	if err := errors.Join(RepairGitDir(ctx, c, options.Branch), c.PinGitFile()); err != nil {
-		return err
+	for name, entry := range tree.Entries {
+		w.Base[name] = snapshot.Blob{ID: entry.ID, Mode: entry.FileMode()}
 	}
-	if options.NewBranch {
-		err = SwitchToNewBranch(c, options.Branch)
-	}
-	if err != nil || options.RefsOf == "" {
-		return err
-	}
-	return c.AdoptRefs(ctx, options.RefsOf)
+	return w, nil
 }
 
-// Remove implements Files.
-func (s Shared) Remove(ctx context.Context, options RemoveOptions) (err error) {
-	switch c := s.Checkout; {
-	case options.KeepWorktree:
-		err = s.keepWorktree()
-	case options.Saved != nil:
-		err = s.removeSaved(ctx, *options.Saved, options.SavedAt)
-	case c.Mirror.Source.Key != "":
-		err = Remove(ctx, c, s.Report)
-	default:
-		err = RemoveFiles(c)
+func baseTree(ctx context.Context, c worktree.Checkout, base string) (*git.Tree, error) {
+	if base == "" {
+		return &git.Tree{}, nil
 	}
-	if err := errors.Join(err, crashpoint.At("teardown.worktree")); err != nil {
-		return err
-	}
-	// The home and the git directory lie side by side.
-	return safefs.RemoveAll(filepath.Dir(s.Home))
+	return c.Mirror.Tree(ctx, base)
 }
 
-func (s Shared) keepWorktree() error {
-	c := s.Checkout
-	if c.Mirror.Source.Key == "" || !safefs.Exists(c.Dir()) || !safefs.Exists(c.HostGitDir()) {
-		return nil
-	}
-	return errors.Join(c.PinGitFile(), c.Keep())
+// trackCommit lists folders too, or countless empty ones would never reach the limit.
+func trackCommit(ctx context.Context, g git.Repo, commit string, tracked *snapshot.Tracked) error {
+	return g.Read(ctx, nil, func(r io.Reader) error {
+		for names := bufio.NewReaderSize(r, 64<<10); ; {
+			name, err := names.ReadSlice(0)
+			if err == nil {
+				err = tracked.Add(string(name[:len(name)-1]))
+			}
+			if errors.Is(err, io.EOF) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+		}
+	}, "ls-tree", "-r", "-t", "-z", "--name-only", "--full-tree", commit)
 }
 
-// removeSaved removes a worktree that the trash has, less what was done on the host since then.
-func (s Shared) removeSaved(ctx context.Context, saved snapshot.Manifest, at time.Time) (err error) {
-	c, changed := s.Checkout, false
-	if at.IsZero() {
-		err = RemoveFiles(c)
-	} else {
-		changed, err = RemoveSavedFiles(ctx, c, saved, at)
+// IsCache reports whether a folder of the sandbox's home holds only what tools download again.
+func IsCache(entry safefs.Entry) bool {
+	// pnpm keeps its store here where PNPM_HOME is ~/.local/bin. A program of that name is the user's.
+	if entry.Path == ".local/bin/store" {
+		return entry.Info.IsDir()
 	}
-	switch {
-	case err != nil:
-		return err
-	case changed:
-		s.Report.Warn("%s was changed after the trash had saved it, so it is kept", c.Dir())
-		return s.keepWorktree()
-	case c.Mirror.Source.Key == "":
-		return nil
-	case c.ID == "":
-		// With no id, no ref of the trash holds the commits that were made on the host.
-		return Retire(ctx, c)
-	}
-	return RetireSaved(ctx, c, saved, s.Report)
+	return slices.Contains([]string{
+		".cache", ".npm", ".yarn/berry/cache", ".pnpm-store", ".local/share/pnpm/store", ".bun/install/cache",
+		"go/pkg", ".cargo/registry", ".cargo/git", ".rustup/toolchains", ".gradle/caches", ".gradle/wrapper",
+		".m2/repository", ".nuget/packages", ".vscode-server/bin", ".cursor-server/bin",
+	}, entry.Path)
 }

@@ -6,19 +6,17 @@ import (
 	"strings"
 	"testing"
 
-	"foundry/internal/git"
 	"foundry/internal/safefs"
-	"foundry/worktree"
 	"foundry/worktree/worktreetest"
 )
 
 // afterScript runs a script in a fresh checkout, with the sandbox's git directory, and saves and restores that.
-func afterScript(t *testing.T, mirror *worktree.Mirror, tree *git.Tree, script string) map[string]string {
+func afterScript(t *testing.T, s Shared, script string) map[string]string {
 	t.Helper()
-	c := worktree.Checkout{Mirror: mirror, Name: "box"}
-	_, after, _ := roundTrip(t, t, mirror, tree, func(root *safefs.Root) {
-		worktreetest.ShellWith(t, root.Name(), script, "GIT_DIR="+c.SandboxGitDir(), "GIT_WORK_TREE="+c.Dir(),
-			"GIT_ALTERNATE_OBJECT_DIRECTORIES="+mirror.ObjectsDir(), "HOST_GIT_DIR="+c.HostGitDir())
+	const export = "export GIT_DIR=$1 GIT_WORK_TREE=$PWD GIT_ALTERNATE_OBJECT_DIRECTORIES=$2 HOST_GIT_DIR=$3\n"
+	c := s.Checkout
+	_, after, _ := roundTrip(t, s, func(*safefs.Root) {
+		worktreetest.Shell(t, c.Dir(), export+script, c.SandboxGitDir(), c.Mirror.ObjectsDir(), c.HostGitDir())
 	})
 	return after
 }
@@ -26,7 +24,7 @@ func afterScript(t *testing.T, mirror *worktree.Mirror, tree *git.Tree, script s
 func TestASnapshotKeepsForceAddedFilesWhateverTheIndex(t *testing.T) {
 	const add, outside = "git add -f forced.o; ", "unset GIT_DIR GIT_WORK_TREE GIT_ALTERNATE_OBJECT_DIRECTORIES; "
 	const large = "yes | head -c 9000000 | tee forced.o >output.o; "
-	mirror, tree := snapshotMirror(t)
+	s := newShared(t)
 	for _, c := range []struct {
 		index, script, dir string
 		unreadable         bool
@@ -40,7 +38,7 @@ func TestASnapshotKeepsForceAddedFilesWhateverTheIndex(t *testing.T) {
 		{index: "damaged", script: large + add + `echo damaged >"$GIT_DIR/index"`, unreadable: true},
 		{index: "too large", script: large + add + `truncate -s 600M "$GIT_DIR/index"`, unreadable: true},
 	} {
-		after := afterScript(t, mirror, tree, c.script)
+		after := afterScript(t, s, c.script)
 		if after[c.dir+"forced.o"] == "" {
 			t.Errorf("with an index that is %s, the force-added file is lost", c.index)
 		}
@@ -51,8 +49,8 @@ func TestASnapshotKeepsForceAddedFilesWhateverTheIndex(t *testing.T) {
 }
 
 func TestASnapshotKeepsWhatUnreadRulesMayExcept(t *testing.T) {
-	mirror, tree := snapshotMirror(t)
-	after := afterScript(t, mirror, tree, `mkdir long many plain
+	s := newShared(t)
+	after := afterScript(t, s, `mkdir long many plain
 		{ yes '# comment' | head -n 200000; echo '!x.o'; } >long/.gitignore
 		{ seq 20000; echo '!x.o'; } >many/.gitignore
 		yes | head -c 9000000 | tee long/x.o many/x.o >plain/x.o`)
@@ -64,8 +62,8 @@ func TestASnapshotKeepsWhatUnreadRulesMayExcept(t *testing.T) {
 }
 
 func TestASnapshotIsTakenOfABranchWithCountlessFiles(t *testing.T) {
-	mirror, tree := snapshotMirror(t)
-	after := afterScript(t, mirror, tree, `export GIT_DIR=$HOST_GIT_DIR; echo work >draft
+	s := newShared(t)
+	after := afterScript(t, s, `export GIT_DIR=$HOST_GIT_DIR; echo work >draft
 		`+worktreetest.TreeBomb+`git update-ref HEAD $(git commit-tree -m bomb $bomb)`)
 	if !strings.HasSuffix(after["draft"], "work\n") {
 		t.Errorf("the draft came back as %q", after["draft"])
@@ -73,19 +71,21 @@ func TestASnapshotIsTakenOfABranchWithCountlessFiles(t *testing.T) {
 }
 
 func TestASnapshotBringsBackNoGitLock(t *testing.T) {
-	mirror, tree := snapshotMirror(t)
-	c := worktree.Checkout{Mirror: mirror, Name: "box"}
+	s := newShared(t)
+	c := s.Checkout
 	files := map[string]bool{c.HostGitDir() + "/ORIG_HEAD.lock": false, c.Dir() + "/index.lock": true}
-	for _, gitDir := range []string{c.SandboxGitDir(), c.SandboxGitDir() + "/modules/a/b", c.Dir() + "/nested/.git"} {
-		for _, lock := range []string{"index", "HEAD", "config", "packed-refs", "refs/heads/a/b", "objects/maintenance"} {
+	gitDirs := []string{c.SandboxGitDir(), c.SandboxGitDir() + "/modules/a/b", c.Dir() + "/nested/.git"}
+	for _, gitDir := range gitDirs {
+		locks := []string{"index", "HEAD", "config", "packed-refs", "refs/heads/a/b", "objects/maintenance"}
+		for _, lock := range locks {
 			files[gitDir+"/"+lock+".lock"] = false
 		}
 		files[gitDir+"/checkout/Cargo.lock"] = true
 	}
-	roundTrip(t, t, mirror, tree, func(*safefs.Root) {
+	roundTrip(t, s, func(*safefs.Root) {
 		for name := range files {
-			worktreetest.NoError(t, os.MkdirAll(filepath.Dir(name), 0o755))
-			worktreetest.NoError(t, os.WriteFile(name, nil, 0o644))
+			noError(t, os.MkdirAll(filepath.Dir(name), 0o755))
+			noError(t, os.WriteFile(name, nil, 0o644))
 		}
 	})
 	for name, want := range files {

@@ -5,13 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"maps"
 	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"foundry/internal/git"
@@ -23,13 +20,14 @@ import (
 // mostKeptTips bounds the branches that one sandbox can leave in the mirror.
 const mostKeptTips = 100
 
-// KeepUnpushed puts each branch or HEAD of a saved checkout that was neither pushed nor
-// merged on a branch below kept/, and returns those. scratch is an empty host-only folder.
-func KeepUnpushed(ctx context.Context, c worktree.Checkout, scratch string, archive io.Reader, saved snapshot.Manifest) ([]string, error) {
-	gitDir := filepath.Join(scratch, snapshot.SectionPrivate)
+// KeepUnpushed puts each branch or HEAD of a saved checkout that was neither pushed nor merged on a branch below kept/,
+// and returns those. scratch is an empty folder that only the host writes.
+func KeepUnpushed(
+	ctx context.Context, c worktree.Checkout, scratch string, archive io.Reader, saved snapshot.Manifest,
+) (branches []string, err error) {
+	gitDir := filepath.Join(scratch, snapshot.SectionGitDir)
 	var unpacker safefs.Unpacker
-	_, err := unpacker.Section(snapshot.SectionPrivate, gitDir)
-	if err == nil {
+	if _, err = unpacker.Section(snapshot.SectionGitDir, gitDir); err == nil {
 		err = unpacker.Unpack(ctx, archive, nil)
 	}
 	if err := errors.Join(err, unpacker.Close()); err != nil {
@@ -42,66 +40,59 @@ func KeepUnpushed(ctx context.Context, c worktree.Checkout, scratch string, arch
 	if len(tips) > mostKeptTips {
 		return nil, fmt.Errorf("it has more than %d branches", mostKeptTips)
 	}
-	tips = slices.DeleteFunc(tips, func(tip string) bool { return sourceHas(ctx, c.Mirror, tip) })
-	if len(tips) == 0 {
+	if tips = slices.DeleteFunc(tips, func(tip string) bool { return sourceHas(ctx, c.Mirror, tip) }); len(tips) == 0 {
 		return nil, nil
 	}
-	if !c.Mirror.IsCloned() {
+	if !c.Mirror.Exists() {
 		return nil, errors.New("its mirror is gone")
 	}
-	var branches []string
-	var updates []worktree.RefUpdate
+	var updates []git.RefUpdate
 	for _, tip := range tips {
-		branches = append(branches, c.KeptBranch(tip))
-		updates = append(updates, worktree.RefUpdate{Name: git.Heads + c.KeptBranch(tip), To: tip})
+		branches, updates = append(branches, c.Refs().KeptBranch(tip)), append(updates, c.Refs().Keep(tip))
+	}
+	if saved.Base != "" {
+		tips = append(tips, "^"+saved.Base)
 	}
 	// Until they have refs, only the lock keeps a purge from dropping the objects.
-	return branches, c.Mirror.Locked(ctx, nil, func() error {
-		if err := importCommits(ctx, c, gitDir, filepath.Join(scratch, "objects"), tips, saved.Base); err != nil {
+	return branches, c.Mirror.WithLock(ctx, nil, func() error {
+		if err := importCommits(ctx, c.Mirror, gitDir, filepath.Join(scratch, "objects"), tips); err != nil {
 			return err
 		}
-		return c.UpdateRefs(ctx, updates...)
+		return c.Refs().Update(ctx, updates...)
 	})
 }
 
-// unpushedTips returns those of a git directory's branches and HEAD, and of also, that no remote branch stands at.
-func unpushedTips(ctx context.Context, gitDir string, also ...string) ([]string, error) {
+// unpushedTips returns those of a git directory's branches and HEAD, and of tips, that no remote branch stands at.
+func unpushedTips(ctx context.Context, gitDir string, tips ...string) ([]string, error) {
 	refs := map[string]string{}
 	packed, err := safefs.Dir(gitDir).ReadFile("packed-refs", git.LargestPackedRefs)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := safefs.IgnoreMissing(err); err != nil {
 		return nil, err
 	}
 	for line := range strings.Lines(string(packed)) {
 		id, name, _ := strings.Cut(strings.TrimSpace(line), " ")
 		refs[name] = id
 	}
-	err = safefs.In(gitDir, func(root *safefs.Root) error {
-		return safefs.WalkUnlocking(ctx, gitDir, func(entry safefs.Entry) error {
-			isRef := entry.Path == "HEAD" || strings.HasPrefix(entry.Path, "refs/")
-			if !isRef || !entry.Info.Mode().IsRegular() || entry.Info.Size() > git.LargestRefFile {
-				return nil
-			}
-			id, err := root.ReadFile(entry.Path, git.LargestRefFile)
-			refs[entry.Path] = strings.TrimSpace(string(id))
-			return err
-		})
+	err = safefs.WalkUnlocking(ctx, gitDir, func(entry safefs.Entry) error {
+		isRef := entry.Path == "HEAD" || strings.HasPrefix(entry.Path, "refs/")
+		if !isRef || !entry.Info.Mode().IsRegular() || entry.Info.Size() > git.LargestRefFile {
+			return nil
+		}
+		id, err := safefs.Dir(gitDir).ReadFile(entry.Path, git.LargestRefFile)
+		refs[entry.Path] = strings.TrimSpace(string(id))
+		return err
 	})
-	tips := map[string]bool{}
-	for _, id := range also {
-		tips[id] = true
-	}
+	pushed := map[string]bool{}
 	for name, id := range refs {
 		if name == "HEAD" || strings.HasPrefix(name, git.Heads) {
-			tips[id] = true
+			tips = append(tips, id)
+		} else if strings.HasPrefix(name, git.Remotes) {
+			pushed[id] = true
 		}
 	}
-	for name, id := range refs {
-		if strings.HasPrefix(name, "refs/remotes/") {
-			delete(tips, id)
-		}
-	}
-	maps.DeleteFunc(tips, func(id string, _ bool) bool { return !git.IsObjectID(id) })
-	return slices.Sorted(maps.Keys(tips)), err
+	tips = slices.DeleteFunc(tips, func(id string) bool { return pushed[id] || !git.IsObjectID(id) })
+	slices.Sort(tips)
+	return slices.Compact(tips), err
 }
 
 // sourceHas reports whether the source is known to have a commit. One that can't be asked isn't.
@@ -112,18 +103,17 @@ func sourceHas(ctx context.Context, m *worktree.Mirror, commit string) bool {
 	if !m.Source.Local {
 		return false
 	}
-	user := m.Source.User()
-	holder, err := user.Output(ctx, "for-each-ref", "--count=1", "--contains", commit, git.Heads, "refs/remotes/")
-	return err == nil && holder != ""
+	holders, err := m.Source.Git().Refs(ctx, "--count=1", "--contains", commit, git.Heads, git.Remotes)
+	return err == nil && len(holders) > 0
 }
 
 var objectFile = regexp.MustCompile(`^([0-9a-f]{2}/[0-9a-f]+|pack/pack-[0-9a-f]+\.(pack|idx))$`)
 
-// importCommits copies commits from an unpacked git directory into work.git, with git's object checks on.
-// Git gets only the plain object files, in the new folder objects, and nothing else that the sandbox wrote.
-func importCommits(ctx context.Context, c worktree.Checkout, gitDir, objects string, tips []string, base string) error {
+// importCommits copies revisions from an unpacked git directory into work.git, with git's object checks on. Git gets
+// only the plain object files, in the new folder objects, and nothing else that the sandbox wrote.
+func importCommits(ctx context.Context, m *worktree.Mirror, gitDir, objects string, revisions []string) error {
 	from, to := safefs.Dir(gitDir), safefs.Dir(objects)
-	unpacked, err := c.Mirror.WithObjects(objects, string(c.Mirror.WorkObjects()))
+	quarantine, err := worktree.NewQuarantine(m, objects)
 	if err != nil {
 		return err
 	}
@@ -136,17 +126,7 @@ func importCommits(ctx context.Context, c worktree.Checkout, gitDir, objects str
 	if err != nil {
 		return err
 	}
-	revisions := strings.Join(tips, "\n") + "\n"
-	if base != "" {
-		revisions += "^" + base + "\n"
-	}
-	work, limit := c.Mirror.Work(), "--max-input-size="+strconv.FormatInt(git.LargestPack, 10)
-	return git.Connect(
-		func(pack io.Writer) error {
-			wanted := strings.NewReader(revisions)
-			return unpacked.Pipe(ctx, wanted, pack, "pack-objects", "--revs", "--local", "--stdout", "--quiet")
-		},
-		func(pack io.Reader) error {
-			return work.Pipe(ctx, pack, nil, "index-pack", "--stdin", "--strict", limit)
-		})
+	return quarantine.Repo.Read(ctx, strings.NewReader(strings.Join(revisions, "\n")+"\n"),
+		func(pack io.Reader) error { return worktree.IndexPack(ctx, m.Work(), pack) },
+		"pack-objects", "--revs", "--local", "--stdout", "--quiet")
 }

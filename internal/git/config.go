@@ -3,10 +3,9 @@ package git
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,37 +16,83 @@ import (
 	"foundry/state"
 )
 
-type Config = config.Config
+// Setting is one line of git's config.
+type Setting struct{ Scope, Key, Value string }
 
-func decodeConfig(data []byte) (*Config, error) {
-	c := config.New()
-	return c, config.NewDecoder(bytes.NewReader(data)).Decode(c)
+// Settings lists the settings whose keys match a regular expression. Of those with one key, the last is in force.
+func (g Repo) Settings(ctx context.Context, keys string) (settings []Setting, err error) {
+	out, err := g.Find(ctx, "config", "--null", "--show-scope", "--get-regexp", keys)
+	for entry := range slices.Chunk(Fields(out), 2) {
+		key, value, hasValue := strings.Cut(entry[len(entry)-1], "\n")
+		if !hasValue {
+			value = "true"
+		}
+		settings = append(settings, Setting{entry[0], key, value})
+	}
+	return settings, err
 }
 
+// Values returns the value in force for each key of settings.
+func Values(settings []Setting) map[string]string {
+	values := map[string]string{}
+	for _, setting := range settings {
+		values[setting.Key] = setting.Value
+	}
+	return values
+}
+
+// WithSecrets has git read the user's config, and adds settings that must stay off every command line. Call it once.
+func (g Repo) WithSecrets(settings ...Setting) Repo {
+	if g.AsUser = true; len(settings) == 0 {
+		return g
+	}
+	// The user's own variables of this kind stay in force. An unset count reads as zero.
+	n, err := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT"))
+	if err != nil {
+		n = 0
+	}
+	for _, s := range settings {
+		g = g.WithEnv(fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", n, s.Key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", n, s.Value))
+		n++
+	}
+	return g.WithEnv(fmt.Sprintf("GIT_CONFIG_COUNT=%d", n))
+}
+
+// Config is the content of a config file.
+type Config = config.Config
+
+// LargestConfig bounds the config of one of foundry's own repositories.
+const LargestConfig = 16 << 20
+
+// DecodeConfig parses the config file of that name.
+func DecodeConfig(name string, data []byte) (*Config, error) {
+	c := config.New()
+	if err := config.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff")))).Decode(c); err != nil {
+		return nil, fmt.Errorf("read %s: %w", name, err)
+	}
+	return c, nil
+}
+
+// EncodeConfig returns the text of a config file.
 func EncodeConfig(c *Config) ([]byte, error) {
 	var out bytes.Buffer
 	err := config.NewEncoder(&out).Encode(c)
 	return out.Bytes(), err
 }
 
-// LargestConfig bounds the config of one of foundry's own repositories.
-const LargestConfig = 16 << 20
-
-func ReadConfig(path string) (*Config, error) {
-	gitDir, name := safefs.ParentOf(path)
-	data, err := gitDir.ReadFile(name, LargestConfig)
+// ReadConfig reads the config of a git directory that only the host writes.
+func ReadConfig(gitDir string) (*Config, error) {
+	file := filepath.Join(gitDir, "config")
+	data, err := safefs.ReadFile(file, LargestConfig)
 	if err != nil {
 		return nil, err
 	}
-	c, err := decodeConfig(data)
-	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", path, err)
-	}
-	return c, nil
+	return DecodeConfig(file, data)
 }
 
-func EditConfig(path string, edit func(*Config)) error {
-	c, err := ReadConfig(path)
+// EditConfig changes the config of a git directory that nobody else uses yet.
+func EditConfig(gitDir string, edit func(*Config)) error {
+	c, err := ReadConfig(gitDir)
 	if err != nil {
 		return err
 	}
@@ -56,80 +101,10 @@ func EditConfig(path string, edit func(*Config)) error {
 	if err != nil {
 		return err
 	}
-	return state.WriteFile(path, data, 0o644)
+	return state.WriteFile(filepath.Join(gitDir, "config"), data, 0o644)
 }
 
+// AddRemote does what `git remote add` does.
 func AddRemote(c *Config, name, url string) {
 	c.Section("remote").Subsection(name).SetOption("url", url).SetOption("fetch", "+"+Heads+"*:"+Remotes+name+"/*")
-}
-
-// ParseConfig reads a file of the commit that is in the format of git's config. A missing one is empty.
-func (t *Tree) ParseConfig(ctx context.Context, name string) (*Config, error) {
-	data, err := t.ReadFile(ctx, name)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	// The decoder searches the sections for each line.
-	const mostLines = 10 * MostSubmodules
-	if bytes.Count(data, []byte("[")) > MostSubmodules {
-		return nil, fmt.Errorf("%s has more sections than the limit of %d", name, MostSubmodules)
-	}
-	if bytes.Count(data, []byte("\n")) > mostLines {
-		return nil, fmt.Errorf("%s has more lines than the limit of %d", name, mostLines)
-	}
-	settings, err := decodeConfig(bytes.TrimPrefix(data, []byte("\ufeff")))
-	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", name, err)
-	}
-	return settings, nil
-}
-
-// Settings returns the last value of each config key that matches pattern.
-func (g Repo) Settings(ctx context.Context, pattern string) (map[string]string, error) {
-	out, err := g.Output(ctx, "config", "--null", "--get-regexp", pattern)
-	if err != nil && !ExitedWith(err, 1) {
-		return nil, err
-	}
-	settings := map[string]string{}
-	for _, entry := range Fields(out) {
-		key, value, _ := strings.Cut(entry, "\n")
-		settings[key] = value
-	}
-	return settings, nil
-}
-
-// WithHiddenConfig is WithConfig for values that must stay off every command line. Call it once.
-func (g Repo) WithHiddenConfig(settings ...[2]string) Repo {
-	// An unset count reads as zero, and git itself reports a malformed one.
-	n, err := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT"))
-	if err != nil {
-		n = 0
-	}
-	for _, setting := range settings {
-		g = g.WithEnv(fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", n, setting[0]), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", n, setting[1]))
-		n++
-	}
-	return g.WithEnv(fmt.Sprintf("GIT_CONFIG_COUNT=%d", n))
-}
-
-// The limits on the submodules of one sandbox, with theirs.
-const (
-	DeepestSubmodule = 8
-	MostSubmodules   = 1000
-)
-
-// EachSetting visits the settings that match keys, the one that wins last.
-func (g Repo) EachSetting(ctx context.Context, keys string, visit func(scope, key, value string)) error {
-	out, err := g.Output(ctx, "config", "--null", "--show-scope", "--get-regexp", keys)
-	if err != nil && !ExitedWith(err, 1) {
-		return err
-	}
-	for entry := range slices.Chunk(Fields(out), 2) {
-		key, value, valued := strings.Cut(entry[len(entry)-1], "\n")
-		if !valued {
-			value = "true"
-		}
-		visit(entry[0], key, value)
-	}
-	return nil
 }

@@ -1,54 +1,50 @@
 package git
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"io"
-	"strconv"
 	"time"
 
 	"foundry/internal/fault"
 )
 
 const (
-	// gitTimeout leaves time to check out or repack a very large repository.
-	gitTimeout = 30 * time.Minute
-	// LargestGitOutput holds the listing of about a million files.
-	LargestGitOutput = 128 << 20
-	LargestGitStderr = 64 << 10
-	MostGitMemory    = 2 << 30
+	// defaultTimeout leaves time to check out or repack a very large repository.
+	defaultTimeout = 30 * time.Minute
+	largestStderr  = 64 << 10
+	// LargestOutput holds the listing of about a million files.
+	LargestOutput = 128 << 20
+	// MostMemory is what one git may use in foundry's own repositories.
+	MostMemory = 2 << 30
+	// StreamBigFiles has git stream a larger file and take it for binary, where it would otherwise load it.
+	StreamBigFiles = "core.bigFileThreshold=128m"
 )
 
-// BigFiles has git stream a larger file and take it for binary, where it would load it to compare or compress.
-const BigFiles = "core.bigFileThreshold=128m"
-
-// limitsMemory reports whether a call gets MostGitMemory. Those in foundry's own
-// repositories do, since any may read what a sandbox sent. The exceptions copy a
-// source's whole history, and need memory in proportion to it.
-func (g Repo) limitsMemory(verb string) bool {
-	return !g.AsUser && verb != "fetch" && verb != "repack" && verb != "upload-pack"
+func withTimeout(ctx context.Context, limit time.Duration, verb string) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, limit, fault.New(fault.Git, "git %s did not finish within %s", verb, limit))
 }
 
-func (g Repo) withLessMemory() Repo {
-	// Each thread has a cache of its own.
-	return g.WithConfig(BigFiles, "pack.threads=4").WithEnv("GIT_ALLOC_LIMIT=" + strconv.FormatInt(MostGitMemory, 10))
-}
-
-// capOutput returns a writer that passes on up to LargestGitOutput, and a context that ends there.
-func capOutput(ctx context.Context, to io.Writer, verb string) (context.Context, io.Writer, func()) {
+// capOutput hands run a writer that passes up to limit bytes on, and a context that ends at that limit.
+func capOutput(
+	ctx context.Context, to io.Writer, limit int, verb string, run func(context.Context, io.Writer) error,
+) error {
 	ctx, cancel := context.WithCancelCause(ctx)
-	return ctx, &cappedOutput{to: to, verb: verb, cancel: cancel}, func() { cancel(nil) }
+	defer cancel(nil)
+	return run(ctx, &cappedWriter{to: to, verb: verb, limit: limit, cancel: cancel})
 }
 
-type cappedOutput struct {
-	to      io.Writer
-	verb    string
-	written int
-	cancel  context.CancelCauseFunc
+type cappedWriter struct {
+	to             io.Writer
+	verb           string
+	written, limit int
+	cancel         context.CancelCauseFunc
 }
 
-func (c *cappedOutput) Write(chunk []byte) (int, error) {
-	if c.written += len(chunk); c.written > LargestGitOutput {
-		err := fault.New(fault.Git, "git %s printed more than the limit of %d MiB", c.verb, LargestGitOutput>>20)
+func (c *cappedWriter) Write(chunk []byte) (int, error) {
+	if c.written += len(chunk); c.written > c.limit {
+		err := fault.New(fault.Git, "git %s printed more than the limit of %d MiB", c.verb, c.limit>>20)
 		c.cancel(err)
 		return 0, err
 	}
@@ -60,6 +56,38 @@ type tail []byte
 
 func (t *tail) Write(chunk []byte) (int, error) {
 	*t = append(*t, chunk...)
-	*t = (*t)[max(0, len(*t)-LargestGitStderr):]
+	*t = (*t)[max(0, len(*t)-largestStderr):]
 	return len(chunk), nil
+}
+
+type writerFunc func([]byte)
+
+func (f writerFunc) Write(chunk []byte) (int, error) {
+	f(chunk)
+	return len(chunk), nil
+}
+
+// Connect pipes produce into consume, and returns the failure that came first.
+func Connect(produce func(io.Writer) error, consume func(io.Reader) error) error {
+	r, w := io.Pipe()
+	produced := make(chan error, 1)
+	go func() {
+		err := produce(w)
+		produced <- err
+		w.CloseWithError(err)
+	}()
+	err := consume(r)
+	select {
+	case early := <-produced:
+		return cmp.Or(early, err)
+	default:
+	}
+	if err == nil {
+		_, err = io.Copy(io.Discard, r)
+	}
+	r.CloseWithError(err)
+	if late := <-produced; err == nil || errors.Is(err, late) {
+		return late
+	}
+	return err
 }

@@ -5,95 +5,91 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
-	"foundry/internal/fault"
 	"foundry/internal/progress"
+	"foundry/internal/timing"
 )
 
 // Transfer is how git talks to a remote.
 type Transfer struct {
-	// Silence ends an attempt during which git has reported nothing for this
-	// long, however much there is to fetch. Zero leaves only transferTimeout.
+	// Silence ends an attempt during which git has reported nothing for this long, however much there is to fetch.
+	// Zero leaves only the limit of 12 hours.
 	Silence time.Duration
 	// Prompt lets git and ssh ask for passwords on the terminal.
 	Prompt bool
 	Report progress.Reporter
-	// Echo, if not nil, also gets git's stderr.
-	Echo io.Writer
+	// Stderr, if not nil, also gets git's stderr.
+	Stderr io.Writer
 }
 
 const (
-	TransferAttempts = 3
-	firstBackoff     = 400 * time.Millisecond
+	// Attempts is how often a transfer is usually tried.
+	Attempts     = 3
+	firstBackoff = 400 * time.Millisecond
 	// transferTimeout ends an attempt with a remote that trickles for ever.
 	transferTimeout = 12 * time.Hour
 )
 
-var ErrSilent = errors.New("the remote went silent")
+var errSilent = errors.New("the remote went silent")
 
-// Retry runs git until it succeeds, or fails in a way that waiting can't mend.
-func (t Transfer) Retry(ctx context.Context, g Repo, attempts int, args ...string) (string, error) {
-	backoff := firstBackoff
-	for attempt := 1; ; attempt++ {
-		out, err := t.Once(ctx, g, args...)
+// Fetch copies refspecs from location into g, and deletes the refs that location no longer has.
+func (t Transfer) Fetch(ctx context.Context, g Repo, location string, refspecs ...string) error {
+	// Only a fetch that keeps its pack reports progress while a large object arrives.
+	keeping := g.WithConfig("fetch.unpackLimit=1", "fetch.pruneTags=false", "fetch.writeCommitGraph=false")
+	args := []string{
+		"fetch", "--progress", "--prune", "--no-tags", "--update-shallow", "--no-recurse-submodules",
+		"--no-write-fetch-head", "--", location,
+	}
+	if _, err := t.Run(ctx, keeping, Attempts, append(args, refspecs...)...); err != nil {
+		return err
+	}
+	return JoinPacks(ctx, Repo{Dir: g.Dir})
+}
+
+// Run runs git, and returns its output. If the network fails, it tries up to attempts times in all.
+func (t Transfer) Run(ctx context.Context, g Repo, attempts int, args ...string) (string, error) {
+	for attempt, backoff := 1, firstBackoff; ; attempt, backoff = attempt+1, 3*backoff {
+		out, err := t.attempt(ctx, g, args)
 		if attempt == attempts || !IsTransient(err) {
 			return out, err
 		}
 		t.Report.Step("Trying again in %s: %v", backoff, err)
-		select {
-		case <-ctx.Done():
-			return "", context.Cause(ctx)
-		case <-time.After(backoff):
+		if err := timing.Sleep(ctx, backoff); err != nil {
+			return "", err
 		}
-		backoff *= 3
 	}
 }
 
-func (t Transfer) Once(ctx context.Context, g Repo, args ...string) (string, error) {
+func (t Transfer) attempt(ctx context.Context, g Repo, args []string) (string, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	late := fault.New(fault.Git, "git %s did not finish within %s", args[0], transferTimeout)
-	ctx, stop := context.WithTimeoutCause(ctx, transferTimeout, late)
+	ctx, stop := withTimeout(ctx, transferTimeout, args[0])
 	defer stop()
-	heard := func() {}
+	heard := writerFunc(func([]byte) {})
 	if t.Silence > 0 {
-		watchdog := time.AfterFunc(t.Silence, func() { cancel(fmt.Errorf("git %s: %w for %s", args[0], ErrSilent, t.Silence)) })
+		silent := fmt.Errorf("git %s: %w for %s", args[0], errSilent, t.Silence)
+		watchdog := time.AfterFunc(t.Silence, func() { cancel(silent) })
 		defer watchdog.Stop()
-		heard = func() { watchdog.Reset(t.Silence) }
+		heard = func([]byte) { watchdog.Reset(t.Silence) }
 	}
-	var out strings.Builder
-	ctx, capped, release := capOutput(ctx, &out, args[0])
-	defer release()
-	stdout := io.MultiWriter(capped, Listener(func([]byte) { heard() }))
-	var stderr io.Writer = Listener(func(chunk []byte) {
-		heard()
-		t.Report.Detail(string(chunk))
-	})
-	if t.Echo != nil {
-		stderr = io.MultiWriter(stderr, t.Echo)
+	stderr := io.MultiWriter(heard, writerFunc(func(chunk []byte) { t.Report.Detail(string(chunk)) }))
+	if t.Stderr != nil {
+		stderr = io.MultiWriter(stderr, t.Stderr)
 	}
 	g.Terminal = t.Prompt
-	err := g.execute(ctx, nil, stdout, stderr, args...)
+	var out strings.Builder
+	err := capOutput(ctx, &out, LargestOutput, args[0], func(ctx context.Context, stdout io.Writer) error {
+		return runOnHost(ctx, g, nil, io.MultiWriter(stdout, heard), stderr, args)
+	})
 	return out.String(), err
 }
 
-type Listener func([]byte)
-
-func (l Listener) Write(chunk []byte) (int, error) {
-	l(chunk)
-	return len(chunk), nil
-}
-
-// IsTransient tells a network's failure from a remote's answer. Git exits with
-// 128 for both, so its words, in the C locale, are all there is to go by.
+// IsTransient tells a network's failure from a remote's answer. Git exits with 128 for both, so its words, in the C
+// locale, are all there is to go by.
 func IsTransient(err error) bool {
-	if errors.Is(err, ErrSilent) {
-		return true
-	}
-	return !IsDenied(err) && GitSaid(err,
+	return errors.Is(err, errSilent) || !IsDenied(err) && Said(err,
 		"could not resolve", "temporary failure in name resolution", "failed to connect", "couldn't connect",
 		"connection refused", "connection reset", "connection closed", "timed out", "network is unreachable",
 		"no route to host", "early eof", "unexpected disconnect", "hung up unexpectedly", "empty reply",
@@ -101,17 +97,9 @@ func IsTransient(err error) bool {
 		"returned error: 5", "returned error: 429", "returned error: 408")
 }
 
+// IsDenied reports whether the remote wants a login, or has refused the one it got.
 func IsDenied(err error) bool {
-	return GitSaid(err,
+	return Said(err,
 		"authentication failed", "permission denied", "could not read username", "could not read password",
 		"host key verification failed", "returned error: 401", "returned error: 403", "http 401", "http 403")
-}
-
-func GitSaid(err error, phrases ...string) bool {
-	failure, ok := errors.AsType[*Error](err)
-	if !ok {
-		return false
-	}
-	said := strings.ToLower(failure.Stderr)
-	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(said, phrase) })
 }

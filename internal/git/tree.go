@@ -2,12 +2,11 @@ package git
 
 import (
 	"bufio"
+	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,27 +14,46 @@ import (
 
 // The modes of git's tree entries.
 const (
-	modeExecutable = "100755"
 	ModeSymlink    = "120000"
-	ModeGitlink    = "160000"
+	ModeGitlink    = "160000" // a submodule
+	modeExecutable = "100755"
 )
 
-type Entry struct{ Mode, Id string }
+// Entry is a file, a symlink or a submodule of a tree.
+type Entry struct{ Mode, ID string }
+
+// FileMode is the mode that a checkout gives the entry, before the umask.
+func (e Entry) FileMode() fs.FileMode {
+	switch e.Mode {
+	case ModeSymlink:
+		return fs.ModeSymlink | fs.ModePerm
+	case ModeGitlink:
+		return fs.ModeDir | 0o755
+	case modeExecutable:
+		return 0o755
+	}
+	return 0o644
+}
 
 // Tree is the files of one commit.
 type Tree struct {
 	Commit  string
-	Entries map[string]Entry
+	Entries map[string]Entry // by path; folders are left out
 	Repo    Repo
 }
 
-func ListTree(ctx context.Context, repo Repo, commit string) (*Tree, error) {
-	// With -t, countless empty folders reach the limit on output too.
-	out, err := repo.Output(ctx, "ls-tree", "-r", "-t", "-z", "--full-tree", commit)
+// treeListing has -t, so that countless empty folders reach the limit on output too.
+func treeListing(commit string) []string {
+	return []string{"ls-tree", "-r", "-t", "-z", "--full-tree", commit}
+}
+
+// Tree lists the files of a commit.
+func (g Repo) Tree(ctx context.Context, commit string) (*Tree, error) {
+	out, err := g.Output(ctx, treeListing(commit)...)
 	if err != nil {
 		return nil, err
 	}
-	tree := &Tree{Commit: commit, Entries: map[string]Entry{}, Repo: repo}
+	tree := &Tree{Commit: commit, Entries: map[string]Entry{}, Repo: g}
 	for line := range strings.SplitSeq(out, "\x00") {
 		facts, name, _ := strings.Cut(line, "\t")
 		mode, facts, _ := strings.Cut(facts, " ")
@@ -44,6 +62,18 @@ func ListTree(ctx context.Context, repo Repo, commit string) (*Tree, error) {
 		}
 	}
 	return tree, nil
+}
+
+// CheckTreeSize refuses a commit whose files are too many to list. A few small trees that name each other can stand
+// for billions, which no index would hold.
+func CheckTreeSize(ctx context.Context, g Repo, commit string) error {
+	err := capOutput(ctx, io.Discard, LargestOutput, "ls-tree", func(ctx context.Context, stdout io.Writer) error {
+		return g.Pipe(ctx, nil, stdout, treeListing(commit)...)
+	})
+	if err != nil {
+		return fmt.Errorf("list the files of commit %.10s: %w", commit, err)
+	}
+	return nil
 }
 
 // HasFolder reports whether the commit has files below dir.
@@ -56,21 +86,42 @@ func (t *Tree) HasFolder(dir string) bool {
 	return false
 }
 
-// LargestSettingsFile bounds what ReadFile holds in memory.
-const LargestSettingsFile = 1 << 20
+// Names lists the commit's file of that name, or all its files below that folder, in order. "." is the top.
+// Submodules are left out.
+func (t *Tree) Names(name string) []string {
+	folder := name + "/"
+	return t.sorted(func(candidate string, entry Entry) bool {
+		return entry.Mode != ModeGitlink && (name == "." || candidate == name || strings.HasPrefix(candidate, folder))
+	})
+}
 
-// ReadFile returns a small regular file of the commit, or fs.ErrNotExist.
-func (t *Tree) ReadFile(ctx context.Context, name string) ([]byte, error) {
+// Gitlinks lists the commit's submodules, in order.
+func (t *Tree) Gitlinks() []string {
+	return t.sorted(func(_ string, entry Entry) bool { return entry.Mode == ModeGitlink })
+}
+
+func (t *Tree) sorted(wanted func(string, Entry) bool) (names []string) {
+	for name, entry := range t.Entries {
+		if wanted(name, entry) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// ReadFile returns a regular file of the commit that holds at most 1 MiB, or fs.ErrNotExist.
+func (t *Tree) ReadFile(ctx context.Context, name string) (data []byte, err error) {
+	const largest = 1 << 20
 	entry, ok := t.Entries[name]
 	if !ok {
 		return nil, &fs.PathError{Op: "read", Path: name, Err: fs.ErrNotExist}
 	}
-	if entry.Mode == ModeSymlink || entry.Mode == ModeGitlink {
+	if !entry.FileMode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a regular file in commit %.10s", name, t.Commit)
 	}
-	var data []byte
-	err := t.ReadBlobs(ctx, []string{name}, func(_ string, content io.Reader) (err error) {
-		if data, err = io.ReadAll(io.LimitReader(content, LargestSettingsFile+1)); len(data) > LargestSettingsFile {
+	err = t.ReadEach(ctx, []string{name}, func(_ string, _ fs.FileMode, content io.Reader) (err error) {
+		if data, err = io.ReadAll(io.LimitReader(content, largest+1)); len(data) > largest {
 			return fmt.Errorf("%s is larger than the limit of 1 MiB", name)
 		}
 		return err
@@ -78,91 +129,36 @@ func (t *Tree) ReadFile(ctx context.Context, name string) ([]byte, error) {
 	return data, err
 }
 
-// ReadBlobs hands use the raw content of each named file, with no filter applied.
-func (t *Tree) ReadBlobs(ctx context.Context, names []string, use func(name string, content io.Reader) error) error {
-	var request strings.Builder
+// ReadEach hands use each of the named files, with no filter applied. A symlink's content is its target.
+func (t *Tree) ReadEach(
+	ctx context.Context, names []string, use func(name string, mode fs.FileMode, content io.Reader) error,
+) error {
+	if len(names) == 0 {
+		return nil
+	}
+	var ids bytes.Buffer
 	for _, name := range names {
-		request.WriteString(t.Entries[name].Id + "\n")
+		ids.WriteString(t.Entries[name].ID + "\n")
 	}
-	return Connect(
-		func(w io.Writer) error {
-			return t.Repo.Pipe(ctx, strings.NewReader(request.String()), w, "cat-file", "--batch", "--buffer")
-		},
-		func(r io.Reader) error {
-			replies := bufio.NewReaderSize(r, 1<<16)
-			for _, name := range names {
-				header, err := replies.ReadString('\n')
-				if err != nil {
-					return err
-				}
-				size, err := strconv.ParseInt(strings.TrimSpace(header[strings.LastIndexByte(header, ' ')+1:]), 10, 64)
-				if err != nil {
-					return fmt.Errorf("the mirror lacks the content of %s", name)
-				}
-				content := &io.LimitedReader{R: replies, N: size}
-				if err := use(name, content); err != nil {
-					return err
-				}
-				if _, err := replies.Discard(int(content.N) + len("\n")); err != nil {
-					return err
-				}
+	return t.Repo.Read(ctx, &ids, func(r io.Reader) error {
+		replies := bufio.NewReaderSize(r, 1<<16)
+		for _, name := range names {
+			header, err := replies.ReadString('\n')
+			if err != nil {
+				return err
 			}
-			return nil
-		})
-}
-
-// Connect pipes produce into consume, and returns the failure that came first.
-func Connect(produce func(io.Writer) error, consume func(io.Reader) error) error {
-	r, w := io.Pipe()
-	produced := make(chan error, 1)
-	go func() {
-		err := produce(w)
-		produced <- err
-		w.CloseWithError(err)
-	}()
-	err := consume(r)
-	select {
-	case early := <-produced:
-		if early != nil {
-			return early
+			size, err := strconv.ParseInt(strings.TrimSpace(header[strings.LastIndexByte(header, ' ')+1:]), 10, 64)
+			if err != nil {
+				return fmt.Errorf("the mirror lacks the content of %s", name)
+			}
+			content := &io.LimitedReader{R: replies, N: size}
+			if err := use(name, t.Entries[name].FileMode(), content); err != nil {
+				return err
+			}
+			if _, err := replies.Discard(int(content.N) + len("\n")); err != nil {
+				return err
+			}
 		}
-		return err
-	default:
-	}
-	if err == nil {
-		_, err = io.Copy(io.Discard, r)
-	}
-	r.CloseWithError(err)
-	if late := <-produced; err == nil || errors.Is(err, late) {
-		return late
-	}
-	return err
-}
-
-func (t *Tree) Gitlinks() []string {
-	var names []string
-	for _, name := range slices.Sorted(maps.Keys(t.Entries)) {
-		if t.Entries[name].Mode == ModeGitlink {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-func (e Entry) Perm(umask fs.FileMode) fs.FileMode {
-	if e.Mode == modeExecutable {
-		return 0o755 &^ umask
-	}
-	return 0o644 &^ umask
-}
-
-// CheckTreeSize refuses a commit whose files are too many to list. A few small
-// trees that name each other can stand for billions, which no index would hold.
-func CheckTreeSize(ctx context.Context, g Repo, commit string) error {
-	ctx, capped, release := capOutput(ctx, io.Discard, "ls-tree")
-	defer release()
-	if err := g.Pipe(ctx, nil, capped, "ls-tree", "-r", "-t", "-z", "--full-tree", commit); err != nil {
-		return fmt.Errorf("list the files of commit %.10s: %w", commit, err)
-	}
-	return nil
+		return nil
+	}, "cat-file", "--batch", "--buffer")
 }

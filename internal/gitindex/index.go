@@ -1,3 +1,5 @@
+// Package gitindex lists the paths in git's index without running git, so it is safe on an index that a sandbox wrote.
+// It writes nothing. It is not an API.
 package gitindex
 
 import (
@@ -16,38 +18,30 @@ import (
 )
 
 const (
-	largestIndex        = 512 << 20
-	LongestIndexName    = 4 << 10
-	mostIndexExtensions = 32
+	largestIndex   = 512 << 20
+	LongestName    = 4 << 10
+	mostExtensions = 32
 )
 
-var errIndexFormat = errors.New("the index is damaged, or of an unknown format")
+var errFormat = errors.New("the index is damaged, or of an unknown format")
 
-// EachStagedName hands use every path of an index, and holds none in memory. A folder that a sparse index keeps as
+// EachName hands use every path of an index, and holds none in memory. A folder that a sparse index keeps as
 // one entry ends in a slash. A split index may name paths too that it has since dropped. A missing index has none.
 //
 // go-git reads an index whole, and refuses one that is split, sparse or of SHA-256.
-func EachStagedName(dir *safefs.Root, file string, use func(name string) error) error {
-	shared, err := readIndexFile(dir, file, use)
+func EachName(dir *safefs.Root, file string, use func(name string) error) error {
+	shared, err := readFile(dir, file, use)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	if err == nil && shared != "" {
-		_, err = readIndexFile(dir, path.Join(path.Dir(file), shared), use)
+		_, err = readFile(dir, path.Join(path.Dir(file), shared), use)
 	}
 	return err
 }
 
-// stagedNames lists an index, or nothing if it can't be read.
-func stagedNames(dir *safefs.Root, file string) (names []string) {
-	if EachStagedName(dir, file, func(name string) error { names = append(names, name); return nil }) != nil {
-		return nil
-	}
-	return names
-}
-
-// readIndexFile returns the name of the file that holds the rest of a split index.
-func readIndexFile(dir *safefs.Root, file string, use func(string) error) (shared string, err error) {
+// readFile returns the name of the file that holds the rest of a split index.
+func readFile(dir *safefs.Root, file string, use func(string) error) (shared string, err error) {
 	f, err := dir.Open(file)
 	if err != nil {
 		return "", err
@@ -63,16 +57,16 @@ func readIndexFile(dir *safefs.Root, file string, use func(string) error) (share
 	// An index doesn't say how long its ids are, but its entries add up with only one length.
 	for _, idSize := range []int{sha1.Size, sha256.Size} {
 		body := io.NewSectionReader(f, 0, max(0, info.Size()-int64(idSize))) // less the checksum
-		reader := indexReader{body: body, in: bufio.NewReaderSize(body, 4*LongestIndexName), idSize: idSize}
-		if shared, err = reader.read(use); !errors.Is(err, errIndexFormat) {
+		r := reader{body: body, in: bufio.NewReaderSize(body, 4*LongestName), idSize: idSize}
+		if shared, err = r.read(use); !errors.Is(err, errFormat) {
 			break
 		}
 	}
 	return shared, err
 }
 
-// indexReader follows gitformat-index(5).
-type indexReader struct {
+// reader follows gitformat-index(5).
+type reader struct {
 	body    *io.SectionReader
 	in      *bufio.Reader
 	idSize  int
@@ -81,25 +75,25 @@ type indexReader struct {
 }
 
 // take returns the next n bytes, which hold until the next read.
-func (r *indexReader) take(n int) ([]byte, error) {
+func (r *reader) take(n int) ([]byte, error) {
 	data, err := r.in.Peek(n)
 	if err == nil {
 		_, err = r.in.Discard(n)
 	}
 	if err != nil {
-		return nil, errors.Join(errIndexFormat, err)
+		return nil, errors.Join(errFormat, err)
 	}
 	return data, nil
 }
 
-func (r *indexReader) read(use func(string) error) (shared string, err error) {
+func (r *reader) read(use func(string) error) (shared string, err error) {
 	header, err := r.take(12)
 	if err != nil {
 		return "", err
 	}
 	r.version = binary.BigEndian.Uint32(header[4:])
 	if string(header[:4]) != "DIRC" || r.version < 2 || r.version > 4 {
-		return "", errIndexFormat
+		return "", errFormat
 	}
 	for range binary.BigEndian.Uint32(header[8:]) {
 		if err := r.entry(); err != nil {
@@ -112,7 +106,7 @@ func (r *indexReader) read(use func(string) error) (shared string, err error) {
 	return r.extensions()
 }
 
-func (r *indexReader) entry() error {
+func (r *reader) entry() error {
 	const statSize, flagsSize, extended, lengthMask = 40, 2, 0x4000, 0xfff
 	size := statSize + r.idSize + flagsSize
 	fixed, err := r.take(size)
@@ -132,11 +126,11 @@ func (r *indexReader) entry() error {
 	}
 	rest, err := r.in.ReadSlice(0)
 	if err != nil {
-		return errors.Join(errIndexFormat, err)
+		return errors.Join(errFormat, err)
 	}
 	r.name = append(r.name[:kept], rest[:len(rest)-1]...)
-	if len(r.name) > LongestIndexName || min(len(r.name), lengthMask) != int(flags&lengthMask) {
-		return errIndexFormat
+	if len(r.name) > LongestName || min(len(r.name), lengthMask) != int(flags&lengthMask) {
+		return errFormat
 	}
 	if r.version < 4 {
 		_, err = r.take(7 - (size+len(r.name))%8)
@@ -145,7 +139,7 @@ func (r *indexReader) entry() error {
 }
 
 // sharedPrefix says how much of the last name begins this one. Only version 4 shares any.
-func (r *indexReader) sharedPrefix() (int, error) {
+func (r *reader) sharedPrefix() (int, error) {
 	if r.version < 4 {
 		return 0, nil
 	}
@@ -155,7 +149,7 @@ func (r *indexReader) sharedPrefix() (int, error) {
 			return 0, err
 		}
 		if dropped = (dropped+1)<<7 | int(digit[0]&0x7f); dropped > len(r.name) {
-			return 0, errIndexFormat
+			return 0, errFormat
 		}
 		if digit[0]&0x80 == 0 {
 			return len(r.name) - dropped, nil
@@ -163,7 +157,7 @@ func (r *indexReader) sharedPrefix() (int, error) {
 	}
 }
 
-func (r *indexReader) extensions() (shared string, err error) {
+func (r *reader) extensions() (shared string, err error) {
 	at, err := r.body.Seek(0, io.SeekCurrent)
 	if err != nil {
 		return "", err
@@ -171,21 +165,21 @@ func (r *indexReader) extensions() (shared string, err error) {
 	at -= int64(r.in.Buffered())
 	for n := 0; at != r.body.Size(); n++ {
 		header := make([]byte, 8)
-		if _, err := r.body.ReadAt(header, at); err != nil || n == mostIndexExtensions {
-			return "", errors.Join(errIndexFormat, err)
+		if _, err := r.body.ReadAt(header, at); err != nil || n == mostExtensions {
+			return "", errors.Join(errFormat, err)
 		}
 		switch kind := string(header[:4]); {
 		case kind == "link":
 			id := make([]byte, r.idSize)
 			if _, err := r.body.ReadAt(id, at+8); err != nil {
-				return "", errors.Join(errIndexFormat, err)
+				return "", errors.Join(errFormat, err)
 			}
 			if slices.Max(id) != 0 {
 				shared = fmt.Sprintf("sharedindex.%x", id)
 			}
 		// An extension that a reader may pass over begins with a capital.
 		case kind != "sdir" && (kind[0] < 'A' || kind[0] > 'Z'):
-			return "", errIndexFormat
+			return "", errFormat
 		}
 		at += 8 + int64(binary.BigEndian.Uint32(header[4:]))
 	}

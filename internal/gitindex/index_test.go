@@ -16,8 +16,9 @@ import (
 
 func TestAnIndexOfAnyFormIsListedAsGitListsIt(t *testing.T) {
 	for _, format := range []string{"sha1", "sha256"} {
-		dir := t.TempDir()
-		worktreetest.ShellWith(t, dir, `git init -q --object-format=`+format+`; mkdir in out; long=$(printf %0200d 0)
+		dir := worktreetest.NewHome(t) + "/app"
+		worktreetest.NoError(t, os.Mkdir(dir, 0o755))
+		worktreetest.Shell(t, dir, `git init -q --object-format=`+format+`; mkdir in out; long=$(printf %0200d 0)
 			touch a ab abc abcd abcde abcdef abcdefg abcdefgh in/$long in/z out/file 'ü
 line'; git add .; git commit -qm one`)
 		for _, change := range []string{
@@ -26,11 +27,17 @@ line'; git add .; git commit -qm one`)
 			"git update-index --split-index; echo edit >a; touch later; git -c splitIndex.maxPercentChange=100 add .",
 			"git update-index --no-split-index; git sparse-checkout set --cone --sparse-index in",
 		} {
-			worktreetest.ShellWith(t, dir, change)
-			want := git.Fields(worktreetest.ShellWith(t, dir, "git ls-files -z --sparse"))
+			worktreetest.Shell(t, dir, change)
+			want := git.Fields(worktreetest.Shell(t, dir, "git ls-files -z --sparse"))
 			worktreetest.NoError(t, safefs.In(dir, func(root *safefs.Root) error {
-				// A split index has a nameless entry for each one that it replaces.
-				got := slices.DeleteFunc(stagedNames(root, ".git/index"), func(name string) bool { return name == "" })
+				var got []string
+				worktreetest.NoError(t, EachName(root, ".git/index", func(name string) error {
+					// A split index has a nameless entry for each one that it replaces.
+					if name != "" {
+						got = append(got, name)
+					}
+					return nil
+				}))
 				slices.Sort(got)
 				if diff := cmp.Diff(want, got); diff != "" {
 					t.Errorf("%s, after %s, -git +got:\n%s", format, change, diff)
@@ -45,14 +52,15 @@ line'; git add .; git commit -qm one`)
 }
 
 func TestACutOrUnknownIndexIsNotTakenForWhole(t *testing.T) {
-	dir := t.TempDir()
-	worktreetest.ShellWith(t, dir, "git init -q; touch one two; git add .")
+	dir := worktreetest.NewHome(t) + "/app"
+	worktreetest.NoError(t, os.Mkdir(dir, 0o755))
+	worktreetest.Shell(t, dir, "git init -q; touch one two; git add .")
 	whole, err := os.ReadFile(dir + "/.git/index")
 	worktreetest.NoError(t, err)
 	read := func(index []byte) error {
 		worktreetest.NoError(t, os.WriteFile(dir+"/index", index, 0o644))
 		return safefs.In(dir, func(root *safefs.Root) error {
-			return EachStagedName(root, "index", func(string) error { return nil })
+			return EachName(root, "index", func(string) error { return nil })
 		})
 	}
 	extended := func(kind string) []byte {
@@ -60,7 +68,8 @@ func TestACutOrUnknownIndexIsNotTakenForWhole(t *testing.T) {
 	}
 	worktreetest.NoError(t, read(whole))
 	worktreetest.NoError(t, read(extended("NEWS")))
-	bad := [][]byte{extended("news"), bytes.Replace(whole, []byte("DIRC\x00\x00\x00\x02"), []byte("DIRC\x00\x00\x00\x05"), 1)}
+	version5 := bytes.Replace(whole, []byte("DIRC\x00\x00\x00\x02"), []byte("DIRC\x00\x00\x00\x05"), 1)
+	bad := [][]byte{extended("news"), version5}
 	for length := range whole {
 		bad = append(bad, whole[:length])
 	}

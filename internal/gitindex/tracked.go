@@ -10,19 +10,21 @@ import (
 	"foundry/state"
 )
 
-// Tracked returns those of paths, which are absolute, that are or hold files of the checkout
-// around dir. It runs no git, and finds none if it can't read the index.
+// Tracked returns those of paths, which are absolute, that are or hold files of the checkout around dir. It finds none
+// if it can't read the index.
 func Tracked(dir string, paths []string) []string {
 	var names []string
-	for top := dir; len(paths) > 0 && names == nil && top != filepath.Dir(top); top = filepath.Dir(top) {
+	for top := dir; len(paths) > 0 && top != filepath.Dir(top); top = filepath.Dir(top) {
 		err := safefs.In(filepath.Join(top, ".git"), func(gitDir *safefs.Root) error {
-			for _, name := range stagedNames(gitDir, "index") {
+			return EachName(gitDir, "index", func(name string) error {
 				names = append(names, filepath.Join(top, name))
-			}
-			return nil
+				return nil
+			})
 		})
-		if !errors.Is(err, fs.ErrNotExist) {
+		if err == nil {
 			break
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {

@@ -42,7 +42,7 @@ func newHost(t *testing.T) *Host {
 func newSandbox(t *testing.T, host *Host, name string) *Sandbox {
 	t.Helper()
 	repo := t.TempDir()
-	worktreetest.ShellIn(t, repo, "git init -q && git -c user.name=T -c user.email=t@a commit -q --allow-empty -m one")
+	worktreetest.Shell(t, repo, "git init -q && git -c user.name=T -c user.email=t@a commit -q --allow-empty -m one")
 	source, err := worktree.ParseSource(t.Context(), repo)
 	must(t, err)
 	box := &Sandbox{Host: host, Record: Record{

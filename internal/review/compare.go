@@ -48,7 +48,7 @@ func Measure(ctx context.Context, box *record.Sandbox) (Score, error) {
 	}
 	score.Files, score.Additions, score.Deletions = len(review.Files), review.Additions, review.Deletions
 	score.Uncommitted, score.Risks, score.Warnings = len(review.Uncommitted.Files) > 0, review.Risks, review.Warnings
-	commits, unlisted := diff.Log(ctx, box.Checkout().Mirror, review.Base, review.Head)
+	commits, unlisted := diff.Log(ctx, box.Checkout().Mirror.Work(), review.Base, review.Head)
 	activity, uncounted := gatewayd.ReadActivity(ctx, box.Path())
 	score.Commits, score.Tokens = len(commits), activity.Usage.Tokens
 	score.Command, err = run.ReadJob(ctx, box)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 
 	"foundry/internal/audit"
@@ -28,20 +27,20 @@ type PushRequest struct {
 
 // Push sends the sandbox's commit to its origin as the user, whatever the policy says.
 func Push(ctx context.Context, box *record.Sandbox, request PushRequest) error {
-	standing, err := sandbox.Sync(ctx, box)
+	synced, err := sandbox.Sync(ctx, box)
 	if err != nil {
 		return err
 	}
-	if standing.State != worktree.InSync {
-		return fault.New(fault.Failed, "it isn't clear what to push: %s", standing.Reason).
+	if synced.State != worktree.InSync {
+		return fault.New(fault.Failed, "it isn't clear what to push: %s", synced.Reason).
 			Hint("settle that first; `foundry status %s` shows how the two sides stand", box.Name)
 	}
-	branch := cmp.Or(request.Branch, standing.Branch, box.Branch)
+	branch := cmp.Or(request.Branch, synced.Branch, box.Branch)
 	if err := git.CheckBranch(branch); err != nil {
 		return err
 	}
 	var approved push.Proposal
-	err = record.Pusher(box, box.Source).PushAsUser(ctx, branch, standing.Sandbox, func(proposal push.Proposal) error {
+	err = record.Pusher(box, box.Source).PushAsUser(ctx, branch, synced.Sandbox, func(proposal push.Proposal) error {
 		approved = proposal
 		return request.Approve(proposal)
 	}, request.Messages)
@@ -52,11 +51,9 @@ func Push(ctx context.Context, box *record.Sandbox, request PushRequest) error {
 	if approved.From != approved.To {
 		unrecorded = audit.Append(box.Path(), audit.Event{Kind: audit.Push, Rule: "foundry push", Detail: approved.Update().String()})
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, record.ScriptTimeout, fmt.Errorf("its git gave no answer within %s", record.ScriptTimeout))
-	defer cancel()
-	if err := errors.Join(unrecorded, push.NotePush(ctx, func(ctx context.Context, stdin io.Reader, stdout io.Writer, script string, args ...string) error {
-		return sandbox.Script(ctx, box, stdin, stdout, script, args...)
-	}, branch, standing.Sandbox)); err != nil {
+	inside := sandbox.OpenGit(box)
+	err = errors.Join(unrecorded, push.NotePush(ctx, inside, branch, synced.Sandbox), inside.Close())
+	if err != nil {
 		box.Host.Report.Warn("the push was made, but %s may not know of it until its next fetch: %v", box.Name, err)
 	}
 	return nil

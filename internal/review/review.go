@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 
 	"foundry/internal/fault"
 	"foundry/internal/record"
@@ -20,18 +19,17 @@ import (
 // tip syncs, and returns the commit that holds the committed work, with what
 // the user should know if that isn't simply the commit of both sides.
 func tip(ctx context.Context, box *record.Sandbox) (commit, warning string, err error) {
-	standing, err := sandbox.Sync(ctx, box)
+	synced, err := sandbox.Sync(ctx, box)
 	if err != nil {
 		return "", "", err
 	}
 	err = box.WithLock(ctx, record.InspectLock, func() (err error) {
-		commit, err = box.Checkout().Tip(ctx, func(ctx context.Context, stdin io.Reader, stdout io.Writer, script string, args ...string) error {
-			return sandbox.BriefScript(ctx, box, stdin, stdout, script, args...)
-		}, standing)
-		return err
+		inside := sandbox.OpenGit(box)
+		commit, err = box.Checkout().Tip(ctx, inside, synced)
+		return errors.Join(err, inside.Close())
 	})
-	if err == nil && standing.State != worktree.InSync {
-		warning = fmt.Sprintf("the commits up to %.10s are taken, since %s", commit, standing.Reason)
+	if err == nil && synced.State != worktree.InSync {
+		warning = fmt.Sprintf("the commits up to %.10s are taken, since %s", commit, synced.Reason)
 	}
 	return commit, warning, err
 }
@@ -43,10 +41,9 @@ func Diff(ctx context.Context, box *record.Sandbox, format diff.PatchFormat) (re
 		return review, err
 	}
 	err = box.WithLock(ctx, record.InspectLock, func() error {
-		review, err = diff.ReviewWork(ctx, box.Checkout(), func(ctx context.Context, stdin io.Reader, stdout io.Writer, script string, args ...string) error {
-			return sandbox.BriefScript(ctx, box, stdin, stdout, script, args...)
-		}, box.Base, tip, format)
-		return err
+		inside := sandbox.OpenGit(box)
+		review, err = diff.ReviewWork(ctx, box.Checkout(), inside, box.Base, tip, format)
+		return errors.Join(err, inside.Close())
 	})
 	if warning != "" {
 		review.Warnings = append(review.Warnings, warning)
@@ -67,7 +64,7 @@ func Log(ctx context.Context, box *record.Sandbox) ([]diff.LogEntry, error) {
 	if warning != "" {
 		box.Host.Report.Warn("%s", warning)
 	}
-	return diff.Log(ctx, box.Checkout().Mirror, box.Base, tip)
+	return diff.Log(ctx, box.Checkout().Mirror.Work(), box.Base, tip)
 }
 
 // Merge brings the sandbox's commits into the user's checkout at request.Dir.

@@ -13,12 +13,17 @@ import (
 	"strconv"
 )
 
-// Archive is a .tar.gz under construction. Each member's name begins with a
-// section, so that one archive holds several folders.
+// Archive is a .tar.gz under construction. Each member's name begins with a section, so that one archive holds several
+// folders.
 type Archive struct {
-	tar         *tar.Writer
-	size, limit int64
-	live        bool
+	// Limit makes Add fail once the content would pass that many bytes. 0 is no limit.
+	Limit int64
+	// Live says that the folders to add may be in use. The archive then fails with ErrNoPermission where it would
+	// otherwise change a mode for a moment.
+	Live bool
+
+	tar  *tar.Writer
+	size int64
 }
 
 // archive/tar can't write a sparse file, and reads one only by spelling out its holes. So a sparse file is an empty
@@ -28,17 +33,10 @@ const (
 	offsetRecord = "FOUNDRY.sparse.offset"
 )
 
-// Live says that the folders to add may be in use. The archive then fails with
-// ErrNoPermission where it would otherwise change a mode for a moment.
-func (a *Archive) Live() { a.live = true }
-
 // Walk walks a folder whose entries may go to Add.
 func (a *Archive) Walk(ctx context.Context, dir string, visit func(Entry) error) error {
-	return walker{visit: visit, unlock: !a.live}.start(ctx, dir)
+	return walker{visit: visit, unlock: !a.Live}.start(ctx, dir)
 }
-
-// Limit makes Add fail once the archive's content would pass limit bytes. 0 is no limit.
-func (a *Archive) Limit(limit int64) { a.limit = limit }
 
 // WriteArchive writes a compressed archive of what fill adds.
 func WriteArchive(to io.Writer, fill func(*Archive) error) error {
@@ -118,8 +116,8 @@ func (a *Archive) Add(ctx context.Context, section string, entry Entry) (err err
 
 func (a *Archive) addData(ctx context.Context, header tar.Header, f *os.File, data extent) error {
 	header.Size = data.length()
-	if a.size += header.Size; a.limit > 0 && a.size > a.limit {
-		return fmt.Errorf("there is more to save than the limit of %d MiB", a.limit>>20)
+	if a.size += header.Size; a.Limit > 0 && a.size > a.Limit {
+		return fmt.Errorf("there is more to save than the limit of %d MiB", a.Limit>>20)
 	}
 	if err := a.tar.WriteHeader(&header); err != nil {
 		return err

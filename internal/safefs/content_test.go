@@ -34,11 +34,13 @@ func TestAnySparseFileIsCopiedAndArchivedWithItsHoles(t *testing.T) {
 		size := 2<<20 + random.Int64N(1<<20)
 		offsets := []int64{random.Int64N(size), 0, size - 4, random.Int64N(size)}[:n%5]
 		f := sparseFile(t, fmt.Sprint(from, "/", n), size, offsets...)
-		check(t, In(copied, func(root *Root) error { return root.Copy(t.Context(), fmt.Sprint(n), f, 0o644) }))
+		check(t, In(copied, func(root *Root) error {
+			return root.write(fmt.Sprint(n), 0o644, func(to *os.File) error { return CopyContent(t.Context(), to, f) })
+		}))
 	}
 	archive := new(bytes.Buffer)
 	check(t, WriteArchive(archive, func(a *Archive) error {
-		a.Limit(2 << 20) // holes don't count
+		a.Limit = 2 << 20 // holes don't count
 		return errors.Join(a.AddTree(t.Context(), "unwanted", from, nil), a.AddTree(t.Context(), "s", from, nil))
 	}))
 	var unpacker Unpacker

@@ -56,6 +56,18 @@ func (d Dir) Remove(name string) error {
 	return In(string(d), func(root *Root) error { return root.Remove(name) })
 }
 
+// RemoveAll is Root.RemoveAll for each of names, in order. A missing folder is no error.
+func (d Dir) RemoveAll(names ...string) error {
+	return IgnoreMissing(In(string(d), func(root *Root) error {
+		for _, name := range names {
+			if err := root.RemoveAll(name); err != nil {
+				return err
+			}
+		}
+		return nil
+	}))
+}
+
 // Rename is Root.Rename.
 func (d Dir) Rename(name string, to Dir, newName string) error {
 	return In(string(d), func(from *Root) error {

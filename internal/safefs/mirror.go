@@ -21,7 +21,7 @@ type Reset struct {
 	KeepTimes bool
 }
 
-// Plan is what a Mirror has to do. It can be stored as JSON, and applied again after a crash.
+// Plan is what a Reset has to do. It can be stored as JSON, and applied again after a crash.
 type Plan struct {
 	// Changes has each folder before its content.
 	Changes []Change `json:"changes"`
@@ -32,7 +32,7 @@ type Plan struct {
 
 // Change is what happens at one path of To.
 type Change struct {
-	Path   []byte `json:"path"` // not a string, since JSON would mend one that isn't UTF-8
+	Path   []byte `json:"path"` // not a string, since JSON would alter one that isn't UTF-8
 	Action Action `json:"action"`
 	// Was is nil if nothing was there.
 	Was *Stamp `json:"was,omitempty"`
@@ -60,23 +60,23 @@ func stampOf(info fs.FileInfo) Stamp {
 	return Stamp{info.Mode(), info.Size(), info.ModTime().UnixNano()}
 }
 
-func isClosed(mode fs.FileMode) bool { return mode.IsDir() && mode&0o700 != 0o700 }
+func lacksOwnerRights(mode fs.FileMode) bool { return mode.IsDir() && mode&0o700 != 0o700 }
 
 // Plan compares the two folders, and changes neither.
-func (m Reset) Plan(ctx context.Context) (Plan, error) {
+func (r Reset) Plan(ctx context.Context) (Plan, error) {
 	plan := Plan{Time: time.Now(), Draft: ".foundry-" + rand.Text()}
 	var names []string
 	missing := map[string]fs.FileInfo{}
-	err := m.walk(ctx, m.From, func(entry Entry) error {
+	err := r.walk(ctx, r.From, func(entry Entry) error {
 		names, missing[entry.Path] = append(names, entry.Path), entry.Info
 		return nil
 	})
 	if err != nil {
 		return plan, err
 	}
-	err = In(m.From, func(from *Root) error {
+	err = In(r.From, func(from *Root) error {
 		from.KeepParents()
-		return m.walk(ctx, m.To, func(entry Entry) error {
+		return r.walk(ctx, r.To, func(entry Entry) error {
 			action, err := compare(ctx, from, missing[entry.Path], entry)
 			if delete(missing, entry.Path); action != "" {
 				plan.Changes = append(plan.Changes, Change{[]byte(entry.Path), action, new(stampOf(entry.Info))})
@@ -92,10 +92,10 @@ func (m Reset) Plan(ctx context.Context) (Plan, error) {
 	return plan, err
 }
 
-func (m Reset) walk(ctx context.Context, dir string, visit func(Entry) error) error {
+func (r Reset) walk(ctx context.Context, dir string, visit func(Entry) error) error {
 	return WalkUnlocking(ctx, dir, func(entry Entry) error {
 		switch {
-		case entry.Path != m.Skip:
+		case entry.Path != r.Skip:
 			return visit(entry)
 		case entry.Info.IsDir():
 			return fs.SkipDir
@@ -112,7 +112,7 @@ func compare(ctx context.Context, from *Root, wanted fs.FileInfo, present Entry)
 		return Delete, nil
 	case wanted.Mode().Type() != mode.Type():
 		return Put, nil
-	case mode.IsDir() && (isClosed(mode) || mode.Perm() != wanted.Mode().Perm()):
+	case mode.IsDir() && (lacksOwnerRights(mode) || mode.Perm() != wanted.Mode().Perm()):
 		return SetMode, nil
 	case mode.IsDir():
 		return "", nil

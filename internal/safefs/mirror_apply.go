@@ -13,22 +13,22 @@ import (
 // Apply carries out a plan, each file whole or not at all. If it is cut short,
 // it can be applied again. Whatever somebody else has changed in To since the
 // plan was made stays as it is, and is listed in edited if it was in the way.
-func (m Reset) Apply(ctx context.Context, plan Plan) (edited []string, err error) {
+func (r Reset) Apply(ctx context.Context, plan Plan) (edited []string, err error) {
 	// A walk would take a missing folder for an empty one.
-	if _, err := os.Stat(m.From); err != nil {
+	if _, err := os.Stat(r.From); err != nil {
 		return nil, err
 	}
-	if info, err := os.Stat(m.To); err != nil {
+	if info, err := os.Stat(r.To); err != nil {
 		return nil, err
-	} else if isClosed(info.Mode()) {
-		if err := os.Chmod(m.To, 0o755); err != nil {
+	} else if lacksOwnerRights(info.Mode()) {
+		if err := os.Chmod(r.To, 0o755); err != nil {
 			return nil, err
 		}
 	}
-	a := applier{Reset: m, plan: plan}
-	err = In(m.To, func(to *Root) error {
+	a := applier{Reset: r, plan: plan}
+	err = In(r.To, func(to *Root) error {
 		to.KeepParents()
-		return In(m.To, func(top *Root) error {
+		return In(r.To, func(top *Root) error {
 			a.to, a.top = to, top
 			for _, step := range []func(context.Context) error{a.openFolders, a.deleteAll, a.putAll} {
 				if err := step(ctx); err != nil {
@@ -86,7 +86,7 @@ func (a *applier) openFolders(context.Context) error {
 
 func (a *applier) openFolder(name string) error {
 	present, err := a.look(name)
-	if present == nil || !isClosed(present.Mode()) {
+	if present == nil || !lacksOwnerRights(present.Mode()) {
 		return err
 	}
 	return a.to.Chmod(name, present.Mode().Perm()|0o700)
@@ -199,7 +199,9 @@ func (a *applier) writeDraft(ctx context.Context, entry Entry) error {
 	if err != nil {
 		return err
 	}
-	err = a.top.Copy(ctx, a.plan.Draft, content, entry.Info.Mode().Perm())
+	err = a.top.write(a.plan.Draft, entry.Info.Mode().Perm(), func(f *os.File) error {
+		return CopyContent(ctx, f, content)
+	})
 	if err := errors.Join(err, content.Close()); err != nil {
 		return err
 	}

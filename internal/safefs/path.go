@@ -8,66 +8,79 @@ import (
 	"strings"
 )
 
-// The functions here take paths in folders that only the host writes, such as a mirror's.
+// The functions here take a path whose parent folders only the host writes, such as a mirror's.
 
-// ParentOf returns the folder that holds path, and its name there.
-func ParentOf(path string) (Dir, string) {
-	return Dir(filepath.Dir(path)), filepath.Base(path)
+// Split returns the folder that holds path, and the name of path in it.
+func Split(path string) (Dir, string) { return Dir(filepath.Dir(path)), filepath.Base(path) }
+
+// Exists reports whether something may be at path: only "no such file" counts as no.
+func Exists(path string) bool { return Dir(filepath.Dir(path)).Exists(filepath.Base(path)) }
+
+// Lstat describes path, which may itself be a symlink.
+func Lstat(path string) (fs.FileInfo, error) {
+	parent, name := Split(path)
+	return parent.Lstat(name)
 }
 
-func IsMissing(path string) bool {
-	parent, name := ParentOf(path)
-	return !parent.Exists(name)
+// ReadFile reads a regular file of at most limit bytes.
+func ReadFile(path string, limit int64) ([]byte, error) {
+	parent, name := Split(path)
+	return parent.ReadFile(name, limit)
 }
 
-func RenameFile(from, to string) error {
-	parent, name := ParentOf(from)
-	newParent, newName := ParentOf(to)
+// Rename moves a file or folder.
+func Rename(from, to string) error {
+	parent, name := Split(from)
+	newParent, newName := Split(to)
 	return parent.Rename(name, newParent, newName)
 }
 
-func WriteNew(path, content string) error {
-	parent, name := ParentOf(path)
-	if err := parent.Make(0o755); err != nil {
+// CopyFile copies the file from to name in the folder to, with its mode and its modification time.
+func CopyFile(from string, to Dir, name string) error {
+	parent, base := Split(from)
+	source, err := parent.Open(base)
+	if err != nil {
 		return err
 	}
-	return parent.WriteFile(name, []byte(content), 0o644)
+	info, err := source.Stat()
+	if err == nil {
+		err = In(string(to), func(root *Root) error {
+			return errors.Join(root.Write(name, source, info.Mode()), root.SetModTime(name, info.ModTime()))
+		})
+	}
+	return errors.Join(err, source.Close())
 }
 
-func RemoveIfPresent(path string) error {
-	parent, name := ParentOf(path)
-	return UnlessMissing(parent.Remove(name))
+// WithScratch runs use while nothing of an earlier run is at path, and removes what use leaves there.
+func WithScratch(path string, use func() error) error {
+	if err := RemoveAll(path); err != nil {
+		return err
+	}
+	return errors.Join(use(), RemoveAll(path))
 }
 
-func UnlessMissing(err error) error { return OnlyIf(!errors.Is(err, fs.ErrNotExist), err) }
+// IgnoreMissing returns nil for an error that says "no such file", and any other error as it is.
+func IgnoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
 
-func NameSome(paths []string) string {
+// Abridge cuts a path down to what a message has room for.
+func Abridge(name string) string {
+	const longest = 80
+	if short := fmt.Sprintf("%.*s", longest, name); short != name {
+		return short + "..."
+	}
+	return name
+}
+
+// AbridgeList names the first few paths in a message, and counts the others.
+func AbridgeList(paths []string) string {
 	const most = 10
 	if len(paths) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(paths[:most], ", "), len(paths)-most)
 	}
 	return strings.Join(paths, ", ")
-}
-
-func OnlyIf(condition bool, err error) error {
-	if condition {
-		return err
-	}
-	return nil
-}
-
-// RemoveFiles removes, in order, those of the files and folders that exist.
-func RemoveFiles(dir Dir, names ...string) error {
-	err := In(string(dir), func(root *Root) error {
-		for _, name := range names {
-			if err := root.RemoveAll(name); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
 }

@@ -1,6 +1,7 @@
 package safefs
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -13,12 +14,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// RemoveAll removes dir, however deep it is, closed and read-only folders included. A missing dir is no error.
-func RemoveAll(dir string) error {
-	dir = filepath.Clean(dir)
-	err := In(filepath.Dir(dir), func(parent *Root) error { return parent.RemoveAll(filepath.Base(dir)) })
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("in %s: %w", filepath.Dir(dir), err)
+// RemoveAll removes path, however deep it is, unreadable and read-only folders included. A missing one is no error.
+func RemoveAll(path string) error {
+	parent, name := Split(filepath.Clean(path))
+	if err := parent.RemoveAll(name); err != nil {
+		return fmt.Errorf("in %s: %w", parent, err)
 	}
 	return nil
 }
@@ -28,15 +28,11 @@ func (r *Root) RemoveAll(name string) error {
 	if filepath.Clean(name) == "." {
 		return &fs.PathError{Op: "remove", Path: name, Err: fs.ErrInvalid}
 	}
-	err := r.inOpenParent(name, func(parent int, base string) error {
+	return IgnoreMissing(r.names.inOpenParent(name, func(parent int, base string) error {
 		// Removal mostly waits for the disk, so several branches at once are several times quicker.
 		const workers = 16
 		return (&remover{slots: make(chan struct{}, workers)}).remove(parent, base)
-	})
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
+	}))
 }
 
 // remover keeps one folder open for each level that it is in. So that no depth
@@ -94,15 +90,10 @@ func (r *remover) removeEach(parent int, names []string, depth int) (err error) 
 				return branch()
 			})
 		default:
-			if failed := branch(); err == nil {
-				err = failed
-			}
+			err = cmp.Or(err, branch())
 		}
 	}
-	if failed := branches.Wait(); err == nil {
-		err = failed
-	}
-	return err
+	return cmp.Or(err, branches.Wait())
 }
 
 func (r *remover) moveUp(parent int, base string) error {

@@ -5,7 +5,6 @@ package safefs
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -27,12 +26,16 @@ var ErrUnsafe = errors.New("is a symlink or a special file")
 // ErrChanged marks a file that was replaced between a look and a read.
 var ErrChanged = errors.New("was replaced while it was read")
 
-// Root is an open folder. Its methods take slash-separated names below it. An
-// os.Root would follow a symlink that stays inside, such as notes.txt -> .git,
-// so each call opens the parents one by one and acts in the last.
-type Root struct {
-	dir *os.Root
-	// After KeepParents, these are the open parents of the last name, outermost first.
+// Root is an open folder. Its methods take slash-separated names below it.
+type Root struct{ names resolver }
+
+func rootOf(dir *os.Root) *Root { return &Root{resolver{top: dir}} }
+
+// resolver finds the folder that holds a name. An os.Root would follow a symlink that stays inside, such as
+// notes.txt -> .git, so the resolver opens the parents one by one, and the caller acts in the last.
+type resolver struct {
+	top *os.Root
+	// With keep, these are the open parents of the last name, outermost first.
 	keep    bool
 	parents []openFolder
 }
@@ -48,7 +51,7 @@ func OpenRoot(dir string) (*Root, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Root{dir: opened}, nil
+	return rootOf(opened), nil
 }
 
 // In runs use on the folder dir.
@@ -61,14 +64,14 @@ func In(dir string, use func(*Root) error) error {
 }
 
 // Close releases the folder.
-func (r *Root) Close() error { return errors.Join(r.closeParents(0), r.dir.Close()) }
+func (r *Root) Close() error { return errors.Join(r.names.closeParents(0), r.names.top.Close()) }
 
 // KeepParents leaves a name's parents open for the next call, so that calls on neighbouring names cost the same at
 // any depth. From then on r is for one goroutine, and doesn't notice if somebody else moves a folder that it has open.
-func (r *Root) KeepParents() { r.keep = true }
+func (r *Root) KeepParents() { r.names.keep = true }
 
 // closeParents closes the kept parents, other than the first n.
-func (r *Root) closeParents(n int) (err error) {
+func (r *resolver) closeParents(n int) (err error) {
 	if !r.keep {
 		return nil
 	}
@@ -80,16 +83,16 @@ func (r *Root) closeParents(n int) (err error) {
 }
 
 // Name is the path that the folder was opened by.
-func (r *Root) Name() string { return r.dir.Name() }
+func (r *Root) Name() string { return r.names.top.Name() }
 
 // inParent runs use in the folder that holds name. With create it makes the missing parents.
-func (r *Root) inParent(name string, create bool, use func(parent *os.Root, base string) error) (err error) {
+func (r *resolver) inParent(name string, create bool, use func(parent *os.Root, base string) error) (err error) {
 	if !filepath.IsLocal(name) {
-		return fmt.Errorf("%q leads outside %s", name, r.Name())
+		return fmt.Errorf("%q leads outside %s", name, r.top.Name())
 	}
 	parts := strings.Split(path.Clean(name), "/")
 	parts, base := parts[:len(parts)-1], parts[len(parts)-1]
-	parent, kept := r.dir, 0
+	parent, kept := r.top, 0
 	for kept < min(len(parts), len(r.parents)) && r.parents[kept].base == parts[kept] {
 		parent, kept = r.parents[kept].dir, kept+1
 	}
@@ -97,7 +100,7 @@ func (r *Root) inParent(name string, create bool, use func(parent *os.Root, base
 		return err
 	}
 	release := func() error {
-		if r.keep || parent == r.dir {
+		if r.keep || parent == r.top {
 			return nil
 		}
 		return parent.Close()
@@ -110,7 +113,7 @@ func (r *Root) inParent(name string, create bool, use func(parent *os.Root, base
 	for i := kept; i < len(parts); i++ {
 		inside, err := descend(parent, parts[i], create)
 		if err != nil {
-			return naming(path.Join(parts[:i+1]...), err)
+			return withName(path.Join(parts[:i+1]...), err)
 		}
 		if r.keep {
 			r.parents = append(r.parents, openFolder{parts[i], inside})
@@ -119,13 +122,13 @@ func (r *Root) inParent(name string, create bool, use func(parent *os.Root, base
 			return err
 		}
 	}
-	return naming(name, use(parent, base))
+	return withName(name, use(parent, base))
 }
 
 var errNotFolder = errors.New("is a file, not a folder")
 
-// naming gives an error the whole name, where the call knew only its last part.
-func naming(name string, err error) error {
+// withName gives an error the whole name, where the call knew only its last part.
+func withName(name string, err error) error {
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		if _, below, deeper := strings.Cut(failed.Path, "/"); deeper && failed.Op == "remove" {
 			name += "/" + below
@@ -168,7 +171,7 @@ func openSameFolder(parent *os.Root, base string, seen fs.FileInfo) (*os.Root, e
 	// Only a parent is opened with O_DIRECTORY. Without that, a FIFO swapped in after the look would hang the open.
 	inside, err := parent.OpenRoot(base + "/.")
 	if errors.Is(err, syscall.ENOTDIR) {
-		err = naming(base, ErrChanged)
+		err = withName(base, ErrChanged)
 	}
 	if err != nil {
 		return nil, err
@@ -178,14 +181,14 @@ func openSameFolder(parent *os.Root, base string, seen fs.FileInfo) (*os.Root, e
 		err = ErrChanged
 	}
 	if err != nil {
-		return nil, errors.Join(naming(base, err), inside.Close())
+		return nil, errors.Join(withName(base, err), inside.Close())
 	}
 	return inside, nil
 }
 
 // Lstat describes name, which may itself be a symlink.
 func (r *Root) Lstat(name string) (info fs.FileInfo, err error) {
-	err = r.inParent(name, false, func(parent *os.Root, base string) error {
+	err = r.names.inParent(name, false, func(parent *os.Root, base string) error {
 		info, err = parent.Lstat(base)
 		return err
 	})
@@ -194,7 +197,7 @@ func (r *Root) Lstat(name string) (info fs.FileInfo, err error) {
 
 // Readlink returns the target of a symlink.
 func (r *Root) Readlink(name string) (target string, err error) {
-	err = r.inParent(name, false, func(parent *os.Root, base string) error {
+	err = r.names.inParent(name, false, func(parent *os.Root, base string) error {
 		target, err = parent.Readlink(base)
 		return err
 	})
@@ -203,7 +206,7 @@ func (r *Root) Readlink(name string) (target string, err error) {
 
 // Open opens a regular file for reading.
 func (r *Root) Open(name string) (f *os.File, err error) {
-	err = r.inParent(name, false, func(parent *os.Root, base string) error {
+	err = r.names.inParent(name, false, func(parent *os.Root, base string) error {
 		// Git replaces files by rename, so a second look finds the new one.
 		for tries := 1; ; tries++ {
 			info, err := parent.Lstat(base)
@@ -229,7 +232,7 @@ func openSame(parent *os.Root, base string, seen fs.FileInfo) (*os.File, error) 
 	}
 	opened, err := f.Stat()
 	if err == nil && (!os.SameFile(seen, opened) || !opened.Mode().IsRegular()) {
-		err = naming(base, ErrChanged)
+		err = withName(base, ErrChanged)
 	}
 	if err != nil {
 		return nil, errors.Join(err, f.Close())
@@ -253,21 +256,21 @@ func (r *Root) ReadFile(name string, limit int64) ([]byte, error) {
 // In runs use on the folder name.
 func (r *Root) In(name string, use func(*Root) error) error {
 	var inside *os.Root
-	err := r.inParent(name, false, func(parent *os.Root, base string) (err error) {
+	err := r.names.inParent(name, false, func(parent *os.Root, base string) (err error) {
 		inside, err = descend(parent, base, false)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	root := &Root{dir: inside}
+	root := rootOf(inside)
 	return errors.Join(use(root), root.Close())
 }
 
 // ReadDir lists a folder in name order.
 func (r *Root) ReadDir(name string) (entries []fs.DirEntry, err error) {
 	err = r.In(name, func(inside *Root) error {
-		entries, err = fs.ReadDir(inside.dir.FS(), ".")
+		entries, err = fs.ReadDir(inside.names.top.FS(), ".")
 		return err
 	})
 	return entries, err
@@ -275,7 +278,7 @@ func (r *Root) ReadDir(name string) (entries []fs.DirEntry, err error) {
 
 // MkdirAll makes the folder name and its parents.
 func (r *Root) MkdirAll(name string) error {
-	return r.inParent(name, true, func(parent *os.Root, base string) error {
+	return r.names.inParent(name, true, func(parent *os.Root, base string) error {
 		_, err := folderInfo(parent, base, true)
 		return err
 	})
@@ -283,7 +286,7 @@ func (r *Root) MkdirAll(name string) error {
 
 // Create makes a file that doesn't exist yet, and its parents.
 func (r *Root) Create(name string, mode fs.FileMode) (f *os.File, err error) {
-	err = r.inParent(name, true, func(parent *os.Root, base string) error {
+	err = r.names.inParent(name, true, func(parent *os.Root, base string) error {
 		f, err = parent.OpenFile(base, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 		return err
 	})
@@ -296,11 +299,6 @@ func (r *Root) Write(name string, content io.Reader, mode fs.FileMode) error {
 		_, err := io.Copy(f, content)
 		return err
 	})
-}
-
-// Copy is Write for the content of a newly opened file, whose holes stay holes.
-func (r *Root) Copy(ctx context.Context, name string, from *os.File, mode fs.FileMode) error {
-	return r.write(name, mode, func(f *os.File) error { return CopyContent(ctx, f, from) })
 }
 
 func (r *Root) write(name string, mode fs.FileMode, fill func(*os.File) error) error {
@@ -326,7 +324,7 @@ func (r *Root) Symlink(name, target string) error {
 }
 
 func (r *Root) replace(name string, create func(parent *os.Root, base string) error) error {
-	return r.inParent(name, true, func(parent *os.Root, base string) error {
+	return r.names.inParent(name, true, func(parent *os.Root, base string) error {
 		if err := parent.Remove(base); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -335,7 +333,7 @@ func (r *Root) replace(name string, create func(parent *os.Root, base string) er
 }
 
 // Remove removes a file, a symlink or an empty folder.
-func (r *Root) Remove(name string) error { return r.inParent(name, false, (*os.Root).Remove) }
+func (r *Root) Remove(name string) error { return r.names.inParent(name, false, (*os.Root).Remove) }
 
 // Chmod sets the mode of a file or folder.
 func (r *Root) Chmod(name string, mode fs.FileMode) error {
@@ -344,8 +342,9 @@ func (r *Root) Chmod(name string, mode fs.FileMode) error {
 
 func modeBits(mode fs.FileMode) uint32 {
 	bits := uint32(mode.Perm())
-	special := map[fs.FileMode]uint32{fs.ModeSetuid: unix.S_ISUID, fs.ModeSetgid: unix.S_ISGID, fs.ModeSticky: unix.S_ISVTX}
-	for flag, bit := range special {
+	for flag, bit := range map[fs.FileMode]uint32{
+		fs.ModeSetuid: unix.S_ISUID, fs.ModeSetgid: unix.S_ISGID, fs.ModeSticky: unix.S_ISVTX,
+	} {
 		if mode&flag != 0 {
 			bits |= bit
 		}
@@ -363,7 +362,7 @@ func (r *Root) SetModTime(name string, changed time.Time) error {
 
 // change refuses a symlink. One may still be swapped in after the look, so apply must not follow it.
 func (r *Root) change(op, name string, apply func(parent int, base string) error) error {
-	return r.inOpenParent(name, func(parent int, base string) error {
+	return r.names.inOpenParent(name, func(parent int, base string) error {
 		var stat unix.Stat_t
 		err := unix.Fstatat(parent, base, &stat, unix.AT_SYMLINK_NOFOLLOW)
 		if kind := stat.Mode & unix.S_IFMT; err == nil && kind != unix.S_IFDIR && kind != unix.S_IFREG {
@@ -381,8 +380,8 @@ func (r *Root) change(op, name string, apply func(parent int, base string) error
 
 // Rename moves name to newName in the folder to, which may be r itself.
 func (r *Root) Rename(name string, to *Root, newName string) error {
-	return r.inOpenParent(name, func(from int, base string) error {
-		return to.inOpenParent(newName, func(into int, newBase string) error {
+	return r.names.inOpenParent(name, func(from int, base string) error {
+		return to.names.inOpenParent(newName, func(into int, newBase string) error {
 			if err := unix.Renameat(from, base, into, newBase); err != nil {
 				return &os.LinkError{Op: "rename", Old: name, New: newName, Err: err}
 			}
@@ -393,8 +392,8 @@ func (r *Root) Rename(name string, to *Root, newName string) error {
 
 // Link gives a file a second name, which must be free. It doesn't follow a symlink.
 func (r *Root) Link(name, newName string) error {
-	return r.inOpenParent(name, func(from int, base string) error {
-		return r.inOpenParent(newName, func(into int, newBase string) error {
+	return r.names.inOpenParent(name, func(from int, base string) error {
+		return r.names.inOpenParent(newName, func(into int, newBase string) error {
 			if err := unix.Linkat(from, base, into, newBase, 0); err != nil {
 				return &os.LinkError{Op: "link", Old: name, New: newName, Err: err}
 			}
@@ -403,7 +402,8 @@ func (r *Root) Link(name, newName string) error {
 	})
 }
 
-func (r *Root) inOpenParent(name string, use func(parent int, base string) error) error {
+// inOpenParent is inParent for a system call, which takes a descriptor.
+func (r *resolver) inOpenParent(name string, use func(parent int, base string) error) error {
 	return r.inParent(name, false, func(parent *os.Root, base string) error {
 		f, err := parent.Open(".")
 		if err != nil {

@@ -24,7 +24,7 @@ var ErrNoPermission = errors.New("has a mode that forbids reading it")
 type Entry struct {
 	Path   string // slash-separated, from the top of the walk
 	Info   fs.FileInfo
-	Inside *Root // a folder's own content; nil for other entries, and if it is barred
+	Inside *Root // a folder's own content; nil for other entries, and if it is unreadable
 	// Unreadable is ErrNoPermission, ErrTooDeep or ErrChanged for a folder that the walk can't enter.
 	// The walk fails with it, unless the visit returns fs.SkipDir.
 	Unreadable error
@@ -54,7 +54,7 @@ func (e Entry) unlocked(bits fs.FileMode, use func() error) error {
 	if !e.unlock {
 		return ErrNoPermission
 	}
-	parent := &Root{dir: e.parent}
+	parent := rootOf(e.parent)
 	if err := parent.Chmod(e.Info.Name(), e.Info.Mode()|bits); err != nil {
 		return fmt.Errorf("%w: %w", ErrNoPermission, err)
 	}
@@ -86,7 +86,7 @@ func WalkReadable(ctx context.Context, dir string, visit func(Entry) error) erro
 }
 
 // WalkUnlocking is Walk for a folder that nothing else writes meanwhile. It reads
-// closed files and folders too, by changing their mode and changing it back.
+// files and folders without read permission too, by changing their mode and changing it back.
 func WalkUnlocking(ctx context.Context, dir string, visit func(Entry) error) error {
 	return walker{visit: visit, unlock: true}.start(ctx, dir)
 }
@@ -108,11 +108,11 @@ func (w walker) start(ctx context.Context, dir string) error {
 		return fmt.Errorf("%s %w", dir, ErrUnsafe)
 	}
 	return In(filepath.Dir(dir), func(parent *Root) error {
-		return enter(Entry{Info: info, parent: parent.dir, unlock: w.unlock}, func(top Entry) error {
+		return enter(Entry{Info: info, parent: parent.names.top, unlock: w.unlock}, func(top Entry) error {
 			if top.Unreadable != nil {
 				return fmt.Errorf("%s %w", dir, top.Unreadable)
 			}
-			return w.walk(ctx, top.Inside.dir, "", 1)
+			return w.walk(ctx, top.Inside.names.top, "", 1)
 		})
 	})
 }
@@ -141,7 +141,8 @@ func (w walker) walk(ctx context.Context, dir *os.Root, prefix string, depth int
 		if err != nil {
 			return err
 		}
-		if err := w.step(ctx, Entry{Path: prefix + name, Info: info, parent: dir, unlock: w.unlock}, depth); err != nil {
+		entry := Entry{Path: prefix + name, Info: info, parent: dir, unlock: w.unlock}
+		if err := w.step(ctx, entry, depth); err != nil {
 			return err
 		}
 	}
@@ -178,19 +179,10 @@ func (w walker) folder(ctx context.Context, entry Entry, depth int) error {
 	case entry.Unreadable != nil:
 		return fmt.Errorf("the folder %s %w", Abridge(entry.Path), entry.Unreadable)
 	}
-	return w.walk(ctx, entry.Inside.dir, entry.Path+"/", depth+1)
+	return w.walk(ctx, entry.Inside.names.top, entry.Path+"/", depth+1)
 }
 
-// Abridge cuts a path down to what a message has room for.
-func Abridge(name string) string {
-	const longest = 80
-	if short := fmt.Sprintf("%.*s", longest, name); short != name {
-		return short + "..."
-	}
-	return name
-}
-
-// enter hands use the folder with either Inside or Barred set.
+// enter hands use the folder with either Inside or Unreadable set.
 func enter(entry Entry, use func(Entry) error) error {
 	entered := false
 	open := func() error {
@@ -198,7 +190,7 @@ func enter(entry Entry, use func(Entry) error) error {
 		if err != nil {
 			return err
 		}
-		entered, entry.Inside = true, &Root{dir: inside}
+		entered, entry.Inside = true, rootOf(inside)
 		return errors.Join(use(entry), entry.Inside.Close())
 	}
 	err := open()

@@ -60,7 +60,7 @@ func (r *rewinding) run(
 		return undo, err
 	}
 	err = saved.ReadArchive(all.Archive(target), func(archive io.Reader) error {
-		return files.Stage(ctx, box.Checkout(), r.staged(), archive, target.Snapshot)
+		return r.files().Stage(ctx, archive, target.Snapshot)
 	})
 	if err != nil {
 		return undo, fault.New(fault.Failed, "the checkpoint %s can't be read, so nothing was changed: %w", r.To, err).
@@ -83,8 +83,7 @@ func (r *rewinding) run(
 func (r *rewinding) prepare(
 	ctx context.Context, all *saved.Checkpoints, to snapshot.Manifest,
 ) (saved.Checkpoint, error) {
-	checkout := r.box.Checkout()
-	plan, err := files.PlanRewind(ctx, checkout, r.staged(), to)
+	plan, err := r.files().Plan(ctx, to)
 	if err != nil {
 		return saved.Checkpoint{}, err
 	}
@@ -94,7 +93,7 @@ func (r *rewinding) prepare(
 	}
 	record := r.rewindIntent
 	record.Undo, record.Plan = undo.Label, &plan
-	if err = errors.Join(files.KeepUnsaved(ctx, checkout, &plan, undo.Snapshot), context.Cause(ctx)); err == nil {
+	if err = errors.Join(r.files().KeepUnsaved(ctx, &plan, undo.Snapshot), context.Cause(ctx)); err == nil {
 		err = state.UpdateIntent(r.intent, record)
 	}
 	if err != nil {

@@ -40,6 +40,10 @@ type rewinding struct {
 
 func (r *rewinding) staged() string { return r.box.Path(record.ScratchFolder, "rewind") }
 
+func (r *rewinding) files() files.Rewinder {
+	return files.Rewinder{Checkout: r.box.Checkout(), Staging: r.staged()}
+}
+
 // whilePaused runs change while nothing in the sandbox can write its files, and so swap
 // a folder for a symlink under the host's hands. On half a tree the sandbox stays paused.
 func (r *rewinding) whilePaused(ctx context.Context, change func() error) error {
@@ -68,7 +72,7 @@ func (r *rewinding) apply(ctx context.Context) error {
 	if err := files.CanRewind(r.box.Checkout()); err != nil {
 		return err
 	}
-	warnings, err := files.Rewind(ctx, r.box.Checkout(), r.staged(), *r.Plan)
+	warnings, err := r.files().Apply(ctx, *r.Plan)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"io"
 
 	"foundry/internal/fault"
 	"foundry/internal/record"
@@ -23,10 +22,9 @@ func Sync(ctx context.Context, box *record.Sandbox) (worktree.SyncStatus, error)
 	}
 	ctx, cancel := record.AnswerWithin(ctx, box, record.ScriptTimeout)
 	defer cancel()
-	standing, err := box.Checkout().Sync(ctx, func(ctx context.Context, stdin io.Reader, stdout io.Writer, script string, args ...string) error {
-		return Script(ctx, box, stdin, stdout, script, args...)
-	})
-	return standing, box.ExplainLoss(err)
+	inside := OpenGit(box)
+	status, err := box.Checkout().Sync(ctx, inside)
+	return status, box.ExplainLoss(errors.Join(err, inside.Close()))
 }
 
 // SyncOrWarn is Sync for a command that has another job, and shouldn't fail for this one,

@@ -10,7 +10,7 @@ import (
 // DropCommits removes a sandbox's refs from its mirror, and then the objects that only they used.
 // A git directory that the user has damaged in another worktree must not keep a sandbox from going.
 func DropCommits(ctx context.Context, host *record.Host, checkout worktree.Checkout) error {
-	if err := checkout.DropRefs(ctx); err != nil {
+	if err := checkout.Refs().Drop(ctx); err != nil {
 		return err
 	}
 	if err := checkout.DropObjects(ctx); err != nil {

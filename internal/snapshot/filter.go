@@ -1,18 +1,19 @@
 package snapshot
 
 import (
+	"cmp"
+	"hash/maphash"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
 
-	"foundry/internal/git"
+	"foundry/internal/gitindex"
 	"foundry/internal/safefs"
 )
 
-// Git can't say which ignored files are build output, so size does. Ignored
-// files are weighed in groups: an ignored folder, or the loose files with one
-// extension.
+// Git can't say which ignored files are build output, so size does. Ignored files are weighed in groups: an ignored
+// folder, or the loose files with one extension.
 const (
 	largestIgnoredFile  = 8 << 20
 	largestIgnoredGroup = 16 << 20
@@ -21,121 +22,136 @@ const (
 	entryWeight         = 512       // so that countless empty files weigh something
 )
 
-func isBuildFolder(name string) bool {
-	return slices.Contains([]string{
-		"node_modules", "target", "dist", "build", "out", "bin", "obj", "vendor", "coverage", "venv", ".venv", ".tox",
-		"__pycache__", ".cache", ".gradle", ".next", ".nuxt", ".turbo", ".terraform", ".mypy_cache", ".pytest_cache",
-	}, name)
+var buildFolders = []string{
+	"node_modules", "target", "dist", "build", "out", "bin", "obj", "vendor", "coverage", "venv", ".venv", ".tox",
+	"__pycache__", ".cache", ".gradle", ".next", ".nuxt", ".turbo", ".terraform", ".mypy_cache", ".pytest_cache",
 }
 
-// OutputFilter sorts a walk's entries into work, and ignored files to weigh.
-type OutputFilter struct {
-	Folders   map[string]string // where the host has the folders of the sandbox that may hold an index
-	Workspace string            // where the sandbox sees its files
-	Tracked   trackedSet
-	Scopes    []IgnoreScope // one for each folder that the walk is in
-	Groups    map[string]*IgnoredGroup
+// filter sorts the entries of one walk into work, and ignored files, which it weighs.
+type filter struct {
+	workspace Workspace
+	tracked   Tracked
+	scopes    []scope // one for each folder that the walk is in
+	groups    map[string]*group
 	dropped   []string
 }
 
-type IgnoreScope struct {
-	Patterns ignoreRules
-	group    string // set inside an ignored folder
-	Verbatim bool   // no pattern applies: inside a nested .git, and where it isn't known what is tracked
+// scope is what applies inside one folder.
+type scope struct {
+	rules   ignoreRules
+	group   string // set inside an ignored folder
+	keepAll bool   // no rule applies: inside a nested .git, and where it isn't known what is tracked
 }
 
-type IgnoredGroup struct {
-	room  int64
+type group struct {
+	room  int64 // negative once the group is too large to keep
 	paths []string
 }
 
+// newFilter never fails for what a sandbox wrote. If it can't tell what is tracked, nothing counts as ignored.
+func newFilter(w Workspace) *filter {
+	f := &filter{workspace: w, groups: map[string]*group{}}
+	f.tracked = Tracked{seed: maphash.MakeSeed(), hashes: map[uint64]struct{}{}}
+	unknown := f.tracked.AddIndex(w.GitDir.Path, "index", "")
+	for name := range w.Base {
+		if unknown == nil {
+			unknown = f.tracked.Add(name)
+		}
+	}
+	if w.Track != nil && unknown == nil {
+		unknown = w.Track(&f.tracked)
+	}
+	rules := ignoreRules{}.with(safefs.Dir(w.GitDir.Path), "info/exclude", "").
+		with(safefs.Dir(w.Files.Path), ".gitignore", "")
+	f.scopes = []scope{{rules: rules, keepAll: unknown != nil}}
+	return f
+}
+
 // trackNested takes in the index of a nested repository or a submodule, and reports whether it could.
-func (f *OutputFilter) trackNested(folder safefs.Entry, dotGit fs.FileInfo) bool {
+func (f *filter) trackNested(folder safefs.Entry, dotGit fs.FileInfo) bool {
 	prefix := folder.Path + "/"
 	if dotGit.IsDir() {
-		return f.Tracked.addIndex(folder.Inside, ".git/index", prefix) == nil
+		return f.tracked.addIndex(folder.Inside, ".git/index", prefix) == nil
 	}
-	link, err := folder.Inside.ReadFile(".git", git.LargestRefFile)
+	link, err := folder.Inside.ReadFile(".git", gitindex.LongestName)
 	if err != nil {
 		return false
 	}
 	gitDir := strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir:"))
 	if !path.IsAbs(gitDir) {
-		gitDir = path.Join(f.Workspace, folder.Path, gitDir)
+		gitDir = path.Join(f.workspace.Files.Guest, folder.Path, gitDir)
 	}
-	for inside, onHost := range f.Folders {
-		if below, ok := strings.CutPrefix(gitDir, inside+"/"); ok {
-			return f.Tracked.AddIndexIn(onHost, path.Join(below, "index"), prefix) == nil
+	for _, top := range []Folder{f.workspace.GitDir, f.workspace.Files} {
+		if below, ok := strings.CutPrefix(gitDir, top.Guest+"/"); ok {
+			return f.tracked.AddIndex(top.Path, path.Join(below, "index"), prefix) == nil
 		}
 	}
 	return false
 }
 
-// Defers reports whether the entry is ignored, and so waits for the verdict.
-func (f *OutputFilter) Defers(entry safefs.Entry) bool {
+// ignores reports whether the next entry of the walk is ignored. decide later says whether it is kept all the same.
+func (f *filter) ignores(entry safefs.Entry) bool {
 	name, depth := entry.Info.Name(), strings.Count(entry.Path, "/")
-	f.Scopes = f.Scopes[:depth+1]
-	scope := f.Scopes[depth]
+	f.scopes = f.scopes[:depth+1]
+	in := f.scopes[depth]
 	// A sparse index doesn't say which files of a folder are tracked.
-	scope.Verbatim = scope.Verbatim || name == ".git" || entry.Info.IsDir() && f.Tracked.has(entry.Path+"/")
-	ignored := !scope.Verbatim && (scope.group != "" || scope.Patterns.ignore(entry.Path, entry.Info.IsDir()))
-	if entry.Inside != nil && !scope.Verbatim {
+	in.keepAll = in.keepAll || name == ".git" || entry.Info.IsDir() && f.tracked.has(entry.Path+"/")
+	ignored := !in.keepAll && (in.group != "" || in.rules.ignore(entry.Path, entry.Info.IsDir()))
+	if entry.Inside != nil && !in.keepAll {
 		if dotGit, err := entry.Inside.Lstat(".git"); err == nil {
 			// A nested repository is work wherever it lies, and has its own rules.
-			scope, ignored = IgnoreScope{Verbatim: !f.trackNested(entry, dotGit), Patterns: scope.Patterns.fresh()}, false
+			in, ignored = scope{keepAll: !f.trackNested(entry, dotGit), rules: in.rules.overruled()}, false
 		}
 		if !ignored {
-			scope.Patterns = scope.Patterns.With(entry.Inside, ".gitignore", entry.Path+"/")
-		} else if scope.group == "" {
-			scope.group = entry.Path + "/"
+			in.rules = in.rules.with(entry.Inside, ".gitignore", entry.Path+"/")
+		} else if in.group == "" {
+			in.group = entry.Path + "/"
 		}
 	}
 	if entry.Info.IsDir() {
-		f.Scopes = append(f.Scopes, scope)
+		f.scopes = append(f.scopes, in)
 	}
 	isEnvFile := strings.HasPrefix(name, ".env") && !entry.Info.IsDir() && entry.Info.Size() <= largestEnvFile
-	if !ignored || isEnvFile || f.Tracked.has(entry.Path) {
+	if !ignored || isEnvFile || f.tracked.has(entry.Path) {
 		return false
 	}
-	f.weigh(entry, scope.group)
+	f.weigh(entry, cmp.Or(in.group, "*"+path.Ext(entry.Path)))
 	return true
 }
 
-func (f *OutputFilter) weigh(entry safefs.Entry, key string) {
-	if key == "" {
-		key = "*" + path.Ext(entry.Path)
-	}
-	group := f.Groups[key]
-	if group == nil {
-		group = &IgnoredGroup{room: largestIgnoredGroup}
-		if isBuildFolder(path.Base(key)) {
-			group.room = largestBuildFolder
+func (f *filter) weigh(entry safefs.Entry, key string) {
+	g := f.groups[key]
+	if g == nil {
+		g = &group{room: largestIgnoredGroup}
+		if slices.Contains(buildFolders, path.Base(key)) {
+			g.room = largestBuildFolder
 		}
-		f.Groups[key] = group
+		f.groups[key] = g
 	}
 	switch size := entry.Info.Size(); {
-	case group.room < 0:
+	case g.room < 0:
 	case size > largestIgnoredFile:
 		f.dropped = append(f.dropped, entry.Path)
 	default:
 		if !entry.Info.IsDir() {
-			group.room -= size
+			g.room -= size
 		}
-		group.room -= entryWeight
-		group.paths = append(group.paths, entry.Path)
+		g.room -= entryWeight
+		g.paths = append(g.paths, entry.Path)
 	}
 }
 
-// Verdict returns the ignored paths to keep, with their parents, and names what is not kept.
-func (f *OutputFilter) Verdict() (kept map[string]bool, dropped []string) {
+// decide returns the ignored paths to keep, with their parents, and names what is not kept.
+func (f *filter) decide() (kept Paths, dropped []string) {
 	const mostNamed = 20
-	kept, dropped = map[string]bool{}, f.dropped
-	for key, group := range f.Groups {
-		if group.room < 0 {
-			dropped = append(slices.DeleteFunc(dropped, func(name string) bool { return strings.HasPrefix(name, key) }), key)
+	kept, dropped = Paths{}, f.dropped
+	for key, g := range f.groups {
+		if g.room < 0 {
+			inGroup := func(name string) bool { return strings.HasPrefix(name, key) }
+			dropped = append(slices.DeleteFunc(dropped, inGroup), key)
 			continue
 		}
-		for _, name := range group.paths {
+		for _, name := range g.paths {
 			for ; name != "." && !kept[name]; name = path.Dir(name) {
 				kept[name] = true
 			}

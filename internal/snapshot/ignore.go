@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
-
-	"foundry/internal/git"
 )
 
 // ignoreRule is a line of a .gitignore. go-git's matcher isn't used, since it
@@ -22,38 +20,40 @@ type ignoreRule struct {
 	anchored bool // it matches the path, and not just the last name
 }
 
-// ignoreRules are the rules in force in a folder, the later ones first in rank. A folder's extend its parent's in
-// place, so they hold only until the walk has left it.
+// ignoreRules are the rules in force in a folder, of which the last match counts. A folder's rules extend its
+// parent's in place, so they are valid only until the walk has left it.
 type ignoreRules []ignoreRule
 
 const (
 	mostIgnoreRules   = 10_000 // in force at one place
 	longestIgnoreRule = 1 << 10
+	largestIgnoreFile = 1 << 20
 )
 
 // ignoreNothing overrules all the rules before it. It stands in for what can't be read as git reads it, which may
 // have been an exception.
 func ignoreNothing() ignoreRule { return ignoreRule{glob: "*", negated: true} }
 
-// fresh puts the rules so far out of force. They still count toward the limit.
-func (rules ignoreRules) fresh() ignoreRules { return append(rules, ignoreNothing()) }
+// overruled puts the rules so far out of force. They still count toward the limit.
+func (rules ignoreRules) overruled() ignoreRules { return append(rules, ignoreNothing()) }
 
 type fileReader interface {
 	ReadFile(name string, limit int64) ([]byte, error)
 }
 
-// With adds the rules of a file.
-func (rules ignoreRules) With(dir fileReader, name, below string) ignoreRules {
-	data, err := dir.ReadFile(name, git.LargestSettingsFile)
+// with adds the rules of a file.
+func (rules ignoreRules) with(dir fileReader, name, below string) ignoreRules {
+	data, err := dir.ReadFile(name, largestIgnoreFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return rules
 	} else if err != nil {
-		return rules.fresh()
+		return rules.overruled()
 	}
+	// Git drops UTF-8's byte order mark, and reads no other encoding.
 	for line := range strings.Lines(strings.TrimPrefix(string(data), "\ufeff")) {
 		rule, ok := parseIgnoreRule(strings.TrimRight(line, "\r\n"), below)
 		if ok && len(rules) >= mostIgnoreRules {
-			return rules.fresh()
+			return rules.overruled()
 		} else if ok {
 			rules = append(rules, rule)
 		}
@@ -74,7 +74,8 @@ func parseIgnoreRule(line, below string) (rule ignoreRule, ok bool) {
 	text, rule.folders = strings.CutSuffix(text, "/")
 	rule.anchored = strings.Contains(text, "/")
 	// To git, braces are plain characters, and `dir/**` is what dir holds and not dir itself.
-	rule.glob = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`).Replace(strings.TrimPrefix(text, "/"))
+	braces := strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`)
+	rule.glob = braces.Replace(strings.TrimPrefix(text, "/"))
 	if strings.HasSuffix(rule.glob, "/**") {
 		rule.glob += "/*"
 	}

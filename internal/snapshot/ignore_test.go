@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -18,7 +17,8 @@ import (
 
 func TestOnlyWhatGitIgnoresIsTakenForIgnored(t *testing.T) {
 	exact := []string{
-		"a/**", "a/*", "/*", "*", "*/", "a", "b/", "/a/b", "**/b", "a/**/b", "**/a/b/", "a/**/", "*.o", "[!a]", "[a-b]", "?.o", "{a,b}", "b/x.o  ", `x.o\ `,
+		"a/**", "a/*", "/*", "*", "*/", "a", "b/", "/a/b", "**/b",
+		"a/**/b", "**/a/b/", "a/**/", "*.o", "[!a]", "[a-b]", "?.o", "{a,b}", "b/x.o  ", `x.o\ `,
 	}
 	line := rapid.Custom(func(r *rapid.T) string {
 		return rapid.SampledFrom([]string{"", "", "!"}).Draw(r, "sign") + rapid.SampledFrom(exact).Draw(r, "glob")
@@ -30,9 +30,9 @@ func TestOnlyWhatGitIgnoresIsTakenForIgnored(t *testing.T) {
 	}
 	dir := t.TempDir()
 	for i, rules := range cases {
-		worktreetest.NoError(t, safefs.WriteNew(filepath.Join(dir, fmt.Sprint(i), ".gitignore"), rules))
+		worktreetest.NoError(t, safefs.Dir(dir).WriteFile(fmt.Sprint(i, "/", ".gitignore"), []byte(rules), 0o644))
 		for _, name := range files {
-			worktreetest.NoError(t, safefs.WriteNew(filepath.Join(dir, fmt.Sprint(i), name), ""))
+			worktreetest.NoError(t, safefs.Dir(dir).WriteFile(fmt.Sprint(i, "/", name), nil, 0o644))
 		}
 	}
 	shell := exec.Command("sh", "-ec", "git init -q; git ls-files -z --others --exclude-per-directory=.gitignore")
@@ -41,11 +41,12 @@ func TestOnlyWhatGitIgnoresIsTakenForIgnored(t *testing.T) {
 	worktreetest.NoError(t, err)
 	work := git.Fields(string(out))
 
-	filter := &OutputFilter{Groups: map[string]*IgnoredGroup{}, Scopes: []IgnoreScope{{}}}
+	filter := newFilter(Workspace{Files: Folder{Path: dir}, GitDir: Folder{Path: dir + "/.git"}})
 	worktreetest.NoError(t, safefs.Walk(t.Context(), dir, func(entry safefs.Entry) error {
-		ignored := filter.Defers(entry)
+		ignored := filter.ignores(entry)
 		var i int
-		if _, noCase := fmt.Sscanf(entry.Path, "%d/", &i); noCase == nil && !entry.Info.IsDir() && ignored == slices.Contains(work, entry.Path) {
+		_, noCase := fmt.Sscanf(entry.Path, "%d/", &i)
+		if noCase == nil && !entry.Info.IsDir() && ignored == slices.Contains(work, entry.Path) {
 			t.Errorf("with %q, %s counts as ignored: %t, unlike in git", cases[i], entry.Path, ignored)
 		}
 		return nil

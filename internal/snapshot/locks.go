@@ -12,14 +12,14 @@ var gitLock = regexp.MustCompile(`(?s)^((modules|worktrees)/.+/)?(packed-refs\.n
 	`[A-Z_]+|index(\.[^/]+)?|next-index-\d+|config(\.worktree)?|packed-refs|shallow|gc\.(pid|log)` +
 	`)\.lock)$`)
 
-// IsGitLock reports whether a file of an archive is the lock of a git that was at work when it was saved.
+// isGitLock reports whether a file of an archive is the lock of a git that was at work when it was saved.
 // Brought back, it would block git for good.
-func IsGitLock(section, name string) bool {
+func isGitLock(section, name string) bool {
 	if !strings.HasSuffix(name, ".lock") && !strings.HasSuffix(name, ".new") {
 		return false
 	}
 	if at := strings.LastIndex("/"+name, "/.git/"); at >= 0 {
 		return gitLock.MatchString(name[at+len(".git/"):])
 	}
-	return (section == SectionPrivate || section == SectionAdmin) && gitLock.MatchString(name)
+	return (section == SectionGitDir || section == SectionHostGitDir) && gitLock.MatchString(name)
 }

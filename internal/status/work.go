@@ -3,12 +3,11 @@ package status
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"time"
 
-	"foundry/internal/capture"
 	"foundry/internal/fault"
+	"foundry/internal/git"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
 	"foundry/state"
@@ -24,14 +23,6 @@ type WorkNote struct {
 	// Work is nil if the sandbox's git could not tell.
 	Work *record.Work `json:"work"`
 }
-
-const workScript = worktree.GuestGit + `export GIT_OPTIONAL_LOCKS=0 GIT_NO_REPLACE_OBJECTS=1
-changes=$(g status --porcelain --untracked-files=normal)
-g rev-list --count --ignore-missing HEAD "^$1" --
-g rev-list --count --ignore-missing --branches "^$1" --not HEAD --remotes --
-g rev-list --count --ignore-missing HEAD "^$1" --not --remotes=origin --
-[ -z "$changes" ] && echo false || echo true
-g show-ref --quiet --verify refs/stash && echo true || echo false`
 
 // readWorkNote returns an empty note in place of one that is missing or damaged.
 func readWorkNote(box *record.Sandbox) WorkNote {
@@ -84,17 +75,37 @@ func LookAtWork(ctx context.Context, box *record.Sandbox, force bool) (note Work
 	return note, err
 }
 
-func askWork(ctx context.Context, box *record.Sandbox) (*record.Work, error) {
-	output := &capture.Head{Limit: 100}
-	err := sandbox.BriefScript(ctx, box, nil, output, workScript, box.Base)
-	if _, ran := errors.AsType[*sandbox.ScriptError](err); err != nil && !ran {
+// askWork returns nil if the sandbox's git fails.
+func askWork(ctx context.Context, box *record.Sandbox) (work *record.Work, err error) {
+	inside := sandbox.OpenGit(box)
+	if work, err = sumUpWork(ctx, worktree.SandboxGit(inside), box.Base); git.Failed(err) {
+		err = nil
+	}
+	return work, errors.Join(err, inside.Close())
+}
+
+func sumUpWork(ctx context.Context, inside git.Repo, base string) (*record.Work, error) {
+	ctx, cancel := git.WithGuestTimeout(ctx)
+	defer cancel()
+	var work record.Work
+	var err error
+	if work.Uncommitted, err = inside.Prints(ctx, "status", "--porcelain", "--untracked-files=normal"); err != nil {
 		return nil, err
 	}
-	var work record.Work
-	if read, _ := fmt.Sscan(string(output.Bytes()), &work.Ahead, &work.Elsewhere, &work.Unpushed, &work.Uncommitted, &work.Stashed); read < 5 {
-		return nil, nil
+	for count, revisions := range map[*int][]string{
+		&work.Ahead:     {"HEAD", "--"},
+		&work.Elsewhere: {"--branches", "--not", "HEAD", "--remotes", "--"},
+		&work.Unpushed:  {"HEAD", "--not", "--remotes=origin", "--"},
+	} {
+		args := append([]string{"--count", "--ignore-missing", "^" + base}, revisions...)
+		if *count, err = inside.Count(ctx, args...); err != nil {
+			return nil, err
+		}
 	}
 	work.Unpushed += work.Elsewhere
+	if work.Stashed, err = inside.Prints(ctx, "for-each-ref", "refs/stash"); err != nil {
+		return nil, err
+	}
 	return &work, nil
 }
 

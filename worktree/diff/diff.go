@@ -1,13 +1,16 @@
+// Package diff shows a sandbox's work: its commits, its changed files, and which of those could run on the host. It
+// changes no ref, index or file, and has only the sandbox's own git read the sandbox's files. It is not an API.
 package diff
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"foundry/internal/git"
@@ -17,7 +20,7 @@ import (
 // LargestPatch bounds the text of one Diff. Its list of files is always whole.
 const LargestPatch = 32 << 20
 
-// Diff is the difference between two trees. Its JSON is a contract, and its text is the sandbox's.
+// Diff is the difference between two trees. Its JSON is a contract, and its text comes from the sandbox.
 type Diff struct {
 	Files     []FileChange `json:"files"`
 	Additions int          `json:"additions"`
@@ -36,7 +39,7 @@ type FileChange struct {
 	Additions int          `json:"additions"`
 	Deletions int          `json:"deletions"`
 	Binary    bool         `json:"binary,omitempty"`
-
+	// Now is the file after the change.
 	Now git.Entry `json:"-"`
 }
 
@@ -51,73 +54,58 @@ const (
 	Renamed  ChangeStatus = "renamed"
 )
 
-// Risk is a changed path that could run on the host or in CI.
-type Risk struct {
-	Path   string `json:"path"`
-	Reason string `json:"reason"`
-}
-
 // PatchFormat says whether a Diff gets a patch, and which.
-type PatchFormat int
+type PatchFormat string
 
-// The formats of a patch.
+// The formats of a patch, as git's options name them.
 const (
-	NoPatch     PatchFormat = iota
-	TextPatch               // binary files are only named
-	BinaryPatch             // all that git apply needs
+	NoPatch     PatchFormat = ""
+	TextPatch   PatchFormat = "--patch"  // binary files are only named
+	BinaryPatch PatchFormat = "--binary" // all that git apply needs
 )
 
-// DiffTrees compares with plumbing that reads neither files nor attributes.
-func DiffTrees(ctx context.Context, g git.Repo, from, to string, format PatchFormat) (Diff, error) {
+// Trees compares two trees or commits, with a command that reads neither files nor attributes.
+func Trees(ctx context.Context, g git.Repo, from, to string, format PatchFormat) (Diff, error) {
 	compare := func(options ...string) []string {
-		return slices.Concat([]string{"diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"}, options, []string{from, to, "--"})
+		args := []string{"diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"}
+		return slices.Concat(args, options, []string{from, to, "--"})
 	}
 	out, err := g.Output(ctx, compare("-z", "--raw", "--numstat")...)
 	if err != nil {
 		return Diff{}, err
 	}
-	diff, err := parseDiff(git.Fields(out))
-	if err != nil || format == NoPatch || len(diff.Files) == 0 {
-		return diff, err
+	d, err := parse(git.Fields(out))
+	if err != nil || format == NoPatch || len(d.Files) == 0 {
+		return d, err
 	}
-	option := "--patch"
-	if format == BinaryPatch {
-		option = "--binary"
+	err = g.WithConfig("core.quotePath=false").Read(ctx, nil, func(r io.Reader) error {
+		patch, err := io.ReadAll(io.LimitReader(r, LargestPatch+1))
+		if d.Patch, d.Truncated = string(patch), len(patch) > LargestPatch; d.Truncated {
+			return errors.New("the patch is too long") // this ends git
+		}
+		return err
+	}, compare(string(format))...)
+	if d.Truncated {
+		d.Patch, err = d.Patch[:strings.LastIndexByte(d.Patch, '\n')+1], nil
 	}
-	var patch []byte
-	errEnough := errors.New("the patch is too long")
-	err = git.Connect(
-		func(w io.Writer) error {
-			return g.WithConfig("core.quotePath=false").Pipe(ctx, nil, w, compare(option)...)
-		},
-		func(r io.Reader) (err error) {
-			if patch, err = io.ReadAll(io.LimitReader(r, LargestPatch+1)); len(patch) > LargestPatch {
-				diff.Truncated = true
-				return errEnough
-			}
-			return err
-		})
-	if diff.Patch = string(patch); diff.Truncated {
-		diff.Patch, err = diff.Patch[:strings.LastIndexByte(diff.Patch, '\n')+1], nil
-	}
-	return diff, err
+	return d, err
 }
 
-// parseDiff reads git's raw records, and then its counts, which come in the same order.
-func parseDiff(words []string) (Diff, error) {
+// parse reads git's raw records, and then its counts, which come in the same order.
+func parse(words []string) (Diff, error) {
 	next := func() (word string) {
 		if len(words) > 0 {
 			word, words = words[0], words[1:]
 		}
 		return word
 	}
-	diff := Diff{Files: []FileChange{}}
+	d := Diff{Files: []FileChange{}}
 	for len(words) > 0 && strings.HasPrefix(words[0], ":") {
 		facts := strings.Fields(next())
 		if len(facts) != 5 {
-			return diff, fmt.Errorf("git diff-tree printed %q", facts)
+			return d, fmt.Errorf("git diff-tree printed %q", facts)
 		}
-		file := FileChange{Path: next(), Status: Modified, Now: git.Entry{facts[1], facts[3]}}
+		file := FileChange{Path: next(), Status: Modified, Now: git.Entry{Mode: facts[1], ID: facts[3]}}
 		switch facts[4][0] {
 		case 'A':
 			file.Status = Added
@@ -126,11 +114,10 @@ func parseDiff(words []string) (Diff, error) {
 		case 'R':
 			file.Status, file.From, file.Path = Renamed, file.Path, next()
 		}
-		diff.Files = append(diff.Files, file)
+		d.Files = append(d.Files, file)
 	}
-	for i := range diff.Files {
-		file := &diff.Files[i]
-		counts := next()
+	for i := range d.Files {
+		file, counts := &d.Files[i], next()
 		if file.Status == Renamed {
 			next()
 			next()
@@ -139,20 +126,28 @@ func parseDiff(words []string) (Diff, error) {
 			continue
 		}
 		if _, err := fmt.Sscan(counts, &file.Additions, &file.Deletions); err != nil {
-			return diff, fmt.Errorf("git diff-tree printed %s: %w", strconv.Quote(counts), err)
+			return d, fmt.Errorf("git diff-tree printed %q: %w", counts, err)
 		}
-		diff.Additions, diff.Deletions = diff.Additions+file.Additions, diff.Deletions+file.Deletions
+		d.Additions, d.Deletions = d.Additions+file.Additions, d.Deletions+file.Deletions
 	}
-	return diff, nil
+	return d, nil
 }
 
-// FindRisks picks out the files that could run. g must have the diff's objects.
+func (d Diff) withoutPatch() Diff {
+	return Diff{Files: d.Files, Additions: d.Additions, Deletions: d.Deletions}
+}
+
+// Risk is a changed path that could run on the host or in CI.
+type Risk struct {
+	Path   string `json:"path"`
+	Reason string `json:"reason"`
+}
+
+// FindRisks picks out the files that could run, in order. g must have the diff's objects.
 func (d Diff) FindRisks(ctx context.Context, g git.Repo) ([]Risk, error) {
 	const longestLink = 4 << 10
-	matcher := risky.NewMatcher()
 	var risks []Risk
-	var names []string
-	links := &git.Tree{Entries: map[string]git.Entry{}, Repo: g}
+	matcher, links := risky.NewMatcher(), &git.Tree{Entries: map[string]git.Entry{}, Repo: g}
 	for _, file := range d.Files {
 		switch reason := matcher.Reason(file.Path); {
 		case file.Status == Deleted:
@@ -164,23 +159,23 @@ func (d Diff) FindRisks(ctx context.Context, g git.Repo) ([]Risk, error) {
 			risks = append(risks, Risk{file.Path, reason})
 		}
 		if file.Now.Mode == git.ModeSymlink {
-			links.Entries[file.Path], names = file.Now, append(names, file.Path)
+			links.Entries[file.Path] = file.Now
 		}
 	}
-	if len(names) == 0 {
-		return risks, nil
-	}
-	err := links.ReadBlobs(ctx, names, func(name string, content io.Reader) error {
+	err := links.ReadEach(ctx, links.Names("."), func(name string, _ fs.FileMode, content io.Reader) error {
 		target, err := io.ReadAll(io.LimitReader(content, longestLink))
 		if risky.LeadsOutside(name, string(target)) {
 			risks = append(risks, Risk{name, risky.OutsideLink})
 		}
 		return err
 	})
-	return risks, err
+	return sortRisks(risks), err
 }
 
-func SortRisks(risks []Risk) []Risk {
-	slices.SortFunc(risks, func(a, b Risk) int { return strings.Compare(a.Path+"\x00"+a.Reason, b.Path+"\x00"+b.Reason) })
+// sortRisks never returns nil, which JSON would show as null.
+func sortRisks(risks []Risk) []Risk {
+	slices.SortFunc(risks, func(a, b Risk) int {
+		return cmp.Or(strings.Compare(a.Path, b.Path), strings.Compare(a.Reason, b.Reason))
+	})
 	return append([]Risk{}, slices.Compact(risks)...)
 }

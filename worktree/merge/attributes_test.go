@@ -29,17 +29,17 @@ func TestMergeReadsAttributesAsGitDoes(t *testing.T) {
 		"eol unset, fast-forward": {"data eol=crlf", "", "echo >.gitattributes;" + bottom},
 	} {
 		t.Run(what, func(t *testing.T) {
-			p := worktreetest.NewProject(t, "mkdir d; seq 9 >d/data; echo '"+c.attributes+"' >.gitattributes")
+			p := newProject(t, "mkdir d; seq 9 >d/data; echo '"+c.attributes+"' >.gitattributes")
 			box := p.NewBox("box")
-			tip := box.CommitWork(c.theirs)
+			tip := box.Commit(c.theirs)
 			if p.Sh("git config merge.ours.driver true"); c.ours != "" {
 				p.Sh(c.ours + "; git add -A; git commit -qm ours")
 			}
 			p.Sh("cp -a . ../oracle")
-			want := worktreetest.ShellIn(t, filepath.Join(p.Top, "../oracle"), fmt.Sprintf(`git status -s >/dev/null
-				git fetch -q %q %s; git merge -q -m merged %[2]s >&2 || :; `+look, p.Cloned.WorkDir(), tip))
+			want := worktreetest.Shell(t, filepath.Join(p.Top, "../oracle"), fmt.Sprintf(`git status -s >/dev/null
+				git fetch -q %q %s; git merge -q -m merged %[2]s >&2 || :; `+look, p.Mirror.WorkDir(), tip))
 			if merged, err := mergeBox(box, Request{}); merged.Result != Conflicted {
-				worktreetest.NoError(t, err)
+				noError(t, err)
 			}
 			wantOutput(p, look, want)
 		})

@@ -4,36 +4,37 @@ import (
 	"context"
 	"maps"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"foundry/internal/fault"
 	"foundry/internal/git"
 	"foundry/internal/safefs"
+	"foundry/worktree"
 )
 
 // leaveOutPrivate adds a commit that undoes whatever the sandbox did to the private file.
 func (m *merger) leaveOutPrivate(ctx context.Context) error {
-	var private, others [2][]string
-	for side, commit := range []string{m.fork, m.tip} {
+	const fork, tip = 0, 1
+	var private, others [2]strings.Builder
+	for side, commit := range []string{fork: m.fork, tip: m.tip} {
 		out, err := m.user.Output(ctx, "ls-tree", "-z", commit)
 		if err != nil {
 			return err
 		}
 		for _, line := range git.Fields(out) {
 			if _, name, _ := strings.Cut(line, "\t"); strings.EqualFold(name, m.Private) {
-				private[side] = append(private[side], line+"\x00")
+				private[side].WriteString(line + "\x00")
 			} else {
-				others[side] = append(others[side], line+"\x00")
+				others[side].WriteString(line + "\x00")
 			}
 		}
 	}
-	if slices.Equal(private[0], private[1]) {
+	if private[fork].String() == private[tip].String() {
 		return nil
 	}
-	var tree strings.Builder
-	if err := m.user.Pipe(ctx, strings.NewReader(strings.Join(slices.Concat(others[1], private[0]), "")), &tree, "mktree", "-z"); err != nil {
+	tree, err := m.user.OutputWith(ctx, strings.NewReader(others[tip].String()+private[fork].String()), "mktree", "-z")
+	if err != nil {
 		return err
 	}
 	// With the tip's own date and foundry's name, merging again makes the very same commit.
@@ -46,20 +47,18 @@ func (m *merger) leaveOutPrivate(ctx context.Context) error {
 		g = g.WithEnv(role+"NAME=foundry", role+"EMAIL=foundry@localhost", role+"DATE="+date)
 	}
 	m.warn("%s committed %s, which is left out: it holds your own settings", m.name, m.Private)
-	m.tip, err = g.Output(ctx, "commit-tree", "--no-gpg-sign", "-p", m.tip, "-m", "Leave out "+m.Private, strings.TrimSpace(tree.String()))
+	m.tip, err = g.Output(ctx, "commit-tree", "--no-gpg-sign", "-p", m.tip, "-m", "Leave out "+m.Private, tree)
 	return err
 }
 
 // disableFilters turns off the user's filters and merge drivers. The merged attributes
 // choose among them, and their commands may name files that the merge brings.
 func (m *merger) disableFilters(ctx context.Context) error {
-	out, err := m.user.Output(ctx, "config", "--null", "--get-regexp", `^filter\..*\.(clean|smudge|process)$|^merge\..*\.driver$|^include(if\..*)?\.path$`)
-	if err != nil && !git.ExitedWith(err, 1) {
-		return err
-	}
+	settings, err := m.user.Settings(ctx,
+		`^filter\..*\.(clean|smudge|process)$|^merge\..*\.driver$|^include(if\..*)?\.path$`)
 	off := map[string]bool{}
-	for _, entry := range git.Fields(out) {
-		key, value, _ := strings.Cut(entry, "\n")
+	for _, s := range settings {
+		key, value := s.Key, s.Value
 		section := key[:strings.LastIndexByte(key, '.')]
 		program, _, _ := strings.Cut(value, " ")
 		switch program = path.Base(strings.Trim(program, `"'`)); {
@@ -75,21 +74,19 @@ func (m *merger) disableFilters(ctx context.Context) error {
 	// A merged .lfsconfig would choose the server to download from.
 	m.user = m.user.WithEnv("GIT_LFS_SKIP_SMUDGE=1")
 	if len(off) > 0 {
-		m.result.Warnings = append(m.result.Warnings, "these settings of your git were not used, as they could run merged files: "+safefs.NameSome(slices.Sorted(maps.Keys(off))))
+		m.warn("these settings of your git were not used, as they could run merged files: %s",
+			safefs.AbridgeList(slices.Sorted(maps.Keys(off))))
 	}
-	return nil
+	return err
 }
 
 // checkIdle refuses while the user is in the middle of something, or has staged what a commit would sweep up.
 func (m *merger) checkIdle(ctx context.Context, gitDir string) error {
-	err := safefs.In(gitDir, func(root *safefs.Root) error {
-		if operation := git.UnderWay(root); operation != "" {
-			return fault.New(fault.Refused, "a %s is under way in %s", operation, m.result.Checkout).Hint("finish or abort it first")
-		}
-		return nil
-	})
-	if err != nil {
+	if operation, err := git.Operation(gitDir); err != nil {
 		return err
+	} else if operation != "" {
+		return fault.New(fault.Refused, "a %s is under way in %s", operation, m.result.Checkout).
+			Hint("finish or abort it first")
 	}
 	if head, branch, err := position(ctx, m.user); err != nil {
 		return err
@@ -111,30 +108,39 @@ func (m *merger) checkIdle(ctx context.Context, gitDir string) error {
 		}
 	}
 	if len(staged) > 0 {
-		return fault.New(CodeWouldOverwrite, "you have staged changes in %s", safefs.NameSome(staged)).
+		return fault.New(CodeWouldOverwrite, "you have staged changes in %s", safefs.AbridgeList(staged)).
 			Hint("commit or stash them first")
 	}
 	return nil
 }
 
-// checkMoves refuses to change the user's settings, and to replace what isn't committed, ignored files too.
-func (m *merger) checkMoves(ctx context.Context, p *mergeIntent, moves []fileMove, index map[string]indexEntry) error {
+// moveCheck keeps a merge from changing the user's settings, and from replacing what isn't committed, ignored files too.
+type moveCheck struct {
+	intent *intent
+	user   git.Repo
+	index  index // the user's
+	// private is the user's own settings file, and included are the files that their git config includes.
+	private  string
+	included []string
+}
+
+func (c moveCheck) run(ctx context.Context, moves []fileMove) error {
 	// A disk may take names that differ in case for one. Where it doesn't, the move itself finds the clash.
 	leaving := map[string]bool{}
 	for _, move := range moves {
-		if err := m.checkSettingsFile(move.name()); err != nil {
+		if err := c.checkSettingsFile(move.name()); err != nil {
 			return err
 		}
 		if move.Old != "" {
 			leaving[strings.ToLower(move.name())] = true
 		}
 	}
-	changed, err := m.changedFiles(ctx, p, moves, index)
+	changed, err := c.changedFiles(ctx, moves)
 	if err != nil {
 		return err
 	}
 	var clashes []string
-	err = safefs.In(p.Checkout, func(checkout *safefs.Root) error {
+	err = safefs.In(c.intent.Checkout, func(checkout *safefs.Root) error {
 		for _, move := range moves {
 			if changed[move.name()] {
 				clashes = append(clashes, move.name())
@@ -150,69 +156,64 @@ func (m *merger) checkMoves(ctx context.Context, p *mergeIntent, moves []fileMov
 		return nil
 	})
 	if slices.Sort(clashes); err == nil && len(clashes) > 0 {
-		return wouldOverwrite(m.name, slices.Compact(clashes))
+		return wouldOverwrite(c.intent.Sandbox, slices.Compact(clashes))
 	}
 	return err
 }
 
 func wouldOverwrite(sandbox string, names []string) error {
 	const format = "the merge would overwrite your changed, untracked or ignored files: %s"
-	return fault.New(CodeWouldOverwrite, format, safefs.NameSome(names)).
+	return fault.New(CodeWouldOverwrite, format, safefs.AbridgeList(names)).
 		Hint("commit them or move them away, or leave your files alone with `foundry merge %s --branch`", sandbox)
 }
 
-// checkSettingsFile refuses a file that the user's git config includes, and the
-// private one, which a rename on the user's side can still lead a change to.
-func (m *merger) checkSettingsFile(name string) error {
-	const hint = "read it with `foundry diff %[1]s`; then `foundry merge %[1]s --branch`, " +
-		"and merge that branch yourself"
-	if strings.EqualFold(name, m.Private) {
-		return fault.New(fault.Refused, "%s changes %s, which holds your own settings", m.name, name).Hint(hint, m.name)
+// checkSettingsFile also looks for the private file, which a rename on the user's side can still lead a change to.
+func (c moveCheck) checkSettingsFile(name string) error {
+	refuse := func(why string) error {
+		return fault.New(fault.Refused, "%s changes %s, %s", c.intent.Sandbox, name, why).
+			Hint("read it with `foundry diff %[1]s`; then `foundry merge %[1]s --branch`, and merge that branch yourself",
+				c.intent.Sandbox)
 	}
-	for _, included := range m.included {
+	if strings.EqualFold(name, c.private) {
+		return refuse("which holds your own settings")
+	}
+	for _, included := range c.included {
 		if strings.EqualFold(path.Base(name), path.Base(included)) {
-			return fault.New(fault.Refused, "%s changes %s, and your git config includes %s", m.name, name, included).
-				Hint(hint, m.name)
+			return refuse("and your git config includes " + included)
 		}
 	}
 	return nil
 }
 
-// changedFiles lists the tracked files with uncommitted changes. It has git look
-// also at those of the moves that the user has told it to take for unchanged.
-func (m *merger) changedFiles(ctx context.Context, p *mergeIntent, moves []fileMove, index map[string]indexEntry) (
-	map[string]bool, error,
-) {
+// changedFiles lists the tracked files with uncommitted changes. It has git look also at those of the moves that the
+// user has told it to take for unchanged.
+func (c moveCheck) changedFiles(ctx context.Context, moves []fileMove) (map[string]bool, error) {
 	var unwatched strings.Builder
 	for _, move := range moves {
-		if move.Old != "" && index[move.name()].unwatched {
+		if move.Old != "" && c.index[move.name()].unwatched {
 			unwatched.WriteString(move.name() + "\x00")
 		}
 	}
-	g := m.user
+	g := c.user
 	if unwatched.Len() > 0 {
 		const copied = "index.watched"
-		g = g.WithEnv("GIT_INDEX_FILE=" + filepath.Join(string(p.draftDir()), copied))
-		if err := p.copyIndex(copied); err != nil {
-			return nil, err
-		}
+		g = g.WithIndex(c.intent.draftFile(copied))
+		err := c.intent.copyIndex(copied)
 		for _, option := range []string{"--no-assume-unchanged", "--no-skip-worktree"} {
-			names := strings.NewReader(unwatched.String())
-			if err := g.Pipe(ctx, names, nil, "update-index", option, "-z", "--stdin"); err != nil {
-				return nil, err
+			if err == nil {
+				err = g.Pipe(ctx, strings.NewReader(unwatched.String()), nil, "update-index", option, "-z", "--stdin")
 			}
 		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	status, err := g.Output(ctx, "status", "--porcelain", "-z", "--no-renames",
-		"--untracked-files=no", "--ignore-submodules=all")
-	if err != nil {
-		return nil, err
-	}
+	names, err := worktree.ChangedPaths(ctx, g, "--untracked-files=no", "--ignore-submodules=all")
 	changed := map[string]bool{}
-	for _, entry := range git.Fields(status) {
-		changed[entry[len("XY "):]] = true
+	for _, name := range names {
+		changed[name] = true
 	}
-	return changed, nil
+	return changed, err
 }
 
 // inTheWay lists the files that stand in a new file's place, or in that of one of its folders.

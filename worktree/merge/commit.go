@@ -10,17 +10,17 @@ import (
 )
 
 // setting returns one value of the user's git config, with a boolean spelled "true" or "false".
-func (m *merger) setting(ctx context.Context, key string) (string, error) {
-	return m.user.Output(ctx, "config", "--type=bool-or-str", "--default=unset", "--get", key)
+func setting(ctx context.Context, user git.Repo, key string) (string, error) {
+	return user.Output(ctx, "config", "--type=bool-or-str", "--default=unset", "--get", key)
 }
 
 // obeyConfig applies what the user's config says of fast-forwards and signatures, as `git merge` would.
 func (m *merger) obeyConfig(ctx context.Context) error {
-	ff, err := m.setting(ctx, "merge.ff")
+	ff, err := setting(ctx, m.user, "merge.ff")
 	if err != nil {
 		return err
 	}
-	options, err := m.setting(ctx, "branch."+m.result.Branch+".mergeOptions")
+	options, err := setting(ctx, m.user, "branch."+m.result.Branch+".mergeOptions")
 	if err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (m *merger) obeyConfig(ctx context.Context) error {
 		return fault.New(fault.Git, "your git config allows only fast-forwards, and %s is behind your branch", m.name).
 			Hint("use --squash or --branch")
 	}
-	if verify, err := m.setting(ctx, "merge.verifySignatures"); err != nil || verify != "true" {
+	if verify, err := setting(ctx, m.user, "merge.verifySignatures"); err != nil || verify != "true" {
 		return err
 	}
 	signature, err := m.user.Output(ctx, "log", "-1", "--no-show-signature", "--format=%G?", m.tip, "--")
@@ -60,12 +60,12 @@ func (m *merger) commit(ctx context.Context, drafting git.Repo, message string) 
 	} else if before, err := m.user.Output(ctx, "rev-parse", m.head+"^{tree}"); err != nil || before == tree {
 		return m.head, err
 	}
-	if sign, err := m.setting(ctx, "commit.gpgSign"); err != nil {
+	if sign, err := setting(ctx, m.user, "commit.gpgSign"); err != nil {
 		return "", err
 	} else if sign == "true" {
 		args = append(args, "--gpg-sign")
 	}
-	return m.user.Ask(ctx, strings.NewReader(message), args...)
+	return m.user.OutputWith(ctx, strings.NewReader(message), args...)
 }
 
 func (m *merger) commitMessage(ctx context.Context) (string, error) {
@@ -74,11 +74,11 @@ func (m *merger) commitMessage(ctx context.Context) (string, error) {
 		// This adds the list of commits that merge.log asks for.
 		heads := strings.NewReader(m.tip + "\t\tcommit '" + m.tip + "'\n")
 		var err error
-		if message, err = m.user.Ask(ctx, heads, "fmt-merge-msg", "--message", message); err != nil {
+		if message, err = m.user.OutputWith(ctx, heads, "fmt-merge-msg", "--message", message); err != nil {
 			return "", err
 		}
 	}
-	message, err := m.user.Ask(ctx, strings.NewReader(message), "stripspace")
+	message, err := m.user.OutputWith(ctx, strings.NewReader(message), "stripspace")
 	return message + "\n", err
 }
 

@@ -71,13 +71,13 @@ func checksum(root *safefs.Root, name string) (string, error) {
 // fileMover has the checkout and the draft's folder of files open.
 type fileMover struct{ checkout, draft *safefs.Root }
 
-func (p *mergeIntent) withMover(use func(fileMover) error) error {
+func (p *intent) withMover(use func(fileMover) error) error {
 	return safefs.In(p.Checkout, func(checkout *safefs.Root) error {
 		return safefs.In(p.Files, func(draft *safefs.Root) error { return use(fileMover{checkout, draft}) })
 	})
 }
 
-func (p *mergeIntent) moveFiles(ctx context.Context) error {
+func (p *intent) moveFiles(ctx context.Context) error {
 	return p.withMover(func(m fileMover) error {
 		for i, move := range p.Plan.Moves {
 			if err := context.Cause(ctx); err != nil {
@@ -94,17 +94,17 @@ func (p *mergeIntent) moveFiles(ctx context.Context) error {
 }
 
 // move reports false if the user has changed the path since it was checked.
-func (m fileMover) move(move fileMove, aside string) (bool, error) {
+func (m fileMover) move(move fileMove, oldName string) (bool, error) {
 	if move.Old != "" {
 		if now, err := checksum(m.checkout, move.name()); now != move.Old {
 			return false, err
 		}
-		err := m.checkout.Rename(move.name(), m.draft, aside)
+		err := m.checkout.Rename(move.name(), m.draft, oldName)
 		if err := errors.Join(err, crashpoint.At("merge.aside")); err != nil {
 			return false, err
 		}
 		// An edit that came just before the rename has gone along with the file.
-		if now, err := checksum(m.draft, aside); now != move.Old {
+		if now, err := checksum(m.draft, oldName); now != move.Old {
 			return false, err
 		}
 	}
@@ -164,14 +164,14 @@ func removeEmpty(root *safefs.Root, name string) (bool, error) {
 }
 
 // moveBack undoes the moves, and lists the paths that it leaves because the user has changed them.
-func (p *mergeIntent) moveBack(index map[string]indexEntry) (kept []string, err error) {
+func (p *intent) moveBack(staged index) (kept []string, err error) {
 	// `git clean` may have taken it.
 	if err := safefs.Dir(p.Files).Make(0o700); err != nil {
 		return nil, err
 	}
 	err = p.withMover(func(m fileMover) error {
 		for i, move := range slices.Backward(p.Plan.Moves) {
-			restaged := index[move.name()].state != move.Entry
+			restaged := staged[move.name()].state != move.Entry
 			if back, err := m.moveBack(move, oldFiles+strconv.Itoa(i), restaged); err != nil {
 				return err
 			} else if !back {
@@ -189,17 +189,17 @@ func (p *mergeIntent) moveBack(index map[string]indexEntry) (kept []string, err 
 	return kept, err
 }
 
-func (m fileMover) moveBack(move fileMove, aside string, restaged bool) (bool, error) {
+func (m fileMover) moveBack(move fileMove, oldName string, restaged bool) (bool, error) {
 	_, noNew := m.draft.Lstat(newFiles + move.name())
-	_, noOld := m.draft.Lstat(aside)
-	placed, setAside := move.New != "" && noNew != nil, noOld == nil
+	_, noOld := m.draft.Lstat(oldName)
+	placed, savedOld := move.New != "" && noNew != nil, noOld == nil
 	now, err := checksum(m.checkout, move.name())
 	switch {
 	case err != nil:
 		return false, err
-	case now == move.Old, !placed && !setAside && now != "":
+	case now == move.Old, !placed && !savedOld && now != "":
 		return true, nil
-	case restaged, placed && now != move.New, move.Old != "" && !setAside:
+	case restaged, placed && now != move.New, move.Old != "" && !savedOld:
 		return false, nil
 	}
 	if placed {
@@ -210,14 +210,14 @@ func (m fileMover) moveBack(move fileMove, aside string, restaged bool) (bool, e
 			return false, err
 		}
 	}
-	if !setAside {
+	if !savedOld {
 		return true, nil
 	}
-	return m.place(aside, move.name())
+	return m.place(oldName, move.name())
 }
 
 // tidyFolders removes the folders that a merge has left empty, and makes those of new submodules.
-func (p *mergeIntent) tidyFolders() error {
+func (p *intent) tidyFolders() error {
 	return safefs.In(p.Checkout, func(checkout *safefs.Root) (err error) {
 		for _, move := range p.Plan.Moves {
 			switch _, missing := checkout.Lstat(move.name()); {
@@ -235,7 +235,7 @@ func (p *mergeIntent) tidyFolders() error {
 }
 
 // pruneFolders removes dir and its parents as far as they are empty.
-func (p *mergeIntent) pruneFolders(checkout *safefs.Root, dir string) error {
+func (p *intent) pruneFolders(checkout *safefs.Root, dir string) error {
 	for ; dir != "." && filepath.Join(p.Checkout, dir) != p.Cwd; dir = path.Dir(dir) {
 		info, err := checkout.Lstat(dir)
 		if err == nil && !info.IsDir() {

@@ -12,21 +12,21 @@ import (
 )
 
 const (
-	mergeIntentKind    = "merge"
-	mergeIntentVersion = 1
+	intentKind    = "merge"
+	intentVersion = 1
 )
 
-// mergeIntent is the record of a merge into a user's checkout. Git works out the
+// intent is the record of a merge into a user's checkout. Git works out the
 // merge in a draft: an index and a folder of its own. Foundry then renames each
 // file into place, then the index, and then moves the branch, all under git's
 // lock on the index. Up to the index's rename a merge that is cut short is undone,
 // and from there on it is finished.
-type mergeIntent struct {
+type intent struct {
 	Version  int    `json:"version"`
 	Sandbox  string `json:"sandbox"`
 	Checkout string `json:"checkout"`
 	GitDir   string `json:"git_dir"`
-	// Cwd is where the user stands, a folder that stays even if it is left empty.
+	// Cwd is the user's working directory, which stays even if it is left empty.
 	Cwd string `json:"cwd"`
 	// Draft names the draft's folder in GitDir, and is the content of the lock.
 	Draft string `json:"draft"`
@@ -63,14 +63,21 @@ const (
 	oldIndex   = "index.old"
 )
 
-func (p *mergeIntent) user() git.Repo { return git.Repo{Checkout: p.Checkout, AsUser: true} }
+func (p *intent) user() git.Repo { return git.Repo{Checkout: p.Checkout, AsUser: true} }
 
-func (p *mergeIntent) draftDir() safefs.Dir { return safefs.Dir(filepath.Join(p.GitDir, p.Draft)) }
+func (p *intent) draftDir() safefs.Dir { return safefs.Dir(filepath.Join(p.GitDir, p.Draft)) }
 
-func (p *mergeIntent) save() error { return state.UpdateIntent(p.record, p) }
+func (p *intent) draftFile(name string) string { return filepath.Join(p.GitDir, p.Draft, name) }
+
+// copyIndex copies the user's index into the draft.
+func (p *intent) copyIndex(name string) error {
+	return safefs.CopyFile(filepath.Join(p.GitDir, "index"), p.draftDir(), name)
+}
+
+func (p *intent) save() error { return state.UpdateIntent(p.record, p) }
 
 // lockIndex takes git's own lock, which keeps the user's git from committing half a merge.
-func (p *mergeIntent) lockIndex() error {
+func (p *intent) lockIndex() error {
 	return safefs.In(p.GitDir, func(gitDir *safefs.Root) error {
 		lock, err := gitDir.Create("index.lock", 0o644)
 		if err != nil {
@@ -82,13 +89,13 @@ func (p *mergeIntent) lockIndex() error {
 }
 
 // holdsIndex is false if the user has removed the lock, as git advises after a crash.
-func (p *mergeIntent) holdsIndex() bool {
+func (p *intent) holdsIndex() bool {
 	content, err := safefs.Dir(p.GitDir).ReadFile("index.lock", int64(len(p.Draft)))
 	return err == nil && string(content) == p.Draft
 }
 
-// apply moves the files and the index. settle does the rest.
-func (p *mergeIntent) apply(ctx context.Context, user git.Repo) error {
+// apply moves the files and the index. end does the rest.
+func (p *intent) apply(ctx context.Context, user git.Repo) error {
 	if err := errors.Join(p.save(), crashpoint.At("merge.planned")); err != nil {
 		return err
 	}
@@ -96,7 +103,7 @@ func (p *mergeIntent) apply(ctx context.Context, user git.Repo) error {
 		return err
 	}
 	// A rename has changed the times that the index knows of each file.
-	err := user.WithEnv("GIT_INDEX_FILE="+filepath.Join(string(p.draftDir()), draftIndex)).
+	err := user.WithIndex(p.draftFile(draftIndex)).
 		Run(ctx, "update-index", "-q", "--unmerged", "--ignore-missing", "--ignore-submodules", "--refresh")
 	if err != nil {
 		return err
@@ -104,9 +111,9 @@ func (p *mergeIntent) apply(ctx context.Context, user git.Repo) error {
 	return errors.Join(p.draftDir().Rename(draftIndex, safefs.Dir(p.GitDir), "index"), crashpoint.At("merge.index"))
 }
 
-// settle finishes or undoes the merge, wherever it stopped, and ends the intent.
+// end finishes or undoes the merge, wherever it stopped, and ends the intent.
 // Ctrl-C doesn't stop it. If it fails with no Outcome, the next command tries again.
-func (p *mergeIntent) settle(ctx context.Context) error {
+func (p *intent) end(ctx context.Context) error {
 	ctx = context.WithoutCancel(ctx)
 	var err error
 	if p.Outcome == nil {
@@ -116,18 +123,18 @@ func (p *mergeIntent) settle(ctx context.Context) error {
 		p.Plan = nil
 	}
 	// The draft shows how far the plan got, so the plan goes first.
-	unclear := errors.Join(p.save(), crashpoint.At("merge.settled"))
-	if unclear == nil {
-		unclear = p.clearDraft(ctx)
+	leftover := errors.Join(p.save(), crashpoint.At("merge.settled"))
+	if leftover == nil {
+		leftover = p.clearDraft(ctx)
 	}
-	if unclear != nil {
-		return errors.Join(err, unclear, p.record.Abandon())
+	if leftover != nil {
+		return errors.Join(err, leftover, p.record.Abandon())
 	}
 	return errors.Join(err, p.record.Done())
 }
 
 // finishOrUndo returns no outcome if it could do neither.
-func (p *mergeIntent) finishOrUndo(ctx context.Context) (*mergeOutcome, error) {
+func (p *intent) finishOrUndo(ctx context.Context) (*mergeOutcome, error) {
 	if p.Plan == nil {
 		return &mergeOutcome{}, nil
 	}
@@ -160,7 +167,7 @@ func (p *mergeIntent) finishOrUndo(ctx context.Context) (*mergeOutcome, error) {
 }
 
 // committed reports whether the branch has the merge's commit.
-func (p *mergeIntent) committed(ctx context.Context) (bool, error) {
+func (p *intent) committed(ctx context.Context) (bool, error) {
 	if p.Plan.Commit == "" {
 		return false, nil
 	}
@@ -176,18 +183,18 @@ func (p *mergeIntent) committed(ctx context.Context) (bool, error) {
 	if err != nil || at == "" {
 		return false, err
 	}
-	return p.user().Holds(ctx, "merge-base", "--is-ancestor", p.Plan.Commit, at)
+	return p.user().IsAncestor(ctx, p.Plan.Commit, at)
 }
 
 // stillCurrent reports whether HEAD is where it was, and the index has not been reset.
-func (p *mergeIntent) stillCurrent(ctx context.Context) (bool, error) {
+func (p *intent) stillCurrent(ctx context.Context) (bool, error) {
 	head, branch, err := position(ctx, p.user())
 	if err != nil || head != p.Plan.Head || branch != p.Plan.Branch {
 		return false, err
 	}
-	index, err := listIndex(ctx, p.user())
+	staged, err := listIndex(ctx, p.user())
 	for _, move := range p.Plan.Moves {
-		if index[move.name()].state != move.Entry {
+		if staged[move.name()].state != move.Entry {
 			return err == nil, err
 		}
 	}
@@ -195,7 +202,7 @@ func (p *mergeIntent) stillCurrent(ctx context.Context) (bool, error) {
 }
 
 // conclude moves the branch, or leaves what `git merge` does after a conflict.
-func (p *mergeIntent) conclude(ctx context.Context) error {
+func (p *intent) conclude(ctx context.Context) error {
 	plan := p.Plan
 	if err := p.user().Run(ctx, "update-ref", "--no-deref", "ORIG_HEAD", plan.Head); err != nil {
 		return err
@@ -219,30 +226,30 @@ func (p *mergeIntent) conclude(ctx context.Context) error {
 	return nil
 }
 
-func (p *mergeIntent) undo(ctx context.Context) (kept []string, err error) {
+func (p *intent) undo(ctx context.Context) (kept []string, err error) {
 	if p.holdsIndex() && !p.draftDir().Exists(draftIndex) && p.draftDir().Exists(oldIndex) {
 		if err := p.draftDir().Rename(oldIndex, safefs.Dir(p.GitDir), "index"); err != nil {
 			return nil, err
 		}
 	}
-	index, err := listIndex(ctx, p.user())
+	staged, err := listIndex(ctx, p.user())
 	if err != nil {
 		return nil, err
 	}
-	return p.moveBack(index)
+	return p.moveBack(staged)
 }
 
-func (p *mergeIntent) clearDraft(ctx context.Context) error {
+func (p *intent) clearDraft(ctx context.Context) error {
 	if p.holdsIndex() {
 		// A recent git notes the draft's tree here.
-		if noted, err := p.user().Holds(ctx, "rev-parse", "--quiet", "--verify", "AUTO_MERGE"); err != nil {
-			return err
-		} else if noted {
-			if err := p.user().Run(ctx, "update-ref", "--no-deref", "-d", "AUTO_MERGE"); err != nil {
-				return err
-			}
+		noted, err := p.user().Succeeds(ctx, "rev-parse", "--quiet", "--verify", "AUTO_MERGE")
+		if noted {
+			err = p.user().Run(ctx, "update-ref", "--no-deref", "-d", "AUTO_MERGE")
 		}
-		if err := safefs.Dir(p.GitDir).Remove("index.lock"); err != nil {
+		if err == nil {
+			err = safefs.Dir(p.GitDir).Remove("index.lock")
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -1,10 +1,12 @@
+// Package merge brings a sandbox's commits into the user's own checkout. It runs nothing that those commits bring,
+// overwrites nothing that isn't committed, and changes the checkout wholly or not at all, also across a kill.
+// It is not an API.
 package merge
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"foundry/internal/crashpoint"
@@ -29,10 +31,10 @@ type Request struct {
 	Private string
 }
 
-// Kind is how a merge ended, in one word.
+// Kind says how a merge ended.
 type Kind string
 
-// The results of a merge.
+// The kinds of result.
 const (
 	UpToDate    Kind = "up_to_date"
 	FastForward Kind = "fast_forward"
@@ -82,12 +84,12 @@ func (m *merger) warn(format string, args ...any) {
 	m.result.Warnings = append(m.result.Warnings, fmt.Sprintf(format, args...))
 }
 
-// Run brings tip into the user's checkout, and runs nothing that it brings.
-// With conflicts it returns the result, and an error too.
+// Run brings tip into the user's checkout. base and madeFor are the commit and the branch that the sandbox was made
+// with. With conflicts it returns the result, and an error too.
 func Run(ctx context.Context, c worktree.Checkout, request Request, base, tip, madeFor string) (Result, error) {
 	m := &merger{Request: request, mirror: c.Mirror, name: c.Name, tip: tip}
 	m.result = Result{Conflicts: []string{}, Warnings: []string{}}
-	err := m.prepare(ctx, c.Mirror)
+	err := m.prepare(ctx)
 	if err == nil {
 		err = m.warnOfSurprises(ctx, base)
 	}
@@ -104,65 +106,57 @@ func Run(ctx context.Context, c worktree.Checkout, request Request, base, tip, m
 }
 
 // prepare fetches the commits, and works out what they bring. It changes no ref and no file.
-func (m *merger) prepare(ctx context.Context, mirror *worktree.Mirror) error {
+func (m *merger) prepare(ctx context.Context) error {
+	const hint = "run `foundry merge %s` in your checkout of %s"
 	source, err := worktree.InspectPath(ctx, m.Dir)
 	if fault.CodeOf(err) == fault.NotFound || err == nil && !source.Local {
-		return fault.New(fault.NotFound, "%s is not in a git checkout", m.Dir).Hint("run `foundry merge %s` in your checkout of %s", m.name, mirror.Source.Name)
+		return fault.New(fault.NotFound, "%s is not in a git checkout", m.Dir).Hint(hint, m.name, m.mirror.Source.Name)
 	} else if err != nil {
 		return err
 	}
-	m.user, m.result.Checkout = source.User(), source.Location
+	m.user, m.result.Checkout = source.Git(), source.Location
 	m.user.Terminal = true
 	if m.head, m.result.Branch, err = position(ctx, m.user); err != nil {
 		return err
 	}
-	err = m.user.WithConfig("protocol.version=2", "protocol.file.allow=always").
-		Run(ctx, "fetch", "--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head", "--", mirror.WorkDir(), m.tip)
+	err = m.user.WithConfig("protocol.version=2", "protocol.file.allow=always").Run(ctx, "fetch", "--quiet", "--no-tags",
+		"--no-prune", "--no-recurse-submodules", "--no-write-fetch-head", "--", m.mirror.WorkDir(), m.tip)
+	var bases string
+	if err == nil && m.head != "" {
+		bases, err = m.user.Find(ctx, "merge-base", "--all", m.head, m.tip)
+	}
 	if err != nil {
 		return err
 	}
-	if m.head != "" {
-		out, err := m.user.Output(ctx, "merge-base", "--all", m.head, m.tip)
-		if err != nil && !git.ExitedWith(err, 1) {
-			return err
-		}
-		m.bases = strings.Fields(out)
-	}
-	if len(m.bases) == 0 {
-		return fault.New(fault.Refused, "%s shares no history with %s", source.Location, m.name).Hint("run `foundry merge %s` in your checkout of %s", m.name, mirror.Source.Name)
+	if m.bases = strings.Fields(bases); len(m.bases) == 0 {
+		return fault.New(fault.Refused, "%s shares no history with %s", source.Location, m.name).
+			Hint(hint, m.name, m.mirror.Source.Name)
 	}
 	m.fork = m.bases[0]
-	if m.result.Commits, err = diff.ListCommits(ctx, m.user, m.head, m.tip); err != nil {
+	if m.result.Commits, err = diff.Log(ctx, m.user, m.head, m.tip); err != nil {
 		return err
 	}
-	if !m.BranchOnly {
-		if err := m.skipSquashed(ctx); err != nil {
-			return err
-		}
+	if err := m.skipSquashed(ctx); err != nil {
+		return err
 	}
 	if err := m.leaveOutPrivate(ctx); err != nil {
 		return err
 	}
-	if m.result.Diff, err = diff.DiffTrees(ctx, m.user, m.fork, m.tip, diff.NoPatch); err != nil {
+	if m.result.Diff, err = diff.Trees(ctx, m.user, m.fork, m.tip, diff.NoPatch); err != nil {
 		return err
 	}
-	risks, err := m.result.FindRisks(ctx, m.user)
-	m.result.Risks = diff.SortRisks(risks)
+	m.result.Risks, err = m.result.FindRisks(ctx, m.user)
 	return err
 }
 
 // warnOfSurprises names what comes along that `diff` doesn't show, and what it shows that doesn't come.
 func (m *merger) warnOfSurprises(ctx context.Context, base string) error {
 	// A base that the checkout lacks even now is not in the history of the tip.
-	args := []string{"rev-list", "--count", "--ignore-missing", m.tip, "^" + m.head, "^" + base}
+	args := []string{"--count", "--ignore-missing", m.tip, "^" + m.head, "^" + base}
 	if m.Squash && m.squashed != "" {
 		args = append(args, "^"+m.squashed)
 	}
-	out, err := m.user.Output(ctx, append(args, "--")...)
-	if err != nil {
-		return err
-	}
-	own, err := strconv.Atoi(out)
+	own, err := m.user.Count(ctx, append(args, "--")...)
 	if err != nil {
 		return err
 	}
@@ -188,7 +182,7 @@ func (m *merger) makeBranch(ctx context.Context, candidates ...string) error {
 	for _, branch := range candidates {
 		at, err := m.user.Commit(ctx, git.Heads+branch)
 		if err == nil && at == "" {
-			// Off the terminal, a kill of foundry's process group lets git remove its lock.
+			// In a session of its own, git can remove its lock even if foundry's process group is killed.
 			m.user.Terminal = false
 			at, err = m.tip, m.user.Run(ctx, "branch", "--no-track", "--", branch, m.tip)
 		}
@@ -200,7 +194,8 @@ func (m *merger) makeBranch(ctx context.Context, candidates ...string) error {
 			return nil
 		}
 	}
-	return fault.New(fault.Exists, "your checkout already has a branch %s", candidates[len(candidates)-1]).Hint("name another: `foundry merge %s --branch BRANCH`", m.name)
+	return fault.New(fault.Exists, "your checkout already has a branch %s", candidates[len(candidates)-1]).
+		Hint("name another: `foundry merge %s --branch BRANCH`", m.name)
 }
 
 // position returns HEAD's commit and branch, either of which may be empty.
@@ -211,7 +206,7 @@ func position(ctx context.Context, g git.Repo) (commit, branch string, err error
 	return commit, branch, err
 }
 
-// merge changes the checkout, wholly or not at all. See mergeIntent.
+// merge changes the checkout, wholly or not at all. See intent.
 func (m *merger) merge(ctx context.Context) error {
 	if err := m.disableFilters(ctx); err != nil {
 		return err
@@ -221,21 +216,21 @@ func (m *merger) merge(ctx context.Context) error {
 	}
 	// A split index would share a file with the draft's, which git could expire.
 	m.user = m.user.WithConfig("core.splitIndex=false")
-	intent, err := m.begin(ctx)
+	p, err := m.begin(ctx)
 	if err != nil {
 		return err
 	}
 	var plan *mergePlan
 	if err = crashpoint.At("merge.recorded"); err == nil {
-		plan, err = m.draft(ctx, intent)
+		plan, err = m.plan(ctx, p)
 	}
 	empty := err == nil && plan.Commit == m.head
 	if err == nil && !empty {
-		intent.Plan = plan
-		err = intent.apply(ctx, m.user)
+		p.Plan = plan
+		err = p.apply(ctx, m.user)
 	}
-	err = errors.Join(err, intent.settle(ctx))
-	switch outcome := intent.Outcome; {
+	err = errors.Join(err, p.end(ctx))
+	switch outcome := p.Outcome; {
 	case outcome == nil:
 		return fault.New(fault.Git, "the merge stopped halfway: %w", err).
 			Hint("the next foundry command finishes or undoes it")
@@ -252,8 +247,9 @@ func (m *merger) merge(ctx context.Context) error {
 	case ctx.Err() != nil:
 		err = fmt.Errorf("%w; the merge is undone", err)
 	}
-	if kept := intent.Outcome.Kept; len(kept) > 0 {
-		return fmt.Errorf("%w; you have just changed %s, which may still hold its changes", err, safefs.NameSome(kept))
+	if kept := p.Outcome.Kept; len(kept) > 0 {
+		const format = "%w; you have just changed %s, which may still hold its changes"
+		return fmt.Errorf(format, err, safefs.AbridgeList(kept))
 	}
 	return err
 }
@@ -289,6 +285,6 @@ func (m *merger) explainConflicts(ctx context.Context) error {
 	if m.Squash {
 		abort = "git reset --merge"
 	}
-	return fault.New(CodeConflict, "the merge has conflicts in %s", safefs.NameSome(m.result.Conflicts)).
+	return fault.New(CodeConflict, "the merge has conflicts in %s", safefs.AbridgeList(m.result.Conflicts)).
 		Hint("resolve them and `git commit`, or give up with `%s`", abort)
 }

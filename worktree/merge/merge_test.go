@@ -13,20 +13,20 @@ import (
 	"foundry/worktree/worktreetest"
 )
 
-func mergeBox(b worktreetest.LocalBox, request Request) (Result, error) {
-	tip, err := b.HostBranchTip()
-	worktreetest.NoError(b.T, err)
+func mergeBox(b worktreetest.Box, request Request) (Result, error) {
+	tip, err := b.HostCommit()
+	noError(b.Project.T, err)
 	if request.Private = "private.yaml"; request.Dir == "" {
-		request.Dir = b.Top
+		request.Dir = b.Project.Top
 	}
-	return Run(b.T.Context(), b.Checkout, request, b.Base, tip, "work")
+	return Run(b.Project.T.Context(), b.Checkout, request, b.Project.Base.Commit, tip, "work")
 }
 
-func wantMerge(b worktreetest.LocalBox, request Request, want Kind) Result {
-	b.T.Helper()
+func wantMerge(b worktreetest.Box, request Request, want Kind) Result {
+	b.Project.T.Helper()
 	merged, err := mergeBox(b, request)
 	if merged.Result != want || (err != nil) != (want == Conflicted) {
-		b.T.Fatalf("the merge ended as %q with %v, want %q", merged.Result, err, want)
+		b.Project.T.Fatalf("the merge ended as %q with %v, want %q", merged.Result, err, want)
 	}
 	return merged
 }
@@ -66,14 +66,14 @@ func randomEdits(random *rand.Rand, side string) string {
 }
 
 func TestMergeAgreesWithGit(t *testing.T) {
-	p := worktreetest.NewProject(t, `mkdir -p d e/f; for f in a b d/x d/y e/f/z; do seq -f "$f %g" 9 >$f; done`)
+	p := newProject(t, `mkdir -p d e/f; for f in a b d/x d/y e/f/z; do seq -f "$f %g" 9 >$f; done`)
 	results := map[Kind]int{}
 	for seed := range uint64(12) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		theirs, ours := randomEdits(random, "theirs"), randomEdits(random, "ours")
 		box := p.NewBox(fmt.Sprint("box", seed))
-		tip := box.CommitWork(theirs)
-		p.Sh("git reset -q --hard " + p.Base + "; git clean -qfd")
+		tip := box.Commit(theirs)
+		p.Sh("git reset -q --hard " + p.Base.Commit + "; git clean -qfd")
 		if seed%4 > 0 {
 			p.Sh(ours + "git add -A; git commit -q --allow-empty -m ours")
 		}
@@ -81,20 +81,20 @@ func TestMergeAgreesWithGit(t *testing.T) {
 		oracle := filepath.Join(p.Top, "../oracle")
 		merged, err := mergeBox(box, Request{Message: "merged"})
 		results[merged.Result]++
-		clean := worktreetest.ShellIn(t, oracle, fmt.Sprintf(`git status -s >/dev/null; git fetch -q %q %s
+		clean := worktreetest.Shell(t, oracle, fmt.Sprintf(`git status -s >/dev/null; git fetch -q %q %s
 			git -c merge.directoryRenames=false merge -q -m merged %[2]s >&2 && echo yes || echo no`,
-			p.Cloned.WorkDir(), tip))
+			p.Mirror.WorkDir(), tip))
 		switch {
 		case clean == "yes":
-			worktreetest.NoError(t, err)
-			wantOutput(p, describeCheckout, worktreetest.ShellIn(t, oracle, describeCheckout))
+			noError(t, err)
+			wantOutput(p, describeCheckout, worktreetest.Shell(t, oracle, describeCheckout))
 		case merged.Result != Conflicted:
 			t.Errorf("git finds conflicts, and the merge ended as %q with %v", merged.Result, err)
 		default:
 			// Git's strategies differ in what they leave of a conflict, so the oracle is the one that foundry uses.
 			const look = `git ls-files --stage; git status --porcelain
 				find . -name .git -prune -o -print -type f -exec cat {} \; | sort`
-			wantOutput(p, look, worktreetest.ShellIn(t, oracle, `git reset -q --hard; git clean -qfd
+			wantOutput(p, look, worktreetest.Shell(t, oracle, `git reset -q --hard; git clean -qfd
 				tip=`+tip+`
 				git -c merge.directoryRenames=false merge-recursive $(git merge-base HEAD $tip) -- HEAD $tip >&2 || :
 				`+look))
@@ -110,12 +110,12 @@ func TestMergeAgreesWithGit(t *testing.T) {
 }
 
 func TestAMergeThatCannotMoveTheBranchIsUndone(t *testing.T) {
-	p := worktreetest.NewProject(t, "mkdir d gone; echo 1 | tee a d/x gone/y; ln -s a link")
+	p := newProject(t, "mkdir d gone; echo 1 | tee a d/x gone/y; ln -s a link")
 	box := p.NewBox("box")
-	box.CommitWork(`rm -r a d gone link; mkdir a; echo 2 | tee a/b d link "$(printf 'caf\351')" || echo 2 >a/b`)
+	box.Commit(`rm -r a d gone link; mkdir a; echo 2 | tee a/b d link "$(printf 'caf\351')" || echo 2 >a/b`)
 	before := p.Sh("echo mine >untracked; touch .git/refs/heads/main.lock;" + describeCheckout)
 	_, err := mergeBox(box, Request{})
-	worktreetest.WantFailure(t, err, "main.lock")
+	wantFailure(t, err, "main.lock")
 	wantOutput(p, "git status -s >/dev/null;"+describeCheckout, before)
 	p.Sh("rm .git/refs/heads/main.lock")
 	wantMerge(box, Request{}, FastForward)
@@ -133,10 +133,10 @@ func TestMergeOverwritesNoEdit(t *testing.T) {
 		"in a submodule's spot": "echo mine >module",
 	} {
 		t.Run(what, func(t *testing.T) {
-			p := worktreetest.NewProject(t, "seq 9 >a")
+			p := newProject(t, "seq 9 >a")
 			box := p.NewBox("box")
-			box.CommitWork("echo 10 >>a; mkdir new module; touch new/x file; " +
-				"git update-index --add --cacheinfo 160000," + p.Base + ",module")
+			box.Commit("echo 10 >>a; mkdir new module; touch new/x file; " +
+				"git update-index --add --cacheinfo 160000," + p.Base.Commit + ",module")
 			before := p.Sh(edit + "\n" + describeCheckout)
 			if _, err := mergeBox(box, Request{}); fault.CodeOf(err) != CodeWouldOverwrite {
 				t.Errorf("the merge ended with %v", err)
@@ -144,7 +144,7 @@ func TestMergeOverwritesNoEdit(t *testing.T) {
 			wantOutput(p, describeCheckout, before)
 			p.Sh("git show HEAD:a >a 2>/dev/null || :; git reset -q --hard; git clean -qfd")
 			_, err := mergeBox(box, Request{})
-			worktreetest.NoError(t, err)
+			noError(t, err)
 			wantOutput(p, "git status --porcelain; tail -n1 [ab]; ls -dp module", "10\nmodule/")
 		})
 	}
@@ -161,9 +161,9 @@ func TestMergeInEachKindOfCheckout(t *testing.T) {
 			".", "cat in/x", "2"},
 	} {
 		t.Run(what, func(t *testing.T) {
-			p := worktreetest.NewProject(t, "mkdir in out gone; echo 1 | tee in/x out/y gone/z")
+			p := newProject(t, "mkdir in out gone; echo 1 | tee in/x out/y gone/z")
 			box := p.NewBox("box")
-			box.CommitWork("echo 2 | tee in/x out/y; rm -r gone")
+			box.Commit("echo 2 | tee in/x out/y; rm -r gone")
 			p.Sh("touch own; git add own; git commit -qm own; " + c.setUp)
 			wantMerge(box, Request{Dir: filepath.Join(p.Top, c.dir)}, MergeCommit)
 			wantOutput(p, "cd "+c.dir+"; git status --porcelain; git show HEAD:out/y; "+c.look, "2\n"+c.want)
@@ -172,9 +172,9 @@ func TestMergeInEachKindOfCheckout(t *testing.T) {
 }
 
 func TestMergeObeysTheUsersConfig(t *testing.T) {
-	p := worktreetest.NewProject(t, "echo 1 >a")
+	p := newProject(t, "echo 1 >a")
 	box := p.NewBox("box")
-	box.CommitWork("echo 2 >a")
+	box.Commit("echo 2 >a")
 	const ahead = "git commit -q --allow-empty -m ahead;"
 	for script, want := range map[string]string{
 		"git config merge.ff no": "Merge the sandbox box",
@@ -192,14 +192,14 @@ func TestMergeObeysTheUsersConfig(t *testing.T) {
 		if !strings.Contains(got, want) || (p.Sh("cat a") == "2") != (err == nil) {
 			t.Errorf("after %s: got %q, want %q", script, got, want)
 		}
-		p.Sh("mv .git/config.saved .git/config; rm -f .git/index.lock; git reset -q --hard " + p.Base)
+		p.Sh("mv .git/config.saved .git/config; rm -f .git/index.lock; git reset -q --hard " + p.Base.Commit)
 	}
 }
 
 func TestAMergeKeepsAnEditVisibleThatGitCannotTellByItsTime(t *testing.T) {
-	p := worktreetest.NewProject(t, "echo 1 | tee a mine")
+	p := newProject(t, "echo 1 | tee a mine")
 	box := p.NewBox("box")
-	box.CommitWork("echo 2 >a")
+	box.Commit("echo 2 >a")
 	p.Sh(`git config core.trustCtime false; touch -t 202001010000 mine; git update-index --refresh
 		echo 2 >mine; touch -t 202001010000 mine .git/index`)
 	wantMerge(box, Request{}, FastForward)
@@ -219,18 +219,18 @@ func TestSquashedWorkComesOnlyOnce(t *testing.T) {
 		"taken back": {"git reset -q --hard HEAD~; git commit -q --allow-empty -m A", 2},
 	} {
 		t.Run(what, func(t *testing.T) {
-			p := worktreetest.NewProject(t, "echo 0 >a")
+			p := newProject(t, "echo 0 >a")
 			box := p.NewBox("box")
-			box.CommitWork("echo 1 | tee a first; touch private.yaml")
+			box.Commit("echo 1 | tee a first; touch private.yaml")
 			wantMerge(box, squash, Squashed)
 			wantMerge(box, squash, UpToDate)
 			p.Sh(c.between)
-			box.CommitWork("echo 2 >a")
+			box.Commit("echo 2 >a")
 			merged := wantMerge(box, squash, Squashed)
 			if len(merged.Commits) != c.commits || len(merged.Files) != c.commits {
 				t.Errorf("the squash reports %d commits and the files %v", len(merged.Commits), merged.Files)
 			}
-			box.CommitWork("echo 3 >a")
+			box.Commit("echo 3 >a")
 			wantMerge(box, Request{}, MergeCommit)
 			wantOutput(p, "git status --porcelain; cat a first; git ls-files private.yaml", "3\n1")
 		})
@@ -249,13 +249,13 @@ func TestASquashWithConflictsCountsOnceItIsCommitted(t *testing.T) {
 		"given up, but named": {"echo 1 | tee a b", "git reset -q --merge; echo both >a; git commit -qamA", Conflicted},
 	} {
 		t.Run(what, func(t *testing.T) {
-			p := worktreetest.NewProject(t, "echo 0 >a")
+			p := newProject(t, "echo 0 >a")
 			box := p.NewBox("box")
-			box.CommitWork(c.work)
+			box.Commit(c.work)
 			p.Sh("echo ours >a; git commit -qam ours")
 			wantMerge(box, squash, Conflicted)
 			p.Sh(c.user)
-			box.CommitWork("echo new >c")
+			box.Commit("echo new >c")
 			wantMerge(box, squash, c.want)
 			wantOutput(p, "cat c; grep -c both a", "new\n1")
 		})

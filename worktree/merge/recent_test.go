@@ -6,8 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-
-	"foundry/worktree/worktreetest"
 )
 
 func TestMergeWithARecentGit(t *testing.T) {
@@ -15,7 +13,7 @@ func TestMergeWithARecentGit(t *testing.T) {
 	if _, err := os.Stat(recent); err != nil {
 		t.Fatalf("%v\nhint: run `scripts/tools recent-git`", err)
 	}
-	worktreetest.NoError(t, os.Symlink(recent, filepath.Join(bin, "git")))
+	noError(t, os.Symlink(recent, filepath.Join(bin, "git")))
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
 	t.Run("agrees with git", TestMergeAgreesWithGit)
 	t.Run("overwrites no edit", TestMergeOverwritesNoEdit)

@@ -9,14 +9,16 @@ import (
 	"foundry/internal/git"
 	"foundry/internal/progress"
 	"foundry/internal/safefs"
+	"foundry/internal/timing"
 	"foundry/state"
+	"foundry/worktree"
 )
 
 // RecoverMerges finishes or undoes the merges whose commands were killed, and says which.
 func RecoverMerges(ctx context.Context, home state.Home, report progress.Reporter) error {
-	keys, err := home.IntentKeys(mergeIntentKind)
+	keys, err := home.IntentKeys(intentKind)
 	for _, key := range keys {
-		record, p, unread := state.ResumeIntent[*mergeIntent](home, mergeIntentKind, key, mergeIntentVersion)
+		record, p, unread := state.ResumeIntent[*intent](home, intentKind, key, intentVersion)
 		if err = errors.Join(err, unread); record == nil {
 			continue
 		}
@@ -29,7 +31,7 @@ func RecoverMerges(ctx context.Context, home state.Home, report progress.Reporte
 	return err
 }
 
-func (p *mergeIntent) recover(ctx context.Context, report progress.Reporter) error {
+func (p *intent) recover(ctx context.Context, report progress.Reporter) error {
 	// The checkout may be on a disk that comes back.
 	if !safefs.Dir(p.GitDir).Exists(".") || !safefs.Dir(p.Checkout).Exists(".") {
 		return p.record.Abandon()
@@ -37,7 +39,7 @@ func (p *mergeIntent) recover(ctx context.Context, report progress.Reporter) err
 	if err := p.clearGitLocks(ctx); err != nil {
 		return errors.Join(err, p.record.Abandon())
 	}
-	err := p.settle(ctx)
+	err := p.end(ctx)
 	what := fmt.Sprintf("the interrupted merge of %s into %s", p.Sandbox, p.Checkout)
 	switch {
 	case p.Outcome == nil:
@@ -45,7 +47,7 @@ func (p *mergeIntent) recover(ctx context.Context, report progress.Reporter) err
 		report.Warn("%s is now finished; `git status` there shows any conflicts", what)
 	case len(p.Outcome.Kept) > 0:
 		report.Warn("%s is undone, except in files that you have changed since, which may still hold its work: %s",
-			what, safefs.NameSome(p.Outcome.Kept))
+			what, safefs.AbridgeList(p.Outcome.Kept))
 	default:
 		report.Warn("%s is undone; run `foundry merge %s` again", what, p.Sandbox)
 	}
@@ -53,8 +55,8 @@ func (p *mergeIntent) recover(ctx context.Context, report progress.Reporter) err
 }
 
 // clearGitLocks removes the locks of a git that was killed along with foundry.
-func (p *mergeIntent) clearGitLocks(ctx context.Context) error {
-	common, err := p.user().Output(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir")
+func (p *intent) clearGitLocks(ctx context.Context) error {
+	common, err := worktree.CommonDir(ctx, p.user())
 	if err != nil {
 		return err
 	}
@@ -74,17 +76,15 @@ func (p *mergeIntent) clearGitLocks(ctx context.Context) error {
 // clearDeadLocks waits for the locks on some of git's files to go, and removes those that
 // stay. A living git holds these only for moments.
 func clearDeadLocks(ctx context.Context, gitDir safefs.Dir, names []string) error {
-	const patience, interval = 2 * time.Second, 20 * time.Millisecond
+	const longestHeld, interval = 2 * time.Second, 20 * time.Millisecond
 	for len(names) > 0 {
 		name := names[0] + ".lock"
 		lock, err := gitDir.Lstat(name)
-		if err == nil && time.Since(lock.ModTime()).Abs() < patience {
-			select {
-			case <-ctx.Done():
-				return context.Cause(ctx)
-			case <-time.After(interval):
-				continue
+		if err == nil && time.Since(lock.ModTime()).Abs() < longestHeld {
+			if err := timing.Sleep(ctx, interval); err != nil {
+				return err
 			}
+			continue
 		}
 		if err == nil {
 			err = gitDir.Remove(name)

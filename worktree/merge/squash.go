@@ -2,13 +2,12 @@ package merge
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"foundry/internal/git"
+	"foundry/internal/safefs"
 	"foundry/state"
 	"foundry/worktree"
 	"foundry/worktree/diff"
@@ -22,6 +21,7 @@ type squashLog struct {
 }
 
 const (
+	squashesFile     = "squashes.json"
 	squashLogVersion = 1
 	mostSquashes     = 500
 )
@@ -43,17 +43,12 @@ type squashFile struct {
 	ID   string `json:"id"`
 }
 
-func squashLogPath(m *worktree.Mirror) string { return m.Path("squashes.json") }
-
 func squashes(m *worktree.Mirror) ([]squash, error) {
-	log, err := state.ReadJSON[squashLog](squashLogPath(m), squashLogVersion)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	return log.Squashes, err
+	log, err := state.ReadJSON[squashLog](m.Path(squashesFile), squashLogVersion)
+	return log.Squashes, safefs.IgnoreMissing(err)
 }
 
-func (m *merger) recordSquash(ctx context.Context, plan *mergePlan, after map[string]indexEntry) error {
+func (m *merger) recordSquash(ctx context.Context, plan *mergePlan, after index) error {
 	const mostFiles = 20
 	made := squash{Tip: m.result.Commits[0].ID, Parent: m.head, Commit: plan.Commit}
 	if made.Commit == "" {
@@ -66,7 +61,7 @@ func (m *merger) recordSquash(ctx context.Context, plan *mergePlan, after map[st
 		}
 		made.Files = made.Files[:min(len(made.Files), mostFiles)]
 	}
-	return m.mirror.Locked(ctx, nil, func() error {
+	return m.mirror.WithLock(ctx, nil, func() error {
 		all, err := squashes(m.mirror)
 		if err != nil {
 			return err
@@ -74,14 +69,22 @@ func (m *merger) recordSquash(ctx context.Context, plan *mergePlan, after map[st
 		// A conflict on the same parent was given up.
 		all = append(slices.DeleteFunc(all, func(s squash) bool { return s.Commit == "" && s.Parent == m.head }), made)
 		all = all[max(0, len(all)-mostSquashes):]
-		return state.WriteJSON(squashLogPath(m.mirror), squashLog{squashLogVersion, all})
+		return state.WriteJSON(m.mirror.Path(squashesFile), squashLog{squashLogVersion, all})
 	})
 }
 
 // skipSquashed has the merge start from the newest commit that the user's branch has as a squash.
 func (m *merger) skipSquashed(ctx context.Context) (err error) {
-	if m.squashed, err = m.findSquashed(ctx); err != nil || m.squashed == "" {
+	if m.BranchOnly {
+		return nil
+	}
+	finder := &squashFinder{user: m.user, head: m.head}
+	if m.squashed, err = finder.find(ctx, m.mirror, m.result.Commits); err != nil || m.squashed == "" {
 		return err
+	}
+	if finder.resolution != "" {
+		m.warn("your commit %.10s is taken for the squash of %s up to %.10s, which had conflicts",
+			finder.resolution, m.name, m.squashed)
 	}
 	if m.Squash {
 		out, err := m.user.Output(ctx, "rev-list", m.squashed, "^"+m.head, "--")
@@ -105,8 +108,17 @@ func (m *merger) skipSquashed(ctx context.Context) (err error) {
 	return err
 }
 
-func (m *merger) findSquashed(ctx context.Context) (string, error) {
-	all, err := squashes(m.mirror)
+// squashFinder looks for earlier squashes in the user's branch.
+type squashFinder struct {
+	user git.Repo
+	head string
+	// resolution is the user's own commit, if the squash that was found had conflicts.
+	resolution string
+}
+
+// find returns the first of commits up to which the branch has a squash, or "".
+func (f *squashFinder) find(ctx context.Context, mirror *worktree.Mirror, commits []diff.LogEntry) (string, error) {
+	all, err := squashes(mirror)
 	if err != nil {
 		return "", err
 	}
@@ -114,9 +126,9 @@ func (m *merger) findSquashed(ctx context.Context) (string, error) {
 	for _, s := range all {
 		byTip[s.Tip] = append(byTip[s.Tip], s)
 	}
-	for _, commit := range m.result.Commits {
+	for _, commit := range commits {
 		for _, s := range byTip[commit.ID] {
-			if has, err := m.hasSquash(ctx, s); has || err != nil {
+			if has, err := f.hasSquash(ctx, s); has || err != nil {
 				return s.Tip, err
 			}
 		}
@@ -124,24 +136,24 @@ func (m *merger) findSquashed(ctx context.Context) (string, error) {
 	return "", nil
 }
 
-func (m *merger) hasSquash(ctx context.Context, s squash) (bool, error) {
+func (f *squashFinder) hasSquash(ctx context.Context, s squash) (bool, error) {
 	if s.Commit == "" {
-		return m.hasResolved(ctx, s)
+		return f.hasResolved(ctx, s)
 	}
-	if id, err := m.user.Commit(ctx, s.Commit); id == "" {
+	if id, err := f.user.Commit(ctx, s.Commit); id == "" {
 		return false, err
 	}
 	// This also finds the same change after a rebase, or with another message.
-	out, err := m.user.Output(ctx, "cherry", m.head, s.Commit, s.Parent)
+	out, err := f.user.Output(ctx, "cherry", f.head, s.Commit, s.Parent)
 	return err == nil && !strings.HasPrefix(out, "+"), err
 }
 
 // hasResolved looks for the commit with which the user concluded a squash that had conflicts.
-func (m *merger) hasResolved(ctx context.Context, s squash) (bool, error) {
-	if id, err := m.user.Commit(ctx, s.Parent); id == "" {
+func (f *squashFinder) hasResolved(ctx context.Context, s squash) (bool, error) {
+	if id, err := f.user.Commit(ctx, s.Parent); id == "" {
 		return false, err
 	}
-	out, err := m.user.Output(ctx, "rev-list", "--ancestry-path", "--format=%H %P %s", m.head, "^"+s.Parent, "--")
+	out, err := f.user.Output(ctx, "rev-list", "--ancestry-path", "--format=%H %P %s", f.head, "^"+s.Parent, "--")
 	if err != nil {
 		return false, err
 	}
@@ -151,13 +163,12 @@ func (m *merger) hasResolved(ctx context.Context, s squash) (bool, error) {
 		if !follows || id == "commit" || len(s.Files) == 0 && subject != s.Subject {
 			continue
 		}
-		tree, err := git.ListTree(ctx, m.user, id)
+		tree, err := f.user.Tree(ctx, id)
 		if err != nil {
 			return false, err
 		}
-		if !slices.ContainsFunc(s.Files, func(file squashFile) bool { return tree.Entries[file.Path].Id != file.ID }) {
-			m.warn("your commit %.10s is taken for the squash of %s up to %.10s, which had conflicts",
-				id, m.name, s.Tip)
+		if !slices.ContainsFunc(s.Files, func(file squashFile) bool { return tree.Entries[file.Path].ID != file.ID }) {
+			f.resolution = id
 			return true, nil
 		}
 	}

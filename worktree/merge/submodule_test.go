@@ -4,21 +4,19 @@ package merge
 
 import (
 	"testing"
-
-	"foundry/worktree/worktreetest"
 )
 
 func TestMergeFastForwardsASubmodule(t *testing.T) {
-	p := worktreetest.NewProject(t, `git init -q sub; cd sub; c() { git commit -q --allow-empty -m $1; git tag $1; }
-		c one; c two; c three; git checkout -q one; c aside; git checkout -q one; cd ..`)
+	p := newProject(t, `git init -q sub; cd sub; c() { git commit -q --allow-empty -m $1; git tag $1; }
+		c one; c two; c three; git checkout -q one; c oldName; git checkout -q one; cd ..`)
 	point := func(tag string) string {
 		return "git update-index --cacheinfo 160000," + p.Sh("git -C sub rev-parse "+tag) + ",sub; git commit -qm " + tag
 	}
 	box := p.NewBox("box")
-	box.CommitWork(point("three"))
+	box.Commit(point("three"))
 	p.Sh(point("two"))
 	wantMerge(box, Request{}, MergeCommit)
 	wantOutput(p, "git rev-parse HEAD:sub", p.Sh("git -C sub rev-parse three"))
-	p.Sh("git reset -q --hard " + p.Base + ";" + point("aside"))
+	p.Sh("git reset -q --hard " + p.Base.Commit + ";" + point("aside"))
 	wantMerge(box, Request{}, Conflicted)
 }

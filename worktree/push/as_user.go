@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"path/filepath"
 	"strconv"
 
 	"foundry/internal/fault"
@@ -17,7 +16,7 @@ import (
 // CodeRejected is the code of a push that the remote did not take.
 const CodeRejected fault.Code = "push_rejected"
 
-// Proposal is a push that the user may make in a sandbox's stead.
+// Proposal is a push that the user may make on a sandbox's behalf.
 type Proposal struct {
 	Remote string `json:"remote"`
 	Branch string `json:"branch"`
@@ -36,31 +35,34 @@ func (p Proposal) Update() Update { return Update{git.Heads + p.Branch, p.From, 
 
 // PushAsUser pushes a commit of the host's worktree, whatever the policy says,
 // unless approve returns an error. The remote's lines go to messages.
-func (p Pusher) PushAsUser(ctx context.Context, branch, commit string, approve func(Proposal) error, messages io.Writer) (err error) {
-	remote, book, err := p.look(ctx)
-	if _, fromGit := errors.AsType[*git.Error](err); fromGit {
-		return fault.New(fault.Git, "%s", git.Explain(err)).Hint("foundry uses your own git and its logins; check that `git ls-remote %s` works", p.Origin.source.Origin)
+func (p Pusher) PushAsUser(
+	ctx context.Context, branch, commit string, approve func(Proposal) error, messages io.Writer,
+) (err error) {
+	remote, log, err := p.refresh(ctx)
+	if git.Failed(err) {
+		return fault.New(fault.Git, "%s", git.Explain(err)).Hint(worktree.LoginHint, p.Origin.source.Origin)
 	}
 	if err != nil {
 		return err
 	}
-	g, objects, err := p.Origin.quarantine("outgoing-"+strconv.Itoa(os.Getpid()), filepath.Join(p.Origin.base.WorkDir(), "objects"))
+	g, objects, err := p.Origin.quarantine("outgoing-"+strconv.Itoa(os.Getpid()), p.Origin.mirror.WorkObjects())
 	if err != nil {
 		return err
 	}
-	var outcome Result
+	var result Result
 	defer func() {
-		if err = outcome.keepAnswer(errors.Join(err, safefs.RemoveAll(objects))); outcome.Unrecorded != nil {
+		if err = result.keepAnswer(errors.Join(err, safefs.RemoveAll(objects))); result.Unrecorded != nil {
 			p.Origin.transfer.Report.Warn("the remote's answer stands, but could not be recorded: %v",
-				outcome.Unrecorded)
+				result.Unrecorded)
 		}
-		if reason, ok := outcome.Rejected[git.Heads+branch]; ok {
+		if reason, ok := result.Rejected[git.Heads+branch]; ok {
 			err = fault.New(CodeRejected, "%s did not take %s: %s", p.Origin.source.Origin, branch, reason)
 		}
 	}()
-	proposal := Proposal{Remote: p.Origin.source.Origin, Branch: branch, From: remote.IDs[git.Heads+branch], To: commit, Violations: []Violation{}}
+	proposal := Proposal{Remote: p.Origin.source.Origin, Branch: branch, To: commit, Violations: []Violation{}}
+	proposal.From = remote.IDs[git.Heads+branch]
 	if proposal.From != commit {
-		if err := p.assess(ctx, g, &proposal, remote, book); err != nil {
+		if err := p.assess(ctx, g, &proposal, remote, log); err != nil {
 			return err
 		}
 	}
@@ -70,30 +72,25 @@ func (p Pusher) PushAsUser(ctx context.Context, branch, commit string, approve f
 	if err := p.uploadLargeFiles(ctx, g, []Update{proposal.Update()}, 0); err != nil {
 		return err
 	}
-	return p.Origin.locked(ctx, func() error {
-		outcome, err = p.send(ctx, g, remote, Request{Updates: []Update{proposal.Update()}, Messages: messages})
+	return p.Origin.withLock(ctx, func() error {
+		result, err = p.send(ctx, g, remote, Request{Updates: []Update{proposal.Update()}, Messages: messages})
 		return err
 	})
 }
 
-func (p Pusher) assess(ctx context.Context, g git.Repo, proposal *Proposal, remote worktree.RemoteRefs, book pushLog) (err error) {
+func (p Pusher) assess(
+	ctx context.Context, g git.Repo, proposal *Proposal, remote worktree.RemoteRefs, log pushLog,
+) (err error) {
 	u := proposal.Update()
-	measure := func(args ...string) (int, error) {
-		out, err := g.Output(ctx, append([]string{"rev-list"}, args...)...)
-		if err != nil {
-			return 0, err
-		}
-		return strconv.Atoi(out)
-	}
-	if proposal.Commits, err = measure("--count", u.New, "--not", "--branches", "--tags"); err != nil {
+	if proposal.Commits, err = g.Count(ctx, "--count", u.New, "--not", "--branches", "--tags"); err != nil {
 		return err
 	}
 	if u.Old != "" {
-		if proposal.Replaces, err = measure("--count", u.Old, "^"+u.New); err != nil {
+		if proposal.Replaces, err = g.Count(ctx, "--count", u.Old, "^"+u.New); err != nil {
 			return err
 		}
 	}
-	size, err := measure("--disk-usage", "--objects", u.New, "--not", "--branches", "--tags")
+	size, err := g.Count(ctx, "--disk-usage", "--objects", u.New, "--not", "--branches", "--tags")
 	if err != nil {
 		return err
 	}
@@ -102,20 +99,30 @@ func (p Pusher) assess(ctx context.Context, g git.Repo, proposal *Proposal, remo
 	if err != nil && !tooLarge {
 		return err
 	}
-	objections, err := p.checkCommits(ctx, g, u, book)
+	violations, err := p.checkCommits(ctx, g, u, log)
 	if tooLarge || p.Policy.MaxSize > 0 && int64(size) > p.Policy.MaxSize {
-		objections = append(objections, p.Policy.tooLarge(u)...)
+		violations = append(violations, p.Policy.tooLarge(u)...)
 	}
-	proposal.Violations = append(append(proposal.Violations, p.checkRef(u, remote, book)...), objections...)
+	proposal.Violations = append(append(proposal.Violations, p.checkRef(u, remote, log)...), violations...)
 	return err
 }
 
 // NotePush tells the sandbox's git that its origin has branch at commit, as its own push would have.
-func NotePush(ctx context.Context, guest worktree.Guest, branch, commit string) error {
-	const script = worktree.GuestGit + `g update-ref -m "foundry: pushed from the host" "refs/remotes/origin/$1" "$2"
-if g show-ref --quiet --verify "refs/heads/$1" && ! g config "branch.$1.merge" >/dev/null; then
-	g config "branch.$1.remote" origin
-	g config "branch.$1.merge" "refs/heads/$1"
-fi`
-	return guest(ctx, nil, nil, script, branch, commit)
+func NotePush(ctx context.Context, guest git.Guest, branch, commit string) error {
+	ctx, cancel := git.WithGuestTimeout(ctx)
+	defer cancel()
+	g, section := worktree.SandboxGit(guest), "branch."+branch
+	if err := g.Run(ctx, "update-ref", "-m", "foundry: pushed from the host", git.Origin+branch, commit); err != nil {
+		return err
+	}
+	if exists, err := g.Succeeds(ctx, "show-ref", "--quiet", "--verify", git.Heads+branch); !exists {
+		return err
+	}
+	if hasUpstream, err := g.Succeeds(ctx, "config", section+".merge"); hasUpstream || err != nil {
+		return err
+	}
+	if err := g.Run(ctx, "config", section+".remote", "origin"); err != nil {
+		return err
+	}
+	return g.Run(ctx, "config", section+".merge", git.Heads+branch)
 }

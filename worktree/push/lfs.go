@@ -18,10 +18,11 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/git"
 	"foundry/internal/safefs"
-	"foundry/worktree"
 )
 
 var errLargeFilesTooLarge = errors.New("the Git LFS files are over the limit")
+
+const lfsVersionLine = "version https://git-lfs.github.com/spec/v1"
 
 // mostLargeFiles bounds the Git LFS pointers of one push.
 const mostLargeFiles = 100_000
@@ -29,7 +30,10 @@ const mostLargeFiles = 100_000
 // largeFiles lists the Git LFS objects that the new commits of updates point at.
 func largeFiles(ctx context.Context, g git.Repo, updates []Update) (ids []string, err error) {
 	const largestPointer = "1024"
-	list := []string{"rev-list", "--objects", "--no-object-names", "--filter-provided-objects", "--filter=blob:limit=" + largestPointer, "--filter=object:type=blob"}
+	list := []string{
+		"rev-list", "--objects", "--no-object-names", "--filter-provided-objects",
+		"--filter=blob:limit=" + largestPointer, "--filter=object:type=blob",
+	}
 	for _, u := range updates {
 		list = append(list, u.New)
 	}
@@ -37,71 +41,65 @@ func largeFiles(ctx context.Context, g git.Repo, updates []Update) (ids []string
 	if err != nil || blobs == "" {
 		return nil, err
 	}
-	err = git.Connect(
-		func(contents io.Writer) error {
-			return g.Pipe(ctx, strings.NewReader(blobs+"\n"), contents, "cat-file", "--batch")
-		},
-		func(contents io.Reader) error {
-			lines := bufio.NewScanner(contents)
-			for inPointer := false; lines.Scan(); inPointer = lines.Text() == git.LfsVersionLine {
-				if id, ok := strings.CutPrefix(lines.Text(), "oid sha256:"); ok && inPointer && git.IsLargeFileID(id) {
-					ids = append(ids, id)
-				}
-				if len(ids) > mostLargeFiles {
-					return fault.New(fault.Refused, "a push may have at most %d Git LFS files", mostLargeFiles)
-				}
+	err = g.Read(ctx, strings.NewReader(blobs+"\n"), func(contents io.Reader) error {
+		lines := bufio.NewScanner(contents)
+		for inPointer := false; lines.Scan(); inPointer = lines.Text() == lfsVersionLine {
+			if id, ok := strings.CutPrefix(lines.Text(), "oid sha256:"); ok && inPointer && git.IsLFSID(id) {
+				ids = append(ids, id)
 			}
-			return lines.Err()
-		})
+			if len(ids) > mostLargeFiles {
+				return fault.New(fault.Refused, "a push may have at most %d Git LFS files", mostLargeFiles)
+			}
+		}
+		return lines.Err()
+	}, "cat-file", "--batch")
 	slices.Sort(ids)
 	return slices.Compact(ids), err
 }
 
-// uploadLargeFiles sends the sandbox's Git LFS objects ahead of the commits that
-// point at them, unless they hold more than limit bytes. Zero is no limit.
-func (p Pusher) uploadLargeFiles(ctx context.Context, g git.Repo, updates []Update, limit int64) (err error) {
+// uploadLargeFiles sends the sandbox's Git LFS objects ahead of the commits that point at them, unless they hold more
+// than limit bytes. Zero is no limit.
+func (p Pusher) uploadLargeFiles(ctx context.Context, g git.Repo, updates []Update, limit int64) error {
 	const mostPerCall = 500
 	held, err := p.heldLargeFiles(ctx, g, updates, limit)
 	if err != nil || len(held) == 0 {
 		return err
 	}
-	store := p.Origin.dir + ".upload-" + strconv.Itoa(os.Getpid())
-	defer func() { err = errors.Join(err, safefs.RemoveAll(store)) }()
-	// A repository of its own, since a folder named by lfs.storage would also be taken for that of an origin that is a path.
-	if err := (&worktree.Mirror{}).InitBare(ctx, store); err != nil {
-		return err
-	}
-	ids := slices.Sorted(maps.Keys(held))
-	for _, id := range ids {
-		if err := p.copyLargeFile(ctx, store, id, held[id]); err != nil {
-			return fmt.Errorf("read the Git LFS object %.10s: %w", id, err)
-		}
-	}
-	user, err := p.Origin.source.UserAccess(ctx)
-	if err != nil {
-		return err
-	}
-	if g, err = lfsAt(git.Repo{Dir: store}, user, user.PushURL); err != nil {
-		return err
-	}
-	for some := range slices.Chunk(ids, mostPerCall) {
-		if _, err := p.Origin.transfer.Retry(ctx, g, git.TransferAttempts, append([]string{"lfs", "push", "--object-id", "origin"}, some...)...); err != nil {
+	// The objects get a repository of their own. A folder named by lfs.storage would also be taken for that of an origin
+	// that is a path.
+	store, ids := p.Origin.dir+".upload-"+strconv.Itoa(os.Getpid()), slices.Sorted(maps.Keys(held))
+	return safefs.WithScratch(store, func() error {
+		if err := git.InitBare(ctx, store, "sha1", nil); err != nil {
 			return err
 		}
-	}
-	return nil
+		for _, id := range ids {
+			if err := p.copyLargeFile(ctx, store, id, held[id]); err != nil {
+				return fmt.Errorf("read the Git LFS object %.10s: %w", id, err)
+			}
+		}
+		lfs, err := p.Origin.lfs(ctx, store, true)
+		for some := range slices.Chunk(ids, mostPerCall) {
+			if err == nil {
+				args := append([]string{"lfs", "push", "--object-id", "origin"}, some...)
+				_, err = p.Origin.transfer.Run(ctx, lfs, git.Attempts, args...)
+			}
+		}
+		return err
+	})
 }
 
-// heldLargeFiles returns the size of each object of updates that the sandbox's store has. One that it
-// lacks, it has only moved or copied as a pointer. Together they may hold limit bytes, unless that is zero.
-func (p Pusher) heldLargeFiles(ctx context.Context, g git.Repo, updates []Update, limit int64) (map[string]int64, error) {
+// heldLargeFiles returns the size of each object of updates that the sandbox has. If it lacks one, it has
+// only moved or copied the pointer. Together they may hold limit bytes, unless that is zero.
+func (p Pusher) heldLargeFiles(
+	ctx context.Context, g git.Repo, updates []Update, limit int64,
+) (map[string]int64, error) {
 	ids, err := largeFiles(ctx, g, updates)
 	if err != nil {
 		return nil, err
 	}
 	held, left := map[string]int64{}, limit
 	for _, id := range ids {
-		info, err := safefs.Dir(p.Origin.private).Lstat(git.LfsName(id))
+		info, err := safefs.Dir(p.Origin.sandboxGitDir).Lstat(git.LFSPath(id))
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {
@@ -116,13 +114,14 @@ func (p Pusher) heldLargeFiles(ctx context.Context, g git.Repo, updates []Update
 }
 
 func (p Pusher) copyLargeFile(ctx context.Context, store, id string, size int64) error {
-	file, err := safefs.Dir(p.Origin.private).Open(git.LfsName(id))
+	file, err := safefs.Dir(p.Origin.sandboxGitDir).Open(git.LFSPath(id))
 	if err != nil {
 		return err
 	}
 	sum := sha256.New()
 	err = safefs.In(store, func(root *safefs.Root) error {
-		return root.Write(git.LfsName(id), io.TeeReader(io.LimitReader(untilDone{ctx, file}, size), sum), 0o600)
+		content := io.LimitReader(safefs.Interruptible(ctx, file), size)
+		return root.Write(git.LFSPath(id), io.TeeReader(content, sum), 0o600)
 	})
 	if err == nil && hex.EncodeToString(sum.Sum(nil)) != id {
 		err = errors.New("its content doesn't match its id")
@@ -130,15 +129,51 @@ func (p Pusher) copyLargeFile(ctx context.Context, store, id string, size int64)
 	return errors.Join(err, file.Close())
 }
 
-// untilDone is a reader that ends with its context.
-type untilDone struct {
-	ctx context.Context
-	io.Reader
+// lfs returns the user's git for a repository that stores large files, with the real remote as its "origin".
+func (r *Remote) lfs(ctx context.Context, store string, forPush bool) (git.Repo, error) {
+	if !git.HasLFS() {
+		return git.Repo{}, fault.New(fault.Git, "the repository uses Git LFS, and the host has no git-lfs").
+			Hint("install git-lfs on the host")
+	}
+	user, err := r.source.Access(ctx)
+	location := r.source.Origin
+	if forPush {
+		location = user.PushURL
+	}
+	return user.For(git.Repo{Dir: store}).WithConfig("remote.origin.url="+git.LFSURL(location), "lfs.storage=lfs").
+		WithEnv("GIT_TERMINAL_PROMPT=0", "GIT_LFS_SKIP_SMUDGE=0", "GIT_LFS_FORCE_PROGRESS=1"), err
 }
 
-func (r untilDone) Read(data []byte) (int, error) {
-	if err := context.Cause(r.ctx); err != nil {
-		return 0, err
+// LargeFile writes the content of a Git LFS object, as the user's own git-lfs fetches it.
+func (r *Remote) LargeFile(ctx context.Context, id string, size int64, to io.Writer) error {
+	if !git.IsLFSID(id) || size < 0 {
+		return fmt.Errorf("%q is not the id of a Git LFS object", id)
 	}
-	return r.Reader.Read(data)
+	// A repository with no commits has no .lfsconfig that could send the user's git-lfs elsewhere.
+	store := r.dir + ".lfs"
+	err := r.withLock(ctx, func() error {
+		if safefs.Exists(store) {
+			return nil
+		}
+		return git.InitBare(ctx, store, "sha1", nil)
+	})
+	if err != nil {
+		return err
+	}
+	g, err := r.lfs(ctx, store, false)
+	if err != nil {
+		return err
+	}
+	pointer := strings.NewReader(fmt.Sprintf("%s\noid sha256:%s\nsize %d\n", lfsVersionLine, id, size))
+	// On a failure git-lfs prints the pointer, so the content is taken from its store.
+	err = g.WithConfig("lfs.fetchinclude=", "lfs.fetchexclude=").Pipe(ctx, pointer, nil, "lfs", "smudge")
+	if err != nil {
+		return err
+	}
+	file, err := safefs.Dir(store).Open(git.LFSPath(id))
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(to, file)
+	return errors.Join(err, file.Close())
 }

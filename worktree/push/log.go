@@ -1,17 +1,15 @@
 package push
 
 import (
-	"errors"
-	"io/fs"
-
 	"foundry/internal/git"
+	"foundry/internal/safefs"
 	"foundry/state"
 	"foundry/worktree"
 )
 
 const (
-	ledgerFile    = "pushes.json"
-	ledgerVersion = 1
+	logFile    = "pushes.json"
+	logVersion = 1
 )
 
 // pushLog is what a sandbox has pushed, by branch.
@@ -27,27 +25,24 @@ type pushLog struct {
 type pushed struct {
 	Tip string `json:"tip"`
 	// LastForeignCommit is the newest commit that somebody else put on the branch. All above it is the sandbox's.
-	LastForeignCommit string `json:"floor,omitempty"`
+	LastForeignCommit string `json:"foreign,omitempty"`
 	Created           bool   `json:"created,omitempty"`
 }
 
-func readLedger(path string) (pushLog, error) {
-	book, err := state.ReadJSON[pushLog](path, ledgerVersion)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
+func readLog(path string) (pushLog, error) {
+	log, err := state.ReadJSON[pushLog](path, logVersion)
+	if log.Branches == nil {
+		log.Branches = map[string]pushed{}
 	}
-	if book.Branches == nil {
-		book.Branches = map[string]pushed{}
+	if log.Attempts == nil {
+		log.Attempts = map[string]pushed{}
 	}
-	if book.Attempts == nil {
-		book.Attempts = map[string]pushed{}
-	}
-	book.Version = ledgerVersion
-	return book, err
+	log.Version = logVersion
+	return log, safefs.IgnoreMissing(err)
 }
 
-// settle takes in what the remote shows: attempts that arrived, and branches that are gone.
-func (l pushLog) settle(remote worktree.RemoteRefs) {
+// reconcile takes in what the remote shows: attempts that arrived, and branches that are gone.
+func (l pushLog) reconcile(remote worktree.RemoteRefs) {
 	for branch, attempt := range l.Attempts {
 		if remote.IDs[git.Heads+branch] == attempt.Tip {
 			l.Branches[branch] = attempt
@@ -61,7 +56,7 @@ func (l pushLog) settle(remote worktree.RemoteRefs) {
 	}
 }
 
-// after returns the entry that u would leave. Its floor is what u must keep.
+// after returns the entry that u would leave. Its LastForeignCommit is what u must keep.
 func (l pushLog) after(u Update) pushed {
 	last := l.Branches[u.branch()]
 	next := pushed{Tip: u.New, LastForeignCommit: u.Old, Created: last.Created || u.Old == ""}

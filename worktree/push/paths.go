@@ -26,7 +26,7 @@ var errTooManyChanges = errors.New("it has too many commits or changed files to 
 // edge is a commit and one to compare it with. With no parent, all its files count as changed.
 type edge struct{ commit, parent string }
 
-// checkPaths objects to the new commits of u that change a protected path.
+// checkPaths finds the new commits of u that change a protected path.
 func (p Policy) checkPaths(ctx context.Context, g git.Repo, u Update) ([]Violation, error) {
 	const mostShown = 10
 	// Refs of reviews don't count as the remote's: anybody can open one.
@@ -49,7 +49,7 @@ func (p Policy) checkPaths(ctx context.Context, g git.Repo, u Update) ([]Violati
 	if err != nil {
 		return nil, err
 	}
-	var objections []Violation
+	var violations []Violation
 	for _, ids := range commits {
 		names := changes[edgesOf(ids)[0]]
 		if len(ids) > 2 {
@@ -58,13 +58,14 @@ func (p Policy) checkPaths(ctx context.Context, g git.Repo, u Update) ([]Violati
 			}
 		}
 		for _, name := range names {
-			objections = append(objections, u.objection(RuleProtectedPath, "commit %.10s changes the protected path %q", ids[0], name)...)
-			if len(objections) == mostShown {
-				return objections, nil
+			const format = "commit %.10s changes the protected path %q"
+			violations = append(violations, u.violation(RuleProtectedPath, format, ids[0], name)...)
+			if len(violations) == mostShown {
+				return violations, nil
 			}
 		}
 	}
-	return objections, nil
+	return violations, nil
 }
 
 // edgesOf takes a commit's id, followed by those of its parents.
@@ -86,8 +87,8 @@ func (p Policy) mergeChanges(ctx context.Context, g git.Repo, ids []string, chan
 	if !slices.ContainsFunc(edges, func(e edge) bool { return len(changes[e]) > 0 }) {
 		return nil, nil
 	}
-	base, err := g.Output(ctx, append([]string{"merge-base", "--octopus"}, ids[1:]...)...)
-	if err != nil && !git.ExitedWith(err, 1) {
+	base, err := g.Find(ctx, append([]string{"merge-base", "--octopus"}, ids[1:]...)...)
+	if err != nil {
 		return nil, err
 	}
 	var own []string
@@ -99,7 +100,7 @@ func (p Policy) mergeChanges(ctx context.Context, g git.Repo, ids []string, chan
 			}
 		}
 		for _, name := range changes[e] {
-			inherited := slices.ContainsFunc(edges, func(other edge) bool { return !slices.Contains(changes[other], name) })
+			inherited := slices.ContainsFunc(edges, func(e edge) bool { return !slices.Contains(changes[e], name) })
 			if base == "" || !inherited || slices.Contains(sinceBase[edge{e.parent, base}], name) {
 				own = append(own, name)
 			}
@@ -117,15 +118,10 @@ func (p Policy) protectedChanges(ctx context.Context, g git.Repo, edges []edge) 
 	}
 	changes := map[edge][]string{}
 	var unread error
-	err := git.Connect(
-		func(out io.Writer) error {
-			return g.Pipe(ctx, strings.NewReader(input.String()), out,
-				"diff-tree", "--stdin", "--always", "--root", "-r", "--raw", "-z", "--no-renames", "--ignore-submodules=none")
-		},
-		func(out io.Reader) error {
-			unread = p.readChanges(out, edges, changes)
-			return unread
-		})
+	err := g.Read(ctx, strings.NewReader(input.String()), func(out io.Reader) error {
+		unread = p.readChanges(out, edges, changes)
+		return unread
+	}, "diff-tree", "--stdin", "--always", "--root", "-r", "--raw", "-z", "--no-renames", "--ignore-submodules=none")
 	if errors.Is(unread, errTooManyChanges) {
 		return nil, unread
 	}

@@ -24,14 +24,12 @@ type Policy struct {
 	MaxSize int64 `json:"max_size,omitempty"`
 }
 
-func builtInBranches() []string { return []string{"main", "master", "production", "release/*"} }
+var builtInBranches = []string{"main", "master", "production", "release/*"}
 
-func builtInPaths() []string {
-	return []string{
-		".github/workflows", ".github/actions", ".gitea/workflows", ".forgejo/workflows", ".gitlab-ci.yml", ".gitlab/ci",
-		".circleci", ".buildkite", ".travis.yml", "azure-pipelines.yml", "bitbucket-pipelines.yml", "Jenkinsfile",
-		"**/CODEOWNERS", ".foundry.yaml", ".foundry.local.yaml",
-	}
+var builtInPaths = []string{
+	".github/workflows", ".github/actions", ".gitea/workflows", ".forgejo/workflows", ".gitlab-ci.yml", ".gitlab/ci",
+	".circleci", ".buildkite", ".travis.yml", "azure-pipelines.yml", "bitbucket-pipelines.yml", "Jenkinsfile",
+	"**/CODEOWNERS", ".foundry.yaml", ".foundry.local.yaml",
 }
 
 // Rule is the stable code of a reason to refuse a push.
@@ -69,29 +67,29 @@ func (u Update) String() string {
 
 func (u Update) branch() string { return strings.TrimPrefix(u.Ref, git.Heads) }
 
-func (u Update) objection(rule Rule, format string, args ...any) []Violation {
+func (u Update) violation(rule Rule, format string, args ...any) []Violation {
 	return []Violation{{u.Ref, rule, fmt.Sprintf(format, args...)}}
 }
 
 // checkRef applies the rules that need no commit. owned says that the branch is the sandbox's.
 func (p Policy) checkRef(u Update, remote worktree.RemoteRefs, owned bool) []Violation {
 	branch := u.branch()
-	lifted := covered(p.UnprotectedBranches, branch)
+	lifted := matchesAny(p.UnprotectedBranches, branch)
 	switch {
 	case strings.HasPrefix(u.Ref, git.Tags):
-		return u.objection(RuleNotABranch, "a sandbox may not push tags")
+		return u.violation(RuleNotABranch, "a sandbox may not push tags")
 	case branch == u.Ref:
-		return u.objection(RuleNotABranch, "a sandbox may push only branches")
+		return u.violation(RuleNotABranch, "a sandbox may push only branches")
 	case u.New == "":
-		return u.objection(RuleDeletion, "a sandbox may not delete a branch")
+		return u.violation(RuleDeletion, "a sandbox may not delete a branch")
 	case !lifted && strings.EqualFold(branch, remote.Default):
-		return u.objection(RuleProtectedBranch, "%s is the remote's default branch", branch)
-	case covered(p.ProtectedBranches, branch), !lifted && covered(builtInBranches(), branch):
-		return u.objection(RuleProtectedBranch, "%s is a protected branch", branch)
+		return u.violation(RuleProtectedBranch, "%s is the remote's default branch", branch)
+	case matchesAny(p.ProtectedBranches, branch), !lifted && matchesAny(builtInBranches, branch):
+		return u.violation(RuleProtectedBranch, "%s is a protected branch", branch)
 	case remote.IDs[u.Ref] == "" && misleads(branch, remote):
-		return u.objection(RuleBranchName, "a branch named %q could be taken for another ref or a commit", branch)
+		return u.violation(RuleBranchName, "a branch named %q could be taken for another ref or a commit", branch)
 	case remote.IDs[u.Ref] != "" && !owned:
-		return u.objection(RuleForeignBranch, "this sandbox neither created %s nor was made for it", branch)
+		return u.violation(RuleForeignBranch, "this sandbox neither created %s nor was made for it", branch)
 	}
 	return nil
 }
@@ -99,7 +97,8 @@ func (p Policy) checkRef(u Update, remote worktree.RemoteRefs, owned bool) []Vio
 // misleads reports whether a new branch would change what a name means in somebody's clone.
 func misleads(branch string, remote worktree.RemoteRefs) bool {
 	first, _, _ := strings.Cut(strings.ToLower(branch), "/")
-	if git.CheckBranch(branch) != nil || git.IsObjectID(first) || slices.Contains([]string{"head", "refs", "heads", "tags", "remotes", "origin"}, first) {
+	reserved := []string{"head", "refs", "heads", "tags", "remotes", "origin"}
+	if git.CheckBranch(branch) != nil || git.IsObjectID(first) || slices.Contains(reserved, first) {
 		return true
 	}
 	for ref := range remote.IDs {
@@ -113,18 +112,19 @@ func misleads(branch string, remote worktree.RemoteRefs) bool {
 func (p Policy) protectsPath(name string) bool {
 	// A symlink or a submodule in the place of a protected path's folder decides what that path holds.
 	guards := func(patterns []string) bool {
-		return covered(patterns, name) || slices.ContainsFunc(patterns, func(pattern string) bool {
+		return matchesAny(patterns, name) || slices.ContainsFunc(patterns, func(pattern string) bool {
 			return strings.HasPrefix(foldPattern(pattern), strings.ToLower(name)+"/")
 		})
 	}
-	return guards(p.ProtectedPaths) || guards(builtInPaths()) && !covered(p.UnprotectedPaths, name)
+	return guards(p.ProtectedPaths) || guards(builtInPaths) && !matchesAny(p.UnprotectedPaths, name)
 }
 
-// covered reports whether a pattern matches name or a folder above it. Case
+// matchesAny reports whether a pattern matches name or a folder above it. Case
 // doesn't count, as it doesn't on many of the machines that check a branch out.
-func covered(patterns []string, name string) bool {
+func matchesAny(patterns []string, name string) bool {
 	for name = strings.ToLower(name); name != "." && name != "/"; name = path.Dir(name) {
-		if slices.ContainsFunc(patterns, func(pattern string) bool { return doublestar.MatchUnvalidated(foldPattern(pattern), name) }) {
+		matches := func(pattern string) bool { return doublestar.MatchUnvalidated(foldPattern(pattern), name) }
+		if slices.ContainsFunc(patterns, matches) {
 			return true
 		}
 	}
@@ -136,5 +136,6 @@ func foldPattern(pattern string) string {
 }
 
 func (p Policy) tooLarge(u Update) []Violation {
-	return u.objection(RuleTooLarge, "the push is larger than the limit of %s (git.max_push_size)", units.BytesSize(float64(p.MaxSize)))
+	limit := units.BytesSize(float64(p.MaxSize))
+	return u.violation(RuleTooLarge, "the push is larger than the limit of %s (git.max_push_size)", limit)
 }

@@ -39,8 +39,8 @@ func TestRefRules(t *testing.T) {
 		{policy: lifted, ref: git.Heads + "trunk", want: RuleForeignBranch},
 	} {
 		var got Rule
-		for _, objection := range c.policy.checkRef(Update{c.ref, remote.IDs[c.ref], "5"}, remote, c.ref == git.Heads+"mine") {
-			got = objection.Rule
+		for _, violation := range c.policy.checkRef(Update{c.ref, remote.IDs[c.ref], "5"}, remote, c.ref == git.Heads+"mine") {
+			got = violation.Rule
 		}
 		if got != c.want {
 			t.Errorf("%s under %v: got %q, want %q", c.ref, c.policy, got, c.want)
@@ -61,14 +61,14 @@ func TestProtectedPaths(t *testing.T) {
 	}
 }
 
-func TestLedgerSettlesLostAnswers(t *testing.T) {
-	book := pushLog{
+func TestTheLogTakesInLostAnswers(t *testing.T) {
+	log := pushLog{
 		Branches: map[string]pushed{"deleted": {Tip: "1", Created: true}, "kept": {Tip: "2", LastForeignCommit: "0"}},
 		Attempts: map[string]pushed{"arrived": {Tip: "3", Created: true}, "beaten": {Tip: "4", Created: true}, "kept": {Tip: "5"}},
 	}
-	book.settle(worktree.RemoteRefs{IDs: map[string]string{git.Heads + "arrived": "3", git.Heads + "beaten": "9", git.Heads + "kept": "2"}})
+	log.reconcile(worktree.RemoteRefs{IDs: map[string]string{git.Heads + "arrived": "3", git.Heads + "beaten": "9", git.Heads + "kept": "2"}})
 	want := map[string]pushed{"arrived": {Tip: "3", Created: true}, "kept": {Tip: "2", LastForeignCommit: "0"}}
-	if diff := cmp.Diff(want, book.Branches); diff != "" {
+	if diff := cmp.Diff(want, log.Branches); diff != "" {
 		t.Error(diff)
 	}
 }

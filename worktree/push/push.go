@@ -1,3 +1,6 @@
+// Package push stands between a sandbox and the real remotes. It keeps the copies that a sandbox fetches from, checks
+// each push against the policy, and sends on what passes with the user's own git. Nothing of a refused push leaves the
+// host, and no login reaches the sandbox. It is not an API.
 package push
 
 import (
@@ -32,7 +35,7 @@ type Request struct {
 	Messages io.Writer
 }
 
-// Result is the policy's objections or, if there are none, the remote's answer.
+// Result is the policy's violations or, if there are none, the remote's answer.
 type Result struct {
 	Violations []Violation
 	// Rejected holds the remote's reason for each ref that it did not take.
@@ -43,20 +46,20 @@ type Result struct {
 }
 
 // keepAnswer turns an error that came after the remote's answer into a remark on that.
-func (o *Result) keepAnswer(err error) error {
-	if !o.answered {
+func (r *Result) keepAnswer(err error) error {
+	if !r.answered {
 		return err
 	}
-	o.Unrecorded = err
+	r.Unrecorded = err
 	return nil
 }
 
-// CheckTimeout bounds the inspection of one push.
+// checkTimeout bounds the inspection of one push.
 const checkTimeout = 10 * time.Minute
 
-func (p Pusher) ledgerPath() string {
-	name := ledgerFile
-	if p.Origin.source.Remote.Name != "" {
+func (p Pusher) logPath() string {
+	name := logFile
+	if p.Origin.isNamed() {
 		name = "pushes-" + filepath.Base(p.Origin.dir) + ".json"
 	}
 	return filepath.Join(filepath.Dir(filepath.Dir(p.Origin.dir)), name)
@@ -64,72 +67,72 @@ func (p Pusher) ledgerPath() string {
 
 // Receive checks a push and, if nothing in it is refused, sends it on. Its objects
 // stay in quarantine until the remote has them. Only one call may run at a time.
-func (p Pusher) Receive(ctx context.Context, push Request) (outcome Result, err error) {
+func (p Pusher) Receive(ctx context.Context, request Request) (result Result, err error) {
 	// Whatever the sandbox was shown earlier, the remote is judged as it is now.
-	remote, book, err := p.look(ctx)
+	remote, log, err := p.refresh(ctx)
 	if err != nil {
-		return outcome, err
+		return result, err
 	}
-	for _, u := range push.Updates {
-		outcome.Violations = append(outcome.Violations, p.checkRef(u, remote, book)...)
+	for _, u := range request.Updates {
+		result.Violations = append(result.Violations, p.checkRef(u, remote, log)...)
 	}
-	if len(outcome.Violations) > 0 {
-		return outcome, nil
+	if len(result.Violations) > 0 {
+		return result, nil
 	}
-	if outcome.Rejected = stale(push.Updates, remote); len(outcome.Rejected) > 0 {
-		return outcome, nil
+	if result.Rejected = stale(request.Updates, remote); len(result.Rejected) > 0 {
+		return result, nil
 	}
 	g, objects, err := p.Origin.quarantine("incoming")
 	if err != nil {
-		return outcome, err
+		return result, err
 	}
-	defer func() { err = outcome.keepAnswer(errors.Join(err, safefs.RemoveAll(objects))) }()
-	if outcome.Violations, err = p.unpack(ctx, g, push); err != nil || len(outcome.Violations) > 0 {
-		return outcome, err
+	defer func() { err = result.keepAnswer(errors.Join(err, safefs.RemoveAll(objects))) }()
+	if result.Violations, err = p.unpack(ctx, g, request); err != nil || len(result.Violations) > 0 {
+		return result, err
 	}
-	for _, u := range push.Updates {
-		objections, err := p.checkCommits(ctx, g, u, book)
+	for _, u := range request.Updates {
+		violations, err := p.checkCommits(ctx, g, u, log)
 		if err != nil {
-			return outcome, err
+			return result, err
 		}
-		outcome.Violations = append(outcome.Violations, objections...)
+		result.Violations = append(result.Violations, violations...)
 	}
-	if len(outcome.Violations) > 0 {
-		return outcome, nil
+	if len(result.Violations) > 0 {
+		return result, nil
 	}
-	if err := p.uploadLargeFiles(ctx, g, push.Updates, p.Policy.MaxSize); errors.Is(err, errLargeFilesTooLarge) {
-		return Result{Violations: p.Policy.tooLarge(push.Updates[0])}, nil
+	if err := p.uploadLargeFiles(ctx, g, request.Updates, p.Policy.MaxSize); errors.Is(err, errLargeFilesTooLarge) {
+		return Result{Violations: p.Policy.tooLarge(request.Updates[0])}, nil
 	} else if err != nil {
-		return outcome, err
+		return result, err
 	}
-	err = p.Origin.locked(ctx, func() error {
-		if outcome, err = p.send(ctx, g, remote, push); err != nil || len(outcome.Rejected) == len(push.Updates) {
+	err = p.Origin.withLock(ctx, func() error {
+		if result, err = p.send(ctx, g, remote, request); err != nil || len(result.Rejected) == len(request.Updates) {
 			return err
 		}
 		return p.Origin.keepPacks(objects)
 	})
-	return outcome, err
+	return result, err
 }
 
-func (p Pusher) look(ctx context.Context) (remote worktree.RemoteRefs, book pushLog, err error) {
-	err = p.Origin.locked(ctx, func() error {
+func (p Pusher) refresh(ctx context.Context) (remote worktree.RemoteRefs, log pushLog, err error) {
+	err = p.Origin.withLock(ctx, func() error {
 		if remote, err = p.Origin.refresh(ctx); err != nil {
 			return err
 		}
-		if book, err = readLedger(p.ledgerPath()); err == nil {
-			book.settle(remote)
+		if log, err = readLog(p.logPath()); err == nil {
+			log.reconcile(remote)
 		}
 		return err
 	})
-	return remote, book, err
+	return remote, log, err
 }
 
-func (p Pusher) checkRef(u Update, remote worktree.RemoteRefs, book pushLog) []Violation {
-	objections := p.Policy.checkRef(u, remote, u.branch() == p.Branch || book.Branches[u.branch()].Created)
-	if len(objections) > 0 && p.Origin.source.IsOwnOrigin() && u.New != "" && u.Ref == git.Heads+remote.Default {
-		objections[0].Message = remote.Default + " is checked out in the repository that this sandbox was made from"
+func (p Pusher) checkRef(u Update, remote worktree.RemoteRefs, log pushLog) []Violation {
+	violations := p.Policy.checkRef(u, remote, u.branch() == p.Branch || log.Branches[u.branch()].Created)
+	if len(violations) > 0 && p.Origin.source.IsOwnOrigin() && u.New != "" && u.Ref == git.Heads+remote.Default {
+		violations[0].Message = remote.Default + " is checked out in the repository that this sandbox was made from"
 	}
-	return objections
+	return violations
 }
 
 // stale rejects all of a push if a ref is no longer where the sandbox saw it.
@@ -151,9 +154,9 @@ func (r *Remote) quarantine(name string, lenders ...string) (g git.Repo, objects
 	if err := safefs.RemoveAll(objects); err != nil {
 		return g, "", err
 	}
-	err = borrow(objects, append(lenders, filepath.Join(r.dir, "objects"))...)
+	err = git.Borrow(objects, append(lenders, filepath.Join(r.dir, "objects"))...)
 	err = errors.Join(err, safefs.Dir(objects).MkdirAll("pack"))
-	return r.copy().WithEnv("GIT_OBJECT_DIRECTORY=" + objects), objects, err
+	return r.copy().WithObjects(objects), objects, err
 }
 
 // keepPacks spares the copy from fetching what has just been pushed. Git sees a pack once it has its index.
@@ -171,40 +174,43 @@ func (r *Remote) keepPacks(objects string) error {
 }
 
 // unpack reads the pack with git's object checks on, which also find what it lacks.
-func (p Pusher) unpack(ctx context.Context, g git.Repo, push Request) ([]Violation, error) {
-	pack := &io.LimitedReader{R: push.Pack, N: math.MaxInt64}
+func (p Pusher) unpack(ctx context.Context, g git.Repo, request Request) ([]Violation, error) {
+	pack := &io.LimitedReader{R: request.Pack, N: math.MaxInt64}
 	if p.Policy.MaxSize > 0 {
 		pack.N = p.Policy.MaxSize + 1
 	}
 	err := g.Pipe(ctx, pack, nil, "index-pack", "--stdin", "--strict", "--fix-thin")
 	if pack.N == 0 {
-		return p.Policy.tooLarge(push.Updates[0]), nil
+		return p.Policy.tooLarge(request.Updates[0]), nil
 	}
-	if _, fromGit := errors.AsType[*git.Error](err); fromGit {
-		return push.Updates[0].objection(RuleBadObjects, "its objects fail git's checks: %s", git.Explain(err)), nil
+	if git.Failed(err) {
+		return request.Updates[0].violation(RuleBadObjects, "its objects fail git's checks: %s", git.Explain(err)), nil
 	}
 	return nil, err
 }
 
 // checkCommits applies the rules on what an update replaces and what it brings.
-func (p Pusher) checkCommits(ctx context.Context, g git.Repo, u Update, book pushLog) (objections []Violation, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, checkTimeout, fault.New(fault.Refused, "the push could not be checked within %s", checkTimeout))
+func (p Pusher) checkCommits(ctx context.Context, g git.Repo, u Update, log pushLog) ([]Violation, error) {
+	late := fault.New(fault.Refused, "the push could not be checked within %s", checkTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, checkTimeout, late)
 	defer cancel()
 	if id, err := g.Commit(ctx, u.New); err != nil || id != u.New {
-		return u.objection(RuleBadObjects, "%.10s is not a commit that the push brings or the remote has", u.New), err
+		return u.violation(RuleBadObjects, "%.10s is not a commit that the push brings or the remote has", u.New), err
 	}
-	if floor := book.after(u).LastForeignCommit; floor != "" {
-		kept, err := g.Holds(ctx, "merge-base", "--is-ancestor", floor, u.New)
+	var violations []Violation
+	if foreign := log.after(u).LastForeignCommit; foreign != "" {
+		kept, err := g.IsAncestor(ctx, foreign, u.New)
 		if err != nil {
-			return nil, fmt.Errorf("look for %.10s in the history of %s: %w", floor, u.branch(), err)
+			return nil, fmt.Errorf("look for %.10s in the history of %s: %w", foreign, u.branch(), err)
 		}
 		if !kept {
-			objections = u.objection(RuleForcePush, "it would drop commit %.10s from %s, and this sandbox didn't push that", floor, u.branch())
+			violations = u.violation(RuleForcePush,
+				"it would drop commit %.10s from %s, and this sandbox didn't push that", foreign, u.branch())
 		}
 	}
 	touched, err := p.Policy.checkPaths(ctx, g, u)
 	if errors.Is(err, errTooManyChanges) {
-		touched, err = u.objection(RuleTooLarge, "%v", err), nil
+		touched, err = u.violation(RuleTooLarge, "%v", err), nil
 	}
-	return append(objections, touched...), err
+	return append(violations, touched...), err
 }

@@ -16,15 +16,14 @@ import (
 	"foundry/worktree"
 )
 
-// Remote is a repository as one sandbox sees it: a copy, in that sandbox's
-// host-only folder, of what the real one has published. No other sandbox's work
-// is ever in it, so it may be served whole, and no cleanup but its sandbox's takes it.
+// Remote is a repository as one sandbox sees it: a copy, in that sandbox's folder on the host, of what the real one has
+// published. No other sandbox's work is ever in it, so it may be served whole, and it goes only with its sandbox.
 type Remote struct {
-	source   worktree.Source // its Origin is the real repository
-	dir      string
-	private  string           // the sandbox's git directory
-	base     *worktree.Mirror // lends its objects; nil unless this is a remote of the sandbox's own source
-	transfer git.Transfer
+	source        worktree.Source // its Origin is the real repository
+	dir           string
+	sandboxGitDir string
+	mirror        *worktree.Mirror // lends its objects; nil unless this is a remote of the sandbox's own source
+	transfer      git.Transfer
 }
 
 // remotesFolder is named as the gateway's files are, which stay out of the trash.
@@ -32,124 +31,105 @@ const remotesFolder = "gateway.git"
 
 // NewRemote returns the repository that is the Origin of source.
 func NewRemote(c worktree.Checkout, source worktree.Source, transfer git.Transfer) *Remote {
-	remote := &Remote{source: source, private: c.SandboxGitDir(), transfer: transfer}
+	remote := &Remote{source: source, sandboxGitDir: c.SandboxGitDir(), transfer: transfer}
 	if source.Origin == c.Mirror.Source.Origin {
-		remote.source, remote.base = c.Mirror.Source, c.Mirror
-	} else if source.Remote.Name != "" {
-		remote.base = c.Mirror
+		remote.source, remote.mirror = c.Mirror.Source, c.Mirror
+	} else if remote.isNamed() {
+		remote.mirror = c.Mirror
 	}
-	key := worktree.MirrorKey(remote.source.Name, source.Origin)
-	remote.dir = filepath.Join(c.Mirror.Home.Sandbox(c.Name), remotesFolder, key)
+	name := worktree.FolderName(remote.source.Name, source.Origin)
+	remote.dir = filepath.Join(c.Mirror.Home.Sandbox(c.Name), remotesFolder, name)
 	return remote
 }
 
 // Name is what the user's checkout calls the remote.
 func (r *Remote) Name() string { return r.source.RemoteName() }
 
+// isNamed reports whether this is a remote of the user's checkout other than its origin.
+func (r *Remote) isNamed() bool { return r.Name() != "origin" }
+
 func (r *Remote) copy() git.Repo { return git.Repo{Dir: r.dir} }
 
-// locked runs change while no other process changes the copy.
-func (r *Remote) locked(ctx context.Context, change func() error) error {
+// withLock runs change while no other process changes the copy.
+func (r *Remote) withLock(ctx context.Context, change func() error) error {
 	// This fails for a destroyed sandbox, where the lock would bring its folder back.
-	sandbox, name := safefs.ParentOf(filepath.Dir(r.dir))
+	sandbox, name := safefs.Split(filepath.Dir(r.dir))
 	if err := sandbox.MkdirAll(name); err != nil {
 		return err
 	}
-	lock, err := state.Acquire(ctx, r.dir+".lock", r.transfer.Report.Waiting("a fetch or push of the sandbox"))
-	if err != nil {
-		return err
-	}
-	return errors.Join(change(), lock.Unlock())
+	return state.WithLock(ctx, r.dir+".lock", r.transfer.Report.Waiting("a fetch or push of the sandbox"), change)
 }
 
 // Refresh brings the copy level with the real repository, or fails.
-func (r *Remote) Refresh(ctx context.Context) (listing worktree.RemoteRefs, err error) {
-	err = r.locked(ctx, func() error {
-		listing, err = r.refresh(ctx)
+func (r *Remote) Refresh(ctx context.Context) (refs worktree.RemoteRefs, err error) {
+	err = r.withLock(ctx, func() error {
+		refs, err = r.refresh(ctx)
 		return err
 	})
-	return listing, err
+	return refs, err
 }
 
-func (r *Remote) refresh(ctx context.Context) (worktree.RemoteRefs, error) {
-	user, err := r.source.UserAccess(ctx)
+func (r *Remote) refresh(ctx context.Context) (refs worktree.RemoteRefs, err error) {
+	user, err := r.source.Access(ctx)
 	if err != nil {
-		return worktree.RemoteRefs{}, err
+		return refs, err
 	}
-	out, err := r.transfer.Retry(ctx, user.User, git.TransferAttempts-1, "ls-remote", "--symref", "--", r.source.Origin, "HEAD", git.Heads+"*", git.Tags+"*")
+	out, err := r.transfer.Run(ctx, user.For(git.Repo{}), git.Attempts-1,
+		"ls-remote", "--symref", "--", r.source.Origin, "HEAD", git.Heads+"*", git.Tags+"*")
 	if err != nil {
-		return worktree.RemoteRefs{}, err
+		return refs, err
 	}
-	listing := worktree.ParseListing(out, worktree.Source{})
-	if err := r.create(ctx, listing); err != nil {
-		return listing, err
+	refs = worktree.ParseRemoteRefs(out, worktree.Source{})
+	if err := r.create(ctx, refs); err != nil {
+		return refs, err
 	}
-	held, err := r.refs(ctx)
-	if err == nil && !maps.Equal(held, listing.IDs) {
+	held, err := r.copy().Refs(ctx, git.Heads, git.Tags)
+	if err == nil && !maps.Equal(held, refs.IDs) {
 		if err := r.download(ctx, user, git.Heads, git.Tags); err != nil {
-			return listing, err
+			return refs, err
 		}
 		// The remote may have moved since it was listed; what arrived is what counts.
-		listing.IDs, err = r.refs(ctx)
+		refs.IDs, err = r.copy().Refs(ctx, git.Heads, git.Tags)
 	}
-	if err != nil || git.CheckBranch(listing.Default) != nil {
-		return listing, err
+	if err != nil || git.CheckBranch(refs.Default) != nil {
+		return refs, err
 	}
-	return listing, r.copy().Run(ctx, "symbolic-ref", "HEAD", git.Heads+listing.Default)
-}
-
-func (r *Remote) refs(ctx context.Context) (map[string]string, error) {
-	out, err := r.copy().Output(ctx, "for-each-ref", "--format=%(objectname)%09%(refname)", git.Heads, git.Tags)
-	return worktree.ParseListing(out, worktree.Source{}).IDs, err
+	return refs, r.copy().Run(ctx, "symbolic-ref", "HEAD", git.Heads+refs.Default)
 }
 
 // ObjectFormat returns the hash function of a copy that was refreshed, and its id for no object.
 func (r *Remote) ObjectFormat() (format, zero string, err error) {
-	settings, err := git.ReadConfig(filepath.Join(r.dir, "config"))
+	settings, err := git.ReadConfig(r.dir)
 	if err == nil && settings.Section("extensions").Option("objectformat") == "sha256" {
 		return "sha256", strings.Repeat("0", 64), nil
 	}
 	return "sha1", strings.Repeat("0", 40), err
 }
 
-// create makes the copy, whole or not at all, unless it exists.
-func (r *Remote) create(ctx context.Context, listing worktree.RemoteRefs) (err error) {
-	if !safefs.IsMissing(r.dir) {
+// create makes the copy, unless it exists.
+func (r *Remote) create(ctx context.Context, refs worktree.RemoteRefs) (err error) {
+	if safefs.Exists(r.dir) {
 		return git.RemoveRefLocks(r.dir)
 	}
-	if r.base != nil {
-		// An empty origin has no id to tell its hash function by.
-		if listing, _, err = r.base.Stored(); err != nil {
-			return err
-		}
+	if r.mirror == nil {
+		return git.InitBare(ctx, r.dir, refs.ObjectFormat(), nil)
 	}
-	draft := r.dir + ".new"
-	if err := (&worktree.Mirror{Refs: listing}).InitBare(ctx, draft); err != nil {
+	// An empty origin has no id to tell its hash function by.
+	if refs, err = r.mirror.LastRefs(); err != nil {
 		return err
 	}
-	if r.base != nil {
-		if err := errors.Join(borrow(filepath.Join(draft, "objects"), r.base.ObjectsDir()), r.base.CopyShallow(draft)); err != nil {
-			return err
-		}
-	}
-	return safefs.RenameFile(draft, r.dir)
-}
-
-func borrow(objects string, lenders ...string) error {
-	return safefs.WriteNew(filepath.Join(objects, "info", "alternates"), strings.Join(lenders, "\n")+"\n")
+	return git.InitBare(ctx, r.dir, refs.ObjectFormat(), func(draft string) error {
+		return errors.Join(git.Borrow(filepath.Join(draft, "objects"), r.mirror.ObjectsDir()), r.mirror.CopyShallow(draft))
+	})
 }
 
 // download copies the refs that begin with one of prefixes. The caller holds the lock.
 func (r *Remote) download(ctx context.Context, user worktree.Access, prefixes ...string) error {
-	args := []string{"fetch", "--progress", "--prune", "--no-tags", "--update-shallow", "--no-recurse-submodules", "--no-write-fetch-head", "--", r.source.Origin}
+	var refspecs []string
 	for _, prefix := range prefixes {
-		args = append(args, "+"+prefix+"*:"+prefix+"*")
+		refspecs = append(refspecs, "+"+prefix+"*:"+prefix+"*")
 	}
-	g := user.In(r.copy()).WithConfig("fetch.unpackLimit=1", "fetch.pruneTags=false", "fetch.writeCommitGraph=false")
-	if _, err := r.transfer.Retry(ctx, g, git.TransferAttempts, args...); err != nil {
-		return err
-	}
-	return worktree.Consolidate(ctx, r.copy())
+	return r.transfer.Fetch(ctx, user.For(r.copy()), r.source.Origin, refspecs...)
 }
 
 // Advertise writes what `git upload-pack` opens with.
@@ -161,28 +141,31 @@ func (r *Remote) Advertise(ctx context.Context, version2 bool, to io.Writer) err
 func (r *Remote) Upload(ctx context.Context, version2 bool, request string, to io.Writer) error {
 	const mostReviews = 16
 	// A forge keeps a ref for every review that there ever was, so these come only when asked for.
+	asksForReview := regexp.MustCompile(`ref-prefix (refs/(?:pull|merge-requests|changes)/(?:\w+/)*\w*)\n`)
 	var reviews []string
-	for _, match := range regexp.MustCompile(`ref-prefix (refs/(?:pull|merge-requests|changes)/(?:\w+/)*\w*)\n`).FindAllStringSubmatch(request, mostReviews) {
+	for _, match := range asksForReview.FindAllStringSubmatch(request, mostReviews) {
 		reviews = append(reviews, match[1])
 	}
 	if len(reviews) > 0 {
-		user, err := r.source.UserAccess(ctx)
+		user, err := r.source.Access(ctx)
 		if err != nil {
 			return err
 		}
 		slices.Sort(reviews)
-		if err := r.locked(ctx, func() error { return r.download(ctx, user, slices.Compact(reviews)...) }); err != nil {
+		err = r.withLock(ctx, func() error { return r.download(ctx, user, slices.Compact(reviews)...) })
+		if err != nil {
 			return err
 		}
 	}
 	return r.uploadPack(ctx, version2, strings.NewReader(request), to)
 }
 
-func (r *Remote) uploadPack(ctx context.Context, version2 bool, request io.Reader, to io.Writer, options ...string) error {
+func (r *Remote) uploadPack(ctx context.Context, version2 bool, from io.Reader, to io.Writer, options ...string) error {
 	protocol := "GIT_PROTOCOL=version=0"
 	if version2 {
 		protocol = "GIT_PROTOCOL=version=2"
 	}
 	g := git.Repo{}.WithEnv(protocol).WithConfig("uploadpack.allowFilter=true", "uploadpack.allowAnySHA1InWant=true")
-	return g.Pipe(ctx, request, to, slices.Concat([]string{"upload-pack", "--strict", "--stateless-rpc"}, options, []string{"--", r.dir})...)
+	args := slices.Concat([]string{"upload-pack", "--strict", "--stateless-rpc"}, options, []string{"--", r.dir})
+	return g.Pipe(ctx, from, to, args...)
 }

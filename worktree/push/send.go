@@ -18,31 +18,31 @@ import (
 
 // send pushes with the user's own git, and returns the remote's answer, which stands even beside an
 // error. Each ref moves only from the value that was checked. The caller holds the lock.
-func (p Pusher) send(ctx context.Context, g git.Repo, remote worktree.RemoteRefs, push Request) (Result, error) {
-	user, err := p.Origin.source.UserAccess(ctx)
+func (p Pusher) send(ctx context.Context, g git.Repo, remote worktree.RemoteRefs, request Request) (Result, error) {
+	user, err := p.Origin.source.Access(ctx)
 	if err != nil {
 		return Result{}, err
 	}
-	book, err := readLedger(p.ledgerPath())
+	log, err := readLog(p.logPath())
 	if err != nil {
 		return Result{}, err
 	}
-	book.settle(remote)
-	for _, u := range push.Updates {
-		book.Attempts[u.branch()] = book.after(u)
+	log.reconcile(remote)
+	for _, u := range request.Updates {
+		log.Attempts[u.branch()] = log.after(u)
 	}
-	if err := state.WriteJSON(p.ledgerPath(), book); err != nil {
+	if err := state.WriteJSON(p.logPath(), log); err != nil {
 		return Result{}, err
 	}
 	transfer := p.Origin.transfer
-	transfer.Echo = &remoteLines{to: push.Messages}
-	out, failure := transfer.Once(ctx, user.In(g), pushArguments(user.PushURL, push)...)
+	transfer.Stderr = &remoteLines{to: request.Messages}
+	out, failure := transfer.Run(ctx, user.For(g), 1, pushArguments(user.PushURL, request)...)
 	answers := parsePushAnswers(out)
-	if p.findLostAnswers(ctx, user, push.Updates, answers) != nil {
+	if p.findLostAnswers(ctx, user, request.Updates, answers) != nil {
 		failure = errors.Join(failure, errors.New("the remote can't be reached now to see whether it took the push"))
 	}
 	rejected := map[string]string{}
-	for _, u := range push.Updates {
+	for _, u := range request.Updates {
 		answer, ok := answers[u.Ref]
 		if !ok {
 			return Result{}, cmp.Or(failure, fmt.Errorf("git push gave no answer for %s", u.Ref))
@@ -51,13 +51,13 @@ func (p Pusher) send(ctx context.Context, g git.Repo, remote worktree.RemoteRefs
 		case "!":
 			rejected[u.Ref] = answer.reason
 		case " ", "+", "*":
-			book.Branches[u.branch()] = book.Attempts[u.branch()]
+			log.Branches[u.branch()] = log.Attempts[u.branch()]
 		}
 		if !answer.lost {
-			delete(book.Attempts, u.branch())
+			delete(log.Attempts, u.branch())
 		}
 	}
-	return Result{Rejected: rejected, answered: true}, state.WriteJSON(p.ledgerPath(), book)
+	return Result{Rejected: rejected, answered: true}, state.WriteJSON(p.logPath(), log)
 }
 
 // findLostAnswers looks where the remote has each ref whose answer never came: it may have moved all the same.
@@ -75,8 +75,8 @@ func (p Pusher) findLostAnswers(
 	for _, u := range lost {
 		args = append(args, u.Ref)
 	}
-	out, err := p.Origin.transfer.Once(ctx, user.User, args...)
-	now := worktree.ParseListing(out, worktree.Source{})
+	out, err := p.Origin.transfer.Run(ctx, user.For(git.Repo{}), 1, args...)
+	now := worktree.ParseRemoteRefs(out, worktree.Source{})
 	for _, u := range lost {
 		if now.IDs[u.Ref] == u.New {
 			answers[u.Ref] = pushAnswer{flag: " "}
@@ -85,9 +85,9 @@ func (p Pusher) findLostAnswers(
 	return err
 }
 
-func pushArguments(url string, push Request) []string {
+func pushArguments(url string, request Request) []string {
 	args := []string{"push", "--porcelain", "--progress", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"}
-	if push.Atomic {
+	if request.Atomic {
 		args = append(args, "--atomic")
 	}
 	if filepath.IsAbs(url) || strings.HasPrefix(url, "file:") {
@@ -95,14 +95,14 @@ func pushArguments(url string, push Request) []string {
 		args = append(args, "--receive-pack=git -c receive.denyCurrentBranch=refuse receive-pack")
 	}
 	var refspecs []string
-	for _, u := range push.Updates {
+	for _, u := range request.Updates {
 		args = append(args, "--force-with-lease="+u.Ref+":"+u.Old)
 		refspecs = append(refspecs, u.New+":"+u.Ref)
 	}
 	return append(append(args, "--", url), refspecs...)
 }
 
-// pushAnswer is a line of `git push --porcelain`. It is lost if the remote's word never came.
+// pushAnswer is a line of `git push --porcelain`. It is lost if the remote's answer never came.
 type pushAnswer struct {
 	flag, reason string
 	lost         bool

@@ -1,0 +1,118 @@
+package files
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+
+	"foundry/internal/safefs"
+	"foundry/internal/snapshot"
+	"foundry/worktree"
+)
+
+// Load implements Files.
+func (s Shared) Load(ctx context.Context, from io.Reader, saved snapshot.Manifest, options LoadOptions) (err error) {
+	c := s.Checkout
+	if err := s.refetchIfGone(ctx, &saved, options); err != nil {
+		return fmt.Errorf("%w: %w", ErrNoMirror, err)
+	}
+	if err := c.Add(ctx, saved.HostCommit(), s.Report); err != nil {
+		return err
+	}
+	var unpacker safefs.Unpacker
+	defer func() { err = errors.Join(err, unpacker.Close()) }()
+	for section, dir := range map[string]string{sectionHome: s.Home, SectionRecords: s.Records} {
+		if _, err := unpacker.Section(section, dir); err != nil {
+			return err
+		}
+	}
+	if err := unpack(ctx, c, &unpacker, from, saved, folders{c.Dir(), c.SandboxGitDir(), c.HostGitDir()}); err != nil {
+		return err
+	}
+	if err := s.loadHostGitDir(ctx, saved); err != nil {
+		return err
+	}
+	if err = errors.Join(repairGitDir(ctx, c, options.Branch), c.PinGitFile()); err == nil && options.NewBranch {
+		err = switchToNewBranch(c, options.Branch)
+	}
+	if err != nil || options.RefsOf == "" {
+		return err
+	}
+	return c.Refs().Adopt(ctx, options.RefsOf)
+}
+
+// refetchIfGone fetches the source again if its mirror has been deleted. The host's side then starts over at the base,
+// from where a sync brings it up to the sandbox's commits.
+func (s Shared) refetchIfGone(ctx context.Context, saved *snapshot.Manifest, options LoadOptions) error {
+	mirror := s.Checkout.Mirror
+	if has, err := mirror.Has(ctx, saved.HostCommit()); has || err != nil {
+		return err
+	}
+	if err := mirror.Update(ctx, options.Transfer); err != nil {
+		return err
+	}
+	saved.Host, saved.Synced, saved.HostHead, saved.HostLost = "", options.Base, "", true
+	_, err := mirror.Commit(ctx, options.Base, options.Transfer)
+	return err
+}
+
+// loadHostGitDir adds what the archive leaves out of the host's git directory.
+func (s Shared) loadHostGitDir(ctx context.Context, saved snapshot.Manifest) error {
+	c := s.Checkout
+	if !safefs.Exists(c.HostIndex().Path()) {
+		if err := worktree.ReadTree(ctx, c.HostGit(), "HEAD"); err != nil {
+			return err
+		}
+	}
+	if saved.HostHead != "" {
+		if err := safefs.Dir(c.HostGitDir()).WriteFile("HEAD", []byte(saved.HostHead), 0o644); err != nil {
+			return err
+		}
+	}
+	return c.Refs().Update(ctx, c.Refs().SetSynced(cmp.Or(saved.Synced, saved.HostCommit())))
+}
+
+// folders are where a snapshot is unpacked.
+type folders struct{ files, gitDir, hostGitDir string }
+
+func unpack(
+	ctx context.Context, c worktree.Checkout, unpacker *safefs.Unpacker, archive io.Reader, saved snapshot.Manifest,
+	to folders,
+) error {
+	base, err := baseTree(ctx, c, saved.Base)
+	if err != nil {
+		return err
+	}
+	root, err := unpacker.Section(snapshot.SectionFiles, to.files)
+	if err == nil {
+		_, err = unpacker.Section(snapshot.SectionGitDir, to.gitDir)
+	}
+	if err == nil && !saved.HostLost {
+		_, err = unpacker.Section(snapshot.SectionHostGitDir, to.hostGitDir)
+	}
+	if err != nil {
+		return err
+	}
+	// The archive may hold a repository that had taken this file's place. PinGitFile sorts that out.
+	if err := safefs.IgnoreMissing(root.Remove(".git")); err != nil {
+		return err
+	}
+	unchanged, err := snapshot.Unpack(ctx, unpacker, archive, maps.Keys(base.Entries))
+	if err != nil {
+		return err
+	}
+	return base.ReadEach(ctx, unchanged, func(name string, mode fs.FileMode, content io.Reader) error {
+		if mode.Type() != fs.ModeSymlink {
+			return root.Write(name, content, mode&^saved.Umask)
+		}
+		target, err := io.ReadAll(content)
+		if err != nil {
+			return err
+		}
+		return root.Symlink(name, string(target))
+	})
+}

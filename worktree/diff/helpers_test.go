@@ -1,0 +1,10 @@
+package diff
+
+import (
+	"foundry/worktree/worktreetest"
+)
+
+var (
+	noError    = worktreetest.NoError
+	newProject = worktreetest.NewProject
+)

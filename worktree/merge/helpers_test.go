@@ -1,0 +1,11 @@
+package merge
+
+import (
+	"foundry/worktree/worktreetest"
+)
+
+var (
+	noError     = worktreetest.NoError
+	wantFailure = worktreetest.WantFailure
+	newProject  = worktreetest.NewProject
+)

@@ -1,0 +1,10 @@
+package push
+
+import (
+	"foundry/worktree/worktreetest"
+)
+
+var (
+	noError    = worktreetest.NoError
+	newProject = worktreetest.NewProject
+)

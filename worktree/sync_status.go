@@ -1,0 +1,89 @@
+package worktree
+
+import (
+	"foundry/internal/git"
+	"foundry/internal/safefs"
+)
+
+// SyncState says how the host's branch relates to the sandbox's HEAD.
+type SyncState string
+
+// The states of a sync.
+const (
+	InSync   SyncState = "in_sync"
+	Pending  SyncState = "pending"  // one side has moved, and the other has yet to follow
+	Waiting  SyncState = "waiting"  // it can't follow for now
+	Diverged SyncState = "diverged" // both have moved, and both are kept
+)
+
+// SyncStatus is the commits of the two sides, and their state. Its JSON is a contract.
+type SyncStatus struct {
+	State  SyncState `json:"state"`
+	Reason string    `json:"reason,omitempty"`
+	// Branch is the branch that the sandbox is on now; empty when detached.
+	Branch  string `json:"branch"`
+	Sandbox string `json:"sandbox_commit"`
+	Host    string `json:"host_commit"`
+
+	synced string
+}
+
+// RewindIntent is the kind of intent that a rewind records under its sandbox's name. Syncs wait while there is one.
+const RewindIntent = "rewind"
+
+// SyncStatus compares the two sides. It reads a few small files, and runs nothing.
+func (c Checkout) SyncStatus() (s SyncStatus, err error) {
+	if s.Host, err = c.HostCommit(); err != nil {
+		return s, err
+	}
+	if s.synced, err = c.Refs().Synced(); err != nil {
+		return s, err
+	}
+	operation, err := git.Operation(c.SandboxGitDir())
+	unreadable := safefs.In(c.SandboxGitDir(), func(gitDir *safefs.Root) (err error) {
+		s.Branch, s.Sandbox, err = git.ReadHead(gitDir)
+		return err
+	})
+	switch {
+	case err != nil:
+	case unreadable != nil:
+		s.Reason = "the sandbox's git directory can't be read: " + unreadable.Error()
+	case operation != "":
+		s.Reason = "a " + operation + " is under way in the sandbox"
+	case s.Sandbox == "":
+		s.Reason = "the sandbox is on a branch with no commits"
+	case c.Mirror.Home.HasIntent(RewindIntent, c.Name):
+		s.Reason = "a rewind has not finished"
+	default:
+		s.Reason, err = c.HostObstacle(s.Host)
+	}
+	switch {
+	case s.Reason != "":
+		s.State = Waiting
+	case s.Sandbox == s.synced && s.Host == s.synced:
+		s.State = InSync
+	default:
+		s.State = Pending
+	}
+	return s, err
+}
+
+// HostObstacle says why the host's branch, which is at commit, must not move now. It returns "" if it may.
+func (c Checkout) HostObstacle(commit string) (reason string, err error) {
+	if operation, err := git.Operation(c.HostGitDir()); err != nil {
+		return "", err
+	} else if operation != "" {
+		return "a " + operation + " is under way in the host's worktree", nil
+	}
+	head, err := safefs.Dir(c.HostGitDir()).ReadFile("HEAD", git.LargestRefFile)
+	if commit == "" || string(head) != c.Refs().onBranch() {
+		reason = "the host's worktree is not on the branch " + c.HostBranch()
+	}
+	return reason, err
+}
+
+// Rebasing reports whether the sandbox is in the middle of a rebase.
+func (c Checkout) Rebasing() bool {
+	operation, err := git.Operation(c.SandboxGitDir())
+	return err == nil && operation == "rebase"
+}
