@@ -46,7 +46,8 @@ func TestAnImageCannotPutTheCertificatesMountInAHostFolder(t *testing.T) {
 		"": usual, "/workspace/ca.pem": usual, "/etc/../home/dev/ca.pem": usual,
 	} {
 		look := func() (Facts, error) { return Facts{CABundle: found}, nil }
-		if facts, err := Inspect(t.Context(), state.Home(t.TempDir()), "1", look); err != nil || facts.CABundle != want {
+		facts, err := Inspect(t.Context(), state.Home(t.TempDir()), "1", look)
+		if err != nil || facts.CABundle != want {
 			t.Errorf("for %q: got %q, %v", found, facts.CABundle, err)
 		}
 	}

@@ -95,5 +95,6 @@ func unavailable(name string, err error) error {
 	if fault.CodeOf(err) != backend.CodeRefused {
 		return err
 	}
-	return fault.New(CodeUnavailable, "%w", err).Hint("check the name; if it needs a login, run `docker pull %s` first", name)
+	return fault.New(CodeUnavailable, "%w", err).
+		Hint("check the name; if it needs a login, run `docker pull %s` first", name)
 }

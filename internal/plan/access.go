@@ -11,50 +11,29 @@ import (
 	"foundry/internal/gatewayd"
 	"foundry/internal/record"
 	"foundry/network"
-	"foundry/network/githubapi"
 	"foundry/worktree/push"
 )
 
-// Access is what a Request asks of the gateway, beside hosts.
-type Access struct {
-	AllowPR bool `json:"allow_pr,omitempty"`
-	// MaxTokens is nil for the config's budget, and zero for none.
-	MaxTokens *int64 `json:"max_tokens,omitempty"`
-	WithSSH   bool   `json:"with_ssh,omitempty"`
-	// NoIsolateCredentials gives commands the real values in place of placeholders.
-	NoIsolateCredentials bool `json:"no_isolate_credentials,omitempty"`
-}
-
-// grant settles the credentials in s, and what may be done with them.
-func (a Access) grant(s *gatewayd.Settings, cfg config.Config, getenv func(string) string) (err error) {
-	if a.WithSSH && getenv("SSH_AUTH_SOCK") == "" {
-		return fault.New(fault.Credential, "--with-ssh needs an ssh agent, and SSH_AUTH_SOCK is not set").Hint("start one with `eval $(ssh-agent)`, and add your key with `ssh-add`")
-	}
-	s.SSHAgent, s.ExposeCredentials = a.WithSSH, a.NoIsolateCredentials
-	s.GitHub.AllowPR = a.AllowPR || cfg.GitHub.AllowPR
-	s.MaxTokens = *cmp.Or(a.MaxTokens, &cfg.Budget.MaxTokens)
-	s.Grants, err = cfg.Grants(getenv)
-	return err
-}
-
 func isGitHub(grant credentials.Grant) bool { return grant.Provider == credentials.GitHub }
 
-// settleAccess ties the GitHub policy to the repository, and says what the user should know of it all.
-func (p *Plan) settleAccess() {
-	s, report := &p.Box.Settings.Gateway, p.Box.Host.Report
-	s.GitHub.Repo = githubapi.RepoOf(p.Mirror.Source.GuestURL())
+// reportAccess warns where a sandbox gets more access than usual, or less than the request asked for.
+func reportAccess(box *record.Sandbox, request Request) {
+	s, report := box.Settings.Gateway, box.Host.Report
 	switch {
-	case !p.Request.AllowPR:
+	case !request.AllowPR:
 	case s.GitHub.Repo == "":
-		report.Warn("--allow-pr has no effect: the origin of %s is not on github.com", p.Mirror.Source.Name)
+		report.Warn("--allow-pr has no effect: the origin of %s is not on github.com", box.Source.Name)
 	case !slices.ContainsFunc(s.Grants, isGitHub):
-		report.Warn("--allow-pr needs a GitHub token: export GH_TOKEN, or use gh's login with `foundry config set github.token gh`")
+		report.Warn("--allow-pr needs a GitHub token: export GH_TOKEN, " +
+			"or use gh's login with `foundry config set github.token gh`")
 	}
 	if s.SSHAgent {
-		report.Warn("the sandbox can sign with every key in your ssh agent; over ssh, to a host that is allowed on port 22, it bypasses the push policy")
+		report.Warn("the sandbox can sign with every key in your ssh agent; " +
+			"over ssh, to a host that is allowed on port 22, it bypasses the push policy")
 	}
 	if s.ExposeCredentials {
-		report.Warn("credentials are not isolated: every program in the sandbox can read the real values, and send them to any allowed host")
+		report.Warn("credentials are not isolated: every program in the sandbox can read the real values, " +
+			"and send them to any allowed host")
 	}
 	for _, rule := range s.PublicSuffixRules() {
 		report.Warn("the rule %s covers a domain under which anyone can have a name; name the hosts instead", rule)
@@ -63,18 +42,22 @@ func (p *Plan) settleAccess() {
 		return g.Provider != "" && !isGitHub(g) || g.Env == "AWS_BEARER_TOKEN_BEDROCK"
 	})
 	if !hasModel && s.Mode == network.Limited {
-		report.Note("no agent has a credential: export ANTHROPIC_API_KEY, CLAUDE_CODE_OAUTH_TOKEN, OPENAI_API_KEY or GEMINI_API_KEY before `new`, or log in inside")
+		report.Note("no agent has a credential: export ANTHROPIC_API_KEY, CLAUDE_CODE_OAUTH_TOKEN, " +
+			"OPENAI_API_KEY or GEMINI_API_KEY before `new`, or log in inside")
 	}
 }
 
 // gatewaySettings works out what a new sandbox may reach, and with which credentials.
 func (r Request) gatewaySettings(host *record.Host, cfg config.Config) (s gatewayd.Settings, err error) {
-	s = gatewayd.Settings{Mode: cfg.Network.Mode, Allow: slices.Clone(cfg.Network.Allow), Deny: cfg.Network.Deny, ConnectTo: cfg.Network.ConnectTo}
-	if r.Network != "" {
-		s.Mode = r.Network
+	s = gatewayd.Settings{
+		Mode: cmp.Or(r.Network, cfg.Network.Mode), Allow: slices.Clone(cfg.Network.Allow), Deny: cfg.Network.Deny,
+		ConnectTo: cfg.Network.ConnectTo, MaxTokens: *cmp.Or(r.MaxTokens, &cfg.Budget.MaxTokens),
+		SSHAgent: r.WithSSH, ExposeCredentials: r.NoIsolateCredentials,
 	}
+	s.GitHub.AllowPR = r.AllowPR || cfg.GitHub.AllowPR
 	if s.Mode == network.None && len(r.Allow) > 0 {
-		return s, fault.New(fault.Usage, "--allow has no effect when the network mode is none").Hint("leave it out, or use --network limited")
+		return s, fault.New(fault.Usage, "--allow has no effect when the network mode is none").
+			Hint("leave it out, or use --network limited")
 	}
 	for _, text := range slices.Concat(r.Allow, []string{"group:agents", "group:" + network.GroupRegistries}) {
 		rule, err := network.ParseAllow(text)
@@ -83,7 +66,11 @@ func (r Request) gatewaySettings(host *record.Host, cfg config.Config) (s gatewa
 		}
 		s.Allow = append(s.Allow, rule)
 	}
-	if err := r.grant(&s, cfg, host.Getenv); err != nil {
+	if r.WithSSH && host.Getenv("SSH_AUTH_SOCK") == "" {
+		return s, fault.New(fault.Credential, "--with-ssh needs an ssh agent, and SSH_AUTH_SOCK is not set").
+			Hint("start one with `eval $(ssh-agent)`, and add your key with `ssh-add`")
+	}
+	if s.Grants, err = cfg.Grants(host.Getenv); err != nil {
 		return s, err
 	}
 	if s.HostEnv, err = gatewayd.RecordHostEnv(host.Getenv); err != nil {
@@ -99,15 +86,14 @@ func gitSettings(git config.Git) record.GitSettings {
 	}}
 }
 
-// noteOrigin speaks up where a plain `git push` doesn't go where the user's own would.
-func (p *Plan) noteOrigin() {
-	source := p.Mirror.Source
+// noteOrigin says so if a plain `git push` doesn't go where the user's own would.
+func noteOrigin(box *record.Sandbox) {
 	var names []string
-	for _, remote := range source.Remotes {
+	for _, remote := range box.Source.Remotes {
 		names = append(names, remote.Name)
 	}
-	if source.IsOwnOrigin() && len(names) > 0 {
-		p.Box.Host.Report.Note("in the sandbox, origin is your checkout, which has no remote of that name; "+
+	if box.Source.IsOwnOrigin() && len(names) > 0 {
+		box.Host.Report.Note("in the sandbox, origin is your checkout, which has no remote of that name; "+
 			"to push to %s, name it: git push %s HEAD", strings.Join(names, " or "), names[0])
 	}
 }

@@ -28,7 +28,7 @@ type projectCopy struct {
 	Content []byte `json:"content"`
 }
 
-// CommandConfig reads afresh the settings that bear on a command. The project
+// CommandConfig reads afresh the settings that apply to a command. The project
 // layer is the base commit's, whatever the sandbox has made of the file since.
 func CommandConfig(ctx context.Context, box *record.Sandbox) (config.Config, error) {
 	if box.Damage != nil {
@@ -55,18 +55,18 @@ func CommandConfig(ctx context.Context, box *record.Sandbox) (config.Config, err
 	}
 	result, err := layers.Resolve(false)
 	// Checking trust can take git, so it waits until the answer matters.
-	if err == nil && slices.ContainsFunc(result.Withheld, bearsOnCommands) {
+	if err == nil && slices.ContainsFunc(result.Withheld, affectsCommands) {
 		result, _, err = config.Trust{Home: box.Host.Home, Repo: box.Source.Key}.Resolve(layers)
 	}
 	return result.Config, err
 }
 
-func bearsOnCommands(value config.Value) bool {
+func affectsCommands(value config.Value) bool {
 	section, _, _ := strings.Cut(value.Key, ".")
 	return slices.Contains([]string{"commands", "approval", "permissions"}, section)
 }
 
-// projectLayer needs no fsync: a copy that a crash tore is made again.
+// projectLayer returns the base commit's project file. Its copy needs no fsync: one that a crash tore is made again.
 func projectLayer(box *record.Sandbox, readBase func(string) ([]byte, error)) ([]byte, error) {
 	kept, err := state.ReadJSON[projectCopy](box.Path(projectFile), projectVersion)
 	if err == nil && kept.Commit == box.Base || errors.Is(err, fs.ErrPermission) {

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -15,35 +14,35 @@ const MostAtOnce = 100
 // FanOut turns a request into count of them that start from one commit, each
 // with a numbered branch, and a numbered name if the request has a name.
 func FanOut(ctx context.Context, host *record.Host, request Request, count int) (requests []Request, err error) {
-	name := request.Name
 	for nth := 1; nth <= count; nth++ {
-		if name != "" {
-			request.Name = fmt.Sprintf("%s-%d", name, nth)
-			if taken, err := host.Read(request.Name); record.ValidName(request.Name) && err == nil && taken.Phase == record.Ready {
-				return nil, record.NameTaken(request.Name)
-			}
+		each := request
+		if request.Name != "" {
+			each.Name = fmt.Sprintf("%s-%d", request.Name, nth)
 		}
-		if err := request.check(); err != nil {
+		if err := each.check(); err != nil {
 			return nil, err
 		}
-		requests = append(requests, request)
+		if err := checkNameFree(host, each.Name); err != nil {
+			return nil, err
+		}
+		requests = append(requests, each)
 	}
 	request.Name = ""
-	plan, err := begin(ctx, host, request, false)
+	p, err := begin(ctx, host, request)
 	if err != nil {
 		return nil, err
 	}
-	if err := plan.holdMirror(ctx, func() error { return plan.findBase(ctx) }); err != nil {
+	if err := p.base.hold(ctx, func() error { return p.base.fetch(ctx) }); err != nil {
 		return nil, err
 	}
 	for i := range requests {
 		each := &requests[i]
-		if each.From = plan.Box.Base; name != "" && request.Branch == "" {
+		if each.From = p.base.commit; each.Name != "" && each.Branch == "" {
 			continue // it gets a fresh branch after its name
 		}
-		each.Branch = fmt.Sprintf("%s-%d", cmp.Or(request.Branch, plan.Box.Branch), i+1)
-		if plan.Mirror.Refs.Branch(each.Branch) != "" {
-			return nil, fault.New(fault.Exists, "%s already has a branch %s", plan.Mirror.Source.Name, each.Branch).
+		each.Branch = fmt.Sprintf("%s-%d", p.base.branch, i+1)
+		if p.base.mirror.Refs.Branch(each.Branch) != "" {
+			return nil, fault.New(fault.Exists, "%s already has a branch %s", p.Box.Source.Name, each.Branch).
 				Hint("each sandbox gets a new numbered branch; give another BRANCH, or none")
 		}
 	}

@@ -3,6 +3,7 @@ package plan
 import (
 	"bytes"
 	"context"
+	"path"
 	"slices"
 
 	"foundry/internal/config"
@@ -17,9 +18,20 @@ func GrantTrust(
 	ctx context.Context, host *record.Host, source worktree.Source, from string,
 	approve func(fresh config.Request, granted bool) error,
 ) (config.Request, error) {
-	trust, seen := config.Trust{Home: host.Home, Repo: source.Key}, config.Request{}
+	cfg, err := host.UserConfig()
+	if err != nil {
+		return nil, err
+	}
+	b, trust := newBase(host, source, cfg, Request{From: from}), trustIn(host, source, false).stored
+	seen := config.Request{}
 	for {
-		request, err := TrustRequest(ctx, host, source, from)
+		var request config.Request
+		err := b.hold(ctx, func() (err error) {
+			if err = b.fetch(ctx); err == nil {
+				request, err = listTrustItems(ctx, host, b)
+			}
+			return err
+		})
 		fresh := slices.DeleteFunc(slices.Clone(request), func(item config.Item) bool {
 			return slices.ContainsFunc(seen, func(old config.Item) bool {
 				return old.Value == item.Value && bytes.Equal(old.Content, item.Content)
@@ -36,7 +48,8 @@ func GrantTrust(
 		if err != nil || granted {
 			return seen, err
 		}
-		if err := trust.Add(ctx, request); err != nil || !slices.ContainsFunc(fresh, IsSubmoduleItem) {
+		isSubmodule := func(item config.Item) bool { return path.Base(item.Source) == ".gitmodules" }
+		if err := trust.Add(ctx, request); err != nil || !slices.ContainsFunc(fresh, isSubmodule) {
 			return seen, err
 		}
 	}

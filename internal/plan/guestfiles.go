@@ -27,12 +27,13 @@ func RenderEtc(box *record.Sandbox, r Runtime) error {
 		return err
 	}
 	uid, gid := GuestIDs(r.Engine)
+	account := fmt.Sprintf("%s:x:%d:%d::%s:%s", guestUser, uid, gid, hostpath.GuestHome, r.image.Shell)
 	return WriteEtc(box, map[string][]byte{
 		record.GitFileMount: []byte(worktree.GuestGitFile),
 		record.IDFile:       []byte(box.ID + "\n"),
 		record.CAFile:       bundle,
 		record.TmuxFile:     templates.TmuxConf(),
-		record.PasswdFile:   withAccount(r.image.Passwd, uid, fmt.Sprintf("%s:x:%d:%d::%s:%s", guestUser, uid, gid, hostpath.GuestHome, r.image.Shell)),
+		record.PasswdFile:   withAccount(r.image.Passwd, uid, account),
 		record.GroupFile:    withAccount(r.image.Group, gid, fmt.Sprintf("%s:x:%d:", guestUser, gid)),
 	})
 }

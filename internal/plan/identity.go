@@ -5,22 +5,21 @@ import (
 	"context"
 	"os/user"
 
+	"foundry/internal/progress"
 	"foundry/worktree"
 )
 
-// findIdentity settles whom the sandbox's commits are by.
-func (p *Plan) findIdentity(ctx context.Context) error {
-	s := &p.Box.Settings
-	who, err := p.Mirror.Identity(ctx)
+// findIdentity returns whom the sandbox's commits are by: the user, or else a name made from their login.
+func findIdentity(ctx context.Context, mirror *worktree.Mirror, report progress.Reporter) (worktree.Identity, error) {
+	who, err := mirror.Identity(ctx)
 	if err != nil || who.Name != "" && who.Email != "" {
-		s.Identity = who
-		return err
+		return who, err
 	}
-	login := "dev"
+	login := guestUser
 	if account, err := user.Current(); err == nil {
 		login = account.Username
 	}
-	s.Identity = worktree.Identity{Name: cmp.Or(who.Name, login), Email: cmp.Or(who.Email, login+"@localhost")}
-	p.Box.Host.Report.Note("git has no user.name and user.email here, so commits are by %s <%s>", s.Identity.Name, s.Identity.Email)
-	return nil
+	who.Name, who.Email = cmp.Or(who.Name, login), cmp.Or(who.Email, login+"@localhost")
+	report.Note("git has no user.name and user.email here, so commits are by %s <%s>", who.Name, who.Email)
+	return who, nil
 }

@@ -11,6 +11,7 @@ import (
 	"foundry/internal/hostpath"
 	"foundry/internal/image"
 	"foundry/internal/project/services"
+	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/state"
 )
@@ -20,20 +21,19 @@ import (
 // reaches neither the host nor the trash. So it may hold only what can be made
 // again, and then it becomes one of the sandbox's own volumes.
 func (p *Plan) addImageVolumes() error {
-	s := &p.Box.Settings
 	for _, target := range p.Runtime.image.Volumes {
 		inHome, belowHome := strings.CutPrefix(target, hostpath.GuestHome+"/")
-		belowWorkspace := strings.HasPrefix(target, hostpath.Workspace+"/")
+		holds := func(volume services.Volume) bool { return state.Within(target, volume.Target) }
+		replaces := func(mount hostpath.Mount) bool { return mount.Target == target }
 		switch {
-		case slices.ContainsFunc(p.project.Setup.Volumes, func(v services.Volume) bool { return state.Within(target, v.Target) }),
-			slices.ContainsFunc(s.Mounts, func(host hostpath.Mount) bool { return host.Target == target }):
+		case slices.ContainsFunc(p.project.Setup.Volumes, holds), slices.ContainsFunc(p.Box.Settings.Mounts, replaces):
 		case strings.HasPrefix(target, "/foundry/"), belowHome && !inCache(inHome):
-			return p.HidesWork(target)
-		case belowHome, belowWorkspace:
+			return hidesWork(p.Box, target)
+		case belowHome, strings.HasPrefix(target, hostpath.Workspace+"/"):
 			if p.project.AddVolume(services.OwnVolume(backend.MainName, target)) != nil {
-				return p.HidesWork(target)
+				return hidesWork(p.Box, target)
 			}
-			p.ImageVolumes = append(p.ImageVolumes, target)
+			p.imageVolumes = append(p.imageVolumes, target)
 		}
 	}
 	return nil
@@ -44,8 +44,19 @@ func inCache(name string) bool {
 	return name != "." && (files.IsCache(safefs.Entry{Path: name}) || inCache(path.Dir(name)))
 }
 
-func (p *Plan) HidesWork(target string) error {
-	return fault.New(image.CodeUnavailable, "the image %s has a VOLUME at %s, which would hide work from the host and the trash",
-		p.Box.Settings.Image, target).
+// CheckUnignored is for a volume in the workspace that git turns out not to ignore. It
+// refuses one that only the image has asked for, and warns of any other.
+func (p *Plan) CheckUnignored(target string) error {
+	if slices.Contains(p.imageVolumes, target) {
+		return hidesWork(p.Box, target)
+	}
+	p.Box.Host.Report.Warn("git doesn't ignore the volume %s: uncommitted files there are not seen on the host, "+
+		"and not kept in the trash", strings.TrimPrefix(target, hostpath.Workspace+"/"))
+	return nil
+}
+
+func hidesWork(box *record.Sandbox, target string) error {
+	const hides = "the image %s has a VOLUME at %s, which would hide work from the host and the trash"
+	return fault.New(image.CodeUnavailable, hides, box.Settings.Image, target).
 		Hint("choose another --image, or list the folder under `volumes` in the config if it may be lost")
 }

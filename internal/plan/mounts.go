@@ -15,8 +15,8 @@ import (
 	"foundry/worktree"
 )
 
-// checkNewMounts refuses a sandbox that would put its mounts, another's or the
-// host's git at the mercy of an agent, whichever of the two sandboxes came first.
+// checkNewMounts refuses mounts with which an agent could swap a mounted folder for a symlink, or
+// change what the host's git obeys. It checks both ways: this sandbox's agent, and any other's.
 func checkNewMounts(ctx context.Context, box *record.Sandbox) error {
 	others, err := neighbours(box)
 	if err != nil {
@@ -31,8 +31,10 @@ func checkNewMounts(ctx context.Context, box *record.Sandbox) error {
 				Hint("mount the outer folder read-only, or destroy %s first", other.Name)
 		}
 	}
-	return checkHostGit(ctx, box, others, func(other *record.Sandbox) bool { return other.Settings.DangerousMounts })
+	return checkHostGit(ctx, box, slices.DeleteFunc(others, allowsDanger))
 }
+
+func allowsDanger(box *record.Sandbox) bool { return box.Settings.DangerousMounts }
 
 // CheckMounts comes before each time that the engine binds the mounts. A
 // restore, or a foundry of format 1, may have made what checkNewMounts refuses.
@@ -54,8 +56,8 @@ func CheckMounts(ctx context.Context, box *record.Sandbox) error {
 		}
 	}
 	// Format 1 didn't record the flag, so its sandboxes go on starting.
-	accepts := func(box *record.Sandbox) bool { return box.Settings.DangerousMounts || box.Version == 1 }
-	if err := checkHostGit(ctx, box, others, accepts); fault.CodeOf(err) == hostpath.CodeDangerous && box.Version == 1 {
+	others = slices.DeleteFunc(others, func(o *record.Sandbox) bool { return allowsDanger(o) || o.Version == 1 })
+	if err := checkHostGit(ctx, box, others); fault.CodeOf(err) == hostpath.CodeDangerous && box.Version == 1 {
 		box.Host.Report.Warn("%v", err)
 	} else if err != nil {
 		return err
@@ -82,7 +84,7 @@ func neighbours(box *record.Sandbox) ([]*record.Sandbox, error) {
 	return others, err
 }
 
-// checkNesting keeps each of the sandbox's bind sources from below a folder that a sandbox writes.
+// checkNesting refuses a mount whose source lies below a folder that a sandbox writes.
 func checkNesting(box *record.Sandbox, others []*record.Sandbox) error {
 	var writable []string
 	for _, other := range others {
@@ -94,11 +96,11 @@ func checkNesting(box *record.Sandbox, others []*record.Sandbox) error {
 
 // checkHostGit refuses a writable mount of what the host's git obeys. The
 // gateway runs that git whenever the agent fetches or pushes.
-func checkHostGit(ctx context.Context, box *record.Sandbox, others []*record.Sandbox, accepts func(*record.Sandbox) bool) error {
-	if box.Settings.DangerousMounts {
+// others are the sandboxes whose user has not accepted that risk.
+func checkHostGit(ctx context.Context, box *record.Sandbox, others []*record.Sandbox) error {
+	if allowsDanger(box) {
 		return nil
 	}
-	others = slices.DeleteFunc(slices.Clone(others), accepts)
 	if own := hostpath.Writable(box.Settings.Mounts); len(own) > 0 {
 		paths, err := worktree.UserConfigPaths(ctx)
 		if err != nil {
@@ -129,7 +131,8 @@ func checkHostGit(ctx context.Context, box *record.Sandbox, others []*record.San
 				return err
 			}
 			if _, path, found := hostpath.Overlap(theirs, paths); found {
-				return gitExposed("the sandbox %s has a writable mount of this source's git files (%s)", other.Name, path)
+				const mounted = "the sandbox %s has a writable mount of this source's git files (%s)"
+				return gitExposed(mounted, other.Name, path)
 			}
 		}
 	}
@@ -137,6 +140,8 @@ func checkHostGit(ctx context.Context, box *record.Sandbox, others []*record.San
 }
 
 func gitExposed(format, who, path string) error {
-	return fault.New(hostpath.CodeDangerous, format+", through which an agent could run programs on the host", who, path).
-		Hint("mount it read-only with :ro, or mount a narrower folder; --allow-dangerous-mount makes the sandbox anyway")
+	format += ", through which an agent could run programs on the host"
+	return fault.New(hostpath.CodeDangerous, format, who, path).
+		Hint("mount it read-only with :ro, or mount a narrower folder; " +
+			"--allow-dangerous-mount makes the sandbox anyway")
 }

@@ -1,3 +1,6 @@
+// Package plan turns a request, the config and a commit into a sandbox's record, and a record into what a back end
+// is given. It refuses what a sandbox must not have, and leaves out what waits for trust. It may fill the mirror
+// and the caches, but may not store a record, or make a sandbox's network, volumes or containers.
 package plan
 
 import (
@@ -23,33 +26,33 @@ import (
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/internal/timing"
+	"foundry/network/githubapi"
 	"foundry/worktree"
 )
 
-// Plan is a sandbox that has been checked and worked out, but not made. Making
-// a plan fills caches, the mirror and the image, and leaves nothing else.
+// Plan is a sandbox that has been checked and worked out, but not made.
 type Plan struct {
 	Request Request
-	dryRun  bool
-	Box     *record.Sandbox // as yet without an id, and perhaps without a name
-	Config  config.Result
-	Mirror  *worktree.Mirror
-	tree    *git.Tree // nil in a dry run that would have to fetch it
-	copies  []hostpath.CopySpec
-	project *project.Project
-	trust   *repoTrust
+	// Box has no id yet, and no name unless the request gave one.
+	Box     *record.Sandbox
+	Config  config.Config
 	Runtime Runtime
 	Secrets credentials.Secrets
-	// ImageVolumes are the volumes that only the image has asked for.
-	ImageVolumes []string
-	// hostRegistries waits for the answer that askHostTools asked for.
-	hostRegistries func() ([]registries.Registry, error)
+
+	base    base
+	trust   *repoTrust
+	copies  []hostpath.CopySpec
+	project *project.Project
+	// imageVolumes are the volumes that only the image has asked for.
+	imageVolumes []string
+	// registryFiles are the files of the home that point the sandbox's tools at the host's registries.
+	registryFiles map[string][]byte
 }
 
 // With works out the sandbox that a request asks for, and hands the plan to use. Until use
 // returns, cleanup leaves the repository's mirror alone, although no record names it yet.
 func With(ctx context.Context, host *record.Host, request Request, use func(*Plan) error) error {
-	p, err := begin(ctx, host, request, false)
+	p, err := begin(ctx, host, request)
 	if err != nil {
 		return err
 	}
@@ -57,38 +60,27 @@ func With(ctx context.Context, host *record.Host, request Request, use func(*Pla
 	if err != nil {
 		return err
 	}
-	return p.holdMirror(ctx, func() error {
-		defer p.askHostTools(ctx)()
-		if err := p.complete(ctx, engine); err != nil {
+	return p.base.hold(ctx, func() error {
+		hostRegistries, stop := askHostTools(ctx, host.Home)
+		defer stop()
+		if err := p.readRepository(ctx, engine, p.base.fetch); err != nil {
 			return err
 		}
 		if err := crashpoint.At("new.fetched"); err != nil {
 			return err
 		}
-		if err := p.prepareImage(ctx); err != nil {
+		if err := p.prepareImages(ctx, hostRegistries); err != nil {
 			return err
 		}
-		if p.Mirror.Source.HasToken() {
+		if p.Box.Source.HasToken() {
 			host.Report.Note("the token in the URL was used for this fetch, and is not kept")
 		}
 		return use(p)
 	})
 }
 
-// holdMirror keeps cleanup from removing the mirror while use runs.
-func (p *Plan) holdMirror(ctx context.Context, use func() error) error {
-	if err := p.Box.Host.Home.Create(); err != nil {
-		return err
-	}
-	hold, err := p.Mirror.Hold(ctx)
-	if err != nil {
-		return err
-	}
-	return errors.Join(use(), hold.Unlock())
-}
-
-// begin checks all that can be checked before the repository is fetched.
-func begin(ctx context.Context, host *record.Host, request Request, dryRun bool) (*Plan, error) {
+// begin checks all that can be checked with the user's own config, before the repository is fetched.
+func begin(ctx context.Context, host *record.Host, request Request) (*Plan, error) {
 	defer timing.Step(ctx, "check the request")()
 	if err := request.check(); err != nil {
 		return nil, err
@@ -98,144 +90,200 @@ func begin(ctx context.Context, host *record.Host, request Request, dryRun bool)
 		return nil, err
 	}
 	if request.Dirty && !source.Local {
-		return nil, fault.New(fault.Usage, "--dirty needs a checkout on this machine, and %s is none", source.Location).Hint("give the path of your checkout")
+		return nil, fault.New(fault.Usage, "--dirty needs a checkout on this machine, and %s is none", source.Location).
+			Hint("give the path of your checkout")
 	}
-	p := &Plan{Request: request, dryRun: dryRun, Mirror: worktree.MirrorOf(host.Home, source)}
-	p.trust = trustIn(host, source, request.Trust)
-	p.Box = &record.Sandbox{Host: host, Record: record.Record{Version: record.Version, Phase: record.Creating, Name: request.Name, Source: source}}
-	if p.Box.Docker.Endpoint, err = host.Driver.Find(host.Getenv); err != nil {
+	box := &record.Sandbox{Host: host}
+	box.Version, box.Phase, box.Name, box.Source = record.Version, record.Creating, request.Name, source
+	if box.Docker.Endpoint, err = host.Driver.Find(host.Getenv); err != nil {
 		return nil, err
 	}
-	if p.Config.Config, err = host.UserConfig(); err != nil {
+	cfg, err := host.UserConfig()
+	if err != nil {
 		return nil, err
 	}
-	if p.Box.Settings, _, err = request.settings(p.Box, p.Config.Config); err != nil {
+	p := &Plan{Request: request, Box: box, trust: trustIn(host, source, request.Trust)}
+	p.base = newBase(host, source, cfg, request)
+	if err := p.applyConfig(ctx, cfg); err != nil {
 		return nil, err
 	}
-	if err := checkNewMounts(ctx, p.Box); err != nil {
-		return nil, err
-	}
-	if request.Name != "" {
-		if taken, err := host.Read(request.Name); err == nil && taken.Phase == record.Ready {
-			return nil, record.NameTaken(request.Name)
-		}
-	}
-	return p, nil
+	return p, checkNameFree(host, request.Name)
 }
 
-// complete fetches the repository, and settles everything that depends on it.
-func (p *Plan) complete(ctx context.Context, engine backend.Backend) error {
-	host := p.Box.Host
-	group, inner := errgroup.WithContext(ctx)
-	group.Go(func() error { return p.findBase(inner) })
-	group.Go(func() (err error) {
-		if engine != nil {
-			p.Runtime.Engine, err = engine.Facts(inner)
+// checkNameFree spares a fetch when the name is taken. Only the lifecycle's lock on the name decides.
+func checkNameFree(host *record.Host, name string) error {
+	if name != "" {
+		if taken, err := host.Read(name); err == nil && taken.Phase == record.Ready {
+			return record.NameTaken(name)
 		}
+	}
+	return nil
+}
+
+// applyConfig makes the settings afresh, from the request and cfg.
+func (p *Plan) applyConfig(ctx context.Context, cfg config.Config) (err error) {
+	p.Config = cfg
+	if p.Box.Settings, p.copies, err = p.Request.settings(p.Box, cfg); err != nil {
 		return err
-	})
+	}
+	return checkNewMounts(ctx, p.Box)
+}
+
+// readRepository has findBase fill in p.base, and works out all that depends on that commit. engine may be nil.
+func (p *Plan) readRepository(ctx context.Context, engine backend.Backend, findBase func(context.Context) error) error {
+	box := p.Box
+	group, inner := errgroup.WithContext(ctx)
+	group.Go(func() error { return findBase(inner) })
+	if engine != nil {
+		group.Go(func() (err error) {
+			p.Runtime.Engine, err = engine.Facts(inner)
+			return err
+		})
+	}
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	p.Box.Docker.ID = p.Runtime.Engine.ID
-	layers, err := Layers(ctx, host, p.Box.Source, p.tree)
+	box.Branch, box.Base, box.Docker.ID = p.base.branch, p.base.commit, p.Runtime.Engine.ID
+	layers, err := loadLayers(ctx, box.Host, box.Source, p.base.tree)
 	if err != nil {
 		return err
 	}
-	if p.Config, err = p.trust.resolve(layers); err != nil {
+	resolved, err := p.trust.resolve(layers)
+	if err != nil {
 		return err
 	}
-	if p.Box.Settings, p.copies, err = p.Request.settings(p.Box, p.Config.Config); err != nil {
-		return err
-	}
-	if err := checkNewMounts(ctx, p.Box); err != nil {
+	if err := p.applyConfig(ctx, resolved.Config); err != nil {
 		return err
 	}
 	if err := p.chooseWorkdir(); err != nil {
 		return err
 	}
-	if err := p.readProject(ctx); err != nil {
+	if err := p.readProject(ctx, resolved); err != nil {
 		return err
 	}
-	if p.Secrets, err = credentials.Resolve(ctx, p.Box.Settings.Gateway.Grants, host.Getenv); err != nil {
+	if p.Secrets, err = credentials.Resolve(ctx, box.Settings.Gateway.Grants, box.Host.Getenv); err != nil {
 		return err
 	}
-	p.settleAccess()
-	return p.checkSecrets()
+	box.Settings.Gateway.GitHub.Repo = githubapi.RepoOf(box.Source.GuestURL())
+	reportAccess(box, p.Request)
+	return checkSecrets(box.Settings, p.knownSecrets())
+}
+
+// knownSecrets returns the real credentials that the sandbox must not get: its gateway's, and the host's others.
+func (p *Plan) knownSecrets() credentials.Secrets {
+	return credentials.Known(p.Secrets, p.Box.Host.Getenv)
 }
 
 // CheckNoSecret refuses variables that would carry a real credential into a sandbox.
 func CheckNoSecret(variables config.Variables, known credentials.Secrets) error {
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		if credential, found := known.FoundIn(variables[name]); found {
-			return fault.New(fault.Refused, "the variable %s would put the real value of %s into the sandbox", name, credential).
+			const leaks = "the variable %s would put the real value of %s into the sandbox"
+			return fault.New(fault.Refused, leaks, name, credential).
 				Hint("leave it out: the sandbox gets a placeholder, and the gateway adds the real value")
 		}
 	}
 	return nil
 }
 
-// findBase settles the branch and the commit that the sandbox starts from.
-func (p *Plan) findBase(ctx context.Context) (err error) {
-	defer timing.Step(ctx, "update the mirror")()
-	host, request := p.Box.Host, p.Request
-	transfer := host.Transfer(p.Config.Config)
-	if p.dryRun {
-		err = p.Mirror.List(ctx, transfer)
-	} else {
-		err = p.Mirror.Update(ctx, transfer)
+// base is the branch and the commit that a sandbox starts from. fetch or peek finds them.
+type base struct {
+	mirror   *worktree.Mirror
+	transfer git.Transfer
+	request  Request
+
+	branch, commit string
+	// tree is nil after peek, if only a fetch could tell.
+	tree *git.Tree
+}
+
+func newBase(host *record.Host, source worktree.Source, userConfig config.Config, request Request) base {
+	return base{mirror: worktree.MirrorOf(host.Home, source), transfer: host.Transfer(userConfig), request: request}
+}
+
+// hold keeps cleanup from removing the mirror while use runs.
+func (b *base) hold(ctx context.Context, use func() error) error {
+	if err := b.mirror.Home.Create(); err != nil {
+		return err
 	}
+	hold, err := b.mirror.Hold(ctx)
 	if err != nil {
 		return err
 	}
-	p.Box.Branch = cmp.Or(request.Branch, record.FreshBranch(p.Mirror.Refs, request.Name))
-	if request.From != "" && p.Mirror.Refs.Branch(p.Box.Branch) != "" {
-		host.Report.Warn("the branch %s exists, so it starts from its own tip and not from %s", p.Box.Branch, request.From)
-	}
-	if p.Box.Base, err = p.Mirror.Start(p.Box.Branch, request.From); err != nil {
+	return errors.Join(use(), hold.Unlock())
+}
+
+// fetch updates the mirror, which must be held.
+func (b *base) fetch(ctx context.Context) (err error) {
+	defer timing.Step(ctx, "update the mirror")()
+	if err := b.mirror.Update(ctx, b.transfer); err != nil {
 		return err
 	}
-	if p.dryRun {
-		if p.tree, err = p.Mirror.Peek(ctx, p.Box.Base); p.tree != nil {
-			p.Box.Base = p.tree.Commit
-		}
+	if err := b.choose(); err != nil {
 		return err
 	}
-	if p.Box.Base, err = p.Mirror.Commit(ctx, p.Box.Base, transfer); err != nil {
+	if b.commit, err = b.mirror.Commit(ctx, b.commit, b.transfer); err != nil {
 		return err
 	}
-	if request.Dirty && p.Box.Base != p.Mirror.Refs.Head {
-		return fault.New(fault.Usage, "--dirty brings changes made on top of your HEAD, but the sandbox starts from %.10s", p.Box.Base).
+	if b.request.Dirty && b.commit != b.mirror.Refs.Head {
+		const elsewhere = "--dirty brings changes made on top of your HEAD, but the sandbox starts from %.10s"
+		return fault.New(fault.Usage, elsewhere, b.commit).
 			Hint("leave out BRANCH and FROM, or check that commit out first")
 	}
-	p.tree, err = p.Mirror.Tree(ctx, p.Box.Base)
+	b.tree, err = b.mirror.Tree(ctx, b.commit)
+	return err
+}
+
+// peek asks the source for its refs, and changes nothing.
+func (b *base) peek(ctx context.Context) (err error) {
+	if err := b.mirror.List(ctx, b.transfer); err != nil {
+		return err
+	}
+	if err := b.choose(); err != nil {
+		return err
+	}
+	if b.tree, err = b.mirror.Peek(ctx, b.commit); b.tree != nil {
+		b.commit = b.tree.Commit
+	}
+	return err
+}
+
+// choose names the branch, and sets commit to the revision that it starts from.
+func (b *base) choose() (err error) {
+	refs, from := b.mirror.Refs, b.request.From
+	b.branch = cmp.Or(b.request.Branch, record.FreshBranch(refs, b.request.Name))
+	if from != "" && refs.Branch(b.branch) != "" {
+		b.transfer.Report.Warn("the branch %s exists, so it starts from its own tip and not from %s", b.branch, from)
+	}
+	b.commit, err = b.mirror.Start(b.branch, from)
 	return err
 }
 
 func (p *Plan) chooseWorkdir() error {
-	s := &p.Box.Settings
-	has := func(dir string) bool { return p.tree == nil || dir == "." || p.tree.HasFolder(dir) }
-	if subfolder := p.Mirror.Source.Subfolder; s.Workdir == "" && subfolder != "" && has(subfolder) {
-		s.Workdir = subfolder
-		p.Box.Host.Report.Note("the sandbox has all of %s, and commands start in %s", p.Mirror.Source.Location, subfolder)
+	s, source, tree := &p.Box.Settings, p.Box.Source, p.base.tree
+	has := func(dir string) bool { return tree == nil || dir == "." || tree.HasFolder(dir) }
+	if s.Workdir == "" && source.Subfolder != "" && has(source.Subfolder) {
+		s.Workdir = source.Subfolder
+		p.Box.Host.Report.Note("the sandbox has all of %s, and commands start in %s", source.Location, s.Workdir)
 	}
 	s.Workdir = cmp.Or(s.Workdir, ".")
 	if p.Request.Sparse && s.Workdir == "." {
 		return fault.New(fault.Usage, "--sparse needs a folder to check out").Hint("name it with --wd FOLDER")
 	}
-	// A mount, a copy or an uncommitted change may bring the folder; the first command checks that.
+	// If the folder may still come, the lifecycle looks for it once the files are there.
 	if !has(s.Workdir) && (p.Request.Sparse || !p.getsMoreFiles()) {
-		return fault.New(fault.NotFound, "%s has no folder %q", p.Mirror.Source.Name, s.Workdir).Hint("--wd takes a folder of the repository, from its top")
+		return fault.New(fault.NotFound, "%s has no folder %q", source.Name, s.Workdir).
+			Hint("--wd takes a folder of the repository, from its top")
 	}
 	return nil
 }
 
-// prepareImage gets the image, and works out what depends on it and on this machine.
-func (p *Plan) prepareImage(ctx context.Context) error {
+// prepareImages gets the images, and works out what depends on them and on this machine.
+func (p *Plan) prepareImages(ctx context.Context, hostRegistries func() ([]registries.Registry, error)) error {
 	defer timing.Step(ctx, "get the image and relay")()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		if p.Runtime, err = PrepareRuntime(ctx, p.Box, p.Config.Config); err != nil {
+		if p.Runtime, err = PrepareRuntime(ctx, p.Box, p.Config); err != nil {
 			return p.explainImage(err)
 		}
 		for _, shortfall := range p.Runtime.Engine.Shortfalls() {
@@ -244,9 +292,12 @@ func (p *Plan) prepareImage(ctx context.Context) error {
 		if err := p.applyImages(ctx); err != nil {
 			return err
 		}
-		return p.addRegistries(ctx)
+		return p.addRegistries(ctx, hostRegistries)
 	})
-	group.Go(func() error { return p.findIdentity(ctx) })
+	group.Go(func() (err error) {
+		p.Box.Settings.Identity, err = findIdentity(ctx, p.base.mirror, p.Box.Host.Report)
+		return err
+	})
 	return group.Wait()
 }
 
@@ -258,9 +309,9 @@ type Preview struct {
 	Compose string              `json:"compose"`
 }
 
-// DryRun works out the sandbox that Create would make, and changes nothing.
+// DryRun works out the sandbox that a request asks for, and changes nothing.
 func DryRun(ctx context.Context, host *record.Host, request Request) (Preview, error) {
-	p, err := begin(ctx, host, request, true)
+	p, err := begin(ctx, host, request)
 	if err != nil {
 		return Preview{}, err
 	}
@@ -269,18 +320,22 @@ func DryRun(ctx context.Context, host *record.Host, request Request) (Preview, e
 	if err != nil {
 		host.Report.Warn("%v, so the subnet may differ", err)
 	}
-	if err := p.complete(ctx, engine); err != nil {
+	if err := p.readRepository(ctx, engine, p.base.peek); err != nil {
 		return Preview{}, err
 	}
-	if p.tree == nil {
-		host.Report.Note("the repository is not fetched yet, so its own %s is not part of this plan", config.ProjectFile)
+	if p.base.tree == nil {
+		const unread = "the repository is not fetched yet, so its own %s is not part of this plan"
+		host.Report.Note(unread, config.ProjectFile)
 	}
-	for nth := 1; box.Name == "" || request.Name == "" && (safefs.Exists(box.Path()) || safefs.Exists(host.Home.Worktree(box.Name))); nth++ {
+	for nth := 1; request.Name == ""; nth++ {
 		box.Name = record.DefaultName(box.Source.Name, box.Branch, nth)
+		if !safefs.Exists(box.Path()) && !safefs.Exists(host.Home.Worktree(box.Name)) {
+			break
+		}
 	}
 	box.ID, box.CreatedAt = record.NewID(), time.Now().UTC()
 	if box.Settings.Image == "" {
-		if box.Settings.Image, err = image.DefaultName(p.Config.Config.Build); err != nil {
+		if box.Settings.Image, err = image.DefaultName(p.Config.Build); err != nil {
 			return Preview{}, err
 		}
 	}
@@ -292,7 +347,8 @@ func DryRun(ctx context.Context, host *record.Host, request Request) (Preview, e
 		return Preview{}, err
 	}
 	text, err := host.Driver.Render(Spec(box, p.Runtime))
-	preview := Preview{Info: box.Describe(record.Planned), Compose: string(text)}
-	preview.Mounts, preview.Copies = append([]hostpath.Mount{}, box.Settings.Mounts...), append([]hostpath.CopySpec{}, p.copies...)
-	return preview, errors.Join(err, context.Cause(ctx))
+	return Preview{
+		Info: box.Describe(record.Planned), Compose: string(text),
+		Mounts: append([]hostpath.Mount{}, box.Settings.Mounts...), Copies: append([]hostpath.CopySpec{}, p.copies...),
+	}, errors.Join(err, context.Cause(ctx))
 }

@@ -28,7 +28,8 @@ func InspectImage(ctx context.Context, box *record.Sandbox) (image.Facts, error)
 		if slices.Contains(notTheImages, fault.CodeOf(err)) || ctx.Err() != nil {
 			return facts, cmp.Or(err, context.Cause(ctx))
 		} else if err != nil {
-			return facts, fault.New(image.CodeUnavailable, "the image %s can't run sh and git: %w", box.Settings.Image, err).
+			const unusable = "the image %s can't run sh and git: %w"
+			return facts, fault.New(image.CodeUnavailable, unusable, box.Settings.Image, err).
 				Hint("any image with sh and git will do; without --image, foundry builds its own")
 		}
 		declared, err := imageConfig(ctx, box, box.Settings.ImageID)

@@ -21,11 +21,11 @@ import (
 // the host must not look into them.
 func ParseSource(ctx context.Context, host *record.Host, spelling string) (worktree.Source, error) {
 	if dir, err := state.RealPath(spelling); err == nil && safefs.Exists(dir) && state.Within(dir, string(host.Home)) {
-		return worktree.Source{}, fault.New(fault.Refused, "%s lies in the foundry home, and a sandbox may have written it", dir).
-			Hint("name the repository that it came from")
+		const inHome = "%s lies in the foundry home, and a sandbox may have written it"
+		return worktree.Source{}, fault.New(fault.Refused, inHome, dir).Hint("name the repository that it came from")
 	}
 	source, err := worktree.ParseSource(ctx, spelling)
-	// A user may have added a sandbox's worktree as a remote. Served, it would show every sandbox's work.
+	// A user may have added a sandbox's worktree as a remote. Fetching from that would show every sandbox's work.
 	source.Remotes = slices.DeleteFunc(source.Remotes, func(remote worktree.NamedRemote) bool {
 		location := strings.TrimPrefix(strings.TrimPrefix(remote.URL, "file://localhost"), "file://")
 		dir, err := state.RealPath(location)
@@ -34,9 +34,11 @@ func ParseSource(ctx context.Context, host *record.Host, spelling string) (workt
 	return source, err
 }
 
-// Layers reads the config with a repository's files in it: the project's from
+// loadLayers reads the config with a repository's files in it: the project's from
 // tree, which may be nil, and the local one from the user's own checkout.
-func Layers(ctx context.Context, host *record.Host, source worktree.Source, tree *git.Tree) (*config.Layers, error) {
+func loadLayers(
+	ctx context.Context, host *record.Host, source worktree.Source, tree *git.Tree,
+) (*config.Layers, error) {
 	var repo config.Repo
 	var err error
 	if tree != nil {
@@ -62,7 +64,7 @@ func ConfigHere(ctx context.Context, host *record.Host) (config.Result, error) {
 	if code := fault.CodeOf(err); err != nil && code != fault.NotFound && code != fault.Refused {
 		host.Report.Warn("the settings of the repository here are left out: %v", err)
 	}
-	layers, err := Layers(ctx, host, source, tree)
+	layers, err := loadLayers(ctx, host, source, tree)
 	if err != nil {
 		return config.Result{}, err
 	}
@@ -84,17 +86,4 @@ func noteUncommittedSettings(ctx context.Context, host *record.Host, source work
 	} else if !slices.Equal(strings.Fields(string(committed)), strings.Fields(string(onDisk))) {
 		host.Report.Note("%s has uncommitted changes, which sandboxes don't get", config.ProjectFile)
 	}
-}
-
-// TrustRequest lists what a source's files ask for, at from or at its HEAD.
-func TrustRequest(ctx context.Context, host *record.Host, source worktree.Source, from string) (request config.Request, err error) {
-	p := &Plan{Request: Request{From: from}, Box: &record.Sandbox{Host: host}, Mirror: worktree.MirrorOf(host.Home, source)}
-	if p.Config.Config, err = host.UserConfig(); err != nil {
-		return nil, err
-	}
-	err = p.holdMirror(ctx, func() error {
-		request, err = p.trustItems(ctx)
-		return err
-	})
-	return request, err
 }

@@ -43,9 +43,16 @@ type Request struct {
 	Dirty               bool `json:"dirty,omitempty"`
 	Sparse              bool `json:"sparse,omitempty"`
 	NoSubmodules        bool `json:"no_submodules,omitempty"`
-	Access
+
+	AllowPR bool `json:"allow_pr,omitempty"`
+	// MaxTokens is nil for the config's budget, and zero for none.
+	MaxTokens *int64 `json:"max_tokens,omitempty"`
+	WithSSH   bool   `json:"with_ssh,omitempty"`
+	// NoIsolateCredentials gives commands the real values in place of placeholders.
+	NoIsolateCredentials bool `json:"no_isolate_credentials,omitempty"`
+
 	project.Options
-	// Command is what BeginSession will be given. It has to pass the rules before anything is made.
+	// Command is what the session will run. It has to pass the rules before anything is made.
 	Command []string `json:"-"`
 	// Trust grants what the repository's files ask for.
 	Trust bool `json:"-"`
@@ -68,11 +75,14 @@ func (r Request) check() error {
 	}
 	switch {
 	case strings.HasPrefix(r.From, "-"):
-		return fault.New(fault.Usage, "%q is not a branch, tag or commit", r.From).Hint("a revision doesn't begin with a dash")
+		return fault.New(fault.Usage, "%q is not a branch, tag or commit", r.From).
+			Hint("a revision doesn't begin with a dash")
 	case r.Memory != nil && *r.Memory != 0 && *r.Memory < leastMemory:
-		return fault.New(fault.Usage, "a memory limit of %s is too small", *r.Memory).Hint("give it with a unit, as in --memory 4g")
+		return fault.New(fault.Usage, "a memory limit of %s is too small", *r.Memory).
+			Hint("give it with a unit, as in --memory 4g")
 	case r.CPUs != nil && *r.CPUs != 0 && !(*r.CPUs >= 0.01 && *r.CPUs <= 1024):
-		return fault.New(fault.Usage, "%v is not a number of CPUs", *r.CPUs).Hint("give 0.01 or more, as in --cpus 1.5, or 0 for no limit")
+		return fault.New(fault.Usage, "%v is not a number of CPUs", *r.CPUs).
+			Hint("give 0.01 or more, as in --cpus 1.5, or 0 for no limit")
 	}
 	return nil
 }
@@ -128,7 +138,8 @@ func ParseVariables(entries []string) (config.Variables, error) {
 		}
 		if !given {
 			if value, given = os.LookupEnv(name); !given {
-				return nil, fault.New(fault.Usage, "--env %s has no value, and the host has no such variable", name).Hint("write --env %s=VALUE", name)
+				return nil, fault.New(fault.Usage, "--env %s has no value, and the host has no such variable", name).
+					Hint("write --env %s=VALUE", name)
 			}
 		}
 		variables[name] = value
@@ -142,7 +153,8 @@ func ParseLabels(entries []string) (map[string]string, error) {
 	for _, entry := range entries {
 		key, value, _ := strings.Cut(entry, "=")
 		if key == "" || strings.ContainsFunc(key, func(c rune) bool { return c <= ' ' }) {
-			return nil, fault.New(fault.Usage, "%q is not a label", entry).Hint("write --label KEY=VALUE, with no space in the key")
+			return nil, fault.New(fault.Usage, "%q is not a label", entry).
+				Hint("write --label KEY=VALUE, with no space in the key")
 		}
 		labels[key] = value
 	}
@@ -156,33 +168,37 @@ func relativeWorkdir(dir string) (string, error) {
 	}
 	inside := hostpath.GuestPath(dir)
 	if !state.Within(inside, hostpath.Workspace) {
-		return "", fault.New(fault.Usage, "the working folder %q is outside the workspace", dir).Hint("give a folder of the repository, as in --wd services/api")
+		return "", fault.New(fault.Usage, "the working folder %q is outside the workspace", dir).
+			Hint("give a folder of the repository, as in --wd services/api")
 	}
 	return path.Clean("." + strings.TrimPrefix(inside, hostpath.Workspace)), nil
 }
 
-func (r Request) hostPaths(box *record.Sandbox, cfg config.Config) (mounts []hostpath.Mount, copies []hostpath.CopySpec, err error) {
+// hostPaths parses the mounts and the copies, and refuses the dangerous ones.
+func (r Request) hostPaths(
+	box *record.Sandbox, cfg config.Config,
+) (mounts []hostpath.Mount, copies []hostpath.CopySpec, err error) {
 	mountSpecs, copySpecs := slices.Concat(cfg.Mounts, r.Mounts), slices.Concat(cfg.Copies, r.Copies)
 	if len(mountSpecs)+len(copySpecs) == 0 {
 		return nil, nil, nil
 	}
-	var base hostpath.Base
-	if base.Dir, err = os.Getwd(); err != nil {
+	var from hostpath.Base
+	if from.Dir, err = os.Getwd(); err != nil {
 		return nil, nil, err
 	}
-	if base.Home, err = state.UserHome(box.Host.Getenv); err != nil {
+	if from.Home, err = state.UserHome(box.Host.Getenv); err != nil {
 		return nil, nil, err
 	}
 	var sources []string
 	for _, spec := range mountSpecs {
-		mount, err := hostpath.ParseMount(spec, base)
+		mount, err := hostpath.ParseMount(spec, from)
 		if err != nil {
 			return nil, nil, err
 		}
 		mounts, sources = append(mounts, mount), append(sources, mount.Source)
 	}
 	for _, spec := range copySpecs {
-		parsed, err := hostpath.ParseCopy(spec, base)
+		parsed, err := hostpath.ParseCopy(spec, from)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -194,10 +210,7 @@ func (r Request) hostPaths(box *record.Sandbox, cfg config.Config) (mounts []hos
 			return nil, nil, err
 		}
 	}
-	if err := hostpath.CheckTargets(mounts, copies); err != nil {
-		return nil, nil, err
-	}
-	return mounts, copies, nil
+	return mounts, copies, hostpath.CheckTargets(mounts, copies)
 }
 
 // pathCheck returns what refuses a path of the host that holds credentials, the engine's socket or foundry's home.

@@ -61,7 +61,7 @@ func ObtainServiceImage(
 	return obtained.Ref, nil
 }
 
-func obtainImage(ctx context.Context, box *record.Sandbox, cfg config.Config, request image.Request) (image.Image, error) {
+func obtainImage(ctx context.Context, box *record.Sandbox, cfg config.Config, r image.Request) (image.Image, error) {
 	engine, err := box.Engine(ctx)
 	if err != nil {
 		return image.Image{}, err
@@ -70,14 +70,16 @@ func obtainImage(ctx context.Context, box *record.Sandbox, cfg config.Config, re
 	if err != nil {
 		return image.Image{}, err
 	}
-	request.Open = func(dir string) (fileset.Set, error) { return OpenFileSet(ctx, box, dir) }
-	return store.Obtain(ctx, request)
+	r.Open = func(dir string) (fileset.Set, error) { return OpenFileSet(ctx, box, dir) }
+	return store.Obtain(ctx, r)
 }
 
 // Images returns the images of a back end.
 func Images(host *record.Host, engine backend.Backend, cfg config.Config) (image.Store, error) {
 	builder, err := backend.As[backend.Builder](engine)
-	return image.Store{Backend: builder, Home: host.Home, Settings: cfg.Build, Getenv: host.Getenv, Report: host.Report}, err
+	return image.Store{
+		Backend: builder, Home: host.Home, Settings: cfg.Build, Getenv: host.Getenv, Report: host.Report,
+	}, err
 }
 
 // OpenFileSet opens the files that a build or a service's copy reads: a host folder, or with "" the repository.

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"strings"
 
-	"foundry/credentials"
 	"foundry/internal/agents"
 	"foundry/internal/files"
 	"foundry/internal/hostpath"
@@ -19,10 +18,10 @@ import (
 
 // Seed returns what the sandbox's files begin with.
 func (p *Plan) Seed() (seed files.Seed, err error) {
-	seed = files.Seed{Mirror: p.Mirror, Dirty: p.Request.Dirty, Include: p.Config.Config.Include, Copies: p.copies}
+	seed = files.Seed{Mirror: p.base.mirror, Dirty: p.Request.Dirty, Include: p.Config.Include, Copies: p.copies}
 	seed.Layout = worktree.Layout{
-		Tree: p.tree, Branch: p.Box.Branch, LFS: p.Runtime.image.HasLFS, NoSubmodules: p.Request.NoSubmodules,
-		Transfer: p.Box.Host.Transfer(p.Config.Config), Permit: p.trust.allowsDependency,
+		Tree: p.base.tree, Branch: p.Box.Branch, LFS: p.Runtime.image.HasLFS, NoSubmodules: p.Request.NoSubmodules,
+		Transfer: p.Box.Host.Transfer(p.Config), Permit: p.trust.allowsDependency,
 	}
 	if p.Request.Sparse {
 		seed.Layout.Sparse = p.Box.Settings.Workdir
@@ -33,22 +32,21 @@ func (p *Plan) Seed() (seed files.Seed, err error) {
 	if err := p.addAgentFiles(seed.Home); err != nil {
 		return seed, err
 	}
-	forTools, err := p.registryFiles()
-	for name, content := range forTools {
+	for name, content := range p.registryFiles {
 		seed.Home[name] = files.File{Content: content, Mode: 0o600}
 	}
-	p.noteOrigin()
-	return seed, err
+	noteOrigin(p.Box)
+	return seed, nil
 }
 
 // addAgentFiles adds what lets the agents start ready.
 func (p *Plan) addAgentFiles(home map[string]files.File) (err error) {
 	box, host := p.Box, p.Box.Host
 	setup := agents.Setup{
-		Getenv: host.Getenv, Grants: box.Settings.Gateway.Grants, Secrets: credentials.Known(p.Secrets, host.Getenv),
+		Getenv: host.Getenv, Grants: box.Settings.Gateway.Grants, Secrets: p.knownSecrets(),
 		Exposed: box.Settings.Gateway.ExposeCredentials, Folders: []string{hostpath.Workspace, box.Workdir()},
 	}
-	if p.Config.Config.Agents.BringSettings {
+	if p.Config.Agents.BringSettings {
 		if setup.HostHome, err = state.UserHome(host.Getenv); err != nil {
 			return err
 		}
@@ -58,7 +56,8 @@ func (p *Plan) addAgentFiles(home map[string]files.File) (err error) {
 		return err
 	}
 	if skipped := strings.Join(rendered.Skipped, "\n"); skipped != "" {
-		host.Report.Note("skipped, of your agents' settings:\n%s", strings.ReplaceAll(skipped, setup.HostHome+"/", "~/"))
+		skipped = strings.ReplaceAll(skipped, setup.HostHome+"/", "~/")
+		host.Report.Note("skipped, of your agents' settings:\n%s", skipped)
 	}
 	for name, file := range rendered.Files {
 		home[name] = files.File(file)
@@ -67,8 +66,8 @@ func (p *Plan) addAgentFiles(home map[string]files.File) (err error) {
 }
 
 // dotfiles returns the settings of git and the shell.
-func dotfiles(box *record.Sandbox, image image.Facts) (map[string]files.File, error) {
-	gitconfig, err := files.GuestUserConfig(box.Settings.Identity, image.HasLFS, record.AllowedRepos(box))
+func dotfiles(box *record.Sandbox, facts image.Facts) (map[string]files.File, error) {
+	gitconfig, err := files.GuestUserConfig(box.Settings.Identity, facts.HasLFS, record.AllowedRepos(box))
 	return readable(map[string][]byte{
 		files.Gitconfig: gitconfig, ".bashrc": templates.Bashrc(), ".profile": templates.Profile(),
 	}), err
@@ -80,11 +79,11 @@ func RestoreDotfiles(ctx context.Context, box *record.Sandbox) error {
 	if home.Exists(files.Gitconfig) {
 		return nil
 	}
-	image, err := InspectImage(ctx, box)
+	facts, err := InspectImage(ctx, box)
 	if err != nil {
 		return err
 	}
-	missing, err := dotfiles(box, image)
+	missing, err := dotfiles(box, facts)
 	if err != nil {
 		return err
 	}

@@ -18,18 +18,18 @@ import (
 )
 
 // readProject reads the devcontainer, the compose files and the set-up keys into the settings.
-func (p *Plan) readProject(ctx context.Context) error {
+func (p *Plan) readProject(ctx context.Context, resolved config.Result) error {
 	host, request, s := p.Box.Host, p.Request, &p.Box.Settings
 	given, err := ParseVariables(request.Env)
 	if err != nil {
 		return err
 	}
 	p.project, err = project.Read(ctx, project.Input{
-		Options: request.Options, Source: p.Box.Source, Tree: p.tree, Config: p.Config,
+		Options: request.Options, Source: p.Box.Source, Tree: p.base.tree, Config: resolved,
 		Env: given, Image: request.Image, Workdir: s.Workdir, WorkdirFromFlag: request.Workdir != "",
 		Mounts: s.Mounts, Copies: p.copies, MoreFiles: p.getsMoreFiles(),
 		Limits: record.ServiceLimits(p.Box), Offline: s.Gateway.Mode == network.None,
-		CheckPath: request.pathCheck(p.Box, p.Config.Config), Trust: p.trust, Report: host.Report,
+		CheckPath: request.pathCheck(p.Box, p.Config), Trust: p.trust, Report: host.Report,
 	})
 	if err != nil {
 		return err
@@ -51,7 +51,7 @@ func (p *Plan) applyImages(ctx context.Context) error {
 	}
 	for i := range p.project.Setup.Services {
 		service := &p.project.Setup.Services[i]
-		if _, err := ObtainServiceImage(ctx, p.Box, p.Config.Config, service); err != nil {
+		if _, err := ObtainServiceImage(ctx, p.Box, p.Config, service); err != nil {
 			return err
 		}
 		declared, err := imageConfig(ctx, p.Box, service.ImageID)
@@ -77,7 +77,7 @@ func (p *Plan) resolveEnv(declared func() (backend.ImageConfig, error)) (err err
 	if err != nil {
 		return err
 	}
-	return p.checkSecrets()
+	return checkSecrets(*s, p.knownSecrets())
 }
 
 // SetupCommands returns what runs in the new sandbox, stage by stage.
@@ -86,9 +86,8 @@ func (p *Plan) SetupCommands() []devcontainer.Stage {
 }
 
 // checkSecrets refuses settings that would carry a real credential into the sandbox or a service.
-func (p *Plan) checkSecrets() error {
-	known := credentials.Known(p.Secrets, p.Box.Host.Getenv)
-	for _, s := range p.Box.Settings.Project.Services {
+func checkSecrets(settings record.Settings, known credentials.Secrets) error {
+	for _, s := range settings.Project.Services {
 		if err := CheckNoSecret(s.Env, known); err != nil {
 			return fmt.Errorf("service %s: %w", s.Name, err)
 		}
@@ -97,7 +96,7 @@ func (p *Plan) checkSecrets() error {
 				Hint("leave it out: a service has no way out to use it")
 		}
 	}
-	return CheckNoSecret(p.Box.Settings.Env, known)
+	return CheckNoSecret(settings.Env, known)
 }
 
 // explainImage adds the ways around a devcontainer's image that can't be used.

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"context"
-	"path"
 	"slices"
 
 	"foundry/internal/config"
@@ -25,7 +24,7 @@ func trustIn(host *record.Host, source worktree.Source, all bool) *repoTrust {
 	return &repoTrust{stored: config.Trust{Home: host.Home, Repo: source.Key}, all: all, report: host.Report}
 }
 
-// Allows reports whether an item that is granted by itself is.
+// Allows reports whether the user has granted an item.
 func (t *repoTrust) Allows(item config.Item) (bool, error) {
 	if t.all {
 		t.granted = append(t.granted, item)
@@ -66,9 +65,6 @@ func dependencyItem(d worktree.Dependency) config.Item {
 	return project.NewItem(d.File, d.Key, d.Location)
 }
 
-// IsSubmoduleItem reports whether granting item lets foundry read a repository, which may ask for more.
-func IsSubmoduleItem(item config.Item) bool { return path.Base(item.Source) == ".gitmodules" }
-
 // StoreTrust keeps what --trust has granted. Call it once the sandbox is made.
 func (p *Plan) StoreTrust(ctx context.Context) {
 	if err := p.trust.stored.Add(context.WithoutCancel(ctx), p.trust.granted); err != nil {
@@ -76,13 +72,10 @@ func (p *Plan) StoreTrust(ctx context.Context) {
 	}
 }
 
-// trustItems lists what the repository's files ask for. Those of a submodule show once that is trusted.
-func (p *Plan) trustItems(ctx context.Context) (config.Request, error) {
-	host, source := p.Box.Host, p.Mirror.Source
-	if err := p.findBase(ctx); err != nil {
-		return nil, err
-	}
-	layers, err := Layers(ctx, host, source, p.tree)
+// listTrustItems lists what the files of a base ask for. Those of a submodule show once that is trusted.
+func listTrustItems(ctx context.Context, host *record.Host, b base) (config.Request, error) {
+	source := b.mirror.Source
+	layers, err := loadLayers(ctx, host, source, b.tree)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +83,7 @@ func (p *Plan) trustItems(ctx context.Context) (config.Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	in := project.Input{Source: source, Tree: p.tree, Trust: trustIn(host, source, false), Report: host.Report}
+	in := project.Input{Source: source, Tree: b.tree, Trust: trustIn(host, source, false), Report: host.Report}
 	if in.Config, err = layers.Resolve(false); err != nil {
 		return nil, err
 	}
@@ -102,7 +95,7 @@ func (p *Plan) trustItems(ctx context.Context) (config.Request, error) {
 		items = append(items, dependencyItem(d))
 		return in.Trust.Allows(dependencyItem(d))
 	}
-	err = worktree.AskDependencies(ctx, p.Mirror, p.tree, host.Transfer(in.Config.Config), list)
+	err = worktree.AskDependencies(ctx, b.mirror, b.tree, host.Transfer(in.Config.Config), list)
 	if err != nil && ctx.Err() == nil {
 		// The rest still serves a sandbox that is made with --no-submodules.
 		host.Report.Warn("%v", err)

@@ -39,7 +39,7 @@ func createPlanned(ctx context.Context, p *plan.Plan, steps []step) error {
 	}
 	build := func() error {
 		if len(request.Command) > 0 {
-			if err := host.Commands.Admit(ctx, box, p.Config.Config, request.Command); err != nil {
+			if err := host.Commands.Admit(ctx, box, p.Config, request.Command); err != nil {
 				return err
 			}
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -87,14 +86,12 @@ func checkVolumesIgnored(ctx context.Context, p *plan.Plan) (err error) {
 			continue
 		}
 		ignored := guest.Command{Args: []string{"check-ignore", "--quiet", "./" + rel + "/file"}}
-		switch code, err := inside.Run(ctx, ignored); {
-		case err != nil:
+		code, err := inside.Run(ctx, ignored)
+		if err == nil && code != 0 {
+			err = p.CheckUnignored(volume.Target)
+		}
+		if err != nil {
 			return err
-		case code != 0 && slices.Contains(p.ImageVolumes, volume.Target):
-			return p.HidesWork(volume.Target)
-		case code != 0:
-			box.Host.Report.Warn("git doesn't ignore the volume %s: uncommitted files there are not seen on the host, "+
-				"and not kept in the trash", rel)
 		}
 	}
 	return nil

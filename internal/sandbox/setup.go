@@ -42,7 +42,7 @@ func setUp(ctx context.Context, l *launch) error {
 		if err := box.Save(); err != nil {
 			return err
 		}
-		if err := runStages(ctx, box, p.Config.Config, stages); err != nil {
+		if err := runStages(ctx, box, p.Config, stages); err != nil {
 			return err
 		}
 	}
