@@ -63,8 +63,8 @@ func parseNumber(value string) (float64, error) {
 
 func parseCount(value string) (int, error) {
 	count, err := strconv.Atoi(value)
-	if err != nil || count < 1 || count > plan.MostAtOnce {
-		return 0, fmt.Errorf("%q is not a whole number from 1 to %d", value, plan.MostAtOnce)
+	if err != nil || count < 1 || count > plan.MaxCount {
+		return 0, fmt.Errorf("%q is not a whole number from 1 to %d", value, plan.MaxCount)
 	}
 	return count, nil
 }

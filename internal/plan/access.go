@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"foundry/credentials"
 	"foundry/internal/config"
@@ -11,7 +10,6 @@ import (
 	"foundry/internal/gatewayd"
 	"foundry/internal/record"
 	"foundry/network"
-	"foundry/worktree/push"
 )
 
 func isGitHub(grant credentials.Grant) bool { return grant.Provider == credentials.GitHub }
@@ -77,23 +75,4 @@ func (r Request) gatewaySettings(host *record.Host, cfg config.Config) (s gatewa
 		return s, err
 	}
 	return s, s.Validate()
-}
-
-func gitSettings(git config.Git) record.GitSettings {
-	return record.GitSettings{Read: git.Read, Timeout: git.Timeout, Push: push.Policy{
-		ProtectedBranches: git.ProtectedBranches, UnprotectedBranches: git.UnprotectedBranches,
-		ProtectedPaths: git.ProtectedPaths, UnprotectedPaths: git.UnprotectedPaths, MaxSize: int64(git.MaxPushSize),
-	}}
-}
-
-// noteOrigin says so if a plain `git push` doesn't go where the user's own would.
-func noteOrigin(box *record.Sandbox) {
-	var names []string
-	for _, remote := range box.Source.Remotes {
-		names = append(names, remote.Name)
-	}
-	if box.Source.IsOwnOrigin() && len(names) > 0 {
-		box.Host.Report.Note("in the sandbox, origin is your checkout, which has no remote of that name; "+
-			"to push to %s, name it: git push %s HEAD", strings.Join(names, " or "), names[0])
-	}
 }

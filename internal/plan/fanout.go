@@ -8,8 +8,8 @@ import (
 	"foundry/internal/record"
 )
 
-// MostAtOnce is how many sandboxes one command may make.
-const MostAtOnce = 100
+// MaxCount is how many sandboxes one command may make.
+const MaxCount = 100
 
 // FanOut turns a request into count of them that start from one commit, each
 // with a numbered branch, and a numbered name if the request has a name.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"foundry/internal/config"
+	"foundry/internal/project"
 	"foundry/internal/record"
 	"foundry/worktree"
 )
@@ -53,4 +54,35 @@ func GrantTrust(
 			return seen, err
 		}
 	}
+}
+
+// listTrustItems lists what the files of a base ask for. Those of a submodule show once that is trusted.
+func listTrustItems(ctx context.Context, host *record.Host, b base) (config.Request, error) {
+	source := b.mirror.Source
+	layers, err := loadLayers(ctx, host, source, b.tree)
+	if err != nil {
+		return nil, err
+	}
+	settings, err := layers.Request()
+	if err != nil {
+		return nil, err
+	}
+	in := project.Input{Source: source, Tree: b.tree, Trust: trustIn(host, source, false), Report: host.Report}
+	if in.Config, err = layers.Resolve(false); err != nil {
+		return nil, err
+	}
+	items, err := project.TrustItems(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	list := func(d worktree.Dependency) (bool, error) {
+		items = append(items, dependencyItem(d))
+		return in.Trust.Allows(dependencyItem(d))
+	}
+	err = worktree.AskDependencies(ctx, b.mirror, b.tree, host.Transfer(in.Config.Config), list)
+	if err != nil && ctx.Err() == nil {
+		// The rest still serves a sandbox that is made with --no-submodules.
+		host.Report.Warn("%v", err)
+	}
+	return slices.Concat(settings, items), context.Cause(ctx)
 }

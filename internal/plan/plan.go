@@ -4,12 +4,7 @@
 package plan
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"maps"
-	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -18,16 +13,11 @@ import (
 	"foundry/internal/config"
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
-	"foundry/internal/git"
 	"foundry/internal/hostpath"
-	"foundry/internal/image"
-	"foundry/internal/image/registries"
 	"foundry/internal/project"
 	"foundry/internal/record"
-	"foundry/internal/safefs"
 	"foundry/internal/timing"
 	"foundry/network/githubapi"
-	"foundry/worktree"
 )
 
 // Plan is a sandbox that has been checked and worked out, but not made.
@@ -167,188 +157,4 @@ func (p *Plan) readRepository(ctx context.Context, engine backend.Backend, findB
 	box.Settings.Gateway.GitHub.Repo = githubapi.RepoOf(box.Source.GuestURL())
 	reportAccess(box, p.Request)
 	return checkSecrets(box.Settings, p.knownSecrets())
-}
-
-// knownSecrets returns the real credentials that the sandbox must not get: its gateway's, and the host's others.
-func (p *Plan) knownSecrets() credentials.Secrets {
-	return credentials.Known(p.Secrets, p.Box.Host.Getenv)
-}
-
-// CheckNoSecret refuses variables that would carry a real credential into a sandbox.
-func CheckNoSecret(variables config.Variables, known credentials.Secrets) error {
-	for _, name := range slices.Sorted(maps.Keys(variables)) {
-		if credential, found := known.FoundIn(variables[name]); found {
-			const leaks = "the variable %s would put the real value of %s into the sandbox"
-			return fault.New(fault.Refused, leaks, name, credential).
-				Hint("leave it out: the sandbox gets a placeholder, and the gateway adds the real value")
-		}
-	}
-	return nil
-}
-
-// base is the branch and the commit that a sandbox starts from. fetch or peek finds them.
-type base struct {
-	mirror   *worktree.Mirror
-	transfer git.Transfer
-	request  Request
-
-	branch, commit string
-	// tree is nil after peek, if only a fetch could tell.
-	tree *git.Tree
-}
-
-func newBase(host *record.Host, source worktree.Source, userConfig config.Config, request Request) base {
-	return base{mirror: worktree.MirrorOf(host.Home, source), transfer: host.Transfer(userConfig), request: request}
-}
-
-// hold keeps cleanup from removing the mirror while use runs.
-func (b *base) hold(ctx context.Context, use func() error) error {
-	if err := b.mirror.Home.Create(); err != nil {
-		return err
-	}
-	hold, err := b.mirror.Hold(ctx)
-	if err != nil {
-		return err
-	}
-	return errors.Join(use(), hold.Unlock())
-}
-
-// fetch updates the mirror, which must be held.
-func (b *base) fetch(ctx context.Context) (err error) {
-	defer timing.Step(ctx, "update the mirror")()
-	if err := b.mirror.Update(ctx, b.transfer); err != nil {
-		return err
-	}
-	if err := b.choose(); err != nil {
-		return err
-	}
-	if b.commit, err = b.mirror.Commit(ctx, b.commit, b.transfer); err != nil {
-		return err
-	}
-	if b.request.Dirty && b.commit != b.mirror.Refs.Head {
-		const elsewhere = "--dirty brings changes made on top of your HEAD, but the sandbox starts from %.10s"
-		return fault.New(fault.Usage, elsewhere, b.commit).
-			Hint("leave out BRANCH and FROM, or check that commit out first")
-	}
-	b.tree, err = b.mirror.Tree(ctx, b.commit)
-	return err
-}
-
-// peek asks the source for its refs, and changes nothing.
-func (b *base) peek(ctx context.Context) (err error) {
-	if err := b.mirror.List(ctx, b.transfer); err != nil {
-		return err
-	}
-	if err := b.choose(); err != nil {
-		return err
-	}
-	if b.tree, err = b.mirror.Peek(ctx, b.commit); b.tree != nil {
-		b.commit = b.tree.Commit
-	}
-	return err
-}
-
-// choose names the branch, and sets commit to the revision that it starts from.
-func (b *base) choose() (err error) {
-	refs, from := b.mirror.Refs, b.request.From
-	b.branch = cmp.Or(b.request.Branch, record.FreshBranch(refs, b.request.Name))
-	if from != "" && refs.Branch(b.branch) != "" {
-		b.transfer.Report.Warn("the branch %s exists, so it starts from its own tip and not from %s", b.branch, from)
-	}
-	b.commit, err = b.mirror.Start(b.branch, from)
-	return err
-}
-
-func (p *Plan) chooseWorkdir() error {
-	s, source, tree := &p.Box.Settings, p.Box.Source, p.base.tree
-	has := func(dir string) bool { return tree == nil || dir == "." || tree.HasFolder(dir) }
-	if s.Workdir == "" && source.Subfolder != "" && has(source.Subfolder) {
-		s.Workdir = source.Subfolder
-		p.Box.Host.Report.Note("the sandbox has all of %s, and commands start in %s", source.Location, s.Workdir)
-	}
-	s.Workdir = cmp.Or(s.Workdir, ".")
-	if p.Request.Sparse && s.Workdir == "." {
-		return fault.New(fault.Usage, "--sparse needs a folder to check out").Hint("name it with --wd FOLDER")
-	}
-	// If the folder may still come, the lifecycle looks for it once the files are there.
-	if !has(s.Workdir) && (p.Request.Sparse || !p.getsMoreFiles()) {
-		return fault.New(fault.NotFound, "%s has no folder %q", source.Name, s.Workdir).
-			Hint("--wd takes a folder of the repository, from its top")
-	}
-	return nil
-}
-
-// prepareImages gets the images, and works out what depends on them and on this machine.
-func (p *Plan) prepareImages(ctx context.Context, hostRegistries func() ([]registries.Registry, error)) error {
-	defer timing.Step(ctx, "get the image and relay")()
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() (err error) {
-		if p.Runtime, err = PrepareRuntime(ctx, p.Box, p.Config); err != nil {
-			return p.explainImage(err)
-		}
-		for _, shortfall := range p.Runtime.Engine.Shortfalls() {
-			p.Box.Host.Report.Warn("%s", shortfall)
-		}
-		if err := p.applyImages(ctx); err != nil {
-			return err
-		}
-		return p.addRegistries(ctx, hostRegistries)
-	})
-	group.Go(func() (err error) {
-		p.Box.Settings.Identity, err = findIdentity(ctx, p.base.mirror, p.Box.Host.Report)
-		return err
-	})
-	return group.Wait()
-}
-
-// Preview is what `new --dry-run` shows.
-type Preview struct {
-	record.Info
-	Mounts  []hostpath.Mount    `json:"mounts"`
-	Copies  []hostpath.CopySpec `json:"copies"`
-	Compose string              `json:"compose"`
-}
-
-// DryRun works out the sandbox that a request asks for, and changes nothing.
-func DryRun(ctx context.Context, host *record.Host, request Request) (Preview, error) {
-	p, err := begin(ctx, host, request)
-	if err != nil {
-		return Preview{}, err
-	}
-	box := p.Box
-	engine, err := box.Engine(ctx)
-	if err != nil {
-		host.Report.Warn("%v, so the subnet may differ", err)
-	}
-	if err := p.readRepository(ctx, engine, p.base.peek); err != nil {
-		return Preview{}, err
-	}
-	if p.base.tree == nil {
-		const unread = "the repository is not fetched yet, so its own %s is not part of this plan"
-		host.Report.Note(unread, config.ProjectFile)
-	}
-	for nth := 1; request.Name == ""; nth++ {
-		box.Name = record.DefaultName(box.Source.Name, box.Branch, nth)
-		if !safefs.Exists(box.Path()) && !safefs.Exists(host.Home.Worktree(box.Name)) {
-			break
-		}
-	}
-	box.ID, box.CreatedAt = record.NewID(), time.Now().UTC()
-	if box.Settings.Image == "" {
-		if box.Settings.Image, err = image.DefaultName(p.Config.Build); err != nil {
-			return Preview{}, err
-		}
-	}
-	if box.Subnet, err = FreeSubnet(ctx, box, engine, nil); err != nil {
-		return Preview{}, err
-	}
-	p.Runtime.relay, p.Runtime.image = host.Home.Cache("relay"), image.UsualFacts()
-	if err := p.resolveEnv(func() (backend.ImageConfig, error) { return backend.ImageConfig{}, nil }); err != nil {
-		return Preview{}, err
-	}
-	text, err := host.Driver.Render(Spec(box, p.Runtime))
-	return Preview{
-		Info: box.Describe(record.Planned), Compose: string(text),
-		Mounts: append([]hostpath.Mount{}, box.Settings.Mounts...), Copies: append([]hostpath.CopySpec{}, p.copies...),
-	}, errors.Join(err, context.Cause(ctx))
 }

@@ -90,3 +90,15 @@ func RestoreDotfiles(ctx context.Context, box *record.Sandbox) error {
 	maps.DeleteFunc(missing, func(name string, _ files.File) bool { return home.Exists(name) })
 	return files.Write(box.HomeDir(), missing)
 }
+
+// noteOrigin says so if a plain `git push` doesn't go where the user's own would.
+func noteOrigin(box *record.Sandbox) {
+	var names []string
+	for _, remote := range box.Source.Remotes {
+		names = append(names, remote.Name)
+	}
+	if box.Source.IsOwnOrigin() && len(names) > 0 {
+		box.Host.Report.Note("in the sandbox, origin is your checkout, which has no remote of that name; "+
+			"to push to %s, name it: git push %s HEAD", strings.Join(names, " or "), names[0])
+	}
+}

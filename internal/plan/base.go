@@ -1,0 +1,87 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"foundry/internal/config"
+	"foundry/internal/fault"
+	"foundry/internal/git"
+	"foundry/internal/record"
+	"foundry/internal/timing"
+	"foundry/worktree"
+)
+
+// base is the branch and the commit that a sandbox starts from. fetch or peek finds them.
+type base struct {
+	mirror   *worktree.Mirror
+	transfer git.Transfer
+	request  Request
+
+	branch, commit string
+	// tree is nil after peek, if only a fetch could tell.
+	tree *git.Tree
+}
+
+func newBase(host *record.Host, source worktree.Source, userConfig config.Config, request Request) base {
+	return base{mirror: worktree.MirrorOf(host.Home, source), transfer: host.Transfer(userConfig), request: request}
+}
+
+// hold keeps cleanup from removing the mirror while use runs.
+func (b *base) hold(ctx context.Context, use func() error) error {
+	if err := b.mirror.Home.Create(); err != nil {
+		return err
+	}
+	hold, err := b.mirror.Hold(ctx)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(), hold.Unlock())
+}
+
+// fetch updates the mirror, which must be held.
+func (b *base) fetch(ctx context.Context) (err error) {
+	defer timing.Step(ctx, "update the mirror")()
+	if err := b.mirror.Update(ctx, b.transfer); err != nil {
+		return err
+	}
+	if err := b.choose(); err != nil {
+		return err
+	}
+	if b.commit, err = b.mirror.Commit(ctx, b.commit, b.transfer); err != nil {
+		return err
+	}
+	if b.request.Dirty && b.commit != b.mirror.Refs.Head {
+		const elsewhere = "--dirty brings changes made on top of your HEAD, but the sandbox starts from %.10s"
+		return fault.New(fault.Usage, elsewhere, b.commit).
+			Hint("leave out BRANCH and FROM, or check that commit out first")
+	}
+	b.tree, err = b.mirror.Tree(ctx, b.commit)
+	return err
+}
+
+// peek asks the source for its refs, and changes nothing.
+func (b *base) peek(ctx context.Context) (err error) {
+	if err := b.mirror.List(ctx, b.transfer); err != nil {
+		return err
+	}
+	if err := b.choose(); err != nil {
+		return err
+	}
+	if b.tree, err = b.mirror.Peek(ctx, b.commit); b.tree != nil {
+		b.commit = b.tree.Commit
+	}
+	return err
+}
+
+// choose names the branch, and sets commit to the revision that it starts from.
+func (b *base) choose() (err error) {
+	refs, from := b.mirror.Refs, b.request.From
+	b.branch = cmp.Or(b.request.Branch, record.FreshBranch(refs, b.request.Name))
+	if from != "" && refs.Branch(b.branch) != "" {
+		b.transfer.Report.Warn("the branch %s exists, so it starts from its own tip and not from %s", b.branch, from)
+	}
+	b.commit, err = b.mirror.Start(b.branch, from)
+	return err
+}
