@@ -19,13 +19,13 @@ func speaksVersion2(r *http.Request) bool {
 	return strings.Contains(r.Header.Get("Git-Protocol"), "version=2")
 }
 
-// openFetch begins every fetch with a look at the real remote.
-func (s *Server) openFetch(reply *reply, r *http.Request, at place) error {
+// advertiseFetch begins every fetch with a look at the real remote.
+func (s *Server) advertiseFetch(reply *reply, r *http.Request, at route) error {
 	remote := s.sandbox.Remote(at.source)
 	if _, err := remote.Refresh(r.Context()); err != nil {
 		return unreachable(err)
 	}
-	reply.kind("application/x-git-upload-pack-advertisement")
+	reply.setType("application/x-git-upload-pack-advertisement")
 	if !speaksVersion2(r) {
 		if err := announce(reply, uploadPack); err != nil {
 			return err
@@ -43,17 +43,17 @@ func announce(to io.Writer, service string) error {
 	return errors.Join(lines.Encodef("# service=%s\n", service), lines.Flush())
 }
 
-func (s *Server) fetch(reply *reply, r *http.Request, at place) error {
+func (s *Server) fetch(reply *reply, r *http.Request, at route) error {
 	request, err := readRequest(r, largestRequest)
 	if err != nil {
 		return err
 	}
-	reply.kind("application/x-git-upload-pack-result")
+	reply.setType("application/x-git-upload-pack-result")
 	return s.sandbox.Remote(at.source).Upload(r.Context(), speaksVersion2(r), string(request), reply)
 }
 
 func readRequest(r *http.Request, limit int) ([]byte, error) {
-	body, err := decoded(r)
+	body, err := decompressed(r)
 	if err != nil {
 		return nil, err
 	}

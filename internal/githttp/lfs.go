@@ -19,7 +19,7 @@ const (
 	mostBatchObjects = 1000
 )
 
-func isLFS(at place) bool { return strings.HasPrefix(at.endpoint, lfsPrefix) }
+func isLFS(at route) bool { return strings.HasPrefix(at.endpoint, lfsPrefix) }
 
 // lfsBatch is a request to Git LFS's batch API, and its answer.
 type lfsBatch struct {
@@ -40,7 +40,7 @@ type lfsLink struct {
 
 // serveLFS lets large files be fetched through the user's own git-lfs. It asks for
 // no upload: a push that passes the policy takes its files from the sandbox's store.
-func (s *Server) serveLFS(reply *reply, r *http.Request, at place) error {
+func (s *Server) serveLFS(reply *reply, r *http.Request, at route) error {
 	name, isObject := strings.CutPrefix(strings.TrimPrefix(at.endpoint, lfsPrefix), "objects/")
 	switch {
 	case !isObject:
@@ -52,14 +52,14 @@ func (s *Server) serveLFS(reply *reply, r *http.Request, at place) error {
 	if err != nil || r.Method != http.MethodGet {
 		return refuseLFS(reply, http.StatusBadRequest, "this is not a download that the batch API gave")
 	}
-	reply.kind("application/octet-stream")
+	reply.setType("application/octet-stream")
 	if err = s.sandbox.Remote(at.source).LargeFile(r.Context(), name, size, reply); err != nil && !reply.begun {
 		return refuseLFS(reply, http.StatusUnprocessableEntity, git.Explain(err))
 	}
 	return err
 }
 
-func answerBatch(reply *reply, r *http.Request, at place) error {
+func answerBatch(reply *reply, r *http.Request, at route) error {
 	var batch lfsBatch
 	request, err := readRequest(r, largestBatch)
 	if err := cmp.Or(err, json.Unmarshal(request, &batch)); err != nil {
@@ -82,14 +82,14 @@ func answerBatch(reply *reply, r *http.Request, at place) error {
 		link.RawQuery = "size=" + strconv.FormatInt(object.Size, 10)
 		batch.Objects[i].Authenticated, batch.Objects[i].Actions = true, map[string]lfsLink{"download": {link.String()}}
 	}
-	reply.kind(lfsJSON)
+	reply.setType(lfsJSON)
 	return json.NewEncoder(reply).Encode(lfsBatch{Objects: batch.Objects})
 }
 
 const lfsJSON = "application/vnd.git-lfs+json"
 
 func refuseLFS(reply *reply, status int, message string) error {
-	reply.kind(lfsJSON)
+	reply.setType(lfsJSON)
 	reply.w.WriteHeader(status)
 	return json.NewEncoder(reply).Encode(struct {
 		Message string `json:"message"`

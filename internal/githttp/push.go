@@ -19,9 +19,9 @@ import (
 	"foundry/worktree/push"
 )
 
-// openPush lists the remote's refs. Deletions are offered, so that it is the
+// advertisePush lists the remote's refs. Deletions are offered, so that it is the
 // policy that refuses one, with its reason. Push options are not: some merge.
-func (s *Server) openPush(reply *reply, r *http.Request, at place) error {
+func (s *Server) advertisePush(reply *reply, r *http.Request, at route) error {
 	origin := s.sandbox.Remote(at.source)
 	remote, err := origin.Refresh(r.Context())
 	if err != nil {
@@ -35,7 +35,7 @@ func (s *Server) openPush(reply *reply, r *http.Request, at place) error {
 	if len(refs) == 0 {
 		refs = map[string]string{"capabilities^{}": zero}
 	}
-	reply.kind("application/x-git-receive-pack-advertisement")
+	reply.setType("application/x-git-receive-pack-advertisement")
 	out := bufio.NewWriter(reply)
 	lines := pktline.NewEncoder(out)
 	err = announce(out, receivePack)
@@ -47,8 +47,8 @@ func (s *Server) openPush(reply *reply, r *http.Request, at place) error {
 	return cmp.Or(err, lines.Flush(), out.Flush())
 }
 
-func (s *Server) push(reply *reply, r *http.Request, at place) error {
-	body, err := decoded(r)
+func (s *Server) push(reply *reply, r *http.Request, at route) error {
+	body, err := decompressed(r)
 	if err != nil {
 		return err
 	}
@@ -57,17 +57,17 @@ func (s *Server) push(reply *reply, r *http.Request, at place) error {
 		gateway.RecordPush(r.Context(), audit.Event{Denied: true, Reason: "malformed", Detail: err.Error()})
 		return err
 	}
-	reply.kind("application/x-git-receive-pack-result")
+	reply.setType("application/x-git-receive-pack-result")
 	// Before a large push, git sends an empty one to see whether it is let in.
 	if len(request.updates) == 0 {
 		return nil
 	}
 	report := report{to: reply, banded: request.asks("side-band-64k")}
 	pusher := s.sandbox.Pusher(at.source)
-	outcome, failure := pusher.Receive(r.Context(), push.Request{
+	result, failure := pusher.Receive(r.Context(), push.Request{
 		Updates: request.updates, Atomic: request.asks("atomic"), Pack: body, Messages: report,
 	})
-	answers, messages := s.conclude(r, pusher.Origin.Name(), request.updates, outcome, failure)
+	answers, messages := s.record(r, pusher.Origin.Name(), request.updates, result, failure)
 	// Git reads no answer until it has sent all.
 	if _, err := io.Copy(io.Discard, r.Body); err != nil {
 		return err
@@ -78,19 +78,19 @@ func (s *Server) push(reply *reply, r *http.Request, at place) error {
 	return report.finish(request.updates, answers)
 }
 
-// conclude puts a push on record. It returns why each ref that didn't move didn't, and what else to say.
-func (s *Server) conclude(
-	r *http.Request, remote string, updates []push.Update, outcome push.Result, failure error,
+// record puts a push on record. It returns why each ref that didn't move didn't, and what else to say.
+func (s *Server) record(
+	r *http.Request, remote string, updates []push.Update, result push.Result, failure error,
 ) (map[string]string, string) {
 	answers := map[string]string{}
 	var messages strings.Builder
-	for _, objection := range outcome.Violations {
-		detail := objection.Ref + ": " + objection.Message
-		gateway.RecordPush(r.Context(), audit.Event{Denied: true, Reason: string(objection.Rule), Detail: detail})
-		answers[objection.Ref] = cmp.Or(answers[objection.Ref], objection.Message)
+	for _, violation := range result.Violations {
+		detail := violation.Ref + ": " + violation.Message
+		gateway.RecordPush(r.Context(), audit.Event{Denied: true, Reason: string(violation.Rule), Detail: detail})
+		answers[violation.Ref] = cmp.Or(answers[violation.Ref], violation.Message)
 		fmt.Fprintf(&messages, "foundry: refused %s\n", detail)
 	}
-	if len(outcome.Violations) > 0 {
+	if len(result.Violations) > 0 {
 		way := "run on the host: foundry push " + s.name
 		if remote != "origin" {
 			way = "push to " + remote + " from the worktree on the host"
@@ -104,7 +104,7 @@ func (s *Server) conclude(
 	}
 	for _, u := range updates {
 		event := audit.Event{Rule: "push policy", Detail: u.String()}
-		if reason, rejected := outcome.Rejected[u.Ref]; rejected {
+		if reason, rejected := result.Rejected[u.Ref]; rejected {
 			event.Reason, answers[u.Ref] = "rejected", reason
 		} else if failure != nil {
 			event.Reason, answers[u.Ref] = "failed", "foundry: "+git.Explain(failure)
@@ -114,9 +114,9 @@ func (s *Server) conclude(
 		}
 		gateway.RecordPush(r.Context(), event)
 	}
-	if outcome.Unrecorded != nil {
+	if result.Unrecorded != nil {
 		fmt.Fprintf(&messages, "foundry: the remote's answer stands, but the host could not record it: %s\n",
-			git.Explain(outcome.Unrecorded))
+			git.Explain(result.Unrecorded))
 	}
 	return answers, messages.String()
 }

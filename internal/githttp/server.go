@@ -34,18 +34,18 @@ const mostTransfers = 8
 type Server struct {
 	name      string
 	sandbox   Sandbox
-	route     *regexp.Regexp
-	transfers turnstile
-	pushes    turnstile
+	paths     *regexp.Regexp
+	transfers limiter
+	pushes    limiter
 	silence   time.Duration
 }
 
 // New returns the server for the named sandbox.
 func New(name string, sandbox Sandbox) *Server {
 	return &Server{
-		name: name, sandbox: sandbox, transfers: make(turnstile, mostTransfers), pushes: make(turnstile, 1),
+		name: name, sandbox: sandbox, transfers: make(limiter, mostTransfers), pushes: make(limiter, 1),
 		silence: longestSilence,
-		route:   regexp.MustCompile(`^(/.+?)/+(info/refs|git-upload-pack|git-receive-pack|info/lfs/.*)$`),
+		paths:   regexp.MustCompile(`^(/.+?)/+(info/refs|git-upload-pack|git-receive-pack|info/lfs/.*)$`),
 	}
 }
 
@@ -67,26 +67,26 @@ func (s *Server) Claims(host network.Target, path string) bool {
 	return ok
 }
 
-// place is where a request leads.
-type place struct {
+// route is where a request leads.
+type route struct {
 	address, endpoint string
 	source            worktree.Source
 	takesPushes       bool
 }
 
-func (s *Server) locate(host, path string) (at place, ok bool) {
+func (s *Server) locate(host, path string) (at route, ok bool) {
 	// Each link of an answer to Git LFS repeats the path.
 	const longestPath = 2048
-	match := s.route.FindStringSubmatch(path)
+	match := s.paths.FindStringSubmatch(path)
 	if match == nil || len(path) > longestPath {
 		return at, false
 	}
-	at = place{address: host + match[1], endpoint: match[2]}
-	reach := s.sandbox.AllowedRepos()
-	if at.source, at.takesPushes = reach.PushTarget(at.address); at.takesPushes {
+	at = route{address: host + match[1], endpoint: match[2]}
+	repos := s.sandbox.AllowedRepos()
+	if at.source, at.takesPushes = repos.PushTarget(at.address); at.takesPushes {
 		return at, true
 	}
-	at.source, ok = reach.Find(at.address)
+	at.source, ok = repos.Find(at.address)
 	return at, ok
 }
 
@@ -101,8 +101,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	service, opening := at.endpoint, at.endpoint == "info/refs"
-	if opening {
+	service, advertising := at.endpoint, at.endpoint == "info/refs"
+	if advertising {
 		service = r.URL.Query().Get("service")
 	}
 	if service == receivePack && !at.takesPushes {
@@ -118,16 +118,16 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r = r.WithContext(ctx)
 	r.Body = timedBody{r.Body, limits}
 	reply := &reply{w: w, deadlines: limits}
-	err := s.transfers.pass(r.Context(), func() error {
+	err := s.transfers.run(r.Context(), func() error {
 		switch post := r.Method == http.MethodPost; {
-		case opening && service == uploadPack:
-			return s.openFetch(reply, r, at)
-		case opening && service == receivePack:
-			return s.openPush(reply, r, at)
+		case advertising && service == uploadPack:
+			return s.advertiseFetch(reply, r, at)
+		case advertising && service == receivePack:
+			return s.advertisePush(reply, r, at)
 		case post && service == uploadPack:
 			return s.fetch(reply, r, at)
 		case post && service == receivePack:
-			return s.pushes.pass(r.Context(), func() error { return s.push(reply, r, at) })
+			return s.pushes.run(r.Context(), func() error { return s.push(reply, r, at) })
 		case isLFS(at):
 			return s.serveLFS(reply, r, at)
 		}
@@ -139,14 +139,14 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func fetchOnly(at place) string {
+func fetchOnly(at route) string {
 	return "a sandbox may push only to its own origin, and may only fetch from " + at.source.GuestURL()
 }
 
-// turnstile lets as many through at once as it has room for.
-type turnstile chan struct{}
+// limiter lets as many through at once as it has room for.
+type limiter chan struct{}
 
-func (t turnstile) pass(ctx context.Context, work func() error) error {
+func (t limiter) run(ctx context.Context, work func() error) error {
 	select {
 	case t <- struct{}{}:
 		defer func() { <-t }()
@@ -163,7 +163,7 @@ type reply struct {
 	begun     bool
 }
 
-func (r *reply) kind(contentType string) {
+func (r *reply) setType(contentType string) {
 	r.w.Header().Set("Content-Type", contentType)
 	r.w.Header().Set("Cache-Control", "no-cache")
 }
@@ -186,7 +186,7 @@ func (r *reply) fail(err error) {
 	}
 }
 
-func decoded(r *http.Request) (io.Reader, error) {
+func decompressed(r *http.Request) (io.Reader, error) {
 	switch encoding := r.Header.Get("Content-Encoding"); encoding {
 	case "", "identity":
 		return r.Body, nil

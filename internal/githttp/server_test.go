@@ -15,15 +15,15 @@ import (
 	"foundry/worktree"
 )
 
-// reachOnly is a sandbox for requests that end before they need a remote.
-type reachOnly struct{ Sandbox }
+// reposOnly is a sandbox for requests that end before they need a remote.
+type reposOnly struct{ Sandbox }
 
-func (reachOnly) AllowedRepos() worktree.AllowedRepos {
+func (reposOnly) AllowedRepos() worktree.AllowedRepos {
 	return worktree.AllowedRepos{Origin: worktree.Source{Origin: "https://forge.test/app"}}
 }
 
 func serve(t *testing.T, silence time.Duration) *httptest.Server {
-	git := New("box", reachOnly{})
+	git := New("box", reposOnly{})
 	git.silence = silence
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.URL.Host = "forge.test"

@@ -49,8 +49,8 @@ func SettingsRules() []Rule {
 	return rules
 }
 
-// Rules lists the risky paths. Each pattern names one file or one folder's content.
-func Rules() []Rule {
+// allRules lists the risky paths. Each pattern names one file or one folder's content.
+func allRules() []Rule {
 	rules := ruleList(SettingsRules())
 	add := rules.add
 	add("runs in CI", `.github/workflows/** .github/actions/** .gitea/workflows/** .forgejo/workflows/** .circleci/** .buildkite/**
@@ -65,7 +65,7 @@ type Matcher struct{ rules []Rule }
 
 // NewMatcher returns a matcher of all the Rules.
 func NewMatcher() Matcher {
-	rules := Rules()
+	rules := allRules()
 	for i := range rules {
 		rules[i].Pattern = strings.ToLower(rules[i].Pattern)
 	}

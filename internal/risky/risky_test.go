@@ -7,7 +7,7 @@ import (
 )
 
 func TestReason(t *testing.T) {
-	for _, rule := range Rules() {
+	for _, rule := range allRules() {
 		if !doublestar.ValidatePattern(rule.Pattern) {
 			t.Errorf("%q is no pattern", rule.Pattern)
 		}

@@ -110,9 +110,9 @@ func CopyContent(ctx context.Context, to, from *os.File) error {
 	return context.Cause(ctx)
 }
 
-// SameContent reports whether the first size bytes of two files are alike, with their holes in the same places.
+// sameContent reports whether the first size bytes of two files are alike, with their holes in the same places.
 // It leaves both at their start.
-func SameContent(ctx context.Context, a, b *os.File, size int64) (same bool, err error) {
+func sameContent(ctx context.Context, a, b *os.File, size int64) (same bool, err error) {
 	const chunk = 64 << 10
 	defer func() {
 		_, errA := a.Seek(0, io.SeekStart)

@@ -77,7 +77,7 @@ func TestSameContentReadsNoHole(t *testing.T) {
 		"more data":  {[]int64{0, size / 2, size - 4}, false},
 		"no data":    {nil, false},
 	} {
-		same, err := SameContent(t.Context(), one, sparseFile(t, dir+"/"+name, size, c.offsets...), size)
+		same, err := sameContent(t.Context(), one, sparseFile(t, dir+"/"+name, size, c.offsets...), size)
 		if at, unknown := one.Seek(0, io.SeekCurrent); same != c.want || at != 0 || err != nil || unknown != nil {
 			t.Errorf("%s: got %t at offset %d: %v", name, same, at, errors.Join(err, unknown))
 		}

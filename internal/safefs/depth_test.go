@@ -48,7 +48,7 @@ func TestRemovalNeedsFewDescriptorsAtAnyDepth(t *testing.T) {
 func TestKeptParentsFollowARootsOwnChanges(t *testing.T) {
 	dir := t.TempDir()
 	check(t, In(dir, func(root *Root) error {
-		root.KeepParents()
+		root.keepParents()
 		check(t, errors.Join(root.WriteFile("a/b/one", nil, 0o644), root.Rename("a/b", root, "a/c")))
 		check(t, errors.Join(root.WriteFile("a/b/two", nil, 0o644), root.RemoveAll("a/b"), root.Symlink("a/b", "c")))
 		if err := root.WriteFile("a/b/three", nil, 0o644); !errors.Is(err, ErrUnsafe) {

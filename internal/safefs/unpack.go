@@ -44,7 +44,7 @@ func (u *Unpacker) Section(section, dir string) (*Root, error) {
 	if u.roots == nil {
 		u.roots = map[string]*Root{}
 	}
-	root.KeepParents()
+	root.keepParents()
 	u.roots[section] = root
 	return root, nil
 }

@@ -13,7 +13,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -173,20 +172,4 @@ func (b Blob) matches(ctx context.Context, entry safefs.Entry, umask fs.FileMode
 		return false, nil
 	}
 	return hex.EncodeToString(sum.Sum(nil)) == b.ID, nil
-}
-
-// Unpack extracts the sections that unpacker has been given, less git's lock files. It returns the names of base that
-// the archive neither replaces nor deletes, which the caller takes from the commit.
-func Unpack(ctx context.Context, unpacker *safefs.Unpacker, from io.Reader, base iter.Seq[string]) ([]string, error) {
-	unchanged := Paths{}
-	for name := range base {
-		unchanged[name] = true
-	}
-	unpacker.Skip = isGitLock
-	err := unpacker.Unpack(ctx, from, func(section, name string) {
-		if section == SectionFiles || section == SectionDeleted {
-			delete(unchanged, name)
-		}
-	})
-	return slices.Sorted(maps.Keys(unchanged)), err
 }

@@ -27,7 +27,7 @@ func (r Reset) Apply(ctx context.Context, plan Plan) (edited []string, err error
 	}
 	a := applier{Reset: r, plan: plan}
 	err = In(r.To, func(to *Root) error {
-		to.KeepParents()
+		to.keepParents()
 		return In(r.To, func(top *Root) error {
 			a.to, a.top = to, top
 			for _, step := range []func(context.Context) error{a.openFolders, a.deleteAll, a.putAll} {

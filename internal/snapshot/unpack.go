@@ -1,8 +1,15 @@
 package snapshot
 
 import (
+	"context"
+	"io"
+	"iter"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
+
+	"foundry/internal/safefs"
 )
 
 // gitLock matches the files by which git locks a part of a git directory. It goes by name, and not just by the
@@ -22,4 +29,20 @@ func isGitLock(section, name string) bool {
 		return gitLock.MatchString(name[at+len(".git/"):])
 	}
 	return (section == SectionGitDir || section == SectionHostGitDir) && gitLock.MatchString(name)
+}
+
+// Unpack extracts the sections that unpacker has been given, less git's lock files. It returns the names of base that
+// the archive neither replaces nor deletes, which the caller takes from the commit.
+func Unpack(ctx context.Context, unpacker *safefs.Unpacker, from io.Reader, base iter.Seq[string]) ([]string, error) {
+	unchanged := Paths{}
+	for name := range base {
+		unchanged[name] = true
+	}
+	unpacker.Skip = isGitLock
+	err := unpacker.Unpack(ctx, from, func(section, name string) {
+		if section == SectionFiles || section == SectionDeleted {
+			delete(unchanged, name)
+		}
+	})
+	return slices.Sorted(maps.Keys(unchanged)), err
 }

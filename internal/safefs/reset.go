@@ -75,7 +75,7 @@ func (r Reset) Plan(ctx context.Context) (Plan, error) {
 		return plan, err
 	}
 	err = In(r.From, func(from *Root) error {
-		from.KeepParents()
+		from.keepParents()
 		return r.walk(ctx, r.To, func(entry Entry) error {
 			action, err := compare(ctx, from, missing[entry.Path], entry)
 			if delete(missing, entry.Path); action != "" {
@@ -143,7 +143,7 @@ func alike(ctx context.Context, from *Root, wanted fs.FileInfo, present Entry) (
 	if err != nil {
 		return false, err
 	}
-	same, err = SameContent(ctx, old, content, wanted.Size())
+	same, err = sameContent(ctx, old, content, wanted.Size())
 	return same, errors.Join(err, old.Close())
 }
 
