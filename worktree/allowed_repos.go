@@ -102,8 +102,8 @@ func (r AllowedRepos) Rewrites() map[string][]string {
 		host, repoPath, _ := strings.Cut(address, "/")
 		name, _, _ := strings.Cut(host, ":")
 		https := "https://" + host + "/" + repoPath
-		servers := []string{"git@" + name + ":", "ssh://git@" + name + "/", "ssh://git@" + name + ":22/", source.server(host)}
-		for _, server := range servers {
+		ssh := "ssh://git@" + name
+		for _, server := range []string{"git@" + name + ":", ssh + "/", ssh + ":22/", source.server(host)} {
 			other := server + repoPath
 			if server != "" && host != pathHost && other != https && !slices.Contains(rewrites[https], other) {
 				rewrites[https] = append(rewrites[https], other)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/transport"
 
+	"foundry/credentials"
 	"foundry/internal/git"
 	"foundry/internal/safefs"
 )
@@ -85,7 +86,7 @@ func (l Layout) LFSSettings(ctx context.Context, source Source) (settings []stri
 		return settings, nil
 	}
 	repository := strings.TrimSuffix(strings.TrimSuffix(server, "/"), "/info/lfs")
-	shown := regexp.MustCompile(`://[^/]*@`).ReplaceAllString(server, "://")
+	shown := credentials.ReplaceLogins(server, "")
 	permitted, err := l.Permit.permits(source, repository, Dependency{File: file, Key: "lfs.url", Location: shown})
 	if permitted {
 		settings = append(settings, "lfs.url="+server)
@@ -113,7 +114,8 @@ func readCommittedConfig(ctx context.Context, tree *git.Tree, name string) (*git
 // in the same folder there.
 func sharesOwner(source Source, location string) bool {
 	owner := ownerOf(location)
-	return owner != "" && slices.ContainsFunc(source.withRemotes(), func(s Source) bool { return ownerOf(s.Origin) == owner })
+	same := func(s Source) bool { return ownerOf(s.Origin) == owner }
+	return owner != "" && slices.ContainsFunc(source.withRemotes(), same)
 }
 
 // ownerOf returns HOST/FOLDER, or "" for a path and for a URL that a server may read in several ways.

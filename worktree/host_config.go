@@ -11,9 +11,8 @@ import (
 	"foundry/state"
 )
 
-// HostGitPaths lists the files and folders on this machine that git obeys when
-// it works with the source. Whoever can write one can make it run a program.
-// Some may not exist.
+// HostGitPaths lists the files and folders on this machine that git obeys when it works with the source. Whoever can
+// write one can make it run a program. Some may not exist.
 func (s Source) HostGitPaths(ctx context.Context) ([]string, error) {
 	var paths []string
 	for _, repo := range []string{s.Location, s.Origin} {

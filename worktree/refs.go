@@ -76,8 +76,8 @@ func (r Refs) KeptBranch(commit string) string { return "kept/" + r.sandbox + "-
 
 // ClearLocks removes the locks that a killed git left on the refs. The caller keeps syncs away.
 func (r Refs) ClearLocks() error {
-	work := r.mirror.WorkDir()
-	return errors.Join(git.RemoveRefLocks(filepath.Join(work, r.own)), git.RemoveStaleLock(filepath.Join(work, r.branch)))
+	own, branch := filepath.Join(r.mirror.WorkDir(), r.own), filepath.Join(r.mirror.WorkDir(), r.branch)
+	return errors.Join(git.RemoveRefLocks(own), git.RemoveStaleLock(branch))
 }
 
 // Adopt copies the replaced and diverged commits that the sandbox had under an earlier id.

@@ -21,8 +21,7 @@ import (
 	"foundry/state"
 )
 
-// Source is a repository that sandboxes are made from. It holds no secret that
-// JSON or a message could show.
+// Source is a repository that sandboxes are made from. It holds no secret that JSON or a message could show.
 type Source struct {
 	// Location is a URL, or an absolute path.
 	Location string `json:"location"`

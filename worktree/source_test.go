@@ -21,14 +21,18 @@ func mustParse(t *testing.T, spelling string) Source {
 func TestSpellingsOfOneRemoteShareAKey(t *testing.T) {
 	want := mustParse(t, "owner/repo")
 	for _, spelling := range []string{
-		"Owner/Repo.git", "https://github.com/owner/repo", "https://GitHub.com:443/owner/repo.git/", "https://me:pass@github.com/owner/repo",
+		"Owner/Repo.git", "https://github.com/owner/repo", "https://GitHub.com:443/owner/repo.git/",
+		"https://me:pass@github.com/owner/repo",
 		"git@github.com:owner/repo.git", "ssh://git@github.com/owner/repo", "ssh://git@github.com:22/owner/repo.git",
 	} {
-		if got := mustParse(t, spelling); got.Key != want.Key || !strings.EqualFold(got.GuestURL(), "https://github.com/owner/repo.git") {
+		got := mustParse(t, spelling)
+		if got.Key != want.Key || !strings.EqualFold(got.GuestURL(), "https://github.com/owner/repo.git") {
 			t.Errorf("%s has the key %s and the URL %s; want %s", spelling, got.Key, got.GuestURL(), want.Key)
 		}
 	}
-	for _, other := range []string{"other/repo", "https://example.test/owner/repo", "https://github.com:8443/owner/repo", "file:///owner/repo"} {
+	for _, other := range []string{
+		"other/repo", "https://example.test/owner/repo", "https://github.com:8443/owner/repo", "file:///owner/repo",
+	} {
 		if mustParse(t, other).Key == want.Key {
 			t.Errorf("%s shares the key of owner/repo", other)
 		}
@@ -37,7 +41,8 @@ func TestSpellingsOfOneRemoteShareAKey(t *testing.T) {
 
 func TestBadSpellingsAreRefusedWithoutTheirToken(t *testing.T) {
 	for _, spelling := range []string{
-		"", "-oProxyCommand=x", "ssh://-oProxyCommand=x/repo", "ext::sh -c id", "https://", "https://host.test", "https://host.test/a b",
+		"", "-oProxyCommand=x", "ssh://-oProxyCommand=x/repo", "ext::sh -c id", "https://",
+		"https://host.test", "https://host.test/a b",
 		"https://me:s3cret@host.test:bad/repo", "https://host.test/repo?token=s3cret", "ftp://me:s3cret@host.test/repo",
 		"ssh://me:s3cret@host.test/repo", "https://host.test/a\nb", "./no/such/folder", "owner/..",
 	} {
@@ -53,7 +58,8 @@ func TestASourceShowsNoToken(t *testing.T) {
 	for _, login := range []string{token, "me:" + token} {
 		source := mustParse(t, "https://"+login+"@host.test/owner/repo")
 		stored, err := json.Marshal(source)
-		if shown := fmt.Sprintf("%+v %s", source, stored); err != nil || strings.Contains(shown, token) || !source.HasToken() {
+		shown := fmt.Sprintf("%+v %s", source, stored)
+		if err != nil || strings.Contains(shown, token) || !source.HasToken() {
 			t.Errorf("%s, %v", shown, err)
 		}
 	}
@@ -89,7 +95,8 @@ func FuzzParseURL(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, spelling string) {
 		source, err := parseURL(spelling)
-		if err == nil && (strings.HasPrefix(source.Location, "-") || strings.ContainsAny(source.Key, "/.") || !strings.HasPrefix(source.GuestURL(), "https://")) {
+		if err == nil && (strings.HasPrefix(source.Location, "-") || strings.ContainsAny(source.Key, "/.") ||
+			!strings.HasPrefix(source.GuestURL(), "https://")) {
 			t.Errorf("%q became %+v", spelling, source)
 		}
 	})

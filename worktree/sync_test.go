@@ -20,7 +20,8 @@ import (
 // claim points HEAD at a commit, and syncs with a guest that sends pack whatever it is asked for.
 func claim(b worktreetest.Box, commit, pack string) error {
 	noError(b.Project.T, os.WriteFile(filepath.Join(b.SandboxGitDir(), "HEAD"), []byte(commit+"\n"), 0o644))
-	_, err := b.Sync(b.Project.T.Context(), worktreetest.Lying{Box: b, Answers: map[string]string{"pack-objects": pack}})
+	guest := worktreetest.Lying{Box: b, Answers: map[string]string{"pack-objects": pack}}
+	_, err := b.Sync(b.Project.T.Context(), guest)
 	return err
 }
 

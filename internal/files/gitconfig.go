@@ -98,7 +98,8 @@ func userExcludes(ctx context.Context, m *worktree.Mirror) (patterns string, err
 	user, own := git.Repo{Dir: m.WorkDir(), AsUser: true}, ""
 	if m.Source.Local {
 		user = m.Source.Git()
-		if own, err = user.Output(ctx, "rev-parse", "--path-format=absolute", "--git-path", "info/exclude"); err != nil {
+		own, err = user.Output(ctx, "rev-parse", "--path-format=absolute", "--git-path", "info/exclude")
+		if err != nil {
 			return "", err
 		}
 	}

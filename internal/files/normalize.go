@@ -69,7 +69,7 @@ func normalizeCopies(ctx context.Context, c worktree.Checkout, base *git.Tree, n
 	})
 }
 
-// startsAsCRLFText reports whether a CRLF comes before any NUL. It spares git most of the questions.
+// startsAsCRLFText reports whether a CRLF comes before any NUL. Git then has to be asked about few files.
 func startsAsCRLFText(root *safefs.Root, name string) (found bool, err error) {
 	file, err := root.Open(name)
 	if err != nil {
@@ -111,7 +111,7 @@ func storedWithLF(ctx context.Context, c worktree.Checkout, names []string, auto
 	return slices.Compact(converted), nil
 }
 
-// convertsToLF takes the words that `git ls-files --eol` has for a file.
+// convertsToLF takes what `git ls-files --eol` prints about a file.
 func convertsToLF(facts []string, autocrlf bool) bool {
 	has := func(fact string) bool { return slices.Contains(facts, fact) }
 	if has("attr/text=auto") || autocrlf && has("attr/") {

@@ -16,8 +16,8 @@ import (
 func TestASnapshotKeepsWhatANestedRepositoryTracks(t *testing.T) {
 	s := newShared(t)
 	private := s.Checkout.SandboxGitDir()
-	_, after, _ := roundTrip(t, s, func(root *safefs.Root) {
-		worktreetest.Shell(t, root.Name(), `for repo in nested module; do
+	_, after, _ := roundTrip(t, s, func(*safefs.Root) {
+		worktreetest.Shell(t, s.Checkout.Dir(), `for repo in nested module; do
 				mkdir -p $repo/dist; echo dist >$repo/.gitignore; echo edit >$repo/dist/tracked
 				head -c 300000 /dev/zero >$repo/dist/output
 				git init -q $repo; git -C $repo add -f dist/tracked

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -31,7 +30,7 @@ func runOnHost(ctx context.Context, g Repo, stdin io.Reader, stdout, stderr io.W
 	limited := !g.AsUser && verb != "fetch" && verb != "repack" && verb != "upload-pack"
 	if limited {
 		// Each thread has a cache of its own.
-		g = g.WithConfig(StreamBigFiles, "pack.threads=4").WithEnv("GIT_ALLOC_LIMIT=" + strconv.FormatInt(MostMemory, 10))
+		g = g.WithConfig(StreamBigFiles, "pack.threads=4").WithEnv(fmt.Sprint("GIT_ALLOC_LIMIT=", int64(MostMemory)))
 	}
 	var said tail
 	cmd := hostCommand(ctx, g, args)
@@ -72,7 +71,7 @@ func commandLine(g Repo, args []string) (argv, env []string) {
 	if g.WorkTree != "" {
 		argv = append(argv, "--work-tree="+g.WorkTree)
 	}
-	return slices.Concat(argv, g.options, args), append([]string{"GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1"}, g.env...)
+	return slices.Concat(argv, g.options, args), g.WithEnv("GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1").env
 }
 
 func hostCommand(ctx context.Context, g Repo, args []string) *exec.Cmd {

@@ -7,8 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// endWithParent keeps a git of a killed foundry from writing on while the next
-// command clears up.
+// endWithParent keeps a git of a killed foundry from writing on while the next command clears up.
 func endWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM} }
 
 // limitMemory caps the heap of a process. The packs that git maps don't count.

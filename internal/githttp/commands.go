@@ -56,7 +56,8 @@ func readCommands(body io.Reader) (request commands, err error) {
 		case len(request.updates) == 0:
 			request.capabilities = strings.Fields(capabilities)
 		}
-		request.updates = append(request.updates, push.Update{Ref: match[3], Old: orNone(match[1]), New: orNone(match[2])})
+		update := push.Update{Ref: match[3], Old: orNone(match[1]), New: orNone(match[2])}
+		request.updates = append(request.updates, update)
 	}
 	return request, cmp.Or(lines.Err(), errors.New("the push ends before its list of refs does"))
 }

@@ -20,7 +20,8 @@ func packets(lines ...string) string {
 
 func TestCommandsEndWhereThePackBegins(t *testing.T) {
 	zero, id := strings.Repeat("0", 64), strings.Repeat("a", 64)
-	body := strings.NewReader(packets("shallow "+id, zero+" "+id+" refs/heads/a\x00 atomic quiet", id+" "+zero+" refs/heads/b\n") + "0000PACK")
+	commands := packets("shallow "+id, zero+" "+id+" refs/heads/a\x00 atomic quiet", id+" "+zero+" refs/heads/b\n")
+	body := strings.NewReader(commands + "0000PACK")
 	request, err := readCommands(body)
 	want := []push.Update{{Ref: "refs/heads/a", New: id}, {Ref: "refs/heads/b", Old: id}}
 	if err != nil || !slices.Equal(request.updates, want) || !request.asks("atomic") {

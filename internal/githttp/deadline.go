@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// requestTimeout bounds one request, with its wait for a turn and its transfers to the remote.
+	// requestTimeout bounds one request, with its wait in the queue and its transfers to the remote.
 	requestTimeout = 2 * time.Hour
 	// longestSilence is how long a sandbox may leave a request unsent, or an answer unread.
 	// Meanwhile it keeps a git busy on the host, and perhaps a lock that `foundry push` needs.

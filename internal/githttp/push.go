@@ -78,7 +78,7 @@ func (s *Server) push(reply *reply, r *http.Request, at route) error {
 	return report.finish(request.updates, answers)
 }
 
-// record puts a push on record. It returns why each ref that didn't move didn't, and what else to say.
+// record writes a push to the audit log. It returns why each ref that didn't move didn't, and what else to say.
 func (s *Server) record(
 	r *http.Request, remote string, updates []push.Update, result push.Result, failure error,
 ) (map[string]string, string) {

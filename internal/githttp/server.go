@@ -1,6 +1,6 @@
-// Package githttp answers a sandbox's git over git's smart HTTP protocol. Fetches
-// come from the host's copy of a remote, and pushes go on only through the policy.
-// It is not an API.
+// Package githttp answers a sandbox's git over git's smart HTTP protocol. Fetches come from the host's copy of a
+// remote, and pushes go on only through the policy. It decides nothing about a push, and handles no login. It is not an
+// API.
 package githttp
 
 import (
@@ -49,7 +49,7 @@ func New(name string, sandbox Sandbox) *Server {
 	}
 }
 
-// Hosts lists the hosts of the repositories within reach.
+// Hosts lists the hosts of the allowed repositories.
 func (s *Server) Hosts() []network.Target {
 	var targets []network.Target
 	for _, host := range s.sandbox.AllowedRepos().Hosts() {
@@ -61,7 +61,7 @@ func (s *Server) Hosts() []network.Target {
 	return targets
 }
 
-// Claims reports whether path is git's, in a repository within reach.
+// Claims reports whether path is git's, in an allowed repository.
 func (s *Server) Claims(host network.Target, path string) bool {
 	_, ok := s.locate(host.String(), path)
 	return ok
@@ -143,7 +143,7 @@ func fetchOnly(at route) string {
 	return "a sandbox may push only to its own origin, and may only fetch from " + at.source.GuestURL()
 }
 
-// limiter lets as many through at once as it has room for.
+// limiter runs as many functions at once as it has room for.
 type limiter chan struct{}
 
 func (t limiter) run(ctx context.Context, work func() error) error {

@@ -73,7 +73,8 @@ func TestTheLimitsOfABatch(t *testing.T) {
 func TestARequestThatStallsIsEnded(t *testing.T) {
 	server := serve(t, 50*time.Millisecond)
 	for _, service := range []string{uploadPack, receivePack, "info/lfs/objects/batch"} {
-		conn := dial(t, server, fmt.Sprintf("POST /app/%s HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n\r\n00", service))
+		const request = "POST /app/%s HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n\r\n00"
+		conn := dial(t, server, fmt.Sprintf(request, service))
 		if answer, err := io.ReadAll(conn); err != nil || !strings.Contains(string(answer), "timeout") {
 			t.Errorf("%s: got %q, %v", service, answer, err)
 		}

@@ -1,5 +1,5 @@
 // Package risky knows which files of a repository could run on the host or in
-// CI without anybody asking for that. It is not an API.
+// CI without anybody asking for that. It goes by names alone, and reads no file. It is not an API.
 package risky
 
 import (
@@ -30,21 +30,23 @@ func (l *ruleList) add(reason, patterns string) {
 	}
 }
 
-// SettingsRules are those of the Rules that name the settings of the user's
+// SettingsRules are the rules that name the settings of the user's
 // own tools. Each pattern has just one name, since `foundry run` looks for those.
 func SettingsRules() []Rule {
 	var rules ruleList
 	add := rules.add
-	add("a shell start-up file", `**/.bashrc **/.bash_profile **/.bash_login **/.bash_logout **/.bash_aliases **/.profile
-		**/.zshrc **/.zshenv **/.zprofile **/.zlogin **/.zlogout **/.cshrc **/.kshrc **/config.fish`)
+	add("a shell start-up file", `**/.bashrc **/.bash_profile **/.bash_login **/.bash_logout **/.bash_aliases
+		**/.profile **/.zshrc **/.zshenv **/.zprofile **/.zlogin **/.zlogout **/.cshrc **/.kshrc **/config.fish`)
 	add("git hooks, which run at a commit or checkout", `**/.githooks/** **/.git-hooks/** **/.husky/** **/.lefthook/**
 		**/lefthook.yml **/lefthook.yaml **/.lefthook.yml **/.pre-commit-config.yaml **/.overcommit.yml`)
-	add("git settings, which choose filters and repositories to fetch", `**/.gitmodules **/.gitattributes **/.gitconfig **/.lfsconfig`)
+	add("git settings, which choose filters and repositories to fetch", `**/.gitmodules **/.gitattributes **/.gitconfig
+		**/.lfsconfig`)
 	add("runs when a shell enters the folder", `**/.envrc **/.mise.toml **/mise.toml **/.rvmrc`)
-	add("editor settings or tasks, which can run when the folder is opened", `**/.vscode/** **/*.code-workspace **/.idea/** **/.zed/**
-		**/.devcontainer/** **/.devcontainer.json **/.exrc **/.nvim.lua **/.vimrc **/.dir-locals.el **/.ripgreprc`)
-	add("agent or MCP settings, which can run commands", `**/.mcp.json **/.claude/** **/.codex/** **/.gemini/** **/.cursor/**
-		**/.opencode/** **/opencode.json **/opencode.jsonc **/.aider.conf.yml`)
+	add("editor settings or tasks, which can run when the folder is opened", `**/.vscode/** **/*.code-workspace
+		**/.idea/** **/.zed/** **/.devcontainer/** **/.devcontainer.json **/.exrc **/.nvim.lua **/.vimrc
+		**/.dir-locals.el **/.ripgreprc`)
+	add("agent or MCP settings, which can run commands", `**/.mcp.json **/.claude/** **/.codex/** **/.gemini/**
+		**/.cursor/** **/.opencode/** **/opencode.json **/opencode.jsonc **/.aider.conf.yml`)
 	add("foundry's own settings", `.foundry.yaml .foundry.local.yaml`)
 	return rules
 }
@@ -53,17 +55,19 @@ func SettingsRules() []Rule {
 func allRules() []Rule {
 	rules := ruleList(SettingsRules())
 	add := rules.add
-	add("runs in CI", `.github/workflows/** .github/actions/** .gitea/workflows/** .forgejo/workflows/** .circleci/** .buildkite/**
-		.gitlab-ci.yml .travis.yml .drone.yml .woodpecker.yml .woodpecker/** azure-pipelines.yml bitbucket-pipelines.yml **/Jenkinsfile`)
-	add("can run code when dependencies are installed", `**/package.json **/.npmrc **/.yarnrc **/.yarnrc.yml **/.pnpmfile.cjs **/binding.gyp
-		**/setup.py **/build.rs **/.cargo/config.toml **/Gemfile **/*.gemspec **/composer.json **/install.sh`)
+	add("runs in CI", `.github/workflows/** .github/actions/** .gitea/workflows/** .forgejo/workflows/** .circleci/**
+		.buildkite/** .gitlab-ci.yml .travis.yml .drone.yml .woodpecker.yml .woodpecker/** azure-pipelines.yml
+		bitbucket-pipelines.yml **/Jenkinsfile`)
+	add("can run code when dependencies are installed", `**/package.json **/.npmrc **/.yarnrc **/.yarnrc.yml
+		**/.pnpmfile.cjs **/binding.gyp **/setup.py **/build.rs **/.cargo/config.toml **/Gemfile **/*.gemspec
+		**/composer.json **/install.sh`)
 	return rules
 }
 
 // Matcher holds the rules, for many look-ups.
 type Matcher struct{ rules []Rule }
 
-// NewMatcher returns a matcher of all the Rules.
+// NewMatcher returns a matcher of all the rules.
 func NewMatcher() Matcher {
 	rules := allRules()
 	for i := range rules {

@@ -98,7 +98,7 @@ func CopyContent(ctx context.Context, to, from *os.File) error {
 			return err
 		})
 	}
-	// Between two files the kernel copies, a chunk between two looks at ctx.
+	// Between two files the kernel copies, a chunk between two checks of ctx.
 	const chunk = 8 << 20
 	for ctx.Err() == nil {
 		if _, err := io.CopyN(to, from, chunk); errors.Is(err, io.EOF) {

@@ -62,7 +62,7 @@ func (r *remover) remove(parent int, base string) error {
 
 func (r *remover) empty(folder *os.File, depth int) error {
 	names, err := folder.Readdirnames(-1)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if IgnoreMissing(err) != nil {
 		return err
 	}
 	return r.removeEach(int(folder.Fd()), names, depth)

@@ -9,15 +9,13 @@ import (
 	"time"
 )
 
-// Reset makes the folder To like the folder From. What is alike already is
-// left untouched, so that mount points and the folders that programs stand in
-// keep their inodes.
+// Reset makes the folder To like the folder From. What is alike already is left untouched, so that mount points and the
+// folders that programs stand in keep their inodes.
 type Reset struct {
 	From, To string
 	// Skip names one entry at the top that is left alone, whatever From has.
 	Skip string
-	// KeepTimes gives a written file the time that it has in From. Otherwise it
-	// is new, and build tools notice it.
+	// KeepTimes gives a written file the time that it has in From. Otherwise it is new, and build tools notice it.
 	KeepTimes bool
 }
 
@@ -130,7 +128,7 @@ func alike(ctx context.Context, from *Root, wanted fs.FileInfo, present Entry) (
 		now, unread := present.Target()
 		return err == nil && unread == nil && target == now, errors.Join(err, unread)
 	}
-	// A group's write bit is the umask's doing.
+	// A group's write bit comes from the umask.
 	if wanted.Size() != present.Info.Size() || (wanted.Mode().Perm()^present.Info.Mode().Perm())&^0o020 != 0 {
 		return false, nil
 	}
@@ -147,7 +145,7 @@ func alike(ctx context.Context, from *Root, wanted fs.FileInfo, present Entry) (
 	return same, errors.Join(err, old.Close())
 }
 
-// Keep takes back the deletion of the paths for which keep holds.
+// Keep cancels the deletion of the paths for which keep holds.
 func (p *Plan) Keep(keep func(name string) bool) {
 	p.Changes = slices.DeleteFunc(p.Changes, func(c Change) bool { return c.Action == Delete && keep(string(c.Path)) })
 }

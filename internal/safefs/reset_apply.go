@@ -10,9 +10,8 @@ import (
 	"syscall"
 )
 
-// Apply carries out a plan, each file whole or not at all. If it is cut short,
-// it can be applied again. Whatever somebody else has changed in To since the
-// plan was made stays as it is, and is listed in edited if it was in the way.
+// Apply carries out a plan, each file whole or not at all. If it is cut short, it can be applied again. Whatever
+// somebody else has changed in To since the plan was made stays as it is, and is listed in edited if it was in the way.
 func (r Reset) Apply(ctx context.Context, plan Plan) (edited []string, err error) {
 	// A walk would take a missing folder for an empty one.
 	if _, err := os.Stat(r.From); err != nil {
@@ -49,8 +48,8 @@ type applier struct {
 	edited  []string
 }
 
-// look returns nil if nothing is at name, or one of its parents is no folder.
-func (a *applier) look(name string) (fs.FileInfo, error) {
+// lstat returns nil if nothing is at name, or one of its parents is no folder.
+func (a *applier) lstat(name string) (fs.FileInfo, error) {
 	info, err := a.to.Lstat(name)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrUnsafe) {
 		return nil, nil
@@ -85,7 +84,7 @@ func (a *applier) openFolders(context.Context) error {
 }
 
 func (a *applier) openFolder(name string) error {
-	present, err := a.look(name)
+	present, err := a.lstat(name)
 	if present == nil || !lacksOwnerRights(present.Mode()) {
 		return err
 	}
@@ -98,7 +97,7 @@ func (a *applier) deleteAll(ctx context.Context) error {
 			continue
 		}
 		name := string(change.Path)
-		present, err := a.look(name)
+		present, err := a.lstat(name)
 		switch {
 		case present == nil:
 		case change.untouched(present):
@@ -149,7 +148,7 @@ func (a *applier) putAll(ctx context.Context) error {
 }
 
 func (a *applier) putFolder(_ context.Context, entry Entry, change Change) (done bool, err error) {
-	present, err := a.look(entry.Path)
+	present, err := a.lstat(entry.Path)
 	switch {
 	case err != nil:
 	case present == nil:
@@ -167,11 +166,11 @@ func (a *applier) putFolder(_ context.Context, entry Entry, change Change) (done
 }
 
 func (a *applier) putFile(ctx context.Context, entry Entry, change Change) (done bool, err error) {
-	// The look comes after the slow part, so that no edit slips in between.
+	// The check comes after the slow part, so that no edit slips in between.
 	if err := errors.Join(a.writeDraft(ctx, entry), a.to.MkdirAll(path.Dir(entry.Path))); err != nil {
 		return false, err
 	}
-	present, err := a.look(entry.Path)
+	present, err := a.lstat(entry.Path)
 	if err != nil {
 		return false, err
 	}
@@ -211,7 +210,7 @@ func (a *applier) writeDraft(ctx context.Context, entry Entry) error {
 	return a.top.SetModTime(a.plan.Draft, a.plan.Time)
 }
 
-// isDraft reports whether an earlier attempt has put the draft's like at name.
+// isDraft reports whether an earlier attempt has already put the same content at name.
 func (a *applier) isDraft(name string, present fs.FileInfo) (bool, error) {
 	draft, err := a.top.Lstat(a.plan.Draft)
 	if err != nil || present == nil {

@@ -14,7 +14,7 @@ import (
 	"pgregory.net/rapid"
 )
 
-func TestMirrorMakesAnyFolderLikeAnyOther(t *testing.T) {
+func TestResetMakesAnyFolderLikeAnyOther(t *testing.T) {
 	type item struct{ kind, name, content string }
 	word := rapid.SampledFrom([]string{"a", "b", "c"})
 	items := rapid.SliceOfN(rapid.Custom(func(r *rapid.T) item {
@@ -56,15 +56,15 @@ func TestMirrorMakesAnyFolderLikeAnyOther(t *testing.T) {
 	}
 	for seed := range 100 {
 		from, to := fill(2*seed), fill(2*seed+1)
-		mirror := Reset{From: from, To: to}
-		plan, err := mirror.Plan(t.Context())
+		reset := Reset{From: from, To: to}
+		plan, err := reset.Plan(t.Context())
 		check(t, err)
 		// A first attempt is cut short somewhere, and a third finds nothing left to do.
-		if _, err := mirror.Apply(&cutShort{t.Context(), seed % 30}, plan); err != nil {
+		if _, err := reset.Apply(&cutShort{t.Context(), seed % 30}, plan); err != nil {
 			cut++
 		}
 		for range 2 {
-			if edited, err := mirror.Apply(t.Context(), plan); err != nil || len(edited) > 0 {
+			if edited, err := reset.Apply(t.Context(), plan); err != nil || len(edited) > 0 {
 				t.Fatalf("seed %d: %v, with the edits %q", seed, err, edited)
 			}
 		}
@@ -92,7 +92,7 @@ func (c *cutShort) Err() error {
 
 func (*cutShort) Value(any) any { return nil }
 
-func TestMirrorLeavesWhatWasEditedAfterThePlan(t *testing.T) {
+func TestResetLeavesWhatWasEditedAfterThePlan(t *testing.T) {
 	from, to := t.TempDir(), t.TempDir()
 	sh := func(dir, script string) string {
 		cmd := exec.Command("sh", "-ec", script)
@@ -104,8 +104,8 @@ func TestMirrorLeavesWhatWasEditedAfterThePlan(t *testing.T) {
 	sh(from, `mkdir d
 		for f in changed deleted new plain was-folder d/f "$(printf 'odd\377')"; do echo old >"$f"; done`)
 	sh(to, `mkdir was-folder gone; for f in changed deleted extra plain gone/f; do echo present >$f; done`)
-	mirror := Reset{From: from, To: to}
-	planned, err := mirror.Plan(t.Context())
+	reset := Reset{From: from, To: to}
+	planned, err := reset.Plan(t.Context())
 	check(t, err)
 	stored, err := json.Marshal(planned)
 	check(t, err)
@@ -113,7 +113,7 @@ func TestMirrorLeavesWhatWasEditedAfterThePlan(t *testing.T) {
 	check(t, json.Unmarshal(stored, &plan))
 	sh(to, `for f in changed new extra added d was-folder/f gone/added; do echo mine >$f; done; rm deleted`)
 
-	edited, err := mirror.Apply(t.Context(), plan)
+	edited, err := reset.Apply(t.Context(), plan)
 
 	check(t, err)
 	want := "added:mine changed:mine d:mine extra:mine gone/added:mine new:mine odd\377:old plain:old was-folder/f:mine"
@@ -125,9 +125,11 @@ func TestMirrorLeavesWhatWasEditedAfterThePlan(t *testing.T) {
 	}
 }
 
-func TestMirrorLeavesAloneWhatIsAlikeSkippedOrSpared(t *testing.T) {
+func TestResetLeavesAloneWhatIsAlikeSkippedOrKept(t *testing.T) {
 	from, to := t.TempDir(), t.TempDir()
-	for dir, names := range map[string][]string{from: {"d/same", "skip/x"}, to: {"d/same", "skip", "out/spared", "out/extra"}} {
+	for dir, names := range map[string][]string{
+		from: {"d/same", "skip/x"}, to: {"d/same", "skip", "out/spared", "out/extra"},
+	} {
 		for _, name := range names {
 			check(t, In(dir, func(root *Root) error { return root.Write(name, strings.NewReader(name), 0o644) }))
 		}
@@ -140,11 +142,11 @@ func TestMirrorLeavesAloneWhatIsAlikeSkippedOrSpared(t *testing.T) {
 		before[name], err = f.Stat()
 		check(t, err)
 	}
-	mirror := Reset{From: from, To: to, Skip: "skip"}
-	plan, err := mirror.Plan(t.Context())
+	reset := Reset{From: from, To: to, Skip: "skip"}
+	plan, err := reset.Plan(t.Context())
 	check(t, err)
 	plan.Keep(func(name string) bool { return name == "out/spared" })
-	_, err = mirror.Apply(t.Context(), plan)
+	_, err = reset.Apply(t.Context(), plan)
 	check(t, err)
 	for name, was := range before {
 		if now, err := os.Stat(filepath.Join(to, name)); err != nil || !os.SameFile(was, now) {

@@ -121,7 +121,7 @@ func descend(parent *os.Root, base string, create bool) (*os.Root, error) {
 }
 
 func openSameFolder(parent *os.Root, base string, seen fs.FileInfo) (*os.Root, error) {
-	// Only a parent is opened with O_DIRECTORY. Without that, a FIFO swapped in after the look would hang the open.
+	// Only a parent is opened with O_DIRECTORY. Without that, a FIFO swapped in after Lstat would hang the open.
 	inside, err := parent.OpenRoot(base + "/.")
 	if errors.Is(err, syscall.ENOTDIR) {
 		err = withName(base, ErrChanged)
@@ -143,7 +143,7 @@ func openSame(parent *os.Root, base string, seen fs.FileInfo) (*os.File, error) 
 	if !seen.Mode().IsRegular() {
 		return nil, ErrUnsafe
 	}
-	// Without O_NONBLOCK, a FIFO swapped in after the look would hang the open.
+	// Without O_NONBLOCK, a FIFO swapped in after Lstat would hang the open.
 	f, err := parent.OpenFile(base, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err

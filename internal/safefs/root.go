@@ -1,6 +1,5 @@
-// Package safefs reads, writes, archives and removes folders that a sandbox
-// has written. It stays inside the folder, follows no symlink, not even one
-// that stays inside, and opens no special file. It is not an API.
+// Package safefs reads, writes, archives and removes folders that a sandbox has written. It stays inside the folder,
+// follows no symlink, not even one that stays inside, and opens no special file. It is not an API.
 package safefs
 
 import (
@@ -18,7 +17,7 @@ import (
 // ErrUnsafe marks a path that leads through a symlink or to a special file.
 var ErrUnsafe = errors.New("is a symlink or a special file")
 
-// ErrChanged marks a file that was replaced between a look and a read.
+// ErrChanged marks a file that was replaced between Lstat and Open.
 var ErrChanged = errors.New("was replaced while it was read")
 
 // Root is an open folder. Its methods take slash-separated names below it.
@@ -51,42 +50,35 @@ func (r *Root) Close() error { return errors.Join(r.names.closeParents(0), r.nam
 // any depth. From then on r is for one goroutine, and doesn't notice if somebody else moves a folder that it has open.
 func (r *Root) keepParents() { r.names.keep = true }
 
-// Name is the path that the folder was opened by.
-func (r *Root) Name() string { return r.names.top.Name() }
+// get returns what find makes of name, in the folder that holds it.
+func get[T any](r *Root, name string, find func(parent *os.Root, base string) (T, error)) (found T, err error) {
+	err = r.names.inParent(name, false, func(parent *os.Root, base string) (err error) {
+		found, err = find(parent, base)
+		return err
+	})
+	return found, err
+}
 
 // Lstat describes name, which may itself be a symlink.
-func (r *Root) Lstat(name string) (info fs.FileInfo, err error) {
-	err = r.names.inParent(name, false, func(parent *os.Root, base string) error {
-		info, err = parent.Lstat(base)
-		return err
-	})
-	return info, err
-}
+func (r *Root) Lstat(name string) (fs.FileInfo, error) { return get(r, name, (*os.Root).Lstat) }
 
 // Readlink returns the target of a symlink.
-func (r *Root) Readlink(name string) (target string, err error) {
-	err = r.names.inParent(name, false, func(parent *os.Root, base string) error {
-		target, err = parent.Readlink(base)
-		return err
-	})
-	return target, err
-}
+func (r *Root) Readlink(name string) (string, error) { return get(r, name, (*os.Root).Readlink) }
 
 // Open opens a regular file for reading.
-func (r *Root) Open(name string) (f *os.File, err error) {
-	err = r.names.inParent(name, false, func(parent *os.Root, base string) error {
-		// Git replaces files by rename, so a second look finds the new one.
+func (r *Root) Open(name string) (*os.File, error) {
+	return get(r, name, func(parent *os.Root, base string) (f *os.File, err error) {
+		// Git replaces files by rename, so a second try finds the new one.
 		for tries := 1; ; tries++ {
 			info, err := parent.Lstat(base)
 			if err == nil {
 				f, err = openSame(parent, base, info)
 			}
 			if !errors.Is(err, ErrChanged) || tries == 4 {
-				return err
+				return f, err
 			}
 		}
 	})
-	return f, err
 }
 
 // ReadFile reads a regular file of at most limit bytes.
@@ -104,10 +96,8 @@ func (r *Root) ReadFile(name string, limit int64) ([]byte, error) {
 
 // In runs use on the folder name.
 func (r *Root) In(name string, use func(*Root) error) error {
-	var inside *os.Root
-	err := r.names.inParent(name, false, func(parent *os.Root, base string) (err error) {
-		inside, err = descend(parent, base, false)
-		return err
+	inside, err := get(r, name, func(parent *os.Root, base string) (*os.Root, error) {
+		return descend(parent, base, false)
 	})
 	if err != nil {
 		return err
@@ -174,7 +164,7 @@ func (r *Root) Symlink(name, target string) error {
 
 func (r *Root) replace(name string, create func(parent *os.Root, base string) error) error {
 	return r.names.inParent(name, true, func(parent *os.Root, base string) error {
-		if err := parent.Remove(base); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := IgnoreMissing(parent.Remove(base)); err != nil {
 			return err
 		}
 		return create(parent, base)
@@ -209,7 +199,7 @@ func (r *Root) SetModTime(name string, changed time.Time) error {
 	})
 }
 
-// change refuses a symlink. One may still be swapped in after the look, so apply must not follow it.
+// change refuses a symlink. One may still be swapped in after Lstat, so apply must not follow it.
 func (r *Root) change(op, name string, apply func(parent int, base string) error) error {
 	return r.names.inOpenParent(name, func(parent int, base string) error {
 		var stat unix.Stat_t

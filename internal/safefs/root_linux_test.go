@@ -48,9 +48,12 @@ func whileSwapping(t *testing.T, dir string, try func(*Root) error) {
 func TestASymlinkSwappedInChangesNoOtherFile(t *testing.T) {
 	dir := t.TempDir()
 	other := filepath.Join(dir, ".git")
-	check(t, errors.Join(os.WriteFile(other, nil, 0o600), os.WriteFile(dir+"/a", nil, 0o600), os.Symlink(".git", dir+"/b")))
+	check(t, errors.Join(os.WriteFile(other, nil, 0o600), os.WriteFile(dir+"/a", nil, 0o600),
+		os.Symlink(".git", dir+"/b")))
 	past := time.Unix(1e9, 0)
-	whileSwapping(t, dir, func(root *Root) error { return errors.Join(root.Chmod("a", 0o777), root.SetModTime("a", past)) })
+	whileSwapping(t, dir, func(root *Root) error {
+		return errors.Join(root.Chmod("a", 0o777), root.SetModTime("a", past))
+	})
 	info, err := os.Stat(other)
 	check(t, err)
 	if info.Mode() != 0o600 || info.ModTime().Equal(past) {
@@ -60,7 +63,8 @@ func TestASymlinkSwappedInChangesNoOtherFile(t *testing.T) {
 
 func TestAPipeSwappedInForAFolderHangsNothing(t *testing.T) {
 	dir := t.TempDir()
-	check(t, errors.Join(os.Mkdir(dir+"/a", 0o755), os.WriteFile(dir+"/a/file", nil, 0o600), syscall.Mkfifo(dir+"/b", 0o600)))
+	check(t, errors.Join(os.Mkdir(dir+"/a", 0o755), os.WriteFile(dir+"/a/file", nil, 0o600),
+		syscall.Mkfifo(dir+"/b", 0o600)))
 	whileSwapping(t, dir, func(root *Root) error {
 		_, err := root.Lstat("a/file")
 		return err

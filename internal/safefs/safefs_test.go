@@ -21,7 +21,8 @@ func TestNoSymlinkOrSpecialFileIsFollowed(t *testing.T) {
 	dir := t.TempDir()
 	check(t, In(dir, func(root *Root) error {
 		check(t, root.Write("real/file", strings.NewReader("content"), 0o644))
-		check(t, errors.Join(root.Symlink("folder", "real"), root.Symlink("link", "real/file"), syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o644)))
+		check(t, errors.Join(root.Symlink("folder", "real"), root.Symlink("link", "real/file"),
+			syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o644)))
 		for _, name := range []string{"folder/file", "link", "pipe"} {
 			if _, err := root.ReadFile(name, 100); !errors.Is(err, ErrUnsafe) {
 				t.Errorf("read %s: got %v, want ErrUnsafe", name, err)

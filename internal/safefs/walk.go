@@ -19,8 +19,7 @@ var ErrTooDeep = fmt.Errorf("is more than %d folders deep, which is the limit", 
 // ErrNoPermission marks a file or folder whose mode forbids reading it.
 var ErrNoPermission = errors.New("has a mode that forbids reading it")
 
-// Entry is a file, folder or symlink that a walk has met. Its methods work only
-// during the visit.
+// Entry is a file, folder or symlink that a walk has met. Its methods work only during the visit.
 type Entry struct {
 	Path   string // slash-separated, from the top of the walk
 	Info   fs.FileInfo
@@ -49,7 +48,7 @@ func (e Entry) Open() (*os.File, error) {
 	return f, err
 }
 
-// unlocked lends the owner the rights in bits while use runs, if the walk may.
+// unlocked gives the owner the rights in bits while use runs, if the walk may.
 func (e Entry) unlocked(bits fs.FileMode, use func() error) error {
 	if !e.unlock {
 		return ErrNoPermission
@@ -98,11 +97,8 @@ type walker struct {
 
 func (w walker) start(ctx context.Context, dir string) error {
 	info, err := os.Lstat(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
 	if err != nil {
-		return err
+		return IgnoreMissing(err)
 	}
 	if !info.IsDir() {
 		return fmt.Errorf("%s %w", dir, ErrUnsafe)
@@ -123,10 +119,8 @@ func (w walker) walk(ctx context.Context, dir *os.Root, prefix string, depth int
 		return err
 	}
 	names, err := f.Readdirnames(-1)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil // removed since it was opened
-	}
-	if err := errors.Join(err, f.Close()); err != nil {
+	// The folder may have been removed since it was opened.
+	if err := errors.Join(IgnoreMissing(err), f.Close()); err != nil {
 		return err
 	}
 	slices.Sort(names)

@@ -80,7 +80,7 @@ func (m *merger) disableFilters(ctx context.Context) error {
 	return err
 }
 
-// checkIdle refuses while the user is in the middle of something, or has staged what a commit would sweep up.
+// checkIdle refuses while the user is in the middle of something, or has staged what a commit would include.
 func (m *merger) checkIdle(ctx context.Context, gitDir string) error {
 	if operation, err := git.Operation(gitDir); err != nil {
 		return err
@@ -114,7 +114,8 @@ func (m *merger) checkIdle(ctx context.Context, gitDir string) error {
 	return nil
 }
 
-// moveCheck keeps a merge from changing the user's settings, and from replacing what isn't committed, ignored files too.
+// moveCheck keeps a merge from changing the user's settings, and from replacing what isn't committed, ignored files
+// too.
 type moveCheck struct {
 	intent *intent
 	user   git.Repo
@@ -169,10 +170,10 @@ func wouldOverwrite(sandbox string, names []string) error {
 
 // checkSettingsFile also looks for the private file, which a rename on the user's side can still lead a change to.
 func (c moveCheck) checkSettingsFile(name string) error {
+	const hint = "read it with `foundry diff %[1]s`; then `foundry merge %[1]s --branch`, " +
+		"and merge that branch yourself"
 	refuse := func(why string) error {
-		return fault.New(fault.Refused, "%s changes %s, %s", c.intent.Sandbox, name, why).
-			Hint("read it with `foundry diff %[1]s`; then `foundry merge %[1]s --branch`, and merge that branch yourself",
-				c.intent.Sandbox)
+		return fault.New(fault.Refused, "%s changes %s, %s", c.intent.Sandbox, name, why).Hint(hint, c.intent.Sandbox)
 	}
 	if strings.EqualFold(name, c.private) {
 		return refuse("which holds your own settings")

@@ -59,7 +59,8 @@ func (d draft) mergeDiverged(ctx context.Context, head, tip string, bases []stri
 	// attributes from the index while it merges, and the folder has none.
 	g := d.git.WithConfig("merge.directoryRenames=false").WithEnv("GIT_ATTR_SOURCE=" + head)
 	// Unlike `git merge`, this takes the bases, and leaves the refs alone.
-	failed := g.Run(ctx, slices.Concat([]string{"merge-recursive", "--histogram"}, bases, []string{"--", "HEAD", tip})...)
+	args := append([]string{"merge-recursive", "--histogram"}, bases...)
+	failed := g.Run(ctx, append(args, "--", "HEAD", tip)...)
 	if git.ExitCode(failed) != 1 {
 		return failed
 	}

@@ -16,11 +16,9 @@ const (
 	intentVersion = 1
 )
 
-// intent is the record of a merge into a user's checkout. Git works out the
-// merge in a draft: an index and a folder of its own. Foundry then renames each
-// file into place, then the index, and then moves the branch, all under git's
-// lock on the index. Up to the index's rename a merge that is cut short is undone,
-// and from there on it is finished.
+// intent is the record of a merge into a user's checkout. Git works out the merge in a draft: an index and a folder of
+// its own. Foundry then renames each file into place, then the index, and then moves the branch, all under git's lock
+// on the index. Up to the index's rename a merge that is cut short is undone, and from there on it is finished.
 type intent struct {
 	Version  int    `json:"version"`
 	Sandbox  string `json:"sandbox"`
@@ -32,7 +30,7 @@ type intent struct {
 	Draft string `json:"draft"`
 	// Files is the draft's folder of files, from which a rename reaches the checkout.
 	Files string `json:"files"`
-	// Plan is set before the first file moves, and gives way to Outcome.
+	// Plan is set before the first file moves, and is cleared when Outcome is set.
 	Plan    *mergePlan    `json:"plan,omitempty"`
 	Outcome *mergeOutcome `json:"outcome,omitempty"`
 

@@ -119,8 +119,8 @@ func (m *merger) prepare(ctx context.Context) error {
 	if m.head, m.result.Branch, err = position(ctx, m.user); err != nil {
 		return err
 	}
-	err = m.user.WithConfig("protocol.version=2", "protocol.file.allow=always").Run(ctx, "fetch", "--quiet", "--no-tags",
-		"--no-prune", "--no-recurse-submodules", "--no-write-fetch-head", "--", m.mirror.WorkDir(), m.tip)
+	err = m.user.WithConfig("protocol.version=2", "protocol.file.allow=always").Run(ctx, "fetch", "--quiet",
+		"--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head", "--", m.mirror.WorkDir(), m.tip)
 	var bases string
 	if err == nil && m.head != "" {
 		bases, err = m.user.Find(ctx, "merge-base", "--all", m.head, m.tip)

@@ -95,7 +95,7 @@ func (m *merger) skipSquashed(ctx context.Context) (err error) {
 		for id := range strings.FieldsSeq(out) {
 			old[id] = true
 		}
-		m.result.Commits = slices.DeleteFunc(m.result.Commits, func(commit diff.LogEntry) bool { return old[commit.ID] })
+		m.result.Commits = slices.DeleteFunc(m.result.Commits, func(c diff.LogEntry) bool { return old[c.ID] })
 	}
 	if m.fork == m.head {
 		return nil

@@ -65,8 +65,8 @@ func (p Pusher) uploadLargeFiles(ctx context.Context, g git.Repo, updates []Upda
 	if err != nil || len(held) == 0 {
 		return err
 	}
-	// The objects get a repository of their own. A folder named by lfs.storage would also be taken for that of an origin
-	// that is a path.
+	// The objects get a repository of their own. A folder named by lfs.storage would also be taken for that of an
+	// origin that is a path.
 	store, ids := p.Origin.dir+".upload-"+strconv.Itoa(os.Getpid()), slices.Sorted(maps.Keys(held))
 	return safefs.WithScratch(store, func() error {
 		if err := git.InitBare(ctx, store, "sha1", nil); err != nil {

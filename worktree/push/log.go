@@ -41,7 +41,7 @@ func readLog(path string) (pushLog, error) {
 	return log, safefs.IgnoreMissing(err)
 }
 
-// reconcile takes in what the remote shows: attempts that arrived, and branches that are gone.
+// reconcile updates the log from what the remote shows: attempts that arrived, and branches that are gone.
 func (l pushLog) reconcile(remote worktree.RemoteRefs) {
 	for branch, attempt := range l.Attempts {
 		if remote.IDs[git.Heads+branch] == attempt.Tip {

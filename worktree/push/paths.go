@@ -26,6 +26,9 @@ var errTooManyChanges = errors.New("it has too many commits or changed files to 
 // edge is a commit and one to compare it with. With no parent, all its files count as changed.
 type edge struct{ commit, parent string }
 
+// changedPaths are the protected paths that differ along each edge.
+type changedPaths map[edge][]string
+
 // checkPaths finds the new commits of u that change a protected path.
 func (p Policy) checkPaths(ctx context.Context, g git.Repo, u Update) ([]Violation, error) {
 	const mostShown = 10
@@ -82,7 +85,7 @@ func edgesOf(ids []string) []edge {
 
 // mergeChanges returns the protected paths that a merge changes by itself: where
 // it has a version that no parent has, or drops a change that a parent made.
-func (p Policy) mergeChanges(ctx context.Context, g git.Repo, ids []string, changes map[edge][]string) ([]string, error) {
+func (p Policy) mergeChanges(ctx context.Context, g git.Repo, ids []string, changes changedPaths) ([]string, error) {
 	edges := edgesOf(ids)
 	if !slices.ContainsFunc(edges, func(e edge) bool { return len(changes[e]) > 0 }) {
 		return nil, nil
@@ -93,7 +96,7 @@ func (p Policy) mergeChanges(ctx context.Context, g git.Repo, ids []string, chan
 	}
 	var own []string
 	for _, e := range edges {
-		var sinceBase map[edge][]string
+		var sinceBase changedPaths
 		if base != "" {
 			if sinceBase, err = p.protectedChanges(ctx, g, []edge{{e.parent, base}}); err != nil {
 				return nil, err
@@ -111,12 +114,12 @@ func (p Policy) mergeChanges(ctx context.Context, g git.Repo, ids []string, chan
 }
 
 // protectedChanges lists the protected paths that differ along each edge.
-func (p Policy) protectedChanges(ctx context.Context, g git.Repo, edges []edge) (map[edge][]string, error) {
+func (p Policy) protectedChanges(ctx context.Context, g git.Repo, edges []edge) (changedPaths, error) {
 	var input strings.Builder
 	for _, e := range edges {
 		input.WriteString(strings.TrimSpace(e.commit+" "+e.parent) + "\n")
 	}
-	changes := map[edge][]string{}
+	changes := changedPaths{}
 	var unread error
 	err := g.Read(ctx, strings.NewReader(input.String()), func(out io.Reader) error {
 		unread = p.readChanges(out, edges, changes)
@@ -129,7 +132,7 @@ func (p Policy) protectedChanges(ctx context.Context, g git.Repo, edges []edge) 
 }
 
 // readChanges reads diff-tree's output: a commit's id for each edge, then ":FACTS" and a name for each change.
-func (p Policy) readChanges(from io.Reader, edges []edge, changes map[edge][]string) error {
+func (p Policy) readChanges(from io.Reader, edges []edge, changes changedPaths) error {
 	out := bufio.NewReaderSize(from, longestPath+1)
 	at, seen, kept := -1, 0, 0
 	for {

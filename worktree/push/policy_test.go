@@ -11,14 +11,17 @@ import (
 )
 
 func TestRefRules(t *testing.T) {
-	remote := worktree.RemoteRefs{Default: "trunk", IDs: map[string]string{git.Heads + "trunk": "1", git.Heads + "theirs": "2", git.Heads + "mine": "3", git.Tags + "v1": "4"}}
+	remote := worktree.RemoteRefs{Default: "trunk", IDs: map[string]string{
+		git.Heads + "trunk": "1", git.Heads + "theirs": "2", git.Heads + "mine": "3", git.Tags + "v1": "4",
+	}}
 	lifted := Policy{UnprotectedBranches: []string{"trunk", "release/*"}, ProtectedBranches: []string{"release/1"}}
 	for _, c := range []struct {
 		policy Policy
 		ref    string
 		want   Rule
 	}{
-		{ref: git.Heads + "fresh"}, {ref: git.Heads + "mine"}, {ref: git.Heads + "maintenance"}, {ref: git.Heads + "fix/main"}, {ref: git.Heads + "größe"},
+		{ref: git.Heads + "fresh"}, {ref: git.Heads + "mine"}, {ref: git.Heads + "maintenance"},
+		{ref: git.Heads + "fix/main"}, {ref: git.Heads + "größe"},
 		{ref: git.Heads + "trunk", want: RuleProtectedBranch},
 		{ref: git.Heads + "Trunk", want: RuleProtectedBranch},
 		{ref: git.Heads + "MASTER", want: RuleProtectedBranch},
@@ -39,7 +42,8 @@ func TestRefRules(t *testing.T) {
 		{policy: lifted, ref: git.Heads + "trunk", want: RuleForeignBranch},
 	} {
 		var got Rule
-		for _, violation := range c.policy.checkRef(Update{c.ref, remote.IDs[c.ref], "5"}, remote, c.ref == git.Heads+"mine") {
+		update := Update{c.ref, remote.IDs[c.ref], "5"}
+		for _, violation := range c.policy.checkRef(update, remote, c.ref == git.Heads+"mine") {
 			got = violation.Rule
 		}
 		if got != c.want {
@@ -49,11 +53,16 @@ func TestRefRules(t *testing.T) {
 }
 
 func TestProtectedPaths(t *testing.T) {
-	policy := Policy{ProtectedPaths: []string{"/infra/prod/", "**/*.tf", ".circleci/keys"}, UnprotectedPaths: []string{".circleci"}}
+	policy := Policy{
+		ProtectedPaths:   []string{"/infra/prod/", "**/*.tf", ".circleci/keys"},
+		UnprotectedPaths: []string{".circleci"},
+	}
 	for name, want := range map[string]bool{
-		".github/workflows/ci.yml": true, ".GitHub/Workflows/a/b.yml": true, ".github": true, "docs/CODEOWNERS": true, "CODEOWNERS": true,
+		".github/workflows/ci.yml": true, ".GitHub/Workflows/a/b.yml": true, ".github": true,
+		"docs/CODEOWNERS": true, "CODEOWNERS": true,
 		".foundry.yaml": true, "infra/prod/a": true, "infra": true, "a/b.tf": true, ".circleci/keys": true,
-		".circleci/config.yml": false, ".github/README.md": false, "src/.github/workflows/ci.yml": false, "infra/test/a": false, "CODEOWNERS.md": false,
+		".circleci/config.yml": false, ".github/README.md": false, "src/.github/workflows/ci.yml": false,
+		"infra/test/a": false, "CODEOWNERS.md": false,
 	} {
 		if got := policy.protectsPath(name); got != want {
 			t.Errorf("%s: got %v, want %v", name, got, want)
@@ -64,9 +73,13 @@ func TestProtectedPaths(t *testing.T) {
 func TestTheLogTakesInLostAnswers(t *testing.T) {
 	log := pushLog{
 		Branches: map[string]pushed{"deleted": {Tip: "1", Created: true}, "kept": {Tip: "2", LastForeignCommit: "0"}},
-		Attempts: map[string]pushed{"arrived": {Tip: "3", Created: true}, "beaten": {Tip: "4", Created: true}, "kept": {Tip: "5"}},
+		Attempts: map[string]pushed{
+			"arrived": {Tip: "3", Created: true}, "beaten": {Tip: "4", Created: true}, "kept": {Tip: "5"},
+		},
 	}
-	log.reconcile(worktree.RemoteRefs{IDs: map[string]string{git.Heads + "arrived": "3", git.Heads + "beaten": "9", git.Heads + "kept": "2"}})
+	log.reconcile(worktree.RemoteRefs{IDs: map[string]string{
+		git.Heads + "arrived": "3", git.Heads + "beaten": "9", git.Heads + "kept": "2",
+	}})
 	want := map[string]pushed{"arrived": {Tip: "3", Created: true}, "kept": {Tip: "2", LastForeignCommit: "0"}}
 	if diff := cmp.Diff(want, log.Branches); diff != "" {
 		t.Error(diff)

@@ -68,7 +68,7 @@ func (p Pusher) logPath() string {
 // Receive checks a push and, if nothing in it is refused, sends it on. Its objects
 // stay in quarantine until the remote has them. Only one call may run at a time.
 func (p Pusher) Receive(ctx context.Context, request Request) (result Result, err error) {
-	// Whatever the sandbox was shown earlier, the remote is judged as it is now.
+	// Whatever the sandbox was shown earlier, the remote is checked as it is now.
 	remote, log, err := p.refresh(ctx)
 	if err != nil {
 		return result, err
@@ -159,7 +159,8 @@ func (r *Remote) quarantine(name string, lenders ...string) (g git.Repo, objects
 	return r.copy().WithObjects(objects), objects, err
 }
 
-// keepPacks spares the copy from fetching what has just been pushed. Git sees a pack once it has its index.
+// keepPacks gives the copy what has just been pushed, so that it need not fetch that. Git sees a pack once it has its
+// index.
 func (r *Remote) keepPacks(objects string) error {
 	files, err := safefs.Dir(objects).ReadDir("pack")
 	for _, kind := range []string{".pack", ".idx"} {

@@ -21,8 +21,8 @@ func TestAPushThatTheRemoteTookIsNoFailure(t *testing.T) {
 	} {
 		for _, asUser := range []bool{false, true} {
 			t.Run(name, func(t *testing.T) {
-				p := newProject(t, "echo 1 >a", "git clone -q --bare . ../forge.git; git remote add origin ../forge.git",
-					"git commit -q --allow-empty -m two")
+				p := newProject(t, "echo 1 >a", "git clone -q --bare . ../forge.git",
+					"git remote add origin ../forge.git; git commit -q --allow-empty -m two")
 				checkout, tree := p.NewBox("box").Checkout, p.Base
 				pusher := Pusher{Origin: NewRemote(checkout, checkout.Mirror.Source, git.Transfer{}), Branch: "work"}
 				t.Setenv("log", pusher.logPath())

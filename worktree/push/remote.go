@@ -119,7 +119,7 @@ func (r *Remote) create(ctx context.Context, refs worktree.RemoteRefs) (err erro
 		return err
 	}
 	return git.InitBare(ctx, r.dir, refs.ObjectFormat(), func(draft string) error {
-		return errors.Join(git.Borrow(filepath.Join(draft, "objects"), r.mirror.ObjectsDir()), r.mirror.CopyShallow(draft))
+		return errors.Join(git.Borrow(draft+"/objects", r.mirror.ObjectsDir()), r.mirror.CopyShallow(draft))
 	})
 }
 
