@@ -12,6 +12,7 @@ import (
 	"foundry/internal/image"
 	"foundry/internal/image/registries"
 	"foundry/internal/timing"
+	"foundry/worktree"
 )
 
 // prepareImages gets the images, and works out what depends on them and on this machine.
@@ -30,11 +31,15 @@ func (p *Plan) prepareImages(ctx context.Context, hostRegistries func() ([]regis
 		}
 		return p.addRegistries(ctx, hostRegistries)
 	})
+	var identity worktree.Identity
 	group.Go(func() (err error) {
-		p.Box.Settings.Identity, err = findIdentity(ctx, p.base.mirror, p.Box.Host.Report)
+		identity, err = findIdentity(ctx, p.base.mirror, p.Box.Host.Report)
 		return err
 	})
-	return group.Wait()
+	err := group.Wait()
+	// Not earlier: the other goroutine reads all of the settings.
+	p.Box.Settings.Identity = identity
+	return err
 }
 
 // applyImages gets the services' images, and works out what depends on them and on the sandbox's own.
