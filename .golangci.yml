@@ -5,15 +5,172 @@ linters:
   default: standard
   enable:
     - bodyclose
+    - depguard
     - errorlint
     - forbidigo
     - gochecknoinits
     - gocritic
+    - lll
     - misspell
     - nilerr
     - revive
     - unconvert
   settings:
+    depguard:
+      # Imports point down. Each rule is a row of the table in docs/architecture.md: only the
+      # folders of higher rows, which it leaves out, may import that row's packages.
+      rules:
+        commands:
+          files:
+            - $all
+            - "!$test"
+            - "!**/cmd/*/*.go"
+          deny: [{pkg: foundry/commands$}]
+        front-ends:
+          files:
+            - $all
+            - "!$test"
+            - "!**/{cmd/*,commands}/*.go"
+          deny:
+            - pkg: foundry/internal/mcpserver$
+            - pkg: foundry/internal/doctor$
+            - pkg: foundry/internal/watch$
+            - pkg: foundry/internal/confine$
+            - pkg: foundry/internal/editor$
+            - pkg: foundry/internal/preset$
+            - pkg: foundry/internal/terminal$
+        review:
+          files:
+            - $all
+            - "!$test"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal}/*.go"
+          deny: [{pkg: foundry/internal/review$}]
+        run:
+          files:
+            - $all
+            - "!$test"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review}/*.go"
+          deny: [{pkg: foundry/internal/run$}]
+        approvals:
+          files:
+            - $all
+            - "!$test"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run}/*.go"
+          deny: [{pkg: foundry/internal/approvals$}, {pkg: foundry/internal/status$}]
+        access:
+          files:
+            - $all
+            - "!$test"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
+            - "!**/status/*.go"
+          deny: [{pkg: foundry/internal/access$}]
+        sandbox:
+          files:
+            - $all
+            - "!$test"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
+            - "!**/{status,access}/*.go"
+          deny: [{pkg: foundry/internal/sandbox$}]
+        plan:
+          files:
+            - $all
+            - "!$test"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
+            - "!**/{status,access,sandbox}/*.go"
+          deny: [{pkg: foundry/internal/plan$}, {pkg: foundry/internal/saved$}]
+        record:
+          files:
+            - $all
+            - "!$test"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
+            - "!**/{status,access,sandbox,plan,saved}/*.go"
+          deny: [{pkg: foundry/internal/record$}]
+        files:
+          files:
+            - $all
+            - "!$test"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
+            - "!**/{status,access,sandbox,plan,saved,record}/*.go"
+          deny:
+            - pkg: foundry/compose$
+            - pkg: foundry/internal/files$
+            - pkg: foundry/internal/image$
+            - pkg: foundry/internal/agents$
+            - pkg: foundry/internal/project$
+            - pkg: foundry/internal/gatewayd$
+            - pkg: foundry/internal/confine/srtsettings$
+        config:
+          files:
+            - $all
+            - "!$test"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
+            - "!**/{status,access,sandbox,plan,saved,record,compose,files,image,agents,project,gatewayd}/*.go"
+            - "!**/srtsettings/*.go"
+          deny:
+            - pkg: foundry/internal/config$
+            - pkg: foundry/internal/githttp$
+            - pkg: foundry/internal/project/devcontainer$
+            - pkg: foundry/internal/project/services$
+        gateway:
+          files:
+            - $all
+            - "!$test"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
+            - "!**/{status,access,sandbox,plan,saved,record,compose,files,image,agents,project,gatewayd}/*.go"
+            - "!**/{srtsettings,config,githttp,devcontainer,services}/*.go"
+          deny:
+            - pkg: foundry/network/gateway$
+            - pkg: foundry/worktree/push$
+            - pkg: foundry/worktree/merge$
+            - pkg: foundry/internal/image/imagebuild$
+            - pkg: foundry/internal/image/registries$
+        diff:
+          files:
+            - $all
+            - "!$test"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
+            - "!**/{status,access,sandbox,plan,saved,record,compose,files,image,agents,project,gatewayd}/*.go"
+            - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,imagebuild,registries}/*.go"
+          deny: [{pkg: foundry/worktree/diff$}, {pkg: foundry/internal/project/fileset$}]
+        worktree:
+          files:
+            - $all
+            - "!$test"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
+            - "!**/{status,access,sandbox,plan,saved,record,compose,files,image,agents,project,gatewayd}/*.go"
+            - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,imagebuild,registries}/*.go"
+            - "!**/{diff,fileset}/*.go"
+          deny:
+            - pkg: foundry/worktree$
+            - pkg: foundry/internal/backend$
+            - pkg: foundry/internal/guest/guestbin$
+        guest:
+          files:
+            - $all
+            - "!$test"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
+            - "!**/{status,access,sandbox,plan,saved,record,compose,files,image,agents,project,gatewayd}/*.go"
+            - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,imagebuild,registries}/*.go"
+            - "!**/{diff,fileset,worktree,backend,guestbin}/*.go"
+          deny:
+            - pkg: foundry/internal/guest$
+            - pkg: foundry/internal/snapshot$
+            - pkg: foundry/credentials$
+            - pkg: foundry/templates$
+        docker:
+          files: [$all, "!$test", "!**/compose/*.go"]
+          deny: [{pkg: github.com/docker/docker/client, desc: go through internal/backend}]
+        back-ends:
+          files: [$all, "!$test", "!**/commands/backend.go"]
+          deny: [{pkg: foundry/compose, desc: go through internal/backend}]
+        command-line:
+          files: [$all, "!**/commands/*.go"]
+          deny: [{pkg: github.com/urfave/cli, desc: only commands parses the command line}]
+        host-programs:
+          deny: [{pkg: charm.land/lipgloss, desc: "its initialiser runs tmux from the PATH, past hostprogram"}]
+    lll:
+      line-length: 120
+      tab-width: 4
     forbidigo:
       analyze-types: true
       forbid:
@@ -34,11 +191,11 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path: _test\.go$
+        path: _test\.go$|(worktree|backend)test/
       # These packages handle the folders that a sandbox writes.
       - linters: [forbidigo]
         text: use safefs
-        path-except: (^|/)(worktree|internal/(sandbox|record|plan|saved|run|review|status|access|watch|files|snapshot|git|agents|githttp|mcpserver))/
+        path-except: (^|/)(worktree|internal/(sandbox|record|plan|saved|run|review|status|access|watch|files|snapshot|git|gitindex|agents|githttp|mcpserver))/
       # These start the user's own command, or foundry itself.
       - linters: [forbidigo]
         text: use hostprogram
