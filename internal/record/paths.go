@@ -17,7 +17,9 @@ import (
 func (box *Sandbox) CheckFolders() error {
 	checkout := box.Checkout()
 	for _, part := range [][2]string{
-		{"worktree", checkout.Dir()}, {"git directory on the host", checkout.HostGitDir()}, {"own git directory", checkout.SandboxGitDir()},
+		{"worktree", checkout.Dir()},
+		{"git directory on the host", checkout.HostGitDir()},
+		{"own git directory", checkout.SandboxGitDir()},
 	} {
 		if !safefs.Exists(part[1]) {
 			return fault.New(fault.NotFound, "its %s is gone: %s", part[0], part[1]).
@@ -84,6 +86,7 @@ const (
 	CAFile       = "ca-bundle.pem"
 	TmuxFile     = "tmux.conf"
 	IDFile       = "id"
+	CommandFile  = "command"
 )
 
 // What foundry mounts read-only, as the sandbox sees it.
@@ -93,17 +96,7 @@ const (
 	GuestCA    = GuestEtc + "/" + CAFile
 )
 
-// What the session's command leaves in the sandbox's home, from its top.
-const (
-	SessionLog  = ".foundry/output.log"
-	SessionExit = ".foundry/exit-code"
-)
-
-const (
-	CommandFile = "command"
-	Tmux        = `tmux -u -L foundry -f ` + GuestEtc + `/` + TmuxFile
-)
-
+// WorkFile, in a sandbox's folder, caches what its git has reported.
 const (
 	WorkFile    = "work.json"
 	WorkVersion = 1

@@ -49,7 +49,8 @@ func Push(ctx context.Context, box *record.Sandbox, request PushRequest) error {
 	}
 	var unrecorded error
 	if approved.From != approved.To {
-		unrecorded = audit.Append(box.Path(), audit.Event{Kind: audit.Push, Rule: "foundry push", Detail: approved.Update().String()})
+		event := audit.Event{Kind: audit.Push, Rule: "foundry push", Detail: approved.Update().String()}
+		unrecorded = audit.Append(box.Path(), event)
 	}
 	inside := sandbox.OpenGit(box)
 	err = errors.Join(unrecorded, push.NotePush(ctx, inside, branch, synced.Sandbox), inside.Close())

@@ -1,3 +1,5 @@
+// Package review shows a sandbox's work and brings it out: diff, log, compare, merge and push.
+// It may not make or remove a sandbox, nor let git on the host open a sandbox's git directory. It is not an API.
 package review
 
 import (
@@ -73,7 +75,8 @@ func Merge(ctx context.Context, box *record.Sandbox, request merge.Request) (mer
 		return merged, err
 	}
 	if state.Within(request.Dir, string(box.Host.Home)) {
-		return merged, fault.New(fault.Refused, "%s is in foundry's home, where a sandbox can write", request.Dir).Hint("run `foundry merge %s` in your own checkout", box.Name)
+		return merged, fault.New(fault.Refused, "%s is in foundry's home, where a sandbox can write", request.Dir).
+			Hint("run `foundry merge %s` in your own checkout", box.Name)
 	}
 	tip, warning, err := tip(ctx, box)
 	if err != nil {
@@ -90,7 +93,8 @@ func Merge(ctx context.Context, box *record.Sandbox, request merge.Request) (mer
 		why := cmp.Or(unknown, errors.New("its git could not tell"))
 		merged.Warnings = append(merged.Warnings, fmt.Sprintf("%s may have uncommitted work: %v", box.Name, why))
 	} else if work.Uncommitted {
-		merged.Warnings = append(merged.Warnings, fmt.Sprintf("%s has uncommitted work, which is not merged; `foundry diff %[1]s` shows it", box.Name))
+		const left = "%s has uncommitted work, which is not merged; `foundry diff %[1]s` shows it"
+		merged.Warnings = append(merged.Warnings, fmt.Sprintf(left, box.Name))
 	}
 	return merged, err
 }

@@ -72,9 +72,6 @@ func DeleteCheckpoint(ctx context.Context, box *record.Sandbox, label string) (s
 	return entry.Checkpoint, err
 }
 
-// Checkpoint is saved.Checkpoint.
-type Checkpoint = saved.Checkpoint
-
 // Checkpoints lists the sandbox's checkpoints, oldest first.
 func Checkpoints(box *record.Sandbox) ([]saved.Checkpoint, error) {
 	all, err := saved.ReadCheckpoints(box)

@@ -15,6 +15,7 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/files"
 	"foundry/internal/gatewayd"
+	"foundry/internal/guest"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/internal/saved"
@@ -35,8 +36,9 @@ func Fork(ctx context.Context, box *record.Sandbox, name string) (*record.Sandbo
 	if head, err := box.Files().Head(ctx); err != nil {
 		return nil, box.ExplainLoss(err)
 	} else if head.Rebasing {
-		return nil, fault.New(fault.Refused, "a rebase is under way in %s, and would end on its branch and not the fork's",
-			box.Name).Hint("finish or abort it first")
+		return nil, fault.New(fault.Refused,
+			"a rebase is under way in %s, and would end on its branch and not the fork's", box.Name).
+			Hint("finish or abort it first")
 	}
 	if _, err := box.VerifiedEngine(ctx); err != nil {
 		return nil, err
@@ -64,7 +66,8 @@ func Fork(ctx context.Context, box *record.Sandbox, name string) (*record.Sandbo
 // forkFrom first makes a whole, stopped sandbox, as a restore does.
 func forkFrom(ctx context.Context, box, parent *record.Sandbox, renew *strings.Replacer) error {
 	box.Host.Report.Step("Forking %s as %s", parent.Name, box.Name)
-	if err := withCopyIntent(ctx, box, "fork", "", func() error { return copyFrom(ctx, box, parent, renew) }); err != nil {
+	fill := func() error { return copyFrom(ctx, box, parent, renew) }
+	if err := withCopyIntent(ctx, box, "fork", "", fill); err != nil {
 		return err
 	}
 	if err := StartLocked(ctx, box); errors.Is(err, ErrDegraded) {
@@ -107,7 +110,7 @@ func forkFiles(ctx context.Context, box, parent *record.Sandbox, archive string)
 			return parent.Damage
 		}
 		return pauseIfNeeded(ctx, parent, func(running bool) (err error) {
-			options := files.SaveOptions{Home: true, SkipInHome: path.Dir(record.SessionLog), Running: running}
+			options := files.SaveOptions{Home: true, SkipInHome: path.Dir(guest.SessionLog), Running: running}
 			manifest, _, err = saved.WriteArchive(ctx, parent, archive, options)
 			return err
 		})

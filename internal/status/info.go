@@ -1,3 +1,5 @@
+// Package status works out what `list` and `status` report of a sandbox. It may not start or stop one.
+// It is not an API.
 package status
 
 import (

@@ -31,9 +31,10 @@ func readGatewayDetails(ctx context.Context, box *record.Sandbox) (d GatewayDeta
 	s := box.Settings.Gateway
 	added, err := gatewayd.ReadRules(box.Path())
 	d = GatewayDetails{
-		Allow: append([]network.Rule{}, slices.Concat(s.Allow, added.Allow)...), Deny: append([]network.Rule{}, slices.Concat(s.Deny, added.Deny)...),
-		Ports: []gatewayd.Port{}, MaxTokens: s.MaxTokens, GitHubRepo: s.GitHub.Repo, AllowPR: s.GitHub.AllowPR, SSHAgent: s.SSHAgent,
-		OwnLogins: agents.OwnLogins(box.HomeDir()),
+		Allow: append([]network.Rule{}, slices.Concat(s.Allow, added.Allow)...),
+		Deny:  append([]network.Rule{}, slices.Concat(s.Deny, added.Deny)...),
+		Ports: []gatewayd.Port{}, MaxTokens: s.MaxTokens, GitHubRepo: s.GitHub.Repo, AllowPR: s.GitHub.AllowPR,
+		SSHAgent: s.SSHAgent, OwnLogins: agents.OwnLogins(box.HomeDir()),
 	}
 	if err != nil {
 		return d, err

@@ -38,7 +38,8 @@ func outdated(box *record.Sandbox, note WorkNote) bool {
 	// A file's time comes from a clock that lags by a tick.
 	const tick = 10 * time.Millisecond
 	moment := note.At.Add(-tick)
-	for _, path := range []string{box.Path(record.ActivityFile), box.Path(record.StateFile), box.Checkout().HostGitDir() + "/index"} {
+	index := box.Checkout().HostGitDir() + "/index"
+	for _, path := range []string{box.Path(record.ActivityFile), box.Path(record.StateFile), index} {
 		if changed := record.ModifiedAfter(moment, path); changed.After(moment) && !changed.After(time.Now()) {
 			return true
 		}

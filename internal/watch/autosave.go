@@ -12,6 +12,7 @@ import (
 	"foundry/internal/record"
 	"foundry/internal/saved"
 	"foundry/internal/status"
+	"foundry/internal/timing"
 )
 
 // automaticRoom bounds the content of one automatic checkpoint, and the size of all of a sandbox's together.
@@ -68,4 +69,46 @@ func surplus(all []saved.CheckpointEntry, keep int64) (old []saved.CheckpointEnt
 		}
 	}
 	return old
+}
+
+// watchWork keeps work.json fresh, and takes the automatic checkpoints, for as
+// long as the gateway runs. It looks less often the longer nothing changes and
+// the more a look costs.
+func watchWork(ctx context.Context, box *record.Sandbox) error {
+	const (
+		tick         = 2 * time.Second
+		longestPause = 16 * time.Second
+		// The pause after a look is at least this many times as long as the look.
+		factorBusy, factorIdle = 30, 500
+	)
+	settings, err := box.Host.UserConfig()
+	if err != nil {
+		return err
+	}
+	saver := autosaver{settings: settings.Checkpoints, last: time.Now()}
+	var note status.WorkNote
+	var next time.Time
+	for pause := tick; timing.Sleep(ctx, tick) == nil; {
+		began := time.Now()
+		if began.Before(next) && !box.LastUsed().After(note.At) {
+			continue
+		}
+		box, err := box.Host.Read(box.Name)
+		if err != nil || box.Damage != nil || box.Phase != record.Ready {
+			continue
+		}
+		before := note.Fingerprint
+		note, err = status.LookAtWork(ctx, box, false)
+		if note.Fingerprint == before || err != nil {
+			pause = min(2*pause, longestPause)
+			next = began.Add(max(pause, min(factorIdle*time.Since(began), 5*time.Minute)))
+		} else {
+			pause, next = tick, began.Add(min(factorBusy*time.Since(began), time.Minute))
+		}
+		if err == nil {
+			err = saver.consider(ctx, box, note)
+		}
+		logFailure(ctx, "watch the work", err)
+	}
+	return nil
 }
