@@ -58,8 +58,8 @@ func withBareImage(ctx context.Context, box *record.Sandbox, use func(context.Co
 		Name: "probe", Image: box.Settings.ImageID, User: RelayUser(), WorkingDir: "/",
 		Env: map[string]string{"HOME": hostpath.GuestHome}, Limits: backend.Limits{Memory: 1 << 30, PIDs: 512},
 	}, box.Host.Owner())
-	silent := fmt.Errorf("no answer within %s", record.ScriptTimeout)
-	ctx, cancel := context.WithTimeoutCause(ctx, record.ScriptTimeout, silent)
+	silent := fmt.Errorf("no answer within %s", record.CommandTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, record.CommandTimeout, silent)
 	defer cancel()
 	return errors.Join(use(ctx, client), client.Close(), lock.Unlock())
 }

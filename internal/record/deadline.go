@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// ScriptTimeout bounds foundry's own commands inside, which a sandbox could make hang.
-	ScriptTimeout = 2 * time.Minute
+	// CommandTimeout bounds foundry's own commands inside, which a sandbox could make hang.
+	CommandTimeout = 2 * time.Minute
 	// CheckTimeout bounds those that only take a quick look.
 	CheckTimeout = 20 * time.Second
 )

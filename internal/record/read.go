@@ -46,9 +46,9 @@ func (host *Host) Names() ([]string, error) {
 // Read loads a record, and takes no lock.
 func (host *Host) Read(name string) (*Sandbox, error) {
 	box := &Sandbox{Record: Record{Name: name}, Host: host}
-	record, err := ReadRecord(box.Path(StateFile), name)
+	stored, err := ReadRecord(box.Path(StateFile), name)
 	if err == nil {
-		box.Record = record
+		box.Record = stored
 		return box, nil
 	}
 	box.Phase = Ready
@@ -61,17 +61,17 @@ func (host *Host) Read(name string) (*Sandbox, error) {
 
 // ReadRecord reads state.json, or its copy, and checks that it describes the sandbox called name.
 func ReadRecord(path, name string) (Record, error) {
-	record, err := state.ReadJSON[Record](path, Version)
+	stored, err := state.ReadJSON[Record](path, Version)
 	if err != nil {
 		return Record{}, err
 	}
 	// A sandbox with no record at all is removed under one that has no id.
-	described := ValidName(record.ID) && ValidName(record.Source.Key) && record.Base != ""
-	sound := record.Phase == Removing || described && (record.Phase == Creating || record.Phase == Ready)
-	if record.Name != name || !sound {
+	described := ValidName(stored.ID) && ValidName(stored.Source.Key) && stored.Base != ""
+	sound := stored.Phase == Removing || described && (stored.Phase == Creating || stored.Phase == Ready)
+	if stored.Name != name || !sound {
 		return Record{}, fault.New(state.CodeDamaged, "%s is damaged: it doesn't describe %s", path, name)
 	}
-	return record, nil
+	return stored, nil
 }
 
 // loadDamaged makes what it can of a name with no usable state.json.

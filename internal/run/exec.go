@@ -71,7 +71,7 @@ func Run(ctx context.Context, box *record.Sandbox, cmd Command) (status ExitStat
 		return status, err
 	}
 	defer func() { err = errors.Join(err, release()) }()
-	if err := sandbox.SyncBriefly(ctx, box); fault.CodeOf(err) == sandbox.CodeUncovered {
+	if err := sandbox.SyncBriefly(ctx, box); fault.CodeOf(err) == sandbox.CodeGitFileChanged {
 		return status, err
 	}
 	// Any other failure to sync shows again below.

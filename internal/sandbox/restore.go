@@ -41,7 +41,7 @@ func Restore(ctx context.Context, host *record.Host, nameOrID, newName string) (
 	box := &record.Sandbox{Record: entry.Sandbox, Host: host}
 	box.Name, box.Docker = cmp.Or(newName, box.Name), record.EngineRef{Endpoint: facts.Endpoint, ID: facts.ID}
 	box.Stopped, box.Subnet = true, netip.Prefix{}
-	err = saved.WithEntry(ctx, host, entry, func() error {
+	err = saved.WithEntryLock(ctx, host, entry, func() error {
 		if !safefs.Exists(host.Home.Trash(entry.ID)) {
 			return saved.NotInTrash(nameOrID)
 		}
@@ -95,7 +95,7 @@ func takeFromTrash(ctx context.Context, box *record.Sandbox, entry saved.TrashEn
 	// The sandbox is whole, so Ctrl-C is too late to leave it in the trash.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), teardownTimeout)
 	defer cancel()
-	return errors.Join(saved.ForgetEntry(ctx, box.Host, entry, box.Name), crashpoint.At("restore.emptied"))
+	return errors.Join(saved.RemoveLocked(ctx, box.Host, entry, box.Name), crashpoint.At("restore.emptied"))
 }
 
 // loadFiles fills a sandbox that is being restored or forked.

@@ -9,8 +9,8 @@ import (
 	"foundry/worktree"
 )
 
-// CodeUncovered is the code of a sandbox that was stopped because its .git changed.
-const CodeUncovered fault.Code = "git_file_changed"
+// CodeGitFileChanged is the code of a sandbox that was stopped because its .git changed.
+const CodeGitFileChanged fault.Code = "git_file_changed"
 
 // Sync carries commits between the sandbox and the host's worktree.
 func Sync(ctx context.Context, box *record.Sandbox) (worktree.SyncStatus, error) {
@@ -20,7 +20,7 @@ func Sync(ctx context.Context, box *record.Sandbox) (worktree.SyncStatus, error)
 	if err := CheckGitFile(ctx, box); err != nil {
 		return worktree.SyncStatus{}, box.ExplainLoss(err)
 	}
-	ctx, cancel := record.AnswerWithin(ctx, box, record.ScriptTimeout)
+	ctx, cancel := record.AnswerWithin(ctx, box, record.CommandTimeout)
 	defer cancel()
 	inside := OpenGit(box)
 	status, err := box.Checkout().Sync(ctx, inside)
@@ -59,6 +59,6 @@ func CheckGitFile(ctx context.Context, box *record.Sandbox) error {
 	if unstoppable := engine.Stop(ctx, box.Container(), 0); unstoppable != nil {
 		return errors.Join(err, unstoppable)
 	}
-	return fault.New(CodeUncovered, "%s was stopped: %w", box.Name, err).
+	return fault.New(CodeGitFileChanged, "%s was stopped: %w", box.Name, err).
 		Hint("run no git in %s until `foundry start %s` has put the file back", box.Checkout().Dir(), box.Name)
 }

@@ -94,27 +94,27 @@ func TrashEntries(host *record.Host) ([]TrashEntry, error) {
 	return entries, err
 }
 
-// WithEntry runs use while nothing else restores or removes the entry.
-func WithEntry(ctx context.Context, host *record.Host, entry TrashEntry, use func() error) error {
+// WithEntryLock runs use while nothing else restores or removes the entry.
+func WithEntryLock(ctx context.Context, host *record.Host, entry TrashEntry, use func() error) error {
 	waiting := host.Report.Waiting("another foundry that is working on the trash")
 	return state.WithLock(ctx, host.Home.Lock("trash", entry.ID), waiting, use)
 }
 
 // RemoveFromTrash deletes an entry for good.
 func RemoveFromTrash(ctx context.Context, host *record.Host, entry TrashEntry) error {
-	return holdingEntry(ctx, host, entry, func(name string) error { return ForgetEntry(ctx, host, entry, name) })
+	return holdingEntry(ctx, host, entry, func(name string) error { return RemoveLocked(ctx, host, entry, name) })
 }
 
-// holdingEntry is WithEntry, with the lock of the entry's name as well.
+// holdingEntry is WithEntryLock, with the lock of the entry's name as well.
 func holdingEntry(ctx context.Context, host *record.Host, entry TrashEntry, use func(name string) error) error {
 	name := cmp.Or(entry.Sandbox.Name, entry.ID)
-	return WithEntry(ctx, host, entry, func() error {
+	return WithEntryLock(ctx, host, entry, func() error {
 		return host.WithLock(ctx, name, func() error { return use(name) })
 	})
 }
 
-// ForgetEntry deletes an entry and its refs. The caller holds the entry, and the lock of name.
-func ForgetEntry(ctx context.Context, host *record.Host, entry TrashEntry, name string) error {
+// RemoveLocked deletes an entry and its refs. The caller holds the entry, and the lock of name.
+func RemoveLocked(ctx context.Context, host *record.Host, entry TrashEntry, name string) error {
 	if err := trash(host, name).remove(entry.ID); err != nil || entry.Sandbox.ID == "" || isLive(host, entry) {
 		return err
 	}

@@ -14,9 +14,9 @@ import (
 	"foundry/internal/safefs"
 )
 
-// SaveToTrash saves a sandbox in which nothing runs. It starts over if the user changes the
+// AddToTrash saves a sandbox in which nothing runs. It starts over if the user changes the
 // worktree meanwhile. If they go on doing so, the teardown notices that too, and keeps the worktree.
-func SaveToTrash(ctx context.Context, box *record.Sandbox) (TrashEntry, error) {
+func AddToTrash(ctx context.Context, box *record.Sandbox) (TrashEntry, error) {
 	const attempts = 3
 	store := trash(box.Host, box.Name)
 	entry := TrashEntry{Version: store.version, ID: cmp.Or(box.ID, record.NewID()), Sandbox: box.Record}

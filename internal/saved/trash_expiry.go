@@ -45,7 +45,7 @@ func Expire(ctx context.Context, host *record.Host, entry TrashEntry) error {
 				return fmt.Errorf("%s (%s) stays, as its commits can't be kept otherwise: %w", name, entry.ID, err)
 			}
 		}
-		return ForgetEntry(ctx, host, entry, name)
+		return RemoveLocked(ctx, host, entry, name)
 	})
 }
 

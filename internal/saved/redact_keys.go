@@ -42,7 +42,7 @@ func removeKeysFromTrash(ctx context.Context, host *record.Host) error {
 		if entry.Damage != nil || entry.Version > 1 {
 			continue
 		}
-		failure := WithEntry(ctx, host, entry, func() error {
+		failure := WithEntryLock(ctx, host, entry, func() error {
 			return redact.RemoveKeysFromArchive(ctx, entry.Archive(host), files.SectionRecords)
 		})
 		if ctx.Err() != nil {
