@@ -85,6 +85,10 @@ func runApp(ctx context.Context, env *Env, app *cli.App, words []string) error {
 	if err != nil {
 		return err
 	}
+	// The library would run a subcommand even after "--".
+	if len(line.Args) > 0 && command.Command(line.Args[0]) != nil {
+		return usageError(command, "%s must come right after %s", line.Args[0], fullName(command))
+	}
 	env.JSON, env.commandLine = false, line
 	return app.RunContext(ctx, flagsFirst(command, line))
 }

@@ -65,6 +65,7 @@ func TestAWrongCommandLineExitsWith2AndSaysWhatIsRight(t *testing.T) {
 		"ls a":                   {"list takes no arguments, and got 1", "usage: foundry list"},
 		"list --watch -q":        {"--watch takes no --trash, --quiet or --json", "usage: foundry list"},
 		"config get a b":         {"config get takes at most 1 argument, and got 2", "(see `foundry help config get`)"},
+		"preset -- rm big":       {"rm must come right after preset", "usage: foundry preset"},
 		"exec a --":              {"exec needs a command", "usage: foundry exec"},
 		"run --sandbox=x -- ls":  {`--sandbox: "x" is not one of`, "usage: foundry run"},
 		"new --last --preset p":  {"start from either a preset or the last command line", "usage: foundry new"},
