@@ -26,7 +26,9 @@ func (s Shared) Save(ctx context.Context, to io.Writer, options SaveOptions) (ma
 			return err
 		}
 		if options.Home {
-			skip := func(entry safefs.Entry) bool { return IsCache(entry) || entry.Path == options.SkipInHome }
+			skip := func(entry safefs.Entry) bool {
+				return IsCache(entry.Path, entry.Info.IsDir()) || entry.Path == options.SkipInHome
+			}
 			err = archive.AddTree(ctx, sectionHome, s.Home, skip)
 		}
 		if err != nil || options.SkipRecord == nil {

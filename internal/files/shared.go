@@ -9,7 +9,6 @@ import (
 
 	"foundry/internal/git"
 	"foundry/internal/progress"
-	"foundry/internal/safefs"
 	"foundry/internal/snapshot"
 	"foundry/worktree"
 )
@@ -105,15 +104,15 @@ func trackCommit(ctx context.Context, g git.Repo, commit string, tracked *snapsh
 	}, "ls-tree", "-r", "-t", "-z", "--name-only", "--full-tree", commit)
 }
 
-// IsCache reports whether a folder of the sandbox's home holds only what tools download again.
-func IsCache(entry safefs.Entry) bool {
+// IsCache reports whether a path of the sandbox's home holds only what tools download again.
+func IsCache(name string, isFolder bool) bool {
 	// pnpm keeps its store here where PNPM_HOME is ~/.local/bin. A program of that name is the user's.
-	if entry.Path == ".local/bin/store" {
-		return entry.Info.IsDir()
+	if name == ".local/bin/store" {
+		return isFolder
 	}
 	return slices.Contains([]string{
 		".cache", ".npm", ".yarn/berry/cache", ".pnpm-store", ".local/share/pnpm/store", ".bun/install/cache",
 		"go/pkg", ".cargo/registry", ".cargo/git", ".rustup/toolchains", ".gradle/caches", ".gradle/wrapper",
 		".m2/repository", ".nuget/packages", ".vscode-server/bin", ".cursor-server/bin",
-	}, entry.Path)
+	}, name)
 }

@@ -12,7 +12,6 @@ import (
 	"foundry/internal/image"
 	"foundry/internal/project/services"
 	"foundry/internal/record"
-	"foundry/internal/safefs"
 	"foundry/state"
 )
 
@@ -41,7 +40,7 @@ func (p *Plan) addImageVolumes() error {
 
 // inCache reports whether a path of the home lies in a folder that the trash leaves out anyway.
 func inCache(name string) bool {
-	return name != "." && (files.IsCache(safefs.Entry{Path: name}) || inCache(path.Dir(name)))
+	return name != "." && (files.IsCache(name, true) || inCache(path.Dir(name)))
 }
 
 // CheckUnignored is for a volume in the workspace that git turns out not to ignore. It
