@@ -115,14 +115,17 @@ func BenchmarkDownload(b *testing.B) {
 		contender{"foundry", func() float64 { return download("api.test", 1) }}, cat)
 }
 
-// gatewayAndRelayPIDs returns the process ids of a sandbox's gateway and relay.
+// gatewayAndRelayPIDs returns the process ids of a sandbox's gateway, relay and guest.
 func (w *world) gatewayAndRelayPIDs(box sandbox) []int {
 	processes := w.must("docker", "top", box.Container, "-o", "pid,args")
-	relay := regexp.MustCompile(`(?m)^(\d+)\s+/foundry/relay`).FindStringSubmatch(processes)
-	return []int{box.GatewayPID, int(w.number(relay[1]))}
+	pids := []int{box.GatewayPID}
+	for _, found := range regexp.MustCompile(`(?m)^(\d+)\s+/foundry/relay`).FindAllStringSubmatch(processes, -1) {
+		pids = append(pids, int(w.number(found[1])))
+	}
+	return pids
 }
 
-// printIdleUse leaves the sandboxes alone for a while, and prints what each one's gateway and relay then use.
+// printIdleUse leaves the sandboxes alone for a while, and prints what each one's gateway, relay and guest then use.
 func (w *world) printIdleUse(what string) {
 	const settle, watch = 10 * time.Second, 20 * time.Second
 	var pids []int

@@ -141,23 +141,13 @@ func (c *Client) Run(ctx context.Context, cmd Command) (ExitStatus, error) {
 	return process.Wait()
 }
 
-// ExitError is a command that ran and failed. Its text is the sandbox's.
-type ExitError struct {
-	Code   int
-	Stderr string
-}
-
-func (e *ExitError) Error() string {
-	return fmt.Sprintf("exit code %d in the sandbox: %s", e.Code, e.Stderr)
-}
-
-// Succeed is Run for a command that should succeed. If it doesn't, the error is an ExitError with the start of stderr.
+// Succeed is Run for a command that should succeed. If it doesn't, the error has the start of its stderr.
 func (c *Client) Succeed(ctx context.Context, cmd Command) error {
 	stderr := &stderrStart{}
 	cmd.Stderr = stderr
 	status, err := c.Run(ctx, cmd)
 	if err == nil && status.Code != 0 {
-		return &ExitError{status.Code, strings.TrimSpace(string(*stderr))}
+		return fmt.Errorf("exit code %d: %s", status.Code, strings.TrimSpace(string(*stderr)))
 	}
 	return err
 }

@@ -338,3 +338,11 @@ func TestAnotherGuestEndsACommandThatItDoesNotKnow(t *testing.T) {
 	}
 	eventually(t, "it to end", func() bool { return !alive(main) })
 }
+
+func TestAFailureQuotesTheStartOfStderr(t *testing.T) {
+	f := newFixture(t)
+	cmd, _ := f.script("true")
+	check(t, f.Succeed(t.Context(), cmd))
+	cmd, _ = f.script("printf 'x%.0s' $(seq 9000) >&2; exit 3")
+	equal(t, "the error", f.Succeed(t.Context(), cmd).Error(), "exit code 3: "+strings.Repeat("x", 4096))
+}

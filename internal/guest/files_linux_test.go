@@ -83,12 +83,10 @@ func TestADumpHasTheEnvironmentAndTheFilesUpToItsLimit(t *testing.T) {
 
 func TestMountsThatAnEngineGotWrongAreToldApart(t *testing.T) {
 	f := newFixture(t)
-	// A running program can't be written, even by root.
-	self, err := os.Executable()
+	const fixed = "/proc/sys/kernel/ostype" // not even root can write it
+	start, err := readStart(fixed, 4<<10)
 	check(t, err)
-	start, err := readStart(self, 4<<10)
-	check(t, err)
-	check(t, os.Symlink(self, f.dir+"/.git"))
+	check(t, os.Symlink(fixed, f.dir+"/.git"))
 	sound := func() Mounts {
 		return Mounts{
 			Contents: map[string]string{f.write("id", "mine", 0o644): "mine"}, Present: f.dir + "/id",
