@@ -115,8 +115,8 @@ func BenchmarkDownload(b *testing.B) {
 		contender{"foundry", func() float64 { return download("api.test", 1) }}, cat)
 }
 
-// gatewayAndRelayPIDs returns the process ids of a sandbox's gateway, relay and guest.
-func (w *world) gatewayAndRelayPIDs(box sandbox) []int {
+// ownPIDs returns the process ids of a sandbox's gateway, relay and guest.
+func (w *world) ownPIDs(box sandbox) []int {
 	processes := w.must("docker", "top", box.Container, "-o", "pid,args")
 	pids := []int{box.GatewayPID}
 	for _, found := range regexp.MustCompile(`(?m)^(\d+)\s+/foundry/relay`).FindAllStringSubmatch(processes, -1) {
@@ -131,7 +131,7 @@ func (w *world) printIdleUse(what string) {
 	var pids []int
 	boxes := w.list()
 	for _, box := range boxes {
-		pids = append(pids, w.gatewayAndRelayPIDs(box)...)
+		pids = append(pids, w.ownPIDs(box)...)
 	}
 	busy := func() (milliseconds float64) {
 		for _, pid := range pids {

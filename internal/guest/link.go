@@ -28,9 +28,9 @@ type link struct {
 	// unused are the frames up to the number sent that await an ack.
 	unused []frame
 	sent   uint32
-	// inbox are the frames after the number used.
-	inbox []frame
-	used  uint32
+	// inbox are the frames after the number used. The other end is told of those up to toAck.
+	inbox       []frame
+	used, toAck uint32
 }
 
 func newLink() *link {
@@ -64,7 +64,7 @@ func (l *link) send(kind frameKind, data []byte) error {
 	})
 }
 
-// flush waits until the other end has used all that was sent.
+// flush waits until the other end has used all that was sent, of which the last must be a reply.
 func (l *link) flush() error { return l.when(func() bool { return len(l.unused) == 0 }, func() {}) }
 
 // next returns the frames that have come, and only after those the reason for the link's end.
@@ -72,7 +72,10 @@ func (l *link) next() (f frame, err error) {
 	err = l.when(func() bool { return len(l.inbox) > 0 }, func() {
 		f, l.inbox[0] = l.inbox[0], nil
 		l.inbox = l.inbox[1:]
-		l.used++
+		// Each ack wakes every process on its way, so one stands for several frames.
+		if l.used++; l.used-l.toAck >= window/4 || f.kind() == replyFrame {
+			l.toAck = l.used
+		}
 	})
 	return f, err
 }
@@ -136,11 +139,11 @@ func (l *link) write(conn io.ReadWriteCloser) {
 	var written, acked uint32
 	for {
 		var f frame
-		_ = l.when(func() bool { return l.conn != conn || acked < l.used || l.unwritten(written) != nil }, func() {
+		_ = l.when(func() bool { return l.conn != conn || acked < l.toAck || l.unwritten(written) != nil }, func() {
 			switch {
 			case l.conn != conn:
-			case acked < l.used:
-				acked = l.used
+			case acked < l.toAck:
+				acked = l.toAck
 				f = newFrame(ackFrame, acked, nil)
 			default:
 				f = l.unwritten(written)[0]

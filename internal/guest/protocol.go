@@ -74,8 +74,8 @@ const (
 
 const (
 	headerSize = 9
-	// maxData bounds a frame of input or output, and maxMessage a request or a reply.
-	maxData    = 64 << 10
+	// maxData bounds a frame of input or output, to fit the relay's buffer. maxMessage bounds a request or a reply.
+	maxData    = 64<<10 - headerSize
 	maxMessage = 8 << 20
 )
 
