@@ -3,13 +3,10 @@
 package templates
 
 import (
-	"archive/tar"
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	_ "embed" // for the Dockerfile
 	"encoding/hex"
-	"fmt"
 	"net/url"
 	"regexp"
 	"strings"
@@ -33,25 +30,20 @@ type ImageOptions struct {
 	CABundle []byte
 }
 
-// ImageContext returns the default image's build context, which needs no build
+// ImageContext returns the files of the default image's build context, which needs no build
 // arguments, and a digest that is fit for a tag. The registry and certificates
 // only say how to fetch, so they don't count towards the digest.
-func ImageContext(opts ImageOptions) (tarball []byte, digest string, err error) {
+func ImageContext(opts ImageOptions) (files map[string]string, digest string, err error) {
 	opts.Base = cmp.Or(opts.Base, DefaultBase)
 	if err := opts.check(); err != nil {
 		return nil, "", err
 	}
 	recipe := strings.Replace(dockerfile, "\nARG BASE\n", "\nARG BASE="+opts.Base+"\n", 1)
-	tarball, err = pack([]file{
-		{"Dockerfile", []byte(recipe)},
-		{"npm/ca.pem", opts.CABundle},
-		{"npm/registry", []byte(opts.NPMRegistry)},
-	})
-	if err != nil {
-		return nil, "", fmt.Errorf("pack the image's build context: %w", err)
+	files = map[string]string{
+		"Dockerfile": recipe, "npm/ca.pem": string(opts.CABundle), "npm/registry": opts.NPMRegistry,
 	}
 	sum := sha256.Sum256([]byte(recipe))
-	return tarball, hex.EncodeToString(sum[:6]), nil
+	return files, hex.EncodeToString(sum[:6]), nil
 }
 
 // check keeps each value from being read as a Dockerfile line or an option.
@@ -75,26 +67,4 @@ func (o ImageOptions) check() error {
 			Hint("build with npm_config_registry set to a registry that needs none")
 	}
 	return nil
-}
-
-type file struct {
-	name string
-	data []byte
-}
-
-func pack(files []file) ([]byte, error) {
-	var out bytes.Buffer
-	archive := tar.NewWriter(&out)
-	for _, f := range files {
-		if err := archive.WriteHeader(&tar.Header{Name: f.name, Mode: 0o644, Size: int64(len(f.data))}); err != nil {
-			return nil, err
-		}
-		if _, err := archive.Write(f.data); err != nil {
-			return nil, err
-		}
-	}
-	if err := archive.Close(); err != nil {
-		return nil, err
-	}
-	return out.Bytes(), nil
 }

@@ -1,21 +1,17 @@
 package templates
 
 import (
-	"archive/tar"
-	"bytes"
-	"errors"
-	"io"
 	"strings"
 	"testing"
 )
 
-func mustContext(t *testing.T, opts ImageOptions) ([]byte, string) {
+func mustContext(t *testing.T, opts ImageOptions) (map[string]string, string) {
 	t.Helper()
-	tarball, digest, err := ImageContext(opts)
+	files, digest, err := ImageContext(opts)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return tarball, digest
+	return files, digest
 }
 
 func TestDigestFollowsWhatIsInstalled(t *testing.T) {
@@ -35,7 +31,7 @@ func TestDigestFollowsWhatIsInstalled(t *testing.T) {
 }
 
 func TestContextCarriesTheOptions(t *testing.T) {
-	tarball, _ := mustContext(t, ImageOptions{
+	files, _ := mustContext(t, ImageOptions{
 		Base: "my/base:1", NPMRegistry: "https://npm.example", CABundle: []byte("pem"),
 	})
 	want := map[string]string{
@@ -43,25 +39,10 @@ func TestContextCarriesTheOptions(t *testing.T) {
 		"npm/ca.pem":   "pem",
 		"npm/registry": "https://npm.example",
 	}
-	archive := tar.NewReader(bytes.NewReader(tarball))
-	for {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			break
+	for name, text := range want {
+		if !strings.Contains(files[name], text) {
+			t.Errorf("%s lacks %q", name, text)
 		}
-		if err != nil {
-			t.Fatal(err)
-		}
-		data, err := io.ReadAll(archive)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if strings.Contains(string(data), want[header.Name]) {
-			delete(want, header.Name)
-		}
-	}
-	if len(want) > 0 {
-		t.Errorf("the context lacks %q", want)
 	}
 }
 

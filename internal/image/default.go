@@ -8,6 +8,7 @@ import (
 	"foundry/internal/backend"
 	"foundry/internal/config"
 	"foundry/internal/fault"
+	"foundry/internal/image/imagebuild"
 	"foundry/internal/image/registries"
 	"foundry/templates"
 )
@@ -31,8 +32,12 @@ func (s Store) BuildDefault(ctx context.Context, rebuild bool) (Image, error) {
 		if err != nil {
 			return err
 		}
+		files, _, err := templates.ImageContext(options)
+		if err != nil {
+			return err
+		}
 		s.Report.Step("Building the image %s, which takes a few minutes, once", name)
-		request.Context, _, err = templates.ImageContext(options)
+		request.Context, err = imagebuild.PackTexts(files)
 		return err
 	})
 	if fault.CodeOf(err) == backend.CodeRefused {

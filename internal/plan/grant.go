@@ -81,7 +81,7 @@ func listTrustItems(ctx context.Context, host *record.Host, b base) (config.Requ
 	}
 	err = worktree.AskDependencies(ctx, b.mirror, b.tree, host.Transfer(in.Config.Config), list)
 	if err != nil && ctx.Err() == nil {
-		// The rest still serves a sandbox that is made with --no-submodules.
+		// The other items still apply to a sandbox that is made with --no-submodules.
 		host.Report.Warn("%v", err)
 	}
 	return slices.Concat(settings, items), context.Cause(ctx)

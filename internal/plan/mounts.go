@@ -36,7 +36,7 @@ func checkNewMounts(ctx context.Context, box *record.Sandbox) error {
 
 func allowsDanger(box *record.Sandbox) bool { return box.Settings.DangerousMounts }
 
-// CheckMounts comes before each time that the engine binds the mounts. A
+// CheckMounts checks the mounts again, before each time that the engine binds them. A
 // restore, or a foundry of format 1, may have made what checkNewMounts refuses.
 func CheckMounts(ctx context.Context, box *record.Sandbox) error {
 	others, err := neighbours(box)

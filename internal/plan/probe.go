@@ -47,7 +47,8 @@ func runInImage(ctx context.Context, box *record.Sandbox, script string) ([]byte
 	return output.Bytes(), err
 }
 
-// withBareImage lends use a container of the sandbox's image, with no network and none of its files.
+// withBareImage calls use with the guest of a container of the sandbox's image, with no network
+// and none of the sandbox's files.
 func withBareImage(ctx context.Context, box *record.Sandbox, use func(context.Context, *guest.Client) error) error {
 	// The container belongs to no sandbox, so this lock is what keeps cleanup from it.
 	lock, err := state.AcquireShared(ctx, box.Host.LockPath(""), nil)

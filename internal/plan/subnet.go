@@ -11,7 +11,9 @@ import (
 )
 
 // FreeSubnet picks a subnet, preferably the one that the sandbox had. engine may be nil.
-func FreeSubnet(ctx context.Context, box *record.Sandbox, engine backend.Backend, refused []netip.Prefix) (netip.Prefix, error) {
+func FreeSubnet(
+	ctx context.Context, box *record.Sandbox, engine backend.Backend, refused []netip.Prefix,
+) (netip.Prefix, error) {
 	taken, err := network.HostRoutes()
 	if err != nil {
 		return netip.Prefix{}, err

@@ -91,7 +91,7 @@ func loadFromCheckout(
 			private[at] = "all in the checkout"
 		}
 		item := NewItem(source.Label, "files that git doesn't track", strings.Join(private, ", "))
-		item.Content = append(digest, source.Text...)
+		item.Content = slices.Concat(digest, source.Text)
 		if allowed, err := in.allows(item, "which are left out"); err != nil {
 			return services.Loaded{}, err
 		} else if allowed {

@@ -58,7 +58,7 @@ func TrustItems(ctx context.Context, in Input) (request config.Request, err erro
 	}
 	found, err := describe(ctx, in)
 	if err != nil {
-		// The rest still serves a sandbox that is made with --no-devcontainer.
+		// The other items still apply to a sandbox that is made with --no-devcontainer.
 		in.Report.Warn("%v", err)
 	}
 	return slices.Concat(found.imageItems(ctx), found.packagesItems(), found.limitItems()), context.Cause(ctx)

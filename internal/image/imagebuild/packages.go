@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -25,9 +26,17 @@ RUN set -ef; set -- $(cat /tmp/packages); set +f; rm /tmp/packages; \
 // WithPackages returns the build that adds system packages to an image.
 func WithPackages(imageID string, packages []string) (Packed, error) {
 	list := strings.Join(slices.Compact(slices.Sorted(slices.Values(packages))), "\n")
+	context, err := PackTexts(map[string]string{DockerfileName: packagesRecipe, "packages": list})
+	return Packed{Tar: context, Args: map[string]string{"BASE": imageID}}, err
+}
+
+// PackTexts makes a build context of files that foundry wrote. The same files give the same bytes.
+func PackTexts(files map[string]string) (context []byte, err error) {
 	var out bytes.Buffer
 	archive := tar.NewWriter(&out)
-	err := errors.Join(addText(archive, DockerfileName, packagesRecipe), addText(archive, "packages", list),
-		archive.Close())
-	return Packed{Tar: out.Bytes(), Args: map[string]string{"BASE": imageID}}, err
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		err = errors.Join(err, addText(archive, name, files[name]))
+	}
+	err = errors.Join(err, archive.Close())
+	return out.Bytes(), err
 }
