@@ -1,8 +1,10 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"maps"
+	"os/user"
 
 	"golang.org/x/sync/errgroup"
 
@@ -11,6 +13,7 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/image"
 	"foundry/internal/image/registries"
+	"foundry/internal/progress"
 	"foundry/internal/timing"
 	"foundry/worktree"
 )
@@ -87,4 +90,19 @@ func (p *Plan) explainImage(err error) error {
 	return fault.New(image.CodeUnavailable, "the devcontainer's image: %w", err).
 		Hint("it needs sh and git, and a `docker pull` first if it is behind a login; " +
 			"--image takes its place, and --no-devcontainer leaves the whole file out")
+}
+
+// findIdentity returns whom the sandbox's commits are by: the user, or else a name made from their login.
+func findIdentity(ctx context.Context, mirror *worktree.Mirror, report progress.Reporter) (worktree.Identity, error) {
+	who, err := mirror.Identity(ctx)
+	if err != nil || who.Name != "" && who.Email != "" {
+		return who, err
+	}
+	login := guestUser
+	if account, err := user.Current(); err == nil {
+		login = account.Username
+	}
+	who.Name, who.Email = cmp.Or(who.Name, login), cmp.Or(who.Email, login+"@localhost")
+	report.Note("git has no user.name and user.email here, so commits are by %s <%s>", who.Name, who.Email)
+	return who, nil
 }

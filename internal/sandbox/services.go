@@ -52,7 +52,7 @@ func (s serviceSet) start(ctx context.Context, rerun bool) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, service := range all {
 		group.Go(func() error {
-			for _, need := range service.Needs {
+			for _, need := range service.DependsOn {
 				select {
 				case <-started[need.Service]:
 				case <-ctx.Done():
@@ -128,9 +128,11 @@ func (s serviceSet) startOne(ctx context.Context, name string, rerun bool) (star
 
 // runsOnce reports whether a service is meant to end: another waits for that.
 func (s serviceSet) runsOnce(name string) bool {
-	waits := func(need services.Need) bool { return need.Service == name && need.Condition == backend.NeedCompleted }
+	waits := func(need services.Dependency) bool {
+		return need.Service == name && need.Condition == backend.NeedCompleted
+	}
 	return slices.ContainsFunc(s.box.Settings.Project.Services, func(other services.Service) bool {
-		return slices.ContainsFunc(other.Needs, waits)
+		return slices.ContainsFunc(other.DependsOn, waits)
 	})
 }
 

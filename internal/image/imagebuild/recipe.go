@@ -18,6 +18,7 @@ import (
 	"github.com/moby/patternmatcher"
 	"github.com/moby/patternmatcher/ignorefile"
 
+	"foundry/internal/backend"
 	"foundry/internal/parse"
 	"foundry/internal/project/fileset"
 )
@@ -88,13 +89,13 @@ func (r Recipe) write(ctx context.Context, set fileset.Set, out io.Writer) (err 
 
 func (r Recipe) addFiles(ctx context.Context, archive *tar.Writer, set fileset.Set, dockerfile []byte) error {
 	prefix := strings.TrimPrefix(r.Context+"/", "./")
-	wanted, err := parse.Run(ctx, func(ctx context.Context) ([]string, error) {
+	copied, err := parse.Run(ctx, func(ctx context.Context) ([]string, error) {
 		return r.choose(ctx, set, prefix, copiedPatterns(dockerfile))
 	})
 	if err != nil {
 		return err
 	}
-	return fileset.Stream(ctx, set, wanted, func(file fileset.File) error {
+	return fileset.Stream(ctx, set, copied, func(file fileset.File) error {
 		file.Name = strings.TrimPrefix(file.Name, prefix)
 		return add(archive, file)
 	})
@@ -124,7 +125,7 @@ func (r Recipe) choose(ctx context.Context, set fileset.Set, prefix string, sour
 	if err != nil {
 		return nil, err
 	}
-	var wanted []string
+	var copied []string
 	for _, name := range names {
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
@@ -136,10 +137,10 @@ func (r Recipe) choose(ctx context.Context, set fileset.Set, prefix string, sour
 		if skip, err := ignored.MatchesOrParentMatches(inner); err != nil {
 			return nil, fmt.Errorf(".dockerignore: %w", err)
 		} else if !skip {
-			wanted = append(wanted, name)
+			copied = append(copied, name)
 		}
 	}
-	return wanted, nil
+	return copied, nil
 }
 
 func addText(archive *tar.Writer, name, text string) error {
@@ -161,3 +162,6 @@ func add(archive *tar.Writer, file fileset.File) error {
 	_, err := io.CopyN(archive, file.Content, header.Size)
 	return err
 }
+
+// Tag returns the name of the image that is built from the context with that digest.
+func Tag(digest string) string { return backend.ImageRepository + ":project-" + digest[:32] }

@@ -35,9 +35,9 @@ type Choice struct {
 // Choose returns the services that run, by name, and those that describe the
 // dev container, with their names among their aliases.
 // A later service replaces an earlier one of its name.
-func Choose(described []Service, choice Choice) (running, dev []Service, err error) {
+func Choose(defined []Service, choice Choice) (running, dev []Service, err error) {
 	c := chooser{Choice: choice, all: map[string]Service{}, chosen: map[string]Service{}}
-	for _, service := range described {
+	for _, service := range defined {
 		switch {
 		// A repository picks the dev container's name, which may be that of a service of the user's.
 		case service.Source == choice.Own && service.hasImage():
@@ -51,7 +51,7 @@ func Choose(described []Service, choice Choice) (running, dev []Service, err err
 		}
 	}
 	for i, service := range dev {
-		if _, err := c.needsOf(service, nil); err != nil {
+		if _, err := c.dependenciesOf(service, nil); err != nil {
 			return nil, nil, err
 		}
 		service.Aliases = c.aliasesOf(service, service.Name)
@@ -124,29 +124,29 @@ func (c chooser) add(service Service, waiting []string) (err error) {
 	case service.Problem == nil && !service.hasImage():
 		return service.fail(errors.New("it needs an image or a build"))
 	}
-	service.Needs, err = c.needsOf(service, append(waiting, service.Name))
+	service.DependsOn, err = c.dependenciesOf(service, append(waiting, service.Name))
 	c.chosen[service.Name] = service
 	return err
 }
 
-// needsOf chooses what a service needs, and returns the needs that are left to wait for.
-func (c chooser) needsOf(service Service, waiting []string) (needs []Need, err error) {
+// dependenciesOf chooses what a service needs, and returns the dependencies that are left to wait for.
+func (c chooser) dependenciesOf(service Service, waiting []string) (left []Dependency, err error) {
 	if service.Problem != nil {
 		return nil, service.fail(service.Problem)
 	}
-	for _, need := range service.Needs {
-		switch other, known := c.all[need.Service]; {
-		case c.isDev(need.Service), need.Optional && (!known || !c.wants(other)):
+	for _, dependency := range service.DependsOn {
+		switch other, known := c.all[dependency.Service]; {
+		case c.isDev(dependency.Service), dependency.Optional && (!known || !c.wants(other)):
 		case !known:
-			return nil, service.fail(fmt.Errorf("it depends on %s, and there is no such service", need.Service))
+			return nil, service.fail(fmt.Errorf("it depends on %s, and there is no such service", dependency.Service))
 		default:
 			if err := c.add(other, waiting); err != nil {
 				return nil, err
 			}
-			needs = append(needs, need)
+			left = append(left, dependency)
 		}
 	}
-	return needs, nil
+	return left, nil
 }
 
 func (s Service) hasImage() bool { return s.Image != "" || s.Build != nil }
@@ -158,11 +158,11 @@ func (s Service) fail(err error) error {
 // Without leaves out the named services and all that depend on them, and returns the names of both.
 func Without(running []Service, names []string) (rest []Service, gone []string) {
 	gone = names
-	isGone := func(need Need) bool { return slices.Contains(gone, need.Service) }
+	isGone := func(dependency Dependency) bool { return slices.Contains(gone, dependency.Service) }
 	for before := -1; before != len(gone); {
 		before = len(gone)
 		for _, service := range running {
-			if !slices.Contains(gone, service.Name) && slices.ContainsFunc(service.Needs, isGone) {
+			if !slices.Contains(gone, service.Name) && slices.ContainsFunc(service.DependsOn, isGone) {
 				gone = append(gone, service.Name)
 			}
 		}

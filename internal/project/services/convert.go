@@ -55,7 +55,8 @@ func (c *converter) convert(keys []string) Service {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(from.DependsOn)) {
-		c.to.Needs = append(c.to.Needs, Need{name, from.DependsOn[name].Condition, !from.DependsOn[name].Required})
+		on := from.DependsOn[name]
+		c.to.DependsOn = append(c.to.DependsOn, Dependency{name, on.Condition, !on.Required})
 	}
 	c.health()
 	c.network()

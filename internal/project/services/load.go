@@ -178,8 +178,8 @@ func (p *project) parse(
 		return nil, nil, err
 	}
 	keys = map[string][]string{}
-	described, _ := plain["services"].(map[string]any)
-	for name, service := range described {
+	defined, _ := plain["services"].(map[string]any)
+	for name, service := range defined {
 		settings, _ := service.(map[string]any)
 		keys[name] = slices.Sorted(maps.Keys(settings))
 	}

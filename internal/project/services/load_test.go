@@ -70,7 +70,7 @@ services:
 	if diff := cmp.Diff(env, web.Env); diff != "" {
 		t.Error(diff)
 	}
-	got := fmt.Sprint(web.Copies[0].Name, web.Needs, cache.Build.Dockerfile, cache.Ports)
+	got := fmt.Sprint(web.Copies[0].Name, web.DependsOn, cache.Build.Dockerfile, cache.Ports)
 	if want := "lib/deeper/init.sql[{cache service_started false}]lib/Dockerfile[{6379 6379}]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

@@ -41,11 +41,11 @@ type Service struct {
 	PIDs    int64   `json:"pids,omitempty"`
 	ShmSize int64   `json:"shm_size,omitempty"`
 
-	Volumes []Volume `json:"volumes,omitempty"`
-	Copies  []Copy   `json:"copies,omitempty"`
-	Tmpfs   []string `json:"tmpfs,omitempty"`
-	Health  *Health  `json:"health,omitempty"`
-	Needs   []Need   `json:"needs,omitempty"`
+	Volumes   []Volume     `json:"volumes,omitempty"`
+	Copies    []Copy       `json:"copies,omitempty"`
+	Tmpfs     []string     `json:"tmpfs,omitempty"`
+	Health    *Health      `json:"health,omitempty"`
+	DependsOn []Dependency `json:"needs,omitempty"`
 
 	Ports []Port `json:"-"`
 	// SharesLocalhost says that the file gives it and the dev container one network stack.
@@ -104,8 +104,8 @@ type Health struct {
 	Retries     uint64        `json:"retries,omitempty"`
 }
 
-// Need is another service that has to come first.
-type Need struct {
+// Dependency is another service that has to come first.
+type Dependency struct {
 	Service string `json:"service"`
 	// Condition is what to wait for, as in compose's depends_on.
 	Condition string `json:"condition"`
