@@ -15,7 +15,7 @@ import (
 
 func TestASnapshotKeepsWhatANestedRepositoryTracks(t *testing.T) {
 	s := newShared(t)
-	private := s.Checkout.SandboxGitDir()
+	gitDir := s.Checkout.SandboxGitDir()
 	_, after, _ := roundTrip(t, s, func(*safefs.Root) {
 		worktreetest.Shell(t, s.Checkout.Dir(), `for repo in nested module; do
 				mkdir -p $repo/dist; echo dist >$repo/.gitignore; echo edit >$repo/dist/tracked
@@ -23,7 +23,7 @@ func TestASnapshotKeepsWhatANestedRepositoryTracks(t *testing.T) {
 				git init -q $repo; git -C $repo add -f dist/tracked
 			done
 			mkdir "$1/modules"; mv module/.git "$1/modules/m"
-			echo "gitdir: ../..$2/modules/m" >module/.git`, private, worktree.GuestGitDir)
+			echo "gitdir: ../..$2/modules/m" >module/.git`, gitDir, worktree.GuestGitDir)
 	})
 	for _, repo := range []string{"nested", "module"} {
 		tracked, output := after[repo+"/dist/tracked"], after[repo+"/dist/output"]

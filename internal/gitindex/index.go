@@ -20,8 +20,9 @@ import (
 )
 
 const (
-	largestIndex   = 512 << 20
+	// LongestName bounds a path in an index.
 	LongestName    = 4 << 10
+	largestIndex   = 512 << 20
 	mostExtensions = 32
 )
 

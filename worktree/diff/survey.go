@@ -95,7 +95,8 @@ func chooseCrowded(names io.Reader, limit int) (none crowdedFolder, err error) {
 		name, err := in.ReadSlice(0)
 		if capped.N == 0 {
 			return none, fmt.Errorf("the names of the new files pass the limit of %d MiB", git.LargestOutput>>20)
-		} else if errors.Is(err, io.EOF) {
+		}
+		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return none, err
