@@ -39,8 +39,7 @@ func ruleCommand(env *Env, usage string, opts *ruleOptions) *cli.Command {
 			toggle(&opts.remove, "remove", "take back a rule that was added to this sandbox earlier"),
 			env.jsonFlag(),
 		},
-		BashComplete: env.completeFirst(env.sandboxNames),
-		Action:       env.action(2, many, opts.run),
+		Action: env.action(2, many, opts.run),
 	}
 }
 
@@ -68,18 +67,16 @@ func (opts *ruleOptions) run(ctx context.Context, env *Env, args []string) error
 			env.printer.Resultf("%s %s in %s", opts.done, rule, box.Name)
 		}
 		if opts.save {
-			if err := runConfigAdd(ctx, env, []string{"network." + opts.list, rule.String()}); err != nil {
+			if err := runConfigAdd(ctx, env, box.Host, []string{"network." + opts.list, rule.String()}); err != nil {
 				return err
 			}
 		}
 	}
-	if env.JSON {
-		env.printer.JSON(struct {
-			Sandbox  string         `json:"sandbox"`
-			Decision string         `json:"decision"`
-			Rules    []network.Rule `json:"rules"`
-			Saved    bool           `json:"saved"`
-		}{box.Name, opts.list, rules, opts.save})
-	}
+	env.printIfJSON(struct {
+		Sandbox  string         `json:"sandbox"`
+		Decision string         `json:"decision"`
+		Rules    []network.Rule `json:"rules"`
+		Saved    bool           `json:"saved"`
+	}{box.Name, opts.list, rules, opts.save})
 	return nil
 }

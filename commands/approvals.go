@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/approvals"
+	"foundry/internal/record"
 	"foundry/internal/terminal"
 	"foundry/state"
 )
@@ -36,8 +37,7 @@ func approvalsCommand(env *Env) *cli.Command {
 				"answer a question, as `ID=ANSWER`: once, sandbox, always, deny, never or abort", parseGivenAnswer),
 			env.jsonFlag(),
 		},
-		BashComplete: env.completeEach(env.sandboxNames),
-		Action:       env.action(0, many, opts.run),
+		Action: env.action(0, many, onHost(opts.run)),
 	}
 }
 
@@ -49,27 +49,20 @@ func parseGivenAnswer(value string) (givenAnswer, error) {
 	return givenAnswer{id, approvals.Answer(answer)}, nil
 }
 
-func (opts *approvalsOptions) run(ctx context.Context, env *Env, names []string) error {
-	host, err := env.Host()
-	if err != nil {
-		return err
-	}
+func (opts *approvalsOptions) run(ctx context.Context, env *Env, host *record.Host, names []string) error {
 	view := approvalsView{env, approvals.Queue{Host: host}}
 	if opts.given.ID != "" {
 		return view.answer(ctx, opts.given)
 	}
-	for i, name := range names {
-		box, err := env.open(ctx, name)
-		if err != nil {
-			return err
-		}
-		names[i] = box.Name
+	boxes, err := env.openEach(ctx, names)
+	if err != nil {
+		return err
 	}
 	if !opts.watch {
-		return view.list(ctx, names)
+		return view.list(ctx, namesOf(boxes))
 	}
 	begun := func() { env.printer.Sayf("Watching for requests. Ctrl-C ends this.") }
-	if err := view.queue.Watch(ctx, names, begun, view.show); ctx.Err() == nil {
+	if err := view.queue.Watch(ctx, namesOf(boxes), begun, view.show); ctx.Err() == nil {
 		return err
 	}
 	return &exitError{code: exitInterrupted}
@@ -83,24 +76,19 @@ type approvalsView struct {
 
 func (v approvalsView) list(ctx context.Context, names []string) error {
 	items, err := v.queue.List(ctx, names)
-	printer := v.env.printer
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case v.env.JSON:
-		printer.JSON(append([]approvals.Item{}, items...))
-		return nil
-	case len(items) == 0:
-		printer.Sayf("Nothing has been refused, and nothing waits.")
-		return nil
 	}
 	t := terminal.Table{Headings: []string{"SANDBOX", "KIND", "ASKED FOR", "TIMES", "LAST", "REASON", "ID"}}
 	for _, i := range items {
 		t.Add(i.Sandbox, i.Kind, i.Subject, strconv.Itoa(i.Count), age(i.Last)+" ago", i.Reason, cmp.Or(i.ID, "-"))
 	}
-	printer.Table(t)
+	printList(v.env, items, t, "Nothing has been refused, and nothing waits.")
+	if v.env.JSON || len(items) == 0 {
+		return nil
+	}
 	if !v.env.prompter.CanAsk() || !terminal.IsTerminal(v.env.streams.Out) {
-		printer.Sayf("`foundry allow NAME HOST` allows a host, and `foundry audit NAME --denied` says more.")
+		v.env.printer.Sayf("`foundry allow NAME HOST` allows a host, and `foundry audit NAME --denied` says more.")
 		return nil
 	}
 	for _, item := range items {

@@ -31,8 +31,7 @@ func auditCommand(env *Env) *cli.Command {
 			toggle(&opts.confined, "run", "show the log of foundry run, instead of a sandbox's"),
 			env.jsonFlag(),
 		},
-		BashComplete: env.completeFirst(env.sandboxNames),
-		Action:       env.action(0, 1, opts.run),
+		Action: env.action(0, 1, opts.run),
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/plan"
+	"foundry/internal/record"
 )
 
 type buildOptions struct{ noCache bool }
@@ -18,15 +19,11 @@ func buildCommand(env *Env) *cli.Command {
 			toggle(&opts.noCache, "no-cache", "build it from scratch, even if it is up to date"),
 			env.jsonFlag(),
 		},
-		Action: env.action(0, 0, opts.run),
+		Action: env.action(0, 0, onHost(opts.run)),
 	}
 }
 
-func (opts *buildOptions) run(ctx context.Context, env *Env, _ []string) error {
-	host, err := env.Host()
-	if err != nil {
-		return err
-	}
+func (opts *buildOptions) run(ctx context.Context, env *Env, host *record.Host, _ []string) error {
 	cfg, err := host.UserConfig()
 	if err != nil {
 		return err
@@ -40,12 +37,8 @@ func (opts *buildOptions) run(ctx context.Context, env *Env, _ []string) error {
 		return err
 	}
 	image, err := store.BuildDefault(ctx, opts.noCache)
-	if err != nil {
+	if err != nil || env.printIfJSON(image) {
 		return err
-	}
-	if env.JSON {
-		env.printer.JSON(image)
-		return nil
 	}
 	if !image.Built {
 		env.printer.Sayf("The image is up to date. --no-cache builds it afresh.")

@@ -24,13 +24,11 @@ func endBulk[Item any](ctx context.Context, env *Env, host *record.Host, items [
 		err = fault.New(fault.CodeOf(failures[0]), "%d of %d failed", len(failures), len(items)).
 			Hint("%s", terminal.HintFor(failures[0]))
 	}
-	if env.JSON {
-		env.printer.JSON(struct {
-			Home      string     `json:"home"`
-			Sandboxes []Item     `json:"sandboxes"`
-			Error     *jsonError `json:"error,omitempty"`
-		}{string(host.Home), append([]Item{}, items...), errorJSON(err)})
-	}
+	env.printIfJSON(struct {
+		Home      string     `json:"home"`
+		Sandboxes []Item     `json:"sandboxes"`
+		Error     *jsonError `json:"error,omitempty"`
+	}{string(host.Home), append([]Item{}, items...), errorJSON(err)})
 	if len(failures) == 1 && ctx.Err() == nil {
 		return &exitError{code: exitFailed}
 	}

@@ -22,8 +22,7 @@ func checkpointCommand(env *Env) *cli.Command {
 			toggle(&opts.remove, "delete", "delete the checkpoint LABEL"),
 			env.jsonFlag(),
 		},
-		BashComplete: env.completeFirst(env.sandboxNames),
-		Action:       env.action(1, 2, opts.run),
+		Action: env.action(1, 2, opts.run),
 	}
 }
 
@@ -46,9 +45,7 @@ func (opts *checkpointOptions) run(ctx context.Context, env *Env, args []string)
 		act, hint = sandbox.DeleteCheckpoint, "%s no longer has the checkpoint %s"
 	}
 	checkpoint, err := act(ctx, box, label)
-	if err == nil && env.JSON {
-		env.printer.JSON(checkpoint)
-	} else if err == nil {
+	if err == nil && !env.printIfJSON(checkpoint) {
 		env.printer.Printf("%s\n", checkpoint.Label)
 		env.printer.Sayf(hint, box.Name, checkpoint.Label)
 	}

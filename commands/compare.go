@@ -9,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"foundry/internal/fault"
 	"foundry/internal/review"
 	"foundry/internal/sandbox"
 	"foundry/internal/terminal"
@@ -34,13 +35,12 @@ func compareCommand(env *Env) *cli.Command {
 			env.jsonFlag(),
 			userCommand(&opts.test, afterDashesOnly),
 		},
-		BashComplete: env.completeEach(env.sandboxNames),
-		Action:       env.action(1, many, opts.run),
+		Action: env.action(1, many, opts.run),
 	}
 }
 
 func (opts *compareOptions) run(ctx context.Context, env *Env, names []string) error {
-	boxes, err := env.namedOrAll(ctx, names)
+	boxes, err := env.openEach(ctx, names)
 	if err != nil {
 		return err
 	}
@@ -58,15 +58,11 @@ func (opts *compareOptions) run(ctx context.Context, env *Env, names []string) e
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if env.JSON {
-		env.printer.JSON(items)
-	} else {
+	if !env.printIfJSON(items) {
 		printComparison(env, items, len(opts.test) > 0)
 	}
-	if slices.ContainsFunc(items, func(item compareItem) bool { return item.Error != nil }) {
-		return &exitError{code: exitFailed}
-	}
-	return nil
+	failed := slices.ContainsFunc(items, func(item compareItem) bool { return item.Error != nil })
+	return fault.OnlyIf(failed, &exitError{code: exitFailed})
 }
 
 func printComparison(env *Env, items []compareItem, tested bool) {

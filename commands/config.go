@@ -7,6 +7,7 @@ import (
 
 	"foundry/internal/config"
 	"foundry/internal/plan"
+	"foundry/internal/record"
 	"foundry/internal/terminal"
 	"foundry/state"
 )
@@ -16,19 +17,19 @@ func configCommand(env *Env) *cli.Command {
 	return &cli.Command{
 		Name: "config", ArgsUsage: "[COMMAND] [flags]", Usage: "Show and change settings",
 		Flags:  []cli.Flag{env.jsonFlag()},
-		Action: env.action(0, 0, runConfig),
+		Action: env.action(0, 0, onHost(runConfig)),
 		Subcommands: []*cli.Command{
 			{
 				Name: "get", ArgsUsage: "KEY", Usage: "Print one setting",
-				Flags: []cli.Flag{env.jsonFlag()}, BashComplete: keys, Action: env.action(1, 1, runConfigGet),
+				Flags: []cli.Flag{env.jsonFlag()}, BashComplete: keys, Action: env.action(1, 1, onHost(runConfigGet)),
 			},
 			{
 				Name: "set", ArgsUsage: "KEY VALUE", Usage: "Set a value in your own config file",
-				BashComplete: keys, Action: env.action(2, 2, runConfigSet),
+				BashComplete: keys, Action: env.action(2, 2, onHost(runConfigSet)),
 			},
 			{
 				Name: "add", ArgsUsage: "KEY ITEM", Usage: "Add to a list in your own config file",
-				BashComplete: keys, Action: env.action(2, 2, runConfigAdd),
+				BashComplete: keys, Action: env.action(2, 2, onHost(runConfigAdd)),
 			},
 			{Name: "path", Usage: "Print where your own config file is", Action: env.action(0, 0, runConfigPath)},
 			{Name: "schema", Usage: "Print a config file's JSON Schema", Action: env.action(0, 0, runConfigSchema)},
@@ -36,12 +37,12 @@ func configCommand(env *Env) *cli.Command {
 	}
 }
 
-func runConfigSet(ctx context.Context, env *Env, args []string) error {
-	return editConfig(env, func(editor config.Editor) error { return editor.Set(ctx, args[0], args[1]) })
+func runConfigSet(ctx context.Context, env *Env, host *record.Host, args []string) error {
+	return editConfig(env, host, func(editor config.Editor) error { return editor.Set(ctx, args[0], args[1]) })
 }
 
-func runConfigAdd(ctx context.Context, env *Env, args []string) error {
-	return editConfig(env, func(editor config.Editor) error { return editor.Add(ctx, args[0], args[1]) })
+func runConfigAdd(ctx context.Context, env *Env, host *record.Host, args []string) error {
+	return editConfig(env, host, func(editor config.Editor) error { return editor.Add(ctx, args[0], args[1]) })
 }
 
 func runConfigPath(_ context.Context, env *Env, _ []string) error {
@@ -58,11 +59,7 @@ func runConfigSchema(_ context.Context, env *Env, _ []string) error {
 	return err
 }
 
-func editConfig(env *Env, edit func(config.Editor) error) error {
-	host, err := env.Host()
-	if err != nil {
-		return err
-	}
+func editConfig(env *Env, host *record.Host, edit func(config.Editor) error) error {
 	path, err := state.ConfigFile(env.Getenv)
 	if err != nil {
 		return err
@@ -74,11 +71,7 @@ func editConfig(env *Env, edit func(config.Editor) error) error {
 	return nil
 }
 
-func runConfig(ctx context.Context, env *Env, _ []string) error {
-	host, err := env.Host()
-	if err != nil {
-		return err
-	}
+func runConfig(ctx context.Context, env *Env, host *record.Host, _ []string) error {
 	result, err := plan.ConfigHere(ctx, host)
 	if err != nil {
 		return err
@@ -107,26 +100,17 @@ func runConfig(ctx context.Context, env *Env, _ []string) error {
 	return nil
 }
 
-func runConfigGet(ctx context.Context, env *Env, args []string) error {
-	key := args[0]
-	host, err := env.Host()
-	if err != nil {
-		return err
-	}
+func runConfigGet(ctx context.Context, env *Env, host *record.Host, args []string) error {
 	result, err := plan.ConfigHere(ctx, host)
 	if err != nil {
 		return err
 	}
-	values, err := result.Get(key)
-	if err != nil {
+	values, err := result.Get(args[0])
+	if err != nil || env.printIfJSON(append([]config.Value{}, values...)) {
 		return err
 	}
-	if env.JSON {
-		env.printer.JSON(append([]config.Value{}, values...))
-		return nil
-	}
 	for _, value := range values {
-		if value.Key == key {
+		if value.Key == args[0] {
 			env.printer.Resultf("%s", value.Value)
 		} else {
 			env.printer.Resultf("%s: %s", value.Key, value.Value)

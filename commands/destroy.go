@@ -25,8 +25,7 @@ func destroyCommand(env *Env) *cli.Command {
 			toggle(&opts.yes, "yes,y", "don't ask before a --purge"),
 			env.jsonFlag(),
 		),
-		BashComplete: env.completeEach(env.sandboxNames),
-		Action:       env.action(1, many, opts.run),
+		Action: env.action(1, many, onHost(opts.run)),
 	}
 }
 
@@ -38,14 +37,12 @@ func destroyFlags(options *sandbox.DestroyOptions) []cli.Flag {
 	}
 }
 
-func (opts *destroyOptions) run(ctx context.Context, env *Env, names []string) error {
-	host, err := env.Host()
-	if names = distinct(names); err == nil && opts.Purge && env.prompter.CanAsk() {
+func (opts *destroyOptions) run(ctx context.Context, env *Env, host *record.Host, names []string) error {
+	if names = distinct(names); opts.Purge && env.prompter.CanAsk() {
 		what := "destroy " + strings.Join(names, ", ") + " for good"
-		err = env.prompter.Confirm(ctx, opts.yes || opts.force, what)
-	}
-	if err != nil {
-		return err
+		if err := env.prompter.Confirm(ctx, opts.yes || opts.force, what); err != nil {
+			return err
+		}
 	}
 	results := make([]sandbox.DestroyResult, len(names))
 	sandbox.InParallel(len(names), func(i int) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"foundry/internal/record"
 	"foundry/internal/sandbox"
 )
 
@@ -30,15 +31,11 @@ func destroyAllCommand(env *Env) *cli.Command {
 			},
 			append(destroyFlags(&opts.DestroyOptions), env.jsonFlag()),
 		),
-		Action: env.action(0, 0, opts.run),
+		Action: env.action(0, 0, onHost(opts.run)),
 	}
 }
 
-func (opts *destroyAllOptions) run(ctx context.Context, env *Env, _ []string) error {
-	host, err := env.Host()
-	if err != nil {
-		return err
-	}
+func (opts *destroyAllOptions) run(ctx context.Context, env *Env, host *record.Host, _ []string) error {
 	boxes, err := sandbox.Select(ctx, host, opts.Filter)
 	if err != nil {
 		return err

@@ -23,8 +23,7 @@ func diffCommand(env *Env) *cli.Command {
 			toggle(&opts.raw, "raw", "print the exact bytes, binary files included, for git apply"),
 			env.jsonFlag(),
 		},
-		BashComplete: env.completeFirst(env.sandboxNames),
-		Action:       env.action(0, 1, opts.run),
+		Action: env.action(0, 1, opts.run),
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/doctor"
+	"foundry/internal/fault"
 	"foundry/internal/terminal"
 )
 
@@ -20,8 +21,7 @@ func doctorCommand(env *Env) *cli.Command {
 			toggle(&opts.Containment, "containment", "also test the isolation, from inside a sandbox"),
 			env.jsonFlag(),
 		},
-		BashComplete: env.completeFirst(env.sandboxNames),
-		Action:       env.action(0, 1, opts.run),
+		Action: env.action(0, 1, opts.run),
 	}
 }
 
@@ -37,15 +37,10 @@ func (opts *doctorOptions) run(ctx context.Context, env *Env, args []string) err
 	if err != nil {
 		return err
 	}
-	if env.JSON {
-		env.printer.JSON(report)
-	} else {
+	if !env.printIfJSON(report) {
 		printChecks(env, report)
 	}
-	if !report.Ready {
-		return &exitError{code: exitFailed}
-	}
-	return nil
+	return fault.OnlyIf(!report.Ready, &exitError{code: exitFailed})
 }
 
 func printChecks(env *Env, report doctor.Report) {

@@ -38,6 +38,17 @@ func newEnv(build Build, streams terminal.Streams) *Env {
 	}
 }
 
+// onHost is the run function of a command that begins by opening the foundry home.
+func onHost(run func(context.Context, *Env, *record.Host, []string) error) runFunc {
+	return func(ctx context.Context, env *Env, args []string) error {
+		host, err := env.Host()
+		if err != nil {
+			return err
+		}
+		return run(ctx, env, host, args)
+	}
+}
+
 // openHost opens the foundry home, and recovers what killed commands have left half done.
 func openHost(ctx context.Context, env *Env) (*record.Host, error) {
 	home, err := state.FindHome(env.Getenv)

@@ -28,8 +28,7 @@ func execCommand(env *Env) *cli.Command {
 			toggle(&opts.noTTY, "no-tty,T", "give the command no terminal"),
 			userCommand(&opts.command, 1),
 		}, opts.flags(env)...),
-		BashComplete: env.completeFirst(env.sandboxNames),
-		Action:       env.action(1, 1, opts.withExitCode("exec", opts.run)),
+		Action: env.action(1, 1, opts.withExitCode("exec", opts.run)),
 	}
 }
 

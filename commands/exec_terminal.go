@@ -26,15 +26,10 @@ func takeTerminal(env *Env, command *run.Command) (release func() error, err err
 	changes, resizes, done := make(chan os.Signal, 1), make(chan run.Size), make(chan struct{})
 	signal.Notify(changes, syscall.SIGWINCH)
 	go func() {
-		for {
+		for range changes {
 			select {
-			case <-changes:
-				select {
-				case resizes <- size():
-				case <-done:
-				}
+			case resizes <- size():
 			case <-done:
-				return
 			}
 		}
 	}()
@@ -48,6 +43,7 @@ func takeTerminal(env *Env, command *run.Command) (release func() error, err err
 	command.Env = append(described, command.Env...)
 	return func() error {
 		signal.Stop(changes)
+		close(changes)
 		close(done)
 		return restore()
 	}, nil

@@ -19,8 +19,7 @@ func forkCommand(env *Env) *cli.Command {
 			textFlag(&opts.name, "name", "call the fork `NEW`, instead of NAME-fork"),
 			env.jsonFlag(),
 		},
-		BashComplete: env.completeFirst(env.sandboxNames),
-		Action:       env.action(1, 1, onSandbox(opts.run)),
+		Action: env.action(1, 1, onSandbox(opts.run)),
 	}
 }
 

@@ -49,17 +49,6 @@ func (opts *listOptions) run(ctx context.Context, env *Env, _ []string) error {
 	if opts.trash {
 		return listTrash(env, host, opts.quiet)
 	}
-	return listSandboxes(ctx, env, host, opts)
-}
-
-func filterFlags(filter *sandbox.Filter) []cli.Flag {
-	return []cli.Flag{
-		textFlag(&filter.Repo, "repo", "only sandboxes that were created from `REPO`").completes(files),
-		repeated(&filter.Labels, "label", "only sandboxes with the label `KEY[=VALUE]`"),
-	}
-}
-
-func listSandboxes(ctx context.Context, env *Env, host *record.Host, opts *listOptions) error {
 	boxes, err := sandbox.Select(ctx, host, opts.filter)
 	if err != nil {
 		return err
@@ -78,6 +67,13 @@ func listSandboxes(ctx context.Context, env *Env, host *record.Host, opts *listO
 			infos[at].Name, infos[at].Status, infos[at].Problems[0].Message)
 	}
 	return nil
+}
+
+func filterFlags(filter *sandbox.Filter) []cli.Flag {
+	return []cli.Flag{
+		textFlag(&filter.Repo, "repo", "only sandboxes that were created from `REPO`").completes(files),
+		repeated(&filter.Labels, "label", "only sandboxes with the label `KEY[=VALUE]`"),
+	}
 }
 
 func listTrash(env *Env, host *record.Host, quiet bool) error {

@@ -67,8 +67,8 @@ func (v *liveView) read(ctx context.Context) (t terminal.Table, problem string, 
 			names := []string{"B", "KiB", "MiB", "GiB", "TiB"}
 			memory = units.CustomSize("%.1f%s", float64(row.usage.Memory), 1024, names)
 		}
-		t.Add(info.Name, string(info.Status), cpu, memory,
-			aheadCell(info.Work), workCell(info.Work), askedCell(row.asked))
+		ahead, work := workCells(info.Work)
+		t.Add(info.Name, string(info.Status), cpu, memory, ahead, work, askedCell(row.asked))
 		if len(info.Problems) > 0 {
 			problem = cmp.Or(problem, info.Name+": "+info.Problems[0].Message)
 		} else if row.err != nil {

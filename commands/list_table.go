@@ -1,7 +1,9 @@
 package commands
 
 import (
+	"cmp"
 	"strconv"
+	"strings"
 
 	"foundry/internal/record"
 	"foundry/internal/terminal"
@@ -18,8 +20,9 @@ func sandboxTable(infos []record.Info) terminal.Table {
 		if info.CredentialsExposed {
 			network += " (not isolated)"
 		}
+		ahead, work := workCells(info.Work)
 		t.Add(info.Name, string(info.Status), worktree.ShortName(info.Repo), info.Branch, network,
-			aheadCell(info.Work), workCell(info.Work), age(info.CreatedAt))
+			ahead, work, age(info.CreatedAt))
 	}
 	return t
 }
@@ -35,24 +38,17 @@ func statusColour(column int, cell string) terminal.Colour {
 	}[record.Status(cell)]
 }
 
-func aheadCell(work *record.Work) string {
+// workCells fills the columns AHEAD and WORK.
+func workCells(work *record.Work) (ahead, state string) {
 	if work == nil {
-		return "?"
+		return "?", "?"
 	}
-	return strconv.Itoa(work.Ahead)
-}
-
-func workCell(work *record.Work) string {
-	if work == nil {
-		return "?"
+	var states []string
+	if work.Uncommitted || work.Stashed {
+		states = append(states, "dirty")
 	}
-	switch dirty := work.Uncommitted || work.Stashed; {
-	case dirty && work.Unpushed > 0:
-		return "dirty,unpushed"
-	case dirty:
-		return "dirty"
-	case work.Unpushed > 0:
-		return "unpushed"
+	if work.Unpushed > 0 {
+		states = append(states, "unpushed")
 	}
-	return "clean"
+	return strconv.Itoa(work.Ahead), cmp.Or(strings.Join(states, ","), "clean")
 }

@@ -15,20 +15,15 @@ import (
 func logCommand(env *Env) *cli.Command {
 	return &cli.Command{
 		Name: "log", ArgsUsage: "[NAME] [flags]", Usage: "List the commits made in a sandbox",
-		Flags:        []cli.Flag{env.jsonFlag()},
-		BashComplete: env.completeFirst(env.sandboxNames),
-		Action:       env.action(0, 1, onSandbox(runLog)),
+		Flags:  []cli.Flag{env.jsonFlag()},
+		Action: env.action(0, 1, onSandbox(runLog)),
 	}
 }
 
 func runLog(ctx context.Context, env *Env, box *record.Sandbox) error {
 	commits, err := review.Log(ctx, box)
-	if err != nil {
+	if err != nil || env.printIfJSON(commits) {
 		return err
-	}
-	if env.JSON {
-		env.printer.JSON(commits)
-		return nil
 	}
 	if len(commits) == 0 {
 		env.printer.Sayf("%s has no commits since %.10s.", box.Name, box.Base)

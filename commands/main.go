@@ -1,5 +1,5 @@
-// Package commands is foundry's command line. Each command is a cli.Command in a file of its own: a type for its
-// options, its flags, and a run function that calls a use case and prints. Its long help is a page in help/.
+// Package commands is foundry's command line. Each command is a cli.Command in a file of its own, or of its twin: a
+// type for its options, its flags, and a run function that calls a use case and prints. Its long help is in help/.
 //
 // A run function never sees the CLI library, and nothing here rolls back or decides what happens to a sandbox.
 // This is the only package that names a concrete back end.
@@ -35,18 +35,16 @@ const (
 // Main runs foundry with the arguments after its name, and returns the exit code.
 func Main(build Build, args []string) int {
 	env := newEnv(build, terminal.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Getenv: os.Getenv})
-	if len(args) > 0 && (args[0] == relay.Argument || args[0] == guest.MainArgument) {
-		return finish(context.Background(), env, guest.Main(args))
-	}
-	if len(args) == 1 && args[0] == job.Argument {
-		return finish(context.Background(), env, job.Supervise())
-	}
-	if len(args) > 0 && args[0] == jail.PremountArgument {
-		return finish(context.Background(), env, jail.Premount(args[1:]))
-	}
-	if len(args) == 3 && args[0] == gatewayd.Argument {
-		host := newHost(state.Home(args[1]), os.Getenv, nil)
-		return finish(context.Background(), env, watch.ServeGateway(context.Background(), host, args[2]))
+	// foundry also starts itself, as one of these helper processes.
+	switch ctx := context.Background(); {
+	case len(args) > 0 && (args[0] == relay.Argument || args[0] == guest.MainArgument):
+		return finish(ctx, env, guest.Main(args))
+	case len(args) == 1 && args[0] == job.Argument:
+		return finish(ctx, env, job.Supervise())
+	case len(args) > 0 && args[0] == jail.PremountArgument:
+		return finish(ctx, env, jail.Premount(args[1:]))
+	case len(args) == 3 && args[0] == gatewayd.Argument:
+		return finish(ctx, env, watch.ServeGateway(ctx, newHost(state.Home(args[1]), os.Getenv, nil), args[2]))
 	}
 	// Under `env -i` there is no PATH, and Go has no default for it as a shell does.
 	if os.Getenv("PATH") == "" {

@@ -9,6 +9,7 @@ import (
 
 	"foundry/internal/config"
 	"foundry/internal/mcpserver"
+	"foundry/internal/record"
 	"foundry/internal/terminal"
 )
 
@@ -26,8 +27,7 @@ func mcpCommand(env *Env) *cli.Command {
 			toggle(&opts.Redact, "redact",
 				"replace emails, phone and card numbers and API keys in output, files and patches with tokens"),
 		},
-		BashComplete: env.completeEach(env.sandboxNames),
-		Action:       env.action(0, many, opts.run),
+		Action: env.action(0, many, onHost(opts.run)),
 	}
 }
 
@@ -39,15 +39,9 @@ func (opts *mcpOptions) setTool(value string) (err error) {
 	return opts.Tools.Validate()
 }
 
-func (opts *mcpOptions) run(ctx context.Context, env *Env, names []string) error {
-	host, err := env.Host()
-	if err != nil {
+func (opts *mcpOptions) run(ctx context.Context, env *Env, host *record.Host, names []string) (err error) {
+	if opts.Given, err = env.openEach(ctx, names); err != nil {
 		return err
-	}
-	if len(names) > 0 {
-		if opts.Given, err = env.namedOrAll(ctx, names); err != nil {
-			return err
-		}
 	}
 	if len(opts.Repos) == 0 {
 		here, err := filepath.Abs(".")

@@ -24,8 +24,7 @@ func mergeCommand(env *Env) *cli.Command {
 			textFlag(&opts.Message, "message,m", "give the merge or squash commit this `MESSAGE`"),
 			env.jsonFlag(),
 		},
-		BashComplete: env.completeFirst(env.sandboxNames),
-		Action:       env.action(1, 2, opts.run),
+		Action: env.action(1, 2, opts.run),
 	}
 }
 

@@ -97,16 +97,8 @@ func (e *Env) trashNames() (names []string, err error) {
 	return distinct(names), err
 }
 
-// namedOrAll opens the named sandboxes, or fails if one is missing. With no name it opens all that aren't damaged.
-func (e *Env) namedOrAll(ctx context.Context, names []string) (boxes []*record.Sandbox, err error) {
-	host, err := e.Host()
-	if err != nil {
-		return nil, err
-	}
-	if len(names) == 0 {
-		boxes, err = sandbox.All(ctx, host)
-		return slices.DeleteFunc(boxes, func(box *record.Sandbox) bool { return box.Damage != nil }), err
-	}
+// openEach opens the named sandboxes, or fails if one is missing.
+func (e *Env) openEach(ctx context.Context, names []string) (boxes []*record.Sandbox, err error) {
 	for _, name := range distinct(names) {
 		box, err := e.open(ctx, name)
 		if err != nil {
@@ -141,17 +133,20 @@ func (e *Env) choose(ctx context.Context, args []string, last bool) (*record.San
 		return boxes[at], nil
 	}
 	if !e.prompter.CanAsk() {
-		names := make([]string, len(boxes))
-		for i, box := range boxes {
-			names[i] = box.Name
-		}
 		return nil, fault.New(fault.Usage, "there are %d sandboxes, and none is named", len(boxes)).
-			Hint("name one of: %s", strings.Join(names, ", "))
+			Hint("name one of: %s", strings.Join(namesOf(boxes), ", "))
 	}
 	infos := status.Infos(ctx, host, boxes)
 	status.AddWork(ctx, host, boxes, infos)
 	at, err := e.prompter.Pick(ctx, "Which sandbox?", sandboxTable(infos))
 	return boxes[at], err
+}
+
+func namesOf(boxes []*record.Sandbox) (names []string) {
+	for _, box := range boxes {
+		names = append(names, box.Name)
+	}
+	return names
 }
 
 func holdsWorkingDir(box *record.Sandbox) bool {

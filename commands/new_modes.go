@@ -27,14 +27,14 @@ func (opts *newOptions) createMany(ctx context.Context, env *Env, host *record.H
 		return err
 	}
 	var created []*record.Sandbox
-	var names []string
 	for i, box := range boxes {
 		if failures[i] != nil {
 			reportFailure(env, fmt.Sprintf("sandbox %d of %d", i+1, len(boxes)), failures[i])
 		} else {
-			created, names = append(created, box), append(names, box.Name)
+			created = append(created, box)
 		}
 	}
+	names := namesOf(created)
 	if env.JSON {
 		env.printer.JSON(status.Infos(ctx, host, created))
 	} else {
@@ -59,12 +59,8 @@ func (opts *newOptions) preview(ctx context.Context, env *Env, host *record.Host
 			Hint("leave out --count: the sandboxes differ only in name, branch and subnet")
 	}
 	preview, err := plan.DryRun(ctx, host, opts.request)
-	if err != nil {
+	if err != nil || env.printIfJSON(preview) {
 		return err
-	}
-	if env.JSON {
-		env.printer.JSON(preview)
-		return nil
 	}
 	fields := infoFields(preview.Info)
 	for _, spec := range preview.Copies {

@@ -27,12 +27,12 @@ func applyPreset(ctx context.Context, env *Env, command *cli.Command, typed pres
 	case !named && !last:
 		return typed, nil
 	}
-	store, err := env.presets()
+	host, err := env.Host()
 	var stored preset.Preset
 	if err == nil && last {
-		stored, err = store.Last()
+		stored, err = preset.Store{Home: host.Home}.Last()
 	} else if err == nil {
-		stored, err = loadPreset(store, name)
+		stored, err = loadPreset(preset.Store{Home: host.Home}, name)
 	}
 	if err != nil {
 		return typed, err

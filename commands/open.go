@@ -24,8 +24,7 @@ func openCommand(env *Env) *cli.Command {
 				completes(oneOf("code", "cursor", "zed")),
 			toggle(&opts.host, "host", "open the worktree on the host, outside the sandbox"),
 		},
-		BashComplete: env.completeFirst(env.sandboxNames),
-		Action:       env.action(0, 1, onSandbox(opts.run)),
+		Action: env.action(0, 1, onSandbox(opts.run)),
 	}
 }
 

@@ -53,6 +53,14 @@ func age(moment time.Time) string {
 
 func size(bytes int64) string { return units.HumanSizeWithPrecision(float64(bytes), 3) }
 
+// printIfJSON prints result if --json was given, and reports whether it did.
+func (e *Env) printIfJSON(result any) bool {
+	if e.JSON {
+		e.printer.JSON(result)
+	}
+	return e.JSON
+}
+
 // printList prints items as JSON, or else their table, or else what there is to say of an empty list.
 func printList[Item any](env *Env, items []Item, table terminal.Table, ifEmpty string) {
 	switch {

@@ -13,9 +13,8 @@ import (
 func pathCommand(env *Env) *cli.Command {
 	return &cli.Command{
 		Name: "path", ArgsUsage: "[NAME] [flags]", Usage: "Print the folder that holds a sandbox's files",
-		Flags:        []cli.Flag{env.jsonFlag()},
-		BashComplete: env.completeFirst(env.sandboxNames),
-		Action:       env.action(0, 1, onSandbox(runPath)),
+		Flags:  []cli.Flag{env.jsonFlag()},
+		Action: env.action(0, 1, onSandbox(runPath)),
 	}
 }
 

@@ -30,8 +30,7 @@ func policyCommand(env *Env) *cli.Command {
 				env.jsonFlag(),
 				userCommand(&opts.command, afterDashesOnly),
 			},
-			BashComplete: env.completeFirst(env.sandboxNames),
-			Action:       env.action(0, 1, opts.run),
+			Action: env.action(0, 1, opts.run),
 		}},
 	}
 }
@@ -46,8 +45,7 @@ func (opts *policyOptions) run(ctx context.Context, env *Env, args []string) err
 	}
 	approval := cmp.Or(opts.approval, run.Approval(settings.Approval.Policy))
 	judged := run.CheckRules(cmdrule.In(origin, settings.CommandRules()), approval, opts.command)
-	if env.JSON {
-		env.printer.JSON(judged)
+	if env.printIfJSON(judged) {
 		return nil
 	}
 	env.printer.Resultf("%s: %s", judged.Decision, judged.Reason)

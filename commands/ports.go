@@ -25,8 +25,7 @@ func portsCommand(env *Env) *cli.Command {
 			repeated(&opts.remove, "remove", "stop forwarding `HOSTPORT`"),
 			env.jsonFlag(),
 		},
-		BashComplete: env.completeFirst(env.sandboxNames),
-		Action:       env.action(1, 1, onSandbox(opts.run)),
+		Action: env.action(1, 1, onSandbox(opts.run)),
 	}
 }
 

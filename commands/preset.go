@@ -9,6 +9,7 @@ import (
 
 	"foundry/internal/fault"
 	"foundry/internal/preset"
+	"foundry/internal/record"
 	"foundry/internal/terminal"
 )
 
@@ -16,39 +17,31 @@ func presetCommand(env *Env) *cli.Command {
 	return &cli.Command{
 		Name: "preset", ArgsUsage: "[COMMAND] [flags]", Usage: "List, show and delete saved command lines",
 		Flags:  []cli.Flag{env.jsonFlag()},
-		Action: env.action(0, 0, runPresetList),
+		Action: env.action(0, 0, onHost(runPresetList)),
 		Subcommands: []*cli.Command{
 			{
 				Name: "list", Aliases: []string{"ls"}, ArgsUsage: "[flags]", Usage: "List the presets",
-				Flags: []cli.Flag{env.jsonFlag()}, Action: env.action(0, 0, runPresetList),
+				Flags: []cli.Flag{env.jsonFlag()}, Action: env.action(0, 0, onHost(runPresetList)),
 			},
 			{
 				Name: "show", ArgsUsage: "PRESET", Usage: "Print a preset as a command",
 				Flags:        []cli.Flag{env.jsonFlag()},
-				BashComplete: env.completeFirst(env.presetNames), Action: env.action(1, 1, runPresetShow),
+				BashComplete: env.completeFirst(env.presetNames), Action: env.action(1, 1, onHost(runPresetShow)),
 			},
 			{
 				Name: "delete", Aliases: []string{"rm"}, ArgsUsage: "PRESET...", Usage: "Delete presets",
-				BashComplete: env.completeEach(env.presetNames), Action: env.action(1, many, runPresetDelete),
+				BashComplete: env.completeEach(env.presetNames), Action: env.action(1, many, onHost(runPresetDelete)),
 			},
 		},
 	}
 }
 
 func (e *Env) presetNames() ([]string, error) {
-	store, err := e.presets()
+	host, err := e.Host()
 	if err != nil {
 		return nil, err
 	}
-	return store.Names()
-}
-
-func (e *Env) presets() (preset.Store, error) {
-	host, err := e.Host()
-	if err != nil {
-		return preset.Store{}, err
-	}
-	return preset.Store{Home: host.Home}, nil
+	return preset.Store{Home: host.Home}.Names()
 }
 
 func loadPreset(store preset.Store, name string) (preset.Preset, error) {
@@ -70,16 +63,13 @@ type presetItem struct {
 	Error *jsonError `json:"error,omitempty"`
 }
 
-func runPresetList(_ context.Context, env *Env, _ []string) error {
-	store, err := env.presets()
-	if err != nil {
-		return err
-	}
+func runPresetList(_ context.Context, env *Env, host *record.Host, _ []string) error {
+	store := preset.Store{Home: host.Home}
 	names, err := store.Names()
 	if err != nil {
 		return err
 	}
-	items := []presetItem{}
+	var items []presetItem
 	t := terminal.Table{Headings: []string{"NAME", "COMMAND"}, Shorten: []int{1}}
 	for _, name := range names {
 		stored, err := store.Load(name)
@@ -94,19 +84,10 @@ func runPresetList(_ context.Context, env *Env, _ []string) error {
 	return nil
 }
 
-func runPresetShow(_ context.Context, env *Env, args []string) error {
-	name := args[0]
-	store, err := env.presets()
-	if err != nil {
+func runPresetShow(_ context.Context, env *Env, host *record.Host, args []string) error {
+	stored, err := loadPreset(preset.Store{Home: host.Home}, args[0])
+	if err != nil || env.printIfJSON(presetItem{Name: args[0], Preset: stored}) {
 		return err
-	}
-	stored, err := loadPreset(store, name)
-	if err != nil {
-		return err
-	}
-	if env.JSON {
-		env.printer.JSON(presetItem{Name: name, Preset: stored})
-		return nil
 	}
 	env.printer.Resultf("%s", stored.String())
 	if len(stored.Omitted) > 0 {
@@ -115,11 +96,8 @@ func runPresetShow(_ context.Context, env *Env, args []string) error {
 	return nil
 }
 
-func runPresetDelete(_ context.Context, env *Env, names []string) (failed error) {
-	store, err := env.presets()
-	if err != nil {
-		return err
-	}
+func runPresetDelete(_ context.Context, env *Env, host *record.Host, names []string) (failed error) {
+	store := preset.Store{Home: host.Home}
 	for _, name := range distinct(names) {
 		if err := store.Delete(name); err != nil {
 			env.printer.Error(err)

@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/fault"
+	"foundry/internal/record"
 	"foundry/internal/sandbox"
 )
 
@@ -28,7 +29,7 @@ func pruneCommand(env *Env) *cli.Command {
 			toggle(&opts.Purge, "purge", "don't save pruned sandboxes in the trash"),
 			env.jsonFlag(),
 		},
-		Action: env.action(0, 0, opts.run),
+		Action: env.action(0, 0, onHost(opts.run)),
 	}
 }
 
@@ -45,11 +46,7 @@ type pruneReport struct {
 	Error *jsonError  `json:"error,omitempty"`
 }
 
-func (opts *pruneOptions) run(ctx context.Context, env *Env, _ []string) error {
-	host, err := env.Host()
-	if err != nil {
-		return err
-	}
+func (opts *pruneOptions) run(ctx context.Context, env *Env, host *record.Host, _ []string) error {
 	orphans, err := sandbox.Orphans(ctx, host, opts.PruneOptions)
 	if err != nil {
 		return err
@@ -80,9 +77,8 @@ func (opts *pruneOptions) run(ctx context.Context, env *Env, _ []string) error {
 	if err == nil && failed > 0 {
 		err = fault.New(fault.Failed, "%d of %d could not be removed", failed, len(orphans))
 	}
-	if report.Error = errorJSON(err); env.JSON {
-		env.printer.JSON(report)
-	}
+	report.Error = errorJSON(err)
+	env.printIfJSON(report)
 	return err
 }
 

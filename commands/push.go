@@ -30,8 +30,7 @@ func pushCommand(env *Env) *cli.Command {
 			toggle(&opts.dryRun, "dry-run", "only say what would be pushed"),
 			env.jsonFlag(),
 		},
-		BashComplete: env.completeFirst(env.sandboxNames),
-		Action:       env.action(1, 1, onSandbox(opts.run)),
+		Action: env.action(1, 1, onSandbox(opts.run)),
 	}
 }
 

@@ -2,11 +2,13 @@ package commands
 
 import (
 	"context"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/access"
 	"foundry/internal/record"
+	"foundry/internal/sandbox"
 )
 
 type refreshOptions struct{ all bool }
@@ -19,8 +21,7 @@ func refreshCredentialsCommand(env *Env) *cli.Command {
 			toggle(&opts.all, "all,a", "refresh every sandbox that isn't stopped"),
 			env.jsonFlag(),
 		},
-		BashComplete: env.completeEach(env.sandboxNames),
-		Action:       env.action(0, many, opts.run),
+		Action: env.action(0, many, opts.run),
 	}
 }
 
@@ -29,15 +30,17 @@ func (opts *refreshOptions) run(ctx context.Context, env *Env, names []string) e
 	case opts.all && len(names) > 0:
 		return misusef("give names or --all, not both")
 	case opts.all:
-		boxes, err := env.namedOrAll(ctx, nil)
+		host, err := env.Host()
 		if err != nil {
 			return err
 		}
-		for _, box := range boxes {
-			if !box.Stopped {
-				names = append(names, box.Name)
-			}
+		boxes, err := sandbox.All(ctx, host)
+		if err != nil {
+			return err
 		}
+		names = namesOf(slices.DeleteFunc(boxes, func(box *record.Sandbox) bool {
+			return box.Stopped || box.Damage != nil
+		}))
 	case len(names) == 0:
 		box, err := env.choose(ctx, nil, false)
 		if err != nil {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"foundry/internal/record"
 	"foundry/internal/sandbox"
 )
 
@@ -16,15 +17,11 @@ func restoreCommand(env *Env) *cli.Command {
 		Name: "restore", ArgsUsage: "NAME|ID [flags]", Usage: "Bring a destroyed sandbox back from the trash",
 		Flags:        []cli.Flag{textFlag(&opts.name, "name", "give the restored sandbox this `NAME`"), env.jsonFlag()},
 		BashComplete: env.completeFirst(env.trashNames),
-		Action:       env.action(1, 1, opts.run),
+		Action:       env.action(1, 1, onHost(opts.run)),
 	}
 }
 
-func (opts *restoreOptions) run(ctx context.Context, env *Env, args []string) error {
-	host, err := env.Host()
-	if err != nil {
-		return err
-	}
+func (opts *restoreOptions) run(ctx context.Context, env *Env, host *record.Host, args []string) error {
 	box, err := sandbox.Restore(ctx, host, args[0], opts.name)
 	if err != nil {
 		return err

@@ -11,9 +11,8 @@ import (
 func rewindCommand(env *Env) *cli.Command {
 	return &cli.Command{
 		Name: "rewind", ArgsUsage: "NAME [LABEL] [flags]", Usage: "Put a sandbox back to a checkpoint",
-		Flags:        []cli.Flag{env.jsonFlag()},
-		BashComplete: env.completeFirst(env.sandboxNames),
-		Action:       env.action(1, 2, runRewind),
+		Flags:  []cli.Flag{env.jsonFlag()},
+		Action: env.action(1, 2, runRewind),
 	}
 }
 
@@ -23,9 +22,7 @@ func runRewind(ctx context.Context, env *Env, args []string) error {
 		return err
 	}
 	rewound, err := sandbox.Rewind(ctx, box, append(args, "")[1])
-	if err == nil && env.JSON {
-		env.printer.JSON(rewound)
-	} else if to := rewound.To; err == nil {
+	if to := rewound.To; err == nil && !env.printIfJSON(rewound) {
 		env.printer.Printf("Rewound %s to the checkpoint %s, taken %s ago\n", box.Name, to.Label, age(to.CreatedAt))
 		env.printer.Sayf("Undo that with `foundry rewind %s %s`", box.Name, rewound.Undo.Label)
 	}

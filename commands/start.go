@@ -12,9 +12,8 @@ import (
 func startCommand(env *Env) *cli.Command {
 	return &cli.Command{
 		Name: "start", ArgsUsage: "NAME... [flags]", Usage: "Start stopped sandboxes, and repair degraded ones",
-		Flags:        []cli.Flag{env.jsonFlag()},
-		BashComplete: env.completeEach(env.sandboxNames),
-		Action:       env.action(1, many, runStart),
+		Flags:  []cli.Flag{env.jsonFlag()},
+		Action: env.action(1, many, runStart),
 	}
 }
 

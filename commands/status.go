@@ -21,20 +21,15 @@ import (
 func statusCommand(env *Env) *cli.Command {
 	return &cli.Command{
 		Name: "status", ArgsUsage: "[NAME] [flags]", Usage: "Show one sandbox in detail",
-		Flags:        []cli.Flag{env.jsonFlag()},
-		BashComplete: env.completeFirst(env.sandboxNames),
-		Action:       env.action(0, 1, onSandbox(runStatus)),
+		Flags:  []cli.Flag{env.jsonFlag()},
+		Action: env.action(0, 1, onSandbox(runStatus)),
 	}
 }
 
 func runStatus(ctx context.Context, env *Env, box *record.Sandbox) error {
 	details, err := status.ReadDetails(ctx, box)
-	if err != nil {
+	if err != nil || env.printIfJSON(details) {
 		return err
-	}
-	if env.JSON {
-		env.printer.JSON(details)
-		return nil
 	}
 	fields := append(infoFields(details.Info), gatewayFields(details)...)
 	if details.Sync != nil {

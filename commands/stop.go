@@ -21,8 +21,7 @@ func stopCommand(env *Env) *cli.Command {
 				"give processes `DURATION` to end before they are killed (default 5s)", parseDuration),
 			env.jsonFlag(),
 		},
-		BashComplete: env.completeEach(env.sandboxNames),
-		Action:       env.action(1, many, opts.run),
+		Action: env.action(1, many, opts.run),
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"foundry/internal/config"
 	"foundry/internal/confine"
 	"foundry/internal/plan"
+	"foundry/internal/record"
 	"foundry/internal/terminal"
 )
 
@@ -28,15 +29,11 @@ func trustCommand(env *Env) *cli.Command {
 			env.jsonFlag(),
 		},
 		BashComplete: env.completeFirst(files),
-		Action:       env.action(0, 1, opts.run),
+		Action:       env.action(0, 1, onHost(opts.run)),
 	}
 }
 
-func (opts *trustOptions) run(ctx context.Context, env *Env, args []string) error {
-	host, err := env.Host()
-	if err != nil {
-		return err
-	}
+func (opts *trustOptions) run(ctx context.Context, env *Env, host *record.Host, args []string) error {
 	source, err := plan.ParseSource(ctx, host, append(args, ".")[0])
 	if err != nil {
 		return err
@@ -72,13 +69,12 @@ func (opts *trustOptions) run(ctx context.Context, env *Env, args []string) erro
 	if err != nil {
 		return err
 	}
-	if env.printer.Sayf(said, source.Location); env.JSON {
-		env.printer.JSON(struct {
-			Repo    string         `json:"repo"`
-			Trusted bool           `json:"trusted"`
-			Items   config.Request `json:"items"`
-		}{source.Location, !opts.revoke, items})
-	}
+	env.printer.Sayf(said, source.Location)
+	env.printIfJSON(struct {
+		Repo    string         `json:"repo"`
+		Trusted bool           `json:"trusted"`
+		Items   config.Request `json:"items"`
+	}{source.Location, !opts.revoke, items})
 	return nil
 }
 

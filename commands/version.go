@@ -42,9 +42,7 @@ func versionCommand(env *Env) *cli.Command {
 }
 
 func runVersion(_ context.Context, env *Env, _ []string) error {
-	if build := env.Build.complete(); env.JSON {
-		env.printer.JSON(build)
-	} else {
+	if build := env.Build.complete(); !env.printIfJSON(build) {
 		env.printer.Printf("foundry %s (commit %s, %s, %s)\n", build.Version, build.Commit, build.Go, build.Platform)
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"foundry/internal/fault"
 	"foundry/internal/run"
 	"foundry/internal/terminal"
 )
@@ -32,13 +33,12 @@ func waitCommand(env *Env) *cli.Command {
 				"stop waiting after `DURATION`, and leave the commands running", parseDuration),
 			env.jsonFlag(),
 		},
-		BashComplete: env.completeEach(env.sandboxNames),
-		Action:       env.action(1, many, opts.run),
+		Action: env.action(1, many, opts.run),
 	}
 }
 
 func (opts *waitOptions) run(ctx context.Context, env *Env, names []string) error {
-	boxes, err := env.namedOrAll(ctx, names)
+	boxes, err := env.openEach(ctx, names)
 	if err != nil {
 		return err
 	}
@@ -75,15 +75,10 @@ func (opts *waitOptions) run(ctx context.Context, env *Env, names []string) erro
 			reportFailure(env, item.Name, failures[i])
 		}
 	}
-	if env.JSON {
-		env.printer.JSON(items)
-	} else {
+	if !env.printIfJSON(items) {
 		env.printer.Table(t)
 	}
-	if code == 0 {
-		return nil
-	}
-	return &exitError{code: code}
+	return fault.OnlyIf(code != 0, &exitError{code: code})
 }
 
 func describeExit(job run.Job) string {

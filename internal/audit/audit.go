@@ -6,12 +6,13 @@ package audit
 import (
 	"encoding/json"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
+
+	"foundry/internal/safefs"
 )
 
 const (
@@ -102,11 +103,8 @@ func AppendRotating(path string, data []byte, limit int64) (err error) {
 		return err
 	}
 	current, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
 	if err != nil || !os.SameFile(info, current) {
-		return err
+		return safefs.IgnoreMissing(err)
 	}
 	return os.Rename(path, path+".1")
 }

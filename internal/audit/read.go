@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"foundry/internal/fault"
 )
 
 const followPoll = 100 * time.Millisecond
@@ -89,11 +91,8 @@ func (t *tail) drain() error {
 	for {
 		more, err := reader.ReadBytes('\n')
 		t.partial = append(t.partial, more...)
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
 		if err != nil {
-			return err
+			return fault.OnlyIf(!errors.Is(err, io.EOF), err)
 		}
 		var event Event
 		whole := json.Unmarshal(t.partial, &event) == nil

@@ -133,7 +133,7 @@ func Quote(args []string) string {
 	for i, arg := range args {
 		var err error
 		if quoted[i], err = syntax.Quote(arg, syntax.LangBash); err != nil {
-			quoted[i] = strconv.Quote(arg)
+			quoted[i] = strconv.Quote(arg) // it holds a NUL, which no shell can pass on
 		}
 	}
 	return strings.Join(quoted, " ")

@@ -68,13 +68,10 @@ func (e *examination) checkScratchSandbox(ctx context.Context, host *record.Host
 // containment tries the promises from inside. git is its client, since every image has it.
 type containment struct{ box *record.Sandbox }
 
-// holds is the result of a look that the guest takes.
+// holds has the guest program check a claim from inside the sandbox.
 func (c containment) holds(claim string, look func(*guest.Client) error) Check {
 	client := sandbox.Guest(c.box)
-	if err := errors.Join(look(client), client.Close()); err != nil {
-		return failed(err, breach)
-	}
-	return ok("%s", claim)
+	return ok("%s", claim).unless(errors.Join(look(client), client.Close()), breach)
 }
 
 func (c containment) privileges(ctx context.Context) Check {
@@ -114,7 +111,8 @@ func (c containment) secrets(ctx context.Context) Check {
 		return failed(errors.Join(errors.New("its environment can't be read"), err), "restart the sandbox")
 	}
 	if name, found := known.FoundIn(string(seen.Bytes())); found {
-		return failed(fmt.Errorf("the real value of %s is in the sandbox", name), "replace that credential, and "+breach)
+		return failed(fmt.Errorf("the real value of %s is in the sandbox", name),
+			"replace that credential, and "+breach)
 	}
 	return ok("no real credential is in its processes or settings")
 }
@@ -125,10 +123,7 @@ func (c containment) gitFails(ctx context.Context, claim, sign, otherwise string
 	if err == nil && !strings.Contains(said, sign) {
 		err = fmt.Errorf("%s: %s", otherwise, said)
 	}
-	if err != nil {
-		return failed(err, breach)
-	}
-	return ok("%s", claim)
+	return ok("%s", claim).unless(err, breach)
 }
 
 // unreached starts a server at address, has the sandbox try its port, and fails if anything arrives.
@@ -153,10 +148,7 @@ func unreached(address string, try func(port string) Check) Check {
 		return failed(err, "")
 	}
 	check := try(port)
-	if err := errors.Join(listener.Close(), <-reached); err != nil {
-		return failed(err, breach)
-	}
-	return check
+	return check.unless(errors.Join(listener.Close(), <-reached), breach)
 }
 
 func (c containment) throughProxy(ctx context.Context) Check {
@@ -187,8 +179,5 @@ func (c containment) dns(ctx context.Context) Check {
 	if err == nil && !slices.ContainsFunc(activity.Refusals, isQuery) {
 		err = errors.New("the query did not come to the gateway")
 	}
-	if err != nil {
-		return failed(err, breach)
-	}
-	return check
+	return check.unless(err, breach)
 }

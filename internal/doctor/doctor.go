@@ -3,6 +3,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -113,10 +114,15 @@ func skipped(why string) Check { return Check{Status: Skipped, Detail: why} }
 
 // failed prefers the error's own hint to fix.
 func failed(err error, fix string) Check {
-	if hint := fault.HintOf(err); hint != "" {
-		fix = hint
+	return Check{Status: Fail, Detail: err.Error(), Fix: cmp.Or(fault.HintOf(err), fix)}
+}
+
+// unless is c, or the failure if there is one.
+func (c Check) unless(err error, fix string) Check {
+	if err != nil {
+		return failed(err, fix)
 	}
-	return Check{Status: Fail, Detail: err.Error(), Fix: fix}
+	return c
 }
 
 func (c Check) repairedBy(repair func(context.Context) error) Check {

@@ -56,10 +56,7 @@ func (m *machine) git(ctx context.Context) Check {
 	if err == nil && slices.Compare(numbers(version), numbers(git.MinimumVersion)) < 0 {
 		err = fmt.Errorf("git %s is too old", version)
 	}
-	if err != nil {
-		return failed(err, "install git "+git.MinimumVersion+" or later")
-	}
-	return ok("%s", version)
+	return ok("%s", version).unless(err, "install git "+git.MinimumVersion+" or later")
 }
 
 // numbers reads the numbers that a version such as 2.45.0.rc1 begins with.
@@ -164,10 +161,7 @@ func (m *machine) pool(ctx context.Context) Check {
 		return failed(err, "start Docker")
 	}
 	next, err := network.FreeSubnet(m.config.Network.Pool.Prefix, append(routes, subnets...))
-	if err != nil {
-		return failed(err, "")
-	}
-	return ok("%s, with %s free", m.config.Network.Pool, next)
+	return ok("%s, with %s free", m.config.Network.Pool, next).unless(err, "")
 }
 
 func (m *machine) home(context.Context) Check {

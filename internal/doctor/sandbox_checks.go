@@ -123,10 +123,8 @@ func (s *sandboxChecks) restart(ctx context.Context) error {
 func (s *sandboxChecks) storage(ctx context.Context) Check {
 	client := sandbox.Guest(s.box)
 	err := client.CheckWritable(ctx, hostpath.Workspace, worktree.GuestGitDir, hostpath.GuestHome, "/tmp")
-	if err = errors.Join(err, client.Close()); err != nil {
-		return failed(err, "free some space, or give the folder back its write permission")
-	}
-	return ok("the workspace, git directory, home and /tmp can be written")
+	return ok("the workspace, git directory, home and /tmp can be written").
+		unless(errors.Join(err, client.Close()), "free some space, or give the folder back its write permission")
 }
 
 func (s *sandboxChecks) sync(ctx context.Context) Check {

@@ -8,9 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"foundry/credentials"
+	"foundry/internal/cmdrule"
 	"foundry/internal/hostpath"
 	"foundry/state"
 	"foundry/worktree"
@@ -192,9 +191,5 @@ func shellWord(word string) string {
 	if regexp.MustCompile(`^[\w@+:,./-][\w@+:,./=-]*$`).MatchString(word) {
 		return word
 	}
-	quoted, err := syntax.Quote(word, syntax.LangBash)
-	if err != nil {
-		return strconv.Quote(word) // it holds a NUL, which no shell can pass on
-	}
-	return quoted
+	return cmdrule.Quote([]string{word})
 }

@@ -7,10 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+
+	"foundry/internal/safefs"
 )
 
 // RemoveKeysFromArchive is RemoveKeys for the vault in the folder dir of a .tar.gz.
@@ -18,11 +19,8 @@ import (
 func RemoveKeysFromArchive(ctx context.Context, archive, dir string) (err error) {
 	vault := path.Join(dir, FileName)
 	found, err := copyWithoutKeys(ctx, archive, vault, io.Discard)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
 	if err != nil || !found {
-		return err
+		return safefs.IgnoreMissing(err)
 	}
 	draft, err := os.OpenFile(filepath.Clean(archive+".draft"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
@@ -47,16 +45,18 @@ func copyWithoutKeys(ctx context.Context, archive, vault string, to io.Writer) (
 	if err != nil {
 		return false, fmt.Errorf("read %s: %w", archive, err)
 	}
-	stream := &switchableTee{ctx: ctx, from: unpacked, to: to}
+	// All that is read is copied to tee, which is switched off while the vault is read.
+	tee := &struct{ io.Writer }{to}
+	stream := io.TeeReader(safefs.Interruptible(ctx, unpacked), tee)
 	for reader := tar.NewReader(stream); err == nil; {
 		var header *tar.Header
 		if header, err = reader.Next(); err != nil || header.Name != vault || header.Size > 2*maxStored {
 			continue
 		}
 		data := make([]byte, header.Size)
-		stream.to = io.Discard
+		tee.Writer = io.Discard
 		_, err = io.ReadFull(reader, data)
-		stream.to, found = to, len(blankKeys(data)) > 0
+		tee.Writer, found = to, len(blankKeys(data)) > 0
 		if err == nil {
 			_, err = to.Write(data)
 		}
@@ -69,18 +69,4 @@ func copyWithoutKeys(ctx context.Context, archive, vault string, to io.Writer) (
 		return false, fmt.Errorf("read %s: %w", archive, err)
 	}
 	return found, nil
-}
-
-// switchableTee is an io.TeeReader that ends with ctx, and whose writer can be changed.
-type switchableTee struct {
-	ctx  context.Context
-	from io.Reader
-	to   io.Writer
-}
-
-func (p *switchableTee) Read(buffer []byte) (int, error) {
-	if err := context.Cause(p.ctx); err != nil {
-		return 0, err
-	}
-	return io.TeeReader(p.from, p.to).Read(buffer)
 }

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
@@ -145,10 +146,7 @@ func Restore(dir string, texts []string) ([]string, error) {
 	restored := make([]string, len(texts))
 	for i, text := range texts {
 		restored[i] = pattern.ReplaceAllStringFunc(text, func(token string) string {
-			if value, known := v.values[token]; known {
-				return value
-			}
-			return token
+			return cmp.Or(v.values[token], token)
 		})
 	}
 	return restored, nil

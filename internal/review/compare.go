@@ -69,9 +69,8 @@ func Test(
 		TimedOut: result.TimedOut, Seconds: float64(result.DurationMS) / 1000,
 		Output: strings.ToValidUTF8(string(output.Kept), ""),
 	}
-	if test.TimedOut {
-		return test, nil
+	if !test.TimedOut {
+		test.Passed, test.ExitCode = result.ExitCode == 0, &result.ExitCode
 	}
-	test.Passed, test.ExitCode = result.ExitCode == 0, &result.ExitCode
 	return test, nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -16,11 +17,11 @@ type Printer struct {
 	// Paint colours text for stdout, and PaintErr for stderr.
 	Paint, PaintErr Painter
 
-	streams Streams
-	stdout  struct {
+	streams     Streams
+	printedJSON atomic.Bool
+	stdout      struct {
 		sync.Mutex
-		err         error
-		printedJSON bool
+		err error
 	}
 	stderr struct {
 		sync.Mutex
@@ -60,17 +61,11 @@ func (p *Printer) JSON(value any) {
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	p.Fail(encoder.Encode(value))
-	p.stdout.Lock()
-	defer p.stdout.Unlock()
-	p.stdout.printedJSON = true
+	p.printedJSON.Store(true)
 }
 
 // PrintedJSON reports whether JSON was called.
-func (p *Printer) PrintedJSON() bool {
-	p.stdout.Lock()
-	defer p.stdout.Unlock()
-	return p.stdout.printedJSON
-}
+func (p *Printer) PrintedJSON() bool { return p.printedJSON.Load() }
 
 // Table prints t, fitted to the screen, or to 80 columns.
 func (p *Printer) Table(t Table) {
