@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 	"time"
 
 	"foundry/internal/backend"
@@ -17,6 +18,7 @@ import (
 	"foundry/internal/sandbox"
 	"foundry/internal/timing"
 	"foundry/worktree"
+	"foundry/worktree/push"
 )
 
 // ServeGateway is the life of the named sandbox's gateway process.
@@ -86,4 +88,33 @@ func followCommits(ctx context.Context, box *record.Sandbox) {
 			stuck, retryAt = before, time.Now().Add(max(pause, afterFailure))
 		}
 	}
+}
+
+// servedGit is a sandbox as its gateway's git server sees it.
+type servedGit struct {
+	mu  sync.Mutex
+	box *record.Sandbox
+}
+
+// current rereads the record until it is whole: the gateway starts before the submodules are known.
+func (s *servedGit) current() *record.Sandbox {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.box.Phase == record.Creating {
+		if now, err := s.box.Host.Read(s.box.Name); err == nil && now.Damage == nil && now.ID == s.box.ID {
+			s.box = now
+		}
+	}
+	return s.box
+}
+
+func (s *servedGit) AllowedRepos() worktree.AllowedRepos { return record.AllowedRepos(s.current()) }
+
+func (s *servedGit) Pusher(source worktree.Source) push.Pusher {
+	return record.Pusher(s.current(), source)
+}
+
+func (s *servedGit) Remote(source worktree.Source) *push.Remote {
+	box := s.current()
+	return push.NewRemote(box.Checkout(), source, record.GitTransfer(box))
 }

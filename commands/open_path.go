@@ -2,10 +2,12 @@ package commands
 
 import (
 	"context"
+	"os"
 
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/editor"
+	"foundry/internal/fault"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
 )
@@ -48,4 +50,34 @@ func (opts *openOptions) run(ctx context.Context, env *Env, box *record.Sandbox)
 	env.printer.Warnf("while %s is attached, it shares your ssh agent and git credentials with %s, past the gateway",
 		program.Kind, box.Name)
 	return program.Attach(ctx, box.Docker.Endpoint, box.Container(), box.Workdir())
+}
+
+func pathCommand(env *Env) *cli.Command {
+	return &cli.Command{
+		Name: "path", ArgsUsage: "[NAME] [flags]", Usage: "Print the folder that holds a sandbox's files",
+		Flags:  []cli.Flag{env.jsonFlag()},
+		Action: env.action(0, 1, onSandbox(runPath)),
+	}
+}
+
+func runPath(_ context.Context, env *Env, box *record.Sandbox) error {
+	dir, err := presentWorktree(box)
+	if err == nil && env.JSON {
+		env.printer.JSON(struct {
+			Name     string `json:"name"`
+			Worktree string `json:"worktree"`
+		}{box.Name, dir})
+	} else if err == nil {
+		env.printer.Printf("%s\n", dir)
+	}
+	return err
+}
+
+func presentWorktree(box *record.Sandbox) (string, error) {
+	dir := box.Checkout().Dir()
+	if _, err := os.Stat(dir); err != nil {
+		return "", fault.New(fault.NotFound, "the worktree of %s can't be found: %w", box.Name, err).
+			Hint("`foundry status %s` says more", box.Name)
+	}
+	return dir, nil
 }

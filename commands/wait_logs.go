@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"strconv"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/fault"
+	"foundry/internal/record"
 	"foundry/internal/run"
 	"foundry/internal/terminal"
 )
@@ -96,4 +98,21 @@ func describeTime(job run.Job) string {
 		return "-"
 	}
 	return time.Duration(job.Seconds * float64(time.Second)).Round(time.Second).String()
+}
+
+type logsOptions struct{ follow bool }
+
+func logsCommand(env *Env) *cli.Command {
+	var opts logsOptions
+	return &cli.Command{
+		Name: "logs", ArgsUsage: "[NAME] [flags]", Usage: "Show the output of a sandbox's command",
+		Flags:  []cli.Flag{toggle(&opts.follow, "follow,f", "keep showing new output until the command ends")},
+		Action: env.action(0, 1, onSandbox(opts.run)),
+	}
+}
+
+func (opts *logsOptions) run(ctx context.Context, env *Env, box *record.Sandbox) error {
+	plain := terminal.NewPlainText(env.printer)
+	err := errors.Join(run.Logs(ctx, box, plain, opts.follow), plain.Flush())
+	return fault.OnlyIf(!errors.Is(err, syscall.EPIPE), err)
 }

@@ -1,12 +1,18 @@
 package commands
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"os"
+	"os/exec"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
+	"foundry/internal/hostprogram"
+	"foundry/internal/record"
 	"foundry/internal/review"
 	"foundry/internal/terminal"
 	"foundry/worktree/diff"
@@ -117,4 +123,60 @@ func printWarnings(env *Env, risks []diff.Risk, warnings []string) {
 	for _, risk := range risks {
 		env.printer.Sayf("  %s: %s", terminal.Escape(risk.Path), risk.Reason)
 	}
+}
+
+func logCommand(env *Env) *cli.Command {
+	return &cli.Command{
+		Name: "log", ArgsUsage: "[NAME] [flags]", Usage: "List the commits made in a sandbox",
+		Flags:  []cli.Flag{env.jsonFlag()},
+		Action: env.action(0, 1, onSandbox(runLog)),
+	}
+}
+
+func runLog(ctx context.Context, env *Env, box *record.Sandbox) error {
+	commits, err := review.Log(ctx, box)
+	if err != nil || env.printIfJSON(commits) {
+		return err
+	}
+	if len(commits) == 0 {
+		env.printer.Sayf("%s has no commits since %.10s.", box.Name, box.Base)
+	}
+	var out strings.Builder
+	paint := env.printer.Paint
+	for _, commit := range commits {
+		by := fmt.Sprintf("(%s, %s ago)", terminal.Escape(commit.Author), age(commit.Date))
+		id := paint(terminal.Yellow, commit.ID[:10])
+		fmt.Fprintln(&out, id, terminal.Escape(commit.Subject), paint(terminal.Faint, by))
+	}
+	return page(env, out.String())
+}
+
+// page shows text, which is escaped already, in the user's pager if there is a terminal.
+func page(env *Env, text string) error {
+	const noSuchPager = 127
+	pager := cmp.Or(env.Getenv("GIT_PAGER"), env.Getenv("PAGER"))
+	if _, err := hostprogram.LookPath("less"); pager == "" && err == nil {
+		pager = "less"
+	}
+	if text == "" || pager == "" || !env.streams.Interactive() || !env.streams.IsScreen(env.streams.Out) {
+		env.printer.Printf("%s", text)
+		return nil
+	}
+	env.printer.Clear()
+	// Ctrl-C is the pager's to handle.
+	_, restore := env.interrupts.divert()
+	defer restore()
+	cmd := hostprogram.Command(context.Background(), os.Environ(), "/bin/sh", "-c", pager)
+	// A pager such as delta runs git, and the current folder may be one that a sandbox writes.
+	cmd.Dir = "/"
+	cmd.Env = append(cmd.Env, "LESS="+cmp.Or(env.Getenv("LESS"), "FX")+" -R")
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(text), env.streams.Out, env.streams.Err
+	err := cmd.Run()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		if exit.ExitCode() == noSuchPager {
+			env.printer.Printf("%s", text)
+		}
+		return nil
+	}
+	return err
 }
