@@ -8,8 +8,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"foundry/internal/fault"
 	"foundry/internal/guest"
 	"foundry/internal/hostpath"
@@ -43,18 +41,6 @@ type writeInput struct {
 
 type writeOutput struct {
 	Bytes int `json:"bytes"`
-}
-
-func (s *server) addFileTools(life context.Context) {
-	addTool(life, s, &mcp.Tool{
-		Name: "read_file", Description: "Read a file of up to 1 MiB from a sandbox's workspace.",
-		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
-	}, s.readFile)
-	addTool(life, s, &mcp.Tool{
-		Name:        "write_file",
-		Description: "Create or replace a file of up to 1 MiB in a sandbox's workspace. Missing folders are made.",
-		Annotations: &mcp.ToolAnnotations{IdempotentHint: true},
-	}, s.writeFile)
 }
 
 func (s *server) readFile(ctx context.Context, box *record.Sandbox, in readInput) (fileContent, error) {

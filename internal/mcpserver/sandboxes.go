@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"foundry/internal/fault"
 	"foundry/internal/plan"
 	"foundry/internal/record"
@@ -56,23 +54,6 @@ type listOutput struct {
 type destroyOutput struct {
 	Name    string `json:"name"`
 	TrashID string `json:"trash_id" jsonschema:"what the user can give to foundry restore"`
-}
-
-func (s *server) addSandboxTools(life context.Context) {
-	addTool(life, s, &mcp.Tool{
-		Name: "create",
-		Description: "Make a sandbox on a fresh branch of a repository. The repositories are: " +
-			strings.Join(s.Repos, ", "),
-		Annotations: &mcp.ToolAnnotations{DestructiveHint: new(false)},
-	}, s.create)
-	addTool(life, s, &mcp.Tool{
-		Name: "list", Description: "List the sandboxes that you made or were given.",
-		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
-	}, s.list)
-	addTool(life, s, &mcp.Tool{
-		Name:        "destroy",
-		Description: "Remove a sandbox. Its work goes to the trash, from which the user can restore it.",
-	}, s.destroy)
 }
 
 func summarize(ctx context.Context, box *record.Sandbox) summary {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -66,15 +67,52 @@ func Serve(ctx context.Context, host *record.Host, options Options) error {
 	}
 	self := &mcp.Implementation{Name: "foundry", Version: options.Version}
 	s.sdk = mcp.NewServer(self, &mcp.ServerOptions{Instructions: instructions})
-	s.addSandboxTools(ctx)
-	s.addWorkTools(ctx)
-	s.addFileTools(ctx)
+	s.addTools(ctx)
 	for name, policy := range policies {
 		if policy == config.ToolDeny {
 			s.sdk.RemoveTools(name)
 		}
 	}
 	return s.sdk.Run(ctx, newTransport(os.Stdin, os.Stdout))
+}
+
+// addTools lists all that a client can call. A call ends when life does.
+func (s *server) addTools(life context.Context) {
+	addTool(life, s, &mcp.Tool{
+		Name: "create",
+		Description: "Make a sandbox on a fresh branch of a repository. The repositories are: " +
+			strings.Join(s.Repos, ", "),
+		Annotations: &mcp.ToolAnnotations{DestructiveHint: new(false)},
+	}, s.create)
+	addTool(life, s, &mcp.Tool{
+		Name: "list", Description: "List the sandboxes that you made or were given.",
+		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
+	}, s.list)
+	addTool(life, s, &mcp.Tool{
+		Name:        "destroy",
+		Description: "Remove a sandbox. Its work goes to the trash, from which the user can restore it.",
+	}, s.destroy)
+	addTool(life, s, &mcp.Tool{
+		Name:        "exec",
+		Description: "Run a command in a sandbox, and get its exit code, its output and what it was denied.",
+	}, s.exec)
+	addTool(life, s, &mcp.Tool{
+		Name: "diff", Description: "Show all that has changed in a sandbox since it was made, committed or not.",
+		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
+	}, s.diff)
+	addTool(life, s, &mcp.Tool{
+		Name: "checkpoint", Description: "Save a sandbox's files and git state, so that the user can rewind to them.",
+		Annotations: &mcp.ToolAnnotations{DestructiveHint: new(false)},
+	}, s.checkpoint)
+	addTool(life, s, &mcp.Tool{
+		Name: "read_file", Description: "Read a file of up to 1 MiB from a sandbox's workspace.",
+		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
+	}, s.readFile)
+	addTool(life, s, &mcp.Tool{
+		Name:        "write_file",
+		Description: "Create or replace a file of up to 1 MiB in a sandbox's workspace. Missing folders are made.",
+		Annotations: &mcp.ToolAnnotations{IdempotentHint: true},
+	}, s.writeFile)
 }
 
 // input is a tool's arguments.

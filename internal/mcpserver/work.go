@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"foundry/internal/approvals"
 	"foundry/internal/fault"
 	"foundry/internal/record"
@@ -66,21 +64,6 @@ type checkpointInput struct {
 
 type checkpointOutput struct {
 	Label string `json:"label" jsonschema:"what the user can give to foundry rewind"`
-}
-
-func (s *server) addWorkTools(life context.Context) {
-	addTool(life, s, &mcp.Tool{
-		Name:        "exec",
-		Description: "Run a command in a sandbox, and get its exit code, its output and what it was denied.",
-	}, s.exec)
-	addTool(life, s, &mcp.Tool{
-		Name: "diff", Description: "Show all that has changed in a sandbox since it was made, committed or not.",
-		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
-	}, s.diff)
-	addTool(life, s, &mcp.Tool{
-		Name: "checkpoint", Description: "Save a sandbox's files and git state, so that the user can rewind to them.",
-		Annotations: &mcp.ToolAnnotations{DestructiveHint: new(false)},
-	}, s.checkpoint)
 }
 
 func (s *server) exec(ctx context.Context, box *record.Sandbox, in execInput) (out execOutput, err error) {
