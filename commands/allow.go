@@ -34,6 +34,7 @@ func denyCommand(env *Env) *cli.Command {
 func ruleCommand(env *Env, usage string, opts *ruleOptions) *cli.Command {
 	return &cli.Command{
 		Name: opts.list, ArgsUsage: "NAME HOST... [flags]", Usage: usage,
+		BashComplete: env.completeFirst(env.sandboxNames),
 		Flags: []cli.Flag{
 			toggle(&opts.save, "save", "also add the rule to your config file, for new sandboxes"),
 			toggle(&opts.remove, "remove", "take back a rule that was added to this sandbox earlier"),

@@ -48,13 +48,6 @@ func newApp(env *Env, commands []*cli.Command) *cli.App {
 	addHelp(app)
 	for _, command := range flatten(commands) {
 		command.Flags = append(command.Flags, verboseFlag(env))
-		// Where the usage begins with NAME or NAME..., a shell offers the names of the sandboxes.
-		switch first, _, _ := strings.Cut(command.ArgsUsage, " "); first {
-		case "NAME", "[NAME]":
-			command.BashComplete = env.completeFirst(env.sandboxNames)
-		case "NAME...", "[NAME...]":
-			command.BashComplete = env.completeEach(env.sandboxNames)
-		}
 	}
 	return app
 }

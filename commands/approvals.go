@@ -31,6 +31,7 @@ func approvalsCommand(env *Env) *cli.Command {
 	var opts approvalsOptions
 	return &cli.Command{
 		Name: "approvals", ArgsUsage: "[NAME...] [flags]", Usage: "See what was refused, and allow it",
+		BashComplete: env.completeEach(env.sandboxNames),
 		Flags: []cli.Flag{
 			toggle(&opts.watch, "watch,w", "make new requests wait for your answer, until Ctrl-C"),
 			parsed(&opts.given, "answer",

@@ -18,8 +18,9 @@ func attachCommand(env *Env) *cli.Command {
 	var opts attachOptions
 	return &cli.Command{
 		Name: "attach", ArgsUsage: "[NAME] [flags]", Usage: "Join a sandbox's terminal session",
-		Flags:  []cli.Flag{toggle(&opts.last, "last", "join the sandbox that you used last")},
-		Action: env.action(0, 1, opts.run),
+		BashComplete: env.completeFirst(env.sandboxNames),
+		Flags:        []cli.Flag{toggle(&opts.last, "last", "join the sandbox that you used last")},
+		Action:       env.action(0, 1, opts.run),
 	}
 }
 

@@ -25,6 +25,7 @@ func auditCommand(env *Env) *cli.Command {
 	var opts auditOptions
 	return &cli.Command{
 		Name: "audit", ArgsUsage: "NAME | --run [flags]", Usage: "Show what a sandbox did, and what it was refused",
+		BashComplete: env.completeFirst(env.sandboxNames),
 		Flags: []cli.Flag{
 			toggle(&opts.denied, "denied", "show only refusals"),
 			toggle(&opts.follow, "follow,f", "keep showing new events, until Ctrl-C"),

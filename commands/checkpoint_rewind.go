@@ -17,6 +17,7 @@ func checkpointCommand(env *Env) *cli.Command {
 	var opts checkpointOptions
 	return &cli.Command{
 		Name: "checkpoint", ArgsUsage: "NAME [LABEL] [flags]", Usage: "Save a sandbox's files and git state",
+		BashComplete: env.completeFirst(env.sandboxNames),
 		Flags: []cli.Flag{
 			toggle(&opts.list, "list", "list the checkpoints"),
 			toggle(&opts.remove, "delete", "delete the checkpoint LABEL"),
@@ -68,8 +69,9 @@ func listCheckpoints(env *Env, box *record.Sandbox) error {
 func rewindCommand(env *Env) *cli.Command {
 	return &cli.Command{
 		Name: "rewind", ArgsUsage: "NAME [LABEL] [flags]", Usage: "Put a sandbox back to a checkpoint",
-		Flags:  []cli.Flag{env.jsonFlag()},
-		Action: env.action(1, 2, runRewind),
+		BashComplete: env.completeFirst(env.sandboxNames),
+		Flags:        []cli.Flag{env.jsonFlag()},
+		Action:       env.action(1, 2, runRewind),
 	}
 }
 

@@ -30,6 +30,7 @@ func compareCommand(env *Env) *cli.Command {
 	var opts compareOptions
 	return &cli.Command{
 		Name: "compare", ArgsUsage: "NAME... [flags] [-- TEST...]", Usage: "Compare the work of several sandboxes",
+		BashComplete: env.completeEach(env.sandboxNames),
 		Flags: []cli.Flag{
 			parsed(&opts.limit, "timeout", "end a test after `DURATION`", parseDuration),
 			env.jsonFlag(),

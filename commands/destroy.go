@@ -20,7 +20,8 @@ func destroyCommand(env *Env) *cli.Command {
 	var opts destroyOptions
 	return &cli.Command{
 		Name: "destroy", Aliases: []string{"rm"}, ArgsUsage: "NAME... [flags]",
-		Usage: "Remove sandboxes, after saving their work in the trash",
+		BashComplete: env.completeEach(env.sandboxNames),
+		Usage:        "Remove sandboxes, after saving their work in the trash",
 		Flags: append(destroyFlags(&opts.DestroyOptions),
 			toggle(&opts.force, "force,f", "don't fail on an unknown name, and don't ask"),
 			toggle(&opts.yes, "yes,y", "don't ask before a --purge"),

@@ -24,6 +24,7 @@ func diffCommand(env *Env) *cli.Command {
 	var opts diffOptions
 	return &cli.Command{
 		Name: "diff", ArgsUsage: "[NAME] [flags]", Usage: "Show what has changed in a sandbox",
+		BashComplete: env.completeFirst(env.sandboxNames),
 		Flags: []cli.Flag{
 			toggle(&opts.stat, "stat", "list the changed files, without the patch"),
 			toggle(&opts.raw, "raw", "print the exact bytes, binary files included, for git apply"),
@@ -128,8 +129,9 @@ func printWarnings(env *Env, risks []diff.Risk, warnings []string) {
 func logCommand(env *Env) *cli.Command {
 	return &cli.Command{
 		Name: "log", ArgsUsage: "[NAME] [flags]", Usage: "List the commits made in a sandbox",
-		Flags:  []cli.Flag{env.jsonFlag()},
-		Action: env.action(0, 1, onSandbox(runLog)),
+		BashComplete: env.completeFirst(env.sandboxNames),
+		Flags:        []cli.Flag{env.jsonFlag()},
+		Action:       env.action(0, 1, onSandbox(runLog)),
 	}
 }
 

@@ -16,6 +16,7 @@ func doctorCommand(env *Env) *cli.Command {
 	var opts doctorOptions
 	return &cli.Command{
 		Name: "doctor", ArgsUsage: "[NAME] [flags]", Usage: "Check this machine or a sandbox, and say how to fix it",
+		BashComplete: env.completeFirst(env.sandboxNames),
 		Flags: []cli.Flag{
 			toggle(&opts.Fix, "fix", "repair what can be repaired, without touching any work"),
 			toggle(&opts.Containment, "containment", "also test the isolation, from inside a sandbox"),

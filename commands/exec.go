@@ -25,6 +25,7 @@ func execCommand(env *Env) *cli.Command {
 	var opts execOptions
 	return &cli.Command{
 		Name: "exec", ArgsUsage: "NAME [flags] -- COMMAND...", Usage: "Run a command in a sandbox",
+		BashComplete: env.completeFirst(env.sandboxNames),
 		Flags: append([]cli.Flag{
 			textFlag(&opts.cwd, "cwd", "run the command in this `FOLDER` of the workspace").completes(files),
 			repeated(&opts.env, "env,e", "set a variable, as `NAME[=VALUE]`"),

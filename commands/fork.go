@@ -15,6 +15,7 @@ func forkCommand(env *Env) *cli.Command {
 	var opts forkOptions
 	return &cli.Command{
 		Name: "fork", ArgsUsage: "NAME [flags]", Usage: "Make a copy of a sandbox as it is now",
+		BashComplete: env.completeFirst(env.sandboxNames),
 		Flags: []cli.Flag{
 			textFlag(&opts.name, "name", "call the fork `NEW`, instead of NAME-fork"),
 			env.jsonFlag(),

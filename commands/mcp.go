@@ -19,6 +19,7 @@ func mcpCommand(env *Env) *cli.Command {
 	opts := mcpOptions{mcpserver.Options{Tools: config.ToolPolicies{}}}
 	return &cli.Command{
 		Name: "mcp", ArgsUsage: "[NAME...] [flags]", Usage: "Offer sandboxes to an agent over MCP",
+		BashComplete: env.completeEach(env.sandboxNames),
 		Flags: []cli.Flag{
 			repeated(&opts.Repos, "repo", "let the agent create sandboxes from `REPO`, instead of the current folder").
 				completes(files),

@@ -17,7 +17,8 @@ func mergeCommand(env *Env) *cli.Command {
 	opts := mergeOptions{merge.Request{Dir: ".", Private: config.LocalFile}}
 	return &cli.Command{
 		Name: "merge", ArgsUsage: "NAME [--squash | --branch [BRANCH]] [flags]",
-		Usage: "Bring a sandbox's commits into your checkout",
+		BashComplete: env.completeFirst(env.sandboxNames),
+		Usage:        "Bring a sandbox's commits into your checkout",
 		Flags: []cli.Flag{
 			toggle(&opts.Squash, "squash", "bring the work in as one new commit"),
 			toggle(&opts.BranchOnly, "branch", "only make a branch, and change no file"),

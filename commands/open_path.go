@@ -21,6 +21,7 @@ func openCommand(env *Env) *cli.Command {
 	var opts openOptions
 	return &cli.Command{
 		Name: "open", ArgsUsage: "[NAME] [flags]", Usage: "Open a sandbox in your editor",
+		BashComplete: env.completeFirst(env.sandboxNames),
 		Flags: []cli.Flag{
 			parsed(&opts.ide, "ide", "use the editor `IDE`: code, cursor or zed", editor.ParseKind).
 				completes(oneOf("code", "cursor", "zed")),
@@ -55,8 +56,9 @@ func (opts *openOptions) run(ctx context.Context, env *Env, box *record.Sandbox)
 func pathCommand(env *Env) *cli.Command {
 	return &cli.Command{
 		Name: "path", ArgsUsage: "[NAME] [flags]", Usage: "Print the folder that holds a sandbox's files",
-		Flags:  []cli.Flag{env.jsonFlag()},
-		Action: env.action(0, 1, onSandbox(runPath)),
+		BashComplete: env.completeFirst(env.sandboxNames),
+		Flags:        []cli.Flag{env.jsonFlag()},
+		Action:       env.action(0, 1, onSandbox(runPath)),
 	}
 }
 

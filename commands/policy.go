@@ -25,6 +25,7 @@ func policyCommand(env *Env) *cli.Command {
 		Action: func(c *cli.Context) error { return usageError(c.Command, "policy has one subcommand, check") },
 		Subcommands: []*cli.Command{{
 			Name: "check", ArgsUsage: "[NAME] [flags] -- COMMAND...", Usage: "Explain what the rules say to a command",
+			BashComplete: env.completeFirst(env.sandboxNames),
 			Flags: []cli.Flag{
 				approvalFlag(&opts.approval),
 				env.jsonFlag(),

@@ -20,6 +20,7 @@ func portsCommand(env *Env) *cli.Command {
 	var opts portsOptions
 	return &cli.Command{
 		Name: "ports", ArgsUsage: "NAME [flags]", Usage: "Forward ports of the host into a sandbox",
+		BashComplete: env.completeFirst(env.sandboxNames),
 		Flags: []cli.Flag{
 			repeated(&opts.add, "add", "forward `[HOSTPORT:]PORT`"),
 			repeated(&opts.remove, "remove", "stop forwarding `HOSTPORT`"),

@@ -23,6 +23,7 @@ func pushCommand(env *Env) *cli.Command {
 	var opts pushOptions
 	return &cli.Command{
 		Name: "push", ArgsUsage: "NAME [flags]", Usage: "Push a sandbox's commits with your own git login",
+		BashComplete: env.completeFirst(env.sandboxNames),
 		Flags: []cli.Flag{
 			textFlag(&opts.branch, "branch", "push to `BRANCH`, instead of the branch that the sandbox is on"),
 			toggle(&opts.force, "force", "replace commits that the remote's branch has and the sandbox lacks"),

@@ -17,6 +17,7 @@ func refreshCredentialsCommand(env *Env) *cli.Command {
 	var opts refreshOptions
 	return &cli.Command{
 		Name: "refresh-credentials", ArgsUsage: "[NAME...] [flags]", Usage: "Read credentials again, without a restart",
+		BashComplete: env.completeEach(env.sandboxNames),
 		Flags: []cli.Flag{
 			toggle(&opts.all, "all,a", "refresh every sandbox that isn't stopped"),
 			env.jsonFlag(),

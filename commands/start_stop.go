@@ -13,8 +13,9 @@ import (
 func startCommand(env *Env) *cli.Command {
 	return &cli.Command{
 		Name: "start", ArgsUsage: "NAME... [flags]", Usage: "Start stopped sandboxes, and repair degraded ones",
-		Flags:  []cli.Flag{env.jsonFlag()},
-		Action: env.action(1, many, runStart),
+		BashComplete: env.completeEach(env.sandboxNames),
+		Flags:        []cli.Flag{env.jsonFlag()},
+		Action:       env.action(1, many, runStart),
 	}
 }
 
@@ -34,6 +35,7 @@ func stopCommand(env *Env) *cli.Command {
 	opts := stopOptions{grace: 5 * time.Second}
 	return &cli.Command{
 		Name: "stop", ArgsUsage: "NAME... [flags]", Usage: "Stop sandboxes, and keep their files",
+		BashComplete: env.completeEach(env.sandboxNames),
 		Flags: []cli.Flag{
 			parsed(&opts.grace, "grace",
 				"give processes `DURATION` to end before they are killed (default 5s)", parseDuration),

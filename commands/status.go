@@ -21,8 +21,9 @@ import (
 func statusCommand(env *Env) *cli.Command {
 	return &cli.Command{
 		Name: "status", ArgsUsage: "[NAME] [flags]", Usage: "Show one sandbox in detail",
-		Flags:  []cli.Flag{env.jsonFlag()},
-		Action: env.action(0, 1, onSandbox(runStatus)),
+		BashComplete: env.completeFirst(env.sandboxNames),
+		Flags:        []cli.Flag{env.jsonFlag()},
+		Action:       env.action(0, 1, onSandbox(runStatus)),
 	}
 }
 

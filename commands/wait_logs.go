@@ -30,6 +30,7 @@ func waitCommand(env *Env) *cli.Command {
 	var opts waitOptions
 	return &cli.Command{
 		Name: "wait", ArgsUsage: "NAME... [flags]", Usage: "Wait for the commands of sandboxes to end",
+		BashComplete: env.completeEach(env.sandboxNames),
 		Flags: []cli.Flag{
 			parsed(&opts.limit, "timeout",
 				"stop waiting after `DURATION`, and leave the commands running", parseDuration),
@@ -106,8 +107,9 @@ func logsCommand(env *Env) *cli.Command {
 	var opts logsOptions
 	return &cli.Command{
 		Name: "logs", ArgsUsage: "[NAME] [flags]", Usage: "Show the output of a sandbox's command",
-		Flags:  []cli.Flag{toggle(&opts.follow, "follow,f", "keep showing new output until the command ends")},
-		Action: env.action(0, 1, onSandbox(opts.run)),
+		BashComplete: env.completeFirst(env.sandboxNames),
+		Flags:        []cli.Flag{toggle(&opts.follow, "follow,f", "keep showing new output until the command ends")},
+		Action:       env.action(0, 1, onSandbox(opts.run)),
 	}
 }
 
