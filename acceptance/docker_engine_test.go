@@ -43,7 +43,7 @@ func TestCtrlCEndsCommandsOnAFrozenEngine(t *testing.T) {
 		return r
 	}
 	repo := w.repo("app")
-	for _, step := range []string{"/networks/create", "/attach"} {
+	for _, step := range []string{"/networks/create", "/start", "/exec"} {
 		interrupt(step, "new", repo, "--name", "box")
 		w.equal("the sandboxes", fmt.Sprint(len(w.list())), "0")
 		w.wantNothingLeft()
