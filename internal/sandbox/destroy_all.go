@@ -22,7 +22,7 @@ type DestroyAllOptions struct {
 // DestroyAll destroys boxes in parallel, and goes on past a failure. With no filter it also
 // removes what the engine has of this home that belongs to no sandbox.
 func DestroyAll(ctx context.Context, host *record.Host, boxes []*record.Sandbox, o DestroyAllOptions) []DestroyResult {
-	o.Unless = o.Filter.SkipReason
+	o.Unless = o.Filter.skipReason
 	results := make([]DestroyResult, len(boxes))
 	InParallel(len(boxes), func(i int) {
 		results[i] = destroySelected(ctx, boxes[i], o)
@@ -74,11 +74,11 @@ func removeOrphanResources(ctx context.Context, host *record.Host) {
 	if fault.CodeOf(err) == fault.Engine {
 		return // each sandbox has reported that already, and with no sandbox there is nothing to fail
 	}
-	var orphans []Orphan
+	f := &orphanFinder{host: host, engine: engine}
 	if err == nil {
-		orphans, err = OrphanResources(ctx, host, engine)
+		err = f.resources(ctx)
 	}
-	for _, orphan := range orphans {
+	for _, orphan := range f.found {
 		if failure := orphan.Remove(ctx); !errors.Is(failure, ErrInUse) {
 			err = errors.Join(err, failure)
 		}

@@ -97,17 +97,18 @@ func TestAFailureAtEachStepOfCreateLeavesNothing(t *testing.T) {
 			ctx, cancel := context.WithCancelCause(w.t.Context())
 			_, err := sandbox.CreateAround(ctx, w.host, request("box"), func(step string, do func() error) error {
 				// Once it is committed, a sandbox stays.
-				if step == at && step == "commit" {
+				if step == "commit" && at == "commit" {
 					return errInjected
 				}
 				if err := do(); err != nil || step != at {
 					return err
 				}
+				if how == outage {
+					w.setStrike(func(string) error { return errInjected })
+				}
 				if how == interrupt {
 					cancel(errInjected)
 					return nil
-				} else if how == outage {
-					w.setStrike(func(string) error { return errInjected })
 				}
 				return errInjected
 			})

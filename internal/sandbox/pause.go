@@ -31,54 +31,53 @@ func WhilePaused(ctx context.Context, box *record.Sandbox, use func() error) err
 // pauseTimeout bounds a pause or an unpause, which Ctrl-C doesn't end.
 const pauseTimeout = 30 * time.Second
 
-// pause stops the programs of the sandbox and of its services until resume. If it
+// pause freezes the programs of the sandbox and of its services until resume. If it
 // fails, resume undoes what it has done. The caller holds the sandbox's lock.
 func pause(ctx context.Context, box *record.Sandbox) (resume func() error, err error) {
-	var paused []backend.ID
-	var pauser backend.Pauser
 	engine, err := box.VerifiedEngine(ctx)
-	if err == nil {
-		pauser, err = backend.As[backend.Pauser](engine)
-	}
-	lasting := func(call func(context.Context, backend.ID) error, id backend.ID) error {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pauseTimeout)
-		defer cancel()
-		return call(ctx, id)
-	}
+	var paused []backend.ID
 	resume = func() (err error) {
 		for _, id := range paused {
-			err = errors.Join(err, lasting(pauser.Unpause, id))
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pauseTimeout)
+			err = errors.Join(err, unpause(ctx, engine, id))
+			cancel()
 		}
 		return err
 	}
 	if err != nil {
 		return resume, err
 	}
-	lock, err := state.Acquire(ctx, box.Host.Home.Lock(record.ExecLock, box.Name), nil)
-	if err != nil {
-		return resume, err
-	}
-	defer func() { err = errors.Join(err, lock.Unlock()) }()
-	containers, err := engine.List(ctx, box.Owner(), backend.KindContainer)
-	for _, container := range containers {
-		if !container.Status.Running {
-			continue
-		}
-		// One that is paused already was left so by a command that was killed, whose request may also be under way.
-		if !container.Status.Paused {
-			if err := lasting(pauser.Pause, container.ID); err != nil {
-				now, unknown := engine.Inspect(ctx, container.ID)
-				if unknown != nil || now.Running && !now.Paused {
-					return resume, fault.New(fault.Failed, "%w", err).
-						Hint("`foundry stop %s` first makes that needless", box.Name)
-				} else if !now.Running {
-					continue
-				}
+	return resume, state.WithLock(ctx, box.Host.Home.Lock(record.ExecLock, box.Name), nil, func() error {
+		containers, err := engine.List(ctx, box.Owner(), backend.KindContainer)
+		for _, container := range containers {
+			if frozen, err := pauseContainer(ctx, engine, container); err != nil {
+				return fault.New(fault.Failed, "%w", err).Hint("`foundry stop %s` first makes that needless", box.Name)
+			} else if frozen {
+				paused = append(paused, container.ID)
 			}
 		}
-		paused = append(paused, container.ID)
+		return err
+	})
+}
+
+// pauseContainer reports whether the container is paused now. One that doesn't run needn't be.
+func pauseContainer(ctx context.Context, engine backend.Backend, container backend.Resource) (bool, error) {
+	// One that is paused already was left so by a command that was killed.
+	if !container.Status.Running || container.Status.Paused {
+		return container.Status.Paused, nil
 	}
-	return resume, err
+	pauser, err := backend.As[backend.Pauser](engine)
+	if err != nil {
+		return false, err
+	}
+	uninterrupted, cancel := context.WithTimeout(context.WithoutCancel(ctx), pauseTimeout)
+	defer cancel()
+	if err = pauser.Pause(uninterrupted, container.ID); err == nil {
+		return true, nil
+	}
+	// It may have ended meanwhile, or a killed command's request may have paused it.
+	now, unknown := engine.Inspect(ctx, container.ID)
+	return now.Paused, fault.OnlyIf(unknown != nil || now.Running && !now.Paused, err)
 }
 
 func unpause(ctx context.Context, engine backend.Backend, id backend.ID) error {

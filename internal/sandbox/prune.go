@@ -90,13 +90,7 @@ func Orphans(ctx context.Context, host *record.Host, options PruneOptions) ([]Or
 	return f.found, err
 }
 
-// OrphanResources finds this home's containers, networks and volumes that belong to no sandbox.
-func OrphanResources(ctx context.Context, host *record.Host, engine backend.Backend) ([]Orphan, error) {
-	f := &orphanFinder{host: host, engine: engine}
-	err := f.resources(ctx)
-	return f.found, err
-}
-
+// resources finds this home's containers, networks and volumes that belong to no sandbox.
 func (f *orphanFinder) resources(ctx context.Context) error {
 	// A record is written before its resources are made, so they are listed first.
 	resources, err := f.engine.List(ctx, f.host.Owner(), allKinds...)

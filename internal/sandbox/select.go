@@ -81,8 +81,8 @@ func hasLabels(box *record.Sandbox, wanted []string) bool {
 	})
 }
 
-// SkipReason says why an age filter leaves a sandbox that it matches alone, or "".
-func (f Filter) SkipReason(ctx context.Context, box *record.Sandbox) (string, error) {
+// skipReason says why an age filter leaves a sandbox that it matches alone, or "".
+func (f Filter) skipReason(ctx context.Context, box *record.Sandbox) (string, error) {
 	if f.OlderThan == nil && f.Idle == nil {
 		return "", nil
 	}

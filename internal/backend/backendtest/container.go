@@ -17,10 +17,6 @@ func (f *Fake) status(id backend.ID) *backend.Status {
 	return &cmp.Or(f.resources[id], &backend.Resource{}).Status
 }
 
-func (f *Fake) change(method string, id backend.ID, effect func(*backend.Status) error) error {
-	return f.call(method, func() error { return effect(f.status(id)) })
-}
-
 // SetStatus plays what happens to a container behind foundry's back, such as a crash.
 func (f *Fake) SetStatus(id backend.ID, status backend.Status) {
 	f.lock.Lock()
@@ -30,7 +26,8 @@ func (f *Fake) SetStatus(id backend.ID, status backend.Status) {
 
 // Start implements backend.Backend.
 func (f *Fake) Start(_ context.Context, id backend.ID) error {
-	return f.change("Start", id, func(status *backend.Status) error {
+	return call(f, "Start", func() error {
+		status := f.status(id)
 		if f.resources[f.networks[id]] == nil || status.Paused {
 			return refusedIf(true, "%s is paused or missing, or its network is gone", id)
 		}
@@ -41,7 +38,8 @@ func (f *Fake) Start(_ context.Context, id backend.ID) error {
 
 // Stop implements backend.Backend.
 func (f *Fake) Stop(_ context.Context, id backend.ID, _ time.Duration) error {
-	return f.change("Stop", id, func(status *backend.Status) error {
+	return call(f, "Stop", func() error {
+		status := f.status(id)
 		if status.Running {
 			*status = backend.Status{Exists: true, Ended: true, ExitCode: 137}
 		}
@@ -58,7 +56,8 @@ func (f *Fake) Unpause(_ context.Context, id backend.ID) error {
 }
 
 func (f *Fake) setPaused(method string, id backend.ID, paused bool) error {
-	return f.change(method, id, func(status *backend.Status) error {
+	return call(f, method, func() error {
+		status := f.status(id)
 		if !status.Running || status.Paused == paused {
 			return refusedIf(true, "%s is not running, or is so already", id)
 		}
@@ -74,14 +73,15 @@ func (f *Fake) Inspect(_ context.Context, id backend.ID) (backend.Status, error)
 
 // Logs implements backend.Backend. The fake's containers print nothing.
 func (f *Fake) Logs(_ context.Context, id backend.ID) (string, error) {
-	return "", f.call("Logs", func() error { return refusedIf(!f.status(id).Exists, "there is no container %s", id) })
+	return "", call(f, "Logs", func() error { return refusedIf(!f.status(id).Exists, "no container is %s", id) })
 }
 
 // Connect implements backend.Backend.
 func (f *Fake) Connect(_ context.Context, id backend.ID, to backend.Target) (io.ReadWriteCloser, error) {
 	near, far := net.Pipe()
 	opened := &stream{Conn: near, fake: f}
-	err := f.change("Connect", id, func(status *backend.Status) error {
+	err := call(f, "Connect", func() error {
+		status := f.status(id)
 		if to.Helper == nil && status.Paused || (to.Helper == nil || id != "") && !status.Running {
 			return refusedIf(true, "%s: %w", id, backend.ErrNotRunning)
 		}
@@ -97,8 +97,8 @@ func (f *Fake) Connect(_ context.Context, id backend.ID, to backend.Target) (io.
 		return nil, errors.Join(err, opened.Close())
 	}
 	go func() {
-		defer far.Close()
 		f.Serve(id, to, far)
+		_ = far.Close() // a pipe's Close can't fail
 	}()
 	return opened, nil
 }

@@ -69,7 +69,8 @@ func ask[T any](f *Fake, method string, effect func() (T, error)) (none T, _ err
 	return answer, nil
 }
 
-func (f *Fake) call(method string, effect func() error) error {
+// call is ask with no answer.
+func call(f *Fake, method string, effect func() error) error {
 	_, err := ask(f, method, func() (struct{}, error) { return struct{}{}, effect() })
 	return err
 }
@@ -106,7 +107,7 @@ func (f *Fake) add(kind backend.Kind, id backend.ID, owner backend.Owner) {
 
 // Apply implements backend.Backend.
 func (f *Fake) Apply(_ context.Context, spec backend.Spec) error {
-	return f.call("Apply", func() error {
+	return call(f, "Apply", func() error {
 		network, containers := backend.ID(spec.Name), spec.Services
 		if spec.Main != nil {
 			if err := f.About.Check(spec.Main.Limits); err != nil {
@@ -138,7 +139,7 @@ func (f *Fake) Apply(_ context.Context, spec backend.Spec) error {
 
 // Remove implements backend.Backend.
 func (f *Fake) Remove(_ context.Context, resource backend.Resource) error {
-	return f.call("Remove", func() error {
+	return call(f, "Remove", func() error {
 		for id, network := range f.networks {
 			if network == resource.ID && f.resources[id].Status.Running {
 				return refusedIf(true, "the network %s is in use", network)

@@ -43,7 +43,7 @@ func (f *Fake) ImageConfig(_ context.Context, name string) (backend.ImageConfig,
 
 // Pull implements backend.ImageStore.
 func (f *Fake) Pull(_ context.Context, name string, _ progress.Reporter) error {
-	return f.call("Pull", func() error {
+	return call(f, "Pull", func() error {
 		image, found := f.Registry[name]
 		if found {
 			f.Images[name] = image
@@ -54,7 +54,7 @@ func (f *Fake) Pull(_ context.Context, name string, _ progress.Reporter) error {
 
 // Build implements backend.Builder.
 func (f *Fake) Build(_ context.Context, request backend.Build, _ progress.Reporter) error {
-	return f.call("Build", func() error {
+	return call(f, "Build", func() error {
 		f.Images[request.Tag] = Image{ID: "sha256:" + rand.Text(), Built: request}
 		return nil
 	})
