@@ -139,7 +139,7 @@ linters:
             - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,image,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,imagebuild,registries}/*.go"
-            - "!**/{diff,fileset,worktreetest}/*.go"
+            - "!**/{diff,fileset,worktreetest,backendtest}/*.go"
           deny:
             - pkg: foundry/worktree$
             - pkg: foundry/internal/backend$
