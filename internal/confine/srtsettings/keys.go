@@ -45,17 +45,17 @@ func (r *reader) checkKeys(value hujson.Value, path string) (err error) {
 			name := member.Name.Value.(hujson.Literal).String()
 			key, offset := strings.TrimPrefix(path+"."+name, "."), member.Value.StartOffset
 			switch {
-			case seen[name]:
-				return r.errorAt(offset, key, errors.New("the key stands twice"))
 			case isSection && !slices.Contains(valid, name):
 				slices.Sort(valid)
 				return r.errorAt(offset, key, fmt.Errorf("unknown key; valid here: %s", strings.Join(valid, ", ")))
+			case seen[strings.ToLower(name)]:
+				return r.errorAt(offset, key, errors.New("the key stands twice"))
 			case slices.Contains(strings.Fields(section.used), name):
 				err = cmp.Or(err, r.checkKeys(member.Value, key))
 			case slices.Contains(strings.Fields(section.unsupported), name) && isSet(member.Value):
 				r.Ignored = append(r.Ignored, key)
 			}
-			seen[name] = true
+			seen[strings.ToLower(name)] = true
 		}
 	}
 	return err

@@ -63,6 +63,7 @@ func TestErrorsNameTheCause(t *testing.T) {
 		`{"credentials": {"envVars": [{"mode": "deny"}]}}`:         "lacks its name",
 		`{"credentials": {"files": [{"mode": "deny"}]}}`:           `credentials.files: "" is not a path`,
 		`{"credentials": {"files": [{"path": "a", "path": "b"}]}}`: "twice",
+		`{"credentials": {"files": [{"path": "a", "Path": "b"}]}}`: "twice",
 	} {
 		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
