@@ -34,7 +34,7 @@ func section(doc document, path ...string) document {
 	return doc
 }
 
-// ReadSettings returns those keys of one of the user's files that are listed,
+// readSettings returns those keys of one of the user's files that are listed,
 // less the ones that hold a secret. Under servers, each MCP server is judged alone.
 func (r *renderer) readSettings(dir, name, servers string, keys ...string) document {
 	kept := document{}

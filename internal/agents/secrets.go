@@ -18,21 +18,16 @@ var errSecret = errors.New("it seems to hold a secret")
 // withoutSecrets puts placeholders for the real values of granted credentials. It fails
 // if text holds another that is known, or one of a well-known shape.
 func (r *renderer) withoutSecrets(text []byte) ([]byte, error) {
-	text = r.withPlaceholders(text)
-	if r.Secrets.InText(r.withoutPlaceholders(string(text))) {
-		return nil, errSecret
-	}
-	return text, nil
-}
-
-func (r *renderer) withPlaceholders(text []byte) []byte {
 	const shortest = 8 // A shorter value turns up in ordinary text by chance.
 	for _, grant := range r.Grants {
 		if value := r.Secrets[grant.Env].Reveal(); len(value) >= shortest || value != "" && value == string(text) {
 			text = bytes.ReplaceAll(text, []byte(value), []byte(grant.Placeholder))
 		}
 	}
-	return text
+	if r.Secrets.InText(r.withoutPlaceholders(string(text))) {
+		return nil, errSecret
+	}
+	return text, nil
 }
 
 func (r *renderer) withoutPlaceholders(text string) string {

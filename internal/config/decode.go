@@ -38,10 +38,9 @@ func (s *source) decode(node *yaml.Node, k key) (reflect.Value, error) {
 		err = s.decodeList(node, k, value)
 	case kind == reflect.Map:
 		err = s.decodeMap(node, k, value)
+	case node.Kind != yaml.ScalarNode || isNull(node):
+		err = s.wrongShape(node, k, yaml.ScalarNode)
 	default:
-		if node.Kind != yaml.ScalarNode || isNull(node) {
-			return value, s.wrongShape(node, k, yaml.ScalarNode)
-		}
 		err = s.locate(node, k, k.setScalar(value, node.Value))
 	}
 	if check, ok := reflect.TypeAssert[validator](value); ok && err == nil {

@@ -25,7 +25,8 @@ func findTarget(path string) (target, error) {
 		to := target{k, []string{rest}}
 		if to.holdsDocuments() {
 			// The name of a variable or a label may have dots.
-			if to.below = strings.SplitN(rest, ".", 3); len(to.below) == 3 && !isNamedFreely(to.below[1]) {
+			to.below = strings.SplitN(rest, ".", 3)
+			if len(to.below) == 3 && to.below[1] != "environment" && to.below[1] != "labels" {
 				to.below = strings.Split(rest, ".")
 			}
 		}
@@ -37,10 +38,6 @@ func findTarget(path string) (target, error) {
 	}
 	k, err := findKey(path)
 	return target{key: k}, err
-}
-
-func isNamedFreely(serviceKey string) bool {
-	return serviceKey == "environment" || serviceKey == "labels"
 }
 
 func (t target) holdsDocuments() bool {

@@ -24,16 +24,13 @@ const (
 // ToolPolicies maps a tool's name to its policy.
 type ToolPolicies map[string]ToolPolicy
 
-// toolNames lists the MCP server's tools.
-func toolNames() []string {
-	return []string{"create", "list", "exec", "read_file", "write_file", "diff", "checkpoint", "destroy"}
-}
+var toolNames = []string{"create", "list", "exec", "read_file", "write_file", "diff", "checkpoint", "destroy"}
 
 // Validate checks the names, so that a typo doesn't leave a tool allowed.
 func (t ToolPolicies) Validate() error {
 	for name := range t {
-		if !slices.Contains(toolNames(), name) {
-			return fault.New(fault.Config, "%q is not a tool", name).Hint("%s", suggest(name, toolNames()))
+		if !slices.Contains(toolNames, name) {
+			return fault.New(fault.Config, "%q is not a tool", name).Hint("%s", suggest(name, toolNames))
 		}
 	}
 	return nil

@@ -90,17 +90,17 @@ func (c Credentials) Files() []string {
 
 func (c Credentials) identity() string { return c[0].Env }
 
-func (c Credentials) makeAbsolute(a *hostPaths) {
+func (c Credentials) makeAbsolute(h *hostPaths) {
 	from := &c[0].From
 	if from.File != "" {
-		from.File = a.absolute(from.File)
+		from.File = h.absolute(from.File)
 	}
 	for i, word := range from.Command {
 		first, _, hasSlash := strings.Cut(word, "/")
 		if hasSlash && (i == 0 || slices.Contains([]string{"", ".", "..", "~"}, first)) {
-			from.Command[i] = a.absolute(word)
+			from.Command[i] = h.absolute(word)
 		} else {
-			a.dependOn(word)
+			h.dependOn(word)
 		}
 	}
 }

@@ -57,10 +57,10 @@ func (m Mounts) Validate() error {
 
 var mountParts = regexp.MustCompile(`(?s)^(.+?)(:[^:]+(?::r[ow])?)$`)
 
-func (m Mounts) makeAbsolute(a *hostPaths) {
+func (m Mounts) makeAbsolute(h *hostPaths) {
 	for i, spec := range m {
 		parts := mountParts.FindStringSubmatch(spec)
-		m[i] = a.absolute(parts[1]) + parts[2]
+		m[i] = h.absolute(parts[1]) + parts[2]
 	}
 }
 
@@ -75,12 +75,12 @@ func (c Copies) Validate() error {
 	return nil
 }
 
-func (c Copies) makeAbsolute(a *hostPaths) {
+func (c Copies) makeAbsolute(h *hostPaths) {
 	for i, spec := range c {
 		// Only the disk tells whether a colon is part of the source, so refer to both readings.
-		c[i] = a.absolute(spec)
+		c[i] = h.absolute(spec)
 		if colon := strings.LastIndexByte(spec, ':'); colon > 0 {
-			c[i] = a.absolute(spec[:colon]) + spec[colon:]
+			c[i] = h.absolute(spec[:colon]) + spec[colon:]
 		}
 	}
 }

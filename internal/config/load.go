@@ -95,11 +95,10 @@ func ReadFile(path string) ([]byte, error) {
 	}
 	var data []byte
 	info, err := file.Stat()
-	if err == nil && !info.Mode().IsRegular() && info.Mode()&fs.ModeCharDevice == 0 {
-		err = errors.New("it is not a file")
-	}
 	if err == nil && info.Mode().IsRegular() {
 		data, err = io.ReadAll(io.LimitReader(file, parse.MaxBytes+1))
+	} else if err == nil && info.Mode()&fs.ModeCharDevice == 0 {
+		err = errors.New("it is not a file")
 	}
 	if err = errors.Join(err, file.Close()); err != nil {
 		return nil, fault.New(fault.Config, "read %s: %w", path, err)

@@ -89,11 +89,9 @@ func (s *source) entries(node *yaml.Node, k key) ([]entry, error) {
 	for pair := range slices.Chunk(node.Content, 2) {
 		name, nameErr := s.follow(pair[0])
 		value, valueErr := s.follow(pair[1])
-		switch {
-		case nameErr != nil:
-			return nil, nameErr
-		case valueErr != nil:
-			return nil, valueErr
+		switch err := cmp.Or(nameErr, valueErr); {
+		case err != nil:
+			return nil, err
 		case name.ShortTag() == "!!merge" && value.Kind == yaml.SequenceNode:
 			merged = append(merged, value.Content...)
 		case name.ShortTag() == "!!merge":

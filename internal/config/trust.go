@@ -2,13 +2,12 @@ package config
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 
+	"foundry/internal/safefs"
 	"foundry/state"
 )
 
@@ -34,10 +33,7 @@ type trustFile struct {
 func (t Trust) path() string { return t.Home.Path("trust", url.PathEscape(t.Repo)+".json") }
 
 func (t Trust) storedHashes() ([]string, error) {
-	file, err := state.ReadJSON[trustFile](t.path(), trustVersion)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
+	file, err := state.ReadJSONOr(t.path(), trustVersion, trustFile{})
 	return file.Hashes, err
 }
 
@@ -74,12 +70,8 @@ func (t Trust) Add(ctx context.Context, request Request) error {
 // Revoke withdraws every grant, and reports whether there was one.
 func (t Trust) Revoke(ctx context.Context) (revoked bool, err error) {
 	err = t.withLock(ctx, func() error {
-		err := os.Remove(t.path())
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil
-		}
-		if err != nil {
-			return err
+		if err := os.Remove(t.path()); err != nil {
+			return safefs.IgnoreMissing(err)
 		}
 		revoked = true
 		return state.SyncDir(filepath.Dir(t.path()))

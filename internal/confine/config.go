@@ -110,15 +110,6 @@ func (c *Executor) readLevel(ctx context.Context, dir string) (l level, err erro
 	return l, err
 }
 
-// trustRequest lists what the files of a checkout ask for, as a confined command gets them.
-func trustRequest(ctx context.Context, home state.Home, source worktree.Source) (config.Request, error) {
-	layers, err := layersOnDisk(ctx, home, source.Location, func() (worktree.Source, error) { return source, nil })
-	if err != nil {
-		return nil, err
-	}
-	return layers.Request()
-}
-
 // layersOnDisk reads the repository's layers from the files in dir, and not from a
 // commit: a confined command can commit, but it can't change these files.
 func layersOnDisk(

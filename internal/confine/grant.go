@@ -11,7 +11,12 @@ import (
 func GrantUncommitted(
 	ctx context.Context, trust config.Trust, source worktree.Source, approve func(config.Request) error,
 ) error {
-	request, err := trustRequest(ctx, trust.Home, source)
+	findSource := func() (worktree.Source, error) { return source, nil }
+	layers, err := layersOnDisk(ctx, trust.Home, source.Location, findSource)
+	if err != nil {
+		return err
+	}
+	request, err := layers.Request()
 	if err != nil {
 		return err
 	}

@@ -78,7 +78,7 @@ func (c *Executor) addRegistries(ctx context.Context, s *gateway.Settings) (vari
 	access := registries.Combine(found, nil)
 	s.Registries, s.NPMRegistry = access.Rules(c.report), access.NPM
 	access.YieldToProject(os.Getenv, c.projectFolders(), func(path string) ([]byte, error) {
-		return safefs.Dir(filepath.Dir(path)).ReadFile(filepath.Base(path), parse.MaxBytes)
+		return safefs.ReadFile(path, parse.MaxBytes)
 	})
 	return access.Env, nil
 }

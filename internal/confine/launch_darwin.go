@@ -29,14 +29,14 @@ const (
 
 // run confines the attempt with Seatbelt. The relay is in this process, on the host's loopback.
 func (l launch) run(ctx context.Context) (outcome run.Result, err error) {
-	d, err := l.gateway()
+	g, err := l.gateway()
 	if err != nil {
 		return outcome, err
 	}
 	ours, theirs := net.Pipe()
 	// Its end shows at the gateway.
 	go func() { _ = relay.Serve(theirs, nil) }()
-	proxy, stop, err := d.serve(ctx, ours)
+	proxy, stop, err := g.serve(ctx, ours)
 	if err != nil {
 		return outcome, err
 	}
@@ -61,7 +61,7 @@ func (l launch) run(ctx context.Context) (outcome run.Result, err error) {
 	if err != nil {
 		return outcome, fault.New(CodeUnavailable, "start sandbox-exec: %w", err).Hint(seatbeltHint)
 	}
-	outcome.ExitCode, err = l.runCommand(ctx, started, d, proxy, temp)
+	outcome.ExitCode, err = l.runCommand(ctx, started, g, proxy, temp)
 	ended := started.End()
 	if setup, ok := errors.AsType[*job.SetupError](ended); ok && err != nil && ctx.Err() == nil {
 		return outcome, fault.New(CodeUnavailable, "Seatbelt can't confine the command: %w", setup).Hint(seatbeltHint)

@@ -121,10 +121,8 @@ func (c copier) ensureDir(rel string) (made bool, err error) {
 func (c copier) clear(rel string) error {
 	info, err := c.root.Lstat(rel)
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil
 	case err != nil:
-		return err
+		return safefs.IgnoreMissing(err)
 	case info.IsDir():
 		return fault.New(fault.Refused, "%q is a folder in the sandbox", rel).
 			Hint("end the target with a slash to copy into it")

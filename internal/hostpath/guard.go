@@ -62,12 +62,9 @@ func NewGuard(getenv func(string) string, inUse InUse) (*Guard, error) {
 
 // linksIn finds the files that a dotfile manager keeps elsewhere.
 func linksIn(store Protected) []Protected {
-	if info, err := os.Stat(store.Path); err != nil || !info.IsDir() {
-		return nil
-	}
 	entries, err := os.ReadDir(store.Path)
 	if err != nil {
-		return nil // What the user can't list, a sandbox with their uid can't either.
+		return nil // It is no folder, or the user can't list it, and then a sandbox with their uid can't either.
 	}
 	var links []Protected
 	for _, entry := range entries {

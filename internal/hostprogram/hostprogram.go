@@ -27,10 +27,11 @@ func Path() (trusted, dropped []string, err error) {
 
 // PathIn is Path for a given home and PATH.
 func PathIn(home state.Home, path string) (trusted, dropped []string, err error) {
-	writable, err := writableFolders(home)
+	recorded, err := readRecord(home)
 	if err != nil {
 		return nil, nil, err
 	}
+	writable := slices.Concat(recorded.Folders, []string{string(home)})
 	for _, dir := range filepath.SplitList(path) {
 		if couldBeWritten(dir, writable) {
 			dropped = append(dropped, dir)

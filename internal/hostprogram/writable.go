@@ -26,20 +26,12 @@ type record struct {
 }
 
 func readRecord(home state.Home) (record, error) {
-	found, err := state.ReadJSON[record](home.Path(recordFile), recordVersion)
-	if errors.Is(err, fs.ErrNotExist) {
-		return record{Version: recordVersion}, nil
-	}
+	found, err := state.ReadJSONOr(home.Path(recordFile), recordVersion, record{Version: recordVersion})
 	if fault.CodeOf(err) == state.CodeDamaged {
 		return found, fault.New(state.CodeDamaged, "%w", err).
 			Hint("repair it, or delete it if no folder on your PATH was open to a sandbox or to `foundry run`")
 	}
 	return found, err
-}
-
-func writableFolders(home state.Home) ([]string, error) {
-	found, err := readRecord(home)
-	return append(found.Folders, string(home)), err
 }
 
 // MarkWritable records folders before a sandbox or a confined command gets to write

@@ -131,6 +131,7 @@ func namedWorkTree(config string) (top string, named bool) {
 	return r.End, true
 }
 
+// plainConfig returns the pattern of a config that git wrote by itself, and that names no program.
 func plainConfig() string {
 	section := func(header, keys string) string {
 		return `\[` + header + `\]\n(\t(` + keys + `) = [\w+/.]([\w@/.+*~ -]|:[\w/])*\n)*`

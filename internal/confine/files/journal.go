@@ -6,13 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"foundry/internal/safefs"
 	"foundry/state"
 )
 
@@ -77,9 +77,7 @@ func (g *Guard) KeepJournal(pending string) (done func() error, err error) {
 // changed while their commands ran, since anything later is the user's own.
 func Recover(ctx context.Context, pending, cacheDir, quarantine string) (moved []Move, err error) {
 	entries, err := os.ReadDir(pending)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
+	err = safefs.IgnoreMissing(err)
 	for _, entry := range entries {
 		more, failure := recoverOne(ctx, filepath.Join(pending, entry.Name()), cacheDir, quarantine)
 		moved, err = append(moved, more...), errors.Join(err, failure)
@@ -89,11 +87,8 @@ func Recover(ctx context.Context, pending, cacheDir, quarantine string) (moved [
 
 func recoverOne(ctx context.Context, path, cacheDir, quarantine string) (moved []Move, err error) {
 	file, err := os.Open(filepath.Clean(path))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
 	if err != nil {
-		return nil, err
+		return nil, safefs.IgnoreMissing(err)
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
 	if held := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil; held {
@@ -101,11 +96,8 @@ func recoverOne(ctx context.Context, path, cacheDir, quarantine string) (moved [
 	}
 	// Its owner may have just finished, or not yet have taken the lock.
 	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
+	if err != nil || info.Size() == 0 {
+		return nil, safefs.IgnoreMissing(err)
 	}
 	var j journal
 	if err := json.NewDecoder(file).Decode(&j); err != nil {

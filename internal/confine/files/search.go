@@ -118,22 +118,14 @@ func (s *search) visit(ctx context.Context, dir string, wanted scope) error {
 		} else if strings.EqualFold(name, ".git") {
 			within = everything
 		}
-		if inner := prefix + name; !s.skips(inner) {
+		inner := prefix + name
+		if !slices.ContainsFunc(s.skip, func(set pathSet) bool { return set[inner] }) {
 			if err := s.visit(ctx, inner, within); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
-}
-
-func (s *search) skips(dir string) bool {
-	for _, set := range s.skip {
-		if set[dir] {
-			return true
-		}
-	}
-	return false
 }
 
 func (s *search) list(dir string) (folder, error) {
@@ -159,7 +151,7 @@ func (s *search) list(dir string) (folder, error) {
 		}
 	}
 	entries, err := os.ReadDir(dir)
-	if errors.Is(err, fs.ErrPermission) && !mine && !canEnter(dir) {
+	if errors.Is(err, fs.ErrPermission) && !mine && unix.Access(dir, unix.X_OK) != nil {
 		// The command can't enter it either.
 		return folder{}, nil
 	}
@@ -173,8 +165,6 @@ func (s *search) list(dir string) (folder, error) {
 	}
 	return listed, nil
 }
-
-func canEnter(dir string) bool { return unix.Access(dir, unix.X_OK) == nil }
 
 func (s *search) classify(dir string, entries []fs.DirEntry) (listed folder) {
 	git := isGitDir(dir, entries)

@@ -45,11 +45,9 @@ type foregroundState struct {
 
 // take reports whether the command is to be given the terminal now.
 func (s *foregroundState) take() bool {
-	if s.wanted && foregroundGroup() == unix.Getpgrp() {
-		s.held = true
-		return true
-	}
-	return false
+	taken := s.wanted && foregroundGroup() == unix.Getpgrp()
+	s.held = s.held || taken
+	return taken
 }
 
 // leave takes the terminal back, if there still is one.

@@ -1,6 +1,6 @@
 // Package job runs a command under a supervisor inside its confinement, so that
 // the terminal, signals and exit code behave as they would without one.
-// It holds no policy, and confines nothing itself. It is not an API.
+// It holds no policy, and confines nothing itself.
 //
 // The command has a process group of its own, since in foundry's it could signal
 // the host's processes with kill(0). It keeps the real terminal, and is made its

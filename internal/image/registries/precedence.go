@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"foundry/internal/parse"
-
 	"github.com/pelletier/go-toml/v2"
+
+	"foundry/internal/parse"
 )
 
 // These variables would override a project's own settings. On the host, the user's config files don't.

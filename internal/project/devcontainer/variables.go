@@ -22,29 +22,27 @@ type Variables struct {
 
 var reference = regexp.MustCompile(`\$\{[^{}]*\}`)
 
-type lookup func(kind, name string, fallback *string) (string, bool)
+// lookup is given a reference's KIND, and its NAME[:DEFAULT].
+type lookup func(kind, variable string) (string, bool)
 
 // substitute replaces each ${KIND} and ${KIND:NAME[:DEFAULT]} that find knows, while the budget lasts.
 func substitute(text string, budget *parse.Budget, find lookup) string {
 	return reference.ReplaceAllStringFunc(text, func(whole string) string {
 		kind, rest, _ := strings.Cut(whole[2:len(whole)-1], ":")
-		var fallback *string
-		name, value, hasDefault := strings.Cut(rest, ":")
-		if hasDefault {
-			fallback = &value
-		}
-		if value, known := find(kind, name, fallback); known && budget.Spend(parse.Size{Bytes: len(value)}) == nil {
+		if value, known := find(kind, rest); known && budget.Spend(parse.Size{Bytes: len(value)}) == nil {
 			return value
 		}
 		return whole
 	})
 }
 
-func valueOf(env map[string]string, name string, fallback *string) (string, bool) {
-	if value, set := env[name]; set || fallback == nil {
-		return value, set
+// valueOf returns the value of NAME[:DEFAULT], and whether it has one.
+func valueOf(env map[string]string, variable string) (string, bool) {
+	name, fallback, hasDefault := strings.Cut(variable, ":")
+	if value, set := env[name]; set {
+		return value, true
 	}
-	return *fallback, true
+	return fallback, hasDefault
 }
 
 // given returns a variable that the file expects of the host.
@@ -57,12 +55,12 @@ func (r *reader) given(name string) (string, bool) {
 }
 
 func (r *reader) expand(text string) string {
-	return substitute(text, &r.budget, func(kind, name string, fallback *string) (string, bool) {
+	return substitute(text, &r.budget, func(kind, variable string) (string, bool) {
 		switch kind {
 		case "localEnv", "env":
-			value, set := valueOf(r.variables.Given, name, fallback)
+			value, set := valueOf(r.variables.Given, variable)
 			if !set {
-				r.unset[name] = true
+				r.unset[variable] = true // It has no default, so this is its name.
 			}
 			return value, true
 		case "localWorkspaceFolder", "containerWorkspaceFolder":
@@ -81,8 +79,8 @@ func (r *reader) expand(text string) string {
 // InContainer replaces each ${containerEnv:NAME}, which Load leaves until the image is known.
 // The result counts only if the budget has no error.
 func InContainer(text string, env map[string]string, budget *parse.Budget) string {
-	return substitute(text, budget, func(kind, name string, fallback *string) (string, bool) {
-		value, _ := valueOf(env, name, fallback)
+	return substitute(text, budget, func(kind, variable string) (string, bool) {
+		value, _ := valueOf(env, variable)
 		return value, kind == "containerEnv"
 	})
 }

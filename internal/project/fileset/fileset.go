@@ -3,6 +3,7 @@
 package fileset
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -47,12 +48,7 @@ func (c Commit) Names(name string) ([]string, error) {
 }
 
 // Top is the absolute path by which settings may refer to the set's top.
-func Top(set Set) string {
-	if set.Dir() == "" {
-		return hostpath.Workspace
-	}
-	return set.Dir()
-}
+func Top(set Set) string { return cmp.Or(set.Dir(), hostpath.Workspace) }
 
 // Resolve returns the name that spelling has in the set, seen from its folder
 // dir. It reports false for a path that leaves the set.

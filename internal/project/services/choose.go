@@ -90,9 +90,7 @@ type chooser struct {
 	ownNames []string
 }
 
-func (c chooser) isDev(name string) bool {
-	return name == DevName || name == c.Dev && name != ""
-}
+func (c chooser) isDev(name string) bool { return name == DevName || name == c.Dev && name != "" }
 
 // aliasesOf returns a service's aliases and more, less the names of the user's services if it is a repository's.
 func (c chooser) aliasesOf(service Service, more ...string) []string {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"foundry/internal/parse"
@@ -103,10 +104,7 @@ func (p *project) substitute(ctx context.Context, text string) (string, error) {
 }
 
 func hasDefault(text, name string) bool {
-	for _, operator := range []string{":-", "-", ":+", "+"} {
-		if strings.Contains(text, "${"+name+operator) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc([]string{":-", "-", ":+", "+"}, func(operator string) bool {
+		return strings.Contains(text, "${"+name+operator)
+	})
 }
