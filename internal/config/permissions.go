@@ -1,11 +1,15 @@
 package config
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"foundry/internal/cmdrule"
+	"foundry/internal/fault"
 	"foundry/network"
 )
 
@@ -126,4 +130,65 @@ func (p Permissions) commandRules() (rules []cmdrule.Rule) {
 	add(p.Ask, cmdrule.Prompt)
 	add(p.Deny, cmdrule.Forbid)
 	return rules
+}
+
+// Approval holds the settings of approvals.
+type Approval struct {
+	Policy string `yaml:"policy" scope:"user" enum:"never,on-failure,on-request,untrusted" default:"never"`
+
+	Unconfined cmdrule.Decision `yaml:"unconfined" scope:"order" enum:"prompt,forbid" default:"prompt"`
+}
+
+// Commands are rules for commands.
+type Commands []cmdrule.Rule
+
+func (c Commands) widens() bool { return c[0].Decision == cmdrule.Allow }
+
+// AddCommand appends a rule to commands, unless it is there already.
+func (e Editor) AddCommand(ctx context.Context, rule cmdrule.Rule) error {
+	k, err := findKey("commands")
+	if err != nil {
+		return err
+	}
+	item := &yaml.Node{}
+	if err := item.Encode(rule); err != nil {
+		return err
+	}
+	item.Style = yaml.FlowStyle
+	return e.change(ctx, k, &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{item}})
+}
+
+// CommandRules are the rules for commands from every key that can hold one.
+func (c Config) CommandRules() []cmdrule.Rule {
+	return slices.Concat([]cmdrule.Rule(c.Commands), c.Permissions.commandRules())
+}
+
+// MCP holds the settings of the MCP server.
+type MCP struct {
+	Tools ToolPolicies `yaml:"tools" scope:"user" enum:"allow,prompt,deny"`
+}
+
+// ToolPolicy says what happens when a client calls a tool.
+type ToolPolicy string
+
+// The policies of a tool.
+const (
+	ToolAllow  ToolPolicy = "allow"
+	ToolPrompt ToolPolicy = "prompt"
+	ToolDeny   ToolPolicy = "deny"
+)
+
+// ToolPolicies maps a tool's name to its policy.
+type ToolPolicies map[string]ToolPolicy
+
+var toolNames = []string{"create", "list", "exec", "read_file", "write_file", "diff", "checkpoint", "destroy"}
+
+// Validate checks the names, so that a typo doesn't leave a tool allowed.
+func (t ToolPolicies) Validate() error {
+	for name := range t {
+		if !slices.Contains(toolNames, name) {
+			return fault.New(fault.Config, "%q is not a tool", name).Hint("%s", suggest(name, toolNames))
+		}
+	}
+	return nil
 }

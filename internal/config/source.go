@@ -2,7 +2,9 @@ package config
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -130,4 +132,55 @@ func (s *source) wrongShape(node *yaml.Node, k key, want yaml.Kind) *fault.Error
 	}
 	return s.errorf(node.Line, "%s needs %s here, and has %s", cmp.Or(k.path, "the file"), shapes[want], got).
 		Hint("a list is written [a, b], and pairs {name: value}, with a space after the colon")
+}
+
+func (s *source) decodeDocument(node *yaml.Node, k key, value reflect.Value) error {
+	if node.Kind != yaml.MappingNode {
+		return s.wrongShape(node, k, yaml.MappingNode)
+	}
+	text, err := s.asJSON(node, k)
+	value.SetString(string(text))
+	return err
+}
+
+// asJSON keeps each value as it is written, where YAML would read 3.10 as 3.1
+// and 01234 as 668. compose-go takes text wherever it wants a number.
+func (s *source) asJSON(node *yaml.Node, k key) (json.RawMessage, error) {
+	node, err := s.follow(node)
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case node.Kind == yaml.MappingNode:
+		entries, err := s.entries(node, k)
+		if err != nil {
+			return nil, err
+		}
+		pairs := map[string]json.RawMessage{}
+		for _, e := range entries {
+			if pairs[e.name.Value], err = s.asJSON(e.value, k); err != nil {
+				return nil, err
+			}
+		}
+		return json.Marshal(pairs)
+	case node.Kind == yaml.SequenceNode:
+		items := make([]json.RawMessage, len(node.Content))
+		for i, item := range node.Content {
+			if items[i], err = s.asJSON(item, k); err != nil {
+				return nil, err
+			}
+		}
+		return json.Marshal(items)
+	case isNull(node):
+		return json.RawMessage("null"), nil
+	case node.ShortTag() != "!!str" && isJSONLiteral(node.Value):
+		return json.RawMessage(node.Value), nil
+	}
+	return json.Marshal(node.Value)
+}
+
+// isJSONLiteral reports whether text is a whole number or a truth value that reads back as it is.
+func isJSONLiteral(text string) bool {
+	number, err := strconv.Atoi(text)
+	return err == nil && strconv.Itoa(number) == text || text == "true" || text == "false"
 }

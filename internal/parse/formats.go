@@ -5,12 +5,82 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
+	"text/scanner"
 
+	"github.com/tailscale/hujson"
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"foundry/internal/fault"
 )
+
+// JSON reads text that may have comments and trailing commas. The value packs into
+// plain JSON, in which everything has kept its offset.
+func JSON(text []byte) (hujson.Value, error) {
+	if err := checkJSON(text); err != nil {
+		return hujson.Value{}, err
+	}
+	// A comment on the last line may lack its line end.
+	value, err := hujson.Parse(slices.Concat(text, []byte("\n")))
+	if err != nil {
+		return value, errors.New("not valid JSON: " + strings.TrimPrefix(err.Error(), "hujson: "))
+	}
+	value.Standardize()
+	return value, nil
+}
+
+// checkJSON comes first, because hujson recurses without a limit. JSON's strings
+// and comments end where Go's do, and what else is wrong is for hujson to say.
+func checkJSON(text []byte) error {
+	var tokens scanner.Scanner
+	tokens.Init(bytes.NewReader(text))
+	tokens.Mode = scanner.ScanStrings | scanner.ScanComments | scanner.SkipComments
+	tokens.Error = func(*scanner.Scanner, string) {}
+	var budget Budget
+	for depth := 0; budget.Err() == nil; {
+		switch tokens.Scan() {
+		case scanner.EOF:
+			return nil
+		case '[', '{':
+			if depth++; depth > MaxDepth {
+				return tooDeep(tokens.Line, "")
+			}
+			budget.spent.Values++
+		case ']', '}':
+			depth--
+		case ',', ':':
+			budget.spent.Values++
+		}
+	}
+	return budget.Err()
+}
+
+// Decode drops a byte order mark, and turns the UTF-16 that one announces into
+// UTF-8. Other bytes stay as they are, for a file that another program judges.
+func Decode(data []byte) []byte {
+	// None of these decoders has an error to give: broken UTF-16 becomes U+FFFD.
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return text
+}
+
+// Text is Decode for a file of at most MaxBytes, and refuses what is not UTF-8 then.
+func Text(data []byte) ([]byte, error) {
+	if len(data) > MaxBytes {
+		return nil, fault.New(fault.Config, "it is larger than %d MiB", MaxBytes>>20)
+	}
+	text := Decode(data)
+	valid, _, err := transform.Bytes(encoding.UTF8Validator, text)
+	if valid, _, hasNUL := bytes.Cut(valid, []byte{0}); err != nil || hasNUL {
+		return nil, fault.New(fault.Config, "line %d is not UTF-8 text", 1+bytes.Count(valid, []byte("\n"))).
+			Hint("save the file as UTF-8")
+	}
+	return text, nil
+}
 
 // YAML returns the documents in text that aren't empty, and spends what they
 // hold with every alias followed. So a caller may follow aliases without care.
