@@ -25,7 +25,7 @@ type pushLog struct {
 type pushed struct {
 	Tip string `json:"tip"`
 	// LastForeignCommit is the newest commit that somebody else put on the branch. All above it is the sandbox's.
-	LastForeignCommit string `json:"foreign,omitempty"`
+	LastForeignCommit string `json:"floor,omitempty"`
 	Created           bool   `json:"created,omitempty"`
 }
 

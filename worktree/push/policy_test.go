@@ -1,6 +1,8 @@
 package push
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -83,5 +85,17 @@ func TestTheLogTakesInLostAnswers(t *testing.T) {
 	want := map[string]pushed{"arrived": {Tip: "3", Created: true}, "kept": {Tip: "2", LastForeignCommit: "0"}}
 	if diff := cmp.Diff(want, log.Branches); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestAStoredLogStillProtectsForeignCommits(t *testing.T) {
+	file := filepath.Join(t.TempDir(), logFile)
+	const stored = `{"version":1,"branches":{"work":{"tip":"2","floor":"1","created":true}}}`
+	noError(t, os.WriteFile(file, []byte(stored), 0o600))
+	log, err := readLog(file)
+	noError(t, err)
+	want := pushed{Tip: "3", LastForeignCommit: "1", Created: true}
+	if got := log.after(Update{Ref: git.Heads + "work", Old: "2", New: "3"}); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
