@@ -4,7 +4,21 @@
 // of secrets. It stores no real value, and decides on no request's host.
 package credentials
 
-import "fmt"
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+	"unicode"
+
+	"foundry/internal/hostprogram"
+	"foundry/internal/parse"
+)
 
 const redacted = "[redacted]"
 
@@ -32,3 +46,80 @@ func (Secret) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, redacted) }
 
 // MarshalText redacts in JSON, YAML and logs.
 func (Secret) MarshalText() ([]byte, error) { return []byte(redacted), nil }
+
+const (
+	maxSecretLength = 16 << 10
+	// A shorter value turns up in ordinary text by chance.
+	minSecretLength = 8
+	// Long enough for a person to unlock a password manager.
+	commandTimeout = 2 * time.Minute
+)
+
+// read takes the first line of a file or of a command's output, as `pass`
+// keeps notes on the later ones.
+func (s Source) read(ctx context.Context, getenv func(string) string) (Secret, error) {
+	text, err := s.text(ctx, getenv)
+	if err != nil {
+		return Secret{}, err
+	}
+	line, _, _ := strings.Cut(strings.TrimSpace(string(parse.Decode([]byte(text)))), "\n")
+	switch line = strings.TrimSpace(line); {
+	case line == "":
+		return Secret{}, fmt.Errorf("%s has no value", s)
+	case len(line) > maxSecretLength || strings.ContainsFunc(line, unicode.IsControl):
+		return Secret{}, fmt.Errorf("%s doesn't hold a line of text of at most %d bytes", s, maxSecretLength)
+	}
+	return NewSecret(line), nil
+}
+
+func (s Source) text(ctx context.Context, getenv func(string) string) (string, error) {
+	switch {
+	case s.File != "":
+		file, err := os.Open(s.File)
+		if err != nil {
+			return "", err
+		}
+		data, err := io.ReadAll(io.LimitReader(file, 2*maxSecretLength))
+		return string(data), errors.Join(err, file.Close())
+	case len(s.Command) > 0:
+		return s.run(ctx)
+	}
+	return getenv(s.Env), nil
+}
+
+func (s Source) run(ctx context.Context) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
+	defer cancel()
+	cmd := hostprogram.Command(ctx, os.Environ(), s.Command[0], s.Command[1:]...)
+	// The current folder may be a worktree, whose files a sandbox wrote.
+	cmd.Dir = "/"
+	cmd.WaitDelay = time.Second
+	output, err := cmd.Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		reason, _, _ := bytes.Cut(bytes.TrimSpace(exit.Stderr), []byte("\n"))
+		return "", fmt.Errorf("%s failed (%w): %.200q", s, err, reason)
+	}
+	// An agent that the command left running may hold its output open.
+	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		return "", err
+	}
+	return string(output), nil
+}
+
+// String describes the source for a message.
+func (s Source) String() string {
+	switch {
+	case s.File != "":
+		return "the file " + s.File
+	case len(s.Command) > 0:
+		return "the command " + s.Command[0]
+	}
+	return "the variable " + s.Env
+}
+
+func (s Source) hint() string {
+	if s.Env != "" {
+		return "export " + s.Env + ", then try again"
+	}
+	return "make " + s.String() + " give the value, then try again"
+}

@@ -1,7 +1,9 @@
 package network
 
 import (
+	"maps"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/publicsuffix"
@@ -98,4 +100,80 @@ func (r Rule) tooWide() bool {
 		return !strings.Contains(domain, ".") || icann && suffix == domain
 	}
 	return r.name == "*" || r.addrs.IsValid() && r.addrs.Bits() < 7
+}
+
+// GroupRegistries is the group of the package registries. Its hosts are not
+// built in: they are whatever the package tools are configured with.
+const GroupRegistries = "registries"
+
+// groups has the rules that each name after "group:" stands for.
+var groups = map[string][]string{
+	GroupRegistries: nil,
+
+	"agents":   {"group:claude", "group:codex", "group:gemini", "group:opencode"},
+	"claude":   {"api.anthropic.com", "claude.ai", "claude.com", "platform.claude.com"},
+	"codex":    {"api.openai.com", "auth.openai.com", "chatgpt.com"},
+	"gemini":   {"generativelanguage.googleapis.com"},
+	"opencode": {"models.dev", "opencode.ai", "models.opencode.ai"},
+	"github": {
+		"github.com", "api.github.com", "uploads.github.com", "codeload.github.com",
+		"raw.githubusercontent.com", "objects.githubusercontent.com", "release-assets.githubusercontent.com",
+	},
+}
+
+func groupNames() []string { return slices.Sorted(maps.Keys(groups)) }
+
+// Covers reports whether r, as an allow rule, covers some request to target.
+func (r Rule) Covers(target Target) bool {
+	if r.port == 0 && !r.anyPort && target.Port != 80 && target.Port != 443 {
+		return false
+	}
+	// Whoever allows a range doesn't think of the service in it that hands out the host's cloud credentials.
+	if r.addrs.IsValid() && !r.addrs.IsSingleIP() {
+		if addr, err := netip.ParseAddr(target.Host); err == nil && isMetadata(addr) {
+			return false
+		}
+	}
+	return r.matchesHost(target)
+}
+
+// Permits reports whether r, as an allow rule, covers this request. The path is still escaped.
+func (r Rule) Permits(target Target, method, escapedPath string) bool {
+	return r.Covers(target) && r.hasMethod(method) && (r.path == "" || Within(r.path, escapedPath))
+}
+
+// forbids reports whether r, as a deny rule, covers any reading of this request.
+func (r Rule) forbids(target Target, method, escapedPath string) bool {
+	return r.matchesHost(target) && r.hasMethod(strings.ToUpper(method)) &&
+		(r.path == "" || maybeWithin(r.path, escapedPath))
+}
+
+func (r Rule) limitsRequests() bool { return r.methods != "" || r.path != "" }
+
+func (r Rule) hasMethod(method string) bool {
+	return r.methods == "" || slices.Contains(strings.Split(r.methods, ","), method)
+}
+
+// blocks reports whether r, as a deny rule, covers every request to target.
+func (r Rule) blocks(target Target) bool { return !r.limitsRequests() && r.matchesHost(target) }
+
+// matchesHost compares the host, and the port if the rule has one.
+func (r Rule) matchesHost(target Target) bool {
+	if r.port != 0 && r.port != target.Port {
+		return false
+	}
+	host := target.Host
+	switch {
+	case r.addrs.IsValid():
+		if host == localhost {
+			host = "127.0.0.1"
+		}
+		addr, err := netip.ParseAddr(host)
+		return err == nil && r.addrs.Contains(addr)
+	case r.name == localhost:
+		return host == localhost || host == "127.0.0.1" || host == "::1"
+	case strings.HasPrefix(r.name, "."):
+		return strings.HasSuffix(host, r.name)
+	}
+	return r.name == "*" || r.name == host
 }

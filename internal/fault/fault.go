@@ -69,3 +69,11 @@ func HintOf(err error) string {
 		err = e.cause
 	}
 }
+
+// OnlyIf returns err if condition holds, and otherwise nil.
+func OnlyIf(condition bool, err error) error {
+	if condition {
+		return err
+	}
+	return nil
+}

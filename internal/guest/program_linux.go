@@ -2,11 +2,13 @@ package guest
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -70,4 +72,66 @@ func knownTerminal(name string) string {
 		}
 	}
 	return "xterm-256color"
+}
+
+// streams are both ends of a command's stdin, stdout and stderr.
+type streams struct {
+	theirs [3]*os.File
+	// The guest's ends are nil where the command has /dev/null. With a terminal, input and stdout are that.
+	input, stdout, stderr, terminal *os.File
+}
+
+func openStreams(in execRequest) (s streams, err error) {
+	if size := in.Options.Terminal; size != nil {
+		ours, theirs, err := openTerminal(*size)
+		return streams{theirs: [3]*os.File{theirs, theirs, theirs}, input: ours, stdout: ours, terminal: ours}, err
+	}
+	for i, ours := range []**os.File{&s.input, &s.stdout, &s.stderr} {
+		switch {
+		case in.Options.Detached, i == 0 && !in.Stdin:
+			s.theirs[i], err = os.OpenFile(os.DevNull, os.O_RDWR, 0)
+		case i == 0:
+			s.theirs[i], *ours, err = os.Pipe()
+		default:
+			*ours, s.theirs[i], err = os.Pipe()
+		}
+		if err != nil {
+			closeFiles(append(s.theirs[:], s.input, s.stdout)...)
+			break
+		}
+	}
+	return s, err
+}
+
+// openTerminal is written by hand because the usual library makes reads block, and each such read takes a thread.
+func openTerminal(size Size) (ours, theirs *os.File, err error) {
+	if ours, err = os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0); err != nil {
+		return nil, nil, err
+	}
+	var number uint32
+	err = withDescriptor(ours, func(fd int) (err error) {
+		number, err = unix.IoctlGetUint32(fd, unix.TIOCGPTN)
+		return errors.Join(err, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
+	})
+	if err = errors.Join(err, setSize(ours, size)); err == nil {
+		theirs, err = os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
+	}
+	if err != nil {
+		return nil, nil, errors.Join(fmt.Errorf("open a terminal: %w", err), ours.Close())
+	}
+	return ours, theirs, nil
+}
+
+func setSize(terminal *os.File, size Size) error {
+	next := &unix.Winsize{Col: uint16(size.Columns), Row: uint16(size.Rows)}
+	return withDescriptor(terminal, func(fd int) error { return unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, next) })
+}
+
+// withDescriptor is like file.Fd, but leaves the file non-blocking.
+func withDescriptor(file syscall.Conn, use func(fd int) error) (err error) {
+	raw, unusable := file.SyscallConn()
+	if unusable == nil {
+		unusable = raw.Control(func(fd uintptr) { err = use(int(fd)) })
+	}
+	return errors.Join(unusable, err)
 }

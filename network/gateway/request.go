@@ -71,3 +71,50 @@ func isGit(r *http.Request) bool {
 		strings.Contains(path, "/info/lfs/") || strings.Contains(path, ".git/objects/") ||
 		strings.HasSuffix(path, ".git/head")
 }
+
+// overrideHeaders make many servers treat a request as one of another method.
+var overrideHeaders = []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"}
+
+// methodsOf returns the methods that a server may take r for, its own first.
+func methodsOf(r *http.Request) []string {
+	var overrides []string
+	for name, values := range r.Header {
+		// To a server behind CGI, an underscore is a dash.
+		if slices.Contains(overrideHeaders, http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-"))) {
+			overrides = append(overrides, values...)
+		}
+	}
+	for pair := range strings.FieldsFuncSeq(r.URL.RawQuery, func(c rune) bool { return c == '&' || c == ';' }) {
+		pair, err := url.QueryUnescape(pair)
+		if name, value, _ := strings.Cut(pair, "="); err == nil && (name == "_method" || name == "$httpMethod") {
+			overrides = append(overrides, value)
+		}
+	}
+	named := strings.Fields(strings.ToUpper(strings.ReplaceAll(strings.Join(overrides, ","), ",", " ")))
+	slices.Sort(named)
+	return append([]string{r.Method}, slices.Compact(named)...)
+}
+
+type pushLogKey struct{}
+
+// serveGit hands a request to the git hook, with the means to call RecordPush.
+func (g *Gateway) serveGit(w http.ResponseWriter, r *http.Request, request audit.Event) {
+	record := func(event audit.Event) {
+		event.Kind, event.Host, event.Port, event.Path = audit.Push, request.Host, request.Port, request.Path
+		if event.Denied {
+			g.recorder.record(event, forbidden(event.Reason, "%s", event.Detail))
+		} else {
+			// No flood may hide a push, and each one costs its sender a round trip to the remote.
+			g.config.Audit(event)
+		}
+	}
+	g.recorder.allowed(request)
+	g.config.Git.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), pushLogKey{}, record)))
+}
+
+// RecordPush audits what became of a push. ctx is that of a request to a GitHook.
+func RecordPush(ctx context.Context, event audit.Event) {
+	if record, ok := ctx.Value(pushLogKey{}).(func(audit.Event)); ok {
+		record(event)
+	}
+}

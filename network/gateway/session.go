@@ -84,19 +84,6 @@ func (g *Gateway) Connected() bool {
 	return s != nil && !s.mux.Closed()
 }
 
-// DialSandbox connects to a port of the sandbox's loopback.
-func (g *Gateway) DialSandbox(port uint16) (net.Conn, error) {
-	s := g.session.Load()
-	if s == nil {
-		return nil, errors.New("the gateway has no relay")
-	}
-	conn, _, err := s.order(relay.Request{Op: relay.Dial, Network: "tcp", Address: fmt.Sprintf("localhost:%d", port)})
-	if err != nil {
-		return nil, err
-	}
-	return conn, nil
-}
-
 func (s *session) webServer() *http.Server {
 	return &http.Server{
 		Handler:           s,
@@ -110,63 +97,6 @@ func (s *session) webServer() *http.Server {
 		// All that it would log is what a sandbox did wrong, as often as the sandbox likes.
 		ErrorLog: log.New(io.Discard, "", 0),
 	}
-}
-
-func (s *session) listenAll() (err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	want := s.gateway.config.Addresses
-	proxy := relay.Request{Network: "tcp", Address: want.Proxy, Evict: true}
-	if _, s.bound.Proxy, err = s.listen(proxy, s.serveProxy); err != nil {
-		return err
-	}
-	dns := relay.Request{Network: "tcp", Address: want.DNS, Evict: true}
-	if _, s.bound.DNS, err = s.listen(dns, s.serveDNS); err != nil {
-		return err
-	}
-	if s.gateway.config.Settings.SSHAgent {
-		agent := relay.Request{Network: "unix", Address: want.SSHAgent}
-		if _, s.bound.SSHAgent, err = s.listen(agent, s.gateway.serveSSHAgent); err != nil {
-			return err
-		}
-	}
-	_, _, err = s.listen(relay.Request{Network: "udp", Address: s.bound.DNS, Evict: true}, s.serveDNS)
-	return err
-}
-
-// listen has the relay listen until the result is closed. The caller holds s.mu.
-func (s *session) listen(order relay.Request, serve func(*client)) (io.Closer, string, error) {
-	s.lastID++
-	order.Op, order.ID = relay.Listen, s.lastID
-	s.listeners.Store(order.ID, serve)
-	conn, reply, err := s.order(order)
-	if err != nil {
-		s.listeners.Delete(order.ID)
-		return nil, "", fmt.Errorf("listen on %s in the sandbox: %w", order.Address, err)
-	}
-	return conn, reply.Address, nil
-}
-
-func (s *session) order(order relay.Request) (*relay.Conn, relay.Reply, error) {
-	conn, err := s.mux.Open()
-	if err != nil {
-		return nil, relay.Reply{}, fmt.Errorf("the relay is gone: %w", err)
-	}
-	order.Version = relay.Version
-	if err := errors.Join(conn.SetReadDeadline(time.Now().Add(greetingTimeout)), relay.Send(conn, order)); err != nil {
-		return nil, relay.Reply{}, errors.Join(fmt.Errorf("the relay is gone: %w", err), conn.Close())
-	}
-	reply, err := relay.Receive[relay.Reply](conn)
-	switch {
-	case err != nil:
-		err = fmt.Errorf("the relay didn't answer: %w", err)
-	case reply.Error != "":
-		err = fmt.Errorf("the relay says %.200q", reply.Error)
-	default:
-		return conn, reply, conn.SetReadDeadline(time.Time{})
-	}
-	relay.Hangup(conn)
-	return nil, reply, err
 }
 
 func (s *session) acceptAll() error {

@@ -6,6 +6,7 @@
 package relay
 
 import (
+	"embed"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -104,3 +105,8 @@ func ReadFrame(r io.Reader) ([]byte, error) {
 	_, err := io.ReadFull(r, data)
 	return data, err
 }
+
+// Source holds this package's files, from which the guest can be compiled.
+//
+//go:embed conn.go evict_linux.go listen.go mux.go relay.go wire.go
+var Source embed.FS
