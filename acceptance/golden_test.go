@@ -39,6 +39,8 @@ var varying = []struct {
 	{regexp.MustCompile(`\b[0-9a-f]{64}\b`), "<digest>"},
 	{regexp.MustCompile(`\b[0-9a-f]{40}\b`), "<commit>"},
 	{regexp.MustCompile(`\b([0-9a-f]{8}|[0-9a-f]{12}|[0-9a-f]{16})(\b|_)`), "<id>${2}"},
+	// YAML quotes an id that happens to look like a number.
+	{regexp.MustCompile(`(dev\.foundry\.\w+): "<id>"`), "$1: <id>"},
 	{regexp.MustCompile(`"id": "\w+"`), `"id": "<id>"`},
 	{regexp.MustCompile(`"commit": "unknown"`), `"commit": "<id>"`},
 	{regexp.MustCompile(`\b10\.\d+\.\d+\.\d+`), "<address>"},
