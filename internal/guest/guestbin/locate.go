@@ -3,6 +3,7 @@
 package guestbin
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"debug/buildinfo"
@@ -41,10 +42,11 @@ func locate(ctx context.Context, self, arch, cacheDir string, building func()) (
 	name := "foundry-relay-linux-" + arch
 	dir := filepath.Dir(self)
 	packaged := []string{filepath.Join(dir, name), filepath.Join(dir, "..", "lib", "foundry", name)}
-	// A packaged one needs a fraction of the memory, but one that an upgrade left behind speaks another protocol.
-	current := slices.DeleteFunc(packaged, func(path string) bool { return releaseOf(path) != releaseOf(self) })
-	for _, candidate := range append(current, self) {
-		if key, ok := fits(candidate, machine); ok {
+	// A packaged one needs a fraction of the memory, but one that an upgrade left behind may not match.
+	outdated := func(path string) bool { return releaseOf(path) != releaseOf(self) }
+	preferred := append(slices.DeleteFunc(slices.Clone(packaged), outdated), self)
+	for i, candidate := range slices.Concat(preferred, packaged) {
+		if key, ok := fits(candidate, machine); ok && (i < len(preferred) || hasGuest(candidate)) {
 			return cached(ctx, cacheDir, name, key, func() ([]byte, error) { return os.ReadFile(candidate) })
 		}
 	}
@@ -72,6 +74,12 @@ func releaseOf(path string) string {
 		return ""
 	}
 	return info.Main.Version
+}
+
+// hasGuest tells a program of today's from one that is only a relay. Even a stripped one names its functions.
+func hasGuest(path string) bool {
+	program, err := os.ReadFile(path)
+	return err == nil && bytes.Contains(program, []byte("foundry/internal/guest.Main"))
 }
 
 func parseArch(arch string) (string, elf.Machine, error) {

@@ -62,6 +62,9 @@ func TestOnlyAPackagedRelayOfTheSameReleaseIsPreferredToTheBinary(t *testing.T) 
 		}
 	}
 	release("v1.1.0", self)
+	if hasGuest(self) {
+		t.Error("a program without the guest would be taken as a last resort")
+	}
 	for tag, want := range map[string]string{"v1.0.0": self, "v1.1.0": packaged} {
 		release(tag, packaged)
 		path, err := locate(t.Context(), self, runtime.GOARCH, t.TempDir(), nil)
