@@ -133,7 +133,7 @@ func TestASignalReachesTheProcessGroup(t *testing.T) {
 func TestATerminalHasASizeAndKeys(t *testing.T) {
 	f := newFixture(t)
 	keys, typed := io.Pipe()
-	defer keys.Close()
+	defer func() { check(t, keys.Close()) }()
 	cmd, output := f.script(`stty size; echo $TERM >&2; read -r word; stty size; echo got-$word; exec sleep 600`)
 	cmd.Stdin, cmd.Stderr, cmd.Terminal, cmd.Env = keys, nil, &Size{100, 30}, []string{"TERM=unheard-of"}
 	process, ended := f.start(t.Context(), cmd)
@@ -308,7 +308,7 @@ func TestACommandOutlivesItsClient(t *testing.T) {
 	f := newFixture(t)
 	f.server.resumeWindow = time.Millisecond
 	open, _ := io.Pipe()
-	defer open.Close()
+	defer func() { check(t, open.Close()) }()
 	cmd, output := f.script(`echo ready; cat; head -c 9000000 /dev/zero && echo yes >done`)
 	cmd.Stdin = open
 	_, ended := f.start(t.Context(), cmd)

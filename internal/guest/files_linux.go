@@ -43,8 +43,8 @@ func readStart(path string, limit int64) (string, error) {
 func resolve(path, within string) (string, error) {
 	const mostLinks = 40
 	for rest, links := "", 0; links < mostLinks; {
-		if real, err := filepath.EvalSymlinks(path); err == nil {
-			if rel, inside := strings.CutPrefix(filepath.Join(real, rest)+"/", within+"/"); inside {
+		if resolved, err := filepath.EvalSymlinks(path); err == nil {
+			if rel, inside := strings.CutPrefix(filepath.Join(resolved, rest)+"/", within+"/"); inside {
 				return filepath.Clean(rel), nil
 			}
 			break

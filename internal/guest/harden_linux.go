@@ -34,7 +34,7 @@ func harden() (err error) {
 }
 
 // goHandler is the runtime's signal handler, which the filter jumps to.
-var goHandler uintptr
+var goHandler uintptr //nolint:unused // The assembly reads it.
 
 // filterAddress is that of a signal handler, in assembly, which passes on only what kill(2) sent from outside the
 // container. Go tells no program who sent a signal.

@@ -174,8 +174,8 @@ func inspectImage(root string, env []string) (Image, error) {
 	image := Image{Path: path, Sh: find("sh"), Bash: find("bash"), Git: find("git"), GitLFS: find("git-lfs")}
 	bundles := []string{"etc/ssl/certs/ca-certificates.crt", "etc/pki/tls/certs/ca-bundle.crt", "etc/ssl/cert.pem"}
 	for _, file := range bundles {
-		real, _ := filepath.EvalSymlinks(filepath.Join(root, file))
-		image.CABundle = cmp.Or(image.CABundle, real)
+		resolved, _ := filepath.EvalSymlinks(filepath.Join(root, file))
+		image.CABundle = cmp.Or(image.CABundle, resolved)
 	}
 	const longest = 512 << 10
 	for file, text := range map[string]*string{"etc/passwd": &image.Passwd, "etc/group": &image.Group} {

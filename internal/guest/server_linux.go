@@ -156,7 +156,8 @@ func (s *server) reap() {
 		}
 		return pid > 0 || errors.Is(err, syscall.EINTR)
 	}
-	for os.Getpid() == 1 && collect(-1) {
+	for more := os.Getpid() == 1; more; {
+		more = collect(-1)
 	}
 	for pid := range s.children {
 		collect(pid)

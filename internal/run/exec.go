@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"syscall"
 
 	"foundry/internal/fault"
@@ -142,7 +143,7 @@ func describe(ctx context.Context, box *record.Sandbox, cmd Command) (guest.Comm
 		return inside, err
 	}
 	image, err := plan.InspectImage(ctx, box)
-	inside.Env = append(exposed, plan.CommandEnvironment(box, image, cmd.Env)...)
+	inside.Env = slices.Concat(exposed, plan.CommandEnvironment(box, image, cmd.Env))
 	return inside, err
 }
 
