@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"foundry/network/relay"
@@ -145,5 +146,23 @@ func TestTheMainProcessRefusesToRunOutsideAContainer(t *testing.T) {
 		if err := Main(args); !strings.Contains(fmt.Sprint(err), "not for use by hand") {
 			t.Errorf("%q: got %v", args, err)
 		}
+	}
+}
+
+func TestAReplyCanClaimOnlyTheGuestsOwnErrors(t *testing.T) {
+	for claim, believed := range map[error]bool{
+		ErrNotFound: true, ErrUnreachable: false, ErrStillRunning: false, context.Canceled: false, syscall.EPIPE: false,
+	} {
+		_, err := readReply[none](newFrame(replyFrame, 0, fmt.Appendf(nil, `{"error": "x", "is": %q}`, claim.Error())))
+		equal(t, "the claim "+claim.Error(), errors.Is(err, claim), believed)
+	}
+}
+
+func TestASignalThatFailsIsNotTakenForACommandThatNeverStarted(t *testing.T) {
+	started := &Process{client: &Client{
+		Connect: func(context.Context) (io.ReadWriteCloser, error) { return nil, os.ErrNotExist },
+	}}
+	if err := started.Signal(t.Context(), syscall.SIGINT); !errors.Is(err, ErrLost) || errors.Is(err, ErrUnreachable) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -43,13 +43,15 @@ func (p *Process) stayConnected(ctx context.Context, conn io.ReadWriteCloser, st
 			return err
 		})
 		if err != nil {
-			// The cause is only quoted, so that nobody takes this for a command that never started.
-			p.link.close(fmt.Errorf("%w: %s", ErrLost, err.Error()))
+			p.link.close(lost(err))
 			return
 		}
 		_ = writeMessage(conn, requestFrame, request[processID]{string(resumeCall), p.id})
 	}
 }
+
+// lost only quotes its cause, so that nobody takes the command for one that never started, and runs it again.
+func lost(cause error) error { return fmt.Errorf("%w: %s", ErrLost, cause.Error()) }
 
 // retryWhilePaused tries again for as long as the container is paused, as it is during a rewind.
 func (c *Client) retryWhilePaused(ctx context.Context, try func() error) error {
@@ -152,8 +154,7 @@ func (p *Process) kill(ctx context.Context) error {
 	err := p.client.retryWhilePaused(ctx, func() error {
 		ctx, cancel := withCallTimeout(ctx)
 		defer cancel()
-		_, err := killCall.do(ctx, p.client, in)
-		return err
+		return errorOf(killCall.do(ctx, p.client, in))
 	})
 	if err != nil {
 		return fmt.Errorf("%w: %s", ErrStillRunning, err.Error())
@@ -165,14 +166,16 @@ func (p *Process) kill(ctx context.Context) error {
 func (p *Process) Signal(ctx context.Context, signal syscall.Signal) error {
 	ctx, cancel := withCallTimeout(ctx)
 	defer cancel()
-	return p.client.retryWhilePaused(ctx, func() error {
-		_, err := signalCall.do(ctx, p.client, signalRequest{p.id, unix.SignalName(signal)})
-		return err
+	err := p.client.retryWhilePaused(ctx, func() error {
+		return errorOf(signalCall.do(ctx, p.client, signalRequest{p.id, unix.SignalName(signal)}))
 	})
+	if errors.Is(err, ErrUnreachable) {
+		return lost(err)
+	}
+	return err
 }
 
 // Resize sets the size of the command's terminal, if that still exists.
 func (p *Process) Resize(ctx context.Context, size Size) error {
-	_, err := resizeCall.do(ctx, p.client, resizeRequest{p.id, size})
-	return err
+	return errorOf(resizeCall.do(ctx, p.client, resizeRequest{p.id, size}))
 }

@@ -16,6 +16,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 )
 
 // Version is the version of the protocol. A running main process can't be upgraded, so any change raises it.
@@ -141,13 +142,15 @@ func newReply[Out any](out Out, err error) reply[Out] {
 	return r
 }
 
-// Error is a call that the guest answered with a failure. Its text is the sandbox's.
-type Error struct{ text, is string }
+// replyError is a call that the guest answered with a failure. Its text is the sandbox's.
+type replyError struct{ text, is string }
 
-func (e *Error) Error() string { return fmt.Sprintf("%.4096s", e.text) }
+func (e *replyError) Error() string { return fmt.Sprintf("%.4096s", e.text) }
 
-// Is matches the errors of this package.
-func (e *Error) Is(target error) bool { return e.is == target.Error() }
+// Is matches only knownErrors. The host acts on others, such as ErrUnreachable, so a sandbox may not claim them.
+func (e *replyError) Is(target error) bool {
+	return slices.Contains(knownErrors, target) && e.is == target.Error()
+}
 
 func readReply[Out any](f frame) (out Out, err error) {
 	var r reply[Out]
@@ -155,7 +158,7 @@ func readReply[Out any](f frame) (out Out, err error) {
 		return out, fmt.Errorf("read the guest's reply: %w", err)
 	}
 	if r.Error != "" {
-		return out, &Error{r.Error, r.Is}
+		return out, &replyError{r.Error, r.Is}
 	}
 	return r.Out, nil
 }
