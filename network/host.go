@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -148,10 +149,5 @@ func behindNAT64(addr netip.Addr) netip.Addr {
 }
 
 func inRanges(addr netip.Addr, ranges ...string) bool {
-	for _, text := range ranges {
-		if netip.MustParsePrefix(text).Contains(addr) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(ranges, func(text string) bool { return netip.MustParsePrefix(text).Contains(addr) })
 }

@@ -1,7 +1,6 @@
 package network
 
 import (
-	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -120,8 +119,6 @@ var groups = map[string][]string{
 		"raw.githubusercontent.com", "objects.githubusercontent.com", "release-assets.githubusercontent.com",
 	},
 }
-
-func groupNames() []string { return slices.Sorted(maps.Keys(groups)) }
 
 // Covers reports whether r, as an allow rule, covers some request to target.
 func (r Rule) Covers(target Target) bool {

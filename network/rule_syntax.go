@@ -3,6 +3,7 @@ package network
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -11,8 +12,8 @@ import (
 
 func parseRule(text string) (Rule, error) {
 	if group, ok := strings.CutPrefix(text, groupPrefix); ok {
-		if !slices.Contains(groupNames(), group) {
-			return Rule{}, fmt.Errorf("the groups are %s", strings.Join(groupNames(), ", "))
+		if _, known := groups[group]; !known {
+			return Rule{}, fmt.Errorf("the groups are %s", strings.Join(slices.Sorted(maps.Keys(groups)), ", "))
 		}
 		return Rule{text: text, group: group}, nil
 	}

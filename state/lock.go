@@ -9,9 +9,10 @@ import (
 	"path/filepath"
 	"time"
 
-	"foundry/internal/timing"
-
 	"github.com/gofrs/flock"
+
+	"foundry/internal/fault"
+	"foundry/internal/timing"
 )
 
 const (
@@ -28,10 +29,7 @@ type Lock struct{ file *flock.Flock }
 func (l *Lock) Unlock() error {
 	if l.file.Locked() {
 		err := os.Remove(l.file.Path())
-		if errors.Is(err, fs.ErrNotExist) {
-			err = nil
-		}
-		return errors.Join(err, l.file.Unlock())
+		return errors.Join(fault.OnlyIf(!errors.Is(err, fs.ErrNotExist), err), l.file.Unlock())
 	}
 	if err := l.file.Unlock(); err != nil {
 		return err

@@ -66,12 +66,7 @@ func tellIfRunning[In any](ctx context.Context, dir, name string, in In) error {
 	return unlessNotRunning(err)
 }
 
-func unlessNotRunning(err error) error {
-	if errors.Is(err, ErrNotRunning) {
-		return nil
-	}
-	return err
-}
+func unlessNotRunning(err error) error { return fault.OnlyIf(!errors.Is(err, ErrNotRunning), err) }
 
 func call[Out, In any](ctx context.Context, dir, name string, in In) (out Out, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"foundry/internal/guest"
+	"foundry/internal/timing"
 	"foundry/network/gateway"
 )
 
@@ -48,10 +49,8 @@ func (d *daemon) stayConnected(ctx context.Context, connect guest.Dialer, ready 
 			lastSaid = err.Error()
 			d.log.Printf("connecting again: %v", err)
 		}
-		select {
-		case <-ctx.Done():
+		if ended := timing.Sleep(ctx, min(max(time.Since(since)/20, minRetry), maxRetry)) != nil; ended {
 			return nil
-		case <-time.After(min(max(time.Since(since)/20, minRetry), maxRetry)):
 		}
 	}
 }

@@ -49,10 +49,14 @@ func AddPort(ctx context.Context, dir string, port Port) (Port, error) {
 // RemovePort stops forwarding a port of the host. Its open connections go on.
 func RemovePort(ctx context.Context, dir string, host uint16) error {
 	_, err := call[struct{}](ctx, dir, "remove-port", host)
-	if errors.Is(err, ErrNotRunning) {
-		return forgetPort(dir, host)
+	if !errors.Is(err, ErrNotRunning) {
+		return err
 	}
-	return err
+	ports, err := ReadPorts(dir)
+	if err != nil {
+		return err
+	}
+	return writePorts(dir, slices.DeleteFunc(ports, func(p Port) bool { return p.Host == host }))
 }
 
 // ReadPorts lists the forwarded ports, also of a stopped sandbox.
@@ -63,7 +67,7 @@ func ReadPorts(dir string) ([]Port, error) {
 
 func writePorts(dir string, ports []Port) error {
 	if len(ports) > MaxPorts {
-		return errTooManyPorts()
+		return errTooManyPorts
 	}
 	return state.WriteJSON(filepath.Join(dir, PortsFile), storedPorts{portsVersion, ports})
 }
@@ -96,15 +100,6 @@ func checkSameTarget(has, wanted Port) error {
 	return nil
 }
 
-// forgetPort is RemovePort for a sandbox whose gateway doesn't run.
-func forgetPort(dir string, host uint16) error {
-	ports, err := ReadPorts(dir)
-	if err != nil {
-		return err
-	}
-	return writePorts(dir, slices.DeleteFunc(ports, func(p Port) bool { return p.Host == host }))
-}
-
 // MaxPorts is how many ports of one sandbox can be forwarded.
 const MaxPorts = 128
 
@@ -120,14 +115,12 @@ func ParsePorts(specs []string) (ports []Port, err error) {
 		ports = append(ports, parsed...)
 	}
 	if len(ports) > MaxPorts {
-		return nil, errTooManyPorts()
+		return nil, errTooManyPorts
 	}
 	return ports, nil
 }
 
-func errTooManyPorts() error {
-	return fault.New(fault.Usage, "a sandbox can have at most %d forwarded ports", MaxPorts)
-}
+var errTooManyPorts = fault.New(fault.Usage, "a sandbox can have at most %d forwarded ports", MaxPorts)
 
 func parsePort(spec string) (ports []Port, err error) {
 	mappings, err := nat.ParsePortSpec(strings.TrimPrefix(spec, "localhost:"))

@@ -41,12 +41,10 @@ func joinGuest(conn *relay.Conn, socket string, pid int) {
 }
 
 func dialGuest(socket string, pid int) (net.Conn, error) {
-	conn, err := net.Dial("unix", socket)
 	// The guest may be starting, or the agent may have filled its backlog.
-	for began := time.Now(); errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.EAGAIN); {
-		if time.Since(began) > gatewayTimeout {
-			break
-		}
+	passing := func(err error) bool { return errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.EAGAIN) }
+	conn, err := net.Dial("unix", socket)
+	for began := time.Now(); passing(err) && time.Since(began) <= gatewayTimeout; {
 		time.Sleep(time.Millisecond)
 		conn, err = net.Dial("unix", socket)
 	}

@@ -74,8 +74,6 @@ func signalOnHost(process *os.Process, received os.Signal) error {
 			return nil
 		}
 	}
-	if err := process.Signal(received); !errors.Is(err, os.ErrProcessDone) {
-		return err
-	}
-	return nil
+	err := process.Signal(received)
+	return fault.OnlyIf(!errors.Is(err, os.ErrProcessDone), err)
 }

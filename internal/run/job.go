@@ -19,6 +19,7 @@ import (
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/internal/sandbox"
+	"foundry/internal/timing"
 )
 
 // JobState says how the command that a sandbox was made with stands.
@@ -143,10 +144,8 @@ func WaitForJob(ctx context.Context, box *record.Sandbox, meanwhile func() error
 		if err != nil || done {
 			return job, err
 		}
-		select {
-		case <-ctx.Done():
-			return job, context.Cause(ctx)
-		case <-time.After(jobInterval):
+		if err := timing.Sleep(ctx, jobInterval); err != nil {
+			return job, err
 		}
 	}
 }

@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"crypto/tls"
+	"io"
 	"net"
 	"sync"
 	"time"
@@ -61,14 +62,11 @@ func (c *client) putBack(data []byte) { c.unread = append(append([]byte(nil), da
 // peek returns the next byte, and leaves it to be read.
 func (c *client) peek() (byte, error) {
 	buffer := make([]byte, 1)
-	for {
-		if n, err := c.Read(buffer); n > 0 {
-			c.putBack(buffer)
-			return buffer[0], nil
-		} else if err != nil {
-			return 0, err
-		}
+	if _, err := io.ReadFull(c, buffer); err != nil {
+		return 0, err
 	}
+	c.putBack(buffer)
+	return buffer[0], nil
 }
 
 // limitGreeting limits the wait for a greeting, and clearDeadline lifts that.

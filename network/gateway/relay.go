@@ -31,9 +31,9 @@ type Link struct {
 func (s *session) openLinks() {
 	for _, link := range s.gateway.config.Settings.Links {
 		address := fmt.Sprintf("127.0.0.1:%d", link.Port)
-		order := relay.Request{Op: relay.Listen, Network: "tcp", Address: address, To: link.To}
-		if _, _, err := s.order(order); err != nil {
-			s.gateway.config.Log.Printf("%s doesn't lead to %s: %v", order.Address, link.To, err)
+		request := relay.Request{Op: relay.Listen, Network: "tcp", Address: address, To: link.To}
+		if _, _, err := s.send(request); err != nil {
+			s.gateway.config.Log.Printf("%s doesn't lead to %s: %v", request.Address, link.To, err)
 		}
 	}
 }
@@ -44,7 +44,7 @@ func (g *Gateway) DialSandbox(port uint16) (net.Conn, error) {
 	if s == nil {
 		return nil, errors.New("the gateway has no relay")
 	}
-	conn, _, err := s.order(relay.Request{Op: relay.Dial, Network: "tcp", Address: fmt.Sprintf("localhost:%d", port)})
+	conn, _, err := s.send(relay.Request{Op: relay.Dial, Network: "tcp", Address: fmt.Sprintf("localhost:%d", port)})
 	if err != nil {
 		return nil, err
 	}
@@ -74,25 +74,27 @@ func (s *session) listenAll() (err error) {
 }
 
 // listen has the relay listen until the result is closed. The caller holds s.mu.
-func (s *session) listen(order relay.Request, serve func(*client)) (io.Closer, string, error) {
+func (s *session) listen(request relay.Request, serve func(*client)) (io.Closer, string, error) {
 	s.lastID++
-	order.Op, order.ID = relay.Listen, s.lastID
-	s.listeners.Store(order.ID, serve)
-	conn, reply, err := s.order(order)
+	request.Op, request.ID = relay.Listen, s.lastID
+	s.listeners.Store(request.ID, serve)
+	conn, reply, err := s.send(request)
 	if err != nil {
-		s.listeners.Delete(order.ID)
-		return nil, "", fmt.Errorf("listen on %s in the sandbox: %w", order.Address, err)
+		s.listeners.Delete(request.ID)
+		return nil, "", fmt.Errorf("listen on %s in the sandbox: %w", request.Address, err)
 	}
 	return conn, reply.Address, nil
 }
 
-func (s *session) order(order relay.Request) (*relay.Conn, relay.Reply, error) {
+// send makes a request of the relay, on a stream that stays open unless it fails.
+func (s *session) send(request relay.Request) (*relay.Conn, relay.Reply, error) {
 	conn, err := s.mux.Open()
 	if err != nil {
 		return nil, relay.Reply{}, fmt.Errorf("the relay is gone: %w", err)
 	}
-	order.Version = relay.Version
-	if err := errors.Join(conn.SetReadDeadline(time.Now().Add(greetingTimeout)), relay.Send(conn, order)); err != nil {
+	request.Version = relay.Version
+	deadline := time.Now().Add(greetingTimeout)
+	if err := errors.Join(conn.SetReadDeadline(deadline), relay.Send(conn, request)); err != nil {
 		return nil, relay.Reply{}, errors.Join(fmt.Errorf("the relay is gone: %w", err), conn.Close())
 	}
 	reply, err := relay.Receive[relay.Reply](conn)

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"foundry/internal/fault"
 	"foundry/network/relay"
 )
 
@@ -70,12 +71,7 @@ func (g *Gateway) Serve(ctx context.Context, stream io.ReadWriteCloser, ready fu
 		ready(s.bound)
 		err = s.acceptAll()
 	}
-	select {
-	case <-ctx.Done():
-		return nil
-	default:
-		return err
-	}
+	return fault.OnlyIf(ctx.Err() == nil, err)
 }
 
 // Connected reports whether a relay is ready.

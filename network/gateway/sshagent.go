@@ -29,10 +29,7 @@ func (g *Gateway) serveSSHAgent(c *client) {
 	c.clearDeadline()
 	for {
 		request, err := readAgentMessage(c)
-		if err != nil {
-			return
-		}
-		if writeAgentMessage(c, g.answerSSHAgent(request)) != nil {
+		if err != nil || writeAgentMessage(c, g.answerSSHAgent(request)) != nil {
 			return
 		}
 	}

@@ -65,9 +65,7 @@ func Hangup(conn io.Closer) { _ = conn.Close() }
 // Join copies both ways until both have ended, passing on a half-close, and
 // then closes a and b. A failure in either direction ends both.
 func Join(a, b io.ReadWriteCloser) {
-	var both sync.WaitGroup
 	copyOneWay := func(to, from io.ReadWriteCloser) {
-		defer both.Done()
 		// The wrappers hide ReadFrom and WriteTo, which would use a smaller buffer.
 		_, err := io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, make([]byte, copyBuffer))
 		if half, ok := to.(interface{ CloseWrite() error }); !ok || err != nil || half.CloseWrite() != nil {
@@ -75,10 +73,10 @@ func Join(a, b io.ReadWriteCloser) {
 			Hangup(b)
 		}
 	}
-	both.Add(2)
-	go copyOneWay(a, b)
+	var other sync.WaitGroup
+	other.Go(func() { copyOneWay(a, b) })
 	copyOneWay(b, a)
-	both.Wait()
+	other.Wait()
 	Hangup(a)
 	Hangup(b)
 }

@@ -49,7 +49,7 @@ type Request struct {
 	To string `json:"to,omitempty"`
 }
 
-// Reply answers an Order.
+// Reply answers a Request.
 type Reply struct {
 	Address string `json:"address,omitempty"`
 	Error   string `json:"error,omitempty"`

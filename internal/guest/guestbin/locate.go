@@ -8,7 +8,6 @@ import (
 	"crypto/sha256"
 	"debug/buildinfo"
 	"debug/elf"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -109,23 +108,20 @@ func fits(path string, machine elf.Machine) (key string, ok bool) {
 	return key, file.Close() == nil && !dynamic && file.Machine == machine
 }
 
-func cached(ctx context.Context, dir, name, key string, produce func() ([]byte, error)) (path string, err error) {
+func cached(ctx context.Context, dir, name, key string, produce func() ([]byte, error)) (string, error) {
 	sum := sha256.Sum256([]byte(key))
-	path = filepath.Join(dir, fmt.Sprintf("%s-%x", name, sum[:8]))
+	path := filepath.Join(dir, fmt.Sprintf("%s-%x", name, sum[:8]))
 	if _, err := os.Stat(path); err == nil {
 		return path, nil
 	}
-	lock, err := state.Acquire(ctx, filepath.Join(dir, name+".lock"), nil)
-	if err != nil {
-		return "", err
-	}
-	defer func() { err = errors.Join(err, lock.Unlock()) }()
-	if _, err := os.Stat(path); err == nil {
-		return path, nil
-	}
-	program, err := produce()
-	if err != nil {
-		return "", err
-	}
-	return path, state.WriteFile(path, program, 0o755)
+	return path, state.WithLock(ctx, filepath.Join(dir, name+".lock"), nil, func() error {
+		if _, err := os.Stat(path); err == nil {
+			return nil
+		}
+		program, err := produce()
+		if err != nil {
+			return err
+		}
+		return state.WriteFile(path, program, 0o755)
+	})
 }
