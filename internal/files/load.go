@@ -15,7 +15,7 @@ import (
 )
 
 // Load implements Files.
-func (s Shared) Load(ctx context.Context, from io.Reader, saved snapshot.Manifest, options LoadOptions) (err error) {
+func (s Shared) Load(ctx context.Context, from io.Reader, saved snapshot.Manifest, options LoadOptions) error {
 	c := s.Checkout
 	if err := s.refetchIfGone(ctx, &saved, options); err != nil {
 		return fmt.Errorf("%w: %w", ErrNoMirror, err)
@@ -24,22 +24,24 @@ func (s Shared) Load(ctx context.Context, from io.Reader, saved snapshot.Manifes
 		return err
 	}
 	var unpacker safefs.Unpacker
-	defer func() { err = errors.Join(err, unpacker.Close()) }()
-	for section, dir := range map[string]string{sectionHome: s.Home, SectionRecords: s.Records} {
-		if _, err := unpacker.Section(section, dir); err != nil {
-			return err
-		}
+	err := unpack(ctx, c, &unpacker, from, saved, folders{
+		snapshot.SectionFiles: c.Dir(), sectionHome: s.Home, SectionRecords: s.Records,
+		snapshot.SectionGitDir: c.SandboxGitDir(), snapshot.SectionHostGitDir: c.HostGitDir(),
+	})
+	if err == nil {
+		err = s.loadHostGitDir(ctx, saved)
 	}
-	if err := unpack(ctx, c, &unpacker, from, saved, folders{c.Dir(), c.SandboxGitDir(), c.HostGitDir()}); err != nil {
-		return err
+	if err == nil {
+		err = repairGitDir(ctx, c, options.Branch)
 	}
-	if err := s.loadHostGitDir(ctx, saved); err != nil {
-		return err
-	}
-	if err = errors.Join(repairGitDir(ctx, c, options.Branch), c.PinGitFile()); err == nil && options.NewBranch {
+	if err == nil && options.NewBranch {
 		err = switchToNewBranch(c, options.Branch)
 	}
-	if err != nil || options.RefsOf == "" {
+	// Close finds the folders by their names, so it comes before PinGitFile moves a repository out of the way.
+	if err := errors.Join(err, unpacker.Close()); err != nil {
+		return err
+	}
+	if err := c.PinGitFile(); err != nil || options.RefsOf == "" {
 		return err
 	}
 	return c.Refs().Adopt(ctx, options.RefsOf)
@@ -76,8 +78,8 @@ func (s Shared) loadHostGitDir(ctx context.Context, saved snapshot.Manifest) err
 	return c.Refs().Update(ctx, c.Refs().SetSynced(cmp.Or(saved.Synced, saved.HostCommit())))
 }
 
-// folders are where a snapshot is unpacked.
-type folders struct{ files, gitDir, hostGitDir string }
+// folders say where each section of a snapshot is unpacked.
+type folders map[string]string
 
 func unpack(
 	ctx context.Context, c worktree.Checkout, unpacker *safefs.Unpacker, archive io.Reader, saved snapshot.Manifest,
@@ -87,16 +89,16 @@ func unpack(
 	if err != nil {
 		return err
 	}
-	root, err := unpacker.Section(snapshot.SectionFiles, to.files)
-	if err == nil {
-		_, err = unpacker.Section(snapshot.SectionGitDir, to.gitDir)
+	if saved.HostLost {
+		delete(to, snapshot.SectionHostGitDir)
 	}
-	if err == nil && !saved.HostLost {
-		_, err = unpacker.Section(snapshot.SectionHostGitDir, to.hostGitDir)
+	roots := map[string]*safefs.Root{}
+	for section, dir := range to {
+		if roots[section], err = unpacker.Section(section, dir); err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		return err
-	}
+	root := roots[snapshot.SectionFiles]
 	// The archive may hold a repository that had taken this file's place. PinGitFile sorts that out.
 	if err := safefs.IgnoreMissing(root.Remove(".git")); err != nil {
 		return err

@@ -56,20 +56,21 @@ type Rewinder struct {
 	Staging string
 }
 
-func (r Rewinder) staged() folders {
-	in := func(section string) string { return filepath.Join(r.Staging, section) }
-	return folders{in(snapshot.SectionFiles), in(snapshot.SectionGitDir), in(snapshot.SectionHostGitDir)}
-}
+func (r Rewinder) staged(section string) string { return filepath.Join(r.Staging, section) }
 
 func (r Rewinder) resets() (files, gitDir safefs.Reset) {
-	return safefs.Reset{From: r.staged().files, To: r.Checkout.Dir(), Skip: ".git"},
-		safefs.Reset{From: r.staged().gitDir, To: r.Checkout.SandboxGitDir(), KeepTimes: true}
+	return safefs.Reset{From: r.staged(snapshot.SectionFiles), To: r.Checkout.Dir(), Skip: ".git"},
+		safefs.Reset{From: r.staged(snapshot.SectionGitDir), To: r.Checkout.SandboxGitDir(), KeepTimes: true}
 }
 
 // Stage unpacks the snapshot, so that a damaged one is found out before anything changes.
 func (r Rewinder) Stage(ctx context.Context, archive io.Reader, to snapshot.Manifest) error {
+	staged := folders{}
+	for _, section := range []string{snapshot.SectionFiles, snapshot.SectionGitDir, snapshot.SectionHostGitDir} {
+		staged[section] = r.staged(section)
+	}
 	var unpacker safefs.Unpacker
-	err := unpack(ctx, r.Checkout, &unpacker, archive, to, r.staged())
+	err := unpack(ctx, r.Checkout, &unpacker, archive, to, staged)
 	return errors.Join(err, unpacker.Close())
 }
 

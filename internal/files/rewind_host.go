@@ -11,10 +11,11 @@ import (
 	"foundry/internal/crashpoint"
 	"foundry/internal/git"
 	"foundry/internal/safefs"
+	"foundry/internal/snapshot"
 	"foundry/worktree"
 )
 
-func (r Rewinder) stagedIndex() string { return filepath.Join(r.staged().hostGitDir, "index") }
+func (r Rewinder) stagedIndex() string { return filepath.Join(r.staged(snapshot.SectionHostGitDir), "index") }
 
 // applyOnHost moves the host's branch and index. What the user has committed or staged there since the plan goes on a
 // branch, which it returns.
@@ -67,7 +68,7 @@ func (r Rewinder) commitStaged(ctx context.Context, tip, planned string) (string
 	}
 	// write-tree would take the index's lock, which the caller holds, so it gets a copy.
 	const name = "index.present"
-	dir := safefs.Dir(r.staged().hostGitDir)
+	dir := safefs.Dir(r.staged(snapshot.SectionHostGitDir))
 	err = errors.Join(dir.RemoveAll(name+".lock"), safefs.CopyFile(r.Checkout.HostIndex().Path(), dir, name))
 	if err != nil {
 		return "", err

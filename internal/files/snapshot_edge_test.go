@@ -47,3 +47,18 @@ func TestASnapshotStoresNoFileForTheUmaskAlone(t *testing.T) {
 		t.Errorf("want a/b stored, whose mode has changed, and not a/a:\n%s", list)
 	}
 }
+
+func TestARepositoryInThePlaceOfTheGitFileComesBackBesideIt(t *testing.T) {
+	s := newShared(t)
+	_, after, _ := roundTrip(t, s, func(root *safefs.Root) {
+		noError(t, root.Remove(".git"))
+		noError(t, root.WriteFile(".git/objects/work", []byte("unpushed"), 0o644))
+	})
+	noError(t, s.Checkout.CheckGitFile())
+	for name, content := range after {
+		if strings.HasPrefix(name, "git-replaced-") && strings.HasSuffix(content, "unpushed") {
+			return
+		}
+	}
+	t.Errorf("the repository is not among %q", after)
+}
