@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
@@ -191,10 +192,7 @@ func FolderName(name, identity string) string {
 func Slug(text string) string {
 	separates := func(c rune) bool { return (c < 'a' || c > 'z') && (c < '0' || c > '9') }
 	slug := strings.Join(strings.FieldsFunc(strings.ToLower(text), separates), "-")
-	if slug = strings.TrimRight(slug[:min(len(slug), 30)], "-"); slug == "" {
-		return "x"
-	}
-	return slug
+	return cmp.Or(strings.TrimRight(slug[:min(len(slug), 30)], "-"), "x")
 }
 
 // OriginKey is the Key of the repository that pushes go to.

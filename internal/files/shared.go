@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"foundry/internal/fault"
 	"foundry/internal/git"
 	"foundry/internal/progress"
 	"foundry/internal/snapshot"
@@ -95,10 +96,8 @@ func trackCommit(ctx context.Context, g git.Repo, commit string, tracked *snapsh
 			if err == nil {
 				err = tracked.Add(string(name[:len(name)-1]))
 			}
-			if errors.Is(err, io.EOF) {
-				return nil
-			} else if err != nil {
-				return err
+			if err != nil {
+				return fault.OnlyIf(!errors.Is(err, io.EOF), err)
 			}
 		}
 	}, "ls-tree", "-r", "-t", "-z", "--name-only", "--full-tree", commit)

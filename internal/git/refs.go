@@ -136,7 +136,7 @@ func (g Repo) UpdateRefs(ctx context.Context, updates ...RefUpdate) error {
 			fmt.Fprintf(&input, "update %s\x00%s\x00%s\x00", u.Name, u.To, u.From)
 		}
 	}
-	// A git that was killed while it deleted a ref leaves this lock.
+	// A git that was killed while it deleted a ref leaves this lock. The user's git holds it only for moments.
 	if err := RemoveStaleLock(filepath.Join(g.Dir, "packed-refs")); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package githttp
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net/http"
@@ -47,8 +48,5 @@ func (b timedBody) Read(data []byte) (n int, err error) {
 		}
 		return err
 	})
-	if err == nil {
-		err = end
-	}
-	return n, err
+	return n, cmp.Or(err, end)
 }

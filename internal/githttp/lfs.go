@@ -11,15 +11,16 @@ import (
 	"foundry/internal/git"
 )
 
-const lfsPrefix = "info/lfs/"
+const (
+	lfsPrefix = "info/lfs/"
+	lfsJSON   = "application/vnd.git-lfs+json"
+)
 
 // The limits of one batch. git-lfs asks for 100 objects at a time.
 const (
 	largestBatch     = 1 << 20
 	mostBatchObjects = 1000
 )
-
-func isLFS(at route) bool { return strings.HasPrefix(at.endpoint, lfsPrefix) }
 
 // lfsBatch is a request to Git LFS's batch API, and its answer.
 type lfsBatch struct {
@@ -85,8 +86,6 @@ func answerBatch(reply *reply, r *http.Request, at route) error {
 	reply.setType(lfsJSON)
 	return json.NewEncoder(reply).Encode(lfsBatch{Objects: batch.Objects})
 }
-
-const lfsJSON = "application/vnd.git-lfs+json"
 
 func refuseLFS(reply *reply, status int, message string) error {
 	reply.setType(lfsJSON)

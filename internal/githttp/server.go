@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"strings"
 	"time"
 
 	"foundry/internal/audit"
@@ -128,7 +129,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			return s.fetch(reply, r, at)
 		case post && service == receivePack:
 			return s.pushes.run(r.Context(), func() error { return s.push(reply, r, at) })
-		case isLFS(at):
+		case strings.HasPrefix(at.endpoint, lfsPrefix):
 			return s.serveLFS(reply, r, at)
 		}
 		http.Error(w, "foundry: only git's smart protocol is served here", http.StatusForbidden)

@@ -5,6 +5,7 @@ package risky
 import (
 	"path"
 	"strings"
+	"sync"
 
 	"github.com/bmatcuk/doublestar/v4"
 )
@@ -51,8 +52,8 @@ func SettingsRules() []Rule {
 	return rules
 }
 
-// allRules lists the risky paths. Each pattern names one file or one folder's content.
-func allRules() []Rule {
+// foldedRules lists all the risky paths, in lower case. Each pattern names one file or one folder's content.
+var foldedRules = sync.OnceValue(func() []Rule {
 	rules := ruleList(SettingsRules())
 	add := rules.add
 	add("runs in CI", `.github/workflows/** .github/actions/** .gitea/workflows/** .forgejo/workflows/** .circleci/**
@@ -61,26 +62,17 @@ func allRules() []Rule {
 	add("can run code when dependencies are installed", `**/package.json **/.npmrc **/.yarnrc **/.yarnrc.yml
 		**/.pnpmfile.cjs **/binding.gyp **/setup.py **/build.rs **/.cargo/config.toml **/Gemfile **/*.gemspec
 		**/composer.json **/install.sh`)
-	return rules
-}
-
-// Matcher holds the rules, for many look-ups.
-type Matcher struct{ rules []Rule }
-
-// NewMatcher returns a matcher of all the rules.
-func NewMatcher() Matcher {
-	rules := allRules()
 	for i := range rules {
 		rules[i].Pattern = strings.ToLower(rules[i].Pattern)
 	}
-	return Matcher{rules}
-}
+	return rules
+})
 
 // Reason says why a slash-separated path from the repository's top is risky,
 // or "" if it isn't. Case doesn't count, since on macOS it doesn't.
-func (m Matcher) Reason(name string) string {
+func Reason(name string) string {
 	name = strings.ToLower(name)
-	for _, rule := range m.rules {
+	for _, rule := range foldedRules() {
 		if doublestar.MatchUnvalidated(rule.Pattern, name) {
 			return rule.Reason
 		}

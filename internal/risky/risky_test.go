@@ -7,12 +7,11 @@ import (
 )
 
 func TestReason(t *testing.T) {
-	for _, rule := range allRules() {
+	for _, rule := range append(SettingsRules(), foldedRules()...) {
 		if !doublestar.ValidatePattern(rule.Pattern) {
 			t.Errorf("%q is no pattern", rule.Pattern)
 		}
 	}
-	matcher := NewMatcher()
 	for name, want := range map[string]bool{
 		".envrc": true, "web/.envrc": true, ".ENVRC": true, ".husky/pre-commit": true, ".vscode": true,
 		".vscode/tasks.json":       true,
@@ -21,7 +20,7 @@ func TestReason(t *testing.T) {
 		"main.go": false, "docs/.github/workflows/ci.yml": false, "envrc": false,
 		".github/README.md": false, ".gitignore": false,
 	} {
-		if got := matcher.Reason(name); (got != "") != want {
+		if got := Reason(name); (got != "") != want {
 			t.Errorf("Reason(%q) = %q, want one: %v", name, got, want)
 		}
 	}

@@ -59,15 +59,7 @@ func WriteArchive(to io.Writer, fill func(*Archive) error) error {
 
 // AddTree adds what lies below dir, except where skip, which may be nil, says so.
 func (a *Archive) AddTree(ctx context.Context, section, dir string, skip func(Entry) bool) error {
-	return a.Walk(ctx, dir, func(entry Entry) error {
-		switch {
-		case skip == nil || !skip(entry):
-			return a.Add(ctx, section, entry)
-		case entry.Info.IsDir():
-			return fs.SkipDir
-		}
-		return nil
-	})
+	return a.Walk(ctx, dir, Except(skip, func(entry Entry) error { return a.Add(ctx, section, entry) }))
 }
 
 // Add adds one entry, without a folder's content.

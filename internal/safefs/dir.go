@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+
+	"golang.org/x/sys/unix"
 )
 
 // Dir is the path of a folder that no sandbox can replace, though one may write
@@ -75,9 +77,10 @@ func (d Dir) Rename(name string, to Dir, newName string) error {
 	})
 }
 
-// Link is Root.Link.
+// Link gives a file a second name, which must be free. It doesn't follow a symlink.
 func (d Dir) Link(name, newName string) error {
-	return In(string(d), func(root *Root) error { return root.Link(name, newName) })
+	link := func(from int, old string, into int, base string) error { return unix.Linkat(from, old, into, base, 0) }
+	return In(string(d), func(root *Root) error { return root.between("link", name, root, newName, link) })
 }
 
 // TempDir makes a private, empty folder among the system's temporary files.

@@ -91,15 +91,7 @@ func (r Reset) Plan(ctx context.Context) (Plan, error) {
 }
 
 func (r Reset) walk(ctx context.Context, dir string, visit func(Entry) error) error {
-	return WalkUnlocking(ctx, dir, func(entry Entry) error {
-		switch {
-		case entry.Path != r.Skip:
-			return visit(entry)
-		case entry.Info.IsDir():
-			return fs.SkipDir
-		}
-		return nil
-	})
+	return WalkUnlocking(ctx, dir, Except(func(entry Entry) bool { return entry.Path == r.Skip }, visit))
 }
 
 // compare returns "" if present is like wanted, which may be nil.

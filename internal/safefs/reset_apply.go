@@ -73,11 +73,10 @@ func (c Change) untouched(present fs.FileInfo) bool {
 
 func (a *applier) openFolders(context.Context) error {
 	for _, change := range a.plan.Changes {
-		if change.Was == nil || !change.Was.Mode.IsDir() {
-			continue
-		}
-		if err := a.openFolder(string(change.Path)); err != nil {
-			return err
+		if change.Was != nil && change.Was.Mode.IsDir() {
+			if err := a.openFolder(string(change.Path)); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -219,22 +219,15 @@ func (r *Root) change(op, name string, apply func(parent int, base string) error
 
 // Rename moves name to newName in the folder to, which may be r itself.
 func (r *Root) Rename(name string, to *Root, newName string) error {
-	return r.names.inOpenParent(name, func(from int, base string) error {
-		return to.names.inOpenParent(newName, func(into int, newBase string) error {
-			if err := unix.Renameat(from, base, into, newBase); err != nil {
-				return &os.LinkError{Op: "rename", Old: name, New: newName, Err: err}
-			}
-			return nil
-		})
-	})
+	return r.between("rename", name, to, newName, unix.Renameat)
 }
 
-// Link gives a file a second name, which must be free. It doesn't follow a symlink.
-func (r *Root) Link(name, newName string) error {
+// between makes a system call that takes two names, each with its open parent.
+func (r *Root) between(op, name string, to *Root, newName string, call func(int, string, int, string) error) error {
 	return r.names.inOpenParent(name, func(from int, base string) error {
-		return r.names.inOpenParent(newName, func(into int, newBase string) error {
-			if err := unix.Linkat(from, base, into, newBase, 0); err != nil {
-				return &os.LinkError{Op: "link", Old: name, New: newName, Err: err}
+		return to.names.inOpenParent(newName, func(into int, newBase string) error {
+			if err := call(from, base, into, newBase); err != nil {
+				return &os.LinkError{Op: op, Old: name, New: newName, Err: err}
 			}
 			return nil
 		})

@@ -151,8 +151,7 @@ func (m *memberReader) fill(f *os.File, header *tar.Header) error {
 }
 
 // Close gives the folders their modes.
-func (u *Unpacker) Close() error {
-	var err error
+func (u *Unpacker) Close() (err error) {
 	for _, f := range slices.Backward(u.folders) {
 		err = errors.Join(err, f.root.Chmod(f.name, f.mode))
 	}

@@ -90,6 +90,19 @@ func WalkUnlocking(ctx context.Context, dir string, visit func(Entry) error) err
 	return walker{visit: visit, unlock: true}.start(ctx, dir)
 }
 
+// Except keeps from visit the entries that skip picks, and the content of such a folder. A nil skip picks none.
+func Except(skip func(Entry) bool, visit func(Entry) error) func(Entry) error {
+	return func(entry Entry) error {
+		switch {
+		case skip == nil || !skip(entry):
+			return visit(entry)
+		case entry.Info.IsDir():
+			return fs.SkipDir
+		}
+		return nil
+	}
+}
+
 type walker struct {
 	visit  func(Entry) error
 	unlock bool

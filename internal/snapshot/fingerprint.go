@@ -19,7 +19,7 @@ import (
 func (w Workspace) Fingerprint(ctx context.Context, refs string) (string, error) {
 	filter := newFilter(w)
 	return fingerprint(ctx, refs, w.Files.Path, func(entry safefs.Entry) bool {
-		return (entry.Path != ".git" || entry.Info.IsDir()) && !filter.ignores(entry)
+		return !isGitFile(entry) && !filter.ignores(entry)
 	})
 }
 

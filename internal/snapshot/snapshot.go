@@ -88,7 +88,7 @@ type Workspace struct {
 // even if it is ignored build output.
 func (w Workspace) Save(ctx context.Context, archive *safefs.Archive, manifest *Manifest, also Paths) error {
 	filter, deleted := newFilter(w), maps.Clone(w.Base)
-	err := archive.Walk(ctx, w.Files.Path, withoutGitFile(func(entry safefs.Entry) error {
+	err := archive.Walk(ctx, w.Files.Path, safefs.Except(isGitFile, func(entry safefs.Entry) error {
 		if filter.ignores(entry) && !also.Covers(entry.Path) {
 			return nil
 		}
@@ -117,7 +117,7 @@ func (w Workspace) Save(ctx context.Context, archive *safefs.Archive, manifest *
 // Unsaved returns the paths that Save passes over. Nothing else may write the files meanwhile.
 func (w Workspace) Unsaved(ctx context.Context) (Paths, error) {
 	filter, paths := newFilter(w), Paths{}
-	err := safefs.WalkUnlocking(ctx, w.Files.Path, withoutGitFile(func(entry safefs.Entry) error {
+	err := safefs.WalkUnlocking(ctx, w.Files.Path, safefs.Except(isGitFile, func(entry safefs.Entry) error {
 		if filter.ignores(entry) {
 			paths[entry.Path] = true
 		}
@@ -128,15 +128,8 @@ func (w Workspace) Unsaved(ctx context.Context) (Paths, error) {
 	return paths, err
 }
 
-// withoutGitFile keeps foundry's own .git file from a walk of the files.
-func withoutGitFile(visit func(safefs.Entry) error) func(safefs.Entry) error {
-	return func(entry safefs.Entry) error {
-		if entry.Path == ".git" && !entry.Info.IsDir() {
-			return nil
-		}
-		return visit(entry)
-	}
-}
+// isGitFile picks foundry's own .git file, which is no part of the work.
+func isGitFile(entry safefs.Entry) bool { return entry.Path == ".git" && !entry.Info.IsDir() }
 
 // matches reports whether a file has just the content and mode of the blob. A sparse file never does: hashing its
 // holes could take hours, and the commit would bring them back filled.

@@ -147,9 +147,9 @@ type Risk struct {
 func (d Diff) FindRisks(ctx context.Context, g git.Repo) ([]Risk, error) {
 	const longestLink = 4 << 10
 	var risks []Risk
-	matcher, links := risky.NewMatcher(), &git.Tree{Entries: map[string]git.Entry{}, Repo: g}
+	links := &git.Tree{Entries: map[string]git.Entry{}, Repo: g}
 	for _, file := range d.Files {
-		switch reason := matcher.Reason(file.Path); {
+		switch reason := risky.Reason(file.Path); {
 		case file.Status == Deleted:
 		case file.Now.Mode == git.ModeGitlink:
 			risks = append(risks, Risk{file.Path, risky.Repository})

@@ -78,14 +78,6 @@ func (f crowdedFolder) warning() string {
 		f.files, where, mostNewFiles)
 }
 
-func findCrowded(ctx context.Context, guest git.Guest) (crowded crowdedFolder, err error) {
-	err = worktree.SandboxGit(guest).Read(ctx, nil, func(names io.Reader) (err error) {
-		crowded, err = chooseCrowded(names, mostNewFiles)
-		return err
-	}, "ls-files", "-z", "--others", "--exclude-standard")
-	return crowded, err
-}
-
 // chooseCrowded reads paths that end in NUL, and picks the smallest folder without which at most limit remain.
 func chooseCrowded(names io.Reader, limit int) (none crowdedFolder, err error) {
 	const deepest, mostFolders = 4, 100_000

@@ -54,7 +54,11 @@ func (r reviewer) addUncommitted(ctx context.Context, found surveyed) (err error
 func (r reviewer) receiveFiles(ctx context.Context, g git.Repo, found surveyed) (tree worktree.Wanted, err error) {
 	var crowded crowdedFolder
 	if found.count > mostNewFiles {
-		if crowded, err = findCrowded(ctx, r.guest); err != nil {
+		err := worktree.SandboxGit(r.guest).Read(ctx, nil, func(names io.Reader) (err error) {
+			crowded, err = chooseCrowded(names, mostNewFiles)
+			return err
+		}, "ls-files", "-z", "--others", "--exclude-standard")
+		if err != nil {
 			return tree, err
 		}
 	}

@@ -21,12 +21,6 @@ type draft struct {
 	git    git.Repo
 }
 
-func newDraft(p *intent, user git.Repo) draft {
-	g := user.WithIndex(p.draftFile(draftIndex))
-	g.Checkout, g.Dir, g.WorkTree = "", p.GitDir, filepath.Join(p.Files, newFiles)
-	return draft{p, g}
-}
-
 // merge makes the draft, and merges tip into it. A conflict is no error.
 func (d draft) merge(ctx context.Context, head, tip string, bases []string) error {
 	p, folder := d.intent, safefs.Dir(d.intent.Files)

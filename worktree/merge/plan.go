@@ -58,7 +58,8 @@ func (m *merger) plan(ctx context.Context, p *intent) (*mergePlan, error) {
 	if err := errors.Join(crashpoint.At("merge.locked"), m.checkIdle(ctx, p.GitDir)); err != nil {
 		return nil, err
 	}
-	d := newDraft(p, m.user)
+	d := draft{p, m.user.WithIndex(p.draftFile(draftIndex))}
+	d.git.Checkout, d.git.Dir, d.git.WorkTree = "", p.GitDir, filepath.Join(p.Files, newFiles)
 	if err := errors.Join(d.merge(ctx, m.head, m.tip, m.bases), crashpoint.At("merge.drafted")); err != nil {
 		return nil, err
 	}

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"foundry/internal/git"
 	"foundry/internal/safefs"
 	"foundry/state"
 	"foundry/worktree"
@@ -78,13 +77,8 @@ func (m *merger) skipSquashed(ctx context.Context) (err error) {
 	if m.BranchOnly {
 		return nil
 	}
-	finder := &squashFinder{user: m.user, head: m.head}
-	if m.squashed, err = finder.find(ctx, m.mirror, m.result.Commits); err != nil || m.squashed == "" {
+	if m.squashed, err = m.lastSquashed(ctx); err != nil || m.squashed == "" {
 		return err
-	}
-	if finder.resolution != "" {
-		m.warn("your commit %.10s is taken for the squash of %s up to %.10s, which had conflicts",
-			finder.resolution, m.name, m.squashed)
 	}
 	if m.Squash {
 		out, err := m.user.Output(ctx, "rev-list", m.squashed, "^"+m.head, "--")
@@ -108,17 +102,9 @@ func (m *merger) skipSquashed(ctx context.Context) (err error) {
 	return err
 }
 
-// squashFinder looks for earlier squashes in the user's branch.
-type squashFinder struct {
-	user git.Repo
-	head string
-	// resolution is the user's own commit, if the squash that was found had conflicts.
-	resolution string
-}
-
-// find returns the first of commits up to which the branch has a squash, or "".
-func (f *squashFinder) find(ctx context.Context, mirror *worktree.Mirror, commits []diff.LogEntry) (string, error) {
-	all, err := squashes(mirror)
+// lastSquashed returns the newest of the commits up to which the user's branch has a squash, or "".
+func (m *merger) lastSquashed(ctx context.Context) (string, error) {
+	all, err := squashes(m.mirror)
 	if err != nil {
 		return "", err
 	}
@@ -126,9 +112,9 @@ func (f *squashFinder) find(ctx context.Context, mirror *worktree.Mirror, commit
 	for _, s := range all {
 		byTip[s.Tip] = append(byTip[s.Tip], s)
 	}
-	for _, commit := range commits {
+	for _, commit := range m.result.Commits {
 		for _, s := range byTip[commit.ID] {
-			if has, err := f.hasSquash(ctx, s); has || err != nil {
+			if has, err := m.hasSquash(ctx, s); has || err != nil {
 				return s.Tip, err
 			}
 		}
@@ -136,24 +122,24 @@ func (f *squashFinder) find(ctx context.Context, mirror *worktree.Mirror, commit
 	return "", nil
 }
 
-func (f *squashFinder) hasSquash(ctx context.Context, s squash) (bool, error) {
+func (m *merger) hasSquash(ctx context.Context, s squash) (bool, error) {
 	if s.Commit == "" {
-		return f.hasResolved(ctx, s)
+		return m.hasResolved(ctx, s)
 	}
-	if id, err := f.user.Commit(ctx, s.Commit); id == "" {
+	if id, err := m.user.Commit(ctx, s.Commit); id == "" {
 		return false, err
 	}
 	// This also finds the same change after a rebase, or with another message.
-	out, err := f.user.Output(ctx, "cherry", f.head, s.Commit, s.Parent)
+	out, err := m.user.Output(ctx, "cherry", m.head, s.Commit, s.Parent)
 	return err == nil && !strings.HasPrefix(out, "+"), err
 }
 
 // hasResolved looks for the commit with which the user concluded a squash that had conflicts.
-func (f *squashFinder) hasResolved(ctx context.Context, s squash) (bool, error) {
-	if id, err := f.user.Commit(ctx, s.Parent); id == "" {
+func (m *merger) hasResolved(ctx context.Context, s squash) (bool, error) {
+	if id, err := m.user.Commit(ctx, s.Parent); id == "" {
 		return false, err
 	}
-	out, err := f.user.Output(ctx, "rev-list", "--ancestry-path", "--format=%H %P %s", f.head, "^"+s.Parent, "--")
+	out, err := m.user.Output(ctx, "rev-list", "--ancestry-path", "--format=%H %P %s", m.head, "^"+s.Parent, "--")
 	if err != nil {
 		return false, err
 	}
@@ -163,12 +149,13 @@ func (f *squashFinder) hasResolved(ctx context.Context, s squash) (bool, error) 
 		if !follows || id == "commit" || len(s.Files) == 0 && subject != s.Subject {
 			continue
 		}
-		tree, err := f.user.Tree(ctx, id)
+		tree, err := m.user.Tree(ctx, id)
 		if err != nil {
 			return false, err
 		}
 		if !slices.ContainsFunc(s.Files, func(file squashFile) bool { return tree.Entries[file.Path].ID != file.ID }) {
-			f.resolution = id
+			m.warn("your commit %.10s is taken for the squash of %s up to %.10s, which had conflicts",
+				id, m.name, s.Tip)
 			return true, nil
 		}
 	}
