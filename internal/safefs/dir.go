@@ -89,7 +89,7 @@ func (d Dir) Link(name, newName string) error {
 // TempDir makes a private, empty folder among the system's temporary files.
 func TempDir(prefix string) (string, error) { return os.MkdirTemp("", prefix) }
 
-// The functions here take a path whose parent folders only the host writes, such as a mirror's.
+// The functions below take a path whose parent folders only the host writes, such as a mirror's.
 
 // Split returns the folder that holds path, and the name of path in it.
 func Split(path string) (Dir, string) { return Dir(filepath.Dir(path)), filepath.Base(path) }
