@@ -1,6 +1,7 @@
 package compose
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -26,10 +27,7 @@ func uninterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
 func (d *Docker) Apply(ctx context.Context, spec backend.Spec) error {
 	if spec.Main != nil {
 		facts, err := d.Facts(ctx)
-		if err == nil {
-			err = facts.Check(spec.Main.Limits)
-		}
-		if err != nil {
+		if err := cmp.Or(err, facts.Check(spec.Main.Limits)); err != nil {
 			return err
 		}
 	}

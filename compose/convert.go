@@ -3,7 +3,6 @@ package compose
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -178,12 +177,11 @@ func (r *containerRequest) joinProject(project *types.Project, service types.Ser
 	if err != nil {
 		return err
 	}
-	hash := sha256.Sum256(settings)
 	maps.Copy(r.config.Labels, types.Labels{
 		composeProject: project.Name,
 		composeService: service.Name,
 		composeOneOff:  "False",
-		composeHash:    hex.EncodeToString(hash[:]),
+		composeHash:    fmt.Sprintf("%x", sha256.Sum256(settings)),
 		composeNumber:  "1",
 		composeDir:     project.WorkingDir,
 		composeFiles:   strings.Join(project.ComposeFiles, ","),

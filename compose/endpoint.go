@@ -3,9 +3,9 @@ package compose
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -59,8 +59,7 @@ func contextEndpoint(dir, name string) (backend.Endpoint, error) {
 			}
 		}
 	}
-	sum := sha256.Sum256([]byte(name))
-	id := hex.EncodeToString(sum[:])
+	id := fmt.Sprintf("%x", sha256.Sum256([]byte(name)))
 	meta, err := readDockerFile[contextFile](filepath.Join(dir, "contexts", "meta", id, "meta.json"))
 	if errors.Is(err, fs.ErrNotExist) {
 		return backend.Endpoint{}, fault.New(fault.Engine, "there is no Docker context %q", name).

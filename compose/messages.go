@@ -97,8 +97,5 @@ func ifNotRunning(err error) error {
 
 // unlessGone drops the error for a thing that doesn't exist.
 func unlessGone(err error) error {
-	if cerrdefs.IsNotFound(err) {
-		return nil
-	}
-	return err
+	return fault.OnlyIf(!cerrdefs.IsNotFound(err), err)
 }

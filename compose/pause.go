@@ -7,6 +7,7 @@ import (
 	"github.com/docker/docker/client"
 
 	"foundry/internal/backend"
+	"foundry/internal/timing"
 )
 
 // Pause freezes a container's processes. It first waits for the execs that are
@@ -38,12 +39,8 @@ func awaitExecs(ctx context.Context, api *client.Client, id string) error {
 		}
 		if err != nil || exec.Pid != 0 || !exec.Running && (exec.ExitCode != 0 || time.Since(began) > abandoned) {
 			execs = execs[1:]
-			continue
-		}
-		select {
-		case <-ctx.Done():
-			return ended{context.Cause(ctx)}
-		case <-time.After(10 * time.Millisecond):
+		} else if err := timing.Sleep(ctx, 10*time.Millisecond); err != nil {
+			return ended{err}
 		}
 	}
 	return nil

@@ -15,6 +15,7 @@ import (
 	"github.com/docker/docker/client"
 
 	"foundry/internal/backend"
+	"foundry/internal/timing"
 )
 
 // List makes one call for each kind.
@@ -86,13 +87,8 @@ func removeContainer(ctx context.Context, api *client.Client, id string) error {
 	for {
 		err := api.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
 		// A forced removal conflicts only with another that is under way.
-		if !cerrdefs.IsConflict(err) {
+		if !cerrdefs.IsConflict(err) || timing.Sleep(ctx, 50*time.Millisecond) != nil {
 			return err
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(50 * time.Millisecond):
 		}
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"foundry/internal/hostpath"
 	"foundry/internal/image"
 	"foundry/internal/record"
-	"foundry/internal/safefs"
 )
 
 // Preview is what `new --dry-run` shows.
@@ -39,11 +38,8 @@ func DryRun(ctx context.Context, host *record.Host, request Request) (Preview, e
 		const unread = "the repository is not fetched yet, so its own %s is not part of this plan"
 		host.Report.Note(unread, config.ProjectFile)
 	}
-	for nth := 1; request.Name == ""; nth++ {
+	for nth := 1; request.Name == "" && (nth == 1 || host.HasFolder(box.Name)); nth++ {
 		box.Name = record.DefaultName(box.Source.Name, box.Branch, nth)
-		if !safefs.Exists(box.Path()) && !safefs.Exists(host.Home.Worktree(box.Name)) {
-			break
-		}
 	}
 	box.ID, box.CreatedAt = record.NewID(), time.Now().UTC()
 	if box.Settings.Image == "" {

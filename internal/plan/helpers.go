@@ -66,10 +66,19 @@ func withBareImage(ctx context.Context, box *record.Sandbox, use func(context.Co
 	return errors.Join(use(ctx, client), client.Close(), lock.Unlock())
 }
 
-// GuestProgram returns the host's path of the program that is the guest and the relay in a back end's containers.
-func GuestProgram(ctx context.Context, host *record.Host, engine backend.Facts) (string, error) {
-	compiling := func() { host.Report.Step("Compiling the relay, once") }
-	return host.Programs.LocateGuest(ctx, engine.Arch, host.Home.Cache("relay"), compiling)
+// GuestProgram returns the host's path of the program that is the guest and the relay in the
+// sandbox's containers, and the facts of the back end that it is for.
+func GuestProgram(ctx context.Context, box *record.Sandbox) (path string, facts backend.Facts, err error) {
+	engine, err := box.Engine(ctx)
+	if err == nil {
+		facts, err = engine.Facts(ctx)
+	}
+	if err != nil {
+		return "", facts, err
+	}
+	compiling := func() { box.Host.Report.Step("Compiling the relay, once") }
+	path, err = box.Host.Programs.LocateGuest(ctx, facts.Arch, box.Host.Home.Cache("relay"), compiling)
+	return path, facts, err
 }
 
 // HelperTarget makes the guest the main process of a helper container.
@@ -86,11 +95,7 @@ func StartOfflineHelper(
 	if err != nil {
 		return nil, err
 	}
-	facts, err := engine.Facts(ctx)
-	if err != nil {
-		return nil, err
-	}
-	program, err := GuestProgram(ctx, box.Host, facts)
+	program, facts, err := GuestProgram(ctx, box)
 	if err != nil {
 		return nil, err
 	}

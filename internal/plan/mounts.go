@@ -2,7 +2,6 @@ package plan
 
 import (
 	"context"
-	"errors"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -70,18 +69,10 @@ func neighbours(box *record.Sandbox) ([]*record.Sandbox, error) {
 	if len(box.Settings.Mounts) == 0 && !filepath.IsAbs(box.Source.Location) {
 		return nil, nil
 	}
-	names, err := box.Host.Names()
-	var others []*record.Sandbox
-	for _, name := range names {
-		other, err := box.Host.Read(name)
-		if err != nil && !errors.Is(err, record.ErrNoSandbox) {
-			return nil, err
-		}
-		if err == nil && (box.ID == "" || other.ID != box.ID) && other.Phase != record.Removing {
-			others = append(others, other)
-		}
-	}
-	return others, err
+	all, err := box.Host.ReadAll()
+	return slices.DeleteFunc(all, func(other *record.Sandbox) bool {
+		return box.ID != "" && other.ID == box.ID || other.Phase == record.Removing
+	}), err
 }
 
 // checkNesting refuses a mount whose source lies below a folder that a sandbox writes.

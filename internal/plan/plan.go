@@ -102,12 +102,11 @@ func begin(ctx context.Context, host *record.Host, request Request) (*Plan, erro
 
 // checkNameFree spares a fetch when the name is taken. Only the lifecycle's lock on the name decides.
 func checkNameFree(host *record.Host, name string) error {
-	if name != "" {
-		if taken, err := host.Read(name); err == nil && taken.Phase == record.Ready {
-			return record.NameTaken(name)
-		}
+	if name == "" {
+		return nil
 	}
-	return nil
+	taken, err := host.Read(name)
+	return fault.OnlyIf(err == nil && taken.Phase == record.Ready, record.NameTaken(name))
 }
 
 // applyConfig makes the settings afresh, from the request and cfg.

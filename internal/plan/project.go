@@ -9,7 +9,6 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/project"
 	"foundry/internal/project/devcontainer"
-	"foundry/internal/record"
 	"foundry/network"
 )
 
@@ -24,7 +23,7 @@ func (p *Plan) readProject(ctx context.Context, resolved config.Result) error {
 		Options: request.Options, Source: p.Box.Source, Tree: p.base.tree, Config: resolved,
 		Env: given, Image: request.Image, Workdir: s.Workdir, WorkdirFromFlag: request.Workdir != "",
 		Mounts: s.Mounts, Copies: p.copies, MoreFiles: p.getsMoreFiles(),
-		Limits: record.ServiceLimits(p.Box), Offline: s.Gateway.Mode == network.None,
+		Limits: serviceLimits(p.Box), Offline: s.Gateway.Mode == network.None,
 		CheckPath: request.pathCheck(p.Box, p.Config), Trust: p.trust, Report: host.Report,
 	})
 	if err != nil {

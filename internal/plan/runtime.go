@@ -24,11 +24,7 @@ type Runtime struct {
 // PrepareRuntime gets the image and the relay, and puts the image's name and id in the sandbox's settings.
 func PrepareRuntime(ctx context.Context, box *record.Sandbox, cfg config.Config) (r Runtime, err error) {
 	s := &box.Settings
-	engine, err := box.VerifiedEngine(ctx)
-	if err != nil {
-		return r, err
-	}
-	if r.Engine, err = engine.Facts(ctx); err != nil {
+	if r.Engine, err = box.EngineFacts(ctx); err != nil {
 		return r, err
 	}
 	if err := r.Engine.Check(limitsOf(box)); err != nil {
@@ -44,7 +40,7 @@ func PrepareRuntime(ctx context.Context, box *record.Sandbox, cfg config.Config)
 	if r.image, err = InspectImage(ctx, box); err != nil {
 		return r, err
 	}
-	r.relay, err = GuestProgram(ctx, box.Host, r.Engine)
+	r.relay, _, err = GuestProgram(ctx, box)
 	return r, err
 }
 

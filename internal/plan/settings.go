@@ -29,6 +29,7 @@ func gitSettings(git config.Git) record.GitSettings {
 func (r Request) settings(box *record.Sandbox, cfg config.Config) (record.Settings, []hostpath.CopySpec, error) {
 	s := record.Settings{
 		Image:  cmp.Or(r.Image, cfg.Image),
+		Env:    map[string]string{},
 		Memory: int64(*cmp.Or(r.Memory, &cfg.Resources.Memory)),
 		CPUs:   *cmp.Or(r.CPUs, &cfg.Resources.CPUs),
 		PIDs:   cfg.Resources.PIDs,
@@ -41,9 +42,12 @@ func (r Request) settings(box *record.Sandbox, cfg config.Config) (record.Settin
 	if s.Gateway, err = r.gatewaySettings(box.Host, cfg); err != nil {
 		return s, nil, err
 	}
-	if s.Env, err = r.variables(cfg); err != nil {
+	given, err := ParseVariables(r.Env)
+	if err != nil {
 		return s, nil, err
 	}
+	maps.Copy(s.Env, cfg.Env)
+	maps.Copy(s.Env, given)
 	if s.Labels, err = ParseLabels(r.Labels); err != nil {
 		return s, nil, err
 	}
@@ -53,14 +57,6 @@ func (r Request) settings(box *record.Sandbox, cfg config.Config) (record.Settin
 	var copies []hostpath.CopySpec
 	s.Mounts, copies, err = r.hostPaths(box, cfg)
 	return s, copies, err
-}
-
-func (r Request) variables(cfg config.Config) (config.Variables, error) {
-	variables := config.Variables{}
-	maps.Copy(variables, cfg.Env)
-	given, err := ParseVariables(r.Env)
-	maps.Copy(variables, given)
-	return variables, err
 }
 
 // relativeWorkdir returns dir from the top of the workspace, or "" if it isn't given.

@@ -12,6 +12,7 @@ import (
 	"foundry/internal/guest"
 	"foundry/internal/hostpath"
 	"foundry/internal/image"
+	"foundry/internal/project/services"
 	"foundry/internal/record"
 	"foundry/network/gateway"
 	"foundry/templates"
@@ -88,6 +89,11 @@ func WorkspaceContainer(box *record.Sandbox, name, image string, engine backend.
 
 func limitsOf(box *record.Sandbox) backend.Limits {
 	return backend.Limits{Memory: box.Settings.Memory, CPUs: box.Settings.CPUs, PIDs: box.Settings.PIDs}
+}
+
+// serviceLimits are the sandbox's own limits, which each of its services gets at most.
+func serviceLimits(box *record.Sandbox) services.Limits {
+	return services.Limits{Memory: box.Settings.Memory, CPUs: box.Settings.CPUs, PIDs: box.Settings.PIDs}
 }
 
 const readOnly, writable = true, false

@@ -45,7 +45,7 @@ func VolumeMounts(box *record.Sandbox, volumes []services.Volume) (mounts []back
 }
 
 func describeService(box *record.Sandbox, from services.Service, engine backend.Facts) backend.Service {
-	limits := from.Limits(record.ServiceLimits(box))
+	limits := from.Limits(serviceLimits(box))
 	if engine.CPUs > 0 {
 		limits.CPUs = min(limits.CPUs, float64(engine.CPUs))
 	}

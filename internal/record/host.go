@@ -121,6 +121,15 @@ func (box *Sandbox) VerifiedEngine(ctx context.Context) (backend.Backend, error)
 	return engine, nil
 }
 
+// EngineFacts returns the facts of the VerifiedEngine.
+func (box *Sandbox) EngineFacts(ctx context.Context) (backend.Facts, error) {
+	engine, err := box.VerifiedEngine(ctx)
+	if err != nil {
+		return backend.Facts{}, err
+	}
+	return engine.Facts(ctx)
+}
+
 // UserConfig reads the settings that no repository has a say in.
 func (host *Host) UserConfig() (config.Config, error) {
 	layers, err := config.Load(host.Getenv, config.Repo{})

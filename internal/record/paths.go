@@ -49,6 +49,11 @@ const (
 	StateFile    = "state.json"
 	ComposeFile  = "compose.yaml"
 	ActivityFile = "activity"
+	// WorkFile, in the format WorkVersion, caches what the sandbox's git has reported.
+	WorkFile    = "work.json"
+	WorkVersion = 1
+	// ScratchFolder holds what is being written or removed.
+	ScratchFolder = "scratch"
 	// BackupFile lies in the host's git directory, so that it outlives the sandbox's folder.
 	BackupFile = "foundry-state.json"
 )
@@ -61,20 +66,9 @@ func (box *Sandbox) Checkout() worktree.Checkout {
 	return worktree.Checkout{Mirror: worktree.MirrorOf(box.Host.Home, box.Source), ID: box.ID, Name: box.Name}
 }
 
-// ScratchFolder, in a sandbox's folder, holds what is being written or removed.
-const ScratchFolder = "scratch"
-
 // Files returns the sandbox's workspace, git directory and home.
 func (box *Sandbox) Files() files.Files {
 	return files.Shared{Checkout: box.Checkout(), Home: box.HomeDir(), Records: box.Path(), Report: box.Host.Report}
-}
-
-// HostFolder is where the host has the workspace, or the home.
-func (box *Sandbox) HostFolder(guestFolder string) string {
-	if guestFolder == hostpath.GuestHome {
-		return box.HomeDir()
-	}
-	return box.Checkout().Dir()
 }
 
 // The host-written folder that a sandbox reads, and its files.
@@ -94,12 +88,6 @@ const (
 	GuestEtc   = "/foundry/etc"
 	GuestRelay = "/foundry/relay"
 	GuestCA    = GuestEtc + "/" + CAFile
-)
-
-// WorkFile, in a sandbox's folder, caches what its git has reported.
-const (
-	WorkFile    = "work.json"
-	WorkVersion = 1
 )
 
 // Workdir is the folder that commands start in, as the sandbox sees it.

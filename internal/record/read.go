@@ -43,6 +43,24 @@ func (host *Host) Names() ([]string, error) {
 	return slices.Compact(names), err
 }
 
+// HasFolder reports whether a sandbox, or a worktree that was kept, has the name.
+func (host *Host) HasFolder(name string) bool {
+	return safefs.Exists(host.Home.Sandbox(name)) || safefs.Exists(host.Home.Worktree(name))
+}
+
+// ReadAll loads every record, whatever its phase, and takes no lock.
+func (host *Host) ReadAll() (boxes []*Sandbox, err error) {
+	names, err := host.Names()
+	for _, name := range names {
+		if box, err := host.Read(name); err == nil {
+			boxes = append(boxes, box)
+		} else if !errors.Is(err, ErrNoSandbox) {
+			return nil, err
+		}
+	}
+	return boxes, err
+}
+
 // Read loads a record, and takes no lock.
 func (host *Host) Read(name string) (*Sandbox, error) {
 	box := &Sandbox{Record: Record{Name: name}, Host: host}

@@ -20,11 +20,6 @@ func (box *Sandbox) HostGetenv(name string) string {
 	return gatewayd.HostGetenv(box.Settings.Gateway, box.Host.Getenv)(name)
 }
 
-// ServiceLimits are the sandbox's own limits, which each of its services gets at most.
-func ServiceLimits(box *Sandbox) services.Limits {
-	return services.Limits{Memory: box.Settings.Memory, CPUs: box.Settings.CPUs, PIDs: box.Settings.PIDs}
-}
-
 // Settings is what a sandbox was made with, and is started and restored with.
 type Settings struct {
 	Image    string            `json:"image"`

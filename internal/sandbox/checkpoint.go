@@ -53,11 +53,7 @@ func pauseIfNeeded(ctx context.Context, box *record.Sandbox, save func(running b
 	if box.Stopped {
 		return save(false)
 	}
-	resume, err := pause(ctx, box)
-	if err == nil {
-		err = save(false)
-	}
-	return errors.Join(err, resume())
+	return withPause(ctx, box, func() error { return save(false) })
 }
 
 // DeleteCheckpoint removes a checkpoint for good.

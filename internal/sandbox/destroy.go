@@ -79,7 +79,7 @@ func destroyLocked(ctx context.Context, box *record.Sandbox, options DestroyOpti
 		return box.Damage
 	}
 	dir := box.Checkout().Dir()
-	if options.KeepWorktree && !isWorktree(box.Checkout()) {
+	if options.KeepWorktree && (!safefs.Exists(dir) || !safefs.Exists(box.Checkout().HostGitDir())) {
 		return fault.New(fault.NotFound, "%s is gone, or no longer a worktree of git's, so it can't be kept", dir).
 			Hint("without --keep-worktree, the trash takes what is left")
 	}
@@ -97,7 +97,7 @@ func destroyLocked(ctx context.Context, box *record.Sandbox, options DestroyOpti
 		entry, err := saved.AddToTrash(ctx, box)
 		if err != nil {
 			const unsaved = "the work in %s could not be saved, so it was stopped and nothing was removed: %w"
-			return fault.New(CodeNotSaved, unsaved, box.Name, err).
+			return fault.New(saved.CodeNotSaved, unsaved, box.Name, err).
 				Hint("mend that and try again; --purge destroys it without saving")
 		}
 		result.TrashID, result.Dropped, result.VolumesDropped = entry.ID, entry.Snapshot.Dropped, box.HasVolumes()
@@ -128,9 +128,6 @@ func destroyLocked(ctx context.Context, box *record.Sandbox, options DestroyOpti
 	}
 	return err
 }
-
-// CodeNotSaved is the code of a destroy that stopped short because it couldn't save.
-const CodeNotSaved fault.Code = "not_saved"
 
 // halt ends all that could still write the sandbox's files. engine may be nil.
 func halt(ctx context.Context, box *record.Sandbox, engine backend.Backend, options DestroyOptions) error {
@@ -164,7 +161,7 @@ func updateKept(ctx context.Context, box *record.Sandbox, purge bool) error {
 	}
 	if purge {
 		const behind = "the kept worktree would lack commits, so %s was stopped and nothing was removed: %w"
-		return fault.New(CodeNotSaved, behind, box.Name, err).Hint("without --purge, the trash keeps them")
+		return fault.New(saved.CodeNotSaved, behind, box.Name, err).Hint("without --purge, the trash keeps them")
 	}
 	box.Host.Report.Warn("the kept worktree of %s may lack commits that only the trash has: %v", box.Name, err)
 	return nil

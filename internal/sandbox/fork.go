@@ -70,9 +70,7 @@ func forkFrom(ctx context.Context, box, parent *record.Sandbox, renew *strings.R
 	if err := withCopyIntent(ctx, box, "fork", "", fill); err != nil {
 		return err
 	}
-	if err := StartLocked(ctx, box); errors.Is(err, ErrDegraded) {
-		box.Host.Report.Warn("%v", err)
-	} else if err != nil {
+	if err := warnIfDegraded(box, StartLocked(ctx, box)); err != nil {
 		return fmt.Errorf("%s is made, but could not start: %w", box.Name, err)
 	}
 	if err := openForwards(ctx, box); err != nil {
@@ -125,7 +123,7 @@ func forkFiles(ctx context.Context, box, parent *record.Sandbox, archive string)
 		return fault.New(fault.Refused, "the host's worktree has left its branch").
 			Hint("`foundry status` names the branch to switch back to")
 	}
-	return loadFiles(ctx, box, archive, manifest, files.LoadOptions{NewBranch: true})
+	return loadFiles(ctx, box, archive, manifest, files.LoadOptions{NewBranch: true, Transfer: record.GitTransfer(box)})
 }
 
 // renewPlaceholders rewrites the settings in which agents keep their key.

@@ -48,11 +48,7 @@ func FilesGuest(box *record.Sandbox) *guest.Client {
 }
 
 func startFilesHelper(ctx context.Context, box *record.Sandbox) (io.ReadWriteCloser, error) {
-	engine, err := box.VerifiedEngine(ctx)
-	if err != nil {
-		return nil, err
-	}
-	facts, err := engine.Facts(ctx)
+	facts, err := box.EngineFacts(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -90,15 +86,7 @@ func guestTarget(box *record.Sandbox) backend.Target {
 
 // addGuest copies the guest to a folder that the container has mounted, since it can be given no new mount.
 func addGuest(ctx context.Context, box *record.Sandbox) error {
-	engine, err := box.Engine(ctx)
-	if err != nil {
-		return err
-	}
-	facts, err := engine.Facts(ctx)
-	if err != nil {
-		return err
-	}
-	program, err := plan.GuestProgram(ctx, box.Host, facts)
+	program, _, err := plan.GuestProgram(ctx, box)
 	if err != nil {
 		return err
 	}

@@ -23,32 +23,28 @@ func writeEtc(_ context.Context, l *launch) error {
 		return err
 	}
 	// A new container has today's guest as its main process.
-	return safefs.In(l.box.Path(record.EtcFolder), func(etc *safefs.Root) error {
-		return etc.RemoveAll(guestsFolder)
-	})
+	return safefs.In(l.box.Path(record.EtcFolder), func(etc *safefs.Root) error { return etc.RemoveAll(guestsFolder) })
 }
 
 // createNetwork gives the sandbox a subnet. The lock orders this home's
 // sandboxes; against another home or tool, only the back end's refusal tells.
-func createNetwork(ctx context.Context, l *launch) (err error) {
+func createNetwork(ctx context.Context, l *launch) error {
 	defer timing.Step(ctx, "create the network")()
 	const mostRefusals = 64
 	box, spec := l.box, plan.EmptySpec(l.box)
 	waiting := box.Host.Report.Waiting("other sandboxes to get their subnets")
-	lock, err := state.Acquire(ctx, box.Host.Home.Lock("subnet", "pool"), waiting)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, lock.Unlock()) }()
-	for refused := []netip.Prefix(nil); ; refused = append(refused, spec.Subnet) {
-		if spec.Subnet, err = plan.FreeSubnet(ctx, box, l.engine, refused); err != nil {
-			return err
+	return state.WithLock(ctx, box.Host.Home.Lock("subnet", "pool"), waiting, func() (err error) {
+		for refused := []netip.Prefix(nil); ; refused = append(refused, spec.Subnet) {
+			if spec.Subnet, err = plan.FreeSubnet(ctx, box, l.engine, refused); err != nil {
+				return err
+			}
+			box.Subnet = spec.Subnet
+			err = l.engine.Apply(ctx, spec)
+			if !errors.Is(err, backend.ErrSubnetTaken) || len(refused) == mostRefusals {
+				return err
+			}
 		}
-		box.Subnet = spec.Subnet
-		if err = l.engine.Apply(ctx, spec); !errors.Is(err, backend.ErrSubnetTaken) || len(refused) == mostRefusals {
-			return err
-		}
-	}
+	})
 }
 
 func writeSpecFile(_ context.Context, l *launch) error {

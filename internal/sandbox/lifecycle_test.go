@@ -276,3 +276,15 @@ func TestWhilePausedFreezesTheServicesToo(t *testing.T) {
 		t.Errorf("%d were paused, and %d still are; the error is %v", during, paused(), err)
 	}
 }
+
+func TestARestoreFetchesALostMirrorWithTodaysTimeout(t *testing.T) {
+	w := newWorld(t)
+	box := w.create(request("box"))
+	box.Settings.Git.Timeout = 1 // a nanosecond, in which no fetch succeeds
+	check(t, box.Save())
+	check(t, sandbox.Destroy(t.Context(), box, sandbox.DestroyOptions{}).Err)
+	check(t, os.RemoveAll(w.host.Home.Path("repos")))
+	_, err := sandbox.Restore(t.Context(), w.host, "box", "")
+	check(t, err)
+	w.wantWhole("box")
+}

@@ -32,9 +32,9 @@ func makeMountPoints(box *record.Sandbox) error {
 }
 
 func makeMountPoint(box *record.Sandbox, doing, target string, create func(*safefs.Root, string) error) error {
-	for _, folder := range []string{hostpath.Workspace, hostpath.GuestHome} {
+	onHost := map[string]string{hostpath.Workspace: box.Checkout().Dir(), hostpath.GuestHome: box.HomeDir()}
+	for folder, dir := range onHost {
 		if name, below := strings.CutPrefix(target, folder+"/"); below {
-			dir := box.HostFolder(folder)
 			if err := safefs.In(dir, func(root *safefs.Root) error { return create(root, name) }); err != nil {
 				return fault.New(fault.Failed, "%s at %s: %w", doing, target, err).
 					Hint("move away what is in its place, in %s", dir)

@@ -20,12 +20,17 @@ func WhilePaused(ctx context.Context, box *record.Sandbox, use func() error) err
 		if box.Damage != nil {
 			return box.Damage
 		}
-		resume, err := pause(ctx, box)
-		if err == nil {
-			err = use()
-		}
-		return errors.Join(err, resume())
+		return withPause(ctx, box, use)
 	})
+}
+
+// withPause is WhilePaused for a caller that holds the sandbox's lock.
+func withPause(ctx context.Context, box *record.Sandbox, use func() error) error {
+	resume, err := pause(ctx, box)
+	if err == nil {
+		err = use()
+	}
+	return errors.Join(err, resume())
 }
 
 // pauseTimeout bounds a pause or an unpause, which Ctrl-C doesn't end.
@@ -47,7 +52,7 @@ func pause(ctx context.Context, box *record.Sandbox) (resume func() error, err e
 	if err != nil {
 		return resume, err
 	}
-	return resume, state.WithLock(ctx, box.Host.Home.Lock(record.ExecLock, box.Name), nil, func() error {
+	return resume, box.WithLock(ctx, record.ExecLock, func() error {
 		containers, err := engine.List(ctx, box.Owner(), backend.KindContainer)
 		for _, container := range containers {
 			if frozen, err := pauseContainer(ctx, engine, container); err != nil {

@@ -27,15 +27,12 @@ type Orphan struct {
 	Kind   string `json:"kind"`
 	Name   string `json:"name"`
 	Reason string `json:"reason"`
-
-	remove func(context.Context) error
+	// Remove checks once more, under the right lock, and removes it.
+	Remove func(context.Context) error `json:"-"`
 }
 
 // ErrInUse is Remove's answer for what has come into use since it was found.
 var ErrInUse = errors.New("it is in use now")
-
-// Remove checks once more, under the right lock, and removes the orphan.
-func (o Orphan) Remove(ctx context.Context) error { return o.remove(ctx) }
 
 // orphanFinder collects orphans, in an order in which they can be removed.
 type orphanFinder struct {

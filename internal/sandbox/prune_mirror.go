@@ -9,7 +9,6 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/files"
 	"foundry/internal/record"
-	"foundry/internal/safefs"
 	"foundry/internal/saved"
 	"foundry/worktree"
 )
@@ -47,19 +46,11 @@ func inUse(host *record.Host, expiring []saved.TrashEntry) (usage, error) {
 	if err := readTrash(); err != nil {
 		return used, err
 	}
-	names, err := host.Names()
-	for _, name := range names {
-		if box, unread := host.Read(name); unread == nil {
-			add(box.ID, box.Record)
-		} else if !errors.Is(unread, record.ErrNoSandbox) {
-			return used, unread
-		}
+	boxes, err := host.ReadAll()
+	for _, box := range boxes {
+		add(box.ID, box.Record)
 	}
 	return used, errors.Join(err, readTrash())
-}
-
-func nameInUse(host *record.Host, name string) bool {
-	return safefs.Exists(host.Home.Sandbox(name)) || safefs.Exists(host.Home.Worktree(name))
 }
 
 func (f *orphanFinder) mirrors(ctx context.Context, used usage) error {
@@ -89,9 +80,9 @@ func (f *orphanFinder) mirror(mirror *worktree.Mirror, contents worktree.Content
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		checkout := worktree.Checkout{Mirror: mirror, Name: name}
-		if record.ValidName(name) && !nameInUse(host, name) && !checkout.Elsewhere() {
+		if record.ValidName(name) && !host.HasFolder(name) && !checkout.Elsewhere() {
 			retire := func(ctx context.Context) error {
-				if nameInUse(host, name) {
+				if host.HasFolder(name) {
 					return ErrInUse
 				}
 				return files.Retire(ctx, checkout)
@@ -120,7 +111,7 @@ func mirrorNeeded(host *record.Host, mirror *worktree.Mirror, contents worktree.
 	return used.mirrors[mirror.Source.Key] || len(contents.UserRefs) > 0 ||
 		slices.ContainsFunc(contents.IDs, func(id string) bool { return used.ids[id] }) ||
 		slices.ContainsFunc(contents.Worktrees, func(name string) bool {
-			return nameInUse(host, name) || worktree.Checkout{Mirror: mirror, Name: name}.Elsewhere()
+			return host.HasFolder(name) || worktree.Checkout{Mirror: mirror, Name: name}.Elsewhere()
 		})
 }
 

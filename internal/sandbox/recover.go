@@ -12,14 +12,13 @@ import (
 // have left half made, and says so. Every command begins with it. What can't be
 // recovered yet is only a warning here: the commands that need it refuse.
 func Recover(ctx context.Context, host *record.Host) {
-	recoverMerges := func(ctx context.Context, host *record.Host) error {
-		return merge.RecoverMerges(ctx, host.Home, host.Report)
-	}
-	for _, recoverKind := range []func(context.Context, *record.Host) error{
-		recoverMerges, recoverRewinds, recoverCopies, saved.RemoveStoredKeys,
-	} {
-		if err := recoverKind(ctx, host); err != nil && ctx.Err() == nil {
+	warn := func(err error) {
+		if err != nil && ctx.Err() == nil {
 			host.Report.Warn("%v", err)
 		}
 	}
+	warn(merge.RecoverMerges(ctx, host.Home, host.Report))
+	warn(recoverRewinds(ctx, host))
+	warn(recoverCopies(ctx, host))
+	warn(saved.RemoveStoredKeys(ctx, host))
 }

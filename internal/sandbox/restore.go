@@ -56,16 +56,12 @@ func Restore(ctx context.Context, host *record.Host, nameOrID, newName string) (
 
 // restoreFrom first makes a whole, stopped sandbox, so that the work is back even if it can't start.
 func restoreFrom(ctx context.Context, box *record.Sandbox, entry saved.TrashEntry) error {
-	host := box.Host
-	host.Report.Step("Restoring %s", box.Name)
+	box.Host.Report.Step("Restoring %s", box.Name)
 	fill := func() error { return takeFromTrash(ctx, box, entry) }
 	if err := withCopyIntent(ctx, box, "restore", entry.ID, fill); err != nil {
 		return err
 	}
-	err := StartLocked(ctx, box)
-	if errors.Is(err, ErrDegraded) {
-		host.Report.Warn("%v", err)
-	} else if err != nil {
+	if err := warnIfDegraded(box, StartLocked(ctx, box)); err != nil {
 		return fmt.Errorf("%s is restored, but could not start: %w", box.Name, err)
 	}
 	return nil
@@ -73,7 +69,12 @@ func restoreFrom(ctx context.Context, box *record.Sandbox, entry saved.TrashEntr
 
 func takeFromTrash(ctx context.Context, box *record.Sandbox, entry saved.TrashEntry) error {
 	archive := entry.Archive(box.Host)
-	err := loadFiles(ctx, box, archive, entry.Snapshot, files.LoadOptions{RefsOf: entry.ID})
+	options := files.LoadOptions{RefsOf: entry.ID, Transfer: record.GitTransfer(box)}
+	// A lost mirror is fetched with today's git.timeout. A broken config fails only the start that follows.
+	if cfg, err := box.Host.UserConfig(); err == nil {
+		options.Transfer = box.Host.Transfer(cfg)
+	}
+	err := loadFiles(ctx, box, archive, entry.Snapshot, options)
 	if errors.Is(err, files.ErrNoMirror) {
 		return fault.New(fault.Git, "%s can't be restored: %w", box.Name, err).
 			Hint("try again once %s can be read; the sandbox's changed files and git directory are in %s",
@@ -102,7 +103,7 @@ func takeFromTrash(ctx context.Context, box *record.Sandbox, entry saved.TrashEn
 func loadFiles(
 	ctx context.Context, box *record.Sandbox, archive string, manifest snapshot.Manifest, options files.LoadOptions,
 ) error {
-	options.Base, options.Branch, options.Transfer = box.Base, box.Branch, record.GitTransfer(box)
+	options.Base, options.Branch = box.Base, box.Branch
 	return saved.ReadArchive(archive, func(from io.Reader) error {
 		return box.Files().Load(ctx, from, manifest, options)
 	})

@@ -46,10 +46,10 @@ func Select(ctx context.Context, host *record.Host, filter Filter) ([]*record.Sa
 			continue
 		}
 		if filter.Idle != nil {
-			if active, err := activeSince(ctx, box, time.Now().Add(-*filter.Idle)); err != nil || active {
-				if err != nil {
-					host.Report.Warn("%s is left alone, as its last activity is unknown: %v", box.Name, err)
-				}
+			if active, err := activeSince(ctx, box, time.Now().Add(-*filter.Idle)); err != nil {
+				host.Report.Warn("%s is left alone, as its last activity is unknown: %v", box.Name, err)
+				continue
+			} else if active {
 				continue
 			}
 		}

@@ -17,6 +17,7 @@ import (
 	"foundry/internal/plan"
 	"foundry/internal/project/services"
 	"foundry/internal/record"
+	"foundry/internal/timing"
 )
 
 // CodeService is the code of a service that doesn't come up.
@@ -68,7 +69,7 @@ func (s serviceSet) start(ctx context.Context, rerun bool) error {
 			}
 			close(started[service.Name])
 			if fresh && service.Health == nil {
-				if err := sleep(ctx, serviceUptime); err != nil {
+				if err := timing.Sleep(ctx, serviceUptime); err != nil {
 					return err
 				}
 			}
@@ -155,7 +156,7 @@ func (s serviceSet) await(ctx context.Context, name, condition string) error {
 		case time.Now().After(deadline):
 			return s.failure(ctx, name, fmt.Sprint("is not ready after ", serviceTimeout))
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := timing.Sleep(ctx, pause); err != nil {
 			return err
 		}
 	}

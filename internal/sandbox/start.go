@@ -120,7 +120,10 @@ func EnsureRunning(ctx context.Context, box *record.Sandbox) error {
 
 // StartOrWarn is Start, with only a warning for a sandbox that runs but is degraded.
 func StartOrWarn(ctx context.Context, box *record.Sandbox) error {
-	err := Start(ctx, box)
+	return warnIfDegraded(box, Start(ctx, box))
+}
+
+func warnIfDegraded(box *record.Sandbox, err error) error {
 	if errors.Is(err, ErrDegraded) {
 		box.Host.Report.Warn("%v", err)
 		return nil

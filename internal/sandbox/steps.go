@@ -85,14 +85,13 @@ func (l *launch) run(ctx context.Context, steps []step) error {
 	group, ctx := errgroup.WithContext(ctx)
 	waitsFor := func(s, other step) bool { return slices.Contains(s.after, other.name) }
 	inOrder(group, steps, waitsFor, func(i int) error {
-		err := context.Cause(ctx)
-		if err == nil {
-			err = steps[i].do(ctx, l)
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
 		}
-		if err == nil && steps[i].crashPoint != "" {
-			err = crashpoint.At(steps[i].crashPoint)
+		if err := steps[i].do(ctx, l); err != nil || steps[i].crashPoint == "" {
+			return err
 		}
-		return err
+		return crashpoint.At(steps[i].crashPoint)
 	})
 	return group.Wait()
 }

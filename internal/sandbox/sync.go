@@ -39,6 +39,7 @@ func SyncOrWarn(ctx context.Context, box *record.Sandbox) {
 	}
 }
 
+// SyncBriefly is Sync with a short deadline.
 func SyncBriefly(ctx context.Context, box *record.Sandbox) error {
 	ctx, cancel := record.AnswerWithin(ctx, box, record.CheckTimeout)
 	defer cancel()

@@ -14,6 +14,7 @@ import (
 	"foundry/internal/crashpoint"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
+	"foundry/internal/timing"
 	"foundry/worktree"
 )
 
@@ -101,18 +102,8 @@ func untilEmpty(ctx context.Context, remove func() error) error {
 		if err := remove(); !errors.Is(err, syscall.ENOTEMPTY) || time.Since(began) > limit {
 			return err
 		}
-		if err := sleep(ctx, 10*time.Millisecond); err != nil {
+		if err := timing.Sleep(ctx, 10*time.Millisecond); err != nil {
 			return err
 		}
-	}
-}
-
-// sleep ends early, with an error, if ctx does.
-func sleep(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(duration):
-		return nil
 	}
 }

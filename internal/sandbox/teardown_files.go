@@ -9,9 +9,7 @@ import (
 
 	"foundry/internal/files"
 	"foundry/internal/record"
-	"foundry/internal/safefs"
 	"foundry/internal/saved"
-	"foundry/worktree"
 )
 
 // removeFiles removes the worktree and what the sandbox has written, less what its record says to keep.
@@ -28,10 +26,6 @@ func removeFiles(ctx context.Context, box *record.Sandbox) error {
 		return err
 	}
 	return saved.DropCommits(ctx, box.Host, box.Checkout())
-}
-
-func isWorktree(checkout worktree.Checkout) bool {
-	return safefs.Exists(checkout.Dir()) && safefs.Exists(checkout.HostGitDir())
 }
 
 // savedEntry finds the sandbox in the trash.
