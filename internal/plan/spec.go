@@ -2,8 +2,10 @@ package plan
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
+	"net/netip"
 	"os"
 	"slices"
 	"strings"
@@ -14,6 +16,7 @@ import (
 	"foundry/internal/image"
 	"foundry/internal/project/services"
 	"foundry/internal/record"
+	"foundry/network"
 	"foundry/network/gateway"
 	"foundry/templates"
 	"foundry/worktree"
@@ -156,4 +159,26 @@ func extendPath(chosen, usual string) string {
 		}
 	}
 	return strings.Join(dirs, ":")
+}
+
+// FreeSubnet picks a subnet, preferably the one that the sandbox had. engine may be nil.
+func FreeSubnet(
+	ctx context.Context, box *record.Sandbox, engine backend.Backend, refused []netip.Prefix,
+) (netip.Prefix, error) {
+	taken, err := network.HostRoutes()
+	if err != nil {
+		return netip.Prefix{}, err
+	}
+	if lister, ok := engine.(backend.SubnetLister); ok {
+		used, err := lister.Subnets(ctx)
+		if err != nil {
+			return netip.Prefix{}, err
+		}
+		taken = append(taken, used...)
+	}
+	taken = append(taken, refused...)
+	if box.Subnet.IsValid() && !slices.ContainsFunc(taken, box.Subnet.Overlaps) {
+		return box.Subnet, nil
+	}
+	return network.FreeSubnet(box.Settings.Pool, taken)
 }

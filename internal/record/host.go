@@ -2,6 +2,7 @@ package record
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
 	"foundry/internal/git"
+	"foundry/internal/guest"
 	"foundry/internal/progress"
 	"foundry/internal/project/devcontainer"
 	"foundry/state"
@@ -152,4 +154,17 @@ type CommandRunner interface {
 	Admit(ctx context.Context, box *Sandbox, settings config.Config, args []string) error
 	// SetUp runs one of a project's set-up commands, and fails if that does.
 	SetUp(ctx context.Context, box *Sandbox, settings config.Config, command devcontainer.Command) error
+}
+
+const (
+	// CommandTimeout bounds foundry's own commands inside, which a sandbox could make hang.
+	CommandTimeout = 2 * time.Minute
+	// CheckTimeout bounds those that only take a quick look.
+	CheckTimeout = 20 * time.Second
+)
+
+// AnswerWithin gives the sandbox a deadline, whose error wraps guest.ErrNoAnswer.
+func AnswerWithin(ctx context.Context, box *Sandbox, limit time.Duration) (context.Context, context.CancelFunc) {
+	overdue := fmt.Errorf("%s %w within %s", box.Name, guest.ErrNoAnswer, limit)
+	return context.WithTimeoutCause(ctx, limit, overdue)
 }

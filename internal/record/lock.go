@@ -3,7 +3,12 @@ package record
 import (
 	"context"
 	"errors"
+	"io/fs"
+	"path/filepath"
+	"time"
 
+	"foundry/internal/fault"
+	"foundry/internal/safefs"
 	"foundry/state"
 )
 
@@ -37,4 +42,43 @@ func (host *Host) TryLock(name string, use func() error) (free bool, err error) 
 // WithLock runs use under one of the sandbox's own locks, such as SyncLock.
 func (box *Sandbox) WithLock(ctx context.Context, kind string, use func() error) error {
 	return state.WithLock(ctx, box.Host.Home.Lock(kind, box.Name), nil, use)
+}
+
+// Touch records that the user has used the sandbox just now.
+func (box *Sandbox) Touch() error {
+	err := safefs.In(box.Path(), func(root *safefs.Root) error {
+		err := root.SetModTime(ActivityFile, time.Now())
+		if errors.Is(err, fs.ErrNotExist) {
+			err = root.WriteFile(ActivityFile, nil, 0o600)
+		}
+		return fault.OnlyIf(!errors.Is(err, fs.ErrExist), err) // another command has just made it
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // destroyed meanwhile
+	}
+	return err
+}
+
+// MarkInUse marks the sandbox as attached or running a command, until release.
+func (box *Sandbox) MarkInUse(ctx context.Context) (release func() error, err error) {
+	lock, err := state.AcquireShared(ctx, box.Host.Home.Lock("use", box.Name), nil)
+	if err != nil {
+		return nil, err
+	}
+	if err := box.Touch(); err != nil {
+		return nil, errors.Join(err, lock.Unlock())
+	}
+	return func() error { return errors.Join(box.Touch(), lock.Unlock()) }, nil
+}
+
+// LastUsed is when the user last made, started, attached to or ran a command in the sandbox.
+func (box *Sandbox) LastUsed() time.Time { return ModifiedAfter(box.CreatedAt, box.Path(ActivityFile)) }
+
+// ModifiedAfter returns a file's time of change if that is after moment, and otherwise moment.
+func ModifiedAfter(moment time.Time, path string) time.Time {
+	info, err := safefs.Dir(filepath.Dir(path)).Lstat(filepath.Base(path))
+	if err == nil && info.ModTime().After(moment) {
+		return info.ModTime().UTC()
+	}
+	return moment
 }

@@ -8,7 +8,9 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
+	"foundry/internal/saved"
 	"foundry/state"
+	"foundry/worktree/merge"
 )
 
 // Open returns the named sandbox, which may be damaged. It waits for one that
@@ -119,4 +121,19 @@ func Repair(ctx context.Context, box *record.Sandbox) error {
 		box.Damage = nil
 		return box.Save()
 	})
+}
+
+// Recover finishes or undoes the changes to a checkout that killed commands
+// have left half made, and says so. Every command begins with it. What can't be
+// recovered yet is only a warning here: the commands that need it refuse.
+func Recover(ctx context.Context, host *record.Host) {
+	warn := func(err error) {
+		if err != nil && ctx.Err() == nil {
+			host.Report.Warn("%v", err)
+		}
+	}
+	warn(merge.RecoverMerges(ctx, host.Home, host.Report))
+	warn(recoverRewinds(ctx, host))
+	warn(recoverCopies(ctx, host))
+	warn(saved.RemoveStoredKeys(ctx, host))
 }
