@@ -116,9 +116,12 @@ func TestOpenHandsTheSandboxToAnEditor(t *testing.T) {
 func TestACommandThatCannotBeEndedTakesTheContainerWithIt(t *testing.T) {
 	w := newWorld(t)
 	box := w.create(w.repo("app"))
-	// A guest that may open no file can take no call.
-	const hinder = "echo work >draft; prlimit --pid 1 --nofile=0:0; sleep 600"
-	r := w.try("exec", box.Name, "--timeout", "2s", "--", "sh", "-c", hinder)
+	const script = "echo work >draft; echo armed; sleep 600"
+	p := w.start(w.command(w.bin, "exec", box.Name, "--timeout", "5s", "--", "sh", "-c", script))
+	w.eventually("the command", func() bool { return p.stdout.String() == "armed\n" })
+	// A guest that may open no file can take no call. No command may do this to it, but the engine may.
+	w.engine().sh(box.Container, "prlimit --pid 1 --nofile=0:0")
+	r := p.wait()
 	w.equal("the exit code", fmt.Sprint(r.code), "124")
 	w.equal("the container", w.engine().state(box.Container), "exited")
 	w.equal("the work", w.sh(box.Name, "cat draft"), "work")

@@ -44,6 +44,24 @@ for signal in range(1, 65):
 assert libc.ptrace(16, 1, 0, 0) == -1' && kill -KILL -1 && echo armed
 		exec -a hostile sleep 600`)
 
+	w.wantTimedOut(box, "lowers the guest's limits, and signals it in disguise", `python3 -c '
+import ctypes, os, resource, signal
+libc = ctypes.CDLL(None)
+def refused(call, *args):
+    try:
+        call(*args)
+    except PermissionError:
+        return True
+resource.prlimit(os.getpid(), resource.RLIMIT_CORE, (0, 0))
+assert libc.sigqueue(os.getpid(), 0, 0) == 0
+for thread in map(int, os.listdir("/proc/1/task")):
+    assert refused(resource.prlimit, thread, resource.RLIMIT_NOFILE, (0, 0))
+    assert libc.sigqueue(thread, 0, 0) == libc.tgkill(1, thread, 0) == -1
+details = (ctypes.c_int * 32)(signal.SIGTERM, 0, -1)
+assert libc.syscall(424, os.pidfd_open(1), signal.SIGTERM, details, 0) == -1
+signal.pidfd_send_signal(os.pidfd_open(1), signal.SIGTERM)' && echo armed
+		exec -a hostile sleep 600`)
+
 	w.wantTimedOut(box, "sheds all that it can", `
 		(ulimit -x 0 -R 0 && exec env -i setsid bash -c 'exec -a hostile sleep 600' &)
 		(ulimit -x 5 && exec setsid python3 -c '

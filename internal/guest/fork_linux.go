@@ -102,6 +102,11 @@ func (c *child) plan(p program, streams [3]*os.File) error {
 			c.add(0, unix.SYS_PRLIMIT64, 0, resource, pin(c, &unix.Rlimit{Cur: limit, Max: limit}))
 		}
 	}
+	pin(c, &p.filter[0])
+	filter := pin(c, &unix.SockFprog{Len: uint16(len(p.filter)), Filter: &p.filter[0]})
+	c.add(0, unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1)
+	// Without the flag, an older kernel would slow the command down against attacks on its own memory.
+	c.add(0, unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, filter)
 	c.add(0, unix.SYS_SETSID)
 	if p.terminal {
 		c.add(0, unix.SYS_IOCTL, 0, unix.TIOCSCTTY)

@@ -22,7 +22,8 @@ type program struct {
 	terminal    bool
 	maxFileSize uint64
 	// mark is zero where the kernel lets none be set.
-	mark proctree.Mark
+	mark   proctree.Mark
+	filter []unix.SockFilter
 }
 
 func (s *server) prepare(in execRequest) (p program, err error) {
@@ -49,7 +50,8 @@ func (s *server) prepare(in execRequest) (p program, err error) {
 		return p, ErrNoProgram
 	}
 	p.mark = proctree.NewMark()
-	return p, nil
+	p.filter, err = guestFilter()
+	return p, err
 }
 
 // lastValues keeps the last entry of each variable that isn't unset.
