@@ -131,7 +131,7 @@ linters:
             - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,image,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,imagebuild,registries}/*.go"
-          deny: [{pkg: foundry/worktree/diff$}, {pkg: foundry/internal/project/fileset$}]
+          deny: [{pkg: foundry/worktree/diff$}, {pkg: foundry/internal/project/fileset$}, {pkg: foundry/internal/redact$}]
         worktree:
           files:
             - $all
@@ -139,7 +139,7 @@ linters:
             - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,image,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,imagebuild,registries}/*.go"
-            - "!**/{diff,fileset,worktreetest,backendtest}/*.go"
+            - "!**/{diff,fileset,redact,worktreetest,backendtest}/*.go"
           deny:
             - pkg: foundry/worktree$
             - pkg: foundry/internal/backend$
@@ -151,7 +151,7 @@ linters:
             - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,image,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,imagebuild,registries}/*.go"
-            - "!**/{diff,fileset,worktree,backend,guestbin}/*.go"
+            - "!**/{diff,fileset,redact,worktree,backend,guestbin}/*.go"
           deny:
             - pkg: foundry/internal/guest$
             - pkg: foundry/internal/snapshot$

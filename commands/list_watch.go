@@ -131,8 +131,8 @@ func (v *liveView) read(ctx context.Context) (t terminal.Table, problem string, 
 	if err != nil {
 		return t, "", err
 	}
-	infos := status.Infos(ctx, v.host, boxes)
-	status.AddWork(ctx, v.host, boxes, infos)
+	infos := status.Infos(ctx, boxes)
+	status.AddWork(ctx, boxes, infos)
 	rows := make([]liveRow, len(boxes))
 	sandbox.InParallel(len(boxes), func(i int) { rows[i] = v.measure(ctx, boxes[i], infos[i].Status) })
 

@@ -136,8 +136,8 @@ func (e *Env) choose(ctx context.Context, args []string, last bool) (*record.San
 		return nil, fault.New(fault.Usage, "there are %d sandboxes, and none is named", len(boxes)).
 			Hint("name one of: %s", strings.Join(namesOf(boxes), ", "))
 	}
-	infos := status.Infos(ctx, host, boxes)
-	status.AddWork(ctx, host, boxes, infos)
+	infos := status.Infos(ctx, boxes)
+	status.AddWork(ctx, boxes, infos)
 	at, err := e.prompter.Pick(ctx, "Which sandbox?", sandboxTable(infos))
 	return boxes[at], err
 }

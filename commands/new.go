@@ -131,7 +131,7 @@ func (opts *newOptions) createMany(ctx context.Context, env *Env, host *record.H
 	}
 	names := namesOf(created)
 	if env.JSON {
-		env.printer.JSON(status.Infos(ctx, host, created))
+		env.printer.JSON(status.Infos(ctx, created))
 	} else {
 		env.printer.Printf("%s\n", strings.Join(names, "\n"))
 	}

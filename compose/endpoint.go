@@ -80,7 +80,7 @@ func readDockerFile[T any](path string) (T, error) {
 		return value, err
 	}
 	if err := json.Unmarshal(data, &value); err != nil {
-		return value, fault.New(fault.Engine, "read %s: %w", path, err).Hint("mend the file, or set DOCKER_HOST")
+		return value, fault.New(fault.Engine, "read %s: %w", path, err).Hint("fix the file, or set DOCKER_HOST")
 	}
 	return value, nil
 }

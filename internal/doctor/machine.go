@@ -74,7 +74,7 @@ func numbers(version string) (all []int) {
 func (m *machine) readConfig(ctx context.Context) Check {
 	result, err := plan.ConfigHere(ctx, m.host)
 	if err != nil {
-		return failed(err, "mend the file; `foundry config path` says where yours is")
+		return failed(err, "fix the file; `foundry config path` says where yours is")
 	}
 	m.config = &result.Config
 	if len(result.Withheld) > 0 {

@@ -49,8 +49,8 @@ func (d *daemon) stayConnected(ctx context.Context, connect guest.Dialer, ready 
 			lastSaid = err.Error()
 			d.log.Printf("connecting again: %v", err)
 		}
-		if ended := timing.Sleep(ctx, min(max(time.Since(since)/20, minRetry), maxRetry)) != nil; ended {
-			return nil
+		if timing.Sleep(ctx, min(max(time.Since(since)/20, minRetry), maxRetry)) != nil {
+			return nil //nolint:nilerr // The gateway was asked to end.
 		}
 	}
 }

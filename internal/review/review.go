@@ -121,7 +121,7 @@ func Push(ctx context.Context, box *record.Sandbox, request PushRequest) error {
 	}
 	if synced.State != worktree.InSync {
 		return fault.New(fault.Failed, "it isn't clear what to push: %s", synced.Reason).
-			Hint("settle that first; `foundry status %s` shows how the two sides stand", box.Name)
+			Hint("resolve that first; `foundry status %s` shows how the two sides stand", box.Name)
 	}
 	branch := cmp.Or(request.Branch, synced.Branch, box.Branch)
 	if err := git.CheckBranch(branch); err != nil {

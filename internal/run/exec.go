@@ -110,12 +110,14 @@ func runWith(ctx context.Context, box *record.Sandbox, client *guest.Client, cmd
 		inside.Args = cmd.fallback
 		process, err = client.Exec(ctx, inside)
 	}
-	if err != nil {
+	var status ExitStatus
+	if err == nil {
+		stop := forwardSignals(ctx, box, process, cmd, giveUp)
+		status, err = process.Wait()
+		stop()
+	} else if !errors.Is(err, guest.ErrStillRunning) {
 		return explainStart(box, cmd, inside, err)
 	}
-	stop := forwardSignals(ctx, box, process, cmd, giveUp)
-	status, err := process.Wait()
-	stop()
 	if errors.Is(err, guest.ErrStillRunning) && cmd.ReadOnly {
 		return status, cmp.Or(context.Cause(ctx), err) // Close removes its container
 	} else if errors.Is(err, guest.ErrStillRunning) {

@@ -72,7 +72,7 @@ func (e *execution) admit(ctx context.Context) error {
 	switch {
 	case e.judgement.Decision == cmdrule.Forbid:
 		return fault.New(fault.Refused, "the command is forbidden: %s", e.judgement.Reason).
-			Hint("`foundry policy check -- COMMAND` explains the verdict")
+			Hint("`foundry policy check -- COMMAND` explains the decision")
 	case e.Level == FullAccess:
 		return nil
 	case e.judgement.Decision == cmdrule.Prompt:

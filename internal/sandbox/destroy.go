@@ -98,7 +98,7 @@ func destroyLocked(ctx context.Context, box *record.Sandbox, options DestroyOpti
 		if err != nil {
 			const unsaved = "the work in %s could not be saved, so it was stopped and nothing was removed: %w"
 			return fault.New(saved.CodeNotSaved, unsaved, box.Name, err).
-				Hint("mend that and try again; --purge destroys it without saving")
+				Hint("fix that and try again; --purge destroys it without saving")
 		}
 		result.TrashID, result.Dropped, result.VolumesDropped = entry.ID, entry.Snapshot.Dropped, box.HasVolumes()
 		if err := crashpoint.At("destroy.saved"); err != nil {

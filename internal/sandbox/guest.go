@@ -56,7 +56,7 @@ func startFilesHelper(ctx context.Context, box *record.Sandbox) (io.ReadWriteClo
 	if err := box.Checkout().CheckGitFile(); err != nil {
 		return nil, err
 	}
-	helper := plan.WorkspaceContainer(box, "aside", box.Settings.ImageID, facts)
+	helper := plan.WorkspaceContainer(box, "helper", box.Settings.ImageID, facts)
 	// Git runs the agent's filters here, at a time when a person counts on the files to stay as they are.
 	for i, mount := range helper.Mounts {
 		helper.Mounts[i].ReadOnly = mount.ReadOnly || mount.Target == hostpath.Workspace

@@ -96,7 +96,7 @@ func (r *rewinding) end(err error) error {
 	name := r.box.Name
 	return fault.New(fault.Failed, "the rewind of %s to %s is not finished, so nothing may run in it: %w",
 		name, r.To, errors.Join(err, r.intent.Abandon())).
-		Hint("mend that, and the next command finishes it; or go back with "+
+		Hint("fix that, and the next command finishes it; or go back with "+
 			"`foundry destroy %[1]s && foundry restore %[1]s && foundry rewind %[1]s %[2]s`", name, r.Undo)
 }
 

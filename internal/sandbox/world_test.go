@@ -198,7 +198,7 @@ func (w *world) orphans(options sandbox.PruneOptions) (found []sandbox.Orphan, n
 func (w *world) wantStatus(box *record.Sandbox, want record.Status) record.Info {
 	w.t.Helper()
 	info := status.Describe(w.t.Context(), box)
-	listed := status.Infos(w.t.Context(), w.host, []*record.Sandbox{box})[0]
+	listed := status.Infos(w.t.Context(), []*record.Sandbox{box})[0]
 	if info.Status != want || listed.Status != want {
 		w.t.Fatalf("%s is %s, and listed as %s, want %s: %v", box.Name, info.Status, listed.Status, want, info.Problems)
 	}

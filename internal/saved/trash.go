@@ -18,7 +18,7 @@ import (
 	"foundry/worktree"
 )
 
-// DraftPrefix, before a sandbox's name, is a folder of the trash that is being written or removed.
+// DraftPrefix and a sandbox's name make a folder of the trash that is being written or removed.
 const DraftPrefix = ".draft-"
 
 // trash returns the store. Whoever changes it holds the lock of the sandbox called name.

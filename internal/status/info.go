@@ -62,7 +62,7 @@ func Describe(ctx context.Context, box *record.Sandbox) record.Info {
 }
 
 // Infos reports on many sandboxes, with one call to each of their engines.
-func Infos(ctx context.Context, host *record.Host, boxes []*record.Sandbox) []record.Info {
+func Infos(ctx context.Context, boxes []*record.Sandbox) []record.Info {
 	type answer struct {
 		containers []backend.Resource
 		err        error

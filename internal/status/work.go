@@ -113,7 +113,7 @@ func sumUpWork(ctx context.Context, inside git.Repo, base string) (*record.Work,
 
 // AddWork fills in the Work of each of infos, which describe boxes. It looks
 // only into those whose gateway has yet to, and leaves out what takes too long.
-func AddWork(ctx context.Context, host *record.Host, boxes []*record.Sandbox, infos []record.Info) {
+func AddWork(ctx context.Context, boxes []*record.Sandbox, infos []record.Info) {
 	const patience = 20 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
@@ -138,7 +138,7 @@ func AddWork(ctx context.Context, host *record.Host, boxes []*record.Sandbox, in
 func List(ctx context.Context, host *record.Host, boxes []*record.Sandbox) []record.Info {
 	var infos []record.Info
 	var asking sync.WaitGroup
-	asking.Go(func() { infos = Infos(ctx, host, boxes) })
+	asking.Go(func() { infos = Infos(ctx, boxes) })
 	sandbox.InParallel(len(boxes), func(i int) {
 		if found, err := boxes[i].Checkout().SyncStatus(); err != nil || found.State != worktree.Pending {
 			return
@@ -150,6 +150,6 @@ func List(ctx context.Context, host *record.Host, boxes []*record.Sandbox) []rec
 		}
 	})
 	asking.Wait()
-	AddWork(ctx, host, boxes, infos)
+	AddWork(ctx, boxes, infos)
 	return infos
 }

@@ -27,7 +27,7 @@ type autosaver struct {
 
 func (a *autosaver) consider(ctx context.Context, box *record.Sandbox, note status.WorkNote) error {
 	every := time.Duration(a.settings.Every)
-	// A wrecked git directory is not saved, or it would push out the checkpoints that can mend it.
+	// A wrecked git directory is not saved, or it would push out the checkpoints that can repair it.
 	if every == 0 || time.Since(a.last) < every || note.Fingerprint == a.tried || note.Work == nil {
 		return nil
 	}

@@ -152,8 +152,7 @@ func (s *search) list(dir string) (folder, error) {
 	}
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrPermission) && !mine && unix.Access(dir, unix.X_OK) != nil {
-		// The command can't enter it either.
-		return folder{}, nil
+		return folder{}, nil //nolint:nilerr // The command can't enter it either.
 	}
 	if err != nil {
 		return folder{}, fmt.Errorf("list %s: %w", dir, err)
