@@ -20,7 +20,7 @@ import (
 // waitItem is an entry of `wait --json`.
 type waitItem struct {
 	Name string `json:"name"`
-	run.Job
+	run.SessionStatus
 	Error *jsonError `json:"error,omitempty"`
 }
 
@@ -55,11 +55,11 @@ func (opts *waitOptions) run(ctx context.Context, env *Env, names []string) erro
 	var waiters sync.WaitGroup
 	for i, box := range boxes {
 		waiters.Go(func() {
-			job, err := run.WaitForJob(waiting, box, nil)
+			session, err := run.WaitForSession(waiting, box, nil)
 			if err != nil && waiting.Err() != nil {
 				err = context.Cause(waiting)
 			}
-			items[i], failures[i] = waitItem{box.Name, job, errorJSON(err)}, err
+			items[i], failures[i] = waitItem{box.Name, session, errorJSON(err)}, err
 		})
 	}
 	if waiters.Wait(); ctx.Err() != nil {
@@ -68,7 +68,7 @@ func (opts *waitOptions) run(ctx context.Context, env *Env, names []string) erro
 	code := 0
 	t := terminal.Table{Headings: []string{"NAME", "EXIT", "TIME"}}
 	for i, item := range items {
-		t.Add(item.Name, describeExit(item.Job), describeTime(item.Job))
+		t.Add(item.Name, describeExit(item.SessionStatus), describeTime(item.SessionStatus))
 		if errors.Is(failures[i], errLate) {
 			code = run.ExitTimeout
 		} else if failures[i] != nil || item.ExitCode == nil || *item.ExitCode != 0 {
@@ -84,21 +84,21 @@ func (opts *waitOptions) run(ctx context.Context, env *Env, names []string) erro
 	return fault.OnlyIf(code != 0, &exitError{code: code})
 }
 
-func describeExit(job run.Job) string {
-	switch job.State {
-	case run.JobExited:
-		return strconv.Itoa(*job.ExitCode)
-	case run.JobRunning, run.JobKilled:
-		return string(job.State)
+func describeExit(session run.SessionStatus) string {
+	switch session.State {
+	case run.CommandExited:
+		return strconv.Itoa(*session.ExitCode)
+	case run.CommandRunning, run.CommandKilled:
+		return string(session.State)
 	}
 	return "-"
 }
 
-func describeTime(job run.Job) string {
-	if job.State != run.JobExited && job.State != run.JobRunning {
+func describeTime(session run.SessionStatus) string {
+	if session.State != run.CommandExited && session.State != run.CommandRunning {
 		return "-"
 	}
-	return time.Duration(job.Seconds * float64(time.Second)).Round(time.Second).String()
+	return time.Duration(session.Seconds * float64(time.Second)).Round(time.Second).String()
 }
 
 type logsOptions struct{ follow bool }

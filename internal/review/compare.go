@@ -15,8 +15,8 @@ import (
 
 // Score is one sandbox's row in a comparison. Its JSON is a contract.
 type Score struct {
-	Name    string  `json:"name"`
-	Command run.Job `json:"command"`
+	Name    string            `json:"name"`
+	Command run.SessionStatus `json:"command"`
 	// Files, Additions and Deletions count committed and uncommitted work alike.
 	Files       int         `json:"files"`
 	Additions   int         `json:"additions"`
@@ -51,7 +51,7 @@ func Measure(ctx context.Context, box *record.Sandbox) (Score, error) {
 	commits, unlisted := diff.Log(ctx, box.Checkout().Mirror.Work(), review.Base, review.Head)
 	activity, uncounted := gatewayd.ReadActivity(ctx, box.Path())
 	score.Commits, score.Tokens = len(commits), activity.Usage.Tokens
-	score.Command, err = run.ReadJob(ctx, box)
+	score.Command, err = run.ReadSession(ctx, box)
 	return score, errors.Join(err, unlisted, uncounted)
 }
 

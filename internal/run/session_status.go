@@ -22,81 +22,81 @@ import (
 	"foundry/internal/timing"
 )
 
-// JobState says how the command that a sandbox was made with stands.
-type JobState string
+// SessionState says how the command that a sandbox was made with stands.
+type SessionState string
 
-// The states of a job.
+// The states of the command.
 const (
-	NoJob      JobState = "none"
-	JobRunning JobState = "running"
-	JobExited  JobState = "exited"
-	JobKilled  JobState = "killed" // it is gone and left no exit code, as when the sandbox was stopped
+	NoCommand      SessionState = "none"
+	CommandRunning SessionState = "running"
+	CommandExited  SessionState = "exited"
+	CommandKilled  SessionState = "killed" // it is gone and left no exit code, as when the sandbox was stopped
 )
 
-// Job is the command that a sandbox was made with. Its JSON is a contract.
-type Job struct {
-	State    JobState `json:"state"`
-	ExitCode *int     `json:"exit_code"`
+// SessionStatus is the command that a sandbox was made with. Its JSON is a contract.
+type SessionStatus struct {
+	State    SessionState `json:"state"`
+	ExitCode *int         `json:"exit_code"`
 	// Seconds is how long it ran, or has run so far.
 	Seconds float64 `json:"seconds"`
 
 	ended time.Time
 }
 
-// CodeNoJob is the code for a sandbox that was made with no command.
-const CodeNoJob fault.Code = "no_command"
+// CodeNoCommand is the code for a sandbox that was made with no command.
+const CodeNoCommand fault.Code = "no_command"
 
-func noJob(box *record.Sandbox) error {
-	return fault.New(CodeNoJob, "%s was made with no command", box.Name).
+func noCommand(box *record.Sandbox) error {
+	return fault.New(CodeNoCommand, "%s was made with no command", box.Name).
 		Hint("give one after the flags: `foundry new REPO -- COMMAND`")
 }
 
-// recordedJob reads the files alone, and so takes a killed job for a running one.
-func recordedJob(box *record.Sandbox) (Job, error) {
+// recordedSession reads the files alone, and so takes a killed command for a running one.
+func recordedSession(box *record.Sandbox) (SessionStatus, error) {
 	begun, err := safefs.Dir(box.Path(record.EtcFolder)).Lstat(record.CommandFile)
 	if err != nil {
-		return Job{State: NoJob}, fault.OnlyIf(!errors.Is(err, fs.ErrNotExist), err)
+		return SessionStatus{State: NoCommand}, fault.OnlyIf(!errors.Is(err, fs.ErrNotExist), err)
 	}
-	job := Job{State: JobRunning, ended: time.Now()}
+	session := SessionStatus{State: CommandRunning, ended: time.Now()}
 	err = safefs.In(box.HomeDir(), func(home *safefs.Root) error {
 		// The sandbox writes this file. Anything but a number in it is no exit code.
 		text, unreadable := home.ReadFile(guest.SessionExit, 16)
 		code, garbled := strconv.Atoi(strings.TrimSpace(string(text)))
 		if info, gone := home.Lstat(guest.SessionExit); errors.Join(unreadable, garbled, gone) == nil {
-			job.State, job.ExitCode = JobExited, &code
-			if info.ModTime().Before(job.ended) {
-				job.ended = info.ModTime()
+			session.State, session.ExitCode = CommandExited, &code
+			if info.ModTime().Before(session.ended) {
+				session.ended = info.ModTime()
 			}
 		}
 		return nil
 	})
-	job.Seconds = max(0, job.ended.Sub(begun.ModTime()).Round(time.Millisecond).Seconds())
-	return job, err
+	session.Seconds = max(0, session.ended.Sub(begun.ModTime()).Round(time.Millisecond).Seconds())
+	return session, err
 }
 
-const jobInterval = 100 * time.Millisecond
+const pollInterval = 100 * time.Millisecond
 
-// ReadJob says how the sandbox's command stands.
-func ReadJob(ctx context.Context, box *record.Sandbox) (Job, error) {
-	job, err := recordedJob(box)
-	if err != nil || job.State != JobRunning {
-		return job, err
+// ReadSession says how the sandbox's command stands.
+func ReadSession(ctx context.Context, box *record.Sandbox) (SessionStatus, error) {
+	session, err := recordedSession(box)
+	if err != nil || session.State != CommandRunning {
+		return session, err
 	}
-	if alive, err := jobAlive(ctx, box); err != nil || alive {
-		return job, err
+	if alive, err := sessionAlive(ctx, box); err != nil || alive {
+		return session, err
 	}
 	// It may have ended in order just now.
-	if job, err = recordedJob(box); job.State == JobRunning {
-		job = Job{State: JobKilled}
+	if session, err = recordedSession(box); session.State == CommandRunning {
+		session = SessionStatus{State: CommandKilled}
 	}
-	return job, err
+	return session, err
 }
 
-// jobAlive looks for up to a second, since tmux takes a moment to start the command.
-func jobAlive(ctx context.Context, box *record.Sandbox) (_ bool, err error) {
+// sessionAlive looks for up to a second, since tmux takes a moment to start the command.
+func sessionAlive(ctx context.Context, box *record.Sandbox) (_ bool, err error) {
 	client := sandbox.Guest(box)
 	defer func() { err = errors.Join(err, client.Close()) }()
-	for range time.Second / jobInterval {
+	for range time.Second / pollInterval {
 		status, err := client.Status(ctx)
 		switch {
 		case errors.Is(err, backend.ErrNotRunning):
@@ -108,44 +108,44 @@ func jobAlive(ctx context.Context, box *record.Sandbox) (_ bool, err error) {
 		case err != nil, slices.ContainsFunc(status.Processes, isSessionProgram):
 			return true, err
 		}
-		time.Sleep(jobInterval)
+		time.Sleep(pollInterval)
 	}
 	return false, nil
 }
 
-// WaitForJob waits until the sandbox's command is over, and its output is in the log.
+// WaitForSession waits until the sandbox's command is over, and its output is in the log.
 // It calls meanwhile, which may be nil, several times a second.
-func WaitForJob(ctx context.Context, box *record.Sandbox, meanwhile func() error) (Job, error) {
+func WaitForSession(ctx context.Context, box *record.Sandbox, meanwhile func() error) (SessionStatus, error) {
 	const (
 		askGuestEvery = 30 // looks
 		logTimeout    = 3 * time.Second
 	)
 	var over time.Time
 	for look := 0; ; look++ {
-		job, err := recordedJob(box)
+		session, err := recordedSession(box)
 		if err == nil && look%askGuestEvery == 0 {
-			job, err = ReadJob(ctx, box)
+			session, err = ReadSession(ctx, box)
 		}
 		now, gone := box.Host.Read(box.Name)
 		if errors.Is(gone, record.ErrNoSandbox) || gone == nil && (now.ID != box.ID || now.Phase != record.Ready) {
-			return Job{State: JobKilled}, record.NotFound(box.Name)
+			return SessionStatus{State: CommandKilled}, record.NotFound(box.Name)
 		}
-		if err == nil && job.State == NoJob {
-			err = noJob(box)
+		if err == nil && session.State == NoCommand {
+			err = noCommand(box)
 		}
-		if job.State == JobExited && over.IsZero() {
-			over = job.ended
+		if session.State == CommandExited && over.IsZero() {
+			over = session.ended
 		}
-		done := job.State == JobKilled ||
-			job.State == JobExited && (time.Since(over) > logTimeout || logIsComplete(box))
+		done := session.State == CommandKilled ||
+			session.State == CommandExited && (time.Since(over) > logTimeout || logIsComplete(box))
 		if err == nil && meanwhile != nil {
 			err = meanwhile()
 		}
 		if err != nil || done {
-			return job, err
+			return session, err
 		}
-		if err := timing.Sleep(ctx, jobInterval); err != nil {
-			return job, err
+		if err := timing.Sleep(ctx, pollInterval); err != nil {
+			return session, err
 		}
 	}
 }
@@ -185,11 +185,11 @@ func Logs(ctx context.Context, box *record.Sandbox, to io.Writer, follow bool) e
 		return err
 	}
 	if follow {
-		_, err := WaitForJob(ctx, box, more)
+		_, err := WaitForSession(ctx, box, more)
 		return err
 	}
 	if !safefs.Exists(box.Path(record.EtcFolder, record.CommandFile)) {
-		return noJob(box)
+		return noCommand(box)
 	}
 	return more()
 }
