@@ -14,8 +14,9 @@ build:
 	CGO_ENABLED=0 go build -ldflags "-X main.version=$(VERSION) -X main.commit=$(COMMIT)" -o bin/foundry ./cmd/foundry
 	CGO_ENABLED=0 GOOS=linux go build -o bin/foundry-relay-linux-$(shell go env GOARCH) ./cmd/foundry-relay
 
+# Many tests wait for git or for a socket, so more packages run at once than there are cores.
 unit:
-	go test $(TESTFLAGS) ./...
+	go test -p 4 $(TESTFLAGS) ./...
 
 race:
 	go test -race $(TESTFLAGS) ./...
