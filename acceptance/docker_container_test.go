@@ -127,6 +127,21 @@ func TestACommandThatCannotBeEndedTakesTheContainerWithIt(t *testing.T) {
 	w.equal("the work", w.sh(box.Name, "cat draft"), "work")
 }
 
+func TestALostConnectionLeavesTheContainerRunning(t *testing.T) {
+	w := newWorld(t)
+	box := w.create(w.repo("app"))
+	p := w.start(w.command(w.bin, "exec", box.Name, "--", "sh", "-c", "echo armed; sleep 600"))
+	w.eventually("the command", func() bool { return p.stdout.String() == "armed\n" })
+	// No new relay can start, as at the limit on processes.
+	w.must("docker", "update", "--pids-limit", "1", box.Container)
+
+	w.killGateways()
+
+	r := p.wait()
+	w.contains("the error", r.stderr, "may still be running")
+	w.equal("the container", w.engine().state(box.Container), "running")
+}
+
 func TestAHomeWithAnOddPath(t *testing.T) {
 	w := newWorld(t)
 	odd := w.with("FOUNDRY_HOME", w.path(`my home, v2: $HOME "ü"`))

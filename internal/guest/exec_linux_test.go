@@ -62,6 +62,7 @@ func TestAProgramIsFoundAndStartedAsAShellWould(t *testing.T) {
 	f := newFixture(t)
 	f.write("bin/plain", "echo plain-$1", 0o755)
 	f.write("bin/true", "#!/bin/sh\necho planted", 0o755)
+	f.write("bin/foreign", "\xcf\xfa\xed\xfe\x00 >stray", 0o755)
 	f.write("bin/closed", "", 0o644)
 	f.write("bin/orphan", "#!/no/such/shell", 0o755)
 	for _, c := range []struct {
@@ -75,6 +76,7 @@ func TestAProgramIsFoundAndStartedAsAShellWould(t *testing.T) {
 		{program: "true", first: "/usr/bin:/bin"},
 		{program: "bin/closed", output: "foundry: bin/closed: permission denied\n", code: 126},
 		{program: "orphan", output: "foundry: orphan: no such file or directory\n", code: 127},
+		{program: "foreign", output: "foundry: foreign: exec format error\n", code: 126},
 		{program: "closed", err: ErrNoProgram},
 		{program: "./missing", err: ErrNoProgram},
 	} {

@@ -71,3 +71,13 @@ func guestFilter() ([]unix.SockFilter, error) {
 	add(result, unix.SECCOMP_RET_ALLOW, 0, 0)
 	return filter, nil
 }
+
+// filterFlags keeps an older kernel from slowing a filtered command down, against attacks on its own memory.
+// gVisor refuses that flag. A kernel that knows it complains of the missing filter instead.
+func filterFlags() uintptr {
+	const flag = unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW
+	if _, _, errno := unix.RawSyscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flag, 0); errno == unix.EFAULT {
+		return flag
+	}
+	return 0
+}

@@ -105,8 +105,7 @@ func (c *child) plan(p program, streams [3]*os.File) error {
 	pin(c, &p.filter[0])
 	filter := pin(c, &unix.SockFprog{Len: uint16(len(p.filter)), Filter: &p.filter[0]})
 	c.add(0, unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1)
-	// Without the flag, an older kernel would slow the command down against attacks on its own memory.
-	c.add(0, unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, filter)
+	c.add(0, unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, filterFlags(), filter)
 	c.add(0, unix.SYS_SETSID)
 	if p.terminal {
 		c.add(0, unix.SYS_IOCTL, 0, unix.TIOCSCTTY)
@@ -118,7 +117,9 @@ func (c *child) plan(p program, streams [3]*os.File) error {
 	}
 	c.add(0, unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, pin(c, &unix.Sigset_t{}), 0, signalSetSize)
 	c.add(unix.ENOEXEC, unix.SYS_EXECVE, pin(c, names[1]), pin(c, &args[0]), pin(c, &env[0]))
-	c.add(0, unix.SYS_EXECVE, pin(c, names[2]), pin(c, &shellArgs[0]), pin(c, &env[0]))
+	if p.isText {
+		c.add(0, unix.SYS_EXECVE, pin(c, names[2]), pin(c, &shellArgs[0]), pin(c, &env[0]))
+	}
 	return nil
 }
 

@@ -26,6 +26,8 @@ const socketName = "@foundry-guest"
 func Main(args []string) error {
 	// It mostly copies, and a second thread at work costs more in wake-ups than it gains.
 	runtime.GOMAXPROCS(1)
+	// The container's GOGC is meant for the user's own programs.
+	debug.SetGCPercent(100)
 	switch line := strings.Join(args, " "); {
 	case line == relay.Argument:
 		reserveThreads(4)

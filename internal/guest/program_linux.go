@@ -20,6 +20,7 @@ type program struct {
 	path, dir   string
 	args, env   []string
 	terminal    bool
+	isText      bool
 	maxFileSize uint64
 	// mark is zero where the kernel lets none be set.
 	mark   proctree.Mark
@@ -49,7 +50,11 @@ func (s *server) prepare(in execRequest) (p program, err error) {
 	if p.path, err = proctree.LookPath(p.args[0], proctree.Getenv(p.env, "PATH"), p.dir); err != nil {
 		return p, ErrNoProgram
 	}
-	p.mark = proctree.NewMark()
+	file := p.path
+	if !filepath.IsAbs(file) {
+		file = p.dir + "/" + file
+	}
+	p.mark, p.isText = proctree.NewMark(), proctree.IsText(file)
 	p.filter, err = guestFilter()
 	return p, err
 }

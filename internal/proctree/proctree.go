@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -49,10 +50,24 @@ func Start(args []string, attr *syscall.ProcAttr) (pid int, err error) {
 		return 0, err
 	}
 	pid, err = syscall.ForkExec(program, args, attr)
-	if errors.Is(err, unix.ENOEXEC) {
+	if errors.Is(err, unix.ENOEXEC) && IsText(program) {
 		return syscall.ForkExec(Shell, append([]string{"sh", program}, args[1:]...), attr)
 	}
 	return pid, err
+}
+
+// IsText reports whether Shell may be given a file that the kernel can't run. A program for
+// another system has a NUL near its start, and a shell would make nonsense of it.
+func IsText(path string) bool {
+	// It may be a pipe, which must not be waited for.
+	file, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(file) //nolint:errcheck // It was only read.
+	start := make([]byte, 128)
+	n, err := unix.Pread(file, start, 0)
+	return err == nil && !slices.Contains(start[:n], 0)
 }
 
 // Getenv returns the last value that env gives a variable.

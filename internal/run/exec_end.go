@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -58,21 +59,24 @@ func endWithContainer(ctx context.Context, box *record.Sandbox, cmd Command, unc
 	if err != nil {
 		return ExitStatus{}, errors.Join(unconfirmed, err)
 	}
+	// A container that is ending is out of reach a moment before the engine says so.
+	const moment, interval = 3 * time.Second, 50 * time.Millisecond
 	container, err := engine.Inspect(lasting, box.Container())
+	for began := time.Now(); cause == nil && err == nil && container.Running && time.Since(began) < moment; {
+		time.Sleep(interval)
+		container, err = engine.Inspect(lasting, box.Container())
+	}
+	// A lost connection alone is no reason to end the sandbox's other programs.
+	_, hasTimeout := ctx.Deadline()
 	switch {
 	case err == nil && !container.Running:
 		return ExitStatus{Code: codeKilled, OutOfMemory: container.OutOfMemory}, cause
-	case err != nil || !cmd.WholeTree:
+	case err != nil || !cmd.WholeTree || cause == nil && !hasTimeout:
 		return ExitStatus{}, errors.Join(unconfirmed, err)
 	}
 	if err := engine.Stop(lasting, box.Container(), 0); err != nil {
 		return ExitStatus{}, errors.Join(unconfirmed, err)
 	}
-	// A container that is ending is out of reach a moment before the engine says so.
-	if cause != nil {
-		box.Host.Report.Warn("all programs in %s were ended, since the command alone could not be", box.Name)
-	} else {
-		box.Host.Report.Warn("%s has stopped: %v", box.Name, guest.ErrLost)
-	}
+	box.Host.Report.Warn("all programs in %s were ended, since the command alone could not be", box.Name)
 	return ExitStatus{Code: codeKilled}, cause
 }

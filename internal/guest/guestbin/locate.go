@@ -42,7 +42,9 @@ func locate(ctx context.Context, self, arch, cacheDir string, building func()) (
 	dir := filepath.Dir(self)
 	packaged := []string{filepath.Join(dir, name), filepath.Join(dir, "..", "lib", "foundry", name)}
 	// A packaged one needs a fraction of the memory, but one that an upgrade left behind may not match.
-	outdated := func(path string) bool { return releaseOf(path) != releaseOf(self) }
+	// Builds from outside a git checkout all have the same version.
+	release := releaseOf(self)
+	outdated := func(path string) bool { return releaseOf(path) != release || release == "(devel)" && !hasGuest(path) }
 	preferred := append(slices.DeleteFunc(slices.Clone(packaged), outdated), self)
 	for i, candidate := range slices.Concat(preferred, packaged) {
 		if key, ok := fits(candidate, machine); ok && (i < len(preferred) || hasGuest(candidate)) {
