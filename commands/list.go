@@ -63,7 +63,7 @@ func (opts *listOptions) run(ctx context.Context, env *Env, _ []string) error {
 		}
 		return nil
 	}
-	infos := status.List(ctx, host, boxes)
+	infos := status.List(ctx, boxes)
 	printList(env, infos, sandboxTable(infos), "There are no sandboxes. `foundry new REPO` makes one.")
 	hasProblem := func(info record.Info) bool { return len(info.Problems) > 0 }
 	if at := slices.IndexFunc(infos, hasProblem); at >= 0 && !env.JSON {

@@ -135,7 +135,7 @@ func AddWork(ctx context.Context, boxes []*record.Sandbox, infos []record.Info) 
 
 // List is Infos with each sandbox's work. It syncs the running sandboxes that have new commits,
 // since a gateway takes a moment to do that by itself.
-func List(ctx context.Context, host *record.Host, boxes []*record.Sandbox) []record.Info {
+func List(ctx context.Context, boxes []*record.Sandbox) []record.Info {
 	var infos []record.Info
 	var asking sync.WaitGroup
 	asking.Go(func() { infos = Infos(ctx, boxes) })
