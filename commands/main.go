@@ -34,6 +34,9 @@ const (
 
 // Main runs foundry with the arguments after its name, and returns the exit code.
 func Main(build Build, args []string) int {
+	if code, named := guest.RunNamed(os.Args); named {
+		return code
+	}
 	env := newEnv(build, terminal.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Getenv: os.Getenv})
 	// foundry also starts itself, as one of these helper processes.
 	switch ctx := context.Background(); {

@@ -93,7 +93,7 @@ func unprivileged(from backend.Container, owner backend.Owner) (to types.Service
 // hardened is a main or helper container.
 func hardened(from backend.Container, owner backend.Owner) types.ServiceConfig {
 	to := unprivileged(from, owner)
-	to.ReadOnly, to.HealthCheck = true, &types.HealthCheckConfig{Disable: true}
+	to.ReadOnly, to.HealthCheck = !from.WritableRoot, &types.HealthCheckConfig{Disable: true}
 	to.Tmpfs = types.StringList{"/tmp:exec,mode=1777", "/var/tmp:exec,mode=1777", "/run:mode=1777"}
 	if from.MayChown {
 		to.CapAdd = []string{"CHOWN"}

@@ -90,7 +90,7 @@ services:
       COREPACK_ENABLE_DOWNLOAD_PROMPT: "0"
       COREPACK_HOME: /home/dev/.cache/corepack
       CURL_CA_BUNDLE: /foundry/etc/ca-bundle.pem
-      FOUNDRY_PATH: /home/dev/.local/bin:/home/dev/go/bin:/home/dev/.cargo/bin:/home/dev/.local/share/pnpm:/home/dev/.local/share/pnpm/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+      FOUNDRY_PATH: /home/dev/.local/bin:/home/dev/go/bin:/home/dev/.cargo/bin:/home/dev/.local/share/pnpm:/home/dev/.local/share/pnpm/bin:/foundry/etc/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
       FOUNDRY_SANDBOX: box
       GIT_SSL_CAINFO: /foundry/etc/ca-bundle.pem
       GOPATH: /home/dev/go
@@ -105,7 +105,7 @@ services:
       NODE_USE_ENV_PROXY: "1"
       NO_PROXY: localhost,127.0.0.1,::1,0.0.0.0,db,web,box,<address>/27
       NPM_CONFIG_PREFIX: /home/dev/.local
-      PATH: /home/dev/.local/bin:/home/dev/go/bin:/home/dev/.cargo/bin:/home/dev/.local/share/pnpm:/home/dev/.local/share/pnpm/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+      PATH: /home/dev/.local/bin:/home/dev/go/bin:/home/dev/.cargo/bin:/home/dev/.local/share/pnpm:/home/dev/.local/share/pnpm/bin:/foundry/etc/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
       PIP_BREAK_SYSTEM_PACKAGES: "1"
       PIP_CERT: /foundry/etc/ca-bundle.pem
       PNPM_HOME: /home/dev/.local/share/pnpm

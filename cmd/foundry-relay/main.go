@@ -9,6 +9,9 @@ import (
 )
 
 func main() {
+	if code, named := guest.RunNamed(os.Args); named {
+		os.Exit(code)
+	}
 	if err := guest.Main(os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, "foundry-relay:", err)
 		os.Exit(1)

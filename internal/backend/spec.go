@@ -29,8 +29,8 @@ type Spec struct {
 	Services []Service
 }
 
-// Container is a main or helper container. It has no privileges, and a read-only
-// root with empty folders at /tmp, /var/tmp and /run.
+// Container is a main or helper container. It has no privileges, and empty folders
+// in memory at /tmp, /var/tmp and /run.
 type Container struct {
 	Name, Image, Hostname        string
 	User, WorkingDir, StopSignal string
@@ -47,6 +47,8 @@ type Container struct {
 	Stdin bool
 	// HostUsers keeps user ids as the host has them, where Facts.Remapped says that they are shifted.
 	HostUsers bool
+	// WritableRoot lets it change its image's files, as far as their modes allow. Otherwise its root is read-only.
+	WritableRoot bool
 	// MayChown lets its root user give files away.
 	MayChown bool
 }

@@ -29,6 +29,7 @@ type Config struct {
 	Copies    Copies    `yaml:"copies" scope:"widens"`
 	Include   Globs     `yaml:"include" scope:"widens" layers:"user,local"`
 	Workdir   string    `yaml:"workdir" scope:"free"`
+	Root      Root      `yaml:"root" scope:"tighten" enum:"writable,read-only" default:"writable"`
 	Resources Resources `yaml:"resources"`
 
 	Packages []Package          `yaml:"packages" scope:"widens"`

@@ -11,6 +11,8 @@ mounts: Host paths to mount, each written as SOURCE:TARGET, optionally followed 
 copies: Host paths to copy into the sandbox, each written as SOURCE or SOURCE:TARGET.
 include: Globs for ignored files, such as .env, to copy from your checkout into the sandbox.
 workdir: The folder that commands start in, relative to the workspace.
+root: >-
+  Whether a new sandbox may change its image's files, as `sudo apt-get install` does: writable or read-only.
 
 resources: Limits on each sandbox.
 resources.memory: The most memory that a sandbox may use. 0 is no limit.

@@ -23,6 +23,8 @@ const (
 	scopeLimit scope = "limit"
 	// scopeOrder waits for trust if it moves to an earlier word of its enum.
 	scopeOrder scope = "order"
+	// scopeTighten has no effect if it moves to an earlier word of its enum, trusted or not.
+	scopeTighten scope = "tighten"
 	// scopeItem asks the key's type, a widener, about each item.
 	scopeItem scope = "item"
 	// scopeAdd is a map whose item waits for trust if the user's own file has its name.
@@ -116,7 +118,7 @@ func (k key) widens(value, previous reflect.Value) bool {
 		return false
 	case scopeLimit:
 		return !previous.IsZero() && (value.IsZero() || number(value) > number(previous))
-	case scopeOrder:
+	case scopeOrder, scopeTighten:
 		return slices.Index(k.list("enum"), value.String()) < slices.Index(k.list("enum"), previous.String())
 	case scopeAdd:
 		return previous.MapIndex(value.MapKeys()[0]).IsValid()

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"syscall"
 
 	"foundry/internal/fault"
@@ -80,6 +81,8 @@ func Load(getenv func(string) string, repo Repo) (*Layers, error) {
 		}
 	}
 	layers.withhold()
+	loosens := func(s setting) bool { return s.withheld && s.key.scope() == scopeTighten }
+	layers.settings = slices.DeleteFunc(layers.settings, loosens)
 	return layers, nil
 }
 

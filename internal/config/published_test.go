@@ -42,7 +42,7 @@ func TestManualListsEveryKey(t *testing.T) {
 	inRepository := map[scope]string{
 		scopeFree: "yes", scopeWidens: "with trust", scopeLimit: "lower; higher with trust",
 		scopeOrder: "narrower; wider with trust", scopeItem: "narrowing items; others with trust", scopeUser: "no",
-		scopeAdd: "new names; one of yours with trust",
+		scopeAdd: "new names; one of yours with trust", scopeTighten: "narrower only",
 	}
 	described, err := readDescriptions()
 	must(t, err)

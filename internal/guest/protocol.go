@@ -32,6 +32,9 @@ const (
 	SessionArgument = "session"
 )
 
+// Sudo is a name under which the guest pretends to be that program.
+const Sudo = "sudo"
+
 // What a session's command leaves in the sandbox's home, from its top. Both are stored formats.
 const (
 	SessionLog  = ".foundry/output.log"

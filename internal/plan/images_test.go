@@ -60,7 +60,7 @@ func TestADevcontainerSeesTheImagesVariablesAndFoundrys(t *testing.T) {
 	p := f.plan(Request{})
 	env := MainContainer(p.Box, p.Runtime).Env
 	f.equal("SEEN", env["SEEN"], "/home/dev 1.2")
-	f.equal("PATH", env["PATH"], "/own:"+templates.PathPrefix+":/image/bin")
+	f.equal("PATH", env["PATH"], "/own:"+templates.PathPrefix+":/foundry/etc/bin:/image/bin")
 	stages := p.SetupCommands()
 	f.equal("the commands", []string{stages[0][0].Label, stages[1][0].Args[0]}, []string{"setup", "serve"})
 }

@@ -11,6 +11,7 @@ import (
 	"foundry/credentials"
 	"foundry/internal/agents"
 	"foundry/internal/files"
+	"foundry/internal/guest"
 	"foundry/internal/hostpath"
 	"foundry/internal/image"
 	"foundry/internal/record"
@@ -117,6 +118,9 @@ func RenderEtc(box *record.Sandbox, r Runtime) error {
 	}
 	bundle, err := ca.Bundle(box.HostGetenv)
 	if err != nil {
+		return err
+	}
+	if err := LinkPrograms(box, guest.Sudo); err != nil {
 		return err
 	}
 	uid, gid := GuestIDs(r.Engine)

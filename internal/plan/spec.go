@@ -132,7 +132,7 @@ func environment(box *record.Sandbox, image image.Facts) map[string]string {
 
 // searchPath is the sandbox's PATH.
 func searchPath(box *record.Sandbox, image image.Facts) string {
-	usual := templates.PathPrefix + ":" + image.Path
+	usual := templates.PathPrefix + ":" + record.GuestBin + ":" + image.Path
 	if chosen, ok := box.Settings.Env["PATH"]; ok {
 		return extendPath(chosen, usual)
 	}

@@ -74,6 +74,7 @@ func (box *Sandbox) Files() files.Files {
 // The host-written folder that a sandbox reads, and its files.
 const (
 	EtcFolder    = "etc"
+	BinFolder    = "bin"
 	GitFileMount = "git-cover"
 	PasswdFile   = "passwd"
 	GroupFile    = "group"
@@ -88,6 +89,8 @@ const (
 	GuestEtc   = "/foundry/etc"
 	GuestRelay = "/foundry/relay"
 	GuestCA    = GuestEtc + "/" + CAFile
+	// GuestBin has the programs that foundry adds. It lies in GuestEtc, since each mount slows a start.
+	GuestBin = GuestEtc + "/" + BinFolder
 )
 
 // Workdir is the folder that commands start in, as the sandbox sees it.

@@ -37,6 +37,8 @@ type Settings struct {
 	Project  project.Setup     `json:"needs,omitzero"`
 	Git      GitSettings       `json:"git"`
 
+	// WritableRoot says that the sandbox may change the files of its image.
+	WritableRoot bool `json:"writable_root,omitempty"`
 	// DangerousMounts records --allow-dangerous-mount, for the checks at each start.
 	DangerousMounts bool `json:"dangerous_mounts,omitempty"`
 }

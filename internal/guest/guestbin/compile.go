@@ -40,6 +40,9 @@ import (
 )
 
 func main() {
+	if code, named := guest.RunNamed(os.Args); named {
+		os.Exit(code)
+	}
 	if err := guest.Main(os.Args[1:]); err != nil {
 		log.Fatal(err)
 	}

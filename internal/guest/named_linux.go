@@ -1,0 +1,31 @@
+//go:build amd64 || arm64
+
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// RunNamed is the guest where a link has started it under the name of another program. args begin with that name.
+// It returns the program's exit code, or false if the name is none that the guest goes by.
+func RunNamed(args []string) (code int, named bool) {
+	if len(args) == 0 {
+		return 0, false
+	}
+	var err error
+	name := filepath.Base(args[0])
+	switch name {
+	case Sudo:
+		code, err = 1, errors.New("this sandbox has a read-only root")
+	default:
+		return 0, false
+	}
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
+		return max(code, 1), true
+	}
+	return code, true
+}
