@@ -40,7 +40,10 @@ func (d *Docker) Connect(ctx context.Context, id backend.ID, to backend.Target) 
 func (d *Docker) startHelper(ctx context.Context, beside backend.ID, to backend.Target) (io.ReadWriteCloser, error) {
 	service := hardened(*to.Helper, to.Owner)
 	service.NetworkMode, service.Logging.Driver, service.Logging.Options = "none", "none", nil
-	if beside != "" {
+	if beside == "" {
+		// Its guest may serve as a relay.
+		service.DNS, service.DNSSearch, service.Sysctls = []string{relayDNS}, []string{"."}, lowPortsForAll()
+	} else {
 		// The engine gives it that container's host name, and refuses another.
 		service.NetworkMode, service.Hostname = "container:"+string(beside), ""
 	}

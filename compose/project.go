@@ -17,6 +17,11 @@ import (
 // networkKey names the one network within a project.
 const networkKey = "sandbox"
 
+const relayDNS = "127.0.0.2"
+
+// lowPortsForAll lets a relay listen for DNS and HTTP without a capability.
+func lowPortsForAll() types.Mapping { return types.Mapping{"net.ipv4.ip_unprivileged_port_start": "0"} }
+
 // projectOf is the only translation of a spec, so compose.yaml shows just what the engine is asked for.
 func projectOf(spec backend.Spec) *types.Project {
 	project := &types.Project{
@@ -43,12 +48,12 @@ func projectOf(spec backend.Spec) *types.Project {
 		service.ContainerName = string(backend.ContainerID(spec.Name, service.Name))
 		service.Networks = map[string]*types.ServiceNetworkConfig{networkKey: place}
 		// With no server set, some engines forward queries outside. In the main container the relay answers here.
-		service.DNS, service.DNSSearch = types.StringList{"127.0.0.2"}, types.StringList{"."}
+		service.DNS, service.DNSSearch = types.StringList{relayDNS}, types.StringList{"."}
 		project.Services[service.Name] = service
 	}
 	if main := spec.Main; main != nil {
 		service := hardened(*main, spec.Owner)
-		service.Sysctls = types.Mapping{"net.ipv4.ip_unprivileged_port_start": "0"}
+		service.Sysctls = lowPortsForAll()
 		var place *types.ServiceNetworkConfig
 		if len(main.Aliases) > 0 {
 			place = &types.ServiceNetworkConfig{Aliases: main.Aliases}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -17,7 +16,6 @@ import (
 
 	"foundry/credentials"
 	"foundry/internal/audit"
-	"foundry/internal/fault"
 	"foundry/internal/run"
 	"foundry/network/gateway"
 	"foundry/state"
@@ -77,24 +75,6 @@ func (c *Executor) newGateway(ctx context.Context, ca *credentials.CA, allowed [
 		},
 	})
 	return g, err
-}
-
-// serve returns the proxy's address once the relay at the end of stream listens.
-func (g *runGateway) serve(ctx context.Context, stream io.ReadWriteCloser) (proxy string, stop func(), err error) {
-	ctx, cancel := context.WithCancel(ctx)
-	ready, ended := make(chan string, 1), make(chan error, 1)
-	go func() { ended <- g.Serve(ctx, stream, func(bound gateway.Addresses) { ready <- bound.Proxy }) }()
-	select {
-	case proxy = <-ready:
-		// The stream's end is the command's, and is reported as that.
-		return proxy, func() { cancel(); <-ended }, nil
-	case err = <-ended:
-		defer cancel()
-		if ctx.Err() != nil {
-			return "", nil, context.Cause(ctx)
-		}
-		return "", nil, fault.New(fault.Gateway, "start the gateway: %w", err)
-	}
 }
 
 // setProxyVariables sets the variables that lead to the proxy, and the placeholders.

@@ -36,12 +36,12 @@ func (l launch) run(ctx context.Context) (outcome run.Result, err error) {
 	ours, theirs := net.Pipe()
 	// Its end shows at the gateway.
 	go func() { _ = relay.Serve(theirs, nil) }()
-	proxy, stop, err := g.serve(ctx, ours)
+	bound, stop, err := g.Start(ctx, ours)
 	if err != nil {
 		return outcome, err
 	}
 	defer stop()
-	address, err := netip.ParseAddrPort(proxy)
+	address, err := netip.ParseAddrPort(bound.Proxy)
 	if err != nil {
 		return outcome, err
 	}

@@ -57,7 +57,7 @@ func (l launch) runUnder(ctx context.Context, wrapper job.Wrapper) (outcome run.
 	if err != nil {
 		return outcome, false, errors.Join(err, started.End(), started.Relay.Close())
 	}
-	proxy, stop, err := g.serve(ctx, started.Relay)
+	bound, stop, err := g.Start(ctx, started.Relay)
 	if err != nil {
 		ended := started.End()
 		if setup, ok := errors.AsType[*job.SetupError](ended); ok && ctx.Err() == nil {
@@ -66,7 +66,7 @@ func (l launch) runUnder(ctx context.Context, wrapper job.Wrapper) (outcome run.
 		return outcome, false, errors.Join(err, ended)
 	}
 	defer stop()
-	outcome.ExitCode, err = l.runCommand(ctx, started, g, proxy, jail.TempDir)
+	outcome.ExitCode, err = l.runCommand(ctx, started, g, bound.Proxy, jail.TempDir)
 	return outcome, true, errors.Join(err, started.End())
 }
 

@@ -134,19 +134,11 @@ func (c *Client) connect(ctx context.Context) (*relay.Mux, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The mux closes its stream too, but drops the error.
-	once := closedOnce{stream, sync.OnceValue(stream.Close)}
+	once := relay.CloseOnce(stream)
 	c.closers = append(c.closers, once.Close)
 	c.mux, err = relay.NewMux(once)
 	return c.mux, err
 }
-
-type closedOnce struct {
-	io.ReadWriter
-	close func() error
-}
-
-func (c closedOnce) Close() error { return c.close() }
 
 // awaitGreeting closes conn if it fails.
 func awaitGreeting(ctx context.Context, conn io.ReadWriteCloser) error {

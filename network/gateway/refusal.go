@@ -118,12 +118,15 @@ func (r *recorder) record(event audit.Event, refused *refusal) {
 	r.log(event)
 }
 
+// ReasonUnreachable is the reason in the audit event of an allowed host that gave no answer.
+const ReasonUnreachable = "unreachable"
+
 // fail turns the failure to reach target into what the client is told.
 func (r *recorder) fail(event audit.Event, target network.Target, err error) *refusal {
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		return r.refuse(event, refused)
 	}
-	failed := forbidden("unreachable", "can't reach %s: %.300s", target, err.Error())
+	failed := forbidden(ReasonUnreachable, "can't reach %s: %.300s", target, err.Error())
 	failed.status = http.StatusBadGateway
 	if !errors.Is(err, context.Canceled) {
 		event.Reason, event.Detail = failed.reason, failed.message

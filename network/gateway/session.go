@@ -74,6 +74,23 @@ func (g *Gateway) Serve(ctx context.Context, stream io.ReadWriteCloser, ready fu
 	return fault.OnlyIf(ctx.Err() == nil, err)
 }
 
+// Start is Serve in the background, for a stream whose end its user sees anyway. It returns once the relay listens.
+func (g *Gateway) Start(ctx context.Context, stream io.ReadWriteCloser) (bound Addresses, stop func(), err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	ready, ended := make(chan Addresses, 1), make(chan error, 1)
+	go func() { ended <- g.Serve(ctx, stream, func(bound Addresses) { ready <- bound }) }()
+	select {
+	case bound = <-ready:
+		return bound, func() { cancel(); <-ended }, nil
+	case err = <-ended:
+		defer cancel()
+		if ctx.Err() != nil {
+			return bound, nil, context.Cause(ctx)
+		}
+		return bound, nil, fault.New(fault.Gateway, "start the gateway: %w", err)
+	}
+}
+
 // Connected reports whether a relay is ready.
 func (g *Gateway) Connected() bool {
 	s := g.session.Load()

@@ -80,3 +80,15 @@ func Join(a, b io.ReadWriteCloser) {
 	Hangup(a)
 	Hangup(b)
 }
+
+// CloseOnce returns stream with a Close that repeats its first result. A Mux closes its stream, but drops the error.
+func CloseOnce(stream io.ReadWriteCloser) io.ReadWriteCloser {
+	return closedOnce{stream, sync.OnceValue(stream.Close)}
+}
+
+type closedOnce struct {
+	io.ReadWriter
+	close func() error
+}
+
+func (c closedOnce) Close() error { return c.close() }
