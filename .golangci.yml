@@ -131,7 +131,11 @@ linters:
             - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,image,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,imagebuild,registries}/*.go"
-          deny: [{pkg: foundry/worktree/diff$}, {pkg: foundry/internal/project/fileset$}, {pkg: foundry/internal/redact$}]
+          deny:
+            - pkg: foundry/worktree/diff$
+            - pkg: foundry/internal/project/fileset$
+            - pkg: foundry/internal/redact$
+            - pkg: foundry/internal/toolchain/versions$
         worktree:
           files:
             - $all
