@@ -46,6 +46,11 @@ budget.requests_per_minute: The most requests a minute that may use any one cred
 agents: What the agents in a sandbox start with.
 agents.bring_settings: >-
   Whether to copy your agents' instructions, settings, skills, commands and MCP servers into new sandboxes.
+agents.versions: Which version of each agent a new sandbox runs. `latest` is the image's own, or else the newest fetched.
+agents.versions.claude: The version of Claude Code, or `latest`.
+agents.versions.codex: The version of Codex, or `latest`.
+agents.versions.gemini: The version of Gemini CLI, or `latest`.
+agents.versions.opencode: The version of OpenCode, or `latest`.
 
 git: Transfers from and to git remotes.
 git.timeout: How long a git transfer may be silent before foundry gives up.

@@ -37,7 +37,8 @@ type Budget struct {
 
 // Agents says what the agents in a sandbox start with.
 type Agents struct {
-	BringSettings bool `yaml:"bring_settings" scope:"widens" default:"true"`
+	BringSettings bool          `yaml:"bring_settings" scope:"widens" default:"true"`
+	Versions      AgentVersions `yaml:"versions"`
 }
 
 // Grants plans the credentials that these settings and the host's variables give.

@@ -37,6 +37,7 @@ func (r Request) settings(box *record.Sandbox, cfg config.Config) (record.Settin
 		Git:    gitSettings(cfg.Git),
 
 		DangerousMounts: r.AllowDangerousMount,
+		AgentVersions:   cfg.Agents.Versions.Pinned(),
 	}
 	var err error
 	if s.Gateway, err = r.gatewaySettings(box.Host, cfg); err != nil {

@@ -39,6 +39,9 @@ type Settings struct {
 
 	// WritableRoot says that the sandbox may change the files of its image.
 	WritableRoot bool `json:"writable_root,omitempty"`
+	// AgentVersions has the version of each agent that is pinned to one.
+	AgentVersions map[string]string `json:"agent_versions,omitempty"`
+
 	// DangerousMounts records --allow-dangerous-mount, for the checks at each start.
 	DangerousMounts bool `json:"dangerous_mounts,omitempty"`
 }
