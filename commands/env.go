@@ -38,6 +38,9 @@ func newEnv(build Build, streams terminal.Streams) *Env {
 	}
 }
 
+// showSetUp is for a command whose job is to set a sandbox up. A program that reads JSON gets no such lines.
+func (e *Env) showSetUp() { e.printer.ShowsOutput.Store(!e.JSON) }
+
 // onHost is the run function of a command that begins by opening the foundry home.
 func onHost(run func(context.Context, *Env, *record.Host, []string) error) runFunc {
 	return func(ctx context.Context, env *Env, args []string) error {

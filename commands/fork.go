@@ -25,6 +25,7 @@ func forkCommand(env *Env) *cli.Command {
 }
 
 func (opts *forkOptions) run(ctx context.Context, env *Env, parent *record.Sandbox) error {
+	env.showSetUp()
 	box, err := sandbox.Fork(ctx, parent, opts.name)
 	if err != nil {
 		return err

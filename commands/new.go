@@ -72,6 +72,7 @@ func (opts *newOptions) run(ctx context.Context, env *Env, args []string) error 
 	if err != nil {
 		return err
 	}
+	env.showSetUp()
 	showTimings := func() {}
 	if opts.timings {
 		var recorder *timing.Recorder
@@ -116,6 +117,7 @@ func (opts *newOptions) createMany(ctx context.Context, env *Env, host *record.H
 	host.Report = progress.OnceEach(host.Report)
 	var unsaved error
 	boxes, failures, err := run.NewSandboxes(ctx, host, opts.request, opts.count, func() {
+		env.printer.ShowsOutput.Store(false) // the others print the same, and all at once
 		unsaved = remember(ctx, env, preset.Store{Home: host.Home}, opts.saveAs)
 	})
 	if err != nil {

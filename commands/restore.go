@@ -22,6 +22,7 @@ func restoreCommand(env *Env) *cli.Command {
 }
 
 func (opts *restoreOptions) run(ctx context.Context, env *Env, host *record.Host, args []string) error {
+	env.showSetUp()
 	box, err := sandbox.Restore(ctx, host, args[0], opts.name)
 	if err != nil {
 		return err

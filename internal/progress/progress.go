@@ -14,6 +14,7 @@ type Kind int
 // The kinds of event, from fleeting to lasting.
 const (
 	Detail  Kind = iota // a line of a tool's own progress, replaced by the next
+	Output              // a line that a set-up command has printed
 	Step                // a stage begins
 	Note                // worth knowing
 	Warning             // worth acting on

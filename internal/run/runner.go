@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"path"
 	"slices"
 	"strings"
@@ -115,10 +116,11 @@ func (r Runner) SetUp(
 	}
 	line, _, _ := strings.Cut(strings.TrimSpace(strings.Join(shown, " ")), "\n")
 	box.Host.Report.Step("Running %s: %.100s", command.Label, line)
-	output := &capture.Tail{Report: box.Host.Report}
+	tail, lines := &capture.Tail{}, box.Host.Report.Lines(fmt.Sprintf("%.40s", command.Label))
+	output := io.MultiWriter(tail, lines)
 	request := Request{Args: command.Args, Dir: command.Dir, Stdout: output, Stderr: output, NoRetry: true, setUp: true}
 	result, err := r.RunAt(ctx, box.Host, settings, sandboxPlace(box, request), request)
-	if err != nil {
+	if lines.Flush(); err != nil {
 		return fmt.Errorf("%s: %w", command.Label, err)
 	}
 	if result.ExitCode == 0 {
@@ -134,7 +136,7 @@ func (r Runner) SetUp(
 		hint += "; --no-devcontainer leaves it out"
 	}
 	return fault.New(CodeSetup, "%s (%.100s) failed with exit code %d%s",
-		command.Label, line, result.ExitCode, capture.Quote(string(output.Kept))).Hint("%s", hint)
+		command.Label, line, result.ExitCode, capture.Quote(string(tail.Kept))).Hint("%s", hint)
 }
 
 // allowFlags spells out the flags that would lift the latest denials, newest first.

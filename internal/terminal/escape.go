@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 )
@@ -48,16 +49,18 @@ func escapeLines(text string) string {
 // PlainText turns what a program wrote to a terminal into lines that can't control one.
 type PlainText struct {
 	to      io.Writer
-	codes   *regexp.Regexp
 	pending []byte
 }
 
 // NewPlainText returns a writer that passes its lines on to another.
-func NewPlainText(to io.Writer) *PlainText {
-	// Colours and movements, titles and links, character sets, and keypad modes.
-	const codes = `\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b]*(\a|\x1b\\)|[()][0-9A-Z]|[=>78])`
-	return &PlainText{to: to, codes: regexp.MustCompile(codes)}
-}
+func NewPlainText(to io.Writer) *PlainText { return &PlainText{to: to} }
+
+// terminalCodes matches colours and movements, titles and links, character sets, and keypad modes.
+var terminalCodes = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b]*(\a|\x1b\\)|[()][0-9A-Z]|[=>78])`)
+})
+
+func withoutCodes(text string) string { return terminalCodes().ReplaceAllString(text, "") }
 
 func (p *PlainText) Write(data []byte) (int, error) {
 	const longestLine = 1 << 20
@@ -76,7 +79,7 @@ func (p *PlainText) Flush() error {
 	if len(p.pending) == 0 {
 		return nil
 	}
-	line := strings.TrimRight(p.codes.ReplaceAllString(string(p.pending), ""), "\r\n")
+	line := strings.TrimRight(withoutCodes(string(p.pending)), "\r\n")
 	p.pending = p.pending[:0]
 	// Each state of a progress bar gets a line of its own, so that none hides another.
 	states := strings.Split(strings.TrimLeft(line, "\r"), "\r")

@@ -42,7 +42,14 @@ func HintFor(err error) string {
 func (p *Printer) Report(event progress.Event) {
 	switch event.Kind {
 	case progress.Detail:
-		p.showProgress(Escape(event.Text))
+		p.showProgress(Escape(withoutCodes(event.Text)))
+	case progress.Output:
+		if !p.ShowsOutput.Load() {
+			p.showProgress(Escape(withoutCodes(event.Text)))
+			break
+		}
+		// The indent keeps it from passing for a message of foundry's own.
+		p.Line(p.PaintErr(Faint, "  "+EscapeKeepingTabs(withoutCodes(event.Text))))
 	case progress.Step:
 		p.Line(escapeLines(event.Text))
 	case progress.Note:

@@ -16,6 +16,8 @@ import (
 type Printer struct {
 	// Paint colours text for stdout, and PaintErr for stderr.
 	Paint, PaintErr Painter
+	// ShowsOutput makes the lines of set-up commands last. Otherwise they pass like a tool's progress.
+	ShowsOutput atomic.Bool
 
 	streams     Streams
 	printedJSON atomic.Bool
