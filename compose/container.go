@@ -1,7 +1,6 @@
 package compose
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/client"
-	"github.com/docker/docker/pkg/stdcopy"
 
 	"foundry/internal/backend"
 	"foundry/internal/timing"
@@ -42,6 +40,13 @@ func (d *Docker) Stop(ctx context.Context, id backend.ID, grace time.Duration) e
 	return d.messages.failure("stop the container", unlessGone(d.api.ContainerStop(ctx, string(id), options)))
 }
 
+// Rename gives a container another name, even after Ctrl-C.
+func (d *Docker) Rename(ctx context.Context, id, to backend.ID) error {
+	ctx, cancel := uninterrupted(ctx)
+	defer cancel()
+	return d.messages.failure("rename the container", d.api.ContainerRename(ctx, string(id), string(to)))
+}
+
 // Inspect returns a container's state.
 func (d *Docker) Inspect(ctx context.Context, id backend.ID) (backend.Status, error) {
 	found, err := d.api.ContainerInspect(ctx, string(id))
@@ -66,29 +71,6 @@ func statusOf(state container.ContainerState) backend.Status {
 	paused := state == container.StatePaused
 	running := paused || state == container.StateRunning
 	return backend.Status{Exists: state != container.StateDead, Running: running, Paused: paused}
-}
-
-// Logs returns the last 20 lines that a container printed.
-func (d *Docker) Logs(ctx context.Context, id backend.ID) (string, error) {
-	const doing = "read the container's output"
-	ctx = withLimits(ctx, limits{silence: questionLimits.silence, reply: 4 << 20})
-	found, err := d.api.ContainerInspect(ctx, string(id))
-	if err != nil {
-		return "", d.messages.failure(doing, err)
-	}
-	options := container.LogsOptions{ShowStdout: true, ShowStderr: true, Tail: "20"}
-	logs, err := d.api.ContainerLogs(ctx, string(id), options)
-	if err != nil {
-		return "", d.messages.failure(doing, err)
-	}
-	defer logs.Close()
-	var text bytes.Buffer
-	if found.Config.Tty {
-		_, err = text.ReadFrom(logs)
-	} else {
-		_, err = stdcopy.StdCopy(&text, &text, logs)
-	}
-	return strings.TrimSpace(text.String()), err
 }
 
 // Usage measures a container once.

@@ -82,6 +82,17 @@ type Pauser interface {
 	Unpause(ctx context.Context, id ID) error
 }
 
+// Renamer is a back end that can set a stopped container aside, with all that was written to its root.
+type Renamer interface {
+	Rename(ctx context.Context, id, to ID) error
+}
+
+// LogReader is a back end that keeps what its containers print.
+type LogReader interface {
+	// CopyLogs writes all that it has kept. With follow it goes on until the container or ctx ends.
+	CopyLogs(ctx context.Context, id ID, to io.Writer, follow bool) error
+}
+
 // As returns an optional ability of a back end, such as Pauser, or an error if it lacks that.
 func As[Ability any](b Backend) (Ability, error) {
 	able, ok := b.(Ability)

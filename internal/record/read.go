@@ -189,3 +189,9 @@ func loadDamaged(box *Sandbox, cause error) (*Sandbox, error) {
 func (host *Host) IsRewinding(name string) bool {
 	return host.Home.HasIntent(worktree.RewindIntent, name)
 }
+
+// RebuildIntent is the kind of the intent that a rebuild stores under the sandbox's name.
+const RebuildIntent = "rebuild"
+
+// IsRebuilding reports whether a rebuild of the sandbox is under way, or was cut short.
+func (host *Host) IsRebuilding(name string) bool { return host.Home.HasIntent(RebuildIntent, name) }

@@ -48,6 +48,11 @@ type Record struct {
 	Branch   string          `json:"branch"`
 	Base     string          `json:"base"`
 	Settings Settings        `json:"settings"`
+
+	// Flags is the part of a plan.Request that a rebuild keeps. It is nil in a record that is older than the field.
+	Flags json.RawMessage `json:"flags,omitempty"`
+	// ProjectCommit is the commit from which a rebuild has read the project's settings. Before that it is Base.
+	ProjectCommit string `json:"project_commit,omitempty"`
 }
 
 // Removal says what a teardown leaves in place.

@@ -25,6 +25,9 @@ const (
 	Manual       CheckpointKind = "manual"
 	Automatic    CheckpointKind = "auto"
 	BeforeRewind CheckpointKind = "before-rewind"
+	// BeforeRebuild has the files as they were before set-up ran again, and FailedRebuild as a failure left them.
+	BeforeRebuild CheckpointKind = "before-rebuild"
+	FailedRebuild CheckpointKind = "failed-rebuild"
 )
 
 // Checkpoint is a saved state of a sandbox's files and git directory. Its JSON is a contract.

@@ -47,6 +47,21 @@ func (f *Fake) Stop(_ context.Context, id backend.ID, _ time.Duration) error {
 	})
 }
 
+// Rename implements backend.Renamer.
+func (f *Fake) Rename(_ context.Context, id, to backend.ID) error {
+	return call(f, "Rename", func() error {
+		found := f.resources[id]
+		if found == nil || f.resources[to] != nil {
+			return refusedIf(true, "%s is missing, or %s is taken", id, to)
+		}
+		found.ID, found.Name = to, string(to)
+		f.resources[to], f.networks[to] = found, f.networks[id]
+		delete(f.resources, id)
+		delete(f.networks, id)
+		return nil
+	})
+}
+
 // Pause implements backend.Pauser.
 func (f *Fake) Pause(_ context.Context, id backend.ID) error { return f.setPaused("Pause", id, true) }
 
