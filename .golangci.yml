@@ -95,6 +95,7 @@ linters:
             - pkg: foundry/compose$
             - pkg: foundry/internal/files$
             - pkg: foundry/internal/image$
+            - pkg: foundry/internal/install$
             - pkg: foundry/internal/agents$
             - pkg: foundry/internal/project$
             - pkg: foundry/internal/gatewayd$
@@ -104,7 +105,7 @@ linters:
             - $all
             - "!$test"
             - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
-            - "!**/{status,access,sandbox,plan,saved,record,compose,files,image,agents,project,gatewayd}/*.go"
+            - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,agents,project,gatewayd}/*.go"
             - "!**/srtsettings/*.go"
           deny:
             - pkg: foundry/internal/config$
@@ -116,7 +117,7 @@ linters:
             - $all
             - "!$test"
             - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
-            - "!**/{status,access,sandbox,plan,saved,record,compose,files,image,agents,project,gatewayd}/*.go"
+            - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services}/*.go"
           deny:
             - pkg: foundry/network/gateway$
@@ -129,7 +130,7 @@ linters:
             - $all
             - "!$test"
             - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
-            - "!**/{status,access,sandbox,plan,saved,record,compose,files,image,agents,project,gatewayd}/*.go"
+            - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,imagebuild,registries}/*.go"
           deny:
             - pkg: foundry/worktree/diff$
@@ -141,7 +142,7 @@ linters:
             - $all
             - "!$test"
             - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
-            - "!**/{status,access,sandbox,plan,saved,record,compose,files,image,agents,project,gatewayd}/*.go"
+            - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,imagebuild,registries}/*.go"
             - "!**/{diff,fileset,redact,worktreetest,backendtest}/*.go"
           deny:
@@ -153,7 +154,7 @@ linters:
             - $all
             - "!$test"
             - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
-            - "!**/{status,access,sandbox,plan,saved,record,compose,files,image,agents,project,gatewayd}/*.go"
+            - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,imagebuild,registries}/*.go"
             - "!**/{diff,fileset,redact,worktree,backend,guestbin}/*.go"
           deny:

@@ -31,6 +31,7 @@ func requestFlags(r *plan.Request) []cli.Flag {
 		toggle(&r.Sparse, "sparse", "check out only the folder that --wd names"),
 		toggle(&r.Dirty, "dirty", "bring along a local repository's uncommitted changes"),
 		toggle(&r.NoSubmodules, "no-submodules", "leave submodules empty"),
+		toggle(&r.NoInstall, "no-install", "don't install the project's dependencies"),
 		optional(&r.Memory, "memory", "limit memory to `SIZE`, such as 4g", config.ParseSize),
 		optional(&r.CPUs, "cpus", "limit the sandbox to `N` CPUs", parseNumber),
 		repeated(&r.Labels, "label", "add the label `KEY[=VALUE]`, by which list and destroy-all can select it"),

@@ -37,6 +37,10 @@ type Config struct {
 	Volumes  []Volume           `yaml:"volumes" scope:"free"`
 	Services map[string]Service `yaml:"services" scope:"add" secret:"true"`
 
+	Install       Install `yaml:"install" scope:"free" enum:"auto,none" default:"auto"`
+	InstallInputs Globs   `yaml:"install_inputs" scope:"free"`
+	Cache         Cache   `yaml:"cache"`
+
 	Network     Network     `yaml:"network"`
 	Credentials Credentials `yaml:"credentials" scope:"widens"`
 	GitHub      GitHub      `yaml:"github"`

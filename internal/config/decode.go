@@ -27,6 +27,8 @@ func (s *source) decode(node *yaml.Node, k key) (reflect.Value, error) {
 	switch kind := k.kind(); {
 	case k.isDocument():
 		err = s.decodeDocument(node, k, value)
+	case k.takesCommands() && node.Kind == yaml.SequenceNode:
+		err = s.decodeCommands(node, k, value)
 	case kind == reflect.Struct:
 		k.index = nil // The fields' indexes start at value.
 		err = s.eachField(node, k, func(field key, e entry) error {
@@ -118,7 +120,11 @@ func (s *source) decodeMap(node *yaml.Node, k key, table reflect.Value) error {
 
 func (k key) setScalar(value reflect.Value, text string) error {
 	if enum := k.list("enum"); len(enum) > 0 && !slices.Contains(enum, text) {
-		return fault.New(fault.Config, "%q is not valid", text).Hint("%s", suggest(text, enum))
+		hint := suggest(text, enum)
+		if k.takesCommands() {
+			hint += ", or in a file a list of commands, such as [make deps]"
+		}
+		return fault.New(fault.Config, "%q is not valid", text).Hint("%s", hint)
 	}
 	if pattern := k.tag.Get("pattern"); pattern != "" && !regexp.MustCompile(pattern).MatchString(text) {
 		return fault.New(fault.Config, "%q is not valid", text).Hint("write it like %s", k.tag.Get("example"))

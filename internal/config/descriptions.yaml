@@ -21,6 +21,11 @@ resources.pids: The most processes and threads in a sandbox. 0 is no limit.
 
 packages: System packages to add to the image, each NAME or NAME=VERSION.
 setup: Shell commands that run once in a new sandbox, in order.
+install: "How dependencies are installed: auto for what the lock files call for, none, or a list of shell commands."
+install_inputs: Globs of further files whose change makes foundry install again.
+cache: How much prune leaves of the cached installs and tools.
+cache.keep: How long prune leaves a cached install or tool that nothing has used.
+cache.max_size: How much room prune leaves to cached installs and tools together, or 0 for no limit.
 volumes: Folders to keep in Docker volumes instead of on the host, such as node_modules.
 services: Containers that run beside the sandbox, each written as in a compose file.
 

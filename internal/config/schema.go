@@ -44,6 +44,8 @@ func (d descriptions) schemaOf(k key) *jsonschema.Schema {
 	switch kind := k.kind(); {
 	case k.isDocument():
 		out.Types = []string{"object"}
+	case k.takesCommands():
+		out.AnyOf = []*jsonschema.Schema{{Enum: []any{InstallAuto, InstallNone}}, d.schemaOf(k.commandList())}
 	case kind == reflect.Struct:
 		out.Types, out.Properties = []string{"object", "null"}, map[string]*jsonschema.Schema{}
 		out.AdditionalProperties = &jsonschema.Schema{Not: &jsonschema.Schema{}}

@@ -38,6 +38,7 @@ type Request struct {
 	Dirty               bool `json:"dirty,omitempty"`
 	Sparse              bool `json:"sparse,omitempty"`
 	NoSubmodules        bool `json:"no_submodules,omitempty"`
+	NoInstall           bool `json:"no_install,omitempty"`
 
 	AllowPR bool `json:"allow_pr,omitempty"`
 	// MaxTokens is nil for the config's budget, and zero for none.

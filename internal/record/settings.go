@@ -42,8 +42,23 @@ type Settings struct {
 	// AgentVersions has the version of each agent that is pinned to one.
 	AgentVersions map[string]string `json:"agent_versions,omitempty"`
 
+	// Install is zero for a sandbox into which foundry installs nothing.
+	Install InstallSettings `json:"install,omitzero"`
 	// DangerousMounts records --allow-dangerous-mount, for the checks at each start.
 	DangerousMounts bool `json:"dangerous_mounts,omitempty"`
+}
+
+// InstallSettings say how a sandbox gets its project's dependencies.
+type InstallSettings struct {
+	// Auto runs what the lock files call for. Otherwise Commands run.
+	Auto     bool     `json:"auto,omitempty"`
+	Commands []string `json:"commands,omitempty"`
+	// Inputs are globs of further files that the result depends on.
+	Inputs []string `json:"inputs,omitempty"`
+	// Variables name those of Settings.Env that a cached install is made with.
+	Variables []string `json:"variables,omitempty"`
+	// Uncached says that the sandbox has settings for its package tools which a cached install may not see.
+	Uncached bool `json:"uncached,omitempty"`
 }
 
 // GitSettings say what a sandbox's git may fetch and push.
