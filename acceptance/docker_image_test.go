@@ -57,7 +57,7 @@ func (w *world) useOfflineBaseImage(script string) string {
 	w.setenv("FOUNDRY_IMAGE", "")
 	w.setenv("FOUNDRY_BUILD_BASE_IMAGE", base)
 	w.setenv("FOUNDRY_BUILD_NETWORK", "none")
-	_, digest, err := templates.ImageContext(templates.ImageOptions{Base: base})
+	_, digest, err := templates.DefaultDockerfile(base)
 	check(w.t, err)
 	tag := "foundry-sandbox:" + digest
 	w.atEnd(func() { w.must("docker", "rmi", "--force", tag) })

@@ -5,58 +5,34 @@ import (
 	"testing"
 )
 
-func mustContext(t *testing.T, opts ImageOptions) (map[string]string, string) {
+func mustDockerfile(t *testing.T, base string) (text, digest string) {
 	t.Helper()
-	files, digest, err := ImageContext(opts)
+	text, digest, err := DefaultDockerfile(base)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return files, digest
+	return text, digest
 }
 
 func TestDigestFollowsWhatIsInstalled(t *testing.T) {
-	_, want := mustContext(t, ImageOptions{})
-	for _, c := range []struct {
-		opts ImageOptions
-		same bool
-	}{
-		{ImageOptions{Base: DefaultBase}, true},
-		{ImageOptions{NPMRegistry: "https://npm.example", CABundle: []byte("pem")}, true},
-		{ImageOptions{Base: "images.example:5000/a/b:1"}, false},
-	} {
-		if _, got := mustContext(t, c.opts); (got == want) != c.same {
-			t.Errorf("%+v: digest %s against %s, want same = %t", c.opts, got, want, c.same)
+	_, want := mustDockerfile(t, "")
+	for base, same := range map[string]bool{DefaultBase: true, "images.example:5000/a/b:1": false} {
+		if _, got := mustDockerfile(t, base); (got == want) != same {
+			t.Errorf("%s: digest %s against %s, want same = %t", base, got, want, same)
 		}
 	}
 }
 
-func TestContextCarriesTheOptions(t *testing.T) {
-	files, _ := mustContext(t, ImageOptions{
-		Base: "my/base:1", NPMRegistry: "https://npm.example", CABundle: []byte("pem"),
-	})
-	want := map[string]string{
-		"Dockerfile":   "\nARG BASE=my/base:1\nFROM $BASE\n",
-		"npm/ca.pem":   "pem",
-		"npm/registry": "https://npm.example",
-	}
-	for name, text := range want {
-		if !strings.Contains(files[name], text) {
-			t.Errorf("%s lacks %q", name, text)
-		}
+func TestTheDockerfileNamesItsBase(t *testing.T) {
+	if text, _ := mustDockerfile(t, "my/base:1"); !strings.Contains(text, "\nARG BASE=my/base:1\nFROM $BASE\n") {
+		t.Errorf("it is:\n%s", text)
 	}
 }
 
-func TestBadOptionsAreRefused(t *testing.T) {
-	for _, opts := range []ImageOptions{
-		{Base: "debian\nRUN true"},
-		{Base: "debian AS other"},
-		{Base: "$HOME"},
-		{NPMRegistry: "npm.example"},
-		{NPMRegistry: "https://me:hunter2@npm.example"},
-		{NPMRegistry: "https://me:hunter2@npm.example/%"},
-	} {
-		if _, _, err := ImageContext(opts); err == nil || strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("%+v: got %v, want an error that shows no password", opts, err)
+func TestABadBaseIsRefused(t *testing.T) {
+	for _, base := range []string{"debian\nRUN true", "debian AS other", "$HOME"} {
+		if _, _, err := DefaultDockerfile(base); err == nil {
+			t.Errorf("%q passed", base)
 		}
 	}
 }

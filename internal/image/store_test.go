@@ -2,7 +2,6 @@ package image
 
 import (
 	"bytes"
-	"encoding/pem"
 	"errors"
 	"os"
 	"path/filepath"
@@ -141,21 +140,6 @@ func TestTheDefaultImageIsBuiltOnceForAllWhoAsk(t *testing.T) {
 
 	f.Settings.BaseImage, f.refuseBuilds = "other", true
 	f.wantUnavailable(Request{OrDefault: true}, "a step failed")
-}
-
-func TestTheDefaultImageGetsTheHostsCertificatesAndNoKey(t *testing.T) {
-	f := newFixture(t)
-	f.env["SSL_CERT_FILE"] = filepath.Join(t.TempDir(), "bundle.pem")
-	_, err := f.BuildDefault(t.Context(), false)
-	worktreetest.WantFailure(t, err, "read SSL_CERT_FILE")
-
-	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: []byte("public")})
-	key := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: []byte("private")})
-	worktreetest.NoError(t, os.WriteFile(f.env["SSL_CERT_FILE"], append(key, certificate...), 0o600))
-	sent := f.fake.Images[f.obtain(Request{OrDefault: true}).Name].Built.Context
-	if !bytes.Contains(sent, certificate) || bytes.Contains(sent, key) {
-		t.Errorf("the build's context is:\n%s", sent)
-	}
 }
 
 func TestARecipeBuildsOnlyTheFilesThatItsNameStandsFor(t *testing.T) {
