@@ -39,25 +39,28 @@ func (opts *attachOptions) run(ctx context.Context, env *Env, args []string) err
 	return attach(ctx, env, box, nil)
 }
 
-// attach joins the session. command is for an image with no tmux, and may be nil.
+// attach joins the session. command is for a sandbox with no tmux, and may be nil.
 func attach(ctx context.Context, env *Env, box *record.Sandbox, command []string) error {
 	if err := sandbox.EnsureRunning(ctx, box); err != nil {
 		return err
 	}
+	session, err := run.Attach(ctx, box, command)
+	if err != nil {
+		return err
+	}
 	env.printer.Sayf(`Attaching to %s. Ctrl-\ detaches.`, box.Name)
-	session := run.Command{Args: command}
 	session.Stdin, session.Stdout, session.Stderr = env.streams.In, env.streams.Out, env.streams.Err
 	release, err := takeTerminal(env, &session)
 	if err != nil {
 		return err
 	}
-	code, err := run.Attach(ctx, box, session)
-	if err = errors.Join(err, release()); err != nil || code > 128 {
+	status, err := run.Run(ctx, box, session)
+	if err = errors.Join(err, release()); err != nil || status.Code > 128 {
 		env.printer.Printf("%s", resetScreen)
 	}
 	if err != nil {
 		return err
 	}
 	env.printer.Sayf("Left %[1]s. `foundry attach %[1]s` goes back, and `foundry destroy %[1]s` removes it.", box.Name)
-	return &exitError{code: code}
+	return &exitError{code: status.Code}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 // RunNamed is the guest where a link has started it under the name of another program. args begin with that name.
@@ -21,7 +22,10 @@ func RunNamed(args []string) (code int, named bool) {
 	case Sudo:
 		code, err = 1, errors.New("this sandbox has a read-only root")
 	default:
-		return 0, false
+		if !slices.Contains(AddedPrograms, name) {
+			return 0, false
+		}
+		code, err = runAddedProgram(name, args[1:])
 	}
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)

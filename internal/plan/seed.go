@@ -123,6 +123,9 @@ func RenderEtc(box *record.Sandbox, r Runtime) error {
 	if err := LinkPrograms(box, guest.Sudo); err != nil {
 		return err
 	}
+	if err := linkAddedPrograms(box); err != nil {
+		return err
+	}
 	uid, gid := GuestIDs(r.Engine)
 	account := fmt.Sprintf("%s:x:%d:%d::%s:%s", guestUser, uid, gid, hostpath.GuestHome, r.image.Shell)
 	return WriteEtc(box, map[string][]byte{

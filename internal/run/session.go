@@ -35,22 +35,24 @@ func isSessionProgram(args []string) bool {
 	return slices.Equal(args, sessionProgram()) || slices.Equal(args, []string{"sh", commandFile})
 }
 
-// Attach joins the sandbox's session on cmd's terminal, or begins it. If the image has no tmux there is only cmd.Args,
-// or else a shell, for as long as the terminal stays.
-func Attach(ctx context.Context, box *record.Sandbox, cmd Command) (int, error) {
-	if len(cmd.Args) == 0 {
-		image, err := plan.InspectImage(ctx, box)
-		if err != nil {
-			return 0, err
-		}
-		cmd.Args = []string{cmp.Or(box.Settings.Env["SHELL"], image.Shell)}
+// Attach returns the command that joins the sandbox's session, or begins it. If there is no tmux to be had, that is a
+// shell, which lasts as long as its terminal. So does pending, which is what BeginSession has left, or nil.
+func Attach(ctx context.Context, box *record.Sandbox, pending []string) (Command, error) {
+	if len(pending) > 0 {
+		return Command{Args: pending}, nil
 	}
-	cmd.Args, cmd.fallback = newTmuxSession("-A"), cmd.Args
-	status, err := Run(ctx, box, cmd)
-	return status.Code, err
+	image, err := plan.InspectImage(ctx, box)
+	if err != nil {
+		return Command{}, err
+	}
+	shell := []string{cmp.Or(box.Settings.Env["SHELL"], image.Shell)}
+	if cannotAdd(ctx, box, "tmux") {
+		return Command{Args: shell}, nil
+	}
+	return Command{Args: newTmuxSession("-A"), fallback: shell}, nil
 }
 
-// BeginSession runs command, which must be the Request's, in the session that Attach joins. If the image has no tmux
+// BeginSession runs command, which must be the Request's, in the session that Attach joins. If there is no tmux
 // and the caller is about to attach, it starts nothing and returns false: Attach must then be given the command.
 func BeginSession(ctx context.Context, box *record.Sandbox, command []string, attaching bool) (begun bool, err error) {
 	// tmux would read some arguments as its own, so the command goes by file.
@@ -60,10 +62,17 @@ func BeginSession(ctx context.Context, box *record.Sandbox, command []string, at
 	}
 	output := &capture.Head{Limit: 4 << 10}
 	args := append(newTmuxSession("-d", "-x", "160", "-y", "48"), sessionProgram()...)
-	status, err := Run(ctx, box, Command{Args: args, Stdout: output, Stderr: output})
-	if fault.CodeOf(err) == CodeNoProgram && attaching {
+	noTmux := cannotAdd(ctx, box, "tmux")
+	// A command that can't be had fails in the session, as any other that is missing.
+	cannotAdd(ctx, box, command[0])
+	var status ExitStatus
+	if !noTmux {
+		status, err = Run(ctx, box, Command{Args: args, Stdout: output, Stderr: output})
+		noTmux = fault.CodeOf(err) == CodeNoProgram
+	}
+	if noTmux && attaching {
 		return false, nil
-	} else if fault.CodeOf(err) == CodeNoProgram {
+	} else if noTmux {
 		status, err = Run(ctx, box, Command{Args: sessionProgram(), detached: true})
 	}
 	if err == nil && status.Code != 0 {

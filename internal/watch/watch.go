@@ -1,5 +1,5 @@
-// Package watch holds the jobs of a sandbox's gateway process beside the network: it serves git,
-// follows commits, and takes the automatic checkpoints. It may never wait for a person. It is not an API.
+// Package watch holds the jobs of a sandbox's gateway process beside the network: it serves git, fetches
+// agents, follows commits, and takes the automatic checkpoints. It may never wait for a person. It is not an API.
 package watch
 
 import (
@@ -30,6 +30,7 @@ func ServeGateway(ctx context.Context, host *record.Host, name string) error {
 	if box.Damage != nil {
 		return box.Damage
 	}
+	programs := newProgramServer(ctx, fetchFor(box))
 	return gatewayd.Main(ctx, gatewayd.Hooks{
 		Connect: func(ctx context.Context) (io.ReadWriteCloser, error) {
 			stream, err := sandbox.Connect(ctx, box, sandbox.RelayTarget())
@@ -38,10 +39,11 @@ func ServeGateway(ctx context.Context, host *record.Host, name string) error {
 			}
 			return stream, err
 		},
-		Git: githttp.New(name, &servedGit{box: box}),
+		Git: githttp.New(name, &servedGit{box: box}), Programs: programs,
 		Tasks: []func(context.Context) error{
 			func(ctx context.Context) error { return watchWork(ctx, box) },
 			func(ctx context.Context) error { followCommits(ctx, box); return nil },
+			programs.endWith,
 		},
 	})
 }

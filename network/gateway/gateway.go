@@ -65,6 +65,8 @@ type Config struct {
 	// ProxyOnly keeps the relay off all other addresses, for one that runs on the host's own loopback.
 	ProxyOnly bool
 	Git       GitHook
+	// Programs answers the requests below ProgramsURL, in every mode.
+	Programs http.Handler
 	// Resolver defaults to the host's.
 	Resolver Resolver
 	// Addresses default to those that Environment and DNSAddress tell a sandbox.

@@ -23,7 +23,10 @@ func (g *Gateway) serveRequest(w http.ResponseWriter, r *http.Request, target ne
 		g.recorder.refuse(event, refused).write(w)
 		return
 	}
-	if target.Host == ownHost {
+	if target.Host == ownHost && strings.HasPrefix(path, programsPath) && g.config.Programs != nil {
+		g.config.Programs.ServeHTTP(w, r)
+		return
+	} else if target.Host == ownHost {
 		g.serveRefusals(w, r)
 		return
 	}

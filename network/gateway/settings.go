@@ -90,8 +90,11 @@ const (
 	ProxyAddress = "127.0.0.2:3128"
 	// RefusalsURL is where a sandbox reads its own recent refusals.
 	RefusalsURL = "http://" + ownHost + "/refusals"
+	// ProgramsURL is where a sandbox asks for a program that foundry adds to its image.
+	ProgramsURL = "http://" + ownHost + programsPath
 
-	ownHost = "foundry.internal"
+	ownHost      = "foundry.internal"
+	programsPath = "/programs/"
 )
 
 // Addresses says where the relay listens. Port 0 picks a free one.

@@ -1,0 +1,82 @@
+package guest
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"strings"
+	"unicode"
+
+	"golang.org/x/sys/unix"
+)
+
+// fetch has the gateway put the program into the tool store. It speaks HTTP by hand, since net/http would double
+// the guest's size. In HTTP/1.0 the body simply lasts until the connection ends.
+func (p addedProgram) fetch() error {
+	if !p.glibc {
+		return fmt.Errorf("its programs need glibc, which this image lacks; install %s in the image, "+
+			"or use one that is based on Debian, Ubuntu or Fedora", p.name)
+	}
+	address, err := netip.ParseAddrPort(p.Proxy)
+	if err != nil {
+		return err
+	}
+	conn, err := net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(address))
+	if err != nil {
+		return fmt.Errorf("the sandbox's gateway doesn't answer, which `foundry start` repairs: %w", err)
+	}
+	defer conn.Close() //nolint:errcheck // The answer has been read.
+	if _, err := fmt.Fprintf(conn, "POST %s%s HTTP/1.0\r\nContent-Length: 0\r\n\r\n", p.URL, p.name); err != nil {
+		return err
+	}
+	defer p.show(FetchEvent{Kind: FetchDetail})
+	lines := bufio.NewScanner(conn)
+	if lines.Scan() && !strings.Contains(lines.Text(), " 200 ") {
+		return fmt.Errorf("the gateway answers %q", lines.Text())
+	}
+	for lines.Scan() && lines.Text() != "" { // the headers
+	}
+	for lines.Scan() {
+		var event FetchEvent
+		switch err := json.Unmarshal(lines.Bytes(), &event); {
+		case err != nil:
+			return fmt.Errorf("read the gateway's answer: %w", err)
+		case event.Kind == FetchDone:
+			return nil
+		case event.Kind == FetchFailed:
+			return errors.New(printable(event.Text))
+		}
+		p.show(event)
+	}
+	return errors.Join(errors.New("the gateway stopped before it had finished"), lines.Err())
+}
+
+// showOnStderr returns what prints events. Details show only on a terminal, each in place of the last.
+func showOnStderr() func(FetchEvent) {
+	erase := ""
+	return func(event FetchEvent) {
+		text := printable(event.Text)
+		fmt.Fprint(os.Stderr, erase)
+		erase = ""
+		if event.Kind != FetchDetail {
+			fmt.Fprintln(os.Stderr, "foundry:", text)
+		} else if size, err := unix.IoctlGetWinsize(2, unix.TIOCGWINSZ); err == nil && text != "" {
+			fmt.Fprintf(os.Stderr, "  %.*s", max(int(size.Col)-4, 1), strings.ReplaceAll(text, "\n", " "))
+			erase = "\r\x1b[K"
+		}
+	}
+}
+
+// printable keeps what a registry has said from steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(c rune) rune {
+		if c != '\n' && !unicode.IsGraphic(c) {
+			return ' '
+		}
+		return c
+	}, text)
+}
