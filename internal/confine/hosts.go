@@ -71,7 +71,7 @@ func (c *Executor) addRegistries(ctx context.Context, s *gateway.Settings) (vari
 	if s.Mode != network.Limited || !slices.ContainsFunc(s.Allow, isGroup) {
 		return variables{}, nil
 	}
-	found, err := registries.OnHost(ctx, c.home, os.Environ())
+	found, err := registries.OnHost(ctx, c.home, os.Environ(), c.report)
 	if err != nil {
 		return nil, fmt.Errorf("ask the host for its package registries: %w", err)
 	}

@@ -16,7 +16,6 @@ import (
 	"foundry/internal/image/registries"
 	"foundry/internal/record"
 	"foundry/network"
-	"foundry/state"
 )
 
 func isGitHub(grant credentials.Grant) bool { return grant.Provider == credentials.GitHub }
@@ -117,12 +116,12 @@ func checkSecrets(settings record.Settings, known credentials.Secrets) error {
 
 // askHostTools asks the host's package tools for their registries while the repository is fetched.
 // The tools would outlive a command that failed meanwhile, so stop ends them.
-func askHostTools(ctx context.Context, home state.Home) (answer func() ([]registries.Registry, error), stop func()) {
+func askHostTools(ctx context.Context, host *record.Host) (answer func() ([]registries.Registry, error), stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var found []registries.Registry
 	var err error
 	var asking sync.WaitGroup
-	asking.Go(func() { found, err = registries.OnHost(ctx, home, os.Environ()) })
+	asking.Go(func() { found, err = registries.OnHost(ctx, host.Home, os.Environ(), host.Report) })
 	answer = func() ([]registries.Registry, error) {
 		asking.Wait()
 		return found, err
@@ -143,7 +142,7 @@ func (p *Plan) addRegistries(ctx context.Context, hostRegistries func() ([]regis
 	// An image can name any host as its registry, so one that the repository chose has no say.
 	if p.Request.Trust || !p.project.RepositoryNamedImage() {
 		run := func(ctx context.Context, script string) ([]byte, error) { return runInImage(ctx, p.Box, script) }
-		if inImage, err = registries.InImage(ctx, host.Home, s.ImageID, run); err != nil {
+		if inImage, err = registries.InImage(ctx, host.Home, s.ImageID, run, host.Report); err != nil {
 			return fmt.Errorf("ask the image for its package registries: %w", err)
 		}
 	}

@@ -124,7 +124,7 @@ func (f *fixture) addImage(name string, volumes ...string) {
 	worktreetest.NoError(f, err)
 	_, err = registries.InImage(f.Context(), f.host.Home, id, func(context.Context, string) ([]byte, error) {
 		return []byte("registry pip https://" + imageRegistry + "/simple\nregistry end\n"), nil
-	})
+	}, nil)
 	worktreetest.NoError(f, err)
 }
 

@@ -51,7 +51,7 @@ func With(ctx context.Context, host *record.Host, request Request, use func(*Pla
 		return err
 	}
 	return p.base.hold(ctx, func() error {
-		hostRegistries, stop := askHostTools(ctx, host.Home)
+		hostRegistries, stop := askHostTools(ctx, host)
 		defer stop()
 		if err := p.readRepository(ctx, engine, p.base.fetch); err != nil {
 			return err

@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"foundry/credentials"
-	"foundry/internal/fault"
 	"foundry/network"
 )
 
@@ -41,21 +40,29 @@ type Registry struct {
 	Scope string `json:"scope,omitempty"`
 }
 
-// Parse reads the script's output. It skips all but http and https URLs, and
-// those on loopback or link-local addresses. One kind's stay in order.
-func Parse(output []byte) ([]Registry, error) {
+// tools are those that the script asks.
+var tools = []string{"npm", "yarn", "pnpm", "go", "uv", "cargo", "gem", "pip", "apt", "conda"}
+
+// Parse reads the script's output. It skips all but http and https URLs, and those on loopback or link-local
+// addresses. One kind's stay in order. silent names the tools that gave no whole answer, or else "sh"
+// if the script ended early.
+func Parse(output []byte) (found []Registry, silent []string) {
 	urls := regexp.MustCompile(`https?://[^\s"'\\,|]+`)
-	var found []Registry
+	waiting, ended := map[string]bool{}, false
 	for line := range strings.Lines(string(output)) {
 		rest, ok := strings.CutPrefix(strings.TrimSpace(line), "registry ")
-		if !ok {
+		if ended = rest == "end"; ended {
+			break
+		}
+		// A URL that was cut short would name another host.
+		if !ok || !strings.HasSuffix(line, "\n") {
 			continue
 		}
-		if rest == "end" {
-			slices.SortStableFunc(found, func(a, b Registry) int { return cmp.Compare(a.Kind, b.Kind) })
-			return found, nil
-		}
 		kind, text, _ := strings.Cut(rest, " ")
+		if kind == "asking" || kind == "answered" {
+			waiting[text] = kind == "asking"
+			continue
+		}
 		// A password may hold the characters that otherwise end a URL.
 		for _, address := range urls.FindAllString(credentials.ReplaceLogins(text, ""), maxRegistries) {
 			registry, ok := parseURL(Kind(kind), address)
@@ -67,7 +74,12 @@ func Parse(output []byte) ([]Registry, error) {
 			}
 		}
 	}
-	return nil, fault.New(fault.Failed, "the search for package registries ended early")
+	slices.SortStableFunc(found, func(a, b Registry) int { return cmp.Compare(a.Kind, b.Kind) })
+	silent = slices.DeleteFunc(slices.Clone(tools), func(tool string) bool { return !waiting[tool] })
+	if len(silent) == 0 && !ended {
+		return found, []string{"sh"}
+	}
+	return found, silent
 }
 
 func parseURL(kind Kind, text string) (Registry, bool) {

@@ -17,43 +17,40 @@ assignments() {
 	grep -hE "^[[:space:]]*($names)[[:space:]]*=" "$@" | sed 's/[[:space:]]#.*//'
 }
 
+# npm and go fail if they can't answer, since nothing else knows their registries. Of the others, a
+# version manager often leaves a shim with no tool behind it. Each tool is started as seldom as can be.
 ask_npm() {
-	has npm || return
-	# npm refuses to show a URL that holds a password.
+	settings=$(npm config list --long) || return
+	# npm may refuse to show a URL that holds a password.
 	{
-		npm config get registry || printenv npm_config_registry || printenv NPM_CONFIG_REGISTRY ||
+		printf '%s\n' "$settings" | grep '^registry = "http' ||
+			printenv npm_config_registry || printenv NPM_CONFIG_REGISTRY ||
 			assignments registry "${npm_config_userconfig:-${NPM_CONFIG_USERCONFIG:-$HOME/.npmrc}}"
 	} | report npm
-	npm config list | grep '^@[^ ]*:registry' | report npm-scope
+	printf '%s\n' "$settings" | grep '^@[^ ]*:registry' | report npm-scope
 }
-ask_yarn() {
-	has yarn || return
-	yarn config get registry | report yarn
-	yarn config get npmRegistryServer | report yarn
-}
-ask_pnpm() { has pnpm && pnpm config get registry | report pnpm; }
+ask_yarn() { { yarn config get registry || yarn config get npmRegistryServer; } | report yarn; }
+ask_pnpm() { pnpm config get registry | report pnpm; }
 ask_go() {
-	has go || return
-	go env GOPROXY | report go
+	settings=$(go env GOPROXY GOSUMDB) || return
+	printf '%s\n' "$settings" | sed 1q | report go
 	# The forms are NAME, NAME+KEY, and either of them followed by a URL.
-	go env GOSUMDB | sed -e '/^off$/d' -e '/^$/d' -e '/ /!s|^\([^+]*\).*|https://\1|' | report go-sum
+	printf '%s\n' "$settings" | sed -e 1d -e '/^off$/d' -e '/^$/d' -e '/ /!s|^\([^+]*\).*|https://\1|' | report go-sum
 }
 ask_pip() {
-	for pip in pip3 pip; do
-		has $pip || continue
-		$pip install --help | sed -n 's/.*--index-url <url>.*(default \([^)]*\)).*/\1/p' | report pip
-		$pip config list | grep 'extra-index-url=' | report pip-extra
-		return
-	done
+	settings=$("$(command -v pip3 || command -v pip)" config list) || return 0
+	for section in :env: install global; do
+		printf '%s\n' "$settings" | grep "^$section\.index-url=" && break
+		[ $section = global ] && echo https://pypi.org/simple
+	done | report pip
+	printf '%s\n' "$settings" | grep 'extra-index-url=' | report pip-extra
 }
 ask_uv() {
-	has uv || return
 	echo "${UV_DEFAULT_INDEX:-${UV_INDEX_URL:-}}" | report uv
 	echo "${UV_INDEX:-} ${UV_EXTRA_INDEX_URL:-} https://pypi.org/simple" | report uv-extra
 	assignments 'url|index-url|extra-index-url' "${UV_CONFIG_FILE:-${XDG_CONFIG_HOME:-$HOME/.config}/uv/uv.toml}" /etc/uv/uv.toml | report uv-extra
 }
 ask_cargo() {
-	has cargo || return
 	# Stable cargo has no command that shows its settings.
 	echo https://index.crates.io | report cargo
 	assignments 'registry|index' "${CARGO_HOME:-$HOME/.cargo}/config.toml" "${CARGO_HOME:-$HOME/.cargo}/config" | report cargo
@@ -62,23 +59,41 @@ ask_cargo() {
 # Without its package lists, apt answers at once.
 # shellcheck disable=SC2016
 ask_apt() {
-	has apt-get || return
 	apt-get indextargets --no-release-info -o Dir::State::lists=/nonexistent -o Dir::State::status=/dev/null \
 		-o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= --format '$(REPO_URI)' | report apt
 }
-ask_gem() { has gem && gem sources --list | report gem; }
+ask_gem() { gem sources --list | report gem; }
 ask_conda() {
 	if has micromamba; then
 		micromamba config list --all channel_alias | report conda
 		micromamba config list channels | report conda-channel
-	elif has conda; then
+	else
 		conda config --show channel_alias | report conda
 		conda config --show channels default_channels | report conda-channel
 	fi
 }
 
-for tool in npm yarn pnpm go pip uv cargo apt gem conda; do
-	"ask_$tool" </dev/null 2>/dev/null &
-done
+# ask TOOL PROGRAM... asks the tool if one of its programs is here. Whoever ends the script early
+# can tell from these two lines which tool it was waiting for.
+ask() {
+	tool=$1
+	shift
+	for program; do
+		has "$program" || continue
+		echo "registry asking $tool"
+		{ "ask_$tool" && echo "registry answered $tool"; } </dev/null 2>/dev/null &
+		return 0
+	done
+	return 1
+}
+
+for name in npm yarn pnpm go uv cargo gem; do ask $name $name; done
+ask pip pip3 pip
+ask apt apt-get
+# foundry fetches toolchains from this channel itself, with no conda here.
+ask conda micromamba conda || {
+	echo "${CONDA_CHANNEL_ALIAS:-${MAMBA_CHANNEL_ALIAS:-}}"
+	sed -n 's/^channel_alias[[:space:]]*://p' "$HOME/.mambarc" "$HOME/.condarc"
+} 2>/dev/null | report conda
 wait
 echo 'registry end'

@@ -17,9 +17,9 @@ import (
 
 func parsed(t *testing.T, lines ...string) []Registry {
 	t.Helper()
-	found, err := Parse([]byte("registry " + strings.Join(append(lines, "end"), "\r\nregistry ")))
-	if err != nil {
-		t.Fatal(err)
+	found, silent := Parse([]byte("registry " + strings.Join(append(lines, "end"), "\r\nregistry ")))
+	if len(silent) > 0 {
+		t.Fatal(silent)
 	}
 	return found
 }
@@ -62,8 +62,9 @@ func TestParse(t *testing.T) {
 			t.Errorf("%s:\n%s", line, diff)
 		}
 	}
-	if _, err := Parse([]byte("registry npm https://npm.example.com\n")); err == nil {
-		t.Error("output that was cut short was accepted")
+	found, silent := Parse([]byte("registry npm https://npm.example.com\nregistry go https://go.example.co"))
+	if len(found) != 1 || len(silent) == 0 {
+		t.Errorf("output that was cut short was accepted: %v, %q", found, silent)
 	}
 }
 
@@ -113,7 +114,7 @@ func TestOnHostAsksTheRealGo(t *testing.T) {
 		"sum.example+033de0ae+Ac4z": "sum.example", "sum.example+1+A https://sums.example:8443/db": "sums.example:8443",
 	} {
 		write(t, settings, "GOPROXY=https://me:hunter2@go.example/mod,direct\nGOSUMDB="+sumDB+"\n")
-		found, err := OnHost(t.Context(), home, environ)
+		found, err := OnHost(t.Context(), home, environ, nil)
 		allow := Combine(found, nil).Allow
 		if err != nil || !slices.Contains(allow, "go.example") || !slices.Contains(allow, want) {
 			t.Errorf("GOSUMDB=%s: %s or go.example is missing; error %v", sumDB, want, err)
@@ -141,7 +142,7 @@ func TestOnHostAsksAgainOnlyAfterAChange(t *testing.T) {
 		{"a damaged cache", func() { write(t, home.Cache("registries", "host.json"), "{") }, 4},
 	} {
 		step.change()
-		found, err := OnHost(t.Context(), home, environ)
+		found, err := OnHost(t.Context(), home, environ, nil)
 		calls, readErr := os.ReadFile(filepath.Join(user, "calls"))
 		if err != nil || readErr != nil || len(found) != 1 || len(calls) != step.calls {
 			t.Errorf("after %s: %v, %d calls, errors %v, %v", step.name, found, len(calls), err, readErr)
@@ -156,7 +157,7 @@ func TestInImageRunsOncePerImage(t *testing.T) {
 		return []byte("registry npm https://npm.example\nregistry end\n"), nil
 	}
 	for _, id := range []string{"sha256:a", "sha256:b", "sha256:a"} {
-		if found, err := InImage(t.Context(), home, id, run); err != nil || len(found) != 1 {
+		if found, err := InImage(t.Context(), home, id, run, nil); err != nil || len(found) != 1 {
 			t.Fatal(found, err)
 		}
 	}

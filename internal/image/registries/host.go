@@ -3,74 +3,19 @@ package registries
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"errors"
 	"fmt"
-	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
+	"foundry/internal/capture"
 	"foundry/internal/hostprogram"
+	"foundry/internal/progress"
 	"foundry/state"
 )
-
-const cacheVersion = 1
-
-type cacheFile struct {
-	Version int `json:"version"`
-	// Key is a hash of all that the answer depends on.
-	Key        string     `json:"key"`
-	Expires    time.Time  `json:"expires,omitzero"`
-	Registries []Registry `json:"registries"`
-}
-
-// Runner runs a script with `sh -c` somewhere, and returns its standard output.
-type Runner func(ctx context.Context, script string) ([]byte, error)
-
-// InImage returns an image's registries. It calls run once for each image id,
-// in a container that has the image's own environment.
-func InImage(ctx context.Context, home state.Home, imageID string, run Runner) ([]Registry, error) {
-	return cached(ctx, home, "image-"+url.QueryEscape(imageID), cacheFile{}, run)
-}
-
-// cached fills in fresh's registries, unless the stored file has its key.
-func cached(ctx context.Context, home state.Home, name string, fresh cacheFile, run Runner) ([]Registry, error) {
-	path := home.Cache("registries", name+".json")
-	fresh.Version, fresh.Key = cacheVersion, fmt.Sprintf("%x", sha256.Sum256([]byte(script+fresh.Key)))
-	if registries, ok := stored(path, fresh.Key); ok {
-		return registries, nil
-	}
-	// Of twenty commands started at once, one asks the tools.
-	err := state.WithLock(ctx, home.Lock("registries", name), nil, func() error {
-		var ok bool
-		if fresh.Registries, ok = stored(path, fresh.Key); ok {
-			return nil
-		}
-		output, err := run(ctx, script)
-		if err != nil {
-			return fmt.Errorf("look for package registries: %w", err)
-		}
-		if fresh.Registries, err = Parse(output); err != nil {
-			return err
-		}
-		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-			return err
-		}
-		return state.WriteJSON(path, fresh)
-	})
-	return fresh.Registries, err
-}
-
-// stored treats a file that can't be read as a miss, since it can be made again.
-func stored(path, key string) ([]Registry, bool) {
-	file, err := state.ReadJSON[cacheFile](path, cacheVersion)
-	return file.Registries, err == nil && file.Key == key && (file.Expires.IsZero() || time.Now().Before(file.Expires))
-}
 
 const (
 	// hostCacheLife covers the settings that hostKey can't see, such as a version manager's.
@@ -78,36 +23,37 @@ const (
 	hostTimeout   = 30 * time.Second
 )
 
-// OnHost returns the host's registries. It asks the tools again only when a
-// tool, its variables or its config files have changed, or a day has passed.
-func OnHost(ctx context.Context, home state.Home, environ []string) ([]Registry, error) {
+// OnHost returns the host's registries. It asks the tools again only when a tool, its variables or its config files
+// have changed, or a day has passed. A tool that hangs or breaks is a warning, and is asked again a little later.
+func OnHost(ctx context.Context, home state.Home, environ []string, report progress.Reporter) ([]Registry, error) {
+	answer, err := askHost(ctx, home, environ, hostTimeout)
+	answer.warn(report, "on this machine")
+	return answer.Registries, err
+}
+
+func askHost(ctx context.Context, home state.Home, environ []string, timeout time.Duration) (cacheFile, error) {
 	environ, err := withTrustedPath(home, environ)
 	if err != nil {
-		return nil, err
+		return cacheFile{}, err
 	}
 	key, err := hostKey(environ)
 	if err != nil {
-		return nil, err
+		return cacheFile{}, err
 	}
 	fresh := cacheFile{Key: key, Expires: time.Now().Add(hostCacheLife)}
 	return cached(ctx, home, "host", fresh, func(ctx context.Context, script string) ([]byte, error) {
-		slow := fmt.Errorf("a package tool gave no answer in %s", hostTimeout)
-		ctx, cancel := context.WithTimeoutCause(ctx, hostTimeout, slow)
+		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
+		output := &capture.Head{Limit: 1 << 20}
 		cmd := hostprogram.Command(ctx, nil, "/bin/sh", "-c", script)
-		cmd.Env = append(cmd.Env, environ...)
+		cmd.Env, cmd.Stdout = append(cmd.Env, environ...), output
 		// A session of its own lets one signal end every tool, and keeps them off the terminal.
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+		// A tool may leave a daemon that holds the pipe.
 		cmd.WaitDelay = time.Second
-		output, err := cmd.Output()
-		switch {
-		case ctx.Err() != nil:
-			return nil, context.Cause(ctx)
-		case errors.Is(err, exec.ErrWaitDelay): // A tool left a daemon that holds the pipe.
-			return output, nil
-		}
-		return output, err
+		err := cmd.Run()
+		return output.Bytes(), err
 	})
 }
 
