@@ -60,8 +60,8 @@ func (x *exchange) checkGitHub(r *http.Request, transport http.RoundTripper) *re
 }
 
 // checkOwner asks GitHub, as an id doesn't tell its repository.
-func checkOwner(policy githubapi.Policy, node string, r *http.Request, transport http.RoundTripper) error {
-	query, err := githubapi.OwnerQuery(node)
+func checkOwner(policy githubapi.Policy, node githubapi.Node, r *http.Request, transport http.RoundTripper) error {
+	query, err := githubapi.OwnerQuery(node.ID)
 	if err != nil {
 		return err
 	}
@@ -79,5 +79,5 @@ func checkOwner(policy githubapi.Policy, node string, r *http.Request, transport
 	if err != nil {
 		return err
 	}
-	return policy.CheckOwner(answer)
+	return policy.CheckOwner(node, answer)
 }

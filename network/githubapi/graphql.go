@@ -86,31 +86,36 @@ var mutations = map[string][]string{
 		"assigneeIds", "milestoneId"},
 	"markPullRequestReadyForReview": {"pullRequestId"},
 	"convertPullRequestToDraft":     {"pullRequestId"},
+	"requestReviews":                {"pullRequestId", "userIds", "teamIds", "botIds", "union"},
+	"requestReviewsByLogin":         {"pullRequestId", "userLogins", "teamSlugs", "botLogins", "union"},
+	"addLabelsToLabelable":          {"labelableId", "labelIds"},
+	"removeLabelsFromLabelable":     {"labelableId", "labelIds"},
+	"replaceActorsForAssignable":    {"assignableId", "actorIds", "actorLogins"},
 }
 
-// checkMutation returns the id of what the mutation changes.
-func (p Policy) checkMutation(field *ast.Field, variables map[string]any) (string, error) {
+// checkMutation returns what the mutation changes.
+func (p Policy) checkMutation(field *ast.Field, variables map[string]any) (Node, error) {
 	refused := p.refusal(fmt.Sprintf("the mutation %.60s", field.Name))
 	fields, known := mutations[field.Name]
 	if !known || p.Repo == "" || len(field.Arguments) != 1 || field.Arguments[0].Name != "input" {
-		return "", refused
+		return Node{}, refused
 	}
 	if field.Name != "addComment" && !p.AllowPR {
-		return "", errNeedsFlag
+		return Node{}, errNeedsFlag
 	}
 	argument := field.Arguments[0].Value
 	value, err := argument.Value(variables)
 	input, _ := value.(map[string]any)
 	id, _ := input[fields[0]].(string)
 	if repeated := len(argument.Children) > len(input); err != nil || id == "" || repeated {
-		return "", refused
+		return Node{}, refused
 	}
 	for name := range input {
 		if name != "clientMutationId" && !slices.Contains(fields, name) {
-			return "", refused
+			return Node{}, refused
 		}
 	}
-	return id, nil
+	return Node{ID: id, MustBePullRequest: fields[0] == "labelableId" || fields[0] == "assignableId"}, nil
 }
 
 // OwnerQuery returns the GraphQL request that asks which repository a node is in.
@@ -120,14 +125,14 @@ func OwnerQuery(node string) ([]byte, error) {
 		return nil, err
 	}
 	return json.Marshal(graphQLBody{
-		Query: `query Owner($id: ID!) {node(id: $id) {... on Repository {nameWithOwner} ` +
+		Query: `query Owner($id: ID!) {node(id: $id) {__typename ... on Repository {nameWithOwner} ` +
 			`... on RepositoryNode {repository {nameWithOwner}}}}`,
 		Variables: map[string]json.RawMessage{"id": id},
 	})
 }
 
 // CheckOwner reads the answer to an OwnerQuery.
-func (p Policy) CheckOwner(answer []byte) error {
+func (p Policy) CheckOwner(node Node, answer []byte) error {
 	type repository struct {
 		NameWithOwner string `json:"nameWithOwner"`
 	}
@@ -136,6 +141,7 @@ func (p Policy) CheckOwner(answer []byte) error {
 			Node struct {
 				repository
 				Repository repository `json:"repository"`
+				Type       string     `json:"__typename"`
 			} `json:"node"`
 		} `json:"data"`
 	}
@@ -143,6 +149,9 @@ func (p Policy) CheckOwner(answer []byte) error {
 	owner := reply.Data.Node.NameWithOwner + reply.Data.Node.Repository.NameWithOwner
 	if err != nil || p.Repo == "" || !strings.EqualFold(owner, p.Repo) {
 		return p.refusal("a write that GitHub doesn't place in the sandbox's repository")
+	}
+	if node.MustBePullRequest && reply.Data.Node.Type != "PullRequest" {
+		return p.refusal("labelling or assigning anything but a pull request")
 	}
 	return nil
 }

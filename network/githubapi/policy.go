@@ -40,8 +40,15 @@ type Call struct {
 type Permit struct {
 	// Body replaces the call's. It is encoded anew, so GitHub can read it only as the policy did.
 	Body []byte
-	// Nodes are GraphQL ids that the caller must still find to be in the policy's Repo.
-	Nodes []string
+	// Nodes are what the call changes. The caller must still pass each through CheckOwner.
+	Nodes []Node
+}
+
+// Node is something that has a GraphQL id.
+type Node struct {
+	ID string
+	// MustBePullRequest is set where the mutation would change an issue just as well.
+	MustBePullRequest bool
 }
 
 // Reads reports whether a method is allowed without a Check.
@@ -69,6 +76,11 @@ func (p Policy) Check(call Call) (Permit, error) {
 			return Permit{}, errNeedsFlag
 		}
 		fields = []string{"title", "body", "head", "head_repo", "base", "draft", "maintainer_can_modify"}
+	case is(`(POST|DELETE) pulls/\d+/requested_reviewers`):
+		if !p.AllowPR {
+			return Permit{}, errNeedsFlag
+		}
+		fields = []string{"reviewers", "team_reviewers"}
 	default:
 		return Permit{}, p.refusal("this call")
 	}
@@ -90,6 +102,10 @@ var errNeedsFlag = errors.New("creating and editing pull requests needs a sandbo
 func (p Policy) refusal(what string) error {
 	if p.Repo == "" {
 		return fmt.Errorf("%s is refused: this sandbox may only read from GitHub", what)
+	}
+	if p.AllowPR {
+		const may = "%s is refused: this sandbox may read from GitHub, and comment and edit pull requests in %s"
+		return fmt.Errorf(may, what, p.Repo)
 	}
 	return fmt.Errorf("%s is refused: this sandbox may read from GitHub, and comment on %s", what, p.Repo)
 }
