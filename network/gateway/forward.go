@@ -45,6 +45,9 @@ func (g *Gateway) forward(w http.ResponseWriter, r *http.Request, target network
 		return
 	}
 	g.recorder.allowed(x.event)
+	if g.hosts.followsRedirects(r, target) {
+		transport = redirectFollower{transport, x}
+	}
 	// Without this, net/http guesses a type for a reply that has none.
 	w.Header()["Content-Type"] = nil
 	proxy := httputil.ReverseProxy{

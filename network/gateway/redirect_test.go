@@ -1,0 +1,92 @@
+package gateway
+
+import (
+	"archive/zip"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"foundry/internal/audit"
+	"foundry/network/githubapi"
+)
+
+func redirectTo(location string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, location, http.StatusFound) }
+}
+
+func TestADownloadFollowsItsRedirectAndOpensNothingElse(t *testing.T) {
+	const signed = "https://storage.test/logs/a%2Fb?sig=x%3D"
+	r := newRig(t, "group:registries", "GET site.test")
+	r.config.Settings.Registries = rules("GET,POST registry.test")
+	r.grant(githubapi.Host)
+	storage := r.serve("storage.test", nil)
+	r.serve("hop.test", redirectTo(signed))
+	r.serve("registry.test", redirectTo("https://hop.test/"))
+	r.serve(githubapi.Host, redirectTo(signed))
+	r.serve("site.test", redirectTo(signed))
+	r.start()
+
+	has(t, r.get("https://api.github.com/logs", "Authorization", "token "+placeholder, "X-Note", "n",
+		"Range", "bytes=1-"), "200 OK hello")
+	equal(t, storage.last().RequestURI, "/logs/a%2Fb?sig=x%3D")
+	storage.last().Header.Del("User-Agent")
+	equal(t, fmt.Sprint(storage.last().Header), "map[Range:[bytes=1-]]")
+	has(t, r.get("https://registry.test/big.zip"), "200 OK hello")
+	equal(t, r.logged(func(e audit.Event) bool {
+		return e.Host == "storage.test" && e.Rule == "redirect from registry.test" && e.Path == "/logs/a%2Fb"
+	}), true)
+
+	for _, address := range []string{signed, "https://site.test/", "https://registry.test/login?next=x"} {
+		has(t, r.get(address), "is not allowed")
+	}
+	has(t, r.send(http.MethodPost, "https://registry.test/", ""), "is not allowed")
+	check(t, r.SetRules(nil, rules("storage.test")))
+	has(t, r.get("https://registry.test/big.zip"), "is denied")
+	storage.saw(t, 2)
+}
+
+func TestARedirectLeadsNowhereLocalOrInTheClear(t *testing.T) {
+	r := newRig(t, "group:registries")
+	r.config.Settings.Registries = rules("GET registry.test")
+	plain, odd := r.serve("plain.test:80", nil), r.serve("odd.test:8443", nil)
+	loop := r.serve("loop.test", redirectTo("https://loop.test/"))
+	r.serve("registry.test", func(w http.ResponseWriter, req *http.Request) {
+		redirectTo(req.Header.Get("To"))(w, req)
+	})
+	r.start()
+	for to, want := range map[string]string{
+		"http://plain.test/": "is not allowed", "https://odd.test:8443/": "is not allowed",
+		"https://loop.test/": "is not allowed", "https://local.test/": "leads to a loopback",
+	} {
+		has(t, r.get("https://registry.test/", "To", to), want)
+	}
+	plain.saw(t, 0)
+	odd.saw(t, 0)
+	loop.saw(t, maxRedirects)
+}
+
+func TestGoDownloadsAModuleThatItsProxyKeepsInStorage(t *testing.T) {
+	r := newRig(t, "group:registries")
+	r.config.Settings.Registries = rules("GET,HEAD modules.test")
+	r.serve("modules.test", func(w http.ResponseWriter, req *http.Request) {
+		switch {
+		case strings.HasSuffix(req.URL.Path, ".zip"):
+			redirectTo("https://storage.test/big.zip?sig=1")(w, req)
+		case strings.HasSuffix(req.URL.Path, ".mod"):
+			fmt.Fprint(w, "module big.test/m\n")
+		default:
+			fmt.Fprint(w, `{"Version": "v1.0.0"}`)
+		}
+	})
+	storage := r.serve("storage.test", func(w http.ResponseWriter, _ *http.Request) {
+		archive := zip.NewWriter(w)
+		must(io.WriteString(must(archive.Create("big.test/m@v1.0.0/m.go")), "package m\n"))
+		check(t, archive.Close())
+	})
+	r.start()
+	has(t, r.run("env", "GOPROXY=https://modules.test", "GOSUMDB=off", "GOFLAGS=-modcacherw",
+		"go", "mod", "download", "-json", "big.test/m@v1.0.0"), `"Sum": "h1:`)
+	storage.saw(t, 1)
+}
