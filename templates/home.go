@@ -23,7 +23,11 @@ func AgentNote() []byte { return []byte(agentNote) }
 
 // PathPrefix goes before the image's PATH, with a colon between them. It holds
 // the folders that Environment sends installed programs to.
-const PathPrefix = "/home/dev/.local/bin:/home/dev/go/bin:/home/dev/.cargo/bin:" + pnpmHome + ":" + pnpmHome + "/bin"
+const PathPrefix = "/home/dev/.local/bin:/home/dev/go/bin:/home/dev/.cargo/bin:" + pnpmHome + ":" + pnpmHome + "/bin:" +
+	GemHome + "/bin"
+
+// GemHome is where gem and Bundler install, since Ruby's own folders may be read-only.
+const GemHome = "/home/dev/.gem"
 
 // pnpmHome is where pnpm installs programs, and below which it keeps its store.
 const pnpmHome = "/home/dev/.local/share/pnpm"

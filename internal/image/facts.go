@@ -13,7 +13,7 @@ import (
 	"foundry/state"
 )
 
-const factsVersion = 2
+const factsVersion = 3
 
 // Facts is what a look into an image finds. It is cached by the image's id.
 type Facts struct {
@@ -29,6 +29,11 @@ type Facts struct {
 	Volumes []string `json:"volumes"`
 	Passwd  string   `json:"passwd"`
 	Group   string   `json:"group"`
+	// JavaOptions, GemHome and GemPath are the image's JAVA_TOOL_OPTIONS, GEM_HOME and GEM_PATH.
+	JavaOptions string `json:"java_options,omitempty"`
+	GemHome     string `json:"gem_home,omitempty"`
+	GemPath     string `json:"gem_path,omitempty"`
+	Node        Node   `json:"node,omitzero"`
 }
 
 // UsualFacts stands in for a look into the image in a dry run, which starts no container.
@@ -43,6 +48,7 @@ func UsualFacts() Facts {
 // It fails if the image can't run sh and git.
 func Probe(ctx context.Context, client *guest.Client) (Facts, error) {
 	found, err := client.Image(ctx)
+	var node Node
 	switch {
 	case err != nil:
 	case found.Sh == "":
@@ -50,12 +56,12 @@ func Probe(ctx context.Context, client *guest.Client) (Facts, error) {
 	case found.Git == "":
 		err = errors.New("git is not on its PATH")
 	default:
-		// The guest would run in an image for another CPU too.
-		err = client.Succeed(ctx, guest.Command{Args: []string{found.Sh, "-c", ":"}, Dir: "/"})
+		// This also shows that sh runs, as the guest would in an image for another CPU too.
+		node, err = findNode(ctx, client, found.Sh)
 	}
 	return Facts{
 		Path: found.Path, CABundle: found.CABundle, HasLFS: found.GitLFS != "",
-		Shell: cmp.Or(found.Bash, found.Sh), Sh: found.Sh, Passwd: found.Passwd, Group: found.Group,
+		Shell: cmp.Or(found.Bash, found.Sh), Sh: found.Sh, Passwd: found.Passwd, Group: found.Group, Node: node,
 	}, err
 }
 

@@ -138,9 +138,9 @@ func (p *Plan) addRegistries(ctx context.Context, hostRegistries func() ([]regis
 	if s.Gateway.Mode != network.Limited {
 		return nil
 	}
+	trusted := p.Request.Trust || !p.project.RepositoryNamedImage()
 	var inImage []registries.Registry
-	// An image can name any host as its registry, so one that the repository chose has no say.
-	if p.Request.Trust || !p.project.RepositoryNamedImage() {
+	if trusted || s.WritableRoot {
 		run := func(ctx context.Context, script string) ([]byte, error) { return runInImage(ctx, p.Box, script) }
 		if inImage, err = registries.InImage(ctx, host.Home, s.ImageID, run, host.Report); err != nil {
 			return fmt.Errorf("ask the image for its package registries: %w", err)
@@ -150,7 +150,11 @@ func (p *Plan) addRegistries(ctx context.Context, hostRegistries func() ([]regis
 	if err != nil {
 		return fmt.Errorf("ask the host for its package registries: %w", err)
 	}
-	access, ofHost := registries.Combine(onHost, inImage), registries.Combine(onHost, nil)
+	// An image can name any host as its registry, so one that the repository chose can add no host of its own.
+	if !trusted {
+		inImage = registries.KnownSources(inImage, onHost)
+	}
+	access, ofHost := registries.ForSandbox(onHost, inImage), registries.Combine(onHost, nil)
 	s.Gateway.Registries, s.Gateway.NPMRegistry = access.Rules(host.Report), access.NPM
 	// The home gets the host's settings even where the image has the same.
 	if p.registryFiles, err = ofHost.MoveToFiles(host.Getenv); err != nil {

@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"io"
+	"slices"
 	"testing"
 
 	"foundry/internal/backend"
@@ -10,6 +11,7 @@ import (
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/image"
+	"foundry/internal/image/registries"
 	"foundry/network"
 	"foundry/network/gateway"
 	"foundry/templates"
@@ -42,7 +44,12 @@ func TestAnImagesVolumeHidesNoWork(t *testing.T) {
 func TestAnImageThatTheRepositoryNamesOpensNoRegistry(t *testing.T) {
 	f := newFixture(t, contents{devcontainerFile: `{"image": "theirs"}`})
 	f.addImage("theirs")
-	allowed := func(request Request) string { return fmt.Sprint(f.plan(request).Box.Settings.Gateway.Registries) }
+	allowed := func(request Request) string {
+		isPublic := func(rule network.Rule) bool {
+			return slices.Contains(registries.ForSandbox(nil, nil).Allow, rule.String())
+		}
+		return fmt.Sprint(slices.DeleteFunc(f.plan(request).Box.Settings.Gateway.Registries, isPublic))
+	}
 	both := "[" + hostRegistry + " " + imageRegistry + "]"
 	f.equal("the registries without trust", allowed(Request{}), "["+hostRegistry+"]")
 	f.equal("the registries with --trust", allowed(Request{Trust: true}), both)

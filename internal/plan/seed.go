@@ -120,6 +120,10 @@ func RenderEtc(box *record.Sandbox, r Runtime) error {
 	if err != nil {
 		return err
 	}
+	javaTrust, err := javaTrustStore(bundle)
+	if err != nil {
+		return err
+	}
 	if err := LinkPrograms(box, guest.Sudo); err != nil {
 		return err
 	}
@@ -132,6 +136,7 @@ func RenderEtc(box *record.Sandbox, r Runtime) error {
 		record.GitFileMount: []byte(worktree.GuestGitFile),
 		record.IDFile:       []byte(box.ID + "\n"),
 		record.CAFile:       bundle,
+		javaTrustFile:       javaTrust,
 		record.TmuxFile:     templates.TmuxConf(),
 		record.PasswdFile:   withAccount(r.image.Passwd, uid, account),
 		record.GroupFile:    withAccount(r.image.Group, gid, fmt.Sprintf("%s:x:%d:", guestUser, gid)),

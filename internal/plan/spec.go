@@ -117,6 +117,7 @@ func environment(box *record.Sandbox, image image.Facts) map[string]string {
 		name, value, _ := strings.Cut(entry, "=")
 		env[name] = value
 	}
+	maps.Copy(env, packageToolEnv(box, image))
 	direct := append(localNames(box), worktree.Slug(box.Name))
 	if box.Subnet.IsValid() {
 		direct = append(direct, box.Subnet.String())

@@ -65,9 +65,11 @@ func (a Access) Rules(report progress.Reporter) (rules []network.Rule) {
 	return rules
 }
 
+const pypi = "pypi.org"
+
 // downloadHosts are those that a public index sends its clients to.
 var downloadHosts = map[string][]string{
-	"pypi.org":        {"files.pythonhosted.org"},
+	pypi:              {"files.pythonhosted.org"},
 	"index.crates.io": {"static.crates.io"},
 	"rubygems.org":    {"index.rubygems.org"},
 }

@@ -1,0 +1,38 @@
+package image
+
+import (
+	"context"
+	"path"
+	"strconv"
+	"strings"
+
+	"foundry/internal/capture"
+	"foundry/internal/guest"
+)
+
+// Node is an installation of Node that has the headers which native modules are compiled against.
+type Node struct {
+	// Prefix is the folder that holds include/node.
+	Prefix string `json:"prefix"`
+	Major  int    `json:"major"`
+}
+
+// nodeScript prints the major version and the prefix of the node on the PATH, or nothing. It doesn't start node.
+const nodeScript = `node=$(readlink -f "$(command -v node)") && prefix=${node%/bin/*} &&
+while read -r _ name value; do [ "$name" = NODE_MAJOR_VERSION ] && echo "$value $prefix" && break
+done <"$prefix/include/node/node_version.h"; true`
+
+// findNode returns the zero Node if the image has none, or only one without headers.
+func findNode(ctx context.Context, client *guest.Client, sh string) (Node, error) {
+	output := &capture.Head{Limit: 4096}
+	command := guest.Command{Args: []string{sh, "-c", nodeScript}, Dir: "/", Stdout: output}
+	if err := client.Succeed(ctx, command); err != nil {
+		return Node{}, err
+	}
+	var node Node
+	version, prefix, _ := strings.Cut(strings.TrimSpace(string(output.Bytes())), " ")
+	if major, err := strconv.Atoi(version); err == nil && path.IsAbs(prefix) {
+		node = Node{Prefix: prefix, Major: major}
+	}
+	return node, nil
+}
