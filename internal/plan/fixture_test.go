@@ -45,9 +45,14 @@ func isolate(dir string) error {
 	if err != nil {
 		return err
 	}
+	grep, err := exec.LookPath("grep")
+	if err != nil {
+		return err
+	}
 	os.Clearenv()
-	npm := "#!/bin/sh\n[ \"$2\" != get ] || echo https://" + hostRegistry + "/\n"
+	npm := "#!/bin/sh\necho 'registry = \"https://" + hostRegistry + "/\"'\n"
 	return errors.Join(
+		os.Symlink(grep, filepath.Join(dir, "grep")),
 		os.Symlink(git, filepath.Join(dir, "git")), os.Symlink("/bin/sh", filepath.Join(dir, "sh")),
 		os.WriteFile(filepath.Join(dir, "npm"), []byte(npm), 0o755),
 		os.Setenv("PATH", dir), os.Setenv("HOME", dir), os.Setenv("GIT_CONFIG_NOSYSTEM", "1"),

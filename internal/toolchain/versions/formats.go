@@ -83,7 +83,7 @@ func readTOML[T any](text []byte, into *T) error {
 // readGo reads go.mod and go.work. Only the lax parser takes directives that are newer than it, and
 // it leaves the toolchain line in the syntax tree.
 func readGo(text []byte) ([]Request, error) {
-	file, err := modfile.ParseLax("", text, nil)
+	file, err := modfile.ParseLax("", text, anyVersion)
 	if problems, ok := errors.AsType[modfile.ErrorList](err); ok {
 		return nil, &parse.LineError{Line: problems[0].Pos.Line, Err: problems[0].Err}
 	} else if err != nil {
@@ -109,6 +109,9 @@ func readGo(text []byte) ([]Request, error) {
 	}
 	return found.result()
 }
+
+// anyVersion keeps a requirement of a branch, which go would look up, from spoiling the file.
+func anyVersion(_, version string) (string, error) { return version, nil }
 
 func readPackageJSON(text []byte) ([]Request, error) {
 	value, err := parse.JSON(text)
