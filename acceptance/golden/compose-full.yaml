@@ -90,8 +90,9 @@ services:
       COREPACK_ENABLE_DOWNLOAD_PROMPT: "0"
       COREPACK_HOME: /home/dev/.cache/corepack
       CURL_CA_BUNDLE: /foundry/etc/ca-bundle.pem
-      FOUNDRY_PATH: /home/dev/.local/bin:/home/dev/go/bin:/home/dev/.cargo/bin:/home/dev/.local/share/pnpm:/home/dev/.local/share/pnpm/bin:/foundry/etc/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+      FOUNDRY_PATH: /home/dev/.local/bin:/home/dev/go/bin:/home/dev/.cargo/bin:/home/dev/.local/share/pnpm:/home/dev/.local/share/pnpm/bin:/home/dev/.gem/bin:/foundry/etc/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
       FOUNDRY_SANDBOX: box
+      GEM_HOME: /home/dev/.gem
       GIT_SSL_CAINFO: /foundry/etc/ca-bundle.pem
       GOPATH: /home/dev/go
       GREETING: a $$b
@@ -100,12 +101,13 @@ services:
       HTTPS_PROXY: http://127.0.0.2:3128
       HTTP_PROXY: http://127.0.0.2:3128
       IS_SANDBOX: "1"
+      JAVA_TOOL_OPTIONS: -Djavax.net.ssl.trustStore=/foundry/etc/ca-bundle.jks
       LANG: C.UTF-8
       NODE_EXTRA_CA_CERTS: /foundry/etc/ca-bundle.pem
       NODE_USE_ENV_PROXY: "1"
       NO_PROXY: localhost,127.0.0.1,::1,0.0.0.0,db,web,box,<address>/27
       NPM_CONFIG_PREFIX: /home/dev/.local
-      PATH: /home/dev/.local/bin:/home/dev/go/bin:/home/dev/.cargo/bin:/home/dev/.local/share/pnpm:/home/dev/.local/share/pnpm/bin:/foundry/etc/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+      PATH: /home/dev/.local/bin:/home/dev/go/bin:/home/dev/.cargo/bin:/home/dev/.local/share/pnpm:/home/dev/.local/share/pnpm/bin:/home/dev/.gem/bin:/foundry/etc/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
       PIP_BREAK_SYSTEM_PACKAGES: "1"
       PIP_CERT: /foundry/etc/ca-bundle.pem
       PNPM_HOME: /home/dev/.local/share/pnpm

@@ -39,7 +39,7 @@ func TestMain(m *testing.M) {
 	}
 }
 
-// isolate hides the user's settings, and leaves sh, git and a stand-in for npm as the only programs.
+// isolate hides the user's settings, and leaves sh, git, grep and a stand-in for npm as the only programs.
 func isolate(dir string) error {
 	git, err := exec.LookPath("git")
 	if err != nil {

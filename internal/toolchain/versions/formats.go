@@ -2,6 +2,7 @@ package versions
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/mod/modfile"
+	"golang.org/x/mod/module"
 
 	"foundry/internal/parse"
 )
@@ -111,7 +113,10 @@ func readGo(text []byte) ([]Request, error) {
 }
 
 // anyVersion keeps a requirement of a branch, which go would look up, from spoiling the file.
-func anyVersion(_, version string) (string, error) { return version, nil }
+func anyVersion(path, _ string) (string, error) {
+	_, suffix, _ := module.SplitPathVersion(path)
+	return cmp.Or(strings.TrimSuffix(strings.TrimLeft(suffix, "/."), "-unstable"), "v0") + ".0.0", nil
+}
 
 func readPackageJSON(text []byte) ([]Request, error) {
 	value, err := parse.JSON(text)

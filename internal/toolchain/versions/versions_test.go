@@ -38,6 +38,8 @@ func TestEachFileIsReadAsItsOwnToolReadsIt(t *testing.T) {
 		{"go.mod", "module m\ngo 1.22.1\ntoolchain go1.23.4\nrequire a.example/b master\n", "go 1.23.4"},
 		{"go.mod", "module m\ngo 1.24\ntoolchain go1.23.4\n", "go >=1.24"},
 		{"go.mod", "module m\ngo 1.22rc1\ntoolchain default\n", "go >=1.22rc1"},
+		{"go.mod", "module m\ngo 1.9\nrequire (\na.example/v2 v2.1.0\ngopkg.in/y.v3 v3.0.1\n)\nretract v1.0.0\n",
+			"go >=1.9"},
 		{"go.mod", "module m\n", "go any"},
 		{"go.work", "go 1.23\nuse (\n\t./a\n)\n", "go >=1.23"},
 		{".nvmrc", "# ours\nv22.4.1 # pinned\n", "node 22.4.1"},
