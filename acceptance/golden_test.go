@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/diff"
@@ -51,6 +52,7 @@ func (w *world) normalize(text string) string {
 	text = strings.NewReplacer(
 		w.dir, "<world>",
 		engineAddress(), "<engine>",
+		"/tools/"+runtime.GOARCH, "/tools/<cpu>",
 		fmt.Sprintf("user: %d:%d", os.Getuid(), os.Getgid()), "user: <uid>:<gid>",
 		fmt.Sprintf(`user: "%d:%d"`, os.Getuid(), os.Getgid()), "user: <uid>:<gid>",
 	).Replace(text)

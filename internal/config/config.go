@@ -32,6 +32,7 @@ type Config struct {
 	Root      Root      `yaml:"root" scope:"tighten" enum:"writable,read-only" default:"writable"`
 	Resources Resources `yaml:"resources"`
 
+	Tools    Tools              `yaml:"tools" scope:"free"`
 	Packages []Package          `yaml:"packages" scope:"widens"`
 	Setup    []string           `yaml:"setup" scope:"free"`
 	Volumes  []Volume           `yaml:"volumes" scope:"free"`

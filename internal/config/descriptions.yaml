@@ -19,6 +19,7 @@ resources.memory: The most memory that a sandbox may use. 0 is no limit.
 resources.cpus: The most CPUs that a sandbox may use. 0 is no limit.
 resources.pids: The most processes and threads in a sandbox. 0 is no limit.
 
+tools: Tools and their versions, beside those that the repository's own files name. The version none leaves one out.
 packages: System packages to add to the image, each NAME or NAME=VERSION.
 setup: Shell commands that run once in a new sandbox, in order.
 install: "How dependencies are installed: auto for what the lock files call for, none, or a list of shell commands."

@@ -154,7 +154,11 @@ func (p *Plan) addRegistries(ctx context.Context, hostRegistries func() ([]regis
 	if !trusted {
 		inImage = registries.KnownSources(inImage, onHost)
 	}
-	access, ofHost := registries.ForSandbox(onHost, inImage), registries.Combine(onHost, nil)
+	ofTools, err := p.toolRegistries(ctx)
+	if err != nil {
+		return err
+	}
+	access, ofHost := registries.ForSandbox(onHost, slices.Concat(ofTools, inImage)), registries.Combine(onHost, nil)
 	s.Gateway.Registries, s.Gateway.NPMRegistry = access.Rules(host.Report), access.NPM
 	// The home gets the host's settings even where the image has the same.
 	if p.registryFiles, err = ofHost.MoveToFiles(host.Getenv); err != nil {

@@ -50,6 +50,9 @@ func DryRun(ctx context.Context, host *record.Host, request Request) (Preview, e
 	if box.Subnet, err = FreeSubnet(ctx, box, engine, nil); err != nil {
 		return Preview{}, err
 	}
+	if err := p.previewTools(ctx); err != nil {
+		return Preview{}, err
+	}
 	p.Runtime.relay, p.Runtime.image = host.Home.Cache("relay"), image.UsualFacts()
 	if err := p.resolveEnv(func() (backend.ImageConfig, error) { return backend.ImageConfig{}, nil }); err != nil {
 		return Preview{}, err

@@ -52,15 +52,26 @@ func runInImage(ctx context.Context, box *record.Sandbox, script string) ([]byte
 // withBareImage calls use with the guest of a container of the sandbox's image, with no network
 // and none of the sandbox's files.
 func withBareImage(ctx context.Context, box *record.Sandbox, use func(context.Context, *guest.Client) error) error {
+	return withOfflineHelper(ctx, box, bareContainer(box.Settings.ImageID), use)
+}
+
+func bareContainer(imageID string) backend.Container {
+	return backend.Container{
+		Name: "probe", Image: imageID, User: RelayUser(), WorkingDir: "/",
+		Env: map[string]string{"HOME": hostpath.GuestHome}, Limits: backend.Limits{Memory: 1 << 30, PIDs: 512},
+	}
+}
+
+// withOfflineHelper calls use with the guest of a temporary container that has no network.
+func withOfflineHelper(
+	ctx context.Context, box *record.Sandbox, helper backend.Container, use func(context.Context, *guest.Client) error,
+) error {
 	// The container belongs to no sandbox, so this lock is what keeps cleanup from it.
 	lock, err := state.AcquireShared(ctx, box.Host.LockPath(""), nil)
 	if err != nil {
 		return err
 	}
-	client := OfflineHelper(box, backend.Container{
-		Name: "probe", Image: box.Settings.ImageID, User: RelayUser(), WorkingDir: "/",
-		Env: map[string]string{"HOME": hostpath.GuestHome}, Limits: backend.Limits{Memory: 1 << 30, PIDs: 512},
-	}, box.Host.Owner())
+	client := OfflineHelper(box, helper, box.Host.Owner())
 	silent := fmt.Errorf("no answer within %s", record.CommandTimeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, record.CommandTimeout, silent)
 	defer cancel()

@@ -18,6 +18,7 @@ import (
 	"foundry/internal/guest"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
+	"foundry/internal/toolchain"
 	"foundry/network"
 	"foundry/network/gateway"
 	"foundry/network/relay"
@@ -25,7 +26,7 @@ import (
 )
 
 // ErrOffline says that nothing can be downloaded for a sandbox: its network mode forbids that, or no registry answers.
-var ErrOffline = errors.New("no package registry is in reach")
+var ErrOffline = toolchain.ErrOffline
 
 // WithOnlineHelper calls use with the guest of a temporary container. Its only way out is a gateway in this process,
 // which has no credential, and allows those of registries that the sandbox doesn't deny. The sandbox need not exist
@@ -36,9 +37,24 @@ var ErrOffline = errors.New("no package registry is in reach")
 func WithOnlineHelper(
 	ctx context.Context, box *record.Sandbox, helper backend.Container, registries []network.Rule,
 	use func(context.Context, *guest.Client) error,
-) (err error) {
+) error {
+	return withHelperGateway(ctx, box, helper, registries,
+		func(ctx context.Context, client *guest.Client, _ *helperGateway) error { return use(ctx, client) })
+}
+
+func checkOnline(box *record.Sandbox) error {
 	if box.Settings.Gateway.Mode != network.Limited {
 		return fmt.Errorf("%w, as the network mode is %s", ErrOffline, box.Settings.Gateway.Mode)
+	}
+	return nil
+}
+
+func withHelperGateway(
+	ctx context.Context, box *record.Sandbox, helper backend.Container, registries []network.Rule,
+	use func(context.Context, *guest.Client, *helperGateway) error,
+) (err error) {
+	if err := checkOnline(box); err != nil {
+		return err
 	}
 	// The container belongs to no sandbox, so this lock is what keeps cleanup from it.
 	lock, err := state.AcquireShared(ctx, box.Host.LockPath(""), nil)
@@ -69,11 +85,14 @@ func WithOnlineHelper(
 			return nil, errors.New("the temporary container has ended")
 		},
 	}
-	if err = proxy.explain(use(ctx, client)); err != nil && ctx.Err() != nil {
+	if err = proxy.explain(use(ctx, client, proxy)); err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	return errors.Join(err, client.Close())
 }
+
+// guestBundle is where a temporary container has the certificates that it trusts.
+const guestBundle = "/foundry/" + record.CAFile
 
 // helperGateway serves one temporary container.
 type helperGateway struct {
@@ -149,7 +168,6 @@ func helperCA(ctx context.Context, box *record.Sandbox) (ca *credentials.CA, bun
 func (g *helperGateway) startContainer(
 	ctx context.Context, box *record.Sandbox, helper backend.Container,
 ) (io.ReadWriteCloser, error) {
-	const guestBundle = "/foundry/" + record.CAFile
 	facts, err := box.EngineFacts(ctx)
 	if err != nil {
 		return nil, err

@@ -37,6 +37,9 @@ func (p *Plan) prepareImages(ctx context.Context, hostRegistries func() ([]regis
 		for _, shortfall := range p.Runtime.Engine.Shortfalls() {
 			p.Box.Host.Report.Warn("%s", shortfall)
 		}
+		if err := p.addTools(ctx); err != nil {
+			return err
+		}
 		if err := p.applyImages(ctx); err != nil {
 			return err
 		}

@@ -40,6 +40,9 @@ func PrepareRuntime(ctx context.Context, box *record.Sandbox, cfg config.Config)
 	if r.image, err = InspectImage(ctx, box); err != nil {
 		return r, err
 	}
+	if err := RestoreTools(ctx, box); err != nil {
+		return r, err
+	}
 	r.relay, _, err = GuestProgram(ctx, box)
 	return r, err
 }

@@ -36,6 +36,7 @@ func (r Request) settings(box *record.Sandbox, cfg config.Config) (record.Settin
 		Pool:   cfg.Network.Pool.Prefix,
 		Git:    gitSettings(cfg.Git),
 
+		ImageFlag:       r.Image,
 		DangerousMounts: r.AllowDangerousMount,
 		AgentVersions:   cfg.Agents.Versions.Pinned(),
 	}

@@ -16,6 +16,7 @@ import (
 	"foundry/internal/image"
 	"foundry/internal/project/services"
 	"foundry/internal/record"
+	"foundry/internal/toolchain"
 	"foundry/network"
 	"foundry/network/gateway"
 	"foundry/templates"
@@ -65,6 +66,7 @@ func MainContainer(box *record.Sandbox, r Runtime) backend.Container {
 		ownMount(r.Engine, box.Path(record.EtcFolder, record.GroupFile), "/etc/group", readOnly),
 		ownMount(r.Engine, box.Path(record.EtcFolder, record.CAFile), r.image.CABundle, readOnly),
 		ownMount(r.Engine, r.relay, record.GuestRelay, readOnly),
+		ToolsMount(box, r.Engine),
 	)
 	for _, m := range box.Settings.Mounts {
 		main.Mounts = append(main.Mounts, backend.Mount{Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly})
@@ -126,6 +128,7 @@ func environment(box *record.Sandbox, image image.Facts) map[string]string {
 	if box.Settings.Gateway.SSHAgent {
 		env["SSH_AUTH_SOCK"] = gateway.SSHAgentSocket
 	}
+	maps.Copy(env, toolchain.Environment(box.Settings.Tools))
 	maps.Copy(env, box.Settings.Env)
 	env["PATH"] = path
 	return env
@@ -133,7 +136,7 @@ func environment(box *record.Sandbox, image image.Facts) map[string]string {
 
 // searchPath is the sandbox's PATH.
 func searchPath(box *record.Sandbox, image image.Facts) string {
-	usual := templates.PathPrefix + ":" + record.GuestBin + ":" + image.Path
+	usual := templates.PathPrefix + ":" + toolchain.SearchPath(box.Settings.Tools, record.GuestBin+":"+image.Path)
 	if chosen, ok := box.Settings.Env["PATH"]; ok {
 		return extendPath(chosen, usual)
 	}

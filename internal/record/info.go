@@ -3,9 +3,11 @@ package record
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"foundry/internal/fault"
+	"foundry/internal/toolchain"
 	"foundry/network"
 )
 
@@ -45,6 +47,8 @@ type Info struct {
 	LastUsedAt  time.Time         `json:"last_used_at"`
 	// CredentialsExposed marks a sandbox made with --no-isolate-credentials.
 	CredentialsExposed bool `json:"credentials_exposed"`
+	// Tools are those that the repository and the config ask for.
+	Tools []toolchain.Tool `json:"tools,omitempty"`
 	// Work is set by list and status, if the sandbox's git can tell.
 	Work *Work `json:"work,omitempty"`
 	// Problems say why the status isn't running or stopped, and what else needs the user.
@@ -80,6 +84,7 @@ func (box *Sandbox) Describe(status Status) Info {
 	if box.Subnet.IsValid() {
 		info.Subnet = box.Subnet.String()
 	}
+	info.Tools = slices.DeleteFunc(slices.Clone(box.Settings.Tools), func(t toolchain.Tool) bool { return t.OffPath })
 	maps.Copy(info.Labels, box.Settings.Labels)
 	for _, grant := range box.Settings.Gateway.Grants {
 		info.Credentials = append(info.Credentials, grant.Env)

@@ -11,6 +11,7 @@ import (
 	"foundry/internal/hostpath"
 	"foundry/internal/project"
 	"foundry/internal/project/services"
+	"foundry/internal/toolchain"
 	"foundry/worktree"
 	"foundry/worktree/push"
 )
@@ -37,6 +38,10 @@ type Settings struct {
 	Project  project.Setup     `json:"needs,omitzero"`
 	Git      GitSettings       `json:"git"`
 
+	// Tools are those that the repository and the config ask for, as far as they could be had.
+	Tools []toolchain.Tool `json:"tools,omitempty"`
+	// ImageFlag is the value of --image: an image that the user has chosen, and that may run the tools' installer.
+	ImageFlag string `json:"image_flag,omitempty"`
 	// WritableRoot says that the sandbox may change the files of its image.
 	WritableRoot bool `json:"writable_root,omitempty"`
 	// AgentVersions has the version of each agent that is pinned to one.

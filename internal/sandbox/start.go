@@ -77,6 +77,9 @@ func startContainer(ctx context.Context, l *launch, exists bool) error {
 	}
 	box.Host.Report.Step("Starting %s", box.Name)
 	if exists {
+		if err := plan.RestoreTools(ctx, box); err != nil {
+			return err
+		}
 		// The engine refuses if the network, or a cached file that is mounted, has been removed.
 		err := l.run(ctx, only(stepIsolation, stepStart))
 		if code := fault.CodeOf(err); code != backend.CodeRefused && code != backend.CodeUnseen {

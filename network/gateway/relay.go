@@ -40,11 +40,18 @@ func (s *session) openLinks() {
 
 // DialSandbox connects to a port of the sandbox's loopback.
 func (g *Gateway) DialSandbox(port uint16) (net.Conn, error) {
+	return g.dialInside(fmt.Sprintf("localhost:%d", port))
+}
+
+// DialProxy connects to the proxy from inside, so that the sandbox's rules apply to the caller's requests.
+func (g *Gateway) DialProxy() (net.Conn, error) { return g.dialInside(g.config.Addresses.Proxy) }
+
+func (g *Gateway) dialInside(address string) (net.Conn, error) {
 	s := g.session.Load()
 	if s == nil {
 		return nil, errors.New("the gateway has no relay")
 	}
-	conn, _, err := s.send(relay.Request{Op: relay.Dial, Network: "tcp", Address: fmt.Sprintf("localhost:%d", port)})
+	conn, _, err := s.send(relay.Request{Op: relay.Dial, Network: "tcp", Address: address})
 	if err != nil {
 		return nil, err
 	}
