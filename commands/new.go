@@ -47,6 +47,7 @@ func (opts *newOptions) flags(env *Env) []cli.Flag {
 	return []cli.Flag{
 		parsed(&opts.count, "count", "create `N` numbered sandboxes and branches from one commit", parseCount),
 		toggle(&opts.detach, "detach,d", "don't attach to the sandbox"),
+		toggle(&opts.request.KeepFailed, "keep-failed", "keep the sandbox if its set-up fails"),
 		toggle(&opts.timings, "timings", "print how long each step took"),
 		toggle(&opts.dryRun, "dry-run", "print the plan and the compose file, and change nothing"),
 		// applyPreset has acted on these two by the time that the flags are parsed.
@@ -73,13 +74,8 @@ func (opts *newOptions) run(ctx context.Context, env *Env, args []string) error 
 		return err
 	}
 	env.showSetUp()
-	showTimings := func() {}
-	if opts.timings {
-		var recorder *timing.Recorder
-		ctx, recorder = timing.Record(ctx)
-		showTimings = sync.OnceFunc(func() { printTimings(env, recorder) })
-		defer showTimings()
-	}
+	ctx, showTimings := recordTimings(ctx, env, opts.timings)
+	defer showTimings()
 	switch {
 	case opts.dryRun:
 		return opts.preview(ctx, env, host)
@@ -171,6 +167,15 @@ func (opts *newOptions) preview(ctx context.Context, env *Env, host *record.Host
 	env.printer.Fields(fields)
 	env.printer.Printf("\n%s", preview.Compose)
 	return nil
+}
+
+// recordTimings returns a function that prints the timings once, if they are wanted.
+func recordTimings(ctx context.Context, env *Env, wanted bool) (context.Context, func()) {
+	if !wanted {
+		return ctx, func() {}
+	}
+	ctx, recorder := timing.Record(ctx)
+	return ctx, sync.OnceFunc(func() { printTimings(env, recorder) })
 }
 
 // printTimings is `new --timings`. It draws a bar for each step, on stderr.

@@ -32,7 +32,7 @@ func runStart(ctx context.Context, env *Env, names []string) error {
 type stopOptions struct{ grace time.Duration }
 
 func stopCommand(env *Env) *cli.Command {
-	opts := stopOptions{grace: 5 * time.Second}
+	opts := stopOptions{grace: sandbox.UsualGrace}
 	return &cli.Command{
 		Name: "stop", ArgsUsage: "NAME... [flags]", Usage: "Stop sandboxes, and keep their files",
 		BashComplete: env.completeEach(env.sandboxNames),

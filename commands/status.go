@@ -33,6 +33,9 @@ func runStatus(ctx context.Context, env *Env, box *record.Sandbox) error {
 		return err
 	}
 	fields := append(infoFields(details.Info), gatewayFields(details)...)
+	for _, service := range details.Services {
+		fields.Add("service", describeService(service))
+	}
 	if details.Sync != nil {
 		fields.Add("sync", describeSync(*details.Sync, details.Branch))
 	}
@@ -103,6 +106,14 @@ func gatewayFields(details status.Details) terminal.Fields {
 	add(logins != "", "warning",
 		"this sandbox holds a login of its own, which every program inside can read: %s", logins)
 	return fields
+}
+
+func describeService(service status.Service) string {
+	state := string(service.State)
+	if service.ExitCode != nil {
+		state += fmt.Sprint(" with code ", *service.ExitCode)
+	}
+	return fmt.Sprintf("%s (%s): %s", service.Name, service.Image, state)
 }
 
 func joinRules(rules []network.Rule) string {

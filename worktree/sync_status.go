@@ -28,8 +28,11 @@ type SyncStatus struct {
 	synced string
 }
 
-// RewindIntent is the kind of intent that a rewind records under its sandbox's name. Syncs wait while there is one.
-const RewindIntent = "rewind"
+// The kinds of intent that a rewind and a rebuild record under their sandbox's name. Syncs wait while there is one.
+const (
+	RewindIntent  = "rewind"
+	RebuildIntent = "rebuild"
+)
 
 // SyncStatus compares the two sides. It reads a few small files, and runs nothing.
 func (c Checkout) SyncStatus() (s SyncStatus, err error) {
@@ -54,6 +57,8 @@ func (c Checkout) SyncStatus() (s SyncStatus, err error) {
 		s.Reason = "the sandbox is on a branch with no commits"
 	case c.Mirror.Home.HasIntent(RewindIntent, c.Name):
 		s.Reason = "a rewind has not finished"
+	case c.Mirror.Home.HasIntent(RebuildIntent, c.Name):
+		s.Reason = "a rebuild has not finished"
 	default:
 		s.Reason, err = c.HostObstacle(s.Host)
 	}

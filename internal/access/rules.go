@@ -96,14 +96,13 @@ func checkEffect(box *record.Sandbox, rule network.Rule, denied []network.Rule) 
 	}
 	if obstacle.Verdict == network.OutsideMode {
 		return fault.New(fault.Refused, "%s can't reach %s in the network mode %s", box.Name, rule, policy.Mode()).
-			Hint("a sandbox keeps its mode: make another with --network limited")
+			Hint("a sandbox keeps its mode until `foundry rebuild %s --network limited`", box.Name)
 	}
 	refused := fault.New(fault.Refused, "%s is denied by the rule %q, and a deny beats an allow", rule, obstacle.Rule)
 	if slices.ContainsFunc(denied, func(r network.Rule) bool { return r.String() == obstacle.Rule }) {
 		return refused.Hint("`foundry deny %s '%s' --remove` takes that rule back", box.Name, obstacle.Rule)
 	}
-	return refused.Hint("the rule is from network.deny, and stays for this sandbox's life: " +
-		"remove it there, and make another")
+	return refused.Hint("the rule is from network.deny: remove it there, and run `foundry rebuild %s`", box.Name)
 }
 
 // Blocked returns the allow rules that a sandbox's requests now wait for, and what its gateway has refused:

@@ -29,6 +29,13 @@ type Files interface {
 	Save(ctx context.Context, to io.Writer, options SaveOptions) (snapshot.Manifest, error)
 	// Load makes the files from an archive that Save wrote. No container may be running on them.
 	Load(ctx context.Context, from io.Reader, manifest snapshot.Manifest, options LoadOptions) error
+	// Add writes a seed's Home and Copies into files that are whole. Like the next two, it needs all programs ended.
+	Add(ctx context.Context, seed Seed) error
+	// BackUp copies the files to dir. output names their ignored build output, as a manifest does.
+	BackUp(ctx context.Context, dir string, output []string) (Backup, error)
+	// PutBack makes the files as the backup has them, and is safe to repeat. It calls keep before it changes the
+	// workspace. It returns what somebody has edited after that, and so is left.
+	PutBack(ctx context.Context, from Backup, keep func() error) (edited []string, err error)
 	// Remove deletes the files. It is safe to repeat, and what is absent is no error.
 	Remove(ctx context.Context, options RemoveOptions) error
 }

@@ -32,12 +32,13 @@ type projectCopy struct {
 }
 
 // CommandConfig reads afresh the settings that apply to a command. The project
-// layer is the base commit's, whatever the sandbox has made of the file since.
+// layer is the SettingsCommit's, whatever the sandbox has made of the file since.
 func CommandConfig(ctx context.Context, box *record.Sandbox) (config.Config, error) {
 	if box.Damage != nil {
 		return config.Config{}, box.Damage
 	}
-	tree := sync.OnceValues(func() (*git.Tree, error) { return box.Checkout().Mirror.Tree(ctx, box.Base) })
+	commit := box.SettingsCommit()
+	tree := sync.OnceValues(func() (*git.Tree, error) { return box.Checkout().Mirror.Tree(ctx, commit) })
 	repo := config.Repo{ReadBase: func(name string) ([]byte, error) {
 		base, err := tree()
 		if err != nil {
@@ -69,17 +70,17 @@ func affectsCommands(value config.Value) bool {
 	return slices.Contains([]string{"commands", "approval", "permissions"}, section)
 }
 
-// projectLayer returns the base commit's project file. Its copy needs no fsync: one that a crash tore is made again.
+// projectLayer returns that commit's project file. Its copy needs no fsync: one that a crash tore is made again.
 func projectLayer(box *record.Sandbox, readBase func(string) ([]byte, error)) ([]byte, error) {
 	kept, err := state.ReadJSON[projectCopy](box.Path(projectFile), projectVersion)
-	if err == nil && kept.Commit == box.Base || errors.Is(err, fs.ErrPermission) {
+	if err == nil && kept.Commit == box.SettingsCommit() || errors.Is(err, fs.ErrPermission) {
 		return kept.Content, err
 	}
 	content, err := readBase(config.ProjectFile)
 	if missing, ok := errors.AsType[*fs.PathError](err); err != nil && (!ok || missing.Path != config.ProjectFile) {
 		return nil, err
 	}
-	data, err := json.Marshal(projectCopy{projectVersion, box.Base, content})
+	data, err := json.Marshal(projectCopy{projectVersion, box.SettingsCommit(), content})
 	if err != nil {
 		return nil, err
 	}

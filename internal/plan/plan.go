@@ -28,6 +28,9 @@ type Plan struct {
 	Config  config.Config
 	Runtime Runtime
 	Secrets credentials.Secrets
+	// Previous is the sandbox that is being rebuilt, or nil. Box then has its id and name.
+	Previous  *record.Sandbox
+	amendment Amendment
 
 	base    base
 	trust   *repoTrust
@@ -46,6 +49,12 @@ func With(ctx context.Context, host *record.Host, request Request, use func(*Pla
 	if err != nil {
 		return err
 	}
+	return p.finish(ctx, p.base.fetch, use)
+}
+
+// finish works out all that depends on the commit that findBase chooses, and hands the plan to use.
+func (p *Plan) finish(ctx context.Context, findBase func(context.Context) error, use func(*Plan) error) error {
+	host := p.Box.Host
 	engine, err := p.Box.Engine(ctx)
 	if err != nil {
 		return err
@@ -53,7 +62,7 @@ func With(ctx context.Context, host *record.Host, request Request, use func(*Pla
 	return p.base.hold(ctx, func() error {
 		hostRegistries, stop := askHostTools(ctx, host)
 		defer stop()
-		if err := p.readRepository(ctx, engine, p.base.fetch); err != nil {
+		if err := p.readRepository(ctx, engine, findBase); err != nil {
 			return err
 		}
 		if err := crashpoint.At("new.fetched"); err != nil {
@@ -64,6 +73,9 @@ func With(ctx context.Context, host *record.Host, request Request, use func(*Pla
 		}
 		if p.Box.Source.HasToken() {
 			host.Report.Note("the token in the URL was used for this fetch, and is not kept")
+		}
+		if err := p.storeFlags(); err != nil {
+			return err
 		}
 		return use(p)
 	})
@@ -141,7 +153,7 @@ func (p *Plan) readRepository(ctx context.Context, engine backend.Backend, findB
 	if err != nil {
 		return err
 	}
-	if err := p.applyConfig(ctx, resolved.Config); err != nil {
+	if err := p.applyResolved(ctx, &resolved); err != nil {
 		return err
 	}
 	if err := p.chooseWorkdir(); err != nil {

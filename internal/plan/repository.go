@@ -111,9 +111,9 @@ func (p *Plan) readProject(ctx context.Context, resolved config.Result) error {
 	return nil
 }
 
-// getsMoreFiles reports whether a mount, a copy or an uncommitted change may add to the commit's files.
+// getsMoreFiles reports whether a mount, a copy or work in the sandbox may add to the commit's files.
 func (p *Plan) getsMoreFiles() bool {
-	return len(p.Box.Settings.Mounts)+len(p.copies) > 0 || p.Request.Dirty
+	return len(p.Box.Settings.Mounts)+len(p.copies) > 0 || p.Request.Dirty || p.Previous != nil
 }
 
 // SetupCommands returns what runs in the new sandbox, stage by stage.

@@ -52,6 +52,11 @@ type Request struct {
 	Command []string `json:"-"`
 	// Trust grants what the repository's files ask for.
 	Trust bool `json:"-"`
+	// KeepFailed keeps the sandbox if its set-up fails.
+	KeepFailed bool `json:"-"`
+
+	// follows is the branch that From was the tip of, if From has been turned into a commit.
+	follows string
 }
 
 func (r Request) check() error {
@@ -147,6 +152,7 @@ func FanOut(ctx context.Context, host *record.Host, request Request, count int) 
 	}
 	for i := range requests {
 		each := &requests[i]
+		each.follows = p.base.startingBranch()
 		if each.From = p.base.commit; each.Name != "" && each.Branch == "" {
 			continue // it gets a fresh branch after its name
 		}

@@ -190,8 +190,7 @@ func (host *Host) IsRewinding(name string) bool {
 	return host.Home.HasIntent(worktree.RewindIntent, name)
 }
 
-// RebuildIntent is the kind of the intent that a rebuild stores under the sandbox's name.
-const RebuildIntent = "rebuild"
-
 // IsRebuilding reports whether a rebuild of the sandbox is under way, or was cut short.
-func (host *Host) IsRebuilding(name string) bool { return host.Home.HasIntent(RebuildIntent, name) }
+func (host *Host) IsRebuilding(name string) bool {
+	return host.Home.HasIntent(worktree.RebuildIntent, name)
+}

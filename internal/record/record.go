@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/netip"
 	"strings"
@@ -39,6 +40,8 @@ type Record struct {
 	CreatedAt time.Time `json:"created_at"`
 	// Stopped says that the user wants it so, whatever became of its container.
 	Stopped bool `json:"stopped,omitempty"`
+	// SetUpFailed marks a sandbox that was kept although its set-up failed.
+	SetUpFailed bool `json:"setup_failed,omitempty"`
 	// Removal is set with the phase Removing.
 	Removal Removal `json:"removal,omitzero"`
 
@@ -116,3 +119,14 @@ func (box *Sandbox) SaveReady() error {
 func (box *Sandbox) ServiceContainer(name string) backend.ID {
 	return backend.ContainerID(box.ProjectName(), name)
 }
+
+// ServiceNames lists the sandbox's services.
+func (r Record) ServiceNames() (names []string) {
+	for _, service := range r.Settings.Project.Services {
+		names = append(names, service.Name)
+	}
+	return names
+}
+
+// SettingsCommit is the commit from which the project's settings were read.
+func (r Record) SettingsCommit() string { return cmp.Or(r.ProjectCommit, r.Base) }

@@ -103,9 +103,6 @@ func InWorkspace(given string) (string, error) {
 	return dir, nil
 }
 
-// CodeSetup is the code of a set-up command that failed.
-const CodeSetup fault.Code = "setup_failed"
-
 // SetUp is Run for a set-up command, in a sandbox whose lock the caller holds. It fails if the command does.
 func (r Runner) SetUp(
 	ctx context.Context, box *record.Sandbox, settings config.Config, command devcontainer.Command,
@@ -128,14 +125,14 @@ func (r Runner) SetUp(
 	}
 	hint := "it runs as you, with a read-only root, behind the gateway: " +
 		"--allow HOST lets it reach a host, and `packages` in the config adds system packages"
-	// The audit log is about to go, with the sandbox.
+	// The audit log may be about to go, with the sandbox.
 	if flags := allowFlags(result.Denials); len(flags) > 0 {
 		hint = "the gateway refused what " + strings.Join(flags, " ") + " would let it reach"
 	}
 	if command.Dir != "" {
 		hint += "; --no-devcontainer leaves it out"
 	}
-	return fault.New(CodeSetup, "%s (%.100s) failed with exit code %d%s",
+	return fault.New(sandbox.CodeSetup, "%s (%.100s) failed with exit code %d%s",
 		command.Label, line, result.ExitCode, capture.Quote(string(tail.Kept))).Hint("%s", hint)
 }
 

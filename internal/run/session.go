@@ -15,6 +15,7 @@ import (
 	"foundry/internal/hostpath"
 	"foundry/internal/plan"
 	"foundry/internal/record"
+	"foundry/internal/safefs"
 	"foundry/internal/sandbox"
 )
 
@@ -99,6 +100,30 @@ func NewSandbox(
 		return box, nil, nil
 	}
 	return box, request.Command, nil
+}
+
+// Rebuild is sandbox.Rebuild, and then starts the amendment's command as NewSandbox does.
+func Rebuild(
+	ctx context.Context, box *record.Sandbox, amendment plan.Amendment, attaching bool,
+) (changes []plan.Change, pending []string, err error) {
+	// Whatever keeps the sandbox from answering is no reason not to rebuild it.
+	if before, unknown := ReadSession(ctx, box); unknown == nil && before.State == CommandRunning {
+		box.Host.Report.Note("the command that %s runs will be ended, as by `foundry stop`", box.Name)
+	}
+	if changes, err = sandbox.Rebuild(ctx, box, amendment); err != nil || len(amendment.Command) == 0 {
+		return changes, nil, err
+	}
+	// `wait` would take the earlier command's exit code for this one's.
+	begun, err := false, safefs.Dir(box.HomeDir()).RemoveAll(guest.SessionExit)
+	if err == nil {
+		begun, err = BeginSession(ctx, box, amendment.Command, attaching)
+	}
+	if err != nil {
+		return changes, nil, fmt.Errorf("%s is rebuilt, but its command did not start: %w", box.Name, err)
+	} else if begun {
+		return changes, nil, nil
+	}
+	return changes, amendment.Command, nil
 }
 
 // NewSandboxes creates count numbered sandboxes, and returns a sandbox or a failure for each. The first is

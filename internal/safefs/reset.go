@@ -15,6 +15,8 @@ type Reset struct {
 	From, To string
 	// Skip names one entry at the top that is left alone, whatever From has.
 	Skip string
+	// Except, if set, picks further entries that are left alone, in both folders.
+	Except func(Entry) bool
 	// KeepTimes gives a written file the time that it has in From. Otherwise it is new, and build tools notice it.
 	KeepTimes bool
 }
@@ -91,7 +93,17 @@ func (r Reset) Plan(ctx context.Context) (Plan, error) {
 }
 
 func (r Reset) walk(ctx context.Context, dir string, visit func(Entry) error) error {
-	return WalkUnlocking(ctx, dir, Except(func(entry Entry) bool { return entry.Path == r.Skip }, visit))
+	skip := func(entry Entry) bool { return entry.Path == r.Skip }
+	return WalkUnlocking(ctx, dir, Except(skip, Except(r.Except, visit)))
+}
+
+// Do is Plan and Apply, for a folder that nobody else writes.
+func (r Reset) Do(ctx context.Context) error {
+	plan, err := r.Plan(ctx)
+	if err == nil {
+		_, err = r.Apply(ctx, plan)
+	}
+	return err
 }
 
 // compare returns "" if present is like wanted, which may be nil.

@@ -16,7 +16,7 @@ import (
 )
 
 // Create makes a sandbox, and returns once a command can run in its complete
-// checkout. After a failure or Ctrl-C nothing of it is left.
+// checkout. After a failure or Ctrl-C nothing of it is left, unless the request has KeepFailed.
 func Create(ctx context.Context, host *record.Host, request plan.Request) (*record.Sandbox, error) {
 	// The first step is reserveName's.
 	return create(ctx, host, request, lifecycle()[1:])
@@ -44,7 +44,12 @@ func createPlanned(ctx context.Context, p *plan.Plan, steps []step) error {
 			}
 		}
 		host.Report.Step("Creating %s", box.Name)
-		return (&launch{box: box, plan: p, engine: engine, runtime: p.Runtime, secrets: p.Secrets}).run(ctx, steps)
+		l := &launch{box: box, plan: p, engine: engine, runtime: p.Runtime, secrets: p.Secrets}
+		err := l.run(ctx, steps)
+		if code := fault.CodeOf(err); request.KeepFailed && (code == CodeSetup || code == CodeService) {
+			return keepFailed(ctx, l, err)
+		}
+		return err
 	}
 	if request.Name != "" {
 		return reserveName(ctx, box, true, build)
@@ -55,6 +60,22 @@ func createPlanned(ctx context.Context, p *plan.Plan, steps []step) error {
 			return err
 		}
 	}
+}
+
+// CodeSetup is the code of a set-up command that failed.
+const CodeSetup fault.Code = "setup_failed"
+
+// keepFailed commits a sandbox whose set-up has failed, and adds the way on to that failure.
+func keepFailed(ctx context.Context, l *launch, failure error) error {
+	l.box.SetUpFailed = true
+	if err := errors.Join(context.Cause(ctx), openForwards(ctx, l.box)); err != nil {
+		return errors.Join(failure, err)
+	}
+	if err := commit(ctx, l); err != nil {
+		return errors.Join(failure, err)
+	}
+	const kept = "%[1]s is kept: `foundry attach %[1]s` gets you in, and `foundry rebuild %[1]s` runs its set-up again"
+	return fault.New(fault.CodeOf(failure), "%w", failure).Hint("%[2]s\n"+kept, l.box.Name, fault.HintOf(failure))
 }
 
 // reserveName takes the sandbox's name, records the intent to make it, and runs build,

@@ -134,7 +134,8 @@ func forwardPorts(ctx context.Context, p *plan.Plan) error {
 }
 
 // openForwards gives each of the project's ports a free one of the host's, unless the user chose one.
-func openForwards(ctx context.Context, box *record.Sandbox) error {
+// Those in earlier have had their turn, and the user may have closed them since.
+func openForwards(ctx context.Context, box *record.Sandbox, earlier ...uint16) error {
 	if len(box.Settings.Project.Forwards) == 0 {
 		return nil
 	}
@@ -143,7 +144,8 @@ func openForwards(ctx context.Context, box *record.Sandbox) error {
 		return err
 	}
 	for _, number := range box.Settings.Project.Forwards {
-		if slices.ContainsFunc(chosen, func(port gatewayd.Port) bool { return port.Sandbox == number }) {
+		leadsThere := func(port gatewayd.Port) bool { return port.Sandbox == number }
+		if slices.Contains(earlier, number) || slices.ContainsFunc(chosen, leadsThere) {
 			continue
 		}
 		port, err := gatewayd.AddPort(ctx, box.Path(), gatewayd.Port{Sandbox: number})

@@ -10,17 +10,18 @@ import (
 	"foundry/internal/safefs"
 	"foundry/internal/saved"
 	"foundry/state"
+	"foundry/worktree"
 	"foundry/worktree/merge"
 )
 
 // Open returns the named sandbox, which may be damaged. It waits for one that
-// is being made or rewound, and finishes or clears away what a killed command has left of it.
+// is being made, rewound or rebuilt, and finishes or clears away what a killed command has left of it.
 func Open(ctx context.Context, host *record.Host, name string) (*record.Sandbox, error) {
 	if !record.ValidName(name) {
 		return nil, record.NotFound(name)
 	}
 	box, err := host.Read(name)
-	if err != nil || box.Phase == record.Ready && box.Damage == nil && !host.IsRewinding(name) {
+	if err != nil || box.Phase == record.Ready && box.Damage == nil && !isChanging(host, name) {
 		return box, err
 	}
 	err = host.WithLock(ctx, name, func() (err error) {
@@ -28,6 +29,10 @@ func Open(ctx context.Context, host *record.Host, name string) (*record.Sandbox,
 		return err
 	})
 	return box, err
+}
+
+func isChanging(host *record.Host, name string) bool {
+	return host.IsRewinding(name) || host.IsRebuilding(name)
 }
 
 // All returns the sandboxes by name, less those being made or removed right now.
@@ -70,7 +75,7 @@ func Locked(ctx context.Context, box *record.Sandbox, change func() error) error
 }
 
 // recoverInterrupted reads a sandbox whose lock the caller holds, and tears down one that a killed command
-// was making or removing. One that is left half rewound counts as damaged.
+// was making or removing. One that is left half rewound or half rebuilt counts as damaged.
 func recoverInterrupted(ctx context.Context, host *record.Host, name string) (*record.Sandbox, error) {
 	box, err := host.Read(name)
 	if err != nil {
@@ -79,6 +84,9 @@ func recoverInterrupted(ctx context.Context, host *record.Host, name string) (*r
 	if box.Phase == record.Ready {
 		if box.Damage == nil {
 			box.Damage = finishRewind(ctx, box)
+		}
+		if box.Damage == nil {
+			box.Damage = finishRebuild(ctx, box)
 		}
 		return box, nil
 	}
@@ -110,8 +118,8 @@ func recoverIfFree(ctx context.Context, host *record.Host, name string) (box *re
 // Repair writes state.json again from its copy.
 func Repair(ctx context.Context, box *record.Sandbox) error {
 	return Locked(ctx, box, func() error {
-		halfRewound := box.Host.IsRewinding(box.Name) && fault.CodeOf(box.Damage) != state.CodeDamaged
-		if box.Damage == nil || box.ID == "" || halfRewound {
+		halfChanged := isChanging(box.Host, box.Name) && fault.CodeOf(box.Damage) != state.CodeDamaged
+		if box.Damage == nil || box.ID == "" || halfChanged {
 			return box.Damage
 		}
 		if !safefs.Exists(box.Checkout().SandboxGitDir()) {
@@ -133,7 +141,27 @@ func Recover(ctx context.Context, host *record.Host) {
 		}
 	}
 	warn(merge.RecoverMerges(ctx, host.Home, host.Report))
-	warn(recoverRewinds(ctx, host))
+	warn(recoverChanges(ctx, host, worktree.RewindIntent))
+	warn(recoverChanges(ctx, host, worktree.RebuildIntent))
 	warn(recoverCopies(ctx, host))
 	warn(saved.RemoveStoredKeys(ctx, host))
+}
+
+// recoverChanges sees to the intents of a kind that is stored under a sandbox's name.
+func recoverChanges(ctx context.Context, host *record.Host, kind string) error {
+	names, err := host.Home.IntentKeys(kind)
+	for _, name := range names {
+		// Whoever has the lock is the change itself, or sees to it first.
+		_, failure := host.TryLock(name, func() error {
+			box, err := recoverInterrupted(ctx, host, name)
+			if errors.Is(err, record.ErrNoSandbox) {
+				return host.Home.DropIntent(kind, name)
+			} else if err != nil {
+				return err
+			}
+			return box.Damage
+		})
+		err = errors.Join(err, failure)
+	}
+	return err
 }

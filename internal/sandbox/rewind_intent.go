@@ -129,21 +129,3 @@ func finishRewind(ctx context.Context, box *record.Sandbox) error {
 	}
 	return nil
 }
-
-func recoverRewinds(ctx context.Context, host *record.Host) error {
-	names, err := host.Home.IntentKeys(worktree.RewindIntent)
-	for _, name := range names {
-		// Whoever has the lock is the rewind itself, or sees to it first.
-		_, failure := host.TryLock(name, func() error {
-			box, err := recoverInterrupted(ctx, host, name)
-			if errors.Is(err, record.ErrNoSandbox) {
-				return host.Home.DropIntent(worktree.RewindIntent, name)
-			} else if err != nil {
-				return err
-			}
-			return box.Damage
-		})
-		err = errors.Join(err, failure)
-	}
-	return err
-}

@@ -46,7 +46,7 @@ func setUp(ctx context.Context, l *launch) error {
 			return err
 		}
 	}
-	return openForwards(ctx, box)
+	return openForwards(ctx, box, p.EarlierForwards()...)
 }
 
 func checkWorkdir(box *record.Sandbox) error {

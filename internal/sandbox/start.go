@@ -160,12 +160,7 @@ func Stop(ctx context.Context, box *record.Sandbox, grace time.Duration) error {
 		if err != nil {
 			return err
 		}
-		// The gateway goes first, so that the network ends at once. Also, the container waits for the relay.
-		if err := errors.Join(StopGateway(ctx, box), crashpoint.At("stop.gateway")); err != nil {
-			return err
-		}
-		err = errors.Join(engine.Stop(ctx, box.Container(), grace), serviceSet{box, engine}.stop(ctx, grace))
-		if err := errors.Join(err, crashpoint.At("stop.container")); err != nil || box.Damage != nil {
+		if err := stopPrograms(ctx, box, engine, grace); err != nil || box.Damage != nil {
 			return err
 		}
 		if err := setStopped(box, true); err != nil {
@@ -174,4 +169,16 @@ func Stop(ctx context.Context, box *record.Sandbox, grace time.Duration) error {
 		SyncOrWarn(ctx, box)
 		return nil
 	})
+}
+
+// UsualGrace is how long programs get to end by themselves, unless the user says otherwise.
+const UsualGrace = 5 * time.Second
+
+func stopPrograms(ctx context.Context, box *record.Sandbox, engine backend.Backend, grace time.Duration) error {
+	// The gateway goes first, so that the network ends at once. Also, the container waits for the relay.
+	if err := errors.Join(StopGateway(ctx, box), crashpoint.At("stop.gateway")); err != nil {
+		return err
+	}
+	err := errors.Join(engine.Stop(ctx, box.Container(), grace), serviceSet{box, engine}.stop(ctx, grace))
+	return errors.Join(err, crashpoint.At("stop.container"))
 }

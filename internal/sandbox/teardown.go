@@ -69,8 +69,10 @@ func removeRecord(ctx context.Context, l *launch) error {
 	if err := crashpoint.At("teardown.files"); err != nil {
 		return err
 	}
-	if err := box.Host.Home.DropIntent(worktree.RewindIntent, box.Name); err != nil {
-		return err
+	for _, kind := range []string{worktree.RewindIntent, worktree.RebuildIntent} {
+		if err := box.Host.Home.DropIntent(kind, box.Name); err != nil {
+			return err
+		}
 	}
 	if err := safefs.Dir(box.Path()).Remove(record.StateFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -93,6 +93,7 @@ type Details struct {
 	record.Info
 	Sync               *worktree.SyncStatus `json:"sync,omitempty"`
 	Gateway            *GatewayDetails      `json:"gateway,omitempty"`
+	Services           []Service            `json:"services"`
 	OutOfMemory        bool                 `json:"out_of_memory"`
 	NestedRepositories []string             `json:"nested_repositories"`
 }
@@ -109,8 +110,8 @@ func ReadDetails(ctx context.Context, box *record.Sandbox) (Details, error) {
 	}
 	container, err := sandbox.ContainerState(ctx, box)
 	details.Info = infoOf(ctx, box, container, err)
-	if details.Status == record.Running {
-		reportServices(ctx, box, &details.Info)
+	running := details.Status == record.Running
+	if details.Services = readServices(ctx, box, &details.Info); running {
 		if err := sandbox.GatewayReady(ctx, box); err != nil {
 			details.AddProblem(record.Degraded, repairable(box, err))
 		}
@@ -134,7 +135,11 @@ func ReadDetails(ctx context.Context, box *record.Sandbox) (Details, error) {
 	}
 	if details.OutOfMemory {
 		killed := fault.New(fault.Failed, "a process was killed because the sandbox ran out of memory")
-		details.AddProblem(details.Status, killed.Hint("make the next one with a larger --memory"))
+		details.AddProblem(details.Status, killed.Hint("`foundry rebuild %s --memory SIZE` gives it more", box.Name))
+	}
+	if box.SetUpFailed {
+		failed := fault.New(sandbox.CodeSetup, "its set-up failed")
+		details.AddProblem(details.Status, failed.Hint("`foundry rebuild %s` runs it again", box.Name))
 	}
 	if details.Sync != nil && details.Status != record.Unknown && details.Status != record.Broken && !container.Paused {
 		if details.Work, err = ReadWork(ctx, box); err != nil {
@@ -144,24 +149,6 @@ func ReadDetails(ctx context.Context, box *record.Sandbox) (Details, error) {
 	nested, err := diff.NestedRepositories(ctx, box.Checkout())
 	details.NestedRepositories = append([]string{}, nested...)
 	return details, err
-}
-
-// reportServices adds a problem for each service of a running sandbox that is down.
-func reportServices(ctx context.Context, box *record.Sandbox, info *record.Info) {
-	for _, service := range box.Settings.Project.Services {
-		engine, err := box.Engine(ctx)
-		var found backend.Status
-		if err == nil {
-			found, err = engine.Inspect(ctx, box.ServiceContainer(service.Name))
-		}
-		if err != nil {
-			info.AddProblem(info.Status, err)
-		} else if problem := sandbox.ServiceProblem(found); problem != "" {
-			const hint = "`foundry start %s` starts it again, and `docker logs %s` shows its output"
-			info.AddProblem(record.Degraded, fault.New(sandbox.CodeService, "its service %s %s", service.Name, problem).
-				Hint(hint, box.Name, box.ServiceContainer(service.Name)))
-		}
-	}
 }
 
 // GatewayDetails is what a sandbox may reach, and what it has used. Its JSON is a contract.

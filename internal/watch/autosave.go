@@ -32,8 +32,8 @@ func (a *autosaver) consider(ctx context.Context, box *record.Sandbox, note stat
 		return nil
 	}
 	return box.WithLock(ctx, record.CheckpointLock, func() error {
-		if box.Host.IsRewinding(box.Name) {
-			return nil // it was killed, and the files may be half of each
+		if box.Host.IsRewinding(box.Name) || box.Host.IsRebuilding(box.Name) {
+			return nil // the files may be half of one state and half of another
 		}
 		a.tried = note.Fingerprint
 		all, err := saved.ReadCheckpoints(box)

@@ -6,13 +6,11 @@ import (
 	"fmt"
 	"strconv"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/fault"
-	"foundry/internal/record"
 	"foundry/internal/run"
 	"foundry/internal/terminal"
 )
@@ -99,22 +97,4 @@ func describeTime(session run.SessionStatus) string {
 		return "-"
 	}
 	return time.Duration(session.Seconds * float64(time.Second)).Round(time.Second).String()
-}
-
-type logsOptions struct{ follow bool }
-
-func logsCommand(env *Env) *cli.Command {
-	var opts logsOptions
-	return &cli.Command{
-		Name: "logs", ArgsUsage: "[NAME] [flags]", Usage: "Show the output of a sandbox's command",
-		BashComplete: env.completeFirst(env.sandboxNames),
-		Flags:        []cli.Flag{toggle(&opts.follow, "follow,f", "keep showing new output until the command ends")},
-		Action:       env.action(0, 1, onSandbox(opts.run)),
-	}
-}
-
-func (opts *logsOptions) run(ctx context.Context, env *Env, box *record.Sandbox) error {
-	plain := terminal.NewPlainText(env.printer)
-	err := errors.Join(run.Logs(ctx, box, plain, opts.follow), plain.Flush())
-	return fault.OnlyIf(!errors.Is(err, syscall.EPIPE), err)
 }

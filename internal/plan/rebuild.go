@@ -1,0 +1,166 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+
+	"foundry/credentials"
+	"foundry/internal/config"
+	"foundry/internal/fault"
+	"foundry/internal/hostpath"
+	"foundry/internal/record"
+	"foundry/network"
+	"foundry/state"
+)
+
+// Amendment is what the user asks of a sandbox that exists.
+type Amendment struct {
+	// Request has the flags that were typed. Those that choose a name, a commit or its files don't count.
+	Request
+	// Forget names those of KeptFlags whose earlier values go.
+	Forget []string
+}
+
+// Again is With for a sandbox that exists: it lays the amendment over the flags that old was made with,
+// and those over today's config. The plan's sandbox has old's id, name, branch and base.
+func Again(ctx context.Context, old *record.Sandbox, amendment Amendment, use func(*Plan) error) error {
+	host := old.Host
+	typed, err := amendment.resolved(host.Getenv)
+	if err := cmp.Or(amendment.check(), err); err != nil {
+		return err
+	}
+	cfg, err := host.UserConfig()
+	if err != nil {
+		return err
+	}
+	kept, err := flagsOf(ctx, old)
+	if err != nil {
+		return err
+	}
+	request := kept.overlaid(typed, amendment.Forget)
+	request.Ports, request.Copies, request.Command, request.Trust = typed.Ports, typed.Copies, typed.Command, typed.Trust
+	request.follows = kept.From
+	p := &Plan{
+		Request: request, Box: &record.Sandbox{Record: old.Record, Host: host}, Previous: old, amendment: amendment,
+		trust: trustIn(host, old.Source, typed.Trust), base: newBase(host, old.Source, cfg, request),
+	}
+	p.Box.Version, p.Box.Stopped, p.Box.SetUpFailed = record.Version, false, false
+	findCommit := func(ctx context.Context) error { return p.base.follow(ctx, old, kept.From) }
+	return p.finish(ctx, findCommit, func(p *Plan) error {
+		p.Box.Base, p.Box.ProjectCommit = old.Base, p.base.commit
+		if err := p.checkNoServiceIsLost(); err != nil {
+			return err
+		}
+		p.noteOwnSettings(ctx)
+		return use(p)
+	})
+}
+
+func flagsOf(ctx context.Context, box *record.Sandbox) (flags Request, err error) {
+	if box.Flags == nil {
+		return inferFlags(ctx, box)
+	}
+	if err := json.Unmarshal(box.Flags, &flags); err != nil {
+		return flags, fault.New(state.CodeDamaged, "the flags in %s can't be read: %w", box.Path(record.StateFile), err)
+	}
+	return flags, nil
+}
+
+// applyResolved is applyConfig, with what a sandbox that exists keeps whatever the config says.
+func (p *Plan) applyResolved(ctx context.Context, resolved *config.Result) error {
+	if p.Previous == nil {
+		return p.applyConfig(ctx, resolved.Config)
+	}
+	p.keepIsolation(resolved)
+	before, s := p.Previous.Settings, &p.Box.Settings
+	for _, mount := range before.Mounts {
+		if slices.Contains(p.Request.Mounts, mountSpec(mount)) {
+			if err := mount.Recheck(); err != nil {
+				return fault.New(fault.CodeOf(err), "%w", err).Hint("put it back, or drop the mounts with --forget mount")
+			}
+		}
+	}
+	if err := p.applyConfig(ctx, resolved.Config); err != nil {
+		return err
+	}
+	s.Git.Submodules = before.Git.Submodules
+	// The agents' settings in the home hold the placeholders.
+	for i, grant := range s.Gateway.Grants {
+		same := func(old credentials.Grant) bool { return old.Env == grant.Env && old.Provider == grant.Provider }
+		if at := slices.IndexFunc(before.Gateway.Grants, same); at >= 0 {
+			s.Gateway.Grants[i].Placeholder = before.Gateway.Grants[at].Placeholder
+		}
+	}
+	// A copy may land on work, so the config's are made only where nothing is yet.
+	configured := len(p.copies) - len(p.Request.Copies)
+	p.copies = slices.Concat(slices.DeleteFunc(p.copies[:configured], p.hasTarget), p.copies[configured:])
+	return p.checkNewPaths(ctx)
+}
+
+// keepIsolation lets neither the network mode nor the root open up just because a key is gone.
+func (p *Plan) keepIsolation(resolved *config.Result) {
+	old, cfg, report := p.Previous, &resolved.Config, p.Box.Host.Report
+	narrowestFirst := []network.Mode{network.None, network.HostOnly, network.Limited}
+	mode := old.Settings.Gateway.Mode
+	wider := slices.Index(narrowestFirst, cfg.Network.Mode) > slices.Index(narrowestFirst, mode)
+	if wider && p.Request.Network == "" && !slices.Contains(p.amendment.Forget, "network") {
+		report.Note("%s keeps the network mode %s; --network %s widens it", old.Name, mode, cfg.Network.Mode)
+		cfg.Network.Mode = mode
+	}
+	if cmp.Or(p.Request.Network, cfg.Network.Mode) == network.None {
+		p.Request.Allow = p.amendment.Allow
+	}
+	stated := func(v config.Value) bool { return v.Key == "root" && v.Layer != config.BuiltIn }
+	byUser := slices.ContainsFunc(resolved.Values, stated) && !resolved.SetByRepository("root")
+	if !old.Settings.WritableRoot && cfg.Root == config.WritableRoot && !byUser {
+		report.Note("%s keeps its read-only root; `root: writable` in your config opens it", old.Name)
+		cfg.Root = config.ReadOnlyRoot
+	}
+}
+
+// checkNewPaths keeps an earlier --allow-dangerous-mount from covering a path that the sandbox didn't have.
+func (p *Plan) checkNewPaths(ctx context.Context) error {
+	if !p.Request.AllowDangerousMount || p.amendment.AllowDangerousMount {
+		return nil
+	}
+	added := *p.Box
+	added.Settings.DangerousMounts = false
+	added.Settings.Mounts = slices.DeleteFunc(slices.Clone(added.Settings.Mounts), func(mount hostpath.Mount) bool {
+		return slices.Contains(p.Previous.Settings.Mounts, mount)
+	})
+	var sources []string
+	for _, mount := range added.Settings.Mounts {
+		sources = append(sources, mount.Source)
+	}
+	for _, copied := range p.copies {
+		sources = append(sources, copied.Source)
+	}
+	check := Request{}.pathCheck(p.Box, p.Config)
+	for _, source := range sources {
+		if err := check(source); err != nil {
+			return err
+		}
+	}
+	if len(added.Settings.Mounts) == 0 {
+		return nil
+	}
+	return checkNewMounts(ctx, &added)
+}
+
+// checkNoServiceIsLost is for a record that doesn't say which compose files and profiles were given by flag.
+func (p *Plan) checkNoServiceIsLost() error {
+	old := p.Previous
+	if old.Flags != nil || slices.Contains(p.amendment.Forget, "compose-extra") {
+		return nil
+	}
+	for _, service := range old.Settings.Project.Services {
+		if !slices.Contains(p.Box.ServiceNames(), service.Name) {
+			return fault.New(fault.Refused, "%s would lose its service %s", old.Name, service.Name).
+				Hint("it was made before foundry kept flags: give its --compose-extra and --compose-profile again, " +
+					"or let the service go with --forget compose-extra")
+		}
+	}
+	return nil
+}
