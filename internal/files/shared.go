@@ -113,5 +113,7 @@ func IsCache(name string, isFolder bool) bool {
 		".cache", ".npm", ".yarn/berry/cache", ".pnpm-store", ".local/share/pnpm/store", ".bun/install/cache",
 		"go/pkg", ".cargo/registry", ".cargo/git", ".rustup/toolchains", ".gradle/caches", ".gradle/wrapper",
 		".m2/repository", ".nuget/packages", ".vscode-server/bin", ".cursor-server/bin",
+		".yarn/berry/metadata", ".yarn/berry/index", ".local/share/uv/python", ".gem/gems", ".gem/cache",
+		".gem/extensions", ".gem/specifications",
 	}, name)
 }

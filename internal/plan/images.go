@@ -90,6 +90,7 @@ func (p *Plan) resolveEnv(declared func() (backend.ImageConfig, error)) (err err
 	if err != nil {
 		return err
 	}
+	p.planInstall()
 	return checkSecrets(*s, p.knownSecrets())
 }
 

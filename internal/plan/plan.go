@@ -40,6 +40,10 @@ type Plan struct {
 	imageVolumes []string
 	// registryFiles are the files of the home that point the sandbox's tools at the host's registries.
 	registryFiles map[string][]byte
+	// configValues say which layer has set what.
+	configValues []config.Value
+	// keptFromInstall name the variables that a cached install doesn't get.
+	keptFromInstall []string
 }
 
 // With works out the sandbox that a request asks for, and hands the plan to use. Until use

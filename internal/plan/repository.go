@@ -107,6 +107,7 @@ func (p *Plan) readProject(ctx context.Context, resolved config.Result) error {
 	if err != nil {
 		return err
 	}
+	p.configValues = resolved.Values
 	s.Image, s.Workdir, s.Project = p.project.Image, p.project.Workdir, p.project.Setup
 	return nil
 }

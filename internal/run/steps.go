@@ -89,7 +89,7 @@ func (e *execution) admit(ctx context.Context) error {
 func (e *execution) runAdmitted(ctx context.Context) error {
 	switch {
 	case e.admitOnly:
-		return e.log.start("admitted to the session", e.Level)
+		return e.log.start("admitted", e.Level)
 	case e.Level == FullAccess:
 		return e.runUnconfined(ctx)
 	}

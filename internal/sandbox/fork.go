@@ -80,7 +80,7 @@ func forkFrom(ctx context.Context, box, parent *record.Sandbox, renew *strings.R
 		box.Host.Report.Note("volumes, with the services' data, are not copied")
 	}
 	SyncOrWarn(ctx, box)
-	return nil
+	return bringBackDependencies(ctx, box)
 }
 
 func copyFrom(ctx context.Context, box, parent *record.Sandbox, renew *strings.Replacer) error {

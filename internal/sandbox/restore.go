@@ -65,7 +65,7 @@ func restoreFrom(ctx context.Context, box *record.Sandbox, entry saved.TrashEntr
 	if err := warnIfDegraded(box, StartLocked(ctx, box)); err != nil {
 		return fmt.Errorf("%s is restored, but could not start: %w", box.Name, err)
 	}
-	return nil
+	return bringBackDependencies(ctx, box)
 }
 
 func takeFromTrash(ctx context.Context, box *record.Sandbox, entry saved.TrashEntry) error {

@@ -37,6 +37,9 @@ func setUp(ctx context.Context, l *launch) error {
 	if err := (serviceSet{box, l.engine}).start(ctx, true); err != nil {
 		return err
 	}
+	if err := l.installer.finish(ctx); err != nil {
+		return err
+	}
 	if stages := p.SetupCommands(); len(stages) > 0 {
 		// The gateway learns from the record which submodules it may serve.
 		if err := box.Save(); err != nil {

@@ -26,6 +26,7 @@ const (
 	stepContainer stepName = "apply the container"
 	stepIsolation stepName = "prove isolation"
 	stepStart     stepName = "start the container and the gateway"
+	stepInstall   stepName = "copy the dependencies"
 	stepSetUp     stepName = "set up"
 	stepCommit    stepName = "commit"
 )
@@ -59,7 +60,8 @@ func lifecycle() []step {
 		{stepContainer, parts, createContainer, removeContainers, "launch.container"},
 		{stepIsolation, after{stepContainer, stepSeed}, proveIsolation, nil, ""},
 		{stepStart, after{stepIsolation}, startWithGateway, stopGateway, ""},
-		{stepSetUp, after{stepStart, stepSpecFile}, setUp, nil, "new.launched"},
+		{stepInstall, after{stepSeed}, copyDependencies, nil, ""},
+		{stepSetUp, after{stepStart, stepSpecFile, stepInstall}, setUp, nil, "new.launched"},
 		{stepCommit, after{stepSetUp}, commit, nil, ""},
 	}
 }
@@ -78,6 +80,8 @@ type launch struct {
 	runtime plan.Runtime
 	// secrets is nil to start no gateway.
 	secrets credentials.Secrets
+	// installer has what stepInstall leaves to run in the sandbox.
+	installer *installer
 }
 
 // run does the steps. The first failure cancels the rest, and none is still at work when it returns.

@@ -1,0 +1,34 @@
+package install
+
+import (
+	"errors"
+	"io"
+	"path"
+
+	"foundry/internal/parse"
+	"foundry/internal/safefs"
+)
+
+// folder is one in a workspace.
+type folder struct {
+	workspace safefs.Dir
+	dir       string
+}
+
+func (f folder) has(name string) bool {
+	_, err := f.workspace.Lstat(path.Join(f.dir, name))
+	return err == nil
+}
+
+// text returns the start of a file, and nothing if it can't be read: reporting that is left to the file's own tool.
+func (f folder) text(name string) []byte {
+	file, err := f.workspace.Open(path.Join(f.dir, name))
+	if err != nil {
+		return nil
+	}
+	data, err := io.ReadAll(io.LimitReader(file, parse.MaxBytes))
+	if errors.Join(err, file.Close()) != nil {
+		return nil
+	}
+	return parse.Decode(data)
+}
