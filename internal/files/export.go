@@ -31,7 +31,8 @@ func Export(ctx context.Context, mirror *worktree.Mirror, layout worktree.Layout
 	addEach = func(modules []worktree.Submodule) error {
 		const index = "submodule-index"
 		for _, module := range modules {
-			if err := errors.Join(checkOut(module.Mirror, module.Commit, module.Dir, index), gitDir.RemoveAll(index)); err != nil {
+			err := checkOut(module.Mirror, module.Commit, module.Dir, index)
+			if err := errors.Join(err, gitDir.RemoveAll(index)); err != nil {
 				return err
 			}
 			if err := addEach(module.Nested); err != nil {

@@ -118,7 +118,8 @@ func (c Cache) Find(ctx context.Context, q Query) (_ Entry, found bool, err erro
 				continue
 			}
 		}
-		return entry, true, safefs.In(entry.Dir, func(r *safefs.Root) error { return r.SetModTime(entryFile, time.Now()) })
+		markUsed := func(r *safefs.Root) error { return r.SetModTime(entryFile, time.Now()) }
+		return entry, true, safefs.In(entry.Dir, markUsed)
 	}
 	return Entry{}, false, cmp.Or(err, context.Cause(ctx))
 }

@@ -22,7 +22,10 @@ const (
 
 // StatusCommand lists what an install has changed in the workspace, for Draft.Collect.
 func StatusCommand() []string {
-	return strings.Fields("git status --porcelain -z --ignored --untracked-files=normal --no-renames --ignore-submodules")
+	return []string{
+		"git", "status", "--porcelain", "-z", "--ignored", "--untracked-files=normal", "--no-renames",
+		"--ignore-submodules",
+	}
 }
 
 // Draft is an entry that is being made: the folders that a temporary container gets.
@@ -132,7 +135,8 @@ func (e *Entry) measure(ctx context.Context) error {
 	files := 0
 	for _, folder := range []string{workspaceFolder, homeFolder, hooksFolder} {
 		err := safefs.Walk(ctx, filepath.Join(e.Dir, folder), func(found safefs.Entry) error {
-			if files, e.Size = files+1, e.Size+safefs.DiskSize(found.Info); files > mostEntryFiles || e.Size > largestEntry {
+			files, e.Size = files+1, e.Size+safefs.DiskSize(found.Info)
+			if files > mostEntryFiles || e.Size > largestEntry {
 				return fmt.Errorf("it leaves more than %d GiB or %d files", largestEntry>>30, mostEntryFiles)
 			}
 			if found.Info.Mode()&0o400 == 0 {

@@ -52,7 +52,8 @@ func (s Step) InputsIn(tree *git.Tree, more []string) (Inputs, error) {
 		in.named[name] = true
 	}
 	in.globs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.paths, more))))
-	if len(in.globs) > mostInputGlobs || slices.ContainsFunc(in.globs, func(glob string) bool { return !isTame(glob) }) {
+	isWild := func(glob string) bool { return !isTame(glob) }
+	if len(in.globs) > mostInputGlobs || slices.ContainsFunc(in.globs, isWild) {
 		return in, ErrTooManyInputs
 	}
 	for name, entry := range tree.Entries {

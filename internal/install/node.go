@@ -91,8 +91,8 @@ func nodeStep(at folder, inWorkspaces bool) (Step, bool) {
 	}
 	m := at.manifest()
 	tool, locked := nodeTool(at, m)
-	s := Step{Tool: tool, Dir: at.dir, Unpinned: !locked, Folder: "node_modules", names: nodeInputs, outputs: nodeOutputs}
-	s.paths = []string{"**/.yarn/{releases,plugins}/**"}
+	s := Step{Tool: tool, Dir: at.dir, Unpinned: !locked, Folder: "node_modules"}
+	s.names, s.outputs, s.paths = nodeInputs, nodeOutputs, []string{"**/.yarn/{releases,plugins}/**"}
 	modernYarn := tool == "yarn" && (bytes.Contains(at.text("yarn.lock"), []byte("\n__metadata:")) ||
 		regexp.MustCompile(`^yarn@([2-9]|\d\d)`).MatchString(m.PackageManager))
 	var frozen, relaxed, unlocked, rebuild string

@@ -42,7 +42,8 @@ func WithOnlineHelper(
 		func(ctx context.Context, client *guest.Client, _ *helperGateway) error { return use(ctx, client) })
 }
 
-func checkOnline(box *record.Sandbox) error {
+// CheckOnline returns ErrOffline for a sandbox whose network mode leaves out the registries.
+func CheckOnline(box *record.Sandbox) error {
 	if box.Settings.Gateway.Mode != network.Limited {
 		return fmt.Errorf("%w, as the network mode is %s", ErrOffline, box.Settings.Gateway.Mode)
 	}
@@ -53,7 +54,7 @@ func withHelperGateway(
 	ctx context.Context, box *record.Sandbox, helper backend.Container, registries []network.Rule,
 	use func(context.Context, *guest.Client, *helperGateway) error,
 ) (err error) {
-	if err := checkOnline(box); err != nil {
+	if err := CheckOnline(box); err != nil {
 		return err
 	}
 	// The container belongs to no sandbox, so this lock is what keeps cleanup from it.

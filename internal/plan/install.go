@@ -77,7 +77,8 @@ func (p *Plan) addVirtualEnvs() {
 		if !chosen {
 			rest = "$PATH"
 		}
-		if bin := path.Join(hostpath.Workspace, folder, "bin"); !strings.Contains(bin, ":") && !strings.Contains(rest, bin) {
+		bin := path.Join(hostpath.Workspace, folder, "bin")
+		if !strings.Contains(bin, ":") && !strings.Contains(rest, bin) {
 			s.Env["PATH"] = bin + ":" + rest
 		}
 	}

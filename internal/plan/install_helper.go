@@ -18,7 +18,6 @@ import (
 	"foundry/internal/hostpath"
 	"foundry/internal/install"
 	"foundry/internal/record"
-	"foundry/internal/safefs"
 	"foundry/network/gateway"
 	"foundry/templates"
 	"foundry/worktree"
@@ -89,12 +88,14 @@ func (p *Plan) installContainer(d *install.Draft) (backend.Container, error) {
 	uid, gid := GuestIDs(engine)
 	account := fmt.Sprintf("%s:x:%d:%d::%s:%s", guestUser, uid, gid, hostpath.GuestHome, facts.Shell)
 	err := d.Scratch.WriteFile(record.PasswdFile, withAccount(facts.Passwd, uid, account), 0o644)
-	mount := func(dir safefs.Dir, target string) backend.Mount { return ownMount(engine, string(dir), target, writable) }
 	return backend.Container{
 		Name: "install", Image: s.ImageID, User: fmt.Sprintf("%d:%d", uid, gid), WorkingDir: hostpath.Workspace,
 		HostUsers: engine.Remapped, Limits: limitsOf(bare), Env: env,
 		Mounts: []backend.Mount{
-			mount(d.Workspace, hostpath.Workspace), mount(d.GitDir, worktree.GuestGitDir), mount(d.Home, hostpath.GuestHome),
+			ownMount(engine, string(d.Workspace), hostpath.Workspace, writable),
+			ownMount(engine, string(d.GitDir), worktree.GuestGitDir, writable),
+			ownMount(engine, string(d.Home), hostpath.GuestHome, writable),
+			ToolsMount(bare, engine),
 			ownMount(engine, p.base.mirror.ObjectsDir(), worktree.GuestObjects, readOnly),
 			ownMount(engine, path.Join(string(d.Scratch), record.PasswdFile), "/etc/passwd", readOnly),
 		},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"foundry/internal/git"
 	"foundry/internal/install"
@@ -29,15 +30,23 @@ func InstallQuery(
 	for _, source := range s.Git.Submodules {
 		submodules = append(submodules, source.Key)
 	}
+	var tools []string
+	for _, tool := range s.Tools {
+		if !tool.OffPath {
+			tools = append(tools, fmt.Sprint(tool, " ", tool.Source))
+		}
+	}
+	slices.Sort(tools)
 	q.Key, err = install.KeyOf(struct {
-		Repo, Image, CPU, Dir string
-		UID, GID              int
-		Commands              []install.Command
-		Warm, Submodules      []string
-		Env                   map[string]string
-		Inputs                map[string]git.Entry
+		Repo, Image, CPU, Dir   string
+		UID, GID                int
+		Commands                []install.Command
+		Tools, Warm, Submodules []string
+		Env                     map[string]string
+		Inputs                  map[string]git.Entry
 	}{
-		box.Source.Key, s.ImageID, engine.Arch, step.Dir, uid, gid, step.Commands, step.Warm, submodules, env, inputs.Files,
+		box.Source.Key, s.ImageID, engine.Arch, step.Dir, uid, gid, step.Commands,
+		tools, step.Warm, submodules, env, inputs.Files,
 	})
 	if err == nil && CheckOnline(box) == nil {
 		q.Registries, err = install.KeyOf(struct {
@@ -59,14 +68,6 @@ func InstallQueryInside(box *record.Sandbox, q install.Query) (_ install.Query, 
 	access, unsummed := install.KeyOf([][]network.Rule{s.Gateway.Allow, s.Gateway.Deny})
 	q.Key, err = install.KeyOf(fmt.Sprint(q.Key, access, grants, s.Env, s.Mounts, s.Git.Read, s.Memory, s.Install))
 	return q, errors.Join(unsummed, err)
-}
-
-// CheckOnline returns ErrOffline for a sandbox whose network mode leaves out the registries.
-func CheckOnline(box *record.Sandbox) error {
-	if mode := box.Settings.Gateway.Mode; mode != network.Limited {
-		return fmt.Errorf("%w, as the network mode is %s", ErrOffline, mode)
-	}
-	return nil
 }
 
 // Pristine returns the commit's files, and whether the sandbox's begin as just those.

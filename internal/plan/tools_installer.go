@@ -29,7 +29,7 @@ type toolInstaller struct {
 	imageID string
 }
 
-func (i *toolInstaller) Ready() error { return checkOnline(i.box) }
+func (i *toolInstaller) Ready() error { return CheckOnline(i.box) }
 
 // image returns the id of the installer's image.
 func (i *toolInstaller) image(ctx context.Context) (id string, err error) {

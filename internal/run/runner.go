@@ -129,9 +129,6 @@ func (r Runner) SetUp(
 	if flags := allowFlags(result.Denials); len(flags) > 0 {
 		hint = "the gateway refused what " + strings.Join(flags, " ") + " would let it reach"
 	}
-	if command.Dir != "" {
-		hint += "; --no-devcontainer leaves it out"
-	}
 	return fault.New(sandbox.CodeSetup, "%s (%.100s) failed with exit code %d%s",
 		command.Label, line, result.ExitCode, capture.Quote(string(tail.Kept))).Hint("%s", hint)
 }

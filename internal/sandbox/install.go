@@ -34,7 +34,10 @@ type installer struct {
 
 // copyDependencies is the lifecycle's step. setUp finishes it.
 func copyDependencies(ctx context.Context, l *launch) error {
-	l.installer = &installer{box: l.box, config: l.plan.Config, plan: l.plan}
+	l.installer = &installer{box: l.box, config: l.plan.Config}
+	if l.plan.Previous == nil {
+		l.installer.plan = l.plan
+	}
 	return l.installer.copy(ctx)
 }
 

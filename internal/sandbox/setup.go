@@ -89,7 +89,14 @@ func runStages(ctx context.Context, box *record.Sandbox, settings config.Config,
 	for _, stage := range stages {
 		group, ctx := errgroup.WithContext(ctx)
 		for _, command := range stage {
-			group.Go(func() error { return box.Host.Commands.SetUp(ctx, box, settings, command) })
+			group.Go(func() error {
+				err := box.Host.Commands.SetUp(ctx, box, settings, command)
+				// Of these, only a devcontainer's commands name their folder.
+				if hint := fault.HintOf(err); hint != "" && command.Dir != "" {
+					return fault.New(fault.CodeOf(err), "%w", err).Hint("%s; --no-devcontainer leaves it out", hint)
+				}
+				return err
+			})
 		}
 		if err := errors.Join(group.Wait(), crashpoint.At("setup.stage")); err != nil {
 			return err
