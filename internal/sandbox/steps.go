@@ -54,14 +54,14 @@ func lifecycle() []step {
 		{stepIntent, nil, recordIntent, removeRecord, "claim.recorded"},
 		{stepWorktree, after{stepIntent}, addWorktree, removeWorktree, ""},
 		{stepSeed, after{stepWorktree}, seedFiles, nil, "new.files"},
+		{stepInstall, after{stepSeed}, copyDependencies, nil, ""},
 		{stepEtc, after{stepIntent}, writeEtc, nil, ""},
 		{stepNetwork, after{stepIntent}, createNetwork, removeResources, "launch.network"},
 		{stepSpecFile, after{stepNetwork}, writeSpecFile, nil, ""},
 		{stepContainer, parts, createContainer, removeContainers, "launch.container"},
-		{stepIsolation, after{stepContainer, stepSeed}, proveIsolation, nil, ""},
+		{stepIsolation, after{stepContainer, stepSeed, stepInstall}, proveIsolation, nil, ""},
 		{stepStart, after{stepIsolation}, startWithGateway, stopGateway, ""},
-		{stepInstall, after{stepSeed}, copyDependencies, nil, ""},
-		{stepSetUp, after{stepStart, stepSpecFile, stepInstall}, setUp, nil, "new.launched"},
+		{stepSetUp, after{stepStart, stepSpecFile}, setUp, nil, "new.launched"},
 		{stepCommit, after{stepSetUp}, commit, nil, ""},
 	}
 }
