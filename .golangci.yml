@@ -123,6 +123,7 @@ linters:
             - pkg: foundry/network/gateway$
             - pkg: foundry/worktree/push$
             - pkg: foundry/worktree/merge$
+            - pkg: foundry/internal/image/features$
             - pkg: foundry/internal/image/imagebuild$
             - pkg: foundry/internal/image/registries$
         diff:
@@ -132,8 +133,10 @@ linters:
             - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,imagebuild,registries}/*.go"
+            - "!**/features/*.go"
           deny:
             - pkg: foundry/worktree/diff$
+            - pkg: foundry/internal/image/oci$
             - pkg: foundry/internal/project/fileset$
             - pkg: foundry/internal/redact$
             - pkg: foundry/internal/toolchain/versions$
@@ -144,7 +147,7 @@ linters:
             - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,imagebuild,registries}/*.go"
-            - "!**/{diff,fileset,redact,worktreetest,backendtest}/*.go"
+            - "!**/{features,oci,diff,fileset,redact,worktreetest,backendtest}/*.go"
           deny:
             - pkg: foundry/worktree$
             - pkg: foundry/internal/backend$
@@ -156,7 +159,7 @@ linters:
             - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,imagebuild,registries}/*.go"
-            - "!**/{diff,fileset,redact,worktree,backend,guestbin}/*.go"
+            - "!**/{features,oci,diff,fileset,redact,worktree,backend,guestbin}/*.go"
           deny:
             - pkg: foundry/internal/guest$
             - pkg: foundry/internal/snapshot$

@@ -101,7 +101,7 @@ func (d *Docker) create(ctx context.Context, request containerRequest, name stri
 	}
 	ctx, cancel := uninterrupted(ctx)
 	defer cancel()
-	created, err := d.api.ContainerCreate(ctx, &request.config, &request.host, &request.network, nil, name)
+	created, err := d.api.ContainerCreate(ctx, &request.config, &request.host, &request.network, request.platform, name)
 	d.messages.warn(created.Warnings...)
 	return backend.ID(created.ID), d.messages.mountFailure("create the container", err)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/mount"
 	"github.com/docker/docker/api/types/network"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 )
 
 // containerRequest is a service in the Engine API's terms.
@@ -24,6 +25,17 @@ type containerRequest struct {
 	network network.NetworkingConfig
 	// joined is the service's place on the project's network, if it has one.
 	joined *network.EndpointSettings
+	// platform is nil for whichever the image has.
+	platform *ocispec.Platform
+}
+
+func platformOf(text string) *ocispec.Platform {
+	if text == "" {
+		return nil
+	}
+	system, rest, _ := strings.Cut(text, "/")
+	cpu, variant, _ := strings.Cut(rest, "/")
+	return &ocispec.Platform{OS: system, Architecture: cpu, Variant: variant}
 }
 
 // take returns a field's value and clears the field, so that what stays was not converted.
@@ -56,7 +68,7 @@ func convert(service types.ServiceConfig) (containerRequest, error) {
 	s := &service
 	// The caller names the container, and starts services in their order.
 	name, _, _ := take(&s.Name), take(&s.ContainerName), take(&s.DependsOn)
-	request := containerRequest{config: processConfig(s), host: hostConfig(s)}
+	request := containerRequest{config: processConfig(s), host: hostConfig(s), platform: platformOf(take(&s.Platform))}
 	var left []string
 	if check := take(&s.HealthCheck); check != nil {
 		left = append(left, request.addHealthCheck(*check)...)

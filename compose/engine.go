@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/docker/docker/api/types/build"
 	"github.com/docker/docker/api/types/versions"
 	"github.com/docker/docker/client"
 	"github.com/docker/go-connections/tlsconfig"
@@ -35,6 +36,8 @@ type Driver struct{}
 type Docker struct {
 	api      *client.Client
 	messages *messages
+	// hasBuildKit is false for an engine that asks for the classic builder. Docker 20.10 has both, and asks for none.
+	hasBuildKit bool
 
 	factsLock sync.Mutex
 	facts     *backend.Facts
@@ -42,6 +45,7 @@ type Docker struct {
 
 var _ interface {
 	backend.Builder
+	backend.Loader
 	backend.Pauser
 	backend.Meter
 	backend.SubnetLister
@@ -71,6 +75,7 @@ func (Driver) Open(ctx context.Context, at backend.Endpoint, report progress.Rep
 		return nil, fault.New(fault.Engine, tooOld, at.Host, pong.APIVersion).Hint("install Docker 20.10 or later")
 	}
 	api.NegotiateAPIVersionPing(pong)
+	d.hasBuildKit = pong.BuilderVersion != build.BuilderV1
 	return d, nil
 }
 

@@ -1,21 +1,18 @@
 package compose
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"io"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/compose-spec/compose-go/v2/types"
-	"github.com/docker/docker/api/types/build"
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/image"
-	"github.com/docker/docker/pkg/jsonmessage"
+	"github.com/docker/docker/api/types/registry"
 	"github.com/docker/go-connections/nat"
 
 	"foundry/internal/backend"
@@ -36,6 +33,7 @@ func (d *Docker) ImageConfig(ctx context.Context, name string) (backend.ImageCon
 		return config, d.messages.failure("look into the image "+name, err)
 	}
 	config.Env, config.Volumes = types.NewMapping(found.Config.Env), slices.Sorted(maps.Keys(found.Config.Volumes))
+	config.Platform, config.User, config.Labels = found.Os+"/"+found.Architecture, found.Config.User, found.Config.Labels
 	for _, exposed := range slices.Sorted(maps.Keys(found.Config.ExposedPorts)) {
 		if port := nat.Port(exposed); port.Proto() == "tcp" {
 			config.Ports = append(config.Ports, uint16(port.Int()))
@@ -44,65 +42,32 @@ func (d *Docker) ImageConfig(ctx context.Context, name string) (backend.ImageCon
 	return config, nil
 }
 
-// Pull fetches an image that needs no login.
-func (d *Docker) Pull(ctx context.Context, name string, report progress.Reporter) error {
-	messages, err := d.api.ImagePull(withLimits(ctx, imageLimits), name, image.PullOptions{})
+// Pull has the engine fetch an image.
+func (d *Docker) Pull(ctx context.Context, request backend.Pull, report progress.Reporter) (err error) {
+	options := image.PullOptions{Platform: request.Platform}
+	if login := request.Login; login != (backend.Login{}) {
+		options.RegistryAuth, err = registry.EncodeAuthConfig(registry.AuthConfig{
+			Username: login.Username, Password: login.Password.Reveal(),
+			IdentityToken: login.IdentityToken.Reveal(), RegistryToken: login.RegistryToken.Reveal(),
+		})
+		if err != nil {
+			return err
+		}
+	}
+	messages, err := d.api.ImagePull(withLimits(ctx, imageLimits), request.Name, options)
 	if err == nil {
 		err = follow(messages, report)
 	}
-	return d.messages.failure("pull the image "+name, err)
+	return d.messages.failure("pull the image "+request.Name, err)
 }
 
-// Build builds an image.
-func (d *Docker) Build(ctx context.Context, request backend.Build, report progress.Reporter) error {
-	ctx = withLimits(ctx, imageLimits)
-	response, err := d.api.ImageBuild(ctx, bytes.NewReader(request.Context), build.ImageBuildOptions{
-		Tags: []string{request.Tag}, NetworkMode: request.Network, NoCache: request.NoCache,
-		Dockerfile: request.Dockerfile, Target: request.Target,
-		BuildArgs: types.Mapping(request.Args).ToMappingWithEquals(),
-		Remove:    true, ForceRemove: true, Labels: map[string]string{labelImage: request.Home},
-	})
+// Load gives the engine an image that the host has fetched.
+func (d *Docker) Load(ctx context.Context, archive io.Reader, report progress.Reporter) error {
+	response, err := d.api.ImageLoad(withLimits(ctx, imageLimits), archive)
 	if err == nil {
 		err = follow(response.Body, report)
 	}
-	return d.messages.failure("build the image "+request.Tag, err)
-}
-
-// follow shows a pull's or build's progress. A failure comes with the output that led to it.
-func follow(messages io.ReadCloser, report progress.Reporter) error {
-	const linesKept = 15
-	defer messages.Close()
-	var tail []string
-	for decoder := json.NewDecoder(messages); ; {
-		var message jsonmessage.JSONMessage
-		if err := decoder.Decode(&message); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if message.Error != nil {
-			return errors.New(strings.Join(append([]string{shorten(message.Error.Message, 300)}, tail...), "\n  "))
-		}
-		text := strings.TrimSpace(strings.NewReplacer("\x1b[91m", "", "\x1b[0m", "").Replace(message.Stream))
-		switch {
-		case strings.HasPrefix(text, "Step "):
-			report.Step("  %s", shorten(text, 76))
-			tail = nil
-		case text != "":
-			report.Detail(text)
-			tail = append(tail, strings.Split(text, "\n")...)
-			tail = tail[max(0, len(tail)-linesKept):]
-		case message.Progress != nil:
-			report.Detail(message.Status + " " + message.ID + " " + message.Progress.String())
-		}
-	}
-}
-
-func shorten(text string, most int) string {
-	if letters := []rune(text); len(letters) > most {
-		return string(letters[:most/2]) + "..." + string(letters[len(letters)-most/2+3:])
-	}
-	return text
+	return d.messages.failure("load the image", err)
 }
 
 // UnusedImages lists the images that a home built, and that neither a container
@@ -123,7 +88,7 @@ func (d *Docker) UnusedImages(ctx context.Context, home string, kept []string) (
 	}
 	parents := map[string]string{}
 	for _, found := range all {
-		parents[found.ID] = found.ParentID
+		parents[found.ID] = cmp.Or(found.ParentID, found.Labels[labelBase])
 	}
 	// ancestry lists an image and all that it was built on.
 	ancestry := func(id string) (ids []string) {

@@ -113,6 +113,7 @@ func stock(from backend.Service, owner backend.Owner) types.ServiceConfig {
 		"CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "NET_BIND_SERVICE", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT",
 	}
 	to.ReadOnly, to.Tty, to.Tmpfs, to.DependsOn = from.ReadOnly, from.TTY, from.Tmpfs, types.DependsOnConfig{}
+	to.Platform = from.Platform
 	if from.Restart {
 		// With "always", the engine would start it without its sandbox.
 		to.Restart = types.RestartPolicyOnFailure

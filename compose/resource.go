@@ -102,6 +102,8 @@ const (
 	// labelImage marks an image that foundry built, with the home that built it.
 	// It is not labelHome, since containers inherit their image's labels.
 	labelImage = "dev.foundry.image"
+	// labelBase is the id of the image that one was built on, since BuildKit gives an image no parent.
+	labelBase = "dev.foundry.base"
 )
 
 // The labels by which `docker compose` knows its own.

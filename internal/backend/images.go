@@ -2,7 +2,9 @@ package backend
 
 import (
 	"context"
+	"io"
 
+	"foundry/credentials"
 	"foundry/internal/progress"
 )
 
@@ -15,8 +17,29 @@ type ImageStore interface {
 	ImageID(ctx context.Context, name string) (string, error)
 	// ImageConfig looks into an image that it has.
 	ImageConfig(ctx context.Context, name string) (ImageConfig, error)
-	// Pull fetches an image that needs no login.
-	Pull(ctx context.Context, name string, report progress.Reporter) error
+	// Pull has the back end fetch an image.
+	Pull(ctx context.Context, request Pull, report progress.Reporter) error
+}
+
+// Pull is a request to fetch an image.
+type Pull struct {
+	Name string
+	// Platform is OS/CPU[/VARIANT], or "" for the back end's own.
+	Platform string
+	// Login is zero to pull as nobody.
+	Login Login
+}
+
+// Login is the user's account at one registry.
+type Login struct {
+	Username                               string
+	Password, IdentityToken, RegistryToken credentials.Secret
+}
+
+// Loader is an ImageStore that takes images which the host has fetched.
+type Loader interface {
+	// Load reads an archive such as `docker save` writes.
+	Load(ctx context.Context, archive io.Reader, report progress.Reporter) error
 }
 
 // ImageConfig is what an image says of its containers.
@@ -25,6 +48,10 @@ type ImageConfig struct {
 	Volumes []string
 	// Ports are the exposed TCP ports.
 	Ports []uint16
+	// Platform is OS/CPU.
+	Platform string
+	User     string
+	Labels   map[string]string
 }
 
 // Builder is an ImageStore that builds images too.
@@ -47,4 +74,12 @@ type Build struct {
 	Dockerfile string
 	Target     string
 	Args       map[string]string
+	Labels     map[string]string
+	// Platform is OS/CPU[/VARIANT], or "" for the back end's own.
+	Platform string
+	// Base, if set, is the id of an image that the Dockerfile names as $BASE. It is kept as long as the new one.
+	Base string
+	// Heredocs says that the Dockerfile has some, and OwnSyntax that it names the image that is to read it.
+	// A back end refuses heredocs that it can't read.
+	Heredocs, OwnSyntax bool
 }

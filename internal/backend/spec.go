@@ -58,6 +58,8 @@ type Container struct {
 type Service struct {
 	Container
 	ReadOnly, TTY bool
+	// Platform is OS/CPU[/VARIANT], or "" for whichever its image has.
+	Platform string
 	// Restart starts it again when it fails.
 	Restart bool
 	// Tmpfs are folders in memory, as TARGET[:OPTIONS].

@@ -120,7 +120,7 @@ func (m *machine) image(ctx context.Context) Check {
 	}
 	name := m.config.Image
 	repair := func(ctx context.Context) error {
-		_, err := images.Obtain(ctx, image.Request{Name: name, OrDefault: m.config.Image == ""})
+		_, err := images.Obtain(ctx, image.Request{Name: name, OrDefault: m.config.Image == "", AsUser: true})
 		return err
 	}
 	if name == "" {

@@ -21,12 +21,13 @@ func (s Store) buildRecipe(ctx context.Context, r Request) (Image, error) {
 		return Image{}, err
 	}
 	// The name is a digest of the files that the user trusted, so no others are built.
-	if imagebuild.Tag(packed.Digest()) != r.Name {
+	if imagebuild.TagFor(packed.Digest(), r.Platform) != r.Name {
 		const changed = "the image %s is gone, and the files in %s that it was built from have changed"
 		return Image{}, fault.New(CodeUnavailable, changed, r.Name, r.Recipe.Dir).
 			Hint("bring them back as they were, or make a new sandbox")
 	}
-	return s.buildPacked(ctx, packed, cmp.Or(r.Recipe.Dockerfile, "the service's Dockerfile"))
+	what := cmp.Or(r.Recipe.Dockerfile, "the service's Dockerfile")
+	return s.buildPacked(ctx, packed, backend.Build{Platform: r.Platform}, what)
 }
 
 // addPackages returns an image that keeps the name of base, and has the packages too.
@@ -35,17 +36,18 @@ func (s Store) addPackages(ctx context.Context, base Image, packages []string) (
 	if err != nil {
 		return Image{}, err
 	}
-	built, err := s.buildPacked(ctx, packed, "an image with "+strings.Join(packages, ", "))
+	built, err := s.buildPacked(ctx, packed, backend.Build{Base: base.ID}, "an image with "+strings.Join(packages, ", "))
 	built.Name, built.Ref = base.Name, built.ID
 	return built, err
 }
 
-// buildPacked builds a context unless its image exists. what names it in messages.
-func (s Store) buildPacked(ctx context.Context, packed imagebuild.Packed, what string) (Image, error) {
-	request := backend.Build{
-		Tag: imagebuild.Tag(packed.Digest()), Context: packed.Tar,
-		Dockerfile: imagebuild.DockerfileName, Target: packed.Target, Args: packed.Args,
-	}
+// buildPacked builds a context unless its image exists. request has what packed doesn't say,
+// and what names it in messages.
+func (s Store) buildPacked(
+	ctx context.Context, packed imagebuild.Packed, request backend.Build, what string,
+) (Image, error) {
+	request.Tag, request.Context = imagebuild.TagFor(packed.Digest(), request.Platform), packed.Tar
+	request.Dockerfile, request.Target, request.Args = imagebuild.DockerfileName, packed.Target, packed.Args
 	_, lock, _ := strings.Cut(request.Tag, ":")
 	built, err := s.buildOnce(ctx, lock, what, request, func(*backend.Build) error {
 		s.Report.Step("Building %s", what)
@@ -53,7 +55,7 @@ func (s Store) buildPacked(ctx context.Context, packed imagebuild.Packed, what s
 	})
 	if fault.CodeOf(err) == backend.CodeRefused {
 		return built, fault.New(CodeUnavailable, "%s: %w", what, err).
-			Hint("foundry uses Docker's classic builder, on the network that build.network names")
+			Hint("%s", cmp.Or(fault.HintOf(err), "a build runs on the network that build.network names"))
 	}
 	return built, err
 }
@@ -78,7 +80,7 @@ func (s Store) buildOnce(
 		if err := prepare(&request); err != nil {
 			return err
 		}
-		if err := s.Backend.Build(ctx, request, s.Report); err != nil {
+		if err := s.build(ctx, request); err != nil {
 			return err
 		}
 		found, err = s.find(ctx, request.Tag)

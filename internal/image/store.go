@@ -46,6 +46,10 @@ type Request struct {
 	// Recipe, if set, builds the image from the files that Open returns for its Dir.
 	Recipe *imagebuild.Recipe
 	Open   func(dir string) (fileset.Set, error)
+	// Platform is OS/CPU[/VARIANT], or "" for whichever the back end has or prefers.
+	Platform string
+	// AsUser lets the pull use the user's registry login and proxy. A build, which is trusted, always may.
+	AsUser bool
 	// Packages are system packages to install on top.
 	Packages []string
 }
@@ -63,13 +67,15 @@ func (s Store) Obtain(ctx context.Context, r Request) (found Image, err error) {
 		}
 	}
 	switch {
+	case found.ID != "" && r.Recipe == nil && r.Platform != "" && r.ID != found.ID:
+		found, err = s.matchPlatform(ctx, r, found)
 	case found.ID != "":
 	case r.Recipe != nil:
 		found, err = s.buildRecipe(ctx, r)
 	case r.OrDefault && (r.Name == "" || strings.HasPrefix(r.Name, backend.ImageRepository+":")):
 		found, err = s.BuildDefault(ctx, false)
 	default:
-		found, err = s.pull(ctx, r.Name)
+		found, err = s.pull(ctx, r)
 	}
 	if err != nil || len(r.Packages) == 0 {
 		return found, err
@@ -81,20 +87,4 @@ func (s Store) Obtain(ctx context.Context, r Request) (found Image, err error) {
 func (s Store) find(ctx context.Context, name string) (Image, error) {
 	id, err := s.Backend.ImageID(ctx, name)
 	return Image{Name: name, ID: id, Ref: name}, err
-}
-
-func (s Store) pull(ctx context.Context, name string) (Image, error) {
-	s.Report.Step("Pulling %s", name)
-	if err := s.Backend.Pull(ctx, name, s.Report); err != nil {
-		return Image{}, unavailable(name, err)
-	}
-	return s.find(ctx, name)
-}
-
-func unavailable(name string, err error) error {
-	if fault.CodeOf(err) != backend.CodeRefused {
-		return err
-	}
-	return fault.New(CodeUnavailable, "%w", err).
-		Hint("check the name; if it needs a login, run `docker pull %s` first", name)
 }

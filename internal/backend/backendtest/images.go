@@ -14,6 +14,8 @@ import (
 type Image struct {
 	ID     string
 	Config backend.ImageConfig
+	// Password, if set, is what a pull of it needs.
+	Password string
 	// Built is the request that made it, if one did.
 	Built backend.Build
 }
@@ -42,10 +44,11 @@ func (f *Fake) ImageConfig(_ context.Context, name string) (backend.ImageConfig,
 }
 
 // Pull implements backend.ImageStore.
-func (f *Fake) Pull(_ context.Context, name string, _ progress.Reporter) error {
+func (f *Fake) Pull(_ context.Context, request backend.Pull, _ progress.Reporter) error {
+	name := request.Name
 	return call(f, "Pull", func() error {
 		image, found := f.Registry[name]
-		if found {
+		if found = found && slices.Contains([]string{"", request.Login.Password.Reveal()}, image.Password); found {
 			f.Images[name] = image
 		}
 		return refusedIf(!found, "the registry has no image %s", name)

@@ -106,7 +106,14 @@ func (r Recipe) choose(ctx context.Context, set fileset.Set, prefix string, sour
 	if len(sources) == 0 {
 		return nil, nil
 	}
-	text, err := fileset.ReadFile(ctx, set, prefix+".dockerignore")
+	// As with BuildKit, a Dockerfile's own file takes the place of the context's.
+	text, err := []byte(nil), fs.ErrNotExist
+	if r.Inline == "" {
+		text, err = fileset.ReadFile(ctx, set, r.Dockerfile+".dockerignore")
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		text, err = fileset.ReadFile(ctx, set, prefix+".dockerignore")
+	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -165,3 +172,8 @@ func add(archive *tar.Writer, file fileset.File) error {
 
 // Tag returns the name of the image that is built from the context with that digest.
 func Tag(digest string) string { return backend.ImageRepository + ":project-" + digest[:32] }
+
+// TagFor is Tag for a platform, which may be "".
+func TagFor(digest, platform string) string {
+	return strings.TrimSuffix(Tag(digest)+"-"+strings.ReplaceAll(platform, "/", "-"), "-")
+}

@@ -1,0 +1,120 @@
+package compose
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/compose-spec/compose-go/v2/types"
+	"github.com/docker/docker/api/types/build"
+	"github.com/docker/docker/api/types/network"
+	"github.com/docker/docker/api/types/versions"
+
+	"foundry/internal/backend"
+	"foundry/internal/fault"
+	"foundry/internal/progress"
+)
+
+// heredocsAPI is Docker 23's, the first whose own BuildKit reads heredocs.
+const heredocsAPI = "1.42"
+
+// Build builds an image, with BuildKit where it can. It opens no session, through which a
+// Dockerfile could ask for the host's logins, so an image that needs one must be there already.
+func (d *Docker) Build(ctx context.Context, request backend.Build, report progress.Reporter) error {
+	args, labels := types.Mapping{}, map[string]string{}
+	maps.Copy(args, request.Args)
+	maps.Copy(labels, request.Labels)
+	labels[labelImage], labels[labelBase] = request.Home, request.Base
+	options := build.ImageBuildOptions{
+		Tags: []string{request.Tag}, NetworkMode: request.Network, NoCache: request.NoCache, Labels: labels,
+		Dockerfile: request.Dockerfile, Target: request.Target, Platform: request.Platform,
+		Remove: true, ForceRemove: true,
+	}
+	if options.NetworkMode == network.NetworkBridge {
+		options.NetworkMode = network.NetworkDefault
+	}
+	baseName, err := d.nameOf(ctx, request.Base)
+	if err != nil {
+		return err
+	}
+	if request.Base != "" {
+		args["BASE"] = cmp.Or(baseName, request.Base)
+	}
+	body := request.Context
+	switch obstacle := d.buildKitObstacle(options.NetworkMode, request.Base != "" && baseName == ""); {
+	case obstacle != "" && request.Heredocs:
+		return fault.New(backend.CodeRefused, "the Dockerfile has a heredoc, which needs BuildKit, and %s", obstacle).
+			Hint("write the step without <<, or build with BuildKit on the network default, host or none")
+	case obstacle != "":
+		report.Step("  with the classic builder, as %s", obstacle)
+		err = d.addPlatformArgs(ctx, args, request.Platform)
+	case request.Heredocs && !request.OwnSyntax && versions.LessThan(d.api.ClientVersion(), heredocsAPI):
+		return fault.New(backend.CodeRefused, "the Dockerfile has a heredoc, which this engine can't read by itself").
+			Hint("use Docker 23 or later, or begin the file with `# syntax=docker/dockerfile:1`, which is then pulled")
+	default:
+		options.Version = build.BuilderBuildKit
+		body, err = asGzip(body)
+	}
+	if err != nil {
+		return err
+	}
+	options.BuildArgs = args.ToMappingWithEquals()
+	response, err := d.api.ImageBuild(withLimits(ctx, imageLimits), bytes.NewReader(body), options)
+	if err == nil {
+		err = follow(response.Body, report)
+	}
+	return d.messages.failure("build the image "+request.Tag, err)
+}
+
+// buildKitObstacle says why a build needs the classic builder, or returns "".
+func (d *Docker) buildKitObstacle(mode string, namelessBase bool) string {
+	switch {
+	case !d.hasBuildKit:
+		return "this engine has no BuildKit"
+	case !slices.Contains([]string{"", network.NetworkDefault, network.NetworkHost, network.NetworkNone}, mode):
+		return "BuildKit can't use the network " + mode
+	case namelessBase:
+		return "BuildKit can't start from an image that has no tag"
+	}
+	return ""
+}
+
+// nameOf returns a tag of the image with that id, or "".
+func (d *Docker) nameOf(ctx context.Context, id string) (string, error) {
+	if id == "" {
+		return "", nil
+	}
+	found, err := d.api.ImageInspect(ctx, id)
+	return cmp.Or(found.RepoTags...), d.messages.failure("look into the image "+id, err)
+}
+
+// addPlatformArgs gives the classic builder the arguments that BuildKit defines by itself.
+func (d *Docker) addPlatformArgs(ctx context.Context, args types.Mapping, target string) error {
+	facts, err := d.Facts(ctx)
+	own := "linux/" + facts.Arch
+	for prefix, platform := range map[string]string{"BUILD": own, "TARGET": cmp.Or(target, own)} {
+		parts := platformOf(platform)
+		args.Merge(types.Mapping{
+			prefix + "PLATFORM": platform, prefix + "OS": parts.OS,
+			prefix + "ARCH": parts.Architecture, prefix + "VARIANT": parts.Variant,
+		})
+	}
+	return err
+}
+
+// asGzip marks a context as an archive. BuildKit tells that from the first 1024 bytes, and would
+// take a tar file whose first name is long, or not ASCII, for a Dockerfile.
+func asGzip(archive []byte) ([]byte, error) {
+	var out bytes.Buffer
+	writer, err := gzip.NewWriterLevel(&out, gzip.NoCompression)
+	if err != nil {
+		return nil, err
+	}
+	_, err = writer.Write(archive)
+	err = errors.Join(err, writer.Close())
+	return out.Bytes(), err
+}
