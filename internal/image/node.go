@@ -3,7 +3,6 @@ package image
 import (
 	"context"
 	"path"
-	"strconv"
 	"strings"
 
 	"foundry/internal/capture"
@@ -14,7 +13,8 @@ import (
 type Node struct {
 	// Prefix is the folder that holds include/node.
 	Prefix string `json:"prefix"`
-	Major  int    `json:"major"`
+	// Version may be only the major one.
+	Version string `json:"version"`
 }
 
 // nodeScript prints the major version and the prefix of the node on the PATH, or nothing. It doesn't start node.
@@ -29,10 +29,9 @@ func findNode(ctx context.Context, client *guest.Client, sh string) (Node, error
 	if err := client.Succeed(ctx, command); err != nil {
 		return Node{}, err
 	}
-	var node Node
 	version, prefix, _ := strings.Cut(strings.TrimSpace(string(output.Bytes())), " ")
-	if major, err := strconv.Atoi(version); err == nil && path.IsAbs(prefix) {
-		node = Node{Prefix: prefix, Major: major}
+	if !path.IsAbs(prefix) {
+		return Node{}, nil
 	}
-	return node, nil
+	return Node{Prefix: prefix, Version: version}, nil
 }

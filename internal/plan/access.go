@@ -150,13 +150,13 @@ func (p *Plan) addRegistries(ctx context.Context, hostRegistries func() ([]regis
 	if err != nil {
 		return fmt.Errorf("ask the host for its package registries: %w", err)
 	}
-	// An image can name any host as its registry, so one that the repository chose can add no host of its own.
-	if !trusted {
-		inImage = registries.KnownSources(inImage, onHost)
-	}
 	ofTools, err := p.toolRegistries(ctx)
 	if err != nil {
 		return err
+	}
+	// An image can name any host as its registry, so one that the repository chose can add no host of its own.
+	if !trusted {
+		inImage = registries.KnownSources(inImage, onHost)
 	}
 	access, ofHost := registries.ForSandbox(onHost, slices.Concat(ofTools, inImage)), registries.Combine(onHost, nil)
 	s.Gateway.Registries, s.Gateway.NPMRegistry = access.Rules(host.Report), access.NPM

@@ -12,6 +12,8 @@ import (
 
 	"foundry/internal/image"
 	"foundry/internal/record"
+	"foundry/internal/toolchain"
+	"foundry/internal/toolchain/versions"
 	"foundry/templates"
 )
 
@@ -31,7 +33,7 @@ func packageToolEnv(box *record.Sandbox, facts image.Facts) map[string]string {
 	if node := nodeInUse(box, facts); node.Prefix != "" {
 		env["npm_package_config_node_gyp_nodedir"] = node.Prefix
 		// The node-gyp of older releases knows only this name, of which later releases' npm warns.
-		if node.Major < 24 {
+		if versions.Compare(node.Version, "24") < 0 {
 			env["npm_config_nodedir"] = node.Prefix
 		}
 	}
@@ -39,6 +41,11 @@ func packageToolEnv(box *record.Sandbox, facts image.Facts) map[string]string {
 }
 
 func nodeInUse(box *record.Sandbox, facts image.Facts) image.Node {
+	for _, tool := range toolchain.OnPath(box.Settings.Tools) {
+		if tool.Source == toolchain.FromConda && tool.Package == "nodejs" {
+			return image.Node{Prefix: tool.Prefix(), Version: tool.Version}
+		}
+	}
 	return facts.Node
 }
 

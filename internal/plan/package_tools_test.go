@@ -13,7 +13,7 @@ import (
 
 func TestJavaAndRubyKeepWhatTheImageSets(t *testing.T) {
 	env := packageToolEnv(&record.Sandbox{}, image.Facts{
-		JavaOptions: "-Xmx1g", GemHome: "/usr/local/bundle", Node: image.Node{Prefix: "/opt/node", Major: 24},
+		JavaOptions: "-Xmx1g", GemHome: "/usr/local/bundle", Node: image.Node{Prefix: "/opt/node", Version: "24"},
 	})
 	for name, want := range map[string]string{
 		"JAVA_TOOL_OPTIONS": "-Djavax.net.ssl.trustStore=/foundry/etc/ca-bundle.jks -Xmx1g",

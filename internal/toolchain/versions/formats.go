@@ -177,7 +177,7 @@ func readUVLock(start []byte) ([]Request, error) {
 
 // readRust reads TOML, or the bare channel that the file held at first.
 func readRust(text []byte) ([]Request, error) {
-	if !bytes.Contains(text, []byte("=")) {
+	if !bytes.ContainsAny(text, "=[") {
 		return firstLine("rust")(text)
 	}
 	var file struct{ Toolchain struct{ Channel string } }

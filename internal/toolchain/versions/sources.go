@@ -72,9 +72,8 @@ func (s source) stated(contents map[string][]byte) ([]Request, error) {
 	if !found {
 		return nil, errors.New("it is a symlink that leads to no file of the commit")
 	}
-	if s.lock {
-		const start = 4096
-		data = parse.Decode(data[:min(len(data), start)])
+	if start := 4096; s.lock && len(data) > start {
+		data = parse.Decode(data[:start])
 		data = data[:bytes.LastIndexAny(data, "\r\n")+1]
 	}
 	text, err := parse.Text(data)

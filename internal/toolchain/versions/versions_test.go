@@ -56,7 +56,7 @@ func TestEachFileIsReadAsItsOwnToolReadsIt(t *testing.T) {
 		{".python-version", "3.12\n3.11\n", "python 3.12"},
 		{".python-version", "cpython@3.13.1\n", "python 3.13.1"},
 		{"uv.lock", "version = 1\nrequires-python = \">=3.10, <3.13\"\nmarkers = [\n", "python >=3.10,<3.13; uv any"},
-		{"uv.lock", "requires-python = \"==3.12.*\"\n", "python 3.12; uv any"},
+		{"uv.lock", "requires-python = \"==3.12.*\"", "python 3.12; uv any"},
 		{"rust-toolchain.toml", "[toolchain]\nchannel = \"1.80.1\"\n", "rust 1.80.1"},
 		{"rust-toolchain", "stable\n", "rust any"},
 		{".ruby-version", "ruby-3.2.2-p53@gems\n", "ruby 3.2.2"},
