@@ -54,7 +54,7 @@ func (d *Docker) startHelper(ctx context.Context, beside backend.ID, to backend.
 	// Its stdin ends with this connection, and the container with its program.
 	request.config.OpenStdin, request.config.StdinOnce, request.config.AttachStdin = true, true, true
 	request.host.AutoRemove = true
-	id, err := d.create(ctx, request, "")
+	id, err := d.create(ctx, request, string(to.Helper.ID))
 	if err != nil {
 		return nil, err
 	}

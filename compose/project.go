@@ -100,7 +100,9 @@ func hardened(from backend.Container, owner backend.Owner) types.ServiceConfig {
 	to := unprivileged(from, owner)
 	to.ReadOnly, to.HealthCheck = !from.WritableRoot, &types.HealthCheckConfig{Disable: true}
 	to.Tmpfs = types.StringList{"/tmp:exec,mode=1777", "/var/tmp:exec,mode=1777", "/run:mode=1777"}
-	if from.MayChown {
+	if from.MayChangeAnyFile {
+		to.CapAdd = []string{"CHOWN", "DAC_OVERRIDE", "FOWNER"}
+	} else if from.MayChown {
 		to.CapAdd = []string{"CHOWN"}
 	}
 	return to

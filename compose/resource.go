@@ -79,7 +79,9 @@ func (d *Docker) Remove(ctx context.Context, resource backend.Resource) (err err
 	case backend.KindVolume:
 		err = d.api.VolumeRemove(ctx, id, true)
 	case backend.KindImage:
-		_, err = d.api.ImageRemove(ctx, id, image.RemoveOptions{PruneChildren: true})
+		// The base of an opened image may be the user's.
+		withBases := !strings.HasPrefix(resource.Name, backend.OpenedPrefix)
+		_, err = d.api.ImageRemove(ctx, id, image.RemoveOptions{PruneChildren: withBases})
 	}
 	return d.messages.failure("remove the "+string(resource.Kind)+" "+resource.Name, unlessGone(err))
 }

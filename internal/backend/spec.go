@@ -49,8 +49,10 @@ type Container struct {
 	HostUsers bool
 	// WritableRoot lets it change its image's files, as far as their modes allow. Otherwise its root is read-only.
 	WritableRoot bool
-	// MayChown lets its root user give files away.
-	MayChown bool
+	// MayChown lets its root user give files away, and MayChangeAnyFile also read and change those of others.
+	MayChown, MayChangeAnyFile bool
+	// ID, if set, is what a helper is known by.
+	ID ID
 }
 
 // Service is a container of a stock image. Its root is writable, and its root user can take over

@@ -81,13 +81,20 @@ func (c containment) privileges(ctx context.Context) Check {
 }
 
 func (c containment) files(ctx context.Context) Check {
-	const claim = "the root, the shared objects and .git are read-only, and there is no Docker socket"
-	return c.holds(claim, func(client *guest.Client) error {
+	claim, readOnly := "the root, the shared objects and .git are read-only", []string{"/"}
+	if c.box.Settings.WritableRoot {
+		claim, readOnly = "/ and /foundry are closed, the shared objects and .git are read-only", nil
+	}
+	readOnly = append(readOnly, worktree.GuestObjects, hostpath.Workspace+"/.git")
+	return c.holds(claim+", and there is no Docker socket", func(client *guest.Client) error {
 		socket, err := client.FindSocket(ctx, "/var/run/docker.sock", "/run/docker.sock")
 		if err != nil || socket != "" {
 			return cmp.Or(err, errors.New("it has a Docker socket"))
 		}
-		return client.CheckReadOnly(ctx, "/", worktree.GuestObjects, hostpath.Workspace+"/.git")
+		if c.box.Settings.WritableRoot {
+			readOnly, err = append(readOnly, record.GuestEtc, record.GuestRelay), client.CheckRoot(ctx)
+		}
+		return errors.Join(err, client.CheckReadOnly(ctx, readOnly...))
 	})
 }
 

@@ -36,6 +36,8 @@ func Main(args []string) error {
 		return runMain()
 	case line == MainArgument+" "+StdioArgument:
 		return runStdio()
+	case line == MainArgument+" "+OpenArgument:
+		return runOpen(os.Stdin, os.Args[0])
 	case len(args) == 4 && args[1] == SessionArgument:
 		reserveThreads(2)
 		return runSession(args[2], args[3])
@@ -62,6 +64,8 @@ func runMain() error {
 		return err
 	}
 	s.resumeWindow = 10 * time.Second
+	unready := setUpRoot("/", ownFolder+"/etc/"+RootFile)
+	rootCall.answer(s, func(none) (string, error) { return flawOfRoot(unready), nil })
 	listener, err := net.Listen("unix", socketName)
 	if err != nil {
 		return fmt.Errorf("listen for the relay: %w", err)

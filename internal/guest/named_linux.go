@@ -3,11 +3,12 @@
 package guest
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+
+	"foundry/internal/sudo"
 )
 
 // RunNamed is the guest where a link has started it under the name of another program. args begin with that name.
@@ -19,8 +20,8 @@ func RunNamed(args []string) (code int, named bool) {
 	var err error
 	name := filepath.Base(args[0])
 	switch name {
-	case Sudo:
-		code, err = 1, errors.New("this sandbox has a read-only root")
+	case sudo.Name, sudo.ServiceName:
+		err = sudo.Main(name, args[1:])
 	default:
 		if !slices.Contains(AddedPrograms, name) {
 			return 0, false

@@ -43,7 +43,7 @@ func (s *server) prepare(in execRequest) (p program, err error) {
 	if p.terminal {
 		env = append(env, "TERM="+knownTerminal(cmp.Or(proctree.Getenv(env, "TERM"), "xterm")))
 	}
-	p.env = lastValues(env, append(options.Unset, "OLDPWD"))
+	p.env = proctree.LastValues(env, append(options.Unset, "OLDPWD")...)
 	if len(p.args) == 0 {
 		return p, ErrNoProgram
 	}
@@ -57,18 +57,6 @@ func (s *server) prepare(in execRequest) (p program, err error) {
 	p.mark, p.isText = proctree.NewMark(), proctree.IsText(file)
 	p.filter, err = guestFilter()
 	return p, err
-}
-
-// lastValues keeps the last entry of each variable that isn't unset.
-func lastValues(env, unset []string) (kept []string) {
-	seen := map[string]bool{}
-	for _, entry := range slices.Backward(env) {
-		if name, _, _ := strings.Cut(entry, "="); !seen[name] && !slices.Contains(unset, name) {
-			seen[name], kept = true, append(kept, entry)
-		}
-	}
-	slices.Reverse(kept)
-	return kept
 }
 
 // knownTerminal returns name if the image describes such a terminal, and otherwise one that most images do.

@@ -57,6 +57,10 @@ func DryRun(ctx context.Context, host *record.Host, request Request) (Preview, e
 	if err := p.resolveEnv(func() (backend.ImageConfig, error) { return backend.ImageConfig{}, nil }); err != nil {
 		return Preview{}, err
 	}
+	if box.Settings.WritableRoot {
+		// The name of the opened image depends on the id of this one.
+		p.Runtime.opened = box.Settings.Image
+	}
 	text, err := host.Driver.Render(Spec(box, p.Runtime))
 	return Preview{
 		Info: box.Describe(record.Planned), Compose: string(text),

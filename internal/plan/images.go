@@ -40,6 +40,9 @@ func (p *Plan) prepareImages(ctx context.Context, hostRegistries func() ([]regis
 		if err := p.addTools(ctx); err != nil {
 			return err
 		}
+		if err := OpenRoot(ctx, p.Box, &p.Runtime); err != nil {
+			return err
+		}
 		if err := p.applyImages(ctx); err != nil {
 			return err
 		}

@@ -19,6 +19,8 @@ type Runtime struct {
 	// imageRef is the image's name, or its id once the name means another image.
 	imageRef string
 	relay    string
+	// opened is the name of the image for a writable root. Without one, the root is read-only.
+	opened string
 }
 
 // PrepareRuntime gets the image and the relay, and puts the image's name and id in the sandbox's settings.

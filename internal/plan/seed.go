@@ -11,7 +11,6 @@ import (
 	"foundry/credentials"
 	"foundry/internal/agents"
 	"foundry/internal/files"
-	"foundry/internal/guest"
 	"foundry/internal/hostpath"
 	"foundry/internal/image"
 	"foundry/internal/record"
@@ -124,7 +123,7 @@ func RenderEtc(box *record.Sandbox, r Runtime) error {
 	if err != nil {
 		return err
 	}
-	if err := LinkPrograms(box, guest.Sudo); err != nil {
+	if err := renderRoot(box, r); err != nil {
 		return err
 	}
 	if err := linkAddedPrograms(box); err != nil {

@@ -53,7 +53,7 @@ func EmptySpec(box *record.Sandbox) backend.Spec {
 
 // MainContainer is the container in which the agent works.
 func MainContainer(box *record.Sandbox, r Runtime) backend.Container {
-	main := WorkspaceContainer(box, backend.MainName, cmp.Or(r.imageRef, box.Settings.Image), r.Engine)
+	main := WorkspaceContainer(box, backend.MainName, cmp.Or(r.opened, r.imageRef, box.Settings.Image), r.Engine)
 	main.Hostname, main.Aliases = worktree.Slug(box.Name), box.Settings.Project.Aliases
 	main.Entrypoint, main.Command = []string{record.GuestRelay}, []string{guest.MainArgument}
 	main.Stdin, main.StopSignal = true, "SIGTERM"
@@ -62,9 +62,14 @@ func MainContainer(box *record.Sandbox, r Runtime) backend.Container {
 	main.Mounts = append(main.Mounts,
 		ownMount(r.Engine, box.HomeDir(), hostpath.GuestHome, writable),
 		ownMount(r.Engine, box.Path(record.EtcFolder), record.GuestEtc, readOnly),
-		ownMount(r.Engine, box.Path(record.EtcFolder, record.PasswdFile), "/etc/passwd", readOnly),
-		ownMount(r.Engine, box.Path(record.EtcFolder, record.GroupFile), "/etc/group", readOnly),
-		ownMount(r.Engine, box.Path(record.EtcFolder, record.CAFile), r.image.CABundle, readOnly),
+	)
+	if main.WritableRoot = r.opened != ""; !main.WritableRoot {
+		for _, file := range systemFiles(r) {
+			source := box.Path(record.EtcFolder, file.name)
+			main.Mounts = append(main.Mounts, ownMount(r.Engine, source, file.place, readOnly))
+		}
+	}
+	main.Mounts = append(main.Mounts,
 		ownMount(r.Engine, r.relay, record.GuestRelay, readOnly),
 		ToolsMount(box, r.Engine),
 	)

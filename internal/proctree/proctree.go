@@ -80,6 +80,18 @@ func Getenv(env []string, name string) (value string) {
 	return value
 }
 
+// LastValues keeps the last entry of each variable that isn't unset.
+func LastValues(env []string, unset ...string) (kept []string) {
+	seen := map[string]bool{}
+	for _, entry := range slices.Backward(env) {
+		if name, _, _ := strings.Cut(entry, "="); !seen[name] && !slices.Contains(unset, name) {
+			seen[name], kept = true, append(kept, entry)
+		}
+	}
+	slices.Reverse(kept)
+	return kept
+}
+
 // ExitCode is a process's own code, or 128 plus the number of the signal that ended it.
 func ExitCode(status syscall.WaitStatus) int {
 	if status.Signaled() {

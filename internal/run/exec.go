@@ -176,6 +176,9 @@ func explainStart(box *record.Sandbox, cmd Command, inside guest.Command, err er
 		// A set-up fails in the same way whether or not a shell stands between.
 		_, err = fmt.Fprintf(cmp.Or(cmd.Stderr, io.Discard), "%s: not found\n", inside.Args[0])
 		return ExitStatus{Code: 127}, err
+	case errors.Is(err, guest.ErrNoProgram) && cmd.ReadOnly && box.Settings.WritableRoot:
+		err = fault.New(CodeNoProgram, "the image %s has no program %q", box.Settings.Image, inside.Args[0]).
+			Hint("%s", readOnlyLacks)
 	case errors.Is(err, guest.ErrNoProgram):
 		err = fault.New(CodeNoProgram, "the image %s has no program %q", box.Settings.Image, inside.Args[0]).
 			Hint("for a shell line use `sh -c '...'`; for a missing tool, install it inside or choose another --image")

@@ -123,7 +123,7 @@ func (r Runner) SetUp(
 	if result.ExitCode == 0 {
 		return nil
 	}
-	hint := "it runs as you, with a read-only root, behind the gateway: " +
+	hint := "it runs as you, behind the gateway: " +
 		"--allow HOST lets it reach a host, and `packages` in the config adds system packages"
 	// The audit log may be about to go, with the sandbox.
 	if flags := allowFlags(result.Denials); len(flags) > 0 {

@@ -146,5 +146,12 @@ func runReadOnly(ctx context.Context, box *record.Sandbox, cmd Command) (status 
 	client := &guest.Client{Connect: func(ctx context.Context) (io.ReadWriteCloser, error) {
 		return sandbox.Connect(ctx, box, plan.HelperTarget(helper, box.Owner()))
 	}}
-	return runWith(ctx, box, client, cmd)
+	const notFound = 127 // as a shell says it
+	if status, err = runWith(ctx, box, client, cmd); status.Code == notFound && box.Settings.WritableRoot {
+		box.Host.Report.Note("%s", readOnlyLacks)
+	}
+	return status, err
 }
+
+const readOnlyLacks = "--sandbox read-only starts from the image, and so lacks what sudo has installed; " +
+	"`packages` in the config adds to the image"

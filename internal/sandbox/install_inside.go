@@ -197,4 +197,6 @@ func (i *installer) rememberFailure(ctx context.Context, step install.Step, q in
 	})
 }
 
-func (i *installer) entryName(step install.Step) string { return i.box.Source.Name + ", " + step.Title() }
+func (i *installer) entryName(step install.Step) string {
+	return i.box.Source.Name + ", " + step.Title()
+}

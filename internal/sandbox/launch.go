@@ -103,6 +103,9 @@ func proveIsolation(ctx context.Context, l *launch) error {
 func startWithGateway(ctx context.Context, l *launch) (err error) {
 	started := false
 	start := func() error {
+		if err := closeTop(ctx, l); err != nil {
+			return err
+		}
 		if err := l.engine.Start(ctx, l.box.Container()); err != nil {
 			return err
 		}

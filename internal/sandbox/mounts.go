@@ -41,6 +41,9 @@ func checkMounted(ctx context.Context, box *record.Sandbox, engine backend.Backe
 		Writable: []string{hostpath.Workspace, hostpath.GuestHome},
 		GitFile:  path.Join(hostpath.Workspace, ".git"), GitLink: worktree.GuestGitFile,
 	})
+	if err == nil {
+		err = checkRoot(ctx, box, engine, client)
+	}
 	switch err = errors.Join(err, client.Close()); {
 	case errors.Is(err, guest.ErrUnseen) && !files.Exists(sample):
 		return checkMounted(ctx, box, engine) // it was deleted meanwhile

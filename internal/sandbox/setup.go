@@ -34,6 +34,9 @@ func setUp(ctx context.Context, l *launch) error {
 	if err := checkVolumesIgnored(ctx, p); err != nil {
 		return err
 	}
+	if err := reinstallPackages(ctx, box); err != nil {
+		return err
+	}
 	if err := (serviceSet{box, l.engine}).start(ctx, true); err != nil {
 		return err
 	}
@@ -73,6 +76,9 @@ func (degradedError) Is(target error) bool { return target == ErrDegraded }
 // resume brings back lost dotfiles and the services, and after a start of the container runs the start commands.
 func resume(ctx context.Context, box *record.Sandbox, engine backend.Backend, restarted bool) error {
 	err := errors.Join(plan.RestoreDotfiles(ctx, box), serviceSet{box, engine}.start(ctx, restarted))
+	if restarted {
+		err = errors.Join(err, reinstallPackages(ctx, box))
+	}
 	if err == nil && restarted && len(box.Settings.Project.Start) > 0 {
 		var settings config.Config
 		if settings, err = plan.CommandConfig(ctx, box); err == nil {

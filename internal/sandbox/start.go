@@ -8,7 +8,6 @@ import (
 
 	"foundry/internal/backend"
 	"foundry/internal/crashpoint"
-	"foundry/internal/fault"
 	"foundry/internal/plan"
 	"foundry/internal/record"
 )
@@ -80,27 +79,22 @@ func startContainer(ctx context.Context, l *launch, exists bool) error {
 		if err := plan.RestoreTools(ctx, box); err != nil {
 			return err
 		}
-		// The engine refuses if the network, or a cached file that is mounted, has been removed.
-		err := l.run(ctx, only(stepIsolation, stepStart))
-		if code := fault.CodeOf(err); code != backend.CodeRefused && code != backend.CodeUnseen {
+		err := restart(ctx, l)
+		if !isRefusal(err) {
 			return err
 		}
+		if box.Settings.WritableRoot {
+			box.Host.Report.Warn("%s gets a new container, with the image's root: %v", box.Name, err)
+		}
 	}
-	cfg, err := box.Host.UserConfig()
-	if err != nil {
+	if err := prepareRemake(ctx, l); err != nil {
 		return err
 	}
-	if l.runtime, err = plan.PrepareRuntime(ctx, box, cfg); err != nil {
-		return err
-	}
-	if err := StopGateway(ctx, box); err != nil {
-		return err
-	}
-	// These hold no work: the root is read-only. The volumes, with the services' data, stay.
+	// These hold no work, which a root is not. The volumes, with the services' data, stay.
 	if err := backend.RemoveAll(ctx, l.engine, box.Owner(), backend.KindContainer, backend.KindNetwork); err != nil {
 		return err
 	}
-	err = l.run(ctx, only(stepEtc, stepNetwork, stepSpecFile, stepContainer, stepIsolation, stepStart))
+	err := l.run(ctx, only(stepEtc, stepNetwork, stepSpecFile, stepContainer, stepIsolation, stepStart))
 	// The subnet or the image may be another now, whether or not all went well.
 	return errors.Join(err, box.SaveReady())
 }

@@ -13,6 +13,7 @@ import (
 	"foundry/internal/guest"
 	"foundry/internal/hostprogram"
 	"foundry/internal/proctree"
+	"foundry/internal/sudo"
 	"foundry/network/relay"
 )
 
@@ -55,6 +56,7 @@ func moduleFiles() (map[string]string, error) {
 	files := map[string]string{"go.mod": goMod, "go.sum": goSum, "main.go": mainFile}
 	packages := map[string]embed.FS{
 		"internal/guest": guest.Source, "internal/proctree": proctree.Source, "network/relay": relay.Source,
+		"internal/sudo": sudo.Source,
 	}
 	for dir, source := range packages {
 		entries, err := source.ReadDir(".")
