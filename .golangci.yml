@@ -95,6 +95,7 @@ linters:
             - pkg: foundry/compose$
             - pkg: foundry/internal/files$
             - pkg: foundry/internal/image$
+            - pkg: foundry/internal/toolchain$
             - pkg: foundry/internal/install$
             - pkg: foundry/internal/agents$
             - pkg: foundry/internal/project$
@@ -105,7 +106,7 @@ linters:
             - $all
             - "!$test"
             - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
-            - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,agents,project,gatewayd}/*.go"
+            - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/srtsettings/*.go"
           deny:
             - pkg: foundry/internal/config$
@@ -117,7 +118,7 @@ linters:
             - $all
             - "!$test"
             - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
-            - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,agents,project,gatewayd}/*.go"
+            - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services}/*.go"
           deny:
             - pkg: foundry/network/gateway$
@@ -131,7 +132,7 @@ linters:
             - $all
             - "!$test"
             - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
-            - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,agents,project,gatewayd}/*.go"
+            - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,imagebuild,registries}/*.go"
             - "!**/features/*.go"
           deny:
@@ -145,7 +146,7 @@ linters:
             - $all
             - "!$test"
             - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
-            - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,agents,project,gatewayd}/*.go"
+            - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,imagebuild,registries}/*.go"
             - "!**/{features,oci,diff,fileset,redact,worktreetest,backendtest}/*.go"
           deny:
@@ -157,7 +158,7 @@ linters:
             - $all
             - "!$test"
             - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
-            - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,agents,project,gatewayd}/*.go"
+            - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,imagebuild,registries}/*.go"
             - "!**/{features,oci,diff,fileset,redact,worktree,backend,guestbin}/*.go"
           deny:

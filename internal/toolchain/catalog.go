@@ -90,16 +90,23 @@ type recipe struct {
 	omit []string
 	// alone leaves out all that it depends on: the Java that it runs on is the sandbox's.
 	alone bool
+	// drop is a large folder that it can do without.
+	drop string
 	// compiles says that it calls a C compiler by the name of conda's own.
 	compiles bool
 	// variable is set to the folder home of its prefix. That also overrides what an image sets for its own version.
 	variable, home string
 }
 
+// compilers are conda's own, in whose place a tool uses the image's, with the image's libraries.
+var compilers = []string{
+	"gcc*", "gxx*", "gfortran*", "binutils*", "ld_impl*", "sysroot*", "kernel-headers*", "*-devel_*", "libsanitizer",
+}
+
 var recipes = map[string]recipe{
-	"go":      {omit: []string{"gcc*", "gxx*", "gfortran*", "binutils*", "sysroot*"}, compiles: true, variable: "GOROOT", home: "go"},
+	"go":      {omit: compilers, compiles: true, variable: "GOROOT", home: "go"},
 	"python":  {with: []string{"pip"}},
-	"rust":    {omit: []string{"gcc*", "binutils*", "ld_impl*", "sysroot*", "kernel-headers*", "*-devel_*", "libsanitizer"}},
+	"rust":    {omit: compilers, drop: "share/doc"},
 	"ruby":    {compiles: true},
 	"openjdk": {variable: "JAVA_HOME", home: "lib/jvm"},
 	"maven":   {alone: true},

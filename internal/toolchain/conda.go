@@ -83,6 +83,11 @@ func expose(prefix *safefs.Root, name string, on platform) error {
 	} else if len(programs) == 0 {
 		return fmt.Errorf("conda-forge's package %s has no program", name)
 	}
+	if r.drop != "" {
+		if err := prefix.RemoveAll(r.drop); err != nil {
+			return err
+		}
+	}
 	links := map[string]string{}
 	for _, program := range programs {
 		links[path.Join(ownPrograms, program)] = "../bin/" + program
