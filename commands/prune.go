@@ -43,7 +43,9 @@ type pruneItem struct {
 type pruneReport struct {
 	Home  string      `json:"home"`
 	Items []pruneItem `json:"items"`
-	Error *jsonError  `json:"error,omitempty"`
+	// Disk is set in a dry run.
+	Disk  *sandbox.DiskUse `json:"disk,omitempty"`
+	Error *jsonError       `json:"error,omitempty"`
 }
 
 func (opts *pruneOptions) run(ctx context.Context, env *Env, host *record.Host, _ []string) error {
@@ -76,6 +78,11 @@ func (opts *pruneOptions) run(ctx context.Context, env *Env, host *record.Host, 
 	}
 	if err == nil && failed > 0 {
 		err = fault.New(fault.Failed, "%d of %d could not be removed", failed, len(orphans))
+	}
+	if opts.dryRun && err == nil {
+		if report.Disk = measureDisk(ctx, host, nil); report.Disk != nil && !env.JSON {
+			env.printer.Sayf("Disk use: %s.", describeDisk(report.Disk))
+		}
 	}
 	report.Error = errorJSON(err)
 	env.printIfJSON(report)

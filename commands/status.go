@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -11,7 +12,9 @@ import (
 	"github.com/docker/go-units"
 	"github.com/urfave/cli/v2"
 
+	"foundry/internal/fault"
 	"foundry/internal/record"
+	"foundry/internal/sandbox"
 	"foundry/internal/status"
 	"foundry/internal/terminal"
 	"foundry/network"
@@ -23,13 +26,29 @@ func statusCommand(env *Env) *cli.Command {
 		Name: "status", ArgsUsage: "[NAME] [flags]", Usage: "Show one sandbox in detail",
 		BashComplete: env.completeFirst(env.sandboxNames),
 		Flags:        []cli.Flag{env.jsonFlag()},
-		Action:       env.action(0, 1, onSandbox(runStatus)),
+		Action:       env.action(0, 1, runStatus),
 	}
 }
 
-func runStatus(ctx context.Context, env *Env, box *record.Sandbox) error {
+type statusReport struct {
+	status.Details
+	// Disk takes a while to measure, so a `status NAME` leaves it out.
+	Disk *sandbox.DiskUse `json:"disk,omitempty"`
+}
+
+func runStatus(ctx context.Context, env *Env, args []string) error {
+	box, err := env.choose(ctx, args, false)
+	if code := fault.CodeOf(err); len(args) == 0 && (code == fault.NotFound || code == fault.Usage) {
+		return cmp.Or(noteDisk(ctx, env), err)
+	} else if err != nil {
+		return err
+	}
 	details, err := status.ReadDetails(ctx, box)
-	if err != nil || env.printIfJSON(details) {
+	report := statusReport{Details: details}
+	if err == nil && len(args) == 0 {
+		report.Disk = measureDisk(ctx, box.Host, box)
+	}
+	if err != nil || env.printIfJSON(report) {
 		return err
 	}
 	fields := append(infoFields(details.Info), gatewayFields(details)...)
@@ -39,6 +58,7 @@ func runStatus(ctx context.Context, env *Env, box *record.Sandbox) error {
 	if details.Sync != nil {
 		fields.Add("sync", describeSync(*details.Sync, details.Branch))
 	}
+	fields.Add("disk", describeDisk(report.Disk))
 	for _, dir := range details.NestedRepositories {
 		fields.Add("warning",
 			dir+" is a nested repository: git run there on the host obeys settings that the sandbox can write")

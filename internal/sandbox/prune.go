@@ -28,7 +28,7 @@ type PruneOptions struct {
 
 // Orphan is one thing that prune would remove.
 type Orphan struct {
-	// Kind is sandbox, container, network, volume, gateway, trash, branch, refs, mirror or image.
+	// Kind is sandbox, container, network, volume, gateway, trash, branch, refs, mirror, install, tool or image.
 	Kind   string `json:"kind"`
 	Name   string `json:"name"`
 	Reason string `json:"reason"`
@@ -86,6 +86,9 @@ func Orphans(ctx context.Context, host *record.Host, options PruneOptions) ([]Or
 		return nil, err
 	}
 	if err := f.mirrors(ctx, used); err != nil {
+		return nil, err
+	}
+	if err := f.caches(ctx, cfg.Cache); err != nil {
 		return nil, err
 	}
 	err = f.images(ctx, cfg, used)
