@@ -21,8 +21,8 @@ func TestNodesHeadersAreFoundBehindALink(t *testing.T) {
 	}))
 	worktreetest.NoError(t, os.Symlink("my node/bin/node", dir+"/node"))
 	for path, want := range map[string]string{dir: "22 " + dir + "/my node\n", dir + "/bare/bin": ""} {
-		cmd := exec.Command("sh", "-c", nodeScript)
-		cmd.Env = []string{"PATH=" + path + ":" + os.Getenv("PATH")}
+		cmd := exec.Command("/bin/sh", "-c", nodeScript)
+		cmd.Env = []string{"PATH=" + path + ":/usr/bin:/bin"}
 		if got, err := cmd.Output(); err != nil || string(got) != want {
 			t.Errorf("in %s: got %q, %v", path, got, err)
 		}
