@@ -113,8 +113,10 @@ func TestNewRunsACommandInTheSession(t *testing.T) {
 
 func TestAttachWithoutTmux(t *testing.T) {
 	w := newWorld(t)
-	w.create(w.repo("app"), "--name", "box", "--image", w.engine().buildImage("rm /usr/bin/tmux"))
-	term := w.terminal("attach").prompt("box")
+	w.offline().create(w.repo("app"), "--name", "box", "--image", w.engine().buildImage("rm /usr/bin/tmux"))
+	term := w.terminal("attach")
+	term.expect("the image has no tmux")
+	term.prompt("box")
 	term.send("echo plain-$((1+1))$TMUX.\r")
 	term.expect("plain-2.")
 	term.finish("exit\r")

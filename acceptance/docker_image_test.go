@@ -49,10 +49,10 @@ func TestAnImageWhoseShellIsBusyBoxWorks(t *testing.T) {
 }
 
 // useOfflineBaseImage makes the default image buildable with no network: apt-get runs
-// script, and npm and corepack do nothing. It returns the tag that the build gets.
+// script, and corepack does nothing. It returns the tag that the build gets.
 func (w *world) useOfflineBaseImage(script string) string {
 	w.t.Helper()
-	base := w.engine().buildImage("cd /usr/local/bin; ln -sf /bin/true npm; ln -sf /bin/true corepack; " +
+	base := w.engine().buildImage("cd /usr/local/bin; ln -sf /bin/true corepack; " +
 		"echo '#!/bin/sh\n" + script + "' >apt-get; chmod +x apt-get")
 	w.setenv("FOUNDRY_IMAGE", "")
 	w.setenv("FOUNDRY_BUILD_BASE_IMAGE", base)
@@ -75,7 +75,7 @@ func TestTheDefaultImageIsBuiltOnFirstUseAndOnChange(t *testing.T) {
 	w.equal("the image of the next sandbox", imageOf(w.create(repo)), imageOf(first))
 
 	tag := w.useOfflineBaseImage("echo second >/built")
-	w.foundry("build")
+	w.offline().foundry("build")
 	built := w.must("docker", "image", "inspect", "--format", "{{.Id}}", tag)
 	second := w.create(repo)
 	w.equal("the image after a change", imageOf(second)+" "+w.sh(second.Name, "cat /built"), built+" second")

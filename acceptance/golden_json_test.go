@@ -150,7 +150,7 @@ func TestGoldenJSONWithoutASandbox(t *testing.T) {
 	tr.record("run", "git", "push")
 	tr.record("audit --run")
 	w.useOfflineBaseImage("true")
-	tr.world = w
+	tr.world = w.offline()
 	tr.record("build")
 	tr.world = w.withoutEngine()
 	tr.record("new app")

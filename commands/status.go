@@ -76,6 +76,10 @@ func infoFields(info record.Info) terminal.Fields {
 	for _, key := range slices.Sorted(maps.Keys(info.Labels)) {
 		labels = append(labels, strings.TrimSuffix(key+"="+info.Labels[key], "="))
 	}
+	var pins []string
+	for _, name := range slices.Sorted(maps.Keys(info.AgentVersions)) {
+		pins = append(pins, name+" "+info.AgentVersions[name])
+	}
 	gateway, created := "", ""
 	if info.GatewayPID != 0 {
 		gateway = fmt.Sprintf("pid %d", info.GatewayPID)
@@ -89,7 +93,7 @@ func infoFields(info record.Info) terminal.Fields {
 		{"image", info.Image}, {"container", info.Container}, {"compose file", info.ComposeFile},
 		{"network", string(info.NetworkMode)}, {"subnet", info.Subnet}, {"gateway", gateway},
 		{"credentials", strings.Join(info.Credentials, ", ")}, {"labels", strings.Join(labels, ", ")},
-		{"created", created},
+		{"pinned agents", strings.Join(pins, ", ")}, {"created", created},
 	}
 }
 

@@ -95,16 +95,14 @@ func (p addedProgram) choose() (file string, before []string, err error) {
 
 // makeDo finds the next best thing to a program that can't be fetched.
 func (p addedProgram) makeDo(own, unfit string, cause error) (file string, before []string, err error) {
-	instead := "the image's own"
+	warning := unfit + ", but is run, as foundry can't fetch its own"
 	if script := p.linked(p.name); script != "" {
-		// Only its Node is missing.
-		own, instead = script, "it with the Node on the PATH"
+		own, warning = script, p.name+" is run by the Node on the PATH, as foundry can't fetch one for it"
 	}
 	if own == "" {
 		return "", nil, fmt.Errorf("%s, and foundry can't add it: %w", unfit, cause)
 	}
-	p.show(FetchEvent{FetchWarning, fmt.Sprintf("%s, and foundry can't fetch all of its own, so it runs %s: %v",
-		unfit, instead, cause)})
+	p.show(FetchEvent{FetchWarning, fmt.Sprintf("%s: %v", warning, cause)})
 	return own, []string{p.name}, nil
 }
 

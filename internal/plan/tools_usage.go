@@ -31,7 +31,8 @@ func RemoveStoredTool(ctx context.Context, host *record.Host, entry toolchain.En
 
 func usersOf(entry toolchain.Entry, boxes []*record.Sandbox) (names []string) {
 	for _, box := range boxes {
-		if slices.ContainsFunc(box.Settings.Tools, entry.Holds) {
+		s := box.Settings
+		if slices.ContainsFunc(s.Tools, entry.Holds) || entry.Serves(box.Host.Home, s.AgentVersions, box.CreatedAt) {
 			names = append(names, box.Name)
 		}
 	}

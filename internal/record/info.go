@@ -49,6 +49,8 @@ type Info struct {
 	CredentialsExposed bool `json:"credentials_exposed"`
 	// Tools are those that the repository and the config ask for.
 	Tools []toolchain.Tool `json:"tools,omitempty"`
+	// AgentVersions has the version of each agent that is pinned to one.
+	AgentVersions map[string]string `json:"agent_versions,omitempty"`
 	// Work is set by list and status, if the sandbox's git can tell.
 	Work *Work `json:"work,omitempty"`
 	// Problems say why the status isn't running or stopped, and what else needs the user.
@@ -85,6 +87,7 @@ func (box *Sandbox) Describe(status Status) Info {
 		info.Subnet = box.Subnet.String()
 	}
 	info.Tools = slices.DeleteFunc(slices.Clone(box.Settings.Tools), func(t toolchain.Tool) bool { return t.OffPath })
+	info.AgentVersions = box.Settings.AgentVersions
 	maps.Copy(info.Labels, box.Settings.Labels)
 	for _, grant := range box.Settings.Gateway.Grants {
 		info.Credentials = append(info.Credentials, grant.Env)
