@@ -37,6 +37,7 @@ func (m *machine) probes() []probe {
 	return []probe{
 		{"git", m.git}, {"config", m.readConfig}, {"engine", m.reachEngine}, {"image", m.image},
 		{"subnet pool", m.pool}, {"home", m.home}, {"disk", m.disk}, {"credentials", m.credentials}, {"path", m.path},
+		{"agents", m.programs},
 	}
 }
 

@@ -61,10 +61,10 @@ func (st staging) mount() Mount { return Mount{Source: st.dir, Target: GuestDir}
 
 // check runs the program that the want names, if it names one, in the environment of cmd.
 func (st staging) check(ctx context.Context, in Runner, want Want, tool Tool, cmd guest.Command) error {
-	if want.Check == "" {
+	if len(want.Check) == 0 {
 		return nil
 	}
-	cmd.Args = []string{path.Join(tool.Prefix(), "bin", want.Check), "--version"}
+	cmd.Args = append([]string{path.Join(tool.Prefix(), "bin", want.Check[0])}, want.Check[1:]...)
 	return st.store.run(ctx, in, cmd)
 }
 

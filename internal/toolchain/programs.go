@@ -63,7 +63,10 @@ func (p Programs) Fetch(ctx context.Context, s *Store, name, pin string, update 
 	if !known {
 		return "", fmt.Errorf("foundry adds no program %.80q", name)
 	}
-	switch want.Check, version = name, p.Version(name, pin); {
+	if want.Check = []string{name, "--version"}; name == "tmux" {
+		want.Check[1] = "-V"
+	}
+	switch version = p.Version(name, pin); {
 	case pin != "":
 		want.Version, want.exact, want.Refresh = versions.Constraint{Prefix: pin}, true, update && version == ""
 	case version != "" && !update:
@@ -85,7 +88,8 @@ func (p Programs) Fetch(ctx context.Context, s *Store, name, pin string, update 
 	}
 	needs, err := needsNode(s.Dir(tool), name)
 	if needs {
-		if _, err = p.Fetch(ctx, s, guest.Node, "", update); err != nil {
+		due := time.Since(s.listOf(programPackages[guest.Node]).Asked) > listLife
+		if _, err = p.Fetch(ctx, s, guest.Node, "", update && due); err != nil {
 			err = fmt.Errorf("get its Node: %w", err)
 		}
 	}

@@ -91,8 +91,8 @@ type Want struct {
 	Version versions.Constraint
 	// Refresh asks the registry again which versions it has, and takes the best of those.
 	Refresh bool
-	// Check, if set, is a program of the package that must answer --version before a new entry counts.
-	Check string
+	// Check, if set, is a program of the package with its arguments, which must succeed before a new entry counts.
+	Check []string
 
 	// exact refuses a version that only begins with Version.Prefix.
 	exact bool
