@@ -28,9 +28,8 @@ func TestEachInstallWorksWithTheCheckoutGone(t *testing.T) {
 		git clone -q "file://$1" "$2"`, "sh", w.path("project.git"), w.path("clone"), version)
 	clone := builder.in("clone")
 	commit := clone.git("rev-parse", "--short", "HEAD")
-	// With trimmed paths, Go would compile every library once more.
-	clone.must("make", "dist", "PLATFORMS=linux/"+runtime.GOARCH, "TRIMPATH=false")
-	clone.must("go", "install", "-buildvcs=auto", "./cmd/foundry")
+	clone.must("make", "dist", "PLATFORMS=linux/"+runtime.GOARCH)
+	clone.with("CGO_ENABLED", "1").must("go", "install", "-buildvcs=auto", "./cmd/foundry")
 	w.must("sh", "-ec", `
 		(cd clone/dist && sha256sum --check checksums.txt)
 		mkdir archive links

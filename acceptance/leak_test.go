@@ -26,6 +26,9 @@ func (w *world) cleanUp() {
 		w.t.Errorf("the last cleanup failed: %s", r)
 	}
 	w.wantNothingLeft()
+	if !w.t.Failed() {
+		return
+	}
 	// A leak would otherwise break the next test that gets this pool.
 	for _, container := range w.engine().owned("container") {
 		w.engine().remove(container.id)
