@@ -7,19 +7,22 @@ TESTFLAGS ?=
 BENCH ?= .
 KILLS ?= 1000
 export REPO
+# With the same flags everywhere, the tests, the linters and the packages share what Go has compiled.
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+export CGO_ENABLED := 0
 
 .PHONY: build unit race test soak bench lint cross docs docs-check dist try
 
 build:
-	CGO_ENABLED=0 go build -ldflags "-X main.version=$(VERSION) -X main.commit=$(COMMIT)" -o bin/foundry ./cmd/foundry
-	CGO_ENABLED=0 GOOS=linux go build -o bin/foundry-relay-linux-$(shell go env GOARCH) ./cmd/foundry-relay
+	go build -ldflags "-X main.version=$(VERSION) -X main.commit=$(COMMIT)" -o bin/foundry ./cmd/foundry
+	GOOS=linux go build -o bin/foundry-relay-linux-$(shell go env GOARCH) ./cmd/foundry-relay
 
 # Many tests wait for git or for a socket, so more packages run at once than there are cores.
 unit:
 	go test -p 4 $(TESTFLAGS) ./...
 
 race:
-	go test -race $(TESTFLAGS) ./...
+	CGO_ENABLED=1 go test -race $(TESTFLAGS) ./...
 
 # The engine's namespace has no network, so the downloads come first.
 test:
@@ -49,8 +52,8 @@ lint:
 	go vet -tags acceptance,faults ./...
 
 cross:
-	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
-	CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go build ./...
+	GOOS=darwin GOARCH=arm64 go build ./...
+	GOOS=linux GOARCH=arm64 go build ./...
 
 docs:
 	go test ./internal/config -update
