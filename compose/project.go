@@ -100,6 +100,10 @@ func hardened(from backend.Container, owner backend.Owner) types.ServiceConfig {
 	to := unprivileged(from, owner)
 	to.ReadOnly, to.HealthCheck = !from.WritableRoot, &types.HealthCheckConfig{Disable: true}
 	to.Tmpfs = types.StringList{"/tmp:exec,mode=1777", "/var/tmp:exec,mode=1777", "/run:mode=1777"}
+	if uid, gid, ok := strings.Cut(from.User, ":"); ok && from.WritableRoot {
+		// Services need /run, and an older runc gives it the mode of the image's folder.
+		to.Tmpfs[2] += ",uid=" + uid + ",gid=" + gid
+	}
 	if from.MayChangeAnyFile {
 		to.CapAdd = []string{"CHOWN", "DAC_OVERRIDE", "FOWNER"}
 	} else if from.MayChown {

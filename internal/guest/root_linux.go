@@ -22,7 +22,12 @@ var anchorFolders = []string{"usr/local/share/ca-certificates", "etc/pki/ca-trus
 // in the place of any.
 func setUpRoot(root, file string) error {
 	text, err := readStart(file, maxData)
-	if _, unmarked := os.Lstat(filepath.Join(root, setUpMark)); unmarked == nil || errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	// /var/lock leads here, and /run is empty at each start. This fails if a mount of the user's has taken its place.
+	_ = os.Mkdir(filepath.Join(root, "run/lock"), 0o755)
+	if _, unmarked := os.Lstat(filepath.Join(root, setUpMark)); unmarked == nil {
 		return nil
 	}
 	var setup RootSetup

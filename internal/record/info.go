@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/toolchain"
 	"foundry/network"
@@ -38,6 +39,7 @@ type Info struct {
 	ComposeFile string            `json:"compose_file"`
 	Container   string            `json:"container"`
 	Image       string            `json:"image"`
+	Root        config.Root       `json:"root"`
 	Subnet      string            `json:"subnet"`
 	NetworkMode network.Mode      `json:"network_mode"`
 	GatewayPID  int               `json:"gateway_pid"`
@@ -79,6 +81,9 @@ func (box *Sandbox) Describe(status Status) Info {
 		CredentialsExposed: box.Settings.Gateway.ExposeCredentials,
 		CreatedAt:          box.CreatedAt.Truncate(time.Millisecond),
 		LastUsedAt:         box.LastUsed().Truncate(time.Millisecond),
+	}
+	if info.Root = config.ReadOnlyRoot; box.Settings.WritableRoot {
+		info.Root = config.WritableRoot
 	}
 	if box.ID != "" {
 		info.Container = string(box.Container())

@@ -166,7 +166,11 @@ func (f *orphanFinder) images(ctx context.Context, cfg config.Config, used usage
 		if err != nil {
 			return err
 		}
-		for _, image := range images {
+		opened, err := f.openedImages(ctx, home, kept, images)
+		if err != nil {
+			return err
+		}
+		for _, image := range append(opened, images...) {
 			remove := func(ctx context.Context) error { return f.engine.Remove(ctx, image) }
 			f.add("image", image.Name, "neither a sandbox nor your config uses it", remove)
 		}
