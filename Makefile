@@ -27,7 +27,7 @@ race:
 # The engine's namespace has no network, so the downloads come first.
 test:
 	go mod download
-	scripts/tools git-lfs claude codex gemini devcontainer srt gh docker-compose tmux sshd zsh fish recent-git micromamba-package yarn busybox docker-registry >/dev/null
+	scripts/tools git-lfs claude codex gemini devcontainer srt gh docker-compose tmux sshd zsh fish recent-git micromamba-package yarn yarn-berry pnpm busybox docker-registry >/dev/null
 	scripts/released >/dev/null
 	scripts/with-engine go test -tags acceptance -count=1 -parallel 4 -timeout 45m $(TESTFLAGS) ./...
 
@@ -40,7 +40,7 @@ soak:
 # BENCH=Run picks benchmarks by name. Each does its own rounds, so go runs it once.
 bench:
 	go mod download
-	scripts/tools codex devcontainer srt docker-compose mitmdump >/dev/null
+	scripts/tools codex devcontainer srt docker-compose mitmdump npm-project >/dev/null
 	scripts/with-engine go test -tags acceptance -timeout 60m -run '^$$' -bench '$(BENCH)' -benchtime 1x ./acceptance
 
 # Twice, because a build tag also hides the files that stand in for it.

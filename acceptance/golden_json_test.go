@@ -23,7 +23,8 @@ type transcript struct {
 // another golden file has.
 var (
 	looseTexts   = strings.Fields("message hint detail description warnings compose version go platform")
-	looseNumbers = strings.Fields("gateway_pid seconds duration_ms size host bytes_sent bytes_received")
+	looseNumbers = strings.Fields("gateway_pid seconds duration_ms size host bytes_sent bytes_received " +
+		"sandboxes repositories trash")
 )
 
 // record runs a line of words with --json. The words in command follow "--".

@@ -42,8 +42,8 @@ func (p *Plan) planInstall() {
 			s.Install.Variables = append(s.Install.Variables, name)
 		}
 	}
-	s.Install.Uncached = s.Install.Uncached ||
-		slices.ContainsFunc(s.Mounts, func(m hostpath.Mount) bool { return holdsToolSettings(m.Target) }) ||
+	changesTools := func(m hostpath.Mount) bool { return holdsToolSettings(m.Target) || p.holdsImagePrograms(m.Target) }
+	s.Install.Uncached = s.Install.Uncached || slices.ContainsFunc(s.Mounts, changesTools) ||
 		slices.ContainsFunc(p.copies, func(c hostpath.CopySpec) bool { return holdsToolSettings(c.Target) })
 }
 
@@ -99,5 +99,12 @@ func holdsToolSettings(target string) bool {
 	}, func(name string) bool {
 		inHome := path.Join(hostpath.GuestHome, name)
 		return state.Within(inHome, target) || state.Within(target, inHome) || strings.HasSuffix(target, "/"+name)
+	})
+}
+
+// holdsImagePrograms reports whether a mount at target covers a folder of the PATH, outside the home.
+func (p *Plan) holdsImagePrograms(target string) bool {
+	return slices.ContainsFunc(strings.Split(searchPath(p.Box, p.Runtime.image), ":"), func(dir string) bool {
+		return state.Within(dir, target) && !state.Within(dir, hostpath.GuestHome)
 	})
 }
