@@ -19,12 +19,23 @@ func fakeGitHub(rw http.ResponseWriter, r *http.Request) {
 	switch query := string(body); {
 	case err != nil:
 		http.Error(rw, err.Error(), http.StatusBadRequest)
+	case r.Host == "storage.test":
+		fmt.Fprint(rw, "the log")
+	case strings.HasSuffix(r.URL.Path, "/logs"):
+		http.Redirect(rw, r, "https://storage.test/log?signature=1", http.StatusFound)
 	case strings.Contains(query, "query Owner"):
-		fmt.Fprint(rw, `{"data":{"node":{"nameWithOwner":"owner/app"}}}`)
+		fmt.Fprint(rw, `{"data":{"node":{"__typename":"PullRequest","nameWithOwner":"owner/app"}}}`)
+	case strings.Contains(query, "RepositoryLabelList"):
+		fmt.Fprint(rw, `{"data":{"repository":{"labels":{"nodes":[{"id":"L_1","name":"bug"}]}}}}`)
+	case strings.Contains(query, "PullRequestByNumber"):
+		fmt.Fprint(rw, `{"data":{"repository":{"pullRequest":{"id":"PR_1","number":1,
+			"url":"https://github.com/owner/app/pull/1"}}}}`)
 	case strings.Contains(query, "addComment"):
 		fmt.Fprint(rw, `{"data":{"addComment":{"commentEdge":{"node":{"url":"the comment"}}}}}`)
 	case strings.Contains(query, "createPullRequest"):
 		fmt.Fprint(rw, `{"data":{"createPullRequest":{"pullRequest":{"id":"PR_1","url":"the pull request"}}}}`)
+	case strings.Contains(query, `"mutation`), strings.Contains(query, "ProjectItems"):
+		fmt.Fprint(rw, `{"data":{}}`)
 	case r.URL.Path == "/graphql":
 		fmt.Fprint(rw, `{"data":{"repository":{"id":"R_1","name":"app","owner":{"login":"owner"},
 			"hasIssuesEnabled":true,"viewerPermission":"WRITE","defaultBranchRef":{"name":"main"},
@@ -37,7 +48,7 @@ func fakeGitHub(rw http.ResponseWriter, r *http.Request) {
 func TestGhReadsCommentsAndNeedsAFlagForPullRequests(t *testing.T) {
 	w := newWorld(t)
 	api := w.serveHosts(http.HandlerFunc(fakeGitHub), "  allow: ['group:github']\ngithub: {token: gh}",
-		"api.github.com", "github.com")
+		"api.github.com", "github.com", "storage.test")
 	w.write("home/.config/gh/hosts.yml",
 		"github.com: {user: someone, oauth_token: the-hosts-login, users: {someone: {oauth_token: the-hosts-login}}}")
 	w.write("home/.config/gh/config.yml", `version: "1"`)
@@ -51,6 +62,13 @@ func TestGhReadsCommentsAndNeedsAFlagForPullRequests(t *testing.T) {
 	w.equal("a comment", w.sh(plain.Name, "gh issue comment 1 --body hello"), "the comment")
 	const create = "gh pr create --head topic --base main --title T --body B"
 	w.contains("a pull request with the flag", w.sh(author.Name, create), "the pull request")
+	w.contains("one with reviewers and labels",
+		w.sh(author.Name, create+" --reviewer ann,owner/team --label bug --assignee ann"), "the pull request")
+	w.contains("an edit of those", w.sh(author.Name,
+		"gh pr edit 1 --add-label bug --add-reviewer bob --remove-reviewer ann --add-assignee bob"), "pull/1")
+	w.equal("a log", w.sh(plain.Name, "gh api repos/owner/app/actions/jobs/1/logs"), "the log")
+	w.equal("what its storage host is sent", api.last(w).Header.Get("Authorization"), "")
+	w.wantBlocked(plain, api, "curl -sS 'https://storage.test/log?signature=1'", "403")
 	w.contains("one without it", w.sh(plain.Name, create+" 2>&1 || true"), "--allow-pr")
 	w.wantBlocked(plain, api, "gh api repos/owner/app/pulls -f title=T", "--allow-pr")
 	w.contains("a page of GitHub", w.sh(plain.Name, "curl -fsS https://github.com/owner/other"), "someone")
