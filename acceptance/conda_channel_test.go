@@ -42,6 +42,7 @@ type condaRecord struct {
 // newCondaChannel makes condaHost the user's server for conda channels.
 func (w *world) newCondaChannel() *condaChannel {
 	w.setenv("CONDA_CHANNEL_ALIAS", "https://"+condaHost)
+	w.setenv("MAMBA_CHANNEL_ALIAS", "https://"+condaHost)
 	c := &condaChannel{
 		Handler: http.FileServer(http.Dir(w.path("conda"))), w: w, packages: map[string]condaRecord{},
 		subdir: map[string]string{"amd64": "linux-64", "arm64": "linux-aarch64"}[runtime.GOARCH],
