@@ -27,6 +27,7 @@ func requestFlags(r *plan.Request) []cli.Flag {
 		repeated(&r.Mounts, "mount,v", "mount a path of the host, as `SRC:DEST[:ro]`").completes(files),
 		repeated(&r.Copies, "copy,c", "copy a path of the host in, as `SRC[:DEST]`").completes(files),
 		repeated(&r.Env, "env,e", "set a variable, as `NAME[=VALUE]`"),
+		repeated(&r.EnvFiles, "env-file", "set the variables that the dotenv `FILE` lists").completes(files),
 		textFlag(&r.Workdir, "wd", "start commands in this `FOLDER` of the repository").completes(files),
 		toggle(&r.Sparse, "sparse", "check out only the folder that --wd names"),
 		toggle(&r.Dirty, "dirty", "bring along a local repository's uncommitted changes"),

@@ -50,6 +50,29 @@ func (s Secrets) InCommandLine(text string) bool {
 		slices.ContainsFunc(namesIn(text, `--(?:[\w-]+-)?(\w+) [^\s-]`), likely.raisedBy)
 }
 
+// InShellCommand reports whether a script or an alias holds one of s, a token, a login, a secret that it assigns or
+// passes on, or a URL such as a webhook's. Unlike InCommandLine it lets the text refer to one, as in "$TOKEN".
+func (s Secrets) InShellCommand(text string) bool {
+	for _, match := range namedLiteral().FindAllStringSubmatch(loginScheme().ReplaceAllString(text, " token="), -1) {
+		if isSecretEntry(match[1]+match[2], match[3]) {
+			return true
+		}
+	}
+	for _, match := range urlParts().FindAllStringSubmatch(text, -1) {
+		if isSecretEntry("", match[0]) || strings.Contains(match[0], "hook") && InURLPath(match[1]) {
+			return true
+		}
+	}
+	return s.InText(text)
+}
+
+var (
+	// namedLiteral matches NAME=VALUE, "Name: VALUE" and --name VALUE, where the value is no call or lookup.
+	namedLiteral = lazy(`(?:([\w-]+)["']? *[=:] *|--([\w-]+) +)["']?([\w+/=!@#%^*~-]+)(?:["'\s;,&]|$)`)
+	loginScheme  = lazy(`(?i)authorization["']?: *["']?(?:bearer|basic|token) +|-u +["']?[\w.@-]+:`)
+	urlParts     = lazy(`\w+://[^/\s"']+([^\s"']*)`)
+)
+
 // MayBeSecret reports whether one setting of a program could be a secret at all. It takes many plain values for one.
 func MayBeSecret(name, value string) bool {
 	names := namesIn(value, `([\w-]+)(?:=|: *)[^&\s]`)

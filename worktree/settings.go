@@ -18,7 +18,7 @@ import (
 	"foundry/state"
 )
 
-// UserSettings are those settings of the user's git in a local source that a sandbox takes over, by their keys.
+// UserSettings are settings of the user's git, by their keys. Some hold logins, so a sandbox gets only chosen ones.
 type UserSettings map[string]string
 
 // identityKeys match the settings that say who makes a commit and signs it. None names a program.
@@ -31,7 +31,11 @@ func ReadUserSettings(ctx context.Context, source Source) (UserSettings, error) 
 	if !source.Local || !safefs.Exists(source.Location) {
 		return nil, nil
 	}
-	settings, err := source.Git().Settings(ctx, identityKeys+"|^"+hooksKey+"$")
+	return userSettings(ctx, source.Git())
+}
+
+func userSettings(ctx context.Context, g git.Repo) (UserSettings, error) {
+	settings, err := g.Settings(ctx, ".")
 	// Foundry's own git turns hooks off on its command line.
 	isFoundrys := func(s git.Setting) bool { return s.Key == hooksKey && onCommandLine(s) }
 	return git.Values(slices.DeleteFunc(settings, isFoundrys)), err
@@ -64,21 +68,24 @@ type Identity struct {
 	Email string `json:"email"`
 }
 
-// Identity is the one that the user's git would choose in the repository, so that settings made for one folder or one
-// remote count. Call it after Update.
-func (m *Mirror) Identity(ctx context.Context) (Identity, error) {
-	values := m.Settings
-	if !m.Source.Local {
-		settings, err := git.Repo{Dir: m.WorkDir(), AsUser: true}.Settings(ctx, identityKeys)
-		if err != nil {
-			return Identity{}, err
-		}
-		values = git.Values(settings)
-	}
+// Identity is the one that git would choose with these settings.
+func (s UserSettings) Identity() Identity {
 	return Identity{
-		Name:  cmp.Or(os.Getenv("GIT_AUTHOR_NAME"), values["author.name"], values["user.name"]),
-		Email: cmp.Or(os.Getenv("GIT_AUTHOR_EMAIL"), values["author.email"], values["user.email"], os.Getenv("EMAIL")),
-	}, nil
+		Name:  cmp.Or(os.Getenv("GIT_AUTHOR_NAME"), s["author.name"], s["user.name"]),
+		Email: cmp.Or(os.Getenv("GIT_AUTHOR_EMAIL"), s["author.email"], s["user.email"], os.Getenv("EMAIL")),
+	}
+}
+
+// UserSettings are those of the user's git in the repository, so that what is set for one folder or one remote counts.
+// The mirror must exist.
+func (m *Mirror) UserSettings(ctx context.Context) (UserSettings, error) {
+	switch {
+	case m.Settings != nil:
+		return m.Settings, nil
+	case m.Source.Local && safefs.Exists(m.Source.Location):
+		return ReadUserSettings(ctx, m.Source)
+	}
+	return userSettings(ctx, git.Repo{Dir: m.WorkDir(), AsUser: true})
 }
 
 // checkoutConfig is the file of work.git that holds what it takes over from a local source.
@@ -87,7 +94,7 @@ const checkoutConfig = "checkout.config"
 // shareSettings gives the user's git in a worktree the identity and the remotes that it has in the checkout.
 func (u updater) shareSettings(ctx context.Context) error {
 	m, c := u.mirror, config.New()
-	if len(m.Settings) > 0 {
+	if slices.ContainsFunc(slices.Collect(maps.Keys(m.Settings)), regexp.MustCompile(identityKeys).MatchString) {
 		if err := addOwnIdentity(ctx, c, m.Source); err != nil {
 			return err
 		}

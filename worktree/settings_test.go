@@ -41,7 +41,8 @@ func TestTheHostsWorktreeFollowsTheCheckoutsIdentity(t *testing.T) {
 	} {
 		p.Sh(step[0])
 		noError(t, checkout.Mirror.Update(t.Context(), git.Transfer{}))
-		who, err := checkout.Mirror.Identity(t.Context())
+		settings, err := checkout.Mirror.UserSettings(t.Context())
+		who := settings.Identity()
 		noError(t, err)
 		onHost := p.Sh(`git -C "$1" var GIT_AUTHOR_IDENT`, checkout.Dir())
 		if who.Email != step[1] || !strings.Contains(onHost, "<"+step[1]+">") {

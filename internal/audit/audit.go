@@ -40,6 +40,8 @@ const (
 	Approval Kind = "approval"
 	// SSHAgent is a request to the host's ssh agent.
 	SSHAgent Kind = "ssh_agent"
+	// Sign is a request to sign a commit or a tag.
+	Sign Kind = "sign"
 	// Dropped counts events that came faster than the log takes them.
 	Dropped Kind = "dropped"
 )

@@ -58,8 +58,9 @@ agents.versions.codex: The version of Codex, or `latest`.
 agents.versions.gemini: The version of Gemini CLI, or `latest`.
 agents.versions.opencode: The version of OpenCode, or `latest`.
 
-git: Transfers from and to git remotes.
+git: Transfers from and to git remotes, and signatures.
 git.timeout: How long a git transfer may be silent before foundry gives up.
+git.sign: Whether a sandbox's commits and tags are signed with your git's ssh or GPG key, which stays on the host.
 git.read: Other repositories that a sandbox may fetch with your logins, as HOST/PATH patterns.
 git.protected_branches: Branches that a sandbox may not push, in addition to the built-in ones.
 git.unprotected_branches: Branches that lose their built-in protection.

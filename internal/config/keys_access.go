@@ -60,9 +60,10 @@ func (c Config) Grants(getenv func(string) string) ([]credentials.Grant, error) 
 	return grants, err
 }
 
-// Git holds the settings of git transfers.
+// Git holds the settings of git transfers and signatures.
 type Git struct {
 	Timeout Duration `yaml:"timeout" scope:"limit" finite:"true" default:"60s" min:"1s"`
+	Sign    bool     `yaml:"sign" scope:"user" default:"false"`
 
 	Read                RepositoryPatterns `yaml:"read" scope:"widens"`
 	ProtectedBranches   NamePatterns       `yaml:"protected_branches" scope:"free"`

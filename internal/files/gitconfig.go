@@ -20,13 +20,16 @@ import (
 )
 
 // GuestUserConfig renders the ~/.gitconfig of a sandbox.
-func GuestUserConfig(who worktree.Identity, lfs bool, repos worktree.AllowedRepos) ([]byte, error) {
+func GuestUserConfig(
+	who worktree.Identity, harmless worktree.UserSettings, lfs bool, repos worktree.AllowedRepos,
+) ([]byte, error) {
 	c := config.New()
 	c.Section("user").SetOption("name", who.Name).SetOption("email", who.Email)
 	// Docker Desktop shows shared folders as root's, whoever owns them.
 	c.Section("safe").SetOption("directory", "*")
 	c.Section("push").SetOption("autoSetupRemote", "true")
 	c.Section("init").SetOption("defaultBranch", "main")
+	addSettings(c, harmless)
 	addRewrites(c, repos)
 	if lfs {
 		c.Section("lfs").SetOption("locksverify", "false")

@@ -48,6 +48,8 @@ type Image struct {
 	GitLFS string `json:"git_lfs"`
 	// CABundle is the real path of the system's certificates.
 	CABundle string `json:"ca_bundle"`
+	// HasZones says that it has tzdata.
+	HasZones bool `json:"has_zones"`
 	// Passwd and Group are the contents of those files.
 	Passwd string `json:"passwd"`
 	Group  string `json:"group"`

@@ -172,6 +172,8 @@ func inspectImage(root string, env []string) (Image, error) {
 		return found
 	}
 	image := Image{Path: path, Sh: find("sh"), Bash: find("bash"), Git: find("git"), GitLFS: find("git-lfs")}
+	_, noZones := os.Stat(filepath.Join(root, "usr/share/zoneinfo/Europe/Paris"))
+	image.HasZones = noZones == nil
 	bundles := []string{"etc/ssl/certs/ca-certificates.crt", "etc/pki/tls/certs/ca-bundle.crt", "etc/ssl/cert.pem"}
 	for _, file := range bundles {
 		resolved, _ := filepath.EvalSymlinks(filepath.Join(root, file))

@@ -22,6 +22,8 @@ func RunNamed(args []string) (code int, named bool) {
 	switch name {
 	case sudo.Name, sudo.ServiceName:
 		err = sudo.Main(name, args[1:])
+	case Signer:
+		code, err = runSigner(args[1:])
 	default:
 		if !slices.Contains(AddedPrograms, name) {
 			return 0, false

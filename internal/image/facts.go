@@ -13,7 +13,7 @@ import (
 	"foundry/state"
 )
 
-const factsVersion = 3
+const factsVersion = 4
 
 // Facts is what a look into an image finds. It is cached by the image's id.
 type Facts struct {
@@ -22,6 +22,7 @@ type Facts struct {
 	// CABundle is the real path of the system's certificates.
 	CABundle string `json:"ca_bundle"`
 	HasLFS   bool   `json:"has_lfs"`
+	HasZones bool   `json:"has_zones"`
 	// Shell is the one for people, and Sh the path of sh.
 	Shell string `json:"shell"`
 	Sh    string `json:"sh"`
@@ -40,7 +41,7 @@ type Facts struct {
 func UsualFacts() Facts {
 	return Facts{
 		Path:     "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-		CABundle: "/etc/ssl/certs/ca-certificates.crt", Shell: "/bin/bash", Sh: "/bin/sh",
+		CABundle: "/etc/ssl/certs/ca-certificates.crt", Shell: "/bin/bash", Sh: "/bin/sh", HasZones: true,
 	}
 }
 
@@ -60,7 +61,7 @@ func Probe(ctx context.Context, client *guest.Client) (Facts, error) {
 		node, err = findNode(ctx, client, found.Sh)
 	}
 	return Facts{
-		Path: found.Path, CABundle: found.CABundle, HasLFS: found.GitLFS != "",
+		Path: found.Path, CABundle: found.CABundle, HasLFS: found.GitLFS != "", HasZones: found.HasZones,
 		Shell: cmp.Or(found.Bash, found.Sh), Sh: found.Sh, Passwd: found.Passwd, Group: found.Group, Node: node,
 	}, err
 }

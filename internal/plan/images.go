@@ -21,6 +21,7 @@ import (
 	"foundry/internal/progress"
 	"foundry/internal/project/services"
 	"foundry/internal/record"
+	"foundry/internal/signing"
 	"foundry/internal/timing"
 	"foundry/state"
 	"foundry/worktree"
@@ -43,19 +44,29 @@ func (p *Plan) prepareImages(ctx context.Context, hostRegistries func() ([]regis
 		if err := OpenRoot(ctx, p.Box, &p.Runtime); err != nil {
 			return err
 		}
+		if err := p.chooseTimeZone(ctx); err != nil {
+			return err
+		}
 		if err := p.applyImages(ctx); err != nil {
 			return err
 		}
 		return p.addRegistries(ctx, hostRegistries)
 	})
 	var identity worktree.Identity
+	var key signing.Key
 	group.Go(func() (err error) {
-		identity, err = findIdentity(ctx, p.base.mirror, p.Box.Host.Report)
+		settings, err := p.base.mirror.UserSettings(ctx)
+		if err != nil {
+			return err
+		}
+		p.chooseGitSettings(settings)
+		identity = findIdentity(settings, p.Box.Host.Report)
+		key, err = p.findSigningKey(ctx, settings, identity)
 		return err
 	})
 	err := group.Wait()
 	// Not earlier: the other goroutine reads all of the settings.
-	p.Box.Settings.Identity = identity
+	p.Box.Settings.Identity, p.Box.Settings.Git.Signing = identity, key
 	return err
 }
 
@@ -108,10 +119,10 @@ func (p *Plan) explainImage(err error) error {
 }
 
 // findIdentity returns whom the sandbox's commits are by: the user, or else a name made from their login.
-func findIdentity(ctx context.Context, mirror *worktree.Mirror, report progress.Reporter) (worktree.Identity, error) {
-	who, err := mirror.Identity(ctx)
-	if err != nil || who.Name != "" && who.Email != "" {
-		return who, err
+func findIdentity(settings worktree.UserSettings, report progress.Reporter) worktree.Identity {
+	who := settings.Identity()
+	if who.Name != "" && who.Email != "" {
+		return who
 	}
 	login := guestUser
 	if account, err := user.Current(); err == nil {
@@ -119,7 +130,7 @@ func findIdentity(ctx context.Context, mirror *worktree.Mirror, report progress.
 	}
 	who.Name, who.Email = cmp.Or(who.Name, login), cmp.Or(who.Email, login+"@localhost")
 	report.Note("git has no user.name and user.email here, so commits are by %s <%s>", who.Name, who.Email)
-	return who, nil
+	return who
 }
 
 // addImageVolumes deals with each VOLUME of the image that lies among the

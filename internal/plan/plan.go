@@ -36,6 +36,7 @@ type Plan struct {
 	trust   *repoTrust
 	copies  []hostpath.CopySpec
 	project *project.Project
+	userGit userGit
 	// imageVolumes are the volumes that only the image has asked for.
 	imageVolumes []string
 	// registryFiles are the files of the home that point the sandbox's tools at the host's registries.
@@ -106,6 +107,9 @@ func begin(ctx context.Context, host *record.Host, request Request) (*Plan, erro
 	}
 	cfg, err := host.UserConfig()
 	if err != nil {
+		return nil, err
+	}
+	if request, err = request.withEnvFiles(ctx, box, cfg); err != nil {
 		return nil, err
 	}
 	p := &Plan{Request: request, Box: box, trust: trustIn(host, source, request.Trust)}

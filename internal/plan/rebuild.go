@@ -27,12 +27,15 @@ type Amendment struct {
 // and those over today's config. The plan's sandbox has old's id, name, branch and base.
 func Again(ctx context.Context, old *record.Sandbox, amendment Amendment, use func(*Plan) error) error {
 	host := old.Host
-	typed, err := amendment.resolved(host.Getenv)
-	if err := cmp.Or(amendment.check(), err); err != nil {
-		return err
-	}
 	cfg, err := host.UserConfig()
 	if err != nil {
+		return err
+	}
+	if amendment.Request, err = amendment.withEnvFiles(ctx, old, cfg); err != nil {
+		return err
+	}
+	typed, err := amendment.resolved(host.Getenv)
+	if err := cmp.Or(amendment.check(), err); err != nil {
 		return err
 	}
 	kept, err := flagsOf(ctx, old)

@@ -17,7 +17,7 @@ func (p *Plan) Additions() (files.Seed, error) {
 	if err != nil {
 		return seed, err
 	}
-	earlier, err := dotfiles(p.Previous, p.Runtime.image)
+	earlier, err := dotfiles(p.Previous, p.Runtime.image, p.userGit)
 	home := safefs.Dir(p.Box.HomeDir())
 	maps.DeleteFunc(seed.Home, func(name string, _ files.File) bool {
 		written, known := earlier[name]

@@ -28,11 +28,13 @@ type Request struct {
 	Ports   []string     `json:"ports,omitempty"`
 	Mounts  []string     `json:"mounts,omitempty"`
 	Copies  []string     `json:"copies,omitempty"`
-	Env     []string     `json:"env,omitempty"`    // NAME=VALUE, or NAME for the host's value
-	Labels  []string     `json:"labels,omitempty"` // KEY=VALUE, or KEY
-	Workdir string       `json:"workdir,omitempty"`
-	Memory  *config.Size `json:"memory,omitempty"`
-	CPUs    *float64     `json:"cpus,omitempty"`
+	Env     []string     `json:"env,omitempty"` // NAME=VALUE, or NAME for the host's value
+	// EnvFiles are read into Env before anything else looks at that.
+	EnvFiles []string     `json:"-"`
+	Labels   []string     `json:"labels,omitempty"` // KEY=VALUE, or KEY
+	Workdir  string       `json:"workdir,omitempty"`
+	Memory   *config.Size `json:"memory,omitempty"`
+	CPUs     *float64     `json:"cpus,omitempty"`
 
 	AllowDangerousMount bool `json:"allow_dangerous_mount,omitempty"`
 	Dirty               bool `json:"dirty,omitempty"`

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -30,7 +31,7 @@ func (p *Plan) Seed() (seed files.Seed, err error) {
 	if p.Request.Sparse {
 		seed.Layout.Sparse = p.Box.Settings.Workdir
 	}
-	if seed.Home, err = dotfiles(p.Box, p.Runtime.image); err != nil {
+	if seed.Home, err = dotfiles(p.Box, p.Runtime.image, p.userGit); err != nil {
 		return seed, err
 	}
 	if err := p.addAgentFiles(seed.Home); err != nil {
@@ -70,11 +71,13 @@ func (p *Plan) addAgentFiles(home map[string]files.File) (err error) {
 }
 
 // dotfiles returns the settings of git and the shell.
-func dotfiles(box *record.Sandbox, facts image.Facts) (map[string]files.File, error) {
-	gitconfig, err := files.GuestUserConfig(box.Settings.Identity, facts.HasLFS, record.AllowedRepos(box))
-	return readable(map[string][]byte{
-		files.Gitconfig: gitconfig, ".bashrc": templates.Bashrc(), ".profile": templates.Profile(),
-	}), err
+func dotfiles(box *record.Sandbox, facts image.Facts, own userGit) (map[string]files.File, error) {
+	gitconfig, err := files.GuestUserConfig(box.Settings.Identity, own.settings, facts.HasLFS, record.AllowedRepos(box))
+	all := map[string][]byte{files.Gitconfig: gitconfig, ".bashrc": templates.Bashrc(), ".profile": templates.Profile()}
+	if own.attributes != nil {
+		all[gitAttributes] = own.attributes
+	}
+	return readable(all), err
 }
 
 // RestoreDotfiles brings back those that are missing if git's have been deleted, as it can't commit without them.
@@ -87,7 +90,8 @@ func RestoreDotfiles(ctx context.Context, box *record.Sandbox) error {
 	if err != nil {
 		return err
 	}
-	missing, err := dotfiles(box, facts)
+	// The user's own settings stay out: what is a secret is known only while a sandbox is planned.
+	missing, err := dotfiles(box, facts, userGit{})
 	if err != nil {
 		return err
 	}
@@ -127,6 +131,9 @@ func RenderEtc(box *record.Sandbox, r Runtime) error {
 		return err
 	}
 	if err := linkAddedPrograms(box); err != nil {
+		return err
+	}
+	if err := errors.Join(renderSigning(box), renderZones(box, r.image)); err != nil {
 		return err
 	}
 	uid, gid := GuestIDs(r.Engine)

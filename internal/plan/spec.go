@@ -73,6 +73,7 @@ func MainContainer(box *record.Sandbox, r Runtime) backend.Container {
 		ownMount(r.Engine, r.relay, record.GuestRelay, readOnly),
 		ToolsMount(box, r.Engine),
 	)
+	main.Mounts = append(main.Mounts, zoneMounts(box, r)...)
 	for _, m := range box.Settings.Mounts {
 		main.Mounts = append(main.Mounts, backend.Mount{Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly})
 	}
@@ -134,6 +135,8 @@ func environment(box *record.Sandbox, image image.Facts) map[string]string {
 		env["SSH_AUTH_SOCK"] = gateway.SSHAgentSocket
 	}
 	maps.Copy(env, toolchain.Environment(box.Settings.Tools))
+	addTimeZone(env, box, image)
+	addSigning(env, box)
 	maps.Copy(env, box.Settings.Env)
 	env["PATH"] = path
 	return env

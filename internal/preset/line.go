@@ -88,7 +88,7 @@ func setting(word string) string {
 	name := flagName(word)
 	_, value, _ := strings.Cut(word, "=")
 	switch name {
-	case "allow", "port", "copy", "compose-extra", "compose-profile":
+	case "allow", "port", "copy", "env-file", "compose-extra", "compose-profile":
 		return word
 	case "env", "label":
 		key, _, _ := strings.Cut(value, "=")
@@ -140,7 +140,7 @@ func From(ctx context.Context, line Line, getenv func(string) string) (kept Pres
 			kept.Omitted = append(kept.Omitted, "a --"+name+" that seems to hold a secret")
 		case (name == "mount" || name == "copy") && !strings.HasPrefix(value, "~:"):
 			kept.Flags = append(kept.Flags, "--"+name+"="+base.Abs(value))
-		case name == "compose-extra":
+		case name == "compose-extra", name == "env-file":
 			kept.Flags = append(kept.Flags, "--"+name+"="+absoluteIfPresent(value, base))
 		default:
 			kept.Flags = append(kept.Flags, word)

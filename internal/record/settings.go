@@ -11,6 +11,7 @@ import (
 	"foundry/internal/hostpath"
 	"foundry/internal/project"
 	"foundry/internal/project/services"
+	"foundry/internal/signing"
 	"foundry/internal/toolchain"
 	"foundry/worktree"
 	"foundry/worktree/push"
@@ -42,6 +43,8 @@ type Settings struct {
 	Tools []toolchain.Tool `json:"tools,omitempty"`
 	// ImageFlag is the value of --image: an image that the user has chosen, and that may run the tools' installer.
 	ImageFlag string `json:"image_flag,omitempty"`
+	// TimeZone is the host's, as a value of TZ. It is empty for UTC, and where the image states its own.
+	TimeZone string `json:"time_zone,omitempty"`
 	// WritableRoot says that the sandbox may change the files of its image.
 	WritableRoot bool `json:"writable_root,omitempty"`
 	// AgentVersions has the version of each agent that is pinned to one.
@@ -73,6 +76,8 @@ type GitSettings struct {
 	// Submodules are those that were filled when the sandbox was made.
 	Submodules []worktree.Source `json:"submodules,omitempty"`
 	Timeout    config.Duration   `json:"timeout"`
+	// Signing is zero unless the gateway signs the sandbox's commits and tags.
+	Signing signing.Key `json:"signing,omitzero"`
 }
 
 // AllowedRepos are the repositories that the sandbox's git may fetch.

@@ -1,4 +1,4 @@
-// Package watch holds the jobs of a sandbox's gateway process beside the network: it serves git, fetches
+// Package watch holds the jobs of a sandbox's gateway process beside the network: it serves git, signs, fetches
 // agents, follows commits, and takes the automatic checkpoints. It may never wait for a person. It is not an API.
 package watch
 
@@ -39,7 +39,7 @@ func ServeGateway(ctx context.Context, host *record.Host, name string) error {
 			}
 			return stream, err
 		},
-		Git: githttp.New(name, &servedGit{box: box}), Programs: programs,
+		Git: githttp.New(name, &servedGit{box: box}), Programs: programs, Sign: signHook(box),
 		Tasks: []func(context.Context) error{
 			func(ctx context.Context) error { return watchWork(ctx, box) },
 			func(ctx context.Context) error { followCommits(ctx, box); return nil },

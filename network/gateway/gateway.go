@@ -65,6 +65,7 @@ type Config struct {
 	// ProxyOnly keeps the relay off all other addresses, for one that runs on the host's own loopback.
 	ProxyOnly bool
 	Git       GitHook
+	Sign      SignHook
 	// Programs answers the requests below ProgramsURL, in every mode.
 	Programs http.Handler
 	// Resolver defaults to the host's.
@@ -95,6 +96,7 @@ type Gateway struct {
 	tls         *tls.Config
 	requests    chan struct{}
 	inspections chan struct{}
+	signing     chan struct{}
 	buffers     bufferPool
 	open        openSet
 	names       nameTable
@@ -109,6 +111,7 @@ func New(config Config) (g *Gateway, err error) {
 		Held:   Held{byRule: map[string]*hold{}, changed: make(chan struct{})},
 		config: config, hosts: &hostRules{config: &config}, recorder: newRecorder(config),
 		requests: make(chan struct{}, MaxRequests), inspections: make(chan struct{}, maxInspections),
+		signing: make(chan struct{}, 1),
 	}
 	if g.hosts.grants, err = bindGrants(config.Settings.Grants); err != nil {
 		return nil, err

@@ -176,7 +176,7 @@ func Unanswered(refusals []Refusal, policy *network.Policy) []Refusal {
 	})
 }
 
-// serveRefusals is all that a sandbox can ask of the gateway itself. It changes nothing.
+// serveRefusals shows a sandbox its own refusals. It changes nothing.
 func (g *Gateway) serveRefusals(w http.ResponseWriter, r *http.Request) {
 	if r.Method != http.MethodGet || r.URL.Path != "/refusals" {
 		http.Error(w, "foundry: there is only GET "+RefusalsURL, http.StatusNotFound)

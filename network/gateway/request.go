@@ -26,6 +26,9 @@ func (g *Gateway) serveRequest(w http.ResponseWriter, r *http.Request, target ne
 	if target.Host == ownHost && strings.HasPrefix(path, programsPath) && g.config.Programs != nil {
 		g.config.Programs.ServeHTTP(w, r)
 		return
+	} else if target.Host == ownHost && r.Method == http.MethodPost && path == signPath {
+		g.serveSign(w, r)
+		return
 	} else if target.Host == ownHost {
 		g.serveRefusals(w, r)
 		return
