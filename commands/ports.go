@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strconv"
 
 	"github.com/urfave/cli/v2"
 
@@ -46,7 +45,8 @@ func (opts *portsOptions) run(ctx context.Context, env *Env, box *record.Sandbox
 		if box.Stopped {
 			state = "opens at start"
 		}
-		t.Add(fmt.Sprintf("127.0.0.1:%d", port.Host), strconv.Itoa(int(port.Sandbox)), state)
+		attributes := box.Settings.Project.Ports[port.Sandbox]
+		t.Add(attributes.Address(port.Host), attributes.Name(port.Sandbox), state)
 	}
 	const none = "%s has no forwarded ports. `foundry ports %[1]s --add PORT` adds one."
 	printList(env, ports, t, fmt.Sprintf(none, box.Name))

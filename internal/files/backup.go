@@ -101,5 +101,8 @@ func (s Shared) Add(ctx context.Context, seed Seed) error {
 	if err := Write(s.Home, seed.Home); err != nil {
 		return err
 	}
-	return s.copyRequested(ctx, seed)
+	if err := s.copyRequested(ctx, seed); err != nil {
+		return err
+	}
+	return s.addLinks(seed.Links)
 }

@@ -47,6 +47,8 @@ type Seed struct {
 	Layout worktree.Layout
 	// Home has the files of the home, by their path in it.
 	Home map[string]File
+	// Links are symlinks, by their path in the home. Each gives way to whatever else is there.
+	Links map[string]string
 	// Dirty brings the uncommitted changes of the user's checkout, and Include the ignored files that it matches.
 	Dirty   bool
 	Include []string

@@ -59,7 +59,10 @@ func (s Shared) Seed(ctx context.Context, seed Seed) error {
 	if err := s.copyIncluded(ctx, seed); err != nil {
 		return err
 	}
-	return s.copyRequested(ctx, seed)
+	if err := s.copyRequested(ctx, seed); err != nil {
+		return err
+	}
+	return s.addLinks(seed.Links)
 }
 
 func (s Shared) copyUncommitted(ctx context.Context, seed Seed, paths []string) error {

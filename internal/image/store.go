@@ -9,6 +9,7 @@ import (
 	"foundry/internal/backend"
 	"foundry/internal/config"
 	"foundry/internal/fault"
+	"foundry/internal/image/features"
 	"foundry/internal/image/imagebuild"
 	"foundry/internal/progress"
 	"foundry/internal/project/fileset"
@@ -50,6 +51,8 @@ type Request struct {
 	Platform string
 	// AsUser lets the pull use the user's registry login and proxy. A build, which is trusted, always may.
 	AsUser bool
+	// Features, if set, go on top, from the files that Open returns for "". Obtain pins them in their Lock.
+	Features *features.Recipe
 	// Packages are system packages to install on top.
 	Packages []string
 }
@@ -76,6 +79,9 @@ func (s Store) Obtain(ctx context.Context, r Request) (found Image, err error) {
 		found, err = s.BuildDefault(ctx, false)
 	default:
 		found, err = s.pull(ctx, r)
+	}
+	if err == nil && r.Features != nil {
+		found, err = s.addFeatures(ctx, found, r)
 	}
 	if err != nil || len(r.Packages) == 0 {
 		return found, err

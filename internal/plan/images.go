@@ -73,6 +73,9 @@ func (p *Plan) prepareImages(ctx context.Context, hostRegistries func() ([]regis
 // applyImages gets the services' images, and works out what depends on them and on the sandbox's own.
 func (p *Plan) applyImages(ctx context.Context) error {
 	s := &p.Box.Settings
+	if err := p.applyDevcontainerImage(ctx); err != nil {
+		return err
+	}
 	if err := p.addImageVolumes(); err != nil {
 		return err
 	}
@@ -114,8 +117,8 @@ func (p *Plan) explainImage(err error) error {
 		return err
 	}
 	return fault.New(image.CodeUnavailable, "the devcontainer's image: %w", err).
-		Hint("it needs sh and git, and a `docker pull` first if it is behind a login; " +
-			"--image takes its place, and --no-devcontainer leaves the whole file out")
+		Hint("%s; --image takes its place, and --no-devcontainer leaves the whole file out",
+			cmp.Or(fault.HintOf(err), "fix it and commit"))
 }
 
 // findIdentity returns whom the sandbox's commits are by: the user, or else a name made from their login.

@@ -11,6 +11,7 @@ import (
 	"foundry/internal/config"
 	"foundry/internal/hostpath"
 	"foundry/internal/install"
+	"foundry/internal/project/devcontainer"
 	"foundry/internal/record"
 	"foundry/state"
 )
@@ -50,7 +51,10 @@ func (p *Plan) planInstall() {
 // hasOwnSetUp reports whether the project says by other means how it is made ready, and hasn't asked for both. The
 // set-up commands in the user's own config are for every project, and don't count.
 func (p *Plan) hasOwnSetUp() bool {
-	stages := len(p.project.Create)
+	// Nor do those that come with an image or a Feature.
+	stages := len(slices.DeleteFunc(slices.Clone(p.project.Create), func(s devcontainer.Stage) bool {
+		return s[0].Optional
+	}))
 	for _, value := range p.configValues {
 		if value.Key == "setup" && value.Layer == config.User {
 			stages--

@@ -37,6 +37,8 @@ type Plan struct {
 	copies  []hostpath.CopySpec
 	project *project.Project
 	userGit userGit
+	// homeLinks lead from the home to what the image has in that of its own user.
+	homeLinks map[string]string
 	// imageVolumes are the volumes that only the image has asked for.
 	imageVolumes []string
 	// registryFiles are the files of the home that point the sandbox's tools at the host's registries.

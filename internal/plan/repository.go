@@ -9,6 +9,7 @@ import (
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/git"
+	"foundry/internal/image/oci"
 	"foundry/internal/project"
 	"foundry/internal/project/devcontainer"
 	"foundry/internal/record"
@@ -103,6 +104,7 @@ func (p *Plan) readProject(ctx context.Context, resolved config.Result) error {
 		Mounts: s.Mounts, Copies: p.copies, MoreFiles: p.getsMoreFiles(),
 		Limits: serviceLimits(p.Box), Offline: s.Gateway.Mode == network.None,
 		CheckPath: request.pathCheck(p.Box, p.Config), Trust: p.trust, Report: host.Report,
+		HasAccess: oci.User{Getenv: host.Getenv}.HasAccess,
 	})
 	if err != nil {
 		return err

@@ -34,6 +34,7 @@ func PrepareRuntime(ctx context.Context, box *record.Sandbox, cfg config.Config)
 	}
 	obtained, err := obtainImage(ctx, box, cfg, image.Request{
 		Name: s.Image, ID: s.ImageID, OrDefault: true, Recipe: s.Project.Build, Packages: s.Project.Packages,
+		Features: s.Project.Features, AsUser: s.Project.PullAsUser,
 	})
 	if err != nil {
 		return r, err
@@ -54,6 +55,7 @@ func ObtainServiceImage(
 	ctx context.Context, box *record.Sandbox, cfg config.Config, service *services.Service,
 ) (ref string, err error) {
 	request := image.Request{Name: service.Image, ID: service.ImageID, Recipe: service.Build}
+	request.Platform, request.AsUser = service.Platform, service.PullAsUser
 	obtained, err := obtainImage(ctx, box, cfg, request)
 	if err != nil {
 		return "", fmt.Errorf("service %s: %w", service.Name, err)

@@ -40,6 +40,7 @@ func (p *Plan) Seed() (seed files.Seed, err error) {
 	for name, content := range p.registryFiles {
 		seed.Home[name] = files.File{Content: content, Mode: 0o600}
 	}
+	seed.Links = p.homeLinks
 	noteOrigin(p.Box)
 	return seed, nil
 }

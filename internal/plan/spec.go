@@ -144,6 +144,7 @@ func environment(box *record.Sandbox, image image.Facts) map[string]string {
 
 // searchPath is the sandbox's PATH.
 func searchPath(box *record.Sandbox, image image.Facts) string {
+	image.Path = extendPath(cmp.Or(box.Settings.Project.ProfilePath, "$PATH"), image.Path)
 	usual := templates.PathPrefix + ":" + toolchain.SearchPath(box.Settings.Tools, record.GuestBin+":"+image.Path)
 	if chosen, ok := box.Settings.Env["PATH"]; ok {
 		return extendPath(chosen, usual)

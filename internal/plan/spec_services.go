@@ -55,7 +55,7 @@ func describeService(box *record.Sandbox, from services.Service, engine backend.
 			Entrypoint: from.Entrypoint, Command: from.Command, Env: from.Env, Init: from.Init, Stdin: from.Stdin,
 			User: from.User, WorkingDir: from.WorkingDir, StopSignal: from.StopSignal,
 		},
-		ReadOnly: from.ReadOnly, TTY: from.TTY, Restart: from.Restart, Tmpfs: from.Tmpfs,
+		ReadOnly: from.ReadOnly, TTY: from.TTY, Restart: from.Restart, Tmpfs: from.Tmpfs, Platform: from.Platform,
 		Health: (*backend.HealthCheck)(from.Health),
 	}
 	to.Limits = backend.Limits{Memory: limits.Memory, CPUs: limits.CPUs, PIDs: limits.PIDs, SharedMemory: from.ShmSize}

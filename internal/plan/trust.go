@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"foundry/internal/config"
+	"foundry/internal/image/oci"
 	"foundry/internal/progress"
 	"foundry/internal/project"
 	"foundry/internal/record"
@@ -130,6 +131,7 @@ func listTrustItems(ctx context.Context, host *record.Host, b base) (config.Requ
 		return nil, err
 	}
 	in := project.Input{Source: source, Tree: b.tree, Trust: trustIn(host, source, false), Report: host.Report}
+	in.HasAccess = oci.User{Getenv: host.Getenv}.HasAccess
 	if in.Config, err = layers.Resolve(false); err != nil {
 		return nil, err
 	}

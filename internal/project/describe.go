@@ -73,10 +73,7 @@ func (d *description) readDevcontainer(ctx context.Context) error {
 	if len(files) > 1 {
 		d.in.Report.Note("of the repository's %d devcontainers, %s is used", len(files), files[0])
 	}
-	id := fmt.Sprintf("%x", sha256.Sum256([]byte(d.in.Source.Key)))[:16]
-	spec, err := devcontainer.Load(ctx, repo, files[0], devcontainer.Variables{
-		Repository: d.in.Source.Name, ID: id, Given: d.in.Env, Included: d.included,
-	})
+	spec, err := devcontainer.Load(ctx, repo, files[0], d.in.variables(d.included))
 	if err != nil {
 		return err
 	}
@@ -97,6 +94,12 @@ func (d *description) readDevcontainer(ctx context.Context) error {
 	}
 	d.choice.Dev, d.choice.Only, d.choice.Within = spec.Service, spec.RunServices, source
 	return nil
+}
+
+// variables are what a devcontainer's ${...} stand for. included may be nil.
+func (in Input) variables(included fileset.Set) devcontainer.Variables {
+	id := fmt.Sprintf("%x", sha256.Sum256([]byte(in.Source.Key)))[:16]
+	return devcontainer.Variables{Repository: in.Source.Name, ID: id, Given: in.Env, Included: included}
 }
 
 func (d *description) readServices(ctx context.Context, source *services.Source) (err error) {

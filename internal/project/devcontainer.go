@@ -32,7 +32,12 @@ func (p *Project) addDevContainer(ctx context.Context, spec *devcontainer.Spec, 
 		if err := cmp.Or(checkPorts(len(service.Ports)), checkVolumes(len(volumes))); err != nil {
 			return fmt.Errorf("%s: %w", service.Source.Label, err)
 		}
+		if service.Platform != "" {
+			// The guest and the tools that foundry adds are for the engine's CPU.
+			service.Ignored = append(slices.Clip(service.Ignored), "platform")
+		}
 		reportService(p.in.Report, service)
+		p.containerUser = cmp.Or(service.User, p.containerUser)
 		maps.Copy(p.env.container, service.Env)
 		p.Setup.Aliases = append(p.Setup.Aliases, service.Aliases...)
 		for _, port := range service.Ports {
@@ -40,6 +45,7 @@ func (p *Project) addDevContainer(ctx context.Context, spec *devcontainer.Spec, 
 		}
 		if service.Image != "" || service.Build != nil {
 			image = serviceImage(service)
+			image.platform = ""
 		}
 	}
 	if spec == nil {
@@ -53,10 +59,9 @@ func (p *Project) addDevContainer(ctx context.Context, spec *devcontainer.Spec, 
 	reportChanges(p.in.Report, spec.File, spec.Refused, spec.Rewritten, spec.Ignored)
 	maps.Copy(p.env.container, spec.ContainerEnv)
 	p.env.remote, p.env.file = spec.RemoteEnv, spec.File
-	for _, volume := range spec.Volumes {
-		volumes = append(volumes, services.Volume{Name: cmp.Or(volume.Name, volume.Target), Target: volume.Target})
-	}
-	p.addDevVolumes(volumes, p.useWorkspaceFolder(spec, mountedAt))
+	p.top, p.containerUser = p.useWorkspaceFolder(spec, mountedAt), cmp.Or(spec.ContainerUser, p.containerUser)
+	p.addDevVolumes(append(volumes, volumesOf(spec)...), p.top)
+	maps.Copy(p.ports.attributes, spec.PortsAttributes)
 	p.ports.addDevcontainer(spec, p.Setup.Services)
 	if image.source == nil {
 		image = devcontainerImage(spec, p.in.Tree)
@@ -66,7 +71,7 @@ func (p *Project) addDevContainer(ctx context.Context, spec *devcontainer.Spec, 
 		return fault.New(fault.CodeOf(err), "%w", err).Hint("%s", cmp.Or(fault.HintOf(err), devcontainerHint))
 	}
 	if !withheld {
-		p.Create, p.Setup.Start = spec.Create, spec.Start
+		p.spec, p.Create, p.Setup.Start = spec, spec.Create, spec.Start
 	} else if len(spec.Create)+len(spec.Start) > 0 {
 		p.in.Report.Warn("the commands in %s are left out with the image that they are meant for", spec.File)
 	}
@@ -82,6 +87,7 @@ func (p *Project) useImage(ctx context.Context, image imageRequest) (withheld bo
 		return v.Key == "image" && v.Layer != config.BuiltIn && v.Layer != config.User
 	}) {
 		p.in.Report.Note("the image %s takes the place of the one in %s", p.Image, image.source.Label)
+		p.imageReplaced = true
 		return false, nil
 	}
 	name, err := image.allowedName(ctx, p.in)
@@ -103,9 +109,10 @@ func (p *Project) useWorkspaceFolder(spec *devcontainer.Spec, mountedAt string) 
 		if p.Workdir == "." && !p.in.WorkdirFromFlag {
 			p.Workdir = below
 		}
+		p.commandDir = path.Join(hostpath.Workspace, below)
 		for _, stage := range slices.Concat(spec.Create, spec.Start) {
 			for i := range stage {
-				stage[i].Dir = path.Join(hostpath.Workspace, below)
+				stage[i].Dir = p.commandDir
 			}
 		}
 	}

@@ -26,10 +26,12 @@ type imageRequest struct {
 	build     *imagebuild.Recipe
 	// variable names one in name whose value comes from an included file, or is "".
 	variable string
+	// platform is OS/CPU[/VARIANT], or "".
+	platform string
 }
 
 func serviceImage(s services.Service) imageRequest {
-	return imageRequest{s.Source, "services." + s.Name + ".", s.Image, s.Build, s.ImageVariable}
+	return imageRequest{s.Source, "services." + s.Name + ".", s.Image, s.Build, s.ImageVariable, s.Platform}
 }
 
 func devcontainerImage(spec *devcontainer.Spec, tree *git.Tree) imageRequest {
@@ -49,7 +51,7 @@ func (r imageRequest) allowedName(ctx context.Context, in Input) (string, error)
 				return "", err
 			}
 		}
-		return imagebuild.Tag(string(item.Content)), nil
+		return imagebuild.TagFor(string(item.Content), r.platform), nil
 	}
 	if r.variable != "" {
 		if allowed, err := in.allows(r.nameItem(), "which its registry would learn, so it is left out"); !allowed {

@@ -14,6 +14,7 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/git"
 	"foundry/internal/hostpath"
+	"foundry/internal/image/features"
 	"foundry/internal/image/imagebuild"
 	"foundry/internal/progress"
 	"foundry/internal/project/devcontainer"
@@ -53,6 +54,8 @@ type Input struct {
 	Offline bool
 	// CheckPath refuses a path of the host that a file of ComposeExtra may not read.
 	CheckPath func(path string) error
+	// HasAccess reports whether the user has a login or a proxy for an image's registry. It may be nil.
+	HasAccess func(image string) bool
 	Trust     Trust
 	Report    progress.Reporter
 }
@@ -71,6 +74,11 @@ type Project struct {
 	ports ports
 	// env is nil if nothing describes the dev container.
 	env *variables
+	// spec is nil unless a devcontainer.json applies. imageReplaced says that the user has chosen another image.
+	spec          *devcontainer.Spec
+	imageReplaced bool
+	// top is where it expects the repository, and commandDir where its commands run, or "".
+	top, commandDir, containerUser string
 }
 
 // Read works out a project's set-up, less what waits for trust. It starts no
@@ -84,17 +92,23 @@ func Read(ctx context.Context, in Input) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Project{Image: cmp.Or(in.Image, in.Config.Config.Image), Workdir: in.Workdir, in: in, ports: ports{in: in}}
+	p := &Project{Image: cmp.Or(in.Image, in.Config.Config.Image), Workdir: in.Workdir, in: in}
+	p.ports = ports{in: in, attributes: devcontainer.PortsAttributes{}}
 	if err := p.addServices(ctx, running); err != nil {
 		return nil, err
 	}
 	if err := p.addDevContainer(ctx, found.spec, dev); err != nil {
 		return nil, err
 	}
-	if p.Setup.Forwards, err = p.ports.allowedForwards(); err != nil {
+	if err := p.addFeatures(ctx, found); err != nil {
 		return nil, err
 	}
-	for _, add := range []func() error{p.addPackages, p.addConfigVolumes, p.addPipInstall} {
+	if p.Setup.Build == nil {
+		if p.Setup.PullAsUser, err = in.pullsAsUser(p.Image, p.RepositoryNamedImage()); err != nil {
+			return nil, err
+		}
+	}
+	for _, add := range []func() error{p.settlePorts, p.addPackages, p.addConfigVolumes, p.addPipInstall} {
 		if err := add(); err != nil {
 			return nil, err
 		}
@@ -102,7 +116,7 @@ func Read(ctx context.Context, in Input) (*Project, error) {
 	for _, line := range in.Config.Config.Setup {
 		p.Create = append(p.Create, devcontainer.Stage{{Label: "setup", Args: []string{"sh", "-ec", line}}})
 	}
-	if in.Tree != nil && (p.Setup.Build != nil || len(p.Setup.Services) > 0) {
+	if in.Tree != nil && (p.Setup.Build != nil || p.Setup.Features != nil || len(p.Setup.Services) > 0) {
 		p.Setup.Commit = in.Tree.Commit
 	}
 	return p, nil
@@ -138,8 +152,11 @@ func (p *Project) addPipInstall() error {
 type Setup struct {
 	// Commit is where builds and copies find the repository's files.
 	Commit string `json:"commit,omitempty"`
-	// Build makes Settings.Image, and Packages go on top of that.
+	// PullAsUser lets the pull of Settings.Image use the user's registry login and proxy.
+	PullAsUser bool `json:"pull_as_user,omitempty"`
+	// Build makes Settings.Image. Features go on top of that, and then Packages.
 	Build    *imagebuild.Recipe `json:"build,omitempty"`
+	Features *features.Recipe   `json:"features,omitempty"`
 	Packages []string           `json:"packages,omitempty"`
 	Services []services.Service `json:"services,omitempty"`
 	// Aliases and Volumes are the dev container's.
@@ -147,6 +164,10 @@ type Setup struct {
 	Volumes []services.Volume `json:"volumes,omitempty"`
 	// Forwards are the ports of the sandbox's localhost that the host reaches at first.
 	Forwards []uint16 `json:"forwards,omitempty"`
+	// Ports has the attributes of those that have any.
+	Ports map[uint16]devcontainer.PortAttributes `json:"ports,omitempty"`
+	// ProfilePath is what the remote user's profile puts around the image's PATH, as in A:$PATH:B, or "".
+	ProfilePath string `json:"profile_path,omitempty"`
 	// Start runs whenever the container has started.
 	Start []devcontainer.Stage `json:"start,omitempty"`
 }

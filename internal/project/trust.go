@@ -61,7 +61,8 @@ func TrustItems(ctx context.Context, in Input) (request config.Request, err erro
 		// The other items still apply to a sandbox that is made with --no-devcontainer.
 		in.Report.Warn("%v", err)
 	}
-	return slices.Concat(found.imageItems(ctx), found.packagesItems(), found.limitItems()), context.Cause(ctx)
+	return slices.Concat(found.imageItems(ctx), found.featuresItems(ctx), found.pullItems(), found.packagesItems(),
+		found.limitItems(), found.samePortItems()), context.Cause(ctx)
 }
 
 func (d *description) imageItems(ctx context.Context) (request config.Request) {
@@ -111,7 +112,7 @@ func (d *description) packagesItems() (request config.Request) {
 }
 
 func (d *description) limitItems() (request config.Request) {
-	count, hasPorts := 0, d.spec != nil && len(d.spec.Ports) > 0
+	count, hasPorts := 0, d.spec != nil && len(d.spec.Ports)+len(d.spec.PortsAttributes.Automatic()) > 0
 	for _, service := range d.services {
 		if service.Source.Repository && service.Name != d.choice.Dev {
 			count++

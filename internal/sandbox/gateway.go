@@ -148,11 +148,25 @@ func openForwards(ctx context.Context, box *record.Sandbox, earlier ...uint16) e
 		if slices.Contains(earlier, number) || slices.ContainsFunc(chosen, leadsThere) {
 			continue
 		}
-		port, err := gatewayd.AddPort(ctx, box.Path(), gatewayd.Port{Sandbox: number})
-		if err != nil {
+		if err := openForward(ctx, box, number); err != nil {
 			return err
 		}
-		box.Host.Report.Note("127.0.0.1:%d leads to port %d of %s", port.Host, number, box.Name)
 	}
 	return nil
+}
+
+func openForward(ctx context.Context, box *record.Sandbox, number uint16) error {
+	attributes, wanted := box.Settings.Project.Ports[number], gatewayd.Port{Sandbox: number}
+	if attributes.RequireLocalPort {
+		wanted.Host = number
+	}
+	port, err := gatewayd.AddPort(ctx, box.Path(), wanted)
+	if err != nil && wanted.Host != 0 && ctx.Err() == nil {
+		box.Host.Report.Warn("port %d gets another number on the host: %v", number, err)
+		port, err = gatewayd.AddPort(ctx, box.Path(), gatewayd.Port{Sandbox: number})
+	}
+	if err == nil {
+		box.Host.Report.Note("%s leads to port %s of %s", attributes.Address(port.Host), attributes.Name(number), box.Name)
+	}
+	return err
 }

@@ -97,6 +97,10 @@ func runStages(ctx context.Context, box *record.Sandbox, settings config.Config,
 		for _, command := range stage {
 			group.Go(func() error {
 				err := box.Host.Commands.SetUp(ctx, box, settings, command)
+				if err != nil && command.Optional && ctx.Err() == nil {
+					box.Host.Report.Warn("%v", err)
+					return nil
+				}
 				// Of these, only a devcontainer's commands name their folder.
 				if hint := fault.HintOf(err); hint != "" && command.Dir != "" {
 					return fault.New(fault.CodeOf(err), "%w", err).Hint("%s; --no-devcontainer leaves it out", hint)

@@ -1,5 +1,5 @@
-// Package devcontainer reads a repository's devcontainer.json. It runs nothing, never sees the host's
-// environment, and reads files only through a fileset.Set.
+// Package devcontainer reads a repository's devcontainer.json, and the label in which an image keeps the like.
+// It runs nothing, never sees the host's environment, and reads files only through a fileset.Set.
 package devcontainer
 
 import (
@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"foundry/internal/fault"
+	"foundry/internal/image/features"
 	"foundry/internal/image/imagebuild"
 	"foundry/internal/parse"
 	"foundry/internal/project/fileset"
@@ -29,13 +30,20 @@ type Spec struct {
 	Service      string
 	RunServices  []string
 
+	// Features is nil if there are none, or if FeaturesProblem says why they can't be read.
+	Features        *features.Recipe
+	FeaturesProblem error
+
+	ContainerUser, RemoteUser, UserEnvProbe string
+
 	// WorkspaceFolder is where the file expects the repository, or "".
 	WorkspaceFolder string
 	ContainerEnv    map[string]string
 	// RemoteEnv has nil for a variable that it takes away.
-	RemoteEnv map[string]*string
-	Ports     []Port
-	Volumes   []Volume
+	RemoteEnv       map[string]*string
+	Ports           []Port
+	PortsAttributes PortsAttributes
+	Volumes         []Volume
 	// Create runs once, and Start at every start.
 	Create, Start []Stage
 
@@ -45,12 +53,6 @@ type Spec struct {
 	Rewritten []string
 	// Unset are the host's variables that the file refers to, and that have no value.
 	Unset []string
-}
-
-// Port is a port to forward, of a service or, without one, of the dev container.
-type Port struct {
-	Service string
-	Number  uint16
 }
 
 // Volume is a volume that the dev container mounts.
@@ -66,6 +68,8 @@ type Command struct {
 	Args  []string `json:"args"`
 	// Dir is the folder that it runs in, or "" for the sandbox's working folder.
 	Dir string `json:"dir,omitempty"`
+	// Optional makes its failure a warning.
+	Optional bool `json:"optional,omitempty"`
 }
 
 // Find lists the repository's files, the one to use first.
@@ -124,13 +128,19 @@ func (r *reader) read(ctx context.Context, text []byte) error {
 	if json.Unmarshal(top.Pack(), &keys) != nil {
 		return errors.New("it needs an object, in { and }")
 	}
+	return r.readKeys(ctx, keys)
+}
+
+func (r *reader) readKeys(ctx context.Context, keys object) error {
 	var build buildKeys
+	var otherPorts *PortAttributes
 	var ports, appPorts, runArgs list[scalar]
 	var files list[string]
 	var mounts list[mount]
 	var containerEnv, remoteEnv map[string]*scalar
 	var onCreate, updateContent, postCreate, postStart lifecycle
-	err = r.each(keys, "", fields{
+	later := func(json.RawMessage) error { return nil }
+	err := r.each(keys, "", fields{
 		"image":                into(&r.Image, "text"),
 		"dockerFile":           into(&build.dockerfile, "text"),
 		"context":              into(&build.context, "text"),
@@ -149,11 +159,24 @@ func (r *reader) read(ctx context.Context, text []byte) error {
 		"updateContentCommand": into(&updateContent, wantCommand),
 		"postCreateCommand":    into(&postCreate, wantCommand),
 		"postStartCommand":     into(&postStart, wantCommand),
+		"containerUser":        orIgnored(r, "containerUser", &r.ContainerUser, "text"),
+		"remoteUser":           orIgnored(r, "remoteUser", &r.RemoteUser, "text"),
+		"userEnvProbe":         orIgnored(r, "userEnvProbe", &r.UserEnvProbe, "text"),
+		"portsAttributes":      orIgnored(r, "portsAttributes", &r.PortsAttributes, "an object for each port"),
+		"otherPortsAttributes": orIgnored(r, "otherPortsAttributes", &otherPorts, "an object"),
+		"features":             later, "overrideFeatureInstallOrder": later,
 	})
 	if err != nil {
 		return err
 	}
 	r.Image, r.WorkspaceFolder = r.expand(r.Image), r.expand(r.WorkspaceFolder)
+	r.ContainerUser, r.RemoteUser = r.expand(r.ContainerUser), r.expand(r.RemoteUser)
+	r.Features, r.FeaturesProblem = r.readFeatures(ctx, keys["features"], keys["overrideFeatureInstallOrder"])
+	if otherPorts != nil {
+		all := PortsAttributes{"": *otherPorts}
+		maps.Copy(all, r.PortsAttributes)
+		r.PortsAttributes = all
+	}
 	r.ContainerEnv, r.RemoteEnv = r.pairs(containerEnv), map[string]*string{}
 	for name, value := range remoteEnv {
 		if r.RemoteEnv[name] = nil; value != nil {
@@ -164,7 +187,8 @@ func (r *reader) read(ctx context.Context, text []byte) error {
 		r.stage("postCreateCommand", postCreate))
 	r.Start = r.stage("postStartCommand", postStart)
 	r.addMounts(mounts)
-	return cmp.Or(r.addPorts(ports, appPorts), r.addBuild(build), r.addComposeFiles(files), r.addRunArgs(ctx, runArgs))
+	return cmp.Or(r.addForwardPorts(ports), r.addAppPorts(appPorts), r.addBuild(build), r.addComposeFiles(files),
+		r.addRunArgs(ctx, runArgs))
 }
 
 const refusedKeys = "privileged initializeCommand capAdd securityOpt workspaceMount secrets build.options"

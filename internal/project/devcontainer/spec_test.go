@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"foundry/internal/image/features"
 	"foundry/internal/image/imagebuild"
 	"foundry/internal/project/fileset"
 )
@@ -48,12 +49,13 @@ func TestAFileIsReadHoweverItWasSaved(t *testing.T) {
 		Volumes:      []Volume{{"shop-deps", "/workspace/deps"}},
 		Create: []Stage{
 			{
-				{"postCreateCommand a", []string{"sh", "-c", "npm ci"}, "/workspace"},
-				{"postCreateCommand b", []string{"make", "all"}, "/workspace"},
+				{Label: "postCreateCommand a", Args: []string{"sh", "-c", "npm ci"}, Dir: "/workspace"},
+				{Label: "postCreateCommand b", Args: []string{"make", "all"}, Dir: "/workspace"},
 			},
 		},
-		Refused: []string{"build.options", `the mount of "/etc"`, "runArgs --gpus"},
-		Ignored: []string{"features"}, Unset: []string{"OUTSIDE"},
+		Refused:  []string{"build.options", `the mount of "/etc"`, "runArgs --gpus"},
+		Unset:    []string{"OUTSIDE"},
+		Features: &features.Recipe{Dir: ".", Requests: []features.Request{{Ref: "a", Options: map[string]string{}}}},
 	}
 	var wide []byte
 	for _, unit := range utf16.Encode([]rune("\ufeff" + text)) {

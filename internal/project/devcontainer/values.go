@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"foundry/internal/hostpath"
@@ -25,6 +24,16 @@ func into[T any](dest *T, want string) func(json.RawMessage) error {
 	return func(raw json.RawMessage) error {
 		if json.Unmarshal(raw, dest) != nil {
 			return errors.New("needs " + want)
+		}
+		return nil
+	}
+}
+
+// orIgnored is into for a key that a sandbox can do without.
+func orIgnored[T any](r *reader, key string, dest *T, want string) func(json.RawMessage) error {
+	return func(raw json.RawMessage) error {
+		if err := into(dest, want)(raw); err != nil {
+			*dest, r.Ignored = *new(T), append(r.Ignored, fmt.Sprintf("%s (it %v)", key, err))
 		}
 		return nil
 	}
@@ -105,27 +114,6 @@ func (r *reader) pairs(written map[string]*scalar) map[string]string {
 		}
 	}
 	return pairs
-}
-
-func (r *reader) addPorts(forwarded, published []scalar) error {
-	for _, port := range published {
-		forwarded = append(forwarded, port[strings.LastIndexByte(string(port), ':')+1:])
-	}
-	for _, port := range forwarded {
-		host, digits, named := strings.Cut(string(port), ":")
-		if !named {
-			host, digits = "", host
-		}
-		number, err := strconv.ParseUint(digits, 10, 16)
-		if err != nil || number == 0 {
-			return fmt.Errorf(`%q is not a port, such as 3000 or "db:5432"`, port)
-		}
-		if slices.Contains([]string{"localhost", "127.0.0.1", r.Service}, host) {
-			host = ""
-		}
-		r.Ports = append(r.Ports, Port{host, uint16(number)})
-	}
-	return nil
 }
 
 type buildKeys struct {

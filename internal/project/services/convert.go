@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,8 +22,8 @@ import (
 // Of a service's keys, those in neither list are ignored.
 const (
 	supportedKeys = `build command configs container_name cpus depends_on entrypoint env_file environment expose
-		extends healthcheck hostname image init links mem_limit network_mode networks ports profiles read_only
-		restart secrets shm_size stdin_open stop_signal tmpfs tty user volumes working_dir`
+		extends healthcheck hostname image init links mem_limit network_mode networks platform ports profiles
+		read_only restart secrets shm_size stdin_open stop_signal tmpfs tty user volumes working_dir`
 	refusedKeys = `cap_add cgroup cgroup_parent device_cgroup_rules devices dns external_links extra_hosts gpus
 		ipc pid privileged provider runtime security_opt sysctls use_api_socket userns_mode uts volume_driver
 		volumes_from`
@@ -58,10 +59,24 @@ func (c *converter) convert(keys []string) Service {
 		on := from.DependsOn[name]
 		c.to.DependsOn = append(c.to.DependsOn, Dependency{name, on.Condition, !on.Required})
 	}
+	c.platform()
 	c.health()
 	c.network()
 	c.to.Problem = cmp.Or(c.ports(), c.environment(), c.build(), c.mounts(), c.sharedFiles())
 	return c.to
+}
+
+var platformPattern = regexp.MustCompile(`^(?:linux/)?([a-z0-9_]{1,16})(/v[0-9.]{1,4})?$`)
+
+// platform takes one for Linux, in Go's words.
+func (c *converter) platform() {
+	parts := platformPattern.FindStringSubmatch(strings.ToLower(c.from.Platform))
+	if parts != nil && parts[1] != "linux" {
+		cpu := strings.NewReplacer("x86_64", "amd64", "aarch64", "arm64", "i386", "386").Replace(parts[1])
+		c.to.Platform = "linux/" + cpu + parts[2]
+	} else if c.from.Platform != "" {
+		c.to.Ignored = append(c.to.Ignored, "platform")
+	}
 }
 
 func (c *converter) health() {

@@ -22,6 +22,10 @@ type Service struct {
 	Image   string             `json:"image"`
 	ImageID string             `json:"image_id"`
 	Build   *imagebuild.Recipe `json:"build,omitempty"`
+	// Platform is OS/CPU[/VARIANT], or "" for whichever its image has.
+	Platform string `json:"platform,omitempty"`
+	// PullAsUser lets the pull of its image use the user's registry login and proxy.
+	PullAsUser bool `json:"pull_as_user,omitempty"`
 
 	// Entrypoint and Command are nil for the image's own.
 	Entrypoint []string          `json:"entrypoint"`

@@ -1,0 +1,102 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+
+	"foundry/internal/config"
+	"foundry/internal/fault"
+	"foundry/internal/guest"
+	"foundry/internal/hostpath"
+	"foundry/internal/image"
+	"foundry/internal/safefs"
+	"foundry/state"
+)
+
+const profileVersion = 1
+
+// hiddenHome is where an opened image has a copy of what the sandbox's home is mounted over.
+const hiddenHome = "/home/.dev-image"
+
+// applyDevcontainerImage gives the sandbox what its devcontainer's image has set up: the settings
+// in its label, and the tools and the profile of the user whom it expects.
+func (p *Plan) applyDevcontainerImage(ctx context.Context) error {
+	if !p.project.UsesDevcontainer() {
+		return nil
+	}
+	s, report := &p.Box.Settings, p.Box.Host.Report
+	declared, err := imageConfig(ctx, p.Box, s.ImageID)
+	if err != nil {
+		return err
+	}
+	user, err := p.project.ApplyMetadata(ctx, declared)
+	if err != nil || user.Name == "" {
+		return err
+	}
+	account, found := p.Runtime.image.Account(user.Name)
+	if !found {
+		report.Note("the image has no user %.100q, so there is no home or profile to take", user.Name)
+		return nil
+	}
+	profile, err := p.inspectProfile(ctx, account, user.Probe)
+	if ctx.Err() != nil || fault.CodeOf(err) == fault.Engine {
+		return cmp.Or(context.Cause(ctx), err)
+	} else if err != nil {
+		report.Warn("the variables in the profile of %s are left out: %v", account.Name, err)
+	}
+	from := account.Home
+	if from == hostpath.GuestHome {
+		from = hiddenHome
+	}
+	if !s.WritableRoot && (profile.Closed && account.Name != "root" || from == hiddenHome && len(profile.Entries) > 0) {
+		report.Warn("what the image has in %s is out of reach, unless `root` is writable", account.Home)
+		profile.Entries = nil
+	}
+	p.homeLinks = map[string]string{}
+	for _, entry := range profile.Entries {
+		// The sandbox's own .bashrc reads it from there.
+		p.homeLinks[cmp.Or(map[string]string{".bashrc": ".bashrc.image"}[entry], entry)] = path.Join(from, entry)
+	}
+	p.project.Setup.ProfilePath = profile.AddedPath(p.Runtime.image.Path)
+	own := environment(p.Box, p.Runtime.image)
+	maps.DeleteFunc(profile.Env, func(name, value string) bool {
+		_, taken := own[name]
+		return taken || config.Variables{name: value}.Validate() != nil
+	})
+	p.project.AddProfile(profile.Env)
+	// nvm refuses to work while npm has a prefix, and has a folder of its own for each Node.
+	if s.WritableRoot && cmp.Or(profile.Env["NVM_DIR"], declared.Env["NVM_DIR"]) != "" {
+		p.project.AddProfile(map[string]string{"NPM_CONFIG_PREFIX": ""})
+	}
+	return nil
+}
+
+// inspectProfile looks into the image as the sandbox's user will see it, with no network and none of its files.
+func (p *Plan) inspectProfile(ctx context.Context, account image.Account, mode string) (image.Profile, error) {
+	uid, gid := GuestIDs(p.Runtime.Engine)
+	helper := bareContainer(cmp.Or(p.Runtime.opened, p.Box.Settings.ImageID))
+	helper.User, helper.HostUsers = fmt.Sprintf("%d:%d", uid, gid), p.Runtime.Engine.Remapped
+	key := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", helper.Image, helper.User, account, mode))
+	file := p.Box.Host.Home.Cache("profiles", fmt.Sprintf("%x.json", key))
+	// A file that can't be read counts as missing, since it can be made again.
+	profile, err := state.ReadJSON[image.Profile](file, profileVersion)
+	if err == nil {
+		return profile, nil
+	}
+	err = withOfflineHelper(ctx, p.Box, helper, func(ctx context.Context, client *guest.Client) (err error) {
+		profile, err = image.ProbeProfile(ctx, client, account, mode)
+		return err
+	})
+	if err == nil {
+		err = safefs.Dir(filepath.Dir(file)).Make(0o700)
+	}
+	if profile.Version = profileVersion; err != nil {
+		return profile, err
+	}
+	return profile, state.WriteJSON(file, profile)
+}
