@@ -3,6 +3,7 @@ package plan
 import (
 	"context"
 	"errors"
+	"io"
 	"log"
 	"os"
 	"os/exec"
@@ -12,6 +13,7 @@ import (
 	"sync"
 	"testing"
 
+	"foundry/internal/backend"
 	"foundry/internal/backend/backendtest"
 	"foundry/internal/fault"
 	"foundry/internal/image"
@@ -79,6 +81,8 @@ func newFixture(t *testing.T, committed contents) *fixture {
 	dir, err := state.RealPath(t.TempDir())
 	worktreetest.NoError(t, err)
 	f := &fixture{T: t, dir: dir, checkout: filepath.Join(dir, "app"), fake: backendtest.New()}
+	// No guest answers in its containers.
+	f.fake.Serve = func(backend.ID, backend.Target, io.ReadWriteCloser) {}
 	f.env = map[string]string{"HOME": filepath.Join(dir, "user")}
 	locate := func(context.Context, string, string, func()) (string, error) { return "/host/guest", nil }
 	f.host = &record.Host{

@@ -20,9 +20,6 @@ import (
 
 const profileVersion = 1
 
-// hiddenHome is where an opened image has a copy of what the sandbox's home is mounted over.
-const hiddenHome = "/home/.dev-image"
-
 // applyDevcontainerImage gives the sandbox what its devcontainer's image has set up: the settings
 // in its label, and the tools and the profile of the user whom it expects.
 func (p *Plan) applyDevcontainerImage(ctx context.Context) error {
@@ -51,9 +48,9 @@ func (p *Plan) applyDevcontainerImage(ctx context.Context) error {
 	}
 	from := account.Home
 	if from == hostpath.GuestHome {
-		from = hiddenHome
+		from = guest.ImageHome
 	}
-	if !s.WritableRoot && (profile.Closed && account.Name != "root" || from == hiddenHome && len(profile.Entries) > 0) {
+	if !s.WritableRoot && (profile.Closed && account.Name != "root" || from == guest.ImageHome && len(profile.Entries) > 0) {
 		report.Warn("what the image has in %s is out of reach, unless `root` is writable", account.Home)
 		profile.Entries = nil
 	}
