@@ -24,7 +24,7 @@ func allCommands(env *Env) []*cli.Command {
 	}
 	return slices.Concat(
 		group("Work in a sandbox", newCommand, repeatCommand, attachCommand, openCommand, pathCommand, execCommand,
-			rebuildCommand, mcpCommand, runCommand, listCommand, statusCommand, pushCommand),
+			cpCommand, rebuildCommand, mcpCommand, runCommand, listCommand, statusCommand, pushCommand),
 		group("Review and merge", diffCommand, logCommand, mergeCommand, checkpointCommand, rewindCommand,
 			forkCommand, logsCommand, waitCommand, compareCommand),
 		group("Stop and clean up", startCommand, stopCommand, destroyCommand, destroyAllCommand, restoreCommand,

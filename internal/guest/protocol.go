@@ -20,7 +20,7 @@ import (
 )
 
 // Version is the version of the protocol. A running main process can't be upgraded, so any change raises it.
-const Version = 1
+const Version = 2
 
 // The arguments that start the program in one of its roles, after the program's name.
 const (
@@ -57,11 +57,13 @@ var (
 	ErrUnseen     = errors.New("its mounts are empty")
 	ErrUnwritable = errors.New("the sandbox's user can't write its mounts")
 	ErrExposed    = errors.New("the host's .git file can be written")
+	ErrTooLarge   = errors.New("it is too large")
 	// ErrLost is in the error of a command whose connection broke for good, as when its container has ended.
 	ErrLost = errors.New("lost the connection to the command")
 
 	knownErrors = []error{
 		ErrNoProgram, ErrNotFound, ErrOutside, ErrNotRegular, ErrUnseen, ErrUnwritable, ErrExposed, ErrLost,
+		ErrTooLarge,
 	}
 )
 

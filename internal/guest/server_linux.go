@@ -51,6 +51,8 @@ func newServer() (s *server, stop func()) {
 	resumeCall.stream(s, s.resume)
 	tempDirCall.stream(s, serveTempDir)
 	dumpCall.stream(s, s.dump)
+	packCall.stream(s, servePack)
+	unpackCall.stream(s, serveUnpack)
 	signalCall.answer(s, noResult(s.signal))
 	resizeCall.answer(s, noResult(s.resize))
 	killCall.answer(s, noResult(s.kill))

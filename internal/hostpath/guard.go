@@ -91,15 +91,8 @@ func (g *Guard) Check(source string) error {
 	if err != nil {
 		return err
 	}
-	for _, entry := range g.protected {
-		// Desktops mount removable disks in /run/media.
-		if entry.Path == "/run" && state.Within(source, "/run/media") {
-			continue
-		}
-		if contains(entry.Path, source) || contains(source, entry.Path) {
-			return fault.New(CodeDangerous, "%q would expose %s (%s)", source, entry.What, entry.Path).
-				Hint(dangerousHint)
-		}
+	if entry, found := g.Overlap(source); found {
+		return fault.New(CodeDangerous, "%q would expose %s (%s)", source, entry.What, entry.Path).Hint(dangerousHint)
 	}
 	info, err := os.Stat(source)
 	if err != nil {
@@ -110,6 +103,20 @@ func (g *Guard) Check(source string) error {
 			source, kindOf(info.Mode())).Hint(dangerousHint)
 	}
 	return nil
+}
+
+// Overlap finds a protected path that name is, lies in or holds. Neither need exist.
+func (g *Guard) Overlap(name string) (Protected, bool) {
+	for _, entry := range g.protected {
+		// Desktops mount removable disks in /run/media.
+		if entry.Path == "/run" && state.Within(name, "/run/media") {
+			continue
+		}
+		if contains(entry.Path, name) || contains(name, entry.Path) {
+			return entry, true
+		}
+	}
+	return Protected{}, false
 }
 
 func kindOf(mode fs.FileMode) string {

@@ -118,10 +118,7 @@ func (r Request) pathCheck(box *record.Sandbox, cfg config.Config) func(path str
 	if r.AllowDangerousMount {
 		return func(string) error { return nil }
 	}
-	inUse := hostpath.InUse{
-		Home: box.Host.Home, DockerEndpoint: box.Docker.Host, CredentialFiles: cfg.Credentials.Files(),
-	}
-	newGuard := sync.OnceValues(func() (*hostpath.Guard, error) { return hostpath.NewGuard(box.Host.Getenv, inUse) })
+	newGuard := sync.OnceValues(func() (*hostpath.Guard, error) { return NewGuard(box, cfg) })
 	return func(path string) error {
 		guard, err := newGuard()
 		if err != nil {
@@ -129,4 +126,11 @@ func (r Request) pathCheck(box *record.Sandbox, cfg config.Config) func(path str
 		}
 		return guard.Check(path)
 	}
+}
+
+// NewGuard returns what knows the paths of the host that a sandbox must not get.
+func NewGuard(box *record.Sandbox, cfg config.Config) (*hostpath.Guard, error) {
+	return hostpath.NewGuard(box.Host.Getenv, hostpath.InUse{
+		Home: box.Host.Home, DockerEndpoint: box.Docker.Host, CredentialFiles: cfg.Credentials.Files(),
+	})
 }

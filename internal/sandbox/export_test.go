@@ -35,3 +35,18 @@ func CreateAround(
 	}
 	return create(ctx, host, request, steps)
 }
+
+// RebuildAround is Rebuild, with each step done by way of around.
+func RebuildAround(
+	ctx context.Context, box *record.Sandbox, amendment plan.Amendment, around func(step string, do func() error) error,
+) error {
+	_, err := rebuild(ctx, box, amendment, func(l *launch, ctx context.Context, steps []step) error {
+		for i, s := range steps {
+			steps[i].do = func(ctx context.Context, l *launch) error {
+				return around(string(s.name), func() error { return s.do(ctx, l) })
+			}
+		}
+		return l.run(ctx, steps)
+	})
+	return err
+}

@@ -1,0 +1,161 @@
+package sandbox_test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"foundry/internal/backend"
+	"foundry/internal/fault"
+	"foundry/internal/plan"
+	"foundry/internal/record"
+	"foundry/internal/sandbox"
+	"foundry/internal/saved"
+	"foundry/internal/status"
+)
+
+func withVariable(value string) plan.Amendment {
+	return plan.Amendment{Request: plan.Request{Env: []string{"TRY=" + value}}}
+}
+
+// wreck does to the files what a bad set-up might.
+func (w *world) wreck(box *record.Sandbox) {
+	check(w.t, os.RemoveAll(filepath.Join(box.Checkout().Dir(), "cache")))
+	w.write(filepath.Join(box.Checkout().Dir(), "draft"), "overwritten")
+	w.write(filepath.Join(box.HomeDir(), "notes"), "overwritten")
+}
+
+// markContainer stops the container, and gives it an exit code that no new one has.
+func (w *world) markContainer(box *record.Sandbox, id backend.ID) (stillThere func() bool) {
+	const mark = 42
+	check(w.t, sandbox.Stop(w.t.Context(), box, 0))
+	w.fake.SetStatus(id, backend.Status{Exists: true, Ended: true, ExitCode: mark})
+	return func() bool {
+		found, err := w.fake.Inspect(w.t.Context(), id)
+		check(w.t, err)
+		return found.ExitCode == mark
+	}
+}
+
+func TestAFailureAtEachStepOfRebuildLeavesTheOldSandbox(t *testing.T) {
+	eachFailure(t, func(w *world, how failure) {
+		box := w.create(request("box"))
+		output := w.write(filepath.Join(box.Checkout().Dir(), "cache", "built"), "output")
+		var steps []string
+		check(w.t, sandbox.RebuildAround(w.t.Context(), box, withVariable("old"), func(step string, do func() error) error {
+			w.with(func() { steps = append(steps, step) })
+			return do()
+		}))
+		isOld := w.markContainer(box, box.Container())
+		for _, at := range steps {
+			ctx, cancel := context.WithCancelCause(w.t.Context())
+			err := sandbox.RebuildAround(ctx, box, withVariable("new"), func(step string, do func() error) error {
+				if step != "commit" || at != "commit" {
+					if err := do(); err != nil || step != at {
+						return err
+					}
+				}
+				if step == "set up" {
+					w.wreck(box)
+				}
+				if how == outage {
+					w.setStrike(func(string) error { return errInjected })
+				} else if how == interrupt {
+					cancel(errInjected)
+				}
+				return errInjected
+			})
+			cancel(nil)
+			if w.setStrike(nil); !errors.Is(err, errInjected) {
+				w.t.Fatalf("a failure at %q gave %v", at, err)
+			}
+			if unfinished := w.host.IsRebuilding("box"); unfinished && how != outage {
+				w.t.Fatalf("a failure at %q left the rest to the next command: %v", at, err)
+			} else if unfinished {
+				w.nextCommand(w.t.Context())
+				w.wantSaid("the interrupted rebuild of box is undone")
+			}
+			now := w.open("box")
+			if now.Settings.Env["TRY"] != "old" || !now.Stopped || !isOld() || len(w.resources(box.Owner())) != 2 {
+				w.t.Fatalf("after a failure at %q there are %+v and %v", at, now.Record, w.resources(box.Owner()))
+			}
+			wantFile(w.t, output, "output")
+		}
+		w.wantWhole("box")
+		w.wantNoOrphans()
+		// An edit on the host looks the same as one by the set-up.
+		all, err := sandbox.Checkpoints(box)
+		check(w.t, err)
+		if len(all) != 2 || all[0].Kind != saved.BeforeRebuild || all[1].Kind != saved.FailedRebuild {
+			w.t.Fatalf("the checkpoints are %+v", all)
+		}
+		_, err = sandbox.Rewind(w.t.Context(), box, all[1].Label)
+		check(w.t, err)
+		wantFile(w.t, filepath.Join(box.Checkout().Dir(), "draft"), "overwritten")
+	}, once, outage, interrupt)
+}
+
+func TestARebuildReplacesOnlyTheServicesThatChange(t *testing.T) {
+	w := newWorld(t)
+	box := w.create(w.withServices(request("box")))
+	compose := filepath.Join(w.dir, "extra", "compose.yaml")
+	text, err := os.ReadFile(compose)
+	check(t, err)
+	w.write(compose, strings.Replace(string(text), "  web:", "  api:", 1))
+	before := w.resources(box.Owner())
+	renames := 0
+	w.setStrike(func(call string) error {
+		if call == "backend Rename" {
+			renames++
+		}
+		return fault.OnlyIf(call == "commands SetUp", errInjected)
+	})
+	if _, err := sandbox.Rebuild(t.Context(), box, plan.Amendment{}); !errors.Is(err, errInjected) {
+		t.Fatal(err)
+	}
+	w.setStrike(nil)
+	if after := w.resources(box.Owner()); !slices.Equal(after, before) || renames != 4 {
+		t.Fatalf("after %d renames there are %v, want %v", renames, after, before)
+	}
+
+	changes, err := sandbox.Rebuild(t.Context(), box, plan.Amendment{})
+	check(t, err)
+	contains(t, changes, "[services: adds api services: removes web]")
+	w.wantWhole("box")
+	if volumes := w.resources(box.Owner(), backend.KindVolume); len(volumes) != 3 {
+		t.Errorf("the volumes are %v", volumes)
+	}
+}
+
+func TestAKeptSandboxIsWholeAndSaysThatItsSetUpFailed(t *testing.T) {
+	w := newWorld(t)
+	w.configure("setup: [make deps]")
+	kept := request("box")
+	kept.KeepFailed = true
+	failWith := func(failure error) error {
+		w.setStrike(func(call string) error { return fault.OnlyIf(call == "commands SetUp", failure) })
+		defer w.setStrike(nil)
+		_, err := sandbox.Create(t.Context(), w.host, kept)
+		return err
+	}
+	contains(t, failWith(errInjected), "injected")
+	w.wantGone("box")
+
+	err := failWith(fault.New(sandbox.CodeSetup, "exit code 7"))
+	contains(t, []string{string(fault.CodeOf(err)), err.Error()}, "setup_failed exit code 7")
+	contains(t, fault.HintOf(err), "foundry rebuild box")
+	w.addWork(w.nextCommand(t.Context())[0])
+	box := w.wantWhole("box")
+	details, err := status.ReadDetails(t.Context(), box)
+	check(t, err)
+	contains(t, details.Problems, "its set-up failed")
+
+	_, err = sandbox.Rebuild(t.Context(), box, plan.Amendment{})
+	if check(t, err); w.wantWhole("box").SetUpFailed {
+		t.Error("it is still marked")
+	}
+}
