@@ -38,7 +38,7 @@ func Again(ctx context.Context, old *record.Sandbox, amendment Amendment, use fu
 	if err := cmp.Or(amendment.check(), err); err != nil {
 		return err
 	}
-	kept, err := flagsOf(ctx, old)
+	kept, err := flagsOf(ctx, old, amendment)
 	if err != nil {
 		return err
 	}
@@ -61,9 +61,9 @@ func Again(ctx context.Context, old *record.Sandbox, amendment Amendment, use fu
 	})
 }
 
-func flagsOf(ctx context.Context, box *record.Sandbox) (flags Request, err error) {
+func flagsOf(ctx context.Context, box *record.Sandbox, amendment Amendment) (flags Request, err error) {
 	if box.Flags == nil {
-		return inferFlags(ctx, box)
+		return inferFlags(ctx, box, amendment)
 	}
 	if err := json.Unmarshal(box.Flags, &flags); err != nil {
 		return flags, fault.New(state.CodeDamaged, "the flags in %s can't be read: %w", box.Path(record.StateFile), err)

@@ -8,12 +8,14 @@ import (
 
 	"foundry/internal/backend"
 	"foundry/internal/config"
+	"foundry/internal/fault"
+	"foundry/internal/git"
 	"foundry/internal/record"
 )
 
 // inferFlags is for a record that doesn't say what was a flag. Whatever the sandbox has that neither
 // today's config nor its base commit would give it counts as one, so that nothing is lost.
-func inferFlags(ctx context.Context, box *record.Sandbox) (flags Request, err error) {
+func inferFlags(ctx context.Context, box *record.Sandbox, amendment Amendment) (flags Request, err error) {
 	has := box.Settings
 	flags.AllowDangerousMount = has.DangerousMounts
 	bare, err := planBare(ctx, box, flags)
@@ -30,6 +32,12 @@ func inferFlags(ctx context.Context, box *record.Sandbox) (flags Request, err er
 	would, gateway := bare.Box.Settings, has.Gateway
 	if !strings.HasPrefix(has.Image, backend.ImageRepository+":") && has.Project.Build == nil {
 		flags.Image = unless(has.Image, would.Image)
+	}
+	// The user's own image is trusted with more than a repository's, so one is never taken for the other.
+	replaced := amendment.Image != "" || slices.Contains(amendment.Forget, "image")
+	if flags.Image != "" && !replaced && mayName(ctx, bare.base.tree, flags.Image) {
+		return flags, fault.New(fault.Refused, "%s doesn't record who chose its image, %s", box.Name, flags.Image).
+			Hint("keep it with --image %s, or take today's with --forget image", flags.Image)
 	}
 	flags.Workdir = unless(has.Workdir, would.Workdir, ".")
 	flags.Network = unless(gateway.Mode, would.Gateway.Mode, builtIn.Network.Mode)
@@ -96,6 +104,13 @@ func planBare(ctx context.Context, box *record.Sandbox, flags Request) (*Plan, e
 		return nil, err
 	}
 	return p, p.resolveEnv(func() (backend.ImageConfig, error) { return backend.ImageConfig{}, nil })
+}
+
+// mayName reports whether a commit's files could have named an image.
+func mayName(ctx context.Context, tree *git.Tree, image string) bool {
+	settings, unread := tree.ReadFile(ctx, config.ProjectFile)
+	return unread == nil && strings.Contains(string(settings), image) ||
+		len(tree.Names(".devcontainer"))+len(tree.Names(".devcontainer.json")) > 0
 }
 
 // lacksDevcontainer reports whether the sandbox shows that it was made without the project's devcontainer.

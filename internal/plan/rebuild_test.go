@@ -125,3 +125,17 @@ func TestTheProjectsSettingsComeFromTheBranchThatWasStartedFrom(t *testing.T) {
 	f.wantChanges(box, Request{}, "")
 	f.wantSaid("the project's settings are still those of " + tip[:10])
 }
+
+func TestAnImageThatTheRepositoryMayHaveNamedIsNotTakenForTheUsers(t *testing.T) {
+	f := newFixture(t, contents{config.ProjectFile: "image: theirs"})
+	f.addImage("theirs")
+	old := f.store(Request{Name: "box"})
+	old.Flags = nil
+	f.wantIn(string(f.wantChanges(old, Request{}, "").Flags), "theirs", false)
+
+	f.env["FOUNDRY_IMAGE"] = "usual"
+	_, err := f.tryAgain(old, Request{})
+	f.wantError(err, fault.Refused, "who chose its image")
+	_, err = f.tryAgain(old, Request{}, "image")
+	worktreetest.NoError(t, err)
+}
