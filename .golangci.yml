@@ -50,46 +50,46 @@ linters:
             - $all
             - "!$test"
             - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review}/*.go"
-          deny: [{pkg: foundry/internal/run$}]
+          deny: [{pkg: foundry/internal/run$}, {pkg: foundry/internal/transfer$}]
         approvals:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run}/*.go"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer}/*.go"
           deny: [{pkg: foundry/internal/approvals$}, {pkg: foundry/internal/status$}]
         access:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,approvals}/*.go"
             - "!**/status/*.go"
           deny: [{pkg: foundry/internal/access$}]
         sandbox:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,approvals}/*.go"
             - "!**/{status,access}/*.go"
           deny: [{pkg: foundry/internal/sandbox$}]
         plan:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,approvals}/*.go"
             - "!**/{status,access,sandbox}/*.go"
           deny: [{pkg: foundry/internal/plan$}, {pkg: foundry/internal/saved$}]
         record:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved}/*.go"
           deny: [{pkg: foundry/internal/record$}]
         files:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record}/*.go"
           deny:
             - pkg: foundry/compose$
@@ -105,7 +105,7 @@ linters:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/srtsettings/*.go"
           deny:
@@ -117,7 +117,7 @@ linters:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services}/*.go"
           deny:
@@ -131,7 +131,7 @@ linters:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,imagebuild,registries}/*.go"
             - "!**/features/*.go"
@@ -145,7 +145,7 @@ linters:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,imagebuild,registries}/*.go"
             - "!**/{features,oci,diff,fileset,redact,worktreetest,backendtest}/*.go"
@@ -157,7 +157,7 @@ linters:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,approvals}/*.go"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,imagebuild,registries}/*.go"
             - "!**/{features,oci,diff,fileset,redact,worktree,backend,guestbin}/*.go"
@@ -204,7 +204,7 @@ linters:
       # These packages handle the folders that a sandbox writes.
       - linters: [forbidigo]
         text: use safefs
-        path-except: (^|/)(worktree|internal/(sandbox|record|plan|saved|run|review|status|access|watch|files|snapshot|git|gitindex|agents|githttp|mcpserver))/
+        path-except: (^|/)(worktree|internal/(sandbox|record|plan|saved|run|review|transfer|status|access|watch|files|snapshot|git|gitindex|agents|githttp|mcpserver))/
       # These start the user's own command, or foundry itself.
       - linters: [forbidigo]
         text: use hostprogram

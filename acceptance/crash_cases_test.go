@@ -59,6 +59,7 @@ func crashCases() []crashCase {
 		{"checkpoint", true, true, (*crashFixture).prepareCheckpoint},
 		{"rewind", false, true, (*crashFixture).prepareRewind},
 		{"fork", false, true, (*crashFixture).prepareFork},
+		{"rebuild", true, false, (*crashFixture).prepareRebuild},
 		{"merge", false, true, (*crashFixture).prepareMerge},
 	}
 }
@@ -231,6 +232,22 @@ func (c *crashFixture) prepareRewind() ([]string, func(result, []string)) {
 			c.t.Errorf("it succeeded, and did not rewind; the checkpoints are %q", labels)
 		}
 		c.equal("the work", now, c.work)
+		c.deleteCheckpoints()
+	}
+}
+
+// prepareRebuild has a set-up that takes work away, and brings it back only in its second command.
+func (c *crashFixture) prepareRebuild() ([]string, func(result, []string)) {
+	c.configure("setup: [mv README.md /tmp, mv /tmp/README.md .]")
+	c.edits++
+	return []string{"rebuild", "box", "--env", fmt.Sprint("NTH=", c.edits)}, func(r result, _ []string) {
+		c.configure("")
+		c.wantWork()
+		rebuilt := c.runIn("box", "echo $NTH") == fmt.Sprint(c.edits)
+		recorded := strings.Contains(c.readFile(c.home.Sandbox("box")+"/state.json"), fmt.Sprintf(`"NTH=%d"`, c.edits))
+		if rebuilt != recorded || r.code == 0 && !rebuilt {
+			c.t.Errorf("whether the container is the new one is %v, and whether the record is, %v", rebuilt, recorded)
+		}
 		c.deleteCheckpoints()
 	}
 }

@@ -56,6 +56,10 @@ func TestWhatTheReleaseMadeGoesOnWorking(t *testing.T) {
 	w.equal("the gateway", fmt.Sprint(w.status("running").GatewayPID), fmt.Sprint(gateway))
 	w.contains("the command", w.sh("running", "pgrep -a sleep"), "sleep 600")
 	w.equal("a fork", w.sh(decode[sandbox](w, w.foundry("fork", "running", "--json")).Name, "cat draft"), "early")
+	w.foundry("cp", w.write("brought", "brought"), "running:~/")
+	w.foundry("rebuild", "running", "--env", "MORE=more")
+	const look = "echo $(cat draft ~/brought; curl -fsS http://site.test) $MORE; test ! -w /usr"
+	w.equal("after a rebuild", w.sh("running", look), "early broughtsite more")
 	w.foundry("destroy-all", "--yes")
 	w.wantNothingLeft()
 	w.foundry("restore", "running")

@@ -186,6 +186,10 @@ services:
         target: /foundry/relay
         read_only: true
       - type: bind
+        source: <world>/foundry/cache/tools/<cpu>
+        target: /foundry/tools
+        read_only: true
+      - type: bind
         source: <world>/data
         target: /data
       - type: bind

@@ -128,6 +128,10 @@ services:
         source: <world>/foundry/cache/relay
         target: /foundry/relay
         read_only: true
+      - type: bind
+        source: <world>/foundry/cache/tools/<cpu>
+        target: /foundry/tools
+        read_only: true
     working_dir: /workspace
     healthcheck:
       disable: true

@@ -46,7 +46,7 @@ func rebuild(ctx context.Context, box *record.Sandbox, amendment plan.Amendment,
 		if !r.Committed {
 			return r.rollBack(ctx, err)
 		}
-		*box = *p.Box
+		*box = *p.Box // which is r.box too
 		p.StoreTrust(ctx)
 		if err := errors.Join(err, r.finish(ctx)); err != nil {
 			box.Host.Report.Warn("%s is rebuilt, and the next command clears away the old container: %v", box.Name, err)
@@ -81,6 +81,10 @@ func beginRebuild(ctx context.Context, p *plan.Plan, engine backend.Backend) (*r
 	old, host := p.Previous, p.Box.Host
 	renamer, err := backend.As[backend.Renamer](engine)
 	if err != nil {
+		return nil, err
+	}
+	// The back end may have finished a killed command's rename only after that command was undone.
+	if err := removeAside(ctx, old, engine); err != nil {
 		return nil, err
 	}
 	had, err := engine.List(ctx, old.Owner(), allKinds...)

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"foundry/internal/backend"
 	"foundry/internal/crashpoint"
@@ -60,9 +59,7 @@ func (r *rebuilding) finish(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), teardownTimeout)
 	defer cancel()
 	if r.Committed {
-		err = r.removeContainers(ctx, func(found backend.Resource) bool {
-			return slices.ContainsFunc(r.Replaced, func(id backend.ID) bool { return found.Name == string(aside(id)) })
-		})
+		err = removeAside(ctx, r.box, r.engine)
 	} else if r.Backup != nil {
 		err = (&launch{box: r.box, engine: r.engine}).undo(ctx, r.steps())
 		if err == nil {

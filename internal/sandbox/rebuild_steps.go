@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
+	"time"
 
 	"foundry/internal/backend"
+	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
 	"foundry/internal/plan"
 	"foundry/internal/record"
@@ -62,6 +65,19 @@ func (r *rebuilding) setAside(ctx context.Context, _ *launch) error {
 
 // bringBack removes what is new, and gives the old containers their names. Nothing runs afterwards.
 func (r *rebuilding) bringBack(ctx context.Context, _ *launch) error {
+	// A container that a killed command has asked for takes its name a moment before the back end lists it.
+	const patience = 10 * time.Second
+	for began := time.Now(); ; {
+		if err := r.swapBack(ctx); fault.CodeOf(err) != backend.CodeRefused || time.Since(began) > patience {
+			return errors.Join(err, serviceSet{r.box, r.engine}.stop(ctx, UsualGrace))
+		}
+		if err := timing.Sleep(ctx, 100*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}
+
+func (r *rebuilding) swapBack(ctx context.Context) error {
 	now, err := r.engine.List(ctx, r.box.Owner(), allKinds...)
 	if err != nil {
 		return err
@@ -84,14 +100,16 @@ func (r *rebuilding) bringBack(ctx context.Context, _ *launch) error {
 			err = r.renamer.Rename(ctx, aside(id), id)
 		}
 	}
-	return errors.Join(err, serviceSet{r.box, r.engine}.stop(ctx, UsualGrace))
+	return err
 }
 
-func (r *rebuilding) removeContainers(ctx context.Context, picks func(backend.Resource) bool) error {
-	all, err := r.engine.List(ctx, r.box.Owner(), backend.KindContainer)
+// removeAside removes the sandbox's old containers.
+func removeAside(ctx context.Context, box *record.Sandbox, engine backend.Backend) error {
+	all, err := engine.List(ctx, box.Owner(), backend.KindContainer)
 	for _, found := range all {
-		if picks(found) {
-			err = errors.Join(err, r.engine.Remove(ctx, found))
+		isService := func(name string) bool { return found.Name == string(box.ServiceContainer(name)) }
+		if strings.HasSuffix(found.Name, string(aside(""))) && !slices.ContainsFunc(box.ServiceNames(), isService) {
+			err = errors.Join(err, engine.Remove(ctx, found))
 		}
 	}
 	return err
