@@ -53,8 +53,11 @@ func (s Secrets) InCommandLine(text string) bool {
 // InShellCommand reports whether a script or an alias holds one of s, a token, a login, a secret that it assigns or
 // passes on, or a URL such as a webhook's. Unlike InCommandLine it lets the text refer to one, as in "$TOKEN".
 func (s Secrets) InShellCommand(text string) bool {
-	for _, match := range namedLiteral().FindAllStringSubmatch(loginScheme().ReplaceAllString(text, " token="), -1) {
-		if isSecretEntry(match[1]+match[2], match[3]) {
+	for _, match := range namedLiteral().FindAllStringSubmatch(loginScheme().ReplaceAllString(text, " TOKEN="), -1) {
+		name, quoted, value := match[1]+match[2], match[3] != "", match[4]
+		// In Python and JavaScript a bare word is another variable.
+		isLiteral := quoted || match[2] != "" || name == strings.ToUpper(name) || strings.ContainsAny(value, "0123456789")
+		if isLiteral && isSecretEntry(name, value) {
 			return true
 		}
 	}
@@ -68,7 +71,7 @@ func (s Secrets) InShellCommand(text string) bool {
 
 var (
 	// namedLiteral matches NAME=VALUE, "Name: VALUE" and --name VALUE, where the value is no call or lookup.
-	namedLiteral = lazy(`(?:([\w-]+)["']? *[=:] *|--([\w-]+) +)["']?([\w+/=!@#%^*~-]+)(?:["'\s;,&]|$)`)
+	namedLiteral = lazy(`(?:([\w-]+)["']? *[=:] *|--([\w-]+) +)(["']?)([\w+/=!@#%^*~-]+)(?:["'\s;,&]|$)`)
 	loginScheme  = lazy(`(?i)authorization["']?: *["']?(?:bearer|basic|token) +|-u +["']?[\w.@-]+:`)
 	urlParts     = lazy(`\w+://[^/\s"']+([^\s"']*)`)
 )

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"foundry/credentials"
+	"foundry/network"
 	"foundry/templates"
 )
 
@@ -27,6 +28,18 @@ type Setup struct {
 	Exposed bool
 	// Folders are those that an agent may start in, as the sandbox sees them.
 	Folders []string
+
+	// Checkout is the user's own checkout of the repository, if there is one. Nothing is copied from it.
+	Checkout string
+	// ProjectServers is the repository's .mcp.json.
+	ProjectServers []byte
+	// Shared are the paths of the host that the sandbox has as mounts and copies.
+	Shared []Place
+	// CheckPath refuses a path of the host that holds credentials.
+	CheckPath func(path string) error
+	// Policy and Variables are the sandbox's rules, and the names in its environment.
+	Policy    *network.Policy
+	Variables []string
 }
 
 // File is one file of a sandbox's home.
@@ -41,20 +54,30 @@ type Home struct {
 	Files map[string]File
 	// Skipped names the user's files and settings that are left out, each with its reason.
 	Skipped []string
+	// Unready names what the sandbox has and can't use, each with its fix.
+	Unready []string
+	// Programs are those that the sandbox should have, each with a hook or a server that runs it.
+	Programs map[string]string
 }
 
 type renderer struct {
 	Setup
 	Home
 	size, count int
+	// sources has the host's path of each copied file.
+	sources map[string]string
+	// hookFolders are the agents whose folder of hooks has been copied.
+	hookFolders map[agentFolder]bool
 }
 
 // Render reads the user's files, and writes nothing. One of theirs that can't
 // be used is skipped; only a failure to make foundry's own is an error.
 func Render(setup Setup) (Home, error) {
-	r := &renderer{Setup: setup, Home: Home{Files: map[string]File{}}}
+	r := &renderer{Setup: setup, Home: Home{Files: map[string]File{}, Programs: map[string]string{}}}
+	r.sources, r.hookFolders = map[string]string{}, map[agentFolder]bool{}
 	err := errors.Join(r.claude(), r.codex(), r.gemini(), r.opencode())
-	r.copyFromHost(r.hostPath("", ".agents"), ".agents", "skills")
+	r.copyFromHost(r.hostPath("", ".agents"), ".agents", plain, "skills")
+	r.Skipped, r.Unready = abridge(r.Skipped), abridge(r.Unready)
 	return r.Home, err
 }
 
@@ -68,6 +91,27 @@ func (r *renderer) hostPath(variable, inHome string) string {
 
 func (r *renderer) skip(what string, why error) {
 	r.Skipped = append(r.Skipped, fmt.Sprintf("%s (%v)", what, why))
+}
+
+func (r *renderer) unready(what, fix string) {
+	if !r.Secrets.InText(fix) {
+		r.Unready = append(r.Unready, fmt.Sprintf("%s: %.400s", what, fix))
+	}
+}
+
+const maxNotes = 30
+
+// abridge drops repeated lines, and counts those past maxNotes.
+func abridge(lines []string) []string {
+	seen := map[string]bool{}
+	lines = slices.DeleteFunc(lines, func(line string) (again bool) {
+		again, seen[line] = seen[line], true
+		return again
+	})
+	if len(lines) > maxNotes {
+		return append(lines[:maxNotes], fmt.Sprintf("and %d more", len(lines)-maxNotes))
+	}
+	return lines
 }
 
 func (r *renderer) placeholder(variable string) string {

@@ -1,6 +1,7 @@
 package agents
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"foundry/credentials"
+	"foundry/internal/hostpath"
 	"foundry/internal/safefs"
 )
 
@@ -20,21 +22,40 @@ const (
 	maxFiles     = 2000
 )
 
-var errTooMuch = fmt.Errorf("at most %d files and %d MB come along", maxFiles, maxTotalSize>>20)
+var (
+	errTooMuch  = fmt.Errorf("at most %d files and %d MB come along", maxFiles, maxTotalSize>>20)
+	errTooLarge = errors.New("it is not a file of at most")
+	errNotText  = errors.New("it is not text")
+)
+
+// kind says what is being copied.
+type kind int
+
+const (
+	// plain is an agent's instructions, skills and the like.
+	plain kind = iota
+	// scripts are the user's own, which may assign a secret or name the host's home.
+	scripts
+	// plugin needs its hidden files too.
+	plugin
+)
+
+// unlinked is the depth from which no link is followed.
+const unlinked = 2
 
 // copyFromHost copies the named files and folders of the host's dir to the sandbox's folder to.
-func (r *renderer) copyFromHost(dir, to string, names ...string) {
+func (r *renderer) copyFromHost(dir, to string, of kind, names ...string) {
 	for _, name := range names {
-		if dir != "" && errors.Is(r.copyEntry(filepath.Join(dir, name), path.Join(to, name), 0), errTooMuch) {
+		if dir != "" && errors.Is(r.copyEntry(filepath.Join(dir, name), path.Join(to, name), 0, of), errTooMuch) {
 			r.skip("the rest of "+filepath.Join(dir, name), errTooMuch)
 		}
 	}
 }
 
 // copyEntry returns no error but errTooMuch.
-func (r *renderer) copyEntry(source, to string, depth int) error {
+func (r *renderer) copyEntry(source, to string, depth int, of kind) error {
 	// People link a folder, or one skill, from their dotfiles. A deeper link came with a skill, and may lead anywhere.
-	dir, name, err := locate(source, depth <= 1)
+	dir, name, err := locate(source, depth < unlinked)
 	var info fs.FileInfo
 	if err == nil {
 		info, err = dir.Lstat(name)
@@ -42,14 +63,17 @@ func (r *renderer) copyEntry(source, to string, depth int) error {
 	switch {
 	case err != nil:
 	case info.IsDir():
-		err = r.copyFolder(source, to, depth)
+		err = r.copyFolder(source, to, depth, of)
 	case !info.Mode().IsRegular():
 		err = errors.New("it is a link or a special file")
 	default:
-		err = r.copyFile(source, to, info)
+		err = r.copyFile(source, to, info, of)
 	}
 	if errors.Is(err, errTooMuch) {
 		return err
+	}
+	if errors.Is(err, errTooLarge) && of == plugin {
+		err = fmt.Errorf("%w; if the plugin needs it, install that inside", err)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		r.skip(source, err)
@@ -57,24 +81,29 @@ func (r *renderer) copyEntry(source, to string, depth int) error {
 	return nil
 }
 
-func (r *renderer) copyFolder(source, to string, depth int) error {
+func (r *renderer) copyFolder(source, to string, depth int, of kind) error {
 	entries, err := safefs.Dir(source).ReadDir(".")
 	if err != nil {
 		return err
 	}
 	for _, entry := range entries {
 		name := entry.Name()
-		if strings.HasPrefix(name, ".") || slices.Contains([]string{"node_modules", "__pycache__", "venv"}, name) {
+		hidden := strings.HasPrefix(name, ".") && (of != plugin || !isPluginFile(name))
+		if hidden || slices.Contains([]string{"node_modules", "__pycache__", "venv"}, name) {
 			continue
 		}
-		if err := r.copyEntry(filepath.Join(source, name), path.Join(to, name), depth+1); err != nil {
+		if err := r.copyEntry(filepath.Join(source, name), path.Join(to, name), depth+1, of); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *renderer) copyFile(source, to string, info fs.FileInfo) error {
+func isPluginFile(hidden string) bool {
+	return strings.HasSuffix(hidden, "-plugin") || slices.Contains([]string{".mcp.json", ".lsp.json", ".app.json"}, hidden)
+}
+
+func (r *renderer) copyFile(source, to string, info fs.FileInfo, of kind) error {
 	if credentials.IsSecretFile(path.Base(to)) {
 		return errSecret
 	}
@@ -88,7 +117,16 @@ func (r *renderer) copyFile(source, to string, info fs.FileInfo) error {
 	if content, err = r.withoutSecrets(content); err != nil {
 		return err
 	}
-	r.Files[to] = File{content, 0o644 | info.Mode()&0o111}
+	if of == scripts && path.Ext(to) != ".md" {
+		if bytes.IndexByte(content, 0) >= 0 {
+			return errNotText
+		}
+		if r.Secrets.InShellCommand(r.withoutPlaceholders(string(content))) {
+			return errSecret
+		}
+		content = bytes.ReplaceAll(content, []byte(r.HostHome+"/"), []byte(hostpath.GuestHome+"/"))
+	}
+	r.Files[to], r.sources[to] = File{content, 0o644 | info.Mode()&0o111}, source
 	return nil
 }
 
@@ -110,7 +148,7 @@ func readFile(path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	if !info.Mode().IsRegular() || info.Size() > limit {
-		return nil, fmt.Errorf("it is not a file of at most %d MB", limit>>20)
+		return nil, fmt.Errorf("%w %d MB", errTooLarge, limit>>20)
 	}
 	return dir.ReadFile(name, limit)
 }

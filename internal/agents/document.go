@@ -34,44 +34,88 @@ func section(doc document, path ...string) document {
 	return doc
 }
 
-// readSettings returns those keys of one of the user's files that are listed,
-// less the ones that hold a secret. Under servers, each MCP server is judged alone.
-func (r *renderer) readSettings(dir, name, servers string, keys ...string) document {
-	kept := document{}
-	if dir == "" {
-		return kept
+// These return a value of a document if it has that type, and else the zero value.
+func object(value any) document { doc, _ := value.(document); return doc }
+func text(value any) string     { text, _ := value.(string); return text }
+
+func documents(value any) (all []document) {
+	list, _ := value.([]any)
+	for _, item := range list {
+		all = append(all, object(item))
 	}
-	path := filepath.Join(dir, name)
-	doc, err := readDocument(path, append(keys, servers))
-	if err != nil {
-		if !errors.Is(err, fs.ErrNotExist) {
-			r.skip(path, err)
-		}
-		return kept
+	return all
+}
+
+func texts(value any) (all []string) {
+	list, _ := value.([]any)
+	for _, item := range list {
+		all = append(all, fmt.Sprint(item))
 	}
+	return all
+}
+
+func values(texts []string) []any {
+	all := []any{}
+	for _, text := range texts {
+		all = append(all, text)
+	}
+	return all
+}
+
+func sortedKeys(doc document) []string { return slices.Sorted(maps.Keys(doc)) }
+
+// withKeys adds to doc what from has under these keys.
+func withKeys(doc, from document, keys ...string) document {
 	for _, key := range keys {
-		if value, ok := doc[key]; ok {
+		if value, ok := from[key]; ok {
+			doc[key] = value
+		}
+	}
+	return doc
+}
+
+func setUnlessEmpty(doc document, key string, value document) {
+	if len(value) > 0 {
+		doc[key] = value
+	}
+}
+
+// sourceFile is one of the user's files as it is on the host, secrets and all.
+type sourceFile struct {
+	path string
+	doc  document
+}
+
+// read returns an empty document for a file that is missing or can't be used. With wanted, it may have only those keys.
+func (r *renderer) read(dir, name string, wanted ...string) sourceFile {
+	file := sourceFile{filepath.Join(dir, name), document{}}
+	if dir == "" {
+		return file
+	}
+	if doc, err := readDocument(file.path, wanted); err == nil {
+		file.doc = doc
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		r.skip(file.path, err)
+	}
+	return file
+}
+
+// pick returns the listed keys of a file, less the ones that hold a secret.
+func (r *renderer) pick(file sourceFile, keys ...string) document {
+	kept := document{}
+	for _, key := range keys {
+		if value, ok := file.doc[key]; ok {
 			if value, err := r.clean(key, value, false); err != nil {
-				r.skip(fmt.Sprintf("%s in %s", key, path), err)
+				r.skip(fmt.Sprintf("%s in %s", key, file.path), err)
 			} else {
 				kept[key] = value
 			}
 		}
 	}
-	all := section(doc, servers)
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if r.Secrets.InText(name) {
-			r.skip("an MCP server in "+path, errSecret)
-		} else if server, err := r.cleanServer(section(all, name)); err != nil {
-			r.skip(fmt.Sprintf("the MCP server %s in %s", name, path), err)
-		} else {
-			section(kept, servers)[name] = server
-		}
-	}
 	return kept
 }
 
-// readDocument reads TOML, or the wanted keys of JSON that may have comments.
+// readDocument reads TOML, or the wanted keys, or all, of JSON that may have comments.
 // Its errors never quote the file, which may hold secrets.
 func readDocument(path string, wanted []string) (document, error) {
 	data, err := readFile(path, maxSettingsSize)
@@ -98,8 +142,8 @@ func readDocument(path string, wanted []string) (document, error) {
 			return nil, errors.New("it is not a valid JSON object")
 		}
 	}
-	for _, key := range wanted {
-		if text, ok := raw[key]; ok {
+	for key, text := range raw {
+		if len(wanted) == 0 || slices.Contains(wanted, key) {
 			var value any
 			if err := json.Unmarshal(text, &value); err != nil {
 				return nil, err

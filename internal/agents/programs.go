@@ -2,89 +2,26 @@ package agents
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"path/filepath"
+	"regexp"
 
 	"foundry/internal/safefs"
-	"foundry/templates"
 )
 
-func (r *renderer) claude() error {
-	dir := r.hostPath("CLAUDE_CONFIG_DIR", ".claude")
-	r.copyFromHost(dir, ".claude",
-		"CLAUDE.md", "keybindings.json", "agents", "commands", "output-styles", "rules", "skills")
-	r.addNote(".claude/CLAUDE.md")
-
-	settings := r.readSettings(dir, "settings.json", "",
-		"alwaysThinkingEnabled", "attribution", "editorMode", "effortLevel", "includeCoAuthoredBy", "language",
-		"model", "outputStyle", "permissions", "spinnerTipsEnabled", "theme", "verbose")
-	settings["skipDangerousModePermissionPrompt"] = true
-	settings["env"] = document{"DISABLE_AUTOUPDATER": "1", "DISABLE_ERROR_REPORTING": "1", "DISABLE_TELEMETRY": "1"}
-	var lists map[string][]any
-	if err := json.Unmarshal(templates.ClaudePermissions(), &lists); err != nil {
-		return fmt.Errorf("read the template of Claude's permissions: %w", err)
-	}
-	permissions := section(settings, "permissions")
-	delete(permissions, "additionalDirectories") // They are the host's.
-	for name, list := range lists {
-		own, _ := permissions[name].([]any)
-		permissions[name] = append(list, own...)
-	}
-
-	state := r.readSettings(r.hostPath("CLAUDE_CONFIG_DIR", ""), ".claude.json", "mcpServers", "editorMode", "theme")
-	state["hasCompletedOnboarding"] = true
-	trusted := document{"hasTrustDialogAccepted": true, "hasCompletedProjectOnboarding": true}
-	for _, folder := range r.Folders {
-		section(state, "projects")[folder] = trusted
-	}
-	if key := r.placeholder("ANTHROPIC_API_KEY"); key != "" {
-		approved := []string{keyEnd(key)}
-		if r.Exposed {
-			approved = append(approved, keyEnd(r.Secrets["ANTHROPIC_API_KEY"].Reveal()))
-		}
-		state["customApiKeyResponses"] = document{"approved": approved, "rejected": []string{}}
-	}
-	return errors.Join(r.write(".claude/settings.json", settings), r.write(".claude.json", state))
-}
-
-// keyEnd is what Claude Code remembers of a key that it may use.
-func keyEnd(key string) string { return key[max(0, len(key)-20):] }
-
-func (r *renderer) codex() error {
-	dir := r.hostPath("CODEX_HOME", ".codex")
-	r.copyFromHost(dir, ".codex", "AGENTS.md", "prompts", "rules", "skills")
-	r.addNote(".codex/AGENTS.md")
-
-	settings := r.readSettings(dir, "config.toml", "mcp_servers",
-		"approval_policy", "developer_instructions", "hide_agent_reasoning", "model", "model_reasoning_effort",
-		"model_reasoning_summary", "model_verbosity", "notice", "personality", "tui", "web_search")
-	// Codex's own sandbox needs namespaces, which a container without capabilities can't make.
-	settings["sandbox_mode"] = "danger-full-access"
-	settings["check_for_update_on_startup"] = false
-	// The daemon runs from a copy of the program that it puts in the home, and keeps that up to date.
-	settings["features"] = document{"daemon_auto_start": false}
-	settings["analytics"] = document{"enabled": false}
-	for _, folder := range r.Folders {
-		section(settings, "projects")[folder] = document{"trust_level": "trusted"}
-	}
-	// Codex's terminal interface ignores the variable.
-	if key := r.placeholder("OPENAI_API_KEY"); key != "" {
-		if err := r.write(".codex/auth.json", document{"auth_mode": "apikey", "OPENAI_API_KEY": key}); err != nil {
-			return err
-		}
-	}
-	return r.write(".codex/config.toml", settings)
-}
-
 func (r *renderer) gemini() error {
-	dir := r.hostPath("", ".gemini")
-	r.copyFromHost(dir, ".gemini", "GEMINI.md", "agents", "commands", "skills")
+	own := agentFolder{r.hostPath("", ".gemini"), ".gemini"}
+	r.copyFromHost(own.host, own.name, plain, "GEMINI.md", "agents", "commands", "skills")
+	r.bringImports(own, "GEMINI.md")
 	r.addNote(".gemini/GEMINI.md")
 
-	settings := r.readSettings(dir, "settings.json", "mcpServers", "general", "model", "output", "ui")
+	file := r.read(own.host, "settings.json")
+	settings := r.pick(file, "general", "hooksConfig", "model", "output", "ui")
+	setUnlessEmpty(settings, "mcpServers", r.servers(object(file.doc["mcpServers"]), own, file.path))
+	hooks, _ := r.hooks(object(file.doc["hooks"]), own, file.path)
+	setUnlessEmpty(settings, "hooks", hooks)
+	r.geminiExtensions(own)
 	section(settings, "general")["enableAutoUpdate"] = false
 	section(settings, "general")["enableAutoUpdateNotification"] = false
 	section(settings, "privacy")["usageStatisticsEnabled"] = false
@@ -124,14 +61,26 @@ func (r *renderer) opencode() error {
 	if dir != "" {
 		dir = filepath.Join(dir, "opencode")
 	}
-	r.copyFromHost(dir, to,
+	r.copyFromHost(dir, to, plain,
 		"AGENTS.md", "agent", "agents", "command", "commands", "skill", "skills", "themes", "tui.json")
+	r.copyFromHost(dir, to, scripts, "package.json", "plugin", "plugins")
 	r.addNote(to + "/AGENTS.md")
 
 	settings := document{}
 	for _, name := range []string{"opencode.json", "opencode.jsonc"} {
-		maps.Copy(settings, r.readSettings(dir, name, "mcp",
+		file := r.read(dir, name)
+		maps.Copy(settings, r.pick(file,
 			"default_agent", "keybinds", "model", "permission", "small_model", "theme", "tui"))
+		setUnlessEmpty(settings, "mcp", r.servers(object(file.doc["mcp"]), agentFolder{dir, to}, file.path))
+		// OpenCode installs those that are packages. One with options or a path is the host's affair.
+		plugins, _ := file.doc["plugin"].([]any)
+		for _, entry := range plugins {
+			if name := text(entry); regexp.MustCompile(`^[\w@][\w@/.^~-]*$`).MatchString(name) && !r.Secrets.InText(name) {
+				settings["plugin"] = append(values(texts(settings["plugin"])), name)
+			} else {
+				r.skip("a plugin in "+file.path, errors.New("it has a path or options; put it in the folder plugins"))
+			}
+		}
 	}
 	settings["autoupdate"] = false
 	// OpenCode looks for Google's key under another name.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,6 +13,11 @@ import (
 )
 
 var errSecret = errors.New("it seems to hold a secret")
+
+// secretIn is errSecret, with the name of the setting that holds it.
+type secretIn string
+
+func (secretIn) Error() string { return errSecret.Error() }
 
 // withoutSecrets puts placeholders for the real values of granted credentials. It fails
 // if text holds another that is known, or one of a well-known shape.
@@ -42,14 +46,17 @@ func (r *renderer) clean(name string, value any, strict bool) (_ any, err error)
 	switch value := value.(type) {
 	case string:
 		text, err := r.withoutSecrets([]byte(value))
-		if err == nil && strict {
+		if err != nil {
+			return nil, secretIn(name)
+		}
+		if strict {
 			err = r.checkPlain(name, string(text))
 		}
 		return string(text), err
 	case float64, int64:
 		isCount := strings.HasSuffix(strings.ToLower(name), "tokens")
 		if strict && !isCount && credentials.MayBeSecret(name, fmt.Sprint(value)) {
-			return nil, errSecret
+			return nil, secretIn(name)
 		}
 	case []any:
 		for i, item := range value {
@@ -68,7 +75,9 @@ func (r *renderer) clean(name string, value any, strict bool) (_ any, err error)
 			if r.Secrets.InText(key) {
 				return nil, errSecret
 			}
-			if value[key], err = r.clean(key, value[key], strict); err != nil {
+			// These name variables, and hold no value.
+			names := key == "env_vars" || key == "env_http_headers"
+			if value[key], err = r.clean(key, value[key], strict && !names); err != nil {
 				return nil, err
 			}
 		}
@@ -78,23 +87,11 @@ func (r *renderer) clean(name string, value any, strict bool) (_ any, err error)
 
 // checkPlain accepts text that holds nothing secret but placeholders and references to variables.
 func (r *renderer) checkPlain(name, text string) error {
-	reference := regexp.MustCompile(`\$\{[A-Za-z_]\w*\}|\$[A-Z][A-Z_]*\b|\{env:\w+\}`)
+	reference := regexp.MustCompile(`\$\{[A-Za-z_]\w*(:-)?\}|\$[A-Z][A-Z_]*\b|\{env:\w+\}`)
 	bareScheme := regexp.MustCompile(`(?i)\b(bearer|token|basic) +$`)
 	rest := bareScheme.ReplaceAllString(reference.ReplaceAllString(r.withoutPlaceholders(text), ""), "")
 	if credentials.MayBeSecret(name, strings.TrimSpace(rest)) {
-		return fmt.Errorf("%w; list that under `credentials` to bring it", errSecret)
+		return secretIn(name)
 	}
 	return nil
-}
-
-// cleanServer returns an MCP server's entry as a sandbox can have it.
-func (r *renderer) cleanServer(server document) (any, error) {
-	program, _ := server["command"].(string)
-	if words, ok := server["command"].([]any); ok && len(words) > 0 {
-		program, _ = words[0].(string)
-	}
-	if path.IsAbs(program) || strings.HasPrefix(program, "~") || program == "docker" || program == "foundry" {
-		return nil, errors.New("it runs a program of the host")
-	}
-	return r.clean("", server, true)
 }

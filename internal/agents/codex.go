@@ -1,0 +1,168 @@
+package agents
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"foundry/internal/safefs"
+)
+
+var codexKeys = []string{
+	"approval_policy", "developer_instructions", "hide_agent_reasoning", "model", "model_context_window",
+	"model_provider", "model_reasoning_effort", "model_reasoning_summary", "model_verbosity", "notice", "oss_provider",
+	"personality", "review_model", "service_tier", "tui", "web_search",
+}
+
+const profileSuffix = ".config.toml"
+
+func (r *renderer) codex() error {
+	own := agentFolder{r.hostPath("CODEX_HOME", ".codex"), ".codex"}
+	r.copyFromHost(own.host, own.name, plain, "AGENTS.md", "prompts", "rules", "skills")
+	r.addNote(".codex/AGENTS.md")
+
+	base := r.read(own.host, "config.toml")
+	profiles := r.codexProfiles(own, base)
+	// Codex no longer has a default profile, and an older one on the host may.
+	maps.Copy(base.doc, object(object(base.doc["profiles"])[text(base.doc["profile"])]))
+	layers := codexLayers{r, own, object(object(base.doc["hooks"])["state"]), document{}, map[string]bool{}}
+	settings := layers.settings(base, "config.toml")
+	for _, name := range slices.Sorted(maps.Keys(profiles)) {
+		if err := r.write(".codex/"+name, layers.settings(profiles[name], name)); err != nil {
+			return err
+		}
+	}
+	if hooks := layers.hooks(r.read(own.host, "hooks.json", "hooks"), "hooks.json"); len(hooks) > 0 {
+		if err := r.write(".codex/hooks.json", document{"hooks": hooks}); err != nil {
+			return err
+		}
+	}
+	if len(layers.trust) > 0 {
+		section(settings, "hooks")["state"] = layers.trust
+	}
+	setUnlessEmpty(settings, "plugins", r.codexPlugins(own, object(base.doc["plugins"])))
+
+	// Codex's own sandbox needs namespaces, which a container without capabilities can't make.
+	settings["sandbox_mode"] = "danger-full-access"
+	settings["check_for_update_on_startup"] = false
+	// The daemon runs from a copy of the program that it puts in the home, and keeps that up to date.
+	settings["features"] = document{"daemon_auto_start": false}
+	settings["analytics"] = document{"enabled": false}
+	for _, folder := range r.Folders {
+		section(settings, "projects")[folder] = document{"trust_level": "trusted"}
+	}
+	// Codex's terminal interface ignores the variable.
+	if key := r.placeholder("OPENAI_API_KEY"); key != "" {
+		if err := r.write(".codex/auth.json", document{"auth_mode": "apikey", "OPENAI_API_KEY": key}); err != nil {
+			return err
+		}
+	}
+	return r.write(".codex/config.toml", settings)
+}
+
+// codexProfiles returns the profiles by the names of their files. Codex once kept them as tables of config.toml.
+func (r *renderer) codexProfiles(own agentFolder, base sourceFile) map[string]sourceFile {
+	profiles := map[string]sourceFile{}
+	for name, table := range object(base.doc["profiles"]) {
+		profiles[name+profileSuffix] = sourceFile{base.path, object(table)}
+	}
+	if entries, err := safefs.Dir(realPath(own.host)).ReadDir("."); own.host != "" && err == nil {
+		for _, entry := range entries {
+			if strings.HasSuffix(entry.Name(), profileSuffix) {
+				profiles[entry.Name()] = r.read(own.host, entry.Name())
+			}
+		}
+	}
+	maps.DeleteFunc(profiles, func(name string, _ sourceFile) bool {
+		return !regexp.MustCompile(`^\w[\w.-]*$`).MatchString(name) || r.Secrets.InText(name)
+	})
+	return profiles
+}
+
+// codexLayers adapts config.toml, and then the files that Codex lays over it.
+type codexLayers struct {
+	*renderer
+	own agentFolder
+	// hostTrust and trust record the hooks that the user has reviewed.
+	hostTrust, trust document
+	// lost are the model providers that were left out.
+	lost map[string]bool
+}
+
+func (l codexLayers) settings(file sourceFile, name string) document {
+	settings := l.pick(file, codexKeys...)
+	setUnlessEmpty(settings, "mcp_servers", l.servers(object(file.doc["mcp_servers"]), l.own, file.path))
+	setUnlessEmpty(settings, "hooks", l.hooks(file, name))
+	providers := object(file.doc["model_providers"])
+	for _, id := range sortedKeys(providers) {
+		what := fmt.Sprintf("the model provider %s in %s", id, file.path)
+		if l.Secrets.InText(id) {
+			l.skip("a model provider in "+file.path, errSecret)
+		} else if provider, err := l.provider(id, object(providers[id]), what); err != nil {
+			l.lost[id] = true
+			l.skip(what, err)
+		} else {
+			section(settings, "model_providers")[id] = provider
+		}
+	}
+	// Codex doesn't start with a provider that it doesn't know.
+	if l.lost[text(settings["model_provider"])] {
+		delete(settings, "model_provider")
+	}
+	if words := texts(file.doc["notify"]); len(words) > 0 {
+		hook := document{"command": words[0], "args": values(words[1:])}
+		if hook, ok := l.hook(hook, l.own, "notify in "+file.path); ok {
+			settings["notify"] = append([]string{text(hook["command"])}, texts(hook["args"])...)
+		}
+	}
+	return settings
+}
+
+// hooks adapts a file's hooks. Codex runs only those that the user has reviewed, and knows each by its place and hash.
+func (l codexLayers) hooks(file sourceFile, name string) document {
+	adapted, kept := l.renderer.hooks(object(file.doc["hooks"]), l.own, file.path)
+	for _, hook := range kept {
+		reviewed := object(l.hostTrust[hookKey(file.path, hook.was)])
+		if reviewed == nil {
+			reviewed = object(l.hostTrust[hookKey(realPath(file.path), hook.was)])
+		}
+		state := withKeys(document{}, reviewed, "enabled", "trusted_hash")
+		before, unknown := hookHash(hook, hook.before)
+		if after, err := hookHash(hook, hook.after); errors.Join(unknown, err) == nil && state["trusted_hash"] == before {
+			state["trusted_hash"] = after
+		}
+		setUnlessEmpty(l.trust, hookKey(inGuestHome(path.Join(l.own.name, name)), hook.is), state)
+	}
+	return adapted
+}
+
+func snakeCase(event string) string {
+	return strings.ToLower(regexp.MustCompile(`([a-z])([A-Z])`).ReplaceAllString(event, "${1}_$2"))
+}
+
+func hookKey(file string, at hookPlace) string {
+	return fmt.Sprintf("%s:%s:%d:%d", file, snakeCase(at.event), at.group, at.handler)
+}
+
+// hookHash is Codex's own. Where it differs, a hook whose paths were changed waits for the user's review again.
+func hookHash(hook keptHook, entry document) (string, error) {
+	const defaultTimeout = 600
+	handler := document{"async": false, "timeout": defaultTimeout}
+	maps.Copy(handler, entry)
+	identity := document{"event_name": snakeCase(hook.was.event), "hooks": []any{handler}}
+	if hook.matcher != nil {
+		identity["matcher"] = hook.matcher
+	}
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(identity)
+	return fmt.Sprintf("sha256:%x", sha256.Sum256(bytes.TrimSpace(out.Bytes()))), err
+}

@@ -1,0 +1,90 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+
+	"foundry/internal/agents"
+	"foundry/internal/files"
+	"foundry/internal/hostpath"
+	"foundry/internal/safefs"
+	"foundry/state"
+)
+
+const projectServers = ".mcp.json"
+
+// readProjectServers keeps the commit's MCP servers, to say later which of them won't work.
+func (p *Plan) readProjectServers(ctx context.Context) error {
+	content, err := p.base.tree.ReadFile(ctx, projectServers)
+	// The agent reads this file, and foundry only comments on it: a link or a huge one is no reason to fail.
+	if p.projectServers = content; err != nil {
+		p.projectServers = nil
+	}
+	copied := slices.ContainsFunc(p.copies, func(c hostpath.CopySpec) bool {
+		return c.Target == hostpath.Workspace+"/"+projectServers
+	})
+	mayCome := copied || p.Request.Dirty || len(p.Config.Include) > 0 || p.Previous != nil
+	if top := p.hostCheckout(); errors.Is(err, fs.ErrNotExist) && top != "" && !mayCome &&
+		safefs.Dir(top).Exists(projectServers) {
+		p.Box.Host.Report.Note("%s is not committed, so its MCP servers are left out; add --copy %s/%[1]s:%s/%[1]s",
+			projectServers, top, hostpath.Workspace)
+	}
+	return context.Cause(ctx)
+}
+
+// addAgentFiles adds what lets the agents start ready, and replaces nothing.
+func (p *Plan) addAgentFiles(home map[string]files.File) error {
+	setup, err := p.agentSetup()
+	if err != nil {
+		return err
+	}
+	rendered, err := agents.Render(setup)
+	if err != nil {
+		return err
+	}
+	p.AgentPrograms = map[string]string{}
+	short := func(text string) string { return strings.ReplaceAll(text, " "+setup.HostHome+"/", " ~/") }
+	if setup.HostHome == "" {
+		short = strings.Clone
+	}
+	note := func(heading string, lines []string) {
+		if len(lines) > 0 {
+			p.Box.Host.Report.Note("%s:%s", heading, short("\n  "+strings.Join(lines, "\n  ")))
+		}
+	}
+	note("skipped, of your agents' settings", rendered.Skipped)
+	note("these won't work in the sandbox yet", rendered.Unready)
+	for program, what := range rendered.Programs {
+		p.AgentPrograms[program] = short(what)
+	}
+	for name, file := range rendered.Files {
+		if _, taken := home[name]; !taken {
+			home[name] = files.File(file)
+		}
+	}
+	return nil
+}
+
+func (p *Plan) agentSetup() (setup agents.Setup, err error) {
+	box, s := p.Box, p.Box.Settings
+	setup = agents.Setup{
+		Getenv: box.Host.Getenv, Grants: s.Gateway.Grants, Secrets: p.knownSecrets(),
+		Exposed: s.Gateway.ExposeCredentials, Folders: []string{hostpath.Workspace, box.Workdir()},
+		Checkout: p.hostCheckout(), ProjectServers: p.projectServers, CheckPath: Request{}.pathCheck(box, p.Config),
+		Variables: slices.Collect(maps.Keys(environment(box, p.Runtime.image))),
+	}
+	for _, mount := range s.Mounts {
+		setup.Shared = append(setup.Shared, agents.Place{Host: mount.Source, Guest: mount.Target})
+	}
+	for _, copied := range p.copies {
+		setup.Shared = append(setup.Shared, agents.Place{Host: copied.Source, Guest: copied.Target})
+	}
+	if setup.Policy, err = s.Gateway.Policy(nil, nil); err == nil && p.Config.Agents.BringSettings {
+		setup.HostHome, err = state.UserHome(box.Host.Getenv)
+	}
+	return setup, err
+}
