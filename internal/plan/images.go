@@ -59,6 +59,9 @@ func (p *Plan) prepareImages(ctx context.Context, hostRegistries func() ([]regis
 		if err != nil {
 			return err
 		}
+		if err := p.readProjectServers(ctx); err != nil {
+			return err
+		}
 		p.chooseGitSettings(settings)
 		identity = findIdentity(settings, p.Box.Host.Report)
 		key, err = p.findSigningKey(ctx, settings, identity)

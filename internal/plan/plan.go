@@ -28,6 +28,8 @@ type Plan struct {
 	Config  config.Config
 	Runtime Runtime
 	Secrets credentials.Secrets
+	// AgentPrograms are those that hooks and MCP servers run, each with one that does. Seed finds them.
+	AgentPrograms map[string]string
 	// Previous is the sandbox that is being rebuilt, or nil. Box then has its id and name.
 	Previous  *record.Sandbox
 	amendment Amendment
@@ -37,6 +39,8 @@ type Plan struct {
 	copies  []hostpath.CopySpec
 	project *project.Project
 	userGit userGit
+	// projectServers is the commit's .mcp.json.
+	projectServers []byte
 	// homeLinks lead from the home to what the image has in that of its own user.
 	homeLinks map[string]string
 	// imageVolumes are the volumes that only the image has asked for.

@@ -10,13 +10,11 @@ import (
 	"strings"
 
 	"foundry/credentials"
-	"foundry/internal/agents"
 	"foundry/internal/files"
 	"foundry/internal/hostpath"
 	"foundry/internal/image"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
-	"foundry/state"
 	"foundry/templates"
 	"foundry/worktree"
 )
@@ -43,32 +41,6 @@ func (p *Plan) Seed() (seed files.Seed, err error) {
 	seed.Links = p.homeLinks
 	noteOrigin(p.Box)
 	return seed, nil
-}
-
-// addAgentFiles adds what lets the agents start ready.
-func (p *Plan) addAgentFiles(home map[string]files.File) (err error) {
-	box, host := p.Box, p.Box.Host
-	setup := agents.Setup{
-		Getenv: host.Getenv, Grants: box.Settings.Gateway.Grants, Secrets: p.knownSecrets(),
-		Exposed: box.Settings.Gateway.ExposeCredentials, Folders: []string{hostpath.Workspace, box.Workdir()},
-	}
-	if p.Config.Agents.BringSettings {
-		if setup.HostHome, err = state.UserHome(host.Getenv); err != nil {
-			return err
-		}
-	}
-	rendered, err := agents.Render(setup)
-	if err != nil {
-		return err
-	}
-	if skipped := strings.Join(rendered.Skipped, "\n"); skipped != "" {
-		skipped = strings.ReplaceAll(skipped, setup.HostHome+"/", "~/")
-		host.Report.Note("skipped, of your agents' settings:\n%s", skipped)
-	}
-	for name, file := range rendered.Files {
-		home[name] = files.File(file)
-	}
-	return nil
 }
 
 // dotfiles returns the settings of git and the shell.

@@ -52,6 +52,7 @@ func setUp(ctx context.Context, l *launch) error {
 			return err
 		}
 	}
+	noteMissingPrograms(ctx, p)
 	return openForwards(ctx, box, p.EarlierForwards()...)
 }
 

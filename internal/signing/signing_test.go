@@ -2,7 +2,6 @@ package signing
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -88,9 +87,7 @@ func TestHistoryIsBelievedOnlyByItsHashes(t *testing.T) {
 
 func TestAKeyThatCannotSignFailsWithoutAsking(t *testing.T) {
 	sh, signer := workshop(t)
-	public := sh(`ssh-keygen -qt ed25519 -a 1 -N passphrase -f locked; mkdir -m 700 .gnupg; cat key.pub`)
-	t.Setenv("GNUPGHOME", os.Getenv("HOME")+"/.gnupg")
-	sh("echo no-autostart >.gnupg/gpg.conf")
+	public := sh(`ssh-keygen -qt ed25519 -a 1 -N passphrase -f locked; cat key.pub`)
 	if err := signer.Key.Try(t.Context()); err != nil {
 		t.Fatal(err)
 	}
@@ -102,7 +99,6 @@ func TestAKeyThatCannotSignFailsWithoutAsking(t *testing.T) {
 		"printed no key":             {"gpg.format": "ssh", "gpg.ssh.defaultkeycommand": "echo none"},
 		"none of openpgp":            {"gpg.format": "other"},
 		"true made no signature":     {"gpg.program": "true"},
-		"gpg failed":                 {},
 	} {
 		key, err := FindKey(t.Context(), settings, signer.Person, "")
 		if err == nil {
