@@ -28,6 +28,7 @@ type fakeInstaller struct {
 	unsolvable string
 	hasNode    bool
 	notReady   error
+	registries []registries.Registry
 	// failing is a word of the commands that fail, after they have had their effect.
 	failing string
 
@@ -87,6 +88,9 @@ func (f *fakeInstaller) Inspect(context.Context, ...string) (Offer, error) {
 }
 
 func (f *fakeInstaller) Registries(context.Context, []Tool) ([]registries.Registry, error) {
+	if f.registries != nil {
+		return f.registries, nil
+	}
 	return []registries.Registry{
 		{Kind: "conda", Rule: "conda.test", URL: "https://conda.test/"},
 		{Kind: "npm", Rule: "npm.test", URL: "https://npm.test/"},

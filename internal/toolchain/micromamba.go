@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"foundry/internal/safefs"
@@ -66,6 +67,13 @@ func (s *Store) channel(ctx context.Context) (c channel, err error) {
 	server, host := "https://"+publicMirror, publicMirror
 	if alias, found := firstOf(all, "conda"); found {
 		server, host = strings.TrimSuffix(alias.URL, "/"), alias.Rule
+	}
+	// A company's mirror is often named among the channels instead.
+	for _, own := range slices.Backward(all) {
+		base, isForge := strings.CutSuffix(strings.TrimSuffix(own.URL, "/"), "/conda-forge")
+		if isForge && own.Kind == "conda-channel" {
+			server, host = base, own.Rule
+		}
 	}
 	hosts := []string{host}
 	if strings.HasSuffix("."+host, "."+publicMirror) {

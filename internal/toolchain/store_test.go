@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sync/errgroup"
 
+	"foundry/internal/image/registries"
 	"foundry/internal/safefs"
 	"foundry/state"
 )
@@ -70,7 +71,7 @@ func TestAnInstallerCanWriteNoEntry(t *testing.T) {
 func TestAFailedInstallLeavesNothing(t *testing.T) {
 	for _, failing := range []string{"--file", "--version"} {
 		fake := &fakeInstaller{packages: map[string][]string{"jq": {"1.7"}}, failing: failing}
-		s, want := newStore(t, fake), Want{Source: FromConda, Package: "jq", Check: "jq"}
+		s, want := newStore(t, fake), Want{Source: FromConda, Package: "jq", Check: []string{"jq", "--version"}}
 		if _, err := s.Get(t.Context(), want); err == nil || !strings.Contains(err.Error(), "the disk is full") {
 			t.Errorf("with %s failing: %v", failing, err)
 		}
@@ -143,6 +144,21 @@ func TestRemoveSparesWhatIsNeeded(t *testing.T) {
 	check(t, s.Close())
 	equal(t, "while a sandbox needs it", remove(entries[0], true), false)
 	equal(t, "after that", []bool{remove(entries[0], false), remove(entries[1], false)}, []bool{true, true})
+}
+
+func TestWhereCondaForgeIs(t *testing.T) {
+	alias := registries.Registry{Kind: "conda", Rule: "alias.test", URL: "https://alias.test/conda/"}
+	other := registries.Registry{Kind: "conda-channel", Rule: "other.test", URL: "https://other.test/bioconda"}
+	mirror := registries.Registry{Kind: "conda-channel", Rule: "mirror.test", URL: "https://mirror.test/conda-forge/"}
+	for want, settings := range map[string][]registries.Registry{
+		"https://prefix.dev/conda-forge[prefix.dev *.prefix.dev]": {other},
+		"https://alias.test/conda/conda-forge[alias.test]":        {alias, other},
+		"https://mirror.test/conda-forge[mirror.test]":            {alias, other, mirror},
+	} {
+		c, err := newStore(t, &fakeInstaller{registries: settings}).channel(t.Context())
+		check(t, err)
+		equal(t, "the channel and its hosts", fmt.Sprint(c.url, c.allow), want)
+	}
 }
 
 func TestMicromambaMustHaveItsDigest(t *testing.T) {

@@ -65,6 +65,8 @@ ask_apt() {
 ask_gem() { gem sources --list | report gem; }
 ask_conda() {
 	if has micromamba; then
+		# micromamba itself doesn't read conda's variable.
+		echo "${MAMBA_CHANNEL_ALIAS:-${CONDA_CHANNEL_ALIAS:-}}" | report conda
 		micromamba config list --all channel_alias | report conda
 		micromamba config list channels | report conda-channel
 	else
