@@ -40,6 +40,12 @@ func TestTheContextHoldsWhatTheDockerfileCopies(t *testing.T) {
 		"COPY <<EOF /a\nCOPY . /\nEOF":    "",
 		"RUN <<EOF\nthe end is missing":   all,
 		`COPY [1, "not a list of names"]`: all,
+
+		"RUN --mount=target=/in true":                              all,
+		"RUN --mount=type=bind,src=src,target=/in true":            "src/main.go,",
+		"RUN --mount=type=cache,target=/c --mount=from=other true": "",
+		"COPY --link --parents **/*.go /":                          all,
+		"COPY <<\"EOF\" a.json /to/\ntext\nEOF":                    "a.json,",
 	} {
 		recipe := Recipe{Context: "app", Inline: "FROM base\n" + dockerfile}
 		packed, err := recipe.Pack(t.Context(), fileset.Folder{Path: dir})
@@ -49,6 +55,18 @@ func TestTheContextHoldsWhatTheDockerfileCopies(t *testing.T) {
 		if got := names(t, packed.Tar); got != want+DockerfileName {
 			t.Errorf("%q: got %s, want %s", dockerfile, got, want)
 		}
+	}
+}
+
+func TestADockerfilesOwnIgnoreFileComesFirst(t *testing.T) {
+	dir := t.TempDir()
+	err := os.CopyFS(dir, fstest.MapFS{
+		"Dockerfile": {Data: []byte("FROM base\nCOPY a b /")}, "a": {}, "b": {},
+		".dockerignore": {Data: []byte("a")}, "Dockerfile.dockerignore": {Data: []byte("b")},
+	})
+	packed, packErr := Recipe{Context: ".", Dockerfile: "Dockerfile"}.Pack(t.Context(), fileset.Folder{Path: dir})
+	if err := errors.Join(err, packErr); err != nil || names(t, packed.Tar) != "a,"+DockerfileName {
+		t.Error(names(t, packed.Tar), err)
 	}
 }
 
