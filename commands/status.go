@@ -90,7 +90,7 @@ func infoFields(info record.Info) terminal.Fields {
 	return terminal.Fields{
 		{"name", info.Name}, {"id", info.ID}, {"status", string(info.Status)}, {"repo", info.Repo},
 		{"branch", info.Branch}, {"base", info.Base}, {"work", describeWork(info.Work)}, {"worktree", info.Worktree},
-		{"image", info.Image}, {"tools", describeTools(info.Tools)},
+		{"image", info.Image}, {"root", string(info.Root)}, {"tools", describeTools(info.Tools)},
 		{"container", info.Container}, {"compose file", info.ComposeFile},
 		{"network", string(info.NetworkMode)}, {"subnet", info.Subnet}, {"gateway", gateway},
 		{"credentials", strings.Join(info.Credentials, ", ")}, {"labels", strings.Join(labels, ", ")},

@@ -17,9 +17,9 @@ import (
 // rights. If the thread's memory can't be read, or its file can't be found, the kernel's answer stands.
 type call struct {
 	*tracer
-	tid    int
-	number uint64
-	args   [6]uint64
+	tid  int
+	args [6]uint64
+	end  func()
 	// result is negative for an errno.
 	result int64
 }

@@ -3,10 +3,6 @@
 package sudo
 
 import (
-	"errors"
-	"io"
-	"os"
-	"path"
 	"strconv"
 	"strings"
 	"unsafe"
@@ -60,53 +56,71 @@ func (c *call) seeming(file string, actual Owner) Owner {
 	return c.caller().owner()
 }
 
+// ownerOf returns a file's real owner.
+func ownerOf(file string) (_ Owner, exists bool) {
+	var stat unix.Stat_t
+	err := unix.Lstat(file, &stat)
+	return Owner{stat.Uid, stat.Gid}, err == nil
+}
+
 func onStat(f fileArgs, answer int, offset uint64) handler {
-	return handler{after: func(c *call) {
-		if actual, ok := c.readIDs(c.args[answer] + offset); ok && c.result == 0 {
-			if shown := c.seeming(c.file(f), actual); shown != actual {
-				c.writeIDs(c.args[answer]+offset, shown.UID, shown.GID)
-			}
+	return handler{begin: func(c *call) func() {
+		file := c.file(f)
+		actual, exists := ownerOf(file)
+		if !exists {
+			return nil
 		}
+		shown := c.seeming(file, actual)
+		if shown == actual {
+			return nil
+		}
+		return c.onSuccess(func() { c.writeIDs(c.args[answer]+offset, shown.UID, shown.GID) })
 	}}
+}
+
+func (c *call) onSuccess(end func()) func() {
+	return func() {
+		if c.result == 0 {
+			end()
+		}
+	}
 }
 
 // onChown lets the call succeed where only privileges were lacking, and so not on a read-only mount.
 func onChown(f fileArgs, user int) handler {
-	return handler{after: func(c *call) {
+	return afterwards(func(c *call) {
 		// A rootless engine answers EINVAL for an id that it doesn't map.
 		if c.result != 0 && c.result != failure(unix.EPERM) && c.result != failure(unix.EINVAL) {
 			return
 		}
 		c.result = 0
-		var stat unix.Stat_t
-		if file := c.file(f); unix.Lstat(file, &stat) == nil {
-			before := c.seeming(file, Owner{stat.Uid, stat.Gid})
+		file := c.file(f)
+		if actual, exists := ownerOf(file); exists {
+			before := c.seeming(file, actual)
 			owner := Owner{orElse(c.id(user), before.UID), orElse(c.id(user+1), before.GID)}
 			c.report(c.owners.Give(file, owner, c.self))
 		}
-	}}
+	})
 }
 
 func onRename(from, to fileArgs) handler {
-	return handler{after: func(c *call) {
-		if c.result != 0 {
-			return
+	return handler{begin: func(c *call) func() {
+		source, target := c.file(from.itself()), c.file(to.itself())
+		c.note.stale = c.note.stale || target == dpkgStatus || target == aptStates || target == apkWorld
+		if target == "" || source == target || !c.owners.knows(source) {
+			return nil
 		}
-		if source, target := c.file(from.itself()), c.file(to.itself()); source != "" && target != "" {
-			c.note.stale = c.note.stale || target == dpkgStatus || target == aptStates || target == apkWorld
-			c.report(c.owners.move(source, target))
-		}
+		return c.onSuccess(func() { c.report(c.owners.move(source, target)) })
 	}}
 }
 
 func onRemove(f fileArgs) handler {
-	return handler{after: func(c *call) {
-		if c.result != 0 {
-			return
+	return handler{begin: func(c *call) func() {
+		file := c.file(f.itself())
+		if !c.owners.knows(file) {
+			return nil
 		}
-		if file := c.file(f.itself()); file != "" {
-			c.report(c.owners.forget(file))
-		}
+		return c.onSuccess(func() { c.report(c.owners.forget(file)) })
 	}}
 }
 
@@ -114,46 +128,4 @@ func (c *call) report(err error) {
 	if err != nil {
 		warn(c.tid, "a file's owner is not kept", err)
 	}
-}
-
-// onChange is for a call that only a file's owner may make. If the copy fails, so does the call, with its usual error.
-func onChange(f fileArgs) handler {
-	return handler{before: func(c *call) { _ = c.takeOver(c.file(f)) }}
-}
-
-func onOpen(f fileArgs, flags int) handler {
-	h := onChange(f)
-	h.openFlags = flags
-	return h
-}
-
-// takeOver replaces a file of the image's with a copy that is the sandbox's. Only the image's folders were given to
-// the sandbox's user, since giving away all files would store the image twice.
-func (t *tracer) takeOver(file string) (err error) {
-	var stat, dir, root unix.Stat_t
-	if unix.Lstat(file, &stat) != nil || stat.Uid == t.self.UID || stat.Mode&unix.S_IFMT != unix.S_IFREG {
-		return nil
-	}
-	if err := errors.Join(unix.Stat(path.Dir(file), &dir), unix.Stat("/", &root)); err != nil || dir.Dev != root.Dev {
-		return err
-	}
-	original, err := os.Open(file)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, original.Close()) }()
-	draft, err := os.CreateTemp(path.Dir(file), ".foundry-")
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(draft, original)
-	err = errors.Join(err, draft.Chmod(os.FileMode(stat.Mode).Perm()), draft.Close(),
-		unix.UtimesNano(draft.Name(), []unix.Timespec{stat.Atim, stat.Mtim}))
-	if err == nil {
-		err = os.Rename(draft.Name(), file)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(draft.Name()))
-	}
-	return nil
 }

@@ -3,7 +3,6 @@ package sudo
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path"
 )
@@ -64,11 +63,14 @@ func (o Owners) Give(file string, owner, self Owner) error {
 	return os.Symlink(fmt.Sprintf("%d:%d", owner.UID, owner.GID), link)
 }
 
-// move follows a rename.
+// knows reports whether a file, or any below it, may have a record.
+func (o Owners) knows(file string) bool {
+	_, err := os.Lstat(o.mirror(file))
+	return err == nil && len(file) > 1
+}
+
+// move follows the rename of a file that it knows.
 func (o Owners) move(from, to string) error {
-	if _, err := os.Lstat(o.mirror(from)); errors.Is(err, fs.ErrNotExist) || from == to {
-		return nil
-	}
 	if err := errors.Join(o.forget(to), os.MkdirAll(path.Dir(o.mirror(to)), 0o755)); err != nil {
 		return err
 	}

@@ -105,16 +105,16 @@ func (t *tracer) beginCall(tid int) bool {
 	if unix.PtraceGetRegs(tid, &regs) != nil {
 		return false
 	}
-	c := &call{tracer: t, tid: tid}
-	c.number, c.args = callIn(&regs)
-	h := t.handlers[c.number]
-	if h.before != nil {
-		h.before(c)
+	number, args := callIn(&regs)
+	c := &call{tracer: t, tid: tid, args: args}
+	// The command may have a filter of its own, which asks for a tracer.
+	if h, handled := t.handlers[number]; handled {
+		c.end = h.begin(c)
 	}
-	if h.after != nil {
+	if c.end != nil {
 		t.pending[tid] = c
 	}
-	return h.after != nil
+	return c.end != nil
 }
 
 func (t *tracer) endCall(tid int) {
@@ -126,7 +126,7 @@ func (t *tracer) endCall(tid int) {
 	}
 	result := resultIn(&regs)
 	c.result = int64(*result)
-	if t.handlers[c.number].after(c); c.result != int64(*result) {
+	if c.end(); c.result != int64(*result) {
 		*result = uint64(c.result)
 		_ = unix.PtraceSetRegs(tid, &regs) // fails for a thread that was killed meanwhile
 	}

@@ -8,11 +8,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// handler changes one system call. Either function may be nil.
+// handler changes one system call.
 type handler struct {
-	before, after func(*call)
+	// begin returns what to do once the kernel has answered, or nil, which spares the thread a second stop.
+	begin func(*call) (end func())
 	// openFlags, if set, is the argument that says whether a file is opened for writing. Only then is the call stopped.
 	openFlags int
+}
+
+func afterwards(end func(*call)) handler {
+	return handler{begin: func(c *call) func() { return func() { end(c) } }}
 }
 
 // handlers has all the calls that are changed, by their numbers.
@@ -40,7 +45,7 @@ func handlers() map[uint64]handler {
 
 		unix.SYS_SETGROUPS: permit, unix.SYS_CAPSET: permit, unix.SYS_GETSOCKOPT: namePeer,
 	} {
-		all[number] = handler{after: after}
+		all[number] = afterwards(after)
 	}
 	return all
 }
