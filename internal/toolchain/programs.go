@@ -68,7 +68,7 @@ func (p Programs) Fetch(ctx context.Context, s *Store, name, pin string, update 
 	}
 	switch version = p.Version(name, pin); {
 	case pin != "":
-		want.Version, want.exact, want.Refresh = versions.Constraint{Prefix: pin}, true, update && version == ""
+		want.Version, want.exact, want.Refresh = versions.Constraint{Prefix: pin}, true, version == ""
 	case version != "" && !update:
 		want.Version, want.exact = versions.Constraint{Prefix: version}, true
 	default:
