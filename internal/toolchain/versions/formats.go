@@ -32,7 +32,8 @@ func lines(text []byte) (found []string) {
 func firstLine(tool string) func([]byte) ([]Request, error) {
 	return func(text []byte) ([]Request, error) {
 		for _, line := range lines(text) {
-			if key, _, isSetting := strings.Cut(line, "="); !isSetting || key == "" || strings.ContainsAny(key, "<>~!") {
+			key, _, isSetting := strings.Cut(line, "=")
+			if !isSetting || key == "" || strings.ContainsAny(key, "<>~!") {
 				return one(tool, line)
 			}
 		}
