@@ -5,6 +5,7 @@ package plan
 
 import (
 	"context"
+	"errors"
 
 	"golang.org/x/sync/errgroup"
 
@@ -17,6 +18,7 @@ import (
 	"foundry/internal/project"
 	"foundry/internal/record"
 	"foundry/internal/timing"
+	"foundry/internal/toolchain"
 	"foundry/network/githubapi"
 )
 
@@ -38,6 +40,8 @@ type Plan struct {
 	trust   *repoTrust
 	copies  []hostpath.CopySpec
 	project *project.Project
+	// tools keeps what it has returned from being pruned, until the record names it.
+	tools   *toolchain.Store
 	userGit userGit
 	// projectServers is the commit's .mcp.json.
 	projectServers []byte
@@ -70,7 +74,7 @@ func (p *Plan) finish(ctx context.Context, findBase func(context.Context) error,
 	if err != nil {
 		return err
 	}
-	return p.base.hold(ctx, func() error {
+	return p.base.hold(ctx, func() (err error) {
 		hostRegistries, stop := askHostTools(ctx, host)
 		defer stop()
 		if err := p.readRepository(ctx, engine, findBase); err != nil {
@@ -79,6 +83,8 @@ func (p *Plan) finish(ctx context.Context, findBase func(context.Context) error,
 		if err := crashpoint.At("new.fetched"); err != nil {
 			return err
 		}
+		p.tools = newToolStore(p.Box, p.Runtime.Engine)
+		defer func() { err = errors.Join(err, p.tools.Close()) }()
 		if err := p.prepareImages(ctx, hostRegistries); err != nil {
 			return err
 		}

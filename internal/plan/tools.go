@@ -114,17 +114,15 @@ func (p *Plan) addTools(ctx context.Context) error {
 	if err != nil {
 		return p.warnOfTools(ctx, "the sandbox gets only its image's tools", err)
 	}
-	return WithToolStore(ctx, p.Box, func(store *toolchain.Store) error {
-		s := &p.Box.Settings
-		tools, err := store.Resolve(ctx, requests, offer)
-		s.Tools = append(s.Tools, tools...)
-		for name, value := range offer.Environment(tools) {
-			if _, chosen := s.Env[name]; !chosen {
-				s.Env[name] = value
-			}
+	s := &p.Box.Settings
+	tools, err := p.tools.Resolve(ctx, requests, offer)
+	s.Tools = append(s.Tools, tools...)
+	for name, value := range offer.Environment(tools) {
+		if _, chosen := s.Env[name]; !chosen {
+			s.Env[name] = value
 		}
-		return err
-	})
+	}
+	return err
 }
 
 // previewTools lists the tools that are asked for, as a dry run can't look into the image.
