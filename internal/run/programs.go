@@ -18,11 +18,18 @@ import (
 // fetchTimeout bounds the wait for a program, which the sandbox could draw out.
 const fetchTimeout = 30 * time.Minute
 
-// cannotAdd has a running sandbox fetch a program that it is about to need, so that the user sees the progress. It is
-// true, after a warning, if foundry should add that program and can't.
-func cannotAdd(ctx context.Context, box *record.Sandbox, name string) bool {
+// addition is what came of addProgram. missing says that foundry should add the program and can't, and has said so.
+type addition struct{ missing, waited bool }
+
+// afterWait is a failure that followed a fetch, during which the sandbox was open for use.
+type afterWait struct{ error }
+
+func (e afterWait) Unwrap() error { return e.error }
+
+// addProgram has a running sandbox fetch a program that it is about to need, so that the user sees the progress.
+func addProgram(ctx context.Context, box *record.Sandbox, name string) addition {
 	if !slices.Contains(guest.AddedPrograms, name) {
-		return false
+		return addition{}
 	}
 	ctx, cancel := record.AnswerWithin(ctx, box, fetchTimeout)
 	defer cancel()
@@ -32,7 +39,8 @@ func cannotAdd(ctx context.Context, box *record.Sandbox, name string) bool {
 		Stdout: events,
 	})
 	// An older container has no such program. Any other trouble is for the next command to repair or report.
-	return errors.Join(err, client.Close()) == nil && status.Code == guest.CodeUnavailable && events.failed
+	missing := errors.Join(err, client.Close()) == nil && status.Code == guest.CodeUnavailable && events.failed
+	return addition{missing: missing, waited: events.lines > 0}
 }
 
 // fetchEvents reports the lines that guest.FetchOnly makes a program write.

@@ -47,7 +47,7 @@ func Attach(ctx context.Context, box *record.Sandbox, pending []string) (Command
 		return Command{}, err
 	}
 	shell := []string{cmp.Or(box.Settings.Env["SHELL"], image.Shell)}
-	if cannotAdd(ctx, box, "tmux") {
+	if addProgram(ctx, box, "tmux").missing {
 		return Command{Args: shell}, nil
 	}
 	return Command{Args: newTmuxSession("-A"), fallback: shell}, nil
@@ -56,6 +56,15 @@ func Attach(ctx context.Context, box *record.Sandbox, pending []string) (Command
 // BeginSession runs command, which must be the Request's, in the session that Attach joins. If there is no tmux
 // and the caller is about to attach, it starts nothing and returns false: Attach must then be given the command.
 func BeginSession(ctx context.Context, box *record.Sandbox, command []string, attaching bool) (begun bool, err error) {
+	tmux := addProgram(ctx, box, "tmux")
+	// A command that can't be had fails in the session, as any other that is missing.
+	if own := addProgram(ctx, box, command[0]); tmux.waited || own.waited {
+		defer func() {
+			if err != nil {
+				err = afterWait{err}
+			}
+		}()
+	}
 	// tmux would read some arguments as its own, so the command goes by file.
 	text := strings.Join(command, "\x00")
 	if err := plan.WriteEtc(box, map[string][]byte{record.CommandFile: []byte(text)}); err != nil {
@@ -63,10 +72,7 @@ func BeginSession(ctx context.Context, box *record.Sandbox, command []string, at
 	}
 	output := &capture.Head{Limit: 4 << 10}
 	args := append(newTmuxSession("-d", "-x", "160", "-y", "48"), sessionProgram()...)
-	noTmux := cannotAdd(ctx, box, "tmux")
-	// A command that can't be had fails in the session, as any other that is missing.
-	cannotAdd(ctx, box, command[0])
-	var status ExitStatus
+	status, noTmux := ExitStatus{}, tmux.missing
 	if !noTmux {
 		status, err = Run(ctx, box, Command{Args: args, Stdout: output, Stderr: output})
 		noTmux = fault.CodeOf(err) == CodeNoProgram
@@ -92,8 +98,9 @@ func NewSandbox(
 	}
 	begun, err := BeginSession(ctx, box, request.Command, attaching)
 	if err != nil {
-		// Nothing has run in it, so there is nothing to save.
-		undone := sandbox.Destroy(context.WithoutCancel(ctx), box, sandbox.DestroyOptions{Purge: true})
+		// Nothing has run in it, so there is nothing to save, unless somebody had the time to work in it.
+		_, waited := errors.AsType[afterWait](err)
+		undone := sandbox.Destroy(context.WithoutCancel(ctx), box, sandbox.DestroyOptions{Purge: !waited})
 		return nil, nil, errors.Join(err, undone.Err)
 	}
 	if begun {
