@@ -40,8 +40,11 @@ var sources = []source{
 	{name: "yarn.lock", implies: []string{"node", "yarn"}},
 	{name: "package-lock.json", implies: []string{"node"}},
 	{name: "npm-shrinkwrap.json", implies: []string{"node"}},
+	{name: "bun.lock", implies: []string{"bun"}},
+	{name: "bun.lockb", implies: []string{"bun"}},
 	{name: ".python-version", read: firstLine("python"), implies: []string{"python"}},
 	{name: "uv.lock", read: readUVLock, implies: []string{"python", "uv"}, lock: true},
+	{name: "requirements.txt", implies: []string{"python"}},
 	// rustup prefers the older name.
 	{name: "rust-toolchain", read: readRust, implies: []string{"rust"}},
 	{name: "rust-toolchain.toml", read: readRust, implies: []string{"rust"}},

@@ -67,6 +67,7 @@ func TestEachFileIsReadAsItsOwnToolReadsIt(t *testing.T) {
 		{".config/mise.toml", "[tools]\nnode = 22\nuv = 'latest'\npython = ['3.12', '3.11']\njq = {version = '1.7'}\n",
 			"jq 1.7; node 22; python 3.12; uv latest"},
 		{"pom.xml", "", "java any; maven any"},
+		{"requirements.txt", "", "python any"},
 	} {
 		for _, text := range []string{c[1], "\ufeff" + strings.ReplaceAll(c[1], "\n", "\r\n")} {
 			if asked, warnings := ask("", files{c[0]: text}); asked != c[2] || warnings != "" {
