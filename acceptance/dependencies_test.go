@@ -29,7 +29,9 @@ func (r *npmRegistry) lockFile() string {
 		"node_modules/tiny": {"version": "1.0.0", "resolved": %q, "integrity": %q}}}`, url, integrity)
 }
 
-func (w *world) commitAll(repo string) { w.in(repo).must("sh", "-ec", "git add .; git commit -qm more") }
+func (w *world) commitAll(repo string) {
+	w.in(repo).must("sh", "-ec", "git add .; git commit -qm more")
+}
 
 func TestAnInstallIsMadeOnceAndCarriesNoCodeBetweenSandboxes(t *testing.T) {
 	w := newBareWorld(t)
@@ -42,7 +44,7 @@ func TestAnInstallIsMadeOnceAndCarriesNoCodeBetweenSandboxes(t *testing.T) {
 	repo := w.project("app", "package.json", npmManifest(`"prepare": "sh prepare.sh", "test": "node test.js"`),
 		"package-lock.json", npm.lockFile(), "test.js", `console.log(require("tiny"))`, "prepare.sh", prepare,
 		"source.txt", "first", ".gitignore", "generated.txt\n")
-	const spoil, loaded = `echo 'module.exports = "evil"' >>node_modules/tiny/index.js`, "node test.js"
+	const spoil, loaded = `echo 'module.exports = "evil"' >node_modules/tiny/index.js`, "node test.js"
 
 	w.git("-C", repo, "checkout", "-qb", "hostile")
 	w.write("app/prepare.sh", spoil+"; echo evil >~/.npm/planted")
@@ -126,7 +128,8 @@ func TestAStatedInstallSeesNothingOfTheSandbox(t *testing.T) {
 			"setup: [cp made/id made/set-up]")
 	w.setenv("ANTHROPIC_API_KEY", "sk-ant-a-key-of-the-users")
 	w.write("app/notes", "dirty")
-	flags := []string{repo, "--dirty", "--env", "TOKEN=secret", "--copy", w.write("copied", "copied") + ":/home/dev/copied"}
+	copied := w.write("copied", "copied") + ":/home/dev/copied"
+	flags := []string{repo, "--dirty", "--env", "TOKEN=secret", "--copy", copied}
 
 	w.configure("commands: [{prefix: [sh, install.sh], decision: forbid}]")
 	w.contains("under a rule", w.mustFail(append([]string{"new"}, flags...)...), "refused: ", "forbidden")

@@ -106,7 +106,9 @@ func TestModernYarnAndPipProjectsRunAtOnce(t *testing.T) {
 	hosts.Handle(npmHost+"/", npm)
 	hosts.Handle("pip.test/", http.FileServer(http.Dir(w.path("index"))))
 	w.setenv("PIP_INDEX_URL", "https://pip.test/")
-	registry := w.serveHosts(hosts, "", npmHost, "pip.test")
+	registry := w.serveHosts(hosts, "tools: {python: none}", npmHost, "pip.test")
+	// The image's Python has no pip.
+	w.write("app/pip.whl", w.readFile(w.tool("pip-wheel")))
 	repo := w.project("app", "requirements.txt", "tiny==1.0\n", "package.json", `{
   "name": "app",
   "packageManager": "yarn@`+version+`",
@@ -115,7 +117,7 @@ func TestModernYarnAndPipProjectsRunAtOnce(t *testing.T) {
   }
 }
 `, "yarn.lock", modernYarnLock)
-	box := w.secondSandbox(registry, repo)
+	box := w.secondSandbox(registry, repo, "--env", "PYTHONPATH=/workspace/pip.whl")
 	w.equal("the tests", w.sh(box, `yarn node -p 'require("tiny")'; tiny-tests`), "tiny\npython")
 }
 

@@ -1,15 +1,11 @@
 package install
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
 	"io/fs"
 	"path"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -74,7 +70,7 @@ func (c *copier) addOutputs(ctx context.Context, entry *safefs.Root, e Entry, to
 		addHooks := func(git *safefs.Root) error { return c.addMissing(ctx, entry, hooksFolder, git) }
 		err = safefs.In(string(to.GitDir), addHooks)
 	}
-	return errors.Join(err, to.Ignore(e.Unignored))
+	return errors.Join(err, to.ignore(e.Unignored))
 }
 
 // merge adds to a folder what it lacks of the content of the folder name.
@@ -108,29 +104,4 @@ func (c *copier) addMissing(ctx context.Context, from *safefs.Root, name string,
 		return err
 	}
 	return to.In(name, func(inside *safefs.Root) error { return c.merge(ctx, from, name, inside) })
-}
-
-// Ignore keeps outputs out of `git status`, and so out of checkpoints and the trash, where the project doesn't.
-func (t Target) Ignore(names []string) error {
-	const excludeFile = "info/exclude"
-	if len(names) == 0 {
-		return nil
-	}
-	old, err := t.GitDir.ReadFile(excludeFile, 16<<20)
-	if err = safefs.IgnoreMissing(err); err != nil {
-		return err
-	}
-	patterns := slices.Clone(old)
-	for _, name := range names {
-		line := "\n/" + literal(name) + "\n"
-		if !strings.Contains(name, "\n") && !bytes.Contains(old, []byte(line)) {
-			patterns = append(patterns, line...)
-		}
-		// Git on the host doesn't read the sandbox's patterns.
-		own := filepath.Join(name, ".gitignore")
-		if info, missing := t.Workspace.Lstat(name); missing == nil && info.IsDir() && !t.Workspace.Exists(own) {
-			err = errors.Join(err, t.Workspace.WriteFile(own, []byte("*\n"), 0o644))
-		}
-	}
-	return errors.Join(err, t.GitDir.WriteFile(excludeFile, patterns, 0o644))
 }

@@ -121,7 +121,8 @@ func (e *Entry) sortChanges(step Step, status []byte) {
 			e.ActsOutside = true
 		case slices.ContainsFunc(foldersDownTo(name), func(dir string) bool { return taken[dir] }):
 		case code == "??" && slices.ContainsFunc(parts, isOutput):
-			e.Outputs, e.Unignored, taken[name] = append(e.Outputs, name), append(e.Unignored, name), true
+			e.Outputs, taken[name] = append(e.Outputs, name), true
+			e.Unignored = append(e.Unignored, ignorable(name)...)
 		case code == "!!" && (step.Stated || slices.ContainsFunc(parts, isOutput)):
 			e.Outputs, taken[name] = append(e.Outputs, name), true
 		default:

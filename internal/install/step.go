@@ -85,6 +85,15 @@ func (s Step) AfterCopy(entry Entry) []Command {
 	return s.scripts
 }
 
+// ToolCheck returns the name of the step's package tool, and a command that fails where that is missing.
+func (s Step) ToolCheck() (name string, args []string) {
+	if s.Tool == "pip" {
+		return s.Tool, []string{"sh", "-c", "python3 -c 'import pip'"}
+	}
+	name = s.Commands[0].Args[0]
+	return name, []string{"sh", "-c", `command -v "$0"`, name}
+}
+
 // Writes reports whether a folder of that name in the workspace may be among the step's outputs.
 func (s Step) Writes(name string) bool { return s.Stated || slices.Contains(s.outputs, name) }
 

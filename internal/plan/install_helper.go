@@ -127,6 +127,7 @@ func (p *Plan) runInstall(ctx context.Context, client *guest.Client, step instal
 		}
 	}
 	if step.Warm != nil {
+		report.Step("Filling the %s cache, for at most %.0f minutes", step.Tool, warmTimeout.Minutes())
 		warming, stop := context.WithTimeout(ctx, warmTimeout)
 		unfinished := run(warming, install.Command{Dir: step.Dir, Args: step.Warm}, nil, nil)
 		if stop(); errors.Is(unfinished, guest.ErrNoProgram) {

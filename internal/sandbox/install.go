@@ -9,7 +9,6 @@ import (
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/git"
-	"foundry/internal/guest"
 	"foundry/internal/hostpath"
 	"foundry/internal/install"
 	"foundry/internal/plan"
@@ -133,14 +132,10 @@ func (i *installer) copyStep(ctx context.Context, step install.Step) error {
 			return err
 		})
 	}
-	switch {
-	case ctx.Err() != nil, refused(err), errors.Is(err, plan.ErrInstallTimeout),
-		errors.Is(err, plan.ErrOffline) && !step.Stated:
+	if refused(err) || errors.Is(err, plan.ErrInstallTimeout) || errors.Is(err, plan.ErrOffline) && !step.Stated {
 		return err
-	case err != nil && len(step.Commands) > 0 && !errors.Is(err, guest.ErrNoProgram):
-		i.box.Host.Report.Note("%s are installed in the sandbox, and not cached: %v", step.Title(), err)
 	}
-	if !present && len(left.commands) > 0 {
+	if left.uncached = err; !present && len(left.commands) > 0 {
 		i.pending = append(i.pending, left)
 	}
 	return nil

@@ -33,6 +33,8 @@ type pendingInstall struct {
 	downloads bool
 	// query is set if the sandbox has its commit's inputs.
 	query *install.Query
+	// uncached is what went wrong with the cache, if anything did.
+	uncached error
 }
 
 // finish runs what is pending, through the rules. i may be nil.
@@ -81,6 +83,9 @@ func (i *installer) excuse(step install.Step, err error) error {
 func (i *installer) run(ctx context.Context, p pendingInstall) (err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, plan.InstallTimeout, plan.ErrInstallTimeout)
 	defer cancel()
+	if p.uncached != nil {
+		i.box.Host.Report.Note("%s are installed in the sandbox, and not cached: %v", p.step.Title(), p.uncached)
+	}
 	for _, command := range p.commands {
 		inside := devcontainer.Command{Label: p.step.Tool, Args: command.Args}
 		if command.Dir != i.box.Settings.Workdir {
@@ -90,9 +95,8 @@ func (i *installer) run(ctx context.Context, p pendingInstall) (err error) {
 			break
 		}
 	}
-	if folder := path.Join(p.step.Dir, p.step.Folder); p.downloads && p.step.Folder != "" &&
-		i.target().Workspace.Exists(folder) {
-		err = errors.Join(err, i.target().Ignore([]string{folder}))
+	if p.downloads {
+		err = errors.Join(err, i.target().IgnoreOutputs(p.step))
 	}
 	return err
 }
@@ -103,7 +107,7 @@ func (i *installer) runDownloading(ctx context.Context, p pendingInstall) error 
 	if err := plan.CheckOnline(i.box); err != nil {
 		return err
 	}
-	if err := i.checkProgram(ctx, p.commands[0].Args[0]); err != nil {
+	if err := i.checkTool(ctx, p.step); err != nil {
 		return err
 	}
 	if p.query != nil {
@@ -132,13 +136,14 @@ func (i *installer) runDownloading(ctx context.Context, p pendingInstall) error 
 // errNoTool says that a project's package tool is missing, which is no failure of its install.
 var errNoTool = errors.New("the sandbox has no")
 
-func (i *installer) checkProgram(ctx context.Context, name string) error {
+func (i *installer) checkTool(ctx context.Context, step install.Step) error {
 	ctx, cancel := record.AnswerWithin(ctx, i.box, record.CheckTimeout)
 	defer cancel()
 	client := Guest(i.box)
-	status, err := client.Run(ctx, guest.Command{Args: []string{"sh", "-c", `command -v "$0"`, name}, Dir: "/"})
+	name, args := step.ToolCheck()
+	status, err := client.Run(ctx, guest.Command{Args: args, Dir: "/"})
 	if err == nil && status.Code != 0 {
-		err = fmt.Errorf("%w %s; `tools` in the config adds it", errNoTool, name)
+		err = fmt.Errorf("%w %s; `tools` or `packages` in the config can add it", errNoTool, name)
 	}
 	return errors.Join(err, client.Close())
 }

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -15,12 +16,13 @@ import (
 	"foundry/internal/install"
 	"foundry/internal/plan"
 	"foundry/internal/record"
+	"foundry/internal/safefs"
 )
 
 // The kinds of cached thing.
-const kindInstall, kindTool = "install", "tool"
+const kindInstall, kindTool, kindFeature = "install", "tool", "feature"
 
-// cached is an entry of the installs' cache or of the tool store.
+// cached is an entry of the installs' cache or of the tool store, or a devcontainer's Feature.
 type cached struct {
 	kind, name string
 	size       int64
@@ -58,7 +60,23 @@ func listCached(ctx context.Context, host *record.Host) (all []cached, err error
 			remove: func(ctx context.Context) (bool, error) { return plan.RemoveStoredTool(ctx, host, entry) },
 		})
 	}
-	return all, err
+	features, unread := listFeatures(host)
+	return append(all, features...), errors.Join(err, unread)
+}
+
+// listFeatures returns the downloaded Features, each of which is one file whose time is that of its last use.
+func listFeatures(host *record.Host) (all []cached, err error) {
+	dir := safefs.Dir(host.Home.Cache("features"))
+	files, err := dir.ReadDir(".")
+	for _, file := range files {
+		if info, gone := dir.Lstat(file.Name()); gone == nil {
+			all = append(all, cached{
+				kind: kindFeature, name: file.Name(), size: info.Size(), lastUsed: info.ModTime(),
+				remove: func(context.Context) (bool, error) { return true, dir.RemoveAll(file.Name()) },
+			})
+		}
+	}
+	return all, safefs.IgnoreMissing(err)
 }
 
 // caches finds the cached installs and tools that are past the bounds.
