@@ -79,8 +79,8 @@ func TestCopyingInAndOut(t *testing.T) {
 	w.wantExit(w.try("cp", "~/.ssh", "box:"), 1, "your ssh keys")
 	w.wantExit(w.try("cp", w.path("in/a:b"), "box:.git"), 1, "its own .git")
 
-	w.sh("box", `cd /tmp/new; git init -q repo; git init -q --bare bare; mkfifo pipe; ln -s /etc/passwd out; ln -s a:b in
-		echo 'echo hi' >run; chmod 6755 run; ln -s `+w.path("in")+` /shared/link`)
+	w.sh("box", `cd /tmp/new; git init -q repo; git init -q --bare bare; mkfifo pipe; ln -s /etc/passwd out
+		ln -s a:b in; echo 'echo hi' >run; chmod 6755 run; ln -s `+w.path("in")+` /shared/link`)
 	out := w.try("cp", "box:/tmp/new", w.path("out"))
 	w.wantExit(out, 0, "repo/.git is left out", "bare/HEAD is left out", "pipe is left out", "out is left out")
 	listing := w.in(w.path("out")).must("sh", "-c", "echo $(ls -A . repo); cat in; find . -perm /6000; ./run")

@@ -73,7 +73,8 @@ func (opts *cpOptions) run(ctx context.Context, env *Env, args []string) error {
 	if remote == 0 {
 		move = transfer.Out
 	}
-	result, err := move(ctx, box, transfer.Request{Host: base.Abs(args[1-remote]), Inside: inside, Dangerous: opts.dangerous})
+	request := transfer.Request{Host: base.Abs(args[1-remote]), Inside: inside, Dangerous: opts.dangerous}
+	result, err := move(ctx, box, request)
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ func logsCommand(env *Env) *cli.Command {
 				completer{env, c.Args().Get(1)}.values(env.serviceNames(c.Args().First()), "", nil)
 			}
 		},
-		Flags:  []cli.Flag{toggle(&opts.follow, "follow,f", "keep showing new output until the command or service ends")},
+		Flags:  []cli.Flag{toggle(&opts.follow, "follow,f", "keep showing new output until the program ends")},
 		Action: env.action(0, 2, opts.run),
 	}
 }

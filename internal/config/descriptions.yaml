@@ -21,7 +21,7 @@ resources.pids: The most processes and threads in a sandbox. 0 is no limit.
 
 tools: Tools and their versions, beside those that the repository's own files name. The version none leaves one out.
 packages: System packages to add to the image, each NAME or NAME=VERSION.
-setup: Shell commands that run once in a new sandbox, in order.
+setup: Shell commands that run in a new or rebuilt sandbox, in order.
 install: "How dependencies are installed: auto for what the lock files call for, none, or a list of shell commands."
 install_inputs: Globs of further files whose change makes foundry install again.
 cache: How much prune leaves of the cached installs and tools.

@@ -54,7 +54,8 @@ func (f *fixture) destination(path, name string) Destination {
 
 func TestCopiesGoWhereCpWouldPutThem(t *testing.T) {
 	f := newFixture(t)
-	f.sh(`mkdir -p src/sub in out; echo new >src/a; echo run >src/sub/b; chmod 4755 src/a src/sub/b; ln -s ../a src/sub/l
+	f.sh(`mkdir -p src/sub in out; echo new >src/a; echo run >src/sub/b; chmod 4755 src/a src/sub/b
+		ln -s ../a src/sub/l
 		for d in in out; do mkdir $d/src; echo old >$d/src/a; echo mine >$d/src/c; ln -s src $d/link; done`)
 	source := filepath.Join(f.dir, "src")
 	for dir, copyTo := range map[string]func(source string, to Destination) error{
@@ -84,7 +85,8 @@ func TestACopyThatFailsChangesNothing(t *testing.T) {
 	f.sh(`mkdir -p src/z dest/.foundry-cp-1/new elsewhere; echo new >src/a; echo new >src/b; echo new >src/z/file
 		head -c 1000000 /dev/zero >src/zz; echo old >dest/a; ln -s ../elsewhere dest/z`)
 	copyIn := func() error {
-		return f.CopyIn(t.Context(), f.destination("dest", "."), func(w io.Writer) error { return Pack(w, f.dir+"/src") })
+		pack := func(w io.Writer) error { return Pack(w, f.dir+"/src") }
+		return f.CopyIn(t.Context(), f.destination("dest", "."), pack)
 	}
 	for script, want := range map[string]string{"true": "not a folder", "mkfifo src/c": "a pipe"} {
 		f.sh("rm -f src/c; " + script)

@@ -18,7 +18,9 @@ import (
 const stagingPrefix = ".foundry-cp-"
 
 // withStaging has fill make top in a temporary folder, and then moves that to target.
-func withStaging(target string, mayMerge func(string) error, fill func(staging *os.Root, top string) error) (err error) {
+func withStaging(
+	target string, mayMerge func(string) error, fill func(staging *os.Root, top string) error,
+) (err error) {
 	// A rename stays within one file system, so the folder lies in the last one on the way that exists.
 	anchor, rest := target, "."
 	for stat := os.Lstat; ; stat = os.Stat {

@@ -43,8 +43,8 @@ func Again(ctx context.Context, old *record.Sandbox, amendment Amendment, use fu
 		return err
 	}
 	request := kept.overlaid(typed, amendment.Forget)
-	request.Ports, request.Copies, request.Command, request.Trust = typed.Ports, typed.Copies, typed.Command, typed.Trust
-	request.follows = kept.From
+	request.Ports, request.Copies, request.Command = typed.Ports, typed.Copies, typed.Command
+	request.Trust, request.follows = typed.Trust, kept.From
 	p := &Plan{
 		Request: request, Box: &record.Sandbox{Record: old.Record, Host: host}, Previous: old, amendment: amendment,
 		trust: trustIn(host, old.Source, typed.Trust), base: newBase(host, old.Source, cfg, request),
@@ -81,7 +81,8 @@ func (p *Plan) applyResolved(ctx context.Context, resolved *config.Result) error
 	for _, mount := range before.Mounts {
 		if slices.Contains(p.Request.Mounts, mountSpec(mount)) {
 			if err := mount.Recheck(); err != nil {
-				return fault.New(fault.CodeOf(err), "%w", err).Hint("put it back, or drop the mounts with --forget mount")
+				return fault.New(fault.CodeOf(err), "%w", err).
+					Hint("put it back, or drop the mounts with --forget mount")
 			}
 		}
 	}

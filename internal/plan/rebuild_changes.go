@@ -12,6 +12,7 @@ import (
 	"foundry/internal/config"
 	"foundry/internal/project/services"
 	"foundry/internal/record"
+	"foundry/internal/toolchain"
 	"foundry/network"
 )
 
@@ -109,6 +110,8 @@ func facts(s record.Settings) []fact {
 	}
 	return []fact{
 		one("image", s.Image), each("packages", s.Project.Packages, text),
+		each("tools", toolchain.OnPath(s.Tools), toolchain.Tool.String),
+		each("agents.versions", assignments(s.AgentVersions), text), one("git.sign", s.Signing.ID),
 		one("root", either(s.WritableRoot, "writable", "read-only")), one("workdir", s.Workdir),
 		one("memory", either(s.Memory == 0, "no limit", config.Size(s.Memory).String())),
 		one("cpus", limit(s.CPUs)), one("processes", limit(s.PIDs)),

@@ -46,7 +46,7 @@ func TestEveryFlagIsKeptOrActsOnce(t *testing.T) {
 		}
 	}
 	if fields != len(keptFlags()) {
-		t.Errorf("a request has %d lasting fields, and a rebuild keeps %d: add the new one to keptFlags", fields, len(keptFlags()))
+		t.Errorf("a request has %d lasting fields, and keptFlags has %d", fields, len(keptFlags()))
 	}
 }
 
@@ -65,16 +65,17 @@ func TestFlagsStayAndKeysThatAreRemovedGo(t *testing.T) {
 	f.equal("the placeholder", box.Settings.Gateway.Grants, old.Settings.Gateway.Grants)
 	box = f.wantChanges(box, Request{Mounts: []string{other + ":/data"}},
 		"mounts: removes "+data+":/data:ro mounts: adds "+other+":/data")
-	f.wantChanges(box, Request{}, "labels: removes team=a pull requests: refused, in place of allowed", "label", "allow-pr")
+	f.wantChanges(box, Request{},
+		"labels: removes team=a pull requests: refused, in place of allowed", "label", "allow-pr")
 }
 
 func TestARecordWithoutFlagsLosesNothing(t *testing.T) {
 	f := newFixture(t, contents{"sub/file": ""})
 	f.addImage("other")
 	old := f.store(Request{
-		Name: "box", Image: "other", Mounts: []string{filepath.Dir(f.write("data/file", "")) + ":/data"}, Workdir: "sub",
+		Name: "box", Image: "other", Mounts: []string{filepath.Dir(f.write("data/file", "")) + ":/data"},
 		Env: []string{"A=1"}, Labels: []string{"x"}, Network: network.HostOnly, Allow: []string{"localhost:80"},
-		CPUs: new(1.5), MaxTokens: new(int64(5)), AllowPR: true,
+		Workdir: "sub", CPUs: new(1.5), MaxTokens: new(int64(5)), AllowPR: true,
 	})
 	old.Flags = nil
 	f.configure("resources: {memory: 3g}")
@@ -88,7 +89,8 @@ func TestARebuildOpensNothingUnasked(t *testing.T) {
 	keys, aws := filepath.Dir(f.write("user/.ssh/id", "")), filepath.Dir(f.write("user/.aws/credentials", ""))
 	data := filepath.Dir(f.write("data/file", ""))
 	f.configure("network: {mode: none}\nroot: read-only")
-	old := f.store(Request{Name: "box", Mounts: []string{keys + ":/keys:ro", data + ":/data"}, AllowDangerousMount: true})
+	mounts := []string{keys + ":/keys:ro", data + ":/data"}
+	old := f.store(Request{Name: "box", Mounts: mounts, AllowDangerousMount: true})
 	f.configure("")
 	f.wantChanges(old, Request{}, "")
 	f.wantSaid("keeps the network mode none")

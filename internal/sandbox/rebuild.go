@@ -125,7 +125,8 @@ func checkCredentialsStay(old, rebuilt *record.Sandbox) error {
 		same := func(other credentials.Grant) bool { return other.Env == grant.Env }
 		fromShell := grant.Provider != "" && grant.From.Env != "" && old.Host.Getenv(grant.From.Env) == ""
 		if fromShell && !slices.ContainsFunc(rebuilt.Settings.Gateway.Grants, same) {
-			return fault.New(fault.Credential, "%s would lose the credential %s, which is not set here", old.Name, grant.Env).
+			const lost = "%s would lose the credential %s, which is not set here"
+			return fault.New(fault.Credential, lost, old.Name, grant.Env).
 				Hint("export %s; to go on without it, `foundry stop %s` first", grant.From.Env, old.Name)
 		}
 	}

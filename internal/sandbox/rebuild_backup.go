@@ -46,7 +46,8 @@ func (r *rebuilding) backUp(ctx context.Context, _ *launch) error {
 		err = errors.Join(safefs.Dir(host.To).Make(0o700), host.Do(ctx), state.SyncAll(r.scratch()))
 	}
 	if err != nil {
-		return fault.New(saved.CodeNotSaved, "the files of %s could not be saved, so it is not rebuilt: %w", box.Name, err)
+		return fault.New(saved.CodeNotSaved, "the files of %s could not be saved, so it is not rebuilt: %w",
+			box.Name, err)
 	}
 	if len(backup.Without) > 0 {
 		box.Host.Report.Note("this build output is too large to put back after a failure: %s",

@@ -46,10 +46,11 @@ func TestAFailureAtEachStepOfRebuildLeavesTheOldSandbox(t *testing.T) {
 		box := w.create(request("box"))
 		output := w.write(filepath.Join(box.Checkout().Dir(), "cache", "built"), "output")
 		var steps []string
-		check(w.t, sandbox.RebuildAround(w.t.Context(), box, withVariable("old"), func(step string, do func() error) error {
+		note := func(step string, do func() error) error {
 			w.with(func() { steps = append(steps, step) })
 			return do()
-		}))
+		}
+		check(w.t, sandbox.RebuildAround(w.t.Context(), box, withVariable("old"), note))
 		isOld := w.markContainer(box, box.Container())
 		for _, at := range steps {
 			ctx, cancel := context.WithCancelCause(w.t.Context())

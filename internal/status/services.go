@@ -41,7 +41,9 @@ func readServices(ctx context.Context, box *record.Sandbox, info *record.Info) [
 	all, sandboxStatus := []Service{}, info.Status
 	for _, described := range box.Settings.Project.Services {
 		id := box.ServiceContainer(described.Name)
-		all = append(all, Service{Name: described.Name, Image: described.Image, Container: string(id), State: ServiceUnknown})
+		all = append(all, Service{
+			Name: described.Name, Image: described.Image, Container: string(id), State: ServiceUnknown,
+		})
 		if sandboxStatus == record.Unknown {
 			continue
 		}
@@ -59,8 +61,9 @@ func readServices(ctx context.Context, box *record.Sandbox, info *record.Info) [
 			service.ExitCode = &found.ExitCode
 		}
 		if problem := sandbox.ServiceProblem(found); problem != "" && sandboxStatus == record.Running {
+			const hint = "`foundry start %s` starts it again, and `foundry logs %[1]s %s` shows its output"
 			info.AddProblem(record.Degraded, fault.New(sandbox.CodeService, "its service %s %s", service.Name, problem).
-				Hint("`foundry start %s` starts it again, and `foundry logs %[1]s %s` shows its output", box.Name, service.Name))
+				Hint(hint, box.Name, service.Name))
 		}
 	}
 	return all
