@@ -111,7 +111,7 @@ func facts(s record.Settings) []fact {
 	return []fact{
 		one("image", s.Image), each("packages", s.Project.Packages, text),
 		each("tools", toolchain.OnPath(s.Tools), toolchain.Tool.String),
-		each("agents.versions", assignments(s.AgentVersions), text), one("git.sign", s.Signing.ID),
+		each("agents.versions", assignments(s.AgentVersions), text), one("git.sign", s.Git.Signing.ID),
 		one("root", either(s.WritableRoot, "writable", "read-only")), one("workdir", s.Workdir),
 		one("memory", either(s.Memory == 0, "no limit", config.Size(s.Memory).String())),
 		one("cpus", limit(s.CPUs)), one("processes", limit(s.PIDs)),
