@@ -55,7 +55,7 @@ func TestABuildHasBuildKitWithTheUsersLoginAndProxy(t *testing.T) {
 	w.engine().removeImageAtEnd(box.Container)
 	w.contains("what the build made", w.sh("box", "cat /opt/made /opt/data"),
 		"mounted\n"+runtime.GOARCH+"\nthrough the proxyprivate ")
-	id := w.must("docker", "inspect", "--format", "{{.Image}}", box.Container)
+	id := w.engine().imageOf(box.Container)
 	stored := w.must("docker", "history", "--no-trunc", id) + w.must("docker", "inspect", id) + made.stderr +
 		w.run("grep", "-rhe", registryPassword, "-e", "proxy-password", string(w.home)).stdout
 	if strings.Contains(stored, registryPassword) || strings.Contains(stored, "proxy-password") {

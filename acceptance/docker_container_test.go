@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -30,12 +31,18 @@ func TestComposeSeesTheSandbox(t *testing.T) {
 }
 
 func TestTheContainerIsHardened(t *testing.T) {
-	w := newWorld(t)
+	withBothRoots(t, testTheContainerIsHardened)
+}
+
+func testTheContainerIsHardened(w *world) {
+	t := w.t
 	box := w.create(w.repo("app"), "--memory", "512m", "--cpus", "1.5")
 	inspect := func(format string) string { return w.must("docker", "inspect", "--format", format, box.Container) }
 
 	w.equal("limits", inspect("{{.HostConfig.Memory}} {{.HostConfig.NanoCpus}}"), "536870912 1500000000")
-	w.equal("read-only root", inspect("{{.HostConfig.ReadonlyRootfs}}"), "true")
+	w.equal("read-only root", inspect("{{.HostConfig.ReadonlyRootfs}}"),
+		fmt.Sprint(slices.Contains(w.env, "FOUNDRY_ROOT=read-only")))
+	w.equal("added capabilities", inspect("{{len .HostConfig.CapAdd}} {{.HostConfig.Privileged}}"), "0 false")
 	orphan := w.sh(box.Name, "sleep 0.1 >/dev/null 2>&1 & echo $!")
 	w.eventually("an orphan to be reaped", func() bool {
 		return w.try("exec", box.Name, "--", "test", "-e", "/proc/"+orphan).code == 1

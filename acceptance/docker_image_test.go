@@ -67,7 +67,7 @@ func (w *world) useOfflineBaseImage(script string) string {
 func TestTheDefaultImageIsBuiltOnFirstUseAndOnChange(t *testing.T) {
 	w := newWorld(t)
 	repo := w.repo("app")
-	imageOf := func(box sandbox) string { return w.must("docker", "inspect", "--format", "{{.Image}}", box.Container) }
+	imageOf := func(box sandbox) string { return w.engine().imageOf(box.Container) }
 
 	w.useOfflineBaseImage("echo first >/built")
 	first := w.create(repo)

@@ -164,12 +164,28 @@ func (e engine) buildImage(script string) string {
 	return name
 }
 
+// imageOf returns the id of the image that a container has, or has an opened copy of.
+func (e engine) imageOf(container string) string {
+	return e.docker("inspect", "--format", `{{or (index .Config.Labels "`+openedFrom+`") .Image}}`, container)
+}
+
+const openedFrom = "dev.foundry.opened.from"
+
+// removeOpenedImages removes the opened copies of those images that the tests have built and removed.
+func removeOpenedImages() error {
+	const script = `for id in $(docker images --quiet --filter label=$0); do
+		base=$(docker image inspect --format "{{index .Config.Labels \"$0\"}}" $id)
+		[ "$(docker image inspect --format '{{len .RepoTags}}' $base)" != 0 ] || docker rmi $id
+	done; true`
+	return exec.Command("sh", "-c", script, openedFrom).Run()
+}
+
 // removeImageAtEnd removes the image that foundry has built for a container, when the test ends.
 func (e engine) removeImageAtEnd(container string) {
-	id := e.docker("inspect", "--format", "{{.Image}}", container)
+	opened, id := e.docker("inspect", "--format", "{{.Image}}", container), e.imageOf(container)
 	e.w.t.Cleanup(func() {
 		e.w.foundry("destroy-all", "--yes", "--purge")
-		e.w.run("docker", "rmi", id)
+		e.w.run("docker", "rmi", opened, id)
 	})
 }
 

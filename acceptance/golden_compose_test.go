@@ -12,6 +12,7 @@ func TestGoldenCompose(t *testing.T) {
 	w.write("data/file", "")
 	w.write("docs/file", "")
 	full := w.project("full", "site/index.html", "", ".foundry.yaml", `
+root: read-only
 volumes: [node_modules]
 services:
   db:

@@ -53,6 +53,7 @@ func (w *world) normalize(text string) string {
 		w.dir, "<world>",
 		engineAddress(), "<engine>",
 		"/tools/"+runtime.GOARCH, "/tools/<cpu>",
+		fmt.Sprintf("uid=%d,gid=%d", os.Getuid(), os.Getgid()), "uid=<uid>,gid=<gid>",
 		fmt.Sprintf("user: %d:%d", os.Getuid(), os.Getgid()), "user: <uid>:<gid>",
 		fmt.Sprintf(`user: "%d:%d"`, os.Getuid(), os.Getgid()), "user: <uid>:<gid>",
 	).Replace(text)

@@ -38,7 +38,7 @@ func TestRefusedHostIsApprovedAtTheTerminal(t *testing.T) {
 	w.configure("network: {connect_to: {api.example.com: %q}}", api.addr())
 	box := w.create(w.repo("app"))
 	// A tunnel shows the server's own certificate, which only the host trusts.
-	const fetch = `curl -fsSk https://api.example.com/ && echo " in-$FOUNDRY_SANDBOX" && ! touch /etc/x 2>/dev/null`
+	const fetch = `curl -fsSk https://api.example.com/ && echo " in-$FOUNDRY_SANDBOX" && ! touch /x 2>/dev/null`
 
 	got := w.execJSON(box.Name, fetch)
 	if len(got.Denials) != 1 || got.Denials[0].Host != "api.example.com" || got.Denials[0].Suspected ||

@@ -30,7 +30,10 @@ func (w *world) wantTimedOut(box sandbox, what, script string) {
 }
 
 func TestAnAgentCanNeitherOutliveItsTimeoutNorEndTheGuest(t *testing.T) {
-	w := newWorld(t)
+	withBothRoots(t, testAnAgentCanNeitherOutliveItsTimeoutNorEndTheGuest)
+}
+
+func testAnAgentCanNeitherOutliveItsTimeoutNorEndTheGuest(w *world) {
 	w.configure("resources: {pids: 64}")
 	box := w.create(w.repo("app"))
 

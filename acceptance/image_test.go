@@ -18,7 +18,7 @@ func TestGlobalInstallsWorkUnderTheReadOnlyRoot(t *testing.T) {
 	w := newWorld(t)
 	w.write("greet/package.json", `{"name": "greet", "version": "1.0.0", "bin": "greet.js"}`)
 	w.write("greet/greet.js", "#!/usr/bin/env node\nconsole.log('greetings')\n")
-	box := w.create(w.repo("app"), "--copy", "greet")
+	box := w.with("FOUNDRY_ROOT", "read-only").create(w.repo("app"), "--copy", "greet")
 
 	w.sh(box.Name, "npm install --global --offline --install-links ./greet; rm -r greet")
 

@@ -28,7 +28,11 @@ func (w *world) wantUnreachable(box sandbox, url string) {
 }
 
 func TestASandboxReachesOnlyWhatIsAllowed(t *testing.T) {
-	w := newWorld(t)
+	withBothRoots(t, testASandboxReachesOnlyWhatIsAllowed)
+}
+
+func testASandboxReachesOnlyWhatIsAllowed(w *world) {
+	t := w.t
 	listed, unlisted := w.serveTLS(reply("listed"), "listed.test"), w.serveTLS(reply("unlisted"), "unlisted.test")
 	w.configure("network: {connect_to: {listed.test: %q, unlisted.test: %q}}", listed.addr(), unlisted.addr())
 

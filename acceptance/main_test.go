@@ -58,7 +58,7 @@ func runSuite(m *testing.M) (err error) {
 		return err
 	}
 	m.Run()
-	return nil
+	return removeOpenedImages()
 }
 
 // checkEngine also refuses a network with a way out, so that a test of

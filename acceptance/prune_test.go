@@ -65,5 +65,5 @@ func TestPruneKeepsTheImageWithTheConfiguredPackages(t *testing.T) {
 
 	w.equal("while the config asks for it", w.prune("--yes"), "mirror:removed")
 	w.configure("packages: [tree]")
-	w.equal("once it doesn't", w.prune("--yes"), "image:removed")
+	w.equal("once it doesn't, with its opened copy", w.prune("--yes"), "image:removed image:removed")
 }

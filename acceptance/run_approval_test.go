@@ -55,7 +55,7 @@ func TestAnAnswerUnderRunHoldsInItsFolderOnly(t *testing.T) {
 
 func TestASandboxIsPausedWhileItsScriptRunsOnTheHost(t *testing.T) {
 	w := newWorld(t)
-	box := w.create(w.repo("app"))
+	box := w.with("FOUNDRY_ROOT", "read-only").create(w.repo("app"))
 	got := w.execJSON(box.Name, "touch /etc/x", "--approval", "on-failure")
 	if got.ExitCode != 1 || len(got.Denials) != 1 {
 		t.Errorf("want the command's own failure, and no question: %+v", got)

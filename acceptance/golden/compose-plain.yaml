@@ -78,7 +78,6 @@ services:
     networks:
       sandbox: null
     pids_limit: 8192
-    read_only: true
     security_opt:
       - no-new-privileges:true
     shm_size: "1073741824"
@@ -88,7 +87,7 @@ services:
     tmpfs:
       - /tmp:exec,mode=1777
       - /var/tmp:exec,mode=1777
-      - /run:mode=1777
+      - /run:mode=1777,uid=<uid>,gid=<gid>
     user: <uid>:<gid>
     volumes:
       - type: bind
@@ -111,18 +110,6 @@ services:
       - type: bind
         source: <world>/foundry/sandboxes/box/etc
         target: /foundry/etc
-        read_only: true
-      - type: bind
-        source: <world>/foundry/sandboxes/box/etc/passwd
-        target: /etc/passwd
-        read_only: true
-      - type: bind
-        source: <world>/foundry/sandboxes/box/etc/group
-        target: /etc/group
-        read_only: true
-      - type: bind
-        source: <world>/foundry/sandboxes/box/etc/ca-bundle.pem
-        target: /etc/ssl/certs/ca-certificates.crt
         read_only: true
       - type: bind
         source: <world>/foundry/cache/relay

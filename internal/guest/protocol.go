@@ -2,7 +2,7 @@
 // container's main process: it runs commands, ends them, and looks at processes and files.
 //
 // It holds no policy and no secret, and knows nothing of git, containers or the foundry home. foundry may have to
-// compile it, so it may import only the standard library, x/sys, network/relay and internal/proctree. The client
+// compile it, so it may import only the standard library, x/sys, network/relay, proctree and sudo. The client
 // trusts nothing that it says. It is not an API.
 //
 // Each call is a stream of the relay's protocol. The guest greets with its version, the client sends a request, and
@@ -31,9 +31,6 @@ const (
 	// SessionArgument, followed by a file and a home, makes it run a sandbox's own command.
 	SessionArgument = "session"
 )
-
-// Sudo is a name under which the guest pretends to be that program.
-const Sudo = "sudo"
 
 // What a session's command leaves in the sandbox's home, from its top. Both are stored formats.
 const (

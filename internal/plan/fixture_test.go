@@ -83,7 +83,7 @@ func newFixture(t *testing.T, committed contents) *fixture {
 	f := &fixture{T: t, dir: dir, checkout: filepath.Join(dir, "app"), fake: backendtest.New()}
 	// No guest answers in its containers.
 	f.fake.Serve = func(backend.ID, backend.Target, io.ReadWriteCloser) {}
-	f.env = map[string]string{"HOME": filepath.Join(dir, "user")}
+	f.env = map[string]string{"HOME": filepath.Join(dir, "user"), "FOUNDRY_ROOT": "read-only"}
 	locate := func(context.Context, string, string, func()) (string, error) { return "/host/guest", nil }
 	f.host = &record.Host{
 		Home: state.Home(filepath.Join(dir, "foundry")), Driver: f.fake, Programs: record.Programs{LocateGuest: locate},

@@ -147,6 +147,7 @@ func (p *Plan) applyConfig(ctx context.Context, cfg config.Config) (err error) {
 	if p.Box.Settings, p.copies, err = p.Request.settings(p.Box, cfg); err != nil {
 		return err
 	}
+	p.Box.Settings.WritableRoot = cfg.Root == config.WritableRoot
 	return checkNewMounts(ctx, p.Box)
 }
 

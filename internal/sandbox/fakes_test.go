@@ -114,7 +114,7 @@ func (w *world) answer(conn io.ReadWriter) error {
 	var refusal error
 	w.with(func() { status.Processes, exit.Code, refusal = w.processes, w.gitCode, w.refusal })
 	if err := w.call("guest " + request.Call); err != nil {
-		return reply(conn, 0, struct{}{}, err)
+		return reply[*struct{}](conn, 0, nil, err)
 	}
 	switch request.Call {
 	case "image":
@@ -123,6 +123,8 @@ func (w *world) answer(conn io.ReadWriter) error {
 		return reply(conn, 0, status, nil)
 	case "mounts":
 		return reply(conn, 0, struct{}{}, refusal)
+	case "root":
+		return reply(conn, 0, "", nil)
 	case "chown":
 		return reply(conn, 0, struct{}{}, nil)
 	case "exec":

@@ -39,8 +39,8 @@ func reinstallPackages(ctx context.Context, box *record.Sandbox) error {
 		return context.Cause(ctx)
 	}
 	if len(missing) > 0 {
-		box.Host.Report.Warn("%s lacks packages that sudo had installed: %s (%v); install them inside, or take them out of %s",
-			box.Name, safefs.AbridgeList(missing), err, note)
+		const lacks = "%s lacks packages that sudo had installed: %s (%v); install them inside, or take them out of %s"
+		box.Host.Report.Warn(lacks, box.Name, safefs.AbridgeList(missing), err, note)
 	}
 	return nil
 }

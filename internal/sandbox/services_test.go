@@ -39,6 +39,7 @@ volumes: {data: {}, run: {}}
 
 func TestServicesStartInTheirOrderAndKeepTheirData(t *testing.T) {
 	w := newWorld(t)
+	w.env["FOUNDRY_ROOT"] = "read-only" // a repair keeps the container of a writable one
 	box := w.create(w.withServices(request("box")))
 	w.wantSaid("Starting the service db\nStarting the service web\nran sh -ec make deps")
 	copies, err := filepath.Glob(box.Path("services", "db-*"))

@@ -67,7 +67,7 @@ type world struct {
 	t    *testing.T
 	dir  string
 	host *record.Host
-	fake *backendtest.Fake
+	fake *backendtest.Roots
 
 	lock sync.Mutex
 	env  map[string]string
@@ -88,7 +88,7 @@ func newWorld(t *testing.T) *world {
 	t.Parallel()
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	check(t, err)
-	w := &world{t: t, dir: dir, fake: backendtest.New(), gateways: map[string]bool{}}
+	w := &world{t: t, dir: dir, fake: &backendtest.Roots{Fake: backendtest.New()}, gateways: map[string]bool{}}
 	w.env = map[string]string{"HOME": filepath.Join(dir, "user"), "SSL_CERT_FILE": w.write("roots.pem", "")}
 	w.fake.Images[testImage] = backendtest.Image{ID: "sha256:test"}
 	w.fake.Hook, w.fake.Serve = w.backendCall, w.serveGuest

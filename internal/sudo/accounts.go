@@ -54,7 +54,7 @@ func (o options) variables(user account, getenv func(string) string) []string {
 	}
 	env := []string{
 		"PATH=" + strings.Join(path, ":"), "USER=" + user.name, "LOGNAME=" + user.name,
-		"SUDO_USER=" + cmp.Or(getenv("USER"), "dev"), "SUDO_COMMAND=" + fmt.Sprintf("%.4096s", strings.Join(o.command, " ")),
+		"SUDO_USER=" + cmp.Or(getenv("USER"), "dev"), fmt.Sprintf("SUDO_COMMAND=%.4096s", strings.Join(o.command, " ")),
 		fmt.Sprint("SUDO_UID=", os.Getuid()), fmt.Sprint("SUDO_GID=", os.Getgid()),
 	}
 	if o.login || o.setHome || user.id != 0 && !o.keepHome {
