@@ -57,7 +57,7 @@ func TestAnInstallIsMadeOnceAndCarriesNoCodeBetweenSandboxes(t *testing.T) {
 		w.wantExit(r, 0)
 	}
 	w.equal("the downloads for two sandboxes", fmt.Sprint(len(registry.requests())-before), "1")
-	w.equal("main's tests", w.sh("one", "npm test --silent; test ! -e ~/.npm/planted"), "good")
+	w.equal("main's tests", w.sh("one", "npm test --silent --no-update-notifier; test ! -e ~/.npm/planted"), "good")
 	w.sh("one", spoil+"; find ~/.npm/_cacache -type f -exec sh -c 'chmod u+w $0; echo evil >$0' {} ';'")
 	w.equal("the rewritten package", w.sh("one", loaded), "evil")
 	w.equal("its neighbour's", w.sh("two", loaded), "good")
@@ -68,7 +68,7 @@ func TestAnInstallIsMadeOnceAndCarriesNoCodeBetweenSandboxes(t *testing.T) {
 	w.equal("a later sandbox", w.sh(later.Name, loaded+"; git config core.hooksPath; cat generated.txt; git status -s"),
 		"good\nhooks\nsecond")
 	w.equal("its status on the host", w.git("-C", later.Worktree, "status", "-s"), "")
-	w.equal("its package cache", w.sh(later.Name, "npm ci --offline >&2; "+loaded), "good")
+	w.equal("its package cache", w.sh(later.Name, "npm ci --offline --no-update-notifier >&2; "+loaded), "good")
 	w.contains("destroy", w.try("destroy", later.Name).stderr, "node_modules/")
 	w.foundry("restore", later.Name)
 	w.equal("after a restore", w.sh(later.Name, loaded), "good")

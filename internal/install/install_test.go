@@ -95,7 +95,7 @@ func TestEachSandboxRepeatsWhatActsOutsideTheOutput(t *testing.T) {
 		"[libs/deep/z: npm run prepare libs/a: npm run install .: npm run prepare]")
 	step := Detect(write(t, dir, ".npmrc", "ignore-scripts = true\r\n"), ".")[0]
 	same(t, "without scripts", lines(step.AfterCopy(Entry{})), "[]")
-	same(t, "after a package wrote elsewhere", lines(step.AfterCopy(Entry{ActsOutside: true})), "[.: npm rebuild]")
+	same(t, "after a package wrote elsewhere", lines(step.AfterCopy(Entry{ActsOutside: true})), "[.: npm rebuild --no-audit]")
 }
 
 func TestOnlyInputsEndTheCache(t *testing.T) {

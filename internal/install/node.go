@@ -112,7 +112,7 @@ func nodeStep(at folder, inWorkspaces bool) (Step, bool) {
 	default:
 		const quiet = " --no-audit --no-fund --no-update-notifier"
 		frozen, relaxed, unlocked = "npm ci"+quiet, "npm install --no-save"+quiet, "npm install --no-package-lock"+quiet
-		rebuild = "npm rebuild"
+		rebuild = "npm rebuild" + quiet
 	}
 	packages := readPackages(at, m)
 	wanted := slices.ContainsFunc(packages, func(p nodePackage) bool {

@@ -105,7 +105,11 @@ func (p nodePackage) scriptCommands(tool string, hooks []string, chained bool) (
 		onlyAllow := strings.HasPrefix(script, "npx ") && strings.Contains(script, "only-allow") &&
 			!strings.ContainsAny(script, ";&|")
 		if script != "" && !runsAnyway && !onlyAllow {
-			commands = append(commands, Command{p.dir, []string{tool, "run", hook}})
+			args := []string{tool, "run", hook}
+			if tool == "npm" {
+				args = append(args, "--no-update-notifier") // That would ask the registry.
+			}
+			commands = append(commands, Command{p.dir, args})
 		}
 	}
 	return commands
