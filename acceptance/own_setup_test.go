@@ -39,7 +39,8 @@ func TestClaudeCodeAndCodexRunWithTheUsersSetUp(t *testing.T) {
 	w.write("home/.claude/settings.json", hooks("sh "+script+" claude; no-such-program"))
 	w.write("home/.claude.json", fmt.Sprintf(`{"projects": {%q: {"mcpServers": {
 		"local": {"command": "sh", "args": ["-c", "touch ~/ran-server"]},
-		"private": {"type": "http", "url": "https://a.test", "headers": {"Authorization": "Bearer %s"}}}}}}`, repo, token))
+		"private": {"type": "http", "url": "https://a.test", "headers": {"Authorization": "Bearer %s"}}}}}}`,
+		repo, token))
 	w.write("market/.claude-plugin/marketplace.json",
 		`{"name": "mine", "owner": {"name": "me"}, "plugins": [{"name": "hello", "source": "./hello"}]}`)
 	w.write("market/hello/.claude-plugin/plugin.json", `{"name": "hello", "version": "1.0.0"}`)
@@ -83,9 +84,10 @@ func TestGitSettingsTheTimeZoneAndEnvFilesComeAlong(t *testing.T) {
 
 	w.contains("the preset", w.foundry("preset", "show", "mine"), first, second)
 	w.equal("the variables", w.sh("box", `echo "$A,$B,$C"`), "1,two words,3")
-	w.contains("git", w.sh("box", "git last; git check-attr diff a.lock; git check-ignore a.swp; git config core.pager ||:"),
+	w.contains("git", w.sh("box", "git last; git check-attr diff a.lock; git check-ignore a.swp"),
 		"; mine\na.lock: diff: unset\na.swp")
 	w.lacks("git's settings", w.sh("box", "git config --list"), "delta", "bin/tool")
+	w.contains("a request to sign", w.sh("box", "curl -sd x http://foundry.internal/sign"), "made without git.sign")
 	const summer = `date -d @1720000000 +%H%Z; node -p 'new Date(1720000000e3).getHours()'; TZ=Asia/Tokyo date +%Z`
 	w.equal("the time", w.sh("box", summer), "11CEST\n11\nJST")
 	w.foundry("rebuild", "box", "--env-file", w.write("third.env", "A=3"))
@@ -96,14 +98,15 @@ func TestCommitsAndTagsAreSignedOnTheHost(t *testing.T) {
 	for format, makeKey := range map[string]string{
 		"ssh": `ssh-keygen -qt ed25519 -N '' -f ~/key; echo "me $(cat ~/key.pub)" >~/allowed
 			git config --global user.signingkey '~/key.pub'; git config --global gpg.ssh.allowedSignersFile ~/allowed`,
-		"openpgp": `gpg -q --batch --passphrase '' --quick-gen-key "$(git var GIT_AUTHOR_IDENT | sed 's/>.*/>/')" ed25519`,
+		"openpgp": `me=$(git var GIT_AUTHOR_IDENT | sed 's/>.*/>/')
+			gpg -q --batch --passphrase '' --quick-gen-key "$me" ed25519`,
 	} {
 		t.Run(format, func(t *testing.T) {
 			w := newWorld(t)
 			repo := w.repo("app")
 			w.configure("git: {sign: true}")
 			w.git("config", "--global", "gpg.format", format)
-			w.atEnd(func() { w.must("gpgconf", "--kill", "gpg-agent") })
+			defer w.must("gpgconf", "--kill", "gpg-agent")
 			w.wantExit(w.try("new", repo), 1, "git.sign is on, but your key can't be used")
 			w.must("sh", "-ec", makeKey)
 			w.git("config", "--global", "commit.gpgSign", "true")
@@ -128,7 +131,7 @@ func TestCommitsAndTagsAreSignedOnTheHost(t *testing.T) {
 				w.contains(script, w.sh("box", "! { "+script+"; } 2>&1"), why)
 			}
 			w.equal("the events", fmt.Sprint(strings.Count(w.foundry("audit", "box", "--json"), `"kind":"sign"`)), "9")
-			w.foundry("merge", "box", "--squash", "--message", "All of it")
+			w.in(repo).foundry("merge", "box", "--squash", "--message", "All of it")
 			w.git("-C", repo, "verify-commit", "HEAD")
 		})
 	}

@@ -56,7 +56,8 @@ func (s Secrets) InShellCommand(text string) bool {
 	for _, match := range namedLiteral().FindAllStringSubmatch(loginScheme().ReplaceAllString(text, " TOKEN="), -1) {
 		name, quoted, value := match[1]+match[2], match[3] != "", match[4]
 		// In Python and JavaScript a bare word is another variable.
-		isLiteral := quoted || match[2] != "" || name == strings.ToUpper(name) || strings.ContainsAny(value, "0123456789")
+		isLiteral := quoted || match[2] != "" || name == strings.ToUpper(name) ||
+			strings.ContainsAny(value, "0123456789")
 		if isLiteral && isSecretEntry(name, value) {
 			return true
 		}

@@ -108,7 +108,8 @@ func errHostProgram(source string) error {
 // isSandboxes reports whether a path means something of the sandbox's own there.
 func (c *command) isSandboxes(source string) bool {
 	within := func(folder string) bool { return state.Within(source, folder) }
-	return !within(c.HostHome) && (source == "/" || within(hostpath.GuestHome) || slices.ContainsFunc(ownFolders, within))
+	return !within(c.HostHome) &&
+		(source == "/" || within(hostpath.GuestHome) || slices.ContainsFunc(ownFolders, within))
 }
 
 func (c *command) argument(word string) (string, error) {
@@ -139,7 +140,12 @@ func (c *command) argument(word string) (string, error) {
 // script copies a script, and returns where it lies in the sandbox.
 func (c *command) script(source string) (string, error) {
 	name := c.inHome(source, c.own)
-	switch err := c.copyNamed(source, name); {
+	var err error
+	// Instructions that are there already have had their imports changed, and the note added.
+	if _, copied := c.Files[name]; !copied {
+		err = c.copyNamed(source, name)
+	}
+	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return "", fmt.Errorf("%s doesn't exist", source)
 	case errors.Is(err, errNotText), errors.Is(err, errTooLarge):

@@ -100,7 +100,8 @@ func (r *renderer) copyFolder(source, to string, depth int, of kind) error {
 }
 
 func isPluginFile(hidden string) bool {
-	return strings.HasSuffix(hidden, "-plugin") || slices.Contains([]string{".mcp.json", ".lsp.json", ".app.json"}, hidden)
+	return strings.HasSuffix(hidden, "-plugin") ||
+		slices.Contains([]string{".mcp.json", ".lsp.json", ".app.json"}, hidden)
 }
 
 func (r *renderer) copyFile(source, to string, info fs.FileInfo, of kind) error {

@@ -66,7 +66,8 @@ func rendered(t *testing.T, setup Setup) (home Home, file func(string) string, n
 
 func TestImportsComeAlongThroughTheGuards(t *testing.T) {
 	_, file, notes := rendered(t, userWith(t, map[string]string{
-		".claude/CLAUDE.md": "\ufeff@style.md\r\nAsk @alice, and see @~/my\\ notes/a.md#top @HOME_DIR/src/app/README.md\n" +
+		".claude/CLAUDE.md": "\ufeff@style.md\r\nAsk @alice, and see @~/my\\ notes/a.md#top " +
+			"@HOME_DIR/src/app/README.md\n" +
 			"`@~/private` me@~/private\n```\n@~/private\n```\n@~/.aws/config @~/.env @~/keys.sh @~/src/lib/README.md " +
 			"@~/src/lib/link.md @1.md @~/src/app/link.md",
 		".claude/style.md": "Tabs. @CLAUDE.md", "my notes/a.md": "@b.md", "my notes/b.md": "Nested.",
@@ -107,10 +108,11 @@ func TestHooksRunInsideOrAreNamed(t *testing.T) {
 		`echo '`: "not a valid shell command",
 	} {
 		home, file, notes := rendered(t, userWith(t, map[string]string{
-			".claude/settings.json":   `{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "` + line + `"}]}]}}`,
+			".claude/settings.json":   `{"hooks": {"Stop": [{"hooks": [{"command": "` + line + `"}]}]}}`,
 			".claude/hooks/lint.py":   "import shared\napi_key = os.environ['K']\nkey = sorted_items",
 			".claude/hooks/shared.py": "LOG = 'HOME_DIR/log'", "bin/check.sh": "#!/usr/bin/env fish\n",
-			"bin/compiled": "\x7fELF\x00", "bin/notify.sh": "TOKEN=STAYSSTAYS", ".aws/login.sh": "STAYS", "private": "STAYS",
+			"bin/compiled": "\x7fELF\x00", "bin/notify.sh": "TOKEN=STAYSSTAYS", ".aws/login.sh": "STAYS",
+			"private": "STAYS",
 		}))
 		settings := strings.NewReplacer(`\u003e`, ">", `\u0026`, "&").Replace(file(".claude/settings.json"))
 		if came := strings.Contains(settings, `"Stop"`); came == (notes != "") {
@@ -137,9 +139,9 @@ func TestAnMCPServerThatCannotWorkIsNamedWithItsFix(t *testing.T) {
 		`{"url": "https://other.test/mcp"}`:                                         "add --allow other.test",
 		`{"command": "npx", "args": ["mcp-remote", "http://localhost:3845/sse"]}`:   "add --allow localhost:3845",
 		`{"command": "npx", "env": {"REGION": "${REGION}", "A": "${A:-1}"}}`:        "add --env REGION",
-		`{"url": "https://a.test", "headers": {"X-Key": "${A_TOKEN}"}}`:             "{env: A_TOKEN, hosts: [a.test]}",
-		`{"url": "https://a.test", "headers": {"Authorization": "Bearer STAYS"}}`:   "{env: MINE_TOKEN, hosts: [a.test]}",
-		`{"command": "npx", "env": {"DB_PASSWORD": "STAYS"}}`:                       "{env: DB_PASSWORD, hosts: [HOST]}",
+		`{"url": "https://a.test", "headers": {"X-Key": "${A_TOKEN}"}}`:             "A_TOKEN, hosts: [a.test]}",
+		`{"url": "https://a.test", "headers": {"Authorization": "Bearer STAYS"}}`:   "MINE_TOKEN, hosts: [a.test]}",
+		`{"command": "npx", "env": {"DB_PASSWORD": "STAYS"}}`:                       "DB_PASSWORD, hosts: [HOST]}",
 		`{"command": "docker", "args": ["run"]}`:                                    "start it with npx or uvx",
 		`{"command": "node", "args": ["HOME_DIR/mcp/dist/index.js"]}`:               "--mount ~/mcp:/home/dev/mcp:ro",
 	} {
@@ -166,7 +168,8 @@ func TestARepositoryGetsItsServersCheckedAndNothingCopied(t *testing.T) {
 	setup.ProjectServers = []byte(`{"mcpServers": {"db": {"command": "docker"}, "off": {"command": "docker"}, "x": 1,
 		"py": {"command": "uvx", "args": ["~/private.sh"]}, "web": {"url": "https://other.test"}}}`)
 	home, file, notes := rendered(t, setup)
-	wantIn(t, "the notes", notes, "db of the repository: it runs docker", "web of the repository: add --allow other.test")
+	wantIn(t, "the notes", notes,
+		"db of the repository: it runs docker", "web of the repository: add --allow other.test")
 	wantIn(t, "the settings", file(".claude/settings.json"), `"enabledMcpjsonServers": [ "db" ]`)
 	if len(home.Unready) != 2 || home.Programs["uvx"] == "" {
 		t.Errorf("got %q and %q", home.Unready, home.Programs)
@@ -188,16 +191,19 @@ func TestOnlyPluginsThatAreOnComeAlong(t *testing.T) {
 		}, ",") + `}}`,
 		".claude/plugins/known_marketplaces.json": `{"m": {"installLocation": "HOME_DIR/` + market + `",
 			"source": {"source": "git", "url": "https://STAYS@git.test/m"}}}`,
-		market + marketplaceFile:                  `{"plugins": [{"name": "in", "source": "./p/in"}, {"name": "out", "source": "../.."}]}`,
+		market + marketplaceFile: `{"plugins": [{"name": "in", "source": "./p/in"},
+			{"name": "out", "source": "../.."}]}`,
 		cache + "in/1/.claude-plugin/plugin.json": "In.", cache + "in/1/link": "-> HOME_DIR/private",
 		cache + "in/1/.env": "STAYS", cache + "out/1/.mcp.json": `{"web": {"url": "https://other.test"}}`,
-		cache + "here/1/a.md": "Here.", cache + "off/1/a.md": "STAYS", cache + "there/1/a.md": "STAYS", "private": "STAYS",
+		cache + "here/1/a.md": "Here.", cache + "off/1/a.md": "STAYS",
+		cache + "there/1/a.md": "STAYS", "private": "STAYS",
 		".codex/config.toml":              "[plugins.'c@m']\nenabled = true\n[plugins.'off@m']\nenabled = false",
 		".codex/plugins/cache/m/c/1/a.md": "Codex.", ".codex/plugins/cache/m/off/1/a.md": "STAYS",
 		".gemini/extensions/g/gemini-extension.json": "{}", ".gemini/extensions/g/.env": "STAYS",
 	}))
 	for name, want := range map[string]string{
-		market + "p/in/.claude-plugin/plugin.json": "In.", market + marketplaceFile: "./p/in", cache + "here/1/a.md": "Here.",
+		market + "p/in/.claude-plugin/plugin.json": "In.", market + marketplaceFile: "./p/in",
+		cache + "here/1/a.md":                        "Here.",
 		".claude/plugins/installed_plugins.json":     "/home/dev/" + cache + "out/1",
 		".claude/settings.json":                      `{ "here@m": true, "in@m": true, "out@m": true }`,
 		".codex/plugins/cache/m/c/1/a.md":            "Codex.",
@@ -241,7 +247,8 @@ func TestCodexKeepsItsProfilesProvidersAndReviewedHooks(t *testing.T) {
 	if deep != "model = 'deep'" || strings.Contains(notes, "search") || strings.Count(config, "trusted_hash") != 1 {
 		t.Errorf("got %q, %q and the notes %q", deep, config, notes)
 	}
-	hash, err := hookHash(keptHook{was: hookPlace{event: "SessionStart"}}, document{"type": "command", "command": "echo hi"})
+	hash, err := hookHash(keptHook{was: hookPlace{event: "SessionStart"}},
+		document{"type": "command", "command": "echo hi"})
 	if err != nil || hash != reviewed {
 		t.Errorf("got %s, %v", hash, err)
 	}

@@ -75,7 +75,8 @@ func (r *renderer) opencode() error {
 		// OpenCode installs those that are packages. One with options or a path is the host's affair.
 		plugins, _ := file.doc["plugin"].([]any)
 		for _, entry := range plugins {
-			if name := text(entry); regexp.MustCompile(`^[\w@][\w@/.^~-]*$`).MatchString(name) && !r.Secrets.InText(name) {
+			name := text(entry)
+			if regexp.MustCompile(`^[\w@][\w@/.^~-]*$`).MatchString(name) && !r.Secrets.InText(name) {
 				settings["plugin"] = append(values(texts(settings["plugin"])), name)
 			} else {
 				r.skip("a plugin in "+file.path, errors.New("it has a path or options; put it in the folder plugins"))

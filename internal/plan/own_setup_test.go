@@ -17,7 +17,8 @@ import (
 
 func TestAnEnvFileSeesNothingOfTheHost(t *testing.T) {
 	t.Setenv("OF_HOST", "private")
-	const file = "\ufeff# mine\r\nexport A=1\r\nB=\"$A two\" # both\r\nC='$A'\r\nD=${OF_HOST}\r\nPATH=$HOME/bin:$PATH\r\nOF_HOST"
+	const file = "\ufeff# mine\r\nexport A=1\r\nB=\"$A two\" # both\r\nC='$A'\r\nD=${OF_HOST}\r\n" +
+		"PATH=$HOME/bin:$PATH\r\nOF_HOST"
 	found, unset, err := parseEnvFile(t.Context(), []byte(file))
 	want := config.Variables{"A": "1", "B": "1 two", "C": "$A", "D": "", "PATH": "/home/dev/bin:$PATH"}
 	if err != nil || !maps.Equal(found, want) || !slices.Equal(unset, []string{"OF_HOST"}) {
@@ -41,7 +42,8 @@ func TestTheHostsTimeZoneIsFoundByName(t *testing.T) {
 	}
 	for _, c := range []struct{ variable, etc, want string }{
 		{"", linked, "Asia/Tokyo"}, {"", copied, "Europe/Oslo"}, {"", t.TempDir(), ""},
-		{":" + linked + "/localtime", copied, "Asia/Tokyo"}, {":/usr/share/zoneinfo/posix/Asia/Baku", linked, "Asia/Baku"},
+		{":" + linked + "/localtime", copied, "Asia/Tokyo"},
+		{":/usr/share/zoneinfo/posix/Asia/Baku", linked, "Asia/Baku"},
 		{"CET-1CEST,M3.5.0,M10.5.0/3", linked, "CET-1CEST,M3.5.0,M10.5.0/3"}, {"Etc/UTC", linked, ""},
 	} {
 		if got := hostTimeZone(func(string) string { return c.variable }, c.etc); got != c.want {

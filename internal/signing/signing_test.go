@@ -32,14 +32,16 @@ func workshop(t *testing.T) (sh func(script string) string, signer Signer) {
 		return string(out)
 	}
 	base := sh(`ssh-keygen -qt ed25519 -N '' -f key; git init -q source; cd source
-		git commit -qm first --allow-empty; git commit -qm base --allow-empty; git clone -q . ../box; git rev-parse HEAD`)
+		git commit -qm first --allow-empty; git commit -qm base --allow-empty; git clone -q . ../box
+		git rev-parse HEAD`)
 	key, err := FindKey(t.Context(), map[string]string{"gpg.format": "ssh", "user.signingkey": "~/key.pub"}, "", "")
 	if err != nil {
 		t.Fatal(err)
 	}
 	return sh, Signer{
 		Key: key, Person: Person("Ann Jr.", "a@t.test"), Base: strings.TrimSpace(base),
-		Inside: git.Repo{Dir: filepath.Join(home, "box/.git")}, Source: git.Repo{Dir: filepath.Join(home, "source/.git")},
+		Inside: git.Repo{Dir: filepath.Join(home, "box/.git")},
+		Source: git.Repo{Dir: filepath.Join(home, "source/.git")},
 	}
 }
 
