@@ -14,6 +14,7 @@ import (
 	"foundry/internal/parse"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
+	"foundry/state"
 )
 
 const (
@@ -29,7 +30,7 @@ func hostTimeZone(getenv func(string) string, etc string) string {
 		zone = filepath.Join(etc, "localtime")
 	}
 	if filepath.IsAbs(zone) && !strings.Contains(zone, "/zoneinfo") {
-		if link, err := os.Readlink(zone); err == nil {
+		if link, err := readLink(zone); err == nil {
 			zone = link
 		} else if name, err := safefs.Dir(etc).ReadFile("timezone", 256); err == nil {
 			zone = strings.TrimSpace(string(parse.Decode(name)))
@@ -43,11 +44,21 @@ func hostTimeZone(getenv func(string) string, etc string) string {
 	return zone
 }
 
+func readLink(path string) (target string, err error) {
+	err = safefs.In(filepath.Dir(path), func(dir *safefs.Root) (err error) {
+		target, err = dir.Readlink(filepath.Base(path))
+		return err
+	})
+	return target, err
+}
+
 // chooseTimeZone gives the sandbox the host's zone, unless its image states one.
 func (p *Plan) chooseTimeZone(ctx context.Context) error {
-	zone := hostTimeZone(p.Box.Host.Getenv, "/etc")
-	if zone == "" {
-		return nil
+	// On macOS, /etc is a link.
+	etc, err := state.RealPath("/etc")
+	zone := hostTimeZone(p.Box.Host.Getenv, etc)
+	if err != nil || zone == "" {
+		return err
 	}
 	declared, err := imageConfig(ctx, p.Box, p.Box.Settings.ImageID)
 	if _, stated := declared.Env["TZ"]; !stated {
@@ -87,6 +98,7 @@ func renderZones(box *record.Sandbox, image image.Facts) error {
 		return err
 	}
 	for _, dir := range []string{box.Host.Getenv("TZDIR"), "/usr/share/zoneinfo", "/etc/zoneinfo"} {
+		//nolint:forbidigo // No sandbox writes there, and many zones are links.
 		if zones := readZones(os.DirFS(dir)); len(zones) > 0 {
 			return WriteEtc(box, zones)
 		}

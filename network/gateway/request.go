@@ -23,14 +23,8 @@ func (g *Gateway) serveRequest(w http.ResponseWriter, r *http.Request, target ne
 		g.recorder.refuse(event, refused).write(w)
 		return
 	}
-	if target.Host == ownHost && strings.HasPrefix(path, programsPath) && g.config.Programs != nil {
-		g.config.Programs.ServeHTTP(w, r)
-		return
-	} else if target.Host == ownHost && r.Method == http.MethodPost && path == signPath {
-		g.serveSign(w, r)
-		return
-	} else if target.Host == ownHost {
-		g.serveRefusals(w, r)
+	if target.Host == ownHost {
+		g.serveOwn(w, r, path)
 		return
 	}
 	claimed := slices.Contains(g.hosts.gitHosts(), target) && g.config.Git.Claims(target, r.URL.Path)
@@ -61,6 +55,18 @@ func (g *Gateway) serveRequest(w http.ResponseWriter, r *http.Request, target ne
 		g.recorder.refuse(event, refused).write(w)
 	default:
 		g.forward(w, r, target, event)
+	}
+}
+
+// serveOwn answers what a sandbox asks of the gateway itself.
+func (g *Gateway) serveOwn(w http.ResponseWriter, r *http.Request, path string) {
+	switch {
+	case strings.HasPrefix(path, programsPath) && g.config.Programs != nil:
+		g.config.Programs.ServeHTTP(w, r)
+	case r.Method == http.MethodPost && path == signPath:
+		g.serveSign(w, r)
+	default:
+		g.serveRefusals(w, r)
 	}
 }
 
