@@ -65,7 +65,8 @@ func (w *world) serveDebs() (repo string) {
 		w.must("sh", "-ec", "chmod -R a+rX src; dpkg-deb --root-owner-group -Zgzip --build src/$0 debs/$0.deb", name)
 		deb, err := os.ReadFile(w.path("debs/" + name + ".deb"))
 		check(w.t, err)
-		index += fmt.Sprintf("%sFilename: %s.deb\nSize: %d\nSHA256: %x\n\n", control, name, len(deb), sha256.Sum256(deb))
+		const entry = "%sFilename: %s.deb\nSize: %d\nSHA256: %x\n\n"
+		index += fmt.Sprintf(entry, control, name, len(deb), sha256.Sum256(deb))
 	}
 	w.write("debs/Packages", index)
 	w.must("chmod", "-R", "a+rX", "debs")
