@@ -30,7 +30,8 @@ func (w *world) realNPMProject(name string) (repo string, registry http.Handler,
 		if check(w.t, err); folder == "" {
 			continue
 		}
-		full, digits := folder[strings.LastIndex(folder, "node_modules/")+len("node_modules/"):], hex.EncodeToString(sum)
+		full := folder[strings.LastIndex(folder, "node_modules/")+len("node_modules/"):]
+		digits := hex.EncodeToString(sum)
 		url := fmt.Sprintf("/%s/-/%s-%s.tgz", full, path.Base(full), entry["version"])
 		entry["resolved"] = "https://" + npmHost + url
 		tarballs[url] = filepath.Join(fetched, "cache/_cacache/content-v2/sha512", digits[:2], digits[2:4], digits[4:])
@@ -65,8 +66,9 @@ func (w *world) installByHand(repo string, registry *server) contender {
 		}()
 		return milliseconds(func() {
 			w.git("-C", repo, "worktree", "add", "-q", w.path("by-hand"))
-			id = w.must("docker", "run", "-d", "--network", "host", "--user", fmt.Sprint(os.Getuid()), "-e", "HOME=/tmp",
-				"-v", w.path("by-hand")+":/workspace", "-w", "/workspace", testImage, "sleep", "infinity")
+			id = w.must("docker", "run", "-d", "--network", "host", "--user", fmt.Sprint(os.Getuid()),
+				"-e", "HOME=/tmp", "-v", w.path("by-hand")+":/workspace", "-w", "/workspace",
+				testImage, "sleep", "infinity")
 			w.must("docker", "exec", id, "npm", "ci", "--no-audit", "--no-fund", "--no-update-notifier",
 				"--registry", registry.URL, "--replace-registry-host", "always")
 		})

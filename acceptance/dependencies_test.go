@@ -83,7 +83,8 @@ func TestAnInstallIsMadeOnceAndCarriesNoCodeBetweenSandboxes(t *testing.T) {
 	}
 	all := decode[withDisk](w, w.foundry("prune", "--dry-run", "--json")).Disk
 	one := decode[withDisk](w, w.in(w.status("one").Worktree).foundry("status", "--json")).Disk
-	if all.Installs < 600<<10 || one.Installs != all.Installs || one.Sandbox < 300<<10 || all.Sandboxes < 4*one.Sandbox {
+	if all.Installs < 600<<10 || one.Installs != all.Installs || one.Sandbox < 300<<10 ||
+		all.Sandboxes < 4*one.Sandbox {
 		t.Errorf("the disk use is %+v, and for one sandbox %+v", all, one)
 	}
 	w.equal("prune", w.prune("--yes"), "")

@@ -73,7 +73,8 @@ func TestPnpmAndYarnProjectsRunAtOnce(t *testing.T) {
 	npm := w.newNPMRegistry()
 	npm.publish("tiny", "1.0.0", `{}`, "index.js", `module.exports = "tiny"`)
 	npm.publish("other", "1.0.0", `{}`, "index.js", `module.exports = "other"`)
-	tools := fmt.Sprintf("tools: {pnpm: %q, yarn: %q}", npm.publishTool("pnpm", "pnpm"), npm.publishTool("yarn", "yarn"))
+	tools := fmt.Sprintf("tools: {pnpm: %q, yarn: %q}",
+		npm.publishTool("pnpm", "pnpm"), npm.publishTool("yarn", "yarn"))
 	registry := w.serveHosts(npm, tools, npmHost)
 	url, integrity := npm.tiny()
 	repo := w.project("app", "package.json", `{"name": "top"}`, "pnpm-workspace.yaml", "packages: [libs/*]",
@@ -151,7 +152,8 @@ func TestAGoProjectIsDownloadedAndCompiledOnce(t *testing.T) {
 	version := strings.TrimPrefix(w.must("go", "env", "GOVERSION"), "go")
 	check(t, w.home.Create())
 	w.must("sh", "-ec", `mkdir -p "$0/own-bin"; root=$(go env GOROOT); ln -s ../go/bin/go "$0/own-bin/go"
-		cp -rlL "$root" "$0/go" 2>&- || { rm -rf "$0/go"; cp -rL "$root" "$0/go"; }; find "$0" -type d -exec chmod u+w {} +`,
+		cp -rlL "$root" "$0/go" 2>&- || { rm -rf "$0/go"; cp -rL "$root" "$0/go"; }
+		find "$0" -type d -exec chmod u+w {} +`,
 		w.home.Cache("tools", runtime.GOARCH, "conda", "go", version))
 	const module, goMod = "example.test/tiny", "module example.test/tiny\n"
 	w.write("proxy/"+module+"/@v/v1.0.0.info", `{"Version": "v1.0.0"}`)

@@ -46,7 +46,8 @@ func runGit(t *testing.T, dir safefs.Dir, script string) (git.Repo, []string) {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), "sh", "-ec", "git init -q; "+script)
 	cmd.Dir, cmd.Env = string(dir), []string{
-		"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "GIT_AUTHOR_NAME=T", "GIT_COMMITTER_NAME=T", "EMAIL=t@t.test",
+		"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1",
+		"GIT_AUTHOR_NAME=T", "GIT_COMMITTER_NAME=T", "EMAIL=t@t.test",
 	}
 	out, err := cmd.Output()
 	must(t, err)
@@ -63,16 +64,20 @@ func lines(commands []Command) (all []string) {
 func TestLockFilesChooseTheCommands(t *testing.T) {
 	const needs, pkg = `{"devDependencies": {"a": "1"}}`, "package.json"
 	for want, files := range map[string][]string{
-		"[]":                                   {pkg, `{"scripts": {"test": "x"}}`, "requirements.txt", "# none\n"},
-		"[.: npm ci --no-audit]":               {pkg, "broken", "package-lock.json", ""},
-		"[.: npm install --no-package-lock]":   {pkg, "\ufeff{\r\n\"name\": 1, \"dependencies\": {\"a\": \"1\"}}"},
-		"[.: pnpm install --frozen-lockfile]":  {pkg, needs, "package-lock.json", "", "pnpm-lock.yaml", ""},
-		"[.: yarn install --immutable]":        {pkg, needs, "yarn.lock", "# made\r\n\r\n__metadata:\r\n"},
-		"[.: go mod download]":                 {"go.mod", "", "go.sum", "", "other/Cargo.lock", ""},
-		"[.: uv sync --frozen]":                {"uv.lock", "", "requirements.txt", "a"},
-		"[a: cargo fetch --locked]":            {"a/Cargo.lock", "", "go.mod", "", "go.sum", "", "vendor/modules.txt", ""},
+		"[]":                                  {pkg, `{"scripts": {"test": "x"}}`, "requirements.txt", "# none\n"},
+		"[.: npm ci --no-audit]":              {pkg, "broken", "package-lock.json", ""},
+		"[.: npm install --no-package-lock]":  {pkg, "\ufeff{\r\n\"name\": 1, \"dependencies\": {\"a\": \"1\"}}"},
+		"[.: pnpm install --frozen-lockfile]": {pkg, needs, "package-lock.json", "", "pnpm-lock.yaml", ""},
+		"[.: yarn install --immutable]":       {pkg, needs, "yarn.lock", "# made\r\n\r\n__metadata:\r\n"},
+		"[.: go mod download]":                {"go.mod", "", "go.sum", "", "other/Cargo.lock", ""},
+		"[.: uv sync --frozen]":               {"uv.lock", "", "requirements.txt", "a"},
+		"[a: cargo fetch --locked]": {
+			"a/Cargo.lock", "", "go.mod", "", "go.sum", "", "vendor/modules.txt", "",
+		},
 		"[a/b: npm install --no-package-lock]": {pkg, "{}", "a/b/" + pkg, needs},
-		"[.: pnpm install --no-lockfile]":      {pkg, "{}", "pnpm-workspace.yaml", "packages: [a/*]", "a/b/" + pkg, needs},
+		"[.: pnpm install --no-lockfile]": {
+			pkg, "{}", "pnpm-workspace.yaml", "packages: [a/*]", "a/b/" + pkg, needs,
+		},
 		"[.: yarn install --non-interactive a/b: bundle install]": {
 			pkg, `{"packageManager": "yarn@1.22.22"}`, "yarn.lock", "", "pnpm-lock.yaml", "", "a/b/Gemfile.lock", "",
 		},
@@ -86,7 +91,8 @@ func TestLockFilesChooseTheCommands(t *testing.T) {
 }
 
 func TestEachSandboxRepeatsWhatActsOutsideTheOutput(t *testing.T) {
-	dir := folderOf(t, "package-lock.json", "", "package.json", `{"workspaces": {"packages": ["./libs/**", "!libs/old"]},
+	dir := folderOf(t, "package-lock.json", "",
+		"package.json", `{"workspaces": {"packages": ["./libs/**", "!libs/old"]},
 			"scripts": {"preinstall": "npx only-allow npm", "prepare": "husky", "test": "x"}}`,
 		"libs/a/package.json", `{"dependencies": {"z": "*"}, "scripts": {"install": "x", "postinstall": "x"}}`,
 		"libs/deep/z/package.json", `{"name": "z", "scripts": {"prepare": "x"}}`,

@@ -28,7 +28,8 @@ type PruneOptions struct {
 
 // Orphan is one thing that prune would remove.
 type Orphan struct {
-	// Kind is sandbox, container, network, volume, gateway, trash, branch, refs, mirror, install, tool, feature or image.
+	// Kind is sandbox, container, network, volume, gateway, trash, branch, refs, mirror, install, tool, feature
+	// or image.
 	Kind   string `json:"kind"`
 	Name   string `json:"name"`
 	Reason string `json:"reason"`
