@@ -38,7 +38,8 @@ func (p addedProgram) fetch() error {
 	if lines.Scan() && !strings.Contains(lines.Text(), " 200 ") {
 		return fmt.Errorf("the gateway answers %q", lines.Text())
 	}
-	for lines.Scan() && lines.Text() != "" { // the headers
+	for inHeader := true; inHeader; {
+		inHeader = lines.Scan() && lines.Text() != ""
 	}
 	for lines.Scan() {
 		var event FetchEvent

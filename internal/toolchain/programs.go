@@ -18,7 +18,7 @@ import (
 	"foundry/state"
 )
 
-// ProgramsFolder, in the store, has the links by which the guest finds the programs that foundry adds to an image.
+// ProgramsFolder has the store's links by which the guest finds the programs that foundry adds to an image.
 // NAME@VERSION leads into an entry, and NAME@latest to one of those. Only a fetch of the latest moves that link, so
 // that the version which one repository pins never becomes every sandbox's.
 const ProgramsFolder = "programs"
