@@ -79,6 +79,7 @@ func TestPackagesAndRequirementsAreInstalled(t *testing.T) {
 		`chmod +x /usr/local/bin/apt-get`)
 	repo := w.project("app", ".foundry.yaml", "packages: [jq, bc=1.07]\nsetup: [echo once >>setup.log]\n",
 		"requirements.txt", "", "pip.py", "import sys; open('pip.log', 'w').write(' '.join(sys.argv[1:]))")
+	w.configure("tools: {python: none}")
 	w.setenv("FOUNDRY_IMAGE", base)
 	w.setenv("FOUNDRY_BUILD_NETWORK", "none")
 

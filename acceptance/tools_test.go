@@ -30,8 +30,9 @@ func TestToolsAreFetchedOnceAndShared(t *testing.T) {
 	conda.publish("libterm", "1.0", "", "bin/tput", "#!/bin/sh\n",
 		"bin/.libterm-post-link.sh", "#!/bin/sh\n: >\"$PREFIX/linked\"\n")
 	for _, version := range []string{"1.20.3", "1.21.1", "1.21.4"} {
-		conda.publish("go", version, "libterm", "go/VERSION", version, "bin/go", "#!/bin/sh\n"+
-			`case $2 in GOPROXY) echo https://modules.test ;; GOSUMDB) echo off ;; *) cat `+builtIn+`/go/VERSION ;; esac`)
+		conda.publish("go", version, "libterm", "go/VERSION", version, "bin/go", `#!/bin/sh
+			case $2 in GOPROXY) echo https://modules.test ;; GOSUMDB) echo off ;;
+			*) cat `+builtIn+`/go/VERSION ;; esac`)
 	}
 	for _, version := range []string{"9.1.0", "9.2.0"} {
 		npm.publish("pnpm", version, `{"bin": {"pnpm": "pnpm.js"}}`,
@@ -61,11 +62,11 @@ func TestToolsAreFetchedOnceAndShared(t *testing.T) {
 	w.equal("the downloads", downloads(registry), once)
 
 	const versions = "go version; echo; pnpm --version"
-	w.equal("writes to the store", w.sh("one", `for file in $GOROOT/VERSION $GOROOT/new /foundry/tools/new; do
-		(echo spoilt >$file) 2>&1 | grep -o 'Read-only file system'; done | uniq -c | xargs`), "3 Read-only file system")
+	w.equal("refused writes", w.sh("one", `for file in $GOROOT/VERSION $GOROOT/new /foundry/tools/new; do
+		(echo spoilt >$file) 2>&1 | grep -o 'Read-only file system'; done | wc -l`), "3")
 	w.equal("the tools", w.sh("two", versions), "1.21.4\n9.1.0")
 	w.equal("the image's npm", w.sh("two", "npm --version"), "10.0.0")
-	w.equal("a dependency's program", w.sh("two", "ls $GOROOT/../bin/tput >&2; sh -lc 'command -v tput'"), "/usr/bin/tput")
+	w.equal("the tput in use", w.sh("two", "test -x $GOROOT/../bin/tput; sh -lc 'command -v tput'"), "/usr/bin/tput")
 	w.equal("what a link script leaves", strings.Join(w.glob("cache/tools/*/conda/go/*/linked"), " "), "")
 	w.equal("the registry of the store's Go", w.sh("two", "curl -fsS https://modules.test"), "modules")
 	w.contains("the status", w.foundry("status", "two"), "go 1.21.4, node ", "(the image's), pnpm 9.1.0")

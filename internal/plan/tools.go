@@ -10,6 +10,7 @@ import (
 
 	"foundry/internal/backend"
 	"foundry/internal/config"
+	"foundry/internal/guest"
 	"foundry/internal/image/registries"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
@@ -66,9 +67,12 @@ func InspectTools(ctx context.Context, box *record.Sandbox, names ...string) (to
 }
 
 func inspectTools(ctx context.Context, box *record.Sandbox, imageID string, names []string) (toolchain.Offer, error) {
-	return toolchain.Inspect(ctx, box.Host.Home, imageID, func(use func(context.Context, toolchain.Runner) error) error {
-		return withOfflineHelper(ctx, box, bareContainer(imageID), asRunner(use))
-	}, names...)
+	bare := func(use func(context.Context, toolchain.Runner) error) error {
+		return withOfflineHelper(ctx, box, bareContainer(imageID), func(ctx context.Context, c *guest.Client) error {
+			return use(ctx, c)
+		})
+	}
+	return toolchain.Inspect(ctx, box.Host.Home, imageID, bare, names...)
 }
 
 // toolRequests returns what the commit and the config ask for. The config wins.
@@ -103,14 +107,7 @@ func (p *Plan) addTools(ctx context.Context) error {
 	if err != nil || len(requests) == 0 {
 		return err
 	}
-	var names []string
-	for _, request := range requests {
-		names = append(names, request.Tool)
-	}
-	if slices.Contains(names, "go") {
-		names = append(names, "cc")
-	}
-	offer, err := InspectTools(ctx, p.Box, names...)
+	offer, err := InspectTools(ctx, p.Box, toolchain.Questions(requests)...)
 	if err != nil {
 		return p.warnOfTools(ctx, "the sandbox gets only its image's tools", err)
 	}

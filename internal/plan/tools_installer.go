@@ -157,7 +157,3 @@ func (i *toolInstaller) container(imageID string) backend.Container {
 		HostUsers: i.engine.Remapped, Limits: backend.Limits{Memory: 4 << 30, PIDs: 1024},
 	}
 }
-
-func asRunner(use func(context.Context, toolchain.Runner) error) func(context.Context, *guest.Client) error {
-	return func(ctx context.Context, client *guest.Client) error { return use(ctx, client) }
-}

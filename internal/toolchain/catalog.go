@@ -27,6 +27,7 @@ var kinds = map[string]kind{
 	"pnpm":      {npm: "pnpm", usual: "10", runsOn: "node"},
 	"yarn":      {npm: "yarn", runsOn: "node"},
 	"python":    {version: []string{"python3", "--version"}, series: 2, usual: "3.13"},
+	"pip":       {version: []string{"python3", "-m", "pip", "--version"}},
 	"rust":      {version: []string{"rustc", "--version"}},
 	"ruby":      {series: 2, usual: "3.4"},
 	"java":      {conda: "openjdk", version: []string{"javac", "-version"}, usual: "21"},
@@ -90,7 +91,7 @@ type recipe struct {
 	omit []string
 	// alone leaves out all that it depends on: the Java that it runs on is the sandbox's.
 	alone bool
-	// drop is a large folder that it can do without.
+	// drop is a path to remove: a large manual, or a setting that sends installs into the read-only prefix.
 	drop string
 	// compiles says that it calls a C compiler by the name of conda's own.
 	compiles bool
@@ -105,9 +106,9 @@ var compilers = []string{
 
 var recipes = map[string]recipe{
 	"go":      {omit: compilers, compiles: true, variable: "GOROOT", home: "go"},
-	"python":  {with: []string{"pip"}},
+	"python":  {with: []string{"pip"}, omit: compilers},
 	"rust":    {omit: compilers, drop: "share/doc"},
-	"ruby":    {compiles: true},
+	"ruby":    {compiles: true, drop: "etc/gemrc"},
 	"openjdk": {variable: "JAVA_HOME", home: "lib/jvm"},
 	"maven":   {alone: true},
 	"gradle":  {alone: true},

@@ -64,7 +64,9 @@ func (s *Store) fetchConda(ctx context.Context, want Want) (Tool, error) {
 			return err
 		}
 		err = safefs.In(st.dir, func(root *safefs.Root) error {
-			return root.In(tool.entry(), func(prefix *safefs.Root) error { return expose(prefix, tool.Package, c.platform) })
+			return root.In(tool.entry(), func(prefix *safefs.Root) error {
+				return expose(prefix, tool.Package, c.platform)
+			})
 		})
 		if err != nil {
 			return err

@@ -73,9 +73,9 @@ func (s *Store) run(ctx context.Context, in Runner, cmd guest.Command) error {
 	return nil
 }
 
-// firstOf returns the first registry of one of kinds whose URL is known.
-func firstOf(all []registries.Registry, kinds ...registries.Kind) (registries.Registry, bool) {
-	at := slices.IndexFunc(all, func(r registries.Registry) bool { return slices.Contains(kinds, r.Kind) && r.URL != "" })
+// firstOf returns the first registry of a kind whose URL is known.
+func firstOf(all []registries.Registry, kind registries.Kind) (registries.Registry, bool) {
+	at := slices.IndexFunc(all, func(r registries.Registry) bool { return r.Kind == kind && r.URL != "" })
 	if at < 0 {
 		return registries.Registry{}, false
 	}

@@ -39,7 +39,7 @@ func (o Offer) RunsStoredTools() bool {
 	return o.Glibc != "" && versions.Compare(o.Glibc, OldestGlibc) >= 0
 }
 
-// Environment returns the variables that tools need in this image. The offer must have been asked for cc.
+// Environment returns the variables that tools need in this image.
 func (o Offer) Environment(tools []Tool) map[string]string {
 	env := map[string]string{}
 	for _, tool := range tools {

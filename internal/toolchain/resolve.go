@@ -36,9 +36,7 @@ func (s *Store) Resolve(ctx context.Context, requests []versions.Request, offer 
 	var tools []Tool
 	var offline, otherLibc []string
 	for _, request := range requests {
-		// A Node from the store hides the image's npm behind its own.
-		hidden := request.Tool == "npm" && slices.ContainsFunc(tools, func(t Tool) bool { return t.Package == "nodejs" })
-		tool, err := r.resolve(ctx, request, hidden)
+		tool, err := r.resolve(ctx, request, offer.serves(request.Tool, requests, tools))
 		asked, instead := describe(request.Tool, request.Version), "goes without it"
 		if own := offer.Versions[request.Tool]; tool.Version == "" && own != "" {
 			tool = Tool{Version: own, Source: FromImage}
@@ -68,6 +66,29 @@ func (s *Store) Resolve(ctx context.Context, requests []versions.Request, offer 
 	return tools, nil
 }
 
+// Questions returns the names to Inspect an image for, before its offer can Resolve requests.
+func Questions(requests []versions.Request) (names []string) {
+	also := map[string][]string{"go": {"cc"}, "python": {"pip"}}
+	for _, request := range requests {
+		names = append(append(names, request.Tool), also[request.Tool]...)
+	}
+	return names
+}
+
+// serves reports whether the image's own tool is of use in any version, given the tools that are chosen so far.
+func (o Offer) serves(name string, requests []versions.Request, chosen []Tool) bool {
+	switch name {
+	case "npm":
+		// A Node from the store hides it behind its own.
+		return !slices.ContainsFunc(chosen, func(t Tool) bool { return t.Package == "nodejs" })
+	case "python":
+		// Many images have Python only for the system's scripts, with no way to install a project's packages.
+		isUV := func(request versions.Request) bool { return request.Tool == "uv" }
+		return o.Versions["pip"] != "" || slices.ContainsFunc(requests, isUV)
+	}
+	return true
+}
+
 var errOtherLibc = errors.New("the image has another C library")
 
 type resolver struct {
@@ -76,11 +97,11 @@ type resolver struct {
 }
 
 // resolve may return a stand-in together with the error that says why it is one.
-func (r resolver) resolve(ctx context.Context, request versions.Request, hidden bool) (Tool, error) {
+func (r resolver) resolve(ctx context.Context, request versions.Request, ownServes bool) (Tool, error) {
 	own := Tool{Version: r.offer.Versions[request.Tool], Source: FromImage}
 	want := wantOf(request)
 	switch {
-	case !hidden && r.offer.fits(request.Tool, request.Version):
+	case ownServes && r.offer.fits(request.Tool, request.Version):
 		return own, nil
 	case want.Source == FromConda && !r.offer.RunsStoredTools():
 		return Tool{}, errOtherLibc
@@ -97,13 +118,13 @@ func (r resolver) resolve(ctx context.Context, request versions.Request, hidden 
 	if len(choices) == 0 {
 		choices = stored
 	}
-	if !hidden {
+	if ownServes {
 		choices = append(slices.Clone(choices), own.Version)
 	}
 	near := standIn(request, choices)
 	if near == "" || unread != nil {
 		return Tool{}, errors.Join(err, unread)
-	} else if near == own.Version && !hidden {
+	} else if near == own.Version && ownServes {
 		return own, err
 	}
 	want.Version, want.exact = versions.Constraint{Prefix: near}, true

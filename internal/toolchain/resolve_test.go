@@ -34,10 +34,10 @@ func TestWhichToolARequestGets(t *testing.T) {
 	packages := map[string][]string{
 		"nodejs": {"20.1.0", "22.3.0", "22.9.0", "24.2.0", "25.0.0"}, "go": {"1.20", "1.21.2", "1.23.0"},
 		"python": {"3.12.1", "3.13.2", "3.14.0", "3.15.0rc1"}, "jq": {"1.6", "1.7"}, "openjdk": {"21.0.1"},
-		"rust":  {"1.80.0"},
+		"rust": {"1.80.0"}, "uv": {"0.9.0"},
 		"maven": {"3.9.0"}, "npm": {"10.0.0"}, "yarn": {"2.4.3", "1.22.22"}, yarnBerry: {"4.5.0", "4.6.0"},
 	}
-	offer := Offer{Glibc: "2.36", Versions: map[string]string{"node": "20.5.0", "npm": "10.0.0"}}
+	offer := Offer{Glibc: "2.36", Versions: map[string]string{"node": "20.5.0", "npm": "10.0.0", "python": "3.11.2"}}
 	for _, c := range []struct{ asked, want, said string }{
 		{"node >=18; npm 10", "node 20.5.0 image; npm 10.0.0 image", ""},
 		{"node >=22; npm 10", "node 24.2.0 conda; npm 10.0.0 npm", ""},
@@ -45,12 +45,14 @@ func TestWhichToolARequestGets(t *testing.T) {
 		{"yarn any", "node 20.5.0 image; yarn 1.22.22 npm", ""},
 		{"yarn 4.5.0", "node 20.5.0 image; yarn 4.5.0 npm", ""},
 		{"maven any", "java 21.0.1 conda; maven 3.9.0 conda", ""},
+		{"python any", "python 3.13.2 conda", ""},
+		{"python any; uv any", "python 3.11.2 image; uv 0.9.0 conda", ""},
 		{"python >=3.14", "python 3.14.0 conda", ""},
 		{"python 3.15.0rc1", "python 3.15.0rc1 conda", ""},
 		{"go 1.20.0", "go 1.20 conda", ""},
 		{"rust any", "rust 1.80.0 conda", ""},
 		{"jq any", "jq 1.6 conda", ""},
-		{"node 22.4.1", "node 22.9.0 conda", "has node 22.9.0: conda-forge has no node 22.4.1; the nearest are 20.1.0, 22.3.0"},
+		{"node 22.4.1", "node 22.9.0 conda", "no node 22.4.1; the nearest are 20.1.0, 22.3.0, 22.9.0, 24.2.0"},
 		{"node 20.4.0", "node 20.5.0 image", "has node 20.5.0: conda-forge has no node 20.4.0"},
 		{"node 8", "node 20.5.0 image", "has node 20.5.0: conda-forge has no node 8"},
 		{"go 1.21.7", "go 1.21.2 conda", "has go 1.21.2"},

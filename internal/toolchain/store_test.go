@@ -96,7 +96,8 @@ func TestOnlyPlainNamesReachAnInstaller(t *testing.T) {
 		"", "..", "../go", "-c", "other::go", "https://x.test/go", "go=1", "go 1", "go[url=x]", "go*", "Go", "go\n",
 		"x.tar.bz2", "x.conda", "x.tgz", "user/repo", "@scope", "@scope/../x", "@scope/a/b", "a+b", "npm:x",
 	} {
-		for _, want := range []Want{{Source: FromConda, Package: name}, {Source: FromNPM, Package: name, Refresh: true}} {
+		for _, want := range []Want{{Source: FromConda}, {Source: FromNPM, Refresh: true}} {
+			want.Package = name
 			if _, err := s.Get(t.Context(), want); err == nil || !strings.Contains(err.Error(), "plain name") {
 				t.Errorf("%+v: %v", want, err)
 			}
@@ -140,7 +141,7 @@ func TestRemoveSparesWhatIsNeeded(t *testing.T) {
 		equal(t, "it is gone", errors.Is(err, os.ErrNotExist), removed)
 		return removed
 	}
-	equal(t, "while the store is open", []bool{remove(entries[0], false), remove(entries[1], false)}, []bool{false, false})
+	equal(t, "while it is open", []bool{remove(entries[0], false), remove(entries[1], false)}, []bool{false, false})
 	check(t, s.Close())
 	equal(t, "while a sandbox needs it", remove(entries[0], true), false)
 	equal(t, "after that", []bool{remove(entries[0], false), remove(entries[1], false)}, []bool{true, true})
