@@ -31,7 +31,7 @@ func TestABuildHasBuildKitWithTheUsersLoginAndProxy(t *testing.T) {
 	proxy := w.serve(reply("through the proxy"))
 	builder := w.with("http_proxy", "http://me:proxy-password@"+proxy.addr())
 	build := func(dockerfile string) result {
-		repo := w.project("app", ".devcontainer.json", `{"build": {"dockerfile": "Dockerfile"}, "userEnvProbe": "none"}`,
+		repo := w.project("app", ".devcontainer.json", `{"build": {"dockerfile": "Dockerfile"}}`,
 			"Dockerfile", dockerfile, "conf/über", "mounted\n")
 		return builder.try("new", repo, "--trust", "--name", "box")
 	}

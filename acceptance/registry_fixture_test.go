@@ -86,8 +86,8 @@ func (w *world) tarOf(files ...string) []byte {
 
 func (w *world) feature(metadata, install string) v1.Image {
 	archive := w.tarOf("./devcontainer-feature.json", metadata, "./install.sh", install)
-	feature, err := mutate.AppendLayers(
-		mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), "application/vnd.devcontainers"),
+	bare := mutate.MediaType(empty.Image, types.OCIManifestSchema1)
+	feature, err := mutate.AppendLayers(mutate.ConfigMediaType(bare, "application/vnd.devcontainers"),
 		static.NewLayer(archive, "application/vnd.devcontainers.layer.v1+tar"))
 	check(w.t, err)
 	return feature

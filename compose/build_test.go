@@ -35,7 +35,8 @@ func TestTheClassicBuilderIsTheLastResortAndGetsNoHeredoc(t *testing.T) {
 				fmt.Fprint(rw, `{"OSType": "linux", "Architecture": "aarch64"}`)
 			}
 		}))
-		opened, err := Driver{}.Open(t.Context(), backend.Endpoint{Host: "tcp://" + engine.Listener.Addr().String()}, nil)
+		at := backend.Endpoint{Host: "tcp://" + engine.Listener.Addr().String()}
+		opened, err := Driver{}.Open(t.Context(), at, nil)
 		if err == nil {
 			c.request.Tag = "made"
 			err = opened.(*Docker).Build(t.Context(), c.request, nil)

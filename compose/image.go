@@ -33,7 +33,8 @@ func (d *Docker) ImageConfig(ctx context.Context, name string) (backend.ImageCon
 		return config, d.messages.failure("look into the image "+name, err)
 	}
 	config.Env, config.Volumes = types.NewMapping(found.Config.Env), slices.Sorted(maps.Keys(found.Config.Volumes))
-	config.Platform, config.User, config.Labels = found.Os+"/"+found.Architecture, found.Config.User, found.Config.Labels
+	config.Platform = found.Os + "/" + found.Architecture
+	config.User, config.Labels = found.Config.User, found.Config.Labels
 	for _, exposed := range slices.Sorted(maps.Keys(found.Config.ExposedPorts)) {
 		if port := nat.Port(exposed); port.Proto() == "tcp" {
 			config.Ports = append(config.Ports, uint16(port.Int()))

@@ -36,7 +36,8 @@ func (s Store) addPackages(ctx context.Context, base Image, packages []string) (
 	if err != nil {
 		return Image{}, err
 	}
-	built, err := s.buildPacked(ctx, packed, backend.Build{Base: base.ID}, "an image with "+strings.Join(packages, ", "))
+	what := "an image with " + strings.Join(packages, ", ")
+	built, err := s.buildPacked(ctx, packed, backend.Build{Base: base.ID}, what)
 	built.Name, built.Ref = base.Name, built.ID
 	return built, err
 }

@@ -50,7 +50,8 @@ func (p *Plan) applyDevcontainerImage(ctx context.Context) error {
 	if from == hostpath.GuestHome {
 		from = guest.ImageHome
 	}
-	if !s.WritableRoot && (profile.Closed && account.Name != "root" || from == guest.ImageHome && len(profile.Entries) > 0) {
+	hidden := from == guest.ImageHome && len(profile.Entries) > 0
+	if !s.WritableRoot && (hidden || profile.Closed && account.Name != "root") {
 		report.Warn("what the image has in %s is out of reach, unless `root` is writable", account.Home)
 		profile.Entries = nil
 	}

@@ -166,7 +166,8 @@ func openForward(ctx context.Context, box *record.Sandbox, number uint16) error 
 		port, err = gatewayd.AddPort(ctx, box.Path(), gatewayd.Port{Sandbox: number})
 	}
 	if err == nil {
-		box.Host.Report.Note("%s leads to port %s of %s", attributes.Address(port.Host), attributes.Name(number), box.Name)
+		const leads = "%s leads to port %s of %s"
+		box.Host.Report.Note(leads, attributes.Address(port.Host), attributes.Name(number), box.Name)
 	}
 	return err
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // copiedPatterns lists the patterns that a Dockerfile's COPY, ADD and RUN --mount take from the context, with "."
-// wherever that can't be told. A pattern that it missed would fail the build, and could not hide a file from the digest.
+// where that can't be told. A pattern that it missed would fail the build, and could not hide a file from the digest.
 func copiedPatterns(dockerfile []byte) (patterns []string) {
 	parsed, err := parser.Parse(bytes.NewReader(dockerfile))
 	// What is wrong with a Dockerfile is for the engine to say, whose parser may be another version.
