@@ -38,6 +38,9 @@ func (p *Plan) prepareImages(ctx context.Context, hostRegistries func() ([]regis
 		for _, shortfall := range p.Runtime.Engine.Shortfalls() {
 			p.Box.Host.Report.Warn("%s", shortfall)
 		}
+		if err := p.applyMetadata(ctx); err != nil {
+			return err
+		}
 		if err := p.addTools(ctx); err != nil {
 			return err
 		}
@@ -76,7 +79,7 @@ func (p *Plan) prepareImages(ctx context.Context, hostRegistries func() ([]regis
 // applyImages gets the services' images, and works out what depends on them and on the sandbox's own.
 func (p *Plan) applyImages(ctx context.Context) error {
 	s := &p.Box.Settings
-	if err := p.applyDevcontainerImage(ctx); err != nil {
+	if err := p.applyRemoteUser(ctx); err != nil {
 		return err
 	}
 	if err := p.addImageVolumes(); err != nil {

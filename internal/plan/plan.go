@@ -45,8 +45,9 @@ type Plan struct {
 	userGit userGit
 	// projectServers is the commit's .mcp.json.
 	projectServers []byte
-	// homeLinks lead from the home to what the image has in that of its own user.
-	homeLinks map[string]string
+	// remoteUser is the devcontainer's, and homeLinks lead from the home to what the image has in theirs.
+	remoteUser project.RemoteUser
+	homeLinks  map[string]string
 	// imageVolumes are the volumes that only the image has asked for.
 	imageVolumes []string
 	// registryFiles are the files of the home that point the sandbox's tools at the host's registries.

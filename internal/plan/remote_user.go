@@ -20,19 +20,29 @@ import (
 
 const profileVersion = 1
 
-// applyDevcontainerImage gives the sandbox what its devcontainer's image has set up: the settings
-// in its label, and the tools and the profile of the user whom it expects.
-func (p *Plan) applyDevcontainerImage(ctx context.Context) error {
+// applyMetadata adds the settings in the label of a devcontainer's image. It comes before
+// the root is opened, which has to know the volumes.
+func (p *Plan) applyMetadata(ctx context.Context) error {
 	if !p.project.UsesDevcontainer() {
 		return nil
 	}
-	s, report := &p.Box.Settings, p.Box.Host.Report
-	declared, err := imageConfig(ctx, p.Box, s.ImageID)
+	declared, err := imageConfig(ctx, p.Box, p.Box.Settings.ImageID)
 	if err != nil {
 		return err
 	}
-	user, err := p.project.ApplyMetadata(ctx, declared)
-	if err != nil || user.Name == "" {
+	p.remoteUser, err = p.project.ApplyMetadata(ctx, declared)
+	p.Box.Settings.Project = p.project.Setup
+	return err
+}
+
+// applyRemoteUser gives the sandbox the tools and the profile of the user whom its devcontainer expects.
+func (p *Plan) applyRemoteUser(ctx context.Context) error {
+	s, report, user := &p.Box.Settings, p.Box.Host.Report, p.remoteUser
+	if user.Name == "" {
+		return nil
+	}
+	declared, err := imageConfig(ctx, p.Box, s.ImageID)
+	if err != nil {
 		return err
 	}
 	account, found := p.Runtime.image.Account(user.Name)
