@@ -22,7 +22,7 @@ import (
 )
 
 // newestFormat is the one that foundry writes. Each has a home in the folder homes.
-const newestFormat = 2
+const newestFormat = 3
 
 var updateHome = flag.Bool("update-home", false, "write the newest format's home afresh; never once it is released")
 
@@ -58,6 +58,14 @@ func openStoredHome(t *testing.T, format int) {
 	w.foundry("restore", "binned")
 	w.equal("the work in the trash", w.sh("binned", look), same+"early note old")
 	w.equal("its mode", w.status("binned").NetworkMode, "host-only")
+
+	root := "read-only"
+	if format >= 3 {
+		root = "writable"
+	}
+	for _, name := range []string{"kept", "binned"} {
+		w.equal("the root of "+name, w.sh(name, "touch /usr/x 2>/dev/null && echo writable || echo read-only"), root)
+	}
 
 	for _, from := range []string{"--last", "--preset=usual"} {
 		w.contains("the plan from "+from, w.foundry("new", from, "--dry-run"), "MODE: old", "feature")
@@ -119,7 +127,7 @@ func (w *world) recordHome() {
 
 	const comment = "A foundry home in format %d, less its caches, locks and keys. format_test.go reads it.\n"
 	archive := &txtar.Archive{Comment: fmt.Appendf(nil, comment, newestFormat)}
-	remade := regexp.MustCompile(`^(cache|locks)/|/(ca\.pem|ca-bundle\.pem|gateway\.(log|lock|sock))$`)
+	remade := regexp.MustCompile(`^(cache|locks)/|/etc/bin/|/(ca\.pem|ca-bundle\.(pem|jks)|gateway\.(log|lock|sock))$`)
 	placeholders := w.placeholders(w.home.ID())
 	check(w.t, fs.WalkDir(os.DirFS(string(w.home)), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || remade.MatchString(name) {

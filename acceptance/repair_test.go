@@ -166,7 +166,7 @@ func TestANewerStateIsLeftAlone(t *testing.T) {
 	w.create(w.repo("app"), "--name", "box")
 	path := w.home.Path("sandboxes/box/state.json")
 	original := w.must("cat", path)
-	newer := strings.Replace(original, `"version": 2`, `"version": 99`, 1)
+	newer := strings.Replace(original, `"version": 3`, `"version": 99`, 1)
 	w.write(path, newer)
 
 	for _, args := range [][]string{{"start", "box"}, {"stop", "box"}, {"destroy", "--purge", "box"}} {

@@ -17,7 +17,7 @@ import (
 // doesn't know, so the version rises with each field whose loss would matter. A
 // record keeps the version that it was made with until it gains such a field,
 // since the gateway that an older foundry started goes on reading it.
-const Version = 2
+const Version = 3
 
 // Phase is the intent that is recorded before its effects.
 type Phase string

@@ -25,7 +25,7 @@ const DraftPrefix = ".draft-"
 func trash(host *record.Host, name string) store[TrashEntry] {
 	return store[TrashEntry]{
 		dir: safefs.Dir(host.Home.Path("trash")), draft: host.Home.Trash(DraftPrefix + name),
-		file: "entry.json", version: 2,
+		file: "entry.json", version: 3,
 	}
 }
 
