@@ -49,7 +49,8 @@ func statAt(parent int, base string) (stat unix.Stat_t, err error) {
 type copier struct{ slots chan struct{} }
 
 func (c copier) copy(ctx context.Context, from, to place, stat unix.Stat_t, depth int) (err error) {
-	switch mode := uint32(stat.Mode) & 0o777; stat.Mode & unix.S_IFMT {
+	mode := uint32(stat.Mode) & 0o777 //nolint:unconvert // It is narrower on macOS.
+	switch stat.Mode & unix.S_IFMT {
 	case unix.S_IFDIR:
 		err = c.copyFolder(ctx, from, to, mode|0o700, depth+1)
 	case unix.S_IFREG:
