@@ -69,6 +69,7 @@ func TestLockFilesChooseTheCommands(t *testing.T) {
 		"[.: npm install --no-package-lock]":  {pkg, "\ufeff{\r\n\"name\": 1, \"dependencies\": {\"a\": \"1\"}}"},
 		"[.: pnpm install --frozen-lockfile]": {pkg, needs, "package-lock.json", "", "pnpm-lock.yaml", ""},
 		"[.: yarn install --immutable]":       {pkg, needs, "yarn.lock", "# made\r\n\r\n__metadata:\r\n"},
+		"[a: npm install --no-package-lock]":  {"a/" + pkg, "for npm to report"},
 		"[.: go mod download]":                {"go.mod", "", "go.sum", "", "other/Cargo.lock", ""},
 		"[.: uv sync --frozen]":               {"uv.lock", "", "requirements.txt", "a"},
 		"[a: cargo fetch --locked]": {
@@ -101,7 +102,8 @@ func TestEachSandboxRepeatsWhatActsOutsideTheOutput(t *testing.T) {
 		"[libs/deep/z: npm run prepare libs/a: npm run install .: npm run prepare]")
 	step := Detect(write(t, dir, ".npmrc", "ignore-scripts = true\r\n"), ".")[0]
 	same(t, "without scripts", lines(step.AfterCopy(Entry{})), "[]")
-	same(t, "after a package wrote elsewhere", lines(step.AfterCopy(Entry{ActsOutside: true})), "[.: npm rebuild --no-audit]")
+	same(t, "after a package wrote elsewhere", lines(step.AfterCopy(Entry{ActsOutside: true})),
+		"[.: npm rebuild --no-audit]")
 }
 
 func TestOnlyInputsEndTheCache(t *testing.T) {

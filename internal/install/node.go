@@ -31,11 +31,14 @@ type manifest struct {
 	Dependencies         map[string]string `json:"dependencies"`
 	DevDependencies      map[string]string `json:"devDependencies"`
 	OptionalDependencies map[string]string `json:"optionalDependencies"`
+
+	unreadable bool
 }
 
 // manifest returns the fields that have their usual types. What is wrong with the rest is for the package tool to say.
 func (f folder) manifest() (m manifest) {
-	if value, err := parse.JSON(f.text("package.json")); err == nil {
+	value, err := parse.JSON(f.text("package.json"))
+	if m.unreadable = err != nil; err == nil {
 		_ = json.Unmarshal(value.Pack(), &m) // It goes on after a field of another type.
 	}
 	return m
@@ -115,7 +118,7 @@ func nodeStep(at folder, inWorkspaces bool) (Step, bool) {
 		rebuild = "npm rebuild" + quiet
 	}
 	packages := readPackages(at, m)
-	wanted := slices.ContainsFunc(packages, func(p nodePackage) bool {
+	wanted := m.unreadable || slices.ContainsFunc(packages, func(p nodePackage) bool {
 		return slices.ContainsFunc(p.needs(), func(needs map[string]string) bool { return len(needs) > 0 })
 	})
 	if !locked && (inWorkspaces || !wanted || unlocked == "") {
