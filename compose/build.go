@@ -8,6 +8,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/compose-spec/compose-go/v2/types"
 	"github.com/docker/docker/api/types/build"
@@ -41,33 +42,58 @@ func (d *Docker) Build(ctx context.Context, request backend.Build, report progre
 	if err != nil {
 		return err
 	}
-	if request.Base != "" {
-		args["BASE"] = cmp.Or(baseName, request.Base)
+	obstacle := d.buildKitObstacle(options.NetworkMode, request.Base != "" && baseName == "")
+	if obstacle == "" {
+		if request.Heredocs && !request.OwnSyntax && versions.LessThan(d.api.ClientVersion(), heredocsAPI) {
+			return fault.New(backend.CodeRefused, "the Dockerfile has a heredoc, which this engine can't read alone").
+				Hint("use Docker 23 or later, or begin the file with `# syntax=docker/dockerfile:1`")
+		}
+		body, err := asGzip(request.Context)
+		if err != nil {
+			return err
+		}
+		if options.Version = build.BuilderBuildKit; baseName != "" {
+			args["BASE"] = baseName
+		}
+		if err = d.send(ctx, body, options, args, report); !needsSession(err) {
+			return err
+		}
+		obstacle = "this engine's BuildKit serves only the docker command"
 	}
-	body := request.Context
-	switch obstacle := d.buildKitObstacle(options.NetworkMode, request.Base != "" && baseName == ""); {
-	case obstacle != "" && request.Heredocs:
+	if request.Heredocs {
 		return fault.New(backend.CodeRefused, "the Dockerfile has a heredoc, which needs BuildKit, and %s", obstacle).
-			Hint("write the step without <<, or build with BuildKit on the network default, host or none")
-	case obstacle != "":
-		report.Step("  with the classic builder, as %s", obstacle)
-		err = d.addPlatformArgs(ctx, args, request.Platform)
-	case request.Heredocs && !request.OwnSyntax && versions.LessThan(d.api.ClientVersion(), heredocsAPI):
-		return fault.New(backend.CodeRefused, "the Dockerfile has a heredoc, which this engine can't read by itself").
-			Hint("use Docker 23 or later, or begin the file with `# syntax=docker/dockerfile:1`, which is then pulled")
-	default:
-		options.Version = build.BuilderBuildKit
-		body, err = asGzip(body)
+			Hint("write the step without <<, or build the image with `docker build` and name it as the image")
 	}
-	if err != nil {
+	report.Step("  with the classic builder, as %s", obstacle)
+	if options.Version = build.BuilderV1; request.Base != "" {
+		args["BASE"] = request.Base
+	}
+	if err := d.addPlatformArgs(ctx, args, request.Platform); err != nil {
 		return err
 	}
+	return d.send(ctx, request.Context, options, args, report)
+}
+
+func (d *Docker) send(
+	ctx context.Context, body []byte, options build.ImageBuildOptions, args types.Mapping, report progress.Reporter,
+) error {
 	options.BuildArgs = args.ToMappingWithEquals()
 	response, err := d.api.ImageBuild(withLimits(ctx, imageLimits), bytes.NewReader(body), options)
 	if err == nil {
 		err = follow(response.Body, report)
 	}
-	return d.messages.failure("build the image "+request.Tag, err)
+	return d.messages.failure("build the image "+options.Tags[0], err)
+}
+
+// needsSession reports whether BuildKit has failed for want of a session. With the containerd image store, that of
+// Docker 26 and its like can't read a context that is uploaded. Only the engine's words tell.
+func needsSession(err error) bool {
+	if fault.CodeOf(err) != backend.CodeRefused {
+		return false
+	}
+	reason, _, _ := strings.Cut(err.Error(), "\n")
+	return strings.Contains(reason, "failed to read downloaded context") ||
+		strings.Contains(reason, "no active sessions")
 }
 
 // buildKitObstacle says why a build needs the classic builder, or returns "".
