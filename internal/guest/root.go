@@ -14,7 +14,7 @@ const OpenArgument = "open"
 // ownFolder holds all that foundry mounts for itself.
 const ownFolder = "/foundry"
 
-// RootFile, in the sandbox's etc folder, is a RootSetup. Only a sandbox with a writable root has it.
+// RootFile is a RootSetup in the sandbox's etc folder. Only a sandbox with a writable root has it.
 const RootFile = "root.json"
 
 // ImageHome is where an opened image has a copy of what the sandbox's home hides.

@@ -104,7 +104,7 @@ func (o options) check() error {
 		return errors.New("give either -i or -s")
 	}
 	if len(o.command) == 0 && !o.login && !o.shell && !o.list && !o.help && !o.onlyChecks {
-		return errors.New("give a command\n" + usage)
+		return fmt.Errorf("give a command\n%s", usage)
 	}
 	return nil
 }
