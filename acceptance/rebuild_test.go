@@ -32,8 +32,7 @@ setup:
 	w.sh("box", "echo idea >draft; echo note >~/note; mkdir node_modules; head -c 300000 /dev/zero >node_modules/big")
 	w.foundry("allow", "box", "later.test")
 	w.foundry("checkpoint", "box", "early")
-	container := func() string { return w.engine().docker("inspect", "--format", "{{.Id}}", w.status("box").Container) }
-	before := container()
+	w.sh("box", "echo installed >/opt/by-hand")
 	const look = `echo $(cat draft ~/note; wc -c <node_modules/big; git stash list) $(cat /data/file) \
 		$(curl -fsS http://site.test) $(curl -fsS http://later.test) $GONE $OK`
 
@@ -41,7 +40,7 @@ setup:
 	failed := w.try("rebuild", "box", "--memory", "1g", "--json")
 	w.equal("the code", decode[failure](w, failed.stdout).Error.Code, "setup_failed")
 	w.lacks("stderr with --json", failed.stderr, "setup |")
-	w.equal("the container", container(), before)
+	w.equal("the old container's root", w.sh("box", "cat /opt/by-hand"), "installed")
 	w.equal("the sandbox after a failure", w.sh("box", look), "idea note 300000 mounted site site x")
 
 	w.foundry("rebuild", "box", "--env", "OK=ok", "--", "echo", "again")
