@@ -5,42 +5,30 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
-	"net/netip"
+	"io"
 	"os"
 	"strings"
+	"time"
 	"unicode"
 
 	"golang.org/x/sys/unix"
 )
 
-// fetch has the gateway put the program into the tool store. It speaks HTTP by hand, since net/http would double
-// the guest's size. In HTTP/1.0 the body simply lasts until the connection ends.
+// fetch has the gateway put the program into the tool store.
 func (p addedProgram) fetch() error {
 	if !p.glibc {
 		return fmt.Errorf("its programs need glibc, which this image lacks; install %s in the image, "+
 			"or use one that is based on Debian, Ubuntu or Fedora", p.name)
 	}
-	address, err := netip.ParseAddrPort(p.Proxy)
-	if err != nil {
-		return err
-	}
-	conn, err := net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(address))
-	if err != nil {
-		return fmt.Errorf("the sandbox's gateway doesn't answer, which `foundry start` repairs: %w", err)
-	}
-	defer conn.Close() //nolint:errcheck // The answer has been read.
-	if _, err := fmt.Fprintf(conn, "POST %s%s HTTP/1.0\r\nContent-Length: 0\r\n\r\n", p.URL, p.name); err != nil {
-		return err
-	}
+	// The gateway gives up sooner, and says why.
+	const timeout = 2 * time.Hour
+	return postToGateway(p.Proxy, p.URL+p.name, nil, timeout, p.follow)
+}
+
+// follow shows the events of a fetch, and returns how it ended.
+func (p addedProgram) follow(events io.Reader) error {
 	defer p.show(FetchEvent{Kind: FetchDetail})
-	lines := bufio.NewScanner(conn)
-	if lines.Scan() && !strings.Contains(lines.Text(), " 200 ") {
-		return fmt.Errorf("the gateway answers %q", lines.Text())
-	}
-	for inHeader := true; inHeader; {
-		inHeader = lines.Scan() && lines.Text() != ""
-	}
+	lines := bufio.NewScanner(events)
 	for lines.Scan() {
 		var event FetchEvent
 		switch err := json.Unmarshal(lines.Bytes(), &event); {

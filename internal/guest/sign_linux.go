@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -41,31 +39,20 @@ func runSigner(args []string) (code int, err error) {
 	return 0, err
 }
 
-// requestSignature speaks HTTP/1.0 by hand, since net/http would double the size of the guest.
 func requestSignature(input io.Reader) (signature []byte, err error) {
-	const largest, patience = 1 << 20, 90 * time.Second
+	const largest, timeout = 1 << 20, 90 * time.Second
 	payload, err := io.ReadAll(io.LimitReader(input, largest+1))
 	if err != nil {
 		return nil, err
 	}
-	conn, err := net.Dial("tcp", signProxy)
-	if err != nil {
-		return nil, fmt.Errorf("the gateway, which signs, can't be reached: %w", err)
-	}
-	defer func() { err = errors.Join(err, conn.Close()) }()
-	if err := conn.SetDeadline(time.Now().Add(patience)); err != nil {
-		return nil, err
-	}
-	_, unsent := fmt.Fprintf(conn, "POST %s HTTP/1.0\r\nContent-Length: %d\r\n\r\n%s", signURL, len(payload), payload)
-	reply, err := io.ReadAll(io.LimitReader(conn, largest))
-	head, body, whole := bytes.Cut(reply, []byte("\r\n\r\n"))
-	switch {
-	case whole && !bytes.HasPrefix(head, []byte("HTTP/1.0 200 ")):
-		return nil, errors.New(strings.TrimPrefix(strings.TrimSpace(string(body)), "foundry: "))
-	case !bytes.HasSuffix(bytes.TrimSpace(body), []byte("-----")):
-		return nil, errors.Join(errors.New("the gateway sent no signature"), unsent, err)
-	}
-	return body, nil
+	err = postToGateway(signProxy, signURL, payload, timeout, func(body io.Reader) (err error) {
+		signature, err = io.ReadAll(io.LimitReader(body, largest))
+		if !bytes.HasSuffix(bytes.TrimSpace(signature), []byte("-----")) {
+			return errors.Join(errors.New("the gateway sent no whole signature"), err)
+		}
+		return nil
+	})
+	return signature, err
 }
 
 // tellGitsUser writes to git's own stderr, as older gits hide what their signing program says. It returns the failure
