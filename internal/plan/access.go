@@ -56,7 +56,7 @@ func (r Request) gatewaySettings(host *record.Host, cfg config.Config) (s gatewa
 	s = gatewayd.Settings{
 		Mode: cmp.Or(r.Network, cfg.Network.Mode), Allow: slices.Clone(cfg.Network.Allow), Deny: cfg.Network.Deny,
 		ConnectTo: cfg.Network.ConnectTo, MaxTokens: *cmp.Or(r.MaxTokens, &cfg.Budget.MaxTokens),
-		SSHAgent: r.WithSSH, ExposeCredentials: r.NoIsolateCredentials,
+		SSHAgent: r.WithSSH, ExposeCredentials: r.NoIsolateCredentials, FollowRedirects: true,
 	}
 	s.GitHub.AllowPR = r.AllowPR || cfg.GitHub.AllowPR
 	if s.Mode == network.None && len(r.Allow) > 0 {

@@ -115,7 +115,7 @@ func newHelperGateway(
 	}
 	config := gateway.Config{Getenv: box.HostGetenv, Name: box.Name, Settings: gateway.Settings{
 		Mode: own.Mode, Allow: []network.Rule{group}, Deny: own.Deny,
-		Registries: registries, NPMRegistry: own.NPMRegistry, ConnectTo: own.ConnectTo,
+		Registries: registries, NPMRegistry: own.NPMRegistry, ConnectTo: own.ConnectTo, FollowRedirects: true,
 	}}
 	if box.ID != "" {
 		added, err := gatewayd.ReadRules(box.Path())

@@ -24,7 +24,8 @@ var redirectStatuses = []int{
 // Many sites redirect to wherever a query says, which would let a sandbox name any URL.
 func (h *hostRules) followsRedirects(r *http.Request, target network.Target) bool {
 	covers := func(registry network.Rule) bool { return registry.Covers(target) }
-	return r.URL.RawQuery == "" && (r.Method == http.MethodGet || r.Method == http.MethodHead) &&
+	isDownload := r.URL.RawQuery == "" && (r.Method == http.MethodGet || r.Method == http.MethodHead)
+	return h.config.Settings.FollowRedirects && isDownload &&
 		(target.Host == githubapi.Host || slices.ContainsFunc(h.config.Settings.Registries, covers))
 }
 

@@ -16,10 +16,26 @@ func redirectTo(location string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, location, http.StatusFound) }
 }
 
+func newRegistryRig(t *testing.T, registry string, allow ...string) *rig {
+	r := newRig(t, append(allow, "group:registries")...)
+	r.config.Settings.Registries, r.config.Settings.FollowRedirects = rules(registry), true
+	return r
+}
+
+func TestSettingsThatDontSaySoFollowNoRedirect(t *testing.T) {
+	for follow, want := range map[bool]string{true: "200 OK hello", false: "storage.test is not allowed"} {
+		r := newRegistryRig(t, "registry.test")
+		r.config.Settings.FollowRedirects = follow
+		r.serve("storage.test:80", nil)
+		r.serve("registry.test:80", redirectTo("http://storage.test/"))
+		r.start()
+		has(t, r.get("http://registry.test/big.zip"), want)
+	}
+}
+
 func TestADownloadFollowsItsRedirectAndOpensNothingElse(t *testing.T) {
 	const signed = "https://storage.test/logs/a%2Fb?sig=x%3D"
-	r := newRig(t, "group:registries", "GET site.test")
-	r.config.Settings.Registries = rules("GET,POST registry.test")
+	r := newRegistryRig(t, "GET,POST registry.test", "GET site.test")
 	r.grant(githubapi.Host)
 	storage := r.serve("storage.test", nil)
 	r.serve("hop.test", redirectTo(signed))
@@ -48,8 +64,7 @@ func TestADownloadFollowsItsRedirectAndOpensNothingElse(t *testing.T) {
 }
 
 func TestARedirectLeadsNowhereLocalOrInTheClear(t *testing.T) {
-	r := newRig(t, "group:registries")
-	r.config.Settings.Registries = rules("GET registry.test")
+	r := newRegistryRig(t, "GET registry.test")
 	plain, odd := r.serve("plain.test:80", nil), r.serve("odd.test:8443", nil)
 	loop := r.serve("loop.test", redirectTo("https://loop.test/"))
 	r.serve("registry.test", func(w http.ResponseWriter, req *http.Request) {
@@ -68,8 +83,7 @@ func TestARedirectLeadsNowhereLocalOrInTheClear(t *testing.T) {
 }
 
 func TestGoDownloadsAModuleThatItsProxyKeepsInStorage(t *testing.T) {
-	r := newRig(t, "group:registries")
-	r.config.Settings.Registries = rules("GET,HEAD modules.test")
+	r := newRegistryRig(t, "GET,HEAD modules.test")
 	r.serve("modules.test", func(w http.ResponseWriter, req *http.Request) {
 		switch {
 		case strings.HasSuffix(req.URL.Path, ".zip"):

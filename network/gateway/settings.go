@@ -24,6 +24,8 @@ type Settings struct {
 	Registries []network.Rule `json:"registries,omitempty"`
 	// NPMRegistry is the URL of npm's registry, which also answers for Yarn's alias of it.
 	NPMRegistry string `json:"npm_registry,omitempty"`
+	// FollowRedirects lets the gateway fetch a download that a registry or GitHub's API redirects to an unlisted host.
+	FollowRedirects bool `json:"follow_redirects,omitempty"`
 	// ConnectTo maps HOST or HOST:PORT to the HOST:PORT at which it is dialled, if it is allowed.
 	ConnectTo map[string]string `json:"connect_to,omitempty"`
 	// Grants' hosts are allowed too.
