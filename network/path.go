@@ -26,7 +26,7 @@ func Within(pattern, escapedPath string) bool {
 // maybeWithin reports whether any server might read a path as pattern, or as lying below it.
 func maybeWithin(pattern, escapedPath string) bool {
 	pattern = strings.ToLower(pattern)
-	loose, decoded := looseSegments(escapedPath), unescapeFully(escapedPath)
+	loose, decoded := looseSegments(escapedPath), UnescapeFully(escapedPath)
 	if slices.Contains(loose, "..") {
 		return true
 	}
@@ -47,7 +47,7 @@ func LoosePath(escapedPath string) string {
 
 func looseSegments(escapedPath string) (segments []string) {
 	isSeparator := func(r rune) bool { return r == '/' || r == '\\' }
-	for segment := range strings.FieldsFuncSeq(strings.ToLower(unescapeFully(escapedPath)), isSeparator) {
+	for segment := range strings.FieldsFuncSeq(strings.ToLower(UnescapeFully(escapedPath)), isSeparator) {
 		if segment, _, _ = strings.Cut(segment, ";"); segment != "" && segment != "." {
 			segments = append(segments, segment)
 		}
@@ -55,8 +55,8 @@ func looseSegments(escapedPath string) (segments []string) {
 	return segments
 }
 
-// unescapeFully decodes until no escape is left, as a chain of servers may, and passes over a "%" that starts none.
-func unescapeFully(text string) string {
+// UnescapeFully decodes until no escape is left, as a chain of servers may, and passes over a "%" that starts none.
+func UnescapeFully(text string) string {
 	plain := make([]byte, 0, len(text))
 	for i := range len(text) {
 		plain = append(plain, text[i])

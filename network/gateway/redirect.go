@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 
 	"foundry/internal/audit"
@@ -39,20 +40,21 @@ type redirectFollower struct {
 func (f redirectFollower) RoundTrip(r *http.Request) (*http.Response, error) {
 	g := f.exchange.gateway
 	response, err := f.first.RoundTrip(r)
-	for hop := 0; err == nil && hop < maxRedirects; hop++ {
+	for hop, asked := 0, r; err == nil && hop < maxRedirects; hop++ {
 		next, target, ok := redirected(r, response)
-		if !ok {
+		if !ok || f.holdsSecret(response) || names(asked, target) {
 			break
 		}
 		// The client follows an allowed redirect itself, and is told of a denied one. But once it has
-		// missed a hop, it couldn't resolve a relative Location.
+		// missed a hop, it couldn't resolve a relative Location. On the first host, only its own rules count.
 		verdict := g.hosts.decide(r.Context(), target, methodsOf(next), next.URL.EscapedPath()).Verdict
-		if verdict != network.Unlisted && (verdict != network.Allowed || hop == 0) {
+		isStorage := verdict == network.Unlisted && target.Host != f.exchange.target.Host
+		if !isStorage && (verdict != network.Allowed || hop == 0) {
 			break
 		}
 		g.recorder.allowed(audit.Event{
 			Kind: audit.Request, Host: target.Host, Port: target.Port, Method: next.Method,
-			Path: f.exchange.echoes.String(next.URL.EscapedPath()), Rule: "redirect from " + f.exchange.target.Host,
+			Path: next.URL.EscapedPath(), Rule: "redirect from " + f.exchange.target.Host,
 		})
 		if err = response.Body.Close(); err == nil {
 			response, err = g.upstream.transportFor(next.URL.Scheme, target).RoundTrip(next)
@@ -64,6 +66,18 @@ func (f redirectFollower) RoundTrip(r *http.Request) (*http.Response, error) {
 	return response, err
 }
 
+// holdsSecret reports whether following a redirect would take a real credential to another host.
+func (f redirectFollower) holdsSecret(response *http.Response) bool {
+	location := response.Header.Get("Location")
+	return f.exchange.echoes.String(location) != location
+}
+
+// names reports whether r's path or headers have target's name. Some servers redirect to where those say,
+// as to //example.com/ or to the Referer, and the sandbox would then have chosen the host.
+func names(r *http.Request, target network.Target) bool {
+	return strings.Contains(strings.ToLower(network.UnescapeFully(fmt.Sprint(r.URL.Path, r.Header))), target.Host)
+}
+
 // redirected returns the request that a reply to r redirects to, if that is on a usual port and no less secure.
 func redirected(r *http.Request, response *http.Response) (*http.Request, network.Target, bool) {
 	to, err := r.URL.Parse(response.Header.Get("Location"))
@@ -73,7 +87,8 @@ func redirected(r *http.Request, response *http.Response) (*http.Request, networ
 	}
 	port := map[string]uint16{"http": 80, "https": 443}[to.Scheme]
 	target, err := network.ParseTarget(to.Host, port)
-	if err != nil || target.Port != port {
+	// Another spelling of the host would get past names.
+	if err != nil || target.Port != port || !strings.EqualFold(to.Hostname(), target.Host) {
 		return nil, target, false
 	}
 	to.Host = authority(target, to.Scheme)

@@ -2,9 +2,12 @@ package gateway
 
 import (
 	"archive/zip"
+	"cmp"
+	"encoding/hex"
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -68,18 +71,41 @@ func TestARedirectLeadsNowhereLocalOrInTheClear(t *testing.T) {
 	plain, odd := r.serve("plain.test:80", nil), r.serve("odd.test:8443", nil)
 	loop := r.serve("loop.test", redirectTo("https://loop.test/"))
 	r.serve("registry.test", func(w http.ResponseWriter, req *http.Request) {
-		redirectTo(req.Header.Get("To"))(w, req)
+		redirectTo(string(must(hex.DecodeString(req.URL.Path[1:]))))(w, req)
 	})
 	r.start()
 	for to, want := range map[string]string{
 		"http://plain.test/": "is not allowed", "https://odd.test:8443/": "is not allowed",
 		"https://loop.test/": "is not allowed", "https://local.test/": "leads to a loopback",
 	} {
-		has(t, r.get("https://registry.test/", "To", to), want)
+		has(t, r.get("https://registry.test/"+hex.EncodeToString([]byte(to))), want)
 	}
 	plain.saw(t, 0)
 	odd.saw(t, 0)
 	loop.saw(t, maxRedirects)
+}
+
+func TestNoRedirectIsFollowedToWhereTheSandboxSaysOrWithASecret(t *testing.T) {
+	r := newRegistryRig(t, "GET registry.test/open")
+	r.grant("GET registry.test/open")
+	storage := r.serve("storage.test", nil)
+	registry := r.serve("registry.test", func(w http.ResponseWriter, req *http.Request) {
+		name := strings.TrimPrefix(req.URL.Path, "/open/")
+		w.Header().Set("Location", cmp.Or(map[string]string{
+			"file": "https://storage.test/", "back": req.Referer(), "moved": "/closed",
+			"login": "https://storage.test/?key=" + url.QueryEscape(req.Header.Get("Authorization")),
+		}[name], "//"+name))
+		w.WriteHeader(http.StatusFound)
+	})
+	r.start()
+	has(t, r.get("https://registry.test/open/file"), "200 OK hello")
+	for _, name := range []string{"Storage%2etest/", "storage\u3002test/", "back", "login", "moved"} {
+		got := r.get("https://registry.test/open/"+name, "Authorization", placeholder,
+			"Referer", map[string]string{"back": "https://storage.test/"}[name])
+		has(t, got, "is not allowed")
+	}
+	storage.saw(t, 1)
+	registry.saw(t, 6)
 }
 
 func TestGoDownloadsAModuleThatItsProxyKeepsInStorage(t *testing.T) {
