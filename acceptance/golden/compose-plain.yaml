@@ -39,6 +39,7 @@ services:
       GEM_HOME: /home/dev/.gem
       GIT_SSL_CAINFO: /foundry/etc/ca-bundle.pem
       GOPATH: /home/dev/go
+      GRADLE_OPTS: -Djavax.net.ssl.trustStore=/foundry/etc/ca-bundle.jks
       GRPC_DEFAULT_SSL_ROOTS_FILE_PATH: /foundry/etc/ca-bundle.pem
       HOME: /home/dev
       HTTPS_PROXY: http://127.0.0.2:3128
@@ -46,6 +47,7 @@ services:
       IS_SANDBOX: "1"
       JAVA_TOOL_OPTIONS: -Djavax.net.ssl.trustStore=/foundry/etc/ca-bundle.jks
       LANG: C.UTF-8
+      MAVEN_OPTS: -Djavax.net.ssl.trustStore=/foundry/etc/ca-bundle.jks
       NODE_EXTRA_CA_CERTS: /foundry/etc/ca-bundle.pem
       NODE_USE_ENV_PROXY: "1"
       NO_PROXY: localhost,127.0.0.1,::1,0.0.0.0,box,<address>/27

@@ -13,7 +13,7 @@ import (
 	"foundry/state"
 )
 
-const factsVersion = 4
+const factsVersion = 5
 
 // Facts is what a look into an image finds. It is cached by the image's id.
 type Facts struct {
@@ -30,11 +30,12 @@ type Facts struct {
 	Volumes []string `json:"volumes"`
 	Passwd  string   `json:"passwd"`
 	Group   string   `json:"group"`
-	// JavaOptions, GemHome and GemPath are the image's JAVA_TOOL_OPTIONS, GEM_HOME and GEM_PATH.
-	JavaOptions string `json:"java_options,omitempty"`
-	GemHome     string `json:"gem_home,omitempty"`
-	GemPath     string `json:"gem_path,omitempty"`
-	Node        Node   `json:"node,omitzero"`
+	// JavaOptions has the image's JAVA_TOOL_OPTIONS, MAVEN_OPTS and GRADLE_OPTS.
+	JavaOptions map[string]string `json:"java_variables,omitempty"`
+	// GemHome and GemPath are the image's GEM_HOME and GEM_PATH.
+	GemHome string `json:"gem_home,omitempty"`
+	GemPath string `json:"gem_path,omitempty"`
+	Node    Node   `json:"node,omitzero"`
 }
 
 // UsualFacts stands in for a look into the image in a dry run, which starts no container.

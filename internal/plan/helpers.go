@@ -34,7 +34,10 @@ func InspectImage(ctx context.Context, box *record.Sandbox) (image.Facts, error)
 				Hint("any image with sh and git will do; without --image, foundry builds its own")
 		}
 		declared, err := imageConfig(ctx, box, box.Settings.ImageID)
-		facts.Volumes, facts.JavaOptions = declared.Volumes, declared.Env["JAVA_TOOL_OPTIONS"]
+		facts.Volumes, facts.JavaOptions = declared.Volumes, map[string]string{}
+		for _, name := range []string{"JAVA_TOOL_OPTIONS", "MAVEN_OPTS", "GRADLE_OPTS"} {
+			facts.JavaOptions[name] = declared.Env[name]
+		}
 		facts.GemHome, facts.GemPath = declared.Env["GEM_HOME"], declared.Env["GEM_PATH"]
 		return facts, err
 	})

@@ -142,7 +142,10 @@ func newHelperGateway(
 	return g, err
 }
 
+const javaSuffix = ".jks"
+
 // helperCA returns the CA that the home's temporary containers share, and a file with it and the host's roots.
+// Java's form of that file lies beside it, with javaSuffix.
 func helperCA(ctx context.Context, box *record.Sandbox) (ca *credentials.CA, bundle string, err error) {
 	dir := box.Host.Home.Cache("helper")
 	err = state.WithLock(ctx, box.Host.Home.Lock("helper", "authority"), nil, func() error {
@@ -157,10 +160,15 @@ func helperCA(ctx context.Context, box *record.Sandbox) (ca *credentials.CA, bun
 			return err
 		}
 		// Named by its content, so that no file changes under a container that is about to mount it.
-		if bundle = filepath.Join(dir, fmt.Sprintf("roots-%.8x.pem", sha256.Sum256(roots))); safefs.Exists(bundle) {
+		bundle = filepath.Join(dir, fmt.Sprintf("roots-%.8x.pem", sha256.Sum256(roots)))
+		if safefs.Exists(bundle) && safefs.Exists(bundle+javaSuffix) {
 			return nil
 		}
-		return state.WriteFile(bundle, roots, 0o644)
+		javaTrust, err := javaTrustStore(roots)
+		if err != nil {
+			return err
+		}
+		return errors.Join(state.WriteFile(bundle, roots, 0o644), state.WriteFile(bundle+javaSuffix, javaTrust, 0o644))
 	})
 	return ca, bundle, err
 }
@@ -176,7 +184,8 @@ func (g *helperGateway) startContainer(
 	env := gateway.Environment(guestBundle, nil)
 	maps.Copy(env, helper.Env)
 	helper.Env = env
-	helper.Mounts = append(slices.Clone(helper.Mounts), ownMount(facts, g.bundle, guestBundle, readOnly))
+	helper.Mounts = append(slices.Clone(helper.Mounts), ownMount(facts, g.bundle, guestBundle, readOnly),
+		ownMount(facts, g.bundle+javaSuffix, guestJavaTrust, readOnly))
 	stream, err := StartOfflineHelper(ctx, box, helper, box.Host.Owner())
 	if err != nil {
 		return nil, err

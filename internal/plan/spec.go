@@ -138,6 +138,7 @@ func environment(box *record.Sandbox, image image.Facts) map[string]string {
 	addTimeZone(env, box, image)
 	addSigning(env, box)
 	maps.Copy(env, box.Settings.Env)
+	maps.Copy(env, javaVariables(box.Settings, image))
 	env["PATH"] = path
 	return env
 }
