@@ -122,9 +122,11 @@ func (p *Plan) explainImage(err error) error {
 	if !p.project.ImageFromDevcontainer || fault.CodeOf(err) != image.CodeUnavailable {
 		return err
 	}
+	// What the cause says of the default image is for a user who has passed --image.
+	hint, _, _ := strings.Cut(fault.HintOf(err), "; without --image")
 	return fault.New(image.CodeUnavailable, "the devcontainer's image: %w", err).
 		Hint("%s; --image takes its place, and --no-devcontainer leaves the whole file out",
-			cmp.Or(fault.HintOf(err), "fix it and commit"))
+			cmp.Or(hint, "fix it and commit"))
 }
 
 // findIdentity returns whom the sandbox's commits are by: the user, or else a name made from their login.

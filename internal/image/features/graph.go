@@ -106,7 +106,7 @@ func (g *graph) load(ctx context.Context, f *feature) (err error) {
 			return fmt.Errorf("it has no %s", name)
 		}
 	}
-	if err := f.metadata.read(f.files[metadataFile].content); err != nil {
+	if err := f.read(f.files[metadataFile].content); err != nil {
 		return fmt.Errorf("%s: %w", metadataFile, err)
 	}
 	return nil

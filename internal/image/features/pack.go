@@ -93,7 +93,7 @@ func (r Resolved) Pack(base backend.ImageConfig, dockerfileName string) (context
 		if err == nil {
 			err = f.write(archive, dir, users)
 		}
-		f.labelEntry.ID = f.request.Ref
+		f.ID = f.request.Ref
 		entry, entryErr := json.Marshal(f.labelEntry)
 		if err := errors.Join(err, entryErr); err != nil {
 			return nil, "", fmt.Errorf("the Feature %s: %w", f.request.Ref, err)
