@@ -91,8 +91,10 @@ type recipe struct {
 	omit []string
 	// alone leaves out all that it depends on: the Java that it runs on is the sandbox's.
 	alone bool
-	// drop is a path to remove: a large manual, or a setting that sends installs into the read-only prefix.
+	// drop is a large folder that it can do without.
 	drop string
+	// files replace those of the package.
+	files map[string]string
 	// compiles says that it calls a C compiler by the name of conda's own.
 	compiles bool
 	// variable is set to the folder home of its prefix. That also overrides what an image sets for its own version.
@@ -104,11 +106,15 @@ var compilers = []string{
 	"gcc*", "gxx*", "gfortran*", "binutils*", "ld_impl*", "sysroot*", "kernel-headers*", "*-devel_*", "libsanitizer",
 }
 
+// gemrc replaces conda's, which installs gems into the read-only prefix. Without this setting, a gem's program would
+// look for Ruby in its own folder.
+const gemrc = "custom_shebang: $ruby\n"
+
 var recipes = map[string]recipe{
 	"go":      {omit: compilers, compiles: true, variable: "GOROOT", home: "go"},
 	"python":  {with: []string{"pip"}, omit: compilers},
 	"rust":    {omit: compilers, drop: "share/doc"},
-	"ruby":    {compiles: true, drop: "etc/gemrc"},
+	"ruby":    {compiles: true, files: map[string]string{"etc/gemrc": gemrc}},
 	"openjdk": {variable: "JAVA_HOME", home: "lib/jvm"},
 	"maven":   {alone: true},
 	"gradle":  {alone: true},

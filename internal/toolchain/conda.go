@@ -90,6 +90,11 @@ func expose(prefix *safefs.Root, name string, on platform) error {
 			return err
 		}
 	}
+	for file, text := range r.files {
+		if err := prefix.WriteFile(file, []byte(text), 0o644); err != nil {
+			return err
+		}
+	}
 	links := map[string]string{}
 	for _, program := range programs {
 		links[path.Join(ownPrograms, program)] = "../bin/" + program
