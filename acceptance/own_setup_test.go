@@ -36,7 +36,9 @@ func TestClaudeCodeAndCodexRunWithTheUsersSetUp(t *testing.T) {
 	w.write("home/.claude/CLAUDE.md", "@~/notes/first.md")
 	w.write("home/notes/first.md", "@second.md")
 	w.write("home/notes/second.md", "An imported rule.")
-	w.write("home/.claude/settings.json", hooks("sh "+script+" claude; no-such-program"))
+	// The code 2 would block the prompt.
+	blocking := hooks("sh " + script + " claude; no-such-program || exit 2")
+	w.write("home/.claude/settings.json", strings.Replace(blocking, "SessionStart", "UserPromptSubmit", 1))
 	w.write("home/.claude.json", fmt.Sprintf(`{"projects": {%q: {"mcpServers": {
 		"local": {"command": "sh", "args": ["-c", "touch ~/ran-server"]},
 		"private": {"type": "http", "url": "https://a.test", "headers": {"Authorization": "Bearer %s"}}}}}}`,

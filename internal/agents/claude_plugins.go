@@ -36,7 +36,8 @@ func (r *renderer) claudePlugins(own agentFolder, forUser, forCheckout document)
 		installs := documents(installed[id])
 		at := slices.IndexFunc(installs, func(install document) bool {
 			here := r.Checkout != "" && install["projectPath"] == r.Checkout
-			return forCheckout[id] != false && (here || install["scope"] == "user" && forUser[id] == true)
+			on := forUser[id] == true || forCheckout[id] == true
+			return forCheckout[id] != false && (here || install["scope"] == "user" && on)
 		})
 		if at < 0 || r.Secrets.InText(id) {
 			continue

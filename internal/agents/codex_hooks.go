@@ -9,6 +9,7 @@ import (
 	"maps"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -39,13 +40,13 @@ func hookKey(file string, at hookPlace) string {
 	return fmt.Sprintf("%s:%s:%d:%d", file, snakeCase(at.event), at.group, at.handler)
 }
 
-// hookHash is Codex's own. Where it differs, a hook whose paths were changed waits for the user's review again.
+// hookHash is Codex's own. Where it differs, a hook that was changed for the sandbox waits for the user's review again.
 func hookHash(hook keptHook, entry document) (string, error) {
 	const defaultTimeout = 600
 	handler := document{"async": false, "timeout": defaultTimeout}
 	maps.Copy(handler, entry)
 	identity := document{"event_name": snakeCase(hook.was.event), "hooks": []any{handler}}
-	if hook.matcher != nil {
+	if hook.matcher != nil && !slices.Contains([]string{"Interrupt", "Stop", "UserPromptSubmit"}, hook.was.event) {
 		identity["matcher"] = hook.matcher
 	}
 	var out bytes.Buffer

@@ -89,7 +89,9 @@ func (c *command) program(word string) (string, error) {
 		word = name
 	case isPath && !c.isSandboxes(source):
 		if c.bringsScripts {
-			return c.script(source)
+			guest, err := c.script(source)
+			c.programs = append(c.programs, interpreterOf(c.Files[c.inHome(source, c.own)].Content)...)
+			return guest, err
 		}
 		if isScript(source) {
 			return "", c.needsMount(source, c.own)
@@ -153,13 +155,17 @@ func (c *command) script(source string) (string, error) {
 	case err != nil:
 		return "", fmt.Errorf("%s: %w", source, err)
 	}
-	if line, _, _ := strings.Cut(string(c.Files[name].Content), "\n"); strings.HasPrefix(line, "#!") {
-		words := slices.DeleteFunc(strings.Fields(line[2:]), func(word string) bool {
-			return word == "/usr/bin/env" || strings.HasPrefix(word, "-")
-		})
-		c.programs = append(c.programs, words[:min(1, len(words))]...)
-	}
 	return inGuestHome(name), nil
+}
+
+// interpreterOf returns the program that a script's first line names, if any.
+func interpreterOf(script []byte) []string {
+	line, _, _ := strings.Cut(string(script), "\n")
+	line, named := strings.CutPrefix(line, "#!")
+	words := slices.DeleteFunc(strings.Fields(line), func(word string) bool {
+		return !named || word == "/usr/bin/env" || strings.HasPrefix(word, "-")
+	})
+	return words[:min(1, len(words))]
 }
 
 // expect notes the programs that what needs, for a look once the sandbox is set up.

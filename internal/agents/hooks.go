@@ -81,11 +81,12 @@ func (c *command) hook(entry document) (document, error) {
 	if c.Secrets.InShellCommand(c.withoutPlaceholders(strings.Join(append(texts(entry["args"]), line), " "))) {
 		return nil, errSecret
 	}
-	var err error
-	if _, direct := entry["args"]; direct {
-		err = c.entry(entry)
-	} else if line != "" {
-		entry["command"], err = c.shell(line)
+	if _, direct := entry["args"]; direct || line == "" {
+		return entry, c.entry(entry)
+	}
+	line, err := c.shell(line)
+	if err == nil {
+		entry["command"], err = tolerateMissing(line, c.programs)
 	}
 	return entry, err
 }

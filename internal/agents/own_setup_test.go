@@ -97,6 +97,7 @@ func TestHooksRunInsideOrAreNamed(t *testing.T) {
 		`~/bin/check.sh && python3 $HOME/.claude/hooks/lint.py`: "",
 		`HOME_DIR/bin/check.sh --in=HOME_DIR/src/app/a`:         "/home/dev/bin/check.sh '--in=/workspace/a'",
 		`/opt/homebrew/bin/bash -c 'HOME_DIR/bin/check.sh'`:     "bash -c /home/dev/bin/check.sh",
+		`echo \"saved in $HOME\"`:                               "",
 		`true; afplay /a.aiff`:                                  "(it runs afplay",
 		`~/bin/compiled`:                                        "a program of the host",
 		`python3 ~/gone.py`:                                     "gone.py doesn't exist",
@@ -185,7 +186,7 @@ func TestOnlyPluginsThatAreOnComeAlong(t *testing.T) {
 	_, file, notes := rendered(t, userWith(t, map[string]string{
 		".claude/settings.json": `{"enabledPlugins": {"in@m": true, "out@m": true, "off@m": false, "gone@m": true}}`,
 		".claude/plugins/installed_plugins.json": `{"plugins": {` + strings.Join([]string{
-			entry("in", user), entry("out", user), entry("off", user), entry("gone", user),
+			entry("in", user), entry("out", user), entry("off", user), entry("gone", user), entry("local", user),
 			entry("here", `"scope": "local", "projectPath": "HOME_DIR/src/app"`),
 			entry("there", `"scope": "local", "projectPath": "HOME_DIR/src/other"`),
 		}, ",") + `}}`,
@@ -195,6 +196,7 @@ func TestOnlyPluginsThatAreOnComeAlong(t *testing.T) {
 			{"name": "out", "source": "../.."}]}`,
 		cache + "in/1/.claude-plugin/plugin.json": "In.", cache + "in/1/link": "-> HOME_DIR/private",
 		cache + "in/1/.env": "STAYS", cache + "out/1/.mcp.json": `{"web": {"url": "https://other.test"}}`,
+		"src/app/.claude/settings.local.json": `{"enabledPlugins": {"local@m": true}}`, cache + "local/1/a.md": "",
 		cache + "here/1/a.md": "Here.", cache + "off/1/a.md": "STAYS",
 		cache + "there/1/a.md": "STAYS", "private": "STAYS",
 		".codex/config.toml":              "[plugins.'c@m']\nenabled = true\n[plugins.'off@m']\nenabled = false",
@@ -205,7 +207,7 @@ func TestOnlyPluginsThatAreOnComeAlong(t *testing.T) {
 		market + "p/in/.claude-plugin/plugin.json": "In.", market + marketplaceFile: "./p/in",
 		cache + "here/1/a.md":                        "Here.",
 		".claude/plugins/installed_plugins.json":     "/home/dev/" + cache + "out/1",
-		".claude/settings.json":                      `{ "here@m": true, "in@m": true, "out@m": true }`,
+		".claude/settings.json":                      `{ "here@m": true, "in@m": true, "local@m": true, "out@m": true }`,
 		".codex/plugins/cache/m/c/1/a.md":            "Codex.",
 		".gemini/extensions/g/gemini-extension.json": "{}",
 	} {
@@ -239,17 +241,24 @@ func TestCodexKeepsItsProfilesProvidersAndReviewedHooks(t *testing.T) {
 	setup.Grants[0].Hosts = []string{"listed.test"}
 	_, file, notes := rendered(t, setup)
 	config := file(".codex/config.toml")
+	hashOf := func(command string) string {
+		hash, err := hookHash(keptHook{was: hookPlace{event: "SessionStart"}},
+			document{"type": "command", "command": command})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return hash
+	}
+	inside := hashOf(hookCommand(t, file(".codex/hooks.json")))
 	wantIn(t, "config.toml", config, "model_provider = 'corp'", "env_key = 'CORP_API_KEY'", "Team = 'tools'",
-		"X-Api-Key = 'CORP_X_API_KEY'", "/home/dev/.codex/hooks.json:session_start:0:0'] trusted_hash = '"+reviewed)
+		"X-Api-Key = 'CORP_X_API_KEY'", "/home/dev/.codex/hooks.json:session_start:0:0'] trusted_hash = '"+inside)
 	wantIn(t, "the notes", notes, "{env: CORP_API_KEY, hosts: [llm.test]}", "header: X-Api-Key", "provider leaky")
 	wantIn(t, "the old profile", file(".codex/old.config.toml"), "corp")
 	deep := file(".codex/deep.config.toml")
 	if deep != "model = 'deep'" || strings.Contains(notes, "search") || strings.Count(config, "trusted_hash") != 1 {
 		t.Errorf("got %q, %q and the notes %q", deep, config, notes)
 	}
-	hash, err := hookHash(keptHook{was: hookPlace{event: "SessionStart"}},
-		document{"type": "command", "command": "echo hi"})
-	if err != nil || hash != reviewed {
-		t.Errorf("got %s, %v", hash, err)
+	if hash := hashOf("echo hi"); hash != reviewed {
+		t.Errorf("got %s", hash)
 	}
 }

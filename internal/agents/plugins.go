@@ -61,11 +61,11 @@ func (r *renderer) codexPlugins(own agentFolder, all document) document {
 }
 
 // geminiExtensions brings those that are installed, and not switched off for everything in the home.
-func (r *renderer) geminiExtensions(own agentFolder) {
+func (r *renderer) geminiExtensions(own agentFolder) error {
 	dir := filepath.Join(own.host, "extensions")
 	entries, err := safefs.Dir(realPath(dir)).ReadDir(".")
 	if own.host == "" || err != nil {
-		return
+		return nil //nolint:nilerr // There are none.
 	}
 	choices := r.read(dir, "extension-enablement.json").doc
 	for _, entry := range entries {
@@ -78,8 +78,11 @@ func (r *renderer) geminiExtensions(own agentFolder) {
 			r.skip("Gemini CLI's extension "+name, errors.New("it is a link; install it instead"))
 		} else if err := r.copyPlugin(name, dir, name, to); err != nil {
 			r.skip("Gemini CLI's extension "+name, err)
+		} else if err := r.tolerateMissingIn(path.Join(to, "hooks/hooks.json")); err != nil {
+			return err
 		} else {
 			r.checkServerFile(r.Files[path.Join(to, "gemini-extension.json")].Content, "the extension "+name, nil)
 		}
 	}
+	return nil
 }

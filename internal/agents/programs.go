@@ -21,7 +21,9 @@ func (r *renderer) gemini() error {
 	setUnlessEmpty(settings, "mcpServers", r.servers(object(file.doc["mcpServers"]), own, file.path))
 	hooks, _ := r.hooks(object(file.doc["hooks"]), own, file.path)
 	setUnlessEmpty(settings, "hooks", hooks)
-	r.geminiExtensions(own)
+	if err := r.geminiExtensions(own); err != nil {
+		return err
+	}
 	section(settings, "general")["enableAutoUpdate"] = false
 	section(settings, "general")["enableAutoUpdateNotification"] = false
 	section(settings, "privacy")["usageStatisticsEnabled"] = false

@@ -33,7 +33,7 @@ func (c *command) shell(text string) (string, error) {
 		}
 		var after string
 		after, err = adapt(before)
-		if inside, _ := c.literal(word, hostpath.GuestHome); err == nil && after != inside {
+		if inside, _ := c.literal(word, hostpath.GuestHome); err == nil && after != before && after != inside {
 			after, err = syntax.Quote(after, syntax.LangPOSIX)
 			edits = append(edits, edit{word.Pos().Offset(), word.End().Offset(), after})
 		}
