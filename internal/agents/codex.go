@@ -1,6 +1,7 @@
 package agents
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -87,34 +88,16 @@ type codexLayers struct {
 	own agentFolder
 	// hostTrust and trust record the hooks that the user has reviewed.
 	hostTrust, trust document
-	// lost are the model providers that were left out.
-	lost map[string]bool
+	// ready has the model providers that came along, and says of each whether it can work as it is.
+	ready map[string]bool
 }
 
 func (l codexLayers) settings(file sourceFile, name string) document {
 	settings := l.pick(file, codexKeys...)
 	setUnlessEmpty(settings, "mcp_servers", l.servers(object(file.doc["mcp_servers"]), l.own, file.path))
 	setUnlessEmpty(settings, "hooks", l.hooks(file, name))
-	providers := object(file.doc["model_providers"])
-	for _, id := range sortedKeys(providers) {
-		what := fmt.Sprintf("the model provider %s in %s", id, file.path)
-		if l.Secrets.InText(id) {
-			l.skip("a model provider in "+file.path, errSecret)
-		} else if provider, err := l.provider(id, object(providers[id]), what); err != nil {
-			l.lost[id] = true
-			l.skip(what, err)
-		} else {
-			section(settings, "model_providers")[id] = provider
-		}
-	}
-	// Codex doesn't start with a provider that it doesn't know.
-	if l.lost[text(settings["model_provider"])] {
-		delete(settings, "model_provider")
-	}
-	builtIn := map[string]string{"ollama": "http://localhost:11434", "lmstudio": "http://localhost:1234"}
-	if id := text(settings["model_provider"]); providers[id] == nil {
-		l.checkURL(fmt.Sprintf("the model provider %s in %s", id, file.path), builtIn[id])
-	}
+	l.addProviders(settings, file)
+	l.checkChosenProvider(settings, file)
 	if words := texts(file.doc["notify"]); len(words) > 0 {
 		hook := document{"command": words[0], "args": values(words[1:])}
 		if hook, ok := l.hook(hook, l.own, "notify in "+file.path); ok {
@@ -122,4 +105,34 @@ func (l codexLayers) settings(file sourceFile, name string) document {
 		}
 	}
 	return settings
+}
+
+func (l codexLayers) addProviders(settings document, file sourceFile) {
+	providers := object(file.doc["model_providers"])
+	for _, id := range sortedKeys(providers) {
+		what, before := fmt.Sprintf("the model provider %s in %s", id, file.path), len(l.Unready)
+		if l.Secrets.InText(id) {
+			l.skip("a model provider in "+file.path, errSecret)
+		} else if provider, err := l.provider(id, object(providers[id]), what); err != nil {
+			l.skip(what, err)
+		} else {
+			section(settings, "model_providers")[id], l.ready[id] = provider, len(l.Unready) == before
+		}
+	}
+}
+
+// checkChosenProvider says what becomes of a Codex that is set to a provider which can't work.
+func (l codexLayers) checkChosenProvider(settings document, file sourceFile) {
+	id, before := text(settings["model_provider"]), len(l.Unready)
+	what := fmt.Sprintf("model_provider = %q in %s", id, file.path)
+	address, isOwn := ownProviders[id]
+	l.checkURL(what, address)
+	switch ready, came := l.ready[id]; {
+	case id != "" && !came && !isOwn:
+		// Codex doesn't start with a provider that it doesn't know.
+		delete(settings, "model_provider")
+		l.skip(what, errors.New("the sandbox lacks that provider, so Codex sends its work to its default one"))
+	case came && !ready, len(l.Unready) > before:
+		l.unready(what, "until that provider works, `codex -c model_provider=openai` uses OpenAI instead")
+	}
 }

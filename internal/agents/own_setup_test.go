@@ -140,6 +140,7 @@ func TestAnMCPServerThatCannotWorkIsNamedWithItsFix(t *testing.T) {
 		`{"url": "https://other.test/mcp"}`:                                         "add --allow other.test",
 		`{"command": "npx", "args": ["mcp-remote", "http://localhost:3845/sse"]}`:   "add --allow localhost:3845",
 		`{"command": "npx", "env": {"REGION": "${REGION}", "A": "${A:-1}"}}`:        "add --env REGION",
+		`{"url": "http://localhost:81", "headers": {"X-Key": "${A_TOKEN}"}}`:        "add --env A_TOKEN",
 		`{"url": "https://a.test", "headers": {"X-Key": "${A_TOKEN}"}}`:             "A_TOKEN, hosts: [a.test]}",
 		`{"url": "https://a.test", "headers": {"Authorization": "Bearer STAYS"}}`:   "MINE_TOKEN, hosts: [a.test]}",
 		`{"command": "npx", "env": {"DB_PASSWORD": "STAYS"}}`:                       "DB_PASSWORD, hosts: [HOST]}",
@@ -207,12 +208,13 @@ func TestOnlyPluginsThatAreOnComeAlong(t *testing.T) {
 		market + "p/in/.claude-plugin/plugin.json": "In.", market + marketplaceFile: "./p/in",
 		cache + "here/1/a.md":                        "Here.",
 		".claude/plugins/installed_plugins.json":     "/home/dev/" + cache + "out/1",
-		".claude/settings.json":                      `{ "here@m": true, "in@m": true, "local@m": true, "out@m": true }`,
 		".codex/plugins/cache/m/c/1/a.md":            "Codex.",
 		".gemini/extensions/g/gemini-extension.json": "{}",
 	} {
 		wantIn(t, name, file(name), want)
 	}
+	wantIn(t, "the settings", file(".claude/settings.json"),
+		`{ "here@m": true, "in@m": true, "local@m": true, "out@m": true }`)
 	wantIn(t, "the notes", notes, "gone@m (its files are missing", "in/1/link", "web of the plugin out@m: add --allow")
 }
 

@@ -2,18 +2,41 @@ package agents
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"foundry/credentials"
 	"foundry/network"
 )
 
+// ownProviders are those that Codex has built in, each with its address if that is on the host.
+var ownProviders = map[string]string{
+	"openai": "", "ollama": "http://localhost:11434", "lmstudio": "http://localhost:1234",
+}
+
+// checkProvider refuses what only an older Codex takes. One such provider, even unused, keeps Codex from starting.
+func checkProvider(id string, onHost document) error {
+	switch _, reserved := ownProviders[id]; {
+	case reserved:
+		return errors.New("that name now belongs to a provider of Codex's own; rename it")
+	case onHost["wire_api"] == "chat":
+		return errors.New(`Codex has dropped its wire_api; set that to "responses"`)
+	case strings.HasPrefix(id, "amazon-bedrock"):
+		return errors.New("it needs your AWS credentials, which stay on the host")
+	}
+	return nil
+}
+
 // provider returns one of Codex's model providers, with variables in place of the keys that it holds or fetches.
 func (r *renderer) provider(id string, onHost document, what string) (document, error) {
-	provider := withKeys(document{}, onHost, "name", "base_url", "wire_api", "query_params", "request_max_retries",
-		"stream_max_retries", "stream_idle_timeout_ms")
+	if err := checkProvider(id, onHost); err != nil {
+		return nil, err
+	}
+	provider := withKeys(document{"name": id}, onHost, "name", "base_url", "wire_api", "query_params",
+		"request_max_retries", "stream_max_retries", "stream_idle_timeout_ms")
 	if _, err := r.clean("", provider, true); err != nil {
 		return nil, fmt.Errorf("%w; keep it out of base_url and query_params", errSecret)
 	}
@@ -38,21 +61,39 @@ func (r *renderer) provider(id string, onHost document, what string) (document, 
 		return nil, err
 	}
 
-	before, address := len(r.Unready), text(provider["base_url"])
-	if key := text(provider["env_key"]); key != "" {
-		r.checkKey(what, key, "", address)
+	r.checkAccess(id, provider, what)
+	return provider, nil
+}
+
+// checkAccess names the keys and the rule that a provider still needs.
+func (r *renderer) checkAccess(id string, provider document, what string) {
+	address, key := text(provider["base_url"]), text(provider["env_key"])
+	var fixes []string
+	if key != "" {
+		// Codex shows this when it misses the variable.
+		if fixes = r.keyFix(key, "", address); len(fixes) > 0 {
+			provider["env_key_instructions"] = "On the host, " + fixes[0] + ". `foundry rebuild` applies it here."
+		}
+	} else if provider["requires_openai_auth"] == true && r.placeholder("OPENAI_API_KEY") != "" {
+		fixes = r.keyFix("OPENAI_API_KEY", "", address)
 	}
+	fromVariables := object(provider["env_http_headers"])
 	for _, header := range sortedKeys(fromVariables) {
 		// Codex leaves out a header whose variable is not set, which is how one is made optional.
 		if variable := text(fromVariables[header]); variable == variableFor(id, header) || r.Getenv(variable) != "" {
-			r.checkKey(what, variable, header, address)
+			fixes = append(fixes, r.keyFix(variable, header, address)...)
 		}
 	}
-	if len(r.Unready) == before {
+	for _, fix := range fixes {
+		r.unready(what, fix)
+	}
+	// A credential's hosts are allowed with it.
+	if len(fixes) == 0 || isPlainHTTP(address) {
 		r.checkURL(what, address)
 	}
-	return provider, nil
 }
+
+func isPlainHTTP(address string) bool { return strings.HasPrefix(address, "http://") }
 
 // grantOf returns the variable of the credential that has this value, or "".
 func (r *renderer) grantOf(value string) string {
@@ -64,17 +105,25 @@ func (r *renderer) grantOf(value string) string {
 	return ""
 }
 
-// checkKey says so unless the gateway adds the variable's real value at that address, or the sandbox has it outright.
-func (r *renderer) checkKey(what, variable, header, address string) {
+// keyFix returns what it takes for a variable's real value to reach that address, if anything.
+func (r *renderer) keyFix(variable, header, address string) []string {
 	target, known := targetOf(address)
 	at := slices.IndexFunc(r.Grants, func(g credentials.Grant) bool { return g.Env == variable })
+	fix := addCredential(variable, hostOf(document{"url": address}))
 	switch {
-	case at < 0 && slices.Contains(r.Variables, variable), at >= 0 && (!known || sendsTo(r.Grants[at], target)):
+	case (at < 0 || r.Exposed) && slices.Contains(r.Variables, variable):
+		return nil
+	case isPlainHTTP(address):
+		fix = "add --env " + variable + ", since the gateway adds credentials only over https"
+	case at >= 0 && (!known || sendsTo(r.Grants[at], target)):
+		return nil
 	case header != "":
-		r.unready(what, addCredential(variable+", header: "+header, hostOf(document{"url": address})))
-	default:
-		r.unready(what, addCredential(variable, hostOf(document{"url": address})))
+		fix = addCredential(variable+", header: "+header, hostOf(document{"url": address}))
 	}
+	if at < 0 && r.Getenv(variable) == "" {
+		fix = fmt.Sprintf("export its key as %s, and %s", variable, fix)
+	}
+	return []string{fix}
 }
 
 func sendsTo(grant credentials.Grant, target network.Target) bool {

@@ -77,7 +77,7 @@ func (r *renderer) checkServer(what string, server document) {
 		switch {
 		case variable == "", strings.HasPrefix(variable, "CLAUDE_"), variable == "PWD", variable == "extensionPath":
 		case slices.Contains(r.Variables, variable):
-		case r.Secrets.InVariable(variable, ""):
+		case r.Secrets.InVariable(variable, "") && !slices.ContainsFunc(urlsOf(server), isPlainHTTP):
 			r.unready(what, addCredential(variable, hostOf(server)))
 			granted = true
 		default:
