@@ -22,7 +22,8 @@ func (p *Plan) Additions() (files.Seed, error) {
 	maps.DeleteFunc(seed.Home, func(name string, _ files.File) bool {
 		written, known := earlier[name]
 		content, unread := home.ReadFile(name, largest)
-		return home.Exists(name) && !(known && unread == nil && bytes.Equal(content, written.Content))
+		untouched := known && unread == nil && bytes.Equal(content, written.Content)
+		return home.Exists(name) && !untouched
 	})
 	return files.Seed{Home: seed.Home, Copies: seed.Copies}, err
 }

@@ -63,9 +63,10 @@ func TestAFailureAtEachStepOfRebuildLeavesTheOldSandbox(t *testing.T) {
 				if step == "set up" {
 					w.wreck(box)
 				}
-				if how == outage {
+				switch how {
+				case outage:
 					w.setStrike(func(string) error { return errInjected })
-				} else if how == interrupt {
+				case interrupt:
 					cancel(errInjected)
 				}
 				return errInjected
