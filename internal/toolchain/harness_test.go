@@ -31,6 +31,8 @@ type fakeInstaller struct {
 	registries []registries.Registry
 	// failing is a word of the commands that fail, after they have had their effect.
 	failing string
+	// unreachable is the host of a registry that doesn't answer.
+	unreachable string
 
 	mu        sync.Mutex
 	jobs      []Job
@@ -101,6 +103,9 @@ func (f *fakeInstaller) Run(ctx context.Context, job Job, use func(context.Conte
 	f.mu.Lock()
 	f.jobs = append(f.jobs, job)
 	f.mu.Unlock()
+	if job.Allow[0].String() == f.unreachable {
+		return ErrOffline
+	}
 	return use(ctx, Session{Runner: fakeContainer{f, job}, CABundle: "/ca.pem"})
 }
 

@@ -35,6 +35,7 @@ func (s *Store) Resolve(ctx context.Context, requests []versions.Request, offer 
 	r := resolver{Store: s, offer: offer}
 	var tools []Tool
 	var offline, otherLibc []string
+	var whyOffline error
 	for _, request := range requests {
 		tool, err := r.resolve(ctx, request, offer.serves(request.Tool, requests, tools))
 		asked, instead := describe(request.Tool, request.Version), "goes without it"
@@ -49,7 +50,7 @@ func (s *Store) Resolve(ctx context.Context, requests []versions.Request, offer 
 		case ctx.Err() != nil:
 			return nil, context.Cause(ctx)
 		case errors.Is(err, ErrOffline):
-			offline = append(offline, asked)
+			offline, whyOffline = append(offline, asked), cmp.Or(whyOffline, err)
 		case errors.Is(err, errOtherLibc):
 			otherLibc = append(otherLibc, asked)
 		case err != nil:
@@ -57,7 +58,7 @@ func (s *Store) Resolve(ctx context.Context, requests []versions.Request, offer 
 		}
 	}
 	if len(offline) > 0 {
-		s.Report.Note("not fetched: %s; %v", strings.Join(offline, ", "), s.online())
+		s.Report.Note("not fetched: %s; %v", strings.Join(offline, ", "), whyOffline)
 	}
 	if len(otherLibc) > 0 {
 		s.Report.Warn("the image lacks %s, and foundry adds tools only to an image with glibc %s or later",

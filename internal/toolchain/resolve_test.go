@@ -91,6 +91,15 @@ func TestWhatCannotBeFetchedIsNamedOnce(t *testing.T) {
 	})
 }
 
+func TestARegistryThatDoesNotAnswerIsAskedOnceAndStopsNoOther(t *testing.T) {
+	fake := &fakeInstaller{packages: map[string][]string{"pnpm": {"9.1.0"}}, hasNode: true, unreachable: "conda.test"}
+	offer := Offer{Glibc: "2.36", Versions: map[string]string{"node": "20.5.0"}}
+	got := resolve(t, newStore(t, fake), offer, "go 1.22; jq any; pnpm 9")
+	equal(t, "the tools", got, "node 20.5.0 image; pnpm 9.1.0 npm")
+	equal(t, "containers", len(fake.jobs), 2)
+	equal(t, "what it said", fake.said, []string{"not fetched: go 1.22, jq; no package registry is in reach"})
+}
+
 func TestThePathAndTheVariables(t *testing.T) {
 	tools := []Tool{
 		{Name: "java", Version: "21.0.1", Source: FromConda, Package: "openjdk"},

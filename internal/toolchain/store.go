@@ -33,8 +33,8 @@ type Store struct {
 
 	mu   sync.Mutex
 	held map[string]*state.Lock
-	// offline is kept, so that the tools after the first don't wait for the same answer.
-	offline error
+	// offline is kept for each source, so that the tools after the first don't wait for the same answer.
+	offline map[Source]error
 }
 
 // Root is the host's folder that containers have at GuestDir.
@@ -93,7 +93,7 @@ func (s *Store) Get(ctx context.Context, want Want) (tool Tool, err error) {
 	if settled() {
 		return tool, err
 	}
-	if err := s.online(); err != nil {
+	if err := s.online(want.Source); err != nil {
 		return Tool{}, err
 	}
 	lock := s.Home.Lock("tool", lockName(filepath.Join(s.Arch, packageDir(want.Source, want.Package))))
@@ -107,7 +107,10 @@ func (s *Store) Get(ctx context.Context, want Want) (tool Tool, err error) {
 	if errors.Is(err, ErrOffline) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.offline = err
+		if s.offline == nil {
+			s.offline = map[Source]error{}
+		}
+		s.offline[want.Source] = err
 	}
 	return tool, err
 }
@@ -119,11 +122,11 @@ func (s *Store) Ensure(ctx context.Context, tool Tool) error {
 	return err
 }
 
-func (s *Store) online() error {
+func (s *Store) online(source Source) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.offline != nil {
-		return s.offline
+	if err := s.offline[source]; err != nil {
+		return err
 	}
 	return s.Installer.Ready()
 }
