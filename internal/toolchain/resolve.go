@@ -151,7 +151,7 @@ func (r resolver) get(ctx context.Context, want Want) (Tool, error) {
 }
 
 // standIn returns which of choices is nearest to what can't be had: the next newer one of its series, or else the
-// newest of that. It is "" if the series has none.
+// newest of that. It is "" if the series has none. A request that names no version gets the newest of all.
 func standIn(request versions.Request, choices []string) string {
 	asked := lowest(request.Version)
 	numbers := strings.Split(asked, ".")
@@ -161,7 +161,7 @@ func standIn(request versions.Request, choices []string) string {
 	slices.Reverse(choices)
 	var older string
 	for _, version := range choices {
-		newer := versions.Compare(version, asked) >= 0
+		newer := asked != "" && versions.Compare(version, asked) >= 0
 		switch {
 		case newer && (series.Allows(version) || request.OrNewer && older == ""):
 			return version

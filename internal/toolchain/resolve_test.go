@@ -100,6 +100,18 @@ func TestARegistryThatDoesNotAnswerIsAskedOnceAndStopsNoOther(t *testing.T) {
 	equal(t, "what it said", fake.said, []string{"not fetched: go 1.22, jq; no package registry is in reach"})
 }
 
+func TestOneProjectsOldVersionIsNotAnothersDefault(t *testing.T) {
+	fake := &fakeInstaller{packages: map[string][]string{"python": {"2.7.18", "3.6.15", "3.13.2"}}}
+	s, debian := newStore(t, fake), Offer{Glibc: "2.36"}
+	get(t, s, "python 2.7")
+	get(t, s, "python 3.6")
+	fake.notReady = ErrOffline
+	equal(t, "offline", resolve(t, s, debian, "python any"), "python 3.6.15 conda")
+	equal(t, "the latest, offline", resolve(t, s, debian, "python latest"), "python 3.6.15 conda")
+	fake.notReady = nil
+	equal(t, "online", resolve(t, s, debian, "python any"), "python 3.13.2 conda")
+}
+
 func TestThePathAndTheVariables(t *testing.T) {
 	tools := []Tool{
 		{Name: "java", Version: "21.0.1", Source: FromConda, Package: "openjdk"},

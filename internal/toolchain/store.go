@@ -59,8 +59,12 @@ func (s *Store) Find(ctx context.Context, want Want) (Tool, bool, error) {
 	if err != nil {
 		return Tool{}, false, err
 	}
-	if latest := s.listOf(want).Latest; want.Version.Latest && latest != "" {
-		want.Version = versions.Constraint{Prefix: latest}
+	known := s.listOf(want)
+	if want.Version.Latest && known.Latest != "" {
+		want.Version = versions.Constraint{Prefix: known.Latest}
+	} else if best := known.candidates(want); want.Version == (versions.Constraint{}) && len(best) > 0 {
+		// A project that names no version expects a current one, whichever old one another project has asked for.
+		want.Version = versions.Constraint{Prefix: best[0]}
 	}
 	for _, version := range (list{Versions: stored}).candidates(want) {
 		if there, err := s.use(ctx, want.at(version)); there || err != nil {
