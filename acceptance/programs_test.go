@@ -32,25 +32,27 @@ func TestAgentsAreFetchedWhenFirstRunAndUpdatedByBuild(t *testing.T) {
 	conda.publish("tmux", "3.5", "", "bin/tmux", "#!/bin/sh\nPATH=/opt/hidden:/usr/bin:$PATH exec tmux \"$@\"\n")
 	conda.publish("gh", "2.90.0", "", "bin/gh", "#!/bin/sh\necho gh version 2.90.0\n")
 	npmServer, condaServer := w.serveTLS(npm, npmHost), w.serveTLS(conda, condaHost)
-	w.configure("network: {connect_to: {%s: %q, %s: %q}}", npmHost, npmServer.addr(), condaHost, condaServer.addr())
+	w.configure("root: read-only\nnetwork: {deny: ['group:registries'], connect_to: {%s: %q, %s: %q}}",
+		npmHost, npmServer.addr(), condaHost, condaServer.addr())
 	asked := func() (paths string) {
 		for _, r := range append(npmServer.requests(), condaServer.requests()...) {
 			paths += r.URL.Path + "\n"
 		}
 		return paths
 	}
-	image := w.engine().buildImage("mkdir /opt/hidden; mv /usr/bin/tmux /opt/hidden; cd /usr/local/bin; rm gh codex; " +
-		"echo 'echo codex of the image' >codex; echo '#!/bin/sh\necho gh version 2.23.0' >gh; chmod +x gh codex")
+	// The default image serves the sandboxes, the installer and `build`, so that only one is made and looked into.
+	w.useOfflineBaseImage(`mkdir /opt/hidden || exit 0; mv /usr/bin/tmux /opt/hidden; cd /usr/local/bin; rm gh codex
+		echo "echo codex of the image" >codex; (echo "#!/bin/sh"; echo "echo gh version 2.23.0") >gh; chmod +x gh codex`)
 	repo := w.repo("app")
 
 	// With no network there is no session and no agent, but a sandbox.
-	r := w.try("new", repo, "--name", "closed", "--image", image, "--network", "none", "--", "claude")
+	r := w.try("new", repo, "--name", "closed", "--network", "none", "--", "claude")
 	w.wantExit(r, 0, "the image has no tmux", "the image has no claude", "network mode is none", "foundry build")
 	w.wantExit(w.try("wait", "closed"), 1, "127")
 	w.wantExit(w.try("exec", "closed", "--", "gh"), 0, "too old", "gh version 2.23.0")
 	w.equal("the requests", asked(), "")
 
-	r = w.try("new", repo, "--name", "box", "--image", image, "--", "claude", "stay")
+	r = w.try("new", repo, "--name", "box", "--", "claude", "stay")
 	w.wantExit(r, 0, "Fetching tmux 3.5", "claude-code 1.0.0")
 	w.contains("the session", w.sh("box", "tmux -L foundry list-sessions"), "main")
 	w.equal("the image's own", w.sh("box", "codex"), "codex of the image")
@@ -63,20 +65,19 @@ func TestAgentsAreFetchedWhenFirstRunAndUpdatedByBuild(t *testing.T) {
 	w.equal("gh, read-only", w.foundry("exec", "box", "--sandbox", "read-only", "--", "gh"), "gh version 2.90.0")
 	w.wantExit(w.try("exec", "box", "--", "opencode"), 127, "only a stub")
 	w.equal("the entries of a stub", fmt.Sprint(w.glob("cache/tools/*/npm/opencode-ai/*")), "[]")
-	w.wantExit(w.try("exec", "box", "--", "touch", "/foundry/tools/programs/x"), 1, "Read-only")
 
 	// A repository's pin changes nothing for the others, although it is newer.
 	publishClaude(npm, "3.0.0-next.1")
 	publishClaude(npm, "2.0.0")
 	pinning := w.project("pinning", ".foundry.yaml", "agents: {versions: {claude: 3.0.0-next.1}}")
-	w.create(pinning, "--name", "pinned")
+	w.with("FOUNDRY_ROOT", "writable").create(pinning, "--name", "pinned", "--network", "host-only", "--image", testImage)
+	w.wantExit(w.try("exec", "pinned", "--", "touch", "/foundry/tools/programs/x"), 1, "Read-only")
 	w.equal("the pinned version", w.sh("pinned", "claude"), "claude 3.0.0-next.1")
 	w.contains("the status", w.foundry("status", "pinned"), "claude 3.0.0-next.1")
 	before := asked()
 	w.equal("the latest, with no network", w.sh("closed", "claude; gh"), "claude 1.0.0\ngh version 2.90.0")
 	w.equal("the requests", asked(), before)
 
-	w.useOfflineBaseImage("true")
 	type result struct {
 		Programs []struct {
 			Name, Version string

@@ -193,9 +193,6 @@ func (g *helperGateway) startContainer(
 	return relay.CloseOnce(stream), nil
 }
 
-// ErrHostRefused is in a failure of a temporary container that asked for more than its registries.
-var ErrHostRefused = errors.New("the gateway refused")
-
 // explain adds the refused hosts to a failure, since few package tools name them.
 func (g *helperGateway) explain(err error) error {
 	var hosts []string
@@ -205,7 +202,7 @@ func (g *helperGateway) explain(err error) error {
 	if err == nil || len(hosts) == 0 {
 		return err
 	}
-	return fmt.Errorf("%w\n%w %s", err, ErrHostRefused, safefs.AbridgeList(hosts))
+	return fmt.Errorf("%w\nthe gateway refused %s", err, safefs.AbridgeList(hosts))
 }
 
 func (g *helperGateway) close() error {

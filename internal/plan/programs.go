@@ -34,17 +34,32 @@ func linkAddedPrograms(box *record.Sandbox) error {
 }
 
 // FetchProgram puts one of guest.AddedPrograms into the tool store, in the version that the sandbox runs.
+// The sandbox chooses only among those names, so its rules don't apply, unless it is to have no network at all.
 func FetchProgram(ctx context.Context, box *record.Sandbox, name string) error {
-	err := WithToolStore(ctx, box, func(store *toolchain.Store) error {
+	own := box.Settings.Gateway
+	fetcher := withoutRules(box.Host, own.ConnectTo)
+	fetcher.Docker, fetcher.Settings.ImageFlag = box.Docker, box.Settings.ImageFlag
+	fetcher.Settings.Gateway.HostEnv = own.HostEnv
+	if own.Mode == network.None {
+		fetcher.Settings.Gateway.Mode = network.None
+	}
+	err := WithToolStore(ctx, fetcher, func(store *toolchain.Store) error {
 		programs := toolchain.Programs{Root: store.Root()}
 		_, err := programs.Fetch(ctx, store, name, box.Settings.AgentVersions[name], false)
 		return err
 	})
-	if errors.Is(err, ErrOffline) || errors.Is(err, ErrHostRefused) {
+	if errors.Is(err, ErrOffline) {
 		return fault.New(fault.Failed, "%w", err).
 			Hint("run `foundry build` on the host, once that is online, to fetch it for all sandboxes")
 	}
 	return err
+}
+
+// withoutRules stands in for a sandbox in a download that is the host's own, like those of an image's build.
+func withoutRules(host *record.Host, connectTo map[string]string) *record.Sandbox {
+	box := &record.Sandbox{Host: host}
+	box.Settings.Gateway = gatewayd.Settings{Mode: network.Limited, ConnectTo: connectTo}
+	return box
 }
 
 // Program is what an update has left of one of guest.AddedPrograms. Its JSON is a contract.
@@ -59,7 +74,7 @@ type Program struct {
 }
 
 // UpdatePrograms fetches the latest of each added program, or the version that the user's config pins, and also those
-// that sandboxes have pinned. As with the build of an image, no sandbox's network rules apply.
+// that sandboxes have pinned.
 func UpdatePrograms(ctx context.Context, host *record.Host, cfg config.Config) (all []Program, err error) {
 	boxes, err := host.ReadAll()
 	if err != nil {
@@ -77,9 +92,7 @@ func UpdatePrograms(ctx context.Context, host *record.Host, cfg config.Config) (
 			all = append(all, Program{Name: name, Version: pin, Pinned: pin != ""})
 		}
 	}
-	none := &record.Sandbox{Host: host}
-	none.Settings.Gateway = gatewayd.Settings{Mode: network.Limited, ConnectTo: cfg.Network.ConnectTo}
-	err = WithToolStore(ctx, none, func(store *toolchain.Store) error {
+	err = WithToolStore(ctx, withoutRules(host, cfg.Network.ConnectTo), func(store *toolchain.Store) error {
 		for i := range all {
 			if all[i].update(ctx, store); ctx.Err() != nil {
 				return context.Cause(ctx)
