@@ -19,6 +19,8 @@ const (
 	Node = "node"
 	// OldestGH is the first gh whose queries GitHub still answers.
 	OldestGH = "2.82.1"
+	// OldestGlibc is the glibc that the tool store's programs are chosen for, whichever image asks first.
+	OldestGlibc = "2.28"
 	// FetchOnly is a variable that makes an added program get ready, and not run. Its FetchEvents then go to stdout.
 	FetchOnly = "FOUNDRY_FETCH_ONLY"
 	// CodeUnavailable is the exit code of an added program that can't be had, like a shell's for "not found".

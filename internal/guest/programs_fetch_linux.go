@@ -17,8 +17,8 @@ import (
 // fetch has the gateway put the program into the tool store.
 func (p addedProgram) fetch() error {
 	if !p.glibc {
-		return fmt.Errorf("its programs need glibc, which this image lacks; install %s in the image, "+
-			"or use one that is based on Debian, Ubuntu or Fedora", p.name)
+		return fmt.Errorf("its programs need glibc %s or later, which this image lacks; install %s in the image, "+
+			"or use a current Debian, Ubuntu or Fedora", OldestGlibc, p.name)
 	}
 	// The gateway gives up sooner, and says why.
 	const timeout = 2 * time.Hour

@@ -29,7 +29,7 @@ type addedProgram struct {
 func runAddedProgram(name string, args []string) (code int, err error) {
 	p := addedProgram{
 		name: name, self: "/foundry/relay", path: os.Getenv("PATH"), notes: "/tmp/.foundry-programs",
-		glibc: hasGlibc(), show: showOnStderr(),
+		glibc: hasGlibc("/"), show: showOnStderr(),
 	}
 	settings, err := os.ReadFile("/foundry/etc/" + ProgramsFile)
 	if err == nil {

@@ -153,3 +153,18 @@ func TestAContainerKeepsItsTmux(t *testing.T) {
 	check(t, os.RemoveAll(f.p.notes))
 	f.want("image/tmux", 1)
 }
+
+func TestAnOldGlibcCountsAsNone(t *testing.T) {
+	for loader, want := range map[string]bool{
+		"ld-2.17.so": false, "ld-2.27.so": false, "ld-2.28.so": true, "ld-linux-x86-64.so.2": true,
+	} {
+		f := &programFixture{T: t, dir: t.TempDir()}
+		f.link("lib64/ld-linux-x86-64.so.2", f.write("lib/"+loader, ""))
+		if got := hasGlibc(f.dir); got != want {
+			t.Errorf("%s: got %t", loader, got)
+		}
+	}
+	if hasGlibc(t.TempDir()) {
+		t.Error("an image with no loader has glibc")
+	}
+}

@@ -115,14 +115,17 @@ func numbersOf(version string) (all []int) {
 	return all
 }
 
-// hasGlibc looks for the loader that the tool store's programs name. Alpine's gcompat has one too, but no libc.so.6
-// in these places.
-func hasGlibc() bool {
-	found := func(patterns ...string) bool {
-		return slices.ContainsFunc(patterns, func(pattern string) bool {
-			matches, _ := filepath.Glob(pattern) // The patterns are well formed.
-			return len(matches) > 0
-		})
+// hasGlibc reports whether the files below root have the loader that the tool store's programs name, from OldestGlibc
+// or later. Alpine's gcompat has a loader of that name too.
+func hasGlibc(root string) bool {
+	if _, err := os.Stat(filepath.Join(root, "lib/libgcompat.so.0")); err == nil {
+		return false
 	}
-	return found("/lib64/ld-linux-x86-64.so.2", "/lib/ld-linux-aarch64.so.1") && !found("/lib/libgcompat.so.0")
+	loaders := []string{"lib64/ld-linux-x86-64.so.2", "lib/ld-linux-aarch64.so.1"}
+	return slices.ContainsFunc(loaders, func(name string) bool {
+		loader, err := filepath.EvalSymlinks(filepath.Join(root, name))
+		// Until glibc 2.34, the name was a link to a file such as ld-2.27.so.
+		version := numbersOf(strings.TrimPrefix(filepath.Base(loader), "ld-"))
+		return err == nil && (version == nil || slices.Compare(version, numbersOf(OldestGlibc)) >= 0)
+	})
 }

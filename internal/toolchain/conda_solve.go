@@ -33,7 +33,9 @@ type condaAnswer struct {
 }
 
 // micromambaEnv has the solver choose for the oldest image that the store serves.
-func micromambaEnv() []string { return []string{"HOME=/tmp", "CONDA_OVERRIDE_GLIBC=" + OldestGlibc} }
+func micromambaEnv() []string {
+	return []string{"HOME=/tmp", "CONDA_OVERRIDE_GLIBC=" + guest.OldestGlibc}
+}
 
 // solve chooses a version, and the files that make it up. Those are nil if the version is stored. Only micromamba runs
 // in this container, so no package can change the index, which is kept for the next tool.

@@ -21,8 +21,6 @@ import (
 const (
 	micromambaVersion = "2.9.0"
 	guestMicromamba   = "/foundry/micromamba"
-	// OldestGlibc is the glibc that the store's tools are chosen for, whichever image asks first.
-	OldestGlibc = "2.28"
 )
 
 // platform is a CPU as conda knows it.

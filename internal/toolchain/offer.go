@@ -36,7 +36,7 @@ func (o Offer) fits(name string, asked versions.Constraint) bool {
 
 // RunsStoredTools reports whether the image's C library suits the programs that come from conda-forge.
 func (o Offer) RunsStoredTools() bool {
-	return o.Glibc != "" && versions.Compare(o.Glibc, OldestGlibc) >= 0
+	return o.Glibc != "" && versions.Compare(o.Glibc, guest.OldestGlibc) >= 0
 }
 
 // Environment returns the variables that tools need in this image.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"foundry/internal/guest"
 	"foundry/internal/toolchain/versions"
 )
 
@@ -62,7 +63,7 @@ func (s *Store) Resolve(ctx context.Context, requests []versions.Request, offer 
 	}
 	if len(otherLibc) > 0 {
 		s.Report.Warn("the image lacks %s, and foundry adds tools only to an image with glibc %s or later",
-			strings.Join(otherLibc, ", "), OldestGlibc)
+			strings.Join(otherLibc, ", "), guest.OldestGlibc)
 	}
 	return tools, nil
 }
