@@ -17,7 +17,7 @@ import (
 	"foundry/internal/record"
 )
 
-// retryAfter is how long a failure answers for further requests, so that a loop neither waits nor floods a registry.
+// retryAfter is how long a fetch's result answers further requests, so that a loop burdens no registry, nor the host.
 const retryAfter = 30 * time.Second
 
 type fetchFunc func(ctx context.Context, name string, report progress.Reporter) error
@@ -111,7 +111,7 @@ func (s *programServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// join begins a fetch unless one is under way or has just failed. skip counts the events that are of no more interest.
+// join begins a fetch unless one is under way or has just ended. skip counts the events that are of no more interest.
 func (s *programServer) join(name string) (fetch *programFetch, skip int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -127,15 +127,14 @@ func (s *programServer) join(name string) (fetch *programFetch, skip int) {
 		err := s.fetch(s.ctx, name, func(event progress.Event) {
 			s.add(fetch, guest.FetchEvent{Kind: fetchKinds[event.Kind], Text: event.Text}, time.Time{})
 		})
-		if err == nil {
-			s.add(fetch, guest.FetchEvent{Kind: guest.FetchDone}, time.Now())
-			return
+		end := guest.FetchEvent{Kind: guest.FetchDone}
+		if err != nil {
+			end = guest.FetchEvent{Kind: guest.FetchFailed, Text: err.Error()}
 		}
-		text := err.Error()
 		if hint := fault.HintOf(err); hint != "" {
-			text += "; " + hint
+			end.Text += "; " + hint
 		}
-		s.add(fetch, guest.FetchEvent{Kind: guest.FetchFailed, Text: text}, time.Now().Add(retryAfter))
+		s.add(fetch, end, time.Now().Add(retryAfter))
 	})
 	return fetch, 0
 }

@@ -59,6 +59,7 @@ func TestAFetchOutlivesItsRequestAndServesTheNext(t *testing.T) {
 	second := ask(http.MethodPost, "gh")
 	close(finish)
 	wantBody(t, second, `{"kind":"step","text":"Fetching gh"}`, `{"kind":"done"}`)
+	wantBody(t, ask(http.MethodPost, "gh"), `{"kind":"done"}`)
 	if calls.Load() != 1 {
 		t.Errorf("it was fetched %d times", calls.Load())
 	}
