@@ -32,9 +32,7 @@ func InstallQuery(
 	}
 	var tools []string
 	for _, tool := range s.Tools {
-		if !tool.OffPath {
-			tools = append(tools, fmt.Sprint(tool, " ", tool.Source))
-		}
+		tools = append(tools, fmt.Sprint(tool, " ", tool.Source))
 	}
 	slices.Sort(tools)
 	q.Key, err = install.KeyOf(struct {

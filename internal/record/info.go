@@ -3,7 +3,6 @@ package record
 import (
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"foundry/internal/config"
@@ -91,7 +90,7 @@ func (box *Sandbox) Describe(status Status) Info {
 	if box.Subnet.IsValid() {
 		info.Subnet = box.Subnet.String()
 	}
-	info.Tools = slices.DeleteFunc(slices.Clone(box.Settings.Tools), func(t toolchain.Tool) bool { return t.OffPath })
+	info.Tools = box.Settings.Tools
 	info.AgentVersions = box.Settings.AgentVersions
 	maps.Copy(info.Labels, box.Settings.Labels)
 	for _, grant := range box.Settings.Gateway.Grants {

@@ -116,7 +116,6 @@ func TestThePathAndTheVariables(t *testing.T) {
 	tools := []Tool{
 		{Name: "java", Version: "21.0.1", Source: FromConda, Package: "openjdk"},
 		{Name: "go", Version: "1.22.0", Source: FromImage},
-		{Name: "gh", Version: "2.0.0", Source: FromConda, Package: "gh", OffPath: true},
 		{Name: "yarn", Version: "4.5.0", Source: FromNPM, Package: yarnBerry},
 	}
 	equal(t, "the PATH", SearchPath(tools, "/bin"),

@@ -41,8 +41,6 @@ type Tool struct {
 	Package string `json:"package,omitempty"`
 	// From is the file or setting that asks for it.
 	From string `json:"from,omitempty"`
-	// OffPath keeps its programs off the sandbox's PATH.
-	OffPath bool `json:"off_path,omitempty"`
 }
 
 func (t Tool) String() string { return t.Name + " " + t.Version }
@@ -68,9 +66,9 @@ func packageDir(source Source, name string) string {
 	return path.Join(string(source), strings.ReplaceAll(name, "/", "+"))
 }
 
-// OnPath returns those of tools that are stored, and belong on the PATH.
+// OnPath returns those of tools that are stored, and so go before the image's PATH.
 func OnPath(tools []Tool) []Tool {
-	return slices.DeleteFunc(slices.Clone(tools), func(t Tool) bool { return !t.Stored() || t.OffPath })
+	return slices.DeleteFunc(slices.Clone(tools), func(t Tool) bool { return !t.Stored() })
 }
 
 // SearchPath returns rest with the folders of tools in front. npm's come first, as Node brings an npm of its own.
