@@ -27,7 +27,8 @@ func TestAgentsAreFetchedWhenFirstRunAndUpdatedByBuild(t *testing.T) {
 	publishClaude(npm, "1.0.0")
 	npm.publish("@google/gemini-cli", "1.0.0", `{"bin": {"gemini": "gemini.js"}}`, "gemini.js",
 		"#!/usr/bin/env node\nconsole.log(process.env.WHOSE_NODE, process.env.PATH)\n")
-	npm.publish("opencode-ai", "1.0.0", `{"bin": {"opencode": "stub"}}`, "stub", "#!/bin/sh\necho only a stub; exit 1\n")
+	npm.publish("opencode-ai", "1.0.0", `{"bin": {"opencode": "stub"}}`,
+		"stub", "#!/bin/sh\necho only a stub; exit 1\n")
 	conda.publish("nodejs", "24.0.0", "", "bin/node", "#!/bin/sh\nWHOSE_NODE=own exec /usr/local/bin/node \"$@\"\n")
 	conda.publish("tmux", "3.5", "", "bin/tmux", "#!/bin/sh\nPATH=/opt/hidden:/usr/bin:$PATH exec tmux \"$@\"\n")
 	conda.publish("gh", "2.90.0", "", "bin/gh", "#!/bin/sh\necho gh version 2.90.0\n")
@@ -42,7 +43,8 @@ func TestAgentsAreFetchedWhenFirstRunAndUpdatedByBuild(t *testing.T) {
 	}
 	// The default image serves the sandboxes, the installer and `build`, so that only one is made and looked into.
 	w.useOfflineBaseImage(`mkdir /opt/hidden || exit 0; mv /usr/bin/tmux /opt/hidden; cd /usr/local/bin; rm gh codex
-		echo "echo codex of the image" >codex; (echo "#!/bin/sh"; echo "echo gh version 2.23.0") >gh; chmod +x gh codex`)
+		echo "echo codex of the image" >codex
+		(echo "#!/bin/sh"; echo "echo gh version 2.23.0") >gh; chmod +x gh codex`)
 	repo := w.repo("app")
 
 	// With no network there is no session and no agent, but a sandbox.
@@ -70,7 +72,8 @@ func TestAgentsAreFetchedWhenFirstRunAndUpdatedByBuild(t *testing.T) {
 	publishClaude(npm, "3.0.0-next.1")
 	publishClaude(npm, "2.0.0")
 	pinning := w.project("pinning", ".foundry.yaml", "agents: {versions: {claude: 3.0.0-next.1}}")
-	w.with("FOUNDRY_ROOT", "writable").create(pinning, "--name", "pinned", "--network", "host-only", "--image", testImage)
+	writable := w.with("FOUNDRY_ROOT", "writable")
+	writable.create(pinning, "--name", "pinned", "--network", "host-only", "--image", testImage)
 	w.wantExit(w.try("exec", "pinned", "--", "touch", "/foundry/tools/programs/x"), 1, "Read-only")
 	w.equal("the pinned version", w.sh("pinned", "claude"), "claude 3.0.0-next.1")
 	w.contains("the status", w.foundry("status", "pinned"), "claude 3.0.0-next.1")
