@@ -141,6 +141,12 @@ func TestSudoAndAWritableRootGiveNoPower(t *testing.T) {
 	w.foundry("stop", "box")
 	w.wantExit(w.try("start", "box"), 0, "gets a new container", "/etc/passwd is not a plain file")
 	w.equal("the new container", w.sh("box", "test ! -e /etc/x; id -un"), "dev")
+
+	// A runtime may take the number of the user's group for a name.
+	w.sh("box", `sed -i "1i $(id -g):x:4242:" /etc/group`)
+	w.foundry("stop", "box")
+	w.foundry("start", "box")
+	w.equal("the groups after a restart", w.sh("box", "id -G"), fmt.Sprint(os.Getgid()))
 }
 
 func TestARootIsReadOnlyIfAskedOrIfItCannotBeOpened(t *testing.T) {

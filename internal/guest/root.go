@@ -59,7 +59,8 @@ const rootCall call[none, string] = "root"
 // ErrUnfitRoot is the failure of CheckRoot.
 var ErrUnfitRoot = errors.New("its root is not as foundry left it")
 
-// CheckRoot fails unless a writable root is set up, and neither / nor /foundry can be changed.
+// CheckRoot fails unless a writable root is set up, neither / nor /foundry can be changed, and the user has no
+// second group.
 func (c *Client) CheckRoot(ctx context.Context) error {
 	flaw, err := rootCall.do(ctx, c, none{})
 	if err == nil && flaw != "" {

@@ -106,9 +106,22 @@ func checkClosed(uid int, dirs ...string) error {
 	return nil
 }
 
-// flawOfRoot is "" for a root that is closed, unless its set-up has failed.
+// checkGroups fails for any group but the user's own. Some versions of runc also look its number up among the
+// names in /etc/group, so whoever writes that file could choose another.
+func checkGroups(own int, groups []int) error {
+	for _, group := range groups {
+		if group != own {
+			return fmt.Errorf("/etc/group has put the sandbox's user in the group %d", group)
+		}
+	}
+	return nil
+}
+
+// flawOfRoot is "" for a root that is closed and has given the user no group, unless its set-up has failed.
 func flawOfRoot(unready error) string {
-	if err := errors.Join(unready, checkClosed(os.Getuid(), "/", ownFolder)); err != nil {
+	groups, err := os.Getgroups()
+	err = errors.Join(unready, err, checkGroups(os.Getgid(), groups), checkClosed(os.Getuid(), "/", ownFolder))
+	if err != nil {
 		return err.Error()
 	}
 	return ""

@@ -77,3 +77,12 @@ func TestAFolderIsOpenToItsOwnerWhateverItsMode(t *testing.T) {
 		t.Error("a folder passes that its user owns, or that all can write")
 	}
 }
+
+func TestTheUserMayHaveNoSecondGroup(t *testing.T) {
+	if err := errors.Join(checkGroups(1000, nil), checkGroups(1000, []int{1000})); err != nil {
+		t.Error(err)
+	}
+	if checkGroups(1000, []int{1000, 0}) == nil {
+		t.Error("a second group passes")
+	}
+}
