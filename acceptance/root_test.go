@@ -99,7 +99,8 @@ func TestWhatSudoInstallsStaysAndComesBack(t *testing.T) {
 
 	w.foundry("stop", "box")
 	w.engine().removeNetworks()
-	w.equal("after a stop, and the loss of the network", w.sh("box", "cat /etc/mine; "+greetings),
+	check(t, os.RemoveAll(w.home.Cache("relay")))
+	w.equal("after a stop, and the loss of the network and a cache", w.sh("box", "cat /etc/mine; "+greetings),
 		"mine\ndev root greeter")
 	w.sh("box", "curl -fsS http://debs.test/Packages; printf 'no-such\\n--simulate\\n$(id)\\n' >>"+note)
 

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	cerrdefs "github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/image"
@@ -90,9 +89,6 @@ func (d *Docker) CloseTop(ctx context.Context, id backend.ID, owner int) error {
 // FileMode looks at a file of a container, which need not run.
 func (d *Docker) FileMode(ctx context.Context, id backend.ID, path string) (fs.FileMode, error) {
 	stat, err := d.api.ContainerStatPath(ctx, string(id), path)
-	if cerrdefs.IsNotFound(err) {
-		err = errors.Join(err, fs.ErrNotExist)
-	}
 	return stat.Mode, d.messages.failure("look at the container's "+path, err)
 }
 

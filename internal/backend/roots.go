@@ -17,8 +17,8 @@ type RootKeeper interface {
 	UnusedOpenedImages(ctx context.Context, home string, kept, leaving []string) ([]Resource, error)
 	// CloseTop gives the folder / to another user, unless that is done. No image can say who owns it.
 	CloseTop(ctx context.Context, id ID, owner int) error
-	// FileMode looks at a file of a container without opening it, or following it if it is a link. The error
-	// for a missing one is fs.ErrNotExist.
+	// FileMode looks at a file of a container without opening it, or following it if it is a link. It is
+	// refused alike if the file is missing, and if the source of any of the container's mounts is.
 	FileMode(ctx context.Context, id ID, path string) (fs.FileMode, error)
 	// Reconnect puts a spec's stopped main container on the spec's network, which has been made anew.
 	Reconnect(ctx context.Context, spec Spec) error

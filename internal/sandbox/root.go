@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"io/fs"
 
 	"foundry/internal/backend"
 	"foundry/internal/fault"
@@ -47,10 +46,10 @@ func checkRoot(ctx context.Context, box *record.Sandbox, engine backend.Backend,
 func checkAccountFiles(ctx context.Context, keeper backend.RootKeeper, id backend.ID) error {
 	for _, file := range []string{"/etc/passwd", "/etc/group"} {
 		mode, err := keeper.FileMode(ctx, id, file)
-		if errors.Is(err, fs.ErrNotExist) || err == nil && !mode.IsRegular() {
-			return fault.New(backend.CodeRefused, "%w: %s is not a plain file", guest.ErrUnfitRoot, file)
-		} else if err != nil {
+		if err != nil {
 			return err
+		} else if !mode.IsRegular() {
+			return fault.New(backend.CodeRefused, "%w: %s is not a plain file", guest.ErrUnfitRoot, file)
 		}
 	}
 	return nil
