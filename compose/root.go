@@ -68,17 +68,15 @@ func (d *Docker) UnusedOpenedImages(
 	return unused, nil
 }
 
-// CloseTop unpacks an archive that holds nothing but that folder. Its mode tells later calls that this is done.
+// CloseTop unpacks an archive that holds nothing but that folder.
 func (d *Docker) CloseTop(ctx context.Context, id backend.ID, owner int) error {
 	defer timing.Step(ctx, "close the top folder")()
-	const closed = 0o555
-	if mode, err := d.FileMode(ctx, id, "/"); err != nil || mode.Perm() == closed {
-		return err
-	}
 	var content bytes.Buffer
 	archive := tar.NewWriter(&content)
 	// The engine skips an entry that is called ".".
-	top := &tar.Header{Typeflag: tar.TypeDir, Name: "/", Mode: closed, Uid: owner, Gid: owner, ModTime: time.Now()}
+	top := &tar.Header{
+		Typeflag: tar.TypeDir, Name: "/", Mode: backend.ClosedTop, Uid: owner, Gid: owner, ModTime: time.Now(),
+	}
 	if err := errors.Join(archive.WriteHeader(top), archive.Close()); err != nil {
 		return err
 	}

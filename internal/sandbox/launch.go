@@ -75,7 +75,7 @@ func createContainer(ctx context.Context, l *launch) error {
 			return err
 		}
 	}
-	spec.Volumes, spec.Main = nil, new(plan.MainContainer(box, l.runtime))
+	spec.Volumes, spec.Main, l.madeContainer = nil, new(plan.MainContainer(box, l.runtime)), true
 	return l.engine.Apply(ctx, spec)
 }
 

@@ -24,6 +24,12 @@ func closeTop(ctx context.Context, l *launch) error {
 	if err != nil {
 		return err
 	}
+	// An earlier container is closed already, unless a command was killed just after making it.
+	if !l.madeContainer {
+		if mode, err := keeper.FileMode(ctx, l.box.Container(), "/"); err != nil || mode.Perm() == backend.ClosedTop {
+			return err
+		}
+	}
 	return keeper.CloseTop(ctx, l.box.Container(), plan.RootKeeper(facts))
 }
 

@@ -82,6 +82,8 @@ type launch struct {
 	secrets credentials.Secrets
 	// installer has what stepInstall leaves to run in the sandbox.
 	installer *installer
+	// madeContainer says that stepContainer has run.
+	madeContainer bool
 }
 
 // run does the steps. The first failure cancels the rest, and none is still at work when it returns.
