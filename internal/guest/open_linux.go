@@ -50,6 +50,10 @@ func (o *opener) open(program string) error {
 			return err
 		}
 	}
+	// An image that was committed from a sandbox has that sandbox's accounts and certificate.
+	if err := os.RemoveAll(o.root + "/" + setUpMark); err != nil {
+		return err
+	}
 	for _, point := range append(o.MountPoints, program) {
 		if err := o.keepWay(point); err != nil {
 			return fmt.Errorf("the way to %s: %w", point, err)

@@ -66,6 +66,12 @@ func TestARootIsSetUpOnce(t *testing.T) {
 	if err != nil || read("/etc/passwd") != "more" {
 		t.Errorf("at the next: got %q, %v", read("/etc/passwd"), err)
 	}
+	self := Opening{UID: os.Getuid(), GID: os.Getgid(), Keeper: os.Getuid(), Home: "/home/dev"}
+	// Its last step fails for a user who has no group with their own number.
+	opened := (&opener{Opening: self, root: root, kept: map[string]bool{}}).open(ownFolder + "/relay")
+	if err := setUpRoot(root, root+"/setup"); err != nil || read("/etc/passwd") != "/source\n" {
+		t.Errorf("in an image made of that root: got %q, %v, %v", read("/etc/passwd"), opened, err)
+	}
 }
 
 func TestAFolderIsOpenToItsOwnerWhateverItsMode(t *testing.T) {
