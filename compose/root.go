@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	cerrdefs "github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/image"
@@ -87,6 +88,9 @@ func (d *Docker) CloseTop(ctx context.Context, id backend.ID, owner int) error {
 // FileMode looks at a file of a container, which need not run.
 func (d *Docker) FileMode(ctx context.Context, id backend.ID, path string) (fs.FileMode, error) {
 	stat, err := d.api.ContainerStatPath(ctx, string(id), path)
+	if cerrdefs.IsNotFound(err) {
+		err = fs.ErrNotExist // the answer has no text, and the client's own speaks of API versions
+	}
 	return stat.Mode, d.messages.failure("look at the container's "+path, err)
 }
 
