@@ -74,7 +74,12 @@ func TestAnInstallIsMadeOnceAndCarriesNoCodeBetweenSandboxes(t *testing.T) {
 	w.equal("after a restore", w.sh(later.Name, loaded), "good")
 	w.equal("the downloads since", fmt.Sprint(len(registry.requests())-before), "1")
 
-	w.sh("two", "npm install --no-audit --no-update-notifier other")
+	w.sh(later.Name, "rm node_modules/tiny/filler")
+	w.foundry("rebuild", later.Name)
+	w.lacks("a changed package after a rebuild", w.sh(later.Name, "ls node_modules/tiny"), "filler")
+
+	// The archive keeps that file of a folder which it leaves out.
+	w.sh("two", "npm install --no-audit --no-update-notifier other; touch node_modules/other/.env")
 	w.foundry("fork", "two", "--name", "forked")
 	w.equal("a fork with a changed lock file", w.sh("forked", loaded+`; node -p 'require("other")'`), "good\nother")
 

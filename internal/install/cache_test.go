@@ -111,6 +111,14 @@ func TestACopyAddsOnlyWhatIsMissing(t *testing.T) {
 	same(t, "leftovers", to.Workspace.Exists("gone") || to.Home.Exists(stagingFolder), "false")
 }
 
+func TestTheEnvFilesThatAnArchiveKeptAreNoPackages(t *testing.T) {
+	in := Target{Workspace: folderOf(t,
+		"node_modules/a/.env", "", "web/node_modules/a/lib/index.js", "", ".venv", "", "made/a", "")}
+	must(t, os.Symlink("nowhere", string(in.Workspace)+"/web/.venv"))
+	entry := Entry{Outputs: []string{"node_modules", "web/node_modules", ".venv", "web/.venv", "a/.venv", "made"}}
+	same(t, "what is left to copy", entry.WithoutInstalled(in).Outputs, "[node_modules a/.venv made]")
+}
+
 func TestAnInstallCannotReachPastItsEntry(t *testing.T) {
 	outside := folderOf(t, "node_modules/secret", "")
 	stated := Stated(nil, ".")

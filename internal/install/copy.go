@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io/fs"
 	"path"
+	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -15,6 +17,38 @@ import (
 // Target is a sandbox's folders. Programs may be running on them.
 type Target struct {
 	Workspace, GitDir, Home safefs.Dir
+}
+
+// HasPackages reports whether there is more at a path of the workspace than the .env files that an archive keeps of a
+// folder which it leaves out.
+func (t Target) HasPackages(name string) bool {
+	if info, err := t.Workspace.Lstat(name); err != nil || !info.IsDir() {
+		return t.Workspace.Exists(name)
+	}
+	const mostFolders = 1000
+	for i, folders := 0, []string{name}; i < len(folders); i++ {
+		entries, err := t.Workspace.ReadDir(folders[i])
+		if err != nil || i == mostFolders {
+			return true
+		}
+		for _, entry := range entries {
+			if entry.IsDir() {
+				folders = append(folders, path.Join(folders[i], entry.Name()))
+			} else if !strings.HasPrefix(entry.Name(), ".env") {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// WithoutInstalled leaves out the folders of packages that a sandbox has. It may have upgraded a package since, and
+// a copy would mix the old version's files with the new one's.
+func (e Entry) WithoutInstalled(in Target) Entry {
+	e.Outputs = slices.DeleteFunc(slices.Clone(e.Outputs), func(name string) bool {
+		return (path.Base(name) == "node_modules" || path.Base(name) == VirtualEnv) && in.HasPackages(name)
+	})
+	return e
 }
 
 // stagingFolder, in the home, is where copies are made, so that each appears whole. It is on the workspace's file

@@ -26,6 +26,8 @@ type installer struct {
 	config config.Config
 	// plan is set for a new sandbox only. No other may fill the cache.
 	plan *plan.Plan
+	// rebuilding says that the files have been in no archive, which may keep only part of a folder.
+	rebuilding bool
 
 	tree    *git.Tree
 	pending []pendingInstall
@@ -33,8 +35,8 @@ type installer struct {
 
 // copyDependencies is the lifecycle's step. setUp finishes it.
 func copyDependencies(ctx context.Context, l *launch) error {
-	l.installer = &installer{box: l.box, config: l.plan.Config}
-	if l.plan.Previous == nil {
+	l.installer = &installer{box: l.box, config: l.plan.Config, rebuilding: l.plan.Previous != nil}
+	if !l.installer.rebuilding {
 		l.installer.plan = l.plan
 	}
 	return l.installer.copy(ctx)
@@ -105,7 +107,7 @@ func (i *installer) copyStep(ctx context.Context, step install.Step) error {
 		return state.Within(v.Target, hostpath.Workspace) && step.Writes(path.Base(v.Target)) ||
 			state.Within(v.Target, hostpath.GuestHome) && step.Folder == ""
 	})
-	present := step.Folder != "" && !inVolume && i.target().Workspace.Exists(path.Join(step.Dir, step.Folder))
+	present := step.Folder != "" && !inVolume && i.target().HasPackages(path.Join(step.Dir, step.Folder))
 	if present && i.plan != nil {
 		return nil // The commit or a copy has brought them.
 	}
@@ -121,6 +123,9 @@ func (i *installer) copyStep(ctx context.Context, step install.Step) error {
 			entry, err := i.obtain(ctx, step, q, same)
 			if err != nil || !entry.Whole() || entry.Failed {
 				return err
+			}
+			if i.rebuilding {
+				entry = entry.WithoutInstalled(i.target())
 			}
 			// With other inputs, the package caches still spare most downloads.
 			added, err := entry.CopyTo(ctx, i.target(), same)
