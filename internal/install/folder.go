@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"path"
+	"regexp"
 
 	"foundry/internal/parse"
 	"foundry/internal/safefs"
@@ -31,4 +32,12 @@ func (f folder) text(name string) []byte {
 		return nil
 	}
 	return parse.Decode(data)
+}
+
+// pathsIn returns the paths that a pattern's group finds in a file, given from the top of the workspace.
+func (f folder) pathsIn(name, pattern string) (paths []string) {
+	for _, match := range regexp.MustCompile(pattern).FindAllSubmatch(f.text(name), -1) {
+		paths = append(paths, path.Join(f.dir, string(match[1])))
+	}
+	return paths
 }

@@ -136,3 +136,19 @@ func TestOnlyInputsEndTheCache(t *testing.T) {
 		t.Errorf("a glob that takes years: %v", err)
 	}
 }
+
+func TestTheFilesThatPythonsListsNameAreInputs(t *testing.T) {
+	dir := folderOf(t, "pip/requirements.txt", "-r base.txt\r\n--constraint=../pins.txt\n", "pip/base.txt", "",
+		"pins.txt", "", "uv/uv.lock", "source = { directory = \"lib\" }\nsource = { editable = \"own\" }\n",
+		"uv/lib/a.py", "", "uv/own/a.py", "")
+	repo, ids := runGit(t, dir, "git add .; git commit -qm a; git rev-parse HEAD")
+	tree, err := repo.Tree(t.Context(), ids[0])
+	must(t, err)
+	for tool, want := range map[string]string{
+		"pip": "[pins.txt pip/base.txt pip/requirements.txt]", "uv": "[uv/lib/a.py uv/uv.lock]",
+	} {
+		inputs, err := Detect(dir, tool)[0].InputsIn(tree, nil)
+		must(t, err)
+		same(t, tool, slices.Sorted(maps.Keys(inputs.Files)), want)
+	}
+}

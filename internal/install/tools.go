@@ -47,8 +47,12 @@ func VirtualEnvs(has func(name string) bool, workdir string) (folders []string) 
 func pythonStep(at folder) (Step, bool) {
 	s := Step{Tool: "uv", Dir: at.dir, Folder: VirtualEnv, outputs: []string{VirtualEnv}, names: pythonInputs}
 	if at.has("uv.lock") {
-		s.Commands = s.command("uv sync --frozen")
+		s.Commands = s.command("uv sync --frozen --link-mode=copy") // It warns that it can't link across mounts.
 		s.rebuild = s.Commands
+		// uv copies a folder of the project that is not editable, and the lock file has no checksum of it.
+		for _, dir := range at.pathsIn("uv.lock", `(?m)^source = \{ directory = "([^"]+)"`) {
+			s.paths = append(s.paths, path.Join(literal(dir), "**"))
+		}
 		return s, true
 	}
 	if !at.has("requirements.txt") {
@@ -66,6 +70,7 @@ func pythonStep(at folder) (Step, bool) {
 		}
 		text := at.text(name)
 		files, wanted = append(files, "-r", name), wanted || regexp.MustCompile(`(?m)^\s*[^#\s]`).Match(text)
+		s.files = append(s.files, at.pathsIn(name, `(?m)^\s*(?:-r|-c|--requirement|--constraint)[ \t=]*(\S+)`)...)
 		// pip copies a folder of the project that it is told to install.
 		if regexp.MustCompile(`(?m)^\s*\.`).Match(text) {
 			s.paths = append(s.paths, path.Join(literal(at.dir), "**"))
