@@ -111,6 +111,12 @@ func TestACopyAddsOnlyWhatIsMissing(t *testing.T) {
 	same(t, "leftovers", to.Workspace.Exists("gone") || to.Home.Exists(stagingFolder), "false")
 }
 
+func TestGitStillSeesWorkBesideBundlersPackages(t *testing.T) {
+	var entry Entry
+	entry.sortChanges(Detect(folderOf(t, "Gemfile.lock", ""), ".")[0], []byte("?? vendor/\x00"))
+	same(t, "what git is told to ignore", entry.Unignored, "[vendor/bundle]")
+}
+
 func TestTheEnvFilesThatAnArchiveKeptAreNoPackages(t *testing.T) {
 	in := Target{Workspace: folderOf(t,
 		"node_modules/a/.env", "", "web/node_modules/a/lib/index.js", "", ".venv", "", "made/a", "")}

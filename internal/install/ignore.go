@@ -20,10 +20,14 @@ func (t Target) IgnoreOutputs(step Step) error {
 	return t.ignore(slices.DeleteFunc(names, func(name string) bool { return !t.Workspace.Exists(name) }))
 }
 
-// ignorable returns what git may ignore of an output. Yarn's folder also gets patches, which are work.
+// ignorable returns what git may ignore of an output. Yarn's folder also gets patches, and vendor any code of
+// others. Those are work.
 func ignorable(output string) []string {
-	if path.Base(output) == ".yarn" {
+	switch path.Base(output) {
+	case ".yarn":
 		return []string{output + "/cache", output + "/unplugged", output + "/install-state.gz"}
+	case "vendor":
+		return []string{output + "/bundle"}
 	}
 	return []string{output}
 }
