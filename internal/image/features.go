@@ -1,11 +1,13 @@
 package image
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"foundry/internal/backend"
@@ -25,12 +27,35 @@ type storedPins struct {
 }
 
 // addFeatures returns an image that keeps the name of base, and has the Features too. It pins them in the recipe.
+// One that can't be fetched or installed is taken out of the recipe, with a warning.
 func (s Store) addFeatures(ctx context.Context, base Image, r Request) (Image, error) {
-	resolved, err := s.resolveFeatures(ctx, r)
+	source := &features.Source{User: s.user(), Cache: s.Home.Cache("features")}
+	for recipe := r.Features; len(recipe.Requests) > 0; {
+		built, err := s.installFeatures(ctx, base, r, source)
+		if fault.CodeOf(err) != CodeUnavailable || ctx.Err() != nil {
+			return built, err
+		}
+		if failed, known := errors.AsType[features.Error](err); known {
+			s.Report.Warn("the Feature %.200s is left out: %v", failed.Ref, failed.Err)
+			recipe.Requests = slices.DeleteFunc(slices.Clone(recipe.Requests), func(request features.Request) bool {
+				return request.Ref == failed.Ref
+			})
+		} else {
+			s.Report.Warn("the Features are left out: %v", err)
+			recipe.Requests = nil
+		}
+		if hint := fault.HintOf(err); hint != "" {
+			s.Report.Note("%s", hint)
+		}
+	}
+	return base, nil
+}
+
+func (s Store) installFeatures(ctx context.Context, base Image, r Request, source *features.Source) (Image, error) {
+	resolved, err := s.resolveFeatures(ctx, r, source)
 	if err != nil {
 		return Image{}, err
 	}
-	r.Features.Lock = resolved.Pins
 	declared, err := s.Backend.ImageConfig(ctx, base.ID)
 	if err != nil {
 		return Image{}, err
@@ -42,11 +67,16 @@ func (s Store) addFeatures(ctx context.Context, base Image, r Request) (Image, e
 	built, err := s.buildPacked(ctx, imagebuild.Packed{Tar: archive, Args: map[string]string{"BASE": base.ID}},
 		backend.Build{Base: base.ID, Labels: map[string]string{features.MetadataLabel: label}},
 		"an image with the Features "+strings.Join(resolved.Refs(), ", "))
-	built.Name, built.Ref = base.Name, built.ID
-	return built, err
+	if err != nil {
+		return Image{}, resolved.Explain(err)
+	}
+	built.Name, built.Ref, r.Features.Lock = base.Name, built.ID, resolved.Pins
+	return built, nil
 }
 
-func (s Store) resolveFeatures(ctx context.Context, r Request) (resolved features.Resolved, err error) {
+func (s Store) resolveFeatures(
+	ctx context.Context, r Request, source *features.Source,
+) (resolved features.Resolved, err error) {
 	repo, err := r.Open("")
 	if err != nil {
 		return resolved, err
@@ -65,24 +95,33 @@ func (s Store) resolveFeatures(ctx context.Context, r Request) (resolved feature
 		recipe.Lock = map[string]features.Pin{}
 		maps.Copy(recipe.Lock, stored.Pins)
 		maps.Copy(recipe.Lock, r.Features.Lock)
-		resolved, err = recipe.Resolve(ctx, repo, &features.Source{User: s.user(), Cache: s.Home.Cache("features")})
-		switch {
-		case ctx.Err() != nil:
-			return context.Cause(ctx)
-		case err != nil && len(stored.Pins) > 0:
-			return fault.New(CodeUnavailable, "%w", err).
-				Hint("the Features are pinned as they were first fetched; to take today's, delete %s", file)
-		case errors.Is(err, features.ErrChanged):
-			return fault.New(CodeUnavailable, "%w", err).Hint("if the change is meant, renew devcontainer-lock.json")
-		case err != nil:
-			return fault.New(CodeUnavailable, "%w", err)
-		case len(stored.Pins) > 0 || len(resolved.Pins) == 0:
-			return nil
-		}
-		if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		resolved, err = recipe.Resolve(ctx, repo, source)
+		if err := cmp.Or(context.Cause(ctx), addPins(file, stored.Pins, resolved.Pins)); err != nil {
 			return err
 		}
-		return state.WriteJSON(file, storedPins{pinsVersion, resolved.Pins})
+		if err == nil {
+			return nil
+		}
+		failure := fault.New(CodeUnavailable, "%w", err)
+		failed, _ := errors.AsType[features.Error](err)
+		_, fetched := resolved.Pins[failed.Ref]
+		if _, pinned := stored.Pins[failed.Ref]; pinned && !fetched {
+			return failure.Hint("it is pinned as it was first fetched; to take today's, delete %s", file)
+		}
+		return failure
 	})
 	return resolved, err
+}
+
+// addPins stores those of the fetched pins that the file lacks.
+func addPins(file string, stored, fetched map[string]features.Pin) error {
+	all := map[string]features.Pin{}
+	maps.Copy(all, fetched)
+	if maps.Copy(all, stored); len(all) == len(stored) {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		return err
+	}
+	return state.WriteJSON(file, storedPins{pinsVersion, all})
 }

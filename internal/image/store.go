@@ -51,7 +51,8 @@ type Request struct {
 	Platform string
 	// AsUser lets the pull use the user's registry login and proxy. A build, which is trusted, always may.
 	AsUser bool
-	// Features, if set, go on top, from the files that Open returns for "". Obtain pins them in their Lock.
+	// Features, if set, go on top, from the files that Open returns for "". Obtain pins them in their Lock,
+	// and takes out those that can't be had.
 	Features *features.Recipe
 	// Packages are system packages to install on top.
 	Packages []string

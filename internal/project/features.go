@@ -55,22 +55,22 @@ func (d *description) featuresItem(ctx context.Context) (*features.Recipe, confi
 	return &recipe, item, nil
 }
 
-// addFeatures adds the devcontainer's Features, if they are trusted. Until then not even a fault in them matters.
+// addFeatures adds the devcontainer's Features, if they are trusted. A fault in them is only a warning.
 func (p *Project) addFeatures(ctx context.Context, found *description) error {
 	spec := found.spec
 	if spec == nil || spec.Features == nil && spec.FeaturesProblem == nil {
 		return nil
 	}
 	if p.spec == nil || p.imageReplaced {
-		p.in.Report.Note("the features in %s are left out with the image that they are meant for", spec.File)
+		p.in.Report.Note("the Features in %s are left out with the image that they are meant for", spec.File)
 		return nil
 	}
 	recipe, item, err := found.featuresItem(ctx)
 	switch {
-	case err != nil && (p.in.Trust.AllowsAll() || ctx.Err() != nil):
-		return fault.New(fault.CodeOf(err), "%w", err).Hint(devcontainerHint)
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
 	case err != nil:
-		p.in.Report.Warn("the features are left out: %v", err)
+		p.in.Report.Warn("the Features are left out: %v", err)
 		return nil
 	}
 	allowed, err := p.in.allows(item, "which would be fetched and run outside the gateway, and are left out")

@@ -6,7 +6,6 @@ import (
 
 	"foundry/internal/backend"
 	"foundry/internal/config"
-	"foundry/internal/fault"
 	"foundry/internal/project/devcontainer"
 	"foundry/worktree/worktreetest"
 )
@@ -39,12 +38,13 @@ func TestTrustInFeaturesCoversAllThatTheRepositoryGivesThem(t *testing.T) {
 	f.equal("Features on the user's image", f.read().Setup.Features != nil, false)
 }
 
-func TestFaultyFeaturesMatterOnlyWithTrust(t *testing.T) {
+func TestFaultyFeaturesAreOnlyAWarning(t *testing.T) {
 	f := newFixture(t, files{devcontainerFile: `{"image": "base", "features": ["node"], "portsAttributes": 5}`})
-	f.equal("the image", f.read().Image, "base")
-	f.wantSaid("features needs an object")
-	f.trustAll = true
-	f.wantRefusal(fault.Config, "features needs an object")
+	for _, f.trustAll = range []bool{false, true} {
+		f.said = ""
+		f.equal("the image", f.read().Image, "base")
+		f.wantSaid("features needs an object")
+	}
 }
 
 func TestTheImagesLabelLiesBelowTheFile(t *testing.T) {

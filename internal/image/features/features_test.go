@@ -88,7 +88,7 @@ func TestFeaturesAreInstalledInTheSpecificationsOrder(t *testing.T) {
 
 func TestOptionsAndVariablesStayText(t *testing.T) {
 	repo := local(t, map[string]string{
-		"a": `{"options": {"1st-try": {"default": true}, "kept": {"default": "x"}}, "privileged": true,
+		"a": `{"options": {"1st-try": {"default": true}, "kept": {"default": "x"}}, "capAdd": ["X"],
 			"containerEnv": {"Z": "\"q\" \\", "A": "${Z}"}}`,
 		"bad": `{"containerEnv": {"A": "1\nRUN more"}}`,
 	})
@@ -105,7 +105,7 @@ func TestOptionsAndVariablesStayText(t *testing.T) {
 			t.Errorf("the context lacks %s", want)
 		}
 	}
-	if want := `[{"remoteUser":"other"},{"id":"./a","privileged":true}]`; label != want {
+	if want := `[{"remoteUser":"other"},{"id":"./a","capAdd":["X"]}]`; label != want {
 		t.Errorf("got the label %s, want %s", label, want)
 	}
 	resolved, err = recipeOf(t, `{"./bad": {}}`).Resolve(t.Context(), repo, nil)

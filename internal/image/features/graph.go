@@ -19,7 +19,20 @@ type feature struct {
 	files  files
 	metadata
 	needs []*feature
+	// wantedBy is the recipe's request that has first led to it.
+	wantedBy string
 }
+
+// Error says why a Feature can't be had.
+type Error struct {
+	// Ref names it as the recipe, or the Feature that depends on it, does.
+	Ref string
+	Err error
+}
+
+func (e Error) Error() string { return fmt.Sprintf("the Feature %.200s: %v", e.Ref, e.Err) }
+
+func (e Error) Unwrap() error { return e.Err }
 
 // graph is the Features of a recipe, with all that they depend on.
 type graph struct {
@@ -48,7 +61,7 @@ func (g *graph) addAll(ctx context.Context, requests []Request, parent *feature)
 	for _, request := range requests {
 		found, err := g.add(ctx, request, parent)
 		if err != nil {
-			return nil, fmt.Errorf("the Feature %.200s: %w", request.Ref, err)
+			return nil, Error{request.Ref, err}
 		}
 		added = append(added, found)
 	}
@@ -56,7 +69,10 @@ func (g *graph) addAll(ctx context.Context, requests []Request, parent *feature)
 }
 
 func (g *graph) add(ctx context.Context, request Request, parent *feature) (_ *feature, err error) {
-	f := &feature{request: request}
+	f := &feature{request: request, wantedBy: request.Ref}
+	if parent != nil {
+		f.wantedBy = parent.wantedBy
+	}
 	if f.from, err = parseReference(request.Ref, g.recipe.Dir); err != nil {
 		return nil, err
 	}
@@ -108,6 +124,10 @@ func (g *graph) load(ctx context.Context, f *feature) (err error) {
 	}
 	if err := f.read(f.files[metadataFile].content); err != nil {
 		return fmt.Errorf("%s: %w", metadataFile, err)
+	}
+	// Unlike one that asks for a capability, mostly for a debugger, such a Feature is of no use without.
+	if g.source != nil && string(f.Privileged) == "true" {
+		return errors.New("it needs a privileged container, which a sandbox never is")
 	}
 	return nil
 }

@@ -51,10 +51,11 @@ type Resolved struct {
 }
 
 // Resolve fetches what the source's cache lacks, and each Feature that is not pinned.
+// The Pins come even with an error.
 func (r Recipe) Resolve(ctx context.Context, repo fileset.Set, source *Source) (Resolved, error) {
 	graph := newGraph(r, repo, source)
 	if _, err := graph.addAll(ctx, r.Requests, nil); err != nil {
-		return Resolved{}, err
+		return Resolved{Pins: graph.pins}, err
 	}
 	order, err := parse.Run(ctx, graph.sorted)
 	return Resolved{Pins: graph.pins, recipe: r, order: order}, err
@@ -87,8 +88,7 @@ func (r Resolved) Pack(base backend.ImageConfig, dockerfileName string) (context
 	var out bytes.Buffer
 	archive, dockerfile := tar.NewWriter(&out), []string{"ARG BASE", "FROM $BASE", "USER root"}
 	for i, f := range r.order {
-		// The folder's name shows in the build's progress.
-		dir := fmt.Sprintf("%d-%.40s", i, notInName.ReplaceAllString(path.Base(f.from.name), "-"))
+		dir := f.folder(i)
 		steps, err := f.steps(dir)
 		if err == nil {
 			err = f.write(archive, dir, users)
@@ -96,7 +96,7 @@ func (r Resolved) Pack(base backend.ImageConfig, dockerfileName string) (context
 		f.ID = f.request.Ref
 		entry, entryErr := json.Marshal(f.labelEntry)
 		if err := errors.Join(err, entryErr); err != nil {
-			return nil, "", fmt.Errorf("the Feature %s: %w", f.request.Ref, err)
+			return nil, "", f.failure(err)
 		}
 		dockerfile, entries = append(dockerfile, steps...), append(entries, entry)
 	}
@@ -106,6 +106,30 @@ func (r Resolved) Pack(base backend.ImageConfig, dockerfileName string) (context
 	last := files{dockerfileName: {content: []byte(strings.Join(dockerfile, "\n"))}}
 	err = errors.Join(err, last.write(archive, "."), archive.Close())
 	return out.Bytes(), string(text), err
+}
+
+// Explain makes an Error of a build's failure, if its first line names the script of one Feature.
+func (r Resolved) Explain(failure error) error {
+	reason, _, _ := strings.Cut(failure.Error(), "\n")
+	for i, f := range r.order {
+		if strings.Contains(reason, "/"+f.folder(i)+"/install") {
+			return f.failure(failure)
+		}
+	}
+	return failure
+}
+
+// failure is an Error of the recipe's request that f belongs to.
+func (f *feature) failure(err error) error {
+	if f.wantedBy != f.request.Ref {
+		err = Error{f.request.Ref, err}
+	}
+	return Error{f.wantedBy, err}
+}
+
+// folder is where the Feature at that place of the order lies in the context. It shows in the build's progress.
+func (f *feature) folder(place int) string {
+	return fmt.Sprintf("%d-%.40s", place, notInName.ReplaceAllString(path.Base(f.from.name), "-"))
 }
 
 // steps are the lines of the Dockerfile that install the Feature from dir. Its variables may refer to the image's.

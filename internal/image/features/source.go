@@ -6,11 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/google/go-containerregistry/pkg/name"
 
 	"foundry/internal/image/oci"
 	"foundry/state"
@@ -20,14 +23,13 @@ const layerType = "application/vnd.devcontainers.layer.v1+tar"
 
 var digestPattern = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
 
-// ErrChanged says that a server gave other content than a Feature is pinned to.
-var ErrChanged = errors.New("it has changed")
-
 // Source fetches Features, and keeps what it has fetched by digest, so that what is pinned needs no network.
 type Source struct {
 	User oci.User
 	// Cache is a folder, which need not exist.
 	Cache string
+	// silent has the registries that have not answered in time, so that each is waited for only once.
+	silent map[string]error
 }
 
 // fetch returns a Feature's archive, and the digest that pins it. pinned may be "".
@@ -48,8 +50,7 @@ func (s *Source) fetch(ctx context.Context, from reference, pinned string) (arch
 		ref = ref.Context().Digest(pinned)
 	}
 	text, digest, err := s.cached(pinned, func() ([]byte, error) {
-		s.User.Report.Step("Fetching the Feature %s", from.registry)
-		return s.User.Manifest(ctx, ref)
+		return s.manifest(ctx, ref)
 	})
 	if err != nil {
 		return nil, "", err
@@ -68,6 +69,22 @@ func (s *Source) fetch(ctx context.Context, from reference, pinned string) (arch
 	return archive, digest, err
 }
 
+func (s *Source) manifest(ctx context.Context, ref name.Reference) ([]byte, error) {
+	registry := ref.Context().RegistryStr()
+	if err := s.silent[registry]; err != nil {
+		return nil, err
+	}
+	s.User.Report.Step("Fetching the Feature %s", ref)
+	text, err := s.User.Manifest(ctx, ref)
+	if failure, ok := errors.AsType[net.Error](err); ok && failure.Timeout() {
+		if s.silent == nil {
+			s.silent = map[string]error{}
+		}
+		s.silent[registry] = err
+	}
+	return text, err
+}
+
 // cached returns the content with the wanted digest, or with "" whatever download gives.
 func (s *Source) cached(want string, download func() ([]byte, error)) (data []byte, digest string, err error) {
 	if want != "" {
@@ -83,7 +100,7 @@ func (s *Source) cached(want string, download func() ([]byte, error)) (data []by
 		return nil, "", err
 	}
 	if digest = digestOf(data); want != "" && digest != want {
-		return nil, "", fmt.Errorf("%w: its digest is %s, and is pinned to %s", ErrChanged, digest, want)
+		return nil, "", fmt.Errorf("it has changed: its digest is %s, and is pinned to %s", digest, want)
 	}
 	if err := os.MkdirAll(s.Cache, 0o700); err != nil {
 		return nil, "", err
