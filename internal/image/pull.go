@@ -25,6 +25,13 @@ func (s Store) pull(ctx context.Context, r Request) (Image, error) {
 		request.Login = s.user().Login(ctx, r.Name)
 	}
 	err := s.Backend.Pull(ctx, request, s.Report)
+	if fault.CodeOf(err) == backend.CodeRefused && request.Login != (backend.Login{}) {
+		// A registry refuses a login that has expired even for a public image.
+		if s.Backend.Pull(ctx, backend.Pull{Name: r.Name, Platform: r.Platform}, s.Report) == nil {
+			s.Report.Warn("%s is pulled without your login, with which that failed: %v", r.Name, err)
+			err = nil
+		}
+	}
 	refused := fault.CodeOf(err) == backend.CodeRefused
 	switch {
 	case refused && r.AsUser && s.user().Proxied(r.Name):

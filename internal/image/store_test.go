@@ -2,6 +2,7 @@ package image
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/image/imagebuild"
+	"foundry/internal/progress"
 	"foundry/internal/project/fileset"
 	"foundry/state"
 	"foundry/worktree/worktreetest"
@@ -92,6 +94,25 @@ func TestAnImageIsPulledOnlyIfItIsMissing(t *testing.T) {
 	f.wantImage(Request{Name: "db"}, Image{Name: "db", ID: "sha256:1", Ref: "db"})
 	f.fake.Registry["db"] = backendtest.Image{ID: "sha256:2"}
 	f.wantImage(Request{Name: "db"}, Image{Name: "db", ID: "sha256:1", Ref: "db"})
+}
+
+func TestAPublicImageIsPulledInSpiteOfAnExpiredLogin(t *testing.T) {
+	f := newFixture(t)
+	f.env["DOCKER_CONFIG"], f.fake.Registry["hub.test/db"] = t.TempDir(), backendtest.Image{ID: "sha256:1"}
+	logins := []byte(`{"auths": {"hub.test": {"username": "me", "password": "expired"}}}`)
+	worktreetest.NoError(t, os.WriteFile(filepath.Join(f.env["DOCKER_CONFIG"], "config.json"), logins, 0o600))
+	f.Backend = refusingLogins{f.fake}
+	f.obtain(Request{Name: "hub.test/db", AsUser: true})
+	f.wantUnavailable(Request{Name: "hub.test/private", AsUser: true}, "incorrect password")
+}
+
+type refusingLogins struct{ backend.Builder }
+
+func (b refusingLogins) Pull(ctx context.Context, request backend.Pull, report progress.Reporter) error {
+	if request.Login.Username != "" {
+		return fault.New(backend.CodeRefused, "incorrect password")
+	}
+	return b.Builder.Pull(ctx, request, report)
 }
 
 func TestAContainerKeepsTheImageThatItRanBefore(t *testing.T) {
