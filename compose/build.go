@@ -6,6 +6,7 @@ import (
 	"compress/gzip"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -43,6 +44,7 @@ func (d *Docker) Build(ctx context.Context, request backend.Build, report progre
 		return err
 	}
 	obstacle := d.buildKitObstacle(options.NetworkMode, request.Base != "" && baseName == "")
+	var notBegun error
 	if obstacle == "" {
 		if request.Heredocs && !request.OwnSyntax && versions.LessThan(d.api.ClientVersion(), heredocsAPI) {
 			return fault.New(backend.CodeRefused, "the Dockerfile has a heredoc, which this engine can't read alone").
@@ -55,10 +57,15 @@ func (d *Docker) Build(ctx context.Context, request backend.Build, report progre
 		if options.Version = build.BuilderBuildKit; baseName != "" {
 			args["BASE"] = baseName
 		}
-		if err = d.send(ctx, body, options, args, report); !needsSession(err) {
+		switch err = d.send(ctx, body, options, args, report); {
+		case needsSession(err):
+			obstacle = "this engine's BuildKit serves only the docker command"
+		case errors.As(err, new(notBegunError)) && !request.Heredocs:
+			// The classic builder also starts from an image's id, or from a local image for another CPU.
+			obstacle, notBegun = "BuildKit can't begin this build", err
+		default:
 			return err
 		}
-		obstacle = "this engine's BuildKit serves only the docker command"
 	}
 	if request.Heredocs {
 		return fault.New(backend.CodeRefused, "the Dockerfile has a heredoc, which needs BuildKit, and %s", obstacle).
@@ -71,7 +78,11 @@ func (d *Docker) Build(ctx context.Context, request backend.Build, report progre
 	if err := d.addPlatformArgs(ctx, args, request.Platform); err != nil {
 		return err
 	}
-	return d.send(ctx, request.Context, options, args, report)
+	err = d.send(ctx, request.Context, options, args, report)
+	if notBegun != nil && fault.CodeOf(err) == backend.CodeRefused {
+		return fmt.Errorf("%w\nwith BuildKit: %w", err, notBegun)
+	}
+	return err
 }
 
 func (d *Docker) send(

@@ -24,6 +24,8 @@ func TestTheClassicBuilderIsTheLastResortAndGetsNoHeredoc(t *testing.T) {
 		{"1.45", "2", backend.Build{Heredocs: true, Network: "own"}, "can't use the network own"},
 		{"1.45", "1", backend.Build{Platform: "linux/arm/v7"}, `"TARGETVARIANT":"v7"`},
 		{"1.45", "1", backend.Build{Heredocs: true, OwnSyntax: true}, "has no BuildKit"},
+		{"1.45", "2", backend.Build{Target: "no match for platform"}, "version 1 "},
+		{"1.45", "2", backend.Build{Target: "no match for platform"}, "no match for platform"},
 		{"1.45", "2", backend.Build{Target: "no active sessions"}, "version 1 "},
 		{"1.45", "2", backend.Build{Target: "failed to read downloaded context", Heredocs: true}, "serves only"},
 	} {

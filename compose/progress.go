@@ -13,6 +13,9 @@ import (
 	"foundry/internal/progress"
 )
 
+// notBegunError is a failure that came before any of BuildKit's steps had started.
+type notBegunError struct{ error }
+
 // follow shows a pull's or build's progress. A failure comes with the output that led to it.
 func follow(messages io.ReadCloser, report progress.Reporter) error {
 	defer messages.Close()
@@ -64,7 +67,11 @@ func (b *buildSteps) failure(reason string) error {
 	const linesKept = 15
 	lines := strings.FieldsFunc(b.output[b.failed], func(c rune) bool { return c == '\r' || c == '\n' })
 	lines = append([]string{shorten(reason, 300)}, lines[max(0, len(lines)-linesKept):]...)
-	return errors.New(strings.Join(lines, "\n  "))
+	err := errors.New(strings.Join(lines, "\n  "))
+	if len(b.shown) == 0 {
+		return notBegunError{err}
+	}
+	return err
 }
 
 // The fields of StatusResponse, Vertex and VertexLog in BuildKit's control.proto, whose Go package brings gRPC along.
