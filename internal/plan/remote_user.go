@@ -30,7 +30,7 @@ func (p *Plan) applyMetadata(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p.remoteUser, err = p.project.ApplyMetadata(ctx, declared)
+	p.remoteUser, err = p.project.ApplyMetadata(ctx, declared, environment(p.Box, p.Runtime.image))
 	p.Box.Settings.Project = p.project.Setup
 	return err
 }

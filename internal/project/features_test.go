@@ -57,13 +57,14 @@ func TestTheImagesLabelLiesBelowTheFile(t *testing.T) {
 		p := f.read()
 		user, err := p.ApplyMetadata(t.Context(), backend.ImageConfig{
 			User: "app", Labels: map[string]string{"devcontainer.metadata": label},
-		})
+		}, config.Variables{"HTTPS_PROXY": "gateway", "PATH": "/bin", "GOPATH": "own"})
 		worktreetest.NoError(t, err)
 		return p, user
 	}
 	p, user := apply(`[
 		{"id": "x", "privileged": true, "entrypoint": "daemon", "postCreateCommand": "of-x", "remoteUser": "early",
 			"mounts": ["type=bind,source=/etc,target=/host", "source=data,target=/data"], "containerEnv": {"B": "x"}},
+		{"containerEnv": {"HTTPS_PROXY": "other"}, "remoteEnv": {"PATH": "/x:${containerEnv:PATH}", "GOPATH": "/go"}},
 		{"containerEnv": {"A": "label", "B": "label"}, "remoteUser": "late", "onCreateCommand": "first",
 			"entrypoint": "serve", "forwardPorts": [80], "runArgs": ["-e", "C=1"], "image": "other"}]`)
 	var lines []string
@@ -71,9 +72,9 @@ func TestTheImagesLabelLiesBelowTheFile(t *testing.T) {
 		lines = append(lines, stage[0].Args[2]+map[bool]string{true: "?"}[stage[0].Optional])
 	}
 	f.equal("the commands", lines, []string{"first", "of-x?", "own", "serve?"})
-	env, err := p.Env(nil, func() (config.Variables, error) { return config.Variables{}, nil })
+	env, err := p.Env(nil, func() (config.Variables, error) { return config.Variables{"PATH": "/bin"}, nil })
 	worktreetest.NoError(t, err)
-	f.equal("the variables", env, config.Variables{"A": "file", "B": "label"})
+	f.equal("the variables", env, config.Variables{"A": "file", "B": "label", "PATH": "/x:/bin"})
 	f.equal("the user", user.Name, "late")
 	f.equal("the volumes", volumeTargets(p.Setup.Volumes), []string{"/data"})
 	f.wantSaid(`the Feature x: refused, to keep the sandbox closed: privileged, the mount of "/etc"`)

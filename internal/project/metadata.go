@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"foundry/internal/backend"
 	"foundry/internal/config"
@@ -26,7 +27,10 @@ func (p *Project) UsesDevcontainer() bool { return p.spec != nil }
 
 // ApplyMetadata lays the devcontainer over what its image's label says, which includes its Features. The user has no
 // Name if the devcontainer has chosen neither a user nor the image. A label that can't be used is only a warning.
-func (p *Project) ApplyMetadata(ctx context.Context, image backend.ImageConfig) (RemoteUser, error) {
+// own has the variables that the sandbox has in any case, which the label may extend but not replace.
+func (p *Project) ApplyMetadata(
+	ctx context.Context, image backend.ImageConfig, own config.Variables,
+) (RemoteUser, error) {
 	entries, err := devcontainer.ReadMetadata(ctx, image.Labels[features.MetadataLabel], p.in.variables(nil))
 	if err = cmp.Or(err, p.checkMetadata(entries)); ctx.Err() != nil {
 		return RemoteUser{}, context.Cause(ctx)
@@ -50,6 +54,15 @@ func (p *Project) ApplyMetadata(ctx context.Context, image backend.ImageConfig) 
 
 	user, containerUser := RemoteUser{p.spec.RemoteUser, p.spec.UserEnvProbe}, p.containerUser
 	for _, entry := range slices.Backward(entries) {
+		for name := range own {
+			itself := "${containerEnv:" + name
+			if !strings.Contains(entry.ContainerEnv[name], itself) {
+				delete(entry.ContainerEnv, name)
+			}
+			if value := entry.RemoteEnv[name]; value == nil || !strings.Contains(*value, itself) {
+				delete(entry.RemoteEnv, name)
+			}
+		}
 		addMissing(p.env.container, entry.ContainerEnv)
 		addMissing(p.env.remote, entry.RemoteEnv)
 		addMissing(p.ports.attributes, entry.PortsAttributes)
@@ -57,10 +70,12 @@ func (p *Project) ApplyMetadata(ctx context.Context, image backend.ImageConfig) 
 		user.Name, user.Probe = cmp.Or(user.Name, entry.RemoteUser), cmp.Or(user.Probe, entry.UserEnvProbe)
 		containerUser = cmp.Or(containerUser, entry.ContainerUser)
 	}
-	if user.Name = cmp.Or(user.Name, containerUser); p.ImageFromDevcontainer || p.Setup.Features != nil {
+	hasFeatures := p.Setup.Features != nil && len(p.Setup.Features.Requests) > 0
+	if user.Name = cmp.Or(user.Name, containerUser); p.ImageFromDevcontainer || hasFeatures {
 		user.Name = cmp.Or(user.Name, image.User, "root")
 	}
-	if len(entries) == 0 {
+	hasPorts := func(entry *devcontainer.Spec) bool { return len(entry.Ports)+len(entry.PortsAttributes) > 0 }
+	if !slices.ContainsFunc(entries, hasPorts) {
 		return user, nil
 	}
 	return user, p.settlePorts()
