@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -97,11 +98,10 @@ func runStages(ctx context.Context, box *record.Sandbox, settings config.Config,
 		group, ctx := errgroup.WithContext(ctx)
 		for _, command := range stage {
 			group.Go(func() error {
-				err := box.Host.Commands.SetUp(ctx, box, settings, command)
-				if err != nil && command.Optional && ctx.Err() == nil {
-					box.Host.Report.Warn("%v", err)
-					return nil
+				if command.Optional {
+					return runOptional(ctx, box, settings, command)
 				}
+				err := box.Host.Commands.SetUp(ctx, box, settings, command)
 				// Of these, only a devcontainer's commands name their folder.
 				if hint := fault.HintOf(err); hint != "" && command.Dir != "" {
 					return fault.New(fault.CodeOf(err), "%w", err).Hint("%s; --no-devcontainer leaves it out", hint)
@@ -112,6 +112,22 @@ func runStages(ctx context.Context, box *record.Sandbox, settings config.Config,
 		if err := errors.Join(group.Wait(), crashpoint.At("setup.stage")); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// runOptional runs a command that came with the image. Nobody has asked for it, so it can't fail or hold up a sandbox.
+func runOptional(ctx context.Context, box *record.Sandbox, settings config.Config, command devcontainer.Command) error {
+	const limit = 5 * time.Minute
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	switch err := box.Host.Commands.SetUp(limited, box, settings, command); {
+	case err == nil, ctx.Err() != nil:
+		return err
+	case limited.Err() != nil:
+		box.Host.Report.Warn("%s was stopped, as it took more than %s", command.Label, limit)
+	default:
+		box.Host.Report.Warn("%v", err)
 	}
 	return nil
 }
