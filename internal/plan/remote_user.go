@@ -6,8 +6,10 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"os"
 	"path"
 	"path/filepath"
+	"time"
 
 	"foundry/internal/config"
 	"foundry/internal/fault"
@@ -94,7 +96,8 @@ func (p *Plan) inspectProfile(ctx context.Context, account image.Account, mode s
 	// A file that can't be read counts as missing, since it can be made again.
 	profile, err := state.ReadJSON[image.Profile](file, profileVersion)
 	if err == nil {
-		return profile, nil
+		// Its time tells cleanup when it was last used.
+		return profile, safefs.IgnoreMissing(os.Chtimes(file, time.Time{}, time.Now()))
 	}
 	err = withOfflineHelper(ctx, p.Box, helper, func(ctx context.Context, client *guest.Client) (err error) {
 		profile, err = image.ProbeProfile(ctx, client, account, mode)

@@ -20,9 +20,9 @@ import (
 )
 
 // The kinds of cached thing.
-const kindInstall, kindTool, kindFeature = "install", "tool", "feature"
+const kindInstall, kindTool, kindFeature, kindProfile = "install", "tool", "feature", "profile"
 
-// cached is an entry of the installs' cache or of the tool store, or a devcontainer's Feature.
+// cached is an entry of the installs' cache or of the tool store, or a devcontainer's Feature or profile.
 type cached struct {
 	kind, name string
 	size       int64
@@ -60,18 +60,19 @@ func listCached(ctx context.Context, host *record.Host) (all []cached, err error
 			remove: func(ctx context.Context) (bool, error) { return plan.RemoveStoredTool(ctx, host, entry) },
 		})
 	}
-	features, unread := listFeatures(host)
-	return append(all, features...), errors.Join(err, unread)
+	features, unread := listFiles(kindFeature, safefs.Dir(host.Home.Cache("features")))
+	err = errors.Join(err, unread)
+	profiles, unread := listFiles(kindProfile, safefs.Dir(host.Home.Cache("profiles")))
+	return slices.Concat(all, features, profiles), errors.Join(err, unread)
 }
 
-// listFeatures returns the downloaded Features, each of which is one file whose time is that of its last use.
-func listFeatures(host *record.Host) (all []cached, err error) {
-	dir := safefs.Dir(host.Home.Cache("features"))
+// listFiles lists a cache in which each entry is one file, whose time is that of its last use.
+func listFiles(kind string, dir safefs.Dir) (all []cached, err error) {
 	files, err := dir.ReadDir(".")
 	for _, file := range files {
 		if info, gone := dir.Lstat(file.Name()); gone == nil {
 			all = append(all, cached{
-				kind: kindFeature, name: file.Name(), size: info.Size(), lastUsed: info.ModTime(),
+				kind: kind, name: file.Name(), size: info.Size(), lastUsed: info.ModTime(),
 				remove: func(context.Context) (bool, error) { return true, dir.RemoveAll(file.Name()) },
 			})
 		}

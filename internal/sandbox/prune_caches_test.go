@@ -1,12 +1,29 @@
 package sandbox
 
 import (
+	"os"
 	"strings"
 	"testing"
 	"time"
 
 	"foundry/internal/config"
+	"foundry/internal/record"
+	"foundry/state"
+	"foundry/worktree/worktreetest"
 )
+
+func TestFeaturesAndProfilesAreAmongTheCaches(t *testing.T) {
+	host := &record.Host{Home: state.Home(t.TempDir())}
+	for _, folder := range []string{"features", "profiles"} {
+		worktreetest.NoError(t, os.MkdirAll(host.Home.Cache(folder), 0o700))
+		worktreetest.NoError(t, os.WriteFile(host.Home.Cache(folder, "entry"), nil, 0o600))
+	}
+	all, err := listCached(t.Context(), host)
+	worktreetest.NoError(t, err)
+	if len(all) != 2 || all[0].kind != kindFeature || all[1].kind != kindProfile {
+		t.Errorf("got %+v", all)
+	}
+}
 
 func TestPruneTakesTheOldestCachesUntilTheRestFits(t *testing.T) {
 	now := time.Now()
