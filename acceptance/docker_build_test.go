@@ -31,8 +31,9 @@ func TestABuildHasBuildKitWithTheUsersLoginAndProxy(t *testing.T) {
 	proxy := w.serve(reply("through the proxy"))
 	builder := w.with("http_proxy", "http://me:proxy-password@"+proxy.addr())
 	build := func(dockerfile string) result {
-		repo := w.project("app", ".devcontainer.json", `{"build": {"dockerfile": "Dockerfile"}}`,
-			"Dockerfile", dockerfile, "conf/über", "mounted\n")
+		repo := w.project("app", ".devcontainer.json", `{"build": {"dockerfile": "Dockerfile"}, "features": {"./x": {}}}`,
+			"Dockerfile", dockerfile, "conf/über", "mounted\n",
+			"x/devcontainer-feature.json", "{}", "x/install.sh", "#!/bin/sh\necho no network; exit 1")
 		return builder.try("new", repo, "--trust", "--name", "box")
 	}
 
@@ -51,6 +52,7 @@ func TestABuildHasBuildKitWithTheUsersLoginAndProxy(t *testing.T) {
 	if made.code != 0 {
 		t.Fatal(made)
 	}
+	w.contains("the Feature that fails", made.stderr, "the Feature ./x is left out", "no network")
 	box := w.status("box")
 	w.engine().removeImageAtEnd(box.Container)
 	w.contains("what the build made", w.sh("box", "cat /opt/made /opt/data"),
