@@ -66,15 +66,14 @@ func TestAgentsAreFetchedWhenFirstRunAndUpdatedByBuild(t *testing.T) {
 	w.contains("its progress", r.stderr, "gemini-cli 1.0.0")
 	w.equal("gh, read-only", w.foundry("exec", "box", "--sandbox", "read-only", "--", "gh"), "gh version 2.90.0")
 	w.wantExit(w.try("exec", "box", "--", "opencode"), 127, "only a stub")
+	w.wantExit(w.try("exec", "box", "--", "touch", "/foundry/tools/programs/x"), 1, "Read-only")
 	w.equal("the entries of a stub", fmt.Sprint(w.glob("cache/tools/*/npm/opencode-ai/*")), "[]")
 
 	// A repository's pin changes nothing for the others, although it is newer.
 	publishClaude(npm, "3.0.0-next.1")
 	publishClaude(npm, "2.0.0")
 	pinning := w.project("pinning", ".foundry.yaml", "agents: {versions: {claude: 3.0.0-next.1}}")
-	writable := w.with("FOUNDRY_ROOT", "writable")
-	writable.create(pinning, "--name", "pinned", "--network", "host-only", "--image", testImage)
-	w.wantExit(w.try("exec", "pinned", "--", "touch", "/foundry/tools/programs/x"), 1, "Read-only")
+	w.create(pinning, "--name", "pinned", "--network", "host-only")
 	w.equal("the pinned version", w.sh("pinned", "claude"), "claude 3.0.0-next.1")
 	w.contains("the status", w.foundry("status", "pinned"), "claude 3.0.0-next.1")
 	before := asked()

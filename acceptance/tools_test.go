@@ -76,6 +76,7 @@ func TestToolsAreFetchedOnceAndShared(t *testing.T) {
 	other := w.project("other", ".tool-versions", "golang 1.21.9\n")
 	made := w.try("new", other, "--name", "near")
 	w.wantExit(made, 0, "has go 1.21.4: conda-forge has no go 1.21.9; the nearest are 1.20.3, 1.21.1, 1.21.4")
+	w.wantExit(w.try("exec", "near", "--", "touch", "/foundry/tools/new"), 1, "Read-only") // with a writable root
 	offline := w.project("offline", ".tool-versions", "go 1.21\nruby 3.3\nrust 1.80\n")
 	made = w.try("new", offline, "--name", "offline", "--network", "none")
 	w.wantExit(made, 0, "note: not fetched: ruby 3.3, rust 1.80; ")
