@@ -66,7 +66,7 @@ setup:
 
 func TestCopyingInAndOut(t *testing.T) {
 	w := newWorld(t)
-	shared := filepath.Dir(w.write("shared/file", ""))
+	shared := filepath.Dir(w.write("top/shared/file", ""))
 	w.create(w.repo("app"), "--name", "box", "--mount", shared+":/shared")
 	w.write("in/a:b", "colon")
 	w.foundry("stop", "box", "--grace", "0s")
@@ -84,7 +84,12 @@ func TestCopyingInAndOut(t *testing.T) {
 	w.wantExit(out, 0, "repo/.git is left out", "bare/HEAD is left out", "pipe is left out", "out is left out")
 	listing := w.in(w.path("out")).must("sh", "-c", "echo $(ls -A . repo); cat in; find . -perm /6000; ./run")
 	w.equal("what came out", listing, ".: a:b bare in repo run repo:\ncolonhi")
-	w.wantExit(w.try("cp", "box:README.md", shared+"/link"), 1, "a sandbox may have made")
+	w.wantExit(w.try("cp", "box:README.md", shared+"/link"), 1, "could swap it for a symlink")
+	w.wantExit(w.try("cp", shared+"/file", "box:"), 1, "could swap it for a symlink")
+	w.sh("box", "mkdir -p /tmp/top/shared; echo new >/tmp/top/shared/file")
+	w.wantExit(w.try("cp", "box:/tmp/top/.", filepath.Dir(shared)), 1, "could swap it for a symlink")
+	w.foundry("cp", "box:/tmp/top/.", filepath.Dir(shared), "--allow-dangerous-mount")
+	w.equal("the shared file", w.sh("box", "cat /shared/file"), "new")
 	w.wantExit(w.try("cp", "box:README.md", "~/.ssh/id"), 1, "your ssh keys")
 	w.wantExit(w.try("cp", "box:nothing", w.path("in")), 1, "has no file or folder /workspace/nothing")
 	entries, err := os.ReadDir(w.path("in"))

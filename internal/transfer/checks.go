@@ -2,7 +2,6 @@ package transfer
 
 import (
 	"archive/tar"
-	"io/fs"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -10,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/hostpath"
 	"foundry/internal/record"
@@ -55,7 +55,10 @@ func danger(header *tar.Header, start []byte) string {
 	// Git takes any folder for a bare repository that has such a file. The rest could come with another copy.
 	case spells(name, "HEAD") && (strings.HasPrefix(header.Linkname, "refs/") || isHead(start)):
 		return "the HEAD of a git directory, whose settings git on the host would run"
-	case isLink && !staysInside(header.Name, header.Linkname):
+	case spells(name, config.LocalFile):
+		return "a file that foundry on the host would take for your own settings"
+	// The copy may be merged with a folder that has a git directory, and that is no part of it.
+	case isLink && (!staysInside(header.Name, header.Linkname) || namesGitDir(header.Linkname)):
 		return "a symlink that leads out of the copy"
 	}
 	return ""
@@ -83,6 +86,10 @@ func staysInside(name, target string) bool {
 		}
 	}
 	return name != "." && !path.IsAbs(target) && depth >= 0 && !slices.Contains(parts, "..")
+}
+
+func namesGitDir(target string) bool {
+	return slices.ContainsFunc(strings.Split(target, "/"), func(part string) bool { return spells(part, ".git") })
 }
 
 const anywayHint = "choose another destination, or pass --allow-dangerous-mount to copy there anyway"
@@ -118,26 +125,30 @@ func refuseGitDir(name string) error {
 	return nil
 }
 
-// checkLinks refuses a path of the host that leads through a symlink in a folder that a sandbox writes.
-func checkLinks(host *record.Host, name string) error {
+// sharedFolders are the host's folders that a sandbox can write, each with that sandbox's name. It could swap anything
+// in them for a symlink at any moment, so no check of a path in them would hold until the copy is made.
+type sharedFolders map[string]string
+
+func findSharedFolders(host *record.Host) (sharedFolders, error) {
 	boxes, err := host.ReadAll()
-	if err != nil {
-		return err
-	}
-	var writable []string
+	shared := sharedFolders{}
 	for _, box := range boxes {
-		writable = append(append(writable, box.Checkout().Dir()), hostpath.Writable(box.Settings.Mounts)...)
-	}
-	for name = filepath.Clean(name); name != filepath.Dir(name); name = filepath.Dir(name) {
-		parent, err := state.RealPath(filepath.Dir(name))
-		if err != nil {
-			return err
+		for _, folder := range append(hostpath.Writable(box.Settings.Mounts), box.Checkout().Dir()) {
+			shared[folder] = box.Name
 		}
-		info, missing := safefs.Dir(parent).Lstat(filepath.Base(name))
-		holds := func(folder string) bool { return state.Within(parent, folder) }
-		if missing == nil && info.Mode()&fs.ModeSymlink != 0 && slices.ContainsFunc(writable, holds) {
-			return fault.New(hostpath.CodeDangerous, "%q is a symlink that a sandbox may have made", name).
-				Hint("name the place that you mean by its real path")
+	}
+	return shared, err
+}
+
+// check refuses a path that lies in one of the folders, or leads through one.
+func (s sharedFolders) check(name string) error {
+	route := state.Follow(name)
+	for folder, owner := range s {
+		inFolder := func(link state.Symlink) bool { return state.Within(link.Path, folder) }
+		if state.Within(route.End, folder) || slices.ContainsFunc(route.Links, inFolder) {
+			const shared = "%q leads into %s, where the sandbox %s could swap it for a symlink"
+			return fault.New(hostpath.CodeDangerous, shared, name, folder, owner).
+				Hint("use a place outside that folder, or pass --allow-dangerous-mount")
 		}
 	}
 	return nil

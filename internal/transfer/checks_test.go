@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"archive/tar"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -30,6 +31,8 @@ func TestWhatMayNotReachTheHost(t *testing.T) {
 		{link("a/b", "../../c"), "", "symlink"},
 		{link("a/b", "self/../.."), "", "symlink"},
 		{link(".", "beside"), "", "symlink"},
+		{link("a/notes", "../.git/config"), "", "symlink"},
+		{file("app/.foundry.local.yaml"), "", "your own settings"},
 		{file("sub/.git"), "gitdir: x", "git directory"},
 		{tar.Header{Name: ".G\u200cit", Typeflag: tar.TypeDir}, "", "git directory"},
 		{file("bare/HEAD"), "ref: refs/heads/main", "HEAD"},
@@ -66,6 +69,28 @@ func TestDestinationsThatTheHostObeysAreRefused(t *testing.T) {
 		err := checkTarget(guard, filepath.Join(home, target))
 		if (err != nil) != refused || refused && fault.CodeOf(err) != hostpath.CodeDangerous {
 			t.Errorf("%s: got %v", target, err)
+		}
+	}
+}
+
+func TestPathsThatASandboxCouldRedirectAreRefused(t *testing.T) {
+	top, err := state.RealPath(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	at := func(name string) string { return top + "/" + name }
+	if err := errors.Join(
+		os.Mkdir(at("shared"), 0o755), os.Mkdir(at("own"), 0o755), os.Symlink(at("own"), at("shared/link")),
+		os.Symlink(at("shared/link"), at("by-way-of")), os.Symlink(at("own"), at("direct")),
+	); err != nil {
+		t.Fatal(err)
+	}
+	for name, refused := range map[string]bool{
+		".": false, "own/file": false, "direct/file": false, "shared-not": false,
+		"shared": true, "shared/new/file": true, "shared/link": true, "shared/link/../file": true, "by-way-of": true,
+	} {
+		if err := (sharedFolders{at("shared"): "box"}).check(at(name)); (err != nil) != refused {
+			t.Errorf("%s: got %v", name, err)
 		}
 	}
 }

@@ -3,6 +3,7 @@
 package transfer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,7 +47,10 @@ func In(ctx context.Context, box *record.Sandbox, r Request) (Result, error) {
 	} else if err != nil {
 		return result, err
 	}
-	if err := r.guard(box, func(guard *hostpath.Guard) error { return guard.Check(source) }); err != nil {
+	err = r.guard(box, func(guard *hostpath.Guard, shared sharedFolders) error {
+		return cmp.Or(guard.Check(source), shared.check(source))
+	})
+	if err != nil {
 		return result, err
 	}
 	inside, name := hostpath.GuestPath(r.Inside), filepath.Base(r.Host)
@@ -78,9 +82,9 @@ func Out(ctx context.Context, box *record.Sandbox, r Request) (Result, error) {
 		to.Name = []byte(".")
 	}
 	rules := guest.Rules{Keep: sifted.keep}
-	err := r.guard(box, func(guard *hostpath.Guard) error {
-		rules.Merge = refuseGitDir
-		return checkTarget(guard, to.Target())
+	err := r.guard(box, func(guard *hostpath.Guard, shared sharedFolders) error {
+		rules.Merge = func(dir string) error { return cmp.Or(refuseGitDir(dir), shared.check(dir)) }
+		return cmp.Or(checkTarget(guard, to.Target()), shared.check(to.Target()))
 	})
 	if err != nil {
 		return Result{}, err
@@ -98,7 +102,7 @@ func Out(ctx context.Context, box *record.Sandbox, r Request) (Result, error) {
 }
 
 // guard has check look at the host's side of the copy, unless the user has accepted the danger.
-func (r Request) guard(box *record.Sandbox, check func(*hostpath.Guard) error) error {
+func (r Request) guard(box *record.Sandbox, check func(*hostpath.Guard, sharedFolders) error) error {
 	if r.Dangerous {
 		return nil
 	}
@@ -110,10 +114,11 @@ func (r Request) guard(box *record.Sandbox, check func(*hostpath.Guard) error) e
 	if err != nil {
 		return err
 	}
-	if err := checkLinks(box.Host, r.Host); err != nil {
+	shared, err := findSharedFolders(box.Host)
+	if err != nil {
 		return err
 	}
-	return check(guard)
+	return cmp.Or(shared.check(r.Host), check(guard, shared))
 }
 
 func withGuest(ctx context.Context, box *record.Sandbox, use func(*guest.Client) error) error {
