@@ -23,7 +23,7 @@ type Backup struct {
 // MostBackedUpOutput is how much ignored build output a Backup holds.
 const MostBackedUpOutput = 2 << 30
 
-// resets lead from the copy to the sandbox's folders. The workspace's is the first.
+// resets lead from the copy to the sandbox's folders.
 func (b Backup) resets(s Shared) []safefs.Reset {
 	without := func(entry safefs.Entry) bool { return slices.Contains(b.Without, entry.Path) }
 	isCache := func(entry safefs.Entry) bool { return IsCache(entry.Path, entry.Info.IsDir()) }
@@ -77,18 +77,21 @@ func sizeOf(ctx context.Context, dir, name string) (size int64, err error) {
 
 // PutBack implements Files.
 func (s Shared) PutBack(ctx context.Context, from Backup, keep func() error) (edited []string, err error) {
-	for i, reset := range from.resets(s) {
-		if !safefs.Exists(reset.From) {
-			continue
-		}
-		plan, err := reset.Plan(ctx)
-		if err == nil && i == 0 && len(plan.Changes) > 0 {
-			err = keep()
-		}
-		if err != nil {
+	resets := slices.DeleteFunc(from.resets(s), func(reset safefs.Reset) bool { return !safefs.Exists(reset.From) })
+	plans, changed := make([]safefs.Plan, len(resets)), false
+	for i, reset := range resets {
+		if plans[i], err = reset.Plan(ctx); err != nil {
 			return nil, err
 		}
-		left, err := reset.Apply(ctx, plan)
+		changed = changed || reset.To != s.Home && len(plans[i].Changes) > 0
+	}
+	if changed {
+		if err := keep(); err != nil {
+			return nil, err
+		}
+	}
+	for i, reset := range resets {
+		left, err := reset.Apply(ctx, plans[i])
 		if edited = append(edited, left...); err != nil {
 			return nil, err
 		}

@@ -34,7 +34,7 @@ type Files interface {
 	// BackUp copies the files to dir. output names their ignored build output, as a manifest does.
 	BackUp(ctx context.Context, dir string, output []string) (Backup, error)
 	// PutBack makes the files as the backup has them, and is safe to repeat. It calls keep before it changes the
-	// workspace. It returns what somebody has edited after that, and so is left.
+	// workspace or the git directory. It returns what somebody has edited after that, and so is left.
 	PutBack(ctx context.Context, from Backup, keep func() error) (edited []string, err error)
 	// Remove deletes the files. It is safe to repeat, and what is absent is no error.
 	Remove(ctx context.Context, options RemoveOptions) error

@@ -53,10 +53,15 @@ func (r *rebuilding) backUp(ctx context.Context, _ *launch) error {
 		box.Host.Report.Note("this build output is too large to put back after a failure: %s",
 			strings.Join(backup.Without, ", "))
 	}
-	return r.update(func(next *rebuildIntent) { next.Backup = &backup })
+	return r.update(func(next *rebuildIntent) {
+		// A folder that the backup leaves out may hold work too, such as an .env, which only the checkpoint has.
+		if next.Backup = &backup; len(backup.Without) > 0 {
+			next.Checkpoint = ""
+		}
+	})
 }
 
-// putBack first saves a workspace that has changed: the user may have edited it on the host, for days after a kill.
+// putBack first saves files that have changed: the user may have edited them on the host, for days after a kill.
 func (r *rebuilding) putBack(ctx context.Context, _ *launch) error {
 	box, backup := r.box, *r.Backup
 	backup.Dir = r.scratch()
@@ -66,8 +71,8 @@ func (r *rebuilding) putBack(ctx context.Context, _ *launch) error {
 	edited, err := box.Files().PutBack(ctx, backup, func() error {
 		kept, err := r.addCheckpoint(ctx, saved.FailedRebuild)
 		if err == nil {
-			box.Host.Report.Note("what was changed in the files of %s since the rebuild began is in the checkpoint %s",
-				box.Name, kept.Label)
+			box.Host.Report.Note("what was changed in the files of %s since the rebuild began is undone; "+
+				"`foundry rewind %[1]s %s` brings it back", box.Name, kept.Label)
 		}
 		return err
 	})

@@ -24,9 +24,10 @@ type rebuildIntent struct {
 	// Had names all that the sandbox had in its back end, and Replaced the containers that get a successor, or go.
 	Had      []string     `json:"had"`
 	Replaced []backend.ID `json:"replaced"`
-	// Backup is set once it is whole, and before the first change. Checkpoint is the label of the same state.
-	Backup     *files.Backup `json:"backup,omitempty"`
-	Checkpoint string        `json:"checkpoint,omitempty"`
+	// Backup is set once it is whole, and before the first change.
+	Backup *files.Backup `json:"backup,omitempty"`
+	// Checkpoint is the label of the same state, unless that has to outlast a failure.
+	Checkpoint string `json:"checkpoint,omitempty"`
 	// Committed says that there is no way back, and only the old containers are left to remove.
 	Committed bool `json:"committed,omitempty"`
 }

@@ -11,6 +11,7 @@ import (
 
 	"foundry/internal/backend"
 	"foundry/internal/fault"
+	"foundry/internal/files"
 	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
@@ -99,6 +100,45 @@ func TestAFailureAtEachStepOfRebuildLeavesTheOldSandbox(t *testing.T) {
 		check(w.t, err)
 		wantFile(w.t, filepath.Join(box.Checkout().Dir(), "draft"), "overwritten")
 	}, once, outage, interrupt)
+}
+
+// failRebuild has a rebuild fail after its set-up has done damage, and rewinds to the one checkpoint that is left.
+func (w *world) failRebuild(box *record.Sandbox, damage func()) {
+	w.t.Helper()
+	err := sandbox.RebuildAround(w.t.Context(), box, plan.Amendment{}, func(step string, do func() error) error {
+		if step != "set up" {
+			return do()
+		}
+		damage()
+		return errInjected
+	})
+	all, unread := sandbox.Checkpoints(box)
+	if !errors.Is(err, errInjected) || unread != nil || len(all) != 1 {
+		w.t.Fatalf("after %v the checkpoints are %+v (%v)", err, all, unread)
+	}
+	_, err = sandbox.Rewind(w.t.Context(), box, all[0].Label)
+	check(w.t, err)
+}
+
+func TestAFailedRebuildKeepsWorkAmongOutputThatIsTooLargeToBackUp(t *testing.T) {
+	w := newWorld(t)
+	box := w.create(request("box"))
+	output := filepath.Join(box.Checkout().Dir(), "build")
+	w.write(filepath.Join(box.Checkout().Dir(), ".gitignore"), "/build")
+	settings := w.write(filepath.Join(output, ".env"), "by hand")
+	check(t, os.Truncate(w.write(filepath.Join(output, "a"), ""), 1<<20))
+	check(t, os.Truncate(w.write(filepath.Join(output, "b"), ""), files.MostBackedUpOutput))
+	w.failRebuild(box, func() { check(t, os.RemoveAll(output)) })
+	wantFile(t, settings, "by hand")
+}
+
+func TestAFailedRebuildKeepsAChangeToTheGitDirectoryAlone(t *testing.T) {
+	w := newWorld(t)
+	box := w.create(request("box"))
+	branch := filepath.Join(box.Checkout().SandboxGitDir(), "refs", "heads", "meanwhile")
+	w.failRebuild(box, func() { w.write(branch, box.Base+"\n") })
+	w.wantSaid("foundry rewind box failed-rebuild-2")
+	wantFile(t, branch, box.Base+"\n")
 }
 
 func TestARebuildReplacesOnlyTheServicesThatChange(t *testing.T) {
