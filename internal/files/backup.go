@@ -3,11 +3,14 @@ package files
 import (
 	"context"
 	"errors"
+	"maps"
+	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"foundry/internal/safefs"
+	"foundry/internal/snapshot"
+	"foundry/worktree"
 )
 
 // Backup is a plain copy of a sandbox's workspace, git directory and home, for the length of one command. Unlike an
@@ -16,7 +19,7 @@ import (
 type Backup struct {
 	// Dir holds the copy. No sandbox may be able to write there.
 	Dir string `json:"-"`
-	// Without names the workspace's files and folders that are left out, and so never put back.
+	// Without names the workspace's files and folders that are left out, and so never put back. It is sorted.
 	Without []string `json:"without,omitempty"`
 }
 
@@ -25,7 +28,10 @@ const MostBackedUpOutput = 2 << 30
 
 // resets lead from the copy to the sandbox's folders.
 func (b Backup) resets(s Shared) []safefs.Reset {
-	without := func(entry safefs.Entry) bool { return slices.Contains(b.Without, entry.Path) }
+	without := func(entry safefs.Entry) bool {
+		_, found := slices.BinarySearch(b.Without, entry.Path)
+		return found
+	}
 	isCache := func(entry safefs.Entry) bool { return IsCache(entry.Path, entry.Info.IsDir()) }
 	return []safefs.Reset{
 		{From: filepath.Join(b.Dir, "workspace"), To: s.Checkout.Dir(), KeepTimes: true, Skip: ".git", Except: without},
@@ -35,10 +41,17 @@ func (b Backup) resets(s Shared) []safefs.Reset {
 }
 
 // BackUp implements Files.
-func (s Shared) BackUp(ctx context.Context, dir string, output []string) (Backup, error) {
+func (s Shared) BackUp(ctx context.Context, dir string, saved snapshot.Manifest) (Backup, error) {
 	b, room := Backup{Dir: dir}, int64(MostBackedUpOutput)
-	for _, name := range output {
-		name = strings.TrimSuffix(name, "/")
+	// The manifest names only the first few.
+	output, err := unsaved(ctx, s.Checkout, saved)
+	if err != nil {
+		return b, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(output)) {
+		if output[path.Dir(name)] {
+			continue
+		}
 		size, err := sizeOf(ctx, s.Checkout.Dir(), name)
 		if err != nil {
 			return b, err
@@ -60,7 +73,18 @@ func (s Shared) BackUp(ctx context.Context, dir string, output []string) (Backup
 	return b, nil
 }
 
-// sizeOf is zero for a name that is neither a file's nor a folder's, such as a pattern.
+// unsaved returns the ignored build output that an archive of the present files lacks.
+func unsaved(ctx context.Context, c worktree.Checkout, present snapshot.Manifest) (snapshot.Paths, error) {
+	if len(present.Dropped) == 0 {
+		return snapshot.Paths{}, nil
+	}
+	w, err := workspace(ctx, c, present.Base, present.Host)
+	if err != nil {
+		return nil, err
+	}
+	return w.Unsaved(ctx)
+}
+
 func sizeOf(ctx context.Context, dir, name string) (size int64, err error) {
 	info, err := safefs.Dir(dir).Lstat(name)
 	if err != nil {

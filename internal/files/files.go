@@ -31,8 +31,8 @@ type Files interface {
 	Load(ctx context.Context, from io.Reader, manifest snapshot.Manifest, options LoadOptions) error
 	// Add writes a seed's Home and Copies into files that are whole. Like the next two, it needs all programs ended.
 	Add(ctx context.Context, seed Seed) error
-	// BackUp copies the files to dir. output names their ignored build output, as a manifest does.
-	BackUp(ctx context.Context, dir string, output []string) (Backup, error)
+	// BackUp copies the files to dir. saved is the manifest of an archive that was just made of them.
+	BackUp(ctx context.Context, dir string, saved snapshot.Manifest) (Backup, error)
 	// PutBack makes the files as the backup has them, and is safe to repeat. It calls keep before it changes the
 	// workspace or the git directory. It returns what somebody has edited after that, and so is left.
 	PutBack(ctx context.Context, from Backup, keep func() error) (edited []string, err error)

@@ -102,16 +102,9 @@ func (r Rewinder) Plan(ctx context.Context, to snapshot.Manifest) (plan RewindPl
 // KeepUnsaved takes out of the plan the deletion of ignored build output, which the snapshot of the present state
 // lacks. That snapshot was saved with plan.Overwrites.
 func (r Rewinder) KeepUnsaved(ctx context.Context, plan *RewindPlan, present snapshot.Manifest) error {
-	if len(present.Dropped) == 0 {
-		return nil
-	}
-	w, err := workspace(ctx, r.Checkout, present.Base, present.Host)
-	if err != nil {
-		return err
-	}
-	unsaved, err := w.Unsaved(ctx)
+	output, err := unsaved(ctx, r.Checkout, present)
 	saved := plan.Overwrites()
-	plan.Files.Keep(func(name string) bool { return unsaved[name] && !saved.Covers(name) })
+	plan.Files.Keep(func(name string) bool { return output[name] && !saved.Covers(name) })
 	return err
 }
 

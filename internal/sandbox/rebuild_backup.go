@@ -39,7 +39,7 @@ func (r *rebuilding) backUp(ctx context.Context, _ *launch) error {
 	}
 	var backup files.Backup
 	if err == nil {
-		backup, err = box.Files().BackUp(ctx, r.scratch(), checkpoint.Snapshot.Dropped)
+		backup, err = box.Files().BackUp(ctx, r.scratch(), checkpoint.Snapshot)
 	}
 	if host := r.hostFiles(); err == nil {
 		host.From, host.To = host.To, host.From
@@ -51,7 +51,7 @@ func (r *rebuilding) backUp(ctx context.Context, _ *launch) error {
 	}
 	if len(backup.Without) > 0 {
 		box.Host.Report.Note("this build output is too large to put back after a failure: %s",
-			strings.Join(backup.Without, ", "))
+			safefs.AbridgeList(backup.Without))
 	}
 	return r.update(func(next *rebuildIntent) {
 		// A folder that the backup leaves out may hold work too, such as an .env, which only the checkpoint has.

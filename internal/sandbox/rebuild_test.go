@@ -3,6 +3,7 @@ package sandbox_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -124,11 +125,17 @@ func TestAFailedRebuildKeepsWorkAmongOutputThatIsTooLargeToBackUp(t *testing.T) 
 	w := newWorld(t)
 	box := w.create(request("box"))
 	output := filepath.Join(box.Checkout().Dir(), "build")
-	w.write(filepath.Join(box.Checkout().Dir(), ".gitignore"), "/build")
 	settings := w.write(filepath.Join(output, ".env"), "by hand")
 	check(t, os.Truncate(w.write(filepath.Join(output, "a"), ""), 1<<20))
 	check(t, os.Truncate(w.write(filepath.Join(output, "b"), ""), files.MostBackedUpOutput))
+	// These are more than a manifest names, and come before the folder.
+	w.write(filepath.Join(box.Checkout().Dir(), ".gitignore"), "/build\n*.bin")
+	for i := range 21 {
+		large := w.write(filepath.Join(box.Checkout().Dir(), fmt.Sprintf("a%d.bin", i)), "")
+		check(t, os.Truncate(large, files.MostBackedUpOutput+1))
+	}
 	w.failRebuild(box, func() { check(t, os.RemoveAll(output)) })
+	w.wantSaid("and 12 more")
 	wantFile(t, settings, "by hand")
 }
 
