@@ -48,6 +48,15 @@ func Environment() []string {
 	}
 }
 
+// PackageSettings returns the files of a home that go with Environment. Left to itself, pnpm chooses a store by the
+// folder that it runs in and by the kind of root, and then refuses packages that came from another store.
+func PackageSettings() map[string][]byte {
+	const store = pnpmHome + "/store\n"
+	return map[string][]byte{
+		".config/pnpm/rc": []byte("store-dir=" + store), ".config/pnpm/config.yaml": []byte("storeDir: " + store),
+	}
+}
+
 // TmuxConf returns the settings of the session that attach joins.
 func TmuxConf() []byte { return []byte(tmuxConf) }
 

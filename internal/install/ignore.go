@@ -15,7 +15,7 @@ func (t Target) IgnoreOutputs(step Step) error {
 	if step.Folder == "" {
 		return nil
 	}
-	// pnpm puts its store at the top of the project's file system.
+	// Without foundry's settings, pnpm puts its store at the top of the project's file system.
 	names := []string{path.Join(step.Dir, step.Folder), ".pnpm-store"}
 	return t.ignore(slices.DeleteFunc(names, func(name string) bool { return !t.Workspace.Exists(name) }))
 }

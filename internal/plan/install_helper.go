@@ -43,6 +43,7 @@ func (p *Plan) FillInstall(ctx context.Context, step install.Step, entry *instal
 		return err
 	}
 	given := map[string][]byte{".bashrc": templates.Bashrc(), ".profile": templates.Profile(), files.Gitconfig: nil}
+	maps.Copy(given, templates.PackageSettings())
 	maps.Copy(given, p.registryFiles)
 	checkOut := func(d *install.Draft) error {
 		layout := worktree.Layout{

@@ -43,10 +43,11 @@ func (p *Plan) Seed() (seed files.Seed, err error) {
 	return seed, nil
 }
 
-// dotfiles returns the settings of git and the shell.
+// dotfiles returns the settings of git, the shell and the package tools.
 func dotfiles(box *record.Sandbox, facts image.Facts, own userGit) (map[string]files.File, error) {
 	gitconfig, err := files.GuestUserConfig(box.Settings.Identity, own.settings, facts.HasLFS, record.AllowedRepos(box))
 	all := map[string][]byte{files.Gitconfig: gitconfig, ".bashrc": templates.Bashrc(), ".profile": templates.Profile()}
+	maps.Copy(all, templates.PackageSettings())
 	if own.attributes != nil {
 		all[gitAttributes] = own.attributes
 	}
