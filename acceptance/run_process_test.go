@@ -49,7 +49,9 @@ func TestRunOnATerminal(t *testing.T) {
 	term.send("one\n")
 	term.expect("got one")
 	term.send(keyInterrupt)
+	// The command's own read could still take what is typed before the prompt is back.
 	term.expect("^C")
+	term.expect("bash-")
 	term.send("echo code $?\n")
 	term.expect("code 130")
 
