@@ -20,11 +20,14 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 )
 
+// noRegistries spares a test the time that it takes to ask the host's package tools, and each image's, for theirs.
+const noRegistries = "network: {mode: none}"
+
 func TestABuildHasBuildKitWithTheUsersLoginAndProxy(t *testing.T) {
 	w := newWorld(t)
 	w.setenv("FOUNDRY_IMAGE", "")
 	w.setenv("FOUNDRY_BUILD_NETWORK", "host")
-	w.configure("root: read-only")
+	w.configure("root: read-only\n" + noRegistries)
 	private := w.serveRegistry()
 	data, _ := private.push("team/data:1", w.smallImage(runtime.GOARCH, "data", "private "+rand.Text()))
 	w.atEnd(func() { w.run("docker", "rmi", data) })
@@ -67,6 +70,7 @@ func TestABuildHasBuildKitWithTheUsersLoginAndProxy(t *testing.T) {
 
 func TestARepositorysImageIsPulledAsTheUserOnlyWithTrust(t *testing.T) {
 	w := newWorld(t)
+	w.configure(noRegistries)
 	private := w.serveRegistry()
 	// The program is this machine's, so the image runs whatever it says of its CPU.
 	image := w.smallImage("s390x", "sleep", w.readFile(w.must("which", "busybox")), "id", rand.Text())

@@ -23,6 +23,7 @@ func TestAFeatureGivesTheSameEnvironmentAsTheReferenceCLI(t *testing.T) {
 	w.setenv("FOUNDRY_IMAGE", "")
 	w.setenv("FOUNDRY_BUILD_NETWORK", "none")
 	w.setenv("DOCKER_BUILDKIT", "0")
+	w.configure(noRegistries)
 	registry := w.serveRegistry()
 	base := "foundry-test-" + strings.ToLower(rand.Text())
 	fill := strings.NewReplacer("REGISTRY", registry.host, "BASE", base).Replace
