@@ -87,4 +87,7 @@ func TestTheImagesLabelLiesBelowTheFile(t *testing.T) {
 	f.wantSaid("the image's label devcontainer.metadata is left out")
 	f.equal("the user without a label", user.Name, "app")
 	f.equal("the same port with trust", p.Setup.Ports[7001].RequireLocalPort, true)
+	opened := p.Setup.HasOpened
+	f.equal("the project's own forwards", []bool{opened(7001, 7001), opened(7000, 7000), opened(1, 7000), opened(1, 2)},
+		[]bool{true, false, true, false})
 }

@@ -36,6 +36,12 @@ type ports struct {
 // Links returns the ports of the sandbox's localhost that lead to services.
 func (p *Project) Links() []gateway.Link { return p.ports.links }
 
+// HasOpened reports whether a forward from the host is the project's. One under the same number
+// is the user's own, unless the project has asked for that.
+func (s Setup) HasOpened(host, sandbox uint16) bool {
+	return slices.Contains(s.Forwards, sandbox) && (host != sandbox || s.Ports[sandbox].RequireLocalPort)
+}
+
 // publish makes a service's port one of the sandbox's localhost, and of the host's.
 func (p *ports) publish(service string, port services.Port, byRepository bool) {
 	if p.link(service, port) {

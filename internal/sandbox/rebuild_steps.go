@@ -140,8 +140,8 @@ func amend(ctx context.Context, l *launch) error {
 func closeForwards(ctx context.Context, p *plan.Plan) error {
 	ports, err := Ports(p.Box)
 	for _, port := range ports {
-		had, has := p.EarlierForwards(), p.Box.Settings.Project.Forwards
-		if port.Host != port.Sandbox && slices.Contains(had, port.Sandbox) && !slices.Contains(has, port.Sandbox) {
+		had, has := p.Previous.Settings.Project, p.Box.Settings.Project
+		if had.HasOpened(port.Host, port.Sandbox) && !slices.Contains(has.Forwards, port.Sandbox) {
 			err = errors.Join(err, gatewayd.RemovePort(ctx, p.Box.Path(), port.Host))
 		}
 	}
