@@ -34,8 +34,8 @@ func TestABuildHasBuildKitWithTheUsersLoginAndProxy(t *testing.T) {
 	proxy := w.serve(reply("through the proxy"))
 	builder := w.with("http_proxy", "http://me:proxy-password@"+proxy.addr())
 	build := func(dockerfile string) result {
-		repo := w.project("app", ".devcontainer.json", `{"build": {"dockerfile": "Dockerfile"}, "features": {"./x": {}}}`,
-			"Dockerfile", dockerfile, "conf/über", "mounted\n",
+		repo := w.project("app", ".devcontainer.json", `{"build": {"dockerfile": "Dockerfile"},
+			"features": {"./x": {}}}`, "Dockerfile", dockerfile, "conf/über", "mounted\n",
 			"x/devcontainer-feature.json", "{}", "x/install.sh", "#!/bin/sh\necho no network; exit 1")
 		return builder.try("new", repo, "--trust", "--name", "box")
 	}
