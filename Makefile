@@ -43,13 +43,13 @@ bench:
 	scripts/tools codex devcontainer srt docker-compose mitmdump npm-project >/dev/null
 	scripts/with-engine go test -tags acceptance -timeout 60m -run '^$$' -bench '$(BENCH)' -benchtime 1x ./acceptance
 
-# Twice, because a build tag also hides the files that stand in for it.
+# The second pass is for the one package in which the faults tag swaps files.
 lint:
 	bin=$$(scripts/tools golangci-lint) && \
 		"$$bin/golangci-lint" run --allow-serial-runners ./... && \
-		"$$bin/golangci-lint" run --allow-serial-runners --build-tags faults ./...
+		"$$bin/golangci-lint" run --allow-serial-runners --build-tags faults ./internal/crashpoint
 	go vet -tags acceptance ./...
-	go vet -tags acceptance,faults ./...
+	go vet -tags faults ./internal/crashpoint
 
 cross:
 	GOOS=darwin GOARCH=arm64 go build ./...

@@ -23,7 +23,7 @@ func checkProvider(id string, onHost document) error {
 	case reserved:
 		return errors.New("that name now belongs to a provider of Codex's own; rename it")
 	case onHost["wire_api"] == "chat":
-		return errors.New(`Codex has dropped its wire_api; set that to "responses"`)
+		return errors.New(`its wire_api is one that Codex has dropped; set that to "responses"`)
 	case strings.HasPrefix(id, "amazon-bedrock"):
 		return errors.New("it needs your AWS credentials, which stay on the host")
 	}

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"time"
@@ -97,7 +96,9 @@ func (p *Plan) inspectProfile(ctx context.Context, account image.Account, mode s
 	profile, err := state.ReadJSON[image.Profile](file, profileVersion)
 	if err == nil {
 		// Its time tells cleanup when it was last used.
-		return profile, safefs.IgnoreMissing(os.Chtimes(file, time.Time{}, time.Now()))
+		return profile, safefs.IgnoreMissing(safefs.In(filepath.Dir(file), func(dir *safefs.Root) error {
+			return dir.SetModTime(filepath.Base(file), time.Now())
+		}))
 	}
 	err = withOfflineHelper(ctx, p.Box, helper, func(ctx context.Context, client *guest.Client) (err error) {
 		profile, err = image.ProbeProfile(ctx, client, account, mode)
