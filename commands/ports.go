@@ -4,13 +4,17 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/access"
+	"foundry/internal/gatewayd"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
 	"foundry/internal/terminal"
+	"foundry/network/gateway"
 )
 
 type portsOptions struct{ add, remove []string }
@@ -18,7 +22,7 @@ type portsOptions struct{ add, remove []string }
 func portsCommand(env *Env) *cli.Command {
 	var opts portsOptions
 	return &cli.Command{
-		Name: "ports", ArgsUsage: "NAME [flags]", Usage: "Forward ports of the host into a sandbox",
+		Name: "ports", ArgsUsage: "NAME [flags]", Usage: "Show a sandbox's ports, and forward them to the host",
 		BashComplete: env.completeFirst(env.sandboxNames),
 		Flags: []cli.Flag{
 			repeated(&opts.add, "add", "forward `[HOSTPORT:]PORT`"),
@@ -27,6 +31,14 @@ func portsCommand(env *Env) *cli.Command {
 		},
 		Action: env.action(1, 1, onSandbox(opts.run)),
 	}
+}
+
+// portItem is a forwarded port. Its JSON is a contract.
+type portItem struct {
+	gatewayd.Port
+	URL string `json:"url"`
+	// Listening is nil for a port that leads to a service, or if the sandbox didn't say.
+	Listening *bool `json:"listening"`
 }
 
 func (opts *portsOptions) run(ctx context.Context, env *Env, box *record.Sandbox) error {
@@ -39,16 +51,49 @@ func (opts *portsOptions) run(ctx context.Context, env *Env, box *record.Sandbox
 	if err != nil {
 		return err
 	}
-	t := terminal.Table{Headings: []string{"HOST", "SANDBOX", "STATE"}}
+	listening, unknown := sandbox.Listening(ctx, box)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	} else if unknown != nil {
+		box.Host.Report.Warn("the ports that %s listens on are unknown: %v", box.Name, unknown)
+	}
+	var items []portItem
+	t := terminal.Table{Headings: []string{"HOST", "SANDBOX", "STATE", "LISTENING", "URL"}}
 	for _, port := range ports {
-		state := cmp.Or(port.Error, "open")
+		attributes := box.Settings.Project.Ports[port.Sandbox]
+		item, state, listens := portItem{Port: port, URL: attributes.URL(port.Host)}, cmp.Or(port.Error, "open"), "?"
 		if box.Stopped {
 			state = "opens at start"
 		}
-		attributes := box.Settings.Project.Ports[port.Sandbox]
-		t.Add(attributes.Address(port.Host), attributes.Name(port.Sandbox), state)
+		if slices.ContainsFunc(box.Settings.Gateway.Links, func(l gateway.Link) bool { return l.Port == port.Sandbox }) {
+			listens = "service"
+		} else if unknown == nil {
+			item.Listening = new(slices.Contains(listening, port.Sandbox))
+			listens = map[bool]string{true: "yes", false: "no"}[*item.Listening]
+		}
+		items = append(items, item)
+		t.Add(attributes.Address(port.Host), attributes.Name(port.Sandbox), state, listens, item.URL)
+	}
+	unforwarded := slices.DeleteFunc(listening, func(number uint16) bool {
+		return slices.ContainsFunc(ports, func(port gatewayd.Port) bool { return port.Sandbox == number })
+	})
+	for _, number := range unforwarded {
+		t.Add("-", box.Settings.Project.Ports[number].Name(number), "not forwarded", "yes", "-")
+	}
+	if len(unforwarded) > 0 && !env.JSON {
+		env.printer.Table(t)
+		env.printer.Sayf("`foundry ports %s --add %d` forwards port %[2]d.", box.Name, unforwarded[0])
+		return nil
 	}
 	const none = "%s has no forwarded ports. `foundry ports %[1]s --add PORT` adds one."
-	printList(env, ports, t, fmt.Sprintf(none, box.Name))
+	printList(env, items, t, fmt.Sprintf(none, box.Name))
 	return nil
+}
+
+func joinPorts(ports []uint16) string {
+	var texts []string
+	for _, port := range ports {
+		texts = append(texts, fmt.Sprint(port))
+	}
+	return strings.Join(texts, ", ")
 }

@@ -8,7 +8,6 @@ import (
 
 	"foundry/internal/access"
 	"foundry/internal/record"
-	"foundry/internal/sandbox"
 )
 
 type refreshOptions struct{ all bool }
@@ -31,17 +30,11 @@ func (opts *refreshOptions) run(ctx context.Context, env *Env, names []string) e
 	case opts.all && len(names) > 0:
 		return misusef("give names or --all, not both")
 	case opts.all:
-		host, err := env.Host()
+		boxes, err := notStopped(ctx, env)
 		if err != nil {
 			return err
 		}
-		boxes, err := sandbox.All(ctx, host)
-		if err != nil {
-			return err
-		}
-		names = namesOf(slices.DeleteFunc(boxes, func(box *record.Sandbox) bool {
-			return box.Stopped || box.Damage != nil
-		}))
+		names = namesOf(slices.DeleteFunc(boxes, func(box *record.Sandbox) bool { return box.Damage != nil }))
 	case len(names) == 0:
 		box, err := env.choose(ctx, nil, false)
 		if err != nil {

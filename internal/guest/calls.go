@@ -9,18 +9,18 @@ import (
 )
 
 const (
-	statusCall     call[none, Status]        = "status"
-	imageCall      call[none, Image]         = "image"
-	mountsCall     call[Mounts, none]        = "mounts"
-	privilegesCall call[none, none]          = "privileges"
-	readOnlyCall   call[[]string, none]      = "read-only"
-	writableCall   call[[]string, none]      = "writable"
-	socketCall     call[[]string, string]    = "socket"
-	chownCall      call[chownRequest, none]  = "chown"
-	readCall       call[fileRequest, []byte] = "read"
-	writeCall      call[fileRequest, none]   = "write"
-	dumpCall       call[dumpRequest, none]   = "dump"
-	tempDirCall    call[string, string]      = "temp-dir"
+	statusCall     call[statusRequest, Status] = "status"
+	imageCall      call[none, Image]           = "image"
+	mountsCall     call[Mounts, none]          = "mounts"
+	privilegesCall call[none, none]            = "privileges"
+	readOnlyCall   call[[]string, none]        = "read-only"
+	writableCall   call[[]string, none]        = "writable"
+	socketCall     call[[]string, string]      = "socket"
+	chownCall      call[chownRequest, none]    = "chown"
+	readCall       call[fileRequest, []byte]   = "read"
+	writeCall      call[fileRequest, none]     = "write"
+	dumpCall       call[dumpRequest, none]     = "dump"
+	tempDirCall    call[string, string]        = "temp-dir"
 )
 
 // Status is what goes on in a container.
@@ -29,12 +29,27 @@ type Status struct {
 	Processes [][]string `json:"processes"`
 	// MemoryKills counts the processes that the kernel has killed for memory since the container started.
 	MemoryKills int `json:"memory_kills"`
+	// Listening has the TCP ports at which those processes serve localhost, in rising order.
+	Listening []uint16 `json:"listening"`
+}
+
+// mostListening bounds Status.Listening.
+const mostListening = 128
+
+type statusRequest struct {
+	Without int `json:"without,omitempty"`
 }
 
 // Status looks at the container's processes. It starts none, and so works at the limit on processes.
-func (c *Client) Status(ctx context.Context) (Status, error) {
-	status, err := statusCall.do(ctx, c, none{})
+func (c *Client) Status(ctx context.Context) (Status, error) { return c.StatusWithout(ctx, 0) }
+
+// StatusWithout is Status, but leaves a process out of Processes, with those that it descends from or that descend
+// from it. A pid of 0 leaves none out.
+func (c *Client) StatusWithout(ctx context.Context, pid int) (Status, error) {
+	status, err := statusCall.do(ctx, c, statusRequest{pid})
 	status.Processes = slices.DeleteFunc(status.Processes, func(args []string) bool { return len(args) == 0 })
+	ports := slices.Compact(slices.Sorted(slices.Values(status.Listening)))
+	status.Listening = ports[:min(len(ports), mostListening)]
 	return status, err
 }
 

@@ -124,11 +124,6 @@ func chown(in chownRequest) error {
 	return nil
 }
 
-func (s *server) status(none) (Status, error) {
-	pids, err := proctree.List()
-	return Status{Processes: commandLines(pids), MemoryKills: s.memoryKills()}, err
-}
-
 // commandLines returns how each process's command line begins, less those of other users and those that have ended.
 func commandLines(pids []int) (lines [][]string) {
 	const longest = 128

@@ -34,6 +34,14 @@ func (a PortAttributes) Address(host uint16) string {
 	return fmt.Sprintf("127.0.0.1:%d", host)
 }
 
+// URL is where a browser on the host finds the port. Unless its protocol is known, it is taken to speak HTTP.
+func (a PortAttributes) URL(host uint16) string {
+	if a.Protocol != "https" {
+		a.Protocol = "http"
+	}
+	return a.Address(host)
+}
+
 // Name is the port's number, with its label if it has one.
 func (a PortAttributes) Name(number uint16) string {
 	if a.Label == "" {
