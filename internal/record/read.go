@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"foundry/internal/fault"
 	"foundry/internal/git"
@@ -33,9 +34,10 @@ func CheckName(name string) error {
 
 // ValidName reports whether CheckName accepts name.
 func ValidName(name string) bool {
-	return len(name) <= longestName && regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`).MatchString(name) &&
-		git.CheckBranch("x/"+name) == nil
+	return len(name) <= longestName && namePattern().MatchString(name) && git.CheckBranch("x/"+name) == nil
 }
+
+var namePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`) })
 
 // NewID returns a random id for a sandbox.
 func NewID() string {

@@ -25,7 +25,13 @@ func (d Dir) Exists(name string) bool {
 }
 
 // Lstat is Root.Lstat.
-func (d Dir) Lstat(name string) (fs.FileInfo, error) { return read(d, name, (*Root).Lstat) }
+func (d Dir) Lstat(name string) (fs.FileInfo, error) {
+	// With no folder between, there is no symlink to follow, and one system call does the work of four.
+	if d != "" && filepath.IsLocal(name) && !strings.Contains(name, "/") {
+		return os.Lstat(string(d) + "/" + name)
+	}
+	return read(d, name, (*Root).Lstat)
+}
 
 // Open is Root.Open.
 func (d Dir) Open(name string) (*os.File, error) { return read(d, name, (*Root).Open) }
