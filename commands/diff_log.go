@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -18,17 +19,21 @@ import (
 	"foundry/worktree/diff"
 )
 
-type diffOptions struct{ stat, raw bool }
+type diffOptions struct {
+	stat, raw bool
+	paths     []string
+}
 
 func diffCommand(env *Env) *cli.Command {
 	var opts diffOptions
 	return &cli.Command{
-		Name: "diff", ArgsUsage: "[NAME] [flags]", Usage: "Show what has changed in a sandbox",
+		Name: "diff", ArgsUsage: "[NAME] [flags] [-- PATH...]", Usage: "Show what has changed in a sandbox",
 		BashComplete: env.completeFirst(env.sandboxNames),
 		Flags: []cli.Flag{
 			toggle(&opts.stat, "stat", "list the changed files, without the patch"),
 			toggle(&opts.raw, "raw", "print the exact bytes, binary files included, for git apply"),
 			env.jsonFlag(),
+			userCommand(&opts.paths, afterDashesOnly),
 		},
 		Action: env.action(0, 1, opts.run),
 	}
@@ -37,6 +42,10 @@ func diffCommand(env *Env) *cli.Command {
 func (opts *diffOptions) run(ctx context.Context, env *Env, args []string) error {
 	if opts.raw && (opts.stat || env.JSON) {
 		return misusef("--raw can't go with --stat or --json")
+	}
+	args, err := opts.checkPaths(env, args)
+	if err != nil {
+		return err
 	}
 	box, err := env.choose(ctx, args, false)
 	if err != nil {
@@ -48,7 +57,7 @@ func (opts *diffOptions) run(ctx context.Context, env *Env, args []string) error
 	} else if opts.raw {
 		format = diff.BinaryPatch
 	}
-	review, err := review.Diff(ctx, box, format)
+	review, err := review.Diff(ctx, box, format, opts.paths...)
 	if err != nil {
 		return err
 	}
@@ -65,15 +74,45 @@ func (opts *diffOptions) run(ctx context.Context, env *Env, args []string) error
 		env.printer.JSON(review)
 		return nil
 	case len(review.Committed.Files)+len(review.Uncommitted.Files) == 0:
-		env.printer.Sayf("%s has no changes since %.10s.", box.Name, review.Base)
+		where := ""
+		if len(opts.paths) > 0 {
+			where = " in " + terminal.Escape(strings.Join(opts.paths, ", "))
+		}
+		env.printer.Sayf("%s has no changes%s since %.10s.", box.Name, where, review.MergeBase)
 	case opts.raw && !terminal.IsTerminal(env.streams.Out):
 		env.printer.Printf("%s%s", review.Committed.Patch, review.Uncommitted.Patch)
 	default:
 		committed := renderDiff("Committed", review.Committed, opts.stat, env.printer.Paint)
 		err = page(env, committed+renderDiff("Uncommitted", review.Uncommitted, opts.stat, env.printer.Paint))
 	}
+	sayIfMerged(env, box, review.Merged)
 	printWarnings(env, review.Risks, review.Warnings)
 	return err
+}
+
+// checkPaths returns the arguments. With none, one word after -- that names a sandbox is taken for that name.
+func (opts *diffOptions) checkPaths(env *Env, args []string) ([]string, error) {
+	if len(args) == 0 && len(opts.paths) == 1 && record.ValidName(opts.paths[0]) {
+		host, err := env.Host()
+		if err != nil {
+			return nil, err
+		}
+		if host.HasFolder(opts.paths[0]) {
+			args, opts.paths = opts.paths, nil
+		}
+	}
+	for _, path := range opts.paths {
+		if !filepath.IsLocal(path) {
+			return nil, misusef("%q is not a path in the repository; give it from the top, as in src/main.go", path)
+		}
+	}
+	return args, nil
+}
+
+func sayIfMerged(env *Env, box *record.Sandbox, merged bool) {
+	if merged {
+		env.printer.Sayf("The commits of %s have been merged.", box.Name)
+	}
 }
 
 func renderDiff(title string, diff diff.Diff, stat bool, paint terminal.Painter) string {
@@ -136,13 +175,14 @@ func logCommand(env *Env) *cli.Command {
 }
 
 func runLog(ctx context.Context, env *Env, box *record.Sandbox) error {
-	commits, err := review.Log(ctx, box)
+	commits, position, err := review.Log(ctx, box)
 	if err != nil || env.printIfJSON(commits) {
 		return err
 	}
 	if len(commits) == 0 {
-		env.printer.Sayf("%s has no commits since %.10s.", box.Name, box.Base)
+		env.printer.Sayf("%s has no commits since %.10s.", box.Name, position.MergeBase())
 	}
+	defer sayIfMerged(env, box, position.Merged)
 	var out strings.Builder
 	paint := env.printer.Paint
 	for _, commit := range commits {

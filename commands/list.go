@@ -157,11 +157,15 @@ func workCells(work *record.Work) (ahead, state string) {
 		return "?", "?"
 	}
 	var states []string
-	if work.Uncommitted || work.Stashed {
-		states = append(states, "dirty")
+	add := func(state string, when bool) {
+		if when {
+			states = append(states, state)
+		}
 	}
-	if work.Unpushed > 0 {
-		states = append(states, "unpushed")
-	}
+	add("rebasing", work.Rebasing)
+	add("merged", work.Merged)
+	add("dirty", work.Uncommitted || work.Stashed)
+	add("unpushed", work.Unpushed > 0 && !work.Merged || work.Elsewhere > 0)
+	add("behind", work.Behind > 0 && !work.Merged)
 	return strconv.Itoa(work.Ahead), cmp.Or(strings.Join(states, ","), "clean")
 }

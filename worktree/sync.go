@@ -34,7 +34,7 @@ func (c Checkout) Sync(ctx context.Context, guest git.Guest) (s SyncStatus, err 
 // Tip returns the commit that holds the sandbox's committed work, given the status that a sync has just returned,
 // and makes sure that work.git has it.
 func (c Checkout) Tip(ctx context.Context, guest git.Guest, s SyncStatus) (string, error) {
-	if s.State == InSync || s.Sandbox == "" || s.Sandbox == s.synced || c.Rebasing() {
+	if c.hostHasTip(s) {
 		return cmp.Or(s.Host, s.synced), nil
 	}
 	return s.Sandbox, syncer{c, SandboxGit(guest), &s}.receive(ctx)

@@ -1,6 +1,8 @@
 package worktree
 
 import (
+	"cmp"
+
 	"foundry/internal/git"
 	"foundry/internal/safefs"
 )
@@ -27,6 +29,9 @@ type SyncStatus struct {
 
 	synced string
 }
+
+// Moved reports whether the sync that returned s has brought the two sides to a new commit.
+func (s SyncStatus) Moved() bool { return s.State == InSync && s.Host != s.synced }
 
 // The kinds of intent that a rewind and a rebuild record under their sandbox's name. Syncs wait while there is one.
 const (
@@ -85,6 +90,23 @@ func (c Checkout) HostObstacle(commit string) (reason string, err error) {
 		reason = "the host's worktree is not on the branch " + c.HostBranch()
 	}
 	return reason, err
+}
+
+// LastTip is Tip as far as work.git has it already. lacking says that the sandbox has since moved on.
+func (c Checkout) LastTip(s SyncStatus) (commit string, lacking bool, err error) {
+	if c.hostHasTip(s) {
+		return cmp.Or(s.Host, s.synced), false, nil
+	}
+	received, err := c.Refs().read(c.Refs().own + receivedRef)
+	if received == s.Sandbox {
+		return received, false, err
+	}
+	return cmp.Or(s.Host, s.synced), true, err
+}
+
+// hostHasTip reports whether the host's branch holds the committed work. Halfway through a rebase, HEAD doesn't.
+func (c Checkout) hostHasTip(s SyncStatus) bool {
+	return s.State == InSync || s.Sandbox == "" || s.Sandbox == s.synced || c.Rebasing()
 }
 
 // Rebasing reports whether the sandbox is in the middle of a rebase.

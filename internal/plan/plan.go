@@ -167,6 +167,9 @@ func (p *Plan) readRepository(ctx context.Context, engine backend.Backend, findB
 		return err
 	}
 	box.Branch, box.Base, box.Docker.ID = p.base.branch, p.base.commit, p.Runtime.Engine.ID
+	if p.Previous == nil {
+		box.Target = p.base.target
+	}
 	layers, err := loadLayers(ctx, box.Host, box.Source, p.base.tree)
 	if err != nil {
 		return err

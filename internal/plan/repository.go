@@ -25,6 +25,8 @@ type base struct {
 	request  Request
 
 	branch, commit string
+	// target is the branch that the work is meant for.
+	target string
 	// tree is nil after peek, if only a fetch could tell.
 	tree *git.Tree
 }
@@ -62,6 +64,11 @@ func (b *base) fetch(ctx context.Context) (err error) {
 		return fault.New(fault.Usage, elsewhere, b.commit).
 			Hint("leave out BRANCH and FROM, or check that commit out first")
 	}
+	if b.target == "" {
+		if b.target, err = b.mirror.TargetFor(ctx, b.commit, b.branch); err != nil {
+			return err
+		}
+	}
 	b.tree, err = b.mirror.Tree(ctx, b.commit)
 	return err
 }
@@ -87,8 +94,25 @@ func (b *base) choose() (err error) {
 	if from != "" && refs.Branch(b.branch) != "" {
 		b.transfer.Report.Warn("the branch %s exists, so it starts from its own tip and not from %s", b.branch, from)
 	}
+	b.target = b.namedTarget()
 	b.commit, err = b.mirror.Start(b.branch, from)
 	return err
+}
+
+// namedTarget is the branch that the request starts from, or "" for a tag or a commit. A branch that exists is not its
+// own target, or the sandbox could push a commit out of its review.
+func (b *base) namedTarget() string {
+	refs, from := b.mirror.Refs, cmp.Or(b.request.follows, b.request.From)
+	switch exists := refs.Branch(b.branch) != ""; {
+	case from != "" && from != "HEAD" && from != b.branch && from != "origin/"+b.branch &&
+		(b.tip(from) != "" || refs.IDs[git.Remotes+from] != ""):
+		return from
+	case exists:
+		return refs.MainBranch(b.mirror.Source)
+	case from == "" || from == "HEAD":
+		return refs.Default
+	}
+	return ""
 }
 
 // readProject reads the devcontainer, the compose files and the set-up keys into the settings.

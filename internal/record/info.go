@@ -99,15 +99,23 @@ func (box *Sandbox) Describe(status Status) Info {
 	return info
 }
 
-// Work sums up what a sandbox has done, as its own git reports it. Its JSON is a contract.
+// Work sums up what a sandbox has done. Its JSON is a contract.
 type Work struct {
-	// Ahead counts HEAD's commits since the base, and Elsewhere the unpushed ones that only other branches have.
+	// Ahead counts HEAD's own commits, and Elsewhere the unpushed ones that only other branches have.
 	Ahead     int `json:"ahead"`
 	Elsewhere int `json:"elsewhere"`
 	// Unpushed counts those of either kind that origin lacks.
 	Unpushed    int  `json:"unpushed"`
 	Uncommitted bool `json:"uncommitted"`
 	Stashed     bool `json:"stashed"`
+
+	// The host works these out, and Ahead, as a sandbox.Position. The others are as the sandbox's git reports them.
+	Target    string `json:"target"`
+	MergeBase string `json:"merge_base"`
+	Behind    int    `json:"behind"`
+	// Merged is about HEAD's commits alone. There may be other work besides.
+	Merged   bool `json:"merged"`
+	Rebasing bool `json:"rebasing"`
 }
 
 // Warnings names the work that is neither in HEAD nor in the files. w may be nil.

@@ -17,6 +17,7 @@ const (
 	CheckpointLock = "checkpoint"
 	InspectLock    = "look" // held while foundry's own commands read the files
 	SyncLock       = "sync"
+	PositionLock   = "position"
 	// ExecLock is shared while a program is being started in a container, and exclusive while one is being paused.
 	ExecLock = "exec"
 )

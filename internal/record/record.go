@@ -52,6 +52,9 @@ type Record struct {
 	Base     string          `json:"base"`
 	Settings Settings        `json:"settings"`
 
+	// Target is the branch that the work is meant for, spelled as for `new --from`. It is empty in a record that is
+	// older than the field, so read it through sandbox.Target.
+	Target string `json:"target,omitempty"`
 	// Flags is the part of a plan.Request that a rebuild keeps. It is nil in a record that is older than the field.
 	Flags json.RawMessage `json:"flags,omitempty"`
 	// ProjectCommit is the commit from which a rebuild has read the project's settings. Before that it is Base.

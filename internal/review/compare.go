@@ -42,17 +42,20 @@ type TestRun struct {
 // Measure measures the sandbox's work.
 func Measure(ctx context.Context, box *record.Sandbox) (Score, error) {
 	score := Score{Name: box.Name}
-	review, err := Diff(ctx, box, diff.NoPatch)
+	own, err := readOwnWork(ctx, box)
+	if err != nil {
+		return score, err
+	}
+	review, err := own.diff(ctx, box, diff.NoPatch, nil)
 	if err != nil {
 		return score, err
 	}
 	score.Files, score.Additions, score.Deletions = len(review.Files), review.Additions, review.Deletions
 	score.Uncommitted, score.Risks, score.Warnings = len(review.Uncommitted.Files) > 0, review.Risks, review.Warnings
-	commits, unlisted := diff.Log(ctx, box.Checkout().Mirror.Work(), review.Base, review.Head)
 	activity, uncounted := gatewayd.ReadActivity(ctx, box.Path())
-	score.Commits, score.Tokens = len(commits), activity.Usage.Tokens
+	score.Commits, score.Tokens = own.Ahead, activity.Usage.Tokens
 	score.Command, err = run.ReadSession(ctx, box)
-	return score, errors.Join(err, unlisted, uncounted)
+	return score, errors.Join(err, uncounted)
 }
 
 // Test runs a command, for no longer than limit if that isn't 0. Its failing is no error.

@@ -40,19 +40,51 @@ func tip(ctx context.Context, box *record.Sandbox) (commit, warning string, err 
 	return commit, warning, err
 }
 
-// Diff returns the sandbox's work, committed or not. It starts nothing that is stopped.
-func Diff(ctx context.Context, box *record.Sandbox, format diff.PatchFormat) (review diff.Review, err error) {
-	tip, warning, err := tip(ctx, box)
-	if err != nil {
-		return review, err
+// ownWork is the sandbox's committed work, and where that stands against its target.
+type ownWork struct {
+	sandbox.Position
+	tip      string
+	warnings []string
+}
+
+func readOwnWork(ctx context.Context, box *record.Sandbox) (own ownWork, err error) {
+	var warning string
+	if own.tip, warning, err = tip(ctx, box); err != nil {
+		return own, err
 	}
+	own.Position, err = sandbox.PositionOf(ctx, box, own.tip)
+	for _, text := range []string{warning, own.Warning} {
+		if text != "" {
+			own.warnings = append(own.warnings, text)
+		}
+	}
+	return own, err
+}
+
+// Diff returns the sandbox's own work, committed or not, in all files or in those that git's pathspecs match. It starts
+// nothing that is stopped.
+func Diff(ctx context.Context, box *record.Sandbox, format diff.PatchFormat, paths ...string) (diff.Review, error) {
+	own, err := readOwnWork(ctx, box)
+	if err != nil {
+		return diff.Review{}, err
+	}
+	return own.diff(ctx, box, format, paths)
+}
+
+func (own ownWork) diff(
+	ctx context.Context, box *record.Sandbox, format diff.PatchFormat, paths []string,
+) (review diff.Review, err error) {
 	err = box.WithLock(ctx, record.InspectLock, func() error {
 		inside := sandbox.OpenGit(box)
-		review, err = diff.ReviewWork(ctx, box.Checkout(), inside, box.Base, tip, format)
+		review, err = diff.ReviewWork(ctx, box.Checkout(), inside, own.MergeBase(), own.tip, format, paths...)
 		return errors.Join(err, inside.Close())
 	})
-	if warning != "" {
-		review.Warnings = append(review.Warnings, warning)
+	review.Base, review.Target, review.Merged = box.Base, own.Target, own.Merged
+	review.Warnings = append(review.Warnings, own.warnings...)
+	if len(own.MergeBases) > 1 {
+		const mixed = "%s has merged two lines of history, so the diff from %.10s also has others' changes; " +
+			"`foundry log %[1]s` lists its own commits"
+		review.Warnings = append(review.Warnings, fmt.Sprintf(mixed, box.Name, own.MergeBase()))
 	}
 	// If the sandbox's git can't be asked, the review has warned of that already.
 	if work, unknown := status.ReadWork(ctx, box); unknown == nil {
@@ -61,16 +93,17 @@ func Diff(ctx context.Context, box *record.Sandbox, format diff.PatchFormat) (re
 	return review, err
 }
 
-// Log lists the commits made since the base, newest first.
-func Log(ctx context.Context, box *record.Sandbox) ([]diff.LogEntry, error) {
-	tip, warning, err := tip(ctx, box)
+// Log lists the sandbox's own commits, newest first, and says where they stand.
+func Log(ctx context.Context, box *record.Sandbox) ([]diff.LogEntry, sandbox.Position, error) {
+	own, err := readOwnWork(ctx, box)
 	if err != nil {
-		return nil, err
+		return nil, own.Position, err
 	}
-	if warning != "" {
+	for _, warning := range own.warnings {
 		box.Host.Report.Warn("%s", warning)
 	}
-	return diff.Log(ctx, box.Checkout().Mirror.Work(), box.Base, tip)
+	commits, err := diff.Log(ctx, box.Checkout().Mirror.Work(), own.MergeBase(), own.tip, own.MergeBases[1:]...)
+	return commits, own.Position, err
 }
 
 // Merge brings the sandbox's commits into the user's checkout at request.Dir.

@@ -91,6 +91,10 @@ func Sync(ctx context.Context, box *record.Sandbox) (worktree.SyncStatus, error)
 	defer cancel()
 	inside := OpenGit(box)
 	status, err := box.Checkout().Sync(ctx, inside)
+	if err == nil && status.Moved() {
+		// Only now, before anybody can merge them, is it sure whether the commits are the sandbox's own.
+		_, err = PositionOf(ctx, box, status.Host)
+	}
 	return status, box.ExplainLoss(errors.Join(err, inside.Close()))
 }
 

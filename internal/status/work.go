@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"sync"
 	"time"
 
 	"foundry/internal/fault"
@@ -21,7 +20,7 @@ type WorkNote struct {
 	// At is when the look began, and Fingerprint what the files were like then.
 	At          time.Time `json:"at"`
 	Fingerprint string    `json:"fingerprint"`
-	// Work is nil if the sandbox's git could not tell.
+	// Work is what the sandbox's git has reported, with Ahead counted from the base. It is nil if that could not tell.
 	Work *record.Work `json:"work"`
 }
 
@@ -51,7 +50,14 @@ func outdated(box *record.Sandbox, note WorkNote) bool {
 // ReadWork looks at the sandbox now. It returns nil if the sandbox's git can't tell.
 func ReadWork(ctx context.Context, box *record.Sandbox) (*record.Work, error) {
 	note, err := LookAtWork(ctx, box, true)
-	return note.Work, err
+	if err != nil {
+		return note.Work, err
+	}
+	synced, err := box.Checkout().SyncStatus()
+	if err != nil {
+		return nil, err
+	}
+	return withPosition(ctx, box, note.Work, synced, new(sandbox.Branches))
 }
 
 // LookAtWork brings the note up to date. Unless forced to, it runs git only if something has changed.
@@ -111,45 +117,29 @@ func sumUpWork(ctx context.Context, inside git.Repo, base string) (*record.Work,
 	return &work, nil
 }
 
-// AddWork fills in the Work of each of infos, which describe boxes. It looks
-// only into those whose gateway has yet to, and leaves out what takes too long.
-func AddWork(ctx context.Context, boxes []*record.Sandbox, infos []record.Info) {
-	const patience = 20 * time.Second
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	sandbox.InParallel(len(boxes), func(i int) {
-		box, status := boxes[i], infos[i].Status
-		if status == record.Broken || status == record.Unknown {
-			return
-		}
-		note := readWorkNote(box)
-		if outdated(box, note) {
-			var err error
-			if note, err = LookAtWork(ctx, box, false); err != nil {
-				return // the listing shows that it is unknown, and `status` says why
-			}
-		}
-		infos[i].Work = note.Work
-	})
-}
-
-// List is Infos with each sandbox's work. It syncs the running sandboxes that have new commits,
-// since a gateway takes a moment to do that by itself.
-func List(ctx context.Context, boxes []*record.Sandbox) []record.Info {
-	var infos []record.Info
-	var asking sync.WaitGroup
-	asking.Go(func() { infos = Infos(ctx, boxes) })
-	sandbox.InParallel(len(boxes), func(i int) {
-		if found, err := boxes[i].Checkout().SyncStatus(); err != nil || found.State != worktree.Pending {
-			return
-		}
-		if asking.Wait(); infos[i].Status == record.Running || infos[i].Status == record.Degraded {
-			brief, cancel := context.WithTimeout(ctx, 5*time.Second)
-			defer cancel()
-			sandbox.SyncOrWarn(brief, boxes[i])
-		}
-	})
-	asking.Wait()
-	AddWork(ctx, boxes, infos)
-	return infos
+// withPosition adds what the host knows to what the sandbox's git has reported, which may be nil.
+func withPosition(
+	ctx context.Context, box *record.Sandbox, reported *record.Work, synced worktree.SyncStatus, branches *sandbox.Branches,
+) (*record.Work, error) {
+	if reported == nil {
+		return nil, nil
+	}
+	tip, lacking, err := box.Checkout().LastTip(synced)
+	if err != nil {
+		return nil, err
+	}
+	position, err := branches.Position(ctx, box, tip)
+	if err != nil {
+		return nil, err
+	}
+	work, settled := *reported, synced.State == worktree.InSync
+	// The sandbox's count serves only until the host has its commits, and can't lower the host's.
+	if work.Ahead = position.Ahead; lacking {
+		work.Ahead = max(position.Ahead, reported.Ahead)
+	}
+	// The user's own unpushed commits are in HEAD too after an update.
+	work.Unpushed = min(work.Unpushed, work.Ahead+work.Elsewhere)
+	work.Target, work.MergeBase, work.Behind = position.Target, position.MergeBase(), position.Behind
+	work.Merged, work.Rebasing = position.Merged && settled, !settled && box.Checkout().Rebasing()
+	return &work, nil
 }

@@ -64,11 +64,12 @@ const (
 	BinaryPatch PatchFormat = "--binary" // all that git apply needs
 )
 
-// Trees compares two trees or commits, with a command that reads neither files nor attributes.
-func Trees(ctx context.Context, g git.Repo, from, to string, format PatchFormat) (Diff, error) {
+// Trees compares two trees or commits, with a command that reads neither files nor attributes. Pathspecs
+// narrow it.
+func Trees(ctx context.Context, g git.Repo, from, to string, format PatchFormat, paths ...string) (Diff, error) {
 	compare := func(options ...string) []string {
 		args := []string{"diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"}
-		return slices.Concat(args, options, []string{from, to, "--"})
+		return slices.Concat(args, options, []string{from, to, "--"}, paths)
 	}
 	out, err := g.Output(ctx, compare("-z", "--raw", "--numstat")...)
 	if err != nil {

@@ -19,9 +19,14 @@ import (
 // What is committed stands apart, and is worked out on the host alone. In one diff against the files, an uncommitted
 // edit could hide what a merge brings.
 type Review struct {
-	Base string `json:"base"`
-	Head string `json:"head"`
-	// Diff is all the work, from the base to the files as they are. It has no patch.
+	// Base is the commit that the sandbox started from, and MergeBase the last that it shares with the branch Target.
+	Base      string `json:"base"`
+	Target    string `json:"target"`
+	MergeBase string `json:"merge_base"`
+	Head      string `json:"head"`
+	// Merged says that the commits up to Head have been merged.
+	Merged bool `json:"merged"`
+	// Diff is all the work, from the merge base to the files as they are. It has no patch.
 	Diff
 	Committed   Diff   `json:"committed"`
 	Uncommitted Diff   `json:"uncommitted"`
@@ -35,6 +40,7 @@ type reviewer struct {
 	checkout worktree.Checkout
 	guest    git.Guest
 	format   PatchFormat
+	paths    []string
 	review   *Review
 }
 
@@ -42,13 +48,14 @@ func (r reviewer) warn(format string, args ...any) {
 	r.review.Warnings = append(r.review.Warnings, fmt.Sprintf(format, args...))
 }
 
-// ReviewWork compares base, tip and the files. If the sandbox's git can't tell what is uncommitted, the rest is still
-// returned, with a warning.
+// ReviewWork compares the merge base, tip and the files, or those that pathspecs match. If the sandbox's git can't
+// tell what is uncommitted, the rest is still returned, with a warning. The caller fills in Base, Target and Merged.
 func ReviewWork(
-	ctx context.Context, c worktree.Checkout, guest git.Guest, base, tip string, format PatchFormat,
+	ctx context.Context, c worktree.Checkout, guest git.Guest, mergeBase, tip string, format PatchFormat,
+	paths ...string,
 ) (Review, error) {
-	review := Review{Base: base, Head: tip, Uncommitted: Diff{Files: []FileChange{}}, Warnings: []string{}}
-	r := reviewer{c, guest, format, &review}
+	review := Review{MergeBase: mergeBase, Head: tip, Uncommitted: Diff{Files: []FileChange{}}, Warnings: []string{}}
+	r := reviewer{c, guest, format, paths, &review}
 	if err := r.addCommitted(ctx); err != nil {
 		return review, err
 	}
@@ -73,12 +80,12 @@ func ReviewWork(
 func (r reviewer) addCommitted(ctx context.Context) (err error) {
 	work, review := r.checkout.Mirror.Work(), r.review
 	// Git holds a whole diff in memory before it prints any of it.
-	if review.Head != review.Base {
+	if review.Head != review.MergeBase {
 		if err := git.CheckTreeSize(ctx, work, review.Head); err != nil {
 			return err
 		}
 	}
-	if review.Committed, err = Trees(ctx, work, review.Base, review.Head, r.format); err != nil {
+	if review.Committed, err = Trees(ctx, work, review.MergeBase, review.Head, r.format, r.paths...); err != nil {
 		return err
 	}
 	review.Diff = review.Committed.withoutPatch()
@@ -88,7 +95,7 @@ func (r reviewer) addCommitted(ctx context.Context) (err error) {
 
 // addNested names the nested repositories that the base lacks, and those that have uncommitted work.
 func (r reviewer) addNested(ctx context.Context, nested []string) error {
-	base, err := r.checkout.Mirror.Tree(ctx, r.review.Base)
+	base, err := r.checkout.Mirror.Tree(ctx, r.review.MergeBase)
 	if err != nil {
 		return err
 	}
@@ -127,10 +134,11 @@ type LogEntry struct {
 	Subject string    `json:"subject"`
 }
 
-// Log lists the commits that tip has and base lacks, newest first.
-func Log(ctx context.Context, g git.Repo, base, tip string) ([]LogEntry, error) {
+// Log lists the commits that tip has, and that base and any further bases lack, newest first.
+func Log(ctx context.Context, g git.Repo, base, tip string, further ...string) ([]LogEntry, error) {
 	const format = "--format=%H%x00%<(200,trunc)%an%x00%<(200,trunc)%ae%x00%at%x00%<(500,trunc)%s"
-	out, err := g.Output(ctx, "rev-list", "--topo-order", format, tip, "^"+base, "--")
+	args := append([]string{"rev-list", "--topo-order", format, tip, "--not", base}, further...)
+	out, err := g.Output(ctx, append(args, "--")...)
 	commits := []LogEntry{}
 	for line := range strings.Lines(out) {
 		parts := strings.Split(line, "\x00")

@@ -34,13 +34,13 @@ func (r reviewer) addUncommitted(ctx context.Context, found surveyed) (err error
 	if err := quarantine.Check(ctx, tree); err != nil {
 		return err
 	}
-	uncommitted, err := Trees(ctx, g, review.Head, tree.ID, r.format)
+	uncommitted, err := Trees(ctx, g, review.Head, tree.ID, r.format, r.paths...)
 	if err != nil || len(uncommitted.Files) == 0 {
 		return err
 	}
 	all := uncommitted.withoutPatch()
-	if review.Base != review.Head {
-		if all, err = Trees(ctx, g, review.Base, tree.ID, NoPatch); err != nil {
+	if review.MergeBase != review.Head {
+		if all, err = Trees(ctx, g, review.MergeBase, tree.ID, NoPatch, r.paths...); err != nil {
 			return err
 		}
 	}
@@ -84,7 +84,7 @@ func (r reviewer) receiveFiles(ctx context.Context, g git.Repo, found surveyed) 
 	if tree.ID, err = writeTree(ctx, inside, tooLarge, crowded.path); err != nil {
 		return tree, err
 	}
-	tree.Known = slices.Compact([]string{r.review.Base + "^{tree}", r.review.Head + "^{tree}"})
+	tree.Known = slices.Compact([]string{r.review.MergeBase + "^{tree}", r.review.Head + "^{tree}"})
 	err = tree.Pack(ctx, inside, func(pack io.Reader) error {
 		return g.Pipe(ctx, pack, nil, "index-pack", "--stdin", fmt.Sprint("--max-input-size=", largestUncommitted))
 	}, "--window=0")

@@ -1,0 +1,144 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"foundry/internal/git"
+	"foundry/internal/record"
+	"foundry/internal/safefs"
+	"foundry/worktree"
+	"foundry/worktree/push"
+)
+
+// Branches reads where the repositories on the host have their branches. It reads each only once, so one serves a
+// whole listing, and no more. It never reads a sandbox's refs, and sends no traffic.
+type Branches struct {
+	refs   once[place, worktree.BranchTip]
+	merges once[string, []worktree.UserBranch]
+}
+
+// place is a ref of a checkout or a bare repository.
+type place struct{ repo, ref string }
+
+// branchTips is all that a position depends on besides the sandbox's commits.
+type branchTips struct {
+	// Name is the target's, and Tips are where the host has it, the user's own first. Both are empty if it has none.
+	Name string               `json:"name"`
+	Tips []worktree.BranchTip `json:"tips"`
+	// Others are the further branches that foundry has merged into.
+	Others []worktree.BranchTip `json:"others"`
+	// guessed is the target that was worked out for a record that names none.
+	guessed string
+}
+
+func (t branchTips) equal(other branchTips) bool {
+	return t.Name == other.Name && slices.Equal(t.Tips, other.Tips) && slices.Equal(t.Others, other.Others)
+}
+
+func (t branchTips) allAt(commit string) bool {
+	return !slices.ContainsFunc(t.Tips, func(tip worktree.BranchTip) bool { return tip.Commit != commit })
+}
+
+// read finds the target. guessed is what an earlier call has worked out, if any. The main branch takes the place of a
+// target that is gone, which is what a forge does with a pull request.
+func (b *Branches) read(ctx context.Context, box *record.Sandbox, guessed string) (known branchTips, err error) {
+	mirror := box.Checkout().Mirror
+	if known.guessed = guessed; box.Target == "" && guessed == "" {
+		if known.guessed, err = mirror.TargetFor(ctx, box.Base, box.Branch); err != nil {
+			return known, err
+		}
+	}
+	if known.Name = cmp.Or(box.Target, known.guessed); known.Name != "" {
+		known.Tips, err = b.tips(ctx, placesOf(box, known.Name))
+	}
+	if err == nil && len(known.Tips) == 0 {
+		known.Name, known.Tips, err = b.readMain(ctx, box)
+	}
+	if err != nil {
+		return known, err
+	}
+	mergedInto, err := b.merges.get(box.Source.Key, mirror.MergedInto)
+	if err != nil {
+		return known, err
+	}
+	var places []place
+	for _, into := range mergedInto {
+		places = append(places, place{into.Checkout, git.Heads + into.Branch})
+	}
+	known.Others, err = b.tips(ctx, places)
+	known.Others = slices.DeleteFunc(known.Others, func(tip worktree.BranchTip) bool {
+		return slices.Contains(known.Tips, tip)
+	})
+	return known, err
+}
+
+func (b *Branches) readMain(ctx context.Context, box *record.Sandbox) (string, []worktree.BranchTip, error) {
+	refs, err := box.Checkout().Mirror.LastRefs()
+	name := refs.MainBranch(box.Source)
+	if err != nil || name == "" {
+		return "", nil, err
+	}
+	tips, err := b.tips(ctx, placesOf(box, name))
+	if len(tips) == 0 {
+		name = ""
+	}
+	return name, tips, err
+}
+
+// tips leaves out the places that don't exist.
+func (b *Branches) tips(ctx context.Context, places []place) (tips []worktree.BranchTip, err error) {
+	for _, at := range places {
+		tip, err := b.refs.get(at, func() (worktree.BranchTip, error) { return worktree.ReadTip(ctx, at.repo, at.ref) })
+		if err != nil {
+			return nil, err
+		}
+		if tip.Commit != "" {
+			tips = append(tips, tip)
+		}
+	}
+	return tips, nil
+}
+
+// placesOf lists where the host may have a target. The gateway's copy of the remote is among them, so the host knows
+// of all that the sandbox has fetched.
+func placesOf(box *record.Sandbox, target string) (places []place) {
+	source, branch, onlyRemote := box.Source.SplitBranch(target)
+	own := place{sourceRepo(box), git.Heads + branch}
+	if !hasRemote(source) {
+		return []place{own}
+	}
+	copied := place{push.NewRemote(box.Checkout(), source, git.Transfer{}).Dir(), own.ref}
+	tracked := place{own.repo, git.Remotes + source.RemoteName() + "/" + branch}
+	switch {
+	case !source.Local:
+		return []place{copied, own}
+	case onlyRemote:
+		return []place{copied, tracked}
+	}
+	return []place{own, copied, tracked}
+}
+
+// hasRemote reports whether there is more to a source than can be read where it lies.
+func hasRemote(source worktree.Source) bool {
+	return source.HasOrigin() || !filepath.IsAbs(source.Location)
+}
+
+// sourceRepo is the source itself if it is on this machine, and else the mirror, whose refs have the same names.
+func sourceRepo(box *record.Sandbox) string {
+	if filepath.IsAbs(box.Source.Location) && safefs.Exists(box.Source.Location) {
+		return box.Source.Location
+	}
+	return box.Checkout().Mirror.Upstream().Dir
+}
+
+// once remembers one answer for each key. Its zero value is ready.
+type once[K comparable, V any] struct{ answers sync.Map }
+
+func (o *once[K, V]) get(key K, ask func() (V, error)) (V, error) {
+	answer, _ := o.answers.LoadOrStore(key, sync.OnceValues(ask))
+	return answer.(func() (V, error))()
+}

@@ -1,0 +1,75 @@
+package status
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"foundry/internal/record"
+	"foundry/internal/sandbox"
+	"foundry/worktree"
+)
+
+// AddWork fills in the Work of each of infos, which describe boxes. It looks
+// only into those whose gateway has yet to, and leaves out what takes too long.
+func AddWork(ctx context.Context, boxes []*record.Sandbox, infos []record.Info) {
+	l := listing{infos: func() []record.Info { return infos }}
+	l.addWork(ctx, boxes)
+}
+
+// List is Infos with each sandbox's work. It syncs the running sandboxes that have new commits,
+// since a gateway takes a moment to do that by itself.
+func List(ctx context.Context, boxes []*record.Sandbox) []record.Info {
+	l := listing{infos: sync.OnceValue(func() []record.Info { return Infos(ctx, boxes) }), syncs: true}
+	go l.infos()
+	l.addWork(ctx, boxes)
+	return l.infos()
+}
+
+// listing reads the work of many sandboxes. It waits for their infos, and so for the engine, only where it must.
+type listing struct {
+	infos    func() []record.Info
+	syncs    bool
+	branches sandbox.Branches
+}
+
+func (l *listing) addWork(ctx context.Context, boxes []*record.Sandbox) {
+	const patience = 20 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	works, failures := make([]*record.Work, len(boxes)), make([]error, len(boxes))
+	sandbox.InParallel(len(boxes), func(i int) {
+		if boxes[i].Damage == nil {
+			works[i], failures[i] = l.readWork(ctx, boxes[i], func() record.Status { return l.infos()[i].Status })
+		}
+	})
+	for i, infos := 0, l.infos(); i < len(infos); i++ {
+		// After a failure the listing shows that the work is unknown, and `status` says why.
+		if failures[i] == nil && hasWork(infos[i].Status) {
+			infos[i].Work = works[i]
+		}
+	}
+}
+
+func hasWork(status record.Status) bool { return status != record.Broken && status != record.Unknown }
+
+func (l *listing) readWork(ctx context.Context, box *record.Sandbox, status func() record.Status) (*record.Work, error) {
+	synced, err := box.Checkout().SyncStatus()
+	if err == nil && l.syncs && synced.State == worktree.Pending &&
+		(status() == record.Running || status() == record.Degraded) {
+		brief, cancel := context.WithTimeout(ctx, 5*time.Second)
+		defer cancel()
+		sandbox.SyncOrWarn(brief, box)
+		synced, err = box.Checkout().SyncStatus()
+	}
+	if err != nil {
+		return nil, err
+	}
+	note := readWorkNote(box)
+	if outdated(box, note) && hasWork(status()) {
+		if note, err = LookAtWork(ctx, box, false); err != nil {
+			return nil, err
+		}
+	}
+	return withPosition(ctx, box, note.Work, synced, &l.branches)
+}

@@ -1,0 +1,110 @@
+package status
+
+import (
+	"fmt"
+	"path/filepath"
+	"testing"
+
+	"foundry/internal/git"
+	"foundry/internal/record"
+	"foundry/internal/sandbox"
+	"foundry/worktree"
+	"foundry/worktree/push"
+	"foundry/worktree/worktreetest"
+)
+
+var noError = worktreetest.NoError
+
+// scene is a sandbox of the user's checkout, whose git runs on this machine.
+type scene struct {
+	worktreetest.Project
+	inside worktreetest.Box
+	box    *record.Sandbox
+}
+
+func newScene(t *testing.T, later ...string) scene {
+	p := worktreetest.NewProject(t, "seq 20 >a", later...)
+	inside := p.NewBox("box")
+	stored := record.Record{ID: inside.ID, Name: "box", Source: p.Mirror.Source, Base: p.Base.Commit, Target: "main"}
+	return scene{p, inside, &record.Sandbox{Record: stored, Host: &record.Host{Home: p.Mirror.Home}}}
+}
+
+// want syncs, and checks the work as `list` has it, for a sandbox whose git claims to be 7 commits ahead.
+func (s scene) want(when, want string) {
+	s.T.Helper()
+	synced, err := s.inside.Sync(s.T.Context(), s.inside)
+	noError(s.T, err)
+	work, err := withPosition(s.T.Context(), s.box, &record.Work{Ahead: 7}, synced, new(sandbox.Branches))
+	noError(s.T, err)
+	got := fmt.Sprintf("%s +%d -%d", work.Target, work.Ahead, work.Behind)
+	for word, is := range map[string]bool{" merged": work.Merged, " rebasing": work.Rebasing} {
+		if is {
+			got += word
+		}
+	}
+	if got != want {
+		s.T.Fatalf("%s, the work is %q, want %q", when, got, want)
+	}
+}
+
+const commit = "\ngit add -A; git commit -qm change\n"
+
+func TestWorkIsCountedAgainstTheUsersBranch(t *testing.T) {
+	s := newScene(t)
+	s.Sh("echo 1 >b" + commit)
+	s.want("after main has moved", "main +0 -1")
+	s.inside.Inside("git pull -q $1 main", s.Top)
+	s.want("after following main", "main +0 -0")
+	s.inside.Inside("echo own >c" + commit + "git update-ref refs/remotes/origin/main HEAD; git branch -f other")
+	s.want("after a commit that the sandbox claims for main", "main +1 -0")
+	s.inside.Inside("mkdir $GIT_DIR/rebase-merge")
+	s.want("in a rebase", "main +1 -0 rebasing")
+	s.inside.Inside("rmdir $GIT_DIR/rebase-merge")
+
+	s.Sh("git pull -q $1", s.inside.Dir())
+	s.want("after a fast-forward", "main +0 -0 merged")
+	s.Sh("git reset -q --hard HEAD^; echo 2 >b" + commit)
+	s.want("after that was undone", "main +1 -1")
+	s.Sh("git cherry-pick ORIG_HEAD; echo later >c" + commit)
+	s.want("after a squash and a later change", "main +1 -3 merged")
+	s.inside.Inside("git pull -q --no-rebase -X theirs $1 main", s.Top)
+	s.want("after merging its own squash", "main +2 -0 merged")
+	s.inside.Inside("echo more >d" + commit)
+	s.want("after a new commit", "main +3 -0")
+
+	s.box.Target = "deleted"
+	s.want("with a target that is gone", "main +3 -0")
+	s.box.Target = ""
+	s.want("in an older record", "main +3 -0")
+}
+
+func TestTheTargetIsTheNewestOfTheUsersBranchAndTheOrigins(t *testing.T) {
+	s := newScene(t, "git clone -q . ../origin; git remote add origin ../origin; git fetch -q")
+	origin := filepath.Join(s.Home, "origin")
+	wantTarget := func(repo string) {
+		t.Helper()
+		target, err := sandbox.Target(t.Context(), s.box, true)
+		noError(t, err)
+		want := worktreetest.Shell(t, repo, "git rev-parse main")
+		if s.inside.Inside("git cat-file -e $1", target.Commit); target.Commit != want {
+			t.Fatalf("the target is %v, want the commit of %s", target, repo)
+		}
+	}
+	worktreetest.Shell(t, origin, "echo teammate >b"+commit)
+	s.want("before anybody has fetched", "main +0 -0")
+	_, err := push.NewRemote(s.box.Checkout(), s.box.Source, git.Transfer{}).Refresh(t.Context())
+	noError(t, err)
+	s.inside.Inside("git pull -q $1 main; echo own >c"+commit, origin)
+	s.want("after the sandbox has pulled through its gateway", "main +1 -0")
+	wantTarget(origin)
+
+	s.Sh("echo unpushed >d" + commit)
+	wantTarget(s.Top)
+	s.box.Target = "origin/main"
+	wantTarget(origin)
+
+	s.Sh("git checkout -qb elsewhere; git pull -q --no-rebase $1", s.inside.Dir())
+	s.want("after a merge that foundry knows nothing of", "origin/main +1 -0")
+	noError(t, s.Mirror.NoteMerge(t.Context(), worktree.UserBranch{Checkout: s.Top, Branch: "elsewhere"}))
+	s.want("after a merge into another branch", "origin/main +1 -0 merged")
+}
