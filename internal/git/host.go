@@ -35,7 +35,7 @@ func runOnHost(ctx context.Context, g Repo, stdin io.Reader, stdout, stderr io.W
 	var said tail
 	cmd := hostCommand(ctx, g, args)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, io.MultiWriter(&said, stderr)
-	if err = cmd.Start(); err == nil {
+	if err = start(cmd); err == nil {
 		var unlimited error
 		if limited {
 			unlimited = limitMemory(cmd.Process.Pid, MostMemory)

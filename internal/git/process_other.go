@@ -2,7 +2,12 @@
 
 package git
 
-import "syscall"
+import (
+	"os/exec"
+	"syscall"
+)
+
+func start(cmd *exec.Cmd) error { return cmd.Start() }
 
 // endWithParent has no means outside Linux: there git runs on to its end.
 func endWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{} }
