@@ -9,12 +9,13 @@ import (
 	"foundry/internal/git"
 	"foundry/internal/install"
 	"foundry/internal/record"
+	"foundry/worktree"
 	"foundry/network"
 )
 
-// InstallQuery says which cached installs may serve a sandbox for a step. It needs only the record.
+// InstallQuery says which cached installs may serve a sandbox for a step. It needs no plan.
 func InstallQuery(
-	ctx context.Context, box *record.Sandbox, step install.Step, inputs install.Inputs,
+	ctx context.Context, box *record.Sandbox, filled []worktree.Source, step install.Step, inputs install.Inputs,
 ) (install.Query, error) {
 	engine, err := box.EngineFacts(ctx)
 	if err != nil {
@@ -27,7 +28,7 @@ func InstallQuery(
 		env[name] = s.Env[name]
 	}
 	var submodules []string
-	for _, source := range s.Git.Submodules {
+	for _, source := range filled {
 		submodules = append(submodules, source.Key)
 	}
 	var tools []string

@@ -142,11 +142,13 @@ func seedFiles(ctx context.Context, l *launch) error {
 	if err != nil {
 		return err
 	}
-	var submodules []worktree.Source
-	seed.Layout.Filled = func(filled worktree.Source) { submodules = append(submodules, filled) }
-	err = l.box.Files().Seed(ctx, seed)
-	l.box.Settings.Git.Submodules = submodules
-	return err
+	seed.Layout.Filled = func(filled worktree.Source) { l.submodules = append(l.submodules, filled) }
+	return l.box.Files().Seed(ctx, seed)
+}
+
+func noteSubmodules(_ context.Context, l *launch) error {
+	l.box.Settings.Git.Submodules = append(l.box.Settings.Git.Submodules, l.submodules...)
+	return nil
 }
 
 func commit(ctx context.Context, l *launch) error {

@@ -17,6 +17,7 @@ import (
 	"foundry/internal/safefs"
 	"foundry/internal/timing"
 	"foundry/state"
+	"foundry/worktree"
 )
 
 // installer gives a sandbox its project's dependencies: first what the cache has, which needs no container, and then
@@ -28,6 +29,8 @@ type installer struct {
 	plan *plan.Plan
 	// rebuilding says that the files have been in no archive, which may keep only part of a folder.
 	rebuilding bool
+	// submodules are those of the sandbox that its record has yet to name.
+	submodules []worktree.Source
 
 	tree    *git.Tree
 	pending []pendingInstall
@@ -35,7 +38,9 @@ type installer struct {
 
 // copyDependencies is the lifecycle's step. setUp finishes it.
 func copyDependencies(ctx context.Context, l *launch) error {
-	l.installer = &installer{box: l.box, config: l.plan.Config, rebuilding: l.plan.Previous != nil}
+	l.installer = &installer{
+		box: l.box, config: l.plan.Config, rebuilding: l.plan.Previous != nil, submodules: l.submodules,
+	}
 	if !l.installer.rebuilding {
 		l.installer.plan = l.plan
 	}
@@ -162,7 +167,7 @@ func (i *installer) query(ctx context.Context, step install.Step) (q install.Que
 		same = !changed
 	}
 	if err == nil {
-		q, err = plan.InstallQuery(ctx, i.box, step, inputs)
+		q, err = plan.InstallQuery(ctx, i.box, slices.Concat(i.box.Settings.Git.Submodules, i.submodules), step, inputs)
 	}
 	return q, same && !inputs.Linked() && err == nil, err
 }

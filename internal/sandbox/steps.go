@@ -12,23 +12,25 @@ import (
 	"foundry/internal/crashpoint"
 	"foundry/internal/plan"
 	"foundry/internal/record"
+	"foundry/worktree"
 )
 
 type stepName string
 
 const (
-	stepIntent    stepName = "record the intent"
-	stepWorktree  stepName = "add the worktree"
-	stepSeed      stepName = "seed the files"
-	stepEtc       stepName = "write /foundry/etc"
-	stepNetwork   stepName = "apply the network"
-	stepSpecFile  stepName = "write compose.yaml"
-	stepContainer stepName = "apply the container"
-	stepIsolation stepName = "prove isolation"
-	stepStart     stepName = "start the container and the gateway"
-	stepInstall   stepName = "copy the dependencies"
-	stepSetUp     stepName = "set up"
-	stepCommit    stepName = "commit"
+	stepIntent     stepName = "record the intent"
+	stepWorktree   stepName = "add the worktree"
+	stepSeed       stepName = "seed the files"
+	stepEtc        stepName = "write /foundry/etc"
+	stepNetwork    stepName = "apply the network"
+	stepSpecFile   stepName = "write compose.yaml"
+	stepContainer  stepName = "apply the container"
+	stepIsolation  stepName = "prove isolation"
+	stepSubmodules stepName = "note the submodules"
+	stepStart      stepName = "start the container and the gateway"
+	stepInstall    stepName = "copy the dependencies"
+	stepSetUp      stepName = "set up"
+	stepCommit     stepName = "commit"
 )
 
 // A step is one part of making a sandbox.
@@ -60,7 +62,8 @@ func lifecycle() []step {
 		{stepSpecFile, after{stepNetwork}, writeSpecFile, nil, ""},
 		{stepContainer, parts, createContainer, removeContainers, "launch.container"},
 		{stepIsolation, after{stepContainer, stepSeed, stepInstall}, proveIsolation, nil, ""},
-		{stepStart, after{stepIsolation}, startWithGateway, stopGateway, ""},
+		{stepSubmodules, after{stepIsolation, stepSpecFile}, noteSubmodules, nil, ""},
+		{stepStart, after{stepIsolation, stepSubmodules}, startWithGateway, stopGateway, ""},
 		{stepSetUp, after{stepStart, stepSpecFile}, setUp, nil, "new.launched"},
 		{stepCommit, after{stepSetUp}, commit, nil, ""},
 	}
@@ -80,6 +83,8 @@ type launch struct {
 	runtime plan.Runtime
 	// secrets is nil to start no gateway.
 	secrets credentials.Secrets
+	// submodules are those that stepSeed has filled. Other steps read the record meanwhile, so they wait here.
+	submodules []worktree.Source
 	// installer has what stepInstall leaves to run in the sandbox.
 	installer *installer
 	// madeContainer says that stepContainer has run.
