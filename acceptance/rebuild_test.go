@@ -61,6 +61,7 @@ setup:
 	w.wantExit(follower.wait(), 0)
 	// The second start was in a container with less memory, on the same volume.
 	w.equal("the output of a stopped service", w.foundry("logs", "box", "db"), "start 1\nstart 3\nstart 4")
+	w.equal("its last line", w.foundry("logs", "box", "db", "--tail", "1"), "start 4")
 	w.wantExit(w.try("logs", "box", "cache"), 1, "it has db")
 }
 

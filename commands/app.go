@@ -23,7 +23,7 @@ func allCommands(env *Env) []*cli.Command {
 		return commands
 	}
 	return slices.Concat(
-		group("Work in a sandbox", newCommand, repeatCommand, attachCommand, openCommand, pathCommand, execCommand,
+		group("Work in a sandbox", newCommand, repeatCommand, attachCommand, peekCommand, openCommand, pathCommand, execCommand,
 			cpCommand, rebuildCommand, mcpCommand, runCommand, listCommand, statusCommand, pushCommand),
 		group("Review and merge", diffCommand, logCommand, mergeCommand, checkpointCommand, rewindCommand,
 			forkCommand, logsCommand, waitCommand, compareCommand),

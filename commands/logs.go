@@ -3,17 +3,20 @@ package commands
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strconv"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
 
+	"foundry/internal/backend"
 	"foundry/internal/fault"
 	"foundry/internal/run"
 	"foundry/internal/sandbox"
 	"foundry/internal/terminal"
 )
 
-type logsOptions struct{ follow bool }
+type logsOptions struct{ backend.LogOptions }
 
 func logsCommand(env *Env) *cli.Command {
 	var opts logsOptions
@@ -24,9 +27,20 @@ func logsCommand(env *Env) *cli.Command {
 				completer{env, c.Args().Get(1)}.values(env.serviceNames(c.Args().First()), "", nil)
 			}
 		},
-		Flags:  []cli.Flag{toggle(&opts.follow, "follow,f", "keep showing new output until the program ends")},
+		Flags: []cli.Flag{
+			toggle(&opts.Follow, "follow,f", "keep showing new output until the program ends"),
+			optional(&opts.Tail, "tail", "show only the last `N` lines of the output so far", parseLineCount),
+		},
 		Action: env.action(0, 2, opts.run),
 	}
+}
+
+func parseLineCount(value string) (int, error) {
+	count, err := strconv.Atoi(value)
+	if err != nil || count < 0 {
+		return 0, fmt.Errorf("%q is not a number of lines", value)
+	}
+	return count, nil
 }
 
 func (e *Env) serviceNames(name string) lister {
@@ -49,9 +63,9 @@ func (opts *logsOptions) run(ctx context.Context, env *Env, args []string) error
 	}
 	plain := terminal.NewPlainText(env.printer)
 	if len(args) == 2 {
-		err = sandbox.ServiceLogs(ctx, box, args[1], plain, opts.follow)
+		err = sandbox.ServiceLogs(ctx, box, args[1], plain, opts.LogOptions)
 	} else {
-		err = run.Logs(ctx, box, plain, opts.follow)
+		err = run.Logs(ctx, box, plain, opts.LogOptions)
 	}
 	err = errors.Join(err, plain.Flush())
 	return fault.OnlyIf(!errors.Is(err, syscall.EPIPE), err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"math"
+	"strconv"
 	"strings"
 
 	"github.com/docker/docker/api/types/container"
@@ -21,13 +22,17 @@ func (d *Docker) Logs(ctx context.Context, id backend.ID) (string, error) {
 }
 
 // CopyLogs writes what a container has printed. It holds none of that in memory.
-func (d *Docker) CopyLogs(ctx context.Context, id backend.ID, to io.Writer, follow bool) error {
+func (d *Docker) CopyLogs(ctx context.Context, id backend.ID, to io.Writer, options backend.LogOptions) error {
 	// The reader may be a pager, and a service that is followed may be quiet for any time.
 	within := limits{silence: imageLimits.silence, reply: 1 << 30}
-	if follow {
+	if options.Follow {
 		within = limits{silence: math.MaxInt64, reply: math.MaxInt64}
 	}
-	return d.readLogs(ctx, id, to, container.LogsOptions{Follow: follow}, within)
+	wanted := container.LogsOptions{Follow: options.Follow}
+	if options.Tail != nil {
+		wanted.Tail = strconv.Itoa(*options.Tail)
+	}
+	return d.readLogs(ctx, id, to, wanted, within)
 }
 
 func (d *Docker) readLogs(

@@ -89,8 +89,15 @@ type Renamer interface {
 
 // LogReader is a back end that keeps what its containers print.
 type LogReader interface {
-	// CopyLogs writes all that it has kept. With follow it goes on until the container or ctx ends.
-	CopyLogs(ctx context.Context, id ID, to io.Writer, follow bool) error
+	CopyLogs(ctx context.Context, id ID, to io.Writer, options LogOptions) error
+}
+
+// LogOptions say how much of a log is wanted.
+type LogOptions struct {
+	// Tail, if set, leaves out all but that many of the lines so far.
+	Tail *int
+	// Follow goes on until the program or the context ends.
+	Follow bool
 }
 
 // As returns an optional ability of a back end, such as Pauser, or an error if it lacks that.

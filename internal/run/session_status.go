@@ -1,11 +1,8 @@
 package run
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"slices"
 	"strconv"
@@ -13,7 +10,6 @@ import (
 	"time"
 
 	"foundry/internal/backend"
-	"foundry/internal/capture"
 	"foundry/internal/fault"
 	"foundry/internal/guest"
 	"foundry/internal/record"
@@ -148,48 +144,4 @@ func WaitForSession(ctx context.Context, box *record.Sandbox, meanwhile func() e
 			return session, err
 		}
 	}
-}
-
-// logIsComplete looks for the session's last line, which tmux writes a moment after the exit code.
-func logIsComplete(box *record.Sandbox) bool {
-	const lastBytes = 256
-	tail := &capture.Head{Limit: lastBytes}
-	_, err := copyLog(box, tail, func(size int64) int64 { return max(0, size-lastBytes) })
-	return err == nil && bytes.Contains(tail.Bytes(), []byte(guest.SessionEnded))
-}
-
-// copyLog copies the log from where start says, and returns how far it got.
-func copyLog(box *record.Sandbox, to io.Writer, start func(size int64) int64) (end int64, err error) {
-	err = safefs.In(box.HomeDir(), func(home *safefs.Root) error {
-		log, err := home.Open(guest.SessionLog)
-		if err != nil {
-			return fault.OnlyIf(!errors.Is(err, fs.ErrNotExist), fmt.Errorf("read the output of %s: %w", box.Name, err))
-		}
-		info, err := log.Stat()
-		if err == nil {
-			from := start(info.Size())
-			end, err = io.Copy(to, io.NewSectionReader(log, from, max(0, info.Size()-from)))
-			end += from
-		}
-		return errors.Join(err, log.Close())
-	})
-	return end, err
-}
-
-// Logs writes what the sandbox's command has printed, terminal codes and all.
-// With follow it goes on until the command is over.
-func Logs(ctx context.Context, box *record.Sandbox, to io.Writer, follow bool) error {
-	var offset int64
-	more := func() (err error) {
-		offset, err = copyLog(box, to, func(size int64) int64 { return min(offset, size) })
-		return err
-	}
-	if follow {
-		_, err := WaitForSession(ctx, box, more)
-		return err
-	}
-	if !safefs.Exists(box.Path(record.EtcFolder, record.CommandFile)) {
-		return noCommand(box)
-	}
-	return more()
 }

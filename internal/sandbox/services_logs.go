@@ -12,8 +12,9 @@ import (
 )
 
 // ServiceLogs writes what a service has printed, terminal codes and all, and starts nothing.
-// With follow it goes on until the service ends.
-func ServiceLogs(ctx context.Context, box *record.Sandbox, name string, to io.Writer, follow bool) error {
+func ServiceLogs(
+	ctx context.Context, box *record.Sandbox, name string, to io.Writer, options backend.LogOptions,
+) error {
 	if box.Damage != nil {
 		return box.Damage
 	}
@@ -38,7 +39,7 @@ func ServiceLogs(ctx context.Context, box *record.Sandbox, name string, to io.Wr
 		return fault.New(fault.NotFound, "the service %s has no container, and so no output", name).
 			Hint("`foundry start %s` makes one", box.Name)
 	}
-	err = reader.CopyLogs(ctx, box.ServiceContainer(name), to, follow)
+	err = reader.CopyLogs(ctx, box.ServiceContainer(name), to, options)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

@@ -50,8 +50,11 @@ const (
 // A Painter colours text for one stream, if that is a screen and the user wants colour.
 type Painter func(Colour, string) string
 
+// WantsColour reports whether f is a screen, and the user has not turned colour off.
+func (s Streams) WantsColour(f *os.File) bool { return s.IsScreen(f) && s.Getenv("NO_COLOR") == "" }
+
 func (s Streams) painter(f *os.File) Painter {
-	wanted := s.IsScreen(f) && s.Getenv("NO_COLOR") == ""
+	wanted := s.WantsColour(f)
 	return func(colour Colour, words string) string {
 		if !wanted || colour == Plain {
 			return words

@@ -1,0 +1,65 @@
+package run
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"foundry/internal/backend"
+	"foundry/internal/fault"
+	"foundry/internal/guest"
+	"foundry/internal/record"
+	"foundry/internal/safefs"
+	"foundry/internal/screen"
+)
+
+// Logs writes what the sandbox's command has printed. That of a plain command still has its terminal codes.
+func Logs(ctx context.Context, box *record.Sandbox, to io.Writer, options backend.LogOptions) (err error) {
+	if !safefs.Exists(box.Path(record.EtcFolder, record.CommandFile)) {
+		return noCommand(box)
+	}
+	log := &screen.Log{To: to, Size: sessionSize, Tail: options.Tail}
+	if options.Follow {
+		_, err = WaitForSession(ctx, box, func() error { return printLog(ctx, box, log, false) })
+	}
+	if err == nil {
+		err = printLog(ctx, box, log, true)
+	}
+	if log.Incomplete {
+		box.Host.Report.Note("the log of %s is too long to show whole, so its start is left out", box.Name)
+	}
+	return err
+}
+
+func printLog(ctx context.Context, box *record.Sandbox, log *screen.Log, last bool) error {
+	return withLog(box, func(file io.ReaderAt, size int64) error { return log.Print(ctx, file, size, last) })
+}
+
+// logIsComplete looks for the session's last line, which tmux writes a moment after the exit code.
+func logIsComplete(box *record.Sandbox) bool {
+	var end []byte
+	err := withLog(box, func(file io.ReaderAt, size int64) (err error) {
+		const lastBytes = 256
+		end, err = io.ReadAll(io.NewSectionReader(file, max(0, size-lastBytes), lastBytes))
+		return err
+	})
+	return err == nil && bytes.Contains(end, []byte(guest.SessionEnded))
+}
+
+// withLog calls use if there is a log.
+func withLog(box *record.Sandbox, use func(file io.ReaderAt, size int64) error) error {
+	return safefs.In(box.HomeDir(), func(home *safefs.Root) error {
+		log, err := home.Open(guest.SessionLog)
+		if err != nil {
+			return fault.OnlyIf(!errors.Is(err, fs.ErrNotExist), fmt.Errorf("read the output of %s: %w", box.Name, err))
+		}
+		info, err := log.Stat()
+		if err == nil {
+			err = use(log, info.Size())
+		}
+		return errors.Join(err, log.Close())
+	})
+}

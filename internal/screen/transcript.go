@@ -1,0 +1,136 @@
+package screen
+
+import (
+	"context"
+	"fmt"
+	"slices"
+)
+
+// mostLines is as many as a session's tmux keeps. mostBytes bounds their text.
+const mostLines, mostBytes = 50_000, 16 << 20
+
+// transcript replays an interactive program's output, and keeps the lines that leave the screen.
+type transcript struct {
+	terminal
+	partial []byte
+
+	history []string
+	bytes   int
+	// earlier counts the lines of history that programs before this one wrote, and that it can't clear.
+	earlier int
+	// cut says that history has lost its start.
+	cut bool
+
+	// pager is set while the alternate screen is in use.
+	pager *pager
+	// drawn counts the bytes since the pager last looked, and inFrame says that the program is halfway through drawing.
+	drawn   int
+	inFrame bool
+}
+
+func newTranscript(size Size, alternate bool) *transcript {
+	t := &transcript{terminal: newTerminal(size, false)}
+	t.begin(alternate)
+	return t
+}
+
+func (t *transcript) write(ctx context.Context, data []byte) (err error) {
+	defer catch(&err)
+	t.partial, err = eachToken(ctx, slices.Concat(t.partial, data), t.replay)
+	return err
+}
+
+func (t *transcript) replay(token []byte) {
+	c := parseControl(token)
+	t.drawn += len(token)
+	if size, found := c.size(); found {
+		if c.beginsTerminal() {
+			t.begin(false)
+		}
+		t.resize(size)
+	} else if on, found := c.alternateScreen(); found {
+		if on != (t.pager != nil) {
+			t.begin(on)
+		}
+	} else if on, found := c.mode("2026"); found { // a synchronised update
+		t.inFrame = on
+		t.betweenFrames()
+	} else if _, found := c.mode("25"); found { // the cursor, which programs hide while they draw
+		t.betweenFrames()
+	} else if c.final == 'J' && c.number(0) == 3 {
+		t.clearHistory()
+	} else {
+		t.draw(token)
+	}
+	if t.ScrollbackLen() == 0 {
+		return
+	}
+	if t.pager == nil {
+		for _, cells := range t.Scrollback().Lines() {
+			t.keep(t.text(cells))
+		}
+	}
+	t.ClearScrollback()
+}
+
+// betweenFrames passes over frames too small to have scrolled anything away, since a look costs as much as a large one.
+func (t *transcript) betweenFrames() {
+	const smallFrame = 512
+	if t.drawn > smallFrame && !t.inFrame {
+		t.turnPage()
+	}
+}
+
+func (t *transcript) turnPage() {
+	if t.drawn = 0; t.pager != nil {
+		t.keep(t.pager.next(t.rows(t.Width()), t.Width())...)
+	}
+}
+
+// begin starts on a blank screen, and keeps the old one, which a terminal would hide or throw away.
+func (t *transcript) begin(alternate bool) {
+	t.turnPage()
+	t.keep(t.visible()...)
+	t.draw([]byte("\x1bc"))
+	if t.pager, t.earlier, t.inFrame = nil, len(t.history), false; alternate {
+		t.pager = &pager{}
+	}
+}
+
+// clearHistory is how a program begins to print its whole conversation anew.
+func (t *transcript) clearHistory() {
+	if t.pager == nil {
+		for _, line := range t.history[t.earlier:] {
+			t.bytes -= len(line)
+		}
+		t.history = t.history[:t.earlier]
+	}
+}
+
+// resize scrolls the cursor's row into the new size, as tmux does. The emulator would cut it off.
+func (t *transcript) resize(size Size) {
+	if excess := t.CursorPosition().Y + 1 - size.Rows; excess > 0 {
+		t.draw(fmt.Appendf(nil, "\x1b[%dS", excess))
+	}
+	t.Resize(size.Columns, size.Rows)
+}
+
+func (t *transcript) keep(lines ...string) {
+	for _, line := range lines {
+		t.history, t.bytes = append(t.history, line), t.bytes+len(line)
+	}
+	for len(t.history) > mostLines || t.bytes > mostBytes {
+		t.bytes -= len(t.history[0])
+		t.history, t.earlier, t.cut = t.history[1:], max(0, t.earlier-1), true
+	}
+}
+
+func (t *transcript) visible() []string { return withoutBlankEnd(t.rows(t.Width())) }
+
+// lines returns the history and then the screen.
+func (t *transcript) lines() []string {
+	if !t.inFrame {
+		t.turnPage()
+	}
+	return withoutBlankEnd(slices.Concat(t.history, t.visible()))
+}
