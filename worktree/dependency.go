@@ -29,6 +29,8 @@ type Dependency struct {
 type Layout struct {
 	Tree   *git.Tree
 	Branch string
+	// Target is the branch that the work is meant for.
+	Target string
 	// Sparse, if set, is the one folder to check out, beside the files above it.
 	Sparse string
 	// LFS says that the sandbox has git-lfs.

@@ -28,6 +28,8 @@ func GuestUserConfig(
 	// Docker Desktop shows shared folders as root's, whoever owns them.
 	c.Section("safe").SetOption("directory", "*")
 	c.Section("push").SetOption("autoSetupRemote", "true")
+	// With no setting, git refuses to pull into a branch that has commits of its own.
+	c.Section("pull").SetOption("rebase", "false")
 	c.Section("init").SetOption("defaultBranch", "main")
 	addSettings(c, harmless)
 	addRewrites(c, repos)
@@ -80,6 +82,12 @@ func (d gitDir) config() ([]byte, error) {
 		core.SetOption("hooksPath", hooks)
 	}
 	git.AddRemote(c, "origin", source.GuestURL())
+	if d.worktree == "" {
+		origin := c.Section("remote").Subsection("origin").RemoveOption("fetch")
+		for _, spec := range source.FetchSpecs(d.target) {
+			origin.AddOption("fetch", spec)
+		}
+	}
 	for _, remote := range source.Remotes {
 		git.AddRemote(c, remote.Name, source.Through(remote).GuestURL())
 	}

@@ -28,6 +28,7 @@ type gitDir struct {
 	refs       worktree.RemoteRefs
 	commit     string
 	branch     string // empty for a detached HEAD
+	target     string
 	sparse     string
 	excludes   string
 	submodules []worktree.Submodule

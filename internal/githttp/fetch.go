@@ -28,6 +28,15 @@ func (s *Server) advertiseFetch(reply *reply, r *http.Request, at route) error {
 	if _, err := remote.Refresh(r.Context()); err != nil {
 		return unreachable(err)
 	}
+	if at.source.Origin == s.sandbox.AllowedRepos().Origin.Origin {
+		tips, err := s.sandbox.OfferedRefs(r.Context())
+		if err == nil {
+			err = remote.Offer(r.Context(), tips)
+		}
+		if err != nil {
+			return errors.New("git on the host can't read the target branch: " + git.Explain(err))
+		}
+	}
 	reply.setType("application/x-git-upload-pack-advertisement")
 	if !speaksVersion2(r) {
 		if err := announce(reply, uploadPack); err != nil {

@@ -26,6 +26,8 @@ type Sandbox interface {
 	AllowedRepos() worktree.AllowedRepos
 	Remote(worktree.Source) *push.Remote
 	Pusher(worktree.Source) push.Pusher
+	// OfferedRefs are added to those of its origin.
+	OfferedRefs(context.Context) (map[string]worktree.BranchTip, error)
 }
 
 // mostTransfers bounds the gits that a sandbox keeps busy on the host. Further requests wait.

@@ -23,8 +23,8 @@ import (
 func (p *Plan) Seed() (seed files.Seed, err error) {
 	seed = files.Seed{Mirror: p.base.mirror, Dirty: p.Request.Dirty, Include: p.Config.Include, Copies: p.copies}
 	seed.Layout = worktree.Layout{
-		Tree: p.base.tree, Branch: p.Box.Branch, LFS: p.Runtime.image.HasLFS, NoSubmodules: p.Request.NoSubmodules,
-		Transfer: p.Box.Host.Transfer(p.Config), Permit: p.trust.allowsDependency,
+		Tree: p.base.tree, Branch: p.Box.Branch, Target: p.Box.Target, LFS: p.Runtime.image.HasLFS,
+		NoSubmodules: p.Request.NoSubmodules, Transfer: p.Box.Host.Transfer(p.Config), Permit: p.trust.allowsDependency,
 	}
 	if p.Request.Sparse {
 		seed.Layout.Sparse = p.Box.Settings.Workdir
