@@ -124,6 +124,7 @@ linters:
             - pkg: foundry/network/gateway$
             - pkg: foundry/worktree/push$
             - pkg: foundry/worktree/merge$
+            - pkg: foundry/worktree/update$
             - pkg: foundry/internal/image/features$
             - pkg: foundry/internal/image/imagebuild$
             - pkg: foundry/internal/image/registries$
@@ -133,7 +134,7 @@ linters:
             - "!$test"
             - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
-            - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,imagebuild,registries}/*.go"
+            - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,update,imagebuild,registries}/*.go"
             - "!**/features/*.go"
           deny:
             - pkg: foundry/worktree/diff$
@@ -147,7 +148,7 @@ linters:
             - "!$test"
             - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
-            - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,imagebuild,registries}/*.go"
+            - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,update,imagebuild,registries}/*.go"
             - "!**/{features,oci,diff,fileset,redact,worktreetest,backendtest}/*.go"
           deny:
             - pkg: foundry/worktree$
@@ -159,7 +160,7 @@ linters:
             - "!$test"
             - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
-            - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,imagebuild,registries}/*.go"
+            - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,update,imagebuild,registries}/*.go"
             - "!**/{features,oci,diff,fileset,redact,worktree,backend,guestbin}/*.go"
           deny:
             - pkg: foundry/internal/guest$

@@ -61,7 +61,7 @@ func (c Checkout) SyncStatus() (s SyncStatus, err error) {
 	case s.Sandbox == "":
 		s.Reason = "the sandbox is on a branch with no commits"
 	case c.Mirror.Home.HasIntent(RewindIntent, c.Name):
-		s.Reason = "a rewind has not finished"
+		s.Reason = "a rewind or an update has not finished"
 	case c.Mirror.Home.HasIntent(RebuildIntent, c.Name):
 		s.Reason = "a rebuild has not finished"
 	default:

@@ -27,6 +27,8 @@ type RewindPlan struct {
 	// Host and HostIndex are the host's commit, and a digest of its index, as the plan found them.
 	Host      string `json:"host_commit"`
 	HostIndex string `json:"host_index"`
+	// SandboxOnly marks the plan of an update, which leaves the host's branch and index to the next sync.
+	SandboxOnly bool `json:"sandbox_only,omitempty"`
 }
 
 // Overwrites returns the paths whose present content the rewind replaces.
@@ -125,8 +127,11 @@ func (r Rewinder) Apply(ctx context.Context, plan RewindPlan) (warnings []string
 		edited = append(edited, path.Join(worktree.GuestGitDir, name))
 	}
 	if len(edited) > 0 {
-		const warning = "changed since the rewind began, and so left as they are: "
+		const warning = "changed meanwhile, and so left as they are: "
 		warnings = append(warnings, warning+safefs.AbridgeList(edited))
+	}
+	if plan.SandboxOnly {
+		return warnings, nil
 	}
 	kept, err := r.applyOnHost(ctx, plan)
 	if kept != "" {

@@ -33,6 +33,20 @@ var errFormat = errors.New("the index is damaged, or of an unknown format")
 //
 // go-git reads an index whole, and refuses one that is split, sparse or of SHA-256.
 func EachName(dir *safefs.Root, file string, use func(name string) error) error {
+	return eachEntry(dir, file, func(name, _ []byte) error { return use(string(name)) })
+}
+
+// Digest changes with what is staged, and not when git only refreshes the index.
+func Digest(dir *safefs.Root, file string) (string, error) {
+	sum := sha256.New()
+	err := eachEntry(dir, file, func(name, staged []byte) error {
+		_, err := sum.Write(slices.Concat(staged, name, []byte{0}))
+		return err
+	})
+	return string(sum.Sum(nil)), err
+}
+
+func eachEntry(dir *safefs.Root, file string, use func(name, staged []byte) error) error {
 	shared, err := readFile(dir, file, use)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -44,7 +58,7 @@ func EachName(dir *safefs.Root, file string, use func(name string) error) error 
 }
 
 // readFile returns the name of the file that holds the rest of a split index.
-func readFile(dir *safefs.Root, file string, use func(string) error) (shared string, err error) {
+func readFile(dir *safefs.Root, file string, use func(name, staged []byte) error) (shared string, err error) {
 	f, err := dir.Open(file)
 	if err != nil {
 		return "", err
@@ -74,7 +88,8 @@ type reader struct {
 	in      *bufio.Reader
 	idSize  int
 	version uint32
-	name    []byte // of the last entry
+	// name and staged, which has the mode, the id and the flags, are those of the last entry.
+	name, staged []byte
 }
 
 // take returns the next n bytes, which hold until the next read.
@@ -89,7 +104,7 @@ func (r *reader) take(n int) ([]byte, error) {
 	return data, nil
 }
 
-func (r *reader) read(use func(string) error) (shared string, err error) {
+func (r *reader) read(use func(name, staged []byte) error) (shared string, err error) {
 	header, err := r.take(12)
 	if err != nil {
 		return "", err
@@ -102,7 +117,7 @@ func (r *reader) read(use func(string) error) (shared string, err error) {
 		if err := r.entry(); err != nil {
 			return "", err
 		}
-		if err := use(string(r.name)); err != nil {
+		if err := use(r.name, r.staged); err != nil {
 			return "", err
 		}
 	}
@@ -110,18 +125,21 @@ func (r *reader) read(use func(string) error) (shared string, err error) {
 }
 
 func (r *reader) entry() error {
-	const statSize, flagsSize, extended, lengthMask = 40, 2, 0x4000, 0xfff
+	const modeAt, statSize, flagsSize, extended, lengthMask = 24, 40, 2, 0x4000, 0xfff
 	size := statSize + r.idSize + flagsSize
 	fixed, err := r.take(size)
 	if err != nil {
 		return err
 	}
 	flags := binary.BigEndian.Uint16(fixed[size-flagsSize:])
+	r.staged = append(append(r.staged[:0], fixed[modeAt:modeAt+4]...), fixed[statSize:]...)
 	if flags&extended != 0 {
 		size += flagsSize
-		if _, err := r.take(flagsSize); err != nil {
+		more, err := r.take(flagsSize)
+		if err != nil {
 			return err
 		}
+		r.staged = append(r.staged, more...)
 	}
 	kept, err := r.sharedPrefix()
 	if err != nil {

@@ -37,6 +37,9 @@ func (p *Plan) hostCheckout() string {
 
 const signingConfig = "signing.gitconfig"
 
+// GuestSigningConfig is where a sandbox that signs its commits has the settings for that.
+const GuestSigningConfig = record.GuestEtc + "/" + signingConfig
+
 // addSigning turns signing on for the sandbox's own repository and its worktrees. Those that a project's tests make
 // would be refused, and so must not ask. The variable follows the record, which a file in the home would not.
 func addSigning(env map[string]string, box *record.Sandbox) {
@@ -45,7 +48,7 @@ func addSigning(env map[string]string, box *record.Sandbox) {
 	}
 	var includes []string
 	for _, dir := range []string{worktree.GuestGitDir, worktree.GuestGitDir + "/worktrees/"} {
-		includes = append(includes, "'includeIf.gitdir:"+dir+".path="+record.GuestEtc+"/"+signingConfig+"'")
+		includes = append(includes, "'includeIf.gitdir:"+dir+".path="+GuestSigningConfig+"'")
 	}
 	// GIT_CONFIG_COUNT may be the user's, and is unknown before git 2.31.
 	env["GIT_CONFIG_PARAMETERS"] = strings.Join(includes, " ")

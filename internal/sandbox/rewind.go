@@ -12,7 +12,6 @@ import (
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/internal/saved"
-	"foundry/internal/snapshot"
 	"foundry/state"
 	"foundry/worktree"
 )
@@ -67,27 +66,40 @@ func (r *rewinding) run(
 			Hint("`foundry checkpoint %s --list` shows the others", box.Name)
 	}
 	err = r.whilePaused(ctx, func() (err error) {
-		if undo, err = r.prepare(ctx, all, target.Snapshot); err != nil {
-			return fault.New(saved.CodeNotSaved,
-				"the present state of %s could not be saved, so nothing was changed: %w", box.Name, err)
+		plan, err := r.files().Plan(ctx, target.Snapshot)
+		if err != nil {
+			return r.notSaved(err)
 		}
-		if err := crashpoint.At("rewind.saved"); err != nil {
-			return err
-		}
-		return r.apply(ctx)
+		undo, err = r.saveAndApply(ctx, all, saved.BeforeRewind, plan)
+		return err
 	})
 	return undo, err
 }
 
-// prepare makes the plan, saves the present state, and records both.
-func (r *rewinding) prepare(
-	ctx context.Context, all *saved.Checkpoints, to snapshot.Manifest,
+func (r *rewinding) notSaved(err error) error {
+	return fault.New(saved.CodeNotSaved,
+		"the present state of %s could not be saved, so nothing was changed: %w", r.box.Name, err)
+}
+
+// saveAndApply carries out a plan on the paused sandbox, and returns the checkpoint that undoes that.
+func (r *rewinding) saveAndApply(
+	ctx context.Context, all *saved.Checkpoints, kind saved.CheckpointKind, plan files.RewindPlan,
 ) (saved.Checkpoint, error) {
-	plan, err := r.files().Plan(ctx, to)
+	undo, err := r.prepare(ctx, all, kind, plan)
 	if err != nil {
-		return saved.Checkpoint{}, err
+		return undo, r.notSaved(err)
 	}
-	undo, err := all.Add(ctx, saved.BeforeRewind, "", files.SaveOptions{Also: plan.Overwrites()})
+	if err := crashpoint.At("rewind.saved"); err != nil {
+		return undo, err
+	}
+	return undo, r.apply(ctx)
+}
+
+// prepare saves the present state, and records that and the plan.
+func (r *rewinding) prepare(
+	ctx context.Context, all *saved.Checkpoints, kind saved.CheckpointKind, plan files.RewindPlan,
+) (saved.Checkpoint, error) {
+	undo, err := all.Add(ctx, kind, "", files.SaveOptions{Also: plan.Overwrites()})
 	if err != nil {
 		return saved.Checkpoint{}, err
 	}

@@ -16,15 +16,19 @@ import (
 
 const (
 	rewindIntentVersion = 1
+	// updateIntentVersion keeps an older foundry from taking an update for a rewind.
+	updateIntentVersion = 2
 	// rewindTimeout bounds the part of a rewind that Ctrl-C doesn't end.
 	rewindTimeout = 10 * time.Minute
 )
 
-// rewindIntent is stored under the sandbox's name from before it is paused until it goes on.
+// rewindIntent is stored under the sandbox's name from before it is paused until it goes on. An update is stored as
+// one too: it differs only in where its files come from.
 type rewindIntent struct {
 	Version int    `json:"version"`
 	ID      string `json:"id"`
-	To      string `json:"to"`
+	// To is a checkpoint's label, or an update's target branch.
+	To string `json:"to"`
 	// Undo, the checkpoint with what the sandbox had, is set before the first change.
 	Undo string `json:"undo,omitempty"`
 	// Plan is set for as long as the files may be half rewound.
@@ -36,6 +40,14 @@ type rewinding struct {
 	rewindIntent
 	box    *record.Sandbox
 	intent *state.Intent
+}
+
+// what is the command that recorded the intent.
+func (r *rewinding) what() string {
+	if r.Version == updateIntentVersion {
+		return "update"
+	}
+	return "rewind"
 }
 
 func (r *rewinding) staged() string { return r.box.Path(record.ScratchFolder, "rewind") }
@@ -94,20 +106,20 @@ func (r *rewinding) end(err error) error {
 		return errors.Join(err, safefs.RemoveAll(r.staged()), r.intent.Done())
 	}
 	name := r.box.Name
-	return fault.New(fault.Failed, "the rewind of %s to %s is not finished, so nothing may run in it: %w",
-		name, r.To, errors.Join(err, r.intent.Abandon())).
+	return fault.New(fault.Failed, "the %s of %s to %s is not finished, so nothing may run in it: %w",
+		r.what(), name, r.To, errors.Join(err, r.intent.Abandon())).
 		Hint("fix that, and the next command finishes it; or go back with "+
 			"`foundry destroy %[1]s && foundry restore %[1]s && foundry rewind %[1]s %[2]s`", name, r.Undo)
 }
 
-// finishRewind sees to a rewind of the sandbox that was killed. The caller holds the sandbox's lock.
+// finishRewind sees to a rewind or an update of the sandbox that was killed. The caller holds the sandbox's lock.
 func finishRewind(ctx context.Context, box *record.Sandbox) error {
 	host := box.Host
 	if !host.IsRewinding(box.Name) {
 		return nil
 	}
 	intent, stored, err := state.ResumeIntent[rewindIntent](
-		host.Home, worktree.RewindIntent, box.Name, rewindIntentVersion)
+		host.Home, worktree.RewindIntent, box.Name, updateIntentVersion)
 	if intent == nil {
 		return err
 	}
@@ -122,10 +134,10 @@ func finishRewind(ctx context.Context, box *record.Sandbox) error {
 		return err
 	}
 	if r.Undo == "" {
-		host.Report.Note("an interrupted rewind of %s had changed nothing, and is called off", box.Name)
+		host.Report.Note("an interrupted %s of %s had changed nothing, and is called off", r.what(), box.Name)
 	} else {
-		host.Report.Note("finished the interrupted rewind of %[1]s to %[2]s; `foundry rewind %[1]s %[3]s` undoes it",
-			box.Name, r.To, r.Undo)
+		host.Report.Note("finished the interrupted %[4]s of %[1]s to %[2]s; `foundry rewind %[1]s %[3]s` undoes it",
+			box.Name, r.To, r.Undo, r.what())
 	}
 	return nil
 }

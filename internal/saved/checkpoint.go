@@ -25,6 +25,7 @@ const (
 	Manual       CheckpointKind = "manual"
 	Automatic    CheckpointKind = "auto"
 	BeforeRewind CheckpointKind = "before-rewind"
+	BeforeUpdate CheckpointKind = "before-update"
 	// BeforeRebuild has the files as they were before set-up ran again, and FailedRebuild as a failure left them.
 	BeforeRebuild CheckpointKind = "before-rebuild"
 	FailedRebuild CheckpointKind = "failed-rebuild"

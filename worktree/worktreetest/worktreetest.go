@@ -183,6 +183,9 @@ func (b Box) Git(ctx context.Context, command git.GuestCommand) (int, error) {
 // TempDir implements git.Guest.
 func (b Box) TempDir(_ context.Context, file string) (string, error) {
 	dir := b.Project.T.TempDir()
+	if file == "" {
+		return dir, nil
+	}
 	return dir, safefs.IgnoreMissing(safefs.CopyFile(b.onHost(file)[0], safefs.Dir(dir), path.Base(file)))
 }
 

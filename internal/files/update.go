@@ -1,0 +1,133 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+
+	"foundry/internal/fault"
+	"foundry/internal/git"
+	"foundry/internal/guest"
+	"foundry/internal/safefs"
+	"foundry/internal/snapshot"
+	"foundry/worktree/update"
+)
+
+// Drafter is the way into a sandbox that drafts an update.
+type Drafter interface {
+	git.Guest
+	// CopyOut hands use what guest.Pack makes of a path.
+	CopyOut(ctx context.Context, path string, use func(io.Reader) error) error
+}
+
+// ErrOutdated is in the error of an update that builds on something which has changed since. It may be tried again.
+var ErrOutdated = errors.New("changed while the update was prepared")
+
+// StagedUpdate is a draft whose files lie in a Rewinder's Staging, so that Apply can put them in place.
+type StagedUpdate struct {
+	update.Draft
+	// InTheWay are files that the update would overwrite, although git doesn't track them.
+	InTheWay []string
+
+	rewinder Rewinder
+	request  update.Request
+	// index and files are what was there when the draft was made.
+	index indexState
+	files safefs.Plan
+}
+
+// StageUpdate has the sandbox draft an update while its programs go on, and changes none of its files.
+func (r Rewinder) StageUpdate(ctx context.Context, inside Drafter, request update.Request) (u StagedUpdate, err error) {
+	u = StagedUpdate{rewinder: r, request: request}
+	if u.index, err = readIndex(r.Checkout); err != nil {
+		return u, err
+	}
+	if u.Draft, err = update.Make(ctx, inside, request); err != nil || u.Kind == update.Conflicted {
+		return u, err
+	}
+	for from, to := range map[string]string{u.Files: snapshot.SectionFiles, u.Index: snapshot.SectionGitDir + "/index"} {
+		err := inside.CopyOut(ctx, from, func(stream io.Reader) error {
+			return guest.Unpack(stream, guest.Destination{Path: []byte(r.staged(to))}, guest.Rules{})
+		})
+		if err != nil {
+			return u, fmt.Errorf("copy the updated files out of the sandbox: %w", err)
+		}
+	}
+	// The plan notes each file's size and time before git reads it again, so that no edit passes both checks.
+	if u.files, err = u.planFiles(ctx); err != nil {
+		return u, err
+	}
+	edited, err := u.Edited(ctx)
+	if err != nil {
+		return u, err
+	}
+	inTheWay, deleted := u.surprises()
+	u.InTheWay = inTheWay
+	return u, changedMeanwhile(append(edited, deleted...)...)
+}
+
+func changedMeanwhile(names ...string) error {
+	return fault.OnlyIf(len(names) > 0, fmt.Errorf("%s %w", safefs.AbridgeList(names), ErrOutdated))
+}
+
+func (u StagedUpdate) planFiles(ctx context.Context) (safefs.Plan, error) {
+	paths := map[string]bool{}
+	for _, change := range u.Changes {
+		paths[change.Path] = update.IsFile(change.After)
+	}
+	files, _ := u.rewinder.resets()
+	return planOnly(ctx, files, paths)
+}
+
+// planOnly plans a reset of some paths. Each has true if it becomes a file, so that a folder there must go whole.
+func planOnly(ctx context.Context, reset safefs.Reset, paths map[string]bool) (safefs.Plan, error) {
+	const mostPaths = 500_000
+	within := map[string]bool{}
+	for name := range paths {
+		for ; !within[name]; name = path.Dir(name) {
+			within[name] = true
+		}
+		if len(within) > mostPaths {
+			return safefs.Plan{}, fmt.Errorf("an update may change at most %d files and folders", mostPaths)
+		}
+	}
+	reset.Except = func(entry safefs.Entry) bool {
+		for dir := path.Dir(entry.Path); dir != "."; dir = path.Dir(dir) {
+			if paths[dir] {
+				return false
+			}
+		}
+		return !within[entry.Path]
+	}
+	plan, err := reset.Plan(ctx)
+	// A folder keeps its mode, unless that forbids the change.
+	plan.Changes = slices.DeleteFunc(plan.Changes, func(change safefs.Change) bool {
+		return change.Action == safefs.SetMode && change.Was.Mode&0o700 == 0o700
+	})
+	return plan, err
+}
+
+// surprises compares the plan with what git expects to find.
+func (u StagedUpdate) surprises() (inTheWay, deleted []string) {
+	changes := map[string]update.Change{}
+	for _, change := range u.Changes {
+		changes[change.Path] = change
+	}
+	for _, planned := range u.files.Changes {
+		name := string(planned.Path)
+		change, listed := changes[name]
+		tracked := listed && update.IsFile(change.Before)
+		switch {
+		case planned.Was == nil && tracked:
+			deleted = append(deleted, name)
+		case planned.Was == nil || planned.Was.Mode.IsDir():
+		// Git writes no new version of a file outside a sparse checkout, and so the old one must not go.
+		case !tracked, planned.Action == safefs.Delete && update.IsFile(change.After):
+			inTheWay = append(inTheWay, name)
+		}
+	}
+	return inTheWay, deleted
+}

@@ -1,0 +1,215 @@
+package review
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"foundry/internal/fault"
+	"foundry/internal/files"
+	"foundry/internal/git"
+	"foundry/internal/plan"
+	"foundry/internal/record"
+	"foundry/internal/safefs"
+	"foundry/internal/sandbox"
+	"foundry/internal/signing"
+	"foundry/worktree"
+	"foundry/worktree/diff"
+	"foundry/worktree/merge"
+	"foundry/worktree/update"
+)
+
+// UpdateOptions say how a sandbox catches up with its target.
+type UpdateOptions struct {
+	// Merge makes a merge commit, in place of a rebase.
+	Merge bool
+}
+
+// UpdateResult describes an update, also one that has failed. Its JSON is a contract.
+type UpdateResult struct {
+	Name   string      `json:"name"`
+	Result update.Kind `json:"result"`
+	// Target is the branch to catch up with, and TargetCommit its newest commit.
+	Target       string `json:"target"`
+	TargetCommit string `json:"target_commit"`
+	// From and To are the sandbox's commit before and after.
+	From string `json:"from"`
+	To   string `json:"to"`
+	// Checkpoint is the label of the one that undoes the update, if anything has changed.
+	Checkpoint string `json:"checkpoint"`
+	// Conflicts, which are the sandbox's text, name the files that have stopped it.
+	Conflicts []string `json:"conflicts"`
+	Warnings  []string `json:"warnings"`
+}
+
+// String is one line on an update that has succeeded.
+func (r UpdateResult) String() string {
+	format := map[update.Kind]string{
+		update.UpToDate:    "%s is up to date with %s at %.10s",
+		update.FastForward: "Moved %s forward to %s at %.10s",
+		update.Rebased:     "Rebased %s onto %s at %.10s",
+		update.Merged:      "Merged %[2]s at %.10[3]s into %[1]s",
+	}[r.Result]
+	if format == "" {
+		return r.Name + " was not updated"
+	}
+	return fmt.Sprintf(format, r.Name, r.Target, r.TargetCommit)
+}
+
+// Update brings the newest commit of the sandbox's target into the branch that it is on, and keeps its uncommitted
+// work. A conflict is an error, and changes nothing. It starts nothing that is stopped.
+func Update(ctx context.Context, box *record.Sandbox, options UpdateOptions) (UpdateResult, error) {
+	u := updater{box: box, options: options, result: UpdateResult{
+		Name: box.Name, Result: update.Failed, Conflicts: []string{}, Warnings: []string{},
+	}}
+	if box.Damage != nil {
+		return u.result, box.Damage
+	}
+	target, err := sandbox.Target(ctx, box, true)
+	if err != nil {
+		return u.result, err
+	}
+	u.result.Target, u.result.TargetCommit = target.Name, target.Commit
+	const attempts = 3
+	for range attempts {
+		if err = u.attempt(ctx); !errors.Is(err, files.ErrOutdated) {
+			return u.result, err
+		}
+	}
+	return u.result, fault.New(fault.Refused, "%w, %d times over, so nothing was changed", err, attempts).
+		Hint("try again after `foundry wait %s --until attention`; "+
+			"an edit that git is told to overlook, as by --assume-unchanged, has to be undone first", box.Name)
+}
+
+type updater struct {
+	box     *record.Sandbox
+	options UpdateOptions
+	result  UpdateResult
+}
+
+func (u *updater) warn(format string, args ...any) {
+	u.result.Warnings = append(u.result.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (u *updater) attempt(ctx context.Context) error {
+	box, result := u.box, &u.result
+	now, err := sandbox.Sync(ctx, box)
+	switch result.From, result.To, result.Warnings = now.Sandbox, now.Sandbox, []string{}; {
+	case err != nil:
+		return err
+	case now.State != worktree.InSync:
+		return fault.New(fault.Refused, "it can't be updated while %s", now.Reason).
+			Hint("resolve that first; `foundry status %s` shows how it stands", box.Name)
+	case now.Branch == "":
+		return fault.New(fault.Refused, "it is on no branch, as during a bisect").
+			Hint("switch to one first: foundry exec %s -- git switch %s", box.Name, box.Branch)
+	}
+	if has, err := box.Checkout().Mirror.Work().IsAncestor(ctx, result.TargetCommit, now.Sandbox); err != nil {
+		return err
+	} else if has {
+		result.Result = update.UpToDate
+		return nil
+	}
+	request, err := u.prepare(ctx, now)
+	if err != nil {
+		return err
+	}
+	box.Host.Report.Step("Updating %s", box.Name)
+	staged, undo, err := sandbox.Update(ctx, box, request)
+	if err != nil {
+		return err
+	}
+	if undo.Label == "" {
+		return u.explainConflict(staged)
+	}
+	result.Result, result.To, result.Checkpoint = staged.Kind, staged.Commit, undo.Label
+	u.conclude(ctx, staged.Draft)
+	return nil
+}
+
+// prepare gives the sandbox all that it needs to draft the update.
+func (u *updater) prepare(ctx context.Context, now worktree.SyncStatus) (request update.Request, err error) {
+	box, checkout := u.box, u.box.Checkout()
+	request = update.Request{
+		Branch: now.Branch, Head: now.Sandbox, Target: u.result.Target, Onto: u.result.TargetCommit,
+		Merge: u.options.Merge, Committer: box.Settings.Identity,
+	}
+	if box.Settings.Git.Signing != (signing.Key{}) {
+		if request.Signing = plan.GuestSigningConfig; sandbox.GatewayReady(ctx, box) != nil {
+			return request, fault.New(fault.Refused, "its commits are signed by its gateway, which isn't running").
+				Hint("run `foundry start %s` first", box.Name)
+		}
+	}
+	if request.Squashed, err = squashedInto(ctx, checkout.Mirror, request.Onto, request.Head); err != nil {
+		return request, err
+	}
+	image, err := plan.InspectImage(ctx, box)
+	if request.LFS = image.HasLFS; err != nil || !request.LFS {
+		return request, err
+	}
+	tree, err := checkout.Mirror.Tree(ctx, request.Onto)
+	if err != nil {
+		return request, err
+	}
+	err = files.SupplyLargeFiles(ctx, checkout, worktree.Layout{Tree: tree, Transfer: record.GitTransfer(box)})
+	if err != nil {
+		u.warn("new Git LFS files stay pointers, unless the sandbox can fetch them itself: %v", err)
+	}
+	return request, context.Cause(ctx)
+}
+
+// squashedInto returns the newest of tip's commits that a rebase may drop, along with all before it. A Position's
+// won't do, as its squash may be on a line of the target that onto lacks.
+func squashedInto(ctx context.Context, mirror *worktree.Mirror, onto, tip string) (string, error) {
+	from, err := mirror.Work().Find(ctx, "merge-base", onto, tip)
+	if err != nil || from == "" {
+		return "", cmp.Or(err, errors.New("it has no history in common with its target"))
+	}
+	recorded, err := merge.LastSquashed(ctx, mirror, mirror.Work(), onto, tip)
+	if err != nil {
+		return "", err
+	}
+	found, err := diff.Squashed(ctx, mirror.Work(), cmp.Or(recorded, from), tip, []string{onto})
+	return cmp.Or(found, recorded), err
+}
+
+func (u *updater) explainConflict(staged files.StagedUpdate) error {
+	result := &u.result
+	result.Result, result.Conflicts = update.Conflicted, append(staged.Conflicts, staged.InTheWay...)
+	names := safefs.AbridgeList(result.Conflicts)
+	if len(staged.InTheWay) > 0 {
+		const format = "%s would overwrite files that are untracked or ignored, so nothing was changed: %s"
+		return fault.New(merge.CodeWouldOverwrite, format, result.Target, names).
+			Hint("move or delete them in %s, and update again", u.box.Checkout().Dir())
+	}
+	what, command := "commits conflict", "rebase"
+	if u.options.Merge {
+		command = "merge"
+	}
+	if staged.Uncommitted {
+		what, command = "uncommitted work conflicts", command+" --autostash"
+	}
+	return fault.New(merge.CodeConflict, "its %s with %s, so nothing was changed: %s", what, result.Target, names).
+		Hint(`ask its agent: foundry send %s "Run git %s %.10s, and resolve the conflicts"`,
+			result.Name, command, result.TargetCommit)
+}
+
+// conclude has the host's worktree follow, and says what is left to the user.
+func (u *updater) conclude(ctx context.Context, draft update.Draft) {
+	name := u.box.Name
+	if draft.Kind == update.Merged && !u.options.Merge {
+		u.warn("%s has merge commits, which a rebase would drop, so %s was merged", name, u.result.Target)
+	}
+	for _, change := range draft.Changes {
+		if change.After == git.ModeGitlink {
+			u.warn("a submodule has changed; check it out with `foundry exec %s -- git submodule update --init`", name)
+			break
+		}
+	}
+	if now, err := sandbox.Sync(ctx, u.box); err != nil {
+		u.warn("the host's worktree of %s may be behind: %v", name, err)
+	} else if now.State != worktree.InSync {
+		u.warn("the host's worktree of %s is behind, since %s", name, now.Reason)
+	}
+}
