@@ -125,8 +125,8 @@ func listTrash(env *Env, host *record.Host, quiet bool) error {
 
 func sandboxTable(infos []record.Info) terminal.Table {
 	t := terminal.Table{
-		Headings: []string{"NAME", "STATUS", "REPO", "BRANCH", "NETWORK", "AHEAD", "WORK", "AGE"},
-		Shorten:  []int{2, 3}, Drop: []int{3, 2}, Colours: statusColour,
+		Headings: []string{"NAME", "STATUS", "REPO", "BRANCH", "NETWORK", "AHEAD", "WORK", "AGE", "AGENT", "MESSAGE"},
+		Shorten:  []int{2, 3, 9}, Drop: []int{3, 2, 4, 9}, Colours: sandboxColours(8),
 	}
 	for _, info := range infos {
 		network := string(info.NetworkMode)
@@ -135,7 +135,7 @@ func sandboxTable(infos []record.Info) terminal.Table {
 		}
 		ahead, work := workCells(info.Work)
 		t.Add(info.Name, string(info.Status), worktree.ShortName(info.Repo), info.Branch, network,
-			ahead, work, age(info.CreatedAt))
+			ahead, work, age(info.CreatedAt), agentCell(info.Agent), messageCell(info.Agent))
 	}
 	return t
 }

@@ -25,7 +25,7 @@ import (
 	"foundry/state"
 )
 
-const redrawEvery = 2 * time.Second
+const redrawEvery = time.Second
 
 // watchList shows the live view until the user ends it.
 func watchList(ctx context.Context, env *Env, filter sandbox.Filter) (err error) {
@@ -136,8 +136,8 @@ func (v *liveView) read(ctx context.Context) (t terminal.Table, problem string, 
 	rows := make([]liveRow, len(boxes))
 	sandbox.InParallel(len(boxes), func(i int) { rows[i] = v.measure(ctx, boxes[i], infos[i].Status) })
 
-	t.Headings = []string{"NAME", "STATUS", "CPU", "MEMORY", "AHEAD", "WORK", "ASKS FOR"}
-	t.Shorten, t.Colours = []int{0, 6}, statusColour
+	t.Headings = []string{"NAME", "STATUS", "CPU", "MEMORY", "AHEAD", "WORK", "ASKS FOR", "AGENT", "MESSAGE"}
+	t.Shorten, t.Drop, t.Colours = []int{0, 6, 8}, []int{8}, sandboxColours(7)
 	earlier := v.usage
 	v.usage = map[string]backend.Usage{}
 	for i, info := range infos {
@@ -150,7 +150,8 @@ func (v *liveView) read(ctx context.Context) (t terminal.Table, problem string, 
 			memory = units.CustomSize("%.1f%s", float64(row.usage.Memory), 1024, names)
 		}
 		ahead, work := workCells(info.Work)
-		t.Add(info.Name, string(info.Status), cpu, memory, ahead, work, askedCell(row.asked))
+		t.Add(info.Name, string(info.Status), cpu, memory, ahead, work, askedCell(row.asked),
+			agentCell(info.Agent), messageCell(info.Agent))
 		if len(info.Problems) > 0 {
 			problem = cmp.Or(problem, info.Name+": "+info.Problems[0].Message)
 		} else if row.err != nil {

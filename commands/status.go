@@ -88,7 +88,8 @@ func infoFields(info record.Info) terminal.Fields {
 		created = fmt.Sprintf("%s (%s ago)", info.CreatedAt.Local().Format(time.DateTime), age(info.CreatedAt))
 	}
 	return terminal.Fields{
-		{"name", info.Name}, {"id", info.ID}, {"status", string(info.Status)}, {"repo", info.Repo},
+		{"name", info.Name}, {"id", info.ID}, {"status", string(info.Status)},
+		{"agent", describeAgent(info.Agent)}, {"message", oneLine(info.Agent.Message)}, {"repo", info.Repo},
 		{"branch", info.Branch}, {"base", info.Base}, {"work", describeWork(info.Work)}, {"worktree", info.Worktree},
 		{"image", info.Image}, {"root", string(info.Root)}, {"tools", describeTools(info.Tools)},
 		{"container", info.Container}, {"compose file", info.ComposeFile},

@@ -52,6 +52,8 @@ type Info struct {
 	Tools []toolchain.Tool `json:"tools,omitempty"`
 	// AgentVersions has the version of each agent that is pinned to one.
 	AgentVersions map[string]string `json:"agent_versions,omitempty"`
+	// Agent is set by list and status. Elsewhere its state may be none although there is one.
+	Agent Agent `json:"agent"`
 	// Work is set by list and status, if the sandbox's git can tell.
 	Work *Work `json:"work,omitempty"`
 	// Problems say why the status isn't running or stopped, and what else needs the user.
@@ -90,6 +92,7 @@ func (box *Sandbox) Describe(status Status) Info {
 	if box.Subnet.IsValid() {
 		info.Subnet = box.Subnet.String()
 	}
+	info.Agent = box.noAgent()
 	info.Tools = box.Settings.Tools
 	info.AgentVersions = box.Settings.AgentVersions
 	maps.Copy(info.Labels, box.Settings.Labels)

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"foundry/internal/backend"
@@ -49,25 +47,16 @@ func noCommand(box *record.Sandbox) error {
 
 // recordedSession reads the files alone, and so takes a killed command for a running one.
 func recordedSession(box *record.Sandbox) (SessionStatus, error) {
-	begun, err := safefs.Dir(box.Path(record.EtcFolder)).Lstat(record.CommandFile)
-	if err != nil {
-		return SessionStatus{State: NoCommand}, fault.OnlyIf(!errors.Is(err, fs.ErrNotExist), err)
+	command, err := record.ReadCommand(box)
+	if err != nil || command.Begun.IsZero() {
+		return SessionStatus{State: NoCommand}, err
 	}
 	session := SessionStatus{State: CommandRunning, ended: time.Now()}
-	err = safefs.In(box.HomeDir(), func(home *safefs.Root) error {
-		// The sandbox writes this file. Anything but a number in it is no exit code.
-		text, unreadable := home.ReadFile(guest.SessionExit, 16)
-		code, garbled := strconv.Atoi(strings.TrimSpace(string(text)))
-		if info, gone := home.Lstat(guest.SessionExit); errors.Join(unreadable, garbled, gone) == nil {
-			session.State, session.ExitCode = CommandExited, &code
-			if info.ModTime().Before(session.ended) {
-				session.ended = info.ModTime()
-			}
-		}
-		return nil
-	})
-	session.Seconds = max(0, session.ended.Sub(begun.ModTime()).Round(time.Millisecond).Seconds())
-	return session, err
+	if command.ExitCode != nil {
+		session = SessionStatus{State: CommandExited, ExitCode: command.ExitCode, ended: command.Ended}
+	}
+	session.Seconds = max(0, session.ended.Sub(command.Begun).Round(time.Millisecond).Seconds())
+	return session, nil
 }
 
 const pollInterval = 100 * time.Millisecond

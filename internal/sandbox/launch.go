@@ -106,6 +106,9 @@ func startWithGateway(ctx context.Context, l *launch) (err error) {
 		if err := closeTop(ctx, l); err != nil {
 			return err
 		}
+		if err := record.MarkBoot(l.box); err != nil {
+			return err
+		}
 		if err := l.engine.Start(ctx, l.box.Container()); err != nil {
 			return err
 		}

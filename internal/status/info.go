@@ -48,6 +48,11 @@ func infoOf(ctx context.Context, box *record.Sandbox, container backend.Status, 
 	case container.Running:
 		info.Status = record.Running
 	}
+	// An engine that doesn't answer may well be running the agent, whose files then tell the truth.
+	var err error
+	if info.Agent, err = record.ReadAgent(box, container.Running || unreachable != nil && !box.Stopped); err != nil {
+		info.AddProblem(info.Status, fmt.Errorf("read its agent's state: %w", err))
+	}
 	return info
 }
 

@@ -1,0 +1,55 @@
+package record
+
+import (
+	"errors"
+	"io"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+
+	"foundry/internal/guest"
+	"foundry/internal/safefs"
+)
+
+// Command is the sandbox's own command, as far as files tell. One that was killed looks like one that runs.
+type Command struct {
+	// Name is that of its program, without a folder.
+	Name string
+	// Begun is zero if there is no command. Ended is zero, and ExitCode nil, until it has exited.
+	Begun, Ended time.Time
+	ExitCode     *int
+}
+
+// ReadCommand reads the files that the session's command begins and ends with.
+func ReadCommand(box *Sandbox) (c Command, err error) {
+	const longestPath, longestCode = 4 << 10, 16
+	text, begun, err := readWithTime(safefs.Dir(box.Path(EtcFolder)), CommandFile, longestPath)
+	if err != nil {
+		return c, safefs.IgnoreMissing(err)
+	}
+	program, _, _ := strings.Cut(string(text), "\x00")
+	c = Command{Name: path.Base(program), Begun: begun}
+	// The sandbox writes this file. Anything but a number in it is no exit code.
+	text, ended, unreadable := readWithTime(safefs.Dir(box.HomeDir()), guest.SessionExit, longestCode)
+	if code, garbled := strconv.Atoi(strings.TrimSpace(string(text))); errors.Join(unreadable, garbled) == nil {
+		if c.ExitCode, c.Ended = &code, time.Now(); ended.Before(c.Ended) {
+			c.Ended = ended
+		}
+	}
+	return c, nil
+}
+
+// readWithTime returns up to limit bytes of a file, and when it was written.
+func readWithTime(dir safefs.Dir, name string, limit int64) (text []byte, written time.Time, err error) {
+	file, err := dir.Open(name)
+	if err != nil {
+		return nil, written, err
+	}
+	info, err := file.Stat()
+	if err == nil {
+		written = info.ModTime()
+		text, err = io.ReadAll(io.LimitReader(file, limit))
+	}
+	return text, written, errors.Join(err, file.Close())
+}
