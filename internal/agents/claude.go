@@ -61,7 +61,7 @@ func (r *renderer) claudeSettings(own agentFolder, local sourceFile) (document, 
 		settings[key] = value
 	}
 	hooks, _ := r.hooks(object(file.doc["hooks"]), own, file.path)
-	setUnlessEmpty(settings, "hooks", hooks)
+	settings["hooks"] = withStateHooks(hooks, "claude")
 	if line := object(file.doc["statusLine"]); line != nil {
 		line, _ = r.hook(line, own, "the status line in "+file.path)
 		setUnlessEmpty(settings, "statusLine", line)
@@ -73,7 +73,10 @@ func (r *renderer) claudeSettings(own agentFolder, local sourceFile) (document, 
 	setUnlessEmpty(settings, "enabledPlugins", enabled)
 
 	settings["skipDangerousModePermissionPrompt"] = true
-	settings["env"] = document{"DISABLE_AUTOUPDATER": "1", "DISABLE_ERROR_REPORTING": "1", "DISABLE_TELEMETRY": "1"}
+	settings["env"] = document{
+		"DISABLE_AUTOUPDATER": "1", "DISABLE_ERROR_REPORTING": "1", "DISABLE_TELEMETRY": "1",
+		"CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
+	}
 	var lists map[string][]any
 	if err := json.Unmarshal(templates.ClaudePermissions(), &lists); err != nil {
 		return nil, fmt.Errorf("read the template of Claude's permissions: %w", err)

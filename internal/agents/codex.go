@@ -35,21 +35,31 @@ func (r *renderer) codex() error {
 			return err
 		}
 	}
+	// Codex warns if both of these files have hooks.
+	var err error
 	if hooks := layers.hooks(r.read(own.host, "hooks.json", "hooks"), "hooks.json"); len(hooks) > 0 {
-		if err := r.write(".codex/hooks.json", document{"hooks": hooks}); err != nil {
-			return err
-		}
+		err = layers.addStateHooks(hooks, "hooks.json")
+		err = errors.Join(err, r.write(".codex/hooks.json", document{"hooks": hooks}))
+	} else {
+		err = layers.addStateHooks(section(settings, "hooks"), "config.toml")
 	}
-	if len(layers.trust) > 0 {
-		section(settings, "hooks")["state"] = layers.trust
+	if err != nil {
+		return err
 	}
-	setUnlessEmpty(settings, "plugins", r.codexPlugins(own, object(base.doc["plugins"])))
+	section(settings, "hooks")["state"] = layers.trust
+	showStateInTitle(section(settings, "tui"))
+	plugins := r.codexPlugins(own, object(base.doc["plugins"]))
+	setUnlessEmpty(settings, "plugins", plugins)
 
 	// Codex's own sandbox needs namespaces, which a container without capabilities can't make.
 	settings["sandbox_mode"] = "danger-full-access"
 	settings["check_for_update_on_startup"] = false
 	// The daemon runs from a copy of the program that it puts in the home, and keeps that up to date.
 	settings["features"] = document{"daemon_auto_start": false}
+	if len(plugins) == 0 {
+		// Otherwise each start tries to download a catalogue of them from GitHub.
+		section(settings, "features")["plugins"] = false
+	}
 	settings["analytics"] = document{"enabled": false}
 	for _, folder := range r.Folders {
 		section(settings, "projects")[folder] = document{"trust_level": "trusted"}

@@ -116,7 +116,7 @@ func TestHooksRunInsideOrAreNamed(t *testing.T) {
 			"private": "STAYS",
 		}))
 		settings := strings.NewReplacer(`\u003e`, ">", `\u0026`, "&").Replace(file(".claude/settings.json"))
-		if came := strings.Contains(settings, `"Stop"`); came == (notes != "") {
+		if came := strings.Count(settings, `"command":`) > len(stateEvents["claude"]); came == (notes != "") {
 			t.Errorf("%s: came along %v, with the notes %q", line, came, notes)
 		}
 		if want == "" {
@@ -257,7 +257,8 @@ func TestCodexKeepsItsProfilesProvidersAndReviewedHooks(t *testing.T) {
 	wantIn(t, "the notes", notes, "{env: CORP_API_KEY, hosts: [llm.test]}", "header: X-Api-Key", "provider leaky")
 	wantIn(t, "the old profile", file(".codex/old.config.toml"), "corp")
 	deep := file(".codex/deep.config.toml")
-	if deep != "model = 'deep'" || strings.Contains(notes, "search") || strings.Count(config, "trusted_hash") != 1 {
+	reviewed := strings.Count(config, "trusted_hash") - len(stateEvents["codex"])
+	if deep != "model = 'deep'" || strings.Contains(notes, "search") || reviewed != 1 {
 		t.Errorf("got %q, %q and the notes %q", deep, config, notes)
 	}
 	if hash := hashOf("echo hi"); hash != reviewed {

@@ -20,7 +20,9 @@ func (r *renderer) gemini() error {
 	settings := r.pick(file, "general", "hooksConfig", "model", "output", "ui")
 	setUnlessEmpty(settings, "mcpServers", r.servers(object(file.doc["mcpServers"]), own, file.path))
 	hooks, _ := r.hooks(object(file.doc["hooks"]), own, file.path)
-	setUnlessEmpty(settings, "hooks", hooks)
+	settings["hooks"] = withStateHooks(hooks, "gemini")
+	// The window's title tells the guest what no hook does.
+	maps.Copy(section(settings, "ui"), document{"hideWindowTitle": false, "dynamicWindowTitle": true})
 	if err := r.geminiExtensions(own); err != nil {
 		return err
 	}
@@ -84,6 +86,9 @@ func (r *renderer) opencode() error {
 				r.skip("a plugin in "+file.path, errors.New("it has a path or options; put it in the folder plugins"))
 			}
 		}
+	}
+	if err := r.addStatePlugin(to, settings); err != nil {
+		return err
 	}
 	settings["autoupdate"] = false
 	// OpenCode looks for Google's key under another name.

@@ -38,6 +38,9 @@ func Main(args []string) error {
 		return runStdio()
 	case line == MainArgument+" "+OpenArgument:
 		return runOpen(os.Stdin, os.Args[0])
+	case line == MainArgument+" "+WatchArgument:
+		reserveThreads(2)
+		return runWatcher()
 	case len(args) == 4 && args[1] == SessionArgument:
 		reserveThreads(2)
 		return runSession(args[2], args[3])

@@ -24,6 +24,11 @@ func RunNamed(args []string) (code int, named bool) {
 		err = sudo.Main(name, args[1:])
 	case Signer:
 		code, err = runSigner(args[1:])
+	case Hook:
+		// Another exit code could block the agent's turn.
+		if err := runHook(args[1:]); err != nil {
+			fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
+		}
 	default:
 		if !slices.Contains(AddedPrograms, name) {
 			return 0, false

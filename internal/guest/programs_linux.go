@@ -45,6 +45,9 @@ func runAddedProgram(name string, args []string) (code int, err error) {
 	if err != nil {
 		return CodeUnavailable, err
 	}
+	if err := announce(name, args); err != nil {
+		p.show(FetchEvent{FetchWarning, fmt.Sprintf("the state of %s is not reported: %v", name, err)})
+	}
 	err = syscall.Exec(file, slices.Concat(before, args), os.Environ())
 	if errors.Is(err, syscall.ENOEXEC) && proctree.IsText(file) {
 		err = syscall.Exec(proctree.Shell, slices.Concat([]string{"sh", file}, args), os.Environ())

@@ -66,7 +66,7 @@ func (p addedProgram) versionOf(file string) string {
 	if text, _ := readStart(note, 256); strings.HasSuffix(text, "\n") {
 		return strings.TrimSpace(text)
 	}
-	output, err := askVersion(file)
+	output, err := outputOf(30*time.Second, file, "--version")
 	version := ""
 	for word := range strings.FieldsSeq(output) {
 		if word = strings.TrimPrefix(word, "v"); version == "" && len(numbersOf(word)) == 3 {
@@ -79,7 +79,8 @@ func (p addedProgram) versionOf(file string) string {
 	return version
 }
 
-func askVersion(file string) (string, error) {
+// outputOf runs the program at the path args[0], and returns the start of what it prints within timeout.
+func outputOf(timeout time.Duration, args ...string) (string, error) {
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	if err != nil {
 		return "", err
@@ -90,12 +91,12 @@ func askVersion(file string) (string, error) {
 		return "", err
 	}
 	streams := []*os.File{null, theirs, null}
-	process, err := os.StartProcess(file, []string{file, "--version"}, &os.ProcAttr{Files: streams})
+	process, err := os.StartProcess(args[0], args, &os.ProcAttr{Files: streams})
 	closeFiles(theirs)
 	if err != nil {
 		return "", err
 	}
-	err = ours.SetReadDeadline(time.Now().Add(30 * time.Second))
+	err = ours.SetReadDeadline(time.Now().Add(timeout))
 	output, unread := io.ReadAll(io.LimitReader(ours, 4<<10))
 	unkilled := process.Kill()
 	_, unreaped := process.Wait()

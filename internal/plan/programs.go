@@ -18,7 +18,8 @@ import (
 	"foundry/network/gateway"
 )
 
-// linkAddedPrograms puts the agents, tmux and gh on the sandbox's PATH. Nothing is fetched until one of them is run.
+// linkAddedPrograms puts the agents and their hook, tmux and gh on the sandbox's PATH. Nothing is fetched until one
+// of them is run.
 func linkAddedPrograms(box *record.Sandbox) error {
 	settings, err := json.Marshal(guest.ProgramSettings{
 		Links: path.Join(toolchain.GuestDir, toolchain.ProgramsFolder),
@@ -27,7 +28,7 @@ func linkAddedPrograms(box *record.Sandbox) error {
 	if err != nil {
 		return err
 	}
-	if err := LinkPrograms(box, guest.AddedPrograms...); err != nil {
+	if err := LinkPrograms(box, append([]string{guest.Hook}, guest.AddedPrograms...)...); err != nil {
 		return err
 	}
 	return WriteEtc(box, map[string][]byte{guest.ProgramsFile: settings})

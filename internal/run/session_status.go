@@ -3,7 +3,6 @@ package run
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"slices"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/guest"
 	"foundry/internal/record"
-	"foundry/internal/safefs"
 	"foundry/internal/sandbox"
 	"foundry/internal/timing"
 )

@@ -1,0 +1,118 @@
+package guest
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"foundry/internal/proctree"
+)
+
+// startWatcher starts a process that outlives the agent, and that holds none of the streams which the agent waits for.
+func startWatcher() (procID, error) {
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return procID{}, err
+	}
+	defer closeFiles(null)
+	pid, err := proctree.Start([]string{ownFolder + "/relay", MainArgument, WatchArgument}, &syscall.ProcAttr{
+		Dir: "/", Env: os.Environ(), Files: []uintptr{null.Fd(), null.Fd(), null.Fd()},
+		Sys: &syscall.SysProcAttr{Setsid: true},
+	})
+	if err != nil {
+		return procID{}, fmt.Errorf("start a watcher: %w", err)
+	}
+	return statOf(pid).procID, nil
+}
+
+// watcher reports what no hook does: that the agent has ended, and the signs that it shows.
+type watcher struct {
+	reporter
+	self procID
+	// look returns the agent's sign.
+	look func(AgentReport) sign
+
+	// shown has been the sign, and seen the report, since then.
+	shown sign
+	seen  AgentReport
+	since time.Time
+}
+
+const (
+	lookEvery = 350 * time.Millisecond
+	// A title takes a process to read, and an idle agent seldom stirs without a hook.
+	idleTitleEvery = 3 * time.Second
+)
+
+// runWatcher returns once the agent has ended, or the report names another watcher.
+func runWatcher() error {
+	r, err := newReporter()
+	if err != nil {
+		return err
+	}
+	w := watcher{reporter: r, self: statOf(os.Getpid()).procID, look: newLook()}
+	for {
+		time.Sleep(lookEvery)
+		// A report that can't be written, as on a full disk, is tried again for as long as there is one to correct.
+		if goOn, err := w.step(time.Now()); !goOn {
+			return err
+		}
+	}
+}
+
+// step looks at the agent once.
+func (w *watcher) step(now time.Time) (goOn bool, err error) {
+	seen := w.read()
+	if seen.Notes.Watcher != w.self {
+		return false, nil
+	}
+	shown := w.look(seen)
+	answered := w.shown.state == AgentWaiting && shown.state != AgentWaiting && seen == w.seen
+	if shown != w.shown || seen != w.seen {
+		w.shown, w.seen, w.since = shown, seen, now
+	}
+	stat, alive := seen.Notes.Agent.now()
+	err = w.edit(func(report *AgentReport) error {
+		switch {
+		case report.Notes.Agent != seen.Notes.Agent:
+			alive = true // Its successor is, as far as is known.
+		case !alive:
+			report.Suspended = false
+			report.enter(AgentExited, now)
+		case *report == seen: // Otherwise a hook has come since the look.
+			if report.Suspended = stat.stopped; answered {
+				report.Question = ""
+			}
+			report.observe(shown, now.Sub(w.since), now)
+			w.seen = *report
+		}
+		return nil
+	})
+	return alive || err != nil, err
+}
+
+// newLook returns a function that finds an agent's sign. What can't be read is no sign.
+func newLook() func(AgentReport) sign {
+	var title string
+	var titleRead time.Time
+	return func(r AgentReport) sign {
+		switch {
+		case r.Headless || r.Name == "opencode":
+			return sign{}
+		case r.Name == "claude":
+			folder := cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(os.Getenv("HOME"), ".claude"))
+			text, _ := readStart(fmt.Sprintf("%s/sessions/%d.json", folder, r.Notes.Agent.PID), MaxAgentReport)
+			return claudeSign(text)
+		}
+		resting := r.State == AgentIdle && titleSign(r.Name, title).state == AgentIdle && titleRead.After(r.Since)
+		if r.Pane != "" && (!resting || time.Since(titleRead) > idleTitleEvery) {
+			title, _ = outputOf(5*time.Second,
+				ownFolder+"/etc/bin/tmux", "-u", "display-message", "-p", "-t", r.Pane, "#{pane_title}")
+			titleRead = time.Now()
+		}
+		return titleSign(r.Name, title)
+	}
+}
