@@ -23,14 +23,14 @@ func allCommands(env *Env) []*cli.Command {
 		return commands
 	}
 	return slices.Concat(
-		group("Work in a sandbox", newCommand, repeatCommand, attachCommand, peekCommand, openCommand, pathCommand, execCommand,
-			cpCommand, rebuildCommand, mcpCommand, runCommand, listCommand, statusCommand, pushCommand),
+		group("Work in a sandbox", newCommand, repeatCommand, attachCommand, peekCommand, openCommand, pathCommand,
+			execCommand, cpCommand, rebuildCommand, mcpCommand, runCommand, listCommand, statusCommand, pushCommand),
 		group("Review and merge", diffCommand, logCommand, updateCommand, mergeCommand, checkpointCommand,
 			rewindCommand, forkCommand, logsCommand, waitCommand, compareCommand),
 		group("Stop and clean up", startCommand, stopCommand, destroyCommand, destroyAllCommand, restoreCommand,
 			pruneCommand),
 		group("Network and credentials", allowCommand, denyCommand, approvalsCommand, auditCommand, portsCommand,
-			refreshCredentialsCommand),
+			loginCommand, refreshCredentialsCommand),
 		group("Set up", doctorCommand, buildCommand, configCommand, policyCommand, trustCommand, presetCommand,
 			completionCommand, versionCommand),
 		group("", completeCommand, manualCommand),

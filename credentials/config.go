@@ -28,6 +28,8 @@ type Source struct {
 	Env     string   `json:"env,omitempty"     yaml:"env,omitempty"`
 	File    string   `json:"file,omitempty"    yaml:"file,omitempty"`
 	Command []string `json:"command,omitempty" yaml:"command,omitempty"`
+	// Login is set by Plan alone.
+	Login Login `json:"login,omitempty" yaml:"-"`
 }
 
 // Validate checks everything but the syntax of Hosts, which is network.ParseSavedAllow's.
@@ -124,13 +126,14 @@ func secretVariables() []string {
 	return variables
 }
 
-func (b builtin) find(getenv func(string) string) (variable string, found bool) {
+// find returns the host's variable that holds the value, or "".
+func (b builtin) find(getenv func(string) string) string {
 	for _, variable := range []string{b.env, b.alias} {
 		if variable != "" && strings.TrimSpace(getenv(variable)) != "" {
-			return variable, true
+			return variable
 		}
 	}
-	return "", false
+	return ""
 }
 
 func (p Provider) hosts() []string { return slices.Clone(providers[p].hosts) }

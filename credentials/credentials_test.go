@@ -12,6 +12,7 @@ import (
 	"testing/iotest"
 
 	"foundry/internal/fault"
+	"foundry/state"
 )
 
 const key = "real-key-0123456789"
@@ -44,7 +45,7 @@ func TestPlanGrantsWhatExistsAndStoresNoSecret(t *testing.T) {
 	configured := []Config{
 		{Env: "PAY", Hosts: []string{"a.test"}}, {Env: "PAY", From: Source{File: "~/pay"}, Hosts: []string{"b.test"}},
 	}
-	grants := must(Plan(configured, host.get))
+	grants := must(Plan(configured, state.Home(t.TempDir()), host.get))
 	var got []string
 	for _, g := range grants {
 		got = append(got, strings.TrimSpace(fmt.Sprintln(g.Env, g.From, g.Hosts[0], g.BaseURL)))
@@ -54,12 +55,13 @@ func TestPlanGrantsWhatExistsAndStoresNoSecret(t *testing.T) {
 	if strings.Join(got, "|") != want {
 		t.Errorf("got %q", got)
 	}
+	home := state.Home(t.TempDir())
 	stored := string(must(json.Marshal(grants)))
-	if strings.Contains(stored, key) || must(Plan(nil, host.get))[0].Placeholder == grants[0].Placeholder {
+	if strings.Contains(stored, key) || must(Plan(nil, home, host.get))[0].Placeholder == grants[0].Placeholder {
 		t.Error("a grant holds the key, or its placeholder is not its own")
 	}
 	host["ANTHROPIC_BASE_URL"] = "http://llm.test"
-	if _, err := Plan(nil, host.get); err == nil || !strings.Contains(err.Error(), "ANTHROPIC_BASE_URL") {
+	if _, err := Plan(nil, home, host.get); err == nil || !strings.Contains(err.Error(), "ANTHROPIC_BASE_URL") {
 		t.Errorf("with a plain base URL: %v", err)
 	}
 }

@@ -29,23 +29,37 @@ type Secrets map[string]Secret
 
 // Plan grants a new sandbox the configured credentials, and the built-in ones
 // whose real value exists. A later entry replaces an earlier or built-in one
-// with the same Env. Plan reads variables only, and runs nothing.
-func Plan(configured []Config, getenv func(string) string) ([]Grant, error) {
+// with the same Env. A login of the home counts only for a provider that has
+// no other credential. Plan reads no secret, and runs nothing.
+func Plan(configured []Config, home state.Home, getenv func(string) string) ([]Grant, error) {
+	logins, err := storedLogins(home)
+	if err != nil {
+		return nil, err
+	}
+	isConfigured := func(b builtin) bool {
+		return slices.ContainsFunc(configured, func(c Config) bool { return c.Env == b.env })
+	}
 	var grants []Grant
 	for _, known := range builtins {
-		variable, found := known.find(getenv)
-		if !found || slices.ContainsFunc(configured, func(c Config) bool { return c.Env == known.env }) {
+		hasOther := slices.ContainsFunc(builtins, func(b builtin) bool {
+			return b.provider == known.provider && (b.find(getenv) != "" || isConfigured(b))
+		})
+		from := Source{Env: known.find(getenv)}
+		if !hasOther {
+			from.Login = logins[known.env]
+		}
+		if from.Env == "" && from.Login == "" || isConfigured(known) {
 			continue
 		}
 		base, err := baseURL(known.provider, getenv)
 		if err != nil {
 			return nil, err
 		}
-		config := Config{Env: known.env, From: Source{Env: variable}, Hosts: known.provider.hosts(), Query: known.query}
+		config := Config{Env: known.env, From: from, Hosts: known.provider.hosts(), Query: known.query}
 		grants = append(grants, Grant{config, placeholder(known.prefix), known.provider, base})
 	}
 	for _, config := range configured {
-		grant, err := planConfigured(config, getenv)
+		grant, err := planConfigured(config, logins[config.Env], getenv)
 		if err != nil {
 			return nil, err
 		}
@@ -54,13 +68,16 @@ func Plan(configured []Config, getenv func(string) string) ([]Grant, error) {
 	return grants, nil
 }
 
-func planConfigured(config Config, getenv func(string) string) (Grant, error) {
+func planConfigured(config Config, login Login, getenv func(string) string) (Grant, error) {
 	if err := config.Validate(); err != nil {
 		return Grant{}, err
 	}
 	grant := Grant{Config: config, Placeholder: placeholder("")}
 	var err error
 	switch {
+	case config.From.count() == 0 && login != "" && strings.TrimSpace(getenv(config.Env)) == "" &&
+		slices.ContainsFunc(builtins, config.isSourceOf):
+		grant.From.Login = login
 	case config.From.count() == 0:
 		grant.From.Env = config.Env
 	case config.From.File != "":
@@ -72,14 +89,18 @@ func planConfigured(config Config, getenv func(string) string) (Grant, error) {
 	if err != nil {
 		return Grant{}, err
 	}
-	// Another source for a provider's key is still that provider's key.
 	for _, known := range builtins {
-		if known.env == config.Env && slices.Contains(config.Hosts, known.provider.hosts()[0]) {
+		if config.isSourceOf(known) {
 			grant.Provider, grant.Placeholder = known.provider, placeholder(known.prefix)
 			grant.BaseURL, err = baseURL(known.provider, getenv)
 		}
 	}
 	return grant, err
+}
+
+// isSourceOf reports whether c is a provider's key, with other settings.
+func (c Config) isSourceOf(known builtin) bool {
+	return known.env == c.Env && slices.Contains(c.Hosts, known.provider.hosts()[0])
 }
 
 // absolute fixes a path now, because a restart may come from another folder.
@@ -111,7 +132,7 @@ func baseURL(provider Provider, getenv func(string) string) (string, error) {
 func Resolve(ctx context.Context, grants []Grant, getenv func(string) string) (Secrets, error) {
 	secrets := Secrets{}
 	for _, grant := range grants {
-		secret, err := grant.From.read(ctx, getenv)
+		secret, err := grant.read(ctx, getenv)
 		if err != nil {
 			return nil, fault.New(fault.Credential, "the credential %s is missing: %w", grant.Env, err).
 				Hint("%s", grant.From.hint())

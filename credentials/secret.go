@@ -1,7 +1,7 @@
 // Package credentials keeps real secrets on the host: where each comes from,
 // the placeholder that stands for it in a sandbox, the swap between the two,
 // the certificate authority that lets the gateway make it, and the one detector
-// of secrets. It stores no real value, and decides on no request's host.
+// of secrets. It stores no real value but a Login, and decides on no request's host.
 package credentials
 
 import (
@@ -48,38 +48,46 @@ func (Secret) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, redacted) }
 func (Secret) MarshalText() ([]byte, error) { return []byte(redacted), nil }
 
 const (
-	maxSecretLength = 16 << 10
+	// MaxSecretLength is in bytes.
+	MaxSecretLength = 16 << 10
 	// A shorter value turns up in ordinary text by chance.
 	minSecretLength = 8
 	// Long enough for a person to unlock a password manager.
 	commandTimeout = 2 * time.Minute
 )
 
-// read takes the first line of a file or of a command's output, as `pass`
-// keeps notes on the later ones.
-func (s Source) read(ctx context.Context, getenv func(string) string) (Secret, error) {
-	text, err := s.text(ctx, getenv)
+// FirstLine returns the key in a file or in a command's output, as `pass` keeps notes on the later lines.
+func FirstLine(text []byte) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(string(parse.Decode(text))), "\n")
+	return strings.TrimSpace(line)
+}
+
+func (c Config) read(ctx context.Context, getenv func(string) string) (Secret, error) {
+	text, err := c.text(ctx, getenv)
 	if err != nil {
 		return Secret{}, err
 	}
-	line, _, _ := strings.Cut(strings.TrimSpace(string(parse.Decode([]byte(text)))), "\n")
-	switch line = strings.TrimSpace(line); {
+	line := FirstLine([]byte(text))
+	switch {
 	case line == "":
-		return Secret{}, fmt.Errorf("%s has no value", s)
-	case len(line) > maxSecretLength || strings.ContainsFunc(line, unicode.IsControl):
-		return Secret{}, fmt.Errorf("%s doesn't hold a line of text of at most %d bytes", s, maxSecretLength)
+		return Secret{}, fmt.Errorf("%s has no value", c.From)
+	case len(line) > MaxSecretLength || strings.ContainsFunc(line, unicode.IsControl):
+		return Secret{}, fmt.Errorf("%s doesn't hold a line of text of at most %d bytes", c.From, MaxSecretLength)
 	}
 	return NewSecret(line), nil
 }
 
-func (s Source) text(ctx context.Context, getenv func(string) string) (string, error) {
+func (c Config) text(ctx context.Context, getenv func(string) string) (string, error) {
+	s := c.From
 	switch {
+	case s.Login != "":
+		return s.Login.text(ctx, c.Env)
 	case s.File != "":
 		file, err := os.Open(s.File)
 		if err != nil {
 			return "", err
 		}
-		data, err := io.ReadAll(io.LimitReader(file, 2*maxSecretLength))
+		data, err := io.ReadAll(io.LimitReader(file, 2*MaxSecretLength))
 		return string(data), errors.Join(err, file.Close())
 	case len(s.Command) > 0:
 		return s.run(ctx)
@@ -109,6 +117,8 @@ func (s Source) run(ctx context.Context) (string, error) {
 // String describes the source for a message.
 func (s Source) String() string {
 	switch {
+	case s.Login != "":
+		return "the login for " + s.Login.Name()
 	case s.File != "":
 		return "the file " + s.File
 	case len(s.Command) > 0:
@@ -120,6 +130,10 @@ func (s Source) String() string {
 func (s Source) hint() string {
 	if s.Env != "" {
 		return "export " + s.Env + ", then try again"
+	}
+	if s.Login != "" {
+		return fmt.Sprintf("unlock your keyring, or run `foundry login %s` again; to do without it, "+
+			"add --remove, and `foundry rebuild` the sandboxes that had it", s.Login.Name())
 	}
 	return "make " + s.String() + " give the value, then try again"
 }

@@ -12,6 +12,7 @@ import (
 	"foundry/credentials"
 	"foundry/internal/parse"
 	"foundry/network"
+	"foundry/state"
 )
 
 // GitHub says what a sandbox may do through GitHub's API.
@@ -41,13 +42,13 @@ type Agents struct {
 	Versions      AgentVersions `yaml:"versions"`
 }
 
-// Grants plans the credentials that these settings and the host's variables give.
-func (c Config) Grants(getenv func(string) string) ([]credentials.Grant, error) {
+// Grants plans the credentials that these settings, the host's variables and the home's logins give.
+func (c Config) Grants(home state.Home, getenv func(string) string) ([]credentials.Grant, error) {
 	configured := c.Credentials
 	if c.GitHub.Token == tokenFromGH {
 		configured = append(Credentials{credentials.FromGH()}, configured...)
 	}
-	grants, err := credentials.Plan(configured, getenv)
+	grants, err := credentials.Plan(configured, home, getenv)
 	if c.GitHub.Token == noToken {
 		grants = slices.DeleteFunc(grants, func(g credentials.Grant) bool { return g.Provider == credentials.GitHub })
 	}

@@ -44,7 +44,7 @@ func (c *Executor) gatewaySettings(allowed []run.Denial) (s gateway.Settings, er
 
 // grants leaves out, under a settings file, the built-in credentials that would open a host which it doesn't list.
 func (c *Executor) grants(s gateway.Settings) ([]credentials.Grant, error) {
-	grants, err := c.Config.Grants(os.Getenv)
+	grants, err := c.Config.Grants(c.home, os.Getenv)
 	if err != nil || c.options.Settings == nil {
 		return grants, err
 	}

@@ -212,7 +212,7 @@ func (m *machine) credentials(ctx context.Context) Check {
 	if m.config == nil {
 		return skipped("needs the config")
 	}
-	grants, err := m.config.Grants(m.host.Getenv)
+	grants, err := m.config.Grants(m.host.Home, m.host.Getenv)
 	if err == nil {
 		_, err = credentials.Resolve(ctx, grants, m.host.Getenv)
 	}
@@ -221,11 +221,13 @@ func (m *machine) credentials(ctx context.Context) Check {
 	}
 	if len(grants) == 0 {
 		return warned("none found",
-			"export ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, or log in inside a sandbox")
+			"run `foundry login claude`, or the same for codex, gemini or opencode, or export the agent's API key")
 	}
 	names := make([]string, len(grants))
 	for i, grant := range grants {
-		names[i] = grant.Env
+		if names[i] = grant.Env; grant.From.Login != "" {
+			names[i] += " (" + grant.From.String() + ")"
+		}
 	}
 	return ok("%s", strings.Join(names, ", "))
 }

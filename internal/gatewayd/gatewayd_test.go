@@ -347,7 +347,7 @@ func TestSecretsShowInNoFileAndNoProcessListing(t *testing.T) {
 	t.Setenv("KEY", key)
 	b := newBox(t)
 	wanted := []credentials.Config{{Env: "KEY", Hosts: []string{"web.test"}}}
-	b.Settings.Grants = must(credentials.Plan(wanted, func(string) string { return "" }))
+	b.Settings.Grants = must(credentials.Plan(wanted, state.Home(t.TempDir()), func(string) string { return "" }))
 	b.Secrets = must(credentials.Resolve(t.Context(), b.Settings.Grants, os.Getenv))
 	pid := b.start()
 	b.want(http.StatusOK)

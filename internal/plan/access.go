@@ -28,7 +28,7 @@ func reportAccess(box *record.Sandbox, request Request) {
 	case s.GitHub.Repo == "":
 		report.Warn("--allow-pr has no effect: the origin of %s is not on github.com", box.Source.Name)
 	case !slices.ContainsFunc(s.Grants, isGitHub):
-		report.Warn("--allow-pr needs a GitHub token: export GH_TOKEN, " +
+		report.Warn("--allow-pr needs a GitHub token: run `foundry login github`, export GH_TOKEN, " +
 			"or use gh's login with `foundry config set github.token gh`")
 	}
 	if s.SSHAgent {
@@ -46,8 +46,8 @@ func reportAccess(box *record.Sandbox, request Request) {
 		return g.Provider != "" && !isGitHub(g) || g.Env == "AWS_BEARER_TOKEN_BEDROCK"
 	})
 	if !hasModel && s.Mode == network.Limited {
-		report.Note("no agent has a credential: export ANTHROPIC_API_KEY, CLAUDE_CODE_OAUTH_TOKEN, " +
-			"OPENAI_API_KEY or GEMINI_API_KEY before `new`, or log in inside")
+		report.Note("no agent has a credential: `foundry login claude` stores one, as it does for codex, gemini and "+
+			"opencode; `foundry rebuild %s` then adds it", box.Name)
 	}
 }
 
@@ -74,7 +74,7 @@ func (r Request) gatewaySettings(host *record.Host, cfg config.Config) (s gatewa
 		return s, fault.New(fault.Credential, "--with-ssh needs an ssh agent, and SSH_AUTH_SOCK is not set").
 			Hint("start one with `eval $(ssh-agent)`, and add your key with `ssh-add`")
 	}
-	if s.Grants, err = cfg.Grants(host.Getenv); err != nil {
+	if s.Grants, err = cfg.Grants(host.Home, host.Getenv); err != nil {
 		return s, err
 	}
 	if s.HostEnv, err = gatewayd.RecordHostEnv(host.Getenv); err != nil {

@@ -29,16 +29,25 @@ func (p Prompter) CanAsk() bool {
 // Ask prints a question, and returns the line that the user types. It reads
 // no further, since what follows may be meant for a program in a sandbox.
 func (p Prompter) Ask(ctx context.Context, question string) (string, error) {
-	return p.ask(ctx, question, setModes)
+	return p.ask(ctx, question, setModes, (*term.Terminal).ReadLine)
 }
 
 // AskFresh is Ask for a question that grants or destroys something. It first
 // drops what was typed ahead, which can't be an answer to a question not yet seen.
 func (p Prompter) AskFresh(ctx context.Context, question string) (string, error) {
-	return p.ask(ctx, question, setModesAndFlush)
+	return p.ask(ctx, question, setModesAndFlush, (*term.Terminal).ReadLine)
 }
 
-func (p Prompter) ask(ctx context.Context, question string, request uint) (answer string, err error) {
+// AskSecret is Ask for a question of one line, whose answer is not shown.
+func (p Prompter) AskSecret(ctx context.Context, question string) (string, error) {
+	return p.ask(ctx, question, setModes, func(editor *term.Terminal) (string, error) {
+		return editor.ReadPassword(question + " ")
+	})
+}
+
+func (p Prompter) ask(
+	ctx context.Context, question string, request uint, read func(*term.Terminal) (string, error),
+) (answer string, err error) {
 	streams := p.Printer.streams
 	restore, err := passKeys(streams.In, request)
 	if err != nil {
@@ -67,7 +76,7 @@ func (p Prompter) ask(ctx context.Context, question string, request uint) (answe
 	}
 	replies := make(chan reply, 1)
 	go func() {
-		line, err := editor.ReadLine()
+		line, err := read(editor)
 		replies <- reply{line, err}
 	}()
 	select {
