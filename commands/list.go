@@ -6,13 +6,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
-	"foundry/internal/saved"
 	"foundry/internal/status"
 	"foundry/internal/terminal"
 	"foundry/worktree"
@@ -51,7 +49,7 @@ func (opts *listOptions) run(ctx context.Context, env *Env, _ []string) error {
 		return err
 	}
 	if opts.trash {
-		return listTrash(env, host, opts.quiet)
+		return listTrash(ctx, env, host, opts.quiet)
 	}
 	boxes, err := sandbox.Select(ctx, host, opts.filter)
 	if err != nil {
@@ -78,49 +76,6 @@ func filterFlags(filter *sandbox.Filter) []cli.Flag {
 		textFlag(&filter.Repo, "repo", "only sandboxes that were created from `REPO`").completes(files),
 		repeated(&filter.Labels, "label", "only sandboxes with the label `KEY[=VALUE]`"),
 	}
-}
-
-func listTrash(env *Env, host *record.Host, quiet bool) error {
-	cfg, err := host.UserConfig()
-	if err != nil {
-		return err
-	}
-	entries, err := saved.Trash(host)
-	if err != nil {
-		return err
-	}
-	type item struct {
-		ID          string     `json:"id"`
-		Name        string     `json:"name"`
-		Repo        string     `json:"repo"`
-		Branch      string     `json:"branch"`
-		Base        string     `json:"base"`
-		DestroyedAt time.Time  `json:"destroyed_at"`
-		ExpiresAt   time.Time  `json:"expires_at"`
-		Size        int64      `json:"size"`
-		Error       *jsonError `json:"error,omitempty"`
-	}
-	var items []item
-	t := terminal.Table{Headings: []string{"NAME", "ID", "REPO", "BRANCH", "SIZE", "DESTROYED"}, Shorten: []int{2, 3}}
-	for _, entry := range entries {
-		was, expires := entry.Sandbox, entry.DestroyedAt.Add(time.Duration(cfg.Trash.Keep))
-		items = append(items, item{
-			entry.ID, was.Name, was.Source.Location, was.Branch, was.Base,
-			entry.DestroyedAt, expires, entry.Size, errorJSON(entry.Damage),
-		})
-		if entry.Damage != nil {
-			was.Name = "(unreadable)"
-		}
-		t.Add(was.Name, entry.ID, was.Source.Name, was.Branch, size(entry.Size), age(entry.DestroyedAt)+" ago")
-	}
-	if !quiet || env.JSON {
-		printList(env, items, t, "The trash is empty.")
-		return nil
-	}
-	for _, row := range t.Rows {
-		env.printer.Printf("%s\n", row[0])
-	}
-	return nil
 }
 
 func sandboxTable(infos []record.Info) terminal.Table {

@@ -65,7 +65,8 @@ func (opts *portsOptions) run(ctx context.Context, env *Env, box *record.Sandbox
 		if box.Stopped {
 			state = "opens at start"
 		}
-		if slices.ContainsFunc(box.Settings.Gateway.Links, func(l gateway.Link) bool { return l.Port == port.Sandbox }) {
+		isLink := func(link gateway.Link) bool { return link.Port == port.Sandbox }
+		if slices.ContainsFunc(box.Settings.Gateway.Links, isLink) {
 			listens = "service"
 		} else if unknown == nil {
 			item.Listening = new(slices.Contains(listening, port.Sandbox))

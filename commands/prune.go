@@ -20,16 +20,17 @@ type pruneOptions struct {
 func pruneCommand(env *Env) *cli.Command {
 	var opts pruneOptions
 	return &cli.Command{
-		Name: "prune", ArgsUsage: "[flags]", Usage: "Remove what no sandbox uses",
+		Name: "prune", ArgsUsage: "[flags] [NAME|ID...]", Usage: "Remove what no sandbox uses",
 		Flags: []cli.Flag{
 			toggle(&opts.yes, "yes,y", "don't ask"),
 			toggle(&opts.dryRun, "dry-run", "only say what would be removed"),
 			toggle(&opts.Stopped, "stopped", "destroy stopped sandboxes too"),
-			toggle(&opts.Trash, "trash", "empty the trash; this can't be undone"),
+			toggle(&opts.Trash, "trash", "empty the trash, or delete only the named entries; this can't be undone"),
 			toggle(&opts.Purge, "purge", "don't save pruned sandboxes in the trash"),
 			env.jsonFlag(),
 		},
-		Action: env.action(0, 0, onHost(opts.run)),
+		BashComplete: env.completeEach(env.trashNames),
+		Action:       env.action(0, many, onHost(opts.run)),
 	}
 }
 
@@ -48,8 +49,18 @@ type pruneReport struct {
 	Error *jsonError       `json:"error,omitempty"`
 }
 
-func (opts *pruneOptions) run(ctx context.Context, env *Env, host *record.Host, _ []string) error {
-	orphans, err := sandbox.Orphans(ctx, host, opts.PruneOptions)
+func (opts *pruneOptions) find(ctx context.Context, host *record.Host, entries []string) ([]sandbox.Orphan, error) {
+	if len(entries) == 0 {
+		return sandbox.Orphans(ctx, host, opts.PruneOptions)
+	}
+	if opts.PruneOptions != (sandbox.PruneOptions{Trash: true}) {
+		return nil, misusef("prune takes names only with --trash, and then no --stopped or --purge")
+	}
+	return sandbox.TrashOrphans(ctx, host, entries)
+}
+
+func (opts *pruneOptions) run(ctx context.Context, env *Env, host *record.Host, entries []string) error {
+	orphans, err := opts.find(ctx, host, entries)
 	if err != nil {
 		return err
 	}

@@ -61,7 +61,6 @@ func workspace(ctx context.Context, c worktree.Checkout, base, hostCommit string
 	w := snapshot.Workspace{
 		Files:  snapshot.Folder{Path: c.Dir(), Guest: worktree.GuestWorkspace},
 		GitDir: snapshot.Folder{Path: c.SandboxGitDir(), Guest: worktree.GuestGitDir},
-		Base:   map[string]snapshot.Blob{},
 	}
 	if hostCommit != "" {
 		w.Track = func(tracked *snapshot.Tracked) error {
@@ -75,10 +74,16 @@ func workspace(ctx context.Context, c worktree.Checkout, base, hostCommit string
 	if err != nil {
 		return w, err
 	}
-	for name, entry := range tree.Entries {
-		w.Base[name] = snapshot.Blob{ID: entry.ID, Mode: entry.FileMode()}
-	}
+	w.Base = blobsOf(tree)
 	return w, nil
+}
+
+func blobsOf(tree *git.Tree) map[string]snapshot.Blob {
+	blobs := map[string]snapshot.Blob{}
+	for name, entry := range tree.Entries {
+		blobs[name] = snapshot.Blob{ID: entry.ID, Mode: entry.FileMode()}
+	}
+	return blobs
 }
 
 func baseTree(ctx context.Context, c worktree.Checkout, base string) (*git.Tree, error) {

@@ -33,7 +33,7 @@ func KeepUnpushed(
 	if err := errors.Join(err, unpacker.Close()); err != nil {
 		return nil, err
 	}
-	tips, err := unpushedTips(ctx, gitDir, saved.Host, strings.TrimSpace(saved.HostHead))
+	tips, err := unpushedTips(ctx, gitDir, saved.Host, saved.HostHead)
 	if err != nil {
 		return nil, err
 	}
@@ -64,6 +64,20 @@ func KeepUnpushed(
 
 // unpushedTips returns those of a git directory's branches and HEAD, and of tips, that no remote branch stands at.
 func unpushedTips(ctx context.Context, gitDir string, tips ...string) ([]string, error) {
+	refs, err := readRefs(ctx, gitDir, safefs.WalkUnlocking)
+	pushed := map[string]bool{}
+	for name, id := range refs {
+		if strings.HasPrefix(name, git.Remotes) {
+			pushed[id] = true
+		}
+	}
+	return slices.DeleteFunc(tipsOf(refs, tips...), func(id string) bool { return pushed[id] }), err
+}
+
+// readRefs returns what HEAD and each ref of a git directory hold, by their names.
+func readRefs(
+	ctx context.Context, gitDir string, walk func(context.Context, string, func(safefs.Entry) error) error,
+) (map[string]string, error) {
 	refs := map[string]string{}
 	packed, err := safefs.Dir(gitDir).ReadFile("packed-refs", git.LargestPackedRefs)
 	if err := safefs.IgnoreMissing(err); err != nil {
@@ -73,26 +87,31 @@ func unpushedTips(ctx context.Context, gitDir string, tips ...string) ([]string,
 		id, name, _ := strings.Cut(strings.TrimSpace(line), " ")
 		refs[name] = id
 	}
-	err = safefs.WalkUnlocking(ctx, gitDir, func(entry safefs.Entry) error {
-		isRef := entry.Path == "HEAD" || strings.HasPrefix(entry.Path, "refs/")
-		if !isRef || !entry.Info.Mode().IsRegular() || entry.Info.Size() > git.LargestRefFile {
+	isOther := func(entry safefs.Entry) bool {
+		return entry.Path != "HEAD" && !strings.HasPrefix(entry.Path+"/", "refs/")
+	}
+	return refs, walk(ctx, gitDir, safefs.Except(isOther, func(entry safefs.Entry) error {
+		if !entry.Info.Mode().IsRegular() || entry.Info.Size() > git.LargestRefFile {
 			return nil
 		}
 		id, err := safefs.Dir(gitDir).ReadFile(entry.Path, git.LargestRefFile)
 		refs[entry.Path] = strings.TrimSpace(string(id))
 		return err
-	})
-	pushed := map[string]bool{}
+	}))
+}
+
+// tipsOf returns the commits of HEAD and of the branches, and those of others that are commits, each once.
+func tipsOf(refs map[string]string, others ...string) (tips []string) {
 	for name, id := range refs {
 		if name == "HEAD" || strings.HasPrefix(name, git.Heads) {
 			tips = append(tips, id)
-		} else if strings.HasPrefix(name, git.Remotes) {
-			pushed[id] = true
 		}
 	}
-	tips = slices.DeleteFunc(tips, func(id string) bool { return pushed[id] || !git.IsObjectID(id) })
+	for _, id := range others {
+		tips = append(tips, strings.TrimSpace(id))
+	}
 	slices.Sort(tips)
-	return slices.Compact(tips), err
+	return slices.DeleteFunc(slices.Compact(tips), func(id string) bool { return !git.IsObjectID(id) })
 }
 
 // sourceHas reports whether the source is known to have a commit. One that can't be asked isn't.

@@ -22,8 +22,12 @@ func TestOnlyTheAgentsOwnProgramsMakeASandboxBusy(t *testing.T) {
 		for line := range strings.SplitSeq(processes, ",") {
 			parsed = append(parsed, strings.Split(line, "|"))
 		}
-		if got := busyProgram(parsed); got != want {
+		if got := busyProgram(parsed, false); got != want {
 			t.Errorf("%q: got %q, want %q", processes, got, want)
+		}
+		serves := want == "sh" || want == "/foundry/relay"
+		if got := busyProgram(parsed, true); serves && got != "" || !serves && got != want {
+			t.Errorf("%q beside an idle agent: got %q", processes, got)
 		}
 	}
 }

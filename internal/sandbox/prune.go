@@ -6,7 +6,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"foundry/internal/backend"
@@ -15,8 +14,6 @@ import (
 	"foundry/internal/image"
 	"foundry/internal/image/imagebuild"
 	"foundry/internal/record"
-	"foundry/internal/safefs"
-	"foundry/internal/saved"
 )
 
 // PruneOptions add to what prune takes.
@@ -78,7 +75,7 @@ func Orphans(ctx context.Context, host *record.Host, options PruneOptions) ([]Or
 	if err := f.resources(ctx); err != nil {
 		return nil, err
 	}
-	expired, err := f.trash(time.Duration(cfg.Trash.Keep))
+	expired, err := f.trash(ctx, time.Duration(cfg.Trash.Keep))
 	if err != nil {
 		return nil, err
 	}
@@ -123,30 +120,6 @@ func (f *orphanFinder) resources(ctx context.Context) error {
 		}
 	}
 	return err
-}
-
-// trash returns the entries that are to go.
-func (f *orphanFinder) trash(keep time.Duration) ([]saved.TrashEntry, error) {
-	reason, remove := "it has been in the trash for longer than trash.keep", saved.Expire
-	if f.options.Trash {
-		keep, reason, remove = 0, "it is in the trash, and can't be restored afterwards", saved.RemoveFromTrash
-	}
-	expired, err := saved.Expired(f.host, keep)
-	if err != nil {
-		return nil, err
-	}
-	for _, entry := range expired {
-		name := strings.TrimSpace(entry.Sandbox.Name + " (" + entry.ID + ")")
-		f.add("trash", name, reason, func(ctx context.Context) error { return remove(ctx, f.host, entry) })
-	}
-	folders, err := f.host.Home.Names("trash")
-	for _, folder := range folders {
-		if name, draft := strings.CutPrefix(folder, saved.DraftPrefix); draft {
-			remove := func(context.Context) error { return safefs.RemoveAll(f.host.Home.Trash(folder)) }
-			f.add("trash", folder, "an interrupted command left it", f.ifFree(name, remove))
-		}
-	}
-	return expired, err
 }
 
 func (f *orphanFinder) images(ctx context.Context, cfg config.Config, used usage) error {

@@ -35,6 +35,8 @@ type filter struct {
 	scopes    []scope // one for each folder that the walk is in
 	groups    map[string]*group
 	dropped   []string
+	// likeGit makes no exception for .env files.
+	likeGit bool
 }
 
 // scope is what applies inside one folder.
@@ -113,7 +115,7 @@ func (f *filter) ignores(entry safefs.Entry) bool {
 		f.scopes = append(f.scopes, in)
 	}
 	isEnvFile := strings.HasPrefix(name, ".env") && !entry.Info.IsDir() && entry.Info.Size() <= largestEnvFile
-	if !ignored || isEnvFile || f.tracked.has(entry.Path) {
+	if !ignored || isEnvFile && !f.likeGit || f.tracked.has(entry.Path) {
 		return false
 	}
 	f.weigh(entry, cmp.Or(in.group, "*"+path.Ext(entry.Path)))

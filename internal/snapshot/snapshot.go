@@ -11,6 +11,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"io/fs"
 	"iter"
@@ -136,10 +137,7 @@ func isGitFile(entry safefs.Entry) bool { return entry.Path == ".git" && !entry.
 // matches reports whether a file has just the content and mode of the blob. A sparse file never does: hashing its
 // holes could take hours, and the commit would bring them back filled.
 func (b Blob) matches(ctx context.Context, entry safefs.Entry, umask fs.FileMode) (bool, error) {
-	sum := sha1.New()
-	if len(b.ID) == hex.EncodedLen(sha256.Size) {
-		sum = sha256.New()
-	}
+	sum := b.newHash()
 	switch mode := entry.Info.Mode(); {
 	case mode.Type() != b.Mode.Type():
 		return false, nil
@@ -167,6 +165,13 @@ func (b Blob) matches(ctx context.Context, entry safefs.Entry, umask fs.FileMode
 		return false, nil
 	}
 	return hex.EncodeToString(sum.Sum(nil)) == b.ID, nil
+}
+
+func (b Blob) newHash() hash.Hash {
+	if len(b.ID) == hex.EncodedLen(sha256.Size) {
+		return sha256.New()
+	}
+	return sha1.New()
 }
 
 // gitLock matches the files by which git locks a part of a git directory. It goes by name, and not just by the

@@ -1,0 +1,104 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"foundry/internal/fault"
+	"foundry/internal/git"
+	"foundry/internal/safefs"
+	"foundry/internal/snapshot"
+	"foundry/worktree"
+)
+
+// Contents is the work in a checkout, as the host reads it from the files. It is a stored format.
+type Contents struct {
+	// Tips are the commits of HEAD and of the branches, in the sandbox and on the host.
+	Tips    []string `json:"tips"`
+	Stashed bool     `json:"stashed"`
+	// Uncommitted is nil if the host can't tell.
+	Uncommitted *bool `json:"uncommitted"`
+}
+
+// ReadContents reads the refs of a checkout that may be in use. It leaves Uncommitted nil.
+func ReadContents(ctx context.Context, c worktree.Checkout) (Contents, error) {
+	refs, unread := readRefs(ctx, c.SandboxGitDir(), safefs.Walk)
+	commit, noCommit := c.HostCommit()
+	head, noHead := c.HostHead()
+	return contentsOf(refs, commit, head), errors.Join(unread, noCommit, noHead)
+}
+
+func contentsOf(refs map[string]string, onHost ...string) Contents {
+	return Contents{Tips: tipsOf(refs, onHost...), Stashed: refs["refs/stash"] != ""}
+}
+
+// ReadSavedContents looks into an archive that Save wrote. scratch is an empty folder that only the host writes.
+func ReadSavedContents(
+	ctx context.Context, c worktree.Checkout, scratch string, archive io.Reader, saved snapshot.Manifest,
+) (Contents, error) {
+	base, err := baseTree(ctx, c, saved.Base)
+	if err != nil {
+		return Contents{}, err
+	}
+	w := snapshot.Workspace{
+		Files:  snapshot.Folder{Path: filepath.Join(scratch, snapshot.SectionFiles), Guest: worktree.GuestWorkspace},
+		GitDir: snapshot.Folder{Path: filepath.Join(scratch, snapshot.SectionGitDir), Guest: worktree.GuestGitDir},
+	}
+	var unpacker safefs.Unpacker
+	var unchanged []string
+	files, noFiles := unpacker.Section(snapshot.SectionFiles, w.Files.Path)
+	_, noGitDir := unpacker.Section(snapshot.SectionGitDir, w.GitDir.Path)
+	if err = errors.Join(noFiles, noGitDir); err == nil {
+		unchanged, err = snapshot.Unpack(ctx, &unpacker, archive, maps.Keys(base.Entries))
+	}
+	if err == nil {
+		// The archive leaves out what the base has, but the rules for ignoring must lie beside the files.
+		rules := slices.DeleteFunc(slices.Clone(unchanged), func(name string) bool {
+			return path.Base(name) != ".gitignore" || !base.Entries[name].FileMode().IsRegular()
+		})
+		err = base.ReadEach(ctx, rules, func(name string, mode fs.FileMode, content io.Reader) error {
+			return files.Write(name, content, mode)
+		})
+	}
+	if err := errors.Join(err, unpacker.Close()); err != nil {
+		return Contents{}, err
+	}
+	refs, err := readRefs(ctx, w.GitDir.Path, safefs.WalkUnlocking)
+	if err != nil {
+		return Contents{}, err
+	}
+	contents, head := contentsOf(refs, saved.Host, saved.HostHead), refs["HEAD"]
+	if branch, onBranch := strings.CutPrefix(head, "ref: "); onBranch {
+		head = refs[branch]
+	}
+	if !git.IsObjectID(head) {
+		return contents, nil
+	}
+	if has, err := c.Mirror.Has(ctx, head); !has {
+		return contents, err
+	}
+	tree, err := c.Mirror.Tree(ctx, head)
+	if err != nil {
+		return contents, err
+	}
+	same := snapshot.Paths{}
+	for _, name := range unchanged {
+		if same[name] = true; base.Entries[name] != tree.Entries[name] {
+			contents.Uncommitted = new(true)
+			return contents, nil
+		}
+	}
+	w.Base = blobsOf(tree)
+	differs, err := w.Differs(ctx, same, saved.Umask)
+	if err == nil {
+		contents.Uncommitted = &differs
+	}
+	return contents, fault.OnlyIf(!errors.Is(err, snapshot.ErrSubmodule), err)
+}
