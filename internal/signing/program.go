@@ -10,10 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
-	"foundry/internal/capture"
 	"foundry/internal/hostprogram"
 	"foundry/internal/safefs"
 )
@@ -63,20 +61,16 @@ func run(ctx context.Context, stdin io.Reader, program string, args ...string) (
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, late)
 	defer cancel()
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "GPG_TTY=") })
-	cmd := hostprogram.Command(ctx, append(env, "SSH_ASKPASS_REQUIRE=never"), program, args...)
-	stdout, stderr := &capture.Head{Limit: largestSignature}, &capture.Head{Limit: 4 << 10}
-	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = "/", stdin, stdout, stderr
-	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, time.Second
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	switch err := cmd.Run(); {
+	output, err := hostprogram.Run(ctx, append(env, "SSH_ASKPASS_REQUIRE=never"), stdin, program, args...)
+	switch {
 	case err == nil:
-		return stdout.Bytes(), nil
+		return output.Stdout[:min(len(output.Stdout), largestSignature)], nil
 	case ctx.Err() != nil:
-		return nil, context.Cause(ctx)
-	case len(stderr.Bytes()) == 0:
+		return nil, err
+	case len(output.Stderr) == 0:
 		return nil, fmt.Errorf("%s: %w", program, err)
 	}
-	lines := slices.DeleteFunc(strings.Split(string(stderr.Bytes()), "\n"), func(line string) bool {
+	lines := slices.DeleteFunc(strings.Split(string(output.Stderr), "\n"), func(line string) bool {
 		return strings.TrimSpace(line) == "" || strings.HasPrefix(line, "[GNUPG:]")
 	})
 	return nil, fmt.Errorf("%s failed: %s", program, strings.Join(strings.Fields(strings.Join(lines, "; ")), " "))
