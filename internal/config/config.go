@@ -50,6 +50,7 @@ type Config struct {
 	Git         Git         `yaml:"git"`
 	Checkpoints Checkpoints `yaml:"checkpoints"`
 	Trash       Trash       `yaml:"trash"`
+	Notify      Notify      `yaml:"notify"`
 
 	Filesystem  Filesystem  `yaml:"filesystem"`
 	Permissions Permissions `yaml:"permissions"`

@@ -75,6 +75,10 @@ checkpoints.keep: How many automatic checkpoints a sandbox keeps.
 trash: Where destroyed sandboxes wait to be restored.
 trash.keep: How long a destroyed sandbox can be restored.
 
+notify: How foundry tells you that a sandbox needs you.
+notify.desktop: Whether you get desktop notices. With auto, you get them only while foundry ui is open.
+notify.command: A program, or a list of it and its arguments, that gets each event as JSON on stdin.
+
 filesystem: What a command under foundry run may read and write.
 filesystem.allow_write: Paths and globs that foundry run may write, in addition to the current folder.
 filesystem.deny_write: Paths and globs that foundry run may not write. These win over allow_write.

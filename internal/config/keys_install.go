@@ -26,8 +26,10 @@ func (i Install) Commands() (commands []string) {
 	return commands
 }
 
-// takesCommands reports whether the key is an Install, which has two shapes.
-func (k key) takesCommands() bool { return k.typ == reflect.TypeFor[Install]() }
+// takesCommands reports whether the key is an Install or a CommandLine, which have two shapes.
+func (k key) takesCommands() bool {
+	return k.typ == reflect.TypeFor[Install]() || k.typ == reflect.TypeFor[CommandLine]()
+}
 
 // commandList describes the key in the shape of a list.
 func (k key) commandList() key {

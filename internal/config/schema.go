@@ -45,7 +45,12 @@ func (d descriptions) schemaOf(k key) *jsonschema.Schema {
 	case k.isDocument():
 		out.Types = []string{"object"}
 	case k.takesCommands():
-		out.AnyOf = []*jsonschema.Schema{{Enum: []any{InstallAuto, InstallNone}}, d.schemaOf(k.commandList())}
+		out.AnyOf = []*jsonschema.Schema{{Type: "string"}, d.schemaOf(k.commandList())}
+		if k.typ == reflect.TypeFor[Install]() {
+			out.AnyOf[0] = &jsonschema.Schema{Enum: []any{InstallAuto, InstallNone}}
+		}
+	case k.typ == reflect.TypeFor[Switch]():
+		out.Enum = []any{Auto, On, Off, true, false}
 	case kind == reflect.Struct:
 		out.Types, out.Properties = []string{"object", "null"}, map[string]*jsonschema.Schema{}
 		out.AdditionalProperties = &jsonschema.Schema{Not: &jsonschema.Schema{}}

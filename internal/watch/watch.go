@@ -1,5 +1,6 @@
 // Package watch holds the jobs of a sandbox's gateway process beside the network: it serves git, signs, fetches
-// agents, follows commits, and takes the automatic checkpoints. It may never wait for a person. It is not an API.
+// agents, follows commits, takes the automatic checkpoints, and sends notices. It may never wait for a person.
+// It is not an API.
 package watch
 
 import (
@@ -43,6 +44,7 @@ func ServeGateway(ctx context.Context, host *record.Host, name string) error {
 		Tasks: []func(context.Context) error{
 			func(ctx context.Context) error { return watchWork(ctx, box) },
 			func(ctx context.Context) error { followCommits(ctx, box); return nil },
+			func(ctx context.Context) error { return sendNotices(ctx, box) },
 			programs.endWith,
 		},
 	})
