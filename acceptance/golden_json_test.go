@@ -99,7 +99,8 @@ func TestGoldenJSONOfASandboxsLife(t *testing.T) {
 		"approvals", "audit box", "status box", "list", "path box", "diff box", "diff box --stat", "log box",
 		"checkpoint box early", "checkpoint box --list", "rewind box early", "checkpoint box early --delete",
 		"ports box", "ports box --add 0:80", "refresh-credentials box", "doctor box",
-		"push box --dry-run", "push box --branch pushed --yes", "merge box --branch review", "merge box",
+		"push box --dry-run", "push box --branch pushed --yes", "merge box --branch review",
+		"merge box --dry-run", "merge box",
 		"new . --name box", "rewind box nothing", "fork box", "wait box-fork",
 	} {
 		tr.record(line)

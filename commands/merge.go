@@ -3,6 +3,7 @@ package commands
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/urfave/cli/v2"
 
@@ -22,6 +23,8 @@ func mergeCommand(env *Env) *cli.Command {
 		Flags: []cli.Flag{
 			toggle(&opts.Squash, "squash", "bring the work in as one new commit"),
 			toggle(&opts.BranchOnly, "branch", "only make a branch, and change no file"),
+			toggle(&opts.All, "all", "take uncommitted work too, as one more commit"),
+			toggle(&opts.DryRun, "dry-run", "only say what would be merged, and what would conflict"),
 			textFlag(&opts.Message, "message,m", "give the merge or squash commit this `MESSAGE`"),
 			env.jsonFlag(),
 		},
@@ -31,7 +34,7 @@ func mergeCommand(env *Env) *cli.Command {
 
 func (opts *mergeOptions) run(ctx context.Context, env *Env, args []string) error {
 	switch {
-	case opts.BranchOnly && (opts.Squash || opts.Message != ""):
+	case opts.BranchOnly && (opts.Squash || opts.Message != "" && !opts.All):
 		return misusef("--branch makes no commit, so it can't go with --squash or --message")
 	case len(args) == 2 && !opts.BranchOnly:
 		return misusef("merge takes one sandbox, and a branch only with --branch")
@@ -53,18 +56,29 @@ func (opts *mergeOptions) run(ctx context.Context, env *Env, args []string) erro
 		}{merged, errorJSON(err)})
 		return err
 	}
-	commits, into := plural(len(merged.Commits), "commit"), cmp.Or(merged.Branch, "HEAD")
-	switch merged.Result {
-	case merge.UpToDate:
-		env.printer.Resultf("%s already has all that %s has committed", into, box.Name)
+	if merged.Result == merge.UpToDate {
 		merged.Risks = nil
-	case merge.Branched:
-		env.printer.Resultf("The branch %s has %s of %s: %s", into, commits, box.Name, describeDiff(merged.Diff))
-	case merge.Squashed:
-		env.printer.Resultf("Squashed %s of %s into %s: %s", commits, box.Name, into, describeDiff(merged.Diff))
-	case merge.FastForward, merge.MergeCommit:
-		env.printer.Resultf("Merged %s of %s into %s: %s", commits, box.Name, into, describeDiff(merged.Diff))
+	}
+	if merged.Result != merge.Conflicted {
+		env.printer.Resultf("%s", describeMerge(box.Name, merged))
 	}
 	printWarnings(env, merged.Risks, merged.Warnings)
 	return err
+}
+
+func describeMerge(name string, merged merge.Result) string {
+	into := cmp.Or(merged.Branch, "HEAD")
+	done, would := "Merged %s into %s: %s", "Would merge %s into %s, with no conflicts: %s"
+	switch merged.Result {
+	case merge.UpToDate:
+		return fmt.Sprintf("%s already has all that %s has committed", into, name)
+	case merge.Branched:
+		done, would = "The branch %[2]s has %[1]s: %[3]s", "The branch %[2]s would have %[1]s: %[3]s"
+	case merge.Squashed:
+		done, would = "Squashed %s into %s: %s", "Would squash %s into %s, with no conflicts: %s"
+	}
+	if merged.DryRun {
+		done = would
+	}
+	return fmt.Sprintf(done, plural(len(merged.Commits), "commit")+" of "+name, into, describeDiff(merged.Diff))
 }

@@ -2,7 +2,6 @@ package commands
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -15,8 +14,8 @@ import (
 )
 
 type pushOptions struct {
-	branch             string
-	force, yes, dryRun bool
+	branch                          string
+	force, yes, dryRun, pullRequest bool
 }
 
 func pushCommand(env *Env) *cli.Command {
@@ -26,6 +25,7 @@ func pushCommand(env *Env) *cli.Command {
 		BashComplete: env.completeFirst(env.sandboxNames),
 		Flags: []cli.Flag{
 			textFlag(&opts.branch, "branch", "push to `BRANCH`, instead of the branch that the sandbox is on"),
+			toggle(&opts.pullRequest, "pr", "open a pull request with your gh, unless the branch has one"),
 			toggle(&opts.force, "force", "replace commits that the remote's branch has and the sandbox lacks"),
 			toggle(&opts.yes, "yes,y", "push what the policy would have refused, without asking"),
 			toggle(&opts.dryRun, "dry-run", "only say what would be pushed"),
@@ -35,29 +35,15 @@ func pushCommand(env *Env) *cli.Command {
 	}
 }
 
-type pushResult struct {
-	push.Proposal
-	Pushed bool `json:"pushed"`
-}
-
 func (opts *pushOptions) run(ctx context.Context, env *Env, box *record.Sandbox) error {
-	var result pushResult
-	onlyShown := errors.New("dry run")
-	request := review.PushRequest{Branch: opts.branch, Messages: remoteMessages{env}}
-	request.Approve = func(proposal push.Proposal) error {
-		if result.Proposal = proposal; opts.dryRun {
-			return onlyShown
-		}
-		return opts.approve(ctx, env, proposal)
-	}
-	err := review.Push(ctx, box, request)
-	if err != nil && !errors.Is(err, onlyShown) {
+	result, err := review.Push(ctx, box, review.PushRequest{
+		Branch: opts.branch, PullRequest: opts.pullRequest, DryRun: opts.dryRun, Messages: remoteMessages{env},
+		Approve: func(proposal push.Proposal) error { return opts.approve(ctx, env, proposal) },
+	})
+	if err != nil || env.printIfJSON(result) {
 		return err
 	}
-	result.Pushed = !opts.dryRun && result.From != result.To
 	switch {
-	case env.JSON:
-		env.printer.JSON(result)
 	case result.From == result.To:
 		env.printer.Resultf("%s already has %s at %.10s", result.Remote, result.Branch, result.To)
 	case opts.dryRun:
@@ -67,6 +53,15 @@ func (opts *pushOptions) run(ctx context.Context, env *Env, box *record.Sandbox)
 		}
 	default:
 		env.printer.Resultf("Pushed %s", describePush(result.Proposal))
+	}
+	switch pr := result.PullRequest; {
+	case pr == nil:
+	case pr.URL == "":
+		env.printer.Resultf("Would open a pull request into %s of %s: %s", pr.Base, pr.Repo, pr.Title)
+	case result.Opened:
+		env.printer.Resultf("Opened a pull request into %s: %s", pr.Base, pr.URL)
+	default:
+		env.printer.Resultf("Its pull request into %s is open: %s", pr.Base, pr.URL)
 	}
 	return nil
 }

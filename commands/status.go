@@ -58,6 +58,9 @@ func runStatus(ctx context.Context, env *Env, args []string) error {
 	if details.Sync != nil {
 		fields.Add("sync", describeSync(*details.Sync, details.Branch))
 	}
+	if details.PullRequest != nil {
+		fields.Add("pull request", details.PullRequest.URL)
+	}
 	fields.Add("disk", describeDisk(report.Disk))
 	for _, dir := range details.NestedRepositories {
 		fields.Add("warning",

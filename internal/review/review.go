@@ -3,23 +3,15 @@
 package review
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 
-	"foundry/internal/audit"
-	"foundry/internal/fault"
-	"foundry/internal/git"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
 	"foundry/internal/status"
-	"foundry/state"
 	"foundry/worktree"
 	"foundry/worktree/diff"
-	"foundry/worktree/merge"
-	"foundry/worktree/push"
 )
 
 // tip syncs, and returns the commit that holds the committed work, with what
@@ -104,79 +96,4 @@ func Log(ctx context.Context, box *record.Sandbox) ([]diff.LogEntry, sandbox.Pos
 	}
 	commits, err := diff.Log(ctx, box.Checkout().Mirror.Work(), own.MergeBase(), own.tip, own.MergeBases[1:]...)
 	return commits, own.Position, err
-}
-
-// Merge brings the sandbox's commits into the user's checkout at request.Dir.
-func Merge(ctx context.Context, box *record.Sandbox, request merge.Request) (merged merge.Result, err error) {
-	if request.Dir, err = state.RealPath(request.Dir); err != nil {
-		return merged, err
-	}
-	if state.Within(request.Dir, string(box.Host.Home)) {
-		return merged, fault.New(fault.Refused, "%s is in foundry's home, where a sandbox can write", request.Dir).
-			Hint("run `foundry merge %s` in your own checkout", box.Name)
-	}
-	tip, warning, err := tip(ctx, box)
-	if err != nil {
-		return merged, err
-	}
-	// Commits that the host has already can be merged with no engine.
-	work, unknown := status.ReadWork(ctx, box)
-	merged, err = merge.Run(ctx, box.Checkout(), request, box.Base, tip, box.Branch)
-	if warning != "" {
-		merged.Warnings = append(merged.Warnings, warning)
-	}
-	merged.Warnings = append(merged.Warnings, work.Warnings(box.Name)...)
-	if unknown != nil || work == nil {
-		why := cmp.Or(unknown, errors.New("its git could not tell"))
-		merged.Warnings = append(merged.Warnings, fmt.Sprintf("%s may have uncommitted work: %v", box.Name, why))
-	} else if work.Uncommitted {
-		const left = "%s has uncommitted work, which is not merged; `foundry diff %[1]s` shows it"
-		merged.Warnings = append(merged.Warnings, fmt.Sprintf(left, box.Name))
-	}
-	return merged, err
-}
-
-// PushRequest is a push that the user makes from the host.
-type PushRequest struct {
-	// Branch is the remote's; by default the one that the sandbox is on.
-	Branch string
-	// Approve sees the push before it is made, and stops it with an error.
-	Approve func(push.Proposal) error
-	// Messages gets the lines that the remote prints.
-	Messages io.Writer
-}
-
-// Push sends the sandbox's commit to its origin as the user, whatever the policy says.
-func Push(ctx context.Context, box *record.Sandbox, request PushRequest) error {
-	synced, err := sandbox.Sync(ctx, box)
-	if err != nil {
-		return err
-	}
-	if synced.State != worktree.InSync {
-		return fault.New(fault.Failed, "it isn't clear what to push: %s", synced.Reason).
-			Hint("resolve that first; `foundry status %s` shows how the two sides stand", box.Name)
-	}
-	branch := cmp.Or(request.Branch, synced.Branch, box.Branch)
-	if err := git.CheckBranch(branch); err != nil {
-		return err
-	}
-	var approved push.Proposal
-	err = record.Pusher(box, box.Source).PushAsUser(ctx, branch, synced.Sandbox, func(proposal push.Proposal) error {
-		approved = proposal
-		return request.Approve(proposal)
-	}, request.Messages)
-	if err != nil {
-		return err
-	}
-	var unrecorded error
-	if approved.From != approved.To {
-		event := audit.Event{Kind: audit.Push, Rule: "foundry push", Detail: approved.Update().String()}
-		unrecorded = audit.Append(box.Path(), event)
-	}
-	inside := sandbox.OpenGit(box)
-	err = errors.Join(unrecorded, push.NotePush(ctx, inside, branch, synced.Sandbox), inside.Close())
-	if err != nil {
-		box.Host.Report.Warn("the push was made, but %s may not know of it until its next fetch: %v", box.Name, err)
-	}
-	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"foundry/internal/backend"
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
+	"foundry/internal/pullrequest"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
 	"foundry/network"
@@ -101,6 +102,8 @@ type Details struct {
 	Services           []Service            `json:"services"`
 	OutOfMemory        bool                 `json:"out_of_memory"`
 	NestedRepositories []string             `json:"nested_repositories"`
+	// PullRequest is the one that `push --pr` last opened or found.
+	PullRequest *pullrequest.PullRequest `json:"pull_request,omitempty"`
 }
 
 // ReadDetails syncs the sandbox, and looks at it closely.
@@ -150,6 +153,12 @@ func ReadDetails(ctx context.Context, box *record.Sandbox) (Details, error) {
 		if details.Work, err = ReadWork(ctx, box); err != nil {
 			details.AddProblem(details.Status, err)
 		}
+	}
+	if details.PullRequest, err = record.ReadPullRequest(box); err != nil {
+		details.AddProblem(details.Status, err)
+	}
+	if err := noticeFailure(box); err != nil {
+		details.AddProblem(details.Status, err)
 	}
 	nested, err := diff.NestedRepositories(ctx, box.Checkout())
 	details.NestedRepositories = append([]string{}, nested...)

@@ -31,15 +31,18 @@ func (d draft) merge(ctx context.Context, head, tip string, bases []string) erro
 		return err
 	}
 	if slices.Equal(bases, []string{head}) {
-		err = d.git.Run(ctx, "read-tree", "-m", "-u", head, tip)
-	} else if err = d.mergeDiverged(ctx, head, tip, bases); err == nil {
-		err = d.applyMergedAttributes(ctx, head)
+		return d.git.Run(ctx, "read-tree", "-m", "-u", head, tip)
 	}
-	if err != nil {
+	if err := d.mergeDiverged(ctx, head, tip, bases); err != nil {
 		return err
 	}
-	// By the index's time git tells which files it must read to see a change, and it couldn't look at them here.
-	return safefs.In(string(p.draftDir()), func(dir *safefs.Root) error {
+	return d.applyMergedAttributes(ctx, head)
+}
+
+// keepIndexTime comes after the last change to the draft's index. By an index's time git tells which files it must
+// read to see a change, and it couldn't look at them here.
+func (d draft) keepIndexTime() error {
+	return safefs.In(string(d.intent.draftDir()), func(dir *safefs.Root) error {
 		old, err := dir.Lstat(oldIndex)
 		if err != nil {
 			return err

@@ -30,6 +30,8 @@ type intent struct {
 	Draft string `json:"draft"`
 	// Files is the draft's folder of files, from which a rename reaches the checkout.
 	Files string `json:"files"`
+	// DryRun marks a merge that never gets a Plan.
+	DryRun bool `json:"dry_run,omitempty"`
 	// Plan is set before the first file moves, and is cleared when Outcome is set.
 	Plan    *mergePlan    `json:"plan,omitempty"`
 	Outcome *mergeOutcome `json:"outcome,omitempty"`

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"foundry/internal/crashpoint"
@@ -29,6 +30,10 @@ type Request struct {
 	Message string
 	// Private is a file at the repository's top that is never brought in.
 	Private string
+	// All asks the caller to commit the sandbox's uncommitted work first.
+	All bool
+	// DryRun works out what would happen, and changes nothing.
+	DryRun bool
 }
 
 // Kind says how a merge ended.
@@ -62,6 +67,8 @@ type Result struct {
 	Conflicts []string    `json:"conflicts"`
 	Risks     []diff.Risk `json:"risks"`
 	Warnings  []string    `json:"warnings"`
+	// DryRun says that Result is only what would happen.
+	DryRun bool `json:"dry_run,omitempty"`
 }
 
 // merger is one merge into the user's checkout.
@@ -73,25 +80,33 @@ type merger struct {
 	name   string // the sandbox's
 	// head is the user's commit, tip the sandbox's, and fork the last that they share.
 	head, tip, fork string
-	// bases are all the last that they share, and squashed is the last that head has as a squash.
+	// older are the commits at which the sandbox's own work starts, and withHistory says that they come along.
+	older       []string
+	withHistory bool
+	// bases are all the last that they share.
 	bases       []string
-	squashed    string
 	fastForward bool
 	included    []string // the files that the user's git config includes
+	scratch     string   // the object folder of a dry run
 }
 
 func (m *merger) warn(format string, args ...any) {
 	m.result.Warnings = append(m.result.Warnings, fmt.Sprintf(format, args...))
 }
 
-// Run brings tip into the user's checkout. base and madeFor are the commit and the branch that the sandbox was made
-// with. With conflicts it returns the result, and an error too.
-func Run(ctx context.Context, c worktree.Checkout, request Request, base, tip, madeFor string) (Result, error) {
-	m := &merger{Request: request, mirror: c.Mirror, name: c.Name, tip: tip}
-	m.result = Result{Conflicts: []string{}, Warnings: []string{}}
+// Run brings tip into the user's checkout. The sandbox's own work is what the commits older don't reach, and madeFor
+// is the branch that it was made with. With conflicts it returns the result, and an error too.
+func Run(
+	ctx context.Context, c worktree.Checkout, request Request, older []string, tip, madeFor string,
+) (Result, error) {
+	m := &merger{Request: request, mirror: c.Mirror, name: c.Name, older: older, tip: tip, withHistory: !request.Squash}
+	m.result = Result{Conflicts: []string{}, Warnings: []string{}, DryRun: request.DryRun}
 	err := m.prepare(ctx)
 	if err == nil {
-		err = m.warnOfSurprises(ctx, base)
+		err = m.warnOfSurprises(ctx)
+	}
+	if err == nil {
+		err = m.bringLFSObjects(ctx, c.SandboxGitDir())
 	}
 	switch {
 	case err != nil:
@@ -101,6 +116,9 @@ func Run(ctx context.Context, c worktree.Checkout, request Request, base, tip, m
 		m.result.Result, m.result.Commit = UpToDate, m.head
 	default:
 		err = m.merge(ctx)
+	}
+	if m.scratch != "" {
+		err = errors.Join(err, safefs.RemoveAll(m.scratch))
 	}
 	return m.result, err
 }
@@ -119,6 +137,11 @@ func (m *merger) prepare(ctx context.Context) error {
 	if m.head, m.result.Branch, err = position(ctx, m.user); err != nil {
 		return err
 	}
+	if m.DryRun {
+		if err := m.divertObjects(ctx); err != nil {
+			return err
+		}
+	}
 	err = m.user.WithConfig("protocol.version=2", "protocol.file.allow=always").Run(ctx, "fetch", "--quiet",
 		"--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head", "--", m.mirror.WorkDir(), m.tip)
 	var bases string
@@ -136,7 +159,7 @@ func (m *merger) prepare(ctx context.Context) error {
 	if m.result.Commits, err = diff.Log(ctx, m.user, m.head, m.tip); err != nil {
 		return err
 	}
-	if err := m.skipSquashed(ctx); err != nil {
+	if err := m.skipOthers(ctx); err != nil {
 		return err
 	}
 	if err := m.leaveOutPrivate(ctx); err != nil {
@@ -150,19 +173,16 @@ func (m *merger) prepare(ctx context.Context) error {
 }
 
 // warnOfSurprises names what comes along that `diff` doesn't show, and what it shows that doesn't come.
-func (m *merger) warnOfSurprises(ctx context.Context, base string) error {
-	// A base that the checkout lacks even now is not in the history of the tip.
-	args := []string{"--count", "--ignore-missing", m.tip, "^" + m.head, "^" + base}
-	if m.Squash && m.squashed != "" {
-		args = append(args, "^"+m.squashed)
-	}
-	own, err := m.user.Count(ctx, append(args, "--")...)
+func (m *merger) warnOfSurprises(ctx context.Context) error {
+	// One that the checkout lacks even now is not in the history of the tip.
+	args := slices.Concat([]string{"--count", "--ignore-missing", m.tip, "--not", m.head}, m.older, []string{"--"})
+	own, err := m.user.Count(ctx, args...)
 	if err != nil {
 		return err
 	}
-	if older := len(m.result.Commits) - own; older > 0 {
-		m.warn("%d of these commits are older than %s: it started from %.10s, which your branch lacks",
-			older, m.name, base)
+	if others := len(m.result.Commits) - own; others > 0 {
+		m.warn("%d of these commits are older than %s: it builds on %.10s, which your branch lacks",
+			others, m.name, m.older[0])
 	}
 	for _, file := range m.result.Files {
 		if file.Now.Mode == git.ModeGitlink {
@@ -181,7 +201,9 @@ func (m *merger) makeBranch(ctx context.Context, candidates ...string) error {
 	}
 	for _, branch := range candidates {
 		at, err := m.user.Commit(ctx, git.Heads+branch)
-		if err == nil && at == "" {
+		if err == nil && at == "" && m.DryRun {
+			at = m.tip
+		} else if err == nil && at == "" {
 			// In a session of its own, git can remove its lock even if foundry's process group is killed.
 			m.user.Terminal = false
 			at, err = m.tip, m.user.Run(ctx, "branch", "--no-track", "--", branch, m.tip)
@@ -224,6 +246,9 @@ func (m *merger) merge(ctx context.Context) error {
 	if err = crashpoint.At("merge.recorded"); err == nil {
 		plan, err = m.plan(ctx, p)
 	}
+	if m.DryRun {
+		return m.foresee(plan, errors.Join(err, p.end(ctx)))
+	}
 	empty := err == nil && plan.Commit == m.head
 	if err == nil && !empty {
 		p.Plan = plan
@@ -261,17 +286,22 @@ func (m *merger) headMoved() error {
 
 // describe fills in the result of a merge that has been made.
 func (m *merger) describe(ctx context.Context, plan *mergePlan) error {
-	switch m.result.Commit = plan.Commit; {
-	case plan.Commit == "":
+	if plan.Commit == "" {
 		return m.explainConflicts(ctx)
-	case m.Squash:
-		m.result.Result = Squashed
-	case m.fastForward:
-		m.result.Result = FastForward
-	default:
-		m.result.Result = MergeCommit
 	}
+	m.result.Result, m.result.Commit = m.kind(), plan.Commit
 	return nil
+}
+
+// kind is the result of a merge that brings something, and has no conflicts.
+func (m *merger) kind() Kind {
+	switch {
+	case m.Squash:
+		return Squashed
+	case m.fastForward:
+		return FastForward
+	}
+	return MergeCommit
 }
 
 func (m *merger) explainConflicts(ctx context.Context) error {

@@ -19,7 +19,7 @@ func mergeBox(b worktreetest.Box, request Request) (Result, error) {
 	if request.Private = "private.yaml"; request.Dir == "" {
 		request.Dir = b.Project.Top
 	}
-	return Run(b.Project.T.Context(), b.Checkout, request, b.Project.Base.Commit, tip, "work")
+	return Run(b.Project.T.Context(), b.Checkout, request, []string{b.Project.Base.Commit}, tip, "work")
 }
 
 func wantMerge(b worktreetest.Box, request Request, want Kind) Result {

@@ -26,7 +26,7 @@ func (m *merger) begin(ctx context.Context) (*intent, error) {
 	}
 	p := &intent{
 		Version: intentVersion, Sandbox: m.name, Checkout: m.result.Checkout, GitDir: gitDir, Cwd: m.Dir,
-		Draft: "foundry-merge-" + strings.ToLower(rand.Text()[:10]),
+		Draft: "foundry-merge-" + strings.ToLower(rand.Text()[:10]), DryRun: m.DryRun,
 	}
 	if p.Files = p.draftFile("files"); !canRename(gitDir, p.Checkout) {
 		p.Files = filepath.Join(p.Checkout, "."+p.Draft)
@@ -60,7 +60,14 @@ func (m *merger) plan(ctx context.Context, p *intent) (*mergePlan, error) {
 	}
 	d := draft{p, m.user.WithIndex(p.draftFile(draftIndex))}
 	d.git.Checkout, d.git.Dir, d.git.WorkTree = "", p.GitDir, filepath.Join(p.Files, newFiles)
-	if err := errors.Join(d.merge(ctx, m.head, m.tip, m.bases), crashpoint.At("merge.drafted")); err != nil {
+	err := d.merge(ctx, m.head, m.tip, m.bases)
+	if err == nil && !m.DryRun {
+		err = m.fillPointers(ctx, d)
+	}
+	if err == nil {
+		err = d.keepIndexTime()
+	}
+	if err := errors.Join(err, crashpoint.At("merge.drafted")); err != nil {
 		return nil, err
 	}
 	before, err := listIndex(ctx, m.user)
@@ -71,6 +78,7 @@ func (m *merger) plan(ctx context.Context, p *intent) (*mergePlan, error) {
 	if err != nil {
 		return nil, err
 	}
+	m.result.Conflicts = after.conflicts()
 	plan := &mergePlan{Branch: m.result.Branch, Head: m.head}
 	if plan.Moves, err = d.listMoves(ctx, before, after); err != nil {
 		return nil, err
@@ -81,12 +89,12 @@ func (m *merger) plan(ctx context.Context, p *intent) (*mergePlan, error) {
 	if plan.Message, err = m.commitMessage(ctx); err != nil {
 		return nil, err
 	}
-	if m.result.Conflicts = after.conflicts(); len(m.result.Conflicts) == 0 {
+	if len(m.result.Conflicts) == 0 {
 		plan.Commit, err = m.commit(ctx, d.git, plan.Message)
 	} else if !m.Squash {
 		plan.MergeHead = m.tip
 	}
-	if err == nil && m.Squash && plan.Commit != m.head {
+	if err == nil && m.Squash && !m.DryRun && plan.Commit != m.head {
 		err = m.recordSquash(ctx, plan, after)
 	}
 	return plan, err
@@ -187,7 +195,7 @@ func (m *merger) commit(ctx context.Context, drafting git.Repo, message string) 
 	}
 	if sign, err := setting(ctx, m.user, "commit.gpgSign"); err != nil {
 		return "", err
-	} else if sign == "true" {
+	} else if sign == "true" && !m.DryRun {
 		args = append(args, "--gpg-sign")
 	}
 	return m.user.OutputWith(ctx, strings.NewReader(message), args...)

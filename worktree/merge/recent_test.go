@@ -22,5 +22,6 @@ func TestMergeWithARecentGit(t *testing.T) {
 	t.Run("submodule", TestMergeFastForwardsASubmodule)
 	t.Run("attributes", TestMergeReadsAttributesAsGitDoes)
 	t.Run("squashes", TestSquashedWorkComesOnlyOnce)
+	t.Run("dry run", TestADryRunForeseesTheMergeAndChangesNothing)
 	t.Run("purge", TestAPurgeLeavesOnlyWhatOthersUse)
 }

@@ -42,7 +42,7 @@ func (p *intent) recover(ctx context.Context, report progress.Reporter) error {
 	err := p.end(ctx)
 	what := fmt.Sprintf("the interrupted merge of %s into %s", p.Sandbox, p.Checkout)
 	switch {
-	case p.Outcome == nil:
+	case p.Outcome == nil, p.DryRun:
 	case p.Outcome.Finished:
 		report.Warn("%s is now finished; `git status` there shows any conflicts", what)
 	case len(p.Outcome.Kept) > 0:

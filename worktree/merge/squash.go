@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"foundry/internal/fault"
 	"foundry/internal/safefs"
 	"foundry/state"
 	"foundry/worktree"
@@ -30,6 +31,8 @@ const (
 type squash struct {
 	Tip    string `json:"tip"`
 	Parent string `json:"parent"`
+	// LeftOut are the commits below Tip that Parent lacks, and that the squash didn't bring.
+	LeftOut []string `json:"left_out,omitempty"`
 	// Commit is empty after a conflict. The user's commit is then known by some of
 	// the files that merged cleanly or, if there were none, by its subject.
 	Commit  string       `json:"commit,omitempty"`
@@ -50,6 +53,11 @@ func squashes(m *worktree.Mirror) ([]squash, error) {
 func (m *merger) recordSquash(ctx context.Context, plan *mergePlan, after index) error {
 	const mostFiles = 20
 	made := squash{Tip: m.result.Commits[0].ID, Parent: m.head, Commit: plan.Commit}
+	if lacking, err := m.lacks(ctx, m.older); err != nil {
+		return err
+	} else if lacking {
+		made.LeftOut = m.older
+	}
 	if made.Commit == "" {
 		made.Subject, _, _ = strings.Cut(plan.Message, "\n")
 		for _, move := range plan.Moves {
@@ -72,34 +80,68 @@ func (m *merger) recordSquash(ctx context.Context, plan *mergePlan, after index)
 	})
 }
 
-// skipSquashed has the merge start from the newest commit that the user's branch has as a squash.
-func (m *merger) skipSquashed(ctx context.Context) (err error) {
+// skipOthers has the merge start from the newest commit that the user's branch has as a squash. A squash also starts
+// from where the own work does, so that it never passes off the commits of others as the user's.
+func (m *merger) skipOthers(ctx context.Context) error {
 	if m.BranchOnly {
 		return nil
 	}
-	if m.squashed, err = m.lastSquashed(ctx); err != nil || m.squashed == "" {
+	var skipped []string
+	squashed, err := m.lastSquashed(ctx)
+	if err != nil {
 		return err
+	} else if squashed != "" {
+		skipped = append(skipped, squashed)
 	}
 	if m.Squash {
-		out, err := m.user.Output(ctx, "rev-list", m.squashed, "^"+m.head, "--")
-		if err != nil {
+		if skipped, err = m.keepOwnCommits(ctx, skipped); err != nil {
 			return err
 		}
-		old := map[string]bool{}
-		for id := range strings.FieldsSeq(out) {
-			old[id] = true
-		}
-		m.result.Commits = slices.DeleteFunc(m.result.Commits, func(c diff.LogEntry) bool { return old[c.ID] })
 	}
-	if m.fork == m.head {
+	if m.fork == m.head { // the sandbox has merged that squash
+		skipped = slices.DeleteFunc(skipped, func(commit string) bool { return commit == squashed })
+	}
+	if len(skipped) == 0 {
 		return nil
 	}
-	// These are the bases that git would find had the squash been a merge.
-	out, err := m.user.Output(ctx, "merge-base", "--all", m.tip, m.head, m.squashed)
+	// These are the bases that git would find had the user's branch merged what is skipped.
+	out, err := m.user.Output(ctx, append([]string{"merge-base", "--all", m.tip, m.head}, skipped...)...)
 	if m.bases = strings.Fields(out); len(m.bases) == 1 {
 		m.fork = m.bases[0]
+	} else if m.Squash && slices.Contains(m.bases, m.older[0]) {
+		m.fork = m.older[0]
 	}
 	return err
+}
+
+// keepOwnCommits drops from a squash's commits what skipped and the older commits reach. It returns skipped, with
+// those if they leave out more.
+func (m *merger) keepOwnCommits(ctx context.Context, skipped []string) ([]string, error) {
+	// One that the checkout lacks even now is not in the history of the tip.
+	unmerged := append([]string{"--ignore-missing", m.tip, "--not", m.head}, skipped...)
+	all, err := m.user.Count(ctx, slices.Concat([]string{"--count"}, unmerged, []string{"--"})...)
+	if err != nil {
+		return nil, err
+	}
+	out, err := m.user.Output(ctx, slices.Concat([]string{"rev-list"}, unmerged, m.older, []string{"--"})...)
+	if err != nil {
+		return nil, err
+	}
+	own := map[string]bool{}
+	for id := range strings.FieldsSeq(out) {
+		own[id] = true
+	}
+	m.result.Commits = slices.DeleteFunc(m.result.Commits, func(c diff.LogEntry) bool { return !own[c.ID] })
+	switch {
+	case all == len(own):
+		return skipped, nil
+	case m.older[0] == m.tip:
+		return nil, fault.New(fault.Refused, "%s has no commits of its own to squash, only older ones", m.name).
+			Hint("without --squash, merge brings those")
+	}
+	m.warn("%s builds on %.10s, which your branch lacks; the squash leaves out the commits up to there (%d)",
+		m.name, m.older[0], all-len(own))
+	return append(skipped, m.older...), nil
 }
 
 // lastSquashed returns the newest of the commits up to which the user's branch has a squash, or "".
@@ -122,7 +164,19 @@ func (m *merger) lastSquashed(ctx context.Context) (string, error) {
 	return "", nil
 }
 
+// lacks reports whether the user's branch lacks any of some commits that their repository has.
+func (m *merger) lacks(ctx context.Context, commits []string) (bool, error) {
+	args := slices.Concat([]string{"rev-list", "-1", "--ignore-missing", "^" + m.head}, commits, []string{"--"})
+	return m.user.Prints(ctx, args...)
+}
+
 func (m *merger) hasSquash(ctx context.Context, s squash) (bool, error) {
+	// A merge from such a squash would put the commits that it left out in the history, without their changes.
+	if len(s.LeftOut) > 0 && m.withHistory {
+		if lacking, err := m.lacks(ctx, s.LeftOut); lacking || err != nil {
+			return false, err
+		}
+	}
 	if s.Commit == "" {
 		return m.hasResolved(ctx, s)
 	}

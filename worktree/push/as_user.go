@@ -95,7 +95,7 @@ func (p Pusher) assess(
 		return err
 	}
 	_, err = p.heldLargeFiles(ctx, g, []Update{u}, p.Policy.MaxSize)
-	tooLarge := errors.Is(err, errLargeFilesTooLarge)
+	tooLarge := errors.Is(err, git.ErrLFSTooLarge)
 	if err != nil && !tooLarge {
 		return err
 	}

@@ -100,7 +100,7 @@ func (p Pusher) Receive(ctx context.Context, request Request) (result Result, er
 	if len(result.Violations) > 0 {
 		return result, nil
 	}
-	if err := p.uploadLargeFiles(ctx, g, request.Updates, p.Policy.MaxSize); errors.Is(err, errLargeFilesTooLarge) {
+	if err := p.uploadLargeFiles(ctx, g, request.Updates, p.Policy.MaxSize); errors.Is(err, git.ErrLFSTooLarge) {
 		return Result{Violations: p.Policy.tooLarge(request.Updates[0])}, nil
 	} else if err != nil {
 		return result, err
