@@ -43,7 +43,7 @@ func TestFetchAndPullBringTheLocalTargetAndNoMore(t *testing.T) {
 		w.wantExit(w.try("exec", "box", "--", "git", "fetch", "origin", id), 128, "not our ref")
 		w.wantExit(w.try("exec", "box", "--", "git", "cat-file", "-e", id), 1)
 	}
-	w.equal("the upstream after a push", w.sh("box", "git push -q; git rev-parse --abbrev-ref @{u}"), "origin/foundry/box")
+	w.equal("the upstream", w.sh("box", "git push -q; git rev-parse --abbrev-ref @{u}"), "origin/foundry/box")
 }
 
 func TestAnUpdateIsWholeSignedAndUndoable(t *testing.T) {
@@ -79,4 +79,24 @@ func TestAnUpdateIsWholeSignedAndUndoable(t *testing.T) {
 		"finished the interrupted update", " M n\nA  s\n?? draft\n")
 	w.equal("the merge", w.git("-C", box.Worktree, "log", "-1", "--format=%s %G?"),
 		"Merge branch 'main' into foundry/box G")
+}
+
+func TestAStoppedSandboxIsUpdatedPastItsOwnSquash(t *testing.T) {
+	w := newWorld(t)
+	w = w.in(w.repo("app"))
+	w.create(".", "--name", "box")
+	w.sh("box", "for n in one two; do echo $n >README.md; git commit -qam $n; done")
+	w.foundry("merge", "box", "--squash", "-m", "squash")
+	w.must("sh", "-ec", "echo three >README.md; git commit -qam three")
+	w.sh("box", commitFunc+"commit later; git switch -q --detach")
+	w.wantExit(w.try("update", "box"), 1, "on no branch")
+	w.sh("box", "git switch -q -")
+	w.foundry("stop", "box", "--grace", "0s")
+
+	w.foundry("update", "box")
+
+	box := w.status("box")
+	w.equal("its status", box.Status, "stopped")
+	w.equal("its work", w.in(box.Worktree).must("sh", "-ec", "git log --format=%s; git status --porcelain"),
+		"later\nthree\nsquash\nfirst")
 }

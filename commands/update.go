@@ -7,7 +7,6 @@ import (
 
 	"foundry/internal/review"
 	"foundry/internal/sandbox"
-	"foundry/worktree/update"
 )
 
 type updateOptions struct{ review.UpdateOptions }
@@ -38,7 +37,7 @@ func (opts *updateOptions) run(ctx context.Context, env *Env, names []string) er
 	names = distinct(names)
 	items, failures := make([]updateItem, len(names)), make([]error, len(names))
 	sandbox.InParallel(len(names), func(i int) {
-		result := review.UpdateResult{Name: names[i], Result: update.Failed, Conflicts: []string{}, Warnings: []string{}}
+		result := review.NotUpdated(names[i])
 		box, err := env.open(ctx, names[i])
 		if err == nil {
 			result, err = review.Update(ctx, box, opts.UpdateOptions)

@@ -45,10 +45,11 @@ func (r Rewinder) StageUpdate(ctx context.Context, inside Drafter, request updat
 	if u.index, err = readIndex(r.Checkout); err != nil {
 		return u, err
 	}
-	if u.Draft, err = update.Make(ctx, inside, request); err != nil || u.Kind == update.Conflicted {
+	if u.Draft, err = update.Make(ctx, inside, request); err != nil || len(u.Conflicts) > 0 {
 		return u, err
 	}
-	for from, to := range map[string]string{u.Files: snapshot.SectionFiles, u.Index: snapshot.SectionGitDir + "/index"} {
+	copies := map[string]string{u.Files: snapshot.SectionFiles, u.Index: snapshot.SectionGitDir + "/index"}
+	for from, to := range copies {
 		err := inside.CopyOut(ctx, from, func(stream io.Reader) error {
 			return guest.Unpack(stream, guest.Destination{Path: []byte(r.staged(to))}, guest.Rules{})
 		})

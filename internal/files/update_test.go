@@ -1,7 +1,6 @@
 package files
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -62,8 +61,8 @@ func (c updateCase) run(t *testing.T) {
 		if plan, err = staged.Plan(t.Context(), nil); err == nil {
 			warnings, err := rewinder.Apply(t.Context(), plan)
 			noError(t, err)
-			got = strings.Join(warnings, "") + string(staged.Kind) + "\n" +
-				box.Inside("git fsck --no-dangling; git log --first-parent --format=%s; git status --porcelain\n"+c.look)
+			const look = "git fsck --no-dangling; git log --first-parent --format=%s; git status --porcelain\n"
+			got = strings.Join(warnings, "") + string(staged.Kind) + "\n" + box.Inside(look+c.look)
 		}
 	}
 	switch {
@@ -75,7 +74,7 @@ func (c updateCase) run(t *testing.T) {
 		got = "in the way " + got
 	}
 	if got != c.want || errors.Is(err, ErrOutdated) != strings.HasSuffix(c.want, ErrOutdated.Error()) {
-		t.Errorf("got\n%s\nwant\n%s", got, cmp.Or(c.want, "nothing"))
+		t.Errorf("got\n%s\nwant\n%s", got, c.want)
 	}
 }
 
@@ -93,7 +92,8 @@ func TestAnUpdateKeepsUncommittedWorkAsItIs(t *testing.T) {
 
 func TestAnUpdateNamesWhatStopsIt(t *testing.T) {
 	for _, c := range []updateCase{
-		{name: "commits", main: "edit a 1 main; edit b 21 main", own: "edit a 1 own; edit b 21 own; save own", want: "a b"},
+		{name: "commits", main: "edit a 1 main; edit b 21 main", own: "edit a 1 own; edit b 21 own; save own",
+			want: "a b"},
 		{name: "unstaged", main: "edit a 1 main", own: "edit a 1 own", want: "uncommitted a"},
 		{name: "untracked and ignored", main: "echo main | tee new x.o dir; git add -f x.o; mkdir f; echo main >f/f",
 			own: "mkdir dir; echo own | tee new x.o f dir/y.o", want: "in the way dir/y.o f new x.o"},

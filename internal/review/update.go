@@ -26,46 +26,14 @@ type UpdateOptions struct {
 	Merge bool
 }
 
-// UpdateResult describes an update, also one that has failed. Its JSON is a contract.
-type UpdateResult struct {
-	Name   string      `json:"name"`
-	Result update.Kind `json:"result"`
-	// Target is the branch to catch up with, and TargetCommit its newest commit.
-	Target       string `json:"target"`
-	TargetCommit string `json:"target_commit"`
-	// From and To are the sandbox's commit before and after.
-	From string `json:"from"`
-	To   string `json:"to"`
-	// Checkpoint is the label of the one that undoes the update, if anything has changed.
-	Checkpoint string `json:"checkpoint"`
-	// Conflicts, which are the sandbox's text, name the files that have stopped it.
-	Conflicts []string `json:"conflicts"`
-	Warnings  []string `json:"warnings"`
-}
-
-// String is one line on an update that has succeeded.
-func (r UpdateResult) String() string {
-	format := map[update.Kind]string{
-		update.UpToDate:    "%s is up to date with %s at %.10s",
-		update.FastForward: "Moved %s forward to %s at %.10s",
-		update.Rebased:     "Rebased %s onto %s at %.10s",
-		update.Merged:      "Merged %[2]s at %.10[3]s into %[1]s",
-	}[r.Result]
-	if format == "" {
-		return r.Name + " was not updated"
-	}
-	return fmt.Sprintf(format, r.Name, r.Target, r.TargetCommit)
-}
-
 // Update brings the newest commit of the sandbox's target into the branch that it is on, and keeps its uncommitted
 // work. A conflict is an error, and changes nothing. It starts nothing that is stopped.
 func Update(ctx context.Context, box *record.Sandbox, options UpdateOptions) (UpdateResult, error) {
-	u := updater{box: box, options: options, result: UpdateResult{
-		Name: box.Name, Result: update.Failed, Conflicts: []string{}, Warnings: []string{},
-	}}
+	u := updater{box, options, NotUpdated(box.Name)}
 	if box.Damage != nil {
 		return u.result, box.Damage
 	}
+	box.Host.Report.Step("Updating %s", box.Name)
 	target, err := sandbox.Target(ctx, box, true)
 	if err != nil {
 		return u.result, err
@@ -115,13 +83,12 @@ func (u *updater) attempt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	box.Host.Report.Step("Updating %s", box.Name)
 	staged, undo, err := sandbox.Update(ctx, box, request)
 	if err != nil {
 		return err
 	}
 	if undo.Label == "" {
-		return u.explainConflict(staged)
+		return u.explainConflict(request, staged)
 	}
 	result.Result, result.To, result.Checkpoint = staged.Kind, staged.Commit, undo.Label
 	u.conclude(ctx, staged.Draft)
@@ -174,7 +141,7 @@ func squashedInto(ctx context.Context, mirror *worktree.Mirror, onto, tip string
 	return cmp.Or(found, recorded), err
 }
 
-func (u *updater) explainConflict(staged files.StagedUpdate) error {
+func (u *updater) explainConflict(request update.Request, staged files.StagedUpdate) error {
 	result := &u.result
 	result.Result, result.Conflicts = update.Conflicted, append(staged.Conflicts, staged.InTheWay...)
 	names := safefs.AbridgeList(result.Conflicts)
@@ -183,16 +150,17 @@ func (u *updater) explainConflict(staged files.StagedUpdate) error {
 		return fault.New(merge.CodeWouldOverwrite, format, result.Target, names).
 			Hint("move or delete them in %s, and update again", u.box.Checkout().Dir())
 	}
-	what, command := "commits conflict", "rebase"
-	if u.options.Merge {
-		command = "merge"
+	what, command := "commits conflict", fmt.Sprintf("rebase %.10s", request.Onto)
+	if staged.Kind == update.Merged {
+		command = fmt.Sprintf("merge %.10s", request.Onto)
+	} else if request.Squashed != "" {
+		command = fmt.Sprintf("rebase --onto %.10s %.10s", request.Onto, request.Squashed)
 	}
 	if staged.Uncommitted {
 		what, command = "uncommitted work conflicts", command+" --autostash"
 	}
 	return fault.New(merge.CodeConflict, "its %s with %s, so nothing was changed: %s", what, result.Target, names).
-		Hint(`ask its agent: foundry send %s "Run git %s %.10s, and resolve the conflicts"`,
-			result.Name, command, result.TargetCommit)
+		Hint(`ask its agent: foundry send %s "Run git %s, and resolve the conflicts"`, result.Name, command)
 }
 
 // conclude has the host's worktree follow, and says what is left to the user.

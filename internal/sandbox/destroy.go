@@ -106,7 +106,7 @@ func destroyLocked(ctx context.Context, box *record.Sandbox, options DestroyOpti
 		}
 	}
 	if box.Damage != nil && box.Host.IsRewinding(box.Name) {
-		box.Host.Report.Warn("%s may be half rewound; its last before-rewind checkpoint has what it had", box.Name)
+		box.Host.Report.Warn("%s may be half rewound or updated; its last checkpoint has what it had", box.Name)
 	}
 	if box.Damage != nil && box.Host.IsRebuilding(box.Name) {
 		box.Host.Report.Warn("%s may be half rebuilt; its last before-rebuild checkpoint has what it had", box.Name)

@@ -37,7 +37,7 @@ func Update(
 		}
 		r := rewinding{stored, box, intent}
 		staged, err = r.stageUpdate(ctx, request)
-		if err != nil || staged.Kind == update.Conflicted || len(staged.InTheWay) > 0 {
+		if err != nil || len(staged.Conflicts)+len(staged.InTheWay) > 0 {
 			return r.end(err)
 		}
 		return r.end(r.whilePaused(ctx, func() error {

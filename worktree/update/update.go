@@ -44,8 +44,9 @@ const (
 // Draft is an update that has been worked out. All of it is the sandbox's word, and its folders last as long as the
 // connection to the guest.
 type Draft struct {
+	// Kind is what it does or, if there are Conflicts, what it has tried.
 	Kind Kind
-	// Conflicts is set if Kind is Conflicted. Uncommitted then says that the commits alone would have had none.
+	// With Conflicts, the rest is empty. Uncommitted says that the commits alone would have had none.
 	Conflicts   []string
 	Uncommitted bool
 
@@ -90,7 +91,6 @@ func Make(ctx context.Context, guest git.Guest, request Request) (Draft, error) 
 		d.Uncommitted = err != nil
 	}
 	if err != nil {
-		d.Kind = Conflicted
 		d.Conflicts, err = r.conflicts(ctx, err)
 		return d, err
 	}
