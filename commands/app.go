@@ -23,8 +23,9 @@ func allCommands(env *Env) []*cli.Command {
 		return commands
 	}
 	return slices.Concat(
-		group("Work in a sandbox", newCommand, repeatCommand, attachCommand, peekCommand, openCommand, pathCommand,
-			execCommand, cpCommand, rebuildCommand, mcpCommand, runCommand, listCommand, statusCommand, pushCommand),
+		group("Work in a sandbox", newCommand, repeatCommand, attachCommand, peekCommand, sendCommand, openCommand,
+			pathCommand, execCommand, cpCommand, rebuildCommand, mcpCommand, runCommand, listCommand, statusCommand,
+			pushCommand),
 		group("Review and merge", diffCommand, logCommand, updateCommand, mergeCommand, checkpointCommand,
 			rewindCommand, forkCommand, logsCommand, waitCommand, compareCommand),
 		group("Stop and clean up", startCommand, stopCommand, destroyCommand, destroyAllCommand, restoreCommand,

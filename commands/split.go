@@ -48,7 +48,7 @@ func split(command *cli.Command, words []string) (line preset.Line, err error) {
 		case name == "--help" || name == "-help" || name == "-h":
 			// The library would take an argument as the name of a subcommand to explain.
 			return preset.Line{Flags: []string{"--help"}}, nil
-		case strings.HasPrefix(word, "-") && word != "-":
+		case strings.HasPrefix(word, "-") && word != "-" && !strings.ContainsAny(name, " \n"):
 			var flags []string
 			if flags, words, err = takeFlag(command, word, words[1:]); err != nil {
 				return line, err

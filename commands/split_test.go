@@ -27,6 +27,7 @@ func TestFlagsStandAnywhereAndTheUsersCommandIsUntouched(t *testing.T) {
 		"a|-y|--yes|-e|\xff|--||=":   {Args: a, Env: []string{"\xff"}, Tail: []string{"", "="}, Yes: true},
 		"help":                       {Args: []string{"help"}},
 		"yes|--yes":                  {Args: []string{"yes"}, Yes: true},
+		"- one item|-y":              {Args: []string{"- one item"}, Yes: true},
 		"a|--nope":                   nil,
 		"a|--env":                    nil,
 		"a|--env=":                   nil,

@@ -12,6 +12,9 @@ import (
 	"foundry/state"
 )
 
+// SendLock is held by a follow-up while it waits for its turn, and so comes before all other locks.
+const SendLock = "send"
+
 // Locks are taken in this order: a trash entry's, a sandbox's name (Host.WithLock), and then these.
 const (
 	CheckpointLock = "checkpoint"

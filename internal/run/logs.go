@@ -46,7 +46,9 @@ func logIsComplete(box *record.Sandbox) bool {
 		end, err = io.ReadAll(io.NewSectionReader(file, max(0, size-lastBytes), lastBytes))
 		return err
 	})
-	return err == nil && bytes.Contains(end, []byte(guest.SessionEnded))
+	// An earlier turn has such a line too.
+	ended, resumed := bytes.LastIndex(end, []byte(guest.SessionEnded)), bytes.LastIndex(end, []byte(guest.SessionResumed))
+	return err == nil && ended > resumed
 }
 
 // withLog calls use if there is a log.

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"foundry/internal/capture"
 	"foundry/internal/fault"
@@ -20,11 +19,6 @@ import (
 )
 
 const commandFile = record.GuestEtc + "/" + record.CommandFile
-
-func newTmuxSession(args ...string) []string {
-	settings := record.GuestEtc + "/" + record.TmuxFile
-	return append([]string{"tmux", "-u", "-L", "foundry", "-f", settings, "new-session", "-s", "main"}, args...)
-}
 
 // sessionProgram runs the sandbox's own command, and keeps its output and exit code.
 func sessionProgram() []string {
@@ -65,13 +59,15 @@ func BeginSession(ctx context.Context, box *record.Sandbox, command []string, at
 			}
 		}()
 	}
-	// tmux would read some arguments as its own, so the command goes by file.
-	text := strings.Join(command, "\x00")
-	if err := plan.WriteEtc(box, map[string][]byte{record.CommandFile: []byte(text)}); err != nil {
+	// Once the command is on file, a start would take it for an agent to resume.
+	if err := sandbox.EnsureRunning(ctx, box); err != nil {
+		return false, err
+	}
+	if err := plan.WriteCommand(box, command); err != nil {
 		return false, err
 	}
 	output := &capture.Head{Limit: 4 << 10}
-	args := append(newTmuxSession("-d", "-x", "160", "-y", "48"), sessionProgram()...)
+	args := append(newDetachedSession(), sessionProgram()...)
 	status, noTmux := ExitStatus{}, tmux.missing
 	if !noTmux {
 		status, err = Run(ctx, box, Command{Args: args, Stdout: output, Stderr: output})
@@ -109,7 +105,7 @@ func NewSandbox(
 	return box, request.Command, nil
 }
 
-// Rebuild is sandbox.Rebuild, and then starts the amendment's command as NewSandbox does.
+// Rebuild is sandbox.Rebuild, and then starts the amendment's command as NewSandbox does, or else resumes the agent.
 func Rebuild(
 	ctx context.Context, box *record.Sandbox, amendment plan.Amendment, attaching bool,
 ) (changes []plan.Change, pending []string, err error) {
@@ -117,8 +113,11 @@ func Rebuild(
 	if before, unknown := ReadSession(ctx, box); unknown == nil && before.State == CommandRunning {
 		box.Host.Report.Note("the command that %s runs will be ended, as by `foundry stop`", box.Name)
 	}
-	if changes, err = sandbox.Rebuild(ctx, box, amendment); err != nil || len(amendment.Command) == 0 {
+	if changes, err = sandbox.Rebuild(ctx, box, amendment); err != nil {
 		return changes, nil, err
+	}
+	if len(amendment.Command) == 0 {
+		return changes, nil, sandbox.Locked(ctx, box, func() error { return sandbox.ResumeAgent(ctx, box, false) })
 	}
 	// `wait` would take the earlier command's exit code for this one's.
 	begun, err := false, safefs.Dir(box.HomeDir()).RemoveAll(guest.SessionExit)

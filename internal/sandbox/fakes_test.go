@@ -78,6 +78,8 @@ func (c commands) Admit(context.Context, *record.Sandbox, config.Config, []strin
 	return c.w.call("commands Admit")
 }
 
+func (commands) ResumeAgent(context.Context, *record.Sandbox, bool) error { return nil }
+
 func (c commands) SetUp(_ context.Context, _ *record.Sandbox, _ config.Config, command devcontainer.Command) error {
 	c.w.host.Report.Note("ran %s", strings.Join(command.Args, " "))
 	return c.w.call("commands SetUp")

@@ -16,6 +16,7 @@ import (
 	"foundry/internal/files"
 	"foundry/internal/gatewayd"
 	"foundry/internal/guest"
+	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/internal/saved"
@@ -107,8 +108,12 @@ func forkFiles(ctx context.Context, box, parent *record.Sandbox, archive string)
 		if parent.Damage != nil {
 			return parent.Damage
 		}
+		skip, err := forkSession(box, parent)
+		if err != nil {
+			return err
+		}
 		return pauseIfNeeded(ctx, parent, func(running bool) (err error) {
-			options := files.SaveOptions{Home: true, SkipInHome: path.Dir(guest.SessionLog), Running: running}
+			options := files.SaveOptions{Home: true, SkipInHome: skip, Running: running}
 			manifest, _, err = saved.WriteArchive(ctx, parent, archive, options)
 			return err
 		})
@@ -124,6 +129,16 @@ func forkFiles(ctx context.Context, box, parent *record.Sandbox, archive string)
 			Hint("`foundry status` names the branch to switch back to")
 	}
 	return loadFiles(ctx, box, archive, manifest, files.LoadOptions{NewBranch: true, Transfer: record.GitTransfer(box)})
+}
+
+// forkSession gives the fork its parent's command if that is an agent, so that it can go on with a copy of the
+// conversation. It returns the part of the home that is of the parent's session alone.
+func forkSession(box, parent *record.Sandbox) (skip string, err error) {
+	command, err := parent.CommandArgs()
+	if _, isAgent := guest.ParseInvocation(command); err != nil || !isAgent {
+		return path.Dir(guest.SessionLog), err
+	}
+	return guest.SessionLog, plan.WriteCommand(box, command)
 }
 
 // renewPlaceholders rewrites the settings in which agents keep their key.

@@ -75,7 +75,8 @@ func (s degradedError) Unwrap() error { return s.error }
 
 func (degradedError) Is(target error) bool { return target == ErrDegraded }
 
-// resume brings back lost dotfiles and the services, and after a start of the container runs the start commands.
+// resume brings back lost dotfiles, the services and the agent, and after a start of the container runs the start
+// commands.
 func resume(ctx context.Context, box *record.Sandbox, engine backend.Backend, restarted bool) error {
 	err := errors.Join(plan.RestoreDotfiles(ctx, box), serviceSet{box, engine}.start(ctx, restarted))
 	if restarted {
@@ -87,10 +88,24 @@ func resume(ctx context.Context, box *record.Sandbox, engine backend.Backend, re
 			err = runStages(ctx, box, settings, box.Settings.Project.Start)
 		}
 	}
-	if err == nil || ctx.Err() != nil {
+	if err = errors.Join(err, ResumeAgent(ctx, box, restarted)); err == nil || ctx.Err() != nil {
 		return err
 	}
 	return degradedError{fmt.Errorf("%s runs, but %w", box.Name, err)}
+}
+
+// ResumeAgent brings back the sandbox's interactive agent, for a caller that holds its lock. A sandbox is of use
+// without that, so any failure but an interruption is only a warning.
+func ResumeAgent(ctx context.Context, box *record.Sandbox, restarted bool) error {
+	if ctx.Err() != nil || box.Stopped {
+		return nil
+	}
+	err := box.Host.Commands.ResumeAgent(ctx, box, restarted)
+	if err != nil && ctx.Err() == nil {
+		box.Host.Report.Warn("the agent of %s is not resumed: %v", box.Name, err)
+		return nil
+	}
+	return err
 }
 
 func runStages(ctx context.Context, box *record.Sandbox, settings config.Config, stages []devcontainer.Stage) error {

@@ -1,0 +1,162 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"foundry/internal/agents"
+	"foundry/internal/fault"
+	"foundry/internal/guest"
+	"foundry/internal/plan"
+	"foundry/internal/record"
+	"foundry/internal/sandbox"
+	"foundry/internal/timing"
+	"foundry/state"
+)
+
+// The codes of a follow-up that has failed.
+const (
+	// CodeNoAgent and CodeAgentBlocked say that nothing was sent.
+	CodeNoAgent      fault.Code = "no_agent"
+	CodeAgentBlocked fault.Code = "agent_blocked"
+	// CodeNotTaken says that the agent was given the text, and has not reported that it took it.
+	CodeNotTaken fault.Code = "not_taken"
+)
+
+// sendPatience bounds the wait for an agent to take a prompt, and without a terminal the wait for a person.
+const sendPatience = time.Minute
+
+// Send gives the sandbox's agent a follow-up once its turn is over, and returns when the agent has taken it.
+// It starts the sandbox if needed. If ctx ends during the wait for that turn, nothing is sent.
+func Send(ctx context.Context, box *record.Sandbox, text string) (err error) {
+	s := &sender{box: box}
+	if s.prompt, err = agents.AsPrompt(text); err != nil {
+		return err
+	}
+	command, err := box.CommandArgs()
+	if err != nil {
+		return err
+	}
+	s.invocation, s.ownAgent = guest.ParseInvocation(command)
+	if !s.ownAgent {
+		agent, err := record.ReadAgent(box, !box.Stopped)
+		if err != nil {
+			return err
+		} else if agent.Pane == "" || agent.Headless || agent.State == record.AgentExited {
+			return noAgent(box)
+		} else if command == nil {
+			command = []string{agent.Name}
+		}
+	}
+	settings, err := plan.CommandConfig(ctx, box)
+	if err != nil {
+		return err
+	}
+	if err := box.Host.Commands.Admit(ctx, box, settings, command); err != nil {
+		return err
+	}
+	if err := sandbox.EnsureRunning(ctx, box); err != nil {
+		return err
+	}
+	release, err := box.MarkInUse(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, release()) }()
+	waiting := box.Host.Report.Waiting("an earlier follow-up to " + box.Name)
+	return state.WithLock(ctx, box.Host.Home.Lock(record.SendLock, box.Name), waiting, func() error {
+		if s.invocation.Headless {
+			return s.runAgain(ctx)
+		}
+		return s.typeIn(ctx)
+	})
+}
+
+func noAgent(box *record.Sandbox) error {
+	return fault.New(CodeNoAgent, "no agent is open in %s, so nothing was sent", box.Name).
+		Hint("start one after `foundry attach %[1]s`, or with `foundry rebuild %[1]s -- AGENT`", box.Name)
+}
+
+// sender is one follow-up on its way.
+type sender struct {
+	box    *record.Sandbox
+	prompt string
+	// ownAgent says that the sandbox's own command is an agent, which invocation describes.
+	ownAgent   bool
+	invocation guest.Invocation
+	// checked is when the agent was last seen to be alive.
+	checked time.Time
+}
+
+// checkRunning fails if the sandbox was stopped or destroyed during a wait. A follow-up doesn't undo that.
+func (s *sender) checkRunning() error {
+	switch now, err := s.box.Host.Read(s.box.Name); {
+	case err != nil:
+		return err
+	case now.ID != s.box.ID || now.Phase != record.Ready:
+		return record.NotFound(s.box.Name)
+	case now.Stopped:
+		return fault.New(CodeNoAgent, "%s was stopped, so nothing was sent", s.box.Name)
+	}
+	return nil
+}
+
+// runAgain waits for a headless run to end, and starts the next.
+func (s *sender) runAgain(ctx context.Context) error {
+	box := s.box
+	if session, err := recordedSession(box); err != nil {
+		return err
+	} else if session.State == CommandRunning {
+		box.Host.Report.Step("Waiting for %s to finish its turn", s.invocation.Agent)
+	}
+	if _, err := WaitForSession(ctx, box, nil); err != nil {
+		return err
+	}
+	before, err := record.ReadAgent(box, true)
+	if err != nil {
+		return err
+	}
+	err = sandbox.Locked(ctx, box, func() error {
+		if err := s.checkRunning(); err != nil {
+			return err
+		}
+		// A rebuild may have given it another command.
+		command, err := box.CommandArgs()
+		if now, _ := guest.ParseInvocation(command); err != nil || !now.Equal(s.invocation) {
+			return errors.Join(err, fault.New(CodeNoAgent, "%s has another command now, so nothing was sent", box.Name))
+		}
+		return resumeSession(ctx, box, s.invocation, s.prompt)
+	})
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, sendPatience)
+	defer cancel()
+	return s.awaitTaken(ctx, before, func() error { return nil })
+}
+
+// awaitTaken waits for the agent to report a prompt that came after before, and calls meanwhile between its looks.
+func (s *sender) awaitTaken(ctx context.Context, before record.Agent, meanwhile func() error) error {
+	for {
+		agent, err := record.ReadAgent(s.box, true)
+		switch {
+		case err != nil, agent.Prompts != before.Prompts:
+			return err
+		case agent.State == record.AgentExited:
+			err = errors.New("it has exited")
+		default:
+			if err = meanwhile(); err == nil {
+				err = timing.Sleep(ctx, pollInterval)
+			}
+		}
+		if errors.Is(err, context.DeadlineExceeded) {
+			err = fmt.Errorf("%s has passed", sendPatience)
+		}
+		if err != nil {
+			return fault.New(CodeNotTaken, "%s was given the text, but has not taken it: %w", before.Name, err).
+				Hint("look at `foundry peek %s` before you send it again", s.box.Name)
+		}
+	}
+}
