@@ -8,7 +8,8 @@ import (
 
 func TestANewSandboxsTarget(t *testing.T) {
 	p := worktreetest.NewProject(t, "echo 1 >a", `git tag v1; git checkout -qb release
-		git commit -q --allow-empty -m fix; git tag v1.1; git checkout -qb topic main; git commit -q --allow-empty -m idea
+		git commit -q --allow-empty -m fix; git tag v1.1
+		git checkout -qb topic main; git commit -q --allow-empty -m idea
 		git remote add origin https://example.invalid/app; git update-ref refs/remotes/origin/main main`)
 	for _, c := range []struct{ branch, from, want string }{
 		{"", "", "topic"}, {"new", "", "topic"}, {"new", "release", "release"}, {"new", "origin/main", "origin/main"},

@@ -53,7 +53,9 @@ func (l *listing) addWork(ctx context.Context, boxes []*record.Sandbox) {
 
 func hasWork(status record.Status) bool { return status != record.Broken && status != record.Unknown }
 
-func (l *listing) readWork(ctx context.Context, box *record.Sandbox, status func() record.Status) (*record.Work, error) {
+func (l *listing) readWork(
+	ctx context.Context, box *record.Sandbox, status func() record.Status,
+) (*record.Work, error) {
 	synced, err := box.Checkout().SyncStatus()
 	if err == nil && l.syncs && synced.State == worktree.Pending &&
 		(status() == record.Running || status() == record.Degraded) {

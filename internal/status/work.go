@@ -119,7 +119,8 @@ func sumUpWork(ctx context.Context, inside git.Repo, base string) (*record.Work,
 
 // withPosition adds what the host knows to what the sandbox's git has reported, which may be nil.
 func withPosition(
-	ctx context.Context, box *record.Sandbox, reported *record.Work, synced worktree.SyncStatus, branches *sandbox.Branches,
+	ctx context.Context, box *record.Sandbox, reported *record.Work, synced worktree.SyncStatus,
+	branches *sandbox.Branches,
 ) (*record.Work, error) {
 	if reported == nil {
 		return nil, nil
