@@ -95,7 +95,8 @@ func GitTransfer(box *Sandbox) git.Transfer {
 // Pusher pushes to the Origin of source.
 func Pusher(box *Sandbox, source worktree.Source) push.Pusher {
 	remote := push.NewRemote(box.Checkout(), source, GitTransfer(box))
-	return push.Pusher{Origin: remote, Policy: box.Settings.Git.Push, Branch: box.Branch}
+	_, target, _ := box.Source.SplitBranch(box.Target)
+	return push.Pusher{Origin: remote, Policy: box.Settings.Git.Push, Branch: box.Branch, Target: target}
 }
 
 // HasVolumes reports whether the sandbox keeps data on the engine's disk, which the trash doesn't.
