@@ -3,9 +3,14 @@
 package acceptance
 
 import (
+	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
+
+	"foundry/internal/guest"
 )
 
 // The benchmarks print rows of the tables in docs/performance.md. `make bench` runs each once.
@@ -133,8 +138,33 @@ func BenchmarkGrowth(b *testing.B) {
 		w.fillTo(repo, n)
 		w.printLifecycleTimes(fmt.Sprint("400 files, ", n, " sandboxes present"), repo)
 	}
-	if rows := strings.Count(w.must("docker", "ps"), "\n"); rows != 100 {
-		b.Fatalf("the engine runs %d containers, and a fair comparison needs just these 100", rows)
+}
+
+// BenchmarkList lists sandboxes in the middle of a day: each has a command, an agent's report, a commit and a changed
+// file, and main has moved since. The reports are written here, as 100 real agents would not fit the machine.
+func BenchmarkList(b *testing.B) {
+	const count = 100
+	w := makeWorld(b)
+	repo := w.generatedRepo("usual", 400, 100, 10)
+	const work = "echo $FOUNDRY_SANDBOX >done; git add done; git commit -qm work; touch draft; exec sleep infinity"
+	w.foundry("new", repo, "--name", "box", "--count", fmt.Sprint(count), "--", "sh", "-ec", work)
+	w.git("-C", repo, "commit", "-q", "--allow-empty", "-m", "later")
+	for i, box := range w.list() {
+		folder := w.home.Sandbox(box.Name)
+		report, err := json.Marshal(guest.AgentReport{
+			Name: "claude", State: []guest.AgentState{guest.AgentWorking, guest.AgentWaiting, guest.AgentIdle}[i%3],
+			Since: time.Now(), Message: strings.Repeat("The tests pass. ", 30), OfCommand: true,
+			Boot: w.readFile(filepath.Join(folder, "etc", guest.BootFile)),
+		})
+		check(b, err)
+		w.write(filepath.Join(folder, "guest/home", guest.AgentReportFile), string(report))
+	}
+	w.eventually("all the work to be listed", func() bool {
+		return strings.Count(w.foundry("list"), "dirty,unpushed,behind") == count
+	})
+	w.contains("the list", w.foundry("list"), "working", "waiting", "idle")
+	if rows := strings.Count(w.must("docker", "ps"), "\n"); rows != count {
+		b.Fatalf("the engine runs %d containers, and a fair comparison needs just these %d", rows, count)
 	}
 	versus("`list` of 100", "ms", 30, w.timed("foundry", w.bin, "list"), w.timed("`docker ps`", "docker", "ps"))
 }

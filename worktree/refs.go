@@ -36,6 +36,11 @@ func (c Checkout) Refs() Refs {
 func (r Refs) onBranch() string { return "ref: " + r.branch + "\n" }
 
 func (r Refs) read(name string) (id string, err error) {
+	// Only the host writes work.git, so the usual, loose ref needs no walk through its folders.
+	loose, unusual := safefs.ReadFile(filepath.Join(r.mirror.WorkDir(), name), git.LargestRefFile)
+	if id := strings.TrimSpace(string(loose)); unusual == nil && git.IsObjectID(id) {
+		return id, nil
+	}
 	err = safefs.In(r.mirror.WorkDir(), func(work *safefs.Root) error {
 		id, err = git.ReadRef(work, name)
 		return err

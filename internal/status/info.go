@@ -22,37 +22,53 @@ import (
 	"foundry/worktree/diff"
 )
 
-// infoOf sums the sandbox up from what its engine said of its container, or failed to say.
-func infoOf(ctx context.Context, box *record.Sandbox, container backend.Status, unreachable error) record.Info {
-	info := box.Describe(record.Stopped)
-	pid, _ := box.Host.Programs.GatewayAlive(box.Path())
-	info.GatewayPID = pid
+// onDisk is what a sandbox's files say of it. It can be read while the engine is being asked.
+type onDisk struct {
+	box  *record.Sandbox
+	info record.Info
+	// lost names a folder that is gone, and unread says why the agent's state is unknown.
+	lost, unread error
+}
+
+// readDisk takes the container to be running unless the user has stopped it.
+func readDisk(box *record.Sandbox) onDisk {
+	d := onDisk{box: box, info: box.Describe(record.Stopped), lost: box.CheckFolders()}
+	d.info.GatewayPID, _ = box.Host.Programs.GatewayAlive(box.Path())
+	d.info.Agent, d.unread = record.ReadAgent(box, !box.Stopped)
+	return d
+}
+
+// sumUp adds what the sandbox's engine said of its container, or failed to say.
+func (d onDisk) sumUp(ctx context.Context, container backend.Status, unreachable error) record.Info {
+	box, info := d.box, d.info
 	if unreachable == nil && !container.Exists && box.Damage == nil {
 		_, unreachable = box.VerifiedEngine(ctx)
 	}
-	switch lost := box.CheckFolders(); {
+	switch {
 	case fault.CodeOf(box.Damage) == state.CodeNewerFormat:
 		info.AddProblem(record.Unknown, box.Damage)
 	case box.Damage != nil:
 		info.AddProblem(record.Broken, box.Damage)
-	case lost != nil:
-		info.AddProblem(record.Broken, lost)
+	case d.lost != nil:
+		info.AddProblem(record.Broken, d.lost)
 	case unreachable != nil:
 		info.AddProblem(record.Unknown, unreachable)
 	case !container.Exists && !box.Stopped:
 		info.AddProblem(record.Broken, repairable(box, errors.New("its container is gone")))
 	case container.Paused:
 		info.AddProblem(record.Degraded, repairable(box, errors.New("its container is paused")))
-	case container.Running && pid == 0:
+	case container.Running && info.GatewayPID == 0:
 		offline := errors.New("its gateway is not running, so it has no network")
 		info.AddProblem(record.Degraded, repairable(box, offline))
 	case container.Running:
 		info.Status = record.Running
 	}
 	// An engine that doesn't answer may well be running the agent, whose files then tell the truth.
-	var err error
-	if info.Agent, err = record.ReadAgent(box, container.Running || unreachable != nil && !box.Stopped); err != nil {
-		info.AddProblem(info.Status, fmt.Errorf("read its agent's state: %w", err))
+	if running := container.Running || unreachable != nil && !box.Stopped; running == box.Stopped {
+		info.Agent, d.unread = record.ReadAgent(box, running)
+	}
+	if d.unread != nil {
+		info.AddProblem(info.Status, fmt.Errorf("read its agent's state: %w", d.unread))
 	}
 	return info
 }
@@ -64,34 +80,7 @@ func repairable(box *record.Sandbox, problem error) error {
 // Describe reports on one sandbox.
 func Describe(ctx context.Context, box *record.Sandbox) record.Info {
 	container, err := sandbox.ContainerState(ctx, box)
-	return infoOf(ctx, box, container, err)
-}
-
-// Infos reports on many sandboxes, with one call to each of their engines.
-func Infos(ctx context.Context, boxes []*record.Sandbox) []record.Info {
-	type answer struct {
-		containers []backend.Resource
-		err        error
-	}
-	answers := map[backend.Endpoint]answer{}
-	infos := make([]record.Info, len(boxes))
-	for i, box := range boxes {
-		said, asked := answers[box.Docker.Endpoint]
-		if !asked && box.ID != "" {
-			var engine backend.Backend
-			if engine, said.err = box.Engine(ctx); said.err == nil {
-				said.containers, said.err = engine.List(ctx, backend.Owner{Anyone: true}, backend.KindContainer)
-			}
-			answers[box.Docker.Endpoint] = said
-		}
-		var container backend.Status
-		name := string(box.Container())
-		if at := slices.IndexFunc(said.containers, func(c backend.Resource) bool { return c.Name == name }); at >= 0 {
-			container = said.containers[at].Status
-		}
-		infos[i] = infoOf(ctx, box, container, said.err)
-	}
-	return infos
+	return readDisk(box).sumUp(ctx, container, err)
 }
 
 // Details is Info with what takes a closer look.
@@ -117,7 +106,7 @@ func ReadDetails(ctx context.Context, box *record.Sandbox) (Details, error) {
 		}
 	}
 	container, err := sandbox.ContainerState(ctx, box)
-	details.Info = infoOf(ctx, box, container, err)
+	details.Info = readDisk(box).sumUp(ctx, container, err)
 	running := details.Status == record.Running
 	if details.Services = readServices(ctx, box, &details.Info); running {
 		if err := sandbox.GatewayReady(ctx, box); err != nil {

@@ -5,10 +5,54 @@ import (
 	"sync"
 	"time"
 
+	"foundry/internal/backend"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
 	"foundry/worktree"
 )
+
+// Infos reports on many sandboxes, with one call to each of their engines. It reads their files meanwhile.
+func Infos(ctx context.Context, boxes []*record.Sandbox) []record.Info {
+	type answer struct {
+		containers map[string]backend.Status
+		err        error
+	}
+	answers := map[backend.Endpoint]answer{}
+	var asking sync.WaitGroup
+	asking.Go(func() {
+		for _, box := range boxes {
+			if said, asked := answers[box.Docker.Endpoint]; !asked && box.ID != "" {
+				said.containers, said.err = listContainers(ctx, box)
+				answers[box.Docker.Endpoint] = said
+			}
+		}
+	})
+	found := make([]onDisk, len(boxes))
+	for i, box := range boxes {
+		found[i] = readDisk(box)
+	}
+	asking.Wait()
+	infos := make([]record.Info, len(boxes))
+	for i, box := range boxes {
+		said := answers[box.Docker.Endpoint]
+		infos[i] = found[i].sumUp(ctx, said.containers[found[i].info.Container], said.err)
+	}
+	return infos
+}
+
+// listContainers returns all of foundry's containers on the sandbox's engine, by name.
+func listContainers(ctx context.Context, box *record.Sandbox) (map[string]backend.Status, error) {
+	engine, err := box.Engine(ctx)
+	if err != nil {
+		return nil, err
+	}
+	containers, err := engine.List(ctx, backend.Owner{Anyone: true}, backend.KindContainer)
+	byName := make(map[string]backend.Status, len(containers))
+	for _, container := range containers {
+		byName[container.Name] = container.Status
+	}
+	return byName, err
+}
 
 // AddWork fills in the Work of each of infos, which describe boxes. It looks
 // only into those whose gateway has yet to, and leaves out what takes too long.
