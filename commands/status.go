@@ -158,6 +158,18 @@ func describeWork(work *record.Work) string {
 		return ""
 	}
 	text := plural(work.Ahead, "commit") + " ahead"
+	if work.Target != "" {
+		text += " of " + work.Target
+	}
+	if work.Behind > 0 {
+		text += fmt.Sprintf(", %d behind", work.Behind)
+	}
+	if work.Merged {
+		text += ", merged"
+	}
+	if work.Rebasing {
+		text += ", a rebase under way"
+	}
 	if work.Unpushed > 0 {
 		text += fmt.Sprintf(", %d unpushed", work.Unpushed)
 	}

@@ -97,7 +97,7 @@ func (s *server) addTools(life context.Context) {
 		Description: "Run a command in a sandbox, and get its exit code, its output and what it was denied.",
 	}, s.exec)
 	addTool(life, s, &mcp.Tool{
-		Name: "diff", Description: "Show all that has changed in a sandbox since it was made, committed or not.",
+		Name: "diff", Description: "Show a sandbox's own changes to its target branch, committed or not.",
 		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
 	}, s.diff)
 	addTool(life, s, &mcp.Tool{

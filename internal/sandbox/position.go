@@ -22,8 +22,6 @@ type Position struct {
 	// Ahead counts the sandbox's own commits, and Behind those of the target that it lacks.
 	Ahead  int `json:"ahead"`
 	Behind int `json:"behind"`
-	// Squashed is the newest of its own commits whose changes the target has under other ids, if any.
-	Squashed string `json:"squashed,omitempty"`
 	// Merged says that it has made commits, and that the target or a branch that foundry merged into has them all.
 	Merged bool `json:"merged"`
 	// Warning says what could not be worked out. The rest then errs towards more work, and less of it merged.
@@ -111,6 +109,5 @@ func IsMerged(ctx context.Context, box *record.Sandbox, commit string) (bool, er
 	if err != nil {
 		return false, err
 	}
-	_, merged, err := newPlacer(box, known).findMerged(ctx, commit)
-	return merged, err
+	return newPlacer(box, known).isMerged(ctx, commit)
 }

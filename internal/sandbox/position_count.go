@@ -51,12 +51,8 @@ func (p placer) place(ctx context.Context, tip, own string) (position Position, 
 	if own == "" || own == tip && position.Ahead > 0 && unmoved {
 		return position, own, nil
 	}
-	squashed, merged, err := p.findMerged(ctx, own)
-	if err != nil {
+	if position.Merged, err = p.isMerged(ctx, own); err != nil {
 		position.Warning = fmt.Sprintf("it is unknown whether the work was merged: %v", err)
-	}
-	if position.Merged = merged; own == tip {
-		position.Squashed = squashed
 	}
 	return position, own, context.Cause(ctx)
 }
@@ -92,49 +88,42 @@ func (p placer) isEmptyMerge(ctx context.Context, tip, mergeBase string) (bool, 
 	return len(ids) > 3 && ids[0] == ids[1], err
 }
 
-// findMerged returns the newest commit up to tip that the target has as a squash, and whether any branch has it all.
-func (p placer) findMerged(ctx context.Context, tip string) (squashed string, merged bool, err error) {
+// isMerged reports whether the target or one of the other branches has tip, or all its changes.
+func (p placer) isMerged(ctx context.Context, tip string) (bool, error) {
 	const limit = 10 * time.Second
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the search took longer than %s", limit))
 	defer cancel()
 	if id, err := p.git.Commit(ctx, tip); id == "" {
-		return "", false, err
+		return false, err
 	}
-	squashed, merged, err = p.findIn(ctx, tip, worktree.Commits(p.known.Tips))
+	merged, err := p.isIn(ctx, tip, worktree.Commits(p.known.Tips))
 	for _, other := range worktree.Commits(p.known.Others) {
 		if err == nil && !merged {
-			_, merged, err = p.findIn(ctx, tip, []string{other})
+			merged, err = p.isIn(ctx, tip, []string{other})
 		}
 	}
-	return squashed, merged, err
+	return merged, err
 }
 
-// findIn is findMerged for the commits at which the host has one branch.
-func (p placer) findIn(ctx context.Context, tip string, branch []string) (squashed string, merged bool, err error) {
+// isIn is isMerged for the commits at which the host has one branch.
+func (p placer) isIn(ctx context.Context, tip string, branch []string) (bool, error) {
 	if len(branch) == 0 {
-		return "", false, nil
+		return false, nil
+	}
+	shared, err := p.git.Find(ctx, append([]string{"merge-base", tip}, branch...)...)
+	if err != nil || shared == tip {
+		return err == nil, err
 	}
 	// A forge squashes all that the branch lacks, and foundry only what came after the base.
-	var tried string
-	for _, others := range [][]string{branch, slices.Concat(branch, []string{p.base})} {
-		from, err := p.git.Find(ctx, append([]string{"merge-base", tip}, others...)...)
-		if err != nil || from == tip {
-			return "", err == nil && len(others) == len(branch), err
-		}
-		if from != "" && from != tried {
-			found, err := diff.Squashed(ctx, p.git, from, tip, branch)
-			if err != nil || found == tip {
-				return found, err == nil, err
-			}
-			squashed, tried = cmp.Or(found, squashed), from
+	for _, from := range slices.Compact([]string{cmp.Or(shared, p.base), p.base}) {
+		if found, err := diff.Squashed(ctx, p.git, from, tip, branch); err != nil || found == tip {
+			return err == nil, err
 		}
 	}
 	for _, head := range branch {
-		found, err := merge.LastSquashed(ctx, p.mirror, p.git, head, tip)
-		if err != nil || found == tip {
-			return found, err == nil, err
+		if found, err := merge.LastSquashed(ctx, p.mirror, p.git, head, tip); err != nil || found == tip {
+			return err == nil, err
 		}
-		squashed = cmp.Or(squashed, found)
 	}
-	return squashed, false, nil
+	return false, nil
 }
