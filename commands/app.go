@@ -24,7 +24,7 @@ func allCommands(env *Env) []*cli.Command {
 	}
 	return slices.Concat(
 		group("Work in a sandbox", newCommand, repeatCommand, attachCommand, peekCommand, sendCommand, openCommand,
-			pathCommand, execCommand, cpCommand, rebuildCommand, mcpCommand, runCommand, listCommand, statusCommand,
+			pathCommand, execCommand, cpCommand, rebuildCommand, mcpCommand, runCommand, listCommand, uiCommand, statusCommand,
 			pushCommand),
 		group("Review and merge", diffCommand, logCommand, updateCommand, mergeCommand, checkpointCommand,
 			rewindCommand, forkCommand, logsCommand, waitCommand, compareCommand),

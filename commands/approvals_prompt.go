@@ -3,11 +3,9 @@ package commands
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"foundry/internal/approvals"
-	"foundry/internal/cmdrule"
 	"foundry/internal/record"
 	"foundry/internal/run"
 	"foundry/internal/terminal"
@@ -23,12 +21,6 @@ func newRunner(env *Env, host *record.Host) run.Runner {
 	}}
 }
 
-// answerLabels show in brackets the key that gives each answer.
-var answerLabels = map[approvals.Answer]string{
-	approvals.Once: "[o]nce", approvals.ForSandbox: "for this [s]andbox", approvals.Always: "[a]lways",
-	approvals.Deny: "[d]eny", approvals.Never: "ne[v]er", approvals.Abort: "a[b]ort",
-}
-
 // promptForAnswer puts a question on the terminal, until it gets one of its answers. Enter denies.
 func promptForAnswer(ctx context.Context, env *Env, q approvals.Question) (approvals.Answer, error) {
 	// Setup commands and the tests of compare run side by side, and there is one terminal.
@@ -40,7 +32,7 @@ func promptForAnswer(ctx context.Context, env *Env, q approvals.Question) (appro
 	}
 	var labels []string
 	for _, answer := range q.Answers {
-		labels = append(labels, answerLabels[answer])
+		labels = append(labels, answer.Label())
 	}
 	for ; ; description = "" {
 		typed, err := env.prompter.AskFresh(ctx, description+prompt+" "+strings.Join(labels, ", ")+":")
@@ -55,7 +47,7 @@ func promptForAnswer(ctx context.Context, env *Env, q approvals.Question) (appro
 			return yes, nil
 		}
 		for _, answer := range q.Answers {
-			if typed == string(answer) || strings.Contains(answerLabels[answer], "["+typed+"]") {
+			if typed == string(answer) || strings.Contains(answer.Label(), "["+typed+"]") {
 				return answer, nil
 			}
 		}
@@ -66,22 +58,8 @@ func promptForAnswer(ctx context.Context, env *Env, q approvals.Question) (appro
 func describeCommand(env *Env, q approvals.Question) string {
 	wish := terminal.Escape(q.Sandbox + " wants to " + q.Action())
 	text := env.printer.PaintErr(terminal.Yellow, "foundry:") + " " + wish + "\n"
-	add := func(label, value string) {
-		if value != "" {
-			text += fmt.Sprintf("  %-8s %s\n", label+":", terminal.Escape(value))
-		}
+	for _, line := range q.Details() {
+		text += "  " + terminal.Escape(line) + "\n"
 	}
-	add("command", cmdrule.Quote(q.Command))
-	add("folder", q.Folder)
-	for _, variable := range q.Variables {
-		add("env", variable)
-	}
-	for line := range strings.Lines(q.Stdin) {
-		add("stdin", strings.TrimSuffix(line, "\n"))
-	}
-	if q.MoreStdin {
-		add("warning", "it may get more on stdin than is shown here")
-	}
-	add("why", q.Reason)
 	return text
 }

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -16,28 +15,20 @@ import (
 
 	"foundry/internal/approvals"
 	"foundry/internal/backend"
-	"foundry/internal/fault"
-	"foundry/internal/progress"
-	"foundry/internal/record"
 	"foundry/internal/sandbox"
-	"foundry/internal/status"
 	"foundry/internal/terminal"
-	"foundry/state"
+	"foundry/internal/ui"
 )
 
 const redrawEvery = time.Second
 
 // watchList shows the live view until the user ends it.
 func watchList(ctx context.Context, env *Env, filter sandbox.Filter) (err error) {
-	if !env.streams.Interactive() || !env.streams.IsScreen(env.streams.Out) {
-		return fault.New("no_terminal", "list --watch needs a terminal").
-			Hint("in a script, call `foundry list --json` in a loop")
-	}
-	found, err := env.Host()
+	monitor, err := openMonitor(env, "list --watch")
 	if err != nil {
 		return err
 	}
-	view := &liveView{env: env, home: found.Home, filter: filter}
+	view := &liveView{monitor: monitor, filter: filter}
 	restore, err := env.printer.MakeRaw()
 	if err != nil {
 		return err
@@ -103,101 +94,65 @@ func drawLive(env *Env, t terminal.Table, problem string) {
 
 // liveView gathers what `list --watch` shows.
 type liveView struct {
-	env    *Env
-	home   state.Home
-	filter sandbox.Filter
-
-	// host is replaced after an engine fails to answer, since it would remember that failure.
-	host  *record.Host
-	usage map[string]backend.Usage // from the last read, by sandbox id
-
-	lock    sync.Mutex
-	warning string
-}
-
-// liveRow is one sandbox's measurements.
-type liveRow struct {
-	usage backend.Usage
-	asked []string
-	err   error
+	monitor *ui.Monitor
+	filter  sandbox.Filter
+	usage   map[string]backend.Usage // from the last read, by sandbox id
 }
 
 // read returns the table, and a problem that is worth a line below it.
 func (v *liveView) read(ctx context.Context) (t terminal.Table, problem string, err error) {
-	if v.host == nil {
-		v.host = newHost(v.home, v.env.Getenv, v.keepWarning)
-	}
-	boxes, err := sandbox.Select(ctx, v.host, v.filter)
+	rows, err := v.monitor.Read(ctx, v.filter)
 	if err != nil {
 		return t, "", err
 	}
-	infos := status.Infos(ctx, boxes)
-	status.AddWork(ctx, boxes, infos)
-	rows := make([]liveRow, len(boxes))
-	sandbox.InParallel(len(boxes), func(i int) { rows[i] = v.measure(ctx, boxes[i], infos[i].Status) })
+	usages := make([]backend.Usage, len(rows))
+	sandbox.InParallel(len(rows), func(i int) {
+		var err error
+		if usages[i], err = measure(ctx, rows[i]); err != nil {
+			rows[i].AddProblem(rows[i].Status, err)
+		}
+	})
 
 	t.Headings = []string{"NAME", "STATUS", "CPU", "MEMORY", "AHEAD", "WORK", "ASKS FOR", "AGENT", "MESSAGE"}
 	t.Shorten, t.Drop, t.Colours = []int{0, 6, 8}, []int{8}, sandboxColours(7)
 	earlier := v.usage
 	v.usage = map[string]backend.Usage{}
-	for i, info := range infos {
-		row, cpu, memory := rows[i], "-", "-"
-		if cores, ok := row.usage.CoresSince(earlier[info.ID]); ok {
+	for i, row := range rows {
+		usage, cpu, memory := usages[i], "-", "-"
+		if cores, ok := usage.CoresSince(earlier[row.ID]); ok {
 			cpu = fmt.Sprintf("%.0f%%", 100*cores)
 		}
-		if v.usage[info.ID] = row.usage; row.usage.Memory > 0 {
+		if v.usage[row.ID] = usage; usage.Memory > 0 {
 			names := []string{"B", "KiB", "MiB", "GiB", "TiB"}
-			memory = units.CustomSize("%.1f%s", float64(row.usage.Memory), 1024, names)
+			memory = units.CustomSize("%.1f%s", float64(usage.Memory), 1024, names)
 		}
-		ahead, work := workCells(info.Work)
-		t.Add(info.Name, string(info.Status), cpu, memory, ahead, work, askedCell(row.asked),
-			agentCell(info.Agent), messageCell(info.Agent))
-		if len(info.Problems) > 0 {
-			problem = cmp.Or(problem, info.Name+": "+info.Problems[0].Message)
-		} else if row.err != nil {
-			problem = cmp.Or(problem, info.Name+": "+row.err.Error())
-		}
-		if info.Status == record.Unknown {
-			v.host = nil
+		ahead, work := workCells(row.Work)
+		t.Add(row.Name, string(row.Status), cpu, memory, ahead, work, askedCell(row.Asked),
+			agentCell(row.Agent), messageCell(row.Agent))
+		if len(row.Problems) > 0 {
+			problem = cmp.Or(problem, row.Name+": "+row.Problems[0].Message)
 		}
 	}
-	problem, v.warning = cmp.Or(problem, v.warning), ""
-	return t, problem, nil
+	return t, cmp.Or(problem, v.monitor.Warning()), nil
 }
 
-// keepWarning keeps a warning for the view's last line, since printing it would tear the screen.
-func (v *liveView) keepWarning(event progress.Event) {
-	v.lock.Lock()
-	defer v.lock.Unlock()
-	if event.Kind == progress.Warning {
-		v.warning = event.Text
+func measure(ctx context.Context, row ui.Row) (usage backend.Usage, err error) {
+	if !row.Runs() {
+		return usage, nil
 	}
-}
-
-func (v *liveView) measure(ctx context.Context, box *record.Sandbox, status record.Status) (row liveRow) {
-	if status != record.Running && status != record.Degraded {
-		return row
-	}
-	engine, err := box.Engine(ctx)
+	engine, err := row.Box.Engine(ctx)
 	if meter, measures := engine.(backend.Meter); measures {
-		row.usage, err = meter.Usage(ctx, box.Container())
+		return meter.Usage(ctx, row.Box.Container())
 	}
-	items, unlisted := approvals.HostItems(ctx, box)
-	for _, item := range items {
-		if item.Question != nil {
-			row.asked = append(row.asked, item.Subject)
-		}
-	}
-	row.err = errors.Join(err, unlisted)
-	return row
+	return usage, err
 }
 
-func askedCell(asked []string) string {
+func askedCell(asked []approvals.Item) string {
 	switch len(asked) {
 	case 0:
 		return "-"
 	case 1:
-		return asked[0]
+		return asked[0].Subject
 	}
-	return fmt.Sprintf("%d: %s, …", len(asked), asked[0])
+	return fmt.Sprintf("%d: %s, …", len(asked), asked[0].Subject)
 }

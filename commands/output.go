@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/docker/go-units"
@@ -31,31 +30,9 @@ func errorJSON(err error) *jsonError {
 	return &jsonError{fault.CodeOf(err), err.Error(), terminal.HintFor(err)}
 }
 
-func plural(n int, noun string) string {
-	switch {
-	case n == 1:
-		return "1 " + noun
-	case strings.HasSuffix(noun, "x"):
-		return fmt.Sprintf("%d %ses", n, noun)
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
+func plural(n int, noun string) string { return terminal.Plural(n, noun) }
 
-// age is a short, rough form of the time since moment.
-func age(moment time.Time) string {
-	switch since := time.Since(moment); {
-	case moment.IsZero():
-		return "-"
-	case since < time.Minute:
-		return fmt.Sprintf("%ds", max(0, int(since.Seconds())))
-	case since < time.Hour:
-		return fmt.Sprintf("%dm", int(since.Minutes()))
-	case since < 48*time.Hour:
-		return fmt.Sprintf("%dh", int(since.Hours()))
-	default:
-		return fmt.Sprintf("%dd", int(since.Hours()/24))
-	}
-}
+func age(moment time.Time) string { return terminal.Age(moment) }
 
 func size(bytes int64) string { return units.HumanSizeWithPrecision(float64(bytes), 3) }
 

@@ -22,13 +22,41 @@ const rescanInterval = 500 * time.Millisecond
 // ends or something fails. It calls begun, and then show with each question that still waits when its turn comes.
 func (q Queue) Watch(
 	ctx context.Context, names []string, begun func(), show func(context.Context, Item) error,
+) error {
+	sandboxes := func(ctx context.Context) ([]*record.Sandbox, error) { return q.sandboxes(ctx, names) }
+	return q.collect(ctx, names, sandboxes, func(ctx context.Context, waiting *backlog) error {
+		begun()
+		return waiting.drain(ctx, show)
+	})
+}
+
+// Hold is Watch of all sandboxes, for a caller that keeps track of those that run. It calls show with all that waits,
+// oldest first, whenever that changes.
+func (q Queue) Hold(ctx context.Context, running func() []*record.Sandbox, show func([]Item)) error {
+	sandboxes := func(context.Context) ([]*record.Sandbox, error) { return running(), nil }
+	return q.collect(ctx, nil, sandboxes, func(ctx context.Context, waiting *backlog) error {
+		for {
+			select {
+			case <-waiting.changed:
+				show(waiting.all())
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
+		}
+	})
+}
+
+// collect keeps a backlog up to date while use runs.
+func (q Queue) collect(
+	ctx context.Context, names []string,
+	sandboxes func(context.Context) ([]*record.Sandbox, error), use func(context.Context, *backlog) error,
 ) (err error) {
 	leave, err := q.markWatched(ctx, names)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, leave()) }()
-	waiting := &backlog{bySource: map[string][]Item{}, arrived: make(chan struct{}, 1)}
+	waiting := &backlog{bySource: map[string][]Item{}, changed: make(chan struct{}, 1)}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		return repeat(ctx, pollInterval, func() error {
@@ -40,7 +68,7 @@ func (q Queue) Watch(
 	var following sync.Map
 	group.Go(func() error {
 		return repeat(ctx, rescanInterval, func() error {
-			boxes, err := q.sandboxes(ctx, names)
+			boxes, err := sandboxes(ctx)
 			for _, box := range boxes {
 				if _, already := following.LoadOrStore(box.ID, nil); !already {
 					group.Go(func() error { defer following.Delete(box.ID); return waiting.follow(ctx, box) })
@@ -49,8 +77,7 @@ func (q Queue) Watch(
 			return err
 		})
 	})
-	begun()
-	group.Go(func() error { return waiting.drain(ctx, show) })
+	group.Go(func() error { return use(ctx, waiting) })
 	return group.Wait()
 }
 
@@ -69,7 +96,7 @@ type backlog struct {
 	// bySource has what now waits, whether shown or not: for the commands, and for each sandbox by its id.
 	bySource map[string][]Item
 	unshown  []Item
-	arrived  chan struct{}
+	changed  chan struct{}
 }
 
 // follow keeps the backlog up to date with a sandbox's gateway, for as long as that runs.
@@ -93,6 +120,9 @@ func (b *backlog) update(source string, now []Item) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	before := b.bySource[source]
+	if slices.EqualFunc(before, now, func(x, y Item) bool { return x.ID == y.ID }) {
+		return
+	}
 	b.unshown = slices.DeleteFunc(b.unshown, func(item Item) bool { return item.in(before) && !item.in(now) })
 	for _, item := range now {
 		if !item.in(before) {
@@ -101,13 +131,19 @@ func (b *backlog) update(source string, now []Item) {
 	}
 	b.bySource[source] = now
 	select {
-	case b.arrived <- struct{}{}:
+	case b.changed <- struct{}{}:
 	default:
 	}
 }
 
 func (i Item) in(items []Item) bool {
 	return slices.ContainsFunc(items, func(other Item) bool { return other.ID == i.ID })
+}
+
+func (b *backlog) all() []Item {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.Clone(b.unshown)
 }
 
 func (b *backlog) next() (item Item, ok bool) {
@@ -126,7 +162,7 @@ func (b *backlog) drain(ctx context.Context, show func(context.Context, Item) er
 			continue
 		}
 		select {
-		case <-b.arrived:
+		case <-b.changed:
 		case <-ctx.Done():
 		}
 	}

@@ -16,6 +16,8 @@ import (
 type Command struct {
 	// Name is that of its program, without a folder.
 	Name string
+	// Line is its first words, for a person to read.
+	Line string
 	// Begun is zero if there is no command. Ended is zero, and ExitCode nil, until it has exited.
 	Begun, Ended time.Time
 	ExitCode     *int
@@ -29,7 +31,7 @@ func ReadCommand(box *Sandbox) (c Command, err error) {
 		return c, safefs.IgnoreMissing(err)
 	}
 	program, _, _ := strings.Cut(string(text), "\x00")
-	c = Command{Name: path.Base(program), Begun: begun}
+	c = Command{Name: path.Base(program), Line: strings.ReplaceAll(string(text), "\x00", " "), Begun: begun}
 	// The sandbox writes this file. Anything but a number in it is no exit code.
 	text, ended, unreadable := readWithTime(safefs.Dir(box.HomeDir()), guest.SessionExit, longestCode)
 	if code, garbled := strconv.Atoi(strings.TrimSpace(string(text))); errors.Join(unreadable, garbled) == nil {
