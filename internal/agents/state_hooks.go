@@ -21,7 +21,11 @@ var stateEvents = map[string][]string{
 }
 
 func stateHook(agent string) document {
-	return document{"type": "command", "command": hookProgram + " " + agent}
+	hook := document{"type": "command", "command": hookProgram + " " + agent}
+	if agent == "gemini" {
+		hook["name"] = "foundry" // It shows this while the hook runs.
+	}
+	return hook
 }
 
 // withStateHooks adds foundry's hooks after the user's, whose places stay as they are.

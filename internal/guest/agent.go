@@ -70,8 +70,11 @@ type agentNotes struct {
 	Hooked bool `json:"hooked,omitempty"`
 	// PromptDue says that the command line has a prompt, which the agent has yet to take.
 	PromptDue bool `json:"prompt_due,omitempty"`
-	// TurnOver says that the agent is idle as soon as it stops showing anything else.
-	TurnOver bool `json:"turn_over,omitempty"`
+	// Opening says that it has been neither prompted nor ready yet.
+	Opening bool `json:"opening,omitempty"`
+	// Next is the state that a hook has announced. Hooks run before the agent gets there, and one of the user's may
+	// still turn it away, so the watcher enters that state once the agent shows no other.
+	Next AgentState `json:"next,omitempty"`
 }
 
 // procID tells a process from a later one with its pid.

@@ -52,7 +52,9 @@ func (r *AgentReport) apply(e hookEvent, now time.Time) {
 	switch e.Name {
 	case "SessionStart":
 		// It also comes in the middle of a turn, after the conversation has been compacted.
-		r.Notes.TurnOver = r.Notes.TurnOver || !r.Notes.Hooked && !r.Notes.PromptDue
+		if r.Notes.Opening && !r.Notes.PromptDue {
+			r.Notes.Next = AgentIdle
+		}
 	case "UserPromptSubmit", "BeforeAgent":
 		if e.Subagent != "" {
 			break
@@ -64,18 +66,18 @@ func (r *AgentReport) apply(e hookEvent, now time.Time) {
 			r.Conversation = e.Conversation
 		}
 		r.Prompts++
-		r.Message, r.Failed, r.Question, r.Notes.PromptDue, r.Notes.TurnOver = "", false, "", false, false
+		r.Message, r.Failed, r.Question = "", false, ""
+		r.Notes.Opening, r.Notes.PromptDue, r.Notes.Next = false, false, ""
 		r.enter(AgentWorking, now)
 	case "PermissionRequest", "Notification", "Elicitation":
-		r.Question = AbridgeAgentText(e.question())
-		r.enter(AgentWaiting, now)
+		r.Question, r.Notes.Next = AbridgeAgentText(e.question()), AgentWaiting
 	case "Resume": // The plugin's own: a dialog is answered, or work goes on without a prompt.
-		r.Question, r.Notes.TurnOver = "", false
+		r.Question, r.Notes.Next = "", ""
 		r.enter(AgentWorking, now)
 	case "Stop", "AfterAgent", "StopFailure":
 		if e.Subagent == "" {
 			r.Message, r.Failed = AbridgeAgentText(cmp.Or(e.Answer, e.Response)), e.Name == "StopFailure"
-			r.Notes.TurnOver = true
+			r.Question, r.Notes.Next = "", AgentIdle
 		}
 	}
 	r.Notes.Hooked = true
@@ -109,16 +111,27 @@ const (
 // observe corrects the report by a sign that the agent has shown for so long, with no hook between. No hook tells of an
 // answer to a dialog, of an interrupt, or of another hook that keeps a turn from ending.
 func (r *AgentReport) observe(shown sign, lasted time.Duration, now time.Time) {
+	next, delay := shown.state, signDelay
 	switch {
-	case r.Notes.TurnOver && (shown.state == "" || shown.state == AgentIdle):
-		r.Question, r.Notes.TurnOver = "", false
-		r.enter(AgentIdle, now)
-	case shown.state == "" || shown.state == r.State:
-	case shown.state == AgentIdle && (lasted < idleDelay || r.Notes.PromptDue && lasted < promptDelay):
-	case lasted >= signDelay:
-		if r.enter(shown.state, now); shown.state == AgentWaiting {
-			r.Question = cmp.Or(r.Question, AbridgeAgentText(shown.detail))
-		}
-		r.Notes.PromptDue = r.Notes.PromptDue && shown.state != AgentIdle
+	case r.Notes.Next != "" && (next == "" || next == r.Notes.Next):
+		next, delay = r.Notes.Next, 0
+	case next == "" || next == r.State:
+		return
+	case next == AgentIdle && r.Notes.PromptDue:
+		delay = promptDelay
+	case next == AgentIdle:
+		delay = idleDelay
+	}
+	if lasted < delay {
+		return
+	}
+	switch r.enter(next, now); next {
+	case AgentWaiting:
+		r.Question = cmp.Or(r.Question, AbridgeAgentText(shown.detail))
+	case AgentIdle:
+		r.Question, r.Notes.Opening, r.Notes.PromptDue, r.Notes.Next = "", false, false, ""
+	}
+	if r.Notes.Next == next {
+		r.Notes.Next = ""
 	}
 }

@@ -98,7 +98,7 @@ func (r reporter) successor(before AgentReport, name string, from lineage) Agent
 	call, _ := ParseInvocation(append([]string{name}, from[0].arguments()...))
 	next := AgentReport{
 		Name: name, Prompts: before.Prompts, Boot: r.boot, Headless: call.Headless, OfCommand: from.ofCommand(),
-		Notes: agentNotes{Agent: from[0].procID, PromptDue: call.Prompted},
+		Notes: agentNotes{Agent: from[0].procID, Opening: true, PromptDue: call.Prompted},
 	}
 	if pane := os.Getenv("TMUX_PANE"); isPane(pane) {
 		next.Pane = pane

@@ -83,7 +83,9 @@ func TestHooksAndSignsMakeTheState(t *testing.T) {
 		{"claude", "UserPromptSubmit StopFailure .", "idle said"},
 		{"claude", "SessionStart idle . UserPromptSubmit ..", "working"}, // the screen lags
 		{"claude", turn + "idle ...", "idle"},                            // an interrupt
-		{"claude", turn + "PermissionRequest", "waiting Allow Bash? make"},
+		{"claude", turn + "PermissionRequest waiting .", "waiting Allow Bash? make"},
+		{"claude", "UserPromptSubmit PermissionRequest .", "waiting Allow Bash? make"},
+		{"claude", turn + "PermissionRequest ... Stop", "working said"}, // another hook has answered
 		{"claude", turn + "PermissionRequest waiting ... working ..", "working"},
 		{"claude", turn + "PermissionRequest waiting ... idle ...", "idle"},
 		{"claude", turn + "PermissionRequest ... waiting ..", "waiting Allow Bash? make"},

@@ -16,7 +16,9 @@ func claudeSign(text string) sign {
 		return sign{}
 	}
 	// With "shell" it takes prompts, while a command such as a server runs in the background.
-	states := map[string]AgentState{"busy": AgentWorking, "waiting": AgentWaiting, "idle": AgentIdle, "shell": AgentIdle}
+	states := map[string]AgentState{
+		"busy": AgentWorking, "waiting": AgentWaiting, "idle": AgentIdle, "shell": AgentIdle,
+	}
 	return sign{states[session.Status], session.WaitingFor}
 }
 

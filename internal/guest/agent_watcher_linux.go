@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -45,6 +46,8 @@ const (
 	lookEvery = 350 * time.Millisecond
 	// A title takes a process to read, and an idle agent seldom stirs without a hook.
 	idleTitleEvery = 3 * time.Second
+	// openingTime is how long an input box is waited for, which another version may draw in another way.
+	openingTime = time.Minute
 )
 
 // runWatcher returns once the agent has ended, or the report names another watcher.
@@ -53,7 +56,7 @@ func runWatcher() error {
 	if err != nil {
 		return err
 	}
-	w := watcher{reporter: r, self: statOf(os.Getpid()).procID, look: newLook()}
+	w := watcher{reporter: r, self: statOf(os.Getpid()).procID, look: new(looker).look}
 	for {
 		time.Sleep(lookEvery)
 		// A report that can't be written, as on a full disk, is tried again for as long as there is one to correct.
@@ -94,25 +97,36 @@ func (w *watcher) step(now time.Time) (goOn bool, err error) {
 	return alive || err != nil, err
 }
 
-// newLook returns a function that finds an agent's sign. What can't be read is no sign.
-func newLook() func(AgentReport) sign {
-	var title string
-	var titleRead time.Time
-	return func(r AgentReport) sign {
-		switch {
-		case r.Headless || r.Name == "opencode":
-			return sign{}
-		case r.Name == "claude":
-			folder := cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(os.Getenv("HOME"), ".claude"))
-			text, _ := readStart(fmt.Sprintf("%s/sessions/%d.json", folder, r.Notes.Agent.PID), MaxAgentReport)
-			return claudeSign(text)
+// looker finds an agent's sign. What can't be read is no sign.
+type looker struct {
+	title string
+	read  time.Time
+}
+
+func (l *looker) look(r AgentReport) sign {
+	switch {
+	case r.Headless:
+		return sign{}
+	case r.Name == "codex" || r.Name == "gemini":
+		resting := r.State == AgentIdle && titleSign(r.Name, l.title).state == AgentIdle && l.read.After(r.Since)
+		if r.Pane != "" && (!resting || time.Since(l.read) > idleTitleEvery) {
+			l.title, l.read = askTmux("display-message", "-p", "-t", r.Pane, "#{pane_title}"), time.Now()
 		}
-		resting := r.State == AgentIdle && titleSign(r.Name, title).state == AgentIdle && titleRead.After(r.Since)
-		if r.Pane != "" && (!resting || time.Since(titleRead) > idleTitleEvery) {
-			title, _ = outputOf(5*time.Second,
-				ownFolder+"/etc/bin/tmux", "-u", "display-message", "-p", "-t", r.Pane, "#{pane_title}")
-			titleRead = time.Now()
-		}
-		return titleSign(r.Name, title)
+		return titleSign(r.Name, l.title)
+	case r.Notes.Opening && r.Pane != "" && time.Since(r.Since) < openingTime &&
+		!strings.ContainsAny(askTmux("capture-pane", "-p", "-t", r.Pane), "─┃"):
+		// The others run their first hook some time before they draw the lines of an input box.
+		return sign{state: AgentWorking}
+	case r.Name == "claude":
+		folder := cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(os.Getenv("HOME"), ".claude"))
+		text, _ := readStart(fmt.Sprintf("%s/sessions/%d.json", folder, r.Notes.Agent.PID), MaxAgentReport)
+		return claudeSign(text)
 	}
+	return sign{} // OpenCode's plugin misses nothing.
+}
+
+// askTmux returns what a command of tmux prints, which is nothing if it fails.
+func askTmux(args ...string) string {
+	output, _ := outputOf(5*time.Second, append([]string{ownFolder + "/etc/bin/tmux", "-u"}, args...)...)
+	return output
 }

@@ -97,7 +97,7 @@ func outputOf(timeout time.Duration, args ...string) (string, error) {
 		return "", err
 	}
 	err = ours.SetReadDeadline(time.Now().Add(timeout))
-	output, unread := io.ReadAll(io.LimitReader(ours, 4<<10))
+	output, unread := io.ReadAll(io.LimitReader(ours, 64<<10))
 	unkilled := process.Kill()
 	_, unreaped := process.Wait()
 	return string(output), errors.Join(err, unread, unkilled, unreaped)
