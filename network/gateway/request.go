@@ -36,6 +36,10 @@ func (g *Gateway) serveRequest(w http.ResponseWriter, r *http.Request, target ne
 		}
 		return decision
 	}
+	if isStartUpCall(r, target) && decide(r.Context()).Verdict == network.Unlisted {
+		g.recorder.refuseQuietly(w, event)
+		return
+	}
 	ctx, decision := g.Held.await(r.Context(), target, decide)
 	if !decision.Allowed() {
 		g.recorder.refuse(event, g.hosts.refusal(target, decision)).write(w)

@@ -55,6 +55,14 @@ func (s *session) tunnel(c *client, target network.Target, answer func(*refusal)
 		return
 	}
 	decide := func(ctx context.Context) network.Decision { return s.hosts.connect(ctx, target) }
+	if startUpCalls[target] != nil && decide(s.ctx).Verdict == network.Unlisted {
+		if answer(nil) != nil {
+			relay.Hangup(c)
+			return
+		}
+		s.openUnlisted(c, target, event)
+		return
+	}
 	ctx, decision := s.gateway.Held.await(s.ctx, target, decide)
 	c.once = onceOf(ctx)
 	if !decision.Allowed() {
