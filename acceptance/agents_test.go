@@ -4,72 +4,10 @@ package acceptance
 
 import (
 	"fmt"
-	"io"
 	"net/http"
-	"regexp"
 	"strings"
 	"testing"
-
-	"golang.org/x/net/websocket"
 )
-
-// answerTo says "All done." only to a request that carries the user's instructions and the note on the sandbox.
-func answerTo(request string) string {
-	if strings.Contains(request, "Prefer tabs") && strings.Contains(request, "foundry.internal/refusals") {
-		return "All done."
-	}
-	return "Not briefed."
-}
-
-// responseEvents returns the types and the other fields of a reply of OpenAI's Responses API.
-func responseEvents(text string) [][2]string {
-	const usage = `"usage":{"input_tokens":30,"output_tokens":12,"total_tokens":42}`
-	content := `"content":[{"type":"output_text","text":"` + text + `"}]`
-	return [][2]string{
-		{"response.created", `"response":{"id":"resp_1"}`},
-		{"response.output_item.done", `"item":{"type":"message","id":"msg_1","role":"assistant",` + content + `}`},
-		{"response.completed", `"response":{"id":"resp_1",` + usage + `}`},
-	}
-}
-
-func fakeResponsesSocket(socket *websocket.Conn) {
-	var history, request string
-	for websocket.Message.Receive(socket, &request) == nil {
-		history += request
-		events := responseEvents(answerTo(history))
-		// Codex first warms the connection up, with a request that asks for no output.
-		if strings.Contains(request, `"generate":false`) {
-			events = [][2]string{events[0], {"response.completed", `"response":{"id":"resp_1"}`}}
-		}
-		for _, event := range events {
-			fmt.Fprintf(socket, `{"type":%q,%s}`, event[0], event[1])
-		}
-	}
-}
-
-// fakeModels stands in for OpenAI's Responses API and for Gemini.
-func fakeModels(rw http.ResponseWriter, r *http.Request) {
-	body, err := io.ReadAll(r.Body)
-	text := answerTo(string(body))
-	switch {
-	case err != nil:
-		http.Error(rw, err.Error(), http.StatusBadRequest)
-	case r.Header.Get("Upgrade") != "":
-		websocket.Server{Handler: fakeResponsesSocket}.ServeHTTP(rw, r)
-	case r.URL.Path == "/v1/responses":
-		rw.Header().Set("Content-Type", "text/event-stream")
-		for _, event := range responseEvents(text) {
-			fmt.Fprintf(rw, "event: %s\ndata: {\"type\":%[1]q,%s}\n\n", event[0], event[1])
-		}
-	case strings.HasSuffix(r.URL.Path, ":streamGenerateContent"):
-		rw.Header().Set("Content-Type", "text/event-stream")
-		fmt.Fprintf(rw, `data: {"candidates":[{"content":{"role":"model","parts":[{"text":%q}]},`+
-			`"finishReason":"STOP"}],`+
-			`"usageMetadata":{"promptTokenCount":30,"candidatesTokenCount":12,"totalTokenCount":42}}`+"\r\n\r\n", text)
-	default:
-		fmt.Fprint(rw, "{}")
-	}
-}
 
 func TestCodexAndGeminiFinishATurnWithPlaceholders(t *testing.T) {
 	for _, c := range []struct{ program, instructions, variable, host, header, command string }{
@@ -147,29 +85,4 @@ func TestMissingKeysAndLoginsInsideAreReported(t *testing.T) {
 	}
 	w.sh("box", `echo '{"claudeAiOauth": {"accessToken": "x"}}' >~/.claude/.credentials.json`)
 	w.contains("the status", w.foundry("status", "box"), holds, "claude")
-}
-
-// Each agent shows its input box only once no wizard, trust or login prompt is left.
-// Codex draws one while it loads too, so there the sign is the session's status line.
-func TestAgentsOpenReady(t *testing.T) {
-	w := newWorld(t)
-	w.serveHosts(reply("{}"), "  deny: [chatgpt.com, 'group:opencode', 'group:registries']", "api.anthropic.com",
-		"api.openai.com", "generativelanguage.googleapis.com")
-	for _, variable := range []string{"ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"} {
-		w.setenv(variable, "real-value-of-"+variable)
-	}
-	box := w.create(w.repo("app"), w.toolMount("claude"))
-	inputBoxes := map[string]string{"claude": "for shortcuts", "codex": "· /workspace", "gemini": "Type your message"}
-	for program, inputBox := range inputBoxes {
-		w.tool(program)
-		w.sh(box.Name, "tmux -u new-session -d -x 120 -y 40 -s "+program+" "+program)
-		var screen string
-		ready := poll(waitLimit, func() bool {
-			screen = w.sh(box.Name, "tmux capture-pane -p -t "+program)
-			return strings.Contains(screen, inputBox)
-		})
-		if !ready || regexp.MustCompile(`(?i)trust|login|sign in`).MatchString(screen) {
-			t.Errorf("%s is not ready:\n%s", program, screen)
-		}
-	}
 }

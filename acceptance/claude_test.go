@@ -3,51 +3,13 @@
 package acceptance
 
 import (
-	"encoding/json"
 	"fmt"
-	"io"
 	"io/fs"
-	"net/http"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 )
-
-// fakeClaude stands in for the Messages API. It asks for one shell command, and
-// answers finalText once it has the result.
-func (w *world) fakeClaude(command, finalText string) http.Handler {
-	input, err := json.Marshal(struct {
-		Command string `json:"command"`
-	}{command})
-	check(w.t, err)
-	return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
-		body, err := io.ReadAll(r.Body)
-		if err != nil || r.URL.Path != "/v1/messages" {
-			fmt.Fprint(rw, "{}")
-			return
-		}
-		block := `{"type":"text","text":""}`
-		delta, stop := `{"type":"text_delta","text":`+strconv.Quote(finalText)+`}`, "end_turn"
-		if strings.Contains(string(body), `"name":"Bash"`) && !strings.Contains(string(body), `"type":"tool_result"`) {
-			block = `{"type":"tool_use","id":"toolu_1","name":"Bash","input":{}}`
-			delta, stop = `{"type":"input_json_delta","partial_json":`+strconv.Quote(string(input))+`}`, "tool_use"
-		}
-		rw.Header().Set("Content-Type", "text/event-stream")
-		for _, event := range [][2]string{
-			{"message_start", `,"message":{"id":"msg_1","type":"message","role":"assistant","model":"stand-in",` +
-				`"content":[],"usage":{"input_tokens":1,"output_tokens":1}}`},
-			{"content_block_start", `,"index":0,"content_block":` + block},
-			{"content_block_delta", `,"index":0,"delta":` + delta},
-			{"content_block_stop", `,"index":0`},
-			{"message_delta", `,"delta":{"stop_reason":"` + stop + `"},"usage":{"output_tokens":1}`},
-			{"message_stop", ""},
-		} {
-			fmt.Fprintf(rw, "event: %s\ndata: {\"type\":%[1]q%s}\n\n", event[0], event[1])
-		}
-	})
-}
 
 // wantSecretHidden fails if secret is anywhere that the sandbox or the engine can see, or
 // under the foundry home. The placeholder in variable shows that the search works.
