@@ -26,7 +26,7 @@ func TestTheGatewaySendsNotices(t *testing.T) {
 	t.Log("a new config applies to a sandbox that runs")
 	w.configure("notify: {desktop: true, command: [sh, -c, %q]}",
 		"tee -a "+w.path("events")+" | grep -qv '\"event\":\"approval' || { echo no luck >&2; exit 9; }")
-	w.press("box", "<b>hello", "Enter")
+	w.foundry("send", "box", "<b>hello")
 	hears(1, "finished box Done: <b>hello")
 	w.equal("the desktop's notice", w.readFile("desktop"),
 		"--app-name=foundry|--|box has finished|Done: &lt;b&gt;hello|")
@@ -37,7 +37,7 @@ func TestTheGatewaySendsNotices(t *testing.T) {
 		return strings.Contains(w.foundry("status", "box"), "notify.command: sh failed: exit status 9: no luck")
 	})
 
-	w.press("box", "ask: May I?", "Enter")
+	w.foundry("send", "box", "ask: May I?")
 	hears(3, "waiting box ")
 	w.foundry("stop", "box")
 	w.equal("the number of notices after a stop", fmt.Sprint(strings.Count(w.readFile("events"), "\n")), "3")

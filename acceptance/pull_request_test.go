@@ -105,6 +105,15 @@ func TestPushOpensOnePullRequestThroughGh(t *testing.T) {
 	w.sh("box", "git commit -q --allow-empty -m more")
 	w.contains("a second push", w.foundry("push", "box", "--pr"), "Pushed topic", "is open: "+url)
 	w.contains("status", w.foundry("status", "box"), url)
+
+	t.Log("gh sends no token to a host that it doesn't know")
+	user.git("remote", "set-url", "origin", "https://forge.test/me/app.git")
+	w.create(user.cwd, "--name", "other")
+	seen := len(server.requests())
+	w.contains("another forge", w.with("GH_ENTERPRISE_TOKEN", "secret").mustFail("push", "other", "--pr"),
+		"forge.test, which is not GitHub")
+	w.equal("the number of requests", fmt.Sprint(len(server.requests())), fmt.Sprint(seen))
+
 	api.Lock()
 	defer api.Unlock()
 	want := []newPull{{Title: title, Body: "    Ask @everyone", Head: "me:topic", Base: "main"}}
