@@ -100,7 +100,7 @@ func TestGoldenJSONOfASandboxsLife(t *testing.T) {
 		"checkpoint box early", "checkpoint box --list", "rewind box early", "checkpoint box early --delete",
 		"ports box", "ports box --add 0:80", "refresh-credentials box", "doctor box",
 		"push box --dry-run", "push box --branch pushed --yes", "merge box --branch review",
-		"merge box --dry-run", "merge box",
+		"merge box --dry-run", "merge box", "update box",
 		"new . --name box", "rewind box nothing", "fork box", "wait box-fork",
 	} {
 		tr.record(line)

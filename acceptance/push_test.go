@@ -171,7 +171,7 @@ func TestPushToCheckoutWithNoOrigin(t *testing.T) {
 	w.create(checkout, "mine", "--name", other.box)
 	other.mustPass("git fetch -q origin " + pushed + "; git fetch -q origin '+refs/*:refs/all/*'")
 	refs := other.mustPass("git ls-remote; git for-each-ref")
-	if strings.Contains(refs, "foundry/") || strings.Contains(refs, unpushed) {
+	if strings.Count(refs, "foundry/") != strings.Count(refs, "foundry/target\n") || strings.Contains(refs, unpushed) {
 		t.Errorf("its refs show the first sandbox's:\n%s", refs)
 	}
 	for _, id := range []string{refused, unpushed, w.git("-C", checkout, "rev-parse", "stash")} {

@@ -43,12 +43,14 @@ func TestWhatTheReleaseMadeGoesOnWorking(t *testing.T) {
 	w.foundry("prune", "--yes")
 	w.equal("the release's orphan", w.engine().state(orphan), "")
 	w.foundry("restore", "trashed")
+	w.git("-C", repo, "commit", "-q", "--allow-empty", "-m", "moved")
 	for _, name := range names {
 		const look = `echo $(git log -1 --format=%s; cat draft ~/note; curl -fsS http://site.test)`
 		w.equal("the work of "+name, w.sh(name, look), "old later note site")
 		w.foundry("rewind", name, "early")
 		w.equal("its checkpoint", w.sh(name, look), "old early note site")
 		w.sh(name, "echo new >>"+name+"; git commit -qam new; git fetch -q")
+		w.contains("its update", w.foundry("update", name), "Rebased")
 		w.contains("its diff", w.foundry("diff", name), "+old", "+new", "+early")
 		w.in(repo).foundry("merge", name)
 		w.equal("what was merged", w.must("cat", filepath.Join(repo, name)), "old\nnew")
