@@ -50,46 +50,46 @@ linters:
             - $all
             - "!$test"
             - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review}/*.go"
-          deny: [{pkg: foundry/internal/run$}, {pkg: foundry/internal/transfer$}]
+          deny: [{pkg: foundry/internal/run$}, {pkg: foundry/internal/transfer$}, {pkg: foundry/internal/notify$}]
         approvals:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer}/*.go"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify}/*.go"
           deny: [{pkg: foundry/internal/approvals$}, {pkg: foundry/internal/status$}]
         access:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,approvals}/*.go"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/status/*.go"
           deny: [{pkg: foundry/internal/access$}]
         sandbox:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,approvals}/*.go"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/{status,access}/*.go"
           deny: [{pkg: foundry/internal/sandbox$}]
         plan:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,approvals}/*.go"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/{status,access,sandbox}/*.go"
           deny: [{pkg: foundry/internal/plan$}, {pkg: foundry/internal/saved$}]
         record:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,approvals}/*.go"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved}/*.go"
           deny: [{pkg: foundry/internal/record$}]
         files:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,approvals}/*.go"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record}/*.go"
           deny:
             - pkg: foundry/compose$
@@ -105,7 +105,7 @@ linters:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,approvals}/*.go"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/srtsettings/*.go"
           deny:
@@ -117,7 +117,7 @@ linters:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,approvals}/*.go"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services}/*.go"
           deny:
@@ -132,7 +132,7 @@ linters:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,approvals}/*.go"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,update,imagebuild,registries}/*.go"
             - "!**/features/*.go"
@@ -140,16 +140,17 @@ linters:
             - pkg: foundry/worktree/diff$
             - pkg: foundry/internal/image/oci$
             - pkg: foundry/internal/project/fileset$
+            - pkg: foundry/internal/pullrequest$
             - pkg: foundry/internal/redact$
             - pkg: foundry/internal/toolchain/versions$
         worktree:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,approvals}/*.go"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,update,imagebuild,registries}/*.go"
-            - "!**/{features,oci,diff,fileset,redact,worktreetest,backendtest}/*.go"
+            - "!**/{features,oci,diff,fileset,redact,pullrequest,worktreetest,backendtest}/*.go"
           deny:
             - pkg: foundry/worktree$
             - pkg: foundry/internal/backend$
@@ -158,10 +159,10 @@ linters:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,approvals}/*.go"
+            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,update,imagebuild,registries}/*.go"
-            - "!**/{features,oci,diff,fileset,redact,worktree,backend,guestbin}/*.go"
+            - "!**/{features,oci,diff,fileset,redact,pullrequest,worktree,backend,guestbin}/*.go"
           deny:
             - pkg: foundry/internal/guest$
             - pkg: foundry/internal/snapshot$
