@@ -7,7 +7,7 @@ const settleTime = 1200 * time.Millisecond
 
 // follower picks the lines of a changing transcript that are worth printing: each once, and no spinner.
 type follower struct {
-	// seen and printed count the lines of the last look, by their text.
+	// seen counts the lines of the last look by their text, and printed those that are printed.
 	seen, printed map[string]int
 	looked        time.Time
 	// pending is how many more looks may find something.
@@ -42,6 +42,13 @@ func (f *follower) unprinted(lines []string, last bool) (fresh []string) {
 			fresh = append(fresh, "")
 		}
 		fresh = append(fresh, line)
+	}
+	// A line may be out of sight for a while, as behind a dialog.
+	const mostOutOfSight = 5000
+	if len(f.printed) < len(printed)+mostOutOfSight {
+		for line, count := range f.printed {
+			printed[line] = max(printed[line], count)
+		}
 	}
 	f.seen, f.printed = seen, printed
 	return fresh

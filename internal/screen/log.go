@@ -16,7 +16,7 @@ const (
 	// skimmed is how much before that is searched for the terminal's size and modes. So is the log's first chunk.
 	skimmed     = 256 << 20
 	chunkSize   = 256 << 10
-	drawTimeout = 10 * time.Second
+	drawTimeout = 20 * time.Second
 )
 
 // Log prints a log that may be growing. The output of plain commands passes through as it is, codes and all. From
@@ -136,12 +136,12 @@ func (l *Log) readPlain(to io.Writer, data []byte) (interactive []byte, err erro
 	return interactive, err
 }
 
-// takesOver is true of the alternate screen, and of bracketed paste, which programs that have an input line turn on.
-// A progress bar needs neither.
+// takesOver is true of the alternate screen, of bracketed paste, and of the question which keys the terminal can tell
+// apart. Programs that have an input line begin with one of those, and a progress bar needs none.
 func takesOver(c control) bool {
 	alternate, found := c.alternateScreen()
 	paste, foundPaste := c.mode("2004")
-	return alternate && found || paste && foundPaste
+	return alternate && found || paste && foundPaste || c.private && c.final == 'u'
 }
 
 // passOn writes the start of the held output, less the guest's notes of the size.

@@ -34,7 +34,7 @@ func Render(ctx context.Context, text []byte, size Size, colour bool) (rows []st
 		t.draw(token)
 		t.ClearScrollback()
 	})
-	return withoutBlankEnd(t.rows(t.Width())), err
+	return withoutBlankEnd(t.rows()), err
 }
 
 // eachToken returns the end of data that is no whole token yet.
@@ -95,34 +95,42 @@ func (t terminal) obeys(code []byte) bool {
 	return slices.Contains([]string{"7", "8", "D", "M", "c", "(0", "(B"}, string(code[1:]))
 }
 
-// rows returns the first columns of each row.
-func (t terminal) rows(columns int) []string {
-	rows, cells := make([]string, t.Height()), make(uv.Line, columns)
+func (t terminal) rows() []string {
+	rows := make([]string, t.Height())
 	for y := range rows {
-		for x := range cells {
-			cells[x] = *t.CellAt(x, y)
-		}
-		rows[y] = t.text(cells)
+		rows[y] = t.text(t.Width(), func(x int) *uv.Cell { return t.CellAt(x, y) })
 	}
 	return rows
 }
 
-// text may change cells.
-func (t terminal) text(cells uv.Line) string {
-	const longestCell = 64 // bytes, which is more than any emoji has
-	var plain strings.Builder
-	for i := range cells {
-		cell := &cells[i]
-		if len(cell.Content) > longestCell || strings.ContainsFunc(cell.Content, isUnsafe) {
-			cell.Content = string(unicode.ReplacementChar)
-		}
-		cell.Style.Attrs &^= uv.AttrBlink | uv.AttrRapidBlink | uv.AttrConceal
-		plain.WriteString(cell.Content)
-	}
+// text draws a row of cells.
+func (t terminal) text(width int, cellAt func(x int) *uv.Cell) string {
 	if t.colour {
+		cells := make(uv.Line, width)
+		for x := range cells {
+			cells[x] = *cellAt(x)
+			cells[x].Content = safe(cells[x].Content)
+			cells[x].Style.Attrs &^= uv.AttrBlink | uv.AttrRapidBlink | uv.AttrConceal
+		}
 		return strings.TrimRight(cells.Render(), " ")
 	}
-	return strings.TrimRight(plain.String(), " ")
+	row := make([]byte, 0, 2*mostColumns)
+	for x := range width {
+		if content := cellAt(x).Content; len(content) == 1 && content[0] >= ' ' && content[0] <= '~' {
+			row = append(row, content[0])
+		} else {
+			row = append(row, safe(content)...)
+		}
+	}
+	return string(bytes.TrimRight(row, " "))
+}
+
+func safe(content string) string {
+	const longest = 64 // bytes, which is more than any emoji has
+	if len(content) > longest || strings.ContainsFunc(content, isUnsafe) {
+		return string(unicode.ReplacementChar)
+	}
+	return content
 }
 
 // isUnsafe is true of control characters, and of those that reorder text.

@@ -64,10 +64,11 @@ func frames(tops ...int) (text string) {
 
 func TestLogPrintsWhatAPersonSaw(t *testing.T) {
 	long := strings.Repeat("x", 40)
+	plain := "\x1b[1m" + long + "\t\r1\x1b[A\n\n\nend"
 	for name, c := range map[string]struct{ log, want string }{
-		"plain output": {"\x1b[8;6;30;1t\x1b[1m" + long + "\t\r1\x1b[A\n\n\nend", "\x1b[1m" + long + "\t\r1\x1b[A\n\n\nend"},
+		"plain output": {"\x1b[8;6;30;1t" + plain, plain},
 		"no output":    {"\x1b[8;6;30;1t", ""},
-		"a spinner":    {"set up\n" + paste + "ask\r\n- 1s\r\n\x1b[A\x1b[K| 2s\r\n\x1b[A\x1b[Kanswer", "set up\nask\nanswer\n"},
+		"a spinner":    {"make\n" + paste + "ask\r\n1s\r\n\x1b[A\x1b[K2s\r\n\x1b[A\x1b[Kok", "make\nask\nok\n"},
 		"scrolling":    {paste + numbered(1, 20, "\r\n"), numbered(1, 20, "\n")},
 		"a reprint": {
 			paste + numbered(1, 9, "\r\n") + "\x1b[2J\x1b[3J\x1b[H" + numbered(1, 10, "\r\n"), numbered(1, 10, "\n"),
@@ -76,7 +77,17 @@ func TestLogPrintsWhatAPersonSaw(t *testing.T) {
 		"a shorter terminal": {paste + numbered(1, 5, "\r\n") + "\x1b[8;3;30tend", numbered(1, 5, "\n") + "end\n"},
 		"a title":            {paste + "\x1b]0;✳ title\atext", "text\n"},
 		"the alternate screen": {
-			alternate + frames(1, 2, 4, 3, 1, 3, 5, 6) + "\x1b[?1049lbye", numbered(1, 5, "\n") + "title\n" + numbered(6, 9, "\n") + ">\nbye\n",
+			alternate + frames(1, 2, 4, 3, 1, 3, 5, 6) + "\x1b[?1049lbye",
+			"title\n" + numbered(1, 9, "\n") + ">\nbye\n",
+		},
+		"a jump": {
+			alternate + frames(1, 20),
+			"title\n" + numbered(1, 4, "\n") + "[...]\ntitle\n" + numbered(20, 23, "\n") + ">\n",
+		},
+		"a jump back": {alternate + frames(1, 3, 5, 1, 3, 5, 6), "title\n" + numbered(1, 9, "\n") + ">\n"},
+		"a side bar": {
+			alternate + strings.ReplaceAll(frames(1, 2, 3), "\r\n", "\x1b[24Gcost\r\n"),
+			"title\n" + numbered(1, 6, "\n") + ">\n",
 		},
 		"a new terminal": {alternate + "old\x1b[8;6;30;1t\x1b[Hnew", "old\nnew\n"},
 	} {
@@ -116,9 +127,10 @@ func TestFollowerPrintsSettledLinesOnce(t *testing.T) {
 		{"ask,,ok,2s,>", ""},
 		{"ask,,ok,ok,3s,>", ",ok"},
 		{"ask,,ok,ok,>", "ok"},
-		{"ask,,ok,ok,bye", "bye"},
+		{"ask,,ok,ok", ""},
+		{"ask,,ok,ok,>,bye", "bye"},
 	} {
-		if got := strings.Join(f.unprinted(strings.Split(look[0], ","), i == 5), ","); got != look[1] {
+		if got := strings.Join(f.unprinted(strings.Split(look[0], ","), i == 6), ","); got != look[1] {
 			t.Errorf("of %q: got %q, want %q", look[0], got, look[1])
 		}
 	}

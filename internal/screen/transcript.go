@@ -60,6 +60,9 @@ func (t *transcript) replay(token []byte) {
 	} else if c.final == 'J' && c.number(0) == 3 {
 		t.clearHistory()
 	} else {
+		if c.final == 'H' && len(c.numbers) == 0 || c.final == 'J' && c.number(0) == 2 { // home, or a blank screen
+			t.betweenFrames()
+		}
 		t.draw(token)
 	}
 	if t.ScrollbackLen() == 0 {
@@ -67,7 +70,7 @@ func (t *transcript) replay(token []byte) {
 	}
 	if t.pager == nil {
 		for _, cells := range t.Scrollback().Lines() {
-			t.keep(t.text(cells))
+			t.keep(t.text(len(cells), cells.At))
 		}
 	}
 	t.ClearScrollback()
@@ -83,13 +86,12 @@ func (t *transcript) betweenFrames() {
 
 func (t *transcript) turnPage() {
 	if t.drawn = 0; t.pager != nil {
-		t.keep(t.pager.next(t.rows(t.Width()), t.Width())...)
+		t.keep(t.pager.next(t.rows(), t.Width())...)
 	}
 }
 
 // begin starts on a blank screen, and keeps the old one, which a terminal would hide or throw away.
 func (t *transcript) begin(alternate bool) {
-	t.turnPage()
 	t.keep(t.visible()...)
 	t.draw([]byte("\x1bc"))
 	if t.pager, t.earlier, t.inFrame = nil, len(t.history), false; alternate {
@@ -109,7 +111,8 @@ func (t *transcript) clearHistory() {
 
 // resize scrolls the cursor's row into the new size, as tmux does. The emulator would cut it off.
 func (t *transcript) resize(size Size) {
-	if excess := t.CursorPosition().Y + 1 - size.Rows; excess > 0 {
+	t.turnPage()
+	if excess := t.CursorPosition().Y + 1 - size.Rows; excess > 0 && t.pager == nil {
 		t.draw(fmt.Appendf(nil, "\x1b[%dS", excess))
 	}
 	t.Resize(size.Columns, size.Rows)
@@ -125,12 +128,15 @@ func (t *transcript) keep(lines ...string) {
 	}
 }
 
-func (t *transcript) visible() []string { return withoutBlankEnd(t.rows(t.Width())) }
-
-// lines returns the history and then the screen.
-func (t *transcript) lines() []string {
-	if !t.inFrame {
-		t.turnPage()
+// visible returns the lines that history lacks. It changes nothing, since the program may be halfway through a frame.
+func (t *transcript) visible() []string {
+	rows := t.rows()
+	if t.pager != nil {
+		trial := *t.pager
+		gone := trial.next(rows, t.Width())
+		rows = append(gone, trial.unkept(rows)...)
 	}
-	return withoutBlankEnd(slices.Concat(t.history, t.visible()))
+	return withoutBlankEnd(rows)
 }
+
+func (t *transcript) lines() []string { return withoutBlankEnd(slices.Concat(t.history, t.visible())) }
