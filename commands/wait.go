@@ -3,34 +3,35 @@ package commands
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/fault"
+	"foundry/internal/record"
 	"foundry/internal/run"
 	"foundry/internal/terminal"
 )
 
 // waitItem is an entry of `wait --json`.
 type waitItem struct {
-	Name string `json:"name"`
-	run.SessionStatus
+	run.Waited
 	Error *jsonError `json:"error,omitempty"`
 }
 
-type waitOptions struct{ limit time.Duration }
+type waitOptions struct{ run.WaitOptions }
 
 func waitCommand(env *Env) *cli.Command {
-	var opts waitOptions
+	opts := waitOptions{run.WaitOptions{Until: run.UntilExit}}
 	return &cli.Command{
-		Name: "wait", ArgsUsage: "NAME... [flags]", Usage: "Wait for the commands of sandboxes to end",
+		Name: "wait", ArgsUsage: "NAME... [flags]", Usage: "Wait for commands to end, or for agents to need you",
 		BashComplete: env.completeEach(env.sandboxNames),
 		Flags: []cli.Flag{
-			parsed(&opts.limit, "timeout",
+			choice(&opts.Until, "until", "wait for `EVENT`: exit (the default) or attention",
+				run.UntilExit, run.UntilAttention),
+			toggle(&opts.Any, "any", "return as soon as one of the sandboxes is ready"),
+			parsed(&opts.Timeout, "timeout",
 				"stop waiting after `DURATION`, and leave the commands running", parseDuration),
 			env.jsonFlag(),
 		},
@@ -43,43 +44,35 @@ func (opts *waitOptions) run(ctx context.Context, env *Env, names []string) erro
 	if err != nil {
 		return err
 	}
-	waiting, errLate := ctx, fmt.Errorf("it is still running after %s", opts.limit)
-	if opts.limit > 0 {
-		var cancel context.CancelFunc
-		waiting, cancel = context.WithTimeoutCause(ctx, opts.limit, errLate)
-		defer cancel()
+	results, err := run.Wait(ctx, boxes, opts.WaitOptions)
+	if err != nil {
+		return err
 	}
-	items, failures := make([]waitItem, len(boxes)), make([]error, len(boxes))
-	var waiters sync.WaitGroup
-	for i, box := range boxes {
-		waiters.Go(func() {
-			session, err := run.WaitForSession(waiting, box, nil)
-			if err != nil && waiting.Err() != nil {
-				err = context.Cause(waiting)
-			}
-			items[i], failures[i] = waitItem{box.Name, session, errorJSON(err)}, err
-		})
-	}
-	if waiters.Wait(); ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	code := 0
-	t := terminal.Table{Headings: []string{"NAME", "EXIT", "TIME"}}
-	for i, item := range items {
-		t.Add(item.Name, describeExit(item.SessionStatus), describeTime(item.SessionStatus))
-		if errors.Is(failures[i], errLate) {
-			code = run.ExitTimeout
-		} else if failures[i] != nil || item.ExitCode == nil || *item.ExitCode != 0 {
-			code = max(code, exitFailed)
-		}
-		if failures[i] != nil {
-			reportFailure(env, item.Name, failures[i])
+	code, items := 0, make([]waitItem, len(results))
+	t := terminal.Table{Headings: []string{"NAME", "EXIT", "TIME", "AGENT"}}
+	for i, w := range results {
+		items[i], code = waitItem{w, errorJSON(w.Err)}, max(code, opts.exitCode(w))
+		t.Add(w.Name, describeExit(w.SessionStatus), describeTime(w.SessionStatus), string(w.Agent.State))
+		if w.Err != nil {
+			reportFailure(env, w.Name, w.Err)
 		}
 	}
 	if !env.printIfJSON(items) {
 		env.printer.Table(t)
 	}
 	return fault.OnlyIf(code != 0, &exitError{code: code})
+}
+
+func (opts *waitOptions) exitCode(w run.Waited) int {
+	switch {
+	case errors.Is(w.Err, run.ErrTimeout):
+		return run.ExitTimeout
+	case w.Err != nil:
+		return exitFailed
+	case opts.Until == run.UntilAttention && w.Agent.State != record.AgentExited, w.ExitCode != nil && *w.ExitCode == 0:
+		return 0
+	}
+	return exitFailed
 }
 
 func describeExit(session run.SessionStatus) string {

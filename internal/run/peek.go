@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"foundry/internal/backend"
@@ -127,8 +126,9 @@ func (p *Peeker) capture(ctx context.Context) (Screen, error) {
 		return shown, nil
 	}
 	output := &capture.Head{Limit: 4 << 20}
-	err = p.client.Succeed(ctx, guest.Command{Dir: "/", Stdout: output, Args: strings.Fields("tmux -u -L foundry " +
-		"display-message -p -t main: #{pane_width}x#{pane_height} ; capture-pane -p -e -t main:")})
+	err = p.client.Succeed(ctx, guest.Command{Dir: "/", Stdout: output, Args: tmuxCommand(
+		"display", "-p", "-t", "main:", "#{pane_width}x#{pane_height}", ";", "capture-pane", "-p", "-e", "-t", "main:",
+	)})
 	if err != nil {
 		return shown, fmt.Errorf("read the screen of %s: %w", p.box.Name, err)
 	}
@@ -146,7 +146,7 @@ func (p *Peeker) capture(ctx context.Context) (Screen, error) {
 
 // isSessionTmux knows the server, which keeps the arguments of the command that started it.
 func isSessionTmux(args []string) bool {
-	return strings.HasPrefix(strings.Join(args, " "), "tmux -u -L foundry -f ")
+	return len(args) >= len(tmuxCommand()) && slices.Equal(args[:len(tmuxCommand())], tmuxCommand())
 }
 
 func (p *Peeker) endOfLog(ctx context.Context) ([]string, error) {

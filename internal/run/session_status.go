@@ -57,7 +57,10 @@ func recordedSession(box *record.Sandbox) (SessionStatus, error) {
 	return session, nil
 }
 
-const pollInterval = 100 * time.Millisecond
+const (
+	pollInterval  = 100 * time.Millisecond
+	askGuestEvery = 30 // looks
+)
 
 // ReadSession says how the sandbox's command stands.
 func ReadSession(ctx context.Context, box *record.Sandbox) (SessionStatus, error) {
@@ -99,18 +102,14 @@ func sessionAlive(ctx context.Context, box *record.Sandbox) (_ bool, err error) 
 // WaitForSession waits until the sandbox's command is over, and its output is in the log.
 // It calls meanwhile, which may be nil, several times a second.
 func WaitForSession(ctx context.Context, box *record.Sandbox, meanwhile func() error) (SessionStatus, error) {
-	const (
-		askGuestEvery = 30 // looks
-		logTimeout    = 3 * time.Second
-	)
+	const logTimeout = 3 * time.Second
 	var over time.Time
 	for look := 0; ; look++ {
 		session, err := recordedSession(box)
 		if err == nil && look%askGuestEvery == 0 {
 			session, err = ReadSession(ctx, box)
 		}
-		now, gone := box.Host.Read(box.Name)
-		if errors.Is(gone, record.ErrNoSandbox) || gone == nil && (now.ID != box.ID || now.Phase != record.Ready) {
+		if wasDestroyed(box) {
 			return SessionStatus{State: CommandKilled}, record.NotFound(box.Name)
 		}
 		if err == nil && session.State == NoCommand {

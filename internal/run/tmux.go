@@ -19,7 +19,9 @@ func newTmuxSession(args ...string) []string {
 	return append(tmuxCommand("new-session", "-s", "main"), args...)
 }
 
-func newDetachedSession() []string { return newTmuxSession("-d", "-x", "160", "-y", "48") }
+func newDetachedSession() []string {
+	return newTmuxSession("-d", "-x", fmt.Sprint(sessionSize.Columns), "-y", fmt.Sprint(sessionSize.Rows))
+}
 
 // exitFailure is one of foundry's own commands that has ended with another code than 0.
 type exitFailure struct {
