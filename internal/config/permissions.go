@@ -181,7 +181,10 @@ const (
 // ToolPolicies maps a tool's name to its policy.
 type ToolPolicies map[string]ToolPolicy
 
-var toolNames = []string{"create", "list", "exec", "read_file", "write_file", "diff", "checkpoint", "destroy"}
+var toolNames = []string{
+	"create", "list", "exec", "read_file", "write_file", "diff", "checkpoint", "destroy",
+	"send", "peek", "wait", "update",
+}
 
 // Validate checks the names, so that a typo doesn't leave a tool allowed.
 func (t ToolPolicies) Validate() error {

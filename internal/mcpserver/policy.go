@@ -24,6 +24,10 @@ func (s *server) policies() (config.ToolPolicies, error) {
 	policies := config.ToolPolicies{}
 	maps.Copy(policies, settings.MCP.Tools)
 	maps.Copy(policies, s.Tools)
+	// These have a sandbox run commands, so whoever has restricted exec means them too.
+	for _, tool := range []string{"send", "update"} {
+		policies[tool] = cmp.Or(policies[tool], policies["exec"])
+	}
 	return policies, err
 }
 

@@ -3,6 +3,7 @@ package mcpserver
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -45,6 +46,7 @@ type summary struct {
 	Base        string        `json:"base"`
 	Workdir     string        `json:"workdir"`
 	NetworkMode network.Mode  `json:"network_mode"`
+	Agent       record.Agent  `json:"agent"`
 }
 
 type listOutput struct {
@@ -56,9 +58,10 @@ type destroyOutput struct {
 	TrashID string `json:"trash_id" jsonschema:"what the user can give to foundry restore"`
 }
 
-func summarize(ctx context.Context, box *record.Sandbox) summary {
+func (s *server) summarize(ctx context.Context, box *record.Sandbox) (_ summary, err error) {
 	info := status.Describe(ctx, box)
-	return summary{info.Name, info.Status, info.Branch, info.Base, box.Workdir(), info.NetworkMode}
+	info.Agent.Message, err = s.redacted(box, info.Agent.Message)
+	return summary{info.Name, info.Status, info.Branch, info.Base, box.Workdir(), info.NetworkMode, info.Agent}, err
 }
 
 func (s *server) create(ctx context.Context, _ *record.Sandbox, in createInput) (summary, error) {
@@ -94,7 +97,7 @@ func (s *server) create(ctx context.Context, _ *record.Sandbox, in createInput) 
 	if err != nil {
 		return summary{}, err
 	}
-	return summarize(ctx, box), nil
+	return s.summarize(ctx, box)
 }
 
 // ownedBoxes opens the client's sandboxes, less those that have been destroyed.
@@ -116,7 +119,8 @@ func (s *server) list(ctx context.Context, _ *record.Sandbox, _ listInput) (list
 	boxes, err := s.ownedBoxes(ctx)
 	out := listOutput{Sandboxes: []summary{}}
 	for _, box := range boxes {
-		out.Sandboxes = append(out.Sandboxes, summarize(ctx, box))
+		listed, unredacted := s.summarize(ctx, box)
+		out.Sandboxes, err = append(out.Sandboxes, listed), errors.Join(err, unredacted)
 	}
 	return out, err
 }

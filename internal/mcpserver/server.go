@@ -36,6 +36,7 @@ type Options struct {
 const instructions = "Each sandbox is a disposable copy of a git repository, at /workspace in a container " +
 	"with a restricted network. Use list to see yours and create to make one. " +
 	"Work with exec, read_file and write_file, and review with diff. The user merges the work. " +
+	"If the user has started a coding agent in a sandbox, direct it with send, wait and peek. " +
 	"Only the user can allow a refused host or command."
 
 type server struct {
@@ -68,6 +69,7 @@ func Serve(ctx context.Context, host *record.Host, options Options) error {
 	self := &mcp.Implementation{Name: "foundry", Version: options.Version}
 	s.sdk = mcp.NewServer(self, &mcp.ServerOptions{Instructions: instructions})
 	s.addTools(ctx)
+	s.addAgentTools(ctx)
 	for name, policy := range policies {
 		if policy == config.ToolDeny {
 			s.sdk.RemoveTools(name)
@@ -76,7 +78,7 @@ func Serve(ctx context.Context, host *record.Host, options Options) error {
 	return s.sdk.Run(ctx, newTransport(os.Stdin, os.Stdout))
 }
 
-// addTools lists all that a client can call. A call ends when life does.
+// addTools lists the tools for sandboxes and their files. A call ends when life does.
 func (s *server) addTools(life context.Context) {
 	addTool(life, s, &mcp.Tool{
 		Name: "create",
@@ -85,7 +87,9 @@ func (s *server) addTools(life context.Context) {
 		Annotations: &mcp.ToolAnnotations{DestructiveHint: new(false)},
 	}, s.create)
 	addTool(life, s, &mcp.Tool{
-		Name: "list", Description: "List the sandboxes that you made or were given.",
+		Name: "list",
+		Description: "List the sandboxes that you made or were given, with the state of the agent in each: " +
+			"working, waiting (it asks the user), idle (its turn is over), exited or none.",
 		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
 	}, s.list)
 	addTool(life, s, &mcp.Tool{
@@ -104,6 +108,13 @@ func (s *server) addTools(life context.Context) {
 		Name: "checkpoint", Description: "Save a sandbox's files and git state, so that the user can rewind to them.",
 		Annotations: &mcp.ToolAnnotations{DestructiveHint: new(false)},
 	}, s.checkpoint)
+	addTool(life, s, &mcp.Tool{
+		Name: "update",
+		Description: "Rebase a sandbox's branch onto the newest commit of the branch that it was made from. " +
+			"It takes a checkpoint first, and keeps uncommitted work. " +
+			"On a conflict it changes nothing, and fails with the names of the files.",
+		Annotations: &mcp.ToolAnnotations{DestructiveHint: new(false), IdempotentHint: true},
+	}, s.update)
 	addTool(life, s, &mcp.Tool{
 		Name: "read_file", Description: "Read a file of up to 1 MiB from a sandbox's workspace.",
 		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
@@ -132,10 +143,7 @@ func (in inSandbox) describe() (string, []string) { return in.Sandbox, nil }
 func addTool[In input, Out any](
 	life context.Context, s *server, tool *mcp.Tool, run func(context.Context, *record.Sandbox, In) (Out, error),
 ) {
-	handle := func(ctx context.Context, _ *mcp.CallToolRequest, in In) (_ *mcp.CallToolResult, out Out, err error) {
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		defer context.AfterFunc(life, cancel)()
+	addHandler(life, s, tool, func(ctx context.Context, in In) (out Out, err error) {
 		var box *record.Sandbox
 		name, words := in.describe()
 		if tool.Name != "create" && tool.Name != "list" {
@@ -144,9 +152,22 @@ func addTool[In input, Out any](
 		if err == nil {
 			err = s.admit(ctx, tool.Name, box, words)
 		}
-		if err == nil {
-			out, err = run(ctx, box, in)
+		if err != nil {
+			return out, err
 		}
+		return run(ctx, box, in)
+	})
+}
+
+// addHandler adds a tool that calls open and admit itself.
+func addHandler[In, Out any](
+	life context.Context, s *server, tool *mcp.Tool, run func(context.Context, In) (Out, error),
+) {
+	handle := func(ctx context.Context, _ *mcp.CallToolRequest, in In) (*mcp.CallToolResult, Out, error) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(life, cancel)()
+		out, err := run(ctx, in)
 		if ctx.Err() != nil || fault.CodeOf(err) == fault.Engine {
 			s.host.ForgetEngines()
 		}

@@ -66,14 +66,28 @@ type checkpointOutput struct {
 	Label string `json:"label" jsonschema:"what the user can give to foundry rewind"`
 }
 
+type updateInput struct {
+	inSandbox
+	Merge bool `json:"merge,omitempty" jsonschema:"make a merge commit, in place of a rebase"`
+}
+
+func timeoutOf(seconds uint32) (time.Duration, error) {
+	timeout := cmp.Or(time.Duration(seconds)*time.Second, defaultTimeout)
+	if timeout > maxTimeout {
+		return 0, fault.New(fault.Usage, "timeout_seconds is at most %.0f", maxTimeout.Seconds())
+	}
+	return timeout, nil
+}
+
 func (s *server) exec(ctx context.Context, box *record.Sandbox, in execInput) (out execOutput, err error) {
-	timeout := cmp.Or(time.Duration(in.TimeoutSeconds)*time.Second, defaultTimeout)
+	timeout, err := timeoutOf(in.TimeoutSeconds)
 	switch {
+	case err != nil:
+		return out, err
 	case (in.Script == "") == (len(in.Command) == 0):
 		return out, fault.New(fault.Usage, "give either command or script")
-	case timeout > maxTimeout || in.MaxOutput > maxOutput:
-		return out, fault.New(fault.Usage, "timeout_seconds is at most %.0f, and max_output at most %d",
-			maxTimeout.Seconds(), maxOutput)
+	case in.MaxOutput > maxOutput:
+		return out, fault.New(fault.Usage, "max_output is at most %d", maxOutput)
 	}
 	request := run.Request{
 		Args: in.args(), Dir: in.Cwd, Approval: s.Approval, NoUnconfined: true, Timeout: timeout,
@@ -109,6 +123,10 @@ func (s *server) diff(ctx context.Context, box *record.Sandbox, _ inSandbox) (di
 func (s *server) checkpoint(ctx context.Context, box *record.Sandbox, in checkpointInput) (checkpointOutput, error) {
 	taken, err := sandbox.TakeCheckpoint(ctx, box, in.Label)
 	return checkpointOutput{taken.Label}, err
+}
+
+func (s *server) update(ctx context.Context, box *record.Sandbox, in updateInput) (review.UpdateResult, error) {
+	return review.Update(ctx, box, review.UpdateOptions{Merge: in.Merge})
 }
 
 func (s *server) redacted(box *record.Sandbox, text string) (string, error) {
