@@ -147,7 +147,9 @@ func BenchmarkList(b *testing.B) {
 	w := makeWorld(b)
 	repo := w.generatedRepo("usual", 400, 100, 10)
 	const work = "echo $FOUNDRY_SANDBOX >done; git add done; git commit -qm work; touch draft; exec sleep infinity"
-	w.foundry("new", repo, "--name", "box", "--count", fmt.Sprint(count), "--", "sh", "-ec", work)
+	for batch := range count / 10 {
+		w.foundry("new", repo, "--name", fmt.Sprint("box", batch), "--count", "10", "--", "sh", "-ec", work)
+	}
 	w.git("-C", repo, "commit", "-q", "--allow-empty", "-m", "later")
 	for i, box := range w.list() {
 		folder := w.home.Sandbox(box.Name)

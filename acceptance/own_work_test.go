@@ -20,6 +20,7 @@ func TestReviewCountsOnlyTheSandboxsOwnWork(t *testing.T) {
 	box := w.create(w.remote(w.repo("app")), "--name", "box")
 	teammate := w.in(w.path("teammate"))
 	w.git("clone", "-q", w.path("remotes/owner/app.git"), w.path("teammate"))
+	w.git("clone", "-q", w.path("remotes/owner/app.git"), w.path("mine"))
 	wantRow := func(when, cells string) {
 		t.Helper()
 		if table := w.foundry("list"); !regexp.MustCompile(`(?m)^box .* ` + cells + ` `).MatchString(table) {
@@ -53,6 +54,13 @@ func TestReviewCountsOnlyTheSandboxsOwnWork(t *testing.T) {
 	}
 	w.contains("the comparison", w.foundry("compare", "box", "--json"), `"commits": 1,`, `"files": 3,`)
 	w.contains("a path outside", w.try("diff", "box", "--", "../x").stderr, "not a path in the repository")
+
+	mine := w.in(w.path("mine"))
+	mine.foundry("merge", "box", "--squash")
+	w.equal("the squash in a clone that is behind", mine.git("diff", "--name-only", "HEAD^", "HEAD"), "own\nsrc/own")
+	wantRow("after that squash", "1 +merged,dirty")
+	mine.git("reset", "-q", "--hard", "HEAD^")
+	wantRow("after it was undone", "1 +dirty")
 
 	w.sh("box", "rm draft; git push -q origin HEAD")
 	teammate.must("sh", "-ec", `git fetch -q; git merge -q --squash origin/foundry/box; git commit -qm 'Own (#1)'

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"foundry/internal/plan"
@@ -103,13 +104,13 @@ func (f Filter) skipReason(ctx context.Context, box *record.Sandbox) (string, er
 // only queue in the engine.
 func InParallel(n int, work func(i int)) {
 	const atOnce = 8
-	slots := make(chan struct{}, atOnce)
+	var taken atomic.Int64
 	var workers sync.WaitGroup
-	for i := range n {
-		slots <- struct{}{}
+	for range min(n, atOnce) {
 		workers.Go(func() {
-			work(i)
-			<-slots
+			for nth := int(taken.Add(1)); nth <= n; nth = int(taken.Add(1)) {
+				work(nth - 1)
+			}
 		})
 	}
 	workers.Wait()

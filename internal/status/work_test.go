@@ -108,3 +108,14 @@ func TestTheTargetIsTheNewestOfTheUsersBranchAndTheOrigins(t *testing.T) {
 	noError(t, s.Mirror.NoteMerge(t.Context(), worktree.UserBranch{Checkout: s.Top, Branch: "elsewhere"}))
 	s.want("after a merge into another branch", "origin/main +1 -0 merged")
 }
+
+func TestWhatCameBeforeTheBaseIsNotTheSandboxsWork(t *testing.T) {
+	s := newScene(t, "git checkout -qb feature; echo earlier >b"+commit)
+	s.Sh("git checkout -q main; echo teammate >c" + commit)
+	s.inside.Inside("echo own >d"+commit+"git pull -q --no-rebase $1 main", s.Top)
+	s.want("on an existing branch that has merged main", "main +2 -0")
+	s.Sh("git pull -q --squash $1"+commit, s.inside.Dir())
+	s.want("after a squash of the whole branch", "main +2 -1 merged")
+	s.Sh("git checkout -q --orphan anew; git commit -qm anew; git branch -M main")
+	s.want("after main was rewritten", "main +3 -1")
+}
