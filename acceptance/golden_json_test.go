@@ -143,7 +143,7 @@ func TestGoldenJSONWithoutASandbox(t *testing.T) {
 		"destroy box-1 box-2 --purge", "preset", "preset list", "preset show usual", "destroy nothing",
 		"nothing", "list --nothing", "status", "status nothing", "restore nothing", "config get nothing",
 		"allow nothing site.test", "approvals --answer nothing=once", "preset show nothing",
-		"new . --network nothing",
+		"new . --network nothing", "login codex --remove",
 	} {
 		tr.record(line)
 	}

@@ -119,7 +119,7 @@ func gatewayFields(details status.Details) terminal.Fields {
 	}
 	fields := terminal.Fields{
 		{"allowed", joinRules(g.Allow)}, {"denied", joinRules(g.Deny)},
-		{"ports", strings.Join(ports, ", ")}, {"traffic", traffic},
+		{"ports", strings.Join(ports, ", ")}, {"listening", joinPorts(details.Listening)}, {"traffic", traffic},
 	}
 	add := func(when bool, name, format string, args ...any) {
 		if when {

@@ -149,7 +149,7 @@ func (l Login) Remove(ctx context.Context) (existed bool, err error) {
 		return false, fault.OnlyIf(!errors.Is(err, fs.ErrNotExist), err)
 	}
 	if leftover != nil {
-		return true, fault.New(fault.Credential, "foundry has forgotten the login, but %w", leftover).
+		return true, fault.New(fault.Credential, "the login is forgotten, but %w", leftover).
 			Hint("delete that entry with your keyring's own program")
 	}
 	return true, nil

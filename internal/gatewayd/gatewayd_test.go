@@ -25,6 +25,7 @@ import (
 	"foundry/network"
 	"foundry/network/gateway"
 	"foundry/network/relay"
+	"foundry/state"
 )
 
 // TestMain lets the test binary play the gateway and the relay. A folder plays

@@ -46,8 +46,8 @@ func reportAccess(box *record.Sandbox, request Request) {
 		return g.Provider != "" && !isGitHub(g) || g.Env == "AWS_BEARER_TOKEN_BEDROCK"
 	})
 	if !hasModel && s.Mode == network.Limited {
-		report.Note("no agent has a credential: `foundry login claude` stores one, as it does for codex, gemini and "+
-			"opencode; `foundry rebuild %s` then adds it", box.Name)
+		report.Note("no agent has a credential: run `foundry login claude` (or codex, gemini or opencode) " +
+			"before `new`, or export the agent's API key, or log in inside")
 	}
 }
 

@@ -94,7 +94,7 @@ func destroyLocked(ctx context.Context, box *record.Sandbox, options DestroyOpti
 		return err
 	}
 	if !options.Purge {
-		entry, err := saved.AddToTrash(ctx, box)
+		entry, err := saved.AddToTrash(ctx, box, lastSeenMerged(box))
 		if err != nil {
 			const unsaved = "the work in %s could not be saved, so it was stopped and nothing was removed: %w"
 			return fault.New(saved.CodeNotSaved, unsaved, box.Name, err).

@@ -25,10 +25,10 @@ func (u Unmerged) String() string {
 	return words.Replace(strings.Join(u, " and "))
 }
 
-// unmergedIn is nil where it finds nothing, but can't be sure of that.
-func unmergedIn(ctx context.Context, box *record.Sandbox, contents files.Contents) (Unmerged, error) {
-	found := Unmerged{}
-	if has, err := anyUnmerged(ctx, box, contents.Tips); err != nil {
+// unmergedIn is nil where it finds nothing, but can't be sure of that. The commit merged is known to be so.
+func unmergedIn(ctx context.Context, box *record.Sandbox, contents files.Contents, merged string) (Unmerged, error) {
+	found, tips := Unmerged{}, slices.DeleteFunc(contents.Tips, func(tip string) bool { return tip == merged })
+	if has, err := anyUnmerged(ctx, box, tips); err != nil {
 		return nil, err
 	} else if has {
 		found = append(found, "commits")
@@ -80,7 +80,7 @@ func UnmergedInTrash(ctx context.Context, host *record.Host, entries []saved.Tra
 		}
 		contents, err := entry.Contents(ctx, host)
 		if err == nil {
-			all[i], err = unmergedIn(ctx, &record.Sandbox{Record: entry.Sandbox, Host: host}, contents)
+			all[i], err = unmergedIn(ctx, &record.Sandbox{Record: entry.Sandbox, Host: host}, contents, entry.Merged)
 		}
 		if err != nil && !errors.Is(ctx.Err(), context.Canceled) {
 			host.Report.Warn("it is unknown whether %s (%s) holds unmerged work: %v", entry.Sandbox.Name, entry.ID, err)
@@ -137,6 +137,14 @@ func mergedTip(ctx context.Context, box *record.Sandbox) (string, error) {
 	return tip, nil
 }
 
+// lastSeenMerged returns the commit that the last look at the sandbox found merged, or "".
+func lastSeenMerged(box *record.Sandbox) string {
+	if note := readPositionNote(box); note.Position.Merged {
+		return note.Tip
+	}
+	return ""
+}
+
 // unmergedReason says what work the sandbox has beside its merged commits, or is "" if it has none.
 func unmergedReason(ctx context.Context, box *record.Sandbox) (string, error) {
 	tip, err := mergedTip(ctx, box)
@@ -150,11 +158,10 @@ func unmergedReason(ctx context.Context, box *record.Sandbox) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	contents.Tips = slices.DeleteFunc(contents.Tips, func(other string) bool { return other == tip })
 	if contents.Uncommitted, err = hasChanges(ctx, box); err != nil {
 		return "", err
 	}
-	found, err := unmergedIn(ctx, box, contents)
+	found, err := unmergedIn(ctx, box, contents, tip)
 	if len(found) == 0 {
 		return "", err
 	}

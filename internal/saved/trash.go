@@ -37,6 +37,8 @@ type TrashEntry struct {
 	Size        int64             `json:"size"`
 	Sandbox     record.Record     `json:"sandbox"`
 	Snapshot    snapshot.Manifest `json:"snapshot"`
+	// Merged is the sandbox's commit if that was known to be merged. What the sandbox had fetched is gone with it.
+	Merged string `json:"merged_commit,omitempty"`
 	// Damage is why entry.json can't be used.
 	Damage error `json:"-"`
 }

@@ -16,10 +16,11 @@ import (
 
 // AddToTrash saves a sandbox in which nothing runs. It starts over if the user changes the
 // worktree meanwhile. If they go on doing so, the teardown notices that too, and keeps the worktree.
-func AddToTrash(ctx context.Context, box *record.Sandbox) (TrashEntry, error) {
+// merged is the entry's Merged.
+func AddToTrash(ctx context.Context, box *record.Sandbox, merged string) (TrashEntry, error) {
 	const attempts = 3
 	store := trash(box.Host, box.Name)
-	entry := TrashEntry{Version: store.version, ID: cmp.Or(box.ID, record.NewID()), Sandbox: box.Record}
+	entry := TrashEntry{Version: store.version, ID: cmp.Or(box.ID, record.NewID()), Sandbox: box.Record, Merged: merged}
 	// An earlier destroy may have been killed after it had saved.
 	if err := store.remove(entry.ID); err != nil {
 		return entry, err

@@ -93,11 +93,13 @@ type Details struct {
 	NestedRepositories []string             `json:"nested_repositories"`
 	// PullRequest is the one that `push --pr` last opened or found.
 	PullRequest *pullrequest.PullRequest `json:"pull_request,omitempty"`
+	// Listening has the ports at which its programs serve its localhost.
+	Listening []uint16 `json:"listening"`
 }
 
 // ReadDetails syncs the sandbox, and looks at it closely.
 func ReadDetails(ctx context.Context, box *record.Sandbox) (Details, error) {
-	var details Details
+	details := Details{Listening: []uint16{}}
 	var unsynced error
 	if box.Damage == nil && box.CheckFolders() == nil {
 		var status worktree.SyncStatus
@@ -129,6 +131,7 @@ func ReadDetails(ctx context.Context, box *record.Sandbox) (Details, error) {
 			details.AddProblem(details.Status, fmt.Errorf("look for out-of-memory kills: %w", err))
 		}
 		details.OutOfMemory = inside.MemoryKills > 0
+		details.Listening = append(details.Listening, inside.Listening...)
 	}
 	if details.OutOfMemory {
 		killed := fault.New(fault.Failed, "a process was killed because the sandbox ran out of memory")
