@@ -81,7 +81,8 @@ func filterFlags(filter *sandbox.Filter) []cli.Flag {
 func sandboxTable(infos []record.Info) terminal.Table {
 	t := terminal.Table{
 		Headings: []string{"NAME", "STATUS", "REPO", "BRANCH", "NETWORK", "AHEAD", "WORK", "AGE", "AGENT", "MESSAGE"},
-		Shorten:  []int{2, 3, 9}, Drop: []int{3, 2, 4, 9}, Colours: sandboxColours(8),
+		Shorten:  []int{2, 3, 9}, Narrowest: map[int]int{9: 16}, Drop: []int{3, 2, 9},
+		Colours: sandboxColours(8),
 	}
 	for _, info := range infos {
 		network := string(info.NetworkMode)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -72,6 +73,9 @@ func (p *Printer) PrintedJSON() bool { return p.printedJSON.Load() }
 // Table prints t, fitted to the screen, or to 80 columns.
 func (p *Printer) Table(t Table) {
 	columns, _ := Size(p.streams.Out)
+	if !IsTerminal(p.streams.Out) {
+		columns = math.MaxInt // A program that reads it counts on every column.
+	}
 	p.Printf("%s", t.Render(columns, p.Paint))
 }
 

@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/jedib0t/go-pretty/v6/table"
@@ -13,7 +14,9 @@ type Table struct {
 	Rows     [][]string
 	// Shorten lists the columns that are cut short when the table is too wide.
 	Shorten []int
-	// Drop lists the columns that are left out, in this order, while it is still too wide.
+	// Narrowest has the width that such a column keeps, if that isn't the usual one.
+	Narrowest map[int]int
+	// Drop lists the columns that are left out, in this order, while cutting short would not be enough.
 	Drop []int
 	// Colours picks a colour for a cell. It may be nil.
 	Colours func(column int, cell string) Colour
@@ -52,27 +55,31 @@ func (t Table) Render(room int, paint Painter) string {
 
 // fit chooses the columns' widths, and those to leave out.
 func (t Table) fit(room int) []table.ColumnConfig {
-	const narrowest = 8
+	const usualNarrowest = 8
 	columns, total := make([]table.ColumnConfig, len(t.Headings)), -len(columnGap)
+	// spare is what each column can give up, and spared the sum.
+	spare, spared := make([]int, len(t.Headings)), 0
 	for i, heading := range t.Headings {
 		width := text.StringWidth(heading)
 		for _, row := range t.Rows {
 			width = max(width, text.StringWidth(row[i]))
 		}
 		columns[i] = table.ColumnConfig{Number: i + 1, WidthMax: width, WidthMaxEnforcer: shorten}
-		total += width + len(columnGap)
-	}
-	for ; total > room && len(t.Shorten) > 0; total-- {
-		widest := slices.MaxFunc(t.Shorten, func(a, b int) int { return columns[a].WidthMax - columns[b].WidthMax })
-		if columns[widest].WidthMax <= narrowest {
-			break
+		if total += width + len(columnGap); slices.Contains(t.Shorten, i) {
+			spare[i] = max(0, width-cmp.Or(t.Narrowest[i], usualNarrowest))
+			spared += spare[i]
 		}
-		columns[widest].WidthMax--
 	}
 	for _, i := range t.Drop {
-		if total > room {
+		if total-spared > room {
 			columns[i].Hidden, total = true, total-columns[i].WidthMax-len(columnGap)
+			spare[i], spared = 0, spared-spare[i]
 		}
+	}
+	for ; total > room && spared > 0; total, spared = total-1, spared-1 {
+		most := slices.Index(spare, slices.Max(spare))
+		spare[most]--
+		columns[most].WidthMax--
 	}
 	return columns
 }

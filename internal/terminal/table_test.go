@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -19,8 +20,8 @@ func TestATableFitsItsRoom(t *testing.T) {
 		40: "NAME      REPO         BRANCH        AGE\n" +
 			"fix-auth  owner/a-lo…  feature/sig…  12\n" +
 			"b                      main\n",
-		30: "NAME      REPO      AGE\n" +
-			"fix-auth  owner/a…  12\n" +
+		30: "NAME      REPO             AGE\n" +
+			"fix-auth  owner/a-long-n…  12\n" +
 			"b\n",
 		5: "NAME      AGE\n" +
 			"fix-auth  12\n" +
@@ -29,6 +30,10 @@ func TestATableFitsItsRoom(t *testing.T) {
 		if diff := cmp.Diff(want, table.Render(room, noColour)); diff != "" {
 			t.Errorf("in %d columns:\n%s", room, diff)
 		}
+	}
+	table.Narrowest = map[int]int{1: 16}
+	if got := table.Render(38, noColour); !strings.Contains(got, "owner/a-long-name  12") {
+		t.Errorf("a column that must stay wide has not pushed another out:\n%s", got)
 	}
 }
 
