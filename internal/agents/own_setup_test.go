@@ -257,8 +257,8 @@ func TestCodexKeepsItsProfilesProvidersAndReviewedHooks(t *testing.T) {
 	wantIn(t, "the notes", notes, "{env: CORP_API_KEY, hosts: [llm.test]}", "header: X-Api-Key", "provider leaky")
 	wantIn(t, "the old profile", file(".codex/old.config.toml"), "corp")
 	deep := file(".codex/deep.config.toml")
-	reviewed := strings.Count(config, "trusted_hash") - len(stateEvents["codex"])
-	if deep != "model = 'deep'" || strings.Contains(notes, "search") || reviewed != 1 {
+	trusted := strings.Count(config, "trusted_hash") - len(stateEvents["codex"])
+	if deep != "model = 'deep'" || strings.Contains(notes, "search") || trusted != 1 {
 		t.Errorf("got %q, %q and the notes %q", deep, config, notes)
 	}
 	if hash := hashOf("echo hi"); hash != reviewed {
