@@ -159,6 +159,13 @@ func TestRealAgentsReportTheirStates(t *testing.T) {
 				w.press("box", key)
 			}
 			w.equal("the message after an interrupt", w.awaitAgent("box", "idle", "").Message, "")
+			w.contains("its screen", w.foundry("peek", "box"), "hang-5")
+			log := w.foundry("logs", "box")
+			for _, answer := range []string{"Done with hold-1.", "Done with run-2."} {
+				if strings.Count(log, answer) != 1 || strings.Contains(log, `\x1b`) {
+					t.Errorf("want %q once, and no codes, in:\n%s", answer, log)
+				}
+			}
 			w.lacks("what it asks for", w.foundry("approvals", "--json"), `"unlisted"`)
 		})
 	}

@@ -119,6 +119,7 @@ func TestAttachWithoutTmux(t *testing.T) {
 	term.prompt("box")
 	term.send("echo plain-$((1+1))$TMUX.\r")
 	term.expect("plain-2.")
+	w.wantExit(w.try("peek", "box"), 1, "has no session")
 	term.finish("exit\r")
 }
 

@@ -74,6 +74,8 @@ func TestCommandsRunInWhatTheReleaseMade(t *testing.T) {
 	for name, test := range map[string]func(w, old *world){
 		"running": func(w, _ *world) {
 			w.equal("the output so far", w.foundry("logs", "box"), "begun")
+			w.equal("its screen", fmt.Sprint(decode[peeked](w, w.foundry("peek", "box", "--json"))),
+				"{[begun] 160 48 true}")
 			w.wantExit(w.try("wait", "box", "--timeout", "100ms"), 124)
 			term := w.terminal("attach", "box")
 			term.expect("begun")

@@ -51,8 +51,9 @@ type Peeker struct {
 	options PeekOptions
 	client  *guest.Client
 
-	// last was taken when the log had been changed at the time logged.
+	// last, or a failure to draw the log, is of the time taken. The log had last been changed at the time logged.
 	last          Screen
+	failure       error
 	taken, logged time.Time
 }
 
@@ -81,33 +82,34 @@ func (p *Peeker) Peek(ctx context.Context) (Screen, error) {
 	// What a shell shows is in no log.
 	quiet := logged.Equal(p.logged) && (session.State == CommandRunning || !p.last.Live)
 	if quiet && time.Since(p.taken) < recent {
-		return p.last, nil
+		return p.last, p.failure
 	}
-	ctx, cancel := record.AnswerWithin(ctx, p.box, record.CheckTimeout)
-	defer cancel()
 	shown, err := p.capture(ctx)
 	switch {
-	case err != nil || shown.Live:
-	case session.State == NoCommand:
-		err = fault.New(CodeNoSession, "%s", shown.Note).Hint("`foundry attach %s` opens a shell there", p.box.Name)
-	case quiet && !p.last.Live && !p.taken.IsZero():
-		shown.Lines = p.last.Lines
-	default:
-		shown.Lines, err = p.endOfLog(ctx)
-	}
-	if err != nil {
+	case err != nil:
 		return Screen{}, err
+	case shown.Live:
+	case session.State == NoCommand:
+		return Screen{}, fault.New(CodeNoSession, "%s", shown.Note).
+			Hint("`foundry attach %s` opens a shell there", p.box.Name)
+	case quiet && !p.last.Live && !p.taken.IsZero():
+		shown.Lines, err = p.last.Lines, p.failure
+	default:
+		if shown.Lines, err = p.endOfLog(ctx); ctx.Err() != nil {
+			return Screen{}, context.Cause(ctx)
+		}
 	}
-	if !shown.Live {
+	if shown.Lines = append([]string{}, shown.Lines...); !shown.Live {
 		shown.Note += ", so this is the end of its log"
 	}
-	shown.Lines = append([]string{}, shown.Lines...)
-	p.last, p.taken, p.logged = shown, time.Now(), logged
-	return shown, nil
+	p.last, p.failure, p.taken, p.logged = shown, err, time.Now(), logged
+	return shown, err
 }
 
 // capture asks tmux. If there is none to ask, the screen has only a size and a note.
 func (p *Peeker) capture(ctx context.Context) (Screen, error) {
+	ctx, cancel := record.AnswerWithin(ctx, p.box, record.CheckTimeout)
+	defer cancel()
 	shown := Screen{Columns: sessionSize.Columns, Rows: sessionSize.Rows}
 	// To run tmux where there is none would fetch it.
 	status, err := p.client.Status(ctx)

@@ -109,16 +109,17 @@ func (w *Waited) awaitAttention(ctx context.Context, box *record.Sandbox) (err e
 				return err
 			}
 		}
+		if w.State == CommandRunning {
+			if w.SessionStatus, err = recordedSession(box); err != nil {
+				return err
+			}
+		}
 		if w.Agent, err = record.ReadAgent(box, running); err != nil {
 			return err
 		} else if w.Agent.State == record.AgentNone {
 			return noCommand(box)
 		} else if w.Agent.State.NeedsAttention() {
-			if look == 0 || w.State == CommandKilled {
-				return nil
-			}
-			w.SessionStatus, err = recordedSession(box)
-			return err
+			return nil
 		}
 		if err := timing.Sleep(ctx, pollInterval); err != nil {
 			return err
