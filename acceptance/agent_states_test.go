@@ -162,7 +162,9 @@ func TestRealAgentsReportTheirStates(t *testing.T) {
 			w.contains("its screen", w.foundry("peek", "box"), "hang-5")
 			log := w.foundry("logs", "box")
 			for _, answer := range []string{"Done with hold-1.", "Done with run-2."} {
-				if strings.Count(log, answer) != 1 || strings.Contains(log, `\x1b`) {
+				// OpenCode's side bar has an answer too, as the title.
+				if len(regexp.MustCompile(`(?m)^.{0,9}`+answer).FindAllString(log, -1)) != 1 ||
+					strings.Contains(log, `\x1b`) {
 					t.Errorf("want %q once, and no codes, in:\n%s", answer, log)
 				}
 			}
