@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -32,7 +33,7 @@ func TestAResumedAgentKeepsItsFlagsAndLosesItsPrompt(t *testing.T) {
 		invocation, ok := ParseInvocation(words(line))
 		got, err := invocation.Resume(someID)
 		want, headless := strings.CutPrefix(want, "headless ")
-		if !ok || err != nil || invocation.Headless != headless || strings.Join(got, "|") != strings.Join(words(want), "|") {
+		if !ok || err != nil || invocation.Headless != headless || !slices.Equal(got, words(want)) {
 			t.Errorf("%s: got %q, headless %t, %t, %v", line, got, invocation.Headless, ok, err)
 		}
 	}

@@ -47,8 +47,8 @@ func logIsComplete(box *record.Sandbox) bool {
 		return err
 	})
 	// An earlier turn has such a line too.
-	ended, resumed := bytes.LastIndex(end, []byte(guest.SessionEnded)), bytes.LastIndex(end, []byte(guest.SessionResumed))
-	return err == nil && ended > resumed
+	resumed := bytes.LastIndex(end, []byte(guest.SessionResumed))
+	return err == nil && bytes.LastIndex(end, []byte(guest.SessionEnded)) > resumed
 }
 
 // withLog calls use if there is a log.

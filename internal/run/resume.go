@@ -76,8 +76,8 @@ func resumeSession(ctx context.Context, box *record.Sandbox, invocation guest.In
 		return err
 	}
 	begin := func(etc *safefs.Root) error { return etc.SetModTime(record.CommandFile, time.Now()) }
-	err = errors.Join(safefs.In(box.Path(record.EtcFolder), begin), safefs.Dir(box.HomeDir()).RemoveAll(guest.SessionExit))
-	if err == nil {
+	err = safefs.In(box.Path(record.EtcFolder), begin)
+	if err = errors.Join(err, safefs.Dir(box.HomeDir()).RemoveAll(guest.SessionExit)); err == nil {
 		_, err = runOwn(ctx, box, launch)
 	}
 	return err
@@ -86,9 +86,8 @@ func resumeSession(ctx context.Context, box *record.Sandbox, invocation guest.In
 // nextLaunch returns the command that starts the session's program once more. That takes the place of the shell which
 // the last one has left, unless somebody may have used that.
 func nextLaunch(ctx context.Context, box *record.Sandbox) (Command, error) {
-	const unused = "#{?session_last_attached,,#{?#{==:#{" + guest.AgentPaneOption + "}," + guest.AgentPaneClosed + "}," +
-		"unused,}}"
-	shell, err := runOwn(ctx, box, Command{Args: tmuxCommand("list-panes", "-t", "=main:", "-F", unused)})
+	const unlessAttached = "#{?session_last_attached,,#{" + guest.AgentPaneOption + "}}"
+	panes, err := runOwn(ctx, box, Command{Args: tmuxCommand("list-panes", "-t", "=main:", "-F", unlessAttached)})
 	failed, _ := errors.AsType[*exitFailure](err)
 	var args []string
 	switch {
@@ -98,7 +97,7 @@ func nextLaunch(ctx context.Context, box *record.Sandbox) (Command, error) {
 		args = newDetachedSession()
 	case err != nil:
 		return Command{}, fmt.Errorf("look for the session: %w", err)
-	case shell == "unused\n":
+	case panes == guest.AgentPaneClosed+"\n":
 		args = tmuxCommand("respawn-pane", "-k", "-t", "=main:")
 	default:
 		args = tmuxCommand("new-window", "-t", "=main:")

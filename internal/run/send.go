@@ -25,9 +25,6 @@ const (
 	CodeNotTaken fault.Code = "not_taken"
 )
 
-// sendPatience bounds the wait for an agent to take a prompt, and without a terminal the wait for a person.
-const sendPatience = time.Minute
-
 // Send gives the sandbox's agent a follow-up once its turn is over, and returns when the agent has taken it.
 // It starts the sandbox if needed. If ctx ends during the wait for that turn, nothing is sent.
 func Send(ctx context.Context, box *record.Sandbox, text string) (err error) {
@@ -74,8 +71,13 @@ func Send(ctx context.Context, box *record.Sandbox, text string) (err error) {
 	})
 }
 
+// backOff is the time until the next look, in a wait that began then. A look at the screen runs a program.
+func backOff(began time.Time) time.Duration {
+	return min(time.Second, pollInterval+time.Since(began)/10)
+}
+
 func noAgent(box *record.Sandbox) error {
-	return fault.New(CodeNoAgent, "no agent is open in %s, so nothing was sent", box.Name).
+	return fault.New(CodeNoAgent, "no agent is open in %s", box.Name).
 		Hint("start one after `foundry attach %[1]s`, or with `foundry rebuild %[1]s -- AGENT`", box.Name)
 }
 
@@ -132,27 +134,26 @@ func (s *sender) runAgain(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, sendPatience)
-	defer cancel()
 	return s.awaitTaken(ctx, before, func() error { return nil })
 }
 
 // awaitTaken waits for the agent to report a prompt that came after before, and calls meanwhile between its looks.
 func (s *sender) awaitTaken(ctx context.Context, before record.Agent, meanwhile func() error) error {
-	for {
+	// Gemini CLI reads a paste one character at a time.
+	limit := time.Minute * time.Duration(1+len(s.prompt)/(128<<10))
+	for began := time.Now(); ; {
 		agent, err := record.ReadAgent(s.box, true)
 		switch {
 		case err != nil, agent.Prompts != before.Prompts:
 			return err
 		case agent.State == record.AgentExited:
 			err = errors.New("it has exited")
+		case time.Since(began) > limit:
+			err = fmt.Errorf("%.0f seconds have passed", limit.Seconds())
 		default:
 			if err = meanwhile(); err == nil {
-				err = timing.Sleep(ctx, pollInterval)
+				err = timing.Sleep(ctx, backOff(began))
 			}
-		}
-		if errors.Is(err, context.DeadlineExceeded) {
-			err = fmt.Errorf("%s has passed", sendPatience)
 		}
 		if err != nil {
 			return fault.New(CodeNotTaken, "%s was given the text, but has not taken it: %w", before.Name, err).

@@ -23,6 +23,9 @@ const (
 	draft  obstacle = "a person to send or clear the draft in the input box of %s"
 )
 
+// patience bounds the wait where there is no terminal, and so perhaps no person. A turn may take any time.
+var patience = map[obstacle]time.Duration{start: 3 * time.Minute, dialog: time.Minute, draft: time.Minute}
+
 // settleTime is how long an input box must stay as it is before anything is typed into it.
 const settleTime = 300 * time.Millisecond
 
@@ -50,12 +53,11 @@ func (s *sender) typeIn(ctx context.Context) error {
 			said[next] = true
 			s.box.Host.Report.Step("Waiting for %s", what)
 		}
-		if next != turn && !s.box.Host.Prompt && time.Since(since) > sendPatience {
-			return fault.New(CodeAgentBlocked, "nothing was sent, after a minute's wait for %s", what).
+		if limit, limited := patience[next]; limited && !s.box.Host.Prompt && time.Since(since) > limit {
+			return fault.New(CodeAgentBlocked, "nothing was sent, after waiting %s for %s", limit, what).
 				Hint("`foundry peek %[1]s` shows its screen, and `foundry attach %[1]s` gets you there", s.box.Name)
 		}
-		// A long wait is not worth a quick answer, and a look at the screen runs a program.
-		if err := timing.Sleep(ctx, min(time.Second, pollInterval+time.Since(since)/10)); err != nil {
+		if err := timing.Sleep(ctx, backOff(since)); err != nil {
 			return err
 		}
 	}
@@ -91,15 +93,26 @@ func (s *sender) attempt(ctx context.Context, agent record.Agent) (obstacle, err
 	if err := timing.Sleep(ctx, settleTime); err != nil {
 		return "", err
 	}
-	if now, err := record.ReadAgent(s.box, true); err != nil || now.State != agent.State || now.Prompts != agent.Prompts {
+	now, err := record.ReadAgent(s.box, true)
+	if err != nil || now.State != agent.State || now.Prompts != agent.Prompts {
 		return turn, err
 	}
 	if again, err := p.look(ctx); err != nil || again != view {
 		return draft, err
 	}
-	// Half a follow-up would be a draft in the way of the next, so Ctrl-C is now too late.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sendPatience)
-	defer cancel()
+	return s.deliver(ctx, agent, p, view)
+}
+
+// deliver pastes the prompt and submits it. Half of that would leave a draft in the way of the next follow-up, so it
+// goes on for a moment after Ctrl-C.
+func (s *sender) deliver(caller context.Context, agent record.Agent, p pane, view paneView) (obstacle, error) {
+	const grace = 5 * time.Second
+	if caller.Err() != nil {
+		return "", context.Cause(caller)
+	}
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(caller))
+	defer cancel(nil)
+	defer context.AfterFunc(caller, func() { time.AfterFunc(grace, func() { cancel(context.Cause(caller)) }) })()
 	// The space ends a list of completions, or a backslash, either of which would take the Enter.
 	if pasted, err := p.paste(ctx, view, s.prompt+" "); err != nil || !pasted {
 		return draft, err
