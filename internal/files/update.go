@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,7 +46,9 @@ func (r Rewinder) StageUpdate(ctx context.Context, inside Drafter, request updat
 	if u.index, err = readIndex(r.Checkout); err != nil {
 		return u, err
 	}
-	if u.Draft, err = update.Make(ctx, inside, request); err != nil || len(u.Conflicts) > 0 {
+	u.Draft, err = update.Make(ctx, inside, request)
+	// A failure or a conflict may stem from what a git has done meanwhile.
+	if err = cmp.Or(u.checkHeadAndIndex(), err); err != nil || len(u.Conflicts) > 0 {
 		return u, err
 	}
 	copies := map[string]string{u.Files: snapshot.SectionFiles, u.Index: snapshot.SectionGitDir + "/index"}

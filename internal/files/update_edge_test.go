@@ -52,3 +52,9 @@ func TestKindsOfUpdate(t *testing.T) {
 		t.Run(c.name, c.run)
 	}
 }
+
+func TestACommitBeforeTheDraftIsNoConflict(t *testing.T) {
+	updateCase{
+		main: "edit a 1 main", justBefore: "edit a 1 own; save own", want: "HEAD changed while the update was prepared",
+	}.run(t)
+}

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,7 +39,8 @@ func (u StagedUpdate) Plan(ctx context.Context, refs map[string]string) (plan Re
 	if plan.Files, err = u.planFiles(ctx); err != nil {
 		return plan, err
 	}
-	if err := errors.Join(u.checkGitDir(), changedMeanwhile(differing(u.files, plan.Files)...)); err != nil {
+	err = cmp.Or(u.checkLocks(), u.checkHeadAndIndex(), changedMeanwhile(differing(u.files, plan.Files)...))
+	if err != nil {
 		return plan, err
 	}
 	contents, err := u.gitFiles(refs)
@@ -84,17 +86,21 @@ func differing(plans ...safefs.Plan) (names []string) {
 	return slices.Compact(names)
 }
 
-// checkGitDir fails if a git in the sandbox or on the host has done something since the draft began, or is at it.
-func (u StagedUpdate) checkGitDir() error {
-	c := u.rewinder.Checkout
-	gitDir, head := safefs.Dir(c.SandboxGitDir()), u.request.Head
+// checkLocks fails if a git in the sandbox was paused in the middle of a change.
+func (u StagedUpdate) checkLocks() error {
 	for _, lock := range []string{"index.lock", "HEAD.lock", git.Heads + u.request.Branch + ".lock"} {
-		if gitDir.Exists(lock) {
+		if safefs.Dir(u.rewinder.Checkout.SandboxGitDir()).Exists(lock) {
 			return fmt.Errorf("its repository, which is locked by %s, may have %w", lock, ErrOutdated)
 		}
 	}
+	return nil
+}
+
+// checkHeadAndIndex fails if a git in the sandbox or on the host has done something since the draft began.
+func (u StagedUpdate) checkHeadAndIndex() error {
+	c, head := u.rewinder.Checkout, u.request.Head
 	now, err := c.SyncStatus()
-	operation, unknown := git.Operation(string(gitDir))
+	operation, unknown := git.Operation(c.SandboxGitDir())
 	index, unreadable := readIndex(c)
 	switch err := errors.Join(err, unknown, unreadable); {
 	case err != nil:

@@ -23,9 +23,11 @@ func (drafter) CopyOut(_ context.Context, path string, use func(io.Reader) error
 // An updateCase runs main in the user's checkout and commits that, and runs own in the sandbox. want is what look
 // prints there after the update, or else what has stopped it.
 type updateCase struct {
-	name, main, own, meanwhile string
-	merge                      bool
-	look, want                 string
+	name, main, own string
+	// justBefore and meanwhile run in the sandbox before and after the draft.
+	justBefore, meanwhile string
+	merge                 bool
+	look, want            string
 }
 
 // updateScript begins each script: `edit FILE N` changes a line, and `save MESSAGE` commits all.
@@ -49,7 +51,7 @@ func (c updateCase) run(t *testing.T) {
 	}
 	const everything = "git for-each-ref; git ls-files -s; git diff; git status --porcelain --ignored"
 	rewinder := Rewinder{Checkout: box.Checkout, Staging: t.TempDir()}
-	before := box.Inside(everything)
+	before := box.Inside(updateScript + "{ :; " + c.justBefore + "\n} >&2; " + everything)
 	staged, err := rewinder.StageUpdate(t.Context(), drafter{box}, request)
 	if after := box.Inside(everything); after != before {
 		t.Fatalf("a draft has changed the sandbox from\n%s\nto\n%s", before, after)

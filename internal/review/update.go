@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"foundry/internal/fault"
 	"foundry/internal/files"
@@ -63,7 +64,8 @@ func (u *updater) warn(format string, args ...any) {
 func (u *updater) attempt(ctx context.Context) error {
 	box, result := u.box, &u.result
 	now, err := sandbox.Sync(ctx, box)
-	switch result.From, result.To, result.Warnings = now.Sandbox, now.Sandbox, []string{}; {
+	result.From, result.To, result.Warnings = now.Sandbox, now.Sandbox, []string{}
+	switch {
 	case err != nil:
 		return err
 	case now.State != worktree.InSync:
@@ -71,7 +73,7 @@ func (u *updater) attempt(ctx context.Context) error {
 			Hint("resolve that first; `foundry status %s` shows how it stands", box.Name)
 	case now.Branch == "":
 		return fault.New(fault.Refused, "it is on no branch, as during a bisect").
-			Hint("switch to one first: foundry exec %s -- git switch %s", box.Name, box.Branch)
+			Hint("switch to one first: foundry exec %s -- git switch BRANCH", box.Name)
 	}
 	if has, err := box.Checkout().Mirror.Work().IsAncestor(ctx, result.TargetCommit, now.Sandbox); err != nil {
 		return err
@@ -108,8 +110,12 @@ func (u *updater) prepare(ctx context.Context, now worktree.SyncStatus) (request
 				Hint("run `foundry start %s` first", box.Name)
 		}
 	}
-	if request.Squashed, err = squashedInto(ctx, checkout.Mirror, request.Onto, request.Head); err != nil {
-		return request, err
+	from, err := checkout.Mirror.Work().Find(ctx, "merge-base", request.Onto, request.Head)
+	if err != nil || from == "" {
+		return request, cmp.Or(err, errors.New("it has no history in common with its target"))
+	}
+	if request.Squashed, err = findSquashed(ctx, checkout.Mirror, from, request); err != nil {
+		u.warn("it is unknown whether %s has some of the commits as a squash: %v", request.Target, err)
 	}
 	image, err := plan.InspectImage(ctx, box)
 	if request.LFS = image.HasLFS; err != nil || !request.LFS {
@@ -126,19 +132,20 @@ func (u *updater) prepare(ctx context.Context, now worktree.SyncStatus) (request
 	return request, context.Cause(ctx)
 }
 
-// squashedInto returns the newest of tip's commits that a rebase may drop, along with all before it. A Position's
-// won't do, as its squash may be on a line of the target that onto lacks.
-func squashedInto(ctx context.Context, mirror *worktree.Mirror, onto, tip string) (string, error) {
-	from, err := mirror.Work().Find(ctx, "merge-base", onto, tip)
-	if err != nil || from == "" {
-		return "", cmp.Or(err, errors.New("it has no history in common with its target"))
-	}
-	recorded, err := merge.LastSquashed(ctx, mirror, mirror.Work(), onto, tip)
+// findSquashed returns the newest commit after from that a rebase may drop, along with all before it. A Position's
+// won't do, as its squash may be on a line of the target that the request's commit lacks.
+func findSquashed(ctx context.Context, mirror *worktree.Mirror, from string, r update.Request) (string, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, time.Minute, errors.New("the search took longer than a minute"))
+	defer cancel()
+	recorded, err := merge.LastSquashed(ctx, mirror, mirror.Work(), r.Onto, r.Head)
 	if err != nil {
 		return "", err
 	}
-	found, err := diff.Squashed(ctx, mirror.Work(), cmp.Or(recorded, from), tip, []string{onto})
-	return cmp.Or(found, recorded), err
+	found, err := diff.Squashed(ctx, mirror.Work(), cmp.Or(recorded, from), r.Head, []string{r.Onto})
+	if err != nil {
+		return recorded, err
+	}
+	return cmp.Or(found, recorded), nil
 }
 
 func (u *updater) explainConflict(request update.Request, staged files.StagedUpdate) error {
