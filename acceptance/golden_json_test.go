@@ -109,7 +109,8 @@ func TestGoldenJSONOfASandboxsLife(t *testing.T) {
 	tr.record("compare box", "sh", "-c", "echo tested")
 	for _, line := range []string{
 		"cp box:README.md ../copy", "rebuild box --dry-run --memory 1g",
-		"stop box nothing --grace 0s", "start box", "destroy box-fork", "list --trash", "restore box-fork",
+		"stop box nothing --grace 0s", "peek box", "wait box --until attention --any",
+		"start box", "destroy box-fork", "list --trash", "restore box-fork",
 		"destroy box-fork --purge", "destroy-all --dry-run", "destroy-all", "destroy-all --yes",
 		"prune --trash --dry-run", "prune --trash --yes",
 	} {
