@@ -61,6 +61,10 @@ func (opts *mergeOptions) run(ctx context.Context, env *Env, args []string) erro
 	}
 	if merged.Result != merge.Conflicted {
 		env.printer.Resultf("%s", describeMerge(box.Name, merged))
+	} else if merged.DryRun { // the error names only the first few, and no `git status` shows the rest
+		for _, path := range merged.Conflicts {
+			env.printer.Resultf("Would conflict: %s", path)
+		}
 	}
 	printWarnings(env, merged.Risks, merged.Warnings)
 	return err

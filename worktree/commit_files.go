@@ -16,6 +16,8 @@ type FilesCommit struct {
 	Message string
 	Author  Identity
 	Sign    bool
+	// Except are paths in the workspace that stay as the index has them.
+	Except []string
 }
 
 // CommitFiles has the sandbox's git commit all that it doesn't ignore, and gives work.git that commit through the same
@@ -34,7 +36,12 @@ func (c Checkout) CommitFiles(ctx context.Context, guest git.Guest, wanted Files
 	if conflicted, err := inside.Prints(ctx, "ls-files", "--unmerged"); err != nil || conflicted {
 		return "", cmp.Or(err, errors.New("its files have conflicts that are not resolved"))
 	}
-	if err := inside.Run(ctx, "add", "--all"); err != nil {
+	add := []string{"add", "--all", "--"}
+	for _, path := range wanted.Except {
+		add = append(add, ":(exclude,literal)"+path)
+	}
+	// It does its work, and yet exits with 1, if such a path is ignored.
+	if _, err := inside.Succeeds(ctx, add...); err != nil {
 		return "", err
 	}
 	tree, err := objectID(inside.Output(ctx, "write-tree"))

@@ -13,13 +13,15 @@ func TestACommitOfTheFilesPassesTheChecksOfAnyCommit(t *testing.T) {
 	ctx, box := t.Context(), p.NewBox("box")
 	who := worktree.Identity{Name: "A", Email: "a"}
 	wanted := worktree.FilesCommit{Parent: p.Base.Commit, Message: "-m", Author: who}
+	wanted.Except = []string{"mounted", "ignored", "absent"}
 	commit, err := box.CommitFiles(ctx, box, wanted)
 	if worktreetest.NoError(t, err); commit != wanted.Parent {
 		t.Errorf("with nothing changed it made the commit %s", commit)
 	}
 
 	const look = "git log --format='%an %s'; git status --porcelain"
-	before := box.Inside("echo 2 | tee a new ignored >/dev/null; git add new; rm gone;" + look)
+	before := box.Inside("echo 2 | tee a new ignored >/dev/null; git add new; rm gone;" +
+		"mkdir mounted; touch mounted/key;" + look)
 	evil := box.Inside(`printf '100644 blob %s\t.git\n' $(git rev-parse HEAD:a) | git mktree`)
 	for answer, want := range map[string]string{evil: "hasDotgit", "--all": "no id"} {
 		liar := worktreetest.Lying{Box: box, Answers: map[string]string{"write-tree": answer}}
@@ -37,7 +39,7 @@ func TestACommitOfTheFilesPassesTheChecksOfAnyCommit(t *testing.T) {
 	}
 
 	worktreetest.NoError(t, worktree.KeepCommit(ctx, box, wanted.Parent, commit))
-	if now := box.Inside(look); now != "A -m\nt first\n M a" {
+	if now := box.Inside(look); now != "A -m\nt first\n M a\n?? mounted/" {
 		t.Errorf("with the commit kept, the sandbox has %q", now)
 	}
 	worktreetest.WantFailure(t, worktree.KeepCommit(ctx, box, wanted.Parent, commit), "has just moved")

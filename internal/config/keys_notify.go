@@ -46,7 +46,7 @@ func (c CommandLine) Validate() error {
 	case filepath.IsAbs(args[0]), strings.HasPrefix(args[0], "~/"):
 		return nil
 	case strings.ContainsAny(args[0], " \t["):
-		return errors.New(`no shell reads it: write the program and its arguments as a list, such as ["say", "done"]`)
+		return errors.New(`no shell reads it: write it as a list of quoted words, such as ["say", "done"]`)
 	case strings.Contains(args[0], "/"):
 		return fmt.Errorf("%q is a relative path: start it with / or ~/", args[0])
 	}

@@ -12,14 +12,11 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"regexp"
 	"strings"
 	"time"
 
 	"foundry/internal/fault"
 	"foundry/internal/hostprogram"
-	"foundry/network/githubapi"
-	"foundry/worktree"
 )
 
 // CodeFailed is the code of a pull request that gh couldn't find or open.
@@ -32,19 +29,6 @@ const (
 
 // errNotFound is GitHub's answer for what doesn't exist, and for what the user may not see.
 var errNotFound = errors.New("GitHub says that it doesn't exist")
-
-// locate returns the host and the OWNER/NAME of a source's origin, or nothing if that can't be on GitHub.
-func locate(source worktree.Source) (host, name string) {
-	url := source.GuestURL()
-	if name := githubapi.RepoOf(url); name != "" {
-		return publicHost, name
-	}
-	parts := regexp.MustCompile(`^https://(\w[\w.-]*)/([\w-]+/[\w.-]+)\.git$`).FindStringSubmatch(url)
-	if parts == nil || strings.HasPrefix(source.Origin, "/") || strings.HasPrefix(source.Origin, "file:") {
-		return "", ""
-	}
-	return parts[1], parts[2]
-}
 
 func runGh(ctx context.Context, stdin io.Reader, args ...string) (hostprogram.Output, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fault.New(CodeFailed, "gh gave no answer within %s", timeout))

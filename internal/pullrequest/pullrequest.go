@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/url"
-	"slices"
 	"strings"
 
 	"foundry/internal/fault"
@@ -49,8 +48,10 @@ func (p *Proposal) become(found pull) {
 // Propose finds the open pull request of a branch of the source's origin, or else works out the one to open: into
 // target if GitHub has that branch, and described by the messages of its commits, oldest first. It changes nothing.
 func Propose(ctx context.Context, source worktree.Source, branch, target string, messages []string) (Proposal, error) {
-	host, name := locate(source)
-	if host == "" {
+	host, name, err := locate(ctx, source)
+	if err != nil {
+		return Proposal{}, err
+	} else if host == "" {
 		return Proposal{}, fault.New(CodeFailed, "the origin, %s, is not on GitHub", source.Origin).
 			Hint("push without --pr")
 	}
@@ -64,9 +65,9 @@ func Propose(ctx context.Context, source worktree.Source, branch, target string,
 	} else if err != nil {
 		return Proposal{}, err
 	}
-	into := origin
-	if origin.Parent != nil && hasRemote(source, host, origin.Parent.FullName) {
-		into = *origin.Parent
+	into, err := destination(ctx, source, host, origin)
+	if err != nil {
+		return Proposal{}, err
 	}
 	owner, _, _ := strings.Cut(origin.FullName, "/")
 	p := Proposal{PullRequest: PullRequest{Repo: into.FullName}, host: host, head: owner + ":" + branch}
@@ -97,13 +98,19 @@ func Propose(ctx context.Context, source worktree.Source, branch, target string,
 	return p, nil
 }
 
-// hasRemote reports whether the user's checkout has a remote for a repository, as one has for the parent of a fork
-// that is there to contribute from.
-func hasRemote(source worktree.Source, host, name string) bool {
-	return slices.ContainsFunc(source.Remotes, func(remote worktree.NamedRemote) bool {
-		itsHost, itsName := locate(source.Through(remote))
-		return itsHost == host && strings.EqualFold(itsName, name)
-	})
+// destination returns the origin's parent if the user's checkout has a remote for that, as one has for a fork that is
+// there to contribute from, and else the origin.
+func destination(ctx context.Context, source worktree.Source, host string, origin repository) (repository, error) {
+	if origin.Parent == nil {
+		return origin, nil
+	}
+	for _, remote := range source.Remotes {
+		itsHost, itsName, err := locate(ctx, source.Through(remote))
+		if err != nil || itsHost == host && strings.EqualFold(itsName, origin.Parent.FullName) {
+			return *origin.Parent, err
+		}
+	}
+	return origin, nil
 }
 
 // Open opens the pull request. Its branch must have been pushed.

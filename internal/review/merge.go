@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"foundry/internal/fault"
+	"foundry/internal/hostpath"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
 	"foundry/internal/signing"
@@ -50,14 +51,18 @@ func Merge(ctx context.Context, box *record.Sandbox, request merge.Request) (mer
 			warn("`foundry list` may not show %s as merged: %v", box.Name, err)
 		}
 	}
-	switch {
-	case taken != own.tip && made:
-		if err := keepCommit(ctx, box, own.tip, taken); err != nil {
-			warn("%s may still have that work uncommitted: %v", box.Name, err)
+	if taken != own.tip {
+		if !made {
+			return merged, err
 		}
-	case request.All:
+		work, unknown = keepCommit(ctx, box, own.tip, taken)
+	}
+	switch {
 	case unknown != nil || work == nil:
 		warn("%s may have uncommitted work: %v", box.Name, cmp.Or(unknown, errors.New("its git could not tell")))
+	case work.Uncommitted && request.All:
+		warn("%s still has uncommitted changes: they are new, or in a submodule, a mount or %s",
+			box.Name, request.Private)
 	case work.Uncommitted:
 		warn("%s has uncommitted work, which is not merged; `foundry diff %[1]s` shows it, and --all takes it",
 			box.Name)
@@ -78,6 +83,10 @@ func commitFiles(ctx context.Context, box *record.Sandbox, request merge.Request
 	wanted := worktree.FilesCommit{
 		Parent: head, Author: box.Settings.Identity, Sign: box.Settings.Git.Signing != signing.Key{} && !request.DryRun,
 		Message: cmp.Or(strings.TrimSpace(request.Message), "Commit the remaining work of "+box.Name),
+		Except:  mountedPaths(box),
+	}
+	if request.Private != "" {
+		wanted.Except = append(wanted.Except, request.Private) // or the user's history would keep its content
 	}
 	var commit string
 	err := box.WithLock(ctx, record.InspectLock, func() (err error) {
@@ -100,7 +109,8 @@ func commitFiles(ctx context.Context, box *record.Sandbox, request merge.Request
 }
 
 // keepCommit puts the sandbox on the commit that was merged, so that its next merge brings only what is new.
-func keepCommit(ctx context.Context, box *record.Sandbox, parent, commit string) error {
+// It returns how the work stands then.
+func keepCommit(ctx context.Context, box *record.Sandbox, parent, commit string) (*record.Work, error) {
 	err := box.WithLock(ctx, record.SyncLock, func() error {
 		inside := sandbox.OpenGit(box)
 		return errors.Join(worktree.KeepCommit(ctx, inside, parent, commit), inside.Close())
@@ -108,8 +118,24 @@ func keepCommit(ctx context.Context, box *record.Sandbox, parent, commit string)
 	if err == nil {
 		_, err = sandbox.Sync(ctx, box)
 	}
-	if err == nil {
-		_, err = status.ReadWork(ctx, box) // for `list`, since no gateway looks at a stopped sandbox
+	if err != nil {
+		return nil, err
 	}
-	return err
+	return status.ReadWork(ctx, box)
+}
+
+// mountedPaths are the places in the workspace at which the sandbox sees the user's files, or a volume's.
+func mountedPaths(box *record.Sandbox) (paths []string) {
+	add := func(target string) {
+		if path, inside := strings.CutPrefix(target, hostpath.Workspace+"/"); inside {
+			paths = append(paths, path)
+		}
+	}
+	for _, mount := range box.Settings.Mounts {
+		add(mount.Target)
+	}
+	for _, volume := range box.Settings.Project.Volumes {
+		add(volume.Target)
+	}
+	return paths
 }

@@ -104,6 +104,28 @@ func TestMergeBringsLFSContent(t *testing.T) {
 	wantOutput(p, "git status --porcelain; grep -c ^oid new.bin", "1")
 }
 
+func TestPointersToOneObjectEachCountTowardsTheLimit(t *testing.T) {
+	p := newProject(t, "git lfs install --skip-repo; git lfs track '*.bin'; echo old >old.bin")
+	box := lfsBox(p)
+	box.Commit("for i in $(seq 17); do cp old.bin $i.bin; done")
+	p.Sh("find .git/lfs/objects -type f -exec chmod u+w {} + -exec dd if=/dev/null of={} bs=1024 seek=1048576 ';'")
+	_, err := mergeBox(box, Request{})
+	wantFailure(t, err, "over the limit of 16 GiB")
+	wantOutput(p, "ls", "old.bin")
+}
+
+func TestARefusalLeavesTheUsersOwnMergeAlone(t *testing.T) {
+	p := newProject(t, "echo 1 >a")
+	box := p.NewBox("box")
+	box.Commit("touch b")
+	p.Sh(`git branch side; echo 2 >a; git commit -qam 2; git checkout -q side; echo 3 >a; git commit -qam 3
+		git merge - || git rev-parse --verify AUTO_MERGE`)
+	before := p.Sh(everyFile)
+	_, err := mergeBox(box, Request{DryRun: true})
+	wantFailure(t, err, "a merge is under way")
+	wantOutput(p, everyFile, before)
+}
+
 // lfsBox makes a sandbox that has pointers in place of the base's content.
 func lfsBox(p worktreetest.Project) worktreetest.Box {
 	p.T.Setenv("GIT_LFS_SKIP_SMUDGE", "1")

@@ -241,9 +241,9 @@ func (p *intent) undo(ctx context.Context) (kept []string, err error) {
 
 func (p *intent) clearDraft(ctx context.Context) error {
 	if p.holdsIndex() {
-		// A recent git notes the draft's tree here.
+		// A recent git notes the draft's tree here. With no draft, the note is of the user's own merge.
 		noted, err := p.user().Succeeds(ctx, "rev-parse", "--quiet", "--verify", "AUTO_MERGE")
-		if noted {
+		if noted && p.draftDir().Exists(".") {
 			err = p.user().Run(ctx, "update-ref", "--no-deref", "-d", "AUTO_MERGE")
 		}
 		if err == nil {

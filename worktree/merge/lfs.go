@@ -58,6 +58,11 @@ func (s lfsStore) add(ctx context.Context, sandboxGitDir, id string, size int64)
 	})
 }
 
+func (m *merger) tooMuchLFSContent() error {
+	return fault.New(fault.Refused, "%w of %d GiB for one merge", git.ErrLFSTooLarge, mostLFSContent>>30).
+		Hint("send them with `foundry push %s`, and pull that branch", m.name)
+}
+
 // bringLFSObjects copies the content that the new commits point at. A dry run only checks it.
 func (m *merger) bringLFSObjects(ctx context.Context, sandboxGitDir string) error {
 	if !safefs.Dir(sandboxGitDir).Exists("lfs/objects") {
@@ -65,8 +70,7 @@ func (m *merger) bringLFSObjects(ctx context.Context, sandboxGitDir string) erro
 	}
 	held, err := m.user.HeldLFSObjects(ctx, sandboxGitDir, mostLFSContent, m.tip, "^"+m.head)
 	if errors.Is(err, git.ErrLFSTooLarge) {
-		return fault.New(fault.Refused, "%w of %d GiB for one merge", err, mostLFSContent>>30).
-			Hint("send them with `foundry push %s`, and pull that branch", m.name)
+		return m.tooMuchLFSContent()
 	} else if err != nil || len(held) == 0 {
 		return err
 	}
@@ -106,6 +110,9 @@ func (m *merger) fillPointers(ctx context.Context, d draft) error {
 	if err != nil {
 		return err
 	}
+	if store.size(pointers) > mostLFSContent {
+		return m.tooMuchLFSContent()
+	}
 	merged, err := listIndex(ctx, d.git)
 	if err != nil {
 		return err
@@ -128,6 +135,16 @@ func (m *merger) fillPointers(ctx context.Context, d draft) error {
 	}
 	// This has the index forget the pointers' sizes, by which git would call the files changed without a look.
 	return d.git.Pipe(ctx, strings.NewReader(filled.String()), nil, "update-index", "-z", "--index-info")
+}
+
+// size is what some pointers take up once they are filled. Any number of them may point at one object.
+func (s lfsStore) size(pointers map[string]string) (sum int64) {
+	for _, id := range pointers {
+		if object, missing := s.Lstat(storedName(id)); missing == nil {
+			sum += object.Size()
+		}
+	}
+	return sum
 }
 
 func (s lfsStore) checkOut(ctx context.Context, id, dir, name string) error {
