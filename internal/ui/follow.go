@@ -2,12 +2,14 @@ package ui
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"foundry/internal/approvals"
+	"foundry/internal/guest"
 	"foundry/internal/notify"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
@@ -63,10 +65,11 @@ func (r Row) refused() []approvals.Item {
 	return slices.DeleteFunc(slices.Clone(r.Asked), func(item approvals.Item) bool { return item.Waiting })
 }
 
+// withAgents reads anew the agents that have reported or exited since their rows were read.
 func withAgents(rows []Row) []Row {
 	rows = slices.Clone(rows)
 	for i, row := range rows {
-		if !row.Runs() {
+		if !row.Runs() || !row.changedSince(filepath.Join(row.Box.HomeDir(), filepath.Dir(guest.AgentReportFile))) {
 			continue
 		}
 		if agent, err := record.ReadAgent(row.Box, true); err == nil {

@@ -232,6 +232,7 @@ func TestAHundredSandboxesAt80By24(t *testing.T) {
 		u.presses(tea.KeyEnter)
 		u.types("u")
 		u.hasRun("update box-42")
+		u.shows(`1 with "X-42"`)
 		u.presses(tea.KeyEscape)
 		u.shows("box-41", "▌box-42")
 	})

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"foundry/internal/approvals"
@@ -155,10 +156,14 @@ func (m *Monitor) readChanged(ctx context.Context, before []Row) (rows []Row, ch
 // outdated relies on the files in a sandbox's folder being replaced by renaming, and on a gateway ending with its
 // container.
 func (r Row) outdated() bool {
-	const tick = 20 * time.Millisecond // by which a file's time may lag
-	moment := r.readAt.Add(-tick)
-	pid, _ := r.Box.Host.Programs.GatewayAlive(r.Box.Path())
-	return pid != r.GatewayPID || record.ModifiedAfter(moment, r.Box.Path()).After(moment)
+	return r.GatewayPID != 0 && syscall.Kill(r.GatewayPID, 0) != nil || r.changedSince(r.Box.Path())
+}
+
+// changedSince reports whether a folder has gained, lost or replaced a file since the row was read.
+func (r Row) changedSince(folder string) bool {
+	const lag = 500 * time.Millisecond // of a file's time, and of its content after its name
+	moment := r.readAt.Add(-lag)
+	return record.ModifiedAfter(moment, folder).After(moment)
 }
 
 // askEvery is how soon the view notices what leaves no trace in a sandbox's folder, such as a new port, a paused

@@ -63,14 +63,14 @@ func (m *model) header() string {
 		}
 	}
 	left := bold.and(reverse).and(accent).on(" foundry ") + "  " + terminal.Plural(len(m.list.all), "sandbox")
+	if m.list.filter != "" {
+		left += "  " + bold.on(fmt.Sprintf("%d with %q", len(m.list.shown), m.list.filter))
+	}
 	if needy > 0 {
 		left += "  " + yellow.on(fmt.Sprintf("%d for you", needy))
 	}
 	if working > 0 {
 		left += "  " + accent.on(fmt.Sprintf("%d working", working))
-	}
-	if m.list.filter != "" {
-		left += "  " + bold.on(fmt.Sprintf("%d with %q", len(m.list.shown), m.list.filter))
 	}
 	if m.dialog != nil {
 		return left
