@@ -52,12 +52,14 @@ func foundry(t *testing.T, home state.Home, words ...string) (code int, stdout, 
 }
 
 func TestAWrongCommandLineExitsWith2AndSaysWhatIsRight(t *testing.T) {
-	const stopUsage = "usage: foundry stop NAME... [flags] (see `foundry help stop`)"
+	const stopUsage = "usage: foundry stop NAME...|--all [flags] (see `foundry help stop`)"
 	for line, want := range map[string][2]string{
 		"lsit":                   {`"lsit" is not a command`, "did you mean `foundry list`?"},
 		"help xyzzy":             {`"xyzzy" is not a command`, "`foundry help` lists the commands"},
 		"__manul":                {`"__manul" is not a command`, "`foundry help` lists the commands"},
-		"stop":                   {"stop needs more arguments", stopUsage},
+		"stop":                   {"stop needs either names or --all", stopUsage},
+		"stop a --all":           {"stop needs either names or --all", stopUsage},
+		"start":                  {"start needs more arguments", "usage: foundry start"},
 		"stop a --grace":         {"--grace needs a value", stopUsage},
 		"stop a --grac 1s":       {"stop has no flag --grac", "did you mean --grace?"},
 		"stop a --grace=x":       {`--grace: "x" is not a duration`, "write a number and a unit"},

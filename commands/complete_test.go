@@ -29,7 +29,7 @@ func TestCompletion(t *testing.T) {
 		"status o":                    "other",
 		"status other ":               "",
 		"stop --grace ":               "",
-		"stop --":                     "--grace --json --help --verbose",
+		"stop --":                     "--all --grace --json --help --verbose",
 		"exec other --u":              "",
 		"exec other git ":             "",
 		"exec other -- ":              "",
