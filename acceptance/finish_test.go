@@ -46,9 +46,9 @@ func TestOnlyWhatIsFinishedIsCleanedUp(t *testing.T) {
 
 	w.sh("box", "cd /tmp; python3 -m http.server 8123 >/dev/null 2>&1 & echo $! >pid")
 	w.eventually("the port to be listed", func() bool {
-		return strings.Join(strings.Fields(w.foundry("ports", "box")), " ") ==
-			"HOST SANDBOX STATE LISTENING URL - 8123 not forwarded yes -"
+		return strings.Contains(w.try("ports", "box").stderr, "Listening, but not forwarded: 8123\n")
 	})
+	w.equal("the released table", w.foundry("ports", "box"), "")
 	w.equal("the released JSON", w.foundry("ports", "box", "--json"), "[]")
 	status := decode[struct{ Listening []int }](w, w.foundry("status", "box", "--json"))
 	w.equal("the ports in the status", fmt.Sprint(status.Listening), "[8123]")

@@ -75,19 +75,15 @@ func (opts *portsOptions) run(ctx context.Context, env *Env, box *record.Sandbox
 		items = append(items, item)
 		t.Add(attributes.Address(port.Host), attributes.Name(port.Sandbox), state, listens, item.URL)
 	}
+	const none = "%s has no forwarded ports. `foundry ports %[1]s --add PORT` adds one."
+	printList(env, items, t, fmt.Sprintf(none, box.Name))
+	// Scripts take each port on stdout for a forwarded one.
 	unforwarded := slices.DeleteFunc(listening, func(number uint16) bool {
 		return slices.ContainsFunc(ports, func(port gatewayd.Port) bool { return port.Sandbox == number })
 	})
-	for _, number := range unforwarded {
-		t.Add("-", box.Settings.Project.Ports[number].Name(number), "not forwarded", "yes", "-")
-	}
 	if len(unforwarded) > 0 && !env.JSON {
-		env.printer.Table(t)
-		env.printer.Sayf("`foundry ports %s --add %d` forwards port %[2]d.", box.Name, unforwarded[0])
-		return nil
+		env.printer.Sayf("Listening, but not forwarded: %s", joinPorts(unforwarded))
 	}
-	const none = "%s has no forwarded ports. `foundry ports %[1]s --add PORT` adds one."
-	printList(env, items, t, fmt.Sprintf(none, box.Name))
 	return nil
 }
 
