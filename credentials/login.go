@@ -57,26 +57,42 @@ func (l Login) fileToReplace() (loginFile, error) {
 	return file, err
 }
 
-// variableFor says which variable a key belongs in. OpenCode serves many providers, so only a key whose
-// shape leaves no doubt is taken: any other would be sent to a provider that it isn't from.
+// keyShapes tell a key's variable by how the key begins. The first that fits counts.
+var keyShapes = []struct {
+	prefixes []string
+	variable string
+	logins   []string // that take it
+}{
+	{[]string{"sk-ant-oat"}, "CLAUDE_CODE_OAUTH_TOKEN", []string{"claude"}},
+	{[]string{"sk-ant-api"}, "ANTHROPIC_API_KEY", []string{"claude", "opencode"}},
+	{[]string{"sk-proj-", "sk-svcacct-"}, "OPENAI_API_KEY", []string{"codex", "opencode"}},
+	{[]string{"AIza"}, "GEMINI_API_KEY", []string{"gemini", "opencode"}},
+	{[]string{"ghp_", "gho_", "ghu_", "ghs_", "github_pat_"}, "GH_TOKEN", []string{"github"}},
+}
+
+// variableFor says which variable a key belongs in. It refuses another provider's key, which would be sent to a
+// provider that it isn't from. OpenCode serves many, so it takes only a key whose shape leaves no doubt.
 func (l Login) variableFor(key string) (string, error) {
-	starts := func(prefixes ...string) bool {
-		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+	name := l.Name()
+	for _, shape := range keyShapes {
+		if !slices.ContainsFunc(shape.prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
+			continue
+		} else if slices.Contains(shape.logins, name) {
+			return shape.variable, nil
+		}
+		return "", fault.New(fault.Credential, "that is a value for %s, which %s can't use", shape.variable, name).
+			Hint("`foundry login %s` takes it", shape.logins[0])
 	}
-	switch name := l.Name(); {
-	case name == "claude" && starts("sk-ant-oat"):
-		return "CLAUDE_CODE_OAUTH_TOKEN", nil
-	case (name == "claude" || name == "opencode") && starts("sk-ant-api"):
-		return "ANTHROPIC_API_KEY", nil
+	switch {
 	case name == "claude":
 		return "", fault.New(fault.Credential, "that is neither a token of Claude Code's nor an Anthropic API key").
 			Hint("they begin with sk-ant-oat and sk-ant-api")
-	case starts("sk-ant-"):
+	case strings.HasPrefix(key, "sk-ant-"):
 		return "", fault.New(fault.Credential, "that is a key of Anthropic's, which %s can't use", name).
-			Hint("`foundry login claude` takes it")
-	case name == "codex", name == "opencode" && starts("sk-proj-", "sk-svcacct-"):
+			Hint("copy it again")
+	case name == "codex":
 		return "OPENAI_API_KEY", nil
-	case name == "gemini", name == "opencode" && starts("AIza"):
+	case name == "gemini":
 		return "GEMINI_API_KEY", nil
 	case name == "github":
 		return "GH_TOKEN", nil

@@ -153,3 +153,23 @@ func TestALoginTakesOnlyAKeyOfItsOwnKind(t *testing.T) {
 	}
 	save(t, home, "gemini", key)
 }
+
+func TestALoginRefusesAnotherProvidersKey(t *testing.T) {
+	for prefix, takers := range map[string]string{
+		"sk-ant-oat01-": "[claude]", "sk-ant-api03-": "[claude opencode]", "sk-ant-admin01-": "[]",
+		"sk-proj-": "[codex opencode]", "AIza": "[gemini opencode]", "ghp_": "[github]", "github_pat_": "[github]",
+		"unknown": "[codex gemini github]",
+	} {
+		var got []string
+		for _, name := range LoginNames {
+			if _, err := LoginOf("/home", name).variableFor(prefix + key); err == nil {
+				got = append(got, name)
+			} else if strings.Contains(err.Error(), key) {
+				t.Errorf("%s quotes the key: %v", name, err)
+			}
+		}
+		if fmt.Sprint(got) != takers {
+			t.Errorf("%s is taken by %v, want %s", prefix, got, takers)
+		}
+	}
+}
