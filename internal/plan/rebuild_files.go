@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"maps"
 
+	"foundry/internal/agents"
 	"foundry/internal/files"
 	"foundry/internal/hostpath"
 	"foundry/internal/safefs"
@@ -18,6 +19,9 @@ func (p *Plan) Additions() (files.Seed, error) {
 		return seed, err
 	}
 	earlier, err := dotfiles(p.Previous, p.Runtime.image, p.userGit)
+	if err == nil {
+		err = p.addEarlierAgentFiles(earlier)
+	}
 	home := safefs.Dir(p.Box.HomeDir())
 	maps.DeleteFunc(seed.Home, func(name string, _ files.File) bool {
 		written, known := earlier[name]
@@ -26,6 +30,20 @@ func (p *Plan) Additions() (files.Seed, error) {
 		return home.Exists(name) && !untouched
 	})
 	return files.Seed{Home: seed.Home, Copies: seed.Copies}, err
+}
+
+// addEarlierAgentFiles adds the agents' files as they are with the credentials that the sandbox had.
+func (p *Plan) addEarlierAgentFiles(home map[string]files.File) error {
+	setup, err := p.agentSetup()
+	if err != nil {
+		return err
+	}
+	setup.Grants = p.Previous.Settings.Gateway.Grants
+	rendered, err := agents.Render(setup)
+	for name, file := range rendered.Files {
+		home[name] = files.File(file)
+	}
+	return err
 }
 
 // hasTarget reports whether the sandbox has something where a copy would go.
