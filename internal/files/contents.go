@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"foundry/internal/fault"
 	"foundry/internal/git"
 	"foundry/internal/safefs"
 	"foundry/internal/snapshot"
@@ -39,9 +38,11 @@ func contentsOf(refs map[string]string, onHost ...string) Contents {
 	return Contents{Tips: tipsOf(refs, onHost...), Stashed: refs["refs/stash"] != ""}
 }
 
-// ReadSavedContents looks into an archive that Save wrote. scratch is an empty folder that only the host writes.
+// ReadSavedContents looks into an archive that Save wrote, of a checkout whose submodules came from modules. scratch is
+// an empty folder that only the host writes.
 func ReadSavedContents(
-	ctx context.Context, c worktree.Checkout, scratch string, archive io.Reader, saved snapshot.Manifest,
+	ctx context.Context, c worktree.Checkout, modules []worktree.Source,
+	scratch string, archive io.Reader, saved snapshot.Manifest,
 ) (Contents, error) {
 	base, err := baseTree(ctx, c, saved.Base)
 	if err != nil {
@@ -88,17 +89,20 @@ func ReadSavedContents(
 	if err != nil {
 		return contents, err
 	}
-	same := snapshot.Paths{}
+	found := &comparison{Workspace: w, same: snapshot.Paths{}}
+	found.Base = map[string]snapshot.Blob{}
+	for _, source := range modules {
+		found.modules = append(found.modules, worktree.MirrorOf(c.Mirror.Home, source))
+	}
 	for _, name := range unchanged {
-		if same[name] = true; base.Entries[name] != tree.Entries[name] {
-			contents.Uncommitted = new(true)
-			return contents, nil
-		}
+		found.same[name], found.changed = true, found.changed || base.Entries[name] != tree.Entries[name]
 	}
-	w.Base = blobsOf(tree)
-	differs, err := w.Differs(ctx, same, saved.Umask)
-	if err == nil {
-		contents.Uncommitted = &differs
+	err = found.addRepository(ctx, "", w.GitDir.Path, tree)
+	if err == nil && !found.changed {
+		found.changed, err = found.Differs(ctx, found.same, saved.Umask)
 	}
-	return contents, fault.OnlyIf(!errors.Is(err, snapshot.ErrSubmodule), err)
+	if contents.Stashed = contents.Stashed || found.stashed; found.changed || !found.unsure {
+		contents.Uncommitted = &found.changed
+	}
+	return contents, err
 }

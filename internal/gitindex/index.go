@@ -7,6 +7,7 @@ import (
 	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -34,6 +35,26 @@ var errFormat = errors.New("the index is damaged, or of an unknown format")
 // go-git reads an index whole, and refuses one that is split, sparse or of SHA-256.
 func EachName(dir *safefs.Root, file string, use func(name string) error) error {
 	return eachEntry(dir, file, func(name, _ []byte) error { return use(string(name)) })
+}
+
+// Entry is what an index has at a path.
+type Entry struct {
+	Name, ID string
+	// Sparse says that a sparse checkout leaves it out.
+	Sparse bool
+}
+
+// Each is EachName, with what is staged.
+func Each(dir *safefs.Root, file string, use func(Entry) error) error {
+	const modeSize, flagsSize, skipWorktree = 4, 2, 0x40
+	return eachEntry(dir, file, func(name, staged []byte) error {
+		// Either kind of id is a multiple of 4 bytes, so only extended flags make the whole one too.
+		id, sparse := staged[modeSize:len(staged)-flagsSize], false
+		if len(staged)%4 == 0 {
+			id, sparse = id[:len(id)-flagsSize], staged[len(id)+modeSize]&skipWorktree != 0
+		}
+		return use(Entry{string(name), hex.EncodeToString(id), sparse})
+	})
 }
 
 // Digest changes with what is staged, and not when git only refreshes the index.

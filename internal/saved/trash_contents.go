@@ -35,7 +35,8 @@ func (entry TrashEntry) Contents(ctx context.Context, host *record.Host) (files.
 	err := host.WithLock(ctx, entry.ID, func() error {
 		return InScratch(store.draft, func() error {
 			return ReadArchive(entry.Archive(host), func(archive io.Reader) (err error) {
-				note.Contents, err = files.ReadSavedContents(ctx, checkout, store.draft, archive, entry.Snapshot)
+				note.Contents, err = files.ReadSavedContents(
+					ctx, checkout, entry.Sandbox.Settings.Git.Submodules, store.draft, archive, entry.Snapshot)
 				return err
 			})
 		})

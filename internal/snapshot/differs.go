@@ -13,13 +13,10 @@ import (
 	"foundry/internal/safefs"
 )
 
-// ErrSubmodule is in the error of Differs where only a submodule's files could differ, which its Base doesn't list.
-var ErrSubmodule = errors.New("it has a submodule")
-
 // Differs reports whether the files differ from Base, as `git status` would see them: ignored files and empty folders
-// don't count. The paths in same are known to be as Base has them, and need not exist.
+// don't count. What lies at or below the paths in same is taken to be as Base has it, and need not exist.
 func (w Workspace) Differs(ctx context.Context, same Paths, umask fs.FileMode) (bool, error) {
-	filter, missing, hasSubmodule := newFilter(w), maps.Clone(w.Base), false
+	filter, missing := newFilter(w), maps.Clone(w.Base)
 	filter.likeGit = true
 	maps.DeleteFunc(missing, func(name string, _ Blob) bool { return same[name] })
 	errDiffers := errors.New("differs")
@@ -27,10 +24,9 @@ func (w Workspace) Differs(ctx context.Context, same Paths, umask fs.FileMode) (
 		blob, tracked := w.Base[entry.Path]
 		delete(missing, entry.Path)
 		switch ignored := filter.ignores(entry); {
-		case entry.Info.IsDir() && blob.Mode.IsDir():
-			hasSubmodule = true
+		case same[entry.Path] && entry.Info.IsDir():
 			return fs.SkipDir
-		case same[entry.Path], !tracked && (ignored || entry.Info.IsDir()):
+		case same[entry.Path], !tracked && (ignored || entry.Info.IsDir()), entry.Info.IsDir() && blob.Mode.IsDir():
 			return nil
 		case !tracked:
 			return errDiffers
@@ -44,13 +40,10 @@ func (w Workspace) Differs(ctx context.Context, same Paths, umask fs.FileMode) (
 		}
 		return err
 	})
-	switch {
-	case errors.Is(err, errDiffers), err == nil && len(missing) > 0:
+	if errors.Is(err, errDiffers) {
 		return true, nil
-	case err == nil && hasSubmodule:
-		return false, ErrSubmodule
 	}
-	return false, err
+	return len(missing) > 0, err
 }
 
 // matchesConverted reports whether the blob is what git makes of a file: the same, its LFS pointer, or its text with
@@ -60,6 +53,10 @@ func (b Blob) matchesConverted(ctx context.Context, entry safefs.Entry) (bool, e
 	f, err := entry.Open()
 	if err != nil {
 		return false, err
+	}
+	// Hashing a large file's holes could take hours.
+	if sparse, err := safefs.HasHoles(f, entry.Info.Size()); err != nil || sparse && entry.Info.Size() > largestText {
+		return false, errors.Join(err, f.Close())
 	}
 	content, sum := safefs.Interruptible(ctx, f), sha256.New()
 	text, err := io.ReadAll(io.TeeReader(io.LimitReader(content, largestText), sum))

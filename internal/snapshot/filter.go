@@ -80,16 +80,22 @@ func (f *filter) trackNested(folder safefs.Entry, dotGit fs.FileInfo) bool {
 	if err != nil {
 		return false
 	}
+	top, below, found := f.workspace.LinkedGitDir(folder.Path, link)
+	return found && f.tracked.AddIndex(top, path.Join(below, "index"), prefix) == nil
+}
+
+// LinkedGitDir says where link, the .git file in a folder of the files, leads. below is hostile: open it from top.
+func (w Workspace) LinkedGitDir(folder string, link []byte) (top, below string, found bool) {
 	gitDir := strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir:"))
 	if !path.IsAbs(gitDir) {
-		gitDir = path.Join(f.workspace.Files.Guest, folder.Path, gitDir)
+		gitDir = path.Join(w.Files.Guest, folder, gitDir)
 	}
-	for _, top := range []Folder{f.workspace.GitDir, f.workspace.Files} {
+	for _, top := range []Folder{w.GitDir, w.Files} {
 		if below, ok := strings.CutPrefix(gitDir, top.Guest+"/"); ok {
-			return f.tracked.AddIndex(top.Path, path.Join(below, "index"), prefix) == nil
+			return top.Path, below, true
 		}
 	}
-	return false
+	return "", "", false
 }
 
 // ignores reports whether the next entry of the walk is ignored. decide later says whether it is kept all the same.
