@@ -39,9 +39,7 @@ func (s *server) status(in statusRequest) (Status, error) {
 func unrelatedTo(process int, pids []int) []int {
 	parents := map[int]int{}
 	for _, pid := range pids {
-		// One that can't be read has just ended, and has no parent.
-		text, _ := readStart(fmt.Sprintf("/proc/%d/status", pid), 1<<10)
-		parents[pid], _ = strconv.Atoi(valueOf(text, "PPid:"))
+		parents[pid] = statOf(pid).parent
 	}
 	descends := func(pid, from int) bool {
 		// Ids that were used again meanwhile could form a ring.

@@ -25,11 +25,11 @@ func activeSince(ctx context.Context, box *record.Sandbox, moment time.Time) (bo
 	if err != nil {
 		return false, err
 	}
-	dirs := []string{box.Checkout().Dir()}
+	dirs, last := []string{box.Checkout().Dir()}, lastTurnOrUse(box, agent)
 	if agent.State != record.AgentIdle {
-		dirs, agent.Since = append(dirs, box.Path("guest")), record.ModifiedAfter(time.Time{}, box.Path(audit.FileName))
+		dirs, last = append(dirs, box.Path("guest")), record.ModifiedAfter(last, box.Path(audit.FileName))
 	}
-	if box.LastUsed().After(moment) || agent.Since.After(moment) {
+	if last.After(moment) {
 		return true, nil
 	}
 	errFound := errors.New("found")
@@ -44,6 +44,14 @@ func activeSince(ctx context.Context, box *record.Sandbox, moment time.Time) (bo
 		}
 	}
 	return false, nil
+}
+
+// lastTurnOrUse is when the user last used the sandbox, or its idle agent ended a turn if that was later.
+func lastTurnOrUse(box *record.Sandbox, agent record.Agent) time.Time {
+	if used := box.LastUsed(); agent.State != record.AgentIdle || used.After(agent.Since) {
+		return used
+	}
+	return agent.Since
 }
 
 // busyProgram names a process of the agent's, other than tmux and shells that wait at their prompt. It prefers one

@@ -92,6 +92,13 @@ func (f Filter) skipReason(ctx context.Context, box *record.Sandbox) (string, er
 	if f.OlderThan == nil && f.Idle == nil && !f.Merged {
 		return "", nil
 	}
+	// The question whether to destroy it may have been open for long.
+	if f.Idle != nil {
+		agent, err := record.ReadAgent(box, !box.Stopped)
+		if err != nil || time.Since(lastTurnOrUse(box, agent)) < *f.Idle {
+			return "it has been used meanwhile", err
+		}
+	}
 	// Age alone doesn't say how long ago an agent's turn ended.
 	reason, err := busy(ctx, box, f.Idle != nil || f.Merged)
 	if reason != "" || err != nil || !f.Merged {
