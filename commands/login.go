@@ -83,8 +83,10 @@ func (opts *loginOptions) run(ctx context.Context, env *Env, host *record.Host, 
 	} else if warning := login.Conflict(saved.Env, grants); warning != "" {
 		host.Report.Warn("%s", warning)
 	}
-	if saved.Replaced {
+	if saved.Replaced == saved.Env {
 		env.printer.Sayf("`foundry refresh-credentials --all` gives it to the sandboxes that have the earlier one.")
+	} else if saved.Replaced != "" {
+		env.printer.Sayf("A sandbox that has the earlier %s needs `foundry rebuild NAME`.", saved.Replaced)
 	}
 	return nil
 }

@@ -104,9 +104,8 @@ func (l Login) variableFor(key string) (string, error) {
 
 // SavedLogin is what Save has done.
 type SavedLogin struct {
-	// Env is the variable that the key is for.
-	Env      string
-	Replaced bool
+	// Env is the variable that the key is for, and Replaced that of the login's earlier key, or "".
+	Env, Replaced string
 	// NoKeyring, if set, is why the key is in the login's file.
 	NoKeyring error
 	// Leftover, if set, says that an earlier key is still in the keyring.
@@ -142,7 +141,7 @@ func (l Login) Save(ctx context.Context, key Secret) (saved SavedLogin, err erro
 	if err := state.WriteJSON(string(l), file); err != nil {
 		return saved, err
 	}
-	if saved.Replaced = earlier.Env != ""; earlier.Account != "" && earlier.Account != file.Account {
+	if saved.Replaced = earlier.Env; earlier.Account != "" && earlier.Account != file.Account {
 		saved.Leftover = keyringDelete(ctx, earlier.Account)
 	}
 	return saved, nil

@@ -54,8 +54,8 @@ func TestALoginIsInTheKeyringUntilItIsRemoved(t *testing.T) {
 			t.Errorf("got %v, want %q; the keyring says %v", err, why, kept)
 		}
 	}
-	if !save(t, home, "claude", anthropicKey).Replaced {
-		t.Error("the second login replaced none")
+	if got := save(t, home, "claude", anthropicKey).Replaced; got != "CLAUDE_CODE_OAUTH_TOKEN" {
+		t.Errorf("the second login replaced %q", got)
 	}
 	wantMissing("now holds ANTHROPIC_API_KEY")
 	account = must(login.file()).Account

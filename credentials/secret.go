@@ -132,8 +132,8 @@ func (s Source) hint() string {
 		return "export " + s.Env + ", then try again"
 	}
 	if s.Login != "" {
-		return fmt.Sprintf("unlock your keyring, or run `foundry login %s` again; to do without it, "+
-			"add --remove, and `foundry rebuild` the sandboxes that had it", s.Login.Name())
+		return fmt.Sprintf("unlock your keyring, or run `foundry login %s` again; if you have removed that login, "+
+			"or stored another kind of key, `foundry rebuild` the sandboxes that had it", s.Login.Name())
 	}
 	return "make " + s.String() + " give the value, then try again"
 }
