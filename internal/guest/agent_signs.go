@@ -42,3 +42,13 @@ func titleSign(agent, title string) sign {
 	}
 	return sign{}
 }
+
+// menuSign is waiting if the screen has a choice after mark, and else otherwise.
+func menuSign(screen, mark string, otherwise sign) sign {
+	_, rest, found := strings.Cut(screen, mark)
+	if !found {
+		return otherwise
+	}
+	choice, _, _ := strings.Cut(rest, "\n")
+	return sign{AgentWaiting, "It asks before it starts: " + strings.Trim(choice, "│ .0123456789") + "?"}
+}

@@ -104,6 +104,8 @@ type looker struct {
 }
 
 func (l *looker) look(r AgentReport) sign {
+	opening := r.Notes.Opening && r.Pane != "" && (time.Since(r.Since) < openingTime || r.State == AgentWaiting)
+	screen := func() string { return askTmux("capture-pane", "-p", "-t", r.Pane) }
 	switch {
 	case r.Headless:
 		return sign{}
@@ -112,9 +114,15 @@ func (l *looker) look(r AgentReport) sign {
 		if r.Pane != "" && (!resting || time.Since(l.read) > idleTitleEvery) {
 			l.title, l.read = askTmux("display-message", "-p", "-t", r.Pane, "#{pane_title}"), time.Now()
 		}
-		return titleSign(r.Name, l.title)
-	case r.Notes.Opening && r.Pane != "" && time.Since(r.Since) < openingTime &&
-		!strings.ContainsAny(askTmux("capture-pane", "-p", "-t", r.Pane), "─┃"):
+		shown := titleSign(r.Name, l.title)
+		// At a menu for a login or a review of hooks, Codex has no title yet, and Gemini CLI claims to be ready.
+		if opening && r.Name == "codex" && shown.state == "" {
+			return menuSign(screen(), " 1. ", sign{state: AgentWorking})
+		} else if opening && r.Name == "gemini" {
+			return menuSign(screen(), "│ ● ", shown)
+		}
+		return shown
+	case opening && r.State == AgentWorking && !strings.ContainsAny(screen(), "─┃"):
 		// The others run their first hook some time before they draw the lines of an input box.
 		return sign{state: AgentWorking}
 	case r.Name == "claude":
