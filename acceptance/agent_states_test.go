@@ -169,6 +169,12 @@ func TestRealAgentsReportTheirStates(t *testing.T) {
 				}
 			}
 			w.lacks("what it asks for", w.foundry("approvals", "--json"), `"unlisted"`)
+
+			w.foundry("stop", "box")
+			followUp("!say-6\n" + strings.Repeat("more\n", 1000) + " say-7")
+			w.awaitAgent("box", "idle", "Done with say-7.")
+			w.contains("the request after a stop", model.saw("say-7"), "Done with hold-1.",
+				"!say-6"+strings.Repeat(`\nmore`, 1000)+`\n say-7`)
 		})
 	}
 }

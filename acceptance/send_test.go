@@ -157,8 +157,8 @@ func TestRealHeadlessAgentsGoOn(t *testing.T) {
 	for _, a := range realAgents {
 		t.Run(a.name, func(t *testing.T) {
 			w := newWorld(t)
-			a.command += map[string]string{"claude": " -p", "codex": " exec", "gemini": " -p", "opencode": " run"}[a.name]
-			a.command += " say-1"
+			headless := map[string]string{"claude": "-p", "codex": "exec", "gemini": "-p", "opencode": "run"}
+			a.command += " " + headless[a.name] + " say-1"
 			model := a.open(w)
 			w.foundry("send", "box", "--", "/help\n--say-2")
 			w.foundry("wait", "box")

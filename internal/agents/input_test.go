@@ -39,7 +39,7 @@ func TestOnlyAnEmptyInputBoxIsEmpty(t *testing.T) {
 		{"opencode", "  ┃|  ┃                        Context|" + foot, Cursor{5, 1, true}, InputEmpty},
 		{"opencode", "  ┃|  ┃  hello|" + foot, Cursor{5, 1, true}, InputDraft},
 		{"opencode", "  ┃|  ┃  hello|  ┃|" + foot, Cursor{5, 2, true}, InputDraft},
-		{"opencode", "  ┃|  ┃|" + strings.Replace(foot, "Build · Sonnet", "Shell", 1), Cursor{5, 1, true}, InputCovered},
+		{"opencode", "  ┃|  ┃|" + strings.Replace(foot, "Build", "Shell", 1), Cursor{5, 1, true}, InputCovered},
 		{"opencode", "     Search||  ┃|  ┃|" + foot, Cursor{5, 0, true}, InputCovered},
 		{"opencode", "|||╹|", Cursor{5, 0, true}, InputCovered},
 	} {

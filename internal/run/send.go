@@ -36,8 +36,9 @@ func Send(ctx context.Context, box *record.Sandbox, text string) (err error) {
 	if err != nil {
 		return err
 	}
-	s.invocation, s.ownAgent = guest.ParseInvocation(command)
-	if !s.ownAgent {
+	var isAgent bool
+	if s.invocation, isAgent = guest.ParseInvocation(command); !isAgent {
+		// One may have been started by hand.
 		agent, err := record.ReadAgent(box, !box.Stopped)
 		if err != nil {
 			return err
@@ -85,8 +86,7 @@ func noAgent(box *record.Sandbox) error {
 type sender struct {
 	box    *record.Sandbox
 	prompt string
-	// ownAgent says that the sandbox's own command is an agent, which invocation describes.
-	ownAgent   bool
+	// invocation is the sandbox's own command, if that is an agent.
 	invocation guest.Invocation
 	// checked is when the agent was last seen to be alive.
 	checked time.Time
@@ -141,23 +141,24 @@ func (s *sender) runAgain(ctx context.Context) error {
 func (s *sender) awaitTaken(ctx context.Context, before record.Agent, meanwhile func() error) error {
 	// Gemini CLI reads a paste one character at a time.
 	limit := time.Minute * time.Duration(1+len(s.prompt)/(128<<10))
+	var failure error
 	for began := time.Now(); ; {
+		// The report has the last word: an agent may take the prompt and exit between two looks.
 		agent, err := record.ReadAgent(s.box, true)
 		switch {
 		case err != nil, agent.Prompts != before.Prompts:
 			return err
-		case agent.State == record.AgentExited:
-			err = errors.New("it has exited")
-		case time.Since(began) > limit:
-			err = fmt.Errorf("%.0f seconds have passed", limit.Seconds())
-		default:
-			if err = meanwhile(); err == nil {
-				err = timing.Sleep(ctx, backOff(began))
-			}
-		}
-		if err != nil {
-			return fault.New(CodeNotTaken, "%s was given the text, but has not taken it: %w", before.Name, err).
+		case failure != nil:
+			return fault.New(CodeNotTaken, "%s was given the text, but has not taken it: %w", before.Name, failure).
 				Hint("look at `foundry peek %s` before you send it again", s.box.Name)
+		case agent.State == record.AgentExited:
+			failure = errors.New("it has exited")
+		case time.Since(began) > limit:
+			failure = fmt.Errorf("%.0f seconds have passed", limit.Seconds())
+		default:
+			if failure = meanwhile(); failure == nil {
+				failure = timing.Sleep(ctx, backOff(began))
+			}
 		}
 	}
 }

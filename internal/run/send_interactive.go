@@ -141,16 +141,19 @@ func (s *sender) submit(ctx context.Context, before record.Agent, p pane) error 
 	const again = 3 * time.Second
 	var last paneView
 	var due time.Time
+	// Once an Enter has emptied the box, any draft there is somebody else's.
+	pressed, emptied := false, false
 	return s.awaitTaken(ctx, before, func() error {
 		view, err := p.look(ctx)
+		emptied = emptied || pressed && view.input == agents.InputEmpty
 		if err != nil || view.input != agents.InputDraft || view != last {
 			last, due = view, time.Now().Add(settleTime)
 			return err
 		}
-		if time.Now().Before(due) {
+		if emptied || time.Now().Before(due) {
 			return nil
 		}
-		due = time.Now().Add(again)
+		pressed, due = true, time.Now().Add(again)
 		return p.pressEnter(ctx, view)
 	})
 }
