@@ -9,8 +9,8 @@ import (
 	"foundry/internal/git"
 	"foundry/internal/install"
 	"foundry/internal/record"
-	"foundry/worktree"
 	"foundry/network"
+	"foundry/worktree"
 )
 
 // InstallQuery says which cached installs may serve a sandbox for a step. It needs no plan.
