@@ -26,11 +26,17 @@ linters:
             - "!$test"
             - "!**/cmd/*/*.go"
           deny: [{pkg: foundry/commands$}]
-        front-ends:
+        ui:
           files:
             - $all
             - "!$test"
             - "!**/{cmd/*,commands}/*.go"
+          deny: [{pkg: foundry/internal/ui$}]
+        front-ends:
+          files:
+            - $all
+            - "!$test"
+            - "!**/{cmd/*,commands,ui}/*.go"
           deny:
             - pkg: foundry/internal/mcpserver$
             - pkg: foundry/internal/doctor$
@@ -43,53 +49,53 @@ linters:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal}/*.go"
+            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,preset,terminal}/*.go"
           deny: [{pkg: foundry/internal/review$}]
         run:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review}/*.go"
+            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,preset,terminal,review}/*.go"
           deny: [{pkg: foundry/internal/run$}, {pkg: foundry/internal/transfer$}, {pkg: foundry/internal/notify$}]
         approvals:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify}/*.go"
+            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify}/*.go"
           deny: [{pkg: foundry/internal/approvals$}, {pkg: foundry/internal/status$}]
         access:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
+            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/status/*.go"
           deny: [{pkg: foundry/internal/access$}]
         sandbox:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
+            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/{status,access}/*.go"
           deny: [{pkg: foundry/internal/sandbox$}]
         plan:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
+            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/{status,access,sandbox}/*.go"
           deny: [{pkg: foundry/internal/plan$}, {pkg: foundry/internal/saved$}]
         record:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
+            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved}/*.go"
           deny: [{pkg: foundry/internal/record$}]
         files:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
+            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record}/*.go"
           deny:
             - pkg: foundry/compose$
@@ -105,7 +111,7 @@ linters:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
+            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/srtsettings/*.go"
           deny:
@@ -117,7 +123,7 @@ linters:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
+            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services}/*.go"
           deny:
@@ -132,7 +138,7 @@ linters:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
+            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,update,imagebuild,registries}/*.go"
             - "!**/features/*.go"
@@ -147,7 +153,7 @@ linters:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
+            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,update,imagebuild,registries}/*.go"
             - "!**/{features,oci,diff,fileset,redact,pullrequest,worktreetest,backendtest}/*.go"
@@ -159,7 +165,7 @@ linters:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
+            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,preset,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,update,imagebuild,registries}/*.go"
             - "!**/{features,oci,diff,fileset,redact,pullrequest,worktree,backend,guestbin}/*.go"
