@@ -145,7 +145,7 @@ func TestOnlyTheSessionsAgentIsReported(t *testing.T) {
 }
 
 func TestSignsAreRead(t *testing.T) {
-	menu := menuSign("│ How?     │\n│ ● 1. Sign in   │\n│   2. Use a key │\n", "│ ● ", sign{})
+	menu := menuSign("│ How?     │\n│ ● 1. Sign in   │\n│   2. Use a key │\n", "● 1. ", sign{})
 	want := sign{AgentWaiting, "It asks before it starts: Sign in?"}
 	if menu != want || menuSign("v1.2", " 1. ", sign{}).state != "" {
 		t.Errorf("a menu is %+v, or a screen without one has a sign", menu)

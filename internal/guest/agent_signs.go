@@ -50,5 +50,5 @@ func menuSign(screen, mark string, otherwise sign) sign {
 		return otherwise
 	}
 	choice, _, _ := strings.Cut(rest, "\n")
-	return sign{AgentWaiting, "It asks before it starts: " + strings.Trim(choice, "│ .0123456789") + "?"}
+	return sign{AgentWaiting, "It asks before it starts: " + strings.Trim(choice, "│ ") + "?"}
 }

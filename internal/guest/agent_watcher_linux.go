@@ -104,33 +104,42 @@ type looker struct {
 }
 
 func (l *looker) look(r AgentReport) sign {
-	opening := r.Notes.Opening && r.Pane != "" && (time.Since(r.Since) < openingTime || r.State == AgentWaiting)
-	screen := func() string { return askTmux("capture-pane", "-p", "-t", r.Pane) }
-	switch {
-	case r.Headless:
+	if r.Headless {
 		return sign{}
-	case r.Name == "codex" || r.Name == "gemini":
-		resting := r.State == AgentIdle && titleSign(r.Name, l.title).state == AgentIdle && l.read.After(r.Since)
-		if r.Pane != "" && (!resting || time.Since(l.read) > idleTitleEvery) {
-			l.title, l.read = askTmux("display-message", "-p", "-t", r.Pane, "#{pane_title}"), time.Now()
-		}
-		shown := titleSign(r.Name, l.title)
-		// At a menu for a login or a review of hooks, Codex has no title yet, and Gemini CLI claims to be ready.
-		if opening && r.Name == "codex" && shown.state == "" {
-			return menuSign(screen(), " 1. ", sign{state: AgentWorking})
-		} else if opening && r.Name == "gemini" {
-			return menuSign(screen(), "│ ● ", shown)
-		}
+	}
+	shown := l.ownSign(r)
+	if !r.Notes.Opening || r.Pane == "" || time.Since(r.Since) > openingTime && r.State != AgentWaiting {
 		return shown
-	case opening && r.State == AgentWorking && !strings.ContainsAny(screen(), "─┃"):
+	}
+	// At a menu for a login or a review of hooks, Codex has no title yet, and Gemini CLI claims to be ready.
+	switch screen := askTmux("capture-pane", "-p", "-t", r.Pane); {
+	case r.Name == "codex" && shown.state == "":
+		return menuSign(screen, " 1. ", sign{state: AgentWorking})
+	case r.Name == "codex" || shown.state == AgentWaiting:
+	case !strings.ContainsAny(screen, "─┃"):
 		// The others run their first hook some time before they draw the lines of an input box.
 		return sign{state: AgentWorking}
+	case r.Name == "gemini":
+		return menuSign(screen, "● 1. ", shown)
+	}
+	return shown
+}
+
+// ownSign is the state that the agent itself gives out.
+func (l *looker) ownSign(r AgentReport) sign {
+	switch {
 	case r.Name == "claude":
 		folder := cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(os.Getenv("HOME"), ".claude"))
 		text, _ := readStart(fmt.Sprintf("%s/sessions/%d.json", folder, r.Notes.Agent.PID), MaxAgentReport)
 		return claudeSign(text)
+	case r.Name == "opencode" || r.Pane == "": // OpenCode's plugin misses nothing.
+		return sign{}
 	}
-	return sign{} // OpenCode's plugin misses nothing.
+	resting := r.State == AgentIdle && titleSign(r.Name, l.title).state == AgentIdle && l.read.After(r.Since)
+	if !resting || time.Since(l.read) > idleTitleEvery {
+		l.title, l.read = askTmux("display-message", "-p", "-t", r.Pane, "#{pane_title}"), time.Now()
+	}
+	return titleSign(r.Name, l.title)
 }
 
 // askTmux returns what a command of tmux prints, which is nothing if it fails.
