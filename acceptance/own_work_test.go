@@ -73,4 +73,7 @@ func TestReviewCountsOnlyTheSandboxsOwnWork(t *testing.T) {
 	w.sh("box", "git fetch -q")
 	wantRow("after following main, and a restore", "0 +merged")
 	wantFiles("")
+	w.foundry("fork", "box", "--name", "copy")
+	w.sh("copy", "git fetch -q")
+	w.contains("its fork", w.foundry("diff", "copy", "--json"), `"merged": true`)
 }

@@ -95,8 +95,9 @@ func GitTransfer(box *Sandbox) git.Transfer {
 // Pusher pushes to the Origin of source.
 func Pusher(box *Sandbox, source worktree.Source) push.Pusher {
 	remote := push.NewRemote(box.Checkout(), source, GitTransfer(box))
-	_, target, _ := box.Source.SplitBranch(box.Target)
-	return push.Pusher{Origin: remote, Policy: box.Settings.Git.Push, Branch: box.Branch, Target: target}
+	return push.Pusher{
+		Origin: remote, Policy: box.Settings.Git.Push, Branch: box.Branch, Target: box.Target, Base: box.Base,
+	}
 }
 
 // HasVolumes reports whether the sandbox keeps data on the engine's disk, which the trash doesn't.

@@ -95,7 +95,7 @@ func copyFrom(ctx context.Context, box, parent *record.Sandbox, renew *strings.R
 		return err
 	}
 	err = errors.Join(state.WriteJSON(box.Path(gatewayd.RulesFile), rules), renewPlaceholders(ctx, box, renew))
-	if err := errors.Join(err, box.Touch(), context.Cause(ctx)); err != nil {
+	if err := errors.Join(err, copyPositionNote(box, parent), box.Touch(), context.Cause(ctx)); err != nil {
 		return err
 	}
 	return errors.Join(box.SaveReady(), crashpoint.At("fork.recorded"))

@@ -57,6 +57,15 @@ func readPositionNote(box *record.Sandbox) positionNote {
 	return note
 }
 
+// copyPositionNote tells a fork which commit was its parent's own, as git can't once that is in the target.
+func copyPositionNote(fork, parent *record.Sandbox) error {
+	note := readPositionNote(parent)
+	if note.Tip == "" {
+		return nil
+	}
+	return state.WriteJSON(fork.Path(positionFile), note)
+}
+
 // PositionOf places the sandbox's tip, which work.git must have. It sends no traffic, and starts nothing.
 func PositionOf(ctx context.Context, box *record.Sandbox, tip string) (Position, error) {
 	return new(Branches).Position(ctx, box, tip)

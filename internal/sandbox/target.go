@@ -50,8 +50,8 @@ func Target(ctx context.Context, box *record.Sandbox, fetch bool) (TargetBranch,
 // fetchTarget asks the remote, and returns the tips less those that its answer outdates.
 func fetchTarget(ctx context.Context, box *record.Sandbox, known branchTips) ([]worktree.BranchTip, error) {
 	source, branch, onlyRemote := box.Source.SplitBranch(known.Name)
-	if !hasRemote(source) {
-		return known.Tips, nil
+	if pushed, err := new(Branches).hasPushedTo(box, known.Name); err != nil || pushed || !hasRemote(source) {
+		return known.Tips, err
 	}
 	remote := push.NewRemote(box.Checkout(), source, record.GitTransfer(box))
 	if _, err := remote.Refresh(ctx); ctx.Err() != nil {

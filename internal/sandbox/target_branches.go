@@ -19,6 +19,7 @@ import (
 type Branches struct {
 	refs   once[place, worktree.BranchTip]
 	merges once[string, []worktree.UserBranch]
+	pushes once[string, []worktree.TargetPush]
 }
 
 // place is a ref of a checkout or a bare repository.
@@ -53,7 +54,7 @@ func (b *Branches) read(ctx context.Context, box *record.Sandbox, guessed string
 		}
 	}
 	if known.Name = cmp.Or(box.Target, known.guessed); known.Name != "" {
-		known.Tips, err = b.tips(ctx, placesOf(box, known.Name))
+		known.Tips, err = b.tipsOf(ctx, box, known.Name)
 	}
 	if err == nil && len(known.Tips) == 0 {
 		known.Name, known.Tips, err = b.readMain(ctx, box)
@@ -82,11 +83,36 @@ func (b *Branches) readMain(ctx context.Context, box *record.Sandbox) (string, [
 	if err != nil || name == "" {
 		return "", nil, err
 	}
-	tips, err := b.tips(ctx, placesOf(box, name))
+	tips, err := b.tipsOf(ctx, box, name)
 	if len(tips) == 0 {
 		name = ""
 	}
 	return name, tips, err
+}
+
+// tipsOf reads a target. Where the sandbox has pushed to it, only the user's own branch still counts.
+func (b *Branches) tipsOf(ctx context.Context, box *record.Sandbox, target string) ([]worktree.BranchTip, error) {
+	switch pushed, err := b.hasPushedTo(box, target); {
+	case err != nil:
+		return nil, err
+	case !pushed:
+		return b.tips(ctx, placesOf(box, target))
+	}
+	source, branch, onlyRemote := box.Source.SplitBranch(target)
+	if !source.Local || !hasRemote(source) || onlyRemote {
+		return nil, nil
+	}
+	return b.tips(ctx, []place{{sourceRepo(box), git.Heads + branch}})
+}
+
+func (b *Branches) hasPushedTo(box *record.Sandbox, target string) (bool, error) {
+	if target != box.Target {
+		// The gateway can't have known that this branch would be taken for the target.
+		source, branch, _ := box.Source.SplitBranch(target)
+		return record.Pusher(box, source).HasCreated(branch)
+	}
+	pushes, err := b.pushes.get(box.Source.Key, box.Checkout().Mirror.TargetPushes)
+	return slices.Contains(pushes, worktree.TargetPush{Target: target, Base: box.Base}), err
 }
 
 // tips leaves out the places that don't exist.

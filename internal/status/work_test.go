@@ -2,7 +2,9 @@ package status
 
 import (
 	"fmt"
+	"io"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"foundry/internal/git"
@@ -118,4 +120,32 @@ func TestWhatCameBeforeTheBaseIsNotTheSandboxsWork(t *testing.T) {
 	s.want("after a squash of the whole branch", "main +2 -1 merged")
 	s.Sh("git checkout -q --orphan anew; git commit -qm anew; git branch -M main")
 	s.want("after main was rewritten", "main +3 -1")
+}
+
+func TestASandboxCannotPushItsWorkOutOfItsReview(t *testing.T) {
+	s := newScene(t, "git clone -q --bare . ../origin; git remote add origin ../origin; git fetch -q",
+		"git checkout -qb topic; echo unpushed >b"+commit)
+	s.box.Target = "topic"
+	own := s.inside.Commit("echo own >c")
+	result, err := record.Pusher(s.box, s.box.Source).Receive(t.Context(), push.Request{
+		Updates: []push.Update{{Ref: git.Heads + "topic", New: own}}, Messages: io.Discard,
+		Pack: strings.NewReader(s.inside.Inside("echo HEAD | git pack-objects -q --revs --stdout; echo")),
+	})
+	if noError(t, err); s.Sh("git fetch -q; git rev-parse --revs-only origin/topic") != own {
+		t.Fatalf("the push was not made: %+v", result)
+	}
+	s.want("after it has created its target on the remote", "topic +1 -0")
+	if target, err := sandbox.Target(t.Context(), s.box, true); err != nil || target.Commit != s.box.Base {
+		t.Errorf("the target is %v, %v, want the user's own branch", target, err)
+	}
+	fork := &record.Sandbox{Record: s.box.Record, Host: s.box.Host}
+	fork.Name = "fork"
+	if merged, err := sandbox.IsMerged(t.Context(), fork, own); merged || err != nil {
+		t.Errorf("that a fork's copy of the commit is merged is %t, %v", merged, err)
+	}
+	s.box.Target = ""
+	s.want("in an older record", "topic +1 -0")
+	s.box.Target = "topic"
+	s.Sh("git merge -q origin/topic")
+	s.want("after the user has taken the commit", "topic +0 -0 merged")
 }

@@ -10,7 +10,6 @@ import (
 	"io"
 	"math"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"foundry/internal/fault"
@@ -23,8 +22,8 @@ import (
 type Pusher struct {
 	Origin *Remote
 	Policy Policy
-	// Branch is the one that the sandbox was made for, and Target the one that its work is reviewed against.
-	Branch, Target string
+	// Branch is the one that the sandbox was made for, Target the one that its work is meant for, and Base its start.
+	Branch, Target, Base string
 }
 
 // Request is what a sandbox's git asks for.
@@ -106,6 +105,9 @@ func (p Pusher) Receive(ctx context.Context, request Request) (result Result, er
 	} else if err != nil {
 		return result, err
 	}
+	if err := p.noteTargetPush(ctx, request.Updates); err != nil {
+		return result, err
+	}
 	err = p.Origin.withLock(ctx, func() error {
 		if result, err = p.send(ctx, g, remote, request); err != nil || len(result.Rejected) == len(request.Updates) {
 			return err
@@ -132,11 +134,6 @@ func (p Pusher) checkRef(u Update, remote worktree.RemoteRefs, log pushLog) []Vi
 	violations := p.Policy.checkRef(u, remote, u.branch() == p.Branch || log.Branches[u.branch()].Created)
 	if len(violations) > 0 && p.Origin.source.IsOwnOrigin() && u.New != "" && u.Ref == git.Heads+remote.Default {
 		violations[0].Message = remote.Default + " is checked out in the repository that this sandbox was made from"
-	}
-	// Where only the user has the target, a sandbox that made it on the remote could push a commit out of its review.
-	isTarget := strings.EqualFold(u.branch(), p.Target) && p.Target != p.Branch
-	if len(violations) == 0 && isTarget && !matchesAny(p.Policy.UnprotectedBranches, u.branch()) {
-		return u.violation(RuleProtectedBranch, "%s is the branch that this sandbox's work is meant for", p.Target)
 	}
 	return violations
 }
