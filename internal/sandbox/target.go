@@ -22,7 +22,7 @@ type TargetBranch struct {
 // Target returns the sandbox's target as the host knows it: the user's own branch, or their origin's if that only adds
 // to it. With fetch it first asks the origin, which only warns if that fails, and the sandbox can then read the commit.
 func Target(ctx context.Context, box *record.Sandbox, fetch bool) (TargetBranch, error) {
-	known, err := new(Branches).read(ctx, box, readPositionNote(box).Guessed)
+	known, err := new(Branches).readTarget(ctx, box, readPositionNote(box).Guessed)
 	if err != nil {
 		return TargetBranch{}, err
 	}

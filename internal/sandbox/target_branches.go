@@ -44,12 +44,11 @@ func (t branchTips) allAt(commit string) bool {
 	return !slices.ContainsFunc(t.Tips, func(tip worktree.BranchTip) bool { return tip.Commit != commit })
 }
 
-// read finds the target. guessed is what an earlier call has worked out, if any. The main branch takes the place of a
-// target that is gone, which is what a forge does with a pull request.
-func (b *Branches) read(ctx context.Context, box *record.Sandbox, guessed string) (known branchTips, err error) {
-	mirror := box.Checkout().Mirror
+// readTarget finds the target. guessed is what an earlier call has worked out, if any. The main branch takes the place
+// of a target that is gone, which is what a forge does with a pull request.
+func (b *Branches) readTarget(ctx context.Context, box *record.Sandbox, guessed string) (known branchTips, err error) {
 	if known.guessed = guessed; box.Target == "" && guessed == "" {
-		if known.guessed, err = mirror.TargetFor(ctx, box.Base, box.Branch); err != nil {
+		if known.guessed, err = box.Checkout().Mirror.TargetFor(ctx, box.Base, box.Branch); err != nil {
 			return known, err
 		}
 	}
@@ -59,10 +58,16 @@ func (b *Branches) read(ctx context.Context, box *record.Sandbox, guessed string
 	if err == nil && len(known.Tips) == 0 {
 		known.Name, known.Tips, err = b.readMain(ctx, box)
 	}
+	return known, err
+}
+
+// read is readTarget, with the other branches too.
+func (b *Branches) read(ctx context.Context, box *record.Sandbox, guessed string) (branchTips, error) {
+	known, err := b.readTarget(ctx, box, guessed)
 	if err != nil {
 		return known, err
 	}
-	mergedInto, err := b.merges.get(box.Source.Key, mirror.MergedInto)
+	mergedInto, err := b.merges.get(box.Source.Key, box.Checkout().Mirror.MergedInto)
 	if err != nil {
 		return known, err
 	}

@@ -10,7 +10,7 @@ import (
 
 // OfferedRefs returns what a fetch from the sandbox's origin brings besides that origin's own refs.
 func OfferedRefs(ctx context.Context, box *record.Sandbox) (map[string]worktree.BranchTip, error) {
-	known, err := new(Branches).read(ctx, box, readPositionNote(box).Guessed)
+	known, err := new(Branches).readTarget(ctx, box, readPositionNote(box).Guessed)
 	if err != nil {
 		return nil, err
 	}
@@ -19,7 +19,11 @@ func OfferedRefs(ctx context.Context, box *record.Sandbox) (map[string]worktree.
 	if len(known.Tips) == 0 {
 		return refs, nil
 	}
-	if refs[worktree.OfferedTarget], _, err = newestOf(ctx, mirror.Seeing(known.Tips...), known.Tips); err != nil {
+	// A shallow checkout may lack the commits between two tips, which is no reason to fail a fetch of the origin.
+	refs[worktree.OfferedTarget], _, err = newestOf(ctx, mirror.Seeing(known.Tips...), known.Tips)
+	if git.Failed(err) {
+		box.Host.Report.Warn("the sandbox may not get the newest commit of %s: %v", known.Name, err)
+	} else if err != nil {
 		return nil, err
 	}
 	if _, branch, onlyRemote := box.Source.SplitBranch(known.Name); box.Source.HasOrigin() && !onlyRemote {

@@ -109,6 +109,14 @@ func TestTheTargetIsTheNewestOfTheUsersBranchAndTheOrigins(t *testing.T) {
 	s.want("after a merge that foundry knows nothing of", "origin/main +1 -0")
 	noError(t, s.Mirror.NoteMerge(t.Context(), worktree.UserBranch{Checkout: s.Top, Branch: "elsewhere"}))
 	s.want("after a merge into another branch", "origin/main +1 -0 merged")
+
+	// Neither a gap in a shallow checkout nor a broken checkout that was merged into may stop the sandbox's fetch.
+	worktreetest.Shell(t, origin, "echo 2 >b"+commit+"echo 3 >b"+commit)
+	s.Sh("git fetch -q --depth 1; mkdir ../broken; echo 'gitdir: ../gone' >../broken/.git")
+	noError(t, s.Mirror.NoteMerge(t.Context(), worktree.UserBranch{Checkout: s.Home + "/broken", Branch: "main"}))
+	_, err = sandbox.OfferedRefs(t.Context(), s.box)
+	noError(t, err)
+	wantTarget(origin)
 }
 
 func TestWhatCameBeforeTheBaseIsNotTheSandboxsWork(t *testing.T) {
