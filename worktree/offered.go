@@ -1,6 +1,10 @@
 package worktree
 
-import "foundry/internal/git"
+import (
+	"strings"
+
+	"foundry/internal/git"
+)
 
 // What the gateway adds to the refs of a sandbox's origin, which has nothing else of the user's checkout.
 const (
@@ -16,10 +20,12 @@ func (s Source) LocalRef(branch string) string { return s.trackedAs(git.Heads) +
 // FetchSpecs returns the refspecs of the origin of a sandbox that has a target, which may be "".
 func (s Source) FetchSpecs(target string) []string {
 	// On a branch with no upstream, `git pull` takes the first. So the branch needs none, and its first push sets it.
-	specs := []string{"+" + OfferedTarget + ":" + OfferedTarget, "+" + git.Heads + "*:" + git.Origin + "*"}
+	specs := []string{"+" + OfferedTarget + ":" + OfferedTarget}
 	if _, branch, onlyRemote := s.SplitBranch(target); s.HasOrigin() && target != "" && !onlyRemote {
-		// Unlike a name, a pattern may match nothing. A wider one would have --prune take the other local branches.
-		specs = append(specs, "+"+OfferedLocal+branch+"*:"+s.LocalRef(branch)+"*")
+		// Unlike a name, a pattern may match nothing. The star is where --prune takes no other local branch for a match.
+		starred := strings.NewReplacer("/local/", "/*local/")
+		specs = append(specs, "+"+starred.Replace(OfferedLocal)+branch+":"+starred.Replace(localRefs)+branch)
 	}
-	return specs
+	// The usual one is last, and so what `git config` prints.
+	return append(specs, "+"+git.Heads+"*:"+git.Origin+"*")
 }
