@@ -50,3 +50,6 @@ func RebuildAround(
 	})
 	return err
 }
+
+// TrimUpdateCheckpoints is the last step of Update.
+var TrimUpdateCheckpoints = trimUpdateCheckpoints

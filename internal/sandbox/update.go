@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"foundry/internal/crashpoint"
 	"foundry/internal/files"
@@ -40,15 +41,32 @@ func Update(
 		if err != nil || len(staged.Conflicts)+len(staged.InTheWay) > 0 {
 			return r.end(err)
 		}
-		return r.end(r.whilePaused(ctx, func() error {
+		err = r.end(r.whilePaused(ctx, func() error {
 			plan, err := staged.Plan(ctx, refs)
 			if err == nil {
 				undo, err = r.saveAndApply(ctx, all, saved.BeforeUpdate, plan)
 			}
 			return err
 		}))
+		if err == nil {
+			trimUpdateCheckpoints(box, all)
+		}
+		return err
 	})
 	return staged, undo, err
+}
+
+// trimUpdateCheckpoints removes all but the newest few. An update drops no work, so the older ones are only history.
+func trimUpdateCheckpoints(box *record.Sandbox, all *saved.Checkpoints) {
+	const keep = 3
+	own := slices.DeleteFunc(slices.Clone(all.Entries), func(entry saved.CheckpointEntry) bool {
+		return entry.Kind != saved.BeforeUpdate
+	})
+	for _, old := range own[:max(0, len(own)-keep)] {
+		if err := all.Remove(old); err != nil {
+			box.Host.Report.Warn("the old checkpoint %s of %s stays: %v", old.Label, box.Name, err)
+		}
+	}
 }
 
 func (r *rewinding) stageUpdate(ctx context.Context, request update.Request) (staged files.StagedUpdate, err error) {

@@ -20,7 +20,7 @@ import (
 // CheckpointKind says who wanted a checkpoint.
 type CheckpointKind string
 
-// The kinds. Only automatic checkpoints are ever removed unasked.
+// The kinds. Only Automatic and BeforeUpdate checkpoints are ever removed unasked.
 const (
 	Manual       CheckpointKind = "manual"
 	Automatic    CheckpointKind = "auto"
