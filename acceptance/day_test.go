@@ -60,11 +60,12 @@ func TestAWorkingDay(t *testing.T) {
 	w.lacks("the row of search", row("search"), "behind")
 	w.lacks("its diff", w.foundry("diff", "search"), "auth.py", "cart.py")
 
-	// Its own agent resolves the conflict.
-	w.foundry("send", "cart", "sh: git pull -q --rebase; echo 'items = {}' >cart.py; git add cart.py; "+
+	// Its own agent resolves the conflict, with the command from the hint.
+	rebase := "git rebase " + w.git("rev-parse", "main")[:10]
+	w.contains("the hint", r.stderr, rebase)
+	w.foundry("send", "cart", "sh: "+rebase+"; echo 'items = {}' >cart.py; git add cart.py; "+
 		"GIT_EDITOR=true git rebase --continue")
 	w.awaitAgent("cart", "idle", "--continue")
-	w.contains("a second update", w.foundry("update", "cart"), "up to date")
 	w.foundry("merge", "cart")
 
 	w.foundry("destroy-all", "--merged", "--yes")

@@ -25,18 +25,21 @@ func (w *world) cloneWithOrigin() *world {
 
 func TestFetchAndPullBringTheLocalTargetAndNoMore(t *testing.T) {
 	w := newWorld(t).cloneWithOrigin()
+	w.git("branch", "maintenance")
 	w.create(".", "--name", "box")
 	secrets := w.must("sh", "-ec", commitFunc+`commit unpushed; git switch -qc private; commit private; git tag hidden
 		git rev-parse HEAD; git switch -q main; echo stashed >README.md; git stash -q; git rev-parse stash`)
 
 	w.equal("after a fetch", w.sh("box", "git fetch -q --prune; git log -1 --format=%s local/main; "+
 		"git log -1 --format=%s origin/main; git log -1 --format=%s local/feature"), "unpushed\nfirst\nfeature")
+	w.equal("the branches", w.sh("box", "git branch -r --list 'local/*' | xargs; git config remote.origin.fetch"),
+		"local/feature local/main local/maintenance\n+refs/heads/*:refs/remotes/origin/*")
 	w.sh("box", commitFunc+"commit own; git pull -q; test -e unpushed")
 	// Once the origin is ahead of the checkout, that is what a pull brings.
 	w.git("push", "-q", "origin", "main")
 	pushFixture{w.in(w.dir), "box", w.path("app.git")}.commitAsColleague("main", "theirs")
 	w.sh("box", "git pull -q --rebase; test -e theirs")
-	w.foundry("update", "box")
+	w.contains("an update", w.foundry("update", "box"), "up to date")
 
 	w.lacks("the origin's refs", w.sh("box", "git ls-remote"), "private", "hidden", "stash")
 	for id := range strings.FieldsSeq(secrets) {
@@ -81,22 +84,32 @@ func TestAnUpdateIsWholeSignedAndUndoable(t *testing.T) {
 		"Merge branch 'main' into foundry/box G")
 }
 
-func TestAStoppedSandboxIsUpdatedPastItsOwnSquash(t *testing.T) {
+func TestAUserWhoIsNotRootUpdatesPastAnAmendAndASquash(t *testing.T) {
 	w := newWorld(t)
-	w = w.in(w.repo("app"))
+	repo := w.repo("app")
+	w.runAsUser(4242)
+	w = w.in(repo)
+	w.must("sh", "-ec", "echo typo >README.md; git commit -qam second")
 	w.create(".", "--name", "box")
-	w.sh("box", "for n in one two; do echo $n >README.md; git commit -qam $n; done")
-	w.foundry("merge", "box", "--squash", "-m", "squash")
-	w.must("sh", "-ec", "echo three >README.md; git commit -qam three")
-	w.sh("box", commitFunc+"commit later; git switch -q --detach")
+	w.sh("box", "for n in one two; do echo $n >own; git add own; git commit -qm $n; done; git switch -q --detach")
+	w.must("sh", "-ec", "echo amended >README.md; mkdir new; echo new >new/file; git add .; git commit -q --amend -C @")
 	w.wantExit(w.try("update", "box"), 1, "on no branch")
 	w.sh("box", "git switch -q -")
-	w.foundry("stop", "box", "--grace", "0s")
+	w.wantExit(w.try("update", "box"), 0, "main has rewritten")
 
+	w.foundry("merge", "box", "--squash", "-m", "squash")
+	w.must("sh", "-ec", "echo three >own; git commit -qam three")
+	w.sh("box", commitFunc+"echo more >>new/file; touch new/draft; commit later")
+	w.foundry("stop", "box", "--grace", "0s")
 	w.foundry("update", "box")
 
 	box := w.status("box")
 	w.equal("its status", box.Status, "stopped")
-	w.equal("its work", w.in(box.Worktree).must("sh", "-ec", "git log --format=%s; git status --porcelain"),
-		"later\nthree\nsquash\nfirst")
+	const look = "git log --format=%s; git status --porcelain; cat README.md"
+	w.equal("its work", w.in(box.Worktree).must("sh", "-ec", look),
+		"later\nthree\nsquash\nsecond\nfirst\n M new/file\n?? new/draft\namended")
+
+	w = w.in(w.dir)
+	w.must("mv", "app", "moved")
+	w.wantExit(w.try("update", "box"), 1, "app, which is gone")
 }

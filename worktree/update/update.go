@@ -16,7 +16,7 @@ type Request struct {
 	Branch, Head string
 	// Target is the branch to catch up with, and Onto its newest commit, which Head lacks.
 	Target, Onto string
-	// Squashed is the newest of Head's commits that Onto has as a squash, or "".
+	// Squashed is the newest of Head's commits that Onto has as a squash or has rewritten, or "".
 	Squashed string
 	Merge    bool
 
