@@ -14,12 +14,12 @@ type follower struct {
 	pending int
 }
 
-// due reports whether it is time for another look. A frame that is being drawn gets a moment more.
-func (f *follower) due(grown, inFrame bool) bool {
+// due reports whether it is time for another look.
+func (f *follower) due(grown bool) bool {
 	if grown {
 		f.pending = 2
 	}
-	if f.pending == 0 || grown && inFrame && f.seen != nil || time.Since(f.looked) < settleTime {
+	if f.pending == 0 || time.Since(f.looked) < settleTime {
 		return false
 	}
 	f.pending, f.looked = f.pending-1, time.Now()

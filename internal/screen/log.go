@@ -62,7 +62,10 @@ func (l *Log) print(ctx context.Context, to io.Writer, log io.ReaderAt, length i
 	if l.transcript == nil || ctx.Err() != nil {
 		return err
 	}
-	if l.follower.due(grown, l.transcript.inFrame) || last {
+	if last && err == nil {
+		err = l.transcript.flush(ctx)
+	}
+	if l.follower.due(grown) || last {
 		lines := l.follower.unprinted(l.transcript.lines(), last)
 		l.Incomplete = l.Incomplete || l.transcript.cut
 		for _, line := range lines {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 )
@@ -133,6 +134,24 @@ func TestFollowerPrintsSettledLinesOnce(t *testing.T) {
 		if got := strings.Join(f.unprinted(strings.Split(look[0], ","), i == 6), ","); got != look[1] {
 			t.Errorf("of %q: got %q, want %q", look[0], got, look[1])
 		}
+	}
+}
+
+func TestFollowingNeverLooksAtHalfAFrame(t *testing.T) {
+	const start, end = "\x1b[?2026h\x1b[H\x1b[J", "\x1b[?2026l"
+	half := alternate + start + "\x1b[2Hsecond"
+	whole := half + "\x1b[Hfirst" + end
+	cutOff := whole + start + "first\r\nsecond\r\nthird"
+	var out strings.Builder
+	log := &Log{To: &out, Size: small}
+	for i, text := range []string{half, half, half, whole, whole, cutOff} {
+		log.follower.looked = time.Time{}
+		if err := log.Print(t.Context(), strings.NewReader(text), int64(len(text)), i == 5); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if want := "first\nsecond\nthird\n"; out.String() != want {
+		t.Errorf("got %q, want %q", out.String(), want)
 	}
 }
 

@@ -1,6 +1,7 @@
 package screen
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -34,9 +35,25 @@ func newTranscript(size Size, alternate bool) *transcript {
 	return t
 }
 
-func (t *transcript) write(ctx context.Context, data []byte) (err error) {
+// write holds back a frame that has not ended. Half of one lacks lines, which a follower would then print out of order.
+func (t *transcript) write(ctx context.Context, data []byte) error {
+	const frameStart, frameEnd, longestFrame = "\x1b[?2026h", "\x1b[?2026l", 256 << 10
+	t.partial = slices.Concat(t.partial, data)
+	at := bytes.LastIndex(t.partial, []byte(frameStart))
+	if at < 0 || len(t.partial)-at > longestFrame || bytes.Contains(t.partial[at:], []byte(frameEnd)) {
+		return t.flush(ctx)
+	}
+	return t.replayUpTo(ctx, at)
+}
+
+func (t *transcript) flush(ctx context.Context) error { return t.replayUpTo(ctx, len(t.partial)) }
+
+func (t *transcript) replayUpTo(ctx context.Context, end int) (err error) {
 	defer catch(&err)
-	t.partial, err = eachToken(ctx, slices.Concat(t.partial, data), t.replay)
+	data := t.partial
+	t.partial = nil
+	rest, err := eachToken(ctx, data[:end], t.replay)
+	t.partial = data[end-len(rest):]
 	return err
 }
 
