@@ -12,6 +12,7 @@ import (
 
 	"foundry/internal/fault"
 	"foundry/internal/record"
+	"foundry/internal/redact"
 	"foundry/internal/run"
 )
 
@@ -49,9 +50,11 @@ func (s *server) peek(ctx context.Context, box *record.Sandbox, _ inSandbox) (pe
 	if err != nil {
 		return peekOutput{}, err
 	}
-	text := strings.Join(shown.Lines, "\n")
-	text, err = s.redacted(box, strings.ToValidUTF8(text[max(0, len(text)-maxOutput):], ""))
-	return peekOutput{text, shown.Live, shown.Note}, err
+	if s.Redact {
+		shown.Lines = redact.JoinWrapped(shown.Lines, shown.Columns)
+	}
+	text, err := s.redacted(box, strings.Join(shown.Lines, "\n"))
+	return peekOutput{strings.ToValidUTF8(text[max(0, len(text)-maxOutput):], ""), shown.Live, shown.Note}, err
 }
 
 type sendInput struct {
@@ -71,14 +74,20 @@ func (s *server) send(ctx context.Context, box *record.Sandbox, in sendInput) (o
 	if err != nil {
 		return out, err
 	}
-	late := fmt.Errorf("the agent's turn did not end within %s, so nothing was sent", timeout)
+	restored, err := redact.Restore(box.Path(), []string{in.Text})
+	if err != nil {
+		return out, err
+	}
+	late := fmt.Errorf("the time ran out after %s", timeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, late)
 	defer cancel()
-	if err := run.Send(ctx, box, in.Text); err != nil {
+	if err := run.Send(ctx, box, restored[0]); errors.Is(err, late) && fault.CodeOf(err) != run.CodeNotTaken {
+		return out, fmt.Errorf("%w, so nothing was sent", err)
+	} else if err != nil {
 		return out, err
 	}
 	if out.Agent, err = record.ReadAgent(box, true); err == nil {
-		out.Agent.Message, err = s.redacted(box, out.Agent.Message)
+		out.Agent, err = s.redactedAgent(box, out.Agent)
 	}
 	return out, err
 }
@@ -125,14 +134,15 @@ func (s *server) wait(ctx context.Context, in waitInput) (out waitOutput, err er
 	}
 	results, err := run.Wait(ctx, boxes, options)
 	for _, w := range results {
-		if w.Agent.Message, err = s.redacted(boxes[slices.Index(names, w.Name)], w.Agent.Message); err != nil {
+		box := boxes[slices.Index(names, w.Name)]
+		if w.Agent, err = s.redactedAgent(box, w.Agent); err != nil {
 			return out, err
 		}
 		item := waited{Name: w.Name, Ready: w.Err == nil, Agent: w.Agent}
 		if errors.Is(w.Err, run.ErrTimeout) {
 			out.TimedOut = true
 		} else if w.Err != nil {
-			item.Error = explain(w.Err).Error()
+			item.Error = explain(s.redactedError(box, w.Err)).Error()
 		}
 		out.Sandboxes = append(out.Sandboxes, item)
 	}

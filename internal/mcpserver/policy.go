@@ -11,6 +11,7 @@ import (
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/record"
+	"foundry/internal/run"
 )
 
 // kindTool marks a tool call in the audit log.
@@ -24,9 +25,14 @@ func (s *server) policies() (config.ToolPolicies, error) {
 	policies := config.ToolPolicies{}
 	maps.Copy(policies, settings.MCP.Tools)
 	maps.Copy(policies, s.Tools)
-	// These have a sandbox run commands, so whoever has restricted exec means them too.
-	for _, tool := range []string{"send", "update"} {
-		policies[tool] = cmp.Or(policies[tool], policies["exec"])
+	// Under untrusted, exec asks about each command that may write, and a prompt can stand for any.
+	untrusted := cmp.Or(s.Approval, run.Approval(settings.Approval.Policy)) == run.Untrusted
+	if untrusted && policies["exec"] != config.ToolDeny {
+		policies["send"] = cmp.Or(policies["send"], config.ToolPrompt)
+	}
+	// Whoever has restricted a tool means those that do as much, too.
+	for tool, like := range map[string]string{"send": "exec", "update": "exec", "peek": "read_file"} {
+		policies[tool] = cmp.Or(policies[tool], policies[like])
 	}
 	return policies, err
 }

@@ -9,9 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	"foundry/internal/approvals"
 	"foundry/internal/fault"
 	"foundry/internal/plan"
 	"foundry/internal/record"
+	"foundry/internal/run"
 	"foundry/internal/sandbox"
 	"foundry/internal/status"
 	"foundry/network"
@@ -28,6 +30,8 @@ const (
 type createInput struct {
 	Repo string `json:"repo,omitempty" jsonschema:"a repository from the tool's description; the first by default"`
 	Name string `json:"name,omitempty" jsonschema:"a short name, such as fix-login; made up by default"`
+
+	Command []string `json:"command,omitempty" jsonschema:"a program and its arguments to leave running, such as claude"`
 }
 
 func (in createInput) describe() (string, []string) {
@@ -60,7 +64,7 @@ type destroyOutput struct {
 
 func (s *server) summarize(ctx context.Context, box *record.Sandbox) (_ summary, err error) {
 	info := status.Describe(ctx, box)
-	info.Agent.Message, err = s.redacted(box, info.Agent.Message)
+	info.Agent, err = s.redactedAgent(box, info.Agent)
 	return summary{info.Name, info.Status, info.Branch, info.Base, box.Workdir(), info.NetworkMode, info.Agent}, err
 }
 
@@ -72,6 +76,11 @@ func (s *server) create(ctx context.Context, _ *record.Sandbox, in createInput) 
 	if !slices.Contains(s.Repos, repo) {
 		return summary{}, fault.New(fault.Refused, "the user has not given this server the repository %q", repo).
 			Hint("it has: %s", strings.Join(s.Repos, ", "))
+	}
+	if len(in.Command) > 0 {
+		if err := s.admit(ctx, "exec", nil, in.Command); err != nil {
+			return summary{}, err
+		}
 	}
 	present, err := s.ownedBoxes(ctx)
 	if err != nil {
@@ -87,7 +96,11 @@ func (s *server) create(ctx context.Context, _ *record.Sandbox, in createInput) 
 			Hint("destroy one first")
 	} else {
 		request := plan.Request{Repo: repo, Name: in.Name, Labels: []string{label}}
-		box, err = sandbox.Create(ctx, s.host, request)
+		if box, err = sandbox.Create(ctx, s.host, request); err == nil && len(in.Command) > 0 {
+			if err = s.begin(ctx, box, in.Command); err != nil {
+				err = errors.Join(err, sandbox.Destroy(context.WithoutCancel(ctx), box, sandbox.DestroyOptions{}).Err)
+			}
+		}
 	}
 	s.lock.Lock()
 	if s.making--; err == nil {
@@ -98,6 +111,20 @@ func (s *server) create(ctx context.Context, _ *record.Sandbox, in createInput) 
 		return summary{}, err
 	}
 	return s.summarize(ctx, box)
+}
+
+// begin starts a new sandbox's command. run.NewSandbox would judge it under the config's approval, not the server's.
+func (s *server) begin(ctx context.Context, box *record.Sandbox, command []string) error {
+	settings, err := plan.CommandConfig(ctx, box)
+	if err != nil {
+		return err
+	}
+	settings.Approval.Policy = cmp.Or(string(s.Approval), settings.Approval.Policy)
+	if err := (run.Runner{Ask: approvals.Queue{Host: s.host}.Ask}).Admit(ctx, box, settings, command); err != nil {
+		return err
+	}
+	_, err = run.BeginSession(ctx, box, command, false)
+	return err
 }
 
 // ownedBoxes opens the client's sandboxes, less those that have been destroyed.

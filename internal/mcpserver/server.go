@@ -36,7 +36,7 @@ type Options struct {
 const instructions = "Each sandbox is a disposable copy of a git repository, at /workspace in a container " +
 	"with a restricted network. Use list to see yours and create to make one. " +
 	"Work with exec, read_file and write_file, and review with diff. The user merges the work. " +
-	"If the user has started a coding agent in a sandbox, direct it with send, wait and peek. " +
+	"If a sandbox runs a coding agent, direct it with send, wait and peek. " +
 	"Only the user can allow a refused host or command."
 
 type server struct {
@@ -155,7 +155,10 @@ func addTool[In input, Out any](
 		if err != nil {
 			return out, err
 		}
-		return run(ctx, box, in)
+		if out, err = run(ctx, box, in); box != nil {
+			err = s.redactedError(box, err)
+		}
+		return out, err
 	})
 }
 

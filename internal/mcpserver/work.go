@@ -9,7 +9,6 @@ import (
 	"foundry/internal/approvals"
 	"foundry/internal/fault"
 	"foundry/internal/record"
-	"foundry/internal/redact"
 	"foundry/internal/review"
 	"foundry/internal/run"
 	"foundry/internal/sandbox"
@@ -126,16 +125,9 @@ func (s *server) checkpoint(ctx context.Context, box *record.Sandbox, in checkpo
 }
 
 func (s *server) update(ctx context.Context, box *record.Sandbox, in updateInput) (review.UpdateResult, error) {
-	return review.Update(ctx, box, review.UpdateOptions{Merge: in.Merge})
-}
-
-func (s *server) redacted(box *record.Sandbox, text string) (string, error) {
-	if !s.Redact {
-		return text, nil
+	result, err := review.Update(ctx, box, review.UpdateOptions{Merge: in.Merge})
+	for i := 0; err == nil && i < len(result.Warnings); i++ {
+		result.Warnings[i], err = s.redacted(box, result.Warnings[i])
 	}
-	vault, err := redact.Open(box.Path())
-	if err != nil {
-		return "", err
-	}
-	return vault.Text(text)
+	return result, err
 }

@@ -1,0 +1,41 @@
+package mcpserver
+
+import (
+	"errors"
+	"strings"
+
+	"foundry/internal/fault"
+	"foundry/internal/record"
+	"foundry/internal/redact"
+)
+
+func (s *server) redacted(box *record.Sandbox, text string) (string, error) {
+	if !s.Redact {
+		return text, nil
+	}
+	vault, err := redact.Open(box.Path())
+	if err != nil {
+		return "", err
+	}
+	return vault.Text(text)
+}
+
+// redactedAgent allows for a message that was cut short in the middle of a value.
+func (s *server) redactedAgent(box *record.Sandbox, agent record.Agent) (_ record.Agent, err error) {
+	const ellipsis = "…"
+	if start, cut := strings.CutSuffix(agent.Message, ellipsis); cut && s.Redact {
+		agent.Message = redact.TrimPartial(start) + ellipsis
+	}
+	agent.Message, err = s.redacted(box, agent.Message)
+	return agent, err
+}
+
+// redactedError is for a failure that may quote the sandbox, as a conflict does.
+func (s *server) redactedError(box *record.Sandbox, failure error) error {
+	if failure == nil || !s.Redact || !redact.Finds(explain(failure).Error()) {
+		return failure
+	}
+	text, err := s.redacted(box, failure.Error())
+	hint, unstored := s.redacted(box, fault.HintOf(failure))
+	return errors.Join(fault.New(fault.CodeOf(failure), "%s", text).Hint("%s", hint), err, unstored)
+}
