@@ -31,7 +31,7 @@ type createInput struct {
 	Repo string `json:"repo,omitempty" jsonschema:"a repository from the tool's description; the first by default"`
 	Name string `json:"name,omitempty" jsonschema:"a short name, such as fix-login; made up by default"`
 
-	Command []string `json:"command,omitempty" jsonschema:"a program and its arguments to leave running, such as claude"`
+	Command []string `json:"command,omitempty" jsonschema:"a program such as claude, and its arguments, to start"`
 }
 
 func (in createInput) describe() (string, []string) {
