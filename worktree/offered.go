@@ -22,7 +22,7 @@ func (s Source) FetchSpecs(target string) []string {
 	// On a branch with no upstream, `git pull` takes the first. So the branch needs none, and its first push sets it.
 	specs := []string{"+" + OfferedTarget + ":" + OfferedTarget}
 	if _, branch, onlyRemote := s.SplitBranch(target); s.HasOrigin() && target != "" && !onlyRemote {
-		// Unlike a name, a pattern may match nothing. The star is where --prune takes no other local branch for a match.
+		// Unlike a name, a pattern may match nothing. With the star there, --prune takes no other local branch.
 		starred := strings.NewReplacer("/local/", "/*local/")
 		specs = append(specs, "+"+starred.Replace(OfferedLocal)+branch+":"+starred.Replace(localRefs)+branch)
 	}
