@@ -69,15 +69,16 @@ func newTerminal(size Size, colour bool) terminal {
 }
 
 func (t terminal) draw(token []byte) {
-	if token[0] != escape {
+	switch {
+	case token[0] != escape:
 		// A stray byte could begin a code.
 		token = bytes.ToValidUTF8(token, []byte(string(unicode.ReplacementChar)))
 		// In tmux, letters between SO and SI draw lines.
 		token = bytes.ReplaceAll(token, []byte("\x0e"), []byte("\x1b(0"))
 		token = bytes.ReplaceAll(token, []byte("\x0f"), []byte("\x1b(B"))
-	} else if !t.obeys(token) {
+	case !t.obeys(token):
 		return
-	} else if string(token) == "\x1b[u" {
+	case string(token) == "\x1b[u":
 		token = []byte("\x1b8") // the same, in the form that the emulator knows
 	}
 	_, _ = t.Write(token) // It fails only once it is closed.

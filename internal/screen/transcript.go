@@ -151,7 +151,7 @@ func (t *transcript) visible() []string {
 	if t.pager != nil {
 		trial := *t.pager
 		gone := trial.next(rows, t.Width())
-		rows = append(gone, trial.unkept(rows)...)
+		rows = slices.Concat(gone, trial.unkept(rows))
 	}
 	return withoutBlankEnd(rows)
 }
