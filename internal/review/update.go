@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"foundry/internal/fault"
 	"foundry/internal/files"
@@ -99,7 +100,7 @@ func (u *updater) attempt(ctx context.Context) error {
 
 func (u *updater) explainConflict(request update.Request, staged files.StagedUpdate) error {
 	result := &u.result
-	result.Result, result.Conflicts = update.Conflicted, append(staged.Conflicts, staged.InTheWay...)
+	result.Result, result.Conflicts = update.Conflicted, slices.Concat(staged.Conflicts, staged.InTheWay)
 	names := safefs.AbridgeList(result.Conflicts)
 	if len(staged.InTheWay) > 0 {
 		const format = "%s would overwrite files that are untracked or ignored, so nothing was changed: %s"
