@@ -10,6 +10,11 @@ const (
 	SessionResumed = " goes on with its conversation"
 )
 
-// AgentPaneOption is a tmux option of the pane whose command is an agent. No shell reads what is pasted there while
-// it is AgentPaneOpen, even if the agent ends in the middle.
-const AgentPaneOption, AgentPaneOpen, AgentPaneClosed = "@foundry-agent", "open", "closed"
+const (
+	// AgentPaneOption is a tmux option of the pane whose command is an agent.
+	AgentPaneOption = "@foundry-agent"
+	// AgentPaneOpen says that no shell reads what is pasted there, even if the agent ends in the middle.
+	AgentPaneOpen = "open"
+	// AgentPaneClosed says that the agent has ended.
+	AgentPaneClosed = "closed"
+)

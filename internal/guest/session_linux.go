@@ -51,8 +51,7 @@ func runSession(commandFile, home string) error {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGQUIT)
 	// If any of this fails, the pane shows why.
 	pane, isAgent := os.Getenv("TMUX_PANE"), slices.Contains(Agents, filepath.Base(args[0]))
-	pipePane := []string{"pipe-pane", "-t", pane}
-	begin := append(pipePane, "cat >>"+logFile)
+	begin := []string{"pipe-pane", "-t", pane, "cat >>" + logFile}
 	if isAgent {
 		begin = append(begin, ";", "set", "-p", "-t", pane, AgentPaneOption, AgentPaneOpen)
 	}
@@ -65,7 +64,7 @@ func runSession(commandFile, home string) error {
 	if err := record(code, os.Stdout); err != nil {
 		fmt.Fprintln(os.Stderr, "foundry:", err)
 	}
-	if runTmux(pipePane...); unsafe != nil {
+	if runTmux("pipe-pane", "-t", pane); unsafe != nil {
 		return unsafe
 	}
 	name := cmp.Or(os.Getenv("SHELL"), "sh")

@@ -39,12 +39,12 @@ func Send(ctx context.Context, box *record.Sandbox, text string) (err error) {
 	var isAgent bool
 	if s.invocation, isAgent = guest.ParseInvocation(command); !isAgent {
 		// One may have been started by hand.
-		agent, err := record.ReadAgent(box, !box.Stopped)
-		if err != nil {
+		switch agent, err := record.ReadAgent(box, !box.Stopped); {
+		case err != nil:
 			return err
-		} else if agent.Pane == "" || agent.Headless || agent.State == record.AgentExited {
+		case agent.Pane == "" || agent.Headless || agent.State == record.AgentExited:
 			return noAgent(box)
-		} else if command == nil {
+		case command == nil:
 			command = []string{agent.Name}
 		}
 	}

@@ -97,8 +97,11 @@ func resume(ctx context.Context, box *record.Sandbox, engine backend.Backend, re
 // ResumeAgent brings back the sandbox's interactive agent, for a caller that holds its lock. A sandbox is of use
 // without that, so any failure but an interruption is only a warning.
 func ResumeAgent(ctx context.Context, box *record.Sandbox, restarted bool) error {
-	if ctx.Err() != nil || box.Stopped {
+	if box.Stopped {
 		return nil
+	}
+	if err := ctx.Err(); err != nil {
+		return err
 	}
 	err := box.Host.Commands.ResumeAgent(ctx, box, restarted)
 	if err != nil && ctx.Err() == nil {
