@@ -73,7 +73,7 @@ func (c *comparison) addSubmodule(ctx context.Context, dir, commit string) (know
 		return false, nil
 	}
 	if info, err := safefs.Dir(top).Lstat(below); err != nil || !info.IsDir() {
-		return false, nil
+		return false, nil //nolint:nilerr // A link that leads nowhere leaves the answer unknown.
 	}
 	gitDir := filepath.Join(top, below)
 	refs, err := readRefs(ctx, gitDir, safefs.WalkUnlocking)

@@ -22,9 +22,12 @@ func locate(ctx context.Context, source worktree.Source) (host, name string, err
 		return publicHost, name, nil
 	}
 	parts := regexp.MustCompile(`^https://(\w[\w.-]*)/([\w-]+/[\w.-]+)\.git$`).FindStringSubmatch(url)
-	endpoint, malformed := transport.NewEndpoint(source.Origin)
-	if parts == nil || malformed != nil || endpoint.Protocol == "file" {
+	if parts == nil {
 		return "", "", nil
+	}
+	endpoint, err := transport.NewEndpoint(source.Origin)
+	if err != nil || endpoint.Protocol == "file" {
+		return "", "", err
 	}
 	host, name = parts[1], parts[2]
 	if endpoint.Protocol != "ssh" {
