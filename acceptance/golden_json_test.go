@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -87,7 +88,8 @@ func TestGoldenJSONOfASandboxsLife(t *testing.T) {
 	w.setenv("KEY", "the-real-key")
 	w.configure("credentials: [{env: KEY, hosts: [api.test]}]")
 	tr := &transcript{world: w.in(w.repo("app"))}
-	tr.record("new . --name box --label team=web", "sh", "-c", "exit 3")
+	tr.record("new . --name box --label team=web", "sh", "-c", "until [ -e ~/go ]; do sleep 0.05; done; exit 3")
+	check(t, os.WriteFile(w.home.Path("sandboxes/box/guest/home/go"), nil, 0o644))
 	tr.record("wait box")
 	tr.record("exec box", "sh", "-c", "echo out; echo err >&2; exit 4")
 	tr.record("exec box", "no-such-program")

@@ -45,6 +45,7 @@ var varying = []struct {
 	{regexp.MustCompile(`"id": "\w+"`), `"id": "<id>"`},
 	{regexp.MustCompile(`"commit": "unknown"`), `"commit": "<id>"`},
 	{regexp.MustCompile(`\b10\.\d+\.\d+\.\d+`), "<address>"},
+	{regexp.MustCompile(`("url": "http://127\.0\.0\.1:)\d+`), "${1}<port>"},
 }
 
 // normalize puts placeholders for the ids, times, paths and addresses in text.

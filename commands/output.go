@@ -103,6 +103,7 @@ func eachSandbox(ctx context.Context, env *Env, names []string, done string, cha
 	items, failures := make([]sandboxItem, len(names)), make([]error, len(names))
 	sandbox.InParallel(len(names), func(i int) {
 		items[i].Info = record.Info{Name: names[i], Status: record.Unknown}
+		items[i].Agent.State = record.AgentNone
 		box, err := env.open(ctx, names[i])
 		if err == nil {
 			if err = change(box); env.JSON {
