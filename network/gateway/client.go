@@ -27,6 +27,8 @@ type client struct {
 	target network.Target
 	// once is the rule that Held.AllowOnce gave this connection, and so the requests in it.
 	once *network.Rule
+	// unlisted is a tunnel that no rule allows, and that is open only so that a start-up call can be told from others.
+	unlisted bool
 	// port is set on the transparent path, where only the port is known at first.
 	port uint16
 }

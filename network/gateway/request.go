@@ -43,6 +43,7 @@ func (g *Gateway) serveRequest(w http.ResponseWriter, r *http.Request, target ne
 	ctx, decision := g.Held.await(r.Context(), target, decide)
 	if !decision.Allowed() {
 		g.recorder.refuse(event, g.hosts.refusal(target, decision)).write(w)
+		failCurl(w, r)
 		return
 	}
 	ctx, cancel := context.WithCancel(ctx)

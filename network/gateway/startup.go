@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"net/http"
 	"slices"
+	"strings"
 
 	"foundry/internal/audit"
 	"foundry/network"
@@ -24,7 +25,7 @@ const reasonStartUp = "agent_start_up"
 
 // openUnlisted serves a connection to a host of startUpCalls that no rule allows. Each request is then decided on.
 func (s *session) openUnlisted(c *client, target network.Target, event audit.Event) {
-	c.target = target
+	c.target, c.unlisted = target, true
 	secure := tls.Server(c, s.gateway.tls)
 	c.limitGreeting()
 	if secure.HandshakeContext(withClient(s.ctx, c)) != nil {
@@ -35,6 +36,17 @@ func (s *session) openUnlisted(c *client, target network.Target, event audit.Eve
 	}
 	c.clearDeadline()
 	s.web.give(secure)
+}
+
+// failCurl breaks off a refusal that curl has been sent in place of a refused tunnel. Otherwise `curl -o FILE URL`
+// would succeed, with the refusal for a download. Other clients would hide the reason of an answer that is broken off.
+func failCurl(w http.ResponseWriter, r *http.Request) {
+	if !clientOf(r.Context()).unlisted || !strings.HasPrefix(r.UserAgent(), "curl/") {
+		return
+	}
+	if http.NewResponseController(w).Flush() == nil {
+		panic(http.ErrAbortHandler)
+	}
 }
 
 func isStartUpCall(r *http.Request, target network.Target) bool {

@@ -33,3 +33,15 @@ func TestStartUpCallsAskForNothing(t *testing.T) {
 	has(t, r.get("https://"+host+tip), "200")
 	site.saw(t, 1)
 }
+
+func TestCurlFailsAtAHostOfStartUpCalls(t *testing.T) {
+	const host = "raw.githubusercontent.com"
+	r := newRig(t)
+	site := r.serve(host, nil)
+	r.start()
+	for _, version := range []string{"--http1.1", "--http2"} {
+		said := r.run("sh", "-c", "curl -sS "+version+" https://"+host+"/a/b/install.sh || echo it has failed")
+		has(t, said, host+" is not allowed", "it has failed")
+	}
+	site.saw(t, 0)
+}
