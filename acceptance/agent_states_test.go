@@ -73,19 +73,16 @@ type realAgent struct {
 	name, command, shellTool, commandField string
 	// inputBox is on the screen once no wizard, trust or login prompt is left.
 	inputBox string
-	// interrupt is the keys that end a turn.
-	interrupt []string
 	// tellsErrors says that an error of its provider's reaches a hook.
 	tellsErrors bool
 }
 
 var realAgents = []realAgent{
-	{"claude", "claude --permission-mode default", "Bash", "command", "❯", []string{"Escape"}, true},
-	{"codex", "codex", "exec_command", "cmd", "· /workspace", []string{"Escape"}, false},
-	{"gemini", "gemini --model gemini-2.5-flash", "run_shell_command", "command", "Type your message",
-		[]string{"Escape"}, false},
+	{"claude", "claude --permission-mode default", "Bash", "command", "❯", true},
+	{"codex", "codex", "exec_command", "cmd", "· /workspace", false},
+	{"gemini", "gemini --model gemini-2.5-flash", "run_shell_command", "command", "Type your message", false},
 	{"opencode", "/opt/tools/bin/opencode --model anthropic/claude-sonnet-4-5", "bash", "command", "Ask anything",
-		[]string{"Escape", "Escape"}, true},
+		true},
 }
 
 // open makes the sandbox "box", in whose session the agent talks to a scripted model and asks before a command.
@@ -155,9 +152,11 @@ func TestRealAgentsReportTheirStates(t *testing.T) {
 
 			followUp("hang-5")
 			w.eventually("the request", func() bool { return model.saw("hang-5") != "" })
-			for _, key := range a.interrupt {
-				w.press("box", key)
-			}
+			w.eventually("the interrupt", func() bool {
+				// OpenCode wants the key twice within seconds. To the others, a second one would open a menu.
+				w.press("box", "Escape")
+				return a.name != "opencode" || w.agentOf("box").State == "idle"
+			})
 			w.equal("the message after an interrupt", w.awaitAgent("box", "idle", "").Message, "")
 			w.contains("its screen", w.foundry("peek", "box"), "hang-5")
 			log := w.foundry("logs", "box")
@@ -209,6 +208,12 @@ func TestTheStateIsThatOfTheSession(t *testing.T) {
 		w.sh("box", "kill -9 $(pgrep -f '^python3 "+fake+"')")
 		if killed := w.awaitAgent("box", "exited", ""); killed.Name != "claude" || killed.ExitCode != nil {
 			w.t.Errorf("after a kill: %+v", killed)
+		}
+
+		w.foundry("new", w.repo("other"), "--name", "plain", "--", "sh", "-c", "touch ~/begun; sleep 600")
+		w.sh("plain", "until test -e ~/begun; do sleep 0.1; done; tmux -L foundry kill-server")
+		if gone := w.awaitAgent("plain", "exited", ""); gone.ExitCode != nil {
+			w.t.Errorf("after the end of tmux: %+v", gone)
 		}
 	})
 }

@@ -17,8 +17,10 @@ const (
 	WatchArgument = "watch"
 	// AgentReportFile holds the AgentReport, from the top of the sandbox's home. It is a stored format.
 	AgentReportFile = ".foundry/agent.json"
-	// MaxAgentReport bounds that file, and MaxAgentText each text in it, in bytes.
-	MaxAgentReport, MaxAgentText = 64 << 10, 2000
+	// MaxAgentReport bounds that file, in bytes.
+	MaxAgentReport = 64 << 10
+	// MaxAgentText bounds each text in that file, in bytes.
+	MaxAgentText = 2000
 	// BootFile, in /foundry/etc, gets a new random text each time that foundry starts the container.
 	BootFile = "boot"
 )

@@ -160,3 +160,17 @@ func TestSignsAreRead(t *testing.T) {
 		}
 	}
 }
+
+func TestAWatcherWaitsForASlowHookToNameIt(t *testing.T) {
+	r := newAgentRig(t, "claude")
+	pauses := 0
+	err := r.run(func() {
+		if pauses++; pauses == 5 {
+			r.play("SessionStart")
+			_, _ = r.agent.Process.Kill(), r.agent.Wait()
+		}
+	})
+	if state := r.read().State; err != nil || state != AgentExited {
+		t.Errorf("the watcher has left the state %q, with %v", state, err)
+	}
+}

@@ -57,8 +57,20 @@ func runWatcher() error {
 		return err
 	}
 	w := watcher{reporter: r, self: statOf(os.Getpid()).procID, look: new(looker).look}
+	return w.run(func() { time.Sleep(lookEvery) })
+}
+
+// run looks at the agent after each pause.
+func (w *watcher) run(pause func()) error {
+	// The hook that has started this process names it afterwards, which can take a while on a busy machine.
+	for range time.Minute / lookEvery {
+		if w.read().Notes.Watcher == w.self {
+			break
+		}
+		pause()
+	}
 	for {
-		time.Sleep(lookEvery)
+		pause()
 		// A report that can't be written, as on a full disk, is tried again for as long as there is one to correct.
 		if goOn, err := w.step(time.Now()); !goOn {
 			return err

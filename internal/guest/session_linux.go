@@ -49,6 +49,7 @@ func runSession(commandFile, home string) error {
 	}
 	// Ctrl-C is for the command. A signal that is caught, unlike one that is ignored, is not passed down.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGQUIT)
+	noteHangUp(exitFile)
 	// If any of this fails, the pane shows why.
 	pane, isAgent := os.Getenv("TMUX_PANE"), slices.Contains(Agents, filepath.Base(args[0]))
 	begin := []string{"pipe-pane", "-t", pane, "cat >>" + logFile}

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -130,7 +131,7 @@ func (f agentFiles) agent() Agent {
 			reported.Message = guest.AbridgeAgentText(r.Question)
 		}
 		return reported
-	case !c.Begun.IsZero() && !exited && !f.stopped && !c.Begun.Before(f.cutOff):
+	case !c.Begun.IsZero() && !exited && c.HungUp.IsZero() && !f.stopped && !c.Begun.Before(f.cutOff):
 		other.State, other.Since = AgentWorking, c.Begun
 		return other
 	case open && current:
@@ -145,7 +146,7 @@ func (f agentFiles) agent() Agent {
 		other.State, other.Since, other.ExitCode = AgentExited, c.Ended, c.ExitCode
 		return other
 	case !c.Begun.IsZero():
-		other.State, other.Since = AgentExited, f.cutOff
+		other.State, other.Since = AgentExited, cmp.Or(c.HungUp, f.cutOff)
 		return other
 	}
 	return Agent{State: AgentNone}

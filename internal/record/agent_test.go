@@ -52,6 +52,8 @@ func (s *story) play(steps string) {
 				s.Fatal(err)
 			}
 			s.write(s.box.Path(EtcFolder, CommandFile), "/bin/"+what+"\x00argument")
+		case "hangup":
+			s.write(s.inHome(guest.SessionExit), "")
 		case "exit":
 			s.write(s.inHome(guest.SessionExit), what+"\n")
 		default:
@@ -92,6 +94,9 @@ func TestTheAgentIsWhatRunsOrRanLast(t *testing.T) {
 		"run:make":                               "make working @1",
 		"run:make exit:2":                        "make exited @2 code 2",
 		"run:make exit:garbled":                  "make working @1",
+		"run:make hangup":                        "make exited @2",
+		"run:claude own:idle hangup own:exited":  "claude exited @4 said c1",
+		"run:claude own:idle hangup boot":        "claude exited @4 said c1 interrupted",
 		"run:make boot":                          "make exited @2",
 		"run:make exit:0 boot":                   "make exited @2 code 0",
 		"run:claude own:idle":                    "claude idle @2 said c1",

@@ -12,7 +12,7 @@ import (
 	"foundry/internal/safefs"
 )
 
-// Command is the sandbox's own command, as far as files tell. One that was killed looks like one that runs.
+// Command is the sandbox's own command, as far as files tell. One that was killed may look like one that runs.
 type Command struct {
 	// Name is that of its program, without a folder.
 	Name string
@@ -21,6 +21,8 @@ type Command struct {
 	// Begun is zero if there is no command. Ended is zero, and ExitCode nil, until it has exited.
 	Begun, Ended time.Time
 	ExitCode     *int
+	// HungUp is when its pane was killed, which leaves no exit code, or else zero.
+	HungUp time.Time
 }
 
 // ReadCommand reads the files that the session's command begins and ends with.
@@ -38,6 +40,8 @@ func ReadCommand(box *Sandbox) (c Command, err error) {
 		if c.ExitCode, c.Ended = &code, time.Now(); ended.Before(c.Ended) {
 			c.Ended = ended
 		}
+	} else if unreadable == nil && len(text) == 0 {
+		c.HungUp = ended
 	}
 	return c, nil
 }

@@ -70,7 +70,7 @@ func (p *Printer) JSON(value any) {
 // PrintedJSON reports whether JSON was called.
 func (p *Printer) PrintedJSON() bool { return p.printedJSON.Load() }
 
-// Table prints t, fitted to the screen, or to 80 columns.
+// Table prints t, fitted to the screen if there is one.
 func (p *Printer) Table(t Table) {
 	columns, _ := Size(p.streams.Out)
 	if !IsTerminal(p.streams.Out) {
