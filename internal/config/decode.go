@@ -119,6 +119,9 @@ func (s *source) decodeMap(node *yaml.Node, k key, table reflect.Value) error {
 }
 
 func (k key) setScalar(value reflect.Value, text string) error {
+	if value.Type() == reflect.TypeFor[Switch]() {
+		text = strings.ToLower(text) // True is a truth value in YAML.
+	}
 	if enum := k.list("enum"); len(enum) > 0 && !slices.Contains(enum, text) {
 		hint := suggest(text, enum)
 		if k.takesCommands() {

@@ -6,7 +6,7 @@ import (
 )
 
 func TestNotifyIsTheUsersAlone(t *testing.T) {
-	const file = "notify: {desktop: true, command: [curl, -H, a, -H, b, 'https://hooks.test/secret']}"
+	const file = "notify: {desktop: True, command: [curl, -H, a, -H, b, 'https://hooks.test/secret']}"
 	result := resolve(t, userEnv(t, file), Repo{}, false)
 	same(t, result.Config.Notify.Command.Args(), []string{"curl", "-H", "a", "-H", "b", "https://hooks.test/secret"})
 	same(t, lines(result.Values), []string{"user notify.desktop=true", "user notify.command=[curl, (hidden)]"})
