@@ -60,12 +60,9 @@ type Home struct {
 	Programs map[string]string
 }
 
+// renderer adapts each agent's settings to the sandbox.
 type renderer struct {
-	Setup
-	Home
-	size, count int
-	// sources has the host's path of each copied file.
-	sources map[string]string
+	copier
 	// hookFolders are the agents whose folder of hooks has been copied.
 	hookFolders map[agentFolder]bool
 }
@@ -73,8 +70,8 @@ type renderer struct {
 // Render reads the user's files, and writes nothing. One of theirs that can't
 // be used is skipped; only a failure to make foundry's own is an error.
 func Render(setup Setup) (Home, error) {
-	r := &renderer{Setup: setup, Home: Home{Files: map[string]File{}, Programs: map[string]string{}}}
-	r.sources, r.hookFolders = map[string]string{}, map[agentFolder]bool{}
+	home := Home{Files: map[string]File{}, Programs: map[string]string{}}
+	r := &renderer{copier{Setup: setup, Home: home, sources: map[string]string{}}, map[agentFolder]bool{}}
 	err := errors.Join(r.claude(), r.codex(), r.gemini(), r.opencode())
 	r.copyFromHost(r.hostPath("", ".agents"), ".agents", plain, "skills")
 	r.Skipped, r.Unready = abridge(r.Skipped), abridge(r.Unready)
@@ -82,15 +79,15 @@ func Render(setup Setup) (Home, error) {
 }
 
 // hostPath is the value of variable, or else a path in the user's home. It is "" if nothing is copied.
-func (r *renderer) hostPath(variable, inHome string) string {
-	if r.HostHome == "" {
+func (s Setup) hostPath(variable, inHome string) string {
+	if s.HostHome == "" {
 		return ""
 	}
-	return cmp.Or(r.Getenv(variable), filepath.Join(r.HostHome, inHome))
+	return cmp.Or(s.Getenv(variable), filepath.Join(s.HostHome, inHome))
 }
 
-func (r *renderer) skip(what string, why error) {
-	r.Skipped = append(r.Skipped, fmt.Sprintf("%s (%v)", what, why))
+func (h *Home) skip(what string, why error) {
+	h.Skipped = append(h.Skipped, fmt.Sprintf("%s (%v)", what, why))
 }
 
 func (r *renderer) unready(what, fix string) {
@@ -114,18 +111,18 @@ func abridge(lines []string) []string {
 	return lines
 }
 
-func (r *renderer) placeholder(variable string) string {
-	if at := slices.IndexFunc(r.Grants, func(g credentials.Grant) bool { return g.Env == variable }); at >= 0 {
-		return r.Grants[at].Placeholder
+func (s Setup) placeholder(variable string) string {
+	if at := slices.IndexFunc(s.Grants, func(g credentials.Grant) bool { return g.Env == variable }); at >= 0 {
+		return s.Grants[at].Placeholder
 	}
 	return ""
 }
 
 // addNote ends an agent's instructions, which may be the user's own, with the note on the sandbox.
-func (r *renderer) addNote(path string) {
-	own := r.Files[path].Content
+func (h *Home) addNote(path string) {
+	own := h.Files[path].Content
 	if len(own) > 0 {
 		own = append(own, "\n\n"...)
 	}
-	r.Files[path] = File{append(own, templates.AgentNote()...), 0o644}
+	h.Files[path] = File{append(own, templates.AgentNote()...), 0o644}
 }

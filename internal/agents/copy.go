@@ -43,17 +43,25 @@ const (
 // unlinked is the depth from which no link is followed.
 const unlinked = 2
 
+// copier brings the user's files into the home, within the limits.
+type copier struct {
+	Setup
+	Home
+	size, count int
+	sources     map[string]string // the host's path of each copied file
+}
+
 // copyFromHost copies the named files and folders of the host's dir to the sandbox's folder to.
-func (r *renderer) copyFromHost(dir, to string, of kind, names ...string) {
+func (c *copier) copyFromHost(dir, to string, of kind, names ...string) {
 	for _, name := range names {
-		if dir != "" && errors.Is(r.copyEntry(filepath.Join(dir, name), path.Join(to, name), 0, of), errTooMuch) {
-			r.skip("the rest of "+filepath.Join(dir, name), errTooMuch)
+		if dir != "" && errors.Is(c.copyEntry(filepath.Join(dir, name), path.Join(to, name), 0, of), errTooMuch) {
+			c.skip("the rest of "+filepath.Join(dir, name), errTooMuch)
 		}
 	}
 }
 
 // copyEntry returns no error but errTooMuch.
-func (r *renderer) copyEntry(source, to string, depth int, of kind) error {
+func (c *copier) copyEntry(source, to string, depth int, of kind) error {
 	// People link a folder, or one skill, from their dotfiles. A deeper link came with a skill, and may lead anywhere.
 	dir, name, err := locate(source, depth < unlinked)
 	var info fs.FileInfo
@@ -63,11 +71,11 @@ func (r *renderer) copyEntry(source, to string, depth int, of kind) error {
 	switch {
 	case err != nil:
 	case info.IsDir():
-		err = r.copyFolder(source, to, depth, of)
+		err = c.copyFolder(source, to, depth, of)
 	case !info.Mode().IsRegular():
 		err = errors.New("it is a link or a special file")
 	default:
-		err = r.copyFile(source, to, info, of)
+		err = c.copyFile(source, to, info, of)
 	}
 	if errors.Is(err, errTooMuch) {
 		return err
@@ -76,12 +84,12 @@ func (r *renderer) copyEntry(source, to string, depth int, of kind) error {
 		err = fmt.Errorf("%w; if the plugin needs it, install that inside", err)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		r.skip(source, err)
+		c.skip(source, err)
 	}
 	return nil
 }
 
-func (r *renderer) copyFolder(source, to string, depth int, of kind) error {
+func (c *copier) copyFolder(source, to string, depth int, of kind) error {
 	entries, err := safefs.Dir(source).ReadDir(".")
 	if err != nil {
 		return err
@@ -92,7 +100,7 @@ func (r *renderer) copyFolder(source, to string, depth int, of kind) error {
 		if hidden || slices.Contains([]string{"node_modules", "__pycache__", "venv"}, name) {
 			continue
 		}
-		if err := r.copyEntry(filepath.Join(source, name), path.Join(to, name), depth+1, of); err != nil {
+		if err := c.copyEntry(filepath.Join(source, name), path.Join(to, name), depth+1, of); err != nil {
 			return err
 		}
 	}
@@ -104,7 +112,7 @@ func isPluginFile(hidden string) bool {
 		slices.Contains([]string{".mcp.json", ".lsp.json", ".app.json"}, hidden)
 }
 
-func (r *renderer) copyFile(source, to string, info fs.FileInfo, of kind) error {
+func (c *copier) copyFile(source, to string, info fs.FileInfo, of kind) error {
 	if credentials.IsSecretFile(path.Base(to)) {
 		return errSecret
 	}
@@ -112,22 +120,22 @@ func (r *renderer) copyFile(source, to string, info fs.FileInfo, of kind) error 
 	if err != nil {
 		return err
 	}
-	if r.count, r.size = r.count+1, r.size+len(content); r.count > maxFiles || r.size > maxTotalSize {
+	if c.count, c.size = c.count+1, c.size+len(content); c.count > maxFiles || c.size > maxTotalSize {
 		return errTooMuch
 	}
-	if content, err = r.withoutSecrets(content); err != nil {
+	if content, err = c.withoutSecrets(content); err != nil {
 		return err
 	}
 	if of == scripts && path.Ext(to) != ".md" {
 		if bytes.IndexByte(content, 0) >= 0 {
 			return errNotText
 		}
-		if r.Secrets.InShellCommand(r.withoutPlaceholders(string(content))) {
+		if c.Secrets.InShellCommand(c.withoutPlaceholders(string(content))) {
 			return errSecret
 		}
-		content = bytes.ReplaceAll(content, []byte(r.HostHome+"/"), []byte(hostpath.GuestHome+"/"))
+		content = bytes.ReplaceAll(content, []byte(c.HostHome+"/"), []byte(hostpath.GuestHome+"/"))
 	}
-	r.Files[to], r.sources[to] = File{content, 0o644 | info.Mode()&0o111}, source
+	c.Files[to], c.sources[to] = File{content, 0o644 | info.Mode()&0o111}, source
 	return nil
 }
 

@@ -154,7 +154,7 @@ func readDocument(path string, wanted []string) (document, error) {
 	return doc, nil
 }
 
-func (r *renderer) write(path string, doc document) (err error) {
+func (h *Home) write(path string, doc document) (err error) {
 	var data []byte
 	if strings.HasSuffix(path, ".toml") {
 		data, err = toml.Marshal(doc)
@@ -164,6 +164,6 @@ func (r *renderer) write(path string, doc document) (err error) {
 	if err != nil {
 		return fmt.Errorf("make ~/%s: %w", path, err)
 	}
-	r.Files[path] = File{append(data, '\n'), 0o600}
+	h.Files[path] = File{append(data, '\n'), 0o600}
 	return nil
 }

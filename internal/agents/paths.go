@@ -77,15 +77,15 @@ func (s Setup) expandHome(text string) (source string, isPath bool) {
 
 // copyNamed copies a text file that the user's settings name. Unlike those in an agent's own folders, it may be any
 // file of the host.
-func (r *renderer) copyNamed(source, to string) error {
+func (c *copier) copyNamed(source, to string) error {
 	actual, err := filepath.EvalSymlinks(source)
 	if err != nil {
 		return err
 	}
-	if err := r.checkPath(actual); err != nil {
+	if err := c.checkPath(actual); err != nil {
 		return err
 	}
-	if top := r.foreignRepository(source); top != "" && !state.Within(actual, top) {
+	if top := c.foreignRepository(source); top != "" && !state.Within(actual, top) {
 		return errors.New("it is a repository's link to something outside")
 	}
 	if credentials.IsSecretFile(filepath.Base(actual)) {
@@ -95,7 +95,7 @@ func (r *renderer) copyNamed(source, to string) error {
 	if err != nil {
 		return err
 	}
-	return r.copyFile(actual, to, info, scripts)
+	return c.copyFile(actual, to, info, scripts)
 }
 
 func (s Setup) checkPath(source string) error {
@@ -107,7 +107,7 @@ func (s Setup) checkPath(source string) error {
 
 // foreignRepository returns the top of the git checkout that holds a file, unless that is where the user keeps their
 // home or their agents' settings. Others may have written such a checkout.
-func (r *renderer) foreignRepository(source string) string {
+func (s Setup) foreignRepository(source string) string {
 	top := realPath(filepath.Dir(source))
 	for !safefs.Exists(filepath.Join(top, ".git")) {
 		if top == filepath.Dir(top) {
@@ -115,9 +115,9 @@ func (r *renderer) foreignRepository(source string) string {
 		}
 		top = filepath.Dir(top)
 	}
-	claude, gemini := r.hostPath("CLAUDE_CONFIG_DIR", ".claude"), r.hostPath("", ".gemini")
+	claude, gemini := s.hostPath("CLAUDE_CONFIG_DIR", ".claude"), s.hostPath("", ".gemini")
 	for _, own := range []string{
-		r.HostHome, r.hostPath("CODEX_HOME", ".codex") + "/config.toml",
+		s.HostHome, s.hostPath("CODEX_HOME", ".codex") + "/config.toml",
 		claude + "/CLAUDE.md", claude + "/settings.json", gemini + "/GEMINI.md", gemini + "/settings.json",
 	} {
 		if state.Within(realPath(own), top) {

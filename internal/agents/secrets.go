@@ -21,36 +21,36 @@ func (secretIn) Error() string { return errSecret.Error() }
 
 // withoutSecrets puts placeholders for the real values of granted credentials. It fails
 // if text holds another that is known, or one of a well-known shape.
-func (r *renderer) withoutSecrets(text []byte) ([]byte, error) {
+func (s Setup) withoutSecrets(text []byte) ([]byte, error) {
 	const shortest = 8 // A shorter value turns up in ordinary text by chance.
-	for _, grant := range r.Grants {
-		if value := r.Secrets[grant.Env].Reveal(); len(value) >= shortest || value != "" && value == string(text) {
+	for _, grant := range s.Grants {
+		if value := s.Secrets[grant.Env].Reveal(); len(value) >= shortest || value != "" && value == string(text) {
 			text = bytes.ReplaceAll(text, []byte(value), []byte(grant.Placeholder))
 		}
 	}
-	if r.Secrets.InText(r.withoutPlaceholders(string(text))) {
+	if s.Secrets.InText(s.withoutPlaceholders(string(text))) {
 		return nil, errSecret
 	}
 	return text, nil
 }
 
-func (r *renderer) withoutPlaceholders(text string) string {
-	for _, grant := range r.Grants {
+func (s Setup) withoutPlaceholders(text string) string {
+	for _, grant := range s.Grants {
 		text = strings.ReplaceAll(text, grant.Placeholder, "")
 	}
 	return text
 }
 
 // clean swaps secrets in a setting. If strict, it also refuses whatever only might be one.
-func (r *renderer) clean(name string, value any, strict bool) (_ any, err error) {
+func (s Setup) clean(name string, value any, strict bool) (_ any, err error) {
 	switch value := value.(type) {
 	case string:
-		text, err := r.withoutSecrets([]byte(value))
+		text, err := s.withoutSecrets([]byte(value))
 		if err != nil {
 			return nil, secretIn(name)
 		}
 		if strict {
-			err = r.checkPlain(name, string(text))
+			err = s.checkPlain(name, string(text))
 		}
 		return string(text), err
 	case float64, int64:
@@ -60,7 +60,7 @@ func (r *renderer) clean(name string, value any, strict bool) (_ any, err error)
 		}
 	case []any:
 		for i, item := range value {
-			if value[i], err = r.clean(name, item, strict); err != nil {
+			if value[i], err = s.clean(name, item, strict); err != nil {
 				return nil, err
 			}
 			// A flag names the argument after it.
@@ -72,12 +72,12 @@ func (r *renderer) clean(name string, value any, strict bool) (_ any, err error)
 		}
 	case document:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
-			if r.Secrets.InText(key) {
+			if s.Secrets.InText(key) {
 				return nil, errSecret
 			}
 			// These name variables, and hold no value.
 			names := key == "env_vars" || key == "env_http_headers"
-			if value[key], err = r.clean(key, value[key], strict && !names); err != nil {
+			if value[key], err = s.clean(key, value[key], strict && !names); err != nil {
 				return nil, err
 			}
 		}
@@ -86,10 +86,10 @@ func (r *renderer) clean(name string, value any, strict bool) (_ any, err error)
 }
 
 // checkPlain accepts text that holds nothing secret but placeholders and references to variables.
-func (r *renderer) checkPlain(name, text string) error {
+func (s Setup) checkPlain(name, text string) error {
 	reference := regexp.MustCompile(`\$\{[A-Za-z_]\w*(:-)?\}|\$[A-Z][A-Z_]*\b|\{env:\w+\}`)
 	bareScheme := regexp.MustCompile(`(?i)\b(bearer|token|basic) +$`)
-	rest := bareScheme.ReplaceAllString(reference.ReplaceAllString(r.withoutPlaceholders(text), ""), "")
+	rest := bareScheme.ReplaceAllString(reference.ReplaceAllString(s.withoutPlaceholders(text), ""), "")
 	if credentials.MayBeSecret(name, strings.TrimSpace(rest)) {
 		return secretIn(name)
 	}
