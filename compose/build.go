@@ -26,7 +26,7 @@ const heredocsAPI = "1.42"
 
 // Build builds an image, with BuildKit where it can. It opens no session, through which a
 // Dockerfile could ask for the host's logins, so an image that needs one must be there already.
-func (d *Docker) Build(ctx context.Context, request backend.Build, report progress.Reporter) error {
+func (i *images) Build(ctx context.Context, request backend.Build, report progress.Reporter) error {
 	args, labels := types.Mapping{}, map[string]string{}
 	maps.Copy(args, request.Args)
 	maps.Copy(labels, request.Labels)
@@ -39,14 +39,14 @@ func (d *Docker) Build(ctx context.Context, request backend.Build, report progre
 	if options.NetworkMode == network.NetworkBridge {
 		options.NetworkMode = network.NetworkDefault
 	}
-	baseName, err := d.nameOf(ctx, request.Base)
+	baseName, err := i.nameOf(ctx, request.Base)
 	if err != nil {
 		return err
 	}
-	obstacle := d.buildKitObstacle(options.NetworkMode, request.Base != "" && baseName == "")
+	obstacle := i.buildKitObstacle(options.NetworkMode, request.Base != "" && baseName == "")
 	var notBegun error
 	if obstacle == "" {
-		if request.Heredocs && !request.OwnSyntax && versions.LessThan(d.api.ClientVersion(), heredocsAPI) {
+		if request.Heredocs && !request.OwnSyntax && versions.LessThan(i.api.ClientVersion(), heredocsAPI) {
 			return fault.New(backend.CodeRefused, "the Dockerfile has a heredoc, which this engine can't read alone").
 				Hint("use Docker 23 or later, or begin the file with `# syntax=docker/dockerfile:1`")
 		}
@@ -57,7 +57,7 @@ func (d *Docker) Build(ctx context.Context, request backend.Build, report progre
 		if options.Version = build.BuilderBuildKit; baseName != "" {
 			args["BASE"] = baseName
 		}
-		switch err = d.send(ctx, body, options, args, report); {
+		switch err = i.send(ctx, body, options, args, report); {
 		case needsSession(err):
 			obstacle = "this engine's BuildKit serves only the docker command"
 		case errors.As(err, new(notBegunError)) && !request.Heredocs:
@@ -75,25 +75,25 @@ func (d *Docker) Build(ctx context.Context, request backend.Build, report progre
 	if options.Version = build.BuilderV1; request.Base != "" {
 		args["BASE"] = request.Base
 	}
-	if err := d.addPlatformArgs(ctx, args, request.Platform); err != nil {
+	if err := i.addPlatformArgs(ctx, args, request.Platform); err != nil {
 		return err
 	}
-	err = d.send(ctx, request.Context, options, args, report)
+	err = i.send(ctx, request.Context, options, args, report)
 	if notBegun != nil && fault.CodeOf(err) == backend.CodeRefused {
 		return fmt.Errorf("%w\nwith BuildKit: %w", err, notBegun)
 	}
 	return err
 }
 
-func (d *Docker) send(
+func (i *images) send(
 	ctx context.Context, body []byte, options build.ImageBuildOptions, args types.Mapping, report progress.Reporter,
 ) error {
 	options.BuildArgs = args.ToMappingWithEquals()
-	response, err := d.api.ImageBuild(withLimits(ctx, imageLimits), bytes.NewReader(body), options)
+	response, err := i.api.ImageBuild(withLimits(ctx, imageLimits), bytes.NewReader(body), options)
 	if err == nil {
 		err = follow(response.Body, report)
 	}
-	return d.messages.failure("build the image "+options.Tags[0], err)
+	return i.messages.failure("build the image "+options.Tags[0], err)
 }
 
 // needsSession reports whether BuildKit has failed for want of a session. With the containerd image store, that of
@@ -108,9 +108,9 @@ func needsSession(err error) bool {
 }
 
 // buildKitObstacle says why a build needs the classic builder, or returns "".
-func (d *Docker) buildKitObstacle(mode string, namelessBase bool) string {
+func (i *images) buildKitObstacle(mode string, namelessBase bool) string {
 	switch {
-	case !d.hasBuildKit:
+	case !i.hasBuildKit:
 		return "this engine has no BuildKit"
 	case !slices.Contains([]string{"", network.NetworkDefault, network.NetworkHost, network.NetworkNone}, mode):
 		return "BuildKit can't use the network " + mode
@@ -121,17 +121,17 @@ func (d *Docker) buildKitObstacle(mode string, namelessBase bool) string {
 }
 
 // nameOf returns a tag of the image with that id, or "".
-func (d *Docker) nameOf(ctx context.Context, id string) (string, error) {
+func (i *images) nameOf(ctx context.Context, id string) (string, error) {
 	if id == "" {
 		return "", nil
 	}
-	found, err := d.api.ImageInspect(ctx, id)
-	return cmp.Or(found.RepoTags...), d.messages.failure("look into the image "+id, err)
+	found, err := i.api.ImageInspect(ctx, id)
+	return cmp.Or(found.RepoTags...), i.messages.failure("look into the image "+id, err)
 }
 
 // addPlatformArgs gives the classic builder the arguments that BuildKit defines by itself.
-func (d *Docker) addPlatformArgs(ctx context.Context, args types.Mapping, target string) error {
-	facts, err := d.Facts(ctx)
+func (i *images) addPlatformArgs(ctx context.Context, args types.Mapping, target string) error {
+	facts, err := i.Facts(ctx)
 	own := "linux/" + facts.Arch
 	for prefix, platform := range map[string]string{"BUILD": own, "TARGET": cmp.Or(target, own)} {
 		parts := platformOf(platform)

@@ -32,13 +32,16 @@ const (
 // Driver is the backend.Driver of Docker engines.
 type Driver struct{}
 
-// Docker is a connection to one engine.
+// Docker runs containers and their networks on one engine.
 type Docker struct {
-	api      *client.Client
-	messages *messages
-	// hasBuildKit is false for an engine that asks for the classic builder. Docker 20.10 has both, and asks for none.
-	hasBuildKit bool
+	*engine
+	images
+}
 
+// engine is a connection to one engine.
+type engine struct {
+	api       *client.Client
+	messages  *messages
 	factsLock sync.Mutex
 	facts     *backend.Facts
 }
@@ -46,6 +49,7 @@ type Docker struct {
 var _ interface {
 	backend.Builder
 	backend.Loader
+	backend.RootKeeper
 	backend.Pauser
 	backend.Meter
 	backend.SubnetLister
@@ -57,7 +61,7 @@ func (Driver) Open(ctx context.Context, at backend.Endpoint, report progress.Rep
 	if err != nil {
 		return nil, err
 	}
-	d := &Docker{api: api, messages: &messages{endpoint: at, report: report}}
+	e := &engine{api: api, messages: &messages{endpoint: at, report: report}}
 	bounded, cancel := context.WithTimeoutCause(ctx, pingTimeout, unanswered{pingTimeout})
 	defer cancel()
 	pong, err := api.Ping(bounded)
@@ -68,15 +72,14 @@ func (Driver) Open(ctx context.Context, at backend.Endpoint, report progress.Rep
 		if over, ok := errors.AsType[ended](err); ok {
 			err = over.cause
 		}
-		return nil, d.messages.unreachable(err)
+		return nil, e.messages.unreachable(err)
 	}
 	if versions.LessThan(pong.APIVersion, oldestAPI) {
 		const tooOld = "the engine at %s has API version %q, too old to isolate a sandbox"
 		return nil, fault.New(fault.Engine, tooOld, at.Host, pong.APIVersion).Hint("install Docker 20.10 or later")
 	}
 	api.NegotiateAPIVersionPing(pong)
-	d.hasBuildKit = pong.BuilderVersion != build.BuilderV1
-	return d, nil
+	return &Docker{e, images{engine: e, hasBuildKit: pong.BuilderVersion != build.BuilderV1}}, nil
 }
 
 func newClient(at backend.Endpoint) (*client.Client, error) {
@@ -106,18 +109,18 @@ func newClient(at backend.Endpoint) (*client.Client, error) {
 }
 
 // Facts asks the engine about itself, once.
-func (d *Docker) Facts(ctx context.Context) (backend.Facts, error) {
-	d.factsLock.Lock()
-	defer d.factsLock.Unlock()
-	if d.facts != nil {
-		return *d.facts, nil
+func (e *engine) Facts(ctx context.Context) (backend.Facts, error) {
+	e.factsLock.Lock()
+	defer e.factsLock.Unlock()
+	if e.facts != nil {
+		return *e.facts, nil
 	}
 	defer timing.Step(ctx, "ask Docker about itself")()
-	info, err := d.api.Info(ctx)
+	info, err := e.api.Info(ctx)
 	if err != nil {
-		return backend.Facts{}, d.messages.failure("ask Docker about itself", err)
+		return backend.Facts{}, e.messages.failure("ask Docker about itself", err)
 	}
-	at := d.messages.endpoint
+	at := e.messages.endpoint
 	if info.OSType != "linux" {
 		return backend.Facts{}, fault.New(fault.Engine, "the engine at %s runs %s containers", at.Host, info.OSType).
 			Hint("switch it to Linux containers")
@@ -126,7 +129,7 @@ func (d *Docker) Facts(ctx context.Context) (backend.Facts, error) {
 		named := func(given string) bool { return strings.HasPrefix(given, "name="+option) }
 		return slices.ContainsFunc(info.SecurityOptions, named)
 	}
-	d.facts = &backend.Facts{
+	e.facts = &backend.Facts{
 		Endpoint: at, ID: info.ID, Version: info.ServerVersion, CPUs: info.NCPU,
 		Arch:     strings.NewReplacer("x86_64", "amd64", "aarch64", "arm64").Replace(info.Architecture),
 		Rootless: has("rootless"), Remapped: has("userns"), SELinux: has("selinux"),
@@ -135,5 +138,5 @@ func (d *Docker) Facts(ctx context.Context) (backend.Facts, error) {
 		LimitsCPU: info.CPUCfsQuota, LimitsPIDs: info.PidsLimit,
 		Snap: strings.HasPrefix(info.DockerRootDir, "/var/snap/"),
 	}
-	return *d.facts, nil
+	return *e.facts, nil
 }

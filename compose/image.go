@@ -19,18 +19,25 @@ import (
 	"foundry/internal/progress"
 )
 
+// images fetches, builds and lists an engine's images.
+type images struct {
+	*engine
+	// hasBuildKit is false for an engine that asks for the classic builder. Docker 20.10 has both, and asks for none.
+	hasBuildKit bool
+}
+
 // ImageID returns the id of an image that the engine has, or "".
-func (d *Docker) ImageID(ctx context.Context, name string) (string, error) {
-	found, err := d.api.ImageInspect(ctx, name)
-	return found.ID, d.messages.failure("look for the image "+name, unlessGone(err))
+func (i *images) ImageID(ctx context.Context, name string) (string, error) {
+	found, err := i.api.ImageInspect(ctx, name)
+	return found.ID, i.messages.failure("look for the image "+name, unlessGone(err))
 }
 
 // ImageConfig looks into an image that the engine has.
-func (d *Docker) ImageConfig(ctx context.Context, name string) (backend.ImageConfig, error) {
+func (i *images) ImageConfig(ctx context.Context, name string) (backend.ImageConfig, error) {
 	config := backend.ImageConfig{Env: map[string]string{}}
-	found, err := d.api.ImageInspect(ctx, name)
+	found, err := i.api.ImageInspect(ctx, name)
 	if err != nil || found.Config == nil {
-		return config, d.messages.failure("look into the image "+name, err)
+		return config, i.messages.failure("look into the image "+name, err)
 	}
 	config.Env, config.Volumes = types.NewMapping(found.Config.Env), slices.Sorted(maps.Keys(found.Config.Volumes))
 	config.Platform = found.Os + "/" + found.Architecture
@@ -44,7 +51,7 @@ func (d *Docker) ImageConfig(ctx context.Context, name string) (backend.ImageCon
 }
 
 // Pull has the engine fetch an image.
-func (d *Docker) Pull(ctx context.Context, request backend.Pull, report progress.Reporter) (err error) {
+func (i *images) Pull(ctx context.Context, request backend.Pull, report progress.Reporter) (err error) {
 	options := image.PullOptions{Platform: request.Platform}
 	if login := request.Login; login != (backend.Login{}) {
 		options.RegistryAuth, err = registry.EncodeAuthConfig(registry.AuthConfig{
@@ -55,37 +62,37 @@ func (d *Docker) Pull(ctx context.Context, request backend.Pull, report progress
 			return err
 		}
 	}
-	messages, err := d.api.ImagePull(withLimits(ctx, imageLimits), request.Name, options)
+	messages, err := i.api.ImagePull(withLimits(ctx, imageLimits), request.Name, options)
 	if err == nil {
 		err = follow(messages, report)
 	}
-	return d.messages.failure("pull the image "+request.Name, err)
+	return i.messages.failure("pull the image "+request.Name, err)
 }
 
 // Load gives the engine an image that the host has fetched.
-func (d *Docker) Load(ctx context.Context, archive io.Reader, report progress.Reporter) error {
-	response, err := d.api.ImageLoad(withLimits(ctx, imageLimits), archive)
+func (i *images) Load(ctx context.Context, archive io.Reader, report progress.Reporter) error {
+	response, err := i.api.ImageLoad(withLimits(ctx, imageLimits), archive)
 	if err == nil {
 		err = follow(response.Body, report)
 	}
-	return d.messages.failure("load the image", err)
+	return i.messages.failure("load the image", err)
 }
 
 // UnusedImages lists the images that a home built, and that neither a container
 // nor a kept id needs. Each comes before the one that it was built on.
-func (d *Docker) UnusedImages(ctx context.Context, home string, kept []string) ([]backend.Resource, error) {
+func (i *images) UnusedImages(ctx context.Context, home string, kept []string) ([]backend.Resource, error) {
 	labelled := filters.NewArgs(filters.Arg("label", labelImage+"="+home))
-	built, err := d.api.ImageList(ctx, image.ListOptions{Filters: labelled})
+	built, err := i.api.ImageList(ctx, image.ListOptions{Filters: labelled})
 	if err != nil || len(built) == 0 {
-		return nil, d.messages.failure("list images", err)
+		return nil, i.messages.failure("list images", err)
 	}
-	all, err := d.api.ImageList(ctx, image.ListOptions{All: true})
+	all, err := i.api.ImageList(ctx, image.ListOptions{All: true})
 	if err != nil {
-		return nil, d.messages.failure("list images", err)
+		return nil, i.messages.failure("list images", err)
 	}
-	containers, err := d.api.ContainerList(ctx, container.ListOptions{All: true})
+	containers, err := i.api.ContainerList(ctx, container.ListOptions{All: true})
 	if err != nil {
-		return nil, d.messages.failure("list containers", err)
+		return nil, i.messages.failure("list containers", err)
 	}
 	parents := map[string]string{}
 	for _, found := range all {

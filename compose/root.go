@@ -27,27 +27,27 @@ const (
 )
 
 // Commit makes an image without a build, which would run the base's ONBUILD commands.
-func (d *Docker) Commit(ctx context.Context, helper backend.ID, opened backend.OpenedImage) error {
+func (i *images) Commit(ctx context.Context, helper backend.ID, opened backend.OpenedImage) error {
 	// It would inherit the helper's owner, and the home that built the base.
 	labels := labelsOf(backend.Owner{})
 	labels[labelImage], labels[labelOpenedFrom], labels[labelOpenedBy] = "", opened.Base, opened.Home
 	options := container.CommitOptions{Reference: opened.Name, Config: &container.Config{Labels: labels}}
-	_, err := d.api.ContainerCommit(withLimits(ctx, imageLimits), string(helper), options)
-	return d.messages.failure("store the image "+opened.Name, err)
+	_, err := i.api.ContainerCommit(withLimits(ctx, imageLimits), string(helper), options)
+	return i.messages.failure("store the image "+opened.Name, err)
 }
 
 // UnusedOpenedImages also lists one that has lost its name to a twin, which another home made at the same time.
-func (d *Docker) UnusedOpenedImages(
+func (i *images) UnusedOpenedImages(
 	ctx context.Context, home string, kept, leaving []string,
 ) (unused []backend.Resource, _ error) {
 	labelled := filters.NewArgs(filters.Arg("label", labelOpenedBy+"="+home))
-	opened, err := d.api.ImageList(ctx, image.ListOptions{Filters: labelled})
+	opened, err := i.api.ImageList(ctx, image.ListOptions{Filters: labelled})
 	if err != nil || len(opened) == 0 {
-		return nil, d.messages.failure("list images", err)
+		return nil, i.messages.failure("list images", err)
 	}
-	containers, err := d.api.ContainerList(ctx, container.ListOptions{All: true})
+	containers, err := i.api.ContainerList(ctx, container.ListOptions{All: true})
 	if err != nil {
-		return nil, d.messages.failure("list containers", err)
+		return nil, i.messages.failure("list containers", err)
 	}
 	for _, found := range opened {
 		tags := slices.DeleteFunc(found.RepoTags, func(tag string) bool { return tag == "<none>:<none>" })
@@ -56,9 +56,9 @@ func (d *Docker) UnusedOpenedImages(
 			continue
 		}
 		id := found.Labels[labelOpenedFrom]
-		base, err := d.api.ImageInspect(ctx, id)
+		base, err := i.api.ImageInspect(ctx, id)
 		if unlessGone(err) != nil {
-			return nil, d.messages.failure("look for the image "+id, err)
+			return nil, i.messages.failure("look for the image "+id, err)
 		}
 		needed := len(base.RepoTags)+len(base.RepoDigests) > 0 || slices.Contains(kept, id)
 		if len(tags) == 0 || !needed || slices.Contains(leaving, id) {
