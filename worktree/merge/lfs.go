@@ -58,9 +58,9 @@ func (s lfsStore) add(ctx context.Context, sandboxGitDir, id string, size int64)
 	})
 }
 
-func (m *merger) tooMuchLFSContent() error {
+func tooMuchLFSContent(sandbox string) error {
 	return fault.New(fault.Refused, "%w of %d GiB for one merge", git.ErrLFSTooLarge, mostLFSContent>>30).
-		Hint("send them with `foundry push %s`, and pull that branch", m.name)
+		Hint("send them with `foundry push %s`, and pull that branch", sandbox)
 }
 
 // bringLFSObjects copies the content that the new commits point at. A dry run only checks it.
@@ -70,7 +70,7 @@ func (m *merger) bringLFSObjects(ctx context.Context, sandboxGitDir string) erro
 	}
 	held, err := m.user.HeldLFSObjects(ctx, sandboxGitDir, mostLFSContent, m.tip, "^"+m.head)
 	if errors.Is(err, git.ErrLFSTooLarge) {
-		return m.tooMuchLFSContent()
+		return tooMuchLFSContent(m.name)
 	} else if err != nil || len(held) == 0 {
 		return err
 	}
@@ -111,7 +111,7 @@ func (m *merger) fillPointers(ctx context.Context, d draft) error {
 		return err
 	}
 	if store.size(pointers) > mostLFSContent {
-		return m.tooMuchLFSContent()
+		return tooMuchLFSContent(m.name)
 	}
 	merged, err := listIndex(ctx, d.git)
 	if err != nil {

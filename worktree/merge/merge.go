@@ -27,9 +27,8 @@ type merger struct {
 	name   string // the sandbox's
 	// head is the user's commit, tip the sandbox's, and fork the last that they share.
 	head, tip, fork string
-	// older are the commits at which the sandbox's own work starts, and withHistory says that they come along.
-	older       []string
-	withHistory bool
+	// older are the commits at which the sandbox's own work starts.
+	older []string
 	// bases are all the last that they share.
 	bases       []string
 	fastForward bool
@@ -46,7 +45,7 @@ func (m *merger) warn(format string, args ...any) {
 func Run(
 	ctx context.Context, c worktree.Checkout, request Request, older []string, tip, madeFor string,
 ) (Result, error) {
-	m := &merger{Request: request, mirror: c.Mirror, name: c.Name, older: older, tip: tip, withHistory: !request.Squash}
+	m := &merger{Request: request, mirror: c.Mirror, name: c.Name, older: older, tip: tip}
 	m.result = Result{Conflicts: []string{}, Warnings: []string{}, DryRun: request.DryRun}
 	err := m.prepare(ctx)
 	if err == nil {

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"foundry/internal/fault"
+	"foundry/internal/git"
 	"foundry/internal/safefs"
 	"foundry/state"
 	"foundry/worktree"
@@ -53,7 +54,7 @@ func squashes(m *worktree.Mirror) ([]squash, error) {
 func (m *merger) recordSquash(ctx context.Context, plan *mergePlan, after index) error {
 	const mostFiles = 20
 	made := squash{Tip: m.result.Commits[0].ID, Parent: m.head, Commit: plan.Commit}
-	if lacking, err := m.lacks(ctx, m.older); err != nil {
+	if lacking, err := lacks(ctx, m.user, m.head, m.older); err != nil {
 		return err
 	} else if lacking {
 		made.LeftOut = m.older
@@ -86,12 +87,21 @@ func (m *merger) skipOthers(ctx context.Context) error {
 	if m.BranchOnly {
 		return nil
 	}
+	all, err := squashes(m.mirror)
+	if err != nil {
+		return err
+	}
 	var skipped []string
-	squashed, err := m.lastSquashed(ctx)
+	finder := squashFinder{user: m.user, head: m.head, withHistory: !m.Squash}
+	squashed, err := finder.lastSquashed(ctx, all, m.result.Commits)
 	if err != nil {
 		return err
 	} else if squashed != "" {
 		skipped = append(skipped, squashed)
+	}
+	if finder.resolution != "" {
+		m.warn("your commit %.10s is taken for the squash of %s up to %.10s, which had conflicts",
+			finder.resolution, m.name, squashed)
 	}
 	if m.Squash {
 		if skipped, err = m.keepOwnCommits(ctx, skipped); err != nil {
@@ -144,19 +154,23 @@ func (m *merger) keepOwnCommits(ctx context.Context, skipped []string) ([]string
 	return append(skipped, m.older...), nil
 }
 
+// squashFinder looks for a sandbox's earlier squashes in the user's branch, which is at head.
+type squashFinder struct {
+	user        git.Repo
+	head        string
+	withHistory bool   // the sandbox's older commits come along
+	resolution  string // the user's commit that was taken for a squash with conflicts
+}
+
 // lastSquashed returns the newest of the commits up to which the user's branch has a squash, or "".
-func (m *merger) lastSquashed(ctx context.Context) (string, error) {
-	all, err := squashes(m.mirror)
-	if err != nil {
-		return "", err
-	}
+func (f *squashFinder) lastSquashed(ctx context.Context, all []squash, commits []diff.LogEntry) (string, error) {
 	byTip := map[string][]squash{}
 	for _, s := range all {
 		byTip[s.Tip] = append(byTip[s.Tip], s)
 	}
-	for _, commit := range m.result.Commits {
+	for _, commit := range commits {
 		for _, s := range byTip[commit.ID] {
-			if has, err := m.hasSquash(ctx, s); has || err != nil {
+			if has, err := f.hasSquash(ctx, s); has || err != nil {
 				return s.Tip, err
 			}
 		}
@@ -165,35 +179,35 @@ func (m *merger) lastSquashed(ctx context.Context) (string, error) {
 }
 
 // lacks reports whether the user's branch lacks any of some commits that their repository has.
-func (m *merger) lacks(ctx context.Context, commits []string) (bool, error) {
-	args := slices.Concat([]string{"rev-list", "-1", "--ignore-missing", "^" + m.head}, commits, []string{"--"})
-	return m.user.Prints(ctx, args...)
+func lacks(ctx context.Context, user git.Repo, head string, commits []string) (bool, error) {
+	args := slices.Concat([]string{"rev-list", "-1", "--ignore-missing", "^" + head}, commits, []string{"--"})
+	return user.Prints(ctx, args...)
 }
 
-func (m *merger) hasSquash(ctx context.Context, s squash) (bool, error) {
+func (f *squashFinder) hasSquash(ctx context.Context, s squash) (bool, error) {
 	// A merge from such a squash would put the commits that it left out in the history, without their changes.
-	if len(s.LeftOut) > 0 && m.withHistory {
-		if lacking, err := m.lacks(ctx, s.LeftOut); lacking || err != nil {
+	if len(s.LeftOut) > 0 && f.withHistory {
+		if lacking, err := lacks(ctx, f.user, f.head, s.LeftOut); lacking || err != nil {
 			return false, err
 		}
 	}
 	if s.Commit == "" {
-		return m.hasResolved(ctx, s)
+		return f.hasResolved(ctx, s)
 	}
-	if id, err := m.user.Commit(ctx, s.Commit); id == "" {
+	if id, err := f.user.Commit(ctx, s.Commit); id == "" {
 		return false, err
 	}
 	// This also finds the same change after a rebase, or with another message.
-	out, err := m.user.Output(ctx, "cherry", m.head, s.Commit, s.Parent)
+	out, err := f.user.Output(ctx, "cherry", f.head, s.Commit, s.Parent)
 	return err == nil && !strings.HasPrefix(out, "+"), err
 }
 
 // hasResolved looks for the commit with which the user concluded a squash that had conflicts.
-func (m *merger) hasResolved(ctx context.Context, s squash) (bool, error) {
-	if id, err := m.user.Commit(ctx, s.Parent); id == "" {
+func (f *squashFinder) hasResolved(ctx context.Context, s squash) (bool, error) {
+	if id, err := f.user.Commit(ctx, s.Parent); id == "" {
 		return false, err
 	}
-	out, err := m.user.Output(ctx, "rev-list", "--ancestry-path", "--format=%H %P %s", m.head, "^"+s.Parent, "--")
+	out, err := f.user.Output(ctx, "rev-list", "--ancestry-path", "--format=%H %P %s", f.head, "^"+s.Parent, "--")
 	if err != nil {
 		return false, err
 	}
@@ -203,13 +217,12 @@ func (m *merger) hasResolved(ctx context.Context, s squash) (bool, error) {
 		if !follows || id == "commit" || len(s.Files) == 0 && subject != s.Subject {
 			continue
 		}
-		tree, err := m.user.Tree(ctx, id)
+		tree, err := f.user.Tree(ctx, id)
 		if err != nil {
 			return false, err
 		}
 		if !slices.ContainsFunc(s.Files, func(file squashFile) bool { return tree.Entries[file.Path].ID != file.ID }) {
-			m.warn("your commit %.10s is taken for the squash of %s up to %.10s, which had conflicts",
-				id, m.name, s.Tip)
+			f.resolution = id
 			return true, nil
 		}
 	}

@@ -15,9 +15,9 @@ func LastSquashed(ctx context.Context, mirror *worktree.Mirror, g git.Repo, head
 	if err != nil || len(all) == 0 {
 		return "", err
 	}
-	m := &merger{mirror: mirror, user: g, head: head}
-	if m.result.Commits, err = diff.Log(ctx, g, head, tip); err != nil {
+	commits, err := diff.Log(ctx, g, head, tip)
+	if err != nil {
 		return "", err
 	}
-	return m.lastSquashed(ctx)
+	return (&squashFinder{user: g, head: head}).lastSquashed(ctx, all, commits)
 }
