@@ -21,11 +21,16 @@ import (
 // sandbox. Git prunes neither, since others borrow from them and saved work points into them. A purge removes only
 // what sandboxes sent to work.git and nothing else uses.
 type Mirror struct {
-	Source Source
-	Home   state.Home
+	mirrorDir
 	// Refs and Settings are set by Update.
 	Refs     RemoteRefs
 	Settings UserSettings
+}
+
+// mirrorDir is a mirror's folder: where its parts lie, and the locks on it.
+type mirrorDir struct {
+	Source Source
+	Home   state.Home
 }
 
 // mirrorRecord is mirror.json. It is written last, so it marks a whole mirror.
@@ -41,30 +46,32 @@ const (
 )
 
 // MirrorOf returns the mirror of source, which need not exist yet.
-func MirrorOf(home state.Home, source Source) *Mirror { return &Mirror{Source: source, Home: home} }
+func MirrorOf(home state.Home, source Source) *Mirror {
+	return &Mirror{mirrorDir: mirrorDir{source, home}}
+}
 
 // Path joins parts to the mirror's folder.
-func (m *Mirror) Path(parts ...string) string {
-	return filepath.Join(m.Home.Repo(m.Source.Key), filepath.Join(parts...))
+func (d *mirrorDir) Path(parts ...string) string {
+	return filepath.Join(d.Home.Repo(d.Source.Key), filepath.Join(parts...))
 }
 
 // ObjectsDir is the object folder of upstream.git, which sandboxes mount read-only.
-func (m *Mirror) ObjectsDir() string { return m.Path("upstream.git", "objects") }
+func (d *mirrorDir) ObjectsDir() string { return d.Path("upstream.git", "objects") }
 
 // WorkDir is work.git.
-func (m *Mirror) WorkDir() string { return m.Path("work.git") }
+func (d *mirrorDir) WorkDir() string { return d.Path("work.git") }
 
 // WorkObjects is the object folder of work.git.
-func (m *Mirror) WorkObjects() string { return m.Path("work.git", "objects") }
+func (d *mirrorDir) WorkObjects() string { return d.Path("work.git", "objects") }
 
 // Upstream runs git in upstream.git.
-func (m *Mirror) Upstream() git.Repo { return git.Repo{Dir: m.Path("upstream.git")} }
+func (d *mirrorDir) Upstream() git.Repo { return git.Repo{Dir: d.Path("upstream.git")} }
 
 // Work runs git in work.git.
-func (m *Mirror) Work() git.Repo { return git.Repo{Dir: m.WorkDir()} }
+func (d *mirrorDir) Work() git.Repo { return git.Repo{Dir: d.WorkDir()} }
 
 // Exists reports whether the source has been cloned.
-func (m *Mirror) Exists() bool { return safefs.Exists(m.WorkDir()) }
+func (d *mirrorDir) Exists() bool { return safefs.Exists(d.WorkDir()) }
 
 // Tree lists a commit of the source or of one of its sandboxes.
 func (m *Mirror) Tree(ctx context.Context, commit string) (*git.Tree, error) {
@@ -105,19 +112,19 @@ func (m *Mirror) CopyShallow(gitDir string) error {
 }
 
 // WithLock runs change while no other process changes the mirror.
-func (m *Mirror) WithLock(ctx context.Context, report progress.Reporter, change func() error) error {
-	waiting := report.Waiting("another foundry that is working on the mirror of " + m.Source.Name)
-	return state.WithLock(ctx, m.Home.Lock("repo", m.Source.Key), waiting, change)
+func (d *mirrorDir) WithLock(ctx context.Context, report progress.Reporter, change func() error) error {
+	waiting := report.Waiting("another foundry that is working on the mirror of " + d.Source.Name)
+	return state.WithLock(ctx, d.Home.Lock("repo", d.Source.Key), waiting, change)
 }
 
 // Hold keeps cleanup from removing the mirror before a sandbox's record names it.
-func (m *Mirror) Hold(ctx context.Context) (*state.Lock, error) {
-	return state.AcquireShared(ctx, m.Home.Lock("hold", m.Source.Key), nil)
+func (d *mirrorDir) Hold(ctx context.Context) (*state.Lock, error) {
+	return state.AcquireShared(ctx, d.Home.Lock("hold", d.Source.Key), nil)
 }
 
 // Exclusively runs use unless somebody holds the mirror, and keeps others off it meanwhile.
-func (m *Mirror) Exclusively(use func() error) error {
-	lock, ok, err := state.TryAcquire(m.Home.Lock("hold", m.Source.Key))
+func (d *mirrorDir) Exclusively(use func() error) error {
+	lock, ok, err := state.TryAcquire(d.Home.Lock("hold", d.Source.Key))
 	if !ok {
 		return err
 	}
@@ -125,15 +132,15 @@ func (m *Mirror) Exclusively(use func() error) error {
 }
 
 // Delete removes the mirror. Call it within Exclusively.
-func (m *Mirror) Delete() error {
+func (d *mirrorDir) Delete() error {
 	// In this order, a mirror that is removed halfway reads as one not yet cloned.
-	if err := safefs.RemoveAll(m.Path(mirrorFile)); err != nil {
+	if err := safefs.RemoveAll(d.Path(mirrorFile)); err != nil {
 		return err
 	}
-	if err := safefs.IgnoreMissing(safefs.Rename(m.WorkDir(), m.Path("removed"))); err != nil {
+	if err := safefs.IgnoreMissing(safefs.Rename(d.WorkDir(), d.Path("removed"))); err != nil {
 		return err
 	}
-	return safefs.RemoveAll(m.Path())
+	return safefs.RemoveAll(d.Path())
 }
 
 // Contents is what a mirror's work.git holds beside the source's own history.
