@@ -76,7 +76,8 @@ func TestAFollowUpWaitsItsTurnAndAnswersNothing(t *testing.T) {
 
 	// The agent dies with most of a paste unread.
 	w.startSend("box", "crash!\n"+long).wantCode(1)
-	w.awaitAgent("box", "exited", "")
+	// Until there is an exit code, keys are discarded with the rest of the paste.
+	w.contains("its end", w.try("wait", "box", "--json").stdout, `"exit_code": 137`)
 	refused := w.try("send", "box", "touch ~/ran", "--json")
 	w.equal("the error after its end", decode[failure](w, refused.stdout).Error.Code, "no_agent")
 
@@ -151,6 +152,14 @@ func TestAHeadlessRunGoesOnOnlyWhenAsked(t *testing.T) {
 	w.contains("the last start", fmt.Sprint(agentLog[[]string](w, "box", "starts")[3]), "[-p --model=opus --resume ")
 	w.contains("the log", w.foundry("logs", "box"), "Done: "+hold, "Done: --flag", "exit code 3")
 	w.equal("the shells that are left", w.sh("box", "tmux -L foundry list-panes -a | wc -l"), "1")
+
+	// A follow-up that waits is not for the conversation that a rebuild begins.
+	w.foundry("send", "box", "sh: sleep infinity")
+	late := w.startSend("box", "too late").awaitSaying("finish its turn")
+	w.foundry("rebuild", "box", "--", fakeAgentPath, "-p", "another task", "--model=opus")
+	late.wantCode(1)
+	w.foundry("wait", "box")
+	w.wantPrompts("box", hold, hold, long, "exit 3", "sh: sleep infinity", "another task")
 }
 
 func TestRealHeadlessAgentsGoOn(t *testing.T) {

@@ -48,7 +48,7 @@ func split(command *cli.Command, words []string) (line preset.Line, err error) {
 		case name == "--help" || name == "-help" || name == "-h":
 			// The library would take an argument as the name of a subcommand to explain.
 			return preset.Line{Flags: []string{"--help"}}, nil
-		case strings.HasPrefix(word, "-") && word != "-" && !strings.ContainsAny(name, " \n"):
+		case strings.HasPrefix(word, "-") && word != "-" && !isListItem(word):
 			var flags []string
 			if flags, words, err = takeFlag(command, word, words[1:]); err != nil {
 				return line, err
@@ -63,6 +63,9 @@ func split(command *cli.Command, words []string) (line preset.Line, err error) {
 	}
 	return line, nil
 }
+
+// isListItem reports a text such as "- some text", which is no attempt at a flag. "--network none" in one word is.
+func isListItem(word string) bool { return strings.HasPrefix(word, "- ") }
 
 // takeFlag spells word as --name or --name=value. It takes the value from the next words if word has none.
 func takeFlag(command *cli.Command, word string, next []string) (flags, rest []string, err error) {

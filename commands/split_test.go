@@ -28,6 +28,8 @@ func TestFlagsStandAnywhereAndTheUsersCommandIsUntouched(t *testing.T) {
 		"help":                       {Args: []string{"help"}},
 		"yes|--yes":                  {Args: []string{"yes"}, Yes: true},
 		"- one item|-y":              {Args: []string{"- one item"}, Yes: true},
+		"a|--env X":                  nil,
+		"a|-y -f":                    nil,
 		"a|--nope":                   nil,
 		"a|--env":                    nil,
 		"a|--env=":                   nil,

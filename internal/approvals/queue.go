@@ -137,7 +137,7 @@ type Question struct {
 	Target string `json:"target,omitempty"`
 	Reason string `json:"reason,omitempty"`
 	// An unconfined command is shown with the variables that its caller sets, and with the start
-	// of piped input. MoreStdin says that the input is longer, or had not ended.
+	// of piped input. MoreStdin says that the input is longer, or had not ended. A follow-up counts as input.
 	Variables []string `json:"variables,omitempty"`
 	Stdin     string   `json:"stdin,omitempty"`
 	MoreStdin bool     `json:"more_stdin,omitempty"`

@@ -64,9 +64,6 @@ func ParseInvocation(args []string) (Invocation, bool) {
 	return i, true
 }
 
-// Equal reports whether two invocations are resumed alike.
-func (i Invocation) Equal(other Invocation) bool { return slices.Equal(i.kept, other.kept) }
-
 func isFlag(word string) bool { return len(word) > 1 && word[0] == '-' }
 
 func listed(list, word string) bool { return slices.Contains(strings.Fields(list), word) }

@@ -152,6 +152,8 @@ func (host *Host) Transfer(settings config.Config) git.Transfer {
 type CommandRunner interface {
 	// Admit fails if the rules, or the person that they ask, refuse a command.
 	Admit(ctx context.Context, box *Sandbox, settings config.Config, args []string) error
+	// AdmitFollowUp is Admit for an agent's command that is to get a text.
+	AdmitFollowUp(ctx context.Context, box *Sandbox, settings config.Config, args []string, text string) error
 	// ResumeAgent brings back an interactive agent that has ended with its container, which may just have restarted.
 	ResumeAgent(ctx context.Context, box *Sandbox, restarted bool) error
 	// SetUp runs one of a project's set-up commands, and fails if that does.

@@ -76,3 +76,21 @@ func TestWithoutASandboxAnAnswerForOneHoldsOnce(t *testing.T) {
 		t.Errorf("the prompts so far were %v", prompts)
 	}
 }
+
+func TestTheQuestionAboutAFollowUpShowsIt(t *testing.T) {
+	for _, text := range []string{"now deploy", strings.Repeat("x", maxPreview+1)} {
+		b := newBench(t, Untrusted, "")
+		var asked approvals.Question
+		b.Ask = func(_ context.Context, q approvals.Question) (approvals.Answer, error) {
+			asked = q
+			return "", approvals.ErrNobody
+		}
+		_, err := b.run(t, Request{Args: []string{"claude", "-p", "fix a typo"}, admitOnly: true, followUp: text})
+		if asked.Stdin != text[:min(len(text), maxPreview)] || asked.MoreStdin != (len(text) > maxPreview) {
+			t.Errorf("of %d bytes %d were shown, and more is %t", len(text), len(asked.Stdin), asked.MoreStdin)
+		}
+		if err == nil || !strings.Contains(err.Error(), "follow-up") || strings.Contains(err.Error(), asked.Stdin) {
+			t.Errorf("want a refusal that names a follow-up, and doesn't quote it: %v", err)
+		}
+	}
+}

@@ -63,6 +63,8 @@ type Request struct {
 	TakeTerminal func(*Command) (release func() error, err error)
 
 	admitOnly, setUp bool
+	// followUp is the text for which an agent's command is admitted again.
+	followUp string
 }
 
 // Result is the last attempt at a command.

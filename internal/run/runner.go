@@ -67,7 +67,14 @@ func (r Runner) Run(ctx context.Context, box *record.Sandbox, request Request) (
 
 // Admit is Run for the session's command, up to its start: the caller starts it, and leaves it running.
 func (r Runner) Admit(ctx context.Context, box *record.Sandbox, settings config.Config, args []string) error {
-	request := Request{Args: args, admitOnly: true}
+	return r.AdmitFollowUp(ctx, box, settings, args, "")
+}
+
+// AdmitFollowUp is Admit for an agent's command that is to get a text. A person who is asked sees that too.
+func (r Runner) AdmitFollowUp(
+	ctx context.Context, box *record.Sandbox, settings config.Config, args []string, text string,
+) error {
+	request := Request{Args: args, admitOnly: true, followUp: text}
 	_, err := r.RunAt(ctx, box.Host, settings, sandboxPlace(box, request), request)
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"foundry/internal/agents"
@@ -52,7 +53,7 @@ func Send(ctx context.Context, box *record.Sandbox, text string) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := box.Host.Commands.Admit(ctx, box, settings, command); err != nil {
+	if err := box.Host.Commands.AdmitFollowUp(ctx, box, settings, command, s.prompt); err != nil {
 		return err
 	}
 	if err := sandbox.EnsureRunning(ctx, box); err != nil {
@@ -66,7 +67,7 @@ func Send(ctx context.Context, box *record.Sandbox, text string) (err error) {
 	waiting := box.Host.Report.Waiting("an earlier follow-up to " + box.Name)
 	return state.WithLock(ctx, box.Host.Home.Lock(record.SendLock, box.Name), waiting, func() error {
 		if s.invocation.Headless {
-			return s.runAgain(ctx)
+			return s.runAgain(ctx, command)
 		}
 		return s.typeIn(ctx)
 	})
@@ -105,16 +106,23 @@ func (s *sender) checkRunning() error {
 	return nil
 }
 
-// runAgain waits for a headless run to end, and starts the next.
-func (s *sender) runAgain(ctx context.Context) error {
+// runAgain waits for a headless run of command to end, and starts the next.
+func (s *sender) runAgain(ctx context.Context, command []string) error {
 	box := s.box
-	if session, err := recordedSession(box); err != nil {
+	found, err := ReadSession(ctx, box)
+	if err != nil {
 		return err
-	} else if session.State == CommandRunning {
-		box.Host.Report.Step("Waiting for %s to finish its turn", s.invocation.Agent)
 	}
-	if _, err := WaitForSession(ctx, box, nil); err != nil {
-		return err
+	if found.State == CommandRunning {
+		box.Host.Report.Step("Waiting for "+string(turn), s.invocation.Agent)
+	}
+	if found.State != CommandKilled {
+		if ended, err := WaitForSession(ctx, box, nil); err != nil {
+			return err
+		} else if ended.State == CommandKilled {
+			// A rebuild may be about to start a command of its own.
+			return fault.New(CodeNoAgent, "the turn of %s was cut short, so nothing was sent", s.invocation.Agent)
+		}
 	}
 	before, err := record.ReadAgent(box, true)
 	if err != nil {
@@ -125,9 +133,10 @@ func (s *sender) runAgain(ctx context.Context) error {
 			return err
 		}
 		// A rebuild may have given it another command.
-		command, err := box.CommandArgs()
-		if now, _ := guest.ParseInvocation(command); err != nil || !now.Equal(s.invocation) {
-			return errors.Join(err, fault.New(CodeNoAgent, "%s has another command now, so nothing was sent", box.Name))
+		if now, err := box.CommandArgs(); err != nil {
+			return err
+		} else if !slices.Equal(now, command) {
+			return fault.New(CodeNoAgent, "%s has another command now, so nothing was sent", box.Name)
 		}
 		return resumeSession(ctx, box, s.invocation, s.prompt)
 	})

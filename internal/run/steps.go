@@ -76,7 +76,12 @@ func (e *execution) admit(ctx context.Context) error {
 	case e.Level == FullAccess:
 		return nil
 	case e.judgement.Decision == cmdrule.Prompt:
-		if err := e.require(ctx, e.question(approvals.AskCommand, "", e.judgement.Reason)); err != nil {
+		q := e.question(approvals.AskCommand, "", e.judgement.Reason)
+		if text := e.followUp; text != "" {
+			q.Reason += ", and it is to get a follow-up"
+			q.Stdin, q.MoreStdin = text[:min(len(text), maxPreview)], len(text) > maxPreview
+		}
+		if err := e.require(ctx, q); err != nil {
 			return err
 		}
 	}

@@ -78,6 +78,10 @@ func (c commands) Admit(context.Context, *record.Sandbox, config.Config, []strin
 	return c.w.call("commands Admit")
 }
 
+func (c commands) AdmitFollowUp(context.Context, *record.Sandbox, config.Config, []string, string) error {
+	return c.w.call("commands AdmitFollowUp")
+}
+
 func (commands) ResumeAgent(context.Context, *record.Sandbox, bool) error { return nil }
 
 func (c commands) SetUp(_ context.Context, _ *record.Sandbox, _ config.Config, command devcontainer.Command) error {
