@@ -160,6 +160,13 @@ func TestAHeadlessRunGoesOnOnlyWhenAsked(t *testing.T) {
 	late.wantCode(1)
 	w.foundry("wait", "box")
 	w.wantPrompts("box", hold, hold, long, "exit 3", "sh: sleep infinity", "another task")
+
+	// An agent that is opened by hand afterwards gets the text, and no second one is run beside it.
+	w.press("box", "bash -c 'exec -a node python3 "+fakeAgentPath+"'", "Enter")
+	w.awaitAgent("box", "idle", "")
+	w.foundry("send", "box", "typed")
+	w.awaitAgent("box", "idle", "Done: typed")
+	w.equal("the starts", fmt.Sprint(len(agentLog[[]string](w, "box", "starts"))), "7")
 }
 
 func TestRealHeadlessAgentsGoOn(t *testing.T) {

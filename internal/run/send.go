@@ -37,17 +37,18 @@ func Send(ctx context.Context, box *record.Sandbox, text string) (err error) {
 	if err != nil {
 		return err
 	}
+	agent, err := record.ReadAgent(box, !box.Stopped)
+	if err != nil {
+		return err
+	}
+	// This one may have been started by hand, even after a headless run.
+	isOpen := agent.Pane != "" && !agent.Headless && agent.State != record.AgentExited
 	var isAgent bool
-	if s.invocation, isAgent = guest.ParseInvocation(command); !isAgent {
-		// One may have been started by hand.
-		switch agent, err := record.ReadAgent(box, !box.Stopped); {
-		case err != nil:
-			return err
-		case agent.Pane == "" || agent.Headless || agent.State == record.AgentExited:
-			return noAgent(box)
-		case command == nil:
-			command = []string{agent.Name}
-		}
+	if s.invocation, isAgent = guest.ParseInvocation(command); !isAgent && !isOpen {
+		return noAgent(box)
+	}
+	if command == nil {
+		command = []string{agent.Name}
 	}
 	settings, err := plan.CommandConfig(ctx, box)
 	if err != nil {
@@ -66,7 +67,7 @@ func Send(ctx context.Context, box *record.Sandbox, text string) (err error) {
 	defer func() { err = errors.Join(err, release()) }()
 	waiting := box.Host.Report.Waiting("an earlier follow-up to " + box.Name)
 	return state.WithLock(ctx, box.Host.Home.Lock(record.SendLock, box.Name), waiting, func() error {
-		if s.invocation.Headless {
+		if s.invocation.Headless && !isOpen {
 			return s.runAgain(ctx, command)
 		}
 		return s.typeIn(ctx)
