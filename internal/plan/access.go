@@ -150,7 +150,7 @@ func (p *Plan) addRegistries(ctx context.Context, hostRegistries func() ([]regis
 	if err != nil {
 		return fmt.Errorf("ask the host for its package registries: %w", err)
 	}
-	ofTools, err := p.toolRegistries(ctx)
+	ofTools, err := toolRegistries(ctx, p.Box, p.Runtime)
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"foundry/internal/agents"
 	"foundry/internal/files"
 	"foundry/internal/hostpath"
+	"foundry/internal/progress"
 	"foundry/internal/safefs"
 	"foundry/state"
 )
@@ -28,7 +29,7 @@ func (p *Plan) readProjectServers(ctx context.Context) error {
 		return c.Target == hostpath.Workspace+"/"+projectServers
 	})
 	mayCome := copied || p.Request.Dirty || len(p.Config.Include) > 0 || p.Previous != nil
-	if top := p.hostCheckout(); errors.Is(err, fs.ErrNotExist) && top != "" && !mayCome &&
+	if top := hostCheckout(p.Box.Source); errors.Is(err, fs.ErrNotExist) && top != "" && !mayCome &&
 		safefs.Dir(top).Exists(projectServers) {
 		p.Box.Host.Report.Note("%s is not committed, so its MCP servers are left out; add --copy %s/%[1]s:%s/%[1]s",
 			projectServers, top, hostpath.Workspace)
@@ -36,45 +37,40 @@ func (p *Plan) readProjectServers(ctx context.Context) error {
 	return context.Cause(ctx)
 }
 
-// addAgentFiles adds what lets the agents start ready, and replaces nothing.
-func (p *Plan) addAgentFiles(home map[string]files.File) error {
-	setup, err := p.agentSetup()
+// addAgentFiles adds what lets the agents start ready, and replaces nothing. It returns Plan.AgentPrograms.
+func addAgentFiles(home map[string]files.File, s agents.Setup, report progress.Reporter) (map[string]string, error) {
+	rendered, err := agents.Render(s)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	rendered, err := agents.Render(setup)
-	if err != nil {
-		return err
-	}
-	p.AgentPrograms = map[string]string{}
-	short := func(text string) string { return strings.ReplaceAll(text, " "+setup.HostHome+"/", " ~/") }
-	if setup.HostHome == "" {
+	short := func(text string) string { return strings.ReplaceAll(text, " "+s.HostHome+"/", " ~/") }
+	if s.HostHome == "" {
 		short = strings.Clone
 	}
 	note := func(heading string, lines []string) {
 		if len(lines) > 0 {
-			p.Box.Host.Report.Note("%s:%s", heading, short("\n  "+strings.Join(lines, "\n  ")))
+			report.Note("%s:%s", heading, short("\n  "+strings.Join(lines, "\n  ")))
 		}
 	}
 	note("skipped, of your agents' settings", rendered.Skipped)
 	note("these won't work in the sandbox yet", rendered.Unready)
 	for program, what := range rendered.Programs {
-		p.AgentPrograms[program] = short(what)
+		rendered.Programs[program] = short(what)
 	}
 	for name, file := range rendered.Files {
 		if _, taken := home[name]; !taken {
 			home[name] = files.File(file)
 		}
 	}
-	return nil
+	return rendered.Programs, nil
 }
 
 func (p *Plan) agentSetup() (setup agents.Setup, err error) {
 	box, s := p.Box, p.Box.Settings
 	setup = agents.Setup{
-		Getenv: box.Host.Getenv, Grants: s.Gateway.Grants, Secrets: p.knownSecrets(),
+		Getenv: box.Host.Getenv, Grants: s.Gateway.Grants, Secrets: p.knownSecrets(), ProjectServers: p.projectServers,
 		Exposed: s.Gateway.ExposeCredentials, Folders: []string{hostpath.Workspace, box.Workdir()},
-		Checkout: p.hostCheckout(), ProjectServers: p.projectServers, CheckPath: Request{}.pathCheck(box, p.Config),
+		Checkout: hostCheckout(box.Source), CheckPath: Request{}.pathCheck(box, p.Config),
 		Variables: slices.Collect(maps.Keys(environment(box, p.Runtime.image))),
 	}
 	for _, mount := range s.Mounts {

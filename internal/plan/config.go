@@ -50,9 +50,7 @@ func CommandConfig(ctx context.Context, box *record.Sandbox) (config.Config, err
 	if repo.Project, err = projectLayer(box, repo.ReadBase); err != nil {
 		return config.Config{}, err
 	}
-	if box.Source.Local {
-		repo.Checkout = box.Source.Location
-	}
+	repo.Checkout = hostCheckout(box.Source)
 	layers, err := config.Load(box.Host.Getenv, repo)
 	if err != nil {
 		return config.Config{}, err
@@ -117,9 +115,7 @@ func loadLayers(
 			return nil, fault.New(fault.Config, "%w", err).Hint("commit %s as a plain file", config.ProjectFile)
 		}
 	}
-	if source.Local {
-		repo.Checkout = source.Location
-	}
+	repo.Checkout = hostCheckout(source)
 	return config.Load(host.Getenv, repo)
 }
 

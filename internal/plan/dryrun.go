@@ -50,7 +50,7 @@ func DryRun(ctx context.Context, host *record.Host, request Request) (Preview, e
 	if box.Subnet, err = FreeSubnet(ctx, box, engine, nil); err != nil {
 		return Preview{}, err
 	}
-	if err := p.previewTools(ctx); err != nil {
+	if err := p.tools.preview(ctx, box); err != nil {
 		return Preview{}, err
 	}
 	p.Runtime.relay, p.Runtime.image = host.Home.Cache("relay"), image.UsualFacts()

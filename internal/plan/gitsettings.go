@@ -26,18 +26,18 @@ type userGit struct {
 }
 
 // chooseGitSettings picks what comes along, and names what would have but can't.
-func (p *Plan) chooseGitSettings(all worktree.UserSettings) {
-	known := p.knownSecrets()
+func chooseGitSettings(box *record.Sandbox, all worktree.UserSettings, known credentials.Secrets) (own userGit) {
 	harmless, skipped := files.HarmlessSettings(all, known)
-	p.userGit.settings = harmless
-	if content, err := userAttributes(p.Box, all, known); err == nil {
-		p.userGit.attributes = content
+	own.settings = harmless
+	if content, err := userAttributes(box, all, known); err == nil {
+		own.attributes = content
 	} else if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, safefs.ErrUnsafe) {
 		skipped = append(skipped, "core.attributesFile ("+err.Error()+")")
 	}
 	if len(skipped) > 0 {
-		p.Box.Host.Report.Note("skipped, of your git settings: %s", strings.Join(skipped, ", "))
+		box.Host.Report.Note("skipped, of your git settings: %s", strings.Join(skipped, ", "))
 	}
+	return own
 }
 
 // userAttributes reads the attributes that the user's git applies in every repository.

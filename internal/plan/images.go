@@ -19,6 +19,7 @@ import (
 	"foundry/internal/image"
 	"foundry/internal/image/registries"
 	"foundry/internal/progress"
+	"foundry/internal/project"
 	"foundry/internal/project/services"
 	"foundry/internal/record"
 	"foundry/internal/signing"
@@ -27,30 +28,47 @@ import (
 	"foundry/worktree"
 )
 
+// projectImages fits a sandbox and its project to what their images declare.
+type projectImages struct {
+	box     *record.Sandbox
+	project *project.Project
+	runtime *Runtime
+	// remoteUser is the devcontainer's, and homeLinks lead from the home to what the image has in theirs.
+	remoteUser project.RemoteUser
+	homeLinks  map[string]string
+	// volumes are those that only the image has asked for.
+	volumes []string
+}
+
 // prepareImages gets the images, and works out what depends on them and on this machine.
 func (p *Plan) prepareImages(ctx context.Context, hostRegistries func() ([]registries.Registry, error)) error {
 	defer timing.Step(ctx, "get the image and relay")()
+	p.images = projectImages{box: p.Box, project: p.project, runtime: &p.Runtime}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		if p.Runtime, err = PrepareRuntime(ctx, p.Box, p.Config); err != nil {
-			return p.explainImage(err)
+			return p.images.explain(err)
 		}
 		for _, shortfall := range p.Runtime.Engine.Shortfalls() {
 			p.Box.Host.Report.Warn("%s", shortfall)
 		}
-		if err := p.applyMetadata(ctx); err != nil {
+		if err := p.images.applyMetadata(ctx); err != nil {
 			return err
 		}
-		if err := p.addTools(ctx); err != nil {
+		if err := p.tools.add(ctx, p.Box); err != nil {
 			return err
 		}
 		if err := OpenRoot(ctx, p.Box, &p.Runtime); err != nil {
 			return err
 		}
-		if err := p.chooseTimeZone(ctx); err != nil {
+		if err := chooseTimeZone(ctx, p.Box); err != nil {
 			return err
 		}
-		if err := p.applyImages(ctx); err != nil {
+		if err := p.images.apply(ctx, p.Config); err != nil {
+			return err
+		}
+		declared := func() (backend.ImageConfig, error) { return imageConfig(ctx, p.Box, p.Box.Settings.ImageID) }
+		if err := p.resolveEnv(declared); err != nil {
 			return err
 		}
 		return p.addRegistries(ctx, hostRegistries)
@@ -65,10 +83,16 @@ func (p *Plan) prepareImages(ctx context.Context, hostRegistries func() ([]regis
 		if err := p.readProjectServers(ctx); err != nil {
 			return err
 		}
-		p.chooseGitSettings(settings)
+		p.userGit = chooseGitSettings(p.Box, settings, p.knownSecrets())
 		identity = findIdentity(settings, p.Box.Host.Report)
-		key, err = p.findSigningKey(ctx, settings, identity)
-		return err
+		if !p.Config.Git.Sign {
+			return nil
+		}
+		committer := identity.Name + " <" + identity.Email + ">"
+		if key, err = signing.FindKey(ctx, settings, committer, hostCheckout(p.Box.Source)); err != nil {
+			return err
+		}
+		return key.Try(ctx)
 	})
 	err := group.Wait()
 	// Not earlier: the other goroutine reads all of the settings.
@@ -76,28 +100,27 @@ func (p *Plan) prepareImages(ctx context.Context, hostRegistries func() ([]regis
 	return err
 }
 
-// applyImages gets the services' images, and works out what depends on them and on the sandbox's own.
-func (p *Plan) applyImages(ctx context.Context) error {
-	s := &p.Box.Settings
-	if err := p.applyRemoteUser(ctx); err != nil {
+// apply gets the services' images, and works out what depends on them and on the sandbox's own.
+func (i *projectImages) apply(ctx context.Context, cfg config.Config) error {
+	if err := i.applyRemoteUser(ctx); err != nil {
 		return err
 	}
-	if err := p.addImageVolumes(); err != nil {
+	if err := i.addVolumes(); err != nil {
 		return err
 	}
-	for i := range p.project.Setup.Services {
-		service := &p.project.Setup.Services[i]
-		if _, err := ObtainServiceImage(ctx, p.Box, p.Config, service); err != nil {
+	for n := range i.project.Setup.Services {
+		service := &i.project.Setup.Services[n]
+		if _, err := ObtainServiceImage(ctx, i.box, cfg, service); err != nil {
 			return err
 		}
-		declared, err := imageConfig(ctx, p.Box, service.ImageID)
+		declared, err := imageConfig(ctx, i.box, service.ImageID)
 		if err != nil {
 			return err
 		}
-		p.project.ApplyImage(service, declared)
+		i.project.ApplyImage(service, declared)
 	}
-	s.Project, s.Gateway.Links = p.project.Setup, p.project.Links()
-	return p.resolveEnv(func() (backend.ImageConfig, error) { return imageConfig(ctx, p.Box, s.ImageID) })
+	i.box.Settings.Project, i.box.Settings.Gateway.Links = i.project.Setup, i.project.Links()
+	return nil
 }
 
 // resolveEnv adds the dev container's variables, which may refer to those that the image declares.
@@ -117,9 +140,9 @@ func (p *Plan) resolveEnv(declared func() (backend.ImageConfig, error)) (err err
 	return checkSecrets(*s, p.knownSecrets())
 }
 
-// explainImage adds the ways around a devcontainer's image that can't be used.
-func (p *Plan) explainImage(err error) error {
-	if !p.project.ImageFromDevcontainer || fault.CodeOf(err) != image.CodeUnavailable {
+// explain adds the ways around a devcontainer's image that can't be used.
+func (i *projectImages) explain(err error) error {
+	if !i.project.ImageFromDevcontainer || fault.CodeOf(err) != image.CodeUnavailable {
 		return err
 	}
 	// What the cause says of the default image is for a user who has passed --image.
@@ -144,24 +167,23 @@ func findIdentity(settings worktree.UserSettings, report progress.Reporter) work
 	return who
 }
 
-// addImageVolumes deals with each VOLUME of the image that lies among the
-// sandbox's work. The engine mounts one unasked, and what is written there
-// reaches neither the host nor the trash. So it may hold only what can be made
-// again, and then it becomes one of the sandbox's own volumes.
-func (p *Plan) addImageVolumes() error {
-	for _, target := range p.Runtime.image.Volumes {
+// addVolumes deals with each VOLUME of the image that lies among the sandbox's work. The engine mounts one unasked, and
+// what is written there reaches neither the host nor the trash. So it may hold only what can be made again, and then it
+// becomes one of the sandbox's own volumes.
+func (i *projectImages) addVolumes() error {
+	for _, target := range i.runtime.image.Volumes {
 		inHome, belowHome := strings.CutPrefix(target, hostpath.GuestHome+"/")
 		holds := func(volume services.Volume) bool { return state.Within(target, volume.Target) }
 		replaces := func(mount hostpath.Mount) bool { return mount.Target == target }
 		switch {
-		case slices.ContainsFunc(p.project.Setup.Volumes, holds), slices.ContainsFunc(p.Box.Settings.Mounts, replaces):
+		case slices.ContainsFunc(i.project.Setup.Volumes, holds), slices.ContainsFunc(i.box.Settings.Mounts, replaces):
 		case strings.HasPrefix(target, "/foundry/"), belowHome && !inCache(inHome):
-			return hidesWork(p.Box, target)
+			return hidesWork(i.box, target)
 		case belowHome, strings.HasPrefix(target, hostpath.Workspace+"/"):
-			if p.project.AddVolume(services.OwnVolume(backend.MainName, target)) != nil {
-				return hidesWork(p.Box, target)
+			if i.project.AddVolume(services.OwnVolume(backend.MainName, target)) != nil {
+				return hidesWork(i.box, target)
 			}
-			p.imageVolumes = append(p.imageVolumes, target)
+			i.volumes = append(i.volumes, target)
 		}
 	}
 	return nil
@@ -175,7 +197,7 @@ func inCache(name string) bool {
 // CheckUnignored is for a volume in the workspace that git turns out not to ignore. It
 // refuses one that only the image has asked for, and warns of any other.
 func (p *Plan) CheckUnignored(target string) error {
-	if slices.Contains(p.imageVolumes, target) {
+	if slices.Contains(p.images.volumes, target) {
 		return hidesWork(p.Box, target)
 	}
 	p.Box.Host.Report.Warn("git doesn't ignore the volume %s: uncommitted files there are not seen on the host, "+

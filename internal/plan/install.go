@@ -9,6 +9,7 @@ import (
 
 	"foundry/credentials"
 	"foundry/internal/config"
+	"foundry/internal/git"
 	"foundry/internal/hostpath"
 	"foundry/internal/install"
 	"foundry/internal/project/devcontainer"
@@ -21,18 +22,18 @@ import (
 func (p *Plan) planInstall() {
 	s := &p.Box.Settings
 	s.Install = record.InstallSettings{Commands: p.Config.Install.Commands(), Inputs: p.Config.InstallInputs}
-	s.Install.Auto = p.Config.Install == config.InstallAuto && !p.hasOwnSetUp()
+	s.Install.Auto = p.Config.Install == config.InstallAuto && !hasOwnSetUp(p.project.Create, p.configValues)
 	if p.Request.NoInstall || !s.Install.Auto && len(s.Install.Commands) == 0 {
 		s.Install = record.InstallSettings{}
 		return
 	}
 	if s.Install.Auto && p.base.tree != nil {
-		p.addVirtualEnvs()
+		addVirtualEnvs(s, p.base.tree)
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
 		value := s.Env[name]
 		switch {
-		case name == "PATH", p.setIn("env."+name, config.Project) && value == p.Config.Env[name]:
+		case name == "PATH", setIn(p.configValues, "env."+name, config.Project) && value == p.Config.Env[name]:
 			s.Install.Variables = append(s.Install.Variables, name)
 		case !steersInstall(name), p.knownSecrets().InVariable(name, ""):
 			p.keptFromInstall = append(p.keptFromInstall, name)
@@ -43,37 +44,35 @@ func (p *Plan) planInstall() {
 			s.Install.Variables = append(s.Install.Variables, name)
 		}
 	}
-	changesTools := func(m hostpath.Mount) bool { return holdsToolSettings(m.Target) || p.holdsImagePrograms(m.Target) }
+	dirs := searchPath(p.Box, p.Runtime.image)
+	changesTools := func(m hostpath.Mount) bool { return holdsToolSettings(m.Target) || holdsPrograms(m.Target, dirs) }
 	s.Install.Uncached = s.Install.Uncached || slices.ContainsFunc(s.Mounts, changesTools) ||
 		slices.ContainsFunc(p.copies, func(c hostpath.CopySpec) bool { return holdsToolSettings(c.Target) })
 }
 
 // hasOwnSetUp reports whether the project says by other means how it is made ready, and hasn't asked for both. The
 // set-up commands in the user's own config are for every project, and don't count.
-func (p *Plan) hasOwnSetUp() bool {
+func hasOwnSetUp(create []devcontainer.Stage, values []config.Value) bool {
 	// Nor do those that come with an image or a Feature.
-	stages := len(slices.DeleteFunc(slices.Clone(p.project.Create), func(s devcontainer.Stage) bool {
-		return s[0].Optional
-	}))
-	for _, value := range p.configValues {
+	stages := len(slices.DeleteFunc(slices.Clone(create), func(s devcontainer.Stage) bool { return s[0].Optional }))
+	for _, value := range values {
 		if value.Key == "setup" && value.Layer == config.User {
 			stages--
 		}
 	}
-	return stages > 0 && !p.setIn("install", config.Project, config.Local, config.Environment)
+	return stages > 0 && !setIn(values, "install", config.Project, config.Local, config.Environment)
 }
 
-func (p *Plan) setIn(key string, layers ...config.Layer) bool {
-	return slices.ContainsFunc(p.configValues, func(v config.Value) bool {
+func setIn(values []config.Value, key string, layers ...config.Layer) bool {
+	return slices.ContainsFunc(values, func(v config.Value) bool {
 		return v.Key == key && slices.Contains(layers, v.Layer)
 	})
 }
 
 // addVirtualEnvs puts the programs of the project's Python packages first on the PATH, as activating would.
-func (p *Plan) addVirtualEnvs() {
-	s := &p.Box.Settings
+func addVirtualEnvs(s *record.Settings, tree *git.Tree) {
 	has := func(name string) bool {
-		_, tracked := p.base.tree.Entries[name]
+		_, tracked := tree.Entries[name]
 		return tracked
 	}
 	for _, folder := range slices.Backward(install.VirtualEnvs(has, s.Workdir)) {
@@ -106,9 +105,9 @@ func holdsToolSettings(target string) bool {
 	})
 }
 
-// holdsImagePrograms reports whether a mount at target covers a folder of the PATH, outside the home.
-func (p *Plan) holdsImagePrograms(target string) bool {
-	return slices.ContainsFunc(strings.Split(searchPath(p.Box, p.Runtime.image), ":"), func(dir string) bool {
+// holdsPrograms reports whether a mount at target covers a folder of the PATH dirs, outside the home.
+func holdsPrograms(target, dirs string) bool {
+	return slices.ContainsFunc(strings.Split(dirs, ":"), func(dir string) bool {
 		return state.Within(dir, target) && !state.Within(dir, hostpath.GuestHome)
 	})
 }

@@ -61,7 +61,7 @@ func (p *Plan) FillInstall(ctx context.Context, step install.Step, entry *instal
 		var status []byte
 		err = WithOnlineHelper(ctx, p.Box, helper, p.Box.Settings.Gateway.Registries,
 			func(ctx context.Context, client *guest.Client) (err error) {
-				status, err = p.runInstall(ctx, client, step)
+				status, err = runInstall(ctx, client, step, p.Box.Host)
 				return err
 			})
 		if err != nil {
@@ -104,10 +104,9 @@ func (p *Plan) installContainer(d *install.Draft) (backend.Container, error) {
 }
 
 // runInstall returns the output of install.StatusCommand.
-func (p *Plan) runInstall(ctx context.Context, client *guest.Client, step install.Step) ([]byte, error) {
+func runInstall(ctx context.Context, client *guest.Client, step install.Step, host *record.Host) ([]byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, InstallTimeout, ErrInstallTimeout)
 	defer cancel()
-	report := p.Box.Host.Report
 	run := func(ctx context.Context, command install.Command, stdout, stderr io.Writer) error {
 		status, err := client.Run(ctx, guest.Command{
 			Args: command.Args, Dir: path.Join(hostpath.Workspace, command.Dir), Stdout: stdout, Stderr: stderr,
@@ -121,14 +120,14 @@ func (p *Plan) runInstall(ctx context.Context, client *guest.Client, step instal
 		return err
 	}
 	for _, command := range step.Commands {
-		lines := report.Lines(step.Tool)
+		lines := host.Report.Lines(step.Tool)
 		err := run(ctx, command, lines, lines)
 		if lines.Flush(); err != nil {
 			return nil, err
 		}
 	}
 	if step.Warm != nil {
-		report.Step("Filling the %s cache, for at most %.0f minutes", step.Tool, warmTimeout.Minutes())
+		host.Report.Step("Filling the %s cache, for at most %.0f minutes", step.Tool, warmTimeout.Minutes())
 		warming, stop := context.WithTimeout(ctx, warmTimeout)
 		unfinished := run(warming, install.Command{Dir: step.Dir, Args: step.Warm}, nil, nil)
 		if stop(); errors.Is(unfinished, guest.ErrNoProgram) {

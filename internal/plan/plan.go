@@ -18,7 +18,6 @@ import (
 	"foundry/internal/project"
 	"foundry/internal/record"
 	"foundry/internal/timing"
-	"foundry/internal/toolchain"
 	"foundry/network/githubapi"
 )
 
@@ -40,16 +39,11 @@ type Plan struct {
 	trust   *repoTrust
 	copies  []hostpath.CopySpec
 	project *project.Project
-	// tools keeps what it has returned from being pruned, until the record names it.
-	tools   *toolchain.Store
+	images  projectImages
+	tools   wantedTools
 	userGit userGit
 	// projectServers is the commit's .mcp.json.
 	projectServers []byte
-	// remoteUser is the devcontainer's, and homeLinks lead from the home to what the image has in theirs.
-	remoteUser project.RemoteUser
-	homeLinks  map[string]string
-	// imageVolumes are the volumes that only the image has asked for.
-	imageVolumes []string
 	// registryFiles are the files of the home that point the sandbox's tools at the host's registries.
 	registryFiles map[string][]byte
 	// configValues say which layer has set what.
@@ -84,8 +78,8 @@ func (p *Plan) finish(ctx context.Context, findBase func(context.Context) error,
 		if err := crashpoint.At("new.fetched"); err != nil {
 			return err
 		}
-		p.tools = newToolStore(p.Box, p.Runtime.Engine)
-		defer func() { err = errors.Join(err, p.tools.Close()) }()
+		p.tools.store = newToolStore(p.Box, p.Runtime.Engine)
+		defer func() { err = errors.Join(err, p.tools.store.Close()) }()
 		if err := p.prepareImages(ctx, hostRegistries); err != nil {
 			return err
 		}
@@ -181,6 +175,7 @@ func (p *Plan) readRepository(ctx context.Context, engine backend.Backend, findB
 	if err := p.applyResolved(ctx, &resolved); err != nil {
 		return err
 	}
+	p.tools = wantedTools{tree: p.base.tree, configured: p.Config.Tools}
 	if err := p.chooseWorkdir(); err != nil {
 		return err
 	}

@@ -53,10 +53,10 @@ func Again(ctx context.Context, old *record.Sandbox, amendment Amendment, use fu
 	findCommit := func(ctx context.Context) error { return p.base.follow(ctx, old, kept.From) }
 	return p.finish(ctx, findCommit, func(p *Plan) error {
 		p.Box.Base, p.Box.ProjectCommit = old.Base, p.base.commit
-		if err := p.checkNoServiceIsLost(); err != nil {
+		if err := amendment.checkNoServiceIsLost(old, p.Box); err != nil {
 			return err
 		}
-		p.noteOwnSettings(ctx)
+		p.base.noteOwnSettings(ctx, old)
 		return use(p)
 	})
 }
@@ -76,7 +76,7 @@ func (p *Plan) applyResolved(ctx context.Context, resolved *config.Result) error
 	if p.Previous == nil {
 		return p.applyConfig(ctx, resolved.Config)
 	}
-	p.keepIsolation(resolved)
+	p.amendment.keepIsolation(p.Previous, &p.Request, resolved)
 	before, s := p.Previous.Settings, &p.Box.Settings
 	for _, mount := range before.Mounts {
 		if slices.Contains(p.Request.Mounts, mountSpec(mount)) {
@@ -99,22 +99,26 @@ func (p *Plan) applyResolved(ctx context.Context, resolved *config.Result) error
 	}
 	// A copy may land on work, so the config's are made only where nothing is yet.
 	configured := len(p.copies) - len(p.Request.Copies)
-	p.copies = slices.Concat(slices.DeleteFunc(p.copies[:configured], p.hasTarget), p.copies[configured:])
-	return p.checkNewPaths(ctx)
+	taken := func(copied hostpath.CopySpec) bool { return hasTarget(p.Box, copied) }
+	p.copies = slices.Concat(slices.DeleteFunc(p.copies[:configured], taken), p.copies[configured:])
+	if !p.Request.AllowDangerousMount || p.amendment.AllowDangerousMount {
+		return nil
+	}
+	return checkNewPaths(ctx, p.Previous, p.Box, p.Config, p.copies)
 }
 
 // keepIsolation lets neither the network mode nor the root open up just because a key is gone.
-func (p *Plan) keepIsolation(resolved *config.Result) {
-	old, cfg, report := p.Previous, &resolved.Config, p.Box.Host.Report
+func (a Amendment) keepIsolation(old *record.Sandbox, request *Request, resolved *config.Result) {
+	cfg, report := &resolved.Config, old.Host.Report
 	narrowestFirst := []network.Mode{network.None, network.HostOnly, network.Limited}
 	mode := old.Settings.Gateway.Mode
 	wider := slices.Index(narrowestFirst, cfg.Network.Mode) > slices.Index(narrowestFirst, mode)
-	if wider && p.Request.Network == "" && !slices.Contains(p.amendment.Forget, "network") {
+	if wider && request.Network == "" && !slices.Contains(a.Forget, "network") {
 		report.Note("%s keeps the network mode %s; --network %s widens it", old.Name, mode, cfg.Network.Mode)
 		cfg.Network.Mode = mode
 	}
-	if cmp.Or(p.Request.Network, cfg.Network.Mode) == network.None {
-		p.Request.Allow = p.amendment.Allow
+	if cmp.Or(request.Network, cfg.Network.Mode) == network.None {
+		request.Allow = a.Allow
 	}
 	stated := func(v config.Value) bool { return v.Key == "root" && v.Layer != config.BuiltIn }
 	byUser := slices.ContainsFunc(resolved.Values, stated) && !resolved.SetByRepository("root")
@@ -125,23 +129,20 @@ func (p *Plan) keepIsolation(resolved *config.Result) {
 }
 
 // checkNewPaths keeps an earlier --allow-dangerous-mount from covering a path that the sandbox didn't have.
-func (p *Plan) checkNewPaths(ctx context.Context) error {
-	if !p.Request.AllowDangerousMount || p.amendment.AllowDangerousMount {
-		return nil
-	}
-	added := *p.Box
+func checkNewPaths(ctx context.Context, old, box *record.Sandbox, cfg config.Config, copies []hostpath.CopySpec) error {
+	added := *box
 	added.Settings.DangerousMounts = false
 	added.Settings.Mounts = slices.DeleteFunc(slices.Clone(added.Settings.Mounts), func(mount hostpath.Mount) bool {
-		return slices.Contains(p.Previous.Settings.Mounts, mount)
+		return slices.Contains(old.Settings.Mounts, mount)
 	})
 	var sources []string
 	for _, mount := range added.Settings.Mounts {
 		sources = append(sources, mount.Source)
 	}
-	for _, copied := range p.copies {
+	for _, copied := range copies {
 		sources = append(sources, copied.Source)
 	}
-	check := Request{}.pathCheck(p.Box, p.Config)
+	check := Request{}.pathCheck(box, cfg)
 	for _, source := range sources {
 		if err := check(source); err != nil {
 			return err
@@ -154,13 +155,12 @@ func (p *Plan) checkNewPaths(ctx context.Context) error {
 }
 
 // checkNoServiceIsLost is for a record that doesn't say which compose files and profiles were given by flag.
-func (p *Plan) checkNoServiceIsLost() error {
-	old := p.Previous
-	if old.Flags != nil || slices.Contains(p.amendment.Forget, "compose-extra") {
+func (a Amendment) checkNoServiceIsLost(old, box *record.Sandbox) error {
+	if old.Flags != nil || slices.Contains(a.Forget, "compose-extra") {
 		return nil
 	}
 	for _, service := range old.Settings.Project.Services {
-		if !slices.Contains(p.Box.ServiceNames(), service.Name) {
+		if !slices.Contains(box.ServiceNames(), service.Name) {
 			return fault.New(fault.Refused, "%s would lose its service %s", old.Name, service.Name).
 				Hint("it was made before foundry kept flags: give its --compose-extra and --compose-profile again, " +
 					"or let the service go with --forget compose-extra")

@@ -77,19 +77,19 @@ func (b *base) fetchTip(ctx context.Context, box *record.Sandbox, branch string)
 }
 
 // noteOwnSettings says so if somebody has edited the project's settings in the sandbox, in vain.
-func (p *Plan) noteOwnSettings(ctx context.Context) {
+func (b *base) noteOwnSettings(ctx context.Context, box *record.Sandbox) {
 	const largest = 1 << 20
-	own, err := safefs.Dir(p.Box.Checkout().Dir()).ReadFile(config.ProjectFile, largest)
+	own, err := safefs.Dir(box.Checkout().Dir()).ReadFile(config.ProjectFile, largest)
 	if err != nil {
 		return
 	}
-	for _, commit := range []string{p.base.commit, p.Previous.Base} {
-		if tree, err := p.base.mirror.Tree(ctx, commit); err != nil {
+	for _, commit := range []string{b.commit, box.Base} {
+		if tree, err := b.mirror.Tree(ctx, commit); err != nil {
 			return
 		} else if known, err := tree.ReadFile(ctx, config.ProjectFile); err == nil && bytes.Equal(known, own) {
 			return
 		}
 	}
-	p.Box.Host.Report.Note("the sandbox's own %s is not used, as an agent can write it: "+
+	box.Host.Report.Note("the sandbox's own %s is not used, as an agent can write it: "+
 		"merge it into the branch that the sandbox came from, or change your own config", config.ProjectFile)
 }

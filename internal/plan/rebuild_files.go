@@ -2,11 +2,13 @@ package plan
 
 import (
 	"bytes"
+	"cmp"
 	"maps"
 
 	"foundry/internal/agents"
 	"foundry/internal/files"
 	"foundry/internal/hostpath"
+	"foundry/internal/record"
 	"foundry/internal/safefs"
 )
 
@@ -19,8 +21,15 @@ func (p *Plan) Additions() (files.Seed, error) {
 		return seed, err
 	}
 	earlier, err := dotfiles(p.Previous, p.Runtime.image, p.userGit)
-	if err == nil {
-		err = p.addEarlierAgentFiles(earlier)
+	setup, setupErr := p.agentSetup()
+	if err := cmp.Or(err, setupErr); err != nil {
+		return files.Seed{}, err
+	}
+	// The agents' files were written with the credentials that the sandbox had.
+	setup.Grants = p.Previous.Settings.Gateway.Grants
+	rendered, err := agents.Render(setup)
+	for name, file := range rendered.Files {
+		earlier[name] = files.File(file)
 	}
 	home := safefs.Dir(p.Box.HomeDir())
 	maps.DeleteFunc(seed.Home, func(name string, _ files.File) bool {
@@ -32,25 +41,11 @@ func (p *Plan) Additions() (files.Seed, error) {
 	return files.Seed{Home: seed.Home, Copies: seed.Copies}, err
 }
 
-// addEarlierAgentFiles adds the agents' files as they are with the credentials that the sandbox had.
-func (p *Plan) addEarlierAgentFiles(home map[string]files.File) error {
-	setup, err := p.agentSetup()
-	if err != nil {
-		return err
-	}
-	setup.Grants = p.Previous.Settings.Gateway.Grants
-	rendered, err := agents.Render(setup)
-	for name, file := range rendered.Files {
-		home[name] = files.File(file)
-	}
-	return err
-}
-
 // hasTarget reports whether the sandbox has something where a copy would go.
-func (p *Plan) hasTarget(copied hostpath.CopySpec) bool {
+func hasTarget(box *record.Sandbox, copied hostpath.CopySpec) bool {
 	folder, rel := copied.Place()
 	if folder == hostpath.GuestHome {
-		return safefs.Dir(p.Box.HomeDir()).Exists(rel)
+		return safefs.Dir(box.HomeDir()).Exists(rel)
 	}
-	return safefs.Dir(p.Box.Checkout().Dir()).Exists(rel)
+	return safefs.Dir(box.Checkout().Dir()).Exists(rel)
 }

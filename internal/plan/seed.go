@@ -32,13 +32,17 @@ func (p *Plan) Seed() (seed files.Seed, err error) {
 	if seed.Home, err = dotfiles(p.Box, p.Runtime.image, p.userGit); err != nil {
 		return seed, err
 	}
-	if err := p.addAgentFiles(seed.Home); err != nil {
+	setup, err := p.agentSetup()
+	if err != nil {
+		return seed, err
+	}
+	if p.AgentPrograms, err = addAgentFiles(seed.Home, setup, p.Box.Host.Report); err != nil {
 		return seed, err
 	}
 	for name, content := range p.registryFiles {
 		seed.Home[name] = files.File{Content: content, Mode: 0o600}
 	}
-	seed.Links = p.homeLinks
+	seed.Links = p.images.homeLinks
 	noteOrigin(p.Box)
 	return seed, nil
 }

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"context"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/format/config"
@@ -13,24 +12,10 @@ import (
 	"foundry/worktree"
 )
 
-// findSigningKey returns the key that git.sign asks for, once it has seen it sign.
-func (p *Plan) findSigningKey(
-	ctx context.Context, settings worktree.UserSettings, who worktree.Identity,
-) (key signing.Key, err error) {
-	if !p.Config.Git.Sign {
-		return key, nil
-	}
-	committer := who.Name + " <" + who.Email + ">"
-	if key, err = signing.FindKey(ctx, settings, committer, p.hostCheckout()); err != nil {
-		return key, err
-	}
-	return key, key.Try(ctx)
-}
-
 // hostCheckout is the user's own checkout of the repository, or "" if the sandbox is made from a remote one.
-func (p *Plan) hostCheckout() string {
-	if p.Box.Source.Local {
-		return p.Box.Source.Location
+func hostCheckout(source worktree.Source) string {
+	if source.Local {
+		return source.Location
 	}
 	return ""
 }

@@ -53,16 +53,16 @@ func readLink(path string) (target string, err error) {
 }
 
 // chooseTimeZone gives the sandbox the host's zone, unless its image states one.
-func (p *Plan) chooseTimeZone(ctx context.Context) error {
+func chooseTimeZone(ctx context.Context, box *record.Sandbox) error {
 	// On macOS, /etc is a link.
 	etc, err := state.RealPath("/etc")
-	zone := hostTimeZone(p.Box.Host.Getenv, etc)
+	zone := hostTimeZone(box.Host.Getenv, etc)
 	if err != nil || zone == "" {
 		return err
 	}
-	declared, err := imageConfig(ctx, p.Box, p.Box.Settings.ImageID)
+	declared, err := imageConfig(ctx, box, box.Settings.ImageID)
 	if _, stated := declared.Env["TZ"]; !stated {
-		p.Box.Settings.TimeZone = zone
+		box.Settings.TimeZone = zone
 	}
 	return err
 }

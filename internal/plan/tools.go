@@ -10,6 +10,7 @@ import (
 
 	"foundry/internal/backend"
 	"foundry/internal/config"
+	"foundry/internal/git"
 	"foundry/internal/guest"
 	"foundry/internal/image/registries"
 	"foundry/internal/record"
@@ -75,22 +76,30 @@ func inspectTools(ctx context.Context, box *record.Sandbox, imageID string, name
 	return toolchain.Inspect(ctx, box.Host.Home, imageID, bare, names...)
 }
 
-// toolRequests returns what the commit and the config ask for. The config wins.
-func (p *Plan) toolRequests(ctx context.Context) (requests []versions.Request, err error) {
-	if p.base.tree != nil {
-		if requests, err = versions.Read(ctx, p.base.tree, p.Box.Settings.Workdir, p.Box.Host.Report); err != nil {
+// wantedTools are those that a commit and the config ask for. tree may be nil.
+type wantedTools struct {
+	tree       *git.Tree
+	configured config.Tools
+	// store keeps what it has returned from being pruned, until the record names it.
+	store *toolchain.Store
+}
+
+// requests lists them. The config wins.
+func (t wantedTools) requests(ctx context.Context, box *record.Sandbox) (requests []versions.Request, err error) {
+	if t.tree != nil {
+		if requests, err = versions.Read(ctx, t.tree, box.Settings.Workdir, box.Host.Report); err != nil {
 			return nil, err
 		}
 	}
 	var unwanted []string
-	for _, name := range slices.Sorted(maps.Keys(p.Config.Tools)) {
-		request, err := p.Config.Tools.Request(name)
+	for _, name := range slices.Sorted(maps.Keys(t.configured)) {
+		request, err := t.configured.Request(name)
 		if err != nil {
 			return nil, err
 		}
 		request.File = "the config"
 		requests = slices.DeleteFunc(requests, func(other versions.Request) bool { return other.Tool == request.Tool })
-		if p.Config.Tools[name] == config.NoTool {
+		if t.configured[name] == config.NoTool {
 			unwanted = append(unwanted, request.Tool)
 		} else {
 			requests = append(requests, request)
@@ -100,19 +109,19 @@ func (p *Plan) toolRequests(ctx context.Context) (requests []versions.Request, e
 	return slices.DeleteFunc(toolchain.Complete(requests), isUnwanted), nil
 }
 
-// addTools puts the tools that are asked for into the settings, and fetches those that the image and the store lack.
-func (p *Plan) addTools(ctx context.Context) error {
+// add puts the tools that are asked for into the settings, and fetches those that the image and the store lack.
+func (t wantedTools) add(ctx context.Context, box *record.Sandbox) error {
 	defer timing.Step(ctx, "get the tools")()
-	requests, err := p.toolRequests(ctx)
+	requests, err := t.requests(ctx, box)
 	if err != nil || len(requests) == 0 {
 		return err
 	}
-	offer, err := InspectTools(ctx, p.Box, toolchain.Questions(requests)...)
+	offer, err := InspectTools(ctx, box, toolchain.Questions(requests)...)
 	if err != nil {
-		return p.warnOfTools(ctx, "the sandbox gets only its image's tools", err)
+		return warnOfTools(ctx, box, "the sandbox gets only its image's tools", err)
 	}
-	s := &p.Box.Settings
-	tools, err := p.tools.Resolve(ctx, requests, offer)
+	s := &box.Settings
+	tools, err := t.store.Resolve(ctx, requests, offer)
 	s.Tools = append(s.Tools, tools...)
 	for name, value := range offer.Environment(tools) {
 		if _, chosen := s.Env[name]; !chosen {
@@ -122,20 +131,20 @@ func (p *Plan) addTools(ctx context.Context) error {
 	return err
 }
 
-// previewTools lists the tools that are asked for, as a dry run can't look into the image.
-func (p *Plan) previewTools(ctx context.Context) error {
-	requests, err := p.toolRequests(ctx)
+// preview lists the tools that are asked for, as a dry run can't look into the image.
+func (t wantedTools) preview(ctx context.Context, box *record.Sandbox) error {
+	requests, err := t.requests(ctx, box)
 	for _, request := range requests {
 		asked := toolchain.Tool{Name: request.Tool, Version: request.Version.String(), From: request.File}
-		p.Box.Settings.Tools = append(p.Box.Settings.Tools, asked)
+		box.Settings.Tools = append(box.Settings.Tools, asked)
 	}
 	return err
 }
 
 // toolRegistries returns the registries that the sandbox's tools from the store use unless they are told otherwise.
-func (p *Plan) toolRegistries(ctx context.Context) (found []registries.Registry, err error) {
+func toolRegistries(ctx context.Context, box *record.Sandbox, r Runtime) (found []registries.Registry, err error) {
 	kinds := map[string][]registries.Kind{"go": {"go", "go-sum"}, "nodejs": {"npm"}, "yarn": {"yarn"}}
-	tools, installer := toolchain.OnPath(p.Box.Settings.Tools), &toolInstaller{box: p.Box, engine: p.Runtime.Engine}
+	tools, installer := toolchain.OnPath(box.Settings.Tools), &toolInstaller{box: box, engine: r.Engine}
 	for _, tool := range tools {
 		if kinds[tool.Package] == nil {
 			continue
@@ -146,18 +155,18 @@ func (p *Plan) toolRegistries(ctx context.Context) (found []registries.Registry,
 		})
 		all, err := installer.inImage(ctx, asked)
 		if err != nil {
-			return found, p.warnOfTools(ctx, "the registry of "+tool.Name+" may be refused", err)
+			return found, warnOfTools(ctx, box, "the registry of "+tool.Name+" may be refused", err)
 		}
-		isOthers := func(r registries.Registry) bool { return !slices.Contains(kinds[tool.Package], r.Kind) }
+		isOthers := func(of registries.Registry) bool { return !slices.Contains(kinds[tool.Package], of.Kind) }
 		found = append(found, slices.DeleteFunc(all, isOthers)...)
 	}
 	return found, nil
 }
 
 // warnOfTools turns a failure into a warning, since `new` works without tools.
-func (p *Plan) warnOfTools(ctx context.Context, result string, err error) error {
+func warnOfTools(ctx context.Context, box *record.Sandbox, result string, err error) error {
 	if ctx.Err() == nil {
-		p.Box.Host.Report.Warn("%s: %v", result, err)
+		box.Host.Report.Warn("%s: %v", result, err)
 	}
 	return context.Cause(ctx)
 }
