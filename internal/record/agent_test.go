@@ -175,3 +175,18 @@ func TestAReportIsNotTrusted(t *testing.T) {
 		t.Errorf("a link gives %q, and a pipe %q", linked, piped)
 	}
 }
+
+func TestTheCommandOfAnEarlierFoundryHasItsName(t *testing.T) {
+	s := newStory(t)
+	for words, want := range map[string]string{
+		`'/bin/claude' 'it'\''s a/b' 'c'`:    "claude: /bin/claude it's a/b c",
+		"'make'":                             "make: make",
+		"'sh' '" + strings.Repeat("x", 5000): "sh: sh xxx",
+	} {
+		s.write(s.box.Path(EtcFolder, CommandFile), "set -- "+words+"\nlog=$HOME/log; echo 'a' 'b'\n")
+		c, err := ReadCommand(s.box)
+		if got := c.Name + ": " + c.Line; err != nil || !strings.HasPrefix(got, want) || strings.Contains(got, "log=") {
+			t.Errorf("%.40s: got %.80q, %v", words, got, err)
+		}
+	}
+}

@@ -32,8 +32,8 @@ func ReadCommand(box *Sandbox) (c Command, err error) {
 	if err != nil {
 		return c, safefs.IgnoreMissing(err)
 	}
-	program, _, _ := strings.Cut(string(text), "\x00")
-	c = Command{Name: path.Base(program), Line: strings.ReplaceAll(string(text), "\x00", " "), Begun: begun}
+	words := commandWords(string(text))
+	c = Command{Name: path.Base(words[0]), Line: strings.Join(words, " "), Begun: begun}
 	// The sandbox writes this file. Anything but a number in it is no exit code.
 	text, ended, unreadable := readWithTime(safefs.Dir(box.HomeDir()), guest.SessionExit, longestCode)
 	if code, garbled := strconv.Atoi(strings.TrimSpace(string(text))); errors.Join(unreadable, garbled) == nil {
@@ -44,6 +44,22 @@ func ReadCommand(box *Sandbox) (c Command, err error) {
 		c.HungUp = ended
 	}
 	return c, nil
+}
+
+// commandWords splits the start of CommandFile. An earlier foundry wrote a script there, which begins with
+// `set --` and each word in single quotes.
+func commandWords(text string) (words []string) {
+	rest, isScript := strings.CutPrefix(text, "set -- '")
+	if !isScript {
+		return strings.Split(text, "\x00")
+	}
+	rest = strings.ReplaceAll(rest, `'\''`, "\x00")
+	for more := true; more; rest, more = strings.CutPrefix(rest, " '") {
+		var word string
+		word, rest, _ = strings.Cut(rest, "'")
+		words = append(words, strings.ReplaceAll(word, "\x00", "'"))
+	}
+	return words
 }
 
 // readWithTime returns up to limit bytes of a file, and when it was written.
