@@ -37,7 +37,7 @@ func (win tmuxWindow) shows(pattern string) {
 func TestUIGoesFromATaskToItsMerge(t *testing.T) {
 	w := newWorld(t)
 	site := w.serve(reply("the-site-answered"))
-	w.configure("network: {connect_to: {site.test: %q}}", site.addr())
+	w.configure("network: {connect_to: {site.test: %[1]q, other.test: %[1]q}}", site.addr())
 	repo := w.repo("app")
 	w.create(repo, "--name", "box", w.fakeAgent(), "--", "/opt/fake/claude")
 	w.wantExit(w.try("ui"), 1, "needs a terminal", "list --json")
@@ -71,8 +71,17 @@ func TestUIGoesFromATaskToItsMerge(t *testing.T) {
 
 	win.press("Enter")
 	win.shows(`^[^▌]*sh: curl[^▌]*$`)
+	// With its question out of sight, a request is refused rather than held.
+	w.eventually("a refusal", func() bool {
+		return w.try("exec", "box", "--", "curl", "-sf", "-m", "2", "http://other.test").code == 22
+	})
 	win.press(`C-\`)
-	win.shows(`▌box`)
+	win.shows(`(?s)▌box.*Approvals 1`)
+	win.press("p")
+	win.shows(`(?s)reach other\.test.*\[a\]lways`)
+	win.press("a")
+	win.shows(`✓ box: answer always`)
+	w.foundry("exec", "box", "--", "curl", "-sf", "http://other.test")
 	w.in(repo).git("commit", "--allow-empty", "-m", "Meanwhile")
 	win.press("u")
 	win.shows(`✓ box: update`)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -30,8 +31,8 @@ func (q Queue) Watch(
 	})
 }
 
-// Hold is Watch of all sandboxes, for a caller that keeps track of those that run. It calls show with all that waits,
-// oldest first, whenever that changes.
+// Hold is Watch of all commands, and of the requests of the sandboxes that running returns at the time. It calls show
+// with all that waits, oldest first, whenever that changes.
 func (q Queue) Hold(ctx context.Context, running func() []*record.Sandbox, show func([]Item)) error {
 	sandboxes := func(context.Context) ([]*record.Sandbox, error) { return running(), nil }
 	return q.collect(ctx, nil, sandboxes, func(ctx context.Context, waiting *backlog) error {
@@ -44,6 +45,12 @@ func (q Queue) Hold(ctx context.Context, running func() []*record.Sandbox, show 
 			}
 		}
 	})
+}
+
+// follower is the job that follows one sandbox's gateway.
+type follower struct {
+	end   context.CancelFunc
+	ended atomic.Bool
 }
 
 // collect keeps a backlog up to date while use runs.
@@ -65,13 +72,23 @@ func (q Queue) collect(
 			return err
 		})
 	})
-	var following sync.Map
+	following := map[string]*follower{}
 	group.Go(func() error {
 		return repeat(ctx, rescanInterval, func() error {
 			boxes, err := sandboxes(ctx)
+			for id, f := range following {
+				if f.ended.Load() {
+					delete(following, id)
+				} else if !slices.ContainsFunc(boxes, func(box *record.Sandbox) bool { return box.ID == id }) {
+					f.end()
+				}
+			}
 			for _, box := range boxes {
-				if _, already := following.LoadOrStore(box.ID, nil); !already {
-					group.Go(func() error { defer following.Delete(box.ID); return waiting.follow(ctx, box) })
+				if following[box.ID] == nil {
+					ctx, end := context.WithCancel(ctx)
+					f := &follower{end: end}
+					following[box.ID] = f
+					group.Go(func() error { defer f.ended.Store(true); defer end(); return waiting.follow(ctx, box) })
 				}
 			}
 			return err
@@ -109,7 +126,7 @@ func (b *backlog) follow(ctx context.Context, box *record.Sandbox) error {
 		}
 		b.update(box.ID, items)
 	})
-	if err != nil {
+	if err != nil && ctx.Err() == nil {
 		return fmt.Errorf("%s: %w", box.Name, err)
 	}
 	return nil

@@ -3,6 +3,7 @@ package ui
 import (
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
@@ -47,13 +48,34 @@ func (m *model) start(row Row, verb, stdin string, args ...string) {
 
 // interact hands the terminal to a command.
 func (m *model) interact(row Row, args ...string) tea.Cmd {
-	run := func() error { return m.commands.Interact(m.ctx, row.Box, args...) }
+	known := m.list.all
+	attached := func(other Row) bool {
+		if row.Box == nil { // the command makes its sandbox
+			return !slices.ContainsFunc(known, func(old Row) bool { return old.key() == other.key() })
+		}
+		return other.key() == row.key()
+	}
+	run := func() error {
+		m.attached.matches.Store(&attached)
+		defer m.attached.matches.Store(nil)
+		return m.commands.Interact(m.ctx, row.Box, args...)
+	}
 	return tea.Exec(onTerminal(run), func(err error) tea.Msg {
 		if err == nil {
 			return nil
 		}
 		return result{action: newAction(row, args[0], ""), err: err}
 	})
+}
+
+// attachment recognises the sandbox that has the terminal, if one has. Any goroutine may use it.
+type attachment struct {
+	matches atomic.Pointer[func(Row) bool]
+}
+
+func (a *attachment) isTo(row Row) bool {
+	matches := a.matches.Load()
+	return matches != nil && (*matches)(row)
 }
 
 // refuse reports whether the same action still runs, and tells the user so.

@@ -82,7 +82,9 @@ func (d *dialog) offered() []choice {
 func (d *dialog) view(width, height int) []string {
 	var lines []string
 	for _, line := range d.text {
-		lines = append(lines, wrapExactly(terminal.Escape(line), width)...)
+		// The mark keeps the rest of a sandbox's text from passing for a line of its own.
+		parts := wrapExactly(terminal.Escape(line), width-2)
+		lines = append(append(lines, parts[0]), prefixed(faint.on("↳ "), parts[1:])...)
 	}
 	d.top = max(0, min(d.top, len(lines)-height))
 	d.seen = d.seen || d.top+height >= len(lines)

@@ -35,7 +35,7 @@ type follower struct {
 }
 
 // follow calls show once a second, and at each change, until ctx ends. It also sends the desktop notices.
-func (m *Monitor) follow(ctx context.Context, show func(reading)) {
+func (m *Monitor) follow(ctx context.Context, isAttached func(Row) bool, show func(reading)) {
 	f := &follower{Monitor: m, changed: make(chan struct{}, 1)}
 	f.waiting.Store(new([]approvals.Item))
 	notifier := notify.New(m.Host, notify.UI, f.warn)
@@ -43,7 +43,7 @@ func (m *Monitor) follow(ctx context.Context, show func(reading)) {
 	defer jobs.Wait()
 	jobs.Go(func() { notifier.Run(ctx) })
 	jobs.Go(func() { f.followRows(ctx) })
-	jobs.Go(func() { f.holdQuestions(ctx) })
+	jobs.Go(func() { f.holdQuestions(ctx, isAttached) })
 	for {
 		select {
 		case <-ctx.Done():
@@ -59,6 +59,10 @@ func (m *Monitor) follow(ctx context.Context, show func(reading)) {
 			show(now)
 		}
 	}
+}
+
+func (r Row) isAmong(items []approvals.Item) bool {
+	return slices.ContainsFunc(items, func(item approvals.Item) bool { return item.Sandbox == r.Name })
 }
 
 func (r Row) refused() []approvals.Item {
@@ -118,12 +122,14 @@ func (f *follower) followRows(ctx context.Context) {
 	}
 }
 
-// holdQuestions makes commands and requests wait for the user, as `approvals --watch` does.
-func (f *follower) holdQuestions(ctx context.Context) {
+// holdQuestions makes commands and requests wait for the user, as `approvals --watch` does. It leaves out the
+// sandbox that the user is attached to, where a request would hang with its question out of sight. What already
+// waits there goes on waiting.
+func (f *follower) holdQuestions(ctx context.Context, isAttached func(Row) bool) {
 	running := func() (boxes []*record.Sandbox) {
 		if rows := f.rows.Load(); rows != nil {
 			for _, row := range *rows {
-				if row.GatewayPID != 0 {
+				if row.GatewayPID != 0 && (!isAttached(row) || row.isAmong(*f.waiting.Load())) {
 					boxes = append(boxes, row.Box)
 				}
 			}

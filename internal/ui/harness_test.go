@@ -94,7 +94,12 @@ func (u *user) types(text string) {
 func (u *user) presses(code rune) { u.give(tea.KeyPressMsg{Code: code}) }
 
 func (u *user) finish(output string, err error) {
-	u.ends <- result{output: output, err: err}
+	u.t.Helper()
+	select {
+	case u.ends <- result{output: output, err: err}:
+	case <-time.After(time.Second):
+		u.t.Fatal("no command runs")
+	}
 	u.pause(0)
 }
 

@@ -77,7 +77,7 @@ func (l *list) update(rows []Row, waiting []approvals.Item, now time.Time) {
 	}
 	l.all = slices.Clone(rows)
 	for i, row := range l.all {
-		l.all[i].asks = slices.ContainsFunc(waiting, func(item approvals.Item) bool { return item.Sandbox == row.Name })
+		l.all[i].asks = row.isAmong(waiting)
 	}
 	slices.SortFunc(l.all, func(a, b Row) int {
 		return cmp.Or(cmp.Compare(places[a.key()], places[b.key()]), cmp.Compare(a.rank(), b.rank()),

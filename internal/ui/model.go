@@ -28,15 +28,16 @@ type model struct {
 	// At most one of these is open, and it takes all keys.
 	dialog *dialog
 	input  *input
-	// drafts has the text that was typed for a sandbox and not delivered, by the row's key.
-	drafts map[string]string
+
+	drafts   drafts
+	attached attachment
 
 	exit error
 }
 
 func newModel(ctx context.Context, commands Commands, dir string, spawn func(func(func(tea.Msg)))) *model {
 	return &model{
-		ctx: ctx, commands: commands, dir: dir, spawn: spawn, width: 80, height: 24, drafts: map[string]string{},
+		ctx: ctx, commands: commands, dir: dir, spawn: spawn, width: 80, height: 24, drafts: drafts{},
 	}
 }
 
@@ -65,7 +66,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case result:
 		m.actions.finish(msg)
 		if msg.err != nil && msg.stdin != "" {
-			m.drafts[msg.key] = msg.stdin
+			m.drafts.keep(msg.key, msg.stdin)
 		}
 	}
 	m.followSelection()
@@ -73,9 +74,11 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 }
 
 func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
-	switch {
+	switch name := key.String(); {
+	case !m.fits() && name != "q" && name != "ctrl+c":
+		return nil // the user can't see what it would do
 	case m.dialog != nil:
-		return m.pressInDialog(key.String())
+		return m.pressInDialog(name)
 	case m.input != nil:
 		if m.input.press(key) {
 			m.input = nil
@@ -120,6 +123,8 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 	default:
 		if row, ok := m.list.current(); ok {
 			return m.pressOnRow(key.String(), row)
+		} else if key.String() == "s" {
+			m.input = newInput("back", "none is selected", "", nil, func(string, bool) {})
 		}
 	}
 	return nil
@@ -142,16 +147,27 @@ func (m *model) pressOnRow(key string, row Row) tea.Cmd {
 	return nil
 }
 
+// compose opens a line even if nothing can be sent yet. The words that follow would otherwise be taken for keys.
 func (m *model) compose(row Row) {
-	if m.actions.refuse(row, "send") {
-		return
-	}
-	m.input = newInput("send", "to "+row.Name, m.drafts[row.key()], nil, func(text string, entered bool) {
-		if m.drafts[row.key()] = text; entered && text != "" {
-			delete(m.drafts, row.key())
+	draft := m.drafts[row.key()]
+	delete(m.drafts, row.key())
+	m.input = newInput("send", "to "+row.Name, draft, nil, func(text string, entered bool) {
+		if entered && text != "" && !m.actions.refuse(row, "send") {
 			m.start(row, "send", text, "send", row.Name, "-")
+		} else {
+			m.drafts.keep(row.key(), text)
 		}
 	})
+}
+
+// drafts has the text that was typed for a sandbox and not delivered, by the row's key.
+type drafts map[string]string
+
+func (d drafts) keep(key, text string) {
+	if d[key] != "" && text != "" {
+		text = "\n" + text
+	}
+	d[key] += text
 }
 
 // questions lists what can be answered: what the selected sandbox waits for, what the others wait for, and what the

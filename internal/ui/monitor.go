@@ -97,8 +97,10 @@ func (m *Monitor) gather(ctx context.Context, boxes []*record.Sandbox, infos []r
 	rows := make([]Row, len(boxes))
 	sandbox.InParallel(len(boxes), func(i int) {
 		row := Row{Info: infos[i], Box: boxes[i], readAt: began}
-		if err := row.readRest(ctx); err != nil {
-			row.AddProblem(row.Status, err)
+		if row.Box.Damage == nil { // otherwise its status says so
+			if err := row.readRest(ctx); err != nil {
+				row.AddProblem(row.Status, err)
+			}
 		}
 		if rows[i] = row; row.Status == record.Unknown {
 			m.Host.ForgetEngines()
@@ -109,9 +111,6 @@ func (m *Monitor) gather(ctx context.Context, boxes []*record.Sandbox, infos []r
 
 // readRest adds what an Info lacks.
 func (r *Row) readRest(ctx context.Context) error {
-	if r.Box.Damage != nil {
-		return nil // its status says so
-	}
 	command, err := record.ReadCommand(r.Box)
 	if r.command = command.Line; err != nil {
 		return err

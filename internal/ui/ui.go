@@ -49,7 +49,7 @@ func Run(ctx context.Context, streams terminal.Streams, monitor *Monitor, comman
 	latest := make(chan reading, 1)
 	jobs.Go(func() {
 		defer close(latest)
-		monitor.follow(ctx, func(now reading) {
+		monitor.follow(ctx, m.attached.isTo, func(now reading) {
 			select {
 			case <-latest:
 			default:
@@ -69,10 +69,12 @@ func Run(ctx context.Context, streams terminal.Streams, monitor *Monitor, comman
 }
 
 func unlessCancelled(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
+	select {
+	case <-ctx.Done():
 		return nil
+	default:
+		return err
 	}
-	return err
 }
 
 // onTerminal is a function that bubbletea runs once it has let go of the terminal.

@@ -37,12 +37,14 @@ func (m *model) layout() layout {
 	return layout{false, m.width, height, m.width, body - height - paneHeading}
 }
 
+func (m *model) fits() bool { return m.width >= narrowest && m.height >= lowest }
+
 func (m *model) dialogHeight() int { return m.height - 8 }
 
 // View implements tea.Model.
 func (m *model) View() tea.View {
 	lines := []string{fmt.Sprintf("This needs %dx%d.", narrowest, lowest)}
-	if m.width >= narrowest && m.height >= lowest {
+	if m.fits() {
 		lines = slices.Concat([]string{m.header()}, m.body(), []string{m.statusLine(), m.keyLine()})
 	}
 	for i, line := range lines {
@@ -80,12 +82,12 @@ func (m *model) header() string {
 
 func (m *model) body() []string {
 	if m.dialog != nil {
-		return m.dialogView()
+		return padded(m.dialog.frame(m.width, m.dialogHeight()), m.height-3)
 	}
 	l := m.layout()
 	var lines []string
 	if pane := m.paneView(l); l.sideBySide {
-		lines = padded(m.cards(l.listWidth, l.listHeight), l.listHeight)
+		lines = padded(m.list.cards(l.listWidth, l.listHeight), l.listHeight)
 		for i, line := range lines {
 			border := "│"
 			if i == 0 {
@@ -94,7 +96,7 @@ func (m *model) body() []string {
 			lines[i] = fit(line, l.listWidth) + faint.on(border) + pane[i]
 		}
 	} else {
-		lines = append(padded(m.table(l.listWidth, l.listHeight), l.listHeight), pane...)
+		lines = append(padded(m.list.table(l.listWidth, l.listHeight), l.listHeight), pane...)
 	}
 	if fresh := wrapAll(m.actions.fresh, m.width-2, wrapWords); len(fresh) > 0 {
 		more := ""
@@ -107,14 +109,15 @@ func (m *model) body() []string {
 	return lines
 }
 
-func (m *model) dialogView() []string {
-	title := " " + bold.and(yellow).on(terminal.Escape(m.dialog.title)) + " "
-	lines := append([]string{"", rule(title, "", m.width), ""}, indented(m.dialog.view(m.width-2, m.dialogHeight()))...)
+// frame puts the title above the text, and the answers below it.
+func (d *dialog) frame(width, height int) []string {
+	title := " " + bold.and(yellow).on(terminal.Escape(d.title)) + " "
+	lines := append([]string{"", rule(title, "", width), ""}, indented(d.view(width-2, height))...)
 	answers := ""
-	for _, c := range m.dialog.offered() {
+	for _, c := range d.offered() {
 		answers += strings.NewReplacer("[", "\x1b[1;36m[", "]", "]\x1b[m").Replace(c.label) + "  "
 	}
-	return padded(append(lines, "", " "+answers), m.height-3)
+	return append(lines, "", " "+answers)
 }
 
 func (m *model) statusLine() string {
@@ -165,9 +168,11 @@ func padded(lines []string, height int) []string {
 	return append(lines, make([]string, max(height-len(lines), 0))...)[:height]
 }
 
-func indented(lines []string) (out []string) {
+func indented(lines []string) []string { return prefixed(" ", lines) }
+
+func prefixed(prefix string, lines []string) (out []string) {
 	for _, line := range lines {
-		out = append(out, " "+line)
+		out = append(out, prefix+line)
 	}
 	return out
 }

@@ -15,9 +15,9 @@ import (
 const stateWidth, changesWidth, tokensWidth, portsWidth = 14, 9, 6, 7
 
 // table is the list with a line for each sandbox.
-func (m *model) table(width, height int) []string {
+func (l *list) table(width, height int) []string {
 	nameWidth := len("NAME")
-	for _, row := range m.list.all {
+	for _, row := range l.all {
 		nameWidth = max(nameWidth, min(len(row.Name), width/4))
 	}
 	line := func(mark, name, state, task, changes, tokens, ports string) string {
@@ -25,11 +25,11 @@ func (m *model) table(width, height int) []string {
 		right := " " + fit(changes, changesWidth) + fmt.Sprintf("%*s  ", tokensWidth, tokens) + fit(ports, portsWidth)
 		return spread(left, right, width)
 	}
-	rows := m.list.window(height - 1)
-	heading := line(" ", "NAME", "STATE", "TASK"+m.position(len(rows)), "CHANGES", "TOKENS", "PORTS")
+	rows := l.window(height - 1)
+	heading := line(" ", "NAME", "STATE", "TASK"+l.position(len(rows)), "CHANGES", "TOKENS", "PORTS")
 	lines := []string{faint.on(heading)}
 	for _, row := range rows {
-		mark, name := m.nameCell(row)
+		mark, name := l.nameCell(row)
 		lines = append(lines, line(mark, name, stateCell(row), oneLine(row.task()), changesCell(row.Work),
 			tokensCell(row.tokens), portsCell(row.ports())))
 	}
@@ -37,14 +37,14 @@ func (m *model) table(width, height int) []string {
 }
 
 // cards is the list with two lines for each sandbox.
-func (m *model) cards(width, height int) []string {
-	rows := m.list.window((height - 1) / 2)
+func (l *list) cards(width, height int) []string {
+	rows := l.window((height - 1) / 2)
 	figures := func(state, changes, tokens string) string {
 		return fit(state, stateWidth) + " " + fit(changes, changesWidth) + fmt.Sprintf("%*s", tokensWidth, tokens)
 	}
-	lines := []string{faint.on(spread(" NAME"+m.position(len(rows)), figures("STATE", "CHANGES", "TOKENS"), width-1))}
+	lines := []string{faint.on(spread(" NAME"+l.position(len(rows)), figures("STATE", "CHANGES", "TOKENS"), width-1))}
 	for _, row := range rows {
-		mark, name := m.nameCell(row)
+		mark, name := l.nameCell(row)
 		lines = append(lines,
 			spread(mark+name, figures(stateCell(row), changesCell(row.Work), tokensCell(row.tokens)), width-1),
 			spread(mark+"  "+faint.on(oneLine(row.task())), portsCell(row.ports()), width-1))
@@ -53,15 +53,15 @@ func (m *model) cards(width, height int) []string {
 }
 
 // position says which rows are in sight, if not all are.
-func (m *model) position(shown int) string {
-	if shown == len(m.list.shown) {
+func (l *list) position(shown int) string {
+	if shown == len(l.shown) {
 		return ""
 	}
-	return fmt.Sprintf(" %d-%d/%d", m.list.top+1, m.list.top+shown, len(m.list.shown))
+	return fmt.Sprintf(" %d-%d/%d", l.top+1, l.top+shown, len(l.shown))
 }
 
-func (m *model) nameCell(row Row) (mark, name string) {
-	if name = terminal.Escape(row.Name); row.key() == m.list.selected {
+func (l *list) nameCell(row Row) (mark, name string) {
+	if name = terminal.Escape(row.Name); row.key() == l.selected {
 		return accent.on("▌"), bold.and(accent).on(name)
 	}
 	return " ", name

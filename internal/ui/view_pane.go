@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"foundry/internal/approvals"
 	"foundry/internal/terminal"
 )
 
@@ -15,7 +16,7 @@ func (m *model) paneView(l layout) []string {
 	var text []string
 	switch {
 	case m.pane.tab == approvalsTab:
-		text = wrapAll(m.questionLines(), width, wrapWords)
+		text = wrapAll(questionLines(m.questions()), width, wrapWords)
 	case m.pane.tab == resultsTab && len(m.actions.history) == 0:
 		text = []string{faint.on("What the keys' commands print appears here.")}
 	case m.pane.tab == resultsTab:
@@ -28,35 +29,41 @@ func (m *model) paneView(l layout) []string {
 	if len(shown) < len(text) {
 		position = faint.on(fmt.Sprintf(" %d-%d of %d, PgUp PgDn ", first+1, first+len(shown), len(text)))
 	}
-	about := []string{m.whyNoSelection(), ""}
+	about := []string{m.list.whyNoSelection(m.loaded), ""}
 	if selected {
 		about = []string{summary(row), lastWord(row)}
 	}
 	about = append(about, faint.on(strings.Repeat("┄", width)))
-	lines := slices.Concat([]string{rule(m.tabs(), position, l.paneWidth)}, indented(about), indented(shown))
+	// A sandbox draws what it likes, but always to the right of a border.
+	margin := " "
+	if !l.sideBySide && m.pane.tab <= diffTab {
+		margin = faint.on("│")
+	}
+	tabs := m.pane.tabs(len(m.questions()))
+	lines := slices.Concat([]string{rule(tabs, position, l.paneWidth)}, indented(about), prefixed(margin, shown))
 	return padded(lines, l.paneHeight+paneHeading)
 }
 
-func (m *model) whyNoSelection() string {
+func (l *list) whyNoSelection(loaded bool) string {
 	switch {
-	case !m.loaded:
+	case !loaded:
 		return "Reading…"
-	case len(m.list.all) == 0:
+	case len(l.all) == 0:
 		return "There are no sandboxes. Press n to make one."
-	case len(m.list.shown) == 0:
+	case len(l.shown) == 0:
 		return "No sandbox matches. Esc shows them all."
 	}
 	return "The selected sandbox has left the list. Choose another with ↑ or ↓."
 }
 
-func (m *model) tabs() (line string) {
+func (p *pane) tabs(questions int) (line string) {
 	names := [tabCount]string{"Screen", "Diff", "Approvals", "Results"}
-	if count := len(m.questions()); count > 0 {
-		names[approvalsTab] += fmt.Sprintf(" %d", count)
+	if questions > 0 {
+		names[approvalsTab] += fmt.Sprintf(" %d", questions)
 	}
 	for i, name := range names {
 		look := faint
-		if tab(i) == m.pane.tab {
+		if tab(i) == p.tab {
 			look = bold.and(reverse)
 		}
 		line += look.on(" " + name + " ")
@@ -91,8 +98,8 @@ func lastWord(row Row) string {
 	return faint.on(oneLine(cmp.Or(row.Agent.Task, row.command)))
 }
 
-func (m *model) questionLines() (lines []string) {
-	for _, item := range m.questions() {
+func questionLines(items []approvals.Item) (lines []string) {
+	for _, item := range items {
 		state := magenta.on("waits  ")
 		if !item.Waiting {
 			state = faint.on("refused")
