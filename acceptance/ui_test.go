@@ -78,7 +78,7 @@ func TestUIGoesFromATaskToItsMerge(t *testing.T) {
 	win.press(`C-\`)
 	win.shows(`(?s)▌box.*Approvals 1`)
 	win.press("p")
-	win.shows(`(?s)reach other\.test.*\[a\]lways`)
+	win.shows(`(?s)reach other\.test.*your configuration.*\[a\]lways`)
 	win.press("a")
 	win.shows(`✓ box: answer always`)
 	w.foundry("exec", "box", "--", "curl", "-sf", "http://other.test")

@@ -139,6 +139,9 @@ func (m *model) askQuestion(items []approvals.Item, at int) tea.Cmd {
 	if !item.Waiting {
 		d.text = append(d.text, "The request was refused. An answer applies when the sandbox tries again.")
 	}
+	if item.Kind == approvals.KindHost {
+		d.text = append(d.text, "Always and never go into your configuration, and so hold for new sandboxes.")
+	}
 	if len(items) > 1 {
 		d.title += fmt.Sprintf(" (%d of %d)", at+1, len(items))
 		d.next = func() tea.Cmd { return m.askQuestion(items, (at+1)%len(items)) }
