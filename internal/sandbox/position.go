@@ -33,10 +33,10 @@ func (p Position) MergeBase() string { return p.MergeBases[0] }
 
 // positionNote is position.json, which spares `list` all git until a branch moves. It goes to the trash too.
 type positionNote struct {
-	Version  int        `json:"version"`
-	Tip      string     `json:"tip"`
-	Branches branchTips `json:"branches"`
-	Position Position   `json:"position"`
+	Version  int      `json:"version"`
+	Tip      string   `json:"tip"`
+	Branches string   `json:"branches"` // a digest
+	Position Position `json:"position"`
 	// Own is the last tip that had work of the sandbox's own. Without it, a sandbox whose commits were merged looks
 	// like one that has only followed its target.
 	Own     string `json:"own,omitempty"`
@@ -77,7 +77,7 @@ func (b *Branches) Position(ctx context.Context, box *record.Sandbox, tip string
 	known, err := b.read(ctx, box, note.Guessed)
 	switch {
 	case err != nil:
-	case note.Tip == tip && note.Branches.equal(known):
+	case note.Tip == tip && note.Branches == known.digest():
 		return note.Position, nil
 	case note.Tip == "" && tip == box.Base && known.allAt(tip) && known.guessed == "":
 		return Position{Target: known.Name, MergeBases: []string{tip}}, nil // nothing has happened yet
@@ -95,10 +95,12 @@ func updatePositionNote(
 	ctx context.Context, box *record.Sandbox, tip string, known branchTips,
 ) (note positionNote, err error) {
 	err = box.WithLock(ctx, record.PositionLock, func() (err error) {
-		if note = readPositionNote(box); note.Tip == tip && note.Branches.equal(known) {
+		if note = readPositionNote(box); note.Tip == tip && note.Branches == known.digest() {
 			return nil // whoever held the lock has just done it
 		}
-		note = positionNote{Version: positionVersion, Tip: tip, Branches: known, Own: note.Own, Guessed: known.guessed}
+		note = positionNote{
+			Version: positionVersion, Tip: tip, Branches: known.digest(), Own: note.Own, Guessed: known.guessed,
+		}
 		if note.Position, note.Own, err = newPlacer(box, known).place(ctx, tip, note.Own); err != nil {
 			return err
 		}

@@ -3,6 +3,8 @@ package sandbox
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -28,16 +30,17 @@ type place struct{ repo, ref string }
 // branchTips is all that a position depends on besides the sandbox's commits.
 type branchTips struct {
 	// Name is the target's, and Tips are where the host has it, the user's own first. Both are empty if it has none.
-	Name string               `json:"name"`
-	Tips []worktree.BranchTip `json:"tips"`
+	Name string
+	Tips []worktree.BranchTip
 	// Others are the further branches that foundry has merged into.
-	Others []worktree.BranchTip `json:"others"`
+	Others []worktree.BranchTip
 	// guessed is the target that was worked out for a record that names none.
 	guessed string
 }
 
-func (t branchTips) equal(other branchTips) bool {
-	return t.Name == other.Name && slices.Equal(t.Tips, other.Tips) && slices.Equal(t.Others, other.Others)
+// digest changes whenever one of the branches moves.
+func (t branchTips) digest() string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %#v %#v", t.Name, t.Tips, t.Others)))
 }
 
 func (t branchTips) allAt(commit string) bool {
