@@ -14,8 +14,8 @@ import (
 
 // BranchTip is where a repository on this machine has a branch.
 type BranchTip struct {
-	GitDir string `json:"git_dir"`
-	Commit string `json:"commit"`
+	GitDir string
+	Commit string
 }
 
 // ReadTip reads a ref of a checkout or a bare repository that no sandbox writes. The commit is empty if either is
