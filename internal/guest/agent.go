@@ -13,7 +13,7 @@ var Agents = []string{"claude", "codex", "gemini", "opencode"}
 const (
 	// Hook is the name under which the guest is the agents' hook. Its argument is the agent's name.
 	Hook = "foundry-hook"
-	// WatchArgument, after MainArgument, makes the guest watch the agent that has been reported.
+	// WatchArgument follows MainArgument, and makes the guest watch the agent that has been reported.
 	WatchArgument = "watch"
 	// AgentReportFile holds the AgentReport, from the top of the sandbox's home. It is a stored format.
 	AgentReportFile = ".foundry/agent.json"
@@ -21,7 +21,7 @@ const (
 	MaxAgentReport = 64 << 10
 	// MaxAgentText bounds each text in that file, in bytes.
 	MaxAgentText = 2000
-	// BootFile, in /foundry/etc, gets a new random text each time that foundry starts the container.
+	// BootFile is in /foundry/etc, and gets a new random text each time that foundry starts the container.
 	BootFile = "boot"
 )
 
