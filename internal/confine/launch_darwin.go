@@ -61,7 +61,7 @@ func (l launch) run(ctx context.Context) (outcome run.Result, err error) {
 	if err != nil {
 		return outcome, fault.New(CodeUnavailable, "start sandbox-exec: %w", err).Hint(seatbeltHint)
 	}
-	outcome.ExitCode, err = l.runCommand(ctx, started, g, proxy, temp)
+	outcome.ExitCode, err = l.runCommand(ctx, started, g, bound.Proxy, temp)
 	ended := started.End()
 	if setup, ok := errors.AsType[*job.SetupError](ended); ok && err != nil && ctx.Err() == nil {
 		return outcome, fault.New(CodeUnavailable, "Seatbelt can't confine the command: %w", setup).Hint(seatbeltHint)
