@@ -43,6 +43,7 @@ func (l *listener) see(agent record.Agent, items ...approvals.Item) {
 
 func (l *listener) want(t *testing.T, want ...string) {
 	t.Helper()
+	synctest.Wait()
 	if !slices.Equal(l.heard, want) {
 		t.Errorf("the notices are %q, want %q", l.heard, want)
 	}
