@@ -46,8 +46,8 @@ func reportAccess(box *record.Sandbox, request Request) {
 		return g.Provider != "" && !isGitHub(g) || g.Env == "AWS_BEARER_TOKEN_BEDROCK"
 	})
 	if !hasModel && s.Mode == network.Limited {
-		report.Note("no agent has a credential: run `foundry login claude` (or codex, gemini or opencode) " +
-			"before `new`, or export the agent's API key, or log in inside")
+		report.Note("no agent has a credential: before `new`, run `foundry login claude` (or codex, gemini or " +
+			"opencode), or export ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY; or log in inside")
 	}
 }
 
