@@ -7,6 +7,8 @@ scripts=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 engines=/var/lib/foundry-dev
 # The caller's folder: the programs that tests and linters need.
 tools=${FOUNDRY_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/foundry-dev}
+# The user whom the rootless engines run as.
+rootless_uid=4343
 
 say() { echo "${0##*/}: $*" >&2; }
 die() { say "$@"; exit 1; }
@@ -37,3 +39,10 @@ need() {
 
 # digest FILE...: a short hash that tells when something cached is out of date.
 digest() { cat "$@" | sha256sum | cut -c1-12; }
+
+# debian_mirror: prints the machine's own mirror of Debian, if it has one.
+debian_mirror() {
+	have apt-get || return 0
+	# shellcheck disable=SC2016
+	apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | awk '/^http/ && !seen++'
+}
