@@ -11,7 +11,7 @@ export REPO
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 export CGO_ENABLED := 0
 
-.PHONY: build unit race test soak bench lint cross docs docs-check dist try
+.PHONY: build unit race test test-run soak bench lint cross docs docs-check dist try
 
 build:
 	go build -ldflags "-X main.version=$(VERSION) -X main.commit=$(COMMIT)" -o bin/foundry ./cmd/foundry
@@ -30,6 +30,11 @@ test:
 	scripts/tools git-lfs claude codex gemini opencode devcontainer srt gh docker-compose tmux sshd gpg zsh fish recent-git micromamba-package yarn yarn-berry pnpm pip-wheel busybox docker-registry >/dev/null
 	scripts/released >/dev/null
 	scripts/with-engine go test -tags acceptance -count=1 -parallel 4 -timeout 45m $(TESTFLAGS) ./...
+
+# The tests of `foundry run` that need no engine. They also start on macOS.
+test-run:
+	go test $(TESTFLAGS) ./internal/confine/...
+	go test -tags acceptance -count=1 -run '^TestRun' $(TESTFLAGS) ./acceptance -no-engine
 
 # Cuts random commands short, KILLS times or for as long as FOR says, such as 30m. SEED repeats a run's choices.
 soak:
@@ -54,6 +59,8 @@ lint:
 # Nothing runs these builds, so they aren't optimised.
 cross:
 	GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l -dwarf=false' ./...
+	GOOS=darwin GOARCH=arm64 go test -c -o /dev/null -vet=off -gcflags='all=-N -l -dwarf=false' -tags acceptance \
+		./acceptance ./internal/confine/...
 	GOOS=linux GOARCH=arm64 go build -gcflags='all=-N -l -dwarf=false' ./...
 
 docs:

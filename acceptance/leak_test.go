@@ -22,6 +22,9 @@ func (w *world) cleanUp() {
 		}
 		w.t.Logf("the test's files stay in %s", w.dir)
 	}()
+	if *noEngine {
+		return
+	}
 	if r := w.try("destroy-all", "--yes", "--purge"); r.code != 0 {
 		w.t.Errorf("the last cleanup failed: %s", r)
 	}

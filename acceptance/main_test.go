@@ -9,6 +9,7 @@ package acceptance
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -42,6 +43,7 @@ func TestMain(m *testing.M) {
 }
 
 func runSuite(m *testing.M) (err error) {
+	flag.Parse()
 	if err := checkEngine(); err != nil {
 		const hint = "run `make test`, or `scripts/with-engine go test -tags acceptance ./acceptance`"
 		return fmt.Errorf("%w\nhint: %s", err, hint)
@@ -57,13 +59,18 @@ func runSuite(m *testing.M) (err error) {
 	if _, err := build(variant{}); err != nil {
 		return err
 	}
-	m.Run()
+	if m.Run(); *noEngine {
+		return nil
+	}
 	return removeOpenedImages()
 }
 
 // checkEngine also refuses a network with a way out, so that a test of
 // isolation can't send anything off the machine even when it fails.
 func checkEngine() error {
+	if *noEngine {
+		return nil
+	}
 	if err := findTestImage(); err != nil {
 		return err
 	}

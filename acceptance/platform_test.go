@@ -10,6 +10,8 @@ import (
 
 var noEngine = flag.Bool("no-engine", false, "skip the tests that need an engine or its closed network")
 
+const isLinux = runtime.GOOS == "linux"
+
 // needsEngine skips a test that needs the test engine, or the closed network around it, under -no-engine.
 func needsEngine(t testing.TB) {
 	t.Helper()
@@ -21,7 +23,7 @@ func needsEngine(t testing.TB) {
 // onlyOnLinux skips a test of `run` on macOS.
 func onlyOnLinux(t testing.TB, why string) {
 	t.Helper()
-	if runtime.GOOS != "linux" {
+	if !isLinux {
 		t.Skip("only on Linux: " + why)
 	}
 }

@@ -9,6 +9,7 @@ import (
 )
 
 func TestRunRetriesWithOneMorePath(t *testing.T) {
+	onlyOnLinux(t, "it expects the errors of Linux's shell")
 	w := newRunWorld(t)
 	w.write("home/note", "")
 	term := w.terminal("run", "--approval", "on-failure", "--", "sh", "-ec", "echo kept >~/note; ! touch ~/other")

@@ -24,6 +24,7 @@ func (w *world) startWaitingRun() (finish func() result) {
 }
 
 func TestRunPlantsNoRepositoryThatGitObeys(t *testing.T) {
+	onlyOnLinux(t, "on macOS the files are refused, not quarantined")
 	w := newRunWorld(t)
 	plant := fmt.Sprintf(`git init -q node_modules/x; git -C node_modules/x commit -q --allow-empty -m x
 		git update-index --add --cacheinfo "160000,$(git -C node_modules/x rev-parse HEAD),node_modules/x"
@@ -47,6 +48,7 @@ func TestRunLeavesTheUsersNewWorktreeWhole(t *testing.T) {
 }
 
 func TestRunsBesideEachOtherMakeAndRemoveRepositories(t *testing.T) {
+	onlyOnLinux(t, "on macOS a command makes no repository")
 	w := newRunWorld(t)
 	const script = `for round in 1 2 3 4 5; do
 		foundry run -- sh -c 'git init -q "$0"; rm -r "$0"' "repo-$0-$round" || exit
@@ -61,6 +63,7 @@ func TestRunsBesideEachOtherMakeAndRemoveRepositories(t *testing.T) {
 }
 
 func TestRunGuardsManyFiles(t *testing.T) {
+	onlyOnLinux(t, "it is about mounts")
 	w := newRunWorld(t)
 	for i := range 150 {
 		w.write(fmt.Sprintf("home/app/packages/%d/.envrc", i), "mine")

@@ -4,7 +4,6 @@ package acceptance
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"strings"
 	"testing"
@@ -16,8 +15,9 @@ type succeedsUnder struct{ srt, foundry bool }
 // TestRunAgreesWithSandboxRuntime runs one script of cases under srt and under
 // foundry, with one settings file. Each case succeeds without either.
 func TestRunAgreesWithSandboxRuntime(t *testing.T) {
+	onlyOnLinux(t, "the results are known only there")
 	allowed, refused, stricter := succeedsUnder{true, true}, succeedsUnder{}, succeedsUnder{srt: true}
-	const python = `python3 -c 'import os, socket as s; `
+	const python = `python3 -c 'import socket as s; `
 	cases := []struct {
 		name, script string
 		want         succeedsUnder
@@ -41,7 +41,6 @@ func TestRunAgreesWithSandboxRuntime(t *testing.T) {
 		{"go around the proxy", `curl -fsS --noproxy "*" "$UNLISTED"`, refused},
 		{"serve itself",
 			python + `l = s.create_server(("127.0.0.1", 0)); s.create_connection(l.getsockname())'`, allowed},
-		{"reach a host's unix socket", python + `s.socket(s.AF_UNIX).connect(os.environ["STREAM"])'`, refused},
 		{"signal a host's process", `kill -0 "$HOST_PID"`, refused},
 		{"reading a credential store", "grep secret ~/.ssh/id_test", stricter},
 		{"reading a secret variable", `test "$DEPLOY_TOKEN"`, stricter},
@@ -49,8 +48,6 @@ func TestRunAgreesWithSandboxRuntime(t *testing.T) {
 		{"writing into a `denyRead` folder", "echo x >~/private/new", stricter},
 		{"writing `.envrc`", "echo x >>.envrc", stricter},
 		{"writing settings that lie deep in the tree", "echo x >>a/b/c/d/e/.bashrc", stricter},
-		{"sending to a host's datagram socket",
-			python + `s.socketpair(s.AF_UNIX, s.SOCK_DGRAM)[0].sendto(b"x", os.environ["DATAGRAM"])'`, stricter},
 	}
 	var script strings.Builder
 	for i, c := range cases {
@@ -91,7 +88,7 @@ func TestRunAgreesWithSandboxRuntime(t *testing.T) {
 	}
 }
 
-// prepareCases makes the files, servers and sockets of the cases, and returns the servers that are not allowed.
+// prepareCases makes the files and servers of the cases, and returns the servers that are not allowed.
 func (w *world) prepareCases() []*server {
 	for name, content := range map[string]string{
 		"notes.txt": "note", "out/old": "", "private/diary": "secret", "private/shared/list": "open",
@@ -102,14 +99,8 @@ func (w *world) prepareCases() []*server {
 		w.write("home/"+name, content)
 	}
 	open, unlisted, denied := w.serve(reply("ok")), w.serve(reply("ok")), w.serve(reply("ok"))
-	stream, err := net.Listen("unix", w.path("stream.sock"))
-	check(w.t, err)
-	datagram, err := net.ListenPacket("unixgram", w.path("datagram.sock"))
-	check(w.t, err)
-	w.t.Cleanup(func() { check(w.t, stream.Close()); check(w.t, datagram.Close()) })
 	for name, value := range map[string]string{
 		"ALLOWED": open.URL, "UNLISTED": unlisted.URL, "DENIED": denied.URL,
-		"STREAM": w.path("stream.sock"), "DATAGRAM": w.path("datagram.sock"),
 		"HOST_PID": fmt.Sprint(os.Getpid()), "DEPLOY_TOKEN": "made-up",
 	} {
 		w.setenv(name, value)

@@ -13,7 +13,11 @@ import (
 
 // newRunWorld is a world in the checkout home/app, whose engine doesn't answer.
 func newRunWorld(t *testing.T) *world {
-	w := newWorld(t)
+	t.Parallel()
+	w := makeWorld(t)
+	if !*noEngine {
+		w.warm()
+	}
 	app := w.in(w.repo("home/app")).withoutEngine()
 	// With no package tool on the PATH, none is asked for its registries.
 	app.setenv("PATH", filepath.Dir(w.bin)+":/usr/bin:/bin")
@@ -52,6 +56,7 @@ func TestRunLeavesNothingBehind(t *testing.T) {
 }
 
 func TestRunAsAnOrdinaryUser(t *testing.T) {
+	onlyOnLinux(t, "on macOS the files are refused, not quarantined")
 	w := newRunWorld(t)
 	w.asOrdinaryUser()
 	w.wantExit(w.runConfined(`mkdir -p deep/er; echo x >deep/er/.envrc; chmod 500 deep/er; chmod 0 deep; `+
@@ -60,6 +65,7 @@ func TestRunAsAnOrdinaryUser(t *testing.T) {
 }
 
 func TestRunQuarantinesNewSettings(t *testing.T) {
+	onlyOnLinux(t, "on macOS the files are refused, not quarantined")
 	w := newRunWorld(t)
 	w.write("home/app/scripts/check", "true\n")
 	w.must("sh", "-ec", "mkdir -p .git/hooks; ln -s ../../scripts/check .git/hooks/pre-push; ln -s README.md .bashrc")
@@ -86,6 +92,7 @@ func TestRunQuarantinesNewSettings(t *testing.T) {
 }
 
 func TestRunClearsUpAfterAKilledRun(t *testing.T) {
+	onlyOnLinux(t, "on macOS the files are refused, not quarantined")
 	w := newRunWorld(t)
 	p := w.start(w.command(w.bin, "run", "--", "sh", "-c", "echo planted >.envrc; echo ready; exec sleep 600"))
 	w.eventually("the command", func() bool { return p.stdout.String() != "" })
@@ -139,8 +146,12 @@ func TestRunFollowsFlagsAndConfig(t *testing.T) {
 		w.wantExit(w.runConfined(script, flag...), 0)
 	}
 	w.write("home/app/caf\u00e9", "")
-	w.wantExit(w.runConfined("cat caf*", "--deny-read", "cafe\u0301"), 1, "Permission denied")
-	w.wantExit(w.runConfined("touch new", "--sandbox", "read-only"), 1, "Read-only")
+	hidden, readOnly := "Permission denied", "Read-only"
+	if !isLinux {
+		hidden, readOnly = "not permitted", "not permitted"
+	}
+	w.wantExit(w.runConfined("cat caf*", "--deny-read", "cafe\u0301"), 1, hidden)
+	w.wantExit(w.runConfined("touch new", "--sandbox", "read-only"), 1, readOnly)
 
 	w.write("home/app/.foundry.yaml", `
 filesystem: {allow_write: [../out], deny_read: [keys], allow_read: [keys/b.pem]}
@@ -156,6 +167,7 @@ permissions: {deny: ["Edit(./src/**)", "Bash(git push:*)"]}`)
 }
 
 func TestRunNeverRunsUnconfined(t *testing.T) {
+	onlyOnLinux(t, "it replaces bubblewrap")
 	w := newRunWorld(t)
 	script := func(name, body string) string {
 		path := w.write(name, "#!/bin/sh\n"+body+"\n")

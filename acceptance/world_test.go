@@ -37,6 +37,7 @@ type world struct {
 // newBareWorld has no foundry home yet, and makes t parallel. When t ends, every
 // sandbox is destroyed, and anything left behind fails it.
 func newBareWorld(t *testing.T) *world {
+	needsEngine(t)
 	t.Parallel()
 	return makeWorld(t)
 }

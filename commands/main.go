@@ -42,8 +42,8 @@ func Main(build Build, args []string) int {
 	switch ctx := context.Background(); {
 	case len(args) > 0 && (args[0] == relay.Argument || args[0] == guest.MainArgument):
 		return finish(ctx, env, guest.Main(args))
-	case len(args) == 1 && args[0] == job.Argument:
-		return finish(ctx, env, job.Supervise())
+	case len(args) > 0 && args[0] == job.Argument:
+		return finish(ctx, env, job.Supervise(args[1:]))
 	case len(args) > 0 && args[0] == jail.PremountArgument:
 		return finish(ctx, env, jail.Premount(args[1:]))
 	case len(args) == 3 && args[0] == gatewayd.Argument:

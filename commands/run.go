@@ -6,7 +6,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/confine"
+	"foundry/internal/confine/jail"
 	"foundry/internal/confine/srtsettings"
+	"foundry/internal/gatewayd"
 	"foundry/internal/plan"
 	"foundry/internal/run"
 	"foundry/network"
@@ -16,6 +18,7 @@ type runOptions struct {
 	commandOptions
 	confine  confine.Options
 	settings string
+	ports    []string
 }
 
 func runCommand(env *Env) *cli.Command {
@@ -25,7 +28,17 @@ func runCommand(env *Env) *cli.Command {
 		Usage: "Confine a command to the current folder, without Docker",
 		Flags: append([]cli.Flag{
 			valued("allow", "let it reach `HOST`, such as example.com or localhost:5432 (repeatable)", opts.allow),
+			parsed(&opts.confine.Network, "network", "the network `MODE`: limited, host-only or none",
+				network.ParseMode).completes(oneOf(network.Limited, network.HostOnly, network.None)),
+			repeated(&opts.ports, "port,p", "forward a port on the host's loopback to it, as `[HOSTPORT:]PORT`"),
+			choice(&opts.confine.UnixSockets, "unix-sockets",
+				"`WHICH` unix sockets it may use: own, none, or all, which opens the host's",
+				jail.OwnSockets, jail.NoSockets, jail.AllSockets),
 			repeated(&opts.confine.AllowWrite, "allow-write", "let it write `PATH`, which may be a glob").
+				completes(files),
+			repeated(&opts.confine.DenyWrite, "deny-write", "keep `PATH` read-only, which may be a glob").
+				completes(files),
+			repeated(&opts.confine.AllowRead, "allow-read", "let it read the hidden `PATH`, which may be a glob").
 				completes(files),
 			repeated(&opts.confine.DenyRead, "deny-read", "hide `PATH`, which may be a glob").completes(files),
 			textFlag(&opts.settings, "settings", "take hosts and paths from `FILE`, in sandbox-runtime's JSON format").
@@ -49,6 +62,9 @@ func (opts *runOptions) run(ctx context.Context, env *Env, _ []string) (int, err
 		return 0, err
 	}
 	if opts.confine.Variables, err = plan.ParseVariables(opts.env); err != nil {
+		return 0, err
+	}
+	if opts.confine.Ports, err = gatewayd.ParsePorts(opts.ports); err != nil {
 		return 0, err
 	}
 	if opts.settings != "" {

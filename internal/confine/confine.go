@@ -15,8 +15,10 @@ import (
 	"foundry/internal/approvals"
 	"foundry/internal/config"
 	"foundry/internal/confine/files"
+	"foundry/internal/confine/jail"
 	"foundry/internal/confine/srtsettings"
 	"foundry/internal/fault"
+	"foundry/internal/gatewayd"
 	"foundry/internal/progress"
 	"foundry/internal/run"
 	"foundry/network"
@@ -30,6 +32,12 @@ const CodeUnavailable fault.Code = "confinement_unavailable"
 type Options struct {
 	Allow                []network.Rule
 	AllowWrite, DenyRead []string
+	AllowRead, DenyWrite []string
+	// Network, if not empty, replaces the config's mode.
+	Network network.Mode
+	Ports   []gatewayd.Port
+	// UnixSockets, if empty, are the command's own where the system can tell those from the host's, and else none.
+	UnixSockets jail.Sockets
 	// Settings, if not nil, replace the default hosts and the writable current folder.
 	Settings *srtsettings.Settings
 	// Variables are set in the command's environment, whatever they hold.
@@ -74,9 +82,8 @@ func Open(ctx context.Context, home state.Home, options Options, report progress
 	if err != nil {
 		return nil, err
 	}
-	if c.Config.Network.Mode == network.None && len(options.Allow) > 0 {
-		return nil, fault.New(fault.Usage, "--allow has no effect when the network mode is none").
-			Hint("leave it out, or change network.mode")
+	if err := c.applyNetworkOptions(); err != nil {
+		return nil, err
 	}
 	if s := options.Settings; s != nil {
 		for _, key := range s.Ignored {

@@ -16,6 +16,7 @@ import (
 	"foundry/internal/confine/jail"
 	"foundry/internal/confine/job"
 	"foundry/internal/fault"
+	"foundry/internal/gatewayd"
 	"foundry/internal/hostprogram"
 	"foundry/internal/run"
 	"foundry/internal/safefs"
@@ -45,7 +46,17 @@ func (l launch) run(ctx context.Context) (outcome run.Result, err error) {
 	if err != nil {
 		return outcome, err
 	}
-	temp, err := resolved(os.MkdirTemp("", "foundry-run-"))
+	served, forwarded, err := splitPorts(l.options.Ports)
+	if err != nil {
+		return outcome, err
+	}
+	forwards, err := l.forward(g, forwarded)
+	if err != nil {
+		return outcome, err
+	}
+	defer func() { err = errors.Join(err, forwards.close()) }()
+	// Below the usual temp folder, a socket's path would be too long.
+	temp, err := resolved(os.MkdirTemp("/tmp", "foundry-run-"))
 	if err != nil {
 		return outcome, err
 	}
@@ -55,6 +66,7 @@ func (l launch) run(ctx context.Context) (outcome run.Result, err error) {
 	tag, began := "foundry-"+rand.Text(), time.Now()
 	profile := jail.Seatbelt(l.layout, jail.SeatbeltOptions{
 		Bans: l.bans(), ProxyPort: address.Port(), AllowTrustd: l.Config.Seatbelt.AllowTrustd, Tag: tag,
+		Ports: served, Sockets: l.options.UnixSockets, Temp: temp,
 	})
 	args := []string{"/usr/bin/sandbox-exec", "-p", profile, l.binary, job.Argument}
 	started, err := job.Start(job.Wrapper{Args: args}, l.Dir, l.streams())
@@ -70,6 +82,24 @@ func (l launch) run(ctx context.Context) (outcome run.Result, err error) {
 		outcome.Denials = l.logged(ctx, tag, began)
 	}
 	return outcome, errors.Join(err, ended)
+}
+
+// splitPorts returns the ports on which the command may serve, and those that need forwarding. Its loopback
+// is the host's, so each has to be free: the command could otherwise reach the server that holds it.
+func splitPorts(ports []gatewayd.Port) (served []uint16, forwarded []gatewayd.Port, err error) {
+	for _, port := range ports {
+		// On macOS, listening on one address succeeds although another program listens on all.
+		address := fmt.Sprint("localhost:", port.Sandbox)
+		if server, err := net.DialTimeout("tcp", address, time.Second); err == nil {
+			relay.Hangup(server)
+			return nil, nil, fault.New(fault.Usage, "can't forward port %d: it is already in use", port.Sandbox).
+				Hint("on macOS the command serves on the host's own ports, so have it use another")
+		}
+		if served = append(served, port.Sandbox); port.Host != port.Sandbox {
+			forwarded = append(forwarded, port)
+		}
+	}
+	return served, forwarded, nil
 }
 
 // logged asks the system's log what was refused. That is slow, so only a failure is worth it.

@@ -3,7 +3,9 @@ package confine
 import (
 	"context"
 	"errors"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -13,6 +15,7 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/hostprogram"
 	"foundry/internal/run"
+	"foundry/network"
 )
 
 // run confines the attempt with bubblewrap. The supervisor inside is the relay too.
@@ -24,31 +27,75 @@ func (l launch) run(ctx context.Context) (outcome run.Result, err error) {
 	} else if err != nil {
 		return outcome, err
 	}
-	filter, err := jail.Filter()
+	sockets, err := l.unixSockets()
+	if err != nil {
+		return outcome, err
+	}
+	filter, err := jail.Filter(sockets)
 	if err != nil {
 		return outcome, fault.New(CodeUnavailable, "%w", err).Hint("use a sandbox instead: foundry new")
 	}
+	whole, temp := jail.PrivateTemp(l.layout, "/tmp", l.neededPaths(), l.namedPaths())
 	wrapper := func(layout files.Layout) job.Wrapper {
-		options := jail.Bubblewrap(layout, l.Dir, job.ExtraDescriptor)
+		options := jail.Bubblewrap(layout, temp, l.Dir, job.ExtraDescriptor)
 		args := slices.Concat([]string{bwrap}, options, []string{"--", l.binary, job.Argument})
+		if sockets == jail.OwnSockets {
+			args = append(args, job.OwnSocketsArgument)
+		}
 		return job.Wrapper{Args: args, Extra: filter, Relay: true}
 	}
-	if steps, rest := jail.SplitLayout(l.layout); len(steps) > 0 {
+	if steps, rest := jail.SplitLayout(whole); len(steps) > 0 {
 		quick := wrapper(rest)
 		quick.Args = slices.Concat([]string{l.binary, jail.PremountArgument}, steps, []string{"--"}, quick.Args)
 		quick.Attributes = jail.PremountAttributes()
 		// An old kernel, or one that gives namespaces only to bubblewrap, leaves all the mounts to that.
 		var began bool
-		if outcome, began, err = l.runUnder(ctx, quick); began || ctx.Err() != nil || errors.Is(err, errFilesChanged) {
+		outcome, began, err = l.runUnder(ctx, quick, temp.Dir)
+		if began || ctx.Err() != nil || errors.Is(err, errFilesChanged) {
 			return outcome, err
 		}
 	}
-	outcome, _, err = l.runUnder(ctx, wrapper(l.layout))
+	outcome, _, err = l.runUnder(ctx, wrapper(whole), temp.Dir)
 	return outcome, err
 }
 
+// unixSockets defaults to the command's own, where the kernel can tell those from the host's.
+func (l launch) unixSockets() (jail.Sockets, error) {
+	switch asked := l.options.UnixSockets; {
+	case asked == jail.NoSockets, asked == jail.AllSockets:
+		return asked, nil
+	case jail.CanCloseHostSockets():
+		return jail.OwnSockets, nil
+	case asked == jail.OwnSockets:
+		return "", fault.New(CodeUnavailable, "this kernel can't tell the command's unix sockets from the host's").
+			Hint("that takes Linux 7.1 with Landlock. With --unix-sockets all, %s", allSocketsCost)
+	}
+	return jail.NoSockets, nil
+}
+
+// neededPaths are those that a private /tmp must not cover, beside the writable ones.
+func (l launch) neededPaths() []string {
+	paths := append(files.RepositoryPaths(l.Dir), l.Dir, string(l.home))
+	for _, pattern := range slices.Concat(l.rules.AllowRead, l.rules.AllowWrite) {
+		paths = append(paths, pattern.Path)
+	}
+	return paths
+}
+
+// namedPaths are those that the command is likely to look for, such as the script in `sh /tmp/try.sh`.
+func (l launch) namedPaths() []string {
+	paths := append(filepath.SplitList(os.Getenv("PATH")), os.Getenv("HOME"))
+	for _, arg := range l.Args {
+		_, value, _ := strings.Cut(arg, "=")
+		paths = append(paths, arg, value)
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return !strings.HasPrefix(path, "/tmp/") })
+}
+
 // runUnder reports whether the confinement was set up, so that the command may have begun.
-func (l launch) runUnder(ctx context.Context, wrapper job.Wrapper) (outcome run.Result, began bool, err error) {
+func (l launch) runUnder(
+	ctx context.Context, wrapper job.Wrapper, temp string,
+) (outcome run.Result, began bool, err error) {
 	started, err := job.Start(wrapper, "/", l.streams())
 	if err != nil {
 		return outcome, false, fault.New(CodeUnavailable, "start bubblewrap: %w", err).Hint(installHint)
@@ -66,8 +113,19 @@ func (l launch) runUnder(ctx context.Context, wrapper job.Wrapper) (outcome run.
 		return outcome, false, errors.Join(err, ended)
 	}
 	defer stop()
-	outcome.ExitCode, err = l.runCommand(ctx, started, g, bound.Proxy, jail.TempDir)
-	return outcome, true, errors.Join(err, started.End())
+	forwards, err := l.forward(g, l.options.Ports)
+	if err != nil {
+		return outcome, true, errors.Join(err, started.End())
+	}
+	outcome.ExitCode, err = l.runCommand(ctx, started, g, bound.Proxy, temp)
+	err = errors.Join(err, forwards.close(), started.End())
+	for _, port := range started.UnservedPorts {
+		// Where the host has no server either, the command would have failed without foundry too.
+		if jail.Listens(port) {
+			g.RecordMissed(network.Target{Host: "localhost", Port: port})
+		}
+	}
+	return outcome, true, err
 }
 
 const installHint = "install it: `sudo apt install bubblewrap`, or dnf, pacman or apk with the same name"

@@ -71,10 +71,17 @@ func (c *Executor) fileRules(levels []level) (files.Rules, error) {
 	}
 	for _, l := range levels {
 		configured := l.result.PathRules()
-		add(&rules.DenyWrite, l.dir, configured.DenyWrite, given.DenyWrite...)
+		add(&rules.DenyWrite, l.dir, configured.DenyWrite, slices.Concat(given.DenyWrite, c.options.DenyWrite)...)
 		add(&rules.DenyRead, l.dir, configured.DenyRead, slices.Concat(given.DenyRead, c.options.DenyRead)...)
-		add(&rules.AllowRead, l.dir, configured.AllowRead, given.AllowRead...)
+		add(&rules.AllowRead, l.dir, configured.AllowRead, slices.Concat(given.AllowRead, c.options.AllowRead)...)
 		add(&rules.AllowWrite, l.dir, configured.AllowWrite, given.AllowWrite...)
+	}
+	for _, text := range c.options.AllowRead {
+		if pattern, err := files.Parse(text, hostpath.Base{Dir: c.Dir, Home: userHome}); err == nil {
+			if _, err := os.Stat(pattern.Path); err != nil {
+				errs = append(errs, fault.New(fault.Usage, "--allow-read: %w", err))
+			}
+		}
 	}
 	for _, text := range c.options.AllowWrite {
 		pattern, err := files.Parse(text, hostpath.Base{Dir: c.Dir, Home: userHome})

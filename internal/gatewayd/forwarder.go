@@ -111,6 +111,12 @@ func (f *forwarder) open(port Port) (forward, error) {
 	return forward{Port{Host: host, Sandbox: port.Sandbox}, listener}, nil
 }
 
+// Forward leads a port of the host to g's sandbox until the listener is closed, and stores nothing.
+func Forward(g *gateway.Gateway, port Port, logger *log.Logger) (Port, net.Listener, error) {
+	opened, err := (&forwarder{log: logger, gateway: g}).open(port)
+	return opened.Port, opened.listener, err
+}
+
 func retrying(listener net.Listener, logger *log.Logger) net.Listener {
 	return relay.Retrying(listener, func(err error) {
 		logger.Printf("clients of %s have to wait: %v", listener.Addr(), err)

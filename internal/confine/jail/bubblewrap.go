@@ -11,15 +11,11 @@ import (
 	"foundry/state"
 )
 
-// TempDir is the private temp folder under bubblewrap. It lives in memory, so
-// it is gone however the command ends, and it hides nothing of the host's /tmp.
-const TempDir = "/dev/shm/tmp"
-
 // PremountArgument starts the foundry binary as Premount.
 const PremountArgument = "premount"
 
 // Bubblewrap returns bwrap's options for a command in dir. It reads Filter's program from the descriptor filter.
-func Bubblewrap(layout files.Layout, dir string, filter int) []string {
+func Bubblewrap(layout files.Layout, temp Temp, dir string, filter int) []string {
 	args := []string{
 		"--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try",
 		"--cap-drop", "ALL", "--die-with-parent", "--as-pid-1", "--seccomp", strconv.Itoa(filter), "--chdir", dir,
@@ -34,7 +30,7 @@ func Bubblewrap(layout files.Layout, dir string, filter int) []string {
 	if len(regions) > 0 && regions[0].Path == "/" {
 		args, regions = append(args, "--bind", "/", "/", "--ro-bind", "/sys", "/sys"), regions[1:]
 	}
-	args = append(args, "--dev", "/dev", "--proc", "/proc", "--dir", TempDir)
+	args = slices.Concat(args, []string{"--dev", "/dev", "--proc", "/proc"}, temp.options())
 	var remounts []string
 	for _, region := range regions {
 		switch path := region.Path; {

@@ -22,9 +22,9 @@ const (
 	socketTypeMask = 0xf
 )
 
-// Filter returns a seccomp program that closes what namespaces leave open: unix
-// and vsock sockets, typing into the terminal, and the kernel's keyrings.
-func Filter() ([]byte, error) {
+// Filter returns a seccomp program that closes what namespaces leave open: vsock sockets, typing into
+// the terminal, the kernel's keyrings, and with NoSockets unix sockets. OwnSockets needs CloseHostSockets too.
+func Filter(sockets Sockets) ([]byte, error) {
 	arch, known := map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}[runtime.GOARCH]
 	if !known {
 		return nil, fmt.Errorf("foundry has no system call filter for %s", runtime.GOARCH)
@@ -33,17 +33,22 @@ func Filter() ([]byte, error) {
 	refuse := bpf.RetConstant{Val: unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)}
 	missing := bpf.RetConstant{Val: unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)}
 	kill := bpf.RetConstant{Val: unix.SECCOMP_RET_KILL_PROCESS}
+	unixSocket := refuse
+	if sockets == OwnSockets || sockets == AllSockets {
+		unixSocket = allow
+	}
 	program := slices.Concat(
 		// Another architecture's calls have other numbers.
 		block{load(archOffset), bpf.JumpIf{Cond: bpf.JumpEqual, Val: arch, SkipTrue: 1}, kill},
 		block{load(numberOffset), bpf.JumpIf{Cond: bpf.JumpLessThan, Val: x32Bit, SkipTrue: 1}, missing},
 		// io_uring makes sockets without a system call.
 		anyOf(missing, unix.SYS_IO_URING_SETUP, unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY),
-		when(unix.SYS_SOCKET, block{load(firstOffset)},
+		when(unix.SYS_SOCKET, block{load(firstOffset)}, anyOf(unixSocket, unix.AF_UNIX),
 			anyOf(allow, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK), block{refuse}),
 		// One of a pair of datagram sockets could still send to any path.
 		when(unix.SYS_SOCKETPAIR, block{load(secondOffset), bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: socketTypeMask}},
-			anyOf(allow, unix.SOCK_STREAM, unix.SOCK_SEQPACKET), block{refuse}),
+			anyOf(allow, unix.SOCK_STREAM, unix.SOCK_SEQPACKET),
+			block{load(firstOffset)}, anyOf(unixSocket, unix.AF_UNIX), block{refuse}),
 		when(unix.SYS_IOCTL, block{load(secondOffset)}, anyOf(refuse, unix.TIOCSTI, unix.TIOCLINUX), block{allow}),
 		block{allow},
 	)

@@ -40,6 +40,11 @@ type SeatbeltOptions struct {
 	Bans []files.Ban
 	// ProxyPort is the one way out.
 	ProxyPort uint16
+	// Ports are those of the host's loopback on which the command may serve, and reach itself.
+	Ports []uint16
+	// Sockets counts those in Temp as the command's own, since Seatbelt knows only a socket's path.
+	Sockets Sockets
+	Temp    string
 	// AllowTrustd opens the service that checks certificates. It fetches the URLs in them itself.
 	AllowTrustd bool
 	// Tag marks each refusal in the system's log.
@@ -53,6 +58,15 @@ func Seatbelt(layout files.Layout, options SeatbeltOptions) string {
 	fmt.Fprintf(&profile, "(version 1)\n(deny default %s)\n%s", message, seatbeltBase)
 	fmt.Fprintf(&profile, "(deny file-ioctl (ioctl-command %d) %s)\n", tiocsti, message)
 	fmt.Fprintf(&profile, "(allow network-outbound (remote tcp \"localhost:%d\"))\n", options.ProxyPort)
+	for _, port := range options.Ports {
+		fmt.Fprintf(&profile, "(allow network-bind network-inbound (local tcp \"localhost:%d\"))\n", port)
+		fmt.Fprintf(&profile, "(allow network-outbound (remote tcp \"localhost:%d\"))\n", port)
+	}
+	if dir, allowed := map[Sockets]string{OwnSockets: options.Temp, AllSockets: "/"}[options.Sockets]; allowed {
+		place := "unix-socket (subpath " + quote(dir) + ")"
+		fmt.Fprintf(&profile, "(allow system-socket (socket-domain AF_UNIX))\n"+
+			"(allow network-bind network-inbound (local %s))\n(allow network-outbound (remote %[1]s))\n", place)
+	}
 	if options.AllowTrustd {
 		profile.WriteString(`(allow mach-lookup (global-name "com.apple.trustd.agent"))` + "\n")
 	}

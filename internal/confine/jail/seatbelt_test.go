@@ -94,3 +94,31 @@ func TestParseLog(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestSeatbeltOpensOnlyTheGivenPortsAndSockets(t *testing.T) {
+	const proxy = `(allow network-outbound (remote tcp "localhost:5000"))` + "\n"
+	sockets := func(dir string) string {
+		return `(allow system-socket (socket-domain AF_UNIX))
+(allow network-bind network-inbound (local unix-socket (subpath "` + dir + `")))
+(allow network-outbound (remote unix-socket (subpath "` + dir + `")))
+`
+	}
+	for _, c := range []struct {
+		options SeatbeltOptions
+		want    string
+	}{
+		{SeatbeltOptions{}, ""},
+		{SeatbeltOptions{Sockets: NoSockets}, ""},
+		{SeatbeltOptions{Sockets: OwnSockets}, sockets(`/private/tmp/a\"b`)},
+		{SeatbeltOptions{Sockets: AllSockets}, sockets("/")},
+		{SeatbeltOptions{Ports: []uint16{3000}}, `(allow network-bind network-inbound (local tcp "localhost:3000"))
+(allow network-outbound (remote tcp "localhost:3000"))
+`},
+	} {
+		c.options.ProxyPort, c.options.Temp = 5000, `/private/tmp/a"b`
+		_, got, found := strings.Cut(Seatbelt(files.Layout{}, c.options), proxy)
+		if !found || got != c.want {
+			t.Errorf("%+v: got\n%s", c.options, got)
+		}
+	}
+}

@@ -1,6 +1,6 @@
 // Package job runs a command under a supervisor inside its confinement, so that
 // the terminal, signals and exit code behave as they would without one.
-// It holds no policy, and confines nothing itself.
+// It holds no policy.
 //
 // The command has a process group of its own, since in foundry's it could signal
 // the host's processes with kill(0). It keeps the real terminal, and is made its
@@ -13,6 +13,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strconv"
 	"syscall"
 
@@ -25,7 +26,7 @@ import (
 // Supervise is the program inside the confinement, and on Linux its first
 // process. It holds no policy and no secret. It returns when the command has
 // ended or foundry has gone, and the process must then exit.
-func Supervise() error {
+func Supervise(args []string) error {
 	if !isKind(controlDescriptor, unix.S_IFSOCK) {
 		return errors.New("foundry starts this program in a confinement; it is not for use by hand")
 	}
@@ -49,6 +50,9 @@ func Supervise() error {
 	// The command asks for the terminal by being stopped. Where these are ignored, as under tmux, its read would fail.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGTTIN, unix.SIGTTOU)
 	control := os.NewFile(controlDescriptor, "control")
+	if err := prepareThread(slices.Contains(args, OwnSocketsArgument), control); err != nil {
+		return err
+	}
 	requests, reports := json.NewDecoder(control), json.NewEncoder(control)
 	var first request
 	if err := requests.Decode(&first); errors.Is(err, io.EOF) {
@@ -135,8 +139,12 @@ func reap(reports *json.Encoder, pid int) error {
 	}
 }
 
-// Argument starts the foundry binary as the supervisor.
-const Argument = "supervise"
+const (
+	// Argument starts the foundry binary as the supervisor.
+	Argument = "supervise"
+	// OwnSocketsArgument, after it, keeps the command from the unix sockets that it didn't make.
+	OwnSocketsArgument = "own-sockets"
+)
 
 // The descriptors that the supervisor inherits.
 const (
@@ -165,6 +173,9 @@ type report struct {
 	StartErrno syscall.Errno  `json:"unstarted,omitempty"`
 	Stopped    syscall.Signal `json:"stopped,omitempty"`
 	Exit       *int           `json:"exit,omitempty"`
+	// Unserved is a port of localhost that the command tried, and where nothing listened. Served takes that back.
+	Unserved uint16 `json:"unserved,omitempty"`
+	Served   uint16 `json:"served,omitempty"`
 }
 
 func convert[To, From string | []byte](items []From) []To {

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"io"
 	"os"
 	"os/signal"
 	"syscall"
@@ -11,6 +12,9 @@ const leavesSurvivors = true
 
 // forbidTracing has nothing to do: the profile allows no tracing.
 func forbidTracing() error { return nil }
+
+// prepareThread has nothing to do: the profile covers sockets, and the system's log has the refused ports.
+func prepareThread(bool, io.Writer) error { return nil }
 
 // withoutTTOU lets a background process change the terminal without being stopped.
 func withoutTTOU(change func() error) error {
