@@ -120,6 +120,7 @@ socket.socket(type=socket.SOCK_DGRAM).connect(at("UDP"))`)
 	w.equal("the requests that were refused", fmt.Sprint(len(servers[1].requests())), "0")
 	w.contains("the audit log", w.foundry("audit", "--run", "--denied"), local(0))
 	w.wantExit(w.runConfined("curl -fsS "+local(1)), 7, "foundry: refused localhost", "foundry run --allow "+local(1))
+	w.wantExit(w.runConfined("curl -s localhost:$OWN localhost:$CURL", "--network", "none"), 7, local(1), local(3))
 	w.wantExit(w.runConfined("true", "--allow", local(0), "-p", fmt.Sprint("0:", servers[0].port())), 2, "leads to")
 }
 

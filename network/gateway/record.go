@@ -145,7 +145,9 @@ func (r *recentRefusals) add(host string, refused *refusal) {
 	defer r.mu.Unlock()
 	entry := Refusal{Host: fmt.Sprintf("%.253s", host), Reason: refused.reason, Rule: refused.suggestion}
 	at := slices.IndexFunc(r.list, func(old Refusal) bool {
-		return old.Host == entry.Host && old.Reason == entry.Reason && old.Rule == entry.Rule
+		// The ports of localhost are different servers, and where there is no rule only the message names them.
+		sameServer := old.Host == entry.Host && (host != "localhost" || old.Message == refused.text())
+		return sameServer && old.Reason == entry.Reason && old.Rule == entry.Rule
 	})
 	if at >= 0 {
 		entry.Count = r.list[at].Count

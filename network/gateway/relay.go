@@ -66,15 +66,18 @@ func (s *session) listenAll() (err error) {
 	if _, s.bound.Proxy, err = s.listen(proxy, s.serveProxy); err != nil {
 		return err
 	}
-	dns := relay.Request{Network: "tcp", Address: want.DNS, Evict: true}
-	if _, s.bound.DNS, err = s.listen(dns, s.serveDNS); err != nil {
-		return err
-	}
 	if s.gateway.config.Settings.SSHAgent {
 		agent := relay.Request{Network: "unix", Address: want.SSHAgent}
 		if _, s.bound.SSHAgent, err = s.listen(agent, s.gateway.serveSSHAgent); err != nil {
 			return err
 		}
+	}
+	if want.DNS == NoDNS {
+		return nil
+	}
+	dns := relay.Request{Network: "tcp", Address: want.DNS, Evict: true}
+	if _, s.bound.DNS, err = s.listen(dns, s.serveDNS); err != nil {
+		return err
 	}
 	_, _, err = s.listen(relay.Request{Network: "udp", Address: s.bound.DNS, Evict: true}, s.serveDNS)
 	return err
