@@ -92,7 +92,7 @@ func splitPorts(ports []gatewayd.Port) (served []uint16, forwarded []gatewayd.Po
 		address := fmt.Sprint("localhost:", port.Sandbox)
 		if server, err := net.DialTimeout("tcp", address, time.Second); err == nil {
 			relay.Hangup(server)
-			return nil, nil, fault.New(fault.Usage, "can't forward port %d: it is already in use", port.Sandbox).
+			return nil, nil, fault.New(fault.Gateway, "can't forward port %d: it is already in use", port.Sandbox).
 				Hint("on macOS the command serves on the host's own ports, so have it use another")
 		}
 		if served = append(served, port.Sandbox); port.Host != port.Sandbox {

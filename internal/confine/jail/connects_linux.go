@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"net/netip"
-	"os"
 	"slices"
 	"strings"
 	"unsafe"
@@ -52,26 +51,16 @@ func WatchConnects(seen func(port uint16)) error {
 	default:
 		return errno
 	}
-	if err := unix.SetNonblock(int(listener), true); err != nil {
-		return err
-	}
-	calls, err := os.NewFile(listener, "seccomp").SyscallConn()
-	if err != nil {
-		return err
-	}
-	// This ends with the process.
-	go func() { _ = calls.Read(func(listener uintptr) bool { return answerWaiting(listener, seen) }) }()
+	// A signal can still end a call that has yet to be received, so the caller hands its CPU straight to the receiver.
+	// Before Linux 6.6 this fails, and the wait is a little longer.
+	_ = unix.IoctlSetInt(int(listener), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+	go answerCalls(listener, seen)
 	return nil
 }
 
-// answerWaiting lets each call that waits go on. It is never done.
-func answerWaiting(listener uintptr, seen func(port uint16)) (done bool) {
+// answerCalls lets each call go on, until the process ends.
+func answerCalls(listener uintptr, seen func(port uint16)) {
 	for {
-		// Receiving would block, whatever the descriptor's flags.
-		waiting := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
-		if _, err := unix.Poll(waiting, 0); err == nil && waiting[0].Revents&unix.POLLIN == 0 {
-			return false
-		}
 		var call notification
 		// This and the answer fail if a signal has taken the caller out of its call.
 		if ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&call)) != 0 {
