@@ -3,6 +3,8 @@ package credentials
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base32"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -113,6 +115,17 @@ func absolute(path string, getenv func(string) string) (string, error) {
 }
 
 func placeholder(prefix string) string { return prefix + "foundry-placeholder-" + rand.Text() }
+
+// Derive returns grants whose placeholders depend only on seed and their variables, for files that outlast a gateway.
+func Derive(grants []Grant, seed string) []Grant {
+	derived, random := slices.Clone(grants), len(rand.Text())
+	for i, grant := range grants {
+		sum := sha256.Sum256([]byte(seed + " " + grant.Env))
+		prefix := grant.Placeholder[:len(grant.Placeholder)-random]
+		derived[i].Placeholder = prefix + base32.StdEncoding.EncodeToString(sum[:])[:random]
+	}
+	return derived
+}
 
 func baseURL(provider Provider, getenv func(string) string) (string, error) {
 	variable := providers[provider].baseVariable

@@ -7,6 +7,8 @@ var (
 	claudePermissions string
 	//go:embed agent-note.md
 	agentNote string
+	//go:embed run-note.md
+	runNote string
 	//go:embed tmux.conf
 	tmuxConf string
 	//go:embed bashrc
@@ -20,6 +22,9 @@ func ClaudePermissions() []byte { return []byte(claudePermissions) }
 
 // AgentNote returns what each agent is told of its sandbox.
 func AgentNote() []byte { return []byte(agentNote) }
+
+// RunNote is AgentNote for an agent under `foundry run`.
+func RunNote() []byte { return []byte(runNote) }
 
 // PathPrefix goes before the image's PATH, with a colon between them. It holds
 // the folders that Environment sends installed programs to.

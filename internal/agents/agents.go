@@ -1,5 +1,5 @@
 // Package agents works out the files that let Claude Code, Codex, Gemini CLI and
-// OpenCode start ready in a sandbox, with the user's own settings and without
+// OpenCode start ready in a sandbox or under `foundry run`, with the user's own settings and without
 // the user's secrets. It writes nothing, and never reads an agent's login on the host.
 package agents
 
@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"foundry/credentials"
 	"foundry/network"
@@ -28,6 +29,9 @@ type Setup struct {
 	Exposed bool
 	// Folders are those that an agent may start in, as the sandbox sees them.
 	Folders []string
+	// RunHome is set under `foundry run`, where the files lie in this folder of the host. The agents then see the
+	// host's paths and programs as they are, but for those in OwnFolders.
+	RunHome string
 
 	// Checkout is the user's own checkout of the repository, if there is one. Nothing is copied from it.
 	Checkout string
@@ -52,6 +56,8 @@ type File struct {
 type Home struct {
 	// Files go by their paths from the top of the home.
 	Files map[string]File
+	// Documents are those of the files that foundry has composed of settings, which Merge can take apart.
+	Documents map[string]bool
 	// Skipped names the user's files and settings that are left out, each with its reason.
 	Skipped []string
 	// Unready names what the sandbox has and can't use, each with its fix.
@@ -70,10 +76,13 @@ type renderer struct {
 // Render reads the user's files, and writes nothing. One of theirs that can't
 // be used is skipped; only a failure to make foundry's own is an error.
 func Render(setup Setup) (Home, error) {
-	home := Home{Files: map[string]File{}, Programs: map[string]string{}}
+	home := Home{Files: map[string]File{}, Documents: map[string]bool{}, Programs: map[string]string{}}
 	r := &renderer{copier{Setup: setup, Home: home, sources: map[string]string{}}, map[agentFolder]bool{}}
 	err := errors.Join(r.claude(), r.codex(), r.gemini(), r.opencode())
 	r.copyFromHost(r.hostPath("", ".agents"), ".agents", plain, "skills")
+	if r.underRun() {
+		r.redirectOwnFolders()
+	}
 	r.Skipped, r.Unready = abridge(r.Skipped), abridge(r.Unready)
 	return r.Home, err
 }
@@ -94,6 +103,30 @@ func (r *renderer) unready(what, fix string) {
 	if !r.Secrets.InText(fix) {
 		r.Unready = append(r.Unready, fmt.Sprintf("%s: %.400s", what, fix))
 	}
+}
+
+// Notes returns what the user should be told of the settings that don't work as they do on the host.
+func (h Home) Notes(s Setup) (notes []string) {
+	add := func(heading string, lines []string) {
+		if len(lines) > 0 {
+			notes = append(notes, heading+":"+s.Shorten("\n  "+strings.Join(lines, "\n  ")))
+		}
+	}
+	add("skipped, of your agents' settings", h.Skipped)
+	if s.underRun() {
+		add("these won't work under foundry run yet", h.Unready)
+	} else {
+		add("these won't work in the sandbox yet", h.Unready)
+	}
+	return notes
+}
+
+// Shorten spells the user's home as ~ in a note.
+func (s Setup) Shorten(text string) string {
+	if s.HostHome == "" {
+		return text
+	}
+	return strings.ReplaceAll(text, " "+s.HostHome+"/", " ~/")
 }
 
 const maxNotes = 30
@@ -119,10 +152,13 @@ func (s Setup) placeholder(variable string) string {
 }
 
 // addNote ends an agent's instructions, which may be the user's own, with the note on the sandbox.
-func (h *Home) addNote(path string) {
-	own := h.Files[path].Content
+func (r *renderer) addNote(path string) {
+	own, note := r.Files[path].Content, templates.AgentNote()
+	if r.underRun() {
+		note = templates.RunNote()
+	}
 	if len(own) > 0 {
 		own = append(own, "\n\n"...)
 	}
-	h.Files[path] = File{append(own, templates.AgentNote()...), 0o644}
+	r.Files[path] = File{append(own, note...), 0o644}
 }

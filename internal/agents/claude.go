@@ -31,7 +31,11 @@ func (r *renderer) claude() error {
 	if r.ProjectServers != nil {
 		r.checkServerFile(r.ProjectServers, "the repository", off)
 	}
-	return errors.Join(r.write(".claude/settings.json", settings), r.write(".claude.json", state))
+	stateFile := ".claude.json"
+	if r.underRun() {
+		stateFile = ".claude/" + stateFile // CLAUDE_CONFIG_DIR moves it there.
+	}
+	return errors.Join(r.write(".claude/settings.json", settings), r.write(stateFile, state))
 }
 
 // localSettings reads the user's choices for their checkout. The repository may have written that file, so it is
@@ -61,7 +65,7 @@ func (r *renderer) claudeSettings(own agentFolder, local sourceFile) (document, 
 		settings[key] = value
 	}
 	hooks, _ := r.hooks(object(file.doc["hooks"]), own, file.path)
-	settings["hooks"] = withStateHooks(hooks, "claude")
+	settings["hooks"] = r.withStateHooks(hooks, "claude")
 	if line := object(file.doc["statusLine"]); line != nil {
 		line, _ = r.hook(line, own, "the status line in "+file.path)
 		setUnlessEmpty(settings, "statusLine", line)
@@ -76,6 +80,10 @@ func (r *renderer) claudeSettings(own agentFolder, local sourceFile) (document, 
 	settings["env"] = document{
 		"DISABLE_AUTOUPDATER": "1", "DISABLE_ERROR_REPORTING": "1", "DISABLE_TELEMETRY": "1",
 		"CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
+	}
+	// In the user's own checkout, the user's permissions hold as they are.
+	if r.underRun() {
+		return settings, nil
 	}
 	var lists map[string][]any
 	if err := json.Unmarshal(templates.ClaudePermissions(), &lists); err != nil {

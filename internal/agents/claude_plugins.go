@@ -72,7 +72,7 @@ func (s pluginStore) bring(id string, install document) (document, error) {
 	if folder == "" {
 		to = path.Join(".claude/plugins/cache", marketplace, name, filepath.Base(text(install["installPath"])))
 	}
-	location, installPath := inGuestHome(home), inGuestHome(to)
+	location, installPath := s.inGuestHome(home), s.inGuestHome(to)
 	var err error
 	switch guest, found := s.alreadyInside(top); {
 	case found && folder != "":

@@ -47,11 +47,13 @@ func (r *renderer) codex() error {
 		return err
 	}
 	section(settings, "hooks")["state"] = layers.trust
-	showStateInTitle(section(settings, "tui"))
+	if !r.underRun() {
+		showStateInTitle(section(settings, "tui"))
+	}
 	plugins := r.codexPlugins(own, object(base.doc["plugins"]))
 	setUnlessEmpty(settings, "plugins", plugins)
 
-	// Codex's own sandbox needs namespaces, which a container without capabilities can't make.
+	// Codex's own sandbox needs namespaces, which neither a container nor a confined command can make.
 	settings["sandbox_mode"] = "danger-full-access"
 	settings["check_for_update_on_startup"] = false
 	// The daemon runs from a copy of the program that it puts in the home, and keeps that up to date.

@@ -27,7 +27,7 @@ func (l codexLayers) hooks(file sourceFile, name string) document {
 		if errors.Join(unknown, err) == nil && state["trusted_hash"] == before {
 			state["trusted_hash"] = after
 		}
-		setUnlessEmpty(l.trust, hookKey(inGuestHome(path.Join(l.own.name, name)), hook.is), state)
+		setUnlessEmpty(l.trust, hookKey(l.inGuestHome(path.Join(l.own.name, name)), hook.is), state)
 	}
 	return adapted
 }

@@ -93,7 +93,7 @@ func (c *command) program(word string) (string, error) {
 			c.programs = append(c.programs, interpreterOf(c.Files[c.inHome(source, c.own)].Content)...)
 			return guest, err
 		}
-		if isScript(source) {
+		if isScript(source) || c.underRun() {
 			return "", c.needsMount(source, c.own)
 		}
 		return "", errHostProgram(source)
@@ -134,7 +134,7 @@ func (c *command) argument(word string) (string, error) {
 	case c.bringsScripts && (isScript(source) || exists && path.Ext(source) == ".md"):
 		return c.script(source)
 	case copied, !isScript(source) && (!exists || inOwn):
-		return inGuestHome(name), nil
+		return c.inGuestHome(name), nil
 	}
 	return "", c.needsMount(source, c.own)
 }
@@ -155,7 +155,7 @@ func (c *command) script(source string) (string, error) {
 	case err != nil:
 		return "", fmt.Errorf("%s: %w", source, err)
 	}
-	return inGuestHome(name), nil
+	return c.inGuestHome(name), nil
 }
 
 // interpreterOf returns the program that a script's first line names, if any.

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"foundry/credentials"
-	"foundry/internal/hostpath"
 	"foundry/internal/safefs"
 )
 
@@ -116,6 +115,12 @@ func (c *copier) copyFile(source, to string, info fs.FileInfo, of kind) error {
 	if credentials.IsSecretFile(path.Base(to)) {
 		return errSecret
 	}
+	// A link may lead to a folder that a confined command can write, and from there to what it may not read.
+	if c.underRun() {
+		if err := c.checkPath(realPath(source)); err != nil {
+			return err
+		}
+	}
 	content, err := readFile(source, maxFileSize)
 	if err != nil {
 		return err
@@ -133,7 +138,7 @@ func (c *copier) copyFile(source, to string, info fs.FileInfo, of kind) error {
 		if c.Secrets.InShellCommand(c.withoutPlaceholders(string(content))) {
 			return errSecret
 		}
-		content = bytes.ReplaceAll(content, []byte(c.HostHome+"/"), []byte(hostpath.GuestHome+"/"))
+		content = bytes.ReplaceAll(content, []byte(c.HostHome+"/"), []byte(c.homeVariable()+"/"))
 	}
 	c.Files[to], c.sources[to] = File{content, 0o644 | info.Mode()&0o111}, source
 	return nil

@@ -122,6 +122,10 @@ func readDocument(path string, wanted []string) (document, error) {
 	if err != nil {
 		return nil, err
 	}
+	return parseDocument(path, data, wanted)
+}
+
+func parseDocument(path string, data []byte, wanted []string) (document, error) {
 	doc := document{}
 	if data = bytes.TrimSpace(parse.Decode(data)); len(data) == 0 {
 		return doc, nil
@@ -154,16 +158,20 @@ func readDocument(path string, wanted []string) (document, error) {
 	return doc, nil
 }
 
-func (h *Home) write(path string, doc document) (err error) {
-	var data []byte
+func marshal(path string, doc document) (data []byte, err error) {
 	if strings.HasSuffix(path, ".toml") {
 		data, err = toml.Marshal(doc)
 	} else {
 		data, err = json.MarshalIndent(doc, "", "  ")
 	}
 	if err != nil {
-		return fmt.Errorf("make ~/%s: %w", path, err)
+		return nil, fmt.Errorf("make ~/%s: %w", path, err)
 	}
-	h.Files[path] = File{append(data, '\n'), 0o600}
-	return nil
+	return append(data, '\n'), nil
+}
+
+func (h *Home) write(path string, doc document) error {
+	data, err := marshal(path, doc)
+	h.Files[path], h.Documents[path] = File{data, 0o600}, true
+	return err
 }

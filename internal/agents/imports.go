@@ -95,7 +95,7 @@ func (im *importer) bring(spelling string, from importingFile) string {
 	if !absolute && path.Join(path.Dir(from.name), spelling) == to {
 		return ""
 	}
-	return inGuestHome(to)
+	return im.inGuestHome(to)
 }
 
 func (im *importer) copyImport(source, to string, from importingFile) error {

@@ -1,6 +1,7 @@
 package agents
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -24,11 +25,19 @@ func (p Place) translate(source string) (guest string, within bool) {
 	return path.Join(p.Guest, strings.TrimPrefix(source, p.Host)), true
 }
 
-// alreadyInside returns where the sandbox has a path of the host through its workspace, a mount or a copy.
+// alreadyInside returns where an agent can read a path of the host without a copy in its home.
 func (s Setup) alreadyInside(source string) (guest string, found bool) {
+	if s.underRun() && !s.isClosed(source) {
+		return source, true
+	}
+	return s.sharedAt(source)
+}
+
+// sharedAt returns where the sandbox has a path of the host through its workspace, a mount or a copy.
+func (s Setup) sharedAt(source string) (guest string, found bool) {
 	places := slices.Clone(s.Shared)
 	// A home that is one repository holds much that the repository doesn't.
-	if s.Checkout != "" && !state.Within(realPath(s.HostHome), s.Checkout) {
+	if s.Checkout != "" && !s.underRun() && !state.Within(realPath(s.HostHome), s.Checkout) {
 		places = append(places, Place{s.Checkout, hostpath.Workspace})
 	}
 	// A link of the repository's is followed inside, and never here.
@@ -63,7 +72,9 @@ func (s Setup) inHome(source string, own agentFolder) string {
 	return path.Join(own.name, "host", source)
 }
 
-func inGuestHome(name string) string { return path.Join(hostpath.GuestHome, name) }
+func (s Setup) inGuestHome(name string) string {
+	return path.Join(cmp.Or(s.RunHome, hostpath.GuestHome), name)
+}
 
 // expandHome returns text as an absolute path, if it is one or starts from the home.
 func (s Setup) expandHome(text string) (source string, isPath bool) {
@@ -143,5 +154,8 @@ func (s Setup) needsMount(source string, own agentFolder) error {
 	if s.checkPath(folder) != nil {
 		folder = source
 	}
-	return fmt.Errorf("it uses %s; add --mount %s:%s:ro", source, folder, inGuestHome(s.inHome(folder, own)))
+	if s.underRun() {
+		return fmt.Errorf("it uses %s; add %s to filesystem.allow_read", source, folder)
+	}
+	return fmt.Errorf("it uses %s; add --mount %s:%s:ro", source, folder, s.inGuestHome(s.inHome(folder, own)))
 }

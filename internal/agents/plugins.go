@@ -34,7 +34,7 @@ func (r *renderer) copyPlugin(name, top, folder, to string) error {
 		return fmt.Errorf("%w; install it inside", err)
 	}
 	if safefs.Dir(source).Exists("node_modules") {
-		r.unready("the plugin "+name, "its node_modules stay on the host; run npm install in "+inGuestHome(to))
+		r.unready("the plugin "+name, "its node_modules stay on the host; run npm install in "+r.inGuestHome(to))
 	}
 	if servers, ok := r.Files[path.Join(to, ".mcp.json")]; ok {
 		r.checkServerFile(servers.Content, "the plugin "+name, nil)

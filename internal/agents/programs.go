@@ -20,9 +20,11 @@ func (r *renderer) gemini() error {
 	settings := r.pick(file, "general", "hooksConfig", "model", "output", "ui")
 	setUnlessEmpty(settings, "mcpServers", r.servers(object(file.doc["mcpServers"]), own, file.path))
 	hooks, _ := r.hooks(object(file.doc["hooks"]), own, file.path)
-	settings["hooks"] = withStateHooks(hooks, "gemini")
-	// The window's title tells the guest what no hook does.
-	maps.Copy(section(settings, "ui"), document{"hideWindowTitle": false, "dynamicWindowTitle": true})
+	settings["hooks"] = r.withStateHooks(hooks, "gemini")
+	if !r.underRun() {
+		// The window's title tells the guest what no hook does.
+		maps.Copy(section(settings, "ui"), document{"hideWindowTitle": false, "dynamicWindowTitle": true})
+	}
 	if err := r.geminiExtensions(own); err != nil {
 		return err
 	}

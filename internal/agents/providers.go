@@ -72,7 +72,11 @@ func (l codexLayers) checkAccess(id string, provider document, what string) {
 	if key != "" {
 		// Codex shows this when it misses the variable.
 		if fixes = l.keyFix(key, "", address); len(fixes) > 0 {
-			provider["env_key_instructions"] = "On the host, " + fixes[0] + ". `foundry rebuild` applies it here."
+			applied := "`foundry rebuild` applies it here."
+			if l.underRun() {
+				applied = "Then start Codex again."
+			}
+			provider["env_key_instructions"] = "On the host, " + fixes[0] + ". " + applied
 		}
 	} else if provider["requires_openai_auth"] == true && l.placeholder("OPENAI_API_KEY") != "" {
 		fixes = l.keyFix("OPENAI_API_KEY", "", address)

@@ -9,8 +9,6 @@ import (
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
-
-	"foundry/internal/hostpath"
 )
 
 // edit replaces a stretch of a shell command.
@@ -33,7 +31,7 @@ func (c *command) shell(text string) (string, error) {
 		}
 		var after string
 		after, err = adapt(before)
-		if inside, _ := c.literal(word, hostpath.GuestHome); err == nil && after != before && after != inside {
+		if inside, _ := c.literal(word, c.homeVariable()); err == nil && after != before && after != inside {
 			after, err = syntax.Quote(after, syntax.LangPOSIX)
 			edits = append(edits, edit{word.Pos().Offset(), word.End().Offset(), after})
 		}
@@ -89,7 +87,7 @@ func (c *command) literal(word *syntax.Word, home string) (value string, known b
 // output is argument for a file that is written, such as a log. It begins empty, so that its folder exists.
 func (c *command) output(word string) (string, error) {
 	source, isPath := c.expandHome(word)
-	if guest, found := c.alreadyInside(source); isPath && found {
+	if guest, found := c.sharedAt(source); isPath && found {
 		return guest, nil
 	}
 	if !isPath || c.isSandboxes(source) {
@@ -99,5 +97,5 @@ func (c *command) output(word string) (string, error) {
 	if _, taken := c.Files[name]; !taken && path.Ext(name) != "" {
 		c.Files[name] = File{nil, 0o644}
 	}
-	return inGuestHome(name), nil
+	return c.inGuestHome(name), nil
 }

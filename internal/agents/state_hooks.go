@@ -20,6 +20,14 @@ var stateEvents = map[string][]string{
 	"gemini": {"SessionStart", "BeforeAgent", "Notification", "AfterAgent"},
 }
 
+// reportedEvents is empty under `foundry run`, which has no guest to tell.
+func (s Setup) reportedEvents(agent string) []string {
+	if s.underRun() {
+		return nil
+	}
+	return stateEvents[agent]
+}
+
 func stateHook(agent string) document {
 	hook := document{"type": "command", "command": hookProgram + " " + agent}
 	if agent == "gemini" {
@@ -29,8 +37,8 @@ func stateHook(agent string) document {
 }
 
 // withStateHooks adds foundry's hooks after the user's, whose places stay as they are.
-func withStateHooks(hooks document, agent string) document {
-	for _, event := range stateEvents[agent] {
+func (s Setup) withStateHooks(hooks document, agent string) document {
+	for _, event := range s.reportedEvents(agent) {
 		groups, _ := hooks[event].([]any)
 		hooks[event] = append(groups, document{"hooks": []any{stateHook(agent)}})
 	}
@@ -39,14 +47,14 @@ func withStateHooks(hooks document, agent string) document {
 
 // addStateHooks adds them to the hooks of one of Codex's files, and notes them as reviewed.
 func (l codexLayers) addStateHooks(hooks document, name string) error {
-	withStateHooks(hooks, "codex")
-	for _, event := range stateEvents["codex"] {
+	l.withStateHooks(hooks, "codex")
+	for _, event := range l.reportedEvents("codex") {
 		place := hookPlace{event: event, group: len(documents(hooks[event])) - 1}
 		hash, err := hookHash(keptHook{was: place}, stateHook("codex"))
 		if err != nil {
 			return err
 		}
-		l.trust[hookKey(inGuestHome(path.Join(l.own.name, name)), place)] = document{"trusted_hash": hash}
+		l.trust[hookKey(l.inGuestHome(path.Join(l.own.name, name)), place)] = document{"trusted_hash": hash}
 	}
 	return nil
 }
@@ -62,6 +70,9 @@ func showStateInTitle(tui document) {
 
 // addStatePlugin gives OpenCode, whose folder is dir, a plugin in place of hooks.
 func (r *renderer) addStatePlugin(dir string, settings document) error {
+	if r.underRun() {
+		return nil
+	}
 	ownCode := slices.ContainsFunc(slices.Collect(maps.Keys(r.Files)), func(name string) bool {
 		return strings.HasPrefix(name, dir+"/plugin") || name == dir+"/package.json"
 	})

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
-	"strings"
 
 	"foundry/internal/agents"
 	"foundry/internal/files"
@@ -43,19 +42,11 @@ func addAgentFiles(home map[string]files.File, s agents.Setup, report progress.R
 	if err != nil {
 		return nil, err
 	}
-	short := func(text string) string { return strings.ReplaceAll(text, " "+s.HostHome+"/", " ~/") }
-	if s.HostHome == "" {
-		short = strings.Clone
+	for _, note := range rendered.Notes(s) {
+		report.Note("%s", note)
 	}
-	note := func(heading string, lines []string) {
-		if len(lines) > 0 {
-			report.Note("%s:%s", heading, short("\n  "+strings.Join(lines, "\n  ")))
-		}
-	}
-	note("skipped, of your agents' settings", rendered.Skipped)
-	note("these won't work in the sandbox yet", rendered.Unready)
 	for program, what := range rendered.Programs {
-		rendered.Programs[program] = short(what)
+		rendered.Programs[program] = s.Shorten(what)
 	}
 	for name, file := range rendered.Files {
 		if _, taken := home[name]; !taken {
