@@ -1,15 +1,11 @@
 package confine
 
 import (
-	"cmp"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"foundry/credentials"
-	"foundry/internal/confine/files"
-	"foundry/state"
 )
 
 // variables maps names to values.
@@ -51,22 +47,44 @@ func withoutSecrets(environ []string, known credentials.Secrets) variables {
 var socketVariables = strings.Fields(`SSH_AUTH_SOCK SSH_AGENT_PID GPG_AGENT_INFO DOCKER_HOST DBUS_SESSION_BUS_ADDRESS
 	DBUS_SYSTEM_BUS_ADDRESS DISPLAY WAYLAND_DISPLAY XAUTHORITY XDG_RUNTIME_DIR TMUX ALL_PROXY all_proxy`)
 
-// useTemp points the temp variables at temp, and with them the caches
-// that their tools can't do without and can't write.
-func (v variables) useTemp(temp string, layout files.Layout) {
+// useTemp points the temp variables at temp.
+func (v variables) useTemp(temp string) {
 	for _, name := range []string{"TMP", "TEMP"} {
 		if _, set := v[name]; set {
 			v[name] = temp
 		}
 	}
-	v["TMPDIR"] = temp
-	cache := cmp.Or(v["XDG_CACHE_HOME"], filepath.Join(v["HOME"], ".cache"))
-	for name, usual := range map[string]string{
-		"GOCACHE": filepath.Join(cache, "go-build"), "UV_CACHE_DIR": filepath.Join(cache, "uv"),
-		"npm_config_cache": filepath.Join(v["HOME"], ".npm"),
-	} {
-		if path, err := state.RealPath(cmp.Or(v[name], usual)); err != nil || layout.Access(path) != files.Write {
-			v[name] = filepath.Join(temp, strings.ToLower(name))
+	// Claude Code ignores TMPDIR on macOS.
+	v["TMPDIR"], v["CLAUDE_CODE_TMPDIR"] = temp, temp
+}
+
+// dropped lists the variables of environ that v lacks. It leaves out the host's sockets, which every desktop has.
+func (v variables) dropped(environ []string) (names []string) {
+	for name, value := range parseVariables(environ) {
+		if value != "" && v[name] == "" && !slices.Contains(socketVariables, name) {
+			names = append(names, name)
 		}
 	}
+	slices.Sort(names)
+	return names
+}
+
+// environment completes the command's. Only the command gets the config's
+// variables, and nothing outside the confinement, since setting them needs no trust.
+func (l launch) environment(g *runGateway, proxy, temp string) []string {
+	maps.Copy(g.env, l.Config.Env)
+	g.env.useTemp(temp)
+	links := &linker{layout: l.layout}
+	g.env.useAgentHome(l.store, l.Args, links)
+	g.env.useCaches(l.store, l.Dir, links)
+	if links.err != nil {
+		l.report.Warn("some of what you have installed is missing from %s: %v", l.store.Cache, links.err)
+	}
+	g.setProxyVariables(l.bundle, proxy)
+	maps.Copy(g.env, l.options.Variables)
+	dropped := slices.DeleteFunc(g.dropped, func(name string) bool { return g.env[name] != "" })
+	if len(dropped) > 0 {
+		l.report.Note("dropped %s, which may be secret; --env NAME passes one on", strings.Join(dropped, ", "))
+	}
+	return g.env.list()
 }

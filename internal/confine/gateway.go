@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"foundry/credentials"
+	"foundry/internal/agents"
 	"foundry/internal/audit"
 	"foundry/internal/run"
 	"foundry/network/gateway"
@@ -27,13 +28,18 @@ type runGateway struct {
 	grants []credentials.Grant
 	// env is the command's, but for what depends on the gateway's address.
 	env variables
+	// dropped names the user's variables that look secret.
+	dropped []string
 
 	auditFailure sync.Once
 	auditErr     error
 }
 
-func (c *Executor) newGateway(ctx context.Context, ca *credentials.CA, allowed []run.Denial) (*runGateway, error) {
-	settings, err := c.gatewaySettings(allowed)
+// newGateway also prepares the agents' home, which holds the placeholders.
+func (c *Executor) newGateway(
+	ctx context.Context, ca *credentials.CA, attempt run.Attempt, store lasting,
+) (*runGateway, error) {
+	settings, err := c.gatewaySettings(attempt.Allowed)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +54,9 @@ func (c *Executor) newGateway(ctx context.Context, ca *credentials.CA, allowed [
 	if err != nil {
 		return nil, err
 	}
-	maps.Copy(g.env, withoutSecrets(os.Environ(), credentials.Known(secrets, os.Getenv)))
+	known := credentials.Known(secrets, os.Getenv)
+	maps.Copy(g.env, withoutSecrets(os.Environ(), known))
+	g.dropped = g.env.dropped(os.Environ())
 	if given := c.options.Settings; given != nil {
 		maps.DeleteFunc(g.env, func(name, _ string) bool { return slices.Contains(given.DropEnv, name) })
 	}
@@ -60,8 +68,20 @@ func (c *Executor) newGateway(ctx context.Context, ca *credentials.CA, allowed [
 		})
 	}
 	settings.Grants = g.grants
+	setup := agents.Setup{Grants: g.grants, Secrets: known}
+	placeholders := gateway.Environment("", g.grants)
+	for _, set := range []map[string]string{g.env, c.Config.Env, c.options.Variables, placeholders} {
+		setup.Variables = slices.AppendSeq(setup.Variables, maps.Keys(set))
+	}
+	if setup.Policy, err = settings.Policy(nil, nil); err != nil {
+		return nil, err
+	}
+	if g.grants, err = c.prepareAgents(ctx, store, attempt.Args, setup); err != nil {
+		return nil, fmt.Errorf("prepare the agents' home: %w", err)
+	}
+	settings.Grants = g.grants
 	// The command's loopback is its own on Linux, and the host's on macOS.
-	addresses := gateway.Addresses{DNS: "127.0.0.1:0"}
+	addresses := gateway.Addresses{DNS: gateway.NoDNS}
 	if runtime.GOOS == "darwin" {
 		addresses.Proxy = "127.0.0.1:0"
 	}
@@ -85,6 +105,8 @@ func (g *runGateway) setProxyVariables(bundle, proxy string) {
 			g.env[name] = ""
 		}
 	}
+	// Yarn 2 and later read only their own.
+	g.env["YARN_HTTPS_PROXY"] = g.env["HTTPS_PROXY"]
 }
 
 func (g *runGateway) close() error {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"maps"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -42,6 +41,7 @@ type launch struct {
 	layout files.Layout
 	bans   func() []files.Ban
 	bundle string
+	store  lasting
 	// gateway waits until the gateway is made, which happens while the confinement starts.
 	gateway func() (*runGateway, error)
 }
@@ -55,14 +55,19 @@ func (c *Executor) Run(ctx context.Context, attempt run.Attempt) (outcome run.Re
 	if err != nil {
 		return outcome, err
 	}
-	rules := c.rulesFor(attempt, bundle)
+	store, err := c.openStore(ctx, attempt.Level)
+	if err != nil {
+		return outcome, err
+	}
+	defer func() { err = errors.Join(err, store.Close()) }()
+	rules := store.open(c.rulesFor(attempt, bundle))
 	if err := c.markWritable(ctx, rules); err != nil {
 		return outcome, err
 	}
 	var opened *runGateway
 	var opening errgroup.Group
 	opening.Go(func() (err error) {
-		opened, err = c.newGateway(ctx, ca, attempt.Allowed)
+		opened, err = c.newGateway(ctx, ca, attempt, store)
 		return err
 	})
 	defer func() {
@@ -71,7 +76,7 @@ func (c *Executor) Run(ctx context.Context, attempt run.Attempt) (outcome run.Re
 			outcome.Denials = append(run.NetworkDenials(opened.Refusals(), time.Time{}), outcome.Denials...)
 		}
 	}()
-	l := launch{Executor: c, Attempt: attempt, bundle: bundle, gateway: func() (*runGateway, error) {
+	l := launch{Executor: c, Attempt: attempt, bundle: bundle, store: store, gateway: func() (*runGateway, error) {
 		err := opening.Wait()
 		return opened, err
 	}}
@@ -162,14 +167,9 @@ func (l launch) streams() job.Streams {
 	return streams
 }
 
-// runCommand has the supervisor run the command. Only the command gets the config's
-// variables, and nothing outside the confinement, since setting them needs no trust.
+// runCommand has the supervisor run the command.
 func (l launch) runCommand(ctx context.Context, started *job.Job, g *runGateway, proxy, temp string) (int, error) {
-	maps.Copy(g.env, l.Config.Env)
-	g.env.useTemp(temp, l.layout)
-	g.setProxyVariables(l.bundle, proxy)
-	maps.Copy(g.env, l.options.Variables)
-	code, err := started.Run(ctx, l.Args, g.env.list(), l.Signals)
+	code, err := started.Run(ctx, l.Args, l.environment(g, proxy, temp), l.Signals)
 	unstarted, ok := errors.AsType[*job.StartError](err)
 	switch {
 	case !ok:
