@@ -35,6 +35,9 @@ func describeDisk(use *sandbox.DiskUse) string {
 	add("sandboxes", use.Sandboxes)
 	add("cached installs", &use.Installs)
 	add("tools", &use.Tools)
+	if use.RunCaches > 0 {
+		add("caches of run", &use.RunCaches)
+	}
 	add("repositories", &use.Repositories)
 	add("trash", &use.Trash)
 	if use.Partial {

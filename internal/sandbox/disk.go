@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"foundry/internal/confine/store"
 	"foundry/internal/fault"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
@@ -26,6 +27,8 @@ type DiskUse struct {
 	Trash        int64  `json:"trash"`
 	Installs     int64  `json:"installs"`
 	Tools        int64  `json:"tools"`
+	// RunCaches are those of `foundry run`.
+	RunCaches int64 `json:"run_caches,omitempty"`
 	// Partial says that there were too many files to count in time, so that the figures are too low.
 	Partial bool `json:"partial,omitempty"`
 }
@@ -55,7 +58,8 @@ func MeasureDisk(ctx context.Context, host *record.Host, box *record.Sandbox) (u
 			return fault.OnlyIf(walking.Err() == nil && !errors.Is(err, safefs.ErrChanged), safefs.IgnoreMissing(err))
 		})
 	}
-	var sandboxes, repositories, trash atomic.Int64
+	var sandboxes, repositories, trash, runCaches atomic.Int64
+	measure(&runCaches, store.CachesDir(host.Home))
 	measure(&trash, host.Home.Path("trash"))
 	measure(&repositories, host.Home.Path("repos"))
 	var names []string
@@ -70,6 +74,7 @@ func MeasureDisk(ctx context.Context, host *record.Host, box *record.Sandbox) (u
 	}
 	err = errors.Join(err, group.Wait(), context.Cause(ctx))
 	use.Repositories, use.Trash, use.Partial = repositories.Load(), trash.Load(), walking.Err() != nil
+	use.RunCaches = runCaches.Load()
 	if box != nil {
 		use.Sandbox = new(sandboxes.Load())
 	} else {

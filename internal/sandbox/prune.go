@@ -25,8 +25,8 @@ type PruneOptions struct {
 
 // Orphan is one thing that prune would remove.
 type Orphan struct {
-	// Kind is sandbox, container, network, volume, gateway, trash, branch, refs, mirror, install, tool, feature
-	// or image.
+	// Kind is sandbox, container, network, volume, gateway, trash, branch, refs, mirror, install, tool, feature,
+	// cache or image.
 	Kind   string `json:"kind"`
 	Name   string `json:"name"`
 	Reason string `json:"reason"`
@@ -59,7 +59,7 @@ func (f *orphanFinder) ifFree(name string, remove func(context.Context) error) f
 
 // Orphans finds what no sandbox accounts for, and sandboxes that have lost a
 // part, in an order in which they can be removed. It changes nothing, and fails
-// if the engine doesn't answer.
+// if the engine doesn't answer, unless the home serves only `foundry run`.
 func Orphans(ctx context.Context, host *record.Host, options PruneOptions) ([]Orphan, error) {
 	cfg, err := host.UserConfig()
 	if err != nil {
@@ -67,7 +67,7 @@ func Orphans(ctx context.Context, host *record.Host, options PruneOptions) ([]Or
 	}
 	f := &orphanFinder{host: host, options: options}
 	if f.engine, err = host.CurrentEngine(ctx); err != nil {
-		return nil, err
+		return f.withoutEngine(ctx, cfg.Cache, err)
 	}
 	if err := f.sandboxes(ctx); err != nil {
 		return nil, err

@@ -27,7 +27,7 @@ type cached struct {
 	kind, name string
 	size       int64
 	lastUsed   time.Time
-	// needed says that a sandbox has it mounted. useless, if set, is why nothing will use it again.
+	// needed says that a sandbox or a command has it mounted. useless is why nothing will use it again.
 	needed  bool
 	useless string
 	remove  func(context.Context) (removed bool, err error)
@@ -80,12 +80,18 @@ func listFiles(kind string, dir safefs.Dir) (all []cached, err error) {
 	return all, safefs.IgnoreMissing(err)
 }
 
-// caches finds the cached installs and tools that are past the bounds.
+// caches finds the cached installs and tools, and the caches of `foundry run`, that are past the bounds.
 func (f *orphanFinder) caches(ctx context.Context, bounds config.Cache) error {
 	all, err := listCached(ctx, f.host)
 	if err != nil {
 		return err
 	}
+	ofRun, err := listRunCaches(ctx, f.host.Home)
+	f.addPastBounds(append(all, ofRun...), bounds)
+	return err
+}
+
+func (f *orphanFinder) addPastBounds(all []cached, bounds config.Cache) {
 	for _, c := range pastBounds(all, bounds, time.Now()) {
 		reason := fmt.Sprintf("%s (%s)", c.useless, units.HumanSize(float64(c.size)))
 		f.add(c.kind, c.name, reason, func(ctx context.Context) error {
@@ -93,7 +99,6 @@ func (f *orphanFinder) caches(ctx context.Context, bounds config.Cache) error {
 			return cmp.Or(err, fault.OnlyIf(!removed, ErrInUse))
 		})
 	}
-	return nil
 }
 
 // pastBounds picks what is useless or too old, and then what has been unused for longest, until the rest fits.
