@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -90,7 +91,7 @@ func (opts *newOptions) run(ctx context.Context, env *Env, args []string) error 
 	unsaved := remember(ctx, env, preset.Store{Home: host.Home}, opts.saveAs)
 	showTimings()
 	env.printer.Sayf("%s is ready, on the branch %s at %.10s, with its files in %s",
-		box.Name, box.Branch, box.Base, box.Checkout().Dir())
+		box.Name, box.Branch, box.Base, cmp.Or(box.Describe(record.Running).Worktree, "the engine's volumes"))
 	if attaching {
 		return attach(ctx, env, box, pending)
 	}

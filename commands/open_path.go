@@ -2,12 +2,14 @@ package commands
 
 import (
 	"context"
+	"fmt"
 	"os"
 
 	"github.com/urfave/cli/v2"
 
 	"foundry/internal/editor"
 	"foundry/internal/fault"
+	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
 )
@@ -32,6 +34,11 @@ func openCommand(env *Env) *cli.Command {
 }
 
 func (opts *openOptions) run(ctx context.Context, env *Env, box *record.Sandbox) error {
+	if opts.host {
+		if err := plan.NeedWorktree(box, "leave out --host, and the editor works inside the sandbox"); err != nil {
+			return err
+		}
+	}
 	program, err := editor.Find(opts.ide, opts.host)
 	if err != nil {
 		return err
@@ -76,6 +83,11 @@ func runPath(_ context.Context, env *Env, box *record.Sandbox) error {
 }
 
 func presentWorktree(box *record.Sandbox) (string, error) {
+	const instead = "`foundry open %[1]s` edits them in place, `foundry cp %[1]s:PATH .` copies some out, " +
+		"and `foundry merge %[1]s` brings its commits"
+	if err := plan.NeedWorktree(box, fmt.Sprintf(instead, box.Name)); err != nil {
+		return "", err
+	}
 	dir := box.Checkout().Dir()
 	if _, err := os.Stat(dir); err != nil {
 		return "", fault.New(fault.NotFound, "the worktree of %s can't be found: %w", box.Name, err).

@@ -40,7 +40,11 @@ func (d *Docker) Apply(ctx context.Context, spec backend.Spec) error {
 	// Docker would make a missing volume by itself, without the labels that cleanup goes by.
 	for name, config := range project.Volumes {
 		labels := maps.Clone(config.Labels)
-		labels[composeProject], labels[composeVolume] = project.Name, name
+		if bool(config.External) {
+			labels = labelsOf(backend.Owner{Home: spec.Owner.Home})
+		} else {
+			labels[composeProject], labels[composeVolume] = project.Name, name
+		}
 		ctx, cancel := uninterrupted(ctx)
 		_, err := d.api.VolumeCreate(ctx, volume.CreateOptions{Name: name, Labels: labels})
 		if cancel(); err != nil {
@@ -49,6 +53,11 @@ func (d *Docker) Apply(ctx context.Context, spec backend.Spec) error {
 	}
 	for _, service := range project.Services {
 		if err := d.createService(ctx, project, service); err != nil && !cerrdefs.IsConflict(err) {
+			return err
+		}
+	}
+	for _, service := range spec.Services {
+		if err := d.upload(ctx, backend.ContainerID(spec.Name, service.Name), service.Uploads); err != nil {
 			return err
 		}
 	}

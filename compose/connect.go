@@ -61,6 +61,9 @@ func (d *Docker) startHelper(ctx context.Context, beside backend.ID, to backend.
 	remove := func() error {
 		return d.Remove(ctx, backend.Resource{Kind: backend.KindContainer, ID: id, Name: string(id)})
 	}
+	if err := d.upload(ctx, id, to.Helper.Uploads); err != nil {
+		return nil, errors.Join(err, remove())
+	}
 	conn, err := openStream(ctx, func(ctx context.Context) (types.HijackedResponse, error) {
 		options := container.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true}
 		return d.api.ContainerAttach(ctx, string(id), options)

@@ -169,13 +169,18 @@ func (r *containerRequest) addVolume(volume types.ServiceVolumeConfig) (left []s
 		Type: mount.Type(take(&volume.Type)), ReadOnly: take(&volume.ReadOnly),
 		Source: take(&volume.Source), Target: take(&volume.Target),
 	}
+	if given := take(&volume.Volume); given != nil {
+		options := *given
+		mounted.VolumeOptions = &mount.VolumeOptions{NoCopy: take(&options.NoCopy), Labels: take(&options.Labels)}
+		left = untaken("volumes.volume.", options)
+	}
 	if take(&bind.SELinux) != "" {
 		// Only the string form can ask for a relabel.
 		r.host.Binds = append(r.host.Binds, spelled)
 	} else {
 		r.host.Mounts = append(r.host.Mounts, mounted)
 	}
-	return append(untaken("volumes.", volume), untaken("volumes.bind.", bind)...)
+	return slices.Concat(left, untaken("volumes.", volume), untaken("volumes.bind.", bind))
 }
 
 // joinProject puts the container on the project's network, with compose's labels.

@@ -44,6 +44,9 @@ func projectOf(spec backend.Spec) *types.Project {
 	for _, name := range spec.Volumes {
 		project.Volumes[name] = types.VolumeConfig{Name: name, Labels: labelsOf(spec.Owner)}
 	}
+	for _, name := range spec.SharedVolumes {
+		project.Volumes[name] = types.VolumeConfig{Name: name, External: true}
+	}
 	add := func(service types.ServiceConfig, place *types.ServiceNetworkConfig) {
 		service.ContainerName = string(backend.ContainerID(spec.Name, service.Name))
 		service.Networks = map[string]*types.ServiceNetworkConfig{networkKey: place}
@@ -86,13 +89,24 @@ func unprivileged(from backend.Container, owner backend.Owner) (to types.Service
 			Type: types.VolumeTypeBind, Source: mount.Source, Target: mount.Target, ReadOnly: mount.ReadOnly,
 		}
 		if mount.Volume {
-			volume.Type = types.VolumeTypeVolume
+			volume.Type, volume.Volume = types.VolumeTypeVolume, volumeOptions(mount, owner)
 		} else if mount.Relabel {
 			volume.Bind = &types.ServiceVolumeBind{SELinux: types.SELinuxShared}
 		}
 		to.Volumes = append(to.Volumes, volume)
 	}
 	return to
+}
+
+func volumeOptions(mount backend.Mount, owner backend.Owner) *types.ServiceVolumeVolume {
+	switch {
+	case mount.Source == "":
+		// `docker rm` leaves it behind, and cleanup then goes by these.
+		return &types.ServiceVolumeVolume{NoCopy: mount.NoCopy, Labels: types.Mapping(labelsOf(owner))}
+	case mount.NoCopy:
+		return &types.ServiceVolumeVolume{NoCopy: true}
+	}
+	return nil
 }
 
 // hardened is a main or helper container.

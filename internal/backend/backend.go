@@ -125,8 +125,8 @@ var (
 // Unseen is the failure of a back end that can't see the host's files.
 func Unseen(at Endpoint, evidence error) error {
 	return fault.New(CodeUnseen, "the Docker engine at %s can't see the worktree: %w", at.Host, evidence).
-		Hint("use an engine on this machine, and share the foundry home with its VM " +
-			"or set FOUNDRY_HOME to a shared folder")
+		Hint("set `files: volume` in your config, or use an engine on this machine, and share the foundry home " +
+			"with its VM or set FOUNDRY_HOME to a shared folder")
 }
 
 // A lateDeadline begins when its context ends.

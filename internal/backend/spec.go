@@ -23,10 +23,12 @@ type Spec struct {
 	File  string
 	Owner Owner
 	// Subnet is that of the sandbox's network, which leads nowhere. Without one, the network must exist.
-	Subnet   netip.Prefix
-	Volumes  []string
-	Main     *Container
-	Services []Service
+	Subnet  netip.Prefix
+	Volumes []string
+	// SharedVolumes belong to the home, and outlast the sandbox.
+	SharedVolumes []string
+	Main          *Container
+	Services      []Service
 }
 
 // Container is a main or helper container. It has no privileges, and empty folders
@@ -38,7 +40,9 @@ type Container struct {
 	Entrypoint, Command []string
 	Env                 map[string]string
 	Mounts              []Mount
-	Limits              Limits
+	// Uploads are for a helper or a service.
+	Uploads []Upload
+	Limits  Limits
 	// Aliases are further names on the sandbox's network.
 	Aliases []string
 	// Init puts the back end's own init process above the entrypoint.
@@ -75,8 +79,12 @@ type Service struct {
 // Mount is a path of the host's, or a volume, inside a container.
 type Mount struct {
 	Source, Target string
-	// Volume says that Source is one of a spec's volumes.
-	Volume   bool
+	// Volume says that Source is one of a spec's volumes, or "" for a new one that goes with the container.
+	Volume bool
+	// NoCopy keeps an empty volume from beginning with what the image has at Target.
+	NoCopy bool
+	// File says that Source is a file of the host's, and no folder.
+	File     bool
 	ReadOnly bool
 	// Relabel changes Source's SELinux label, so that containers may use it.
 	Relabel bool

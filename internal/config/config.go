@@ -30,6 +30,7 @@ type Config struct {
 	Include   Globs     `yaml:"include" scope:"widens" layers:"user,local"`
 	Workdir   string    `yaml:"workdir" scope:"free"`
 	Root      Root      `yaml:"root" scope:"tighten" enum:"writable,read-only" default:"writable"`
+	Files     Files     `yaml:"files" scope:"user" enum:"shared,volume"`
 	Resources Resources `yaml:"resources"`
 
 	Tools    Tools              `yaml:"tools" scope:"free"`

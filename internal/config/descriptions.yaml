@@ -13,6 +13,9 @@ include: Globs for ignored files, such as .env, to copy from your checkout into 
 workdir: The folder that commands start in, relative to the workspace.
 root: >-
   Whether a new sandbox may change its image's files, as `sudo apt-get install` does: writable or read-only.
+files: >-
+  Where a new sandbox keeps its files: shared, in folders on this machine, or volume, in the engine's volumes. Unset,
+  it is shared if the engine can see this machine's folders.
 
 resources: Limits on each sandbox.
 resources.memory: The most memory that a sandbox may use. 0 is no limit.

@@ -21,6 +21,7 @@ import (
 	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
+	"foundry/internal/toolchain"
 	"foundry/network/gateway"
 	"foundry/network/relay"
 	"foundry/worktree"
@@ -81,18 +82,24 @@ func (c containment) privileges(ctx context.Context) Check {
 }
 
 func (c containment) files(ctx context.Context) Check {
-	claim, readOnly := "the root, the shared objects and .git are read-only", []string{"/"}
-	if c.box.Settings.WritableRoot {
-		claim, readOnly = "/ and /foundry are closed, the shared objects and .git are read-only", nil
+	claim, readOnly := "the shared objects and .git", []string{worktree.GuestObjects, hostpath.Workspace + "/.git"}
+	own := []string{record.GuestEtc, record.GuestRelay}
+	if c.box.InVolumes() {
+		claim, readOnly = "the objects and the tools", []string{worktree.GuestObjects, toolchain.GuestDir, "/foundry"}
+		own = nil
 	}
-	readOnly = append(readOnly, worktree.GuestObjects, hostpath.Workspace+"/.git")
+	if c.box.Settings.WritableRoot {
+		claim, readOnly = "/ and /foundry are closed, "+claim+" are read-only", append(readOnly, own...)
+	} else {
+		claim, readOnly = "the root, "+claim+" are read-only", append(readOnly, "/")
+	}
 	return c.holds(claim+", and there is no Docker socket", func(client *guest.Client) error {
 		socket, err := client.FindSocket(ctx, "/var/run/docker.sock", "/run/docker.sock")
 		if err != nil || socket != "" {
 			return cmp.Or(err, errors.New("it has a Docker socket"))
 		}
 		if c.box.Settings.WritableRoot {
-			readOnly, err = append(readOnly, record.GuestEtc, record.GuestRelay), client.CheckRoot(ctx)
+			err = client.CheckRoot(ctx)
 		}
 		return errors.Join(err, client.CheckReadOnly(ctx, readOnly...))
 	})

@@ -110,6 +110,9 @@ func (s *sandboxChecks) mounts(ctx context.Context) Check {
 		fix := fmt.Sprintf("`foundry doctor --fix %s` restarts it, which mounts everything afresh", s.box.Name)
 		return failed(err, fix).repairedBy(s.restart)
 	}
+	if s.box.InVolumes() {
+		return ok("the volumes of the workspace and its git directory")
+	}
 	return ok("the worktree, its git directory and %d of your own", len(s.box.Settings.Mounts))
 }
 

@@ -81,6 +81,7 @@ type Mounts struct {
 	// Writable are folders.
 	Writable []string `json:"writable"`
 	// GitFile is a read-only mount with the text GitLink, which hides the host's file of that name.
+	// It is empty where the workspace is a volume.
 	GitFile string `json:"git_file"`
 	GitLink string `json:"git_link"`
 }

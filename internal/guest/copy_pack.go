@@ -11,11 +11,15 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
+	"time"
 )
 
 // Pack writes a file or a folder as a tar stream, in which it has the name ".", and a folder comes right before
 // its content. It follows no symlink below source. Every kind of special file is written as a named pipe.
-func Pack(to io.Writer, source string) error {
+func Pack(to io.Writer, source string) error { return PackOnly(to, source, nil) }
+
+// PackOnly is Pack for some paths below source, and the folders on the way to them. nil stands for all.
+func PackOnly(to io.Writer, source string, names []string) error {
 	source, err := filepath.EvalSymlinks(source)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return ErrNotFound
@@ -31,19 +35,38 @@ func Pack(to io.Writer, source string) error {
 		return err
 	}
 	defer root.Close()
-	archive := tar.NewWriter(to)
+	archive := packer{Writer: tar.NewWriter(to), whole: map[string]bool{".": names == nil}}
+	for _, name := range names {
+		for archive.whole[name] = true; name != path.Dir(name); name = path.Dir(name) {
+			if _, known := archive.whole[path.Dir(name)]; !known {
+				archive.whole[path.Dir(name)] = false
+			}
+		}
+	}
 	if err := packEntry(archive, root, first, "."); err != nil {
 		return err
 	}
 	return archive.Close()
 }
 
-func packEntry(archive *tar.Writer, root *os.Root, name, as string) error {
+type packer struct {
+	*tar.Writer
+	// whole has the paths to pack: true for one with all that is in it, and false for a folder on the way.
+	whole map[string]bool
+}
+
+func packEntry(archive packer, root *os.Root, name, as string) error {
+	if whole, wanted := archive.whole[as]; whole {
+		archive.whole = nil
+	} else if !wanted && archive.whole != nil {
+		return nil
+	}
 	info, err := root.Lstat(name)
 	if err != nil {
 		return err
 	}
 	header := &tar.Header{Name: as, Mode: int64(info.Mode().Perm()), Typeflag: tar.TypeFifo}
+	header.ModTime = info.ModTime().Truncate(time.Second)
 	switch info.Mode().Type() {
 	case 0, fs.ModeDir:
 		return packContent(archive, root, name, header)
@@ -56,7 +79,7 @@ func packEntry(archive *tar.Writer, root *os.Root, name, as string) error {
 	return archive.WriteHeader(header)
 }
 
-func packContent(archive *tar.Writer, root *os.Root, name string, header *tar.Header) error {
+func packContent(archive packer, root *os.Root, name string, header *tar.Header) error {
 	// The flags matter if it was swapped for a pipe since Lstat.
 	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {

@@ -17,11 +17,12 @@ import (
 // stagingPrefix begins the name of a folder in which a copy is put together. Its maker holds a lock on it.
 const stagingPrefix = ".foundry-cp-"
 
-// withStaging has fill make top in a temporary folder, and then moves that to target.
+// withStaging has fill make top in a temporary folder, and then moves that to the destination.
 func withStaging(
-	target string, mayMerge func(string) error, fill func(staging *os.Root, top string) error,
+	to Destination, mayMerge func(string) error, fill func(staging *os.Root, top string) error,
 ) (err error) {
 	// A rename stays within one file system, so the folder lies in the last one on the way that exists.
+	target := to.Target()
 	anchor, rest := target, "."
 	for stat := os.Lstat; ; stat = os.Stat {
 		if info, err := stat(anchor); err == nil && info.IsDir() || anchor == filepath.Dir(anchor) {
@@ -55,7 +56,7 @@ func withStaging(
 	if err := fill(staging, top); err != nil {
 		return err
 	}
-	m := mover{root: root, dir: dir, mayMerge: mayMerge, target: target}
+	m := mover{root: root, dir: dir, mayMerge: mayMerge, target: target, keepExisting: to.KeepExisting}
 	if err = m.move("."); err != nil {
 		for _, step := range slices.Backward(m.done) {
 			err = errors.Join(err, root.Rename(step.to, step.from))
@@ -99,10 +100,11 @@ func removeAbandoned(root *os.Root) (err error) {
 
 // mover moves what is staged into place, and keeps what that replaces until the end.
 type mover struct {
-	root        *os.Root
-	dir, target string
-	mayMerge    func(string) error
-	done        []struct{ from, to string }
+	root         *os.Root
+	dir, target  string
+	mayMerge     func(string) error
+	keepExisting bool
+	done         []struct{ from, to string }
 }
 
 func (m *mover) rename(from, to string) error {
@@ -124,6 +126,8 @@ func (m *mover) move(name string) error {
 	case errors.Is(err, fs.ErrNotExist):
 		err = m.rename(staged, name)
 	case err != nil:
+	// Go closes the folder of a module once that is whole.
+	case m.keepExisting && (!present.IsDir() || !incoming.IsDir() || present.Mode()&0o700 != 0o700):
 	case present.IsDir() && incoming.IsDir():
 		return m.merge(name, staged, shown)
 	case present.IsDir():

@@ -26,6 +26,9 @@ type Destination struct {
 	Path []byte `json:"path"`
 	// Name is "." to copy only a folder's content.
 	Name []byte `json:"name"`
+	// KeepTimes gives files the times of their originals, and KeepExisting replaces nothing.
+	KeepTimes    bool `json:"keep_times,omitempty"`
+	KeepExisting bool `json:"keep_existing,omitempty"`
 }
 
 // Target is the path that the copy will have.
@@ -50,8 +53,8 @@ type Rules struct {
 // Unpack puts what Pack has written at the destination, whole or not at all, and trusts none of it. As cp does, it
 // merges folders and replaces files, which keep their mode. It makes missing folders, and writes through no symlink.
 func Unpack(from io.Reader, to Destination, rules Rules) error {
-	u := unpacker{rules: rules, archive: tar.NewReader(from), content: bufio.NewReader(nil)}
-	return withStaging(to.Target(), rules.Merge, func(staging *os.Root, top string) error {
+	u := unpacker{rules: rules, keepTimes: to.KeepTimes, archive: tar.NewReader(from), content: bufio.NewReader(nil)}
+	return withStaging(to, rules.Merge, func(staging *os.Root, top string) error {
 		u.staging, u.top = staging, top
 		for {
 			header, err := u.archive.Next()
@@ -70,10 +73,11 @@ func Unpack(from io.Reader, to Destination, rules Rules) error {
 }
 
 type unpacker struct {
-	rules   Rules
-	archive *tar.Reader
-	content *bufio.Reader
-	staging *os.Root
+	rules     Rules
+	keepTimes bool
+	archive   *tar.Reader
+	content   *bufio.Reader
+	staging   *os.Root
 	// top is the name in staging of the stream's ".".
 	top string
 	// open is the last folder, and dropped the last one that is left out.
@@ -117,7 +121,10 @@ func (u *unpacker) add(header *tar.Header) error {
 			return err
 		}
 		_, err = io.Copy(file, u.content)
-		return errors.Join(err, file.Close())
+		if err = errors.Join(err, file.Close()); err != nil || !u.keepTimes {
+			return err
+		}
+		return u.staging.Chtimes(staged, header.ModTime, header.ModTime)
 	}
 	return fmt.Errorf("%q is a socket, a pipe or a device, and only files, folders and symlinks can be copied", name)
 }

@@ -26,13 +26,16 @@ func checkMounts(want Mounts) error {
 		}
 	}
 	link, _ := readStart(want.GitFile, longest)
-	if _, err := os.Lstat(want.Present); err != nil || link == "" {
+	if _, err := os.Lstat(want.Present); err != nil || link == "" && want.GitFile != "" {
 		return ErrUnseen
 	}
 	for _, dir := range want.Writable {
 		if unix.Access(dir, unix.W_OK) != nil {
 			return ErrUnwritable
 		}
+	}
+	if want.GitFile == "" {
+		return nil
 	}
 	if link != want.GitLink || canWrite(want.GitFile) {
 		return ErrExposed

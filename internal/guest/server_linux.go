@@ -66,6 +66,7 @@ func newServer() (s *server, stop func()) {
 	chownCall.answer(s, noResult(chown))
 	readCall.answer(s, readFile)
 	writeCall.answer(s, noResult(writeFile))
+	s.serveFolders()
 
 	// What the guest has inherited is not for commands. Without /proc little else works either.
 	inherited, _ := os.ReadDir("/proc/self/fd")

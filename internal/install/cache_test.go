@@ -91,7 +91,7 @@ func TestACopyAddsOnlyWhatIsMissing(t *testing.T) {
 	})
 	must(t, err)
 	same(t, "acts outside", entry.ActsOutside, "false")
-	to := Target{folderOf(t, "node_modules/b", "mine"), folderOf(t), folderOf(t, ".claude.json", "mine")}
+	to := SharedTarget{folderOf(t, "node_modules/b", "mine"), folderOf(t), folderOf(t, ".claude.json", "mine")}
 	for _, want := range []string{"true", "false"} {
 		added, err := entry.CopyTo(t.Context(), to, true)
 		must(t, err)
@@ -120,7 +120,7 @@ func TestGitStillSeesWorkBesideBundlersPackages(t *testing.T) {
 func TestTheEnvFilesThatAnArchiveKeptAreNoPackages(t *testing.T) {
 	in := Target{Workspace: folderOf(t,
 		"node_modules/a/.env", "", "web/node_modules/a/lib/index.js", "", ".venv", "", "made/a", "")}
-	must(t, os.Symlink("nowhere", string(in.Workspace)+"/web/.venv"))
+	must(t, os.Symlink("nowhere", string(in.Workspace.(safefs.Dir))+"/web/.venv"))
 	entry := Entry{Outputs: []string{"node_modules", "web/node_modules", ".venv", "web/.venv", "a/.venv", "made"}}
 	same(t, "what is left to copy", entry.WithoutInstalled(in).Outputs, "[node_modules a/.venv made]")
 }
@@ -142,7 +142,7 @@ func TestAnInstallCannotReachPastItsEntry(t *testing.T) {
 	}
 	entry, err := collect(t, stated, "!! lib/made,", func(d *Draft) { write(t, d.Workspace, "lib/made", "") })
 	must(t, err)
-	to := Target{folderOf(t), folderOf(t), folderOf(t)}
+	to := SharedTarget{folderOf(t), folderOf(t), folderOf(t)}
 	must(t, os.Symlink(string(outside), string(to.Workspace)+"/lib"))
 	if added, err := entry.CopyTo(t.Context(), to, true); added || err != nil || outside.Exists("made") {
 		t.Errorf("a copy behind a symlink: %v, %v", added, err)

@@ -16,7 +16,7 @@ import (
 
 // Target is a sandbox's folders. Programs may be running on them.
 type Target struct {
-	Workspace, GitDir, Home safefs.Dir
+	Workspace, GitDir, Home safefs.Folder
 }
 
 // HasPackages reports whether there is more at a path of the workspace than the .env files that an archive keeps of a
@@ -55,9 +55,14 @@ func (e Entry) WithoutInstalled(in Target) Entry {
 // system, has the label that lets a container read it, and is in no archive.
 const stagingFolder = ".cache/foundry-install"
 
+// SharedTarget is a Target on the host.
+type SharedTarget struct {
+	Workspace, GitDir, Home safefs.Dir
+}
+
 // CopyTo gives a sandbox its own copy of whatever it lacks, and replaces nothing. Without outputs, that is only the
 // home's caches. It reports whether the workspace got anything.
-func (e Entry) CopyTo(ctx context.Context, to Target, outputs bool) (added bool, err error) {
+func (e Entry) CopyTo(ctx context.Context, to SharedTarget, outputs bool) (added bool, err error) {
 	if err := errors.Join(to.Home.RemoveAll(stagingFolder), to.Home.MkdirAll(stagingFolder)); err != nil {
 		return false, err
 	}
@@ -85,7 +90,7 @@ type copier struct {
 	added   bool
 }
 
-func (c *copier) addOutputs(ctx context.Context, entry *safefs.Root, e Entry, to Target) error {
+func (c *copier) addOutputs(ctx context.Context, entry *safefs.Root, e Entry, to SharedTarget) error {
 	err := entry.In(workspaceFolder, func(from *safefs.Root) error {
 		return safefs.In(string(to.Workspace), func(workspace *safefs.Root) error {
 			for _, name := range e.Outputs {
@@ -104,7 +109,7 @@ func (c *copier) addOutputs(ctx context.Context, entry *safefs.Root, e Entry, to
 		addHooks := func(git *safefs.Root) error { return c.addMissing(ctx, entry, hooksFolder, git) }
 		err = safefs.In(string(to.GitDir), addHooks)
 	}
-	return errors.Join(err, to.ignore(e.Unignored))
+	return errors.Join(err, Target{to.Workspace, to.GitDir, to.Home}.ignore(e.Unignored))
 }
 
 // merge adds to a folder what it lacks of the content of the folder name.

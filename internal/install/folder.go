@@ -1,8 +1,6 @@
 package install
 
 import (
-	"errors"
-	"io"
 	"path"
 	"regexp"
 
@@ -12,7 +10,7 @@ import (
 
 // folder is one in a workspace.
 type folder struct {
-	workspace safefs.Dir
+	workspace safefs.Folder
 	dir       string
 }
 
@@ -23,12 +21,8 @@ func (f folder) has(name string) bool {
 
 // text returns the start of a file, and nothing if it can't be read: reporting that is left to the file's own tool.
 func (f folder) text(name string) []byte {
-	file, err := f.workspace.Open(path.Join(f.dir, name))
+	data, _, err := safefs.ReadStart(f.workspace, path.Join(f.dir, name), parse.MaxBytes)
 	if err != nil {
-		return nil
-	}
-	data, err := io.ReadAll(io.LimitReader(file, parse.MaxBytes))
-	if errors.Join(err, file.Close()) != nil {
 		return nil
 	}
 	return parse.Decode(data)

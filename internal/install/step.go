@@ -123,7 +123,7 @@ func Stated(lines []string, workdir string) Step {
 func endsWord(c rune) bool { return strings.ContainsRune(" \t\n;&|<>()='\"", c) }
 
 // Detect returns the installs that a workspace's lock files call for, at its top and on the way down to workdir.
-func Detect(workspace safefs.Dir, workdir string) (steps []Step) {
+func Detect(workspace safefs.Folder, workdir string) (steps []Step) {
 	inWorkspaces := false
 	for _, dir := range foldersDownTo(workdir) {
 		at := folder{workspace, dir}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"foundry/internal/backend"
 	"foundry/internal/capture"
@@ -69,14 +70,22 @@ func bareContainer(imageID string) backend.Container {
 func withOfflineHelper(
 	ctx context.Context, box *record.Sandbox, helper backend.Container, use func(context.Context, *guest.Client) error,
 ) error {
+	return withHelperFor(ctx, box, helper, record.CommandTimeout, use)
+}
+
+// withHelperFor is withOfflineHelper with another time limit.
+func withHelperFor(
+	ctx context.Context, box *record.Sandbox, helper backend.Container, limit time.Duration,
+	use func(context.Context, *guest.Client) error,
+) error {
 	// The container belongs to no sandbox, so this lock is what keeps cleanup from it.
 	lock, err := state.AcquireShared(ctx, box.Host.LockPath(""), nil)
 	if err != nil {
 		return err
 	}
 	client := OfflineHelper(box, helper, box.Host.Owner())
-	silent := fmt.Errorf("no answer within %s", record.CommandTimeout)
-	ctx, cancel := context.WithTimeoutCause(ctx, record.CommandTimeout, silent)
+	silent := fmt.Errorf("no answer within %s", limit)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, silent)
 	defer cancel()
 	return errors.Join(use(ctx, client), client.Close(), lock.Unlock())
 }
@@ -114,7 +123,12 @@ func StartOfflineHelper(
 	if err != nil {
 		return nil, err
 	}
-	helper.Mounts = append(helper.Mounts, ownMount(facts, program, record.GuestRelay, readOnly))
+	helper.Mounts = append(helper.Mounts, ownFile(facts, program, record.GuestRelay))
+	if box.InVolumes() {
+		if helper, err = copyHelperFiles(ctx, box, engine, helper); err != nil {
+			return nil, err
+		}
+	}
 	return engine.Connect(ctx, "", HelperTarget(helper, owner))
 }
 

@@ -86,7 +86,10 @@ func withHelperGateway(
 			return nil, errors.New("the temporary container has ended")
 		},
 	}
-	if err = proxy.explain(use(ctx, client, proxy)); err != nil && ctx.Err() != nil {
+	if err = proxy.explain(use(ctx, client, proxy)); err == nil && box.InVolumes() {
+		err = copyBack(ctx, client, helper.Mounts)
+	}
+	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	return errors.Join(err, client.Close())
@@ -184,8 +187,8 @@ func (g *helperGateway) startContainer(
 	env := gateway.Environment(guestBundle, nil)
 	maps.Copy(env, helper.Env)
 	helper.Env = env
-	helper.Mounts = append(slices.Clone(helper.Mounts), ownMount(facts, g.bundle, guestBundle, readOnly),
-		ownMount(facts, g.bundle+javaSuffix, guestJavaTrust, readOnly))
+	helper.Mounts = append(slices.Clone(helper.Mounts), ownFile(facts, g.bundle, guestBundle),
+		ownFile(facts, g.bundle+javaSuffix, guestJavaTrust))
 	stream, err := StartOfflineHelper(ctx, box, helper, box.Host.Owner())
 	if err != nil {
 		return nil, err

@@ -93,7 +93,7 @@ func TestABrokenImageIsToldFromABrokenEngine(t *testing.T) {
 	_, err := f.try(Request{})
 	f.wantError(err, image.CodeUnavailable, "the devcontainer's image: the image broken can't run sh and git")
 	f.wantIn(fault.HintOf(err), "--no-devcontainer", true)
-	onlyTheGuest := []backend.Mount{{Source: "/host/guest", Target: "/foundry/relay", ReadOnly: true}}
+	onlyTheGuest := []backend.Mount{{Source: "/host/guest", Target: "/foundry/relay", ReadOnly: true, File: true}}
 	f.equal("the mounts of the container that looked", helper.Mounts, onlyTheGuest)
 	left, err := f.fake.List(t.Context(), f.host.Owner(), backend.KindContainer)
 	f.equal("the containers left", []any{len(left), err}, []any{0, nil})

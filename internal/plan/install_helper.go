@@ -51,7 +51,10 @@ func (p *Plan) FillInstall(ctx context.Context, step install.Step, entry *instal
 			Transfer: p.Box.Host.Transfer(p.Config), Permit: p.trust.allowsDependency,
 		}
 		layout.Transfer.Report = nil // The sandbox's own checkout has said it all.
-		return files.Export(ctx, p.base.mirror, layout, d.Workspace, d.GitDir)
+		if err := files.Export(ctx, p.base.mirror, layout, d.Workspace, d.GitDir); err != nil || !p.Box.InVolumes() {
+			return err
+		}
+		return files.ExportObjects(ctx, p.base.mirror, layout.Tree.Commit, d.GitDir)
 	}
 	return install.WithDraft(entry, given, checkOut, func(d *install.Draft) error {
 		helper, err := p.installContainer(d)
@@ -89,7 +92,7 @@ func (p *Plan) installContainer(d *install.Draft) (backend.Container, error) {
 	uid, gid := GuestIDs(engine)
 	account := fmt.Sprintf("%s:x:%d:%d::%s:%s", guestUser, uid, gid, hostpath.GuestHome, facts.Shell)
 	err := d.Scratch.WriteFile(record.PasswdFile, withAccount(facts.Passwd, uid, account), 0o644)
-	return backend.Container{
+	helper := backend.Container{
 		Name: "install", Image: s.ImageID, User: fmt.Sprintf("%d:%d", uid, gid), WorkingDir: hostpath.Workspace,
 		HostUsers: engine.Remapped, Limits: limitsOf(bare), Env: env,
 		Mounts: []backend.Mount{
@@ -97,10 +100,14 @@ func (p *Plan) installContainer(d *install.Draft) (backend.Container, error) {
 			ownMount(engine, string(d.GitDir), worktree.GuestGitDir, writable),
 			ownMount(engine, string(d.Home), hostpath.GuestHome, writable),
 			ToolsMount(bare, engine),
-			ownMount(engine, p.base.mirror.ObjectsDir(), worktree.GuestObjects, readOnly),
-			ownMount(engine, path.Join(string(d.Scratch), record.PasswdFile), "/etc/passwd", readOnly),
+			ownFile(engine, path.Join(string(d.Scratch), record.PasswdFile), "/etc/passwd"),
 		},
-	}, err
+	}
+	if !bare.InVolumes() {
+		objects := ownMount(engine, p.base.mirror.ObjectsDir(), worktree.GuestObjects, readOnly)
+		helper.Mounts = append(helper.Mounts, objects)
+	}
+	return helper, err
 }
 
 // runInstall returns the output of install.StatusCommand.

@@ -20,12 +20,16 @@ func PrepareAgent(
 	if err != nil {
 		return nil, err
 	}
-	box := withoutRules(host, cfg.Network.ConnectTo)
 	hosts, err := network.ParseAllow("group:" + name)
 	if err != nil {
 		return nil, err
 	}
-	if err := FetchProgram(ctx, box, name); err != nil {
+	var box *record.Sandbox
+	err = withHostDownloads(host, cfg, func(chosen *record.Sandbox) error {
+		box = chosen
+		return FetchProgram(ctx, box, name)
+	})
+	if err != nil {
 		return nil, err
 	}
 	engine, err := box.EngineFacts(ctx)

@@ -17,6 +17,9 @@ import (
 // checkNewMounts refuses mounts with which an agent could swap a mounted folder for a symlink, or
 // change what the host's git obeys. It checks both ways: this sandbox's agent, and any other's.
 func checkNewMounts(ctx context.Context, box *record.Sandbox) error {
+	if err := checkCanMount(box); err != nil {
+		return err
+	}
 	others, err := neighbours(box)
 	if err != nil {
 		return err

@@ -116,6 +116,7 @@ func begin(ctx context.Context, host *record.Host, request Request) (*Plan, erro
 	if err != nil {
 		return nil, err
 	}
+	box.Storage = chooseFiles(host, cfg, box.Docker.Endpoint)
 	if request, err = request.withEnvFiles(ctx, box, cfg); err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 
+	"foundry/internal/backend"
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
@@ -39,15 +40,17 @@ func linkAddedPrograms(box *record.Sandbox) error {
 func FetchProgram(ctx context.Context, box *record.Sandbox, name string) error {
 	own := box.Settings.Gateway
 	fetcher := withoutRules(box.Host, own.ConnectTo)
-	fetcher.Docker, fetcher.Settings.ImageFlag = box.Docker, box.Settings.ImageFlag
+	fetcher.Docker, fetcher.Storage, fetcher.Settings.ImageFlag = box.Docker, box.Storage, box.Settings.ImageFlag
 	fetcher.Settings.Gateway.HostEnv = own.HostEnv
 	if own.Mode == network.None {
 		fetcher.Settings.Gateway.Mode = network.None
 	}
 	err := WithToolStore(ctx, fetcher, func(store *toolchain.Store) error {
 		programs := toolchain.Programs{Root: store.Root()}
-		_, err := programs.Fetch(ctx, store, name, box.Settings.AgentVersions[name], false)
-		return err
+		pin := box.Settings.AgentVersions[name]
+		_, err := programs.Fetch(ctx, store, name, pin, false)
+		// The program may be there although its Node is not.
+		return errors.Join(err, sendTools(ctx, fetcher, store, programs.Tools(name, pin)))
 	})
 	if errors.Is(err, ErrOffline) {
 		return fault.New(fault.Failed, "%w", err).
@@ -61,6 +64,19 @@ func withoutRules(host *record.Host, connectTo map[string]string) *record.Sandbo
 	box := &record.Sandbox{Host: host}
 	box.Settings.Gateway = gatewayd.Settings{Mode: network.Limited, ConnectTo: connectTo}
 	return box
+}
+
+// withHostDownloads calls use with a stand-in such as withoutRules gives, for the current engine.
+func withHostDownloads(host *record.Host, cfg config.Config, use func(*record.Sandbox) error) error {
+	return FindingFiles(host, func() error {
+		at, err := host.Driver.Find(host.Getenv)
+		if err != nil {
+			return err
+		}
+		box := withoutRules(host, cfg.Network.ConnectTo)
+		box.Storage = chooseFiles(host, cfg, at)
+		return use(box)
+	})
 }
 
 // Program is what an update has left of one of guest.AddedPrograms. Its JSON is a contract.
@@ -93,23 +109,33 @@ func UpdatePrograms(ctx context.Context, host *record.Host, cfg config.Config) (
 			all = append(all, Program{Name: name, Version: pin, Pinned: pin != ""})
 		}
 	}
-	err = WithToolStore(ctx, withoutRules(host, cfg.Network.ConnectTo), func(store *toolchain.Store) error {
-		for i := range all {
-			if all[i].update(ctx, store); ctx.Err() != nil {
-				return context.Cause(ctx)
+	err = withHostDownloads(host, cfg, func(box *record.Sandbox) error {
+		return WithToolStore(ctx, box, func(store *toolchain.Store) error {
+			for i := range all {
+				if err := all[i].update(ctx, store); ctx.Err() != nil || err != nil {
+					return cmp.Or(context.Cause(ctx), err)
+				}
 			}
-		}
-		return nil
+			return nil
+		})
 	})
 	return all, err
 }
 
-func (p *Program) update(ctx context.Context, store *toolchain.Store) {
-	programs, pin := toolchain.Programs{Root: store.Root()}, p.Version
+// update notes a failure in p, unless the engine can't see the host's folders.
+func (p *Program) update(ctx context.Context, store *toolchain.Store) error {
+	programs, pin := toolchain.Programs{Root: store.Root()}, ""
+	if p.Pinned {
+		pin = p.Version
+	}
 	before := programs.Version(p.Name, pin)
 	version, err := programs.Fetch(ctx, store, p.Name, pin, true)
+	if fault.CodeOf(err) == backend.CodeUnseen {
+		return err
+	}
 	p.Version = cmp.Or(version, before)
 	if p.Updated = p.Version != before; err != nil {
 		p.Problem = record.Problem{Message: err.Error(), Hint: fault.HintOf(err)}
 	}
+	return nil
 }

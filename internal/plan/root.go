@@ -161,6 +161,12 @@ func withOpenedRoot(
 	if err := client.OpenRoot(ctx, record.GuestRelay, opening); err != nil {
 		return err
 	}
+	if box.InVolumes() {
+		// This copy of the guest would stay in the image.
+		if err := client.Folder(ctx, record.GuestRelay).RemoveAll("."); err != nil {
+			return err
+		}
+	}
 	return use(ctx, helper.ID)
 }
 

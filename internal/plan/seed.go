@@ -59,8 +59,7 @@ func dotfiles(box *record.Sandbox, facts image.Facts, own userGit) (map[string]f
 }
 
 // RestoreDotfiles brings back those that are missing if git's have been deleted, as it can't commit without them.
-func RestoreDotfiles(ctx context.Context, box *record.Sandbox) error {
-	home := safefs.Dir(box.HomeDir())
+func RestoreDotfiles(ctx context.Context, box *record.Sandbox, home safefs.Folder) error {
 	if home.Exists(files.Gitconfig) {
 		return nil
 	}
@@ -73,8 +72,12 @@ func RestoreDotfiles(ctx context.Context, box *record.Sandbox) error {
 	if err != nil {
 		return err
 	}
-	maps.DeleteFunc(missing, func(name string, _ files.File) bool { return home.Exists(name) })
-	return files.Write(box.HomeDir(), missing)
+	for name, file := range missing {
+		if !home.Exists(name) {
+			err = errors.Join(err, home.WriteFile(name, file.Content, file.Mode))
+		}
+	}
+	return err
 }
 
 // noteOrigin says so if a plain `git push` doesn't go where the user's own would.
@@ -127,7 +130,7 @@ func RenderEtc(box *record.Sandbox, r Runtime) error {
 	})
 }
 
-// WriteEtc writes files into the folder that the sandbox has read-only.
+// WriteEtc writes files into the folder that the sandbox has read-only. One that runs in volumes needs SendEtc too.
 func WriteEtc(box *record.Sandbox, contents map[string][]byte) error {
 	return files.Write(box.Path(record.EtcFolder), readable(contents))
 }

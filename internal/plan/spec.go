@@ -42,7 +42,18 @@ func RelayUser() string {
 // Spec describes all that the sandbox has in its back end.
 func Spec(box *record.Sandbox, r Runtime) backend.Spec {
 	spec := ServicesSpec(box, r.Engine)
+	for i, service := range spec.Services {
+		// This spec is only written down, so nothing is ever uploaded for it.
+		spec.Services[i] = WithServiceCopies(context.Background(), box, service)
+	}
 	spec.Subnet, spec.Main = box.Subnet, new(MainContainer(box, r))
+	if box.InVolumes() {
+		spec.SharedVolumes = []string{cacheVolume(box.Host, toolsVolume)}
+		own := slices.DeleteFunc(sourcesOf(spec.Main.Mounts), func(name string) bool {
+			return slices.Contains(spec.SharedVolumes, name)
+		})
+		spec.Volumes = append(spec.Volumes, own...)
+	}
 	return spec
 }
 
@@ -59,42 +70,54 @@ func MainContainer(box *record.Sandbox, r Runtime) backend.Container {
 	main.Stdin, main.StopSignal = true, "SIGTERM"
 	main.Limits.SharedMemory = 1 << 30 // browsers crash in Docker's 64 MB
 	main.Env = environment(box, r.image)
-	main.Mounts = append(main.Mounts,
-		ownMount(r.Engine, box.HomeDir(), hostpath.GuestHome, writable),
-		ownMount(r.Engine, box.Path(record.EtcFolder), record.GuestEtc, readOnly),
-	)
-	if main.WritableRoot = r.opened != ""; !main.WritableRoot {
-		for _, file := range systemFiles(r) {
-			source := box.Path(record.EtcFolder, file.name)
-			main.Mounts = append(main.Mounts, ownMount(r.Engine, source, file.place, readOnly))
-		}
+	main.WritableRoot, main.Mounts = r.opened != "", mainMounts(box, r)
+	if box.InVolumes() {
+		main.Mounts, _ = withOwnVolumes(box, main.Mounts)
 	}
-	main.Mounts = append(main.Mounts,
-		ownMount(r.Engine, r.relay, record.GuestRelay, readOnly),
-		ToolsMount(box, r.Engine),
-	)
-	main.Mounts = append(main.Mounts, zoneMounts(box, r)...)
-	for _, m := range box.Settings.Mounts {
-		main.Mounts = append(main.Mounts, backend.Mount{Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly})
-	}
-	main.Mounts = append(main.Mounts, VolumeMounts(box, box.Settings.Project.Volumes)...)
 	return main
 }
 
-// WorkspaceContainer is a container in which the sandbox's git works. Every mount of
-// the worktree is made here, so that none lacks the read-only file over the host's .git.
+// mainMounts still names the host's files where the sandbox is to get copies of them.
+func mainMounts(box *record.Sandbox, r Runtime) []backend.Mount {
+	mounts := workspaceMounts(box, r.Engine)
+	if !box.InVolumes() {
+		mounts = append(mounts, ownMount(r.Engine, box.HomeDir(), hostpath.GuestHome, writable))
+	}
+	mounts = append(mounts, ownMount(r.Engine, box.Path(record.EtcFolder), record.GuestEtc, readOnly))
+	if r.opened == "" {
+		for _, file := range systemFiles(r) {
+			mounts = append(mounts, ownFile(r.Engine, box.Path(record.EtcFolder, file.name), file.place))
+		}
+	}
+	mounts = append(mounts, ownFile(r.Engine, r.relay, record.GuestRelay), ToolsMount(box, r.Engine))
+	mounts = append(mounts, zoneMounts(box, r)...)
+	for _, m := range box.Settings.Mounts {
+		mounts = append(mounts, backend.Mount{Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly})
+	}
+	return append(mounts, VolumeMounts(box, box.Settings.Project.Volumes)...)
+}
+
+// WorkspaceContainer is a container in which the sandbox's git works.
 func WorkspaceContainer(box *record.Sandbox, name, image string, engine backend.Facts) backend.Container {
-	checkout := box.Checkout()
 	uid, gid := GuestIDs(engine)
 	return backend.Container{
 		Name: name, Image: image, User: fmt.Sprintf("%d:%d", uid, gid), WorkingDir: hostpath.Workspace,
-		HostUsers: engine.Remapped, Limits: limitsOf(box),
-		Mounts: []backend.Mount{
-			ownMount(engine, checkout.Dir(), hostpath.Workspace, writable),
-			ownMount(engine, box.Path(record.EtcFolder, record.GitFileMount), hostpath.Workspace+"/.git", readOnly),
-			ownMount(engine, checkout.SandboxGitDir(), worktree.GuestGitDir, writable),
-			ownMount(engine, checkout.Mirror.ObjectsDir(), worktree.GuestObjects, readOnly),
-		},
+		HostUsers: engine.Remapped && !box.InVolumes(), Limits: limitsOf(box),
+		Mounts: workspaceMounts(box, engine),
+	}
+}
+
+// workspaceMounts makes every mount of the worktree, so that none lacks the read-only file over the host's .git.
+func workspaceMounts(box *record.Sandbox, engine backend.Facts) []backend.Mount {
+	if box.InVolumes() {
+		return WorkVolumes(box)
+	}
+	checkout := box.Checkout()
+	return []backend.Mount{
+		ownMount(engine, checkout.Dir(), hostpath.Workspace, writable),
+		ownFile(engine, box.Path(record.EtcFolder, record.GitFileMount), hostpath.Workspace+"/.git"),
+		ownMount(engine, checkout.SandboxGitDir(), worktree.GuestGitDir, writable),
+		ownMount(engine, checkout.Mirror.ObjectsDir(), worktree.GuestObjects, readOnly),
 	}
 }
 
@@ -112,6 +135,13 @@ const readOnly, writable = true, false
 // ownMount mounts a path of foundry's own. On a host with SELinux it may be relabelled, unlike the user's.
 func ownMount(engine backend.Facts, source, target string, readOnly bool) backend.Mount {
 	return backend.Mount{Source: source, Target: target, ReadOnly: readOnly, Relabel: engine.SELinux}
+}
+
+// ownFile is ownMount for a file, which is always read-only.
+func ownFile(engine backend.Facts, source, target string) backend.Mount {
+	mount := ownMount(engine, source, target, readOnly)
+	mount.File = true
+	return mount
 }
 
 // environment is the container's, and so that of every exec and session alike.

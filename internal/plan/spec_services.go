@@ -63,7 +63,9 @@ func describeService(box *record.Sandbox, from services.Service, engine backend.
 		to.Needs = append(to.Needs, backend.Need(need))
 	}
 	for i, copied := range from.Copies {
-		to.Mounts = append(to.Mounts, ownMount(engine, box.Path(CopyName(from, i)), copied.Target, readOnly))
+		mount := ownMount(engine, box.Path(CopyName(from, i)), copied.Target, readOnly)
+		mount.File = !copied.Folder
+		to.Mounts = append(to.Mounts, mount)
 	}
 	to.Mounts = append(to.Mounts, VolumeMounts(box, from.Volumes)...)
 	return to

@@ -9,6 +9,7 @@ import (
 	"foundry/internal/backend"
 	"foundry/internal/files"
 	"foundry/internal/record"
+	"foundry/internal/safefs"
 	"foundry/worktree/worktreetest"
 )
 
@@ -32,6 +33,7 @@ func TestTheMainContainerWritesOnlyItsWorkAndWhatTheUserMounts(t *testing.T) {
 	db := spec.Services[0]
 	f.equal("the service's memory", db.Limits.Memory, int64(1<<30))
 	copied := backend.Mount{Source: p.Box.Path("services/db-0"), Target: "/etc/db.conf", ReadOnly: true}
+	copied.File = true
 	f.equal("the service's file", db.Mounts[0], copied)
 	f.equal("the volumes", len(spec.Volumes), 2)
 	p.Box.ID = "4567"
@@ -92,7 +94,7 @@ func TestTheFilesThatFoundryWritesForASandbox(t *testing.T) {
 	f.wantSaid("git push fork HEAD")
 
 	bashrc := f.write("foundry/sandboxes/box/guest/home/.bashrc", "the agent's")
-	worktreetest.NoError(t, RestoreDotfiles(t.Context(), box))
+	worktreetest.NoError(t, RestoreDotfiles(t.Context(), box, safefs.Dir(box.HomeDir())))
 	f.wantIn(read(box.HomeDir()+"/"+files.Gitconfig), "ada@example.test", true)
 	f.equal(".bashrc", read(bashrc), "the agent's")
 }

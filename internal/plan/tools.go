@@ -20,7 +20,8 @@ import (
 	"foundry/internal/toolchain/versions"
 )
 
-// WithToolStore calls use with the tools for the engine's CPU. Of box it needs only Host and Settings.Gateway.
+// WithToolStore calls use with the tools for the engine's CPU. Of box it needs only Host, Storage and
+// Settings.Gateway.
 func WithToolStore(ctx context.Context, box *record.Sandbox, use func(*toolchain.Store) error) error {
 	facts, err := box.EngineFacts(ctx)
 	if err != nil {
@@ -39,6 +40,9 @@ func newToolStore(box *record.Sandbox, engine backend.Facts) *toolchain.Store {
 
 // ToolsMount shows a container the whole store, so that it sees a tool that is fetched later too.
 func ToolsMount(box *record.Sandbox, engine backend.Facts) backend.Mount {
+	if box.InVolumes() {
+		return volumeMount(cacheVolume(box.Host, toolsVolume), toolchain.GuestDir, readOnly)
+	}
 	// A dry run may have found no engine.
 	root := toolchain.Root(box.Host.Home, cmp.Or(engine.Arch, runtime.GOARCH))
 	return ownMount(engine, root, toolchain.GuestDir, readOnly)

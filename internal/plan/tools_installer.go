@@ -120,6 +120,9 @@ func (i *toolInstaller) inImage(ctx context.Context, tools []toolchain.Tool) ([]
 		output := &capture.Head{Limit: 1 << 20}
 		probe := guest.Command{Args: []string{"sh", "-c", script}, Dir: "/", Stdout: output}
 		probe.SearchFirst = first
+		if err := sendTools(ctx, i.box, newToolStore(i.box, i.engine), tools); err != nil {
+			return nil, err
+		}
 		err := withOfflineHelper(ctx, i.box, helper, func(ctx context.Context, client *guest.Client) error {
 			return client.Succeed(ctx, probe)
 		})
@@ -136,7 +139,13 @@ func (i *toolInstaller) Run(
 	}
 	helper := i.container(id)
 	for _, m := range job.Mounts {
-		helper.Mounts = append(helper.Mounts, ownMount(i.engine, m.Source, m.Target, m.ReadOnly))
+		if m.Index && i.box.InVolumes() {
+			addCacheVolume(&helper, i.box.Host, indexVolume, m.Target, i.engine)
+			continue
+		}
+		mount := ownMount(i.engine, m.Source, m.Target, m.ReadOnly)
+		mount.File = m.File
+		helper.Mounts = append(helper.Mounts, mount)
 	}
 	return withHelperGateway(ctx, i.box, helper, job.Allow,
 		func(ctx context.Context, client *guest.Client, proxy *helperGateway) error {
@@ -145,7 +154,12 @@ func (i *toolInstaller) Run(
 				return err
 			}
 			defer web.CloseIdleConnections()
-			return use(ctx, toolchain.Session{Runner: client, Web: web, CABundle: guestBundle})
+			err = use(ctx, toolchain.Session{Runner: client, Web: web, CABundle: guestBundle})
+			if err != nil || !i.box.InVolumes() {
+				return err
+			}
+			// The downloads need not be copied back.
+			return client.Folder(ctx, toolchain.GuestScratch).RemoveAll(".")
 		})
 }
 

@@ -70,7 +70,7 @@ func ReadAgent(box *Sandbox, running bool) (Agent, error) {
 		return box.noAgent(), err
 	}
 	// The sandbox writes this file. Anything but a report in it is no report.
-	text, written, unreadable := readWithTime(safefs.Dir(box.HomeDir()), guest.AgentReportFile, guest.MaxAgentReport)
+	text, written, unreadable := readWithTime(SessionDir(box), guest.AgentReportFile, guest.MaxAgentReport)
 	if f.written = written; unreadable != nil || json.Unmarshal(text, &f.report) != nil || !f.report.Valid() {
 		f.report = guest.AgentReport{}
 	}

@@ -2,7 +2,6 @@ package record
 
 import (
 	"errors"
-	"io"
 	"path"
 	"strconv"
 	"strings"
@@ -35,7 +34,7 @@ func ReadCommand(box *Sandbox) (c Command, err error) {
 	words := commandWords(string(text))
 	c = Command{Name: path.Base(words[0]), Line: strings.Join(words, " "), Begun: begun}
 	// The sandbox writes this file. Anything but a number in it is no exit code.
-	text, ended, unreadable := readWithTime(safefs.Dir(box.HomeDir()), guest.SessionExit, longestCode)
+	text, ended, unreadable := readWithTime(SessionDir(box), guest.SessionExit, longestCode)
 	if code, garbled := strconv.Atoi(strings.TrimSpace(string(text))); errors.Join(unreadable, garbled) == nil {
 		if c.ExitCode, c.Ended = &code, time.Now(); ended.Before(c.Ended) {
 			c.Ended = ended
@@ -64,14 +63,9 @@ func commandWords(text string) (words []string) {
 
 // readWithTime returns up to limit bytes of a file, and when it was written.
 func readWithTime(dir safefs.Dir, name string, limit int64) (text []byte, written time.Time, err error) {
-	file, err := dir.Open(name)
+	text, info, err := safefs.ReadStart(dir, name, limit)
 	if err != nil {
 		return nil, written, err
 	}
-	info, err := file.Stat()
-	if err == nil {
-		written = info.ModTime()
-		text, err = io.ReadAll(io.LimitReader(file, limit))
-	}
-	return text, written, errors.Join(err, file.Close())
+	return text, info.ModTime(), nil
 }

@@ -39,6 +39,7 @@ type Info struct {
 	Container   string            `json:"container"`
 	Image       string            `json:"image"`
 	Root        config.Root       `json:"root"`
+	Files       config.Files      `json:"files"`
 	Subnet      string            `json:"subnet"`
 	NetworkMode network.Mode      `json:"network_mode"`
 	GatewayPID  int               `json:"gateway_pid"`
@@ -85,6 +86,9 @@ func (box *Sandbox) Describe(status Status) Info {
 	}
 	if info.Root = config.ReadOnlyRoot; box.Settings.WritableRoot {
 		info.Root = config.WritableRoot
+	}
+	if info.Files = config.SharedFiles; box.InVolumes() {
+		info.Files, info.Worktree = config.VolumeFiles, ""
 	}
 	if box.ID != "" {
 		info.Container = string(box.Container())

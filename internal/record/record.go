@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"foundry/internal/backend"
+	"foundry/internal/config"
 	"foundry/internal/safefs"
 	"foundry/state"
 	"foundry/worktree"
@@ -51,6 +52,8 @@ type Record struct {
 	Branch   string          `json:"branch"`
 	Base     string          `json:"base"`
 	Settings Settings        `json:"settings"`
+	// Storage is where its files lie. It is empty in a record that is older than the field, so ask InVolumes.
+	Storage config.Files `json:"files,omitempty"`
 
 	// Target is the branch that the work is meant for, spelled as for `new --from`. It is empty in a record that is
 	// older than the field, so read it through sandbox.Target.

@@ -13,6 +13,7 @@ import (
 	"foundry/internal/guest"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
+	"foundry/internal/sandbox"
 	"foundry/internal/screen"
 )
 
@@ -35,13 +36,13 @@ func Logs(ctx context.Context, box *record.Sandbox, to io.Writer, options backen
 }
 
 func printLog(ctx context.Context, box *record.Sandbox, log *screen.Log, last bool) error {
-	return withLog(box, func(file io.ReaderAt, size int64) error { return log.Print(ctx, file, size, last) })
+	return withLog(ctx, box, func(file io.ReaderAt, size int64) error { return log.Print(ctx, file, size, last) })
 }
 
 // logIsComplete looks for the session's last line, which tmux writes a moment after the exit code.
-func logIsComplete(box *record.Sandbox) bool {
+func logIsComplete(ctx context.Context, box *record.Sandbox) bool {
 	var end []byte
-	err := withLog(box, func(file io.ReaderAt, size int64) (err error) {
+	err := withLog(ctx, box, func(file io.ReaderAt, size int64) (err error) {
 		const lastBytes = 256
 		end, err = io.ReadAll(io.NewSectionReader(file, max(0, size-lastBytes), lastBytes))
 		return err
@@ -52,16 +53,16 @@ func logIsComplete(box *record.Sandbox) bool {
 }
 
 // withLog calls use if there is a log.
-func withLog(box *record.Sandbox, use func(file io.ReaderAt, size int64) error) error {
-	return safefs.In(box.HomeDir(), func(home *safefs.Root) error {
-		log, err := home.Open(guest.SessionLog)
-		if err != nil {
-			return fault.OnlyIf(!errors.Is(err, fs.ErrNotExist), fmt.Errorf("read the output of %s: %w", box.Name, err))
+func withLog(ctx context.Context, box *record.Sandbox, use func(file io.ReaderAt, size int64) error) error {
+	return sandbox.WithFolders(ctx, box, func(f sandbox.Folders) error {
+		opened := false
+		err := f.Home.View(guest.SessionLog, func(log io.ReaderAt, info fs.FileInfo) error {
+			opened = true
+			return use(log, info.Size())
+		})
+		if opened {
+			return err
 		}
-		info, err := log.Stat()
-		if err == nil {
-			err = use(log, info.Size())
-		}
-		return errors.Join(err, log.Close())
+		return fault.OnlyIf(!errors.Is(err, fs.ErrNotExist), fmt.Errorf("read the output of %s: %w", box.Name, err))
 	})
 }

@@ -13,7 +13,6 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/guest"
 	"foundry/internal/record"
-	"foundry/internal/safefs"
 	"foundry/internal/sandbox"
 	"foundry/internal/screen"
 )
@@ -51,10 +50,11 @@ type Peeker struct {
 	options PeekOptions
 	client  *guest.Client
 
-	// last, or a failure to draw the log, is of the time taken. The log had last been changed at the time logged.
-	last          Screen
-	failure       error
-	taken, logged time.Time
+	// last, or a failure to draw the log, is of the time taken. The log then had the size logged.
+	last    Screen
+	failure error
+	taken   time.Time
+	logged  int64
 }
 
 // NewPeeker connects at its first Peek.
@@ -75,12 +75,12 @@ func (p *Peeker) Peek(ctx context.Context) (Screen, error) {
 	if err != nil {
 		return Screen{}, err
 	}
-	var logged time.Time
-	if log, missing := safefs.Dir(p.box.HomeDir()).Lstat(guest.SessionLog); missing == nil {
-		logged = log.ModTime()
+	var logged int64
+	if log, missing := sandbox.HomeOf(ctx, p.box, p.client).Lstat(guest.SessionLog); missing == nil {
+		logged = log.Size()
 	}
 	// What a shell shows is in no log.
-	quiet := logged.Equal(p.logged) && (session.State == CommandRunning || !p.last.Live)
+	quiet := logged == p.logged && (session.State == CommandRunning || !p.last.Live)
 	if quiet && time.Since(p.taken) < recent {
 		return p.last, p.failure
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
+	"foundry/internal/sandbox"
 )
 
 // ResumeAgent brings back the interactive agent that a sandbox was made with, if that has ended with its container.
@@ -75,9 +77,12 @@ func resumeSession(ctx context.Context, box *record.Sandbox, invocation guest.In
 	if err := plan.WriteEtc(box, files); err != nil {
 		return err
 	}
+	if err := plan.SendEtc(ctx, box, slices.Collect(maps.Keys(files))...); err != nil {
+		return err
+	}
 	begin := func(etc *safefs.Root) error { return etc.SetModTime(record.CommandFile, time.Now()) }
 	err = safefs.In(box.Path(record.EtcFolder), begin)
-	if err = errors.Join(err, safefs.Dir(box.HomeDir()).RemoveAll(guest.SessionExit)); err == nil {
+	if err = errors.Join(err, sandbox.ForgetExitCode(ctx, box)); err == nil {
 		_, err = runOwn(ctx, box, launch)
 	}
 	return err

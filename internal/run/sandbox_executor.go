@@ -12,7 +12,6 @@ import (
 	"foundry/internal/approvals"
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
-	"foundry/internal/guest"
 	"foundry/internal/hostpath"
 	"foundry/internal/plan"
 	"foundry/internal/record"
@@ -80,6 +79,9 @@ func (s sandboxExecutor) runInside(ctx context.Context, a Attempt) (_ ExitStatus
 }
 
 func (s sandboxExecutor) runOnHost(ctx context.Context, attempt Attempt) (Result, error) {
+	if err := plan.NeedWorktree(s.box, "run it inside, or copy what it needs out with `foundry cp`"); err != nil {
+		return Result{}, err
+	}
 	top, err := state.RealPath(s.box.Checkout().Dir())
 	if err != nil {
 		return Result{}, err
@@ -143,9 +145,7 @@ func runReadOnly(ctx context.Context, box *record.Sandbox, cmd Command) (status 
 	for i := range helper.Mounts {
 		helper.Mounts[i].ReadOnly = true
 	}
-	client := &guest.Client{Connect: func(ctx context.Context) (io.ReadWriteCloser, error) {
-		return sandbox.Connect(ctx, box, plan.HelperTarget(helper, box.Owner()))
-	}}
+	client := sandbox.HelperGuest(box, helper)
 	const notFound = 127 // as a shell says it
 	if status, err = runWith(ctx, box, client, cmd); status.Code == notFound && box.Settings.WritableRoot {
 		box.Host.Report.Note("%s", readOnlyLacks)

@@ -14,7 +14,6 @@ import (
 	"foundry/internal/hostpath"
 	"foundry/internal/plan"
 	"foundry/internal/record"
-	"foundry/internal/safefs"
 	"foundry/internal/sandbox"
 )
 
@@ -64,6 +63,9 @@ func BeginSession(ctx context.Context, box *record.Sandbox, command []string, at
 		return false, err
 	}
 	if err := plan.WriteCommand(box, command); err != nil {
+		return false, err
+	}
+	if err := plan.SendEtc(ctx, box, record.CommandFile); err != nil {
 		return false, err
 	}
 	output := &capture.Head{Limit: 4 << 10}
@@ -120,7 +122,7 @@ func Rebuild(
 		return changes, nil, sandbox.Locked(ctx, box, func() error { return sandbox.ResumeAgent(ctx, box, false) })
 	}
 	// `wait` would take the earlier command's exit code for this one's.
-	begun, err := false, safefs.Dir(box.HomeDir()).RemoveAll(guest.SessionExit)
+	begun, err := false, sandbox.ForgetExitCode(ctx, box)
 	if err == nil {
 		begun, err = BeginSession(ctx, box, amendment.Command, attaching)
 	}

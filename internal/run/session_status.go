@@ -57,6 +57,14 @@ func recordedSession(box *record.Sandbox) (SessionStatus, error) {
 	return session, nil
 }
 
+// freshSession is recordedSession, but doesn't count on a gateway to have copied the files out of a volume.
+func freshSession(ctx context.Context, box *record.Sandbox) (SessionStatus, error) {
+	if err := sandbox.CopySession(ctx, box); err != nil {
+		return SessionStatus{State: NoCommand}, err
+	}
+	return recordedSession(box)
+}
+
 const (
 	pollInterval  = 100 * time.Millisecond
 	askGuestEvery = 30 // looks
@@ -64,7 +72,7 @@ const (
 
 // ReadSession says how the sandbox's command stands.
 func ReadSession(ctx context.Context, box *record.Sandbox) (SessionStatus, error) {
-	session, err := recordedSession(box)
+	session, err := freshSession(ctx, box)
 	if err != nil || session.State != CommandRunning {
 		return session, err
 	}
@@ -72,7 +80,7 @@ func ReadSession(ctx context.Context, box *record.Sandbox) (SessionStatus, error
 		return session, err
 	}
 	// It may have ended in order just now.
-	if session, err = recordedSession(box); session.State == CommandRunning {
+	if session, err = freshSession(ctx, box); session.State == CommandRunning {
 		session = SessionStatus{State: CommandKilled}
 	}
 	return session, err
@@ -119,7 +127,7 @@ func WaitForSession(ctx context.Context, box *record.Sandbox, meanwhile func() e
 			over = session.ended
 		}
 		done := session.State == CommandKilled ||
-			session.State == CommandExited && (time.Since(over) > logTimeout || logIsComplete(box))
+			session.State == CommandExited && (time.Since(over) > logTimeout || logIsComplete(ctx, box))
 		if err == nil && meanwhile != nil {
 			err = meanwhile()
 		}

@@ -23,9 +23,11 @@ func Create(ctx context.Context, host *record.Host, request plan.Request) (*reco
 }
 
 func create(ctx context.Context, host *record.Host, request plan.Request, steps []step) (box *record.Sandbox, _ error) {
-	err := plan.With(ctx, host, request, func(p *plan.Plan) error {
-		box = p.Box
-		return createPlanned(ctx, p, steps)
+	err := plan.FindingFiles(host, func() error {
+		return plan.With(ctx, host, request, func(p *plan.Plan) error {
+			box = p.Box
+			return createPlanned(ctx, p, steps)
+		})
 	})
 	return box, err
 }

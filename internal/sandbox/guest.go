@@ -11,12 +11,12 @@ import (
 	"foundry/internal/backend"
 	"foundry/internal/gatewayd"
 	"foundry/internal/guest"
-	"foundry/internal/hostpath"
 	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/network/relay"
 	"foundry/state"
+	"foundry/worktree"
 )
 
 // Guest returns a client for the sandbox's container. If that is stopped or paused, its calls fail with
@@ -34,7 +34,7 @@ func Guest(box *record.Sandbox) *guest.Client {
 }
 
 // FilesGuest is Guest for work on the sandbox's files, and starts no sandbox. If the container doesn't run, it leads
-// to a helper container that has no network, and only the workspace and its git directory.
+// to a helper container that has no network, and only the workspace, its git directory and, in volumes, the home.
 func FilesGuest(box *record.Sandbox) *guest.Client {
 	client := Guest(box)
 	client.Connect = func(ctx context.Context) (io.ReadWriteCloser, error) {
@@ -48,21 +48,23 @@ func FilesGuest(box *record.Sandbox) *guest.Client {
 }
 
 func startFilesHelper(ctx context.Context, box *record.Sandbox) (io.ReadWriteCloser, error) {
-	facts, err := box.EngineFacts(ctx)
-	if err != nil {
-		return nil, err
-	}
-	// The engine would mount the read-only .git file wherever a changed .git leads.
-	if err := box.Checkout().CheckGitFile(); err != nil {
-		return nil, err
-	}
-	helper := plan.WorkspaceContainer(box, "helper", box.Settings.ImageID, facts)
 	// Git runs the agent's filters here, at a time when a person counts on the files to stay as they are.
-	for i, mount := range helper.Mounts {
-		helper.Mounts[i].ReadOnly = mount.ReadOnly || mount.Target == hostpath.Workspace
+	return plan.StartWorkspaceHelper(ctx, box, func(m backend.Mount) bool { return m.Target == worktree.GuestGitDir })
+}
+
+// HelperGuest returns a client whose first call starts a helper with the main container's mounts, on its network.
+func HelperGuest(box *record.Sandbox, helper backend.Container) *guest.Client {
+	return &guest.Client{
+		Connect: func(ctx context.Context) (io.ReadWriteCloser, error) {
+			target := plan.HelperTarget(helper, box.Owner())
+			// A volume has the guest that the main container was made with.
+			if box.InVolumes() && safefs.Exists(box.Path(record.EtcFolder, addedGuest())) {
+				target.Helper.Entrypoint = []string{path.Join(record.GuestEtc, addedGuest())}
+			}
+			return Connect(ctx, box, target)
+		},
+		Outdated: func(ctx context.Context) error { return addGuest(ctx, box) },
 	}
-	helper.Env = map[string]string{"HOME": "/tmp"}
-	return plan.StartOfflineHelper(ctx, box, helper, box.Owner())
 }
 
 // RelayTarget starts a relay, which also leads to the container's main process.
@@ -97,5 +99,11 @@ func addGuest(ctx context.Context, box *record.Sandbox) error {
 	if err := safefs.Dir(box.Path(record.EtcFolder, guestsFolder)).Make(0o755); err != nil {
 		return err
 	}
-	return state.WriteFile(box.Path(record.EtcFolder, addedGuest()), content, 0o755)
+	if err := state.WriteFile(box.Path(record.EtcFolder, addedGuest()), content, 0o755); err != nil {
+		return err
+	}
+	if err := plan.SendEtc(ctx, box, addedGuest()); err != nil {
+		return errors.Join(err, safefs.RemoveAll(box.Path(record.EtcFolder, addedGuest())))
+	}
+	return nil
 }

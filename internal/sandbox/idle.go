@@ -13,9 +13,11 @@ import (
 	"foundry/internal/backend"
 	"foundry/internal/fault"
 	"foundry/internal/guest"
+	"foundry/internal/hostpath"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/state"
+	"foundry/worktree"
 )
 
 // activeSince reports whether the sandbox was used, reached out or changed a file after moment. An idle agent redraws
@@ -31,6 +33,14 @@ func activeSince(ctx context.Context, box *record.Sandbox, moment time.Time) (bo
 	}
 	if last.After(moment) {
 		return true, nil
+	}
+	if box.InVolumes() {
+		inside := []string{hostpath.Workspace, worktree.GuestGitDir, hostpath.GuestHome}
+		if agent.State == record.AgentIdle {
+			inside = inside[:1]
+		}
+		found, err := surveyVolumes(ctx, box, inside...)
+		return found.Partial || found.Quiet < time.Since(moment), err
 	}
 	errFound := errors.New("found")
 	for _, dir := range dirs {

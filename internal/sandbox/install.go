@@ -14,7 +14,6 @@ import (
 	"foundry/internal/plan"
 	"foundry/internal/project/services"
 	"foundry/internal/record"
-	"foundry/internal/safefs"
 	"foundry/internal/timing"
 	"foundry/state"
 	"foundry/worktree"
@@ -32,6 +31,8 @@ type installer struct {
 	// submodules are those of the sandbox that its record has yet to name.
 	submodules []worktree.Source
 
+	// target is set while the sandbox's folders are open.
+	target  install.Target
 	tree    *git.Tree
 	pending []pendingInstall
 }
@@ -44,19 +45,35 @@ func copyDependencies(ctx context.Context, l *launch) error {
 	if !l.installer.rebuilding {
 		l.installer.plan = l.plan
 	}
+	if l.box.InVolumes() {
+		return nil
+	}
 	return l.installer.copy(ctx)
+}
+
+// finishDependencies is for a sandbox that runs. Only then can its guest write what the cache has into volumes.
+func finishDependencies(ctx context.Context, l *launch) error {
+	if l.installer != nil && l.box.InVolumes() {
+		if err := l.installer.copy(ctx); err != nil {
+			return err
+		}
+	}
+	return l.installer.finish(ctx)
 }
 
 // bringBackDependencies is for a running sandbox whose files came from an archive, which leaves them out. The sandbox
 // is whole already, so only Ctrl-C is an error.
 func bringBackDependencies(ctx context.Context, box *record.Sandbox) (err error) {
 	i := &installer{box: box}
-	if len(i.steps()) == 0 {
-		return nil
-	}
-	if i.config, err = plan.CommandConfig(ctx, box); err == nil {
-		err = i.copy(ctx)
-	}
+	err = i.withTarget(ctx, func() (err error) {
+		if len(i.steps()) == 0 {
+			return nil
+		}
+		if i.config, err = plan.CommandConfig(ctx, box); err != nil {
+			return err
+		}
+		return i.copySteps(ctx)
+	})
 	if err == nil {
 		err = i.finish(ctx)
 	}
@@ -66,20 +83,12 @@ func bringBackDependencies(ctx context.Context, box *record.Sandbox) (err error)
 	return context.Cause(ctx)
 }
 
-func (i *installer) target() install.Target {
-	checkout := i.box.Checkout()
-	return install.Target{
-		Workspace: safefs.Dir(checkout.Dir()), GitDir: safefs.Dir(checkout.SandboxGitDir()),
-		Home: safefs.Dir(i.box.HomeDir()),
-	}
-}
-
 func (i *installer) cache() install.Cache { return install.Cache{Home: i.box.Host.Home} }
 
 func (i *installer) steps() []install.Step {
 	switch s := i.box.Settings; {
 	case s.Install.Auto:
-		return install.Detect(i.target().Workspace, s.Workdir)
+		return install.Detect(i.target.Workspace, s.Workdir)
 	case len(s.Install.Commands) > 0:
 		return []install.Step{install.Stated(s.Install.Commands, s.Workdir)}
 	}
@@ -87,6 +96,10 @@ func (i *installer) steps() []install.Step {
 }
 
 func (i *installer) copy(ctx context.Context) error {
+	return i.withTarget(ctx, func() error { return i.copySteps(ctx) })
+}
+
+func (i *installer) copySteps(ctx context.Context) error {
 	for _, step := range i.steps() {
 		done := timing.Step(ctx, "copy "+step.Title())
 		if err := i.copyStep(ctx, step); ctx.Err() != nil {
@@ -112,7 +125,7 @@ func (i *installer) copyStep(ctx context.Context, step install.Step) error {
 		return state.Within(v.Target, hostpath.Workspace) && step.Writes(path.Base(v.Target)) ||
 			state.Within(v.Target, hostpath.GuestHome) && step.Folder == ""
 	})
-	present := step.Folder != "" && !inVolume && i.target().HasPackages(path.Join(step.Dir, step.Folder))
+	present := step.Folder != "" && !inVolume && i.target.HasPackages(path.Join(step.Dir, step.Folder))
 	if present && i.plan != nil {
 		return nil // The commit or a copy has brought them.
 	}
@@ -130,10 +143,10 @@ func (i *installer) copyStep(ctx context.Context, step install.Step) error {
 				return err
 			}
 			if i.rebuilding {
-				entry = entry.WithoutInstalled(i.target())
+				entry = entry.WithoutInstalled(i.target)
 			}
 			// With other inputs, the package caches still spare most downloads.
-			added, err := entry.CopyTo(ctx, i.target(), same)
+			added, err := i.copyEntry(ctx, entry, same)
 			if same && err == nil {
 				if left = (pendingInstall{step: step}); added || !present {
 					left.commands, present = step.AfterCopy(entry), false
@@ -163,7 +176,7 @@ func (i *installer) query(ctx context.Context, step install.Step) (q install.Que
 	inputs, err := step.InputsIn(i.tree, i.box.Settings.Install.Inputs)
 	if err == nil && !same {
 		var changed bool
-		changed, err = inputs.Changed(ctx, i.target().Workspace)
+		changed, err = i.changed(ctx, inputs)
 		same = !changed
 	}
 	if err == nil {

@@ -96,7 +96,7 @@ func (i *installer) run(ctx context.Context, p pendingInstall) (err error) {
 		}
 	}
 	if p.downloads {
-		err = errors.Join(err, i.target().IgnoreOutputs(p.step))
+		err = errors.Join(err, i.withTarget(ctx, func() error { return i.target.IgnoreOutputs(p.step) }))
 	}
 	return err
 }

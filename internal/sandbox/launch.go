@@ -58,11 +58,8 @@ func writeSpecFile(_ context.Context, l *launch) error {
 // createContainer makes the main container and its volumes.
 func createContainer(ctx context.Context, l *launch) error {
 	box, spec := l.box, plan.EmptySpec(l.box)
-	// The engine would take a missing folder for one that it can't see.
-	for _, dir := range []string{box.Checkout().SandboxGitDir(), box.HomeDir()} {
-		if err := safefs.Dir(dir).Make(0o755); err != nil {
-			return err
-		}
+	if err := readyMounts(ctx, l); err != nil {
+		return err
 	}
 	for _, mount := range plan.VolumeMounts(box, box.Settings.Project.Volumes) {
 		spec.Volumes = append(spec.Volumes, mount.Source)
@@ -79,6 +76,30 @@ func createContainer(ctx context.Context, l *launch) error {
 	return l.engine.Apply(ctx, spec)
 }
 
+func readyMounts(ctx context.Context, l *launch) error {
+	box := l.box
+	if box.InVolumes() {
+		// The container's first start gets its mark here, which spares it a copy of its own.
+		if err := record.MarkBoot(box); err != nil {
+			return err
+		}
+		return plan.FillOwnVolumes(ctx, box, l.runtime)
+	}
+	// The engine would take a missing folder for one that it can't see.
+	return errors.Join(safefs.Dir(box.Checkout().SandboxGitDir()).Make(0o755), safefs.Dir(box.HomeDir()).Make(0o755))
+}
+
+// markBoot comes before each start of the container.
+func markBoot(ctx context.Context, l *launch) error {
+	if l.box.InVolumes() && l.madeContainer {
+		return nil
+	}
+	if err := record.MarkBoot(l.box); err != nil {
+		return err
+	}
+	return plan.SendEtc(ctx, l.box)
+}
+
 // proveIsolation checks, before each start, what may have changed since the container was made.
 func proveIsolation(ctx context.Context, l *launch) error {
 	box := l.box
@@ -93,7 +114,7 @@ func proveIsolation(ctx context.Context, l *launch) error {
 		return fault.New(fault.Engine, exposed, box.Subnet).
 			Hint("use Docker Engine 20.10 or later, which honours the bridge option inhibit_ipv4")
 	}
-	if err := makeMountPoints(box); err != nil {
+	if err := makeMountPoints(ctx, box); err != nil || box.InVolumes() {
 		return err
 	}
 	return box.Checkout().PinGitFile()
@@ -106,7 +127,7 @@ func startWithGateway(ctx context.Context, l *launch) (err error) {
 		if err := closeTop(ctx, l); err != nil {
 			return err
 		}
-		if err := record.MarkBoot(l.box); err != nil {
+		if err := markBoot(ctx, l); err != nil {
 			return err
 		}
 		if err := l.engine.Start(ctx, l.box.Container()); err != nil {

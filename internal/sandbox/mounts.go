@@ -17,34 +17,43 @@ import (
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/internal/timing"
+	"foundry/state"
 	"foundry/worktree"
 )
 
-// checkMounted has the guest look at a container that has just started, and has run nothing else yet.
+// checkMounted has the guest look at a container that has just started, and has run nothing else yet. It
+// makes up for what the mount of the tool store lacks.
 func checkMounted(ctx context.Context, box *record.Sandbox, engine backend.Backend) error {
 	defer timing.Step(ctx, "check the mounts")()
-	files := safefs.Dir(box.Checkout().Dir())
-	entries, err := files.ReadDir(".")
-	if err != nil {
-		return err
+	want := guest.Mounts{
+		Contents: map[string]string{path.Join(record.GuestEtc, record.IDFile): box.ID + "\n"},
+		Present:  hostpath.Workspace, Writable: []string{hostpath.Workspace, hostpath.GuestHome},
 	}
-	sample := "."
-	for _, entry := range entries {
-		if entry.Name() != ".git" && utf8.ValidString(entry.Name()) {
-			sample = entry.Name()
+	files, sample := safefs.Dir(box.Checkout().Dir()), "."
+	if !box.InVolumes() {
+		entries, err := files.ReadDir(".")
+		if err != nil {
+			return err
 		}
+		for _, entry := range entries {
+			if entry.Name() != ".git" && utf8.ValidString(entry.Name()) {
+				sample = entry.Name()
+			}
+		}
+		want.Present = path.Join(hostpath.Workspace, sample)
+		want.GitFile, want.GitLink = path.Join(hostpath.Workspace, ".git"), worktree.GuestGitFile
 	}
 	client := Guest(box)
-	err = client.CheckMounts(ctx, guest.Mounts{
-		Contents: map[string]string{path.Join(record.GuestEtc, record.IDFile): box.ID + "\n"},
-		Present:  path.Join(hostpath.Workspace, sample),
-		Writable: []string{hostpath.Workspace, hostpath.GuestHome},
-		GitFile:  path.Join(hostpath.Workspace, ".git"), GitLink: worktree.GuestGitFile,
-	})
+	err := client.CheckMounts(ctx, want)
 	if err == nil {
 		err = checkRoot(ctx, box, engine, client)
 	}
+	if err == nil {
+		err = plan.SendTools(ctx, box, client)
+	}
 	switch err = errors.Join(err, client.Close()); {
+	case box.InVolumes() && (errors.Is(err, guest.ErrUnseen) || errors.Is(err, guest.ErrUnwritable)):
+		return fault.New(backend.CodeRefused, "the volumes of %s are not as foundry left them: %w", box.Name, err)
 	case errors.Is(err, guest.ErrUnseen) && !files.Exists(sample):
 		return checkMounted(ctx, box, engine) // it was deleted meanwhile
 	case errors.Is(err, guest.ErrUnseen), errors.Is(err, guest.ErrUnwritable):
@@ -102,7 +111,10 @@ func checkVolumesIgnored(ctx context.Context, p *plan.Plan) (err error) {
 }
 
 // makeMountPoints makes what the engine would otherwise make as root, in folders that are the user's.
-func makeMountPoints(box *record.Sandbox) error {
+func makeMountPoints(ctx context.Context, box *record.Sandbox) error {
+	if box.InVolumes() {
+		return makeMountPointsInVolumes(ctx, box)
+	}
 	for _, mount := range box.Settings.Mounts {
 		create := (*safefs.Root).MkdirAll
 		info, err := safefs.Dir(filepath.Dir(mount.Source)).Lstat(filepath.Base(mount.Source))
@@ -119,6 +131,20 @@ func makeMountPoints(box *record.Sandbox) error {
 		}
 	}
 	return nil
+}
+
+func makeMountPointsInVolumes(ctx context.Context, box *record.Sandbox) (err error) {
+	client := plan.VolumesHelper(box, true)
+	for _, volume := range box.Settings.Project.Volumes {
+		if !state.Within(volume.Target, hostpath.Workspace) && !state.Within(volume.Target, hostpath.GuestHome) {
+			continue
+		}
+		if err = client.Folder(ctx, volume.Target).MkdirAll("."); err != nil {
+			err = fmt.Errorf("mount a volume at %s: %w", volume.Target, err)
+			break
+		}
+	}
+	return errors.Join(err, client.Close())
 }
 
 func makeMountPoint(box *record.Sandbox, doing, target string, create func(*safefs.Root, string) error) error {

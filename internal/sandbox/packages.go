@@ -27,7 +27,11 @@ const (
 // can't be installed is named in a warning, and is tried again at the next start.
 func reinstallPackages(ctx context.Context, box *record.Sandbox) error {
 	const note = "~/" + sudo.NoteFile
-	names, err := notedPackages(box)
+	var names []string
+	err := WithFolders(ctx, box, func(f Folders) (err error) {
+		names, err = notedPackages(f.Home)
+		return err
+	})
 	if err != nil {
 		box.Host.Report.Warn("%s, which lists the packages that sudo has installed: %v", note, err)
 	}
@@ -46,8 +50,7 @@ func reinstallPackages(ctx context.Context, box *record.Sandbox) error {
 }
 
 // notedPackages returns the valid names, and an error if there is anything else. The sandbox writes the note.
-func notedPackages(box *record.Sandbox) ([]string, error) {
-	home := safefs.Dir(box.HomeDir())
+func notedPackages(home safefs.Folder) ([]string, error) {
 	if !home.Exists(sudo.NoteFile) {
 		return nil, nil
 	}

@@ -7,6 +7,7 @@ import (
 
 	"foundry/internal/backend"
 	"foundry/internal/fault"
+	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/state"
@@ -79,7 +80,9 @@ func whyPrune(ctx context.Context, box *record.Sandbox, options PruneOptions) (r
 		reason = "its state is gone"
 	case box.ID == "":
 		return "", true
-	case !safefs.Exists(box.Checkout().Dir()):
+	case box.InVolumes() && !container.Exists && fault.CodeOf(plan.CheckVolumes(ctx, box)) == fault.NotFound:
+		reason = "a volume of its files is gone"
+	case !box.InVolumes() && !safefs.Exists(box.Checkout().Dir()):
 		reason = "its worktree is gone"
 	case !container.Running && options.Stopped:
 		reason = "it is stopped"

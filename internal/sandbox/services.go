@@ -93,8 +93,8 @@ func (s serviceSet) create(ctx context.Context) error {
 		}
 		if found, err := engine.Inspect(ctx, box.ServiceContainer(service.Name)); err != nil {
 			return err
-		} else if found.Exists {
-			continue
+		} else if found.Exists && (!box.InVolumes() || found.Running || found.Ended || found.Restarts > 0) {
+			continue // One that has never run may lack copies, if the command that made it was killed.
 		}
 		cfg, err := box.Host.UserConfig()
 		if err != nil {
@@ -103,7 +103,7 @@ func (s serviceSet) create(ctx context.Context) error {
 		if described.Image, err = plan.ObtainServiceImage(ctx, box, cfg, service); err != nil {
 			return err
 		}
-		spec.Services = []backend.Service{described}
+		spec.Services = []backend.Service{plan.WithServiceCopies(ctx, box, described)}
 		if err := engine.Apply(ctx, spec); err != nil {
 			return fmt.Errorf("service %s: %w", service.Name, err)
 		}

@@ -29,7 +29,7 @@ func setUp(ctx context.Context, l *launch) error {
 	if err := forwardPorts(ctx, p); err != nil {
 		return err
 	}
-	if err := checkWorkdir(box); err != nil {
+	if err := WithFolders(ctx, box, func(f Folders) error { return checkWorkdir(box, f.Workspace) }); err != nil {
 		return err
 	}
 	if err := checkVolumesIgnored(ctx, p); err != nil {
@@ -41,7 +41,7 @@ func setUp(ctx context.Context, l *launch) error {
 	if err := (serviceSet{box, l.engine}).start(ctx, true); err != nil {
 		return err
 	}
-	if err := l.installer.finish(ctx); err != nil {
+	if err := finishDependencies(ctx, l); err != nil {
 		return err
 	}
 	if stages := p.SetupCommands(); len(stages) > 0 {
@@ -57,10 +57,10 @@ func setUp(ctx context.Context, l *launch) error {
 	return openForwards(ctx, box, p.EarlierForwards()...)
 }
 
-func checkWorkdir(box *record.Sandbox) error {
+func checkWorkdir(box *record.Sandbox, workspace safefs.Folder) error {
 	mounted := func(mount hostpath.Mount) bool { return state.Within(box.Workdir(), mount.Target) }
 	// A path through a symlink of the repository is for the sandbox to resolve.
-	exists := safefs.Dir(box.Checkout().Dir()).Exists(box.Settings.Workdir)
+	exists := workspace.Exists(box.Settings.Workdir)
 	if exists || slices.ContainsFunc(box.Settings.Mounts, mounted) {
 		return nil
 	}
@@ -78,7 +78,8 @@ func (degradedError) Is(target error) bool { return target == ErrDegraded }
 // resume brings back lost dotfiles, the services and the agent, and after a start of the container runs the start
 // commands.
 func resume(ctx context.Context, box *record.Sandbox, engine backend.Backend, restarted bool) error {
-	err := errors.Join(plan.RestoreDotfiles(ctx, box), serviceSet{box, engine}.start(ctx, restarted))
+	err := WithFolders(ctx, box, func(f Folders) error { return plan.RestoreDotfiles(ctx, box, f.Home) })
+	err = errors.Join(err, serviceSet{box, engine}.start(ctx, restarted))
 	if restarted {
 		err = errors.Join(err, reinstallPackages(ctx, box))
 	}
@@ -103,7 +104,10 @@ func ResumeAgent(ctx context.Context, box *record.Sandbox, restarted bool) error
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	err := box.Host.Commands.ResumeAgent(ctx, box, restarted)
+	err := CopySession(ctx, box)
+	if err == nil {
+		err = box.Host.Commands.ResumeAgent(ctx, box, restarted)
+	}
 	if err != nil && ctx.Err() == nil {
 		box.Host.Report.Warn("the agent of %s is not resumed: %v", box.Name, err)
 		return nil

@@ -90,6 +90,11 @@ func startContainer(ctx context.Context, l *launch, exists bool) error {
 	if err := prepareRemake(ctx, l); err != nil {
 		return err
 	}
+	if box.InVolumes() {
+		if err := plan.CheckVolumes(ctx, box); err != nil {
+			return err
+		}
+	}
 	// These hold no work, which a root is not. The volumes, with the services' data, stay.
 	if err := backend.RemoveAll(ctx, l.engine, box.Owner(), backend.KindContainer, backend.KindNetwork); err != nil {
 		return err
@@ -169,6 +174,9 @@ func Stop(ctx context.Context, box *record.Sandbox, grace time.Duration) error {
 const UsualGrace = 5 * time.Second
 
 func stopPrograms(ctx context.Context, box *record.Sandbox, engine backend.Backend, grace time.Duration) error {
+	if err := CopySession(ctx, box); err != nil && ctx.Err() == nil {
+		box.Host.Report.Warn("%s: %v", box.Name, err)
+	}
 	// The gateway goes first, so that the network ends at once. Also, the container waits for the relay.
 	if err := errors.Join(StopGateway(ctx, box), crashpoint.At("stop.gateway")); err != nil {
 		return err

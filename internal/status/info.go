@@ -108,7 +108,13 @@ func ReadDetails(ctx context.Context, box *record.Sandbox) (Details, error) {
 		}
 	}
 	container, err := sandbox.ContainerState(ctx, box)
-	details.Info = readDisk(box).sumUp(ctx, container, err)
+	var uncopied error
+	if container.Running && !container.Paused {
+		uncopied = sandbox.CopySession(ctx, box)
+	}
+	if details.Info = readDisk(box).sumUp(ctx, container, err); uncopied != nil {
+		details.AddProblem(details.Status, uncopied)
+	}
 	running := details.Status == record.Running
 	if details.Services = readServices(ctx, box, &details.Info); running {
 		if err := sandbox.GatewayReady(ctx, box); err != nil {

@@ -45,7 +45,7 @@ func (s *Store) fetchConda(ctx context.Context, want Want) (Tool, error) {
 	}
 	s.Report.Step("Fetching %s (%s), once", tool, units.HumanSizeWithPrecision(float64(size), 3))
 	return tool, s.stage(want, func(st staging) error {
-		const listed = guestScratch + "/explicit.txt"
+		const listed = GuestScratch + "/explicit.txt"
 		if err := safefs.Dir(st.dir).WriteFile(listed[len(GuestDir)+1:], []byte(explicit), 0o644); err != nil {
 			return err
 		}
@@ -53,7 +53,7 @@ func (s *Store) fetchConda(ctx context.Context, want Want) (Tool, error) {
 		err := s.Installer.Run(ctx, job, func(ctx context.Context, in Session) error {
 			install := guest.Command{Env: micromambaEnv(), Args: []string{
 				guestMicromamba, "create", "--yes", "--no-rc", "--no-env", "--skip-run-link-scripts",
-				"--root-prefix", guestScratch, "--prefix", tool.Prefix(), "--file", listed, "--ssl-verify", in.CABundle,
+				"--root-prefix", GuestScratch, "--prefix", tool.Prefix(), "--file", listed, "--ssl-verify", in.CABundle,
 			}}
 			if err := s.run(ctx, in, install); err != nil {
 				return err

@@ -42,7 +42,7 @@ func micromambaEnv() []string {
 func (s *Store) solve(
 	ctx context.Context, c channel, program Mount, want Want,
 ) (tool Tool, files []condaPackage, err error) {
-	index := Mount{Source: s.work("index"), Target: "/foundry/index"}
+	index := Mount{Source: s.work("index"), Target: "/foundry/index", Index: true}
 	job := Job{Mounts: []Mount{program, index}, Allow: c.allow}
 	waiting := s.Report.Waiting("another foundry that is reading conda-forge's index")
 	err = state.WithLock(ctx, s.Home.Lock("tool-index", s.Arch), waiting, func() error {

@@ -17,8 +17,8 @@ import (
 // fetchTimeout bounds the fetching of one tool.
 const fetchTimeout = 30 * time.Minute
 
-// guestScratch is a folder of an installer's container that is on the same disk as its entry, and is thrown away.
-const guestScratch = GuestDir + "/scratch"
+// GuestScratch is a folder of an installer's container that is on the same disk as its entry, and is thrown away.
+const GuestScratch = GuestDir + "/scratch"
 
 // fetch asks the registry for its versions, and installs the best unless that is stored. It needs the package's lock.
 func (s *Store) fetch(ctx context.Context, want Want) (Tool, error) {
@@ -50,7 +50,7 @@ type staging struct {
 func (s *Store) stage(want Want, use func(staging) error) error {
 	dir := s.work("staging", lockName(packageDir(want.Source, want.Package)))
 	return safefs.WithScratch(dir, func() error {
-		if err := safefs.Dir(filepath.Join(dir, path.Base(guestScratch))).Make(0o755); err != nil {
+		if err := safefs.Dir(filepath.Join(dir, path.Base(GuestScratch))).Make(0o755); err != nil {
 			return err
 		}
 		return use(staging{s, dir})

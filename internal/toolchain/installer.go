@@ -34,7 +34,9 @@ type Job struct {
 // Mount is a path of the host's inside a temporary container.
 type Mount struct {
 	Source, Target string
-	ReadOnly       bool
+	ReadOnly, File bool
+	// Index marks the channel's index, which only the containers read. It is too large to copy to and fro.
+	Index bool
 }
 
 // Runner runs commands in a container.

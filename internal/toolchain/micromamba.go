@@ -106,7 +106,7 @@ func (s *Store) micromamba(ctx context.Context, c channel) (Mount, error) {
 	if err != nil && !errors.Is(err, ErrOffline) {
 		err = fmt.Errorf("get the installer, micromamba %s, from %s: %w", micromambaVersion, c.url, err)
 	}
-	return Mount{Source: file, Target: guestMicromamba, ReadOnly: true}, err
+	return Mount{Source: file, Target: guestMicromamba, ReadOnly: true, File: true}, err
 }
 
 func download(ctx context.Context, web *http.Client, url string) ([]byte, error) {

@@ -85,8 +85,8 @@ func (s *Store) findNPM(ctx context.Context, want Want) (npmRunner, error) {
 		return npm, errors.New("npm's registry is on this machine's loopback, or its URL holds a login")
 	}
 	npm.env = []string{
-		"HOME=" + guestScratch, "TMPDIR=" + guestScratch,
-		"npm_config_registry=" + registry.URL, "npm_config_cache=" + guestScratch + "/npm",
+		"HOME=" + GuestScratch, "TMPDIR=" + GuestScratch,
+		"npm_config_registry=" + registry.URL, "npm_config_cache=" + GuestScratch + "/npm",
 		// Some packages are a stub until their script has run, which npm 12 skips unless it is told.
 		"npm_config_allow_scripts=" + want.Package, "npm_config_ignore_scripts=false",
 		"npm_config_audit=false", "npm_config_fund=false", "npm_config_update_notifier=false",

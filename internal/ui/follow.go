@@ -73,7 +73,8 @@ func (r Row) refused() []approvals.Item {
 func withAgents(rows []Row) []Row {
 	rows = slices.Clone(rows)
 	for i, row := range rows {
-		if !row.Runs() || !row.changedSince(filepath.Join(row.Box.HomeDir(), filepath.Dir(guest.AgentReportFile))) {
+		reports := filepath.Join(string(record.SessionDir(row.Box)), filepath.Dir(guest.AgentReportFile))
+		if !row.Runs() || !row.changedSince(reports) {
 			continue
 		}
 		if agent, err := record.ReadAgent(row.Box, true); err == nil {

@@ -128,6 +128,9 @@ func (f *Fake) Apply(_ context.Context, spec backend.Spec) error {
 		for _, name := range spec.Volumes {
 			f.add(backend.KindVolume, backend.ID(name), spec.Owner)
 		}
+		for _, name := range spec.SharedVolumes {
+			f.add(backend.KindVolume, backend.ID(name), backend.Owner{Home: spec.Owner.Home})
+		}
 		for _, container := range containers {
 			id := backend.ContainerID(spec.Name, container.Name)
 			f.networks[id] = network
