@@ -130,7 +130,12 @@ func TestRunAddsAPackagesSettingsToTheRepositorys(t *testing.T) {
 	w.write("home/app/.foundry.yaml",
 		`{filesystem: {deny_read: [keys]}, network: {mode: none}, commands: [{prefix: [make], decision: forbid}]}`)
 	src.wantExit(src.runConfined("make --version"), 126, "forbid make")
-	for _, script := range []string{"cat ../keys/a", "cat keys/b", "touch ../../out/new", "curl -fsS " + local} {
+	src.wantExit(src.runConfined("touch ../../out/new"), 1, "until you run `foundry trust` (new)")
+	w.write("home/app/src/.foundry.yaml",
+		"filesystem: {deny_read: [keys], allow_write: [../../out], allow_read: [../keys]}\nnetwork: {mode: limited}")
+	w.wantExit(w.try("trust", "--yes"), 0, "filesystem.allow_write: ../out (src/.foundry.yaml:1)")
+	src.wantExit(src.runConfined("touch ../../out/new"), 0, "network.mode: limited, which is left out, as a package")
+	for _, script := range []string{"cat ../keys/a", "cat keys/b", "curl -fsS " + local} {
 		if r := src.runConfined(script); r.code == 0 || strings.Contains(r.stderr, "until you run `foundry trust`") {
 			t.Errorf("want a failure, and no advice that can't help: %v", r)
 		}

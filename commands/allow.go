@@ -68,7 +68,8 @@ func (opts *ruleOptions) run(ctx context.Context, env *Env, args []string) error
 			env.printer.Resultf("%s %s in %s", opts.done, rule, box.Name)
 		}
 		if opts.save {
-			if err := runConfigAdd(ctx, env, box.Host, []string{"network." + opts.list, rule.String()}); err != nil {
+			args := []string{"network." + opts.list, rule.String()}
+			if err := new(configEditOptions).add(ctx, env, box.Host, args); err != nil {
 				return err
 			}
 		}

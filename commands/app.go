@@ -32,8 +32,8 @@ func allCommands(env *Env) []*cli.Command {
 			pruneCommand),
 		group("Network and credentials", allowCommand, denyCommand, approvalsCommand, auditCommand, portsCommand,
 			loginCommand, refreshCredentialsCommand),
-		group("Set up", doctorCommand, buildCommand, configCommand, policyCommand, trustCommand, presetCommand,
-			completionCommand, versionCommand),
+		group("Set up", doctorCommand, initCommand, buildCommand, configCommand, policyCommand, trustCommand,
+			presetCommand, completionCommand, versionCommand),
 		group("", completeCommand, manualCommand),
 	)
 }

@@ -14,6 +14,15 @@ import (
 
 func configCommand(env *Env) *cli.Command {
 	keys := env.completeFirst(func() ([]string, error) { return config.Keys(), nil })
+	var edit configEditOptions
+	editing := func(
+		name, args, usage string, least int, run func(context.Context, *Env, *record.Host, []string) error,
+	) *cli.Command {
+		return &cli.Command{
+			Name: name, ArgsUsage: args, Usage: usage, BashComplete: keys, Action: env.action(least, 2, onHost(run)),
+			Flags: []cli.Flag{toggle(&edit.project, "project", "edit the project's .foundry.yaml, not your own file")},
+		}
+	}
 	return &cli.Command{
 		Name: "config", ArgsUsage: "[COMMAND] [flags]", Usage: "Show and change settings",
 		Flags:  []cli.Flag{env.jsonFlag()},
@@ -23,26 +32,13 @@ func configCommand(env *Env) *cli.Command {
 				Name: "get", ArgsUsage: "KEY", Usage: "Print one setting",
 				Flags: []cli.Flag{env.jsonFlag()}, BashComplete: keys, Action: env.action(1, 1, onHost(runConfigGet)),
 			},
-			{
-				Name: "set", ArgsUsage: "KEY VALUE", Usage: "Set a value in your own config file",
-				BashComplete: keys, Action: env.action(2, 2, onHost(runConfigSet)),
-			},
-			{
-				Name: "add", ArgsUsage: "KEY ITEM", Usage: "Add to a list in your own config file",
-				BashComplete: keys, Action: env.action(2, 2, onHost(runConfigAdd)),
-			},
+			editing("set", "KEY VALUE", "Set a value in a config file", 2, edit.set),
+			editing("add", "KEY ITEM", "Add to a list in a config file", 2, edit.add),
+			editing("unset", "KEY [ITEM]", "Remove a key, or one item of a list", 1, edit.unset),
 			{Name: "path", Usage: "Print where your own config file is", Action: env.action(0, 0, runConfigPath)},
 			{Name: "schema", Usage: "Print a config file's JSON Schema", Action: env.action(0, 0, runConfigSchema)},
 		},
 	}
-}
-
-func runConfigSet(ctx context.Context, env *Env, host *record.Host, args []string) error {
-	return editConfig(env, host, func(editor config.Editor) error { return editor.Set(ctx, args[0], args[1]) })
-}
-
-func runConfigAdd(ctx context.Context, env *Env, host *record.Host, args []string) error {
-	return editConfig(env, host, func(editor config.Editor) error { return editor.Add(ctx, args[0], args[1]) })
 }
 
 func runConfigPath(_ context.Context, env *Env, _ []string) error {
@@ -57,18 +53,6 @@ func runConfigSchema(_ context.Context, env *Env, _ []string) error {
 	schema, err := config.Schema()
 	env.printer.Printf("%s", schema)
 	return err
-}
-
-func editConfig(env *Env, host *record.Host, edit func(config.Editor) error) error {
-	path, err := state.ConfigFile(env.Getenv)
-	if err != nil {
-		return err
-	}
-	if err := edit(config.Editor{Home: host.Home, Path: path}); err != nil {
-		return err
-	}
-	env.printer.Sayf("Saved in %s.", path)
-	return nil
 }
 
 func runConfig(ctx context.Context, env *Env, host *record.Host, _ []string) error {
@@ -92,8 +76,9 @@ func runConfig(ctx context.Context, env *Env, host *record.Host, _ []string) err
 	for _, value := range result.Values {
 		t.Add(value.Key, value.Value, string(value.Layer), value.Place())
 	}
-	for _, value := range result.Withheld {
-		t.Add(value.Key, value.Value, string(value.Layer), value.Place()+" (waits for `foundry trust`)")
+	for _, item := range result.Withheld {
+		waits := item.Place() + " (" + string(item.Status) + "; waits for `foundry trust`)"
+		t.Add(item.Key, item.Value.Value, string(item.Layer), waits)
 	}
 	env.printer.Table(t)
 	env.printer.Sayf("Your config file is %s, and the foundry home is %s.", path, host.Home)

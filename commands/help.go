@@ -1,8 +1,10 @@
 package commands
 
 import (
+	"cmp"
 	"embed"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -31,6 +33,7 @@ func addHelp(app *cli.App) {
 		cli.HelpPrinterCustom(to, template, data, map[string]any{
 			"wrapAt": func() int { return helpWidth },
 			"plain":  strings.NewReplacer("`", "").Replace,
+			"groups": groupFlags,
 		})
 	}
 	app.Description, app.CustomAppHelpTemplate = helpFile("foundry.md"), helpFile("overview.tmpl")
@@ -51,6 +54,40 @@ func addHelp(app *cli.App) {
 }
 
 const helpWidth = 80
+
+// under gives flags a heading in their command's help.
+func under(heading string, flags ...cli.Flag) []cli.Flag {
+	for _, flag := range flags {
+		switch flag := flag.(type) {
+		case *cli.BoolFlag:
+			flag.Category = heading
+		case *valueFlag:
+			flag.Category = heading
+		}
+	}
+	return flags
+}
+
+type flagGroup struct {
+	Heading string
+	Flags   []cli.Flag
+}
+
+// groupFlags keeps the order in which the flags are declared, where the library would sort them.
+func groupFlags(flags []cli.Flag) (groups []flagGroup) {
+	for _, flag := range flags {
+		heading := cmp.Or(flag.(cli.CategorizableFlag).GetCategory(), "Flags")
+		at := slices.IndexFunc(groups, func(group flagGroup) bool { return group.Heading == heading })
+		if at < 0 {
+			at, groups = len(groups), append(groups, flagGroup{Heading: heading})
+		}
+		groups[at].Flags = append(groups[at].Flags, flag)
+	}
+	if last := len(groups) - 1; last > 0 && groups[last].Heading == "Flags" {
+		groups[last].Heading = "Other flags"
+	}
+	return groups
+}
 
 // spellFlag is how the help and the manual name a flag, such as "-v, --mount SRC:DEST".
 func spellFlag(flag cli.Flag) string {

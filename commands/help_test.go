@@ -62,3 +62,15 @@ func TestTheHelpOfMCPNamesEveryTool(t *testing.T) {
 		}
 	}
 }
+
+func TestTheHelpOfNewGroupsItsFlags(t *testing.T) {
+	_, help, _ := foundry(t, "", "new", "--help")
+	examples := map[string]string{"Network": "--allow HOST", "Limits": "--cpus", "Other flags": "--json"}
+	for heading, flag := range examples {
+		_, group, _ := strings.Cut(help, "\n"+heading+":\n")
+		group, _, _ = strings.Cut(group, "\n\n")
+		if !strings.Contains(group, flag) || strings.Contains(group, "--name") {
+			t.Errorf("%s has:\n%s", heading, group)
+		}
+	}
+}

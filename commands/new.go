@@ -45,20 +45,22 @@ func repeatCommand(env *Env) *cli.Command {
 }
 
 func (opts *newOptions) flags(env *Env) []cli.Flag {
-	return []cli.Flag{
-		parsed(&opts.count, "count", "create `N` numbered sandboxes and branches from one commit", parseCount),
-		toggle(&opts.detach, "detach,d", "don't attach to the sandbox"),
-		toggle(&opts.request.KeepFailed, "keep-failed", "keep the sandbox if its set-up fails"),
-		toggle(&opts.timings, "timings", "print how long each step took"),
-		toggle(&opts.dryRun, "dry-run", "print the plan and the compose file, and change nothing"),
+	presets := under("Presets",
 		// applyPreset has acted on these two by the time that the flags are parsed.
 		textFlag(new(string), "preset", "start from the command line saved as `PRESET`").completes(env.presetNames),
 		toggle(new(bool), "last", "start from the command line that created the last sandbox"),
 		parsed(&opts.saveAs, "save-as", "save this command line as `PRESET`", func(name string) (string, error) {
 			return name, preset.CheckName(name)
 		}).completes(env.presetNames),
+	)
+	return append(presets,
+		parsed(&opts.count, "count", "create `N` numbered sandboxes and branches from one commit", parseCount),
+		toggle(&opts.detach, "detach,d", "don't attach to the sandbox"),
+		toggle(&opts.request.KeepFailed, "keep-failed", "keep the sandbox if its set-up fails"),
+		toggle(&opts.timings, "timings", "print how long each step took"),
+		toggle(&opts.dryRun, "dry-run", "print the plan and the compose file, and change nothing"),
 		env.jsonFlag(),
-	}
+	)
 }
 
 func (opts *newOptions) run(ctx context.Context, env *Env, args []string) error {

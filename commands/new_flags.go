@@ -3,6 +3,7 @@ package commands
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -16,43 +17,55 @@ import (
 // requestFlags are the flags of new that describe the sandbox. internal/preset names those
 // that repeat, that hold a path, or that must not be stored.
 func requestFlags(r *plan.Request) []cli.Flag {
-	return []cli.Flag{
-		textFlag(&r.Name, "name", "call the sandbox `NAME`, instead of REPO-BRANCH"),
-		textFlag(&r.From, "from", "make the branch from `FROM`: a branch, tag or commit"),
-		textFlag(&r.Image, "image", "use `IMAGE`, which must have sh and git"),
-		parsed(&r.Network, "network", "the network `MODE`: limited, host-only or none", network.ParseMode).
-			completes(oneOf(network.Limited, network.HostOnly, network.None)),
-		repeated(&r.Allow, "allow", "let the sandbox reach `HOST`"),
-		repeated(&r.Ports, "port,p", "forward a port on the host's loopback into the sandbox, as `[HOSTPORT:]PORT`"),
-		repeated(&r.Mounts, "mount,v", "mount a path of the host, as `SRC:DEST[:ro]`").completes(files),
-		repeated(&r.Copies, "copy,c", "copy a path of the host in, as `SRC[:DEST]`").completes(files),
-		repeated(&r.Env, "env,e", "set a variable, as `NAME[=VALUE]`"),
-		repeated(&r.EnvFiles, "env-file", "set the variables that the dotenv `FILE` lists").completes(files),
-		textFlag(&r.Workdir, "wd", "start commands in this `FOLDER` of the repository").completes(files),
-		toggle(&r.Sparse, "sparse", "check out only the folder that --wd names"),
-		toggle(&r.Dirty, "dirty", "bring along a local repository's uncommitted changes"),
-		toggle(&r.NoSubmodules, "no-submodules", "leave submodules empty"),
-		toggle(&r.NoInstall, "no-install", "don't install the project's dependencies"),
-		optional(&r.Memory, "memory", "limit memory to `SIZE`, such as 4g", config.ParseSize),
-		optional(&r.CPUs, "cpus", "limit the sandbox to `N` CPUs", parseNumber),
-		repeated(&r.Labels, "label", "add the label `KEY[=VALUE]`, by which list and destroy-all can select it"),
-		toggle(&r.Trust, "trust", "grant what the repository's own settings ask for"),
-		toggle(&r.AllowDangerousMount, "allow-dangerous-mount",
-			"allow a mount or copy that exposes credentials, Docker or foundry's home"),
-		toggle(&r.AllowPR, "allow-pr", "let the sandbox create and edit pull requests in its GitHub repository"),
-		optional(&r.MaxTokens, "max-tokens",
-			"refuse model calls once the sandbox has used `N` tokens, such as 500k or 2m", parseTokens),
-		toggle(&r.WithSSH, "with-ssh", "let the sandbox use your ssh agent; ssh bypasses the push policy"),
-		toggle(&r.NoIsolateCredentials, "no-isolate-credentials",
-			"give the sandbox your real credentials, instead of placeholders"),
-		toggle(&r.NoDevcontainer, "no-devcontainer", "ignore the repository's devcontainer.json"),
-		repeated(&r.ComposeExtra, "compose-extra", "run the services of the compose `FILE` beside the sandbox").
-			completes(files),
-		repeated(&r.ComposeProfiles, "compose-profile", "also run the services of the compose `PROFILE`"),
-		textFlag(&r.PipRequirements, "pip-requirements",
-			"have pip install this `FILE` of the repository; auto means its requirements.txt").completes(files),
-		userCommand(&r.Command, afterDashesOnly),
-	}
+	return slices.Concat(
+		under("Name and files",
+			textFlag(&r.Name, "name", "call the sandbox `NAME`, instead of REPO-BRANCH"),
+			repeated(&r.Labels, "label",
+				"add the label `KEY[=VALUE]`, by which list and destroy-all can select it"),
+			textFlag(&r.From, "from", "make the branch from `FROM`: a branch, tag or commit"),
+			textFlag(&r.Workdir, "wd", "start commands in this `FOLDER` of the repository").completes(files),
+			toggle(&r.Sparse, "sparse", "check out only the folder that --wd names"),
+			toggle(&r.Dirty, "dirty", "bring along a local repository's uncommitted changes"),
+			toggle(&r.NoSubmodules, "no-submodules", "leave submodules empty"),
+			repeated(&r.Mounts, "mount,v", "mount a path of the host, as `SRC:DEST[:ro]`").completes(files),
+			repeated(&r.Copies, "copy,c", "copy a path of the host in, as `SRC[:DEST]`").completes(files),
+			toggle(&r.AllowDangerousMount, "allow-dangerous-mount",
+				"allow a mount or copy that exposes credentials, Docker or foundry's home"),
+		),
+		under("Image and set-up",
+			textFlag(&r.Image, "image", "use `IMAGE`, which must have sh and git"),
+			repeated(&r.Env, "env,e", "set a variable, as `NAME[=VALUE]`"),
+			repeated(&r.EnvFiles, "env-file", "set the variables that the dotenv `FILE` lists").completes(files),
+			toggle(&r.Trust, "trust", "grant what the repository's own settings ask for"),
+			toggle(&r.NoInstall, "no-install", "don't install the project's dependencies"),
+			textFlag(&r.PipRequirements, "pip-requirements",
+				"have pip install this `FILE` of the repository; auto means its requirements.txt").completes(files),
+			toggle(&r.NoDevcontainer, "no-devcontainer", "ignore the repository's devcontainer.json"),
+			repeated(&r.ComposeExtra, "compose-extra", "run the services of the compose `FILE` beside the sandbox").
+				completes(files),
+			repeated(&r.ComposeProfiles, "compose-profile", "also run the services of the compose `PROFILE`"),
+		),
+		under("Network",
+			parsed(&r.Network, "network", "the network `MODE`: limited, host-only or none", network.ParseMode).
+				completes(oneOf(network.Limited, network.HostOnly, network.None)),
+			repeated(&r.Allow, "allow", "let the sandbox reach `HOST`"),
+			repeated(&r.Ports, "port,p",
+				"forward a port on the host's loopback into the sandbox, as `[HOSTPORT:]PORT`"),
+		),
+		under("Credentials",
+			toggle(&r.AllowPR, "allow-pr", "let the sandbox create and edit pull requests in its GitHub repository"),
+			toggle(&r.WithSSH, "with-ssh", "let the sandbox use your ssh agent; ssh bypasses the push policy"),
+			toggle(&r.NoIsolateCredentials, "no-isolate-credentials",
+				"give the sandbox your real credentials, instead of placeholders"),
+		),
+		under("Limits",
+			optional(&r.Memory, "memory", "limit memory to `SIZE`, such as 4g", config.ParseSize),
+			optional(&r.CPUs, "cpus", "limit the sandbox to `N` CPUs", parseNumber),
+			optional(&r.MaxTokens, "max-tokens",
+				"refuse model calls once the sandbox has used `N` tokens, such as 500k or 2m", parseTokens),
+		),
+		[]cli.Flag{userCommand(&r.Command, afterDashesOnly)},
+	)
 }
 
 func parseNumber(value string) (float64, error) {

@@ -21,6 +21,8 @@ type Config struct {
 	Query string `json:"query,omitempty" yaml:"query,omitempty"`
 	// RequestsPerMinute limits the credential's use. Zero is no limit.
 	RequestsPerMinute int `json:"requests_per_minute,omitempty" yaml:"requests_per_minute,omitempty"`
+	// Optional leaves the credential out if its value is missing, where that would be an error.
+	Optional bool `json:"optional,omitempty" yaml:"optional,omitempty"`
 }
 
 // Source says where the host keeps a real value. At most one field is set.
@@ -124,6 +126,11 @@ func secretVariables() []string {
 		variables = append(variables, known.env)
 	}
 	return variables
+}
+
+// IsBuiltIn reports whether foundry knows the credential in a variable without being told.
+func IsBuiltIn(variable string) bool {
+	return slices.ContainsFunc(builtins, func(b builtin) bool { return b.env == variable || b.alias == variable })
 }
 
 // find returns the host's variable that holds the value, or "".

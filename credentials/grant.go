@@ -1,6 +1,7 @@
 package credentials
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	"foundry/internal/fault"
+	"foundry/internal/progress"
 	"foundry/state"
 )
 
@@ -41,10 +43,17 @@ func Plan(configured []Config, home state.Home, getenv func(string) string) ([]G
 	isConfigured := func(b builtin) bool {
 		return slices.ContainsFunc(configured, func(c Config) bool { return c.Env == b.env })
 	}
+	// An optional key whose variable is empty will be left out, so it keeps no login from counting.
+	isGiven := func(b builtin) bool {
+		return slices.ContainsFunc(configured, func(c Config) bool {
+			isEmpty := c.From.File == "" && c.From.Command == nil && getenv(cmp.Or(c.From.Env, c.Env)) == ""
+			return c.Env == b.env && (!c.Optional || !isEmpty)
+		})
+	}
 	var grants []Grant
 	for _, known := range builtins {
 		hasOther := slices.ContainsFunc(builtins, func(b builtin) bool {
-			return b.provider == known.provider && (b.find(getenv) != "" || isConfigured(b))
+			return b.provider == known.provider && (b.find(getenv) != "" || isGiven(b))
 		})
 		from := Source{Env: known.find(getenv)}
 		if !hasOther {
@@ -140,19 +149,31 @@ func baseURL(provider Provider, getenv func(string) string) (string, error) {
 	return strings.TrimSuffix(base.String(), "/"), nil
 }
 
-// Resolve reads the real value of each grant. The error names the first one
-// that is missing, and has the code fault.Credential.
+// Resolve reads the real value of each grant. The error names the first one that
+// is missing and not optional, and has the code fault.Credential.
 func Resolve(ctx context.Context, grants []Grant, getenv func(string) string) (Secrets, error) {
+	_, secrets, err := Available(ctx, grants, getenv, nil)
+	return secrets, err
+}
+
+// Available is Resolve for grants that nothing has yet. It returns those that have a value, and notes the others.
+func Available(
+	ctx context.Context, grants []Grant, getenv func(string) string, report progress.Reporter,
+) (available []Grant, _ Secrets, _ error) {
 	secrets := Secrets{}
 	for _, grant := range grants {
 		secret, err := grant.read(ctx, getenv)
-		if err != nil {
-			return nil, fault.New(fault.Credential, "the credential %s is missing: %w", grant.Env, err).
+		switch {
+		case err == nil:
+			available, secrets[grant.Env] = append(available, grant), secret
+		case grant.Optional && ctx.Err() == nil:
+			report.Note("the optional credential %s is left out: %v", grant.Env, err)
+		default:
+			return nil, nil, fault.New(fault.Credential, "the credential %s is missing: %w", grant.Env, err).
 				Hint("%s", grant.From.hint())
 		}
-		secrets[grant.Env] = secret
 	}
-	return secrets, nil
+	return available, secrets, nil
 }
 
 // Known returns resolved, and every built-in credential that the host's

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -17,12 +16,13 @@ import (
 	"foundry/state"
 )
 
-// Editor changes the user's config file. It keeps comments, replaces the file
-// atomically under a lock, and leaves a symlink to it in place.
+// Editor changes a config file. It keeps the lines that it needn't change, replaces the
+// file atomically under a lock, and leaves a symlink to the user's own file in place.
 type Editor struct {
 	Home state.Home
-	// Path is state.ConfigFile's. The file need not exist.
-	Path string
+	// Path is state.ConfigFile's, or with Project that of a ProjectFile. The file need not exist.
+	Path    string
+	Project bool
 }
 
 // Add appends item to a list such as network.allow or services.db.ports, unless it is there already.
@@ -58,27 +58,59 @@ func (e Editor) Set(ctx context.Context, path, value string) error {
 }
 
 func (e Editor) source() *source {
-	return &source{layer: User, name: e.Path, dir: filepath.Dir(e.Path), home: "~"}
+	s := &source{layer: User, name: e.Path, dir: filepath.Dir(e.Path), home: "~"}
+	if e.Project {
+		s.layer = Project
+	}
+	return s
+}
+
+// argument reads what the user has given for k.
+func (e Editor) argument(node *yaml.Node, k key) ([]setting, error) {
+	given := e.source()
+	given.name = "can't save that"
+	settings, err := given.settings(node, k)
+	if err != nil {
+		return nil, fault.New(fault.Usage, "%w", err)
+	}
+	return settings, nil
 }
 
 // change puts node at k, or at the names below it.
 func (e Editor) change(ctx context.Context, k key, node *yaml.Node, below ...string) error {
+	if !k.allowedIn(e.source().layer) {
+		return fault.New(fault.Usage, "%s can't be set in a project's file", k.path).
+			Hint("leave out --project to set it in your own")
+	}
 	whole := node
 	for _, name := range slices.Backward(below) {
 		whole = &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{textNode(name), whole}}
 	}
-	argument := e.source()
-	argument.name = "can't save that"
-	added, err := argument.settings(whole, k)
+	added, err := e.argument(whole, k)
 	if err != nil {
-		return fault.New(fault.Usage, "%w", err)
+		return err
 	}
+	to := target{k, below}
+	return e.edit(ctx, to, func(top *yaml.Node, values map[string]string) (bool, error) {
+		if value, ok := values[added[0].id()]; ok && value == added[0].shown.Value {
+			return false, nil
+		}
+		values[added[0].id()] = added[0].shown.Value
+		return true, e.source().put(top, to.names(), node)
+	})
+}
+
+// An editFunc changes both a file's top mapping and its values, and reports whether there was anything to do.
+type editFunc func(top *yaml.Node, values map[string]string) (bool, error)
+
+// edit saves the changed file only if that has exactly the values that change wants.
+func (e Editor) edit(ctx context.Context, to target, change editFunc) error {
 	return state.WithLock(ctx, e.Home.Lock("config", "user"), nil, func() error {
-		target, err := state.RealPath(e.Path)
+		file, err := e.realPath()
 		if err != nil {
 			return err
 		}
-		old, err := ReadFile(target)
+		old, err := ReadFile(file)
 		if err != nil {
 			return err
 		}
@@ -86,28 +118,36 @@ func (e Editor) change(ctx context.Context, k key, node *yaml.Node, below ...str
 		if err != nil {
 			return err
 		}
-		if value, ok := want[added[0].id()]; ok && value == added[0].shown.Value {
-			return nil
-		}
-		want[added[0].id()] = added[0].shown.Value
-		candidates, err := e.source().rewrite(old, append(strings.Split(k.path, "."), below...), node)
-		if err != nil {
+		versions, err := e.source().rewrite(old, func(top *yaml.Node) (bool, error) { return change(top, want) })
+		if err != nil || len(versions) == 0 {
 			return err
 		}
 		// Through an anchor, one edit can change other keys too, such as a credential's hosts.
-		for _, data := range candidates {
+		for _, data := range versions {
 			got, err := e.values(data)
-			if len(below) > 1 {
-				// The setting is the whole service, of which the argument is only a part.
-				want[added[0].id()] = got[added[0].id()]
+			if to.inDocument() {
+				// The setting is the whole service, of which the target is only a part.
+				delete(want, to.key.path+"."+to.below[0])
+				delete(got, to.key.path+"."+to.below[0])
 			}
 			if err == nil && maps.Equal(got, want) {
-				return replaceFile(target, data)
+				return e.replace(file, data)
 			}
 		}
-		return fault.New(fault.Config, "can't change %s in %s without changing another key", k.path, e.Path).
+		return fault.New(fault.Config, "can't change %s in %s without changing another key", to.key.path, e.Path).
 			Hint("it shares a YAML anchor; edit the file by hand")
 	})
+}
+
+// realPath follows no symlink of a repository's, which could lead to any of the user's files.
+func (e Editor) realPath() (string, error) {
+	if !e.Project {
+		return state.RealPath(e.Path)
+	}
+	if info, err := os.Lstat(e.Path); err == nil && !info.Mode().IsRegular() {
+		return "", fault.New(fault.Config, "%s is not a plain file", e.Path).Hint("replace it with one")
+	}
+	return e.Path, nil
 }
 
 // values maps the id of each setting in a file to its value.
@@ -120,8 +160,11 @@ func (e Editor) values(data []byte) (map[string]string, error) {
 	return values, err
 }
 
-func replaceFile(path string, data []byte) error {
+func (e Editor) replace(path string, data []byte) error {
 	mode := fs.FileMode(0o600)
+	if e.Project {
+		mode = 0o644
+	}
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -137,56 +180,4 @@ func replaceFile(path string, data []byte) error {
 		return err
 	}
 	return state.WriteFile(path, data, mode)
-}
-
-// target is what an edit changes: a key, or what the names below a map lead to.
-type target struct {
-	key   key
-	below []string
-}
-
-func findTarget(path string) (target, error) {
-	for _, k := range rootKey().leaves() {
-		rest, isBelow := strings.CutPrefix(path, k.path+".")
-		if !isBelow || k.kind() != reflect.Map {
-			continue
-		}
-		to := target{k, []string{rest}}
-		if to.holdsDocuments() {
-			// The name of a variable or a label may have dots.
-			to.below = strings.SplitN(rest, ".", 3)
-			if len(to.below) == 3 && to.below[1] != "environment" && to.below[1] != "labels" {
-				to.below = strings.Split(rest, ".")
-			}
-		}
-		if slices.Contains(to.below, "") {
-			return to, fault.New(fault.Usage, "%q lacks a name", path).
-				Hint("write it like env.NAME or services.db.image")
-		}
-		return to, nil
-	}
-	k, err := findKey(path)
-	return target{key: k}, err
-}
-
-func (t target) holdsDocuments() bool {
-	return t.key.kind() == reflect.Map && t.key.item().isDocument()
-}
-
-// inDocument reports whether t is a part of a document, such as a service.
-func (t target) inDocument() bool { return len(t.below) > 1 }
-
-func (t target) isScalar() bool { return t.key.isScalar() || len(t.below) == 1 && !t.holdsDocuments() }
-
-// scalar returns a value's node, with a number or a boolean unquoted where the key takes one.
-func (t target) scalar(value string) *yaml.Node {
-	node := textNode(value)
-	if t.inDocument() && isJSONLiteral(value) || t.key.isScalar() && t.key.kind() != reflect.String {
-		node.Tag = ""
-	}
-	// The library writes some text of several lines in a way that it can't read.
-	if strings.Contains(value, "\n") {
-		node.Style = yaml.DoubleQuotedStyle
-	}
-	return node
 }

@@ -19,7 +19,8 @@ import (
 
 // hostPaths makes one setting's host paths absolute, and remembers them for trust.
 type hostPaths struct {
-	dir, home string
+	// Relative paths start at folder, which is a package below dir, or "".
+	dir, folder, home string
 	// paths are absolute. Trust covers where each leads.
 	paths []string
 	// files are relative to dir. Trust covers their content.
@@ -30,7 +31,7 @@ type hostPaths struct {
 
 // absolute returns name as an absolute path.
 func (h *hostPaths) absolute(name string) string {
-	if relative := !filepath.IsAbs(name) && name != "~" && !strings.HasPrefix(name, "~/"); relative {
+	if isRelative(name) {
 		h.dependOn(name)
 		if h.dir == "" {
 			h.err = fault.New(fault.Config, "%q is relative to a checkout, and the source is not one", name).
@@ -38,16 +39,20 @@ func (h *hostPaths) absolute(name string) string {
 			return name
 		}
 	}
-	dir, err := filepath.Abs(h.dir)
+	dir, err := filepath.Abs(filepath.Join(h.dir, h.folder))
 	h.err = errors.Join(h.err, err)
 	name = hostpath.Base{Dir: dir, Home: h.home}.Abs(name)
 	h.paths = append(h.paths, name)
 	return name
 }
 
+func isRelative(name string) bool {
+	return !filepath.IsAbs(name) && name != "~" && !strings.HasPrefix(name, "~/")
+}
+
 // dependOn ties trust to the repository's file of that name, if there is one.
 func (h *hostPaths) dependOn(name string) {
-	if filepath.IsLocal(name) && !strings.ContainsAny(name, "\x00\n") {
+	if name = below(h.folder, name); filepath.IsLocal(name) && !strings.ContainsAny(name, "\x00\n") {
 		h.files = append(h.files, path.Clean(name))
 	}
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -25,12 +26,15 @@ type Repo struct {
 	// Checkout is the top of the user's own checkout, where LocalFile lies and relative
 	// host paths start. It is "" for a remote source, and never a sandbox's worktree.
 	Checkout string
+	// Packages lie in each other, the outermost first. Their files add to those at the top.
+	Packages []PackageFiles
 }
 
 // Layers are all layers but the flags, read and checked.
 type Layers struct {
-	repo     Repo
-	settings []setting
+	repo      Repo
+	settings  []setting
+	overruled []Value
 }
 
 // Load reads the built-in values, the user's file, repo's files and the FOUNDRY_ variables.
@@ -72,6 +76,15 @@ func Load(getenv func(string) string, repo Repo) (*Layers, error) {
 			return nil, err
 		}
 	}
+	for _, files := range repo.Packages {
+		project := source{layer: Project, dir: repo.Checkout, folder: files.Folder, home: home}
+		local := project
+		project.name, local.name = filepath.Join(files.Folder, ProjectFile), filepath.Join(files.Folder, LocalFile)
+		local.layer = Local
+		if err := cmp.Or(layers.add(project.file(files.Project)), layers.add(local.file(files.Local))); err != nil {
+			return nil, err
+		}
+	}
 	for _, k := range keys {
 		if name := k.variable(); name != "" && getenv(name) != "" {
 			variable := source{layer: Environment, name: name, dir: ".", home: home}
@@ -83,6 +96,7 @@ func Load(getenv func(string) string, repo Repo) (*Layers, error) {
 	layers.withhold()
 	loosens := func(s setting) bool { return s.withheld && s.key.scope() == scopeTighten }
 	layers.settings = slices.DeleteFunc(layers.settings, loosens)
+	layers.overrule()
 	return layers, nil
 }
 

@@ -56,11 +56,13 @@ func resolve(t testing.TB, getenv func(string) string, repo Repo, trusted bool) 
 	return result
 }
 
+func (v Value) plain() Value { return v }
+
 // lines lists the values that are not built in.
-func lines(values []Value) []string {
+func lines[T interface{ plain() Value }](values []T) []string {
 	var out []string
-	for _, v := range values {
-		if v.Layer != BuiltIn {
+	for _, value := range values {
+		if v := value.plain(); v.Layer != BuiltIn {
 			out = append(out, fmt.Sprintf("%s %s=%s", v.Layer, v.Key, v.Value))
 		}
 	}

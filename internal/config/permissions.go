@@ -41,6 +41,8 @@ type Permission struct {
 	kind           permissionKind
 	host           network.Rule
 	command        cmdrule.Rule
+	// folder is the package at which its relative paths start, or "".
+	folder string
 }
 
 // MarshalText returns the permission as it was written.
@@ -88,6 +90,14 @@ func (p *Permission) UnmarshalText(data []byte) (err error) {
 // "//x" from the root, "/x" from the project, and a bare name at any depth. A
 // denial covers each reading, and a grant only the plainest.
 func (p Permission) paths(denies bool) []string {
+	paths := p.readings(denies)
+	for i := range paths {
+		paths[i] = globBelow(p.folder, paths[i])
+	}
+	return paths
+}
+
+func (p Permission) readings(denies bool) []string {
 	switch path := p.argument; {
 	case p.kind != readsFiles && p.kind != writesFiles:
 		return nil

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"foundry/internal/fault"
+	"foundry/internal/progress"
 )
 
 // Result is the outcome of all layers.
@@ -15,17 +16,20 @@ type Result struct {
 	// Values are those in Config, in the order of Keys, without secrets.
 	Values []Value `json:"values"`
 	// Withheld are those that wait for trust, without secrets.
-	Withheld []Value `json:"withheld"`
+	Withheld Request `json:"withheld"`
+	// Overruled are those of a package that would loosen the repository's rules, without secrets.
+	Overruled []Value `json:"overruled,omitempty"`
 }
 
-// Resolve combines the layers. Unless trusted, it leaves out what the repository's layers widen.
+// Resolve combines the layers. Unless trusted, it leaves out what the repository's layers widen,
+// but for what Trust.Resolve has found to be granted.
 func (l *Layers) Resolve(trusted bool) (Result, error) {
-	result := Result{Withheld: []Value{}}
+	result := Result{Withheld: Request{}, Overruled: l.overruled}
 	var winners []setting
 	position := map[string]int{}
 	for _, s := range l.settings {
-		if s.withheld && !trusted {
-			result.Withheld = append(result.Withheld, s.public())
+		if s.withheld && !trusted && s.status != Granted {
+			result.Withheld = append(result.Withheld, s.item().redacted())
 			continue
 		}
 		if s.paths.err != nil {
@@ -63,21 +67,21 @@ func (r Result) SetByRepository(path string) bool {
 	return slices.ContainsFunc(r.Values, func(v Value) bool { return v.Key == path && v.Layer.inRepository() })
 }
 
-// Level is the layers of one folder among several that lie in each other.
-type Level struct {
-	*Layers
-	Trusted bool
+// WarnOfOverruled names each setting in Overruled.
+func (r Result) WarnOfOverruled(report progress.Reporter) {
+	for _, value := range r.Overruled {
+		report.Warn("%s", Item{Value: value}.Warning("which is left out, as a package can't loosen the rules above it"))
+	}
 }
 
-// ResolveNested combines the files of all levels, the outermost first. What a
-// level adds to the access that those around it leave needs its own trust.
-func ResolveNested(levels []Level) (Result, error) {
+// ResolveNested combines the files of folders that lie in each other but in no one repository, the outermost
+// first. What a level adds to the access that those around it leave needs its own trust.
+func ResolveNested(levels []*Layers) (Result, error) {
 	var all Layers
-	var granted []bool
-	add := func(level Level, layers ...Layer) {
+	add := func(level *Layers, layers ...Layer) {
 		for _, s := range level.settings {
 			if slices.Contains(layers, s.shown.Layer) {
-				all.settings, granted = append(all.settings, s), append(granted, s.withheld && level.Trusted)
+				all.settings = append(all.settings, s)
 			}
 		}
 	}
@@ -88,11 +92,12 @@ func ResolveNested(levels []Level) (Result, error) {
 		for i := start; i < len(all.settings); i++ {
 			all.settings[i].shown.Source = filepath.Join(level.repo.Checkout, all.settings[i].shown.Source)
 		}
+		for _, value := range level.overruled {
+			value.Source = filepath.Join(level.repo.Checkout, value.Source)
+			all.overruled = append(all.overruled, value)
+		}
 	}
 	add(levels[0], Environment)
 	all.withhold()
-	for i := range all.settings {
-		all.settings[i].withheld = all.settings[i].withheld && !granted[i]
-	}
 	return all.Resolve(false)
 }

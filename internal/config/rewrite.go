@@ -2,7 +2,7 @@ package config
 
 import (
 	"bytes"
-	"errors"
+	"cmp"
 	"slices"
 	"strings"
 
@@ -13,47 +13,50 @@ import (
 
 const byteOrderMark = "\ufeff"
 
-// rewrite returns versions of the file with value put at path, the one closest to the old text first.
-func (s *source) rewrite(old []byte, path []string, value *yaml.Node) ([][]byte, error) {
-	document, err := s.parse(old)
-	if err != nil {
+// rewrite returns versions of the file with its top mapping changed, the one closest to the old text first.
+// It returns none if change reports that there was nothing to do.
+func (s *source) rewrite(old []byte, change func(top *yaml.Node) (bool, error)) (versions [][]byte, err error) {
+	before, beforeErr := s.parse(old)
+	after, afterErr := s.parse(old)
+	if err := cmp.Or(beforeErr, afterErr); err != nil {
 		return nil, err
 	}
-	decoded, err := parse.Text(old)
-	if err != nil {
-		return nil, err
+	decoded := parse.Decode(old)
+	text, lines := string(decoded), splicer{newline: "\n", indent: 2}
+	if strings.Contains(text, "\r\n") {
+		lines.newline = "\r\n"
 	}
-	text := strings.ReplaceAll(string(decoded), "\r\n", "\n")
-	var before string
-	if document == nil {
+	if text != "" && !strings.HasSuffix(text, "\n") {
+		text += lines.newline
+	}
+	var comments string
+	if before == nil {
 		// The library drops the comments of a file that holds nothing else.
-		document = &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{{Kind: yaml.MappingNode}}}
-		if strings.TrimSpace(text) != "" {
-			before = strings.TrimSuffix(text, "\n") + "\n"
-		}
+		after = &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{{Kind: yaml.MappingNode}}}
+		comments = text
 	}
-	if err := s.put(document.Content[0], path, value); err != nil {
+	if changed, err := change(after.Content[0]); !changed || err != nil {
 		return nil, err
 	}
-	untagMerges(document)
-	var out strings.Builder
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
-	if err := errors.Join(encoder.Encode(document), encoder.Close()); err != nil {
-		return nil, err
-	}
-	var versions [][]byte
-	for _, version := range []string{restoreBlankLines(text, before+out.String()), before + out.String()} {
-		if bytes.Contains(decoded, []byte("\r\n")) {
-			version = strings.ReplaceAll(version, "\n", "\r\n")
-		}
+	add := func(version string) {
 		// A file in UTF-16 becomes UTF-8, which Windows tells by the mark.
 		if !bytes.Equal(old, decoded) {
 			version = byteOrderMark + version
 		}
 		versions = append(versions, []byte(version))
 	}
-	return versions, nil
+	// YAML counts these as line ends too, so its line numbers would not be ours.
+	hasOddLineEnds := strings.ContainsAny(strings.ReplaceAll(text, "\r\n", ""), "\r\u0085\u2028\u2029")
+	if before != nil && isBlock(before.Content[0]) && !hasOddLineEnds {
+		lines.lines, lines.indent = slices.Collect(strings.Lines(text)), indentOf(before.Content[0])
+		if err := lines.splice(before.Content[0], after.Content[0], len(lines.lines)); err != nil {
+			return nil, err
+		}
+		add(strings.Join(lines.lines, ""))
+	}
+	whole, err := lines.encode(after)
+	add(comments + whole)
+	return versions, err
 }
 
 // put sets a scalar at path below the mapping, or appends a list's items there.
@@ -119,40 +122,4 @@ func cloneNode(node *yaml.Node) *yaml.Node {
 		clone.Content = append(clone.Content, cloneNode(child))
 	}
 	return clone
-}
-
-// untagMerges stops the encoder from writing `!!merge <<`.
-func untagMerges(node *yaml.Node) {
-	if node.Tag == "!!merge" {
-		node.Tag = ""
-	}
-	for _, child := range node.Content {
-		untagMerges(child)
-	}
-}
-
-// restoreBlankLines puts back the empty lines that the encoder drops, before the lines that start as they did.
-func restoreBlankLines(old, text string) string {
-	start := func(line string) string {
-		name, _, _ := strings.Cut(strings.TrimSpace(line), ": ")
-		return name
-	}
-	rest := strings.SplitAfter(text, "\n")
-	var done []string
-	afterBlank := false
-	for line := range strings.Lines(old) {
-		if start(line) == "" {
-			afterBlank = true
-			continue
-		}
-		if i := slices.IndexFunc(rest, func(other string) bool { return start(other) == start(line) }); i >= 0 {
-			done = append(done, rest[:i]...)
-			if afterBlank && len(done) > 0 && done[len(done)-1] != "\n" {
-				done = append(done, "\n")
-			}
-			done, rest = append(done, rest[i]), rest[i+1:]
-		}
-		afterBlank = false
-	}
-	return strings.Join(append(done, rest...), "")
 }

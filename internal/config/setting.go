@@ -34,8 +34,11 @@ type setting struct {
 	// decoded has the key's type. A list or map has exactly one item.
 	decoded reflect.Value
 	paths   hostPaths
-	// withheld is set if it applies only with trust.
+	// folder is the package whose file has it, or "".
+	folder string
+	// withheld is set if it applies only with trust, and status once the stored trust has been asked.
 	withheld bool
+	status   Status
 }
 
 // file splits a config file into settings.
@@ -104,7 +107,11 @@ func (s *source) settings(node *yaml.Node, k key) ([]setting, error) {
 		if err != nil {
 			return nil, err
 		}
-		set := setting{key: k, decoded: decoded, paths: hostPaths{dir: s.dir, home: s.home}}
+		if s.folder != "" {
+			s.relocate(decoded, k)
+		}
+		set := setting{key: k, decoded: decoded, folder: s.folder}
+		set.paths = hostPaths{dir: s.dir, folder: s.folder, home: s.home}
 		if paths, ok := reflect.TypeAssert[pathHolder](decoded); ok {
 			paths.makeAbsolute(&set.paths)
 		}
@@ -147,6 +154,10 @@ func (s *source) split(node *yaml.Node, k key) ([]*yaml.Node, error) {
 func (s setting) id() string {
 	if named, ok := reflect.TypeAssert[identified](s.decoded); ok {
 		return s.shown.Key + "\x00" + named.identity()
+	}
+	// The same permission names other files in another folder.
+	if s.folder != "" && strings.HasPrefix(s.key.path, "permissions.") {
+		return s.shown.Key + "\x00" + s.shown.Value + "\x00" + s.folder
 	}
 	if s.key.kind() == reflect.Slice {
 		return s.shown.Key + "\x00" + s.shown.Value

@@ -21,6 +21,8 @@ type source struct {
 	name  string
 	// dir is what its relative paths start at, or "" if there is no such folder.
 	dir string
+	// folder is the package that the file lies in, from dir, or "".
+	folder string
 	// home is what "~" stands for.
 	home string
 }

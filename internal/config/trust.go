@@ -1,16 +1,16 @@
 package config
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha256"
-	"fmt"
+	"errors"
 	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
-	"foundry/internal/fault"
 	"foundry/internal/safefs"
 	"foundry/state"
 )
@@ -19,36 +19,76 @@ const (
 	trustVersion = 1
 	// Branches of one repository differ in what they ask for, so several requests are trusted at once.
 	maxHashes = 256
+	maxGrants = 1024
 )
 
 // Trust records which of one repository's requests the user has granted.
 type Trust struct {
 	Home state.Home
-	// Repo is the repository's key.
-	Repo string
+	// Repo is the repository's key, and Location its path or URL, which only List needs.
+	Repo, Location string
 }
 
+// Only Hashes grant anything. The rest is for people, and a file that an older foundry wrote lacks it.
 type trustFile struct {
 	Version int `json:"version"`
 	// Hashes are those of the granted requests, the newest last.
-	Hashes []string `json:"hashes"`
+	Hashes   []string `json:"hashes"`
+	Location string   `json:"location,omitempty"`
+	Grants   []Grant  `json:"grants,omitempty"`
 }
+
+// Grant is an item that the user has granted, without secrets. Its JSON is a contract.
+type Grant struct {
+	Value
+	At   time.Time `json:"granted_at"`
+	Hash string    `json:"hash,omitempty"`
+}
+
+// setting is the same for two versions of one item.
+func (g Grant) setting() Value { return Value{Key: g.Key, Value: g.Value.Value, Source: g.Source} }
+
+func grantOf(item Item) Grant { return Grant{Value: item.Summary().Value, Hash: Request{item}.hash()} }
 
 func (t Trust) path() string { return t.Home.Path("trust", url.PathEscape(t.Repo)+".json") }
 
-func (t Trust) storedHashes() ([]string, error) {
-	file, err := state.ReadJSONOr(t.path(), trustVersion, trustFile{})
-	return file.Hashes, err
+func (t Trust) read() (trustFile, error) {
+	return state.ReadJSONOr(t.path(), trustVersion, trustFile{})
 }
 
-// Check reports whether exactly this request was granted. An empty one needs no grant.
-func (t Trust) Check(request Request) (bool, error) {
+// Mark sets the status of each item.
+func (t Trust) Mark(request Request) error {
 	if len(request) == 0 {
-		return true, nil
+		return nil
 	}
-	hashes, err := t.storedHashes()
-	isNew := func(hash string) bool { return !slices.Contains(hashes, hash) }
-	return err == nil && !slices.ContainsFunc(request.hashes(), isNew), err
+	file, err := t.read()
+	if err != nil {
+		return err
+	}
+	exact, similar := map[string]bool{}, map[Value]bool{}
+	for _, grant := range file.Grants {
+		exact[grant.Hash], similar[grant.setting()] = true, true
+	}
+	for i, hash := range request.hashes() {
+		switch item := &request[i]; {
+		case slices.Contains(file.Hashes, hash):
+			item.Status = Granted
+		case exact[grantOf(*item).Hash]:
+			item.Status = Unchanged
+		case similar[grantOf(*item).setting()]:
+			item.Status = Changed
+		default:
+			item.Status = New
+		}
+	}
+	return nil
+}
+
+// Status returns that of a separate item.
+func (t Trust) Status(item Item) (Status, error) {
+	request := Request{item}
+	err := t.Mark(request)
+	return request[0].Status, err
 }
 
 // Add trusts exactly this request.
@@ -57,18 +97,37 @@ func (t Trust) Add(ctx context.Context, request Request) error {
 		return nil
 	}
 	return t.withLock(ctx, func() error {
-		hashes, err := t.storedHashes()
+		file, err := t.read()
 		if err != nil {
 			return err
 		}
-		fresh := request.hashes()
-		hashes = slices.DeleteFunc(hashes, func(old string) bool { return slices.Contains(fresh, old) })
-		hashes = append(hashes, fresh...)
+		now := time.Now().UTC().Truncate(time.Second)
+		for _, item := range request {
+			grant := grantOf(item)
+			grant.At = now
+			file.Grants = append(file.Grants, grant)
+		}
+		file.Grants = newest(file.Grants, maxGrants, func(grant Grant) string { return grant.Hash })
+		hashes := append(file.Hashes, request.hashes()...)
+		file.Hashes = newest(hashes, maxHashes, func(hash string) string { return hash })
+		file.Version, file.Location = trustVersion, cmp.Or(t.Location, file.Location)
 		if err := os.MkdirAll(filepath.Dir(t.path()), 0o700); err != nil {
 			return err
 		}
-		return state.WriteJSON(t.path(), trustFile{trustVersion, hashes[max(0, len(hashes)-maxHashes):]})
+		return state.WriteJSON(t.path(), file)
 	})
+}
+
+// newest returns the last items of all, each once, and no more than most.
+func newest[T any, ID comparable](all []T, most int, id func(T) ID) []T {
+	kept, seen := []T{}, map[ID]bool{}
+	for _, item := range slices.Backward(all) {
+		if !seen[id(item)] && len(kept) < most {
+			kept, seen[id(item)] = append(kept, item), true
+		}
+	}
+	slices.Reverse(kept)
+	return kept
 }
 
 // Revoke withdraws every grant, and reports whether there was one.
@@ -83,88 +142,59 @@ func (t Trust) Revoke(ctx context.Context) (revoked bool, err error) {
 	return revoked, err
 }
 
-// Resolve is Layers.Resolve with the stored trust in the layers' request and the extra items.
-func (t Trust) Resolve(layers *Layers, extra ...Item) (result Result, trusted bool, err error) {
-	if len(extra) == 0 && !slices.ContainsFunc(layers.settings, func(s setting) bool { return s.withheld }) {
-		trusted = true
-	} else if trusted, err = t.covers(layers, extra); err != nil {
-		return Result{}, false, err
+// Resolve notes in the layers which of their settings are granted, and resolves them.
+func (t Trust) Resolve(layers *Layers) (Result, error) {
+	var asking []*setting
+	for i := range layers.settings {
+		if s := &layers.settings[i]; s.withheld {
+			s.status, asking = New, append(asking, s)
+		}
 	}
-	result, err = layers.Resolve(trusted)
-	return result, trusted, err
-}
-
-// covers reads the files that the repository names only if something of it was trusted before.
-func (t Trust) covers(layers *Layers, extra []Item) (bool, error) {
-	if hashes, err := t.storedHashes(); len(hashes) == 0 {
-		return false, err
+	// The files that the repository names are read only if something of it was trusted before.
+	if len(asking) == 0 || !safefs.Exists(t.path()) {
+		return layers.Resolve(false)
 	}
 	request, err := layers.Request()
-	if err != nil {
-		return false, err
+	if err == nil {
+		err = t.Mark(request)
 	}
-	return t.Check(append(request, extra...))
+	if err != nil {
+		return Result{}, err
+	}
+	for i, s := range asking {
+		s.status = request[i].Status
+	}
+	return layers.Resolve(false)
 }
 
 func (t Trust) withLock(ctx context.Context, change func() error) error {
 	return state.WithLock(ctx, t.Home.Lock("config", "trust"), nil, change)
 }
 
-// Item is one thing that a repository asks for and that needs trust.
-type Item struct {
-	// Value is complete, since the user must judge it. It is the repository's text: escape it to print it.
-	Value
-	// Content is whatever else the item depends on, such as a Dockerfile. It is hashed, never shown.
-	Content []byte `json:"-"`
-	// Separate has it trusted by itself, since flags decide whether a sandbox asks for it.
-	Separate bool `json:"-"`
+// Trusted is a repository that has grants. Its JSON is a contract.
+type Trusted struct {
+	// Location is the same as Key if an older foundry made all the grants. Those are not in Grants either.
+	Location string  `json:"repo"`
+	Key      string  `json:"key"`
+	Grants   []Grant `json:"items"`
 }
 
-// Request is all that a repository asks for. Callers append their own items.
-type Request []Item
-
-// Request lists the widening settings of the repository's layers, and reads the files that they refer to.
-func (l *Layers) Request() (Request, error) {
-	request := Request{}
-	for _, s := range l.settings {
-		if !s.withheld {
+// ListTrusted returns the home's trusted repositories, and an error for those that can't be read.
+func ListTrusted(home state.Home) (all []Trusted, err error) {
+	entries, err := os.ReadDir(home.Path("trust"))
+	errs := []error{safefs.IgnoreMissing(err)}
+	for _, entry := range entries {
+		name, isFile := strings.CutSuffix(entry.Name(), ".json")
+		key, err := url.PathUnescape(name)
+		if !isFile || err != nil {
 			continue
 		}
-		readBase := l.repo.ReadBase
-		if s.shown.Layer == Local {
-			readBase = nil
+		file, err := Trust{Home: home, Repo: key}.read()
+		grants := newest(file.Grants, maxGrants, Grant.setting)
+		for i := range grants {
+			grants[i].Hash = ""
 		}
-		content, err := s.paths.fingerprint(readBase)
-		if err != nil {
-			return nil, fault.New(fault.Config, "%s: read what %s refers to: %w", s.shown.Place(), s.shown.Key, err)
-		}
-		request = append(request, Item{Value: s.shown, Content: content})
+		all, errs = append(all, Trusted{cmp.Or(file.Location, key), key, grants}), append(errs, err)
 	}
-	return request, nil
-}
-
-// hashes has one hash for each separate item, and one for the rest.
-func (r Request) hashes() (hashes []string) {
-	var rest Request
-	for _, item := range r {
-		if item.Separate {
-			hashes = append(hashes, Request{item}.hash())
-		} else {
-			rest = append(rest, item)
-		}
-	}
-	if len(rest) > 0 {
-		hashes = append(hashes, rest.hash())
-	}
-	return hashes
-}
-
-// hash ignores lines and order, so that tidying a file keeps its trust.
-func (r Request) hash() string {
-	lines := make([]string, len(r))
-	for i, item := range r {
-		lines[i] = fmt.Sprintf("%q %q %q %x\n", item.Layer, item.Key, item.Value.Value, sha256.Sum256(item.Content))
-	}
-	slices.Sort(lines)
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(lines, ""))))
+	return all, errors.Join(errs...)
 }

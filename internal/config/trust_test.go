@@ -65,7 +65,6 @@ func TestTrustCoversSettingsAndTheirFiles(t *testing.T) {
 	type world struct {
 		repo  Repo
 		base  map[string]string
-		extra Item
 		trust Trust
 	}
 	writeLocal := func(w *world, text string) { write(t, w.repo.Checkout+"/"+LocalFile, text) }
@@ -81,7 +80,6 @@ func TestTrustCoversSettingsAndTheirFiles(t *testing.T) {
 		"the base's script":  {func(w *world) { w.base["key.sh"] = "other" }, false},
 		"the script on disk": {func(w *world) { write(t, w.repo.Checkout+"/key.sh", "other") }, false},
 		"a symlinked source": {func(w *world) { must(t, os.Symlink("/etc", w.repo.Checkout+"/data")) }, false},
-		"a caller's item":    {func(w *world) { w.extra.Content = []byte("FROM other") }, false},
 		"the repository":     {func(w *world) { w.trust.Repo = "other" }, false},
 		"a revocation": {func(w *world) {
 			revoked, err := w.trust.Revoke(t.Context())
@@ -102,13 +100,14 @@ func TestTrustCoversSettingsAndTheirFiles(t *testing.T) {
 		layers, err := Load(userEnv(t, ""), w.repo)
 		must(t, err)
 		request, err := layers.Request()
-		must(t, err, w.trust.Add(t.Context(), append(request, w.extra)))
+		must(t, err, w.trust.Add(t.Context(), request))
 
 		c.change(&w)
 		layers, err = Load(userEnv(t, ""), w.repo)
 		must(t, err)
-		result, trusted, err := w.trust.Resolve(layers, w.extra)
+		result, err := w.trust.Resolve(layers)
 		must(t, err)
+		trusted := len(result.Withheld) == 0
 		if trusted != c.trusted || (len(result.Config.Credentials) == 1) != c.trusted {
 			t.Errorf("after %s: trusted is %t, with credentials %v", name, trusted, result.Config.Credentials)
 		} else if trusted {

@@ -1,18 +1,22 @@
 package confine
 
 import (
+	"cmp"
 	"context"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 
+	"foundry/internal/cmdrule"
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/git"
 	"foundry/internal/hostprogram"
+	"foundry/internal/safefs"
 	"foundry/state"
 	"foundry/worktree"
 )
@@ -25,14 +29,25 @@ func (c *Executor) settingsFolders() (dirs []string) {
 		return nil
 	}
 	for dir := c.Dir; dir != "/" && (dir == c.Dir || !isShared(dir)); dir = filepath.Dir(dir) {
-		if slices.ContainsFunc([]string{config.ProjectFile, config.LocalFile}, func(name string) bool {
-			_, err := os.Lstat(filepath.Join(dir, name))
-			return err == nil
-		}) {
+		if hasSettings(dir) {
 			dirs = slices.Insert(dirs, 0, dir)
 		}
 	}
 	return dirs
+}
+
+func hasSettings(dir string) bool {
+	return safefs.Dir(dir).Exists(config.ProjectFile) || safefs.Dir(dir).Exists(config.LocalFile)
+}
+
+// topOf returns the top of the repository that dir seems to lie in, or else dir. Only git can tell for sure.
+func topOf(dir string) string {
+	for top := dir; top != "/" && (top == dir || !isShared(top)); top = filepath.Dir(top) {
+		if safefs.Dir(top).Exists(".git") {
+			return top
+		}
+	}
+	return dir
 }
 
 func isShared(dir string) bool {
@@ -40,87 +55,90 @@ func isShared(dir string) bool {
 	return err != nil || info.Mode()&(fs.ModeSticky|syscall.S_IWOTH) == fs.ModeSticky|syscall.S_IWOTH
 }
 
-// level is the config with one folder's files in it.
+// level is the config with the files of one repository in it, or those of one folder that lies in none.
 type level struct {
-	config.Level
-	// dir is "" if no folder has any.
-	dir    string
-	result config.Result
+	*config.Layers
+	// dir is its top, or "" if no folder has any files. folder is the innermost that has, from there.
+	dir, folder string
+	result      config.Result
 	// trustable says that dir is the top of a repository, and asks for something that needs trust.
 	trustable bool
 }
 
 // readConfig sets Config, and returns its levels.
-func (c *Executor) readConfig(ctx context.Context) ([]level, error) {
-	dirs := c.settingsFolders()
-	if len(dirs) == 0 {
-		dirs = []string{""}
+func (c *Executor) readConfig(ctx context.Context) (levels []level, err error) {
+	for _, dir := range c.settingsFolders() {
+		top := topOf(dir)
+		if len(levels) == 0 || levels[len(levels)-1].dir != top {
+			levels = append(levels, level{dir: top})
+		}
+		levels[len(levels)-1].folder = strings.TrimPrefix(strings.TrimPrefix(dir, top), "/")
 	}
-	levels, nested := make([]level, len(dirs)), make([]config.Level, len(dirs))
-	for i, dir := range dirs {
-		var err error
-		if levels[i], err = c.readLevel(ctx, dir); err != nil {
+	if len(levels) == 0 {
+		levels = []level{{}}
+	}
+	nested := make([]*config.Layers, len(levels))
+	for i := range levels {
+		if err := c.readLevel(ctx, &levels[i]); err != nil {
 			return nil, err
 		}
-		nested[i] = levels[i].Level
+		nested[i] = levels[i].Layers
 	}
 	result, err := config.ResolveNested(nested)
-	for _, value := range result.Withheld {
-		c.report.Warn("%s asks for %s: %s, which is left out %s",
-			value.Place(), value.Key, value.Value, whyWithheld(value, levels))
+	for _, item := range result.Withheld {
+		c.report.Warn("%s", item.Warning("which is left out "+c.whyWithheld(item, levels)))
 	}
+	result.WarnOfOverruled(c.report)
 	c.Config = result.Config
 	return levels, err
 }
 
-func whyWithheld(value config.Value, levels []level) string {
-	same := func(own config.Value) bool { return own.Key == value.Key && own.Value == value.Value }
+func (c *Executor) whyWithheld(item config.Item, levels []level) string {
 	for _, l := range levels {
+		same := func(own config.Item) bool {
+			own.Source = filepath.Join(l.dir, own.Source)
+			return own.Value == item.Value
+		}
 		switch {
-		case l.dir != filepath.Dir(value.Source) || !slices.ContainsFunc(l.result.Withheld, same):
-		case l.trustable:
+		case !slices.ContainsFunc(l.result.Withheld, same):
+		case !l.trustable:
+			return "since only a file in a repository can widen access"
+		case topOf(c.Dir) == l.dir:
 			return "until you run `foundry trust`"
 		default:
-			return "since only a file at the top of a repository can widen access"
+			return "until you run `foundry trust " + cmdrule.Quote([]string{filepath.Dir(item.Source)}) + "`"
 		}
 	}
 	return "since the settings of a folder above allow less"
 }
 
 // readLevel runs git only if the files ask for something that needs trust.
-func (c *Executor) readLevel(ctx context.Context, dir string) (l level, err error) {
-	l.dir = dir
-	findSource := sync.OnceValues(func() (worktree.Source, error) { return worktree.ParseSource(ctx, dir) })
-	if l.Layers, err = layersOnDisk(ctx, c.home, dir, findSource); err != nil {
-		return l, err
+func (c *Executor) readLevel(ctx context.Context, l *level) (err error) {
+	findSource := sync.OnceValues(func() (worktree.Source, error) { return worktree.ParseSource(ctx, l.dir) })
+	if l.Layers, err = layersOnDisk(ctx, c.home, l.dir, l.folder, findSource); err != nil {
+		return err
 	}
 	if l.result, err = l.Resolve(false); err != nil || len(l.result.Withheld) == 0 {
-		return l, err
+		return err
 	}
 	if err := hostprogram.MarkWritable(ctx, c.home, c.report, c.Dir); err != nil {
-		return l, err
+		return err
 	}
 	source, err := findSource()
-	if l.trustable = err == nil && source.Location == dir; l.trustable {
-		l.result, l.Trusted, err = config.Trust{Home: c.home, Repo: source.Key}.Resolve(l.Layers)
+	if l.trustable = err == nil && source.Location == l.dir; l.trustable {
+		l.result, err = config.Trust{Home: c.home, Repo: source.Key}.Resolve(l.Layers)
 	}
-	if fault.CodeOf(err) == fault.NotFound {
-		return l, nil
-	}
-	return l, err
+	return fault.OnlyIf(fault.CodeOf(err) != fault.NotFound, err)
 }
 
-// layersOnDisk reads the repository's layers from the files in dir, and not from a
-// commit: a confined command can commit, but it can't change these files.
+// layersOnDisk reads the repository's layers from the files in dir and on the way down to its folder, and not
+// from a commit: a confined command can commit, but it can't change these files.
 func layersOnDisk(
-	ctx context.Context, home state.Home, dir string, findSource func() (worktree.Source, error),
+	ctx context.Context, home state.Home, dir, folder string, findSource func() (worktree.Source, error),
 ) (*config.Layers, error) {
-	repo := config.Repo{Checkout: dir}
-	if dir != "" {
-		var err error
-		if repo.Project, err = config.ReadFile(filepath.Join(dir, config.ProjectFile)); err != nil {
-			return nil, err
-		}
+	repo, err := filesOnDisk(dir, folder)
+	if err != nil {
+		return nil, err
 	}
 	head := sync.OnceValues(func() (*git.Tree, error) {
 		source, err := findSource()
@@ -146,24 +164,22 @@ func layersOnDisk(
 	return layers, err
 }
 
-// GrantUncommitted grants what a checkout's files ask for as they are on disk, if that is new and approve agrees.
-func GrantUncommitted(
-	ctx context.Context, trust config.Trust, source worktree.Source, approve func(config.Request) error,
-) error {
-	findSource := func() (worktree.Source, error) { return source, nil }
-	layers, err := layersOnDisk(ctx, trust.Home, source.Location, findSource)
-	if err != nil {
-		return err
+func filesOnDisk(dir, folder string) (repo config.Repo, err error) {
+	if repo.Checkout = dir; dir == "" {
+		return repo, nil
 	}
-	request, err := layers.Request()
-	if err != nil {
-		return err
+	packages, err := config.PackageFolders(folder, func(name string) bool {
+		return hasSettings(filepath.Join(dir, name))
+	})
+	read := func(folder, name string) []byte {
+		data, unread := config.ReadFile(filepath.Join(dir, folder, name))
+		err = cmp.Or(err, unread)
+		return data
 	}
-	if granted, err := trust.Check(request); err != nil || granted {
-		return err
+	repo.Project = read("", config.ProjectFile)
+	for _, name := range packages {
+		project, local := read(name, config.ProjectFile), read(name, config.LocalFile)
+		repo.Packages = append(repo.Packages, config.PackageFiles{Folder: name, Project: project, Local: local})
 	}
-	if err := approve(request); err != nil {
-		return err
-	}
-	return trust.Add(ctx, request)
+	return repo, err
 }

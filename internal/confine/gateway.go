@@ -50,8 +50,8 @@ func (c *Executor) newGateway(
 	if g.grants, err = c.grants(settings); err != nil {
 		return nil, err
 	}
-	secrets, err := credentials.Resolve(ctx, g.grants, os.Getenv)
-	if err != nil {
+	var secrets credentials.Secrets
+	if g.grants, secrets, err = credentials.Available(ctx, g.grants, os.Getenv, c.report); err != nil {
 		return nil, err
 	}
 	known := credentials.Known(secrets, os.Getenv)

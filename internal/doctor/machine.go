@@ -214,7 +214,7 @@ func (m *machine) credentials(ctx context.Context) Check {
 	}
 	grants, err := m.config.Grants(m.host.Home, m.host.Getenv)
 	if err == nil {
-		_, err = credentials.Resolve(ctx, grants, m.host.Getenv)
+		grants, _, err = credentials.Available(ctx, grants, m.host.Getenv, m.host.Report)
 	}
 	if err != nil {
 		return failed(err, "set it, or take it out of the config")

@@ -29,6 +29,8 @@ type projectCopy struct {
 	Version int    `json:"version"`
 	Commit  string `json:"commit"`
 	Content []byte `json:"content"`
+	// Packages are those of Settings.PackageFolders.
+	Packages []config.PackageFiles `json:"packages,omitempty"`
 }
 
 // CommandConfig reads afresh the settings that apply to a command. The project
@@ -46,11 +48,11 @@ func CommandConfig(ctx context.Context, box *record.Sandbox) (config.Config, err
 		}
 		return base.ReadFile(ctx, name)
 	}}
-	var err error
-	if repo.Project, err = projectLayer(box, repo.ReadBase); err != nil {
+	kept, err := projectLayer(box, repo.ReadBase)
+	if err != nil {
 		return config.Config{}, err
 	}
-	repo.Checkout = hostCheckout(box.Source)
+	repo.Project, repo.Packages, repo.Checkout = kept.Content, kept.Packages, hostCheckout(box.Source)
 	layers, err := config.Load(box.Host.Getenv, repo)
 	if err != nil {
 		return config.Config{}, err
@@ -58,31 +60,33 @@ func CommandConfig(ctx context.Context, box *record.Sandbox) (config.Config, err
 	result, err := layers.Resolve(false)
 	// Checking trust can take git, so it waits until the answer matters.
 	if err == nil && slices.ContainsFunc(result.Withheld, affectsCommands) {
-		result, _, err = config.Trust{Home: box.Host.Home, Repo: box.Source.Key}.Resolve(layers)
+		result, err = TrustOf(box.Host, box.Source).Resolve(layers)
 	}
 	return result.Config, err
 }
 
-func affectsCommands(value config.Value) bool {
-	section, _, _ := strings.Cut(value.Key, ".")
+func affectsCommands(item config.Item) bool {
+	section, _, _ := strings.Cut(item.Key, ".")
 	return slices.Contains([]string{"commands", "approval", "permissions"}, section)
 }
 
-// projectLayer returns that commit's project file. Its copy needs no fsync: one that a crash tore is made again.
-func projectLayer(box *record.Sandbox, readBase func(string) ([]byte, error)) ([]byte, error) {
+// projectLayer returns that commit's project files. Their copy needs no fsync: one that a crash tore is made again.
+func projectLayer(box *record.Sandbox, readBase func(string) ([]byte, error)) (projectCopy, error) {
 	kept, err := state.ReadJSON[projectCopy](box.Path(projectFile), projectVersion)
-	if err == nil && kept.Commit == box.SettingsCommit() || errors.Is(err, fs.ErrPermission) {
-		return kept.Content, err
+	isOf := func(files config.PackageFiles, folder string) bool { return files.Folder == folder }
+	current := kept.Commit == box.SettingsCommit() && slices.EqualFunc(kept.Packages, box.Settings.PackageFolders, isOf)
+	if err == nil && current || errors.Is(err, fs.ErrPermission) {
+		return kept, err
 	}
-	content, err := readBase(config.ProjectFile)
-	if missing, ok := errors.AsType[*fs.PathError](err); err != nil && (!ok || missing.Path != config.ProjectFile) {
-		return nil, err
+	kept = projectCopy{Version: projectVersion, Commit: box.SettingsCommit()}
+	if kept.Content, kept.Packages, err = readProjectFiles(readBase, box.Settings.PackageFolders); err != nil {
+		return kept, err
 	}
-	data, err := json.Marshal(projectCopy{projectVersion, box.SettingsCommit(), content})
+	data, err := json.Marshal(kept)
 	if err != nil {
-		return nil, err
+		return kept, err
 	}
-	return content, safefs.Dir(box.Path()).WriteFile(projectFile, data, 0o600)
+	return kept, safefs.Dir(box.Path()).WriteFile(projectFile, data, 0o600)
 }
 
 // ParseSource is worktree.ParseSource, but refuses a sandbox's own files: git on
@@ -102,23 +106,6 @@ func ParseSource(ctx context.Context, host *record.Host, spelling string) (workt
 	return source, err
 }
 
-// loadLayers reads the config with a repository's files in it: the project's from
-// tree, which may be nil, and the local one from the user's own checkout.
-func loadLayers(
-	ctx context.Context, host *record.Host, source worktree.Source, tree *git.Tree,
-) (*config.Layers, error) {
-	var repo config.Repo
-	var err error
-	if tree != nil {
-		repo.ReadBase = func(name string) ([]byte, error) { return tree.ReadFile(ctx, name) }
-		if repo.Project, err = repo.ReadBase(config.ProjectFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, fault.New(fault.Config, "%w", err).Hint("commit %s as a plain file", config.ProjectFile)
-		}
-	}
-	repo.Checkout = hostCheckout(source)
-	return config.Load(host.Getenv, repo)
-}
-
 // ConfigHere resolves the config as a sandbox made from the current folder would have it.
 func ConfigHere(ctx context.Context, host *record.Host) (config.Result, error) {
 	source, err := ParseSource(ctx, host, ".")
@@ -130,26 +117,16 @@ func ConfigHere(ctx context.Context, host *record.Host) (config.Result, error) {
 	if code := fault.CodeOf(err); err != nil && code != fault.NotFound && code != fault.Refused {
 		host.Report.Warn("the settings of the repository here are left out: %v", err)
 	}
-	layers, err := loadLayers(ctx, host, source, tree)
+	files := projectFiles{host, source, tree}
+	layers, err := files.forSandbox(ctx, "")
 	if err != nil {
 		return config.Result{}, err
-	}
-	if tree != nil {
-		noteUncommittedSettings(ctx, host, source, tree)
 	}
 	if source.Key == "" {
 		return layers.Resolve(false)
 	}
-	result, _, err := config.Trust{Home: host.Home, Repo: source.Key}.Resolve(layers)
+	files.noteUncommitted(ctx, layers.folder)
+	result, err := TrustOf(host, source).Resolve(layers.Layers)
+	result.WarnOfOverruled(host.Report)
 	return result, err
-}
-
-func noteUncommittedSettings(ctx context.Context, host *record.Host, source worktree.Source, tree *git.Tree) {
-	committed, absent := tree.ReadFile(ctx, config.ProjectFile)
-	onDisk, unread := config.ReadFile(filepath.Join(source.Location, config.ProjectFile))
-	if err := errors.Join(fault.OnlyIf(!errors.Is(absent, fs.ErrNotExist), absent), unread); err != nil {
-		host.Report.Warn("%v", err)
-	} else if !slices.Equal(strings.Fields(string(committed)), strings.Fields(string(onDisk))) {
-		host.Report.Note("%s has uncommitted changes, which sandboxes don't get", config.ProjectFile)
-	}
 }

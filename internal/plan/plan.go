@@ -165,11 +165,12 @@ func (p *Plan) readRepository(ctx context.Context, engine backend.Backend, findB
 	if p.Previous == nil {
 		box.Target = p.base.target
 	}
-	layers, err := loadLayers(ctx, box.Host, box.Source, p.base.tree)
+	files := projectFiles{box.Host, box.Source, p.base.tree}
+	layers, err := files.forSandbox(ctx, p.Request.Workdir)
 	if err != nil {
 		return err
 	}
-	resolved, err := p.trust.resolve(layers)
+	resolved, err := p.trust.resolve(layers.Layers)
 	if err != nil {
 		return err
 	}
@@ -183,7 +184,11 @@ func (p *Plan) readRepository(ctx context.Context, engine backend.Backend, findB
 	if err := p.readProject(ctx, resolved); err != nil {
 		return err
 	}
-	if p.Secrets, err = credentials.Resolve(ctx, box.Settings.Gateway.Grants, box.Host.Getenv); err != nil {
+	s := &box.Settings
+	s.PackageFolders, s.Untrusted = layers.packages, p.Untrusted()
+	s.UncommittedFiles = files.noteUncommitted(ctx, layers.folder)
+	s.Gateway.Grants, p.Secrets, err = credentials.Available(ctx, s.Gateway.Grants, box.Host.Getenv, box.Host.Report)
+	if err != nil {
 		return err
 	}
 	box.Settings.Gateway.GitHub.Repo = githubapi.RepoOf(box.Source.GuestURL())

@@ -86,7 +86,7 @@ func planBare(ctx context.Context, box *record.Sandbox, flags Request) (*Plan, e
 	if p.base.tree, err = box.Checkout().Mirror.Tree(ctx, box.Base); err != nil {
 		return nil, err
 	}
-	layers, err := loadLayers(ctx, host, box.Source, p.base.tree)
+	layers, err := projectFiles{host, box.Source, p.base.tree}.load(ctx, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -23,11 +23,9 @@ func (f *fixture) grant(answer error) (asked []string) {
 	f.Helper()
 	source, err := ParseSource(f.Context(), f.host, f.checkout)
 	worktreetest.NoError(f, err)
-	_, err = GrantTrust(f.Context(), f.host, source, "", func(fresh config.Request, granted bool) error {
-		for _, item := range fresh {
-			if !granted {
-				asked = append(asked, item.Key)
-			}
+	_, err = GrantTrust(f.Context(), f.host, source, "", func(question TrustQuestion) error {
+		for _, item := range question.Items.Waiting() {
+			asked = append(asked, item.Key)
 		}
 		return answer
 	})

@@ -35,7 +35,7 @@ func configSources(in Input) (sources []*services.Source, err error) {
 		if file.Layer == config.User {
 			source.Set = fileset.Folder{Path: filepath.Dir(file.Source)}
 		} else {
-			source.Set, source.Repository = fileset.Commit{Tree: in.Tree}, true
+			source.Set, source.Files, source.Repository = fileset.Commit{Tree: in.Tree}, []string{file.Source}, true
 		}
 		if source.Text, err = json.Marshal(map[string]definitions{"services": byFile[file]}); err != nil {
 			return nil, err

@@ -51,6 +51,8 @@ func (d *description) featuresItem(ctx context.Context) (*features.Recipe, confi
 		names = append(names, request.String())
 	}
 	item := NewItem(spec.File, "features", fmt.Sprintf("%s, on %s", strings.Join(names, ", "), shown))
+	// An option may hold one of the user's variables.
+	item.Public = "the devcontainer's Features, on " + shown
 	recipe.Digest, item.Content = summary.Digest, []byte(summary.Digest)
 	return &recipe, item, nil
 }

@@ -55,11 +55,11 @@ func newFixture(t *testing.T, committed files) *fixture {
 
 func (f *fixture) AllowsAll() bool { return f.trustAll }
 
-func (f *fixture) Allows(item config.Item) (bool, error) {
+func (f *fixture) Status(item config.Item) (config.Status, error) {
 	if f.trustAll {
-		return true, nil
+		return config.Granted, nil
 	}
-	return f.stored.Check(config.Request{item})
+	return f.stored.Status(item)
 }
 
 // write writes files, by their names from the top of the checkout.
@@ -106,7 +106,7 @@ func (f *fixture) read() *Project {
 // trust grants what `foundry trust` would, and returns each item as "key: value".
 func (f *fixture) trust() (granted []string) {
 	f.Helper()
-	items, err := TrustItems(f.Context(), f.input())
+	items, _, err := TrustItems(f.Context(), f.input())
 	worktreetest.NoError(f, err)
 	worktreetest.NoError(f, f.stored.Add(f.Context(), items))
 	for _, item := range items {

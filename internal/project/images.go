@@ -86,9 +86,14 @@ func (r imageRequest) buildItem(ctx context.Context) (config.Item, error) {
 	}
 	item := NewItem(r.source.Label, r.keyPrefix+"build", cmp.Or(r.build.Dockerfile, r.build.Inline))
 	digest, err := r.build.Digest(ctx, set)
+	if err == nil {
+		item.Runs, err = r.build.Commands(ctx, set)
+	}
 	if err != nil {
 		return item, fault.New(fault.Config, "%s: %s: %w", item.Source, item.Key, err)
 	}
+	// An argument may hold one of the user's variables.
+	item.Public = cmp.Or(r.build.Dockerfile, "an inline Dockerfile")
 	for _, name := range slices.Sorted(maps.Keys(r.build.Args)) {
 		item.Value.Value += fmt.Sprintf(" %s=%q", name, r.build.Args[name])
 	}
@@ -105,7 +110,7 @@ func (p *Project) RepositoryNamedImage() bool {
 func (p *Project) addPackages() error {
 	packages := p.in.Config.Config.Packages
 	if len(packages) > 0 && p.RepositoryNamedImage() {
-		if allowed, err := p.in.Trust.Allows(packagesItem("", p.Image)); err != nil {
+		if allowed, err := p.in.granted(packagesItem(config.ProjectFile, p.Image)); err != nil {
 			return err
 		} else if !allowed {
 			p.in.Report.Warn("the repository's image %s would install the packages outside the gateway, "+

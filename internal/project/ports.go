@@ -91,7 +91,7 @@ func (p *ports) addDevcontainer(spec *devcontainer.Spec, running []services.Serv
 // repository can't open a way between the host and a sandbox that is to have none.
 func (p *ports) allowedForwards() ([]uint16, error) {
 	if len(p.withheld) > 0 {
-		if allowed, err := p.in.Trust.Allows(offlinePortsItem()); err != nil {
+		if allowed, err := p.in.granted(offlinePortsItem()); err != nil {
 			return nil, err
 		} else if allowed {
 			for _, port := range p.withheld {

@@ -20,7 +20,7 @@ func (in Input) pullsAsUser(image string, byRepository bool) (bool, error) {
 	if !byRepository {
 		return true, nil
 	}
-	return in.Trust.Allows(pullItem("", image))
+	return in.granted(pullItem("", image))
 }
 
 // pullItems has an item for each image of the repository's that the user has a login or a proxy for.

@@ -58,7 +58,7 @@ func shareLimits(in Input, running []services.Service) error {
 	if slices.EqualFunc(theirs, shares, fits) {
 		return nil
 	}
-	if allowed, err := in.Trust.Allows(fullLimitsItem()); allowed || err != nil {
+	if allowed, err := in.granted(fullLimitsItem()); allowed || err != nil {
 		return err
 	}
 	in.Report.Note("the repository's %d services share one sandbox's limits on memory, CPUs and processes, "+

@@ -4,14 +4,17 @@ import (
 	"context"
 	"slices"
 
+	"foundry/internal/cmdrule"
 	"foundry/internal/config"
+	"foundry/internal/progress"
+	"foundry/internal/project/devcontainer"
 	"foundry/network"
 )
 
 // Trust knows what the user has granted to a repository.
 type Trust interface {
-	// Allows reports whether an item is granted, by --trust or before.
-	Allows(item config.Item) (bool, error)
+	// Status is config.Granted for an item that is granted, by --trust or before.
+	Status(item config.Item) (config.Status, error)
 	// AllowsAll reports whether the user has passed --trust.
 	AllowsAll() bool
 }
@@ -38,22 +41,28 @@ func packagesItem(file, image string) config.Item {
 	return NewItem(file, "packages", "installed by the image "+image)
 }
 
-// allows reports whether an item is granted. If not, it warns, with a clause that says what is left out and why.
-func (in Input) allows(item config.Item, clause string) (bool, error) {
-	allowed, err := in.Trust.Allows(item)
-	if err == nil && !allowed {
-		in.Report.Warn("%s asks for %s: %s, %s until you pass --trust", item.Source, item.Key, item.Value.Value, clause)
+// Allows reports whether an item is granted. If not, it warns, with a clause that says what is left out and why.
+func Allows(trust Trust, item config.Item, report progress.Reporter, clause string) (_ bool, err error) {
+	if item.Status, err = trust.Status(item); err == nil && item.Status != config.Granted {
+		report.Warn("%s", item.Warning(clause))
 	}
-	return allowed && err == nil, err
+	return err == nil && item.Status == config.Granted, err
 }
 
+func (in Input) allows(item config.Item, clause string) (bool, error) {
+	return Allows(in.Trust, item, in.Report, clause+" until you pass --trust")
+}
+
+// granted is allows for a caller that has its own words, or none.
+func (in Input) granted(item config.Item) (bool, error) { return Allows(in.Trust, item, nil, "") }
+
 // TrustItems lists what the repository's devcontainer and services may ask trust for, in any profile.
-// in.Config is to be resolved without trust.
-func TrustItems(ctx context.Context, in Input) (request config.Request, err error) {
+// It also returns the commands that set a sandbox up. in.Config is to be resolved without trust.
+func TrustItems(ctx context.Context, in Input) (_ config.Request, commands []config.Value, err error) {
 	// Once that is granted too, the repository's files see what its config includes.
 	for _, value := range in.Config.Withheld {
 		if value.Key == "include" {
-			in.Config.Config.Include = append(slices.Clip(in.Config.Config.Include), value.Value)
+			in.Config.Config.Include = append(slices.Clip(in.Config.Config.Include), value.Value.Value)
 		}
 	}
 	found, err := describe(ctx, in)
@@ -62,7 +71,33 @@ func TrustItems(ctx context.Context, in Input) (request config.Request, err erro
 		in.Report.Warn("%v", err)
 	}
 	return slices.Concat(found.imageItems(ctx), found.featuresItems(ctx), found.pullItems(), found.packagesItems(),
-		found.limitItems(), found.samePortItems()), context.Cause(ctx)
+		found.limitItems(), found.samePortItems()), found.setUpCommands(), context.Cause(ctx)
+}
+
+// setUpCommands lists the repository's own, in the order in which they run.
+func (d *description) setUpCommands() (commands []config.Value) {
+	addKey := func(key string) {
+		for _, value := range d.in.Config.Values {
+			ofRepository := value.Layer == config.Project || value.Layer == config.Local
+			if value.Key == key && ofRepository && (key == "setup" || config.Install(value.Value).Commands() != nil) {
+				commands = append(commands, value)
+			}
+		}
+	}
+	var spec devcontainer.Spec
+	if d.spec != nil {
+		spec = *d.spec
+	}
+	addStages := func(stages []devcontainer.Stage) {
+		for _, command := range slices.Concat(stages...) {
+			commands = append(commands, NewItem(spec.File, command.Label, cmdrule.Quote(command.Args)).Value)
+		}
+	}
+	addKey("install")
+	addStages(spec.Create)
+	addKey("setup")
+	addStages(spec.Start)
+	return commands
 }
 
 func (d *description) imageItems(ctx context.Context) (request config.Request) {
@@ -93,7 +128,7 @@ func (d *description) imageItems(ctx context.Context) (request config.Request) {
 // packagesItems has an item for each image of the repository's that may get packages.
 func (d *description) packagesItems() (request config.Request) {
 	cfg := d.in.Config
-	isPackage := func(v config.Value) bool { return v.Key == "packages" }
+	isPackage := func(item config.Item) bool { return item.Key == "packages" }
 	if len(cfg.Config.Packages) == 0 && !slices.ContainsFunc(cfg.Withheld, isPackage) {
 		return nil
 	}

@@ -53,6 +53,9 @@ type Info struct {
 	Tools []toolchain.Tool `json:"tools,omitempty"`
 	// AgentVersions has the version of each agent that is pinned to one.
 	AgentVersions map[string]string `json:"agent_versions,omitempty"`
+	// Untrusted and UncommittedSettings are what the sandbox was made without.
+	Untrusted           config.Request `json:"untrusted"`
+	UncommittedSettings []string       `json:"uncommitted_settings"`
 	// Agent is set by list and status. Elsewhere its state may be none although there is one.
 	Agent Agent `json:"agent"`
 	// Work is set by list and status, if the sandbox's git can tell.
@@ -97,6 +100,8 @@ func (box *Sandbox) Describe(status Status) Info {
 		info.Subnet = box.Subnet.String()
 	}
 	info.Agent = box.noAgent()
+	info.Untrusted = append(config.Request{}, box.Settings.Untrusted...)
+	info.UncommittedSettings = append([]string{}, box.Settings.UncommittedFiles...)
 	info.Tools = box.Settings.Tools
 	info.AgentVersions = box.Settings.AgentVersions
 	maps.Copy(info.Labels, box.Settings.Labels)

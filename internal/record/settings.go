@@ -50,6 +50,13 @@ type Settings struct {
 	// AgentVersions has the version of each agent that is pinned to one.
 	AgentVersions map[string]string `json:"agent_versions,omitempty"`
 
+	// PackageFolders are those below the repository's top whose settings apply, the outermost first.
+	PackageFolders []string `json:"package_folders,omitempty"`
+	// Untrusted is what the repository asked for in vain. UncommittedFiles are the settings files whose changes in
+	// the user's checkout were not read.
+	Untrusted        config.Request `json:"untrusted,omitempty"`
+	UncommittedFiles []string       `json:"uncommitted_files,omitempty"`
+
 	// Install is zero for a sandbox into which foundry installs nothing.
 	Install InstallSettings `json:"install,omitzero"`
 	// DangerousMounts records --allow-dangerous-mount, for the checks at each start.

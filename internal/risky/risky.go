@@ -48,7 +48,7 @@ func SettingsRules() []Rule {
 		**/.dir-locals.el **/.ripgreprc`)
 	add("agent or MCP settings, which can run commands", `**/.mcp.json **/.claude/** **/.codex/** **/.gemini/**
 		**/.cursor/** **/.opencode/** **/opencode.json **/opencode.jsonc **/.aider.conf.yml`)
-	add("foundry's own settings", `.foundry.yaml .foundry.local.yaml`)
+	add("foundry's own settings", `**/.foundry.yaml **/.foundry.local.yaml`)
 	return rules
 }
 

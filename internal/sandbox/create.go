@@ -150,6 +150,7 @@ func seedFiles(ctx context.Context, l *launch) error {
 
 func noteSubmodules(_ context.Context, l *launch) error {
 	l.box.Settings.Git.Submodules = append(l.box.Settings.Git.Submodules, l.submodules...)
+	l.box.Settings.Untrusted = l.plan.Untrusted()
 	return nil
 }
 

@@ -92,7 +92,7 @@ type keyring struct {
 // SetSecrets replaces the real values, for all requests from now on.
 func (g *Gateway) SetSecrets(secrets credentials.Secrets) error {
 	for _, one := range g.hosts.grants {
-		if secrets[one.Env].Reveal() == "" {
+		if secrets[one.Env].Reveal() == "" && !one.Optional {
 			return fault.New(fault.Credential, "the credential %s is missing", one.Env)
 		}
 	}
@@ -131,6 +131,10 @@ func (x *exchange) authorize(r *http.Request) *refusal {
 		permitted := one.permits(x.target, methods, r.URL.EscapedPath())
 		if !eligible || !permitted || !one.Swap(r, keys.current[one.Env], &x.echoes) {
 			continue
+		}
+		if keys.current[one.Env].Reveal() == "" {
+			return forbidden("credential_missing", "the optional credential %s had no value when it was last read; "+
+				"provide it on the host, and run `foundry refresh-credentials`", one.Env)
 		}
 		if one.base != nil && !one.redirects(r) {
 			refused := forbidden("base_url", "%s is only for model requests to %s", one.Env, one.base.Host)

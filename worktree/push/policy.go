@@ -29,7 +29,7 @@ var builtInBranches = []string{"main", "master", "production", "release/*"}
 var builtInPaths = []string{
 	".github/workflows", ".github/actions", ".gitea/workflows", ".forgejo/workflows", ".gitlab-ci.yml", ".gitlab/ci",
 	".circleci", ".buildkite", ".travis.yml", "azure-pipelines.yml", "bitbucket-pipelines.yml", "Jenkinsfile",
-	"**/CODEOWNERS", ".foundry.yaml", ".foundry.local.yaml",
+	"**/CODEOWNERS", "**/.foundry.yaml", "**/.foundry.local.yaml",
 }
 
 // Rule is the stable code of a reason to refuse a push.

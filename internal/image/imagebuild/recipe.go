@@ -71,14 +71,19 @@ func (r Recipe) Pack(ctx context.Context, set fileset.Set) (Packed, error) {
 	return Packed{Tar: out.Bytes(), Target: r.Target, Args: r.Args}, err
 }
 
-func (r Recipe) write(ctx context.Context, set fileset.Set, out io.Writer) (err error) {
-	dockerfile := []byte(r.Inline)
-	if r.Inline == "" {
-		if dockerfile, err = fileset.ReadFile(ctx, set, r.Dockerfile); err != nil {
-			return err
-		}
-		// Bytes that aren't UTF-8 pass, as they do with Docker.
-		dockerfile = parse.Decode(dockerfile)
+func (r Recipe) dockerfile(ctx context.Context, set fileset.Set) ([]byte, error) {
+	if r.Inline != "" {
+		return []byte(r.Inline), nil
+	}
+	text, err := fileset.ReadFile(ctx, set, r.Dockerfile)
+	// Bytes that aren't UTF-8 pass, as they do with Docker.
+	return parse.Decode(text), err
+}
+
+func (r Recipe) write(ctx context.Context, set fileset.Set, out io.Writer) error {
+	dockerfile, err := r.dockerfile(ctx, set)
+	if err != nil {
+		return err
 	}
 	archive := tar.NewWriter(out)
 	if err := r.addFiles(ctx, archive, set, dockerfile); err != nil {

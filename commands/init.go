@@ -1,0 +1,32 @@
+package commands
+
+import (
+	"context"
+
+	"github.com/urfave/cli/v2"
+
+	"foundry/internal/record"
+	"foundry/internal/scaffold"
+)
+
+func initCommand(env *Env) *cli.Command {
+	return &cli.Command{
+		Name: "init", ArgsUsage: "[flags]", Usage: "Write a first .foundry.yaml for the project in this folder",
+		Flags:  []cli.Flag{env.jsonFlag()},
+		Action: env.action(0, 0, onHost(runInit)),
+	}
+}
+
+func runInit(ctx context.Context, env *Env, host *record.Host, _ []string) error {
+	source, err := checkoutHere(ctx, host)
+	if err != nil {
+		return err
+	}
+	written, err := scaffold.Write(ctx, host.Home, source, host.Report)
+	if err != nil || env.printIfJSON(written) {
+		return err
+	}
+	env.printer.Resultf("%s", written.Path)
+	env.printer.Sayf("Read it and commit it. `foundry new . --dry-run` then shows what a sandbox gets.")
+	return nil
+}
