@@ -57,7 +57,7 @@ func (w *world) wantMissingMountReported(unseen string) {
 		}
 		next.ServeHTTP(rw, r)
 	})
-	r := w.try("new", w.repo("app"), "--name", "box")
+	r := w.with("FOUNDRY_FILES", "shared").try("new", w.repo("app"), "--name", "box")
 	repaired.Store(true)
 	w.contains("the message", r.stderr, "can't see the worktree", "hint: ")
 	w.wantRolledBack(r, 1)

@@ -33,6 +33,9 @@ func describeDisk(use *sandbox.DiskUse) string {
 	}
 	add("this sandbox", use.Sandbox)
 	add("sandboxes", use.Sandboxes)
+	if use.Volumes > 0 {
+		add("volumes", &use.Volumes)
+	}
 	add("cached installs", &use.Installs)
 	add("tools", &use.Tools)
 	if use.RunCaches > 0 {

@@ -42,7 +42,8 @@ func (d *Docker) upload(ctx context.Context, id backend.ID, uploads []backend.Up
 		}()
 		// The engine says nothing until it has the whole archive.
 		patient := withLimits(ctx, imageLimits)
-		refused := d.api.CopyToContainer(patient, string(id), upload.Dir, reader, container.CopyToContainerOptions{})
+		options := container.CopyToContainerOptions{AllowOverwriteDirWithFile: true}
+		refused := d.api.CopyToContainer(patient, string(id), upload.Dir, reader, options)
 		reader.CloseWithError(io.ErrClosedPipe)
 		unread := <-written
 		if errors.Is(unread, io.ErrClosedPipe) {

@@ -44,7 +44,7 @@ func (r *renderer) gemini() error {
 
 // OwnLogins names the programs that have stored a login in a sandbox's home.
 // It is a hint for the user: a sandbox can keep a secret anywhere.
-func OwnLogins(home string) []string {
+func OwnLogins(home safefs.Folder) []string {
 	found := []string{}
 	for _, store := range []struct{ program, path, mark string }{
 		{"claude", ".claude/.credentials.json", `"accessToken"`},
@@ -53,7 +53,7 @@ func OwnLogins(home string) []string {
 		{"opencode", ".local/share/opencode/auth.json", `"type"`},
 		{"gh", ".config/gh/hosts.yml", "oauth_token:"},
 	} {
-		content, err := safefs.Dir(home).ReadFile(store.path, maxFileSize)
+		content, err := home.ReadFile(store.path, maxFileSize)
 		if err == nil && bytes.Contains(content, []byte(store.mark)) {
 			found = append(found, store.program)
 		}

@@ -142,7 +142,7 @@ func (c *Executor) noteMissingCredential(l lasting, args []string, grants []cred
 	call, converses := guest.ParseInvocation(args)
 	isForModel := func(g credentials.Grant) bool { return g.Provider != credentials.GitHub }
 	if converses && !slices.ContainsFunc(grants, isForModel) && len(c.options.Variables) == 0 &&
-		!slices.Contains(agents.OwnLogins(l.Home), call.Agent) {
+		!slices.Contains(agents.OwnLogins(safefs.Dir(l.Home)), call.Agent) {
 		c.report.Note("%s has no credential, and its login on the host is hidden: run `foundry login %[1]s`, "+
 			"or export its API key", call.Agent)
 	}

@@ -73,7 +73,7 @@ func list(folder *os.File, out *looked) error {
 }
 
 func survey(dirs []string) (sum FileSurvey, err error) {
-	const patience = callTimeout / 2
+	const patience = callTimeout / 4
 	began := time.Now()
 	sum.Quiet = math.MaxInt64
 	for _, dir := range dirs {

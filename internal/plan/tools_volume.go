@@ -24,6 +24,11 @@ const toolsVolume, indexVolume = "tools", "tool-index"
 
 const sendToolsTimeout = time.Hour
 
+// IsCacheVolume reports whether a resource is one of the volumes that a home's sandboxes share.
+func IsCacheVolume(host *record.Host, resource backend.Resource) bool {
+	return resource.Name == cacheVolume(host, toolsVolume) || resource.Name == cacheVolume(host, indexVolume)
+}
+
 // SendTools gives the engine of a running sandbox that is InVolumes the stored tools that it lacks: the sandbox's own,
 // and newer versions of the added programs that were used there. One that can't be sent is only a warning.
 func SendTools(ctx context.Context, box *record.Sandbox, inside *guest.Client) error {

@@ -11,8 +11,10 @@ import (
 
 	"foundry/internal/confine/store"
 	"foundry/internal/fault"
+	"foundry/internal/hostpath"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
+	"foundry/worktree"
 )
 
 // measureTimeout bounds the walks, since a sandbox can make files without end.
@@ -27,9 +29,12 @@ type DiskUse struct {
 	Trash        int64  `json:"trash"`
 	Installs     int64  `json:"installs"`
 	Tools        int64  `json:"tools"`
+	// Volumes is what the same sandboxes have in their engines, with `files: volume`.
+	Volumes int64 `json:"volumes,omitempty"`
 	// RunCaches are those of `foundry run`.
 	RunCaches int64 `json:"run_caches,omitempty"`
-	// Partial says that there were too many files to count in time, so that the figures are too low.
+	// Partial says that there were too many files to count in time, or that an engine didn't answer, so that the
+	// figures are too low.
 	Partial bool `json:"partial,omitempty"`
 }
 
@@ -68,13 +73,24 @@ func MeasureDisk(ctx context.Context, host *record.Host, box *record.Sandbox) (u
 	} else {
 		names, err = host.Home.Names("sandboxes")
 	}
+	var volumes atomic.Int64
+	var uncounted atomic.Bool
 	for _, name := range names {
+		group.Go(func() error {
+			if each, unread := host.Read(name); unread == nil && each.InVolumes() && each.Phase == record.Ready {
+				found, unanswered := surveyVolumes(walking, each, hostpath.Workspace, worktree.GuestGitDir,
+					worktree.GuestObjects, hostpath.GuestHome)
+				volumes.Add(max(found.Bytes, 0))
+				uncounted.CompareAndSwap(false, found.Partial || unanswered != nil)
+			}
+			return nil
+		})
 		measure(&sandboxes, host.Home.Sandbox(name))
 		measure(&sandboxes, host.Home.Worktree(name))
 	}
 	err = errors.Join(err, group.Wait(), context.Cause(ctx))
 	use.Repositories, use.Trash, use.Partial = repositories.Load(), trash.Load(), walking.Err() != nil
-	use.RunCaches = runCaches.Load()
+	use.RunCaches, use.Volumes, use.Partial = runCaches.Load(), volumes.Load(), use.Partial || uncounted.Load()
 	if box != nil {
 		use.Sandbox = new(sandboxes.Load())
 	} else {

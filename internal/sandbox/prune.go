@@ -13,6 +13,7 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/image"
 	"foundry/internal/image/imagebuild"
+	"foundry/internal/plan"
 	"foundry/internal/record"
 )
 
@@ -104,7 +105,7 @@ func (f *orphanFinder) resources(ctx context.Context) error {
 		}
 		owned := func() bool {
 			if name == "" {
-				return false
+				return plan.IsCacheVolume(f.host, resource) && f.hasSandboxInVolumes(ctx)
 			}
 			box, err := f.host.Read(name)
 			return !errors.Is(err, record.ErrNoSandbox) && (err != nil || box.ID == "" || box.ID == resource.Owner.ID)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"foundry/internal/backend"
 	"foundry/internal/fault"
@@ -88,4 +89,13 @@ func whyPrune(ctx context.Context, box *record.Sandbox, options PruneOptions) (r
 		reason = "it is stopped"
 	}
 	return reason, container.Running
+}
+
+// hasSandboxInVolumes reports whether one on this engine may need the home's volumes of tools. In doubt, one does.
+func (f *orphanFinder) hasSandboxInVolumes(ctx context.Context) bool {
+	facts, unanswered := f.engine.Facts(ctx)
+	boxes, unread := f.host.ReadAll()
+	return unanswered != nil || unread != nil || slices.ContainsFunc(boxes, func(box *record.Sandbox) bool {
+		return box.InVolumes() && (box.Docker.ID == facts.ID || box.Docker.Host == facts.Endpoint.Host)
+	})
 }

@@ -126,6 +126,9 @@ func ReadDetails(ctx context.Context, box *record.Sandbox) (Details, error) {
 		if details.Gateway = &traffic; err != nil && details.Status != record.Degraded {
 			details.AddProblem(details.Status, err)
 		}
+		if err := details.readOwnLogins(ctx, box); err != nil {
+			details.AddProblem(details.Status, fmt.Errorf("look for its own logins: %w", err))
+		}
 	}
 	if unsynced != nil && details.Status != record.Unknown {
 		details.AddProblem(details.Status, unsynced)
@@ -163,6 +166,16 @@ func ReadDetails(ctx context.Context, box *record.Sandbox) (Details, error) {
 	return details, err
 }
 
+func (d *Details) readOwnLogins(ctx context.Context, box *record.Sandbox) error {
+	if box.InVolumes() && !hasWork(d.Status) {
+		return nil
+	}
+	return sandbox.WithFolders(ctx, box, func(f sandbox.Folders) error {
+		d.Gateway.OwnLogins = agents.OwnLogins(f.Home)
+		return nil
+	})
+}
+
 // GatewayDetails is what a sandbox may reach, and what it has used. Its JSON is a contract.
 type GatewayDetails struct {
 	Allow      []network.Rule  `json:"allow"`
@@ -185,7 +198,7 @@ func readGatewayDetails(ctx context.Context, box *record.Sandbox) (d GatewayDeta
 		Allow: append([]network.Rule{}, slices.Concat(s.Allow, added.Allow)...),
 		Deny:  append([]network.Rule{}, slices.Concat(s.Deny, added.Deny)...),
 		Ports: []gatewayd.Port{}, MaxTokens: s.MaxTokens, GitHubRepo: s.GitHub.Repo, AllowPR: s.GitHub.AllowPR,
-		SSHAgent: s.SSHAgent, OwnLogins: agents.OwnLogins(box.HomeDir()),
+		SSHAgent: s.SSHAgent, OwnLogins: []string{},
 	}
 	if err != nil {
 		return d, err

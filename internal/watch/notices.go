@@ -11,6 +11,7 @@ import (
 	"foundry/internal/config"
 	"foundry/internal/notify"
 	"foundry/internal/record"
+	"foundry/internal/sandbox"
 	"foundry/internal/status"
 	"foundry/internal/timing"
 	"foundry/state"
@@ -27,7 +28,7 @@ type noticeWatcher struct {
 	file           []byte
 }
 
-// sendNotices tells the user when the sandbox needs them, for as long as the gateway runs.
+// sendNotices follows the agent, and tells the user when the sandbox needs them, for as long as the gateway runs.
 func sendNotices(ctx context.Context, box *record.Sandbox) error {
 	const interval = time.Second
 	w := noticeWatcher{box: box, notifier: notify.New(box.Host, notify.Gateway, func(failure error) {
@@ -38,6 +39,11 @@ func sendNotices(ctx context.Context, box *record.Sandbox) error {
 	sender.Go(func() { w.notifier.Run(sending) })
 	defer sender.Wait()
 	defer stopSending()
+	var following sync.WaitGroup
+	following.Go(func() {
+		sandbox.FollowSession(ctx, box, func(err error) { logFailure(ctx, "follow the session", err) })
+	})
+	defer following.Wait()
 	var logged string
 	for running := true; running; running = timing.Sleep(ctx, interval) == nil {
 		if err := w.look(ctx); err != nil && err.Error() != logged {
