@@ -20,9 +20,13 @@ type mcpClient struct {
 }
 
 func (w *world) mcp(args ...string) mcpClient {
+	return w.connect(mcp.NewClient(&mcp.Implementation{Name: "test"}, nil), args...)
+}
+
+func (w *world) connect(client *mcp.Client, args ...string) mcpClient {
 	server := w.command(w.bin, append([]string{"mcp"}, args...)...)
 	transport := &mcp.CommandTransport{Command: server, TerminateDuration: waitLimit}
-	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(w.t.Context(), transport, nil)
+	session, err := client.Connect(w.t.Context(), transport, nil)
 	check(w.t, err)
 	return mcpClient{w, session}
 }

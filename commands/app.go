@@ -24,8 +24,8 @@ func allCommands(env *Env) []*cli.Command {
 	}
 	return slices.Concat(
 		group("Work in a sandbox", newCommand, repeatCommand, attachCommand, peekCommand, sendCommand, openCommand,
-			pathCommand, execCommand, cpCommand, rebuildCommand, mcpCommand, runCommand, listCommand, uiCommand,
-			statusCommand, pushCommand),
+			pathCommand, execCommand, jobsCommand, cpCommand, rebuildCommand, mcpCommand, runCommand, listCommand,
+			uiCommand, statusCommand, pushCommand),
 		group("Review and merge", diffCommand, logCommand, updateCommand, mergeCommand, checkpointCommand,
 			rewindCommand, forkCommand, logsCommand, waitCommand, compareCommand),
 		group("Stop and clean up", startCommand, stopCommand, destroyCommand, destroyAllCommand, restoreCommand,

@@ -100,19 +100,27 @@ func (v approvalsView) list(ctx context.Context, names []string) error {
 	return err
 }
 
-// show presents a question that has just arrived.
+// show presents a question that has just arrived, or says how one has ended.
 func (v approvalsView) show(ctx context.Context, item approvals.Item) error {
 	switch {
 	case v.env.JSON:
 		return json.NewEncoder(v.env.printer).Encode(item)
-	case v.env.prompter.CanAsk():
+	case v.env.prompter.CanAsk() && item.Event == approvals.Asked:
 		return v.ask(ctx, item)
+	case v.env.prompter.CanAsk():
+		return nil // By now the person has answered it, or has been told that it is gone.
 	}
 	what := "for the host " + item.Subject
 	if item.Kind == approvals.KindCommand {
 		what = "with the command " + item.Subject + ": " + item.Message
 	}
 	line := fmt.Sprintf("%s waits %s (--answer %s=once)", item.Sandbox, what, item.ID)
+	switch item.Event {
+	case approvals.Answered:
+		line = fmt.Sprintf("%s was answered: %s", item.ID, item.Answer)
+	case approvals.Lapsed:
+		line = item.ID + " has lapsed"
+	}
 	_, err := fmt.Fprintln(v.env.printer, terminal.Escape(line))
 	return err
 }

@@ -17,8 +17,8 @@ import (
 
 type execOptions struct {
 	commandOptions
-	cwd        string
-	tty, noTTY bool
+	cwd                string
+	tty, noTTY, detach bool
 }
 
 func execCommand(env *Env) *cli.Command {
@@ -31,6 +31,7 @@ func execCommand(env *Env) *cli.Command {
 			repeated(&opts.env, "env,e", "set a variable, as `NAME[=VALUE]`"),
 			toggle(&opts.tty, "tty,t", "give the command a terminal even if foundry has none"),
 			toggle(&opts.noTTY, "no-tty,T", "give the command no terminal"),
+			toggle(&opts.detach, "detach,d", "leave the command running as a job, and print the job's number"),
 			userCommand(&opts.command, 1),
 		}, opts.flags(env)...),
 		Action: env.action(1, 1, opts.withExitCode("exec", opts.run)),
@@ -38,6 +39,9 @@ func execCommand(env *Env) *cli.Command {
 }
 
 func (opts *execOptions) run(ctx context.Context, env *Env, args []string) (int, error) {
+	if opts.detach && opts.tty {
+		return 0, misusef("a job has no terminal, so --detach takes no --tty")
+	}
 	variables, err := plan.ParseVariables(opts.env)
 	if err != nil {
 		return 0, err
@@ -53,9 +57,10 @@ func (opts *execOptions) run(ctx context.Context, env *Env, args []string) (int,
 	for name, value := range variables {
 		request.Env = append(request.Env, name+"="+value)
 	}
-	request.Dir, request.TakeTerminal = opts.cwd, func(command *run.Command) (func() error, error) {
-		return opts.takeTerminal(env, command)
+	if request.Dir = opts.cwd; opts.detach {
+		return 0, startJob(ctx, env, box, request)
 	}
+	request.TakeTerminal = func(command *run.Command) (func() error, error) { return opts.takeTerminal(env, command) }
 	result, err := newRunner(env, box.Host).Run(ctx, box, request)
 	// A plain exec adds nothing: the gateway has told the command why, and other processes are refused things too.
 	if !env.JSON && result.Approval == run.Never {

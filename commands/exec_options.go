@@ -3,6 +3,7 @@ package commands
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -84,23 +85,30 @@ func (o *commandOptions) report(env *Env, result run.Result, err error) (int, er
 		return result.ExitCode, cmp.Or(err, env.printer.Failure())
 	}
 	say := func(format string, args ...any) { env.printer.Sayf("foundry: "+format, args...) }
-	for _, denial := range result.Denials {
+	sayDenials(env, result.Denials, result.OutOfMemory)
+	if result.Truncated {
+		say("the output was cut at %s (--max-output); stdout had %d, and stderr %d",
+			plural(int(o.maxOutput), "byte"), result.StdoutBytes, result.StderrBytes)
+	}
+	if result.TimedOut {
+		say("the command timed out after %s, and was ended with all that it started", config.Duration(o.timeout))
+	}
+	return result.ExitCode, err
+}
+
+// sayDenials lists what a command was refused, memory included.
+func sayDenials(env *Env, denials []run.Denial, outOfMemory bool) {
+	say := func(format string, args ...any) { env.printer.Sayf("foundry: "+format, args...) }
+	for _, denial := range denials {
 		if denial.Suspected {
 			say("suspected denial: %s", denial.Message)
 		} else {
 			say("refused %s: %s", cmp.Or(denial.Host, denial.Path), strings.TrimPrefix(denial.Message, "foundry: "))
 		}
 	}
-	if result.Truncated {
-		say("the output was cut at %s (--max-output)", plural(int(o.maxOutput), "byte"))
-	}
-	if result.TimedOut {
-		say("the command timed out after %s, and was ended with all that it started", config.Duration(o.timeout))
-	}
-	if result.OutOfMemory {
+	if outOfMemory {
 		say("the sandbox ran out of memory, and a process was killed; the limit is resources.memory")
 	}
-	return result.ExitCode, err
 }
 
 // withExitCode makes foundry exit with the code that execute returns, or with the one that stands for its error.
@@ -112,6 +120,8 @@ func (o *commandOptions) withExitCode(name string, execute func(context.Context,
 		code, err := execute(ctx, env, args)
 		switch kind := fault.CodeOf(err); {
 		case err == nil:
+		case errors.As(err, new(misuse)):
+			return err
 		case kind == run.CodeNoProgram:
 			code = exitNoCommand
 		case kind == approvals.CodeAborted:

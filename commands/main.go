@@ -19,6 +19,7 @@ import (
 	"foundry/internal/gatewayd"
 	"foundry/internal/guest"
 	"foundry/internal/record"
+	"foundry/internal/run"
 	"foundry/internal/terminal"
 	"foundry/internal/watch"
 	"foundry/network/relay"
@@ -46,6 +47,9 @@ func Main(build Build, args []string) int {
 		return finish(ctx, env, job.Supervise(args[1:]))
 	case len(args) > 0 && args[0] == jail.PremountArgument:
 		return finish(ctx, env, jail.Premount(args[1:]))
+	case len(args) == 3 && args[0] == run.JobArgument:
+		host := newHost(state.Home(args[1]), os.Getenv, nil)
+		return finish(ctx, env, run.SuperviseJob(ctx, host, args[2], os.Stdin, os.Stdout))
 	case len(args) == 3 && args[0] == gatewayd.Argument:
 		return finish(ctx, env, watch.ServeGateway(ctx, newHost(state.Home(args[1]), os.Getenv, nil), args[2]))
 	}

@@ -24,6 +24,8 @@ func mcpCommand(env *Env) *cli.Command {
 			repeated(&opts.Repos, "repo", "let the agent create sandboxes from `REPO`, instead of the current folder").
 				completes(files),
 			valued("tool", "set a tool's policy, as `TOOL=POLICY`: allow, prompt or deny (repeatable)", opts.setTool),
+			repeated(&opts.Labels, "label",
+				"give the agent's sandboxes the label `KEY[=VALUE]`, and let it use all that have it"),
 			approvalFlag(&opts.Approval),
 			toggle(&opts.Redact, "redact",
 				"replace emails, phone and card numbers and API keys in output, files and patches with tokens"),

@@ -17,17 +17,14 @@ import (
 )
 
 // jsonError is how --json prints an error.
-type jsonError struct {
-	Code    fault.Code `json:"code"`
-	Message string     `json:"message"`
-	Hint    string     `json:"hint"`
-}
+type jsonError = fault.Summary
 
 func errorJSON(err error) *jsonError {
-	if err == nil {
-		return nil
+	summary := fault.Summarize(err)
+	if err != nil {
+		summary.Hint = terminal.HintFor(err)
 	}
-	return &jsonError{fault.CodeOf(err), err.Error(), terminal.HintFor(err)}
+	return summary
 }
 
 func plural(n int, noun string) string { return terminal.Plural(n, noun) }

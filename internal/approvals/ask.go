@@ -63,8 +63,10 @@ func (q Queue) Ask(ctx context.Context, question Question) (answer Answer, err e
 			return "", err
 		}
 		answer, ok := serve(conn, sent)
-		if err := conn.Close(); ok || err != nil {
-			return answer, err
+		if err := conn.Close(); err != nil {
+			return "", err
+		} else if ok {
+			return answer, q.noteAnswer(id, answer)
 		}
 	}
 }
@@ -102,14 +104,7 @@ func (q Queue) watchLock(name string) string { return q.Host.Home.Lock("approval
 
 func (q Queue) checkWatched(name string) error {
 	for _, path := range []string{q.watchLock(""), q.watchLock(name)} {
-		if _, err := os.Stat(path); err != nil {
-			continue
-		}
-		lock, free, err := state.TryAcquire(path)
-		if err != nil || !free {
-			return err
-		}
-		if err := lock.Unlock(); err != nil {
+		if held, err := state.IsHeld(path); held || err != nil {
 			return err
 		}
 	}

@@ -94,11 +94,21 @@ func newQueue(t *testing.T) Queue {
 
 // watch runs a watcher until leave is called, or the test ends.
 func watch(t *testing.T, q Queue, names ...string) (shown <-chan Item, leave func()) {
+	shown, _, leave = watchAll(t, q, names...)
+	return shown, leave
+}
+
+// watchAll is watch that also delivers how each question has ended.
+func watchAll(t *testing.T, q Queue, names ...string) (shown, over <-chan Item, leave func()) {
+	ends := make(chan Item, 16)
 	ctx, cancel := context.WithCancel(t.Context())
 	items, begun, ended := make(chan Item, 16), make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(ended)
-		show := func(_ context.Context, item Item) error { items <- item; return nil }
+		show := func(_ context.Context, item Item) error {
+			map[bool]chan Item{true: items, false: ends}[item.Event == Asked] <- item
+			return nil
+		}
 		if err := q.Watch(ctx, names, func() { close(begun) }, show); !errors.Is(err, context.Canceled) {
 			t.Errorf("the watcher ended with %v", err)
 		}
@@ -106,7 +116,7 @@ func watch(t *testing.T, q Queue, names ...string) (shown <-chan Item, leave fun
 	receive(t, begun)
 	leave = func() { cancel(); <-ended }
 	t.Cleanup(leave)
-	return items, leave
+	return items, ends, leave
 }
 
 // answerCode is the code with which an answer fails, or "".

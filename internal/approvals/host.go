@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/url"
+	"os"
 	"slices"
 	"time"
 
@@ -77,7 +78,13 @@ func (q Queue) answerHost(ctx context.Context, name, id string, answer Answer) (
 	if err := items[at].Question.check(answer); err != nil {
 		return Item{}, err
 	}
-	return items[at], ApplyToHost(ctx, box, items[at].Rule, answer)
+	if err := q.noteAnswer(id, answer); err != nil {
+		return Item{}, err
+	}
+	if err := ApplyToHost(ctx, box, items[at].Rule, answer); err != nil {
+		return Item{}, errors.Join(err, os.RemoveAll(q.answerFile(id)))
+	}
+	return items[at], nil
 }
 
 // ApplyToHost carries out an answer about the host that an allow rule names.

@@ -41,6 +41,10 @@ type Item struct {
 	// ID and Question are unset if no answer could change anything.
 	ID       string    `json:"id,omitempty"`
 	Question *Question `json:"question,omitempty"`
+
+	// Event is set by Watch. Only an item that is Asked has a Question, and only one that is Answered an Answer.
+	Event  Event  `json:"event,omitempty"`
+	Answer Answer `json:"answer,omitempty"`
 }
 
 // List returns the items of the named sandboxes, or with no name all. Commands come first, so that no number of

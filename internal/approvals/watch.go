@@ -20,14 +20,22 @@ import (
 const rescanInterval = 500 * time.Millisecond
 
 // Watch makes the commands and requests of the named sandboxes, or with no name all, wait for an answer, until ctx
-// ends or something fails. It calls begun, and then show with each question that still waits when its turn comes.
+// ends or something fails. It calls begun, and then show with each question that still waits when its turn comes,
+// and again when that has been answered or has lapsed.
 func (q Queue) Watch(
 	ctx context.Context, names []string, begun func(), show func(context.Context, Item) error,
 ) error {
 	sandboxes := func(ctx context.Context) ([]*record.Sandbox, error) { return q.sandboxes(ctx, names) }
 	return q.collect(ctx, names, sandboxes, func(ctx context.Context, waiting *backlog) error {
 		begun()
-		return waiting.drain(ctx, show)
+		return waiting.drain(ctx, func(ctx context.Context, item Item) (err error) {
+			if item.Waiting {
+				item.Event = Asked
+			} else if item, err = q.withOutcome(item); err != nil || ctx.Err() != nil {
+				return err // As a watcher leaves, it loses sight of all that waits.
+			}
+			return show(ctx, item)
+		})
 	})
 }
 
@@ -107,7 +115,8 @@ func repeat(ctx context.Context, interval time.Duration, do func() error) (err e
 	return err
 }
 
-// backlog holds the waiting questions that a watcher has yet to show, in the order of arrival.
+// backlog holds what a watcher has yet to show, in the order of arrival: questions that wait, and the end of those that
+// it has shown.
 type backlog struct {
 	mu sync.Mutex
 	// bySource has what now waits, whether shown or not: for the commands, and for each sandbox by its id.
@@ -132,7 +141,7 @@ func (b *backlog) follow(ctx context.Context, box *record.Sandbox) error {
 	return nil
 }
 
-// update adds what is new from a source, and drops what waits no longer.
+// update adds what is new from a source. What waits no longer is dropped, or if it was shown is added once more.
 func (b *backlog) update(source string, now []Item) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -140,9 +149,18 @@ func (b *backlog) update(source string, now []Item) {
 	if slices.EqualFunc(before, now, func(x, y Item) bool { return x.ID == y.ID }) {
 		return
 	}
-	b.unshown = slices.DeleteFunc(b.unshown, func(item Item) bool { return item.in(before) && !item.in(now) })
-	for _, item := range now {
-		if !item.in(before) {
+	for _, item := range before {
+		if at := item.index(b.unshown); item.index(now) < 0 && at >= 0 {
+			b.unshown = slices.Delete(b.unshown, at, at+1)
+		} else if item.index(now) < 0 {
+			item.Waiting = false
+			b.unshown = append(b.unshown, item)
+		}
+	}
+	for i, item := range now {
+		if at := item.index(before); at >= 0 {
+			now[i] = before[at] // which has the time of its arrival
+		} else {
 			b.unshown = append(b.unshown, item)
 		}
 	}
@@ -153,8 +171,8 @@ func (b *backlog) update(source string, now []Item) {
 	}
 }
 
-func (i Item) in(items []Item) bool {
-	return slices.ContainsFunc(items, func(other Item) bool { return other.ID == i.ID })
+func (i Item) index(items []Item) int {
+	return slices.IndexFunc(items, func(other Item) bool { return other.ID == i.ID && other.Waiting == i.Waiting })
 }
 
 func (b *backlog) all() []Item {

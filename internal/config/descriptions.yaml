@@ -117,4 +117,4 @@ approval.unconfined: >-
 
 mcp: What foundry mcp offers to its client.
 mcp.tools: >-
-  Maps each MCP tool to its policy: allow, prompt or deny. The default is allow, and for send and update that of exec.
+  Maps each MCP tool to its policy: allow, prompt or deny. The default is allow, or that of a tool that does as much.

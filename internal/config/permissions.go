@@ -193,7 +193,8 @@ type ToolPolicies map[string]ToolPolicy
 
 var toolNames = []string{
 	"create", "list", "exec", "read_file", "write_file", "diff", "checkpoint", "destroy",
-	"send", "peek", "wait", "update",
+	"send", "peek", "wait", "update", "edit_file", "list_files", "rewind", "ports",
+	"start_job", "read_job", "kill_job", "list_jobs",
 }
 
 // Validate checks the names, so that a typo doesn't leave a tool allowed.

@@ -32,6 +32,7 @@ type Error struct {
 	code  Code
 	cause error
 	hint  string
+	by    Refuser
 }
 
 // New formats a failure as fmt.Errorf does, %w included.
@@ -41,7 +42,7 @@ func New(code Code, format string, args ...any) *Error {
 
 // Hint returns a copy of e that tells the user what to do next.
 func (e *Error) Hint(format string, args ...any) *Error {
-	return &Error{code: e.code, cause: e.cause, hint: fmt.Sprintf(format, args...)}
+	return &Error{code: e.code, cause: e.cause, hint: fmt.Sprintf(format, args...), by: e.by}
 }
 
 func (e *Error) Error() string { return e.cause.Error() }

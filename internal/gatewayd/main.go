@@ -44,10 +44,11 @@ type Hooks struct {
 	// ctx lasts as long as the stream is used. Until a relay has been ready,
 	// ErrStopped means "not yet". After that it ends the process.
 	Connect func(ctx context.Context) (io.ReadWriteCloser, error)
-	// Git, Sign and Programs are optional.
-	Git      gateway.GitHook
-	Sign     gateway.SignHook
-	Programs http.Handler
+	// These four are optional.
+	Git        gateway.GitHook
+	Sign       gateway.SignHook
+	Programs   http.Handler
+	Unattended func() bool
 	// Tasks start once the relay is first ready, and should end when ctx does.
 	// One that fails is logged, and not run again.
 	Tasks []func(ctx context.Context) error
@@ -127,6 +128,7 @@ func newDaemon(input io.Reader, hooks Hooks) (*daemon, error) {
 		Settings: given.Settings, Secrets: conceal(given.Secrets), CA: ca, Getenv: os.Getenv,
 		Name: filepath.Base(d.dir), Git: hooks.Git, Addresses: given.Addresses, Audit: d.audit, Log: d.log,
 		Usage: stored.Usage, Refusals: stored.Refusals, Changed: d.changed, Programs: hooks.Programs, Sign: hooks.Sign,
+		Unattended: hooks.Unattended,
 	})
 	d.ports = &forwarder{dir: d.dir, log: d.log, gateway: d.gateway}
 	return d, err

@@ -42,6 +42,8 @@ type Options struct {
 	SpareDaemons bool `json:"spare_daemons,omitempty"`
 	// TermFirst gives it a moment after SIGTERM before it is killed, in which git removes its lock files.
 	TermFirst bool `json:"term_first,omitempty"`
+	// EndsWithClient kills all that it started if its client is lost, and doesn't come back.
+	EndsWithClient bool `json:"ends_with_client,omitempty"`
 }
 
 // Size is a terminal's size in characters.
@@ -56,6 +58,8 @@ type ExitStatus struct {
 	Code int `json:"code"`
 	// OutOfMemory says that it failed, and that the kernel killed a process for memory meanwhile.
 	OutOfMemory bool `json:"out_of_memory,omitempty"`
+	// Stopped says that its container was being stopped.
+	Stopped bool `json:"stopped,omitempty"`
 }
 
 // After these two calls the stream carries a link. The guest sends a reply with the command's mark, its output, and a

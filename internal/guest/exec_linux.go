@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -21,6 +22,10 @@ type process struct {
 	pid       int
 	link      *link
 	termFirst bool
+	// ifLost, if set, ends the command once its client is gone for good.
+	ifLost *killRequest
+	// stopped is set once the container is being stopped.
+	stopped atomic.Bool
 	// terminal is the guest's side of the command's terminal, if it has one.
 	terminal *os.File
 	// exited is closed once the process is gone, after which its pid may be another's.
@@ -37,7 +42,9 @@ func (s *server) exec(conn io.ReadWriteCloser, in execRequest) error {
 		return err
 	}
 	p := &process{link: newLink(), termFirst: in.Options.TermFirst, terminal: streams.terminal}
-	p.exited = make(chan struct{})
+	if p.exited = make(chan struct{}); in.Options.EndsWithClient {
+		p.ifLost = &killRequest{in.ID, &program.mark}
+	}
 	killsBefore, reaped := s.memoryKills(), make(chan syscall.WaitStatus, 1)
 	s.mu.Lock()
 	s.aroundFork(func() { p.pid, err = program.start(streams.theirs) })
@@ -58,6 +65,7 @@ func (s *server) exec(conn io.ReadWriteCloser, in execRequest) error {
 	s.busy.Go(func() {
 		status := s.follow(p, streams, reaped)
 		status.OutOfMemory = status.Code != 0 && s.memoryKills() > killsBefore
+		status.Stopped = p.stopped.Load()
 		sendReply(p.link, status)
 		p.link.close(errors.Join(io.EOF, p.link.flush()))
 		s.mu.Lock()
@@ -142,20 +150,25 @@ func sendOutput(l *link, kind frameKind, output *os.File) {
 }
 
 // attach carries a command's link over conn. If that breaks and the client doesn't come back, the command goes on
-// without it.
+// without it, unless it EndsWithClient.
 func (s *server) attach(p *process, conn io.ReadWriteCloser) {
 	conns, err := p.link.carry(conn)
 	if err == nil {
-		time.AfterFunc(s.resumeWindow, func() { p.link.closeUnlessResumed(conns) })
+		time.AfterFunc(s.resumeWindow, func() {
+			if p.link.closeUnlessResumed(conns) && p.ifLost != nil {
+				_ = s.kill(*p.ifLost) // nobody is left to tell
+			}
+		})
 	}
 }
 
-func (l *link) closeUnlessResumed(conns int) {
+func (l *link) closeUnlessResumed(conns int) (closed bool) {
 	l.update(func() {
-		if l.conns == conns && l.err == nil {
+		if closed = l.conns == conns && l.err == nil; closed {
 			l.err = ErrLost
 		}
 	})
+	return closed
 }
 
 func (s *server) process(id processID) *process {

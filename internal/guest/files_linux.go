@@ -87,10 +87,7 @@ func readFile(in fileRequest) ([]byte, error) {
 	var text strings.Builder
 	err := onFile(in, func(root *os.Root, name string, _ fs.FileInfo) error {
 		_, err := copyStart(&text, root.OpenFile, name, in.Limit)
-		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-			return ErrNotFound
-		}
-		return err
+		return orNotFound(err)
 	})
 	return []byte(text.String()), err
 }

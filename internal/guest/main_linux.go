@@ -104,6 +104,11 @@ func (s *server) stopAll() error {
 	if os.Getpid() != 1 {
 		return errors.New("only a container's first process may stop all others")
 	}
+	s.mu.Lock()
+	for _, p := range s.processes {
+		p.stopped.Store(true)
+	}
+	s.mu.Unlock()
 	// These fail if there is no other process. An interactive shell ignores the first.
 	_, _ = syscall.Kill(-1, syscall.SIGTERM), syscall.Kill(-1, syscall.SIGHUP)
 	const interval = 10 * time.Millisecond

@@ -51,6 +51,7 @@ var (
 	ErrNotFound   = errors.New("no such file or folder")
 	ErrOutside    = errors.New("the path leads outside its folder")
 	ErrNotRegular = errors.New("not a regular file")
+	ErrNotFolder  = errors.New("not a folder")
 	ErrUnseen     = errors.New("its mounts are empty")
 	ErrUnwritable = errors.New("the sandbox's user can't write its mounts")
 	ErrExposed    = errors.New("the host's .git file can be written")
@@ -60,7 +61,7 @@ var (
 
 	knownErrors = []error{
 		ErrNoProgram, ErrNotFound, ErrOutside, ErrNotRegular, ErrUnseen, ErrUnwritable, ErrExposed, ErrLost,
-		ErrTooLarge,
+		ErrTooLarge, ErrNotFolder,
 	}
 )
 

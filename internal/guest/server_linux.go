@@ -64,6 +64,8 @@ func newServer() (s *server, stop func()) {
 	writableCall.answer(s, noResult(checkWritable))
 	socketCall.answer(s, findSocket)
 	chownCall.answer(s, noResult(chown))
+	linesCall.answer(s, readLines)
+	listCall.answer(s, listFolder)
 	readCall.answer(s, readFile)
 	writeCall.answer(s, noResult(writeFile))
 	s.serveFolders()

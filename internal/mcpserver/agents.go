@@ -142,7 +142,7 @@ func (s *server) wait(ctx context.Context, in waitInput) (out waitOutput, err er
 		if errors.Is(w.Err, run.ErrTimeout) {
 			out.TimedOut = true
 		} else if w.Err != nil {
-			item.Error = explain(s.redactedError(box, w.Err)).Error()
+			item.Error = explain(s.redactedError(box, w.Err))
 		}
 		out.Sandboxes = append(out.Sandboxes, item)
 	}

@@ -1,12 +1,17 @@
 package mcpserver
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
+	"math"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf8"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"foundry/internal/fault"
 	"foundry/internal/guest"
@@ -19,40 +24,110 @@ import (
 
 const (
 	maxFile     = 1 << 20
+	maxEntries  = 1000
 	fileTimeout = time.Minute
 )
 
-type readInput struct {
+// fileTools are the tools for a workspace's files, which they reach through the guest alone.
+type fileTools struct {
+	*server
+	// changing has a mutex for each sandbox's id, so that edits that are sent side by side don't undo each other.
+	changing sync.Map
+}
+
+func (t *fileTools) add(life context.Context) {
+	addTool(life, t.server, &mcp.Tool{
+		Name: "read_file", Description: "Read a file in a sandbox's workspace, or some of its lines, up to 1 MiB.",
+		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
+	}, t.read)
+	addTool(life, t.server, &mcp.Tool{
+		Name: "list_files", Description: "List a folder of a sandbox's workspace, up to 1000 entries.",
+		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
+	}, t.list)
+	addTool(life, t.server, &mcp.Tool{
+		Name:        "write_file",
+		Description: "Create or replace a file of up to 1 MiB in a sandbox's workspace. Missing folders are made.",
+		Annotations: &mcp.ToolAnnotations{IdempotentHint: true},
+	}, t.write)
+	addTool(life, t.server, &mcp.Tool{
+		Name: "edit_file",
+		Description: "Replace an exact text in a file of up to 1 MiB in a sandbox's workspace. " +
+			"It changes nothing unless the text stands there just once, or you set replace_all.",
+	}, t.edit)
+}
+
+type pathInput struct {
 	inSandbox
 	Path string `json:"path" jsonschema:"from the top of the workspace"`
 }
 
-func (in readInput) describe() (string, []string) { return in.Sandbox, []string{in.Path} }
+func (in pathInput) describe() (string, []string) { return in.Sandbox, []string{in.Path} }
+
+type readInput struct {
+	pathInput
+	StartLine uint32 `json:"start_line,omitempty" jsonschema:"the first line to read, counting from 1"`
+	EndLine   uint32 `json:"end_line,omitempty" jsonschema:"the last line to read; the file's last by default"`
+}
 
 type fileContent struct {
 	Content string `json:"content"`
 	Base64  bool   `json:"base64,omitempty" jsonschema:"whether content is base64, as for a file that isn't UTF-8"`
 }
 
-type writeInput struct {
-	readInput
+type readOutput struct {
 	fileContent
+	TotalLines int64 `json:"total_lines" jsonschema:"how many lines the whole file has"`
 }
 
-type writeOutput struct {
-	Bytes int `json:"bytes"`
+type listFilesInput struct {
+	inSandbox
+	Path string `json:"path,omitempty" jsonschema:"a folder, from the top of the workspace; the top by default"`
 }
 
-func (s *server) readFile(ctx context.Context, box *record.Sandbox, in readInput) (fileContent, error) {
-	text, err := readText(ctx, box, in.Path)
-	if err != nil {
-		return fileContent{}, err
+func (in listFilesInput) describe() (string, []string) {
+	return in.Sandbox, []string{cmp.Or(in.Path, ".")}
+}
+
+func (t *fileTools) read(ctx context.Context, box *record.Sandbox, in readInput) (out readOutput, err error) {
+	first, last := int64(cmp.Or(in.StartLine, 1)), int64(cmp.Or(in.EndLine, math.MaxUint32))
+	if last < first {
+		return out, fault.New(fault.Usage, "end_line lies before start_line")
 	}
-	text, err = s.redacted(box, text)
-	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
-		return fileContent{base64.StdEncoding.EncodeToString([]byte(text)), true}, err
+	var lines guest.Lines
+	err = onFile(ctx, box, in.Path, func(ctx context.Context, client *guest.Client, path string) (err error) {
+		lines, err = client.ReadLines(ctx, path, hostpath.Workspace, first, last, maxFile)
+		return err
+	})
+	if errors.Is(err, guest.ErrTooLarge) {
+		return out, fault.New(fault.Usage, "that part of %s is larger than 1 MiB", in.Path).
+			Hint("ask for fewer lines with start_line and end_line, or past %d MiB use exec", guest.LargestScanned>>20)
+	} else if err != nil {
+		return out, err
 	}
-	return fileContent{Content: text}, err
+	out.TotalLines = lines.Total
+	out.Content, err = t.redacted(box, string(lines.Content))
+	if !utf8.ValidString(out.Content) || strings.ContainsRune(out.Content, 0) {
+		out.fileContent = fileContent{base64.StdEncoding.EncodeToString([]byte(out.Content)), true}
+	}
+	return out, err
+}
+
+func (t *fileTools) list(ctx context.Context, box *record.Sandbox, in listFilesInput) (out guest.Listing, err error) {
+	name := cmp.Or(in.Path, ".")
+	err = onFile(ctx, box, name, func(ctx context.Context, client *guest.Client, path string) (err error) {
+		out, err = client.List(ctx, path, hostpath.Workspace, maxEntries)
+		return err
+	})
+	if errors.Is(err, guest.ErrTooLarge) {
+		return out, fault.New(fault.Usage, "%s has too many entries", name).Hint("look at it with exec")
+	}
+	out.Entries = append([]guest.ListEntry{}, out.Entries...)
+	for i := 0; err == nil && i < len(out.Entries); i++ {
+		if entry := &out.Entries[i]; redact.Finds(entry.Name) {
+			entry.Name, err = t.redacted(box, entry.Name)
+		}
+	}
+	return out, err
 }
 
 func readText(ctx context.Context, box *record.Sandbox, name string) (string, error) {
@@ -65,56 +140,6 @@ func readText(ctx context.Context, box *record.Sandbox, name string) (string, er
 		return "", errTooLarge(name)
 	}
 	return string(data), err
-}
-
-func (s *server) writeFile(ctx context.Context, box *record.Sandbox, in writeInput) (writeOutput, error) {
-	if in.Base64 {
-		data, err := base64.StdEncoding.DecodeString(in.Content)
-		if err != nil {
-			return writeOutput{}, fault.New(fault.Usage, "the content is not base64: %w", err)
-		}
-		in.Content = string(data)
-	}
-	if len(in.Content) > maxFile {
-		return writeOutput{}, errTooLarge(in.Path)
-	}
-	if err := sandbox.EnsureRunning(ctx, box); err != nil {
-		return writeOutput{}, err
-	}
-	if err := s.checkKeysStay(ctx, box, in); err != nil {
-		return writeOutput{}, err
-	}
-	restored, err := redact.Restore(box.Path(), []string{in.Content})
-	if err != nil {
-		return writeOutput{}, err
-	}
-	err = onFile(ctx, box, in.Path, func(ctx context.Context, client *guest.Client, path string) error {
-		return client.WriteFile(ctx, path, hostpath.Workspace, []byte(restored[0]))
-	})
-	return writeOutput{len(restored[0])}, err
-}
-
-// checkKeysStay refuses to replace a key with its own token, as a client would that edits what it has read.
-func (s *server) checkKeysStay(ctx context.Context, box *record.Sandbox, in writeInput) error {
-	tokens := redact.KeyTokens(in.Content)
-	if len(tokens) == 0 {
-		return nil
-	}
-	old, err := readText(ctx, box, in.Path)
-	if fault.CodeOf(err) == fault.NotFound {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	shown, err := s.redacted(box, old)
-	for _, token := range tokens {
-		if strings.Count(shown, token) > strings.Count(old, token) {
-			return fault.New(fault.Refused, "%s would lose the key that %s stands for, as a key is never turned back",
-				in.Path, token).
-				Hint("change the other lines with exec")
-		}
-	}
-	return err
 }
 
 func errTooLarge(name string) error {
@@ -145,6 +170,8 @@ func onFile(
 		err = fault.New(fault.NotFound, "there is no file %s", name)
 	case errors.Is(err, guest.ErrNotRegular):
 		err = fault.New(fault.Usage, "%s is not a regular file", name)
+	case errors.Is(err, guest.ErrNotFolder):
+		err = fault.New(fault.Usage, "%s is not a folder", name)
 	}
 	return errors.Join(err, client.Close())
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 
 	"foundry/internal/approvals"
 	"foundry/internal/audit"
@@ -31,8 +32,16 @@ func (s *server) policies() (config.ToolPolicies, error) {
 		policies["send"] = cmp.Or(policies["send"], config.ToolPrompt)
 	}
 	// Whoever has restricted a tool means those that do as much, too.
-	for tool, like := range map[string]string{"send": "exec", "update": "exec", "peek": "read_file"} {
-		policies[tool] = cmp.Or(policies[tool], policies[like])
+	for tool, likes := range map[string][]string{
+		"send": {"exec"}, "update": {"exec"}, "start_job": {"exec"}, "kill_job": {"exec"}, "ports": {"exec"},
+		"peek": {"read_file"}, "list_files": {"read_file"}, "read_job": {"read_file"}, "list_jobs": {"read_file"},
+		"rewind": {"write_file"}, "edit_file": {"read_file", "write_file"},
+	} {
+		for _, strictest := range []config.ToolPolicy{config.ToolDeny, config.ToolPrompt} {
+			if slices.ContainsFunc(likes, func(like string) bool { return policies[like] == strictest }) {
+				policies[tool] = cmp.Or(policies[tool], strictest)
+			}
+		}
 	}
 	return policies, err
 }
@@ -72,15 +81,15 @@ func (s *server) ask(ctx context.Context, tool string, box *record.Sandbox, word
 	if _, known := s.approved.Load(use); known {
 		return nil
 	}
-	answer, err := approvals.Queue{Host: s.host}.Ask(ctx, q)
+	answer, err := newRunner(hostOf(ctx)).Ask(ctx, q)
 	switch {
 	case errors.Is(err, approvals.ErrNobody):
-		return fault.New(fault.Refused, "the tool %s needs the user's approval, and %w", tool, err).
+		return fault.New(fault.Refused, "the tool %s needs the user's approval, and %w", tool, err).By(fault.ByNobody).
 			Hint("the user can answer with `foundry approvals --watch`")
 	case answer == approvals.Deny:
-		return fault.New(fault.Refused, "the user denied this call")
+		return fault.New(fault.Refused, "the user denied this call").By(fault.ByPerson)
 	case answer == approvals.Abort:
-		return fault.New(approvals.CodeAborted, "the user denied this call, and asks you to stop")
+		return fault.New(approvals.CodeAborted, "the user denied this call, and asks you to stop").By(fault.ByPerson)
 	case answer == approvals.ForSandbox:
 		s.approved.Store(use, nil)
 	}

@@ -32,10 +32,12 @@ func (s *server) redactedAgent(box *record.Sandbox, agent record.Agent) (_ recor
 
 // redactedError is for a failure that may quote the sandbox, as a conflict does.
 func (s *server) redactedError(box *record.Sandbox, failure error) error {
-	if failure == nil || !s.Redact || !redact.Finds(explain(failure).Error()) {
+	if failure == nil || !s.Redact || !redact.Finds(explain(failure)) {
 		return failure
 	}
-	text, err := s.redacted(box, failure.Error())
-	hint, unstored := s.redacted(box, fault.HintOf(failure))
-	return errors.Join(fault.New(fault.CodeOf(failure), "%s", text).Hint("%s", hint), err, unstored)
+	summary := fault.Summarize(failure)
+	var err, unstored error
+	summary.Message, err = s.redacted(box, summary.Message)
+	summary.Hint, unstored = s.redacted(box, summary.Hint)
+	return errors.Join(summary.Err(), err, unstored)
 }

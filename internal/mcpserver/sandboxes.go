@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"foundry/internal/approvals"
 	"foundry/internal/fault"
 	"foundry/internal/plan"
 	"foundry/internal/record"
@@ -26,16 +25,18 @@ const (
 	label = "mcp"
 )
 
-// createInput has no branch: an older commit may lack the limits that the project's config has now.
 type createInput struct {
 	Repo string `json:"repo,omitempty" jsonschema:"a repository from the tool's description; the first by default"`
 	Name string `json:"name,omitempty" jsonschema:"a short name, such as fix-login; made up by default"`
+	Base string `json:"base,omitempty" jsonschema:"the branch, tag or commit to start from; HEAD by default"`
 
+	Branch  string   `json:"branch,omitempty" jsonschema:"the name of its new branch; made from the name by default"`
 	Command []string `json:"command,omitempty" jsonschema:"a program such as claude, and its arguments, to start"`
 }
 
 func (in createInput) describe() (string, []string) {
-	return "", slices.DeleteFunc([]string{in.Repo, in.Name}, func(word string) bool { return word == "" })
+	words := []string{in.Repo, in.Name, in.Branch, in.Base}
+	return "", slices.DeleteFunc(words, func(word string) bool { return word == "" })
 }
 
 type listInput struct{}
@@ -95,8 +96,9 @@ func (s *server) create(ctx context.Context, _ *record.Sandbox, in createInput) 
 		err = fault.New(fault.Refused, "a client may have %d sandboxes at a time", maxSandboxes).
 			Hint("destroy one first")
 	} else {
-		request := plan.Request{Repo: repo, Name: in.Name, Labels: []string{label}}
-		if box, err = sandbox.Create(ctx, s.host, request); err == nil && len(in.Command) > 0 {
+		request := plan.Request{Repo: repo, Name: in.Name, Branch: in.Branch, From: in.Base, Restricted: true}
+		request.Labels = append([]string{label}, s.Labels...)
+		if box, err = sandbox.Create(ctx, hostOf(ctx), request); err == nil && len(in.Command) > 0 {
 			if err = s.begin(ctx, box, in.Command); err != nil {
 				err = errors.Join(err, sandbox.Destroy(context.WithoutCancel(ctx), box, sandbox.DestroyOptions{}).Err)
 			}
@@ -120,7 +122,7 @@ func (s *server) begin(ctx context.Context, box *record.Sandbox, command []strin
 		return err
 	}
 	settings.Approval.Policy = cmp.Or(string(s.Approval), settings.Approval.Policy)
-	if err := (run.Runner{Ask: approvals.Queue{Host: s.host}.Ask}).Admit(ctx, box, settings, command); err != nil {
+	if err := newRunner(box.Host).Admit(ctx, box, settings, command); err != nil {
 		return err
 	}
 	_, err = run.BeginSession(ctx, box, command, false)
@@ -130,9 +132,19 @@ func (s *server) begin(ctx context.Context, box *record.Sandbox, command []strin
 // ownedBoxes opens the client's sandboxes, less those that have been destroyed.
 func (s *server) ownedBoxes(ctx context.Context) (boxes []*record.Sandbox, err error) {
 	s.lock.Lock()
-	names := slices.Sorted(maps.Keys(s.owned))
+	names := slices.Collect(maps.Keys(s.owned))
 	s.lock.Unlock()
-	for _, name := range names {
+	if len(s.labels) > 0 {
+		labelled, err := sandbox.Select(ctx, hostOf(ctx), sandbox.Filter{Labels: s.Labels})
+		if err != nil {
+			return nil, err
+		}
+		for _, box := range labelled {
+			names = append(names, box.Name)
+		}
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
 		if box, err := s.open(ctx, name); err == nil {
 			boxes = append(boxes, box)
 		} else if fault.CodeOf(err) != fault.NotFound {

@@ -6,7 +6,6 @@ package mcpserver
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"strings"
 	"sync"
@@ -15,6 +14,8 @@ import (
 
 	"foundry/internal/config"
 	"foundry/internal/fault"
+	"foundry/internal/plan"
+	"foundry/internal/progress"
 	"foundry/internal/record"
 	"foundry/internal/run"
 	"foundry/internal/sandbox"
@@ -27,6 +28,8 @@ type Options struct {
 	Repos []string
 	// Given are existing sandboxes that the client may use.
 	Given []*record.Sandbox
+	// Labels are KEY=VALUE or KEY. The client's new sandboxes get them, and it may use any that has them all.
+	Labels []string
 	// Tools override the config's policies.
 	Tools    config.ToolPolicies
 	Approval run.Approval
@@ -35,14 +38,19 @@ type Options struct {
 
 const instructions = "Each sandbox is a disposable copy of a git repository, at /workspace in a container " +
 	"with a restricted network. Use list to see yours and create to make one. " +
-	"Work with exec, read_file and write_file, and review with diff. The user merges the work. " +
+	"Work with exec and the tools for files, and review with diff. The user merges the work. " +
+	"Run a server, or whatever takes long, with start_job. " +
 	"If a sandbox runs a coding agent, direct it with send, wait and peek. " +
 	"Only the user can allow a refused host or command."
 
 type server struct {
 	Options
-	sdk  *mcp.Server
-	host *record.Host
+	sdk    *mcp.Server
+	host   *record.Host
+	labels map[string]string
+	// stderr gets all messages too. unclaimed has those that belong to no call, and go with the next result.
+	stderr    progress.Reporter
+	unclaimed *messages
 	// approved has a toolUse for each answer "for this sandbox".
 	approved sync.Map
 
@@ -55,7 +63,13 @@ type server struct {
 
 // Serve answers one client on stdin and stdout, until it leaves or ctx ends. Sandboxes outlive it.
 func Serve(ctx context.Context, host *record.Host, options Options) error {
-	s := &server{Options: options, host: host, owned: map[string]string{}}
+	labels, err := plan.ParseLabels(options.Labels)
+	if err != nil {
+		return err
+	}
+	s := &server{Options: options, host: host, labels: labels, stderr: host.Report, owned: map[string]string{}}
+	s.unclaimed = newMessages(options.Redact, s.stderr)
+	host.Report = s.unclaimed.report
 	for _, box := range options.Given {
 		if box.Damage != nil {
 			return box.Damage
@@ -70,6 +84,8 @@ func Serve(ctx context.Context, host *record.Host, options Options) error {
 	s.sdk = mcp.NewServer(self, &mcp.ServerOptions{Instructions: instructions})
 	s.addTools(ctx)
 	s.addAgentTools(ctx)
+	(&fileTools{server: s}).add(ctx)
+	jobTools{s}.add(ctx)
 	for name, policy := range policies {
 		if policy == config.ToolDeny {
 			s.sdk.RemoveTools(name)
@@ -78,7 +94,7 @@ func Serve(ctx context.Context, host *record.Host, options Options) error {
 	return s.sdk.Run(ctx, newTransport(os.Stdin, os.Stdout))
 }
 
-// addTools lists the tools for sandboxes and their files. A call ends when life does.
+// addTools lists the tools for sandboxes and their work. A call ends when life does.
 func (s *server) addTools(life context.Context) {
 	addTool(life, s, &mcp.Tool{
 		Name: "create",
@@ -97,17 +113,18 @@ func (s *server) addTools(life context.Context) {
 		Description: "Remove a sandbox. Its work goes to the trash, from which the user can restore it.",
 	}, s.destroy)
 	addTool(life, s, &mcp.Tool{
-		Name:        "exec",
-		Description: "Run a command in a sandbox, and get its exit code, its output and what it was denied.",
+		Name: "exec",
+		Description: "Run a command in a sandbox, and get its exit code, its output and what it was denied. " +
+			"Of output that is too long you get the start, the end and the size.",
 	}, s.exec)
 	addTool(life, s, &mcp.Tool{
 		Name: "diff", Description: "Show a sandbox's own changes to its target branch, committed or not.",
 		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
 	}, s.diff)
 	addTool(life, s, &mcp.Tool{
-		Name: "checkpoint", Description: "Save a sandbox's files and git state, so that the user can rewind to them.",
+		Name: "checkpoint", Description: "Save a sandbox's files and git state, so that you can rewind to them.",
 		Annotations: &mcp.ToolAnnotations{DestructiveHint: new(false)},
-	}, s.checkpoint)
+	}, checkpoint)
 	addTool(life, s, &mcp.Tool{
 		Name: "update",
 		Description: "Rebase a sandbox's branch onto the newest commit of the branch that it was made from. " +
@@ -116,14 +133,16 @@ func (s *server) addTools(life context.Context) {
 		Annotations: &mcp.ToolAnnotations{DestructiveHint: new(false), IdempotentHint: true},
 	}, s.update)
 	addTool(life, s, &mcp.Tool{
-		Name: "read_file", Description: "Read a file of up to 1 MiB from a sandbox's workspace.",
-		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
-	}, s.readFile)
+		Name: "rewind",
+		Description: "Put a sandbox's files and git state back to a checkpoint. " +
+			"It takes another first, to which you can rewind to undo that. Programs go on running.",
+	}, rewind)
 	addTool(life, s, &mcp.Tool{
-		Name:        "write_file",
-		Description: "Create or replace a file of up to 1 MiB in a sandbox's workspace. Missing folders are made.",
-		Annotations: &mcp.ToolAnnotations{IdempotentHint: true},
-	}, s.writeFile)
+		Name: "ports",
+		Description: "List the ports that a sandbox serves, and forward one to the user's machine, " +
+			"so that they can open a dev server. Commands in the sandbox reach it at localhost without this.",
+		Annotations: &mcp.ToolAnnotations{DestructiveHint: new(false)},
+	}, ports)
 }
 
 // input is a tool's arguments.
@@ -162,47 +181,30 @@ func addTool[In input, Out any](
 	})
 }
 
-// addHandler adds a tool that calls open and admit itself.
-func addHandler[In, Out any](
-	life context.Context, s *server, tool *mcp.Tool, run func(context.Context, In) (Out, error),
-) {
-	handle := func(ctx context.Context, _ *mcp.CallToolRequest, in In) (*mcp.CallToolResult, Out, error) {
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		defer context.AfterFunc(life, cancel)()
-		out, err := run(ctx, in)
-		if ctx.Err() != nil || fault.CodeOf(err) == fault.Engine {
-			s.host.ForgetEngines()
-		}
-		return nil, out, explain(err)
-	}
-	mcp.AddTool(s.sdk, tool, handle)
-}
-
-func explain(err error) error {
-	if err == nil {
-		return nil
-	}
-	if hint := fault.HintOf(err); hint != "" {
-		return fmt.Errorf("%s: %w\nhint: %s", fault.CodeOf(err), err, hint)
-	}
-	return fmt.Errorf("%s: %w", fault.CodeOf(err), err)
-}
-
 // open answers alike for a sandbox that doesn't exist and for one that isn't the client's.
 func (s *server) open(ctx context.Context, name string) (*record.Sandbox, error) {
 	s.lock.Lock()
-	id, ours := s.owned[name]
+	id, known := s.owned[name]
 	s.lock.Unlock()
-	if ours {
-		box, err := sandbox.Open(ctx, s.host, name)
-		if err == nil && box.ID == id {
+	if known || len(s.labels) > 0 && record.ValidName(name) {
+		box, err := sandbox.Open(ctx, hostOf(ctx), name)
+		if err == nil && (known && box.ID == id || s.hasLabels(box)) {
 			return box, nil
 		}
-		if err != nil && !errors.Is(err, record.ErrNoSandbox) {
+		if err != nil && known && !errors.Is(err, record.ErrNoSandbox) {
 			return nil, err
 		}
 	}
 	return nil, fault.New(fault.NotFound, "this server has no sandbox %q", name).
 		Hint("the tool list shows those that it has")
+}
+
+// hasLabels takes KEY for an empty value, and not for any, as a filter would.
+func (s *server) hasLabels(box *record.Sandbox) bool {
+	for key, value := range s.labels {
+		if has, ok := box.Settings.Labels[key]; !ok || has != value {
+			return false
+		}
+	}
+	return len(s.labels) > 0
 }

@@ -165,7 +165,11 @@ func (p *Plan) readRepository(ctx context.Context, engine backend.Backend, findB
 	if p.Previous == nil {
 		box.Target = p.base.target
 	}
-	files := projectFiles{box.Host, box.Source, p.base.tree}
+	settings, err := p.settingsTree(ctx)
+	if err != nil {
+		return err
+	}
+	files := projectFiles{box.Host, box.Source, settings}
 	layers, err := files.forSandbox(ctx, p.Request.Workdir)
 	if err != nil {
 		return err

@@ -19,7 +19,7 @@ func (b *base) startingBranch() string {
 	switch refs, from := b.mirror.Refs, b.request.From; {
 	case refs.Branch(b.branch) != "":
 		return b.branch
-	case from == "" || from == "HEAD":
+	case from == "" || from == "HEAD" || b.request.Restricted:
 		return refs.Default
 	case b.tip(from) != "":
 		return from

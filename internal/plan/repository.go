@@ -56,6 +56,9 @@ func (b *base) fetch(ctx context.Context) (err error) {
 	if err := b.choose(); err != nil {
 		return err
 	}
+	if err := b.restrict(ctx); err != nil {
+		return err
+	}
 	if b.commit, err = b.mirror.Commit(ctx, b.commit, b.transfer); err != nil {
 		return err
 	}

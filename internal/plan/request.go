@@ -56,6 +56,10 @@ type Request struct {
 	Trust bool `json:"-"`
 	// KeepFailed keeps the sandbox if its set-up fails.
 	KeepFailed bool `json:"-"`
+	// Restricted is for a Branch and a From that are not the user's choice, and so may widen nothing. The branch must
+	// be new, since a sandbox may push to its own. From must be in the mirror, which has no stash. The project's
+	// settings are those of the source's HEAD, as another commit may lack their limits.
+	Restricted bool `json:"-"`
 
 	// follows is the branch that From was the tip of, if From has been turned into a commit.
 	follows string

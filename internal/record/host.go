@@ -34,6 +34,17 @@ type Host struct {
 
 	enginesLock sync.Mutex
 	engines     map[backend.Endpoint]func() (backend.Backend, error)
+	// parent, if set, has the connections.
+	parent *Host
+}
+
+// WithReport returns a host that has a reporter of its own, and shares all else. What an engine says by itself still
+// goes to the first one's.
+func (host *Host) WithReport(report progress.Reporter) *Host {
+	return &Host{
+		Home: host.Home, Driver: host.Driver, Getenv: host.Getenv, Report: report, Prompt: host.Prompt,
+		Programs: host.Programs, Commands: host.Commands, parent: host,
+	}
 }
 
 // Programs is how the lifecycle finds the guest, and starts and ends gateway processes: the functions
@@ -67,6 +78,9 @@ func (host *Host) CurrentEngine(ctx context.Context) (backend.Backend, error) {
 // engineAt connects once to each endpoint. Those who ask at the same time share
 // a failure, so that a dead engine is waited for once; whoever asks later tries again.
 func (host *Host) engineAt(ctx context.Context, endpoint backend.Endpoint) (backend.Backend, error) {
+	if host.parent != nil {
+		return host.parent.engineAt(ctx, endpoint)
+	}
 	host.enginesLock.Lock()
 	connect := host.engines[endpoint]
 	if connect == nil {
@@ -90,6 +104,9 @@ func (host *Host) engineAt(ctx context.Context, endpoint backend.Endpoint) (back
 
 // ForgetEngines makes later calls connect afresh, and ask again which engine answers.
 func (host *Host) ForgetEngines() {
+	if host.parent != nil {
+		host.parent.ForgetEngines()
+	}
 	host.enginesLock.Lock()
 	defer host.enginesLock.Unlock()
 	clear(host.engines)

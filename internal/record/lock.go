@@ -23,6 +23,8 @@ const (
 	PositionLock   = "position"
 	// ExecLock is shared while a program is being started in a container, and exclusive while one is being paused.
 	ExecLock = "exec"
+	// JobsLock is held while a job is added or looked at.
+	JobsLock = "jobs"
 )
 
 // LockPath is the lock on a name, and on all that is labelled with it.

@@ -54,6 +54,8 @@ const (
 	WorkVersion = 1
 	// ScratchFolder holds what is being written or removed.
 	ScratchFolder = "scratch"
+	// JobsFolder has a folder for each job, with its record and its output.
+	JobsFolder = "jobs"
 	// BackupFile lies in the host's git directory, so that it outlives the sandbox's folder.
 	BackupFile = "foundry-state.json"
 )

@@ -21,6 +21,8 @@ type commandLog struct {
 	dir       string
 	judgement cmdrule.Judgement
 	started   bool
+	// job is the id of the job that the command is, or 0.
+	job int
 }
 
 // programs is all that the log says of a command. No pattern tells a password
@@ -43,6 +45,9 @@ func (l *commandLog) programs() string {
 
 func (l *commandLog) write(event audit.Event, what string) error {
 	event.Detail = l.programs() + ": " + what
+	if l.job != 0 {
+		event.Detail += fmt.Sprintf(" (job %d)", l.job)
+	}
 	if rule := l.judgement.Rule; rule != nil && !rule.Approved && event.Kind == audit.Exec {
 		event.Rule = rule.String()
 	}
@@ -60,6 +65,11 @@ func (l *commandLog) start(how string, level Level) error {
 }
 
 func (l *commandLog) end(r Result, failure error) error {
+	for _, cause := range []error{errKilled, errStopped} {
+		if errors.Is(failure, cause) {
+			return l.write(audit.Event{Kind: audit.Exec}, cause.Error())
+		}
+	}
 	if failure != nil {
 		return l.write(audit.Event{Kind: audit.Exec}, "ended with the error "+string(fault.CodeOf(failure)))
 	}
@@ -69,7 +79,7 @@ func (l *commandLog) end(r Result, failure error) error {
 		text    string
 	}{
 		{r.TimedOut, "timed out"}, {r.OutOfMemory, "out of memory"}, {r.Truncated, "output cut"},
-		{len(r.Denials) > 0, fmt.Sprintf("denials: %d", len(r.Denials))},
+		{r.Stopped, errStopped.Error()}, {len(r.Denials) > 0, fmt.Sprintf("denials: %d", len(r.Denials))},
 	} {
 		if note.applies {
 			what += ", " + note.text

@@ -1,12 +1,14 @@
 package run
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"foundry/internal/fault"
 	"foundry/network/gateway"
 )
 
@@ -32,6 +34,8 @@ type Denial struct {
 	Rule string `json:"rule,omitempty"`
 	// Suspected says that it was guessed from the output.
 	Suspected bool `json:"suspected"`
+	// RefusedBy is set for a host. It is a person or nobody if the request waited for an answer.
+	RefusedBy fault.Refuser `json:"refused_by,omitempty"`
 }
 
 // The reasons of a file denial.
@@ -60,6 +64,7 @@ func NetworkDenials(refusals []gateway.Refusal, since time.Time) []Denial {
 	for _, r := range slices.Backward(refusals) {
 		if !r.Last.Before(since) {
 			denial := Denial{Kind: NetworkDenial, Host: r.Host, Reason: r.Reason, Message: r.Message, Rule: r.Rule}
+			denial.RefusedBy = cmp.Or(r.By, fault.ByRule)
 			denials = append(denials, denial)
 		}
 	}

@@ -47,7 +47,7 @@ func (e *execution) escalateOnRequest(ctx context.Context) error {
 		return nil
 	}
 	if err == nil && !granted {
-		return fault.New(fault.Refused, "the escalation was denied")
+		return fault.New(fault.Refused, "the escalation was denied").By(fault.ByPerson)
 	}
 	return err
 }

@@ -44,6 +44,8 @@ type Command struct {
 	// detached leaves it running, and fallback runs in place of Args if there is no such program.
 	detached bool
 	fallback []string
+	// job is set for the command of a job, which must not outlive its supervisor.
+	job *jobRun
 }
 
 // ExitStatus is how a command ended.
@@ -112,6 +114,9 @@ func runWith(ctx context.Context, box *record.Sandbox, client *guest.Client, cmd
 	}
 	var status ExitStatus
 	if err == nil {
+		if cmd.job != nil {
+			cmd.job.started()
+		}
 		stop := forwardSignals(ctx, box, process, cmd, giveUp)
 		status, err = process.Wait()
 		stop()
@@ -133,6 +138,9 @@ func describe(ctx context.Context, box *record.Sandbox, cmd Command) (guest.Comm
 	inside := guest.Command{
 		Args: cmd.Args, Dir: box.Workdir(), Stdin: cmd.Stdin, Stdout: cmd.Stdout, Stderr: cmd.Stderr,
 		Options: guest.Options{SpareDaemons: !cmd.WholeTree, Detached: cmd.detached},
+	}
+	if cmd.job != nil {
+		inside.EndsWithClient, inside.TermFirst = true, true
 	}
 	if cmd.Dir != "" {
 		inside.Dir, inside.Within = cmd.Dir, hostpath.Workspace

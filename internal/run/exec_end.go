@@ -70,7 +70,7 @@ func endWithContainer(ctx context.Context, box *record.Sandbox, cmd Command, unc
 	_, hasTimeout := ctx.Deadline()
 	switch {
 	case err == nil && !container.Running:
-		return ExitStatus{Code: codeKilled, OutOfMemory: container.OutOfMemory}, cause
+		return ExitStatus{Code: codeKilled, OutOfMemory: container.OutOfMemory, Stopped: true}, cause
 	case err != nil || !cmd.WholeTree || cause == nil && !hasTimeout:
 		return ExitStatus{}, errors.Join(unconfirmed, err)
 	}

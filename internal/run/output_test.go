@@ -12,7 +12,7 @@ func TestCutFallsBetweenCharacters(t *testing.T) {
 	for limit, want := range []string{"", "a", "a", "aé", "aé", "aé", "aé€", "aé€", "aé€", "aé€", "aé€😀", text, text} {
 		for size := 1; size <= len(text); size++ {
 			var got strings.Builder
-			c := &truncator{to: &got, left: int64(limit)}
+			c := &truncator{to: &got, limit: int64(limit)}
 			for chunk := range slices.Chunk([]byte(text), size) {
 				if n, err := c.Write(chunk); n != len(chunk) || err != nil {
 					t.Fatal(n, err)
@@ -21,6 +21,25 @@ func TestCutFallsBetweenCharacters(t *testing.T) {
 			if err := c.flush(); err != nil || got.String() != want || c.cut != (want != text) {
 				t.Errorf("limit %d in chunks of %d: got %q, cut %t, %v", limit, size, got.String(), c.cut, err)
 			}
+		}
+	}
+}
+
+func TestOutputThatIsCutKeepsItsEndAndItsSize(t *testing.T) {
+	long := strings.Repeat("x", 5*maxEnd) + "FAIL"
+	for _, c := range []struct {
+		text       string
+		limit      int64
+		start, end string
+	}{
+		{"abcd", 4, "abcd", ""}, {"abcde", 4, "abcd", "e"}, {"abcdefghij", 4, "abcd", "ghij"},
+		{"abc€d", 4, "abc", "€d"}, {"abcd€€", 4, "abcd", "€"},
+		{long, 2 * maxEnd, long[:2*maxEnd], long[len(long)-maxEnd:]},
+	} {
+		request := Request{Args: []string{"cat"}, Stdin: strings.NewReader(c.text), Capture: true, MaxOutput: c.limit}
+		got, err := newBench(t, Never, "").run(t, request)
+		if err != nil || got.Stdout != c.start || got.StdoutTail != c.end || got.StdoutBytes != int64(len(c.text)) {
+			t.Errorf("%.20s: got %.20q, %.20q, %d, %v", c.text, got.Stdout, got.StdoutTail, got.StdoutBytes, err)
 		}
 	}
 }

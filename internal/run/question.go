@@ -26,25 +26,25 @@ func (e *execution) question(topic approvals.Topic, target, reason string) appro
 		answers = append(answers, approvals.Always)
 	}
 	return approvals.Question{
-		Topic: topic, Sandbox: e.place.Name, Command: e.Args, Folder: e.answers.folder, Target: target, Reason: reason,
-		Answers: append(answers, approvals.Deny, approvals.Abort),
+		Topic: topic, Sandbox: e.place.Name, Command: e.words(), Folder: e.answers.folder, Target: target,
+		Reason: reason, Answers: append(answers, approvals.Deny, approvals.Abort),
 	}
 }
 
 func (e *execution) rule() cmdrule.Rule {
-	return cmdrule.Rule{Prefix: e.Args, Decision: cmdrule.Allow, Approved: true, OnlyIn: e.place.Origin}
+	return cmdrule.Rule{Prefix: e.words(), Decision: cmdrule.Allow, Approved: true, OnlyIn: e.place.Origin}
 }
 
 // canSaveRule keeps a key that was typed as an argument out of the config file.
 func (e *execution) canSaveRule() bool {
-	return e.rule().Validate() == nil && !redact.Finds(strings.Join(e.Args, "\n"))
+	return e.rule().Validate() == nil && !redact.Finds(strings.Join(e.words(), "\n"))
 }
 
 // require is decide for a question that the command can't run without.
 func (e *execution) require(ctx context.Context, q approvals.Question) error {
 	answer, err := e.decide(ctx, q)
 	if err == nil && answer == approvals.Deny {
-		return fault.New(fault.Refused, "the command was denied")
+		return fault.New(fault.Refused, "the command was denied").By(fault.ByPerson)
 	}
 	return err
 }
@@ -70,7 +70,7 @@ func (e *execution) decide(ctx context.Context, q approvals.Question) (approvals
 	}
 	switch {
 	case errors.Is(err, approvals.ErrNobody):
-		return "", fault.New(fault.Refused, "%s, and %w", need, err).
+		return "", fault.New(fault.Refused, "%s, and %w", need, err).By(fault.ByNobody).
 			Hint("run it on a terminal, or keep `foundry approvals --watch` open in another")
 	case err != nil:
 		return "", err
@@ -82,7 +82,7 @@ func (e *execution) decide(ctx context.Context, q approvals.Question) (approvals
 	}
 	switch {
 	case answer == approvals.Abort:
-		return "", fault.New(approvals.CodeAborted, "the command was aborted")
+		return "", fault.New(approvals.CodeAborted, "the command was aborted").By(fault.ByPerson)
 	case answer == approvals.Always && q.Topic == approvals.AskCommand:
 		err = e.place.saveRule(ctx, e.rule())
 	case answer == approvals.ForSandbox && !e.place.NoSandbox:

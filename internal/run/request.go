@@ -8,6 +8,7 @@ import (
 
 	"foundry/internal/approvals"
 	"foundry/internal/fault"
+	"foundry/internal/progress"
 )
 
 // Approval says when a person is asked.
@@ -35,11 +36,14 @@ type Request struct {
 	Args []string
 	// Env holds the variables that the caller sets, as NAME=VALUE.
 	Env []string
+	// JudgeEnv shows the rules and the person `env NAME=VALUE... COMMAND`. It is for a caller who is not the user,
+	// since a variable can change what the same words run.
+	JudgeEnv bool
 	// Dir is where it runs, if not in the usual folder. Answers are remembered by it.
 	Dir string
 	// Level is WorkspaceWrite if empty.
 	Level Level
-	// Approval overrides the config's policy.
+	// Approval overrides the config's policy. With Never, no request of the sandbox waits for a watcher meanwhile.
 	Approval Approval
 	// Escalate asks for more access before the first attempt. NoRetry asks for none after it.
 	Escalate, NoRetry bool
@@ -55,6 +59,8 @@ type Request struct {
 	Redact         bool
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+	// Progress, if set, gets the latest line of output that is captured.
+	Progress progress.Reporter
 
 	// TakeSignals, if set, gives each attempt foundry's signals until release.
 	TakeSignals func() (signals <-chan os.Signal, release func())
@@ -65,6 +71,9 @@ type Request struct {
 	admitOnly, setUp bool
 	// followUp is the text for which an agent's command is admitted again.
 	followUp string
+	// detach takes an admitted command away, to be a job. job is set in its supervisor.
+	detach func(context.Context, *execution) error
+	job    *jobRun
 }
 
 // Result is the last attempt at a command.
@@ -80,8 +89,15 @@ type Result struct {
 	Level       Level    `json:"sandbox"`
 	// Attempts is 0 if the command was refused, and 2 after an escalation.
 	Attempts int `json:"attempts"`
+	// The sizes are those of the whole streams. A stream that was cut has its end in the tail.
+	StdoutBytes int64  `json:"stdout_bytes"`
+	StderrBytes int64  `json:"stderr_bytes"`
+	StdoutTail  string `json:"stdout_tail,omitempty"`
+	StderrTail  string `json:"stderr_tail,omitempty"`
 	// Approval is the policy that it ran under.
 	Approval Approval `json:"-"`
+	// Stopped says that it has ended because its sandbox did.
+	Stopped bool `json:"-"`
 }
 
 // RanDespite reports whether the command ran, and err is at most a refusal to try it again.

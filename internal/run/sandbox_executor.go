@@ -47,9 +47,16 @@ func (s sandboxExecutor) Run(ctx context.Context, attempt Attempt) (result Resul
 		}
 		defer func() { err = errors.Join(err, revoke()) }()
 	}
+	if s.request.Approval == Never {
+		release, failure := s.box.MarkUnattended(ctx)
+		if failure != nil {
+			return result, failure
+		}
+		defer func() { err = errors.Join(err, release()) }()
+	}
 	began := time.Now()
 	status, err := s.runInside(ctx, attempt)
-	result = Result{ExitCode: status.Code, OutOfMemory: status.OutOfMemory}
+	result = Result{ExitCode: status.Code, OutOfMemory: status.OutOfMemory, Stopped: status.Stopped}
 	if status.Code == 0 && err == nil && attempt.OutputCopy == nil {
 		return result, nil
 	}
@@ -74,7 +81,7 @@ func (s sandboxExecutor) runInside(ctx context.Context, a Attempt) (_ ExitStatus
 		}
 		defer func() { err = errors.Join(err, release()) }()
 	}
-	a.Setup = s.request.setUp
+	a.Setup, a.job = s.request.setUp, s.request.job
 	return Run(ctx, s.box, a.Command)
 }
 

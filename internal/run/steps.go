@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"foundry/internal/approvals"
@@ -49,9 +50,12 @@ func (e *execution) run(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	e.Approval, e.Level = cmp.Or(e.Approval, Never), cmp.Or(e.Level, WorkspaceWrite)
-	e.judgement = CheckRules(cmdrule.In(e.place.Origin, e.place.rules), e.Approval, e.Args)
+	e.judgement = CheckRules(cmdrule.In(e.place.Origin, e.place.rules), e.Approval, e.words())
 	e.log = commandLog{dir: e.place.RecordDir, judgement: e.judgement}
-	e.answers = answerStore{dir: e.place.RecordDir, folder: cmp.Or(e.Dir, e.place.Workdir), args: e.Args}
+	e.answers = answerStore{dir: e.place.RecordDir, folder: cmp.Or(e.Dir, e.place.Workdir), args: e.words()}
+	if e.job != nil {
+		e.log.job, e.allowed = e.job.id, e.job.allowed
+	}
 	if e.Approval.asksAfterDenial() {
 		e.input = newInputReplay(e.Stdin)
 	}
@@ -67,6 +71,14 @@ func (e *execution) run(ctx context.Context) (Result, error) {
 	return e.result, err
 }
 
+// words are the command as it is judged, shown and remembered.
+func (e *execution) words() []string {
+	if !e.JudgeEnv || len(e.Env) == 0 {
+		return e.Args
+	}
+	return slices.Concat([]string{"env"}, e.Env, e.Args)
+}
+
 // admit returns nil if the command may have its first attempt, or at FullAccess may go on to ask for it.
 func (e *execution) admit(ctx context.Context) error {
 	switch {
@@ -75,6 +87,8 @@ func (e *execution) admit(ctx context.Context) error {
 			Hint("`foundry policy check -- COMMAND` explains the decision")
 	case e.Level == FullAccess:
 		return nil
+	case e.job != nil:
+		return nil // Whoever has started it has asked.
 	case e.judgement.Decision == cmdrule.Prompt:
 		q := e.question(approvals.AskCommand, "", e.judgement.Reason)
 		if text := e.followUp; text != "" {
@@ -95,13 +109,15 @@ func (e *execution) runAdmitted(ctx context.Context) error {
 	switch {
 	case e.admitOnly:
 		return e.log.start("admitted", e.Level)
+	case e.detach != nil:
+		return e.detach(ctx, e)
 	case e.Level == FullAccess:
 		return e.runUnconfined(ctx)
 	}
 	if err := e.attempt(ctx); err != nil {
 		return err
 	}
-	if e.result.ExitCode == 0 || e.result.TimedOut || len(e.result.Denials) == 0 || e.NoRetry {
+	if e.result.ExitCode == 0 || e.result.TimedOut || e.result.Stopped || len(e.result.Denials) == 0 || e.NoRetry {
 		return nil
 	}
 	if !e.Approval.asksAfterDenial() || !e.input.whole() {
@@ -118,7 +134,7 @@ func (e *execution) attempt(ctx context.Context) (err error) {
 	stdout, stderr := e.newOutput(e.Stdout), e.newOutput(e.Stderr)
 	attempt.Stdin, attempt.Stdout, attempt.Stderr = e.Stdin, stdout.head, stderr.head
 	var tail outputTail
-	if e.Level != FullAccess && !e.NoRetry && (e.Capture || e.Approval != Never) {
+	if e.Level != FullAccess && !e.NoRetry && (e.Capture || e.job != nil || e.Approval != Never) {
 		attempt.OutputCopy = &tail
 	}
 	if err := e.log.start("started", e.Level); err != nil {
@@ -143,8 +159,10 @@ func (e *execution) attempt(ctx context.Context) (err error) {
 	} else if result.ExitCode != 0 {
 		result.Denials = append(result.Denials, tail.suspectedDenials()...)
 	}
-	unsent := errors.Join(
-		stdout.finish(&result.Stdout, &result.Truncated), stderr.finish(&result.Stderr, &result.Truncated))
+	unsent := errors.Join(stdout.finish(), stderr.finish())
+	result.Truncated = stdout.truncator.cut || stderr.truncator.cut
+	result.Stdout, result.StdoutTail, result.StdoutBytes = stdout.kept()
+	result.Stderr, result.StderrTail, result.StderrBytes = stderr.kept()
 	e.result = result
 	return errors.Join(err, unsent, e.log.end(result, err))
 }
@@ -165,22 +183,22 @@ func (e *execution) execute(ctx context.Context, attempt Attempt) (Result, error
 	}
 	result, err := e.place.Executor.Run(ctx, attempt)
 	if result.TimedOut = err != nil && errors.Is(context.Cause(ctx), errTimedOut); result.TimedOut {
-		err = withoutTimeout(err)
+		err = without(err, errTimedOut, context.DeadlineExceeded)
 	}
 	return result, err
 }
 
-// withoutTimeout keeps what else went wrong, such as a failure to end the command.
-func withoutTimeout(err error) error {
+// without keeps what went wrong beside the expected errors, such as a failure to end the command.
+func without(err error, expected ...error) error {
 	//nolint:errorlint // Only the outermost join is taken apart.
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		var rest []error
 		for _, one := range joined.Unwrap() {
-			rest = append(rest, withoutTimeout(one))
+			rest = append(rest, without(one, expected...))
 		}
 		return errors.Join(rest...)
 	}
-	if errors.Is(err, errTimedOut) || errors.Is(err, context.DeadlineExceeded) {
+	if slices.ContainsFunc(expected, func(one error) bool { return errors.Is(err, one) }) {
 		return nil
 	}
 	return err

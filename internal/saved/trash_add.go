@@ -74,12 +74,14 @@ func baseToSave(ctx context.Context, box *record.Sandbox) (string, error) {
 }
 
 // isRuntimeFile reports whether a file of the sandbox's folder is made anew by a start, as a
-// gateway's key, lock, socket and log are. The rest, such as the audit log, goes to the trash.
+// gateway's key, lock, socket and log are, or ends with the sandbox, as jobs do.
+// The rest, such as the audit log, goes to the trash.
 func isRuntimeFile(entry safefs.Entry) bool {
 	if inEtc, ok := strings.CutPrefix(entry.Path, record.EtcFolder+"/"); ok {
 		return inEtc != record.CommandFile
 	}
 	return strings.HasPrefix(entry.Path, "gateway.") || slices.Contains([]string{
 		"guest", "ca.pem", record.ScratchFolder, record.WorkFile, record.StateFile, record.ComposeFile,
+		record.JobsFolder,
 	}, entry.Path)
 }

@@ -41,6 +41,7 @@ func ServeGateway(ctx context.Context, host *record.Host, name string) error {
 			return stream, err
 		},
 		Git: githttp.New(name, &servedGit{box: box}), Programs: programs, Sign: signHook(box),
+		Unattended: unattendedHook(ctx, box),
 		Tasks: []func(context.Context) error{
 			func(ctx context.Context) error { return watchWork(ctx, box) },
 			func(ctx context.Context) error { followCommits(ctx, box); return nil },
@@ -48,6 +49,18 @@ func ServeGateway(ctx context.Context, host *record.Host, name string) error {
 			programs.endWith,
 		},
 	})
+}
+
+// unattendedHook looks for one request at a time, since two looks at a lock would see each other.
+func unattendedHook(ctx context.Context, box *record.Sandbox) func() bool {
+	var looking sync.Mutex
+	return func() bool {
+		looking.Lock()
+		defer looking.Unlock()
+		unattended, err := box.IsUnattended()
+		logFailure(ctx, "look for a command under --approval never", err)
+		return unattended
+	}
 }
 
 // logFailure writes to the gateway's log, unless the gateway is ending.

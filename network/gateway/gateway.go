@@ -68,6 +68,8 @@ type Config struct {
 	Sign      SignHook
 	// Programs answers the requests below ProgramsURL, in every mode.
 	Programs http.Handler
+	// Unattended reports whether no request may wait for a watcher just now.
+	Unattended func() bool
 	// Resolver defaults to the host's.
 	Resolver Resolver
 	// Addresses default to those that Environment and DNSAddress tell a sandbox.
@@ -108,7 +110,7 @@ type Gateway struct {
 func New(config Config) (g *Gateway, err error) {
 	config.fillIn()
 	g = &Gateway{
-		Held:   Held{byRule: map[string]*hold{}, changed: make(chan struct{})},
+		Held:   Held{unattended: config.Unattended, byRule: map[string]*hold{}, changed: make(chan struct{})},
 		config: config, hosts: &hostRules{config: &config}, recorder: newRecorder(config),
 		requests: make(chan struct{}, MaxRequests), inspections: make(chan struct{}, maxInspections),
 		signing: make(chan struct{}, 1),

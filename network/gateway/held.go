@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"foundry/internal/fault"
 	"foundry/network"
 )
 
@@ -20,6 +21,9 @@ const (
 // Held keeps requests to unlisted hosts waiting while someone watches. It knows them by the allow rule that they need.
 // A request goes on when the rules change in its favour, or at AllowOnce.
 type Held struct {
+	// unattended is Config.Unattended.
+	unattended func() bool
+
 	mu       sync.Mutex
 	watchers int
 	byRule   map[string]*hold
@@ -50,9 +54,10 @@ func (h *Held) observe() (watched bool, changed <-chan struct{}) {
 	return h.watchers > 0, h.changed
 }
 
+// watched reports whether a new request would wait.
 func (h *Held) watched() bool {
 	watched, _ := h.observe()
-	return watched
+	return watched && (h.unattended == nil || !h.unattended())
 }
 
 // Rules lists what the held requests wait for.
@@ -102,16 +107,17 @@ func (h *Held) release(rule string, once *network.Rule) (found bool) {
 
 // await returns decide's decision, after waiting if an answer could change it.
 // The request goes on under the returned context, which carries what AllowOnce gave it.
+// by says what a refusal is due to, if the request has waited and no rule has come to decide.
 func (h *Held) await(
 	ctx context.Context, target network.Target, decide func(context.Context) network.Decision,
-) (context.Context, network.Decision) {
-	decision := decide(ctx)
+) (_ context.Context, decision network.Decision, by fault.Refuser) {
+	decision = decide(ctx)
 	if decision.Verdict != network.Unlisted || !h.watched() {
-		return ctx, decision
+		return ctx, decision, ""
 	}
 	waiting := h.join(ruleFor(target))
 	if waiting == nil {
-		return ctx, decision
+		return ctx, decision, ""
 	}
 	defer h.leave(ruleFor(target), waiting)
 	for timeout := time.After(HoldTimeout); ; {
@@ -119,18 +125,20 @@ func (h *Held) await(
 		select {
 		case <-waiting.answered:
 			ctx = withOnce(ctx, waiting.once)
-			return ctx, decide(ctx)
+			return ctx, decide(ctx), fault.ByPerson
 		default:
 		}
-		if decision = decide(ctx); decision.Verdict != network.Unlisted || !watched {
-			return ctx, decision
+		if decision = decide(ctx); decision.Verdict != network.Unlisted {
+			return ctx, decision, ""
+		} else if !watched {
+			return ctx, decision, fault.ByNobody
 		}
 		select {
 		case <-changed:
 		case <-timeout:
-			return ctx, decision
+			return ctx, decision, fault.ByNobody
 		case <-ctx.Done():
-			return ctx, decision
+			return ctx, decision, fault.ByNobody
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"foundry/internal/audit"
+	"foundry/internal/fault"
 	"foundry/network"
 )
 
@@ -132,6 +133,8 @@ type Refusal struct {
 	Last    time.Time `json:"last"`
 	// Rule is the allow rule that would lift it. It is empty where none can.
 	Rule string `json:"rule,omitempty"`
+	// By is a person or nobody if the last request waited for an answer, and otherwise empty.
+	By fault.Refuser `json:"refused_by,omitempty"`
 }
 
 // recentRefusals keeps the latest refusals, newest first.
@@ -153,7 +156,7 @@ func (r *recentRefusals) add(host string, refused *refusal) {
 		entry.Count = r.list[at].Count
 		r.list = slices.Delete(r.list, at, at+1)
 	}
-	entry.Count, entry.Last, entry.Message = entry.Count+1, time.Now().UTC(), refused.text()
+	entry.Count, entry.Last, entry.Message, entry.By = entry.Count+1, time.Now().UTC(), refused.text(), refused.by
 	r.list = slices.Insert(r.list[:min(len(r.list), MaxRefusals-1)], 0, entry)
 }
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"foundry/internal/audit"
+	"foundry/internal/fault"
 	"foundry/network"
 )
 
@@ -24,6 +25,12 @@ type refusal struct {
 	rule    string
 	// suggestion is the rule that would allow it, if one could.
 	suggestion string
+	by         fault.Refuser
+}
+
+func (r *refusal) dueTo(by fault.Refuser) *refusal {
+	r.by = by
+	return r
 }
 
 func (r *refusal) Error() string { return r.message }

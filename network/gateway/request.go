@@ -40,9 +40,9 @@ func (g *Gateway) serveRequest(w http.ResponseWriter, r *http.Request, target ne
 		g.recorder.refuseQuietly(w, event)
 		return
 	}
-	ctx, decision := g.Held.await(r.Context(), target, decide)
+	ctx, decision, by := g.Held.await(r.Context(), target, decide)
 	if !decision.Allowed() {
-		g.recorder.refuse(event, g.hosts.refusal(target, decision)).write(w)
+		g.recorder.refuse(event, g.hosts.refusal(target, decision).dueTo(by)).write(w)
 		failCurl(w, r)
 		return
 	}

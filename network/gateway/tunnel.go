@@ -63,10 +63,10 @@ func (s *session) tunnel(c *client, target network.Target, answer func(*refusal)
 		s.openUnlisted(c, target, event)
 		return
 	}
-	ctx, decision := s.gateway.Held.await(s.ctx, target, decide)
+	ctx, decision, by := s.gateway.Held.await(s.ctx, target, decide)
 	c.once = onceOf(ctx)
 	if !decision.Allowed() {
-		turnAway(c, answer, s.recorder.refuse(event, s.hosts.refusal(target, decision)))
+		turnAway(c, answer, s.recorder.refuse(event, s.hosts.refusal(target, decision).dueTo(by)))
 		return
 	}
 	if s.hosts.opens(target, decision) {

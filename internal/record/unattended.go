@@ -1,0 +1,22 @@
+package record
+
+import (
+	"context"
+
+	"foundry/state"
+)
+
+// MarkUnattended keeps the gateway from holding the sandbox's requests for a person, until release. It is a lock, and
+// not a call, so that it also holds for a gateway that starts meanwhile.
+func (box *Sandbox) MarkUnattended(ctx context.Context) (release func() error, err error) {
+	lock, err := state.AcquireShared(ctx, box.Host.Home.Lock("unattended", box.Name), nil)
+	if err != nil {
+		return nil, err
+	}
+	return lock.Unlock, nil
+}
+
+// IsUnattended reports whether a MarkUnattended is in force.
+func (box *Sandbox) IsUnattended() (bool, error) {
+	return state.IsHeld(box.Host.Home.Lock("unattended", box.Name))
+}
