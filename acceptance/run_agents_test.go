@@ -129,14 +129,17 @@ func TestRunKeepsAHomeAndCachesForEachRepository(t *testing.T) {
 	w.write("home/.claude.json", `{"mcpServers": {"db": {"command": "npx", "env": {"DB_PASSWORD": "hunter2"}}}}`)
 	w.git("worktree", "add", "-q", "../linked")
 	w.write("home/plain/file", "")
+	w.write("home/app/package.json", "{}")
 	w.repo("home/other")
 	w.setenv("ANTHROPIC_API_KEY", "real-value-of-the-key")
 
 	secrets := w.with("DEPLOY_TOKEN", "a").with("PASSED_TOKEN", "b").with("SSH_AUTH_SOCK", "/none")
 	r := secrets.runConfined(`cat "$CLAUDE_CONFIG_DIR/CLAUDE.md"; git config user.name; echo "$ANTHROPIC_API_KEY"
 		if cat ~/.claude/projects/other/talk.jsonl; then exit 9; fi
-		mkdir -p "$GOCACHE"; echo cached >"$GOCACHE/entry"; echo said >"$CODEX_HOME/history"`, "--env", "PASSED_TOKEN")
+		mkdir -p "$GOCACHE"; echo cached >"$GOCACHE/entry"; echo said >"$CODEX_HOME/history"
+		echo compiled >"$TMPDIR/node-compile-cache/entry"`, "--env", "PASSED_TOKEN")
 	w.wantExit(r, 0, "Prefer tabs.", "Test User", "dropped DEPLOY_TOKEN, which", "the MCP server db")
+	w.equal("Node's cache", w.runConfined(`cat "$TMPDIR/node-compile-cache/entry"`).stdout, "compiled\n")
 	const look = `cat "$GOCACHE/entry" "$CODEX_HOME/history" 2>/dev/null || true`
 	for dir, want := range map[string]string{
 		"app/src": "cached\nsaid\n", "linked": "cached\nsaid\n", "other": "", "plain": "",

@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"foundry/internal/confine/files"
@@ -73,6 +74,22 @@ func (v variables) useCaches(l lasting, dir string, links *linker) {
 		v["UV_LINK_MODE"] = cmp.Or(v["UV_LINK_MODE"], "copy")
 	}
 	v.useGoPath(l, dir, links)
+}
+
+// tempCaches makes the folders that Node and Jest look for in the temp folder, which doesn't last.
+// They have no variable that only moves them.
+func (l launch) tempCaches() (folders []string) {
+	if !safefs.Dir(l.Dir).Exists("package.json") && !safefs.Dir(l.store.top).Exists("package.json") {
+		return nil
+	}
+	for _, name := range []string{"tmp/node-compile-cache", "tmp/jest_" + strconv.FormatInt(int64(os.Getuid()), 36)} {
+		if err := safefs.Dir(l.store.Cache).MkdirAll(name); err != nil {
+			l.report.Warn("a cache in %s won't last: %v", l.store.Cache, err)
+			continue
+		}
+		folders = append(folders, filepath.Join(l.store.Cache, name))
+	}
+	return folders
 }
 
 // linker leads from a store to what the user has installed, which stays read-only.

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -61,6 +62,11 @@ func (l launch) run(ctx context.Context) (outcome run.Result, err error) {
 		return outcome, err
 	}
 	defer func() { err = errors.Join(err, safefs.RemoveAll(temp)) }()
+	for _, cache := range l.tempCaches() {
+		if err := os.Symlink(cache, filepath.Join(temp, filepath.Base(cache))); err != nil {
+			return outcome, err
+		}
+	}
 	l.layout.Regions = append(slices.Clip(l.layout.Regions), files.Region{Path: temp, Access: files.Write, Dir: true})
 
 	tag, began := "foundry-"+rand.Text(), time.Now()

@@ -36,9 +36,10 @@ func (l launch) run(ctx context.Context) (outcome run.Result, err error) {
 		return outcome, fault.New(CodeUnavailable, "%w", err).Hint("use a sandbox instead: foundry new")
 	}
 	whole, temp := jail.PrivateTemp(l.layout, "/tmp", l.neededPaths(), l.namedPaths())
+	links := temp.LinkOptions(whole, l.tempCaches())
 	wrapper := func(layout files.Layout) job.Wrapper {
 		options := jail.Bubblewrap(layout, temp, l.Dir, job.ExtraDescriptor)
-		args := slices.Concat([]string{bwrap}, options, []string{"--", l.binary, job.Argument})
+		args := slices.Concat([]string{bwrap}, options, links, []string{"--", l.binary, job.Argument})
 		if sockets == jail.OwnSockets {
 			args = append(args, job.OwnSocketsArgument)
 		}
