@@ -7,6 +7,7 @@ import (
 	"foundry/internal/progress"
 	"foundry/internal/record"
 	"foundry/internal/run"
+	"foundry/internal/sandbox"
 	"foundry/state"
 )
 
@@ -14,6 +15,7 @@ import (
 func newHost(home state.Home, getenv func(string) string, report progress.Reporter) *record.Host {
 	return &record.Host{
 		Home: home, Getenv: getenv, Report: report, Driver: compose.Driver{}, Commands: run.Runner{},
+		Volumes: sandbox.Volumes,
 		Programs: record.Programs{
 			LocateGuest: guestbin.Locate, StartGateway: gatewayd.Start, StopGateway: gatewayd.Stop,
 			GatewayReady: gatewayd.Ready, GatewayAlive: gatewayd.Alive,

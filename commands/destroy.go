@@ -36,6 +36,7 @@ func destroyFlags(options *sandbox.DestroyOptions) []cli.Flag {
 		toggle(&options.KeepWorktree, "keep-worktree", "leave the worktree and its branch on the host"),
 		toggle(&options.Purge, "purge", "skip the trash; this can't be undone"),
 		toggle(&options.WithoutEngine, "without-engine", "go ahead although the sandbox's engine is gone for good"),
+		lastSyncedFlag(&options.LastSynced),
 	}
 }
 

@@ -25,11 +25,16 @@ func mergeCommand(env *Env) *cli.Command {
 			toggle(&opts.BranchOnly, "branch", "only make a branch, and change no file"),
 			toggle(&opts.All, "all", "take uncommitted work too, as one more commit"),
 			toggle(&opts.DryRun, "dry-run", "only say what would be merged, and what would conflict"),
+			lastSyncedFlag(&opts.LastSynced),
 			textFlag(&opts.Message, "message,m", "give the merge or squash commit this `MESSAGE`"),
 			env.jsonFlag(),
 		},
 		Action: env.action(1, 2, opts.run),
 	}
+}
+
+func lastSyncedFlag(accept *bool) cli.Flag {
+	return toggle(accept, "last-synced", "if the sandbox's volumes are out of reach, take its last synced commit")
 }
 
 func (opts *mergeOptions) run(ctx context.Context, env *Env, args []string) error {

@@ -14,8 +14,8 @@ import (
 )
 
 type pushOptions struct {
-	branch                          string
-	force, yes, dryRun, pullRequest bool
+	branch                                      string
+	force, yes, dryRun, pullRequest, lastSynced bool
 }
 
 func pushCommand(env *Env) *cli.Command {
@@ -29,6 +29,7 @@ func pushCommand(env *Env) *cli.Command {
 			toggle(&opts.force, "force", "replace commits that the remote's branch has and the sandbox lacks"),
 			toggle(&opts.yes, "yes,y", "push what the policy would have refused, without asking"),
 			toggle(&opts.dryRun, "dry-run", "only say what would be pushed"),
+			lastSyncedFlag(&opts.lastSynced),
 			env.jsonFlag(),
 		},
 		Action: env.action(1, 1, onSandbox(opts.run)),
@@ -38,7 +39,8 @@ func pushCommand(env *Env) *cli.Command {
 func (opts *pushOptions) run(ctx context.Context, env *Env, box *record.Sandbox) error {
 	result, err := review.Push(ctx, box, review.PushRequest{
 		Branch: opts.branch, PullRequest: opts.pullRequest, DryRun: opts.dryRun, Messages: remoteMessages{env},
-		Approve: func(proposal push.Proposal) error { return opts.approve(ctx, env, proposal) },
+		LastSynced: opts.lastSynced,
+		Approve:    func(proposal push.Proposal) error { return opts.approve(ctx, env, proposal) },
 	})
 	if err != nil || env.printIfJSON(result) {
 		return err

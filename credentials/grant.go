@@ -195,8 +195,8 @@ func Known(resolved Secrets, getenv func(string) string) Secrets {
 }
 
 // Renew returns grants with placeholders of their own, for a copy of a sandbox,
-// and the means to put them in place of the old ones in its files.
-func Renew(grants []Grant) ([]Grant, *strings.Replacer) {
+// and the pairs of an old and a new text that put them in its files.
+func Renew(grants []Grant) ([]Grant, []string) {
 	// Claude Code remembers a key by this many characters from its end.
 	const remembered = 20
 	renewed := slices.Clone(grants)
@@ -207,5 +207,5 @@ func Renew(grants []Grant) ([]Grant, *strings.Replacer) {
 		pairs = append(pairs, old, renewed[i].Placeholder)
 		pairs = append(pairs, old[max(0, len(old)-remembered):], fresh[len(fresh)-remembered:])
 	}
-	return renewed, strings.NewReplacer(pairs...)
+	return renewed, pairs
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"foundry/internal/fault"
+	"foundry/internal/fileops"
 	"foundry/internal/git"
 	"foundry/internal/progress"
 	"foundry/internal/safefs"
@@ -34,7 +35,15 @@ type Checkout struct {
 	Mirror *Mirror
 	ID     string // the sandbox's id, which names its refs
 	Name   string
+	// Volumes is set if the files and the sandbox's git directory lie in volumes, and leads to a guest that reads them.
+	// The host's worktree then has a branch, but no folder and no index.
+	Volumes fileops.Dialer
+	// Staging, if set, is a folder of the host's in which files are made ready for the volumes.
+	Staging string
 }
+
+// InVolumes reports whether the sandbox shares no folder with the host.
+func (c Checkout) InVolumes() bool { return c.Volumes != nil }
 
 // FindCheckout finds a worktree by its name alone, for when no record says whose it is.
 func FindCheckout(home state.Home, name string) (found Checkout, linked bool, err error) {
@@ -50,10 +59,19 @@ func FindCheckout(home state.Home, name string) (found Checkout, linked bool, er
 }
 
 // Dir is the folder of the files.
-func (c Checkout) Dir() string { return c.Mirror.Home.Worktree(c.Name) }
+func (c Checkout) Dir() string {
+	if c.Staging != "" {
+		return filepath.Join(c.Staging, "files")
+	}
+	return c.Mirror.Home.Worktree(c.Name)
+}
 
-// SandboxGitDir is the sandbox's git directory. Git on the host never opens it.
+// SandboxGitDir is the sandbox's git directory. Git on the host never opens it. Of one in a volume, it holds what
+// Look has copied.
 func (c Checkout) SandboxGitDir() string {
+	if c.Staging != "" {
+		return filepath.Join(c.Staging, "git")
+	}
 	return filepath.Join(c.Mirror.Home.Sandbox(c.Name), "guest", "git")
 }
 
@@ -94,6 +112,9 @@ func (c Checkout) Add(ctx context.Context, commit string, report progress.Report
 		}
 		err := c.Mirror.Work().
 			Run(ctx, "worktree", "add", "--quiet", "--no-checkout", "-b", c.HostBranch(), "--", c.Dir(), commit)
+		if err == nil && c.InVolumes() {
+			err = dropFolder(c)
+		}
 		if err != nil {
 			return err
 		}

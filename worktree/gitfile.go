@@ -24,6 +24,9 @@ const pinFile = "foundry-seal"
 // PinGitFile makes .git foundry's own file again if need be, and remembers it for CheckGitFile. No container may be
 // running on the worktree.
 func (c Checkout) PinGitFile() error {
+	if c.InVolumes() {
+		return nil
+	}
 	folder, gitDir := safefs.Dir(c.Dir()), safefs.Dir(c.HostGitDir())
 	if gitFileInode(c) == "" {
 		// What stands there may be a repository with work in it.
@@ -44,6 +47,9 @@ func (c Checkout) PinGitFile() error {
 
 // CheckGitFile returns ErrGitFileChanged if .git is not the file that PinGitFile saw.
 func (c Checkout) CheckGitFile() error {
+	if c.InVolumes() {
+		return nil
+	}
 	pinned, err := safefs.Dir(c.HostGitDir()).ReadFile(pinFile, git.LargestRefFile)
 	if err != nil {
 		return err

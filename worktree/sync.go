@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"strings"
 
 	"foundry/internal/git"
 	"foundry/internal/safefs"
@@ -15,6 +14,7 @@ import (
 )
 
 // Sync carries commits to whichever side lacks them. It changes refs and indexes, and never a file of the worktree.
+// With volumes, only the host follows, and the caller has had a Look.
 func (c Checkout) Sync(ctx context.Context, guest git.Guest) (s SyncStatus, err error) {
 	if s, err = c.SyncStatus(); err != nil || s.State != Pending {
 		return s, err
@@ -65,8 +65,8 @@ func (y syncer) run(ctx context.Context) error {
 	var updates []git.RefUpdate
 	switch {
 	case s.Sandbox == s.Host:
-	case s.Host == s.synced, s.Sandbox != s.synced && sandboxAhead:
-		if err := y.checkout.HostIndex().follow(ctx, s.Host, s.Sandbox); err != nil {
+	case y.checkout.InVolumes(), s.Host == s.synced, s.Sandbox != s.synced && sandboxAhead:
+		if err := y.follow(ctx); err != nil {
 			return y.waitFor("the host's index", err)
 		}
 		if updates = append(updates, refs.MoveBranch(s.Host, s.Sandbox)); !sandboxAhead {
@@ -93,6 +93,14 @@ func (y syncer) run(ctx context.Context) error {
 	return err
 }
 
+// follow moves the host's index, if it has one, to the sandbox's commit.
+func (y syncer) follow(ctx context.Context) error {
+	if y.checkout.InVolumes() {
+		return nil
+	}
+	return y.checkout.HostIndex().follow(ctx, y.status.Host, y.status.Sandbox)
+}
+
 // waitFor notes an index that can't take the other side's change: it is locked, or has staged another version of the
 // same file.
 func (y syncer) waitFor(index string, err error) error {
@@ -109,10 +117,7 @@ func (y syncer) send(ctx context.Context) error {
 	ctx, cancel := git.WithGuestTimeout(ctx)
 	defer cancel()
 	from, to := y.status.Sandbox, y.status.Host
-	err := y.checkout.Mirror.Work().Read(ctx, strings.NewReader(to+"\n^"+from+"\n"), func(pack io.Reader) error {
-		return y.inside.Pipe(ctx, pack, nil, "index-pack", "--stdin")
-	}, "pack-objects", "--revs", "--local", "--stdout", "--quiet")
-	if err != nil {
+	if err := SendCommit(ctx, y.checkout.Mirror, y.inside, Wanted{to, []string{from}}, "--local"); err != nil {
 		return err
 	}
 	if head, err := y.inside.Output(ctx, "rev-parse", "HEAD"); err != nil || head != from {
@@ -122,6 +127,13 @@ func (y syncer) send(ctx context.Context) error {
 		return err
 	}
 	return y.inside.Run(ctx, "update-ref", "-m", "foundry: commit made on the host", "HEAD", to, from)
+}
+
+// SendCommit gives a sandbox's git a pack of a commit of work.git, which is made with further options.
+func SendCommit(ctx context.Context, from *Mirror, inside git.Repo, wanted Wanted, options ...string) error {
+	return from.Work().Read(ctx, wanted.revisions(), func(pack io.Reader) error {
+		return inside.Pipe(ctx, pack, nil, "index-pack", "--stdin")
+	}, append([]string{"pack-objects", "--revs", "--stdout", "--quiet"}, options...)...)
 }
 
 // receive copies the sandbox's commit into work.git, by way of a quarantine.

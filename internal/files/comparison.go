@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"foundry/internal/fileops"
 	"foundry/internal/git"
 	"foundry/internal/gitindex"
 	"foundry/internal/safefs"
@@ -76,7 +77,7 @@ func (c *comparison) addSubmodule(ctx context.Context, dir, commit string) (know
 		return false, nil //nolint:nilerr // A link that leads nowhere leaves the answer unknown.
 	}
 	gitDir := filepath.Join(top, below)
-	refs, err := readRefs(ctx, gitDir, safefs.WalkUnlocking)
+	refs, err := fileops.AllRefs(ctx, gitDir, safefs.WalkUnlocking)
 	if err != nil {
 		return false, err
 	}

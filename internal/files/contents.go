@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"foundry/internal/fileops"
 	"foundry/internal/git"
 	"foundry/internal/safefs"
 	"foundry/internal/snapshot"
@@ -28,7 +29,7 @@ type Contents struct {
 
 // ReadContents reads the refs of a checkout that may be in use. It leaves Uncommitted nil.
 func ReadContents(ctx context.Context, c worktree.Checkout) (Contents, error) {
-	refs, unread := readRefs(ctx, c.SandboxGitDir(), safefs.Walk)
+	refs, unread := fileops.AllRefs(ctx, c.SandboxGitDir(), safefs.Walk)
 	commit, noCommit := c.HostCommit()
 	head, noHead := c.HostHead()
 	return contentsOf(refs, commit, head), errors.Join(unread, noCommit, noHead)
@@ -71,7 +72,7 @@ func ReadSavedContents(
 	if err := errors.Join(err, unpacker.Close()); err != nil {
 		return Contents{}, err
 	}
-	refs, err := readRefs(ctx, w.GitDir.Path, safefs.WalkUnlocking)
+	refs, err := fileops.AllRefs(ctx, w.GitDir.Path, safefs.WalkUnlocking)
 	if err != nil {
 		return Contents{}, err
 	}

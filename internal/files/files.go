@@ -1,6 +1,6 @@
 // Package files makes, saves, restores and removes a sandbox's workspace, git directory and home. Shared does so in
-// folders of the host. It runs nothing that a sandbox wrote, starts no container, and knows no sandbox's record.
-// It is not an API.
+// folders of the host, and Volume in a back end's volumes. It runs nothing on the host that a sandbox wrote, and knows
+// no sandbox's record. It is not an API.
 package files
 
 import (
@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"time"
 
+	"foundry/internal/fileops"
 	"foundry/internal/git"
 	"foundry/internal/hostpath"
 	"foundry/internal/safefs"
@@ -21,7 +22,7 @@ import (
 type Files interface {
 	// Create makes the workspace at a commit, as yet empty, so that a container can be made on it.
 	Create(ctx context.Context, commit string) error
-	// Seed fills what Create made. No program of the image may have run yet.
+	// Seed fills what Create made. No command may have run in the sandbox yet.
 	Seed(ctx context.Context, seed Seed) error
 	Head(ctx context.Context) (Head, error)
 	// Save writes an archive, and changes nothing. It fails with safefs.ErrChanged if the
@@ -29,13 +30,13 @@ type Files interface {
 	Save(ctx context.Context, to io.Writer, options SaveOptions) (snapshot.Manifest, error)
 	// Load makes the files from an archive that Save wrote. No container may be running on them.
 	Load(ctx context.Context, from io.Reader, manifest snapshot.Manifest, options LoadOptions) error
-	// Add writes a seed's Home and Copies into files that are whole. Like the next two, it needs all programs ended.
+	// Add writes a seed's Home and Copies into files that are whole. It needs all programs ended.
 	Add(ctx context.Context, seed Seed) error
-	// BackUp copies the files to dir. saved is the manifest of an archive that was just made of them.
-	BackUp(ctx context.Context, dir string, saved snapshot.Manifest) (Backup, error)
-	// PutBack makes the files as the backup has them, and is safe to repeat. It calls keep before it changes the
-	// workspace or the git directory. It returns what somebody has edited after that, and so is left.
-	PutBack(ctx context.Context, from Backup, keep func() error) (edited []string, err error)
+	// SupplyLargeFiles gives the sandbox the Git LFS content of a layout's commit, so that it can check that out with
+	// no network. It may be running.
+	SupplyLargeFiles(ctx context.Context, layout worktree.Layout) error
+	// Folders does the rest, which is the same wherever the files lie.
+	Folders() Folders
 	// Remove deletes the files. It is safe to repeat, and what is absent is no error.
 	Remove(ctx context.Context, options RemoveOptions) error
 }
@@ -101,6 +102,18 @@ type SaveOptions struct {
 	UnchangedRefs bool
 	// UnchangedSince, if set, fails it if the user has edited or committed on the host after that time.
 	UnchangedSince time.Time
+	// LastSynced lets the last commit that the host has stand in for volumes that can't be read.
+	LastSynced bool
+}
+
+func (o SaveOptions) request(w snapshot.Workspace, home string) fileops.SaveRequest {
+	request := fileops.SaveRequest{
+		Workspace: w, Also: o.Also, Live: o.Running, Limit: o.Limit, UnchangedRefs: o.UnchangedRefs,
+	}
+	if o.Home {
+		request.Home, request.SkipInHome = home, o.SkipInHome
+	}
+	return request
 }
 
 // LoadOptions say whose files an archive becomes.

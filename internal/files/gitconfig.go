@@ -59,8 +59,12 @@ func (d gitDir) config() ([]byte, error) {
 	}
 	c, source := config.New(), d.mirror.Source
 	core := c.Section("core").SetOption("bare", "false").SetOption("logAllRefUpdates", "true")
-	// What git found out about this file system holds inside too.
-	for _, key := range []string{"repositoryformatversion", "filemode", "symlinks", "ignorecase"} {
+	// What git found out about this file system holds inside too, but not in a volume.
+	keys := []string{"repositoryformatversion"}
+	if !d.checkout.InVolumes() {
+		keys = append(keys, "filemode", "symlinks", "ignorecase")
+	}
+	for _, key := range keys {
 		if host.Section("core").HasOption(key) {
 			core.SetOption(key, host.Section("core").Option(key))
 		}

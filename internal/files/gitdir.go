@@ -74,13 +74,18 @@ func switchToNewBranch(c worktree.Checkout, branch string) error {
 		if err != nil {
 			return fmt.Errorf("its git directory can't be read: %w", err)
 		}
-		if commit != "" {
-			if err := root.WriteFile(git.Heads+branch, []byte(commit+"\n"), 0o644); err != nil {
-				return err
-			}
-		}
-		return root.WriteFile("HEAD", []byte("ref: "+git.Heads+branch+"\n"), 0o644)
+		return startBranch(root, branch, commit)
 	})
+}
+
+// startBranch points HEAD at a new branch, which has no commit yet unless it is given one.
+func startBranch(gitDir *safefs.Root, branch, commit string) error {
+	if git.IsObjectID(commit) {
+		if err := gitDir.WriteFile(git.Heads+branch, []byte(commit+"\n"), 0o644); err != nil {
+			return err
+		}
+	}
+	return gitDir.WriteFile("HEAD", []byte("ref: "+git.Heads+branch+"\n"), 0o644)
 }
 
 func (d gitDir) top() safefs.Dir { return safefs.Dir(d.checkout.SandboxGitDir()) }

@@ -12,8 +12,8 @@ import (
 	"foundry/worktree"
 )
 
-// addLargeFiles replaces Git LFS pointers by their content, or says why it can't.
-func (s seeder) addLargeFiles(ctx context.Context) error {
+// addLargeFiles has checkOut replace Git LFS pointers by their content, or says why it can't.
+func (s seeder) addLargeFiles(ctx context.Context, checkOut func(context.Context) error) error {
 	if used, err := s.layout.Tree.UsesLFS(ctx); err != nil || !used {
 		return err
 	}
@@ -26,7 +26,7 @@ func (s seeder) addLargeFiles(ctx context.Context) error {
 	report.Step("Fetching Git LFS files")
 	err := s.fetchLargeFiles(ctx)
 	if err == nil {
-		err = s.checkOutLargeFiles(ctx)
+		err = checkOut(ctx)
 	}
 	if err != nil && ctx.Err() == nil {
 		report.Warn(stay+"%v", err)
@@ -57,34 +57,36 @@ func (s seeder) fetchLargeFiles(ctx context.Context) error {
 
 func (s seeder) checkOutLargeFiles(ctx context.Context) error {
 	c := s.checkout
-	g := c.Mirror.Source.WithLogin(c.HostGit()).
-		WithConfig("filter.lfs.process=git-lfs filter-process", "filter.lfs.clean=git-lfs clean -- %f")
+	g := withLFSFilter(c.Mirror.Source.WithLogin(c.HostGit()))
 	if err := g.Run(ctx, "lfs", "checkout"); err != nil {
 		return err
 	}
 	return s.copyLargeFiles(ctx)
 }
 
-// SupplyLargeFiles gives a sandbox the Git LFS content of a layout's commit, so that it can check that out with no
-// network. It may be running.
-func SupplyLargeFiles(ctx context.Context, c worktree.Checkout, layout worktree.Layout) error {
-	if used, err := layout.Tree.UsesLFS(ctx); err != nil || !used {
+// SupplyLargeFiles implements Files.
+func (s Shared) SupplyLargeFiles(ctx context.Context, layout worktree.Layout) error {
+	from := seeder{s.Checkout, layout}
+	return from.supplyLargeFiles(ctx, from.copyLargeFiles)
+}
+
+func (s seeder) supplyLargeFiles(ctx context.Context, give func(context.Context) error) error {
+	if used, err := s.layout.Tree.UsesLFS(ctx); err != nil || !used {
 		return err
 	}
 	if !git.HasLFS() {
 		return errors.New("the host has no git-lfs")
 	}
-	s := seeder{c, layout}
 	// What was fetched before a failure is still of use.
-	return errors.Join(s.fetchLargeFiles(ctx), s.copyLargeFiles(ctx))
+	return errors.Join(s.fetchLargeFiles(ctx), give(ctx))
 }
 
-// copyLargeFiles gives the sandbox its own copies, so that it can check the files out again.
-func (s seeder) copyLargeFiles(ctx context.Context) error {
-	c, store := s.checkout, safefs.Dir(s.checkout.SandboxGitDir())
-	list, err := c.Mirror.Work().Output(ctx, "lfs", "ls-files", "--long", s.layout.Tree.Commit)
+// listLargeFiles returns the size of each of the commit's objects that the mirror has, by its path in a git directory.
+func (s seeder) listLargeFiles(ctx context.Context) (map[string]int64, error) {
+	mirror, sizes := s.checkout.Mirror, map[string]int64{}
+	list, err := mirror.Work().Output(ctx, "lfs", "ls-files", "--long", s.layout.Tree.Commit)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for line := range strings.Lines(list) {
 		// A file's name may hold a newline, so not every line starts with an id.
@@ -92,15 +94,24 @@ func (s seeder) copyLargeFiles(ctx context.Context) error {
 		if !git.IsLFSID(id) {
 			continue
 		}
-		name := git.LFSPath(id)
-		whole, err := safefs.Dir(c.Mirror.WorkDir()).Lstat(name)
-		if had, missing := store.Lstat(name); err == nil && (missing != nil || had.Size() != whole.Size()) {
-			err = safefs.CopyFile(filepath.Join(c.Mirror.WorkDir(), name), store, name)
-		}
 		// What lfs.fetchexclude leaves out is missing.
-		if err := errors.Join(safefs.IgnoreMissing(err), context.Cause(ctx)); err != nil {
-			return err
+		if whole, err := safefs.Dir(mirror.WorkDir()).Lstat(git.LFSPath(id)); err == nil {
+			sizes[git.LFSPath(id)] = whole.Size()
+		} else if safefs.IgnoreMissing(err) != nil {
+			return nil, err
 		}
 	}
-	return nil
+	return sizes, nil
+}
+
+// copyLargeFiles gives the sandbox its own copies, so that it can check the files out again.
+func (s seeder) copyLargeFiles(ctx context.Context) error {
+	c, store := s.checkout, safefs.Dir(s.checkout.SandboxGitDir())
+	sizes, err := s.listLargeFiles(ctx)
+	for name, size := range sizes {
+		if had, missing := store.Lstat(name); err == nil && (missing != nil || had.Size() != size) {
+			err = errors.Join(safefs.CopyFile(filepath.Join(c.Mirror.WorkDir(), name), store, name), context.Cause(ctx))
+		}
+	}
+	return err
 }

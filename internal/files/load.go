@@ -25,7 +25,7 @@ func (s Shared) Load(ctx context.Context, from io.Reader, saved snapshot.Manifes
 	}
 	var unpacker safefs.Unpacker
 	err := unpack(ctx, c, &unpacker, from, saved, folders{
-		snapshot.SectionFiles: c.Dir(), sectionHome: s.Home, SectionRecords: s.Records,
+		snapshot.SectionFiles: c.Dir(), snapshot.SectionHome: s.Home, SectionRecords: s.Records,
 		snapshot.SectionGitDir: c.SandboxGitDir(), snapshot.SectionHostGitDir: c.HostGitDir(),
 	})
 	if err == nil {
@@ -81,6 +81,18 @@ func (s Shared) loadHostGitDir(ctx context.Context, saved snapshot.Manifest) err
 // folders say where each section of a snapshot is unpacked.
 type folders map[string]string
 
+// unpackRecords reads an archive to its end, and takes only the records from it, or with no folder nothing.
+func unpackRecords(ctx context.Context, archive io.Reader, records string) (err error) {
+	var unpacker safefs.Unpacker
+	if records != "" {
+		_, err = unpacker.Section(SectionRecords, records)
+	}
+	if err == nil {
+		err = unpacker.Unpack(ctx, archive, nil)
+	}
+	return errors.Join(err, unpacker.Close())
+}
+
 func unpack(
 	ctx context.Context, c worktree.Checkout, unpacker *safefs.Unpacker, archive io.Reader, saved snapshot.Manifest,
 	to folders,
@@ -91,6 +103,15 @@ func unpack(
 	}
 	if saved.HostLost {
 		delete(to, snapshot.SectionHostGitDir)
+	}
+	if saved.HostPart > 0 {
+		if err := unpackRecords(ctx, io.LimitReader(archive, saved.HostPart), to[SectionRecords]); err != nil {
+			return err
+		}
+		// A guest has sent the rest, from a disk that may tell more names apart than this one.
+		delete(to, SectionRecords)
+		delete(to, snapshot.SectionHostGitDir)
+		unpacker.NoReplace = true
 	}
 	roots := map[string]*safefs.Root{}
 	for section, dir := range to {
@@ -108,6 +129,11 @@ func unpack(
 		return err
 	}
 	return base.ReadEach(ctx, unchanged, func(name string, mode fs.FileMode, content io.Reader) error {
+		if unpacker.NoReplace {
+			if err := safefs.CheckFree(root, name); err != nil {
+				return err
+			}
+		}
 		if mode.Type() != fs.ModeSymlink {
 			return root.Write(name, content, mode&^saved.Umask)
 		}

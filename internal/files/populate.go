@@ -20,6 +20,23 @@ func populate(ctx context.Context, c worktree.Checkout, layout worktree.Layout) 
 	if err := s.checkOut(ctx); err != nil {
 		return fmt.Errorf("check out %.10s: %w", layout.Tree.Commit, err)
 	}
+	if err := s.addGitDir(ctx); err != nil {
+		return err
+	}
+	if err := s.addLargeFiles(ctx, s.checkOutLargeFiles); err != nil {
+		return err
+	}
+	// With the host's index, the first `git status` inside reads no file.
+	err := safefs.CopyFile(c.HostIndex().Path(), safefs.Dir(c.SandboxGitDir()), "index")
+	if err != nil || len(layout.Tree.Gitlinks()) == 0 {
+		return err
+	}
+	return worktree.HideGitlinks(ctx, c.HostGit())
+}
+
+// addGitDir writes the sandbox's git directory but for its index, and the submodules with their files.
+func (s seeder) addGitDir(ctx context.Context) error {
+	c, layout := s.checkout, s.layout
 	top, err := newGitDir(ctx, c, layout.Tree.Commit, layout.Branch)
 	if err != nil {
 		return err
@@ -35,15 +52,7 @@ func populate(ctx context.Context, c worktree.Checkout, layout worktree.Layout) 
 	if err := top.write(); err != nil {
 		return fmt.Errorf("make the sandbox's git directory: %w", err)
 	}
-	if err := s.addLargeFiles(ctx); err != nil {
-		return err
-	}
-	// With the host's index, the first `git status` inside reads no file.
-	err = safefs.CopyFile(c.HostIndex().Path(), safefs.Dir(c.SandboxGitDir()), "index")
-	if err != nil || len(layout.Tree.Gitlinks()) == 0 {
-		return err
-	}
-	return worktree.HideGitlinks(ctx, c.HostGit())
+	return nil
 }
 
 // seeder fills a new checkout.

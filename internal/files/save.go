@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"slices"
 	"strings"
 
@@ -22,19 +21,10 @@ func (s Shared) Save(ctx context.Context, to io.Writer, options SaveOptions) (ma
 	manifest.Base = options.Base
 	err = safefs.WriteArchive(to, func(archive *safefs.Archive) (err error) {
 		archive.Limit, archive.Live = options.Limit, options.Running
-		if err := s.saveSteadily(ctx, archive, &manifest, options); err != nil {
+		if err := s.saveCheckout(ctx, archive, &manifest, options); err != nil {
 			return err
 		}
-		if options.Home {
-			skip := func(entry safefs.Entry) bool {
-				return IsCache(entry.Path, entry.Info.IsDir()) || entry.Path == options.SkipInHome
-			}
-			err = archive.AddTree(ctx, sectionHome, s.Home, skip)
-		}
-		if err != nil || options.SkipRecord == nil {
-			return err
-		}
-		return archive.AddTree(ctx, SectionRecords, s.Records, options.SkipRecord)
+		return s.saveRecords(ctx, archive, options)
 	})
 	if err != nil || options.UnchangedSince.IsZero() {
 		return manifest, err
@@ -50,25 +40,16 @@ func (s Shared) Save(ctx context.Context, to io.Writer, options SaveOptions) (ma
 	return manifest, cmp.Or(err, fault.OnlyIf(changed, fmt.Errorf("the worktree %w", safefs.ErrChanged)))
 }
 
-// saveSteadily is saveCheckout, which fails if the options ask for that and a ref moves meanwhile.
-func (s Shared) saveSteadily(ctx context.Context, to *safefs.Archive, m *snapshot.Manifest, options SaveOptions) error {
-	if !options.UnchangedRefs {
-		return s.saveCheckout(ctx, to, m, options.Also)
+func (s Shared) saveRecords(ctx context.Context, to *safefs.Archive, options SaveOptions) error {
+	if options.SkipRecord == nil {
+		return nil
 	}
-	before, err := s.refsFingerprint(ctx)
-	if err != nil {
-		return err
-	}
-	if err := s.saveCheckout(ctx, to, m, options.Also); err != nil {
-		return err
-	}
-	after, err := s.refsFingerprint(ctx)
-	return cmp.Or(err, fault.OnlyIf(after != before, fmt.Errorf("its index or a ref %w", safefs.ErrChanged)))
+	return to.AddTree(ctx, SectionRecords, s.Records, options.SkipRecord)
 }
 
-// saveCheckout adds the files and both git directories, as bytes that the host doesn't interpret, and fills in the
-// manifest. If that has no Base, every file is stored.
-func (s Shared) saveCheckout(ctx context.Context, to *safefs.Archive, m *snapshot.Manifest, also snapshot.Paths) error {
+// saveCheckout adds the files, both git directories and perhaps the home, as bytes that the host doesn't interpret, and
+// fills in the manifest. If that has no Base, every file is stored.
+func (s Shared) saveCheckout(ctx context.Context, to *safefs.Archive, m *snapshot.Manifest, options SaveOptions) error {
 	c := s.Checkout
 	if m.Base != "" {
 		if err := s.saveHostGitDir(ctx, to, m); err != nil {
@@ -79,17 +60,15 @@ func (s Shared) saveCheckout(ctx context.Context, to *safefs.Archive, m *snapsho
 	if err != nil {
 		return err
 	}
-	if err := to.AddTree(ctx, snapshot.SectionGitDir, c.SandboxGitDir(), nil); err != nil {
+	gone, err := options.request(w, s.Home).AddTo(ctx, to, m)
+	if gone && err == nil {
+		err = s.saveWithoutFiles(ctx, to, m)
+	}
+	if err != nil || !options.UnchangedRefs || m.Host == "" {
 		return err
 	}
-	folder, err := safefs.Lstat(c.Dir())
-	if errors.Is(err, fs.ErrNotExist) {
-		return s.saveWithoutFiles(ctx, to, m)
-	} else if err != nil {
-		return err
-	}
-	m.Umask = snapshot.Umask(folder.Mode())
-	return w.Save(ctx, to, m, also)
+	after, err := c.HostCommit()
+	return cmp.Or(err, fault.OnlyIf(after != m.Host, fmt.Errorf("the host's branch %w", safefs.ErrChanged)))
 }
 
 // saveWithoutFiles lets the last commit stand in for a worktree that has been deleted, which would otherwise come back
@@ -106,12 +85,16 @@ func (s Shared) saveWithoutFiles(ctx context.Context, archive *safefs.Archive, m
 	return err
 }
 
+func (s Shared) noteHostCommits(m *snapshot.Manifest) (err error) {
+	if m.Host, err = s.Checkout.HostCommit(); err == nil {
+		m.Synced, err = s.Checkout.Refs().Synced()
+	}
+	return err
+}
+
 func (s Shared) saveHostGitDir(ctx context.Context, to *safefs.Archive, m *snapshot.Manifest) (err error) {
 	c, refs := s.Checkout, s.Checkout.Refs()
-	if m.Host, err = c.HostCommit(); err != nil {
-		return err
-	}
-	if m.Synced, err = refs.Synced(); err != nil {
+	if err := s.noteHostCommits(m); err != nil {
 		return err
 	}
 	if m.HostHead, err = c.HostHead(); err != nil {

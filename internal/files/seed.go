@@ -18,6 +18,7 @@ import (
 	"foundry/internal/safefs"
 	"foundry/internal/timing"
 	"foundry/state"
+	"foundry/worktree"
 )
 
 // Create implements Files.
@@ -32,10 +33,19 @@ func (s Shared) Create(ctx context.Context, commit string) error {
 func (s Shared) Seed(ctx context.Context, seed Seed) error {
 	defer timing.Step(ctx, "check out")()
 	s.Checkout.Mirror = seed.Mirror
+	_, err := s.seed(ctx, seed, populate)
+	return err
+}
+
+// seed adds the seed's own parts to what fill makes of its layout. It returns the paths that uncommitted changes have
+// replaced or deleted.
+func (s Shared) seed(
+	ctx context.Context, seed Seed, fill func(context.Context, worktree.Checkout, worktree.Layout) error,
+) (replaced []string, err error) {
 	var uncommitted []string
 	group, inner := errgroup.WithContext(ctx)
 	group.Go(func() error { return Write(s.Home, seed.Home) })
-	group.Go(func() error { return populate(inner, s.Checkout, seed.Layout) })
+	group.Go(func() error { return fill(inner, s.Checkout, seed.Layout) })
 	if source := seed.Mirror.Source; source.Local {
 		group.Go(func() (err error) {
 			if uncommitted, err = source.Uncommitted(inner); err != nil {
@@ -51,29 +61,32 @@ func (s Shared) Seed(ctx context.Context, seed Seed) error {
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return err
+		return nil, err
 	}
+	// The user's own settings stay on the host.
+	uncommitted = slices.DeleteFunc(uncommitted, func(name string) bool { return name == config.LocalFile })
 	if err := s.copyUncommitted(ctx, seed, uncommitted); err != nil {
-		return err
+		return nil, err
 	}
 	if err := s.copyIncluded(ctx, seed); err != nil {
-		return err
+		return nil, err
 	}
 	if err := s.copyRequested(ctx, seed); err != nil {
-		return err
+		return nil, err
 	}
-	return s.addLinks(seed.Links)
+	if seed.Dirty {
+		replaced = uncommitted
+	}
+	return replaced, s.addLinks(seed.Links)
 }
 
 func (s Shared) copyUncommitted(ctx context.Context, seed Seed, paths []string) error {
 	top := seed.Mirror.Source.Location
 	var present, deleted []string
 	for _, name := range paths {
-		switch _, err := safefs.Dir(top).Lstat(name); {
-		case name == config.LocalFile: // the user's own settings stay on the host
-		case err != nil:
+		if _, err := safefs.Dir(top).Lstat(name); err != nil {
 			deleted = append(deleted, name)
-		default:
+		} else {
 			present = append(present, name)
 		}
 	}

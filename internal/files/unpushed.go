@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"foundry/internal/fileops"
 	"foundry/internal/git"
 	"foundry/internal/safefs"
 	"foundry/internal/snapshot"
@@ -64,7 +65,7 @@ func KeepUnpushed(
 
 // unpushedTips returns those of a git directory's branches and HEAD, and of tips, that no remote branch stands at.
 func unpushedTips(ctx context.Context, gitDir string, tips ...string) ([]string, error) {
-	refs, err := readRefs(ctx, gitDir, safefs.WalkUnlocking)
+	refs, err := fileops.AllRefs(ctx, gitDir, safefs.WalkUnlocking)
 	pushed := map[string]bool{}
 	for name, id := range refs {
 		if strings.HasPrefix(name, git.Remotes) {
@@ -72,32 +73,6 @@ func unpushedTips(ctx context.Context, gitDir string, tips ...string) ([]string,
 		}
 	}
 	return slices.DeleteFunc(tipsOf(refs, tips...), func(id string) bool { return pushed[id] }), err
-}
-
-// readRefs returns what HEAD and each ref of a git directory hold, by their names.
-func readRefs(
-	ctx context.Context, gitDir string, walk func(context.Context, string, func(safefs.Entry) error) error,
-) (map[string]string, error) {
-	refs := map[string]string{}
-	packed, err := safefs.Dir(gitDir).ReadFile("packed-refs", git.LargestPackedRefs)
-	if err := safefs.IgnoreMissing(err); err != nil {
-		return nil, err
-	}
-	for line := range strings.Lines(string(packed)) {
-		id, name, _ := strings.Cut(strings.TrimSpace(line), " ")
-		refs[name] = id
-	}
-	isOther := func(entry safefs.Entry) bool {
-		return entry.Path != "HEAD" && !strings.HasPrefix(entry.Path+"/", "refs/")
-	}
-	return refs, walk(ctx, gitDir, safefs.Except(isOther, func(entry safefs.Entry) error {
-		if !entry.Info.Mode().IsRegular() || entry.Info.Size() > git.LargestRefFile {
-			return nil
-		}
-		id, err := safefs.Dir(gitDir).ReadFile(entry.Path, git.LargestRefFile)
-		refs[entry.Path] = strings.TrimSpace(string(id))
-		return err
-	}))
 }
 
 // tipsOf returns the commits of HEAD and of the branches, and those of others that are commits, each once.

@@ -28,6 +28,8 @@ type Repo struct {
 	Guest Guest
 	// MaxFileSize bounds each file that git writes in a sandbox. Zero is no limit.
 	MaxFileSize uint64
+	// Patient gives git in a sandbox as long as on the host, for work that grows with the repository.
+	Patient bool
 
 	options []string // those that go before the verb
 	env     []string

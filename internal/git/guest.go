@@ -43,7 +43,12 @@ func WithGuestTimeout(ctx context.Context) (context.Context, context.CancelFunc)
 }
 
 func runInGuest(ctx context.Context, g Repo, stdin io.Reader, stdout io.Writer, args []string) error {
-	ctx, cancel := WithGuestTimeout(ctx)
+	var cancel context.CancelFunc
+	if g.Patient {
+		ctx, cancel = withTimeout(ctx, defaultTimeout, args[0])
+	} else {
+		ctx, cancel = WithGuestTimeout(ctx)
+	}
 	defer cancel()
 	if g.Checkout != "" {
 		args = append([]string{"-C", g.Checkout}, args...)

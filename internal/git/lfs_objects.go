@@ -43,11 +43,18 @@ func LFSPointers(text io.Reader) (ids []string, err error) {
 	return slices.Compact(ids), lines.Err()
 }
 
+// LFSStore is a sandbox's git directory, as far as it holds Git LFS objects.
+type LFSStore struct {
+	GitDir string
+	// Fetch, if set, copies to GitDir those of ids that the sandbox has in a volume. A limit of zero bytes is none.
+	Fetch func(ctx context.Context, ids []string, limit int64) error
+}
+
 // HeldLFSObjects returns the size of each object that the commits of revisions point at, and that a sandbox's git
 // directory has. If that lacks one, the pointer was only moved or copied. Together they may hold limit bytes, unless
 // that is zero.
 func (g Repo) HeldLFSObjects(
-	ctx context.Context, gitDir string, limit int64, revisions ...string,
+	ctx context.Context, store LFSStore, limit int64, revisions ...string,
 ) (map[string]int64, error) {
 	list := []string{
 		"rev-list", "--objects", "--no-object-names", "--filter-provided-objects",
@@ -62,12 +69,15 @@ func (g Repo) HeldLFSObjects(
 		ids, err = LFSPointers(contents)
 		return err
 	}, "cat-file", "--batch")
+	if err == nil && store.Fetch != nil {
+		err = store.Fetch(ctx, ids, limit)
+	}
 	if err != nil {
 		return nil, err
 	}
 	held, left := map[string]int64{}, limit
 	for _, id := range ids {
-		info, err := safefs.Dir(gitDir).Lstat(LFSPath(id))
+		info, err := safefs.Dir(store.GitDir).Lstat(LFSPath(id))
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {

@@ -93,15 +93,23 @@ func ReadRef(gitDir *safefs.Root, name string) (string, error) {
 	return id, nil
 }
 
+// OperationSign is a file or folder that a git directory has during an operation.
+type OperationSign struct{ File, Operation string }
+
+// OperationSigns lists what Operation looks for.
+func OperationSigns() []OperationSign {
+	return []OperationSign{
+		{"rebase-merge", "rebase"}, {"rebase-apply", "rebase"}, {"MERGE_HEAD", "merge"},
+		{"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"},
+	}
+}
+
 // Operation names the rebase, merge, cherry-pick or revert that a git directory is in the middle of, if any.
 func Operation(gitDir string) (operation string, err error) {
 	err = safefs.In(gitDir, func(root *safefs.Root) error {
-		for _, sign := range [][2]string{
-			{"rebase-merge", "rebase"}, {"rebase-apply", "rebase"}, {"MERGE_HEAD", "merge"},
-			{"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"},
-		} {
-			if _, missing := root.Lstat(sign[0]); missing == nil {
-				operation = cmp.Or(operation, sign[1])
+		for _, sign := range OperationSigns() {
+			if _, missing := root.Lstat(sign.File); missing == nil {
+				operation = cmp.Or(operation, sign.Operation)
 			}
 		}
 		return nil

@@ -133,6 +133,15 @@ func (t *Tree) ReadFile(ctx context.Context, name string) (data []byte, err erro
 func (t *Tree) ReadEach(
 	ctx context.Context, names []string, use func(name string, mode fs.FileMode, content io.Reader) error,
 ) error {
+	return t.ReadEachSized(ctx, names, func(name string, mode fs.FileMode, content *io.LimitedReader) error {
+		return use(name, mode, content)
+	})
+}
+
+// ReadEachSized is ReadEach with contents whose limit is their size.
+func (t *Tree) ReadEachSized(
+	ctx context.Context, names []string, use func(name string, mode fs.FileMode, content *io.LimitedReader) error,
+) error {
 	if len(names) == 0 {
 		return nil
 	}

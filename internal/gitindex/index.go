@@ -15,9 +15,9 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"foundry/internal/safefs"
-	"foundry/state"
 )
 
 const (
@@ -246,6 +246,7 @@ func Tracked(dir string, paths []string) []string {
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
-		return !slices.ContainsFunc(names, func(name string) bool { return state.Within(name, path) })
+		folder := strings.TrimSuffix(path, "/") + "/"
+		return !slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name+"/", folder) })
 	})
 }

@@ -53,6 +53,7 @@ func newServer() (s *server, stop func()) {
 	dumpCall.stream(s, s.dump)
 	packCall.stream(s, servePack)
 	unpackCall.stream(s, serveUnpack)
+	fileOpCall.stream(s, serveFileOp)
 	signalCall.answer(s, noResult(s.signal))
 	resizeCall.answer(s, noResult(s.resize))
 	killCall.answer(s, noResult(s.kill))

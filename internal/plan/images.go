@@ -14,7 +14,7 @@ import (
 	"foundry/internal/backend"
 	"foundry/internal/config"
 	"foundry/internal/fault"
-	"foundry/internal/files"
+	"foundry/internal/fileops"
 	"foundry/internal/hostpath"
 	"foundry/internal/image"
 	"foundry/internal/image/registries"
@@ -191,7 +191,7 @@ func (i *projectImages) addVolumes() error {
 
 // inCache reports whether a path of the home lies in a folder that the trash leaves out anyway.
 func inCache(name string) bool {
-	return name != "." && (files.IsCache(name, true) || inCache(path.Dir(name)))
+	return name != "." && (fileops.IsCache(name, true) || inCache(path.Dir(name)))
 }
 
 // CheckUnignored is for a volume in the workspace that git turns out not to ignore. It

@@ -99,8 +99,11 @@ func (p *Plan) applyResolved(ctx context.Context, resolved *config.Result) error
 	}
 	// A copy may land on work, so the config's are made only where nothing is yet.
 	configured := len(p.copies) - len(p.Request.Copies)
-	taken := func(copied hostpath.CopySpec) bool { return hasTarget(p.Box, copied) }
-	p.copies = slices.Concat(slices.DeleteFunc(p.copies[:configured], taken), p.copies[configured:])
+	free, err := withoutTaken(ctx, p.Previous, p.copies[:configured])
+	if err != nil {
+		return err
+	}
+	p.copies = slices.Concat(free, p.copies[configured:])
 	if !p.Request.AllowDangerousMount || p.amendment.AllowDangerousMount {
 		return nil
 	}

@@ -9,8 +9,8 @@ import (
 
 	"foundry/internal/config"
 	"foundry/internal/git"
+	"foundry/internal/hostpath"
 	"foundry/internal/record"
-	"foundry/internal/safefs"
 	"foundry/worktree"
 )
 
@@ -79,14 +79,15 @@ func (b *base) fetchTip(ctx context.Context, box *record.Sandbox, branch string)
 // noteOwnSettings says so if somebody has edited the project's settings in the sandbox, in vain.
 func (b *base) noteOwnSettings(ctx context.Context, box *record.Sandbox) {
 	const largest = 1 << 20
-	own, err := safefs.Dir(box.Checkout().Dir()).ReadFile(config.ProjectFile, largest)
-	if err != nil {
+	found, err := box.Files().Folders().Read(ctx, hostpath.Workspace, largest, config.ProjectFile)
+	own, exists := found[config.ProjectFile]
+	if err != nil || !exists || own.Unread != "" {
 		return
 	}
 	for _, commit := range []string{b.commit, box.Base} {
 		if tree, err := b.mirror.Tree(ctx, commit); err != nil {
 			return
-		} else if known, err := tree.ReadFile(ctx, config.ProjectFile); err == nil && bytes.Equal(known, own) {
+		} else if known, err := tree.ReadFile(ctx, config.ProjectFile); err == nil && bytes.Equal(known, own.Content) {
 			return
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"foundry/internal/backend"
 	"foundry/internal/config"
 	"foundry/internal/fault"
+	"foundry/internal/files"
 	"foundry/internal/gatewayd"
 	"foundry/internal/git"
 	"foundry/internal/guest"
@@ -31,6 +32,8 @@ type Host struct {
 	Programs Programs
 	// Commands runs what the lifecycle runs for the user.
 	Commands CommandRunner
+	// Volumes reaches the files of a sandbox that is InVolumes, which takes a guest.
+	Volumes func(*Sandbox) files.Engine
 
 	enginesLock sync.Mutex
 	engines     map[backend.Endpoint]func() (backend.Backend, error)

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"foundry/internal/fault"
+	"foundry/internal/fileops"
 	"foundry/internal/files"
 	"foundry/internal/hostpath"
 	"foundry/internal/safefs"
@@ -21,7 +22,7 @@ func (box *Sandbox) CheckFolders() error {
 		{"git directory on the host", checkout.HostGitDir()},
 		{"own git directory", checkout.SandboxGitDir()},
 	} {
-		if !safefs.Exists(part[1]) {
+		if !safefs.Exists(part[1]) && (part[1] != checkout.Dir() || !box.InVolumes()) {
 			return fault.New(fault.NotFound, "its %s is gone: %s", part[0], part[1]).
 				Hint("`foundry destroy %[1]s && foundry restore %[1]s` makes it again from what is left", box.Name)
 		}
@@ -65,12 +66,28 @@ func (box *Sandbox) HomeDir() string { return box.Path("guest", "home") }
 
 // Checkout returns the sandbox's files and git directories.
 func (box *Sandbox) Checkout() worktree.Checkout {
-	return worktree.Checkout{Mirror: worktree.MirrorOf(box.Host.Home, box.Source), ID: box.ID, Name: box.Name}
+	checkout := worktree.Checkout{Mirror: worktree.MirrorOf(box.Host.Home, box.Source), ID: box.ID, Name: box.Name}
+	if box.InVolumes() {
+		checkout.Volumes = func() fileops.Guest { return box.Host.Volumes(box).Reader() }
+	}
+	return checkout
+}
+
+// HostSide is what follows the sandbox's commits on the host.
+func (box *Sandbox) HostSide() string {
+	if box.InVolumes() {
+		return "branch"
+	}
+	return "worktree"
 }
 
 // Files returns the sandbox's workspace, git directory and home.
 func (box *Sandbox) Files() files.Files {
-	return files.Shared{Checkout: box.Checkout(), Home: box.HomeDir(), Records: box.Path(), Report: box.Host.Report}
+	checkout, report := box.Checkout(), box.Host.Report
+	if box.InVolumes() {
+		return files.Volume{Checkout: checkout, Records: box.Path(), Report: report, Engine: box.Host.Volumes(box)}
+	}
+	return files.Shared{Checkout: checkout, Home: box.HomeDir(), Records: box.Path(), Report: report}
 }
 
 // The host-written folder that a sandbox reads, and its files.

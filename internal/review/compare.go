@@ -42,7 +42,7 @@ type TestRun struct {
 // Measure measures the sandbox's work.
 func Measure(ctx context.Context, box *record.Sandbox) (Score, error) {
 	score := Score{Name: box.Name}
-	own, err := readOwnWork(ctx, box)
+	own, err := readOwnWork(ctx, box, true)
 	if err != nil {
 		return score, err
 	}

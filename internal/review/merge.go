@@ -27,12 +27,12 @@ func Merge(ctx context.Context, box *record.Sandbox, request merge.Request) (mer
 		return merged, fault.New(fault.Refused, "%s is in foundry's home, where a sandbox can write", request.Dir).
 			Hint("run `foundry merge %s` in your own checkout", box.Name)
 	}
-	own, err := readOwnWork(ctx, box)
+	own, err := readOwnWork(ctx, box, request.LastSynced)
 	if err != nil {
 		return merged, err
 	}
 	// Commits that the host has already can be merged with no engine.
-	work, unknown := status.ReadWork(ctx, box)
+	work, unknown := own.work(ctx, box)
 	taken := own.tip
 	if request.All {
 		if taken, err = commitFiles(ctx, box, request, own.tip); err != nil {

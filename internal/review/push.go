@@ -26,6 +26,8 @@ type PushRequest struct {
 	PullRequest bool
 	// DryRun only works out what would happen.
 	DryRun bool
+	// LastSynced takes the last synced commit of a sandbox whose volumes are out of reach.
+	LastSynced bool
 	// Approve sees the push before it is made, and stops it with an error.
 	Approve func(push.Proposal) error
 	// Messages gets the lines that the remote prints.
@@ -44,9 +46,11 @@ type PushResult struct {
 // Push sends the sandbox's commit to its origin as the user, whatever the policy says. What is known to stand in the
 // way of a pull request stops it first.
 func Push(ctx context.Context, box *record.Sandbox, request PushRequest) (result PushResult, err error) {
-	synced, err := sandbox.Sync(ctx, box)
+	synced, stale, err := syncOrLast(ctx, box, request.LastSynced)
 	if err != nil {
 		return result, err
+	} else if stale != "" {
+		box.Host.Report.Warn("%s", stale)
 	}
 	if synced.State != worktree.InSync {
 		return result, fault.New(fault.Failed, "it isn't clear what to push: %s", synced.Reason).

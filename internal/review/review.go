@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 
+	"foundry/internal/git"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
 	"foundry/internal/status"
@@ -14,13 +15,9 @@ import (
 	"foundry/worktree/diff"
 )
 
-// tip syncs, and returns the commit that holds the committed work, with what
+// tip returns the commit that holds the committed work, with what
 // the user should know if that isn't simply the commit of both sides.
-func tip(ctx context.Context, box *record.Sandbox) (commit, warning string, err error) {
-	synced, err := sandbox.Sync(ctx, box)
-	if err != nil {
-		return "", "", err
-	}
+func tip(ctx context.Context, box *record.Sandbox, synced worktree.SyncStatus) (commit, warning string, err error) {
 	err = box.WithLock(ctx, record.InspectLock, func() (err error) {
 		inside := sandbox.OpenGit(box)
 		commit, err = box.Checkout().Tip(ctx, inside, synced)
@@ -37,11 +34,19 @@ type ownWork struct {
 	sandbox.Position
 	tip      string
 	warnings []string
+	// outOfReach says that the tip is only the last that was synced.
+	outOfReach bool
 }
 
-func readOwnWork(ctx context.Context, box *record.Sandbox) (own ownWork, err error) {
-	var warning string
-	if own.tip, warning, err = tip(ctx, box); err != nil {
+// readOwnWork syncs first. orLast is syncOrLast's accept.
+func readOwnWork(ctx context.Context, box *record.Sandbox, orLast bool) (own ownWork, err error) {
+	synced, warning, err := syncOrLast(ctx, box, orLast)
+	if own.outOfReach = warning != ""; own.outOfReach {
+		own.tip = synced.Host
+	} else if err == nil {
+		own.tip, warning, err = tip(ctx, box, synced)
+	}
+	if err != nil {
 		return own, err
 	}
 	own.Position, err = sandbox.PositionOf(ctx, box, own.tip)
@@ -53,10 +58,18 @@ func readOwnWork(ctx context.Context, box *record.Sandbox) (own ownWork, err err
 	return own, err
 }
 
+// work looks at what is not committed.
+func (own ownWork) work(ctx context.Context, box *record.Sandbox) (*record.Work, error) {
+	if own.outOfReach {
+		return nil, errors.New("it is out of reach")
+	}
+	return status.ReadWork(ctx, box)
+}
+
 // Diff returns the sandbox's own work, committed or not, in all files or in those that git's pathspecs match. It starts
 // nothing that is stopped.
 func Diff(ctx context.Context, box *record.Sandbox, format diff.PatchFormat, paths ...string) (diff.Review, error) {
-	own, err := readOwnWork(ctx, box)
+	own, err := readOwnWork(ctx, box, true)
 	if err != nil {
 		return diff.Review{}, err
 	}
@@ -68,7 +81,11 @@ func (own ownWork) diff(
 ) (review diff.Review, err error) {
 	err = box.WithLock(ctx, record.InspectLock, func() error {
 		inside := sandbox.OpenGit(box)
-		review, err = diff.ReviewWork(ctx, box.Checkout(), inside, own.MergeBase(), own.tip, format, paths...)
+		guest := git.Guest(inside)
+		if own.outOfReach {
+			guest = nil
+		}
+		review, err = diff.ReviewWork(ctx, box.Checkout(), guest, own.MergeBase(), own.tip, format, paths...)
 		return errors.Join(err, inside.Close())
 	})
 	review.Base, review.Target, review.Merged = box.Base, own.Target, own.Merged
@@ -79,7 +96,7 @@ func (own ownWork) diff(
 		review.Warnings = append(review.Warnings, fmt.Sprintf(mixed, box.Name, own.MergeBase()))
 	}
 	// If the sandbox's git can't be asked, the review has warned of that already.
-	if work, unknown := status.ReadWork(ctx, box); unknown == nil {
+	if work, unknown := own.work(ctx, box); unknown == nil {
 		review.Warnings = append(review.Warnings, work.Warnings(box.Name)...)
 	}
 	return review, err
@@ -87,7 +104,7 @@ func (own ownWork) diff(
 
 // Log lists the sandbox's own commits, newest first, and says where they stand.
 func Log(ctx context.Context, box *record.Sandbox) ([]diff.LogEntry, sandbox.Position, error) {
-	own, err := readOwnWork(ctx, box)
+	own, err := readOwnWork(ctx, box, true)
 	if err != nil {
 		return nil, own.Position, err
 	}

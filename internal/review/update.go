@@ -104,8 +104,9 @@ func (u *updater) explainConflict(request update.Request, staged files.StagedUpd
 	names := safefs.AbridgeList(result.Conflicts)
 	if len(staged.InTheWay) > 0 {
 		const format = "%s would overwrite files that are untracked or ignored, so nothing was changed: %s"
+		workspace, _ := worktree.Folders(u.box.Checkout())
 		return fault.New(merge.CodeWouldOverwrite, format, result.Target, names).
-			Hint("move or delete them in %s, and update again", u.box.Checkout().Dir())
+			Hint("move or delete them in %s, and update again", workspace.Path)
 	}
 	what, command := "commits conflict", fmt.Sprintf("rebase %.10s", request.Onto)
 	if staged.Kind == update.Merged {
@@ -133,8 +134,8 @@ func (u *updater) conclude(ctx context.Context, draft update.Draft) {
 		}
 	}
 	if now, err := sandbox.Sync(ctx, u.box); err != nil {
-		u.warn("the host's worktree of %s may be behind: %v", name, err)
+		u.warn("the host's %s of %s may be behind: %v", u.box.HostSide(), name, err)
 	} else if now.State != worktree.InSync {
-		u.warn("the host's worktree of %s is behind, since %s", name, now.Reason)
+		u.warn("the host's %s of %s is behind, since %s", u.box.HostSide(), name, now.Reason)
 	}
 }

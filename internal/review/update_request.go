@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"foundry/internal/fault"
-	"foundry/internal/files"
 	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
@@ -55,7 +54,7 @@ func (u *updater) prepare(ctx context.Context, now worktree.SyncStatus) (request
 	if err != nil {
 		return request, err
 	}
-	err = files.SupplyLargeFiles(ctx, checkout, worktree.Layout{Tree: tree, Transfer: record.GitTransfer(box)})
+	err = box.Files().SupplyLargeFiles(ctx, worktree.Layout{Tree: tree, Transfer: record.GitTransfer(box)})
 	if err != nil {
 		u.warn("new Git LFS files stay pointers, unless the sandbox can fetch them itself: %v", err)
 	}

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"strconv"
+	"time"
 )
 
 // Archive is a .tar.gz under construction. Each member's name begins with a section, so that one archive holds several
@@ -40,6 +41,15 @@ func (a *Archive) Walk(ctx context.Context, dir string, visit func(Entry) error)
 
 // WriteArchive writes a compressed archive of what fill adds.
 func WriteArchive(to io.Writer, fill func(*Archive) error) error {
+	return writeArchive(to, fill, (*tar.Writer).Close)
+}
+
+// BeginArchive is WriteArchive without the mark of the end. With another archive behind it, the two read as one.
+func BeginArchive(to io.Writer, fill func(*Archive) error) error {
+	return writeArchive(to, fill, (*tar.Writer).Flush)
+}
+
+func writeArchive(to io.Writer, fill func(*Archive) error, end func(*tar.Writer) error) error {
 	buffer := bufio.NewWriterSize(to, 1<<16)
 	zip, err := gzip.NewWriterLevel(buffer, gzip.BestSpeed)
 	if err != nil {
@@ -49,12 +59,13 @@ func WriteArchive(to io.Writer, fill func(*Archive) error) error {
 	if err := fill(archive); err != nil {
 		return err
 	}
-	for _, finish := range []func() error{archive.tar.Close, zip.Close, buffer.Flush} {
-		if err := finish(); err != nil {
-			return err
-		}
+	if err := end(archive.tar); err != nil {
+		return err
 	}
-	return nil
+	if err := zip.Close(); err != nil {
+		return err
+	}
+	return buffer.Flush()
 }
 
 // AddTree adds what lies below dir, except where skip, which may be nil, says so.
@@ -118,6 +129,26 @@ func (a *Archive) addData(ctx context.Context, header tar.Header, f *os.File, da
 	if errors.Is(err, io.EOF) {
 		return ErrChanged
 	}
+	return err
+}
+
+// AddContent adds a file of the given size that lies in no folder. A symlink's content is its target.
+func (a *Archive) AddContent(section, name string, mode fs.FileMode, size int64, content io.Reader) error {
+	header := &tar.Header{Name: section + "/" + name, Mode: int64(mode.Perm()), Format: tar.FormatPAX}
+	header.ModTime = time.Now()
+	if mode.Type() == fs.ModeSymlink {
+		target, err := io.ReadAll(content)
+		if err != nil {
+			return err
+		}
+		header.Typeflag, header.Linkname = tar.TypeSymlink, string(target)
+		return a.tar.WriteHeader(header)
+	}
+	header.Typeflag, header.Size = tar.TypeReg, size
+	if err := a.tar.WriteHeader(header); err != nil {
+		return err
+	}
+	_, err := io.Copy(a.tar, content)
 	return err
 }
 

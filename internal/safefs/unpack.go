@@ -21,6 +21,10 @@ import (
 type Unpacker struct {
 	// Skip, if set, says which files are left out.
 	Skip func(section, name string) bool
+	// KeepFolders lets a folder that exists keep its mode.
+	KeepFolders bool
+	// NoReplace fails at a file whose name is taken, as on a disk that can't tell two of the archive's names apart.
+	NoReplace bool
 
 	roots   map[string]*Root
 	folders []folder
@@ -94,9 +98,16 @@ func (u *Unpacker) Unpack(ctx context.Context, from io.Reader, seen func(section
 
 func (u *Unpacker) extract(root *Root, name string, header *tar.Header, members *memberReader) error {
 	mode := header.FileInfo().Mode().Perm()
+	if u.NoReplace && header.Typeflag != tar.TypeDir {
+		if err := CheckFree(root, name); err != nil {
+			return err
+		}
+	}
 	switch header.Typeflag {
 	case tar.TypeDir:
-		u.folders = append(u.folders, folder{root, name, mode})
+		if !u.KeepFolders || CheckFree(root, name) == nil {
+			u.folders = append(u.folders, folder{root, name, mode})
+		}
 		return root.MkdirAll(name)
 	case tar.TypeSymlink:
 		return root.Symlink(name, header.Linkname)
@@ -105,6 +116,17 @@ func (u *Unpacker) extract(root *Root, name string, header *tar.Header, members 
 		return err
 	}
 	return root.SetModTime(name, header.ModTime)
+}
+
+// ErrNameTaken is the error of CheckFree.
+var ErrNameTaken = errors.New("is taken by a name that this disk doesn't tell from it")
+
+// CheckFree fails if something is at name.
+func CheckFree(root *Root, name string) error {
+	if _, missing := root.Lstat(name); missing == nil {
+		return fmt.Errorf("%s %w", Abridge(name), ErrNameTaken)
+	}
+	return nil
 }
 
 // memberReader can look one member ahead, which is how the end of a sparse file shows.

@@ -47,7 +47,7 @@ func createPlanned(ctx context.Context, p *plan.Plan, steps []step) error {
 		}
 		host.Report.Step("Creating %s", box.Name)
 		l := &launch{box: box, plan: p, engine: engine, runtime: p.Runtime, secrets: p.Secrets}
-		err := l.run(ctx, steps)
+		err := l.run(ctx, seedBesideStart(p, steps))
 		if code := fault.CodeOf(err); request.KeepFailed && (code == CodeSetup || code == CodeService) {
 			return keepFailed(ctx, l, err)
 		}

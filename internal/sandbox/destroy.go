@@ -7,6 +7,7 @@ import (
 	"foundry/internal/backend"
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
+	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/internal/saved"
@@ -22,6 +23,8 @@ type DestroyOptions struct {
 	KeepWorktree bool
 	// WithoutEngine goes ahead although the sandbox's engine can't be asked.
 	WithoutEngine bool
+	// LastSynced accepts that the trash then has only the last synced commit of a sandbox in volumes.
+	LastSynced bool
 	// Unless, if set, is asked under the sandbox's lock. A reason skips the sandbox.
 	Unless func(context.Context, *record.Sandbox) (reason string, err error)
 }
@@ -79,12 +82,19 @@ func destroyLocked(ctx context.Context, box *record.Sandbox, options DestroyOpti
 		return box.Damage
 	}
 	dir := box.Checkout().Dir()
+	if options.KeepWorktree && box.InVolumes() {
+		return plan.NeedWorktree(box, "leave out --keep-worktree, and the trash keeps it; `foundry cp` copies files out")
+	}
 	if options.KeepWorktree && (!safefs.Exists(dir) || !safefs.Exists(box.Checkout().HostGitDir())) {
 		return fault.New(fault.NotFound, "%s is gone, or no longer a worktree of git's, so it can't be kept", dir).
 			Hint("without --keep-worktree, the trash takes what is left")
 	}
 	engine, err := box.VerifiedEngine(ctx)
 	if err != nil && (!options.WithoutEngine || ctx.Err() != nil) {
+		return err
+	}
+	lastSynced, err := readyToSave(ctx, box, engine, options)
+	if err != nil {
 		return err
 	}
 	if err := halt(ctx, box, engine, options); err != nil {
@@ -94,11 +104,15 @@ func destroyLocked(ctx context.Context, box *record.Sandbox, options DestroyOpti
 		return err
 	}
 	if !options.Purge {
-		entry, err := saved.AddToTrash(ctx, box, lastSeenMerged(box))
+		entry, err := saved.AddToTrash(ctx, box, lastSeenMerged(box), lastSynced)
 		if err != nil {
 			const unsaved = "the work in %s could not be saved, so it was stopped and nothing was removed: %w"
 			return fault.New(saved.CodeNotSaved, unsaved, box.Name, err).
 				Hint("fix that and try again; --purge destroys it without saving")
+		}
+		if lastSynced {
+			const gone = "the volumes of %s can't be read, so the trash has only its commit %.10s and its checkpoints"
+			box.Host.Report.Warn(gone, box.Name, entry.Snapshot.Base)
 		}
 		result.TrashID, result.Dropped, result.VolumesDropped = entry.ID, entry.Snapshot.Dropped, box.HasVolumes()
 		if err := crashpoint.At("destroy.saved"); err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/netip"
 	"path"
 	"path/filepath"
@@ -18,7 +17,6 @@ import (
 	"foundry/internal/guest"
 	"foundry/internal/plan"
 	"foundry/internal/record"
-	"foundry/internal/safefs"
 	"foundry/internal/saved"
 	"foundry/internal/snapshot"
 	"foundry/state"
@@ -50,7 +48,7 @@ func Fork(ctx context.Context, box *record.Sandbox, name string) (*record.Sandbo
 	}
 	fork := &record.Sandbox{Record: box.Record, Host: box.Host}
 	fork.Stopped, fork.Subnet = true, netip.Prefix{}
-	var renew *strings.Replacer
+	var renew []string
 	fork.Settings.Gateway.Grants, renew = credentials.Renew(box.Settings.Gateway.Grants)
 	for nth := 1; ; nth++ {
 		if fork.Name = name; name == "" {
@@ -65,7 +63,7 @@ func Fork(ctx context.Context, box *record.Sandbox, name string) (*record.Sandbo
 }
 
 // forkFrom first makes a whole, stopped sandbox, as a restore does.
-func forkFrom(ctx context.Context, box, parent *record.Sandbox, renew *strings.Replacer) error {
+func forkFrom(ctx context.Context, box, parent *record.Sandbox, renew []string) error {
 	box.Host.Report.Step("Forking %s as %s", parent.Name, box.Name)
 	fill := func() error { return copyFrom(ctx, box, parent, renew) }
 	if err := withCopyIntent(ctx, box, "fork", "", fill); err != nil {
@@ -84,7 +82,7 @@ func forkFrom(ctx context.Context, box, parent *record.Sandbox, renew *strings.R
 	return bringBackDependencies(ctx, box)
 }
 
-func copyFrom(ctx context.Context, box, parent *record.Sandbox, renew *strings.Replacer) error {
+func copyFrom(ctx context.Context, box, parent *record.Sandbox, renew []string) error {
 	scratch := box.Path(record.ScratchFolder, "fork")
 	copyFiles := func() error { return forkFiles(ctx, box, parent, filepath.Join(scratch, saved.ArchiveFile)) }
 	if err := errors.Join(saved.InScratch(scratch, copyFiles), crashpoint.At("fork.files")); err != nil {
@@ -142,26 +140,9 @@ func forkSession(box, parent *record.Sandbox) (skip string, err error) {
 }
 
 // renewPlaceholders rewrites the settings in which agents keep their key.
-// Those are small, and lie near the top of the home.
-func renewPlaceholders(ctx context.Context, box *record.Sandbox, renew *strings.Replacer) error {
-	const deepest, largest = 3, 4 << 20
-	if len(box.Settings.Gateway.Grants) == 0 {
+func renewPlaceholders(ctx context.Context, box *record.Sandbox, renew []string) error {
+	if len(renew) == 0 {
 		return nil
 	}
-	return safefs.In(box.HomeDir(), func(home *safefs.Root) error {
-		return safefs.WalkReadable(ctx, box.HomeDir(), func(entry safefs.Entry) error {
-			mode := entry.Info.Mode()
-			if mode.IsDir() && (strings.Count(entry.Path, "/") == deepest || mode&0o700 != 0o700) {
-				return fs.SkipDir
-			}
-			if !mode.IsRegular() || mode&0o400 == 0 || entry.Info.Size() > largest {
-				return nil
-			}
-			old, err := home.ReadFile(entry.Path, largest)
-			if renewed := renew.Replace(string(old)); err == nil && renewed != string(old) {
-				return home.Write(entry.Path, strings.NewReader(renewed), mode.Perm())
-			}
-			return err
-		})
-	})
+	return box.Files().Folders().ReplaceInHome(ctx, renew)
 }

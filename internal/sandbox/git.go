@@ -90,6 +90,9 @@ func Sync(ctx context.Context, box *record.Sandbox) (worktree.SyncStatus, error)
 	ctx, cancel := record.AnswerWithin(ctx, box, record.CommandTimeout)
 	defer cancel()
 	inside := OpenGit(box)
+	if err := worktree.Look(ctx, box.Checkout(), inside); err != nil {
+		return worktree.SyncStatus{}, box.ExplainLoss(errors.Join(err, inside.Close()))
+	}
 	status, err := box.Checkout().Sync(ctx, inside)
 	if err == nil && status.Moved() {
 		// Only now, before anybody can merge them, is it sure whether the commits are the sandbox's own.
@@ -106,7 +109,7 @@ func SyncOrWarn(ctx context.Context, box *record.Sandbox) {
 		return
 	}
 	if now, gone := box.Host.Read(box.Name); gone == nil && now.ID == box.ID && now.Phase == record.Ready {
-		box.Host.Report.Warn("the host's worktree of %s may be behind: %v", box.Name, err)
+		box.Host.Report.Warn("the host's %s of %s may be behind: %v", box.HostSide(), box.Name, err)
 	}
 }
 

@@ -117,7 +117,7 @@ func keepMerged(ctx context.Context, boxes []*record.Sandbox) []*record.Sandbox 
 // mergedTip returns the sandbox's commit, if it has made commits and all of them are merged, and otherwise "".
 func mergedTip(ctx context.Context, box *record.Sandbox) (string, error) {
 	status, err := box.Checkout().SyncStatus()
-	if err == nil && status.State == worktree.Pending {
+	if err == nil && (status.State == worktree.Pending || box.InVolumes()) {
 		status, err = Sync(ctx, box)
 	}
 	if err != nil {

@@ -39,7 +39,7 @@ func (r *rebuilding) backUp(ctx context.Context, _ *launch) error {
 	}
 	var backup files.Backup
 	if err == nil {
-		backup, err = box.Files().BackUp(ctx, r.scratch(), checkpoint.Snapshot)
+		backup, err = box.Files().Folders().BackUp(ctx, r.scratch(), checkpoint.Snapshot)
 	}
 	if host := r.hostFiles(); err == nil {
 		host.From, host.To = host.To, host.From
@@ -68,7 +68,7 @@ func (r *rebuilding) putBack(ctx context.Context, _ *launch) error {
 	if err := r.hostFiles().Do(ctx); err != nil {
 		return err
 	}
-	edited, err := box.Files().PutBack(ctx, backup, func() error {
+	edited, err := box.Files().Folders().PutBack(ctx, backup, func() error {
 		kept, err := r.addCheckpoint(ctx, saved.FailedRebuild)
 		if err == nil {
 			box.Host.Report.Note("what was changed in the files of %s since the rebuild began is undone; "+

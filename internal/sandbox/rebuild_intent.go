@@ -72,7 +72,8 @@ func (r *rebuilding) finish(ctx context.Context) (err error) {
 		err = r.dropCheckpoint(ctx)
 	}
 	if err == nil {
-		err = errors.Join(crashpoint.At("rebuild.settled"), safefs.RemoveAll(r.scratch()))
+		err = errors.Join(crashpoint.At("rebuild.settled"), r.box.Files().Folders().ClearScratch(ctx, r.scratch()),
+			safefs.RemoveAll(r.scratch()))
 	}
 	if err != nil {
 		return errors.Join(err, r.intent.Abandon())

@@ -118,7 +118,7 @@ func removeAside(ctx context.Context, box *record.Sandbox, engine backend.Backen
 // amend stores the new record, and readies the sandbox's folders for it.
 func amend(ctx context.Context, l *launch) error {
 	box := l.box
-	seed, err := l.plan.Additions()
+	seed, err := l.plan.Additions(ctx)
 	if err != nil {
 		return err
 	}

@@ -42,6 +42,9 @@ func Restore(ctx context.Context, host *record.Host, nameOrID, newName string) (
 	box := &record.Sandbox{Record: entry.Sandbox, Host: host}
 	box.Name, box.Docker = cmp.Or(newName, box.Name), record.EngineRef{Endpoint: facts.Endpoint, ID: facts.ID}
 	box.Stopped, box.Subnet = true, netip.Prefix{}
+	if box.Storage, err = storageForRestore(box); err != nil {
+		return nil, err
+	}
 	err = saved.WithEntryLock(ctx, host, entry, func() error {
 		if !safefs.Exists(host.Home.Trash(entry.ID)) {
 			return saved.NotInTrash(nameOrID)
@@ -58,6 +61,9 @@ func Restore(ctx context.Context, host *record.Host, nameOrID, newName string) (
 // restoreFrom first makes a whole, stopped sandbox, so that the work is back even if it can't start.
 func restoreFrom(ctx context.Context, box *record.Sandbox, entry saved.TrashEntry) error {
 	box.Host.Report.Step("Restoring %s", box.Name)
+	if err := obtainHelperImage(ctx, box); err != nil {
+		return err
+	}
 	fill := func() error { return takeFromTrash(ctx, box, entry) }
 	if err := withCopyIntent(ctx, box, "restore", entry.ID, fill); err != nil {
 		return err
@@ -80,6 +86,10 @@ func takeFromTrash(ctx context.Context, box *record.Sandbox, entry saved.TrashEn
 		return fault.New(fault.Git, "%s can't be restored: %w", box.Name, err).
 			Hint("try again once %s can be read; the sandbox's changed files and git directory are in %s",
 				box.Source.Location, archive)
+	}
+	if errors.Is(err, safefs.ErrNameTaken) {
+		return fault.New(fault.Refused, "%s can't be restored to this disk: %w", box.Name, err).
+			Hint("restore it into volumes, with `files: volume`")
 	}
 	if err := errors.Join(err, crashpoint.At("restore.files")); err != nil {
 		return err

@@ -10,7 +10,6 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/files"
 	"foundry/internal/record"
-	"foundry/internal/safefs"
 	"foundry/internal/saved"
 	"foundry/state"
 	"foundry/worktree"
@@ -43,7 +42,7 @@ func Rewind(ctx context.Context, box *record.Sandbox, label string) (result Rewo
 		}
 		r := rewinding{record, box, intent}
 		result.Undo, err = r.run(ctx, all, target)
-		return r.end(err)
+		return r.end(ctx, err)
 	})
 	if err == nil {
 		SyncOrWarn(ctx, box)
@@ -55,9 +54,6 @@ func (r *rewinding) run(
 	ctx context.Context, all *saved.Checkpoints, target saved.CheckpointEntry,
 ) (undo saved.Checkpoint, err error) {
 	box := r.box
-	if err := safefs.RemoveAll(r.staged()); err != nil {
-		return undo, err
-	}
 	err = saved.ReadArchive(all.Archive(target), func(archive io.Reader) error {
 		return r.files().Stage(ctx, archive, target.Snapshot)
 	})

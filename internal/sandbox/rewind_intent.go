@@ -9,7 +9,6 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/files"
 	"foundry/internal/record"
-	"foundry/internal/safefs"
 	"foundry/state"
 	"foundry/worktree"
 )
@@ -52,9 +51,7 @@ func (r *rewinding) what() string {
 
 func (r *rewinding) staged() string { return r.box.Path(record.ScratchFolder, "rewind") }
 
-func (r *rewinding) files() files.Rewinder {
-	return files.Rewinder{Checkout: r.box.Checkout(), Staging: r.staged()}
-}
+func (r *rewinding) files() files.Rewinder { return r.box.Files().Folders().Rewinder(r.staged()) }
 
 // whilePaused runs change while nothing in the sandbox can write its files, and so swap
 // a folder for a symlink under the host's hands. On half a tree the sandbox stays paused.
@@ -101,9 +98,11 @@ func (r *rewinding) apply(ctx context.Context) error {
 }
 
 // end lets go of the intent after the outcome err. Half a tree is left to the next command.
-func (r *rewinding) end(err error) error {
+func (r *rewinding) end(ctx context.Context, err error) error {
 	if r.Plan == nil {
-		return errors.Join(err, safefs.RemoveAll(r.staged()), r.intent.Done())
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rewindTimeout)
+		defer cancel()
+		return errors.Join(err, r.box.Files().Folders().ClearScratch(ctx, r.staged()), r.intent.Done())
 	}
 	name := r.box.Name
 	return fault.New(fault.Failed, "the %s of %s to %s is not finished, so nothing may run in it: %w",
@@ -130,7 +129,7 @@ func finishRewind(ctx context.Context, box *record.Sandbox) error {
 	err = box.WithLock(ctx, record.CheckpointLock, func() error {
 		return r.whilePaused(ctx, func() error { return r.apply(ctx) })
 	})
-	if err := r.end(err); err != nil {
+	if err := r.end(ctx, err); err != nil {
 		return err
 	}
 	if r.Undo == "" {

@@ -9,7 +9,6 @@ import (
 	"foundry/internal/crashpoint"
 	"foundry/internal/files"
 	"foundry/internal/record"
-	"foundry/internal/safefs"
 	"foundry/internal/saved"
 	"foundry/state"
 	"foundry/worktree"
@@ -39,9 +38,9 @@ func Update(
 		r := rewinding{stored, box, intent}
 		staged, err = r.stageUpdate(ctx, request)
 		if err != nil || len(staged.Conflicts)+len(staged.InTheWay) > 0 {
-			return r.end(err)
+			return r.end(ctx, err)
 		}
-		err = r.end(r.whilePaused(ctx, func() error {
+		err = r.end(ctx, r.whilePaused(ctx, func() error {
 			plan, err := staged.Plan(ctx, refs)
 			if err == nil {
 				undo, err = r.saveAndApply(ctx, all, saved.BeforeUpdate, plan)
@@ -70,9 +69,6 @@ func trimUpdateCheckpoints(box *record.Sandbox, all *saved.Checkpoints) {
 }
 
 func (r *rewinding) stageUpdate(ctx context.Context, request update.Request) (staged files.StagedUpdate, err error) {
-	if err := errors.Join(safefs.RemoveAll(r.staged()), safefs.Dir(r.staged()).Make(0o700)); err != nil {
-		return staged, err
-	}
 	err = r.box.WithLock(ctx, record.InspectLock, func() (err error) {
 		inside := OpenGit(r.box)
 		staged, err = r.files().StageUpdate(ctx, inside, request)

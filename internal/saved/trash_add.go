@@ -16,8 +16,8 @@ import (
 
 // AddToTrash saves a sandbox in which nothing runs. It starts over if the user changes the
 // worktree meanwhile. If they go on doing so, the teardown notices that too, and keeps the worktree.
-// merged is the entry's Merged.
-func AddToTrash(ctx context.Context, box *record.Sandbox, merged string) (TrashEntry, error) {
+// merged is the entry's Merged, and lastSynced the option of the save.
+func AddToTrash(ctx context.Context, box *record.Sandbox, merged string, lastSynced bool) (TrashEntry, error) {
 	const attempts = 3
 	store := trash(box.Host, box.Name)
 	entry := TrashEntry{Version: store.version, ID: cmp.Or(box.ID, record.NewID()), Sandbox: box.Record, Merged: merged}
@@ -33,7 +33,7 @@ func AddToTrash(ctx context.Context, box *record.Sandbox, merged string) (TrashE
 	return store.add(entry.ID, func(archive string) (TrashEntry, error) {
 		for attempt := 1; ; attempt++ {
 			entry.DestroyedAt = time.Now().UTC()
-			options := files.SaveOptions{Base: base, Home: true, SkipRecord: isRuntimeFile}
+			options := files.SaveOptions{Base: base, Home: true, SkipRecord: isRuntimeFile, LastSynced: lastSynced}
 			if attempt < attempts {
 				options.UnchangedSince = entry.DestroyedAt
 			}

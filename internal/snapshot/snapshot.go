@@ -29,6 +29,7 @@ const (
 	SectionDeleted    = "deleted" // an empty member for each file of the base that is gone
 	SectionGitDir     = "git"     // the sandbox's git directory
 	SectionHostGitDir = "host"    // the host's index, and any rebase under way there
+	SectionHome       = "home"
 )
 
 // Manifest is what it takes, beside the archive, to bring a checkout back.
@@ -43,6 +44,9 @@ type Manifest struct {
 	Dropped []string `json:"dropped,omitempty"`
 	// Umask is the read and execute bits that the user's umask took from the checkout.
 	Umask fs.FileMode `json:"umask,omitempty"`
+	// HostPart, if set, is how many bytes at the archive's start the host has written. A guest has sent the rest, which
+	// may fill only folders that a sandbox could write anyway.
+	HostPart int64 `json:"host_part,omitempty"`
 	// HostLost says that what was saved of the host's git directory names objects that are gone.
 	HostLost bool `json:"-"`
 }
@@ -52,19 +56,6 @@ func (m Manifest) HostCommit() string { return cmp.Or(m.Host, m.Synced, m.Base) 
 
 // Umask tells from the mode of a file or folder that git made which read and execute bits the umask took.
 func Umask(mode fs.FileMode) fs.FileMode { return ^mode & 0o055 }
-
-// Paths is a set of paths in the workspace.
-type Paths map[string]bool
-
-// Covers reports whether name is one of the paths, or lies below one.
-func (p Paths) Covers(name string) bool {
-	for ; len(p) > 0 && name != ""; name = name[:max(0, strings.LastIndexByte(name, '/'))] {
-		if p[name] {
-			return true
-		}
-	}
-	return false
-}
 
 // Folder is a folder that a sandbox writes.
 type Folder struct {
@@ -82,9 +73,9 @@ type Blob struct {
 type Workspace struct {
 	Files, GitDir Folder
 	// Base has the files that need no saving while they are unchanged, by path.
-	Base map[string]Blob
+	Base ByPath[Blob]
 	// Track, if not nil, adds what git tracks beside Base and the sandbox's index. If it fails, nothing is ignored.
-	Track func(*Tracked) error
+	Track func(*Tracked) error `json:"-"`
 }
 
 // Save adds the files to archive, and sets the manifest's Dropped. What lies at or below a path of also is stored

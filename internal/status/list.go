@@ -100,9 +100,14 @@ func hasWork(status record.Status) bool { return status != record.Broken && stat
 func (l *listing) readWork(
 	ctx context.Context, box *record.Sandbox, status func() record.Status,
 ) (*record.Work, error) {
+	runs := func() bool { return status() == record.Running || status() == record.Degraded }
+	if l.syncs && box.InVolumes() && runs() {
+		if err := sandbox.LookIfRunning(ctx, box); err != nil {
+			return nil, err
+		}
+	}
 	synced, err := box.Checkout().SyncStatus()
-	if err == nil && l.syncs && synced.State == worktree.Pending &&
-		(status() == record.Running || status() == record.Degraded) {
+	if err == nil && l.syncs && synced.State == worktree.Pending && runs() {
 		brief, cancel := context.WithTimeout(ctx, 5*time.Second)
 		defer cancel()
 		sandbox.SyncOrWarn(brief, box)

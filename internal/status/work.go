@@ -38,8 +38,11 @@ func outdated(box *record.Sandbox, note WorkNote) bool {
 	// A file's time comes from a clock that lags by a tick.
 	const tick = 10 * time.Millisecond
 	moment := note.At.Add(-tick)
-	index := box.Checkout().HostGitDir() + "/index"
-	for _, path := range []string{box.Path(record.ActivityFile), box.Path(record.StateFile), index} {
+	moved := box.Checkout().HostGitDir() + "/index"
+	if box.InVolumes() {
+		moved = box.Checkout().SandboxGitDir() + "/packed-refs"
+	}
+	for _, path := range []string{box.Path(record.ActivityFile), box.Path(record.StateFile), moved} {
 		if changed := record.ModifiedAfter(moment, path); changed.After(moment) && !changed.After(time.Now()) {
 			return true
 		}

@@ -81,11 +81,15 @@ func followCommits(ctx context.Context, box *record.Sandbox) {
 	var stuck worktree.SyncStatus
 	var retryAt time.Time
 	var pause time.Duration
+	var refs looker
 	for timing.Sleep(ctx, interval) == nil {
 		if box.Phase != record.Ready {
 			if now, err := box.Host.Read(box.Name); err == nil && now.Damage == nil {
 				box = now
 			}
+			continue
+		}
+		if !refs.look(ctx, box) {
 			continue
 		}
 		before, err := box.Checkout().SyncStatus()

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -49,29 +51,30 @@ func (r reviewer) warn(format string, args ...any) {
 }
 
 // ReviewWork compares the merge base, tip and the files, or those that pathspecs match. If the sandbox's git can't
-// tell what is uncommitted, the rest is still returned, with a warning. The caller fills in Base, Target and Merged.
+// tell what is uncommitted, the rest is still returned, with a warning. With no guest, only what is committed is.
+// The caller fills in Base, Target and Merged.
 func ReviewWork(
 	ctx context.Context, c worktree.Checkout, guest git.Guest, mergeBase, tip string, format PatchFormat,
 	paths ...string,
 ) (Review, error) {
 	review := Review{MergeBase: mergeBase, Head: tip, Uncommitted: Diff{Files: []FileChange{}}, Warnings: []string{}}
 	r := reviewer{c, guest, format, paths, &review}
-	if err := r.addCommitted(ctx); err != nil {
+	if err := r.addCommitted(ctx); err != nil || guest == nil {
 		return review, err
 	}
 	found, err := survey(ctx, c)
 	if err != nil {
 		return review, err
 	}
-	if found.tooDeep != "" {
+	if found.TooDeep != "" {
 		r.warn("the folder %s %v; what it holds may be left out, and `destroy` can't save it",
-			safefs.Abridge(found.tooDeep), safefs.ErrTooDeep)
+			safefs.Abridge(found.TooDeep), safefs.ErrTooDeep)
 	}
 	if err := r.addUncommitted(ctx, found); err != nil {
 		r.warn("uncommitted work is left out, as it could not be read: %v", err)
 	}
-	if len(found.nested) > 0 {
-		err = r.addNested(ctx, found.nested)
+	if len(found.Nested) > 0 {
+		err = r.addNested(ctx, slices.Sorted(maps.Keys(found.Nested)))
 	}
 	review.Risks = sortRisks(review.Risks)
 	return review, cmp.Or(context.Cause(ctx), err)

@@ -7,57 +7,35 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
+	"maps"
 	"slices"
 	"strings"
 
+	"foundry/internal/fileops"
 	"foundry/internal/git"
 	"foundry/internal/gitindex"
-	"foundry/internal/safefs"
 	"foundry/worktree"
 )
 
-// surveyed is what a review has to know of the files before the sandbox's git reads them.
-type surveyed struct {
-	count   int // of entries, ignored ones included
-	nested  []string
-	large   []string // files past largestUncommitted, the largest first
-	tooDeep string   // the first folder that was too deep to look into
-}
-
-// NestedRepositories lists the folders of the worktree in which git would obey a config that the sandbox can write:
-// checkouts, and bare repositories.
+// NestedRepositories lists the folders of the worktree in which the user's git would obey a config that the sandbox
+// can write: checkouts, and bare repositories. In volumes there are none.
 func NestedRepositories(ctx context.Context, c worktree.Checkout) ([]string, error) {
-	found, err := survey(ctx, c)
-	return found.nested, err
-}
-
-func survey(ctx context.Context, c worktree.Checkout) (found surveyed, err error) {
-	sizes := map[string]int64{}
-	err = safefs.WalkReadable(ctx, c.Dir(), func(entry safefs.Entry) error {
-		found.count++
-		switch info := entry.Info; {
-		case info.Name() == ".git" && info.IsDir():
-			return fs.SkipDir
-		case errors.Is(entry.Unreadable, safefs.ErrTooDeep):
-			found.tooDeep = cmp.Or(found.tooDeep, entry.Path)
-		case entry.Inside != nil && isRepository(entry.Inside):
-			found.nested = append(found.nested, entry.Path)
-		case info.Mode().IsRegular() && info.Size() > largestUncommitted && len(entry.Path) < gitindex.LongestName:
-			found.large, sizes[entry.Path] = append(found.large, entry.Path), info.Size()
-		}
-		return nil
-	})
-	slices.SortStableFunc(found.large, func(a, b string) int { return cmp.Compare(sizes[b], sizes[a]) })
-	return found, err
-}
-
-func isRepository(dir *safefs.Root) bool {
-	has := func(name string) bool {
-		_, err := dir.Lstat(name)
-		return err == nil
+	if c.InVolumes() {
+		return nil, nil
 	}
-	return has(".git") || has("HEAD") && (has("commondir") || has("objects") && has("refs"))
+	found, err := survey(ctx, c)
+	return slices.Sorted(maps.Keys(found.Nested)), err
+}
+
+func survey(ctx context.Context, c worktree.Checkout) (fileops.Surveyed, error) {
+	files, _ := worktree.Folders(c)
+	return fileops.Survey.Once(ctx, c.Volumes, fileops.SurveyRequest{Dir: files.Path, Large: largestUncommitted})
+}
+
+func largestFirst(sizes map[string]int64) []string {
+	return slices.SortedFunc(maps.Keys(sizes), func(a, b string) int {
+		return cmp.Or(cmp.Compare(sizes[b], sizes[a]), strings.Compare(a, b))
+	})
 }
 
 // mostNewFiles bounds how many untracked files a diff has git read, which takes most of its time.

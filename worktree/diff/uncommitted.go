@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"foundry/internal/fileops"
 	"foundry/internal/git"
 	"foundry/internal/safefs"
 	"foundry/worktree"
@@ -16,7 +17,7 @@ import (
 const largestUncommitted = 256 << 20
 
 // addUncommitted has the sandbox pack its files, and compares them in a quarantine that it then removes.
-func (r reviewer) addUncommitted(ctx context.Context, found surveyed) (err error) {
+func (r reviewer) addUncommitted(ctx context.Context, found fileops.Surveyed) (err error) {
 	dir, err := safefs.TempDir("foundry-diff-")
 	if err != nil {
 		return err
@@ -51,9 +52,11 @@ func (r reviewer) addUncommitted(ctx context.Context, found surveyed) (err error
 
 // receiveFiles has the sandbox's git make a tree of the files as they are, and gives g what the commits lack of it.
 // That git works on a copy of its index and in a new object folder, so the sandbox's git directory stays as it is.
-func (r reviewer) receiveFiles(ctx context.Context, g git.Repo, found surveyed) (tree worktree.Wanted, err error) {
+func (r reviewer) receiveFiles(
+	ctx context.Context, g git.Repo, found fileops.Surveyed,
+) (tree worktree.Wanted, err error) {
 	var crowded crowdedFolder
-	if found.count > mostNewFiles {
+	if found.Count > mostNewFiles {
 		err := worktree.SandboxGit(r.guest).Read(ctx, nil, func(names io.Reader) (err error) {
 			crowded, err = chooseCrowded(names, mostNewFiles)
 			return err
@@ -77,7 +80,7 @@ func (r reviewer) receiveFiles(ctx context.Context, g git.Repo, found surveyed) 
 			"MALLOC_TOP_PAD_=4194304") // or glibc hands zlib's memory back to the kernel after each file
 	inside.MaxFileSize = largestUncommitted
 
-	tooLarge, err := changedAmong(ctx, inside, found.large)
+	tooLarge, err := changedAmong(ctx, inside, largestFirst(found.Large))
 	if err != nil {
 		return tree, err
 	}

@@ -64,11 +64,12 @@ func tooMuchLFSContent(sandbox string) error {
 }
 
 // bringLFSObjects copies the content that the new commits point at. A dry run only checks it.
-func (m *merger) bringLFSObjects(ctx context.Context, sandboxGitDir string) error {
-	if !safefs.Dir(sandboxGitDir).Exists("lfs/objects") {
+func (m *merger) bringLFSObjects(ctx context.Context, from git.LFSStore) error {
+	sandboxGitDir := from.GitDir
+	if from.Fetch == nil && !safefs.Dir(sandboxGitDir).Exists("lfs/objects") {
 		return nil
 	}
-	held, err := m.user.HeldLFSObjects(ctx, sandboxGitDir, mostLFSContent, m.tip, "^"+m.head)
+	held, err := m.user.HeldLFSObjects(ctx, from, mostLFSContent, m.tip, "^"+m.head)
 	if errors.Is(err, git.ErrLFSTooLarge) {
 		return tooMuchLFSContent(m.name)
 	} else if err != nil || len(held) == 0 {

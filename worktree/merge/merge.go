@@ -52,7 +52,7 @@ func Run(
 		err = m.warnOfSurprises(ctx)
 	}
 	if err == nil {
-		err = m.bringLFSObjects(ctx, c.SandboxGitDir())
+		err = m.bringLFSObjects(ctx, worktree.LFSStore(c))
 	}
 	switch {
 	case err != nil:

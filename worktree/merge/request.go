@@ -19,6 +19,8 @@ type Request struct {
 	Private string
 	// All asks the caller to commit the sandbox's uncommitted work first.
 	All bool
+	// LastSynced lets the caller take the last synced commit of a sandbox whose volumes are out of reach.
+	LastSynced bool
 	// DryRun works out what would happen, and changes nothing.
 	DryRun bool
 }

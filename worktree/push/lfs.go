@@ -32,7 +32,7 @@ func (p Pusher) uploadLargeFiles(ctx context.Context, g git.Repo, updates []Upda
 			return err
 		}
 		for _, id := range ids {
-			err := git.ReadLFSObject(ctx, p.Origin.sandboxGitDir, id, held[id], func(content io.Reader) error {
+			err := git.ReadLFSObject(ctx, p.Origin.lfsStore.GitDir, id, held[id], func(content io.Reader) error {
 				return safefs.In(store, func(root *safefs.Root) error {
 					return root.Write(git.LFSPath(id), content, 0o600)
 				})
@@ -60,7 +60,7 @@ func (p Pusher) heldLargeFiles(
 	for _, u := range updates {
 		tips = append(tips, u.New)
 	}
-	return g.HeldLFSObjects(ctx, p.Origin.sandboxGitDir, limit, append(tips, "--not", "--branches", "--tags")...)
+	return g.HeldLFSObjects(ctx, p.Origin.lfsStore, limit, append(tips, "--not", "--branches", "--tags")...)
 }
 
 // lfs returns the user's git for a repository that stores large files, with the real remote as its "origin".

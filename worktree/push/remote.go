@@ -19,11 +19,11 @@ import (
 // Remote is a repository as one sandbox sees it: a copy, in that sandbox's folder on the host, of what the real one has
 // published. No other sandbox's work is ever in it, so it may be served whole, and it goes only with its sandbox.
 type Remote struct {
-	source        worktree.Source // its Origin is the real repository
-	dir           string
-	sandboxGitDir string
-	mirror        *worktree.Mirror // lends its objects; nil unless this is a remote of the sandbox's own source
-	transfer      git.Transfer
+	source   worktree.Source // its Origin is the real repository
+	dir      string
+	lfsStore git.LFSStore
+	mirror   *worktree.Mirror // lends its objects; nil unless this is a remote of the sandbox's own source
+	transfer git.Transfer
 }
 
 // remotesFolder is named as the gateway's files are, which stay out of the trash.
@@ -31,7 +31,7 @@ const remotesFolder = "gateway.git"
 
 // NewRemote returns the repository that is the Origin of source.
 func NewRemote(c worktree.Checkout, source worktree.Source, transfer git.Transfer) *Remote {
-	remote := &Remote{source: source, sandboxGitDir: c.SandboxGitDir(), transfer: transfer}
+	remote := &Remote{source: source, lfsStore: worktree.LFSStore(c), transfer: transfer}
 	if source.Origin == c.Mirror.Source.Origin {
 		remote.source, remote.mirror = c.Mirror.Source, c.Mirror
 	} else if remote.isNamed() {

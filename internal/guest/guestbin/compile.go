@@ -10,9 +10,13 @@ import (
 	"os/exec"
 	"path/filepath"
 
+	"foundry/internal/fileops"
+	"foundry/internal/gitindex"
 	"foundry/internal/guest"
 	"foundry/internal/hostprogram"
 	"foundry/internal/proctree"
+	"foundry/internal/safefs"
+	"foundry/internal/snapshot"
 	"foundry/internal/sudo"
 	"foundry/network/relay"
 )
@@ -22,12 +26,18 @@ const (
 	goMod = `module foundry
 go 1.26.0
 require (
+	github.com/bmatcuk/doublestar/v4 v4.10.7
 	github.com/hashicorp/yamux v0.1.2
+	golang.org/x/sync v0.25.0
 	golang.org/x/sys v0.51.0
 )
 `
-	goSum = `github.com/hashicorp/yamux v0.1.2 h1:XtB8kyFOyHXYVFnwT5C3+Bdo8gArse7j2AQ0DA0Uey8=
+	goSum = `github.com/bmatcuk/doublestar/v4 v4.10.7 h1:zcFCzVP2tosKRCXLXISX2dQ9YWXAvB3u7bhc1CDLc64=
+github.com/bmatcuk/doublestar/v4 v4.10.7/go.mod h1:xBQ8jztBU6kakFMg+8WGxn0c6z1fTSPVIjEY1Wr7jzc=
+github.com/hashicorp/yamux v0.1.2 h1:XtB8kyFOyHXYVFnwT5C3+Bdo8gArse7j2AQ0DA0Uey8=
 github.com/hashicorp/yamux v0.1.2/go.mod h1:C+zze2n6e/7wshOZep2A70/aQU6QBRWJO/G6FT1wIns=
+golang.org/x/sync v0.25.0 h1:dJnifr0nMV8/SBnBvdo4eSGGnrc3O4FFx6IqvtLcmRs=
+golang.org/x/sync v0.25.0/go.mod h1:sUUOizhqBxiL6pEWpqNLUiaJn1ShEbZ6BBqskPbjZm0=
 golang.org/x/sys v0.51.0 h1:GiQbI5SIsPK6ijvHbEJTccHfVpu1NeUOzk2I0ojkU/s=
 golang.org/x/sys v0.51.0/go.mod h1:hNLxWAXmnKAxqDtdwIYC4bM9oQPEecfsnNMuSxOs3og=
 `
@@ -56,7 +66,8 @@ func moduleFiles() (map[string]string, error) {
 	files := map[string]string{"go.mod": goMod, "go.sum": goSum, "main.go": mainFile}
 	packages := map[string]embed.FS{
 		"internal/guest": guest.Source, "internal/proctree": proctree.Source, "network/relay": relay.Source,
-		"internal/sudo": sudo.Source,
+		"internal/sudo": sudo.Source, "internal/fileops": fileops.Source, "internal/snapshot": snapshot.Source,
+		"internal/gitindex": gitindex.Source, "internal/safefs": safefs.Source,
 	}
 	for dir, source := range packages {
 		entries, err := source.ReadDir(".")
