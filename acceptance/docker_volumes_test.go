@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -19,7 +20,7 @@ func (w *world) shareNoFolder() *atomic.Int32 {
 	w.interceptDocker(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
 		if strings.HasSuffix(r.URL.Path, "/containers/create") {
 			body, err := io.ReadAll(r.Body)
-			if err != nil || bytes.Contains(body, []byte(`"Type":"bind"`)) || bytes.Contains(body, []byte(`"Binds":["`)) {
+			if err != nil || regexp.MustCompile(`"Type":"bind"|"Binds":\["`).Match(body) {
 				refused.Add(1)
 				http.Error(rw, "invalid mount config: bind source path does not exist", http.StatusBadRequest)
 				return
@@ -44,8 +45,8 @@ func TestAnAgentWorksOnAnEngineThatSharesNoFolder(t *testing.T) {
 	w.equal("its worktree", w.status("box").Worktree, "")
 
 	w.equal("foundry's own files", w.sh("box", `id -un; for dir in /foundry/etc /foundry/tools /foundry /etc; do
-		touch $dir/new 2>&1 | grep -c Read-only; done; cmp /foundry/etc/ca-bundle.pem /etc/ssl/certs/ca-certificates.crt`),
-		"dev\n1\n1\n1\n1")
+		touch $dir/new 2>&1 | grep -c Read-only; done
+		cmp /foundry/etc/ca-bundle.pem /etc/ssl/certs/ca-certificates.crt`), "dev\n1\n1\n1\n1")
 	w.foundry("doctor", "box", "--containment")
 	w.wantExit(w.try("exec", "box", "--sandbox", "read-only", "--", "touch", "new", "/home/dev/new"), 1,
 		"'new': Read-only", "'/home/dev/new': Read-only")
@@ -96,7 +97,8 @@ services:
     healthcheck: {test: curl -fs localhost:8000, interval: 100ms, retries: 300}
 `)
 	w.create(repo, "--name", "one")
-	w.equal("the service's files", w.sh("one", "curl -fsS -w '\\n' web:8000/site/ web:8000/extra.txt"), "a folder\na file")
+	w.equal("the service's files", w.sh("one", "curl -fsS -w '\\n' web:8000/site/ web:8000/extra.txt"),
+		"a folder\na file")
 	const loaded = `node -p 'require("tiny")'`
 	w.equal("tools and packages", w.sh("one", "jq; claude; touch build/new build/cache/new; git status -s; "+loaded),
 		"the stored jq\nclaude 1.0.0\ngood")

@@ -29,8 +29,7 @@ func TestAFolderInAContainerActsAsOneOnTheHost(t *testing.T) {
 	_, large := top.ReadFile("long\xff", 10)
 	_, pipe := top.ReadFile("pipe", 10)
 	_, missing := top.ReadFile("pipe/below", 10)
-	equal(t, "the failures", fmt.Sprint(large != nil, errors.Is(pipe, ErrNotRegular), errors.Is(missing, fs.ErrNotExist)),
-		"true true true")
+	equal(t, "the failures", large != nil && errors.Is(pipe, ErrNotRegular) && errors.Is(missing, fs.ErrNotExist), true)
 
 	check(t, errors.Join(top.MkdirAll("a/b"), top.WriteFile("a/c", []byte("c"), 0o644), top.RemoveAll("a/b", "none")))
 	entries, err := top.ReadDir("a")
@@ -45,7 +44,8 @@ func TestASurveyIgnoresTimesInTheFuture(t *testing.T) {
 	}
 	found, err := f.Survey(t.Context(), f.dir+"/top", f.dir+"/missing")
 	check(t, err)
-	equal(t, "the survey", fmt.Sprint(found.Quiet.Round(time.Hour), found.Bytes > 0, found.Partial), "1h0m0s true false")
+	equal(t, "the survey", fmt.Sprint(found.Quiet.Round(time.Hour), found.Bytes > 0, found.Partial),
+		"1h0m0s true false")
 }
 
 func TestACopyCanPickPathsKeepTimesAndReplaceNothing(t *testing.T) {
