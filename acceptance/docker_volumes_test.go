@@ -56,7 +56,10 @@ func TestAnAgentWorksOnAnEngineThatSharesNoFolder(t *testing.T) {
 
 	w.awaitAgent("box", "waiting", "may I")
 	w.contains("peek", w.foundry("peek", "box"), "may I")
-	w.press("box", "y")
+	term := w.terminal("attach", "box")
+	term.expect("may I")
+	term.send("y")
+	term.finish(keyDetach)
 	w.foundry("send", "box", "sh: echo first >turn")
 	w.foundry("wait", "box", "--until", "attention")
 	w.equal("the follow-up", w.sh("box", "cat turn"), "first")
@@ -121,6 +124,6 @@ services:
 		t.Errorf("prune finds %+v", found)
 	}
 	w.foundry("destroy", "--purge", "one", "two")
-	w.equal("the tools and their index", w.prune("--yes"), "volume:removed volume:removed")
+	w.equal("the tools and their index", w.prune("--yes"), "mirror:removed volume:removed volume:removed")
 	w.equal("the bind mounts that were asked for", fmt.Sprint(refused.Load()), "0")
 }
