@@ -45,7 +45,8 @@ func (opts *policyOptions) run(ctx context.Context, env *Env, args []string) err
 		return err
 	}
 	approval := cmp.Or(opts.approval, run.Approval(settings.Approval.Policy))
-	judged := run.CheckRules(cmdrule.In(origin, settings.CommandRules()), approval, opts.command)
+	policy := cmdrule.Policy{Rules: cmdrule.In(origin, settings.CommandRules()), Unjudged: settings.Approval.Unjudged}
+	judged := run.CheckRules(policy, approval, opts.command)
 	if env.printIfJSON(judged) {
 		return nil
 	}

@@ -30,20 +30,27 @@ type Part struct {
 	ReadOnly bool   `json:"read_only"`
 }
 
-// Judge applies rules to a command.
-func Judge(rules []Rule, args []string) Judgement {
+// Policy is all that judges a command.
+type Policy struct {
+	Rules []Rule
+	// Unjudged is the decision on a part that can't be judged. The zero value means Prompt.
+	Unjudged Decision
+}
+
+// Judge applies the policy to a command.
+func (p Policy) Judge(args []string) Judgement {
 	words := make([]word, len(args))
 	for i, arg := range args {
 		words[i] = word{text: arg, known: true}
 	}
 	var found finder
 	found.command(words, 0)
-	restricted := slices.ContainsFunc(rules, func(r Rule) bool { return r.Decision != Allow })
+	rules, unjudged := p.Rules, p.leastForUnjudged()
 	judgement := Judgement{Decision: Allow, Trusted: true}
 	for _, c := range found.calls {
 		part := c.judge(rules)
-		if part.Unjudged != "" && restricted && part.Decision.strictness() < Prompt.strictness() {
-			part.Decision, part.Rule = Prompt, nil
+		if part.Unjudged != "" && part.Decision.strictness() < unjudged.strictness() {
+			part.Decision, part.Rule = unjudged, nil
 		}
 		judgement.Parts = append(judgement.Parts, part)
 		if part.Decision == "" && c.transparent {
@@ -60,6 +67,20 @@ func Judge(rules []Rule, args []string) Judgement {
 		judgement.Reason = "exactly this command was approved for always"
 	}
 	return judgement
+}
+
+// leastForUnjudged is the mildest decision that a part which can't be judged may get.
+func (p Policy) leastForUnjudged() Decision {
+	switch {
+	case p.Unjudged == Forbid:
+		return Forbid
+	case !slices.ContainsFunc(p.Rules, func(r Rule) bool { return r.Decision != Allow }):
+		return Allow
+	case p.Unjudged == Allow:
+		// It runs as one that no rule matches: a rule that allows can't vouch for it.
+		return ""
+	}
+	return Prompt
 }
 
 func (c call) judge(rules []Rule) Part {

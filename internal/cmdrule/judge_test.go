@@ -5,6 +5,8 @@ import (
 	"testing"
 )
 
+func judge(rules []Rule, args []string) Judgement { return Policy{Rules: rules}.Judge(args) }
+
 func TestShellStrings(t *testing.T) {
 	rules := []Rule{
 		{Prefix: []string{"rm", "-rf"}, Decision: Forbid}, {Prefix: []string{"git"}, Decision: Allow},
@@ -33,12 +35,12 @@ func TestShellStrings(t *testing.T) {
 		},
 	} {
 		for _, script := range scripts {
-			if got := Judge(rules, []string{"sh", "-c", script}); got.Decision != want {
+			if got := judge(rules, []string{"sh", "-c", script}); got.Decision != want {
 				t.Errorf("%.60s: got %q (%.200s), want %q", script, got.Decision, got.Reason, want)
 			}
 		}
 	}
-	if got := Judge(rules[1:2], []string{"sh", "-c", "$cmd"}); got.Decision != "" || got.Trusted {
+	if got := judge(rules[1:2], []string{"sh", "-c", "$cmd"}); got.Decision != "" || got.Trusted {
 		t.Errorf("with only allow rules, what can't be judged got %+v", got)
 	}
 }
@@ -58,7 +60,7 @@ func TestKnownReadOnly(t *testing.T) {
 		},
 	} {
 		for _, script := range scripts {
-			if got := Judge(nil, []string{"sh", "-c", script}).Trusted; got != want {
+			if got := judge(nil, []string{"sh", "-c", script}).Trusted; got != want {
 				t.Errorf("%s: trusted is %t", script, got)
 			}
 		}
@@ -69,7 +71,7 @@ func TestApprovalSettlesAPromptButNoForbid(t *testing.T) {
 	command := []string{"git", "push"}
 	for decision, want := range map[Decision]Decision{Prompt: Allow, Forbid: Forbid} {
 		rules := []Rule{{Prefix: command, Decision: Allow, Approved: true}, {Prefix: command[:1], Decision: decision}}
-		got, longer := Judge(rules, command).Decision, Judge(rules, []string{"git", "push", "-f"}).Decision
+		got, longer := judge(rules, command).Decision, judge(rules, []string{"git", "push", "-f"}).Decision
 		if got != want || longer != decision {
 			t.Errorf("beside %s: got %s, and %s for a longer command", decision, got, longer)
 		}
@@ -81,7 +83,7 @@ func TestFromPermission(t *testing.T) {
 		"git push:*": Forbid, "git *": Forbid, "*": Forbid, "git push 'a b'": Forbid, "git push": "",
 	} {
 		rule, err := FromPermission(pattern, Forbid)
-		if got := Judge([]Rule{rule}, []string{"git", "push", "a b"}).Decision; err != nil || got != want {
+		if got := judge([]Rule{rule}, []string{"git", "push", "a b"}).Decision; err != nil || got != want {
 			t.Errorf("%s: got %q, %v", pattern, got, err)
 		}
 	}

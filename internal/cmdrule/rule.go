@@ -1,4 +1,4 @@
-// Package cmdrule judges a command by rules that match the start of its words.
+// Package cmdrule judges a command by rules that match the start of its words, and its flags.
 // It looks into shell strings and through wrappers such as env. It only parses: it runs nothing,
 // and reads no file.
 package cmdrule
@@ -29,6 +29,7 @@ func (d Decision) strictness() int { return slices.Index([]Decision{Allow, "", P
 // Rule is one item of the config's commands.
 type Rule struct {
 	Prefix   []string `yaml:"prefix" json:"prefix"`
+	Flags    []string `yaml:"flags,omitempty" json:"flags,omitempty"`
 	Decision Decision `yaml:"decision" json:"decision" enum:"allow,prompt,forbid"`
 	Reason   string   `yaml:"reason,omitempty" json:"reason,omitempty"`
 	Exact    bool     `yaml:"exact,omitempty" json:"exact,omitempty"`
@@ -54,11 +55,19 @@ func (r Rule) Validate() error {
 		return errors.New("only a rule that allows can be approved")
 	case r.OnlyIn != "" && !r.Approved:
 		return errors.New("only an approved rule can have only_in")
+	case len(r.Flags) > 0 && (r.Exact || r.Approved):
+		return errors.New("a rule for one exact command has its flags in the prefix, and not under flags")
 	}
-	return nil
+	return validateFlags(r.Flags)
 }
 
-func (r Rule) String() string { return strings.TrimSpace(string(r.Decision) + " " + Quote(r.Prefix)) }
+func (r Rule) String() string {
+	text := strings.TrimSpace(string(r.Decision) + " " + Quote(r.Prefix))
+	if len(r.Flags) > 0 {
+		text += " with " + strings.Join(r.Flags, " and ")
+	}
+	return text
+}
 
 // FromPermission reads what stands between the brackets of Bash(...): "git push:*"
 // and "git push *" are prefixes, "npm test" is a whole command, "" and "*" are every command.
@@ -88,7 +97,18 @@ const (
 	matches
 )
 
+// match sees past git's global options, but not for a rule that allows: `git -c` can make any subcommand run a program.
 func (r Rule) match(words []word) match {
+	found := r.matchAsWritten(words)
+	if r.Decision != Allow {
+		for _, reading := range withoutGitOptions(words) {
+			found = max(found, r.matchAsWritten(reading))
+		}
+	}
+	return found
+}
+
+func (r Rule) matchAsWritten(words []word) match {
 	for i, want := range r.Prefix {
 		switch {
 		case i == len(words):
@@ -101,6 +121,8 @@ func (r Rule) match(words []word) match {
 		}
 	}
 	switch rest := words[len(r.Prefix):]; {
+	case len(r.Flags) > 0:
+		return r.matchFlags(rest)
 	case !r.Exact && !r.Approved, len(rest) == 0:
 		return matches
 	case slices.ContainsFunc(rest, func(w word) bool { return w.known }):

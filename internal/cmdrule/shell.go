@@ -20,6 +20,8 @@ const (
 type word struct {
 	text  string
 	known bool
+	// Of one that isn't known, single says that it stays one word, and operand that it becomes no flag.
+	single, operand bool
 }
 
 // call is a simple command, or some other effect of a shell line.
@@ -90,7 +92,7 @@ func (f *finder) script(text string, depth int) {
 			words := make([]word, len(node.Args))
 			for i, arg := range node.Args {
 				if words[i] = readWord(arg); !words[i].known {
-					words[i].text = source(arg)
+					words[i].text, words[i].single = source(arg), staysOneWord(arg, source(arg))
 				}
 			}
 			f.command(words, depth)
@@ -154,7 +156,28 @@ func readWord(parsed *syntax.Word) word {
 	expands := strings.ContainsAny(unquoted, "*?") ||
 		strings.Contains(unquoted, "[") && strings.Contains(unquoted, "]") ||
 		strings.Contains(unquoted, "{") && (strings.Contains(unquoted, ",") || strings.Contains(unquoted, ".."))
-	return word{text: text.String(), known: !expands}
+	return word{text: text.String(), known: !expands, operand: isPatternForOperands(text.String())}
+}
+
+// isPatternForOperands reports whether a glob matches no flag. None has a dot or a slash in its name.
+func isPatternForOperands(glob string) bool {
+	if glob == "" || glob[0] == '-' || strings.ContainsAny(glob, "{[=") {
+		return false
+	}
+	return !strings.ContainsAny(glob[:1], "*?") || strings.ContainsAny(glob, "./")
+}
+
+// staysOneWord reports whether all that the shell expands in a word stands in quotes, and is no list.
+func staysOneWord(parsed *syntax.Word, source string) bool {
+	return !strings.Contains(source, "@") && !slices.ContainsFunc(parsed.Parts, func(part syntax.WordPart) bool {
+		switch part := part.(type) {
+		case *syntax.Lit:
+			return strings.ContainsAny(part.Value, "*?[{")
+		case *syntax.SglQuoted, *syntax.DblQuoted:
+			return false
+		}
+		return true
+	})
 }
 
 // unescape drops the backslash before each of special, or before anything if that is empty.

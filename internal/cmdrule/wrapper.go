@@ -133,8 +133,12 @@ func insideFind(args []word) (found inside) {
 			open = slices.Contains([]string{"-exec", "-execdir", "-ok", "-okdir"}, arg.text)
 		case arg.text == ";", arg.text == "+" && len(command) > 0 && command[len(command)-1].text == "{}":
 			found.commands, command, open = append(found.commands, command), nil, false
+		case strings.Contains(arg.text, "{}"):
+			// It stands for a path that begins as one of find's starting points does.
+			path := arg.known && !strings.HasPrefix(arg.text, "-")
+			command = append(command, word{text: arg.text, single: path, operand: path})
 		default:
-			command = append(command, word{arg.text, arg.known && !strings.Contains(arg.text, "{}")})
+			command = append(command, arg)
 		}
 	}
 	found.commands = append(found.commands, command)

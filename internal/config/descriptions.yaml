@@ -100,6 +100,8 @@ seatbelt.allow_trustd: >-
 
 commands: Rules for the commands that exec, run and MCP are given. The strictest match wins.
 commands.prefix: The words that the command starts with.
+commands.flags: >-
+  Flags that the command must all have, in any order or grouping. A | stands between the spellings of one.
 commands.decision: >-
   What happens to such a command: allow, prompt or forbid.
 commands.reason: Why, for whoever is asked or refused.
@@ -114,6 +116,8 @@ approval.policy: >-
   The default for --approval: never, on-failure, on-request or untrusted.
 approval.unconfined: >-
   Whether a command may run unconfined on the host: prompt or forbid.
+approval.unjudged: >-
+  What happens to a command that the rules can't judge, such as `sh script.sh`: allow, prompt or forbid.
 
 mcp: What foundry mcp offers to its client.
 mcp.tools: >-

@@ -147,6 +147,7 @@ type Approval struct {
 	Policy string `yaml:"policy" scope:"user" enum:"never,on-failure,on-request,untrusted" default:"never"`
 
 	Unconfined cmdrule.Decision `yaml:"unconfined" scope:"order" enum:"prompt,forbid" default:"prompt"`
+	Unjudged   cmdrule.Decision `yaml:"unjudged" scope:"tighten" enum:"allow,prompt,forbid" default:"prompt"`
 }
 
 // Commands are rules for commands.

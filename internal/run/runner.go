@@ -43,6 +43,7 @@ type Place struct {
 	NoSandbox bool
 
 	rules    []cmdrule.Rule
+	unjudged cmdrule.Decision
 	saveRule func(context.Context, cmdrule.Rule) error
 	// whilePaused, if set, runs use while no program that can write the command's files does.
 	whilePaused func(ctx context.Context, use func() error) error
@@ -88,6 +89,7 @@ func (r Runner) RunAt(
 		return Result{}, err
 	}
 	place.rules, place.saveRule = settings.CommandRules(), config.Editor{Home: host.Home, Path: file}.AddCommand
+	place.unjudged = settings.Approval.Unjudged
 	request.Approval = cmp.Or(request.Approval, Approval(settings.Approval.Policy))
 	request.NoUnconfined = request.NoUnconfined || settings.Approval.Unconfined == cmdrule.Forbid
 	return (&execution{Runner: r, place: place, Request: request}).run(ctx)

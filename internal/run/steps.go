@@ -29,8 +29,8 @@ type execution struct {
 }
 
 // CheckRules judges a command under an approval policy. Its decision is never empty.
-func CheckRules(rules []cmdrule.Rule, approval Approval, args []string) cmdrule.Judgement {
-	judgement := cmdrule.Judge(rules, args)
+func CheckRules(policy cmdrule.Policy, approval Approval, args []string) cmdrule.Judgement {
+	judgement := policy.Judge(args)
 	switch {
 	case judgement.Decision == "" && approval == Untrusted && !judgement.Trusted:
 		judgement.Decision, judgement.Reason = cmdrule.Prompt, "it is not known to only read"
@@ -50,7 +50,8 @@ func (e *execution) run(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	e.Approval, e.Level = cmp.Or(e.Approval, Never), cmp.Or(e.Level, WorkspaceWrite)
-	e.judgement = CheckRules(cmdrule.In(e.place.Origin, e.place.rules), e.Approval, e.words())
+	policy := cmdrule.Policy{Rules: cmdrule.In(e.place.Origin, e.place.rules), Unjudged: e.place.unjudged}
+	e.judgement = CheckRules(policy, e.Approval, e.words())
 	e.log = commandLog{dir: e.place.RecordDir, judgement: e.judgement}
 	e.answers = answerStore{dir: e.place.RecordDir, folder: cmp.Or(e.Dir, e.place.Workdir), args: e.words()}
 	if e.job != nil {
