@@ -155,6 +155,8 @@ func TestGoldenJSONWithoutASandbox(t *testing.T) {
 	tr.record("run", "sh", "-c", "echo out; echo err >&2; exit 4")
 	tr.record("run", "git", "push")
 	tr.record("audit --run")
+	tr.record("quarantine")
+	tr.record("quarantine restore nothing")
 	w.useOfflineBaseImage("true")
 	tr.world = w.offline()
 	tr.record("build")

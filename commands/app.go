@@ -29,7 +29,7 @@ func allCommands(env *Env) []*cli.Command {
 		group("Review and merge", diffCommand, logCommand, updateCommand, mergeCommand, checkpointCommand,
 			rewindCommand, forkCommand, logsCommand, waitCommand, compareCommand),
 		group("Stop and clean up", startCommand, stopCommand, destroyCommand, destroyAllCommand, restoreCommand,
-			pruneCommand),
+			pruneCommand, quarantineCommand),
 		group("Network and credentials", allowCommand, denyCommand, approvalsCommand, auditCommand, portsCommand,
 			loginCommand, refreshCredentialsCommand),
 		group("Set up", doctorCommand, initCommand, buildCommand, configCommand, policyCommand, trustCommand,

@@ -34,8 +34,10 @@ func runCommand(env *Env) *cli.Command {
 			choice(&opts.confine.UnixSockets, "unix-sockets",
 				"`WHICH` unix sockets it may use: own, none, or all, which opens the host's",
 				jail.OwnSockets, jail.NoSockets, jail.AllSockets),
-			repeated(&opts.confine.AllowWrite, "allow-write", "let it write `PATH`, which may be a glob").
-				completes(files),
+			toggle(&opts.confine.Repo, "repo",
+				"let it write the whole repository, from a subfolder or a linked worktree"),
+			repeated(&opts.confine.AllowWrite, "allow-write",
+				"let it write `PATH`: a glob, or the very name of a protected path").completes(files),
 			repeated(&opts.confine.DenyWrite, "deny-write", "keep `PATH` read-only, which may be a glob").
 				completes(files),
 			repeated(&opts.confine.AllowRead, "allow-read", "let it read the hidden `PATH`, which may be a glob").

@@ -33,6 +33,8 @@ type Options struct {
 	Allow                []network.Rule
 	AllowWrite, DenyRead []string
 	AllowRead, DenyWrite []string
+	// Repo makes the work tree around the folder writable, with its git directory.
+	Repo bool
 	// Network, if not empty, replaces the config's mode.
 	Network network.Mode
 	Ports   []gatewayd.Port
@@ -129,7 +131,8 @@ func (c *Executor) allowablePath(denial run.Denial) (string, bool) {
 		path = filepath.Join(c.Dir, path)
 	}
 	route, r := state.Follow(path), c.rules
-	return path, route.Err == nil && route.End == path && !within(path, r.AllowWrite, r.DenyWrite, r.DenyRead, r.Secret)
+	return path, route.Err == nil && route.End == path &&
+		!within(path, r.AllowWrite, r.DenyWrite, r.Guarded, r.DenyRead, r.Secret)
 }
 
 // Variables are those that the caller set.

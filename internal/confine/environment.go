@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -74,6 +75,7 @@ func (v variables) dropped(environ []string) (names []string) {
 func (l launch) environment(g *runGateway, proxy, temp string) []string {
 	maps.Copy(g.env, l.Config.Env)
 	g.env.useTemp(temp)
+	g.env["GIT_TRACE2"] = cmp.Or(g.env["GIT_TRACE2"], l.gitTrace)
 	links := &linker{layout: l.layout}
 	g.env.useAgentHome(l.store, l.Args, links)
 	g.env.useCaches(l.store, l.Dir, links)

@@ -21,7 +21,7 @@ const ReasonQuarantined = "quarantined"
 func (c *Executor) startGuard(ctx context.Context, rules files.Rules) (*files.Guard, func() error, error) {
 	cache, pending := c.home.Cache("run", "folders"), filepath.Join(RecordDir(c.home), "pending")
 	recovered, err := files.Recover(context.WithoutCancel(ctx), pending, cache, c.newQuarantine())
-	_, reportErr := c.reportMoves(recovered, "was left by a killed run and could run on the host")
+	_, reportErr := c.reportFindings(recovered, "was left by a killed run and could run on the host")
 	if err != nil || reportErr != nil {
 		return nil, nil, errors.Join(err, reportErr)
 	}
@@ -29,7 +29,7 @@ func (c *Executor) startGuard(ctx context.Context, rules files.Rules) (*files.Gu
 	if err != nil {
 		return nil, nil, err
 	}
-	endJournal, err := guard.KeepJournal(pending)
+	endJournal, err := guard.Begin(pending, filepath.Join(RecordDir(c.home), "scratch"))
 	return guard, endJournal, err
 }
 
@@ -41,23 +41,30 @@ func (c *Executor) quarantine(ctx context.Context, guard *files.Guard) ([]run.De
 			c.report.Warn("%s was replaced from outside meanwhile, and from then on it was not guarded", path)
 		}
 	}
-	denials, reportErr := c.reportMoves(findings.Moved, "may not be made by a confined command")
+	denials, reportErr := c.reportFindings(findings, "may not be made by a confined command")
 	return denials, errors.Join(err, reportErr)
 }
 
 // newQuarantine names a folder, which is made only if something is moved there.
 func (c *Executor) newQuarantine() string {
-	return filepath.Join(RecordDir(c.home), "quarantine", time.Now().UTC().Format("20060102-150405-")+rand.Text()[:6])
+	return filepath.Join(QuarantineDir(c.home), time.Now().UTC().Format(quarantineTime)+rand.Text()[:6])
 }
 
-func (c *Executor) reportMoves(moves []files.Move, why string) (denials []run.Denial, err error) {
-	for _, move := range moves {
+func (c *Executor) reportFindings(findings files.Findings, why string) (denials []run.Denial, err error) {
+	for _, move := range findings.Moved {
 		c.report.Warn("%s %s, so it was moved to quarantine: %s", move.From, why, move.To)
-		detail := "moved to " + move.To
+		detail := movedTo + move.To
 		denial := run.Denial{Kind: run.FileDenial, Path: move.From, Reason: ReasonQuarantined, Message: detail}
 		denials = append(denials, denial)
 		event := audit.Event{Kind: audit.Exec, Denied: true, Reason: denial.Reason, Path: move.From, Detail: detail}
 		err = errors.Join(err, audit.Append(RecordDir(c.home), event))
+	}
+	for _, warning := range findings.Warnings {
+		c.report.Warn("%s", warning)
+	}
+	if len(findings.Moved) > 0 {
+		c.report.Note("read what was moved; `foundry quarantine restore %s` puts it back",
+			quarantineID(c.home, findings.Moved[0].To))
 	}
 	return denials, err
 }

@@ -52,6 +52,13 @@ func (c *Executor) fileRules(levels []level) (files.Rules, error) {
 	} else {
 		rules.AllowWrite = literal(c.Dir)
 	}
+	if c.options.Repo {
+		repository, err := c.repository()
+		if err != nil {
+			return rules, err
+		}
+		rules.AllowWrite = append(rules.AllowWrite, repository...)
+	}
 	add := func(to *[]files.Pattern, top string, list []config.PathRule, more ...string) {
 		for _, text := range more {
 			list = append(list, config.PathRule{Text: text})
@@ -91,6 +98,9 @@ func (c *Executor) fileRules(levels []level) (files.Rules, error) {
 				Hint("make it first, or allow the folder that holds it")
 		}
 		rules.AllowWrite, errs = append(rules.AllowWrite, pattern), append(errs, err)
+		if pattern.Glob == "" {
+			rules.Lift = append(rules.Lift, pattern.Path)
+		}
 	}
 	if err := errors.Join(errs...); err != nil {
 		return rules, err
@@ -125,7 +135,7 @@ func (c *Executor) builtInRules(userHome string) (files.Rules, error) {
 		Git:        files.UserGitSettings(userHome, os.Getenv),
 	}
 	for name := range strings.FieldsSeq(homeStartups) {
-		rules.DenyWrite = append(rules.DenyWrite, literal(filepath.Join(userHome, name))...)
+		rules.Guarded = append(rules.Guarded, literal(filepath.Join(userHome, name))...)
 	}
 	for name := range strings.FieldsSeq(homeCaches) {
 		rules.Unsearched = append(rules.Unsearched, filepath.Join(userHome, name))

@@ -42,6 +42,8 @@ type launch struct {
 	bans   func() []files.Ban
 	bundle string
 	store  lasting
+	// gitTrace is where git tells the guard of its errors.
+	gitTrace string
 	// gateway waits until the gateway is made, which happens while the confinement starts.
 	gateway func() (*runGateway, error)
 }
@@ -98,11 +100,12 @@ func (l launch) runGuarded(ctx context.Context, rules files.Rules, warn bool) (r
 	}
 	if warn {
 		l.warnOfHiddenWork(guard.Layout)
+		l.warnOfUnlifted(rules, guard.Layout)
 		for _, path := range guard.Unread {
 			l.report.Warn("%s can't be read as a git config, so the hooks that it names are not guarded", path)
 		}
 	}
-	l.layout, l.bans = guard.Layout, guard.Bans
+	l.layout, l.bans, l.gitTrace = guard.Layout, guard.Bans, guard.Trace
 	outcome, err := l.run(ctx)
 	if errors.Is(err, errFilesChanged) {
 		return outcome, errors.Join(err, endJournal())
@@ -111,7 +114,7 @@ func (l launch) runGuarded(ctx context.Context, rules files.Rules, warn bool) (r
 	if l.options.ListMoves {
 		outcome.Denials = append(outcome.Denials, moves...)
 	}
-	return outcome, errors.Join(err, quarantineErr, endJournal())
+	return outcome, errors.Join(err, quarantineErr, endJournal(), l.suggestRepo(guard.Layout, outcome.ExitCode != 0))
 }
 
 // markWritable keeps foundry from ever running a program that the command writes.

@@ -22,7 +22,9 @@ type Ban struct {
 // Bans are the paths that Quarantine would move, except those that only a file's content or neighbours give away.
 func (g *Guard) Bans() []Ban {
 	var bans []Ban
-	for _, s := range g.searches {
+	searches := slices.Clone(g.searches)
+	for i := 0; i < len(searches); i++ {
+		s := searches[i]
 		root := "^" + regexp.QuoteMeta(strings.TrimSuffix(s.root, "/")) + "/(.*/)?"
 		var settings, git Ban
 		for _, name := range slices.Sorted(maps.Keys(s.names.whole)) {
@@ -48,6 +50,12 @@ func (g *Guard) Bans() []Ban {
 			git.Except = append(git.Except, below(s.root, set)...)
 		}
 		settings.Except = append(settings.Except, below(s.root, s.foreign)...)
+		for _, path := range slices.Sorted(maps.Keys(g.sets.lifted)) {
+			// What lies in a lifted folder gets bans of its own.
+			if settings.lift(path) || git.lift(path) {
+				searches = append(searches, &search{root: path, names: s.names})
+			}
+		}
 		bans = append(bans, settings, git)
 	}
 	var denied Ban
@@ -67,6 +75,22 @@ func (g *Guard) Bans() []Ban {
 		bans = append(bans, denied)
 	}
 	return bans
+}
+
+// lift makes an exception of path, if the ban covers it.
+func (b *Ban) lift(path string) bool {
+	covered := matchesAny(b.Patterns, path)
+	if covered {
+		b.Except = append(b.Except, "^"+regexp.QuoteMeta(path)+"(/|$)")
+	}
+	return covered
+}
+
+func matchesAny(patterns []string, path string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, err := regexp.MatchString(pattern, path)
+		return err == nil && matched
+	})
 }
 
 // below returns patterns for the folders of set that lie below root.

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"bytes"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -91,10 +92,8 @@ func isPlainGit(name string, info fs.FileInfo) bool {
 		return info.IsDir() && err == nil &&
 			!slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !strings.HasSuffix(e.Name(), ".sample") })
 	case "config", "config.worktree":
-		if top, named := namedWorkTree(name); named && gitDirOf(top) != dir {
-			return false
-		}
-		return regexp.MustCompile(plainConfig()).Match(smallFile(name))
+		config := smallFile(name)
+		return len(config) > 0 && bytes.Equal(plainLines(config), config) && !movesWorkTree(name, config)
 	case "commondir":
 		common := filepath.Dir(filepath.Dir(dir))
 		return string(smallFile(name)) == "../..\n" && filepath.Base(filepath.Dir(dir)) == "worktrees" &&
@@ -107,7 +106,8 @@ func isPlainGit(name string, info fs.FileInfo) bool {
 		if back, ok := linkIn(filepath.Join(r.End, "gitdir"), ""); ok {
 			return back.End == name
 		}
-		top, named := namedWorkTree(filepath.Join(r.End, "config"))
+		config := filepath.Join(r.End, "config")
+		top, named := namedWorkTree(config, smallFile(config))
 		return named && top == dir
 	}
 	return false
@@ -118,9 +118,15 @@ func looksLikeGitDir(dir string) bool {
 	return err == nil && isGitDir(dir, entries)
 }
 
+// movesWorkTree reports whether a config names a work tree that doesn't lead back to it.
+func movesWorkTree(config string, content []byte) bool {
+	top, named := namedWorkTree(config, content)
+	return named && gitDirOf(top) != filepath.Dir(config)
+}
+
 // namedWorkTree returns where a submodule's config says that its files lie. The last value counts.
-func namedWorkTree(config string) (top string, named bool) {
-	values := regexp.MustCompile(`(?m)^\tworktree = (.*)$`).FindAllSubmatch(smallFile(config), -1)
+func namedWorkTree(config string, content []byte) (top string, named bool) {
+	values := regexp.MustCompile(`(?m)^\tworktree = (.*)$`).FindAllSubmatch(content, -1)
 	if len(values) == 0 {
 		return "", false
 	}
@@ -129,18 +135,4 @@ func namedWorkTree(config string) (top string, named bool) {
 		return "/", true
 	}
 	return r.End, true
-}
-
-// plainConfig returns the pattern of a config that git wrote by itself, and that names no program.
-func plainConfig() string {
-	section := func(header, keys string) string {
-		return `\[` + header + `\]\n(\t(` + keys + `) = [\w+/.]([\w@/.+*~ -]|:[\w/])*\n)*`
-	}
-	return `\A(` + strings.Join([]string{
-		section(`core`, `repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks|`+
-			`worktree|sparseCheckout|sparseCheckoutCone`),
-		section(`index`, `sparse`),
-		section(`(remote|branch) "[\w./-]+"`, `url|fetch|remote|merge`),
-		section(`user`, `name|email`),
-	}, "|") + `)+\z`
 }

@@ -19,6 +19,10 @@ const MaxRegions = 2000
 type Rules struct {
 	AllowWrite, DenyWrite []Pattern
 	DenyRead, AllowRead   []Pattern
+	// Guarded is DenyWrite for paths whose guard can be lifted, as that of a guarded name can.
+	Guarded []Pattern
+	// Lift are paths of AllowWrite that are writable even if they are guarded. The guards below them hold.
+	Lift []string
 	// Secret is DenyRead for paths that may not be made either.
 	Secret []Pattern
 	// Unsearched are folders, such as caches, whose settings files are other projects'.
@@ -32,13 +36,18 @@ type Guard struct {
 	Layout Layout
 	// Unread are git configs that can't be parsed, so that the hooks which they name aren't guarded.
 	Unread []string
+	// Trace is the value for the command's GIT_TRACE2, once Begin has set it.
+	Trace string
 
 	dir      string
+	cacheDir string
 	rules    Rules
 	sets     sets
 	searches []*search
 	// known holds the guarded paths that existed before the command.
 	known map[string]bool
+	// denied holds those that the user has denied, or that are secret.
+	denied map[string]bool
 	// mounted describes the files that only a mount keeps from being read or written.
 	mounted map[string]fs.FileInfo
 	// links and absent are checked afterwards, since no mount can protect a symlink, or a path that doesn't exist.
@@ -46,6 +55,11 @@ type Guard struct {
 	absent []string
 	// madeByOthers reports whether the command can't have made path.
 	madeByOthers func(path string) bool
+
+	// scratch, in foundry's home, and configCopy, in a git directory, are folders that last as long as the command.
+	scratch, configCopy string
+	trace               *trace
+	head                head
 }
 
 // NewGuard resolves the rules for a command that starts in dir. It keeps what it
@@ -53,8 +67,8 @@ type Guard struct {
 func NewGuard(ctx context.Context, rules Rules, dir, cacheDir string) (*Guard, error) {
 	g := &Guard{
 		dir: dir, madeByOthers: func(string) bool { return false },
-		rules: rules, sets: sets{pathSet{}, pathSet{}, pathSet{}, pathSet{}},
-		known: map[string]bool{}, mounted: map[string]fs.FileInfo{},
+		rules: rules, sets: sets{pathSet{}, pathSet{}, pathSet{}, pathSet{}, pathSet{}},
+		known: map[string]bool{}, denied: map[string]bool{}, mounted: map[string]fs.FileInfo{},
 	}
 	if err := g.addAllowed(dir); err != nil {
 		return nil, err
@@ -63,7 +77,16 @@ func NewGuard(ctx context.Context, rules Rules, dir, cacheDir string) (*Guard, e
 		return nil, err
 	}
 	g.planSearches(cacheDir)
-	found, err := g.find(ctx, false)
+	g.addLifted()
+	denied, err := expand(g.rules.DenyWrite)
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range denied {
+		g.deny(path)
+	}
+	g.reserveSecrets()
+	found, err := g.find(ctx, denied, false)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +94,6 @@ func NewGuard(ctx context.Context, rules Rules, dir, cacheDir string) (*Guard, e
 		g.protect(path)
 	}
 	g.protectHooks(found)
-	g.reserveSecrets()
 	g.links = slices.DeleteFunc(g.links, func(l state.Symlink) bool { return !g.sets.canReplace(l.Path) })
 	g.Layout = g.sets.layout(g.links)
 	if count := len(g.Layout.Regions) + len(g.Layout.Pinned); count > MaxRegions {
@@ -154,7 +176,7 @@ func (g *Guard) reserveSecrets() {
 		}
 		if g.sets.access(filepath.Join(ends[dir], name)) == Write {
 			if _, err := os.Lstat(secret.Path); err != nil {
-				g.protect(secret.Path)
+				g.deny(secret.Path)
 			}
 		}
 	}
@@ -169,6 +191,9 @@ func (g *Guard) protect(path string) {
 	r := state.Follow(path)
 	g.known[r.End] = true
 	g.links = append(g.links, r.Links...)
+	if _, lifted := g.sets.lifted[r.End]; lifted {
+		return
+	}
 	writable := g.sets.access(r.End) == Write
 	g.sets.readOnly.add(r)
 	switch {

@@ -39,13 +39,7 @@ func (g *Guard) protectHooks(found []string) {
 	for root := range g.sets.writable {
 		tops = append(tops, workTreesAround(root)...)
 	}
-	for _, path := range found {
-		if dir := filepath.Dir(path); isGitFile(path) {
-			tops = append(tops, dir)
-		} else if isGitFile(dir) {
-			tops = append(tops, filepath.Dir(dir))
-		}
-	}
+	tops = append(tops, workTreesOf(found)...)
 	shared := g.hooksIn(g.rules.Git.Files...)
 	g.protectNamed("", shared)
 	for _, top := range slices.Compact(slices.Sorted(slices.Values(tops))) {
@@ -53,6 +47,22 @@ func (g *Guard) protectHooks(found []string) {
 		configs := []string{filepath.Join(commonDirOf(gitDir), "config"), filepath.Join(gitDir, "config.worktree")}
 		g.protectNamed(top, slices.Concat(shared, g.hooksIn(configs...)))
 	}
+}
+
+// hooksOfWorktrees lists what the user's settings name in those of tops that are worktrees of the user's repositories.
+func (g *Guard) hooksOfWorktrees(tops []string) (paths []string) {
+	for _, top := range tops {
+		config := filepath.Join(commonDirOf(gitDirOf(top)), "config")
+		if !g.known[config] {
+			continue
+		}
+		for _, named := range g.hooksIn(append(slices.Clip(g.rules.Git.Files), config)...) {
+			if path := g.configPath(top, named); path != top && state.Within(path, top) {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
 }
 
 // protectNamed guards the paths that a config names. Relative ones start at dir, or are skipped without one.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -32,13 +33,24 @@ type journal struct {
 	Known    map[string]bool `json:"known"`
 	Absent   []string        `json:"absent"`
 	Symlinks [][2]string     `json:"symlinks"`
+
+	Lifted     pathSet `json:"lifted,omitempty"`
+	Scratch    string  `json:"scratch,omitempty"`
+	ConfigCopy string  `json:"config_copy,omitempty"`
 }
 
-// KeepJournal keeps a locked journal in the folder pending, until done is called after Quarantine.
-func (g *Guard) KeepJournal(pending string) (done func() error, err error) {
+// Begin completes the layout, with files in the folder scratch.
+// It keeps a locked journal in the folder pending, until done is called after Quarantine.
+func (g *Guard) Begin(pending, scratch string) (done func() error, err error) {
+	id := rand.Text()
+	g.scratch = filepath.Join(state.Follow(scratch).End, id)
+	if runtime.GOOS == "linux" {
+		g.configCopy = g.planConfigCopy(id[:8])
+	}
 	j := journal{
 		Version: journalVersion, Began: time.Now(), Dir: g.dir, Known: g.known, Absent: g.absent,
-		Rules: Rules{DenyWrite: g.rules.DenyWrite, Unsearched: g.rules.Unsearched},
+		Lifted: g.sets.lifted, Scratch: g.scratch, ConfigCopy: g.configCopy,
+		Rules: Rules{DenyWrite: g.rules.DenyWrite, Guarded: g.rules.Guarded, Unsearched: g.rules.Unsearched},
 		Sets:  [...]pathSet{g.sets.writable, g.sets.readOnly, g.sets.hidden, g.sets.readable},
 	}
 	for _, l := range g.links {
@@ -47,16 +59,19 @@ func (g *Guard) KeepJournal(pending string) (done func() error, err error) {
 	if err := os.MkdirAll(pending, 0o700); err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(filepath.Join(pending, rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := os.OpenFile(filepath.Join(pending, id), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	stop := make(chan struct{})
 	done = func() error {
 		close(stop)
-		return errors.Join(os.Remove(file.Name()), file.Close())
+		return errors.Join(g.removeScratch(), os.Remove(file.Name()), file.Close())
 	}
 	if err := errors.Join(unix.Flock(int(file.Fd()), unix.LOCK_EX), json.NewEncoder(file).Encode(j)); err != nil {
+		return nil, errors.Join(err, done())
+	}
+	if err := g.prepareGit(); err != nil {
 		return nil, errors.Join(err, done())
 	}
 	go func() {
@@ -75,40 +90,42 @@ func (g *Guard) KeepJournal(pending string) (done func() error, err error) {
 
 // Recover does the quarantine that killed processes left undone. It moves only what
 // changed while their commands ran, since anything later is the user's own.
-func Recover(ctx context.Context, pending, cacheDir, quarantine string) (moved []Move, err error) {
+func Recover(ctx context.Context, pending, cacheDir, quarantine string) (all Findings, err error) {
 	entries, err := os.ReadDir(pending)
 	err = safefs.IgnoreMissing(err)
 	for _, entry := range entries {
 		more, failure := recoverOne(ctx, filepath.Join(pending, entry.Name()), cacheDir, quarantine)
-		moved, err = append(moved, more...), errors.Join(err, failure)
+		all.Moved, all.Warnings = append(all.Moved, more.Moved...), append(all.Warnings, more.Warnings...)
+		err = errors.Join(err, failure)
 	}
-	return moved, err
+	return all, err
 }
 
-func recoverOne(ctx context.Context, path, cacheDir, quarantine string) (moved []Move, err error) {
+func recoverOne(ctx context.Context, path, cacheDir, quarantine string) (findings Findings, err error) {
 	file, err := os.Open(filepath.Clean(path))
 	if err != nil {
-		return nil, safefs.IgnoreMissing(err)
+		return findings, safefs.IgnoreMissing(err)
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
 	if held := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil; held {
-		return nil, nil
+		return findings, nil
 	}
 	// Its owner may have just finished, or not yet have taken the lock.
 	info, err := os.Stat(path)
 	if err != nil || info.Size() == 0 {
-		return nil, safefs.IgnoreMissing(err)
+		return findings, safefs.IgnoreMissing(err)
 	}
 	var j journal
 	if err := json.NewDecoder(file).Decode(&j); err != nil {
 		err = fmt.Errorf("the record of a killed run is damaged, so look over what it wrote: %w", err)
-		return nil, errors.Join(err, os.Remove(path))
+		return findings, errors.Join(err, os.Remove(path))
 	}
 	if j.Version > journalVersion {
-		return nil, nil
+		return findings, nil
 	}
 	g := &Guard{dir: j.Dir, rules: j.Rules, known: j.Known, absent: j.Absent}
-	g.sets = sets{j.Sets[0], j.Sets[1], j.Sets[2], j.Sets[3]}
+	g.sets = sets{j.Sets[0], j.Sets[1], j.Sets[2], j.Sets[3], j.Lifted}
+	g.scratch, g.configCopy = j.Scratch, j.ConfigCopy
 	g.madeByOthers = func(path string) bool {
 		var stat unix.Stat_t
 		if unix.Lstat(path, &stat) != nil {
@@ -121,6 +138,6 @@ func recoverOne(ctx context.Context, path, cacheDir, quarantine string) (moved [
 		g.links = append(g.links, state.Symlink{Path: l[0], Target: l[1]})
 	}
 	g.planSearches(cacheDir)
-	findings, err := g.Quarantine(ctx, quarantine)
-	return findings.Moved, errors.Join(err, os.Remove(path))
+	findings, err = g.Quarantine(ctx, quarantine)
+	return findings, errors.Join(err, os.Remove(path))
 }

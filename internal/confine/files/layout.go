@@ -43,7 +43,12 @@ type Layout struct {
 	Regions []Region
 	// Pinned are writable folders that may not be renamed, since that would move a region out of its rule.
 	Pinned []string
+	// Links replace read-only files where the system can mount a symlink. Elsewhere those stay as they are.
+	Links []Link
 }
+
+// Link shows the symlink Source in the place of the file Path.
+type Link struct{ Path, Source string }
 
 // Access says what the layout allows at a path without symlinks.
 func (l Layout) Access(path string) Access {
@@ -77,16 +82,16 @@ func (s pathSet) nearest(path string) int {
 	}
 }
 
-// sets are the rules, resolved.
-type sets struct{ writable, readOnly, hidden, readable pathSet }
+// sets are the rules, resolved. Only lifted has paths that don't exist too.
+type sets struct{ writable, readOnly, hidden, readable, lifted pathSet }
 
-// access lets the innermost rule decide on reading. On writing, any denial wins.
+// access lets the innermost rule decide on reading. On writing, any denial wins, but for a lifted guard.
 func (s sets) access(path string) Access {
 	hidden, writable := s.hidden.nearest(path), s.writable.nearest(path)
 	switch {
 	case hidden > s.readable.nearest(path) && hidden >= writable:
 		return Hidden
-	case writable > 0 && s.readOnly.nearest(path) == 0:
+	case writable > 0 && s.readOnly.nearest(path) <= s.lifted.nearest(path):
 		return Write
 	}
 	return Read

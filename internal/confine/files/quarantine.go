@@ -24,15 +24,22 @@ type Findings struct {
 	Moved []Move
 	// Exposed are guarded files that the host replaced meanwhile, which takes their mounts away.
 	Exposed []string
+	// Warnings tell what git has left undone, and what to do about it.
+	Warnings []string
+}
+
+func (f *Findings) warn(format string, args ...any) {
+	f.Warnings = append(f.Warnings, fmt.Sprintf(format, args...))
 }
 
 // Quarantine moves the guarded paths that have come into being to the folder
 // quarantine, and puts guarded symlinks back. No confined process may be left.
 func (g *Guard) Quarantine(ctx context.Context, quarantine string) (Findings, error) {
 	var findings Findings
+	denied, deniedErr := expand(g.rules.DenyWrite)
 	// The search comes first, as it restores access to the folders that the command made unreadable.
-	found, err := g.find(ctx, true)
-	errs := []error{err}
+	found, err := g.find(ctx, denied, true)
+	errs := []error{deniedErr, err}
 	putAside := func(path string) {
 		to, err := moveAway(ctx, path, filepath.Join(quarantine, path))
 		if isAbsent(err) {
@@ -53,11 +60,27 @@ func (g *Guard) Quarantine(ctx context.Context, quarantine string) (Findings, er
 		}
 	}
 	found = slices.DeleteFunc(found, func(path string) bool { return g.known[path] })
-	for _, path := range slices.Concat(g.absent, found) {
-		if made, ok := g.madeByCommand(path); ok && !g.madeByOthers(made) {
+	trees, forbidden := g.sortWorkTrees(found), slices.Concat(g.absent, denied)
+	for _, path := range slices.Concat(g.absent, found, g.hooksOfWorktrees(trees.fresh)) {
+		made, ok := g.madeByCommand(path)
+		if !ok || g.madeByOthers(made) {
+			continue
+		}
+		if made != path || slices.Contains(forbidden, path) || !g.mayStay(path, trees) {
 			putAside(made)
 		}
 	}
+	for _, move := range findings.Moved {
+		if slices.Contains(forbidden, move.From) {
+			continue
+		}
+		left, err := leavePlainConfig(move)
+		if errs = append(errs, err); left && err == nil {
+			findings.warn("%s is now a copy with only the settings that name no program", move.From)
+		}
+	}
+	g.tellGit(&findings, trees)
+	errs = append(errs, g.finishGit(ctx, &findings))
 	for _, path := range slices.Sorted(maps.Keys(g.mounted)) {
 		if now, err := os.Lstat(path); err == nil && !os.SameFile(now, g.mounted[path]) {
 			findings.Exposed = append(findings.Exposed, path)
@@ -84,7 +107,7 @@ func (g *Guard) madeByCommand(path string) (string, bool) {
 	if r.Info == nil || g.sets.access(r.End) != Write {
 		return "", false
 	}
-	return r.End, slices.Contains(g.absent, path) || !isPlainGit(r.End, r.Info)
+	return r.End, slices.Contains(g.absent, path) || hasOtherNames(r.Info) || !isPlainGit(r.End, r.Info)
 }
 
 // moveAway first renames path in place, so that nothing runs it. It keeps that name if it can't be moved.

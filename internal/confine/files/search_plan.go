@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"foundry/internal/risky"
 	"foundry/state"
@@ -16,6 +17,7 @@ import (
 
 // planSearches covers the writable folders, and in any case the command's own.
 func (g *Guard) planSearches(cacheDir string) {
+	g.cacheDir = cacheDir
 	unsearched, foreign := pathSet{}, pathSet{}
 	for _, path := range g.rules.Unsearched {
 		if r := state.Follow(path); r.End != g.dir && g.canStageGitlink(r.End) {
@@ -50,18 +52,22 @@ func (g *Guard) searched(root string, unsearched pathSet) bool {
 	})
 }
 
-// find lists the paths that must not be written, whether or not they exist.
-func (g *Guard) find(ctx context.Context, after bool) ([]string, error) {
-	found, err := expand(g.rules.DenyWrite)
+// find adds the guarded paths to the denied ones. They need not exist.
+func (g *Guard) find(ctx context.Context, denied []string, after bool) ([]string, error) {
+	found, err := expand(g.rules.Guarded)
 	if err != nil {
 		return nil, err
 	}
+	found = slices.Concat(denied, found)
 	for _, s := range g.searches {
 		more, err := s.run(ctx, after)
 		if err != nil {
 			return nil, err
 		}
 		found = append(found, more...)
+	}
+	if found, err = g.findInLifted(ctx, found, after); err != nil {
+		return nil, err
 	}
 	// A .git file may name a directory that no search enters.
 	for _, path := range found {
@@ -80,7 +86,7 @@ type names struct {
 	suffixes []string
 }
 
-func guardedNames() names {
+var guardedNames = sync.OnceValue(func() names {
 	n := names{whole: map[string]bool{}}
 	for _, rule := range risky.SettingsRules() {
 		name := strings.ToLower(path.Base(strings.TrimSuffix(rule.Pattern, "/**")))
@@ -91,7 +97,7 @@ func guardedNames() names {
 		}
 	}
 	return n
-}
+})
 
 func (n names) has(lower string) bool {
 	ends := func(suffix string) bool { return strings.HasSuffix(lower, suffix) }

@@ -64,7 +64,8 @@ func PrivateTemp(layout files.Layout, shared string, needed, named []string) (fi
 		}
 	}
 	slices.SortStableFunc(regions, func(a, b files.Region) int { return strings.Compare(a.Path, b.Path) })
-	return files.Layout{Regions: regions, Pinned: layout.Pinned}, temp
+	layout.Regions = regions
+	return layout, temp
 }
 
 // entriesOf lists the entries at the top of the folder that are or hold one of paths.

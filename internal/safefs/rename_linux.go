@@ -1,0 +1,7 @@
+package safefs
+
+import "golang.org/x/sys/unix"
+
+func renameNew(from int, base string, into int, newBase string) error {
+	return unix.Renameat2(from, base, into, newBase, unix.RENAME_NOREPLACE)
+}
