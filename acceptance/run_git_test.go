@@ -3,6 +3,7 @@
 package acceptance
 
 import (
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -53,6 +54,19 @@ func TestRunTracksBranches(t *testing.T) {
 	w.contains("the upstreams", tracking(), "killed=origin/other")
 	w.equal("the remotes", w.git("remote"), "origin\nsecond")
 	w.lacks("the git directory", w.readFile("home/clone/.git/config")+w.must("ls", ".git"), "planted", "foundry")
+}
+
+func TestRunSaysWhenItCannotTrackABranch(t *testing.T) {
+	onlyOnLinux(t, "bubblewrap")
+	w := newCloneWorld(t)
+	own := w.must("readlink", "/proc/self/ns/mnt")
+	// This bwrap refuses to run in a namespace of foundry's, as if only it could have one.
+	shim := w.write("shim/bwrap", `#!/bin/sh
+		[ "$(readlink /proc/self/ns/mnt)" = "`+own+`" ] && exec /usr/bin/bwrap "$@"`)
+	check(t, os.Chmod(shim, 0o755))
+	r := w.with("PATH", filepath.Dir(shim)+":/usr/bin:/bin").runConfined("git switch plain; echo >>.git/config")
+	w.wantExit(r, 2, "what a branch tracks", "Read-only")
+	w.equal("the status", w.git("status", "--short", "--branch"), "## plain")
 }
 
 func TestRunOpensTheRepositoryOnRequest(t *testing.T) {
