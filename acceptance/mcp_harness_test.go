@@ -43,8 +43,8 @@ func TestClaudeCodeDoesATaskOverMCP(t *testing.T) {
 		next := steps[len(results)]
 		return modelReply{tool: "mcp__foundry__" + next.tool, call: "toolu_" + next.tool, input: "{" + next.input + "}"}
 	}))
-	servers := w.write("mcp.json", fmt.Sprintf(
-		`{"mcpServers": {"foundry": {"command": %q, "args": ["mcp", "--repo", %q]}}}`, w.bin, app))
+	servers := w.write("mcp.json", fmt.Sprintf(`{"mcpServers": {"foundry": {"command": %q,
+		"args": ["mcp", "--repo", %q], "env": {"ANTHROPIC_BASE_URL": "", "ANTHROPIC_API_KEY": ""}}}}`, w.bin, app))
 	check(t, os.Mkdir(w.path("empty"), 0o700))
 	w.setenv("ANTHROPIC_BASE_URL", api.URL)
 	w.setenv("ANTHROPIC_API_KEY", "stand-in")
@@ -149,5 +149,10 @@ func TestAnMCPClientGoesOnAfterARestart(t *testing.T) {
 	check(t, c.session.Close())
 	redacting := w.mcp("task", "--redact")
 	redacting.wantFailure("read_job", box+`"job": 1}`, "without --redact")
+	w.sh("task", "mkdir d; echo text >d/ada@example.com; echo x >.envrc")
+	listed := decode[struct{ Entries []struct{ Name string } }](w, redacting.call("list_files", box+`"path": "d"}`))
+	shown := redacting.call("read_file", box+`"path": "d/`+listed.Entries[0].Name+`"}`, "text") +
+		redacting.call("diff", `{"sandbox": "task"}`, "d/REDACTED_EMAIL_", "warning: .envrc could run")
+	w.lacks("what the client got", shown, "ada@")
 	check(t, redacting.session.Close())
 }

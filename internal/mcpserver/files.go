@@ -122,11 +122,11 @@ func (t *fileTools) list(ctx context.Context, box *record.Sandbox, in listFilesI
 		return out, fault.New(fault.Usage, "%s has too many entries", name).Hint("look at it with exec")
 	}
 	out.Entries = append([]guest.ListEntry{}, out.Entries...)
-	for i := 0; err == nil && i < len(out.Entries); i++ {
-		if entry := &out.Entries[i]; redact.Finds(entry.Name) {
-			entry.Name, err = t.redacted(box, entry.Name)
-		}
+	var names []*string
+	for i := range out.Entries {
+		names = append(names, &out.Entries[i].Name)
 	}
+	err = cmp.Or(err, t.redactEach(box, names...))
 	return out, err
 }
 
@@ -146,6 +146,15 @@ func errTooLarge(name string) error {
 	return fault.New(fault.Usage, "%s is larger than 1 MiB", name).Hint("work on a part of it with exec")
 }
 
+// inWorkspace also takes a name as redaction has shown it.
+func inWorkspace(box *record.Sandbox, name string) (string, error) {
+	restored, err := redact.Restore(box.Path(), []string{name})
+	if err != nil {
+		return "", err
+	}
+	return run.InWorkspace(restored[0])
+}
+
 // onFile gives use a guest and the path that name stands for there. It starts no sandbox.
 func onFile(
 	ctx context.Context, box *record.Sandbox, name string, use func(context.Context, *guest.Client, string) error,
@@ -153,7 +162,7 @@ func onFile(
 	if name == "" || strings.ContainsRune(name, 0) {
 		return fault.New(fault.Usage, "%q is not a path", name)
 	}
-	file, err := run.InWorkspace(name)
+	file, err := inWorkspace(box, name)
 	if err != nil {
 		return err
 	}

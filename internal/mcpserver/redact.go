@@ -20,6 +20,17 @@ func (s *server) redacted(box *record.Sandbox, text string) (string, error) {
 	return vault.Text(text)
 }
 
+func (s *server) redactEach(box *record.Sandbox, texts ...*string) error {
+	if !s.Redact {
+		return nil
+	}
+	vault, err := redact.Open(box.Path())
+	for i := 0; err == nil && i < len(texts); i++ {
+		*texts[i], err = vault.Text(*texts[i])
+	}
+	return err
+}
+
 // redactedAgent allows for a message that was cut short in the middle of a value.
 func (s *server) redactedAgent(box *record.Sandbox, agent record.Agent) (_ record.Agent, err error) {
 	const ellipsis = "…"

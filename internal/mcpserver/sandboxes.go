@@ -166,5 +166,11 @@ func (s *server) list(ctx context.Context, _ *record.Sandbox, _ listInput) (list
 
 func (s *server) destroy(ctx context.Context, box *record.Sandbox, _ inSandbox) (destroyOutput, error) {
 	outcome := sandbox.Destroy(ctx, box, sandbox.DestroyOptions{})
+	if outcome.VolumesDropped {
+		box.Host.Report.Note("its volumes, with its services' data, are not kept in the trash")
+	}
+	if len(outcome.Dropped) > 0 {
+		box.Host.Report.Note("not saved, as ignored build output: %s", strings.Join(outcome.Dropped, ", "))
+	}
 	return destroyOutput{outcome.Name, outcome.TrashID}, outcome.Err
 }

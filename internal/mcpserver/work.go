@@ -7,7 +7,6 @@ import (
 	"foundry/internal/hostpath"
 	"foundry/internal/record"
 	"foundry/internal/review"
-	"foundry/internal/run"
 	"foundry/internal/sandbox"
 	"foundry/worktree/diff"
 )
@@ -57,7 +56,7 @@ type rewindOutput struct {
 }
 
 func (s *server) diff(ctx context.Context, box *record.Sandbox, in diffInput) (diffOutput, error) {
-	inside, err := run.InWorkspace(in.Path)
+	inside, err := inWorkspace(box, in.Path)
 	if err != nil {
 		return diffOutput{}, err
 	}
@@ -78,9 +77,18 @@ func (s *server) diff(ctx context.Context, box *record.Sandbox, in diffInput) (d
 		_, out.PatchTail, _ = strings.Cut(patch[max(cut-1, len(patch)-maxPatchTail):], "\n")
 		patch = patch[:cut]
 	}
-	if out.Patch, err = s.redacted(box, patch); err == nil {
-		out.PatchTail, err = s.redacted(box, out.PatchTail)
+	for _, risk := range review.Risks {
+		box.Host.Report.Warn("%s could run on the user's machine or in CI: %s", risk.Path, risk.Reason)
 	}
+	out.Patch = patch
+	texts := []*string{&out.Patch, &out.PatchTail}
+	for i := range out.Files {
+		texts = append(texts, &out.Files[i].Path, &out.Files[i].From)
+	}
+	for i := range out.Warnings {
+		texts = append(texts, &out.Warnings[i])
+	}
+	err = s.redactEach(box, texts...)
 	return out, err
 }
 

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"strings"
 
 	"foundry/internal/fault"
 	"foundry/internal/git"
@@ -16,6 +17,10 @@ func (b *base) restrict(ctx context.Context) (err error) {
 		return fault.New(fault.Exists, "%s already has a branch %s", name, b.branch).
 			Hint("choose a new name, and give that branch as the base")
 	case from != "" && from != "HEAD":
+		// The mirror's own HEAD is not the source's.
+		if steps, ok := strings.CutPrefix(b.commit, "HEAD"); ok && strings.Trim(steps, "~^0123456789") == "" {
+			b.commit = b.mirror.Refs.Head + steps
+		}
 		if b.commit, err = b.mirror.Upstream().Commit(ctx, b.commit); err == nil && b.commit == "" {
 			return fault.New(fault.NotFound, "%s has no branch or tag %q, and none has such a commit", name, from)
 		}

@@ -46,7 +46,7 @@ type Host struct {
 func (host *Host) WithReport(report progress.Reporter) *Host {
 	return &Host{
 		Home: host.Home, Driver: host.Driver, Getenv: host.Getenv, Report: report, Prompt: host.Prompt,
-		Programs: host.Programs, Commands: host.Commands, parent: host,
+		Programs: host.Programs, Commands: host.Commands, Volumes: host.Volumes, parent: host,
 	}
 }
 
