@@ -11,7 +11,7 @@ export REPO
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 export CGO_ENABLED := 0
 
-.PHONY: build unit race test test-run soak bench lint cross docs docs-check dist try
+.PHONY: build unit race test test-run test-engines soak bench lint cross docs docs-check dist try
 
 build:
 	go build -ldflags "-X main.version=$(VERSION) -X main.commit=$(COMMIT)" -o bin/foundry ./cmd/foundry
@@ -35,6 +35,10 @@ test:
 test-run:
 	go test $(TESTFLAGS) ./internal/confine/...
 	go test -tags acceptance -count=1 -run '^TestRun' $(TESTFLAGS) ./acceptance -no-engine
+
+# ENGINES='podman gvisor' picks some of them.
+test-engines:
+	scripts/test-engines $(ENGINES)
 
 # Cuts random commands short, KILLS times or for as long as FOR says, such as 30m. SEED repeats a run's choices.
 soak:

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -57,9 +58,10 @@ func TestCtrlCEndsCommandsOnAFrozenEngine(t *testing.T) {
 func TestAnEngineIsNeverQuietlyWeaker(t *testing.T) {
 	w := newWorld(t)
 	var change atomic.Pointer[[2]string]
+	changed := regexp.MustCompile(`/(info|create|containers/\w+/json)$`)
 	w.interceptDocker(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
 		pair := change.Load()
-		if pair == nil || !strings.HasSuffix(r.URL.Path, "/info") && !strings.HasSuffix(r.URL.Path, "/create") {
+		if pair == nil || !changed.MatchString(r.URL.Path) {
 			next.ServeHTTP(rw, r)
 			return
 		}
@@ -75,15 +77,18 @@ func TestAnEngineIsNeverQuietlyWeaker(t *testing.T) {
 	}{
 		{`name=seccomp`, `name=other`, "without a seccomp filter", 1},
 		{`"CpuCfsQuota":true`, `"CpuCfsQuota":false`, "can't limit CPU", 1},
-		{`"SwapLimit":true`, `"SwapLimit":false`, "can't limit swap", 0},
+		{`"SwapLimit":true`, `"SwapLimit":false`, "add swap to the list engine.accept", 1},
+		{`"PidsLimit":8192`, `"PidsLimit":0`, "set resources.pids to 0", 1},
 		{`"SecurityOptions":[`, `"SecurityOptions":["name=userns",`, "userns-remap doesn't apply", 0},
-		{`"Warnings":[]`, `"Warnings":["Limitation discarded."]`, "Docker says: Limitation discarded.", 0},
+		{`"Warnings":[]`, `"Warnings":["Limitation discarded."]`, "the engine warns: Limitation discarded.", 1},
 	} {
 		change.Store(&[2]string{c.old, c.changed})
 		r := w.try("new", repo, "--cpus", "1")
 		w.contains("what new says", r.stderr, c.want)
 		w.equal("the exit code after "+c.changed, fmt.Sprint(r.code), fmt.Sprint(c.code))
 	}
+	accepted := w.with("FOUNDRY_ENGINE_ACCEPT", "warnings").try("new", repo)
+	w.contains("an accepted warning", accepted.stderr, "Docker says: Limitation discarded.", "is ready")
 	change.Store(&[2]string{`"DockerRootDir":"`, `"DockerRootDir":"/var/snap/docker`})
 	w.contains("what doctor says", w.try("doctor").stdout, "no-new-privileges")
 	change.Store(nil)

@@ -96,7 +96,7 @@ func infoFields(info record.Info) terminal.Fields {
 		{"branch", info.Branch}, {"base", info.Base}, {"work", describeWork(info.Work)}, {"worktree", info.Worktree},
 		{"files", string(info.Files)},
 		{"image", info.Image}, {"root", string(info.Root)}, {"tools", describeTools(info.Tools)},
-		{"container", info.Container}, {"compose file", info.ComposeFile},
+		{"container", info.Container}, {"runtime", info.Runtime}, {"compose file", info.ComposeFile},
 		{"network", string(info.NetworkMode)}, {"subnet", info.Subnet}, {"gateway", gateway},
 		{"credentials", strings.Join(info.Credentials, ", ")}, {"labels", strings.Join(labels, ", ")},
 		{"pinned agents", strings.Join(pins, ", ")}, {"created", created},

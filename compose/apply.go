@@ -3,13 +3,13 @@ package compose
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/netip"
-	"strings"
+	"slices"
 
 	"github.com/compose-spec/compose-go/v2/types"
-	cerrdefs "github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/network"
 	"github.com/docker/docker/api/types/volume"
 
@@ -27,13 +27,13 @@ func uninterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
 func (d *Docker) Apply(ctx context.Context, spec backend.Spec) error {
 	if spec.Main != nil {
 		facts, err := d.Facts(ctx)
-		if err := cmp.Or(err, facts.Check(spec.Main.Limits)); err != nil {
+		if err := cmp.Or(err, facts.Check(*spec.Main)); err != nil {
 			return err
 		}
 	}
 	project := projectOf(spec)
 	if spec.Subnet.IsValid() {
-		if err := d.createNetwork(ctx, project); err != nil {
+		if err := d.createNetwork(ctx, project, spec.Accept); err != nil {
 			return err
 		}
 	}
@@ -51,8 +51,13 @@ func (d *Docker) Apply(ctx context.Context, spec backend.Spec) error {
 			return d.messages.failure("create the volume "+name, err)
 		}
 	}
-	for _, service := range project.Services {
-		if err := d.createService(ctx, project, service); err != nil && !cerrdefs.IsConflict(err) {
+	containers := slices.Clone(spec.Services)
+	if spec.Main != nil {
+		containers = append(containers, backend.Service{Container: *spec.Main})
+	}
+	for _, wanted := range containers {
+		err := d.createService(ctx, project, project.Services[wanted.Name], wanted.Accept)
+		if err != nil && !isNameTaken(err) {
 			return err
 		}
 	}
@@ -64,26 +69,36 @@ func (d *Docker) Apply(ctx context.Context, spec backend.Spec) error {
 	return nil
 }
 
-func (d *Docker) createNetwork(ctx context.Context, project *types.Project) error {
+func (d *Docker) createNetwork(ctx context.Context, project *types.Project, accepted []backend.Weakness) error {
 	config := project.Networks[networkKey]
 	labels, subnet := maps.Clone(config.Labels), config.Ipam.Config[0].Subnet
 	labels[composeProject], labels[composeNetwork] = project.Name, networkKey
 	ctx, cancel := uninterrupted(ctx)
 	defer cancel()
-	created, err := d.api.NetworkCreate(ctx, config.Name, network.CreateOptions{
+	options := network.CreateOptions{
 		Driver:     config.Driver,
 		Internal:   config.Internal,
 		EnableIPv6: config.EnableIPv6,
 		Options:    config.DriverOpts,
 		IPAM:       &network.IPAM{Config: []network.IPAMConfig{{Subnet: subnet}}},
 		Labels:     labels,
-	})
-	d.messages.warn(created.Warning)
-	// The status of this refusal differs between engines; the word doesn't.
-	if err != nil && strings.Contains(err.Error(), "overlap") {
+	}
+	var created network.CreateResponse
+	var err error
+	if d.podman {
+		err = d.createPodmanNetwork(ctx, config.Name, options)
+	} else {
+		created, err = d.api.NetworkCreate(ctx, config.Name, options)
+	}
+	if refused := d.messages.warned(accepted, created.Warning); refused != nil {
+		made := backend.Resource{Kind: backend.KindNetwork, ID: backend.ID(created.ID), Name: config.Name}
+		return errors.Join(refused, d.Remove(ctx, made))
+	}
+	// Only the words tell this refusal from others.
+	if says(err, "overlap") || says(err, "is already used on the host or by another config") {
 		return fmt.Errorf("%w: %w", backend.ErrSubnetTaken, engineReason{err})
 	}
-	if cerrdefs.IsConflict(err) {
+	if isNameTaken(err) {
 		found, unseen := d.api.NetworkInspect(ctx, config.Name, network.InspectOptions{})
 		if pools := found.IPAM.Config; unseen == nil && found.Internal && len(pools) == 1 && pools[0].Subnet == subnet {
 			return nil
@@ -92,27 +107,48 @@ func (d *Docker) createNetwork(ctx context.Context, project *types.Project) erro
 	return d.messages.failure("create the network", err)
 }
 
-func (d *Docker) createService(ctx context.Context, project *types.Project, service types.ServiceConfig) error {
+func (d *Docker) createService(
+	ctx context.Context, project *types.Project, service types.ServiceConfig, accepted []backend.Weakness,
+) error {
 	defer timing.Step(ctx, "create a container")()
 	request, err := convert(service)
 	if err == nil {
 		err = request.joinProject(project, service)
 	}
 	if err == nil {
-		_, err = d.create(ctx, request, service.ContainerName)
+		_, err = d.create(ctx, request, service.ContainerName, accepted)
 	}
 	return err
 }
 
-func (d *Docker) create(ctx context.Context, request containerRequest, name string) (backend.ID, error) {
+// create leaves no container that is weaker than it should be.
+func (d *Docker) create(
+	ctx context.Context, request containerRequest, name string, accepted []backend.Weakness,
+) (backend.ID, error) {
 	if ctx.Err() != nil {
 		return "", context.Cause(ctx)
+	}
+	facts, err := d.Facts(ctx)
+	if err != nil {
+		return "", err
+	}
+	if request.host.Memory > 0 && !facts.LimitsSwap {
+		request.host.MemorySwap = -1 // Facts.Check has had its say
+	}
+	if d.podman {
+		request.forPodman()
 	}
 	ctx, cancel := uninterrupted(ctx)
 	defer cancel()
 	created, err := d.api.ContainerCreate(ctx, &request.config, &request.host, &request.network, request.platform, name)
-	d.messages.warn(created.Warnings...)
-	return backend.ID(created.ID), d.messages.mountFailure("create the container", err)
+	if err != nil {
+		return "", d.messages.mountFailure("create the container", err)
+	}
+	made := backend.Resource{Kind: backend.KindContainer, ID: backend.ID(created.ID), Name: cmp.Or(name, created.ID)}
+	if err := d.readBack(ctx, created, request, accepted); err != nil {
+		return "", errors.Join(err, d.Remove(ctx, made))
+	}
+	return made.ID, nil
 }
 
 // Subnets lists the address ranges of all the engine's networks.

@@ -38,12 +38,22 @@ func (d *Docker) Connect(ctx context.Context, id backend.ID, to backend.Target) 
 }
 
 func (d *Docker) startHelper(ctx context.Context, beside backend.ID, to backend.Target) (io.ReadWriteCloser, error) {
-	service := hardened(*to.Helper, to.Owner)
+	facts, err := d.Facts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// The user has chosen to go without the limits that the engine lacks, or there would be no sandbox to help.
+	wanted := *to.Helper
+	wanted.Limits, wanted.Hosts = facts.Enforceable(wanted.Limits), nil
+	service := hardened(wanted, to.Owner)
 	service.NetworkMode, service.Logging.Driver, service.Logging.Options = "none", "none", nil
-	if beside == "" {
+	switch {
+	case wanted.Network != "":
+		service.NetworkMode = wanted.Network
+	case beside == "":
 		// Its guest may serve as a relay.
 		service.DNS, service.DNSSearch, service.Sysctls = []string{relayDNS}, []string{"."}, lowPortsForAll()
-	} else {
+	default:
 		// The engine gives it that container's host name, and refuses another.
 		service.NetworkMode, service.Hostname = "container:"+string(beside), ""
 	}
@@ -54,7 +64,7 @@ func (d *Docker) startHelper(ctx context.Context, beside backend.ID, to backend.
 	// Its stdin ends with this connection, and the container with its program.
 	request.config.OpenStdin, request.config.StdinOnce, request.config.AttachStdin = true, true, true
 	request.host.AutoRemove = true
-	id, err := d.create(ctx, request, string(to.Helper.ID))
+	id, err := d.create(ctx, request, string(wanted.ID), wanted.Accept)
 	if err != nil {
 		return nil, err
 	}

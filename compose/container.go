@@ -50,6 +50,11 @@ func (d *Docker) Rename(ctx context.Context, id, to backend.ID) error {
 // Inspect returns a container's state.
 func (d *Docker) Inspect(ctx context.Context, id backend.ID) (backend.Status, error) {
 	found, err := d.api.ContainerInspect(ctx, string(id))
+	if err == nil && d.podman && checkIsOverdue(found) {
+		if err = d.runHealthCheck(ctx, found.ID); err == nil {
+			found, err = d.api.ContainerInspect(ctx, string(id))
+		}
+	}
 	if err != nil {
 		return backend.Status{}, d.messages.failure("inspect the container", unlessGone(err))
 	}
@@ -57,7 +62,7 @@ func (d *Docker) Inspect(ctx context.Context, id backend.ID) (backend.Status, er
 	status := statusOf(state.Status)
 	status.Ended, status.ExitCode = state.Status == container.StateExited, state.ExitCode
 	status.Restarts, status.OutOfMemory = found.RestartCount, state.OOMKilled
-	if health := state.Health; health != nil {
+	if health := state.Health; health != nil && health.Status != "" {
 		status.Checked = true
 		status.Healthy, status.Unhealthy = health.Status == container.Healthy, health.Status == container.Unhealthy
 		if len(health.Log) > 0 {

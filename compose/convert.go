@@ -82,6 +82,9 @@ func convert(service types.ServiceConfig) (containerRequest, error) {
 	for key, joined := range take(&s.Networks) {
 		place := *cmp.Or(joined, &types.ServiceNetworkConfig{})
 		request.joined = &network.EndpointSettings{Aliases: append([]string{name}, take(&place.Aliases)...)}
+		if address := take(&place.Ipv4Address); address != "" {
+			request.joined.IPAMConfig = &network.EndpointIPAMConfig{IPv4Address: address}
+		}
 		if left = append(left, untaken("networks.", place)...); key != networkKey {
 			left = append(left, "networks."+key)
 		}
@@ -130,6 +133,8 @@ func hostConfig(s *types.ServiceConfig) container.HostConfig {
 		UsernsMode:     container.UsernsMode(take(&s.UserNSMode)),
 		DNS:            take(&s.DNS),
 		DNSSearch:      take(&s.DNSSearch),
+		ExtraHosts:     slices.Sorted(slices.Values(take(&s.ExtraHosts).AsList(":"))),
+		Runtime:        take(&s.Runtime),
 		Sysctls:        take(&s.Sysctls),
 		ShmSize:        int64(take(&s.ShmSize)),
 		RestartPolicy:  container.RestartPolicy{Name: container.RestartPolicyMode(take(&s.Restart))},

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/docker/docker/client"
 	"github.com/docker/go-connections/tlsconfig"
 
 	"foundry/internal/backend"
@@ -19,7 +18,7 @@ import (
 )
 
 // Find chooses as the docker command does: DOCKER_HOST, else the context
-// in DOCKER_CONTEXT, else the current context, else the default socket.
+// in DOCKER_CONTEXT, else the current context, else a usual socket.
 func (Driver) Find(getenv func(string) string) (backend.Endpoint, error) {
 	dir := getenv("DOCKER_CONFIG")
 	if dir == "" {
@@ -45,7 +44,8 @@ func (Driver) Find(getenv func(string) string) (backend.Endpoint, error) {
 		name = settings.CurrentContext
 	}
 	if name == "" || name == "default" {
-		return backend.Endpoint{Host: client.DefaultDockerHost}, nil
+		exists := func(path string) bool { return ifPresent(path) != "" }
+		return backend.Endpoint{Host: localEngine(getenv, exists)}, nil
 	}
 	return contextEndpoint(dir, name)
 }

@@ -7,9 +7,9 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/docker/docker/api/types/build"
@@ -20,7 +20,6 @@ import (
 	"foundry/internal/backend"
 	"foundry/internal/fault"
 	"foundry/internal/progress"
-	"foundry/internal/timing"
 )
 
 const (
@@ -44,6 +43,7 @@ type engine struct {
 	messages  *messages
 	factsLock sync.Mutex
 	facts     *backend.Facts
+	podman    bool
 }
 
 var _ interface {
@@ -52,6 +52,7 @@ var _ interface {
 	backend.RootKeeper
 	backend.Pauser
 	backend.Meter
+	backend.Prover
 	backend.SubnetLister
 } = (*Docker)(nil)
 
@@ -64,7 +65,8 @@ func (Driver) Open(ctx context.Context, at backend.Endpoint, report progress.Rep
 	e := &engine{api: api, messages: &messages{endpoint: at, report: report}}
 	bounded, cancel := context.WithTimeoutCause(ctx, pingTimeout, unanswered{pingTimeout})
 	defer cancel()
-	pong, err := api.Ping(bounded)
+	var podman atomic.Bool
+	pong, err := api.Ping(context.WithValue(bounded, podmanKey{}, &podman))
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
@@ -79,7 +81,8 @@ func (Driver) Open(ctx context.Context, at backend.Endpoint, report progress.Rep
 		return nil, fault.New(fault.Engine, tooOld, at.Host, pong.APIVersion).Hint("install Docker 20.10 or later")
 	}
 	api.NegotiateAPIVersionPing(pong)
-	return &Docker{e, images{engine: e, hasBuildKit: pong.BuilderVersion != build.BuilderV1}}, nil
+	e.podman = podman.Load()
+	return &Docker{e, images{engine: e, hasBuildKit: !e.podman && pong.BuilderVersion != build.BuilderV1}}, nil
 }
 
 func newClient(at backend.Endpoint) (*client.Client, error) {
@@ -106,37 +109,4 @@ func newClient(at backend.Endpoint) (*client.Client, error) {
 	// Not earlier: the library configures only a plain transport.
 	caller.Transport = boundedTransport{caller.Transport}
 	return api, nil
-}
-
-// Facts asks the engine about itself, once.
-func (e *engine) Facts(ctx context.Context) (backend.Facts, error) {
-	e.factsLock.Lock()
-	defer e.factsLock.Unlock()
-	if e.facts != nil {
-		return *e.facts, nil
-	}
-	defer timing.Step(ctx, "ask Docker about itself")()
-	info, err := e.api.Info(ctx)
-	if err != nil {
-		return backend.Facts{}, e.messages.failure("ask Docker about itself", err)
-	}
-	at := e.messages.endpoint
-	if info.OSType != "linux" {
-		return backend.Facts{}, fault.New(fault.Engine, "the engine at %s runs %s containers", at.Host, info.OSType).
-			Hint("switch it to Linux containers")
-	}
-	has := func(option string) bool {
-		named := func(given string) bool { return strings.HasPrefix(given, "name="+option) }
-		return slices.ContainsFunc(info.SecurityOptions, named)
-	}
-	e.facts = &backend.Facts{
-		Endpoint: at, ID: info.ID, Version: info.ServerVersion, CPUs: info.NCPU,
-		Arch:     strings.NewReplacer("x86_64", "amd64", "aarch64", "arm64").Replace(info.Architecture),
-		Rootless: has("rootless"), Remapped: has("userns"), SELinux: has("selinux"),
-		Seccomp:      has("seccomp") && !has("seccomp,profile=unconfined"),
-		LimitsMemory: info.MemoryLimit, LimitsSwap: info.SwapLimit,
-		LimitsCPU: info.CPUCfsQuota, LimitsPIDs: info.PidsLimit,
-		Snap: strings.HasPrefix(info.DockerRootDir, "/var/snap/"),
-	}
-	return *e.facts, nil
 }

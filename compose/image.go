@@ -117,7 +117,7 @@ func (i *images) UnusedImages(ctx context.Context, home string, kept []string) (
 	foreign := func(tag string) bool { return !strings.HasPrefix(tag, backend.ImageRepository+":") }
 	var unused []backend.Resource
 	for _, found := range built {
-		tags := slices.DeleteFunc(found.RepoTags, func(tag string) bool { return tag == "<none>:<none>" })
+		tags := shortTags(found.RepoTags)
 		if !slices.ContainsFunc(tags, foreign) && !slices.Contains(used, found.ID) {
 			name := append(tags, found.ID)[0]
 			unused = append(unused, backend.Resource{Kind: backend.KindImage, ID: backend.ID(found.ID), Name: name})

@@ -19,7 +19,7 @@ import (
 type messages struct {
 	endpoint backend.Endpoint
 	report   progress.Reporter
-	warned   sync.Map
+	shown    sync.Map
 }
 
 // failure gives Docker's own reason for a call that failed, and nil for one that didn't.
@@ -42,7 +42,7 @@ func (m *messages) failure(doing string, err error) error {
 func (m *messages) mountFailure(doing string, err error) error {
 	signs := []string{"bind source path does not exist", "Mounts denied", "mount a directory onto a file"}
 	for _, sign := range signs {
-		if err != nil && strings.Contains(err.Error(), sign) {
+		if says(err, sign) {
 			return backend.Unseen(m.endpoint, engineReason{err})
 		}
 	}
@@ -54,24 +54,12 @@ func (m *messages) unreachable(err error) error {
 		return fault.New(fault.Engine, "you have no permission to use Docker at %s", m.endpoint.Host).
 			Hint("add yourself to the docker group and log in again, or use rootless Docker")
 	}
-	const hint = "start Docker, or point DOCKER_HOST or `docker context use` at an engine that runs"
+	const hint = "start Docker, or Podman's socket with `systemctl --user enable --now podman.socket`, " +
+		"or point DOCKER_HOST or `docker context use` at an engine that runs"
 	if client.IsErrConnectionFailed(err) {
 		return fault.New(fault.Engine, "Docker does not answer at %s", m.endpoint.Host).Hint(hint)
 	}
 	return fault.New(fault.Engine, "Docker does not answer at %s: %w", m.endpoint.Host, err).Hint(hint)
-}
-
-// warn shows, once, what the engine has said as it dropped a setting and went on.
-func (m *messages) warn(warnings ...string) {
-	for _, warning := range warnings {
-		// A sandbox's network is meant to lead nowhere.
-		if warning == "" || strings.HasPrefix(warning, "IPv4 forwarding is disabled") {
-			continue
-		}
-		if _, again := m.warned.LoadOrStore(warning, true); !again {
-			m.report.Warn("Docker says: %s", warning)
-		}
-	}
 }
 
 type engineReason struct{ error }
@@ -87,9 +75,19 @@ type notRunning struct{ error }
 
 func (n notRunning) Unwrap() []error { return []error{n.error, backend.ErrNotRunning} }
 
+// Podman gives some refusals no status of their own, so that only their words tell.
+const (
+	podmanWrongState = "container state improper"
+	podmanNameTaken  = "name is already in use"
+)
+
+func says(err error, words string) bool { return err != nil && strings.Contains(err.Error(), words) }
+
+func isNameTaken(err error) bool { return cerrdefs.IsConflict(err) || says(err, podmanNameTaken) }
+
 // ifNotRunning marks the engine's refusal of a call that needs a running container.
 func ifNotRunning(err error) error {
-	if cerrdefs.IsNotFound(err) || cerrdefs.IsConflict(err) {
+	if cerrdefs.IsNotFound(err) || cerrdefs.IsConflict(err) || says(err, podmanWrongState) {
 		return notRunning{err}
 	}
 	return err

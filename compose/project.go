@@ -47,7 +47,10 @@ func projectOf(spec backend.Spec) *types.Project {
 	for _, name := range spec.SharedVolumes {
 		project.Volumes[name] = types.VolumeConfig{Name: name, External: true}
 	}
-	add := func(service types.ServiceConfig, place *types.ServiceNetworkConfig) {
+	add := func(from backend.Container, service types.ServiceConfig, place *types.ServiceNetworkConfig) {
+		if from.Address.IsValid() {
+			place = &types.ServiceNetworkConfig{Aliases: from.Aliases, Ipv4Address: from.Address.String()}
+		}
 		service.ContainerName = string(backend.ContainerID(spec.Name, service.Name))
 		service.Networks = map[string]*types.ServiceNetworkConfig{networkKey: place}
 		// With no server set, some engines forward queries outside. In the main container the relay answers here.
@@ -61,10 +64,10 @@ func projectOf(spec backend.Spec) *types.Project {
 		if len(main.Aliases) > 0 {
 			place = &types.ServiceNetworkConfig{Aliases: main.Aliases}
 		}
-		add(service, place)
+		add(*main, service, place)
 	}
 	for _, service := range spec.Services {
-		add(stock(service, spec.Owner), &types.ServiceNetworkConfig{Aliases: service.Aliases})
+		add(service.Container, stock(service, spec.Owner), &types.ServiceNetworkConfig{Aliases: service.Aliases})
 	}
 	return project
 }
@@ -81,6 +84,15 @@ func unprivileged(from backend.Container, owner backend.Owner) (to types.Service
 	to.ShmSize = types.UnitBytes(from.Limits.SharedMemory)
 	// Its output stays small and on this machine, whatever the engine's default.
 	to.Logging = &types.LoggingConfig{Driver: "json-file", Options: types.Options{"max-size": "10m", "max-file": "2"}}
+	if !from.UsualRuntime {
+		to.Runtime = from.Runtime
+	}
+	if len(from.Hosts) > 0 {
+		to.ExtraHosts = types.HostsList{}
+		for name, address := range from.Hosts {
+			to.ExtraHosts[name] = []string{address.String()}
+		}
+	}
 	if from.HostUsers {
 		to.UserNSMode = "host"
 	}

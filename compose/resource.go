@@ -89,8 +89,8 @@ func (d *Docker) Remove(ctx context.Context, resource backend.Resource) (err err
 func removeContainer(ctx context.Context, api *client.Client, id string) error {
 	for {
 		err := api.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
-		// A forced removal conflicts only with another that is under way.
-		if !cerrdefs.IsConflict(err) || timing.Sleep(ctx, 50*time.Millisecond) != nil {
+		// A forced removal conflicts only with another that is under way, or on Podman with the container's own end.
+		if !cerrdefs.IsConflict(err) && !says(err, podmanWrongState) || timing.Sleep(ctx, 50*time.Millisecond) != nil {
 			return err
 		}
 	}

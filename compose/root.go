@@ -5,7 +5,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -31,7 +33,12 @@ func (i *images) Commit(ctx context.Context, helper backend.ID, opened backend.O
 	// It would inherit the helper's owner, and the home that built the base.
 	labels := labelsOf(backend.Owner{})
 	labels[labelImage], labels[labelOpenedFrom], labels[labelOpenedBy] = "", opened.Base, opened.Home
-	options := container.CommitOptions{Reference: opened.Name, Config: &container.Config{Labels: labels}}
+	// Podman takes labels only in this form.
+	change := "LABEL"
+	for _, name := range slices.Sorted(maps.Keys(labels)) {
+		change += fmt.Sprintf(" %s=%q", name, labels[name])
+	}
+	options := container.CommitOptions{Reference: opened.Name, Changes: []string{change}, Config: &container.Config{}}
 	_, err := i.api.ContainerCommit(withLimits(ctx, imageLimits), string(helper), options)
 	return i.messages.failure("store the image "+opened.Name, err)
 }
@@ -50,7 +57,7 @@ func (i *images) UnusedOpenedImages(
 		return nil, i.messages.failure("list containers", err)
 	}
 	for _, found := range opened {
-		tags := slices.DeleteFunc(found.RepoTags, func(tag string) bool { return tag == "<none>:<none>" })
+		tags := shortTags(found.RepoTags)
 		if slices.ContainsFunc(tags, func(tag string) bool { return !strings.HasPrefix(tag, backend.OpenedPrefix) }) ||
 			slices.ContainsFunc(containers, func(c container.Summary) bool { return c.ImageID == found.ID }) {
 			continue
@@ -72,6 +79,12 @@ func (i *images) UnusedOpenedImages(
 // CloseTop unpacks an archive that holds nothing but that folder.
 func (d *Docker) CloseTop(ctx context.Context, id backend.ID, owner int) error {
 	defer timing.Step(ctx, "close the top folder")()
+	if d.podman {
+		// Podman gives the folder back to root as it mounts it. After this, a start mounts nothing.
+		if err := d.initContainer(ctx, id); err != nil {
+			return d.messages.mountFailure("prepare the container", err)
+		}
+	}
 	var content bytes.Buffer
 	archive := tar.NewWriter(&content)
 	// The engine skips an entry that is called ".".
@@ -99,9 +112,19 @@ func (d *Docker) Reconnect(ctx context.Context, spec backend.Spec) error {
 	ctx, cancel := uninterrupted(ctx)
 	defer cancel()
 	id := string(backend.ContainerID(spec.Name, spec.Main.Name))
+	place := &network.EndpointSettings{Aliases: append([]string{spec.Main.Name}, spec.Main.Aliases...)}
+	if address := spec.Main.Address; address.IsValid() {
+		found, err := d.api.ContainerInspect(ctx, id)
+		if err == nil && !slices.Contains(found.HostConfig.ExtraHosts, spec.Main.Name+":"+address.String()) {
+			err = errors.New("its /etc/hosts has the addresses of its former subnet")
+		}
+		if err != nil {
+			return d.messages.failure("reconnect the container", err)
+		}
+		place.IPAMConfig = &network.EndpointIPAMConfig{IPv4Address: address.String()}
+	}
 	// This fails after an attempt that was cut short, and any other cause fails the next call too.
 	forgotten := d.api.NetworkDisconnect(ctx, spec.Name, id, true)
-	place := &network.EndpointSettings{Aliases: append([]string{spec.Main.Name}, spec.Main.Aliases...)}
 	if err := d.api.NetworkConnect(ctx, spec.Name, id, place); err != nil {
 		return d.messages.failure("reconnect the container", errors.Join(err, forgotten))
 	}

@@ -92,6 +92,7 @@ func (t boundedTransport) RoundTrip(request *http.Request) (*http.Response, erro
 	err = c.explain(err)
 	outcome := slog.Any("error", err)
 	if err == nil {
+		notePodman(response)
 		outcome, response.Body = slog.Int("status", response.StatusCode), &boundedReply{response.Body, c, 0}
 	} else {
 		c.end()

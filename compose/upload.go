@@ -23,7 +23,7 @@ func (d *Docker) Fill(ctx context.Context, through backend.Container, owner back
 	if err != nil {
 		return err
 	}
-	id, err := d.create(ctx, request, "")
+	id, err := d.create(ctx, request, "", through.Accept)
 	if err != nil {
 		return err
 	}

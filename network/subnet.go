@@ -3,7 +3,6 @@ package network
 import (
 	"encoding/binary"
 	"fmt"
-	"net"
 	"net/netip"
 	"slices"
 
@@ -47,17 +46,4 @@ func HostRoutes() ([]netip.Prefix, error) {
 		return nil, fmt.Errorf("read the routing table: %w", err)
 	}
 	return slices.DeleteFunc(routes, func(p netip.Prefix) bool { return p.Bits() < widest }), nil
-}
-
-// HostIsOn reports whether this machine has an address in subnet, through
-// which a sandbox would reach the host's own services.
-func HostIsOn(subnet netip.Prefix) (bool, error) {
-	addresses, err := net.InterfaceAddrs()
-	if err != nil {
-		return false, fmt.Errorf("list this machine's addresses: %w", err)
-	}
-	return slices.ContainsFunc(addresses, func(address net.Addr) bool {
-		prefix, err := netip.ParsePrefix(address.String())
-		return err == nil && subnet.Contains(prefix.Addr())
-	}), nil
 }

@@ -26,12 +26,3 @@ func TestFreeSubnet(t *testing.T) {
 		}
 	}
 }
-
-func TestTheHostIsOnItsLoopback(t *testing.T) {
-	if on, err := HostIsOn(netip.MustParsePrefix("127.0.0.0/27")); !on {
-		t.Errorf("127.0.0.1 is not found: %v", err)
-	}
-	if on, err := HostIsOn(netip.MustParsePrefix("127.9.9.0/27")); on || err != nil {
-		t.Errorf("an address is found in an unused subnet: %v", err)
-	}
-}

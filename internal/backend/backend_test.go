@@ -10,15 +10,18 @@ import (
 )
 
 func TestABackEndThatWouldBeWeakerIsRefused(t *testing.T) {
-	limits := backend.Limits{Memory: 1 << 30, CPUs: 2, PIDs: 100}
+	limits := backend.Container{Limits: backend.Limits{Memory: 1 << 30, CPUs: 2, PIDs: 100}, Runtime: "runsc"}
 	for want, weaken := range map[string]func(*backend.Facts){
 		"seccomp":         func(f *backend.Facts) { f.Seccomp = false },
 		"limit memory":    func(f *backend.Facts) { f.LimitsMemory = false },
 		"and processes":   func(f *backend.Facts) { f.LimitsPIDs = false },
 		"CPU time":        func(f *backend.Facts) { f.LimitsCPU = false },
 		"more than the 1": func(f *backend.Facts) { f.CPUs = 1 },
+		"limit swap":      func(f *backend.Facts) { f.LimitsSwap = false },
+		"no runtime":      func(f *backend.Facts) { f.Runtimes = []string{"runc"} },
 	} {
 		facts := backendtest.New().About
+		facts.Runtimes = []string{"runc", "runsc"}
 		if err := facts.Check(limits); err != nil || len(facts.Shortfalls()) > 0 {
 			t.Fatalf("a back end that can do all gave %v, and %q", err, facts.Shortfalls())
 		}
@@ -26,7 +29,12 @@ func TestABackEndThatWouldBeWeakerIsRefused(t *testing.T) {
 		if err := facts.Check(limits); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error about %q", err, want)
 		}
-		if err := facts.Check(backend.Limits{}); (err == nil) != facts.Seccomp {
+		accepting := limits
+		accepting.Accept = []backend.Weakness{backend.NoSeccomp, backend.NoSwapLimit, backend.Warnings}
+		if err := facts.Check(accepting); (err == nil) != (!facts.Seccomp || !facts.LimitsSwap) {
+			t.Errorf("with every weakness accepted, %q gave %v", want, err)
+		}
+		if err := facts.Check(backend.Container{}); (err == nil) != facts.Seccomp {
 			t.Errorf("with no limits asked for, %q gave %v", want, err)
 		}
 	}

@@ -29,6 +29,8 @@ type Spec struct {
 	SharedVolumes []string
 	Main          *Container
 	Services      []Service
+	// Accept is what the back end may leave out of the network.
+	Accept []Weakness
 }
 
 // Container is a main or helper container. It has no privileges, and empty folders
@@ -57,6 +59,16 @@ type Container struct {
 	MayChown, MayChangeAnyFile bool
 	// ID, if set, is what a helper is known by.
 	ID ID
+	// Runtime is one of Facts.Runtimes, or "" for the back end's usual one. So it is, too, with UsualRuntime.
+	Runtime      string
+	UsualRuntime bool
+	// Accept is what the back end may leave out. Anything else that it drops, or warns of, is an error.
+	Accept []Weakness
+	// Address, if set, is its own on the sandbox's network, and Hosts are further entries of its /etc/hosts.
+	Address netip.Addr
+	Hosts   map[string]netip.Addr
+	// Network is for a helper that proves isolation: the Name of a spec whose network it joins, or HostNetwork.
+	Network string
 }
 
 // Service is a container of a stock image. Its root is writable, and its root user can take over

@@ -33,6 +33,9 @@ type Config struct {
 	Files     Files     `yaml:"files" scope:"user" enum:"shared,volume"`
 	Resources Resources `yaml:"resources"`
 
+	Runtime string `yaml:"runtime" scope:"user" pattern:"^[A-Za-z0-9][\\w.-]*$" example:"runsc"`
+	Engine  Engine `yaml:"engine"`
+
 	Tools    Tools              `yaml:"tools" scope:"free"`
 	Packages []Package          `yaml:"packages" scope:"widens"`
 	Setup    []string           `yaml:"setup" scope:"free"`

@@ -22,6 +22,10 @@ resources.memory: The most memory that a sandbox may use. 0 is no limit.
 resources.cpus: The most CPUs that a sandbox may use. 0 is no limit.
 resources.pids: The most processes and threads in a sandbox. 0 is no limit.
 
+runtime: The engine's runtime for new sandboxes and their services, such as runsc for gVisor. Unset, it is the usual one.
+engine: What you know about your container engine.
+engine.accept: What the engine may leave out, instead of being refused. Each item is seccomp, swap or warnings.
+
 tools: Tools and their versions, beside those that the repository's own files name. The version none leaves one out.
 packages: System packages to add to the image, each NAME or NAME=VERSION.
 setup: Shell commands that run in a new or rebuilt sandbox, in order.

@@ -31,13 +31,16 @@ type machine struct {
 	box    *record.Sandbox // may be nil
 	config *config.Config
 	engine backend.Backend
+	facts  backend.Facts
+	// enforces says that the engine can do all that the settings ask for.
+	enforces bool
 }
 
 func (m *machine) probes() []probe {
 	return []probe{
 		{"git", m.git}, {"config", m.readConfig}, {"engine", m.reachEngine}, {"image", m.image},
 		{"subnet pool", m.pool}, {"home", m.home}, {"disk", m.disk}, {"credentials", m.credentials}, {"path", m.path},
-		{"agents", m.programs},
+		{"agents", m.programs}, {"limits", m.enforcement}, {"isolation", m.isolation},
 	}
 }
 
@@ -82,33 +85,6 @@ func (m *machine) readConfig(ctx context.Context) Check {
 		return warned("this repository asks for settings that you haven't granted", "`foundry trust` shows them")
 	}
 	return ok("valid")
-}
-
-func (m *machine) reachEngine(ctx context.Context) Check {
-	connect := m.host.CurrentEngine
-	if m.box != nil {
-		connect = m.box.Engine
-	}
-	engine, err := connect(ctx)
-	var facts backend.Facts
-	if err == nil {
-		facts, err = engine.Facts(ctx)
-	}
-	if err != nil {
-		return failed(err, "start Docker")
-	}
-	m.engine = engine
-	if err := facts.Check(backend.Limits{}); err != nil {
-		return failed(err, "")
-	}
-	if facts.Snap {
-		return warned("this is the snap of Docker, which is known not to start containers with no-new-privileges",
-			"if `foundry new` fails, install Docker from your distribution's or Docker's own packages")
-	}
-	if shortfalls := facts.Shortfalls(); len(shortfalls) > 0 {
-		return warned(strings.Join(shortfalls, "; "), "use an engine without that, if it matters to you")
-	}
-	return ok("Docker %s on %s at %s", facts.Version, facts.Arch, facts.Endpoint.Host)
 }
 
 func (m *machine) image(ctx context.Context) Check {

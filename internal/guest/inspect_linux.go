@@ -60,6 +60,12 @@ func checkPrivileges(statusFile string) error {
 	status, err := readStart(statusFile, maxData)
 	effective, bounding := valueOf(status, "CapEff:"), valueOf(status, "CapBnd:")
 	locked := valueOf(status, "NoNewPrivs:")
+	if locked == "" && valueOf(status, "Seccomp:") != "" {
+		// gVisor leaves that line out.
+		if set, err := unix.PrctlRetInt(unix.PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0); err == nil {
+			locked = strconv.Itoa(set)
+		}
+	}
 	switch {
 	case err != nil:
 		return err

@@ -90,6 +90,8 @@ func runStdio() error {
 	if err != nil {
 		return err
 	}
+	listenCall.answer(s, listen)
+	reachCall.answer(s, reach)
 	err = s.serveStream(relay.Stdio())
 	// A helper container ends with its client. Elsewhere a command that outlives it needs its output read.
 	if os.Getpid() != 1 {

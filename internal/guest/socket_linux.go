@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"syscall"
 	"time"
 
@@ -20,12 +21,14 @@ func serveRelays(listener net.Listener, agentUID int, serve func(net.Conn)) {
 		if err != nil {
 			return
 		}
-		// A process of another container has no id in this one.
-		if peer, err := peerOf(conn); err != nil || int(peer.Uid) == agentUID || peer.Pid == 0 {
-			relay.Hangup(conn)
-			continue
-		}
-		go serve(conn)
+		go func() {
+			// A process of another container has no id in this one.
+			if peer, err := peerOf(conn); err != nil || int(peer.Uid) == agentUID || peer.Pid == 0 {
+				relay.Hangup(conn)
+			} else {
+				serve(conn)
+			}
+		}()
 	}
 }
 
@@ -66,5 +69,33 @@ func peerOf(conn net.Conn) (peer *syscall.Ucred, err error) {
 		peer, err = syscall.GetsockoptUcred(fd, syscall.SOL_SOCKET, syscall.SO_PEERCRED)
 		return err
 	})
+	// gVisor answers with the caller's own ids.
+	if err == nil && int(peer.Pid) == os.Getpid() {
+		return exchangeCredentials(conn.(*net.UnixConn))
+	}
 	return peer, err
+}
+
+// exchangeCredentials has each end send one byte, with ids that the kernel vouches for.
+func exchangeCredentials(conn *net.UnixConn) (*syscall.Ucred, error) {
+	own := &syscall.Ucred{Pid: int32(os.Getpid()), Uid: uint32(os.Getuid()), Gid: uint32(os.Getgid())}
+	err := withDescriptor(conn, func(fd int) error {
+		return syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_PASSCRED, 1)
+	})
+	if err = errors.Join(err, conn.SetDeadline(time.Now().Add(gatewayTimeout))); err != nil {
+		return nil, err
+	}
+	if _, _, err := conn.WriteMsgUnix([]byte{0}, syscall.UnixCredentials(own), nil); err != nil {
+		return nil, err
+	}
+	control := make([]byte, syscall.CmsgSpace(syscall.SizeofUcred))
+	_, size, _, _, err := conn.ReadMsgUnix(make([]byte, 1), control)
+	if err = errors.Join(err, conn.SetDeadline(time.Time{})); err != nil {
+		return nil, err
+	}
+	messages, err := syscall.ParseSocketControlMessage(control[:size])
+	if err != nil || len(messages) != 1 {
+		return nil, errors.Join(errors.New("the kernel doesn't say who is at the socket"), err)
+	}
+	return syscall.ParseUnixCredentials(&messages[0])
 }

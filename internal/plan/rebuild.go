@@ -110,7 +110,7 @@ func (p *Plan) applyResolved(ctx context.Context, resolved *config.Result) error
 	return checkNewPaths(ctx, p.Previous, p.Box, p.Config, p.copies)
 }
 
-// keepIsolation lets neither the network mode nor the root open up just because a key is gone.
+// keepIsolation lets neither the network mode, the root nor the runtime open up just because a key is gone.
 func (a Amendment) keepIsolation(old *record.Sandbox, request *Request, resolved *config.Result) {
 	cfg, report := &resolved.Config, old.Host.Report
 	narrowestFirst := []network.Mode{network.None, network.HostOnly, network.Limited}
@@ -128,6 +128,10 @@ func (a Amendment) keepIsolation(old *record.Sandbox, request *Request, resolved
 	if !old.Settings.WritableRoot && cfg.Root == config.WritableRoot && !byUser {
 		report.Note("%s keeps its read-only root; `root: writable` in your config opens it", old.Name)
 		cfg.Root = config.ReadOnlyRoot
+	}
+	if runtime := old.Settings.Runtime; runtime != "" && cfg.Runtime == "" {
+		report.Note("%s keeps the runtime %s; `runtime: runc` in your config changes it", old.Name, runtime)
+		cfg.Runtime = runtime
 	}
 }
 

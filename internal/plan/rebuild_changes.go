@@ -114,7 +114,7 @@ func facts(s record.Settings) []fact {
 		each("agents.versions", assignments(s.AgentVersions), text), one("git.sign", s.Git.Signing.ID),
 		one("root", either(s.WritableRoot, "writable", "read-only")), one("workdir", s.Workdir),
 		one("memory", either(s.Memory == 0, "no limit", config.Size(s.Memory).String())),
-		one("cpus", limit(s.CPUs)), one("processes", limit(s.PIDs)),
+		one("cpus", limit(s.CPUs)), one("processes", limit(s.PIDs)), one("runtime", s.Runtime),
 		each("mounts", s.Mounts, mountSpec), {"env", variables}, each("labels", assignments(s.Labels), text),
 		{"services", services}, one("network", string(gateway.Mode)),
 		each("allow", gateway.Allow, network.Rule.String), each("deny", gateway.Deny, network.Rule.String),

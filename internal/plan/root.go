@@ -144,6 +144,8 @@ func withOpenedRoot(
 		Name: "open", ID: backend.ContainerID("foundry-open", record.NewID()), Image: box.Settings.ImageID,
 		User: "0:0", WorkingDir: "/", WritableRoot: true, MayChangeAnyFile: true,
 		Limits: backend.Limits{Memory: 1 << 30, PIDs: 512},
+		// Another runtime may keep the changes to itself, as gVisor does, and nothing of the image's runs here.
+		UsualRuntime: true,
 	}
 	client := OfflineHelper(box, helper, box.Host.Owner())
 	defer func() { err = errors.Join(err, client.Close(), lock.Unlock()) }()

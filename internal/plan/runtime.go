@@ -29,7 +29,9 @@ func PrepareRuntime(ctx context.Context, box *record.Sandbox, cfg config.Config)
 	if r.Engine, err = box.EngineFacts(ctx); err != nil {
 		return r, err
 	}
-	if err := r.Engine.Check(limitsOf(box)); err != nil {
+	// This is about the engine, which may have changed since the sandbox was made.
+	s.Accept = cfg.Engine.Accept
+	if err := r.Engine.Check(Demands(box)); err != nil {
 		return r, err
 	}
 	obtained, err := obtainImage(ctx, box, cfg, image.Request{

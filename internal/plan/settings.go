@@ -39,6 +39,8 @@ func (r Request) settings(box *record.Sandbox, cfg config.Config) (record.Settin
 		ImageFlag:       r.Image,
 		DangerousMounts: r.AllowDangerousMount,
 		AgentVersions:   cfg.Agents.Versions.Pinned(),
+		Runtime:         cfg.Runtime,
+		Accept:          cfg.Engine.Accept,
 	}
 	var err error
 	if s.Gateway, err = r.gatewaySettings(box.Host, cfg); err != nil {

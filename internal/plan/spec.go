@@ -59,7 +59,9 @@ func Spec(box *record.Sandbox, r Runtime) backend.Spec {
 
 // EmptySpec is what every part of the sandbox's spec starts from.
 func EmptySpec(box *record.Sandbox) backend.Spec {
-	return backend.Spec{Name: box.ProjectName(), File: box.Path(record.ComposeFile), Owner: box.Owner()}
+	return backend.Spec{
+		Name: box.ProjectName(), File: box.Path(record.ComposeFile), Owner: box.Owner(), Accept: box.Settings.Accept,
+	}
 }
 
 // MainContainer is the container in which the agent works.
@@ -67,6 +69,7 @@ func MainContainer(box *record.Sandbox, r Runtime) backend.Container {
 	main := WorkspaceContainer(box, backend.MainName, cmp.Or(r.opened, r.imageRef, box.Settings.Image), r.Engine)
 	main.Hostname, main.Aliases = worktree.Slug(box.Name), box.Settings.Project.Aliases
 	main.Entrypoint, main.Command = []string{record.GuestRelay}, []string{guest.MainArgument}
+	placeOnNetwork(box, r.Engine, &main)
 	main.Stdin, main.StopSignal = true, "SIGTERM"
 	main.Limits.SharedMemory = 1 << 30 // browsers crash in Docker's 64 MB
 	main.Env = environment(box, r.image)

@@ -59,6 +59,7 @@ func describeService(box *record.Sandbox, from services.Service, engine backend.
 		Health: (*backend.HealthCheck)(from.Health),
 	}
 	to.Limits = backend.Limits{Memory: limits.Memory, CPUs: limits.CPUs, PIDs: limits.PIDs, SharedMemory: from.ShmSize}
+	placeOnNetwork(box, engine, &to.Container)
 	for _, need := range from.DependsOn {
 		to.Needs = append(to.Needs, backend.Need(need))
 	}

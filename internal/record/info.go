@@ -49,6 +49,8 @@ type Info struct {
 	LastUsedAt  time.Time         `json:"last_used_at"`
 	// CredentialsExposed marks a sandbox made with --no-isolate-credentials.
 	CredentialsExposed bool `json:"credentials_exposed"`
+	// Runtime is set for a sandbox that was made with the setting of that name.
+	Runtime string `json:"runtime,omitempty"`
 	// Tools are those that the repository and the config ask for.
 	Tools []toolchain.Tool `json:"tools,omitempty"`
 	// AgentVersions has the version of each agent that is pinned to one.
@@ -102,6 +104,7 @@ func (box *Sandbox) Describe(status Status) Info {
 	info.Agent = box.noAgent()
 	info.Untrusted = append(config.Request{}, box.Settings.Untrusted...)
 	info.UncommittedSettings = append([]string{}, box.Settings.UncommittedFiles...)
+	info.Runtime = box.Settings.Runtime
 	info.Tools = box.Settings.Tools
 	info.AgentVersions = box.Settings.AgentVersions
 	maps.Copy(info.Labels, box.Settings.Labels)

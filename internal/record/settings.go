@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"foundry/internal/backend"
 	"foundry/internal/config"
 	"foundry/internal/gatewayd"
 	"foundry/internal/git"
@@ -56,6 +57,11 @@ type Settings struct {
 	// the user's checkout were not read.
 	Untrusted        config.Request `json:"untrusted,omitempty"`
 	UncommittedFiles []string       `json:"uncommitted_files,omitempty"`
+
+	// Runtime is the engine's runtime for its containers, or "" for the usual one.
+	Runtime string `json:"runtime,omitempty"`
+	// Accept is what the user lets the engine leave out.
+	Accept []backend.Weakness `json:"accept,omitempty"`
 
 	// Install is zero for a sandbox into which foundry installs nothing.
 	Install InstallSettings `json:"install,omitzero"`

@@ -8,13 +8,11 @@ import (
 
 	"foundry/internal/backend"
 	"foundry/internal/crashpoint"
-	"foundry/internal/fault"
 	"foundry/internal/guest"
 	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/internal/timing"
-	"foundry/network"
 	"foundry/state"
 )
 
@@ -26,20 +24,23 @@ func writeEtc(_ context.Context, l *launch) error {
 	return safefs.In(l.box.Path(record.EtcFolder), func(etc *safefs.Root) error { return etc.RemoveAll(guestsFolder) })
 }
 
-// createNetwork gives the sandbox a subnet. The lock orders this home's
-// sandboxes; against another home or tool, only the back end's refusal tells.
 func createNetwork(ctx context.Context, l *launch) error {
+	return applyNetwork(ctx, l.box, l.engine, plan.EmptySpec(l.box))
+}
+
+// applyNetwork makes a spec's network, and gives box its subnet. The lock orders this
+// home's sandboxes; against another home or tool, only the back end's refusal tells.
+func applyNetwork(ctx context.Context, box *record.Sandbox, engine backend.Backend, spec backend.Spec) error {
 	defer timing.Step(ctx, "create the network")()
 	const mostRefusals = 64
-	box, spec := l.box, plan.EmptySpec(l.box)
 	waiting := box.Host.Report.Waiting("other sandboxes to get their subnets")
 	return state.WithLock(ctx, box.Host.Home.Lock("subnet", "pool"), waiting, func() (err error) {
 		for refused := []netip.Prefix(nil); ; refused = append(refused, spec.Subnet) {
-			if spec.Subnet, err = plan.FreeSubnet(ctx, box, l.engine, refused); err != nil {
+			if spec.Subnet, err = plan.FreeSubnet(ctx, box, engine, refused); err != nil {
 				return err
 			}
 			box.Subnet = spec.Subnet
-			err = l.engine.Apply(ctx, spec)
+			err = engine.Apply(ctx, spec)
 			if !errors.Is(err, backend.ErrSubnetTaken) || len(refused) == mostRefusals {
 				return err
 			}
@@ -106,13 +107,8 @@ func proveIsolation(ctx context.Context, l *launch) error {
 	if err := plan.CheckMounts(ctx, box); err != nil {
 		return err
 	}
-	// An engine accepts options that it doesn't know, and ignores them.
-	if reachable, err := network.HostIsOn(box.Subnet); err != nil {
+	if err := ProveIsolation(ctx, box, false); err != nil {
 		return err
-	} else if reachable {
-		const exposed = "this machine has an address in %s, so the sandbox could reach its services"
-		return fault.New(fault.Engine, exposed, box.Subnet).
-			Hint("use Docker Engine 20.10 or later, which honours the bridge option inhibit_ipv4")
 	}
 	if err := makeMountPoints(ctx, box); err != nil || box.InVolumes() {
 		return err

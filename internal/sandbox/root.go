@@ -25,7 +25,7 @@ func closeTop(ctx context.Context, l *launch) error {
 		return err
 	}
 	// An earlier container is closed already, unless a command was killed just after making it.
-	if !l.madeContainer {
+	if !l.madeContainer && !facts.ReopensTop {
 		if mode, err := keeper.FileMode(ctx, l.box.Container(), "/"); err != nil || mode.Perm() == backend.ClosedTop {
 			return err
 		}

@@ -80,6 +80,9 @@ func (s *session) listenAll() (err error) {
 		return err
 	}
 	_, _, err = s.listen(relay.Request{Network: "udp", Address: s.bound.DNS, Evict: true}, s.serveDNS)
+	if err == nil && want.DNS == DNSAddress+":53" {
+		_, _, err = s.listen(relay.Request{Network: "udp", Address: dockerDNS, Evict: true}, s.serveDNS)
+	}
 	return err
 }
 

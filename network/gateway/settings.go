@@ -97,6 +97,10 @@ const (
 	// ProgramsURL is where a sandbox asks for a program that foundry adds to its image.
 	ProgramsURL = "http://" + ownHost + programsPath
 
+	// dockerDNS is in a container's resolv.conf. Docker's own name server gets those queries by a firewall rule,
+	// which a runtime with a network stack of its own, such as gVisor, doesn't have.
+	dockerDNS = "127.0.0.11:53"
+
 	ownHost      = "foundry.internal"
 	programsPath = "/programs/"
 )

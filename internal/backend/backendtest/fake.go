@@ -41,7 +41,7 @@ type Fake struct {
 func New() *Fake {
 	return &Fake{
 		About: backend.Facts{
-			Endpoint: backend.Endpoint{Host: "fake://"}, ID: "fake", Arch: "amd64", CPUs: 4,
+			Endpoint: backend.Endpoint{Host: "fake://"}, ID: "fake", Name: "fake", Arch: "amd64", CPUs: 4, NoNetwork: true,
 			Seccomp: true, LimitsMemory: true, LimitsSwap: true, LimitsCPU: true, LimitsPIDs: true,
 		},
 		Images: map[string]Image{}, Registry: map[string]Image{},
@@ -110,7 +110,7 @@ func (f *Fake) Apply(_ context.Context, spec backend.Spec) error {
 	return call(f, "Apply", func() error {
 		network, containers := backend.ID(spec.Name), spec.Services
 		if spec.Main != nil {
-			if err := f.About.Check(spec.Main.Limits); err != nil {
+			if err := f.About.Check(*spec.Main); err != nil {
 				return err
 			}
 			containers = append([]backend.Service{{Container: *spec.Main}}, containers...)

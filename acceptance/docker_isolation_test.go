@@ -1,0 +1,40 @@
+//go:build acceptance
+
+package acceptance
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+)
+
+// The engine is real, and so is the way to its host: it never hears of the option that closes that.
+func TestAnEngineThatDoesNotIsolateIsRefused(t *testing.T) {
+	w := newWorld(t)
+	var deaf atomic.Bool
+	var proofs atomic.Int32
+	w.interceptDocker(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+		if strings.HasSuffix(r.URL.Path, "/networks/create") && deaf.Load() {
+			w.rewriteBody(r, `inhibit_ipv4":"true"`, `unknown":"true"`)
+			w.rewriteBody(r, `"dns_enabled":false`, `"dns_enabled":true`)
+		}
+		if strings.HasSuffix(r.URL.Path, ":empty/json") {
+			proofs.Add(1)
+		}
+		next.ServeHTTP(rw, r)
+	})
+	repo := w.repo("app")
+	w.create(repo, "--name", "box")
+	proofs.Store(0)
+	w.foundry("stop", "box")
+	w.foundry("start", "box")
+	w.equal("the proofs for a second start", fmt.Sprint(proofs.Load()), "0")
+
+	deaf.Store(true)
+	w.equal("what doctor finds", w.doctor(), "isolation:fail")
+	w.foundry("destroy", "--purge", "box")
+	w.contains("what new says", w.mustFail("new", repo), "engine_not_isolated", "reached a server on the engine's host")
+	w.wantNothingLeft()
+}

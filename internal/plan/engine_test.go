@@ -1,0 +1,28 @@
+package plan
+
+import (
+	"fmt"
+	"net/netip"
+	"testing"
+
+	"foundry/internal/backend"
+	"foundry/internal/project/services"
+	"foundry/internal/record"
+)
+
+func TestServicesHaveFixedAddressesWhereNoNameServerAnswers(t *testing.T) {
+	const fixed = "127.0.0.3 map[cache:127.0.0.4 db:127.0.0.3 dev:127.0.0.2 pg:127.0.0.3]"
+	for _, c := range []struct {
+		runtime      string
+		noNameServer bool
+		want         string
+	}{{"", false, "invalid IP map[]"}, {"runsc", false, fixed}, {"", true, fixed}} {
+		box := &record.Sandbox{}
+		box.Subnet, box.Settings.Runtime = netip.MustParsePrefix("127.0.0.0/27"), c.runtime
+		box.Settings.Project.Services = []services.Service{{Name: "db", Aliases: []string{"pg"}}, {Name: "cache"}}
+		db := describeService(box, box.Settings.Project.Services[0], backend.Facts{NoNameServer: c.noNameServer})
+		if got := fmt.Sprint(db.Address, " ", db.Hosts); got != c.want || db.Runtime != c.runtime {
+			t.Errorf("%+v gave %s under %q", c, got, db.Runtime)
+		}
+	}
+}
