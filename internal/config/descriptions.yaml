@@ -32,8 +32,8 @@ setup: Shell commands that run in a new or rebuilt sandbox, in order.
 install: "How dependencies are installed: auto for what the lock files call for, none, or a list of shell commands."
 install_inputs: Globs of further files whose change makes foundry install again.
 cache: How much prune leaves of the cached installs and tools.
-cache.keep: How long prune leaves a cached install or tool that nothing has used.
-cache.max_size: How much room prune leaves to cached installs and tools together, or 0 for no limit.
+cache.keep: How long prune leaves a cached install, a tool or a cache of foundry run that nothing has used.
+cache.max_size: How much room prune leaves to all the caches together, or 0 for no limit.
 volumes: Folders to keep in Docker volumes instead of on the host, such as node_modules.
 services: Containers that run beside the sandbox, each written as in a compose file.
 
@@ -58,7 +58,7 @@ budget.requests_per_minute: The most requests a minute that may use any one cred
 
 agents: What the agents in a sandbox start with.
 agents.bring_settings: >-
-  Whether to copy your agents' instructions, settings, skills, commands and MCP servers into new sandboxes.
+  Whether to copy your agents' instructions, settings, skills, commands and MCP servers for sandboxes and foundry run.
 agents.versions: Which version of each agent a new sandbox runs. `latest` is the image's own, or else the newest fetched.
 agents.versions.claude: The version of Claude Code, or `latest`.
 agents.versions.codex: The version of Codex, or `latest`.
