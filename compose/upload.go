@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"path"
 
 	"github.com/docker/docker/api/types/container"
 
@@ -17,6 +18,10 @@ import (
 // Fill writes to volumes through a container that never starts.
 func (d *Docker) Fill(ctx context.Context, through backend.Container, owner backend.Owner) error {
 	defer timing.Step(ctx, "fill volumes")()
+	// Docker starts a process for each upload, but unlike Podman lets one reach into several volumes.
+	if len(through.Uploads) > 1 && !d.podman {
+		through.WritableRoot, through.Uploads = true, []backend.Upload{joined(through.Uploads)}
+	}
 	service := hardened(through, owner)
 	service.NetworkMode = "none"
 	request, err := convert(service)
@@ -29,6 +34,28 @@ func (d *Docker) Fill(ctx context.Context, through backend.Container, owner back
 	}
 	made := backend.Resource{Kind: backend.KindContainer, ID: id, Name: string(id)}
 	return errors.Join(d.upload(ctx, id, through.Uploads), d.Remove(ctx, made))
+}
+
+func joined(uploads []backend.Upload) backend.Upload {
+	return backend.Upload{Dir: "/", Write: func(to backend.Archive) error {
+		for _, upload := range uploads {
+			if err := upload.Write(below{to, upload.Dir}); err != nil {
+				return err
+			}
+		}
+		return nil
+	}}
+}
+
+// below puts an archive's entries into a folder.
+type below struct {
+	backend.Archive
+	dir string
+}
+
+func (b below) WriteHeader(header *tar.Header) error {
+	header.Name = path.Join(".", b.dir, header.Name)
+	return b.Archive.WriteHeader(header)
 }
 
 func (d *Docker) upload(ctx context.Context, id backend.ID, uploads []backend.Upload) error {

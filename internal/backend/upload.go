@@ -3,6 +3,7 @@ package backend
 import (
 	"archive/tar"
 	"context"
+	"io"
 )
 
 // Upload is files for a container that has been made and has not started. It needs no folder in common with the host.
@@ -11,7 +12,13 @@ type Upload struct {
 	Dir string
 	// Write adds entries, which keep their owners and modes. Each replaces what is at its path, but for a folder that
 	// meets another. One that is called UploadTop stands for Dir itself.
-	Write func(*tar.Writer) error
+	Write func(Archive) error
+}
+
+// Archive takes entries as a tar.Writer does.
+type Archive interface {
+	io.Writer
+	WriteHeader(*tar.Header) error
 }
 
 // UploadTop is the name of an Upload's own folder. Docker skips an entry that is called ".".

@@ -113,7 +113,7 @@ func WithServiceCopies(ctx context.Context, box *record.Sandbox, service backend
 }
 
 func (f *copiedFolder) upload(ctx context.Context, owner fileOwner) backend.Upload {
-	return backend.Upload{Dir: f.mount.Target, Write: func(to *tar.Writer) error {
+	return backend.Upload{Dir: f.mount.Target, Write: func(to backend.Archive) error {
 		w := uploadWriter{to, f, owner}
 		if f.added && f.mount.NoCopy {
 			if err := to.WriteHeader(owner.header(backend.UploadTop, tar.TypeDir)); err != nil {
@@ -134,7 +134,7 @@ func (o fileOwner) header(name string, kind byte) *tar.Header {
 }
 
 type uploadWriter struct {
-	to     *tar.Writer
+	to     backend.Archive
 	folder *copiedFolder
 	owner  fileOwner
 }

@@ -210,7 +210,7 @@ func keeperOf(engine backend.Facts) fileOwner {
 
 // folder gives the owner a volume that is mounted at dir.
 func (o fileOwner) folder(dir string) backend.Upload {
-	return backend.Upload{Dir: dir, Write: func(to *tar.Writer) error {
+	return backend.Upload{Dir: dir, Write: func(to backend.Archive) error {
 		return to.WriteHeader(o.header(backend.UploadTop, tar.TypeDir))
 	}}
 }
