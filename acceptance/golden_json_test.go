@@ -108,6 +108,11 @@ func TestGoldenJSONOfASandboxsLife(t *testing.T) {
 		tr.record(line)
 	}
 	tr.recordAQuestion("box")
+	tr.record("exec box --max-output 4", "echo", "start, end")
+	tr.record("exec box --detach", "echo", "out")
+	for _, line := range []string{"jobs box 1 --wait", "jobs box 1 --kill", "jobs box"} {
+		tr.record(line)
+	}
 	tr.record("compare box", "sh", "-c", "echo tested")
 	for _, line := range []string{
 		"cp box:README.md ../copy", "rebuild box --dry-run --memory 1g",

@@ -18,9 +18,9 @@ func TestClaudeCodeDoesATaskOverMCP(t *testing.T) {
 	w := newWorld(t)
 	app := w.project("app", "index.html", "<h1>\nWelcome\n</h1>\n", ".foundry.yaml", "network: {allow: [site.test]}")
 	const box = `"sandbox": "task"`
-	// The stand-in goes on only if the result that Claude Code has passed to it has want.
+	// The stand-in goes on only if the result that Claude Code has passed to it has want. The first is a warning.
 	steps := []struct{ tool, input, want string }{
-		{"create", `"name": "task", "branch": "greeting"`, "foundry trust"},
+		{"create", `"name": "task", "branch": "greeting"`, "network.allow: site.test"},
 		{"start_job", box + `, "script": "exec python3 -m http.server $PORT", "env": {"PORT": "8000"}`, "running"},
 		{"list_files", box, "index.html"},
 		{"read_file", box + `, "path": "index.html", "start_line": 2, "end_line": 2`, "Welcome"},

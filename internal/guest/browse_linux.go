@@ -14,7 +14,7 @@ import (
 // lineRange keeps the lines that a request asks for, of what is written to it.
 type lineRange struct {
 	linesRequest
-	Lines
+	found Lines
 	// open says that the last line so far has no newline yet.
 	open bool
 }
@@ -22,12 +22,12 @@ type lineRange struct {
 func (r *lineRange) Write(data []byte) (int, error) {
 	for part := range bytes.Lines(data) {
 		if !r.open {
-			r.Total++
+			r.found.Total++
 		}
-		if r.open = part[len(part)-1] != '\n'; r.Total < r.First || r.Total > r.Last {
+		if r.open = part[len(part)-1] != '\n'; r.found.Total < r.First || r.found.Total > r.Last {
 			continue
 		}
-		if r.Lines.Content = append(r.Lines.Content, part...); int64(len(r.Lines.Content)) > r.Limit {
+		if r.found.Content = append(r.found.Content, part...); int64(len(r.found.Content)) > r.Limit {
 			return 0, ErrTooLarge
 		}
 	}
@@ -43,7 +43,7 @@ func readLines(in linesRequest) (Lines, error) {
 		_, err := copyStart(wanted, root.OpenFile, name, LargestScanned)
 		return orNotFound(err)
 	})
-	return wanted.Lines, err
+	return wanted.found, err
 }
 
 func orNotFound(err error) error {
