@@ -27,7 +27,7 @@ race:
 # The engine's namespace has no network, so the downloads come first.
 test:
 	go mod download
-	scripts/tools git-lfs claude codex gemini opencode devcontainer srt gh docker-compose tmux sshd gpg zsh fish recent-git micromamba-package yarn yarn-berry pnpm pip-wheel busybox docker-registry >/dev/null
+	scripts/tools git-lfs claude codex gemini opencode devcontainer srt gh docker-compose tmux sshd rsync gpg zsh fish recent-git micromamba-package yarn yarn-berry pnpm pip-wheel busybox docker-registry >/dev/null
 	scripts/released >/dev/null
 	scripts/with-engine go test -tags acceptance -count=1 -parallel 4 -timeout 45m $(TESTFLAGS) ./...
 

@@ -33,8 +33,8 @@ func allCommands(env *Env) []*cli.Command {
 		group("Network and credentials", allowCommand, denyCommand, approvalsCommand, auditCommand, portsCommand,
 			loginCommand, refreshCredentialsCommand),
 		group("Set up", doctorCommand, initCommand, buildCommand, configCommand, policyCommand, trustCommand,
-			presetCommand, completionCommand, versionCommand),
-		group("", completeCommand, manualCommand),
+			presetCommand, sshConfigCommand, completionCommand, versionCommand),
+		group("", completeCommand, manualCommand, sshProxyCommand),
 	)
 }
 

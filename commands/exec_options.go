@@ -118,19 +118,24 @@ func (o *commandOptions) withExitCode(name string, execute func(context.Context,
 			return misusef("%s needs a command", name)
 		}
 		code, err := execute(ctx, env, args)
-		switch kind := fault.CodeOf(err); {
-		case err == nil:
-		case errors.As(err, new(misuse)):
+		if errors.As(err, new(misuse)) {
 			return err
-		case kind == run.CodeNoProgram:
-			code = exitNoCommand
-		case kind == approvals.CodeAborted:
-			code = exitInterrupted
-		case kind == fault.Refused:
-			code = exitRefused
-		default:
-			code = exitOwnError
+		} else if err != nil {
+			code = exitCodeOf(err)
 		}
 		return &exitError{code, err}
 	}
+}
+
+// exitCodeOf returns the code for a command that foundry has refused or failed to run.
+func exitCodeOf(err error) int {
+	switch fault.CodeOf(err) {
+	case run.CodeNoProgram:
+		return exitNoCommand
+	case approvals.CodeAborted:
+		return exitInterrupted
+	case fault.Refused:
+		return exitRefused
+	}
+	return exitOwnError
 }

@@ -12,6 +12,7 @@ import (
 	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
+	"foundry/internal/sshserver"
 )
 
 type openOptions struct {
@@ -39,11 +40,22 @@ func (opts *openOptions) run(ctx context.Context, env *Env, box *record.Sandbox)
 			return err
 		}
 	}
-	program, err := editor.Find(opts.ide, opts.host)
+	program, err := editor.Find(opts.ide)
 	if err != nil {
 		return err
 	}
-	if opts.host || !program.CanAttach() {
+	if !opts.host && !program.CanAttach(box.Docker.Endpoint) {
+		unset := sshserver.CheckSetUp(ctx, box.Host.Home, box.Name)
+		if unset == nil {
+			return openOverSSH(ctx, env, box, program)
+		}
+		// Only a user who has named Zed gets it on the host.
+		if box.InVolumes() || program.Kind == editor.Zed && opts.ide == "" {
+			return unset
+		}
+		box.Host.Report.Note("after `foundry ssh-config >>~/.ssh/config`, %s works inside, over ssh", program.Kind)
+	}
+	if opts.host || program.Kind == editor.Zed {
 		dir, err := presentWorktree(box)
 		if err != nil {
 			return err
@@ -58,6 +70,16 @@ func (opts *openOptions) run(ctx context.Context, env *Env, box *record.Sandbox)
 	env.printer.Warnf("while %s is attached, it shares your ssh agent and git credentials with %s, past the gateway",
 		program.Kind, box.Name)
 	return program.Attach(ctx, box.Docker.Endpoint, box.Container(), box.Workdir())
+}
+
+func openOverSSH(ctx context.Context, env *Env, box *record.Sandbox, program editor.Program) error {
+	// The editor would start it too, but without this shell's credentials.
+	if err := sandbox.EnsureRunning(ctx, box); err != nil {
+		return err
+	}
+	env.printer.Warnf("%s trusts its server in %s, which the sandbox's programs can change. "+
+		"Close the window before an agent goes on there.", program.Kind, box.Name)
+	return program.OpenOverSSH(ctx, box.Name+sshserver.Suffix, box.Workdir())
 }
 
 func pathCommand(env *Env) *cli.Command {

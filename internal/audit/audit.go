@@ -42,6 +42,8 @@ const (
 	SSHAgent Kind = "ssh_agent"
 	// Sign is a request to sign a commit or a tag.
 	Sign Kind = "sign"
+	// Forward is a forward that an ssh client has asked for.
+	Forward Kind = "forward"
 	// Dropped counts events that came faster than the log takes them.
 	Dropped Kind = "dropped"
 )

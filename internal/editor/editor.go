@@ -1,4 +1,4 @@
-// Package editor starts the user's editor on a container or a folder. It may run no
+// Package editor starts the user's editor on a container, an ssh host or a folder. It may run no
 // program but an editor from a folder that no sandbox can write. It is not an API.
 package editor
 
@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 	"time"
 
 	"foundry/internal/backend"
@@ -37,13 +38,16 @@ const CodeMissing fault.Code = "editor_not_found"
 func ParseKind(name string) (Kind, error) {
 	if !slices.Contains([]Kind{Code, Cursor, Zed}, Kind(name)) {
 		return "", fault.New(fault.Usage, "%q is not an editor that foundry knows", name).
-			Hint("choose code, cursor or zed; give any other the folder that `foundry path` prints")
+			Hint("choose code, cursor or zed; any other can use `foundry ssh-config` or `foundry path`")
 	}
 	return Kind(name), nil
 }
 
-// CanAttach reports whether the editor can work inside a running container.
-func (k Kind) CanAttach() bool { return k != Zed }
+// CanAttach reports whether the editor can work inside a container of that engine. It isn't told how to log in to an
+// engine on another machine.
+func (k Kind) CanAttach(engine backend.Endpoint) bool {
+	return k != Zed && strings.HasPrefix(engine.Host, "unix://")
+}
 
 // Program is an installed editor.
 type Program struct {
@@ -51,21 +55,20 @@ type Program struct {
 	path string
 }
 
-// Find looks for an editor on the PATH. With no kind it takes the first that
-// can attach, or with onHost the first of all.
-func Find(kind Kind, onHost bool) (Program, error) {
+// Find looks for an editor on the PATH. With no kind it takes the first.
+func Find(kind Kind) (Program, error) {
 	// Some distributions call Zed's command zeditor.
 	for _, known := range []Program{{Code, "code"}, {Cursor, "cursor"}, {Zed, "zeditor"}, {Zed, "zed"}} {
-		if known.Kind == kind || kind == "" && (onHost || known.CanAttach()) {
+		if known.Kind == kind || kind == "" {
 			if path, err := hostprogram.LookPath(known.path); err == nil {
 				return Program{known.Kind, path}, nil
 			}
 		}
 	}
 	const hint = "install the editor's shell command from its command palette, " +
-		"or give any editor the folder that `foundry path` prints"
+		"or give any editor a host from `foundry ssh-config`, or the folder that `foundry path` prints"
 	if kind == "" {
-		return Program{}, fault.New(CodeMissing, "neither code nor cursor is on the PATH").Hint(hint)
+		return Program{}, fault.New(CodeMissing, "none of code, cursor and zed is on the PATH").Hint(hint)
 	}
 	return Program{}, fault.New(CodeMissing, "%s is not on the PATH", kind).Hint(hint)
 }
@@ -86,6 +89,15 @@ func (p Program) Attach(ctx context.Context, engine backend.Endpoint, container 
 		return err
 	}
 	uri := url.URL{Scheme: "vscode-remote", Host: "attached-container+" + hex.EncodeToString(target), Path: dir}
+	return p.run(ctx, "--folder-uri", uri.String())
+}
+
+// OpenOverSSH opens a folder of a host that the user's ssh settings know.
+func (p Program) OpenOverSSH(ctx context.Context, host, dir string) error {
+	if p.Kind == Zed {
+		return p.run(ctx, (&url.URL{Scheme: "ssh", Host: host, Path: dir}).String())
+	}
+	uri := url.URL{Scheme: "vscode-remote", Host: "ssh-remote+" + host, Path: dir}
 	return p.run(ctx, "--folder-uri", uri.String())
 }
 

@@ -44,6 +44,10 @@ type Options struct {
 	TermFirst bool `json:"term_first,omitempty"`
 	// EndsWithClient kills all that it started if its client is lost, and doesn't come back.
 	EndsWithClient bool `json:"ends_with_client,omitempty"`
+	// HangsUp makes the end of the context, or the loss of its client, close its streams and kill nothing.
+	HangsUp bool `json:"hangs_up,omitempty"`
+	// OwnProgram runs the guest's own program, under the name that Args begin with.
+	OwnProgram bool `json:"own_program,omitempty"`
 }
 
 // Size is a terminal's size in characters.

@@ -24,6 +24,8 @@ type process struct {
 	termFirst bool
 	// ifLost, if set, ends the command once its client is gone for good.
 	ifLost *killRequest
+	// hangUp, if set, are the streams to close instead of killing it.
+	hangUp []*os.File
 	// stopped is set once the container is being stopped.
 	stopped atomic.Bool
 	// terminal is the guest's side of the command's terminal, if it has one.
@@ -44,6 +46,8 @@ func (s *server) exec(conn io.ReadWriteCloser, in execRequest) error {
 	p := &process{link: newLink(), termFirst: in.Options.TermFirst, terminal: streams.terminal}
 	if p.exited = make(chan struct{}); in.Options.EndsWithClient {
 		p.ifLost = &killRequest{in.ID, &program.mark}
+	} else if in.Options.HangsUp {
+		p.ifLost, p.hangUp = &killRequest{ID: in.ID}, []*os.File{streams.input, streams.stdout, streams.stderr}
 	}
 	killsBefore, reaped := s.memoryKills(), make(chan syscall.WaitStatus, 1)
 	s.mu.Lock()
@@ -200,9 +204,11 @@ func (s *server) resize(in resizeRequest) error {
 	return nil
 }
 
-// kill returns once no process of the command can run any more.
+// kill returns once no process of the command can run any more, unless it only HangsUp.
 func (s *server) kill(in killRequest) error {
-	if p := s.process(in.ID); p != nil {
+	if p := s.process(in.ID); p != nil && p.hangUp != nil {
+		closeFiles(p.hangUp...)
+	} else if p != nil {
 		if p.termFirst {
 			proctree.SignalGroup(p.pid, unix.SIGTERM)
 			select {

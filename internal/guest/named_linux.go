@@ -24,6 +24,8 @@ func RunNamed(args []string) (code int, named bool) {
 		err = sudo.Main(name, args[1:])
 	case Signer:
 		code, err = runSigner(args[1:])
+	case SFTPServer:
+		err = runSFTP()
 	case Hook:
 		// Another exit code could block the agent's turn.
 		if err := runHook(args[1:]); err != nil {

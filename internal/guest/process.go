@@ -148,7 +148,7 @@ func (p *Process) receiveOutput() (ExitStatus, error) {
 
 func (p *Process) kill(ctx context.Context) error {
 	in := killRequest{ID: p.id}
-	if !p.cmd.SpareDaemons {
+	if !p.cmd.SpareDaemons && !p.cmd.HangsUp {
 		in.Mark = &p.mark
 	}
 	err := p.client.retryWhilePaused(ctx, func() error {

@@ -47,7 +47,9 @@ func (s *server) prepare(in execRequest) (p program, err error) {
 	if len(p.args) == 0 {
 		return p, ErrNoProgram
 	}
-	if p.path, err = proctree.LookPath(p.args[0], proctree.Getenv(p.env, "PATH"), p.dir); err != nil {
+	if options.OwnProgram {
+		p.path = "/proc/self/exe"
+	} else if p.path, err = proctree.LookPath(p.args[0], proctree.Getenv(p.env, "PATH"), p.dir); err != nil {
 		return p, ErrNoProgram
 	}
 	file := p.path

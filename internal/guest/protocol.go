@@ -2,8 +2,8 @@
 // container's main process: it runs commands, ends them, and looks at processes and files.
 //
 // It holds no policy and no secret, and knows nothing of git, containers or the foundry home. foundry may have to
-// compile it, so it may import only the standard library, x/sys, network/relay, fileops, safefs, proctree and sudo.
-// The client trusts nothing that it says. It is not an API.
+// compile it, so it may import only the standard library, x/sys, pkg/sftp, network/relay, fileops, safefs, proctree
+// and sudo. The client trusts nothing that it says. It is not an API.
 //
 // Each call is a stream of the relay's protocol. The guest greets with its version, the client sends a request, and
 // the guest ends with a reply. All three, and any data between them, are frames.

@@ -51,6 +51,7 @@ func newServer() (s *server, stop func()) {
 	resumeCall.stream(s, s.resume)
 	tempDirCall.stream(s, serveTempDir)
 	dumpCall.stream(s, s.dump)
+	dialCall.stream(s, serveDial)
 	packCall.stream(s, servePack)
 	unpackCall.stream(s, serveUnpack)
 	fileOpCall.stream(s, serveFileOp)

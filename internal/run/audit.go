@@ -65,7 +65,7 @@ func (l *commandLog) start(how string, level Level) error {
 }
 
 func (l *commandLog) end(r Result, failure error) error {
-	for _, cause := range []error{errKilled, errStopped} {
+	for _, cause := range []error{errKilled, errStopped, ErrHungUp} {
 		if errors.Is(failure, cause) {
 			return l.write(audit.Event{Kind: audit.Exec}, cause.Error())
 		}

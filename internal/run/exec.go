@@ -44,6 +44,8 @@ type Command struct {
 	// detached leaves it running, and fallback runs in place of Args if there is no such program.
 	detached bool
 	fallback []string
+	// inHome starts it in the home. The other two are the guest's options.
+	inHome, ownProgram, hangsUp bool
 	// job is set for the command of a job, which must not outlive its supervisor.
 	job *jobRun
 }
@@ -137,13 +139,17 @@ const codeKilled = 128 + int(syscall.SIGKILL)
 func describe(ctx context.Context, box *record.Sandbox, cmd Command) (guest.Command, error) {
 	inside := guest.Command{
 		Args: cmd.Args, Dir: box.Workdir(), Stdin: cmd.Stdin, Stdout: cmd.Stdout, Stderr: cmd.Stderr,
-		Options: guest.Options{SpareDaemons: !cmd.WholeTree, Detached: cmd.detached},
+		Options: guest.Options{
+			SpareDaemons: !cmd.WholeTree, Detached: cmd.detached, OwnProgram: cmd.ownProgram, HangsUp: cmd.hangsUp,
+		},
 	}
 	if cmd.job != nil {
 		inside.EndsWithClient, inside.TermFirst = true, true
 	}
 	if cmd.Dir != "" {
 		inside.Dir, inside.Within = cmd.Dir, hostpath.Workspace
+	} else if cmd.inHome {
+		inside.Dir = hostpath.GuestHome
 	}
 	if cmd.Terminal != nil {
 		inside.Terminal = &cmd.Terminal.Size

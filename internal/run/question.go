@@ -62,7 +62,7 @@ func (e *execution) decide(ctx context.Context, q approvals.Question) (approvals
 	}
 	if e.Approval == Never {
 		return "", fault.New(fault.Refused, "%s, and the approval policy is never", need).
-			Hint("add --approval on-request to be asked")
+			Hint("to be asked, add --approval on-request, or set approval.policy to that")
 	}
 	answer, err := approvals.Deny, approvals.ErrNobody
 	if e.Ask != nil {

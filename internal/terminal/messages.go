@@ -28,6 +28,15 @@ func (p *Printer) Error(err error) {
 	}
 }
 
+// ErrorText is what Error prints, without colours, for a terminal that isn't foundry's.
+func ErrorText(err error) string {
+	text := "foundry: " + escapeLines(err.Error()) + "\n"
+	if hint := HintFor(err); hint != "" {
+		text += "hint: " + escapeLines(hint) + "\n"
+	}
+	return text
+}
+
 // HintFor returns the way out of err. A full disk comes first, since it can cause any other error.
 func HintFor(err error) string {
 	// Docker and git report a full disk only as text.
