@@ -56,7 +56,7 @@ func TestWorkMovesBetweenFoldersAndVolumes(t *testing.T) {
 
 	w.sh("box", "git rebase --abort; git reset -q --hard; chmod -R u+w .; git clean -qffdx; git stash clear; rm .git")
 	w.wantExit(w.with("CRASHPOINT", "kill:rewind.files").try("rewind", "box", "shared"), killed)
-	w.equal("after a rewind that was killed", w.sh("box", "echo gitdir: /foundry/git >.git\n"+fingerprint), before)
+	w.equal("after a rewind that was killed", w.sh("box", fingerprint), before)
 	w.foundry("checkpoint", "box", "volume")
 
 	for _, step := range []string{"destroy.archived", "destroy.recorded"} {
@@ -77,7 +77,7 @@ func TestAForkAndARebuildInVolumesKeepTheWork(t *testing.T) {
 	w.create(w.project("app", "src/a", "a", "other/b", "b")+"/src", "--name", "box", "--sparse")
 	const look = "test ! -e ../other; git log --format=%s; git status --porcelain; cat ~/note"
 	before := w.sh("box", "git commit -q --allow-empty -m own; echo draft >draft; echo note >~/note; "+look)
-	w.foundry("fork", "box", "twin")
+	w.foundry("fork", "box", "--name", "twin")
 	w.equal("the fork", w.sh("twin", "git branch --show-current; "+look), "foundry/twin\n"+before)
 
 	w.configure("files: volume\nsetup: ['rm /workspace/src/draft ~/note; false']")
@@ -104,7 +104,7 @@ func TestVolumesOutOfReachOfferTheLastSyncedCommit(t *testing.T) {
 
 	w.wantExit(w.try("diff", "box"), 0, "+own", "out of reach")
 	for _, command := range []string{"merge", "push"} {
-		w.contains(command, w.mustFail(command, "box"), "--last-synced", "s ago")
+		w.wantExit(w.try(command, "box"), 1, "--last-synced", "s ago")
 	}
 	w.equal("what was taken unasked", w.git("log", "--all", "--format=%s", "--", "own"), "")
 	for _, command := range []string{"merge", "push"} {
@@ -112,12 +112,12 @@ func TestVolumesOutOfReachOfferTheLastSyncedCommit(t *testing.T) {
 	}
 	w.equal("what was taken", w.must("sh", "-ec", "cat own; git fetch -q; git show origin/work:own"), "own\nown")
 
-	w.contains("destroy", w.mustFail("destroy", "box", "--without-engine"), "--last-synced")
+	w.wantExit(w.try("destroy", "box", "--without-engine"), 1, "--last-synced")
 	w.foundry("destroy", "box", "--without-engine", "--last-synced")
 	check(t, os.Symlink(engine, link))
 	w.foundry("restore", "box")
 	w.equal("what is restored", w.sh("box", "git log -1 --format=%s; git status --porcelain"), "own")
 	w.foundry("rewind", "box", "draft")
 	w.equal("what its checkpoint has", w.sh("box", "cat draft"), "draft")
-	w.prune()
+	w.prune("--yes")
 }

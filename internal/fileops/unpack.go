@@ -43,6 +43,9 @@ func unpack(ctx context.Context, in UnpackRequest, next func() io.Reader, _ io.W
 	if err := errors.Join(extract(ctx, &unpacker, in, next), unpacker.Close()); err != nil || in.GitFile == "" {
 		return None{}, err
 	}
+	if present, err := files.ReadFile(".git", largestRefFile); err == nil && string(present) == in.GitFile {
+		return None{}, nil
+	}
 	// What stands there may be a repository with work in it.
 	err := files.Rename(".git", files, fmt.Sprint("git-replaced-", time.Now().Unix()))
 	if err := safefs.IgnoreMissing(err); err != nil {

@@ -143,6 +143,12 @@ func (r Rewinder) Apply(ctx context.Context, plan RewindPlan) (warnings []string
 		if err := errors.Join(err, crashpoint.At("rewind.git")); err != nil {
 			return err
 		}
+		// No mount keeps a sandbox in volumes from deleting its .git. An update has no snapshot, and leaves that be.
+		if guest != nil && plan.To.Base != "" {
+			if err := send(ctx, guest, fileops.UnpackRequest{GitFile: worktree.GuestGitFile}); err != nil {
+				return err
+			}
+		}
 		return worktree.Look(ctx, r.Checkout, guest)
 	})
 	if err != nil {

@@ -24,7 +24,8 @@ func (v Volume) Load(ctx context.Context, from io.Reader, saved snapshot.Manifes
 	if err := v.onHost().refetchIfGone(ctx, &saved, options); err != nil {
 		return fmt.Errorf("%w: %w", ErrNoMirror, err)
 	}
-	if err := v.Create(ctx, cmp.Or(saved.Synced, saved.HostCommit())); err != nil {
+	saved.Synced = cmp.Or(saved.Synced, saved.HostCommit())
+	if err := v.Create(ctx, saved.Synced); err != nil {
 		return err
 	}
 	err := v.withHelper(func(helper Helper) error {

@@ -63,6 +63,7 @@ func stageLayout(ctx context.Context, c worktree.Checkout, layout worktree.Layou
 }
 
 func (v Volume) checkOut(ctx context.Context, helper Helper, layout worktree.Layout) error {
+	defer timing.Step(ctx, "check out in the volume")()
 	// As on the host, no setting of the machine's has a say: the image's may want a filter that needs the network.
 	g := worktree.SandboxGit(helper).WithEnv("GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1")
 	g.Patient = true
@@ -81,6 +82,7 @@ func (v Volume) checkOut(ctx context.Context, helper Helper, layout worktree.Lay
 
 // sendObjects gives the volumes what a sandbox with shared folders borrows from the mirror.
 func (v Volume) sendObjects(ctx context.Context, guest fileops.Guest) error {
+	defer timing.Step(ctx, "send the objects")()
 	mirror, links := v.Checkout.Mirror, filepath.Join(v.Checkout.HostGitDir(), "foundry-objects")
 	top := safefs.Dir(mirror.Path())
 	from, to := mirror.ObjectsDir()[len(top)+1:], links[len(top)+1:]

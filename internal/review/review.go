@@ -62,6 +62,8 @@ func readOwnWork(ctx context.Context, box *record.Sandbox, orLast bool) (own own
 func (own ownWork) work(ctx context.Context, box *record.Sandbox) (*record.Work, error) {
 	if own.outOfReach {
 		return nil, errors.New("it is out of reach")
+	} else if box.InVolumes() {
+		return status.AskWork(ctx, box)
 	}
 	return status.ReadWork(ctx, box)
 }
@@ -79,10 +81,13 @@ func Diff(ctx context.Context, box *record.Sandbox, format diff.PatchFormat, pat
 func (own ownWork) diff(
 	ctx context.Context, box *record.Sandbox, format diff.PatchFormat, paths []string,
 ) (review diff.Review, err error) {
+	work, unknown := own.work(ctx, box)
+	// In volumes no ignored file can run on the host, so a clean workspace needs no closer look.
+	clean := box.InVolumes() && work != nil && !work.Uncommitted
 	err = box.WithLock(ctx, record.InspectLock, func() error {
 		inside := sandbox.OpenGit(box)
 		guest := git.Guest(inside)
-		if own.outOfReach {
+		if own.outOfReach || clean {
 			guest = nil
 		}
 		review, err = diff.ReviewWork(ctx, box.Checkout(), guest, own.MergeBase(), own.tip, format, paths...)
@@ -96,7 +101,7 @@ func (own ownWork) diff(
 		review.Warnings = append(review.Warnings, fmt.Sprintf(mixed, box.Name, own.MergeBase()))
 	}
 	// If the sandbox's git can't be asked, the review has warned of that already.
-	if work, unknown := own.work(ctx, box); unknown == nil {
+	if unknown == nil {
 		review.Warnings = append(review.Warnings, work.Warnings(box.Name)...)
 	}
 	return review, err

@@ -83,7 +83,7 @@ func destroyLocked(ctx context.Context, box *record.Sandbox, options DestroyOpti
 	}
 	dir := box.Checkout().Dir()
 	if options.KeepWorktree && box.InVolumes() {
-		return plan.NeedWorktree(box, "leave out --keep-worktree, and the trash keeps it; `foundry cp` copies files out")
+		return plan.NeedWorktree(box, "leave out --keep-worktree; `foundry cp` copies files out first")
 	}
 	if options.KeepWorktree && (!safefs.Exists(dir) || !safefs.Exists(box.Checkout().HostGitDir())) {
 		return fault.New(fault.NotFound, "%s is gone, or no longer a worktree of git's, so it can't be kept", dir).

@@ -56,11 +56,27 @@ func ReadWork(ctx context.Context, box *record.Sandbox) (*record.Work, error) {
 	if err != nil {
 		return note.Work, err
 	}
+	return withPositionNow(ctx, box, note.Work)
+}
+
+// AskWork is ReadWork for a sandbox that has just been synced. It leaves the note, which takes a look at every file.
+func AskWork(ctx context.Context, box *record.Sandbox) (work *record.Work, err error) {
+	err = box.WithLock(ctx, record.InspectLock, func() (err error) {
+		work, err = askWork(ctx, box)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return withPositionNow(ctx, box, work)
+}
+
+func withPositionNow(ctx context.Context, box *record.Sandbox, reported *record.Work) (*record.Work, error) {
 	synced, err := box.Checkout().SyncStatus()
 	if err != nil {
 		return nil, err
 	}
-	return withPosition(ctx, box, note.Work, synced, new(sandbox.Branches))
+	return withPosition(ctx, box, reported, synced, new(sandbox.Branches))
 }
 
 // LookAtWork brings the note up to date. Unless forced to, it runs git only if something has changed.
