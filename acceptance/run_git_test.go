@@ -3,7 +3,6 @@
 package acceptance
 
 import (
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -21,17 +20,9 @@ func newCloneWorld(t *testing.T) *world {
 	return w.in("home/clone")
 }
 
-// skipWithoutConfigCopy skips where foundry can't mount a symlink over git's config.
-func (w *world) skipWithoutConfigCopy() {
-	onlyOnLinux(w.t, "the copy of git's config")
-	if w.run("unshare", "--map-root-user", "--mount", "true").code != 0 {
-		w.t.Skip("only bubblewrap may use user namespaces here")
-	}
-}
-
 func TestRunTracksBranches(t *testing.T) {
+	onlyOnLinux(t, "the copy of git's config")
 	w := newCloneWorld(t)
-	w.skipWithoutConfigCopy()
 	w.asOrdinaryUser()
 	tracking := func() string {
 		return w.git("for-each-ref", "--format=%(refname:short)=%(upstream:short)", "refs/heads")
@@ -59,12 +50,7 @@ func TestRunTracksBranches(t *testing.T) {
 func TestRunSaysWhenItCannotTrackABranch(t *testing.T) {
 	onlyOnLinux(t, "bubblewrap")
 	w := newCloneWorld(t)
-	own := w.must("readlink", "/proc/self/ns/mnt")
-	// This bwrap refuses to run in a namespace of foundry's, as if only it could have one.
-	shim := w.write("shim/bwrap", `#!/bin/sh
-		[ "$(readlink /proc/self/ns/mnt)" = "`+own+`" ] && exec /usr/bin/bwrap "$@"`)
-	check(t, os.Chmod(shim, 0o755))
-	r := w.with("PATH", filepath.Dir(shim)+":/usr/bin:/bin").runConfined("git switch plain; echo >>.git/config")
+	r := w.withoutCall(moveMount).runConfined("git switch plain; echo >>.git/config")
 	w.wantExit(r, 2, "what a branch tracks", "Read-only")
 	w.equal("the status", w.git("status", "--short", "--branch"), "## plain")
 }

@@ -99,8 +99,9 @@ func TestRunTakesANetworkMode(t *testing.T) {
 func TestRunListsRefusedPortsOfLocalhost(t *testing.T) {
 	onlyOnLinux(t, "on macOS they come from the system's log")
 	w := newRunWorld(t)
+	w.asOrdinaryUser()
 	var servers []*server
-	for _, name := range []string{"BLOCKING", "CURL", "ALLOWED", "OWN", "UDP"} {
+	for _, name := range []string{"BLOCKING", "CURL", "ALLOWED", "OWN", "UDP", "SIX"} {
 		servers = append(servers, w.serve(reply("served")))
 		w.setenv(name, strconv.Itoa(servers[len(servers)-1].port()))
 	}
@@ -121,7 +122,36 @@ socket.socket(type=socket.SOCK_DGRAM).connect(at("UDP"))`)
 	w.contains("the audit log", w.foundry("audit", "--run", "--denied"), local(0))
 	w.wantExit(w.runConfined("curl -fsS "+local(1)), 7, "foundry: refused localhost", "foundry run --allow "+local(1))
 	w.wantExit(w.runConfined("curl -s localhost:$OWN localhost:$CURL", "--network", "none"), 7, local(1), local(3))
+	w.wantExit(w.runConfined(`curl -s "[::1]:$SIX"`), 7, local(5))
 	w.wantExit(w.runConfined("true", "--allow", local(0), "-p", fmt.Sprint("0:", servers[0].port())), 2, "leads to")
+}
+
+// Both worked in the first release. A look at system calls would break the first, and Landlock the second.
+func TestRunDisturbsNeitherConnectionsNorAnInnerSandbox(t *testing.T) {
+	onlyOnLinux(t, "bubblewrap")
+	w := newCloneWorld(t)
+	w.write("home/clone/ticking.py", `import signal, socket
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.0002, 0.0002)
+with socket.create_server(("127.0.0.1", 0)) as server:
+    for _ in range(3000):
+        with socket.create_connection(server.getsockname()) as client:
+            client.send(b"x")
+            server.accept()[0].close()
+signal.setitimer(signal.ITIMER_REAL, 0)`)
+	w.asOrdinaryUser()
+	w.wantExit(w.runConfined("python3 ticking.py"), 0)
+	w.skipWithoutInnerSandbox()
+	w.wantExit(w.runConfined(innerSandbox+"git remote"), 0, "origin")
+}
+
+const innerSandbox = "bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc "
+
+// skipWithoutInnerSandbox skips where bubblewrap can't start in bubblewrap, as under Ubuntu's AppArmor profile.
+func (w *world) skipWithoutInnerSandbox() {
+	if w.run("sh", "-c", innerSandbox+innerSandbox+"true").code != 0 {
+		w.t.Skip("bubblewrap can't start in bubblewrap here")
+	}
 }
 
 // kernelKnowsOwnSockets asks for the version of Landlock.
@@ -129,13 +159,21 @@ func (w *world) kernelKnowsOwnSockets() bool {
 	return w.must("python3", "-c", "import ctypes; print(ctypes.CDLL(None).syscall(444, None, 0, 1) >= 9)") == "True"
 }
 
-// withoutLandlock runs its arguments as a kernel without Landlock would: a filter answers its calls with ENOSYS.
-const withoutLandlock = `import ctypes, os, struct, sys
-steps = [(0x20, 0, 0, 0), (0x35, 0, 2, 444), (0x25, 1, 0, 446), (6, 0, 0, 0x50026), (6, 0, 0, 0x7fff0000)]
+// withoutCall is a view that runs programs as on a kernel without one system call: a filter answers it with ENOSYS.
+func (w *world) withoutCall(number int) *world {
+	const filter = `import ctypes, os, struct, sys
+steps = [(0x20, 0, 0, 0), (0x15, 0, 1, int(sys.argv[1])), (6, 0, 0, 0x50026), (6, 0, 0, 0x7fff0000)]
 code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
 prctl = ctypes.CDLL(None).prctl
 assert prctl(38, 1, 0, 0, 0) == 0 == prctl(22, 2, struct.pack("HP", len(steps), ctypes.addressof(code)), 0, 0)
-os.execvp(sys.argv[1], sys.argv[1:])`
+os.execvp(sys.argv[2], sys.argv[2:])`
+	view := *w
+	view.prefix = []string{"python3", "-c", filter, strconv.Itoa(number)}
+	return &view
+}
+
+// The numbers of two system calls, which are the same on every CPU.
+const moveMount, landlockCreateRuleset = 429, 444
 
 const useManager = `import multiprocessing
 with multiprocessing.Manager() as manager: manager.dict(a=1)["a"]`
@@ -161,17 +199,15 @@ func TestRunOpensOnlyTheCommandsOwnSockets(t *testing.T) {
 	w.equal("with none", reach(w, "--unix-sockets", "none"), "")
 	w.equal("with all", reach(w, "--unix-sockets", "all"), "own readable writable")
 	w.wantExit(w.runConfined("true", "--unix-sockets", "all"), 0, "the host's unix sockets too")
+	w.equal("by default", reach(w), "")
 	if !isLinux {
-		w.equal("by default", reach(w), "")
 		w.equal("with own", reach(w, "--unix-sockets", "own"), "own")
 		return
 	}
 	w.equal("with all but one", reach(w, "--unix-sockets", "all", "--deny-read", "~/host.sock"), "own writable")
 	if w.kernelKnowsOwnSockets() {
-		w.equal("by default", reach(w), "own")
+		w.equal("with own", reach(w, "--unix-sockets", "own"), "own")
 	}
-	older := *w
-	older.prefix = []string{"python3", "-c", withoutLandlock}
-	w.equal("on an older kernel", reach(&older), "")
+	older := w.withoutCall(landlockCreateRuleset)
 	w.wantExit(older.runConfined("true", "--unix-sockets", "own"), 125, "can't tell", "--unix-sockets all")
 }

@@ -38,7 +38,7 @@ func TestRunAgreesWithSandboxRuntimeOnGit(t *testing.T) {
 	for _, tool := range []string{"nothing", "srt", "foundry"} {
 		t.Run(tool, func(t *testing.T) {
 			w := newCloneWorld(t)
-			w.skipWithoutConfigCopy()
+			onlyOnLinux(t, "the copy of git's config")
 			w.setenv("PATH", os.Getenv("PATH"))
 			w.must("sh", "-ec", "git clone -q . old; git clone -q . a/b/c/d/old; git worktree add -q ../linked")
 			w.compareGit(tool, `"."`, inClone)
@@ -50,7 +50,7 @@ func TestRunAgreesWithSandboxRuntimeOnGit(t *testing.T) {
 
 // compareGit runs cases under a tool, and wants the results that the manual's table has for it.
 func (w *world) compareGit(tool, writable string, cases []gitCase) {
-	manual, err := os.ReadFile("../docs/run.md")
+	manual, err := os.ReadFile("../docs/run-srt.md")
 	check(w.t, err)
 	settings := w.write("settings.json", `{"network": {"allowedDomains": [], "deniedDomains": []},
 		"filesystem": {"allowWrite": [`+writable+`], "denyWrite": [], "denyRead": []}}`)

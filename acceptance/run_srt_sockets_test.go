@@ -59,17 +59,17 @@ func TestRunAndSandboxRuntimeOnSockets(t *testing.T) {
 	w.lacks("the results with no confinement", fmt.Sprint(results()), "no")
 	srt, all := results("srt", "--settings", plain), foundry("--unix-sockets", "all")
 	w.equal("srt with allowAllUnixSockets", fmt.Sprint(results("srt", "--settings", open)), fmt.Sprint(all))
-	none, byDefault := foundry("--unix-sockets", "none"), foundry()
-	knowsOwn := w.kernelKnowsOwnSockets()
-	if !knowsOwn {
-		w.equal("the default on this kernel", fmt.Sprint(byDefault), fmt.Sprint(none))
+	none, knowsOwn := foundry(), w.kernelKnowsOwnSockets()
+	var ownOnly []string
+	if knowsOwn {
+		ownOnly = foundry("--unix-sockets", "own")
 	}
-	manual, err := os.ReadFile("../docs/run.md")
+	manual, err := os.ReadFile("../docs/run-srt.md")
 	check(t, err)
 	for i, c := range cases {
 		row := fmt.Sprintf("| %s | %s | %s | %s |", c[0], srt[i], none[i], all[i])
 		if knowsOwn {
-			row += fmt.Sprintf(" %s |", byDefault[i])
+			row += fmt.Sprintf(" %s |", ownOnly[i])
 		}
 		if !strings.Contains(string(manual), row) {
 			t.Errorf("the manual lacks the row %q", row)

@@ -53,7 +53,7 @@ func TestRunAgreesWithSandboxRuntime(t *testing.T) {
 	for i, c := range cases {
 		fmt.Fprintf(&script, "if (set -e; %s) >&2; then echo %d=true; else echo %[2]d=false; fi\n", c.script, i)
 	}
-	manual, err := os.ReadFile("../docs/run.md")
+	manual, err := os.ReadFile("../docs/run-srt.md")
 	check(t, err)
 
 	for _, tool := range []string{"nothing", "srt", "foundry"} {

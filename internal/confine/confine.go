@@ -38,7 +38,7 @@ type Options struct {
 	// Network, if not empty, replaces the config's mode.
 	Network network.Mode
 	Ports   []gatewayd.Port
-	// UnixSockets, if empty, are the command's own where the system can tell those from the host's, and else none.
+	// UnixSockets, if empty, are none.
 	UnixSockets jail.Sockets
 	// Settings, if not nil, replace the default hosts and the writable current folder.
 	Settings *srtsettings.Settings

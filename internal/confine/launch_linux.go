@@ -27,9 +27,10 @@ func (l launch) run(ctx context.Context) (outcome run.Result, err error) {
 	} else if err != nil {
 		return outcome, err
 	}
-	sockets, err := l.unixSockets()
-	if err != nil {
-		return outcome, err
+	sockets := l.options.UnixSockets
+	if sockets == jail.OwnSockets && !jail.CanCloseHostSockets() {
+		return outcome, fault.New(CodeUnavailable, "this kernel can't tell the command's unix sockets from the host's").
+			Hint("that takes Linux 7.1 with Landlock. With --unix-sockets all, %s", allSocketsCost)
 	}
 	filter, err := jail.Filter(sockets)
 	if err != nil {
@@ -58,20 +59,6 @@ func (l launch) run(ctx context.Context) (outcome run.Result, err error) {
 	}
 	outcome, _, err = l.runUnder(ctx, wrapper(whole), temp.Dir)
 	return outcome, err
-}
-
-// unixSockets defaults to the command's own, where the kernel can tell those from the host's.
-func (l launch) unixSockets() (jail.Sockets, error) {
-	switch asked := l.options.UnixSockets; {
-	case asked == jail.NoSockets, asked == jail.AllSockets:
-		return asked, nil
-	case jail.CanCloseHostSockets():
-		return jail.OwnSockets, nil
-	case asked == jail.OwnSockets:
-		return "", fault.New(CodeUnavailable, "this kernel can't tell the command's unix sockets from the host's").
-			Hint("that takes Linux 7.1 with Landlock. With --unix-sockets all, %s", allSocketsCost)
-	}
-	return jail.NoSockets, nil
 }
 
 // neededPaths are those that a private /tmp must not cover, beside the writable ones.
@@ -118,15 +105,33 @@ func (l launch) runUnder(
 	if err != nil {
 		return outcome, true, errors.Join(err, started.End())
 	}
+	var ports jail.PortWatch
+	l.enter(started, &ports)
 	outcome.ExitCode, err = l.runCommand(ctx, started, g, bound.Proxy, temp)
 	err = errors.Join(err, forwards.close(), started.End())
-	for _, port := range started.UnservedPorts {
+	unserved, watchErr := ports.Stop()
+	for _, port := range unserved {
 		// Where the host has no server either, the command would have failed without foundry too.
 		if jail.Listens(port) {
 			g.RecordMissed(network.Target{Host: "localhost", Port: port})
 		}
 	}
-	return outcome, true, err
+	return outcome, true, errors.Join(err, watchErr)
+}
+
+// enter adds to the confinement what bubblewrap can't. The command is no less confined without it.
+func (l launch) enter(started *job.Job, ports *jail.PortWatch) {
+	warn := func(what string, err error) {
+		if err != nil && !errors.Is(err, errors.ErrUnsupported) {
+			l.report.Warn("%s: %v", what, err)
+		}
+	}
+	warn("the confinement's namespaces", started.WithNamespaces(func(network, mounts jail.Namespace) {
+		warn("refused ports of localhost won't be listed", ports.Start(network))
+		for _, link := range l.layout.Links {
+			warn(link.Path+" stays read-only", jail.MountLink(mounts, link))
+		}
+	}))
 }
 
 const installHint = "install it: `sudo apt install bubblewrap`, or dnf, pacman or apk with the same name"

@@ -34,7 +34,7 @@ const (
 )
 
 // planConfigCopy names the folder for the copy, if only its guard keeps the command from writing the config.
-// To mount the symlink takes one more start of foundry, so a repository with no remote to track goes without.
+// A repository with no remote to track goes without.
 func (g *Guard) planConfigCopy(id string) string {
 	tops := workTreesAround(g.dir)
 	if len(tops) == 0 {
@@ -52,7 +52,7 @@ func (g *Guard) planConfigCopy(id string) string {
 
 func (g *Guard) copyConfig() error {
 	common, name := safefs.Split(g.configCopy)
-	config, link := filepath.Join(string(common), "config"), filepath.Join(g.scratch, "config-link")
+	config, link := filepath.Join(string(common), "config"), filepath.Join(g.configCopy, "link")
 	content := smallFile(config)
 	g.Layout.Links = []Link{{Path: config, Source: link}}
 	// Git needs no right to write the file itself, and other programs are refused as they are without a copy.
@@ -64,7 +64,9 @@ func (g *Guard) copyConfig() error {
 type gitSettings map[string][]string
 
 func parseSettings(ctx context.Context, config []byte) (gitSettings, error) {
-	listed, err := git.Repo{}.OutputWith(ctx, bytes.NewReader(config), "config", "--file=-", "--null", "--list")
+	// From stdin git would follow includes, by which a command could have it read a hidden file, or wait on a pipe.
+	listed, err := git.Repo{}.OutputWith(ctx, bytes.NewReader(config),
+		"config", "--file=-", "--no-includes", "--null", "--list")
 	settings := gitSettings{}
 	for _, entry := range git.Fields(listed) {
 		key, value, _ := strings.Cut(entry, "\n")
@@ -94,7 +96,7 @@ func (g *Guard) keepTracking(ctx context.Context) (dropped []string, err error) 
 		}
 	}
 	for try := 1; ; try++ {
-		dropped, err = g.applyTracking(ctx, filepath.Join(string(common), "config"), changes)
+		dropped, err = g.applyTracking(ctx, filepath.Join(string(common), "config"), old, changes)
 		if !errors.Is(err, errConfigBusy) || try == configTries {
 			return dropped, err
 		}
@@ -105,7 +107,9 @@ func (g *Guard) keepTracking(ctx context.Context) (dropped []string, err error) 
 }
 
 // applyTracking has git edit a draft, which no command can reach.
-func (g *Guard) applyTracking(ctx context.Context, config string, changes gitSettings) (dropped []string, err error) {
+func (g *Guard) applyTracking(
+	ctx context.Context, config string, old, changes gitSettings,
+) (dropped []string, err error) {
 	content, err := safefs.ReadFile(config, maxGitConfig)
 	if err != nil {
 		return nil, err
@@ -114,7 +118,7 @@ func (g *Guard) applyTracking(ctx context.Context, config string, changes gitSet
 	if err != nil {
 		return nil, err
 	}
-	kept, dropped := splitTracking(changes, current)
+	kept, dropped := splitTracking(old, changes, current)
 	if len(kept) > maxTracking {
 		return nil, fmt.Errorf("%d keys have changed, and the limit is %d", len(kept), maxTracking)
 	}
@@ -140,13 +144,16 @@ func (g *Guard) applyTracking(ctx context.Context, config string, changes gitSet
 }
 
 // splitTracking keeps a branch's upstream only if all of it is a ref of a remote that the user has.
-func splitTracking(changes, current gitSettings) (kept, dropped []string) {
+// What the user or another run has set for that branch meanwhile stays, since a killed run may be days old.
+func splitTracking(old, changes, current gitSettings) (kept, dropped []string) {
 	form := regexp.MustCompile(`^(branch\.[^\x00-\x20]+\.)(remote|merge|rebase)$`)
 	isRemote := func(name string) bool { return name == "." || current["remote."+name+".url"] != nil }
-	isRef := regexp.MustCompile(`^refs/[^\x00-\x20]+$`).MatchString
+	isRef := regexp.MustCompile(`^refs/[^\x00-\x20\x7f~^:?*[\\]+$`).MatchString
 	isRebase := func(how string) bool { return how == "true" || how == "false" || how == "merges" }
 	passes := func(key string, check func(string) bool) bool {
-		return len(changes[key]) == 0 || len(changes[key]) == 1 && check(changes[key][0])
+		values, changed := changes[key]
+		undisputed := slices.Equal(current[key], old[key]) || changed && slices.Equal(current[key], values)
+		return undisputed && (len(values) == 0 || len(values) == 1 && check(values[0]))
 	}
 	valid := func(branch string) bool {
 		return passes(branch+"remote", isRemote) && passes(branch+"merge", isRef) && passes(branch+"rebase", isRebase)

@@ -54,6 +54,9 @@ func TestAFreshWorkTreeStaysClean(t *testing.T) {
 			"wt/.git/config", ""},
 		{"an index with no checksum", `git clone -q . wt; echo b >wt/.envrc; i=wt/.git/index
 			dd if=/dev/zero of=$i bs=1 count=20 seek=$(($(wc -c <$i) - 20))`, "wt/.envrc", ""},
+		{"other attributes", add + "cd wt; echo '* -text' >.gitattributes; git commit -qam b", "", ""},
+		{"an attribute that picks a filter", add + "cd wt; echo '* filter=a' >.gitattributes; git commit -qam b",
+			"wt/.gitattributes", ""},
 		{"a hard link", add + "ln wt/.envrc wt/other", "wt/.envrc", "?? other"},
 		{"a hard link to a config", "git clone -q . wt; ln wt/.git/config wt/other", "wt/.git/config", "?? other"},
 		{"a symlink", add + "ln -sf ../.envrc wt/.envrc", "wt/.envrc", ""},
@@ -98,6 +101,27 @@ func TestOnlyTrackingLeavesTheCopyOfTheConfig(t *testing.T) {
 	denied := tr.guard(".", Rules{DenyWrite: tr.patterns(".git/config")})
 	if name := denied.planConfigCopy("id"); name != "" {
 		t.Errorf("a denied config gets the copy %s", name)
+	}
+}
+
+func TestTheCopyOfTheConfigIncludesNothingAndOverrulesNobody(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux has the copy")
+	}
+	tr := newTree(t, `git init -q; git remote add origin x; git config include.path ../shared
+		printf '[user]\n\tname = a\n' >shared; printf '[branch "leak"]\n\tmerge = refs/secret\n' >hidden`)
+	guard, home := tr.guard(".", Rules{}), t.TempDir()
+	done := must(guard.Begin(home+"/pending", home+"/scratch"))(t)
+	tr.sh(`put() { git config -f .git/foundry-run-*/config "$@"; }
+		put --add include.path "$PWD/hidden"; put branch.a.merge refs/heads/a; put branch.b.merge refs/a:refs/b
+		put branch.c.remote origin; put branch.c.merge refs/heads/c; git config branch.c.merge refs/heads/mine`)
+	findings := must(guard.Quarantine(t.Context(), t.TempDir()))(t)
+	must(0, done())(t)
+	tr.sh(`git config --get-regexp '^branch' | sort | tr '\n' , >got; cat got >&2
+		grep -qx 'branch.a.merge refs/heads/a,branch.c.merge refs/heads/mine,' got`)
+	const dropped = "of branch.b.merge, branch.c.merge, branch.c.remote, include.path was not kept"
+	if len(findings.Warnings) != 1 || !strings.Contains(findings.Warnings[0], dropped) {
+		t.Errorf("the warnings are %q", findings.Warnings)
 	}
 }
 

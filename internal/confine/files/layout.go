@@ -47,7 +47,7 @@ type Layout struct {
 	Links []Link
 }
 
-// Link shows the symlink Source in the place of the file Path.
+// Link shows the symlink Source, which the command can see, in the place of the file Path.
 type Link struct{ Path, Source string }
 
 // Access says what the layout allows at a path without symlinks.

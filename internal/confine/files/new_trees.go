@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -105,16 +106,18 @@ func controlsGit(path string) bool {
 		slices.Contains(gitControlFiles, name) && (isGitFile(dir) || holds(dir, "HEAD") || holds(dir, "objects"))
 }
 
-// isHarmless holds for the two files that git takes from any clone, which can name no program,
+// isHarmless holds for the two files that git takes from any clone, unless they choose a program,
 // and for a copy of a guarded file that the user has at the same place in another work tree.
 func (g *Guard) isHarmless(file string, info fs.FileInfo, top string, others []string) bool {
 	if !info.Mode().IsRegular() || hasOtherNames(info) {
 		return false
 	}
-	if name := info.Name(); name == ".gitattributes" || name == ".gitmodules" {
+	content := smallFile(file)
+	// Git takes no command from .gitmodules. An attribute can pick any of the drivers that the user has set up.
+	picksDriver := regexp.MustCompile(`(filter|diff|merge)=`).Match
+	if info.Name() == ".gitmodules" || info.Name() == ".gitattributes" && content != nil && !picksDriver(content) {
 		return true
 	}
-	content := smallFile(file)
 	return content != nil && slices.ContainsFunc(others, func(other string) bool {
 		r := state.Follow(filepath.Join(other, strings.TrimPrefix(file, top)))
 		return r.Info != nil && len(r.Links) == 0 && g.sets.access(r.End) == Read &&

@@ -17,7 +17,7 @@ func CanCloseHostSockets() bool {
 }
 
 // CloseHostSockets lets the calling thread, and all that it starts, reach only the unix sockets that they make.
-// Landlock also refuses every mount from then on.
+// Landlock also refuses every mount from then on. That would break a command's own bubblewrap, so it is no default.
 func CloseHostSockets() (err error) {
 	handled := unix.LandlockRulesetAttr{
 		Handled_access_fs: unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX | unix.LANDLOCK_ACCESS_FS_REFER,

@@ -19,7 +19,6 @@ import (
 // Bubblewrap reads the whole mount table after each mount that it makes, so that
 // 2,000 take it many seconds. It keeps the mounts that it finds, though. So for a
 // large layout foundry makes most of them first, in a namespace that bubblewrap inherits.
-// It also mounts a layout's symlinks there, which bubblewrap can't.
 
 // fewMounts is how many cost bubblewrap about as much as one more start of foundry does.
 const fewMounts = 100
@@ -31,23 +30,14 @@ const (
 	stepCover    = "cover"
 	stepReadOnly = "read-only"
 	stepHide     = "hide"
-	// stepLink mounts the symlink that the stepTakeLink before it has named.
-	stepTakeLink = "take-link"
-	stepLink     = "link"
 )
 
 // SplitLayout returns the steps for Premount, and what they leave to Bubblewrap.
-// There are none for a small layout without links.
+// There are none for a small layout.
 func SplitLayout(layout files.Layout) (steps []string, rest files.Layout) {
-	var links []string
-	for _, link := range layout.Links {
-		links = append(links, stepTakeLink+":"+link.Source, stepLink+":"+link.Path)
-		replaced := func(region files.Region) bool { return region.Path == link.Path }
-		layout.Regions = slices.DeleteFunc(slices.Clone(layout.Regions), replaced)
-	}
 	// Nothing can be mounted over the root.
 	if len(layout.Regions)+len(layout.Pinned) <= fewMounts || layout.Access("/") == files.Write {
-		return links, layout
+		return nil, layout
 	}
 	var covers, pins, guards []string
 	for _, path := range layout.Pinned {
@@ -68,7 +58,7 @@ func SplitLayout(layout files.Layout) (steps []string, rest files.Layout) {
 			}
 		}
 	}
-	return slices.Concat(steps, pins, covers, guards, links), rest
+	return slices.Concat(steps, pins, covers, guards), rest
 }
 
 // PremountAttributes give the process that calls Premount its namespaces, and the right to mount there.
@@ -88,7 +78,7 @@ func Premount(args []string) error {
 	if ids := strings.Fields(string(mapped)); end < 0 || end == len(args)-1 || len(ids) != 3 || ids[2] != "1" {
 		return errors.Join(errors.New("foundry starts this program in a namespace; it is not for use by hand"), err)
 	}
-	saved, link := map[string]int{}, -1
+	saved := map[string]int{}
 	for _, step := range args[:end] {
 		switch kind, path, _ := strings.Cut(step, ":"); kind {
 		case stepSave:
@@ -101,12 +91,6 @@ func Premount(args []string) error {
 			err = bind(path, path, unix.MOUNT_ATTR_RDONLY)
 		case stepHide:
 			err = bind(os.DevNull, path, unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NODEV)
-		case stepTakeLink:
-			link, err = unix.OpenTree(unix.AT_FDCWD, path,
-				unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_SYMLINK_NOFOLLOW)
-		case stepLink:
-			// Bubblewrap would follow the symlink to set any of these that it found missing.
-			err = attach(link, path, unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NODEV)
 		default:
 			err = errors.ErrUnsupported
 		}

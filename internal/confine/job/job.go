@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -59,8 +58,6 @@ func (e *StartError) Error() string { return e.Cause.Error() }
 type Job struct {
 	// Relay leads to the supervisor's relay, if it has one. Its user closes it.
 	Relay io.ReadWriteCloser
-	// UnservedPorts are, after Run, those of its own localhost that the command tried and never found a server on.
-	UnservedPorts []uint16
 
 	cmd           *exec.Cmd
 	control       *os.File
@@ -120,12 +117,6 @@ func (j *Job) Run(ctx context.Context, args, env []string, signals <-chan os.Sig
 				return *r.Exit, nil
 			case r.StartErrno != 0:
 				return 0, &StartError{r.StartErrno}
-			case r.Unserved != 0:
-				j.UnservedPorts = append(j.UnservedPorts, r.Unserved)
-				continue
-			case r.Served != 0:
-				j.UnservedPorts = slices.DeleteFunc(j.UnservedPorts, func(port uint16) bool { return port == r.Served })
-				continue
 			}
 			resume, err := j.foreground.stopped(r.Stopped)
 			if err != nil {

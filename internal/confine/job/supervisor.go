@@ -50,12 +50,13 @@ func Supervise(args []string) error {
 	// The command asks for the terminal by being stopped. Where these are ignored, as under tmux, its read would fail.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGTTIN, unix.SIGTTOU)
 	control := os.NewFile(controlDescriptor, "control")
-	if err := prepareThread(slices.Contains(args, OwnSocketsArgument), control); err != nil {
+	if err := prepareCommand(slices.Contains(args, OwnSocketsArgument)); err != nil {
 		return err
 	}
 	requests, reports := json.NewDecoder(control), json.NewEncoder(control)
 	var first request
-	if err := requests.Decode(&first); errors.Is(err, io.EOF) {
+	// To hang up with a message unread is a reset.
+	if err := requests.Decode(&first); errors.Is(err, io.EOF) || errors.Is(err, unix.ECONNRESET) {
 		return nil
 	} else if err != nil {
 		return err
@@ -173,9 +174,6 @@ type report struct {
 	StartErrno syscall.Errno  `json:"unstarted,omitempty"`
 	Stopped    syscall.Signal `json:"stopped,omitempty"`
 	Exit       *int           `json:"exit,omitempty"`
-	// Unserved is a port of localhost that the command tried, and where nothing listened. Served takes that back.
-	Unserved uint16 `json:"unserved,omitempty"`
-	Served   uint16 `json:"served,omitempty"`
 }
 
 func convert[To, From string | []byte](items []From) []To {

@@ -1,7 +1,6 @@
 package job
 
 import (
-	"io"
 	"os"
 	"os/signal"
 	"syscall"
@@ -13,8 +12,8 @@ const leavesSurvivors = true
 // forbidTracing has nothing to do: the profile allows no tracing.
 func forbidTracing() error { return nil }
 
-// prepareThread has nothing to do: the profile covers sockets, and the system's log has the refused ports.
-func prepareThread(bool, io.Writer) error { return nil }
+// prepareCommand has nothing to do: the profile covers sockets, and the system's log has the refused ports.
+func prepareCommand(bool) error { return nil }
 
 // withoutTTOU lets a background process change the terminal without being stopped.
 func withoutTTOU(change func() error) error {
