@@ -43,6 +43,7 @@ linters:
             - pkg: foundry/internal/watch$
             - pkg: foundry/internal/confine$
             - pkg: foundry/internal/editor$
+            - pkg: foundry/internal/sshserver$
             - pkg: foundry/internal/preset$
             - pkg: foundry/internal/scaffold$
             - pkg: foundry/internal/terminal$
@@ -50,53 +51,53 @@ linters:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,preset,scaffold,terminal}/*.go"
+            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,sshserver,preset,scaffold,terminal}/*.go"
           deny: [{pkg: foundry/internal/review$}]
         run:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,preset,scaffold,terminal,review}/*.go"
+            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,sshserver,preset,scaffold,terminal,review}/*.go"
           deny: [{pkg: foundry/internal/run$}, {pkg: foundry/internal/transfer$}, {pkg: foundry/internal/notify$}]
         approvals:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,preset,scaffold,terminal,review,run,transfer,notify}/*.go"
+            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,sshserver,preset,scaffold,terminal,review,run,transfer,notify}/*.go"
           deny: [{pkg: foundry/internal/approvals$}, {pkg: foundry/internal/status$}]
         access:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,preset,scaffold,terminal,review,run,transfer,notify,approvals}/*.go"
+            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,sshserver,preset,scaffold,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/status/*.go"
           deny: [{pkg: foundry/internal/access$}]
         sandbox:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,preset,scaffold,terminal,review,run,transfer,notify,approvals}/*.go"
+            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,sshserver,preset,scaffold,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/{status,access}/*.go"
           deny: [{pkg: foundry/internal/sandbox$}]
         plan:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,preset,scaffold,terminal,review,run,transfer,notify,approvals}/*.go"
+            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,sshserver,preset,scaffold,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/{status,access,sandbox}/*.go"
           deny: [{pkg: foundry/internal/plan$}, {pkg: foundry/internal/saved$}]
         record:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,preset,scaffold,terminal,review,run,transfer,notify,approvals}/*.go"
+            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,sshserver,preset,scaffold,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved}/*.go"
           deny: [{pkg: foundry/internal/record$}]
         files:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,preset,scaffold,terminal,review,run,transfer,notify,approvals}/*.go"
+            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,sshserver,preset,scaffold,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record}/*.go"
           deny:
             - pkg: foundry/compose$
@@ -112,7 +113,7 @@ linters:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,preset,scaffold,terminal,review,run,transfer,notify,approvals}/*.go"
+            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,sshserver,preset,scaffold,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/srtsettings/*.go"
           deny:
@@ -124,7 +125,7 @@ linters:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,preset,scaffold,terminal,review,run,transfer,notify,approvals}/*.go"
+            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,sshserver,preset,scaffold,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services}/*.go"
           deny:
@@ -139,7 +140,7 @@ linters:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,preset,scaffold,terminal,review,run,transfer,notify,approvals}/*.go"
+            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,sshserver,preset,scaffold,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,update,imagebuild,registries}/*.go"
             - "!**/features/*.go"
@@ -154,7 +155,7 @@ linters:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,preset,scaffold,terminal,review,run,transfer,notify,approvals}/*.go"
+            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,sshserver,preset,scaffold,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,update,imagebuild,registries}/*.go"
             - "!**/{features,oci,diff,fileset,redact,pullrequest,worktreetest,backendtest}/*.go"
@@ -166,7 +167,7 @@ linters:
           files:
             - $all
             - "!$test"
-            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,preset,scaffold,terminal,review,run,transfer,notify,approvals}/*.go"
+            - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,sshserver,preset,scaffold,terminal,review,run,transfer,notify,approvals}/*.go"
             - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,update,imagebuild,registries}/*.go"
             - "!**/{features,oci,diff,fileset,redact,pullrequest,worktree,backend,guestbin}/*.go"
