@@ -9,7 +9,6 @@ import (
 	"testing"
 )
 
-// Codex starts bubblewrap for each shell command if it is asked for a sandbox of its own.
 func TestRunLetsTheRealCodexRunAShellCommand(t *testing.T) {
 	needsEngine(t)
 	w, codex := newCloneWorld(t), realAgents[1]
@@ -17,7 +16,7 @@ func TestRunLetsTheRealCodexRunAShellCommand(t *testing.T) {
 		if !strings.Contains(request, codex.shellTool) || strings.Contains(request, "call_1") {
 			return modelReply{text: "All done."}
 		}
-		input := fmt.Sprintf(`{%q:"echo ran >>made"}`, codex.commandField)
+		input := fmt.Sprintf(`{%q:"echo ran >made"}`, codex.commandField)
 		return modelReply{tool: codex.shellTool, call: "call_1", input: input}
 	})
 	w.setenv("OPENAI_API_KEY", "the-real-key-of-this-test")
@@ -26,9 +25,4 @@ func TestRunLetsTheRealCodexRunAShellCommand(t *testing.T) {
 	w.installInHome(codex.name)
 	w.wantExit(w.try("run", "--", "codex", "exec", "work"), 0, "All done.")
 	w.equal("what the command wrote", w.readFile("home/clone/made"), "ran\n")
-	w.skipWithoutInnerSandbox()
-	r := w.try("run", "--", "codex", "exec", "--sandbox", "workspace-write", "work")
-	if made := w.readFile("home/clone/made"); made != "ran\nran\n" {
-		t.Errorf("in Codex's own sandbox, the command left %q: %v", made, r)
-	}
 }

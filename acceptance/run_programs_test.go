@@ -141,17 +141,11 @@ with socket.create_server(("127.0.0.1", 0)) as server:
 signal.setitimer(signal.ITIMER_REAL, 0)`)
 	w.asOrdinaryUser()
 	w.wantExit(w.runConfined("python3 ticking.py"), 0)
-	w.skipWithoutInnerSandbox()
-	w.wantExit(w.runConfined(innerSandbox+"git remote"), 0, "origin")
-}
-
-const innerSandbox = "bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc "
-
-// skipWithoutInnerSandbox skips where bubblewrap can't start in bubblewrap, as under Ubuntu's AppArmor profile.
-func (w *world) skipWithoutInnerSandbox() {
-	if w.run("sh", "-c", innerSandbox+innerSandbox+"true").code != 0 {
-		w.t.Skip("bubblewrap can't start in bubblewrap here")
+	const inner = "bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc "
+	if w.run("sh", "-c", inner+inner+"true").code != 0 {
+		t.Skip("bubblewrap can't start in bubblewrap here, as under Ubuntu's AppArmor profile")
 	}
+	w.wantExit(w.runConfined(inner+"git remote"), 0, "origin")
 }
 
 // kernelKnowsOwnSockets asks for the version of Landlock.
