@@ -88,6 +88,7 @@ func TestASubnetThatAnotherToolHasIsPassedOver(t *testing.T) {
 
 func TestASandboxThatIsNotIsolatedDoesNotRun(t *testing.T) {
 	w := newWorld(t)
+	w.configure("files: shared")
 	for refusal, code := range map[error]fault.Code{
 		guest.ErrUnseen: backend.CodeUnseen, guest.ErrUnwritable: backend.CodeUnseen, guest.ErrExposed: fault.Engine,
 	} {
