@@ -3,6 +3,8 @@ package guest
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"sync"
@@ -24,8 +26,8 @@ func (c *Client) FileOp(ctx context.Context, name string, inputs []fileops.Input
 		var sending sync.WaitGroup
 		defer sending.Wait()
 		sending.Go(func() { unread = sendInputs(conn, inputs) })
-		if _, err = io.Copy(output, &frameReader{conn: conn}); err == nil {
-			_, err = io.Copy(result, &frameReader{conn: conn})
+		if _, err = io.Copy(output, &frameReader{conn: answerReader{conn}}); err == nil {
+			_, err = io.Copy(result, &frameReader{conn: answerReader{conn}})
 		}
 		if err != nil {
 			stop(err) // A guest that has failed reads no more.
@@ -33,6 +35,20 @@ func (c *Client) FileOp(ctx context.Context, name string, inputs []fileops.Input
 		return err
 	})
 	return cmp.Or(unread, err)
+}
+
+// answerReader reads a stream that must not end, and says what has broken if it does.
+type answerReader struct{ conn io.Reader }
+
+func (r answerReader) Read(to []byte) (int, error) {
+	n, err := r.conn.Read(to)
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	if err != nil {
+		err = fmt.Errorf("lost the connection to the sandbox's files: %w", err)
+	}
+	return n, err
 }
 
 // sendInputs fails only for an input's own sake. Why the guest takes no more shows in its answer.

@@ -82,8 +82,8 @@ func ReviewWork(
 
 func (r reviewer) addCommitted(ctx context.Context) (err error) {
 	work, review := r.checkout.Mirror.Work(), r.review
-	// Git holds a whole diff in memory before it prints any of it.
-	if review.Head != review.MergeBase {
+	// Git holds a whole diff in memory before it prints any of it. From volumes, each commit was checked as it came.
+	if review.Head != review.MergeBase && !r.checkout.InVolumes() {
 		if err := git.CheckTreeSize(ctx, work, review.Head); err != nil {
 			return err
 		}
