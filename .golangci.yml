@@ -173,7 +173,6 @@ linters:
             - "!**/{features,oci,diff,fileset,redact,pullrequest,worktree,backend,guestbin}/*.go"
           deny:
             - pkg: foundry/internal/guest$
-            - pkg: foundry/internal/snapshot$
             - pkg: foundry/credentials$
             - pkg: foundry/templates$
         docker:
