@@ -101,6 +101,7 @@ func TestAnMCPClientGoesOnAfterARestart(t *testing.T) {
 	c.call("start_job", box+`"script": "cat; until [ -e go ]; do sleep 0.05; done; echo over", "stdin": "in,"}`)
 	check(t, c.session.Close())
 
+	w.wantExit(w.try("mcp", "--label", "mcp"), 2, "all clients")
 	other := w.in(repo).mcp("--label", "run")
 	other.call("list", `{}`, `"sandboxes":[]`)
 	other.wantFailure("list_jobs", `{"sandbox": "task"}`, "not_found")
@@ -153,6 +154,10 @@ func TestAnMCPClientGoesOnAfterARestart(t *testing.T) {
 	listed := decode[struct{ Entries []struct{ Name string } }](w, redacting.call("list_files", box+`"path": "d"}`))
 	shown := redacting.call("read_file", box+`"path": "d/`+listed.Entries[0].Name+`"}`, "text") +
 		redacting.call("diff", `{"sandbox": "task"}`, "d/REDACTED_EMAIL_", "warning: .envrc could run")
+	// Git quotes the first 80 bytes of this line at the head of the hunk.
+	w.sh("task", "printf 'a%71s ada@example.com\\n1\\n2\\n3\\n4\\n' : >long; git add long; git commit -qm Long")
+	w.sh("task", "echo 5 >>long")
+	shown += redacting.call("diff", box+`"path": "long"}`, "+5")
 	w.lacks("what the client got", shown, "ada@")
 	check(t, redacting.session.Close())
 }

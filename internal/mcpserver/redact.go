@@ -12,6 +12,8 @@ import (
 func (s *server) redacted(box *record.Sandbox, text string) (string, error) {
 	if !s.Redact {
 		return text, nil
+	} else if box == nil {
+		return redact.Mask(text), nil
 	}
 	vault, err := redact.Open(box.Path())
 	if err != nil {
@@ -41,7 +43,7 @@ func (s *server) redactedAgent(box *record.Sandbox, agent record.Agent) (_ recor
 	return agent, err
 }
 
-// redactedError is for a failure that may quote the sandbox, as a conflict does.
+// redactedError is for a failure that may quote the sandbox, as a conflict or a set-up does. box may be nil.
 func (s *server) redactedError(box *record.Sandbox, failure error) error {
 	if failure == nil || !s.Redact || !redact.Finds(explain(failure)) {
 		return failure

@@ -135,13 +135,11 @@ func (s *server) ownedBoxes(ctx context.Context) (boxes []*record.Sandbox, err e
 	names := slices.Collect(maps.Keys(s.owned))
 	s.lock.Unlock()
 	if len(s.labels) > 0 {
-		labelled, err := sandbox.Select(ctx, hostOf(ctx), sandbox.Filter{Labels: s.Labels})
+		all, err := s.host.Names()
 		if err != nil {
 			return nil, err
 		}
-		for _, box := range labelled {
-			names = append(names, box.Name)
-		}
+		names = append(names, all...)
 	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {

@@ -67,6 +67,10 @@ func Serve(ctx context.Context, host *record.Host, options Options) error {
 	if err != nil {
 		return err
 	}
+	if value, has := labels[label]; has && value == "" && len(labels) == 1 {
+		return fault.New(fault.Usage, "the sandboxes of all clients have the label %s", label).
+			Hint("choose a label that is this client's own")
+	}
 	s := &server{Options: options, host: host, labels: labels, stderr: host.Report, owned: map[string]string{}}
 	s.unclaimed = newMessages(options.Redact, s.stderr)
 	host.Report = s.unclaimed.report
@@ -174,10 +178,8 @@ func addTool[In input, Out any](
 		if err != nil {
 			return out, err
 		}
-		if out, err = run(ctx, box, in); box != nil {
-			err = s.redactedError(box, err)
-		}
-		return out, err
+		out, err = run(ctx, box, in)
+		return out, s.redactedError(box, err)
 	})
 }
 
@@ -186,7 +188,7 @@ func (s *server) open(ctx context.Context, name string) (*record.Sandbox, error)
 	s.lock.Lock()
 	id, known := s.owned[name]
 	s.lock.Unlock()
-	if known || len(s.labels) > 0 && record.ValidName(name) {
+	if known || s.isLabelled(name) {
 		box, err := sandbox.Open(ctx, hostOf(ctx), name)
 		if err == nil && (known && box.ID == id || s.hasLabels(box)) {
 			return box, nil
@@ -197,6 +199,15 @@ func (s *server) open(ctx context.Context, name string) (*record.Sandbox, error)
 	}
 	return nil, fault.New(fault.NotFound, "this server has no sandbox %q", name).
 		Hint("the tool list shows those that it has")
+}
+
+// isLabelled only reads, since opening a sandbox may wait for it, change it and report on it.
+func (s *server) isLabelled(name string) bool {
+	if len(s.labels) == 0 || !record.ValidName(name) {
+		return false
+	}
+	box, err := s.host.Read(name)
+	return err == nil && s.hasLabels(box)
 }
 
 // hasLabels takes KEY for an empty value, and not for any, as a filter would.

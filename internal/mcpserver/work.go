@@ -2,6 +2,7 @@ package mcpserver
 
 import (
 	"context"
+	"regexp"
 	"strings"
 
 	"foundry/internal/hostpath"
@@ -80,7 +81,9 @@ func (s *server) diff(ctx context.Context, box *record.Sandbox, in diffInput) (d
 	for _, risk := range review.Risks {
 		box.Host.Report.Warn("%s could run on the user's machine or in CI: %s", risk.Path, risk.Reason)
 	}
-	out.Patch = patch
+	if out.Patch = patch; s.Redact {
+		out.Patch, out.PatchTail = withoutHeadings(out.Patch), withoutHeadings(out.PatchTail)
+	}
 	texts := []*string{&out.Patch, &out.PatchTail}
 	for i := range out.Files {
 		texts = append(texts, &out.Files[i].Path, &out.Files[i].From)
@@ -90,6 +93,11 @@ func (s *server) diff(ctx context.Context, box *record.Sandbox, in diffInput) (d
 	}
 	err = s.redactEach(box, texts...)
 	return out, err
+}
+
+// withoutHeadings drops the line that git quotes after a hunk's numbers. It cuts that short, maybe within a value.
+func withoutHeadings(patch string) string {
+	return regexp.MustCompile(`(?m)^(@@ [-+, \d]+ @@).+$`).ReplaceAllString(patch, "$1")
 }
 
 func checkpoint(ctx context.Context, box *record.Sandbox, in checkpointInput) (checkpointOutput, error) {

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"bytes"
 	"cmp"
 	"regexp"
 	"slices"
@@ -81,7 +82,9 @@ func (s *outputTail) Write(data []byte) (int, error) {
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	if s.data = append(s.data, data...); len(s.data) > 2*maxTail {
-		s.data = append(s.data[:0], s.data[len(s.data)-maxTail:]...)
+		// The rest of a line might begin with half of a value, which redaction would miss.
+		_, whole, _ := bytes.Cut(s.data[len(s.data)-maxTail:], []byte("\n"))
+		s.data = append(s.data[:0], whole...)
 	}
 	return len(data), nil
 }
