@@ -4,6 +4,7 @@ package acceptance
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -57,10 +58,11 @@ func TestJobsAreReadWaitedForAndKilled(t *testing.T) {
 	server := w.startJob("box", "setsid sleep 7102 & trap 'echo bye; exit' TERM; echo up; wait")
 	noisy := w.startJob("box", "seq 100000; echo ada@example.com; curl -s http://unlisted.test >/dev/null",
 		"--max-output", "1k", "--redact")
+	// A job lists all that its sandbox is refused meanwhile.
+	job := w.job("box", noisy, "--wait")
 	stopped := w.startJob("box", "trap 'exit 0' TERM; echo begun; sleep 7103 & wait")
 	readOnly := w.startJob("box", "echo x >file; echo begun; sleep 7104", "--sandbox", "read-only")
 
-	job := w.job("box", noisy, "--wait")
 	w.equal("the end that is kept", fmt.Sprint(job.State, len(job.Output), job.Offset > 500_000, job.Denials),
 		"exited1024 true [{unlisted.test}]")
 	w.contains("that end", job.Output, "\n100000\nREDACTED_EMAIL_")
@@ -93,16 +95,62 @@ func TestJobsAreReadWaitedForAndKilled(t *testing.T) {
 	w.startJob("box", "sleep 7105") // which destroy has to end
 }
 
+// endSupervisors does to the supervisors of this world's jobs what a logout would.
+func (w *world) endSupervisors(signal syscall.Signal) {
+	supervisors := func() (pids []int) {
+		for _, process := range w.processes() {
+			if fields := strings.Fields(process); len(fields) > 2 && fields[2] == "supervise-job" {
+				pid, err := strconv.Atoi(strings.TrimPrefix(fields[0], "/proc/"))
+				check(w.t, err)
+				pids = append(pids, pid)
+			}
+		}
+		return pids
+	}
+	for _, pid := range supervisors() {
+		check(w.t, syscall.Kill(pid, signal))
+	}
+	w.eventually("the supervisors to end", func() bool { return len(supervisors()) == 0 })
+}
+
+func TestAJobOutlastsItsSupervisor(t *testing.T) {
+	w := newWorld(t)
+	box := w.create(w.repo("app"), "--name", "box")
+	runs := func(command string) bool { return strings.Contains(w.engine().processes(box.Container), command) }
+	const awaitGo = "until [ -e go ]; do sleep 0.05; done; "
+	half := w.startJob("box", "printf 'one\\nada@exa'; "+awaitGo+"echo mple.com; exit 3", "--redact")
+	server := w.startJob("box", "echo up; "+awaitGo+"echo on; setsid sleep 7111 & wait")
+	stopped := w.startJob("box", "sleep 7112")
+	w.awaitOutput("box", half, "one")
+	w.awaitOutput("box", server, "up")
+	late := w.startJob("box", "setsid sleep 7113 & wait", "--timeout", "2s")
+
+	w.endSupervisors(syscall.SIGTERM)
+	w.sh("box", ": >go")
+	w.eventually("the time-out alone", func() bool { return runs("sleep 7111") && !runs("sleep 7113") })
+	w.wantExit(w.try("jobs", "box", late, "--wait"), 124, "has timed out")
+	w.wantExit(w.try("jobs", "box", half, "--wait"), 3, "one\nREDACTED_EMAIL_")
+	w.equal("the server's output", w.awaitOutput("box", server, "on").Output, "up\non\n")
+	w.endSupervisors(syscall.SIGKILL)
+	w.equal("the kill", fmt.Sprint(w.job("box", server, "--kill").State, runs("sleep 7111")), "killedfalse")
+	w.foundry("stop", "box")
+	w.equal("the last job", w.job("box", stopped).State, "stopped")
+	w.contains("the audit log", w.foundry("audit", "box", "--json"), "exit code 3, exited under a new supervisor")
+}
+
 func TestApprovalNeverIsNeverHeld(t *testing.T) {
 	w := newWorld(t)
 	site := w.serveHosts(reply("hello"), "", "site.test", "other.test")
 	box := w.create(w.repo("app"), "--name", "box")
 	watcher := w.start(w.command(w.bin, "approvals", "--watch", "--json"))
+	// Such a job takes no question away from the sandbox's other programs.
+	w.startJob("box", "sleep 7121", "--approval", "never")
 	curl, id := w.holdRequest(box.Name, "site.test")
 	const fetch = "curl -fsS https://other.test"
 
 	refused := w.try("exec", "box", "--json", "--approval", "never", "--", "sh", "-c", fetch)
 	w.wantExit(refused, 22, `"refused_by": "rule"`)
+	w.wantExit(w.try("exec", "box", "--approval", "never", "--", "env", "-i", "curl", "-f", "http://other.test"), 22)
 	w.lacks("the stream", watcher.stdout.String(), "other.test")
 	w.foundry("approvals", "--answer", id+"=once")
 	w.equal("the request that waited before", curl.wait().stdout, "hello")
@@ -114,6 +162,28 @@ func TestApprovalNeverIsNeverHeld(t *testing.T) {
 	w.equal("the requests that got through", fmt.Sprint(len(site.requests())), "1")
 	w.eventually("the answers", func() bool { return strings.Count(watcher.stdout.String(), `"answered"`) == 2 })
 	w.contains("the stream", watcher.stdout.String(), `"event":"asked"`, `"answer":"once"`, `"answer":"deny"`)
+
+	answer := func(topic string) {
+		var id string
+		w.eventually("the question about the "+topic, func() bool {
+			for _, item := range decode[[]struct{ ID, Kind, Reason string }](w, w.foundry("approvals", "--json")) {
+				if item.Kind == "command" && item.Reason == topic {
+					id = item.ID
+				}
+			}
+			return id != ""
+		})
+		w.foundry("approvals", "--answer", id+"=once")
+	}
+	starter := w.start(w.command(w.bin, "exec", "box", "-d", "--approval", "untrusted", "--", "sh", "-c", fetch))
+	answer("command")
+	job := strings.TrimSpace(starter.wait().stdout)
+	w.eventually("the job's request", func() bool {
+		return strings.Count(watcher.stdout.String(), `"id":"box/other.test"`) == 3
+	})
+	w.foundry("approvals", "--answer", "box/other.test=deny")
+	answer("host")
+	w.wantExit(w.try("jobs", "box", job, "--wait"), 0, "403", "hello")
 	watcher.signal(syscall.SIGINT)
 	watcher.wait()
 }

@@ -48,7 +48,7 @@ type Hooks struct {
 	Git        gateway.GitHook
 	Sign       gateway.SignHook
 	Programs   http.Handler
-	Unattended func() bool
+	Unattended func(ctx context.Context, from uint16) bool
 	// Tasks start once the relay is first ready, and should end when ctx does.
 	// One that fails is logged, and not run again.
 	Tasks []func(ctx context.Context) error

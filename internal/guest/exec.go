@@ -40,6 +40,8 @@ type Options struct {
 	Detached bool `json:"detached,omitempty"`
 	// SpareDaemons makes the end of the context kill its process group alone, and not all that it started.
 	SpareDaemons bool `json:"spare_daemons,omitempty"`
+	// Unattended marks its connections for Client.Attended.
+	Unattended bool `json:"unattended,omitempty"`
 	// TermFirst gives it a moment after SIGTERM before it is killed, in which git removes its lock files.
 	TermFirst bool `json:"term_first,omitempty"`
 	// EndsWithClient kills all that it started if its client is lost, and doesn't come back.
@@ -91,6 +93,13 @@ type execRequest struct {
 	Options Options   `json:"options"`
 }
 
+func (cmd Command) request(id processID) execRequest {
+	return execRequest{
+		ID: id, Args: convert[[]byte](cmd.Args), Env: convert[[]byte](cmd.Env), Dir: []byte(cmd.Dir),
+		Within: cmd.Within, Stdin: cmd.Stdin != nil, Options: cmd.Options,
+	}
+}
+
 type signalRequest struct {
 	ID processID `json:"id"`
 	// Name is sent, as the numbers differ between macOS and Linux.
@@ -118,10 +127,7 @@ func (c *Client) Exec(ctx context.Context, cmd Command) (*Process, error) {
 	p := &Process{client: c, ctx: ctx, cmd: cmd, id: processID(rand.Uint64()), link: newLink()}
 	lasting, disconnect := context.WithCancel(context.WithoutCancel(ctx))
 	p.disconnect, p.disconnected = disconnect, make(chan struct{})
-	go p.stayConnected(lasting, conn, execRequest{
-		ID: p.id, Args: convert[[]byte](cmd.Args), Env: convert[[]byte](cmd.Env), Dir: []byte(cmd.Dir),
-		Within: cmd.Within, Stdin: cmd.Stdin != nil, Options: cmd.Options,
-	})
+	go p.stayConnected(lasting, conn, cmd.request(p.id))
 	// Hanging up before the guest has answered would leave a command that nobody knows to end.
 	overdue := context.AfterFunc(ctx, func() {
 		time.AfterFunc(callTimeout, func() { p.link.close(errors.Join(context.Cause(ctx), ErrStillRunning)) })

@@ -26,6 +26,8 @@ type process struct {
 	ifLost *killRequest
 	// hangUp, if set, are the streams to close instead of killing it.
 	hangUp []*os.File
+	// unattended is its mark, if it has that option.
+	unattended *proctree.Mark
 	// stopped is set once the container is being stopped.
 	stopped atomic.Bool
 	// terminal is the guest's side of the command's terminal, if it has one.
@@ -48,6 +50,9 @@ func (s *server) exec(conn io.ReadWriteCloser, in execRequest) error {
 		p.ifLost = &killRequest{in.ID, &program.mark}
 	} else if in.Options.HangsUp {
 		p.ifLost, p.hangUp = &killRequest{ID: in.ID}, []*os.File{streams.input, streams.stdout, streams.stderr}
+	}
+	if in.Options.Unattended {
+		p.unattended = &program.mark
 	}
 	killsBefore, reaped := s.memoryKills(), make(chan syscall.WaitStatus, 1)
 	s.mu.Lock()

@@ -95,6 +95,7 @@ func runStdio() error {
 	err = s.serveStream(relay.Stdio())
 	// A helper container ends with its client. Elsewhere a command that outlives it needs its output read.
 	if os.Getpid() != 1 {
+		s.killJobs()
 		s.busy.Wait()
 	}
 	return err
@@ -133,5 +134,5 @@ func (s *server) stopAll() error {
 func (s *server) hasCommands() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.processes) > 0
+	return len(s.processes)+len(s.jobs) > 0
 }

@@ -36,6 +36,7 @@ type server struct {
 
 	mu        sync.Mutex
 	processes map[processID]*process
+	jobs      map[processID]*job
 	children  map[int]chan syscall.WaitStatus
 }
 
@@ -70,7 +71,9 @@ func newServer() (s *server, stop func()) {
 	listCall.answer(s, listFolder)
 	readCall.answer(s, readFile)
 	writeCall.answer(s, noResult(writeFile))
+	attendedCall.answer(s, s.attended)
 	s.serveFolders()
+	s.serveJobs()
 
 	// What the guest has inherited is not for commands. Without /proc little else works either.
 	inherited, _ := os.ReadDir("/proc/self/fd")

@@ -16,7 +16,7 @@ import (
 // if those leave no room, or under a kernel such as gVisor's, which lets only some limits be set.
 func NewMark() Mark {
 	var limit unix.Rlimit
-	own, err := markOf(os.Getpid())
+	own, err := MarkOf(os.Getpid())
 	err = errors.Join(err, unix.Getrlimit(unix.RLIMIT_RTTIME, &limit))
 	locks, realTime := min(own.Locks, 1<<62), min(own.RealTime, 1<<62)
 	span := min(locks, realTime) / 2
@@ -27,7 +27,8 @@ func NewMark() Mark {
 	return Mark{Locks: locks - 1 - n, RealTime: realTime - span + n}
 }
 
-func markOf(pid int) (Mark, error) {
+// MarkOf returns the mark of a process.
+func MarkOf(pid int) (Mark, error) {
 	var locks, realTime unix.Rlimit
 	err := errors.Join(
 		unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &locks), unix.Prlimit(pid, unix.RLIMIT_RTTIME, nil, &realTime))
@@ -58,7 +59,7 @@ func killAll(ctx context.Context, marked func(Mark) bool) error {
 		cleanLooks++
 		// The newest come first, as they are the likeliest to fork.
 		for _, pid := range slices.Backward(pids) {
-			found, err := markOf(pid)
+			found, err := MarkOf(pid)
 			if errors.Is(err, unix.ESRCH) {
 				cleanLooks = 0
 			} else if err == nil && marked(found) {

@@ -6,7 +6,7 @@ import (
 	"foundry/state"
 )
 
-// MarkUnattended keeps the gateway from holding the sandbox's requests for a person, until release. It is a lock, and
+// MarkUnattended tells the gateway, until release, that some requests may not be held for a person. It is a lock, and
 // not a call, so that it also holds for a gateway that starts meanwhile.
 func (box *Sandbox) MarkUnattended(ctx context.Context) (release func() error, err error) {
 	lock, err := state.AcquireShared(ctx, box.Host.Home.Lock("unattended", box.Name), nil)

@@ -46,7 +46,9 @@ type Command struct {
 	fallback []string
 	// inHome starts it in the home. The other two are the guest's options.
 	inHome, ownProgram, hangsUp bool
-	// job is set for the command of a job, which must not outlive its supervisor.
+	// unattended keeps its requests from waiting for a watcher.
+	unattended bool
+	// job is set for the command of a job.
 	job *jobRun
 }
 
@@ -100,6 +102,8 @@ func runWith(ctx context.Context, box *record.Sandbox, client *guest.Client, cmd
 	inside, err := describe(ctx, box, cmd)
 	if err != nil {
 		return ExitStatus{}, err
+	} else if cmd.job != nil {
+		return runJob(ctx, box, client, cmd, inside)
 	}
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
@@ -116,9 +120,6 @@ func runWith(ctx context.Context, box *record.Sandbox, client *guest.Client, cmd
 	}
 	var status ExitStatus
 	if err == nil {
-		if cmd.job != nil {
-			cmd.job.started()
-		}
 		stop := forwardSignals(ctx, box, process, cmd, giveUp)
 		status, err = process.Wait()
 		stop()
@@ -141,10 +142,8 @@ func describe(ctx context.Context, box *record.Sandbox, cmd Command) (guest.Comm
 		Args: cmd.Args, Dir: box.Workdir(), Stdin: cmd.Stdin, Stdout: cmd.Stdout, Stderr: cmd.Stderr,
 		Options: guest.Options{
 			SpareDaemons: !cmd.WholeTree, Detached: cmd.detached, OwnProgram: cmd.ownProgram, HangsUp: cmd.hangsUp,
+			Unattended: cmd.unattended,
 		},
-	}
-	if cmd.job != nil {
-		inside.EndsWithClient, inside.TermFirst = true, true
 	}
 	if cmd.Dir != "" {
 		inside.Dir, inside.Within = cmd.Dir, hostpath.Workspace

@@ -124,7 +124,7 @@ func (f jobFolder) readSettled(ctx context.Context) (storedJob, error) {
 func KillJob(ctx context.Context, box *record.Sandbox, id int) (Job, error) {
 	folder := jobFolder{box, id}
 	stored, err := folder.read(ctx, func(supervisor int) error {
-		err := syscall.Kill(supervisor, syscall.SIGTERM)
+		err := syscall.Kill(supervisor, killSignal)
 		return fault.OnlyIf(!errors.Is(err, syscall.ESRCH), err)
 	})
 	if err == nil {
@@ -132,7 +132,7 @@ func KillJob(ctx context.Context, box *record.Sandbox, id int) (Job, error) {
 	}
 	if err == nil && stored.State == JobRunning {
 		err = fault.New(fault.Failed, "%s has not ended within %s", folder, jobEndTimeout).
-			Hint("`foundry stop %s` ends all of the sandbox's programs", box.Name)
+			Hint("foundry goes on trying; `foundry stop %s` ends all of the sandbox's programs", box.Name)
 	}
 	return stored.Job, err
 }

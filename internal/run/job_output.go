@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"unicode/utf8"
 
 	"foundry/internal/fault"
@@ -100,7 +101,7 @@ func (l outputLog) between(start, end int64) ([]byte, error) {
 	return data, nil
 }
 
-// outputWriter fills an outputLog. It is for one goroutine at a time.
+// outputWriter fills an outputLog, from the size written on. It is for one goroutine at a time.
 type outputWriter struct {
 	outputLog
 	written int64
@@ -109,7 +110,7 @@ type outputWriter struct {
 
 func (w *outputWriter) Write(data []byte) (done int, err error) {
 	for size := w.segmentSize(); done < len(data) && err == nil; {
-		if w.written%size == 0 {
+		if w.written%size == 0 || w.segment == nil {
 			if err = w.begin(w.written / size); err != nil {
 				break
 			}
@@ -124,14 +125,14 @@ func (w *outputWriter) Write(data []byte) (done int, err error) {
 	return done, nil
 }
 
-func (w *outputWriter) begin(number int64) error {
+func (w *outputWriter) begin(number int64) (err error) {
 	if err := errors.Join(w.Close(), w.dir.RemoveAll(fmt.Sprintf(segmentName, number-2))); err != nil {
 		return err
 	}
-	return safefs.In(string(w.dir), func(root *safefs.Root) (err error) {
-		w.segment, err = root.Create(fmt.Sprintf(segmentName, number), 0o600)
-		return err
-	})
+	name := filepath.Join(string(w.dir), fmt.Sprintf(segmentName, number))
+	//nolint:forbidigo // No sandbox reaches this folder.
+	w.segment, err = os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	return err
 }
 
 func (w *outputWriter) Close() (err error) {

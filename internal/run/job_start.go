@@ -14,6 +14,7 @@ import (
 
 	"foundry/internal/cmdrule"
 	"foundry/internal/fault"
+	"foundry/internal/guest"
 	"foundry/internal/hostprogram"
 	"foundry/internal/record"
 	"foundry/internal/redact"
@@ -36,6 +37,8 @@ type jobOrder struct {
 	Timeout          time.Duration
 	MaxOutput        int64
 	Redact, JudgeEnv bool
+	// Adopt, if set, is a job to take over instead.
+	Adopt int
 }
 
 // jobReply comes back once the command has started, or has failed to.
@@ -54,8 +57,10 @@ func (r Runner) StartJob(ctx context.Context, box *record.Sandbox, request Reque
 		MaxOutput: request.MaxOutput, Redact: request.Redact, JudgeEnv: request.JudgeEnv,
 	}
 	if request.Stdin != nil {
-		if order.Stdin, err = io.ReadAll(request.Stdin); err != nil {
+		if order.Stdin, err = io.ReadAll(io.LimitReader(request.Stdin, guest.MaxJobInput+1)); err != nil {
 			return job, fmt.Errorf("read the job's input: %w", err)
+		} else if len(order.Stdin) > guest.MaxJobInput {
+			return job, fault.New(fault.Usage, "a job's input is at most %d MiB", guest.MaxJobInput>>20)
 		}
 	}
 	request.Stdin, request.detach = nil, func(ctx context.Context, e *execution) (err error) {
@@ -69,7 +74,10 @@ func (r Runner) StartJob(ctx context.Context, box *record.Sandbox, request Reque
 		}
 		const longest = 1 << 10
 		order.Command = string(wholeCharacters([]byte(order.Command[:min(len(order.Command), longest)])))
-		job, err = startSupervisor(ctx, box, order)
+		// A job that has lost its supervisor counts as running until somebody looks.
+		if _, err = Jobs(ctx, box); err == nil {
+			job, err = startSupervisor(ctx, box, order)
+		}
 		return err
 	}
 	_, err = r.Run(ctx, box, request)
@@ -96,12 +104,13 @@ func startSupervisor(ctx context.Context, box *record.Sandbox, order jobOrder) (
 		return Job{}, fmt.Errorf("start the job's supervisor: %w", err)
 	}
 	signalled := make(chan error, 1)
-	spare := context.AfterFunc(ctx, func() { signalled <- cmd.Process.Signal(syscall.SIGTERM) })
+	spare := context.AfterFunc(ctx, func() { signalled <- cmd.Process.Signal(killSignal) })
 	var reply jobReply
 	err = json.NewDecoder(replies).Decode(&reply)
 	switch {
 	case !spare():
-		err, _ = <-signalled, cmd.Wait() // the signal explains how it has ended
+		// It ignores a signal that comes while it is loading. The signal explains how it has ended.
+		err, _, _ = <-signalled, cmd.Process.Signal(killSignal), cmd.Wait()
 		return Job{}, errors.Join(context.Cause(ctx), err)
 	case err != nil:
 		return Job{}, fmt.Errorf("the job's supervisor gave no reply: %w", errors.Join(err, cmd.Wait()))

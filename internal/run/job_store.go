@@ -24,12 +24,15 @@ const (
 	maxEndedJobs   = 32
 )
 
-// storedJob is written by the job's supervisor, at its start and at its end.
+// storedJob is written by the job's supervisor, when an attempt starts and at the end.
 type storedJob struct {
 	Version    int `json:"version"`
 	Supervisor int `json:"supervisor"`
 	// Keep is how many bytes of the output can be read.
 	Keep int64 `json:"keep"`
+	// Handover is set while the job can outlast its supervisor, and orphaned if it has.
+	Handover *handover `json:"handover,omitempty"`
+	orphaned bool
 	Job
 }
 
@@ -75,11 +78,17 @@ func jobIDs(box *record.Sandbox) (ids []int, err error) {
 // read returns the job as it stands. If it runs, ifRunning, which may be nil, gets the id of its living supervisor.
 func (f jobFolder) read(ctx context.Context, ifRunning func(supervisor int) error) (stored storedJob, err error) {
 	err = f.box.WithLock(ctx, record.JobsLock, func() (err error) {
-		if stored, err = f.readLocked(); err == nil && stored.State == JobRunning && ifRunning != nil {
+		stored, err = f.readLocked()
+		if err == nil && stored.State == JobRunning && !stored.orphaned && ifRunning != nil {
 			err = ifRunning(stored.Supervisor)
 		}
 		return err
 	})
+	if err == nil && stored.orphaned {
+		if err = errors.Join(f.findSupervisor(ctx), context.Cause(ctx)); err == nil {
+			return f.read(ctx, ifRunning)
+		}
+	}
 	if err == nil {
 		stored.OutputBytes, err = f.output(stored).size()
 	}
@@ -90,7 +99,7 @@ func (f jobFolder) read(ctx context.Context, ifRunning func(supervisor int) erro
 	return stored, err
 }
 
-// readLocked gives a job whose supervisor has died its end.
+// readLocked gives a job that has ended with its supervisor its end.
 func (f jobFolder) readLocked() (storedJob, error) {
 	// A supervisor writes the end before it lets go.
 	alive, err := state.IsHeld(f.lockPath())
@@ -102,10 +111,12 @@ func (f jobFolder) readLocked() (storedJob, error) {
 		return storedJob{Job: Job{ID: f.id, State: JobFailed, Error: fault.Summarize(err)}}, nil
 	} else if err != nil || alive || stored.State != JobRunning {
 		return stored, err
+	} else if stored.orphaned = stored.Handover != nil; stored.orphaned {
+		return stored, nil
 	}
 	stored.State, stored.EndedAt = JobFailed, new(time.Now().UTC())
 	stored.Error = fault.Summarize(errors.New("the foundry process that looked after the job has ended, " +
-		"as it does when this machine restarts, and the job ends with it"))
+		"and a job that is read-only or has not started ends with it"))
 	event := audit.Event{Kind: audit.Exec, Detail: fmt.Sprintf("job %d has lost its supervisor", f.id)}
 	return stored, errors.Join(f.save(stored), audit.Append(f.box.Path(), event))
 }

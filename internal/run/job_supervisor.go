@@ -16,6 +16,7 @@ import (
 
 	"foundry/internal/approvals"
 	"foundry/internal/fault"
+	"foundry/internal/guest"
 	"foundry/internal/progress"
 	"foundry/internal/record"
 	"foundry/internal/redact"
@@ -32,16 +33,19 @@ var (
 type jobRun struct {
 	id      int
 	allowed []Denial
-	started func()
+	timeout time.Duration
+	started func(guest.Job, Command) error
 }
 
+// killSignal makes a supervisor kill its job. A logout sends SIGTERM and SIGHUP, which end the supervisor alone.
+const killSignal = syscall.SIGUSR1
+
 // SuperviseJob is the life of a job's supervisor. It reads its order from in, and writes one reply to out.
-// SIGTERM kills the job.
 func SuperviseJob(ctx context.Context, host *record.Host, name string, in io.Reader, out io.Writer) error {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	terminated := make(chan os.Signal, 1)
-	signal.Notify(terminated, syscall.SIGTERM)
+	signal.Notify(terminated, killSignal)
 	go func() {
 		<-terminated
 		end(errKilled)
@@ -90,7 +94,7 @@ func (s *supervisor) keepWarning(event progress.Event) {
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	if event.Kind >= progress.Note && len(s.warnings) < most {
-		if s.order.Redact {
+		if s.order.Redact || s.stored.Redacted {
 			event.Text = redact.Mask(event.Text)
 		}
 		s.warnings = append(s.warnings, event.Text)
@@ -110,6 +114,9 @@ func endWithSandbox(ctx context.Context, host *record.Host, name string, end con
 // run fails only if the command hasn't started, which leaves no job, or if its end can't be stored.
 func (s *supervisor) run(ctx context.Context) (err error) {
 	order := s.order
+	if order.Adopt != 0 {
+		return s.adopt(ctx)
+	}
 	s.stored = storedJob{
 		Version: jobVersion, Supervisor: os.Getpid(), Keep: cmp.Or(order.MaxOutput, defaultMaxOutput),
 		Job: Job{Command: order.Command, State: JobRunning, StartedAt: time.Now().UTC(), Redacted: order.Redact},
@@ -124,10 +131,15 @@ func (s *supervisor) run(ctx context.Context) (err error) {
 		Args: convert[string](order.Args), Env: convert[string](order.Env), Dir: string(order.Dir),
 		Level: order.Level, Approval: order.Approval, NoUnconfined: true, Timeout: order.Timeout,
 		Redact: order.Redact, JudgeEnv: order.JudgeEnv, Stdout: output, Stderr: output,
-		job: &jobRun{id: folder.id, allowed: order.Allowed, started: func() {
-			started = true
-			s.reply(s.stored.Job, nil)
-		}},
+		job: &jobRun{id: folder.id, allowed: order.Allowed, timeout: order.Timeout},
+	}
+	request.job.started = func(job guest.Job, cmd Command) error {
+		// A read-only command's container ends with its client.
+		if started = true; !cmd.ReadOnly {
+			s.stored.Handover = &handover{Job: job, Began: time.Now().UTC(), Unattended: cmd.unattended}
+		}
+		defer s.reply(s.stored.Job, nil)
+		return folder.save(s.stored)
 	}
 	if len(order.Stdin) > 0 {
 		request.Stdin = bytes.NewReader(order.Stdin)
@@ -136,10 +148,14 @@ func (s *supervisor) run(ctx context.Context) (err error) {
 	if err = errors.Join(err, output.Close()); err != nil && !started {
 		return errors.Join(err, folder.remove())
 	}
+	return s.finish(ctx, folder, result, err)
+}
+
+func (s *supervisor) finish(ctx context.Context, folder jobFolder, result Result, err error) error {
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	s.stored.end(result, err, context.Cause(ctx))
-	s.stored.Warnings = s.warnings
+	s.stored.Warnings, s.stored.Handover = s.warnings, nil
 	return folder.save(s.stored)
 }
 
@@ -147,9 +163,9 @@ func (s *supervisor) run(ctx context.Context) (err error) {
 func (j *Job) end(result Result, err, cause error) {
 	j.EndedAt, j.Denials, j.OutOfMemory = new(time.Now().UTC()), result.Denials, result.OutOfMemory
 	switch {
-	case err != nil && errors.Is(cause, errKilled):
+	case errors.Is(err, errKilled), err != nil && errors.Is(cause, errKilled):
 		// What is left is a failure to end it.
-		if j.State, err = JobKilled, without(err, cause, context.Canceled); err != nil {
+		if j.State, err = JobKilled, without(err, errKilled, context.Canceled); err != nil {
 			j.State = JobFailed
 		}
 	case result.Stopped, err != nil && errors.Is(cause, errStopped):

@@ -43,7 +43,7 @@ type Request struct {
 	Dir string
 	// Level is WorkspaceWrite if empty.
 	Level Level
-	// Approval overrides the config's policy. With Never, no request of the sandbox waits for a watcher meanwhile.
+	// Approval overrides the config's policy. With Never, none of the command's requests waits for a watcher.
 	Approval Approval
 	// Escalate asks for more access before the first attempt. NoRetry asks for none after it.
 	Escalate, NoRetry bool

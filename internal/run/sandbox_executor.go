@@ -47,7 +47,7 @@ func (s sandboxExecutor) Run(ctx context.Context, attempt Attempt) (result Resul
 		}
 		defer func() { err = errors.Join(err, revoke()) }()
 	}
-	if s.request.Approval == Never {
+	if attempt.unattended = s.request.Approval == Never; attempt.unattended {
 		release, failure := s.box.MarkUnattended(ctx)
 		if failure != nil {
 			return result, failure
@@ -60,12 +60,16 @@ func (s sandboxExecutor) Run(ctx context.Context, attempt Attempt) (result Resul
 	if status.Code == 0 && err == nil && attempt.OutputCopy == nil {
 		return result, nil
 	}
-	activity, unread := gatewayd.ReadActivity(context.WithoutCancel(ctx), s.box.Path())
-	if unread != nil {
-		s.box.Host.Report.Warn("the network denials are unknown: %v", unread)
-	}
-	result.Denials = NetworkDenials(activity.Refusals, began)
+	result.Denials = denialsSince(ctx, s.box, began)
 	return result, err
+}
+
+func denialsSince(ctx context.Context, box *record.Sandbox, began time.Time) []Denial {
+	activity, unread := gatewayd.ReadActivity(context.WithoutCancel(ctx), box.Path())
+	if unread != nil {
+		box.Host.Report.Warn("the network denials are unknown: %v", unread)
+	}
+	return NetworkDenials(activity.Refusals, began)
 }
 
 func (s sandboxExecutor) runInside(ctx context.Context, a Attempt) (_ ExitStatus, err error) {

@@ -183,7 +183,9 @@ func (e *execution) execute(ctx context.Context, attempt Attempt) (Result, error
 		defer cancel()
 	}
 	result, err := e.place.Executor.Run(ctx, attempt)
-	if result.TimedOut = err != nil && errors.Is(context.Cause(ctx), errTimedOut); result.TimedOut {
+	// A job's guest keeps the time too.
+	result.TimedOut = errors.Is(err, errTimedOut) || err != nil && errors.Is(context.Cause(ctx), errTimedOut)
+	if result.TimedOut {
 		err = without(err, errTimedOut, context.DeadlineExceeded)
 	}
 	return result, err

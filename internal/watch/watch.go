@@ -41,7 +41,7 @@ func ServeGateway(ctx context.Context, host *record.Host, name string) error {
 			return stream, err
 		},
 		Git: githttp.New(name, &servedGit{box: box}), Programs: programs, Sign: signHook(box),
-		Unattended: unattendedHook(ctx, box),
+		Unattended: unattendedHook(box),
 		Tasks: []func(context.Context) error{
 			func(ctx context.Context) error { return watchWork(ctx, box) },
 			func(ctx context.Context) error { followCommits(ctx, box); return nil },
@@ -51,15 +51,25 @@ func ServeGateway(ctx context.Context, host *record.Host, name string) error {
 	})
 }
 
-// unattendedHook looks for one request at a time, since two looks at a lock would see each other.
-func unattendedHook(ctx context.Context, box *record.Sandbox) func() bool {
+// unattendedHook spares a request only while a command under --approval never runs, and then unless the guest knows it
+// to be another program's.
+func unattendedHook(box *record.Sandbox) func(context.Context, uint16) bool {
 	var looking sync.Mutex
-	return func() bool {
+	return func(ctx context.Context, from uint16) bool {
+		// Two looks at a lock would see each other.
 		looking.Lock()
-		defer looking.Unlock()
 		unattended, err := box.IsUnattended()
+		looking.Unlock()
 		logFailure(ctx, "look for a command under --approval never", err)
-		return unattended
+		if !unattended || from == 0 {
+			return unattended
+		}
+		limited, cancel := context.WithTimeout(ctx, record.CheckTimeout)
+		defer cancel()
+		client := sandbox.Guest(box)
+		attended, err := client.Attended(limited, from)
+		logFailure(ctx, "ask whose request that is", errors.Join(err, client.Close()))
+		return !attended
 	}
 }
 

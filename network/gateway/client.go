@@ -31,6 +31,8 @@ type client struct {
 	unlisted bool
 	// port is set on the transparent path, where only the port is known at first.
 	port uint16
+	// from is the port that it comes from, or zero if the relay doesn't say.
+	from uint16
 }
 
 func newClient(conn *relay.Conn, recorder *recorder, release func()) *client {

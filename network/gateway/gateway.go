@@ -68,8 +68,8 @@ type Config struct {
 	Sign      SignHook
 	// Programs answers the requests below ProgramsURL, in every mode.
 	Programs http.Handler
-	// Unattended reports whether no request may wait for a watcher just now.
-	Unattended func() bool
+	// Unattended reports whether the requests from a port of the sandbox may not wait for a watcher. Zero is any port.
+	Unattended func(ctx context.Context, from uint16) bool
 	// Resolver defaults to the host's.
 	Resolver Resolver
 	// Addresses default to those that Environment and DNSAddress tell a sandbox.

@@ -22,7 +22,7 @@ const (
 // A request goes on when the rules change in its favour, or at AllowOnce.
 type Held struct {
 	// unattended is Config.Unattended.
-	unattended func() bool
+	unattended func(ctx context.Context, from uint16) bool
 
 	mu       sync.Mutex
 	watchers int
@@ -54,10 +54,9 @@ func (h *Held) observe() (watched bool, changed <-chan struct{}) {
 	return h.watchers > 0, h.changed
 }
 
-// watched reports whether a new request would wait.
 func (h *Held) watched() bool {
 	watched, _ := h.observe()
-	return watched && (h.unattended == nil || !h.unattended())
+	return watched
 }
 
 // Rules lists what the held requests wait for.
@@ -109,10 +108,10 @@ func (h *Held) release(rule string, once *network.Rule) (found bool) {
 // The request goes on under the returned context, which carries what AllowOnce gave it.
 // by says what a refusal is due to, if the request has waited and no rule has come to decide.
 func (h *Held) await(
-	ctx context.Context, target network.Target, decide func(context.Context) network.Decision,
+	ctx context.Context, from uint16, target network.Target, decide func(context.Context) network.Decision,
 ) (_ context.Context, decision network.Decision, by fault.Refuser) {
 	decision = decide(ctx)
-	if decision.Verdict != network.Unlisted || !h.watched() {
+	if decision.Verdict != network.Unlisted || !h.watched() || h.unattended != nil && h.unattended(ctx, from) {
 		return ctx, decision, ""
 	}
 	waiting := h.join(ruleFor(target))

@@ -40,7 +40,7 @@ func (g *Gateway) serveRequest(w http.ResponseWriter, r *http.Request, target ne
 		g.recorder.refuseQuietly(w, event)
 		return
 	}
-	ctx, decision, by := g.Held.await(r.Context(), target, decide)
+	ctx, decision, by := g.Held.await(r.Context(), clientOf(r.Context()).from, target, decide)
 	if !decision.Allowed() {
 		g.recorder.refuse(event, g.hosts.refusal(target, decision).dueTo(by)).write(w)
 		failCurl(w, r)

@@ -135,6 +135,7 @@ func (s *session) dispatch(c *client) {
 	arrival, err := relay.Receive[relay.Accepted](c.Conn)
 	handler, _ := s.listeners.Load(arrival.ID)
 	if serve, ok := handler.(func(*client)); ok && err == nil {
+		c.from = arrival.From
 		serve(c)
 		return
 	}

@@ -63,7 +63,7 @@ func (s *session) tunnel(c *client, target network.Target, answer func(*refusal)
 		s.openUnlisted(c, target, event)
 		return
 	}
-	ctx, decision, by := s.gateway.Held.await(s.ctx, target, decide)
+	ctx, decision, by := s.gateway.Held.await(s.ctx, c.from, target, decide)
 	c.once = onceOf(ctx)
 	if !decision.Allowed() {
 		turnAway(c, answer, s.recorder.refuse(event, s.hosts.refusal(target, decision).dueTo(by)))

@@ -94,7 +94,11 @@ func (s server) accept(listener net.Listener, request Request) {
 			go bridge(local, request.To)
 			continue
 		}
-		s.openStream(request.ID, func(conn *Conn) { Join(conn, local) }, func() { Hangup(local) })
+		arrival := Accepted{ID: request.ID}
+		if from, ok := local.RemoteAddr().(*net.TCPAddr); ok {
+			arrival.From = from.AddrPort().Port()
+		}
+		s.openStream(arrival, func(conn *Conn) { Join(conn, local) }, func() { Hangup(local) })
 	}
 }
 
@@ -121,7 +125,7 @@ func (s server) serveDatagrams(packets net.PacketConn, id int) {
 			continue
 		}
 		query := bytes.Clone(buffer[:n])
-		s.openStream(id, func(conn *Conn) {
+		s.openStream(Accepted{ID: id}, func(conn *Conn) {
 			if WriteFrame(conn, query) != nil {
 				return
 			}

@@ -88,7 +88,7 @@ func dial(conn *Conn, request Request) error {
 }
 
 // openStream waits for room, and starts use on a new stream to the gateway. After that it calls done.
-func (s server) openStream(id int, use func(*Conn), done func()) {
+func (s server) openStream(arrival Accepted, use func(*Conn), done func()) {
 	s.slots <- struct{}{}
 	go func() {
 		defer func() { <-s.slots }()
@@ -98,7 +98,7 @@ func (s server) openStream(id int, use func(*Conn), done func()) {
 			return
 		}
 		defer Hangup(conn)
-		if Send(conn, Accepted{id}) == nil {
+		if Send(conn, arrival) == nil {
 			use(conn)
 		}
 	}()

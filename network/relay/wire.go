@@ -61,6 +61,8 @@ type Reply struct {
 // follows each way.
 type Accepted struct {
 	ID int `json:"id"`
+	// From is the port that a TCP connection comes from.
+	From uint16 `json:"from,omitempty"`
 }
 
 // Message is what starts a stream.
