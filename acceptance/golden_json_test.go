@@ -23,7 +23,7 @@ type transcript struct {
 // Only the type of these keys is frozen. They hold words for people, measurements, facts of the machine, or what
 // another golden file has.
 var (
-	looseTexts   = strings.Fields("message hint detail description warnings compose version go platform")
+	looseTexts   = strings.Fields("message hint detail description warnings content compose version go platform")
 	looseNumbers = strings.Fields("gateway_pid seconds duration_ms size host bytes_sent bytes_received " +
 		"sandboxes repositories trash")
 )
@@ -146,7 +146,8 @@ func TestGoldenJSONWithoutASandbox(t *testing.T) {
 	w.configure("commands: [{prefix: [git, push], decision: forbid}]")
 	tr := &transcript{world: w.in(w.project("app", ".foundry.yaml", "network: {allow: [site.test]}"))}
 	for _, line := range []string{
-		"version", "list", "config", "config get network.mode", "trust", "trust --yes", "trust --revoke",
+		"version", "list", "config", "config get network.mode", "trust", "trust --yes", "trust --list",
+		"trust --revoke", "init",
 		"new . --name box --dry-run", "new . --name box --count 2 --network none --save-as usual",
 		"destroy box-1 box-2 --purge", "preset", "preset list", "preset show usual", "destroy nothing",
 		"nothing", "list --nothing", "status", "status nothing", "restore nothing", "config get nothing",
@@ -155,6 +156,10 @@ func TestGoldenJSONWithoutASandbox(t *testing.T) {
 	} {
 		tr.record(line)
 	}
+	inProject := tr.world
+	tr.world = w.in(w.repo("fresh"))
+	tr.record("init")
+	tr.world = inProject
 	tr.record("exec nothing", "true")
 	tr.record("policy check", "sh", "-c", "ls && git push")
 	tr.record("run", "sh", "-c", "echo out; echo err >&2; exit 4")

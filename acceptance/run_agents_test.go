@@ -148,6 +148,9 @@ func TestRunKeepsAHomeAndCachesForEachRepository(t *testing.T) {
 		w.equal("what lasts in "+dir, r.stdout, want)
 	}
 	w.equal("what a read-only run has", w.runConfined(look, "--sandbox", "read-only").stdout, "")
+	own := w.runConfined(`cat "${CLAUDE_CONFIG_DIR:-$HOME/.claude}/projects/other/talk.jsonl" "$CODEX_HOME/history"`,
+		"--allow-write", "~/.claude")
+	w.equal("the conversations with one agent's own folder open", own.stdout, "privatesaid\n")
 
 	// A second run must not change the placeholder under the first.
 	running := w.start(w.command(w.bin, "run", "--", "sh", "-c", `echo "$ANTHROPIC_API_KEY"; exec sleep 600`))

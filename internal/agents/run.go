@@ -50,14 +50,21 @@ var OpenCodeBases = []Base{
 }
 
 // RunVariables lead the other agents to their files in runHome. An empty value is a variable to remove.
-func RunVariables(runHome string) map[string]string {
-	return map[string]string{
-		"CLAUDE_CONFIG_DIR": filepath.Join(runHome, ".claude"), "CLAUDE_CODE_PLUGIN_CACHE_DIR": "",
-		"CODEX_HOME": filepath.Join(runHome, ".codex"), "CODEX_SQLITE_HOME": "",
-		"GEMINI_CLI_HOME": runHome,
-		// Without this, Claude Code won't work unattended as root.
-		"IS_SANDBOX": "1",
+// It has none for an agent whose own folder stays in use.
+func RunVariables(runHome, userHome string, getenv func(string) string, stays func(string) bool) map[string]string {
+	// Without this, Claude Code won't work unattended as root.
+	variables := map[string]string{"IS_SANDBOX": "1"}
+	if !stays(cmp.Or(getenv("CLAUDE_CONFIG_DIR"), filepath.Join(userHome, ".claude"))) {
+		variables["CLAUDE_CONFIG_DIR"] = filepath.Join(runHome, ".claude")
+		variables["CLAUDE_CODE_PLUGIN_CACHE_DIR"] = ""
 	}
+	if !stays(cmp.Or(getenv("CODEX_HOME"), filepath.Join(userHome, ".codex"))) {
+		variables["CODEX_HOME"], variables["CODEX_SQLITE_HOME"] = filepath.Join(runHome, ".codex"), ""
+	}
+	if !stays(filepath.Join(userHome, ".gemini")) {
+		variables["GEMINI_CLI_HOME"] = runHome
+	}
+	return variables
 }
 
 func (s Setup) isClosed(source string) bool {

@@ -25,12 +25,15 @@ func TestFlagsMatchInAnyOrderOrGrouping(t *testing.T) {
 			"rm --rec --force=yes x", "rm -rf $x", "rm $x -fr", "xargs /bin/rm -f -r", "git clean -x -df",
 			"git -C a clean -ffdx", "find . -delete",
 		},
-		Prompt: {"rm $x", "rm -r *", "rm -f -*.o", "rm {-r,a.b} -f", "rm [-.]*", `rm "$x"`, "xargs rm -r"},
-		Allow:  {"make all --dry-run"},
+		Prompt: {
+			"rm $x", "rm -r *", "rm -f -*.o", "rm {-r,a.b} -f", "rm [-.]*", `rm "$x"`, "xargs rm -r",
+			"rm ./$x", `rm "./$@"`, `rm ""$x`, `rm ''"$x"`, `rm "-$x"`,
+		},
+		Allow: {"make all --dry-run"},
 		"": {
 			"rm -r x", "rm -f x", "rm rf", "rm -- -rf", "rm -r -- $x", "rm *.o", "rm -r build/* old*", "rm --verbose -",
 			"rm --dir --interactive", "git clean -fd", "find . -depth -ls", `find . -exec rm -f {} +`, "echo rm -rf",
-			"make --dry", "make $x", "make -- --dry-run",
+			"make --dry", "make $x", "make -- --dry-run", `rm -f ./"$x"`, `rm -r "build/$x"`, `git clean -e "old $x"`,
 		},
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -93,6 +94,7 @@ func (f *finder) script(text string, depth int) {
 			for i, arg := range node.Args {
 				if words[i] = readWord(arg); !words[i].known {
 					words[i].text, words[i].single = source(arg), staysOneWord(arg, source(arg))
+					words[i].operand = words[i].operand || words[i].single && startsAsOperand(source(arg))
 				}
 			}
 			f.command(words, depth)
@@ -165,6 +167,12 @@ func isPatternForOperands(glob string) bool {
 		return false
 	}
 	return !strings.ContainsAny(glob[:1], "*?") || strings.ContainsAny(glob, "./")
+}
+
+// startsAsOperand reports whether a word's source begins, quotes aside, with a character that begins no flag.
+func startsAsOperand(source string) bool {
+	first, _ := utf8.DecodeRuneInString(strings.TrimLeft(source, `"'`))
+	return isFlagLetter(first) || first == '.' || first == '/'
 }
 
 // staysOneWord reports whether all that the shell expands in a word stands in quotes, and is no list.

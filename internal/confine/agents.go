@@ -149,8 +149,10 @@ func (c *Executor) noteMissingCredential(l lasting, args []string, grants []cred
 }
 
 // useAgentHome leads the agents to their files. HOME stays the user's, so that git and the toolchains work.
+// An agent whose own folder the command may write stays with that one, and with its conversations.
 func (v variables) useAgentHome(l lasting, args []string, links *linker) {
-	for name, value := range agents.RunVariables(l.Home) {
+	isOpen := func(folder string) bool { return safefs.Exists(folder) && links.canWrite(folder) }
+	for name, value := range agents.RunVariables(l.Home, l.userHome, os.Getenv, isOpen) {
 		if v[name] = value; value == "" {
 			delete(v, name)
 		}
@@ -160,7 +162,11 @@ func (v variables) useAgentHome(l lasting, args []string, links *linker) {
 	}
 	// OpenCode's commands inherit these, and must find the other programs' folders.
 	for _, base := range agents.OpenCodeBases {
+		users := base.OnHost(l.userHome, os.Getenv)
+		if isOpen(filepath.Join(users, "opencode")) {
+			continue
+		}
 		v[base.Variable] = filepath.Join(l.Home, base.InHome)
-		links.each(l.Home, base.InHome, base.OnHost(l.userHome, os.Getenv), "opencode")
+		links.each(l.Home, base.InHome, users, "opencode")
 	}
 }

@@ -10,10 +10,18 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"foundry/internal/confine/files"
 	"foundry/internal/safefs"
 	"foundry/state"
+)
+
+const (
+	// maxLockFile is room for about 5,000 packages.
+	maxLockFile = 1 << 20
+	// lendingLife is how soon a package that the user downloads reaches commands whose lock file is unchanged.
+	lendingLife = time.Minute
 )
 
 // cache is a tool's folder, which a variable can move.
@@ -28,11 +36,11 @@ var caches = []cache{
 	{"GOCACHE", "go-build", "go-build"},
 	{"PIP_CACHE_DIR", "pip", "pip"},
 	{"UV_CACHE_DIR", "uv", "uv"},
+	{"UV_TOOL_DIR", "~/.local/share/uv/tools", "uv-tools"},
 	{"npm_config_cache", "~/.npm", "npm"},
 	{"PNPM_HOME", "~/.local/share/pnpm", "pnpm"},
 	{"YARN_GLOBAL_FOLDER", "~/.yarn/berry", "yarn"},
 	{"BUN_INSTALL_CACHE_DIR", "~/.bun/install/cache", "bun"},
-	{"CARGO_HOME", "~/.cargo", "cargo"},
 }
 
 // installedInCache are the programs and models that tools keep in $XDG_CACHE_HOME. They come from hosts that a
@@ -47,33 +55,35 @@ func (v variables) useCaches(l lasting, dir string, links *linker) {
 		v["npm_config_cache"] = cmp.Or(v["npm_config_cache"], value)
 		delete(v, "NPM_CONFIG_CACHE")
 	}
-	moved, xdg := variables{}, cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(l.userHome, ".cache"))
+	moved, xdg := map[string]bool{}, cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(l.userHome, ".cache"))
 	for _, c := range caches {
 		usual := filepath.Join(xdg, c.usual)
 		if rest, ok := strings.CutPrefix(c.usual, "~/"); ok {
 			usual = filepath.Join(l.userHome, rest)
 		}
 		if !links.canWrite(cmp.Or(v[c.variable], usual)) {
-			v[c.variable], moved[c.variable] = filepath.Join(l.Cache, c.name), cmp.Or(os.Getenv(c.variable), usual)
-		} else if moved["XDG_CACHE_HOME"] != "" && v[c.variable] == "" && !strings.HasPrefix(c.usual, "~/") {
+			v[c.variable], moved[c.variable] = filepath.Join(l.Cache, c.name), true
+		} else if moved["XDG_CACHE_HOME"] && v[c.variable] == "" && !strings.HasPrefix(c.usual, "~/") {
 			v[c.variable] = usual
 		}
 	}
-	if moved["XDG_CACHE_HOME"] != "" {
+	if moved["XDG_CACHE_HOME"] {
 		for name := range strings.FieldsSeq(installedInCache) {
 			links.one(l.Cache, path.Join("xdg", name), filepath.Join(xdg, name))
 		}
 	}
-	// Cargo also reads the .cargo of each folder above the current one, and would take the same settings twice.
-	own := moved["CARGO_HOME"]
-	if own != "" && (filepath.Base(own) != ".cargo" || !state.Within(dir, filepath.Dir(own))) {
-		links.one(l.Cache, "cargo/config.toml", filepath.Join(own, "config.toml"))
-	}
-	if moved["UV_CACHE_DIR"] != "" {
+	if moved["UV_CACHE_DIR"] {
 		// uv would warn that it can't link from one mount to another.
 		v["UV_LINK_MODE"] = cmp.Or(v["UV_LINK_MODE"], "copy")
 	}
+	if moved["UV_TOOL_DIR"] {
+		tools := cmp.Or(os.Getenv("UV_TOOL_DIR"), filepath.Join(l.userHome, ".local/share/uv/tools"))
+		links.each(l.Cache, "uv-tools", tools, ".lock", ".gitignore")
+	}
 	v.useGoPath(l, dir, links)
+	v.useCargoHome(l, dir, links)
+	v.useMavenRepository(l, links)
+	v.useGradleHome(l, dir, links)
 }
 
 // tempCaches makes the folders that Node and Jest look for in the temp folder, which doesn't last.
@@ -127,6 +137,23 @@ func (k *linker) each(dir, name, from string, except ...string) {
 	for _, entry := range entries {
 		if !slices.Contains(except, entry.Name()) {
 			k.one(dir, path.Join(name, entry.Name()), filepath.Join(from, entry.Name()))
+		}
+	}
+}
+
+// forLockFiles calls lend with each file of that name from dir up to the repository's top, unless the user's
+// folder has just lent what it lists.
+func (k *linker) forLockFiles(l lasting, dir, users, name string, lend func(content string)) {
+	for ; ; dir = filepath.Dir(dir) {
+		if content, err := safefs.Dir(dir).ReadFile(name, maxLockFile); err == nil {
+			cache, done := safefs.Dir(l.Cache), "linked/"+digest(append([]byte(users), content...))
+			if info, err := cache.Lstat(done); err != nil || time.Since(info.ModTime()) >= lendingLife {
+				lend(string(content))
+				k.err = cmp.Or(k.err, cache.WriteFile(done, nil, 0o600))
+			}
+		}
+		if dir == l.top {
+			return
 		}
 	}
 }

@@ -6,18 +6,8 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"golang.org/x/mod/module"
-
-	"foundry/internal/safefs"
-)
-
-const (
-	// maxGoSum is room for the sums of about 5,000 modules.
-	maxGoSum = 1 << 20
-	// modulesLife is how soon a module that the user downloads reaches commands whose go.sum is unchanged.
-	modulesLife = time.Minute
 )
 
 // goSettings returns Go's variables as the go command has them, with those of `go env -w`.
@@ -42,27 +32,16 @@ func (v variables) useGoPath(l lasting, dir string, links *linker) {
 	// Makefiles run $(go env GOPATH)/bin/TOOL.
 	links.each(l.Cache, "go/bin", filepath.Join(gopath, "bin"))
 	links.one(l.Cache, "go/src", filepath.Join(gopath, "src"))
-	for ; ; dir = filepath.Dir(dir) {
-		for _, name := range []string{"go.sum", "go.work.sum"} {
-			if sums, err := safefs.Dir(dir).ReadFile(name, maxGoSum); err == nil {
-				links.modules(l.Cache, modules, sums)
-			}
-		}
-		if dir == l.top {
-			return
-		}
+	for _, name := range []string{"go.sum", "go.work.sum"} {
+		links.forLockFiles(l, dir, modules, name, func(sums string) { links.modules(l.Cache, modules, sums) })
 	}
 }
 
 // modules lends the repository's cache the downloads that a go.sum lists and the user has, so that Go fetches none
 // of them again. It couldn't fetch a private one.
-func (k *linker) modules(cache, users string, sums []byte) {
+func (k *linker) modules(cache, users, sums string) {
 	downloads := filepath.Join(users, "cache", "download")
-	done := "go/pkg/linked/" + digest(append([]byte(downloads), sums...))
-	if info, err := safefs.Dir(cache).Lstat(done); err == nil && time.Since(info.ModTime()) < modulesLife {
-		return
-	}
-	for line := range strings.Lines(string(sums)) {
+	for line := range strings.Lines(sums) {
 		fields := append(strings.Fields(line), "", "")
 		version, onlyMod := strings.CutSuffix(fields[1], "/go.mod")
 		// These refuse whatever could lead out of the folder.
@@ -80,5 +59,4 @@ func (k *linker) modules(cache, users string, sums []byte) {
 			k.one(cache, "go/pkg/mod/cache/download/"+file, filepath.Join(downloads, file))
 		}
 	}
-	k.err = cmp.Or(k.err, safefs.Dir(cache).WriteFile(done, nil, 0o600))
 }

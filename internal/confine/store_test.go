@@ -92,11 +92,12 @@ func TestUpdatingAHomeKeepsTheAgentsWorkAndFollowsNoLink(t *testing.T) {
 
 func TestCachesMoveUnlessTheUsersAreWritable(t *testing.T) {
 	dir, l := openTestStore(t)
-	for _, name := range strings.Fields("XDG_CACHE_HOME GOPATH GOMODCACHE CARGO_HOME") {
+	for _, name := range strings.Fields("XDG_CACHE_HOME GOPATH GOMODCACHE CARGO_HOME UV_TOOL_DIR") {
 		t.Setenv(name, "")
 	}
 	t.Setenv("GOENV", "off")
 	shell(t, dir, `at=go/pkg/mod/cache/download/a.test/!b/@v; mkdir -p app go/bin .cache/ms-playwright .cache/torch $at
+		mkdir -p .local/share/uv/tools/ruff; touch .local/share/uv/tools/.lock
 		touch go/bin/lint $at/v1.0.0.zip $at/v1.0.0.mod $at/v2.0.0.zip
 		printf 'a.test/B v1.0.0 h1:\na.test/B v1.0.0/go.mod h1:\n../../../../bin v1 h1:\n\n' >app/go.sum`)
 	links := &linker{layout: files.Layout{Regions: []files.Region{
@@ -115,9 +116,39 @@ func TestCachesMoveUnlessTheUsersAreWritable(t *testing.T) {
 		}
 	}
 	const downloads = "./go/pkg/mod/cache/download/a.test/!b/@v/"
-	want := "./go/bin/lint\n" + downloads + "v1.0.0.mod\n" + downloads + "v1.0.0.zip\n./xdg/ms-playwright"
+	want := "./go/bin/lint\n" + downloads + "v1.0.0.mod\n" + downloads + "v1.0.0.zip\n" +
+		"./uv-tools/ruff\n./xdg/ms-playwright"
 	if got := shell(t, l.Cache, "find . -type l | sort"); got != want {
 		t.Errorf("the links are:\n%s", got)
+	}
+}
+
+func TestCargoAndGradleAreLentWhatTheUserHasDownloaded(t *testing.T) {
+	dir, l := openTestStore(t)
+	t.Setenv("CARGO_HOME", "")
+	t.Setenv("GRADLE_USER_HOME", "")
+	shell(t, dir, `for f in .cargo/registry/cache/r/Dep-1.0.0.crate .cargo/registry/cache/r/other-1.0.0.crate \
+		.cargo/registry/index/r/config.json .cargo/registry/index/r/.cache/3/d/dep .cargo/git/db/lib-1/HEAD \
+		.gradle/wrapper/dists/g/h/g/bin/gradle .gradle/wrapper/dists/g/h/g.zip.ok .gradle/wrapper/dists/g/h/g.zip.lck \
+		app/gradle/wrapper/gradle-wrapper.properties; do mkdir -p ${f%/*}; touch $f; done
+		printf 'name = "Dep"\nversion = "1.0.0"\nsource = "git+x"\nname = "../x"\nversion = "1"\n' >app/Cargo.lock`)
+	v, links := variables{"MAVEN_ARGS": "-B"}, &linker{}
+	v.useCargoHome(l, l.top, links)
+	v.useGradleHome(l, l.top, links)
+	v.useMavenRepository(l, links)
+	worktreetest.NoError(t, links.err)
+	for kind, want := range map[string]string{
+		"l": "cargo/git/db/lib-1 cargo/registry/cache/r/Dep-1.0.0.crate " +
+			"gradle/wrapper/dists/g/h/g gradle/wrapper/dists/g/h/g.zip.ok",
+		"f": "cargo/registry/index/r/.cache/3/d/dep cargo/registry/index/r/config.json",
+	} {
+		if got := shell(t, l.Cache, "echo $(find cargo gradle -type "+kind+" | LC_ALL=C sort)"); got != want {
+			t.Errorf("find -type %s gives %s", kind, got)
+		}
+	}
+	want := "-Dmaven.repo.local=" + l.Cache + "/maven -Dmaven.repo.local.tail=" + dir + "/.m2/repository -B"
+	if v["MAVEN_ARGS"] != want {
+		t.Errorf("MAVEN_ARGS is %q", v["MAVEN_ARGS"])
 	}
 }
 
