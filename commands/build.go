@@ -44,6 +44,13 @@ func (opts *buildOptions) run(ctx context.Context, env *Env, host *record.Host, 
 	if result.Image, err = store.BuildDefault(ctx, opts.noCache); err != nil {
 		return err
 	}
+	at, err := host.Driver.Find(host.Getenv)
+	if err == nil {
+		err = host.RememberEngine(at)
+	}
+	if err != nil {
+		return err
+	}
 	if result.Programs, err = plan.UpdatePrograms(ctx, host, cfg); err != nil {
 		return err
 	}

@@ -49,19 +49,27 @@ func (opts *destroyOptions) run(ctx context.Context, env *Env, host *record.Host
 	}
 	results := make([]sandbox.DestroyResult, len(names))
 	sandbox.InParallel(len(names), func(i int) {
-		// A sandbox that the user didn't name in full must not be hit.
-		box, err := env.lookUp(ctx, names[i], wholeName)
-		results[i] = sandbox.DestroyResult{Name: names[i], Result: sandbox.Failed, Err: err}
-		if err == nil {
-			results[i] = sandbox.Destroy(ctx, box, opts.DestroyOptions)
-		}
-		if opts.force {
+		if results[i] = opts.destroy(ctx, env, host, names[i]); opts.force {
 			results[i] = sandbox.SkipIfMissing(results[i])
 		}
 		printDestroyed(env, results[i])
 	})
 	sandbox.ExpireTrashOrWarn(ctx, host)
 	return endDestroy(ctx, env, host, results)
+}
+
+func (opts *destroyOptions) destroy(
+	ctx context.Context, env *Env, host *record.Host, name string,
+) sandbox.DestroyResult {
+	if result, cleared := sandbox.ClearWithoutEngine(ctx, host, name, opts.DestroyOptions); cleared {
+		return result
+	}
+	// A sandbox that the user didn't name in full must not be hit.
+	box, err := env.lookUp(ctx, name, wholeName)
+	if err != nil {
+		return sandbox.DestroyResult{Name: name, Result: sandbox.Failed, Err: err}
+	}
+	return sandbox.Destroy(ctx, box, opts.DestroyOptions)
 }
 
 func printDestroyed(env *Env, result sandbox.DestroyResult) {

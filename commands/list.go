@@ -84,14 +84,23 @@ func sandboxTable(infos []record.Info) terminal.Table {
 		Shorten:  []int{2, 3, 9}, Narrowest: map[int]int{9: 16}, Drop: []int{3, 2, 9},
 		Colours: sandboxColours(8),
 	}
+	several := slices.ContainsFunc(infos, func(info record.Info) bool {
+		return info.Engine != infos[0].Engine && info.Engine != "" && infos[0].Engine != ""
+	})
+	if several {
+		t.Headings, t.Shorten = append(t.Headings, "ENGINE"), append(t.Shorten, len(t.Headings))
+	}
 	for _, info := range infos {
 		network := string(info.NetworkMode)
 		if info.CredentialsExposed {
 			network += " (not isolated)"
 		}
 		ahead, work := workCells(info.Work)
-		t.Add(info.Name, string(info.Status), worktree.ShortName(info.Repo), info.Branch, network,
-			ahead, work, age(info.CreatedAt), agentCell(info.Agent), messageCell(info.Agent))
+		cells := []string{
+			info.Name, string(info.Status), worktree.ShortName(info.Repo), info.Branch, network,
+			ahead, work, age(info.CreatedAt), agentCell(info.Agent), messageCell(info.Agent), info.Engine,
+		}
+		t.Add(cells[:len(t.Headings)]...)
 	}
 	return t
 }

@@ -44,26 +44,30 @@ type pruneItem struct {
 type pruneReport struct {
 	Home  string      `json:"home"`
 	Items []pruneItem `json:"items"`
+	// Unreached are the addresses of the engines that could not be pruned.
+	Unreached []string `json:"unreached_engines,omitempty"`
 	// Disk is set in a dry run.
 	Disk  *sandbox.DiskUse `json:"disk,omitempty"`
 	Error *jsonError       `json:"error,omitempty"`
 }
 
-func (opts *pruneOptions) find(ctx context.Context, host *record.Host, entries []string) ([]sandbox.Orphan, error) {
+func (opts *pruneOptions) find(ctx context.Context, host *record.Host, entries []string) (sandbox.Findings, error) {
 	if len(entries) == 0 {
 		return sandbox.Orphans(ctx, host, opts.PruneOptions)
 	}
 	if opts.PruneOptions != (sandbox.PruneOptions{Trash: true}) {
-		return nil, misusef("prune takes names only with --trash, and then no --stopped or --purge")
+		return sandbox.Findings{}, misusef("prune takes names only with --trash, and then no --stopped or --purge")
 	}
-	return sandbox.TrashOrphans(ctx, host, entries)
+	orphans, err := sandbox.TrashOrphans(ctx, host, entries)
+	return sandbox.Findings{Orphans: orphans}, err
 }
 
 func (opts *pruneOptions) run(ctx context.Context, env *Env, host *record.Host, entries []string) error {
-	orphans, err := opts.find(ctx, host, entries)
+	found, err := opts.find(ctx, host, entries)
 	if err != nil {
 		return err
 	}
+	orphans := found.Orphans
 	if len(orphans) == 0 {
 		env.printer.Sayf("There is nothing to prune in %s.", host.Home)
 	} else {
@@ -77,7 +81,7 @@ func (opts *pruneOptions) run(ctx context.Context, env *Env, host *record.Host, 
 			return err
 		}
 	}
-	report, failed := pruneReport{Home: string(host.Home), Items: []pruneItem{}}, 0
+	report, failed := pruneReport{Home: string(host.Home), Items: []pruneItem{}, Unreached: found.Unreached}, 0
 	for _, orphan := range orphans {
 		if err = context.Cause(ctx); err != nil {
 			break

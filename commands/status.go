@@ -94,7 +94,7 @@ func infoFields(info record.Info) terminal.Fields {
 		{"name", info.Name}, {"id", info.ID}, {"status", string(info.Status)},
 		{"agent", describeAgent(info.Agent)}, {"message", oneLine(info.Agent.Message)}, {"repo", info.Repo},
 		{"branch", info.Branch}, {"base", info.Base}, {"work", describeWork(info.Work)}, {"worktree", info.Worktree},
-		{"files", string(info.Files)},
+		{"files", string(info.Files)}, {"engine", info.Engine},
 		{"image", info.Image}, {"root", string(info.Root)}, {"tools", describeTools(info.Tools)},
 		{"container", info.Container}, {"runtime", info.Runtime}, {"compose file", info.ComposeFile},
 		{"network", string(info.NetworkMode)}, {"subnet", info.Subnet}, {"gateway", gateway},

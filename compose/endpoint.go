@@ -2,25 +2,51 @@ package compose
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io/fs"
+	"crypto/tls"
+	"net/http"
 	"os"
 	"path/filepath"
 
-	"github.com/docker/go-connections/tlsconfig"
+	cerrdefs "github.com/containerd/errdefs"
+	"github.com/docker/cli/cli/config"
+	"github.com/docker/cli/cli/connhelper/ssh"
+	dockercontext "github.com/docker/cli/cli/context"
+	"github.com/docker/cli/cli/context/docker"
+	"github.com/docker/cli/cli/context/store"
+	"github.com/docker/cli/opts"
+	"github.com/docker/docker/client"
 
 	"foundry/internal/backend"
 	"foundry/internal/fault"
 	"foundry/state"
 )
 
+const checkAddress = "check DOCKER_HOST, or the Docker context"
+
 // Find chooses as the docker command does: DOCKER_HOST, else the context
 // in DOCKER_CONTEXT, else the current context, else a usual socket.
 func (Driver) Find(getenv func(string) string) (backend.Endpoint, error) {
-	dir := getenv("DOCKER_CONFIG")
+	at, err := chosenEndpoint(getenv)
+	if err != nil {
+		return backend.Endpoint{}, err
+	}
+	if at.Host, err = opts.ParseHost(false, at.Host); err == nil && at.OverSSH() {
+		_, err = ssh.ParseURL(at.Host)
+	}
+	if err != nil {
+		// An ssh:// address may hold a password, so only the library's reason is shown.
+		return backend.Endpoint{}, fault.New(fault.Engine, "the engine's address is not valid: %w", err).
+			Hint(checkAddress)
+	}
+	// Later commands and the gateway run in other folders.
+	if at.TLSDir != "" {
+		at.TLSDir, err = filepath.Abs(at.TLSDir)
+	}
+	return at, err
+}
+
+func chosenEndpoint(getenv func(string) string) (backend.Endpoint, error) {
+	dir := getenv(config.EnvOverrideConfigDir)
 	if dir == "" {
 		home, err := state.UserHome(getenv)
 		if err != nil {
@@ -28,18 +54,18 @@ func (Driver) Find(getenv func(string) string) (backend.Endpoint, error) {
 		}
 		dir = filepath.Join(home, ".docker")
 	}
-	if host := getenv("DOCKER_HOST"); host != "" {
+	if host := getenv(client.EnvOverrideHost); host != "" {
 		endpoint := backend.Endpoint{Host: host}
-		if verify := getenv("DOCKER_TLS_VERIFY") != ""; verify || getenv("DOCKER_TLS") != "" {
-			endpoint.TLSDir, endpoint.SkipVerify = cmp.Or(getenv("DOCKER_CERT_PATH"), dir), !verify
+		if verify := getenv(client.EnvTLSVerify) != ""; verify || getenv("DOCKER_TLS") != "" {
+			endpoint.TLSDir, endpoint.SkipVerify = cmp.Or(getenv(client.EnvOverrideCertPath), dir), !verify
 		}
 		return endpoint, nil
 	}
 	name := getenv("DOCKER_CONTEXT")
 	if name == "" {
-		settings, err := readDockerFile[struct{ CurrentContext string }](filepath.Join(dir, "config.json"))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return backend.Endpoint{}, err
+		settings, err := config.Load(dir)
+		if err != nil {
+			return backend.Endpoint{}, fault.New(fault.Engine, "%w", err).Hint("fix the file, or set DOCKER_HOST")
 		}
 		name = settings.CurrentContext
 	}
@@ -51,48 +77,47 @@ func (Driver) Find(getenv func(string) string) (backend.Endpoint, error) {
 }
 
 func contextEndpoint(dir, name string) (backend.Endpoint, error) {
-	type contextFile struct {
-		Endpoints struct {
-			Docker struct {
-				Host          string
-				SkipTLSVerify bool
-			}
-		}
-	}
-	id := fmt.Sprintf("%x", sha256.Sum256([]byte(name)))
-	meta, err := readDockerFile[contextFile](filepath.Join(dir, "contexts", "meta", id, "meta.json"))
-	if errors.Is(err, fs.ErrNotExist) {
+	engines := store.EndpointTypeGetter(docker.DockerEndpoint, func() any { return &docker.EndpointMeta{} })
+	contexts := store.New(filepath.Join(dir, "contexts"), store.NewConfig(nil, engines))
+	stored, err := contexts.GetMetadata(name)
+	if cerrdefs.IsNotFound(err) {
 		return backend.Endpoint{}, fault.New(fault.Engine, "there is no Docker context %q", name).
 			Hint("`docker context ls` lists them")
 	}
+	var engine docker.EndpointMeta
+	if err == nil {
+		engine, err = docker.EndpointFromContext(stored)
+	}
 	if err != nil {
-		return backend.Endpoint{}, err
+		return backend.Endpoint{}, fault.New(fault.Engine, "read the Docker context %q: %w", name, err).
+			Hint("make it again with `docker context create`, or set DOCKER_HOST")
 	}
-	endpoint := backend.Endpoint{Host: meta.Endpoints.Docker.Host, SkipVerify: meta.Endpoints.Docker.SkipTLSVerify}
-	endpoint.TLSDir = ifPresent(filepath.Join(dir, "contexts", "tls", id, "docker"))
-	return endpoint, nil
+	certificates := filepath.Join(contexts.GetStorageInfo(name).TLSPath, docker.DockerEndpoint)
+	return backend.Endpoint{Host: engine.Host, SkipVerify: engine.SkipTLSVerify, TLSDir: ifPresent(certificates)}, nil
 }
 
-func readDockerFile[T any](path string) (T, error) {
-	var value T
-	data, err := os.ReadFile(path)
-	if err != nil || len(data) == 0 {
-		return value, err
+// tlsConfig is what the docker command would use for a tcp:// endpoint, or nil for one without TLS.
+func tlsConfig(at backend.Endpoint) (found *tls.Config, err error) {
+	endpoint := docker.Endpoint{EndpointMeta: docker.EndpointMeta{Host: at.Host, SkipTLSVerify: at.SkipVerify}}
+	if at.TLSDir != "" {
+		file := func(name string) string { return ifPresent(filepath.Join(at.TLSDir, name)) }
+		data, err := dockercontext.TLSDataFromFiles(file("ca.pem"), file("cert.pem"), file("key.pem"))
+		if err != nil {
+			return nil, err
+		}
+		// With no data at all, the library would go without TLS.
+		endpoint.TLSData = cmp.Or(data, &dockercontext.TLSData{})
 	}
-	if err := json.Unmarshal(data, &value); err != nil {
-		return value, fault.New(fault.Engine, "read %s: %w", path, err).Hint("fix the file, or set DOCKER_HOST")
+	options, err := endpoint.ClientOpts()
+	if err != nil {
+		return nil, err
 	}
-	return value, nil
-}
-
-func tlsOptions(e backend.Endpoint) tlsconfig.Options {
-	options := tlsconfig.Options{InsecureSkipVerify: e.SkipVerify, ExclusiveRootPools: true}
-	if e.TLSDir != "" {
-		options.CAFile = ifPresent(filepath.Join(e.TLSDir, "ca.pem"))
-		options.CertFile = ifPresent(filepath.Join(e.TLSDir, "cert.pem"))
-		options.KeyFile = ifPresent(filepath.Join(e.TLSDir, "key.pem"))
-	}
-	return options
+	// The library gives it out only inside a client.
+	_, err = client.NewClientWithOpts(append(options, func(c *client.Client) error {
+		found = c.HTTPClient().Transport.(*http.Transport).TLSClientConfig
+		return nil
+	})...)
+	return found, err
 }
 
 func ifPresent(path string) string {

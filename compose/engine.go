@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,7 +14,6 @@ import (
 	"github.com/docker/docker/api/types/build"
 	"github.com/docker/docker/api/types/versions"
 	"github.com/docker/docker/client"
-	"github.com/docker/go-connections/tlsconfig"
 
 	"foundry/internal/backend"
 	"foundry/internal/fault"
@@ -29,7 +27,10 @@ const (
 )
 
 // Driver is the backend.Driver of Docker engines.
-type Driver struct{}
+type Driver struct {
+	// SocketDir is a private folder. While it exists, all connections to one machine share an ssh login.
+	SocketDir string
+}
 
 // Docker runs containers and their networks on one engine.
 type Docker struct {
@@ -57,8 +58,8 @@ var _ interface {
 } = (*Docker)(nil)
 
 // Open reaches an engine and agrees on an API version with it.
-func (Driver) Open(ctx context.Context, at backend.Endpoint, report progress.Reporter) (backend.Backend, error) {
-	api, err := newClient(at)
+func (d Driver) Open(ctx context.Context, at backend.Endpoint, report progress.Reporter) (backend.Backend, error) {
+	api, err := d.newClient(at)
 	if err != nil {
 		return nil, err
 	}
@@ -85,26 +86,24 @@ func (Driver) Open(ctx context.Context, at backend.Endpoint, report progress.Rep
 	return &Docker{e, images{engine: e, hasBuildKit: !e.podman && pong.BuilderVersion != build.BuilderV1}}, nil
 }
 
-func newClient(at backend.Endpoint) (*client.Client, error) {
-	if strings.HasPrefix(at.Host, "ssh://") {
-		const remote = "the Docker engine at %s is on another machine, and can't see this one's files"
-		return nil, fault.New(backend.CodeUnseen, remote, at.Host).
-			Hint("use a local engine: `docker context use default`, or run foundry on that machine")
-	}
+func (d Driver) newClient(at backend.Endpoint) (*client.Client, error) {
 	transport := &http.Transport{MaxIdleConns: 6, IdleConnTimeout: 30 * time.Second}
-	if at.TLSDir != "" || at.SkipVerify {
-		config, err := tlsconfig.Client(tlsOptions(at))
-		if err != nil {
-			return nil, fault.New(fault.Engine, "read Docker's certificates: %w", err).
-				Hint("check DOCKER_CERT_PATH, or the Docker context")
-		}
-		transport.TLSClientConfig = config
+	caller, host := &http.Client{Transport: transport, CheckRedirect: client.CheckRedirect}, at.Host
+	if at.OverSSH() {
+		host = "tcp://" + client.DummyHost
 	}
-	caller := &http.Client{Transport: transport, CheckRedirect: client.CheckRedirect}
-	api, err := client.NewClientWithOpts(client.WithHTTPClient(caller), client.WithHost(at.Host))
+	api, err := client.NewClientWithOpts(client.WithHTTPClient(caller), client.WithHost(host))
 	if err != nil {
 		return nil, fault.New(fault.Engine, "%q is not the address of a Docker engine: %w", at.Host, err).
-			Hint("check DOCKER_HOST, or the Docker context")
+			Hint(checkAddress)
+	}
+	if at.Remote() {
+		link, err := d.newLink(at)
+		if err != nil {
+			return nil, err
+		}
+		// The library's streams never take a proxy, so the calls must not depend on one.
+		transport.DialContext, transport.Proxy = link.dial, nil
 	}
 	// Not earlier: the library configures only a plain transport.
 	caller.Transport = boundedTransport{caller.Transport}

@@ -26,7 +26,7 @@ type messages struct {
 func (m *messages) failure(doing string, err error) error {
 	over, cutShort := errors.AsType[ended](err)
 	switch {
-	case cutShort && errors.As(over.cause, new(unanswered)):
+	case cutShort && (errors.As(over.cause, new(unanswered)) || errors.As(over.cause, new(*linkError))):
 		return m.unreachable(over.cause)
 	case cutShort:
 		return over.cause
@@ -50,6 +50,9 @@ func (m *messages) mountFailure(doing string, err error) error {
 }
 
 func (m *messages) unreachable(err error) error {
+	if m.endpoint.Remote() {
+		return remoteFailure(m.endpoint, err)
+	}
 	if errors.Is(err, fs.ErrPermission) {
 		return fault.New(fault.Engine, "you have no permission to use Docker at %s", m.endpoint.Host).
 			Hint("add yourself to the docker group and log in again, or use rootless Docker")

@@ -40,7 +40,7 @@ type unanswered struct{ waited time.Duration }
 
 func (u unanswered) Error() string { return fmt.Sprintf("gave up after %s", u.waited) }
 
-// ended carries the reason why a call's context ended through the client
+// ended carries the reason why a call's context or link ended through the client
 // library, which takes any error but a cancellation for a failure to connect.
 type ended struct{ cause error }
 
@@ -74,6 +74,9 @@ func beginCall(ctx context.Context, usual limits) *call {
 func (c *call) explain(err error) error {
 	if err != nil && !errors.Is(err, io.EOF) && c.ctx.Err() != nil {
 		return ended{context.Cause(c.ctx)}
+	}
+	if failure, found := errors.AsType[*linkError](err); found {
+		return ended{failure}
 	}
 	return err
 }

@@ -25,15 +25,6 @@ type Driver interface {
 	Render(spec Spec) ([]byte, error)
 }
 
-// Endpoint is how to reach a back end. It is stored, so that later commands find
-// the same one whatever their environment.
-type Endpoint struct {
-	Host string `json:"host"`
-	// TLSDir holds ca.pem, cert.pem and key.pem, as far as they are needed.
-	TLSDir     string `json:"tls_dir,omitempty"`
-	SkipVerify bool   `json:"skip_verify,omitempty"`
-}
-
 // Backend runs containers. Each call has a deadline, and is safe to repeat. A back
 // end that gives no answer is an error, and is never taken to say that a thing is gone.
 type Backend interface {

@@ -24,6 +24,8 @@ type Command struct {
 	// Any of these may be nil. Stdin is not read until the command has started.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+	// Reconnect, if set, gets each failure to connect again, and says whether to go on trying for ResumeWithin.
+	Reconnect func(cause error) bool
 }
 
 // Options are the ways in which a command can differ from a plain one.
@@ -50,6 +52,8 @@ type Options struct {
 	HangsUp bool `json:"hangs_up,omitempty"`
 	// OwnProgram runs the guest's own program, under the name that Args begin with.
 	OwnProgram bool `json:"own_program,omitempty"`
+	// ResumeWithin, if set, is how long it waits for a client that is lost, should that be longer than usual.
+	ResumeWithin time.Duration `json:"resume_within,omitempty"`
 }
 
 // Size is a terminal's size in characters.

@@ -22,6 +22,8 @@ type process struct {
 	pid       int
 	link      *link
 	termFirst bool
+	// resumeWindow is how long its client may stay away.
+	resumeWindow time.Duration
 	// ifLost, if set, ends the command once its client is gone for good.
 	ifLost *killRequest
 	// hangUp, if set, are the streams to close instead of killing it.
@@ -46,6 +48,7 @@ func (s *server) exec(conn io.ReadWriteCloser, in execRequest) error {
 		return err
 	}
 	p := &process{link: newLink(), termFirst: in.Options.TermFirst, terminal: streams.terminal}
+	p.resumeWindow = max(s.resumeWindow, in.Options.ResumeWithin)
 	if p.exited = make(chan struct{}); in.Options.EndsWithClient {
 		p.ifLost = &killRequest{in.ID, &program.mark}
 	} else if in.Options.HangsUp {
@@ -163,7 +166,7 @@ func sendOutput(l *link, kind frameKind, output *os.File) {
 func (s *server) attach(p *process, conn io.ReadWriteCloser) {
 	conns, err := p.link.carry(conn)
 	if err == nil {
-		time.AfterFunc(s.resumeWindow, func() {
+		time.AfterFunc(p.resumeWindow, func() {
 			if p.link.closeUnlessResumed(conns) && p.ifLost != nil {
 				_ = s.kill(*p.ifLost) // nobody is left to tell
 			}

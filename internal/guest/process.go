@@ -38,15 +38,25 @@ func (p *Process) stayConnected(ctx context.Context, conn io.ReadWriteCloser, st
 		if _, err := p.link.carry(conn); err != nil || ctx.Err() != nil {
 			return
 		}
-		err := p.client.retryWhilePaused(ctx, func() (err error) {
-			conn, err = p.client.open(ctx)
-			return err
-		})
-		if err != nil {
+		var err error
+		if conn, err = p.reconnect(ctx); err != nil {
 			p.link.close(lost(err))
 			return
 		}
 		_ = writeMessage(conn, requestFrame, request[processID]{string(resumeCall), p.id})
+	}
+}
+
+func (p *Process) reconnect(ctx context.Context) (conn io.ReadWriteCloser, err error) {
+	for began := time.Now(); ; time.Sleep(min(time.Since(began)/4, 2*time.Second)) {
+		err = p.client.retryWhilePaused(ctx, func() (err error) {
+			conn, err = p.client.open(ctx)
+			return err
+		})
+		over := ctx.Err() != nil || time.Since(began) > p.cmd.ResumeWithin
+		if err == nil || over || p.cmd.Reconnect == nil || !p.cmd.Reconnect(err) {
+			return conn, err
+		}
 	}
 }
 

@@ -70,6 +70,9 @@ func (p *Plan) finish(ctx context.Context, findBase func(context.Context) error,
 		return err
 	}
 	return p.base.hold(ctx, func() (err error) {
+		if err := host.RememberEngine(p.Box.Docker.Endpoint); err != nil {
+			return err
+		}
 		hostRegistries, stop := askHostTools(ctx, host)
 		defer stop()
 		if err := p.readRepository(ctx, engine, findBase); err != nil {

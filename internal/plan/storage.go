@@ -31,7 +31,8 @@ func chooseFiles(host *record.Host, cfg config.Config, at backend.Endpoint) conf
 	switch {
 	case cfg.Files != "":
 		return cfg.Files
-	case time.Since(record.ModifiedAfter(time.Time{}, unsharedMark(host, at))) < unsharedFor:
+	// One at tcp:// may have the same folders, as it does beside a CI job.
+	case at.OverSSH(), time.Since(record.ModifiedAfter(time.Time{}, unsharedMark(host, at))) < unsharedFor:
 		return config.VolumeFiles
 	}
 	return config.SharedFiles

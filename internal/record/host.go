@@ -36,7 +36,7 @@ type Host struct {
 	Volumes func(*Sandbox) files.Engine
 
 	enginesLock sync.Mutex
-	engines     map[backend.Endpoint]func() (backend.Backend, error)
+	engines     map[backend.Endpoint]*connection
 	// parent, if set, has the connections.
 	parent *Host
 }
@@ -75,34 +75,7 @@ func (host *Host) CurrentEngine(ctx context.Context) (backend.Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	return host.engineAt(ctx, endpoint)
-}
-
-// engineAt connects once to each endpoint. Those who ask at the same time share
-// a failure, so that a dead engine is waited for once; whoever asks later tries again.
-func (host *Host) engineAt(ctx context.Context, endpoint backend.Endpoint) (backend.Backend, error) {
-	if host.parent != nil {
-		return host.parent.engineAt(ctx, endpoint)
-	}
-	host.enginesLock.Lock()
-	connect := host.engines[endpoint]
-	if connect == nil {
-		connect = sync.OnceValues(func() (backend.Backend, error) {
-			return host.Driver.Open(ctx, endpoint, host.Report)
-		})
-		if host.engines == nil {
-			host.engines = map[backend.Endpoint]func() (backend.Backend, error){}
-		}
-		host.engines[endpoint] = connect
-	}
-	host.enginesLock.Unlock()
-	engine, err := connect()
-	if err != nil {
-		host.enginesLock.Lock()
-		delete(host.engines, endpoint)
-		host.enginesLock.Unlock()
-	}
-	return engine, err
+	return host.EngineAt(ctx, endpoint)
 }
 
 // ForgetEngines makes later calls connect afresh, and ask again which engine answers.
@@ -121,7 +94,7 @@ func (box *Sandbox) Engine(ctx context.Context) (backend.Backend, error) {
 	if box.Docker.Host == "" {
 		return box.Host.CurrentEngine(ctx)
 	}
-	return box.Host.engineAt(ctx, box.Docker.Endpoint)
+	return box.Host.EngineAt(ctx, box.Docker.Endpoint)
 }
 
 // VerifiedEngine is Engine, but refuses another engine that answers at the same endpoint.

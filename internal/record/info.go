@@ -37,6 +37,7 @@ type Info struct {
 	Workdir     string            `json:"workdir"`
 	ComposeFile string            `json:"compose_file"`
 	Container   string            `json:"container"`
+	Engine      string            `json:"engine"`
 	Image       string            `json:"image"`
 	Root        config.Root       `json:"root"`
 	Files       config.Files      `json:"files"`
@@ -104,7 +105,7 @@ func (box *Sandbox) Describe(status Status) Info {
 	info.Agent = box.noAgent()
 	info.Untrusted = append(config.Request{}, box.Settings.Untrusted...)
 	info.UncommittedSettings = append([]string{}, box.Settings.UncommittedFiles...)
-	info.Runtime = box.Settings.Runtime
+	info.Engine, info.Runtime = box.Docker.Host, box.Settings.Runtime
 	info.Tools = box.Settings.Tools
 	info.AgentVersions = box.Settings.AgentVersions
 	maps.Copy(info.Labels, box.Settings.Labels)

@@ -113,6 +113,7 @@ func runWith(ctx context.Context, box *record.Sandbox, client *guest.Client, cmd
 			return (ctx.Err() == nil || len(cmd.Signals) == 0) && paused(inner)
 		}
 	}
+	dropped := outlastLink(ctx, box, cmd, &inside)
 	process, err := client.Exec(ctx, inside)
 	if errors.Is(err, guest.ErrNoProgram) && cmd.fallback != nil {
 		inside.Args = cmd.fallback
@@ -129,6 +130,8 @@ func runWith(ctx context.Context, box *record.Sandbox, client *guest.Client, cmd
 	if errors.Is(err, guest.ErrStillRunning) && cmd.ReadOnly {
 		return status, cmp.Or(context.Cause(ctx), err) // Close removes its container
 	} else if errors.Is(err, guest.ErrStillRunning) {
+		// A link that has dropped is no reason to end the sandbox's other programs.
+		cmd.WholeTree = cmd.WholeTree && !dropped.Load()
 		return endWithContainer(ctx, box, cmd, err)
 	}
 	status.OutOfMemory = status.OutOfMemory && (cmd.Diagnose || status.Code == codeKilled)

@@ -57,7 +57,7 @@ func endWithContainer(ctx context.Context, box *record.Sandbox, cmd Command, unc
 	cause, lasting := context.Cause(ctx), context.WithoutCancel(ctx)
 	engine, err := box.Engine(lasting)
 	if err != nil {
-		return ExitStatus{}, errors.Join(unconfirmed, err)
+		return ExitStatus{}, errors.Join(cause, fmt.Errorf("%w: %w", guest.ErrStillRunning, err))
 	}
 	// A container that is ending is out of reach a moment before the engine says so.
 	const moment, interval = 3 * time.Second, 50 * time.Millisecond
@@ -71,8 +71,10 @@ func endWithContainer(ctx context.Context, box *record.Sandbox, cmd Command, unc
 	switch {
 	case err == nil && !container.Running:
 		return ExitStatus{Code: codeKilled, OutOfMemory: container.OutOfMemory, Stopped: true}, cause
-	case err != nil || !cmd.WholeTree || cause == nil && !hasTimeout:
-		return ExitStatus{}, errors.Join(unconfirmed, err)
+	case err != nil:
+		return ExitStatus{}, errors.Join(cause, fmt.Errorf("%w: %w", guest.ErrStillRunning, err))
+	case !cmd.WholeTree || cause == nil && !hasTimeout:
+		return ExitStatus{}, unconfirmed
 	}
 	if err := engine.Stop(lasting, box.Container(), 0); err != nil {
 		return ExitStatus{}, errors.Join(unconfirmed, err)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"foundry/internal/fault"
 	"foundry/internal/record"
 	"foundry/internal/saved"
 )
@@ -20,7 +19,7 @@ type DestroyAllOptions struct {
 }
 
 // DestroyAll destroys boxes in parallel, and goes on past a failure. With no filter it also
-// removes what the engine has of this home that belongs to no sandbox.
+// removes what any engine has of this home that belongs to no sandbox.
 func DestroyAll(ctx context.Context, host *record.Host, boxes []*record.Sandbox, o DestroyAllOptions) []DestroyResult {
 	o.Unless = o.Filter.skipReason
 	results := make([]DestroyResult, len(boxes))
@@ -43,6 +42,9 @@ func destroySelected(ctx context.Context, box *record.Sandbox, o DestroyAllOptio
 		return result
 	}
 	if !o.DryRun {
+		if result, cleared := ClearWithoutEngine(ctx, box.Host, box.Name, o.DestroyOptions); cleared {
+			return result
+		}
 		return SkipIfMissing(Destroy(ctx, box, o.DestroyOptions))
 	}
 	if result.Reason, result.Err = o.Unless(ctx, box); result.Err == nil {
@@ -70,12 +72,9 @@ func ExpireTrashOrWarn(ctx context.Context, host *record.Host) {
 
 // removeOrphanResources removes what the engine finished creating after the foundry that asked for it was killed.
 func removeOrphanResources(ctx context.Context, host *record.Host) {
-	engine, err := host.CurrentEngine(ctx)
-	if fault.CodeOf(err) == fault.Engine {
-		return // each sandbox has reported that already, and with no sandbox there is nothing to fail
-	}
-	f := &orphanFinder{host: host, engine: engine}
+	f, err := newOrphanFinder(ctx, host, PruneOptions{})
 	if err == nil {
+		f.engines.warnOfUnreached(host)
 		err = f.resources(ctx)
 	}
 	for _, orphan := range f.found {

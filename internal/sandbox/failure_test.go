@@ -254,8 +254,8 @@ func TestAFailedPruneTakesNothingThatIsInUse(t *testing.T) {
 	stray := backend.Spec{Name: "stray", Owner: box.Owner(), Volumes: []string{"stray"}}
 	stray.Owner.ID = "lost"
 	w.failEachCall(outage, func() { check(t, w.fake.Apply(t.Context(), stray)) }, func(ctx context.Context) error {
-		orphans, err := sandbox.Orphans(ctx, w.host, sandbox.PruneOptions{Stopped: true})
-		for _, orphan := range orphans {
+		found, err := sandbox.Orphans(ctx, w.host, sandbox.PruneOptions{Stopped: true})
+		for _, orphan := range found.Orphans {
 			err = errors.Join(err, orphan.Remove(ctx))
 		}
 		return err

@@ -54,7 +54,12 @@ func ProveIsolation(ctx context.Context, box *record.Sandbox, afresh bool) error
 		return err
 	}
 	host, boot := box.Host, fmt.Sprint(facts.Version, " ", facts.Kernel, " ", boot)
-	name := fmt.Sprintf("%.12x.json", sha256.Sum256([]byte(facts.ID+"\x00"+box.Settings.Runtime)))
+	subject := facts.ID + "\x00" + box.Settings.Runtime
+	// Podman has the same id on every machine, and so has Docker on a machine's clones.
+	if facts.Endpoint.Remote() {
+		subject += "\x00" + facts.Endpoint.Host
+	}
+	name := fmt.Sprintf("%.12x.json", sha256.Sum256([]byte(subject)))
 	path := host.Home.Cache("isolation", name)
 	proved := func() bool {
 		// A file that can't be read is no proof, and the next one replaces it.

@@ -92,13 +92,56 @@ func recoverInterrupted(ctx context.Context, host *record.Host, name string) (*r
 	}
 	host.Report.Step("Clearing away what an interrupted command left of %s", name)
 	if err := teardown(ctx, box); err != nil {
-		return nil, fmt.Errorf("clear away what is left of %s: %w", name, err)
+		return nil, notCleared(box, err)
 	}
 	return nil, record.NotFound(name)
 }
 
+func notCleared(box *record.Sandbox, err error) error {
+	err = fmt.Errorf("clear away what is left of %s: %w", box.Name, err)
+	if code := fault.CodeOf(err); code == fault.Engine || code == record.CodeOtherEngine {
+		return fault.New(code, "%w", err).Hint("the next command does that once its engine answers; "+
+			"`foundry destroy --without-engine %s` goes ahead without it", box.Name)
+	}
+	return err
+}
+
+// ClearWithoutEngine removes what the host has of a sandbox that an interrupted command was making or removing, if its
+// engine can't be asked and the options allow it. That holds no work, and prune finds the rest later.
+func ClearWithoutEngine(
+	ctx context.Context, host *record.Host, name string, options DestroyOptions,
+) (result DestroyResult, cleared bool) {
+	if !options.WithoutEngine || !record.ValidName(name) {
+		return result, false
+	}
+	err := host.WithLock(ctx, name, func() error {
+		box, err := host.Read(name)
+		if err != nil || box.Phase == record.Ready {
+			return fault.OnlyIf(!errors.Is(err, record.ErrNoSandbox), err)
+		}
+		if _, err := box.VerifiedEngine(ctx); err == nil || ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		result.ID, box.Removal.WithoutEngine, cleared = box.ID, true, true
+		return teardown(ctx, box)
+	})
+	if result.Name, result.Result, result.Err = name, Destroyed, err; err != nil {
+		result.Result = Failed
+	}
+	return result, cleared || err != nil
+}
+
 func recoverIfFree(ctx context.Context, host *record.Host, name string) (box *record.Sandbox, err error) {
 	free, err := host.TryLock(name, func() error {
+		// An engine out of reach must not hold up the others either.
+		if box, err = host.Read(name); err == nil && box.Phase != record.Ready && box.Docker.Remote() {
+			brief, cancel := box.Briefly(ctx)
+			defer cancel()
+			if _, down := box.Engine(brief); down != nil && !box.Removal.WithoutEngine {
+				box.Damage = notCleared(box, down)
+				return nil
+			}
+		}
 		if box, err = recoverInterrupted(ctx, host, name); err == nil || errors.Is(err, record.ErrNoSandbox) {
 			return err
 		}

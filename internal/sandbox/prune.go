@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -41,13 +42,38 @@ var ErrInUse = errors.New("it is in use now")
 // orphanFinder collects orphans, in an order in which they can be removed.
 type orphanFinder struct {
 	host    *record.Host
-	engine  backend.Backend
+	engines homeEngines
 	options PruneOptions
 	found   []Orphan
+	// listed has the place in found of each resource, since two addresses may lead to one engine.
+	listed map[string]int
+}
+
+// Findings is what prune would remove, and where it could not look.
+type Findings struct {
+	Orphans []Orphan
+	// Unreached are the addresses of the engines that the home has used, and that gave no answer.
+	Unreached []string
 }
 
 func (f *orphanFinder) add(kind, name, reason string, remove func(context.Context) error) {
 	f.found = append(f.found, Orphan{kind, name, reason, remove})
+}
+
+func (f *orphanFinder) addResource(
+	e homeEngine, r backend.Resource, reason string, remove func(context.Context) error,
+) {
+	key := fmt.Sprintln(e.id, r.Kind, r.ID, r.Name)
+	if at, twice := f.listed[key]; twice {
+		// The clones of a machine have one id, and each has its own volume of that name.
+		first := f.found[at].Remove
+		f.found[at].Remove = func(ctx context.Context) error { return errors.Join(first(ctx), remove(ctx)) }
+		return
+	}
+	if f.listed[key] = len(f.found); len(f.engines.answering()) > 1 {
+		reason += ", at " + e.at.Host
+	}
+	f.add(string(r.Kind), r.Name, reason, remove)
 }
 
 // ifFree is a removal that gives way to any command that is working on name.
@@ -60,71 +86,94 @@ func (f *orphanFinder) ifFree(name string, remove func(context.Context) error) f
 
 // Orphans finds what no sandbox accounts for, and sandboxes that have lost a
 // part, in an order in which they can be removed. It changes nothing, and fails
-// if the engine doesn't answer, unless the home serves only `foundry run`.
-func Orphans(ctx context.Context, host *record.Host, options PruneOptions) ([]Orphan, error) {
+// if no engine answers, unless the home serves only `foundry run`.
+func Orphans(ctx context.Context, host *record.Host, options PruneOptions) (Findings, error) {
 	cfg, err := host.UserConfig()
 	if err != nil {
-		return nil, err
+		return Findings{}, err
 	}
-	f := &orphanFinder{host: host, options: options}
-	if f.engine, err = host.CurrentEngine(ctx); err != nil {
-		return f.withoutEngine(ctx, cfg.Cache, err)
+	f, err := newOrphanFinder(ctx, host, options)
+	if err != nil {
+		return Findings{}, err
 	}
-	if err := f.sandboxes(ctx); err != nil {
-		return nil, err
+	if len(f.engines.answering()) == 0 {
+		found, err := f.withoutEngine(ctx, cfg.Cache, f.engines.failure())
+		return Findings{Orphans: found}, err
 	}
-	if err := f.resources(ctx); err != nil {
-		return nil, err
+	unreached := f.engines.warnOfUnreached(host)
+	if err := f.everything(ctx, cfg); err != nil {
+		return Findings{}, err
+	}
+	return Findings{f.found, unreached}, nil
+}
+
+func newOrphanFinder(ctx context.Context, host *record.Host, options PruneOptions) (*orphanFinder, error) {
+	engines, err := reachEngines(ctx, host)
+	return &orphanFinder{host: host, engines: engines, options: options, listed: map[string]int{}}, err
+}
+
+func (f *orphanFinder) everything(ctx context.Context, cfg config.Config) error {
+	if err := errors.Join(f.sandboxes(ctx), f.resources(ctx)); err != nil {
+		return err
 	}
 	expired, err := f.trash(ctx, time.Duration(cfg.Trash.Keep))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	used, err := inUse(host, expired)
+	used, err := inUse(f.host, expired)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := f.mirrors(ctx, used); err != nil {
-		return nil, err
+		return err
 	}
 	if err := f.caches(ctx, cfg.Cache); err != nil {
-		return nil, err
+		return err
 	}
-	err = f.images(ctx, cfg, used)
-	return f.found, err
+	for _, engine := range f.engines.answering() {
+		err = errors.Join(err, f.images(ctx, engine, cfg, used))
+	}
+	return err
 }
 
 // resources finds this home's containers, networks and volumes that belong to no sandbox.
-func (f *orphanFinder) resources(ctx context.Context) error {
+func (f *orphanFinder) resources(ctx context.Context) (err error) {
+	for _, engine := range f.engines.answering() {
+		err = errors.Join(err, f.resourcesOn(ctx, engine))
+	}
+	return err
+}
+
+func (f *orphanFinder) resourcesOn(ctx context.Context, engine homeEngine) error {
 	// A record is written before its resources are made, so they are listed first.
-	resources, err := f.engine.List(ctx, f.host.Owner(), allKinds...)
+	resources, err := engine.List(ctx, f.host.Owner(), allKinds...)
 	for _, resource := range resources {
 		name := resource.Owner.Name
 		if !record.ValidName(name) {
 			name = ""
 		}
-		owned := func() bool {
+		owned := func(planning bool) bool {
 			if name == "" {
-				return plan.IsCacheVolume(f.host, resource) && f.hasSandboxInVolumes(ctx)
+				return plan.IsCacheVolume(f.host, resource) && f.hasSandboxInVolumes(engine, planning)
 			}
 			box, err := f.host.Read(name)
 			return !errors.Is(err, record.ErrNoSandbox) && (err != nil || box.ID == "" || box.ID == resource.Owner.ID)
 		}
 		remove := func(ctx context.Context) error {
-			if owned() {
+			if owned(false) {
 				return ErrInUse
 			}
-			return f.engine.Remove(ctx, resource)
+			return engine.Remove(ctx, resource)
 		}
-		if !owned() {
-			f.add(string(resource.Kind), resource.Name, "no sandbox has it", f.ifFree(name, remove))
+		if !owned(true) {
+			f.addResource(engine, resource, "no sandbox has it", f.ifFree(name, remove))
 		}
 	}
 	return err
 }
 
-func (f *orphanFinder) images(ctx context.Context, cfg config.Config, used usage) error {
-	builder, builds := f.engine.(backend.Builder)
+func (f *orphanFinder) images(ctx context.Context, engine homeEngine, cfg config.Config, used usage) error {
+	builder, builds := engine.Backend.(backend.Builder)
 	if !builds {
 		return nil
 	}
@@ -141,13 +190,13 @@ func (f *orphanFinder) images(ctx context.Context, cfg config.Config, used usage
 		if err != nil {
 			return err
 		}
-		opened, err := f.openedImages(ctx, home, kept, images)
+		opened, err := openedImages(ctx, engine.Backend, home, kept, images)
 		if err != nil {
 			return err
 		}
 		for _, image := range append(opened, images...) {
-			remove := func(ctx context.Context) error { return f.engine.Remove(ctx, image) }
-			f.add("image", image.Name, "neither a sandbox nor your config uses it", remove)
+			remove := func(ctx context.Context) error { return engine.Remove(ctx, image) }
+			f.addResource(engine, image, "neither a sandbox nor your config uses it", remove)
 		}
 	}
 	return nil

@@ -35,6 +35,10 @@ func (f *orphanFinder) sandboxes(ctx context.Context) error {
 }
 
 func (f *orphanFinder) sandbox(ctx context.Context, box *record.Sandbox) {
+	if down := f.engines.whyDown(box.Docker.Endpoint); down != nil {
+		f.host.Report.Warn("%s is left alone: %v", box.Name, down)
+		return
+	}
 	if box.Phase != record.Ready {
 		const reason = "an interrupted command left it half made or half removed"
 		f.add("sandbox", box.Name, reason, f.ifFree(box.Name, func(ctx context.Context) error {
@@ -91,11 +95,16 @@ func whyPrune(ctx context.Context, box *record.Sandbox, options PruneOptions) (r
 	return reason, container.Running
 }
 
-// hasSandboxInVolumes reports whether one on this engine may need the home's volumes of tools. In doubt, one does.
-func (f *orphanFinder) hasSandboxInVolumes(ctx context.Context) bool {
-	facts, unanswered := f.engine.Facts(ctx)
+// hasSandboxInVolumes reports whether one on an engine may need the home's volumes of tools. In doubt, one does.
+// While planning, those that are to be removed first don't count.
+func (f *orphanFinder) hasSandboxInVolumes(engine homeEngine, planning bool) bool {
 	boxes, unread := f.host.ReadAll()
-	return unanswered != nil || unread != nil || slices.ContainsFunc(boxes, func(box *record.Sandbox) bool {
-		return box.InVolumes() && (box.Docker.ID == facts.ID || box.Docker.Host == facts.Endpoint.Host)
+	return unread != nil || slices.ContainsFunc(boxes, func(box *record.Sandbox) bool {
+		here := box.Docker.ID == engine.id || box.Docker.Host == engine.at.Host
+		return box.InVolumes() && here && (!planning || !f.takes(box))
 	})
+}
+
+func (f *orphanFinder) takes(box *record.Sandbox) bool {
+	return slices.ContainsFunc(f.found, func(o Orphan) bool { return o.Kind == "sandbox" && o.Name == box.Name })
 }

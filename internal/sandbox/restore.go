@@ -9,9 +9,11 @@ import (
 	"io/fs"
 	"net/netip"
 
+	"foundry/internal/backend"
 	"foundry/internal/crashpoint"
 	"foundry/internal/fault"
 	"foundry/internal/files"
+	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/internal/saved"
@@ -21,12 +23,38 @@ import (
 
 // Restore brings back the newest destroyed sandbox with a name or an id, under
 // newName if that is given, and starts it on the current engine.
-func Restore(ctx context.Context, host *record.Host, nameOrID, newName string) (*record.Sandbox, error) {
+func Restore(ctx context.Context, host *record.Host, nameOrID, newName string) (box *record.Sandbox, _ error) {
 	if newName != "" {
 		if err := record.CheckName(newName); err != nil {
 			return nil, err
 		}
 	}
+	var failure error
+	err := plan.FindingFiles(host, func() error {
+		box, failure = restore(ctx, host, nameOrID, newName)
+		unseen, _ := errors.AsType[*fault.Error](failure)
+		if fault.CodeOf(failure) != backend.CodeUnseen || !mayMoveToVolumes(box) {
+			return nil
+		}
+		// It is whole, but in folders that this engine doesn't see. The way from there into volumes is the trash.
+		result := Destroy(ctx, box, DestroyOptions{})
+		if result.Err != nil {
+			failure = errors.Join(failure, result.Err)
+			return nil
+		}
+		nameOrID, failure = result.TrashID, nil
+		return unseen
+	})
+	return box, cmp.Or(err, failure)
+}
+
+func mayMoveToVolumes(box *record.Sandbox) bool {
+	cfg, err := box.Host.UserConfig()
+	unchosen := err == nil && cfg.Files == ""
+	return unchosen && safefs.Exists(box.Path()) && !box.InVolumes() && len(box.Settings.Mounts) == 0
+}
+
+func restore(ctx context.Context, host *record.Host, nameOrID, newName string) (*record.Sandbox, error) {
 	entry, err := saved.FindInTrash(host, nameOrID)
 	if err != nil {
 		return nil, err
@@ -37,6 +65,9 @@ func Restore(ctx context.Context, host *record.Host, nameOrID, newName string) (
 	}
 	facts, err := engine.Facts(ctx)
 	if err != nil {
+		return nil, err
+	}
+	if err := host.RememberEngine(facts.Endpoint); err != nil {
 		return nil, err
 	}
 	box := &record.Sandbox{Record: entry.Sandbox, Host: host}

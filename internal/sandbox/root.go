@@ -62,10 +62,10 @@ func checkAccountFiles(ctx context.Context, keeper backend.RootKeeper, id backen
 }
 
 // openedImages lists the opened images that prune may remove, before the unused ones that they are copies of.
-func (f *orphanFinder) openedImages(
-	ctx context.Context, home string, kept []string, unused []backend.Resource,
+func openedImages(
+	ctx context.Context, engine backend.Backend, home string, kept []string, unused []backend.Resource,
 ) ([]backend.Resource, error) {
-	keeper, keeps := f.engine.(backend.RootKeeper)
+	keeper, keeps := engine.(backend.RootKeeper)
 	if !keeps {
 		return nil, nil
 	}

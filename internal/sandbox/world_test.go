@@ -187,8 +187,9 @@ func (w *world) remove(box *record.Sandbox, kinds ...backend.Kind) {
 // orphans lists what prune would take, as "KIND NAME".
 func (w *world) orphans(options sandbox.PruneOptions) (found []sandbox.Orphan, names []string) {
 	w.t.Helper()
-	found, err := sandbox.Orphans(w.t.Context(), w.host, options)
+	findings, err := sandbox.Orphans(w.t.Context(), w.host, options)
 	check(w.t, err)
+	found = findings.Orphans
 	for _, orphan := range found {
 		names = append(names, orphan.Kind+" "+orphan.Name)
 	}

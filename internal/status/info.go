@@ -44,8 +44,9 @@ func (d onDisk) sumUp(ctx context.Context, container backend.Status, unreachable
 	if unreachable == nil && !container.Exists && box.Damage == nil {
 		_, unreachable = box.VerifiedEngine(ctx)
 	}
+	uncleared := box.Phase != record.Ready && sandbox.OutOfReach(box, box.Damage)
 	switch {
-	case fault.CodeOf(box.Damage) == state.CodeNewerFormat:
+	case fault.CodeOf(box.Damage) == state.CodeNewerFormat, uncleared:
 		info.AddProblem(record.Unknown, box.Damage)
 	case box.Damage != nil:
 		info.AddProblem(record.Broken, box.Damage)

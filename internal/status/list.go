@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -17,16 +18,15 @@ func Infos(ctx context.Context, boxes []*record.Sandbox) []record.Info {
 		containers map[string]backend.Status
 		err        error
 	}
-	answers := map[backend.Endpoint]answer{}
+	answers := map[backend.Endpoint]*answer{}
 	var asking sync.WaitGroup
-	asking.Go(func() {
-		for _, box := range boxes {
-			if said, asked := answers[box.Docker.Endpoint]; !asked && box.ID != "" {
-				said.containers, said.err = listContainers(ctx, box)
-				answers[box.Docker.Endpoint] = said
-			}
+	for _, box := range boxes {
+		if answers[box.Docker.Endpoint] == nil && box.ID != "" {
+			said := &answer{}
+			answers[box.Docker.Endpoint] = said
+			asking.Go(func() { said.containers, said.err = listContainers(ctx, box) })
 		}
-	})
+	}
 	found := make([]onDisk, len(boxes))
 	for i, box := range boxes {
 		found[i] = readDisk(box)
@@ -34,7 +34,7 @@ func Infos(ctx context.Context, boxes []*record.Sandbox) []record.Info {
 	asking.Wait()
 	infos := make([]record.Info, len(boxes))
 	for i, box := range boxes {
-		said := answers[box.Docker.Endpoint]
+		said := cmp.Or(answers[box.Docker.Endpoint], &answer{})
 		infos[i] = found[i].sumUp(ctx, said.containers[found[i].info.Container], said.err)
 	}
 	return infos
@@ -42,6 +42,8 @@ func Infos(ctx context.Context, boxes []*record.Sandbox) []record.Info {
 
 // listContainers returns all of foundry's containers on the sandbox's engine, by name.
 func listContainers(ctx context.Context, box *record.Sandbox) (map[string]backend.Status, error) {
+	ctx, cancel := box.Briefly(ctx)
+	defer cancel()
 	engine, err := box.Engine(ctx)
 	if err != nil {
 		return nil, err
