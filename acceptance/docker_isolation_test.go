@@ -33,7 +33,7 @@ func TestAnEngineThatDoesNotIsolateIsRefused(t *testing.T) {
 	w.equal("the proofs for a second start", fmt.Sprint(proofs.Load()), "0")
 
 	deaf.Store(true)
-	w.equal("what doctor finds", w.doctor(), "isolation:fail")
+	w.contains("what doctor finds", w.try("doctor").stdout, "isolation: this engine doesn't isolate", "not ready")
 	w.foundry("destroy", "--purge", "box")
 	w.contains("what new says", w.mustFail("new", repo), "engine_not_isolated", "reached a server on the engine's host")
 	w.wantNothingLeft()

@@ -22,7 +22,8 @@ func TestEngineSet(t *testing.T) {
 		w.setenv("FOUNDRY_"+name, os.Getenv("FOUNDRY_"+name))
 	}
 	w.setenv("PAYMENTS_KEY", realKey)
-	site := w.serveHosts(reply("paid"), "credentials: [{env: PAYMENTS_KEY, hosts: [pay.test]}]", "pay.test", "other.test")
+	const config = "credentials: [{env: PAYMENTS_KEY, hosts: [pay.test]}]"
+	site := w.serveHosts(reply("paid"), config, "pay.test", "other.test")
 	w.repo("plain")
 	w.project("shop", "README.md", "hello\n", "index.html", "from the service\n", ".foundry.yaml", `
 services:
@@ -91,13 +92,16 @@ func testContainment(w *world, site *server) {
 	w.equal("the control", w.must("curl", "-fsS", fmt.Sprint("http://localhost:", service.port())), "host")
 
 	box := w.create(w.path("plain"), "--name", "held")
-	w.equal("a listed host", w.sh("held", `curl -fsS -H "Authorization: Bearer $PAYMENTS_KEY" https://pay.test`), "paid")
+	// Without the proxy, the name has to be looked up first.
+	const pay = `for bypass in '' '*'; do
+		curl -fsS --noproxy "$bypass" -H "Authorization: Bearer $PAYMENTS_KEY" https://pay.test; done`
+	w.equal("a listed host", w.sh("held", pay), "paidpaid")
 	w.equal("the key that it got", site.last(w).Header.Get("Authorization"), "Bearer "+realKey)
 	w.wantUnreachable(box, "https://other.test")
 	for _, host := range []string{"localhost", netip.MustParsePrefix(box.Subnet).Addr().Next().String()} {
 		w.wantUnreachable(box, fmt.Sprintf("http://%s:%d", host, service.port()))
 	}
-	w.equal("the requests that arrived", fmt.Sprint(len(site.requests()), len(service.requests())), "1 1")
+	w.equal("the requests that arrived", fmt.Sprint(len(site.requests()), len(service.requests())), "2 1")
 	w.equal("its IPv6 links", w.sh("held", "grep -vs ' lo$' /proc/net/if_inet6 || true"), "")
 	// This proves the isolation afresh, and looks at privileges, mounts, secrets and DNS from inside.
 	w.equal("what doctor finds", w.doctor("held", "--containment"), "")
@@ -118,6 +122,11 @@ func testTrash(w *world) {
 	w.contains("the work", before, "rebase in progress", "transcript", "./.env.local", "./empty")
 	w.foundry("checkpoint", "box", "good")
 	w.sh("box", "echo spoiled >staged.txt; rm run.sh")
+	if os.Getenv("FOUNDRY_RESOURCES_PIDS") == "0" {
+		// An engine without cgroups can't pause it.
+		w.contains("a rewind", w.try("rewind", "box", "good").stderr, "`foundry stop box` first")
+		w.foundry("stop", "box")
+	}
 	w.foundry("rewind", "box", "good")
 	w.equal("a sandbox that was rewound", w.sh("box", fingerprint), before)
 	w.foundry("destroy", "box")

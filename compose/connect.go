@@ -74,6 +74,15 @@ func (d *Docker) startHelper(ctx context.Context, beside backend.ID, to backend.
 	if err := d.upload(ctx, id, to.Helper.Uploads); err != nil {
 		return nil, errors.Join(err, remove())
 	}
+	if d.podman {
+		// An attach would do this too, and lose the reason for a failure.
+		if err := d.initContainer(ctx, id); err != nil {
+			if beside != "" {
+				err = ifNotRunning(err)
+			}
+			return nil, errors.Join(d.messages.mountFailure("start the container", err), remove())
+		}
+	}
 	conn, err := openStream(ctx, func(ctx context.Context) (types.HijackedResponse, error) {
 		options := container.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true}
 		return d.api.ContainerAttach(ctx, string(id), options)

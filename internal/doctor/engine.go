@@ -84,6 +84,9 @@ func describeEnforcement(facts backend.Facts, runtime string) Check {
 	if cannot := listed[false]; len(cannot) > 0 {
 		parts = append(parts, "it can't limit "+strings.Join(cannot, ", "))
 	}
+	if !facts.LimitsMemory && !facts.LimitsPIDs {
+		parts = append(parts, "without cgroups it can't pause a sandbox, so stop one before `rewind` or `update`")
+	}
 	if runtime != "" {
 		parts = append(parts, "sandboxes run under "+runtime)
 	} else {

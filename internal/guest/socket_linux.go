@@ -55,7 +55,7 @@ func dialGuest(socket string, pid int) (net.Conn, error) {
 		return nil, err
 	}
 	peer, err := peerOf(conn)
-	if err == nil && int(peer.Pid) != pid {
+	if err == nil && !isThreadOf(pid, int(peer.Pid)) {
 		err = fmt.Errorf("process %d poses as the guest", peer.Pid)
 	}
 	if err != nil {
@@ -64,12 +64,17 @@ func dialGuest(socket string, pid int) (net.Conn, error) {
 	return conn, nil
 }
 
+// isThreadOf is for gVisor, which names a peer by its thread. The kernel looks for the thread before it checks rights.
+func isThreadOf(process, thread int) bool {
+	return thread == process || errors.Is(syscall.Tgkill(process, thread, 0), syscall.EPERM)
+}
+
 func peerOf(conn net.Conn) (peer *syscall.Ucred, err error) {
 	err = withDescriptor(conn.(*net.UnixConn), func(fd int) (err error) {
 		peer, err = syscall.GetsockoptUcred(fd, syscall.SOL_SOCKET, syscall.SO_PEERCRED)
 		return err
 	})
-	// gVisor answers with the caller's own ids.
+	// An older gVisor answers with the caller's own ids.
 	if err == nil && int(peer.Pid) == os.Getpid() {
 		return exchangeCredentials(conn.(*net.UnixConn))
 	}

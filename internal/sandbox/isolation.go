@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -122,8 +121,8 @@ func (p *proof) try(ctx context.Context, listener *guest.Client, within time.Dur
 	if o.reached, err = p.prober.Reach(ctx, token, o.places, within); err != nil {
 		return o, err
 	}
-	loopback := slices.DeleteFunc(slices.Clone(o.places), func(at netip.AddrPort) bool { return !at.Addr().IsLoopback() })
-	own, err := listener.Reach(ctx, token, loopback, controlTime)
+	isOuter := func(at netip.AddrPort) bool { return !at.Addr().IsLoopback() }
+	own, err := listener.Reach(ctx, token, slices.DeleteFunc(slices.Clone(o.places), isOuter), controlTime)
 	o.alive = len(own) > 0
 	return o, err
 }
@@ -134,11 +133,11 @@ func judge(subnets []netip.Prefix, control, onHost, beside outcome) error {
 		return !slices.ContainsFunc(subnets, func(subnet netip.Prefix) bool { return subnet.Contains(at.Addr()) })
 	})
 	const refused = "this engine doesn't isolate a sandbox: "
-	const hostFix = "use Docker Engine 20.10 or later, which honours the bridge option inhibit_ipv4, or Podman 4 or later"
+	const hostFix = "use an engine that keeps its host off an internal network: Docker 20.10, Podman 4.3 or later"
 	switch {
 	case len(onHost.reached) > 0:
-		return fault.New(CodeNotIsolated, refused+"a container on its network reached a server on the engine's host, at %s",
-			cmp.Or(onHost.reached...).Addr()).Hint(hostFix)
+		const reached = "a container on its network reached a server on the engine's host, at %s"
+		return fault.New(CodeNotIsolated, refused+reached, onHost.reached[0].Addr()).Hint(hostFix)
 	case len(exposed) > 0:
 		return fault.New(CodeNotIsolated, refused+"the engine's host has the address %s on its network",
 			exposed[0].Addr()).Hint(hostFix)

@@ -41,8 +41,8 @@ type Fake struct {
 func New() *Fake {
 	return &Fake{
 		About: backend.Facts{
-			Endpoint: backend.Endpoint{Host: "fake://"}, ID: "fake", Name: "fake", Arch: "amd64", CPUs: 4, NoNetwork: true,
-			Seccomp: true, LimitsMemory: true, LimitsSwap: true, LimitsCPU: true, LimitsPIDs: true,
+			Endpoint: backend.Endpoint{Host: "fake://"}, ID: "fake", Name: "fake", Arch: "amd64", CPUs: 4,
+			NoNetwork: true, Seccomp: true, LimitsMemory: true, LimitsSwap: true, LimitsCPU: true, LimitsPIDs: true,
 		},
 		Images: map[string]Image{}, Registry: map[string]Image{},
 		resources: map[backend.ID]*backend.Resource{},
