@@ -3,6 +3,7 @@ package compose
 import (
 	"context"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -73,14 +74,27 @@ func dockerFacts(info system.Info) backend.Facts {
 		})
 	}
 	for _, name := range facts.Runtimes {
-		if slices.Contains(info.Runtimes[name].Args, "--network=host") {
-			facts.Traps = append(facts.Traps, backend.Trap{
-				Problem: "under the runtime " + name + " a sandbox can't start, since it may not listen for DNS",
-				Fix:     "take --network=host out of its runtimeArgs in daemon.json",
-			})
+		if runtime := info.Runtimes[name]; path.Base(runtime.Path) == "runsc" {
+			facts.Traps = append(facts.Traps, gVisorTraps(name, runtime.Args)...)
 		}
 	}
 	return facts
+}
+
+func gVisorTraps(runtime string, args []string) (traps []backend.Trap) {
+	if slices.Contains(args, "--network=host") {
+		traps = append(traps, backend.Trap{
+			Runtime: runtime, Problem: "with gVisor's --network=host a sandbox may not listen for DNS, and can't start",
+			Fix: "take that out of the runtimeArgs of " + runtime + " in daemon.json",
+		})
+	}
+	if !slices.Contains(args, "--overlay2=none") {
+		traps = append(traps, backend.Trap{
+			Runtime: runtime, Problem: "gVisor forgets what sudo has installed when a sandbox stops",
+			Fix: "add --overlay2=none to the runtimeArgs of " + runtime + " in daemon.json",
+		})
+	}
+	return traps
 }
 
 // limitsFix says how an engine gets the cgroup controllers that it lacks.

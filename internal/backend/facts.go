@@ -41,7 +41,11 @@ type Facts struct {
 }
 
 // Trap is a known fault of a kind of back end, and the way round it.
-type Trap struct{ Problem, Fix string }
+type Trap struct {
+	Problem, Fix string
+	// Runtime, if set, is the only one that has the fault.
+	Runtime string
+}
 
 // Weakness is something that a back end leaves out, and that the user may accept.
 type Weakness string

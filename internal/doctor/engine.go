@@ -23,17 +23,23 @@ func (m *machine) reachEngine(ctx context.Context) Check {
 		return failed(err, "start Docker")
 	}
 	m.engine = engine
-	return describeEngine(m.facts)
+	runtime := ""
+	if m.config != nil {
+		runtime = m.subject().Settings.Runtime
+	}
+	return describeEngine(m.facts, runtime)
 }
 
-func describeEngine(facts backend.Facts) Check {
+func describeEngine(facts backend.Facts, runtime string) Check {
 	check := ok("%s %s on %s at %s", facts.Name, facts.Version, facts.Arch, facts.Endpoint.Host)
 	if facts.Rootless {
 		check.Detail += ", rootless"
 	}
 	var fixes []string
 	for _, trap := range facts.Traps {
-		check.Detail, fixes = check.Detail+"; "+trap.Problem, append(fixes, trap.Fix)
+		if trap.Runtime == "" || trap.Runtime == runtime {
+			check.Detail, fixes = check.Detail+"; "+trap.Problem, append(fixes, trap.Fix)
+		}
 	}
 	for _, shortfall := range facts.Shortfalls() {
 		check.Detail = check.Detail + "; " + shortfall
@@ -85,7 +91,7 @@ func describeEnforcement(facts backend.Facts, runtime string) Check {
 		parts = append(parts, "it can't limit "+strings.Join(cannot, ", "))
 	}
 	if !facts.LimitsMemory && !facts.LimitsPIDs {
-		parts = append(parts, "without cgroups it can't pause a sandbox, so stop one before `rewind` or `update`")
+		parts = append(parts, "without cgroups it can't pause a sandbox, so stop one before `rewind`")
 	}
 	if runtime != "" {
 		parts = append(parts, "sandboxes run under "+runtime)

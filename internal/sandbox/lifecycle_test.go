@@ -3,7 +3,6 @@ package sandbox_test
 import (
 	"context"
 	"errors"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"sync/atomic"
@@ -101,9 +100,9 @@ func TestASandboxThatIsNotIsolatedDoesNotRun(t *testing.T) {
 	w.with(func() { w.refusal = nil })
 	box := w.create(request("box"))
 	check(t, sandbox.Stop(t.Context(), box, 0))
-	box.Subnet = netip.MustParsePrefix("127.0.0.0/27")
-	check(t, box.Save())
-	contains(t, sandbox.Start(t.Context(), box), "could reach its services")
+	// A back end with a network has to prove its isolation, which the fake can't.
+	w.fake.About.NoNetwork = false
+	contains(t, sandbox.Start(t.Context(), box), "no Prover")
 	w.wantStatus(box, record.Stopped)
 }
 
