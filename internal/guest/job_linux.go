@@ -49,7 +49,8 @@ func (s *server) startJob(in startJobRequest) (*Process, error) {
 		defer j.kill()
 		status, err := process.Wait()
 		end := JobEnd{
-			ExitStatus: status, Killed: errors.Is(err, context.Canceled), TimedOut: errors.Is(err, context.DeadlineExceeded),
+			ExitStatus: status,
+			Killed:     errors.Is(err, context.Canceled), TimedOut: errors.Is(err, context.DeadlineExceeded),
 		}
 		if errors.Is(err, ErrStillRunning) {
 			end.Failure = err.Error()

@@ -73,5 +73,6 @@ func TestASpoolLeavesOutAndRepeatsOnlyWholeLines(t *testing.T) {
 		streams[chunk.Stderr] += string(chunk.Data)
 	}
 	whole := regexp.MustCompile(`^<out>\n` + regexp.QuoteMeta(gapNotice) + `(<out>\n)+<$`)
-	equal(t, "the streams", fmt.Sprint(whole.MatchString(streams[false]), whole.MatchString(streams[true])), "true true")
+	equal(t, "stdout", whole.MatchString(streams[false]), true)
+	equal(t, "stderr", whole.MatchString(streams[true]), true)
 }
