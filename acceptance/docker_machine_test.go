@@ -27,7 +27,7 @@ type machine struct {
 	inside *world
 }
 
-// machineScript is the machine's first process. It takes its folder, and the one that has the worlds.
+// machineScript is the machine's first process. It takes its folder, the one that has the worlds, and a group id.
 const machineScript = `
 read -r pid _ </proc/self/stat
 mount -t proc proc /proc

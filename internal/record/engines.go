@@ -32,7 +32,8 @@ func (host *Host) EngineFile(at backend.Endpoint) string {
 func (host *Host) RememberEngine(at backend.Endpoint) error {
 	wanted := usedEngine{usedEngineVersion, at}
 	// A file that can't be read is replaced.
-	if stored, err := state.ReadJSON[usedEngine](host.EngineFile(at), usedEngineVersion); err == nil && stored == wanted {
+	stored, err := state.ReadJSON[usedEngine](host.EngineFile(at), usedEngineVersion)
+	if err == nil && stored == wanted {
 		return nil
 	}
 	if err := errors.Join(host.Home.Create(), safefs.Dir(host.Home.Path(enginesFolder)).Make(0o700)); err != nil {
