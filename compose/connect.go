@@ -75,12 +75,8 @@ func (d *Docker) startHelper(ctx context.Context, beside backend.ID, to backend.
 		return nil, errors.Join(err, remove())
 	}
 	if d.podman {
-		// An attach would do this too, and lose the reason for a failure.
-		if err := d.initContainer(ctx, id); err != nil {
-			if beside != "" {
-				err = ifNotRunning(err)
-			}
-			return nil, errors.Join(d.messages.mountFailure("start the container", err), remove())
+		if err := d.initHelper(ctx, id, beside); err != nil {
+			return nil, errors.Join(err, remove())
 		}
 	}
 	conn, err := openStream(ctx, func(ctx context.Context) (types.HijackedResponse, error) {

@@ -2,6 +2,7 @@ package compose
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,6 +17,7 @@ import (
 
 	cerrdefs "github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/network"
 
 	"foundry/internal/backend"
@@ -160,6 +162,28 @@ func (r *containerRequest) forPodman() {
 		r.host.Sysctls = maps.Collect(maps.All(r.host.Sysctls))
 		r.host.Sysctls["net.ipv6.conf.all.disable_ipv6"] = "1"
 	}
+}
+
+// checkUnused refuses a network that a container runs on, as Docker does. Podman, given its id, would remove it.
+func (e *engine) checkUnused(ctx context.Context, joined backend.Resource) error {
+	if !e.podman {
+		return nil
+	}
+	on := filters.NewArgs(filters.Arg("network", joined.Name))
+	running, err := e.api.ContainerList(ctx, container.ListOptions{Filters: on})
+	return cmp.Or(err, fault.OnlyIf(len(running) > 0, errors.New("a container runs on it")))
+}
+
+// initHelper prepares a helper. An attach would do that too, and lose the reason for a failure.
+func (d *Docker) initHelper(ctx context.Context, id, beside backend.ID) error {
+	if beside != "" {
+		if status, err := d.Inspect(ctx, beside); err != nil {
+			return err
+		} else if !status.Running {
+			return d.messages.failure("start the container", backend.ErrNotRunning)
+		}
+	}
+	return d.messages.mountFailure("start the container", d.initContainer(ctx, id))
 }
 
 // initContainer does all of a start but run the program, unless that is done already.

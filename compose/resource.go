@@ -70,6 +70,9 @@ func (d *Docker) Remove(ctx context.Context, resource backend.Resource) (err err
 	case backend.KindContainer:
 		err = removeContainer(ctx, d.api, id)
 	case backend.KindNetwork:
+		if err = d.checkUnused(ctx, resource); err != nil {
+			break
+		}
 		if err = d.api.NetworkRemove(ctx, id); err != nil {
 			// A killed foundry's request may have removed it meanwhile.
 			if _, again := d.api.NetworkInspect(ctx, id, network.InspectOptions{}); cerrdefs.IsNotFound(again) {
