@@ -119,5 +119,8 @@ func TestVolumesOutOfReachOfferTheLastSyncedCommit(t *testing.T) {
 	w.equal("what is restored", w.sh("box", "git log -1 --format=%s; git status --porcelain"), "own")
 	w.foundry("rewind", "box", "draft")
 	w.equal("what its checkpoint has", w.sh("box", "cat draft"), "draft")
-	w.prune("--yes")
+
+	w.wantExit(w.try("prune", "--yes"), 0, "never saved", "docker cp "+box.Container+":/workspace")
+	w.must("docker", "cp", box.Container+":/workspace/draft", w.path("rescued"))
+	w.equal("what the old volume has", w.readFile("rescued"), "draft\n")
 }

@@ -162,14 +162,20 @@ func loadDamaged(box *Sandbox, cause error) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	hasFiles := safefs.Exists(box.Path("guest")) ||
+	var backup Record
+	noBackup := fs.ErrNotExist
+	if linked {
+		backup, noBackup = ReadRecord(filepath.Join(checkout.HostGitDir(), BackupFile), box.Name)
+	}
+	hasFiles := safefs.Exists(box.Path("guest")) || backup.InVolumes() && safefs.Exists(box.Path()) ||
 		safefs.Exists(home.Worktree(box.Name)) && (!linked || !checkout.Kept())
 	if !hasFiles {
 		if !safefs.Exists(box.Path()) {
 			return nil, NotFound(box.Name)
 		}
 		// The folder is made before the record, and removed after it.
-		box.Phase, box.Removal = Removing, Removal{KeepWorktree: true, WithoutEngine: errors.Is(cause, fs.ErrNotExist)}
+		missing := errors.Is(cause, fs.ErrNotExist)
+		box.Phase, box.Removal = Removing, Removal{KeepWorktree: true, WithoutEngine: missing, KeepVolumes: missing}
 		return box, nil
 	}
 	if errors.Is(cause, fs.ErrNotExist) {
@@ -178,11 +184,10 @@ func loadDamaged(box *Sandbox, cause error) (*Sandbox, error) {
 	box.Damage = fault.New(state.CodeDamaged, "%w", cause).
 		Hint("`foundry doctor --fix %[1]s` repairs it if it can; "+
 			"`foundry destroy %[1]s` saves its work and removes it", box.Name)
-	if linked {
+	if noBackup == nil {
+		box.Record = backup
+	} else if linked {
 		box.Source = checkout.Mirror.Source
-		if backup, err := ReadRecord(filepath.Join(checkout.HostGitDir(), BackupFile), box.Name); err == nil {
-			box.Record = backup
-		}
 	}
 	return box, nil
 }

@@ -69,6 +69,8 @@ type Removal struct {
 	KeepWorktree  bool `json:"keep_worktree,omitempty"`
 	KeepRefs      bool `json:"keep_refs,omitempty"`
 	WithoutEngine bool `json:"without_engine,omitempty"`
+	// KeepVolumes says that the trash lacks what they hold, so that prune must leave them too.
+	KeepVolumes bool `json:"keep_volumes,omitempty"`
 }
 
 // Sandbox is one sandbox, as its record described it when it was last read.
@@ -112,6 +114,9 @@ func (box *Sandbox) SaveReady() error {
 		return err
 	}
 	if err := safefs.Dir(box.Checkout().HostGitDir()).WriteFile(BackupFile, data, 0o600); err != nil {
+		return err
+	}
+	if err := box.markUnsaved(); err != nil {
 		return err
 	}
 	if err := state.WriteJSON(box.Path(StateFile), whole); err != nil {

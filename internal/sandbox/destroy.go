@@ -128,6 +128,7 @@ func destroyLocked(ctx context.Context, box *record.Sandbox, options DestroyOpti
 	box.Version, box.Phase = record.Version, record.Removing
 	box.Removal = record.Removal{
 		KeepWorktree: options.KeepWorktree, KeepRefs: !options.Purge, WithoutEngine: engine == nil,
+		KeepVolumes: lastSynced && engine == nil,
 	}
 	if err := safefs.Dir(box.Path()).Make(0o700); err != nil {
 		return err

@@ -30,7 +30,7 @@ func DestroyAll(ctx context.Context, host *record.Host, boxes []*record.Sandbox,
 	if !o.DryRun && ctx.Err() == nil {
 		ExpireTrashOrWarn(ctx, host)
 		if o.Filter.IsZero() {
-			removeOrphanResources(ctx, host)
+			removeOrphanResources(ctx, host, o.Purge)
 		}
 	}
 	return results
@@ -71,8 +71,8 @@ func ExpireTrashOrWarn(ctx context.Context, host *record.Host) {
 }
 
 // removeOrphanResources removes what the engine finished creating after the foundry that asked for it was killed.
-func removeOrphanResources(ctx context.Context, host *record.Host) {
-	f, err := newOrphanFinder(ctx, host, PruneOptions{})
+func removeOrphanResources(ctx context.Context, host *record.Host, purge bool) {
+	f, err := newOrphanFinder(ctx, host, PruneOptions{Purge: purge})
 	if err == nil {
 		f.engines.warnOfUnreached(host)
 		err = f.resources(ctx)

@@ -14,7 +14,6 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/image"
 	"foundry/internal/image/imagebuild"
-	"foundry/internal/plan"
 	"foundry/internal/record"
 )
 
@@ -22,7 +21,7 @@ import (
 type PruneOptions struct {
 	Stopped bool // stopped sandboxes
 	Trash   bool // all of the trash
-	Purge   bool // don't save sandboxes first
+	Purge   bool // don't save sandboxes first, and take volumes that were never saved
 }
 
 // Orphan is one thing that prune would remove.
@@ -132,42 +131,6 @@ func (f *orphanFinder) everything(ctx context.Context, cfg config.Config) error 
 	}
 	for _, engine := range f.engines.answering() {
 		err = errors.Join(err, f.images(ctx, engine, cfg, used))
-	}
-	return err
-}
-
-// resources finds this home's containers, networks and volumes that belong to no sandbox.
-func (f *orphanFinder) resources(ctx context.Context) (err error) {
-	for _, engine := range f.engines.answering() {
-		err = errors.Join(err, f.resourcesOn(ctx, engine))
-	}
-	return err
-}
-
-func (f *orphanFinder) resourcesOn(ctx context.Context, engine homeEngine) error {
-	// A record is written before its resources are made, so they are listed first.
-	resources, err := engine.List(ctx, f.host.Owner(), allKinds...)
-	for _, resource := range resources {
-		name := resource.Owner.Name
-		if !record.ValidName(name) {
-			name = ""
-		}
-		owned := func(planning bool) bool {
-			if name == "" {
-				return plan.IsCacheVolume(f.host, resource) && f.hasSandboxInVolumes(engine, planning)
-			}
-			box, err := f.host.Read(name)
-			return !errors.Is(err, record.ErrNoSandbox) && (err != nil || box.ID == "" || box.ID == resource.Owner.ID)
-		}
-		remove := func(ctx context.Context) error {
-			if owned(false) {
-				return ErrInUse
-			}
-			return engine.Remove(ctx, resource)
-		}
-		if !owned(true) {
-			f.addResource(engine, resource, "no sandbox has it", f.ifFree(name, remove))
-		}
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	"foundry/internal/backend"
 	"foundry/internal/backend/backendtest"
+	"foundry/internal/config"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
 )
@@ -126,4 +127,38 @@ func TestFiltersChooseSandboxesAndSkipBusyOnes(t *testing.T) {
 	destroyAll(sandbox.Destroyed, []string{"make", "test"})
 	w.wantGone("labelled")
 	w.wantGone("plain")
+}
+
+func TestCleanupSparesVolumesThatWereNeverSaved(t *testing.T) {
+	w := newWorld(t)
+	inVolumes := func(name string) *record.Sandbox {
+		box := w.create(request(name))
+		box.Storage = config.VolumeFiles
+		check(t, errors.Join(box.SaveReady(), sandbox.StopGateway(t.Context(), box)))
+		check(t, w.fake.Apply(t.Context(), backend.Spec{Owner: box.Owner(), Volumes: []string{name + "_workspace"}}))
+		check(t, errors.Join(os.RemoveAll(box.Path()), os.RemoveAll(box.Checkout().Dir())))
+		return box
+	}
+	lost, damaged := inVolumes("lost"), inVolumes("damaged")
+	w.write(damaged.Path(record.StateFile), "{")
+	if found := w.open("damaged"); found.Damage == nil || found.ID != damaged.ID {
+		t.Fatalf("with nothing left but a damaged record, it is %+v", found)
+	}
+	check(t, os.RemoveAll(damaged.Path()))
+
+	sandbox.DestroyAll(t.Context(), w.host, nil, sandbox.DestroyAllOptions{})
+	w.wantSaid("the old volumes of lost")
+	orphans, _ := w.orphans(sandbox.PruneOptions{Stopped: true, Trash: true})
+	for _, orphan := range orphans {
+		check(t, orphan.Remove(t.Context()))
+	}
+	for _, box := range []*record.Sandbox{lost, damaged} {
+		if left := w.resources(box.Owner()); len(left) != 3 {
+			t.Errorf("of %s, only %v is left", box.Name, left)
+		}
+	}
+	w.prune(sandbox.PruneOptions{Purge: true}, "container", "container", "network", "network", "volume", "volume")
+	if w.host.HasUnsavedVolumes(lost.ID) {
+		t.Error("its mark outlasts it")
+	}
 }

@@ -74,6 +74,11 @@ func removeRecord(ctx context.Context, l *launch) error {
 			return err
 		}
 	}
+	if !box.Removal.KeepVolumes {
+		if err := box.Host.ReleaseVolumes(ownerToRemove(box).ID); err != nil {
+			return err
+		}
+	}
 	if err := safefs.Dir(box.Path()).Remove(record.StateFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
