@@ -83,7 +83,7 @@ func (own ownWork) diff(
 ) (review diff.Review, err error) {
 	work, unknown := own.work(ctx, box)
 	// In volumes no ignored file can run on the host, so a clean workspace needs no closer look.
-	clean := box.InVolumes() && work != nil && !work.Uncommitted
+	clean := box.InVolumes() && work != nil && !work.Uncommitted && standsAt(ctx, box, own.tip)
 	err = box.WithLock(ctx, record.InspectLock, func() error {
 		inside := sandbox.OpenGit(box)
 		guest := git.Guest(inside)
@@ -105,6 +105,14 @@ func (own ownWork) diff(
 		review.Warnings = append(review.Warnings, work.Warnings(box.Name)...)
 	}
 	return review, err
+}
+
+// standsAt reports whether the sandbox is known to be at a commit still. Otherwise its files may be clean only because
+// it has just committed an edit, which the diff would lack.
+func standsAt(ctx context.Context, box *record.Sandbox, commit string) bool {
+	unseen := sandbox.LookIfRunning(ctx, box)
+	now, unread := box.Checkout().SyncStatus()
+	return unseen == nil && unread == nil && now.Sandbox == commit
 }
 
 // Log lists the sandbox's own commits, newest first, and says where they stand.
