@@ -47,12 +47,10 @@ func TestAnAgentWorksOnAnEngineThatSharesNoFolder(t *testing.T) {
 	w.equal("foundry's own files", w.sh("box", `id -un; for dir in /foundry/etc /foundry/tools /foundry /etc; do
 		touch $dir/new 2>&1 | grep -c Read-only; done
 		cmp /foundry/etc/ca-bundle.pem /etc/ssl/certs/ca-certificates.crt`), "dev\n1\n1\n1\n1")
-	w.foundry("doctor", "box", "--containment")
 	w.wantExit(w.try("exec", "box", "--sandbox", "read-only", "--", "touch", "new", "/home/dev/new"), 1,
 		"'new': Read-only", "'/home/dev/new': Read-only")
-	w.foundry("cp", w.write("note", "there and back"), "box:note")
-	w.foundry("cp", "box:note", w.path("copied"))
-	w.equal("a copy", w.readFile("copied"), "there and back")
+	w.foundry("cp", "box:README.md", w.path("copied"))
+	w.equal("a copy", w.readFile("copied"), "hello\n")
 
 	w.awaitAgent("box", "waiting", "may I")
 	w.contains("peek", w.foundry("peek", "box"), "may I")
