@@ -57,7 +57,8 @@ func ReadSavedContents(
 	var unchanged []string
 	files, noFiles := unpacker.Section(snapshot.SectionFiles, w.Files.Path)
 	_, noGitDir := unpacker.Section(snapshot.SectionGitDir, w.GitDir.Path)
-	if err = errors.Join(noFiles, noGitDir); err == nil {
+	unpacker.Room, err = roomFor(saved, scratch)
+	if err = errors.Join(noFiles, noGitDir, err); err == nil {
 		unchanged, err = snapshot.Unpack(ctx, &unpacker, archive, maps.Keys(base.Entries))
 	}
 	if err == nil {

@@ -93,6 +93,14 @@ func unpackRecords(ctx context.Context, archive io.Reader, records string) (err 
 	return errors.Join(err, unpacker.Close())
 }
 
+// roomFor bounds an archive that a guest has sent. Any other holds only what the host's disk has held before.
+func roomFor(saved snapshot.Manifest, dir string) (*safefs.Room, error) {
+	if saved.HostPart == 0 {
+		return nil, nil
+	}
+	return safefs.NewRoom(dir, mostSaved)
+}
+
 func unpack(
 	ctx context.Context, c worktree.Checkout, unpacker *safefs.Unpacker, archive io.Reader, saved snapshot.Manifest,
 	to folders,
@@ -118,6 +126,9 @@ func unpack(
 		if roots[section], err = unpacker.Section(section, dir); err != nil {
 			return err
 		}
+	}
+	if unpacker.Room, err = roomFor(saved, to[snapshot.SectionFiles]); err != nil {
+		return err
 	}
 	root := roots[snapshot.SectionFiles]
 	// The archive may hold a repository that had taken this file's place. PinGitFile sorts that out.

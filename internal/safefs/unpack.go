@@ -25,6 +25,8 @@ type Unpacker struct {
 	KeepFolders bool
 	// NoReplace fails at a file whose name is taken, as on a disk that can't tell two of the archive's names apart.
 	NoReplace bool
+	// Room, if set, bounds all members, those that are left out too.
+	Room *Room
 
 	roots   map[string]*Root
 	folders []folder
@@ -61,7 +63,7 @@ func (u *Unpacker) Unpack(ctx context.Context, from io.Reader, seen func(section
 		return fmt.Errorf("read the archive: %w", err)
 	}
 	stream := Interruptible(ctx, zip)
-	members := &memberReader{Reader: tar.NewReader(stream)}
+	members := &memberReader{Reader: tar.NewReader(stream), room: u.Room}
 	for {
 		header, err := members.next()
 		if errors.Is(err, io.EOF) {
@@ -133,6 +135,7 @@ func CheckFree(root *Root, name string) error {
 type memberReader struct {
 	*tar.Reader
 	ahead *tar.Header
+	room  *Room
 }
 
 func (m *memberReader) next() (*tar.Header, error) {
@@ -140,7 +143,11 @@ func (m *memberReader) next() (*tar.Header, error) {
 		m.ahead = nil
 		return header, nil
 	}
-	return m.Next()
+	header, err := m.Next()
+	if err != nil {
+		return nil, err
+	}
+	return header, m.room.take(header)
 }
 
 // fill writes the content of the file whose header has just been read.
@@ -154,7 +161,7 @@ func (m *memberReader) fill(f *os.File, header *tar.Header) error {
 		return err
 	}
 	for {
-		part, err := m.Next()
+		part, err := m.next()
 		if errors.Is(err, io.EOF) || err == nil && part.PAXRecords[offsetRecord] == "" {
 			m.ahead = part
 			return f.Truncate(size)

@@ -118,7 +118,7 @@ func takeFromTrash(ctx context.Context, box *record.Sandbox, entry saved.TrashEn
 			Hint("try again once %s can be read; the sandbox's changed files and git directory are in %s",
 				box.Source.Location, archive)
 	}
-	if errors.Is(err, safefs.ErrNameTaken) {
+	if errors.Is(err, safefs.ErrNameTaken) || errors.Is(err, safefs.ErrNoRoom) {
 		return fault.New(fault.Refused, "%s can't be restored to this disk: %w", box.Name, err).
 			Hint("restore it into volumes, with `files: volume`")
 	}
