@@ -9,6 +9,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 
 	"foundry/internal/fileops"
 	"foundry/internal/gitindex"
@@ -109,8 +111,8 @@ func compile(ctx context.Context, files map[string]string, arch, cacheDir string
 			compiler = path
 		}
 	}
-	cmd := hostprogram.Command(ctx, os.Environ(), compiler,
-		"build", "-buildvcs=false", "-ldflags=-s -w", "-o", "program", ".")
+	args := slices.Concat([]string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", "program"}, ownCompilerFlags())
+	cmd := hostprogram.Command(ctx, os.Environ(), compiler, append(args, ".")...)
 	cmd.Dir = dir
 	cmd.Env = append(cmd.Environ(),
 		"CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch, "GOFLAGS=-mod=mod", "GOWORK=off", "GO111MODULE=on")
@@ -121,4 +123,16 @@ func compile(ctx context.Context, files map[string]string, arch, cacheDir string
 		return nil, fmt.Errorf("%w: %s", err, bytes.TrimSpace(output))
 	}
 	return os.ReadFile(filepath.Clean(filepath.Join(dir, "program")))
+}
+
+// ownCompilerFlags are those of the running binary, with which Go finds most of the standard library in its cache.
+func ownCompilerFlags() (flags []string) {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range info.Settings {
+			if setting.Key == "-trimpath" || setting.Key == "-gcflags" {
+				flags = append(flags, setting.Key+"="+setting.Value)
+			}
+		}
+	}
+	return flags
 }
