@@ -58,14 +58,15 @@ func (w *world) eventually(what string, done func() bool) {
 	}
 }
 
+// poll looks less often the longer it has waited, since most looks start programs that slow down what it waits for.
 func poll(limit time.Duration, done func() bool) bool {
-	deadline := time.Now().Add(limit)
-	tick := time.NewTicker(25 * time.Millisecond)
-	defer tick.Stop()
+	start := time.Now()
 	for !done() {
-		if now := <-tick.C; now.After(deadline) {
+		waited := time.Since(start)
+		if waited > limit {
 			return false
 		}
+		<-time.After(min(25*time.Millisecond+waited/4, 500*time.Millisecond))
 	}
 	return true
 }

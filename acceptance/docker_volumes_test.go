@@ -95,7 +95,7 @@ services:
     command: python3 -m http.server -d /srv 8000
     stop_signal: SIGKILL
     volumes: ["./site:/srv/site:ro", "./extra.txt:/srv/extra.txt:ro"]
-    healthcheck: {test: curl -fs localhost:8000, interval: 100ms, retries: 300}
+    healthcheck: {test: curl -fs localhost:8000, interval: 1s, retries: 300}
 `)
 	w.create(repo, "--name", "one")
 	w.equal("the service's files", w.sh("one", "curl -fsS -w '\\n' web:8000/site/ web:8000/extra.txt"),

@@ -32,7 +32,7 @@ services:
     command: [python3, -m, http.server, "8000", -d, /srv]
     volumes: ["./index.html:/srv/index.html"]
     stop_signal: SIGKILL
-    healthcheck: {test: "curl -fs http://localhost:8000", interval: 200ms, retries: 200}`)
+    healthcheck: {test: "curl -fs http://localhost:8000", interval: 1s, retries: 200}`)
 	w.in("shop").must("sh", "-ec", "git clone -q --bare . ../origin.git; git remote add origin $PWD/../origin.git")
 	w.write("notes.txt", "copied\n")
 	// A rootless engine can write only its own user's files.

@@ -69,6 +69,7 @@ func TestAPlainInstallWorksForAnyUser(t *testing.T) {
 	w.configure("network: {connect_to: {site.test: %q}}", site.addr())
 	repo := w.repo("app")
 	w.copyRelayModules()
+	w.copyCompiledStandardLibrary()
 	w.runAsUser(54321)
 
 	box := w.create(repo, "--allow", "site.test")
@@ -98,4 +99,19 @@ func (w *world) copyRelayModules() {
 	w.setenv("GOPROXY", "file://"+w.path("modules"))
 	w.setenv("GOSUMDB", "off")
 	w.setenv("GOFLAGS", "-modcacherw")
+}
+
+// copyCompiledStandardLibrary spares the world's Go half a minute, and leaves it the relay's own packages to compile.
+// In Go's cache a package is a file ID-d, and a file NAME-a holds that ID.
+func (w *world) copyCompiledStandardLibrary() {
+	w.t.Helper()
+	cmd := exec.Command("sh", "-ec", `
+		packages=$(CGO_ENABLED=0 go list -deps -export -f '{{if .Standard}}{{.Export}}{{end}}' ../cmd/foundry-relay |
+			sed 's,.*/\(../\),\1,')
+		mkdir -p "$0"; cd "$(go env GOCACHE)"
+		names=$(echo "$packages" | sed 's,.*/,,; s/-d$//' | grep -rlFf - --include='*-a' .)
+		cp --parents $packages $names "$0"`, w.path("home/.cache/go-build"))
+	if out, err := cmd.CombinedOutput(); err != nil {
+		w.t.Fatalf("%v: %s", err, out)
+	}
 }

@@ -15,6 +15,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -48,6 +49,12 @@ func runSuite(m *testing.M) (err error) {
 		const hint = "run `make test`, or `scripts/with-engine go test -tags acceptance ./acceptance`"
 		return fmt.Errorf("%w\nhint: %s", err, hint)
 	}
+	// The benchmarks measure the machine as it is.
+	if flag.Lookup("test.bench").Value.String() == "" {
+		if err := dropOwnToolsFromPath(); err != nil {
+			return err
+		}
+	}
 	if builds.dir, err = os.MkdirTemp("", "foundry-bin-"); err != nil {
 		return err
 	}
@@ -63,6 +70,25 @@ func runSuite(m *testing.M) (err error) {
 		return nil
 	}
 	return removeOpenedImages()
+}
+
+// dropOwnToolsFromPath leaves out the folders in the caller's home that have nothing that the tests need. A first `new`
+// asks every package tool on the PATH for its registries, and a version manager's shim takes a second to answer.
+func dropOwnToolsFromPath() error {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return err
+	}
+	needed := []string{filepath.Join(os.Getenv("FOUNDRY_TEST_TOOLS"), "bin")}
+	for _, program := range []string{"go", "git", "node", "docker", "make"} {
+		if path, err := exec.LookPath(program); err == nil {
+			needed = append(needed, filepath.Dir(path))
+		}
+	}
+	dirs := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
+		return strings.HasPrefix(dir, home+"/") && !slices.Contains(needed, filepath.Clean(dir))
+	})
+	return os.Setenv("PATH", strings.Join(dirs, ":"))
 }
 
 // checkEngine also refuses a network with a way out, so that a test of

@@ -21,7 +21,7 @@ services:
       - ./init.sql:/docker-entrypoint-initdb.d/init.sql
     healthcheck:
       test: pg_isready -h localhost
-      interval: 300ms
+      interval: 2s
       retries: 500
   seed:
     image: foundry-postgres:latest
@@ -36,6 +36,6 @@ services:
     working_dir: /site
     volumes: [.:/site:ro]
     command: python3 -m http.server 8000
-    healthcheck: {test: curl -f localhost:8000, interval: 300ms, retries: 500}
+    healthcheck: {test: curl -f localhost:8000, interval: 2s, retries: 500}
 volumes:
   modules:
