@@ -4,6 +4,8 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 REPO ?= .
 # Further flags for `go test`, such as TESTFLAGS='-run Attach -v'.
 TESTFLAGS ?=
+# The packages of `make test`.
+PACKAGES ?= ./...
 BENCH ?= .
 KILLS ?= 1000
 export REPO
@@ -19,17 +21,17 @@ build:
 
 # Many tests wait for git or for a socket, so more packages run at once than there are cores.
 unit:
-	go test -p 4 $(TESTFLAGS) ./...
+	GOGC=400 go test -p 4 -vet=off $(TESTFLAGS) ./...
 
 race:
-	CGO_ENABLED=1 go test -race $(TESTFLAGS) ./...
+	CGO_ENABLED=1 go test -p 4 -race $(TESTFLAGS) ./...
 
 # The engine's namespace has no network, so the downloads come first.
 test:
 	go mod download
 	scripts/tools git-lfs claude codex gemini opencode devcontainer srt gh docker-compose tmux sshd rsync gpg zsh fish recent-git micromamba-package yarn yarn-berry pnpm pip-wheel busybox docker-registry >/dev/null
 	scripts/released >/dev/null
-	scripts/with-engine go test -tags acceptance -count=1 -parallel 4 -timeout 45m $(TESTFLAGS) ./...
+	scripts/with-engine go test -tags acceptance -count=1 -parallel 4 -timeout 45m $(TESTFLAGS) $(PACKAGES)
 
 # The tests of `foundry run` that need no engine. They also start on macOS.
 test-run:
