@@ -92,7 +92,12 @@ func TestLoginNeedsNoClaudeOnTheHost(t *testing.T) {
 		curl -fsS -d "$code" https://platform.claude.com/v1/oauth/token; echo`)
 	mux := http.NewServeMux()
 	mux.Handle("/", npm)
-	mux.Handle("POST platform.claude.com/v1/oauth/token", reply("sk-ant-oat01-from-a-container"))
+	mux.HandleFunc("POST platform.claude.com/v1/oauth/token", func(rw http.ResponseWriter, r *http.Request) {
+		// An answer that comes before the whole request resets the stream, which curl takes for an error.
+		if err := r.ParseForm(); err == nil {
+			reply("sk-ant-oat01-from-a-container").ServeHTTP(rw, r)
+		}
+	})
 	servers := w.serveHosts(mux, "", npmHost, "platform.claude.com", "other.test")
 	w.setenv("PATH", w.pathWithout("claude"))
 
