@@ -152,6 +152,9 @@ func runReadOnly(ctx context.Context, box *record.Sandbox, cmd Command) (status 
 	if err := sandbox.CheckGitFile(ctx, box); err != nil {
 		return status, err
 	}
+	if err := plan.FillSystemVolumes(ctx, box, r); err != nil {
+		return status, err
+	}
 	helper := plan.MainContainer(box, r)
 	for i := range helper.Mounts {
 		helper.Mounts[i].ReadOnly = true
