@@ -4,6 +4,7 @@ package acceptance
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -53,6 +54,16 @@ func TestRemoteWorkOverSSH(t *testing.T) {
 		t.Errorf("all this took %d logins", logins)
 	}
 
+	// A key that foundry's ssh doesn't know of stands for a password.
+	stranger := w.with("DOCKER_HOST", "ssh://stranger")
+	logIn := regexp.MustCompile("`(ssh -fN [^`]*)`").FindString(stranger.try("new", repo).stderr)
+	logIn = strings.Replace(strings.Trim(logIn, "`"), "-fN", "-i far/user -fN", 1)
+	w.must("sh", "-c", logIn+" </dev/null >/dev/null 2>&1")
+	stranger.create(repo, "--name", "typed")
+	w.equal("through a login by hand", w.sh("typed", pay), "paid")
+	w.foundry("destroy", "--purge", "typed")
+	w.must("sh", "-c", strings.Replace(logIn, "-fN", "-O exit", 1))
+
 	local.create(repo, "--name", "near")
 	w.contains("the list", local.foundry("list"), "ENGINE", "ssh://far", engineAddress())
 	local.sh("near", "echo idea >draft")
@@ -96,6 +107,11 @@ func TestRemoteLinkIsCutDuringNewAndDestroy(t *testing.T) {
 		if point == "launch.gateway" {
 			w.foundry("destroy", "--without-engine", "box")
 			w.contains("the machine", m.resources(), "foundry-box")
+			w.wantExit(local.try("destroy-all", "--yes", "--json"), 0, "unreached_engines")
+			for _, cleanup := range []string{"destroy-all", "prune"} {
+				r := local.try(cleanup, "--yes", "--strict", "--json")
+				w.wantExit(r, 1, "unreached_engines", "engine_unavailable")
+			}
 		}
 		m.mend()
 		local.prune("--yes")

@@ -71,6 +71,11 @@ func TestSSHReachesASandboxInVolumes(t *testing.T) {
 		" {prefix: [ssh-forward], decision: forbid}]", settings)
 	w.wantExit(w.run(ssh, sshHost, "true && rm /workspace/README.md"), 126, "forbid rm")
 	w.wantExit(w.run("sh", "-c", "echo rm /workspace/README.md | ssh -T "+sshHost), 126)
+	// VS Code begins so.
+	const editor, wayIn = "echo echo in | ssh -T " + sshHost + " bash", "config set approval.unjudged allow"
+	w.wantExit(w.run("sh", "-c", editor), 126, "config set approval.policy on-request", "approvals --watch", wayIn)
+	w.foundry(strings.Fields(wayIn)...)
+	w.equal("an editor's shell after the hint", w.must("sh", "-c", editor), "in")
 	w.wantExit(w.run("scp", "-S", ssh, w.path("ca.pem"), sshHost+":/workspace/README.md"), 255, "forbid sftp-server")
 	w.wantExit(w.run(ssh, "-W", "localhost:8000", sshHost), 255, "forbid ssh-forward")
 	w.equal("the file", w.must(ssh, sshHost, "cat /workspace/README.md"), "hello")

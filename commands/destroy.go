@@ -40,6 +40,10 @@ func destroyFlags(options *sandbox.DestroyOptions) []cli.Flag {
 	}
 }
 
+func strictFlag(strict *bool) cli.Flag {
+	return toggle(strict, "strict", "fail if an engine that foundry has used doesn't answer")
+}
+
 func (opts *destroyOptions) run(ctx context.Context, env *Env, host *record.Host, names []string) error {
 	if names = distinct(names); opts.Purge && env.prompter.CanAsk() {
 		what := "destroy " + strings.Join(names, ", ") + " for good"
@@ -55,7 +59,7 @@ func (opts *destroyOptions) run(ctx context.Context, env *Env, host *record.Host
 		printDestroyed(env, results[i])
 	})
 	sandbox.ExpireTrashOrWarn(ctx, host)
-	return endDestroy(ctx, env, host, results)
+	return endDestroy(ctx, env, host, sandbox.DestroyReport{Results: results})
 }
 
 func (opts *destroyOptions) destroy(
@@ -96,7 +100,7 @@ func printDestroyed(env *Env, result sandbox.DestroyResult) {
 }
 
 // endDestroy says how to undo what was destroyed, and prints the JSON.
-func endDestroy(ctx context.Context, env *Env, host *record.Host, results []sandbox.DestroyResult) error {
+func endDestroy(ctx context.Context, env *Env, host *record.Host, report sandbox.DestroyReport) error {
 	type item struct {
 		sandbox.DestroyResult
 		Error *jsonError `json:"error,omitempty"`
@@ -105,7 +109,7 @@ func endDestroy(ctx context.Context, env *Env, host *record.Host, results []sand
 	var failures []error
 	var trashed []string
 	keptWorktree := false
-	for _, result := range results {
+	for _, result := range report.Results {
 		items, failures = append(items, item{result, errorJSON(result.Err)}), append(failures, result.Err)
 		if result.Result == sandbox.Destroyed && result.TrashID != "" {
 			trashed, keptWorktree = append(trashed, result.Name), keptWorktree || result.Worktree != ""
@@ -119,7 +123,7 @@ func endDestroy(ctx context.Context, env *Env, host *record.Host, results []sand
 	case len(trashed) > 1:
 		env.printer.Sayf("`foundry restore NAME` brings one back.")
 	}
-	return endBulk(ctx, env, host, items, failures)
+	return endCleanup(ctx, env, host, items, failures, report)
 }
 
 type destroyAllOptions struct {
@@ -141,6 +145,7 @@ func destroyAllCommand(env *Env) *cli.Command {
 				toggle(&opts.Filter.Merged, "merged", "only sandboxes whose work has all been merged"),
 				toggle(&opts.yes, "yes,y", "don't ask"),
 				toggle(&opts.DryRun, "dry-run", "only say what would be destroyed"),
+				strictFlag(&opts.Strict),
 			},
 			append(destroyFlags(&opts.DestroyOptions), env.jsonFlag()),
 		),

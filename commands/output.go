@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,6 +57,13 @@ func printList[Item any](env *Env, items []Item, table terminal.Table, ifEmpty s
 // endBulk prints the JSON of a command that works on several sandboxes, and fails if any item
 // has. Each failure has been printed already, so the last line only counts them.
 func endBulk[Item any](ctx context.Context, env *Env, host *record.Host, items []Item, failures []error) error {
+	return endCleanup(ctx, env, host, items, failures, sandbox.DestroyReport{})
+}
+
+// endCleanup is endBulk with what report says of the engines.
+func endCleanup[Item any](
+	ctx context.Context, env *Env, host *record.Host, items []Item, failures []error, report sandbox.DestroyReport,
+) error {
 	failures = slices.DeleteFunc(slices.Clone(failures), func(err error) bool { return err == nil })
 	var err error
 	if len(failures) == 1 {
@@ -67,12 +75,13 @@ func endBulk[Item any](ctx context.Context, env *Env, host *record.Host, items [
 	env.printIfJSON(struct {
 		Home      string     `json:"home"`
 		Sandboxes []Item     `json:"sandboxes"`
+		Unreached []string   `json:"unreached_engines,omitempty"`
 		Error     *jsonError `json:"error,omitempty"`
-	}{string(host.Home), append([]Item{}, items...), errorJSON(err)})
+	}{string(host.Home), append([]Item{}, items...), report.Unreached, errorJSON(cmp.Or(err, report.Incomplete))})
 	if len(failures) == 1 && ctx.Err() == nil {
-		return &exitError{code: exitFailed}
+		return &exitError{code: exitFailed, cause: report.Incomplete}
 	}
-	return err
+	return errors.Join(err, report.Incomplete)
 }
 
 // reportFailure prints one item's failure, named unless it names itself.

@@ -14,7 +14,7 @@ import (
 
 type pruneOptions struct {
 	sandbox.PruneOptions
-	yes, dryRun bool
+	yes, dryRun, strict bool
 }
 
 func pruneCommand(env *Env) *cli.Command {
@@ -27,6 +27,7 @@ func pruneCommand(env *Env) *cli.Command {
 			toggle(&opts.Stopped, "stopped", "destroy stopped sandboxes too"),
 			toggle(&opts.Trash, "trash", "empty the trash, or delete only the named entries; this can't be undone"),
 			toggle(&opts.Purge, "purge", "don't save pruned sandboxes in the trash"),
+			strictFlag(&opts.strict),
 			env.jsonFlag(),
 		},
 		BashComplete: env.completeEach(env.trashNames),
@@ -98,6 +99,9 @@ func (opts *pruneOptions) run(ctx context.Context, env *Env, host *record.Host, 
 		if report.Disk = measureDisk(ctx, host, nil); report.Disk != nil && !env.JSON {
 			env.printer.Sayf("Disk use: %s.", describeDisk(report.Disk))
 		}
+	}
+	if opts.strict && err == nil {
+		err = sandbox.LeftOut(found.Unreached)
 	}
 	report.Error = errorJSON(err)
 	env.printIfJSON(report)

@@ -90,8 +90,10 @@ func runSSHProxy(ctx context.Context, env *Env, host *record.Host, args []string
 			}
 		}
 	}()
+	runner := newRunner(env, host)
+	runner.OverSSH = true
 	return sshserver.Server{
-		Key: key, Sandbox: &sshserver.Named{Host: host, Name: name, Runner: newRunner(env, host)},
+		Key: key, Sandbox: &sshserver.Named{Host: host, Name: name, Runner: runner},
 		Explain: explainOverSSH, Warn: func(err error) { env.printer.Warnf("%v", err) },
 	}.Serve(ctx, env.streams.In, env.streams.Out)
 }

@@ -3,6 +3,10 @@ package compose
 import (
 	"cmp"
 	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -64,7 +68,7 @@ func chosenEndpoint(getenv func(string) string) (backend.Endpoint, error) {
 	name := getenv("DOCKER_CONTEXT")
 	if name == "" {
 		settings, err := config.Load(dir)
-		if err != nil {
+		if isUnreadable(err) {
 			return backend.Endpoint{}, fault.New(fault.Engine, "%w", err).Hint("fix the file, or set DOCKER_HOST")
 		}
 		name = settings.CurrentContext
@@ -74,6 +78,13 @@ func chosenEndpoint(getenv func(string) string) (backend.Endpoint, error) {
 		return backend.Endpoint{Host: localEngine(getenv, exists)}, nil
 	}
 	return contextEndpoint(dir, name)
+}
+
+// isUnreadable tells a config.json that says nothing from one with a bad entry, such as a registry's login. The rest of
+// that has been read, and the docker command goes on with it too.
+func isUnreadable(err error) bool {
+	return errors.As(err, new(*fs.PathError)) || errors.As(err, new(*json.SyntaxError)) ||
+		errors.Is(err, io.ErrUnexpectedEOF)
 }
 
 func contextEndpoint(dir, name string) (backend.Endpoint, error) {
@@ -101,7 +112,11 @@ func tlsConfig(at backend.Endpoint) (found *tls.Config, err error) {
 	endpoint := docker.Endpoint{EndpointMeta: docker.EndpointMeta{Host: at.Host, SkipTLSVerify: at.SkipVerify}}
 	if at.TLSDir != "" {
 		file := func(name string) string { return ifPresent(filepath.Join(at.TLSDir, name)) }
-		data, err := dockercontext.TLSDataFromFiles(file("ca.pem"), file("cert.pem"), file("key.pem"))
+		authority := ""
+		if !at.SkipVerify {
+			authority = file("ca.pem")
+		}
+		data, err := dockercontext.TLSDataFromFiles(authority, file("cert.pem"), file("key.pem"))
 		if err != nil {
 			return nil, err
 		}

@@ -135,3 +135,44 @@ func TestALoginThatWasRefusedIsNotTriedAgainAtOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAConfigThatCannotBeReadHidesTheContext(t *testing.T) {
+	dir := t.TempDir()
+	const named = `no Docker context "big"`
+	for content, want := range map[string]string{
+		`{"auths": {"r.test": {"auth": "not base64"}}, "currentContext": "big"}`: named,
+		`{"experimental": true, "currentContext": "big"}`:                        named,
+		`{"currentContext": "big"`:                                               "config.json",
+		`{currentContext}`:                                                       "config.json",
+	} {
+		writeFile(t, dir+"/config.json", content)
+		_, err := Driver{}.Find(func(name string) string { return map[string]string{"DOCKER_CONFIG": dir}[name] })
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s gives %v, want %s", content, err, want)
+		}
+	}
+}
+
+func TestTheAuthorityIsNotReadIfNothingIsVerified(t *testing.T) {
+	dir := t.TempDir()
+	writeFile(t, dir+"/ca.pem", "no certificate")
+	for _, skip := range []bool{true, false} {
+		found, err := tlsConfig(backend.Endpoint{Host: "tcp://big.test:2376", TLSDir: dir, SkipVerify: skip})
+		if (err == nil && found.InsecureSkipVerify) != skip {
+			t.Errorf("skipping is %t, and the error %v", skip, err)
+		}
+	}
+}
+
+func TestARefusedLoginSaysHowToLogInByHand(t *testing.T) {
+	t.Chdir(t.TempDir())
+	at := backend.Endpoint{Host: "ssh://me@big.test:22/run/d.sock"}
+	hint := fault.HintOf(remoteFailure(at, "a home", errors.New("Permission denied (password).")))
+	for _, want := range []string{
+		"`mkdir -p -m 700 'a home' && ssh -fN ", " -S '" + controlPath(at, "a home") + "' ssh://me@big.test:22`",
+	} {
+		if !strings.Contains(hint, want) {
+			t.Errorf("got %q, want %q", hint, want)
+		}
+	}
+}

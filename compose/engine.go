@@ -63,7 +63,7 @@ func (d Driver) Open(ctx context.Context, at backend.Endpoint, report progress.R
 	if err != nil {
 		return nil, err
 	}
-	e := &engine{api: api, messages: &messages{endpoint: at, report: report}}
+	e := &engine{api: api, messages: &messages{endpoint: at, socketDir: d.SocketDir, report: report}}
 	bounded, cancel := context.WithTimeoutCause(ctx, pingTimeout, unanswered{pingTimeout})
 	defer cancel()
 	var podman atomic.Bool

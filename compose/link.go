@@ -96,7 +96,7 @@ func (l *link) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 
 func (l *link) failedToOpen(began time.Time, cause error) error {
 	failure := &linkError{cause: cause}
-	if says(cause, "Permission denied (") {
+	if says(cause, loginRefused) {
 		failure.until = time.Now().Add(afterRefusal)
 	} else if time.Since(began) > slowFailure {
 		failure.until = time.Now().Add(slowFailure)
@@ -144,11 +144,10 @@ func (c *linkConn) mark(err error) error {
 }
 
 // remoteFailure says why an engine on another machine gave no answer.
-func remoteFailure(at backend.Endpoint, err error) error {
+func remoteFailure(at backend.Endpoint, socketDir string, err error) error {
 	failure := fault.New(fault.Engine, "Docker does not answer at %s: %w", at.Host, err)
-	if machine, overSSH := strings.CutPrefix(at.Host, "ssh://"); overSSH {
-		machine, _, _ = strings.Cut(machine, "/")
-		return failure.Hint("`ssh ssh://%s docker version` has to work without asking anything", machine)
+	if at.OverSSH() {
+		return failure.Hint("%s", loginHint(at, socketDir, err))
 	}
 	return failure.Hint("check the network, the engine, and the certificates in DOCKER_CERT_PATH or the Docker context")
 }

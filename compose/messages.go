@@ -17,9 +17,10 @@ import (
 
 // messages turns one engine's errors and warnings into foundry's.
 type messages struct {
-	endpoint backend.Endpoint
-	report   progress.Reporter
-	shown    sync.Map
+	endpoint  backend.Endpoint
+	socketDir string
+	report    progress.Reporter
+	shown     sync.Map
 }
 
 // failure gives Docker's own reason for a call that failed, and nil for one that didn't.
@@ -51,7 +52,7 @@ func (m *messages) mountFailure(doing string, err error) error {
 
 func (m *messages) unreachable(err error) error {
 	if m.endpoint.Remote() {
-		return remoteFailure(m.endpoint, err)
+		return remoteFailure(m.endpoint, m.socketDir, err)
 	}
 	if errors.Is(err, fs.ErrPermission) {
 		return fault.New(fault.Engine, "you have no permission to use Docker at %s", m.endpoint.Host).

@@ -62,7 +62,7 @@ func (e *execution) decide(ctx context.Context, q approvals.Question) (approvals
 	}
 	if e.Approval == Never {
 		return "", fault.New(fault.Refused, "%s, and the approval policy is never", need).
-			Hint("to be asked, add --approval on-request, or set approval.policy to that")
+			Hint("%s", e.wayToApproval())
 	}
 	answer, err := approvals.Deny, approvals.ErrNobody
 	if e.Ask != nil {
@@ -71,7 +71,7 @@ func (e *execution) decide(ctx context.Context, q approvals.Question) (approvals
 	switch {
 	case errors.Is(err, approvals.ErrNobody):
 		return "", fault.New(fault.Refused, "%s, and %w", need, err).By(fault.ByNobody).
-			Hint("run it on a terminal, or keep `foundry approvals --watch` open in another")
+			Hint("%s", e.wayToApproval())
 	case err != nil:
 		return "", err
 	case !slices.Contains(q.Answers, answer):
@@ -89,6 +89,25 @@ func (e *execution) decide(ctx context.Context, q approvals.Question) (approvals
 		err = e.answers.approve(ctx, q)
 	}
 	return answer, err
+}
+
+// wayToApproval is the hint for a question that could not be put.
+func (e *execution) wayToApproval() string {
+	switch {
+	case !e.OverSSH && e.Approval == Never:
+		return "to be asked, add --approval on-request, or set approval.policy to that"
+	case !e.OverSSH:
+		return "run it on a terminal, or keep `foundry approvals --watch` open in another"
+	}
+	hint := "keep `foundry approvals --watch` open in a terminal, connect again, and answer there"
+	if e.Approval == Never {
+		hint = "run `foundry config set approval.policy on-request`, " + hint
+	}
+	if e.judgement.Rule == nil && e.Approval != Untrusted {
+		hint += "; or let shells and editors in unasked with `foundry config set approval.unjudged allow`, " +
+			"though no rule sees what they run"
+	}
+	return hint
 }
 
 const (

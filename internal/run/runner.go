@@ -26,6 +26,8 @@ import (
 type Runner struct {
 	// Ask gets a person's answer, or fails with approvals.ErrNobody. Nil is nobody.
 	Ask func(context.Context, approvals.Question) (approvals.Answer, error)
+	// OverSSH says that the user can pass no flag and has no terminal for a question, which changes the hints.
+	OverSSH bool
 }
 
 // Place is where commands run, and the policy that holds there.

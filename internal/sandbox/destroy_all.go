@@ -14,13 +14,24 @@ type DestroyAllOptions struct {
 	// Filter is what selected the sandboxes. It is asked again under each one's lock.
 	Filter Filter
 	DryRun bool
+	// Strict asks every engine, whatever the filter, and makes a failure of what may have been left.
+	Strict bool
 	// Done gets each result as it comes, from several goroutines.
 	Done func(DestroyResult)
 }
 
+// DestroyReport is what became of several sandboxes.
+type DestroyReport struct {
+	Results []DestroyResult
+	// Unreached are the addresses of the engines that the home has used, and that gave no answer.
+	Unreached []string
+	// Incomplete is set only under Strict.
+	Incomplete error
+}
+
 // DestroyAll destroys boxes in parallel, and goes on past a failure. With no filter it also
 // removes what any engine has of this home that belongs to no sandbox.
-func DestroyAll(ctx context.Context, host *record.Host, boxes []*record.Sandbox, o DestroyAllOptions) []DestroyResult {
+func DestroyAll(ctx context.Context, host *record.Host, boxes []*record.Sandbox, o DestroyAllOptions) DestroyReport {
 	o.Unless = o.Filter.skipReason
 	results := make([]DestroyResult, len(boxes))
 	InParallel(len(boxes), func(i int) {
@@ -29,11 +40,23 @@ func DestroyAll(ctx context.Context, host *record.Host, boxes []*record.Sandbox,
 	})
 	if !o.DryRun && ctx.Err() == nil {
 		ExpireTrashOrWarn(ctx, host)
-		if o.Filter.IsZero() {
-			removeOrphanResources(ctx, host, o.Purge)
+	}
+	report, sweeps := DestroyReport{Results: results}, !o.DryRun && o.Filter.IsZero()
+	if ctx.Err() != nil || !sweeps && !o.Strict {
+		return report
+	}
+	f, err := newOrphanFinder(ctx, host, PruneOptions{Purge: o.Purge})
+	if err == nil {
+		if report.Unreached = f.engines.warnOfUnreached(host); sweeps {
+			err = f.removeResources(ctx)
 		}
 	}
-	return results
+	if o.Strict {
+		report.Incomplete = errors.Join(LeftOut(report.Unreached), err)
+	} else if err != nil {
+		host.Report.Warn("`foundry prune` may find more to remove: %v", err)
+	}
+	return report
 }
 
 func destroySelected(ctx context.Context, box *record.Sandbox, o DestroyAllOptions) DestroyResult {
@@ -70,19 +93,13 @@ func ExpireTrashOrWarn(ctx context.Context, host *record.Host) {
 	}
 }
 
-// removeOrphanResources removes what the engine finished creating after the foundry that asked for it was killed.
-func removeOrphanResources(ctx context.Context, host *record.Host, purge bool) {
-	f, err := newOrphanFinder(ctx, host, PruneOptions{Purge: purge})
-	if err == nil {
-		f.engines.warnOfUnreached(host)
-		err = f.resources(ctx)
-	}
+// removeResources removes what an engine finished creating after the foundry that asked for it was killed.
+func (f *orphanFinder) removeResources(ctx context.Context) error {
+	err := f.resources(ctx)
 	for _, orphan := range f.found {
 		if failure := orphan.Remove(ctx); !errors.Is(failure, ErrInUse) {
 			err = errors.Join(err, failure)
 		}
 	}
-	if err != nil {
-		host.Report.Warn("`foundry prune` may find more to remove: %v", err)
-	}
+	return err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"foundry/internal/backend"
 	"foundry/internal/fault"
@@ -97,4 +98,11 @@ func (all homeEngines) warnOfUnreached(host *record.Host) (addresses []string) {
 		}
 	}
 	return addresses
+}
+
+// LeftOut is the failure of a cleanup that had to cover every engine, or nil if it has.
+func LeftOut(unreached []string) error {
+	return fault.OnlyIf(len(unreached) > 0,
+		fault.New(fault.Engine, "the cleanup has left out %s", strings.Join(unreached, ", ")).
+			Hint("run it again once every engine answers"))
 }

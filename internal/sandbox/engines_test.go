@@ -57,12 +57,18 @@ func TestCleanupCoversEveryEngineThatWasUsed(t *testing.T) {
 	contains(t, fault.HintOf(err), "--without-engine half")
 	options := sandbox.DestroyAllOptions{Done: func(result sandbox.DestroyResult) { check(t, result.Err) }}
 	options.WithoutEngine, options.Purge = true, true
-	sandbox.DestroyAll(t.Context(), w.host, boxes, options)
+	report := sandbox.DestroyAll(t.Context(), w.host, boxes, options)
+	contains(t, fmt.Sprint(report.Unreached, report.Incomplete), "["+farAway+"] <nil>")
+	strict := sandbox.DestroyAllOptions{Strict: true, DryRun: true}
+	report = sandbox.DestroyAll(t.Context(), w.host, nil, strict)
+	contains(t, fmt.Sprint(fault.CodeOf(report.Incomplete), " ", report.Incomplete),
+		"engine_unavailable the cleanup has left out "+farAway)
 	w.wantSaid("no answer at " + farAway)
 	w.wantGone(near.Name)
 	w.wantGone(half.Name)
 
 	engines.down = false
+	check(t, sandbox.DestroyAll(t.Context(), w.host, nil, strict).Incomplete)
 	w.prune(sandbox.PruneOptions{}, "volume stray", "mirror ")
 	w.prune(sandbox.PruneOptions{})
 }

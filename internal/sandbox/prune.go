@@ -97,7 +97,10 @@ func Orphans(ctx context.Context, host *record.Host, options PruneOptions) (Find
 	}
 	if len(f.engines.answering()) == 0 {
 		found, err := f.withoutEngine(ctx, cfg.Cache, f.engines.failure())
-		return Findings{Orphans: found}, err
+		if err != nil {
+			return Findings{}, err
+		}
+		return Findings{found, f.engines.warnOfUnreached(host)}, nil
 	}
 	unreached := f.engines.warnOfUnreached(host)
 	if err := f.everything(ctx, cfg); err != nil {

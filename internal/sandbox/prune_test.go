@@ -111,7 +111,7 @@ func TestFiltersChooseSandboxesAndSkipBusyOnes(t *testing.T) {
 		t.Helper()
 		w.with(func() { w.processes = processes })
 		boxes, _ := selected(options.Filter)
-		if results := sandbox.DestroyAll(t.Context(), w.host, boxes, options); results[0].Result != want {
+		if results := sandbox.DestroyAll(t.Context(), w.host, boxes, options).Results; results[0].Result != want {
 			t.Errorf("with %q running, got %+v, want %s", processes, results, want)
 		}
 	}

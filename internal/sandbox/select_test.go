@@ -19,7 +19,7 @@ func TestASandboxThatIsUsedAfterItWasChosenAsIdleStays(t *testing.T) {
 		Filter: sandbox.Filter{Idle: new(time.Hour)}, Done: func(sandbox.DestroyResult) {},
 	}
 	destroy := func() sandbox.DestroyResult {
-		return sandbox.DestroyAll(t.Context(), w.host, []*record.Sandbox{box}, options)[0]
+		return sandbox.DestroyAll(t.Context(), w.host, []*record.Sandbox{box}, options).Results[0]
 	}
 	check(t, box.Touch())
 	if got := destroy(); got.Result != sandbox.Skipped || got.Reason != "it has been used meanwhile" {

@@ -2,6 +2,7 @@ package sshserver
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"math"
 	"net"
@@ -9,12 +10,16 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 
 	"foundry/internal/fault"
 	"foundry/network/relay"
 )
+
+// lastDataWait is how long the sandbox gets to read the rest of a forward that the client has closed.
+var lastDataWait = 30 * time.Second
 
 // Target is where a client wants a forward to lead: a Host and Port, or else a Socket.
 type Target struct {
@@ -83,7 +88,11 @@ func (s Server) serveForward(ctx context.Context, offer ssh.NewChannel) {
 		if err != nil {
 			return // the client has left
 		}
-		go ssh.DiscardRequests(requests)
+		go func() {
+			ssh.DiscardRequests(requests)
+			// The client has closed the channel. A server that neither reads nor ends must not keep its place.
+			time.AfterFunc(lastDataWait, func() { relay.Hangup(conn) })
+		}()
 		defer context.AfterFunc(ctx, func() { relay.Hangup(conn) })()
 		relay.Join(channel, conn)
 	})
@@ -95,6 +104,7 @@ func (s Server) serveForward(ctx context.Context, offer ssh.NewChannel) {
 			reason = ssh.Prohibited
 		}
 		text, _ := s.Explain(err)
-		reject(offer, reason, strings.ReplaceAll(strings.TrimSpace(text), "\n", "; "))
+		// The sandbox may have written the text, and ssh drops the whole connection at a packet that is too long.
+		reject(offer, reason, fmt.Sprintf("%.1000s", strings.ReplaceAll(strings.TrimSpace(text), "\n", "; ")))
 	}
 }

@@ -21,16 +21,31 @@ type runFunc func(context.Context, run.SSHCommand) (int, error)
 
 func (f runFunc) Run(ctx context.Context, cmd run.SSHCommand) (int, error) { return f(ctx, cmd) }
 
-// Forward answers with the target's name, unless that is on port 1.
-func (runFunc) Forward(_ context.Context, target Target, use func(io.ReadWriteCloser)) error {
-	if target.Port == 1 {
-		return fault.New(fault.Refused, "not there")
+// Forward answers with the target's name, unless that is on port 1, or on 3, where it stays silent.
+func (f runFunc) Forward(ctx context.Context, target Target, use func(io.ReadWriteCloser)) error {
+	switch target.Port {
+	case 1:
+		return fault.New(fault.Refused, "%s", strings.Repeat("not there ", 100_000))
+	case 3:
+		silent, _ := net.Pipe()
+		use(halfClosable{silent})
+		_, err := f(ctx, run.SSHCommand{})
+		return err
 	}
 	use(struct {
 		io.ReadCloser
 		io.Writer
 	}{io.NopCloser(strings.NewReader(target.String())), io.Discard})
 	return nil
+}
+
+type halfClosable struct{ net.Conn }
+
+func (halfClosable) CloseWrite() error { return nil }
+
+func TestMain(m *testing.M) {
+	lastDataWait = 0
+	m.Run()
 }
 
 func check(t *testing.T, err error) {
@@ -165,6 +180,17 @@ func TestForwardsNameTheirTargets(t *testing.T) {
 	if _, err := client.Dial("tcp", net.JoinHostPort("localhost", "1")); !rejected(err, ssh.Prohibited) {
 		t.Errorf("a refused target: %v", err)
 	}
+}
+
+func TestASilentServerDoesNotKeepAForwardThatWasClosed(t *testing.T) {
+	ended := make(chan struct{})
+	conn, err := connect(t, func(context.Context, run.SSHCommand) (int, error) {
+		close(ended)
+		return 0, nil
+	}).Dial("tcp", "localhost:3")
+	check(t, err)
+	check(t, conn.Close())
+	<-ended
 }
 
 func TestAConnectionHasALimitOnChannels(t *testing.T) {
