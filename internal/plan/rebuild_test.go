@@ -37,7 +37,7 @@ func (f *fixture) wantChanges(old *record.Sandbox, typed Request, want string, f
 func TestEveryFlagIsKeptOrActsOnce(t *testing.T) {
 	once := []string{
 		"Repo", "Branch", "From", "Name", "Ports", "Copies", "Dirty", "Sparse", "NoSubmodules", "Command", "Trust",
-		"KeepFailed", "Options", "EnvFiles",
+		"KeepFailed", "Options", "EnvFiles", "Restricted",
 	}
 	fields := 0
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[Request]()) {

@@ -12,7 +12,6 @@ import (
 
 	"foundry/internal/git"
 	"foundry/internal/safefs"
-	"foundry/worktree/worktreetest"
 )
 
 func TestOnlyWhatGitIgnoresIsTakenForIgnored(t *testing.T) {
@@ -28,21 +27,27 @@ func TestOnlyWhatGitIgnoresIsTakenForIgnored(t *testing.T) {
 	for seed := range 100 {
 		cases = append(cases, strings.Join(rapid.SliceOfN(line, 1, 4).Example(seed), "\n"))
 	}
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
 	dir := t.TempDir()
 	for i, rules := range cases {
-		worktreetest.NoError(t, safefs.Dir(dir).WriteFile(fmt.Sprint(i, "/", ".gitignore"), []byte(rules), 0o644))
+		must(safefs.Dir(dir).WriteFile(fmt.Sprint(i, "/", ".gitignore"), []byte(rules), 0o644))
 		for _, name := range files {
-			worktreetest.NoError(t, safefs.Dir(dir).WriteFile(fmt.Sprint(i, "/", name), nil, 0o644))
+			must(safefs.Dir(dir).WriteFile(fmt.Sprint(i, "/", name), nil, 0o644))
 		}
 	}
 	shell := exec.Command("sh", "-ec", "git init -q; git ls-files -z --others --exclude-per-directory=.gitignore")
 	shell.Dir, shell.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
 	out, err := shell.Output()
-	worktreetest.NoError(t, err)
+	must(err)
 	work := git.Fields(string(out))
 
 	filter := newFilter(Workspace{Files: Folder{Path: dir}, GitDir: Folder{Path: dir + "/.git"}})
-	worktreetest.NoError(t, safefs.Walk(t.Context(), dir, func(entry safefs.Entry) error {
+	must(safefs.Walk(t.Context(), dir, func(entry safefs.Entry) error {
 		ignored := filter.ignores(entry)
 		var i int
 		_, noCase := fmt.Sscanf(entry.Path, "%d/", &i)
