@@ -1,4 +1,4 @@
-package gitindex
+package gitindex_test
 
 import (
 	"bytes"
@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"foundry/internal/git"
+	"foundry/internal/gitindex"
 	"foundry/internal/safefs"
 	"foundry/worktree/worktreetest"
 )
@@ -31,7 +32,7 @@ line'; git add .; git commit -qm one`)
 			want := git.Fields(worktreetest.Shell(t, dir, "git ls-files -z --sparse"))
 			worktreetest.NoError(t, safefs.In(dir, func(root *safefs.Root) error {
 				var got []string
-				worktreetest.NoError(t, EachName(root, ".git/index", func(name string) error {
+				worktreetest.NoError(t, gitindex.EachName(root, ".git/index", func(name string) error {
 					// A split index has a nameless entry for each one that it replaces.
 					if name != "" {
 						got = append(got, name)
@@ -60,7 +61,7 @@ func TestACutOrUnknownIndexIsNotTakenForWhole(t *testing.T) {
 	read := func(index []byte) error {
 		worktreetest.NoError(t, os.WriteFile(dir+"/index", index, 0o644))
 		return safefs.In(dir, func(root *safefs.Root) error {
-			return EachName(root, "index", func(string) error { return nil })
+			return gitindex.EachName(root, "index", func(string) error { return nil })
 		})
 	}
 	extended := func(kind string) []byte {
