@@ -112,9 +112,11 @@ func testContainment(w *world, site *server) {
 	refusal := w.with("FOUNDRY_RUNTIME", "missing").mustFail("new", w.path("plain"))
 	w.contains("a runtime that is missing", refusal, `no runtime "missing"`)
 
+	w.sh("held", "setsid sleep 601 >/dev/null 2>&1 &")
 	const ticker = "(setsid sh -c 'while :; do echo >>/tmp/ticks; sleep 0.05; done' &); sleep 600"
 	w.equal("a time-out", fmt.Sprint(w.try("exec", "held", "--timeout", "1s", "--", "sh", "-c", ticker).code), "124")
 	w.equal("what outlived it", w.sh("held", "pgrep -f 'tmp/tick[s]' || true"), "")
+	w.equal("the programs that it spared", w.sh("held", "pgrep -cf 'slee[p] 601' || true"), "1")
 }
 
 func testTrash(w *world) {

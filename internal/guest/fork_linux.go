@@ -94,12 +94,11 @@ func (c *child) plan(p program, streams [3]*os.File) error {
 	for to, stream := range streams {
 		c.add(0, unix.SYS_DUP3, stream.Fd(), uintptr(to))
 	}
-	limits := map[uintptr]uint64{
-		unix.RLIMIT_LOCKS: p.mark.Locks, unix.RLIMIT_RTTIME: p.mark.RealTime, unix.RLIMIT_FSIZE: p.maxFileSize,
-	}
+	locks, realTime := proctree.MarkLimits()
+	limits := map[int]uint64{locks: p.mark.Locks, realTime: p.mark.RealTime, unix.RLIMIT_FSIZE: p.maxFileSize}
 	for resource, limit := range limits {
 		if limit != 0 {
-			c.add(0, unix.SYS_PRLIMIT64, 0, resource, pin(c, &unix.Rlimit{Cur: limit, Max: limit}))
+			c.add(0, unix.SYS_PRLIMIT64, 0, uintptr(resource), pin(c, &unix.Rlimit{Cur: limit, Max: limit}))
 		}
 	}
 	pin(c, &p.filter[0])

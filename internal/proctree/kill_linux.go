@@ -7,20 +7,39 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// NewMark returns a mark that no other command is likely to have, just below the limits of this process. It is zero
-// if those leave no room, or under a kernel such as gVisor's, which lets only some limits be set.
-func NewMark() Mark {
+// MarkLimits are the resources whose limits hold a mark's Locks and RealTime. gVisor lets nobody set the usual two.
+// It doesn't enforce RLIMIT_RSS, and where neither of these two is limited, no process comes near a mark.
+var MarkLimits = sync.OnceValues(func() (locks, realTime int) {
+	if !canSet(unix.RLIMIT_RTTIME) && isUnlimited(unix.RLIMIT_RSS) && isUnlimited(unix.RLIMIT_DATA) {
+		return unix.RLIMIT_RSS, unix.RLIMIT_DATA
+	}
+	return unix.RLIMIT_LOCKS, unix.RLIMIT_RTTIME
+})
+
+func canSet(resource int) bool {
 	var limit unix.Rlimit
+	return unix.Getrlimit(resource, &limit) == nil && unix.Setrlimit(resource, &limit) == nil
+}
+
+func isUnlimited(resource int) bool {
+	var limit unix.Rlimit
+	return unix.Getrlimit(resource, &limit) == nil && limit.Cur >= 1<<62
+}
+
+// NewMark returns a mark that no other command is likely to have, just below the limits of this process. It is zero
+// if those leave no room, or if the kernel doesn't let them be set.
+func NewMark() Mark {
+	_, second := MarkLimits()
 	own, err := MarkOf(os.Getpid())
-	err = errors.Join(err, unix.Getrlimit(unix.RLIMIT_RTTIME, &limit))
 	locks, realTime := min(own.Locks, 1<<62), min(own.RealTime, 1<<62)
 	span := min(locks, realTime) / 2
-	if err != nil || span < 1<<10 || unix.Setrlimit(unix.RLIMIT_RTTIME, &limit) != nil {
+	if err != nil || span < 1<<10 || !canSet(second) {
 		return Mark{}
 	}
 	n := rand.Uint64N(span)
@@ -30,8 +49,8 @@ func NewMark() Mark {
 // MarkOf returns the mark of a process.
 func MarkOf(pid int) (Mark, error) {
 	var locks, realTime unix.Rlimit
-	err := errors.Join(
-		unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &locks), unix.Prlimit(pid, unix.RLIMIT_RTTIME, nil, &realTime))
+	first, second := MarkLimits()
+	err := errors.Join(unix.Prlimit(pid, first, nil, &locks), unix.Prlimit(pid, second, nil, &realTime))
 	return Mark{Locks: locks.Max, RealTime: realTime.Max}, err
 }
 
