@@ -77,8 +77,8 @@ func TestAnEngineIsNeverQuietlyWeaker(t *testing.T) {
 	}{
 		{`name=seccomp`, `name=other`, "without a seccomp filter", 1},
 		{`"CpuCfsQuota":true`, `"CpuCfsQuota":false`, "can't limit CPU", 1},
-		{`"SwapLimit":true`, `"SwapLimit":false`, "add swap to the list engine.accept", 1},
-		{`"PidsLimit":8192`, `"PidsLimit":0`, "set resources.pids to 0", 1},
+		{`"SwapLimit":true`, `"SwapLimit":false`, "`foundry config add engine.accept swap`", 1},
+		{`"PidsLimit":8192`, `"PidsLimit":0`, "set resources.pids 0", 1},
 		{`"SecurityOptions":[`, `"SecurityOptions":["name=userns",`, "userns-remap doesn't apply", 0},
 		{`"Warnings":[]`, `"Warnings":["Limitation discarded."]`, "the engine warns: Limitation discarded.", 1},
 	} {

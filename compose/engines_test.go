@@ -44,8 +44,8 @@ func TestWhatAnEngineDropsIsNamed(t *testing.T) {
 		"the user":               func(f *found) { f.Config.User = "" },
 		"the network":            func(f *found) { f.NetworkSettings.Networks["bridge"] = nil },
 		"a read-only mount":      func(f *found) { f.Mounts = []container.MountPoint{{Destination: "/b", RW: true}} },
-		"add swap to":            func(f *found) { f.HostConfig.MemorySwap = -1 },
-		"add seccomp to": func(f *found) {
+		"accept swap`":           func(f *found) { f.HostConfig.MemorySwap = -1 },
+		"accept seccomp`": func(f *found) {
 			f.HostConfig.SecurityOpt = []string{"no-new-privileges", "seccomp=unconfined"}
 		},
 	} {
@@ -66,7 +66,7 @@ func TestWhatAnEngineDropsIsNamed(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 		err = request.compare(made, []backend.Weakness{backend.NoSeccomp, backend.NoSwapLimit, backend.Warnings})
-		if acceptable := want == "<nil>" || strings.HasPrefix(want, "add "); (err == nil) != acceptable {
+		if acceptable := want == "<nil>" || strings.HasPrefix(want, "accept "); (err == nil) != acceptable {
 			t.Errorf("with every weakness accepted, %q gave %v", want, err)
 		}
 	}

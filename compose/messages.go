@@ -58,8 +58,8 @@ func (m *messages) unreachable(err error) error {
 		return fault.New(fault.Engine, "you have no permission to use Docker at %s", m.endpoint.Host).
 			Hint("add yourself to the docker group and log in again, or use rootless Docker")
 	}
-	const hint = "start Docker, or Podman's socket with `systemctl --user enable --now podman.socket`, " +
-		"or point DOCKER_HOST or `docker context use` at an engine that runs"
+	const hint = "start Docker, or Podman's socket with `systemctl --user enable --now podman.socket` " +
+		"(on a Mac, `podman machine start`), or point DOCKER_HOST or `docker context use` at an engine that runs"
 	if client.IsErrConnectionFailed(err) {
 		return fault.New(fault.Engine, "Docker does not answer at %s", m.endpoint.Host).Hint(hint)
 	}

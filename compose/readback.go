@@ -26,8 +26,12 @@ func (d *Docker) readBack(
 		return fault.New(fault.Engine, "the engine doesn't say how it has made the container")
 	}
 	if d.podman {
-		// It calls every runtime "oci". Facts.Check has seen to it that it has no other.
-		found.HostConfig.Runtime = request.host.Runtime
+		facts, err := d.Facts(ctx)
+		if err != nil {
+			return err
+		}
+		// It calls every runtime "oci", and uses the only one that it lists.
+		found.HostConfig.Runtime = facts.Runtimes[0]
 	}
 	if err := request.compare(found, accepted); err != nil {
 		return err
@@ -41,7 +45,7 @@ func (r containerRequest) compare(found container.InspectResponse, accepted []ba
 	has := func(options []string, sign string) bool {
 		return slices.ContainsFunc(options, func(option string) bool { return strings.HasPrefix(option, sign) })
 	}
-	without := func(key string) string { return "if you can go without, set " + key + " to 0" }
+	without := func(key string) string { return "to go without, run `foundry config set " + key + " 0`" }
 	const noWay = "foundry can't do without that: use another engine, or see to what stands between the two"
 	for _, c := range []struct {
 		dropped   bool

@@ -71,7 +71,7 @@ func (w Weakness) Refuse(accepted []Weakness, problem, fix string) error {
 		return nil
 	}
 	return fault.New(fault.Engine, "%s", problem).
-		Hint("%s, or accept it: add %s to the list engine.accept in your config", fix, w)
+		Hint("%s, or accept it with `foundry config add engine.accept %s`", fix, w)
 }
 
 // Check refuses a back end that would quietly leave out part of a container's isolation, or one of its limits.
@@ -84,7 +84,8 @@ func (f Facts) Check(want Container) error {
 			Hint("add that runtime to the engine, or change the setting runtime")
 	case limits.Memory > 0 && !f.LimitsMemory, limits.PIDs > 0 && !f.LimitsPIDs:
 		return fault.New(fault.Engine, "this %s engine can't limit memory and processes", f.Name).
-			Hint("%s, or go without: set resources.memory and resources.pids to 0", f.LimitsFix)
+			Hint("%s, or go without: `foundry config set resources.memory 0 && foundry config set resources.pids 0`",
+				f.LimitsFix)
 	case limits.CPUs > 0 && !f.LimitsCPU:
 		return fault.New(fault.Engine, "this %s engine can't limit CPU time", f.Name).
 			Hint("%s, or go without: give --cpus 0, or set resources.cpus to 0", f.LimitsFix)

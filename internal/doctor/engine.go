@@ -69,8 +69,9 @@ func (m *machine) enforcement(context.Context) Check {
 	if m.engine == nil || m.config == nil {
 		return skipped("needs the engine and the config")
 	}
-	demands := plan.Demands(m.subject())
-	demands.Accept = m.config.Engine.Accept
+	box := m.subject()
+	demands := plan.Demands(box)
+	demands.Accept = plan.Accepted(box)
 	if err := m.facts.Check(demands); err != nil {
 		return failed(err, "")
 	}
@@ -102,8 +103,10 @@ func describeEnforcement(facts backend.Facts, runtime string) Check {
 	switch {
 	case !facts.LimitsMemory || !facts.LimitsCPU || !facts.LimitsPIDs:
 		return warned(detail, facts.LimitsFix)
-	case len(listed[false]) > 0:
-		return warned(detail, "take engine.accept out of your config to see how to mend that")
+	case !facts.Seccomp:
+		return warned(detail, "give the engine its default seccomp profile back")
+	case !facts.LimitsSwap:
+		return warned(detail, "boot the engine's kernel with swapaccount=1")
 	}
 	return ok("%s", detail)
 }

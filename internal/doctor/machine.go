@@ -146,7 +146,7 @@ func (m *machine) home(context.Context) Check {
 	info, err := os.Stat(string(home))
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && unix.Access(nearest(string(home)), unix.W_OK) == nil:
-		return ok("%s will be made on first use", home)
+		return ok("%s will be made by the proof of isolation, or else on first use", home)
 	case err != nil || !info.IsDir() || unix.Access(string(home), unix.W_OK) != nil:
 		return failed(fmt.Errorf("%s is not a folder that you can write", home),
 			"set FOUNDRY_HOME to a folder of your own")

@@ -7,12 +7,45 @@ import (
 	"slices"
 
 	"foundry/internal/backend"
+	"foundry/internal/config"
 	"foundry/internal/record"
 )
 
 // Demands is what a sandbox's settings ask of its engine, for backend.Facts.Check.
 func Demands(box *record.Sandbox) backend.Container {
 	return backend.Container{Limits: limitsOf(box), Runtime: box.Settings.Runtime, Accept: box.Settings.Accept}
+}
+
+// Accepted is what the engine may leave out of a container that is made for the sandbox now. Today's config counts
+// beside the record, since the engine may have changed, and its refusal tells the user to change the config.
+func Accepted(box *record.Sandbox) []backend.Weakness {
+	accepted := slices.Concat(box.Settings.Accept, neverChecked(box))
+	// A broken config accepts no more, and must not keep a sandbox's work from being saved.
+	if cfg, err := box.Host.UserConfig(); err == nil {
+		accepted = append(accepted, cfg.Engine.Accept...)
+	}
+	return accepted
+}
+
+// neverChecked is what the foundry that made the sandbox let any engine do.
+func neverChecked(box *record.Sandbox) []backend.Weakness {
+	if box.Version != 1 {
+		return nil
+	}
+	return []backend.Weakness{backend.NoSwapLimit, backend.Warnings}
+}
+
+// checkEngine refuses an engine that can't do what the sandbox asks, and records what it may leave out.
+func checkEngine(box *record.Sandbox, engine backend.Facts, cfg config.Config) error {
+	// This is about the engine, which may have changed since the sandbox was made.
+	box.Settings.Accept = cfg.Engine.Accept
+	refusal := engine.Check(Demands(box))
+	box.Settings.Accept = slices.Concat(cfg.Engine.Accept, neverChecked(box))
+	err := engine.Check(Demands(box))
+	if err == nil && refusal != nil {
+		box.Host.Report.Warn("%v", refusal)
+	}
+	return err
 }
 
 // placeOnNetwork gives one of the sandbox's own containers its runtime. Where containers can't ask the engine for each
@@ -54,5 +87,5 @@ func StartProofHelper(ctx context.Context, box *record.Sandbox, image, network s
 		// Only the engine's usual runtime, with the host's users, is sure to be on the host's own network.
 		helper.UsualRuntime, helper.HostUsers = true, facts.Remapped
 	}
-	return StartOfflineHelper(ctx, box, helper, box.Owner())
+	return StartOfflineHelper(ctx, box, helper, box.Host.Owner())
 }

@@ -123,7 +123,7 @@ func StartOfflineHelper(
 	if err != nil {
 		return nil, err
 	}
-	helper.Runtime, helper.Accept = box.Settings.Runtime, box.Settings.Accept
+	helper.Runtime, helper.Accept = box.Settings.Runtime, Accepted(box)
 	helper.Mounts = append(helper.Mounts, ownFile(facts, program, record.GuestRelay))
 	if box.InVolumes() {
 		if helper, err = copyHelperFiles(ctx, box, engine, helper); err != nil {

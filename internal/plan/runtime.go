@@ -29,9 +29,7 @@ func PrepareRuntime(ctx context.Context, box *record.Sandbox, cfg config.Config)
 	if r.Engine, err = box.EngineFacts(ctx); err != nil {
 		return r, err
 	}
-	// This is about the engine, which may have changed since the sandbox was made.
-	s.Accept = cfg.Engine.Accept
-	if err := r.Engine.Check(Demands(box)); err != nil {
+	if err := checkEngine(box, r.Engine, cfg); err != nil {
 		return r, err
 	}
 	obtained, err := obtainImage(ctx, box, cfg, image.Request{

@@ -77,7 +77,7 @@ func fill(ctx context.Context, box *record.Sandbox, spec backend.Spec, as fileOw
 	}
 	// Podman gives all that is copied to the container's user.
 	through.Name, through.Image, through.User = "fill", box.Settings.ImageID, as.String()
-	through.WorkingDir, through.Entrypoint, through.Accept = "/", []string{record.GuestRelay}, box.Settings.Accept
+	through.WorkingDir, through.Entrypoint, through.Accept = "/", []string{record.GuestRelay}, Accepted(box)
 	return filler.Fill(ctx, through, box.Owner())
 }
 

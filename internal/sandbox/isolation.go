@@ -43,7 +43,7 @@ func prove(ctx context.Context, box *record.Sandbox, engine backend.Backend, pro
 	if err != nil {
 		return err
 	}
-	// With these names, a proof removes what a killed one has left.
+	// With these names, a proof removes what a killed one has left. So does prune, as no sandbox owns its parts.
 	names := []string{"foundry-proof-" + box.Host.Home.ID() + "-a", "foundry-proof-" + box.Host.Home.ID() + "-b"}
 	removeNetworks := func() error {
 		found, err := engine.List(context.WithoutCancel(ctx), box.Host.Owner(), backend.KindNetwork)
@@ -61,7 +61,7 @@ func prove(ctx context.Context, box *record.Sandbox, engine backend.Backend, pro
 	p := &proof{box: box}
 	for _, name := range names {
 		scratch := &record.Sandbox{Record: record.Record{Settings: box.Settings}, Host: box.Host}
-		spec := backend.Spec{Name: name, Owner: box.Owner(), Accept: box.Settings.Accept}
+		spec := backend.Spec{Name: name, Owner: box.Host.Owner(), Accept: plan.Accepted(box)}
 		if err := applyNetwork(ctx, scratch, engine, spec); err != nil {
 			return err
 		}
@@ -128,10 +128,13 @@ func (p *proof) try(ctx context.Context, listener *guest.Client, within time.Dur
 }
 
 func judge(subnets []netip.Prefix, control, onHost, beside outcome) error {
+	onNetworks := func(listener outcome) []netip.AddrPort {
+		return slices.DeleteFunc(slices.Clone(listener.places), func(at netip.AddrPort) bool {
+			return !slices.ContainsFunc(subnets, func(subnet netip.Prefix) bool { return subnet.Contains(at.Addr()) })
+		})
+	}
 	// A firewall may stop this one port, and not those that matter.
-	exposed := slices.DeleteFunc(slices.Clone(onHost.places), func(at netip.AddrPort) bool {
-		return !slices.ContainsFunc(subnets, func(subnet netip.Prefix) bool { return subnet.Contains(at.Addr()) })
-	})
+	exposed := onNetworks(onHost)
 	const refused = "this engine doesn't isolate a sandbox: "
 	const hostFix = "use an engine that keeps its host off an internal network: Docker 20.10, Podman 4.3 or later"
 	switch {
@@ -148,7 +151,7 @@ func judge(subnets []netip.Prefix, control, onHost, beside outcome) error {
 		return fault.New(CodeNotIsolated, "this engine's isolation can't be proved: "+
 			"two containers on one network could not reach each other, which is the control").
 			Hint("have the firewall of the engine's host pass traffic within a bridge, and try again")
-	case !onHost.alive || !beside.alive:
+	case !onHost.alive || !beside.alive || len(onNetworks(beside)) == 0:
 		return fault.New(CodeNotIsolated, "this engine's isolation can't be proved: a test server didn't answer").
 			Hint("try again; `foundry doctor` repeats the proof")
 	}

@@ -53,7 +53,8 @@ func ProveIsolation(ctx context.Context, box *record.Sandbox, afresh bool) error
 	if err != nil {
 		return err
 	}
-	host, boot := box.Host, fmt.Sprint(facts.Version, " ", facts.Kernel, " ", boot)
+	// Podman's runtime changes without a restart.
+	host, boot := box.Host, fmt.Sprint(facts.Version, " ", facts.Kernel, " ", facts.Runtimes, " ", boot)
 	subject := facts.ID + "\x00" + box.Settings.Runtime
 	// Podman has the same id on every machine, and so has Docker on a machine's clones.
 	if facts.Endpoint.Remote() {

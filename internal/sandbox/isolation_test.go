@@ -20,9 +20,10 @@ func TestAProofNeedsItsControlsAndNothingReached(t *testing.T) {
 		"which is the control":          func(control, _, _ *outcome) { control.reached = nil },
 		"a test server didn't answer":   func(_, onHost, _ *outcome) { onHost.alive = false },
 		"server didn't answer":          func(_, _, beside *outcome) { beside.alive = false },
+		"can't be proved: a test":       func(_, _, beside *outcome) { beside.places = at("127.0.0.1") },
 	} {
 		control := outcome{reached: at("127.1.0.3"), alive: true}
-		onHost, beside := outcome{places: at("127.0.0.1"), alive: true}, outcome{alive: true}
+		onHost, beside := outcome{places: at("127.0.0.1"), alive: true}, outcome{places: at("127.1.0.9"), alive: true}
 		change(&control, &onHost, &beside)
 		err := judge([]netip.Prefix{netip.MustParsePrefix("127.1.0.0/27")}, control, onHost, beside)
 		if !strings.Contains(fmt.Sprint(err), want) {

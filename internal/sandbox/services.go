@@ -103,6 +103,7 @@ func (s serviceSet) create(ctx context.Context) error {
 		if described.Image, err = plan.ObtainServiceImage(ctx, box, cfg, service); err != nil {
 			return err
 		}
+		described.Accept = plan.Accepted(box)
 		spec.Services = []backend.Service{plan.WithServiceCopies(ctx, box, described)}
 		if err := engine.Apply(ctx, spec); err != nil {
 			return fmt.Errorf("service %s: %w", service.Name, err)
