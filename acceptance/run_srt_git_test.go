@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -58,10 +59,10 @@ func (w *world) compareGit(tool, writable string, cases []gitCase) {
 	for i, c := range cases {
 		fmt.Fprintf(&script, "(set -e; %s) >&2; echo %d=$?\n", c.script, i)
 	}
-	command := append(map[string][]string{
+	command := slices.Concat(map[string][]string{
 		"srt":     {"srt", "--settings", settings},
 		"foundry": {w.bin, "run", "--settings", settings, "--"},
-	}[tool], "sh", w.write("cases.sh", script.String()))
+	}[tool], []string{"sh", w.write("cases.sh", script.String())})
 	r := w.run(command[0], command[1:]...)
 	for i, c := range cases {
 		row := regexp.MustCompile(`\| ` + regexp.QuoteMeta(c.name) + ` \| (\w+) \| (\w+) \|`).FindSubmatch(manual)

@@ -167,7 +167,7 @@ func TestTheAuthorityIsNotReadIfNothingIsVerified(t *testing.T) {
 func TestARefusedLoginSaysHowToLogInByHand(t *testing.T) {
 	t.Chdir(t.TempDir())
 	at := backend.Endpoint{Host: "ssh://me@big.test:22/run/d.sock"}
-	hint := fault.HintOf(remoteFailure(at, "a home", errors.New("Permission denied (password).")))
+	hint := fault.HintOf(remoteFailure(at, "a home", errors.New("ssh said: Permission denied (password)")))
 	for _, want := range []string{
 		"`mkdir -p -m 700 'a home' && ssh -fN ", " -S '" + controlPath(at, "a home") + "' ssh://me@big.test:22`",
 	} {

@@ -72,7 +72,7 @@ func (q Queue) withOutcome(item Item) (Item, error) {
 func (q Queue) answerByRule(item Item) (Answer, error) {
 	box, err := q.Host.Read(item.Sandbox)
 	if errors.Is(err, record.ErrNoSandbox) || err == nil && box.Damage != nil {
-		return "", nil
+		return "", nil //nolint:nilerr // A sandbox that is gone or damaged has no rules to read.
 	} else if err != nil {
 		return "", err
 	}

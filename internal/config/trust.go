@@ -108,7 +108,7 @@ func (t Trust) Add(ctx context.Context, request Request) error {
 			file.Grants = append(file.Grants, grant)
 		}
 		file.Grants = newest(file.Grants, maxGrants, func(grant Grant) string { return grant.Hash })
-		hashes := append(file.Hashes, request.hashes()...)
+		hashes := slices.Concat(file.Hashes, request.hashes())
 		file.Hashes = newest(hashes, maxHashes, func(hash string) string { return hash })
 		file.Version, file.Location = trustVersion, cmp.Or(t.Location, file.Location)
 		if err := os.MkdirAll(filepath.Dir(t.path()), 0o700); err != nil {

@@ -28,7 +28,7 @@ func (s *server) attended(port uint16) (seen bool, err error) {
 		if holdsAny(pid, sockets) {
 			mark, gone := proctree.MarkOf(pid)
 			if gone != nil || slices.Contains(marks, mark) {
-				return false, nil
+				return false, nil //nolint:nilerr // A process that has ended tells nothing.
 			}
 			seen = true
 		}

@@ -60,7 +60,7 @@ func sendInputs(conn io.Writer, inputs []fileops.Input) error {
 			return failure
 		}
 	}
-	return nil
+	return nil //nolint:nilerr // See above.
 }
 
 // sendInPieces is sendFrames for a stream of which one write may be longer than a frame.

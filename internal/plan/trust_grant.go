@@ -120,7 +120,7 @@ func (f projectFiles) allPackages(report progress.Reporter) []string {
 	}
 	slices.Sort(near)
 	slices.Sort(others)
-	all := append(near, others...)
+	all := slices.Concat(near, others)
 	if len(all) > maxListedPackages {
 		report.Warn("only %d of the %d packages with settings are listed; for another, run this in its folder",
 			maxListedPackages, len(all))

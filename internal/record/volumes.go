@@ -10,7 +10,7 @@ import (
 func (r Record) InVolumes() bool { return r.Storage == config.VolumeFiles }
 
 const (
-	// SessionFolder, in the folder of a sandbox that is InVolumes, has a copy of what ReadAgent needs of its home.
+	// SessionFolder lies in the folder of a sandbox that is InVolumes. It copies what ReadAgent needs of the home.
 	SessionFolder = "session"
 	// SessionLock is held while that copy is changed. No lock is taken after it.
 	SessionLock = "session"

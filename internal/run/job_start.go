@@ -20,7 +20,7 @@ import (
 	"foundry/internal/redact"
 )
 
-// JobArgument, followed by a foundry home and a sandbox's name, makes the binary call SuperviseJob.
+// JobArgument makes the binary call SuperviseJob. A foundry home and a sandbox's name follow it.
 const JobArgument = "supervise-job"
 
 // jobOrder is an admitted request, on its way to a supervisor. It goes over a pipe, since an argument may be a secret.

@@ -40,7 +40,7 @@ func Restore(ctx context.Context, host *record.Host, nameOrID, newName string) (
 		result := Destroy(ctx, box, DestroyOptions{})
 		if result.Err != nil {
 			failure = errors.Join(failure, result.Err)
-			return nil
+			return nil //nolint:nilerr // An error here would ask for another try. The caller gets failure.
 		}
 		nameOrID, failure = result.TrashID, nil
 		return unseen

@@ -16,7 +16,7 @@ import (
 const (
 	// Suffix makes a host's name of a sandbox's.
 	Suffix = ".foundry"
-	// ProxyArgument, followed by a host's name, makes foundry serve ssh. Users' settings hold it, so it can't change.
+	// ProxyArgument makes foundry serve ssh for the host named next. Users' settings hold it, so it can't change.
 	ProxyArgument = "ssh-proxy"
 	// CodeNotSetUp is the code for an ssh whose settings don't lead to a sandbox.
 	CodeNotSetUp fault.Code = "ssh_not_set_up"

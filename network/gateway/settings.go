@@ -88,7 +88,7 @@ func (s Settings) PublicSuffixRules() []network.Rule {
 const (
 	// DNSAddress is the name server to give a sandbox.
 	DNSAddress = "127.0.0.2"
-	// NoDNS, in Addresses, spares the start of a name server that no program would be told of.
+	// NoDNS in Addresses spares the start of a name server that no program would be told of.
 	NoDNS = "none"
 	// ProxyAddress serves HTTP and SOCKS5 in a sandbox.
 	ProxyAddress = "127.0.0.2:3128"

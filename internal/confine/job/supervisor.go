@@ -143,7 +143,7 @@ func reap(reports *json.Encoder, pid int) error {
 const (
 	// Argument starts the foundry binary as the supervisor.
 	Argument = "supervise"
-	// OwnSocketsArgument, after it, keeps the command from the unix sockets that it didn't make.
+	// OwnSocketsArgument comes next, and keeps the command from the unix sockets that it didn't make.
 	OwnSocketsArgument = "own-sockets"
 )
 
