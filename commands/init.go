@@ -2,9 +2,11 @@ package commands
 
 import (
 	"context"
+	"os"
 
 	"github.com/urfave/cli/v2"
 
+	"foundry/internal/image/registries"
 	"foundry/internal/record"
 	"foundry/internal/scaffold"
 )
@@ -22,7 +24,10 @@ func runInit(ctx context.Context, env *Env, host *record.Host, _ []string) error
 	if err != nil {
 		return err
 	}
-	written, err := scaffold.Write(ctx, host.Home, source, host.Report)
+	ask := func() ([]registries.Registry, error) {
+		return registries.OnHost(ctx, host.Home, os.Environ(), host.Report)
+	}
+	written, err := scaffold.Write(ctx, host.Home, source, ask, host.Report)
 	if err != nil || env.printIfJSON(written) {
 		return err
 	}

@@ -105,6 +105,9 @@ func (r Rule) tooWide() bool {
 // built in: they are whatever the package tools are configured with.
 const GroupRegistries = "registries"
 
+// YarnHost is Yarn's own name for npm's registry. Lock files spell it out, so no setting leads Yarn away from it.
+const YarnHost = "registry.yarnpkg.com"
+
 // groups has the rules that each name after "group:" stands for.
 var groups = map[string][]string{
 	GroupRegistries: nil,

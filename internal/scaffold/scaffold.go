@@ -17,6 +17,7 @@ import (
 	"foundry/internal/config"
 	"foundry/internal/fault"
 	"foundry/internal/git"
+	"foundry/internal/image/registries"
 	"foundry/internal/progress"
 	"foundry/internal/safefs"
 	"foundry/state"
@@ -29,8 +30,13 @@ type Written struct {
 	Content string `json:"content"`
 }
 
+// HostRegistries asks the user's package tools for their registries, which can be slow.
+type HostRegistries func() ([]registries.Registry, error)
+
 // Write makes the file in the folder of a checkout that source points at.
-func Write(ctx context.Context, home state.Home, source worktree.Source, report progress.Reporter) (Written, error) {
+func Write(
+	ctx context.Context, home state.Home, source worktree.Source, onHost HostRegistries, report progress.Reporter,
+) (Written, error) {
 	tree, err := worktree.MirrorOf(home, source).Peek(ctx, "HEAD")
 	if fault.CodeOf(err) == fault.NotFound {
 		tree, err = &git.Tree{}, nil
@@ -38,7 +44,10 @@ func Write(ctx context.Context, home state.Home, source worktree.Source, report 
 	if err != nil {
 		return Written{}, err
 	}
-	d := &draft{checkout: safefs.Dir(source.Location), tree: tree, folder: path.Clean(source.Subfolder), report: report}
+	d := &draft{
+		checkout: safefs.Dir(source.Location), tree: tree, folder: path.Clean(source.Subfolder),
+		onHost: onHost, report: report,
+	}
 	file := filepath.Join(source.Location, d.folder, config.ProjectFile)
 	if safefs.Exists(file) {
 		return Written{}, alreadyThere(file)
@@ -73,6 +82,7 @@ type draft struct {
 	checkout safefs.Dir
 	tree     *git.Tree
 	folder   string
+	onHost   HostRegistries
 	report   progress.Reporter
 
 	text strings.Builder

@@ -12,6 +12,7 @@ import (
 
 	"foundry/credentials"
 	"foundry/internal/config"
+	"foundry/internal/image/registries"
 	"foundry/internal/install"
 	"foundry/internal/parse"
 	"foundry/internal/project/devcontainer"
@@ -126,12 +127,23 @@ func (d *draft) read(name string) string {
 	return string(parse.Decode(data))
 }
 
+// npmHost returns the host of the registry that npm uses outside the project, or "".
+func (d *draft) npmHost() string {
+	found, askErr := d.onHost()
+	address, err := url.Parse(registries.Combine(found, nil).NPM)
+	if err := errors.Join(askErr, err); err != nil {
+		d.report.Note("npm's usual registry is not known, so it may be among the suggested hosts: %v", err)
+		return ""
+	}
+	return address.Host
+}
+
 // addHosts suggests the registries that only the project names.
 func (d *draft) addHosts() {
 	var s settings
 	registry := regexp.MustCompile(`(?im)^[^#;\n]*(?:registry(?:server)?|index-url)[ =:"']+(https://[^\s"']+)`)
 	text := d.read(".npmrc") + "\n" + d.read(".yarnrc.yml") + "\n" + d.read("requirements.txt")
-	public := []string{"registry.npmjs.org", "registry.yarnpkg.com", "pypi.org"}
+	public := []string{network.YarnHost, registries.PyPI}
 	for _, match := range registry.FindAllStringSubmatch(text, mostListed) {
 		address, err := url.Parse(match[1])
 		if err != nil || slices.Contains(slices.Concat(public, s.Network.Allow), address.Host) {
@@ -140,6 +152,10 @@ func (d *draft) addHosts() {
 		if _, err := network.ParseSavedAllow(address.Host); err == nil {
 			s.Network.Allow = append(s.Network.Allow, address.Host)
 		}
+	}
+	if len(s.Network.Allow) > 0 {
+		usual := d.npmHost()
+		s.Network.Allow = slices.DeleteFunc(s.Network.Allow, func(host string) bool { return host == usual })
 	}
 	if len(s.Network.Allow) > 0 {
 		d.paragraph("The project's own registries. Each person grants them with `foundry trust`.")

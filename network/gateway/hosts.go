@@ -125,8 +125,7 @@ func (e *openEntry) review() {
 	}
 }
 
-// yarnAlias is Yarn's own name for npm's registry. Lock files spell it out, so no setting leads Yarn away from it.
-var yarnAlias = network.Target{Host: "registry.yarnpkg.com", Port: 443}
+var yarnAlias = network.Target{Host: network.YarnHost, Port: 443}
 
 // npmRegistry is what answers for yarnAlias.
 type npmRegistry struct {

@@ -65,11 +65,12 @@ func (a Access) Rules(report progress.Reporter) (rules []network.Rule) {
 	return rules
 }
 
-const pypi = "pypi.org"
+// PyPI is the host of Python's public index.
+const PyPI = "pypi.org"
 
 // downloadHosts are those that a public index sends its clients to.
 var downloadHosts = map[string][]string{
-	pypi:              {"files.pythonhosted.org"},
+	PyPI:              {"files.pythonhosted.org"},
 	"index.crates.io": {"static.crates.io"},
 	"rubygems.org":    {"index.rubygems.org"},
 }

@@ -35,7 +35,7 @@ func ForSandbox(host, image []Registry) Access {
 	}
 	access.Allow = append(access.Allow, public...)
 	if !slices.ContainsFunc(all, func(r Registry) bool { return r.Kind == "pip" || r.Kind == "uv" }) {
-		access.Allow = append(append(access.Allow, pypi), downloadHosts[pypi]...)
+		access.Allow = append(append(access.Allow, PyPI), downloadHosts[PyPI]...)
 	}
 	slices.Sort(access.Allow)
 	access.Allow = slices.Compact(access.Allow)
