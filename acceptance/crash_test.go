@@ -75,9 +75,12 @@ func (w *world) holdAt(step string, args ...string) (proceed func() result) {
 }
 
 // gateways lists the process ids of this world's gateways.
-func (w *world) gateways() (pids []int) {
+func (w *world) gateways() []int { return w.running("gateway") }
+
+// running lists the ids of this world's processes that run a subcommand.
+func (w *world) running(subcommand string) (pids []int) {
 	for _, process := range w.processes() {
-		if fields := strings.Fields(process); len(fields) > 2 && fields[2] == "gateway" {
+		if fields := strings.Fields(process); len(fields) > 2 && fields[2] == subcommand {
 			pid, err := strconv.Atoi(strings.TrimPrefix(fields[0], "/proc/"))
 			check(w.t, err)
 			pids = append(pids, pid)

@@ -82,14 +82,9 @@ func TestRemoteWorkOverSSH(t *testing.T) {
 func (m *machine) cutAt(point string, args ...string) {
 	w := m.w
 	w.t.Helper()
-	cmd := w.with("CRASHPOINT", "hold:"+point).command(w.bin, args...)
-	hold, err := cmd.StdinPipe()
-	check(w.t, err)
-	p := w.start(cmd)
-	w.eventually(point, func() bool { return strings.Contains(p.stderr.String(), "crashpoint "+point) })
+	proceed := w.holdAt(point, args...)
 	m.cut(withReset)
-	check(w.t, hold.Close())
-	w.wantExit(p.wait(), 1, "Docker does not answer at ssh://far")
+	w.wantExit(proceed(), 1, "Docker does not answer at ssh://far")
 }
 
 func TestRemoteLinkIsCutDuringNewAndDestroy(t *testing.T) {

@@ -4,7 +4,6 @@ package acceptance
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -97,16 +96,7 @@ func TestJobsAreReadWaitedForAndKilled(t *testing.T) {
 
 // endSupervisors does to the supervisors of this world's jobs what a logout would.
 func (w *world) endSupervisors(signal syscall.Signal) {
-	supervisors := func() (pids []int) {
-		for _, process := range w.processes() {
-			if fields := strings.Fields(process); len(fields) > 2 && fields[2] == "supervise-job" {
-				pid, err := strconv.Atoi(strings.TrimPrefix(fields[0], "/proc/"))
-				check(w.t, err)
-				pids = append(pids, pid)
-			}
-		}
-		return pids
-	}
+	supervisors := func() []int { return w.running("supervise-job") }
 	for _, pid := range supervisors() {
 		check(w.t, syscall.Kill(pid, signal))
 	}
