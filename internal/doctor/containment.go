@@ -77,7 +77,7 @@ func (c containment) holds(claim string, look func(*guest.Client) error) Check {
 
 func (c containment) privileges(ctx context.Context) Check {
 	return c.holds("no capabilities, and no way to gain any", func(client *guest.Client) error {
-		return client.CheckPrivileges(ctx)
+		return client.Inspector().CheckPrivileges(ctx)
 	})
 }
 
@@ -94,14 +94,14 @@ func (c containment) files(ctx context.Context) Check {
 		claim, readOnly = "the root, "+claim+" are read-only", append(readOnly, "/")
 	}
 	return c.holds(claim+", and there is no Docker socket", func(client *guest.Client) error {
-		socket, err := client.FindSocket(ctx, "/var/run/docker.sock", "/run/docker.sock")
+		socket, err := client.Inspector().FindSocket(ctx, "/var/run/docker.sock", "/run/docker.sock")
 		if err != nil || socket != "" {
 			return cmp.Or(err, errors.New("it has a Docker socket"))
 		}
 		if c.box.Settings.WritableRoot {
-			err = client.CheckRoot(ctx)
+			err = client.Inspector().CheckRoot(ctx)
 		}
-		return errors.Join(err, client.CheckReadOnly(ctx, readOnly...))
+		return errors.Join(err, client.Inspector().CheckReadOnly(ctx, readOnly...))
 	})
 }
 
@@ -118,7 +118,7 @@ func (c containment) secrets(ctx context.Context) Check {
 	// The search is made out here: sending a secret in to look for it would be the leak.
 	const hidden = hostpath.GuestHome + "/.?*"
 	seen, client := &capture.Head{Limit: 64 << 20}, sandbox.Guest(c.box)
-	err = client.Dump(ctx, seen, int64(seen.Limit), "/proc/[0-9]*/environ", "/proc/[0-9]*/cmdline",
+	err = client.Inspector().Dump(ctx, seen, int64(seen.Limit), "/proc/[0-9]*/environ", "/proc/[0-9]*/cmdline",
 		hidden, hidden+"/*.json", hidden+"/*.toml", record.GuestEtc+"/*", worktree.GuestGitDir+"/config")
 	err = errors.Join(err, client.Close())
 	if err != nil || !bytes.Contains(seen.Bytes(), []byte("FOUNDRY_SANDBOX=")) {

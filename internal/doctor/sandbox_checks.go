@@ -125,7 +125,7 @@ func (s *sandboxChecks) restart(ctx context.Context) error {
 
 func (s *sandboxChecks) storage(ctx context.Context) Check {
 	client := sandbox.Guest(s.box)
-	err := client.CheckWritable(ctx, hostpath.Workspace, worktree.GuestGitDir, hostpath.GuestHome, "/tmp")
+	err := client.Inspector().CheckWritable(ctx, hostpath.Workspace, worktree.GuestGitDir, hostpath.GuestHome, "/tmp")
 	return ok("the workspace, git directory, home and /tmp can be written").
 		unless(errors.Join(err, client.Close()), "free some space, or give the folder back its write permission")
 }

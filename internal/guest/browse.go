@@ -25,8 +25,9 @@ type Lines struct {
 
 // ReadLines is ReadFile for the lines from first to last, which count from 1. It fails with ErrTooLarge if they have
 // more than limit bytes, or the file more than LargestScanned.
-func (c *Client) ReadLines(ctx context.Context, path, within string, first, last, limit int64) (Lines, error) {
-	lines, err := linesCall.do(ctx, c, linesRequest{fileRequest{Path: path, Within: within, Limit: limit}, first, last})
+func (f Files) ReadLines(ctx context.Context, path string, first, last, limit int64) (Lines, error) {
+	file := fileRequest{Path: path, Within: f.within, Limit: limit}
+	lines, err := linesCall.do(ctx, f.client, linesRequest{file, first, last})
 	if int64(len(lines.Content)) > limit {
 		return Lines{}, ErrTooLarge
 	}
@@ -47,10 +48,9 @@ type ListEntry struct {
 	Size int64  `json:"size,omitempty"`
 }
 
-// List returns up to limit entries of a folder. Paths are as for ReadFile. It fails with ErrOutside, ErrNotFound,
-// ErrNotFolder or ErrTooLarge.
-func (c *Client) List(ctx context.Context, path, within string, limit int) (Listing, error) {
-	folder, err := listCall.do(ctx, c, fileRequest{Path: path, Within: within, Limit: int64(limit)})
+// List returns up to limit entries of a folder. It fails with ErrOutside, ErrNotFound, ErrNotFolder or ErrTooLarge.
+func (f Files) List(ctx context.Context, path string, limit int) (Listing, error) {
+	folder, err := listCall.do(ctx, f.client, fileRequest{Path: path, Within: f.within, Limit: int64(limit)})
 	folder.Entries = folder.Entries[:min(len(folder.Entries), limit)]
 	return folder, err
 }

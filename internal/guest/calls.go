@@ -2,7 +2,6 @@ package guest
 
 import (
 	"context"
-	"io"
 	"slices"
 
 	"foundry/network/relay"
@@ -73,44 +72,6 @@ type Image struct {
 // Image looks into the container's image, and runs nothing of it.
 func (c *Client) Image(ctx context.Context) (Image, error) { return imageCall.do(ctx, c, none{}) }
 
-// Mounts is what a container should find, if its engine has mounted the host's folders.
-type Mounts struct {
-	// Contents has the text of some files, and Present is a further path that exists.
-	Contents map[string]string `json:"contents"`
-	Present  string            `json:"present"`
-	// Writable are folders.
-	Writable []string `json:"writable"`
-	// GitFile is a read-only mount with the text GitLink, which hides the host's file of that name.
-	// It is empty where the workspace is a volume.
-	GitFile string `json:"git_file"`
-	GitLink string `json:"git_link"`
-}
-
-// CheckMounts fails with ErrUnseen, ErrUnwritable or ErrExposed.
-func (c *Client) CheckMounts(ctx context.Context, want Mounts) error {
-	return errorOf(mountsCall.do(ctx, c, want))
-}
-
-// CheckPrivileges fails if the container has capabilities, or can gain any.
-func (c *Client) CheckPrivileges(ctx context.Context) error {
-	return errorOf(privilegesCall.do(ctx, c, none{}))
-}
-
-// CheckReadOnly fails unless each path is a read-only mount.
-func (c *Client) CheckReadOnly(ctx context.Context, paths ...string) error {
-	return errorOf(readOnlyCall.do(ctx, c, paths))
-}
-
-// CheckWritable fails unless a file can be written in each folder.
-func (c *Client) CheckWritable(ctx context.Context, dirs ...string) error {
-	return errorOf(writableCall.do(ctx, c, dirs))
-}
-
-// FindSocket returns the first of paths that is a socket, or "".
-func (c *Client) FindSocket(ctx context.Context, paths ...string) (string, error) {
-	return socketCall.do(ctx, c, paths)
-}
-
 type chownRequest struct {
 	Dirs []string `json:"dirs"`
 	UID  int      `json:"uid"`
@@ -120,38 +81,6 @@ type chownRequest struct {
 // Chown gives away those of dirs that the guest's own user has.
 func (c *Client) Chown(ctx context.Context, uid, gid int, dirs ...string) error {
 	return errorOf(chownCall.do(ctx, c, chownRequest{dirs, uid, gid}))
-}
-
-type fileRequest struct {
-	Path    string `json:"path"`
-	Within  string `json:"within"`
-	Limit   int64  `json:"limit,omitempty"`
-	Content []byte `json:"content,omitempty"`
-}
-
-// ReadFile returns up to limit bytes of a file, whose path must lead into the folder within. Links are followed in the
-// container, so none leads to the host. It fails with ErrOutside, ErrNotFound or ErrNotRegular.
-func (c *Client) ReadFile(ctx context.Context, path, within string, limit int64) ([]byte, error) {
-	return readCall.do(ctx, c, fileRequest{Path: path, Within: within, Limit: limit})
-}
-
-// WriteFile replaces a file whole or not at all, keeps its mode, and makes missing folders. Paths are as for ReadFile.
-func (c *Client) WriteFile(ctx context.Context, path, within string, content []byte) error {
-	return errorOf(writeCall.do(ctx, c, fileRequest{Path: path, Within: within, Content: content}))
-}
-
-type dumpRequest struct {
-	Patterns []string `json:"patterns"`
-	Limit    int64    `json:"limit"`
-}
-
-// Dump writes the container's environment, and then up to limit bytes of the readable files that match the patterns.
-func (c *Client) Dump(ctx context.Context, to io.Writer, limit int64, patterns ...string) error {
-	_, conn, err := dumpCall.begin(ctx, c, dumpRequest{patterns, limit}, to)
-	if err == nil {
-		relay.Hangup(conn)
-	}
-	return err
 }
 
 // TempDir makes a temporary folder that lasts until the client is closed or gone. If file exists, the folder has a

@@ -27,21 +27,22 @@ func TestFilesAreReadAndWrittenOnlyWithinTheirFolder(t *testing.T) {
 		"out/secret": ErrOutside, "out/new/file": ErrOutside, "loop": ErrOutside, "away": ErrOutside,
 		"pipe": ErrNotRegular, "src": ErrNotRegular, ".": ErrNotRegular,
 	} {
-		_, readErr := f.ReadFile(t.Context(), top+"/"+name, top, 100)
-		if err := f.WriteFile(t.Context(), top+"/"+name, top, nil); !errors.Is(err, want) || !errors.Is(readErr, want) {
+		_, readErr := f.Files(top).ReadFile(t.Context(), top+"/"+name, 100)
+		err := f.Files(top).WriteFile(t.Context(), top+"/"+name, nil)
+		if !errors.Is(err, want) || !errors.Is(readErr, want) {
 			t.Errorf("%s: got %v and %v, want %v", name, readErr, err, want)
 		}
 	}
 	equal(t, "the file outside", f.read("top-beside/secret"), "secret")
-	if _, err := f.ReadFile(t.Context(), top+"/ahead", top, 100); !errors.Is(err, ErrNotFound) {
+	if _, err := f.Files(top).ReadFile(t.Context(), top+"/ahead", 100); !errors.Is(err, ErrNotFound) {
 		t.Errorf("a missing file gave %v", err)
 	}
-	start, err := f.ReadFile(t.Context(), top+"/in", top, 3)
+	start, err := f.Files(top).ReadFile(t.Context(), top+"/in", 3)
 	check(t, err)
 	equal(t, "the start of a file", string(start), "old")
 
 	for name, file := range map[string]string{"in": "src/file", "ahead": "src/ahead", "a/b/c\n": "a/b/c\n"} {
-		check(t, f.WriteFile(t.Context(), top+"/"+name, top, []byte("new\xff")))
+		check(t, f.Files(top).WriteFile(t.Context(), top+"/"+name, []byte("new\xff")))
 		equal(t, file, f.read("top/"+file), "new\xff")
 	}
 	info, err := os.Lstat(top + "/src/file")
@@ -77,7 +78,7 @@ func TestADumpHasTheEnvironmentAndTheFilesUpToItsLimit(t *testing.T) {
 	check(t, syscall.Mkfifo(f.dir+"/b", 0o600))
 	env := strings.Join(f.server.env, "\x00") + "\x00"
 	seen := &buffer{}
-	check(t, f.Dump(t.Context(), seen, int64(len(env))+8, f.dir+"/*"))
+	check(t, f.Inspector().Dump(t.Context(), seen, int64(len(env))+8, f.dir+"/*"))
 	equal(t, "the dump", seen.String(), env+"firstsec")
 }
 
@@ -114,7 +115,7 @@ func TestMountsThatAnEngineGotWrongAreToldApart(t *testing.T) {
 		}
 		check(t, os.RemoveAll(f.dir+"/.GIT"))
 	}
-	equal(t, "over the wire", errors.Is(f.CheckMounts(t.Context(), Mounts{}), ErrUnseen), true)
+	equal(t, "over the wire", errors.Is(f.Inspector().CheckMounts(t.Context(), Mounts{}), ErrUnseen), true)
 }
 
 func TestPrivilegesAndWritableMountsAreNamed(t *testing.T) {
@@ -131,10 +132,10 @@ func TestPrivilegesAndWritableMountsAreNamed(t *testing.T) {
 		"a / x ro,nodev 0 0\nb /one x ro 0 0\nc /two x ro 0 0\nd /two x rootcontext=,rw 0 0\n", 0o644)
 	check(t, checkReadOnly(mounts, []string{"/", "/one"}))
 	equal(t, "a hidden one", fmt.Sprint(checkReadOnly(mounts, []string{"/two"})), "/two is not mounted read-only")
-	equal(t, "no mount", fmt.Sprint(f.CheckReadOnly(t.Context(), f.dir)), f.dir+" is not mounted read-only")
+	equal(t, "no mount", fmt.Sprint(f.Inspector().CheckReadOnly(t.Context(), f.dir)), f.dir+" is not mounted read-only")
 
-	check(t, f.CheckWritable(t.Context(), f.dir))
-	err := f.CheckWritable(t.Context(), f.dir, mounts)
+	check(t, f.Inspector().CheckWritable(t.Context(), f.dir))
+	err := f.Inspector().CheckWritable(t.Context(), f.dir, mounts)
 	if !strings.HasPrefix(fmt.Sprint(err), mounts+" can't be written") {
 		t.Errorf("got %v", err)
 	}
@@ -144,7 +145,7 @@ func TestPrivilegesAndWritableMountsAreNamed(t *testing.T) {
 	listener, err := net.Listen("unix", dir+"/s")
 	check(t, err)
 	defer listener.Close()
-	socket, err := f.FindSocket(t.Context(), "/missing", mounts, dir+"/s")
+	socket, err := f.Inspector().FindSocket(t.Context(), "/missing", mounts, dir+"/s")
 	check(t, err)
 	equal(t, "the socket", socket, dir+"/s")
 

@@ -141,7 +141,7 @@ func (f *Folder) ReadFile(name string, limit int64) (content []byte, err error) 
 
 // WriteFile is Client.WriteFile, and so has no use for a mode.
 func (f *Folder) WriteFile(name string, content []byte, _ fs.FileMode) error {
-	return f.ask(name, func(full string) error { return f.client.WriteFile(f.ctx, full, f.path, content) })
+	return f.ask(name, func(full string) error { return f.client.Files(f.path).WriteFile(f.ctx, full, content) })
 }
 
 // MkdirAll makes a folder and its parents.

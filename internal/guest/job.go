@@ -60,8 +60,14 @@ type JobEnd struct {
 	Failure string `json:"failure,omitempty"`
 }
 
-// StartJob is Exec for a job, which is killed after timeout unless that is zero. It reads Stdin to its end first.
-func (c *Client) StartJob(ctx context.Context, cmd Command, timeout time.Duration) (job Job, err error) {
+// Jobs starts, follows and ends a container's jobs.
+type Jobs struct{ client *Client }
+
+// Jobs returns those of the client's container.
+func (c *Client) Jobs() Jobs { return Jobs{c} }
+
+// Start is Client.Exec for a job, which is killed after timeout unless that is zero. It reads Stdin to its end first.
+func (j Jobs) Start(ctx context.Context, cmd Command, timeout time.Duration) (job Job, err error) {
 	job.ID = processID(rand.Uint64())
 	in := startJobRequest{execRequest: cmd.request(job.ID), Timeout: timeout}
 	if cmd.Stdin != nil {
@@ -72,9 +78,9 @@ func (c *Client) StartJob(ctx context.Context, cmd Command, timeout time.Duratio
 	// Hanging up before the guest has answered would leave a job that nobody knows of.
 	if err = context.Cause(ctx); err == nil {
 		ctx = context.WithoutCancel(ctx)
-		job.Mark, err = startJobCall.do(ctx, c, in)
+		job.Mark, err = startJobCall.do(ctx, j.client, in)
 		if err != nil && !errors.Is(err, ErrUnreachable) && !errors.As(err, new(*replyError)) {
-			if unended := c.KillJob(ctx, job); unended != nil {
+			if unended := j.Kill(ctx, job); unended != nil {
 				err = fmt.Errorf("%w, and the command may be running: %s", err, unended.Error())
 			}
 		}
@@ -82,19 +88,19 @@ func (c *Client) StartJob(ctx context.Context, cmd Command, timeout time.Duratio
 	return job, err
 }
 
-// ReadJob returns the report that follows the one numbered after, which the guest then forgets. It waits a while for
+// Read returns the report that follows the one numbered after, which the guest then forgets. It waits a while for
 // news. With zero, it starts at the beginning of the lines that no client has finished. It fails with ErrLost if the
 // guest doesn't have the job.
-func (c *Client) ReadJob(ctx context.Context, job Job, after uint64) (JobReport, error) {
-	return readJobCall.do(ctx, c, readJobRequest{job.ID, after})
+func (j Jobs) Read(ctx context.Context, job Job, after uint64) (JobReport, error) {
+	return readJobCall.do(ctx, j.client, readJobRequest{job.ID, after})
 }
 
-// KillJob asks for a job's end. ReadJob tells what comes of that.
-func (c *Client) KillJob(ctx context.Context, job Job) error {
-	return errorOf(killJobCall.do(ctx, c, job.ID))
+// Kill asks for a job's end. Read tells what comes of that.
+func (j Jobs) Kill(ctx context.Context, job Job) error {
+	return errorOf(killJobCall.do(ctx, j.client, job.ID))
 }
 
-// KillLostJob ends what is left of a job that the guest doesn't have. It fails with ErrStillRunning.
-func (c *Client) KillLostJob(ctx context.Context, job Job) error {
-	return (&Process{client: c, id: job.ID, mark: job.Mark}).kill(ctx)
+// KillLost ends what is left of a job that the guest doesn't have. It fails with ErrStillRunning.
+func (j Jobs) KillLost(ctx context.Context, job Job) error {
+	return (&Process{client: j.client, id: job.ID, mark: job.Mark}).kill(ctx)
 }

@@ -20,10 +20,10 @@ func TestAJobGoesOnAndTimesOutWithNoClient(t *testing.T) {
 	f.server.resumeWindow = 0
 	cmd, _ := f.script("cat; seq 500000; echo $$ >printed; exit 3")
 	cmd.Stdin = strings.NewReader("input\n")
-	noisy, err := f.StartJob(t.Context(), cmd, time.Hour)
+	noisy, err := f.Jobs().Start(t.Context(), cmd, time.Hour)
 	check(t, err)
 	cmd, _ = f.script("sleep 600")
-	late, err := f.StartJob(t.Context(), cmd, 50*time.Millisecond)
+	late, err := f.Jobs().Start(t.Context(), cmd, 50*time.Millisecond)
 	check(t, err)
 	f.cut()
 	f.pidIn("printed")
@@ -34,7 +34,7 @@ func TestAJobGoesOnAndTimesOutWithNoClient(t *testing.T) {
 	})
 	read := func(job Job) (text string, report JobReport) {
 		for report.End == nil {
-			report, err = f.ReadJob(t.Context(), job, report.Number)
+			report, err = f.Jobs().Read(t.Context(), job, report.Number)
 			check(t, err)
 			text += textOf(report)
 		}
@@ -46,7 +46,7 @@ func TestAJobGoesOnAndTimesOutWithNoClient(t *testing.T) {
 	equal(t, "the code", last.End.Code, 3)
 	equal(t, "its start", strings.HasPrefix(text, "input\n"+gapNotice), true)
 	equal(t, "its end", strings.HasSuffix(text, "\n500000\n") && len(text) < 2*maxSpooled, true)
-	_, err = f.ReadJob(t.Context(), noisy, last.Number)
+	_, err = f.Jobs().Read(t.Context(), noisy, last.Number)
 	check(t, err)
 	equal(t, "it is forgotten", f.server.job(noisy.ID), nil)
 }

@@ -112,7 +112,7 @@ func (s *spool) finish(end JobEnd) {
 	s.changed.Broadcast()
 }
 
-// next is Client.ReadJob. It is over once the client has confirmed the end.
+// next is Jobs.Read. It is over once the client has confirmed the end.
 func (s *spool) next(after uint64, longestWait time.Duration) (report JobReport, over bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -49,7 +49,7 @@ func (p *Process) stayConnected(ctx context.Context, conn io.ReadWriteCloser, st
 
 func (p *Process) reconnect(ctx context.Context) (conn io.ReadWriteCloser, err error) {
 	for began := time.Now(); ; time.Sleep(min(time.Since(began)/4, 2*time.Second)) {
-		err = p.client.retryWhilePaused(ctx, func() (err error) {
+		err = p.retryWhilePaused(ctx, func() (err error) {
 			conn, err = p.client.open(ctx)
 			return err
 		})
@@ -64,7 +64,7 @@ func (p *Process) reconnect(ctx context.Context) (conn io.ReadWriteCloser, err e
 func lost(cause error) error { return fmt.Errorf("%w: %s", ErrLost, cause.Error()) }
 
 // retryWhilePaused tries again for as long as the container is paused, as it is during a rewind.
-func (c *Client) retryWhilePaused(ctx context.Context, try func() error) error {
+func (p *Process) retryWhilePaused(ctx context.Context, try func() error) error {
 	const longestPause = 10 * time.Minute
 	for began, wasPaused := time.Now(), true; ; time.Sleep(pauseCheckDelay) {
 		err := try()
@@ -72,7 +72,7 @@ func (c *Client) retryWhilePaused(ctx context.Context, try func() error) error {
 			return err
 		}
 		// A pause may have ended just now.
-		paused := c.paused(ctx)
+		paused := p.client.paused(ctx)
 		if !paused && (!wasPaused || errors.Is(err, ErrNoAnswer)) {
 			return err
 		}
@@ -161,7 +161,7 @@ func (p *Process) kill(ctx context.Context) error {
 	if !p.cmd.SpareDaemons && !p.cmd.HangsUp {
 		in.Mark = &p.mark
 	}
-	err := p.client.retryWhilePaused(ctx, func() error {
+	err := p.retryWhilePaused(ctx, func() error {
 		ctx, cancel := withCallTimeout(ctx)
 		defer cancel()
 		return errorOf(killCall.do(ctx, p.client, in))
@@ -176,7 +176,7 @@ func (p *Process) kill(ctx context.Context) error {
 func (p *Process) Signal(ctx context.Context, signal syscall.Signal) error {
 	ctx, cancel := withCallTimeout(ctx)
 	defer cancel()
-	err := p.client.retryWhilePaused(ctx, func() error {
+	err := p.retryWhilePaused(ctx, func() error {
 		return errorOf(signalCall.do(ctx, p.client, signalRequest{p.id, unix.SignalName(signal)}))
 	})
 	if errors.Is(err, ErrUnreachable) {

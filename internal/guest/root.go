@@ -61,8 +61,8 @@ var ErrUnfitRoot = errors.New("its root is not as foundry left it")
 
 // CheckRoot fails unless a writable root is set up, neither / nor /foundry can be changed, and the user has no
 // second group.
-func (c *Client) CheckRoot(ctx context.Context) error {
-	flaw, err := rootCall.do(ctx, c, none{})
+func (i Inspector) CheckRoot(ctx context.Context) error {
+	flaw, err := rootCall.do(ctx, i.client, none{})
 	if err == nil && flaw != "" {
 		err = fmt.Errorf("%w: %.1024s", ErrUnfitRoot, flaw)
 	}

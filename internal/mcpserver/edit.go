@@ -55,7 +55,7 @@ func (t *fileTools) change(ctx context.Context, box *record.Sandbox, name string
 		return err
 	}
 	return onFile(ctx, box, name, func(ctx context.Context, client *guest.Client, path string) error {
-		return client.WriteFile(ctx, path, hostpath.Workspace, []byte(content))
+		return client.Files(hostpath.Workspace).WriteFile(ctx, path, []byte(content))
 	})
 }
 

@@ -95,7 +95,7 @@ func (t *fileTools) read(ctx context.Context, box *record.Sandbox, in readInput)
 	}
 	var lines guest.Lines
 	err = onFile(ctx, box, in.Path, func(ctx context.Context, client *guest.Client, path string) (err error) {
-		lines, err = client.ReadLines(ctx, path, hostpath.Workspace, first, last, maxFile)
+		lines, err = client.Files(hostpath.Workspace).ReadLines(ctx, path, first, last, maxFile)
 		return err
 	})
 	if errors.Is(err, guest.ErrTooLarge) {
@@ -115,7 +115,7 @@ func (t *fileTools) read(ctx context.Context, box *record.Sandbox, in readInput)
 func (t *fileTools) list(ctx context.Context, box *record.Sandbox, in listFilesInput) (out guest.Listing, err error) {
 	name := cmp.Or(in.Path, ".")
 	err = onFile(ctx, box, name, func(ctx context.Context, client *guest.Client, path string) (err error) {
-		out, err = client.List(ctx, path, hostpath.Workspace, maxEntries)
+		out, err = client.Files(hostpath.Workspace).List(ctx, path, maxEntries)
 		return err
 	})
 	if errors.Is(err, guest.ErrTooLarge) {
@@ -133,7 +133,7 @@ func (t *fileTools) list(ctx context.Context, box *record.Sandbox, in listFilesI
 func readText(ctx context.Context, box *record.Sandbox, name string) (string, error) {
 	var data []byte
 	err := onFile(ctx, box, name, func(ctx context.Context, client *guest.Client, path string) (err error) {
-		data, err = client.ReadFile(ctx, path, hostpath.Workspace, maxFile+1)
+		data, err = client.Files(hostpath.Workspace).ReadFile(ctx, path, maxFile+1)
 		return err
 	})
 	if len(data) > maxFile {

@@ -67,7 +67,7 @@ func ReadAgent(box *Sandbox, running bool) (Agent, error) {
 	f := agentFiles{command: command}
 	boot, booted, unbooted := readWithTime(safefs.Dir(box.Path(EtcFolder)), guest.BootFile, 64)
 	if err := errors.Join(unread, safefs.IgnoreMissing(unbooted)); err != nil {
-		return box.noAgent(), err
+		return noAgent(box.CreatedAt), err
 	}
 	// The sandbox writes this file. Anything but a report in it is no report.
 	text, written, unreadable := readWithTime(SessionDir(box), guest.AgentReportFile, guest.MaxAgentReport)
@@ -88,8 +88,8 @@ func ReadAgent(box *Sandbox, running bool) (Agent, error) {
 	return agent, nil
 }
 
-func (box *Sandbox) noAgent() Agent {
-	return Agent{State: AgentNone, Since: box.CreatedAt.Truncate(time.Millisecond)}
+func noAgent(since time.Time) Agent {
+	return Agent{State: AgentNone, Since: since.Truncate(time.Millisecond)}
 }
 
 // agentFiles is what the files say.

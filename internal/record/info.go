@@ -102,7 +102,7 @@ func (box *Sandbox) Describe(status Status) Info {
 	if box.Subnet.IsValid() {
 		info.Subnet = box.Subnet.String()
 	}
-	info.Agent = box.noAgent()
+	info.Agent = noAgent(box.CreatedAt)
 	info.Untrusted = append(config.Request{}, box.Settings.Untrusted...)
 	info.UncommittedSettings = append([]string{}, box.Settings.UncommittedFiles...)
 	info.Engine, info.Runtime = box.Docker.Host, box.Settings.Runtime

@@ -116,7 +116,7 @@ func (box *Sandbox) SaveReady() error {
 	if err := safefs.Dir(box.Checkout().HostGitDir()).WriteFile(BackupFile, data, 0o600); err != nil {
 		return err
 	}
-	if err := box.markUnsaved(); err != nil {
+	if err := markUnsaved(box.Host.Home, box.Record); err != nil {
 		return err
 	}
 	if err := state.WriteJSON(box.Path(StateFile), whole); err != nil {

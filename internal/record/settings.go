@@ -114,8 +114,8 @@ func Pusher(box *Sandbox, source worktree.Source) push.Pusher {
 }
 
 // HasVolumes reports whether the sandbox keeps data on the engine's disk, which the trash doesn't.
-func (box *Sandbox) HasVolumes() bool {
-	needs := box.Settings.Project
+func (s Settings) HasVolumes() bool {
+	needs := s.Project
 	return len(needs.Volumes) > 0 ||
 		slices.ContainsFunc(needs.Services, func(s services.Service) bool { return len(s.Volumes) > 0 })
 }

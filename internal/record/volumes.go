@@ -28,14 +28,14 @@ func SessionDir(box *Sandbox) safefs.Dir {
 // a record, that outlasts a destroy without the engine, and the loss of the sandbox's folder.
 const unsavedFolder = "unsaved"
 
-func (box *Sandbox) markUnsaved() error {
-	if !box.InVolumes() {
+func markUnsaved(home state.Home, r Record) error {
+	if !r.InVolumes() {
 		return nil
 	}
-	if err := safefs.Dir(box.Host.Home.Path(unsavedFolder)).Make(0o700); err != nil {
+	if err := safefs.Dir(home.Path(unsavedFolder)).Make(0o700); err != nil {
 		return err
 	}
-	return state.WriteFile(box.Host.Home.Path(unsavedFolder, box.ID), nil, 0o600)
+	return state.WriteFile(home.Path(unsavedFolder, r.ID), nil, 0o600)
 }
 
 // HasUnsavedVolumes reports whether the volumes of the sandbox with an id may hold work. That sandbox may be gone.

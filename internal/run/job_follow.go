@@ -26,7 +26,7 @@ func runJob(
 	ctx context.Context, box *record.Sandbox, client *guest.Client, cmd Command, inside guest.Command,
 ) (ExitStatus, error) {
 	inside.TermFirst = true
-	job, err := client.StartJob(ctx, inside, cmd.job.timeout)
+	job, err := client.Jobs().Start(ctx, inside, cmd.job.timeout)
 	if err != nil {
 		return explainStart(box, cmd, inside, err)
 	}
@@ -50,7 +50,7 @@ func (f jobFollower) follow(ctx context.Context) (ExitStatus, error) {
 		giveUp(errKilled)
 	case errors.Is(err, guest.ErrLost):
 		giveUp(errJobLost)
-		err = f.client.KillLostJob(context.WithoutCancel(ctx), f.job)
+		err = f.client.Jobs().KillLost(context.WithoutCancel(ctx), f.job)
 	case err == nil && end.Failure == "":
 		return end.ExitStatus, nil
 	}
@@ -87,7 +87,7 @@ func (f jobFollower) copyOutput(ctx context.Context, giveUp func(error)) (guest.
 			}
 			if after, pause = report.Number, 0; report.End != nil {
 				// This lets the guest forget the job. It does no harm if that fails.
-				_, _ = f.client.ReadJob(lasting, f.job, after)
+				_, _ = f.client.Jobs().Read(lasting, f.job, after)
 				return *report.End, nil
 			}
 		default:
@@ -109,15 +109,15 @@ func (f jobFollower) copyOutput(ctx context.Context, giveUp func(error)) (guest.
 // read waits for the next report. Once ctx has ended, it asks for the job's end first.
 func (f jobFollower) read(ctx context.Context, after uint64) (guest.JobReport, error) {
 	if ctx.Err() == nil {
-		if report, err := f.client.ReadJob(ctx, f.job, after); ctx.Err() == nil {
+		if report, err := f.client.Jobs().Read(ctx, f.job, after); ctx.Err() == nil {
 			return report, err
 		}
 	}
 	ctx = context.WithoutCancel(ctx)
-	if err := f.client.KillJob(ctx, f.job); err != nil {
+	if err := f.client.Jobs().Kill(ctx, f.job); err != nil {
 		return guest.JobReport{}, err
 	}
-	return f.client.ReadJob(ctx, f.job, after)
+	return f.client.Jobs().Read(ctx, f.job, after)
 }
 
 func (f jobFollower) write(output []guest.JobChunk) error {

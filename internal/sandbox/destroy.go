@@ -114,7 +114,8 @@ func destroyLocked(ctx context.Context, box *record.Sandbox, options DestroyOpti
 			const gone = "the volumes of %s can't be read, so the trash has only its commit %.10s and its checkpoints"
 			box.Host.Report.Warn(gone, box.Name, entry.Snapshot.Base)
 		}
-		result.TrashID, result.Dropped, result.VolumesDropped = entry.ID, entry.Snapshot.Dropped, box.HasVolumes()
+		result.TrashID, result.Dropped = entry.ID, entry.Snapshot.Dropped
+		result.VolumesDropped = box.Settings.HasVolumes()
 		if err := crashpoint.At("destroy.saved"); err != nil {
 			return err
 		}

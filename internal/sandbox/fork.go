@@ -75,7 +75,7 @@ func forkFrom(ctx context.Context, box, parent *record.Sandbox, renew []string) 
 	if err := openForwards(ctx, box); err != nil {
 		box.Host.Report.Warn("the project's ports are not forwarded: %v", err)
 	}
-	if box.HasVolumes() {
+	if box.Settings.HasVolumes() {
 		box.Host.Report.Note("volumes, with the services' data, are not copied")
 	}
 	SyncOrWarn(ctx, box)

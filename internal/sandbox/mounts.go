@@ -44,7 +44,7 @@ func checkMounted(ctx context.Context, box *record.Sandbox, engine backend.Backe
 		want.GitFile, want.GitLink = path.Join(hostpath.Workspace, ".git"), worktree.GuestGitFile
 	}
 	client := Guest(box)
-	err := client.CheckMounts(ctx, want)
+	err := client.Inspector().CheckMounts(ctx, want)
 	if err == nil {
 		err = checkRoot(ctx, box, engine, client)
 	}

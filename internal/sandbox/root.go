@@ -38,7 +38,7 @@ func checkRoot(ctx context.Context, box *record.Sandbox, engine backend.Backend,
 	if !box.Settings.WritableRoot {
 		return nil
 	}
-	err := client.CheckRoot(ctx)
+	err := client.Inspector().CheckRoot(ctx)
 	if !errors.Is(err, guest.ErrUnfitRoot) {
 		return err
 	}
