@@ -3,13 +3,11 @@ package state
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/user"
 	"path/filepath"
 	"runtime"
 	"strings"
-	"syscall"
 
 	"foundry/internal/fault"
 )
@@ -78,65 +76,4 @@ func WithSocketPath(dir, name string, use func(path string) error) error {
 		err = use(filepath.Join(link, name))
 	}
 	return errors.Join(err, os.RemoveAll(short))
-}
-
-// maxLinks is how many symlinks Linux follows in one path.
-const maxLinks = 40
-
-// Symlink is a symlink, at a path that has no other in it.
-type Symlink struct{ Path, Target string }
-
-// Route is where a path leads, and by which symlinks.
-type Route struct {
-	End   string
-	Links []Symlink
-	// Info is nil if nothing can be reached at End, and Err then says why.
-	Info fs.FileInfo
-	Err  error
-}
-
-// Follow resolves an absolute path as the kernel does. What lies past a part that can't be reached keeps its spelling.
-func Follow(path string) Route {
-	r := Route{End: "/"}
-	for rest := strings.Split(path, "/"); len(rest) > 0; {
-		next := filepath.Join(r.End, rest[0])
-		rest = rest[1:]
-		if next == r.End && r.Info != nil {
-			continue
-		}
-		info, err := os.Lstat(next)
-		if err == nil && info.Mode()&fs.ModeSymlink == 0 {
-			r.End, r.Info = next, info
-			continue
-		}
-		var target string
-		if err == nil {
-			target, err = os.Readlink(next)
-		}
-		if err == nil && len(r.Links) == maxLinks {
-			err = &fs.PathError{Op: "follow", Path: path, Err: syscall.ELOOP}
-		}
-		if err != nil {
-			return Route{End: filepath.Join(append([]string{next}, rest...)...), Links: r.Links, Err: err}
-		}
-		r.Links = append(r.Links, Symlink{next, target})
-		if filepath.IsAbs(target) {
-			r.End, r.Info = "/", nil
-		}
-		rest = append(strings.Split(target, "/"), rest...)
-	}
-	return r
-}
-
-// RealPath makes path absolute and resolves its symlinks. What it leads to need not exist yet.
-func RealPath(path string) (string, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	route := Follow(path)
-	if route.Err != nil && !errors.Is(route.Err, fs.ErrNotExist) {
-		return "", route.Err
-	}
-	return route.End, nil
 }

@@ -19,6 +19,7 @@ func TestWhereAPathLeads(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	shared := Resolver{}
 	for _, c := range []struct {
 		path, end string
 		links     int
@@ -36,9 +37,33 @@ func TestWhereAPathLeads(t *testing.T) {
 		if route.End != end || len(route.Links) != c.links || !errors.Is(route.Err, c.err) {
 			t.Errorf("%s: got %s by %d links, %v", c.path, route.End, len(route.Links), route.Err)
 		}
+		again := shared.Follow(path)
+		if again.End != end || len(again.Links) != c.links || !errors.Is(again.Err, c.err) {
+			t.Errorf("%s: a resolver got %v", c.path, again)
+		}
 		got, err := RealPath(path)
 		if usable := c.err == nil || errors.Is(c.err, syscall.ENOENT); usable != (err == nil) || usable && got != end {
 			t.Errorf("%s: the real path is %s, %v", c.path, got, err)
 		}
+	}
+}
+
+func TestAResolverRemembersOnlyFolders(t *testing.T) {
+	top, resolver := Follow(t.TempDir()).End, Resolver{}
+	if err := errors.Join(os.WriteFile(top+"/file", nil, 0o600), os.Symlink("file", top+"/link")); err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"link", "file", "missing"} {
+		path := filepath.Join(top, name)
+		resolver.Follow(path)
+		if err := errors.Join(os.RemoveAll(path), os.Symlink("/", path)); err != nil {
+			t.Fatal(err)
+		}
+		if route := resolver.Follow(path); route.End != "/" || route.Info == nil {
+			t.Errorf("%s: got %v", name, route)
+		}
+	}
+	if resolver[top] == nil {
+		t.Error("the folder is not remembered")
 	}
 }

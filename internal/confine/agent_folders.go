@@ -56,8 +56,9 @@ func readCheck(rules files.Rules) func(path string) error {
 }
 
 func withRealPaths(patterns ...[]files.Pattern) (both []files.Pattern) {
+	resolver := state.Resolver{}
 	for _, p := range slices.Concat(patterns...) {
-		both = append(both, p, files.Pattern{Path: state.Follow(p.Path).End, Glob: p.Glob})
+		both = append(both, p, files.Pattern{Path: resolver.Follow(p.Path).End, Glob: p.Glob})
 	}
 	return slices.Compact(both)
 }

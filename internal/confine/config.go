@@ -16,19 +16,27 @@ import (
 	"foundry/internal/fault"
 	"foundry/internal/git"
 	"foundry/internal/hostprogram"
+	"foundry/internal/progress"
 	"foundry/internal/safefs"
 	"foundry/state"
 	"foundry/worktree"
 )
 
+// configReader reads the settings that hold in the folder dir.
+type configReader struct {
+	dir    string
+	home   state.Home
+	report progress.Reporter
+}
+
 // settingsFolders lists the folders, from the root down to the current one, that have
 // a settings file. It doesn't stop at a .git, which a command could make in order to hide
 // those above it. It stops below a shared folder such as /tmp, whose files anyone may have written.
-func (c *Executor) settingsFolders() (dirs []string) {
-	if c.inWorktree() {
+func (c configReader) settingsFolders() (dirs []string) {
+	if inWorktree(c.home, c.dir) {
 		return nil
 	}
-	for dir := c.Dir; dir != "/" && (dir == c.Dir || !isShared(dir)); dir = filepath.Dir(dir) {
+	for dir := c.dir; dir != "/" && (dir == c.dir || !isShared(dir)); dir = filepath.Dir(dir) {
 		if hasSettings(dir) {
 			dirs = slices.Insert(dirs, 0, dir)
 		}
@@ -65,8 +73,9 @@ type level struct {
 	trustable bool
 }
 
-// readConfig sets Config, and returns its levels.
-func (c *Executor) readConfig(ctx context.Context) (levels []level, err error) {
+// read returns the config, and the levels that it is made of.
+func (c configReader) read(ctx context.Context) (config.Config, []level, error) {
+	var levels []level
 	for _, dir := range c.settingsFolders() {
 		top := topOf(dir)
 		if len(levels) == 0 || levels[len(levels)-1].dir != top {
@@ -80,7 +89,7 @@ func (c *Executor) readConfig(ctx context.Context) (levels []level, err error) {
 	nested := make([]*config.Layers, len(levels))
 	for i := range levels {
 		if err := c.readLevel(ctx, &levels[i]); err != nil {
-			return nil, err
+			return config.Config{}, nil, err
 		}
 		nested[i] = levels[i].Layers
 	}
@@ -89,11 +98,10 @@ func (c *Executor) readConfig(ctx context.Context) (levels []level, err error) {
 		c.report.Warn("%s", item.Warning("which is left out "+c.whyWithheld(item, levels)))
 	}
 	result.WarnOfOverruled(c.report)
-	c.Config = result.Config
-	return levels, err
+	return result.Config, levels, err
 }
 
-func (c *Executor) whyWithheld(item config.Item, levels []level) string {
+func (c configReader) whyWithheld(item config.Item, levels []level) string {
 	for _, l := range levels {
 		same := func(own config.Item) bool {
 			own.Source = filepath.Join(l.dir, own.Source)
@@ -103,7 +111,7 @@ func (c *Executor) whyWithheld(item config.Item, levels []level) string {
 		case !slices.ContainsFunc(l.result.Withheld, same):
 		case !l.trustable:
 			return "since only a file in a repository can widen access"
-		case topOf(c.Dir) == l.dir:
+		case topOf(c.dir) == l.dir:
 			return "until you run `foundry trust`"
 		default:
 			return "until you run `foundry trust " + cmdrule.Quote([]string{filepath.Dir(item.Source)}) + "`"
@@ -113,7 +121,7 @@ func (c *Executor) whyWithheld(item config.Item, levels []level) string {
 }
 
 // readLevel runs git only if the files ask for something that needs trust.
-func (c *Executor) readLevel(ctx context.Context, l *level) (err error) {
+func (c configReader) readLevel(ctx context.Context, l *level) (err error) {
 	findSource := sync.OnceValues(func() (worktree.Source, error) { return worktree.ParseSource(ctx, l.dir) })
 	if l.Layers, err = layersOnDisk(ctx, c.home, l.dir, l.folder, findSource); err != nil {
 		return err
@@ -121,7 +129,7 @@ func (c *Executor) readLevel(ctx context.Context, l *level) (err error) {
 	if l.result, err = l.Resolve(false); err != nil || len(l.result.Withheld) == 0 {
 		return err
 	}
-	if err := hostprogram.MarkWritable(ctx, c.home, c.report, c.Dir); err != nil {
+	if err := hostprogram.MarkWritable(ctx, c.home, c.report, c.dir); err != nil {
 		return err
 	}
 	source, err := findSource()

@@ -80,10 +80,11 @@ func Open(ctx context.Context, home state.Home, options Options, report progress
 	if err := os.MkdirAll(RecordDir(home), 0o700); err != nil {
 		return nil, err
 	}
-	levels, err := c.readConfig(ctx)
+	settings, levels, err := configReader{c.Dir, home, report}.read(ctx)
 	if err != nil {
 		return nil, err
 	}
+	c.Config = settings
 	if err := c.applyNetworkOptions(); err != nil {
 		return nil, err
 	}
@@ -104,7 +105,7 @@ func resolved(path string, err error) (string, error) {
 }
 
 // inWorktree reports whether a sandbox may have written the folder.
-func (c *Executor) inWorktree() bool { return state.Within(c.Dir, string(c.home)) }
+func inWorktree(home state.Home, dir string) bool { return state.Within(dir, string(home)) }
 
 func within(path string, patterns ...[]files.Pattern) bool {
 	return slices.ContainsFunc(slices.Concat(patterns...), func(p files.Pattern) bool {

@@ -77,16 +77,16 @@ func (c *Executor) addRegistries(ctx context.Context, s *gateway.Settings) (vari
 	}
 	access := registries.Combine(found, nil)
 	s.Registries, s.NPMRegistry = access.Rules(c.report), access.NPM
-	access.YieldToProject(os.Getenv, c.projectFolders(), func(path string) ([]byte, error) {
+	access.YieldToProject(os.Getenv, projectFolders(c.Dir), func(path string) ([]byte, error) {
 		return safefs.ReadFile(path, parse.MaxBytes)
 	})
 	return access.Env, nil
 }
 
-// projectFolders lists the current folder and those above it, up to the top of its repository.
-func (c *Executor) projectFolders() (dirs []string) {
+// projectFolders lists dir and the folders above it, up to the top of its repository.
+func projectFolders(dir string) (dirs []string) {
 	userHome, _ := resolved(state.UserHome(os.Getenv))
-	for dir := c.Dir; dir != userHome && dir != "/"; dir = filepath.Dir(dir) {
+	for ; dir != userHome && dir != "/"; dir = filepath.Dir(dir) {
 		if dirs = append(dirs, dir); safefs.Dir(dir).Exists(".git") {
 			break
 		}

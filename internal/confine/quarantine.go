@@ -11,6 +11,7 @@ import (
 	"foundry/internal/audit"
 	"foundry/internal/confine/files"
 	"foundry/internal/run"
+	"foundry/state"
 )
 
 // ReasonQuarantined is the reason of a denial whose file was made, and then moved to quarantine.
@@ -20,7 +21,7 @@ const ReasonQuarantined = "quarantined"
 // The function that it returns ends the guard's journal.
 func (c *Executor) startGuard(ctx context.Context, rules files.Rules) (*files.Guard, func() error, error) {
 	cache, pending := c.home.Cache("run", "folders"), filepath.Join(RecordDir(c.home), "pending")
-	recovered, err := files.Recover(context.WithoutCancel(ctx), pending, cache, c.newQuarantine())
+	recovered, err := files.Recover(context.WithoutCancel(ctx), pending, cache, newQuarantine(c.home))
 	_, reportErr := c.reportFindings(recovered, "was left by a killed run and could run on the host")
 	if err != nil || reportErr != nil {
 		return nil, nil, errors.Join(err, reportErr)
@@ -34,7 +35,7 @@ func (c *Executor) startGuard(ctx context.Context, rules files.Rules) (*files.Gu
 }
 
 func (c *Executor) quarantine(ctx context.Context, guard *files.Guard) ([]run.Denial, error) {
-	findings, err := guard.Quarantine(ctx, c.newQuarantine())
+	findings, err := guard.Quarantine(ctx, newQuarantine(c.home))
 	// On macOS the rules match paths, so they still hold for a replaced file.
 	if runtime.GOOS == "linux" {
 		for _, path := range findings.Exposed {
@@ -46,8 +47,8 @@ func (c *Executor) quarantine(ctx context.Context, guard *files.Guard) ([]run.De
 }
 
 // newQuarantine names a folder, which is made only if something is moved there.
-func (c *Executor) newQuarantine() string {
-	return filepath.Join(QuarantineDir(c.home), time.Now().UTC().Format(quarantineTime)+rand.Text()[:6])
+func newQuarantine(home state.Home) string {
+	return filepath.Join(QuarantineDir(home), time.Now().UTC().Format(quarantineTime)+rand.Text()[:6])
 }
 
 func (c *Executor) reportFindings(findings files.Findings, why string) (denials []run.Denial, err error) {

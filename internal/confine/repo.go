@@ -1,9 +1,7 @@
 package confine
 
 import (
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 
@@ -44,7 +42,7 @@ func (c *Executor) suggestRepo(layout files.Layout, failed bool) error {
 	if unusable != nil || state.Within(paths[1].Path, c.Dir) || layout.Access(paths[1].Path) != files.Read {
 		return nil //nolint:nilerr // See above.
 	}
-	mark := c.home.Cache("run", "suggested", fmt.Sprintf("%x", sha256.Sum256([]byte(c.Dir)))[:32])
+	mark := c.home.Cache("run", "suggested", digest([]byte(c.Dir))[:32])
 	if !failed && safefs.Exists(mark) {
 		return nil
 	}

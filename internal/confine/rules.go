@@ -106,7 +106,7 @@ func (c *Executor) fileRules(levels []level) (files.Rules, error) {
 		return rules, err
 	}
 	for _, pattern := range rules.AllowWrite {
-		if path, err := state.RealPath(pattern.Path); err == nil && c.isOwnRecord(path) {
+		if path, err := state.RealPath(pattern.Path); err == nil && isOwnRecord(c.home, path) {
 			return rules, fault.New(fault.Refused,
 				"%s holds foundry's own records, and a confined command may not write there", path).
 				Hint("use a folder outside %s", c.home)
@@ -115,8 +115,8 @@ func (c *Executor) fileRules(levels []level) (files.Rules, error) {
 	return rules, nil
 }
 
-func (c *Executor) isOwnRecord(path string) bool {
-	return state.Within(path, string(c.home)) && !state.Within(filepath.Dir(path), c.home.Path("worktrees"))
+func isOwnRecord(home state.Home, path string) bool {
+	return state.Within(path, string(home)) && !state.Within(filepath.Dir(path), home.Path("worktrees"))
 }
 
 func (c *Executor) builtInRules(userHome string) (files.Rules, error) {

@@ -146,7 +146,7 @@ func (c *Executor) rulesFor(attempt run.Attempt, bundle string) files.Rules {
 	rules := c.rules
 	rules.AllowRead = append(literal(bundle), rules.AllowRead...)
 	if attempt.Level == run.ReadOnly {
-		if rules.AllowWrite = nil; c.inWorktree() {
+		if rules.AllowWrite = nil; inWorktree(c.home, c.Dir) {
 			rules.AllowRead = append(rules.AllowRead, literal(c.Dir)...)
 		}
 	}

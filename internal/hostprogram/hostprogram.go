@@ -35,9 +35,9 @@ func PathIn(home state.Home, path string) (trusted, dropped []string, err error)
 	if err != nil {
 		return nil, nil, err
 	}
-	writable := slices.Concat(recorded.Folders, []string{string(home)})
+	writable, resolver := slices.Concat(recorded.Folders, []string{string(home)}), state.Resolver{}
 	for _, dir := range filepath.SplitList(path) {
-		if couldBeWritten(dir, writable) {
+		if couldBeWritten(resolver, dir, writable) {
 			dropped = append(dropped, dir)
 		} else {
 			trusted = append(trusted, dir)
@@ -47,7 +47,7 @@ func PathIn(home state.Home, path string) (trusted, dropped []string, err error)
 }
 
 // couldBeWritten looks at every parent too: who can write one can point the path anywhere.
-func couldBeWritten(path string, writable []string) bool {
+func couldBeWritten(resolver state.Resolver, path string, writable []string) bool {
 	if !filepath.IsAbs(path) {
 		return true
 	}
@@ -56,7 +56,7 @@ func couldBeWritten(path string, writable []string) bool {
 		return false
 	}
 	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
-		actual, err := state.RealPath(path)
+		actual, err := resolver.RealPath(path)
 		if err != nil || slices.ContainsFunc(writable, func(dir string) bool { return state.Within(actual, dir) }) {
 			return true
 		}
@@ -153,7 +153,7 @@ func add(home state.Home, report progress.Reporter, folders []string) error {
 	if err != nil {
 		return err
 	}
-	lost := slices.DeleteFunc(trusted, func(dir string) bool { return !couldBeWritten(dir, changed.Folders) })
+	lost := slices.DeleteFunc(trusted, func(dir string) bool { return !couldBeWritten(nil, dir, changed.Folders) })
 	if len(lost) > 0 {
 		report.Note("from now on foundry takes no program of its own from %s, which a sandbox can write; "+
 			"%s lists such folders", strings.Join(lost, ", "), home.Path(recordFile))
@@ -166,8 +166,9 @@ func withFolders(home state.Home, folders []string) (changed record, added bool,
 		return changed, false, err
 	}
 	var fresh []string
+	resolver := state.Resolver{}
 	for _, folder := range folders {
-		actual, err := state.RealPath(folder)
+		actual, err := resolver.RealPath(folder)
 		if err != nil {
 			return changed, false, err
 		}

@@ -50,11 +50,11 @@ func (g *Guard) planConfigCopy(id string) string {
 	return filepath.Join(common, "foundry-run-"+id)
 }
 
-func (g *Guard) copyConfig() error {
+func (g *gitRun) copyConfig(layout *Layout) error {
 	common, name := safefs.Split(g.configCopy)
 	config, link := filepath.Join(string(common), "config"), filepath.Join(g.configCopy, "link")
 	content := smallFile(config)
-	g.Layout.Links = []Link{{Path: config, Source: link}}
+	layout.Links = []Link{{Path: config, Source: link}}
 	// Git needs no right to write the file itself, and other programs are refused as they are without a copy.
 	return errors.Join(common.WriteFile(name+"/before", content, 0o400),
 		common.WriteFile(name+"/config", content, 0o400), os.Symlink(name+"/config", link))
@@ -76,7 +76,7 @@ func parseSettings(ctx context.Context, config []byte) (gitSettings, error) {
 }
 
 // keepTracking carries over what the command has changed of the branches' upstreams, and returns the other keys.
-func (g *Guard) keepTracking(ctx context.Context) (dropped []string, err error) {
+func (g *gitRun) keepTracking(ctx context.Context) (dropped []string, err error) {
 	common, name := safefs.Split(g.configCopy)
 	before, beforeErr := common.ReadFile(name+"/before", maxGitConfig)
 	after, afterErr := common.ReadFile(name+"/config", maxGitConfig)
@@ -107,7 +107,7 @@ func (g *Guard) keepTracking(ctx context.Context) (dropped []string, err error) 
 }
 
 // applyTracking has git edit a draft, which no command can reach.
-func (g *Guard) applyTracking(
+func (g *gitRun) applyTracking(
 	ctx context.Context, config string, old, changes gitSettings,
 ) (dropped []string, err error) {
 	content, err := safefs.ReadFile(config, maxGitConfig)

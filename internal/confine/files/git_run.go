@@ -9,27 +9,39 @@ import (
 	"foundry/internal/safefs"
 )
 
-// prepareGit makes what lets git work for the command, and tells afterwards where it didn't.
-func (g *Guard) prepareGit() (err error) {
+// gitRun lets git work for one command, and tells afterwards where it didn't.
+type gitRun struct {
+	// dir is the command's folder.
+	dir  string
+	sets sets
+	// scratch, in foundry's home, and configCopy, in a git directory, are folders that last as long as the command.
+	scratch, configCopy string
+	trace               *trace
+	head                head
+}
+
+func (g *gitRun) tracePath() string { return filepath.Join(g.scratch, "git-trace") }
+
+// prepare makes the trace and the copy of the config, and adds them to layout.
+func (g *gitRun) prepare(layout *Layout) (err error) {
 	if err := os.MkdirAll(g.scratch, 0o700); err != nil {
 		return err
 	}
-	g.Trace = filepath.Join(g.scratch, "git-trace")
-	if g.trace, err = startTrace(g.Trace); err != nil {
+	if g.trace, err = startTrace(g.tracePath()); err != nil {
 		return err
 	}
-	g.Layout.Regions = append(g.Layout.Regions, Region{Path: g.Trace, Access: Write})
+	layout.Regions = append(layout.Regions, Region{Path: g.tracePath(), Access: Write})
 	if tops := workTreesAround(g.dir); len(tops) > 0 {
 		g.head = headOf(tops[0])
 	}
 	if g.configCopy == "" {
 		return nil
 	}
-	return g.copyConfig()
+	return g.copyConfig(layout)
 }
 
-// finishGit keeps what the command's git may keep, and warns of the rest.
-func (g *Guard) finishGit(ctx context.Context, findings *Findings) error {
+// finish keeps what the command's git may keep, and warns of the rest.
+func (g *gitRun) finish(ctx context.Context, findings *Findings) error {
 	const lift = "repeat that outside foundry run, or with --allow-write for that file"
 	told, err := g.endTrace()
 	g.explainHalfway(findings, told.failures)
@@ -48,7 +60,7 @@ func (g *Guard) finishGit(ctx context.Context, findings *Findings) error {
 	return errors.Join(err, g.removeScratch())
 }
 
-func (g *Guard) removeScratch() error {
+func (g *gitRun) removeScratch() error {
 	_, err := g.endTrace()
 	for _, dir := range []string{g.configCopy, g.scratch} {
 		if dir != "" {

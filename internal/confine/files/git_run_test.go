@@ -108,8 +108,8 @@ func TestTheCopyOfTheConfigIncludesNothingAndOverrulesNobody(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux has the copy")
 	}
-	tr := newTree(t, `git init -q; git remote add origin x; git config include.path ../shared
-		printf '[user]\n\tname = a\n' >shared; printf '[branch "leak"]\n\tmerge = refs/secret\n' >hidden`)
+	tr := newTree(t, `git init -q; git remote add origin x; git config include.path ../included
+		printf '[user]\n\tname = a\n' >included; printf '[branch "leak"]\n\tmerge = refs/secret\n' >hidden`)
 	guard, home := tr.guard(".", Rules{}), t.TempDir()
 	done := must(guard.Begin(home+"/pending", home+"/scratch"))(t)
 	tr.sh(`put() { git config -f .git/foundry-run-*/config "$@"; }

@@ -56,20 +56,20 @@ type Guard struct {
 	// madeByOthers reports whether the command can't have made path.
 	madeByOthers func(path string) bool
 
-	// scratch, in foundry's home, and configCopy, in a git directory, are folders that last as long as the command.
-	scratch, configCopy string
-	trace               *trace
-	head                head
+	// resolver is nil once NewGuard has returned, since the command can change any folder that it may write.
+	resolver state.Resolver
+	git      gitRun
 }
 
 // NewGuard resolves the rules for a command that starts in dir. It keeps what it
 // learns of folders in cacheDir.
 func NewGuard(ctx context.Context, rules Rules, dir, cacheDir string) (*Guard, error) {
 	g := &Guard{
-		dir: dir, madeByOthers: func(string) bool { return false },
+		dir: dir, madeByOthers: func(string) bool { return false }, resolver: state.Resolver{},
 		rules: rules, sets: sets{pathSet{}, pathSet{}, pathSet{}, pathSet{}, pathSet{}},
 		known: map[string]bool{}, denied: map[string]bool{}, mounted: map[string]fs.FileInfo{},
 	}
+	defer func() { g.resolver = nil }()
 	if err := g.addAllowed(dir); err != nil {
 		return nil, err
 	}
@@ -90,6 +90,8 @@ func NewGuard(ctx context.Context, rules Rules, dir, cacheDir string) (*Guard, e
 	if err != nil {
 		return nil, err
 	}
+	// The search can take long.
+	clear(g.resolver)
 	for _, path := range found {
 		g.protect(path)
 	}
@@ -115,7 +117,7 @@ func (g *Guard) addAllowed(dir string) error {
 			return err
 		}
 		for _, path := range paths {
-			r := state.Follow(path)
+			r := g.resolver.Follow(path)
 			kind.set.add(r)
 			routes = append(routes, r)
 		}
@@ -144,7 +146,7 @@ func (g *Guard) addHidden() error {
 		if _, err := os.Lstat(path); isAbsent(err) {
 			continue
 		}
-		r := state.Follow(path)
+		r := g.resolver.Follow(path)
 		if r.End != "/" {
 			if g.sets.hidden.add(r); r.Info != nil {
 				g.mounted[r.End] = r.Info
@@ -172,7 +174,7 @@ func (g *Guard) reserveSecrets() {
 	for _, secret := range g.rules.Secret {
 		dir, name := filepath.Split(secret.Path)
 		if _, ok := ends[dir]; !ok {
-			ends[dir] = state.Follow(dir).End
+			ends[dir] = g.resolver.Follow(dir).End
 		}
 		if g.sets.access(filepath.Join(ends[dir], name)) == Write {
 			if _, err := os.Lstat(secret.Path); err != nil {
@@ -188,7 +190,7 @@ func (g *Guard) protect(path string) {
 		return
 	}
 	g.known[path] = true
-	r := state.Follow(path)
+	r := g.resolver.Follow(path)
 	g.known[r.End] = true
 	g.links = append(g.links, r.Links...)
 	if _, lifted := g.sets.lifted[r.End]; lifted {

@@ -17,7 +17,7 @@ import (
 )
 
 // explainHalfway warns of each work tree in which a guard has stopped git, and says what to type.
-func (g *Guard) explainHalfway(findings *Findings, failures map[failure]string) {
+func (g *gitRun) explainHalfway(findings *Findings, failures map[failure]string) {
 	byTop := map[string]map[string]string{}
 	for f, verb := range failures {
 		// Git would take a name that starts with a colon for a pattern.
@@ -40,7 +40,7 @@ func (g *Guard) explainHalfway(findings *Findings, failures map[failure]string) 
 }
 
 // explainIn takes the names that git could not change, each with the git command that tried.
-func (g *Guard) explainIn(findings *Findings, top string, verbs map[string]string) {
+func (g *gitRun) explainIn(findings *Findings, top string, verbs map[string]string) {
 	names := slices.Sorted(maps.Keys(verbs))
 	var paths []string
 	for _, name := range names {
@@ -79,7 +79,7 @@ func (g *Guard) explainIn(findings *Findings, top string, verbs map[string]strin
 	}
 }
 
-func (g *Guard) explainMovedOn(findings *Findings, top string, stale, leftover []string) {
+func (g *gitRun) explainMovedOn(findings *Findings, top string, stale, leftover []string) {
 	var finish []string
 	if len(stale) > 0 {
 		finish = append(finish, g.gitLine(top, "restore --", stale...))
@@ -103,7 +103,7 @@ func (g *Guard) explainMovedOn(findings *Findings, top string, stale, leftover [
 }
 
 // gitLine spells a git command for the user to type in the command's folder.
-func (g *Guard) gitLine(top, words string, names ...string) string {
+func (g *gitRun) gitLine(top, words string, names ...string) string {
 	git := []string{"git"}
 	if top != g.dir {
 		git = append(git, "-C", top)

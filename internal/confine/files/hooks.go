@@ -37,7 +37,9 @@ func UserGitSettings(home string, getenv func(string) string) GitSettings {
 func (g *Guard) protectHooks(found []string) {
 	tops := workTreesAround(g.dir)
 	for root := range g.sets.writable {
-		tops = append(tops, workTreesAround(root)...)
+		if root != g.dir {
+			tops = append(tops, workTreesAround(root)...)
+		}
 	}
 	tops = append(tops, workTreesOf(found)...)
 	shared := g.hooksIn(g.rules.Git.Files...)
@@ -57,7 +59,7 @@ func (g *Guard) hooksOfWorktrees(tops []string) (paths []string) {
 			continue
 		}
 		for _, named := range g.hooksIn(append(slices.Clip(g.rules.Git.Files), config)...) {
-			if path := g.configPath(top, named); path != top && state.Within(path, top) {
+			if path := g.rules.Git.path(top, named); path != top && state.Within(path, top) {
 				paths = append(paths, path)
 			}
 		}
@@ -68,17 +70,18 @@ func (g *Guard) hooksOfWorktrees(tops []string) (paths []string) {
 // protectNamed guards the paths that a config names. Relative ones start at dir, or are skipped without one.
 func (g *Guard) protectNamed(dir string, paths []string) {
 	for _, path := range paths {
-		if path = g.configPath(dir, path); filepath.IsAbs(path) {
+		if path = g.rules.Git.path(dir, path); filepath.IsAbs(path) {
 			g.protect(path)
 		}
 	}
 }
 
-func (g *Guard) configPath(dir, path string) string {
+// path is the one that a config means by its spelling, or "".
+func (s GitSettings) path(dir, path string) string {
 	rest, inHome := strings.CutPrefix(path, "~/")
 	switch {
 	case inHome:
-		return filepath.Join(g.rules.Git.Home, rest)
+		return filepath.Join(s.Home, rest)
 	case path == "" || path[0] == '~':
 		return ""
 	case filepath.IsAbs(path):
@@ -96,7 +99,7 @@ func (g *Guard) hooksIn(configs ...string) (paths []string) {
 			g.Unread = append(g.Unread, config)
 			break
 		}
-		data := parse.Decode(smallFile(state.Follow(config).End))
+		data := parse.Decode(smallFile(g.resolver.Follow(config).End))
 		var settings gitconfig.Config
 		if gitconfig.NewDecoder(bytes.NewReader(data)).Decode(&settings) != nil && !slices.Contains(g.Unread, config) {
 			g.Unread = append(g.Unread, config)
@@ -117,7 +120,7 @@ func (g *Guard) hooksIn(configs ...string) (paths []string) {
 			includes = append(includes, condition.OptionAll("path")...)
 		}
 		for _, include := range includes {
-			include = g.configPath(filepath.Dir(config), include)
+			include = g.rules.Git.path(filepath.Dir(config), include)
 			if filepath.IsAbs(include) && !slices.Contains(configs, include) {
 				configs, paths = append(configs, include), append(paths, include)
 			}

@@ -43,13 +43,14 @@ type journal struct {
 // It keeps a locked journal in the folder pending, until done is called after Quarantine.
 func (g *Guard) Begin(pending, scratch string) (done func() error, err error) {
 	id := rand.Text()
-	g.scratch = filepath.Join(state.Follow(scratch).End, id)
+	g.git = gitRun{dir: g.dir, sets: g.sets, scratch: filepath.Join(state.Follow(scratch).End, id)}
+	g.Trace = g.git.tracePath()
 	if runtime.GOOS == "linux" {
-		g.configCopy = g.planConfigCopy(id[:8])
+		g.git.configCopy = g.planConfigCopy(id[:8])
 	}
 	j := journal{
 		Version: journalVersion, Began: time.Now(), Dir: g.dir, Known: g.known, Absent: g.absent,
-		Lifted: g.sets.lifted, Scratch: g.scratch, ConfigCopy: g.configCopy,
+		Lifted: g.sets.lifted, Scratch: g.git.scratch, ConfigCopy: g.git.configCopy,
 		Rules: Rules{DenyWrite: g.rules.DenyWrite, Guarded: g.rules.Guarded, Unsearched: g.rules.Unsearched},
 		Sets:  [...]pathSet{g.sets.writable, g.sets.readOnly, g.sets.hidden, g.sets.readable},
 	}
@@ -66,12 +67,12 @@ func (g *Guard) Begin(pending, scratch string) (done func() error, err error) {
 	stop := make(chan struct{})
 	done = func() error {
 		close(stop)
-		return errors.Join(g.removeScratch(), os.Remove(file.Name()), file.Close())
+		return errors.Join(g.git.removeScratch(), os.Remove(file.Name()), file.Close())
 	}
 	if err := errors.Join(unix.Flock(int(file.Fd()), unix.LOCK_EX), json.NewEncoder(file).Encode(j)); err != nil {
 		return nil, errors.Join(err, done())
 	}
-	if err := g.prepareGit(); err != nil {
+	if err := g.git.prepare(&g.Layout); err != nil {
 		return nil, errors.Join(err, done())
 	}
 	go func() {
@@ -125,7 +126,7 @@ func recoverOne(ctx context.Context, path, cacheDir, quarantine string) (finding
 	}
 	g := &Guard{dir: j.Dir, rules: j.Rules, known: j.Known, absent: j.Absent}
 	g.sets = sets{j.Sets[0], j.Sets[1], j.Sets[2], j.Sets[3], j.Lifted}
-	g.scratch, g.configCopy = j.Scratch, j.ConfigCopy
+	g.git = gitRun{dir: g.dir, sets: g.sets, scratch: j.Scratch, configCopy: j.ConfigCopy}
 	g.madeByOthers = func(path string) bool {
 		var stat unix.Stat_t
 		if unix.Lstat(path, &stat) != nil {

@@ -14,7 +14,7 @@ import (
 // out -> .git/hooks, to have a harmless name lift a guard. It can't make one with a guarded name, or one such as /home.
 func (g *Guard) addLifted() {
 	for _, path := range g.rules.Lift {
-		r := state.Follow(path)
+		r := g.resolver.Follow(path)
 		if !slices.ContainsFunc(r.Links, func(l state.Symlink) bool {
 			return filepath.Dir(l.Path) != "/" && !guardedNames().has(strings.ToLower(filepath.Base(l.Path)))
 		}) {
@@ -25,7 +25,7 @@ func (g *Guard) addLifted() {
 
 // deny is protect for a path that nothing lifts.
 func (g *Guard) deny(path string) {
-	end := state.Follow(path).End
+	end := g.resolver.Follow(path).End
 	maps.DeleteFunc(g.sets.lifted, func(lifted string, _ bool) bool { return state.Within(lifted, end) })
 	g.denied[end] = true
 	g.protect(path)

@@ -80,7 +80,7 @@ func (g *Guard) Quarantine(ctx context.Context, quarantine string) (Findings, er
 		}
 	}
 	g.tellGit(&findings, trees)
-	errs = append(errs, g.finishGit(ctx, &findings))
+	errs = append(errs, g.git.finish(ctx, &findings))
 	for _, path := range slices.Sorted(maps.Keys(g.mounted)) {
 		if now, err := os.Lstat(path); err == nil && !os.SameFile(now, g.mounted[path]) {
 			findings.Exposed = append(findings.Exposed, path)

@@ -20,7 +20,7 @@ func (g *Guard) planSearches(cacheDir string) {
 	g.cacheDir = cacheDir
 	unsearched, foreign := pathSet{}, pathSet{}
 	for _, path := range g.rules.Unsearched {
-		if r := state.Follow(path); r.End != g.dir && g.canStageGitlink(r.End) {
+		if r := g.resolver.Follow(path); r.Info != nil && r.End != g.dir && g.canStageGitlink(r.End) {
 			foreign.add(r)
 		} else {
 			unsearched.add(r)

@@ -57,7 +57,7 @@ func startTrace(path string) (*trace, error) {
 }
 
 // endTrace returns nothing when it is called again.
-func (g *Guard) endTrace() (told gitErrors, err error) {
+func (g *gitRun) endTrace() (told gitErrors, err error) {
 	t := g.trace
 	if g.trace = nil; t == nil {
 		return told, nil

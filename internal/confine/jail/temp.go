@@ -25,14 +25,15 @@ type Temp struct {
 // region, or leads to a path in needed or named, keeps the access that layout gives it. If shared itself
 // is writable or needed, it stays the host's. To be named is not enough for that, or `ls /tmp` would do it.
 func PrivateTemp(layout files.Layout, shared string, needed, named []string) (files.Layout, Temp) {
-	host := state.Follow(shared)
+	resolver := state.Resolver{}
+	host := resolver.Follow(shared)
 	if host.Info == nil || layout.Access(host.End) == files.Write {
 		return layout, Temp{Dir: spareTemp}
 	}
 	temp := Temp{Dir: host.End}
 	var reached []string
 	for i, path := range slices.Concat(needed, named) {
-		route := state.Follow(path)
+		route := resolver.Follow(path)
 		if route.End == temp.Dir && i < len(needed) {
 			return layout, Temp{Dir: spareTemp}
 		}
