@@ -149,7 +149,7 @@ func explainSetup(setup *job.SetupError) error {
 	case says("chdir"):
 		return failure.Hint("the current folder is hidden by deny_read; add it to filesystem.allow_read")
 	case says("no such file", "not a directory", "is a directory",
-		"mount table", "read-only file system", "race condition"):
+		"mount table", "mount flags", "read-only file system", "race condition"):
 		return fault.New(CodeUnavailable, "%w, so the command was not run: %w", errFilesChanged, setup).
 			Hint("another program keeps making and removing such files; try again, or run in a smaller folder")
 	}
