@@ -154,6 +154,9 @@ func (s *sender) awaitTaken(ctx context.Context, before record.Agent, meanwhile 
 	var failure error
 	for began := time.Now(); ; {
 		// The report has the last word: an agent may take the prompt and exit between two looks.
+		if failure != nil && ctx.Err() == nil {
+			failure = errors.Join(failure, sandbox.CopySession(ctx, s.box))
+		}
 		agent, err := record.ReadAgent(s.box, true)
 		switch {
 		case err != nil, agent.Prompts != before.Prompts:
