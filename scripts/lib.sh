@@ -46,3 +46,40 @@ debian_mirror() {
 	# shellcheck disable=SC2016
 	apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | awk '/^http/ && !seen++'
 }
+
+# shellcheck disable=SC2154
+# owner PIDFILE: prints the id, unless it is stale or now that of a program that has nothing to do with $dir.
+owner() {
+	local pid
+	[[ -s $1 ]] && pid=$(<"$1") && grep -qsaF "$dir/" "/proc/$pid/cmdline" && echo "$pid"
+}
+
+# await SECONDS COMMAND...: polls until the command succeeds.
+await() {
+	local deadline=$((SECONDS + $1))
+	until "${@:2}" &>/dev/null; do
+		((SECONDS < deadline)) || return 1
+		sleep 0.1
+	done
+}
+
+gone() { ! owner "$1"; }
+
+end() {
+	local pid
+	if pid=$(owner "$1"); then
+		kill "$pid"
+		await 60 gone "$1" || die "process $pid in $1 does not end"
+	fi
+	rm -f "$1"
+}
+
+# enter PID COMMAND...: runs COMMAND as the caller, in the network namespace of that process.
+enter() {
+	local enter=(nsenter "--net=/proc/$1/ns/net")
+	shift
+	if ((EUID == 0)); then
+		exec "${enter[@]}" "$@"
+	fi
+	as_root "${enter[@]}" setpriv --reuid "$(id -u)" --regid "$(id -g)" --init-groups env "HOME=$HOME" "PATH=$PATH" "$@"
+}
