@@ -101,6 +101,7 @@ linters:
             - "!**/{status,access,sandbox,plan,saved,record}/*.go"
           deny:
             - pkg: foundry/compose$
+            - pkg: foundry/internal/kube$
             - pkg: foundry/internal/files$
             - pkg: foundry/internal/image$
             - pkg: foundry/internal/toolchain$
@@ -114,7 +115,7 @@ linters:
             - $all
             - "!$test"
             - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,sshserver,preset,scaffold,terminal,review,run,transfer,notify,approvals}/*.go"
-            - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
+            - "!**/{status,access,sandbox,plan,saved,record,compose,kube,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/srtsettings/*.go"
           deny:
             - pkg: foundry/internal/config$
@@ -126,7 +127,7 @@ linters:
             - $all
             - "!$test"
             - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,sshserver,preset,scaffold,terminal,review,run,transfer,notify,approvals}/*.go"
-            - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
+            - "!**/{status,access,sandbox,plan,saved,record,compose,kube,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services}/*.go"
           deny:
             - pkg: foundry/network/gateway$
@@ -141,7 +142,7 @@ linters:
             - $all
             - "!$test"
             - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,sshserver,preset,scaffold,terminal,review,run,transfer,notify,approvals}/*.go"
-            - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
+            - "!**/{status,access,sandbox,plan,saved,record,compose,kube,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,update,imagebuild,registries}/*.go"
             - "!**/features/*.go"
           deny:
@@ -156,7 +157,7 @@ linters:
             - $all
             - "!$test"
             - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,sshserver,preset,scaffold,terminal,review,run,transfer,notify,approvals}/*.go"
-            - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
+            - "!**/{status,access,sandbox,plan,saved,record,compose,kube,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,update,imagebuild,registries}/*.go"
             - "!**/{features,oci,diff,fileset,redact,pullrequest,worktreetest,backendtest}/*.go"
           deny:
@@ -168,7 +169,7 @@ linters:
             - $all
             - "!$test"
             - "!**/{cmd/*,commands,ui,mcpserver,doctor,watch,confine,editor,sshserver,preset,scaffold,terminal,review,run,transfer,notify,approvals}/*.go"
-            - "!**/{status,access,sandbox,plan,saved,record,compose,files,install,image,toolchain,agents,project,gatewayd}/*.go"
+            - "!**/{status,access,sandbox,plan,saved,record,compose,kube,files,install,image,toolchain,agents,project,gatewayd}/*.go"
             - "!**/{srtsettings,config,githttp,devcontainer,services,gateway,push,merge,update,imagebuild,registries}/*.go"
             - "!**/{features,oci,diff,fileset,redact,pullrequest,worktree,backend,guestbin}/*.go"
           deny:
@@ -180,7 +181,12 @@ linters:
           deny: [{pkg: github.com/docker/docker/client, desc: go through internal/backend}]
         back-ends:
           files: [$all, "!$test", "!**/commands/backend.go"]
-          deny: [{pkg: foundry/compose, desc: go through internal/backend}]
+          deny:
+            - {pkg: foundry/compose, desc: go through internal/backend}
+            - {pkg: foundry/internal/kube, desc: go through internal/backend}
+        kubernetes:
+          files: [$all, "!$test", "!**/kube/*.go"]
+          deny: [{pkg: k8s.io, desc: go through internal/backend}]
         command-line:
           files: [$all, "!**/commands/*.go"]
           deny: [{pkg: github.com/urfave/cli, desc: only commands parses the command line}]

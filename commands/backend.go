@@ -1,9 +1,16 @@
 package commands
 
 import (
+	"context"
+
+	"github.com/urfave/cli/v2"
+
 	"foundry/compose"
+	"foundry/internal/backend"
+	"foundry/internal/config"
 	"foundry/internal/gatewayd"
 	"foundry/internal/guest/guestbin"
+	"foundry/internal/kube"
 	"foundry/internal/progress"
 	"foundry/internal/record"
 	"foundry/internal/run"
@@ -11,10 +18,47 @@ import (
 	"foundry/state"
 )
 
-// newHost is the one place that names a concrete back end.
+// drivers is the one place that names the concrete back ends.
+type drivers struct{ docker compose.Driver }
+
+// Find takes a broken config for one that says nothing, since only a command that needs it may fail for that.
+func (d drivers) Find(getenv func(string) string) (backend.Endpoint, error) {
+	cfg, broken := (&record.Host{Getenv: getenv}).UserConfig()
+	switch {
+	case broken != nil && getenv(config.BackendVariable) == string(config.KubernetesBackend):
+		return backend.Endpoint{}, broken
+	case broken == nil && cfg.Backend == config.KubernetesBackend:
+		return kube.Find(getenv, cfg.Kubernetes)
+	}
+	return d.docker.Find(getenv)
+}
+
+func (d drivers) Open(ctx context.Context, at backend.Endpoint, report progress.Reporter) (backend.Backend, error) {
+	if !at.OnCluster() {
+		return d.docker.Open(ctx, at, report)
+	}
+	cluster, err := kube.Open(at, report)
+	if err != nil {
+		return nil, err
+	}
+	return cluster, nil
+}
+
+func (d drivers) Render(spec backend.Spec) ([]byte, error) {
+	if spec.Endpoint.OnCluster() {
+		return kube.Render(spec)
+	}
+	return d.docker.Render(spec)
+}
+
+func (e *Env) backendFlag() cli.Flag {
+	return parsed(&e.backend, "backend", "use the back end `NAME`: docker or kubernetes", config.ParseBackend).
+		completes(oneOf(config.DockerBackend, config.KubernetesBackend))
+}
+
 func newHost(home state.Home, getenv func(string) string, report progress.Reporter) *record.Host {
 	return &record.Host{
-		Home: home, Getenv: getenv, Report: report, Driver: compose.Driver{SocketDir: string(home)},
+		Home: home, Getenv: getenv, Report: report, Driver: drivers{compose.Driver{SocketDir: string(home)}},
 		Commands: run.Runner{}, Volumes: sandbox.Volumes,
 		Programs: record.Programs{
 			LocateGuest: guestbin.Locate, StartGateway: gatewayd.Start, StopGateway: gatewayd.Stop,

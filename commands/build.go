@@ -21,6 +21,7 @@ func buildCommand(env *Env) *cli.Command {
 		Name: "build", ArgsUsage: "[flags]", Usage: "Build the default image, and update the agents",
 		Flags: []cli.Flag{
 			toggle(&opts.noCache, "no-cache", "build the image from scratch, even if it is up to date"),
+			env.backendFlag(),
 			env.jsonFlag(),
 		},
 		Action: env.action(0, 0, onHost(opts.run)),

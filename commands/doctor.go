@@ -20,6 +20,7 @@ func doctorCommand(env *Env) *cli.Command {
 		Flags: []cli.Flag{
 			toggle(&opts.Fix, "fix", "repair what can be repaired, without touching any work"),
 			toggle(&opts.Containment, "containment", "also test the isolation, from inside a sandbox"),
+			env.backendFlag(),
 			env.jsonFlag(),
 		},
 		Action: env.action(0, 1, opts.run),

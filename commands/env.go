@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"foundry/internal/config"
 	"foundry/internal/preset"
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
@@ -28,14 +29,20 @@ type Env struct {
 	asking sync.Mutex
 	// commandLine is the command's own words, for a preset to store.
 	commandLine preset.Line
+	// backend is the value of --backend, which Getenv gives as the variable for that key.
+	backend config.Backend
 }
 
 func newEnv(build Build, streams terminal.Streams) *Env {
 	printer := terminal.NewPrinter(streams)
-	return &Env{
-		Build: build, Getenv: streams.Getenv, streams: streams,
-		printer: printer, prompter: terminal.Prompter{Printer: printer},
+	env := &Env{Build: build, streams: streams, printer: printer, prompter: terminal.Prompter{Printer: printer}}
+	env.Getenv = func(name string) string {
+		if name == config.BackendVariable && env.backend != "" {
+			return string(env.backend)
+		}
+		return streams.Getenv(name)
 	}
+	return env
 }
 
 // showSetUp is for a command whose job is to set a sandbox up. A program that reads JSON gets no such lines.

@@ -55,10 +55,11 @@ func (opts *newOptions) flags(env *Env) []cli.Flag {
 	)
 	return append(presets,
 		parsed(&opts.count, "count", "create `N` numbered sandboxes and branches from one commit", parseCount),
+		env.backendFlag(),
 		toggle(&opts.detach, "detach,d", "don't attach to the sandbox"),
 		toggle(&opts.request.KeepFailed, "keep-failed", "keep the sandbox if its set-up fails"),
 		toggle(&opts.timings, "timings", "print how long each step took"),
-		toggle(&opts.dryRun, "dry-run", "print the plan and the compose file, and change nothing"),
+		toggle(&opts.dryRun, "dry-run", "print the plan and the compose file or manifests, and change nothing"),
 		env.jsonFlag(),
 	)
 }

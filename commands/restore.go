@@ -15,7 +15,9 @@ func restoreCommand(env *Env) *cli.Command {
 	var opts restoreOptions
 	return &cli.Command{
 		Name: "restore", ArgsUsage: "NAME|ID [flags]", Usage: "Bring a destroyed sandbox back from the trash",
-		Flags:        []cli.Flag{textFlag(&opts.name, "name", "give the restored sandbox this `NAME`"), env.jsonFlag()},
+		Flags: []cli.Flag{
+			textFlag(&opts.name, "name", "give the restored sandbox this `NAME`"), env.backendFlag(), env.jsonFlag(),
+		},
 		BashComplete: env.completeFirst(env.trashNames),
 		Action:       env.action(1, 1, onHost(opts.run)),
 	}

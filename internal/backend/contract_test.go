@@ -34,6 +34,8 @@ type contract struct {
 	ctx  context.Context
 	spec backend.Spec
 	main backend.ID
+	// onCluster is for the ways in which backend.Cluster says that one differs.
+	onCluster bool
 }
 
 var allKinds = []backend.Kind{backend.KindContainer, backend.KindNetwork, backend.KindVolume}
@@ -43,15 +45,18 @@ func testContract(t *testing.T, b backend.Backend, image string, subnet netip.Pr
 	id := strings.ToLower(rand.Text())
 	cat := backend.Container{
 		Name: backend.MainName, Image: image, User: "65533:65533", Entrypoint: []string{"cat"}, Stdin: true, Init: true,
-		Mounts: []backend.Mount{{Source: "contract_" + id, Target: "/data", Volume: true}},
+		Mounts: []backend.Mount{{Source: "contract-" + id + "_data", Target: "/data", Volume: true}},
 	}
 	service := backend.Service{Container: cat}
 	service.Name = "db"
 	spec := backend.Spec{
 		Name: "contract-" + id, File: "/compose.yaml", Owner: backend.Owner{Home: "home-" + id, ID: id, Name: "box"},
-		Subnet: subnet, Volumes: []string{"contract_" + id}, Main: &cat, Services: []backend.Service{service},
+		Subnet: subnet, Volumes: []string{cat.Mounts[0].Source}, Main: &cat, Services: []backend.Service{service},
 	}
-	c := &contract{b, t, context.WithoutCancel(t.Context()), spec, backend.ContainerID(spec.Name, backend.MainName)}
+	c := &contract{Backend: b, t: t, ctx: context.WithoutCancel(t.Context()), spec: spec}
+	facts, err := b.Facts(c.ctx)
+	c.must(err)
+	c.main, c.onCluster = backend.ContainerID(spec.Name, backend.MainName), facts.Endpoint.OnCluster()
 	t.Cleanup(func() {
 		if err := backend.RemoveAll(c.ctx, b, backend.Owner{Home: spec.Owner.Home}, allKinds...); err != nil {
 			t.Error(err)
@@ -179,6 +184,9 @@ func (c *contract) apply() {
 	}
 	c.wantNotRunning(inContainer)
 
+	if c.onCluster {
+		return
+	}
 	rival, narrower := network, network
 	rival.Name += "-rival"
 	if err := c.Apply(c.ctx, rival); !errors.Is(err, backend.ErrSubnetTaken) {
@@ -217,6 +225,11 @@ func (c *contract) start() {
 
 func (c *contract) helpers() {
 	for _, beside := range []backend.ID{"", c.main} {
+		if beside != "" && c.onCluster {
+			_, err := c.Connect(c.ctx, beside, c.inHelper())
+			c.wantError(err, backend.CodeRefused)
+			continue
+		}
 		helper := c.echo(beside, c.inHelper())
 		containers, err := c.List(c.ctx, c.spec.Owner, backend.KindContainer)
 		if len(containers) != 3 {
@@ -229,6 +242,9 @@ func (c *contract) helpers() {
 
 func (c *contract) pause() {
 	pauser, err := backend.As[backend.Pauser](c.Backend)
+	if err != nil && c.onCluster {
+		return
+	}
 	c.must(err)
 	c.must(pauser.Pause(c.ctx, c.main))
 	c.wantStatus(true, true)
@@ -243,19 +259,28 @@ func (c *contract) stop() {
 	for _, grace := range []time.Duration{0, time.Minute} {
 		for range 2 {
 			c.must(c.Stop(c.ctx, c.main, grace))
-			if !c.wantStatus(false, false).Ended {
+			if c.onCluster {
+				c.wantKinds(c.spec.Owner, allKinds...) // the service's container, and not the main one
+			} else if !c.wantStatus(false, false).Ended {
 				c.t.Fatal("a stopped container has not ended")
 			}
 		}
+		c.must(c.Apply(c.ctx, c.spec))
 		c.must(c.Start(c.ctx, c.main))
 	}
+	_, err := c.Logs(c.ctx, c.main)
+	c.must(err)
 	c.must(c.Stop(c.ctx, c.main, 0))
 	c.wantNotRunning(inContainer)
 	c.wantNotRunning(c.inHelper())
 	c.must(c.echo("", c.inHelper()).Close())
+	if c.onCluster {
+		c.must(c.Apply(c.ctx, c.spec))
+	} else {
+		_, err = c.Logs(c.ctx, c.main)
+		c.must(err)
+	}
 	c.wantWhole(c.spec.Owner)
-	_, err := c.Logs(c.ctx, c.main)
-	c.must(err)
 }
 
 func (c *contract) lostNetwork() {

@@ -82,7 +82,7 @@ func (f Facts) Check(want Container) error {
 		return fault.New(fault.Engine, "this %s engine has no runtime %q, only %s",
 			f.Name, want.Runtime, strings.Join(f.Runtimes, ", ")).
 			Hint("add that runtime to the engine, or change the setting runtime")
-	case limits.Memory > 0 && !f.LimitsMemory, limits.PIDs > 0 && !f.LimitsPIDs:
+	case limits.Memory > 0 && !f.LimitsMemory, limits.PIDs > 0 && !f.LimitsPIDs && !f.Endpoint.OnCluster():
 		return fault.New(fault.Engine, "this %s engine can't limit memory and processes", f.Name).
 			Hint("%s, or go without: `foundry config set resources.memory 0 && foundry config set resources.pids 0`",
 				f.LimitsFix)
@@ -106,9 +106,11 @@ func (f Facts) Check(want Container) error {
 	return errors.Join(unfiltered, swaps)
 }
 
-// hasRuntime takes a shim of containerd's on trust, since an engine starts one that it doesn't list.
+// hasRuntime takes a shim of containerd's on trust, since an engine starts one that it doesn't list. A cluster
+// checks the name itself.
 func (f Facts) hasRuntime(name string) bool {
-	return slices.Contains(f.Runtimes, name) || f.Name == "Docker" && strings.HasPrefix(name, "io.containerd.")
+	return slices.Contains(f.Runtimes, name) || f.Endpoint.OnCluster() ||
+		f.Name == "Docker" && strings.HasPrefix(name, "io.containerd.")
 }
 
 // Enforceable is limits, less those that the back end can't enforce.

@@ -59,6 +59,8 @@ type Status struct {
 	Restarts int
 	// OutOfMemory says that the kernel has killed one of its processes for memory.
 	OutOfMemory bool
+	// Lost, if set, says how the back end has taken it away, as in "was evicted".
+	Lost string
 	// Checked says that it has a health check, which last printed CheckOutput.
 	Checked, Healthy, Unhealthy bool
 	CheckOutput                 string

@@ -22,6 +22,8 @@ type Spec struct {
 	// File is where the rendered spec is kept.
 	File  string
 	Owner Owner
+	// Endpoint is the back end that Driver.Render is to write it for.
+	Endpoint Endpoint
 	// Subnet is that of the sandbox's network, which leads nowhere. Without one, the network must exist.
 	Subnet  netip.Prefix
 	Volumes []string

@@ -36,6 +36,9 @@ type Config struct {
 	Runtime string `yaml:"runtime" scope:"user" pattern:"^[A-Za-z0-9][\\w.-]*$" example:"runsc"`
 	Engine  Engine `yaml:"engine"`
 
+	Backend    Backend    `yaml:"backend" scope:"user" enum:"docker,kubernetes" default:"docker"`
+	Kubernetes Kubernetes `yaml:"kubernetes"`
+
 	Tools    Tools              `yaml:"tools" scope:"free"`
 	Packages []Package          `yaml:"packages" scope:"widens"`
 	Setup    []string           `yaml:"setup" scope:"free"`

@@ -26,6 +26,16 @@ runtime: The engine's runtime for new sandboxes and their services, such as runs
 engine: What you know about your container engine.
 engine.accept: What the engine may leave out, instead of being refused. Each item is seccomp, swap or warnings.
 
+backend: What runs new sandboxes, docker or kubernetes. A sandbox stays where it was made.
+kubernetes: Where and how new sandboxes run on a cluster.
+kubernetes.context: The context of your kubeconfig. Unset, it is the current one.
+kubernetes.namespace: The namespace, which must exist. Unset, it is the context's.
+kubernetes.storage_class: The storage class of each sandbox's claim. Unset, it is the cluster's default.
+kubernetes.storage: The size of each sandbox's claim, which holds its workspace, home, tools and services' data.
+kubernetes.init_image: An image that you trust, with sh, sleep and tar. It takes foundry's files into each pod.
+kubernetes.arch: The CPU of the nodes to use, amd64 or arm64.
+kubernetes.start_timeout: How long a pod may wait for a node, a volume or an image.
+
 tools: Tools and their versions, beside those that the repository's own files name. The version none leaves one out.
 packages: System packages to add to the image, each NAME or NAME=VERSION.
 setup: Shell commands that run in a new or rebuilt sandbox, in order.

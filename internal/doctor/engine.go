@@ -96,7 +96,7 @@ func describeEnforcement(facts backend.Facts, runtime string) Check {
 	}
 	if runtime != "" {
 		parts = append(parts, "sandboxes run under "+runtime)
-	} else {
+	} else if !facts.Endpoint.OnCluster() {
 		parts = append(parts, "its runtimes are "+strings.Join(facts.Runtimes, ", "))
 	}
 	detail := strings.Join(parts, "; ")

@@ -37,11 +37,15 @@ type machine struct {
 }
 
 func (m *machine) probes() []probe {
-	return []probe{
+	all := []probe{
 		{"git", m.git}, {"config", m.readConfig}, {"engine", m.reachEngine}, {"image", m.image},
 		{"subnet pool", m.pool}, {"home", m.home}, {"disk", m.disk}, {"credentials", m.credentials}, {"path", m.path},
 		{"agents", m.programs}, {"limits", m.enforcement}, {"isolation", m.isolation},
 	}
+	if m.endpoint().OnCluster() {
+		all[slices.IndexFunc(all, func(p probe) bool { return p.name == "subnet pool" })] = probe{"rights", m.rights}
+	}
+	return all
 }
 
 func (m *machine) path(context.Context) Check {

@@ -88,7 +88,7 @@ func TestEachEndOfTheSocketChecksTheOther(t *testing.T) {
 		listener, err := net.Listen("unix", name)
 		check(t, err)
 		defer listener.Close()
-		go serveRelays(listener, c.agentUID, func(conn net.Conn) { f.server.serve(conn) })
+		go serveRelays(listener, c.agentUID, false, func(conn net.Conn) { f.server.serve(conn) })
 		f.Connect = behindRelay(func(conn *relay.Conn) { joinGuest(conn, name, c.guestPID) })
 		if _, err := f.Status(t.Context()); !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%+v: got %v", c, err)

@@ -32,8 +32,14 @@ func Main(args []string) error {
 	case line == relay.Argument:
 		reserveThreads(4)
 		return relay.Serve(relay.Stdio(), func(conn *relay.Conn) { joinGuest(conn, socketName, 1) })
+	case line == relay.Argument+" "+PodArgument:
+		reserveThreads(4)
+		// No process of another container has an id here. The guest holds its socket for as long as its container runs.
+		return relay.Serve(relay.Stdio(), func(conn *relay.Conn) { joinGuest(conn, socketName, 0) })
 	case line == MainArgument && os.Getpid() == 1:
-		return runMain()
+		return runMain(false)
+	case line == MainArgument+" "+PodArgument && os.Getpid() == 1:
+		return runMain(true)
 	case line == MainArgument+" "+StdioArgument:
 		return runStdio()
 	case line == MainArgument+" "+OpenArgument:
@@ -59,7 +65,7 @@ func startServer() (*server, error) {
 }
 
 // runMain is the container's main process. It returns after the engine's SIGTERM.
-func runMain() error {
+func runMain(inPod bool) error {
 	terminate := make(chan os.Signal, 1)
 	signal.Notify(terminate, syscall.SIGTERM)
 	s, err := startServer()
@@ -76,7 +82,7 @@ func runMain() error {
 	// The runtime would keep the memory of a large output for minutes.
 	const quiet = 5 * time.Second
 	idle := time.AfterFunc(quiet, debug.FreeOSMemory)
-	go serveRelays(listener, os.Getuid(), func(conn net.Conn) {
+	go serveRelays(listener, os.Getuid(), inPod, func(conn net.Conn) {
 		s.serve(conn)
 		idle.Reset(quiet)
 	})

@@ -30,6 +30,8 @@ const (
 	MainArgument = "guest"
 	// StdioArgument makes it serve one client, on stdin and stdout.
 	StdioArgument = "stdio"
+	// PodArgument follows the main process's argument and the relay's, where the two are in containers of their own.
+	PodArgument = "pod"
 	// SessionArgument, followed by a file and a home, makes it run a sandbox's own command.
 	SessionArgument = "session"
 )

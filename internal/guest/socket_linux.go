@@ -13,7 +13,7 @@ import (
 
 // serveRelays serves the connections that come from another user than the agent's, which is only ever a relay. An agent
 // that could call the guest would start commands that no time-out ends, or leave a read-only container.
-func serveRelays(listener net.Listener, agentUID int, serve func(net.Conn)) {
+func serveRelays(listener net.Listener, agentUID int, inPod bool, serve func(net.Conn)) {
 	// The guest has no log.
 	listener = relay.Retrying(listener, func(error) {})
 	for {
@@ -22,8 +22,8 @@ func serveRelays(listener net.Listener, agentUID int, serve func(net.Conn)) {
 			return
 		}
 		go func() {
-			// A process of another container has no id in this one.
-			if peer, err := peerOf(conn); err != nil || int(peer.Uid) == agentUID || peer.Pid == 0 {
+			// A process of another container has no id in this one. In a pod, the only other one is the relay's.
+			if peer, err := peerOf(conn); err != nil || int(peer.Uid) == agentUID || peer.Pid == 0 && !inPod {
 				relay.Hangup(conn)
 			} else {
 				serve(conn)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/url"
 	"path"
 	"path/filepath"
 	"strings"
@@ -69,7 +70,7 @@ func Probe(ctx context.Context, client *guest.Client) (Facts, error) {
 
 // Inspect returns the facts of the image with that id. It calls look only if the home has not cached them.
 func Inspect(ctx context.Context, home state.Home, id string, look func() (Facts, error)) (Facts, error) {
-	key := strings.TrimPrefix(id, "sha256:")
+	key := url.PathEscape(strings.TrimPrefix(id, "sha256:"))
 	file := home.Cache("images", key+".json")
 	var facts Facts
 	// A file that can't be read counts as missing, since it can be made again.

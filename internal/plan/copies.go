@@ -36,7 +36,7 @@ type copiedFolder struct {
 
 // splitMounts sorts a container's mounts of the host's files into the folders that can hold their copies.
 func splitMounts(
-	mounts []backend.Mount, writableRoot bool, tmpfs []string,
+	pod bool, mounts []backend.Mount, writableRoot bool, tmpfs []string,
 ) (volumes []backend.Mount, folders []*copiedFolder) {
 	all := []*copiedFolder{{mount: backend.Mount{Target: "/", ReadOnly: !writableRoot}}}
 	for _, folder := range tmpfs {
@@ -71,7 +71,10 @@ func splitMounts(
 	for _, bind := range binds {
 		in := holder(bind.Target)
 		switch {
-		case in.added && in.mount.Target == guestOwn, bind.File && !in.mount.ReadOnly:
+		case in.added && in.mount.Target == guestOwn, bind.File && !in.mount.ReadOnly && (in.added || !pod):
+		case bind.File && pod && path.Dir(bind.Target) != guestOwn:
+			in = &copiedFolder{added: true, mount: backend.Mount{Target: bind.Target, Volume: true, File: true}}
+			all = append(all, in)
 		case bind.File:
 			dir := path.Dir(bind.Target)
 			in = &copiedFolder{added: true, mount: backend.Mount{Target: dir, Volume: true, NoCopy: dir == guestOwn}}
@@ -94,7 +97,13 @@ func splitMounts(
 func withCopies(
 	ctx context.Context, c backend.Container, owner fileOwner, writableRoot bool, tmpfs ...string,
 ) backend.Container {
-	volumes, folders := splitMounts(c.Mounts, writableRoot, tmpfs)
+	volumes, folders := splitMounts(false, c.Mounts, writableRoot, tmpfs)
+	return withFolders(ctx, c, owner, volumes, folders)
+}
+
+func withFolders(
+	ctx context.Context, c backend.Container, owner fileOwner, volumes []backend.Mount, folders []*copiedFolder,
+) backend.Container {
 	c.Mounts, c.Uploads, c.HostUsers = volumes, slices.Clone(c.Uploads), false
 	for _, folder := range folders {
 		if c.Uploads = append(c.Uploads, folder.upload(ctx, owner)); folder.added {
@@ -106,7 +115,9 @@ func withCopies(
 
 // WithServiceCopies readies a service of ServicesSpec for the back end.
 func WithServiceCopies(ctx context.Context, box *record.Sandbox, service backend.Service) backend.Service {
-	if box.InVolumes() {
+	if box.Docker.OnCluster() {
+		service.Container = withPodCopies(ctx, service.Container, writable, service.Tmpfs...)
+	} else if box.InVolumes() {
 		service.Container = withCopies(ctx, service.Container, fileOwner{}, !service.ReadOnly, service.Tmpfs...)
 	}
 	return service

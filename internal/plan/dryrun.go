@@ -28,7 +28,9 @@ func DryRun(ctx context.Context, host *record.Host, request Request) (Preview, e
 	}
 	box := p.Box
 	engine, err := box.Engine(ctx)
-	if err != nil {
+	if p.Runtime.Engine.Endpoint = box.Docker.Endpoint; box.Docker.OnCluster() {
+		engine = nil // Manifests don't depend on what the cluster says.
+	} else if err != nil {
 		host.Report.Warn("%v, so the subnet may differ", err)
 	}
 	if err := p.readRepository(ctx, engine, p.base.peek); err != nil {
@@ -57,7 +59,9 @@ func DryRun(ctx context.Context, host *record.Host, request Request) (Preview, e
 	if err := p.resolveEnv(func() (backend.ImageConfig, error) { return backend.ImageConfig{}, nil }); err != nil {
 		return Preview{}, err
 	}
-	if box.Settings.WritableRoot {
+	if box.Docker.OnCluster() {
+		box.Settings.WritableRoot = false
+	} else if box.Settings.WritableRoot {
 		// The name of the opened image depends on the id of this one.
 		p.Runtime.opened = box.Settings.Image
 	}

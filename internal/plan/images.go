@@ -52,6 +52,10 @@ func (p *Plan) prepareImages(ctx context.Context, hostRegistries func() ([]regis
 		for _, shortfall := range p.Runtime.Engine.Shortfalls() {
 			p.Box.Host.Report.Warn("%s", shortfall)
 		}
+		if p.Box.Docker.OnCluster() && p.Box.Settings.PIDs > 0 {
+			p.Box.Host.Report.Warn("a pod can't limit its processes, so its node's podPidsLimit applies instead; " +
+				"`resources.pids: 0` in your config accepts that")
+		}
 		if err := p.images.applyMetadata(ctx); err != nil {
 			return err
 		}

@@ -129,8 +129,8 @@ func ParseLabels(entries []string) (map[string]string, error) {
 	return labels, nil
 }
 
-// MaxCount is how many sandboxes one command may make.
-const MaxCount = 100
+// MaxCount is how many sandboxes one command may make on a cluster, and MaxEngineCount how many on an engine.
+const MaxCount, MaxEngineCount = 1000, 100
 
 // FanOut turns a request into count of them that start from one commit, each
 // with a numbered branch, and a numbered name if the request has a name.
@@ -152,6 +152,10 @@ func FanOut(ctx context.Context, host *record.Host, request Request, count int) 
 	p, err := begin(ctx, host, request)
 	if err != nil {
 		return nil, err
+	}
+	if count > MaxEngineCount && !p.Box.Docker.OnCluster() {
+		return nil, fault.New(fault.Usage, "--count: %d is not a whole number from 1 to %d", count, MaxEngineCount).
+			Hint("with --backend kubernetes it goes up to %d", MaxCount)
 	}
 	if err := p.base.hold(ctx, func() error { return p.base.fetch(ctx) }); err != nil {
 		return nil, err

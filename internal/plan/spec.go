@@ -27,6 +27,8 @@ import (
 func GuestIDs(engine backend.Facts) (uid, gid int) {
 	if engine.Rootless {
 		return 0, 0
+	} else if engine.Endpoint.OnCluster() {
+		return backend.ClusterUser, backend.ClusterUser
 	}
 	return os.Getuid(), os.Getgid()
 }
@@ -48,9 +50,11 @@ func Spec(box *record.Sandbox, r Runtime) backend.Spec {
 	}
 	spec.Subnet, spec.Main = box.Subnet, new(MainContainer(box, r))
 	if box.InVolumes() {
-		spec.SharedVolumes = []string{cacheVolume(box.Host, toolsVolume)}
+		if !box.Docker.OnCluster() {
+			spec.SharedVolumes = []string{cacheVolume(box.Host, toolsVolume)}
+		}
 		own := slices.DeleteFunc(sourcesOf(spec.Main.Mounts), func(name string) bool {
-			return slices.Contains(spec.SharedVolumes, name)
+			return name == "" || slices.Contains(spec.SharedVolumes, name)
 		})
 		spec.Volumes = append(spec.Volumes, own...)
 	}
@@ -61,6 +65,7 @@ func Spec(box *record.Sandbox, r Runtime) backend.Spec {
 func EmptySpec(box *record.Sandbox) backend.Spec {
 	return backend.Spec{
 		Name: box.ProjectName(), File: box.Path(record.ComposeFile), Owner: box.Owner(), Accept: box.Settings.Accept,
+		Endpoint: box.Docker.Endpoint,
 	}
 }
 
@@ -74,7 +79,11 @@ func MainContainer(box *record.Sandbox, r Runtime) backend.Container {
 	main.Limits.SharedMemory = 1 << 30 // browsers crash in Docker's 64 MB
 	main.Env = environment(box, r.image)
 	main.WritableRoot, main.Mounts = r.opened != "", mainMounts(box, r)
-	if box.InVolumes() {
+	if box.Docker.OnCluster() {
+		main.Command = append(main.Command, guest.PodArgument)
+		// These are a few small files.
+		main = withPodCopies(context.Background(), main, readOnly)
+	} else if box.InVolumes() {
 		main.Mounts, _ = withOwnVolumes(box, main.Mounts)
 	}
 	return main
@@ -212,6 +221,9 @@ func extendPath(chosen, usual string) string {
 func FreeSubnet(
 	ctx context.Context, box *record.Sandbox, engine backend.Backend, refused []netip.Prefix,
 ) (netip.Prefix, error) {
+	if box.Docker.OnCluster() {
+		return netip.Prefix{}, nil
+	}
 	taken, err := network.HostRoutes()
 	if err != nil {
 		return netip.Prefix{}, err

@@ -29,6 +29,8 @@ func ChooseFiles(host *record.Host, at backend.Endpoint) (config.Files, error) {
 
 func chooseFiles(host *record.Host, cfg config.Config, at backend.Endpoint) config.Files {
 	switch {
+	case at.OnCluster():
+		return config.VolumeFiles
 	case cfg.Files != "":
 		return cfg.Files
 	// One at tcp:// may have the same folders, as it does beside a CI job.

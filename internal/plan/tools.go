@@ -41,7 +41,7 @@ func newToolStore(box *record.Sandbox, engine backend.Facts) *toolchain.Store {
 // ToolsMount shows a container the whole store, so that it sees a tool that is fetched later too.
 func ToolsMount(box *record.Sandbox, engine backend.Facts) backend.Mount {
 	if box.InVolumes() {
-		return volumeMount(cacheVolume(box.Host, toolsVolume), toolchain.GuestDir, readOnly)
+		return volumeMount(storeVolume(box, toolsVolume), toolchain.GuestDir, readOnly)
 	}
 	// A dry run may have found no engine.
 	root := toolchain.Root(box.Host.Home, cmp.Or(engine.Arch, runtime.GOARCH))

@@ -140,7 +140,7 @@ func (i *toolInstaller) Run(
 	helper := i.container(id)
 	for _, m := range job.Mounts {
 		if m.Index && i.box.InVolumes() {
-			addCacheVolume(&helper, i.box.Host, indexVolume, m.Target, i.engine)
+			addCacheVolume(&helper, i.box, indexVolume, m.Target, i.engine)
 			continue
 		}
 		mount := ownMount(i.engine, m.Source, m.Target, m.ReadOnly)

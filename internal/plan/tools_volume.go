@@ -74,7 +74,7 @@ func sendTools(ctx context.Context, box *record.Sandbox, store *toolchain.Store,
 	}
 	helper := installer.container(imageID)
 	helper.Name = "tools"
-	addCacheVolume(&helper, box.Host, toolsVolume, toolchain.GuestDir, facts)
+	addCacheVolume(&helper, box, toolsVolume, toolchain.GuestDir, facts)
 	waiting := box.Host.Report.Waiting("another foundry that is copying tools to the engine")
 	return state.WithLock(ctx, box.Host.Home.Lock("tool-volume", store.Arch), waiting, func() error {
 		return withHelperFor(ctx, box, helper, sendToolsTimeout, func(ctx context.Context, c *guest.Client) error {
@@ -107,8 +107,8 @@ func copyTools(ctx context.Context, client *guest.Client, store *toolchain.Store
 }
 
 // addCacheVolume lets a helper that runs as the sandboxes' user write one of the home's volumes.
-func addCacheVolume(helper *backend.Container, host *record.Host, name, target string, engine backend.Facts) {
-	helper.Mounts = append(helper.Mounts, volumeMount(cacheVolume(host, name), target, writable))
+func addCacheVolume(helper *backend.Container, box *record.Sandbox, name, target string, engine backend.Facts) {
+	helper.Mounts = append(helper.Mounts, volumeMount(storeVolume(box, name), target, writable))
 	helper.Uploads = append(helper.Uploads, userOf(engine).folder(target))
 }
 
@@ -116,6 +116,9 @@ func addCacheVolume(helper *backend.Container, host *record.Host, name, target s
 func copyHelperFiles(
 	ctx context.Context, box *record.Sandbox, engine backend.Backend, helper backend.Container,
 ) (backend.Container, error) {
+	if box.Docker.OnCluster() {
+		return withPodCopies(ctx, helper, writable), nil
+	}
 	var user fileOwner
 	if _, err := fmt.Sscanf(helper.User, "%d:%d", &user.uid, &user.gid); err != nil {
 		return helper, fmt.Errorf("the user %q of a helper: %w", helper.User, err)

@@ -50,6 +50,9 @@ func MakeVolumes(ctx context.Context, box *record.Sandbox) error {
 	if err != nil {
 		return err
 	}
+	if box.Docker.OnCluster() {
+		return makePodVolumes(ctx, box)
+	}
 	spec, user := EmptySpec(box), userOf(facts)
 	spec.Volumes, spec.SharedVolumes = sourcesOf(WorkVolumes(box)), []string{ToolsMount(box, facts).Source}
 	var through backend.Container
@@ -144,7 +147,7 @@ func ownVolume(box *record.Sandbox, dir string) string {
 
 // withOwnVolumes replaces the main container's mounts of the host's files by read-only volumes, and returns those.
 func withOwnVolumes(box *record.Sandbox, mounts []backend.Mount) (all []backend.Mount, folders []*copiedFolder) {
-	all, folders = splitMounts(mounts, false, nil)
+	all, folders = splitMounts(false, mounts, false, nil)
 	for _, folder := range folders {
 		if folder.added {
 			folder.mount.Source, folder.mount.ReadOnly = ownVolume(box, folder.mount.Target), true
@@ -155,8 +158,9 @@ func withOwnVolumes(box *record.Sandbox, mounts []backend.Mount) (all []backend.
 }
 
 // FillOwnVolumes gives a main container that is about to be made the guest and the files that RenderEtc has written.
+// A pod gets them as it is made.
 func FillOwnVolumes(ctx context.Context, box *record.Sandbox, r Runtime) error {
-	if err := checkCanMount(box); err != nil {
+	if err := checkCanMount(box); err != nil || box.Docker.OnCluster() {
 		return err
 	}
 	_, folders := withOwnVolumes(box, mainMounts(box, r))
@@ -190,6 +194,9 @@ func SendEtc(ctx context.Context, box *record.Sandbox, names ...string) error {
 		own.parts = []backend.Mount{ownMount(facts, box.Path(record.EtcFolder), record.GuestEtc, readOnly)}
 	}
 	keeper := keeperOf(facts)
+	if box.Docker.OnCluster() {
+		return sendToPod(ctx, box, own.upload(ctx, keeper))
+	}
 	through := backend.Container{Mounts: []backend.Mount{own.mount}, Uploads: []backend.Upload{own.upload(ctx, keeper)}}
 	return fill(ctx, box, EmptySpec(box), keeper, through)
 }

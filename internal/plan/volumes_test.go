@@ -27,7 +27,7 @@ func TestCopiesGoWhereTheEngineCanWriteThem(t *testing.T) {
 		false: "/app/data /app/data/seed.sql; +/app /app /app/conf; +/etc /etc/a.conf /etc/sub/b.conf; " +
 			"+/etc/conf.d /etc/conf.d; +/run/secrets /run/secrets/key",
 	} {
-		_, folders := splitMounts(mounts, writableRoot, []string{"/run:mode=1777"})
+		_, folders := splitMounts(false, mounts, writableRoot, []string{"/run:mode=1777"})
 		var all []string
 		for _, folder := range folders {
 			line := map[bool]string{true: "+"}[folder.added] + folder.mount.Target

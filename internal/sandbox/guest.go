@@ -68,8 +68,12 @@ func HelperGuest(box *record.Sandbox, helper backend.Container) *guest.Client {
 }
 
 // RelayTarget starts a relay, which also leads to the container's main process.
-func RelayTarget() backend.Target {
-	return backend.Target{Args: []string{record.GuestRelay, relay.Argument}, User: plan.RelayUser()}
+func RelayTarget(box *record.Sandbox) backend.Target {
+	args := []string{record.GuestRelay, relay.Argument}
+	if box.Docker.OnCluster() {
+		args = append(args, guest.PodArgument)
+	}
+	return backend.Target{Args: args, User: plan.RelayUser()}
 }
 
 // guestsFolder, in the etc folder, has a guest for each version of the protocol that the container lacks.
@@ -80,7 +84,7 @@ func addedGuest() string { return fmt.Sprint(guestsFolder, "/", guest.Version) }
 
 func guestTarget(box *record.Sandbox) backend.Target {
 	if !safefs.Exists(box.Path(record.EtcFolder, addedGuest())) {
-		return RelayTarget()
+		return RelayTarget(box)
 	}
 	program := path.Join(record.GuestEtc, addedGuest())
 	return backend.Target{Args: []string{program, guest.MainArgument, guest.StdioArgument}}

@@ -42,7 +42,7 @@ func ProveIsolation(ctx context.Context, box *record.Sandbox, afresh bool) error
 		return err
 	}
 	facts, err := engine.Facts(ctx)
-	if err != nil || facts.NoNetwork {
+	if err != nil || facts.NoNetwork || facts.Endpoint.OnCluster() {
 		return err
 	}
 	prover, err := backend.As[backend.Prover](engine)

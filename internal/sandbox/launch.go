@@ -31,6 +31,9 @@ func createNetwork(ctx context.Context, l *launch) error {
 // applyNetwork makes a spec's network, and gives box its subnet. The lock orders this
 // home's sandboxes; against another home or tool, only the back end's refusal tells.
 func applyNetwork(ctx context.Context, box *record.Sandbox, engine backend.Backend, spec backend.Spec) error {
+	if box.Docker.OnCluster() {
+		return nil // It has no subnet, and comes with the first pod.
+	}
 	defer timing.Step(ctx, "create the network")()
 	const mostRefusals = 64
 	waiting := box.Host.Report.Waiting("other sandboxes to get their subnets")
@@ -65,15 +68,17 @@ func createContainer(ctx context.Context, l *launch) error {
 	for _, mount := range plan.VolumeMounts(box, box.Settings.Project.Volumes) {
 		spec.Volumes = append(spec.Volumes, mount.Source)
 	}
-	if len(spec.Volumes) > 0 {
+	// A pod makes its own volumes its user's.
+	if len(spec.Volumes) > 0 && !box.Docker.OnCluster() {
 		if err := l.engine.Apply(ctx, spec); err != nil {
 			return err
 		}
 		if err := chownVolumes(ctx, box, l.runtime.Engine); err != nil {
 			return err
 		}
+		spec.Volumes = nil
 	}
-	spec.Volumes, spec.Main, l.madeContainer = nil, new(plan.MainContainer(box, l.runtime)), true
+	spec.Main, l.madeContainer = new(plan.MainContainer(box, l.runtime)), true
 	return l.engine.Apply(ctx, spec)
 }
 
@@ -131,6 +136,13 @@ func startWithGateway(ctx context.Context, l *launch) (err error) {
 		}
 		started = true
 		return crashpoint.At("launch.started")
+	}
+	if l.box.Docker.OnCluster() {
+		// A node may pull the image now, which takes longer than a gateway waits.
+		if err := start(); err != nil {
+			return err
+		}
+		start = func() error { return nil }
 	}
 	if l.secrets == nil {
 		err = start()

@@ -43,7 +43,7 @@ func (s serviceSet) start(ctx context.Context, rerun bool) error {
 	if len(all) == 0 {
 		return nil
 	}
-	if err := errors.Join(s.create(ctx), crashpoint.At("services.created")); err != nil {
+	if err := errors.Join(s.create(ctx, rerun), crashpoint.At("services.created")); err != nil {
 		return err
 	}
 	started := map[string]chan struct{}{}
@@ -79,7 +79,7 @@ func (s serviceSet) start(ctx context.Context, rerun bool) error {
 	return group.Wait()
 }
 
-func (s serviceSet) create(ctx context.Context) error {
+func (s serviceSet) create(ctx context.Context, rerun bool) error {
 	box, engine := s.box, s.engine
 	facts, err := engine.Facts(ctx)
 	if err != nil {
@@ -93,6 +93,8 @@ func (s serviceSet) create(ctx context.Context) error {
 		}
 		if found, err := engine.Inspect(ctx, box.ServiceContainer(service.Name)); err != nil {
 			return err
+		} else if box.Docker.OnCluster() && found.Ended && !s.isDone(service.Name, found, rerun) {
+			box.Host.Report.Step("Making a new pod for the service %s", service.Name)
 		} else if found.Exists && (!box.InVolumes() || found.Running || found.Ended || found.Restarts > 0) {
 			continue // One that has never run may lack copies, if the command that made it was killed.
 		}
@@ -118,7 +120,7 @@ func (s serviceSet) startOne(ctx context.Context, name string, rerun bool) (star
 	if found.Paused {
 		return false, unpause(ctx, s.engine, id)
 	}
-	if err != nil || found.Running || !rerun && found.Ended && found.ExitCode == 0 && s.runsOnce(name) {
+	if err != nil || found.Running || s.isDone(name, found, rerun) {
 		return false, err
 	}
 	s.box.Host.Report.Step("Starting the service %s", name)
@@ -126,6 +128,11 @@ func (s serviceSet) startOne(ctx context.Context, name string, rerun bool) (star
 		return false, fmt.Errorf("service %s: %w", name, err)
 	}
 	return true, nil
+}
+
+// isDone reports whether a service has run to completion, and is to be left so.
+func (s serviceSet) isDone(name string, found backend.Status, rerun bool) bool {
+	return !rerun && found.Ended && found.ExitCode == 0 && s.runsOnce(name)
 }
 
 // runsOnce reports whether a service is meant to end: another waits for that.
@@ -157,7 +164,12 @@ func (s serviceSet) await(ctx context.Context, name, condition string) error {
 		case time.Now().After(deadline):
 			return s.failure(ctx, name, fmt.Sprint("is not ready after ", serviceTimeout))
 		}
-		if err := timing.Sleep(ctx, pause); err != nil {
+		if watcher, watches := s.engine.(backend.Watcher); watches {
+			err = watcher.AwaitChange(ctx, s.box.ServiceContainer(name), found)
+		} else {
+			err = timing.Sleep(ctx, pause)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -168,6 +180,8 @@ func ServiceProblem(found backend.Status) string {
 	switch {
 	case !found.Exists:
 		return "has lost its container"
+	case found.Lost != "":
+		return found.Lost
 	case found.ExitCode != 0 && (found.Ended || found.Restarts >= mostRestarts):
 		return fmt.Sprint("ended with exit code ", found.ExitCode)
 	case found.Paused:

@@ -53,7 +53,12 @@ func StartLocked(ctx context.Context, box *record.Sandbox) error {
 		container.Running = !errors.Is(err, errEndedEarly)
 	}
 	if !container.Running {
-		err = startContainer(ctx, &launch{box: box, engine: engine, secrets: secrets}, container.Exists)
+		if container.Lost != "" {
+			box.Host.Report.Warn("the pod of %s %s; a new one gets its files", box.Name, container.Lost)
+		}
+		// A pod runs only once.
+		reusable := container.Exists && !box.Docker.OnCluster()
+		err = startContainer(ctx, &launch{box: box, engine: engine, secrets: secrets}, reusable)
 	}
 	if err != nil {
 		return err

@@ -56,6 +56,8 @@ func (d onDisk) sumUp(ctx context.Context, container backend.Status, unreachable
 		info.AddProblem(record.Unknown, unreachable)
 	case !container.Exists && !box.Stopped:
 		info.AddProblem(record.Broken, repairable(box, errors.New("its container is gone")))
+	case container.Lost != "" && !box.Stopped:
+		info.AddProblem(record.Broken, repairable(box, errors.New("its pod "+container.Lost)))
 	case container.Paused:
 		info.AddProblem(record.Degraded, repairable(box, errors.New("its container is paused")))
 	case container.Running && info.GatewayPID == 0:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -60,7 +61,7 @@ type Bare func(use func(context.Context, Runner) error) error
 
 // Inspect returns an image's offer of the named tools. It starts a container only for names that are new to the image.
 func Inspect(ctx context.Context, home state.Home, imageID string, bare Bare, names ...string) (Offer, error) {
-	key := strings.TrimPrefix(imageID, "sha256:")
+	key := url.PathEscape(strings.TrimPrefix(imageID, "sha256:"))
 	file := home.Cache("image-tools", key+".json")
 	var offer Offer
 	// A file that can't be read counts as missing, since it can be made again.

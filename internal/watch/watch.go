@@ -34,7 +34,7 @@ func ServeGateway(ctx context.Context, host *record.Host, name string) error {
 	programs := newProgramServer(ctx, fetchFor(box))
 	return gatewayd.Main(ctx, gatewayd.Hooks{
 		Connect: func(ctx context.Context) (io.ReadWriteCloser, error) {
-			stream, err := sandbox.Connect(ctx, box, sandbox.RelayTarget())
+			stream, err := sandbox.Connect(ctx, box, sandbox.RelayTarget(box))
 			if errors.Is(err, backend.ErrNotRunning) {
 				return nil, gatewayd.ErrStopped
 			}
