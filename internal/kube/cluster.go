@@ -56,7 +56,8 @@ func Find(getenv func(string) string, settings config.Kubernetes) (backend.Endpo
 	if err != nil {
 		return backend.Endpoint{}, fault.New(fault.Engine, "read the kubeconfig: %w", err).Hint(checkKubeconfig)
 	}
-	list, name := strings.Join(files, string(filepath.ListSeparator)), cmp.Or(settings.Context, kubeconfig.CurrentContext)
+	list := strings.Join(files, string(filepath.ListSeparator))
+	name := cmp.Or(settings.Context, kubeconfig.CurrentContext)
 	chosen := kubeconfig.Contexts[name]
 	if name == "" {
 		return backend.Endpoint{}, fault.New(fault.Engine, "there is no current Kubernetes context in %s", list).

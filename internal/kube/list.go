@@ -30,7 +30,9 @@ func (c *Cluster) List(ctx context.Context, owner backend.Owner, kinds ...backen
 	if selector == "" {
 		return nil, nil
 	}
-	stored := map[backend.Kind]kind{backend.KindContainer: pods, backend.KindNetwork: policies, backend.KindVolume: claims}
+	stored := map[backend.Kind]kind{
+		backend.KindContainer: pods, backend.KindNetwork: policies, backend.KindVolume: claims,
+	}
 	var all []backend.Resource
 	for _, wanted := range kinds {
 		found, err := list(ctx, c, stored[wanted], labelled(selector), func(item *listed) []backend.Resource {
@@ -56,7 +58,8 @@ func (l *listed) resources(kind backend.Kind) (all []backend.Resource) {
 	}
 	switch {
 	case kind == backend.KindContainer:
-		pod := &corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{RestartPolicy: l.Spec.RestartPolicy}, Status: l.Status}
+		pod := &corev1.Pod{ObjectMeta: meta, Status: l.Status}
+		pod.Spec.RestartPolicy = l.Spec.RestartPolicy
 		found.Status = statusOf(pod, time.Now())
 	case meta.DeletionTimestamp != nil:
 		return nil

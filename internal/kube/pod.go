@@ -37,7 +37,7 @@ type workload struct {
 
 func podOf(w workload, at backend.Cluster) (*corev1.Pod, error) {
 	if w.MayChown || w.MayChangeAnyFile || w.Network != "" || w.Address.IsValid() || len(w.Hosts) > 0 {
-		return nil, refusef("on a cluster, %s can have neither privileges nor a place on the network of its own", w.Name)
+		return nil, refusef("on a cluster, %s can have neither privileges nor a network of its choice", w.Name)
 	}
 	security, err := securityOf(w)
 	if err != nil {
@@ -122,12 +122,13 @@ func ownContainers(main *corev1.SecurityContext, at backend.Cluster) (setUp, rel
 	if uid == relayUID {
 		relayUID--
 	}
+	gid := cmp.Or(main.RunAsGroup, new(int64(backend.ClusterUser)))
 	own := func(name string, uid int64) corev1.Container {
 		resources := resourcesOf(backend.Limits{Memory: 256 << 20, CPUs: 1})
 		resources.Requests = amounts(10, 32<<20)
 		return corev1.Container{
 			Name: name, Image: at.InitImage, ImagePullPolicy: corev1.PullIfNotPresent, WorkingDir: "/",
-			Resources: resources, SecurityContext: restricted(uid, cmp.Or(main.RunAsGroup, new(int64(backend.ClusterUser)))),
+			Resources: resources, SecurityContext: restricted(uid, gid),
 			TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 		}
 	}
@@ -160,7 +161,7 @@ func securityOf(w workload) (*corev1.SecurityContext, error) {
 	}
 	uid, gid := ids[0], ids[1]
 	security := restricted(*cmp.Or(uid, new(int64)), gid)
-	security.ReadOnlyRootFilesystem = new(w.role == serviceRole && w.ReadOnly || w.role != serviceRole && !w.WritableRoot)
+	security.ReadOnlyRootFilesystem = new(w.ReadOnly || w.role != serviceRole && !w.WritableRoot)
 	if uid != nil && *uid != 0 {
 		return security, nil
 	} else if w.role != serviceRole {
@@ -183,7 +184,8 @@ func resourcesOf(limits backend.Limits) corev1.ResourceRequirements {
 
 func amounts(milliCPUs, memory int64) corev1.ResourceList {
 	return corev1.ResourceList{
-		corev1.ResourceCPU: *resource.NewMilliQuantity(milliCPUs, resource.DecimalSI), corev1.ResourceMemory: *bytesOf(memory),
+		corev1.ResourceCPU:    *resource.NewMilliQuantity(milliCPUs, resource.DecimalSI),
+		corev1.ResourceMemory: *bytesOf(memory),
 	}
 }
 
@@ -197,7 +199,8 @@ func probeOf(check *backend.HealthCheck) (*corev1.Probe, time.Duration) {
 		command = []string{"/bin/sh", "-c", strings.Join(command, " ")}
 	}
 	const usual = 30 * time.Second
-	interval, timeout, retries := cmp.Or(check.Interval, usual), cmp.Or(check.Timeout, usual), min(cmp.Or(check.Retries, 3), 1000)
+	interval, timeout := cmp.Or(check.Interval, usual), cmp.Or(check.Timeout, usual)
+	retries := min(cmp.Or(check.Retries, 3), 1000)
 	seconds := func(d time.Duration) int32 { return int32(min(max(1, d/time.Second), 86400)) }
 	probe := &corev1.Probe{
 		PeriodSeconds: seconds(interval), TimeoutSeconds: seconds(timeout), FailureThreshold: int32(retries),

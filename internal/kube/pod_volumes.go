@@ -93,7 +93,8 @@ func addClaim(pod *corev1.Pod, setUp *corev1.Container, claim string) {
 	setUp.VolumeMounts = append(setUp.VolumeMounts, corev1.VolumeMount{Name: claimVolume, MountPath: claimDir})
 	// All pods name one group, so the node changes the files' modes only while there are none.
 	security := pod.Spec.SecurityContext
-	security.FSGroup, security.FSGroupChangePolicy = new(int64(backend.ClusterUser)), new(corev1.FSGroupChangeOnRootMismatch)
+	security.FSGroup = new(int64(backend.ClusterUser))
+	security.FSGroupChangePolicy = new(corev1.FSGroupChangeOnRootMismatch)
 	// Most disks serve one node at a time. The first of these pods may go anywhere.
 	pod.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{
 		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{

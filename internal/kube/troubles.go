@@ -119,7 +119,8 @@ func lossOf(pod *corev1.Pod) string {
 	disruption := conditionOf(pod, corev1.DisruptionTarget)
 	switch {
 	case pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "":
-		return fmt.Sprintf("was ended by its node (%s): %.512s", pod.Status.Reason, strings.TrimSpace(pod.Status.Message))
+		why := strings.TrimSpace(pod.Status.Message)
+		return fmt.Sprintf("was ended by its node (%s): %.512s", pod.Status.Reason, why)
 	case disruption.Status == corev1.ConditionTrue:
 		return fmt.Sprintf("was evicted (%s): %.512s", disruption.Reason, disruption.Message)
 	case pod.DeletionTimestamp != nil:
@@ -162,7 +163,8 @@ func (c *Cluster) claimTrouble(ctx context.Context, pod *corev1.Pod) ([]string, 
 	case strings.Contains(all, "no storage class is set"):
 		err = troublef("the cluster has no default storage class%s", capture.Quote(all)).Hint(hint)
 	case strings.Contains(all, "storageclass.storage.k8s.io") && strings.Contains(all, "not found"):
-		err = troublef("the cluster has no storage class %s%s", c.at.Cluster.StorageClass, capture.Quote(all)).Hint(hint)
+		err = troublef("the cluster has no storage class %s%s", c.at.Cluster.StorageClass, capture.Quote(all)).
+			Hint(hint)
 	}
 	return said, err
 }
