@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/remotecommand"
 	"k8s.io/client-go/util/exec"
 	"k8s.io/streaming/pkg/httpstream"
@@ -64,17 +65,22 @@ func (c *Cluster) open(ctx context.Context, k kind, pod string, query url.Values
 	r := request{verb: "create", kind: k, name: pod, query: query}
 	var opened *stream
 	err := c.retry(ctx, r, func(ctx context.Context, through *client) error {
-		executor, err := newExecutor(through, c.build(through, r).URL())
+		refusal := make(chan error, 1)
+		executor, err := newExecutor(through, c.build(through, r).URL(), refusal)
 		if err == nil {
 			opened, err = startStream(ctx, executor, stderr)
+		}
+		if err != nil && len(refusal) > 0 {
+			return <-refusal
 		}
 		return err
 	})
 	return opened, err
 }
 
-// newExecutor speaks WebSocket, or SPDY to a server that doesn't, as kubectl does.
-func newExecutor(through *client, address *url.URL) (remotecommand.Executor, error) {
+// newExecutor speaks WebSocket, or SPDY to a server that doesn't, as kubectl does. Only the first tells the
+// status with which the server has refused, and that goes to refusal.
+func newExecutor(through *client, address *url.URL, refusal chan<- error) (remotecommand.Executor, error) {
 	webSocket, err := remotecommand.NewWebSocketExecutor(through.config, http.MethodGet, address.String())
 	if err != nil {
 		return nil, err
@@ -84,7 +90,12 @@ func newExecutor(through *client, address *url.URL) (remotecommand.Executor, err
 		return nil, err
 	}
 	return remotecommand.NewFallbackExecutor(webSocket, spdy, func(err error) bool {
-		return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
+		failure, notUpgraded := errors.AsType[*httpstream.UpgradeFailureError](err)
+		if notUpgraded && (apierrors.IsUnauthorized(failure.Cause) || apierrors.IsForbidden(failure.Cause) ||
+			apierrors.IsTooManyRequests(failure.Cause)) {
+			refusal <- failure.Cause
+		}
+		return notUpgraded || httpstream.IsHTTPSProxyError(err)
 	})
 }
 
