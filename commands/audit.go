@@ -16,6 +16,7 @@ import (
 	"foundry/internal/audit"
 	"foundry/internal/confine"
 	"foundry/internal/fault"
+	"foundry/internal/sandbox"
 	"foundry/internal/terminal"
 )
 
@@ -82,7 +83,10 @@ func auditFolder(ctx context.Context, env *Env, args []string, confined bool) (s
 	if err != nil {
 		return "", err
 	}
-	return box.Path(), nil
+	if err := sandbox.CopyAuditLog(ctx, box); err != nil && ctx.Err() == nil {
+		host.Report.Warn("the newest events may be missing: %v", err)
+	}
+	return box.Path(), context.Cause(ctx)
 }
 
 func describeEvent(event audit.Event, paint terminal.Painter) string {

@@ -50,6 +50,8 @@ func Main(build Build, args []string) int {
 	case len(args) == 3 && args[0] == run.JobArgument:
 		host := newHost(state.Home(args[1]), os.Getenv, nil)
 		return finish(ctx, env, run.SuperviseJob(ctx, host, args[2], os.Stdin, os.Stdout))
+	case len(args) == 2 && args[0] == gatewayd.PodArgument:
+		return finish(ctx, env, gatewayd.ServePod(ctx, relay.Fingerprint(args[1])))
 	case len(args) == 3 && args[0] == gatewayd.Argument:
 		return finish(ctx, env, watch.ServeGateway(ctx, newHost(state.Home(args[1]), os.Getenv, nil), args[2]))
 	}

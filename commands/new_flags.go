@@ -48,6 +48,8 @@ func requestFlags(r *plan.Request) []cli.Flag {
 		under("Network",
 			parsed(&r.Network, "network", "the network `MODE`: limited, host-only or none", network.ParseMode).
 				completes(oneOf(network.Limited, network.HostOnly, network.None)),
+			parsed(&r.Gateway, "gateway", "where the gateway runs: the `PLACE` local, or remote for a pod of its own",
+				plan.ParseGatewayPlace).completes(oneOf(plan.LocalGateway, plan.RemoteGateway)),
 			repeated(&r.Allow, "allow", "let the sandbox reach `HOST`"),
 			repeated(&r.Ports, "port,p",
 				"forward a port on the host's loopback into the sandbox, as `[HOSTPORT:]PORT`"),

@@ -84,7 +84,11 @@ func infoFields(info record.Info) terminal.Fields {
 		pins = append(pins, name+" "+info.AgentVersions[name])
 	}
 	gateway, created := "", ""
-	if info.GatewayPID != 0 {
+	if remote := info.RemoteGateway; remote != nil && remote.Secret != "" {
+		gateway = fmt.Sprintf("remote, in the pod %s, with the Secret %s", remote.Pod, remote.Secret)
+	} else if remote != nil {
+		gateway = fmt.Sprintf("remote, in the pod %s, with the credentials in its memory", remote.Pod)
+	} else if info.GatewayPID != 0 {
 		gateway = fmt.Sprintf("pid %d", info.GatewayPID)
 	}
 	if !info.CreatedAt.IsZero() && info.Status != record.Planned {
@@ -130,6 +134,8 @@ func gatewayFields(details status.Details) terminal.Fields {
 	add(g.MaxTokens > 0, "tokens", "%d of %d", g.Usage.Tokens, g.MaxTokens)
 	add(g.MaxTokens == 0 && g.Usage.Tokens > 0, "tokens", "%d", g.Usage.Tokens)
 	add(g.AllowPR && g.GitHubRepo != "", "github", "may create and edit pull requests in %s", g.GitHubRepo)
+	add(details.RemoteGateway != nil && len(details.Credentials) > 0, "warning",
+		"the cluster's administrators can read the gateway's credentials")
 	add(g.SSHAgent, "ssh agent", "relayed; ssh bypasses the push policy")
 	add(details.CredentialsExposed, "warning", "credentials are not isolated: programs inside hold the real values")
 	logins := strings.Join(g.OwnLogins, ", ")

@@ -31,6 +31,7 @@ const (
 
 // CA is one sandbox's certificate authority. Only that sandbox trusts it.
 type CA struct {
+	text Secret
 	pair tls.Certificate
 
 	mu     sync.Mutex
@@ -75,12 +76,27 @@ func LoadCA(dir string) (*CA, error) {
 	if err != nil {
 		return nil, err
 	}
-	pair, err := tls.X509KeyPair(data, data)
+	ca, err := ParseCA(NewSecret(string(data)))
 	if err != nil {
 		return nil, fmt.Errorf("%s is damaged: %w", path, err)
 	}
-	return &CA{pair: pair, leaves: map[string]*tls.Certificate{}}, nil
+	return ca, nil
 }
+
+// ParseCA reads what Export returned.
+func ParseCA(text Secret) (*CA, error) {
+	pair, err := tls.X509KeyPair([]byte(text.Reveal()), []byte(text.Reveal()))
+	if err != nil {
+		return nil, err
+	}
+	return &CA{text: text, pair: pair, leaves: map[string]*tls.Certificate{}}, nil
+}
+
+// Export returns the certificate with its key, for a gateway on another machine.
+func (ca *CA) Export() Secret { return ca.text }
+
+// Key is the CA's own, by which such a gateway knows the host.
+func (ca *CA) Key() tls.Certificate { return ca.pair }
 
 // CertPEM returns the CA's certificate, without its key.
 func (ca *CA) CertPEM() []byte { return encodeCert(ca.pair.Leaf.Raw) }

@@ -32,6 +32,8 @@ type Source struct {
 	Command []string `json:"command,omitempty" yaml:"command,omitempty"`
 	// Login is set by Plan alone.
 	Login Login `json:"login,omitempty" yaml:"-"`
+	// Secret names the Kubernetes Secret from which a remote gateway takes the value. The host never has that.
+	Secret string `json:"secret,omitempty" yaml:"-"`
 }
 
 // Validate checks everything but the syntax of Hosts, which is network.ParseSavedAllow's.

@@ -162,6 +162,10 @@ func Available(
 ) (available []Grant, _ Secrets, _ error) {
 	secrets := Secrets{}
 	for _, grant := range grants {
+		if grant.From.Secret != "" {
+			available = append(available, grant)
+			continue
+		}
 		secret, err := grant.read(ctx, getenv)
 		switch {
 		case err == nil:

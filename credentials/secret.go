@@ -117,6 +117,8 @@ func (s Source) run(ctx context.Context) (string, error) {
 // String describes the source for a message.
 func (s Source) String() string {
 	switch {
+	case s.Secret != "":
+		return "the Kubernetes Secret " + s.Secret
 	case s.Login != "":
 		return "the login for " + s.Login.Name()
 	case s.File != "":

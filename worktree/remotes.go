@@ -52,6 +52,16 @@ func (s Source) Through(remote NamedRemote) Source {
 	return s
 }
 
+// WithToken returns the source as a machine without the user's git reaches it: over https, with a token.
+func (s Source) WithToken(token string) Source {
+	address := s.GuestURL()
+	return Source{
+		Location: address, Origin: address, Key: s.Key, Name: s.Name, remote: s.remote,
+		// GitHub, GitLab and Gitea all take a token as the password of this user.
+		login: basicLogin(address, "x-access-token", token),
+	}
+}
+
 // withRemotes returns the source itself, and the source Through each named remote.
 func (s Source) withRemotes() []Source {
 	sources := []Source{s}
@@ -77,6 +87,9 @@ func (a Access) For(g git.Repo) git.Repo { return g.WithSecrets(a.settings...) }
 // headers, a push URL, a token in a URL. They are read anew each time, and never stored.
 func (s Source) Access(ctx context.Context) (Access, error) {
 	a := Access{PushURL: s.Origin}
+	if s.login != nil {
+		a.settings = append(a.settings, s.login())
+	}
 	if !s.Local || !s.HasOrigin() || !safefs.Exists(s.Location) {
 		return a, nil
 	}

@@ -146,10 +146,14 @@ func splitLogin(spelling string) (clean string, login func() git.Setting, err er
 	if !has && len(parsed.User.Username()) <= longestUserName {
 		return spelling, nil, nil
 	}
-	header := "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(parsed.User.Username()+":"+password))
+	user := parsed.User.Username()
 	parsed.User = nil
-	clean = parsed.String()
-	return clean, func() git.Setting { return git.Setting{Key: "http." + clean + ".extraHeader", Value: header} }, nil
+	return parsed.String(), basicLogin(parsed.String(), user, password), nil
+}
+
+func basicLogin(address, user, password string) func() git.Setting {
+	header := "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
+	return func() git.Setting { return git.Setting{Key: "http." + address + ".extraHeader", Value: header} }
 }
 
 // HasToken reports whether the URL came with a token, which is used once and not kept.

@@ -38,6 +38,9 @@ func renewHostEnv(ctx context.Context, box *record.Sandbox) error {
 // sandbox uses the new values at once, and a degraded one gets its gateway back.
 // It also takes over the proxy, CA files and ssh agent that the caller has set.
 func RefreshCredentials(ctx context.Context, box *record.Sandbox) error {
+	if err := sandbox.Rejoin(ctx, box); err != nil {
+		return err
+	}
 	return sandbox.Locked(ctx, box, func() error {
 		if box.Damage != nil {
 			return box.Damage

@@ -19,6 +19,9 @@ func ChangePorts(ctx context.Context, box *record.Sandbox, add, remove []string)
 	if err != nil {
 		return err
 	}
+	if err := sandbox.Rejoin(ctx, box); err != nil {
+		return err
+	}
 	return sandbox.Locked(ctx, box, func() error {
 		ports, err := sandbox.Ports(box)
 		if err != nil {

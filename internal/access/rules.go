@@ -3,12 +3,15 @@ package access
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"foundry/internal/audit"
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
+	"foundry/internal/plan"
 	"foundry/internal/record"
+	"foundry/internal/sandbox"
 	"foundry/network"
 	"foundry/network/gateway"
 )
@@ -28,7 +31,7 @@ func allow(ctx context.Context, box *record.Sandbox, rule network.Rule, liftDeny
 	if _, err := network.ParseAllow(rule.String()); err != nil || box.Damage != nil {
 		return cmp.Or(box.Damage, err)
 	}
-	return gatewayd.EditRules(ctx, box.Path(), event("allow", rule), func(added *gatewayd.Rules) error {
+	return editRules(ctx, box, event("allow", rule), func(added *gatewayd.Rules) error {
 		if added.Allow = append(without(added.Allow, rule), rule); liftDeny {
 			added.Deny = without(added.Deny, rule)
 		}
@@ -49,7 +52,7 @@ func Deny(ctx context.Context, box *record.Sandbox, rule network.Rule) error {
 	if _, err := network.ParseDeny(rule.String()); err != nil || box.Damage != nil {
 		return cmp.Or(box.Damage, err)
 	}
-	return gatewayd.EditRules(ctx, box.Path(), event("deny", rule), func(added *gatewayd.Rules) error {
+	return editRules(ctx, box, event("deny", rule), func(added *gatewayd.Rules) error {
 		added.Allow, added.Deny = without(added.Allow, rule), append(without(added.Deny, rule), rule)
 		return nil
 	})
@@ -58,13 +61,24 @@ func Deny(ctx context.Context, box *record.Sandbox, rule network.Rule) error {
 // RemoveAllow takes back an Allow or an Approve.
 func RemoveAllow(ctx context.Context, box *record.Sandbox, rule network.Rule) error {
 	edit := func(added *gatewayd.Rules) error { return remove(&added.Allow, rule) }
-	return gatewayd.EditRules(ctx, box.Path(), event("remove", rule), edit)
+	return editRules(ctx, box, event("remove", rule), edit)
 }
 
 // RemoveDeny takes back a Deny.
 func RemoveDeny(ctx context.Context, box *record.Sandbox, rule network.Rule) error {
 	edit := func(added *gatewayd.Rules) error { return remove(&added.Deny, rule) }
-	return gatewayd.EditRules(ctx, box.Path(), event("remove", rule), edit)
+	return editRules(ctx, box, event("remove", rule), edit)
+}
+
+// editRules also brings the change to a remote gateway that has no link.
+func editRules(ctx context.Context, box *record.Sandbox, event audit.Event, edit func(*gatewayd.Rules) error) error {
+	if err := gatewayd.EditRules(ctx, box.Path(), event, edit); err != nil {
+		return err
+	}
+	if err := sandbox.Rejoin(ctx, box); err != nil {
+		return fmt.Errorf("the change is stored, but is not in force yet: %w", err)
+	}
+	return nil
 }
 
 func remove(from *[]network.Rule, rule network.Rule) error {
@@ -92,7 +106,7 @@ func checkEffect(box *record.Sandbox, rule network.Rule, denied []network.Rule) 
 	}
 	obstacle, found := policy.Obstacle(rule)
 	if !found {
-		return nil
+		return plan.CheckRemoteRules(box, policy.Allowing(rule))
 	}
 	if obstacle.Verdict == network.OutsideMode {
 		return fault.New(fault.Refused, "%s can't reach %s in the network mode %s", box.Name, rule, policy.Mode()).
@@ -117,6 +131,9 @@ func Blocked(ctx context.Context, box *record.Sandbox) (held []string, refused [
 	}
 	policy, err := box.Settings.Gateway.Policy(added.Allow, added.Deny)
 	if err != nil {
+		return nil, nil, err
+	}
+	if err := sandbox.Rejoin(ctx, box); err != nil {
 		return nil, nil, err
 	}
 	activity, err := gatewayd.ReadActivity(ctx, box.Path())

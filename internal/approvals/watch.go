@@ -13,6 +13,7 @@ import (
 
 	"foundry/internal/gatewayd"
 	"foundry/internal/record"
+	"foundry/internal/sandbox"
 	"foundry/internal/timing"
 )
 
@@ -128,6 +129,10 @@ type backlog struct {
 // follow keeps the backlog up to date with a sandbox's gateway, for as long as that runs.
 func (b *backlog) follow(ctx context.Context, box *record.Sandbox) error {
 	defer b.update(box.ID, nil)
+	// A cluster that is out of reach must not end the watch of the others. The next scan tries again.
+	if sandbox.Rejoin(ctx, box) != nil {
+		return nil //nolint:nilerr // See above.
+	}
 	err := gatewayd.WatchHeld(ctx, box.Path(), func(rules []string) {
 		var items []Item
 		for _, rule := range rules {

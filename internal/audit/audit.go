@@ -68,9 +68,17 @@ type Event struct {
 	Count  int    `json:"count,omitempty"`
 }
 
-// Append adds event to the log in dir, which it never creates. It fills in the
-// version and the time, and cuts long texts short.
+// Append adds event to the log in dir, which it never creates.
 func Append(dir string, event Event) error {
+	line, err := Encode(event)
+	if err != nil {
+		return err
+	}
+	return AppendRotating(filepath.Join(dir, FileName), append(line, '\n'), MaxFileSize)
+}
+
+// Encode returns an event's line. It fills in the version and the time, and cuts long texts short.
+func Encode(event Event) ([]byte, error) {
 	event.Version = version
 	if event.Time.IsZero() {
 		event.Time = time.Now().UTC()
@@ -80,11 +88,7 @@ func Append(dir string, event Event) error {
 			*text = strings.ToValidUTF8((*text)[:maxText], "") + "…"
 		}
 	}
-	line, err := json.Marshal(event)
-	if err != nil {
-		return err
-	}
-	return AppendRotating(filepath.Join(dir, FileName), append(line, '\n'), MaxFileSize)
+	return json.Marshal(event)
 }
 
 // AppendRotating adds data to path in one write. Once the file has reached

@@ -31,6 +31,8 @@ type Spec struct {
 	SharedVolumes []string
 	Main          *Container
 	Services      []Service
+	// Gateway is only for a GatewayRunner.
+	Gateway *Gateway
 	// Accept is what the back end may leave out of the network.
 	Accept []Weakness
 }

@@ -50,6 +50,7 @@ type Config struct {
 	Cache         Cache   `yaml:"cache"`
 
 	Network     Network     `yaml:"network"`
+	Gateway     Gateway     `yaml:"gateway"`
 	Credentials Credentials `yaml:"credentials" scope:"widens"`
 	GitHub      GitHub      `yaml:"github"`
 	Budget      Budget      `yaml:"budget"`

@@ -55,6 +55,11 @@ network.deny: Hosts that a sandbox may not reach. A deny rule always wins over a
 network.connect_to: Maps an allowed host to the HOST:PORT that the gateway connects to in its place.
 network.pool: The IPv4 range from which each sandbox gets a /27 subnet.
 
+gateway: The pod of a sandbox that is made with `--gateway remote`.
+gateway.image: The image of that pod, which needs git. It can read the credentials, so choose one that you trust.
+gateway.secret: A Kubernetes Secret that the pod takes its credentials from. With one, your machine sends none.
+gateway.keys: The keys of that Secret, each named as its credential's variable, such as ANTHROPIC_API_KEY.
+
 credentials: Secrets that the gateway adds to requests. The sandbox holds placeholders.
 
 github: What a sandbox may do through GitHub's API.

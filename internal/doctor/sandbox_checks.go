@@ -77,6 +77,9 @@ func (s *sandboxChecks) container(ctx context.Context) Check {
 }
 
 func (s *sandboxChecks) gateway(ctx context.Context) Check {
+	if err := sandbox.Rejoin(ctx, s.box); err != nil {
+		return s.byStarting(err)
+	}
 	status, err := gatewayd.ReadStatus(ctx, s.box.Path())
 	if err != nil {
 		return s.byStarting(err)

@@ -68,18 +68,49 @@ func tellIfRunning[In any](ctx context.Context, dir, name string, in In) error {
 
 func unlessNotRunning(err error) error { return fault.OnlyIf(!errors.Is(err, ErrNotRunning), err) }
 
-func call[Out, In any](ctx context.Context, dir, name string, in In) (out Out, err error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	body, err := post(ctx, dir, name, in)
-	if err != nil {
-		return out, err
+// maxAnswer bounds the answer to a call, which may come from a pod.
+const maxAnswer = 8 << 20
+
+const restartHint = "stop the sandbox and start it again"
+
+// A dialer opens a connection for one call.
+type dialer func() (net.Conn, error)
+
+func (dial dialer) transport() *http.Transport {
+	return &http.Transport{
+		DisableKeepAlives: true, DisableCompression: true,
+		DialContext: func(context.Context, string, string) (net.Conn, error) { return dial() },
 	}
-	defer body.Close()
-	return out, json.NewDecoder(body).Decode(&out)
 }
 
+func call[Out, In any](ctx context.Context, dir, name string, in In) (Out, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return decodeAnswer[Out](post(ctx, dir, name, in))
+}
+
+func decodeAnswer[Out any](body io.ReadCloser, failure error) (out Out, _ error) {
+	if failure != nil {
+		return out, failure
+	}
+	defer body.Close()
+	err := json.NewDecoder(io.LimitReader(body, maxAnswer)).Decode(&out)
+	return out, err
+}
+
+var errNoAnswer = errors.New("the gateway doesn't answer")
+
 func post[In any](ctx context.Context, dir, name string, in In) (io.ReadCloser, error) {
+	body, err := postTo(ctx, func() (net.Conn, error) { return dialControl(ctx, dir) }, name, in)
+	if errors.Is(err, errNoAnswer) {
+		if _, alive := Alive(dir); !alive {
+			return nil, ErrNotRunning
+		}
+	}
+	return body, err
+}
+
+func postTo[In any](ctx context.Context, dial dialer, name string, in In) (io.ReadCloser, error) {
 	data, err := json.Marshal(in)
 	if err != nil {
 		return nil, err
@@ -89,26 +120,18 @@ func post[In any](ctx context.Context, dir, name string, in In) (io.ReadCloser, 
 	if err != nil {
 		return nil, err
 	}
-	transport := &http.Transport{
-		DisableKeepAlives: true,
-		DialContext:       func(context.Context, string, string) (net.Conn, error) { return dialControl(ctx, dir) },
-	}
-	const restart = "stop the sandbox and start it again"
-	response, err := transport.RoundTrip(request)
+	response, err := dial.transport().RoundTrip(request)
 	if err != nil {
-		if _, alive := Alive(dir); !alive {
-			return nil, ErrNotRunning
-		}
-		return nil, fault.New(fault.Gateway, "the gateway doesn't answer: %w", err).Hint(restart)
+		return nil, fault.New(fault.Gateway, "%w: %w", errNoAnswer, err).Hint(restartHint)
 	}
 	if response.StatusCode == http.StatusOK || response.StatusCode == http.StatusSwitchingProtocols {
 		return response.Body, nil
 	}
 	defer response.Body.Close()
 	if response.StatusCode == http.StatusNotFound {
-		return nil, fault.New(fault.Gateway, "the gateway is of another version of foundry").Hint(restart)
+		return nil, fault.New(fault.Gateway, "the gateway is of another version of foundry").Hint(restartHint)
 	}
-	reason, err := io.ReadAll(response.Body)
+	reason, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 	return nil, errors.Join(fault.New(fault.Gateway, "%s", bytes.TrimSpace(reason)), err)
 }
 

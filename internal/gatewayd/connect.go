@@ -66,6 +66,6 @@ func (d *daemon) serveOne(
 		return 0, err
 	}
 	began := time.Now()
-	err = d.gateway.Serve(ctx, stream, ready)
+	err = d.server.Serve(ctx, stream, ready)
 	return max(time.Since(began), 1), err
 }

@@ -69,22 +69,34 @@ type calls struct {
 	log *log.Logger
 }
 
+type none = struct{}
+
 func (d *daemon) controlCalls() http.Handler {
-	type none = struct{}
-	mux, held := calls{http.NewServeMux(), d.log}, &d.gateway.Held
+	mux := calls{http.NewServeMux(), d.log}
+	handle(mux, "add-port", d.ports.add)
+	handle(mux, "remove-port", func(host uint16) (none, error) { return none{}, d.ports.remove(host) })
+	mux.HandleFunc("POST "+controlPath(guestCall), d.serveGuest)
+	if link, remote := d.server.(*link); remote {
+		link.answer(mux)
+		return mux
+	}
 	handle(mux, "status", func(none) (Status, error) {
 		activity := d.activity()
-		activity.Waiting = held.Rules()
+		activity.Waiting = d.gateway.Held.Rules()
 		return Status{os.Getpid(), d.gateway.Connected(), activity}, nil
 	})
 	handle(mux, "reload", func(none) (none, error) { return none{}, d.reload() })
 	handle(mux, "secrets", func(values map[string]string) (none, error) {
 		return none{}, d.gateway.SetSecrets(conceal(values))
 	})
+	d.answer(mux)
+	return mux
+}
+
+// answer serves the calls that are the same wherever the gateway runs.
+func (d *daemon) answer(mux calls) {
+	held := &d.gateway.Held
 	handle(mux, "exposed", func(none) (map[string]string, error) { return reveal(d.gateway.Exposed()), nil })
-	handle(mux, "add-port", d.ports.add)
-	handle(mux, "remove-port", func(host uint16) (none, error) { return none{}, d.ports.remove(host) })
-	mux.HandleFunc("POST "+controlPath(guestCall), d.serveGuest)
 	handleStream(mux, "lend", d.allowWhileConnected)
 	handle(mux, "take-back", func(id string) (none, error) { return none{}, d.revoke(id) })
 	handleStream(mux, "watch", func(ctx context.Context, _ none, send func([]string) error) error {
@@ -95,7 +107,6 @@ func (d *daemon) controlCalls() http.Handler {
 		held.Refuse(rule)
 		return none{}, nil
 	})
-	return mux
 }
 
 // handle serves a call that has one result.
@@ -146,7 +157,7 @@ func DialGuest(ctx context.Context, dir string) (io.ReadWriteCloser, error) {
 
 // serveGuest joins its caller to the guest. The gateway reads nothing of what passes.
 func (d *daemon) serveGuest(w http.ResponseWriter, r *http.Request) {
-	guest, err := d.gateway.DialGuest()
+	guest, err := d.server.DialGuest()
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return

@@ -17,10 +17,14 @@ import (
 type forwarder struct {
 	dir     string
 	log     *log.Logger
-	gateway *gateway.Gateway
+	gateway sandboxDialer
 
 	mu       sync.Mutex
 	forwards []forward
+}
+
+type sandboxDialer interface {
+	DialSandbox(port uint16) (net.Conn, error)
 }
 
 type forward struct {

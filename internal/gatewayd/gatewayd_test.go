@@ -34,11 +34,16 @@ func TestMain(m *testing.M) {
 	var err error
 	switch os.Args[min(1, len(os.Args)-1)] {
 	case relay.Argument:
-		err = relay.Serve(relay.Stdio(), nil)
+		if len(os.Args) > 2 {
+			err = serveDetached()
+		} else {
+			err = relay.Serve(relay.Stdio(), func(*relay.Conn) {})
+		}
 	case Argument:
 		container := os.Args[2]
 		err = Main(context.Background(), Hooks{
 			Connect: func(context.Context) (io.ReadWriteCloser, error) { return startRelay(container) },
+			Remote:  remoteOf(container), Git: hostGit{},
 			Tasks: []func(context.Context) error{func(context.Context) error {
 				return os.WriteFile(filepath.Join(container, "task"), []byte(os.Getenv("KEY")), 0o600)
 			}},

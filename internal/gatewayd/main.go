@@ -23,6 +23,7 @@ import (
 	"foundry/internal/timing"
 	"foundry/network"
 	"foundry/network/gateway"
+	"foundry/network/relay"
 )
 
 // ErrStopped is what Hooks.Connect returns when the engine says that the
@@ -52,13 +53,27 @@ type Hooks struct {
 	// Tasks start once the relay is first ready, and should end when ctx does.
 	// One that fails is logged, and not run again.
 	Tasks []func(ctx context.Context) error
+	// Remote, if set, makes the process the link to a gateway in a pod.
+	Remote *Remote
+}
+
+// server is what a daemon runs: a gateway, or the link to one.
+type server interface {
+	Serve(ctx context.Context, stream io.ReadWriteCloser, ready func(gateway.Addresses)) error
+	DialGuest() (*relay.Conn, error)
+	sandboxDialer
+	Usage() gateway.Usage
+	Refusals() []gateway.Refusal
+	Close()
 }
 
 // daemon is the gateway process.
 type daemon struct {
-	dir     string
-	lock    fs.FileInfo
-	log     *log.Logger
+	dir    string
+	lock   fs.FileInfo
+	log    *log.Logger
+	server server
+	// gateway is the server, unless that is a link.
 	gateway *gateway.Gateway
 	// dirty holds a token while the counters are newer than their file.
 	dirty chan struct{}
@@ -123,6 +138,13 @@ func newDaemon(input io.Reader, hooks Hooks) (*daemon, error) {
 	if err := errors.Join(lockErr, caErr, usageErr); err != nil {
 		return nil, err
 	}
+	if hooks.Remote != nil {
+		d.server = &link{
+			records: records{dir: d.dir, activity: stored, changed: d.changed},
+			ca:      ca, given: given, hooks: hooks, log: d.log,
+		}
+		return d, nil
+	}
 	var err error
 	d.gateway, err = gateway.New(gateway.Config{
 		Settings: given.Settings, Secrets: conceal(given.Secrets), CA: ca, Getenv: os.Getenv,
@@ -130,13 +152,17 @@ func newDaemon(input io.Reader, hooks Hooks) (*daemon, error) {
 		Usage: stored.Usage, Refusals: stored.Refusals, Changed: d.changed, Programs: hooks.Programs, Sign: hooks.Sign,
 		Unattended: hooks.Unattended,
 	})
-	d.ports = &forwarder{dir: d.dir, log: d.log, gateway: d.gateway}
-	return d, err
+	if err != nil {
+		return nil, err
+	}
+	d.server = d.gateway
+	// Whoever changes the rules meanwhile finds the lock held, and waits for the socket.
+	return d, d.reload()
 }
 
 func (d *daemon) run(ctx context.Context, hooks Hooks, ready func()) (err error) {
-	// Whoever changes the rules meanwhile finds the lock held, and waits for the socket.
-	if err := errors.Join(d.reload(), d.ports.restore()); err != nil {
+	d.ports = &forwarder{dir: d.dir, log: d.log, gateway: d.server}
+	if err := d.ports.restore(); err != nil {
 		return err
 	}
 	stopControl, err := d.serveControl()
@@ -159,7 +185,7 @@ func (d *daemon) run(ctx context.Context, hooks Hooks, ready func()) (err error)
 	}))
 	cancel()
 	upkeep.Wait()
-	d.gateway.Close()
+	d.server.Close()
 	if len(d.dirty) > 0 {
 		d.saveUsage()
 	}

@@ -40,6 +40,8 @@ type Launch struct {
 	Args []string
 	// Addresses may be left empty for those of a sandbox.
 	Addresses gateway.Addresses
+	// Rejoin is for the link to a remote gateway that is at work already. It needs no Secrets.
+	Rejoin bool
 }
 
 // startupConfig goes to the gateway over a pipe.
@@ -50,7 +52,8 @@ type startupConfig struct {
 	Addresses gateway.Addresses `json:"addresses"`
 	Secrets   map[string]string `json:"secrets"`
 	// Env holds the variables with secrets in them, which ps would show if they were inherited.
-	Env []string `json:"env"`
+	Env    []string `json:"env"`
+	Rejoin bool     `json:"rejoin,omitempty"`
 }
 
 // report comes back once: empty when the relay is ready.
@@ -151,7 +154,10 @@ func startProcess(launch Launch, lock *os.File) (_ *child, err error) {
 	defer func() { err = errors.Join(err, reporter.Close()) }()
 
 	c := &child{reports: reports, ended: make(chan struct{})}
-	c.config = startupConfig{controlVersion, launch.Dir, launch.Settings, launch.Addresses, reveal(launch.Secrets), nil}
+	c.config = startupConfig{
+		Version: controlVersion, Dir: launch.Dir, Settings: launch.Settings, Addresses: launch.Addresses,
+		Secrets: reveal(launch.Secrets), Rejoin: launch.Rejoin,
+	}
 	environ, secret := splitEnvironment(hostEnviron(launch.Settings), credentials.Known(launch.Secrets, os.Getenv))
 	c.config.Env = secret
 	// The gateway outlives its starter's context.

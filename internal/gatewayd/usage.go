@@ -40,7 +40,7 @@ func readUsage(dir string) (Activity, error) {
 }
 
 func (d *daemon) activity() Activity {
-	return Activity{Usage: d.gateway.Usage(), Refusals: d.gateway.Refusals()}
+	return Activity{Usage: d.server.Usage(), Refusals: d.server.Refusals()}
 }
 
 func (d *daemon) changed() {

@@ -36,6 +36,9 @@ func Main(args []string) error {
 		reserveThreads(4)
 		// No process of another container has an id here. The guest holds its socket for as long as its container runs.
 		return relay.Serve(relay.Stdio(), func(conn *relay.Conn) { joinGuest(conn, socketName, 0) })
+	case line == relay.Argument+" "+relay.DetachedArgument:
+		reserveThreads(4)
+		return relay.ServeDetached(relay.Stdio())
 	case line == MainArgument && os.Getpid() == 1:
 		return runMain(false)
 	case line == MainArgument+" "+PodArgument && os.Getpid() == 1:

@@ -25,8 +25,8 @@ func (c *Cluster) Apply(ctx context.Context, spec backend.Spec) error {
 	if err != nil {
 		return err
 	}
-	if wanted.policy != nil {
-		if err := c.applyPolicy(ctx, wanted.policy); err != nil {
+	for _, policy := range wanted.policies() {
+		if err := c.applyPolicy(ctx, policy); err != nil {
 			return err
 		}
 	}
@@ -40,7 +40,7 @@ func (c *Cluster) Apply(ctx context.Context, spec backend.Spec) error {
 			return err
 		}
 	}
-	if len(wanted.pods) == 0 {
+	if len(wanted.pods) == 0 || wanted.policy == nil {
 		return nil
 	}
 	return c.shareHosts(ctx, wanted.policy.Name)

@@ -17,8 +17,10 @@ import (
 // manifests is the only translation of a spec, so a dry run shows just what the cluster is asked for.
 type manifests struct {
 	policy *networkingv1.NetworkPolicy
-	claims []*corev1.PersistentVolumeClaim
-	pods   []*corev1.Pod
+	// gatewayPolicies are those of a remote gateway.
+	gatewayPolicies []*networkingv1.NetworkPolicy
+	claims          []*corev1.PersistentVolumeClaim
+	pods            []*corev1.Pod
 	// uploads are those of each pod.
 	uploads [][]backend.Upload
 }
@@ -53,7 +55,17 @@ func manifestsOf(spec backend.Spec, at backend.Cluster) (m manifests, err error)
 	if spec.Subnet.IsValid() || len(all) > 0 {
 		m.policy = policyOf(spec.Name, spec.Owner, at)
 	}
-	return m, nil
+	if spec.Gateway != nil {
+		err = m.addGateway(spec, at)
+	}
+	return m, err
+}
+
+func (m manifests) policies() []*networkingv1.NetworkPolicy {
+	if m.policy == nil {
+		return m.gatewayPolicies
+	}
+	return append([]*networkingv1.NetworkPolicy{m.policy}, m.gatewayPolicies...)
 }
 
 // closedPolicyOf lets nothing reach the pods of a network, and lets them reach nothing.
@@ -99,8 +111,8 @@ func Render(spec backend.Spec) ([]byte, error) {
 		return nil, err
 	}
 	var objects []metav1.Object
-	if m.policy != nil {
-		objects = append(objects, m.policy)
+	for _, policy := range m.policies() {
+		objects = append(objects, policy)
 	}
 	for _, claim := range m.claims {
 		objects = append(objects, claim)

@@ -89,14 +89,18 @@ func newExecutor(through *client, address *url.URL, refusal chan<- error) (remot
 	if err != nil {
 		return nil, err
 	}
-	return remotecommand.NewFallbackExecutor(webSocket, spdy, func(err error) bool {
+	return remotecommand.NewFallbackExecutor(webSocket, spdy, needsSPDY(refusal))
+}
+
+func needsSPDY(refusal chan<- error) func(error) bool {
+	return func(err error) bool {
 		failure, notUpgraded := errors.AsType[*httpstream.UpgradeFailureError](err)
 		if notUpgraded && (apierrors.IsUnauthorized(failure.Cause) || apierrors.IsForbidden(failure.Cause) ||
 			apierrors.IsTooManyRequests(failure.Cause)) {
 			refusal <- failure.Cause
 		}
 		return notUpgraded || httpstream.IsHTTPSProxyError(err)
-	})
+	}
 }
 
 // stream is a program's stdin and stdout.

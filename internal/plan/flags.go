@@ -47,6 +47,7 @@ func keptFlags() []keptFlag {
 	return []keptFlag{
 		single("image", func(r *Request) *string { return &r.Image }),
 		single("network", func(r *Request) *network.Mode { return &r.Network }),
+		single("gateway", func(r *Request) *GatewayPlace { return &r.Gateway }),
 		repeatable("allow", func(r *Request) *[]string { return &r.Allow }, whole),
 		repeatable("mount", func(r *Request) *[]string { return &r.Mounts }, target),
 		repeatable("env", func(r *Request) *[]string { return &r.Env }, name),

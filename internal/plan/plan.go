@@ -86,6 +86,10 @@ func (p *Plan) finish(ctx context.Context, findBase func(context.Context) error,
 		if err := p.prepareImages(ctx, hostRegistries); err != nil {
 			return err
 		}
+		// The host's package registries are known only now.
+		if err := checkRemoteGateway(p.Box); err != nil {
+			return err
+		}
 		if p.Box.Source.HasToken() {
 			host.Report.Note("the token in the URL was used for this fetch, and is not kept")
 		}
@@ -147,6 +151,9 @@ func (p *Plan) applyConfig(ctx context.Context, cfg config.Config) (err error) {
 		return err
 	}
 	p.Box.Settings.WritableRoot = cfg.Root == config.WritableRoot
+	if err := p.placeGateway(); err != nil {
+		return err
+	}
 	return checkNewMounts(ctx, p.Box)
 }
 
@@ -200,5 +207,5 @@ func (p *Plan) readRepository(ctx context.Context, engine backend.Backend, findB
 	}
 	box.Settings.Gateway.GitHub.Repo = githubapi.RepoOf(box.Source.GuestURL())
 	reportAccess(box, p.Request)
-	return checkSecrets(box.Settings, p.knownSecrets())
+	return errors.Join(p.reportRemoteGateway(), checkSecrets(box.Settings, p.knownSecrets()))
 }

@@ -120,6 +120,7 @@ func facts(s record.Settings) []fact {
 		each("allow", gateway.Allow, network.Rule.String), each("deny", gateway.Deny, network.Rule.String),
 		each("registries", gateway.Registries, network.Rule.String),
 		each("connect_to", assignments(gateway.ConnectTo), text), {"credentials", credentials},
+		one("gateway", either(s.RemoteGateway.Image == "", "local", "remote")),
 		one("real credentials", either(gateway.ExposeCredentials, "exposed", "isolated")),
 		one("pull requests", either(gateway.GitHub.AllowPR, "allowed", "refused")),
 		one("ssh agent", either(gateway.SSHAgent, "relayed", "closed")), one("tokens", limit(gateway.MaxTokens)),

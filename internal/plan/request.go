@@ -24,6 +24,7 @@ type Request struct {
 
 	Image   string       `json:"image,omitempty"`
 	Network network.Mode `json:"network,omitempty"`
+	Gateway GatewayPlace `json:"gateway,omitempty"`
 	Allow   []string     `json:"allow,omitempty"`
 	Ports   []string     `json:"ports,omitempty"`
 	Mounts  []string     `json:"mounts,omitempty"`

@@ -49,6 +49,9 @@ func Spec(box *record.Sandbox, r Runtime) backend.Spec {
 		spec.Services[i] = WithServiceCopies(context.Background(), box, service)
 	}
 	spec.Subnet, spec.Main = box.Subnet, new(MainContainer(box, r))
+	if box.HasRemoteGateway() {
+		spec.Gateway = gatewayContainer(context.Background(), box, "foundry", "FINGERPRINT")
+	}
 	if box.InVolumes() {
 		if !box.Docker.OnCluster() {
 			spec.SharedVolumes = []string{cacheVolume(box.Host, toolsVolume)}

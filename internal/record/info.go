@@ -50,6 +50,8 @@ type Info struct {
 	LastUsedAt  time.Time         `json:"last_used_at"`
 	// CredentialsExposed marks a sandbox made with --no-isolate-credentials.
 	CredentialsExposed bool `json:"credentials_exposed"`
+	// RemoteGateway is set for one made with --gateway remote. GatewayPID is then that of this machine's link to it.
+	RemoteGateway *RemoteGatewayInfo `json:"remote_gateway,omitempty"`
 	// Runtime is set for a sandbox that was made with the setting of that name.
 	Runtime string `json:"runtime,omitempty"`
 	// Tools are those that the repository and the config ask for.
@@ -106,7 +108,7 @@ func (box *Sandbox) Describe(status Status) Info {
 	info.Untrusted = append(config.Request{}, box.Settings.Untrusted...)
 	info.UncommittedSettings = append([]string{}, box.Settings.UncommittedFiles...)
 	info.Engine, info.Runtime = box.Docker.Host, box.Settings.Runtime
-	info.Tools = box.Settings.Tools
+	info.Tools, info.RemoteGateway = box.Settings.Tools, box.describeRemoteGateway()
 	info.AgentVersions = box.Settings.AgentVersions
 	maps.Copy(info.Labels, box.Settings.Labels)
 	for _, grant := range box.Settings.Gateway.Grants {

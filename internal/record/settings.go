@@ -63,6 +63,9 @@ type Settings struct {
 	// Accept is what the user lets the engine leave out.
 	Accept []backend.Weakness `json:"accept,omitempty"`
 
+	// RemoteGateway is zero for a gateway on the user's machine.
+	RemoteGateway RemoteGateway `json:"remote_gateway,omitzero"`
+
 	// Install is zero for a sandbox into which foundry installs nothing.
 	Install InstallSettings `json:"install,omitzero"`
 	// DangerousMounts records --allow-dangerous-mount, for the checks at each start.

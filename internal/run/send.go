@@ -37,6 +37,9 @@ func Send(ctx context.Context, box *record.Sandbox, text string) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := sandbox.CatchUp(ctx, box); err != nil {
+		return err
+	}
 	agent, err := record.ReadAgent(box, !box.Stopped)
 	if err != nil {
 		return err

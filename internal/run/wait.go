@@ -80,7 +80,7 @@ func Wait(ctx context.Context, boxes []*record.Sandbox, options WaitOptions) ([]
 // WaitForAgent waits for one sandbox.
 func WaitForAgent(ctx context.Context, box *record.Sandbox, until Until) Waited {
 	w := Waited{Name: box.Name, Agent: record.Agent{State: record.AgentNone}}
-	if until == UntilAttention {
+	if w.Err = sandbox.Rejoin(ctx, box); w.Err == nil && until == UntilAttention {
 		w.Err = w.awaitAttention(ctx, box)
 	}
 	// Of a command that has exited, the log is to be complete too.

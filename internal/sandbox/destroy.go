@@ -150,7 +150,10 @@ func destroyLocked(ctx context.Context, box *record.Sandbox, options DestroyOpti
 
 // halt ends all that could still write the sandbox's files. engine may be nil.
 func halt(ctx context.Context, box *record.Sandbox, engine backend.Backend, options DestroyOptions) error {
-	if err := StopGateway(ctx, box); err != nil || engine == nil {
+	if engine == nil {
+		return stopGatewayProcess(ctx, box)
+	}
+	if err := StopGateway(ctx, box); err != nil {
 		return err
 	}
 	containers, err := engine.List(ctx, ownerToRemove(box), backend.KindContainer)

@@ -30,10 +30,12 @@ func startGateway(
 	group.Go(func() error {
 		defer close(over)
 		defer timing.Step(ctx, "start the gateway")()
-		_, err := box.Host.Programs.StartGateway(inner, gatewayd.Launch{
-			Dir: box.Path(), Settings: box.Settings.Gateway, Secrets: secrets,
-			Args: []string{string(box.Host.Home), box.Name},
-		})
+		if err := startGatewayPod(inner, box); err != nil {
+			return err
+		}
+		launch := gatewayLaunch(box)
+		launch.Secrets = secrets
+		_, err := box.Host.Programs.StartGateway(inner, launch)
 		return err
 	})
 	var unusable error
@@ -46,6 +48,11 @@ func startGateway(
 	// What is wrong with the container also fails the gateway, less clearly.
 	err := group.Wait()
 	return cmp.Or(unusable, err)
+}
+
+func gatewayLaunch(box *record.Sandbox) gatewayd.Launch {
+	args := []string{string(box.Host.Home), box.Name}
+	return gatewayd.Launch{Dir: box.Path(), Settings: box.Settings.Gateway, Args: args}
 }
 
 var errEndedEarly = errors.New("ended before its gateway was ready")
@@ -70,6 +77,14 @@ func awaitGateway(ctx context.Context, box *record.Sandbox, over <-chan struct{}
 
 // StopGateway ends the sandbox's gateway, if it has one.
 func StopGateway(ctx context.Context, box *record.Sandbox) error {
+	if err := stopGatewayProcess(ctx, box); err != nil {
+		return err
+	}
+	return stopGatewayPod(ctx, box)
+}
+
+// stopGatewayProcess needs no engine, and leaves a remote gateway's pod.
+func stopGatewayProcess(ctx context.Context, box *record.Sandbox) error {
 	return box.Host.Programs.StopGateway(ctx, box.Path())
 }
 

@@ -23,6 +23,9 @@ import (
 // activeSince reports whether the sandbox was used, reached out or changed a file after moment. An idle agent redraws
 // its screen, polls git and calls home, so with one only its last turn and the workspace count.
 func activeSince(ctx context.Context, box *record.Sandbox, moment time.Time) (bool, error) {
+	if err := CatchUp(ctx, box); err != nil {
+		return false, err
+	}
 	agent, err := record.ReadAgent(box, !box.Stopped)
 	if err != nil {
 		return false, err
@@ -92,6 +95,9 @@ func busy(ctx context.Context, box *record.Sandbox, exceptIdleAgent bool) (strin
 		return "it is attached, or running a command", err
 	}
 	if err := lock.Unlock(); err != nil || box.ID == "" {
+		return "", err
+	}
+	if err := CatchUp(ctx, box); err != nil {
 		return "", err
 	}
 	agent, err := record.ReadAgent(box, !box.Stopped)

@@ -56,7 +56,7 @@ func (f *orphanFinder) sandbox(ctx context.Context, box *record.Sandbox) {
 			err := Destroy(ctx, box, DestroyOptions{Purge: f.options.Purge, Unless: inUseNow}).Err
 			return fault.OnlyIf(!errors.Is(err, record.ErrNoSandbox), err)
 		})
-	} else if _, alive := box.Host.Programs.GatewayAlive(box.Path()); alive && !running {
+	} else if !running && f.hasGateway(ctx, box) {
 		f.add("gateway", box.Name, "its container is not running", f.ifFree(box.Name, func(ctx context.Context) error {
 			if _, running := whyPrune(ctx, box, f.options); running {
 				return ErrInUse
@@ -64,6 +64,15 @@ func (f *orphanFinder) sandbox(ctx context.Context, box *record.Sandbox) {
 			return StopGateway(ctx, box)
 		}))
 	}
+}
+
+func (f *orphanFinder) hasGateway(ctx context.Context, box *record.Sandbox) bool {
+	pod, err := GatewayPodState(ctx, box)
+	if err != nil {
+		f.host.Report.Warn("the gateway's pod of %s is left alone: %v", box.Name, err)
+	}
+	_, alive := box.Host.Programs.GatewayAlive(box.Path())
+	return alive || pod.Exists
 }
 
 // whyPrune gives the reason to destroy the sandbox, or "". Where its engine

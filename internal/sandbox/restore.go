@@ -73,6 +73,7 @@ func restore(ctx context.Context, host *record.Host, nameOrID, newName string) (
 	box := &record.Sandbox{Record: entry.Sandbox, Host: host}
 	box.Name, box.Docker = cmp.Or(newName, box.Name), record.EngineRef{Endpoint: facts.Endpoint, ID: facts.ID}
 	box.Stopped, box.Subnet = true, netip.Prefix{}
+	plan.BringGatewayHome(box)
 	if box.Storage, err = storageForRestore(box); err != nil {
 		return nil, err
 	}

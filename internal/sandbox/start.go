@@ -37,7 +37,7 @@ func StartLocked(ctx context.Context, box *record.Sandbox) error {
 	if err != nil {
 		return err
 	}
-	if container.Running && GatewayReady(ctx, box) == nil {
+	if container.Running && keepsGateway(ctx, box) {
 		if err := setStopped(box, false); err != nil {
 			return err
 		}

@@ -36,7 +36,7 @@ func teardown(ctx context.Context, box *record.Sandbox) error {
 	return (&launch{box: box}).undo(ctx, lifecycle())
 }
 
-func stopGateway(ctx context.Context, l *launch) error { return StopGateway(ctx, l.box) }
+func stopGateway(ctx context.Context, l *launch) error { return stopGatewayProcess(ctx, l.box) }
 
 func removeContainers(ctx context.Context, l *launch) (err error) {
 	if l.box.Removal.WithoutEngine {

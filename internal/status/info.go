@@ -28,12 +28,14 @@ type onDisk struct {
 	info record.Info
 	// lost names a folder that is gone, and unread says why the agent's state is unknown.
 	lost, unread error
+	// online says that it has a gateway.
+	online bool
 }
 
 // readDisk takes the container to be running unless the user has stopped it.
 func readDisk(box *record.Sandbox) onDisk {
 	d := onDisk{box: box, info: box.Describe(record.Stopped), lost: box.CheckFolders()}
-	d.info.GatewayPID, _ = box.Host.Programs.GatewayAlive(box.Path())
+	d.info.GatewayPID, d.online = box.Host.Programs.GatewayAlive(box.Path())
 	d.info.Agent, d.unread = record.ReadAgent(box, !box.Stopped)
 	return d
 }
@@ -60,7 +62,7 @@ func (d onDisk) sumUp(ctx context.Context, container backend.Status, unreachable
 		info.AddProblem(record.Broken, repairable(box, errors.New("its pod "+container.Lost)))
 	case container.Paused:
 		info.AddProblem(record.Degraded, repairable(box, errors.New("its container is paused")))
-	case container.Running && info.GatewayPID == 0:
+	case container.Running && !d.online:
 		offline := errors.New("its gateway is not running, so it has no network")
 		info.AddProblem(record.Degraded, repairable(box, offline))
 	case container.Running:
@@ -83,7 +85,11 @@ func repairable(box *record.Sandbox, problem error) error {
 // Describe reports on one sandbox.
 func Describe(ctx context.Context, box *record.Sandbox) record.Info {
 	container, err := sandbox.ContainerState(ctx, box)
-	return readDisk(box).sumUp(ctx, container, err)
+	var pod backend.Status
+	if err == nil {
+		pod, err = sandbox.GatewayPodState(ctx, box)
+	}
+	return readDisk(box).withGatewayPod(ctx, container, pod).sumUp(ctx, container, err)
 }
 
 // Details is Info with what takes a closer look.
@@ -102,7 +108,7 @@ type Details struct {
 
 // ReadDetails syncs the sandbox, and looks at it closely.
 func ReadDetails(ctx context.Context, box *record.Sandbox) (Details, error) {
-	details := Details{Listening: []uint16{}}
+	details, unjoined := Details{Listening: []uint16{}}, sandbox.Rejoin(ctx, box)
 	var unsynced error
 	if box.Damage == nil && box.CheckFolders() == nil {
 		var status worktree.SyncStatus
@@ -117,6 +123,9 @@ func ReadDetails(ctx context.Context, box *record.Sandbox) (Details, error) {
 	}
 	if details.Info = readDisk(box).sumUp(ctx, container, err); uncopied != nil {
 		details.AddProblem(details.Status, uncopied)
+	}
+	if unjoined != nil && details.Status != record.Unknown {
+		details.AddProblem(details.Status, unjoined)
 	}
 	running := details.Status == record.Running
 	if details.Services = readServices(ctx, box, &details.Info); running {

@@ -33,6 +33,12 @@ func Infos(ctx context.Context, boxes []*record.Sandbox) []record.Info {
 	}
 	asking.Wait()
 	infos := make([]record.Info, len(boxes))
+	sandbox.InParallel(len(boxes), func(i int) {
+		if box, said := boxes[i], answers[boxes[i].Docker.Endpoint]; said != nil && box.HasRemoteGateway() {
+			container, pod := said.containers[found[i].info.Container], said.containers[string(box.GatewayPod())]
+			found[i] = found[i].withGatewayPod(ctx, container, pod)
+		}
+	})
 	for i, box := range boxes {
 		said := cmp.Or(answers[box.Docker.Endpoint], &answer{})
 		infos[i] = found[i].sumUp(ctx, said.containers[found[i].info.Container], said.err)

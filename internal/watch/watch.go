@@ -31,7 +31,7 @@ func ServeGateway(ctx context.Context, host *record.Host, name string) error {
 	if box.Damage != nil {
 		return box.Damage
 	}
-	programs := newProgramServer(ctx, fetchFor(box))
+	programs, git := newProgramServer(ctx, fetchFor(box)), &servedGit{box: box}
 	return gatewayd.Main(ctx, gatewayd.Hooks{
 		Connect: func(ctx context.Context) (io.ReadWriteCloser, error) {
 			stream, err := sandbox.Connect(ctx, box, sandbox.RelayTarget(box))
@@ -40,8 +40,8 @@ func ServeGateway(ctx context.Context, host *record.Host, name string) error {
 			}
 			return stream, err
 		},
-		Git: githttp.New(name, &servedGit{box: box}), Programs: programs, Sign: signHook(box),
-		Unattended: unattendedHook(box),
+		Git: githttp.New(name, git), Programs: programs, Sign: signHook(box),
+		Unattended: unattendedHook(box), Remote: remoteHook(git),
 		Tasks: []func(context.Context) error{
 			func(ctx context.Context) error { return watchWork(ctx, box) },
 			func(ctx context.Context) error { followCommits(ctx, box); return nil },

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"time"
 
 	"foundry/network/relay"
 )
@@ -32,7 +31,7 @@ func (s *session) openLinks() {
 	for _, link := range s.gateway.config.Settings.Links {
 		address := fmt.Sprintf("127.0.0.1:%d", link.Port)
 		request := relay.Request{Op: relay.Listen, Network: "tcp", Address: address, To: link.To}
-		if _, _, err := s.send(request); err != nil {
+		if _, _, err := s.mux.Ask(request); err != nil {
 			s.gateway.config.Log.Printf("%s doesn't lead to %s: %v", request.Address, link.To, err)
 		}
 	}
@@ -51,7 +50,7 @@ func (g *Gateway) dialInside(address string) (net.Conn, error) {
 	if s == nil {
 		return nil, errors.New("the gateway has no relay")
 	}
-	conn, _, err := s.send(relay.Request{Op: relay.Dial, Network: "tcp", Address: address})
+	conn, _, err := s.mux.Ask(relay.Request{Op: relay.Dial, Network: "tcp", Address: address})
 	if err != nil {
 		return nil, err
 	}
@@ -91,34 +90,10 @@ func (s *session) listen(request relay.Request, serve func(*client)) (io.Closer,
 	s.lastID++
 	request.Op, request.ID = relay.Listen, s.lastID
 	s.listeners.Store(request.ID, serve)
-	conn, reply, err := s.send(request)
+	conn, reply, err := s.mux.Ask(request)
 	if err != nil {
 		s.listeners.Delete(request.ID)
 		return nil, "", fmt.Errorf("listen on %s in the sandbox: %w", request.Address, err)
 	}
 	return conn, reply.Address, nil
-}
-
-// send makes a request of the relay, on a stream that stays open unless it fails.
-func (s *session) send(request relay.Request) (*relay.Conn, relay.Reply, error) {
-	conn, err := s.mux.Open()
-	if err != nil {
-		return nil, relay.Reply{}, fmt.Errorf("the relay is gone: %w", err)
-	}
-	request.Version = relay.Version
-	deadline := time.Now().Add(greetingTimeout)
-	if err := errors.Join(conn.SetReadDeadline(deadline), relay.Send(conn, request)); err != nil {
-		return nil, relay.Reply{}, errors.Join(fmt.Errorf("the relay is gone: %w", err), conn.Close())
-	}
-	reply, err := relay.Receive[relay.Reply](conn)
-	switch {
-	case err != nil:
-		err = fmt.Errorf("the relay didn't answer: %w", err)
-	case reply.Error != "":
-		err = fmt.Errorf("the relay says %.200q", reply.Error)
-	default:
-		return conn, reply, conn.SetReadDeadline(time.Time{})
-	}
-	relay.Hangup(conn)
-	return nil, reply, err
 }

@@ -126,7 +126,12 @@ func (g *Gateway) serveGit(w http.ResponseWriter, r *http.Request, request audit
 		}
 	}
 	g.recorder.allowed(request)
-	g.config.Git.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), pushLogKey{}, record)))
+	g.config.Git.ServeHTTP(w, r.WithContext(WithPushLog(r.Context(), record)))
+}
+
+// WithPushLog returns the context for a request to a GitHook, under which RecordPush calls record.
+func WithPushLog(ctx context.Context, record func(audit.Event)) context.Context {
+	return context.WithValue(ctx, pushLogKey{}, record)
 }
 
 // RecordPush audits what became of a push. ctx is that of a request to a GitHook.

@@ -2,6 +2,7 @@ package relay
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"sync"
@@ -29,6 +30,11 @@ type Mux struct {
 // NewMux returns the gateway's end of stream. Closing stream must end a Read on it.
 func NewMux(stream io.ReadWriteCloser) (*Mux, error) {
 	return newMux(stream, yamux.Client, gatewayWindow)
+}
+
+// NewServerMux returns the other end.
+func NewServerMux(stream io.ReadWriteCloser) (*Mux, error) {
+	return newMux(stream, yamux.Server, relayWindow)
 }
 
 func newMux(stream io.ReadWriteCloser, end yamuxEnd, window uint32) (*Mux, error) {
@@ -59,6 +65,30 @@ func (m *Mux) OpenGuest() (*Conn, error) {
 		return nil, errors.Join(err, conn.Close())
 	}
 	return conn, nil
+}
+
+// Ask makes a request of the relay, on a stream that stays open unless it fails.
+func (m *Mux) Ask(request Request) (*Conn, Reply, error) {
+	const timeout = 30 * time.Second
+	conn, err := m.Open()
+	if err != nil {
+		return nil, Reply{}, fmt.Errorf("the relay is gone: %w", err)
+	}
+	request.Version = Version
+	if err := errors.Join(conn.SetReadDeadline(time.Now().Add(timeout)), Send(conn, request)); err != nil {
+		return nil, Reply{}, errors.Join(fmt.Errorf("the relay is gone: %w", err), conn.Close())
+	}
+	reply, err := Receive[Reply](conn)
+	switch {
+	case err != nil:
+		err = fmt.Errorf("the relay didn't answer: %w", err)
+	case reply.Error != "":
+		err = fmt.Errorf("the relay says %.200q", reply.Error)
+	default:
+		return conn, reply, conn.SetReadDeadline(time.Time{})
+	}
+	Hangup(conn)
+	return nil, reply, err
 }
 
 // Accept waits for the other end to start one.

@@ -36,7 +36,7 @@ type server struct {
 // Serve carries out the host's requests until stream ends. guest serves each call to the guest, from its Reply on,
 // and is nil where there is none.
 func Serve(stream io.ReadWriteCloser, guest func(*Conn)) error {
-	mux, err := newMux(stream, yamux.Server, relayWindow)
+	mux, err := NewServerMux(stream)
 	if err != nil {
 		return err
 	}
@@ -64,6 +64,8 @@ func (s server) handle(conn *Conn) {
 		err = dial(conn, request)
 	case request.Version == Version && request.Op == Guest && s.guest != nil:
 		s.guest(conn)
+	case request.Version == Version && request.Op == Detach && s.guest != nil:
+		err = detach(conn, request)
 	default:
 		err = fmt.Errorf("this relay speaks version %d, and doesn't know %q of version %d",
 			Version, request.Op, request.Version)

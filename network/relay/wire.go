@@ -33,6 +33,8 @@ const (
 	Dial Op = "dial"
 	// Guest joins the request's stream to the guest, which sends the Reply.
 	Guest Op = "guest"
+	// Detach starts another relay, which listens at the address for the gateway that has the request's Key.
+	Detach Op = "detach"
 )
 
 // Request starts each stream that the gateway opens.
@@ -46,7 +48,8 @@ type Request struct {
 	// Evict ends an earlier relay that still holds the address.
 	Evict bool `json:"evict,omitempty"`
 	// To, if set, is where the relay joins each connection by itself, with no Accepted.
-	To string `json:"to,omitempty"`
+	To  string      `json:"to,omitempty"`
+	Key Fingerprint `json:"key,omitempty"`
 }
 
 // Reply answers a Request.
@@ -55,6 +58,8 @@ type Reply struct {
 	Error   string `json:"error,omitempty"`
 	// Guest is the version of the guest's protocol. A relay that knows of no guest leaves it zero.
 	Guest int `json:"guest,omitempty"`
+	// Key is that of a detached relay.
+	Key Fingerprint `json:"key,omitempty"`
 }
 
 // Accepted starts each stream that the relay opens. For a datagram, one frame
@@ -110,5 +115,5 @@ func ReadFrame(r io.Reader) ([]byte, error) {
 
 // Source holds this package's files, from which the guest can be compiled.
 //
-//go:embed conn.go evict_linux.go listen.go mux.go relay.go wire.go
+//go:embed conn.go evict_linux.go keys.go listen.go mux.go relay.go remote.go wire.go
 var Source embed.FS
