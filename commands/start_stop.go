@@ -9,6 +9,7 @@ import (
 
 	"foundry/internal/record"
 	"foundry/internal/sandbox"
+	"foundry/internal/status"
 )
 
 func startCommand(env *Env) *cli.Command {
@@ -64,6 +65,7 @@ func (opts *stopOptions) run(ctx context.Context, env *Env, names []string) erro
 		}
 	}
 	return eachSandbox(ctx, env, names, "stopped", func(box *record.Sandbox) error {
+		status.NoteWorkBeforeStop(ctx, box)
 		return sandbox.Stop(ctx, box, opts.grace)
 	})
 }

@@ -30,6 +30,14 @@ type Cluster struct {
 // OnCluster reports whether it leads to a Kubernetes cluster.
 func (e Endpoint) OnCluster() bool { return e.Cluster.Namespace != "" }
 
+// Product is what to call it in a message, before it has answered.
+func (e Endpoint) Product() string {
+	if e.OnCluster() {
+		return "Kubernetes"
+	}
+	return "Docker"
+}
+
 // ClusterUser is the uid and the gid of every sandbox on a cluster.
 const ClusterUser = 1000
 

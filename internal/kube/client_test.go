@@ -76,7 +76,9 @@ func TestWhatMayPassIsTriedAgain(t *testing.T) {
 
 func TestNoAnswerIsNeverTakenForAMissingPod(t *testing.T) {
 	t.Parallel()
-	s := newAPIServer(t, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "no route", http.StatusNotFound) })
+	s := newAPIServer(t, func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "no route", http.StatusNotFound)
+	})
 	_, err := s.Inspect(t.Context(), "a")
 	wantFault(t, err, backend.CodeCluster, "get pods")
 	s.server.Close()

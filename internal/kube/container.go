@@ -83,14 +83,19 @@ func (c *Cluster) Stop(ctx context.Context, id backend.ID, grace time.Duration) 
 	if err := c.delete(ctx, pods, name, metav1.DeleteOptions{GracePeriodSeconds: &seconds}); err != nil {
 		return err
 	}
+	began := time.Now()
 	patient, cancel := bounded(ctx, grace+removalTimeout)
 	defer cancel()
 	_, err = c.awaitPod(patient, name, func(now *corev1.Pod) bool { return now == nil || now.UID != pod.UID })
-	if err != nil && ctx.Err() == nil && patient.Err() != nil {
-		return fault.New(fault.Engine, "the node %s has not ended the pod %s: %w", pod.Spec.NodeName, name, err).
-			Hint("try again; if that node is gone for good, `kubectl -n %s delete pod %s --force`", pod.Namespace, name)
+	if err == nil || ctx.Err() != nil || patient.Err() == nil {
+		return err
 	}
-	return err
+	stays := fault.New(fault.Engine, "the pod %s has yet to end: %w", name, err)
+	if time.Since(began) < grace+removalTimeout {
+		return stays
+	}
+	const force = "try again; if its node %s is gone for good, `kubectl -n %s delete pod %s --force`"
+	return stays.Hint(force, pod.Spec.NodeName, pod.Namespace, name)
 }
 
 // Inspect returns a pod's state.

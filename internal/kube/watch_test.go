@@ -84,7 +84,7 @@ func TestAPodThatCannotStartIsExplained(t *testing.T) {
 		{pulling("initContainerStatuses", "init", "denied"), "", "kubernetes.init_image"},
 		{pulling("containerStatuses", "main", "pull QPS exceeded"), "", "has not started within"},
 		{"{phase: Failed, reason: Evicted, message: low on disk}", "", "ended by its node (Evicted): low on disk"},
-		{"{initContainerStatuses: [{name: init, state: {terminated: {exitCode: 1, message: no mkdir}}}]}", "", "no mkdir"},
+		{"{initContainerStatuses: [{name: init, state: {terminated: {exitCode: 1, message: oops}}}]}", "", "oops"},
 	} {
 		t.Run("", func(t *testing.T) {
 			t.Parallel()
@@ -114,14 +114,14 @@ func TestAPodsStatus(t *testing.T) {
 	ended := func(name, code string) string {
 		return strings.Replace(runningStatus, name+", state: {running: {}}", name+", state: {terminated: "+code+"}", 1)
 	}
-	const evicted = `{conditions: [{type: DisruptionTarget, status: "True", reason: Drain, message: bye}]}`
+	const evicted = `{conditions: [{type: DisruptionTarget, status: "True", reason: R, message: m}]}`
 	for status, want := range map[string]backend.Status{
 		waitingStatus: {},
 		runningStatus: {Running: true},
 		ended("main", "{exitCode: 137, reason: OOMKilled}"): {Ended: true, ExitCode: 137, OutOfMemory: true},
 		ended("main", "{exitCode: 0}"):                      {Ended: true},
 		ended("relay", "{exitCode: 1}"):                     {Ended: true, ExitCode: 137},
-		evicted:                                             {Ended: true, ExitCode: 137, Lost: "was evicted (Drain): bye"},
+		evicted:                                             {Ended: true, ExitCode: 137, Lost: "was evicted (R): m"},
 	} {
 		if want.Exists = true; statusOf(podWith(t, status), time.Now()) != want {
 			t.Errorf("%s\ngives %+v\nwant %+v", status, statusOf(podWith(t, status), time.Now()), want)
@@ -139,7 +139,8 @@ func TestAPodsStatus(t *testing.T) {
 func TestThePolicyOfARunningPodStays(t *testing.T) {
 	for status, calls := range map[string]string{runningStatus: "", waitingStatus: ", DELETE networkpolicies/n"} {
 		s := newAPIServer(t, func(w http.ResponseWriter, _ *http.Request) { replyList(w, podWith(t, status)) })
-		if err := s.Remove(t.Context(), backend.Resource{Kind: backend.KindNetwork, ID: "n"}); (err == nil) != (calls != "") {
+		err := s.Remove(t.Context(), backend.Resource{Kind: backend.KindNetwork, ID: "n"})
+		if (err == nil) != (calls != "") {
 			t.Errorf("with the pod %s: %v", status, err)
 		}
 		s.wantCalls("GET pods" + calls)

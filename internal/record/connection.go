@@ -116,7 +116,7 @@ func (box *Sandbox) Briefly(ctx context.Context) (context.Context, context.Cance
 			wait = silentWait
 		}
 	}
-	overdue := fault.New(fault.Engine, "Docker does not answer at %s within %s", at.Host, wait)
+	overdue := fault.New(fault.Engine, "%s does not answer at %s within %s", at.Product(), at.Host, wait)
 	ctx, cancel := context.WithDeadlineCause(ctx, since.Add(wait), overdue)
 	return ctx, func() {
 		cancel()

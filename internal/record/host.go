@@ -108,8 +108,8 @@ func (box *Sandbox) VerifiedEngine(ctx context.Context) (backend.Backend, error)
 		return nil, err
 	}
 	if box.Docker.ID != "" && facts.ID != box.Docker.ID {
-		const other = "%s was made on another Docker engine than the one now at %s"
-		return nil, fault.New(CodeOtherEngine, other, box.Name, box.Docker.Host).
+		const other = "%s was made on another %s engine than the one now at %s"
+		return nil, fault.New(CodeOtherEngine, other, box.Name, box.Docker.Product(), box.Docker.Host).
 			Hint("if that engine is gone for good, move over with "+
 				"`foundry destroy --without-engine %[1]s && foundry restore %[1]s`", box.Name)
 	}

@@ -164,10 +164,15 @@ func Stop(ctx context.Context, box *record.Sandbox, grace time.Duration) error {
 		if err != nil {
 			return err
 		}
+		// Afterwards this would take a pod of its own. A command that needs the very last commits still starts one.
+		synced := box.Docker.OnCluster() && box.Damage == nil && GatewayReady(ctx, box) == nil
+		if synced {
+			SyncOrWarn(ctx, box)
+		}
 		if err := stopPrograms(ctx, box, engine, grace); err != nil || box.Damage != nil {
 			return err
 		}
-		if err := setStopped(box, true); err != nil {
+		if err := setStopped(box, true); err != nil || synced {
 			return err
 		}
 		SyncOrWarn(ctx, box)

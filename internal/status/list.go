@@ -108,7 +108,9 @@ func hasWork(status record.Status) bool { return status != record.Broken && stat
 func (l *listing) readWork(
 	ctx context.Context, box *record.Sandbox, status func() record.Status,
 ) (*record.Work, error) {
-	runs := func() bool { return status() == record.Running || status() == record.Degraded }
+	// On a cluster a list looks only through a gateway, since any other way takes calls, or a pod, for each sandbox.
+	frugal := l.syncs && box.Docker.OnCluster()
+	runs := func() bool { return status() == record.Running || status() == record.Degraded && !frugal }
 	if l.syncs && box.InVolumes() && runs() {
 		if err := sandbox.LookIfRunning(ctx, box); err != nil {
 			return nil, err
@@ -125,7 +127,7 @@ func (l *listing) readWork(
 		return nil, err
 	}
 	note := readWorkNote(box)
-	if outdated(box, note) && hasWork(status()) {
+	if outdated(box, note) && hasWork(status()) && (!frugal || runs()) {
 		if note, err = LookAtWork(ctx, box, false); err != nil {
 			return nil, err
 		}

@@ -102,6 +102,18 @@ func LookAtWork(ctx context.Context, box *record.Sandbox, force bool) (note Work
 	return note, err
 }
 
+// NoteWorkBeforeStop is for a sandbox on a cluster, into which List won't look once it has stopped.
+func NoteWorkBeforeStop(ctx context.Context, box *record.Sandbox) {
+	if !box.Docker.OnCluster() || box.Damage != nil || sandbox.GatewayReady(ctx, box) != nil {
+		return
+	}
+	ctx, cancel := record.AnswerWithin(ctx, box, 5*time.Second)
+	defer cancel()
+	if _, err := LookAtWork(ctx, box, false); err != nil {
+		box.Host.Report.Warn("`list` may show older work for %s: %v", box.Name, err)
+	}
+}
+
 // askWork returns nil if the sandbox's git fails.
 func askWork(ctx context.Context, box *record.Sandbox) (work *record.Work, err error) {
 	inside := sandbox.OpenGit(box)
