@@ -3,6 +3,7 @@ package kube
 import (
 	"archive/tar"
 	"bytes"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -45,11 +46,13 @@ func TestAnUploadWhoseStreamIsDroppedIsSentAgain(t *testing.T) {
 	must(t, err)
 	m.pods[0].Status = podWith(t, waitingStatus).Status
 	upload := backend.Upload{Dir: "/foundry", Write: func(to backend.Archive) error {
-		return to.WriteHeader(&tar.Header{Name: "etc", Typeflag: tar.TypeDir, Mode: 0o755})
+		// busybox would fail on the first of these.
+		return errors.Join(to.WriteHeader(&tar.Header{Name: "etc", Typeflag: tar.TypeReg}),
+			to.WriteHeader(&tar.Header{Name: "etc", Typeflag: tar.TypeDir, Mode: 0o755}))
 	}}
 	must(t, s.upload(t.Context(), m.pods[0], []backend.Upload{upload}, true))
 	header, err := tar.NewReader(bytes.NewReader(received.Load().([]byte))).Next()
-	if err != nil || attempts.Load() != 2 || "/"+header.Name != filesDir+"/1/etc" {
+	if err != nil || attempts.Load() != 2 || "/"+header.Name != filesDir+"/1/etc" || header.Typeflag != tar.TypeDir {
 		t.Fatalf("after %d attempts the pod has %+v, with the error %v", attempts.Load(), header, err)
 	}
 

@@ -69,7 +69,8 @@ func (c *Cluster) upload(ctx context.Context, pod *corev1.Pod, uploads []backend
 		archive := tar.NewWriter(buffer)
 		for _, upload := range uploads {
 			place, writable := pathInInit(pod, upload.Dir)
-			if err := upload.Write(placed{archive, place, writable}); err != nil {
+			below := &placed{Archive: archive, at: place, writable: writable}
+			if err := errors.Join(upload.Write(below), below.flush()); err != nil {
 				return err
 			}
 		}
@@ -83,12 +84,32 @@ type placed struct {
 	backend.Archive
 	at       string
 	writable bool
+	// empty is a file that is held back, since busybox's tar can't replace it with a folder that comes next.
+	empty *tar.Header
 }
 
-func (p placed) WriteHeader(header *tar.Header) error {
+func (p *placed) WriteHeader(header *tar.Header) error {
 	header.Name = path.Join(".", p.at, header.Name)
 	if header.Typeflag == tar.TypeDir && !p.writable {
 		header.Mode |= 0o070 // for the relay's container, which takes the later uploads
 	}
+	if p.empty != nil && p.empty.Name == header.Name {
+		p.empty = nil
+	}
+	if err := p.flush(); err != nil {
+		return err
+	}
+	if header.Typeflag == tar.TypeReg && header.Size == 0 {
+		p.empty = header
+		return nil
+	}
 	return p.Archive.WriteHeader(header)
+}
+
+func (p *placed) flush() error {
+	held := p.empty
+	if p.empty = nil; held == nil {
+		return nil
+	}
+	return p.Archive.WriteHeader(held)
 }
