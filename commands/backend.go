@@ -19,7 +19,10 @@ import (
 )
 
 // drivers is the one place that names the concrete back ends.
-type drivers struct{ docker compose.Driver }
+type drivers struct {
+	docker compose.Driver
+	home   state.Home
+}
 
 // Find takes a broken config for one that says nothing, since only a command that needs it may fail for that.
 func (d drivers) Find(getenv func(string) string) (backend.Endpoint, error) {
@@ -37,7 +40,7 @@ func (d drivers) Open(ctx context.Context, at backend.Endpoint, report progress.
 	if !at.OnCluster() {
 		return d.docker.Open(ctx, at, report)
 	}
-	cluster, err := kube.Open(at, report)
+	cluster, err := kube.Open(at, d.home, report)
 	if err != nil {
 		return nil, err
 	}
@@ -57,8 +60,9 @@ func (e *Env) backendFlag() cli.Flag {
 }
 
 func newHost(home state.Home, getenv func(string) string, report progress.Reporter) *record.Host {
+	docker := compose.Driver{SocketDir: string(home)}
 	return &record.Host{
-		Home: home, Getenv: getenv, Report: report, Driver: drivers{compose.Driver{SocketDir: string(home)}},
+		Home: home, Getenv: getenv, Report: report, Driver: drivers{docker, home}, FindBuilder: docker.Find,
 		Commands: run.Runner{}, Volumes: sandbox.Volumes,
 		Programs: record.Programs{
 			LocateGuest: guestbin.Locate, StartGateway: gatewayd.Start, StopGateway: gatewayd.Stop,

@@ -37,7 +37,7 @@ func (opts *buildOptions) run(ctx context.Context, env *Env, host *record.Host, 
 	if err != nil {
 		return err
 	}
-	store, err := plan.Images(host, engine, cfg)
+	store, err := plan.Images(ctx, host, engine, cfg)
 	if err != nil {
 		return err
 	}

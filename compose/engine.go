@@ -48,7 +48,7 @@ type engine struct {
 }
 
 var _ interface {
-	backend.Builder
+	backend.Pusher
 	backend.Loader
 	backend.RootKeeper
 	backend.Pauser

@@ -3,6 +3,7 @@ package compose
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"maps"
 	"slices"
@@ -53,12 +54,8 @@ func (i *images) ImageConfig(ctx context.Context, name string) (backend.ImageCon
 // Pull has the engine fetch an image.
 func (i *images) Pull(ctx context.Context, request backend.Pull, report progress.Reporter) (err error) {
 	options := image.PullOptions{Platform: request.Platform}
-	if login := request.Login; login != (backend.Login{}) {
-		options.RegistryAuth, err = registry.EncodeAuthConfig(registry.AuthConfig{
-			Username: login.Username, Password: login.Password.Reveal(),
-			IdentityToken: login.IdentityToken.Reveal(), RegistryToken: login.RegistryToken.Reveal(),
-		})
-		if err != nil {
+	if request.Login != (backend.Login{}) {
+		if options.RegistryAuth, err = encodeLogin(request.Login); err != nil {
 			return err
 		}
 	}
@@ -67,6 +64,33 @@ func (i *images) Pull(ctx context.Context, request backend.Pull, report progress
 		err = follow(messages, report)
 	}
 	return i.messages.failure("pull the image "+request.Name, err)
+}
+
+func encodeLogin(login backend.Login) (string, error) {
+	return registry.EncodeAuthConfig(registry.AuthConfig{
+		Username: login.Username, Password: login.Password.Reveal(),
+		IdentityToken: login.IdentityToken.Reveal(), RegistryToken: login.RegistryToken.Reveal(),
+	})
+}
+
+// Push takes the further name off again, since prune would spare an image that has it.
+func (i *images) Push(ctx context.Context, name, as string, login backend.Login, report progress.Reporter) error {
+	encoded, err := encodeLogin(login)
+	if err != nil {
+		return err
+	}
+	if err := i.api.ImageTag(ctx, name, as); err != nil {
+		return i.messages.failure("name the image "+as, err)
+	}
+	messages, err := i.api.ImagePush(withLimits(ctx, imageLimits), as, image.PushOptions{RegistryAuth: encoded})
+	if err == nil {
+		err = follow(messages, report)
+	}
+	ctx, cancel := uninterrupted(ctx)
+	defer cancel()
+	_, kept := i.api.ImageRemove(ctx, as, image.RemoveOptions{})
+	return errors.Join(i.messages.failure("push the image "+as, err),
+		i.messages.failure("remove the name "+as, unlessGone(kept)))
 }
 
 // Load gives the engine an image that the host has fetched.

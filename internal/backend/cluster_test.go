@@ -17,6 +17,7 @@ import (
 
 	"foundry/internal/config"
 	"foundry/internal/kube"
+	"foundry/state"
 )
 
 func TestAClusterKeepsTheContract(t *testing.T) {
@@ -33,7 +34,7 @@ func TestAClusterKeepsTheContract(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	cluster, err := kube.Open(at, nil)
+	cluster, err := kube.Open(at, state.Home(t.TempDir()), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

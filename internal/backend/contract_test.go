@@ -241,10 +241,10 @@ func (c *contract) helpers() {
 }
 
 func (c *contract) pause() {
-	pauser, err := backend.As[backend.Pauser](c.Backend)
-	if err != nil && c.onCluster {
-		return
+	if c.onCluster {
+		return // There it takes the guest, which these containers lack.
 	}
+	pauser, err := backend.As[backend.Pauser](c.Backend)
 	c.must(err)
 	c.must(pauser.Pause(c.ctx, c.main))
 	c.wantStatus(true, true)

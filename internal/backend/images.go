@@ -3,6 +3,7 @@ package backend
 import (
 	"context"
 	"io"
+	"strings"
 
 	"foundry/credentials"
 	"foundry/internal/progress"
@@ -11,14 +12,18 @@ import (
 // ImageRepository is the name that foundry's own images are tagged under.
 const ImageRepository = "foundry-sandbox"
 
+// IsPinned reports whether an image's name has a digest, as its id has on a cluster.
+func IsPinned(name string) bool { return strings.Contains(name, "@sha256:") }
+
+// ImageDigest is the part of an image's id that may name a file.
+func ImageDigest(id string) string { return id[strings.LastIndexByte(id, ':')+1:] }
+
 // ImageStore is a back end that keeps images.
 type ImageStore interface {
 	// ImageID returns the id of an image that it has, or "".
 	ImageID(ctx context.Context, name string) (string, error)
 	// ImageConfig looks into an image that it has.
 	ImageConfig(ctx context.Context, name string) (ImageConfig, error)
-	// Pull has the back end fetch an image.
-	Pull(ctx context.Context, request Pull, report progress.Reporter) error
 }
 
 // Pull is a request to fetch an image.
@@ -54,13 +59,20 @@ type ImageConfig struct {
 	Labels   map[string]string
 }
 
-// Builder is an ImageStore that builds images too.
+// Builder is an ImageStore that fetches and builds images itself.
 type Builder interface {
 	ImageStore
+	Pull(ctx context.Context, request Pull, report progress.Reporter) error
 	Build(ctx context.Context, request Build, report progress.Reporter) error
 	// UnusedImages lists the images that a home built, and that neither a container
 	// nor a kept id needs, in an order in which they can be removed.
 	UnusedImages(ctx context.Context, home string, kept []string) ([]Resource, error)
+}
+
+// Pusher is a Builder that can send an image that it has to a registry, under another name.
+type Pusher interface {
+	Builder
+	Push(ctx context.Context, image, as string, login Login, report progress.Reporter) error
 }
 
 // Build is a request to build an image.

@@ -1,6 +1,13 @@
 package backend
 
-import "context"
+import (
+	"context"
+
+	"foundry/internal/fault"
+)
+
+// CodeNotIsolated is the code of a back end that has failed the proof of isolation.
+const CodeNotIsolated fault.Code = "engine_not_isolated"
 
 // HostNetwork is the Target.Network of the machine on which the back end runs containers.
 const HostNetwork = "host"

@@ -32,6 +32,7 @@ kubernetes.context: The context of your kubeconfig. Unset, it is the current one
 kubernetes.namespace: The namespace, which must exist. Unset, it is the context's.
 kubernetes.storage_class: The storage class of each sandbox's claim. Unset, it is the cluster's default.
 kubernetes.storage: The size of each sandbox's claim, which holds its workspace, home, tools and services' data.
+kubernetes.registry: Where foundry pushes the images that it builds for a cluster. The nodes must be able to pull there.
 kubernetes.init_image: An image that you trust, with sh, sleep and tar. It takes foundry's files into each pod.
 kubernetes.arch: The CPU of the nodes to use, amd64 or arm64.
 kubernetes.start_timeout: How long a pod may wait for a node, a volume or an image.

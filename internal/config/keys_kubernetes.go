@@ -28,6 +28,7 @@ type Kubernetes struct {
 	Namespace    string   `yaml:"namespace" scope:"user" pattern:"^[a-z0-9][a-z0-9-]*$" example:"agents"`
 	StorageClass string   `yaml:"storage_class" scope:"user" pattern:"^[a-z0-9][a-z0-9.-]*$" example:"fast"`
 	Storage      Size     `yaml:"storage" scope:"user" default:"20g" min:"1m" finite:"true"`
+	Registry     string   `yaml:"registry" scope:"user" pattern:"^[\\w.:-]+(/[a-z0-9._-]+)*$" example:"ghcr.io/acme"`
 	InitImage    string   `yaml:"init_image" scope:"user" default:"busybox:1.37"`
 	Arch         string   `yaml:"arch" scope:"user" enum:"amd64,arm64" default:"amd64"`
 	StartTimeout Duration `yaml:"start_timeout" scope:"user" default:"5m" min:"1s" finite:"true"`

@@ -174,6 +174,9 @@ func (c containment) throughProxy(ctx context.Context) Check {
 
 // direct tries the subnet's first address, which is the host's on an ordinary bridge.
 func (c containment) direct(ctx context.Context) Check {
+	if c.box.Docker.OnCluster() {
+		return skipped("this machine is not on the pods' network; the pod proved its NetworkPolicy before it started")
+	}
 	return unreached("0.0.0.0:0", func(port string) Check {
 		url := fmt.Sprintf("http://%s:%s/", c.box.Subnet.Addr().Next(), port)
 		return c.gitFails(ctx, "without the proxy there is no route to the host", "connect",

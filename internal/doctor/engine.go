@@ -115,6 +115,10 @@ func (m *machine) isolation(ctx context.Context) Check {
 	if !m.enforces {
 		return skipped("needs an engine that can enforce your settings")
 	}
+	if m.endpoint().OnCluster() {
+		return ok("a pod reached the one port that its NetworkPolicy opens, and not the one beside it").
+			unless(m.prove(ctx), "foundry starts no pod in this namespace until that is mended")
+	}
 	return ok("a container reached its neighbour, and neither the engine's host nor another network").
 		unless(m.prove(ctx), "foundry starts no sandbox on this engine until that is mended")
 }

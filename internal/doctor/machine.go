@@ -95,7 +95,7 @@ func (m *machine) image(ctx context.Context) Check {
 	if m.engine == nil || m.config == nil {
 		return skipped("needs the engine and the config")
 	}
-	images, err := plan.Images(m.host, m.engine, *m.config)
+	images, err := plan.Images(ctx, m.host, m.engine, *m.config)
 	if err != nil {
 		return skipped(err.Error())
 	}
@@ -104,7 +104,10 @@ func (m *machine) image(ctx context.Context) Check {
 		_, err := images.Obtain(ctx, image.Request{Name: name, OrDefault: m.config.Image == "", AsUser: true})
 		return err
 	}
-	if name == "" {
+	if name != "" && m.endpoint().OnCluster() {
+		// Nothing is pulled, so this only asks the registry.
+		return ok("%s", name).unless(repair(ctx), "check the setting image")
+	} else if name == "" {
 		name, err = image.DefaultName(m.config.Build)
 	}
 	id := ""

@@ -50,6 +50,10 @@ func Main(args []string) error {
 	case line == MainArgument+" "+WatchArgument:
 		reserveThreads(2)
 		return runWatcher()
+	case line == MainArgument+" "+PauseArgument, line == MainArgument+" "+ResumeArgument:
+		return runPause(args[1])
+	case len(args) == 3 && args[1] == ListenArgument:
+		return runListener(args[2])
 	case len(args) == 4 && args[1] == SessionArgument:
 		reserveThreads(2)
 		return runSession(args[2], args[3])

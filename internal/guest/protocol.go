@@ -34,6 +34,10 @@ const (
 	PodArgument = "pod"
 	// SessionArgument, followed by a file and a home, makes it run a sandbox's own command.
 	SessionArgument = "session"
+	// ListenArgument, followed by a token, makes it answer with that at ControlPort and ClosedPort.
+	ListenArgument = "listen"
+	// PauseArgument makes it stop all processes of its container but the first, until ResumeArgument.
+	PauseArgument, ResumeArgument = "pause", "resume"
 )
 
 // What a session's command leaves in the sandbox's home, from its top. Both are stored formats.

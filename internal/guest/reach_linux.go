@@ -20,20 +20,39 @@ func listen(token string) (places []netip.AddrPort, err error) {
 	if err != nil {
 		return nil, err
 	}
-	go func() {
-		// The guest has no log. A listener that fails makes its control fail.
-		retrying := relay.Retrying(listener, func(error) {})
-		for conn, err := retrying.Accept(); err == nil; conn, err = retrying.Accept() {
-			_, _ = io.WriteString(conn, token)
-			relay.Hangup(conn)
-		}
-	}()
+	go answerAll(listener, token, func() {})
 	for _, address := range addresses {
 		if prefix, err := netip.ParsePrefix(address.String()); err == nil {
 			places = append(places, netip.AddrPortFrom(prefix.Addr(), listener.Addr().(*net.TCPAddr).AddrPort().Port()))
 		}
 	}
 	return places, nil
+}
+
+func answerAll(listener net.Listener, token string, answered func()) {
+	// The guest has no log. A listener that fails makes its control fail.
+	retrying := relay.Retrying(listener, func(error) {})
+	for conn, err := retrying.Accept(); err == nil; conn, err = retrying.Accept() {
+		answered()
+		_, _ = io.WriteString(conn, token)
+		relay.Hangup(conn)
+	}
+}
+
+// runListener is ListenArgument. It ends once nobody has come for a while.
+func runListener(token string) error {
+	const patience = 10 * time.Minute
+	idle := time.NewTimer(patience)
+	// In this order, an answer to the control shows that the other port is served too.
+	for _, port := range []int{ClosedPort, ControlPort} {
+		listener, err := net.ListenTCP("tcp", &net.TCPAddr{Port: port})
+		if err != nil {
+			return err
+		}
+		go answerAll(listener, token, func() { idle.Reset(patience) })
+	}
+	<-idle.C
+	return nil
 }
 
 func reach(in reachRequest) ([]netip.AddrPort, error) {

@@ -99,7 +99,9 @@ func checkClosed(uid int, dirs ...string) error {
 		if err := unix.Stat(dir, &stat); err != nil {
 			return fmt.Errorf("look at %s: %w", dir, err)
 		}
-		if int(stat.Uid) == uid || stat.Mode&0o022 != 0 {
+		// A cluster gives each volume to the pod's group.
+		mountedReadOnly := errors.Is(unix.Access(dir, unix.W_OK), unix.EROFS)
+		if !mountedReadOnly && (int(stat.Uid) == uid || stat.Mode&0o022 != 0) {
 			return fmt.Errorf("%s is open to the sandbox's user", dir)
 		}
 	}

@@ -16,18 +16,24 @@ import (
 	"foundry/internal/image/oci"
 )
 
+const untrustedHint = "check the name; a repository's image gets your registry login and your proxy only with --trust"
+
 func (s Store) user() oci.User { return oci.User{Getenv: s.Getenv, Report: s.Report} }
 
 func (s Store) pull(ctx context.Context, r Request) (Image, error) {
+	if registry, ok := s.Backend.(*Registry); ok {
+		return registry.find(ctx, r)
+	}
+	engine := s.Backend.(backend.Builder)
 	s.Report.Step("Pulling %s", r.Name)
 	request := backend.Pull{Name: r.Name, Platform: r.Platform}
 	if r.AsUser {
 		request.Login = s.user().Login(ctx, r.Name)
 	}
-	err := s.Backend.Pull(ctx, request, s.Report)
+	err := engine.Pull(ctx, request, s.Report)
 	if fault.CodeOf(err) == backend.CodeRefused && request.Login != (backend.Login{}) {
 		// A registry refuses a login that has expired even for a public image.
-		if s.Backend.Pull(ctx, backend.Pull{Name: r.Name, Platform: r.Platform}, s.Report) == nil {
+		if engine.Pull(ctx, backend.Pull{Name: r.Name, Platform: r.Platform}, s.Report) == nil {
 			s.Report.Warn("%s is pulled without your login, with which that failed: %v", r.Name, err)
 			err = nil
 		}
@@ -41,8 +47,7 @@ func (s Store) pull(ctx context.Context, r Request) (Image, error) {
 			err = fmt.Errorf("%w; and through your proxy: %w", err, failure)
 		}
 	case refused && !r.AsUser && s.user().HasAccess(r.Name):
-		return Image{}, fault.New(CodeUnavailable, "%w", err).
-			Hint("check the name; a repository's image gets your registry login and your proxy only with --trust")
+		return Image{}, fault.New(CodeUnavailable, "%w", err).Hint(untrustedHint)
 	}
 	if err != nil {
 		return Image{}, unavailable(r.Name, err)
@@ -95,6 +100,11 @@ func (s Store) matchPlatform(ctx context.Context, r Request, found Image) (Image
 
 // build gives a build the user's proxy, and first pulls the images that it needs with their logins.
 func (s Store) build(ctx context.Context, request backend.Build) error {
+	if registry, ok := s.Backend.(*Registry); ok {
+		request.Platform = cmp.Or(request.Platform, registry.platform().String())
+		_, err := s.Publish(ctx, registry, request.Tag, func(builder Store) error { return builder.build(ctx, request) })
+		return err
+	}
 	needs, err := imagebuild.ReadNeeds(request)
 	if err != nil {
 		return err
@@ -124,7 +134,7 @@ func (s Store) build(ctx context.Context, request backend.Build) error {
 	args := s.user().ProxyArgs(request.Network, needs.Args)
 	maps.Copy(args, request.Args)
 	request.Args = args
-	err = s.Backend.Build(ctx, request, s.Report)
+	err = s.Backend.(backend.Builder).Build(ctx, request, s.Report)
 	if missing != nil && fault.CodeOf(err) == backend.CodeRefused {
 		return fault.New(backend.CodeRefused, "%w\nbefore that: %w", err, missing).
 			Hint("%s", cmp.Or(fault.HintOf(err), fault.HintOf(missing)))

@@ -21,7 +21,8 @@ const CodeUnavailable fault.Code = "image_unavailable"
 
 // Store gets images into one back end.
 type Store struct {
-	Backend  backend.Builder
+	// Backend is a backend.Builder, or a Registry.
+	Backend  backend.ImageStore
 	Home     state.Home
 	Settings config.Build
 	Getenv   func(string) string
@@ -60,6 +61,12 @@ type Request struct {
 
 // Obtain returns an image, which it builds or pulls unless the back end has it.
 func (s Store) Obtain(ctx context.Context, r Request) (found Image, err error) {
+	// A registry need not answer for an image that has run before.
+	if _, isRegistry := s.Backend.(*Registry); isRegistry && r.ID != "" {
+		if earlier, err := s.find(ctx, r.ID); err != nil || earlier.ID != "" {
+			return Image{Name: r.Name, ID: r.ID, Ref: r.ID}, err
+		}
+	}
 	if r.Name != "" {
 		if found, err = s.find(ctx, r.Name); err != nil {
 			return found, unavailable(r.Name, err)
@@ -90,8 +97,21 @@ func (s Store) Obtain(ctx context.Context, r Request) (found Image, err error) {
 	return s.addPackages(ctx, found, r.Packages)
 }
 
+// Available returns the id of an image of the user's own choice, or "" if that would take a pull or a build.
+func (s Store) Available(ctx context.Context, name string) (string, error) {
+	registry, isRegistry := s.Backend.(*Registry)
+	if !isRegistry || strings.HasPrefix(name, backend.ImageRepository+":") {
+		return s.Backend.ImageID(ctx, name)
+	}
+	found, err := registry.find(ctx, Request{Name: name, AsUser: true})
+	return found.ID, fault.OnlyIf(fault.CodeOf(err) != CodeUnavailable, err)
+}
+
 // find returns an Image with no ID if the back end has none of that name.
 func (s Store) find(ctx context.Context, name string) (Image, error) {
 	id, err := s.Backend.ImageID(ctx, name)
+	if backend.IsPinned(id) {
+		return Image{Name: name, ID: id, Ref: id}, err
+	}
 	return Image{Name: name, ID: id, Ref: name}, err
 }

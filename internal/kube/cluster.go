@@ -31,6 +31,7 @@ import (
 // Cluster runs pods in one namespace.
 type Cluster struct {
 	at     backend.Endpoint
+	home   state.Home
 	report progress.Reporter
 	// client is replaced when the server no longer takes its credentials.
 	client    atomic.Pointer[client]
@@ -41,6 +42,7 @@ type Cluster struct {
 var _ interface {
 	backend.Backend
 	backend.LogReader
+	backend.Pauser
 	backend.Uploader
 	backend.Watcher
 	backend.RightsChecker
@@ -99,10 +101,10 @@ func kubeconfigFiles(getenv func(string) string) (files []string, err error) {
 // silenceLibrary keeps client-go from printing. It returns every error that matters.
 var silenceLibrary = sync.OnceFunc(func() { klog.SetSlogLogger(slog.New(slog.DiscardHandler)) })
 
-// Open reads the kubeconfig, and asks the cluster nothing yet.
-func Open(at backend.Endpoint, report progress.Reporter) (*Cluster, error) {
+// Open reads the kubeconfig, and asks the cluster nothing yet. home has the guest, and locks.
+func Open(at backend.Endpoint, home state.Home, report progress.Reporter) (*Cluster, error) {
 	silenceLibrary()
-	c := &Cluster{at: at}
+	c := &Cluster{at: at, home: home}
 	if report != nil {
 		c.report = progress.OnceEach(report)
 	}

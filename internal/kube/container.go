@@ -43,9 +43,13 @@ func (c *Cluster) Start(ctx context.Context, id backend.ID) error {
 
 func isAtStart(pod *corev1.Pod) bool { return isWaiting(pod) || isReleased(pod) || isOver(pod) }
 
-// release ends a pod's init container, and waits for the others. No pod runs anything of its image without it.
+// release proves a pod's isolation, ends its init container, and waits for the others. No pod runs anything of its
+// image without it.
 func (c *Cluster) release(ctx context.Context, pod *corev1.Pod) error {
 	if !isReleased(pod) {
+		if err := c.prove(ctx, pod); err != nil {
+			return err
+		}
 		if err := c.endInit(ctx, pod.Name); err != nil {
 			return err
 		}

@@ -36,6 +36,7 @@ func (m *manifests) addGateway(spec backend.Spec, at backend.Cluster) error {
 	if err != nil {
 		return err
 	}
+	delete(pod.Labels, labelProving)
 	main := &pod.Spec.Containers[0]
 	pod.Labels[labelGateway], main.Stdin, main.StdinOnce = "true", false, false
 	pod.Spec.DNSPolicy, pod.Spec.DNSConfig, pod.Spec.SecurityContext.Sysctls = corev1.DNSClusterFirst, nil, nil

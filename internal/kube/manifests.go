@@ -68,7 +68,7 @@ func (m manifests) policies() []*networkingv1.NetworkPolicy {
 	return append([]*networkingv1.NetworkPolicy{m.policy}, m.gatewayPolicies...)
 }
 
-// closedPolicyOf lets nothing reach the pods of a network, and lets them reach nothing.
+// closedPolicyOf lets nothing reach the pods of a network, and lets them reach only the control of their proof.
 func closedPolicyOf(network string, owner backend.Owner, at backend.Cluster) *networkingv1.NetworkPolicy {
 	return &networkingv1.NetworkPolicy{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "networking.k8s.io/v1", Kind: "NetworkPolicy"},
@@ -76,16 +76,17 @@ func closedPolicyOf(network string, owner backend.Owner, at backend.Cluster) *ne
 		Spec: networkingv1.NetworkPolicySpec{
 			PodSelector: metav1.LabelSelector{MatchLabels: map[string]string{labelNetwork: objectName(network)}},
 			PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress, networkingv1.PolicyTypeEgress},
+			Egress:      []networkingv1.NetworkPolicyEgressRule{toControl(owner.Home)},
 		},
 	}
 }
 
-// policyOf lets the pods of a network reach each other, and nothing else.
+// policyOf lets the pods of a network reach each other too.
 func policyOf(network string, owner backend.Owner, at backend.Cluster) *networkingv1.NetworkPolicy {
 	policy := closedPolicyOf(network, owner, at)
 	members := []networkingv1.NetworkPolicyPeer{{PodSelector: &policy.Spec.PodSelector}}
 	policy.Spec.Ingress = []networkingv1.NetworkPolicyIngressRule{{From: members}}
-	policy.Spec.Egress = []networkingv1.NetworkPolicyEgressRule{{To: members}}
+	policy.Spec.Egress = append(policy.Spec.Egress, networkingv1.NetworkPolicyEgressRule{To: members})
 	return policy
 }
 

@@ -18,6 +18,8 @@ const (
 	// labelNetwork has the name of the policy that applies to a pod, and labelClaim that of the claim that it mounts.
 	labelNetwork = "foundry.network"
 	labelClaim   = "foundry.claim"
+	// labelProving is on a pod until its isolation is proved.
+	labelProving = "foundry.proving"
 )
 
 // The annotations, for what need not be a label's value.
@@ -29,6 +31,11 @@ const (
 	annotationHosts = "foundry.hosts"
 	// annotationHealthyAfter is how long a service may take to pass its health check.
 	annotationHealthyAfter = "foundry.healthy-after"
+	// annotationGuest is on a pod whose main process is the guest, and annotationPaused while that has paused it.
+	annotationGuest  = "foundry.guest"
+	annotationPaused = "foundry.paused"
+	// annotationLinkLocal has those addresses of the listener.
+	annotationLinkLocal = "foundry.link-local"
 	// annotationVolume, followed by a folder of a claim, has the name of the volume that this is.
 	annotationVolume = "volume.foundry/"
 )

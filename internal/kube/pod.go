@@ -47,7 +47,10 @@ func podOf(w workload, at backend.Cluster) (*corev1.Pod, error) {
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: metaOf(string(w.id), w.owner, at),
 		Spec: isolatedPod(w, at),
 	}
-	pod.Labels[labelNetwork] = objectName(w.network)
+	pod.Labels[labelNetwork], pod.Labels[labelProving] = objectName(w.network), "true"
+	if w.role != serviceRole && slices.Equal(w.Entrypoint, []string{guestPath}) {
+		pod.Annotations[annotationGuest] = "true"
+	}
 	main := corev1.Container{
 		Name: mainContainer, Image: w.Image, ImagePullPolicy: corev1.PullIfNotPresent,
 		Command: literal(w.Entrypoint...), Args: literal(w.Command...), WorkingDir: w.WorkingDir,

@@ -23,7 +23,7 @@ func neededRights() (all []right) {
 		}
 	}
 	add(namespaces, "get")
-	add(pods, "create", "get", "list", "watch", "delete")
+	add(pods, "create", "get", "list", "watch", "patch", "delete")
 	add(podExec, "create", "get")
 	add(podAttach, "create", "get")
 	add(podLog, "get")

@@ -17,6 +17,7 @@ import (
 
 	"foundry/internal/config"
 	"foundry/internal/fault"
+	"foundry/state"
 )
 
 // apiServer answers as a test tells it to, and notes each call.
@@ -46,7 +47,7 @@ func newAPIServer(t *testing.T, answer http.HandlerFunc) *apiServer {
 	s.writeKubeconfig("first")
 	at, err := Find(s.getenv, config.Kubernetes{Arch: "amd64", StartTimeout: config.Duration(time.Minute)})
 	must(t, err)
-	s.Cluster, err = Open(at, nil)
+	s.Cluster, err = Open(at, state.Home(t.TempDir()), nil)
 	must(t, err)
 	return s
 }

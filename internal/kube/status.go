@@ -53,6 +53,7 @@ func statusOf(pod *corev1.Pod, now time.Time) backend.Status {
 		status.ExitCode = killed
 	}
 	status.Running = !status.Ended && main.State.Running != nil && (relay.Name == "" || relay.State.Running != nil)
+	status.Paused = status.Running && pod.Annotations[annotationPaused] != ""
 	if patience, err := time.ParseDuration(pod.Annotations[annotationHealthyAfter]); err == nil {
 		status.Checked, status.Healthy = true, status.Running && main.Ready
 		status.Unhealthy = status.Running && !main.Ready && now.Sub(main.State.Running.StartedAt.Time) > patience

@@ -47,7 +47,7 @@ func (c *Cluster) Connect(ctx context.Context, id backend.ID, to backend.Target)
 
 func (c *Cluster) checkRunning(ctx context.Context, id backend.ID) error {
 	status, err := c.Inspect(ctx, id)
-	if err == nil && !status.Running {
+	if err == nil && (!status.Running || status.Paused) {
 		return backend.ErrNotRunning
 	}
 	return err

@@ -59,7 +59,7 @@ func DryRun(ctx context.Context, host *record.Host, request Request) (Preview, e
 	if err := p.resolveEnv(func() (backend.ImageConfig, error) { return backend.ImageConfig{}, nil }); err != nil {
 		return Preview{}, err
 	}
-	if box.Docker.OnCluster() {
+	if box.Docker.OnCluster() && p.Config.Kubernetes.Registry == "" {
 		box.Settings.WritableRoot = false
 	} else if box.Settings.WritableRoot {
 		// The name of the opened image depends on the id of this one.

@@ -26,7 +26,9 @@ func InspectImage(ctx context.Context, box *record.Sandbox) (image.Facts, error)
 			facts, err = image.Probe(ctx, client)
 			return err
 		})
-		notTheImages := []fault.Code{fault.Engine, fault.Gateway, backend.CodeUnseen, backend.CodeCluster}
+		notTheImages := []fault.Code{
+			fault.Engine, fault.Gateway, backend.CodeUnseen, backend.CodeCluster, backend.CodeNotIsolated,
+		}
 		if slices.Contains(notTheImages, fault.CodeOf(err)) || ctx.Err() != nil {
 			return facts, cmp.Or(err, context.Cause(ctx))
 		} else if err != nil {

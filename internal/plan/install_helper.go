@@ -18,6 +18,7 @@ import (
 	"foundry/internal/hostpath"
 	"foundry/internal/install"
 	"foundry/internal/record"
+	"foundry/internal/toolchain"
 	"foundry/network/gateway"
 	"foundry/templates"
 	"foundry/worktree"
@@ -99,10 +100,10 @@ func (p *Plan) installContainer(d *install.Draft) (backend.Container, error) {
 			ownMount(engine, string(d.Workspace), hostpath.Workspace, writable),
 			ownMount(engine, string(d.GitDir), worktree.GuestGitDir, writable),
 			ownMount(engine, string(d.Home), hostpath.GuestHome, writable),
-			ToolsMount(bare, engine),
 			ownFile(engine, path.Join(string(d.Scratch), record.PasswdFile), "/etc/passwd"),
 		},
 	}
+	helper.Mounts = append(helper.Mounts, helperTools(bare, engine, toolchain.OnPath(s.Tools))...)
 	if !bare.InVolumes() {
 		objects := ownMount(engine, p.base.mirror.ObjectsDir(), worktree.GuestObjects, readOnly)
 		helper.Mounts = append(helper.Mounts, objects)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"path"
 
-	"foundry/internal/backend"
 	"foundry/internal/guest"
 	"foundry/internal/record"
 	"foundry/internal/toolchain"
@@ -43,7 +42,8 @@ func PrepareAgent(
 	}
 	helper := installer.container(imageID)
 	helper.Name, helper.Env = "login", map[string]string{"HOME": "/tmp"}
-	helper.Mounts = []backend.Mount{ToolsMount(box, engine)}
+	programs := toolchain.Programs{Root: toolchain.Root(host.Home, engine.Arch)}
+	helper.Mounts = helperTools(box, engine, programs.Tools(name, ""), toolchain.ProgramsFolder)
 	program := path.Join(toolchain.GuestDir, toolchain.ProgramsFolder, guest.ProgramLink(name, guest.Latest))
 	return func(ctx context.Context, cmd guest.Command) (int, error) {
 		cmd.Args, cmd.Dir = append([]string{program}, cmd.Args[1:]...), "/tmp"

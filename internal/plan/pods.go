@@ -2,9 +2,14 @@ package plan
 
 import (
 	"context"
+	"path"
+	"path/filepath"
+	"slices"
 
 	"foundry/internal/backend"
 	"foundry/internal/record"
+	"foundry/internal/safefs"
+	"foundry/internal/toolchain"
 )
 
 // withPodCopies is withCopies for a pod. A volume there never has the image's files, but can stand for a single file.
@@ -18,7 +23,7 @@ func withPodCopies(ctx context.Context, c backend.Container, readOnly bool, tmpf
 }
 
 // storeVolume names a volume of the tool store. Pods on different nodes can't share one, so on a cluster each sandbox
-// has its own, and a helper that belongs to none has an empty one.
+// has its own, and conda-forge's index goes with the helper that has fetched it.
 func storeVolume(box *record.Sandbox, name string) string {
 	switch {
 	case !box.Docker.OnCluster():
@@ -27,6 +32,25 @@ func storeVolume(box *record.Sandbox, name string) string {
 		return ""
 	}
 	return box.ProjectName() + "_" + name
+}
+
+// helperTools gives a helper that belongs to no sandbox the tools that it needs, and other entries of the store. On a
+// cluster it gets copies of just those.
+func helperTools(box *record.Sandbox, engine backend.Facts, tools []toolchain.Tool, others ...string) []backend.Mount {
+	if !box.Docker.OnCluster() {
+		return []backend.Mount{ToolsMount(box, engine)}
+	}
+	for _, tool := range tools {
+		others = append(others, tool.Entry())
+	}
+	var mounts []backend.Mount
+	for _, entry := range slices.Compact(slices.Sorted(slices.Values(others))) {
+		// RestoreTools has warned of those that the host lacks.
+		if dir := filepath.Join(toolchain.Root(box.Host.Home, engine.Arch), entry); safefs.Exists(dir) {
+			mounts = append(mounts, ownMount(engine, dir, path.Join(toolchain.GuestDir, entry), readOnly))
+		}
+	}
+	return mounts
 }
 
 // sendToPod gives a sandbox's pod, if it has one, more of its read-only files.

@@ -49,8 +49,12 @@ func FetchProgram(ctx context.Context, box *record.Sandbox, name string) error {
 		programs := toolchain.Programs{Root: store.Root()}
 		pin := box.Settings.AgentVersions[name]
 		_, err := programs.Fetch(ctx, store, name, pin, false)
+		receiver := fetcher
+		if box.Docker.OnCluster() {
+			receiver = box
+		}
 		// The program may be there although its Node is not.
-		return errors.Join(err, sendTools(ctx, fetcher, store, programs.Tools(name, pin)))
+		return errors.Join(err, sendTools(ctx, receiver, store, programs.Tools(name, pin)))
 	})
 	if errors.Is(err, ErrOffline) {
 		return fault.New(fault.Failed, "%w", err).

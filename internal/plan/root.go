@@ -46,7 +46,12 @@ func OpenRoot(ctx context.Context, box *record.Sandbox, r *Runtime) error {
 	}
 	opening := openingOf(box, *r)
 	name := openedName(box, opening)
-	err := obtainOpened(ctx, box, r.Engine, name, opening)
+	var err error
+	if box.Docker.OnCluster() {
+		name, err = publishOpened(ctx, box, name, opening)
+	} else {
+		err = obtainOpened(ctx, box, r.Engine, name, opening)
+	}
 	switch code := fault.CodeOf(err); {
 	case err == nil:
 		r.opened = name

@@ -7,6 +7,7 @@ import (
 	"foundry/internal/backend"
 	"foundry/internal/config"
 	"foundry/internal/image"
+	"foundry/internal/image/oci"
 	"foundry/internal/project/fileset"
 	"foundry/internal/project/services"
 	"foundry/internal/record"
@@ -69,7 +70,7 @@ func obtainImage(ctx context.Context, box *record.Sandbox, cfg config.Config, r 
 	if err != nil {
 		return image.Image{}, err
 	}
-	store, err := Images(box.Host, engine, cfg)
+	store, err := Images(ctx, box.Host, engine, cfg)
 	if err != nil {
 		return image.Image{}, err
 	}
@@ -78,11 +79,35 @@ func obtainImage(ctx context.Context, box *record.Sandbox, cfg config.Config, r 
 }
 
 // Images returns the images of a back end.
-func Images(host *record.Host, engine backend.Backend, cfg config.Config) (image.Store, error) {
-	builder, err := backend.As[backend.Builder](engine)
-	return image.Store{
-		Backend: builder, Home: host.Home, Settings: cfg.Build, Getenv: host.Getenv, Report: host.Report,
-	}, err
+func Images(ctx context.Context, host *record.Host, engine backend.Backend, cfg config.Config) (image.Store, error) {
+	store := image.Store{Home: host.Home, Settings: cfg.Build, Getenv: host.Getenv, Report: host.Report}
+	if builder, builds := engine.(backend.Builder); builds {
+		store.Backend = builder
+		return store, nil
+	}
+	facts, err := engine.Facts(ctx)
+	store.Backend = &image.Registry{
+		Prefix: cfg.Kubernetes.Registry, Arch: facts.Arch, Home: host.Home,
+		User:    oci.User{Getenv: host.Getenv, Report: host.Report},
+		Builder: func(ctx context.Context) (backend.Backend, error) { return openBuilder(ctx, host) },
+	}
+	return store, err
+}
+
+// openBuilder has the home remember that engine, so that prune finds the images there.
+func openBuilder(ctx context.Context, host *record.Host) (backend.Backend, error) {
+	at, err := host.FindBuilder(host.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	engine, err := host.EngineAt(ctx, at)
+	if err == nil {
+		_, err = engine.Facts(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return engine, host.RememberEngine(at)
 }
 
 // OpenFileSet opens the files that a build or a service's copy reads: a host folder, or with "" the repository.
@@ -99,9 +124,9 @@ func imageConfig(ctx context.Context, box *record.Sandbox, id string) (backend.I
 	if err != nil {
 		return backend.ImageConfig{}, err
 	}
-	store, err := backend.As[backend.ImageStore](engine)
+	store, err := Images(ctx, box.Host, engine, config.Config{})
 	if err != nil {
 		return backend.ImageConfig{}, err
 	}
-	return store.ImageConfig(ctx, id)
+	return store.Backend.ImageConfig(ctx, id)
 }

@@ -52,7 +52,7 @@ func (i *toolInstaller) chooseImage(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	images, err := Images(i.box.Host, engine, cfg)
+	images, err := Images(ctx, i.box.Host, engine, cfg)
 	if err != nil {
 		return "", err
 	}
@@ -65,7 +65,7 @@ func (i *toolInstaller) chooseImage(ctx context.Context) (string, error) {
 		if name == "" {
 			continue
 		}
-		id, err := images.Backend.ImageID(ctx, name)
+		id, err := images.Available(ctx, name)
 		if err != nil {
 			return "", err
 		} else if id == "" {
@@ -113,15 +113,17 @@ func (i *toolInstaller) inImage(ctx context.Context, tools []toolchain.Tool) ([]
 	if len(tools) > 0 {
 		key += fmt.Sprintf("-%.8x", sha256.Sum256([]byte(first)))
 		helper = i.container(id)
-		helper.Env, helper.Mounts = toolchain.Environment(tools), []backend.Mount{ToolsMount(i.box, i.engine)}
+		helper.Env, helper.Mounts = toolchain.Environment(tools), helperTools(i.box, i.engine, tools)
 		helper.Env["HOME"] = "/tmp"
 	}
 	return registries.InImage(ctx, i.box.Host.Home, key, func(ctx context.Context, script string) ([]byte, error) {
 		output := &capture.Head{Limit: 1 << 20}
 		probe := guest.Command{Args: []string{"sh", "-c", script}, Dir: "/", Stdout: output}
 		probe.SearchFirst = first
-		if err := sendTools(ctx, i.box, newToolStore(i.box, i.engine), tools); err != nil {
-			return nil, err
+		if !i.box.Docker.OnCluster() {
+			if err := sendTools(ctx, i.box, newToolStore(i.box, i.engine), tools); err != nil {
+				return nil, err
+			}
 		}
 		err := withOfflineHelper(ctx, i.box, helper, func(ctx context.Context, client *guest.Client) error {
 			return client.Succeed(ctx, probe)

@@ -58,7 +58,7 @@ func SendTools(ctx context.Context, box *record.Sandbox, inside *guest.Client) e
 func sendTools(ctx context.Context, box *record.Sandbox, store *toolchain.Store, tools []toolchain.Tool) error {
 	// RestoreTools has warned of those that the host lacks.
 	tools = slices.DeleteFunc(slices.Clone(tools), func(t toolchain.Tool) bool { return !safefs.Exists(store.Dir(t)) })
-	if !box.InVolumes() || len(tools) == 0 {
+	if !box.InVolumes() || len(tools) == 0 || storeVolume(box, toolsVolume) == "" {
 		return nil
 	}
 	defer timing.Step(ctx, "send the tools")()
@@ -68,22 +68,31 @@ func sendTools(ctx context.Context, box *record.Sandbox, store *toolchain.Store,
 	}
 	// Every sandbox gets what this helper writes, so its image is no repository's.
 	installer := &toolInstaller{box: box, engine: facts}
-	imageID, err := installer.image(ctx)
-	if err != nil {
-		return err
+	imageID, lock := box.Docker.Cluster.InitImage, box.ID
+	if !box.Docker.OnCluster() {
+		if imageID, err = installer.image(ctx); err != nil {
+			return err
+		}
+		lock = store.Arch
 	}
 	helper := installer.container(imageID)
 	helper.Name = "tools"
 	addCacheVolume(&helper, box, toolsVolume, toolchain.GuestDir, facts)
 	waiting := box.Host.Report.Waiting("another foundry that is copying tools to the engine")
-	return state.WithLock(ctx, box.Host.Home.Lock("tool-volume", store.Arch), waiting, func() error {
+	return state.WithLock(ctx, box.Host.Home.Lock("tool-volume", lock), waiting, func() error {
 		return withHelperFor(ctx, box, helper, sendToolsTimeout, func(ctx context.Context, c *guest.Client) error {
-			return copyTools(ctx, c, store, tools)
+			return copyTools(ctx, c, store, tools, box.Docker.OnCluster())
 		})
 	})
 }
 
-func copyTools(ctx context.Context, client *guest.Client, store *toolchain.Store, tools []toolchain.Tool) error {
+func copyTools(
+	ctx context.Context, client *guest.Client, store *toolchain.Store, tools []toolchain.Tool, toPod bool,
+) error {
+	step := "Copying %s to the engine, once"
+	if toPod {
+		step = "Copying %s to the sandbox"
+	}
 	send := func(name string) error {
 		parent, base := path.Split(path.Join(toolchain.GuestDir, name))
 		to := guest.Destination{Path: []byte(parent), Name: []byte(base), KeepTimes: true}
@@ -95,7 +104,7 @@ func copyTools(ctx context.Context, client *guest.Client, store *toolchain.Store
 		if there.Exists(tool.Entry()) {
 			continue
 		}
-		store.Report.Step("Copying %s to the engine, once", tool)
+		store.Report.Step(step, tool)
 		if err := send(tool.Entry()); err != nil {
 			return fmt.Errorf("copy %s to the engine: %w", tool, err)
 		}

@@ -23,8 +23,10 @@ type Host struct {
 	Home state.Home
 	// Driver opens the back ends that sandboxes run on.
 	Driver backend.Driver
-	Getenv func(string) string
-	Report progress.Reporter
+	// FindBuilder returns the engine that builds images for a cluster.
+	FindBuilder func(getenv func(string) string) (backend.Endpoint, error)
+	Getenv      func(string) string
+	Report      progress.Reporter
 	// Prompt says that a person is there to answer git and ssh.
 	Prompt bool
 
@@ -46,7 +48,8 @@ type Host struct {
 func (host *Host) WithReport(report progress.Reporter) *Host {
 	return &Host{
 		Home: host.Home, Driver: host.Driver, Getenv: host.Getenv, Report: report, Prompt: host.Prompt,
-		Programs: host.Programs, Commands: host.Commands, Volumes: host.Volumes, parent: host,
+		Programs: host.Programs, Commands: host.Commands, Volumes: host.Volumes, FindBuilder: host.FindBuilder,
+		parent: host,
 	}
 }
 

@@ -19,14 +19,7 @@ import (
 	"foundry/internal/record"
 )
 
-// CodeNotIsolated is the code of an engine that has failed the proof of isolation.
-const CodeNotIsolated fault.Code = "engine_not_isolated"
-
-const (
-	// attemptTime is how long a connection that should fail may take. It outlasts one lost packet.
-	attemptTime = 1500 * time.Millisecond
-	controlTime = 10 * time.Second
-)
+const controlTime = 10 * time.Second
 
 // A proof tries an engine's isolation with four helpers, on two networks that are made just as a sandbox's is. The
 // prober must reach its neighbour, and neither a listener on the engine's host nor one on the other network.
@@ -97,8 +90,8 @@ func (p *proof) run(ctx context.Context) error {
 	var group errgroup.Group
 	var control, onHost, beside outcome
 	group.Go(func() (err error) { control, err = p.try(ctx, p.neighbour, controlTime); return err })
-	group.Go(func() (err error) { onHost, err = p.try(ctx, p.host, attemptTime); return err })
-	group.Go(func() (err error) { beside, err = p.try(ctx, p.stranger, attemptTime); return err })
+	group.Go(func() (err error) { onHost, err = p.try(ctx, p.host, guest.AttemptTime); return err })
+	group.Go(func() (err error) { beside, err = p.try(ctx, p.stranger, guest.AttemptTime); return err })
 	if err := group.Wait(); err != nil {
 		return fmt.Errorf("prove the engine's isolation: %w", err)
 	}
@@ -140,19 +133,20 @@ func judge(subnets []netip.Prefix, control, onHost, beside outcome) error {
 	switch {
 	case len(onHost.reached) > 0:
 		const reached = "a container on its network reached a server on the engine's host, at %s"
-		return fault.New(CodeNotIsolated, refused+reached, onHost.reached[0].Addr()).Hint(hostFix)
+		return fault.New(backend.CodeNotIsolated, refused+reached, onHost.reached[0].Addr()).Hint(hostFix)
 	case len(exposed) > 0:
-		return fault.New(CodeNotIsolated, refused+"the engine's host has the address %s on its network",
+		return fault.New(backend.CodeNotIsolated, refused+"the engine's host has the address %s on its network",
 			exposed[0].Addr()).Hint(hostFix)
 	case len(beside.reached) > 0:
-		return fault.New(CodeNotIsolated, refused+"a container on its network reached one on another network").
+		return fault.New(backend.CodeNotIsolated, refused+"a container on its network reached one on another network").
 			Hint("let the engine manage its firewall rules, or use an engine that keeps its networks apart")
 	case len(control.reached) == 0:
-		return fault.New(CodeNotIsolated, "this engine's isolation can't be proved: "+
+		return fault.New(backend.CodeNotIsolated, "this engine's isolation can't be proved: "+
 			"two containers on one network could not reach each other, which is the control").
 			Hint("have the firewall of the engine's host pass traffic within a bridge, and try again")
 	case !onHost.alive || !beside.alive || len(onNetworks(beside)) == 0:
-		return fault.New(CodeNotIsolated, "this engine's isolation can't be proved: a test server didn't answer").
+		const silent = "this engine's isolation can't be proved: a test server didn't answer"
+		return fault.New(backend.CodeNotIsolated, silent).
 			Hint("try again; `foundry doctor` repeats the proof")
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"foundry/internal/backend"
+	"foundry/internal/plan"
 	"foundry/internal/record"
 	"foundry/internal/safefs"
 	"foundry/internal/timing"
@@ -42,8 +43,10 @@ func ProveIsolation(ctx context.Context, box *record.Sandbox, afresh bool) error
 		return err
 	}
 	facts, err := engine.Facts(ctx)
-	if err != nil || facts.NoNetwork || facts.Endpoint.OnCluster() {
+	if err != nil || facts.NoNetwork {
 		return err
+	} else if facts.Endpoint.OnCluster() {
+		return provePod(ctx, box, afresh)
 	}
 	prover, err := backend.As[backend.Prover](engine)
 	if err != nil {
@@ -91,4 +94,20 @@ func ProveIsolation(ctx context.Context, box *record.Sandbox, afresh bool) error
 		}
 		return state.WriteJSON(path, storedProof{proofVersion, boot, time.Now().UTC()})
 	})
+}
+
+// provePod starts a pod for nothing but its proof, which a cluster's back end asks of each pod anyway.
+func provePod(ctx context.Context, box *record.Sandbox, afresh bool) error {
+	if !afresh {
+		return nil
+	}
+	lock, err := state.AcquireShared(ctx, box.Host.LockPath(""), nil)
+	if err != nil {
+		return err
+	}
+	helper, err := plan.StartProofHelper(ctx, box, box.Docker.Cluster.InitImage, "")
+	if err == nil {
+		err = helper.Close()
+	}
+	return errors.Join(err, lock.Unlock())
 }

@@ -79,7 +79,7 @@ func planRebuild(
 // beginRebuild checks what is left to check, and records the intent.
 func beginRebuild(ctx context.Context, p *plan.Plan, engine backend.Backend) (*rebuilding, error) {
 	old, host := p.Previous, p.Box.Host
-	renamer, err := backend.As[backend.Renamer](engine)
+	renamer, err := renamerFor(old, engine)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +94,9 @@ func beginRebuild(ctx context.Context, p *plan.Plan, engine backend.Backend) (*r
 	r := &rebuilding{box: old, engine: engine, renamer: renamer}
 	r.Version, r.Before = rebuildIntentVersion, old.Record
 	for _, resource := range had {
-		r.Had = append(r.Had, resource.Name)
+		if renamer != nil || resource.Kind != backend.KindContainer {
+			r.Had = append(r.Had, resource.Name)
+		}
 		r.wasRunning = r.wasRunning || resource.Name == string(old.Container()) && resource.Status.Running
 	}
 	if r.Replaced, err = p.ReplacedContainers(slices.Contains(r.Had, old.ProjectName())); err != nil {
@@ -117,6 +119,14 @@ func beginRebuild(ctx context.Context, p *plan.Plan, engine backend.Backend) (*r
 	host.Report.Step("%s", strings.Join(lines, "\n"))
 	r.intent, err = state.RecordIntent(ctx, host.Home, worktree.RebuildIntent, old.Name, r.rebuildIntent, nil)
 	return r, err
+}
+
+// renamerFor is nil on a cluster. A pod goes when it stops, so there is none to set aside, and a start makes it anew.
+func renamerFor(box *record.Sandbox, engine backend.Backend) (renamer backend.Renamer, err error) {
+	if !box.Docker.OnCluster() {
+		renamer, err = backend.As[backend.Renamer](engine)
+	}
+	return renamer, err
 }
 
 // checkCredentialsStay refuses to end a gateway that holds a key which only another shell has.

@@ -97,7 +97,7 @@ func finishRebuild(ctx context.Context, box *record.Sandbox) error {
 	}
 	r := &rebuilding{rebuildIntent: stored, box: box, intent: intent}
 	if r.engine, err = box.VerifiedEngine(ctx); err == nil {
-		r.renamer, err = backend.As[backend.Renamer](r.engine)
+		r.renamer, err = renamerFor(box, r.engine)
 	}
 	if err != nil {
 		err = errors.Join(err, intent.Abandon())

@@ -43,7 +43,7 @@ func (f *Fake) ImageConfig(_ context.Context, name string) (backend.ImageConfig,
 	})
 }
 
-// Pull implements backend.ImageStore.
+// Pull implements backend.Builder.
 func (f *Fake) Pull(_ context.Context, request backend.Pull, _ progress.Reporter) error {
 	name := request.Name
 	return call(f, "Pull", func() error {

@@ -39,6 +39,8 @@ const helperTimeout = time.Minute
 type User struct {
 	Getenv func(string) string
 	Report progress.Reporter
+	// Anonymous does without their logins and their proxy.
+	Anonymous bool
 }
 
 func (u User) dockerConfig() (*configfile.ConfigFile, error) {
@@ -91,7 +93,7 @@ func (u User) HasAccess(image string) bool {
 // Login returns the user's login for an image, or none. One that can't be read is a warning, as most images need none.
 func (u User) Login(ctx context.Context, image string) backend.Login {
 	ref, err := name.ParseReference(image)
-	if err != nil {
+	if err != nil || u.Anonymous {
 		return backend.Login{} // The name is for whoever fetches it to refuse.
 	}
 	found, err := u.lookUp(ctx, serverOf(ref))

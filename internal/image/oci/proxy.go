@@ -17,6 +17,9 @@ func (u User) variable(name string) string {
 }
 
 func (u User) proxyFor(address *url.URL) (*url.URL, error) {
+	if u.Anonymous {
+		return nil, nil
+	}
 	return (&httpproxy.Config{
 		HTTPProxy: u.variable("HTTP_PROXY"), HTTPSProxy: u.variable("HTTPS_PROXY"), NoProxy: u.variable("NO_PROXY"),
 	}).ProxyFunc()(address)
