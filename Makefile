@@ -13,7 +13,7 @@ export REPO
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 export CGO_ENABLED := 0
 
-.PHONY: build unit race test test-run test-engines soak bench lint cross docs docs-check dist try
+.PHONY: build unit race test test-run test-engines test-cluster soak bench lint cross docs docs-check dist try
 
 build:
 	go build -ldflags "-X main.version=$(VERSION) -X main.commit=$(COMMIT)" -o bin/foundry ./cmd/foundry
@@ -41,6 +41,9 @@ test-run:
 # ENGINES='podman gvisor' picks some of them.
 test-engines:
 	scripts/test-engines $(ENGINES)
+
+test-cluster:
+	scripts/test-cluster $(TESTFLAGS)
 
 # Cuts random commands short, KILLS times or for as long as FOR says, such as 30m. SEED repeats a run's choices.
 soak:

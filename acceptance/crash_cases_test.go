@@ -125,7 +125,11 @@ func (c *crashFixture) edit() {
 // wantRunningSandboxes fails unless there are just the parts of n running sandboxes.
 func (w *world) wantRunningSandboxes(n int, when string) {
 	w.t.Helper()
-	if files := append(w.glob("sandboxes/*"), w.glob("worktrees/*")...); len(files) != 2*n {
+	folders := 2 * n
+	if *onCluster {
+		folders = n
+	}
+	if files := append(w.glob("sandboxes/*"), w.glob("worktrees/*")...); len(files) != folders {
 		w.t.Fatalf("%s: there are the folders %q", when, files)
 	}
 	var counts []int

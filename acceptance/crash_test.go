@@ -17,6 +17,12 @@ import (
 func TestKillAtEveryStep(t *testing.T) {
 	t.Parallel()
 	for _, c := range crashCases() {
+		if *onCluster {
+			// A step takes several pods there, so these are the commands that make or remove objects, and only kills.
+			if c.alsoCtrlC = false; !slices.Contains([]string{"new", "stop", "destroy", "restore"}, c.command) {
+				continue
+			}
+		}
 		if c.command != "merge" { // its steps have tests of their own
 			t.Run(c.command, func(t *testing.T) { killAtEveryStep(newWorld(t), c) })
 		}

@@ -10,7 +10,7 @@ import (
 )
 
 // Its user's home is closed to all others, and has a tool that only their profile puts on the PATH.
-const imageWithUser = `FROM ` + testImage + `
+var imageWithUser = `FROM ` + testImage + `
 RUN useradd -m -u 4321 -s /bin/bash app && cd /home/app && mkdir -p .kit/bin .local/bin \
  && echo 'echo kit' >.kit/bin/kit && echo 'echo own' >.local/bin/own && chmod 700 .kit/bin/kit .local/bin/own . \
  && echo 'export APP_KIT=on PATH=$HOME/.kit/bin:$PATH' >>.bashrc && chown -R app . # BASE

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -40,15 +41,21 @@ func TestAnAgentWorksOnAnEngineThatSharesNoFolder(t *testing.T) {
 	check(t, os.Chmod(script, 0o755))
 	const claude = "/home/dev/fake/claude"
 	r := w.try("new", repo, "--name", "box", "--copy", script+":"+claude, "--", claude, "ask: may I")
-	w.wantExit(r, 0, "tries again with volumes", "with its files in the engine's volumes")
+	if w.wantExit(r, 0); !*onCluster {
+		w.wantExit(r, 0, "tries again with volumes", "with its files in the engine's volumes")
+	}
 	refused.Store(0)
 	w.equal("its worktree", w.status("box").Worktree, "")
 
 	w.equal("foundry's own files", w.sh("box", `id -un; for dir in /foundry/etc /foundry/tools /foundry /etc; do
 		touch $dir/new 2>&1 | grep -c Read-only; done
 		cmp /foundry/etc/ca-bundle.pem /etc/ssl/certs/ca-certificates.crt`), "dev\n1\n1\n1\n1")
-	w.wantExit(w.try("exec", "box", "--sandbox", "read-only", "--", "touch", "new", "/home/dev/new"), 1,
-		"'new': Read-only", "'/home/dev/new': Read-only")
+	readOnly := w.try("exec", "box", "--sandbox", "read-only", "--", "touch", "new", "/home/dev/new")
+	if *onCluster {
+		w.contains("a read-only command", readOnly.stderr, "without --sandbox read-only")
+	} else {
+		w.wantExit(readOnly, 1, "'new': Read-only", "'/home/dev/new': Read-only")
+	}
 	w.foundry("cp", "box:README.md", w.path("copied"))
 	w.equal("a copy", w.readFile("copied"), "hello\n")
 
@@ -78,6 +85,7 @@ func TestAnAgentWorksOnAnEngineThatSharesNoFolder(t *testing.T) {
 func TestAProjectGetsItsToolsPackagesAndServicesInVolumes(t *testing.T) {
 	w := newWorld(t)
 	refused := w.shareNoFolder()
+	w.admitServices()
 	npm, conda := w.newNPMRegistry(), w.newCondaChannel()
 	publishClaude(npm, "1.0.0")
 	npm.publish("tiny", "1.0.0", `{}`, "index.js", `module.exports = "good"`)
@@ -117,9 +125,14 @@ services:
 		Items []struct{ Name string }
 	}
 	w.sh("two", "head -c 5000000 /dev/urandom >~/large")
-	if found := decode[withDisk](w, w.foundry("prune", "--dry-run", "--json")); found.Disk.Volumes < 5e6 ||
-		len(found.Items) > 0 {
+	found := decode[withDisk](w, w.foundry("prune", "--dry-run", "--json"))
+	// Beside them a cluster has the listener of the proofs, and no shared volume.
+	listener := func(item struct{ Name string }) bool { return strings.HasPrefix(item.Name, "foundry-listener-") }
+	if found.Disk.Volumes < 5e6 || len(slices.DeleteFunc(found.Items, listener)) > 0 {
 		t.Errorf("prune finds %+v", found)
+	}
+	if *onCluster {
+		return
 	}
 	w.foundry("destroy", "--purge", "one", "two")
 	w.equal("the tools and their index", w.prune("--yes"), "mirror:removed volume:removed volume:removed")

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 	"net"
-	"net/netip"
 	"os"
 	"strings"
 	"syscall"
@@ -19,8 +18,11 @@ import (
 func TestEngineSet(t *testing.T) {
 	w := newBareWorld(t)
 	for _, name := range []string{"FILES", "RUNTIME", "RESOURCES_MEMORY", "RESOURCES_PIDS"} {
-		w.setenv("FOUNDRY_"+name, os.Getenv("FOUNDRY_"+name))
+		if value := os.Getenv("FOUNDRY_" + name); value != "" {
+			w.setenv("FOUNDRY_"+name, value)
+		}
 	}
+	w.admitServices()
 	w.setenv("PAYMENTS_KEY", realKey)
 	const config = "credentials: [{env: PAYMENTS_KEY, hosts: [pay.test]}]"
 	site := w.serveHosts(reply("paid"), config, "pay.test", "other.test")
@@ -98,7 +100,7 @@ func testContainment(w *world, site *server) {
 	w.equal("a listed host", w.sh("held", pay), "paidpaid")
 	w.equal("the key that it got", site.last(w).Header.Get("Authorization"), "Bearer "+realKey)
 	w.wantUnreachable(box, "https://other.test")
-	for _, host := range []string{"localhost", netip.MustParsePrefix(box.Subnet).Addr().Next().String()} {
+	for _, host := range []string{"localhost", w.engine().hostAddress(box)} {
 		w.wantUnreachable(box, fmt.Sprintf("http://%s:%d", host, service.port()))
 	}
 	w.equal("the requests that arrived", fmt.Sprint(len(site.requests()), len(service.requests())), "2 1")
@@ -110,7 +112,8 @@ func testContainment(w *world, site *server) {
 	underGVisor := w.sh("held", "dmesg 2>/dev/null | grep -c 'Starting gVisor' || true") == "1"
 	w.equal("gVisor's kernel under "+runtime, fmt.Sprint(underGVisor), fmt.Sprint(runtime == "runsc"))
 	refusal := w.with("FOUNDRY_RUNTIME", "missing").mustFail("new", w.path("plain"))
-	w.contains("a runtime that is missing", refusal, `no runtime "missing"`)
+	w.contains("a runtime that is missing", refusal,
+		map[bool]string{false: `no runtime "missing"`, true: `RuntimeClass "missing" not found`}[*onCluster])
 
 	w.sh("held", "setsid sleep 601 >/dev/null 2>&1 &")
 	const ticker = "(setsid sh -c 'while :; do echo >>/tmp/ticks; sleep 0.05; done' &); sleep 600"

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"os"
 	"os/exec"
 	"regexp"
@@ -20,12 +21,35 @@ import (
 )
 
 // An engine is the tests' view of what runs the containers, behind foundry's back. Only this file, docker_*_test.go and
-// the benchmarks call Docker, so this is the one type to replace for another back end.
+// the benchmarks call Docker.
 //
 // A container is given by its name, such as sandbox.Container.
-type engine struct{ w *world }
+type engine struct {
+	w *world
+	containers
+}
 
-func (w *world) engine() engine { return engine{w} }
+// containers is the part of an engine that a cluster has a version of.
+type containers interface {
+	owned(kind string) []resource
+	describe(container string) string
+	processes(container string) string
+	sh(container, script string) string
+	shAs(user, container, script string) string
+	hostAddress(box sandbox) string
+	remove(container string)
+	removeNetworks()
+	trackRequests() (await func())
+}
+
+type dockerContainers struct{ w *world }
+
+func (w *world) engine() engine {
+	if *onCluster {
+		return engine{w, pods{w}}
+	}
+	return engine{w, dockerContainers{w}}
+}
 
 // engineVariable tells foundry where the engine listens.
 const engineVariable = "DOCKER_HOST"
@@ -44,6 +68,11 @@ func findTestImage() error {
 
 func (e engine) docker(args ...string) string {
 	e.w.t.Helper()
+	return dockerContainers{e.w}.docker(args...)
+}
+
+func (e dockerContainers) docker(args ...string) string {
+	e.w.t.Helper()
 	return e.w.must("docker", args...)
 }
 
@@ -55,7 +84,7 @@ type resource struct {
 }
 
 // owned lists this world's resources of one kind: container, network or volume.
-func (e engine) owned(kind string) (found []resource) {
+func (e dockerContainers) owned(kind string) (found []resource) {
 	e.w.t.Helper()
 	const name = `/{{.Label "dev.foundry.name"}}/`
 	list := map[string][]string{
@@ -88,27 +117,32 @@ func (e engine) stateCommand(container string) string {
 }
 
 // describe returns all that the engine has stored about a container.
-func (e engine) describe(container string) string { return e.docker("inspect", container) }
+func (e dockerContainers) describe(container string) string { return e.docker("inspect", container) }
 
 // address is the container's IP address.
 func (e engine) address(container string) string {
 	return e.docker("inspect", "--format", "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}", container)
 }
 
+// hostAddress is where a sandbox would find the machine that it runs on.
+func (dockerContainers) hostAddress(box sandbox) string {
+	return netip.MustParsePrefix(box.Subnet).Addr().Next().String()
+}
+
 // processes has a row for each process of a container: its uid, gid, pid and command line.
-func (e engine) processes(container string) string {
+func (e dockerContainers) processes(container string) string {
 	_, rows, _ := strings.Cut(e.docker("top", container, "-o", "uid,gid,pid,args"), "\n")
 	return rows
 }
 
 // sh runs a script that has to succeed in a container, and returns its trimmed stdout.
-func (e engine) sh(container, script string) string {
+func (e dockerContainers) sh(container, script string) string {
 	e.w.t.Helper()
 	return e.docker("exec", container, "sh", "-c", script)
 }
 
 // shAs is sh as another user, given as UID or UID:GID.
-func (e engine) shAs(user, container, script string) string {
+func (e dockerContainers) shAs(user, container, script string) string {
 	e.w.t.Helper()
 	return e.docker("exec", "--user", user, container, "sh", "-c", script)
 }
@@ -126,9 +160,9 @@ func (e engine) shInPlainContainer(script string) string {
 
 func (e engine) kill(container string) { e.docker("kill", container) }
 
-func (e engine) remove(container string) { e.docker("rm", "--force", container) }
+func (e dockerContainers) remove(container string) { e.docker("rm", "--force", container) }
 
-func (e engine) removeNetworks() {
+func (e dockerContainers) removeNetworks() {
 	for _, network := range e.owned("network") {
 		e.docker("network", "rm", network.id)
 	}
@@ -194,7 +228,7 @@ func (e engine) id() string { return e.docker("info", "--format", "{{.ID}}") }
 
 // trackRequests returns a function that waits until the engine has carried out what it was asked,
 // as it does even for a caller that has died. Whatever is left after that is foundry's to clear.
-func (e engine) trackRequests() (await func()) {
+func (e dockerContainers) trackRequests() (await func()) {
 	var underWay atomic.Int32
 	stream := regexp.MustCompile(`/(exec/[^/]+/start|attach|wait)$`)
 	e.w.interceptDocker(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {

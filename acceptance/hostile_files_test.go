@@ -28,7 +28,7 @@ func (w *world) withMemoryCap() *world {
 func TestHostileFilesAreRefusedByNameUnderAMemoryCap(t *testing.T) {
 	w := newWorld(t)
 	const json, spec = ".devcontainer.json", `{"dockerComposeFile": "compose.yaml", "service": "app"}`
-	const app = "services:\n  app: {image: " + testImage + "}\n"
+	app := "services:\n  app: {image: " + testImage + "}\n"
 	long := strings.Repeat("x", 100_000)
 	doubling := "A0=xxxxxxxxxx\n" + numbered(9, "ATHIS="+strings.Repeat("${ALAST}", 10)+"\n")
 	anchor := "x-a: &a " + long + "\n"

@@ -21,7 +21,8 @@ import (
 	"testing"
 )
 
-const testImage = "foundry-test:latest"
+// testImage has the name that it has in the registry, for a cluster.
+var testImage = "foundry-test:latest"
 
 // A variant is a way to build the binary.
 type variant struct {
@@ -44,7 +45,9 @@ func TestMain(m *testing.M) {
 }
 
 func runSuite(m *testing.M) (err error) {
-	flag.Parse()
+	if flag.Parse(); *onCluster {
+		testImage = clusterRegistry + "/library/" + testImage
+	}
 	if err := checkEngine(); err != nil {
 		const hint = "run `make test`, or `scripts/with-engine go test -tags acceptance ./acceptance`"
 		return fmt.Errorf("%w\nhint: %s", err, hint)

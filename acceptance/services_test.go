@@ -43,7 +43,7 @@ func TestAFailedServiceOrSetUpLeavesNothing(t *testing.T) {
 		w.wantNothingLeft()
 	}
 	plain := w.repo("plain")
-	const failingService = "services: {db: {image: " + testImage +
+	failingService := "services: {db: {image: " + testImage +
 		", command: [sh, -c, 'sleep 0.1; echo no password; exit 2']}}"
 	for settings, want := range map[string]string{
 		failingService: "db ended with exit code 2\n    no password",

@@ -4,11 +4,11 @@ package acceptance
 
 import "testing"
 
-const idleService = "image: " + testImage + ", init: true, command: sleep infinity"
+var idleService = "image: " + testImage + ", init: true, command: sleep infinity"
 
 func TestComposeExtraGetsIgnoredFilesOnlyWithTrust(t *testing.T) {
 	w := newWorld(t)
-	const compose = "services:\n  web: {" + idleService + ", env_file: db.env, environment: {TAKEN: '${KEY}'},\n" +
+	var compose = "services:\n  web: {" + idleService + ", env_file: db.env, environment: {TAKEN: '${KEY}'},\n" +
 		"    volumes: ['.:/app', './.git/config:/config']}\n  pulled: {image: 'app:v${KEY}', profiles: [pull]}\n"
 	repo := w.project("app", "compose.yaml", compose, ".gitignore", ".env\nnotes/\n", "page.txt", "tracked-page",
 		".env", "KEY=private-key", "notes/todo", "private-note")

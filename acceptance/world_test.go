@@ -64,6 +64,9 @@ func makeWorld(t testing.TB) *world {
 	}
 	w.write("home/.gitconfig", "[user]\nname = Test User\nemail = user@example.test\n[init]\ndefaultBranch = main\n")
 	w.use(variant{})
+	if *onCluster {
+		w.joinCluster()
+	}
 	t.Cleanup(w.cleanUp)
 	return w
 }
