@@ -104,7 +104,7 @@ func stopGatewayPod(ctx context.Context, box *record.Sandbox) error {
 
 // worksAlone reports whether the sandbox may be at work with a remote gateway that has no link.
 func worksAlone(box *record.Sandbox) bool {
-	if !box.HasRemoteGateway() || box.Stopped || box.Damage != nil {
+	if !box.HasRemoteGateway() || box.Stopped || box.Damage != nil || box.Phase != record.Ready {
 		return false
 	}
 	_, linked := box.Host.Programs.GatewayAlive(box.Path())
