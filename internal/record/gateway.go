@@ -13,7 +13,7 @@ type RemoteGateway struct {
 func (r Record) HasRemoteGateway() bool { return r.Settings.RemoteGateway.Image != "" }
 
 // GatewayPod is the name of a remote gateway's container.
-func (box *Sandbox) GatewayPod() backend.ID { return backend.GatewayID(box.ProjectName()) }
+func GatewayPod(box *Sandbox) backend.ID { return backend.GatewayID(box.ProjectName()) }
 
 // RemoteGatewayInfo is a remote gateway as commands report it. Its JSON is a contract.
 type RemoteGatewayInfo struct {
@@ -21,9 +21,9 @@ type RemoteGatewayInfo struct {
 	RemoteGateway
 }
 
-func (box *Sandbox) describeRemoteGateway() *RemoteGatewayInfo {
+func describeRemoteGateway(box *Sandbox) *RemoteGatewayInfo {
 	if !box.HasRemoteGateway() {
 		return nil
 	}
-	return &RemoteGatewayInfo{string(box.GatewayPod()), box.Settings.RemoteGateway}
+	return &RemoteGatewayInfo{string(GatewayPod(box)), box.Settings.RemoteGateway}
 }

@@ -108,7 +108,7 @@ func (box *Sandbox) Describe(status Status) Info {
 	info.Untrusted = append(config.Request{}, box.Settings.Untrusted...)
 	info.UncommittedSettings = append([]string{}, box.Settings.UncommittedFiles...)
 	info.Engine, info.Runtime = box.Docker.Host, box.Settings.Runtime
-	info.Tools, info.RemoteGateway = box.Settings.Tools, box.describeRemoteGateway()
+	info.Tools, info.RemoteGateway = box.Settings.Tools, describeRemoteGateway(box)
 	info.AgentVersions = box.Settings.AgentVersions
 	maps.Copy(info.Labels, box.Settings.Labels)
 	for _, grant := range box.Settings.Gateway.Grants {

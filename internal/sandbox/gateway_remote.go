@@ -33,7 +33,7 @@ func GatewayPodDialer(box *record.Sandbox) gatewayd.PodDialer {
 		if err != nil {
 			return nil, err
 		}
-		stream, err := runner.ForwardPort(ctx, box.GatewayPod(), gatewayd.PodPort)
+		stream, err := runner.ForwardPort(ctx, record.GatewayPod(box), gatewayd.PodPort)
 		if errors.Is(err, backend.ErrNotRunning) {
 			return nil, gatewayd.ErrStopped
 		}
@@ -59,7 +59,7 @@ func GatewayPodState(ctx context.Context, box *record.Sandbox) (backend.Status, 
 	if err != nil {
 		return backend.Status{}, err
 	}
-	return engine.Inspect(ctx, box.GatewayPod())
+	return engine.Inspect(ctx, record.GatewayPod(box))
 }
 
 func startGatewayPod(ctx context.Context, box *record.Sandbox) error {
@@ -78,7 +78,7 @@ func startGatewayPod(ctx context.Context, box *record.Sandbox) error {
 	if err := engine.Apply(ctx, spec); err != nil {
 		return err
 	}
-	return engine.Start(ctx, box.GatewayPod())
+	return engine.Start(ctx, record.GatewayPod(box))
 }
 
 // stopGatewayPod first copies the pod's last records. The pod goes even if it doesn't give them.
@@ -99,7 +99,7 @@ func stopGatewayPod(ctx context.Context, box *record.Sandbox) error {
 	if err != nil {
 		return err
 	}
-	return engine.Stop(ctx, box.GatewayPod(), 0)
+	return engine.Stop(ctx, record.GatewayPod(box), 0)
 }
 
 // worksAlone reports whether the sandbox may be at work with a remote gateway that has no link.

@@ -35,7 +35,7 @@ func Infos(ctx context.Context, boxes []*record.Sandbox) []record.Info {
 	infos := make([]record.Info, len(boxes))
 	sandbox.InParallel(len(boxes), func(i int) {
 		if box, said := boxes[i], answers[boxes[i].Docker.Endpoint]; said != nil && box.HasRemoteGateway() {
-			container, pod := said.containers[found[i].info.Container], said.containers[string(box.GatewayPod())]
+			container, pod := said.containers[found[i].info.Container], said.containers[string(record.GatewayPod(box))]
 			found[i] = found[i].withGatewayPod(ctx, container, pod)
 		}
 	})
