@@ -85,7 +85,8 @@ func resumeAll(picks func(pid int) bool) error {
 			depth[pid]++
 		}
 	}
-	for _, pid := range slices.SortedFunc(maps.Keys(all), func(a, b int) int { return cmp.Compare(depth[b], depth[a]) }) {
+	deepestFirst := func(a, b int) int { return cmp.Compare(depth[b], depth[a]) }
+	for _, pid := range slices.SortedFunc(maps.Keys(all), deepestFirst) {
 		_ = syscall.Kill(pid, syscall.SIGCONT) // it may be gone
 	}
 	return err

@@ -102,7 +102,8 @@ func (s Store) matchPlatform(ctx context.Context, r Request, found Image) (Image
 func (s Store) build(ctx context.Context, request backend.Build) error {
 	if registry, ok := s.Backend.(*Registry); ok {
 		request.Platform = cmp.Or(request.Platform, registry.platform().String())
-		_, err := s.Publish(ctx, registry, request.Tag, func(builder Store) error { return builder.build(ctx, request) })
+		create := func(builder Store) error { return builder.build(ctx, request) }
+		_, err := s.Publish(ctx, registry, request.Tag, create)
 		return err
 	}
 	needs, err := imagebuild.ReadNeeds(request)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -15,6 +14,7 @@ import (
 	"foundry/internal/backend"
 	"foundry/internal/fault"
 	"foundry/internal/image/oci"
+	"foundry/internal/safefs"
 	"foundry/state"
 )
 
@@ -88,7 +88,7 @@ func (r *Registry) lookUp(ctx context.Context, user oci.User, name string) (stri
 	if err != nil {
 		return "", unfound(ctx, name, err)
 	}
-	if err := errors.Join(r.Home.Create(), os.MkdirAll(filepath.Dir(r.configFile(id)), 0o700)); err != nil {
+	if err := errors.Join(r.Home.Create(), safefs.Dir(filepath.Dir(r.configFile(id))).Make(0o700)); err != nil {
 		return "", err
 	}
 	return id, state.WriteJSON(r.configFile(id), storedConfig{storedConfigVersion, configOf(found)})
@@ -146,7 +146,7 @@ func (s Store) Publish(ctx context.Context, r *Registry, tag string, create func
 	name := r.Prefix + "/" + tag
 	s.Report.Step("Pushing %s", name)
 	if err := pusher.Push(ctx, tag, name, r.User.Login(ctx, name), s.Report); fault.CodeOf(err) == backend.CodeRefused {
-		return "", fault.New(CodeUnavailable, "%w", err).Hint("check kubernetes.registry, and run `docker login` for it")
+		return "", fault.New(CodeUnavailable, "%w", err).Hint("check kubernetes.registry, and run `docker login`")
 	} else if err != nil {
 		return "", err
 	}

@@ -31,7 +31,9 @@ func listenerName(home string) string { return objectName("foundry-listener-" + 
 // toControl is the rule by which a pod may reach the control.
 func toControl(home string) networkingv1.NetworkPolicyEgressRule {
 	listener := &metav1.LabelSelector{MatchLabels: map[string]string{labelNetwork: listenerName(home)}}
-	port := networkingv1.NetworkPolicyPort{Protocol: new(corev1.ProtocolTCP), Port: new(intstr.FromInt32(guest.ControlPort))}
+	port := networkingv1.NetworkPolicyPort{
+		Protocol: new(corev1.ProtocolTCP), Port: new(intstr.FromInt32(guest.ControlPort)),
+	}
 	return networkingv1.NetworkPolicyEgressRule{
 		To: []networkingv1.NetworkPolicyPeer{{PodSelector: listener}}, Ports: []networkingv1.NetworkPolicyPort{port},
 	}

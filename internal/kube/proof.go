@@ -105,7 +105,7 @@ func (p proof) run(ctx context.Context) error {
 	}
 }
 
-// try has a control on either side, so that neither a network that is late nor a listener that ends passes for a policy.
+// try has a control on either side, so that neither a late network nor a listener that ends passes for a policy.
 func (p proof) try(ctx context.Context, listener *corev1.Pod) error {
 	for _, port := range []uint16{guest.ControlPort, guest.ClosedPort, guest.ControlPort} {
 		targets, err := placesOf(listener, port)
@@ -133,7 +133,7 @@ func (p proof) try(ctx context.Context, listener *corev1.Pod) error {
 	return nil
 }
 
-// placesOf lists a port at the listener's addresses. Only the closed one is tried at those that the cluster doesn't know.
+// placesOf lists a port at the listener's addresses. Only the closed one is tried at link-local ones.
 func placesOf(listener *corev1.Pod, port uint16) (places []netip.AddrPort, _ error) {
 	var addresses []string
 	for _, ip := range listener.Status.PodIPs {

@@ -58,8 +58,10 @@ func TestAnotherPolicyThatLetsAPodOutIsRefused(t *testing.T) {
 		spec    networkingv1.NetworkPolicySpec
 		refused bool
 	}{
-		"lets all out":     {networkingv1.NetworkPolicySpec{PolicyTypes: egress, Egress: out}, true},
-		"lets others out":  {networkingv1.NetworkPolicySpec{PolicyTypes: egress, Egress: out, PodSelector: notOurs}, false},
+		"lets all out": {networkingv1.NetworkPolicySpec{PolicyTypes: egress, Egress: out}, true},
+		"lets others out": {
+			networkingv1.NetworkPolicySpec{PolicyTypes: egress, Egress: out, PodSelector: notOurs}, false,
+		},
 		"lets nothing out": {networkingv1.NetworkPolicySpec{PolicyTypes: egress}, false},
 	} {
 		err := checkOtherPolicies(pod, []*networkingv1.NetworkPolicy{{Spec: c.spec}})

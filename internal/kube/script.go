@@ -18,7 +18,8 @@ const (
 	// initScript takes how many seconds to wait, a umask, and the folders to make. It writes its id last.
 	// Its own folders lose the bit that the claim's top has, and that every folder below would inherit.
 	initScript = `set -e; trap 'exit 0' USR1; trap 'exit 1' TERM; limit=$1; umask "$2"; shift 2; mkdir -p "$@"
-chmod g-s "$@" 2>/dev/null || :; umask 0; cd ` + filesDir + `; : >>` + hostsFile + `; echo $$ >pid; sleep "$limit" & wait; exit 1`
+chmod g-s "$@" 2>/dev/null || :
+umask 0; cd ` + filesDir + `; : >>` + hostsFile + `; echo $$ >pid; sleep "$limit" & wait; exit 1`
 	awaitInitScript = `set -e; until [ -s ` + filesDir + `/pid ]; do sleep 0.1; done; `
 	releaseScript   = `read -r pid <` + filesDir + `/pid; kill -USR1 "$pid"`
 	// idleScript keeps the relay's container alive.

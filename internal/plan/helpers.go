@@ -86,6 +86,12 @@ func withHelperFor(
 		return err
 	}
 	client := OfflineHelper(box, helper, box.Host.Owner())
+	if box.Docker.OnCluster() {
+		// A pod may wait minutes for its image, which must not pass for a program that gives no answer.
+		if _, err := client.Status(ctx); err != nil {
+			return errors.Join(err, client.Close(), lock.Unlock())
+		}
+	}
 	silent := fmt.Errorf("no answer within %s", limit)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, silent)
 	defer cancel()

@@ -36,7 +36,8 @@ func publishOpened(ctx context.Context, box *record.Sandbox, name string, openin
 		return id, nil
 	}
 	lock := host.Home.Lock("image", "pushed-"+strings.TrimPrefix(name, backend.OpenedPrefix))
-	err = state.WithLock(ctx, lock, host.Report.Waiting("another foundry that is opening the image"), func() (err error) {
+	waiting := host.Report.Waiting("another foundry that is opening the image")
+	err = state.WithLock(ctx, lock, waiting, func() (err error) {
 		if id, err = registry.ImageID(ctx, name); id != "" || err != nil {
 			return err
 		}
@@ -54,7 +55,8 @@ func publishOpened(ctx context.Context, box *record.Sandbox, name string, openin
 			// foundry's own images have the user's login, whoever has asked for them.
 			own := strings.HasPrefix(box.Settings.ImageID, registry.Prefix+"/"+backend.ImageRepository+"@")
 			base, err := builder.Obtain(ctx, image.Request{
-				Name: box.Settings.ImageID, Platform: "linux/" + registry.Arch, AsUser: own || box.Settings.Project.PullAsUser,
+				Name: box.Settings.ImageID, Platform: "linux/" + registry.Arch,
+				AsUser: own || box.Settings.Project.PullAsUser,
 			})
 			if err != nil {
 				return err

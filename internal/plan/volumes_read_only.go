@@ -17,7 +17,8 @@ const systemVolumesLock = "system-volumes"
 // and the certificates, which that container has in its root. Each volume is filled once, since another copy may be
 // using it, and an empty file of its name in the etc folder then says that it is whole.
 func FillSystemVolumes(ctx context.Context, box *record.Sandbox, r Runtime) error {
-	if !box.InVolumes() || !box.Settings.WritableRoot {
+	// A cluster refuses the copy itself, and says what to do instead.
+	if !box.InVolumes() || !box.Settings.WritableRoot || box.Docker.OnCluster() {
 		return nil
 	}
 	engine, err := box.Engine(ctx)

@@ -165,6 +165,9 @@ const (
 
 // AnswerWithin gives the sandbox a deadline, whose error wraps guest.ErrNoAnswer.
 func AnswerWithin(ctx context.Context, box *Sandbox, limit time.Duration) (context.Context, context.CancelFunc) {
+	if box.Stopped {
+		limit += box.Docker.Cluster.StartTimeout // for the pod of the helper that answers
+	}
 	overdue := fmt.Errorf("%s %w within %s", box.Name, guest.ErrNoAnswer, limit)
 	return context.WithTimeoutCause(ctx, limit, overdue)
 }

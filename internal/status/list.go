@@ -73,15 +73,20 @@ func AddWork(ctx context.Context, boxes []*record.Sandbox, infos []record.Info) 
 // since a gateway takes a moment to do that by itself.
 func List(ctx context.Context, boxes []*record.Sandbox) []record.Info {
 	l := listing{infos: sync.OnceValue(func() []record.Info { return Infos(ctx, boxes) }), syncs: true}
+	l.many = len(boxes) > mostLooks
 	go l.infos()
 	l.addWork(ctx, boxes)
 	return l.infos()
 }
 
+// mostLooks is how many sandboxes a list may have, and still ask those on a cluster. Each is a round trip to it.
+const mostLooks = 100
+
 // listing reads the work of many sandboxes. It waits for their infos, and so for the engine, only where it must.
 type listing struct {
 	infos    func() []record.Info
 	syncs    bool
+	many     bool
 	branches sandbox.Branches
 }
 
@@ -110,7 +115,9 @@ func (l *listing) readWork(
 ) (*record.Work, error) {
 	// On a cluster a list looks only through a gateway, since any other way takes calls, or a pod, for each sandbox.
 	frugal := l.syncs && box.Docker.OnCluster()
-	runs := func() bool { return status() == record.Running || status() == record.Degraded && !frugal }
+	runs := func() bool {
+		return !(frugal && l.many) && (status() == record.Running || status() == record.Degraded && !frugal)
+	}
 	if l.syncs && box.InVolumes() && runs() {
 		if err := sandbox.LookIfRunning(ctx, box); err != nil {
 			return nil, err
@@ -127,7 +134,7 @@ func (l *listing) readWork(
 		return nil, err
 	}
 	note := readWorkNote(box)
-	if outdated(box, note) && hasWork(status()) && (!frugal || runs()) {
+	if (!frugal || runs()) && outdated(box, note) && hasWork(status()) {
 		if note, err = LookAtWork(ctx, box, false); err != nil {
 			return nil, err
 		}

@@ -18,7 +18,9 @@ func newUser(t *testing.T, config string, env map[string]string) (User, *string)
 	env["DOCKER_CONFIG"] = t.TempDir()
 	worktreetest.NoError(t, os.WriteFile(filepath.Join(env["DOCKER_CONFIG"], "config.json"), []byte(config), 0o600))
 	said := new(string)
-	return User{func(name string) string { return env[name] }, func(e progress.Event) { *said += e.Text }}, said
+	user := User{Getenv: func(name string) string { return env[name] }}
+	user.Report = func(e progress.Event) { *said += e.Text }
+	return user, said
 }
 
 func TestALoginServesOnlyItsRegistry(t *testing.T) {
