@@ -8,12 +8,13 @@ TESTFLAGS ?=
 PACKAGES ?= ./...
 BENCH ?= .
 KILLS ?= 1000
+SCALE ?= 5000
 export REPO
 # With the same flags everywhere, the tests, the linters and the packages share what Go has compiled.
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 export CGO_ENABLED := 0
 
-.PHONY: build unit race test test-run test-engines test-cluster soak bench lint cross docs docs-check dist try
+.PHONY: build unit race test test-run test-engines test-cluster soak bench bench-cluster lint cross docs docs-check dist try
 
 build:
 	go build -ldflags "-X main.version=$(VERSION) -X main.commit=$(COMMIT)" -o bin/foundry ./cmd/foundry
@@ -56,6 +57,13 @@ bench:
 	go mod download
 	scripts/tools codex devcontainer srt docker-compose mitmdump npm-project >/dev/null
 	scripts/with-engine go test -tags acceptance -timeout 60m -run '^$$' -bench '$(BENCH)' -benchtime 1x ./acceptance
+
+# Makes, lists and removes the objects of SCALE sandboxes. It leaves the cluster running.
+bench-cluster:
+	go mod download
+	scripts/tools time >/dev/null
+	scripts/with-cluster go test -tags acceptance -timeout 30m -run '^$$' -bench ClusterScale -benchtime 1x \
+		./acceptance -cluster -scale $(SCALE)
 
 # The second pass is for the one package in which the faults tag swaps files.
 lint:

@@ -142,3 +142,13 @@ func (p pods) removeNetworks() { p.w.kubectl("delete", "networkpolicies", "--all
 
 // trackRequests has nothing to wait with: what a killed command leaves on a cluster may take a prune.
 func (p pods) trackRequests() (await func()) { return nil }
+
+// wantReadOnly checks a command under `--sandbox read-only` that has tried to write. A cluster refuses to run it.
+func (w *world) wantReadOnly(r result, said ...string) {
+	w.t.Helper()
+	if *onCluster {
+		w.wantExit(r, 125, "without --sandbox read-only")
+	} else {
+		w.wantExit(r, 1, said...)
+	}
+}

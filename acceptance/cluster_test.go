@@ -116,7 +116,8 @@ spec: {podSelector: {}, policyTypes: [Egress], egress: [{ports: [{port: 53}]}]}`
 	w.engine().remove(box.Container)
 	enforce(t, "off")
 	const refusal = "doesn't enforce NetworkPolicy"
-	made, comesBack := w.start(w.command(w.bin, "new", repo, "--name", "open")), w.start(w.command(w.bin, "start", "lost"))
+	made := w.start(w.command(w.bin, "new", repo, "--name", "open"))
+	comesBack := w.start(w.command(w.bin, "start", "lost"))
 	w.equal("what doctor finds", w.doctor(), "isolation:fail")
 	w.wantExit(made.wait(), 1, refusal)
 	w.wantExit(comesBack.wait(), 1, refusal)

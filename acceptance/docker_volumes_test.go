@@ -50,12 +50,8 @@ func TestAnAgentWorksOnAnEngineThatSharesNoFolder(t *testing.T) {
 	w.equal("foundry's own files", w.sh("box", `id -un; for dir in /foundry/etc /foundry/tools /foundry /etc; do
 		touch $dir/new 2>&1 | grep -c Read-only; done
 		cmp /foundry/etc/ca-bundle.pem /etc/ssl/certs/ca-certificates.crt`), "dev\n1\n1\n1\n1")
-	readOnly := w.try("exec", "box", "--sandbox", "read-only", "--", "touch", "new", "/home/dev/new")
-	if *onCluster {
-		w.contains("a read-only command", readOnly.stderr, "without --sandbox read-only")
-	} else {
-		w.wantExit(readOnly, 1, "'new': Read-only", "'/home/dev/new': Read-only")
-	}
+	w.wantReadOnly(w.try("exec", "box", "--sandbox", "read-only", "--", "touch", "new", "/home/dev/new"),
+		"'new': Read-only", "'/home/dev/new': Read-only")
 	w.foundry("cp", "box:README.md", w.path("copied"))
 	w.equal("a copy", w.readFile("copied"), "hello\n")
 
@@ -105,7 +101,9 @@ services:
     volumes: ["./site:/srv/site:ro", "./extra.txt:/srv/extra.txt:ro"]
     healthcheck: {test: curl -fs localhost:8000, interval: 1s, retries: 300}
 `)
-	w.create(repo, "--name", "one")
+	first := w.try("new", repo, "--name", "one")
+	w.wantExit(first, 0)
+	w.lacks("what the first says", first.stderr, "warning:", "not fetched")
 	w.equal("the service's files", w.sh("one", "curl -fsS -w '\\n' web:8000/site/ web:8000/extra.txt"),
 		"a folder\na file")
 	const loaded = `node -p 'require("tiny")'`

@@ -32,9 +32,8 @@ func TestWorkGoesIntoVolumesAndComesBack(t *testing.T) {
 		Uncommitted     bool
 	}
 	w.equal("its counts", fmt.Sprint(decode[[]struct{ Work work }](w, w.foundry("list", "--json"))), "[{{2 1 true}}]")
-	w.wantExit(w.try("exec", "box", "--sandbox", "read-only", "--", "sh", "-ec", `id -un; cat draft
-		cmp /foundry/etc/ca-bundle.pem /etc/ssl/certs/ca-certificates.crt; touch /etc/new`),
-		1, "dev\ndraft", "Read-only")
+	w.wantReadOnly(w.try("exec", "box", "--sandbox", "read-only", "--", "sh", "-ec", `id -un; cat draft
+		cmp /foundry/etc/ca-bundle.pem /etc/ssl/certs/ca-certificates.crt; touch /etc/new`), "dev\ndraft", "Read-only")
 	w.contains("its diff", w.foundry("diff", "box"), "+dirty", "c.dat", "+draft")
 
 	w.must("sh", "-ec", "git checkout -q .; sed -i s/1/one/ n; echo more >d.dat; git add n d.dat; git commit -qm moved")
