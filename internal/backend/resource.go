@@ -45,7 +45,7 @@ type Resource struct {
 	ID    ID
 	Name  string
 	Owner Owner
-	// Status is a container's, of which List sets only Exists, Running and Paused.
+	// Status is a container's, of which List sets only Exists, Running, Paused and Lost.
 	Status Status
 }
 
@@ -59,7 +59,8 @@ type Status struct {
 	Restarts int
 	// OutOfMemory says that the kernel has killed one of its processes for memory.
 	OutOfMemory bool
-	// Lost, if set, says how the back end has taken it away, as in "was evicted".
+	// Lost, if set, says how the back end has taken it away, as in "was evicted". It takes no more commands, but its
+	// programs may write on until Stop.
 	Lost string
 	// Checked says that it has a health check, which last printed CheckOutput.
 	Checked, Healthy, Unhealthy bool

@@ -65,9 +65,14 @@ func checkOtherPolicies(pod *corev1.Pod, others []*networkingv1.NetworkPolicy) e
 			return fmt.Errorf("read the NetworkPolicy %s: %w", other.Name, err)
 		}
 		letsOut := len(other.Spec.Egress) > 0 && slices.Contains(other.Spec.PolicyTypes, networkingv1.PolicyTypeEgress)
-		if letsOut && selector.Matches(labels.Set(pod.Labels)) {
-			const opens = "the NetworkPolicy %s of the namespace %s would give a sandbox a way out"
-			return fault.New(backend.CodeNotIsolated, opens, other.Name, pod.Namespace).
+		letsIn := len(other.Spec.Ingress) > 0 && slices.Contains(other.Spec.PolicyTypes, networkingv1.PolicyTypeIngress)
+		if (letsOut || letsIn) && selector.Matches(labels.Set(pod.Labels)) {
+			effect := "give a sandbox a way out"
+			if !letsOut {
+				effect = "let others into a sandbox"
+			}
+			const opens = "the NetworkPolicy %s of the namespace %s would %s"
+			return fault.New(backend.CodeNotIsolated, opens, other.Name, pod.Namespace, effect).
 				Hint("use another namespace, or add {key: %s, operator: DoesNotExist} to the matchExpressions of "+
 					"that policy's podSelector", labelHome)
 		}

@@ -70,3 +70,12 @@ func TestAnotherPolicyThatLetsAPodOutIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAnotherPolicyThatLetsOthersInIsRefused(t *testing.T) {
+	other := &networkingv1.NetworkPolicy{}
+	other.Spec.PolicyTypes = []networkingv1.PolicyType{networkingv1.PolicyTypeIngress}
+	must(t, checkOtherPolicies(&corev1.Pod{}, []*networkingv1.NetworkPolicy{other}))
+	other.Spec.Ingress = []networkingv1.NetworkPolicyIngressRule{{}}
+	err := checkOtherPolicies(&corev1.Pod{}, []*networkingv1.NetworkPolicy{other})
+	wantFault(t, err, backend.CodeNotIsolated, "let others into", "DoesNotExist")
+}

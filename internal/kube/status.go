@@ -52,6 +52,9 @@ func statusOf(pod *corev1.Pod, now time.Time) backend.Status {
 	if killed := 137; status.Ended && main.State.Terminated == nil {
 		status.ExitCode = killed
 	}
+	if status.Ended && status.Lost == "" && main.State.Running != nil {
+		status.Lost = "has lost its relay's container"
+	}
 	status.Running = !status.Ended && main.State.Running != nil && (relay.Name == "" || relay.State.Running != nil)
 	status.Paused = status.Running && pod.Annotations[annotationPaused] != ""
 	if patience, err := time.ParseDuration(pod.Annotations[annotationHealthyAfter]); err == nil {

@@ -114,13 +114,14 @@ func TestAPodsStatus(t *testing.T) {
 	ended := func(name, code string) string {
 		return strings.Replace(runningStatus, name+", state: {running: {}}", name+", state: {terminated: "+code+"}", 1)
 	}
+	const noRelay = "has lost its relay's container"
 	const evicted = `{conditions: [{type: DisruptionTarget, status: "True", reason: R, message: m}]}`
 	for status, want := range map[string]backend.Status{
 		waitingStatus: {},
 		runningStatus: {Running: true},
 		ended("main", "{exitCode: 137, reason: OOMKilled}"): {Ended: true, ExitCode: 137, OutOfMemory: true},
 		ended("main", "{exitCode: 0}"):                      {Ended: true},
-		ended("relay", "{exitCode: 1}"):                     {Ended: true, ExitCode: 137},
+		ended("relay", "{exitCode: 1}"):                     {Ended: true, ExitCode: 137, Lost: noRelay},
 		evicted:                                             {Ended: true, ExitCode: 137, Lost: "was evicted (R): m"},
 	} {
 		if want.Exists = true; statusOf(podWith(t, status), time.Now()) != want {

@@ -158,7 +158,7 @@ func halt(ctx context.Context, box *record.Sandbox, engine backend.Backend, opti
 	}
 	containers, err := engine.List(ctx, ownerToRemove(box), backend.KindContainer)
 	for _, container := range containers {
-		if container.Status.Running {
+		if container.Status.Running || container.Status.Lost != "" {
 			err = errors.Join(err, engine.Stop(ctx, container.ID, 0))
 		}
 	}

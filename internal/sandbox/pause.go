@@ -67,6 +67,9 @@ func pause(ctx context.Context, box *record.Sandbox) (resume func() error, err e
 
 // pauseContainer reports whether the container is paused now. One that doesn't run needn't be.
 func pauseContainer(ctx context.Context, engine backend.Backend, container backend.Resource) (bool, error) {
+	if container.Status.Lost != "" {
+		return false, engine.Stop(ctx, container.ID, 0)
+	}
 	// One that is paused already was left so by a command that was killed.
 	if !container.Status.Running || container.Status.Paused {
 		return container.Status.Paused, nil

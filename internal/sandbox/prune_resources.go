@@ -70,6 +70,11 @@ func (f *orphanFinder) spareUnsaved(engine homeEngine, resources []backend.Resou
 		gone := &record.Sandbox{Record: record.Record{Name: owner.Name, ID: owner.ID}}
 		f.host.Report.Warn("the old volumes of %s at %s are left alone, since they may hold work that was never saved",
 			owner.Name, engine.at.Host)
+		if engine.at.OnCluster() {
+			f.host.Report.Note("a pod that mounts the claim %s can read them; `foundry prune --purge` deletes it",
+				resource.ID)
+			continue
+		}
 		f.host.Report.Note("on that engine, `docker cp %s:/workspace .` copies its files; `foundry prune --purge` "+
 			"deletes them", gone.Container())
 	}

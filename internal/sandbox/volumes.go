@@ -113,10 +113,24 @@ func readyToSave(
 	case 0:
 		return false, nil
 	case len(plan.WorkVolumes(box)):
-		return true, nil
+		return true, checkNotHeldByPod(ctx, box)
 	}
 	box.Host.Report.Warn("the volume %s is gone, so the trash takes what the others hold", gone[0].Source)
 	return false, plan.MakeVolumes(ctx, box)
+}
+
+// checkNotHeldByPod is for a sandbox whose volumes are not listed. A claim that somebody has deleted keeps its files
+// for as long as its pod runs.
+func checkNotHeldByPod(ctx context.Context, box *record.Sandbox) error {
+	if !box.Docker.OnCluster() {
+		return nil
+	}
+	pod, err := ContainerState(ctx, box)
+	if err != nil || !pod.Running {
+		return err
+	}
+	return fault.New(saved.CodeNotSaved, "the claim of %s has been deleted, so its files go with its pod", box.Name).
+		Hint("commit the work there, or copy it out with `foundry cp`; then `foundry stop %s`, and try again", box.Name)
 }
 
 // storageForRestore follows the user's config. Where that leaves the choice, or is broken, a sandbox that had volumes
