@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"bytes"
 	"context"
 
 	"github.com/urfave/cli/v2"
@@ -24,16 +25,27 @@ type drivers struct {
 	home   state.Home
 }
 
-// Find takes a broken config for one that says nothing, since only a command that needs it may fail for that.
+// Find takes a broken config for one that says nothing, since only a command that needs it may fail for that. One that
+// so much as names Kubernetes may mean a cluster, and then no engine may stand in.
 func (d drivers) Find(getenv func(string) string) (backend.Endpoint, error) {
 	cfg, broken := (&record.Host{Getenv: getenv}).UserConfig()
 	switch {
-	case broken != nil && getenv(config.BackendVariable) == string(config.KubernetesBackend):
+	case broken != nil && mayMeanCluster(getenv):
 		return backend.Endpoint{}, broken
 	case broken == nil && cfg.Backend == config.KubernetesBackend:
 		return kube.Find(getenv, cfg.Kubernetes)
 	}
 	return d.docker.Find(getenv)
+}
+
+func mayMeanCluster(getenv func(string) string) bool {
+	if chosen := getenv(config.BackendVariable); chosen != "" {
+		return chosen != string(config.DockerBackend)
+	}
+	// The caller reports what keeps the file from being read.
+	file, _ := state.ConfigFile(getenv)
+	text, _ := config.ReadFile(file)
+	return bytes.Contains(text, []byte(config.KubernetesBackend))
 }
 
 func (d drivers) Open(ctx context.Context, at backend.Endpoint, report progress.Reporter) (backend.Backend, error) {

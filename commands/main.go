@@ -10,11 +10,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
+	"slices"
 	"sync"
 
 	"foundry/internal/confine/jail"
 	"foundry/internal/confine/job"
+	"foundry/internal/earlygc"
 	"foundry/internal/fault"
 	"foundry/internal/gatewayd"
 	"foundry/internal/guest"
@@ -40,6 +41,10 @@ func Main(build Build, args []string) int {
 	}
 	env := newEnv(build, terminal.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Getenv: os.Getenv})
 	// foundry also starts itself, as one of these helper processes.
+	lasting := []string{job.Argument, run.JobArgument, gatewayd.Argument, gatewayd.PodArgument}
+	if len(args) > 0 && slices.Contains(lasting, args[0]) {
+		earlygc.Undo()
+	}
 	switch ctx := context.Background(); {
 	case len(args) > 0 && (args[0] == relay.Argument || args[0] == guest.MainArgument):
 		return finish(ctx, env, guest.Main(args))
@@ -61,8 +66,6 @@ func Main(build Build, args []string) int {
 			return finish(context.Background(), env, err)
 		}
 	}
-	// A command ends soon and holds little, so frequent garbage collection would only cost time.
-	debug.SetGCPercent(400)
 	ctx, stop := env.interrupts.watch()
 	defer stop()
 	env.Host = sync.OnceValues(func() (*record.Host, error) { return openHost(ctx, env) })
