@@ -108,7 +108,7 @@ func (p *peer) forward(hook string, w http.ResponseWriter, r *http.Request) (una
 // serve answers the peer until the connection ends, and then ends all that it has asked for.
 func (p peer) serve(handler http.Handler, logger *log.Logger) error {
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute, ErrorLog: logger}
-	return errors.Join(server.Serve(peerListener{p.Mux}), server.Close())
+	return errors.Join(server.Serve(peerListener(p)), server.Close())
 }
 
 type peerListener struct{ *relay.Mux }

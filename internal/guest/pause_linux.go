@@ -51,7 +51,7 @@ func readFamily(picks func(pid int) bool) (family, error) {
 		text, _ := readStart(fmt.Sprintf("/proc/%d/stat", pid), 1<<10)
 		if fields := strings.Fields(text[strings.LastIndexByte(text, ')')+1:]); len(fields) > 1 && picks(pid) {
 			parent, _ := strconv.Atoi(fields[1])
-			all[pid] = relative{parent, strings.Contains("TtZX", fields[0])}
+			all[pid] = relative{parent, strings.ContainsAny(fields[0], "TtZX")}
 		}
 	}
 	return all, err

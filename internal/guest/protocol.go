@@ -36,8 +36,10 @@ const (
 	SessionArgument = "session"
 	// ListenArgument, followed by a token, makes it answer with that at ControlPort and ClosedPort.
 	ListenArgument = "listen"
-	// PauseArgument makes it stop all processes of its container but the first, until ResumeArgument.
-	PauseArgument, ResumeArgument = "pause", "resume"
+	// PauseArgument makes it stop all processes of its container but the first.
+	PauseArgument = "pause"
+	// ResumeArgument makes it let them go on.
+	ResumeArgument = "resume"
 )
 
 // What a session's command leaves in the sandbox's home, from its top. Both are stored formats.

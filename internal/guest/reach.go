@@ -15,7 +15,10 @@ const (
 const AttemptTime = 1500 * time.Millisecond
 
 // The ports of ListenArgument. A cluster's policy lets a pod that is being proved reach the first, and not the second.
-const ControlPort, ClosedPort = 7001, 7002
+const (
+	ControlPort = 7001
+	ClosedPort  = 7002
+)
 
 // Listen has the guest answer each connection to a new port with token, for as long as it runs.
 // It returns that port at each address that the container's network has.

@@ -48,7 +48,8 @@ func TestAClusterGetsImagesByTheirDigests(t *testing.T) {
 	push := func(version string) {
 		image, err := mutate.Config(empty.Image, v1.Config{Env: []string{"VERSION=" + version}})
 		worktreetest.NoError(t, err)
-		worktreetest.NoError(t, remote.Write(tag, image, remote.WithAuth(&authn.Basic{Username: "me", Password: "word"})))
+		auth := remote.WithAuth(&authn.Basic{Username: "me", Password: "word"})
+		worktreetest.NoError(t, remote.Write(tag, image, auth))
 	}
 	version := func(request Request) (Image, string) {
 		found, err := f.Obtain(t.Context(), request)

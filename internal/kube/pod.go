@@ -73,9 +73,10 @@ func podOf(w workload, at backend.Cluster) (*corev1.Pod, error) {
 	}
 	// A pod that a killed command has left waiting ends by itself. A service's user may be anyone.
 	waitFor, umask := "86400", "022"
-	if w.role == helperRole {
+	switch w.role {
+	case helperRole:
 		waitFor = "3600"
-	} else if w.role == serviceRole {
+	case serviceRole:
 		umask = "0"
 	}
 	setUp.Command = literal(append([]string{"sh", "-c", initScript, "sh", waitFor, umask}, folders...)...)

@@ -51,7 +51,7 @@ func (c *Cluster) awaitPod(ctx context.Context, name string, done func(*corev1.P
 					last = nil
 				}
 			}
-			return nil
+			return nil //nolint:nilerr // See above.
 		})
 		if finished || err != nil && fault.CodeOf(err) != fault.Engine {
 			return last, err

@@ -130,8 +130,11 @@ func ParseLabels(entries []string) (map[string]string, error) {
 	return labels, nil
 }
 
-// MaxCount is how many sandboxes one command may make on a cluster, and MaxEngineCount how many on an engine.
-const MaxCount, MaxEngineCount = 1000, 100
+// How many sandboxes one command may make on a cluster, and on an engine.
+const (
+	MaxCount       = 1000
+	MaxEngineCount = 100
+)
 
 // FanOut turns a request into count of them that start from one commit, each
 // with a numbered branch, and a numbered name if the request has a name.

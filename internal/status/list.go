@@ -116,7 +116,7 @@ func (l *listing) readWork(
 	// On a cluster a list looks only through a gateway, since any other way takes calls, or a pod, for each sandbox.
 	frugal := l.syncs && box.Docker.OnCluster()
 	runs := func() bool {
-		return !(frugal && l.many) && (status() == record.Running || status() == record.Degraded && !frugal)
+		return (!frugal || !l.many) && (status() == record.Running || status() == record.Degraded && !frugal)
 	}
 	if l.syncs && box.InVolumes() && runs() {
 		if err := sandbox.LookIfRunning(ctx, box); err != nil {
