@@ -5,6 +5,7 @@ package acceptance
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -101,17 +102,19 @@ func (c *bareCluster) playNodes(ctx context.Context, busy *sync.WaitGroup) {
 			c.w.t.Errorf("the stand-in for the nodes: %v", err)
 		}
 	}
-	started, ended := map[string]bool{}, map[string]bool{}
+	started, ended, seen := map[string]bool{}, map[string]bool{}, ""
 	follow := func(events io.Reader) error {
 		for decoder := json.NewDecoder(events); ; {
 			var event struct {
 				Object struct {
-					Metadata struct{ Name, DeletionTimestamp string }
+					Metadata struct{ Name, DeletionTimestamp, ResourceVersion string }
 				}
 			}
 			if err := decoder.Decode(&event); err != nil {
 				return err
 			}
+			// An error has no version, so the next watch begins with all pods.
+			seen = event.Object.Metadata.ResourceVersion
 			switch pod := event.Object.Metadata; {
 			case pod.Name != "" && !started[pod.Name]:
 				started[pod.Name] = true
@@ -127,9 +130,12 @@ func (c *bareCluster) playNodes(ctx context.Context, busy *sync.WaitGroup) {
 			}
 		}
 	}
+	// The server ends a watch that falls behind.
 	for ctx.Err() == nil {
-		if err := c.call(ctx, http.MethodGet, c.pods+"?watch=true", "", follow); ctx.Err() == nil {
-			c.w.t.Logf("the stand-in watches anew: %v", err)
+		err := c.call(ctx, http.MethodGet, c.pods+"?watch=true&resourceVersion="+seen, "", follow)
+		if ctx.Err() == nil && !errors.Is(err, io.EOF) {
+			c.w.t.Errorf("the stand-in's watch: %v", err)
+			return
 		}
 	}
 }

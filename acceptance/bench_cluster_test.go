@@ -37,7 +37,7 @@ func BenchmarkClusterScale(b *testing.B) {
 	w.reportGateway(model.GatewayPID)
 	s := newScaleFixture(w, model.Name)
 
-	fmt.Println("| sandboxes | made in | calls for each | list | its calls | its memory | kubectl get pods | ratio |")
+	fmt.Println("| sandboxes | made in | calls for each | list | its pod calls | memory | kubectl get pods | ratio |")
 	var calls, memory []float64
 	// A list of up to 100 would ask each gateway.
 	counts := []int{max(*scale/5, 101), *scale}

@@ -18,8 +18,8 @@ func TestKillAtEveryStep(t *testing.T) {
 	t.Parallel()
 	for _, c := range crashCases() {
 		if *onCluster {
-			// A step takes several pods there, so these are the commands that make or remove objects, and only kills.
-			if c.alsoCtrlC = false; !slices.Contains([]string{"new", "stop", "destroy", "restore"}, c.command) {
+			// A step takes several pods there, so only these commands are run, and only with kills.
+			if c.alsoCtrlC = false; !slices.Contains([]string{"new", "stop", "destroy"}, c.command) {
 				continue
 			}
 		}

@@ -89,7 +89,7 @@ func Describe(ctx context.Context, box *record.Sandbox) record.Info {
 	if err == nil {
 		pod, err = sandbox.GatewayPodState(ctx, box)
 	}
-	return readDisk(box).withGatewayPod(ctx, container, pod).sumUp(ctx, container, err)
+	return readDisk(box).withGatewayPod(ctx, container, pod, true).sumUp(ctx, container, err)
 }
 
 // Details is Info with what takes a closer look.

@@ -36,7 +36,7 @@ func Infos(ctx context.Context, boxes []*record.Sandbox) []record.Info {
 	sandbox.InParallel(len(boxes), func(i int) {
 		if box, said := boxes[i], answers[boxes[i].Docker.Endpoint]; said != nil && box.HasRemoteGateway() {
 			container, pod := said.containers[found[i].info.Container], said.containers[string(record.GatewayPod(box))]
-			found[i] = found[i].withGatewayPod(ctx, container, pod)
+			found[i] = found[i].withGatewayPod(ctx, container, pod, len(boxes) <= mostLooks)
 		}
 	})
 	for i, box := range boxes {
@@ -48,13 +48,18 @@ func Infos(ctx context.Context, boxes []*record.Sandbox) []record.Info {
 
 // listContainers returns all of foundry's containers on the sandbox's engine, by name.
 func listContainers(ctx context.Context, box *record.Sandbox) (map[string]backend.Status, error) {
-	ctx, cancel := box.Briefly(ctx)
+	brief, cancel := box.Briefly(ctx)
 	defer cancel()
-	engine, err := box.Engine(ctx)
+	engine, err := box.Engine(brief)
+	if err == nil && box.Docker.OnCluster() {
+		// A cluster that has answered gets the time that thousands of pods take.
+		_, err = engine.Facts(brief)
+		brief = ctx
+	}
 	if err != nil {
 		return nil, err
 	}
-	containers, err := engine.List(ctx, backend.Owner{Anyone: true}, backend.KindContainer)
+	containers, err := engine.List(brief, backend.Owner{Anyone: true}, backend.KindContainer)
 	byName := make(map[string]backend.Status, len(containers))
 	for _, container := range containers {
 		byName[container.Name] = container.Status
