@@ -21,33 +21,33 @@ func (c *Cluster) Apply(ctx context.Context, spec backend.Spec) error {
 			return err
 		}
 	}
-	wanted, err := manifestsOf(spec, c.at.Cluster)
+	wanted, err := manifestsOf(spec, c.api.at.Cluster)
 	if err != nil {
 		return err
 	}
 	for _, policy := range wanted.policies() {
-		if err := c.applyPolicy(ctx, policy); err != nil {
+		if err := c.api.applyPolicy(ctx, policy); err != nil {
 			return err
 		}
 	}
 	for _, claim := range wanted.claims {
-		if err := c.applyClaim(ctx, claim); err != nil {
+		if err := c.api.applyClaim(ctx, claim); err != nil {
 			return err
 		}
 	}
 	for i, pod := range wanted.pods {
-		if _, err := c.applyPod(ctx, pod, wanted.uploads[i]); err != nil {
+		if _, err := c.starter.applyPod(ctx, pod, wanted.uploads[i]); err != nil {
 			return err
 		}
 	}
 	if len(wanted.pods) == 0 || wanted.policy == nil {
 		return nil
 	}
-	return c.shareHosts(ctx, wanted.policy.Name)
+	return c.runner.shareHosts(ctx, wanted.policy.Name)
 }
 
-func (c *Cluster) applyPolicy(ctx context.Context, wanted *networkingv1.NetworkPolicy) error {
-	found, err := ensure(ctx, c, policies, wanted)
+func (a *apiClient) applyPolicy(ctx context.Context, wanted *networkingv1.NetworkPolicy) error {
+	found, err := ensure(ctx, a, policies, wanted)
 	if err == nil && !equality.Semantic.DeepEqual(found.Spec, wanted.Spec) {
 		return refusef("the NetworkPolicy %s is not as foundry made it", wanted.Name).
 			Hint("stop the sandbox and start it again; if that doesn't help, a webhook of the cluster changes policies")
@@ -55,8 +55,8 @@ func (c *Cluster) applyPolicy(ctx context.Context, wanted *networkingv1.NetworkP
 	return err
 }
 
-func (c *Cluster) applyClaim(ctx context.Context, wanted *corev1.PersistentVolumeClaim) error {
-	found, err := ensure(ctx, c, claims, wanted)
+func (a *apiClient) applyClaim(ctx context.Context, wanted *corev1.PersistentVolumeClaim) error {
+	found, err := ensure(ctx, a, claims, wanted)
 	if err != nil {
 		return err
 	} else if found.DeletionTimestamp != nil {
@@ -69,13 +69,13 @@ func (c *Cluster) applyClaim(ctx context.Context, wanted *corev1.PersistentVolum
 		}
 	}
 	if len(added) > 0 {
-		_, err = c.annotateClaim(ctx, wanted.Name, added)
+		_, err = a.annotateClaim(ctx, wanted.Name, added)
 	}
 	return err
 }
 
 // annotateClaim removes the annotations that are nil.
-func (c *Cluster) annotateClaim(
+func (a *apiClient) annotateClaim(
 	ctx context.Context, name string, annotations map[string]*string,
 ) (*metav1.PartialObjectMetadata, error) {
 	var patch struct {
@@ -84,22 +84,22 @@ func (c *Cluster) annotateClaim(
 		} `json:"metadata"`
 	}
 	patch.Metadata.Annotations = annotations
-	return change[metav1.PartialObjectMetadata](ctx, c, request{verb: "patch", kind: claims, name: name}, patch)
+	return change[metav1.PartialObjectMetadata](ctx, a, request{verb: "patch", kind: claims, name: name}, patch)
 }
 
 // applyPod replaces a pod that has ended, and leaves one that has started as it is.
-func (c *Cluster) applyPod(ctx context.Context, wanted *corev1.Pod, uploads []backend.Upload) (*corev1.Pod, error) {
-	pod, err := ensure(ctx, c, pods, wanted)
+func (s starter) applyPod(ctx context.Context, wanted *corev1.Pod, uploads []backend.Upload) (*corev1.Pod, error) {
+	pod, err := ensure(ctx, s.api, pods, wanted)
 	if err == nil && statusOf(pod, time.Now()).Ended {
-		if err = c.Stop(ctx, backend.ID(pod.Name), 0); err == nil {
-			pod, err = ensure(ctx, c, pods, wanted)
+		if err = s.watcher.stop(ctx, backend.ID(pod.Name), 0); err == nil {
+			pod, err = ensure(ctx, s.api, pods, wanted)
 		}
 	}
 	if err != nil || isReleased(pod) {
 		return pod, err
 	}
-	if pod, err = c.awaitStart(ctx, pod.Name, isAtStart); err != nil || !isWaiting(pod) {
+	if pod, err = s.watcher.awaitStart(ctx, pod.Name, isAtStart); err != nil || !isWaiting(pod) {
 		return pod, err
 	}
-	return pod, c.upload(ctx, pod, uploads, true)
+	return pod, s.runner.upload(ctx, pod, uploads, true)
 }

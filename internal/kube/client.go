@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -38,6 +39,14 @@ const (
 	maxReply = 1 << 30
 )
 
+// apiClient makes the calls to a cluster's API server, repeats them, and explains their failures.
+type apiClient struct {
+	at     backend.Endpoint
+	report progress.Reporter
+	// client is replaced when the server no longer takes its credentials.
+	client atomic.Pointer[client]
+}
+
 // client is a login to the cluster. It has client-go's REST client alone, since the clientset's scheme would
 // slow the start of every command.
 type client struct {
@@ -46,13 +55,13 @@ type client struct {
 }
 
 // logIn reads the kubeconfig afresh.
-func (c *Cluster) logIn() error {
-	made, err := newClient(c.at.Cluster, c.report)
+func (a *apiClient) logIn() error {
+	made, err := newClient(a.at.Cluster, a.report)
 	if err != nil {
-		return fault.New(fault.Engine, "use the Kubernetes context %q: %w", c.at.Cluster.Context, err).
+		return fault.New(fault.Engine, "use the Kubernetes context %q: %w", a.at.Cluster.Context, err).
 			Hint(checkKubeconfig)
 	}
-	c.client.Store(made)
+	a.client.Store(made)
 	return nil
 }
 
@@ -98,7 +107,7 @@ type request struct {
 	body  []byte
 }
 
-func (c *Cluster) build(through *client, r request) *rest.Request {
+func (a *apiClient) build(through *client, r request) *rest.Request {
 	method, contentType := http.MethodGet, runtime.ContentTypeJSON
 	switch r.verb {
 	case "create":
@@ -108,7 +117,7 @@ func (c *Cluster) build(through *client, r request) *rest.Request {
 	case "patch":
 		method, contentType = http.MethodPatch, "application/merge-patch+json"
 	}
-	built := through.rest.Verb(method).MaxRetries(0).AbsPath(r.kind.path(c.at.Cluster.Namespace, r.name))
+	built := through.rest.Verb(method).MaxRetries(0).AbsPath(r.kind.path(a.at.Cluster.Namespace, r.name))
 	for name, values := range r.query {
 		for _, value := range values {
 			built.Param(name, value)
@@ -121,14 +130,14 @@ func (c *Cluster) build(through *client, r request) *rest.Request {
 }
 
 // do makes a call, and gives read the reply. It may do both more than once.
-func (c *Cluster) do(ctx context.Context, r request, read func(io.Reader) error) error {
-	return c.retry(ctx, r, func(ctx context.Context, through *client) error {
+func (a *apiClient) do(ctx context.Context, r request, read func(io.Reader) error) error {
+	return a.retry(ctx, r, func(ctx context.Context, through *client) error {
 		// A plug-in that logs in takes no context, and may hang.
 		opened := make(chan error, 1)
 		var reply io.ReadCloser
 		go func() {
 			var err error
-			reply, err = c.build(through, r).Stream(ctx)
+			reply, err = a.build(through, r).Stream(ctx)
 			opened <- err
 		}()
 		select {
@@ -145,30 +154,30 @@ func (c *Cluster) do(ctx context.Context, r request, read func(io.Reader) error)
 }
 
 // retry repeats an attempt for as long as its failure may pass, and explains the last one.
-func (c *Cluster) retry(ctx context.Context, r request, attempt func(context.Context, *client) error) error {
+func (a *apiClient) retry(ctx context.Context, r request, attempt func(context.Context, *client) error) error {
 	outer := ctx
 	ctx, cancel := bounded(ctx, callTimeout)
 	defer cancel()
 	failures, loggedIn := 0, false
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		err := attempt(ctx, c.client.Load())
+		err := attempt(ctx, a.client.Load())
 		switch {
 		case err == nil:
 			return nil
 		case outer.Err() != nil:
 			return context.Cause(outer)
 		case ctx.Err() != nil:
-			return c.explain(r, context.Cause(ctx))
+			return a.explain(r, context.Cause(ctx))
 		case apierrors.IsUnauthorized(err) && !loggedIn:
 			// The kubeconfig may have a newer token by now, and a plug-in is asked for one.
-			if loggedIn = true; c.logIn() == nil {
+			if loggedIn = true; a.logIn() == nil {
 				continue
 			}
-			return c.explain(r, err)
+			return a.explain(r, err)
 		case apierrors.IsTooManyRequests(err):
-			c.report.Note("the cluster asks for fewer requests, so this takes longer")
+			a.report.Note("the cluster asks for fewer requests, so this takes longer")
 		case !mayPass(err) || failures == mostFailures:
-			return c.explain(r, err)
+			return a.explain(r, err)
 		default:
 			failures++
 		}
@@ -177,7 +186,7 @@ func (c *Cluster) retry(ctx context.Context, r request, attempt func(context.Con
 			if outer.Err() != nil {
 				return context.Cause(outer)
 			}
-			return c.explain(r, err)
+			return a.explain(r, err)
 		}
 	}
 }

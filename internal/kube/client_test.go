@@ -27,8 +27,8 @@ import (
 func TestFindChoosesAsKubectlDoes(t *testing.T) {
 	s := newAPIServer(t, nil)
 	at, err := Find(s.getenv, config.Kubernetes{Namespace: "other"})
-	if s.at.Host != "kubernetes://work/team" || at.Host != "kubernetes://work/other" || !at.Remote() || err != nil {
-		t.Fatalf("found %+v, and then %+v with the error %v", s.at, at, err)
+	if s.api.at.Host != "kubernetes://work/team" || at.Host != "kubernetes://work/other" || !at.Remote() || err != nil {
+		t.Fatalf("found %+v, and then %+v with the error %v", s.api.at, at, err)
 	}
 	_, err = Find(s.getenv, config.Kubernetes{Context: "play"})
 	wantFault(t, err, fault.Engine, `no Kubernetes context "play"`)
@@ -118,7 +118,7 @@ printf '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential",
 			APIVersion: "client.authentication.k8s.io/v1", InteractiveMode: clientapi.IfAvailableExecInteractiveMode,
 			Command: "/bin/sh", Args: []string{"-c", "exec 2>/dev/null; " + plugin, folder},
 		}}
-		must(t, errors.Join(clientcmd.WriteToFile(*kubeconfig, s.kubeconfig), s.logIn()))
+		must(t, errors.Join(clientcmd.WriteToFile(*kubeconfig, s.kubeconfig), s.api.logIn()))
 		if fails {
 			wantFault(t, inspect(), fault.Engine, "your login to")
 		} else {

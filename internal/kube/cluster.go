@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,11 +29,10 @@ import (
 
 // Cluster runs pods in one namespace.
 type Cluster struct {
-	at     backend.Endpoint
-	home   state.Home
-	report progress.Reporter
-	// client is replaced when the server no longer takes its credentials.
-	client    atomic.Pointer[client]
+	api       *apiClient
+	watcher   podWatcher
+	runner    runner
+	starter   starter
 	factsLock sync.Mutex
 	facts     *backend.Facts
 }
@@ -104,11 +102,13 @@ var silenceLibrary = sync.OnceFunc(func() { klog.SetSlogLogger(slog.New(slog.Dis
 // Open reads the kubeconfig, and asks the cluster nothing yet. home has the guest, and locks.
 func Open(at backend.Endpoint, home state.Home, report progress.Reporter) (*Cluster, error) {
 	silenceLibrary()
-	c := &Cluster{at: at, home: home}
+	api := &apiClient{at: at}
 	if report != nil {
-		c.report = progress.OnceEach(report)
+		api.report = progress.OnceEach(report)
 	}
-	return c, c.logIn()
+	c := &Cluster{api: api, watcher: podWatcher{api}, runner: runner{api}}
+	c.starter = starter{api: api, watcher: c.watcher, runner: c.runner, home: home}
+	return c, api.logIn()
 }
 
 // Facts asks the cluster about itself, once. They need no right outside the namespace, and so say nothing of nodes.
@@ -118,22 +118,22 @@ func (c *Cluster) Facts(ctx context.Context) (backend.Facts, error) {
 	if c.facts != nil {
 		return *c.facts, nil
 	}
-	namespace, err := get[corev1.Namespace](ctx, c, namespaces, c.at.Cluster.Namespace)
+	namespace, err := get[corev1.Namespace](ctx, c.api, namespaces, c.api.at.Cluster.Namespace)
 	if err != nil {
 		return backend.Facts{}, err
 	} else if namespace == nil {
-		return backend.Facts{}, c.noNamespace()
+		return backend.Facts{}, c.api.noNamespace()
 	}
 	var version struct{ GitVersion string }
-	if err := c.do(ctx, request{verb: "get", kind: kind{root: "/version"}}, decodeTo(&version)); err != nil {
+	if err := c.api.do(ctx, request{verb: "get", kind: kind{root: "/version"}}, decodeTo(&version)); err != nil {
 		return backend.Facts{}, err
 	}
 	const mostCPUs = 1024
 	c.facts = &backend.Facts{
 		// All that foundry has made goes with the namespace, so a new one of that name is another back end.
-		Endpoint: c.at, ID: string(namespace.UID), Name: "Kubernetes", Version: version.GitVersion,
-		Arch: c.at.Cluster.Arch, CPUs: mostCPUs, Seccomp: true, LimitsMemory: true, LimitsSwap: true, LimitsCPU: true,
-		LimitsFix: "have the cluster's administrator set podPidsLimit for the kubelets",
+		Endpoint: c.api.at, ID: string(namespace.UID), Name: "Kubernetes", Version: version.GitVersion,
+		Arch: c.api.at.Cluster.Arch, CPUs: mostCPUs, Seccomp: true, LimitsMemory: true, LimitsSwap: true,
+		LimitsCPU: true, LimitsFix: "have the cluster's administrator set podPidsLimit for the kubelets",
 	}
 	return *c.facts, nil
 }

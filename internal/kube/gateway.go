@@ -65,7 +65,7 @@ func (m *manifests) addGateway(spec backend.Spec, at backend.Cluster) error {
 
 // Address implements backend.GatewayRunner.
 func (c *Cluster) Address(ctx context.Context, id backend.ID) (netip.Addr, error) {
-	pod, err := c.pod(ctx, objectName(string(id)))
+	pod, err := c.api.pod(ctx, objectName(string(id)))
 	if err != nil {
 		return netip.Addr{}, err
 	} else if !statusOf(pod, time.Now()).Running {
@@ -81,7 +81,7 @@ func (c *Cluster) ForwardPort(ctx context.Context, id backend.ID, port uint16) (
 	}
 	r := request{verb: "create", kind: podForward, name: objectName(string(id))}
 	var opened io.ReadWriteCloser
-	err := c.retry(ctx, r, func(ctx context.Context, through *client) error {
+	err := c.api.retry(ctx, r, func(ctx context.Context, through *client) error {
 		type result struct {
 			stream io.ReadWriteCloser
 			err    error
@@ -89,7 +89,7 @@ func (c *Cluster) ForwardPort(ctx context.Context, id backend.ID, port uint16) (
 		// The library takes no context.
 		done := make(chan result)
 		go func() {
-			stream, err := c.forward(through, r, port)
+			stream, err := c.api.forward(through, r, port)
 			select {
 			case done <- result{stream, err}:
 			case <-ctx.Done():
@@ -110,8 +110,8 @@ func (c *Cluster) ForwardPort(ctx context.Context, id backend.ID, port uint16) (
 }
 
 // forward speaks WebSocket, or SPDY to a server that doesn't, as kubectl does.
-func (c *Cluster) forward(through *client, r request, port uint16) (io.ReadWriteCloser, error) {
-	address := c.build(through, r).URL()
+func (a *apiClient) forward(through *client, r request, port uint16) (io.ReadWriteCloser, error) {
+	address := a.build(through, r).URL()
 	webSocket, err := portforward.NewSPDYOverWebsocketDialerForStreaming(address, through.config)
 	if err != nil {
 		return nil, err

@@ -30,7 +30,7 @@ func (c *Cluster) startHelper(ctx context.Context, to backend.Target) (io.ReadWr
 	name := cmp.Or(string(to.Helper.ID), "foundry-"+to.Helper.Name+"-"+strings.ToLower(rand.Text()[:12]))
 	w := workload{Service: backend.Service{Container: *to.Helper}, role: helperRole}
 	w.id, w.network, w.owner = backend.ID(name), name, to.Owner
-	wanted, err := podOf(w, c.at.Cluster)
+	wanted, err := podOf(w, c.api.at.Cluster)
 	if err != nil {
 		return nil, err
 	}
@@ -44,23 +44,24 @@ func (c *Cluster) startHelper(ctx context.Context, to backend.Target) (io.ReadWr
 		if stays := c.Stop(context.WithoutCancel(ctx), w.id, 0); stays != nil {
 			return errors.Join(err, stays)
 		}
-		return errors.Join(err, c.delete(ctx, policies, objectName(name), metav1.DeleteOptions{}))
+		return errors.Join(err, c.api.delete(ctx, policies, objectName(name), metav1.DeleteOptions{}))
 	})
 	start := func() error {
-		if err := c.applyPolicy(ctx, closedPolicyOf(name, to.Owner, c.at.Cluster)); err != nil {
+		if err := c.api.applyPolicy(ctx, closedPolicyOf(name, to.Owner, c.api.at.Cluster)); err != nil {
 			return err
 		}
-		pod, err := c.applyPod(ctx, wanted, w.Uploads)
+		pod, err := c.starter.applyPod(ctx, wanted, w.Uploads)
 		if err != nil {
 			return err
 		}
-		if err := c.release(ctx, pod); err != nil {
+		if err := c.starter.release(ctx, pod); err != nil {
 			return err
 		}
-		if lifeline, err = c.open(ctx, podAttach, pod.Name, url.Values{"container": {mainContainer}}, nil); err != nil {
+		lifeline, err = c.api.open(ctx, podAttach, pod.Name, url.Values{"container": {mainContainer}}, nil)
+		if err != nil {
 			return err
 		}
-		program, err = c.exec(ctx, pod.Name, mainContainer, slices.Concat(w.Entrypoint, w.Command), to.Stderr)
+		program, err = c.api.exec(ctx, pod.Name, mainContainer, slices.Concat(w.Entrypoint, w.Command), to.Stderr)
 		return err
 	}
 	if err := start(); err != nil {

@@ -11,14 +11,14 @@ import (
 	"foundry/internal/fault"
 )
 
-func (c *Cluster) podsOn(ctx context.Context, network string) ([]*corev1.Pod, error) {
-	return list(ctx, c, pods, labelled(labelNetwork+"="+network), whole[corev1.Pod])
+func (a *apiClient) podsOn(ctx context.Context, network string) ([]*corev1.Pod, error) {
+	return list(ctx, a, pods, labelled(labelNetwork+"="+network), whole[corev1.Pod])
 }
 
 // shareHosts gives each pod of a network the others' addresses in its /etc/hosts. They can't reach the cluster's DNS,
 // which would be a way out.
-func (c *Cluster) shareHosts(ctx context.Context, network string) error {
-	members, err := c.podsOn(ctx, network)
+func (r runner) shareHosts(ctx context.Context, network string) error {
+	members, err := r.api.podsOn(ctx, network)
 	if err != nil {
 		return err
 	}
@@ -27,11 +27,11 @@ func (c *Cluster) shareHosts(ctx context.Context, network string) error {
 	for _, pod := range members {
 		if container := ownContainer(pod); container != "" && pod.Annotations[annotationHosts] != "" {
 			group.Go(func() error {
-				err := c.run(ctx, pod.Name, container, write)
+				err := r.run(ctx, pod.Name, container, write)
 				if err == nil {
 					return nil
 				}
-				now, unknown := c.pod(ctx, pod.Name)
+				now, unknown := r.api.pod(ctx, pod.Name)
 				return fault.OnlyIf(unknown != nil || now != nil && !isOver(now) && lossOf(now) == "", err)
 			})
 		}

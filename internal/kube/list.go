@@ -35,7 +35,7 @@ func (c *Cluster) List(ctx context.Context, owner backend.Owner, kinds ...backen
 	}
 	var all []backend.Resource
 	for _, wanted := range kinds {
-		found, err := list(ctx, c, stored[wanted], labelled(selector), func(item *listed) []backend.Resource {
+		found, err := list(ctx, c.api, stored[wanted], labelled(selector), func(item *listed) []backend.Resource {
 			return item.resources(wanted)
 		})
 		if err != nil {
@@ -99,7 +99,7 @@ func (c *Cluster) Remove(ctx context.Context, resource backend.Resource) error {
 
 // removePolicy refuses to open the network to a pod that may run something of its image.
 func (c *Cluster) removePolicy(ctx context.Context, name string) error {
-	members, err := c.podsOn(ctx, name)
+	members, err := c.api.podsOn(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -108,15 +108,15 @@ func (c *Cluster) removePolicy(ctx context.Context, name string) error {
 			return refusef("the pod %s still needs the NetworkPolicy %s", pod.Name, name)
 		}
 	}
-	return c.delete(ctx, policies, name, metav1.DeleteOptions{})
+	return c.api.delete(ctx, policies, name, metav1.DeleteOptions{})
 }
 
 // removeVolume deletes a claim with its last volume. Until then, the volume's folder stays.
 func (c *Cluster) removeVolume(ctx context.Context, claim, volume string) error {
 	_, folder := placeOf(volume)
-	left, err := c.annotateClaim(ctx, claim, map[string]*string{annotationVolume + folder: nil})
+	left, err := c.api.annotateClaim(ctx, claim, map[string]*string{annotationVolume + folder: nil})
 	if err != nil || len(volumesOf(left.Annotations)) > 0 {
 		return unlessGone(err)
 	}
-	return c.delete(ctx, claims, claim, metav1.DeleteOptions{})
+	return c.api.delete(ctx, claims, claim, metav1.DeleteOptions{})
 }

@@ -51,38 +51,38 @@ func listenerPolicy(home string, at backend.Cluster) *networkingv1.NetworkPolicy
 }
 
 // listener starts it if need be. It has the init image, and runs nothing but the guest.
-func (c *Cluster) listener(ctx context.Context, home string) (*corev1.Pod, error) {
+func (s starter) listener(ctx context.Context, home string) (*corev1.Pod, error) {
 	name := listenerName(home)
 	runs := func(pod *corev1.Pod) bool { return statusOf(pod, time.Now()).Running }
-	if err := c.applyPolicy(ctx, listenerPolicy(home, c.at.Cluster)); err != nil {
+	if err := s.api.applyPolicy(ctx, listenerPolicy(home, s.api.at.Cluster)); err != nil {
 		return nil, err
 	}
-	pod, err := c.pod(ctx, name)
+	pod, err := s.api.pod(ctx, name)
 	if err != nil || runs(pod) {
 		return pod, err
 	}
 	w := workload{role: helperRole, id: backend.ID(name), network: name, owner: backend.Owner{Home: home}}
 	w.Container = backend.Container{
-		Name: "listener", Image: c.at.Cluster.InitImage, User: "65533:65533", WorkingDir: "/",
+		Name: "listener", Image: s.api.at.Cluster.InitImage, User: "65533:65533", WorkingDir: "/",
 		Entrypoint: []string{guestPath}, Command: []string{guest.MainArgument, guest.ListenArgument, name},
 		Mounts: []backend.Mount{{Target: path.Dir(guestPath), Volume: true}},
 		Limits: backend.Limits{Memory: 64 << 20, CPUs: 0.1},
 	}
-	wanted, err := podOf(w, c.at.Cluster)
+	wanted, err := podOf(w, s.api.at.Cluster)
 	if err != nil {
 		return nil, err
 	}
 	delete(wanted.Labels, labelProving)
 	wanted.Spec.Containers[0].Resources.Requests = amounts(10, 16<<20)
 	upload := backend.Upload{Dir: path.Dir(guestPath), Write: func(to backend.Archive) error {
-		return c.writeGuest(ctx, to, path.Base(guestPath))
+		return s.writeGuest(ctx, to, path.Base(guestPath))
 	}}
-	err = state.WithLock(ctx, c.home.Lock("listener", home), nil, func() error {
-		if pod, err = c.applyPod(ctx, wanted, []backend.Upload{upload}); err == nil && !isReleased(pod) {
-			err = c.releaseListener(ctx, pod)
+	err = state.WithLock(ctx, s.home.Lock("listener", home), nil, func() error {
+		if pod, err = s.applyPod(ctx, wanted, []backend.Upload{upload}); err == nil && !isReleased(pod) {
+			err = s.releaseListener(ctx, pod)
 		}
 		if err == nil {
-			pod, err = c.awaitStart(ctx, name, func(pod *corev1.Pod) bool { return runs(pod) || isOver(pod) })
+			pod, err = s.watcher.awaitStart(ctx, name, func(pod *corev1.Pod) bool { return runs(pod) || isOver(pod) })
 		}
 		return err
 	})
@@ -90,8 +90,8 @@ func (c *Cluster) listener(ctx context.Context, home string) (*corev1.Pod, error
 }
 
 // releaseListener first notes its link-local addresses, which a pod has even where the cluster has no IPv6.
-func (c *Cluster) releaseListener(ctx context.Context, pod *corev1.Pod) error {
-	inside, err := c.guestInInit(ctx, pod)
+func (s starter) releaseListener(ctx context.Context, pod *corev1.Pod) error {
+	inside, err := s.guestInInit(ctx, pod)
 	if err != nil {
 		return err
 	}
@@ -106,30 +106,31 @@ func (c *Cluster) releaseListener(ctx context.Context, pod *corev1.Pod) error {
 		}
 	}
 	noted := marks{Annotations: map[string]*string{annotationLinkLocal: new(strings.Join(addresses, " "))}}
-	if err := c.mark(ctx, pod.Name, noted); err != nil {
+	if err := s.api.mark(ctx, pod.Name, noted); err != nil {
 		return err
 	}
-	return c.endInit(ctx, pod.Name)
+	return s.endInit(ctx, pod.Name)
 }
 
 // guestInInit returns a client for the guest in a pod's init container, and puts it there for a pod that has none.
-func (c *Cluster) guestInInit(ctx context.Context, pod *corev1.Pod) (_ *guest.Client, err error) {
+func (s starter) guestInInit(ctx context.Context, pod *corev1.Pod) (_ *guest.Client, err error) {
 	program, _ := pathInInit(pod, guestPath)
 	if program == "" || pod.Annotations[annotationGuest] == "" {
 		program = filesDir + "/guest"
-		err = c.run(ctx, pod.Name, initContainer, script{text: "tar -xof - -C /", input: func(to io.Writer) error {
+		unpack := script{text: "tar -xof - -C /", input: func(to io.Writer) error {
 			archive := tar.NewWriter(to)
-			return errors.Join(c.writeGuest(ctx, archive, path.Join(".", program)), archive.Close())
-		}})
+			return errors.Join(s.writeGuest(ctx, archive, path.Join(".", program)), archive.Close())
+		}}
+		err = s.runner.run(ctx, pod.Name, initContainer, unpack)
 	}
 	return &guest.Client{Connect: func(ctx context.Context) (io.ReadWriteCloser, error) {
-		return c.exec(ctx, pod.Name, initContainer, []string{program, guest.MainArgument, guest.StdioArgument}, nil)
+		return s.api.exec(ctx, pod.Name, initContainer, []string{program, guest.MainArgument, guest.StdioArgument}, nil)
 	}}, err
 }
 
-func (c *Cluster) writeGuest(ctx context.Context, to backend.Archive, name string) (err error) {
-	compiling := func() { c.report.Step("Compiling the relay, once") }
-	program, err := guestbin.Locate(ctx, c.at.Cluster.Arch, c.home.Cache("relay"), compiling)
+func (s starter) writeGuest(ctx context.Context, to backend.Archive, name string) (err error) {
+	compiling := func() { s.api.report.Step("Compiling the relay, once") }
+	program, err := guestbin.Locate(ctx, s.api.at.Cluster.Arch, s.home.Cache("relay"), compiling)
 	if err != nil {
 		return err
 	}

@@ -54,9 +54,9 @@ func decodeTo[T any](to *T) func(io.Reader) error {
 }
 
 // get returns nil for an object that doesn't exist.
-func get[T any](ctx context.Context, c *Cluster, k kind, name string) (*T, error) {
+func get[T any](ctx context.Context, a *apiClient, k kind, name string) (*T, error) {
 	found := new(T)
-	err := c.do(ctx, request{verb: "get", kind: k, name: name}, decodeTo(found))
+	err := a.do(ctx, request{verb: "get", kind: k, name: name}, decodeTo(found))
 	if err != nil {
 		return nil, unlessGone(err)
 	}
@@ -74,12 +74,12 @@ func unlessGone(err error) error {
 }
 
 // change is finished even after Ctrl-C, so that a rollback finds the result.
-func change[Reply, Body any](ctx context.Context, c *Cluster, r request, body Body) (reply *Reply, err error) {
+func change[Reply, Body any](ctx context.Context, a *apiClient, r request, body Body) (reply *Reply, err error) {
 	if r.body, err = json.Marshal(body); err != nil {
 		return nil, err
 	}
 	reply = new(Reply)
-	return reply, c.do(context.WithoutCancel(ctx), r, decodeTo(reply))
+	return reply, a.do(context.WithoutCancel(ctx), r, decodeTo(reply))
 }
 
 // ensure returns the object of wanted's name, which it makes if need be. It looks first, because
@@ -87,12 +87,12 @@ func change[Reply, Body any](ctx context.Context, c *Cluster, r request, body Bo
 func ensure[T any, P interface {
 	*T
 	metav1.Object
-}](ctx context.Context, c *Cluster, k kind, wanted P) (P, error) {
-	found, err := get[T](ctx, c, k, wanted.GetName())
+}](ctx context.Context, a *apiClient, k kind, wanted P) (P, error) {
+	found, err := get[T](ctx, a, k, wanted.GetName())
 	if err == nil && found == nil {
-		found, err = change[T](ctx, c, request{verb: "create", kind: k}, wanted)
+		found, err = change[T](ctx, a, request{verb: "create", kind: k}, wanted)
 		if exists := err; apierrors.IsAlreadyExists(err) {
-			if found, err = get[T](ctx, c, k, wanted.GetName()); err == nil && found == nil {
+			if found, err = get[T](ctx, a, k, wanted.GetName()); err == nil && found == nil {
 				err = exists
 			}
 		}
@@ -107,15 +107,17 @@ func ensure[T any, P interface {
 	return found, nil
 }
 
-func (c *Cluster) delete(ctx context.Context, k kind, name string, options metav1.DeleteOptions) error {
-	_, err := change[struct{}](ctx, c, request{verb: "delete", kind: k, name: name}, options)
+func (a *apiClient) delete(ctx context.Context, k kind, name string, options metav1.DeleteOptions) error {
+	_, err := change[struct{}](ctx, a, request{verb: "delete", kind: k, name: name}, options)
 	return unlessGone(err)
 }
 
 // list makes one call. It converts the items as they come, since thousands of pods are large.
-func list[Item, T any](ctx context.Context, c *Cluster, k kind, query url.Values, convert func(*Item) T) ([]T, error) {
+func list[Item, T any](
+	ctx context.Context, a *apiClient, k kind, query url.Values, convert func(*Item) T,
+) ([]T, error) {
 	var all []T
-	err := c.do(ctx, request{verb: "list", kind: k, query: query}, func(reply io.Reader) error {
+	err := a.do(ctx, request{verb: "list", kind: k, query: query}, func(reply io.Reader) error {
 		all = nil
 		decoder := json.NewDecoder(reply)
 		for depth, isItems := 0, false; ; {

@@ -16,15 +16,16 @@ import (
 // Pause has the guest stop a pod's processes by signal, since a cluster can't freeze one. A service has no guest, and
 // none of the sandbox's files, and so runs on.
 func (c *Cluster) Pause(ctx context.Context, id backend.ID) error {
-	pod, err := c.pod(ctx, objectName(string(id)))
+	pod, err := c.api.pod(ctx, objectName(string(id)))
 	if err != nil || pod == nil || pod.Annotations[annotationGuest] == "" {
 		return err
 	}
 	// The mark comes first, so that the next command finds what a killed one has paused.
-	if err := c.mark(ctx, pod.Name, marks{Annotations: map[string]*string{annotationPaused: new("true")}}); err != nil {
+	paused := marks{Annotations: map[string]*string{annotationPaused: new("true")}}
+	if err := c.api.mark(ctx, pod.Name, paused); err != nil {
 		return err
 	}
-	if err := c.runGuest(ctx, pod.Name, guest.PauseArgument); err != nil {
+	if err := c.runner.runGuest(ctx, pod.Name, guest.PauseArgument); err != nil {
 		return errors.Join(err, c.Unpause(ctx, id))
 	}
 	return nil
@@ -37,18 +38,18 @@ func (c *Cluster) Unpause(ctx context.Context, id backend.ID) error {
 		return err
 	}
 	name := objectName(string(id))
-	if err := c.runGuest(ctx, name, guest.ResumeArgument); err != nil {
+	if err := c.runner.runGuest(ctx, name, guest.ResumeArgument); err != nil {
 		return err
 	}
-	return c.mark(ctx, name, marks{Annotations: map[string]*string{annotationPaused: nil}})
+	return c.api.mark(ctx, name, marks{Annotations: map[string]*string{annotationPaused: nil}})
 }
 
 // runGuest goes by the guest's word that it is done, since the library takes a dropped stream for a success.
-func (c *Cluster) runGuest(ctx context.Context, pod, role string) error {
+func (r runner) runGuest(ctx context.Context, pod, role string) error {
 	ctx, cancel := bounded(ctx, callTimeout)
 	defer cancel()
 	said, complaint := &capture.Head{Limit: 64}, &capture.Head{Limit: 4 << 10}
-	program, err := c.exec(ctx, pod, mainContainer, []string{guestPath, guest.MainArgument, role}, complaint)
+	program, err := r.api.exec(ctx, pod, mainContainer, []string{guestPath, guest.MainArgument, role}, complaint)
 	if err != nil {
 		return err
 	}
@@ -67,10 +68,10 @@ type marks struct {
 	Annotations map[string]*string `json:"annotations,omitempty"`
 }
 
-func (c *Cluster) mark(ctx context.Context, pod string, with marks) error {
+func (a *apiClient) mark(ctx context.Context, pod string, with marks) error {
 	patch := struct {
 		Metadata marks `json:"metadata"`
 	}{with}
-	_, err := change[metav1.PartialObjectMetadata](ctx, c, request{verb: "patch", kind: pods, name: pod}, patch)
+	_, err := change[metav1.PartialObjectMetadata](ctx, a, request{verb: "patch", kind: pods, name: pod}, patch)
 	return err
 }

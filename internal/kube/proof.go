@@ -25,12 +25,12 @@ const policyDelay = 30 * time.Second
 
 // prove fails unless a pod that is waiting is held to its NetworkPolicy. That lets the pod reach one port of the home's
 // listener, which is the control, and not the listener's other port.
-func (c *Cluster) prove(ctx context.Context, pod *corev1.Pod) (err error) {
+func (s starter) prove(ctx context.Context, pod *corev1.Pod) (err error) {
 	if pod.Labels[labelGateway] != "" {
 		return nil // It is the way out, and runs nothing of a repository's.
 	}
 	defer timing.Step(ctx, "prove isolation")()
-	others, err := list(ctx, c, policies, labelled("!"+labelHome), whole[networkingv1.NetworkPolicy])
+	others, err := list(ctx, s.api, policies, labelled("!"+labelHome), whole[networkingv1.NetworkPolicy])
 	if err != nil {
 		return err
 	} else if err := checkOtherPolicies(pod, others); err != nil {
@@ -38,23 +38,23 @@ func (c *Cluster) prove(ctx context.Context, pod *corev1.Pod) (err error) {
 	}
 	// A node that restarts makes a service wait again.
 	if pod.Labels[labelProving] == "" {
-		if err := c.mark(ctx, pod.Name, marks{Labels: map[string]*string{labelProving: new("true")}}); err != nil {
+		if err := s.api.mark(ctx, pod.Name, marks{Labels: map[string]*string{labelProving: new("true")}}); err != nil {
 			return err
 		}
 	}
-	prober, err := c.guestInInit(ctx, pod)
+	prober, err := s.guestInInit(ctx, pod)
 	if err != nil {
 		return err
 	}
 	err = proof{
 		pod: pod.Name, patience: policyDelay, pause: 4 * firstPause, reach: prober.Reach,
-		listener: func(ctx context.Context) (*corev1.Pod, error) { return c.listener(ctx, pod.Labels[labelHome]) },
+		listener: func(ctx context.Context) (*corev1.Pod, error) { return s.listener(ctx, pod.Labels[labelHome]) },
 	}.run(ctx)
 	if err = errors.Join(err, prober.Close()); err != nil {
 		return err
 	}
 	// The listener admits only pods with this label, so the control is no way out afterwards.
-	return c.mark(ctx, pod.Name, marks{Labels: map[string]*string{labelProving: nil}})
+	return s.api.mark(ctx, pod.Name, marks{Labels: map[string]*string{labelProving: nil}})
 }
 
 // checkOtherPolicies refuses what a listener can't show: policies add up, and another may open a way to anywhere.

@@ -42,7 +42,7 @@ func (c *Cluster) MissingRights(ctx context.Context) ([]string, error) {
 		group.Go(func() error {
 			resource, subresource, _ := strings.Cut(r.kind.resource, "/")
 			asked := &authorizationv1.ResourceAttributes{
-				Namespace: c.at.Cluster.Namespace, Verb: r.verb, Group: r.kind.group(),
+				Namespace: c.api.at.Cluster.Namespace, Verb: r.verb, Group: r.kind.group(),
 				Resource: resource, Subresource: subresource,
 			}
 			if r.kind == namespaces {
@@ -53,7 +53,7 @@ func (c *Cluster) MissingRights(ctx context.Context) ([]string, error) {
 				Spec:     authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: asked},
 			}
 			create := request{verb: "create", kind: accessReviews}
-			answer, err := change[authorizationv1.SelfSubjectAccessReview](ctx, c, create, review)
+			answer, err := change[authorizationv1.SelfSubjectAccessReview](ctx, c.api, create, review)
 			if err == nil && !answer.Status.Allowed {
 				missing[i] = r.verb + " " + r.kind.resource
 			}

@@ -38,17 +38,20 @@ const inputTimeout = time.Hour
 
 var errDropped = errors.New("the stream was dropped")
 
+// runner runs foundry's own scripts and programs in pods.
+type runner struct{ api *apiClient }
+
 // run runs a script in a container of the init image, and again if its stream is dropped.
-func (c *Cluster) run(ctx context.Context, pod, container string, s script) (err error) {
+func (r runner) run(ctx context.Context, pod, container string, s script) (err error) {
 	for range mostFailures {
-		if err = c.runOnce(ctx, pod, container, s); !errors.Is(err, errDropped) {
+		if err = r.runOnce(ctx, pod, container, s); !errors.Is(err, errDropped) {
 			break
 		}
 	}
 	return err
 }
 
-func (c *Cluster) runOnce(ctx context.Context, pod, container string, s script) error {
+func (r runner) runOnce(ctx context.Context, pod, container string, s script) error {
 	limit := callTimeout
 	if s.input != nil {
 		limit = inputTimeout
@@ -59,7 +62,7 @@ func (c *Cluster) runOnce(ctx context.Context, pod, container string, s script) 
 	const done = "done\n"
 	args := append([]string{"sh", "-c", awaitInitScript + s.text + "; echo " + done, "sh"}, s.args...)
 	complaint, said := &capture.Head{Limit: 4 << 10}, &capture.Head{Limit: 4 << 10}
-	program, err := c.exec(ctx, pod, container, args, complaint)
+	program, err := r.api.exec(ctx, pod, container, args, complaint)
 	if err != nil {
 		return err
 	}

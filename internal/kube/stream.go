@@ -35,7 +35,7 @@ func (c *Cluster) Connect(ctx context.Context, id backend.ID, to backend.Target)
 	if to.User != "" {
 		container = relayContainer
 	}
-	opened, err := c.exec(ctx, objectName(string(id)), container, to.Args, to.Stderr)
+	opened, err := c.api.exec(ctx, objectName(string(id)), container, to.Args, to.Stderr)
 	if err != nil {
 		if stopped := c.checkRunning(ctx, id); errors.Is(stopped, backend.ErrNotRunning) {
 			return nil, stopped
@@ -54,19 +54,19 @@ func (c *Cluster) checkRunning(ctx context.Context, id backend.ID) error {
 }
 
 // exec starts a program. ctx bounds only the start, and stderr may be nil.
-func (c *Cluster) exec(ctx context.Context, pod, container string, args []string, stderr io.Writer) (*stream, error) {
-	return c.open(ctx, podExec, pod, url.Values{"container": {container}, "command": args}, stderr)
+func (a *apiClient) exec(ctx context.Context, pod, container string, args []string, stderr io.Writer) (*stream, error) {
+	return a.open(ctx, podExec, pod, url.Values{"container": {container}, "command": args}, stderr)
 }
 
-func (c *Cluster) open(ctx context.Context, k kind, pod string, query url.Values, stderr io.Writer) (*stream, error) {
+func (a *apiClient) open(ctx context.Context, k kind, pod string, query url.Values, stderr io.Writer) (*stream, error) {
 	query.Set("stdin", "true")
 	query.Set("stdout", "true")
 	query.Set("stderr", strconv.FormatBool(stderr != nil))
 	r := request{verb: "create", kind: k, name: pod, query: query}
 	var opened *stream
-	err := c.retry(ctx, r, func(ctx context.Context, through *client) error {
+	err := a.retry(ctx, r, func(ctx context.Context, through *client) error {
 		refusal := make(chan error, 1)
-		executor, err := newExecutor(through, c.build(through, r).URL(), refusal)
+		executor, err := newExecutor(through, a.build(through, r).URL(), refusal)
 		if err == nil {
 			opened, err = startStream(ctx, executor, stderr)
 		}

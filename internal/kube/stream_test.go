@@ -50,14 +50,14 @@ func TestAnUploadWhoseStreamIsDroppedIsSentAgain(t *testing.T) {
 		return errors.Join(to.WriteHeader(&tar.Header{Name: "etc", Typeflag: tar.TypeReg}),
 			to.WriteHeader(&tar.Header{Name: "etc", Typeflag: tar.TypeDir, Mode: 0o755}))
 	}}
-	must(t, s.upload(t.Context(), m.pods[0], []backend.Upload{upload}, true))
+	must(t, s.runner.upload(t.Context(), m.pods[0], []backend.Upload{upload}, true))
 	header, err := tar.NewReader(bytes.NewReader(received.Load().([]byte))).Next()
 	if err != nil || attempts.Load() != 2 || "/"+header.Name != filesDir+"/1/etc" || header.Typeflag != tar.TypeDir {
 		t.Fatalf("after %d attempts the pod has %+v, with the error %v", attempts.Load(), header, err)
 	}
 
 	upload.Write = func(backend.Archive) error { return io.ErrNoProgress }
-	if err := s.upload(t.Context(), m.pods[0], []backend.Upload{upload}, true); err == nil ||
+	if err := s.runner.upload(t.Context(), m.pods[0], []backend.Upload{upload}, true); err == nil ||
 		!strings.Contains(err.Error(), io.ErrNoProgress.Error()) {
 		t.Fatalf("an upload that can't be read gave %v", err)
 	}

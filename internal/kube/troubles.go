@@ -28,31 +28,31 @@ func troublef(format string, args ...any) *fault.Error {
 	return fault.New(backend.CodeCluster, format, args...)
 }
 
-func (c *Cluster) noNamespace() error {
-	return troublef("the cluster has no namespace %s", c.at.Cluster.Namespace).
-		Hint("create it with `kubectl create namespace %s`, or set kubernetes.namespace", c.at.Cluster.Namespace)
+func (a *apiClient) noNamespace() error {
+	return troublef("the cluster has no namespace %s", a.at.Cluster.Namespace).
+		Hint("create it with `kubectl create namespace %s`, or set kubernetes.namespace", a.at.Cluster.Namespace)
 }
 
 // explain says what the failure of a call means to the user. Only its words tell one refusal from another.
-func (c *Cluster) explain(r request, err error) error {
-	namespace, says := c.at.Cluster.Namespace, func(words string) bool { return strings.Contains(err.Error(), words) }
+func (a *apiClient) explain(r request, err error) error {
+	namespace, says := a.at.Cluster.Namespace, func(words string) bool { return strings.Contains(err.Error(), words) }
 	status, answered := errors.AsType[*apierrors.StatusError](err)
 	switch {
 	case !answered && says("getting credentials"), apierrors.IsUnauthorized(err):
-		return fault.New(fault.Engine, "your login to %s has expired, or is not valid: %w", c.at.Host, err).
-			Hint("log in again, until `kubectl --context %s -n %s get pods` works", c.at.Cluster.Context, namespace)
+		return fault.New(fault.Engine, "your login to %s has expired, or is not valid: %w", a.at.Host, err).
+			Hint("log in again, until `kubectl --context %s -n %s get pods` works", a.at.Cluster.Context, namespace)
 	case apierrors.IsTooManyRequests(err):
-		return fault.New(fault.Engine, "the cluster at %s has too many requests: %w", c.at.Host, err).
+		return fault.New(fault.Engine, "the cluster at %s has too many requests: %w", a.at.Host, err).
 			Hint("try again later, or with fewer sandboxes at a time")
 	case !answered, status.ErrStatus.Code >= http.StatusInternalServerError:
 		if failure, ok := errors.AsType[*url.Error](err); ok {
 			err = failure.Err
 		}
-		return fault.New(fault.Engine, "the cluster does not answer at %s: %w", c.at.Host, err).
-			Hint("check your network, and try `kubectl --context %s -n %s get pods`", c.at.Cluster.Context, namespace)
+		return fault.New(fault.Engine, "the cluster does not answer at %s: %w", a.at.Host, err).
+			Hint("check your network, and try `kubectl --context %s -n %s get pods`", a.at.Cluster.Context, namespace)
 	case !apierrors.IsForbidden(err):
 		if apierrors.IsNotFound(err) && r.verb == "create" && says("namespaces") {
-			return c.noNamespace()
+			return a.noNamespace()
 		}
 	case says("exceeded quota"), says("failed quota"):
 		return troublef("the quota of the namespace %s has no room: %w", namespace, err).
@@ -139,39 +139,39 @@ func conditionOf(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondit
 }
 
 // eventsOf returns what the cluster has said of an object, each thing once.
-func (c *Cluster) eventsOf(ctx context.Context, uid string) ([]string, error) {
+func (w podWatcher) eventsOf(ctx context.Context, uid string) ([]string, error) {
 	query := url.Values{"fieldSelector": {"involvedObject.uid=" + uid}}
-	lines, err := list(ctx, c, events, query, func(event *corev1.Event) string {
+	lines, err := list(ctx, w.api, events, query, func(event *corev1.Event) string {
 		return fmt.Sprintf("%s %s: %.512s", event.InvolvedObject.Kind, event.Reason, event.Message)
 	})
 	return slices.Compact(lines), err
 }
 
 // claimTrouble returns the events of a pod's claim while that has no volume, and an error if it never will.
-func (c *Cluster) claimTrouble(ctx context.Context, pod *corev1.Pod) ([]string, error) {
+func (w podWatcher) claimTrouble(ctx context.Context, pod *corev1.Pod) ([]string, error) {
 	name := pod.Labels[labelClaim]
 	if name == "" {
 		return nil, nil
 	}
-	claim, err := get[corev1.PersistentVolumeClaim](ctx, c, claims, name)
+	claim, err := get[corev1.PersistentVolumeClaim](ctx, w.api, claims, name)
 	if err != nil || claim == nil || claim.Status.Phase != corev1.ClaimPending {
 		return nil, err
 	}
-	said, err := c.eventsOf(ctx, string(claim.UID))
+	said, err := w.eventsOf(ctx, string(claim.UID))
 	const hint = "set kubernetes.storage_class to one that `kubectl get storageclass` lists"
 	switch all := strings.Join(said, "\n"); {
 	case strings.Contains(all, "no storage class is set"):
 		err = troublef("the cluster has no default storage class%s", capture.Quote(all)).Hint(hint)
 	case strings.Contains(all, "storageclass.storage.k8s.io") && strings.Contains(all, "not found"):
-		err = troublef("the cluster has no storage class %s%s", c.at.Cluster.StorageClass, capture.Quote(all)).
+		err = troublef("the cluster has no storage class %s%s", w.api.at.Cluster.StorageClass, capture.Quote(all)).
 			Hint(hint)
 	}
 	return said, err
 }
 
 // overdue is the failure of a pod that has not started in time. more are its claim's events.
-func (c *Cluster) overdue(ctx context.Context, pod *corev1.Pod, more []string) error {
-	said, err := c.eventsOf(ctx, string(pod.UID))
+func (w podWatcher) overdue(ctx context.Context, pod *corev1.Pod, more []string) error {
+	said, err := w.eventsOf(ctx, string(pod.UID))
 	problem, hint := "has not started", "a large image may need a longer kubernetes.start_timeout"
 	if scheduled := conditionOf(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse {
 		problem = "has found no node"
@@ -181,6 +181,6 @@ func (c *Cluster) overdue(ctx context.Context, pod *corev1.Pod, more []string) e
 		}
 	}
 	quoted := capture.Quote(strings.Join(slices.Concat(more, said), "\n"))
-	late := troublef("the pod %s %s within %s%s", pod.Name, problem, c.at.Cluster.StartTimeout, quoted)
+	late := troublef("the pod %s %s within %s%s", pod.Name, problem, w.api.at.Cluster.StartTimeout, quoted)
 	return errors.Join(late.Hint("%s", hint), err)
 }

@@ -33,11 +33,11 @@ func pathInInit(pod *corev1.Pod, inMain string) (inInit string, writable bool) {
 
 // Upload implements backend.Uploader.
 func (c *Cluster) Upload(ctx context.Context, id backend.ID, uploads ...backend.Upload) error {
-	pod, err := c.pod(ctx, objectName(string(id)))
+	pod, err := c.api.pod(ctx, objectName(string(id)))
 	if err != nil || pod == nil || ownContainer(pod) == "" {
 		return err
 	}
-	return c.upload(ctx, pod, uploads, false)
+	return c.runner.upload(ctx, pod, uploads, false)
 }
 
 // ownContainer names the container of the init image that runs in a pod, or is "".
@@ -51,7 +51,7 @@ func ownContainer(pod *corev1.Pod) string {
 }
 
 // upload sends all in one archive. With afresh, it first removes what an earlier attempt has left outside the claim.
-func (c *Cluster) upload(ctx context.Context, pod *corev1.Pod, uploads []backend.Upload, afresh bool) error {
+func (r runner) upload(ctx context.Context, pod *corev1.Pod, uploads []backend.Upload, afresh bool) error {
 	if len(uploads) == 0 {
 		return nil
 	}
@@ -76,7 +76,7 @@ func (c *Cluster) upload(ctx context.Context, pod *corev1.Pod, uploads []backend
 		}
 		return errors.Join(archive.Close(), buffer.Flush())
 	}
-	return c.run(ctx, pod.Name, ownContainer(pod), script{`rm -rf "$@"; umask 0; tar -xof - -C /`, stale, write})
+	return r.run(ctx, pod.Name, ownContainer(pod), script{`rm -rf "$@"; umask 0; tar -xof - -C /`, stale, write})
 }
 
 // placed puts an archive's entries at a path. They all go to the container's user, as nobody here may give files away.

@@ -19,14 +19,19 @@ import (
 // lookAgain is how often a wait looks at what no change of the pod tells: its claim's events, and the time.
 const lookAgain = 5 * time.Second
 
-func (c *Cluster) pod(ctx context.Context, name string) (*corev1.Pod, error) {
-	return get[corev1.Pod](ctx, c, pods, name)
+func (a *apiClient) pod(ctx context.Context, name string) (*corev1.Pod, error) {
+	return get[corev1.Pod](ctx, a, pods, name)
 }
 
+// podWatcher waits for pods to start, change or end, and says why one doesn't.
+type podWatcher struct{ api *apiClient }
+
 // awaitPod watches a pod until done, which gets nil for one that doesn't exist. It returns the last that it has seen.
-func (c *Cluster) awaitPod(ctx context.Context, name string, done func(*corev1.Pod) bool) (last *corev1.Pod, _ error) {
+func (w podWatcher) awaitPod(
+	ctx context.Context, name string, done func(*corev1.Pod) bool,
+) (last *corev1.Pod, _ error) {
 	for {
-		pod, err := c.pod(ctx, name)
+		pod, err := w.api.pod(ctx, name)
 		if err != nil {
 			return last, err
 		} else if last = pod; done(pod) {
@@ -37,7 +42,7 @@ func (c *Cluster) awaitPod(ctx context.Context, name string, done func(*corev1.P
 			query.Set("resourceVersion", pod.ResourceVersion)
 		}
 		finished := false
-		err = c.do(ctx, request{verb: "watch", kind: pods, query: query}, func(changes io.Reader) error {
+		err = w.api.do(ctx, request{verb: "watch", kind: pods, query: query}, func(changes io.Reader) error {
 			for decoder := json.NewDecoder(changes); !finished; finished = done(last) {
 				var event struct {
 					Type   watch.EventType
@@ -65,14 +70,14 @@ func (c *Cluster) awaitPod(ctx context.Context, name string, done func(*corev1.P
 var errLookAgain = errors.New("nothing has changed")
 
 // awaitBriefly is awaitPod for at most limit, after which it fails with errLookAgain.
-func (c *Cluster) awaitBriefly(
+func (w podWatcher) awaitBriefly(
 	ctx context.Context, name string, limit time.Duration, done func(*corev1.Pod) bool,
 ) (*corev1.Pod, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	// The time runs from the first answer, so that a cluster which gives none is not taken for a slow pod.
 	var timer *time.Timer
-	pod, err := c.awaitPod(ctx, name, func(pod *corev1.Pod) bool {
+	pod, err := w.awaitPod(ctx, name, func(pod *corev1.Pod) bool {
 		if timer == nil {
 			timer = time.AfterFunc(limit, func() { cancel(errLookAgain) })
 		}
@@ -85,11 +90,11 @@ func (c *Cluster) awaitBriefly(
 }
 
 // awaitStart waits until a pod is ready for its next step, and explains why if it isn't going to be.
-func (c *Cluster) awaitStart(ctx context.Context, name string, ready func(*corev1.Pod) bool) (*corev1.Pod, error) {
+func (w podWatcher) awaitStart(ctx context.Context, name string, ready func(*corev1.Pod) bool) (*corev1.Pod, error) {
 	defer timing.Step(ctx, "wait for a pod")()
 	over := func(pod *corev1.Pod) bool { return pod == nil || podTrouble(pod) != nil || ready(pod) }
-	for limit, began := c.at.Cluster.StartTimeout, time.Now(); ; {
-		pod, err := c.awaitBriefly(ctx, name, min(lookAgain, limit), over)
+	for limit, began := w.api.at.Cluster.StartTimeout, time.Now(); ; {
+		pod, err := w.awaitBriefly(ctx, name, min(lookAgain, limit), over)
 		switch {
 		case err != nil && !errors.Is(err, errLookAgain):
 			return nil, err
@@ -98,14 +103,14 @@ func (c *Cluster) awaitStart(ctx context.Context, name string, ready func(*corev
 		case over(pod):
 			return pod, podTrouble(pod)
 		}
-		said, err := c.claimTrouble(ctx, pod)
+		said, err := w.claimTrouble(ctx, pod)
 		if err != nil {
 			return nil, err
 		} else if time.Since(began) >= limit {
-			return nil, c.overdue(ctx, pod, said)
+			return nil, w.overdue(ctx, pod, said)
 		}
 		if scheduled := conditionOf(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse {
-			c.report.Note("waiting up to %s for a node: %.512s", limit, scheduled.Message)
+			w.api.report.Note("waiting up to %s for a node: %.512s", limit, scheduled.Message)
 		}
 	}
 }
@@ -113,6 +118,6 @@ func (c *Cluster) awaitStart(ctx context.Context, name string, ready func(*corev
 // AwaitChange implements backend.Watcher.
 func (c *Cluster) AwaitChange(ctx context.Context, id backend.ID, from backend.Status) error {
 	changed := func(pod *corev1.Pod) bool { return statusOf(pod, time.Now()) != from }
-	_, err := c.awaitBriefly(ctx, objectName(string(id)), lookAgain, changed)
+	_, err := c.watcher.awaitBriefly(ctx, objectName(string(id)), lookAgain, changed)
 	return fault.OnlyIf(!errors.Is(err, errLookAgain), err)
 }

@@ -47,7 +47,7 @@ func TestWaitingWatchesAndSurvivesADroppedWatch(t *testing.T) {
 			reply(w, podEvent{"MODIFIED", podWith(t, waitingStatus)})
 		}
 	})
-	_, err := s.awaitStart(t.Context(), "a", isWaiting)
+	_, err := s.watcher.awaitStart(t.Context(), "a", isWaiting)
 	must(t, err)
 	s.wantCalls("GET pods/a, WATCH, GET pods/a, WATCH")
 }
@@ -104,7 +104,7 @@ func TestAPodThatCannotStartIsExplained(t *testing.T) {
 					reply(w, podWith(t, c.status))
 				}
 			})
-			s.at.Cluster.StartTimeout = 10 * time.Millisecond
+			s.api.at.Cluster.StartTimeout = 10 * time.Millisecond
 			wantFault(t, s.Start(t.Context(), "a"), backend.CodeCluster, c.want)
 		})
 	}
