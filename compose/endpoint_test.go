@@ -58,7 +58,8 @@ func TestTheEndpointIsChosenAsDockerDoes(t *testing.T) {
 			value, _, _ = strings.Cut(value, " ")
 			return value
 		})
-		if got := fmt.Sprint(at, err); !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
+		got := fmt.Sprintf("{%s %s %t} %v", at.Host, at.TLSDir, at.SkipVerify, err)
+		if !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
 			t.Errorf("%s gives %s, want %s", env, got, want)
 		}
 	}
