@@ -10,7 +10,7 @@ type RemoteGateway struct {
 }
 
 // HasRemoteGateway reports whether the sandbox was made with --gateway remote.
-func (r Record) HasRemoteGateway() bool { return r.Settings.RemoteGateway.Image != "" }
+func (r *Record) HasRemoteGateway() bool { return r.Settings.RemoteGateway.Image != "" }
 
 // GatewayPod is the name of a remote gateway's container.
 func GatewayPod(box *Sandbox) backend.ID { return backend.GatewayID(box.ProjectName()) }

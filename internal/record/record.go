@@ -132,7 +132,7 @@ func (box *Sandbox) ServiceContainer(name string) backend.ID {
 }
 
 // ServiceNames lists the sandbox's services.
-func (r Record) ServiceNames() (names []string) {
+func (r *Record) ServiceNames() (names []string) {
 	for _, service := range r.Settings.Project.Services {
 		names = append(names, service.Name)
 	}
@@ -140,4 +140,4 @@ func (r Record) ServiceNames() (names []string) {
 }
 
 // SettingsCommit is the commit from which the project's settings were read.
-func (r Record) SettingsCommit() string { return cmp.Or(r.ProjectCommit, r.Base) }
+func (r *Record) SettingsCommit() string { return cmp.Or(r.ProjectCommit, r.Base) }

@@ -7,7 +7,7 @@ import (
 )
 
 // InVolumes reports whether the sandbox's files lie in the engine's volumes, so that it shares no folder with the host.
-func (r Record) InVolumes() bool { return r.Storage == config.VolumeFiles }
+func (r *Record) InVolumes() bool { return r.Storage == config.VolumeFiles }
 
 const (
 	// SessionFolder lies in the folder of a sandbox that is InVolumes. It copies what ReadAgent needs of the home.
