@@ -24,6 +24,7 @@ func TestAClusterKeepsTheContract(t *testing.T) {
 	if os.Getenv("KUBECONFIG") == "" {
 		t.Fatal("this test needs the private cluster: run it with scripts/with-cluster")
 	}
+	packageGuest(t)
 	const image = "foundry-test:latest"
 	namespace := "contract-" + strings.ToLower(rand.Text())
 	kubeconfig := withTheManualsRole(t, namespace)
@@ -39,6 +40,20 @@ func TestAClusterKeepsTheContract(t *testing.T) {
 		t.Fatal(err)
 	}
 	testContract(t, cluster, image, netip.MustParsePrefix("127.1.0.0/24"))
+}
+
+// packageGuest puts the guest beside the test's program, which the proof of isolation would otherwise take for it.
+func packageGuest(t *testing.T) {
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	build := exec.Command("go", "build", "-o", filepath.Join(filepath.Dir(self), "foundry-relay-linux-"+runtime.GOARCH),
+		"foundry/cmd/foundry-relay")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("build the guest: %v\n%s", err, output)
+	}
 }
 
 // withTheManualsRole makes a restricted namespace, and returns the kubeconfig of a user who has only that Role in it.
